@@ -1,0 +1,3 @@
+from classad.cli import main
+
+main()

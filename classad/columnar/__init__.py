@@ -1,0 +1,1 @@
+"""Tables of ads, and the evaluators that run over their columns."""

@@ -1,0 +1,255 @@
+"""The syntax tree: immutable nodes whose equality ignores spans."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from classad.values import Scalar
+
+
+class Span(NamedTuple):
+    """Offsets into the parsed text; `end` is one past the last character."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Expr:
+    """A node. Its hash and depth are worked out once, so neither needs recursion."""
+
+    span: Span | None = field(default=None, kw_only=True, repr=False)
+    depth: int = field(init=False, repr=False)
+    _hash: int = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        children = self.children
+        object.__setattr__(self, "depth", 1 + max([child.depth for child in children], default=0))
+        object.__setattr__(self, "_hash", hash((type(self), self.label, children)))
+
+    @property
+    def label(self) -> object:
+        """What tells this node from another of its class that has the same children."""
+        return None
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return ()
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return self
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Expr):
+            return NotImplemented
+        pending = [(self, other)]
+        while pending:
+            left, right = pending.pop()
+            if left is right:
+                continue
+            if left._hash != right._hash or type(left) is not type(right) or left.label != right.label:
+                return False
+            if len(left.children) != len(right.children):
+                return False
+            pending += zip(left.children, right.children, strict=True)
+        return True
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Literal(Expr):
+    value: Scalar
+
+    @property
+    def label(self) -> object:
+        # Python holds 1 == 1.0 == True, 0.0 == -0.0 and nan != nan; trees must not.
+        return type(self.value), self.value.hex() if type(self.value) is float else self.value
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ref(Expr):
+    """A bare name, as it was spelled; `.name` is absolute. `MY` and `TARGET` are names too."""
+
+    name: str
+    absolute: bool = False
+
+    @property
+    def label(self) -> object:
+        return self.name, self.absolute
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Select(Expr):
+    """`base.name`."""
+
+    base: Expr
+    name: str
+
+    @property
+    def label(self) -> object:
+        return self.name
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.base,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Select(children[0], self.name, span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Subscript(Expr):
+    """`base[index]`."""
+
+    base: Expr
+    index: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.base, self.index
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Subscript(children[0], children[1], span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Paren(Expr):
+    """Parentheses, kept because HTCondor prints them and autoclusters compare printed text."""
+
+    inner: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.inner,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Paren(children[0], span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Unary(Expr):
+    """One of `+ - ! ~`."""
+
+    op: str
+    operand: Expr
+
+    @property
+    def label(self) -> object:
+        return self.op
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.operand,)
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Unary(self.op, children[0], span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Binary(Expr):
+    """One of `+ - * / % < <= > >= == != =?= =!= & | ^ << >> >>> ?:`. `is` and `isnt` read as `=?=`, `=!=`."""
+
+    op: str
+    left: Expr
+    right: Expr
+
+    @property
+    def label(self) -> object:
+        return self.op
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.left, self.right
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Binary(self.op, children[0], children[1], span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Logical(Expr):
+    """A run of `&&` or of `||`, from left to right. It is flat, so a list of 5,000 hosts is not deep."""
+
+    op: str
+    operands: tuple[Expr, ...]
+
+    @property
+    def label(self) -> object:
+        return self.op
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.operands
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Logical(self.op, children, span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Conditional(Expr):
+    """`test ? then : otherwise`."""
+
+    test: Expr
+    then: Expr
+    otherwise: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.test, self.then, self.otherwise
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Conditional(children[0], children[1], children[2], span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Call(Expr):
+    """A call of a function, whose name is as it was spelled."""
+
+    name: str
+    args: tuple[Expr, ...]
+
+    @property
+    def label(self) -> object:
+        return self.name
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.args
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Call(self.name, children, span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ListExpr(Expr):
+    """`{a, b}`."""
+
+    items: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.items
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return ListExpr(children, span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Record(Expr):
+    """`[a = 1; b = 2]`. The names are as they were spelled, and distinct when case is ignored."""
+
+    names: tuple[str, ...]
+    values: tuple[Expr, ...]
+
+    @property
+    def label(self) -> object:
+        return self.names
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.values
+
+    def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        return Record(self.names, children, span=self.span)

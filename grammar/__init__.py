@@ -1,0 +1,1 @@
+"""The Lark grammars. This folder installs as `classad.grammar`."""

@@ -1,0 +1,1 @@
+"""HTCondor pools: negotiate, explain, lint, run and simulate."""
