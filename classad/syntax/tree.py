@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from classad.values import Scalar
 
@@ -24,9 +25,13 @@ class Expr:
     _hash: int = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        children = self.children
-        object.__setattr__(self, "depth", 1 + max([child.depth for child in children], default=0))
-        object.__setattr__(self, "_hash", hash((type(self), self.label, children)))
+        depth, key = 0, [type(self), self.label]
+        for child in self.children:
+            key.append(child._hash)
+            if child.depth > depth:
+                depth = child.depth
+        _set_depth(self, depth + 1)
+        _set_hash(self, hash(tuple(key)))
 
     @property
     def label(self) -> object:
@@ -57,6 +62,14 @@ class Expr:
                 return False
             pending += zip(left.children, right.children, strict=True)
         return True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Flat, as pickle recurses; and rebuilt, as hashes differ between processes.
+        return _from_rows, ([_to_row(node) for node in walk(self)],)
+
+
+_set_depth = Expr.__dict__["depth"].__set__
+_set_hash = Expr.__dict__["_hash"].__set__
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -243,6 +256,13 @@ class Record(Expr):
     names: tuple[str, ...]
     values: tuple[Expr, ...]
 
+    @classmethod
+    def of(cls, bindings: Iterable[tuple[str, Expr]], span: Span | None = None) -> Record:
+        """A name that comes twice keeps its first spelling and its last value."""
+        names: dict[str, str] = {}
+        values = {names.setdefault(name.lower(), name): value for name, value in bindings}
+        return cls(tuple(values), tuple(values.values()), span=span)
+
     @property
     def label(self) -> object:
         return self.names
@@ -253,3 +273,36 @@ class Record(Expr):
 
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
         return Record(self.names, children, span=self.span)
+
+
+def walk(tree: Expr) -> Iterator[Expr]:
+    """Every node, each before its children, from left to right."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += reversed(node.children)
+
+
+_Row = tuple[type[Expr], Span | None, list[Any]]
+
+
+def _to_row(node: Expr) -> _Row:
+    """A node less its children: `None` stands for one child, and a `range` for a tuple of them."""
+    fields = [getattr(node, name) for name in node.__match_args__]
+    if isinstance(node, Logical | Call | ListExpr | Record):
+        fields[-1] = range(len(node.children))
+    return type(node), node.span, [None if isinstance(part, Expr) else part for part in fields]
+
+
+def _from_rows(rows: list[_Row]) -> Expr:
+    built: list[Expr] = []
+
+    def restore(part: Any) -> Any:
+        if isinstance(part, range):
+            return tuple(built.pop() for _ in part)
+        return built.pop() if part is None else part
+
+    for kind, span, fields in reversed(rows):
+        built.append(kind(*map(restore, fields), span=span))
+    return built[0]

@@ -1,0 +1,121 @@
+"""One method for each rule of the grammar. Lark calls them as it reduces, so no parse tree is made."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from lark import Token, Transformer
+
+from classad.syntax.literals import CONSTANTS, read_number
+from classad.syntax.problems import MAX_DEPTH, TOO_DEEP, Problem, problem_at
+from classad.syntax.tree import (
+    Binary,
+    Call,
+    Conditional,
+    Expr,
+    ListExpr,
+    Literal,
+    Logical,
+    Paren,
+    Record,
+    Ref,
+    Select,
+    Span,
+    Subscript,
+    Unary,
+)
+from classad.values import AbsTime, RelTime
+
+Parts = list[Any]  # tokens and nodes, in the order of the rule
+Node = TypeVar("Node", bound=Expr)
+
+_SYNONYMS = {"is": "=?=", "isnt": "=!="}
+TIME_FUNCTIONS = ("abstime", "reltime")
+
+
+def _span(parts: Parts) -> Span:
+    first, last = parts[0], parts[-1]
+    return Span(
+        first.start_pos if type(first) is Token else first.span.start,
+        last.end_pos if type(last) is Token else last.span.end,
+    )
+
+
+def _within_depth(node: Node) -> Node:
+    if node.depth > MAX_DEPTH:
+        raise Problem(TOO_DEEP, node.span.start if node.span else 0)
+    return node
+
+
+def _time_literal(call: Call, span: Span) -> Literal:
+    """HTCondor turns `absTime("...")` and `relTime("...")` into literals as it parses."""
+    from classad.evaluator import evaluate
+
+    value = evaluate(call)
+    if not isinstance(value, AbsTime | RelTime):
+        raise Problem(f"{call.name}() cannot read this string as a time", span.start)
+    return Literal(value, span=span)
+
+
+class TreeBuilder(Transformer[Token, Expr]):
+    """The `value` of a string or a quoted name has been decoded by the time it gets here."""
+
+    def number(self, parts: Parts) -> Expr:
+        span = _span(parts)
+        return Literal(problem_at(span.start, read_number, parts[0].value), span=span)
+
+    def string(self, parts: Parts) -> Expr:
+        return Literal(parts[0].value, span=_span(parts))
+
+    def constant(self, parts: Parts) -> Expr:
+        return Literal(CONSTANTS[parts[0].lower()], span=_span(parts))
+
+    def reference(self, parts: Parts) -> Expr:
+        return Ref(parts[0].value, span=_span(parts))
+
+    def absolute_reference(self, parts: Parts) -> Expr:
+        return Ref(parts[1].value, True, span=_span(parts))
+
+    def select(self, parts: Parts) -> Expr:
+        return _within_depth(Select(parts[0], parts[2].value, span=_span(parts)))
+
+    def subscript(self, parts: Parts) -> Expr:
+        return _within_depth(Subscript(parts[0], parts[2], span=_span(parts)))
+
+    def parenthesis(self, parts: Parts) -> Expr:
+        return _within_depth(Paren(parts[1], span=_span(parts)))
+
+    def unary(self, parts: Parts) -> Expr:
+        return _within_depth(Unary(parts[0].value, parts[1], span=_span(parts)))
+
+    def binary(self, parts: Parts) -> Expr:
+        left, token, right = parts
+        op = "?:" if token.type == "ELVIS" else _SYNONYMS.get(token.lower(), token.value)
+        return _within_depth(Binary(op, left, right, span=_span(parts)))
+
+    def conjunction(self, parts: Parts) -> Expr:
+        return _within_depth(Logical("&&", tuple(parts), span=_span(parts)))
+
+    def disjunction(self, parts: Parts) -> Expr:
+        return _within_depth(Logical("||", tuple(parts), span=_span(parts)))
+
+    def conditional(self, parts: Parts) -> Expr:
+        return _within_depth(Conditional(parts[0], parts[1], parts[2], span=_span(parts)))
+
+    def call(self, parts: Parts) -> Expr:
+        span = _span(parts)
+        call = Call(parts[0].value, tuple(parts[2:-1]), span=span)
+        match call.args:
+            case (Literal(str()),) if call.name.lower() in TIME_FUNCTIONS:
+                return _time_literal(call, span)
+        return _within_depth(call)
+
+    def sequence(self, parts: Parts) -> Expr:
+        return _within_depth(ListExpr(tuple(parts[1:-1]), span=_span(parts)))
+
+    def record(self, parts: Parts) -> Expr:
+        for name in parts[1:-1:2]:
+            if not name.value:
+                raise Problem("an attribute's name cannot be empty", name.start_pos)
+        bindings = zip((name.value for name in parts[1:-1:2]), parts[2:-1:2], strict=True)
+        return _within_depth(Record.of(bindings, span=_span(parts)))

@@ -1,0 +1,120 @@
+"""From text to a tree with spans, through the Lark grammar."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import TYPE_CHECKING, Any
+
+from classad.syntax.literals import read_string
+from classad.syntax.problems import (
+    CLOSERS,
+    MAX_DEPTH,
+    MAX_LENGTH,
+    TOO_DEEP,
+    TOO_LONG,
+    Problem,
+    describe,
+    error_in,
+    problem_at,
+)
+from classad.syntax.tree import Expr
+
+if TYPE_CHECKING:
+    from lark import Lark, Token, UnexpectedInput
+
+# No level of nesting keeps more than five symbols on the stack, so a taller one can be refused at once.
+_MAX_STACK = 5 * (MAX_DEPTH + 1)
+_QUOTED = ("STRING", "QUOTED_NAME")
+# In old syntax a backslash is plain, but for one before a quote that is not the last thing on its line.
+_OLD_BACKSLASH = re.compile(r"""\\(?:["'](?!\n|\Z))?""")
+
+
+@functools.cache
+def _lark() -> Lark:
+    from importlib.resources import files
+
+    from lark import Lark
+
+    from classad.syntax.builder import TreeBuilder
+
+    grammar = files("classad.grammar").joinpath("classad.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", transformer=TreeBuilder(), maybe_placeholders=False)
+
+
+def parse(text: str, *, old: bool = False) -> Expr:
+    """Parse one expression. `old` reads strings as -long files and configuration write them.
+
+    Raises `ParseError`, with the line and column in `text`.
+    """
+    if len(text) > MAX_LENGTH:
+        raise error_in(text, 0, TOO_LONG)
+    try:
+        return _run_parser(text, old)
+    except Problem as problem:
+        raise error_in(text, problem.offset, problem.cause) from None
+
+
+def _run_parser(text: str, old: bool) -> Expr:
+    from lark import UnexpectedInput
+
+    lexed = _OLD_BACKSLASH.sub(lambda match: "#" * len(match[0]), text) if old else text
+    parser = _lark().parse_interactive(lexed)
+    stack = parser.parser_state.value_stack
+    previous = token = None
+    try:
+        for token in parser.lexer_thread.lex(parser.parser_state):
+            if token.type in _QUOTED:
+                token.value = _decode(text, token, old)
+            parser.feed_token(token)
+            if len(stack) > _MAX_STACK:
+                raise Problem(TOO_DEEP, token.start_pos)
+            previous = token
+        tree: Expr = parser.feed_eof(token)  # type: ignore[no-untyped-call]
+    except UnexpectedInput as error:
+        raise _explain(text, error, previous, parser) from None
+    return tree
+
+
+def _decode(text: str, token: Any, old: bool) -> str:
+    if old and (close := token.index(token[0], 1)) < len(token) - 1:
+        raise Problem("expected an operator between these two strings", token.start_pos + close + 1)
+    return problem_at(token.start_pos, read_string, text[token.start_pos : token.end_pos], old)
+
+
+def _explain(text: str, error: UnexpectedInput, previous: Token | None, parser: Any) -> Problem:
+    token = getattr(error, "token", None)
+    if token is None:
+        start = error.pos_in_stream or 0
+        end = start + 1
+    elif token.type == "$END":
+        start = end = len(text.rstrip())
+    else:
+        start, end = token.start_pos, token.end_pos
+    stack = parser.parser_state.value_stack
+    # Brackets that are closed, but not yet reduced, are still on the stack.
+    brackets: list[int] = []
+    for symbol in (symbol for symbol in stack if isinstance(symbol, str)):
+        if symbol in CLOSERS:
+            brackets.append(symbol.start_pos)  # type: ignore[attr-defined]
+        elif symbol in CLOSERS.values():
+            brackets.pop()
+    before = "" if previous is None else text[previous.start_pos : previous.end_pos]
+    return describe(text, start, text[start:end], before, _acceptable(parser), brackets)
+
+
+def _acceptable(parser: Any) -> set[str]:
+    """The terminals that could come next. Lark's own `accepts` would build a node at each reduction."""
+    table = parser.parser_state.parse_conf.states
+
+    def shifts(terminal: str) -> bool:
+        states = list(parser.parser_state.state_stack)
+        while terminal in table[states[-1]]:
+            _, rule = table[states[-1]][terminal]
+            if isinstance(rule, int):
+                return True
+            del states[len(states) - len(rule.expansion) :]
+            states.append(table[states[-1]][rule.origin.name][1])
+        return False
+
+    return {terminal for terminal in parser.choices() if terminal.isupper() and shifts(terminal)}
