@@ -7,21 +7,17 @@ errors are always the same as from `parse`.
 from __future__ import annotations
 
 import re
-import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Generic, TypeVar
-
-from cachetools import FIFOCache
+from collections.abc import Callable, Iterator, Sequence
 
 from classad.errors import ParseError
 from classad.syntax.literals import CONSTANTS, read_number, read_string
+from classad.syntax.memory import Memory
 from classad.syntax.parser import parse
 from classad.syntax.problems import MAX_DEPTH, MAX_LENGTH
 from classad.syntax.tree import Conditional, Expr, ListExpr, Literal, Logical, Paren, walk
 from classad.values import Scalar
 
 Shape = Callable[[Sequence[Scalar]], Expr]  # builds a tree from the values of its literals
-T = TypeVar("T")
 
 _NUMBER = r"[0-9]++(?:\.[0-9]++)?+(?:[eE][+-]?[0-9]++)?+(?![\w.])"
 _STRINGS = {False: r'"(?:[^"\\]++|\\.)*+"', True: r'"(?:[^"\\]++|\\"(?!\n|\Z)|\\)*+"'}
@@ -39,27 +35,6 @@ _MAX_SHAPE_DEPTH = 60  # shapes are built by recursion
 _MAX_NESTED_RUNS = 8  # each level reads its text again
 
 
-class _Memory(Generic[T]):
-    """A cache for many threads, bounded by the characters of text that its entries stand for."""
-
-    def __init__(self, characters: int) -> None:
-        self._entries: FIFOCache[Hashable, tuple[T, int]] = FIFOCache(characters, lambda entry: entry[1])
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> T | None:
-        try:  # reading a FIFO cache changes nothing, so it needs no lock
-            return self._entries[key][0]
-        except KeyError:
-            return None
-
-    def put(self, key: Hashable, value: T, text: str) -> T:
-        size = len(text) + 20
-        if size <= self._entries.maxsize:
-            with self._lock:
-                self._entries[key] = value, size
-        return value
-
-
 class _Unsure(Exception):
     """A shortcut does not apply."""
 
@@ -67,9 +42,9 @@ class _Unsure(Exception):
 class _SharingParser:
     def __init__(self, old: bool) -> None:
         self.old = old
-        self.wholes: _Memory[Expr] = _Memory(8_000_000)
-        self.clauses: _Memory[Expr] = _Memory(4_000_000)
-        self.shapes: _Memory[Shape] = _Memory(1_000_000)
+        self.wholes: Memory[Expr] = Memory(8_000_000)
+        self.clauses: Memory[Expr] = Memory(4_000_000)
+        self.shapes: Memory[Shape] = Memory(1_000_000)
 
     def parse(self, text: str) -> Expr:
         tree = self.wholes.get(text)
@@ -155,7 +130,7 @@ def _is_parenthesised(text: str) -> bool:
 
 
 def _shape_of(tree: Expr, parts: list[str]) -> Shape | None:
-    """None unless each odd one of `parts` became a literal node of its own, as `absTime("...")`'s does not."""
+    """None unless each odd one of `parts` became a literal node. The string in `absTime("")` does not."""
     if tree.depth > _MAX_SHAPE_DEPTH:
         return None
     holes, offset = {}, 0

@@ -1,0 +1,165 @@
+"""`ClassAd`: one ad, as `classad2` presents it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from typing import Any, Self
+
+from classad import conversion, exprtree
+from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.errors import ParseError
+from classad.syntax import parse, unparse
+from classad.syntax.indented import indented
+from classad.syntax.literals import name_order, spell_name
+from classad.syntax.printer import sorted_bindings
+from classad.syntax.tree import Expr, Record
+
+
+class ClassAd(MutableMapping[str, Any]):
+    """A mapping from names, in any case, to values and unevaluated expressions.
+
+    Reading gives a Python value for a literal, a list or a nested ad, and an `ExprTree` for anything else.
+    What is read is a copy: to change a nested ad or a list, assign it again.
+    """
+
+    def __init__(self, input: str | Mapping[str, Any] | None = None) -> None:
+        """An empty ad, one parsed from new syntax (`[a = 1]`), or one with a mapping's items."""
+        self.trees: dict[str, Expr] = {}  # by lower-case name; for reading only
+        self._names: dict[str, str] = {}
+        if isinstance(input, ClassAd):
+            self.trees, self._names = dict(input.trees), dict(input._names)
+        elif isinstance(input, Mapping):
+            self.update(input)
+        elif isinstance(input, str):
+            self._bind(_parse_ad(input))
+        elif input is not None:
+            raise TypeError("input must be None, str, or dict")
+
+    @classmethod
+    def from_trees(cls, bindings: Iterable[tuple[str, Expr]]) -> Self:
+        """A name that comes twice keeps its first spelling and its last value."""
+        ad = cls()
+        ad._bind(bindings)
+        return ad
+
+    def _bind(self, bindings: Iterable[tuple[str, Expr]]) -> None:
+        trees, spell = self.trees, self._names.setdefault
+        for name, tree in bindings:
+            key = name.lower()
+            spell(key, name)
+            trees[key] = tree
+
+    def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
+        """Each name as it was spelled, with its tree, in the order in which they were added."""
+        return zip(self._names.values(), self.trees.values(), strict=True)
+
+    def _record(self) -> Record:
+        return Record(tuple(self._names.values()), tuple(self.trees.values()))
+
+    def _tree(self, name: str) -> Expr:
+        tree = self.trees.get(_key(name))
+        if tree is None:
+            raise KeyError(name)
+        return tree
+
+    def __getitem__(self, key: str) -> Any:
+        return conversion.from_tree(self._tree(key))
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._bind([(conversion.checked_name(key), conversion.to_tree(value))])
+
+    def __delitem__(self, key: str) -> None:
+        self._tree(key)
+        del self.trees[key.lower()], self._names[key.lower()]
+
+    def __contains__(self, key: object) -> bool:
+        return _key(key) in self.trees
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._names.values(), key=name_order))
+
+    def __len__(self) -> int:
+        return len(self.trees)
+
+    def clear(self) -> None:
+        self.trees.clear()
+        self._names.clear()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClassAd):
+            return NotImplemented
+        ours, theirs = self.trees, other.trees
+        return ours.keys() == theirs.keys() and all(exprtree.same_as(ours[key], theirs[key]) for key in ours)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ClassAd, (dict(self.spelled_trees()),)
+
+    def __copy__(self) -> ClassAd:
+        return ClassAd(self)
+
+    def __deepcopy__(self, memo: object) -> ClassAd:
+        return ClassAd(self)  # trees cannot change
+
+    def __repr__(self) -> str:
+        return unparse(self._record())
+
+    def __str__(self) -> str:
+        return indented(self._record())
+
+    def lookup(self, attr: str) -> exprtree.ExprTree:
+        """An attribute's expression, even if that is a literal."""
+        return exprtree.ExprTree(self._tree(attr))
+
+    def eval(self, attr: str, *, environment: Environment = DEFAULT_ENVIRONMENT) -> Any:
+        """An attribute's value in this ad. Raises `KeyError` if there is no such attribute."""
+        return self.lookup(attr).eval(self, environment=environment)
+
+    def matches(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
+        """Whether this ad meets the `Requirements` of `ad`."""
+        from classad.evaluator import evaluate
+
+        if not isinstance(ad, ClassAd):
+            raise TypeError("ad must be a ClassAd")
+        requirements = ad.trees.get("requirements")
+        if requirements is None:
+            return False
+        value = evaluate(requirements, ad.trees, self.trees, environment)
+        return type(value) in (bool, int, float) and bool(value)
+
+    def symmetricMatch(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
+        """Whether each ad meets the other's `Requirements`."""
+        return self.matches(ad, environment=environment) and ad.matches(self, environment=environment)
+
+    def printOld(self) -> str:
+        """The ad in -long form."""
+        lines = (
+            f"{spell_name(name, old=True)} = {unparse(tree, old=True)}"
+            for name, tree in sorted_bindings(self._record())
+        )
+        return "\n".join(lines) + "\n"
+
+    def printJson(self) -> str:
+        """The ad as a JSON object."""
+        from classad.formats.json_format import json_text
+
+        return json_text(sorted_bindings(self._record()))
+
+    formatOld = printOld
+    formatJson = printJson
+
+
+def _key(name: object) -> str:
+    if not isinstance(name, str):
+        raise TypeError("ClassAd keys are strings")
+    return name.lower()
+
+
+def _parse_ad(text: str) -> Iterable[tuple[str, Expr]]:
+    if not text.lstrip().startswith(("[", "/")):
+        raise ParseError(
+            "expected an ad in new syntax, such as `[a = 1]`; parseOne reads -long text", None, 1, 1
+        )
+    tree = parse(text)
+    if not isinstance(tree, Record):
+        raise ParseError("expected one ad, but found a longer expression", None, 1, 1)
+    return zip(tree.names, tree.values, strict=True)

@@ -1,0 +1,123 @@
+"""What `-long` prints: a `Name = expression` on each line, and a blank line between ads."""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import IO
+
+from classad.errors import InputError, ParseError
+from classad.formats.text import BOM, Binding, Bindings, decode
+from classad.syntax import parse_shared, unparse, walk
+from classad.syntax.literals import read_string, spell_name
+from classad.syntax.memory import Memory
+from classad.syntax.problems import MAX_LENGTH, excerpt, moved
+from classad.syntax.tree import Expr, Literal
+
+
+class Line(enum.Enum):
+    """A line that holds no attribute."""
+
+    SEPARATOR = enum.auto()  # ends the ad above it, if there is one
+    COMMENT = enum.auto()
+
+
+SEPARATORS = ("***", "--")  # condor_history's line under an ad, and condor_q's banner
+COMMENTS = ("#", "//")
+
+_SPACE = " \t\r\n\f\v"
+_NAME = re.compile(
+    r"""[ \t]*+([^\x00-\x20="'<>!?&|()\[\]{},;]++|'(?:[^'\\\x00]|\\'?+)++')[ \t]*+(=(?!=|[?!]=))?"""
+)
+_LINES: Memory[Binding | Line] = Memory(8_000_000)
+
+
+def read_line(line: bytes | str, file: str | None = None, number: int = 1) -> Binding | Line:
+    """Read one line, with or without its ending. Raises `ParseError` at `file`, `number` and a column."""
+    if known := _LINES.get(line):
+        return known
+    try:
+        return _LINES.put(line, _read_line(line), line)
+    except ParseError as error:
+        raise moved(error, file, number) from None
+
+
+def _read_line(line: bytes | str) -> Binding | Line:
+    if len(line) > MAX_LENGTH:
+        raise ParseError(f"the line is longer than {MAX_LENGTH:,} bytes")
+    text = (line if isinstance(line, str) else decode(line)).removeprefix(BOM).rstrip(_SPACE)
+    content = text.lstrip(_SPACE)
+    if not content or content.startswith(SEPARATORS):
+        return Line.SEPARATOR
+    if content.startswith(COMMENTS):
+        return Line.COMMENT
+    match = _NAME.match(text)
+    if not match or not match[2]:
+        raise ParseError(
+            f"expected `Name = value`, but found {excerpt(content)}", None, 1, len(text) - len(content) + 1
+        )
+    name = read_string(match[1], old=True) if match[1][0] == "'" else match[1]
+    value = text[match.end() :].lstrip(_SPACE)
+    if not value:
+        raise ParseError(f"{excerpt(name)} has no value", None, 1, len(text) + 1)
+    try:
+        return name, _read_value(value)
+    except ParseError as error:
+        raise moved(error, None, 1, len(text) - len(value) + 1) from None
+
+
+def _read_value(text: str) -> Expr:
+    try:
+        return parse_shared(text, old=True)
+    except ParseError as error:
+        # HTCondor ignores whatever follows a whole expression. We do where that cannot lose anything.
+        end = (error.column or 1) - 1
+        if end and (text[end:].startswith("#") or text[end:] == ";"):
+            with suppress(ParseError):
+                return parse_shared(text[:end].rstrip(_SPACE), old=True)
+        raise
+
+
+def read_long(stream: IO[bytes], file: str) -> Iterator[tuple[int, Bindings]]:
+    return read_lines(iter(partial(stream.readline, MAX_LENGTH + 1), b""), file)
+
+
+def read_lines(lines: Iterable[bytes | str], file: str | None) -> Iterator[tuple[int, Bindings]]:
+    """Each ad with the number of its first line. No line past the ad's end has been taken by then."""
+    first, bindings = 0, []
+    for number, line in enumerate(lines, 1):
+        read = read_line(line, file, number)
+        if not isinstance(read, Line):
+            first = first or number
+            bindings.append(read)
+        elif bindings and read is Line.SEPARATOR:
+            yield first, bindings
+            first, bindings = 0, []
+    if bindings:
+        yield first, bindings
+
+
+def long_text(bindings: Iterable[Binding], exact: bool = False) -> str:
+    """One ad. With `exact`, a value that could not be read back is refused."""
+    return "".join(_line(name, tree, exact) for name, tree in bindings)
+
+
+def _line(name: str, tree: Expr, exact: bool) -> str:
+    label, value = spell_name(name, old=True), unparse(tree, old=True, exact=exact)
+    if exact and ("\n" in label + value or ("\\" in label + value and _misread(name, tree))):
+        raise InputError(
+            f"-long form cannot hold the attribute {excerpt(name)}: a string in it has a line break, or ends "
+            "in a backslash before the end of the line. Use new syntax, JSON or XML"
+        )
+    return f"{label} = {value}\n"
+
+
+def _misread(name: str, tree: Expr) -> bool:
+    """In old syntax a backslash before a closing quote hides it, except at the end of the line."""
+    strings = [node.value for node in walk(tree) if isinstance(node, Literal) and isinstance(node.value, str)]
+    if isinstance(tree, Literal):
+        strings.clear()
+    return any(text.endswith("\\") for text in (name, *strings))

@@ -1,0 +1,28 @@
+"""Reading ads one at a time, in any format."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+
+from classad.ad import ClassAd
+from classad.formats.files import FilePath, Format, detect_format, display_name, open_ads
+from classad.formats.long_format import read_long
+
+_READERS = {Format.LONG: read_long}
+
+
+def read_ads(
+    stream: io.BufferedReader, name: str, format: Format | None = None
+) -> Iterator[tuple[int, ClassAd]]:
+    """Each ad of a stream from `open_ads`, after the number of its first line. Errors name `name`."""
+    read = _READERS[format or detect_format(stream.peek(), name)]
+    for line, bindings in read(stream, name):
+        yield line, ClassAd.from_trees(bindings)
+
+
+def read_file(path: FilePath) -> Iterator[ClassAd]:
+    """Each ad of a file, or of standard input for `-`."""
+    with open_ads(path) as stream:
+        for _, ad in read_ads(stream, display_name(path)):
+            yield ad
