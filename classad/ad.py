@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self
 
 from classad import conversion, exprtree
+from classad.closures import evaluate
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
 from classad.errors import ParseError
+from classad.flatten import flatten
+from classad.references import in_order, references
 from classad.syntax import parse, unparse
 from classad.syntax.indented import indented
 from classad.syntax.literals import name_order, spell_name
@@ -114,10 +117,21 @@ class ClassAd(MutableMapping[str, Any]):
         """An attribute's value in this ad. Raises `KeyError` if there is no such attribute."""
         return self.lookup(attr).eval(self, environment=environment)
 
+    def flatten(self, expr: exprtree.ExprTree, *, environment: Environment = DEFAULT_ENVIRONMENT) -> Any:
+        """`expr` with all that this ad settles worked out: a value, or else a smaller `ExprTree`."""
+        flat = flatten(_expression(expr), self.trees, environment)
+        return exprtree.ExprTree(flat) if isinstance(flat, Expr) else conversion.to_python(flat)
+
+    def externalRefs(self, expr: exprtree.ExprTree) -> list[str]:
+        """The names that `expr` needs and this ad lacks. As in `classad2`, none is `[""]`."""
+        return in_order(references(_expression(expr), self.trees).external) or [""]
+
+    def internalRefs(self, expr: exprtree.ExprTree) -> list[str]:
+        """The attributes of this ad that `expr` needs. As in `classad2`, none is `[""]`."""
+        return in_order(references(_expression(expr), self.trees).internal) or [""]
+
     def matches(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
         """Whether this ad meets the `Requirements` of `ad`."""
-        from classad.evaluator import evaluate
-
         if not isinstance(ad, ClassAd):
             raise TypeError("ad must be a ClassAd")
         requirements = ad.trees.get("requirements")
@@ -146,6 +160,12 @@ class ClassAd(MutableMapping[str, Any]):
 
     formatOld = printOld
     formatJson = printJson
+
+
+def _expression(expr: object) -> Expr:
+    if not isinstance(expr, exprtree.ExprTree):
+        raise TypeError("expr must be an ExprTree")
+    return expr.tree
 
 
 def _key(name: object) -> str:

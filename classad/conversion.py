@@ -9,6 +9,7 @@ from typing import Any
 
 from classad import ad, exprtree
 from classad.errors import ClassAdException
+from classad.literals import tree_of
 from classad.syntax.problems import MAX_DEPTH, TOO_DEEP
 from classad.syntax.tree import Expr, ListExpr, Literal, Record, fold
 from classad.values import UNDEFINED, AbsTime, AdValue, Datum, ListValue, RelTime, Scalar, Value
@@ -92,20 +93,13 @@ def _scalar(value: object) -> Scalar:
 def to_python(datum: Datum) -> Any:
     """A time becomes a `datetime` or a `float`, an ad a `ClassAd`. A list's items stay unevaluated."""
     if isinstance(datum, ListValue | AdValue):
-        return from_tree(datum_tree(datum))
+        return from_tree(tree_of(datum))
     if isinstance(datum, AbsTime):
         try:
             return _EPOCH + timedelta(seconds=datum.seconds)
         except OverflowError:
             raise ConversionError("this time is outside the years that a datetime can hold") from None
     return datum.seconds if isinstance(datum, RelTime) else datum
-
-
-def datum_tree(datum: Datum) -> Expr:
-    """The expression that spells a value."""
-    from classad.printing import as_tree
-
-    return as_tree(datum)
 
 
 def from_tree(tree: Expr) -> Any:

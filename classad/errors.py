@@ -23,3 +23,11 @@ class InputError(ClassAdException, ValueError):
 
 class ParseError(InputError):
     """Text that is not ClassAd syntax, or that is past a limit of size or nesting."""
+
+
+class EvaluationError(ClassAdException):
+    """An evaluation that was given up, as HTCondor gives up on `random(0)`. Matching reads it as `error`."""
+
+
+class LimitError(EvaluationError):
+    """An evaluation that went past a limit of steps or depth."""

@@ -6,11 +6,13 @@ from operator import itemgetter
 from typing import Any
 
 from classad import ad, conversion
+from classad.closures import evaluate_or_raise
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.literals import tree_of
 from classad.syntax import parse, unparse
 from classad.syntax.indented import indented
 from classad.syntax.tree import Expr, Literal, Record, fold
-from classad.values import UNDEFINED, Datum, RelTime
+from classad.values import UNDEFINED, Datum
 
 
 class ExprTree:
@@ -48,13 +50,10 @@ class ExprTree:
         environment: Environment = DEFAULT_ENVIRONMENT,
     ) -> ExprTree:
         """As `eval`, but the value comes back as an expression."""
-        value = self._evaluate(scope, target, environment)
-        return ExprTree(conversion.datum_tree(value.seconds if isinstance(value, RelTime) else value))
+        return ExprTree(tree_of(self._evaluate(scope, target, environment)))
 
     def _evaluate(self, scope: object, target: object, environment: Environment) -> Datum:
-        from classad.evaluator import evaluate
-
-        return evaluate(self._tree, _trees(scope, "scope"), _trees(target, "target"), environment)
+        return evaluate_or_raise(self._tree, _trees(scope, "scope"), _trees(target, "target"), environment)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ExprTree) and same_as(self._tree, other._tree)

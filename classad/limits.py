@@ -20,6 +20,9 @@ CHARACTERS_PER_STEP: Final = 64
 MAX_BUILT_STRING: Final = 1 << 20
 """Characters in a string that a function returns; a longer one is `error`."""
 
+MAX_REGEXP_STEPS: Final = 1_000_000
+"""PCRE2's match limit. A search that passes it gives `error`."""
+
 _FRAMES: Final = 10 * MAX_EVALUATION_DEPTH
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Final, Protocol, TypeAlias, runtime_checkable
 
 if TYPE_CHECKING:
-    from classad.evaluator import Scope
+    from classad.scope import Scope
     from classad.syntax.tree import Expr
 
 
@@ -21,11 +22,21 @@ class Value(enum.IntEnum):
 ERROR: Final = Value.Error
 UNDEFINED: Final = Value.Undefined
 
+MIN_INTEGER: Final = -(1 << 63)
+MAX_INTEGER: Final = (1 << 63) - 1
+
 
 class Attributes(Protocol):
     """An ad as the evaluators see it: unevaluated trees under lower-case names. A dict will do."""
 
     def get(self, name: str, /) -> Expr | None: ...
+
+
+@runtime_checkable
+class Enumerable(Protocol):
+    """An ad that can list itself, which `size(MY)` and printing need. A dict will do here too."""
+
+    def spelled_trees(self) -> Iterable[tuple[str, Expr]]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +54,14 @@ class RelTime:
 
 @dataclass(frozen=True, slots=True)
 class ListValue:
-    """A list. Its items stay unevaluated until asked for; `scope` is None if all are constants."""
+    """A list. Its items stay unevaluated until asked for; `scope` is None if all are constants.
+
+    `computed` marks a list that a function made, which `=?=` takes for another type than a written one.
+    """
 
     items: tuple[Expr, ...]
     scope: Scope | None = None
+    computed: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -10,12 +10,13 @@ from functools import partial
 from typing import IO
 
 from classad.errors import InputError, ParseError
-from classad.formats.text import BOM, Binding, Bindings, decode
+from classad.formats.bindings import Binding, Bindings
 from classad.syntax import parse_shared, unparse, walk
 from classad.syntax.literals import read_string, spell_name
 from classad.syntax.memory import Memory
 from classad.syntax.problems import MAX_LENGTH, excerpt, moved
 from classad.syntax.tree import Expr, Literal
+from classad.text import decode
 
 
 class Line(enum.Enum):
@@ -48,7 +49,7 @@ def read_line(line: bytes | str, file: str | None = None, number: int = 1) -> Bi
 def _read_line(line: bytes | str) -> Binding | Line:
     if len(line) > MAX_LENGTH:
         raise ParseError(f"the line is longer than {MAX_LENGTH:,} bytes")
-    text = (line if isinstance(line, str) else decode(line)).removeprefix(BOM).rstrip(_SPACE)
+    text = (line if isinstance(line, str) else decode(line)).removeprefix("\ufeff").rstrip(_SPACE)
     content = text.lstrip(_SPACE)
     if not content or content.startswith(SEPARATORS):
         return Line.SEPARATOR
@@ -81,7 +82,7 @@ def _read_value(text: str) -> Expr:
         raise
 
 
-def read_long(stream: IO[bytes], file: str) -> Iterator[tuple[int, Bindings]]:
+def read_long(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindings]]:
     return read_lines(iter(partial(stream.readline, MAX_LENGTH + 1), b""), file)
 
 

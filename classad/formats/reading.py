@@ -7,13 +7,22 @@ from collections.abc import Iterator
 
 from classad.ad import ClassAd
 from classad.formats.files import FilePath, Format, detect_format, display_name, open_ads
+from classad.formats.json_format import read_json
 from classad.formats.long_format import read_long
+from classad.formats.new_format import read_new
+from classad.formats.xml_format import read_xml
 
-_READERS = {Format.LONG: read_long}
+_READERS = {
+    Format.LONG: read_long,
+    Format.NEW: read_new,
+    Format.JSON: read_json,
+    Format.JSONL: read_json,
+    Format.XML: read_xml,
+}
 
 
 def read_ads(
-    stream: io.BufferedReader, name: str, format: Format | None = None
+    stream: io.BufferedReader, name: str | None, format: Format | None = None
 ) -> Iterator[tuple[int, ClassAd]]:
     """Each ad of a stream from `open_ads`, after the number of its first line. Errors name `name`."""
     read = _READERS[format or detect_format(stream.peek(), name)]

@@ -8,41 +8,52 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from classad.ad import ClassAd
 from classad.formats.files import FilePath, Format
 from classad.formats.long_format import long_text
-from classad.formats.text import Binding, encode
+from classad.formats.bindings import Binding
+from classad.formats.json_format import json_text
+from classad.formats.new_format import new_text
+from classad.formats.xml_format import FOOTER, HEADER, xml_text
+from classad.text import encode
+from classad.atomic import replacing
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
+    """An ad's text, given whether it must be exact, and what stands around the ads."""
+
     text: Callable[[Iterable[Binding], bool], str]
     start: str = ""
     between: str = ""
-    after_each: str = ""
+    after_each: str = "\n"
     end: str = ""
 
+    def framed(self, texts: Iterable[str]) -> Iterator[str]:
+        yield self.start
+        for index, text in enumerate(texts):
+            yield self.between * (index > 0) + text + self.after_each
+        yield self.end
 
-_LAYOUTS = {Format.LONG: _Layout(long_text, after_each="\n")}
+
+LAYOUTS = {
+    Format.LONG: Layout(long_text),
+    Format.NEW: Layout(new_text),
+    Format.JSON: Layout(json_text, "[\n", ",\n", end="]\n"),
+    Format.JSONL: Layout(partial(json_text, one_line=True)),
+    Format.XML: Layout(xml_text, HEADER, after_each="\n\n", end=FOOTER),
+}
 _SUFFIXES = {".json": Format.JSON, ".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".xml": Format.XML}
-
-
-def ad_texts(ads: Iterable[Iterable[Binding]], format: Format, exact: bool = True) -> Iterator[str]:
-    """A file's text, piece by piece. `exact` is for files that will be read back: see `unparse`."""
-    layout, before = _LAYOUTS[format], ""
-    yield layout.start
-    for bindings in ads:
-        yield before + layout.text(bindings, exact) + layout.after_each
-        before = layout.between
-    yield layout.end
 
 
 def write_ads(
     ads: Iterable[ClassAd], stream: IO[bytes] | gzip.GzipFile, format: Format | str = Format.LONG
 ) -> None:
-    for text in ad_texts((ad.spelled_trees() for ad in ads), Format(format)):
+    layout = LAYOUTS[Format(format)]
+    for text in layout.framed(layout.text(ad.spelled_trees(), True) for ad in ads):
         stream.write(encode(text))
 
 
@@ -62,29 +73,7 @@ def write_file(ads: Iterable[ClassAd], path: FilePath, format: Format | str | No
         return
     packed = os.fspath(path).lower().endswith(".gz")
     with (
-        _replacing(Path(path)) as file,
+        replacing(Path(path)) as file,
         gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else nullcontext(file) as stream,
     ):
         write_ads(ads, stream, format)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():  # a device or a pipe
-        with path.open("wb") as file:
-            yield file
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-        draft.replace(target)
-    except OSError as error:
-        if error.filename == str(draft):
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from lark import Token, Transformer
 
 from classad.syntax.literals import CONSTANTS, read_number
 from classad.syntax.problems import MAX_DEPTH, TOO_DEEP, Problem, problem_at
+from classad.syntax.times import read_abstime, read_reltime
 from classad.syntax.tree import (
     Binary,
     Call,
@@ -24,13 +25,12 @@ from classad.syntax.tree import (
     Subscript,
     Unary,
 )
-from classad.values import AbsTime, RelTime
 
 Parts = list[Any]  # tokens and nodes, in the order of the rule
 Node = TypeVar("Node", bound=Expr)
 
 _SYNONYMS = {"is": "=?=", "isnt": "=!="}
-TIME_FUNCTIONS = ("abstime", "reltime")
+_TIME_READERS = {"abstime": read_abstime, "reltime": read_reltime}
 
 
 def _span(parts: Parts) -> Span:
@@ -47,13 +47,11 @@ def _within_depth(node: Node) -> Node:
     return node
 
 
-def _time_literal(call: Call, span: Span) -> Literal:
+def _time_literal(name: str, text: str, span: Span) -> Literal:
     """HTCondor turns `absTime("...")` and `relTime("...")` into literals as it parses."""
-    from classad.evaluator import evaluate
-
-    value = evaluate(call)
-    if not isinstance(value, AbsTime | RelTime):
-        raise Problem(f"{call.name}() cannot read this string as a time", span.start)
+    value = _TIME_READERS[name.lower()](text)
+    if value is None:
+        raise Problem(f"{name}() cannot read this string as a time", span.start)
     return Literal(value, span=span)
 
 
@@ -106,8 +104,8 @@ class TreeBuilder(Transformer[Token, Expr]):
         span = _span(parts)
         call = Call(parts[0].value, tuple(parts[2:-1]), span=span)
         match call.args:
-            case (Literal(str()),) if call.name.lower() in TIME_FUNCTIONS:
-                return _time_literal(call, span)
+            case (Literal(str(text)),) if call.name.lower() in _TIME_READERS:
+                return _time_literal(call.name, text, span)
         return _within_depth(call)
 
     def sequence(self, parts: Parts) -> Expr:

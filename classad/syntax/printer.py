@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from classad.syntax.literals import name_order, spell_name, spell_real, spell_string
+from classad.syntax.times import spell_abstime, spell_reltime
 from classad.syntax.tree import (
     Binary,
     Call,
@@ -20,7 +21,7 @@ from classad.syntax.tree import (
     Subscript,
     Unary,
 )
-from classad.values import Scalar, Value
+from classad.values import AbsTime, Scalar, Value
 
 Pieces = list[str | Expr]
 
@@ -63,9 +64,9 @@ def spell_scalar(value: Scalar, old: bool = False, exact: bool = False) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return spell_real(value, old, exact)
-    from classad.printing import show  # times are rare, and `show` prints lists through this module
-
-    return show(value)
+    if isinstance(value, AbsTime):
+        return f'absTime("{spell_abstime(value)}")'
+    return f'relTime("{spell_reltime(value.seconds)}")'
 
 
 def precedence(node: Expr) -> int:

@@ -10,11 +10,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from classad.errors import ParseError
-from classad.syntax.literals import CONSTANTS, read_number, read_string
+from classad.syntax.literals import CONSTANTS, is_plain_name, read_number, read_string
 from classad.syntax.memory import Memory
 from classad.syntax.parser import parse
 from classad.syntax.problems import MAX_DEPTH, MAX_LENGTH
-from classad.syntax.tree import Conditional, Expr, ListExpr, Literal, Logical, Paren, walk
+from classad.syntax.tree import Conditional, Expr, ListExpr, Literal, Logical, Paren, Record, walk
 from classad.values import Scalar
 
 Shape = Callable[[Sequence[Scalar]], Expr]  # builds a tree from the values of its literals
@@ -30,6 +30,12 @@ _FLAT_LIST = {
 _HOLE = {old: re.compile(rf'((?=["0-9])(?:{s}|(?<![\w.]){_NUMBER}))', _FLAGS) for old, s in _STRINGS.items()}
 _UNSURE = re.compile(r"""["']|/[/*]""")  # outside literals: text in which a quote may not start a string
 _PARENTHESIS = re.compile(r"[()]")
+
+_BRACKETS = rf"""\[(?:[^"'\[\]/]++|{_STRINGS[False]})*+\]"""
+_SETTING = re.compile(
+    rf"""\s*+(\w++)\s*+=\s*+((?:[^"';\[\]/]++|/(?![/*])|{_STRINGS[False]}|{_BRACKETS})++)(?:;|(?=\]))""",
+    _FLAGS,
+)
 
 _MAX_SHAPE_DEPTH = 60  # shapes are built by recursion
 _MAX_NESTED_RUNS = 8  # each level reads its text again
@@ -155,6 +161,19 @@ def _builder(node: Expr, holes: dict[tuple[int, int], int]) -> Shape | None:
 
 
 _PARSERS = {old: _SharingParser(old) for old in (False, True)}
+
+
+def parse_record(text: str) -> Record | None:
+    """`[a = 1; b = 2]`, sharing each value. None if it is less plain than that, or wrong."""
+    bindings, at = [], 1
+    while match := _SETTING.match(text, at):
+        try:
+            bindings.append((match[1], parse_shared(match[2].rstrip(" \t\r\n"))))
+        except ParseError:
+            return None
+        at = match.end()
+    plain = text[at:].lstrip(" \t\r\n") == "]" and all(is_plain_name(name) for name, _ in bindings)
+    return Record.of(bindings) if plain else None
 
 
 def parse_shared(text: str, *, old: bool = False) -> Expr:

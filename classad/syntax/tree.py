@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from classad.values import Scalar
+from classad.values import RelTime, Scalar
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -26,6 +26,7 @@ class Expr:
     span: Span | None = field(default=None, kw_only=True, repr=False)
     depth: int = field(init=False, repr=False)
     _hash: int = field(init=False, repr=False)
+    closure: Any = field(init=False, repr=False, default=None)  # see classad.closures
 
     def __post_init__(self) -> None:
         depth, key = 0, [type(self), self.label]
@@ -78,11 +79,20 @@ _set_hash = Expr.__dict__["_hash"].__set__
 @dataclass(frozen=True, slots=True, eq=False)
 class Literal(Expr):
     value: Scalar
+    plain: bool = field(init=False, repr=False)  # whether it evaluates to `value` as it stands
+
+    def __post_init__(self) -> None:
+        _set_plain(self, type(self.value) is not RelTime)
+        _set_depth(self, 1)
+        _set_hash(self, hash(self.label))
 
     @property
     def label(self) -> object:
         # Python holds 1 == 1.0 == True, 0.0 == -0.0 and nan != nan; trees must not.
         return type(self.value), self.value.hex() if type(self.value) is float else self.value
+
+
+_set_plain = Literal.__dict__["plain"].__set__
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,0 +1,116 @@
+"""Regular expressions: PCRE2, on bytes, with the options `i`, `m`, `s` and `x`."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+from classad.builtins.coercions import items, octets
+from classad.builtins.registry import Strict, builtin
+from classad.limits import MAX_BUILT_STRING, MAX_REGEXP_STEPS
+from classad.text import decode, encode
+from classad.values import ERROR, UNDEFINED, Datum, Value
+
+_GROUP = re.compile(rb"\\([0-9])")
+_PYTHON_ESCAPES = 0x2  # PCRE2_ALT_BSUX
+_STRICT = Strict.ERROR_FIRST
+
+
+@functools.lru_cache(maxsize=1024)
+def compiled(pattern: bytes, options: bytes = b"") -> Any:
+    """None if the pattern is malformed. Letters that are no option are ignored."""
+    import pcre2
+
+    letters = {b"i": pcre2.IGNORECASE, b"m": pcre2.MULTILINE, b"s": pcre2.DOTALL, b"x": pcre2.VERBOSE}
+    flags = sum(flag for letter, flag in letters.items() if letter in options)
+    try:
+        # `pcre2.compile` has no way to turn off its Python-like escapes.
+        code = pcre2._cy.compile(b"(*LIMIT_MATCH=%d)" % MAX_REGEXP_STEPS + pattern, flags, _PYTHON_ESCAPES)
+        return pcre2.Pattern(code, pattern, flags, False, None)
+    except pcre2.LibraryError:
+        return None
+
+
+def search(regexp: Any, text: bytes, start: int = 0) -> Any:
+    """A match, None, or `error` if the search passes its limit."""
+    import pcre2
+
+    try:
+        return regexp.search(text, start)
+    except pcre2.LibraryError:
+        return ERROR
+
+
+def found(regexp: Any, text: bytes) -> bool | Value:
+    match = search(regexp, text)
+    return ERROR if match is ERROR else match is not None
+
+
+@builtin("regexp", *(octets,) * 3, strict=_STRICT, examples={'regexp("^NODE[0-9]+", "node12", "i")': "true"})
+def regexp(pattern: bytes, text: bytes, options: bytes = b"") -> Datum:
+    """Whether the pattern matches anywhere in the text."""
+    expression = compiled(pattern, options)
+    return ERROR if expression is None else found(expression, text)
+
+
+@builtin(
+    "regexpMember",
+    *(octets, items, octets),
+    strict=_STRICT,
+    reads_items=True,
+    examples={'regexpMember("^b", {"a", "bc"})': "true"},
+)
+def regexp_member(pattern: bytes, list: list[Datum], options: bytes = b"") -> Datum:
+    """Whether the pattern matches some item."""
+    result: Datum = False
+    for item in list:
+        if item is UNDEFINED:
+            result = UNDEFINED
+        elif not isinstance(item, str):
+            return ERROR
+        elif regexp(pattern, encode(item), options) is True:
+            return True
+    return result
+
+
+def _substitute(pattern: bytes, text: bytes, template: bytes, options: bytes) -> Datum:
+    expression = compiled(pattern, options.replace(b"f", b"").replace(b"g", b""))
+    if expression is None:
+        return ERROR
+    keeps_rest, output, start = b"f" in options, bytearray(), 0
+    while match := search(expression, text, start):
+        if match is ERROR or (b"g" in options and match.start() == match.end()):
+            return ERROR
+        output += text[start : match.start()] * keeps_rest
+        last_group = max(group for group in range(expression.groups + 1) if match[group] is not None)
+        for index, piece in enumerate(_GROUP.split(template)):
+            if len(output) > 4 * MAX_BUILT_STRING or (index % 2 and int(piece) > last_group):
+                return ERROR
+            output += (match[int(piece)] or b"") if index % 2 else piece
+        start = match.end()
+        if b"g" not in options:
+            break
+    return decode(bytes(output) + text[start:] * keeps_rest)
+
+
+@builtin(
+    "regexps", *(octets,) * 4, strict=_STRICT, examples={r'regexps("^(\\w+)@", "ann@x", "\\1")': '"ann"'}
+)
+def regexps(pattern: bytes, text: bytes, template: bytes, options: bytes = b"") -> Datum:
+    r"""The template with `\0` to `\9` filled in. Option `f` keeps the unmatched text, and `g` repeats."""
+    return _substitute(pattern, text, template, options)
+
+
+@builtin("replace", *(octets,) * 4, strict=_STRICT, examples={'replace("a", "banana", "o")': '"bonana"'})
+def replace(pattern: bytes, text: bytes, template: bytes, options: bytes = b"") -> Datum:
+    """The text with the first match replaced."""
+    return _substitute(pattern, text, template, options + b"f")
+
+
+@builtin(
+    "replaceAll", *(octets,) * 4, strict=_STRICT, examples={'replaceAll("a", "banana", "o")': '"bonono"'}
+)
+def replace_all(pattern: bytes, text: bytes, template: bytes, options: bytes = b"") -> Datum:
+    """The text with every match replaced."""
+    return _substitute(pattern, text, template, options + b"fg")

@@ -1,0 +1,146 @@
+"""Lists in strings, whose items are parted by any of the delimiters: a comma or a space unless given."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from classad.builtins.coercions import octets, string
+from classad.builtins.patterns import compiled, found
+from classad.builtins.registry import Strict, builtin
+from classad.numeric import leading_real, truncate
+from classad.text import decode, encode
+from classad.values import ERROR, UNDEFINED, Datum
+
+DELIMITERS = b", "
+_FLT_MAX, _FLT_MIN = 3.4028234663852886e38, 1.1754943508222875e-38
+
+
+@functools.lru_cache(maxsize=256)
+def _item_pattern(delimiters: bytes) -> re.Pattern[bytes]:
+    return re.compile(b"[^%s]+" % re.escape(delimiters) if delimiters else b"(?s).+")
+
+
+def list_items(text: bytes, delimiters: bytes = DELIMITERS) -> list[bytes]:
+    return [item for part in _item_pattern(delimiters).findall(text) if (item := part.strip())]
+
+
+@builtin("stringListSize", octets, octets, examples={'stringListSize("a, b,,c")': "3"})
+def size(list: bytes, delimiters: bytes = DELIMITERS) -> int:
+    """The number of items."""
+    return len(list_items(list, delimiters))
+
+
+def _summary(
+    text: bytes, delimiters: bytes, summarise: Callable[[list[float]], float], empty: Datum
+) -> Datum:
+    items = list_items(text, delimiters)
+    numbers = [number for item in items if (number := leading_real(decode(item))) is not None]
+    if len(numbers) < len(items):
+        return ERROR
+    if not items:
+        return empty
+    result = summarise(numbers)
+    return result if any(item.strip(b"+-0123456789") for item in items) else truncate(result)
+
+
+def _sum(numbers: list[float]) -> float:
+    return functools.reduce(float.__add__, numbers, 0.0)  # `sum` compensates, from Python 3.12 on
+
+
+@builtin("stringListSum", octets, octets, examples={'stringListSum("1, 2")': "3"})
+def total(list: bytes, delimiters: bytes = DELIMITERS) -> Datum:
+    """The sum of the items; an integer if they all are."""
+    return _summary(list, delimiters, _sum, 0.0)
+
+
+@builtin(
+    "stringListAvg", octets, octets, examples={'stringListAvg("1, 2")': "1", 'stringListAvg("1, 2.0")': "1.5"}
+)
+def average(list: bytes, delimiters: bytes = DELIMITERS) -> Datum:
+    """The mean of the items; cut to an integer if they all are."""
+    return _summary(list, delimiters, lambda numbers: _sum(numbers) / len(numbers), 0.0)
+
+
+@builtin("stringListMin", octets, octets, examples={'stringListMin("3, 2")': "2"})
+def smallest(list: bytes, delimiters: bytes = DELIMITERS) -> Datum:
+    """The smallest item."""
+    return _summary(list, delimiters, lambda numbers: min(_FLT_MAX, *numbers), UNDEFINED)
+
+
+@builtin("stringListMax", octets, octets, examples={'stringListMax("3, 2")': "3", 'stringListMax("-1")': "0"})
+def largest(list: bytes, delimiters: bytes = DELIMITERS) -> Datum:
+    """The largest item, though never a negative one."""
+    return _summary(list, delimiters, lambda numbers: max(_FLT_MIN, *numbers), UNDEFINED)
+
+
+def _string_or_undefined(value: Datum) -> Any:
+    return value if value is UNDEFINED else string(value)
+
+
+def members(text: Datum, delimiters: Datum = UNDEFINED) -> list[bytes]:
+    """The items as the membership tests see them: any white space parts them by default."""
+    parting = encode(delimiters) if isinstance(delimiters, str) else b", \t\r\n"
+    return list_items(encode(text), parting) if isinstance(text, str) else []
+
+
+def _within(part: Any, whole: Any, delimiters: Any, *, subset: bool, fold: Callable[[bytes], bytes]) -> Datum:
+    """One undefined argument reads as an empty string; two give `undefined`."""
+    if part is UNDEFINED and whole is UNDEFINED:
+        return UNDEFINED
+    text = b"" if part is UNDEFINED else encode(part)
+    wanted = set(map(fold, members(part, delimiters) if subset else [text]))
+    return wanted <= set(map(fold, members(whole, delimiters))) and bool(wanted or not text)
+
+
+_LENIENT = (_string_or_undefined,) * 3
+
+
+@builtin("stringListMember", *_LENIENT, examples={'stringListMember("b", "a, b")': "true"})
+def member(item: Any, list: Any, delimiters: Any = UNDEFINED) -> Datum:
+    """Whether the item is in the list, with case."""
+    return _within(item, list, delimiters, subset=False, fold=bytes)
+
+
+@builtin("stringListIMember", *_LENIENT, examples={'stringListIMember("B", "a, b")': "true"})
+def member_in_any_case(item: Any, list: Any, delimiters: Any = UNDEFINED) -> Datum:
+    """Whether the item is in the list, ignoring case."""
+    return _within(item, list, delimiters, subset=False, fold=bytes.lower)
+
+
+@builtin("stringListSubsetMatch", *_LENIENT, examples={'stringListSubsetMatch("c, a", "a, b, c")': "true"})
+def subset(wanted: Any, list: Any, delimiters: Any = UNDEFINED) -> Datum:
+    """Whether every wanted item is in the list, with case."""
+    return _within(wanted, list, delimiters, subset=True, fold=bytes)
+
+
+@builtin("stringListISubsetMatch", *_LENIENT, examples={'stringListISubsetMatch("A", "a, b")': "true"})
+def subset_in_any_case(wanted: Any, list: Any, delimiters: Any = UNDEFINED) -> Datum:
+    """Whether every wanted item is in the list, ignoring case."""
+    return _within(wanted, list, delimiters, subset=True, fold=bytes.lower)
+
+
+@builtin(
+    "stringListsIntersect",
+    *(octets,) * 3,
+    strict=Strict.ERROR_FIRST,
+    examples={'stringListsIntersect("a, b", "b, c")': "true"},
+)
+def intersect(left: bytes, right: bytes, delimiters: bytes = DELIMITERS) -> bool:
+    """Whether the two have an item in common, with case."""
+    items = _item_pattern(delimiters or DELIMITERS).findall
+    return not set(items(left)).isdisjoint(items(right))
+
+
+@builtin(
+    "stringList_regexpMember", *(octets,) * 4, examples={'stringList_regexpMember("^b", "a, bc")': "true"}
+)
+def regexp_member(pattern: bytes, list: bytes, delimiters: bytes = DELIMITERS, options: bytes = b"") -> Datum:
+    """Whether the regular expression matches some item."""
+    items = list_items(list, delimiters)
+    if not items:
+        return UNDEFINED
+    regexp = compiled(pattern, options.lower())
+    return ERROR if regexp is None else any(found(regexp, item) is True for item in items)

@@ -1,0 +1,139 @@
+"""Strings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from classad.builtins.coercions import as_string, octets, small_integer, string
+from classad.builtins.registry import Items, Strict, builtin
+from classad.limits import MAX_BUILT_STRING
+from classad.literals import computed_list
+from classad.text import concatenate, decode, encode, folded, lower, upper
+from classad.values import ERROR, UNDEFINED, Datum, Value
+
+
+def _joined(separator: str, values: Iterable[Datum]) -> Datum:
+    parts, size = [], 0
+    for value in values:
+        text = as_string(value)
+        if isinstance(text, Value):
+            return text
+        size += len(text) + len(separator)
+        if size > MAX_BUILT_STRING + len(separator):
+            return ERROR
+        if parts or text:  # HTCondor writes no separator until it has some text
+            parts += [separator, text]
+    return concatenate(parts[1:])
+
+
+@builtin(
+    "strcat", examples={'strcat("slot", 1, "@", true)': '"slot1@true"', "strcat(undefined)": "undefined"}
+)
+def strcat(*values: Datum) -> Datum:
+    """The values as strings, end to end."""
+    return _joined("", values)
+
+
+@builtin(
+    "join",
+    reads_items=True,
+    examples={
+        'join(", ", "a", undefined, 2)': '"a, 2"',
+        'join("-", {1, 2})': '"1-2"',
+        "join({1, 2})": '"12"',
+    },
+)
+def join(*separator_and_values: Any) -> Datum:
+    """The values, or one list's items, with the separator between them. Undefined ones are left out."""
+    match separator_and_values:
+        case ():
+            return ""
+        case (list(values),):
+            separator: Any = ""
+        case (separator, list(values)) | (separator, *values):
+            pass
+    separator = as_string(_listed(separator))
+    if separator is ERROR:
+        return ERROR
+    defined = [_listed(value) for value in values if value is not UNDEFINED]
+    if not defined and (values or separator is UNDEFINED):
+        return UNDEFINED
+    return _joined("" if isinstance(separator, Value) else separator, defined)
+
+
+def _listed(value: Any) -> Any:
+    return value.written if type(value) is Items else value
+
+
+@builtin("toUpper", as_string, strict=Strict.ERROR_FIRST, examples={'toUpper("x86_64")': '"X86_64"'})
+def to_upper(text: str) -> str:
+    """ASCII letters in upper case."""
+    return upper(text)
+
+
+@builtin("toLower", as_string, strict=Strict.ERROR_FIRST, examples={'toLower("LINUX")': '"linux"'})
+def to_lower(text: str) -> str:
+    """ASCII letters in lower case."""
+    return lower(text)
+
+
+@builtin(
+    "substr",
+    octets,
+    small_integer,
+    small_integer,
+    strict=Strict.UNDEFINED_FIRST,
+    examples={'substr("image.sif", -4)': '".sif"', 'substr("abcdef", 1, -2)': '"bcd"'},
+)
+def substr(text: bytes, offset: int, length: int | None = None) -> str:
+    """`length` bytes from `offset`. A negative offset counts from the end; a negative length stops short."""
+    rest = text[max(len(text) + offset, 0) if offset < 0 else offset :]
+    return decode(rest[:length])
+
+
+def _order(left: bytes, right: bytes) -> int:
+    return (left > right) - (left < right)
+
+
+@builtin("strcmp", as_string, as_string, strict=Strict.UNDEFINED_FIRST, examples={'strcmp("a", "B")': "1"})
+def strcmp(left: str, right: str) -> int:
+    """-1, 0 or 1, as `left` sorts before, with or after `right`."""
+    return _order(encode(left), encode(right))
+
+
+@builtin("stricmp", as_string, as_string, strict=Strict.UNDEFINED_FIRST, examples={'stricmp("a", "B")': "-1"})
+def stricmp(left: str, right: str) -> int:
+    """As `strcmp`, but ignoring case."""
+    return _order(folded(left), folded(right))
+
+
+@builtin(
+    "split",
+    octets,
+    octets,
+    examples={'split("a, b c")': '{ "a","b","c" }', 'split("a::b", ":")': '{ "a","","b" }'},
+)
+def split(text: bytes, separators: bytes = b", \t") -> Datum:
+    """The parts between separators. An empty part counts only between two of one separator, not a space."""
+    pieces = re.split(b"([%s])" % re.escape(separators), text) if separators else [text]
+    parts, previous = [], None
+    for part, separator in zip(pieces[::2], [*pieces[1::2], b""], strict=True):
+        if part or separator == previous:
+            parts.append(decode(part))
+        if not separator.isspace():
+            previous = separator
+    return computed_list(parts)
+
+
+@builtin("splitUserName", string, examples={'splitUserName("ann@example.org")': '{ "ann","example.org" }'})
+def split_user_name(name: str) -> Datum:
+    """The parts before and after the first `@`. With none, the second is empty."""
+    return computed_list(name.partition("@")[::2])
+
+
+@builtin("splitSlotName", string, examples={'splitSlotName("node1")': '{ "","node1" }'})
+def split_slot_name(name: str) -> Datum:
+    """The parts before and after the first `@`. With none, the first is empty."""
+    return computed_list(name.partition("@")[::2] if "@" in name else ("", name))

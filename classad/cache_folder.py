@@ -1,0 +1,36 @@
+"""Where machine code and generated modules are kept between runs."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """`$CLASSAD_CACHE_DIR`, else this user's cache folder.
+
+    Code is loaded from it, so a folder that others can write to is not used. Where there is no such
+    folder to be had, a temporary one serves until the process ends.
+    """
+    try:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        folder = Path(os.environ.get("CLASSAD_CACHE_DIR") or home / "classad-matchmaker")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if _is_private(folder):
+            return folder
+    except (OSError, RuntimeError):
+        pass
+    temporary = tempfile.mkdtemp(prefix="classad-matchmaker-")
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    return Path(temporary)
+
+
+def _is_private(folder: Path) -> bool:
+    status = folder.stat()
+    ours = os.name != "posix" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)
+    return ours and os.access(folder, os.W_OK)

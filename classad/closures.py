@@ -1,0 +1,249 @@
+"""One pair of ads, quickly and without Numba: each tree becomes a closure, once.
+
+The closures cover plain policy. On meeting anything else, such as a nested ad, a cycle or a long chain of
+references, the whole evaluation starts again in the reference evaluator, so the answer is always its answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Final, TypeAlias
+
+from classad import evaluator
+from classad.builtins import BUILTINS
+from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.errors import EvaluationError
+from classad.literals import is_constant_list, literal_value
+from classad.operators import COMPARISONS, binary, identical, truth, unary
+from classad.scope import RESERVED_NAMES, side_named
+from classad.syntax.tree import (
+    Binary,
+    Call,
+    Conditional,
+    Expr,
+    Literal,
+    Logical,
+    Paren,
+    Ref,
+    Select,
+    Subscript,
+    Unary,
+)
+from classad.values import ERROR, UNDEFINED, AdValue, Attributes, Datum, ListValue
+
+_MAX_DEPTH: Final = 60
+_MAX_FOLLOWED: Final = 500
+_NOBODY: Final[dict[str, Expr]] = {}
+
+
+class _Run:
+    __slots__ = ("environment", "followed")
+    environment: Environment
+    followed: int
+
+
+class _NotPlain(Exception):
+    pass
+
+
+Closure: TypeAlias = Callable[[Attributes, Attributes, _Run], Any]
+
+
+def evaluate(
+    tree: Expr,
+    my: Attributes | None = None,
+    target: Attributes | None = None,
+    environment: Environment = DEFAULT_ENVIRONMENT,
+) -> Datum:
+    """As `classad.evaluator.evaluate`."""
+    try:
+        return evaluate_or_raise(tree, my, target, environment)
+    except EvaluationError:
+        return ERROR
+
+
+def evaluate_or_raise(
+    tree: Expr, my: Attributes | None, target: Attributes | None, environment: Environment
+) -> Datum:
+    if my is not None:
+        run = _Run()
+        run.environment, run.followed = environment, 0
+        try:
+            result: Datum = (tree.closure or _closure(tree))(my, _NOBODY if target is None else target, run)
+            return result
+        except (_NotPlain, RecursionError):
+            pass
+    return evaluator.evaluate_or_raise(tree, my, target, environment)
+
+
+def _closure(tree: Expr) -> Closure:
+    closure: Closure | None = tree.closure
+    if closure is None:
+        closure = _build(tree) if tree.depth <= _MAX_DEPTH else _not_plain
+        object.__setattr__(tree, "closure", closure)
+    return closure
+
+
+def _not_plain(my: Attributes, target: Attributes, run: _Run) -> Any:
+    raise _NotPlain
+
+
+def _build(tree: Expr) -> Closure:
+    match tree:
+        case Literal():
+            return _constant(literal_value(tree))
+        case Paren(inner):
+            return _closure(inner)
+        case Ref(name, False) if name.lower() == "currenttime":
+            return lambda my, target, run: (
+                run.environment.time()
+                if my.get("currenttime") is None
+                else _follow(my, "currenttime", target, run)
+            )
+        case Ref(name, False) if name.lower() not in RESERVED_NAMES:
+            return _bare(name.lower())
+        case Select(base, name) if (side := side_named(base)) and name.lower() not in RESERVED_NAMES:
+            return _scoped(side, name.lower())
+        case Logical(op, operands):
+            return _logical(op == "||", [_closure(operand) for operand in operands])
+        case Binary():
+            return _binary(tree)
+        case Unary(op, operand):
+            value = _closure(operand)
+            return lambda my, target, run: unary(op, value(my, target, run))
+        case Conditional():
+            return _choice(*map(_closure, tree.children))
+        case Subscript():
+            return _subscript(*map(_closure, tree.children))
+        case Call():
+            return _call(tree)
+    return _constant(ListValue(tree.children)) if is_constant_list(tree) else _not_plain
+
+
+def _constant(value: Datum) -> Closure:
+    return lambda my, target, run: value
+
+
+def _follow(owner: Attributes, name: str, other: Attributes, run: _Run) -> Any:
+    tree = owner.get(name)
+    if tree is None:
+        return UNDEFINED
+    run.followed += 1
+    if run.followed > _MAX_FOLLOWED:
+        raise _NotPlain
+    return (tree.closure or _closure(tree))(owner, other, run)
+
+
+def _bare(name: str) -> Closure:
+    def bare(my: Attributes, target: Attributes, run: _Run) -> Any:
+        tree = my.get(name)
+        if tree is None:
+            tree = target.get(name)
+            if tree is None:
+                return UNDEFINED
+            my, target = target, my
+        if type(tree) is Literal and tree.plain:
+            return tree.value
+        return _follow(my, name, target, run)
+
+    return bare
+
+
+def _scoped(side: str, name: str) -> Closure:
+    swap = side == "target"
+
+    def scoped(my: Attributes, target: Attributes, run: _Run) -> Any:
+        if my.get(side) is not None or (swap and target is _NOBODY):
+            raise _NotPlain  # an attribute that is itself named MY or TARGET, or no target at all
+        if swap:
+            my, target = target, my
+        tree = my.get(name)
+        if tree is None:
+            return UNDEFINED
+        if type(tree) is Literal and tree.plain:
+            return tree.value
+        return _follow(my, name, target, run)
+
+    return scoped
+
+
+def _logical(decisive: bool, operands: list[Closure]) -> Closure:
+    neutral = not decisive
+
+    def logical(my: Attributes, target: Attributes, run: _Run) -> Any:
+        result: Any = neutral
+        for operand in operands:
+            value = operand(my, target, run)
+            if value is not neutral:
+                state = value if value is decisive else truth(value)
+                if state is decisive or state is ERROR:
+                    return state
+                if state is UNDEFINED:
+                    result = UNDEFINED
+        return result
+
+    return logical
+
+
+def _binary(tree: Binary) -> Closure:
+    op, left, right = tree.op, _closure(tree.left), _closure(tree.right)
+    if op == "?:":
+        return lambda my, target, run: (
+            right(my, target, run) if (value := left(my, target, run)) is UNDEFINED else value
+        )
+    if op in ("=?=", "=!=") and type(tree.right) is Literal and tree.right.plain:
+        wanted, same = tree.right.value, op == "=?="
+        if type(wanted) is bool or wanted is UNDEFINED:
+            return lambda my, target, run: (left(my, target, run) is wanted) is same
+        return lambda my, target, run: identical(left(my, target, run), wanted) is same
+    if compare := COMPARISONS.get(op):
+
+        def comparison(my: Attributes, target: Attributes, run: _Run) -> Any:
+            first, second = left(my, target, run), right(my, target, run)
+            kind = type(first)
+            if kind is type(second):
+                if kind is int:
+                    return compare(first, second)
+                if kind is str and first.isascii() and second.isascii():
+                    return compare(first.lower(), second.lower())
+            return binary(op, first, second)
+
+        return comparison
+    return lambda my, target, run: binary(op, left(my, target, run), right(my, target, run))
+
+
+def _choice(test: Closure, then: Closure, otherwise: Closure) -> Closure:
+    def choice(my: Attributes, target: Attributes, run: _Run) -> Any:
+        state = test(my, target, run)
+        if type(state) is not bool:
+            state = truth(state)
+        if state is True:
+            return then(my, target, run)
+        return otherwise(my, target, run) if state is False else state
+
+    return choice
+
+
+def _subscript(base: Closure, index: Closure) -> Closure:
+    return lambda my, target, run: evaluator.constant_item(base(my, target, run), index(my, target, run))
+
+
+def _call(tree: Call) -> Closure:
+    name, arguments = tree.name.lower(), [_closure(argument) for argument in tree.args]
+    function = BUILTINS.get(name)
+    if function is None or len(arguments) not in function.arity:
+        return _not_plain
+    if name == "ifthenelse":
+        return _choice(*arguments)
+    if name == "isundefined":
+        return lambda my, target, run, value=arguments[0]: value(my, target, run) is UNDEFINED  # type: ignore[misc]
+    if function.lazy or function.volatile:
+        return _not_plain
+
+    def call(my: Attributes, target: Attributes, run: _Run) -> Any:
+        result = function.apply([argument(my, target, run) for argument in arguments], run.environment)
+        if type(result) is AdValue or (type(result) is str and len(result) > 1024):
+            raise _NotPlain  # only the reference evaluator counts what long strings cost
+        return result
+
+    return call

@@ -1,0 +1,39 @@
+"""Which table evaluator suits a piece of work."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
+from classad.environment import DEFAULT_ENVIRONMENT, Environment
+
+if TYPE_CHECKING:
+    from classad.columnar.table import AdTable
+
+Engine: TypeAlias = Literal["auto", "reference", "compiled"]
+ENGINES = ("auto", "reference", "compiled")
+
+_ENGINE_MODULE = "classad.columnar.engine"
+# Walking the tree for this many pairs of ads takes about as long as loading Numba, or as planning.
+_PAIRS_TO_REPAY_LOADING = 3000
+_PAIRS_TO_REPAY_PLANNING = 32
+
+
+def factory_for(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
+    """The evaluator for work on about `pairs` pairs of ads. Its machine code is loaded by this call."""
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
+    enough = _PAIRS_TO_REPAY_PLANNING if _ENGINE_MODULE in sys.modules else _PAIRS_TO_REPAY_LOADING
+    factory: EvaluatorFactory
+    if engine == "compiled" or (engine == "auto" and pairs >= enough):
+        factory = importlib.import_module(_ENGINE_MODULE).CompiledEvaluator
+    else:
+        factory = importlib.import_module("classad.columnar.reference").ReferenceEvaluator
+    return factory
+
+
+def evaluator_for(table: AdTable, environment: Environment = DEFAULT_ENVIRONMENT) -> TableEvaluator:
+    """The evaluator for a few expressions over this table."""
+    return factory_for(len(table))(table, environment)

@@ -1,0 +1,246 @@
+"""Kernels that number the distinct lines of a `-long` file, and recognise those that need no parser."""
+
+from __future__ import annotations
+
+from typing import Final, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.columnar.kernels.jit import inline, kernel
+from classad.columnar.kernels.machine import load_word, multiply, shift_in_zeros, subtract, trailing_zeros
+from classad.columnar.tags import BOOLEAN, INTEGER, REAL, STRING, TREE, UNDEFINED, Bits, Codes, Tags
+
+Bytes: TypeAlias = NDArray[np.uint8]
+
+PADDING: Final = 16  # bytes that must follow the last line, since text is read eight at a time
+# What a line may be, besides an attribute whose value has one of the tags. TREE is a line that is known
+# to be sound, and is parsed if it is ever read.
+BLANK: Final = 9
+UNDECIDED: Final = 10
+LONGEST_DECIDED: Final = 2**16  # longer lines go to the parser, which knows the limits
+
+_ONES, _HIGH_BITS, _NEWLINES = 0x0101010101010101, 0x8080808080808080 - 2**64, 0x0A0A0A0A0A0A0A0A
+_MIXER = 0x2545F4914F6CDD1D
+_TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _BACKSLASH = b'\t\n\r "\\'
+_PLUS, _COMMA, _MINUS, _DOT, _ZERO, _NINE, _EQUALS, _UNDERSCORE, _OPEN, _CLOSE = b"+,-.09=_{}"
+_A, _E, _Z = b"aez"
+_TRUE, _FALSE, _UNDEFINE, _D = (
+    int.from_bytes(word, "little") for word in (b"true", b"false", b"undefine", b"d")
+)
+
+
+@inline
+def _word(text: Bytes, at: int) -> int:
+    text[at + 7]  # costs nothing, but lets NUMBA_BOUNDSCHECK see the load
+    return load_word(text, at)
+
+
+@inline
+def _low_bytes(word: int, count: int) -> int:
+    return word & shift_in_zeros(-1, 64 - 8 * count)
+
+
+@inline
+def _measure(text: Bytes, start: int) -> tuple[int, int]:
+    """The length of the line at `start`, with its newline, and a 31-bit hash of it."""
+    at, mixed = start, 0
+    while True:
+        word = _word(text, at)
+        others = word ^ _NEWLINES
+        newline = subtract(others, _ONES) & ~others & _HIGH_BITS
+        if newline:
+            count = (trailing_zeros(newline) >> 3) + 1
+            mixed = multiply(mixed ^ _low_bytes(word, count), _MIXER)
+            return at + count - start, shift_in_zeros(multiply(mixed ^ (mixed >> 32), _MIXER), 33)
+        mixed = multiply(mixed ^ word, _MIXER)
+        mixed ^= shift_in_zeros(mixed, 29)
+        at += 8
+
+
+@inline
+def _same(text: Bytes, start: int, arena: Bytes, held: int, length: int) -> bool:
+    while length > 8:
+        if _word(text, start) != _word(arena, held):
+            return False
+        start, held, length = start + 8, held + 8, length - 8
+    return _low_bytes(_word(text, start) ^ _word(arena, held), length) == 0
+
+
+@kernel("UniTuple(i8, 3)(u1[::1], i8, i8, i4[::1], i8[::1], u1[::1], i8[::1], i8)")
+def number_lines(
+    text: Bytes, at: int, end: int, numbers: Codes, slots: Bits, arena: Bytes, offsets: Bits, known: int
+) -> tuple[int, int, int]:
+    """Number the lines of `text[at:end]`, and copy the new ones into `arena`.
+
+    `slots` is an open hash table of hash << 32 | number + 1. The work stops early if `offsets` is full.
+    Returns where it stopped, how many lines it numbered, and how many distinct ones are known.
+    """
+    mask, count = len(slots) - 1, 0
+    while at < end and known + 1 < len(offsets):
+        length, hashed = _measure(text, at)
+        place = hashed & mask
+        while True:
+            slot = slots[place]
+            number = (slot & 0xFFFFFFFF) - 1
+            if slot == 0:
+                number, held = known, offsets[known]
+                for i in range(length):
+                    arena[np.uint64(held + i)] = text[np.uint64(at + i)]
+                known += 1
+                offsets[known], slots[place] = held + length, hashed << 32 | known
+                break
+            if slot >> 32 == hashed and _same(text, at, arena, offsets[number], length):
+                break
+            place = (place + 1) & mask
+        numbers[count] = number
+        at, count = at + length, count + 1
+    return at, count, known
+
+
+@kernel("void(i8[::1], i8[::1])")
+def rehash(old: Bits, slots: Bits) -> None:
+    mask = len(slots) - 1
+    for slot in old:
+        if slot:
+            place = (slot >> 32) & mask
+            while slots[place]:
+                place = (place + 1) & mask
+            slots[place] = slot
+
+
+@inline
+def _skip_spaces(text: Bytes, at: int) -> int:
+    while text[at] == _SPACE or text[at] == _TAB:
+        at += 1
+    return at
+
+
+@inline
+def _skip_digits(text: Bytes, at: int) -> int:
+    while _ZERO <= text[at] <= _NINE:
+        at += 1
+    return at
+
+
+@inline
+def _skip_name(text: Bytes, start: int) -> int:
+    at = start
+    while (
+        _A <= (text[at] | 32) <= _Z or text[at] == _UNDERSCORE or (at > start and _ZERO <= text[at] <= _NINE)
+    ):
+        at += 1
+    return at
+
+
+@inline
+def _number(text: Bytes, start: int) -> tuple[int, int, int]:
+    first = start + 1 if text[start] == _MINUS else start
+    at = _skip_digits(text, first)
+    if not 0 < at - first <= 18 or (text[first] == _ZERO and at - first > 1):
+        return UNDECIDED, 0, at
+    if text[at] != _DOT:
+        value = 0
+        for i in range(first, at):
+            value = value * 10 + (text[i] - _ZERO)
+        return INTEGER, -value if first > start else value, at
+    end = _skip_digits(text, at + 1)
+    if end == at + 1:
+        return UNDECIDED, 0, end
+    if (text[end] | 32) == _E and (text[end + 1] == _PLUS or text[end + 1] == _MINUS):
+        at, end = end + 2, _skip_digits(text, end + 2)
+        if not 0 < end - at <= 2:
+            return UNDECIDED, 0, end
+    return REAL, 0, end
+
+
+@inline
+def _string(text: Bytes, start: int) -> tuple[int, int, int]:
+    """A backslash before the last quote of a line has rules of its own, which are the parser's."""
+    at, kind = start + 1, STRING
+    while text[at] != _QUOTE:
+        if text[at] < _SPACE:
+            return UNDECIDED, 0, at
+        if text[at] == _BACKSLASH:
+            if text[at + 1] != _QUOTE:
+                return UNDECIDED, 0, at
+            at, kind = at + 1, TREE
+        at += 1
+    return kind, 0, at + 1
+
+
+@inline
+def _literal(text: Bytes, at: int) -> tuple[int, int, int]:
+    """The kind, the bits and the end of the literal at `at`."""
+    word = _word(text, at)
+    if text[at] == _QUOTE:
+        return _string(text, at)
+    if _low_bytes(word, 4) == _TRUE:
+        return BOOLEAN, 1, at + 4
+    if _low_bytes(word, 5) == _FALSE:
+        return BOOLEAN, 0, at + 5
+    if word == _UNDEFINE and text[at + 8] == _D:
+        return UNDEFINED, 0, at + 9
+    return _number(text, at)
+
+
+@inline
+def _flat_list(text: Bytes, at: int) -> tuple[int, int, int]:
+    while True:
+        kind, _, at = _literal(text, _skip_spaces(text, at + 1))
+        at = _skip_spaces(text, at)
+        if kind == UNDECIDED or (text[at] != _COMMA and text[at] != _CLOSE):
+            return UNDECIDED, 0, at
+        if text[at] == _CLOSE:
+            return TREE, 0, at + 1
+
+
+@inline
+def _at_end_of_line(text: Bytes, at: int) -> bool:
+    at = _skip_spaces(text, at)
+    return bool(text[at] == _NEWLINE or (text[at] == _RETURN and text[at + 1] == _NEWLINE))
+
+
+@kernel("i8(u1[::1], i8[::1], u1[::1], i8[::1], i8[::1], u1[::1])")
+def classify(arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, ends: Bits, names: Bytes) -> int:
+    """Find each line's kind, and write its name, if it is decided, as a line of `names`.
+
+    A value that is not in `bits` lies in the arena from `bits` to `ends`. Returns the size of `names`.
+    """
+    written = 0
+    for line in range(len(kinds)):
+        start = offsets[line]
+        name_end = _skip_name(arena, start)
+        at = _skip_spaces(arena, name_end)
+        kinds[line] = BLANK if _at_end_of_line(arena, start) else UNDECIDED
+        if name_end > start and arena[at] == _EQUALS and offsets[line + 1] - start <= LONGEST_DECIDED:
+            at = _skip_spaces(arena, at + 1)
+            kind, value, end = _flat_list(arena, at) if arena[at] == _OPEN else _literal(arena, at)
+            if kind != UNDECIDED and _at_end_of_line(arena, end):
+                kinds[line], bits[line], ends[line] = kind, at if kind >= REAL else value, end
+                for i in range(start, name_end):
+                    names[written] = arena[i]
+                    written += 1
+        names[written] = _NEWLINE
+        written += 1
+    return written
+
+
+@kernel("void(i4[::1], i8[::1], i8[::1], i4[::1], i4[::1], i4[::1], i8[::1])")
+def transpose(
+    held: Codes, starts: Bits, ends: Bits, column_of: Codes, rows: Codes, entries: Codes, offsets: Bits
+) -> None:
+    """A counting sort by column. `offsets` comes as zeros, two more than there are columns."""
+    for row in range(len(starts)):
+        for at in range(starts[row], ends[row]):
+            column = column_of[held[at]]
+            if column >= 0:
+                offsets[column + 2] += 1
+    for column in range(2, len(offsets)):
+        offsets[column] += offsets[column - 1]
+    for row in range(len(starts)):
+        for at in range(starts[row], ends[row]):
+            column = column_of[held[at]]
+            if column >= 0:
+                place = offsets[column + 1]
+                rows[place], entries[place], offsets[column + 1] = row, held[at], place + 1

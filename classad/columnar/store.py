@@ -1,0 +1,130 @@
+"""Ads as they were read: each a run of entries, where an entry is one distinct `Name = value`."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.columnar.column import Column, Dictionary, key_of
+from classad.columnar.tags import Codes
+from classad.syntax.tree import Expr
+
+Offsets: TypeAlias = NDArray[np.int64]
+# The rows and the entries of all that the ads hold, ordered by column, and where each column starts.
+Transposed: TypeAlias = tuple[Codes, Codes, Offsets]
+Transposer: TypeAlias = Callable[[Codes, Offsets, Offsets, Codes, int], Transposed]
+
+
+class Entries(Protocol):
+    """The values of the entries, which may not be decoded yet."""
+
+    def dictionary(self, entries: NDArray[np.intp]) -> Dictionary:
+        """A dictionary whose codes from 1 up hold these entries' values."""
+
+    def tree(self, entry: int) -> Expr: ...
+
+
+def transpose(held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, count: int) -> Transposed:
+    """For ads that lie end to end. The scanner has a kernel for the same job."""
+    columns = column_of[held]
+    order = np.argsort(columns, kind="stable")
+    rows = np.repeat(np.arange(len(starts), dtype=np.int32), ends - starts)
+    return rows[order], held[order], np.searchsorted(columns[order], np.arange(count + 1))
+
+
+class Store:
+    """Gives a row or a column on demand, so that only what is read is ever decoded."""
+
+    def __init__(
+        self,
+        held: Codes,
+        bounds: tuple[Offsets, Offsets],
+        entries: Entries,
+        spelling_of: Codes,
+        spellings: list[str],
+        transposer: Transposer = transpose,
+    ) -> None:
+        """Row i holds `held[starts[i]:ends[i]]`. An entry whose spelling is -1 is no attribute."""
+        self._held, (self._starts, self._ends) = held, bounds
+        self._entries, self._spelling_of, self._spellings = entries, spelling_of, spellings
+        self._numbers: dict[str, int] = {}
+        numbers = [self._numbers.setdefault(name.lower(), len(self._numbers)) for name in spellings]
+        self._column_of: Codes = np.array([*numbers, -1], np.int32)[spelling_of]
+        self._transposed = transposer(held, *bounds, self._column_of, len(self._numbers))
+        self._columns: dict[str, Column] = {}
+        self.names: dict[str, str] = {}
+        for name in spellings:
+            self.names.setdefault(name.lower(), name)
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def row(self, row: int) -> Iterator[tuple[str, Expr]]:
+        held = self._held[self._starts[row] : self._ends[row]]
+        for entry, spelling in zip(held.tolist(), self._spelling_of[held].tolist(), strict=True):
+            if spelling >= 0:
+                yield self._spellings[spelling], self._entries.tree(entry)
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            rows, held = self._holders(name)
+            distinct = np.unique(held)
+            self._code_of[distinct] = np.arange(1, len(distinct) + 1)
+            codes = np.zeros(len(self), np.int32)
+            codes[rows] = self._code_of[held]  # of an attribute that an ad repeats, the last stands
+            self._columns[name] = Column(codes, self._entries.dictionary(distinct.astype(np.intp)))
+        return self._columns[name]
+
+    def _holders(self, name: str) -> tuple[Codes, Codes]:
+        rows, held, offsets = self._transposed
+        start, end = offsets[self._numbers[name] : self._numbers[name] + 2]
+        return rows[start:end], held[start:end]
+
+    @cached_property
+    def _code_of(self) -> Codes:
+        """Each entry's code in its column. An entry belongs to one column, so all share the array."""
+        return np.zeros(len(self._spelling_of), np.int32)
+
+
+@dataclass(frozen=True, slots=True)
+class _DecodedEntries:
+    values: Column
+
+    def dictionary(self, entries: NDArray[np.intp]) -> Dictionary:
+        return self.values.dictionary.subset(self.values.codes[entries].astype(np.intp))
+
+    def tree(self, entry: int) -> Expr:
+        tree = self.values.tree(self.values.codes[entry])
+        assert tree is not None
+        return tree
+
+
+def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> Store:
+    """From ads given as (name, value or tree) pairs."""
+    entries: dict[tuple[str, Hashable], int] = {}
+    held, ends = array("i"), array("q", [0])
+    for ad in ads:
+        held.extend(
+            entries.setdefault((name, value if type(value) is str else key_of(value)), len(entries))
+            for name, value in ad
+        )
+        ends.append(len(held))
+    spellings: dict[str, int] = {}
+    spelling_of = np.array([spellings.setdefault(name, len(spellings)) for name, _ in entries], np.int32)
+    dictionary = Dictionary.empty()
+    values = Column(dictionary.codes_for(key for _, key in entries), dictionary)
+    offsets = np.array(ends, np.int64)
+    bounds = offsets[:-1], offsets[1:]
+    return Store(np.array(held, np.int32), bounds, _DecodedEntries(values), spelling_of, list(spellings))
+
+
+def empty_store(count: int) -> Store:
+    """Of `count` ads that have no attributes."""
+    nothing, offsets = np.empty(0, np.int32), np.zeros(count, np.int64)
+    return Store(nothing, (offsets, offsets), _DecodedEntries(Column.absent(0)), nothing, [])

@@ -1,0 +1,266 @@
+"""`AdTable`: many ads, held by column."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.ad import ClassAd
+from classad.columnar.column import MISSING, Column
+from classad.columnar.store import Store, empty_store, store_of
+from classad.syntax.tree import Expr
+
+if TYPE_CHECKING:
+    from classad.columnar.compiled import Ad, Source
+
+__all__ = ["MISSING", "AdTable"]
+
+FilePath: TypeAlias = str | PathLike[str]
+Progress: TypeAlias = Callable[[int, int | None], None]
+ColumnValues: TypeAlias = Column | Sequence[object] | NDArray[Any]
+RowSelection: TypeAlias = Sequence[int] | NDArray[Any] | slice
+
+
+class AdTable:
+    """An immutable table with a row for each ad and a column for each attribute; names ignore case.
+
+    A column may hold different types, and expressions, in different rows, and may be absent from some.
+    Every change returns a new table that shares what did not change.
+    """
+
+    def __init__(self, ads: Iterable[Mapping[str, Any]] = ()) -> None:
+        self._hold(store_of(ad.spelled_trees() if isinstance(ad, ClassAd) else ad.items() for ad in ads))
+
+    def _hold(self, store: Store, file: str | None = None, lines: NDArray[np.int64] | None = None) -> None:
+        self._store = store
+        self._count = len(store)
+        self._rows: NDArray[np.intp] | None = None  # the store's rows that are this table's; None is all
+        self._names = store.names
+        self._stored: dict[str, Column] = {}  # the store's columns, cut to these rows
+        self._changed: dict[str, Column] = {}
+        self._file, self._lines = file, lines
+
+    @classmethod
+    def _of_store(cls, store: Store, file: str | None = None, lines: NDArray[np.int64] | None = None) -> Self:
+        table = cls.__new__(cls)
+        table._hold(store, file, lines)
+        return table
+
+    @classmethod
+    def read(cls, path: FilePath, *, progress: Progress | None = None) -> Self:
+        """Read a file of ads in any format, plain or gzipped; `-` is standard input.
+
+        `progress` is called with the bytes read so far and, if it is known, their total.
+        """
+        from classad.columnar.reading import read_stores
+
+        (batch,) = read_stores(path, None, progress)
+        return cls._of_store(*batch)
+
+    @classmethod
+    def read_batches(
+        cls, path: FilePath, *, batch_bytes: int = 2**28, progress: Progress | None = None
+    ) -> Iterator[Self]:
+        """Read a file that may be larger than memory, as tables of about `batch_bytes` of it each."""
+        from classad.columnar.reading import read_stores
+
+        return (cls._of_store(*batch) for batch in read_stores(path, batch_bytes, progress))
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, ColumnValues]) -> Self:
+        """From lists or NumPy arrays of one length. A masked row or `MISSING` lacks the attribute."""
+        return cls._of_store(empty_store(len(next(iter(columns.values()), ())))).with_columns(columns)
+
+    @classmethod
+    def from_arrow(cls, table: Any) -> Self:
+        """From a `pyarrow.Table`. A null is an absent attribute."""
+        from classad.columnar.arrow import columns_from_arrow
+
+        return cls.from_columns(columns_from_arrow(table))
+
+    @classmethod
+    def from_pandas(cls, frame: Any) -> Self:
+        """From a `pandas.DataFrame`. What pandas counts as missing is an absent attribute."""
+        from classad.columnar.arrow import columns_from_pandas
+
+        return cls.from_columns(columns_from_pandas(frame))
+
+    def to_arrow(self) -> Any:
+        from classad.columnar.arrow import to_arrow
+
+        return to_arrow(self)
+
+    def to_pandas(self) -> Any:
+        from classad.columnar.arrow import to_pandas
+
+        return to_pandas(self)
+
+    def write(self, path: FilePath, format: str = "long") -> None:
+        """Write the ads as `long`, `new`, `json`, `jsonl` or `xml`; gzipped if the name ends in `.gz`."""
+        from classad.columnar.reading import write_table
+
+        write_table(self, path, format)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __repr__(self) -> str:
+        return f"<AdTable of {len(self)} ads, {len(self._names)} attributes>"
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name.lower() in self._names
+
+    def __iter__(self) -> Iterator[ClassAd]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, row: int) -> ClassAd:
+        """A copy of one row."""
+        return ClassAd.from_trees(self.row(range(len(self))[operator.index(row)]).spelled_trees())
+
+    @property
+    def names(self) -> list[str]:
+        """The attributes, as they were first spelled."""
+        return list(self._names.values())
+
+    def row(self, row: int) -> Row:
+        """A view of one row for the evaluators, which decodes only what they read."""
+        return Row(self, row)
+
+    def origin(self, row: int) -> tuple[str, int] | None:
+        """The file that a row came from, and the line on which it starts."""
+        if self._file is None or self._lines is None or not self._lines[row]:
+            return None
+        return self._file, int(self._lines[row])
+
+    def column(self, name: str) -> Column:
+        """The unevaluated attribute, as codes into its distinct values."""
+        name = name.lower()
+        if name not in self._names:
+            return Column.absent(len(self))
+        column = self._changed.get(name)
+        if column is None and (column := self._stored.get(name)) is None:
+            column = self._store.column(name)
+            column = self._stored[name] = column if self._rows is None else column.take(self._rows)
+        return column
+
+    def classes(self, names: Iterable[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Group the rows whose unevaluated attributes agree: each row's class, and each class's first row.
+
+        Classes are numbered in the order in which they first appear.
+        """
+        columns = [self.column(name) for name in names if name in self]
+        return classes_of([column.dictionary.canonical()[column.codes] for column in columns], len(self))
+
+    def filter(self, constraint: Source, target: Ad | None = None, **options: Any) -> Self:
+        """The rows for which `constraint` is true. The options are those of `CompiledExpression.evaluate`."""
+        from classad.columnar.compiled import compile
+
+        return self.take(compile(constraint).evaluate(my=self, target=target, **options).true)
+
+    def take(self, rows: RowSelection) -> Self:
+        """The rows that a list of indices, a slice or a boolean array names."""
+        indices = self._indices(rows)
+        table = copy.copy(self)
+        table._count, table._stored = len(indices), {}
+        table._changed = {name: column.take(indices) for name, column in self._changed.items()}
+        table._rows = indices if self._rows is None else self._rows[indices]
+        table._lines = None if self._lines is None else self._lines[indices]
+        return table
+
+    def drop(self, rows: RowSelection) -> Self:
+        kept = np.ones(len(self), np.bool_)
+        kept[self._indices(rows)] = False
+        return self.take(kept)
+
+    def _indices(self, rows: RowSelection) -> NDArray[np.intp]:
+        return np.arange(len(self))[list(rows) if isinstance(rows, Sequence) else rows]
+
+    def select(self, names: Iterable[str]) -> Self:
+        """Only these attributes."""
+        wanted = [name.lower() for name in ([names] if isinstance(names, str) else names)]
+        table = copy.copy(self)
+        table._names = {name: self._names[name] for name in wanted if name in self._names}
+        table._changed = {name: self._changed[name] for name in wanted if name in self._changed}
+        return table
+
+    def with_columns(self, columns: Mapping[str, ColumnValues]) -> Self:
+        """With these attributes added or replaced in every row."""
+        table = copy.copy(self)
+        if new := {name.lower(): name for name in columns if name not in self}:
+            table._names = self._names | new
+        table._changed = self._changed | {name.lower(): Column.of(values) for name, values in columns.items()}
+        for name, values in columns.items():
+            if len(values) != len(self):
+                raise ValueError(f"{name} has {len(values)} values for {len(self)} rows")
+        return table
+
+    def with_changes(self, changes: Mapping[int, Mapping[str, object]]) -> Self:
+        """With some attributes of some rows set, or removed by `MISSING`."""
+        by_name: dict[str, dict[int, object]] = defaultdict(dict)
+        spellings: dict[str, str] = {}
+        for row, values in changes.items():
+            for name, value in values.spelled_trees() if isinstance(values, ClassAd) else values.items():
+                by_name[spellings.setdefault(name.lower(), name)][row] = value
+        return self.with_columns(
+            {name: self.column(name).changed(list(new), list(new.values())) for name, new in by_name.items()}
+        )
+
+    def append(self, ads: AdTable | Iterable[Mapping[str, Any]]) -> Self:
+        """With more rows at the end."""
+        more = ads if isinstance(ads, AdTable) else AdTable(ads)
+        if not len(more):
+            return self
+        names = (self._names | more._names | self._names).values()
+        table = self._of_store(empty_store(len(self) + len(more)))
+        table = table.with_columns({name: self.column(name).joined(more.column(name)) for name in names})
+        if self._lines is not None:
+            table._file, table._lines = self._file, np.pad(self._lines, (0, len(more)))
+        return table
+
+
+class Row:
+    """One row of a table, as `Attributes`."""
+
+    __slots__ = ("_row", "_table")
+
+    def __init__(self, table: AdTable, row: int) -> None:
+        self._table, self._row = table, row
+
+    def get(self, name: str, /) -> Expr | None:
+        if name not in self._table._names:
+            return None
+        column = self._table.column(name)
+        return column.dictionary.tree(column.codes.item(self._row))
+
+    def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
+        table = self._table
+        stored = table._store.row(self._row if table._rows is None else table._rows[self._row])
+        found = {key: (name, tree) for name, tree in stored if (key := name.lower()) in table._names}
+        for key in table._changed:
+            if (tree := self.get(key)) is None:
+                found.pop(key, None)
+            else:
+                found[key] = table._names[key], tree
+        return iter(found.values())
+
+
+def classes_of(columns: Iterable[NDArray[Any]], count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Group rows that agree in arrays of small whole numbers: each row's class, each class's first row."""
+    keys, size = np.zeros(count, np.int64), 1
+    for codes in columns:
+        width = int(codes.max(initial=0)) + 1
+        if size * width >= 2**63:
+            keys, size = np.unique(keys, return_inverse=True)[1], count
+        keys, size = keys * width + codes, size * width
+    _, firsts, classes = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    numbers = np.empty_like(order)
+    numbers[order] = np.arange(len(order))
+    return numbers[classes], firsts[order]

@@ -1,0 +1,239 @@
+"""The reference evaluator: a plain walk of the tree, which is what every faster evaluator must agree with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from classad import builtins, limits
+from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.errors import EvaluationError, LimitError
+from classad.literals import is_constant_list, literal_value, tree_of
+from classad.numeric import int32
+from classad.operators import binary, decides, logical, truth, unary
+from classad.scope import Binding, Place, Scope, detached, scope_of
+from classad.syntax.tree import (
+    Binary,
+    Call,
+    Conditional,
+    Expr,
+    ListExpr,
+    Literal,
+    Logical,
+    Paren,
+    Record,
+    Ref,
+    Select,
+    Subscript,
+    Unary,
+)
+from classad.values import ERROR, UNDEFINED, AdValue, Attributes, Datum, ListValue, Value
+
+
+def evaluate(
+    tree: Expr,
+    my: Attributes | None = None,
+    target: Attributes | None = None,
+    environment: Environment = DEFAULT_ENVIRONMENT,
+) -> Datum:
+    """The value of `tree` in the ad `my`. An evaluation that is given up gives `error`."""
+    try:
+        return evaluate_or_raise(tree, my, target, environment)
+    except EvaluationError:
+        return ERROR
+
+
+def evaluate_or_raise(
+    tree: Expr,
+    my: Attributes | None = None,
+    target: Attributes | None = None,
+    environment: Environment = DEFAULT_ENVIRONMENT,
+) -> Datum:
+    """As `evaluate`, but an evaluation that is given up raises `EvaluationError`, which says why."""
+    with limits.headroom():
+        return Evaluation(environment).enter(tree, Place.inside(scope_of(my, target)))
+
+
+def list_values(values: ListValue, environment: Environment = DEFAULT_ENVIRONMENT) -> list[Datum]:
+    """The items of a list, each evaluated as `values[i]` would be."""
+    with limits.headroom():
+        evaluation = Evaluation(environment)
+        return [evaluation.aside(item, Place.inside(values.scope)) for item in values.items]
+
+
+@dataclass(slots=True)
+class _Budget:
+    steps: int = limits.MAX_STEPS
+    depth: int = limits.MAX_EVALUATION_DEPTH
+    # Counts the results that may differ another time: random ones, and those that met a cycle.
+    unrepeatable: int = 0
+
+
+@dataclass(slots=True)
+class Evaluation:
+    """One evaluation under way."""
+
+    environment: Environment
+    _budget: _Budget = field(default_factory=_Budget)
+    _open: set[tuple[Scope, str]] = field(default_factory=set)
+    _known: dict[tuple[Scope, str], Datum] = field(default_factory=dict)
+
+    def enter(self, tree: Expr, place: Place) -> Datum:
+        """The value of an expression other than a part of the present one."""
+        self._budget.depth -= tree.depth
+        try:
+            if self._budget.depth < 0:
+                raise LimitError(f"evaluation nests more than {limits.MAX_EVALUATION_DEPTH:,} deep")
+            return self.value(tree, place)
+        finally:
+            self._budget.depth += tree.depth
+
+    def aside(self, tree: Expr, place: Place) -> Datum:
+        """As `enter`, but blind to the attributes now open, and `error` if HTCondor would give up."""
+        try:
+            return Evaluation(self.environment, self._budget).enter(tree, place)
+        except LimitError:
+            raise
+        except EvaluationError:
+            return ERROR
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether nothing so far was random, or depended on where in a cycle the evaluation began."""
+        return not self._budget.unrepeatable
+
+    def spend(self, steps: int) -> None:
+        self._budget.steps -= steps
+        if self._budget.steps < 0:
+            raise LimitError(f"evaluation takes more than {limits.MAX_STEPS:,} steps")
+
+    def value(self, tree: Expr, place: Place) -> Datum:
+        result = self._compute(tree, place)
+        self.spend(cost(result))
+        return result
+
+    def _compute(self, tree: Expr, place: Place) -> Datum:
+        match tree:
+            case Literal():
+                return literal_value(tree)
+            case Ref():
+                return self._follow(self.resolve(tree, place))
+            case Paren():
+                return self.value(tree.inner, place)
+            case Binary(op="?:"):
+                left = self.value(tree.left, place)
+                return self.value(tree.right, place) if left is UNDEFINED else left
+            case Binary():
+                return binary(tree.op, self.value(tree.left, place), self.value(tree.right, place))
+            case Select():
+                return self._select(self.value(tree.base, place), tree.name.lower(), place)
+            case Logical():
+                return self._logical(tree, place)
+            case Call():
+                return self._call(tree, place)
+            case Unary():
+                return unary(tree.op, self.value(tree.operand, place))
+            case Conditional():
+                return self.choose(tree.test, tree.then, tree.otherwise, place)
+            case Subscript():
+                return self.subscript(self.value(tree.base, place), self.value(tree.index, place))
+            case ListExpr():
+                return ListValue(tree.items, None if is_constant_list(tree) else place.home)
+            case Record():
+                return AdValue(detached(tree) if place.home is None else place.home.nested(tree))
+        raise TypeError(f"{tree!r} is not an expression")
+
+    def choose(self, test: Expr, then: Expr, otherwise: Expr, place: Place) -> Datum:
+        """`test ? then : otherwise`."""
+        state = truth(self.value(test, place))
+        return state if isinstance(state, Value) else self.value(then if state else otherwise, place)
+
+    def _logical(self, tree: Logical, place: Place) -> Datum:
+        result: Datum = tree.op == "&&"
+        for operand in tree.operands:
+            result = logical(tree.op, result, self.value(operand, place))
+            if decides(tree.op, result):
+                break
+        return result
+
+    def resolve(self, tree: Ref | Select, place: Place) -> Binding | Scope | None:
+        """What a name stands for, without evaluating it."""
+        name = tree.name.lower()
+        if isinstance(tree, Select):
+            base = self.value(tree.base, place)
+            return base.scope.find(name) if isinstance(base, AdValue) else None
+        if place.scope is not None:
+            return place.scope.root.find(name) if tree.absolute else place.scope.find_bare(name)
+        if tree.absolute:
+            raise EvaluationError(f".{tree.name} is outside any ad")
+        return None
+
+    def _follow(self, found: Binding | Scope | None) -> Datum:
+        if isinstance(found, Binding):
+            return self._attribute(found)
+        return UNDEFINED if found is None else AdValue(found)
+
+    def _attribute(self, binding: Binding) -> Datum:
+        """An attribute is evaluated in its own ad, and is undefined to itself."""
+        key = binding.scope, binding.name
+        if key in self._known:
+            return self._known[key]
+        if len(self._open) >= limits.MAX_REFERENCE_DEPTH:
+            raise EvaluationError(f"attributes refer to attributes over {limits.MAX_REFERENCE_DEPTH} deep")
+        if key in self._open:
+            self._budget.unrepeatable += 1
+            return UNDEFINED
+        unrepeatable = self._budget.unrepeatable
+        self._open.add(key)
+        result = self.enter(binding.tree, Place.inside(binding.scope))
+        self._open.remove(key)
+        if unrepeatable == self._budget.unrepeatable:
+            self._known[key] = result
+        return result
+
+    def _select(self, base: Datum, name: str, place: Place) -> Datum:
+        if isinstance(base, AdValue):
+            return self._follow(base.scope.find(name))
+        if isinstance(base, ListValue):
+            of_item = Place(place.scope, base.scope)
+            selected = [self.aside(Select(item, name), of_item) for item in base.items]
+            return ListValue(tuple([tree_of(value) for value in selected]))
+        return UNDEFINED if base is UNDEFINED else ERROR
+
+    def subscript(self, base: Datum, index: Datum) -> Datum:
+        if base is ERROR or index is ERROR:
+            return ERROR
+        if base is UNDEFINED or index is UNDEFINED:
+            return UNDEFINED
+        if isinstance(base, AdValue) and type(index) is str:
+            tree = base.scope.attributes.get(index.lower())
+            return UNDEFINED if tree is None else self.aside(tree, Place.inside(base.scope))
+        if isinstance(base, ListValue) and type(index) is int and 0 <= int32(index) < len(base.items):
+            return self.aside(base.items[int32(index)], Place.inside(base.scope))
+        return ERROR
+
+    def item(self, values: ListValue, item: Expr, place: Place) -> Datum:
+        """An item as a function sees it: its names are looked for where the function was called."""
+        return self.enter(item, Place(place.scope, values.scope))
+
+    def _call(self, tree: Call, place: Place) -> Datum:
+        function = builtins.lookup(tree.name, self.environment)
+        if function is None or len(tree.args) not in function.arity:
+            return ERROR
+        self._budget.unrepeatable += function.volatile
+        if function.lazy:
+            result: Datum = function.body(self, place, *tree.args)
+            return result
+        values = [self.value(argument, place) for argument in tree.args]
+        return function.apply(values, self.environment, lambda values, item: self.item(values, item, place))
+
+
+def constant_item(base: Datum, index: Datum) -> Datum:
+    """`base[index]`, where `base` belongs to no ad."""
+    return Evaluation(DEFAULT_ENVIRONMENT).subscript(base, index)
+
+
+def cost(value: Datum) -> int:
+    """The steps that a node takes which gives this value."""
+    if isinstance(value, str):
+        return 1 + len(value) // limits.CHARACTERS_PER_STEP
+    return 1 + len(value.items) if isinstance(value, ListValue) else 1

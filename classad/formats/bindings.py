@@ -1,0 +1,10 @@
+"""What a reader gives and a writer takes: names as they were spelled, with their trees."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from classad.syntax.tree import Expr
+
+Binding: TypeAlias = tuple[str, Expr]
+Bindings: TypeAlias = list[Binding]

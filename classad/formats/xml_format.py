@@ -1,0 +1,162 @@
+"""XML: `<c>` for each ad, `<a n="Name">` for each attribute, and an element for each type of value."""
+
+from __future__ import annotations
+
+import html
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import IO
+from xml.parsers import expat
+
+from classad.errors import ParseError
+from classad.formats.bindings import Binding, Bindings
+from classad.formats.files import FILLER
+from classad.literals import literal_value
+from classad.syntax import parse_shared, unparse
+from classad.syntax.literals import read_number, read_string, spell_real, spell_string
+from classad.syntax.printer import sorted_bindings
+from classad.syntax.problems import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, TOO_LONG, excerpt
+from classad.syntax.times import read_abstime, read_reltime, spell_abstime
+from classad.syntax.tree import Expr, ListExpr, Literal, Record
+from classad.text import decode, encode
+from classad.values import ERROR, UNDEFINED, AbsTime, Scalar
+
+HEADER = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
+FOOTER = "</classads>\n"
+
+_FILLER = re.compile(FILLER, re.DOTALL)
+_SCALARS: dict[str, Callable[[str], Scalar | None]] = {
+    "i": lambda text: read_number(str(int(text))),
+    "r": float,
+    "s": lambda text: read_string(
+        '"' + re.sub(r'(\\.)|["\\]', lambda m: m[1] or "\\" + m[0], text) + '"', False
+    ),
+    "un": lambda _: UNDEFINED,
+    "er": lambda _: ERROR,
+    "at": read_abstime,
+    "rt": read_reltime,
+}
+
+
+@dataclass(slots=True)
+class _Element:
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    text: str = ""
+    children: list[Binding] = field(default_factory=list)
+
+    def binding(self) -> Binding:
+        """The element's tree; with a name if it is an `<a>`."""
+        names, trees = [name for name, _ in self.children], tuple(tree for _, tree in self.children)
+        if self.tag == "c" and all(names):
+            return "", Record.of(self.children)
+        if self.tag == "a" and names == [""] and self.attributes.get("n"):
+            return self.attributes["n"], trees[0]
+        if self.tag == "l" and not any(names):
+            return "", ListExpr(trees)
+        if self.tag == "e" and not names:
+            return "", parse_shared(self.text)
+        if self.tag == "b" and self.attributes.get("v") in ("t", "f"):
+            return "", Literal(self.attributes["v"] == "t")
+        try:
+            value = _SCALARS[self.tag](self.text) if self.tag in _SCALARS and not names else None
+        except ValueError:
+            value = None
+        if value is None:
+            raise ParseError(f"this {excerpt(f'<{self.tag}>')} is not a ClassAd value or attribute")
+        return "", Literal(value)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
+        self.parser.CharacterDataHandler = self._text
+        self.open: list[_Element] = []
+        self.ads: list[tuple[int, Bindings]] = []
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if not self.open and tag not in ("c", "classads"):
+            raise ParseError(f"expected `<c>`, but found {excerpt(f'<{tag}>')}")
+        if len(self.open) > MAX_DEPTH:
+            raise ParseError(TOO_DEEP)
+        if tag != "classads" or self.open:
+            self.open.append(_Element(tag, attributes, self.parser.CurrentLineNumber))
+
+    def _text(self, text: str) -> None:
+        if self.open and self.open[-1].tag not in ("c", "a", "l"):
+            self.open[-1].text += text
+            if len(self.open[-1].text) > MAX_LENGTH:
+                raise ParseError(TOO_LONG)
+
+    def _end(self, _: str) -> None:
+        if self.open:
+            element = self.open.pop()
+            binding = element.binding()
+            if self.open:
+                self.open[-1].children.append(binding)
+            else:
+                self.ads.append((element.line, element.children))
+
+
+def read_xml(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindings]]:
+    reader, head = _Reader(), decode(stream.read(1 << 16))
+    banner = _FILLER.findall(head)[0]
+    chunk, above = encode(head[len(banner) :]), banner.count("\n")
+    while True:
+        try:
+            reader.parser.Parse(chunk, not chunk)
+        except expat.ExpatError as error:
+            cause = f"not XML: {expat.ErrorString(error.code)}" if chunk else "the file is truncated"
+            raise ParseError(cause, file, above + error.lineno, error.offset + 1) from None
+        except (ValueError, LookupError) as error:  # ours, or an encoding that expat lacks
+            line, column = reader.parser.CurrentLineNumber, reader.parser.CurrentColumnNumber
+            raise ParseError(error.args[0], file, above + line, column + 1) from None
+        yield from ((above + line, bindings) for line, bindings in reader.ads)
+        reader.ads.clear()
+        if not chunk:
+            return
+        chunk = stream.read(1 << 18)
+
+
+def _leaf(tree: Expr, exact: bool) -> str:
+    value = literal_value(tree) if isinstance(tree, Literal) else None
+    if value is UNDEFINED or value is ERROR:
+        return "<un/>" if value is UNDEFINED else "<er/>"
+    if isinstance(value, bool):
+        return f'<b v="{"t" if value else "f"}"/>'
+    if isinstance(value, int):
+        tag, text = "i", str(value)
+    elif isinstance(value, float) and math.isfinite(value):
+        tag, text = "r", spell_real(value, exact=exact)
+    elif isinstance(value, str):
+        tag, text = "s", spell_string(value, quote="\0")[1:-1]
+    elif isinstance(value, AbsTime):
+        tag, text = "at", spell_abstime(value)
+    else:
+        tag, text = "e", unparse(tree, exact=exact)
+    return f"<{tag}>{html.escape(text, quote=False)}</{tag}>"
+
+
+def xml_text(bindings: Iterable[Binding], exact: bool = False) -> str:
+    def members(bindings: Iterable[Binding], depth: int) -> list[tuple[str | Expr, int]]:
+        margin = "\n" + "    " * depth
+        parts: list[str | Expr] = ["<c>"]
+        for name, tree in bindings:
+            parts += (f'{margin}    <a n="{html.escape(name)}">', tree, "</a>")
+        return [(part, depth + 1) for part in reversed([*parts, margin + "</c>"])]
+
+    pending, done = members(bindings, 0), []
+    while pending:
+        piece, depth = pending.pop()
+        if isinstance(piece, Record):
+            pending += members(sorted_bindings(piece), depth)
+        elif isinstance(piece, ListExpr):
+            pending += [("</l>", depth), *((item, depth) for item in reversed(piece.items)), ("<l>", depth)]
+        else:
+            done.append(piece if isinstance(piece, str) else _leaf(piece, exact))
+    return "".join(done)

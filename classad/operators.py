@@ -1,0 +1,201 @@
+"""What each operator gives for each type of operand."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, Final
+
+from classad.numeric import divide, int64, quotient, remainder, truncate
+from classad.text import folded
+from classad.values import ERROR, MAX_INTEGER, UNDEFINED, AbsTime, AdValue, Datum, ListValue, RelTime, Value
+
+# Checked with `type(x) in`, because to `isinstance` undefined and error are integers.
+NUMBERS: Final = frozenset({bool, int, float})
+
+COMPARISONS: Final[dict[str, Callable[[Any, Any], bool]]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+def truth(value: Datum) -> bool | Value:
+    """A value as `&&`, `||`, `!`, `? :` and `ifThenElse` read it: true, false, undefined or error."""
+    if type(value) in NUMBERS:
+        return value != 0
+    return UNDEFINED if value is UNDEFINED else ERROR
+
+
+def is_true(value: Datum) -> bool:
+    return truth(value) is True
+
+
+def decides(op: str, left: Datum) -> bool:
+    """Whether `left && x` or `left || x` is `truth(left)` whatever x is."""
+    state = truth(left)
+    return state is ERROR or state is (op == "||")
+
+
+def logical(op: str, left: Datum, right: Datum) -> bool | Value:
+    """`left && right` or `left || right`."""
+    if decides(op, left):
+        return truth(left)
+    if left is UNDEFINED and not decides(op, right):
+        return UNDEFINED
+    return truth(right)
+
+
+def elvis(left: Datum, right: Datum) -> Datum:
+    """`left ?: right`."""
+    return right if left is UNDEFINED else left
+
+
+def identical(left: Datum, right: Datum) -> bool | Value:
+    """`left =?= right`: the same type and the same value. Lists and ads cannot be compared."""
+    if type(left) is not type(right):
+        return False
+    if isinstance(left, ListValue) and isinstance(right, ListValue):
+        return ERROR if left.computed == right.computed else False
+    if isinstance(left, RelTime) and isinstance(right, RelTime):
+        return left.seconds == right.seconds
+    return ERROR if isinstance(left, AdValue) else left == right
+
+
+def unary(op: str, operand: Datum) -> Datum:
+    if op == "!":
+        state = truth(operand)
+        return state if isinstance(state, Value) else not state
+    match op, operand:
+        case _, Value():
+            return operand
+        case _, bool():
+            return ERROR
+        case "+", int() | float() | RelTime():
+            return operand
+        case "-", int(number):
+            return int64(-number)
+        case "-", float(real):
+            return -real
+        case "-", RelTime(seconds):
+            return RelTime(-seconds)
+        case "~", int(number):
+            return ~number
+    return ERROR
+
+
+def binary(op: str, left: Datum, right: Datum) -> Datum:
+    strict = _STRICT.get(op)
+    if strict is None:
+        return _LENIENT[op](left, right)
+    if left is ERROR or right is ERROR:
+        return ERROR
+    if left is UNDEFINED or right is UNDEFINED:
+        return UNDEFINED
+    return strict(op, left, right)
+
+
+def promoted(left: Any, right: Any) -> tuple[int, int] | tuple[float, float]:
+    """Two numbers in their common type. Booleans count as 0 and 1."""
+    if type(left) is float or type(right) is float:
+        return float(left), float(right)
+    return int(left), int(right)
+
+
+def _compare(op: str, left: Any, right: Any) -> Datum:
+    kind = type(left)
+    if kind in NUMBERS and type(right) in NUMBERS:
+        left, right = promoted(left, right)
+    elif kind is str and type(right) is str:
+        left, right = folded(left), folded(right)
+    elif kind in (AbsTime, RelTime) and type(right) is kind:
+        left, right = left.seconds, right.seconds
+    else:
+        return ERROR
+    return COMPARISONS[op](left, right)
+
+
+def _arithmetic(op: str, left: Any, right: Any) -> Datum:
+    if type(left) not in NUMBERS or type(right) not in NUMBERS:
+        return _time_arithmetic(op, left, right)
+    if type(left) is float or type(right) is float:
+        return _real_arithmetic(op, float(left), float(right))
+    return _integer_arithmetic(op, int(left), int(right))
+
+
+_EXACT: Final[dict[str, Callable[[Any, Any], Any]]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+}
+
+
+def _integer_arithmetic(op: str, left: int, right: int) -> Datum:
+    if op in _EXACT:
+        return int64(_EXACT[op](left, right))
+    if right == 0:
+        return ERROR
+    return min(quotient(left, right), MAX_INTEGER) if op == "/" else remainder(left, right)
+
+
+def _real_arithmetic(op: str, left: float, right: float) -> Datum:
+    if op == "%":
+        return ERROR
+    result = divide(left, right) if op == "/" else _EXACT[op](left, right)
+    # HTCondor checks for positive infinity only: -1.0 / 0 and 0.0 / 0 are reals.
+    return ERROR if result == math.inf else result
+
+
+def _time_arithmetic(op: str, left: Datum, right: Datum) -> Datum:
+    match op, left, right:
+        case "+" | "-", AbsTime(start, offset), RelTime(span):
+            return AbsTime(int64(_EXACT[op](start, truncate(span, 32))), offset)
+        case "+", RelTime(), AbsTime():
+            return _time_arithmetic(op, right, left)
+        case "+" | "-", RelTime(first), RelTime(second):
+            return RelTime(_EXACT[op](first, second))
+        case "-", AbsTime(end), AbsTime(start):
+            return RelTime(float(end - start))
+        case "*" | "/", RelTime(span), int(factor) | float(factor) if type(factor) is not bool:
+            return RelTime(span * factor if op == "*" else divide(span, factor))
+        case "*", int() | float(), RelTime():
+            return _time_arithmetic(op, right, left)
+    return ERROR
+
+
+def _bitwise(op: str, left: Any, right: Any) -> Datum:
+    if type(left) is not int or type(right) is not int:
+        return ERROR
+    return int64(_EXACT[op](left, right) if op in _EXACT else _shift(op, left, right))
+
+
+def _shift(op: str, number: int, places: int) -> int:
+    """The processor takes `places` modulo 64; HTCondor shifts negative numbers right by hand."""
+    if op == "<<":
+        return number << (places % 64)
+    if number >= 0:
+        return number >> (places % 64)
+    if op == ">>":
+        return number >> min(max(places, 0), 64)
+    return (number % 2**64 >> 1) >> ((places - 1) % 64)
+
+
+_STRICT: Final[dict[str, Callable[[str, Any, Any], Datum]]] = {
+    **dict.fromkeys(COMPARISONS, _compare),
+    **dict.fromkeys(("+", "-", "*", "/", "%"), _arithmetic),
+    **dict.fromkeys(("&", "|", "^", "<<", ">>", ">>>"), _bitwise),
+}
+_LENIENT: Final[dict[str, Callable[[Datum, Datum], Datum]]] = {
+    "=?=": identical,
+    "=!=": lambda left, right: unary("!", identical(left, right)),
+    "?:": elvis,
+    "&&": lambda left, right: logical("&&", left, right),
+    "||": lambda left, right: logical("||", left, right),
+}
