@@ -66,6 +66,7 @@ class _Budget:
     depth: int = limits.MAX_EVALUATION_DEPTH
     # Counts the results that may differ another time: random ones, and those that met a cycle.
     unrepeatable: int = 0
+    chance: bool = False
 
 
 @dataclass(slots=True)
@@ -100,6 +101,10 @@ class Evaluation:
     def repeatable(self) -> bool:
         """Whether nothing so far was random, or depended on where in a cycle the evaluation began."""
         return not self._budget.unrepeatable
+
+    @property
+    def drew_by_chance(self) -> bool:
+        return self._budget.chance
 
     def spend(self, steps: int) -> None:
         self._budget.steps -= steps
@@ -220,6 +225,7 @@ class Evaluation:
         if function is None or len(tree.args) not in function.arity:
             return ERROR
         self._budget.unrepeatable += function.volatile
+        self._budget.chance |= function.volatile
         if function.lazy:
             result: Datum = function.body(self, place, *tree.args)
             return result

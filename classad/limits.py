@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import sys
 import threading
-from typing import Final
+from collections.abc import Callable
+from typing import Any, Final, TypeVar
+
+Result = TypeVar("Result")
 
 MAX_REFERENCE_DEPTH: Final = 400
 """Attributes that are being evaluated at once, each for the one before. HTCondor's own limit."""
@@ -54,3 +57,12 @@ _HEADROOM: Final = _Headroom()
 def headroom() -> _Headroom:
     """`with headroom():` lets plain recursion walk any tree that is within the limits. It nests."""
     return _HEADROOM
+
+
+def deeply(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function that can be called again if it fails. Most calls need no headroom, and skip its cost."""
+    try:
+        return function(*arguments)
+    except RecursionError:
+        with _HEADROOM:
+            return function(*arguments)

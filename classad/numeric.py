@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from array import array
 
 from classad.values import MAX_INTEGER, MIN_INTEGER
 
@@ -28,6 +29,11 @@ def truncate(real: float, bits: int = 64) -> int:
     """Round towards zero. What does not fit, NaN included, gives the smallest integer."""
     bound = 1 << (bits - 1)
     return int(real) if -bound <= real < bound else -bound
+
+
+def single_precision(number: float) -> float:
+    """As a C `float` holds it."""
+    return array("f", [number])[0]
 
 
 def quotient(dividend: int, divisor: int) -> int:

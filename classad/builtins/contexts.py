@@ -14,7 +14,7 @@ from classad.references import outside_names
 from classad.scope import Binding, Place, Scope
 from classad.syntax import parse_shared
 from classad.syntax.indented import indented
-from classad.syntax.tree import Expr, Ref, Select
+from classad.syntax.tree import Expr, Literal, Ref, Select
 from classad.text import encode
 from classad.values import ERROR, UNDEFINED, AdValue, Datum, ListValue
 
@@ -96,11 +96,13 @@ def _in_each(evaluation: Evaluation, place: Place, expression: Expr, ads: Expr) 
         expression = found.tree
     elif isinstance(found, Scope):
         expression = found.record()
+    elif _names_an_attribute(evaluation, place, expression):
+        if isinstance(ads, Ref | Select):
+            return UNDEFINED
+        expression = Literal(UNDEFINED)
     contexts = evaluation.value(ads, place)
     if not isinstance(contexts, ListValue):
         return UNDEFINED if contexts is UNDEFINED else ERROR
-    if found is None and _names_an_attribute(evaluation, place, expression):
-        return UNDEFINED
     results: list[Datum] = []
     for item in contexts.items:
         context = evaluation.item(contexts, item, place)

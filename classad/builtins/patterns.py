@@ -18,7 +18,7 @@ _STRICT = Strict.ERROR_FIRST
 
 
 @functools.lru_cache(maxsize=1024)
-def compiled(pattern: bytes, options: bytes = b"") -> Any:
+def compiled(pattern: bytes, options: bytes = b"", jit: bool = False) -> Any:
     """None if the pattern is malformed. Letters that are no option are ignored."""
     import pcre2
 
@@ -27,7 +27,10 @@ def compiled(pattern: bytes, options: bytes = b"") -> Any:
     try:
         # `pcre2.compile` has no way to turn off its Python-like escapes.
         code = pcre2._cy.compile(b"(*LIMIT_MATCH=%d)" % MAX_REGEXP_STEPS + pattern, flags, _PYTHON_ESCAPES)
-        return pcre2.Pattern(code, pattern, flags, False, None)
+        regexp = pcre2.Pattern(code, pattern, flags, False, None)
+        if jit:
+            regexp.jit_compile()
+        return regexp
     except pcre2.LibraryError:
         return None
 

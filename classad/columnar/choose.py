@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.environment import Environment
 
 if TYPE_CHECKING:
     from classad.columnar.table import AdTable
@@ -34,6 +36,18 @@ def factory_for(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
     return factory
 
 
-def evaluator_for(table: AdTable, environment: Environment = DEFAULT_ENVIRONMENT) -> TableEvaluator:
-    """The evaluator for a few expressions over this table."""
-    return factory_for(len(table))(table, environment)
+@contextmanager
+def borrowed(
+    table: AdTable, environment: Environment, engine: Engine, pairs: int
+) -> Iterator[TableEvaluator]:
+    """An evaluator that no other thread is using. It goes back to the table, with all that it has learnt."""
+    factory = factory_for(pairs, engine)
+    idle = table._idle_evaluators.setdefault(factory, [])
+    try:
+        evaluator = idle.pop()
+    except IndexError:
+        evaluator = factory(table, environment)
+    else:
+        evaluator.update(table, environment)
+    yield evaluator
+    idle.append(evaluator)

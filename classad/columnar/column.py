@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import tags
+from classad.columnar.protocol import Rows
+from classad.columnar.rows import to_mask
 from classad.columnar.tags import Bits, Codes, Tags
 from classad.conversion import to_tree
 from classad.syntax.tree import Expr, Literal
@@ -104,6 +106,10 @@ class Dictionary:
         self.objects.append(key)
         return tags.STRING if type(key) is str else tags.TREE, len(self.objects) - 1
 
+    @property
+    def has_trees(self) -> bool:
+        return bool(self.objects) and bool((self.tags == tags.TREE).any())
+
     def canonical(self) -> Codes:
         """For each code, the one code that stands for all that hold the same value."""
         if self._index is not None and len(self._index) == len(self):
@@ -146,6 +152,18 @@ class Column:
         return cls(dictionary.codes_for(v if type(v) is str else key_of(v) for v in values), dictionary)
 
     @classmethod
+    def constant(cls, value: object, count: int) -> Column:
+        return cls(np.ones(count, np.int32), cls.of([value]).dictionary)
+
+    @classmethod
+    def of_amounts(cls, numbers: NDArray[np.float64]) -> Column:
+        """Each number is an integer if it is whole, and otherwise a real."""
+        whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**63)
+        kinds = np.where(whole, np.uint8(tags.INTEGER), np.uint8(tags.REAL))
+        bits = np.where(whole, np.where(whole, numbers, 0).astype(np.int64), numbers.view(np.int64))
+        return cls(np.arange(1, len(numbers) + 1, dtype=np.int32), Dictionary(kinds, bits, []))
+
+    @classmethod
     def _of_numbers(cls, numbers: NDArray[Any]) -> Column:
         tag = {"b": tags.BOOLEAN, "f": tags.REAL}.get(numbers.dtype.kind, tags.INTEGER)
         bits = numbers.astype(np.float64).view(np.int64) if tag == tags.REAL else numbers.astype(np.int64)
@@ -160,18 +178,26 @@ class Column:
     def tree(self, code: int) -> Expr | None:
         return self.dictionary.tree(int(code))
 
-    def used_codes(self) -> NDArray[np.intp]:
-        return np.flatnonzero(np.bincount(self.codes))
-
-    def expressions(self) -> list[Expr]:
-        """The distinct trees in use that are not plain literals."""
+    def expressions(self, rows: Rows | None = None) -> list[tuple[int, Expr]]:
+        """The codes in use, in all rows or some, that hold no plain literal; each with its tree."""
         dictionary = self.dictionary
-        if not dictionary.objects:
-            return []
-        used = self.used_codes()
-        return [
-            dictionary.objects[i] for i in dictionary.bits[used[dictionary.tags[used] == tags.TREE]].tolist()
-        ]
+        used = np.flatnonzero(
+            np.bincount(self.codes if rows is None else self.codes[to_mask(rows, len(self))])
+        )
+        used = used[dictionary.tags[used] == tags.TREE]
+        return list(
+            zip(
+                used.tolist(),
+                map(dictionary.objects.__getitem__, dictionary.bits[used].tolist()),
+                strict=True,
+            )
+        )
+
+    def same_as(self, other: Column) -> bool:
+        """Whether the two plainly agree. False may only mean that they were not made from one another."""
+        return self is other or (
+            self.dictionary is other.dictionary and np.array_equal(self.codes, other.codes)
+        )
 
     def take(self, rows: NDArray[np.intp]) -> Column:
         return Column(self.codes[rows], self.dictionary)

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Set
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from collections.abc import Callable, Mapping, Set
+from typing import TYPE_CHECKING, Final, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classad.environment import Environment
 from classad.syntax.tree import Expr
-from classad.values import Attributes, Datum
+from classad.values import Attributes
 
 if TYPE_CHECKING:
+    from classad.columnar.results import Values
     from classad.columnar.table import AdTable
 
 # A set of rows: bit i is row i. Python's integers AND 10,000 rows in less time than one NumPy call takes.
 Rows: TypeAlias = int
 Numbers: TypeAlias = NDArray[np.float64]
+
+# What may be read besides attributes. No attribute is likely to have such a name.
+CLOCK: Final = "<clock>"
+ENVIRONMENT: Final = "<environment>"
+EVERYTHING: Final = "<everything>"
 
 
 class Side(enum.IntEnum):
@@ -44,7 +50,7 @@ class Pairing(Protocol):
         `single` rounds to single precision. Equal work may return the very same array.
         """
 
-    def values(self, expr: Expr, my: Side = Side.ROWS) -> list[Datum]:
+    def values(self, expr: Expr, my: Side = Side.ROWS) -> Values:
         """The value of `expr` for each row."""
 
 
@@ -53,6 +59,10 @@ class TableEvaluator(Protocol):
 
     @property
     def table(self) -> AdTable: ...
+
+    @property
+    def walked(self) -> Mapping[Expr, int]:
+        """How often each expression has gone to the reference evaluator."""
 
     def against(self, other: Attributes | None = None) -> Pairing:
         """Pair every row with `other`, which must not change while the pairing is used."""
@@ -64,7 +74,7 @@ class TableEvaluator(Protocol):
         """
 
     def column_reads(self) -> Set[str]:
-        """The lower-case names of the columns and environment functions that answers may depend on."""
+        """The lower-case names of the columns and environment functions, such as `f()`, that answers may depend on."""
 
     def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
         """The best `count` of `rows`, best first: larger keys win in order, and then the lower row."""

@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Set
 
 import numpy as np
 
 from classad.columnar.protocol import Numbers, Pairing, Rows, Side
+from classad.columnar.results import Values
 from classad.columnar.rows import to_indices, to_rows
 from classad.columnar.table import AdTable
 from classad.columnar.tracing import Tracer
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.numeric import single_precision
+from classad.operators import NUMBERS
 from classad.syntax.tree import Expr
 from classad.values import Attributes, Datum
 
-_NUMBERS = (bool, int, float)
-
 
 def is_true(value: Datum, *, strict: bool = False) -> bool:
-    return value is True if strict else type(value) in _NUMBERS and value != 0
+    return value is True if strict else type(value) in NUMBERS and value != 0
 
 
-def rounded(numbers: Numbers) -> Numbers:
-    """In single precision, as a C++ cast gives it."""
-    with np.errstate(over="ignore"):
-        return numbers.astype(np.float32).astype(np.float64)
+def as_number(value: Datum, default: float, single: bool) -> float:
+    if type(value) not in NUMBERS:
+        return default
+    assert isinstance(value, int | float)
+    return single_precision(value) if single else float(value)
+
+
+def best_by_sorting(rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
+    indices = to_indices(rows)
+    order = np.lexsort([indices, *(-key[indices] for key in reversed(keys))])
+    best: list[int] = indices[order[:count]].tolist()
+    return best
 
 
 class ReferenceEvaluator:
@@ -32,6 +42,7 @@ class ReferenceEvaluator:
 
     def __init__(self, table: AdTable, environment: Environment = DEFAULT_ENVIRONMENT) -> None:
         self.table, self.environment = table, environment
+        self.walked: Counter[Expr] = Counter()
         self._column_reads: set[str] = set()
 
     def against(self, other: Attributes | None = None) -> Pairing:
@@ -44,9 +55,7 @@ class ReferenceEvaluator:
         return self._column_reads
 
     def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
-        indices = to_indices(rows)
-        order = np.lexsort([indices, *(-key[indices] for key in reversed(keys))])
-        return [int(row) for row in indices[order[:count]]]
+        return best_by_sorting(rows, keys, count)
 
 
 class _Pairing:
@@ -55,18 +64,16 @@ class _Pairing:
         self.reads: set[str] = set()
 
     def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
-        return to_rows(np.array([is_true(value, strict=strict) for value in self.values(expr, my)], np.bool_))
+        return to_rows(np.array([is_true(v, strict=strict) for v in self.values(expr, my).datums], np.bool_))
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
-        values = self.values(expr, my)
-        known = np.array([type(value) in _NUMBERS for value in values], np.bool_)
-        numbers = np.array([value if type(value) in _NUMBERS else 0 for value in values], np.float64)
-        return np.where(known, rounded(numbers) if single else numbers, default)
+        return np.array([as_number(v, default, single) for v in self.values(expr, my).datums], np.float64)
 
-    def values(self, expr: Expr, my: Side = Side.ROWS) -> list[Datum]:
+    def values(self, expr: Expr, my: Side = Side.ROWS) -> Values:
         evaluator = self._evaluator
-        tracer = Tracer(evaluator.table.row, self._other, evaluator.environment)
-        values = [tracer.evaluate(expr, my, row) for row in range(len(evaluator.table))]
+        tracer = Tracer(evaluator.table, self._other, evaluator.environment)
+        values = [tracer.row(expr, my, row)[0].value for row in range(len(evaluator.table))]
         self.reads |= tracer.other_reads
         evaluator._column_reads |= tracer.column_reads
-        return values
+        evaluator.walked[expr] += len(values)
+        return Values(values)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar.column import Column, Dictionary, key_of
-from classad.columnar.tags import Codes
+from classad.columnar.tags import TREE, Codes
 from classad.syntax.tree import Expr
 
 Offsets: TypeAlias = NDArray[np.int64]
@@ -28,6 +28,9 @@ class Entries(Protocol):
         """A dictionary whose codes from 1 up hold these entries' values."""
 
     def tree(self, entry: int) -> Expr: ...
+
+    def expressions(self) -> NDArray[np.bool_]:
+        """True for each entry that is not known to be a literal or a list of them."""
 
 
 def transpose(held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, count: int) -> Transposed:
@@ -81,6 +84,16 @@ class Store:
             self._columns[name] = Column(codes, self._entries.dictionary(distinct.astype(np.intp)))
         return self._columns[name]
 
+    def present(self, name: str) -> NDArray[np.bool_]:
+        mask = np.zeros(len(self), np.bool_)
+        mask[self._holders(name)[0]] = True
+        return mask
+
+    @cached_property
+    def names_with_expressions(self) -> set[str]:
+        numbers = set(self._column_of[self._entries.expressions()].tolist())
+        return {name for name, number in self._numbers.items() if number in numbers}
+
     def _holders(self, name: str) -> tuple[Codes, Codes]:
         rows, held, offsets = self._transposed
         start, end = offsets[self._numbers[name] : self._numbers[name] + 2]
@@ -103,6 +116,10 @@ class _DecodedEntries:
         tree = self.values.tree(self.values.codes[entry])
         assert tree is not None
         return tree
+
+    def expressions(self) -> NDArray[np.bool_]:
+        mask: NDArray[np.bool_] = self.values.dictionary.tags[self.values.codes] == TREE
+        return mask
 
 
 def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> Store:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -19,6 +18,7 @@ from classad.syntax.tree import Expr
 
 if TYPE_CHECKING:
     from classad.columnar.compiled import Ad, Source
+    from classad.columnar.protocol import TableEvaluator
 
 __all__ = ["MISSING", "AdTable"]
 
@@ -46,6 +46,15 @@ class AdTable:
         self._stored: dict[str, Column] = {}  # the store's columns, cut to these rows
         self._changed: dict[str, Column] = {}
         self._file, self._lines = file, lines
+        self._idle_evaluators: dict[object, list[TableEvaluator]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_idle_evaluators": {}}
+
+    def _copy(self) -> Self:
+        table = object.__new__(type(self))
+        table.__dict__ = self.__getstate__()
+        return table
 
     @classmethod
     def _of_store(cls, store: Store, file: str | None = None, lines: NDArray[np.int64] | None = None) -> Self:
@@ -102,11 +111,11 @@ class AdTable:
 
         return to_pandas(self)
 
-    def write(self, path: FilePath, format: str = "long") -> None:
-        """Write the ads as `long`, `new`, `json`, `jsonl` or `xml`; gzipped if the name ends in `.gz`."""
-        from classad.columnar.reading import write_table
+    def write(self, path: FilePath, format: str | None = None) -> None:
+        """Write the ads as `long`, `new`, `json`, `jsonl` or `xml`, or as the name's suffix says; `.gz` packs."""
+        from classad.formats import write_file
 
-        write_table(self, path, format)
+        write_file(self, path, format)
 
     def __len__(self) -> int:
         return self._count
@@ -150,6 +159,35 @@ class AdTable:
             column = self._stored[name] = column if self._rows is None else column.take(self._rows)
         return column
 
+    def present(self, name: str) -> NDArray[np.bool_]:
+        """Which rows have the attribute. This decodes no values."""
+        name = name.lower()
+        if name not in self._names or name in self._changed or name in self._stored:
+            return self.column(name).codes != 0
+        present = self._store.present(name)
+        return present if self._rows is None else present[self._rows]
+
+    def names_with_expressions(self) -> set[str]:
+        """In lower case. It may name a few more, whose odd literals have not been looked at."""
+        stored = self._store.names_with_expressions - self._changed.keys()
+        return (stored & self._names.keys()) | {
+            name for name, c in self._changed.items() if c.dictionary.has_trees
+        }
+
+    def differences(self, other: AdTable, names: Set[str]) -> list[str]:
+        """Those of the lower-case `names` whose columns may differ between two tables."""
+        if len(self) != len(other):
+            return list(names)
+        if self._store is other._store and self._rows is other._rows and self._names is other._names:
+            ours, theirs = self._changed, other._changed
+            return [
+                name
+                for name in ours.keys() | theirs.keys()
+                if name in names and ours.get(name) is not theirs.get(name)
+            ]
+        held = [name for name in names if name in self._names or name in other._names]
+        return [name for name in held if not self.column(name).same_as(other.column(name))]
+
     def classes(self, names: Iterable[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Group the rows whose unevaluated attributes agree: each row's class, and each class's first row.
 
@@ -167,7 +205,7 @@ class AdTable:
     def take(self, rows: RowSelection) -> Self:
         """The rows that a list of indices, a slice or a boolean array names."""
         indices = self._indices(rows)
-        table = copy.copy(self)
+        table = self._copy()
         table._count, table._stored = len(indices), {}
         table._changed = {name: column.take(indices) for name, column in self._changed.items()}
         table._rows = indices if self._rows is None else self._rows[indices]
@@ -185,14 +223,14 @@ class AdTable:
     def select(self, names: Iterable[str]) -> Self:
         """Only these attributes."""
         wanted = [name.lower() for name in ([names] if isinstance(names, str) else names)]
-        table = copy.copy(self)
+        table = self._copy()
         table._names = {name: self._names[name] for name in wanted if name in self._names}
         table._changed = {name: self._changed[name] for name in wanted if name in self._changed}
         return table
 
     def with_columns(self, columns: Mapping[str, ColumnValues]) -> Self:
         """With these attributes added or replaced in every row."""
-        table = copy.copy(self)
+        table = self._copy()
         if new := {name.lower(): name for name in columns if name not in self}:
             table._names = self._names | new
         table._changed = self._changed | {name.lower(): Column.of(values) for name, values in columns.items()}
@@ -259,8 +297,10 @@ def classes_of(columns: Iterable[NDArray[Any]], count: int) -> tuple[NDArray[np.
         if size * width >= 2**63:
             keys, size = np.unique(keys, return_inverse=True)[1], count
         keys, size = keys * width + codes, size * width
-    _, firsts, classes = np.unique(keys, return_index=True, return_inverse=True)
+    # Neighbours often agree, as the jobs of a cluster do, so only the first of each run is sorted.
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    _, firsts, classes = np.unique(keys[starts], return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     numbers = np.empty_like(order)
     numbers[order] = np.arange(len(order))
-    return numbers[classes], firsts[order]
+    return numbers[classes].repeat(np.diff(starts, append=count)), starts[firsts[order]]

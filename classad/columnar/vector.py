@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Final
+from collections.abc import Hashable, Iterable
+from typing import Any, Final
 
 import numpy as np
 
 from classad.columnar import tags
 from classad.columnar.tags import Bits, Codes, Tags
-from classad.values import Datum, ListValue
+from classad.text import lower
+from classad.values import Datum, RelTime
 
 ID_MASK: Final = 0xFFFFFFFF
-_ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
+_ONE_TAG: Final = [np.array([tag], np.uint8) for tag in range(tags.OBJECT + 1)]
 
 
 class Vector:
@@ -26,34 +27,16 @@ class Vector:
 
     def __init__(self, tags: Tags, bits: Bits, codes: Codes | None, kinds: int) -> None:
         self.tags, self.bits, self.codes, self.kinds = tags, bits, codes, kinds
-        self.derived: dict[Hashable, object] = {}  # indexes that are built on demand
+        self.derived: dict[Hashable, Any] = {}  # indexes that are built on demand
 
     @classmethod
     def of(cls, kinds: Tags, bits: Bits, codes: Codes | None = None) -> Vector:
         present = np.flatnonzero(np.bincount(kinds)).tolist()
         return cls(kinds, bits, codes, sum(1 << tag for tag in present))
 
-    @property
-    def nbytes(self) -> int:
-        return 9 * len(self.tags) + 400
-
-    def flat(self) -> Vector:
-        """Without codes."""
-        if self.codes is None:
-            return self
-        flat = self.derived.get("flat")
-        if not isinstance(flat, Vector):
-            spread = (
-                (self.tags, self.bits)
-                if len(self.tags) == 1
-                else (self.tags[self.codes], self.bits[self.codes])
-            )
-            flat = self.derived["flat"] = Vector(*spread, None, self.kinds)
-        return flat
-
-    def per_row(self, count: int) -> tuple[Tags, Bits]:
-        flat = self.flat()
-        return np.broadcast_to(flat.tags, count), np.broadcast_to(flat.bits, count)
+    @classmethod
+    def empty(cls, length: int, codes: Codes | None, kinds: int = 0) -> Vector:
+        return cls(np.empty(length, np.uint8), np.empty(length, np.int64), codes, kinds)
 
 
 class Heap:
@@ -71,23 +54,30 @@ class Heap:
     def string(self, text: str) -> int:
         bits = self._bits.get(text)
         if bits is None:
-            folded = text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
-            bits = self._folded.setdefault(folded, len(self._folded)) << 32 | len(self.objects)
-            self._bits[text] = bits
+            bits = self._bits[text] = self._folded.setdefault(lower(text), len(self._folded)) << 32 | len(
+                self.objects
+            )
             self.objects.append(text)
         return bits
+
+    def strings(self, texts: list[str]) -> list[int]:
+        known, add = self._bits.get, self.string
+        return [known(text) or add(text) for text in texts]
 
     def encode(self, value: Datum) -> tuple[int, int]:
         if type(value) is str:
             return tags.STRING, self.string(value)
         if (plain := tags.encode(value)) is not None:
             return plain
-        # By its printed form, since Python holds RelTime(0.0) and RelTime(-0.0) equal.
-        key = value if isinstance(value, ListValue) or not hasattr(value, "seconds") else (repr(value),)
-        bits = self._bits.setdefault(key, len(self.objects))
+        # Python holds RelTime(0.0) and RelTime(-0.0) equal.
+        bits = self._bits.setdefault((repr(value),) if type(value) is RelTime else value, len(self.objects))
         if bits == len(self.objects):
             self.objects.append(value)
         return tags.OBJECT, bits
+
+    def constant(self, value: Datum) -> Vector:
+        tag, bits = self.encode(value)
+        return Vector(_ONE_TAG[tag], np.array([bits], np.int64), None, 1 << tag)
 
     def decode(self, tag: int, bits: int) -> Datum:
         return self.objects[bits & ID_MASK] if tag >= tags.STRING else tags.decode(tag, bits)
@@ -97,18 +87,14 @@ class Heap:
         return Vector.of(encoded[:, 0].astype(np.uint8), encoded[:, 1].copy(), codes)
 
     def values(self, kinds: Tags, bits: Bits) -> list[Datum]:
-        plain = _PLAIN.get(int(kinds[0])) if len(kinds) and kinds.min() == kinds.max() else None
+        only = int(kinds[0]) if len(kinds) > 8 and kinds.min() == kinds.max() else tags.ABSENT
+        if only == tags.STRING:
+            return list(map(self.objects.__getitem__, (bits & ID_MASK).tolist()))
+        plain = _PLAIN.get(only)
         if plain is not None:
             numbers: list[Datum] = (bits != 0 if plain is np.bool_ else bits.view(plain)).tolist()
             return numbers
         return list(map(self.decode, kinds.tolist(), bits.tolist()))
-
-    def rows(self, vector: Vector, count: int) -> list[Datum]:
-        """One value for each row."""
-        if vector.codes is None:
-            return self.values(*vector.per_row(count))
-        distinct: Sequence[Datum] = self.values(vector.tags, vector.bits)
-        return [distinct[code] for code in vector.codes.tolist()]
 
 
 _PLAIN: dict[int, type[np.generic]] = {tags.BOOLEAN: np.bool_, tags.INTEGER: np.int64, tags.REAL: np.float64}

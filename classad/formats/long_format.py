@@ -6,7 +6,7 @@ import enum
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import IO
 
 from classad.errors import InputError, ParseError
@@ -106,6 +106,7 @@ def long_text(bindings: Iterable[Binding], exact: bool = False) -> str:
     return "".join(_line(name, tree, exact) for name, tree in bindings)
 
 
+@lru_cache(maxsize=1 << 16)
 def _line(name: str, tree: Expr, exact: bool) -> str:
     label, value = spell_name(name, old=True), unparse(tree, old=True, exact=exact)
     if exact and ("\n" in label + value or ("\\" in label + value and _misread(name, tree))):

@@ -12,7 +12,7 @@ from classad.formats.long_format import read_long
 from classad.formats.new_format import read_new
 from classad.formats.xml_format import read_xml
 
-_READERS = {
+READERS = {
     Format.LONG: read_long,
     Format.NEW: read_new,
     Format.JSON: read_json,
@@ -25,7 +25,7 @@ def read_ads(
     stream: io.BufferedReader, name: str | None, format: Format | None = None
 ) -> Iterator[tuple[int, ClassAd]]:
     """Each ad of a stream from `open_ads`, after the number of its first line. Errors name `name`."""
-    read = _READERS[format or detect_format(stream.peek(), name)]
+    read = READERS[format or detect_format(stream.peek(), name)]
     for line, bindings in read(stream, name):
         yield line, ClassAd.from_trees(bindings)
 

@@ -12,15 +12,16 @@ TextAd: TypeAlias = dict[str, str]
 
 
 def read_ads(path: Path) -> Iterator[TextAd]:
-    """The ads of a file in the `-long` form, as `AdTable.write` leaves it; none if there is no file."""
+    """The ads of a file in the `-long` form, less any banner; none if there is no file."""
     if not path.exists():
         return
     opener = gzip.open if path.suffix == ".gz" else open
-    with opener(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
+    with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
         for blank, lines in itertools.groupby(file, str.isspace):
-            if not blank:
-                pairs = (line.partition("=") for line in lines)
-                yield {name.strip(): value.strip() for name, _, value in pairs}
+            pairs = (line.partition("=") for line in lines)
+            ad = {name: value.strip() for left, _, value in pairs if (name := left.strip()).isidentifier()}
+            if ad and not blank:
+                yield ad
 
 
 def write_ads(path: Path, ads: Iterable[Mapping[str, object]]) -> None:

@@ -26,14 +26,14 @@ def machine_code_folder() -> Path:
     """Named for all the sources, because Numba does not notice a change to a callee in another file."""
     here = Path(__file__).parent
     digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
-    for source in [*sorted(here.glob("*.py")), here.parent / "tags.py"]:
+    for source in [*sorted(here.glob("*.py")), here.parent / "tags.py", here.parent / "fusion.py"]:
         digest.update(source.read_bytes())
     folder = cache_folder() / f"kernels-{digest.hexdigest()[:16]}"
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 
 
-def kernel(signature: str) -> Callable[[Function], Function]:
+def kernel(signature: str, *, quietly: bool = False) -> Callable[[Function], Function]:
     """Compile for one signature now, or load what an earlier run compiled. The GIL is released."""
 
     def compiled(function: Function) -> Function:
@@ -46,7 +46,7 @@ def kernel(signature: str) -> Callable[[Function], Function]:
                 )
             finally:
                 numba.config.CACHE_DIR = theirs
-        if not any(Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*.nbi")):
+        if not quietly and not any(Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*.nbi")):
             _announce()
         dispatcher.compile(signature)
         dispatcher.disable_compile()

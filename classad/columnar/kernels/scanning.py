@@ -44,18 +44,15 @@ def _low_bytes(word: int, count: int) -> int:
 @inline
 def _measure(text: Bytes, start: int) -> tuple[int, int]:
     """The length of the line at `start`, with its newline, and a 31-bit hash of it."""
-    at, mixed = start, 0
-    while True:
+    at, mixed, newline = start, 0, 0
+    while not newline:
         word = _word(text, at)
         others = word ^ _NEWLINES
         newline = subtract(others, _ONES) & ~others & _HIGH_BITS
-        if newline:
-            count = (trailing_zeros(newline) >> 3) + 1
-            mixed = multiply(mixed ^ _low_bytes(word, count), _MIXER)
-            return at + count - start, shift_in_zeros(multiply(mixed ^ (mixed >> 32), _MIXER), 33)
-        mixed = multiply(mixed ^ word, _MIXER)
-        mixed ^= shift_in_zeros(mixed, 29)
-        at += 8
+        count = (trailing_zeros(newline) >> 3) + 1 if newline else 8
+        product = multiply(mixed ^ _low_bytes(word, count), _MIXER)
+        at, mixed = at + count, product ^ shift_in_zeros(product, 29)
+    return at - start, shift_in_zeros(multiply(mixed, _MIXER), 33)
 
 
 @inline
@@ -244,3 +241,16 @@ def transpose(
             if column >= 0:
                 place = offsets[column + 1]
                 rows[place], entries[place], offsets[column + 1] = row, held[at], place + 1
+
+
+@kernel("i8(i4[::1], u1[::1], i4[::1], i8[::1], i8[::1])")
+def find_ads(held: Codes, kinds: Tags, spelling_of: Codes, starts: Bits, ends: Bits) -> int:
+    """Each ad runs from an attribute to the next blank line. Returns how many there are."""
+    count, inside = 0, False
+    for at in range(len(held)):
+        if inside and kinds[held[at]] == BLANK:
+            ends[count - 1], inside = at, False
+        elif not inside and spelling_of[held[at]] >= 0:
+            starts[count], ends[count] = at, len(held)
+            count, inside = count + 1, True
+    return count

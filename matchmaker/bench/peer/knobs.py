@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from matchmaker.bench.peer.seal import freeze
+from matchmaker.bench.peer.seal import SLOT_CLOCK, freeze
 from matchmaker.bench.peer.wire import LOOPBACK
 from matchmaker.config import Config
 
@@ -32,6 +32,7 @@ POLICY = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+SLOT_EXPRESSIONS = re.compile("NEGOTIATOR_(PRE|POST)_JOB_RANK|PREEMPTION_(REQUIREMENTS|RANK)")
 MATCH_EXPR_PREFIX = "NegotiatorMatchExpr"
 
 LOOPBACK_ONLY: dict[str, object] = {
@@ -102,7 +103,9 @@ def policy_knobs(config: Config, subsystem: str, now: int) -> dict[str, object]:
     """The matching policy as that daemon would read it, with macros expanded and the clock stopped."""
     config = config.for_subsystem(subsystem)
     knobs = {"UID_DOMAIN": DEFAULT_DOMAIN, "MAX_JOBS_RUNNING": "10000"}
-    knobs |= {name.upper(): config.get(name) or "" for name in config.explicit_names() if POLICY.fullmatch(name)}
+    knobs |= {
+        name.upper(): config.get(name) or "" for name in config.explicit_names() if POLICY.fullmatch(name)
+    }
     # These may have any name, so they travel under the prefix that HTCondor would give them.
     match_exprs = {
         MATCH_EXPR_PREFIX + name.removeprefix(MATCH_EXPR_PREFIX): config.get(name) or ""
@@ -110,4 +113,7 @@ def policy_knobs(config: Config, subsystem: str, now: int) -> dict[str, object]:
         if re.fullmatch(r"\w+", name)
     }
     knobs |= match_exprs | {"NEGOTIATOR_MATCH_EXPRS": ",".join(match_exprs)}
-    return {name: freeze(value, now) for name, value in knobs.items()}
+    return {
+        name: freeze(value, f"MY.{SLOT_CLOCK}" if SLOT_EXPRESSIONS.fullmatch(name) else now)
+        for name, value in knobs.items()
+    }

@@ -64,13 +64,18 @@ class RealPool:
     """
 
     def __init__(
-        self, programs: Path, config: Config, *, threads: int = 1, schedd_configs: Mapping[str, Config] | None = None
+        self,
+        programs: Path,
+        config: Config,
+        *,
+        threads: int = 1,
+        schedd_configs: Mapping[str, Config] | None = None,
     ) -> None:
         self.programs, self.config, self.threads = programs.absolute(), config, threads
         self.schedd_configs = schedd_configs or {}
         self.details = knobs.DSLOT_DETAILS if config.boolean("ALLOW_PSLOT_PREEMPTION", False) else {}
         self.lasting = contextlib.ExitStack()
-        self.loaded = self.lasting.enter_context(contextlib.ExitStack())  # closed by the next `load`
+        self.loaded = self.lasting.enter_context(contextlib.ExitStack())
         self.negotiator: Daemon | None = None
         self.schedds: dict[str, Daemon] = {}
 
@@ -90,13 +95,19 @@ class RealPool:
         self.load(folder, now)
         return self.negotiate()
 
+    def unload(self) -> None:
+        """Stop the schedds, which leaves the pool idle until the next `load`."""
+        self.loaded.close()
+
     def load(self, folder: Path, now: int, *, jobs: bool = True) -> None:
         """Replace the slots and the queues by the folder's. Priorities are read for the first cycle only."""
-        self.loaded.close()
+        self.unload()
         self.folder, self.now, self.startds = folder, now, Startds(self.loaded)
         queues = schedds.queues(read_ads(folder / "jobs.ads")) if jobs else {}
         relay = daemons.start(self.loaded, self.programs, "collector", knobs.COLLECTOR) if queues else None
-        self.schedds = {name: self._start_schedd(name, queue, relay) for name, queue in queues.items() if relay}
+        self.schedds = {
+            name: self._start_schedd(name, queue, relay) for name, queue in queues.items() if relay
+        }
         self._withdraw_ads()
         self._advertise_slots()
         if relay:
@@ -108,7 +119,9 @@ class RealPool:
         negotiator, start = self._start_cycle()
 
         def finished() -> bool:
-            return "Finished Negotiation" in negotiator.read("log", max(start, negotiator.size("log") - 50_000))
+            return "Finished Negotiation" in negotiator.read(
+                "log", max(start, negotiator.size("log") - 50_000)
+            )
 
         def published() -> TextAd | None:
             ad = self._negotiator_ad()
@@ -123,7 +136,9 @@ class RealPool:
         self._name_jobs(found)
         outcome = {"now": self.now, "matches": found.matches, "rejections": found.rejections}
         spins, requests = (int(ad[name]) for name in COUNTS)
-        return RealCycle(outcome, logs.phase_seconds(log), spins, requests, negotiator.peak_bytes(), self.threads)
+        return RealCycle(
+            outcome, logs.phase_seconds(log), spins, requests, negotiator.peak_bytes(), self.threads
+        )
 
     def _start_cycle(self) -> tuple[Daemon, int]:
         """The negotiator, and where in its log the cycle begins."""
@@ -148,7 +163,9 @@ class RealPool:
     def _start_schedd(self, name: str, queue: schedds.Queue, relay: Daemon) -> Daemon:
         settings = self._schedd_policy(name) | knobs.SCHEDD | self.details
         if queue.running:
-            settings["MAX_JOBS_RUNNING"] = f"max({{0, ({settings['MAX_JOBS_RUNNING']}) - {len(queue.running)}}})"
+            settings["MAX_JOBS_RUNNING"] = (
+                f"max({{0, ({settings['MAX_JOBS_RUNNING']}) - {len(queue.running)}}})"
+            )
         settings["COLLECTOR_HOST"] = f"{wire.LOOPBACK}:{relay.port()}"
         settings["SCHEDD_NAME"] = f"schedd{name.encode().hex()}@{knobs.DEFAULT_DOMAIN}"
         jobs = (sealed_job(job, self.startds.address, self.now) for job in queue.idle)
@@ -210,7 +227,9 @@ def _ads_of(schedd: Daemon, relay: Daemon) -> tuple[TextAd, list[TextAd]]:
 
     def submitters() -> tuple[list[TextAd]] | None:
         ads = sent(Command.QUERY_SUBMITTERS)
-        return (ads,) if sum(number(each, "IdleJobs") for each in ads) >= number(ad, "TotalIdleJobs") else None
+        return (
+            (ads,) if sum(number(each, "IdleJobs") for each in ads) >= number(ad, "TotalIdleJobs") else None
+        )
 
     ad = schedd.wait("it advertised itself", lambda: sent(Command.QUERY_SCHEDDS))[0]
     return ad, schedd.wait("it advertised its submitters", submitters)[0]

@@ -37,7 +37,9 @@ def queues(jobs: Iterable[TextAd]) -> dict[str, Queue]:
     return dict(sorted(found.items()))
 
 
-def submitter_ads(own: list[TextAd], schedd: TextAd, queue: Queue, domain: str, turn: int) -> Iterator[TextAd]:
+def submitter_ads(
+    own: list[TextAd], schedd: TextAd, queue: Queue, domain: str, turn: int
+) -> Iterator[TextAd]:
     """A schedd's own submitter ads with its running jobs counted in, each weighing its `RequestCpus`."""
     running: Counter[str] = Counter()
     weights: dict[str, float] = defaultdict(float)
@@ -45,7 +47,11 @@ def submitter_ads(own: list[TextAd], schedd: TextAd, queue: Queue, domain: str, 
         name = f"{string(job, 'AccountingGroup') or string(job, 'Owner')}@{domain}"
         running[name] += 1
         weights[name] += number(job, "RequestCpus", 1)
-    place = {"MyAddress": schedd["MyAddress"], "ScheddIpAddr": schedd["MyAddress"], "ScheddName": schedd["Name"]}
+    place = {
+        "MyAddress": schedd["MyAddress"],
+        "ScheddIpAddr": schedd["MyAddress"],
+        "ScheddName": schedd["Name"],
+    }
     blank = {"MyType": '"Submitter"', "IdleJobs": "0", "WeightedIdleJobs": "0", "SubmitterTag": '""'}
     ads = {name: blank | {"Name": f'"{name}"'} for name in running} | {string(ad, "Name"): ad for ad in own}
     for name, ad in ads.items():

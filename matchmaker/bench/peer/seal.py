@@ -7,8 +7,11 @@ import re
 
 from matchmaker.bench.adtext import TextAd, lookup, number, replaced
 
-CLOCK = re.compile(r'("(?:[^"\\\n]|\\.)*")|\btime\s*\(\s*\)|\b(?:(?:my|target)\.)?CurrentTime\b', re.IGNORECASE)
+CLOCK = re.compile(
+    r'("(?:[^"\\\n]|\\.)*")|\btime\s*\(\s*\)|\b(?:(?:my|target)\.)?CurrentTime\b', re.IGNORECASE
+)
 ADDRESS = re.compile(r'<[\w.:\[\]-]+:\d+(?:\?[^<>"\s]*)?>')
+SLOT_CLOCK = "PeerClock"  # each slot carries the clock, for the knobs of a negotiator that outlives one cycle
 CLAIM_SECRETS = ("ClaimId", "ClaimIds", "ClaimIdList", "ChildClaimIds", "PairedClaimId", "Capability")
 JOB_FILES = ("UserLog", "DAGManNodesLog", "x509userproxy", "ScitokensFile")
 # The others are never offered to a negotiator, and the schedd would start programs for them.
@@ -16,8 +19,8 @@ NEGOTIATED_UNIVERSES = (5, 10, 13)
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def freeze(text: str, now: int) -> str:
-    """Put the clock's reading in place of `time()` and `CurrentTime`."""
+def freeze(text: str, now: int | str) -> str:
+    """Put the clock's reading, or an expression for it, in place of `time()` and `CurrentTime`."""
     return CLOCK.sub(lambda found: found[1] or str(now), text)
 
 
@@ -31,7 +34,8 @@ def _sealed(ad: TextAd, address: str, now: int) -> TextAd:
 def sealed_slot(slot: TextAd, address: str, now: int) -> TextAd:
     """The slot as if its startd were at `address`."""
     dropped = dict.fromkeys(("AddressV1", "LastHeardFrom", *CLAIM_SECRETS))
-    return replaced(_sealed(slot, address, now), MyAddress=f'"{address}"', StartdIpAddr=f'"{address}"', **dropped)
+    added = {"MyAddress": f'"{address}"', "StartdIpAddr": f'"{address}"', SLOT_CLOCK: now}
+    return replaced(_sealed(slot, address, now), **added, **dropped)
 
 
 def sealed_job(job: TextAd, address: str, now: int) -> TextAd:

@@ -36,7 +36,7 @@ def message(command: Command, *ads: TextAd) -> bytes:
 
 def _encode(ad: TextAd) -> bytes:
     """A count, that many assignments, and two unused type names."""
-    lines = "".join(f"{name} = {value}\0" for name, value in ad.items())
+    lines = "".join(f"{name} = {value}".replace("\0", "") + "\0" for name, value in ad.items())
     return INTEGER.pack(len(ad)) + lines.encode(errors="surrogateescape") + b"\0\0"
 
 

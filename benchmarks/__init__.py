@@ -1,0 +1,1 @@
+"""Benchmarks against HTCondor. See docs/benchmarking.md."""

@@ -1,0 +1,155 @@
+"""Splitting a condition at `&&`, so that ads which share a clause share its rows.
+
+A condition is true just where all its clauses are. Their order matters only to how it fails to be true.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Final, TypeAlias
+
+from classad.columnar.layouts import FEW_EXPRESSIONS, Plain
+from classad.columnar.nodes import Node, Plan
+from classad.columnar.planner import UNKNOWN, Planner
+from classad.columnar.protocol import Side
+from classad.columnar.sites import Site
+from classad.operators import is_true
+from classad.scope import RESERVED_NAMES
+from classad.syntax.tree import Expr, Logical, Paren, Ref, Select
+
+# A clause, and whether it must be a boolean: any that no `&&` has turned into one, if that was asked.
+Clause: TypeAlias = tuple[Expr, bool]
+Guard: TypeAlias = tuple[Node, ...]
+
+_MOST_OPENED: Final = 200
+
+
+@dataclass(slots=True)
+class _RowClauses:
+    """The clauses of an expression in the rows: each with the rows that have it, and a memory of its plans."""
+
+    varying: list[tuple[Site, Clause, Plan]]
+    settled: list[Node] = field(default_factory=list)
+
+
+class Conditions:
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._of_rows: dict[Clause, _RowClauses] = {}
+        self._sites: dict[Clause, Site] = defaultdict(Site)
+        self._opened = 0
+
+    def nodes(self, expr: Expr, my: Side, strict: bool) -> list[Node]:
+        """Nodes that are all true in just the rows where `expr` is, against the planner's other ad."""
+        self._opened = 0
+        return self._for_rows((expr, strict)) if my is Side.ROWS else self._for_other(expr, strict)
+
+    def _for_other(self, expr: Expr, strict: bool) -> list[Node]:
+        planner, whole = self._planner, (expr, strict)
+        nodes, pending = [], [whole]
+        while pending:
+            clause = tree, strict = pending.pop()
+            while type(tree) is Paren:
+                tree = tree.inner
+            if type(tree) is Logical and tree.op == "&&":
+                pending += [(operand, False) for operand in reversed(tree.operands)]
+            elif (
+                (name := self._own_name(tree, Side.OTHER))
+                and (body := planner.read(name))
+                and self._may_open()
+            ):
+                pending.append((body, strict))
+            elif self._opened > _MOST_OPENED:
+                return [self._node(whole, True, Side.OTHER) or planner.node("all")]
+            else:
+                site = self._sites[clause]
+                node = site.plans.get(site.key(planner.other), UNKNOWN)
+                if node is UNKNOWN:
+                    node = planner.memoised(site, self._node, clause, True, Side.OTHER)
+                if node is not None:
+                    nodes.append(node)
+        return nodes
+
+    def _for_rows(self, whole: Clause) -> list[Node]:
+        planner, clauses = self._planner, self._of_rows.get(whole)
+        if clauses is None:
+            clauses = self._of_rows[whole] = self._prepare(whole)
+        nodes, other = clauses.settled.copy(), planner.other
+        for site, clause, guard in clauses.varying:
+            node = site.plans.get(site.key(other), UNKNOWN)
+            if node is UNKNOWN:
+                node = planner.memoised(site, self._node, clause, guard, Side.ROWS)
+            if node is not None:
+                nodes.append(node)
+        return nodes
+
+    def _prepare(self, whole: Clause) -> _RowClauses:
+        planner = self._planner
+        guards: dict[Clause, list[Guard]] = defaultdict(list)
+        for clause, guard in self._split(*whole, ()):
+            guards[clause].append(guard)
+        if self._opened > _MOST_OPENED:  # a cycle, most likely
+            guards = {whole: [()]}
+        varying, settled = [], []
+        for clause, places in guards.items():
+            where = (
+                planner.node("any", *(planner.node("all", *place) for place in places))
+                if all(places)
+                else True
+            )
+            site = Site()
+            node = planner.memoised(site, self._node, clause, where, Side.ROWS)
+            if site.names:
+                varying.append((site, clause, where))
+            elif node is not None:
+                settled.append(node)
+        return _RowClauses(varying, [planner.node("all", *settled)] if settled else [])
+
+    def _split(self, tree: Expr, strict: bool, guard: Guard) -> Iterator[tuple[Clause, Guard]]:
+        while type(tree) is Paren:
+            tree = tree.inner
+        if type(tree) is Logical and tree.op == "&&":
+            for operand in tree.operands:
+                yield from self._split(operand, False, guard)
+            return
+        name = self._own_name(tree, Side.ROWS)
+        layout = self._planner.inputs.layout(name) if name else None
+        if not layout or not 0 < len(layout.expressions) <= FEW_EXPRESSIONS or not self._may_open():
+            yield (tree, strict), guard
+            return
+        holders = [self._planner.holds(layout.name, variant) for variant in layout.variants]
+        everywhere = len(holders) == 1 and not layout.plain and not layout.absent
+        for variant, holds in zip(layout.variants, holders, strict=True):
+            assert variant.tree is not None
+            yield from self._split(variant.tree, strict, guard if everywhere else (*guard, holds))
+        if layout.plain or layout.absent:
+            elsewhere = [self._planner.node("unary !", holds) for holds in holders]
+            yield (Plain(layout.name, type(tree) is Ref), strict), (*guard, *elsewhere)
+
+    def _own_name(self, tree: Expr, side: Side) -> str | None:
+        """The attribute of its own ad that `tree` names, if that ad has it."""
+        own = (
+            not tree.absolute
+            if type(tree) is Ref
+            else type(tree) is Select and self._planner.owner(tree.base, side) is side
+        )
+        name = tree.name.lower() if own and isinstance(tree, Ref | Select) else None
+        return None if name in RESERVED_NAMES else name
+
+    def _may_open(self) -> bool:
+        self._opened += 1
+        return self._opened <= _MOST_OPENED
+
+    def _node(self, clause: Clause, where: Plan, side: Side) -> Node | None:
+        """None if the clause is true in every row."""
+        planner, (tree, strict) = self._planner, clause
+        plan = planner.whole(tree, side)
+        if not isinstance(plan, Node):
+            if plan is True if strict else is_true(plan):
+                return None
+            plan = planner.node("any")
+        elif strict:
+            plan = planner.node("strictly", plan)
+        return plan if where is True else planner.node("only_in", where, plan)

@@ -1,0 +1,214 @@
+"""Running a plan's nodes, and keeping their results until an input changes or the room is needed."""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Final
+
+import numpy as np
+from cachetools import FIFOCache
+
+from classad import builtins
+from classad.columnar import tags
+from classad.columnar.applying import flat, operate, per_distinct, settle
+from classad.columnar.fusion import Fusion, fused
+from classad.columnar.inputs import Inputs
+from classad.columnar.kernels import vectors as kernels
+from classad.columnar.kernels.opcodes import OPCODES, UNDECIDED
+from classad.columnar.nodes import CHANCE, Node, Plan
+from classad.columnar.protocol import Numbers, Rows
+from classad.columnar.rows import all_rows
+from classad.columnar.shortcuts import shortcut
+from classad.columnar.vector import Vector
+from classad.errors import EvaluationError
+from classad.evaluator import constant_item
+from classad.literals import literal_value
+from classad.syntax.tree import Expr
+from classad.values import ERROR, UNDEFINED, Datum
+
+_LEAST_ROOM: Final = 96 << 20
+_ROOM_PER_ROW: Final = 2048
+_NO_CODES: Final = np.empty(0, np.int32)
+
+
+class _Results(FIFOCache[Node, int]):
+    """The results themselves are on the nodes, where they are quickest to reach; this holds their sizes."""
+
+    def popitem(self) -> tuple[Node, int]:
+        node, size = super().popitem()
+        node.forget()
+        return node, size
+
+
+class Executor:
+    def __init__(self, inputs: Inputs, fusion: Fusion) -> None:
+        self._inputs, self._heap, self._fusion = inputs, inputs.heap, fusion
+        self.count = len(inputs.table)
+        self.everyone = all_rows(self.count)
+        self._results = _Results(max(_LEAST_ROOM, _ROOM_PER_ROW * self.count), int)
+        self._readers: dict[str, set[Node]] = defaultdict(set)
+
+    def forget(self, changed: Iterable[str]) -> None:
+        for name in changed:
+            for node in self._readers.pop(name, ()):
+                node.forget()
+
+    def resize(self) -> None:
+        self._results.clear()
+        self.forget(list(self._readers))
+        self.count = len(self._inputs.table)
+        self.everyone = all_rows(self.count)
+
+    def _keeps(self, node: Node, size: int) -> bool:
+        if CHANCE in node.inputs:
+            return False
+        if not node.size:
+            for name in node.inputs or ("",):
+                self._readers[name].add(node)
+        total = node.size + size + 200
+        self._results[node] = min(total, int(self._results.maxsize))
+        node.size = total
+        return True
+
+    def vector(self, plan: Plan, keep: bool = True) -> Vector:
+        if not isinstance(plan, Node):
+            return self._heap.constant(plan)
+        vector = plan.vector
+        if vector is None:
+            vector = self._compute(plan)
+            if keep and self._keeps(plan, 9 * len(vector.tags)):
+                plan.vector = vector
+        return vector
+
+    def _compute(self, node: Node) -> Vector:
+        if node.op not in OPCODES:
+            step: Callable[[Node], Vector] = getattr(self, f"_{node.op}")
+            return step(node)
+        vector = fused(node, self.vector, self.count, self._fusion) if node.weight > 2 else None
+        return vector or operate(node.op, [self.vector(arg) for arg in node.args], self._heap)
+
+    def true_rows(self, node: Node) -> Rows:
+        rows = node.rows
+        if rows is None:
+            rows = self._find_true_rows(node)
+            if self._keeps(node, self.count // 7):
+                node.rows = rows
+        return rows
+
+    def _find_true_rows(self, node: Node) -> Rows:
+        if node.op in ("&&", "truth", "all"):
+            rows = self.everyone
+            for arg in node.args:
+                rows &= self._rows_of(arg)
+            return rows
+        if node.op == "any":
+            rows = 0
+            for arg in node.args:
+                rows |= self._rows_of(arg)
+            return rows
+        if node.op == "only_in":
+            return self._rows_of(node.args[1]) | (self.everyone ^ self._rows_of(node.args[0]))
+        if node.op == "strictly":
+            return self._packed(self.vector(node.args[0], keep=False), strict=True)
+        return self._packed(self.vector(node, keep=False))
+
+    def _rows_of(self, plan: Plan) -> Rows:
+        return self.true_rows(plan) if isinstance(plan, Node) else self._packed(self.vector(plan))
+
+    def _packed(self, vector: Vector, strict: bool = False) -> Rows:
+        same = len(vector.tags) == 1
+        packed = np.empty(1 if same else (self.count + 7) // 8, np.uint8)
+        codes = _NO_CODES if same or vector.codes is None else vector.codes
+        kernels.pack_truth(vector.tags, vector.bits, codes, strict, packed)
+        return (self.everyone if packed[0] else 0) if same else int.from_bytes(packed.data, "little")
+
+    def numbers(self, node: Node, default: float, single: bool) -> Numbers:
+        numbers: Numbers | None = node.numbers and node.numbers.get((default, single))  # type: ignore[assignment]
+        if numbers is None:
+            vector = self.vector(node, keep=False)
+            numbers = np.empty(len(vector.tags))
+            kernels.to_numbers(vector.tags, vector.bits, default, single, numbers)
+            if len(numbers) == 1:
+                numbers = np.full(self.count, numbers[0])
+            elif vector.codes is not None:
+                numbers = numbers.take(vector.codes)
+            if self._keeps(node, 8 * self.count):
+                node.numbers = {**(node.numbers or {}), (default, single): numbers}
+        return numbers
+
+    def _constant(self, node: Node) -> Vector:
+        return self.vector(node.args[0])
+
+    def _column(self, node: Node) -> Vector:
+        return self._inputs.plain_values(node.detail)
+
+    def _per_expression(self, name: str, value_of: Callable[[Expr], Datum]) -> Vector:
+        column = self._inputs.column(name)
+        vector = Vector.empty(len(column.dictionary), column.codes)
+        vector.tags[:], vector.bits[:] = tags.BOOLEAN, 0
+        for code in np.flatnonzero(column.dictionary.tags[: len(vector.tags)] == tags.TREE).tolist():
+            tree = column.dictionary.objects[column.dictionary.bits[code]]
+            vector.tags[code], vector.bits[code] = self._heap.encode(value_of(tree))
+        return Vector.of(vector.tags, vector.bits, vector.codes)
+
+    def _absent(self, node: Node) -> Vector:
+        vector = self._per_expression(node.detail, lambda _: False)
+        vector.bits[0] = 1
+        return vector
+
+    def _holds(self, node: Node) -> Vector:
+        name, members = node.detail
+        return self._per_expression(name, members.__contains__)
+
+    def _lifted(self, node: Node) -> Vector:
+        literals = node.detail.literals
+        return self._per_expression(
+            node.detail.column, lambda tree: literal_value(literals[tree]) if tree in literals else UNDEFINED
+        )
+
+    def _clock(self, _: Node) -> Vector:
+        return self._heap.constant(self._inputs.now)
+
+    def _fixed(self, node: Node) -> Vector:
+        vector: Vector = node.detail[0]
+        return vector
+
+    def _unplanned(self, _: Node) -> Vector:
+        return self._heap.constant(ERROR)
+
+    def _random(self, node: Node) -> Vector:
+        source = np.random.default_rng((self._inputs.environment.random or random).getrandbits(64))
+        if type(node.detail) is int:
+            return Vector.of(
+                np.full(self.count, tags.INTEGER, np.uint8), source.integers(node.detail, size=self.count)
+            )
+        reals = source.random(self.count) * node.detail
+        return Vector.of(np.full(self.count, tags.REAL, np.uint8), reals.view(np.int64))
+
+    def _subscript(self, node: Node) -> Vector:
+        return per_distinct(constant_item, [self.vector(arg) for arg in node.args], self._heap)
+
+    def _call(self, node: Node) -> Vector:
+        environment = self._inputs.environment
+        function = builtins.lookup(node.detail, environment)
+
+        def call(*values: Datum) -> Datum:
+            try:
+                return ERROR if function is None else function.apply(values, environment)
+            except EvaluationError:
+                return ERROR
+
+        operands = [self.vector(arg) for arg in node.args]
+        varying = [vector for arg, vector in zip(node.args, operands, strict=True) if isinstance(arg, Node)]
+        partly = shortcut(node.detail, node.args, varying[0], self._heap) if len(varying) == 1 else None
+        if partly is None:
+            return per_distinct(call, operands, self._heap)
+        return settle(partly, call, operands, self._heap) if partly.kinds >> UNDECIDED else partly
+
+    def per_row(self, plan: Plan) -> Vector:
+        vector = flat(self.vector(plan))
+        if len(vector.tags) == self.count:
+            return vector
+        return Vector(vector.tags.repeat(self.count), vector.bits.repeat(self.count), None, vector.kinds)

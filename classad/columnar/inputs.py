@@ -1,0 +1,90 @@
+"""What plans read: the table, the environment, and what is known of each column."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from classad.columnar import tags
+from classad.columnar.column import Column
+from classad.columnar.layouts import Layout, is_constant
+from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, EvaluatorFactory, TableEvaluator
+from classad.columnar.table import AdTable
+from classad.columnar.vector import Heap, Vector
+from classad.environment import Environment
+from classad.literals import constant_value
+from classad.syntax.tree import Expr
+from classad.values import UNDEFINED
+
+
+class Inputs:
+    def __init__(self, table: AdTable, environment: Environment, factory: EvaluatorFactory) -> None:
+        self.table, self.environment, self._factory = table, environment, factory
+        self.now = environment.time()
+        self.heap = Heap()
+        self.walked: Counter[Expr] = Counter()
+        self.layouts: dict[str, Layout] = {}
+        self.fixed: set[str] = set()
+        self._columns: dict[str, Column] = {}
+
+    def evaluator_of(self, table: AdTable) -> TableEvaluator:
+        return self._factory(table, self.environment)
+
+    def note_walk(self, tree: Expr, evaluations: int) -> None:
+        self.walked[tree] += evaluations
+
+    def fix(self, names: Iterable[str]) -> frozenset[str]:
+        """Note that a plan holds values that came from these inputs."""
+        self.fixed.update(names, [""])
+        return frozenset(names)
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = self.table.column(name).trimmed()
+        return self._columns[name]
+
+    def layout(self, name: str) -> Layout:
+        if name not in self.layouts:
+            self.layouts[name] = self._layout_now(name)
+        return self.layouts[name]
+
+    def _layout_now(self, name: str) -> Layout:
+        return Layout.of(name, self.column(name)) if name in self.table else Layout(name)
+
+    def plain_values(self, name: str) -> Vector:
+        """A column's literals. Its other rows are `undefined`."""
+        column = self.column(name)
+        dictionary = column.dictionary
+        kinds = dictionary.tags.copy()
+        bits = dictionary.bits[: len(kinds)].copy()
+        if dictionary.objects:
+            strings = np.flatnonzero(kinds == tags.STRING)
+            bits[strings] = self.heap.strings([dictionary.objects[at] for at in bits[strings].tolist()])
+            for code in np.flatnonzero(kinds == tags.TREE).tolist():
+                tree = dictionary.objects[bits[code]]
+                kinds[code], bits[code] = self.heap.encode(
+                    constant_value(tree) if is_constant(tree) else UNDEFINED
+                )
+        kinds[0] = tags.UNDEFINED
+        return Vector.of(kinds, bits, column.codes)
+
+    def update(self, table: AdTable, environment: Environment | None) -> tuple[set[str], bool]:
+        """Returns the inputs that changed, and whether the plans still hold."""
+        resized = len(table) != len(self.table)
+        changed = set(table.differences(self.table, {*self.layouts, *self._columns, *self.fixed}))
+        replaced = table is not self.table
+        self.table, holds = table, True
+        for name in changed:
+            self._columns.pop(name, None)
+            if name in self.layouts and not self.layouts[name].covers(now := self._layout_now(name)):
+                self.layouts[name], holds = self.layouts[name].widened(now), False
+        if environment is not None:
+            holds &= environment.functions.keys() == self.environment.functions.keys()
+            self.environment, before, self.now = environment, self.now, environment.time()
+            changed |= {ENVIRONMENT, CLOCK} if self.now != before else {ENVIRONMENT}
+        stale = bool(self.fixed) and (
+            resized or bool(changed & self.fixed) or (replaced and EVERYTHING in self.fixed)
+        )
+        return changed | {EVERYTHING} if resized else changed, holds and not stale

@@ -1,0 +1,183 @@
+"""Reading a large `-long` file: kernels number its distinct lines, and only a few of those are parsed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.columnar import tags
+from classad.columnar.column import Dictionary, key_of
+from classad.columnar.kernels import scanning
+from classad.columnar.kernels.scanning import BLANK, PADDING, UNDECIDED, Bytes
+from classad.columnar.store import Offsets, Store, Transposed
+from classad.columnar.tags import Bits, Codes, Tags
+from classad.errors import ParseError
+from classad.formats import Line, read_line
+from classad.syntax.problems import MAX_LENGTH
+from classad.syntax.tree import Expr
+from classad.text import decode
+
+CHUNK = 1 << 21
+
+
+class DistinctLines:
+    """Gives each distinct line a number, and keeps one copy of it."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.arena: Bytes = np.empty(1 << 16, np.uint8)
+        self.offsets: Bits = np.zeros(1 << 12, np.int64)
+        self._slots: Bits = np.zeros(1 << 13, np.int64)
+        self._numbers: Codes = np.empty(0, np.int32)
+
+    def number(self, text: Bytes, end: int) -> list[Codes]:
+        """The numbers of the lines of `text[:end]`, which ends in a newline and has padding after it."""
+        used = int(self.offsets[self.count])
+        if used + end + PADDING > len(self.arena):
+            self.arena, old = np.empty(2 * (used + end + PADDING), np.uint8), self.arena
+            self.arena[:used] = old[:used]
+        if len(self._numbers) < end:
+            self._numbers = np.empty(end, np.int32)
+        at, parts = 0, []
+        while at < end:
+            if self.count + 1 >= len(self.offsets):
+                self._grow()
+            at, count, self.count = scanning.number_lines(
+                text, at, end, self._numbers, self._slots, self.arena, self.offsets, self.count
+            )
+            parts.append(self._numbers[:count].copy())
+        return parts
+
+    def _grow(self) -> None:
+        self.offsets = np.pad(self.offsets, (0, 3 * len(self.offsets)))
+        self._slots, old = np.zeros(2 * len(self.offsets), np.int64), self._slots
+        scanning.rehash(old, self._slots)
+
+    def line(self, number: int) -> bytes:
+        return self.arena[self.offsets[number] : self.offsets[number + 1]].tobytes()
+
+
+@dataclass(slots=True)
+class _ScannedEntries:
+    lines: DistinctLines
+    kinds: Tags
+    bits: Bits
+    ends: Bits
+
+    def tree(self, entry: int) -> Expr:
+        read = read_line(self.lines.line(entry))
+        assert not isinstance(read, Line)
+        return read[1]
+
+    def expressions(self) -> NDArray[np.bool_]:
+        mask: NDArray[np.bool_] = self.kinds == UNDECIDED
+        return mask
+
+    def dictionary(self, entries: NDArray[np.intp]) -> Dictionary:
+        kinds, bits, arena = self.kinds[entries], self.bits[entries], self.lines.arena.data
+
+        def spellings(places: NDArray[np.intp], margin: int) -> list[bytes]:
+            spans = zip(
+                (bits[places] + margin).tolist(), (self.ends[entries[places]] - margin).tolist(), strict=True
+            )
+            return [arena[start:end].tobytes() for start, end in spans]
+
+        reals, strings = np.flatnonzero(kinds == tags.REAL), np.flatnonzero(kinds == tags.STRING)
+        bits[reals] = np.array([float(text) for text in spellings(reals, 0)], np.float64).view(np.int64)
+        objects: list[object] = [*decode(b"\n".join(spellings(strings, 1))).split("\n")][: len(strings)]
+        bits[strings] = np.arange(len(strings))
+        for place in np.flatnonzero(kinds >= tags.TREE).tolist():
+            key = key_of(self.tree(entries[place]))
+            if isinstance(key, tuple):
+                kinds[place], bits[place] = key
+            else:
+                kinds[place], bits[place] = tags.STRING if type(key) is str else tags.TREE, len(objects)
+                objects.append(key)
+        return Dictionary(kinds, bits, objects)
+
+
+class Scan:
+    """The ads of one stretch of a file, which begins after `lines_above` lines."""
+
+    def __init__(self, file: str, lines_above: int = 0) -> None:
+        self._file, self._above = file, lines_above
+        self._lines, self._buffer = DistinctLines(), np.empty(CHUNK + MAX_LENGTH + 2 * PADDING, np.uint8)
+        self._parts: list[Codes] = [np.empty(0, np.int32)]
+        self.size = 0
+
+    @property
+    def lines_read(self) -> int:
+        return self._above + sum(map(len, self._parts))
+
+    def feed(self, stream: IO[bytes], start: bytes = b"") -> bool:
+        """Take `start`, or else a chunk of the stream, and the rest of that line. False at the end."""
+        buffer = self._buffer
+        buffer[: len(start)] = np.frombuffer(start, np.uint8)
+        end = len(start) or stream.readinto(buffer.data[:CHUNK])  # type: ignore[attr-defined]
+        if not end:
+            return False
+        if buffer[end - 1] != ord("\n"):
+            rest = stream.readline(MAX_LENGTH + 1).removesuffix(b"\n")
+            if len(rest) > MAX_LENGTH:
+                line = self.lines_read + buffer[:end].tobytes().count(b"\n") + 1
+                raise ParseError(f"the line is longer than {MAX_LENGTH:,} bytes", self._file, line, 1)
+            buffer[end : end + len(rest) + 1] = np.frombuffer(rest + b"\n", np.uint8)
+            end += len(rest) + 1
+        self._parts += self._lines.number(buffer, end)
+        self.size += end
+        return True
+
+    def finish_ad(self, stream: IO[bytes]) -> None:
+        """Read on to the end of the present ad."""
+        while line := stream.readline(CHUNK):
+            self.feed(stream, line)
+            if line.endswith(b"\n") and read_line(line, self._file, self.lines_read) is Line.SEPARATOR:
+                return
+
+    def store(self) -> tuple[Store, Offsets]:
+        """The ads, and the line on which each begins."""
+        lines, held = self._lines, np.concatenate(self._parts)
+        self._parts = [held]
+        kinds = np.empty(lines.count, np.uint8)
+        bits, ends = np.zeros(lines.count, np.int64), np.zeros(lines.count, np.int64)
+        names = np.empty(int(lines.offsets[lines.count]) + PADDING, np.uint8)
+        size = scanning.classify(lines.arena, lines.offsets, kinds, bits, ends, names)
+        spellings, spelling_of = self._spellings(names, size, kinds, held)
+        starts, stops = np.empty((2, len(held) // 2 + 1), np.int64)
+        count = scanning.find_ads(held, kinds, spelling_of, starts, stops)
+        bounds = starts[:count].copy(), stops[:count].copy()
+        entries = _ScannedEntries(lines, kinds, bits, ends)
+        return Store(held, bounds, entries, spelling_of, spellings, _transpose), bounds[0] + self._above + 1
+
+    def _spellings(self, names: Bytes, size: int, kinds: Tags, held: Codes) -> tuple[list[str], Codes]:
+        """The names in the order of the file, and each line's. This parses the lines left undecided."""
+        distinct = DistinctLines()
+        numbers = np.concatenate([held[:0], *distinct.number(names, size)])
+        spelled = [decode(distinct.line(number))[:-1] for number in range(distinct.count)]
+        index = {name: number for number, name in enumerate(spelled)}
+        for entry in np.flatnonzero(kinds == UNDECIDED).tolist():
+            try:
+                read = read_line(self._lines.line(entry))
+            except ParseError as error:
+                line = self._above + int(np.argmax(held == entry)) + 1
+                raise ParseError(error.cause, self._file, line, error.column) from None
+            if not isinstance(read, Line):
+                numbers[entry] = index.setdefault(read[0], len(index))
+            elif read is Line.SEPARATOR:
+                kinds[entry] = BLANK
+        firsts = np.full(len(index), len(numbers))
+        np.minimum.at(firsts, numbers, np.arange(len(numbers)))
+        spelled = list(index)
+        order = [number for number in np.argsort(firsts).tolist() if spelled[number]]
+        renumbered = np.full(len(index), -1, np.int32)
+        renumbered[order] = np.arange(len(order))
+        return [spelled[number] for number in order], renumbered[numbers]
+
+
+def _transpose(held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, count: int) -> Transposed:
+    rows, entries, offsets = np.empty_like(held), np.empty_like(held), np.zeros(count + 2, np.int64)
+    scanning.transpose(held, starts, ends, column_of, rows, entries, offsets)
+    return rows, entries, offsets

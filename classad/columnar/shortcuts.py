@@ -1,0 +1,132 @@
+"""Functions that policies call on many distinct strings, done for all the strings at once."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Final, TypeVar
+
+import numpy as np
+
+from classad.builtins.patterns import compiled, search
+from classad.builtins.string_lists import members
+from classad.columnar import tags
+from classad.columnar.kernels.opcodes import UNDECIDED
+from classad.columnar.nodes import Node, Plan
+from classad.columnar.vector import Heap, Vector
+from classad.syntax.tree import Literal
+from classad.text import encode
+from classad.values import ERROR, ListValue
+
+Built = TypeVar("Built")
+
+# A pattern of these parts cannot match a line break, or tell a line among others from a string on its own.
+_LINE_BOUND: Final = re.compile(r"(?:\\[dwb]|\\[!-/:-@\[-`{-~]|\((?![?*])|\(\?:|\[(?![\^:])|[ -')-Z\]-~])*")
+_FEW_STRINGS: Final = 16
+
+
+def shortcut(name: str, args: Sequence[Plan], vector: Vector, heap: Heap) -> Vector | None:
+    """The answer for the strings of `vector`, the one argument that varies. The rest is left undecided."""
+    find = _SHORTCUTS.get(name)
+    if find is None or len(vector.tags) <= _FEW_STRINGS:
+        return None
+    found = find(name, args, _Strings(vector, heap))
+    if found is None:
+        return None
+    kinds = np.where(vector.tags == tags.STRING, np.uint8(tags.BOOLEAN), np.uint8(UNDECIDED))
+    bits = np.zeros(len(kinds), np.int64)
+    bits[found] = 1
+    return Vector.of(kinds, bits, vector.codes)
+
+
+class _Strings:
+    """Indexes over the strings of a vector, which are kept with it."""
+
+    def __init__(self, vector: Vector, heap: Heap) -> None:
+        self._vector, self._heap = vector, heap
+
+    def derived(self, key: Hashable, build: Callable[[list[int], list[Any]], Built]) -> Built:
+        vector = self._vector
+        if key not in vector.derived:
+            places = np.flatnonzero(vector.tags == tags.STRING)
+            vector.derived[key] = build(
+                places.tolist(), self._heap.values(vector.tags[places], vector.bits[places])
+            )
+        built: Built = vector.derived[key]
+        return built
+
+    def having(
+        self, wanted: Iterable[bytes], key: Hashable, terms: Callable[[str], Iterable[bytes]]
+    ) -> list[int]:
+        def index(places: list[int], texts: list[str]) -> dict[bytes, list[int]]:
+            holders = defaultdict(list)
+            for place, text in zip(places, texts, strict=True):
+                for term in terms(text):
+                    holders[term].append(place)
+            return holders
+
+        holders = self.derived(key, index)
+        return [place for term in wanted for place in holders.get(term, ())]
+
+
+def _string_list_member(name: str, args: Sequence[Any], strings: _Strings) -> list[int] | None:
+    fold = bytes.lower if name == "stringlistimember" else bytes
+    item, whole, *delimiters = args
+    if any(type(arg) is not str for arg in delimiters):
+        return None
+    if isinstance(item, Node) and type(whole) is str:
+        return strings.having(map(fold, members(whole, *delimiters)), fold, lambda text: [fold(encode(text))])
+    if isinstance(whole, Node) and type(item) is str:
+        key = fold, *delimiters
+        return strings.having([fold(encode(item))], key, lambda text: map(fold, members(text, *delimiters)))
+    return None
+
+
+def _member(_: str, args: Sequence[Any], strings: _Strings) -> list[int] | None:
+    if not isinstance(args[1], ListValue):
+        return None
+    texts = [
+        item.value for item in args[1].items if isinstance(item, Literal) and isinstance(item.value, str)
+    ]
+    return strings.having(
+        (encode(text).lower() for text in texts), bytes.lower, lambda text: [encode(text).lower()]
+    )
+
+
+def _lines(places: list[int], texts: list[str]) -> tuple[list[int], bytes, list[int]] | None:
+    lines = [encode(text) + b"\n" for text in texts]
+    joined = b"".join(lines)
+    if joined.count(b"\n") != len(lines):
+        return None
+    return places, joined, [0, *itertools.accumulate(map(len, lines))]
+
+
+def _regexp(_: str, args: Sequence[Any], strings: _Strings) -> list[int] | None:
+    """One search runs through all the strings, a line each, until the next that matches."""
+    pattern, _, options = (*args, "")[:3]
+    if type(pattern) is not str or options not in ("", "i") or not _LINE_BOUND.fullmatch(pattern):
+        return None
+    regexp, lines = (
+        compiled(b"(*LF)" + encode(pattern), b"m" + encode(options), True),
+        strings.derived("lines", _lines),
+    )
+    if regexp is None or lines is None:
+        return None
+    (places, joined, starts), found, line = lines, [], 0
+    while line < len(places) and (match := search(regexp, joined, starts[line])):
+        if match is ERROR:
+            return None
+        line = bisect.bisect(starts, match.start())
+        found += places[line - 1 : line]
+    return found
+
+
+_SHORTCUTS: Final[dict[str, Callable[[str, Sequence[Any], _Strings], list[int] | None]]] = {
+    "stringlistmember": _string_list_member,
+    "stringlistimember": _string_list_member,
+    "member": _member,
+    "regexp": _regexp,
+}

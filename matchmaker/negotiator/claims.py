@@ -1,0 +1,183 @@
+"""Making a match: the schedd picks the job, and the accountant and the limits are charged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Literal as OneOf
+from typing import NamedTuple
+
+from classad.closures import evaluate
+from classad.columnar.matching import REQUIREMENTS
+from classad.environment import Environment
+from classad.operators import is_true
+from classad.syntax import parse
+from classad.syntax.tree import Expr, Literal
+from classad.values import Attributes, Scalar
+from matchmaker.negotiator.accountant import Accountant
+from matchmaker.negotiator.concurrency import Concurrency
+from matchmaker.negotiator.consumption import Consumption
+from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demand
+from matchmaker.negotiator.matching import Matcher, Turn
+from matchmaker.negotiator.occupants import Occupants
+from matchmaker.negotiator.queues import Queue, Queues, Run
+from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match
+from matchmaker.negotiator.slots import Slots
+
+_JOBS_THAT_FIT = parse(
+    "min({int(TARGET.Cpus) / int(MY.RequestCpus), int(TARGET.Memory) / int(MY.RequestMemory)})"
+)
+_TIMES_MATCHED = {name: parse(f"({name} ?: 0) + 1") for name in ("CurMatches", "MachineMatchCount")}
+
+
+class Overlay:
+    """An ad with some values changed."""
+
+    __slots__ = ("_ad", "_values")
+
+    def __init__(self, ad: Attributes, values: Mapping[str, Scalar]) -> None:
+        self._ad, self._values = ad, {name: Literal(value) for name, value in values.items()}
+
+    def get(self, name: str, /) -> Expr | None:
+        return self._values.get(name) or self._ad.get(name)
+
+
+def would_run(job: Attributes, slot: Attributes, environment: Environment) -> bool:
+    """The schedd's test for giving a claimed slot to a job, concurrency limits aside."""
+    return (
+        is_true(evaluate(REQUIREMENTS, job, slot, environment))
+        and is_true(evaluate(REQUIREMENTS, slot, job, environment))
+        and not is_true(evaluate(RANKS_LOWER, slot, job, environment))
+    )
+
+
+class Carving(NamedTuple):
+    """A job that was given a partitionable slot, whose remainder its schedd may then use."""
+
+    match: Match
+    row: int
+    queue: Queue
+    autocluster: int
+    resources: Mapping[str, Scalar]
+
+
+class Claims:
+    def __init__(
+        self,
+        slots: Slots,
+        occupants: Occupants,
+        accountant: Accountant,
+        concurrency: Concurrency,
+        consumption: Consumption,
+        queues: Queues,
+        matcher: Matcher,
+        demand_of: Callable[[Run, Queue], Demand],
+    ) -> None:
+        self._slots, self._occupants, self._accountant = slots, occupants, accountant
+        self._concurrency, self._consumption, self._queues = concurrency, consumption, queues
+        self._matcher, self._demand_of, self._dialect = matcher, demand_of, slots.policy.dialect
+        self._offline, self._staying = slots.where("Offline"), slots.where("WantAdRevaluate")
+        self._unusual = consumption.rows | self._offline | self._staying
+        self.matches: list[Match] = []
+        self.carvings: list[Carving] = []
+
+    def is_spent(self, row: int) -> bool:
+        """A slot with no claim id left is thrown away when it is next chosen."""
+        spent = bool(self._consumption.rows >> row & 1) and not self._consumption.has_claim(row)
+        if spent:
+            self._slots.remaining ^= 1 << row
+        return spent
+
+    def jobs_served(self, row: int, demand: Demand) -> int:
+        """Depth first, one partitionable slot stands for as many jobs as would fit into it."""
+        slots = self._slots
+        if not slots.partitionable >> row & 1:
+            return 1
+        count = evaluate(_JOBS_THAT_FIT, demand.ad, slots.table.row(row), slots.environment)
+        return max(1, count) if type(count) is int else 1
+
+    def claim(self, row: int, demand: Demand, turn: Turn, run: Run, place: int) -> float:
+        """Give the slot to the request whose first job is at `place`. Returns the cost."""
+        slots, scan, queue, bit = self._slots, self._matcher.scan, turn.queue, 1 << row
+        enlarged = scan.enlarged.get(row)
+        unusual = bit & self._unusual
+        carved, offline = bool(unusual & self._consumption.rows), bool(unusual & self._offline)
+        cost = (self._matcher.costs(scan, demand) if carved or enlarged else slots.weights).item(row)
+        limits = (
+            self._limits(demand.ad, row) if demand.has_limits or self._concurrency.slots_hold_tokens else ""
+        )
+        resources = enlarged.resources if enlarged else {}
+        if not offline and run.next != place:
+            served = self._first_that_fits(queue, row, limits, resources, bool(carved or enlarged))
+        else:
+            served = None if offline else run
+        victim = DYNAMIC_SLOT_USERS if enlarged else self._occupants.occupant(row)
+        cause: OneOf["rank", "priority"] | None = (
+            None if victim is None else "rank" if scan.by_rank & bit else "priority"
+        )
+        match = Match(
+            served and self._queues.job_at(served.next),
+            slots.names[row],
+            queue.name,
+            cause,
+            victim,
+            self._queues.job_at(place),
+            queue.schedd.name,
+            cost,
+            enlarged.victims if enlarged else (),
+            offline,
+        )
+        self.matches.append(match)
+        if served is not None:
+            served.next += 1
+            queue.schedd.room -= 1
+            if slots.partitionable & bit and not carved:
+                self.carvings.append(Carving(match, row, queue, served.autocluster, resources))
+        turn.used += cost
+        if victim is None:
+            turn.used_free += cost
+        if carved or not self._dialect.credits_victims or self._occupants.release(row, queue.name):
+            self._accountant.charge(queue.name, cost)
+            if limits:
+                self._concurrency.take(limits)
+        if carved:
+            self._consumption.carve(row, demand)
+            self._matcher.reconsider(row, demand, turn)
+        elif unusual & self._staying:
+            slots.set_row(
+                row, {name: evaluate(tree, slots.table.row(row)) for name, tree in _TIMES_MATCHED.items()}
+            )
+        else:
+            slots.remaining ^= bit
+        return cost
+
+    def _limits(self, job: Attributes, row: int | None) -> str:
+        slot = None if row is None else self._slots.table.row(row)
+        limits = evaluate(LIMITS, job, slot, self._slots.environment)
+        return limits.lower() if isinstance(limits, str) else ""
+
+    def _first_that_fits(
+        self, queue: Queue, row: int, limits: str, resources: Mapping[str, Scalar], changed: bool
+    ) -> Run | None:
+        """The request's first job has a slot already, so this one goes to the first job that can use it."""
+        slots, bit = self._slots, 1 << row
+        tests_limits = queue.schedd.policy.reuse_considers_limits
+        for run in queue.runs:
+            if run.next < run.end:
+                demand = self._demand_of(run, queue)
+                if changed:
+                    fits = would_run(
+                        demand.own_ad, Overlay(slots.table.row(row), resources), slots.environment
+                    )
+                else:
+                    fits = bool(demand.reusable() & bit)
+                if (
+                    fits
+                    and tests_limits
+                    and (limits or demand.has_limits or self._concurrency.slots_hold_tokens)
+                ):
+                    fits = limits == self._limits(
+                        demand.own_ad, row if self._dialect.reuse_sees_slot_limits else None
+                    )
+                if fits:
+                    return run
+        return None

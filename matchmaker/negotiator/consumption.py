@@ -1,0 +1,107 @@
+"""Partitionable slots with a consumption policy, which the negotiator itself carves."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from classad.columnar.column import Column
+from classad.columnar.matching import matching_rows
+from classad.columnar.protocol import Numbers, Rows, TableEvaluator
+from classad.columnar.rows import to_mask, to_rows
+from classad.syntax import parse_shared as parse
+from classad.syntax.tree import Literal
+from matchmaker.negotiator.demands import Demand, Pairings
+from matchmaker.negotiator.slots import Slots
+
+
+def resource_names(machine_resources: str) -> tuple[str, ...]:
+    names = re.findall(r"[^\s,]+", machine_resources.lower())
+    return tuple(name for name in names if name != "swap" and name.isidentifier() and name.isascii())
+
+
+def whole_if_possible(number: float) -> int | float:
+    return int(number) if number.is_integer() else number
+
+
+class Offer(NamedTuple):
+    """The slots that a request matches, what it would take of each resource, and what that would cost."""
+
+    accepted: Rows
+    amounts: dict[str, Numbers]
+    costs: Numbers
+
+
+class Consumption:
+    def __init__(self, slots: Slots, pairings: Pairings) -> None:
+        self._slots, self._pairings = slots, pairings
+        self._by_resources: dict[tuple[str, ...], Rows] = defaultdict(int)
+        self.rows: Rows = 0
+        if slots.partitionable and any(name.lower().startswith("consumption") for name in slots.table.names):
+            texts, numbers = slots.labels(parse("MachineResources"), slots.partitionable & slots.matchable)
+            for number, text in enumerate(texts):
+                rows = to_rows(numbers == number)
+                for name in resource_names(text):
+                    rows &= to_rows(slots.table.present(f"Consumption{name}"))
+                if rows and resource_names(text):
+                    self._by_resources[resource_names(text)] |= rows
+                    self.rows |= rows
+        self._cores = slots.numbers("Cpus", 1.0) if self.rows else np.empty(0)
+        self._claims_used: dict[int, int] = defaultdict(int)
+        self._carved: TableEvaluator | None = None
+        self._last: tuple[object, int, Offer] | None = None
+
+    def offer(self, demand: Demand) -> Offer:
+        if self._last is None or self._last[0] is not demand.ad or self._last[1] != self._slots.version:
+            self._last = demand.ad, self._slots.version, self._work_out(demand)
+        return self._last[2]
+
+    def _work_out(self, demand: Demand) -> Offer:
+        slots, accepted = self._slots, 0
+        amounts: dict[str, Numbers] = {
+            name: np.zeros(slots.count) for names in self._by_resources for name in names
+        }
+        unasked = {f"request{name}": Literal(0) for name in amounts}
+        asking = self._pairings.passing({**unasked, **demand.ad})
+        for names, rows in self._by_resources.items():
+            mask = to_mask(rows, slots.count)
+            taken = np.array([asking.numbers(parse(f"MY.Consumption{name}"), default=-1.0) for name in names])
+            have = np.array([slots.numbers(f"MY.{name}", 0.0) for name in names])
+            fits = mask & (taken >= 0).all(axis=0) & (taken <= have).all(axis=0) & (taken > 0).any(axis=0)
+            for name, amount in zip(names, taken, strict=True):
+                amounts[name][fits] = amount[fits]
+            while fits.any():  # once for each distinct set of amounts
+                these = taken[:, fits.argmax()]
+                alike = fits & (taken == these[:, None]).all(axis=0)
+                requests = {
+                    f"request{n}": Literal(whole_if_possible(a))
+                    for n, a in zip(names, these.tolist(), strict=True)
+                }
+                ad = {name: requests.get(name, tree) for name, tree in demand.ad.items()}
+                accepted |= matching_rows(self._pairings.passing(ad)) & to_rows(alike)
+                fits &= ~alike
+        return Offer(accepted, amounts, self._costs(amounts))
+
+    def _costs(self, amounts: dict[str, Numbers]) -> Numbers:
+        slots = self._slots
+        left = {name: slots.numbers(f"MY.{name}", 0.0) - amount for name, amount in amounts.items()}
+        table = slots.table.with_columns({name: Column.of_amounts(numbers) for name, numbers in left.items()})
+        self._carved = self._carved or slots.factory(table, slots.environment)
+        self._carved.update(table)
+        weight = parse("SlotWeight")
+        costs = slots.alone.numbers(weight, default=1.0) - self._carved.against().numbers(weight, default=1.0)
+        return np.where(to_mask(self.rows, slots.count), costs, slots.weights)
+
+    def has_claim(self, row: int) -> bool:
+        """A startd offers so many claim ids: by default one for each core."""
+        return self._claims_used[row] < (self._slots.policy.claims_per_slot or max(1, self._cores.item(row)))
+
+    def carve(self, row: int, demand: Demand) -> None:
+        slots, amounts = self._slots, self.offer(demand).amounts
+        self._claims_used[row] += 1
+        names = next(names for names, rows in self._by_resources.items() if rows >> row & 1)
+        left = {name: slots.numbers(f"MY.{name}", 0.0).item(row) - amounts[name].item(row) for name in names}
+        slots.set_row(row, {name: whole_if_possible(number) for name, number in left.items()})

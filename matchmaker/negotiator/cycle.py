@@ -1,0 +1,247 @@
+"""A negotiation cycle from top to bottom, and the negotiator that runs one after another."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import gc
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from classad.columnar.choose import Engine, factory_for
+from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
+from classad.columnar.reference import ReferenceEvaluator
+from classad.columnar.rows import to_mask
+from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.values import ERROR, Datum
+from matchmaker.config import Config, Policy, ScheddPolicy
+from matchmaker.negotiator.accountant import Accountant
+from matchmaker.negotiator.autoclusters import ALWAYS_SENT, policy_expressions, significant_names
+from matchmaker.negotiator.claims import Claims
+from matchmaker.negotiator.concurrency import Concurrency
+from matchmaker.negotiator.consumption import Consumption
+from matchmaker.negotiator.demands import Demand, Pairings, Questions
+from matchmaker.negotiator.groups import Rounds
+from matchmaker.negotiator.leftovers import leftover_matches
+from matchmaker.negotiator.matching import Matcher, Turn
+from matchmaker.negotiator.occupants import LIVE_FUNCTIONS, Occupants
+from matchmaker.negotiator.queues import Queue, Queues, Run
+from matchmaker.negotiator.quotas import group_tree
+from matchmaker.negotiator.results import Match, Rejection, Result, Stats, SubmitterSummary
+from matchmaker.negotiator.shares import Pass, submitter_ads
+from matchmaker.negotiator.slots import SlotMemory, Slots
+from matchmaker.snapshot import Snapshot
+
+
+class Watcher(Protocol):
+    """Sees a cycle as it runs, and must change nothing in it."""
+
+    def attempted(self, cycle: Cycle, turn: Turn, demand: Demand, place: int, row: int | None) -> None:
+        """The request whose first job is at `place` has been through `cycle.matcher`, which chose `row`."""
+
+    def turn_ended(self, cycle: Cycle, turn: Turn, stays: bool) -> None: ...
+
+
+class _Memory:
+    """All that stays valid from cycle to cycle under one config and one kind of evaluator."""
+
+    def __init__(self, config: Config, factory: EvaluatorFactory) -> None:
+        self.config, self.factory, self.policy = config, factory, Policy(config)
+        self.questions = Questions(self.policy)
+        self.schedd_policy = functools.lru_cache(maxsize=1024)(ScheddPolicy)
+        self.slots = SlotMemory()
+        self.jobs: TableEvaluator | None = None
+        self.pairings: Pairings | None = None
+        self.last_served: dict[str, float] = {}
+
+
+class Cycle:
+    """The stages share their state through this."""
+
+    def __init__(
+        self, snapshot: Snapshot, memory: _Memory, environment: Environment, watcher: Watcher | None
+    ) -> None:
+        self.snapshot, self.watcher, self._memory = snapshot, watcher, memory
+        self.policy, self.questions, self.now = memory.policy, memory.questions, snapshot.now
+        self.stats = Stats(engine="reference" if memory.factory is ReferenceEvaluator else "compiled")
+        self.rejections: list[Rejection] = []
+        self.accountant = Accountant(snapshot.priorities, self.policy)
+        functions = dict(zip(LIVE_FUNCTIONS, (self._usage_of_user, self._usage_of_group), strict=True))
+        self.environment = dataclasses.replace(
+            environment, now=self.now, functions={**environment.functions, **functions}
+        )
+        self._demands: dict[tuple[int, str | None], Demand] = {}
+
+    def run(self) -> Result:
+        with self._phase("slots"):
+            self._prepare_slots()
+        with self._phase("jobs"):
+            self._prepare_jobs()
+        with self._phase("matching"):
+            self._prepare_matching()
+            submitters = self._summaries()
+            ads = submitter_ads(self.queues.negotiating, self.policy.global_job_priorities)
+            if self.policy.has_groups:
+                Rounds(self, self.groups, ads).run(self._memory.last_served)
+            else:
+                Pass(self).run(ads)
+        return self._result(submitters)
+
+    def _prepare_slots(self) -> None:
+        memory = self._memory
+        self._walked_before = sum(memory.slots.evaluator.walked.values()) if memory.slots.evaluator else 0
+        self.slots = Slots(self.snapshot.slots, self.policy, self.environment, memory.factory, memory.slots)
+        self.significant = significant_names(self.slots)
+        self.occupants = Occupants(self.slots, self.accountant)
+        self.concurrency = Concurrency(self.slots)
+        self.groups = group_tree(self.policy, self.slots.group_pool_size)
+        self.quotas = {group.key: group.quota for group in self.groups.subtree()}
+
+    def _prepare_jobs(self) -> None:
+        memory, snapshot = self._memory, self.snapshot
+        memory.jobs = memory.jobs or memory.factory(snapshot.jobs, self.environment)
+        memory.jobs.update(snapshot.jobs, self.environment)
+
+        def policy_of(schedd: str) -> ScheddPolicy:
+            return memory.schedd_policy(snapshot.schedd_configs.get(schedd, snapshot.config))
+
+        self.queues = Queues(snapshot, memory.jobs.against(), self.policy, policy_of)
+        self.queues.form_runs(self.significant, self.slots.mentions)
+
+    def _prepare_matching(self) -> None:
+        memory, slots = self._memory, self.slots
+        by_ads = slots.reach.outside | self.queues.autoclusters.outside
+        by_policy = {
+            name for tree in policy_expressions(self.policy) for part in slots.mentions[tree] for name in part
+        }
+        self._insignificant = (by_ads | by_policy) & ALWAYS_SENT
+        self.questions.note_reads(slots, by_ads, by_policy)
+        self.occupants.inject(self.quotas, by_ads | by_policy)
+        self._pairings = memory.pairings = memory.pairings or Pairings(slots.evaluator)
+        self._pairings.next_cycle()
+        self.consumption = Consumption(slots, self._pairings)
+        self.matcher = Matcher(slots, self.occupants, self.concurrency, self.consumption, self.questions)
+        self.claims = Claims(
+            slots,
+            self.occupants,
+            self.accountant,
+            self.concurrency,
+            self.consumption,
+            self.queues,
+            self.matcher,
+            self.demand_of,
+        )
+
+    def demand_of(self, run: Run, queue: Queue) -> Demand:
+        if run.demand is None:
+            run.demand = self.demand(run.autocluster, queue)
+        return run.demand
+
+    def demand(self, autocluster: int, queue: Queue) -> Demand:
+        key = autocluster, queue.name if self.questions.personal else None
+        if key not in self._demands:
+            ad = self.queues.autoclusters.request_ad(autocluster, self._insignificant)
+            extra = queue.schedd.extra_requirements
+            self._demands[key] = Demand(autocluster, ad, extra, self.slots, self.questions, self._pairings)
+        return self._demands[key]
+
+    def _usage_of_user(self, *names: Datum) -> Datum:
+        return self._usage(names, self.accountant.usage.__getitem__)
+
+    def _usage_of_group(self, *names: Datum) -> Datum:
+        return self._usage(names, lambda name: self.accountant.group_usage[self.policy.group_of(name)])
+
+    def _usage(self, names: tuple[Datum, ...], usage_of: Callable[[str], float]) -> Datum:
+        self.occupants.note_function_call()
+        return usage_of(names[0]) if len(names) == 1 and isinstance(names[0], str) else ERROR
+
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.stats.phase_seconds[name] = time.perf_counter() - started
+
+    def _summaries(self) -> list[SubmitterSummary]:
+        accounts = self.accountant
+        idle = dict.fromkeys(accounts.usage, 0)
+        for queue in self.queues.all:
+            if queue.idle + queue.running:
+                idle[queue.name] = idle.get(queue.name, 0) + queue.idle
+        summaries = [
+            SubmitterSummary(name, accounts[name].priority, accounts.usage[name], n)
+            for name, n in idle.items()
+        ]
+        return sorted(
+            (each for each in summaries if each.usage or each.idle_jobs), key=lambda each: each.priority
+        )
+
+    def _result(self, submitters: list[SubmitterSummary]) -> Result:
+        stats, queues, ads = self.stats, self.queues, self.snapshot.slots
+        stats.slots, stats.idle_jobs = self.slots.visible.bit_count(), queues.idle.bit_count()
+        stats.autoclusters = len(
+            set(queues.autoclusters.of_job[to_mask(queues.idle, len(self.snapshot.jobs))].tolist())
+        )
+        stats.reference_evaluations = sum(self.slots.evaluator.walked.values()) - self._walked_before
+        carvings = self.claims.carvings if self.policy.claims_leftovers else []
+        leftovers: Callable[[], list[Match]] = functools.partial(
+            leftover_matches, carvings, queues, ads.row, self.environment
+        )
+        return Result(
+            self.now,
+            self.policy.dialect.name,
+            self.claims.matches,
+            self.rejections,
+            submitters,
+            stats,
+            self.slots.warnings,
+            len(queues.schedds) > 1,
+            leftovers,
+        )
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A cycle makes many small objects and little garbage; Python's collector would add a third to its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class Negotiator:
+    """Runs cycles, and keeps from each the plans and results that the next can use. For one thread.
+
+    `engine` is `"compiled"`, `"reference"`, or `"auto"`, which spares a tiny pool the wait for Numba.
+    `environment` can supply randomness and functions; the clock is each snapshot's.
+    """
+
+    def __init__(self, *, engine: Engine = "auto", environment: Environment = DEFAULT_ENVIRONMENT) -> None:
+        self._engine, self._environment = engine, environment
+        self._memory: _Memory | None = None
+
+    def cycle(self, snapshot: Snapshot, *, watcher: Watcher | None = None) -> Result:
+        started, memory = time.perf_counter(), self._memory
+        factory = memory.factory if memory and memory.factory is not ReferenceEvaluator else None
+        factory = factory or factory_for(len(snapshot.slots) * len(snapshot.jobs), self._engine)
+        loaded = time.perf_counter()
+        self._memory = None  # a cycle that fails leaves nothing half changed behind
+        with _without_collection():
+            if memory is None or memory.config is not snapshot.config or memory.factory is not factory:
+                memory = _Memory(snapshot.config, factory)
+            result = Cycle(snapshot, memory, self._environment, watcher).run()
+        self._memory = memory
+        result.stats.load_seconds = snapshot.load_seconds + loaded - started
+        result.stats.cycle_seconds = time.perf_counter() - loaded
+        return result
+
+
+def negotiate(
+    snapshot: Snapshot, *, engine: Engine = "auto", environment: Environment = DEFAULT_ENVIRONMENT
+) -> Result:
+    """One cycle of a new `Negotiator`."""
+    return Negotiator(engine=engine, environment=environment).cycle(snapshot)

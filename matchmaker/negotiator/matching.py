@@ -1,0 +1,259 @@
+"""Finding the best slot for one request: feasibility, then preemption, then the limits, then rank."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from classad.columnar.protocol import Numbers, Rows
+from classad.columnar.rows import to_rows
+from classad.syntax import parse
+from classad.syntax.tree import Expr
+from matchmaker.negotiator.children import Children
+from matchmaker.negotiator.concurrency import Concurrency
+from matchmaker.negotiator.consumption import Consumption
+from matchmaker.negotiator.demands import Demand, Questions
+from matchmaker.negotiator.match_list import MatchList, Scan
+from matchmaker.negotiator.occupants import Occupants
+from matchmaker.negotiator.queues import Queue
+from matchmaker.negotiator.results import NO_MATCH, OVER_SHARE, REFUSED_BY_POLICY
+from matchmaker.negotiator.slots import Slots
+
+_MOST_SORTED_AT_ONCE = 24
+
+
+@dataclass(slots=True)
+class Turn:
+    """One submitter's turn. `limit` bounds all its matches, and `free_limit` those to unoccupied slots."""
+
+    queue: Queue
+    limit: float
+    free_limit: float
+    headroom: float
+    lenient: bool
+    group: str | None
+    told: Mapping[str, Expr]
+    used: float = 0.0
+    used_free: float = 0.0
+    rank_only: bool = False
+    full_limits: set[str] = field(default_factory=set)
+
+
+class Matcher:
+    """After `find`, `scan` tells how the slots fared and, if none was found, `reason` why."""
+
+    def __init__(
+        self,
+        slots: Slots,
+        occupants: Occupants,
+        concurrency: Concurrency,
+        consumption: Consumption,
+        questions: Questions,
+    ) -> None:
+        self._slots, self._policy, self._occupants = slots, slots.policy, occupants
+        self._concurrency, self._consumption = concurrency, consumption
+        takes_children = slots.policy.pslot_preemption and slots.policy.preemption
+        self._children = Children(slots, occupants, questions) if takes_children else None
+        self._rolled_up = (
+            slots.where("DynamicSlot && PslotRollupInformation") if slots.policy.pslot_preemption else 0
+        )
+        self._barred: dict[str, Rows] = {}
+        # Where the head of the list matters, or an entry may pass later, entries are dropped only as they come up.
+        self._in_strict_order = bool(consumption.rows) or not (
+            slots.policy.requirements_stable and slots.policy.rank_stable
+        )
+        self._list: MatchList | None = None
+        self._listed_for: tuple[Demand, Queue, bool] | None = None
+        self.scan = Scan()
+        self.from_list = False
+
+    def forget_list(self) -> None:
+        self._listed_for = None
+
+    def find(self, demand: Demand, turn: Turn, wanted: int) -> int | None:
+        if demand.constant_limits and (full := self._concurrency.first_full(demand.constant_limits)):
+            turn.full_limits.add(full)
+            self.scan, self.from_list = Scan(), False
+            return None
+        if turn.full_limits:
+            turn.full_limits.clear()
+        if self._occupants.is_live:
+            self._occupants.refresh()
+        demand.prepare(turn.told)
+        wanted = min(wanted, _MOST_SORTED_AT_ONCE) if self._policy.caches_matches else 1
+        key = demand, turn.queue, turn.rank_only
+        self.from_list = (
+            key == self._listed_for and self._list is not None and self._still_valid(self._list, demand)
+        )
+        if self.from_list and self._list is not None:
+            self.scan = self._list.scan
+            return self._take_from_list(self._list, demand, turn, wanted)
+        self.scan = scan = self._scan(demand, turn)
+        if not (scan.free or scan.by_rank or scan.by_priority):
+            self._listed_for = None
+            turn.full_limits.update(scan.full_limits)
+            return None
+        self._list = MatchList(scan, self._keys(demand, scan), self._slots.evaluator.best)
+        self._listed_for = key if self._policy.caches_matches else None
+        if self._policy.ignores_job_ranks:
+            self._cut_at_limit(self._list, turn)
+        return self._list.pop(wanted)
+
+    def reason(self, turn: Turn) -> str:
+        if full := turn.full_limits or self.scan.full_limits:
+            return f"concurrency limit {', '.join(sorted(full))} reached"
+        return (
+            REFUSED_BY_POLICY
+            if self.scan.refused_by_policy
+            else OVER_SHARE
+            if self.scan.over_share
+            else NO_MATCH
+        )
+
+    def _scan(self, demand: Demand, turn: Turn) -> Scan:
+        slots, occupants = self._slots, self._occupants
+        offered = slots.remaining & self._open_to(turn.queue.schedd.name)
+        scan = Scan(offered and offered & self._accepted(demand))
+        occupied = scan.matching & occupants.occupied
+        if not turn.rank_only:
+            scan.free = scan.matching ^ occupied
+        if occupied:
+            prefers, permitted, ranks_no_lower = demand.preemptable()
+            scan.by_rank = occupied & prefers
+            if not turn.rank_only:
+                rivals = occupied ^ scan.by_rank
+                rivals ^= rivals & occupants.held_by(turn.queue.name)
+                allowed = rivals & permitted
+                scan.refused_by_policy, scan.by_priority = rivals ^ allowed, allowed & ranks_no_lower
+        if self._children is not None:
+            self._add_enlarged(
+                self._children, scan, offered & slots.partitionable & ~scan.matching, demand, turn
+            )
+        self._apply_limits(scan, demand, turn)
+        return scan
+
+    def _open_to(self, schedd: str) -> Rows:
+        """All slots but those that another schedd has claimed, and those that their parents speak for."""
+        if schedd not in self._barred:
+            slots, barred = self._slots, self._rolled_up
+            if slots.partitionable and "RemoteScheddName" in slots.table:
+                names, numbers = slots.labels(parse("RemoteScheddName"), slots.partitionable)
+                barred |= to_rows(
+                    (numbers >= 0) & (numbers != (names.index(schedd) if schedd in names else -1))
+                )
+            self._barred[schedd] = slots.everyone & ~barred
+        return self._barred[schedd]
+
+    def _accepted(self, demand: Demand) -> Rows:
+        carved = self._consumption.rows
+        return (
+            demand.accepted() & ~carved | self._consumption.offer(demand).accepted
+            if carved
+            else demand.accepted()
+        )
+
+    def _add_enlarged(
+        self, children: Children, scan: Scan, parents: Rows, demand: Demand, turn: Turn
+    ) -> None:
+        scan.enlarged = children.enlarge(demand, parents, turn.queue.name, turn.rank_only)
+        for row, enlarged in scan.enlarged.items():
+            scan.matching |= 1 << row
+            if enlarged.by_rank:
+                scan.by_rank |= 1 << row
+            else:
+                scan.by_priority |= 1 << row
+
+    def _apply_limits(self, scan: Scan, demand: Demand, turn: Turn) -> None:
+        free = scan.free and scan.free & self._affordable(scan, demand, turn.used_free, turn.free_limit)
+        by_priority = scan.by_priority and scan.by_priority & self._affordable(
+            scan, demand, turn.used, turn.limit
+        )
+        scan.over_share = (scan.free ^ free) | (scan.by_priority ^ by_priority)
+        scan.free, scan.by_priority = free, by_priority
+        if demand.has_limits and demand.constant_limits is None:
+            for name, rows in self._concurrency.full_by_slot(demand).items():
+                if rows := rows & (scan.free | scan.by_rank | scan.by_priority):
+                    scan.full_limits[name] = rows
+                    scan.free, scan.by_rank, scan.by_priority = (
+                        scan.free & ~rows,
+                        scan.by_rank & ~rows,
+                        scan.by_priority & ~rows,
+                    )
+
+    def costs(self, scan: Scan, demand: Demand) -> Numbers:
+        costs = self._consumption.offer(demand).costs if self._consumption.rows else self._slots.weights
+        if scan.enlarged:
+            costs = costs.copy()
+            costs[list(scan.enlarged)] = [enlarged.weight for enlarged in scan.enlarged.values()]
+        return costs
+
+    def _affordable(self, scan: Scan, demand: Demand, used: float, limit: float) -> Rows:
+        if (self._consumption.rows or scan.enlarged) and not used <= 0 < limit:
+            return to_rows(used + self.costs(scan, demand) <= limit)
+        return self._slots.affordable(used, limit)
+
+    def _keys(self, demand: Demand, scan: Scan) -> tuple[Numbers, ...]:
+        keys = demand.keys()
+        if scan.enlarged:
+            keys = tuple(key.copy() for key in keys)
+            for row, enlarged in scan.enlarged.items():
+                for key, value in zip(keys, enlarged.keys, strict=False):
+                    key[row] = value
+        return keys
+
+    def _cut_at_limit(self, candidates: MatchList, turn: Turn) -> None:
+        """With job ranks ignored, the scan goes through slots sorted by keys 1 and 3, and stops at enough."""
+        scan, (pre_job, _, post_job, *_, names) = candidates.scan, candidates.keys
+        rows = scan.free | scan.by_rank | scan.by_priority
+        order = self._slots.evaluator.best(rows, (pre_job, post_job, names), rows.bit_count())
+        seen = np.searchsorted(np.cumsum(self._slots.weights[order]), turn.limit, side="right") + 1
+        candidates.keep_only(sum(1 << row for row in order[:seen]))
+
+    def _still_valid(self, candidates: MatchList, demand: Demand) -> bool:
+        policy = self._policy
+        if policy.requirements_stable and policy.rank_stable:
+            return True
+        head, scan = candidates.head(_MOST_SORTED_AT_ONCE), candidates.scan
+        if head is None:
+            return policy.requirements_stable
+        if (
+            not policy.requirements_stable
+            and scan.by_priority >> head & 1
+            and not demand.preemptable()[1] >> head & 1
+        ):
+            return False
+        preempts = not scan.free >> head & 1
+        return policy.rank_stable or not preempts or demand.keys()[4][head] == candidates.keys[4][head]
+
+    def _take_from_list(self, candidates: MatchList, demand: Demand, turn: Turn, wanted: int) -> int | None:
+        """Only the limits are tested again, and by another rule: rank preemption loses its exemption."""
+        scan = candidates.scan
+        passing = self._affordable(scan, demand, turn.used_free, turn.free_limit)
+        if passing is not self._slots.everyone:
+            passing |= self._affordable(scan, demand, turn.used, turn.limit) & (
+                scan.by_rank | scan.by_priority
+            )
+        by_slot = demand.has_limits and demand.constant_limits is None
+        if not self._in_strict_order and not by_slot:
+            if passing is not self._slots.everyone:
+                scan.over_share |= candidates.keep_only(passing)
+            return candidates.pop(wanted)
+        full = self._concurrency.full_by_slot(demand) if by_slot else {}
+        while (row := candidates.pop(_MOST_SORTED_AT_ONCE)) is not None:
+            if name := next((name for name, rows in full.items() if rows >> row & 1), None):
+                turn.full_limits.add(name)
+            elif passing >> row & 1:
+                return row
+            else:
+                scan.over_share |= 1 << row
+                candidates.sort_all()
+        return None
+
+    def reconsider(self, row: int, demand: Demand, turn: Turn) -> None:
+        """A slot that was just carved goes back on the list if it still matches."""
+        if self._listed_for is not None and self._list is not None:
+            demand.prepare(turn.told)
+            if self._consumption.offer(demand).accepted >> row & 1:
+                self._list.put_back(row, demand.keys())

@@ -1,0 +1,251 @@
+"""The schedds' side of a cycle: each submitter's jobs in order, as requests, and which job gets a slot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.closures import evaluate
+from classad.columnar.protocol import Numbers, Pairing, Rows
+from classad.columnar.rows import all_rows, to_mask, to_rows
+from classad.columnar.table import classes_of
+from classad.operators import is_true
+from classad.syntax import parse
+from classad.syntax.tree import Expr, Literal, Ref, Select, fold
+from classad.values import Attributes, Scalar
+from matchmaker.config import Policy, ScheddPolicy
+from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
+from matchmaker.negotiator.demands import Demand
+from matchmaker.negotiator.reading import Mentions
+from matchmaker.snapshot import Snapshot
+from matchmaker.snapshot.checks import problem_in
+
+# Local, scheduler, grid and parallel jobs go other ways.
+_NEGOTIATED: Final = "!member(JobUniverse ?: 5, {7, 9, 11, 12})"
+IDLE: Final = parse(f"(JobStatus ?: 1) == 1 && {_NEGOTIATED}")
+RUNNING: Final = parse(f"member(JobStatus, {{2, 6, 7}}) && {_NEGOTIATED}")
+READY: Final = parse("(CurrentHosts ?: 0) < (MaxHosts ?: 1) && (JobCoolDownExpiration ?: 0) <= time()")
+_TRANSFERRING: Final = parse("TransferringInput")
+_ACCOUNT: Final = parse('isString(AccountingGroup) && AccountingGroup != "" ? AccountingGroup : Owner')
+_USER: Final = parse("User")
+_PRIORITIES: Final = [
+    parse(name) for name in ("PostJobPrio2", "PostJobPrio1", "JobPrio", "PreJobPrio2", "PreJobPrio1")
+]
+
+
+@dataclass(slots=True, eq=False)
+class Schedd:
+    """`room` is how many more jobs it may start."""
+
+    name: str
+    policy: ScheddPolicy
+    room: float
+    extra_requirements: Expr | None
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """Neighbouring jobs of one autocluster: places `next` to `end` of `Queues.order` are not yet served."""
+
+    autocluster: int
+    priority: float
+    offered: bool  # a job that NEGOTIATOR_JOB_CONSTRAINT hides can still be given another job's slot
+    next: int
+    end: int
+    demand: Demand | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Queue:
+    """One submitter's jobs at one schedd."""
+
+    name: str
+    schedd: Schedd
+    idle: int
+    running: int
+    transfers: int
+    weight: float = 0.0
+    runs: list[Run] = field(default_factory=list)
+
+    def requests(self, lowest: float, highest: float, grouped: bool) -> list[tuple[Run, int, int]]:
+        """For one turn: the run, the place of the first job, and the count of each request."""
+        per_turn = self.schedd.policy.jobs_per_turn
+        room = min(self.schedd.room, math.inf if per_turn is None else per_turn - self.transfers)
+        self.runs = [run for run in self.runs if run.next < run.end]
+        requests: list[tuple[Run, int, int]] = []
+        for run in self.runs:
+            if room <= 0:
+                break
+            if run.offered and lowest <= run.priority <= highest:
+                count = run.end - run.next if run.end - run.next <= room else int(room)
+                room -= count
+                if not grouped:
+                    requests += [(run, place, 1) for place in range(run.next, run.next + count)]
+                elif requests and requests[-1][0].autocluster == run.autocluster:
+                    requests[-1] = (*requests[-1][:2], requests[-1][2] + count)
+                else:
+                    requests.append((run, run.next, count))
+        return requests
+
+
+class Queues:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        jobs: Pairing,
+        policy: Policy,
+        schedd_policies: Callable[[str], ScheddPolicy],
+    ) -> None:
+        self._snapshot, self._jobs, self._policy = snapshot, jobs, policy
+        self.ids, count = snapshot.job_ids, len(snapshot.jobs)
+        self.idle = jobs.true_rows(IDLE)
+        self.ready = self.offered = self.idle & jobs.true_rows(READY)
+        if policy.job_constraint:
+            self.offered &= jobs.true_rows(policy.job_constraint)
+        idle, running = to_mask(self.idle, count), to_mask(jobs.true_rows(RUNNING), count)
+        busy = np.bincount(self.ids.schedd[running], minlength=len(self.ids.schedds)).tolist()
+        self.schedds = [
+            self._schedd(name, schedd_policies(name), busy[at]) for at, name in enumerate(self.ids.schedds)
+        ]
+        names, self.queue_of = self._submitters(idle | running)
+        transferring = running & to_mask(jobs.true_rows(_TRANSFERRING), count)
+        tallies = [
+            np.bincount(self.queue_of[mask], minlength=len(names)).tolist()
+            for mask in (idle, running, transferring)
+        ]
+        self.all = [
+            Queue(name, schedd, *figures) for (name, schedd), *figures in zip(names, *tallies, strict=True)
+        ]
+        if policy.has_groups or policy.submitter_constraint:
+            weights = np.bincount(self.queue_of, self._weights() * (idle | running), len(names))
+            for queue, weight in zip(self.all, weights.tolist(), strict=True):
+                queue.weight = weight
+        self.negotiating = [queue for queue in self.all if self._negotiates(queue)]
+
+    def _schedd(self, name: str, policy: ScheddPolicy, running: int) -> Schedd:
+        ad = next((ad.trees for ad in self._snapshot.schedds if ad.get("Name") == name), {})
+        curbed = policy.curb is not None and is_true(evaluate(policy.curb, ad))
+        extra = policy.start_vanilla and _as_requirement(policy.start_vanilla, ad, policy)
+        return Schedd(name, policy, 0 if curbed else policy.max_running - running, extra)
+
+    def _submitters(self, counted: NDArray[np.bool_]) -> tuple[list[tuple[str, Schedd]], NDArray[np.intp]]:
+        (accounts, account_of), (users, user_of) = (
+            self._jobs.values(tree).distinct() for tree in (_ACCOUNT, _USER)
+        )
+        kinds, firsts = classes_of([account_of, user_of, self.ids.schedd], len(counted))
+        numbers: dict[tuple[str, Schedd], int] = {}
+        queue_of_kind = []
+        for kind, row in enumerate(firsts.tolist()):
+            account, user, schedd = (
+                accounts[account_of[row]],
+                users[user_of[row]],
+                self.schedds[self.ids.schedd[row]],
+            )
+            owner, _, domain = user.partition("@") if isinstance(user, str) else ("", "", "")
+            account = account if isinstance(account, str) else owner
+            if not account and (nameless := counted & (kinds == kind)).any():
+                raise problem_in(self._snapshot.jobs, int(nameless.argmax()), "job", "has no Owner")
+            name = f"{account}@{schedd.policy.domain or domain or 'localhost'}"
+            queue_of_kind.append(numbers.setdefault((name, schedd), len(numbers)))
+        return list(numbers), np.array(queue_of_kind, np.intp).take(kinds)
+
+    def _weights(self) -> Numbers:
+        weights = np.ones(len(self.queue_of))
+        for number, schedd in enumerate(self.schedds):
+            policy = schedd.policy
+            tree = policy.job_weight or _with_requests(
+                policy.slot_weight if policy.weighs_jobs else Ref("Cpus")
+            )
+            weights = np.where(
+                self.ids.schedd == number, np.trunc(self._jobs.numbers(tree, default=1.0)), weights
+            )
+        return weights
+
+    def _negotiates(self, queue: Queue) -> bool:
+        if not queue.idle + queue.running or len(queue.name.split()) > 1:
+            return False
+        facts: dict[str, Scalar] = {
+            "name": queue.name,
+            "scheddname": queue.schedd.name,
+            "mytype": "Submitter",
+        }
+        facts |= {"idlejobs": queue.idle, "runningjobs": queue.running}
+        constraint = self._policy.submitter_constraint
+        return constraint is None or is_true(evaluate(constraint, {k: Literal(v) for k, v in facts.items()}))
+
+    def form_runs(self, significant: Set[str], mentions: Mentions) -> None:
+        count = len(self.queue_of)
+        roots: dict[str, Rows] = {}
+        for number, schedd in enumerate(self.schedds):
+            rows = self.idle & (
+                to_rows(self.ids.schedd == number) if len(self.schedds) > 1 else all_rows(count)
+            )
+            extra = mentions[schedd.extra_requirements].own if schedd.extra_requirements else ()
+            for name in schedd_names({*significant, *extra}, schedd.policy):
+                roots[name] = roots.get(name, 0) | rows
+        self.autoclusters = Autoclusters(self._snapshot.jobs, roots, self.ids.schedd, mentions)
+        order = self.ids.order[to_mask(self.ready, count)[self.ids.order]]
+        priorities = [np.trunc(self._jobs.numbers(tree, default=0.0)) for tree in _PRIORITIES]
+        for key in (*(-numbers for numbers in priorities if numbers.any()), self.queue_of):
+            order = order[np.argsort(key[order], kind="stable")]
+        self.order = order
+        labels = [
+            by_job[order]
+            for by_job in (
+                self.queue_of,
+                self.autoclusters.of_job,
+                priorities[2],
+                to_mask(self.offered, count),
+            )
+        ]
+        starts = np.flatnonzero(np.any([np.diff(label, prepend=-math.inf) != 0 for label in labels], axis=0))
+        ends = [*starts[1:].tolist(), len(order)]
+        for queue, *run in zip(
+            *(label[starts].tolist() for label in labels), starts.tolist(), ends, strict=False
+        ):
+            self.all[queue].runs.append(Run(*run))
+        self.clusters: list[int] = self.ids.cluster[order].tolist()
+        self.procs: list[int] = self.ids.proc[order].tolist()
+
+    def job_at(self, place: int) -> str:
+        return f"{self.clusters[place]}.{self.procs[place]}"
+
+
+def _rewritten(tree: Expr, replace: Callable[[Expr], Expr]) -> Expr:
+    return fold(
+        tree, lambda node: node.children, lambda node, parts: replace(node.with_children(tuple(parts)))
+    )
+
+
+def _with_requests(slot_weight: Expr) -> Expr:
+    """A slot's weight, as it would be for a slot of just the size that a job asks for."""
+
+    def request(node: Expr) -> Expr:
+        asked = isinstance(node, Ref | Select) and node.name.lower() in ("cpus", "memory", "disk", "gpus")
+        return Ref(f"Request{node.name}") if asked and isinstance(node, Ref | Select) else node
+
+    return _rewritten(slot_weight, request)
+
+
+def _as_requirement(start: Expr, schedd_ad: Attributes, policy: ScheddPolicy) -> Expr:
+    """`START_VANILLA_UNIVERSE` names its ads `JOB`, `SLOT` and `SCHEDD`."""
+
+    def scoped(node: Expr) -> Expr:
+        scope = node.base.name.lower() if isinstance(node, Select) and isinstance(node.base, Ref) else None
+        if not isinstance(node, Select) or scope not in ("job", "slot", "schedd", "owner"):
+            return node
+        if scope in ("job", "slot"):
+            return Select(Ref("MY" if scope == "job" else "TARGET"), node.name)
+        known = schedd_ad.get(node.name.lower()) if scope == "schedd" else None
+        if not isinstance(known, Literal):
+            raise policy.config.error(
+                "START_VANILLA_UNIVERSE", f"reads {scope.upper()}.{node.name}, which the snapshot lacks"
+            )
+        return known
+
+    return _rewritten(start, scoped)

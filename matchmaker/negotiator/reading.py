@@ -1,0 +1,95 @@
+"""Which attributes the expressions of a table read, row by row, without evaluating any."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from classad.columnar.protocol import Rows
+from classad.columnar.rows import to_rows
+from classad.columnar.table import AdTable
+from classad.references import references
+from classad.syntax.tree import Expr, ListExpr, Logical
+
+_MOST_REMEMBERED: Final = 100_000
+
+
+class Names(NamedTuple):
+    """Lower-case names: those looked for in the ad itself first, and those asked of `TARGET`."""
+
+    own: frozenset[str]
+    target: frozenset[str]
+
+
+class Mentions(dict[Expr, Names]):
+    """What each expression names. Jobs share clauses, so those are remembered one by one."""
+
+    def __missing__(self, tree: Expr) -> Names:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        if type(tree) is Logical and tree.depth < 100:
+            own, target = zip(*[self[operand] for operand in tree.operands], strict=True)
+            names = Names(frozenset().union(*own), frozenset().union(*target))
+        else:
+            paths = [name.split(".") for name in references(tree, {}).external]
+            scoped = [path for path in paths if path[0] in ("target", "other") and len(path) > 1]
+            names = Names(frozenset(p[0] for p in paths if p not in scoped), frozenset(p[1] for p in scoped))
+        self[tree] = names
+        return names
+
+
+@dataclass(slots=True)
+class Reach:
+    """For each attribute, the rows in which it is read; and the names that some row does not settle."""
+
+    rows: dict[str, Rows] = field(default_factory=lambda: defaultdict(int))
+    outside: set[str] = field(default_factory=set)
+
+
+def reach(table: AdTable, roots: Mapping[str, Rows], mentions: Mentions) -> Reach:
+    """Follow the references from some attributes of some rows."""
+    found, pending = Reach(), dict(roots)
+    with_expressions = table.names_with_expressions()
+    present: dict[str, Rows] = {}
+    while pending:
+        name, rows = pending.popitem()
+        if not (rows := rows & ~found.rows[name]):
+            continue
+        found.rows[name] |= rows
+        if name not in with_expressions:
+            continue
+        column = table.column(name)
+        codes_by_names: dict[Names, list[int]] = defaultdict(list)
+        for code, tree in column.expressions(rows):
+            codes_by_names[mentions[tree]].append(code)
+        readers: dict[str, list[int]] = defaultdict(list)
+        for names, codes in codes_by_names.items():
+            found.outside |= names.target
+            for read in names.own:
+                readers[read] += codes
+        holders: dict[tuple[int, ...], Rows] = {}
+        for read, codes in readers.items():
+            if read not in table:
+                found.outside.add(read)
+                continue
+            if (key := tuple(codes)) not in holders:
+                chosen = np.zeros(len(column.dictionary), np.bool_)
+                chosen[codes] = True
+                holders[key] = rows & to_rows(chosen.take(column.codes))
+            if read not in present:
+                present[read] = to_rows(table.present(read))
+            if holders[key] & ~present[read]:
+                found.outside.add(read)
+            pending[read] = pending.get(read, 0) | holders[key] & present[read]
+    return found
+
+
+def scalar_expressions(table: AdTable) -> Iterable[str]:
+    """The attributes that hold expressions other than lists."""
+    for name in table.names_with_expressions():
+        if not all(type(tree) is ListExpr for _, tree in table.column(name).expressions()):
+            yield name

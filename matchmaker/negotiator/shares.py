@@ -1,0 +1,198 @@
+"""Fair share: passes, spins and turns."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from classad.syntax.tree import Expr, Literal
+from classad.values import Scalar
+from matchmaker.config.policy import ROOT_GROUP
+from matchmaker.negotiator.matching import Turn
+from matchmaker.negotiator.queues import Queue
+from matchmaker.negotiator.results import Rejection
+
+if TYPE_CHECKING:
+    from matchmaker.negotiator.cycle import Cycle
+
+
+@dataclass(slots=True, eq=False)
+class Submitter:
+    """A submitter ad: a queue, or under `USE_GLOBAL_JOB_PRIOS` the part of it within a range of priorities."""
+
+    queue: Queue
+    lowest: float = -math.inf
+    highest: float = math.inf
+
+
+def submitter_ads(queues: Iterable[Queue], by_job_priority: bool) -> list[Submitter]:
+    ads = []
+    for queue in queues:
+        priorities = (
+            sorted({run.priority for run in queue.runs if run.offered}, reverse=True)
+            if by_job_priority
+            else []
+        )
+        ads += [Submitter(queue, priority, priority) for priority in priorities] or [Submitter(queue)]
+    return ads
+
+
+class Pass:
+    """Serves some submitters under a cap, which is that of `group` if there is one."""
+
+    def __init__(
+        self, cycle: Cycle, cap: float = math.inf, group: str | None = None, autoregroup: bool = False
+    ) -> None:
+        self._cycle, self._policy, self._accounts = cycle, cycle.policy, cycle.accountant
+        self._cap, self._group, self._autoregroup = cap, group, autoregroup
+        self._total = min(cycle.slots.pool_size, cap)
+        self._pie = 0.0
+
+    def run(self, ads: list[Submitter]) -> None:
+        """A pass for those below their floor, then one for all. Those that leave it are taken out of `ads`."""
+        accounts = self._accounts
+        if starved := [ad for ad in ads if accounts.usage[ad.queue.name] < accounts[ad.queue.name].floor]:
+            self._spin(starved, first=True, floors=True)
+        first = True
+        while self._spin(ads, first=first, floors=False) and ads and self._cycle.slots.remaining:
+            first = False
+
+    def _group_is_full(self) -> bool:
+        return self._group is not None and self._accounts.group_usage[self._group] >= self._cap
+
+    def _spin(self, ads: list[Submitter], *, first: bool, floors: bool) -> bool:
+        """One turn each. Returns whether that changed anything."""
+        cycle, preemption = self._cycle, self._policy.preemption
+        cycle.stats.spins += 1
+        cycle.matcher.forget_list()
+        lenient = first and preemption
+        if not lenient and self._group_is_full():
+            return False
+        if not preemption:
+            ads[:] = [ad for ad in ads if ad.queue.idle]
+        limits = self._limits(ads)
+        self._pie = whole_pie = sum(limits(ad.queue.name)[0] for ad in ads)
+        if not preemption and whole_pie <= 0:
+            return False
+        if first:
+            self._sort(ads, limits)
+        staying = dict.fromkeys(ads)
+        for ad in ads:
+            if not lenient and self._group_is_full():
+                break
+            if not self._offer_turn(ad, *limits(ad.queue.name), first=first, lenient=lenient, floors=floors):
+                del staying[ad]
+        changed = self._pie < whole_pie or len(staying) < len(ads)
+        ads[:] = staying
+        return changed
+
+    def _limits(self, ads: list[Submitter]) -> Callable[[str], tuple[float, float]]:
+        """Gives a name's limit on all matches, and on those to free slots, by its usage at the time."""
+        accounts, policy = self._accounts, self._policy
+        priorities = {ad.queue.name: accounts[ad.queue.name].priority for ad in ads}
+        worst, normal = max(priorities.values(), default=1.0), 0.0
+        for name in sorted(priorities):
+            normal += worst / priorities[name]
+        room = math.inf if self._group is None else max(0.0, self._cap - accounts.group_usage[self._group])
+
+        def limits(name: str) -> tuple[float, float]:
+            limit = max(0.0, worst / (priorities[name] * normal) * self._total - accounts.usage[name])
+            if policy.ignores_priorities:
+                limit = sys.float_info.max
+            return limit if policy.preemption else min(limit, room), min(limit, room)
+
+        return limits
+
+    def _sort(self, ads: list[Submitter], limits: Callable[[str], tuple[float, float]]) -> None:
+        def order(ad: Submitter) -> tuple[float, float, float, str, str]:
+            name = ad.queue.name
+            usage = self._accounts.usage[name]
+            starvation = usage / (usage + limits(name)[0]) if usage + limits(name)[0] else math.inf
+            by_job = -ad.highest if self._policy.global_job_priorities else 0
+            return self._accounts[name].priority, by_job, starvation, ad.queue.schedd.name, name
+
+        ads.sort(key=order)
+        for at in reversed(range(1, len(ads))):
+            if ads[at].queue is ads[at - 1].queue:
+                ads[at - 1 : at + 1] = [Submitter(ads[at].queue, ads[at].lowest, ads[at - 1].highest)]
+
+    def _offer_turn(
+        self, ad: Submitter, limit: float, free_limit: float, *, first: bool, lenient: bool, floors: bool
+    ) -> bool:
+        """Returns whether the ad stays for another spin."""
+        cycle, queue = self._cycle, ad.queue
+        account, least = self._accounts[queue.name], cycle.slots.least_weight
+        limit = min(limit, account.floor if floors else math.inf, self._pie)
+        headroom = (
+            math.inf
+            if account.ceiling < 0
+            else max(0, account.ceiling - int(self._accounts.usage[queue.name]))
+        )
+        turn = Turn(queue, limit, free_limit, headroom, lenient, self._group, {})
+        if not queue.idle:
+            stays = False
+        elif not first and (limit < least or self._pie < least):
+            stays = True
+        else:
+            stays = not (headroom == 0 or headroom < least) and self._take_turn(ad, turn)
+        if cycle.watcher:
+            cycle.watcher.turn_ended(cycle, turn, stays)
+        return stays
+
+    def _take_turn(self, ad: Submitter, turn: Turn) -> bool:
+        cycle, policy, queue = self._cycle, self._policy, ad.queue
+        matcher, claims, stats, watcher = cycle.matcher, cycle.claims, cycle.stats, cycle.watcher
+        changing = any(name.endswith("inuse") for name in cycle.questions.personal)
+        turn.told = self._told(queue.name)
+        rejected, met_limit = set(), False
+        for run, place, count in queue.requests(ad.lowest, ad.highest, policy.request_counts):
+            if run.autocluster in rejected:
+                continue
+            while count > 0:
+                turn.rank_only = turn.used >= turn.limit
+                if (turn.rank_only and not turn.lenient) or turn.used >= turn.headroom:
+                    return True
+                stats.requests += 1
+                demand = cycle.demand_of(run, queue)
+                row = matcher.find(demand, turn, count)
+                while row is not None and cycle.consumption.rows and claims.is_spent(row):
+                    row = matcher.find(demand, turn, count)
+                if watcher:
+                    watcher.attempted(cycle, turn, demand, place, row)
+                if row is None:
+                    job = cycle.queues.job_at(place)
+                    cycle.rejections.append(
+                        Rejection(job, matcher.reason(turn), queue.schedd.name, queue.name)
+                    )
+                    if matcher.scan.over_share:
+                        met_limit = True
+                        if not policy.preemption and not policy.weighs_slots:
+                            return True
+                    if not queue.schedd.policy.tries_every_job:
+                        rejected.add(run.autocluster)
+                    break
+                count -= claims.jobs_served(row, demand) if policy.depth_first else 1
+                self._pie -= claims.claim(row, demand, turn, run, place)
+                if changing:
+                    turn.told = self._told(queue.name)
+        return met_limit or turn.used >= min(turn.limit, turn.headroom)
+
+    def _told(self, name: str) -> Mapping[str, Expr]:
+        """Those of the `Submitter*` attributes that something reads."""
+        accounts, policy = self._accounts, self._policy
+        priority, _, _, group = accounts[name]
+        facts: dict[str, Scalar] = {
+            "submitteruserprio": priority,
+            "submittorprio": priority,
+            "submitteruserresourcesinuse": accounts.usage[name],
+            "submitternegotiatinggroup": policy.groups[self._group or ROOT_GROUP].name,
+            "submitterautoregroup": self._autoregroup,
+        }
+        if policy.has_groups:
+            facts["submittergroup"] = policy.groups[group].name
+            facts["submittergroupquota"] = self._cycle.quotas[group]
+            facts["submittergroupresourcesinuse"] = accounts.group_usage[group]
+        return {key: Literal(facts[key]) for key in self._cycle.questions.personal if key in facts}

@@ -1,0 +1,226 @@
+"""The slots of one cycle: normalised, weighed, trimmed, and told who occupies them."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.columnar.column import MISSING, Column
+from classad.columnar.protocol import EvaluatorFactory, Numbers, Rows, TableEvaluator
+from classad.columnar.rows import all_rows, to_indices, to_mask, to_rows
+from classad.columnar.table import AdTable, ColumnValues
+from classad.environment import Environment
+from classad.syntax import parse_shared as parse
+from classad.syntax.tree import Expr
+from classad.values import Datum
+from matchmaker.config import Policy
+from matchmaker.negotiator.reading import Mentions, Reach, reach, scalar_expressions
+from matchmaker.snapshot.checks import problem_in
+
+# With preemption off, the negotiator fetches only these of a claimed slot, and what they refer to.
+_FETCHED_IF_CLAIMED: Final = (
+    *("name", "state", "activity", "mytype", "myaddress", "startdipaddr", "partitionableslot"),
+    *("accountinggroup", "remoteuser", "requirements", "slotweight", "concurrencylimits"),
+)
+OCCUPANTS: Final = ("PreemptingAccountingGroup", "PreemptingUser", "AccountingGroup", "RemoteUser")
+SAVED_REQUIREMENTS: Final = "SavedRequirements"
+
+
+def _is_number(name: str) -> str:
+    return f"(isInteger({name}) || isReal({name}) || isBoolean({name}))"
+
+
+def first_string(names: Iterable[str]) -> Expr:
+    return parse("".join(f"isString({name}) ? {name} : " for name in names) + "undefined")
+
+
+@dataclass(slots=True)
+class SlotMemory:
+    """What outlives a cycle."""
+
+    evaluator: TableEvaluator | None = None
+    mentions: Mentions = field(default_factory=Mentions)
+    named: tuple[Column, list[Datum], Numbers] | None = None
+
+
+class Slots:
+    """`version` goes up whenever the table changes, and `remaining` shrinks as slots are given out."""
+
+    def __init__(
+        self,
+        ads: AdTable,
+        policy: Policy,
+        environment: Environment,
+        factory: EvaluatorFactory,
+        memory: SlotMemory,
+    ) -> None:
+        self.ads, self.policy, self.environment, self.factory = ads, policy, environment, factory
+        self.mentions = memory.mentions
+        self.count, self.version = len(ads), 0
+        self.everyone = all_rows(self.count)
+        self.warnings: list[str] = []
+        self.evaluator = memory.evaluator = memory.evaluator or factory(ads, environment)
+        self.evaluator.update(ads, environment)
+        self.alone = self.evaluator.against()
+        self.visible = self._named_once(memory)
+        if policy.slot_constraint:
+            self.visible &= self.alone.true_rows(policy.slot_constraint)
+        self.partitionable = self.where("PartitionableSlot")
+        self._normalise()
+        weights = self.alone.numbers(parse("SlotWeight"), default=1.0)
+        self.weights: Numbers = (
+            np.where(weights >= 0, weights, 1.0) if policy.weighs_slots else np.ones(self.count)
+        )
+        self._measure()
+        self.remaining = self.matchable = self.visible & ~self._trimmed()
+
+    @property
+    def table(self) -> AdTable:
+        return self.evaluator.table
+
+    def where(self, condition: str) -> Rows:
+        return self.alone.true_rows(parse(condition))
+
+    def numbers(self, source: str, default: float) -> Numbers:
+        return self.alone.numbers(parse(source), default=default)
+
+    def set_columns(
+        self, columns: Mapping[str, ColumnValues], environment: Environment | None = None
+    ) -> None:
+        self.evaluator.update(self.table.with_columns(columns), environment)
+        self.version += 1
+
+    def set_row(self, row: int, values: Mapping[str, object]) -> None:
+        self.evaluator.update(self.table.with_changes({row: values}))
+        self.version += 1
+
+    def _named_once(self, memory: SlotMemory) -> Rows:
+        """A collector drops an ad with no name, and keeps the last of two with one."""
+        column = self.ads.column("Name")
+        if (
+            memory.named is None
+            or not memory.named[0].same_as(column)
+            or "name" in self.ads.names_with_expressions()
+        ):
+            names = self.alone.values(parse("Name")).datums
+            last = {name: row for row, name in enumerate(names) if type(name) is str}
+            order = np.full(self.count, -np.inf)
+            order[[last[name] for name in sorted(last)]] = -np.arange(len(last))
+            memory.named = column, names, order
+        self.names: list[str] = memory.named[1]  # type: ignore[assignment]
+        self.name_order = memory.named[2]
+        skipped = np.isinf(self.name_order)
+        for row in np.flatnonzero(skipped).tolist():
+            fault = "the Name of a later one" if type(self.names[row]) is str else "no Name"
+            self.warnings.append(str(problem_in(self.ads, row, "slot", f"has {fault}, and is skipped")))
+        return to_rows(~skipped)
+
+    def _normalise(self) -> None:
+        ads, policy = self.ads, self.policy
+        columns: dict[str, ColumnValues] = {
+            name: Column.constant(tree, self.count)
+            for name, tree in {"MachineMatchCount": 0, **policy.match_exprs}.items()
+        }
+        self.overridden = to_rows(ads.present("NegotiatorRequirements"))
+        if self.overridden:
+            columns[SAVED_REQUIREMENTS] = ads.column("Requirements")
+            columns["Requirements"] = _overlaid(
+                ads, "Requirements", self.overridden, ads.column("NegotiatorRequirements")
+            )
+        unweighed = self.everyone if policy.forces_slot_weight else self.where(f"!{_is_number('SlotWeight')}")
+        if unweighed:
+            columns["SlotWeight"] = _overlaid(
+                ads, "SlotWeight", unweighed, Column.constant(policy.slot_weight, self.count)
+            )
+        if policy.preemption and (awaited := self.where(_is_number("PreemptingRank"))):
+            columns["CurrentRank"] = _overlaid(ads, "CurrentRank", awaited, ads.column("PreemptingRank"))
+        self.set_columns(columns)
+
+    @cached_property
+    def _cut_down(self) -> Rows:
+        return 0 if self.policy.preemption else self.where('State == "Claimed"') & ~self.partitionable
+
+    @cached_property
+    def reach(self) -> Reach:
+        """What the ads refer to, as far as the negotiator has fetched them."""
+        roots = dict.fromkeys(scalar_expressions(self.table), self.visible & ~self._cut_down)
+        return reach(self.table, roots | dict.fromkeys(_FETCHED_IF_CLAIMED, self.visible), self.mentions)
+
+    def _measure(self) -> None:
+        visible, counted, policy = to_mask(self.visible, self.count), self.visible, self.policy
+        if policy.pool_size_constraint:
+            counted &= self._as_fetched(policy.pool_size_constraint)
+        mask = to_mask(counted, self.count)
+        sizes = self.weights * self.numbers("GhostMultiplier", 1.0) if policy.weighs_slots else self.weights
+        self.pool_size = self.group_pool_size = float(sizes[mask].sum())
+        self.least_weight = float(sizes[visible].min(initial=np.inf))
+        if not policy.weighs_slots:
+            self.group_pool_size = float(
+                self.numbers("PartitionableSlot =?= true ? Cpus : 1", 1.0)[mask].sum()
+            )
+
+    def _as_fetched(self, constraint: Expr) -> Rows:
+        if not self._cut_down:
+            return self.alone.true_rows(constraint)
+        missing = Column.absent(self.count)
+        hidden = {
+            name: _overlaid(self.table, name, self._cut_down & ~self.reach.rows[name], missing)
+            for name in self.mentions[constraint].own
+        }
+        return self.factory(self.table.with_columns(hidden), self.environment).against().true_rows(constraint)
+
+    def _trimmed(self) -> Rows:
+        policy, claimed = self.policy, self.where('State == "Claimed"')
+        if not policy.preemption:
+            trimmed = (claimed | self.where('State == "Preempting"')) & ~self.partitionable
+        else:
+            trimmed = 0 if policy.early_preemption else self.where("int(RetirementTimeRemaining) > 0")
+        if claimed & self.partitionable:
+            elsewhere = 0 if policy.matches_working_cm_slots else self.where("isString(WorkingCM)")
+            trimmed |= claimed & self.partitionable & (self.where("!WantMatching") | elsewhere)
+        if policy.shutdown_threshold > 0:
+            later = Column.constant(self.environment.time() + policy.shutdown_threshold, self.count)
+            pairing = self.factory(
+                self.table.with_columns({"CurrentTime": later}), self.environment
+            ).against()
+            trimmed |= pairing.true_rows(
+                parse(f"{_is_number('DaemonShutdownFast')} ? DaemonShutdownFast : DaemonShutdown")
+            )
+        return trimmed
+
+    def labels(self, expr: Expr, rows: Rows) -> tuple[list[str], NDArray[np.intp]]:
+        """The distinct strings that `expr` gives in `rows`, and each row's index among them, or -1."""
+        values, codes = self.alone.values(expr).distinct()
+        names = [value for value in values if isinstance(value, str)]
+        numbers = np.cumsum([isinstance(value, str) for value in values]) - 1
+        numbers[[not isinstance(value, str) for value in values]] = -1
+        return names, np.where(to_mask(rows, self.count), numbers.astype(np.intp)[codes], -1)
+
+    @cached_property
+    def _distinct_weights(self) -> tuple[list[float], dict[int, Rows]]:
+        return np.unique(self.weights).tolist(), {}
+
+    def affordable(self, used: float, limit: float) -> Rows:
+        """The limit test. Any positive limit buys one slot, of any size."""
+        weights, rows = self._distinct_weights
+        if (used <= 0 < limit) or not weights or used + weights[-1] <= limit:
+            return self.everyone
+        count = bisect.bisect(weights, limit, key=used.__add__)
+        if count not in rows:
+            rows[count] = to_rows(self.weights < weights[count])
+        return rows[count]
+
+    def is_read(self, name: str, elsewhere: Set[str]) -> bool:
+        return name.lower() in elsewhere or name.lower() in self.reach.outside
+
+
+def _overlaid(table: AdTable, name: str, rows: Rows, values: Column) -> Column:
+    indices = to_indices(rows)
+    trees = [values.tree(code) or MISSING for code in values.codes[indices].tolist()]
+    return table.column(name).changed(indices.tolist(), trees)

@@ -1,0 +1,70 @@
+"""What must be in a snapshot's ads for a cycle to make sense of them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.columnar import tags
+from classad.columnar.table import AdTable
+from classad.errors import InputError
+
+
+class JobIds(NamedTuple):
+    """Each job's ids, and its schedd as an index into `schedds`. `order` sorts the rows by all three."""
+
+    cluster: NDArray[np.int64]
+    proc: NDArray[np.int64]
+    schedd: NDArray[np.intp]
+    schedds: list[str]
+    order: NDArray[np.intp]
+
+    def name(self, row: int) -> str:
+        return f"{self.cluster.item(row)}.{self.proc.item(row)}"
+
+
+def problem_in(table: AdTable, row: int, noun: str, cause: str) -> InputError:
+    """An error at the line where an ad begins."""
+    origin = table.origin(row)
+    return InputError(f"this {noun} {cause}", *origin, 1) if origin else InputError(f"{noun} {row} {cause}")
+
+
+def literal_numbers(table: AdTable, name: str) -> np.ma.MaskedArray[Any, np.dtype[np.float64]]:
+    """Masked in the rows that do not hold a plain number."""
+    column = table.column(name)
+    kinds, bits = column.dictionary.tags[column.codes], column.dictionary.bits[column.codes]
+    numbers = np.where(kinds == tags.REAL, bits.view(np.float64), bits)
+    return np.ma.MaskedArray(
+        numbers, ((kinds != tags.INTEGER) & (kinds != tags.REAL)) | ~np.isfinite(numbers)
+    )
+
+
+def _integers(jobs: AdTable, name: str) -> NDArray[np.int64]:
+    column = jobs.column(name)
+    wrong = column.dictionary.tags[column.codes] != tags.INTEGER
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise problem_in(
+            jobs, row, "job", f"has a {name} that is no integer" if column.codes[row] else f"has no {name}"
+        )
+    return column.dictionary.bits[column.codes]
+
+
+def job_ids(jobs: AdTable) -> JobIds:
+    cluster, proc = _integers(jobs, "ClusterId"), _integers(jobs, "ProcId")
+    column = jobs.column("GlobalJobId").trimmed()
+    dictionary = column.dictionary
+    names = [text.partition("#")[0] if type(text) is str else "" for text in dictionary.objects]
+    schedds = sorted({*names, ""})
+    numbers = np.array([*map({name: at for at, name in enumerate(schedds)}.__getitem__, names), 0], np.intp)
+    schedd = numbers[np.where(dictionary.tags == tags.STRING, dictionary.bits, -1)][column.codes]
+    used = np.flatnonzero(np.bincount(schedd))
+    schedd, schedds = np.searchsorted(used, schedd), [schedds[at] for at in used]
+    order = np.lexsort([proc, cluster, schedd])
+    repeats = (np.diff(proc[order]) == 0) & (np.diff(cluster[order]) == 0) & (np.diff(schedd[order]) == 0)
+    if repeats.any():
+        row = int(order[repeats.argmax() + 1])
+        raise problem_in(jobs, row, "job", f"has the ids {cluster[row]}.{proc[row]} of an earlier one")
+    return JobIds(cluster, proc, schedd, schedds, order)

@@ -1,0 +1,102 @@
+"""Seeded expressions that are mostly well typed, and ragged ads to evaluate them in."""
+
+import random
+import re
+
+NAMES = {
+    "number": ["Cpus", "Memory", "Load", "Disk"],
+    "string": ["OpSys", "Site", "Sites"],
+    "boolean": ["Idle", "Start", "HasGpu"],
+    "list": ["Sizes", "Tags"],
+    "ad": ["Gpu", "Gpu2"],
+    "ads": ["Gpus"],
+}
+LITERALS = {
+    "number": "0 1 2 3 7 64 1024 (-1) (-5) 0.0 0.5 2.5 (-1.5) 1e10 9223372036854775807 4294967296 1e308".split(),
+    "string": [
+        f'"{s}"'
+        for s in ("", "a", "A", "b", "ab", "a,b", "B, c a", "12", "2.5", "8.10.1", "u@h", "é", "^a", "b$")
+    ],
+    "boolean": ["true", "false"],
+    "list": ["{}", "{1, 2, 3}", '{"a", "B"}', "{2.5, undefined, 1}", '{"ab", 7}'],
+    "ad": ["[Cpus = 2; Cap = 7.5]", "[Cap = 9; Cpus = 1]", "[Cap = Memory]", "[]"],
+    "ads": ["{}", "{Gpu}", "{Gpu, Gpu2}", "{[Cap = 8; Cpus = 4], [Cap = 3; Cpus = 0]}"],
+}
+# N, S, B, L, A and D stand for the types above, in order, and X for any.
+FORMS = {
+    "number": """N + N; N - N; N * N; N / N; N % N; -N; +N; ~N; N & N; N | N; N ^ N; N << N; N >> N; N >>> N;
+        B * N; int(X); real(X); floor(N); ceiling(N); round(N); size(S); size(L); sum(L); avg(L); min(L); max(L);
+        pow(N, 2); quantize(N, L); quantize(N, N); strcmp(S, S); stricmp(S, S); versioncmp(S, S); L[0]; L[N];
+        stringListSize(S); stringListSum(S); (A).Cap; A["Cpus"]; D[0].Cap; countMatches(Cap > N, D);
+        countMatches(MY.Start, TARGET.Gpus); countMatches(Cap > 5, Gpus); sum(evalInEachContext(Cap + N, D));
+        getHours(relTime(N % 999999)); TARGET["Cpus"]; MY[strcat("Mem", "ory")]; eval("Cpus + 1")""",
+    "string": """strcat(S, X); string(X); toUpper(S); toLower(S); substr(S, N); substr(S, N, N); join(S, L);
+        split(S)[0]; splitUserName(S)[1]; regexps("(a)", S, "<\\\\1>"); replace(S, S, S); interval(N % 999999)""",
+    "boolean": """N < N; N <= N; N > N; N >= N; N == N; N != N; S == S; S != S; S < S; S >= S; X =?= X; X =!= X;
+        X =?= undefined; B && B; B || B; B && B && B; B || B && B; !B; N && B; isUndefined(X); isError(X);
+        isString(X); isInteger(X); isReal(X); isBoolean(X); isList(X); isClassAd(X); bool(X); member(X, L);
+        identicalMember(X, L); stringListMember(S, S); stringListIMember(S, S, ","); stringListsIntersect(S, S);
+        stringListSubsetMatch(S, S); regexp(S, S); regexp("^a|B$", S, "i"); regexpMember(S, L); versionGE(S, S);
+        anyCompare("<", L, N); allCompare("isnt", L, X); absTime(N % 999, 0) < absTime(N % 999, 0)""",
+    "list": "{N, N}; {S, X}; split(S); split(S, S); (D).Cap",
+    "ad": "[Cap = N]; D[0]",
+    "ads": "{A}; {A, A}",
+}
+FORMS = {kind: [form.strip() for form in text.split(";")] for kind, text in FORMS.items()}
+HOLES = dict(zip("NSBLAD", NAMES, strict=True))
+HOLE = re.compile(r"\b[NSBLADX]\b(?!\$)")
+COMMON = ["number"] * 4 + ["boolean"] * 4 + ["string"] * 3 + ["list"]
+
+
+class Generator:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+
+    def expression(self, kind=None, depth=3):
+        choice = self.random.choice
+        if kind is None or self.random.random() < 0.03:
+            kind = choice(COMMON)
+        if depth == 0 or self.random.random() < 0.15:
+            return self.leaf(kind)
+        hole = next(letter for letter, name in HOLES.items() if name == kind)
+        generic = [f"B ? {hole} : {hole}", f"ifThenElse(B, {hole}, {hole})", f"{hole} ?: {hole}"]
+        form = choice(generic if self.random.random() < 0.15 else FORMS[kind])
+        return "(" + self.filled(form, depth - 1) + ")"
+
+    def filled(self, form, depth):
+        return HOLE.sub(lambda hole: self.expression(HOLES.get(hole[0]), depth), form)
+
+    def leaf(self, kind):
+        chance = self.random.random()
+        if chance < 0.55:
+            name = self.random.choice(NAMES[kind])
+            return self.random.choice(["", "", "MY.", "TARGET."]) + self.random.choice(
+                [name, name, name.upper()]
+            )
+        return self.random.choice(["undefined", "error", "Nobody"]) if chance < 0.58 else self.literal(kind)
+
+    def literal(self, kind):
+        return self.random.choice(LITERALS[kind])
+
+    def ads(self, count):
+        """Ads in new syntax. As in a real pool, many share an expression, some with other literals in it."""
+        shared = {
+            name: [self.expression(kind, 1) for _ in range(2)] for kind in NAMES for name in NAMES[kind]
+        }
+        with_expressions = set(self.random.sample(sorted(shared), 4))
+
+        def value(kind, name):
+            chance = self.random.random()
+            if name in with_expressions and chance < 0.5:
+                return (
+                    self.random.choice(shared[name])
+                    if chance < 0.25
+                    else f"{shared[name][0]} ?: {self.literal(kind)}"
+                )
+            return self.literal(self.random.choice(COMMON) if chance > 0.95 else kind)
+
+        def ad():
+            present = [(k, name) for k in NAMES for name in NAMES[k] if self.random.random() < 0.85]
+            return "[" + "; ".join(f"{name} = {value(kind, name)}" for kind, name in present) + "]"
+
+        return [ad() for _ in range(count)]
