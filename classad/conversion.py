@@ -110,8 +110,12 @@ def from_tree(tree: Expr) -> Any:
         return ad.ClassAd.from_trees(zip(tree.names, tree.values, strict=True))
     if not isinstance(tree, ListExpr):
         return exprtree.ExprTree(tree)
-    return fold(
-        tree,
-        lambda node: node.children if isinstance(node, ListExpr) else (),
-        lambda node, items: items if isinstance(node, ListExpr) else from_tree(node),
-    )
+    return fold(tree, _items, _listed)
+
+
+def _items(node: Expr) -> tuple[Expr, ...]:
+    return node.children if isinstance(node, ListExpr) else ()
+
+
+def _listed(node: Expr, items: list[Any]) -> Any:
+    return items if isinstance(node, ListExpr) else from_tree(node)

@@ -75,6 +75,7 @@ class Evaluation:
 
     environment: Environment
     _budget: _Budget = field(default_factory=_Budget)
+    _room: int = limits.MAX_REFERENCE_DEPTH
     _open: set[tuple[Scope, str]] = field(default_factory=set)
     _known: dict[tuple[Scope, str], Datum] = field(default_factory=dict)
 
@@ -91,11 +92,19 @@ class Evaluation:
     def aside(self, tree: Expr, place: Place) -> Datum:
         """As `enter`, but blind to the attributes now open, and `error` if HTCondor would give up."""
         try:
-            return Evaluation(self.environment, self._budget).enter(tree, place)
+            self._check_room()
+            return Evaluation(self.environment, self._budget, self._room - len(self._open) - 1).enter(
+                tree, place
+            )
         except LimitError:
             raise
         except EvaluationError:
+            self._budget.unrepeatable += 1
             return ERROR
+
+    def _check_room(self) -> None:
+        if len(self._open) >= self._room:
+            raise EvaluationError(f"attributes refer to attributes over {limits.MAX_REFERENCE_DEPTH} deep")
 
     @property
     def repeatable(self) -> bool:
@@ -182,8 +191,7 @@ class Evaluation:
         key = binding.scope, binding.name
         if key in self._known:
             return self._known[key]
-        if len(self._open) >= limits.MAX_REFERENCE_DEPTH:
-            raise EvaluationError(f"attributes refer to attributes over {limits.MAX_REFERENCE_DEPTH} deep")
+        self._check_room()
         if key in self._open:
             self._budget.unrepeatable += 1
             return UNDEFINED

@@ -81,8 +81,10 @@ class Builtin:
             given[index] = coerce(given[index])
             if given[index] is ERROR:
                 return ERROR
-        result: Datum = self.body(environment, *given) if self.reads_environment else self.body(*given)
-        return ERROR if type(result) is str and len(result) > MAX_BUILT_STRING else result
+        result: Datum = self.body(*([environment, *given] if self.reads_environment else given))
+        if type(result) is str and len(result) > MAX_BUILT_STRING:
+            return ERROR
+        return result
 
     @property
     def parameters(self) -> list[inspect.Parameter]:

@@ -15,7 +15,8 @@ from classad.values import ERROR, UNDEFINED, Datum, Value
 
 
 def _joined(separator: str, values: Iterable[Datum]) -> Datum:
-    parts, size = [], 0
+    parts: list[str] = []
+    size = 0
     for value in values:
         text = as_string(value)
         if isinstance(text, Value):

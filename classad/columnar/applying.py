@@ -99,6 +99,7 @@ def per_distinct(function: Callable[..., Datum], operands: Sequence[Vector], hea
     columns = []
     for operand in operands:
         places = np.zeros_like(firsts) if len(operand.tags) == 1 else firsts
-        places = places if operand.codes is None or len(operand.tags) == 1 else operand.codes[places]
+        if operand.codes is not None and len(operand.tags) != 1:
+            places = operand.codes[places].astype(np.intp)
         columns.append(heap.values(operand.tags[places], operand.bits[places]))
     return heap.vector(map(function, *columns), classes.astype(np.int32))

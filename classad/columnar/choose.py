@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
+from classad.columnar.reference import ReferenceEvaluator
 from classad.environment import Environment
 
 if TYPE_CHECKING:
@@ -28,12 +28,11 @@ def factory_for(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
     if engine not in ENGINES:
         raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
     enough = _PAIRS_TO_REPAY_PLANNING if _ENGINE_MODULE in sys.modules else _PAIRS_TO_REPAY_LOADING
-    factory: EvaluatorFactory
     if engine == "compiled" or (engine == "auto" and pairs >= enough):
-        factory = importlib.import_module(_ENGINE_MODULE).CompiledEvaluator
-    else:
-        factory = importlib.import_module("classad.columnar.reference").ReferenceEvaluator
-    return factory
+        from classad.columnar.engine import CompiledEvaluator
+
+        return CompiledEvaluator
+    return ReferenceEvaluator
 
 
 @contextmanager

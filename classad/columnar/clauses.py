@@ -92,7 +92,8 @@ class Conditions:
             guards[clause].append(guard)
         if self._opened > _MOST_OPENED:  # a cycle, most likely
             guards = {whole: [()]}
-        varying, settled = [], []
+        varying: list[tuple[Site, Clause, Plan]] = []
+        settled = []
         for clause, places in guards.items():
             where = (
                 planner.node("any", *(planner.node("all", *place) for place in places))

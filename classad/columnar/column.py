@@ -71,7 +71,7 @@ class Dictionary:
     def tree(self, code: int) -> Expr | None:
         if code not in self._trees:
             tag, bits = self.tags.item(code), self.bits.item(code)
-            held = self.objects[bits] if tag >= tags.STRING else tags.decode(tag, bits)
+            held: Any = self.objects[bits] if tag >= tags.STRING else tags.decode(tag, bits)
             self._trees[code] = held if tag == tags.TREE else Literal(held)
         return self._trees[code]
 
@@ -86,7 +86,8 @@ class Dictionary:
         with self._lock:
             if self._index is None:
                 self._index = {key: code for code, key in enumerate(self.keys())}
-            codes, added = [], []
+            codes = []
+            added: list[tuple[int, int]] = []
             for key in list(keys):
                 code = self._index.get(key)
                 if code is None:

@@ -52,7 +52,7 @@ class Node:
                 self.weight = max(self.weight, arg.weight + 1)
                 if arg.doubts:
                     self.doubts |= arg.doubts
-        self.inputs = inputs
+        self.inputs: frozenset[str] = inputs
         self.forget()
 
     def forget(self) -> None:
@@ -78,7 +78,7 @@ def stands_alone(value: Datum) -> bool:
     return not isinstance(value, AdValue)
 
 
-def _key(plan: Plan) -> Hashable:
+def _key(plan: Plan) -> object:
     kind = type(plan)
     if kind is Node or kind is str:
         return plan

@@ -30,7 +30,11 @@ def read_stores(path: FilePath, batch_bytes: int | None, progress: Progress | No
     with open_ads(path) as stream:
         packed = not isinstance(getattr(stream.raw, "raw", None), io.FileIO)
         total = None if packed or not Path(path).is_file() else Path(path).stat().st_size
-        report = (lambda done: progress(done, total)) if progress else (lambda _: None)
+
+        def report(done: int) -> None:
+            if progress:
+                progress(done, total)
+
         format = detect_format(stream.peek(), file)
         start = stream.read(SCANNER_WORTHWHILE) if format is Format.LONG else b""
         if len(start) == SCANNER_WORTHWHILE:

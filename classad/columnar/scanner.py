@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +87,7 @@ class _ScannedEntries:
 
         reals, strings = np.flatnonzero(kinds == tags.REAL), np.flatnonzero(kinds == tags.STRING)
         bits[reals] = np.array([float(text) for text in spellings(reals, 0)], np.float64).view(np.int64)
-        objects: list[object] = [*decode(b"\n".join(spellings(strings, 1))).split("\n")][: len(strings)]
+        objects: list[Any] = decode(b"\n".join(spellings(strings, 1))).split("\n")[: len(strings)]
         bits[strings] = np.arange(len(strings))
         for place in np.flatnonzero(kinds >= tags.TREE).tolist():
             key = key_of(self.tree(entries[place]))

@@ -163,7 +163,7 @@ class AdTable:
         """Which rows have the attribute. This decodes no values."""
         name = name.lower()
         if name not in self._names or name in self._changed or name in self._stored:
-            return self.column(name).codes != 0
+            return self.column(name).codes.astype(np.bool_)
         present = self._store.present(name)
         return present if self._rows is None else present[self._rows]
 

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import gzip
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from classad.ad import ClassAd
-from classad.formats.files import FilePath, Format
-from classad.formats.long_format import long_text
+from classad.atomic import replacing
 from classad.formats.bindings import Binding
+from classad.formats.files import FilePath, Format
 from classad.formats.json_format import json_text
+from classad.formats.long_format import long_text
 from classad.formats.new_format import new_text
 from classad.formats.xml_format import FOOTER, HEADER, xml_text
 from classad.text import encode
-from classad.atomic import replacing
 
 
 class Layout(NamedTuple):

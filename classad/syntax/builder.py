@@ -35,10 +35,9 @@ _TIME_READERS = {"abstime": read_abstime, "reltime": read_reltime}
 
 def _span(parts: Parts) -> Span:
     first, last = parts[0], parts[-1]
-    return Span(
-        first.start_pos if type(first) is Token else first.span.start,
-        last.end_pos if type(last) is Token else last.span.end,
-    )
+    start: Any = first.start_pos if type(first) is Token else first.span.start
+    end: Any = last.end_pos if type(last) is Token else last.span.end
+    return Span(start, end)
 
 
 def _within_depth(node: Node) -> Node:

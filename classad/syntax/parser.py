@@ -63,7 +63,7 @@ def _run_parser(text: str, old: bool) -> Expr:
     stack = parser.parser_state.value_stack
     previous = token = None
     try:
-        for token in parser.lexer_thread.lex(parser.parser_state):
+        for token in parser.lexer_thread.lex(parser.parser_state):  # type: ignore[no-untyped-call]
             if token.type in _QUOTED:
                 token.value = _decode(text, token, old)
             parser.feed_token(token)

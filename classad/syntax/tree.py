@@ -318,7 +318,8 @@ _Row = tuple[type[Expr], Span | None, list[Any]]
 
 def _to_row(node: Expr) -> _Row:
     """A node less its children: `None` stands for one child, and a `range` for a tuple of them."""
-    fields = [getattr(node, name) for name in node.__match_args__]
+    names: tuple[str, ...] = node.__match_args__
+    fields = [getattr(node, name) for name in names]
     if isinstance(node, Logical | Call | ListExpr | Record):
         fields[-1] = range(len(node.children))
     return type(node), node.span, [None if isinstance(part, Expr) else part for part in fields]

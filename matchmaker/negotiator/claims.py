@@ -115,7 +115,7 @@ class Claims:
             None if victim is None else "rank" if scan.by_rank & bit else "priority"
         )
         match = Match(
-            served and self._queues.job_at(served.next),
+            self._queues.job_at(served.next) if served else None,
             slots.names[row],
             queue.name,
             cause,

@@ -1,5 +1,6 @@
 """A pool at one moment: reading it, writing it, capturing it from live daemons, and changing its policy."""
 
 from matchmaker.snapshot.snapshot import Snapshot
+from matchmaker.snapshot.what_if import WhatIf, changed_knobs, what_if
 
-__all__ = ["Snapshot"]
+__all__ = ["Snapshot", "WhatIf", "changed_knobs", "what_if"]

@@ -99,7 +99,9 @@ class Snapshot:
         given = {"slots": slots, "jobs": jobs, "priorities": priorities}
         paths = {name: given.get(name) or _find(home, f"{name}.ads") for name in TABLES}
         if missing := [name for name in TABLES[:2] if paths[name] is None]:
-            raise InputError(f"there is no {missing[0]}.ads, and no --{missing[0]}", home and os.fspath(home))
+            raise InputError(
+                f"there is no {missing[0]}.ads, and no --{missing[0]}", str(home) if home else None
+            )
         tables = {
             name: AdTable.read(path, progress=progress and partial(progress, name)) if path else AdTable()
             for name, path in paths.items()
@@ -108,7 +110,11 @@ class Snapshot:
         config = config or _find(home, CONFIG_FILE)
         own_knobs = sorted((home / SCHEDD_CONFIGS).glob("*.conf")) if home else []
         snapshot = cls(
-            **tables,
+            tables["slots"],
+            tables["jobs"],
+            tables["priorities"],
+            schedds=tables["schedds"],
+            negotiator=tables["negotiator"],
             config=Config.read(config, version) if config else Config(version),
             now=now,
             schedd_configs={unquote(path.stem): Config.read(path, version) for path in own_knobs},

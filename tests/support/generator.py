@@ -54,7 +54,8 @@ class Generator:
 
     def expression(self, kind=None, depth=3):
         choice = self.random.choice
-        if kind is None or self.random.random() < 0.03:
+        # A computed list where ads are due crashes HTCondor.
+        if kind is None or (self.random.random() < 0.02 and kind != "ads"):
             kind = choice(COMMON)
         if depth == 0 or self.random.random() < 0.15:
             return self.leaf(kind)

@@ -1,0 +1,35 @@
+# Every target sets up what it needs, in .venv and .htcondor inside the checkout.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-long check bench
+
+demo: .venv/installed
+	$(BIN)/matchmaker negotiate examples/campus --engine compiled
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto -q
+
+test-long: .venv/installed-dev .htcondor/bin
+	$(BIN)/pytest -n auto -q -m long
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev .htcondor/bin
+	$(BIN)/pytest benchmarks -q $(BENCH)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.htcondor/bin:
+	scripts/get-htcondor

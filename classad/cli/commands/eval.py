@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+import sys
+
+import click
+
+from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, ads_in, expression
+from classad.columnar.compiled import compile
+from classad.environment import Environment
+from classad.printing import show
+from classad.text import encode
+
+
+@click.command("eval", context_settings=EXPRESSIONS_MAY_START_WITH_A_DASH)
+@click.argument("expr")
+@click.option("--my", metavar="FILE", help="The ad that is MY.")
+@click.option("--target", metavar="FILE", help="The ad that is TARGET.")
+@click.option("--now", type=int, metavar="SECONDS", help="What time() gives.")
+def command(expr: str, my: str | None, target: str | None, now: int | None) -> None:
+    """Print the value of an expression, as a literal.
+
+    If one of the files holds several ads, there is a line for each.
+    """
+    tree, sides = expression(expr), ads_in(my, target)
+    values = compile(tree).evaluate(*sides, environment=Environment(now=now)).datums
+    sys.stdout.buffer.writelines(encode(show(value, old=type(value) is float) + "\n") for value in values)

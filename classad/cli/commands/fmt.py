@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, expression
+from classad.errors import InputError
+from classad.formats import display_name, read_file
+from classad.syntax.layout import laid_out
+from classad.text import encode
+
+
+@click.command("fmt", context_settings=EXPRESSIONS_MAY_START_WITH_A_DASH)
+@click.argument("expr", default="-")
+@click.option(
+    "--my", metavar="FILE", help="EXPR is the name of an attribute of the first ad here that has it."
+)
+@click.option("--width", type=click.IntRange(20), default=100, show_default=True)
+@click.option("--config", "continued", is_flag=True, help="End lines with a backslash, for a config file.")
+def command(expr: str, my: str | None, width: int, continued: bool) -> None:
+    """Lay an expression out so that it can be read. Its meaning stays the same.
+
+    EXPR may also be a file that holds one, or - for standard input. Strings are read and written as in
+    configs and -long files.
+    """
+    if my is None:
+        is_file = len(expr) < 255 and Path(expr).is_file()
+        tree = expression(Path(expr).read_text("utf-8-sig", "surrogateescape") if is_file else expr, old=True)
+    elif ad := next((ad for ad in read_file(my) if expr in ad), None):
+        tree = ad.lookup(expr).tree
+    else:
+        raise InputError(f"no ad has an attribute {expr}", display_name(my))
+    sys.stdout.buffer.write(encode((" \\\n" if continued else "\n").join(laid_out(tree, width)) + "\n"))

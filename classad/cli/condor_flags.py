@@ -1,0 +1,108 @@
+"""The flags by which the `condor_*` tools choose ads and say how to print them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, Final, TypeVar
+
+import click
+
+from classad.cli.listing import Listing
+from classad.errors import ParseError
+from classad.formats import Format
+from classad.syntax import parse
+from classad.syntax.problems import moved
+from classad.syntax.tree import Expr, Logical
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_AUTOFORMAT: Final = re.compile(r"--?(?:af|autoformat)(?::(.*))?")
+_MODIFIERS: Final = "jlhVr,tng"
+
+
+def argument(text: str, flag: str) -> Expr:
+    """An expression from the command line, where a backslash in a string is plain as it is to the tools."""
+    try:
+        return parse(text, old=True)
+    except ParseError as error:
+        raise moved(error, flag, 1) from None
+
+
+class CondorCommand(click.Command):
+    """`-af[:MODIFIERS]` takes all the words up to the next flag, which click cannot say."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words, gathering = [], False
+        for word in args:
+            if found := _AUTOFORMAT.fullmatch(word):
+                words.append(f"--af-modifiers={found[1] or ''}")
+            else:
+                words.append(f"--autoformat={word}" if gathering and not word.startswith("-") else word)
+            gathering = bool(found) or (gathering and not word.startswith("-"))
+        return super().parse_args(ctx, words)
+
+
+def listing_options(command: Command) -> Command:
+    """Adds `constraint`, and the keyword arguments of `listing_from`."""
+    option = click.option
+    for add in reversed(
+        [
+            option("-constraint", "-const", "--constraint", multiple=True, metavar="EXPR", help="Only the ads for which this is true."),
+            option(
+                "-af", "--autoformat", "columns", multiple=True, metavar="EXPR...",
+                help="Print these values, an ad to a line. After -af: come modifiers: h headings, l labels, r "
+                "unevaluated, V quoted strings, j job ids, `,` t n to part by comma, tab or line, g a line between ads.",
+            ),
+            option("--af-modifiers", "modifiers", multiple=True, hidden=True),
+            option("-long", "-l", "--long", "long", is_flag=True, help="Print whole ads, an attribute to a line."),
+            option("-json", "--json", "json", is_flag=True, help="Print whole ads as JSON."),
+            option("-xml", "--xml", "xml", is_flag=True, help="Print whole ads as XML."),
+            option("--format", "format", type=click.Choice([format.value for format in Format]), help="Print in this format."),
+            option("-attributes", "--attributes", metavar="A,B", help="Of whole ads, only these attributes."),
+            option("-limit", "--limit", type=click.IntRange(0), help="Only the first so many ads that are found."),
+            option("-sort", "--sort", multiple=True, metavar="EXPR", help="Sort by this; the last one given counts most."),
+            option("-count", "--count", is_flag=True, help="Print how many ads there are, or how many for each row of -af."),
+        ]
+    ):  # fmt: skip
+        command = add(command)
+    return command
+
+
+def constraint_from(texts: tuple[str, ...]) -> Expr | None:
+    trees = tuple(argument(text, "-constraint") for text in texts)
+    return Logical("&&", trees) if len(trees) > 1 else next(iter(trees), None)
+
+
+def listing_from(
+    *,
+    columns: tuple[str, ...],
+    modifiers: tuple[str, ...],
+    long: bool,
+    json: bool,
+    xml: bool,
+    format: str | None,
+    attributes: str | None,
+    limit: int | None,
+    sort: tuple[str, ...],
+    count: bool,
+) -> Listing:
+    letters = "".join(modifiers)
+    if unknown := [letter for letter in letters if letter not in _MODIFIERS]:
+        raise click.UsageError(f"-af has no modifier {unknown[0]!r}; it has {' '.join(_MODIFIERS)}")
+    if modifiers and not columns and "j" not in letters:
+        raise click.UsageError("-af needs at least one attribute or expression")
+    chosen = {
+        name for name, given in (("long", long), ("json", json), ("xml", xml), (format, format)) if given
+    }
+    if len(chosen) > 1:
+        raise click.UsageError("choose one of -long, -json, -xml and --format")
+    return Listing(
+        [(text, argument(text, "-af")) for text in columns],
+        letters,
+        Format(str(chosen.pop())) if chosen else None,
+        re.findall(r"[^\s,]+", attributes) if attributes else None,
+        limit,
+        [argument(text, "-sort") for text in reversed(sort)],
+        count,
+    )

@@ -1,0 +1,63 @@
+"""Progress and tables for people. Rich is imported only when there is something to draw."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+_PATIENCE_SECONDS = 0.5
+
+
+def printable(text: str) -> str:
+    """Text from an ad, with nothing in it that a terminal would obey."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+@contextmanager
+def progress(verb: str) -> Iterator[Callable[[str, float, float | None], None]]:
+    """Gives `report(what, done, total)`. Bars appear on a terminal's stderr, if the work turns out slow."""
+    started = time.monotonic()
+    tasks: dict[str, Any] = {}
+    bars: Any = None
+
+    def report(what: str, done: float, total: float | None) -> None:
+        nonlocal bars
+        if bars is None and sys.stderr.isatty() and time.monotonic() - started > _PATIENCE_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bars = stack.enter_context(
+                Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            )
+        if bars is not None:
+            if what not in tasks:
+                from rich.markup import escape
+
+                tasks[what] = bars.add_task(escape(printable(f"{verb} {what}")), total=total)
+            bars.update(tasks[what], completed=done)
+
+    with ExitStack() as stack:
+        yield report
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0) -> None:
+    """A heading that ends in `>` has its column set to the right. Nothing is cut or wrapped, so it greps."""
+    right = [heading.endswith(">") for heading in headings]
+    cells = [[printable(f"{cell:,}" if type(cell) is int else str(cell)) for cell in row] for row in rows]
+    titles = [heading.removesuffix(">") for heading in headings]
+    widths = [max(map(len, column)) for column in zip(titles, *cells, strict=True)]
+
+    def line(row: list[str]) -> str:
+        padded = (c.rjust(w) if r else c.ljust(w) for c, w, r in zip(row, widths, right, strict=True))
+        return " " * indent + "  ".join(padded).rstrip()
+
+    click.echo("\n".join([click.style(line(titles), bold=True), *map(line, cells)]))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
