@@ -110,7 +110,8 @@ def from_tree(tree: Expr) -> Any:
         return ad.ClassAd.from_trees(zip(tree.names, tree.values, strict=True))
     if not isinstance(tree, ListExpr):
         return exprtree.ExprTree(tree)
-    return fold(tree, _items, _listed)
+    root: Expr = tree
+    return fold(root, _items, _listed)
 
 
 def _items(node: Expr) -> tuple[Expr, ...]:

@@ -14,10 +14,10 @@ from classad.values import Datum
 class Environment:
     """The clock, the source of randomness, and functions that exist only here.
 
-    `now`, a number or a callable, gives `time()` and `CurrentTime`; None reads the wall clock. `functions` maps lower-case names
-    to callables that are given their arguments already evaluated. `user_maps` maps lower-case names to the
-    maps that `userMap` consults: each takes a user, and gives a comma-separated list or None. `userHome`
-    reads this host's accounts only if `allow_user_home` is set.
+    `now`, a number or a callable, gives `time()` and `CurrentTime`; None reads the wall clock. `functions`
+    maps lower-case names to callables that are given their arguments already evaluated. `user_maps` maps
+    lower-case names to the maps that `userMap` consults: each takes a user, and gives a comma-separated list
+    or None. `userHome` reads this host's accounts only if `allow_user_home` is set.
     """
 
     now: int | Callable[[], int] | None = None

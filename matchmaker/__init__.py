@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matchmaker.config import Config
+    from matchmaker.explain import why
     from matchmaker.negotiator import Match, Negotiator, Rejection, Result, Stats, negotiate
     from matchmaker.snapshot import Snapshot
 
-__all__ = ["Config", "Match", "Negotiator", "Rejection", "Result", "Snapshot", "Stats", "negotiate"]
+__all__ = ["Config", "Match", "Negotiator", "Rejection", "Result", "Snapshot", "Stats", "negotiate", "why"]
 
 # Imported on first use, so that each command pays only for what it needs.
-_HOMES = {"Config": "config", "Snapshot": "snapshot"}
+_HOMES = {"Config": "config", "Snapshot": "snapshot", "why": "explain"}
 
 
 def __getattr__(name: str) -> Any:

@@ -74,7 +74,7 @@ class Builtin:
                 return ERROR
             if undefined:
                 return UNDEFINED
-        given: list[Any] = list(values)
+        given: list[Any] = [*values]
         if self.reads_items:
             given = [Items(v, item) if type(v) is ListValue else v for v in given]
         for index, coerce in enumerate(self.args[: len(given)]):
@@ -82,9 +82,8 @@ class Builtin:
             if given[index] is ERROR:
                 return ERROR
         result: Datum = self.body(*([environment, *given] if self.reads_environment else given))
-        if type(result) is str and len(result) > MAX_BUILT_STRING:
-            return ERROR
-        return result
+        too_long = isinstance(result, str) and len(result) > MAX_BUILT_STRING
+        return ERROR if too_long else result
 
     @property
     def parameters(self) -> list[inspect.Parameter]:

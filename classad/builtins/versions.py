@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os.path
 import re
 from collections.abc import Callable
 
@@ -22,7 +21,7 @@ def compare(left: str, right: str) -> int:
     ours, theirs = encode(left) + b"\0", encode(right) + b"\0"
     if ours == theirs:
         return 0
-    at = len(os.path.commonprefix([ours, theirs]))
+    at = next(at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
     by_byte = _signed(ours[at]) - _signed(theirs[at])
     start = len(ours[:at].rstrip(b"0123456789"))
     our_digits, their_digits = (_DIGITS.findall(text, start)[0] for text in (ours, theirs))

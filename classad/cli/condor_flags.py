@@ -48,23 +48,55 @@ def listing_options(command: Command) -> Command:
     option = click.option
     for add in reversed(
         [
-            option("-constraint", "-const", "--constraint", multiple=True, metavar="EXPR", help="Only the ads for which this is true."),
             option(
-                "-af", "--autoformat", "columns", multiple=True, metavar="EXPR...",
+                "-constraint",
+                "-const",
+                "--constraint",
+                multiple=True,
+                metavar="EXPR",
+                help="Only the ads for which this is true.",
+            ),
+            option(
+                "-af",
+                "--autoformat",
+                "columns",
+                multiple=True,
+                metavar="EXPR...",
                 help="Print these values, an ad to a line. After -af: come modifiers: h headings, l labels, r "
-                "unevaluated, V quoted strings, j job ids, `,` t n to part by comma, tab or line, g a line between ads.",
+                "unevaluated, V quoted strings, j job ids, `,` t n to part by comma, tab or line, "
+                "g a line between ads.",
             ),
             option("--af-modifiers", "modifiers", multiple=True, hidden=True),
-            option("-long", "-l", "--long", "long", is_flag=True, help="Print whole ads, an attribute to a line."),
+            option(
+                "-long", "-l", "--long", "long", is_flag=True, help="Print whole ads, an attribute to a line."
+            ),
             option("-json", "--json", "json", is_flag=True, help="Print whole ads as JSON."),
             option("-xml", "--xml", "xml", is_flag=True, help="Print whole ads as XML."),
-            option("--format", "format", type=click.Choice([format.value for format in Format]), help="Print in this format."),
+            option(
+                "--format",
+                "format",
+                type=click.Choice([format.value for format in Format]),
+                help="Print in this format.",
+            ),
             option("-attributes", "--attributes", metavar="A,B", help="Of whole ads, only these attributes."),
-            option("-limit", "--limit", type=click.IntRange(0), help="Only the first so many ads that are found."),
-            option("-sort", "--sort", multiple=True, metavar="EXPR", help="Sort by this; the last one given counts most."),
-            option("-count", "--count", is_flag=True, help="Print how many ads there are, or how many for each row of -af."),
+            option(
+                "-limit", "--limit", type=click.IntRange(0), help="Only the first so many ads that are found."
+            ),
+            option(
+                "-sort",
+                "--sort",
+                multiple=True,
+                metavar="EXPR",
+                help="Sort by this; the last one given counts most.",
+            ),
+            option(
+                "-count",
+                "--count",
+                is_flag=True,
+                help="Print how many ads there are, or how many for each row of -af.",
+            ),
         ]
-    ):  # fmt: skip
+    ):
         command = add(command)
     return command
 

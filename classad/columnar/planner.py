@@ -180,9 +180,9 @@ class Planner:
         if op == "?:" and type(left) is not Node:
             return self.plan(tree.right, side) if left is UNDEFINED else left
         right = self.plan(tree.right, side)
-        if op in ("=?=", "=!=") and (is_scoped(left) or is_scoped(right)):
-            if all(isinstance(operand, Node | ListValue) for operand in (left, right)):
-                return self.walker.walk(tree, side)
+        compares_containers = op in ("=?=", "=!=") and (is_scoped(left) or is_scoped(right))
+        if compares_containers and all(isinstance(operand, Node | ListValue) for operand in (left, right)):
+            return self.walker.walk(tree, side)
         if isinstance(left, Node) or isinstance(right, Node):
             return self.node(op, left, right)
         return binary(op, left, right)

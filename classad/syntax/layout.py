@@ -20,6 +20,11 @@ class _Spacious(Printer):
         return [", " if piece == "," else piece for piece in pieces]
 
 
+def spacious(tree: Expr) -> str:
+    """On one line, in old syntax."""
+    return _Spacious(old=True).text(tree)
+
+
 def laid_out(tree: Expr, width: int = 100) -> list[str]:
     """The lines, in old syntax. Joined by spaces, they parse to the same tree."""
     with headroom():
@@ -37,7 +42,7 @@ def _block(opener: str, parts: list[list[str]], separator: str, closer: str) -> 
 
 
 def _lines(tree: Expr, width: int) -> list[str]:
-    flat, inner = _Spacious(old=True).text(tree), width - len(_INDENT)
+    flat, inner = spacious(tree), width - len(_INDENT)
     if len(flat) <= width or width < 0:
         return [flat]
     match tree:

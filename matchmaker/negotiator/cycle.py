@@ -38,6 +38,9 @@ from matchmaker.snapshot import Snapshot
 class Watcher(Protocol):
     """Sees a cycle as it runs, and must change nothing in it."""
 
+    def started(self, cycle: Cycle) -> None:
+        """The slots and jobs are ready, and nobody has had a turn."""
+
     def attempted(self, cycle: Cycle, turn: Turn, demand: Demand, place: int, row: int | None) -> None:
         """The request whose first job is at `place` has been through `cycle.matcher`, which chose `row`."""
 
@@ -83,6 +86,8 @@ class Cycle:
             self._prepare_matching()
             submitters = self._summaries()
             ads = submitter_ads(self.queues.negotiating, self.policy.global_job_priorities)
+            if self.watcher:
+                self.watcher.started(self)
             if self.policy.has_groups:
                 Rounds(self, self.groups, ads).run(self._memory.last_served)
             else:

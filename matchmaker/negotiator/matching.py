@@ -113,8 +113,19 @@ class Matcher:
         )
 
     def _scan(self, demand: Demand, turn: Turn) -> Scan:
-        slots, occupants = self._slots, self._occupants
-        offered = slots.remaining & self._open_to(turn.queue.schedd.name)
+        slots = self._slots
+        offered = slots.remaining & self.open_to(turn.queue.schedd.name)
+        scan = self.classify(demand, turn, offered)
+        if self._children is not None:
+            self._add_enlarged(
+                self._children, scan, offered & slots.partitionable & ~scan.matching, demand, turn
+            )
+        self._apply_limits(scan, demand, turn)
+        return scan
+
+    def classify(self, demand: Demand, turn: Turn, offered: Rows) -> Scan:
+        """Which of `offered` match, and on what grounds each could be had. This changes nothing."""
+        occupants = self._occupants
         scan = Scan(offered and offered & self._accepted(demand))
         occupied = scan.matching & occupants.occupied
         if not turn.rank_only:
@@ -127,14 +138,9 @@ class Matcher:
                 rivals ^= rivals & occupants.held_by(turn.queue.name)
                 allowed = rivals & permitted
                 scan.refused_by_policy, scan.by_priority = rivals ^ allowed, allowed & ranks_no_lower
-        if self._children is not None:
-            self._add_enlarged(
-                self._children, scan, offered & slots.partitionable & ~scan.matching, demand, turn
-            )
-        self._apply_limits(scan, demand, turn)
         return scan
 
-    def _open_to(self, schedd: str) -> Rows:
+    def open_to(self, schedd: str) -> Rows:
         """All slots but those that another schedd has claimed, and those that their parents speak for."""
         if schedd not in self._barred:
             slots, barred = self._slots, self._rolled_up

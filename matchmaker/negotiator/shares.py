@@ -146,7 +146,7 @@ class Pass:
         cycle, policy, queue = self._cycle, self._policy, ad.queue
         matcher, claims, stats, watcher = cycle.matcher, cycle.claims, cycle.stats, cycle.watcher
         changing = any(name.endswith("inuse") for name in cycle.questions.personal)
-        turn.told = self._told(queue.name)
+        turn.told = self.told(queue.name)
         rejected, met_limit = set(), False
         for run, place, count in queue.requests(ad.lowest, ad.highest, policy.request_counts):
             if run.autocluster in rejected:
@@ -177,10 +177,10 @@ class Pass:
                 count -= claims.jobs_served(row, demand) if policy.depth_first else 1
                 self._pie -= claims.claim(row, demand, turn, run, place)
                 if changing:
-                    turn.told = self._told(queue.name)
+                    turn.told = self.told(queue.name)
         return met_limit or turn.used >= min(turn.limit, turn.headroom)
 
-    def _told(self, name: str) -> Mapping[str, Expr]:
+    def told(self, name: str) -> Mapping[str, Expr]:
         """Those of the `Submitter*` attributes that something reads."""
         accounts, policy = self._accounts, self._policy
         priority, _, _, group = accounts[name]

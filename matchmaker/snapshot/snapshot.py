@@ -145,10 +145,15 @@ def _captured_dialect(negotiator: AdTable) -> str | None:
     return dialect_for(str(negotiator[0].get("CondorVersion", ""))) if len(negotiator) else None
 
 
-def _write_config(path: Path, config: Config) -> None:
-    values = {name: (config.get(name) or "").replace("$(", "$(DOLLAR)(") for name in config.explicit_names()}
-    lines = [
+def config_text(values: Mapping[str, str]) -> str:
+    """Assignments that read back as just these values."""
+    literal = {name: value.replace("$(", "$(DOLLAR)(") for name, value in values.items()}
+    return "".join(
         f"{name} @=end\n{value}\n@end\n" if "\n" in value or value.endswith("\\") else f"{name} = {value}\n"
-        for name, value in values.items()
-    ]
-    path.write_text("".join(lines), "utf-8", "surrogateescape")
+        for name, value in literal.items()
+    )
+
+
+def _write_config(path: Path, config: Config) -> None:
+    values = {name: config.get(name) or "" for name in config.explicit_names()}
+    path.write_text(config_text(values), "utf-8", "surrogateescape")

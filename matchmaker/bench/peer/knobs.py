@@ -7,31 +7,11 @@ import re
 from matchmaker.bench.peer.seal import SLOT_CLOCK, freeze
 from matchmaker.bench.peer.wire import LOOPBACK
 from matchmaker.config import Config
+from matchmaker.snapshot.knobs import POLICY_KNOB
 
 DAY = 86400
 DEFAULT_DOMAIN = "example.org"
 
-# Only these pass from a user's config to a daemon. None names a host, a file or a program.
-POLICY = re.compile(
-    r"""
-      NEGOTIATOR_(PRE|POST)_JOB_RANK | PREEMPTION_(REQUIREMENTS|RANK)(_STABLE)?
-    | NEGOTIATOR_CONSIDER(_EARLY)?_PREEMPTION | ALLOW_PSLOT_PREEMPTION
-    | NEGOTIATOR_(MATCHLIST_CACHING|DEPTH_FIRST|CROSS_SLOT_PRIOS|IGNORE_USER_PRIORITIES|IGNORE_JOB_RANKS)
-    | NEGOTIATOR_(DISCOUNT_SUSPENDED_RESOURCES|USE_SLOT_WEIGHTS|TRIM_SHUTDOWN_THRESHOLD)
-    | NEGOTIATOR_(ALLOW_QUOTA_OVERSUBSCRIPTION|STRICT_ENFORCE_QUOTA|USE_WEIGHTED_DEMAND)
-    | NEGOTIATOR_(RESOURCE_REQUEST_LIST_SIZE|PREFETCH_REQUESTS)
-    | NEGOTIATOR_(SLOT|SLOT_POOLSIZE|SUBMITTER|JOB)_CONSTRAINT
-    | GROUP_(NAMES|SORT_EXPR|DYNAMIC_MACH_CONSTRAINT|(QUOTA|PRIO_FACTOR|ACCEPT_SURPLUS|AUTOREGROUP)[\w.]*)
-    | (DEFAULT|REMOTE|NICE_USER)_PRIO_FACTOR | ACCOUNTANT_LOCAL_DOMAIN | UID_DOMAIN
-    | (FORCE_NEGOTIATOR_|SCHEDD_USE_|SCHEDD_)?SLOT_WEIGHT
-    | [\w.]+_LIMIT | CONCURRENCY_LIMIT_DEFAULT[\w.]* | CLAIM_RECYCLING_CONSIDER_LIMITS
-    | (ADD_|REMOVE_)?SIGNIFICANT_ATTRIBUTES(_REGEX)? | (SYSTEM_)?STARTD_JOB_ATTRS | STARTD_AD_REEVAL_EXPR
-    | USE_GLOBAL_JOB_PRIOS | USE_RESOURCE_REQUEST_COUNTS | NEGOTIATE_ALL_JOBS_IN_CLUSTER
-    | MATCH_WORKING_CM_SLOTS | MAX_JOBS_RUNNING | START_VANILLA_UNIVERSE
-    | SCHEDD_ENABLE_PER_USER_MATCH_LIMITS | MAX_CONCURRENT_UPLOADS(_PER_USER)?
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
 SLOT_EXPRESSIONS = re.compile("NEGOTIATOR_(PRE|POST)_JOB_RANK|PREEMPTION_(REQUIREMENTS|RANK)")
 MATCH_EXPR_PREFIX = "NegotiatorMatchExpr"
 
@@ -104,7 +84,9 @@ def policy_knobs(config: Config, subsystem: str, now: int) -> dict[str, object]:
     config = config.for_subsystem(subsystem)
     knobs = {"UID_DOMAIN": DEFAULT_DOMAIN, "MAX_JOBS_RUNNING": "10000"}
     knobs |= {
-        name.upper(): config.get(name) or "" for name in config.explicit_names() if POLICY.fullmatch(name)
+        name.upper(): config.get(name) or ""
+        for name in config.explicit_names()
+        if POLICY_KNOB.fullmatch(name)
     }
     # These may have any name, so they travel under the prefix that HTCondor would give them.
     match_exprs = {
