@@ -1,53 +1,76 @@
-"""A configuration: assignments, continuations and macros, over HTCondor's defaults."""
+"""A configuration: its sources, and the value of each knob over HTCondor's defaults."""
 
 from __future__ import annotations
 
 import copy
 import os
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Final, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Final, NamedTuple, Self
 
 from classad.closures import evaluate
 from classad.errors import InputError, ParseError
 from classad.operators import NUMBERS
-from classad.syntax import parse
+from classad.syntax import parse, parse_shared
 from classad.syntax.tree import Expr
 from matchmaker.config.dialect import DEFAULT_DIALECT
+from matchmaker.config.disk import Disk
+from matchmaker.config.macros import Expander
+from matchmaker.config.reading import Reader
+from matchmaker.config.table import Setting, Table
+from matchmaker.config.text import DOLLAR, Origin, Text
 
-_DEFAULTS: Final = """
-MINUTE = 60
-HOUR = 3600
-NEGOTIATOR_PRE_JOB_RANK = (10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED)) - (100000 * Cpus) - Memory
-NEGOTIATOR_POST_JOB_RANK = (RemoteOwner =?= UNDEFINED) * (ifthenElse(isUndefined(KFlops), 1000, Kflops) - SlotID - 1.0e10*(Offline=?=True))
-PREEMPTION_RANK = (RemoteUserPrio * 1000000) - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)
-PREEMPTION_REQUIREMENTS = False
-SLOT_WEIGHT = Cpus
-GROUP_SORT_EXPR = ifThenElse(AccountingGroup=?="<none>",3.4e+38,ifThenElse(GroupQuota>0,GroupResourcesInUse/GroupQuota,3.3e+38))
-REMOVE_SIGNIFICANT_ATTRIBUTES = CpusUsage,DiskUsage,GPUsUsage,MemoryUsage,ResidentSetSize
-REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX = ^Slot[0-9]*_
-SYSTEM_STARTD_JOB_ATTRS = ImageSize, ExecutableSize, JobUniverse, NiceUser, CPUsUsage, ResidentSetSize, ProportionalSetSizeKb, MemoryUsage, DiskUsage, ScratchDirFileCount
-"""  # noqa: E501
-_MACRO: Final = re.compile(r"\$\(([\w.]+)(?::([^()]*))?\)")
+__all__ = ["Config", "Origin"]
+
+_BOOLEANS: Final = {"true": True, "false": False}
+_NUMBER: Final = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
-class Origin(NamedTuple):
+class _Source(NamedTuple):
     file: str
-    line: int
-    column: int
+    text: str | None = None
 
 
 class Config:
-    """It never changes. Names ignore case, and a knob whose value is empty is unset."""
+    """It never changes. Names ignore case, and a knob whose value is empty is unset.
+
+    Only files may name other files or read the environment: text never does, so it may come from anyone.
+    No command is run. A value that would depend on one, or on a template's hole, is refused when asked for.
+    """
 
     def __init__(self, version: str = DEFAULT_DIALECT) -> None:
-        self.version, self.subsystem = version, ""
-        self._values: dict[str, tuple[str, Origin | None]] = {}
-        self._assign(_DEFAULTS, None)
+        self._setting, self._disk = Setting(version), Disk()
+        self._sources: tuple[_Source, ...] = ()
+        self._start(Table(self._setting))
+
+    def _start(self, table: Table) -> None:
+        self.table = table
+        self._expander = Expander(table, wary=True)
+        self._views: dict[tuple[str, str], Self] = {}
+
+    def __getstate__(self) -> tuple[Setting, Disk, tuple[_Source, ...]]:
+        return self._setting, self._disk, self._sources
+
+    def __setstate__(self, state: tuple[Setting, Disk, tuple[_Source, ...]]) -> None:
+        self._setting, self._disk, self._sources = state
+        self._read(Table(self._setting), self._sources)
+
+    def __copy__(self) -> Self:
+        config = object.__new__(type(self))
+        vars(config).update(vars(self))
+        return config
+
+    @property
+    def version(self) -> str:
+        return self._setting.version
+
+    @property
+    def subsystem(self) -> str:
+        return self._setting.subsystem
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], version: str = DEFAULT_DIALECT) -> Self:
+        """A root file with all that it names, a folder such as `config.d`, or `condor_config_val -dump`."""
         return cls(version).with_file(path)
 
     @classmethod
@@ -55,100 +78,110 @@ class Config:
         return cls(version).with_text(text, file)
 
     def with_file(self, path: str | os.PathLike[str]) -> Self:
-        return self.with_text(Path(path).read_text("utf-8-sig", "surrogateescape"), os.fspath(path))
+        return self._with(_Source(os.fspath(path)))
 
     def with_text(self, text: str, file: str = "<config>") -> Self:
         """With more lines read after these."""
+        return self._with(_Source(file, text))
+
+    def _with(self, source: _Source) -> Self:
         config = copy.copy(self)
-        config._values = dict(self._values)
-        config._assign(text, file)
+        config._sources, config._disk = (*self._sources, source), self._disk.copy()
+        config._read(self.table.copy(), (source,))
+        return config
+
+    def _read(self, table: Table, sources: tuple[_Source, ...]) -> None:
+        for file, text in sources:
+            reader = Reader(table, self._disk)
+            if text is None:
+                reader.read_path(file)
+            else:
+                reader.read_text(text, file)
+        self._start(table)
+
+    def reread(self, **changes: Any) -> Self:
+        """The same sources, with other fields in their `Setting`."""
+        config = copy.copy(self)
+        config._setting = replace(self._setting, **changes)
+        config._read(Table(config._setting), self._sources)
         return config
 
     def for_version(self, version: str) -> Self:
         """The same sources, read as another dialect would."""
-        config = copy.copy(self)
-        config.version = version
-        return config
+        return self if version == self.version else self.reread(version=version)
 
-    def for_subsystem(self, subsystem: str) -> Self:
+    def for_subsystem(self, subsystem: str, local_name: str = "") -> Self:
         """As a daemon, such as `NEGOTIATOR`, sees it: `NEGOTIATOR.X` stands for `X`."""
-        config = copy.copy(self)
-        config.subsystem = subsystem.lower()
-        return config
-
-    def _assign(self, text: str, file: str | None) -> None:
-        for number, line in _logical_lines(text.splitlines()):
-            found = re.fullmatch(r"\s*([\w.]+)\s*=\s*(.*?)\s*", line)
-            if not found:
-                raise InputError("expected `KNOB = value`", file, number, 1)
-            name, earlier = found[1].lower(), self._values.get(found[1].lower(), ("",))[0]
-            value = _MACRO.sub(lambda m: earlier if m[1].lower() == name else m[0], found[2])  # noqa: B023
-            self._values[name] = value, Origin(file, number, found.start(2) + 1) if file else None
-
-    def _entry(self, name: str) -> tuple[str, Origin | None]:
-        return self._values.get(f"{self.subsystem}.{name.lower()}") or self._values.get(
-            name.lower(), ("", None)
-        )
+        key = subsystem.lower(), local_name.lower()
+        if key == (self.subsystem, self._setting.local_name):
+            return self
+        if key not in self._views:
+            self._views[key] = self.reread(subsystem=key[0], local_name=key[1])
+        return self._views[key]
 
     def explicit_names(self) -> list[str]:
         """The knobs that the sources set, in upper case, and without this subsystem's prefix."""
-        names = (name for name, (_, origin) in self._values.items() if origin)
-        return list(dict.fromkeys(name.removeprefix(f"{self.subsystem}.").upper() for name in names))
+        names = (name for name, definition in self.table.definitions.items() if definition.origin)
+        return list(dict.fromkeys(self.table.bare(name).upper() for name in names))
 
     def origin(self, name: str) -> Origin | None:
         """Where the value was last set; None for a default."""
-        return self._entry(name)[1]
+        definition = self.table.find(name)
+        return definition.origin if definition else None
 
     def error(self, name: str, cause: str) -> InputError:
         return InputError(f"{name} {cause}", *(self.origin(name) or ()))
 
-    def get(self, name: str, open: tuple[str, ...] = ()) -> str | None:
-        """The expanded value."""
-        if name.lower() in open:
-            raise self.error(name, "refers to itself through other macros")
-        inner = (*open, name.lower())
-        value = _MACRO.sub(lambda m: self.get(m[1], inner) or m[2] or "", self._entry(name)[0])
-        if len(value) > 1 << 20:
-            raise self.error(name, "expands to more than a million characters")
-        return value.strip() or None
+    def text(self, name: str) -> Text:
+        """The expanded value, with the origin of each character and with holes for what is unknown."""
+        return self._expander.value(name) or Text("")
+
+    def is_known(self, name: str) -> bool:
+        return self.text(name).known
+
+    def get(self, name: str) -> str | None:
+        """The expanded value. Raises `InputError` if any of it is unknown."""
+        text = self.text(name)
+        if not text.known:
+            raise self.error(name, f"is unknown: {text.why_unknown()}")
+        return text.string.replace(DOLLAR, "$").strip() or None
 
     def strings(self, name: str) -> list[str]:
         return re.findall(r"[^\s,]+", self.get(name) or "")
 
     def expression(self, name: str) -> Expr | None:
-        text = self.get(name)
+        value = self.get(name)
         try:
-            return parse(text, old=True) if text else None
+            return parse_shared(value, old=True) if value else None
+        except ParseError:
+            text = self.text(name)
+        try:
+            return parse(text.string.replace(DOLLAR, "$"), old=True)
         except ParseError as error:
-            file, line, column = self.origin(name) or (None, None, 1)
-            raise ParseError(
-                f"in {name}: {error.cause}", file, line, column + (error.column or 1) - 1
-            ) from None
+            place = text.trace(offset_of(error, text.string)).origin or self.origin(name) or ()
+            raise ParseError(f"in {name}: {error.cause}", *place) from None
 
     def number(self, name: str, default: float) -> float:
-        tree = self.expression(name)
-        value = default if tree is None else evaluate(tree)
-        if type(value) not in NUMBERS or not isinstance(value, int | float):
-            raise self.error(name, f"must be a number, not `{self.get(name)}`")
-        return float(value)
+        text = self.get(name)
+        if text is None or _NUMBER.fullmatch(text):
+            return float(default if text is None else text)
+        return self._evaluated(name, "a number")
 
     def boolean(self, name: str, default: bool) -> bool:
+        text = self.get(name)
+        if text is None or text.lower() in _BOOLEANS:
+            return default if text is None else _BOOLEANS[text.lower()]
+        return bool(self._evaluated(name, "True or False"))
+
+    def _evaluated(self, name: str, kind: str) -> float:
         tree = self.expression(name)
-        value = default if tree is None else evaluate(tree)
-        if type(value) not in NUMBERS:
-            raise self.error(name, f"must be True or False, not `{self.get(name)}`")
-        return bool(value)
+        value = None if tree is None else evaluate(tree)
+        if type(value) not in NUMBERS or not isinstance(value, int | float):
+            raise self.error(name, f"must be {kind}, not `{self.get(name)}`")
+        return float(value)
 
 
-def _logical_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    first, text = 0, ""
-    for number, line in enumerate([*lines, ""], 1):
-        if line.lstrip().startswith("#"):
-            continue
-        first, text = first or number, text + (line.strip() if text else line.rstrip())
-        if text.endswith("\\"):
-            text = text[:-1]
-            continue
-        if text:
-            yield first, text
-        first, text = 0, ""
+def offset_of(error: ParseError, text: str) -> int:
+    """The character at which parsing `text` failed; the last one, if it ended too soon."""
+    before = sum(len(row) + 1 for row in text.split("\n")[: (error.line or 1) - 1])
+    return max(0, min(before + (error.column or 1) - 1, len(text.rstrip()) - 1))

@@ -34,7 +34,8 @@ class ScheddPolicy:
     def __init__(self, config: Config) -> None:
         self.config = config = config.for_subsystem("SCHEDD")
         number, flag = config.number, config.boolean
-        self.domain = config.get("UID_DOMAIN") if config.origin("UID_DOMAIN") else None
+        named = config.origin("UID_DOMAIN") and config.is_known("UID_DOMAIN")  # it is often the host's name
+        self.domain = config.get("UID_DOMAIN") if named else None
         # The default follows the schedd's memory up to this, and a snapshot does not say how much that is.
         self.max_running = (
             int(number("MAX_JOBS_RUNNING", 10_000)) if config.origin("MAX_JOBS_RUNNING") else 10_000

@@ -1,0 +1,1 @@
+"""HTCondor's defaults and templates, by version."""

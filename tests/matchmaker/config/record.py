@@ -1,0 +1,69 @@
+"""Record HTCondor's defaults, and the effect of each template that takes no arguments.
+
+Run `python -m tests.matchmaker.config.record` when a dialect moves to a newer release.
+"""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+
+from matchmaker.config import DIALECTS, stock
+from tests.matchmaker.config.oracles import oracle_for
+
+DATA = Path(stock.__file__).with_name("data")
+SUBSYSTEMS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "SHADOW", "STARTD", "STARTER")
+EARLIER = "EarlierValue"
+
+
+def assigned(name, texts):
+    """The knobs that a template, or one that it uses, may set."""
+    names = re.findall(r"^\s*([\w.]+)\s*@?=", texts[name], re.MULTILINE)
+    for category, inner in re.findall(r"^\s*use\s+(\w+)\s*:\s*(\w+)", texts[name], re.MULTILINE | re.I):
+        names += assigned(next(key for key in texts if key.lower() == f"{category}:{inner}".lower()), texts)
+    return names
+
+
+def effects(oracle, name, texts, defaults, path):
+    def after(lines):
+        path.write_text(f"{lines}use {name}\n")
+        return oracle.changed(path)
+
+    plain = after("")
+    knobs = {knob.lower(): knob for knob in [*plain, *assigned(name, texts)]}
+    plain = {knob.lower(): value for knob, value in plain.items()}
+    marked = {k.lower(): v for k, v in after("".join(f"{k} = {EARLIER}\n" for k in knobs.values())).items()}
+    found = {}
+    for key, knob in knobs.items():
+        default, alone = defaults.get(key, ""), plain.get(key, defaults.get(key, ""))
+        kept = marked.get(key, default)
+        if kept == EARLIER and alone == default:
+            continue
+        found[knob] = [kept.replace(EARLIER, f"$({knob})")]
+        if kept.replace(EARLIER, default).strip() != alone.strip():
+            found[knob].append(alone)
+    return found
+
+
+def record(version, path):
+    oracle = oracle_for(version)
+    defaults = {
+        name: value
+        for name, value in oracle.defaults(SUBSYSTEMS).items()
+        if not stock.DETECTED.fullmatch(name.lower())
+    }
+    lower = {name.lower(): value for name, value in defaults.items()}
+    texts = oracle.templates()
+    templates = {
+        name: None if re.search(r"\$\(\d", text) else effects(oracle, name, texts, lower, path)
+        for name, text in texts.items()
+    }
+    for part, data in (("defaults", defaults), ("templates", templates)):
+        rows = (f"{json.dumps(name)}: {json.dumps(data[name])}" for name in sorted(data, key=str.lower))
+        (DATA / f"{part}-{version}.json").write_text("{\n" + ",\n".join(rows) + "\n}\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        for version in DIALECTS:
+            record(version, Path(folder, "condor_config"))
