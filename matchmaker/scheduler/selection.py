@@ -1,0 +1,64 @@
+"""Which jobs a command means: ids, clusters and owners, narrowed by a constraint."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from classad.errors import InputError
+from classad.syntax import parse
+from matchmaker.scheduler.clock import Probe
+from matchmaker.scheduler.jobs import Job, JobId
+from matchmaker.scheduler.sqlite_store import SqliteStore
+
+Target: TypeAlias = str | int | JobId
+
+
+class Selection:
+    """With no target it takes every job."""
+
+    def __init__(self, targets: Iterable[Target], constraint: str | None, probe: Probe) -> None:
+        self.ids: set[JobId] = set()
+        self.clusters: set[int] = set()
+        self.owners: set[str] = set()
+        self._probe = probe
+        self._constraint = None if constraint is None else parse(constraint, old=True)
+        for text in map(str, targets):
+            if re.fullmatch(r"[0-9]{1,18}\.?", text):
+                self.clusters.add(int(text.rstrip(".")))
+            elif re.fullmatch(r"[0-9.]*", text):
+                self.ids.add(JobId.parse(text))
+            elif text.startswith("-"):
+                raise InputError(f"{text!r} is neither an option nor a job, a cluster or an owner")
+            else:
+                self.owners.add(text)
+        self._named = bool(self.ids or self.clusters or self.owners)
+
+    def takes(self, job: Job) -> bool:
+        named = not self._named or job.id in self.ids or job.id.cluster in self.clusters
+        if not named and self.owners.isdisjoint((job.text("Owner"), job.text("User"))):
+            return False
+        return self._constraint is None or self._probe.holds(self._constraint, job)
+
+    def in_queue(self, store: SqliteStore, after: JobId | None = None) -> Iterator[Job]:
+        first = (after.cluster, after.proc + 1) if after else (0, 0)
+        spans: list[tuple[tuple[int, int], tuple[int, int] | None]] = [(first, None)]
+        if self._named and not self.owners:
+            spans = [(job, job) for job in self.ids if job.cluster not in self.clusters]
+            spans += [((cluster, 0), (cluster, 2**62)) for cluster in self.clusters]
+        for start, end in sorted(spans):
+            yield from filter(self.takes, store.jobs(max(start, first), end))
+
+    def in_history(self, store: SqliteStore, after: JobId | None = None) -> Iterator[Job]:
+        clusters = self.clusters | {job.cluster for job in self.ids}
+        only = clusters.pop() if len(clusters) == 1 and not self.owners else None
+        return filter(self.takes, store.history(after, only))
+
+    def unmet(self, found: Iterable[JobId]) -> list[str]:
+        """The ids and clusters that named none of these jobs."""
+        ids = set(found)
+        return [
+            *map(str, sorted(self.ids - ids)),
+            *map(str, sorted(self.clusters - {job.cluster for job in ids})),
+        ]

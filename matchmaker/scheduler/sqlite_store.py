@@ -1,0 +1,277 @@
+"""The durable store. A transaction that has returned is on disk, and one that raised has left no trace."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import sqlite3
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Final
+
+from cachetools import LRUCache
+
+from classad.errors import ParseError
+from matchmaker.scheduler import eventlog
+from matchmaker.scheduler.ad import Ad
+from matchmaker.scheduler.errors import Busy, StorageError
+from matchmaker.scheduler.jobs import Event, Job, JobId
+
+SCHEMA_VERSION: Final = 1
+_APPLICATION_ID: Final = 1296125009
+_PAGE: Final = 2000
+_PATIENCE_SECONDS: Final = 120
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_log = logging.getLogger(__name__)
+
+
+def create(path: Path) -> None:
+    """The file appears whole, so one that is found empty has been damaged and is not taken for a new queue."""
+    with _explained(path), tempfile.TemporaryDirectory(prefix=".new-", dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        draft.touch(0o600)
+        with closing(sqlite3.connect(draft)) as database:
+            database.executescript(
+                f"PRAGMA synchronous = OFF; {(files(__package__) / 'schema.sql').read_text()}"
+            )
+        _sync(draft)
+        with suppress(FileExistsError):
+            os.link(draft, path)
+        _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.ProgrammingError:
+        raise
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            raise Busy(f"{path}: another process has kept the queue locked; nothing was changed") from error
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise _damaged(path, error) from error
+        cause = "the disk is full" if code == sqlite3.SQLITE_FULL else f"{error} (is the disk full?)"
+        raise StorageError(f"{path}: {cause}; the action was not carried out") from error
+
+
+def _damaged(path: Path, cause: object) -> StorageError:
+    return StorageError(f"{path}: the queue is damaged ({cause}), and has been left as it is")
+
+
+class SqliteStore:
+    """One connection, for one thread at a time. `sync=False` gives up surviving a power cut, for speed."""
+
+    durable = True
+
+    def __init__(self, path: Path, *, sync: bool = True) -> None:
+        self.path = path
+        self._seen: int | None = None
+        self._clusters: LRUCache[int, Ad] = LRUCache(4096)
+        self._owes_logs = True
+        with _explained(path):
+            self._database = sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=rw",
+                timeout=_PATIENCE_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
+            )
+        try:
+            self._check()
+        except StorageError:
+            self.close()
+            raise
+        self._rows(f"PRAGMA synchronous = {'FULL' if sync else 'OFF'}")
+
+    def _check(self) -> None:
+        if self._rows("PRAGMA application_id") != [(_APPLICATION_ID,)]:
+            raise _damaged(self.path, "it is empty, or another program's file")
+        if (version := self._rows("PRAGMA user_version")[0][0]) != SCHEMA_VERSION:
+            raise StorageError(
+                f"{self.path}: the queue has schema version {version}; upgrade matchmaker to read it"
+            )
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _rows(self, statement: str, *parameters: object) -> list[Any]:
+        with _explained(self.path):
+            return self._database.execute(statement, parameters).fetchall()
+
+    @contextmanager
+    def _begun(self, how: str) -> Iterator[None]:
+        with _explained(self.path):
+            self._database.execute(f"BEGIN {how}")
+            try:
+                yield
+                self._database.execute("COMMIT")
+            except BaseException:
+                self._clusters.clear()
+                self._database.rollback()
+                raise
+
+    def reading(self) -> Any:
+        """A block in which all that is read belongs to one moment."""
+        return self._begun("DEFERRED")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._begun("IMMEDIATE"):
+            yield
+        if self._owes_logs:
+            with suppress(StorageError):  # the action stands, and the next writer brings the logs up to date
+                self._write_logs()
+
+    def next_id(self, kind: str) -> int:
+        statement = (
+            "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET value = value + 1 RETURNING value"
+        )
+        return int(self._rows(statement, kind)[0][0])
+
+    def serial(self) -> int:
+        """Goes up with every transaction that changes a job."""
+        return int(self._rows("SELECT coalesce(max(value), 0) FROM counters WHERE kind = 'serial'")[0][0])
+
+    def news(self) -> list[Job]:
+        seen, self._seen = self._seen, self.serial()
+        if seen is None:
+            return list(self.jobs())
+        if seen == self._seen:
+            return []
+        select = "SELECT cluster, proc, run, ad FROM {} WHERE serial > ?"
+        return [
+            self._job(*row, gone=table == "history")
+            for table in ("jobs", "history")
+            for row in self._rows(select.format(table), seen)
+        ]
+
+    def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None:
+        jobs, run = list(jobs), self._database.executemany
+        if not jobs and not events:
+            return
+        serial = self.next_id("serial")
+        if self._seen is not None:
+            self._seen = serial
+        run("INSERT INTO clusters VALUES (?, ?)", [(n, _encode(ad.to_json())) for n, ad in clusters.items()])
+        run(
+            "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?)",
+            (
+                (*job.id, job.universe, serial, job.run, _encode(job.to_json()))
+                for job in jobs
+                if not job.gone
+            ),
+        )
+        gone = [job for job in jobs if job.gone]
+        run("DELETE FROM jobs WHERE cluster = ? AND proc = ?", [job.id for job in gone])
+        run(
+            "INSERT OR IGNORE INTO history VALUES (NULL, ?, ?, ?, ?, ?)",
+            ((*job.id, serial, job.run, _encode(job.to_json())) for job in gone),
+        )
+        run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", map(self._event_row, events))
+
+    def _event_row(self, event: Event) -> tuple[object, ...]:
+        log = event.job.entry("userlog")
+        log = _encode(str(Path(event.job.text("Iwd", "/"), log))) if type(log) is str and log else None
+        self._owes_logs |= log is not None
+        return event.time, event.kind, *event.job.id, _encode(event.details), log
+
+    def _write_logs(self) -> None:
+        """After the commit and under the lock, so that a log is in order and tells of nothing that was undone."""
+        pending = "FROM events WHERE log IS NOT NULL"
+        if self._rows(f"SELECT 1 {pending} LIMIT 1"):
+            with self._begun("IMMEDIATE"):
+                logs = defaultdict(list)
+                for log, kind, *fields, details in self._rows(
+                    f"SELECT log, kind, cluster, proc, time, details {pending} ORDER BY id"
+                ):
+                    if kind in eventlog.Kind.__members__:
+                        logs[log].append(
+                            eventlog.Entry._make((eventlog.Kind[kind], *fields, self._decode(details)))
+                        )
+                for log, entries in logs.items():
+                    try:
+                        eventlog.append_events(self._decode(log), entries)
+                    except (OSError, ValueError) as error:
+                        _log.warning("cannot write the job event log %s: %s", log, error)
+                self._rows("UPDATE events SET log = NULL WHERE log IS NOT NULL")
+        self._owes_logs = False
+
+    def _decode(self, text: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError) as error:
+            raise _damaged(self.path, error) from error
+
+    def _job(self, cluster: int, proc: int, run: str | None, text: str, *, gone: bool) -> Job:
+        try:
+            if (shared := self._clusters.get(cluster)) is None:
+                stored = self._rows("SELECT ad FROM clusters WHERE id = ?", cluster)[0][0]
+                shared = self._clusters[cluster] = Ad.from_json(self._decode(stored))
+            return Job(JobId(cluster, proc), Ad.from_json(self._decode(text), shared), run, gone=gone)
+        except (LookupError, AttributeError, ParseError) as error:
+            raise _damaged(self.path, f"job {cluster}.{proc} cannot be read") from error
+
+    def jobs(self, first: tuple[int, int] = (0, 0), last: tuple[int, int] | None = None) -> Iterator[Job]:
+        """In the order of their ids, a page at a time."""
+        select = "SELECT cluster, proc, run, ad FROM jobs WHERE (cluster, proc) >= (?, ?) AND (cluster, proc) <= (?, ?)"
+        while True:
+            rows = self._rows(f"{select} ORDER BY 1, 2 LIMIT {_PAGE}", *first, *(last or (2**62, 0)))
+            yield from (self._job(*row, gone=False) for row in rows)
+            if len(rows) < _PAGE:
+                return
+            first = rows[-1][0], rows[-1][1] + 1
+
+    def grid_jobs(self) -> list[Job]:
+        rows = self._rows("SELECT cluster, proc, run, ad FROM jobs WHERE universe = 9 ORDER BY 1, 2")
+        return [self._job(*row, gone=False) for row in rows]
+
+    def history(self, after: JobId | None = None, cluster: int | None = None) -> Iterator[Job]:
+        """The newest first."""
+        found = (
+            self._rows("SELECT id FROM history WHERE cluster = ? AND proc = ?", *after)
+            if after
+            else [[2**62]]
+        )
+        only = "" if cluster is None else f"AND cluster = {int(cluster)}"
+        select = f"SELECT id, cluster, proc, run, ad FROM history WHERE id < ? {only} ORDER BY id DESC LIMIT {_PAGE}"
+        while found and (found := self._rows(select, found[-1][0])):
+            yield from (self._job(*row[1:], gone=True) for row in found)
+
+    def past_job(self, job: JobId) -> Job | None:
+        rows = self._rows("SELECT cluster, proc, run, ad FROM history WHERE cluster = ? AND proc = ?", *job)
+        return self._job(*rows[0], gone=True) if rows else None
+
+    def events(self, job: Job) -> list[Event]:
+        rows = self._rows(
+            "SELECT time, kind, details FROM events WHERE cluster = ? AND proc = ? ORDER BY id", *job.id
+        )
+        return [Event(time, kind, job, self._decode(details)) for time, kind, details in rows]
+
+    def records(self, kind: str) -> dict[str, Any]:
+        rows = self._rows("SELECT key, value FROM records WHERE kind = ?", kind)
+        return {self._decode(key): self._decode(value) for key, value in rows}
+
+    def record(self, kind: str, key: str) -> Any:
+        rows = self._rows("SELECT value FROM records WHERE kind = ? AND key = ?", kind, _encode(key))
+        return self._decode(rows[0][0]) if rows else None
+
+    def put(self, kind: str, key: str, value: Any) -> None:
+        if value is None:
+            self._rows("DELETE FROM records WHERE kind = ? AND key = ?", kind, _encode(key))
+        else:
+            self._rows("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", kind, _encode(key), _encode(value))
