@@ -1,0 +1,102 @@
+"""A workload from what `condor_history -long` or `-json` prints."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Final
+
+from classad.ad import ClassAd
+from classad.columnar.compiled import compile
+from classad.columnar.table import AdTable
+from classad.formats.files import FilePath
+from matchmaker.simulator.distributions import LONGEST
+from matchmaker.simulator.workloads.model import (
+    Arrival,
+    Workload,
+    hours_of_trace,
+    no_jobs,
+    observed,
+    with_defaults,
+)
+
+# RemoteWallClockTime comes last because it includes the runs that the old policy evicted.
+_RUN_TIME: Final = """
+    (CommittedTime ?: 0) > 0 ? CommittedTime - (CommittedSuspensionTime ?: 0)
+    : (LastRemoteWallClockTime ?: 0) > 0 ? LastRemoteWallClockTime
+    : ((JobCurrentStartDate ?: 0) > 0 && (CompletionDate ?: 0) >= JobCurrentStartDate)
+        ? CompletionDate - JobCurrentStartDate
+    : RemoteWallClockTime"""
+_SKIPPED_IF: Final = {
+    "still in the queue": "JobStatus != 3 && JobStatus != 4",
+    "takes no slot (scheduler, local or grid universe)": "member(JobUniverse, {7, 9, 12})",
+    "parallel universe": "JobUniverse == 11",
+    "no Owner": "!isString(Owner ?: User)",
+    "no QDate": "(QDate > 0 && QDate < 1e11) =!= true",
+    "removed before it ran": f"JobStatus == 3 && (({_RUN_TIME}) > 0) =!= true",
+    "no run time": f"(({_RUN_TIME}) >= 0 && ({_RUN_TIME}) <= {LONGEST}) =!= true",
+}
+# What a job's past left in its ad, and the policy that judged that past.
+_OUTCOME: Final = re.compile(
+    r"""(Last|Num|Cumulative|Committed|Remote|Exit|OnExit|Periodic|Hold|Release|Remove|Vacate|Shadow|Recent)\w*
+    | Job(Status\w*|\w*Date|RunCount|FinishedHookDone|CurrentStart\w*|Disconnected\w*)
+    | (Cluster|Proc|GlobalJob|AutoCluster)Id | AutoClusterAttrs | QDate | CompletionDate | EnteredCurrentStatus
+    | (Memory|Cpus|GPUs)Usage | ResidentSetSize\w* | CurrentHosts | TotalSuspensions | MATCH_\w+ | MachineAttr\w+
+    | TimerRemove | LeaveJobInQueue | DeferralTime | Allowed(Job|Execute)Duration | UserLog""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class History(Workload):
+    jobs: AdTable
+    times: list[int]
+    run_times: list[int]
+
+    def arrivals(self, seed: int) -> Iterator[Arrival]:
+        for row, (time, run_time) in enumerate(zip(self.times, self.run_times, strict=True)):
+            yield Arrival(time, with_defaults(self._ad(row)), run_time)
+
+    def _ad(self, row: int) -> ClassAd:
+        ad = self.jobs[row]
+        if "Owner" not in ad:
+            ad["Owner"] = str(ad.eval("User")).partition("@")[0]
+        return ad
+
+
+def read_history(path: FilePath, file: str) -> History:
+    jobs, skipped = AdTable.read(path), Counter[str]()
+    for reason, condition in _SKIPPED_IF.items():
+        unusable = compile(condition).evaluate(jobs).true
+        skipped[reason], jobs = int(unusable.sum()), jobs.drop(unusable)
+    names = compile("GlobalJobId").evaluate(jobs).datums
+    rows = {name if type(name) is str else row: row for row, name in enumerate(names)}.values()
+    skipped["listed twice"] = len(jobs) - len(rows)
+    if not rows:
+        raise no_jobs(file, +skipped)
+    submitted, clusters, procs, run_times = (
+        compile(f"isError(int({source})) ? 0 : int({source}) ?: 0").evaluate(jobs).tolist()
+        for source in ("QDate", "ClusterId", "ProcId", _RUN_TIME)
+    )
+    order = sorted(rows, key=lambda row: (submitted[row], clusters[row], procs[row]))
+    jobs = jobs.take(order)
+    times = [submitted[row] - submitted[order[0]] for row in order]
+    run_times = [max(1, run_times[row]) for row in order]
+    assumptions = [
+        f"The {len(jobs):,} jobs of {file} arrive as they did, the first as the run begins. Each "
+        "needs the time of its last run, takes no checkpoints, and has no periodic or on-exit policy of its own."
+    ]
+    if removed := int(compile("JobStatus == 3").evaluate(jobs).true.sum()):
+        assumptions.append(f"{removed:,} of them were removed while they ran; here they finish in that time.")
+    return History(
+        jobs=jobs.select(name for name in jobs.names if not _OUTCOME.fullmatch(name)),
+        records=len(jobs),
+        times=times,
+        run_times=run_times,
+        run_time=observed(run_times),
+        hours=hours_of_trace(times, run_times),
+        assumptions=tuple(assumptions),
+        skipped=dict(+skipped),
+    )

@@ -1,0 +1,136 @@
+import json
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from classad import ExprTree
+from classad.errors import InputError
+from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept, wording
+from matchmaker.simulator.runners import in_this_process
+from tests.support.shared import ROOT
+from tests.support.simulation import pool, slot, workload
+
+POOL = pool(
+    [slot(number, Rank=ExprTree("TARGET.Tier ?: 0")) for number in range(4)], "NEGOTIATOR_INTERVAL = 300"
+)
+JOBS = workload(
+    'user = "long"; backlog = 4; per_hour = 1; run_time = "uniform(2h, 3h)"',
+    'user = "urgent"; per_hour = 4; run_time = "10m"; attributes.Tier = 1',
+)
+
+
+def sweep(*sweeps):
+    return swept([Variant("base", POOL.config)], sweeps)
+
+
+def compared(folder, seeds=3, hours=3, values="0,20000", **options):
+    variants = sweep(f"MAXJOBRETIREMENTTIME={values}")
+    return compare(POOL, variants, JOBS, hours=hours, seeds=range(seeds), keep=folder, **options)
+
+
+def test_retirement_trades_badput_for_the_urgent_jobs_wait(tmp_path):
+    result = compared(tmp_path, seeds=5, values="0,20000,0.0")
+    badput, wait = (
+        result.cells("badput_core_hours"),
+        result.cells("wait_mean_seconds", Scope("users", "urgent@x")),
+    )
+    assert [cell.change.verdict for cell in (*badput[1:], *wait[1:])] == ["lower", "same", "higher", "same"]
+    assert "For urgent@x, the mean wait rises" in " ".join(wording.verdict(result, 1))
+
+
+def test_a_sweep_is_a_grid_and_splits_only_at_outer_commas():
+    variants = sweep('RANK = ifThenElse(a, 1, 2), Owner == "x,y"', "B=1,2")
+    assert [(each.config.get("RANK"), each.config.get("B")) for each in variants] == [
+        (rank, b) for rank in ("ifThenElse(a, 1, 2)", 'Owner == "x,y"') for b in "12"
+    ]
+    many = ",".join(map(str, range(40)))
+    for wrong in (["A"], ["A=1,,2"], ["A=1", "a=2"], ["A=1\nB=2"], [f"A={many}", f"B={many}"]):
+        with pytest.raises(InputError, match="--sweep"):
+            sweep(*wrong)
+
+
+def test_an_interrupted_comparison_goes_on_from_its_finished_runs(tmp_path):
+    def interrupted(study, tasks):
+        yield from in_this_process(study, tasks[:3])
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compared(tmp_path / "a", seeds=2, hours=1, runner=interrupted)
+    next((tmp_path / "a").iterdir()).write_text('{"schema": 1, "us')
+    resumed = compared(tmp_path / "a", seeds=2, hours=1)
+    assert resumed.reused == 2
+    assert resumed.outcomes == compared(tmp_path / "b", seeds=2, hours=1).outcomes
+
+
+def test_a_kept_run_is_not_taken_for_one_with_other_inputs(tmp_path):
+    def reused(snapshot=POOL, values="A=1", jobs=JOBS, hours=0.1, seeds=(0,)):
+        return compare(snapshot, sweep(values), jobs, hours=hours, seeds=seeds, keep=tmp_path).reused
+
+    assert (reused(), reused()) == (0, 1)
+    other_pool = pool(
+        [slot(number, Rank=ExprTree("TARGET.Tier ?: 1")) for number in range(4)], "NEGOTIATOR_INTERVAL = 300"
+    )
+    changes = {"snapshot": other_pool, "values": "A=2", "jobs": workload(), "hours": 0.2, "seeds": (1,)}
+    assert [reused(**{name: value}) for name, value in changes.items()] == [0] * 5
+
+
+@pytest.mark.long
+def test_local_processes_agree_with_one_even_if_a_worker_is_killed(tmp_path):
+    others = set(multiprocessing.active_children())
+
+    def kill_one(done, total):
+        if done == 2:
+            os.kill((set(multiprocessing.active_children()) - others).pop().pid, signal.SIGKILL)
+
+    result = compared(tmp_path / "a", seeds=6, hours=12, runner=local_processes(2), progress=kill_one)
+    assert result.outcomes == compared(tmp_path / "b", seeds=6, hours=12).outcomes
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextmanager
+def dask_processes(folder):
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    common, started = [*loopback, "--scheduler-file", folder / "dask.json"], []
+
+    def start(*words):
+        started.append(subprocess.Popen([sys.executable, "-m", "dask", *words, *common], cwd=ROOT))
+
+    try:
+        start("scheduler", "--port", "0")
+        wait_for(lambda: (folder / "dask.json").exists() and (folder / "dask.json").read_text().endswith("}"))
+        for _ in range(2):
+            start("worker", "--no-nanny", "--nthreads", "2", "--local-directory", folder)
+        yield json.loads((folder / "dask.json").read_text())["address"], started[1:]
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+@pytest.mark.long
+def test_dask_agrees_with_one_process_even_if_a_worker_is_lost(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    with dask_processes(tmp_path) as (address, workers), distributed.Client(address) as watcher:
+        watcher.wait_for_workers(2, timeout=120)
+        lost = []
+
+        def kill_one(done, total):
+            if done == 2:
+                lost.extend(task for tasks in watcher.processing().values() for task in tasks)
+                workers[0].kill()
+
+        result = compared(tmp_path / "a", seeds=8, hours=12, runner=dask_cluster(address), progress=kill_one)
+        assert lost and len(watcher.nthreads()) == 1
+    assert result.outcomes == compared(tmp_path / "b", seeds=8, hours=12).outcomes

@@ -1,0 +1,34 @@
+"""Small pools and workloads for the simulator's tests."""
+
+from classad import ExprTree
+from matchmaker import Snapshot
+from matchmaker.simulator.workloads.described import read_described
+
+NOW = 1783286400
+FITS = ExprTree("TARGET.RequestCpus <= MY.Cpus && TARGET.RequestMemory <= MY.Memory")
+
+
+def slot(number, **more):
+    usual = {"Name": f"slot{number}@node", "MyCurrentTime": NOW, "Cpus": 1, "Memory": 4096, "Disk": 10**7}
+    return usual | {"State": "Unclaimed", "Activity": "Idle", "Requirements": FITS, "Rank": 0.0} | more
+
+
+def busy(user, seconds):
+    who = {"RemoteUser": f"{user}@x", "RemoteOwner": f"{user}@x", "JobStart": NOW - seconds}
+    return who | {"State": "Claimed", "Activity": "Busy", "CurrentRank": 0.0}
+
+
+def job(cluster, owner, **more):
+    usual = {"ClusterId": cluster, "ProcId": 0, "Owner": owner, "JobStatus": 1, "Requirements": True}
+    return usual | {"RequestCpus": 1, "RequestMemory": 128} | more
+
+
+def pool(slots, config="", jobs=(), priorities=()):
+    slots = [slot(number) for number in range(1, slots + 1)] if isinstance(slots, int) else slots
+    return Snapshot(slots, jobs, priorities, "UID_DOMAIN = x\n" + config)
+
+
+def workload(*streams, snapshot=""):
+    """Each stream is the keys of a `[[jobs]]` table, with `; ` between them."""
+    tables = [f"[snapshot]; {snapshot}", *(f"[[jobs]]; {stream}" for stream in streams)]
+    return read_described("\n".join(tables).replace("; ", "\n"), "jobs.toml")
