@@ -44,6 +44,7 @@ def print_explanation(explanation: Explanation) -> None:
     _say(explanation.verdict, bold=True)
     for detail in explanation.details:
         _say(detail)
+    _section("Its earlier runs", explanation.past)
     if eviction := explanation.eviction:
         _section(f"Why {printable(eviction.victim)} loses {printable(eviction.slot)}", [eviction.because])
         _section("What had no say", eviction.not_asked)

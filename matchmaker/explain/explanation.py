@@ -77,4 +77,5 @@ class Explanation:
     unknown_names: list[UnknownName] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
     eviction: Eviction | None = None
+    past: list[str] = field(default_factory=list)
     annotated: dict[str, list[Part]] = field(default_factory=dict)

@@ -49,6 +49,11 @@ def as_number(value: Datum) -> float | None:
     return value if type(value) in (int, bool) else None  # type: ignore[return-value]
 
 
+def same(one: tuple[str, Entry | None], other: tuple[str, Entry | None] | None) -> bool:
+    """Of two items of `Ad.own`. Python holds 1, 1.0 and True equal, and ClassAds do not."""
+    return one is other or (other is not None and type(one[1]) is type(other[1]) and one[1] == other[1])
+
+
 class RememberedLayer(dict[str, Expr | None]):
     """A layer that is slow to read, such as a table's row, with each answer kept."""
 
@@ -103,15 +108,12 @@ class Ad:
 
     def entry(self, key: str) -> Entry | None:
         """The unevaluated attribute of this lower-case name."""
-        found = self.own.get(key)
-        if found is not None:
-            return found[1]
-        parent = self.parent
-        if parent is None:
-            return None
-        if isinstance(parent, Ad):
-            return parent.entry(key)
-        tree = parent.get(key)
+        layer: Layer | None = self
+        while isinstance(layer, Ad):
+            if key in layer.own:
+                return layer.own[key][1]
+            layer = layer.parent
+        tree = None if layer is None else layer.get(key)
         return None if tree is None else as_entry(tree)
 
     def get(self, key: str, /) -> Expr | None:
@@ -162,6 +164,9 @@ class Ad:
         return value if type(value) is str else default
 
     def number(self, name: str, default: float = 0) -> float:
+        entry = self.entry(name.lower())
+        if entry is None or type(entry) is int:
+            return default if entry is None else entry
         number = as_number(self.value(name))
         return default if number is None else number
 
@@ -183,9 +188,10 @@ class Ad:
     def delete(self, *names: str) -> None:
         for name in names:
             key = name.lower()
-            self.own.pop(key, None)
-            if self.entry(key) is not None:
+            if self.parent is not None and self.parent.get(key) is not None:
                 self.own[key] = name, None
+            else:
+                self.own.pop(key, None)
 
     def retire(self, *names: str) -> None:
         """Move each attribute X that is present to `LastX`."""

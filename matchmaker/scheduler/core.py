@@ -74,6 +74,8 @@ class Scheduler:
 
     def _set_up(self, ads: AdTable) -> None:
         """Every slot starts unclaimed; `adopt` puts a job that is already running on one."""
+        if "SlotWeight" not in ads:  # or the negotiator would fill it in anew for every cycle
+            ads = ads.with_columns({"SlotWeight": [self.policy.slot_weight] * len(ads)})
         for row in range(len(ads)):
             slot = Slot("", RememberedLayer(ads.row(row)), "")
             slot.name = slot.base = slot.text("Name")
@@ -84,7 +86,13 @@ class Scheduler:
         readers = [
             tree for name in ads.names_with_expressions() for _, tree in ads.column(name).expressions()
         ]
-        knobs = (self.policy.job_constraint, schedd.start_vanilla, schedd.job_weight)
+        knobs = (
+            self.policy.job_constraint,
+            schedd.start_vanilla,
+            schedd.job_weight,
+            self.policy.slot_constraint,
+            self.policy.pool_size_constraint,
+        )
         self.job_table.note_readers([*readers, *policy_expressions(self.policy), *filter(None, knobs)])
         for slot in self.slots.values():
             slot.delete(*OF_THE_CLAIM, *OF_THE_JOB, *OF_THE_WAITING)
@@ -149,16 +157,27 @@ class Scheduler:
     def after_commit(self, effect: Callable[[], None]) -> None:
         self._effects.append(effect)
 
-    def drain(self) -> None:
+    def drain(self, *, fast: bool = False) -> None:
         """Evict every job and start no other."""
         with self.transaction():
             self.draining = True
             stop = Stop(Cause.SHUTDOWN, "The pool was shut down", {})
             for run in list(self.runs.by_id.values()):
-                self.runs.stop(run, stop)
+                self.runs.stop(run, stop, fast=fast)
             for slot in list(self.slots.values()):
                 if slot.claim is not None and slot.task is None:
                     self.startd.release(slot)
+
+    def has_work(self) -> bool:
+        """Whether any job is running, waiting to, or held in a way that its own policy may yet undo."""
+        if self.runs.by_id or self.job_table.idle:
+            return True
+        return any(
+            job.status in (Status.IDLE, Status.RUNNING)
+            or job.text("Managed") == "External"
+            or (job.id in self._under_policy and self.queue.policy.may_be_released(job))
+            for job in self.jobs.values()
+        )
 
     def _review_all(self) -> None:
         for slot in list(self.slots.values()):

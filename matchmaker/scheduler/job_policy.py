@@ -101,6 +101,10 @@ class JobPolicy:
         done = self.probe.number(job.entry("onexitremove"), job)
         return Verdict(Change.EVICT if done is not None and int(done) == 0 else Change.EXIT, "")
 
+    def may_be_released(self, job: Job) -> bool:
+        has_rule = len(self._release) > 1 or job.entry("periodicrelease") not in (None, False)
+        return job.status is Status.HELD and has_rule and self._may_release(job)
+
     def _may_release(self, job: Job) -> bool:
         if job.integer("HoldReasonCode") == HoldCode.UserRequest:
             return False

@@ -53,6 +53,8 @@ class Change(enum.Enum):
     EXIT = "completed"
     EVICT = "requeued"
 
+    __hash__ = object.__hash__
+
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = Status
 
@@ -97,6 +99,7 @@ TRANSITIONS: dict[Status, dict[Change, Status]] = {
 class HoldCode(enum.IntEnum):
     """`HoldReasonCode`."""
 
+    Unspecified = 0
     UserRequest = 1
     JobPolicy = 3
     JobPolicyUndefined = 5
@@ -148,16 +151,13 @@ class Job(Ad):
     job belongs to the history.
     """
 
-    __slots__ = ("gone", "id", "run", "status")
+    __slots__ = ("gone", "id", "run", "status", "universe")
 
     def __init__(self, job_id: JobId, ad: Ad, run: str | None = None, *, gone: bool = False) -> None:
         self.own, self.parent = ad.own, ad.parent
         self.id, self.run, self.gone = job_id, run, gone
         self.status = _STATUSES[self.integer("JobStatus", IDLE)]
-
-    @property
-    def universe(self) -> int:
-        return self.integer("JobUniverse", VANILLA)
+        self.universe = self.integer("JobUniverse", VANILLA)
 
     def status_after(self, change: Change) -> Status:
         status = TRANSITIONS[self.status].get(change)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from classad.columnar.choose import Engine
 from classad.columnar.table import AdTable
-from matchmaker.negotiator import Match, Negotiator, Result
+from matchmaker.negotiator import Match, Negotiator
 from matchmaker.scheduler import carving
 from matchmaker.scheduler.clock import next_tick
 from matchmaker.scheduler.dedicated import Dedicated
@@ -17,7 +19,8 @@ from matchmaker.snapshot import Snapshot
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler
 
-_PRIORITY_COLUMNS = ("Name", "Priority", "PriorityFactor", "Floor", "Ceiling")
+_PRIORITY_FIGURES = ("Priority", "PriorityFactor", "Floor", "Ceiling")
+_NONE = AdTable()
 
 
 class Matchmaking:
@@ -29,8 +32,6 @@ class Matchmaking:
         self._interval = max(0.05, core.policy.config.number("NEGOTIATOR_INTERVAL", 60))
         self._origin, self._last = core.clock.now, -math.inf
         self.dedicated = Dedicated(core)
-        self.cycles = 0
-        self.last_result: Result | None = None
 
     def hurry(self) -> None:
         """Something has changed that could let an idle job run."""
@@ -53,8 +54,7 @@ class Matchmaking:
         self._last = now = core.clock.now
         self.dedicated.schedule(acquire=True)
         if core.job_table.idle and core.slots:
-            result = self.last_result = self._negotiator.cycle(self._snapshot())
-            self.cycles += 1
+            result = self._negotiator.cycle(self._snapshot())
             for match in (*result.matches, *result.leftover_matches):
                 self._claim(match)
             for listener in core.cycle_listeners:
@@ -71,8 +71,13 @@ class Matchmaking:
                     carving.list_children(slot, core.probe)
                     core.touch(slot)
         ads = core.accountant.ads()
-        priorities = AdTable.from_columns({name: [ad[name] for ad in ads] for name in _PRIORITY_COLUMNS})
-        slots, jobs, now = core.slot_table.table(), core.job_table.table(), int(core.clock.now)
+        figures = {name: np.array([ad[name] for ad in ads], np.float64) for name in _PRIORITY_FIGURES}
+        priorities = AdTable.from_columns({"Name": [ad["Name"] for ad in ads], **figures})
+        slots, jobs, now = (
+            core.slot_table.table(core.job_table.mentioned),
+            core.job_table.table(),
+            int(core.clock.now),
+        )
         return Snapshot(slots, jobs, priorities, core.config, now, _NONE, _NONE)
 
     def _claim(self, match: Match) -> None:
@@ -83,6 +88,3 @@ class Matchmaking:
         if job.id in core.job_table.idle:
             victims = [slot.children[name] for name in match.dslots if name in slot.children]
             core.schedd.claim(slot, job, match.submitter, victims)
-
-
-_NONE = AdTable()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import gc
+import hashlib
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -24,6 +26,7 @@ from matchmaker.scheduler.slots import TICKING
 from matchmaker.scheduler.sqlite_store import SqliteStore
 
 if TYPE_CHECKING:
+    from matchmaker.scheduler.submit import Submitter
     from matchmaker.snapshot import Snapshot
 
 
@@ -33,6 +36,7 @@ class Submission(NamedTuple):
     cluster: int
     jobs: int
     repeated: bool = False
+    warnings: tuple[str, ...] = ()
 
     @property
     def ids(self) -> list[JobId]:
@@ -48,10 +52,10 @@ class Outcome:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """A large action makes many objects and no cycles; Python's collector would double its time."""
-    enabled = gc.isenabled()
-    gc.disable()
+    if enabled := gc.isenabled():  # or two threads could leave it off for good
+        gc.disable()
     try:
         yield
     finally:
@@ -106,18 +110,38 @@ class Pool:
     @config.setter
     def config(self, config: Config) -> None:
         with self.store.transaction():
-            self.store.put(
-                "pool", "config", {name: config.get(name) or "" for name in config.explicit_names()}
-            )
+            known = filter(config.is_known, config.explicit_names())
+            self.store.put("pool", "config", {name: config.get(name) or "" for name in known})
 
     @contextmanager
     def transaction(self) -> Iterator[Queue]:
         """Jobs read inside the block may be changed through the `Queue`. An exception undoes everything."""
-        with _without_collection(), self.store.transaction():
+        with without_collection(), self.store.transaction():
             queue = Queue(self.config, self._probe, self.store.next_id)
             yield queue
             self.store.save(queue.clusters, queue.changed.values(), queue.events)
         self.folder.wake_daemon()
+
+    def has_daemon(self) -> bool:
+        return self.folder.has_daemon()
+
+    def submit(
+        self,
+        text: str,
+        *,
+        file: str = "<submit>",
+        macros: Mapping[str, str] | None = None,
+        submitter: Submitter | None = None,
+        key: str | None = None,
+    ) -> Submission:
+        """Queue all the jobs of a submit file's text, or none. With a `key` that was used before, none."""
+        from matchmaker.scheduler.submit import SubmitFile, Submitter
+
+        source, who = SubmitFile(text, file, macros), submitter or Submitter.local()
+        who = dataclasses.replace(who, config=who.config or self.config)
+        digest = hashlib.sha256(source.text.encode("utf-8", "backslashreplace")).hexdigest()
+        done = self.submit_ads(lambda cluster: source.build(cluster, who), key=key, digest=digest)
+        return done._replace(warnings=tuple(source.warnings))
 
     def submit_ads(
         self, build: Callable[[int], tuple[Ad, Iterable[Ad]]], *, key: str | None = None, digest: str = ""
@@ -148,7 +172,7 @@ class Pool:
     def history(
         self, *targets: Target, constraint: str | None = None, after: JobId | None = None
     ) -> Iterator[Job]:
-        """The jobs that have left the queue, the newest first."""
+        """The jobs that have left, the newest first."""
         return Selection(targets, constraint, self._probe).in_history(self.store, after)
 
     def job(self, job_id: str | JobId) -> Job:
@@ -279,8 +303,13 @@ class Pool:
         from matchmaker.snapshot import Snapshot
 
         with self.store.reading():
-            slots, jobs = ((dict(ad.entries().values()) for ad in ads) for ads in (self.slots(), self.jobs()))
+            slots, jobs = ((_public(ad) for ad in ads) for ads in (self.slots(), self.jobs()))
             return Snapshot(slots, jobs, self.priorities(), self.config, int(self.clock.now))
+
+
+def _public(ad: Ad) -> dict[str, Any]:
+    """A job's environment may hold secrets, and matching has no use for it."""
+    return dict(item for key, item in ad.entries().items() if key not in ("environment", "env"))
 
 
 def _signed(reason: str, command: str) -> str:

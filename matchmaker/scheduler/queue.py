@@ -26,7 +26,8 @@ _HOLD_NAMES = {code.value: code.name for code in HoldCode}
 # The queue's own bookkeeping: neither a submit file nor `set_attribute` may touch it.
 RESERVED = frozenset(
     """clusterid procid globaljobid owner user qdate jobstatus lastjobstatus jobstatusonrelease jobuniverse
-    managed vacaterequested gridresource gridjobid gridjobname gridjobstatus""".split()
+    managed vacaterequested gridresource gridjobid gridjobname gridjobstatus gridstage griderror
+    griderrorcount gridresourceunavailabletime""".split()
 )
 
 
@@ -106,6 +107,7 @@ class Queue:
         now = int(self.clock.now)
         defaults: dict[str, Entry] = {
             "JobStatus": 1,
+            "TotalSubmitProcs": size,
             "QDate": now,
             "EnteredCurrentStatus": now,
             "User": f"{shared.text('Owner', 'nobody')}@{self.domain}",

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 OF_THE_CLAIM = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "PublicClaimId")
 OF_THE_JOB = ("JobId", "GlobalJobId", "JobStart", "JobRunOrigin", "JobRetirementEnds", "TotalJobRunTime")
 OF_THE_WAITING = tuple(
-    "Preempting" + name for name in ("User", "Owner", "Rank", "AccountingGroup", "ConcurrencyLimits")
+    "Preempting" + name for name in ("User", "Owner", "Rank", "JobId", "AccountingGroup", "ConcurrencyLimits")
 )
 
 
@@ -65,7 +65,7 @@ class Startd:
             self._core.schedd.drop(slot.waiting)
         slot.waiting, claim.slot = claim, slot
         self._name_holder(slot, claim, job, "Preempting", "Preempting")
-        slot.set(PreemptingRank=claim.rank)
+        slot.set(PreemptingRank=claim.rank, PreemptingJobId=str(job.id))
         self.review(slot)
         return True
 

@@ -12,17 +12,26 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
+from classad.columnar.column import Column, Dictionary
 from classad.columnar.table import MISSING, AdTable
+from classad.columnar.tags import INTEGER
 from classad.syntax import walk
 from classad.syntax.tree import Expr, Ref, Select
-from matchmaker.scheduler.ad import Ad, Entry
+from matchmaker.scheduler.ad import Ad, Entry, same
 from matchmaker.scheduler.jobs import Job, JobId, Status
 from matchmaker.scheduler.slots import Slot
 
 _PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
 _ALWAYS_READ = """requirements rank concurrencylimits owner user accountinggroup jobuniverse
     requestcpus requestmemory requestdisk requestgpus""".split()
+
+
+# These change with every job, and the negotiator does not look at them unless an expression does.
+_RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate enteredcurrentactivity remoteowner
+    imagesize executablesize diskusage jobuniverse residentsetsize memoryusage preemptingjobid preemptingowner
+    dslotid totalslotcpus totalslotmemory totalslotdisk totalslotgpus""".split()
 
 
 @lru_cache(maxsize=4096)
@@ -56,13 +65,12 @@ class JobTable:
         self._lines: dict[str, list[tuple[tuple[int, ...], JobId, Shape]]] = defaultdict(list)
         self._line_shapes: dict[str, Counter[Shape]] = defaultdict(Counter)
         self.idle: dict[JobId, Shape] = {}
+        self.mentioned: set[str] = set()
 
     def note_readers(self, trees: Iterable[Expr]) -> None:
-        """Expressions that will be evaluated against jobs."""
+        """Expressions that will be evaluated against jobs. They are noted before any job is listed."""
         self._significant.update(*map(_names_in, trees))
-        self._of_cluster.clear()
-        for job in [job for job in self._jobs if job.id in self.idle]:
-            self.list(job, Status.IDLE)
+        self.mentioned |= self._significant
 
     def shape_of(self, job: Job) -> Shape:
         cluster = job.parent
@@ -84,6 +92,7 @@ class JobTable:
                 pending += more.intersection(entries)
         signature = frozenset((name, type(entry), entry) for name, entry in kept.items())
         if (shape := self._shapes.get(signature)) is None:
+            self.mentioned |= read
             own = Ad(dict(sorted(kept.items())))
             order = tuple(-own.integer(name) for name in _PRIORITIES)
             shape = self._shapes[signature] = Shape(own, self._submitter(own), order)
@@ -163,8 +172,18 @@ class JobTable:
             self._table = self._table.append(dict(shape.ad.own.values()) for shape in new)
         shape, cluster, proc, status = (np.array(column) for column in self._columns)
         return self._table.take(shape).with_columns(
-            {"ClusterId": cluster, "ProcId": proc, "JobStatus": status}
+            {"ClusterId": _integers(cluster), "ProcId": _integers(proc), "JobStatus": _integers(status)}
         )
+
+
+def _integers(values: NDArray[np.int64]) -> Column | NDArray[np.int64]:
+    """Numbers that lie close together are their own codes, which saves sorting them in every cycle."""
+    if not len(values) or (high := int(values.max())) - (low := int(values.min())) > 2 * len(values):
+        return values
+    span = np.arange(low, high + 1)
+    return Column(
+        (values - (low - 1)).astype(np.int32), Dictionary(np.full(len(span), INTEGER, np.uint8), span, [])
+    )
 
 
 class SlotTable:
@@ -176,6 +195,7 @@ class SlotTable:
         self._rows = {slot: row for row, slot in enumerate(slots.values())}
         self._shown: dict[Slot, dict[str, tuple[str, Entry | None]]] = {slot: {} for slot in self._rows}
         self._stale: dict[Slot, None] = {}
+        self._unread = set(_RARELY_READ)
 
     def touch(self, slot: Slot) -> None:
         if slot in self._rows or self._slots.get(slot.name) is slot:
@@ -183,7 +203,11 @@ class SlotTable:
         else:
             self._stale.pop(slot, None)
 
-    def table(self) -> AdTable:
+    def table(self, mentioned: set[str]) -> AdTable:
+        """`mentioned` holds every name in the slots', the jobs' and the negotiator's expressions."""
+        if not self._unread.isdisjoint(mentioned):
+            self._unread -= mentioned
+            self._stale |= dict.fromkeys(self._slots.values())
         live = [slot for slot in self._stale if self._slots.get(slot.name) is slot]
         gone = [slot for slot in self._stale if self._slots.get(slot.name) is not slot]
         new = [slot for slot in live if slot not in self._rows]
@@ -206,8 +230,8 @@ class SlotTable:
         self._rows = dict(zip(rows, range(len(rows)), strict=True))
 
     def _changes(self, slot: Slot) -> dict[str, Any]:
-        own, shown = slot.own, self._shown[slot]
-        changed = {item[0]: item[1] for key, item in own.items() if shown.get(key) is not item}
+        shown, unread = self._shown[slot], self._unread
+        own = self._shown[slot] = {key: item for key, item in slot.own.items() if key not in unread}
+        changed = {item[0]: item[1] for key, item in own.items() if not same(item, shown.get(key))}
         changed |= {shown[key][0]: slot.get(key) for key in shown.keys() - own.keys()}
-        self._shown[slot] = dict(own)
         return {name: MISSING if entry is None else entry for name, entry in changed.items()}

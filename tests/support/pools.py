@@ -39,7 +39,7 @@ SWITCHES = {
     "NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES = True": 0.1,
     "USE_GLOBAL_JOB_PRIOS = True": 0.08,
     "USE_RESOURCE_REQUEST_COUNTS = False": 0.04,
-    "NEGOTIATE_ALL_JOBS_IN_CLUSTER = True": 0.04,
+    "NEGOTIATE_ALL_JOBS_IN_CLUSTER = True\nUSE_RESOURCE_REQUEST_COUNTS = True": 0.04,
     "NEGOTIATOR_SLOT_CONSTRAINT = Serial % 7 != 0": 0.08,
     "NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT = Memory > 2048": 0.08,
     "NEGOTIATOR_JOB_CONSTRAINT = RequestMemory != 1024": 0.08,
@@ -186,7 +186,9 @@ class RandomPool:
             "Activity": '"Idle"',
             "EnteredCurrentState": NOW - choice([60, 7200]),
         }
-        extras = {"Offline": "true", "GhostMultiplier": 3, "DaemonShutdown": "Serial % 2 == 0"}
+        extras = {"GhostMultiplier": 3, "DaemonShutdown": "Serial % 2 == 0"} | (
+            {} if busy or self.takes_children else {"Offline": "true"}
+        )
         slot |= {
             key: value for key, value in extras.items() if self.chance(0.02) and "DynamicSlot" not in slot
         }

@@ -1,10 +1,14 @@
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
 
 from classad.cli.terminal import counted, printable
+from matchmaker.cli.pool_options import pool_option
+from matchmaker.scheduler import Pool
+from matchmaker.scheduler.folder import POOL_VARIABLE
 from matchmaker.snapshot import capture
 
 
@@ -13,11 +17,25 @@ from matchmaker.snapshot import capture
 @click.option(
     "-pool", "collector", metavar="HOST[:PORT]", help="The collector of the HTCondor pool to capture."
 )
-def command(folder: Path, collector: str | None) -> None:
-    """Capture a live pool into a new folder, through the condor_* tools on the PATH.
+@pool_option
+def command(folder: Path, collector: str | None, pool: str | None) -> None:
+    """Capture a live pool into a new folder.
+
+    With --pool or $MATCHMAKER_POOL it is a pool of `matchmaker run`. Otherwise, or with -pool, it is
+    HTCondor's, read through the condor_* tools on the PATH.
 
     The folder appears whole or not at all. Claim ids and job environments are left out.
     """
+    if collector and pool:
+        raise click.UsageError("give -pool for HTCondor's collector, or --pool for a folder, not both")
+    if not collector and (pool or os.environ.get(POOL_VARIABLE)):
+        with Pool(pool) as live:
+            snapshot = live.snapshot()
+        snapshot.write(folder)
+        click.echo(
+            f"{folder}: {counted(len(snapshot.slots), 'slot')} and {counted(len(snapshot.jobs), 'job')}"
+        )
+        return
     snapshot = capture(folder, collector, lambda step: click.echo(printable(step), err=True))
     click.echo(
         f"{folder}: {counted(len(snapshot.slots), 'slot')} and {counted(len(snapshot.jobs), 'job')} of "

@@ -2,13 +2,17 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import re
 from typing import Any
 
 import click
 
+from matchmaker.cli.pool_options import open_pool, pool_options
 from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
 from matchmaker.cli.why_report import print_explanation
 from matchmaker.explain import why
+from matchmaker.scheduler import Pool
+from matchmaker.scheduler.why import why as live_why
 
 
 @click.command("why")
@@ -20,17 +24,32 @@ from matchmaker.explain import why
     help="With a job, show each part's value for this slot. Alone, ask about the slot.",
 )
 @snapshot_options
+@pool_options
 @format_option
 def command(snapshot: str | None, job: str | None, slot: str | None, format: str, **parts: Any) -> None:
     """Say why a job stays idle, what it wins, or why it is evicted, in the next cycle.
 
-    JOB is an id such as 12.0, or SCHEDD#12.0 where several schedds have one.
+    JOB is an id such as 12.0, or SCHEDD#12.0 where several schedds have one. With no SNAPSHOT, the live
+    pool is asked, and also tells why the job's earlier runs were evicted.
     """
-    if job is None and parts["slots"] and parts["jobs"]:
+    where = {name: parts.pop(name) for name in ("pool", "url", "token_file")}
+    pool = where["pool"] or where["url"]
+    in_parts = parts["slots"] and parts["jobs"]
+    if job is None and (in_parts or pool or re.fullmatch(r"\d+\.\d+", snapshot or "")):
         snapshot, job = None, snapshot
     if job is None and slot is None:
         raise click.UsageError("name a JOB, or a --slot")
-    explanation = why(read_snapshot(snapshot, **parts), job, slot)
+    if snapshot is not None and pool:
+        raise click.UsageError("name a SNAPSHOT or a live pool, not both")
+    if snapshot is not None or in_parts:
+        explanation = why(read_snapshot(snapshot, **parts), job, slot)
+    elif any(parts.values()):
+        raise click.UsageError(
+            "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
+        )
+    else:
+        live = open_pool(**where)
+        explanation = live_why(live, job, slot) if isinstance(live, Pool) else live.why(job, slot)
     if format == "json":
         click.echo(json.dumps(dataclasses.asdict(explanation)))
     else:

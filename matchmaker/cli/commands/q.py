@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from classad.cli.condor_flags import CondorCommand, listing_options
+from matchmaker.cli.pool_options import conjunction, open_pool, pool_options
+from matchmaker.cli.queue_report import (
+    in_order,
+    print_batches,
+    print_jobs,
+    print_totals,
+    take_listing,
+    write_listing,
+)
+from matchmaker.scheduler import Status
+from matchmaker.scheduler.pool import without_collection
+
+_STATUSES = {"hold": {Status.HELD}, "run": {Status.RUNNING, Status.SUSPENDED}, "idle": {Status.IDLE}}
+
+
+@click.command("q", cls=CondorCommand)
+@click.argument("targets", nargs=-1, metavar="[JOB|CLUSTER|OWNER]...")
+@click.option("-nobatch", "--nobatch", is_flag=True, help="A line for each job, not for each batch.")
+@click.option("-hold", "-held", "--hold", "view", flag_value="hold", help="Held jobs, with their reasons.")
+@click.option("-run", "--run", "view", flag_value="run", help="Running jobs, with their slots.")
+@click.option("-idle", "--idle", "view", flag_value="idle", help="Idle jobs.")
+@click.option("-totals", "--totals", is_flag=True, help="Only the counts.")
+@click.option(
+    "-all", "-allusers", is_flag=True, expose_value=False, help="Every owner's jobs, as without it."
+)
+@listing_options
+@pool_options
+def command(
+    targets: tuple[str, ...],
+    constraint: tuple[str, ...],
+    nobatch: bool,
+    view: str | None,
+    totals: bool,
+    **options: Any,
+) -> None:
+    """List the jobs in the queue."""
+    listing, statuses = take_listing(options), _STATUSES.get(view or "", set(Status))
+    every = open_pool(**options).jobs(*targets, constraint=conjunction(constraint))
+    found = (job for job in every if job.status in statuses)
+    with without_collection():
+        if listing.is_chosen:
+            write_listing(listing, found)
+            return
+        jobs = in_order(listing, found)
+        if not totals:
+            if nobatch or view or listing.order:
+                print_jobs(jobs, view or "")
+            else:
+                print_batches(jobs)
+            click.echo()
+        print_totals(jobs)

@@ -1,0 +1,55 @@
+"""From a job ad to what an executor starts."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from classad.closures import evaluate
+from classad.errors import InputError
+from classad.values import UNDEFINED, Attributes
+from matchmaker.scheduler.submit import words
+
+# What HTCondor leaves in the ad of a parallel job where the submit file said $(Node).
+NODE_PLACEHOLDER = "#pArAlLeLnOdE#"
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    """A process to start. Every path is absolute, and `env` holds the job's own variables only."""
+
+    argv: list[str]
+    env: dict[str, str]
+    cwd: str
+    stdin: str
+    stdout: str
+    stderr: str
+
+
+def command_line(job: Attributes, *, node: int | None = None) -> CommandLine:
+    """How to start `job`, or one node of a parallel job."""
+
+    def text(name: str) -> str | None:
+        tree = job.get(name.lower())
+        value = UNDEFINED if tree is None else evaluate(tree, job)
+        if value is UNDEFINED:
+            return None
+        if not isinstance(value, str):
+            raise InputError(f"the job's {name} is not a string")
+        return value if node is None else value.replace(NODE_PLACEHOLDER, str(node))
+
+    def path(name: str) -> str:
+        return str(PurePath(cwd, text(name) or os.devnull))
+
+    cwd = text("Iwd") or "/"
+    if not text("Cmd"):
+        raise InputError("the job has no Cmd")
+    arguments, old_arguments = text("Arguments"), text("Args") or ""
+    variables, old_variables = text("Environment"), text("Env") or ""
+    try:
+        argv = words.split_new(arguments) if arguments else words.split_old(old_arguments)
+        env = words.new_variables(variables) if variables else words.old_variables(old_variables)
+    except ValueError as error:
+        raise InputError(f"the job's arguments or environment cannot be read: {error}") from None
+    return CommandLine([path("Cmd"), *argv], env, cwd, path("In"), path("Out"), path("Err"))

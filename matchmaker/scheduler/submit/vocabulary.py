@@ -1,0 +1,72 @@
+"""The submit commands that HTCondor has and we do not honour, and the attributes that users cannot set."""
+
+from __future__ import annotations
+
+from matchmaker.scheduler.queue import RESERVED
+
+_IN_PLACE = "jobs run in place, in their initial directory, so no file is transferred"
+
+# Why not, and then the commands. One that ends in `*` stands for all that begin so.
+_UNSUPPORTED = {
+    _IN_PLACE: """
+        transfer_output_remaps transfer_plugins transfer_checkpoint_files output_destination output_directory
+        checkpoint_destination public_input_files encrypt_input_files encrypt_output_files
+        dont_encrypt_input_files dont_encrypt_output_files encrypt_execute_directory max_transfer_input_mb
+        max_transfer_output_mb remote_initialdir copy_to_spool manifest manifest_dir skip_if_dataflow
+        erase_output_and_error_on_restart mount_under_scratch file_remaps buffer_files buffer_size
+        buffer_block_size fetch_files compress_files append_files local_files""",
+    "jobs run as plain processes, with no container, virtual machine or JVM": """
+        docker_image docker_network_type docker_pull_policy docker_override_entrypoint docker_send_credentials
+        container_image container_service_names container_target_dir container_is_common transfer_container
+        vm_type vm_memory vm_vcpus vm_disk vm_checkpoint vm_networking vm_networking_type vm_macaddr vm_vnc
+        vm_no_output_vm xen_kernel xen_initrd xen_root xen_kernel_params jar_files java_vm_args
+        java_vm_arguments java_vm_arguments2""",
+    "no credentials are managed": """
+        x509userproxy use_x509userproxy delegate_job_gsi_credentials_lifetime use_scitoken use_scitokens
+        scitokens_file use_oauth_services send_credential aws_access_key_id_file aws_secret_access_key_file
+        aws_region s3_access_key_id_file s3_secret_access_key_file gs_access_key_id_file
+        gs_secret_access_key_file""",
+    "a job starts as soon as it is matched": """
+        deferral_time deferral_window deferral_prep_time cron_minute cron_hour cron_day_of_month cron_month
+        cron_day_of_week cron_window cron_prep_time next_job_start_delay""",
+    "every job is queued at once; concurrency_limits caps how many run": """
+        max_materialize max_idle materialize_max_idle""",
+    "the only grid resource is `batch sge`": "ec2_* gce_* azure_* arc_* cloud_label_* boinc_*",
+    "text from a submit file never becomes an option of qsub": "batch_extra_submit_args",
+    "the job event log has one format and fixed contents": """
+        log_xml dagman_log job_ad_information_attrs ulog_execute_attrs submit_event_notes
+        submit_event_user_notes""",
+    "write `arguments` and `environment`, in double quotes for the new syntax": "arguments2 environment2",
+    "": """
+        checkpoint_exit_code retry_request_memory retry_request_memory_max retry_request_memory_increase
+        retry_request_disk retry_request_disk_max retry_request_disk_increase on_evict_checks noop_job
+        noop_job_exit_code noop_job_exit_signal job_machine_attrs job_machine_attrs_history_length
+        match_list_length want_io_proxy want_job_networking want_graceful_removal coresize core_size
+        stack_size primary_unix_group load_profile rootdir cuda_version tool_daemon_* suspend_job_at_exec
+        parallel_script_shadow parallel_script_starter interactive_args interactive_executable starter_debug
+        starter_log email_attributes shell remove_kill_sig hold_kill_sig gpus_minimum_runtime
+        run_as_owner preserve_relative_paths""",
+}
+_REASONS = {name: reason for reason, names in _UNSUPPORTED.items() for name in names.split()}
+_PREFIXES = tuple(name for name in _REASONS if name.endswith("*"))
+
+
+def refusal(command: str, value: str) -> str | None:
+    """Why `command = value` cannot be honoured. None if it can, or if it is only a macro."""
+    name = command.lower()
+    if name.startswith("my."):
+        reserved = name[3:] in RESERVED
+        return f"{command[3:]} belongs to the queue, and a submit file cannot set it" if reserved else None
+    listed = next((prefix for prefix in _PREFIXES if name.startswith(prefix[:-1])), name)
+    if listed not in _REASONS or asks_nothing(name, value):
+        return None
+    return f"{command} is not supported" + (f": {_REASONS[listed]}" if _REASONS[listed] else "")
+
+
+def asks_nothing(name: str, value: str) -> bool:
+    """Whether this line turns off a feature that we do not have anyway."""
+    return name in _REASONS and value.lower() in ("", "false") and name != "want_job_networking"
+
+
+def in_place(entry: str) -> str:
+    return f"is not supported for {entry}: {_IN_PLACE}"

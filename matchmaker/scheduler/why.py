@@ -1,0 +1,95 @@
+"""`why` for a live pool: the next cycle's account of a job, and what has happened to it so far."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from matchmaker import explain
+from matchmaker.explain import Explanation
+from matchmaker.scheduler.jobs import GRID, PARALLEL, Cause, Event, Job, Status
+from matchmaker.scheduler.pool import Pool
+
+_MOST_EVICTIONS = 10
+
+
+def why(pool: Pool, job_id: str | None = None, slot: str | None = None) -> Explanation:
+    if job_id is None:
+        return explain.why(pool.snapshot(), None, slot)
+    job = pool.job(job_id)
+    if verdict := _outside_negotiation(pool, job):
+        outcome: Any = "running" if job.status is Status.RUNNING else "not offered"
+        explanation = Explanation(str(job.id), outcome, f"Job {job.id} {verdict}.", pool.config.version)
+    else:
+        explanation = explain.why(pool.snapshot(), str(job.id), slot)
+    explanation.details += _circumstances(pool, job)
+    evictions = [event for event in pool.events(job.id) if event.kind == "EVICTED"]
+    if (untold := len(evictions) - _MOST_EVICTIONS) > 0:
+        explanation.past.append(f"{untold} earlier evictions are not shown.")
+    explanation.past += map(_told, evictions[-_MOST_EVICTIONS:])
+    return explanation
+
+
+def _outside_negotiation(pool: Pool, job: Job) -> str | None:
+    if job.status is Status.COMPLETED:
+        how = (
+            f"signal {job.integer('ExitSignal')}"
+            if "ExitSignal" in job
+            else f"exit code {job.integer('ExitCode')}"
+        )
+        return f"has completed, with {how}"
+    if job.status is Status.REMOVED:
+        return f"was removed: {job.text('RemoveReason')}"
+    if job.status is Status.HELD:
+        return f"is held, with code {job.integer('HoldReasonCode')}: {job.text('HoldReason')}"
+    if job.universe == GRID:
+        return f"is {job.status.name.lower()}, and its place is chosen by {job.text('GridResource')}"
+    if job.status is Status.IDLE and job.run is not None:
+        return "waits for the processes of its last run to end"
+    if job.universe == PARALLEL:
+        if job.status is not Status.IDLE:
+            return f"is running on {job.text('RemoteHosts') or job.text('RemoteHost')}"
+        return f"waits until {job.integer('MaxHosts')} dedicated slots that match it are free together"
+    for slot in pool.slots() if job.status is Status.IDLE else ():
+        if slot.text("PreemptingJobId") == str(job.id):
+            return f"has won {slot.text('Name')}, and waits for job {slot.text('JobId')} to leave it"
+    return None
+
+
+def _circumstances(pool: Pool, job: Job) -> Iterator[str]:
+    if job.gone:
+        return
+    if not pool.folder.has_daemon():
+        yield "No daemon is up, so no job will start until `matchmaker run` does."
+    if error := job.text("GridError"):
+        yield f"{job.text('GridResource')}: {error} ({job.integer('GridErrorCount')} so far)"
+    for slot in pool.slots():
+        name, left = slot.text("Name"), slot.integer("RetirementTimeRemaining")
+        if job.status is Status.IDLE and "SlotBrokenReason" in slot:
+            yield f"{name} is broken, until `matchmaker release -slot {name}`: {slot.text('SlotBrokenReason')}"
+        if slot.text("JobId") == str(job.id) and left > 0:
+            yield f"Retirement time (MaxJobRetirementTime) protects it on {name} for another {left} s."
+
+
+def _told(event: Event) -> str:
+    facts = event.details
+    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.time))
+    lead = f"{when}, on {facts.get('slot', 'its slot')} after {facts.get('ran', 0)} s: "
+    if facts["code"] == Cause.RANK:
+        cause = (
+            f"evicted for job {facts['by_job']} of {facts['by']}, which the slot's RANK put at {facts['rank']:g} "
+            f"against {facts['current_rank']:g}. Rank preemption asks neither PREEMPT nor PREEMPTION_REQUIREMENTS."
+        )
+    elif facts["code"] == Cause.PRIORITY:
+        cause = (
+            f"evicted for job {facts['by_job']} of {facts['by']}, whose priority was better, as "
+            "PREEMPTION_REQUIREMENTS allowed. Priority preemption does not ask PREEMPT."
+        )
+    else:
+        cause = facts["reason"] + (f": {facts['preempt']}." if facts.get("preempt") else ".")
+    if "retirement" not in facts:
+        return lead + cause
+    if not facts["retirement"]:
+        return f"{lead}{cause} It had no retirement time; MAXJOBRETIREMENTTIME would have protected it."
+    return f"{lead}{cause} Its retirement time of {facts['retirement']:g} s, which includes the time to vacate, was up."
