@@ -78,9 +78,9 @@ class Builtin:
         if self.reads_items:
             given = [Items(v, item) if type(v) is ListValue else v for v in given]
         for index, coerce in enumerate(self.args[: len(given)]):
-            given[index] = coerce(given[index])
-            if given[index] is ERROR:
+            if (coerced := coerce(given[index])) is ERROR:
                 return ERROR
+            given[index] = coerced
         result: Datum = self.body(*([environment, *given] if self.reads_environment else given))
         too_long = isinstance(result, str) and len(result) > MAX_BUILT_STRING
         return ERROR if too_long else result

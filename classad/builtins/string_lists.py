@@ -86,11 +86,13 @@ def members(text: Datum, delimiters: Datum = UNDEFINED) -> list[bytes]:
     return list_items(encode(text), parting) if isinstance(text, str) else []
 
 
-def _within(part: Any, whole: Any, delimiters: Any, *, subset: bool, fold: Callable[[bytes], bytes]) -> Datum:
+def _within(
+    part: Datum, whole: Datum, delimiters: Datum, *, subset: bool, fold: Callable[[bytes], bytes]
+) -> Datum:
     """One undefined argument reads as an empty string; two give `undefined`."""
     if part is UNDEFINED and whole is UNDEFINED:
         return UNDEFINED
-    text = b"" if part is UNDEFINED else encode(part)
+    text = encode(part) if isinstance(part, str) else b""
     wanted = set(map(fold, members(part, delimiters) if subset else [text]))
     return wanted <= set(map(fold, members(whole, delimiters))) and bool(wanted or not text)
 

@@ -55,13 +55,13 @@ def join(*separator_and_values: Any) -> Datum:
             separator: Any = ""
         case (separator, list(values)) | (separator, *values):
             pass
-    separator = as_string(_listed(separator))
-    if separator is ERROR:
+    between = as_string(_listed(separator))
+    if between is ERROR:
         return ERROR
     defined = [_listed(value) for value in values if value is not UNDEFINED]
-    if not defined and (values or separator is UNDEFINED):
+    if not defined and (values or between is UNDEFINED):
         return UNDEFINED
-    return _joined("" if isinstance(separator, Value) else separator, defined)
+    return _joined("" if isinstance(between, Value) else between, defined)
 
 
 def _listed(value: Any) -> Any:

@@ -75,7 +75,7 @@ def _protections(snapshot: Snapshot, match: Match, run_time: int, early: bool) -
     if _spared(snapshot, match, "MAXJOBRETIREMENTTIME", retirement):
         yield f"MAXJOBRETIREMENTTIME = {retirement} on the slot: no job is evicted before it has run that long{age}."
     elif early:
-        yield f"MAXJOBRETIREMENTTIME = {retirement} on the slot: the match stands, but waits that long for the job{age}."
+        yield f"MAXJOBRETIREMENTTIME = {retirement} on the slot: the match stands, but waits for the job{age}."
     if match.preemption == "rank" and _spared(snapshot, match, "RANK", 0):
         yield "RANK = 0, or any RANK that is equal for both jobs: PREEMPTION_REQUIREMENTS then decides."
     if match.preemption == "priority" and _spared(snapshot, match, "PREEMPTION_REQUIREMENTS", False):

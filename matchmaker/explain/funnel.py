@@ -135,17 +135,19 @@ class Funnel:
         """The submitter's share, its group's quota, and the job's concurrency limits."""
         cycle, witness, name = self._cycle, self._witness, self._queue.name
         account = cycle.accountant[name]
-        line = f"{name} has priority {account.priority:,.0f} (lower is better) and holds {witness.usage.get(name, 0):,g}"
-        line += f" of the pool's weight of {cycle.slots.pool_size:,g}."
+        pool, usage = cycle.slots.pool_size, witness.usage.get(name, 0)
+        line = f"{name} has priority {account.priority:,.0f} (lower is better) and holds {usage:,g}"
+        line += f" of the pool's weight of {pool:,g}."
         if witness.turns and witness.turns[0].limit < math.inf:
-            line += f" Its share left it {min(witness.turns[0].limit, cycle.slots.pool_size):,.4g} more in its first turn,"
+            line += f" Its share left it {min(witness.turns[0].limit, pool):,.4g} more in its first turn,"
             line += f" and it took {sum(turn.used for turn in witness.turns):,g} in this cycle."
         lines = [line]
         if cycle.policy.has_groups:
             group, held = cycle.policy.groups[account.group], witness.group_usage.get(account.group, 0)
+            quota = cycle.quotas[account.group]
             surplus = "accepts" if group.accepts_surplus else "does not accept"
             lines.append(
-                f"Its group {group.name} holds {held:,g} of a quota of {cycle.quotas[account.group]:,.4g}, and {surplus} surplus."
+                f"Its group {group.name} holds {held:,g} of a quota of {quota:,.4g}, and {surplus} surplus."
             )
         for limit, amount in tokens(limits or ""):
             held, most = cycle.concurrency.held[limit], cycle.concurrency.maximum(limit)

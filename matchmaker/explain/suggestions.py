@@ -124,7 +124,7 @@ def _other_constant(clauses: Clauses, clause: Clause) -> Iterator[tuple[str, dic
 
 def _fewest_to_drop(clauses: Clauses) -> list[list[Clause]]:
     kept = [clause for clause in clauses.all if clause.side is Side.ROWS]
-    dropped = []
+    dropped: list[Clause] = []
     for clause in sorted(
         (c for c in clauses.all if c.side is Side.OTHER), key=lambda c: c.failing.bit_count()
     ):

@@ -156,7 +156,8 @@ class _Inquiry:
             return f"fits into what job {match.request} leaves of {match.slot}"
         if match.preemption is None:
             return f"gets {match.slot}, which is free"
-        return f"gets {match.slot} by {match.preemption} preemption, evicting {', '.join(match.dslots) or match.preempted}"
+        victims = ", ".join(match.dslots) or match.preempted
+        return f"gets {match.slot} by {match.preemption} preemption, evicting {victims}"
 
     def _not_offered(self, row: int) -> Explanation:
         queues, name, ad = self._cycle.queues, self._snapshot.job_ids.name(row), self._snapshot.jobs[row]

@@ -58,7 +58,8 @@ class Accountant(dict[str, Account]):
             if priority is None and priorities.column("Priority").codes[row]:
                 raise problem_in(priorities, row, "priority ad", "has a Priority that is no number")
             factor = max(1.0, factor) if factor else first_factor(name.value, policy)
-            effective = max(priority or 0, LEAST_PRIORITY * factor)
+            # Through the real priority, as HTCondor holds it: the last bit can decide who is within a share.
+            effective = max((priority or 0) / factor, LEAST_PRIORITY) * factor
             ceiling = -1 if ceiling is None else int(ceiling)
             self[name.value] = Account(effective, int(floor or 0), ceiling, policy.group_of(name.value))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classad.columnar.column import Column
 from classad.columnar.matching import matching_rows
@@ -29,6 +30,7 @@ class Enlarged(NamedTuple):
     resources: dict[str, int | float]
     weight: float
     keys: tuple[float, ...]
+    places: NDArray[np.intp]
 
 
 def _number(value: Any, default: float) -> float:
@@ -94,8 +96,12 @@ class Children:
         takeable = to_mask(parents, slots.count)[self._parent] & ~self._promised
         return takeable & (outranked | ((self._rank == rank) & permitted)), outranked
 
+    def promise(self, enlarged: Enlarged) -> None:
+        """Children are spoken for once their parent has been looked at, even if another slot wins."""
+        self._promised[enlarged.places] = True
+
     def enlarge(self, demand: Demand, parents: Rows, submitter: str, rank_only: bool) -> dict[int, Enlarged]:
-        """Those of `parents` that match once enough children are taken. The children are then spoken for."""
+        """Those of `parents` that match once enough children are taken."""
         slots = self._slots
         taken, outranked = self._takeable(demand, parents, submitter, rank_only)
         if not taken.any():
@@ -118,7 +124,6 @@ class Children:
         found = {}
         for last in enough[np.unique(self._parent[enough], return_index=True)[1]].tolist():
             victims = self._first[last] + np.flatnonzero(taken[self._first[last] : last + 1])
-            self._promised[victims] = True
             parent, by_rank = self._parent.item(last), bool(outranked[victims].all())
             at = parent if slots.policy.ignores_job_ranks else last
             ranks = keys[0].item(at), keys[1].item(last), keys[2].item(at)
@@ -128,5 +133,6 @@ class Children:
                 {name: whole_if_possible(total.item(last)) for name, total in totals.items()},
                 weights.item(last) if slots.policy.weighs_slots else 1.0,
                 (*ranks, BY_RANK if by_rank else BY_PRIORITY, keys[4].item(last)),
+                victims,
             )
         return found

@@ -88,12 +88,12 @@ class Claims:
         return spent
 
     def jobs_served(self, row: int, demand: Demand) -> int:
-        """Depth first, one partitionable slot stands for as many jobs as would fit into it."""
+        """Depth first, one slot, of any kind, stands for as many jobs as would fit into it."""
         slots = self._slots
-        if not slots.partitionable >> row & 1:
-            return 1
-        count = evaluate(_JOBS_THAT_FIT, demand.ad, slots.table.row(row), slots.environment)
-        return max(1, count) if type(count) is int else 1
+        enlarged = self._matcher.scan.enlarged.get(row)
+        slot = Overlay(slots.table.row(row), enlarged.resources if enlarged else {})
+        count = evaluate(_JOBS_THAT_FIT, demand.ad, slot, slots.environment)
+        return max(self._staying >> row & 1, count) if type(count) is int else 1
 
     def claim(self, row: int, demand: Demand, turn: Turn, run: Run, place: int) -> float:
         """Give the slot to the request whose first job is at `place`. Returns the cost."""

@@ -103,6 +103,8 @@ class Cycle:
         self.concurrency = Concurrency(self.slots)
         self.groups = group_tree(self.policy, self.slots.group_pool_size)
         self.quotas = {group.key: group.quota for group in self.groups.subtree()}
+        if any(group.autoregroup for group in self.policy.groups.values()):
+            self.quotas[self.groups.key] = self.slots.group_pool_size
 
     def _prepare_jobs(self) -> None:
         memory, snapshot = self._memory, self.snapshot

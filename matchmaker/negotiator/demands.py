@@ -10,9 +10,9 @@ from cachetools import LRUCache
 
 from classad.closures import evaluate
 from classad.columnar.matching import REQUIREMENTS, matching_rows
-from classad.columnar.protocol import Numbers, Pairing, Rows, Side, TableEvaluator
-from classad.syntax import parse
-from classad.syntax.tree import Conditional, Expr, Literal, Logical, Ref, Select
+from classad.columnar.protocol import EVERYTHING, Numbers, Pairing, Rows, Side, TableEvaluator
+from classad.syntax import parse, walk
+from classad.syntax.tree import Call, Conditional, Expr, Literal, Logical, Ref, Select
 from classad.values import UNDEFINED
 from matchmaker.config import Policy
 from matchmaker.negotiator.occupants import OCCUPIED
@@ -37,6 +37,9 @@ class Questions:
 
     def __init__(self, policy: Policy) -> None:
         self.permits = policy.preemption_requirements
+        self.permits_by_chance = self.permits is not None and any(
+            isinstance(node, Call) and node.name.lower() == "random" for node in walk(self.permits)
+        )
         self.pre_job, self.post_job = policy.pre_job_rank or _NOTHING, policy.post_job_rank or _NOTHING
         self.kind = Conditional(
             Ref(OCCUPIED),
@@ -68,9 +71,10 @@ class Pairings:
         self._now: dict[tuple[object, ...], Pairing] = {}
         self._before: dict[tuple[object, ...], Pairing] = {}
         self._passing: LRUCache[tuple[object, ...], Pairing] = LRUCache(4096)
+        self.permitted: dict[tuple[object, ...], tuple[dict[str, Expr | None], Rows]] = {}
 
     def next_cycle(self) -> None:
-        self._before, self._now = self._now, {}
+        self._before, self._now, self.permitted = self._now, {}, {}
 
     def of(self, ad: dict[str, Expr]) -> Pairing:
         key = (*ad, *ad.values())
@@ -96,6 +100,7 @@ class Demand:
             "_personal",
             "_plain",
             "_preemptable",
+            "_preferring",
             "_questions",
             "_reusable",
         ),
@@ -137,6 +142,7 @@ class Demand:
             self._version = self._slots.version
             self._accepted: Rows | None = None
             self._reusable: Rows | None = None
+            self._preferring: Rows | None = None
             self._preemptable: tuple[Rows, Rows, Rows] | None = None
             self._keys: tuple[Numbers, ...] | None = None
 
@@ -156,12 +162,30 @@ class Demand:
     def preemptable(self) -> tuple[Rows, Rows, Rows]:
         """The slots that prefer the job, that `PREEMPTION_REQUIREMENTS` permits, and that rank it no lower."""
         if self._preemptable is None:
-            ads, permits = self.pairing(self._questions.ads_are_personal), self._questions.permits
-            permitted = (
-                self._slots.everyone if permits is None else self.pairing().true_rows(permits, strict=True)
-            )
-            self._preemptable = ads.true_rows(OUTRANKS), permitted, ads.true_rows(RANKS_NO_LOWER)
+            ads = self.pairing(self._questions.ads_are_personal)
+            self._preemptable = self.preferring(), self._permitted(), ads.true_rows(RANKS_NO_LOWER)
         return self._preemptable
+
+    def preferring(self) -> Rows:
+        """The first part of `preemptable`, which is all that a submitter past its share needs."""
+        if self._preferring is None:
+            self._preferring = self.pairing(self._questions.ads_are_personal).true_rows(OUTRANKS)
+        return self._preferring
+
+    def _permitted(self) -> Rows:
+        """The policy mostly reads only the submitter, so a submitter's requests can share one answer."""
+        permits, ad = self._questions.permits, self.ad
+        if permits is None:
+            return self._slots.everyone
+        if not self._told or self._questions.permits_by_chance:
+            return self.pairing().true_rows(permits, strict=True)
+        key = self._version, *self._told.values()
+        read, rows = self._pairings.permitted.get(key, (None, 0))
+        if read is None or any(ad.get(name) != tree for name, tree in read.items()):
+            rows = self.pairing().true_rows(permits, strict=True)
+            if EVERYTHING not in (names := self.pairing().reads):
+                self._pairings.permitted[key] = {name: ad.get(name) for name in names}, rows
+        return rows
 
     def keys(self) -> tuple[Numbers, ...]:
         """What slots are compared by, in order. The last is the slot's name, which settles ties."""

@@ -51,9 +51,7 @@ class Rounds:
         if not self._policy.weighs_slots:
             make_whole(self._root)
         if self._autoregroup:
-            self._root.quota = self._root.allocated = self._cycle.quotas[self._root.key] = (
-                self._cycle.slots.group_pool_size
-            )
+            self._root.quota = self._root.allocated = self._cycle.slots.group_pool_size
 
     def _place(self, group: Group) -> float:
         if self._autoregroup and group is self._root:

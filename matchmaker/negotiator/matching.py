@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from classad.columnar.protocol import Numbers, Rows
-from classad.columnar.rows import to_rows
+from classad.columnar.rows import to_mask, to_rows
 from classad.syntax import parse
 from classad.syntax.tree import Expr
 from matchmaker.negotiator.children import Children
@@ -68,6 +68,8 @@ class Matcher:
         self._listed_for: tuple[Demand, Queue, bool] | None = None
         self.scan = Scan()
         self.from_list = False
+        # A request that fails on a constant concurrency limit leaves this as the turn's last scan set it.
+        self.met_limit = False
 
     def forget_list(self) -> None:
         self._listed_for = None
@@ -89,16 +91,18 @@ class Matcher:
         )
         if self.from_list and self._list is not None:
             self.scan = self._list.scan
-            return self._take_from_list(self._list, demand, turn, wanted)
+            row = self._take_from_list(self._list, demand, turn, wanted)
+            if row is None:
+                self.met_limit = bool(self.scan.over_share)
+            return row
         self.scan = scan = self._scan(demand, turn)
+        self.met_limit = bool(scan.over_share)
         if not (scan.free or scan.by_rank or scan.by_priority):
             self._listed_for = None
             turn.full_limits.update(scan.full_limits)
             return None
         self._list = MatchList(scan, self._keys(demand, scan), self._slots.evaluator.best)
         self._listed_for = key if self._policy.caches_matches else None
-        if self._policy.ignores_job_ranks:
-            self._cut_at_limit(self._list, turn)
         return self._list.pop(wanted)
 
     def reason(self, turn: Turn) -> str:
@@ -121,6 +125,11 @@ class Matcher:
                 self._children, scan, offered & slots.partitionable & ~scan.matching, demand, turn
             )
         self._apply_limits(scan, demand, turn)
+        if self._policy.ignores_job_ranks and scan.matching:
+            self._stop_early(scan, demand, turn)
+        if self._children is not None:
+            for enlarged in scan.enlarged.values():
+                self._children.promise(enlarged)
         return scan
 
     def classify(self, demand: Demand, turn: Turn, offered: Rows) -> Scan:
@@ -131,9 +140,9 @@ class Matcher:
         if not turn.rank_only:
             scan.free = scan.matching ^ occupied
         if occupied:
-            prefers, permitted, ranks_no_lower = demand.preemptable()
-            scan.by_rank = occupied & prefers
+            scan.by_rank = occupied & demand.preferring()
             if not turn.rank_only:
+                _, permitted, ranks_no_lower = demand.preemptable()
                 rivals = occupied ^ scan.by_rank
                 rivals ^= rivals & occupants.held_by(turn.queue.name)
                 allowed = rivals & permitted
@@ -209,13 +218,22 @@ class Matcher:
                     key[row] = value
         return keys
 
-    def _cut_at_limit(self, candidates: MatchList, turn: Turn) -> None:
+    def _stop_early(self, scan: Scan, demand: Demand, turn: Turn) -> None:
         """With job ranks ignored, the scan goes through slots sorted by keys 1 and 3, and stops at enough."""
-        scan, (pre_job, _, post_job, *_, names) = candidates.scan, candidates.keys
-        rows = scan.free | scan.by_rank | scan.by_priority
-        order = self._slots.evaluator.best(rows, (pre_job, post_job, names), rows.bit_count())
-        seen = np.searchsorted(np.cumsum(self._slots.weights[order]), turn.limit, side="right") + 1
-        candidates.keep_only(sum(1 << row for row in order[:seen]))
+        pre_job, _, post_job, *_, names = demand.keys()
+        order = self._slots.evaluator.best(
+            scan.matching, (pre_job, post_job, names), scan.matching.bit_count()
+        )
+        candidates = to_mask(scan.free | scan.by_rank | scan.by_priority, self._slots.count)
+        weights = self._slots.numbers("SlotWeight", 1.0).copy()
+        weights[list(scan.enlarged)] = [enlarged.weight for enlarged in scan.enlarged.values()]
+        count = (
+            np.searchsorted(np.cumsum((weights * candidates)[order]), max(turn.limit, 0), side="right") + 1
+        )
+        seen = sum(1 << row for row in order[:count])
+        for name in ("free", "by_rank", "by_priority", "refused_by_policy", "over_share"):
+            setattr(scan, name, getattr(scan, name) & seen)
+        scan.enlarged = {row: enlarged for row, enlarged in scan.enlarged.items() if seen >> row & 1}
 
     def _still_valid(self, candidates: MatchList, demand: Demand) -> bool:
         policy = self._policy

@@ -40,12 +40,14 @@ _PRIORITIES: Final = [
 
 @dataclass(slots=True, eq=False)
 class Schedd:
-    """`room` is how many more jobs it may start."""
+    """`room` is how many more jobs it may start. All requests of a spin are fetched at its start, on that room."""
 
     name: str
     policy: ScheddPolicy
     room: float
     extra_requirements: Expr | None
+    groups_jobs: bool
+    room_offered: float = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -72,10 +74,10 @@ class Queue:
     weight: float = 0.0
     runs: list[Run] = field(default_factory=list)
 
-    def requests(self, lowest: float, highest: float, grouped: bool) -> list[tuple[Run, int, int]]:
+    def requests(self, lowest: float, highest: float) -> list[tuple[Run, int, int]]:
         """For one turn: the run, the place of the first job, and the count of each request."""
         per_turn = self.schedd.policy.jobs_per_turn
-        room = min(self.schedd.room, math.inf if per_turn is None else per_turn - self.transfers)
+        room = min(self.schedd.room_offered, math.inf if per_turn is None else per_turn - self.transfers)
         self.runs = [run for run in self.runs if run.next < run.end]
         requests: list[tuple[Run, int, int]] = []
         for run in self.runs:
@@ -84,9 +86,7 @@ class Queue:
             if run.offered and lowest <= run.priority <= highest:
                 count = run.end - run.next if run.end - run.next <= room else int(room)
                 room -= count
-                if not grouped:
-                    requests += [(run, place, 1) for place in range(run.next, run.next + count)]
-                elif requests and requests[-1][0].autocluster == run.autocluster:
+                if requests and requests[-1][0].autocluster == run.autocluster and self.schedd.groups_jobs:
                     requests[-1] = (*requests[-1][:2], requests[-1][2] + count)
                 else:
                     requests.append((run, run.next, count))
@@ -131,7 +131,11 @@ class Queues:
         ad = next((ad.trees for ad in self._snapshot.schedds if ad.get("Name") == name), {})
         curbed = policy.curb is not None and is_true(evaluate(policy.curb, ad))
         extra = policy.start_vanilla and _as_requirement(policy.start_vanilla, ad, policy)
-        return Schedd(name, policy, 0 if curbed else policy.max_running - running, extra)
+        if policy.tries_every_job and not self._policy.request_counts:
+            cause = "is not supported together with USE_RESOURCE_REQUEST_COUNTS = False"
+            raise policy.config.error("NEGOTIATE_ALL_JOBS_IN_CLUSTER", cause)
+        groups_jobs = self._policy.request_counts and not policy.tries_every_job
+        return Schedd(name, policy, 0 if curbed else policy.max_running - running, extra, groups_jobs)
 
     def _submitters(self, counted: NDArray[np.bool_]) -> tuple[list[tuple[str, Schedd]], NDArray[np.intp]]:
         (accounts, account_of), (users, user_of) = (
@@ -203,7 +207,9 @@ class Queues:
                 to_mask(self.offered, count),
             )
         ]
-        starts = np.flatnonzero(np.any([np.diff(label, prepend=-math.inf) != 0 for label in labels], axis=0))
+        alone = ~np.array([schedd.groups_jobs for schedd in self.schedds], np.bool_)[self.ids.schedd[order]]
+        changes = (np.diff(label, prepend=-math.inf) != 0 for label in labels)
+        starts = np.flatnonzero(np.any([alone, *changes], axis=0))
         ends = [*starts[1:].tolist(), len(order)]
         for queue, *run in zip(
             *(label[starts].tolist() for label in labels), starts.tolist(), ends, strict=False

@@ -29,15 +29,10 @@ class Submitter:
 
 
 def submitter_ads(queues: Iterable[Queue], by_job_priority: bool) -> list[Submitter]:
-    ads = []
-    for queue in queues:
-        priorities = (
-            sorted({run.priority for run in queue.runs if run.offered}, reverse=True)
-            if by_job_priority
-            else []
-        )
-        ads += [Submitter(queue, priority, priority) for priority in priorities] or [Submitter(queue)]
-    return ads
+    if not by_job_priority:
+        return [Submitter(queue) for queue in queues]
+    ranked = ((queue, sorted({run.priority for run in queue.runs}, reverse=True)) for queue in queues)
+    return [Submitter(queue, priority, priority) for queue, priorities in ranked for priority in priorities]
 
 
 class Pass:
@@ -68,6 +63,8 @@ class Pass:
         cycle, preemption = self._cycle, self._policy.preemption
         cycle.stats.spins += 1
         cycle.matcher.forget_list()
+        for schedd in cycle.queues.schedds:
+            schedd.room_offered = schedd.room
         lenient = first and preemption
         if not lenient and self._group_is_full():
             return False
@@ -115,9 +112,13 @@ class Pass:
             return self._accounts[name].priority, by_job, starvation, ad.queue.schedd.name, name
 
         ads.sort(key=order)
+        if not self._policy.global_job_priorities:
+            return
+        for ad in ads:  # HTCondor forgets what an earlier pass joined, so those jobs are offered no more
+            ad.lowest = ad.highest
         for at in reversed(range(1, len(ads))):
             if ads[at].queue is ads[at - 1].queue:
-                ads[at - 1 : at + 1] = [Submitter(ads[at].queue, ads[at].lowest, ads[at - 1].highest)]
+                ads[at - 1].lowest = ads.pop(at).lowest
 
     def _offer_turn(
         self, ad: Submitter, limit: float, free_limit: float, *, first: bool, lenient: bool, floors: bool
@@ -147,8 +148,9 @@ class Pass:
         matcher, claims, stats, watcher = cycle.matcher, cycle.claims, cycle.stats, cycle.watcher
         changing = any(name.endswith("inuse") for name in cycle.questions.personal)
         turn.told = self.told(queue.name)
-        rejected, met_limit = set(), False
-        for run, place, count in queue.requests(ad.lowest, ad.highest, policy.request_counts):
+        rejected: set[int] = set()
+        met_limit = matcher.met_limit = False
+        for run, place, count in queue.requests(ad.lowest, ad.highest):
             if run.autocluster in rejected:
                 continue
             while count > 0:
@@ -167,15 +169,14 @@ class Pass:
                     cycle.rejections.append(
                         Rejection(job, matcher.reason(turn), queue.schedd.name, queue.name)
                     )
-                    if matcher.scan.over_share:
+                    if matcher.met_limit:
                         met_limit = True
                         if not policy.preemption and not policy.weighs_slots:
                             return True
-                    if not queue.schedd.policy.tries_every_job:
-                        rejected.add(run.autocluster)
+                    rejected.add(run.autocluster)
                     break
-                count -= claims.jobs_served(row, demand) if policy.depth_first else 1
                 self._pie -= claims.claim(row, demand, turn, run, place)
+                count -= claims.jobs_served(row, demand) if policy.depth_first else 1
                 if changing:
                     turn.told = self.told(queue.name)
         return met_limit or turn.used >= min(turn.limit, turn.headroom)

@@ -157,7 +157,8 @@ class Slots:
         if policy.pool_size_constraint:
             counted &= self._as_fetched(policy.pool_size_constraint)
         mask = to_mask(counted, self.count)
-        sizes = self.weights * self.numbers("GhostMultiplier", 1.0) if policy.weighs_slots else self.weights
+        ghosts = np.where(to_mask(self._cut_down, self.count), 1.0, self.numbers("GhostMultiplier", 1.0))
+        sizes = self.weights * ghosts if policy.weighs_slots else self.weights
         self.pool_size = self.group_pool_size = float(sizes[mask].sum())
         self.least_weight = float(sizes[visible].min(initial=np.inf))
         if not policy.weighs_slots:

@@ -168,7 +168,7 @@ class RealPool:
             )
         settings["COLLECTOR_HOST"] = f"{wire.LOOPBACK}:{relay.port()}"
         settings["SCHEDD_NAME"] = f"schedd{name.encode().hex()}@{knobs.DEFAULT_DOMAIN}"
-        jobs = (sealed_job(job, self.startds.address, self.now) for job in queue.idle)
+        jobs = (sealed_job(job, self.startds.address, self.now) for job in queue.stored())
         files = {"job_queue.log": stores.job_queue(jobs)}
         return daemons.start(self.loaded, self.programs, "schedd", settings, files)
 

@@ -1,7 +1,7 @@
 """The pool's queues, and the submitter ads through which the negotiator learns of them.
 
-A schedd counts a job as running only while it has a shadow for it. So running jobs stay out of the
-real queues, and are added to the submitter ads on their way from the schedds to the pool's collector.
+A schedd counts a job as running only while it has a shadow for it. So running jobs are
+added to the submitter ads on their way from the schedds to the pool's collector.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from matchmaker.bench.adtext import TextAd, number, replaced, string
 from matchmaker.bench.peer.seal import is_negotiated
 
-IDLE, RUNNING = 1, 2
+IDLE, RUNNING, HELD = 1, 2, 5
 # Submitters that tie on all else go in the order of LastHeardFrom modulo this.
 TIE_MODULUS = 1009
 FAR_FUTURE = TIE_MODULUS * 2_100_000
@@ -23,6 +23,11 @@ FAR_FUTURE = TIE_MODULUS * 2_100_000
 class Queue:
     idle: list[TextAd] = field(default_factory=list)
     running: list[TextAd] = field(default_factory=list)
+
+    def stored(self) -> Iterator[TextAd]:
+        """Running jobs go in as held ones, since a schedd will not negotiate for a submitter that it lacks."""
+        yield from self.idle
+        yield from (replaced(job, JobStatus=HELD) for job in self.running)
 
 
 def queues(jobs: Iterable[TextAd]) -> dict[str, Queue]:
