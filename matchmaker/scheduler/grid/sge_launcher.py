@@ -1,0 +1,56 @@
+"""The one script that every Grid Engine job runs, and the arguments that tell it what to start.
+
+Grid Engine stores arguments a line each, splits `-v` at commas, and expands variables in `-o`. So paths,
+variables and arguments all travel as escaped words, which the script decodes and never evaluates.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+
+from matchmaker.scheduler.grid.backend import Rejected
+from matchmaker.scheduler.submit.launch import CommandLine
+
+MAX_WORDS = 2000
+MAX_BYTES = 64 * 1024
+_PIECE = 1000
+
+# A word that begins with + is continued by the next. RESTARTED is 1 when Grid Engine starts a job again
+# because it exited with 99: here that is an exit code like any other, so the second start does nothing.
+SCRIPT = r"""#!/bin/sh
+[ "${RESTARTED:-0}" = 1 ] && exit 0
+left=$# joined=
+while [ "$left" -gt 0 ]; do
+  piece=$(printf '%b.' "${1#?}")
+  joined=$joined${piece%.}
+  case $1 in +*) ;; *) set -- "$@" "$joined"; joined= ;; esac
+  shift
+  left=$((left - 1))
+done
+cd "$1" || exit 126
+exec <"$2" >"$3"
+if [ "$3" = "$4" ]; then exec 2>&1; else exec 2>"$4"; fi
+shift 4
+exec /usr/bin/env -- "$@"
+"""
+
+
+def words(command: CommandLine) -> list[str]:
+    """The script's arguments."""
+    variables = [f"{name}={value}" for name, value in command.env.items()]
+    # env would take a program whose path holds = for one more variable.
+    program = ["/usr/bin/nice", "-n", "0", *command.argv] if "=" in command.argv[0] else command.argv
+    texts = [command.cwd, command.stdin, command.stdout, command.stderr, *variables, *program]
+    raw = [os.fsencode(text) for text in texts]
+    if len(raw) > MAX_WORDS or sum(map(len, raw)) > MAX_BYTES:
+        raise Rejected(
+            f"a grid job's arguments and variables are limited to {MAX_WORDS} words and {MAX_BYTES} bytes"
+        )
+    return [piece for word in raw for piece in _pieces(word)]
+
+
+def _pieces(word: bytes) -> list[str]:
+    parts = [word[start : start + _PIECE] for start in range(0, len(word), _PIECE)] or [b""]
+    escaped = [re.sub(rb"[^\w./=-]", lambda byte: b"\\0%03o" % byte[0][0], part).decode() for part in parts]
+    return [*("+" + part for part in escaped[:-1]), ":" + escaped[-1]]

@@ -1,0 +1,10 @@
+"""How much one request may hold or ask for."""
+
+MAX_BODY = 1 << 20
+MAX_EXPRESSION = 8192
+MAX_PAGE = 1000
+MAX_NAMES = 200
+MAX_TARGETS = 10_000
+MAX_REASON = 1000
+MAX_KEY = 200
+SCAN_SECONDS = 2

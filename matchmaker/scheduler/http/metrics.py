@@ -1,0 +1,49 @@
+"""`/metrics`, in Prometheus's text format."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
+from prometheus_client.registry import Collector
+
+from matchmaker.scheduler.daemon import Figures
+from matchmaker.scheduler.http.site import ThePool
+from matchmaker.scheduler.jobs import Status
+from matchmaker.scheduler.pool import Pool
+
+router = APIRouter()
+
+
+@dataclass
+class _Collector(Collector):
+    pool: Pool
+    figures: Figures
+
+    def collect(self) -> Iterator[Metric]:
+        statuses = Counter(job.status for job in self.pool.jobs())
+        jobs = GaugeMetricFamily("matchmaker_jobs", "Jobs in the queue.", labels=["status"])
+        for status in Status:
+            jobs.add_metric([status.name.lower()], statuses[status])
+        yield jobs
+        slots = GaugeMetricFamily("matchmaker_slots", "Slots.", labels=["state", "activity"])
+        for labels, count in Counter(
+            (ad.text("State"), ad.text("Activity")) for ad in self.pool.slots()
+        ).items():
+            slots.add_metric(labels, count)
+        yield slots
+        figures = self.figures
+        yield SummaryMetricFamily(
+            "matchmaker_cycle_seconds", "Negotiation cycles.", figures.cycles, figures.cycle_seconds
+        )
+        yield CounterMetricFamily("matchmaker_matches", "Matches made by negotiation.", figures.matches)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(pool: ThePool, request: Request) -> Response:
+    """Queue and slot counts, and the cycles since the daemon started."""
+    text = generate_latest(_Collector(pool, request.app.state.figures))
+    return Response(text, media_type="text/plain; version=0.0.4")

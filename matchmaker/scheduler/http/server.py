@@ -1,0 +1,71 @@
+"""Serving the API from a thread of the daemon."""
+
+from __future__ import annotations
+
+import ipaddress
+import logging
+import re
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import uvicorn
+
+from classad.errors import InputError
+from matchmaker.scheduler.daemon import Figures
+from matchmaker.scheduler.http.app import create_app
+from matchmaker.scheduler.http.site import Connections
+from matchmaker.scheduler.http.tokens import Tokens
+
+LOOPBACK = "127.0.0.1"
+_log = logging.getLogger(__name__)
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    """`PORT`, `HOST:PORT` or `[IPV6]:PORT`. With no host it is loopback."""
+    parts = re.fullmatch(r"(?:(?:\[([\w:.%]+)\]|([\w.-]*)):)?(\d{1,5})", text, re.ASCII)
+    if parts is None or int(parts[3]) > 65535:
+        raise InputError(f"cannot listen on {text!r}: expected PORT or HOST:PORT")
+    return parts[1] or parts[2] or LOOPBACK, int(parts[3])
+
+
+def _listen(address: str) -> socket.socket:
+    host, port = parse_address(address)
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def serving(folder: Path, address: str, figures: Figures) -> Iterator[str]:
+    """Answer requests during the block. Yields the URL."""
+    tokens = Tokens.of_pool(folder)
+    with _listen(address) as listener, closing(Connections(folder)) as connections:
+        host, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(host).is_loopback:
+            _log.warning("%s is not loopback, and plain HTTP shows the token to the network", host)
+        settings = uvicorn.Config(
+            create_app(connections, tokens, figures),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        server = uvicorn.Server(settings)
+        thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+        thread.start()
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        finally:
+            server.should_exit = True
+            thread.join(10)
