@@ -215,6 +215,7 @@ class Source:
             line,
             previous=table.definitions.get(key),
             extends=bool(pasted),
+            conditional=bool(self.branches) and not self.template,
             template=self.template,
             doubt=doubt,
             gaps=min([len(table.gaps), *(before.gaps if before else 0 for before in pasted)]),

@@ -45,6 +45,7 @@ class Definition:
     line: Origin | None = None
     previous: Definition | None = None
     extends: bool = False
+    conditional: bool = False
     template: str = ""
     doubt: str = ""
     gaps: int = 0

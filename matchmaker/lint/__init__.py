@@ -1,0 +1,17 @@
+"""Finds faults in an HTCondor pool's policy before it is deployed, and proves them."""
+
+from matchmaker.lint.engine import Options, Report, lint_config, lint_paths, lint_text
+from matchmaker.lint.findings import Finding, Place, Witness
+from matchmaker.lint.pool import Samples
+
+__all__ = [
+    "Finding",
+    "Options",
+    "Place",
+    "Report",
+    "Samples",
+    "Witness",
+    "lint_config",
+    "lint_paths",
+    "lint_text",
+]
