@@ -44,6 +44,7 @@ def write_listing(listing: Listing, ads: Iterable[Ad]) -> None:
     rows = (dict(ad.entries().values()) if whole else _part(ad, wanted) for ad in ads)
     batches = iter(lambda: list(itertools.islice(rows, _BATCH)), [])
     listing.write(map(AdTable, batches), sys.stdout.buffer)
+    sys.stdout.buffer.flush()
 
 
 @lru_cache(maxsize=4096)

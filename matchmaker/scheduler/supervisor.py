@@ -4,10 +4,8 @@ It reads `task.json` in its folder, obeys one-letter orders from a pipe, and wri
 of the task's processes is left. As a subreaper it stays the ancestor of all of them, even one that daemonises.
 """
 
-# ruff: noqa: PTH
-# Importing pathlib would add a third to the time that every job takes to start.
-
-# ruff: noqa: PTH  (importing pathlib would slow the start of every job)
+# Importing pathlib would slow the start of every job.
+# ruff: noqa: PTH105, PTH110, PTH116, PTH123, PTH208
 
 import contextlib
 import ctypes

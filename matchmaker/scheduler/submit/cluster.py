@@ -136,7 +136,8 @@ class _Maker:
         self._fixed = Ad(fresh)
         self._varying: list[tuple[Step, set[str]]] = []
         for step in [*_STEPS, *policy.custom_attributes(macros)]:
-            macros.varies, found = False, step(macros)
+            macros.varies = False
+            found = step(macros)
             if macros.varies:
                 self._varying.append((step, set()))
                 continue

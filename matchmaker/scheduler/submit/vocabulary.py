@@ -55,6 +55,8 @@ def refusal(command: str, value: str) -> str | None:
     """Why `command = value` cannot be honoured. None if it can, or if it is only a macro."""
     name = command.lower()
     if name.startswith("my."):
+        if not name[3:].isidentifier():
+            return f"{command[3:]} is no name for an attribute"
         reserved = name[3:] in RESERVED
         return f"{command[3:]} belongs to the queue, and a submit file cannot set it" if reserved else None
     listed = next((prefix for prefix in _PREFIXES if name.startswith(prefix[:-1])), name)
