@@ -131,7 +131,21 @@ class _Search:
             int(v) for n in numbers for v in (n + 1, n, n - 1, 2 * n, n / 2, 10 * n, 2000 * n, NOW - n - 1)
         ]
         truths = [True, False] if type(fault) is Ref else []
-        values = [*truths, *words, 1, 2, 0, 64, *near, 100_000, True, False, "other", UNDEFINED, usual(name)]
+        values: list[Any] = [
+            *truths,
+            *words,
+            1,
+            2,
+            0,
+            64,
+            *near,
+            100_000,
+            True,
+            False,
+            "other",
+            UNDEFINED,
+            usual(name),
+        ]
         if attribute:
             values = [value for value in (*attribute.values, *values) if _is_plausible(attribute, value)]
         literals = list(dict.fromkeys(map(Literal, values)))
