@@ -79,7 +79,8 @@ class Listing:
             texts = self._lines(self._sorted(tables))
         else:
             texts = LAYOUTS[self.format or Format.LONG].framed(cells[0] for cells in self._sorted(tables))
-        output.writelines(map(encode, texts))
+        for text in texts:
+            output.write(encode(text))
 
     def _limited(self, tables: Iterable[AdTable]) -> Iterator[AdTable]:
         room = self.limit
