@@ -12,7 +12,7 @@ from pathlib import Path
 import matchmaker
 from matchmaker.bench.peer import PeerError, first_difference, real_cycle
 from tests.support.htcondor import htcondor_bin
-from tests.support.pools import RandomPool
+from tests.support.random_pools import RandomPool
 
 
 def disagreement(programs, seed):

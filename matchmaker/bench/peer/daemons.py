@@ -17,7 +17,7 @@ from classad.errors import ClassAdException
 T = TypeVar("T")
 
 NOBODY = 65534
-STEP_SECONDS = 600
+LEAST_PATIENCE = 15.0
 FOLDER_KNOBS = ("LOCAL_DIR", "RELEASE_DIR", "LOG", "LOCK", "RUN", "SPOOL")
 
 
@@ -32,7 +32,9 @@ def config_text(knobs: Mapping[str, object]) -> str:
 
 
 class Daemon:
-    """One running daemon, such as a `schedd`, with its folder."""
+    """One running daemon, such as a `schedd`, with its folder. It has `patience` seconds for each step."""
+
+    patience = LEAST_PATIENCE
 
     def __init__(
         self, programs: Path, kind: str, home: Path, knobs: Mapping[str, object], files: Mapping[str, str]
@@ -72,13 +74,13 @@ class Daemon:
     def size(self, name: str) -> int:
         return (self.home / name).stat().st_size
 
-    def wait(self, what: str, ready: Callable[[], T | None], seconds: float = STEP_SECONDS) -> T:
+    def wait(self, what: str, ready: Callable[[], T | None]) -> T:
         """Poll until `ready` gives a true value, for as long as the daemon lives."""
         start = time.monotonic()
         while not (result := ready()):
             waited, exited = time.monotonic() - start, self.process.poll() is not None
-            if exited or waited > seconds:
-                cause = "exited" if exited else f"took more than {seconds:.0f} s"
+            if exited or waited > self.patience:
+                cause = "exited" if exited else f"took more than {self.patience:.0f} s"
                 last_words = self.read("log", -1500) + self.read("output", -1500)
                 raise PeerError(f"condor_{self.kind} {cause} before {what}:\n{last_words}")
             time.sleep(min(0.004 + waited / 20, 0.2))

@@ -19,7 +19,8 @@ from matchmaker.bench.peer.startds import Startds
 from matchmaker.bench.peer.wire import Command
 from matchmaker.config import Config
 
-CYCLE_SECONDS = 4 * 3600
+# Far below what HTCondor gets through, so that only a daemon that is stuck runs out of time.
+SLOWEST_BYTES_PER_SECOND = 5_000
 COUNTS = ("LastNegotiationCyclePieSpins0", "LastNegotiationCycleNumJobsConsidered0")
 # For each kind of ad: its type, and the commands that list and withdraw it.
 AD_KINDS = (
@@ -108,6 +109,10 @@ class RealPool:
         self.schedds = {
             name: self._start_schedd(name, queue, relay) for name, queue in queues.items() if relay
         }
+        size = sum(path.stat().st_size for path in folder.glob("*.ads*"))
+        self.patience = daemons.LEAST_PATIENCE + size / SLOWEST_BYTES_PER_SECOND
+        for daemon in filter(None, (self.collector, relay, *self.schedds.values())):
+            daemon.patience = self.patience
         self._withdraw_ads()
         self._advertise_slots()
         if relay:
@@ -117,6 +122,7 @@ class RealPool:
         """Run one cycle on what is loaded."""
         earlier = self._negotiator_ad().get("UpdateSequenceNumber")
         negotiator, start = self._start_cycle()
+        negotiator.patience = self.patience
 
         def finished() -> bool:
             return "Finished Negotiation" in negotiator.read(
@@ -127,7 +133,7 @@ class RealPool:
             ad = self._negotiator_ad()
             return ad if COUNTS[0] in ad and ad["UpdateSequenceNumber"] != earlier else None
 
-        negotiator.wait("the end of its cycle", finished, CYCLE_SECONDS)
+        negotiator.wait("the end of its cycle", finished)
         ad = negotiator.wait("it published its figures", published)
         log = negotiator.read("log", start)
         if trouble := logs.TROUBLE.search(log):
@@ -213,7 +219,7 @@ class RealPool:
                     match["job"] = job
         claimed = [match for match in found.matches if match["job"]]
         if evicting := [match for match in claimed if "dslots" in match]:
-            victims = self.startds.preempted_dslots(len(claimed))
+            victims = self.startds.preempted_dslots(len(claimed), self.patience)
             for match in evicting:
                 match["dslots"] = victims[match["slot"]].popleft()
 

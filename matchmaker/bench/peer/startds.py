@@ -9,6 +9,7 @@ from collections import defaultdict, deque
 
 from matchmaker.bench.adtext import TextAd, lookup, number, string
 from matchmaker.bench.peer import wire
+from matchmaker.bench.peer.daemons import PeerError
 
 
 class Startds:
@@ -35,12 +36,15 @@ class Startds:
         self.claimed_slots.append(slot)
         return f"{self.address}#1#{len(self.claimed_slots) - 1}#invented"
 
-    def preempted_dslots(self, claims: int) -> dict[str, deque[list[str]]]:
+    def preempted_dslots(self, claims: int, seconds: float) -> dict[str, deque[list[str]]]:
         """Read that many requests for a claim. Each has the slot's claim id, then those of its victims."""
         victims: dict[str, deque[list[str]]] = defaultdict(deque)
-        self.listener.settimeout(60)
+        self.listener.settimeout(seconds)
         for _ in range(claims):
-            request = wire.receive(self.stack.enter_context(self.listener.accept()[0]))
+            try:
+                request = wire.receive(self.stack.enter_context(self.listener.accept()[0]), seconds)
+            except TimeoutError:
+                raise PeerError(f"condor_schedd took more than {seconds:.0f} s to claim a slot") from None
             slot, *others = (self.claimed_slots[int(n)] for n in re.findall(rb"#1#(\d+)#invented", request))
             if dslots := [name for name in others if name != slot]:
                 victims[slot].append(dslots)

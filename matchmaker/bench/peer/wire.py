@@ -54,9 +54,9 @@ def _decode(body: bytes) -> Iterator[TextAd]:
         yield {name: value for name, _, value in lines[:count]}
 
 
-def receive(link: socket.socket) -> bytes:
+def receive(link: socket.socket, seconds: float = TIMEOUT_SECONDS) -> bytes:
     """One whole message."""
-    link.settimeout(TIMEOUT_SECONDS)
+    link.settimeout(seconds)
     packets, finished = [], False
     with link.makefile("rb") as stream:
         while not finished:
