@@ -75,6 +75,8 @@ class Daemon:
                 cycle_delay=max(0.01, delay),
             )
             self.scheduler.cycle_listeners.append(self.figures.note)
+            with self.scheduler.transaction():
+                executor.sweep({task for run in pool.store.records("run").values() for task in run["tasks"]})
             pool.config = config
             self._resources = stack.pop_all()
         return self
@@ -89,8 +91,6 @@ class Daemon:
 
     def run(self, *, until_empty: bool = False) -> None:
         scheduler, executor, obeyed = self.scheduler, self._executor, 0
-        with scheduler.transaction():
-            executor.sweep({task for run in self.pool.store.records("run").values() for task in run["tasks"]})
         while True:
             executor.renew_leases()
             with suppress(BlockingIOError):

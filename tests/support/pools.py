@@ -4,7 +4,6 @@ import heapq
 import itertools
 import math
 import os
-
 import subprocess
 import sys
 import time
@@ -15,13 +14,13 @@ from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.clock import VirtualClock
 from matchmaker.scheduler.core import Scheduler
 from matchmaker.scheduler.executor import Ending, Result, Signal
-from matchmaker.scheduler.jobs import Exit
 from matchmaker.scheduler.folder import write_to_pipe
-from matchmaker.scheduler.supervisor import status_fields
+from matchmaker.scheduler.jobs import Exit
 from matchmaker.scheduler.machine import local_config, slot_ads
 from matchmaker.scheduler.slots import Phase
 from matchmaker.scheduler.sqlite_store import SqliteStore
 from matchmaker.scheduler.store import MemoryStore
+from matchmaker.scheduler.supervisor import status_fields
 
 MACHINE = "FULL_HOSTNAME = host\nNUM_CPUS = 4\nMEMORY = 400000\nDISK = 1000000000\n"
 

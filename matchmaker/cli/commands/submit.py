@@ -71,3 +71,4 @@ def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: 
         ad.parent = shared
         ad.set(ClusterId=1, ProcId=proc)
     Listing(default_order=()).write([AdTable(dict(ad.entries().values()) for ad in procs)], output)
+    output.flush()

@@ -59,7 +59,7 @@ class SubmitFile:
         macros = Macros(
             submitter, fixed | {"submit_file": self.file, "arch": platform.arch, "opsys": platform.opsys}
         )
-        fresh = _FRESH | {"Owner": submitter.owner, "FileSystemDomain": platform.filesystem_domain}
+        fresh = _FRESH | {"Owner": submitter.owner}
         shared, procs = Ad(), list[Ad]()
         for statement in _taken(self._statements, macros):
             if statement.keyword == "=":

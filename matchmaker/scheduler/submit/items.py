@@ -72,7 +72,13 @@ def _rows(keyword: str, text: str, kind: str, macros: Macros, place: Place) -> l
         patterns = re.findall(r"[^\s,]+", text)
         found = (name for pattern in patterns for name in sorted(glob.glob(pattern, root_dir=home)))  # noqa: PTH207
         wanted = {"files": (False,), "dirs": (True,)}.get(kind, (False, True))
-        return list(dict.fromkeys(name.rstrip("/") for name in found if (home / name).is_dir() in wanted))
+        return list(
+            dict.fromkeys(
+                name.rstrip("/") + "/" * is_dir
+                for name in found
+                if (is_dir := (home / name).is_dir()) in wanted
+            )
+        )
     if not inline:
         if text.endswith("|"):
             raise InputError("queue from a command is not supported; write its output to a file", *place)

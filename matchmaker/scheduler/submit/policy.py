@@ -55,22 +55,29 @@ def requests(macros: Macros) -> Attributes:
         if key[:8] == "request_"
     }
     found: Attributes = {}
+    is_local = universe_of(macros) != GRID
     for key in {**_STANDARD, **names}:
         name, unit = _STANDARD.get(key) or (names[key], 0)
         command = macros.spelling("request_" + key, "request" + key)
-        text = macros.text(command) or macros.submitter.knob(f"JOB_DEFAULT_REQUEST{key}", _USUAL.get(key, ""))
+        usual = macros.submitter.knob(f"JOB_DEFAULT_REQUEST{key}", _USUAL.get(key, "")) if is_local else ""
+        text = macros.text(command) or usual
         if text and text.lower() != "undefined":
             found["Request" + name] = _amount(macros, command, text, unit)
     if text := macros.text("image_size") or "":
         found["ImageSize"] = _amount(macros, "image_size", text, _KIB)
-    clauses = [f"{_operand(own)}"] if (own := macros.entry("require_gpus")) is not None else []
+    clauses = [_operand(own)] if (own := macros.entry("require_gpus")) is not None else []
     for command, attribute, test in _GPU_BOUNDS:
         if text := macros.text(command) or "":
             found[attribute] = _amount(macros, command, text, _MIB if "memory" in command else 0)
-            clauses.append(f"{test} {attribute}")
+            clauses += [f"{test} {attribute}"] * (test.split()[0].lower() not in _mentioned(own))
     if clauses and "RequestGPUs" in found:
         found["RequireGPUs"] = macros.parsed("require_gpus", " && ".join(clauses))
     return found
+
+
+def _mentioned(entry: Entry | None) -> set[str]:
+    nodes = walk(as_tree(entry)) if entry is not None else ()
+    return {node.name.lower() for node in nodes if isinstance(node, Ref | Select)}
 
 
 def _operand(entry: Entry, looser: tuple[str, ...] = ("||", " ? ")) -> str:
@@ -86,7 +93,7 @@ def plain(macros: Macros) -> Attributes:
     found |= {name: text.strip('"') for command, name in _TEXTS.items() if (text := macros.text(command))}
     found["JobPrio"] = macros.integer(macros.spelling("priority", "prio")) or 0
     lease = macros.integer("job_lease_duration", 0)
-    if lease != 0:
+    if lease or (lease is None and universe_of(macros) != GRID):
         found["JobLeaseDuration"] = 2400 if lease is None else max(20, lease)
     if macros.boolean("hold"):
         found |= {"JobStatus": 5, "HoldReason": "submitted on hold at user's request"}
@@ -174,8 +181,7 @@ def requirements(macros: Macros, job: Ad) -> Entry:
     appended = knob("APPEND_REQ_VANILLA") or knob("APPEND_REQUIREMENTS")
     clauses = [f"({text})" for text in (own, appended) if text]
     if job.integer("JobUniverse") != GRID:
-        tree = as_tree(macros.parsed("requirements", " && ".join(clauses) or "true"))
-        said = {node.name.lower() for node in walk(tree) if isinstance(node, Ref | Select)}
+        said = _mentioned(macros.parsed("requirements", " && ".join(clauses) or "true"))
         platform = platform_of(macros.submitter.settings)
         clauses += [f'(TARGET.Arch == "{platform.arch}")'] * ("arch" not in said)
         clauses += [f'(TARGET.OpSys == "{platform.opsys}")'] * said.isdisjoint(_OPSYS_NAMES)
@@ -211,4 +217,5 @@ def _file_clauses(mode: str, said: set[str]) -> list[str]:
         return [sent] * ("hasfiletransfer" not in said)
     if mode == "NO":
         return [shared] * ("filesystemdomain" not in said)
-    return [f"({shared} || {sent})"] * said.isdisjoint(("hasfiletransfer", "filesystemdomain"))
+    either = sent if "filesystemdomain" in said else f"({shared} || {sent})"
+    return [either] * ("hasfiletransfer" not in said)

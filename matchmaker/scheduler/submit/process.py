@@ -13,6 +13,7 @@ from matchmaker.scheduler.ad import Entry
 from matchmaker.scheduler.jobs import GRID, PARALLEL, VANILLA
 from matchmaker.scheduler.submit import vocabulary, words
 from matchmaker.scheduler.submit.macros import Macros
+from matchmaker.scheduler.submit.submitter import platform_of
 
 Attributes = dict[str, Entry]
 _UNIVERSES = {"vanilla": VANILLA, "parallel": PARALLEL, "grid": GRID}
@@ -46,7 +47,7 @@ def universe(macros: Macros) -> Attributes:
 def _initial_directory(macros: Macros) -> str:
     name = macros.text(macros.spelling("initialdir", "initial_dir", "iwd"))
     home = macros.submitter.directory
-    return home if name is None else os.path.normpath(Path(home, name))
+    return home if name is None else os.path.normpath(Path(home, name)).rstrip("/") + "/" * name.endswith("/")
 
 
 def directory(macros: Macros) -> Attributes:
@@ -134,6 +135,8 @@ def transfers(macros: Macros) -> Attributes:
     if mode not in ("YES", "NO", "IF_NEEDED"):
         raise macros.error("should_transfer_files", "must be YES, NO or IF_NEEDED")
     found: Attributes = {"ShouldTransferFiles": mode}
+    if mode != "YES":
+        found["FileSystemDomain"] = platform_of(macros.submitter.settings).filesystem_domain
     if mode != "NO":
         found["WhenToTransferOutput"] = (macros.text("when_to_transfer_output") or "ON_EXIT").upper()
     for command, attribute in (

@@ -1,0 +1,59 @@
+import os
+
+import pytest
+
+from classad.errors import InputError
+from matchmaker.scheduler.machine import local_config, slot_ads
+
+
+def slots(text):
+    return slot_ads(local_config().with_text(f"NUM_CPUS = 8\nMEMORY = 8000\n{text}", "pool.conf"), "/")
+
+
+def test_with_no_config_the_machine_is_one_partitionable_slot():
+    [slot] = slot_ads(local_config(), "/")
+    assert slot["PartitionableSlot"] and slot["Cpus"] == len(os.sched_getaffinity(0)) and slot["Memory"] > 0
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("NUM_SLOTS = 2", [(4, 4000, "Static")] * 2),
+        ("SLOT_TYPE_1 = 1/4\nNUM_SLOTS_TYPE_1 = 2", [(2, 2000, "Static")] * 2),
+        ("use FEATURE : PartitionableSlot(1, 50%)", [(4, 4000, "Partitionable")]),
+        ("use FEATURE : StaticSlots", [(1, 1000, "Static")] * 8),
+        (
+            "SLOT_TYPE_1 = cpus=2, ram=25%\nNUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_2 = cpus=auto\nNUM_SLOTS_TYPE_2 = 2\n"
+            "SLOT_TYPE_2_PARTITIONABLE = true",
+            [(2, 2000, "Static"), *[(3, 3000, "Partitionable")] * 2],
+        ),
+    ],
+)
+def test_slot_types(text, expected):
+    assert [(ad["Cpus"], ad["Memory"], ad["SlotType"]) for ad in slots(text)] == expected
+
+
+def test_attributes_and_policy_may_differ_by_slot():
+    ads = slots('NUM_SLOTS = 2\nSTARTD_ATTRS = Lab\nLab = "a"\nSLOT2_Lab = "b"\nSLOT2_START = false')
+    assert [(ad["Lab"], ad["Start"]) for ad in ads] == [("a", True), ("b", False)]
+
+
+def test_a_custom_resource_is_shared_out(virtual):
+    pool = virtual("MACHINE_RESOURCE_GPUs = 2")
+    pool.add("request_gpus = 1", 3)
+    pool.add()
+    pool.run(5)
+    assert pool.statuses() == [2, 2, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("SLOT_TYPE_1 = cpus=3\nNUM_SLOTS_TYPE_1 = 3", r"pool.conf:4:\d+: .* Cpus of 8"),
+        ("SLOT_TYPE_1 = cpus=many\nNUM_SLOTS_TYPE_1 = 1", r"pool.conf:3:\d+: SLOT_TYPE_1 has `cpus=many`"),
+        ("NUM_SLOTS = 1e9", "more than 10,000 slots"),
+    ],
+)
+def test_slots_that_cannot_be(text, message):
+    with pytest.raises(InputError, match=message):
+        slots(text)
