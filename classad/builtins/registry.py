@@ -78,7 +78,8 @@ class Builtin:
         if self.reads_items:
             given = [Items(v, item) if type(v) is ListValue else v for v in given]
         for index, coerce in enumerate(self.args[: len(given)]):
-            if (coerced := coerce(given[index])) is ERROR:
+            coerced: object = coerce(given[index])
+            if coerced is ERROR:
                 return ERROR
             given[index] = coerced
         result: Datum = self.body(*([environment, *given] if self.reads_environment else given))

@@ -6,7 +6,7 @@ A condition is true just where all its clauses are. Their order matters only to 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
@@ -16,7 +16,7 @@ from classad.columnar.planner import UNKNOWN, Planner
 from classad.columnar.protocol import Side
 from classad.columnar.sites import Site
 from classad.operators import is_true
-from classad.scope import RESERVED_NAMES
+from classad.scope import RESERVED_NAMES, side_named
 from classad.syntax.tree import Expr, Logical, Paren, Ref, Select
 
 # A clause, and whether it must be a boolean: any that no `&&` has turned into one, if that was asked.
@@ -39,6 +39,8 @@ class Conditions:
         self._planner = planner
         self._of_rows: dict[Clause, _RowClauses] = {}
         self._sites: dict[Clause, Site] = defaultdict(Site)
+        # By identity, which is far quicker than by value. Holding the tree keeps its id its own.
+        self._leaves: tuple[dict[int, tuple[Site, Expr]], ...] = {}, {}
         self._opened = 0
 
     def nodes(self, expr: Expr, my: Side, strict: bool) -> list[Node]:
@@ -47,30 +49,38 @@ class Conditions:
         return self._for_rows((expr, strict)) if my is Side.ROWS else self._for_other(expr, strict)
 
     def _for_other(self, expr: Expr, strict: bool) -> list[Node]:
-        planner, whole = self._planner, (expr, strict)
-        nodes, pending = [], [whole]
-        while pending:
-            clause = tree, strict = pending.pop()
-            while type(tree) is Paren:
-                tree = tree.inner
-            if type(tree) is Logical and tree.op == "&&":
-                pending += [(operand, False) for operand in reversed(tree.operands)]
-            elif (
-                (name := self._own_name(tree, Side.OTHER))
-                and (body := planner.read(name))
-                and self._may_open()
-            ):
-                pending.append((body, strict))
-            elif self._opened > _MOST_OPENED:
-                return [self._node(whole, True, Side.OTHER) or planner.node("all")]
-            else:
-                site = self._sites[clause]
-                node = site.plans.get(site.key(planner.other), UNKNOWN)
-                if node is UNKNOWN:
-                    node = planner.memoised(site, self._node, clause, True, Side.OTHER)
-                if node is not None:
-                    nodes.append(node)
-        return nodes
+        planner, nodes = self._planner, list[Node]()
+        if self._gather((expr,), strict, nodes):
+            return nodes
+        return [self._node((expr, strict), True, Side.OTHER) or planner.node("all")]
+
+    def _gather(self, trees: Iterable[Expr], strict: bool, nodes: list[Node]) -> bool:
+        """False if there is no end to the attributes that have to be opened."""
+        planner, leaves = self._planner, self._leaves[strict]
+        for whole in trees:
+            leaf = leaves.get(id(whole))
+            if leaf is None:
+                tree = whole
+                while type(tree) is Paren:
+                    tree = tree.inner
+                name = self._own_name(tree, Side.OTHER)
+                body = name and planner.read(name)
+                if body or (type(tree) is Logical and tree.op == "&&"):
+                    parts, strictly = ((body,), strict) if body else (tree.children, False)
+                    if not self._may_open() or not self._gather(parts, strictly, nodes):
+                        return False
+                    continue
+                leaf = self._sites[tree, strict], whole
+                if type(tree) is not Ref and (type(tree) is not Select or side_named(tree.base) != "my"):
+                    leaves[id(whole)] = leaf  # it is a clause in any ad
+                    planner.remembered += 1
+            site = leaf[0]
+            node = site.plans.get(site.key(planner.other), UNKNOWN)
+            if node is UNKNOWN:
+                node = planner.memoised(site, self._node, (whole, strict), True, Side.OTHER)
+            if node is not None:
+                nodes.append(node)
+        return True
 
     def _for_rows(self, whole: Clause) -> list[Node]:
         planner, clauses = self._planner, self._of_rows.get(whole)

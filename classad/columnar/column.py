@@ -113,9 +113,12 @@ class Dictionary:
 
     def canonical(self) -> Codes:
         """For each code, the one code that stands for all that hold the same value."""
-        if self._index is not None and len(self._index) == len(self):
-            return np.arange(len(self), dtype=np.int32)
-        return self.codes_for(self.keys())
+        if self._index is None:
+            plain = self.tags < tags.STRING
+            distinct = 1 + len(set(self.objects)) + len(set(self.bits[: len(plain)][plain].tolist()))
+        else:
+            distinct = len(self._index)
+        return np.arange(len(self), dtype=np.int32) if distinct == len(self) else self.codes_for(self.keys())
 
     def subset(self, codes: NDArray[np.intp]) -> Dictionary:
         """A new dictionary whose codes from 1 up hold the values of `codes`."""

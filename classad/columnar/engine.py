@@ -100,12 +100,12 @@ class CompiledPairing:
     def _attach(self, other: Attributes | None) -> None:
         self._planner = self._evaluator.planner
         self._other = Fingerprints(other, self._planner.numbers)
-        self._clauses: dict[tuple[Expr, Side, bool], list[Node]] = {}
+        self._clauses: dict[tuple[int, Side, bool], tuple[list[Node], Expr]] = {}
         self._plans: dict[tuple[Expr, Side], Node] = {}
 
     @property
     def reads(self) -> Set[str]:
-        return self._reads.union(self._other)
+        return self._reads.union(self._other) if self._reads else self._other.keys()
 
     def _ready(self) -> Planner:
         if self._planner is not self._evaluator.planner:
@@ -115,13 +115,15 @@ class CompiledPairing:
         return self._planner
 
     def clauses(self, expr: Expr, my: Side, strict: bool = False) -> list[Node]:
-        nodes = self._clauses.get((expr, my, strict)) if self._planner is self._evaluator.planner else None
-        if nodes is None:
+        key = id(expr), my, strict
+        known = self._clauses.get(key) if self._planner is self._evaluator.planner else None
+        if known is None:
             self._ready()
-            nodes = self._clauses[expr, my, strict] = limits.deeply(
-                self._evaluator.conditions.nodes, expr, my, strict
+            known = self._clauses[key] = (
+                limits.deeply(self._evaluator.conditions.nodes, expr, my, strict),
+                expr,
             )
-        return nodes
+        return known[0]
 
     def plan(self, expr: Expr, my: Side) -> Node:
         node = self._plans.get((expr, my)) if self._planner is self._evaluator.planner else None

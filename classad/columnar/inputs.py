@@ -61,7 +61,9 @@ class Inputs:
         bits = dictionary.bits[: len(kinds)].copy()
         if dictionary.objects:
             strings = np.flatnonzero(kinds == tags.STRING)
-            bits[strings] = self.heap.strings([dictionary.objects[at] for at in bits[strings].tolist()])
+            bits[strings] = self.heap.strings(
+                list(map(dictionary.objects.__getitem__, bits[strings].tolist()))
+            )
             for code in np.flatnonzero(kinds == tags.TREE).tolist():
                 tree = dictionary.objects[bits[code]]
                 kinds[code], bits[code] = self.heap.encode(

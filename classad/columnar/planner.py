@@ -15,7 +15,7 @@ from classad.columnar.inputs import Inputs
 from classad.columnar.kernels.opcodes import OPCODES
 from classad.columnar.layouts import Lifted, Plain, Variant
 from classad.columnar.nodes import CHANCE, SCOPED, Node, Nodes, Plan, is_scoped, stands_alone
-from classad.columnar.protocol import CLOCK, ENVIRONMENT, Side
+from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
 from classad.columnar.sites import Fingerprints, Site
 from classad.columnar.walks import Unplannable, Walker
 from classad.errors import EvaluationError
@@ -271,6 +271,7 @@ class Planner:
         bound = int32(bound) if type(bound) is int else bound
         if name != "random" or type(bound) not in (int, float) or not bound > 0:  # type: ignore[operator]
             raise Unplannable(f"{name}() may answer differently each time")
+        self.reads.add(EVERYTHING)  # so that no other ad shares the draw
         return Node("random", (), bound, frozenset({CHANCE}))
 
     def _folded(self, value: Datum) -> Plan:

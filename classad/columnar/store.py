@@ -77,7 +77,9 @@ class Store:
     def column(self, name: str) -> Column:
         if name not in self._columns:
             rows, held = self._holders(name)
-            distinct = np.unique(held)
+            # Entries are numbered as they first appear, so a column's new ones are those that top all before.
+            highest = np.maximum.accumulate(held)
+            distinct = highest[np.diff(highest, prepend=-1) > 0]
             self._code_of[distinct] = np.arange(1, len(distinct) + 1)
             codes = np.zeros(len(self), np.int32)
             codes[rows] = self._code_of[held]  # of an attribute that an ad repeats, the last stands

@@ -92,6 +92,8 @@ class Tracer:
         except EvaluationError:
             traced = Traced(ERROR, False)
         self.column_reads |= ad.reads
+        if evaluation.drew_by_chance:
+            self.other_reads.add(EVERYTHING)
         return traced, _ALONE if evaluation.drew_by_chance else ad.reads
 
     def distinct(self, expr: Expr, my: Side, rows: Indices) -> Iterator[tuple[Indices, Traced]]:

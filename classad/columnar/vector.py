@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Iterable
 from typing import Any, Final
 
@@ -54,15 +55,22 @@ class Heap:
     def string(self, text: str) -> int:
         bits = self._bits.get(text)
         if bits is None:
-            bits = self._bits[text] = self._folded.setdefault(lower(text), len(self._folded)) << 32 | len(
+            bits = self._bits[text] = self._folded.setdefault(lower(text), len(self.objects)) << 32 | len(
                 self.objects
             )
             self.objects.append(text)
         return bits
 
     def strings(self, texts: list[str]) -> list[int]:
-        known, add = self._bits.get, self.string
-        return [known(text) or add(text) for text in texts]
+        """As `string` for each, but with no Python call for each."""
+        new = list(dict.fromkeys(itertools.filterfalse(self._bits.__contains__, texts)))
+        first, fold = len(self.objects), str.lower if "".join(new).isascii() else lower
+        folded = np.fromiter(
+            map(self._folded.setdefault, map(fold, new), itertools.count(first)), np.int64, len(new)
+        )
+        self._bits.update(zip(new, (folded << 32 | np.arange(first, first + len(new))).tolist(), strict=True))
+        self.objects += new
+        return list(map(self._bits.__getitem__, texts))
 
     def encode(self, value: Datum) -> tuple[int, int]:
         if type(value) is str:

@@ -55,6 +55,8 @@ class Expr:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Expr):
             return NotImplemented
+        if self.depth == 1:
+            return type(self) is type(other) and other.depth == 1 and self.label == other.label
         pending = [(self, other)]
         while pending:
             left, right = pending.pop()

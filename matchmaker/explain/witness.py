@@ -56,16 +56,19 @@ class Witness:
         self.queue = queue = queues.all[queues.queue_of[self._row]]
         self.autocluster = queues.autoclusters.of_job.item(self._row)
         told = Pass(cycle, group=cycle.accountant[queue.name].group).told(queue.name)
-        demand = cycle.demand(self.autocluster, queue)
-        demand.prepare(told)
-        self.job, self.offered = demand.ad, cycle.slots.matchable & cycle.matcher.open_to(queue.schedd.name)
+        demand = cycle.demand(self.autocluster)
+        demand.tell(told)
+        self.job, self.offered = (
+            dict(demand.ad),
+            cycle.slots.matchable & cycle.matcher.open_to(queue.schedd.name),
+        )
         self.opening = cycle.matcher.classify(
             demand, Turn(queue, math.inf, math.inf, math.inf, True, None, told), self.offered
         )
 
     def attempted(self, cycle: Cycle, turn: Turn, demand: Demand, place: int, row: int | None) -> None:
         if row is not None:
-            self.takings.append(Taking(cycle.slots.table, row, demand.ad))
+            self.takings.append(Taking(cycle.slots.table, row, dict(demand.ad)))
         if turn.queue is self.queue and demand.number == self.autocluster:
             reason = cycle.matcher.reason(turn) if row is None else None
             self.attempts.append(

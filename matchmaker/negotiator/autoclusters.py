@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.builtins.patterns import regexp
+from classad.columnar.column import Column
 from classad.columnar.protocol import Rows
 from classad.columnar.rows import to_indices, to_mask
 from classad.columnar.table import AdTable, classes_of
@@ -17,6 +18,7 @@ from classad.syntax.tree import Expr
 from classad.text import encode
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.reading import Mentions, reach
+from matchmaker.negotiator.requests import Catalogue, RequestRows
 from matchmaker.negotiator.slots import Slots
 
 _ALWAYS_STRUCK: Final = frozenset(
@@ -82,10 +84,6 @@ class Autoclusters:
             if rows
         }
         self.of_job, self.first_job = classes_of([schedd_of, *self.codes.values()], len(jobs))
-        self._sent = [
-            (name, jobs.column(name).dictionary.tree, codes.take(self.first_job).tolist())
-            for name, codes in self.codes.items()
-        ]
 
     def __len__(self) -> int:
         return len(self.first_job)
@@ -97,10 +95,13 @@ class Autoclusters:
             classes_of([codes[chosen] for key, codes in self.codes.items() if key != name], len(chosen))[1]
         )
 
-    def request_ad(self, number: int, also: Iterable[str]) -> dict[str, Expr]:
-        """What the negotiator is told of an autocluster. `also` are names that are read but not significant."""
-        ad = {name: tree_of(codes[number]) for name, tree_of, codes in self._sent if codes[number]}
-        for name in also:
-            if name not in ad and (tree := self._jobs.row(self.first_job.item(number)).get(name)):
-                ad[name] = tree
-        return ad  # type: ignore[return-value]
+    def rows(self, catalogue: Catalogue, also: Iterable[str]) -> RequestRows:
+        """What the negotiator is told of each autocluster. `also` are names that are read but not significant."""
+        sent = {
+            name: self._jobs.column(name).codes for name in sorted(also) if name in self._jobs
+        } | self.codes
+        columns = {
+            name: Column(codes[self.first_job], self._jobs.column(name).dictionary)
+            for name, codes in sent.items()
+        }
+        return RequestRows(catalogue, columns, len(self))

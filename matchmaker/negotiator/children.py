@@ -16,7 +16,7 @@ from classad.operators import NUMBERS
 from classad.syntax import parse_shared as parse
 from classad.values import ListValue
 from matchmaker.negotiator.consumption import resource_names, whole_if_possible
-from matchmaker.negotiator.demands import BY_PRIORITY, BY_RANK, Demand, Questions, sort_keys
+from matchmaker.negotiator.demands import BY_PRIORITY, BY_RANK, Demand, Questions
 from matchmaker.negotiator.occupants import OCCUPIED, Occupants
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS
 from matchmaker.negotiator.slots import Slots
@@ -91,7 +91,7 @@ class Children:
         rank = demand.pairing().numbers(parse("MY.Rank"), default=0.0)[self._parent]
         outranked, allowed = self._rank < rank, 0
         if not rank_only and self._questions.permits is not None:
-            allowed = demand.preemptable()[1] & self._occupants.occupied & ~self._occupants.held_by(submitter)
+            allowed = demand.permitted() & self._occupants.occupied & ~self._occupants.held_by(submitter)
         permitted = to_mask(allowed, slots.count)[self._own_row] & (self._own_row >= 0)
         takeable = to_mask(parents, slots.count)[self._parent] & ~self._promised
         return takeable & (outranked | ((self._rank == rank) & permitted)), outranked
@@ -119,7 +119,7 @@ class Children:
         if not len(enough):
             return {}
         self._evaluator.update(table.with_columns(self._as_taken))
-        keys = sort_keys(pairing, slots, self._questions)
+        keys = self._questions.sort_keys(pairing)
         weights = pairing.numbers(parse("SlotWeight"), default=1.0)
         found = {}
         for last in enough[np.unique(self._parent[enough], return_index=True)[1]].tolist():

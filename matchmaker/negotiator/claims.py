@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from classad.closures import evaluate
 from classad.columnar.matching import REQUIREMENTS
+from classad.columnar.protocol import Rows
 from classad.environment import Environment
 from classad.operators import is_true
 from classad.syntax import parse
@@ -70,13 +71,14 @@ class Claims:
         consumption: Consumption,
         queues: Queues,
         matcher: Matcher,
-        demand_of: Callable[[Run, Queue], Demand],
+        demand_of: Callable[[Run], Demand],
     ) -> None:
         self._slots, self._occupants, self._accountant = slots, occupants, accountant
         self._concurrency, self._consumption, self._queues = concurrency, consumption, queues
         self._matcher, self._demand_of, self._dialect = matcher, demand_of, slots.policy.dialect
         self._offline, self._staying = slots.where("Offline"), slots.where("WantAdRevaluate")
         self._unusual = consumption.rows | self._offline | self._staying
+        self._line: tuple[Run | None, object, Rows] = None, None, 0
         self.matches: list[Match] = []
         self.carvings: list[Carving] = []
 
@@ -99,56 +101,76 @@ class Claims:
         """Give the slot to the request whose first job is at `place`. Returns the cost."""
         slots, scan, queue, bit = self._slots, self._matcher.scan, turn.queue, 1 << row
         enlarged = scan.enlarged.get(row)
-        unusual = bit & self._unusual
-        carved, offline = bool(unusual & self._consumption.rows), bool(unusual & self._offline)
+        carved = offline = staying = False
+        if bit & self._unusual:
+            carved, offline, staying = (
+                bool(bit & rows) for rows in (self._consumption.rows, self._offline, self._staying)
+            )
         cost = (self._matcher.costs(scan, demand) if carved or enlarged else slots.weights).item(row)
-        limits = (
-            self._limits(demand.ad, row) if demand.has_limits or self._concurrency.slots_hold_tokens else ""
-        )
-        resources = enlarged.resources if enlarged else {}
-        if not offline and run.next != place:
-            served = self._first_that_fits(queue, row, limits, resources, bool(carved or enlarged))
-        else:
-            served = None if offline else run
+        limited = demand.has_limits or self._concurrency.slots_hold_tokens
+        limits = self._limits(demand.ad, row) if limited else ""
+        job = request = self._queues.job_at(place)
+        served: Run | None = None if offline else run
+        if served and run.next != place:
+            if limited or carved or enlarged or not self._next_in_line(queue, run) & bit:
+                served = self._first_that_fits(
+                    queue, row, limits, enlarged.resources if enlarged else {}, bool(carved or enlarged)
+                )
+            job = self._queues.job_at(served.next) if served else job
         victim = DYNAMIC_SLOT_USERS if enlarged else self._occupants.occupant(row)
-        cause: OneOf["rank", "priority"] | None = (
-            None if victim is None else "rank" if scan.by_rank & bit else "priority"
-        )
+        cause: OneOf["rank", "priority"] | None = None
+        if victim is None:
+            turn.used_free += cost
+        else:
+            cause = "rank" if scan.by_rank & bit else "priority"
+        turn.used += cost
+        victims = enlarged.victims if enlarged else ()
         match = Match(
-            self._queues.job_at(served.next) if served else None,
+            job if served else None,
             slots.names[row],
             queue.name,
             cause,
             victim,
-            self._queues.job_at(place),
+            request,
             queue.schedd.name,
             cost,
-            enlarged.victims if enlarged else (),
+            victims,
             offline,
         )
         self.matches.append(match)
-        if served is not None:
+        if served:
             served.next += 1
             queue.schedd.room -= 1
             if slots.partitionable & bit and not carved:
-                self.carvings.append(Carving(match, row, queue, served.autocluster, resources))
-        turn.used += cost
-        if victim is None:
-            turn.used_free += cost
+                self.carvings.append(
+                    Carving(match, row, queue, served.autocluster, enlarged.resources if enlarged else {})
+                )
         if carved or not self._dialect.credits_victims or self._occupants.release(row, queue.name):
             self._accountant.charge(queue.name, cost)
             if limits:
                 self._concurrency.take(limits)
         if carved:
             self._consumption.carve(row, demand)
-            self._matcher.reconsider(row, demand, turn)
-        elif unusual & self._staying:
+            self._matcher.reconsider(row, demand)
+        elif staying:
             slots.set_row(
                 row, {name: evaluate(tree, slots.table.row(row)) for name, tree in _TIMES_MATCHED.items()}
             )
         else:
             slots.remaining ^= bit
         return cost
+
+    def _next_in_line(self, queue: Queue, run: Run) -> Rows:
+        """Slots that this run's next job would take, and that no job ahead of it would: the usual case."""
+        if run.next == run.end:
+            return 0
+        if self._line[0] is not run or self._line[1] is not self._slots.version:
+            rows = self._demand_of(run).reusable()
+            for ahead in queue.runs[: queue.runs.index(run)]:
+                if ahead.next < ahead.end:
+                    rows ^= rows & self._demand_of(ahead).reusable()
+            self._line = run, self._slots.version, rows
+        return self._line[2]
 
     def _limits(self, job: Attributes, row: int | None) -> str:
         slot = None if row is None else self._slots.table.row(row)
@@ -163,7 +185,7 @@ class Claims:
         tests_limits = queue.schedd.policy.reuse_considers_limits
         for run in queue.runs:
             if run.next < run.end:
-                demand = self._demand_of(run, queue)
+                demand = run.demand or self._demand_of(run)
                 if changed:
                     fits = would_run(
                         demand.own_ad, Overlay(slots.table.row(row), resources), slots.environment

@@ -14,7 +14,7 @@ from classad.columnar.protocol import Numbers, Rows, TableEvaluator
 from classad.columnar.rows import to_mask, to_rows
 from classad.syntax import parse_shared as parse
 from classad.syntax.tree import Literal
-from matchmaker.negotiator.demands import Demand, Pairings
+from matchmaker.negotiator.demands import Demand, Questions
 from matchmaker.negotiator.slots import Slots
 
 
@@ -36,8 +36,8 @@ class Offer(NamedTuple):
 
 
 class Consumption:
-    def __init__(self, slots: Slots, pairings: Pairings) -> None:
-        self._slots, self._pairings = slots, pairings
+    def __init__(self, slots: Slots, questions: Questions) -> None:
+        self._slots, self._questions = slots, questions
         self._by_resources: dict[tuple[str, ...], Rows] = defaultdict(int)
         self.rows: Rows = 0
         if slots.partitionable and any(name.lower().startswith("consumption") for name in slots.table.names):
@@ -52,7 +52,7 @@ class Consumption:
         self._cores = slots.numbers("Cpus", 1.0) if self.rows else np.empty(0)
         self._claims_used: dict[int, int] = defaultdict(int)
         self._carved: TableEvaluator | None = None
-        self._last: tuple[object, int, Offer] | None = None
+        self._last: tuple[object, object, Offer] | None = None
 
     def offer(self, demand: Demand) -> Offer:
         if self._last is None or self._last[0] is not demand.ad or self._last[1] != self._slots.version:
@@ -65,7 +65,7 @@ class Consumption:
             name: np.zeros(slots.count) for names in self._by_resources for name in names
         }
         unasked = {f"request{name}": Literal(0) for name in amounts}
-        asking = self._pairings.passing({**unasked, **demand.ad})
+        asking = self._questions.passing({**unasked, **demand.ad})
         for names, rows in self._by_resources.items():
             mask = to_mask(rows, slots.count)
             taken = np.array([asking.numbers(parse(f"MY.Consumption{name}"), default=-1.0) for name in names])
@@ -81,7 +81,7 @@ class Consumption:
                     for n, a in zip(names, these.tolist(), strict=True)
                 }
                 ad = {name: requests.get(name, tree) for name, tree in demand.ad.items()}
-                accepted |= matching_rows(self._pairings.passing(ad)) & to_rows(alike)
+                accepted |= matching_rows(self._questions.passing(ad)) & to_rows(alike)
                 fits &= ~alike
         return Offer(accepted, amounts, self._costs(amounts))
 

@@ -10,25 +10,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+import numpy as np
+
 from classad.columnar.choose import Engine, factory_for
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
 from classad.columnar.reference import ReferenceEvaluator
 from classad.columnar.rows import to_mask
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.values import ERROR, Datum
+from classad.values import ERROR, Attributes, Datum
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.autoclusters import ALWAYS_SENT, policy_expressions, significant_names
 from matchmaker.negotiator.claims import Claims
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import Demand, Pairings, Questions
+from matchmaker.negotiator.demands import Demand, Questions
 from matchmaker.negotiator.groups import Rounds
 from matchmaker.negotiator.leftovers import leftover_matches
 from matchmaker.negotiator.matching import Matcher, Turn
 from matchmaker.negotiator.occupants import LIVE_FUNCTIONS, Occupants
-from matchmaker.negotiator.queues import Queue, Queues, Run
+from matchmaker.negotiator.queues import Queues, Run
 from matchmaker.negotiator.quotas import group_tree
+from matchmaker.negotiator.requests import RequestAd
 from matchmaker.negotiator.results import Match, Rejection, Result, Stats, SubmitterSummary
 from matchmaker.negotiator.shares import Pass, submitter_ads
 from matchmaker.negotiator.slots import SlotMemory, Slots
@@ -52,11 +55,10 @@ class _Memory:
 
     def __init__(self, config: Config, factory: EvaluatorFactory) -> None:
         self.config, self.factory, self.policy = config, factory, Policy(config)
-        self.questions = Questions(self.policy)
         self.schedd_policy = functools.lru_cache(maxsize=1024)(ScheddPolicy)
         self.slots = SlotMemory()
         self.jobs: TableEvaluator | None = None
-        self.pairings: Pairings | None = None
+        self.questions: Questions | None = None
         self.last_served: dict[str, float] = {}
 
 
@@ -67,7 +69,7 @@ class Cycle:
         self, snapshot: Snapshot, memory: _Memory, environment: Environment, watcher: Watcher | None
     ) -> None:
         self.snapshot, self.watcher, self._memory = snapshot, watcher, memory
-        self.policy, self.questions, self.now = memory.policy, memory.questions, snapshot.now
+        self.policy, self.now = memory.policy, snapshot.now
         self.stats = Stats(engine="reference" if memory.factory is ReferenceEvaluator else "compiled")
         self.rejections: list[Rejection] = []
         self.accountant = Accountant(snapshot.priorities, self.policy)
@@ -75,7 +77,7 @@ class Cycle:
         self.environment = dataclasses.replace(
             environment, now=self.now, functions={**environment.functions, **functions}
         )
-        self._demands: dict[tuple[int, str | None], Demand] = {}
+        self._demands: dict[int, Demand] = {}
 
     def run(self) -> Result:
         with self._phase("slots"):
@@ -123,12 +125,13 @@ class Cycle:
         by_policy = {
             name for tree in policy_expressions(self.policy) for part in slots.mentions[tree] for name in part
         }
-        self._insignificant = (by_ads | by_policy) & ALWAYS_SENT
-        self.questions.note_reads(slots, by_ads, by_policy)
         self.occupants.inject(self.quotas, by_ads | by_policy)
-        self._pairings = memory.pairings = memory.pairings or Pairings(slots.evaluator)
-        self._pairings.next_cycle()
-        self.consumption = Consumption(slots, self._pairings)
+        if memory.questions is None or memory.questions.catalogue.is_full:
+            memory.questions = Questions(self.policy, slots.evaluator)
+        self.questions = memory.questions
+        self._rows = self.queues.request_rows(self.questions.catalogue, (by_ads | by_policy) & ALWAYS_SENT)
+        self.questions.begin_cycle(slots, self._rows.names, by_ads, by_policy)
+        self.consumption = Consumption(slots, self.questions)
         self.matcher = Matcher(slots, self.occupants, self.concurrency, self.consumption, self.questions)
         self.claims = Claims(
             slots,
@@ -141,18 +144,16 @@ class Cycle:
             self.demand_of,
         )
 
-    def demand_of(self, run: Run, queue: Queue) -> Demand:
+    def demand_of(self, run: Run) -> Demand:
         if run.demand is None:
-            run.demand = self.demand(run.autocluster, queue)
+            run.demand = self.demand(run.autocluster)
         return run.demand
 
-    def demand(self, autocluster: int, queue: Queue) -> Demand:
-        key = autocluster, queue.name if self.questions.personal else None
-        if key not in self._demands:
-            ad = self.queues.autoclusters.request_ad(autocluster, self._insignificant)
-            extra = queue.schedd.extra_requirements
-            self._demands[key] = Demand(autocluster, ad, extra, self.slots, self.questions, self._pairings)
-        return self._demands[key]
+    def demand(self, autocluster: int) -> Demand:
+        demand = self._demands.get(autocluster)
+        if demand is None:
+            demand = self._demands[autocluster] = Demand(autocluster, self._rows[autocluster], self.questions)
+        return demand
 
     def _usage_of_user(self, *names: Datum) -> Datum:
         return self._usage(names, self.accountant.usage.__getitem__)
@@ -169,6 +170,12 @@ class Cycle:
         started = time.perf_counter()
         yield
         self.stats.phase_seconds[name] = time.perf_counter() - started
+
+    def _job_ad(self) -> Callable[[int], Attributes]:
+        """Holds on to the rows alone, so that a result does not keep the whole cycle alive."""
+        rows, ad = self._rows, self.questions.ad(self.questions.untold)
+        places, trees, untold = ad.places, self.questions.catalogue.trees, ad.row
+        return lambda autocluster: RequestAd(places, rows[autocluster] + untold, trees)
 
     def _summaries(self) -> list[SubmitterSummary]:
         accounts = self.accountant
@@ -187,13 +194,12 @@ class Cycle:
     def _result(self, submitters: list[SubmitterSummary]) -> Result:
         stats, queues, ads = self.stats, self.queues, self.snapshot.slots
         stats.slots, stats.idle_jobs = self.slots.visible.bit_count(), queues.idle.bit_count()
-        stats.autoclusters = len(
-            set(queues.autoclusters.of_job[to_mask(queues.idle, len(self.snapshot.jobs))].tolist())
-        )
+        idle = to_mask(queues.idle, len(self.snapshot.jobs))
+        stats.autoclusters = int(np.count_nonzero(np.bincount(queues.autoclusters.of_job[idle])))
         stats.reference_evaluations = sum(self.slots.evaluator.walked.values()) - self._walked_before
         carvings = self.claims.carvings if self.policy.claims_leftovers else []
         leftovers: Callable[[], list[Match]] = functools.partial(
-            leftover_matches, carvings, queues, ads.row, self.environment
+            leftover_matches, carvings, self._job_ad(), ads.row, queues, self.environment
         )
         return Result(
             self.now,

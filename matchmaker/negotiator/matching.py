@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from classad.columnar.protocol import Numbers, Rows
 from classad.columnar.rows import to_mask, to_rows
 from classad.syntax import parse
-from classad.syntax.tree import Expr
 from matchmaker.negotiator.children import Children
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
@@ -34,7 +33,7 @@ class Turn:
     headroom: float
     lenient: bool
     group: str | None
-    told: Mapping[str, Expr]
+    told: tuple[int, ...]
     used: float = 0.0
     used_free: float = 0.0
     rank_only: bool = False
@@ -64,10 +63,14 @@ class Matcher:
         self._in_strict_order = bool(consumption.rows) or not (
             slots.policy.requirements_stable and slots.policy.rank_stable
         )
+        self._heaviest = (
+            math.inf if consumption.rows or takes_children else float(slots.weights.max(initial=0))
+        )
         self._list: MatchList | None = None
         self._listed_for: tuple[Demand, Queue, bool] | None = None
         self.scan = Scan()
-        self.from_list = False
+        self._stable = slots.policy.requirements_stable and slots.policy.rank_stable
+        self._most_sorted = _MOST_SORTED_AT_ONCE if slots.policy.caches_matches else 1
         # A request that fails on a constant concurrency limit leaves this as the turn's last scan set it.
         self.met_limit = False
 
@@ -77,21 +80,24 @@ class Matcher:
     def find(self, demand: Demand, turn: Turn, wanted: int) -> int | None:
         if demand.constant_limits and (full := self._concurrency.first_full(demand.constant_limits)):
             turn.full_limits.add(full)
-            self.scan, self.from_list = Scan(), False
+            self.scan = Scan()
             return None
         if turn.full_limits:
             turn.full_limits.clear()
         if self._occupants.is_live:
             self._occupants.refresh()
-        demand.prepare(turn.told)
-        wanted = min(wanted, _MOST_SORTED_AT_ONCE) if self._policy.caches_matches else 1
-        key = demand, turn.queue, turn.rank_only
-        self.from_list = (
-            key == self._listed_for and self._list is not None and self._still_valid(self._list, demand)
-        )
-        if self.from_list and self._list is not None:
-            self.scan = self._list.scan
-            row = self._take_from_list(self._list, demand, turn, wanted)
+        if demand.told is not turn.told:
+            demand.tell(turn.told)
+        if wanted > self._most_sorted:
+            wanted = self._most_sorted
+        key, candidates = (demand, turn.queue, turn.rank_only), self._list
+        if (
+            key == self._listed_for
+            and candidates is not None
+            and (self._stable or self._still_valid(candidates, demand))
+        ):
+            self.scan = candidates.scan
+            row = self._take_from_list(candidates, demand, turn, wanted)
             if row is None:
                 self.met_limit = bool(self.scan.over_share)
             return row
@@ -140,12 +146,12 @@ class Matcher:
         if not turn.rank_only:
             scan.free = scan.matching ^ occupied
         if occupied:
-            scan.by_rank = occupied & demand.preferring()
+            prefers, ranks_no_lower, _ = demand.preferences()
+            scan.by_rank = occupied & prefers
             if not turn.rank_only:
-                _, permitted, ranks_no_lower = demand.preemptable()
                 rivals = occupied ^ scan.by_rank
                 rivals ^= rivals & occupants.held_by(turn.queue.name)
-                allowed = rivals & permitted
+                allowed = rivals and rivals & demand.permitted()
                 scan.refused_by_policy, scan.by_priority = rivals ^ allowed, allowed & ranks_no_lower
         return scan
 
@@ -237,15 +243,13 @@ class Matcher:
 
     def _still_valid(self, candidates: MatchList, demand: Demand) -> bool:
         policy = self._policy
-        if policy.requirements_stable and policy.rank_stable:
-            return True
         head, scan = candidates.head(_MOST_SORTED_AT_ONCE), candidates.scan
         if head is None:
             return policy.requirements_stable
         if (
             not policy.requirements_stable
             and scan.by_priority >> head & 1
-            and not demand.preemptable()[1] >> head & 1
+            and not demand.permitted() >> head & 1
         ):
             return False
         preempts = not scan.free >> head & 1
@@ -254,6 +258,8 @@ class Matcher:
     def _take_from_list(self, candidates: MatchList, demand: Demand, turn: Turn, wanted: int) -> int | None:
         """Only the limits are tested again, and by another rule: rank preemption loses its exemption."""
         scan = candidates.scan
+        if turn.used_free + self._heaviest <= turn.free_limit and not demand.has_limits:
+            return candidates.pop(wanted)
         passing = self._affordable(scan, demand, turn.used_free, turn.free_limit)
         if passing is not self._slots.everyone:
             passing |= self._affordable(scan, demand, turn.used, turn.limit) & (
@@ -275,9 +281,11 @@ class Matcher:
                 candidates.sort_all()
         return None
 
-    def reconsider(self, row: int, demand: Demand, turn: Turn) -> None:
+    def reconsider(self, row: int, demand: Demand) -> None:
         """A slot that was just carved goes back on the list if it still matches."""
-        if self._listed_for is not None and self._list is not None:
-            demand.prepare(turn.told)
-            if self._consumption.offer(demand).accepted >> row & 1:
-                self._list.put_back(row, demand.keys())
+        if (
+            self._listed_for
+            and self._list is not None
+            and self._consumption.offer(demand).accepted >> row & 1
+        ):
+            self._list.put_back(row, demand.keys())

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from typing import Final
 
@@ -16,12 +18,13 @@ from classad.columnar.rows import all_rows, to_mask, to_rows
 from classad.columnar.table import classes_of
 from classad.operators import is_true
 from classad.syntax import parse
-from classad.syntax.tree import Expr, Literal, Ref, Select, fold
+from classad.syntax.tree import Expr, Literal, Logical, Ref, Select, fold
 from classad.values import Attributes, Scalar
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
 from matchmaker.negotiator.demands import Demand
 from matchmaker.negotiator.reading import Mentions
+from matchmaker.negotiator.requests import Catalogue, RequestRows
 from matchmaker.snapshot import Snapshot
 from matchmaker.snapshot.checks import problem_in
 
@@ -78,12 +81,11 @@ class Queue:
         """For one turn: the run, the place of the first job, and the count of each request."""
         per_turn = self.schedd.policy.jobs_per_turn
         room = min(self.schedd.room_offered, math.inf if per_turn is None else per_turn - self.transfers)
-        self.runs = [run for run in self.runs if run.next < run.end]
         requests: list[tuple[Run, int, int]] = []
         for run in self.runs:
             if room <= 0:
                 break
-            if run.offered and lowest <= run.priority <= highest:
+            if run.next < run.end and run.offered and lowest <= run.priority <= highest:
                 count = run.end - run.next if run.end - run.next <= room else int(room)
                 room -= count
                 if requests and requests[-1][0].autocluster == run.autocluster and self.schedd.groups_jobs:
@@ -211,15 +213,36 @@ class Queues:
         changes = (np.diff(label, prepend=-math.inf) != 0 for label in labels)
         starts = np.flatnonzero(np.any([alone, *changes], axis=0))
         ends = [*starts[1:].tolist(), len(order)]
-        for queue, *run in zip(
-            *(label[starts].tolist() for label in labels), starts.tolist(), ends, strict=False
-        ):
-            self.all[queue].runs.append(Run(*run))
-        self.clusters: list[int] = self.ids.cluster[order].tolist()
-        self.procs: list[int] = self.ids.proc[order].tolist()
+        runs = list(map(Run, *(label[starts].tolist() for label in labels[1:]), starts.tolist(), ends))
+        bounds = np.searchsorted(labels[0][starts], np.arange(len(self.all) + 1)).tolist()
+        for queue, (first, last) in zip(self.all, itertools.pairwise(bounds), strict=True):
+            queue.runs = runs[first:last]
+        self._changes: dict[str, list[int]] = {}
+        self._clusters, self._procs = self.ids.cluster[order].data, self.ids.proc[order].data
+
+    def request_rows(self, catalogue: Catalogue, also: Set[str]) -> RequestRows:
+        """With the condition that each schedd adds to its jobs' `Requirements`."""
+        rows, homes = self.autoclusters.rows(catalogue, also), self.ids.schedd[self.autoclusters.first_job]
+        for number, schedd in enumerate(self.schedds):
+            if schedd.extra_requirements and "requirements" in rows.names:
+                numbers = rows.matrix[:, rows.names.index("requirements")]
+                for at in np.flatnonzero(homes == number).tolist():
+                    own = catalogue.trees[numbers[at]] or Literal(False)
+                    numbers[at] = catalogue.number(Logical("&&", (own, schedd.extra_requirements)))
+        return rows
+
+    def next_unlike(self, place: int, names: Iterable[str]) -> int:
+        """The place of the first later job that differs in one of these attributes."""
+        nearest = len(self.order)
+        for name in self.autoclusters.codes.keys() & names:
+            if name not in self._changes:
+                steps = np.flatnonzero(np.diff(self.autoclusters.codes[name][self.order])) + 1
+                self._changes[name] = [*steps.tolist(), len(self.order)]
+            nearest = min(nearest, self._changes[name][bisect.bisect(self._changes[name], place)])
+        return nearest
 
     def job_at(self, place: int) -> str:
-        return f"{self.clusters[place]}.{self.procs[place]}"
+        return f"{self._clusters[place]}.{self._procs[place]}"
 
 
 def _rewritten(tree: Expr, replace: Callable[[Expr], Expr]) -> Expr:

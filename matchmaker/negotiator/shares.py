@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from classad.syntax.tree import Expr, Literal
+from classad.syntax.tree import Literal
 from classad.values import Scalar
 from matchmaker.config.policy import ROOT_GROUP
 from matchmaker.negotiator.matching import Turn
@@ -132,7 +132,7 @@ class Pass:
             if account.ceiling < 0
             else max(0, account.ceiling - int(self._accounts.usage[queue.name]))
         )
-        turn = Turn(queue, limit, free_limit, headroom, lenient, self._group, {})
+        turn = Turn(queue, limit, free_limit, headroom, lenient, self._group, ())
         if not queue.idle:
             stays = False
         elif not first and (limit < least or self._pie < least):
@@ -158,7 +158,7 @@ class Pass:
                 if (turn.rank_only and not turn.lenient) or turn.used >= turn.headroom:
                     return True
                 stats.requests += 1
-                demand = cycle.demand_of(run, queue)
+                demand = run.demand or cycle.demand_of(run)
                 row = matcher.find(demand, turn, count)
                 while row is not None and cycle.consumption.rows and claims.is_spent(row):
                     row = matcher.find(demand, turn, count)
@@ -181,7 +181,7 @@ class Pass:
                     turn.told = self.told(queue.name)
         return met_limit or turn.used >= min(turn.limit, turn.headroom)
 
-    def told(self, name: str) -> Mapping[str, Expr]:
+    def told(self, name: str) -> tuple[int, ...]:
         """Those of the `Submitter*` attributes that something reads."""
         accounts, policy = self._accounts, self._policy
         priority, _, _, group = accounts[name]
@@ -196,4 +196,5 @@ class Pass:
             facts["submittergroup"] = policy.groups[group].name
             facts["submittergroupquota"] = self._cycle.quotas[group]
             facts["submittergroupresourcesinuse"] = accounts.group_usage[group]
-        return {key: Literal(facts[key]) for key in self._cycle.questions.personal if key in facts}
+        questions = self._cycle.questions
+        return questions.told({key: Literal(facts[key]) for key in questions.personal if key in facts})

@@ -50,7 +50,7 @@ class SlotMemory:
 
 
 class Slots:
-    """`version` goes up whenever the table changes, and `remaining` shrinks as slots are given out."""
+    """`version` is a new object whenever the table changes, and `remaining` shrinks as slots are given out."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Slots:
     ) -> None:
         self.ads, self.policy, self.environment, self.factory = ads, policy, environment, factory
         self.mentions = memory.mentions
-        self.count, self.version = len(ads), 0
+        self.count, self.version = len(ads), object()
         self.everyone = all_rows(self.count)
         self.warnings: list[str] = []
         self.evaluator = memory.evaluator = memory.evaluator or factory(ads, environment)
@@ -94,11 +94,11 @@ class Slots:
         self, columns: Mapping[str, ColumnValues], environment: Environment | None = None
     ) -> None:
         self.evaluator.update(self.table.with_columns(columns), environment)
-        self.version += 1
+        self.version = object()
 
     def set_row(self, row: int, values: Mapping[str, object]) -> None:
         self.evaluator.update(self.table.with_changes({row: values}))
-        self.version += 1
+        self.version = object()
 
     def _named_once(self, memory: SlotMemory) -> Rows:
         """A collector drops an ad with no name, and keeps the last of two with one."""

@@ -84,7 +84,7 @@ def changed_knobs(before: Config, after: Config) -> list[str]:
     return [
         name
         for name in new.explicit_names()
-        if (new.origin(name), new.get(name)) != (old.origin(name), old.get(name))
+        if (new.origin(name), new.text(name).string) != (old.origin(name), old.text(name).string)
     ]
 
 
