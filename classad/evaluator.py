@@ -89,13 +89,13 @@ class Evaluation:
         finally:
             self._budget.depth += tree.depth
 
-    def aside(self, tree: Expr, place: Place) -> Datum:
-        """As `enter`, but blind to the attributes now open, and `error` if HTCondor would give up."""
+    def aside(self, tree: Expr, place: Place, *, blind: bool = True) -> Datum:
+        """As `enter`, but `error` if HTCondor would give up. If `blind`, no attribute counts as open."""
         try:
             self._check_room()
-            return Evaluation(self.environment, self._budget, self._room - len(self._open) - 1).enter(
-                tree, place
-            )
+            still_open = set() if blind else set(self._open)
+            room = self._room - len(self._open) + len(still_open) - 1
+            return Evaluation(self.environment, self._budget, room, still_open).enter(tree, place)
         except LimitError:
             raise
         except EvaluationError:
@@ -208,7 +208,7 @@ class Evaluation:
             return self._follow(base.scope.find(name))
         if isinstance(base, ListValue):
             of_item = Place(place.scope, base.scope)
-            selected = [self.aside(Select(item, name), of_item) for item in base.items]
+            selected = [self.aside(Select(item, name), of_item, blind=False) for item in base.items]
             return ListValue(tuple([tree_of(value) for value in selected]))
         return UNDEFINED if base is UNDEFINED else ERROR
 
@@ -221,7 +221,7 @@ class Evaluation:
             tree = base.scope.attributes.get(index.lower())
             return UNDEFINED if tree is None else self.aside(tree, Place.inside(base.scope))
         if isinstance(base, ListValue) and type(index) is int and 0 <= int32(index) < len(base.items):
-            return self.aside(base.items[int32(index)], Place.inside(base.scope))
+            return self.aside(base.items[int32(index)], Place.inside(base.scope), blind=False)
         return ERROR
 
     def item(self, values: ListValue, item: Expr, place: Place) -> Datum:

@@ -28,7 +28,7 @@ FORMS = {
         B * N; int(X); real(X); floor(N); ceiling(N); round(N); size(S); size(L); sum(L); avg(L); min(L); max(L);
         pow(N, 2); quantize(N, L); quantize(N, N); strcmp(S, S); stricmp(S, S); versioncmp(S, S); L[0]; L[N];
         stringListSize(S); stringListSum(S); (A).Cap; A["Cpus"]; D[0].Cap; countMatches(Cap > N, D);
-        countMatches(MY.Start, TARGET.Gpus); countMatches(Cap > 5, Gpus); sum(evalInEachContext(Cap + N, D));
+        countMatches(MY.Wants, TARGET.Gpus); countMatches(Cap > 5, Gpus); sum(evalInEachContext(Cap + N, D));
         getHours(relTime(N % 999999)); TARGET["Cpus"]; MY[strcat("Mem", "ory")]; eval("Cpus + 1")""",
     "string": """strcat(S, X); string(X); toUpper(S); toLower(S); substr(S, N); substr(S, N, N); join(S, L);
         split(S)[0]; splitUserName(S)[1]; regexps("(a)", S, "<\\\\1>"); replace(S, S, S); interval(N % 999999)""",
@@ -46,11 +46,17 @@ FORMS = {kind: [form.strip() for form in text.split(";")] for kind, text in FORM
 HOLES = dict(zip("NSBLAD", NAMES, strict=True))
 HOLE = re.compile(r"\b[NSBLADX]\b(?!\$)")
 COMMON = ["number"] * 4 + ["boolean"] * 4 + ["string"] * 3 + ["list"]
+# HTCondor sees no cycle that passes through one of these, and overflows its stack. So the only attribute
+# that may hold them is `Rank`, which no other attribute names.
+BLIND_TO_CYCLES = re.compile(r'countMatches|evalInEachContext|\["|MY\[')
+# Every ad has `Wants`: HTCondor loses its place if the name given to countMatches is not in the ad at hand.
+WANTS = ["Cap > 5", "Cap >= Load && Cpus > 1", "true", "undefined"]
 
 
 class Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
+        self.in_attribute = False
 
     def expression(self, kind=None, depth=3):
         choice = self.random.choice
@@ -69,6 +75,8 @@ class Generator:
 
     def leaf(self, kind):
         chance = self.random.random()
+        if chance < 0.05 and kind == "number" and not self.in_attribute:
+            return self.random.choice(["MY.Rank", "TARGET.Rank"])
         if chance < 0.55:
             name = self.random.choice(NAMES[kind])
             return self.random.choice(["", "", "MY.", "TARGET."]) + self.random.choice(
@@ -79,11 +87,17 @@ class Generator:
     def literal(self, kind):
         return self.random.choice(LITERALS[kind])
 
+    def held(self, kind):
+        while BLIND_TO_CYCLES.search(source := self.expression(kind, 1)):
+            pass
+        return source
+
     def ads(self, count):
         """Ads in new syntax. As in a real pool, many share an expression, some with other literals in it."""
-        shared = {
-            name: [self.expression(kind, 1) for _ in range(2)] for kind in NAMES for name in NAMES[kind]
-        }
+        self.in_attribute = True
+        shared = {name: [self.held(kind) for _ in range(2)] for kind in NAMES for name in NAMES[kind]}
+        ranks = [self.expression("number", 2) for _ in range(3)]
+        self.in_attribute = False
         with_expressions = set(self.random.sample(sorted(shared), 4))
 
         def value(kind, name):
@@ -98,6 +112,9 @@ class Generator:
 
         def ad():
             present = [(k, name) for k in NAMES for name in NAMES[k] if self.random.random() < 0.85]
-            return "[" + "; ".join(f"{name} = {value(kind, name)}" for kind, name in present) + "]"
+            always = f"Wants = {self.random.choice(WANTS)}; Rank = {self.random.choice(ranks)}"
+            return (
+                "[" + "; ".join([*(f"{name} = {value(kind, name)}" for kind, name in present), always]) + "]"
+            )
 
         return [ad() for _ in range(count)]

@@ -1,0 +1,108 @@
+"""What must hold for any bytes at all, and a coverage-guided search for bytes that break it.
+
+pip install atheris
+python -m tests.support.fuzzing parser -max_total_time=600
+python -m tests.support.fuzzing scanner -max_total_time=600
+"""
+
+import importlib
+import io
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+SEEDS = {
+    "parser": [
+        b"TARGET.Memory >= 2048 && (Arch == \"X86_64\" || isUndefined(MY.'a b')) && !x[0].y",
+        b'a ? -1.5e3 : b ?: {1, "q\\"\\n\\101", [c = .d; e = error]} /* c */ isnt true // d',
+        b'absTime("2020-01-02T03:04:05+06:00") - relTime("1+02:03:04") >>> 2 | ~real("INF")',
+        b'[a = 1; b = "C:\\\\x"]\n[c = {1, 2}]',
+        b'[{"a": 1.5, "b": "\\/Expr(a + 1)\\/", "c": [null, {"d": "\\u00e9"}]}]',
+        b'{"a": 1}\n{"b": true}\n',
+        b'<classads><c><a n="a"><i>1</i></a><a n="b"><l><s>&lt;</s><r>1.5</r><b v="t"/><un/></l></a>'
+        b'<a n="c"><e>a + 1</e></a><a n="d"><at>2020-01-02T03:04:05+00:00</at></a></c></classads>',
+        b'A = 1\nB = "x\\"\n\nA = B + 1\n',
+    ],
+    "scanner": [
+        b'A = 1\nb = -2.5e3\nC = "x y"\nD = true\nE = UNDEFINED\nF = error\n\na = A + 1\nB = {1, "q"}\n',
+        b'\xef\xbb\xbf-- Schedd: s\r\nA=9223372036854775807\r\n  A = "\\"\xc3\xa9\\"\r\n*** x\r\n# c\r\n',
+        b"'a b' = 007\nA\t=\t-0.0 \nA.b = 1;\nB = [c = 1] # d\nC = -9223372036854775808\nD = \"\"",
+    ],
+}
+
+
+def outcome(function, *arguments, **options):
+    """The result, or else the message of a clean error. Any other exception is a finding."""
+    from classad import InputError
+
+    try:
+        return function(*arguments, **options)
+    except InputError as error:
+        return str(error)
+
+
+def check_parser(data):
+    """Both parsers agree, what is printed reads back, and a file of any format is read or cleanly refused."""
+    from classad import parseAds
+    from classad.syntax import parse, parse_shared, unparse
+    from classad.text import decode
+
+    for old in (True, False):
+        tree = outcome(parse, decode(data), old=old)
+        assert outcome(parse_shared, decode(data), old=old) == tree
+        if not isinstance(tree, str):
+            printed = unparse(tree, exact=True)
+            # As in HTCondor, the minus of `- 1` is printed so that it joins the number.
+            assert unparse(parse(printed), exact=True).replace(" -", "-") == printed.replace(" -", "-")
+    outcome(list, parseAds(data))
+
+
+def check_scanner(data):
+    """The kernels give the ads, the columns, the line numbers and the errors that the Python reader gives."""
+    from classad import AdTable, ClassAd
+    from classad.columnar.scanner import Scan
+    from classad.formats.long_format import read_long
+
+    def scanned():
+        scan, stream = Scan("f"), io.BytesIO(data)
+        while scan.feed(stream):
+            pass
+        store, lines = scan.store()
+        table = AdTable._of_store(store)
+        by_column = [
+            {name.lower(): tree for name in table.names if (tree := table.row(row).get(name.lower()))}
+            for row in range(len(table))
+        ]
+        assert by_column == [ad.trees for ad in table]
+        return list(zip(lines.tolist(), by_column, strict=True))
+
+    def read():
+        return [(line, ClassAd.from_trees(ad).trees) for line, ad in read_long(io.BytesIO(data), "f")]
+
+    assert outcome(scanned) == outcome(read)
+
+
+def main():
+    import atheris
+
+    target, *flags = sys.argv[1:]
+    with tempfile.TemporaryDirectory() as folder:
+        # A cache of its own, or the kernels would be loaded as they were compiled: without the checks.
+        os.environ.update(NUMBA_BOUNDSCHECK="1", CLASSAD_CACHE_DIR=f"{folder}/cache")
+        # Numba cannot compile instrumented code, so the Python on both sides of the kernels steers.
+        kernels = [f"classad.columnar.kernels.{name}" for name in ("jit", "machine", "scanning")]
+        with atheris.instrument_imports(include=["classad"], exclude=kernels):
+            for module in ["parsing", "syntax.builder"] + ["columnar.scanner"] * (target == "scanner"):
+                importlib.import_module(f"classad.{module}")
+        corpus = Path(folder, "corpus")
+        corpus.mkdir()
+        for number, seed in enumerate(SEEDS[target]):
+            (corpus / str(number)).write_bytes(seed)
+        check = {"parser": check_parser, "scanner": check_scanner}[target]
+        atheris.Setup([sys.argv[0], str(corpus), "-max_len=512", "-timeout=60", *flags], check)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
