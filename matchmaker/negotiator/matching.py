@@ -252,8 +252,9 @@ class Matcher:
             and not demand.permitted() >> head & 1
         ):
             return False
-        preempts = not scan.free >> head & 1
-        return policy.rank_stable or not preempts or demand.keys()[4][head] == candidates.keys[4][head]
+        # An enlarged slot stays as it was ranked, which is not how the table has it.
+        settled = policy.rank_stable or bool(scan.free >> head & 1) or head in scan.enlarged
+        return settled or demand.keys()[4][head] == candidates.keys[4][head]
 
     def _take_from_list(self, candidates: MatchList, demand: Demand, turn: Turn, wanted: int) -> int | None:
         """Only the limits are tested again, and by another rule: rank preemption loses its exemption."""

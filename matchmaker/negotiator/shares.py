@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from classad.syntax.tree import Literal
 from classad.values import Scalar
 from matchmaker.config.policy import ROOT_GROUP
 from matchmaker.negotiator.matching import Turn
-from matchmaker.negotiator.queues import Queue
+from matchmaker.negotiator.queues import Queue, Run
 from matchmaker.negotiator.results import Rejection
 
 if TYPE_CHECKING:
@@ -33,6 +33,12 @@ def submitter_ads(queues: Iterable[Queue], by_job_priority: bool) -> list[Submit
         return [Submitter(queue) for queue in queues]
     ranked = ((queue, sorted({run.priority for run in queue.runs}, reverse=True)) for queue in queues)
     return [Submitter(queue, priority, priority) for queue, priorities in ranked for priority in priorities]
+
+
+def _one_by_one(requests: list[tuple[Run, int, int]]) -> Iterator[tuple[Run, int, int]]:
+    """Without counts only one request is fetched ahead. The schedd then starts again, with its unserved jobs."""
+    yield from requests[:1]
+    yield from (request for request in requests if request[0].next == request[1])
 
 
 class Pass:
@@ -150,7 +156,8 @@ class Pass:
         turn.told = self.told(queue.name)
         rejected: set[int] = set()
         met_limit = matcher.met_limit = False
-        for run, place, count in queue.requests(ad.lowest, ad.highest):
+        requests = queue.requests(ad.lowest, ad.highest)
+        for run, place, count in requests if policy.request_counts else _one_by_one(requests):
             if run.autocluster in rejected:
                 continue
             while count > 0:
