@@ -15,6 +15,8 @@ from urllib.parse import quote
 from classad.errors import ClassAdException
 from classad.formats import read_file
 from classad.formats.files import FilePath
+from classad.syntax import unparse
+from classad.syntax.tree import Literal
 from classad.text import decode, encode
 from matchmaker.snapshot.folders import new_folder
 from matchmaker.snapshot.knobs import POLICY_KNOB
@@ -78,20 +80,40 @@ class _Tools:
 
 def _operand(name: str) -> str:
     if name.startswith("-"):
-        raise CaptureError(f"{name!r} cannot be the name of a pool or a schedd")
+        raise CaptureError(f"{name!r} cannot be the name of a pool or a daemon")
     return name
 
 
+def _only_negotiator(path: Path) -> str:
+    names = [str(ad.get("Name")) for ad in read_file(path)]
+    if not names:
+        raise CaptureError("condor_status found no such negotiator; is it running?")
+    if len(names) > 1:
+        raise CaptureError(f"the pool has {len(names)} negotiators; name one of {', '.join(sorted(names))}")
+    return _operand(names[0])
+
+
 def capture(
-    folder: FilePath, pool: str | None = None, announce: Callable[[str], None] = lambda _: None
+    folder: FilePath,
+    pool: str | None = None,
+    announce: Callable[[str], None] = lambda _: None,
+    *,
+    negotiator: str | None = None,
 ) -> Snapshot:
-    """Write a new snapshot folder, whole or not at all. `announce` is told each command before it runs."""
+    """Write a new snapshot folder, whole or not at all. `announce` is told each command before it runs.
+
+    `negotiator` is the name of the one to follow, in a pool that has several.
+    """
     tools = _Tools(pool, announce)
+    chosen = ["-constraint", f"Name == {unparse(Literal(negotiator))}"] if negotiator else []
     with new_folder(Path(folder)) as draft:
-        tools.append_ads(draft / "negotiator.ads", "condor_status", "-negotiator")
+        tools.append_ads(draft / "negotiator.ads", "condor_status", "-negotiator", *chosen)
+        named = "-name", _only_negotiator(draft / "negotiator.ads")
         tools.append_ads(draft / "schedds.ads", "condor_status", "-schedd")
-        tools.save_knobs(draft / CONFIG_FILE, "negotiator")
-        tools.append_ads(draft / "priorities.ads", "condor_userprio", "-negotiator", "-allusers", "-modular")
+        tools.save_knobs(draft / CONFIG_FILE, "negotiator", *named)
+        tools.append_ads(
+            draft / "priorities.ads", "condor_userprio", *named, "-negotiator", "-allusers", "-modular"
+        )
         (draft / SCHEDD_CONFIGS).mkdir()
         (draft / "jobs.ads").touch()
         for schedd in read_file(draft / "schedds.ads"):

@@ -17,8 +17,9 @@ from matchmaker.snapshot import capture
 @click.option(
     "-pool", "collector", metavar="HOST[:PORT]", help="The collector of the HTCondor pool to capture."
 )
+@click.option("--negotiator", metavar="NAME", help="Which to follow, in an HTCondor pool that has several.")
 @pool_option
-def command(folder: Path, collector: str | None, pool: str | None) -> None:
+def command(folder: Path, collector: str | None, negotiator: str | None, pool: str | None) -> None:
     """Capture a live pool into a new folder.
 
     With --pool or $MATCHMAKER_POOL it is a pool of `matchmaker run`. Otherwise, or with -pool, it is
@@ -36,7 +37,9 @@ def command(folder: Path, collector: str | None, pool: str | None) -> None:
             f"{folder}: {counted(len(snapshot.slots), 'slot')} and {counted(len(snapshot.jobs), 'job')}"
         )
         return
-    snapshot = capture(folder, collector, lambda step: click.echo(printable(step), err=True))
+    snapshot = capture(
+        folder, collector, lambda step: click.echo(printable(step), err=True), negotiator=negotiator
+    )
     click.echo(
         f"{folder}: {counted(len(snapshot.slots), 'slot')} and {counted(len(snapshot.jobs), 'job')} of "
         f"{counted(len(snapshot.schedds), 'schedd')}, in the dialect of HTCondor {snapshot.dialect}"
