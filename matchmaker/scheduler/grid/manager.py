@@ -20,6 +20,7 @@ from matchmaker.scheduler.grid.backend import (
     RemoteState,
     Sighting,
 )
+from matchmaker.scheduler.grid.registry import resource_named
 from matchmaker.scheduler.grid.requests import Unfit, request_for
 from matchmaker.scheduler.grid.stages import TRANSITIONS, Seen, Stage, Step
 from matchmaker.scheduler.jobs import Job, JobId
@@ -71,8 +72,7 @@ class GridManager:
 
     def _is_ours(self, job: Job) -> bool:
         busy = ledger.is_wanted(job) or ledger.stage(job) is not Stage.LOCAL
-        spelled = " ".join(job.text("GridResource").lower().split())
-        return busy and self.resource in (spelled, f"batch {spelled}")
+        return busy and resource_named(job.text("GridResource")) == self.resource
 
     def _is_urgent(self, job: Job) -> bool:
         stage = ledger.stage(job)

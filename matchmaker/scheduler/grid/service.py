@@ -1,22 +1,17 @@
-"""The back ends, and the thread in which the daemon drives them."""
+"""The thread in which the daemon drives the back ends."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from matchmaker.config import Config
 from matchmaker.scheduler.errors import StorageError
-from matchmaker.scheduler.grid.backend import Backend
 from matchmaker.scheduler.grid.manager import GridManager
-from matchmaker.scheduler.grid.sge import GridEngine
+from matchmaker.scheduler.grid.registry import BACKENDS
 from matchmaker.scheduler.pool import Pool
-
-BACKENDS: dict[str, Callable[[Config], Backend]] = {"batch sge": GridEngine.configured}
-"""By `grid_resource`."""
 
 _TICK = 0.25
 _log = logging.getLogger(__name__)

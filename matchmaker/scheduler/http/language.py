@@ -13,6 +13,7 @@ from classad.formats import read_ads
 from classad.printing import show
 from classad.syntax import parse
 from classad.values import Attributes
+from matchmaker.lint import Options, lint_text
 from matchmaker.scheduler.http import models
 from matchmaker.scheduler.http.pages import json_response
 
@@ -25,6 +26,16 @@ def evaluate_expression(body: models.Evaluate) -> Response:
     tree, my, target = parse(body.expression, old=True), _ad(body.my, "my"), _ad(body.target, "target")
     value = evaluate(tree, my, target, Environment(now=body.now))
     return json_response(json.dumps({"value": show(value, old=type(value) is float)}))
+
+
+@router.post("/lint", response_model=models.Findings)
+def lint(body: models.Lint) -> Response:
+    """Findings in one config text. What it would take from a file or from `$ENV` counts as unknown."""
+    options = Options(body.htcondor, body.fragment, body.external, body.select, body.ignore)
+    report = lint_text(body.config, body.file, options)
+    return json_response(
+        json.dumps({"failed": report.failed, "findings": [f.as_dict() for f in report.findings]})
+    )
 
 
 def _ad(text: str, name: str) -> Attributes:

@@ -1,6 +1,7 @@
 """How much one request may hold or ask for."""
 
 MAX_BODY = 1 << 20
+MAX_CONFIG = 1 << 18
 MAX_EXPRESSION = 8192
 MAX_PAGE = 1000
 MAX_NAMES = 200

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from matchmaker.config import DEFAULT_DIALECT
 from matchmaker.scheduler.http import limits
 
 JOB_ID = r"^[0-9]{1,18}\.[0-9]{1,18}$"
@@ -135,6 +136,21 @@ class Evaluate(Body):
     my: Text = Field("", description="An ad, in any format.", examples=["[RequestMemory = 512]"])
     target: Text = Field("", examples=["[Memory = 1024]"])
     now: Annotated[int, Field(ge=0, lt=2**40)] | None = None
+
+
+class Lint(Body):
+    config: Text = Field(max_length=limits.MAX_CONFIG, examples=["PREEMPT = TARGET.Owner != undefined"])
+    file: Name = Field("<config>", description="What findings call it.")
+    htcondor: Name = Field(DEFAULT_DIALECT, description="The dialect.")
+    fragment: bool = False
+    external: list[Name] = Field([], max_length=limits.MAX_NAMES)
+    select: list[Name] = Field([], max_length=limits.MAX_NAMES)
+    ignore: list[Name] = Field([], max_length=limits.MAX_NAMES)
+
+
+class Findings(BaseModel):
+    failed: bool = Field(description="Whether there is an error or a warning.")
+    findings: list[dict[str, Any]] = Field(description="As `matchmaker lint --format json` gives them.")
 
 
 class Value(BaseModel):

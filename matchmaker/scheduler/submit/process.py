@@ -35,11 +35,10 @@ def universe(macros: Macros) -> Attributes:
         )
     found: Attributes = {"JobUniverse": number, "MinHosts": count or 1, "MaxHosts": count or 1}
     if number == GRID:
-        if (resource := macros.text("grid_resource") or "").lower().split() not in (
-            ["batch", "sge"],
-            ["sge"],
-        ):
-            raise macros.error("grid_resource", "must be `batch sge`")
+        from matchmaker.scheduler.grid.registry import BACKENDS, resource_named
+
+        if resource_named(resource := macros.text("grid_resource") or "") is None:
+            raise macros.error("grid_resource", "must be " + " or ".join(f"`{name}`" for name in BACKENDS))
         found["GridResource"] = resource
     return found
 
@@ -112,9 +111,8 @@ def _inherited(macros: Macros) -> dict[str, str]:
     return {name: value for name, value in variables if among(name, wanted) and not among(name, barred)}
 
 
-def streams(macros: Macros) -> Attributes:
-    names = {"In": ("input", "stdin"), "Out": ("output", "stdout"), "Err": ("error", "stderr")}
-    return {key: macros.text(macros.spelling(*spellings)) or os.devnull for key, spellings in names.items()}
+def stream(attribute: str, spellings: tuple[str, str], macros: Macros) -> Attributes:
+    return {attribute: macros.text(macros.spelling(*spellings)) or os.devnull}
 
 
 def event_log(macros: Macros) -> Attributes:

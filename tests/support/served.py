@@ -1,0 +1,74 @@
+"""A real `matchmaker run --listen` on a free loopback port, and the commands beside it."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+from click.testing import CliRunner
+
+from matchmaker.cli import main
+from matchmaker.scheduler import Pool
+from tests.support.gridengine import eventually
+
+
+class Served:
+    def __init__(self, home, config, environment):
+        self.home, self.folder, self.log = home, home / "pool", home / "daemon.log"
+        self._environment = os.environ | environment
+        (home / "config").write_text(config)
+        self.pool = Pool(self.folder, create=True)
+        self.process = None
+
+    def start(self):
+        argv = [sys.executable, "-m", "matchmaker", "run", "--pool", self.folder, "--config", "config"]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*argv, "--listen", "0"], cwd=self.home, env=self._environment, stdout=log, stderr=log
+            )
+        eventually(lambda: "Listening" in self.log.read_text() or self.process.poll() is not None)
+        found = re.search(r"Listening on (\S+);", self.log.read_text())
+        assert found, self.log.read_text()
+        self.url = found[1]
+        self.token, self.read_token = ((self.folder / n).read_text().strip() for n in ("token", "read-token"))
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            self.process.wait(60)
+        finally:
+            self.process.kill()
+
+    def client(self, token=None):
+        headers = {} if token == "" else {"Authorization": f"Bearer {token or self.token}"}
+        return httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=120)
+
+    def command(self, *words, remote=False):
+        where = (
+            ["--url", self.url, "--token-file", self.folder / "token"] if remote else ["--pool", self.folder]
+        )
+        return CliRunner().invoke(main, [words[0], *map(str, [*where, *words[1:]])], catch_exceptions=False)
+
+    def submit(self, text):
+        return str(self.pool.submit(f"initialdir = {self.home}\n{text}").ids[0])
+
+    def when(self, job_id, test):
+        """The job, once the test holds of it."""
+        try:
+            return eventually(lambda: test(job := self.pool.job(job_id)) and [job])[0]
+        except AssertionError:
+            raise AssertionError(f"{self.pool.job(job_id)}\n{self.log.read_text()}") from None
+
+
+@contextmanager
+def served(home, config="", **environment):
+    daemon = Served(home, config, environment)
+    try:
+        daemon.start()
+        yield daemon
+    finally:
+        daemon.stop()
+        daemon.pool.close()
+    assert "Traceback" not in daemon.log.read_text(), daemon.log.read_text()
