@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from random import Random
 from typing import Final
 
@@ -30,6 +32,7 @@ from matchmaker.snapshot import Snapshot
 from matchmaker.snapshot.checks import literal_numbers
 
 MOST_LIVE_JOBS: Final = 2_000_000
+_OBJECTS_PER_COLLECTION: Final = 50_000
 _CAUSES: Final = {Cause.RANK: "rank", Cause.PRIORITY: "priority", Cause.PREEMPT: "policy"}
 _ENDED: Final = (Status.COMPLETED, Status.REMOVED)
 
@@ -46,9 +49,24 @@ def simulate(
     """Run the pool forward. `progress` is called now and then with the seconds done and the total."""
     workload = workload or Workload()
     snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
-    outcome = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed).run(progress)
+    with _collecting_seldom():
+        outcome = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed).run(
+            progress
+        )
     outcome.assumptions.extend(notes)
     return outcome
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """At its usual pace, Python's collector walks all the live jobs so often that it takes a quarter of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(max(usual[0], _OBJECTS_PER_COLLECTION), *usual[1:])
+    try:
+        yield
+    finally:
+        if usual[0] < _OBJECTS_PER_COLLECTION:  # otherwise another thread's run will put it back
+            gc.set_threshold(*usual)
 
 
 class Simulation:
@@ -83,7 +101,7 @@ class Simulation:
         self._accounts = self._captured_accounts()
         self._arrivals, self._arrived = workload.arrivals(seed), 0
         self._next = next(self._arrivals, None)
-        self._skipped = Counter(workload.skipped)
+        self._skipped, self._opening_jobs = Counter(workload.skipped), 0
 
     def _domain(self) -> str:
         config = self._snapshot.config
@@ -122,13 +140,16 @@ class Simulation:
                 next_report = now - start + ledger.seconds / 500
 
     def _open(self) -> None:
-        for name, ad, seat in self._opening.jobs:
-            run_time = self._workload.run_time.draw(
-                Random(f"{self._seed} {name}"), seat.elapsed if seat else 0
-            )
-            job = self._submit(ad, run_time, self._workload.checkpoint)
-            if seat:
-                self._adopt(job, seat)
+        queue, workload = self.core.queue, self._workload
+        while self._opening.clusters:
+            shared, openers = self._opening.clusters.popleft()
+            jobs = queue.submit(queue.new_cluster_id(), shared, [opener.ad for opener in openers])
+            for job, (name, _, seat) in zip(jobs, openers, strict=True):
+                run_time = workload.run_time.draw(Random(f"{self._seed} {name}"), seat.elapsed if seat else 0)
+                self._follow(job, run_time, workload.checkpoint)
+                if seat:
+                    self._adopt(job, seat)
+        self._opening_jobs = len(self._lives)
 
     def _adopt(self, job: Job, seat: Seat) -> None:
         """The slot's ad stands, since it was worked out from a job's ad that may be fuller than ours."""
@@ -148,22 +169,20 @@ class Simulation:
             if ad.number("RequestCpus") > self._widest:
                 self._skipped["wants more cores than any slot has"] += 1
             else:
-                self._submit(ad, self._next.run_time, self._next.checkpoint)
+                (job,) = self.core.queue.submit(self.core.queue.new_cluster_id(), ad, [Ad()])
+                self._follow(job, self._next.run_time, self._next.checkpoint)
             self._next, self._arrived = next(self._arrivals, None), self._arrived + 1
 
-    def _submit(self, ad: Ad, run_time: int, checkpoint: int) -> Job:
+    def _follow(self, job: Job, run_time: int, checkpoint: int) -> None:
         if len(self._lives) >= MOST_LIVE_JOBS:
             raise InputError(
                 f"the queue grew past {MOST_LIVE_JOBS:,} jobs: they arrive faster than the pool runs them"
             )
-        queue = self.core.queue
-        (job,) = queue.submit(queue.new_cluster_id(), ad, [Ad()])
         name = self.core.job_table.shape_of(job).submitter
         user = self._ledger.users.get(name) or self._new_user(name, job)
         user.figures.submitted_jobs += 1
         wants = job.number("RequestCpus", 1) * job.integer("MaxHosts", 1)
         self._lives[job.id] = Life(user, max(1, wants), run_time, checkpoint)
-        return job
 
     def _new_user(self, name: str, job: Job) -> User:
         """An account joins the scheduler's only now, so that a pool's many dormant ones cost nothing."""
@@ -212,7 +231,7 @@ class Simulation:
         )
 
     def _assumptions(self) -> list[str]:
-        workload, count = self._workload, len(self._opening.jobs)
+        workload, count = self._workload, self._opening_jobs
         saves = (
             f"a checkpoint every {duration_text(workload.checkpoint)}"
             if workload.checkpoint

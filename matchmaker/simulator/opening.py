@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from classad.ad import ClassAd
 from classad.columnar.compiled import compile
 from classad.columnar.table import AdTable
 from classad.syntax import parse
-from matchmaker.scheduler.ad import Ad, RememberedLayer
+from matchmaker.scheduler.ad import Ad, as_entry
 from matchmaker.simulator.workloads.model import with_defaults
 from matchmaker.snapshot import Snapshot
 from matchmaker.snapshot.what_if import running_job_rows
@@ -23,14 +23,10 @@ _LEFT_OUT: Final = {
     "have ended": "JobStatus == 3 || JobStatus == 4",
     "run on a slot that is not in the snapshot": "(JobStatus ?: 1) =!= 1",
 }
-# The queue sets these again as it starts the job.
-_OF_THE_RUN: Final = (
-    "JobStatus",
-    "RemoteHost",
-    "RemoteHosts",
-    "CurrentHosts",
-    "ShadowBday",
-    "LastSuspensionTime",
+_USUAL_JOB: Final = Ad.from_trees(with_defaults(ClassAd()).spelled_trees())
+_SET_BY_THE_QUEUE: Final = frozenset(
+    """clusterid procid globaljobid jobstatus remotehost remotehosts currenthosts shadowbday
+    lastsuspensiontime""".split()
 )
 
 
@@ -52,8 +48,13 @@ class Opener(NamedTuple):
     seat: Seat | None = None
 
 
+class Cluster(NamedTuple):
+    shared: Ad
+    jobs: list[Opener]
+
+
 class Opening:
-    """`jobs` are in the order of their ids. `domain` is for jobs that name none."""
+    """`clusters` are in the order of their ids. `domain` is for jobs that name none."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -64,13 +65,13 @@ class Opening:
         self.domain = max(domains, key=domains.__getitem__, default="localhost")
         self.slots = _open_again(snapshot.slots)
         seats, made_up = self._seats()
-        self.jobs = [*made_up, *self._queued(seats)]
+        self.clusters = deque([*made_up, *self._queued(seats)])
 
     def _note(self, count: int, text: str) -> None:
         if count:
             self.notes.append(text.format(f"{count:,}"))
 
-    def _seats(self) -> tuple[dict[int, Seat], list[Opener]]:
+    def _seats(self) -> tuple[dict[int, Seat], list[Cluster]]:
         snapshot, slots, job_rows = self._snapshot, self._snapshot.slots, running_job_rows(self._snapshot)
         startd = snapshot.config.for_subsystem("STARTD")
         copied = startd.strings("STARTD_JOB_ATTRS") + startd.strings("SYSTEM_STARTD_JOB_ATTRS")
@@ -80,7 +81,8 @@ class Opening:
             slot = Ad(None, slots.row(row))
             job_row = job_rows.get(row)
             if job_row is None or job_row in seats:
-                made_up.append(Opener(slot.text("Name"), _job_of(slot, copied), self._seat(slot, Ad())))
+                job = Opener(slot.text("Name"), Ad(), self._seat(slot, Ad()))
+                made_up.append(Cluster(_job_of(slot, copied), [job]))
             else:
                 seats[job_row] = self._seat(slot, Ad(None, snapshot.jobs.row(job_row)))
         self._note(
@@ -107,7 +109,7 @@ class Opening:
         claimed = slot.integer("EnteredCurrentState", now - elapsed)
         return Seat(slot.text("Name"), elapsed, claimed, rank, slot.integer("RetirementTimeRemaining"))
 
-    def _queued(self, seats: dict[int, Seat]) -> list[Opener]:
+    def _queued(self, seats: dict[int, Seat]) -> list[Cluster]:
         jobs, ids = self._snapshot.jobs, self._snapshot.job_ids
         left_out: set[int] = set()
         for reason, condition in _LEFT_OUT.items():
@@ -116,17 +118,38 @@ class Opening:
             left_out |= rows
         if len(ids.schedds) > 1:
             self._note(len(ids.schedds), "The jobs of {} schedds share one queue, under the pool's config.")
-        openers = []
+        clusters: dict[object, list[int]] = {}
+        parallel = set(_rows(jobs, "JobUniverse == 11"))
         for row in ids.order.tolist():
             if row not in left_out:
-                ad = Ad(None, RememberedLayer(jobs.row(row)))
-                ad.delete(*_OF_THE_RUN)
-                if (
-                    row in seats and ad.integer("MaxHosts") > 1
-                ):  # the other nodes are made up, as jobs of their own
-                    ad.set(JobUniverse=5, MinHosts=1, MaxHosts=1)
-                openers.append(Opener(f"{ids.schedds[ids.schedd[row]]}#{ids.name(row)}", ad, seats.get(row)))
-        return openers
+                key = row if row in parallel else (ids.schedd.item(row), ids.cluster.item(row))
+                clusters.setdefault(key, []).append(row)
+        shared, own = _split(jobs, list(clusters.values()))
+        for row in parallel & seats.keys():  # its other nodes are made up, as jobs of their own
+            shared[row].set(JobUniverse=5, MinHosts=1, MaxHosts=1)
+
+        def opener(row: int) -> Opener:
+            return Opener(f"{ids.schedds[ids.schedd[row]]}#{ids.name(row)}", own[row], seats.get(row))
+
+        return [Cluster(shared[rows[0]], [opener(row) for row in rows]) for rows in clusters.values()]
+
+
+def _split(jobs: AdTable, clusters: list[list[int]]) -> tuple[dict[int, Ad], dict[int, Ad]]:
+    """The ad of each cluster's first job, and how each job differs from that. The queue matches a cluster once."""
+    shared, own = {rows[0]: Ad() for rows in clusters}, {row: Ad() for rows in clusters for row in rows}
+    rows = np.array(list(own), np.intp)
+    firsts = np.array([cluster[0] for cluster in clusters for _ in cluster], np.intp)
+    for name in jobs.names:
+        if name.lower() in _SET_BY_THE_QUEUE:
+            continue
+        column = jobs.column(name)
+        differing = rows[column.codes[rows] != column.codes[firsts]].tolist()
+        for ads, chosen in ((shared, list(shared)), (own, differing)):
+            for row, code in zip(chosen, column.codes[chosen].tolist(), strict=True):
+                tree = column.tree(code)
+                if tree is not None or ads is own:
+                    ads[row].own[name.lower()] = name, tree and as_entry(tree)
+    return shared, own
 
 
 def _rows(table: AdTable, condition: str) -> list[int]:
@@ -147,7 +170,7 @@ def _open_again(slots: AdTable) -> AdTable:
 def _job_of(slot: Ad, copied: list[str]) -> Ad:
     user = slot.text("RemoteOwner") or slot.text("RemoteUser") or "nobody"
     job = Ad({name: entry for name in copied if (entry := slot.entry(name.lower())) is not None})
-    job.parent = Ad.from_trees(with_defaults(ClassAd()).spelled_trees())
+    job.parent = _USUAL_JOB
     job.set(Owner=user.partition("@")[0], JobUniverse=5)
     if "@" in user:
         job.set(User=user)

@@ -31,7 +31,7 @@ def code_digest() -> str:
 
 
 def config_digest(config: Config) -> str:
-    return digest(config.version, [(name, config.get(name)) for name in config.explicit_names()])
+    return digest(config.version, [(name, config.text(name).string) for name in config.explicit_names()])
 
 
 def snapshot_digest(snapshot: Snapshot) -> str:

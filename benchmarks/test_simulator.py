@@ -1,0 +1,101 @@
+"""A busy pool of 1,000 slots with 60 s cycles, under rank and priority preemption, on one core."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from benchmarks.pools import campus
+from benchmarks.pools.common import priorities, user
+from matchmaker.bench.adtext import write_ads
+
+SLOTS, JOBS_A_DAY, USERS = 1_000, 20_000, 20
+CONFIG = """
+UID_DOMAIN = example.org
+NEGOTIATOR_INTERVAL = 60
+NEGOTIATOR_PRE_JOB_RANK = RemoteOwner =?= undefined
+PREEMPTION_REQUIREMENTS = TotalJobRunTime > 7200 && RemoteUserPrio > SubmitterUserPrio * 1.2
+PREEMPTION_RANK = -TotalJobRunTime
+"""
+STREAM = """
+[[jobs]]
+user = "{user}"
+per_hour = {per_hour}
+batch = 10
+run_time = "lognormal(56m, 0.35)"
+memory = {memory}
+attributes = {{ Lab = "lab{lab}", Urgent = {urgent} }}
+expressions = {{ Rank = "{rank}" }}
+"""
+# In a process of its own, so that the peak of memory is the simulation's.
+MEASURE = """
+import json, os, resource, sys, time
+os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+from matchmaker import Snapshot
+from matchmaker.simulator import read_workload, simulate
+folder, hours = sys.argv[1], float(sys.argv[2])
+snapshot = Snapshot.read(folder)
+workload = read_workload(folder + "/jobs.toml") if not len(snapshot.jobs) else None
+simulate(snapshot, workload=workload, hours=0.1)
+wall, cpu = time.perf_counter(), time.process_time()
+figures = simulate(snapshot, workload=workload, hours=hours).as_dict()
+wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+kept = {name: figures[name] for name in ("submitted_jobs", "completed_jobs", "evictions", "utilisation", "waiting_jobs")}
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+print(json.dumps(kept | {"wall_seconds": wall, "cpu_seconds": cpu, "peak_mib": peak}))
+"""
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="pins itself to a core")
+
+
+def write_pool(folder, queued):
+    """The jobs either wait from the start, in 100 shapes, or arrive at 20,000 a day.
+
+    Of the users whose jobs arrive, three own a tenth of the slots each, and one of those is urgent everywhere.
+    """
+    rng = Random(1)
+    (folder / "condor_config").write_text(CONFIG)
+    write_ads(folder / "slots.ads", campus.slots(rng, SLOTS))
+    write_ads(folder / "jobs.ads", campus.jobs(rng, JOBS_A_DAY, 100) if queued else [])
+    write_ads(folder / "priorities.ads", priorities(rng, [user(number) for number in range(campus.USERS)]))
+    streams = (
+        STREAM.format(
+            user=user(number),
+            per_hour=JOBS_A_DAY / 24 / USERS,
+            memory=rng.choice([512, 1024, 2048]),
+            lab=number if number < 3 else "none",
+            urgent=str(number == 0).lower(),
+            rank=rng.choice(["0", "KFlops", "TARGET.Memory"]),
+        )
+        for number in range(USERS)
+    )
+    (folder / "jobs.toml").write_text("".join(streams))
+    return folder
+
+
+def measured(folder, days):
+    command = [sys.executable, "-c", MEASURE, folder, str(24 * days)]
+    figures = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
+    return figures | {"times_the_clock": days * 86400 / figures["cpu_seconds"]}
+
+
+@pytest.mark.parametrize("queued", [False, True], ids=["arriving", "queued"])
+def test_a_day(benchmark, tmp_path, queued):
+    day = benchmark.pedantic(measured, (write_pool(tmp_path, queued), 1), rounds=1)
+    benchmark.extra_info.update(day)
+    print(day)
+    assert day["submitted_jobs"] > 0.95 * JOBS_A_DAY and day["evictions"] > 100
+    assert day["times_the_clock"] >= 2_000
+
+
+def test_ten_days_take_ten_times_as_long_in_the_same_memory(benchmark, tmp_path):
+    day = measured(write_pool(tmp_path, False), 1)
+    ten = benchmark.pedantic(measured, (tmp_path, 10), rounds=1)
+    benchmark.extra_info.update(day=day, ten_days=ten)
+    print(day, ten)
+    assert ten["cpu_seconds"] < 12 * day["cpu_seconds"]
+    assert ten["peak_mib"] < 1.15 * day["peak_mib"]

@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from classad.cli.terminal import counted, progress
+from matchmaker.cli import simulation
+from matchmaker.simulator import RunError, compare, dask_cluster, local_processes, swept
+from matchmaker.simulator.spreadsheet import comparison_as_csv
+
+
+@click.command("compare")
+@click.argument("snapshot", required=False)
+@click.argument("configs", nargs=-1, metavar="[A.conf B.conf ...]")
+@simulation.simulation_options
+@click.option(
+    "--sweep", "sweeps", multiple=True, metavar="'KNOB=A,B,C'", help="Try each value. Several make a grid."
+)
+@click.option(
+    "--seeds", type=click.IntRange(1, 1000), default=5, show_default=True, help="How many, from --seed up."
+)
+@click.option(
+    "--processes", type=click.IntRange(1), metavar="N", help="Local ones. [default: one for each core]"
+)
+@click.option("--dask", metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Keep finished runs here, to add seeds or configs later. [default: in the cache, until all are made]",
+)
+def command(
+    snapshot: str | None,
+    configs: tuple[str, ...],
+    config: str | None,
+    sweeps: tuple[str, ...],
+    hours: float | None,
+    seed: int,
+    seeds: int,
+    processes: int | None,
+    dask: str | None,
+    keep: Path | None,
+    report: Path | None,
+    format: str,
+    **options: Any,
+) -> None:
+    """Simulate several configs on the same jobs and seeds, and say which differences are noise.
+
+    Each config takes the place of the snapshot's, as with `simulate --config`, and the first is the baseline.
+    One config alone is compared with the snapshot as it is. After an interruption, the same command goes on
+    from the runs that had finished.
+    """
+    paths: list[str | None] = list(configs)
+    if snapshot and options["slots"] and options["jobs"] and Path(snapshot).is_file():
+        paths, snapshot = [snapshot, *paths], None
+    if config:
+        paths.insert(0, config)
+    if not paths and not sweeps:
+        raise click.UsageError("name the configs to compare, or give --sweep")
+    if len(paths) < (1 if sweeps else 2):
+        paths.insert(0, None)
+    simulation.check_report(report)
+    pool, variants, workload = simulation.read_inputs(snapshot, paths, **options)
+    try:
+        with progress("Simulating") as bar:
+            comparison = compare(
+                pool,
+                swept(variants, sweeps),
+                workload,
+                hours=hours,
+                seeds=range(seed, seed + seeds),
+                runner=dask_cluster(dask) if dask else local_processes(processes),
+                keep=keep,
+                progress=partial(bar, "runs"),
+            )
+    except (KeyboardInterrupt, RunError):
+        click.echo("Any finished runs are kept, and the same command goes on from them.", err=True)
+        raise
+    if comparison.reused:
+        click.echo(f"{counted(comparison.reused, 'run')} had been made before.", err=True)
+    if format == "json":
+        click.echo(json.dumps(comparison.as_dict()))
+    elif format == "csv":
+        click.echo(comparison_as_csv(comparison), nl=False)
+        simulation.print_assumed(comparison, err=True)
+    else:
+        simulation.print_summary(comparison)
+    simulation.write_report(report, comparison)

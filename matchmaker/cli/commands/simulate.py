@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from classad.cli.terminal import progress
+from matchmaker.cli import simulation
+from matchmaker.simulator import Comparison, simulate
+from matchmaker.simulator.spreadsheet import run_as_csv
+
+
+@click.command("simulate")
+@click.argument("snapshot", required=False)
+@simulation.simulation_options
+def command(
+    snapshot: str | None,
+    config: str | None,
+    hours: float | None,
+    seed: int,
+    report: Path | None,
+    format: str,
+    **options: Any,
+) -> None:
+    """Run a pool forward on a virtual clock: how much work is thrown away, and who waits.
+
+    SNAPSHOT is a folder with slots.ads and jobs.ads, and optionally priorities.ads and condor_config.
+    A startd knob in --config or --set, such as RANK, replaces that attribute on every slot.
+    """
+    simulation.check_report(report)
+    pool, variants, workload = simulation.read_inputs(snapshot, [config], **options)
+    with progress("Simulating") as bar:
+        outcome = simulate(
+            pool, variants[0], workload, hours=hours, seed=seed, progress=partial(bar, "the pool")
+        )
+    run = Comparison(variants, [[outcome]])
+    if format == "json":
+        click.echo(json.dumps(outcome.as_dict()))
+    elif format == "csv":
+        click.echo(run_as_csv(run), nl=False)
+        simulation.print_assumed(run, err=True)
+    else:
+        simulation.print_summary(run)
+    simulation.write_report(report, run)

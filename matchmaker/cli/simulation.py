@@ -1,0 +1,149 @@
+"""What `simulate` and `compare` share: their options, their inputs, and how they print."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib.util
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from classad.atomic import replacing
+from classad.cli.frame import BadInput
+from classad.cli.terminal import print_table, printable
+from classad.errors import InputError
+from matchmaker.cli.snapshot_options import Command, read_snapshot, snapshot_options
+from matchmaker.config import Config
+from matchmaker.simulator import Comparison, Variant, Workload, read_workload, wording
+from matchmaker.simulator.distributions import parse_distribution
+from matchmaker.simulator.workloads.model import MOST_HOURS
+from matchmaker.snapshot import Snapshot
+
+_MOST_ROWS = 20
+
+
+def simulation_options(command: Command) -> Command:
+    for add in (
+        click.option("--format", "format", type=click.Choice(["text", "json", "csv"]), default="text"),
+        click.option(
+            "--report",
+            type=click.Path(dir_okay=False, path_type=Path),
+            metavar="FILE.html",
+            help="Also write a page with charts.",
+        ),
+        click.option(
+            "--seed", type=int, default=0, show_default=True, help="The same seed gives the same result."
+        ),
+        click.option(
+            "--hours",
+            type=click.FloatRange(0, MOST_HOURS, min_open=True),
+            metavar="H",
+            help="How long to run. [default: as the workload says, else 24]",
+        ),
+        click.option(
+            "--run-time",
+            metavar="DISTRIBUTION",
+            help="Of the snapshot's jobs, such as 2h or 'exponential(30m)'. "
+            "[default: as the workload says, else 'lognormal(1h, 1)']",
+        ),
+        click.option(
+            "--workload", metavar="FILE", help="Jobs that arrive: condor_history's ads, SWF or TOML."
+        ),
+        click.option(
+            "--set",
+            "settings",
+            multiple=True,
+            metavar="'KNOB = value'",
+            help="As if the config ended with this line.",
+        ),
+        snapshot_options,
+    ):
+        command = add(command)
+    return command
+
+
+class Inputs(NamedTuple):
+    snapshot: Snapshot
+    variants: list[Variant]
+    workload: Workload
+
+
+def read_inputs(
+    folder: str | None,
+    configs: Sequence[str | None],
+    settings: Sequence[str],
+    workload: str | None,
+    run_time: str | None,
+    **parts: Any,
+) -> Inputs:
+    """Among `configs`, None is the snapshot's own."""
+    snapshot = read_snapshot(folder, **parts)
+    if parts.get("now") is None and "MyCurrentTime" not in snapshot.slots:
+        click.echo(
+            f"note: the slots have no MyCurrentTime; to repeat this run, give --now {snapshot.now}", err=True
+        )
+    variants = [
+        Variant.of(path, Config.read(path, snapshot.dialect))
+        if path
+        else Variant("as it is", snapshot.config)
+        for path in configs
+    ]
+    if settings:
+        variants = [
+            variant.with_lines(settings, "--set", None if path else "; ".join(settings))
+            for variant, path in zip(variants, configs, strict=True)
+        ]
+    jobs = read_workload(workload) if workload else Workload()
+    if run_time is not None:
+        try:
+            jobs = dataclasses.replace(jobs, run_time=parse_distribution(run_time))
+        except InputError as error:
+            raise BadInput(f"--run-time: {error.cause}") from None
+    return Inputs(snapshot, variants, jobs)
+
+
+def check_report(path: Path | None) -> None:
+    """Before the runs, which may be long."""
+    if path and not all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
+        raise BadInput("--report needs matplotlib and Jinja2: pip install 'classad-matchmaker[report]'")
+    if path and not (path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK))):
+        raise BadInput(f"{path}: there is no folder {path.parent} that can be written to")
+
+
+def write_report(path: Path | None, comparison: Comparison) -> None:
+    if path:
+        from matchmaker.simulator.report import report_html
+
+        page = report_html(comparison).encode()
+        with replacing(path) as file:
+            file.write(page)
+        click.echo(f"Wrote {path}", err=True)
+
+
+def print_assumed(comparison: Comparison, err: bool = False) -> None:
+    click.secho("Assumed", bold=True, err=err)
+    for text in wording.assumed(comparison):
+        click.echo(f"  {printable(text)}", err=err)
+
+
+def print_summary(comparison: Comparison) -> None:
+    several = len(comparison.variants) > 1
+    click.echo(wording.extent(comparison))
+    for at, variant in enumerate(comparison.variants):
+        click.echo()
+        if several:
+            role = "against A" if at else "the baseline"
+            click.secho(printable(f"{wording.letter(at)}: {variant.name} ({role})"), bold=True)
+        for sentence in wording.verdict(comparison, at):
+            click.echo("  " * several + printable(sentence))
+    tables = [wording.trade_table(comparison)] if several else []
+    if len(comparison.variants) <= 4:  # more would not fit side by side
+        tables += [wording.pool_table(comparison), *wording.share_tables(comparison, _MOST_ROWS)]
+    for table in tables:
+        click.secho(f"\n{table.title}", bold=True)
+        print_table(table.headings, table.rows, indent=2)
+    click.echo()
+    print_assumed(comparison)

@@ -1,0 +1,55 @@
+"""The same jobs under `matchmaker run`, as real processes, and under the simulator."""
+
+import time
+from contextlib import closing
+
+import pytest
+
+from matchmaker import Snapshot
+from matchmaker.simulator.engine import Simulation
+from tests.support.pools import LivePool, wait_for
+from tests.support.simulation import workload
+
+pytestmark = pytest.mark.long
+
+CONFIG = """
+NUM_CPUS = 2
+NUM_SLOTS = 2
+RANK = TARGET.Tier
+NEGOTIATOR_INTERVAL = 1
+NEGOTIATOR_PRE_JOB_RANK = RemoteOwner =?= undefined
+NEGOTIATOR_POST_JOB_RANK = -MY.CurrentRank
+"""
+# Arrival, run time and tier. Any two things whose order could differ are at least four seconds apart.
+JOBS = [(0, 20, 0), (4, 28, 1), (8, 8, 2), (12, 4, 1), (24, 4, 3)]
+
+
+def order_of(events):
+    kept = [event for event in events if event.kind in ("EXECUTE", "EVICTED", "TERMINATED")]
+    return [(event.kind, event.job.id.cluster, event.details["slot"].partition("@")[0]) for event in kept]
+
+
+def test_jobs_start_and_are_evicted_in_the_same_order(tmp_path):
+    with closing(LivePool(tmp_path)) as live:
+        live.start(CONFIG)
+        wait_for(lambda: live.has_daemon() and live.slots())
+        empty, start, ids = live.snapshot(), time.monotonic(), []
+        for arrival, run_time, tier in JOBS:
+            time.sleep(max(0, start + arrival - time.monotonic()))
+            ids += live.add(f"exec sleep {run_time}", f"+Tier = {tier}")
+        wait_for(lambda: len(list(live.history())) == len(JOBS), 180)
+        events = [event for job in ids for event in live.events(job)]
+    # A slot's new job may start in the very instant in which its last one ends.
+    real = order_of(sorted(events, key=lambda event: event.time + 0.01 * (event.kind == "EXECUTE")))
+
+    jobs = workload(
+        *(f'user = "u"; backlog = 1; start = {a}; run_time = {r}; attributes.Tier = {t}' for a, r, t in JOBS)
+    )
+    simulation, simulated = (
+        Simulation(Snapshot(empty.slots, [], config=CONFIG, now=empty.now), jobs, 1, 0),
+        [],
+    )
+    simulation.core.listeners.append(simulated.append)
+    simulation.run()
+    assert order_of(simulated) == real
+    assert [job for kind, job, _ in real if kind == "EVICTED"] == [1, 1]
