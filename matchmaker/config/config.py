@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Final, NamedTuple, Self
 
@@ -83,6 +84,12 @@ class Config:
     def with_text(self, text: str, file: str = "<config>") -> Self:
         """With more lines read after these."""
         return self._with(_Source(file, text))
+
+    def with_drafts(self, drafts: Mapping[str, str]) -> Self:
+        """From here on, these paths read as if they held these texts."""
+        config = copy.copy(self)
+        config._disk = self._disk.copy(drafts)
+        return config
 
     def _with(self, source: _Source) -> Self:
         config = copy.copy(self)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import codecs
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Final
 
 from classad.errors import InputError
+from matchmaker.config.lines import Line, logical_lines
 
 MAX_FILE_BYTES: Final = 1 << 24
 
@@ -25,13 +27,21 @@ def decoded(data: bytes, file: str) -> str:
 class Disk:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
+        self._lines: dict[tuple[str, str], list[Line]] = {}
         self._listings: dict[str, list[str] | None] = {}
         self._found: dict[tuple[str, str], str | None] = {}
 
-    def copy(self) -> Disk:
+    def copy(self, drafts: Mapping[str, str] | None = None) -> Disk:
         disk = Disk()
         disk._texts, disk._listings, disk._found = dict(self._texts), dict(self._listings), dict(self._found)
+        disk._texts |= drafts or {}
+        disk._lines = dict(self._lines)
         return disk
+
+    def lines(self, text: str, file: str) -> list[Line]:
+        if (text, file) not in self._lines:
+            self._lines[text, file] = logical_lines(text, file)
+        return self._lines[text, file]
 
     def text(self, path: str) -> str:
         if path not in self._texts:

@@ -11,13 +11,14 @@ from classad.closures import evaluate
 from classad.errors import InputError
 from classad.syntax.tree import Call, Literal
 from matchmaker.config.disk import MAX_FILE_BYTES, Disk
-from matchmaker.config.lines import is_dump, is_template, logical_lines
+from matchmaker.config.lines import is_dump, is_template
 from matchmaker.config.macros import Expander
 from matchmaker.config.statements import Source
 from matchmaker.config.table import Definition, Remark, Table
 from matchmaker.config.text import Origin, Text
 
 MAX_FILES: Final = 2000
+ROOT_FILE: Final = "condor_config"
 _EXTERNAL: Final = re.compile(r"^[ \t]*#\s*matchmaker:\s*external\b[ =](.*)", re.MULTILINE | re.IGNORECASE)
 
 
@@ -39,6 +40,8 @@ class Reader:
             self._locals(before, source)
 
     def read_path(self, path: str) -> None:
+        if ROOT_FILE in (self.disk.listing(path) or ()):
+            path = str(Path(path, ROOT_FILE))
         before, source = dict(self.table.definitions), Source(self.table, self, from_file=True)
         if "config_root" not in self.table.setting.facts:
             facts = {**self.table.setting.facts, "config_root": str(Path(path).absolute().parent)}
@@ -60,7 +63,7 @@ class Reader:
         text, dump = text.removeprefix("\ufeff"), is_dump(text.removeprefix("\ufeff"))
         self.work += len(text)
         templated = not dump and is_template(text, file)
-        replace(source, dump=dump, templated=templated, branches=[]).run(logical_lines(text, file))
+        replace(source, dump=dump, templated=templated, branches=[]).run(self.disk.lines(text, file))
 
     def _file(self, path: str, source: Source) -> None:
         self._files += 1
@@ -86,14 +89,29 @@ class Reader:
             table.gaps.append(Remark(origin, f"the name `{path.shown}` is not known in full"))
         elif not source.from_file:
             table.gaps.append(Remark(origin, f"{name} is not read, as this config was given as text"))
-        elif not name or (found := self.disk.find(name, origin.file)) is None:
-            (table.gaps if required else table.absent).append(Remark(origin, f"{name} cannot be read here"))
+        elif not name or (found := self._find(name, origin)) is None:
+            # Where its folder exists, an optional part is missing for HTCondor too.
+            if required or not self.disk.find(str(Path(name).parent), origin.file):
+                remarks = table.gaps if required else table.absent
+                remarks.append(Remark(origin, f"{name} cannot be read here"))
+        elif not found:
+            return
         elif self.disk.listing(found) is not None:
             self._folder(found, source)
         elif found in self._open:
             raise InputError(f"{name} includes itself", *origin)
         else:
             self._file(found, source)
+
+    def _find(self, name: str, origin: Origin) -> str | None:
+        """A checkout has `config.d` beside the root file, and not in /etc. Empty if that was read already."""
+        found = self.disk.find(name, origin.file)
+        if found is None and self.table.setting.tolerant:
+            found = self.disk.find(str(Path(origin.file).absolute().with_name(Path(name).name or ".d")), "")
+            found = found and str(Path(origin.file).with_name(Path(found).name))
+            if found and any(Path(found) in (Path(file), Path(file).parent) for file in self.table.files):
+                return ""
+        return found
 
     def _knob(self, name: str) -> Text:
         return Expander(self.table, wary=False).value(name) or Text("")

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import Final
 
 from classad.errors import InputError
+from classad.limits import headroom
 from matchmaker.config import DEFAULT_DIALECT, Config
 from matchmaker.config.macros import Expander
+from matchmaker.config.reading import ROOT_FILE
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.knobs import DAEMONS
 from matchmaker.lint.pool import Pool, Samples, Unknown
@@ -25,7 +27,10 @@ _DIRECTIVE: Final = re.compile(r"\s*#\s*matchmaker:\s*ignore(-file)?\b[ =]*(.*)"
 
 @dataclass(frozen=True)
 class Options:
-    """`select` and `ignore` hold rules' codes, the starts of codes, or names. `external` holds patterns."""
+    """`select` and `ignore` hold rules' codes, the starts of codes, or names. `external` holds patterns.
+
+    `drafts` are texts to read in place of some files, such as an editor's unsaved buffers.
+    """
 
     version: str = DEFAULT_DIALECT
     fragment: bool = False
@@ -34,12 +39,14 @@ class Options:
     ignore: Collection[str] = ()
     samples: Samples = Samples()  # noqa: RUF009  (it is frozen)
 
+    drafts: Mapping[str, str] = field(default_factory=dict)
+
     def rules(self) -> list[Rule]:
         ignored = rules_named(self.ignore)
         return [rule for rule in rules_named(self.select) or RULES.values() if rule not in ignored]
 
     def blank(self) -> Config:
-        return lenient(Config(self.version), self)
+        return lenient(Config(self.version), self).with_drafts(self.drafts)
 
 
 _USUAL: Final = Options()
@@ -108,9 +115,7 @@ def machines(paths: Sequence[str | os.PathLike[str]], options: Options) -> list[
 def _with_new_file(config: Config, path: str | os.PathLike[str]) -> Config:
     """A root file may have named it already."""
     read = {Path(file).resolve() for file in config.table.files}
-    known = Path(path).resolve() in read | {
-        file.parent for file in read if Path(path).is_dir() and file.parent.name.endswith(".d")
-    }
+    known = Path(path).resolve() in read | {file.parent for file in read if file.name != ROOT_FILE}
     return config if known else config.with_file(path)
 
 
@@ -144,7 +149,7 @@ def _run(each_pool: Iterable[Pool], options: Options) -> Report:
         for config in pool.configs.values():
             sources |= config.table.files
         for rule in rules:
-            with suppress(Unknown):
+            with suppress(Unknown), headroom():
                 for finding in rule.check(pool):
                     # A macro that several knobs use is at fault once.
                     key = rule.code, finding.place[:4], finding.severity, finding.help

@@ -3,15 +3,39 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Final, NamedTuple
 
 from classad.atomic import replacing
 from classad.errors import InputError
-from matchmaker.lint.engine import Report
+from matchmaker.lint.engine import Options, Report, lint_paths
+
+_MOST_ROUNDS: Final = 5
 
 
-def fixed(report: Report) -> dict[str, str]:
-    """The new text of each file that a fix changes."""
+class Change(NamedTuple):
+    file: str
+    before: str
+    after: str
+
+
+def changes(paths: Sequence[str], options: Options, report: Report) -> list[Change]:
+    """One fix may uncover another, so this goes on until none is left. Nothing is written."""
+    drafts: dict[str, str] = {}
+    latest = report
+    for _ in range(_MOST_ROUNDS):
+        if not (edited := _edited(latest)):
+            break
+        drafts |= edited
+        latest = lint_paths(paths, replace(options, drafts=drafts))
+    return [
+        Change(file, report.sources[file], text) for file, text in drafts.items() if file in report.sources
+    ]
+
+
+def _edited(report: Report) -> dict[str, str]:
     edits = sorted({edit for finding in report.findings for edit in finding.edits}, reverse=True)
     rows = {place.file: report.sources[place.file].split("\n") for place, _ in edits}
     done: dict[tuple[str, int], int] = {}
@@ -23,20 +47,16 @@ def fixed(report: Report) -> dict[str, str]:
     return {file: "\n".join(lines) for file, lines in rows.items()}
 
 
-def write(report: Report) -> None:
-    for file, text in fixed(report).items():
-        if Path(file).read_bytes() != report.sources[file].encode("utf-8", "surrogateescape"):
-            raise InputError("this file changed while it was being checked, so it is left as it is", file)
-        with replacing(Path(file)) as output:
-            output.write(text.encode("utf-8", "surrogateescape"))
+def write(change: Change) -> None:
+    path = Path(change.file)
+    if path.read_bytes() != change.before.encode("utf-8", "surrogateescape"):
+        raise InputError("this file changed while it was being checked, so it is left as it is", change.file)
+    with replacing(path) as output:
+        output.write(change.after.encode("utf-8", "surrogateescape"))
 
 
-def diff(report: Report) -> str:
-    rows = (
-        row
-        for file, text in fixed(report).items()
-        for row in difflib.unified_diff(_rows(report.sources[file]), _rows(text), file, file)
-    )
+def diff(change: Change) -> str:
+    rows = difflib.unified_diff(_rows(change.before), _rows(change.after), change.file, change.file)
     return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
 
 

@@ -15,6 +15,7 @@ from classad.syntax import parse, walk
 from classad.syntax.tree import Expr, Literal, Record, Ref
 from matchmaker.config import Config
 from matchmaker.config.macros import Expander
+from matchmaker.config.table import Definition
 from matchmaker.config.text import DOLLAR, HOLE, Text
 from matchmaker.lint import knobs
 from matchmaker.lint.findings import Place, locate, place_of
@@ -46,9 +47,11 @@ class Samples:
 class Knob:
     """`tree` is None if the knob is empty, does not parse (`error`), or cannot be expanded (`refusal`)."""
 
-    def __init__(self, name: str, role: Role, config: Config, pool: Pool) -> None:
+    def __init__(
+        self, name: str, role: Role, config: Config, pool: Pool, earlier: Definition | None = None
+    ) -> None:
         self.name, self.role, self.config, self.pool = name, role, config, pool
-        self.definition = config.table.find(name)
+        self.definition = earlier or config.table.find(name)
         self.refusal: InputError | None = None
         self.error: ParseError | None = None
         expander = Expander(config.table, wary=False)
@@ -86,6 +89,14 @@ class Knob:
         if definition and definition.origin:
             return not definition.doubt and definition.gaps == len(table.gaps)
         return table.whole
+
+    def alternatives(self) -> Iterator[Knob]:
+        """The earlier values that stand if a branch of unknown condition is not taken."""
+        later = self.definition
+        while later and later.doubt and later.previous:
+            pasted, later = later.extends and not later.previous.doubt, later.previous
+            if not pasted:
+                yield Knob(self.name, self.role, self.config, self.pool, later)
 
     def place(self, node: Expr | None = None, label: str = "") -> Place:
         found = locate(self.text, *node.span) if node and node.span else None
@@ -243,7 +254,7 @@ class Pool:
         found = {name.upper(): self.knob(name) for name in names}
         for name, knob in self.published.items():
             found.setdefault(name.upper(), knob)
-        return [knob for knob in found.values() if knob.own]
+        return [each for knob in found.values() for each in (*knob.alternatives(), knob) if each.own]
 
     def each_node(self) -> Iterator[tuple[Knob, Expr]]:
         return ((knob, node) for knob in self.expressions for node in knob.nodes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Final
 
 from classad import ExprTree
-from classad.syntax import unparse
+from classad.errors import InputError
 from classad.syntax.tree import Expr
 from classad.values import UNDEFINED
 from matchmaker.config import Config
@@ -79,7 +79,10 @@ def negotiated(pool: Pool, world: World, with_idle_slot: bool = False) -> Match 
         config_of(settled, pool.configs["NEGOTIATOR"].version),
         NOW,
     )
-    return next(iter(negotiate(snapshot, engine="reference").matches), None)
+    try:
+        return next(iter(negotiate(snapshot, engine="reference").matches), None)
+    except InputError:  # a knob that stops the negotiator has a finding of its own
+        return None
 
 
 def _ad(world: World, ad: str, names: list[str]) -> dict[str, Any]:
@@ -99,5 +102,5 @@ def _slot(pool: Pool, world: World, ad: str) -> dict[str, Any]:
     slot: dict[str, Any] = {"start": True, "rank": 0.0, "currentrank": 0.0, "requirements": ExprTree("START")}
     for knob in (*pool.published.values(), *map(pool.knob, ("START", "RANK"))):
         if knob.settled and knob.tree:
-            slot[knob.name.lower()] = ExprTree(unparse(knob.tree))
+            slot[knob.name.lower()] = ExprTree(knob.tree)
     return slot | _ad(world, ad, list(SLOT))

@@ -14,7 +14,7 @@ from classad.syntax.tree import Binary, Expr, Literal, Logical, Ref, Unary
 from classad.values import UNDEFINED
 from matchmaker.lint.attributes import NOW, Attribute, describe
 from matchmaker.lint.findings import Witness
-from matchmaker.lint.formulas import TRUE, formula, given, variables
+from matchmaker.lint.formulas import TRUE, every, formula, given, variables
 from matchmaker.lint.ranges import Ranges, constant
 from matchmaker.lint.refute import impossible
 
@@ -22,10 +22,11 @@ World: TypeAlias = dict[str, Any]
 """A value for each variable."""
 
 RUN_TIME: Final = "slot.totaljobruntime"
-_MOST_STEPS: Final = 300_000  # in nodes evaluated
+_MOST_STEPS: Final = 60_000  # in parts judged
 _MOST_MOVES: Final = 60
+_SHORT: Final = 300
 _MOST_CANDIDATES: Final = 24
-_PLAUSIBLE: Final = {"UserPrio": (500, 1e9), "Cpus": (1, 1024), "Memory": (1, 1e7)}
+_PLAUSIBLE: Final = {"Universe": (5, 13), "UserPrio": (500, 1e9), "Cpus": (1, 1024), "Memory": (1, 1e7)}
 _OF_THE_OTHER_USER: Final = {"old.owner": "ana", "old.user": "ana@pool"}
 
 
@@ -59,19 +60,40 @@ def find(goal: Expr, run_time: int | None = None) -> World | None:
     """A world, as ordinary as can be, in which the goal is true. `run_time` fixes the job's."""
     pinned = {} if run_time is None else {RUN_TIME: run_time}
     goal = given(in_step(goal), pinned)
-    world = None if impossible(goal) else _Search(goal).run()
+    # A long START is seldom what stands in the way, so the short conditions are tried first, by themselves.
+    parts = _conjuncts(goal)
+    short = [part for part in parts if sum(1 for _ in walk(part)) < _SHORT]
+    if impossible(every(*short)):
+        return None
+    world = _Search(every(*short)).run()
+    if world is not None and len(short) < len(parts):
+        world = _Search(goal, world).run()
     return None if world is None else world | pinned
 
 
+def _conjuncts(goal: Expr) -> list[Expr]:
+    if type(goal) is Logical and goal.op == "&&" and len(goal.operands) < 20:
+        return [part for operand in goal.operands for part in _conjuncts(operand)]
+    return [goal]
+
+
 class _Search:
-    def __init__(self, goal: Expr) -> None:
+    def __init__(self, goal: Expr, start: World | None = None) -> None:
         self.goal, self.random, self.environment = goal, Random(0), environment()
-        self.ad = {name: Literal(usual(name)) for name in variables(goal)}
-        self.steps = _MOST_STEPS // sum(1 for _ in walk(goal))
+        self.ad = {name: Literal((start or {}).get(name, usual(name))) for name in variables(goal)}
+        self.steps = _MOST_STEPS
+        self.names: dict[int, frozenset[str]] = {}
+        for node in reversed(list(walk(goal))):
+            own = frozenset([node.name] if type(node) is Ref else [])
+            self.names[id(node)] = own.union(*(self.names[id(child)] for child in node.children))
+        # While a move is weighed, the parts that do not name its variable stay as they were.
+        self.judged: dict[tuple[int, bool, bool], list[Expr]] = {}
+        self.moving = ""
         self.ranges = Ranges()
 
     def run(self) -> World | None:
         for _ in range(_MOST_MOVES):
+            self.moving, self.judged = "", {}
             if self.steps < 0 or not (faults := self._faults(self.goal, True)):
                 break
             fault = self.random.choice(faults)
@@ -95,13 +117,21 @@ class _Search:
         return is_true(evaluate(tree, self.ad, None, self.environment))
 
     def _cost(self, name: str, value: Literal) -> int:
-        before, self.ad[name] = self.ad[name], value
+        before, self.ad[name], self.moving = self.ad[name], value, name
         cost, self.ad[name] = len(self._faults(self.goal, True)), before
-        self.steps -= 1
         return cost
 
     def _faults(self, node: Expr, wanted: bool, lenient: bool = False) -> list[Expr]:
         """The fewest parts that must change. If `lenient`, whatever is not true counts as false."""
+        key = id(node), wanted, lenient
+        if self.moving in self.names[id(node)]:
+            return self._judge(node, wanted, lenient)
+        if key not in self.judged:
+            self.judged[key] = self._judge(node, wanted, lenient)
+        return self.judged[key]
+
+    def _judge(self, node: Expr, wanted: bool, lenient: bool) -> list[Expr]:
+        self.steps -= 1
         match node:
             case Logical(op, operands):
                 parts = [self._faults(operand, wanted, lenient) for operand in operands]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from classad.limits import headroom
 from classad.syntax.tree import Literal
 from matchmaker.lint import knobs
 from matchmaker.lint.formulas import TRUE, variables
@@ -58,6 +59,11 @@ def _blocker(pool: Pool) -> Knob | None:
 
 
 def ways(pool: Pool) -> list[Way]:
+    with headroom():
+        return _ways(pool)
+
+
+def _ways(pool: Pool) -> list[Way]:
     retirement, vacate = _time(pool, "MAXJOBRETIREMENTTIME"), _time(pool, "MACHINEMAXVACATETIME")
 
     def way(name: str, knob: Knob, state: str, then: str, lead: str = "", retires: str = retirement) -> Way:

@@ -78,13 +78,14 @@ def command(
         _summarise(paths, options, format)
         return
     report = lint_paths(paths, options)
+    changes = fixing.changes(paths, options, report) if fix or diff else []
     if diff:
-        click.echo(fixing.diff(report).encode("utf-8", "surrogateescape"), nl=False)
+        click.echo("".join(map(fixing.diff, changes)).encode("utf-8", "surrogateescape"), nl=False)
     else:
-        if fix and (changed := fixing.fixed(report)):
-            fixing.write(report)
-            click.echo(f"Fixed {printable(', '.join(changed))}.", err=True)
-            report = lint_paths(paths, options)
+        for change in changes:
+            fixing.write(change)
+            click.echo(f"Fixed {printable(change.file)}.", err=True)
+        report = lint_paths(paths, options) if changes else report
         click.echo(formats.FORMATS[format](report), nl=False)
     if format == "text":
         click.echo(formats.tally(report), err=True)

@@ -19,7 +19,12 @@ from matchmaker.lint.refute import impossible
 from matchmaker.lint.registry import duration, rule
 from matchmaker.lint.search import usual, value_in, witness
 
+_EVICTING = ("PREEMPT", "SUSPEND", "WANT_SUSPEND", "KILL")
 _BY_PRIORITY = "RemoteUserPrio > 2 * SubmitterUserPrio"
+
+
+def _is_exemption(test: Expr) -> bool:
+    return type(test := bare(test)) is Binary and test.op == "=!="
 
 
 def is_live(knob: Knob) -> bool:
@@ -40,13 +45,15 @@ def appended_to_a_constant(pool: Pool) -> Iterator[Finding]:
     """A term is added to a value that has already decided the result.
 
     PREEMPTION_REQUIREMENTS and PREEMPT start as False, START as True, and RANK as nothing. A macro that
-    serves as an on-off switch is left alone.
+    serves as an on-off switch is left alone, and so is an exemption from an eviction that is off anyway.
     """
     for knob in pool.expressions:
         tree = bare(knob.tree) if knob.tree and knob.text.known else None
         if type(tree) is Logical:
             decisive = {YES if tree.op == "||" else NO}
             live = [operand for operand in tree.operands if variables(knob.formula(operand))]
+            if knob.name in _EVICTING and tree.op == "&&" and all(map(_is_exemption, live)):
+                continue
             for operand in tree.operands:
                 if truths(knob.values(operand)) == decisive and live and operand.span:
                     uses = knob.text.trace((bare(operand).span or operand.span).start).uses

@@ -33,6 +33,12 @@ def _is_htcondors(name: str) -> bool:
     return listed or name.upper() in knobs.POLICY or bool(knobs.UNLISTED.fullmatch(name.upper()))
 
 
+def _reaches(pool: Pool, definition: Definition, daemon: str) -> bool:
+    """Whether a machine that runs the daemon reads the file with this definition."""
+    files = pool.configs[daemon].table.files
+    return daemon in pool.daemons and definition.line is not None and definition.line.file in files
+
+
 def _tables(pool: Pool) -> list[Table]:
     """One for each machine."""
     return list({tuple(config.table.files): config.table for config in pool.configs.values()}.values())
@@ -133,7 +139,7 @@ def unread_knob(pool: Pool) -> Iterator[Finding]:
                     yield Finding(place_of(definition), f"{name} {_OBSOLETE[name][0]}", _OBSOLETE[name][1])
             elif not table.whole or key in used:
                 continue
-            elif name in knobs.POLICY and knobs.POLICY[name].daemon not in pool.daemons:
+            elif name in knobs.POLICY and not _reaches(pool, definition, knobs.POLICY[name].daemon):
                 message = f"{name} does nothing here: DAEMON_LIST has no {knobs.POLICY[name].daemon}"
                 yield Finding(
                     place_of(definition), message, "lint it together with that daemon's config", "note"

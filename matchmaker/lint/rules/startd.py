@@ -82,7 +82,8 @@ def suspension_masks_preempt(pool: Pool) -> Iterator[Finding]:
         )
     resume = given(pool.formula("CONTINUE"), {"slot.state": "Claimed", "slot.activity": "Suspended"})
     authored = _authored(pool, "CONTINUE", "SUSPEND")
-    if authored and (world := find(every(wanted, suspend, resume))) is not None:
+    latched = any("cpubusy" in name for name in variables(suspend))  # it follows the load that CONTINUE tests
+    if authored and not latched and (world := find(every(wanted, suspend, resume))) is not None:
         yield Finding(
             authored[0].place(),
             "SUSPEND and CONTINUE can hold at once, so the job is suspended and resumed over and over",
@@ -106,7 +107,7 @@ def retirement_cancels_limit(pool: Pool) -> Iterator[Finding]:
     if not time.definition or not time.definition.origin or not _authored(pool, time.name, "WANT_HOLD"):
         return
     replaced = None if time.definition.extends else time.definition.previous
-    wrapped = bool(replaced and replaced.template and replaced.extends)
+    wrapped = bool(replaced and replaced.template and "-1" in replaced.written.string)
     limit = every(*(while_busy(pool.formula(name)) for name in ["PREEMPT", "WANT_HOLD"][: 2 - wrapped]))
     left = formula("owed - slot.totaljobruntime", owed=retirement(pool, "job"))
     if (world := find(every(limit, formula("left > 600", left=left)))) is not None:

@@ -1,0 +1,114 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from classad import AdTable, ClassAd, ExprTree
+from matchmaker.config import DIALECTS, stock
+from matchmaker.lint import Options, Samples, formats, lint_text
+from matchmaker.lint.rules import RULES
+from tests.matchmaker.config.oracles import oracle_for
+from tests.support.shared import ROOT, shared_path
+
+CASES = Path(__file__).with_name("cases.txt").read_text().splitlines()[1:]
+SEVERITIES = ["error", "warning", "note", "silent"]
+WORRIED = """\
+PREEMPT = False
+PREEMPTION_REQUIREMENTS = (CurrentTime - EnteredCurrentState) < (30 * 60)
+RANK = TARGET.Tier
+"""
+
+
+@pytest.fixture(scope="module")
+def samples():
+    def slot(n, **more):
+        return {"Name": f"slot{n}@a", "Cpus": 1, "Requirements": True, "MyCurrentTime": 9000, **more}
+
+    def job(n, **more):
+        usual = {"JobStatus": 1, "User": "ben@a", "Owner": "ben", "JobUniverse": 5, "RequestMemory": 1}
+        return {"ClusterId": n, "ProcId": 0, "QDate": n, "Requirements": True, "MaxHosts": 1, **usual, **more}
+
+    busy = {"State": "Claimed", "Activity": "Busy", "RemoteUser": "ana@a", "Rank": 0, "CurrentRank": 0}
+    return Samples(
+        AdTable([slot(n, **busy) for n in range(3)]),
+        AdTable([job(1, Tier=2), job(2, Tier=0), job(3), job(4)]),
+    )
+
+
+def findings(text, code, **options):
+    return lint_text(text, options=Options(select=[code], **options)).findings
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
+def test_a_rule_fires_on_its_example_and_not_on_its_near_miss(rule, samples):
+    ads = {"samples": samples} if rule.check.__module__.endswith("samples") else {}
+    assert findings(rule.bad, rule.code, **ads)
+    assert not findings(rule.good, rule.code, **ads)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_severity(case):
+    code, expected, text = case.split(None, 2)
+    found = [finding.severity for finding in findings(text.replace(" ;; ", "\n"), code)]
+    assert min([*found, "silent"], key=SEVERITIES.index) == expected
+
+
+def test_each_of_the_forty_mistakes_is_found():
+    examples = re.findall(r"### (\d+)\..*\n```\n((?s:.*?))```", shared_path("spec/mistakes.md").read_text())
+    assert len(examples) == 40
+    assert [
+        n for n, text in examples if not findings(re.sub(r" {3,}\(.*\)", "", text), f"CA{int(n):03}")
+    ] == []
+
+
+@pytest.mark.parametrize("version", DIALECTS)
+def test_defaults_and_stock_templates_are_clean(version):
+    def complaints(text):
+        return [str(finding) for finding in lint_text(text, options=Options(version)).findings]
+
+    assert complaints("") == []
+    for name, text in stock.templates(version).items():
+        bare = complaints(f"use {name}")
+        if any("stops itself" in each for each in bare):
+            bare = complaints(
+                f"use POLICY : Hold_If_Memory_Exceeded\nuse {name}(MEMORY_EXCEEDED, 1, 2, 3, 4)"
+            )
+        assert bare == [], text
+
+
+@pytest.mark.parametrize("template", ["", "use POLICY : Desktop", "use POLICY : Hold_If_Memory_Exceeded"])
+def test_a_dump_of_them_is_clean(template, tmp_path):
+    (tmp_path / "config").write_text(template + "\n")
+    dump = oracle_for("23.9").printed(tmp_path / "config", "-dump")
+    assert not lint_text(dump, options=Options("23.9")).failed
+
+
+def test_rank_preemption_is_named_shown_and_cured():
+    (finding,) = findings(WORRIED, "CA001")
+    assert finding.severity == "warning"
+    assert "rank preemption" in finding.message and "4 hours" in finding.message
+    assert finding.witness.confirmed == "the negotiator"
+    old, new = (int(finding.witness.ads[part]["Tier"]) for part in ("running job", "new job"))
+    assert new > old
+    cure = re.search("`(MAXJOBRETIREMENTTIME.*?)`", finding.help)[1]
+    assert [each.severity for each in findings(WORRIED + cure, "CA001")] == ["note"]
+
+
+def test_a_witness_satisfies_the_config_as_it_was_written():
+    preempt = 'MemoryUsage > 3 * Memory && Lab == "optics" && KeyboardIdle < 17'
+    (finding,) = findings(f"PREEMPT = {preempt}", "CA022")
+    ad = ClassAd(
+        {name: ExprTree(text) for part in finding.witness.ads.values() for name, text in part.items()}
+    )
+    assert ExprTree(preempt).eval(ad) is True
+
+
+def test_real_ads_count_evictions_and_classes(samples):
+    (finding,) = findings("RANK = TARGET.Tier ?: 0", "CA043", samples=samples)
+    assert finding.message == "rank preemption would evict 1 of the 3 running jobs now"
+    (finding,) = findings("NEGOTIATOR_POST_JOB_RANK = TARGET.QDate", "CA040", samples=samples)
+    assert "4 classes with it and 1 without" in finding.message
+
+
+def test_the_reference_is_up_to_date():
+    assert (ROOT / "docs" / "lint-rules.md").read_text() == formats.reference()
