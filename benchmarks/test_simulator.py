@@ -44,7 +44,8 @@ simulate(snapshot, workload=workload, hours=0.1)
 wall, cpu = time.perf_counter(), time.process_time()
 figures = simulate(snapshot, workload=workload, hours=hours).as_dict()
 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-kept = {name: figures[name] for name in ("submitted_jobs", "completed_jobs", "evictions", "utilisation", "waiting_jobs")}
+names = "submitted_jobs", "completed_jobs", "evictions", "utilisation", "waiting_jobs"
+kept = {name: figures[name] for name in names}
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 print(json.dumps(kept | {"wall_seconds": wall, "cpu_seconds": cpu, "peak_mib": peak}))
 """
@@ -55,7 +56,7 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="pi
 def write_pool(folder, queued):
     """The jobs either wait from the start, in 100 shapes, or arrive at 20,000 a day.
 
-    Of the users whose jobs arrive, three own a tenth of the slots each, and one of those is urgent everywhere.
+    Of the users whose jobs arrive, three own a tenth of the slots each, and one of those is urgent.
     """
     rng = Random(1)
     (folder / "condor_config").write_text(CONFIG)
