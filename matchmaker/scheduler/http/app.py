@@ -36,6 +36,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 async def _misread(request: Request, error: RequestValidationError) -> Response:
+    if isinstance(error.body, bytes):
+        return problem(422, "send the body with `Content-Type: application/json`")
     faults = (f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}" for fault in error.errors()[:5])
     return problem(422, "; ".join(faults))
 

@@ -9,13 +9,14 @@ import time
 import typing
 import uuid
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlencode, urlsplit
 
 from classad.errors import ClassAdException, InputError
 from classad.syntax import parse_shared
-from matchmaker.scheduler.ad import Ad, as_entry
+from matchmaker.scheduler.ad import Ad, Entry, as_entry
 from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError
 from matchmaker.scheduler.http import limits, tokens
 from matchmaker.scheduler.jobs import Job, JobId
@@ -211,8 +212,13 @@ class RemotePool:
         ).done[0]
 
 
+@lru_cache(maxsize=4096)
+def _entry(text: str) -> Entry:
+    return int(text) if text.isascii() and text.isdigit() else as_entry(parse_shared(text))
+
+
 def _ad(texts: Mapping[str, str]) -> Ad:
-    return Ad({name: as_entry(parse_shared(text)) for name, text in texts.items()})
+    return Ad({name: _entry(text) for name, text in texts.items()})
 
 
 def _job(ad: Ad, *, gone: bool) -> Job:

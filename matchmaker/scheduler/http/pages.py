@@ -12,20 +12,38 @@ from fastapi import Response
 from classad.closures import evaluate
 from classad.formats.json_format import json_text
 from classad.syntax import parse, unparse
-from matchmaker.scheduler.ad import Ad, as_number, as_tree
+from matchmaker.scheduler.ad import Ad, Entry, as_number, as_tree
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.models import Listing
 
 AnAd = TypeVar("AnAd", bound=Ad)
 
 
-def ad_text(ad: Ad, format: str, names: Sequence[str] = ()) -> str:
-    entries = ad.entries()
-    keys = dict.fromkeys(map(str.lower, names)) or entries
-    bindings = [(entries[key][0], as_tree(entries[key][1])) for key in keys if key in entries]
-    if format == "classad":
-        return json.dumps({name: unparse(tree, exact=True) for name, tree in bindings})
-    return json_text(bindings, exact=True, one_line=True)
+class AdWriter:
+    """The jobs of a cluster share most of their attributes, and each is written out once."""
+
+    def __init__(self, format: str, names: Sequence[str] = ()) -> None:
+        self._as_source, self._keys = format == "classad", dict.fromkeys(map(str.lower, names))
+        self._written: dict[
+            tuple[str, int], tuple[str, Entry]
+        ] = {}  # holds the entry, so that its id stays its own
+
+    def text(self, ad: Ad) -> str:
+        entries = ad.entries()
+        return (
+            "{"
+            + ", ".join(self._member(*entries[key]) for key in self._keys or entries if key in entries)
+            + "}"
+        )
+
+    def _member(self, name: str, entry: Entry) -> str:
+        if (name, id(entry)) not in self._written:
+            if self._as_source:
+                text = json.dumps({name: unparse(as_tree(entry), exact=True)})
+            else:
+                text = json_text([(name, as_tree(entry))], exact=True, one_line=True)
+            self._written[name, id(entry)] = text[1:-1].strip(), entry
+        return self._written[name, id(entry)][0]
 
 
 def json_response(text: str) -> Response:
@@ -37,6 +55,7 @@ def page(ads: Iterable[AnAd], listing: Listing, key: Callable[[AnAd], str]) -> R
     """A costly constraint makes the page short, rather than the answer late."""
     test = None if listing.constraint is None else parse(listing.constraint, old=True)
     deadline = time.monotonic() + limits.SCAN_SECONDS
+    writer = AdWriter(listing.format, listing.attribute)
     texts: list[str] = []
     last = following = None
     for ad in ads:
@@ -44,6 +63,6 @@ def page(ads: Iterable[AnAd], listing: Listing, key: Callable[[AnAd], str]) -> R
             following = key(last)
             break
         if test is None or as_number(evaluate(test, ad)):
-            texts.append(ad_text(ad, listing.format, listing.attribute))
+            texts.append(writer.text(ad))
         last = ad
     return json_response(f'{{"ads": [{", ".join(texts)}], "next": {json.dumps(following)}}}')

@@ -13,7 +13,7 @@ from classad.errors import InputError
 from matchmaker.explain import Explanation
 from matchmaker.scheduler.errors import NoSuchJob
 from matchmaker.scheduler.http import limits, models
-from matchmaker.scheduler.http.pages import ad_text, json_response, page
+from matchmaker.scheduler.http.pages import AdWriter, json_response, page
 from matchmaker.scheduler.http.site import ThePool
 from matchmaker.scheduler.jobs import Job, JobId, Status
 from matchmaker.scheduler.why import why
@@ -55,8 +55,9 @@ def get_job(pool: ThePool, job_id: AJobId, format: Literal["json", "classad"] = 
     with pool.store.reading():
         job = pool.job(job_id)
         events = [{"time": e.time, "kind": e.kind, "details": e.details} for e in pool.events(job_id)]
+    ad = AdWriter(format).text(job)
     return json_response(
-        f'{{"ad": {ad_text(job, format)}, "in_queue": {json.dumps(not job.gone)}, "events": {json.dumps(events)}}}'
+        f'{{"ad": {ad}, "in_queue": {json.dumps(not job.gone)}, "events": {json.dumps(events)}}}'
     )
 
 

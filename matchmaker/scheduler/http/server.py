@@ -38,7 +38,8 @@ def _listen(address: str) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
-        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        cause = str(error.strerror).partition(" (while")[0]
+        raise InputError(f"cannot listen on {host}:{port}: {cause}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

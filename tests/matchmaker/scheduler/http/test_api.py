@@ -225,6 +225,13 @@ def test_a_submission_reads_nothing_of_the_servers(daemon, api):
         ("GET", "/v1/jobs", {"params": {"limit": limits.MAX_PAGE + 1}}, 422, "1000"),
         ("GET", "/v1/jobs", {"params": {"constrant": "false"}}, 422, "constrant"),
         ("POST", "/v1/lint", {"json": {"config": "", "htcondor": "1.0"}}, 422, "1.0"),
+        (
+            "POST",
+            "/v1/evaluate",
+            {"content": "{}", "headers": {"Content-Type": "text/plain"}},
+            422,
+            "Content-Type",
+        ),
         ("GET", "/v1/jobs/999.0", {}, 404, "999.0"),
         ("GET", "/v1/submissions/999", {}, 404, "999"),
         ("POST", "/v1/actions/remove", {"json": {}}, 422, "name the jobs"),
