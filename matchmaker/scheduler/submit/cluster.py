@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from classad.errors import InputError
@@ -22,7 +23,10 @@ MAX_JOBS = 1_000_000
 Step = Callable[[Macros], Attributes]
 _STEPS: tuple[Step, ...] = (
     *(process.universe, process.directory, process.executable, process.arguments, process.environment),
-    *(process.streams, process.event_log, process.transfers, process.signals),
+    partial(process.stream, "In", ("input", "stdin")),
+    partial(process.stream, "Out", ("output", "stdout")),
+    partial(process.stream, "Err", ("error", "stderr")),
+    *(process.event_log, process.transfers, process.signals),
     *(policy.requests, policy.plain, policy.rank, policy.retries, policy.accounting, policy.limits),
 )
 _COUNTERS = """CurrentHosts NumJobStarts NumJobCompletions NumRestarts NumSystemHolds TotalSuspensions
