@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Protocol, TypeAlias
 
@@ -16,9 +16,10 @@ from classad.values import UNDEFINED, Datum
 Plain: TypeAlias = bool | int | float | str
 Entry: TypeAlias = Plain | Expr
 
-_PLAIN_TYPES = (bool, int, float, str)
+_PLAIN_TYPES = frozenset((bool, int, float, str))
 _literal = lru_cache(maxsize=4096, typed=True)(Literal)
-_text_of = lru_cache(maxsize=4096)(unparse)
+_key = lru_cache(maxsize=4096)(str.lower)  # so that ads share their keys, whose hashes are then known
+_text_of: Callable[[Any], str] = lru_cache(maxsize=4096)(unparse)
 _tree_of = lru_cache(maxsize=4096)(parse_shared)
 
 
@@ -81,7 +82,7 @@ class Ad:
     __slots__ = ("__weakref__", "own", "parent")
 
     def __init__(self, values: Mapping[str, Entry | None] | None = None, parent: Layer | None = None) -> None:
-        self.own = {name.lower(): (name, entry) for name, entry in values.items()} if values else {}
+        self.own = {_key(name): (name, entry) for name, entry in values.items()} if values else {}
         self.parent = parent
 
     @staticmethod
@@ -92,7 +93,7 @@ class Ad:
     def from_json(data: Mapping[str, Any], parent: Layer | None = None) -> Ad:
         ad = Ad(None, parent)
         ad.own = {
-            name.lower(): (name, _tree_of(item[0]) if type(item) is list else item)
+            _key(name): (name, _tree_of(item[0]) if type(item) is list else item)
             for name, item in data.items()
         }
         return ad
@@ -100,7 +101,8 @@ class Ad:
     def to_json(self) -> dict[str, Any]:
         """This layer alone. An expression is a list that holds its text."""
         return {
-            name: [_text_of(entry)] if isinstance(entry, Expr) else entry for name, entry in self.own.values()
+            name: entry if entry is None or type(entry) in _PLAIN_TYPES else [_text_of(entry)]
+            for name, entry in self.own.values()
         }
 
     def to_classad(self) -> ClassAd:
@@ -108,7 +110,9 @@ class Ad:
 
     def entry(self, key: str) -> Entry | None:
         """The unevaluated attribute of this lower-case name."""
-        layer: Layer | None = self
+        if key in self.own:
+            return self.own[key][1]
+        layer = self.parent
         while isinstance(layer, Ad):
             if key in layer.own:
                 return layer.own[key][1]
@@ -128,7 +132,7 @@ class Ad:
         if isinstance(self.parent, Ad):
             merged = self.parent.entries()
         elif self.parent is not None:
-            merged = {name.lower(): (name, as_entry(tree)) for name, tree in self.parent.spelled_trees()}
+            merged = {_key(name): (name, as_entry(tree)) for name, tree in self.parent.spelled_trees()}
         for key, (name, entry) in self.own.items():
             if entry is None:
                 merged.pop(key, None)
@@ -143,7 +147,7 @@ class Ad:
         return ((name, as_tree(entry)) for name, entry in self.entries().values())
 
     def __contains__(self, name: str) -> bool:
-        return self.entry(name.lower()) is not None
+        return self.entry(_key(name)) is not None
 
     def __getitem__(self, name: str) -> Datum:
         if name not in self:
@@ -154,40 +158,42 @@ class Ad:
         return "[" + "; ".join(f"{name} = {unparse(tree)}" for name, tree in self.spelled_trees()) + "]"
 
     def value(self, name: str) -> Datum:
-        entry = self.entry(name.lower())
+        entry = self.entry(_key(name))
         if entry is None:
             return UNDEFINED
         return evaluate(entry, self) if isinstance(entry, Expr) else entry
 
     def text(self, name: str, default: str = "") -> str:
-        value = self.value(name)
+        value: Any = self.entry(_key(name))
+        if isinstance(value, Expr):
+            value = evaluate(value, self)
         return value if type(value) is str else default
 
     def number(self, name: str, default: float = 0) -> float:
-        entry = self.entry(name.lower())
+        entry = self.entry(_key(name))
         if entry is None or type(entry) is int:
             return default if entry is None else entry
         number = as_number(self.value(name))
         return default if number is None else number
 
     def integer(self, name: str, default: int = 0) -> int:
-        entry = self.entry(name.lower())
+        entry = self.entry(_key(name))
         return default if entry is None else entry if type(entry) is int else int(self.number(name, default))
 
     def put(self, name: str, entry: Entry) -> None:
-        self.own[name.lower()] = name, entry
+        self.own[_key(name)] = name, entry
 
     def set(self, **entries: Entry) -> None:
         own = self.own
         for name, entry in entries.items():
-            own[name.lower()] = name, entry
+            own[_key(name)] = name, entry
 
     def add(self, name: str, amount: float = 1) -> None:
         self.put(name, self.number(name) + amount)
 
     def delete(self, *names: str) -> None:
         for name in names:
-            key = name.lower()
+            key = _key(name)
             if self.parent is not None and self.parent.get(key) is not None:
                 self.own[key] = name, None
             else:
@@ -196,7 +202,7 @@ class Ad:
     def retire(self, *names: str) -> None:
         """Move each attribute X that is present to `LastX`."""
         for name in names:
-            entry = self.entry(name.lower())
+            entry = self.entry(_key(name))
             if entry is not None:
                 self.put("Last" + name, entry)
                 self.delete(name)

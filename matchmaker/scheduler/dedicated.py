@@ -54,7 +54,8 @@ class Dedicated:
             if slot.claim is not claim:
                 pending += [claim] * (claim.job is job)
             elif slot.task is None and not self._core.startd.is_spent(slot, claim):
-                idle += [claim] * carving.fits(self._core.probe, slot, job)
+                test = carving.accepts if claim.job is job else carving.fits
+                idle += [claim] * test(self._core.probe, slot, job)
         return idle + pending
 
     def _slots(self) -> list[Slot]:

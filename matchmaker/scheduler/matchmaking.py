@@ -53,15 +53,22 @@ class Matchmaking:
             return
         self._last = now = core.clock.now
         self.dedicated.schedule(acquire=True)
-        if core.job_table.idle and core.slots:
+        if core.job_table.idle and core.slots and (core.cycle_listeners or self._could_match()):
             result = self._negotiator.cycle(self._snapshot())
+            waiting = len(core.job_table.idle)
             for match in (*result.matches, *result.leftover_matches):
                 self._claim(match)
+            if len(core.job_table.idle) < waiting:
+                self.hurry()  # a schedd asks for only so many slots in one cycle
             for listener in core.cycle_listeners:
                 listener(result)
         if core.job_table.idle or self.dedicated.idle or core.schedd.matched:
             when = min(core.timers.when(self), next_tick(now, self._interval, self._origin))
             core.timers.set(self, when, self.cycle)
+
+    def _could_match(self) -> bool:
+        """A full pool without preemption has nothing to give. Only a listener would want to hear why."""
+        return self._core.policy.preemption or any(slot.claim is None for slot in self._core.slots.values())
 
     def _snapshot(self) -> Snapshot:
         core = self._core

@@ -26,7 +26,8 @@ _HOLD_NAMES = {code.value: code.name for code in HoldCode}
 # The queue's own bookkeeping: neither a submit file nor `set_attribute` may touch it.
 RESERVED = frozenset(
     """clusterid procid globaljobid owner user qdate jobstatus lastjobstatus jobstatusonrelease jobuniverse
-    managed vacaterequested gridresource gridjobid gridjobname gridjobstatus gridstage griderror
+    managed vacaterequested vacatereasoncode remotehosts
+    gridresource gridjobid gridjobname gridjobstatus gridstage griderror
     griderrorcount gridresourceunavailabletime""".split()
 )
 
@@ -135,12 +136,11 @@ class Queue:
         if job.status is Status.HELD and (code != by_user or job.integer("HoldReasonCode") == by_user):
             raise Refused("is already held")
         self._move(job, Change.HOLD)
+        counts = _counted(job.entry("numholdsbyreason"), _HOLD_NAMES.get(code) or f"Code{code}")
         job.set(HoldReason=reason, HoldReasonCode=int(code), HoldReasonSubCode=subcode)
-        job.add("NumHolds")
-        name = _HOLD_NAMES.get(code, f"Code{code}")
-        job.set(NumHoldsByReason=_counted(job.entry("numholdsbyreason"), name))
+        job.set(NumHolds=job.integer("NumHolds") + 1, NumHoldsByReason=counts)
         job.retire("ReleaseReason")
-        self._record_hold(job)
+        self.record(job, "HELD", reason=reason, code=int(code), subcode=subcode)
 
     def _record_hold(self, job: Job) -> None:
         code, subcode = job.integer("HoldReasonCode"), job.integer("HoldReasonSubCode")

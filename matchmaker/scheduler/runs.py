@@ -58,7 +58,7 @@ class Runs:
             task = Task(task_id(run_id, node), job, slot.name, cpus[node], node, len(slots), now - begun)
             run.tasks[task.id], self.by_task[task.id] = slot, run
             assert slot.claim is not None
-            core.schedd.put_to_work(slot.claim)
+            core.schedd.detach(slot.claim)
             core.startd.activate(slot, job, task.id, begun)
             core.after_commit(partial(launch, task))
         core.list_job(job)

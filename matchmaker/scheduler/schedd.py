@@ -42,7 +42,10 @@ class Schedd:
         core, claim = self._core, self.new_claim(submitter, job, slot)
         self.matched[job.id] = claim
         if not victims:
-            self.request(slot, claim, job)
+            self._expire(claim, self._request_timeout)
+            if not core.startd.request(slot, claim, job):
+                self.detach(claim)  # the job is still listed, and a refusal is no cause for an early cycle
+                return
         else:
             claim.slot, claim.awaited, claim.rank = slot, victims, core.startd.policy.rank(slot, job)
             slot.pending.append(claim)
@@ -99,7 +102,7 @@ class Schedd:
         core = self._core
         if (job := claim.job) is not None:
             self._unmatch(claim)
-            if core.is_runnable(job) and carving.fits(core.probe, slot, job):
+            if core.is_runnable(job) and carving.accepts(core.probe, slot, job):
                 return job
             core.list_job(job)
         for job in core.job_table.candidates(claim.submitter):
@@ -117,7 +120,8 @@ class Schedd:
             del self.matched[job.id]
         return job
 
-    def put_to_work(self, claim: Claim) -> None:
+    def detach(self, claim: Claim) -> None:
+        """The claim waits no longer: for its job, for a timer, or to be looked at."""
         self._unmatch(claim)
         self._core.timers.cancel(claim)
         self._core.lingering.pop(claim, None)
@@ -137,7 +141,7 @@ class Schedd:
 
     def forget(self, claim: Claim) -> None:
         job = claim.job
-        self.put_to_work(claim)
+        self.detach(claim)
         claim.slot = None
         self._core.matchmaking.dedicated.claims.pop(claim, None)
         if job is not None:

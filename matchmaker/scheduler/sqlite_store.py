@@ -10,13 +10,13 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Final
 
 from cachetools import LRUCache
 
-from classad.errors import ParseError
 from matchmaker.scheduler import eventlog
 from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.errors import Busy, StorageError
@@ -69,6 +69,11 @@ def _explained(path: Path) -> Iterator[None]:
         raise StorageError(f"{path}: {cause}; the action was not carried out") from error
 
 
+@lru_cache(maxsize=256)
+def _log_path(folder: str, name: str) -> str:
+    return _encode(str(Path(folder, name)))
+
+
 def _damaged(path: Path, cause: object) -> StorageError:
     return StorageError(f"{path}: the queue is damaged ({cause}), and has been left as it is")
 
@@ -96,6 +101,7 @@ class SqliteStore:
         except StorageError:
             self.close()
             raise
+        self._rows("PRAGMA cache_size = -65536")
         self._rows(f"PRAGMA synchronous = {'FULL' if sync else 'OFF'}")
 
     def _check(self) -> None:
@@ -154,11 +160,8 @@ class SqliteStore:
         if seen == self._seen:
             return []
         select = "SELECT cluster, proc, run, ad FROM {} WHERE serial > ?"
-        return [
-            self._job(*row, gone=table == "history")
-            for table in ("jobs", "history")
-            for row in self._rows(select.format(table), seen)
-        ]
+        changed, left = (self._rows(select.format(table), seen) for table in ("jobs", "history"))
+        return self._jobs(changed, gone=False) + self._jobs(left, gone=True)
 
     def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None:
         jobs, run = list(jobs), self._database.executemany
@@ -169,7 +172,7 @@ class SqliteStore:
             self._seen = serial
         run("INSERT INTO clusters VALUES (?, ?)", [(n, _encode(ad.to_json())) for n, ad in clusters.items()])
         run(
-            "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET serial = ?4, run = ?5, ad = ?6",
             (
                 (*job.id, job.universe, serial, job.run, _encode(job.to_json()))
                 for job in jobs
@@ -182,13 +185,16 @@ class SqliteStore:
             "INSERT OR IGNORE INTO history VALUES (NULL, ?, ?, ?, ?, ?)",
             ((*job.id, serial, job.run, _encode(job.to_json())) for job in gone),
         )
-        run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", map(self._event_row, events))
+        run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", self._event_rows(events))
 
-    def _event_row(self, event: Event) -> tuple[object, ...]:
-        log = event.job.entry("userlog")
-        log = _encode(str(Path(event.job.text("Iwd", "/"), log))) if type(log) is str and log else None
-        self._owes_logs |= log is not None
-        return event.time, event.kind, *event.job.id, _encode(event.details), log
+    def _event_rows(self, events: Sequence[Event]) -> Iterator[tuple[object, ...]]:
+        last, text = None, ""
+        for time, kind, job, details in events:
+            if details != last:  # an action on many jobs says the same of each
+                last, text = details, _encode(details)
+            name = job.text("UserLog")
+            self._owes_logs |= bool(name)
+            yield time, kind, *job.id, text, _log_path(job.text("Iwd", "/"), name) if name else None
 
     def _write_logs(self) -> None:
         """After the commit and under the lock, so that a log is in order and tells of nothing that was undone."""
@@ -217,28 +223,37 @@ class SqliteStore:
         except (ValueError, TypeError) as error:
             raise _damaged(self.path, error) from error
 
-    def _job(self, cluster: int, proc: int, run: str | None, text: str, *, gone: bool) -> Job:
+    def _jobs(self, rows: Sequence[Any], *, gone: bool) -> list[Job]:
+        """Of rows that begin with the cluster, the proc, the run and the ad."""
         try:
-            if (shared := self._clusters.get(cluster)) is None:
-                stored = self._rows("SELECT ad FROM clusters WHERE id = ?", cluster)[0][0]
-                shared = self._clusters[cluster] = Ad.from_json(self._decode(stored))
-            return Job(JobId(cluster, proc), Ad.from_json(self._decode(text), shared), run, gone=gone)
-        except (LookupError, AttributeError, ParseError) as error:
-            raise _damaged(self.path, f"job {cluster}.{proc} cannot be read") from error
+            ads = json.loads(f"[{','.join([row[3] for row in rows])}]")
+            shared = {cluster: self._cluster(cluster) for cluster in {row[0] for row in rows}}
+            return [
+                Job(JobId(row[0], row[1]), Ad.from_json(ad, shared[row[0]]), row[2], gone=gone)
+                for row, ad in zip(rows, ads, strict=True)
+            ]
+        except (LookupError, AttributeError, TypeError, ValueError) as error:
+            raise _damaged(self.path, f"a job from {rows[0][0]}.{rows[0][1]} on cannot be read") from error
+
+    def _cluster(self, number: int) -> Ad:
+        if number not in self._clusters:
+            stored = self._rows("SELECT ad FROM clusters WHERE id = ?", number)[0][0]
+            self._clusters[number] = Ad.from_json(json.loads(stored))
+        return self._clusters[number]
 
     def jobs(self, first: tuple[int, int] = (0, 0), last: tuple[int, int] | None = None) -> Iterator[Job]:
         """In the order of their ids, a page at a time."""
         select = "SELECT cluster, proc, run, ad FROM jobs WHERE (cluster, proc) >= (?, ?) AND (cluster, proc) <= (?, ?)"
         while True:
             rows = self._rows(f"{select} ORDER BY 1, 2 LIMIT {_PAGE}", *first, *(last or (2**62, 0)))
-            yield from (self._job(*row, gone=False) for row in rows)
+            yield from self._jobs(rows, gone=False)
             if len(rows) < _PAGE:
                 return
             first = rows[-1][0], rows[-1][1] + 1
 
     def grid_jobs(self) -> list[Job]:
         rows = self._rows("SELECT cluster, proc, run, ad FROM jobs WHERE universe = 9 ORDER BY 1, 2")
-        return [self._job(*row, gone=False) for row in rows]
+        return self._jobs(rows, gone=False)
 
     def history(self, after: JobId | None = None, cluster: int | None = None) -> Iterator[Job]:
         """The newest first."""
@@ -250,11 +265,11 @@ class SqliteStore:
         only = "" if cluster is None else f"AND cluster = {int(cluster)}"
         select = f"SELECT id, cluster, proc, run, ad FROM history WHERE id < ? {only} ORDER BY id DESC LIMIT {_PAGE}"
         while found and (found := self._rows(select, found[-1][0])):
-            yield from (self._job(*row[1:], gone=True) for row in found)
+            yield from self._jobs([row[1:] for row in found], gone=True)
 
     def past_job(self, job: JobId) -> Job | None:
         rows = self._rows("SELECT cluster, proc, run, ad FROM history WHERE cluster = ? AND proc = ?", *job)
-        return self._job(*rows[0], gone=True) if rows else None
+        return self._jobs(rows, gone=True)[0] if rows else None
 
     def events(self, job: Job) -> list[Event]:
         rows = self._rows(

@@ -133,7 +133,10 @@ class Supervisor:
             self.kill_the_rest()
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         self.result |= {"user_cpu": usage.ru_utime, "system_cpu": usage.ru_stime, "time": time.time()}
-        self.write("result.json", self.result | {"resident_kib": max(self.peak_kib, usage.ru_maxrss)})
+        # A child's peak starts at ours, so it says something only if it is higher.
+        if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+            self.peak_kib = max(self.peak_kib, usage.ru_maxrss)
+        self.write("result.json", self.result | {"resident_kib": self.peak_kib})
 
     def watch(self, main: int, alarm: int) -> None:
         with contextlib.suppress(OSError):

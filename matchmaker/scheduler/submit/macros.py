@@ -117,7 +117,10 @@ class Macros:
 
     def spelling(self, *names: str) -> str:
         """Of a command's synonyms, the one that the file uses."""
-        return next((name for name in names if name in self.defined or name in self.of_job), names[0])
+        for name in names:
+            if name in self.defined or name in self.of_job:
+                return name
+        return names[0]
 
     def parsed(self, name: str, text: str) -> Entry:
         try:

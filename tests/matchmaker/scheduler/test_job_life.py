@@ -64,7 +64,7 @@ def test_no_job_vanishes_or_runs_twice_when_held_and_released_again_and_again(jo
     )
     with scheduler.transaction() as queue:
         every = queue.submit(queue.new_cluster_id(), shared, [Ad() for _ in range(jobs)])
-    advance(scheduler, 1)
+    advance(scheduler, 30)
     assert {job.status for job in every} == {Status.RUNNING}
     for number in range(rounds):
         with scheduler.transaction() as queue:

@@ -219,3 +219,19 @@ def test_a_restart_adopts_what_still_has_a_slot_and_stops_the_rest(virtual):
     pool.restart("NUM_CPUS = 3")
     pool.run(100)
     assert sorted(pool.statuses()) == [1, 2, 2, 2] and pool.executor.starts == dict.fromkeys(jobs, 1)
+
+
+@pytest.mark.parametrize("lines", ["", PARALLEL.format(1)])
+def test_a_job_that_chose_a_machine_by_its_size_runs_on_a_small_part_of_it(virtual, lines):
+    pool = virtual()
+    pool.add(lines + "requirements = TARGET.Memory > 1000")
+    pool.run(5)
+    assert pool.statuses() == [Status.RUNNING]
+
+
+def test_a_claim_that_is_refused_is_tried_again_only_with_the_next_cycle(virtual):
+    pool, cycles = virtual("START = PartitionableSlot"), []
+    pool.scheduler.cycle_listeners.append(cycles.append)
+    pool.add()
+    pool.run(130)
+    assert [len(cycle.matches) for cycle in cycles] == [1, 1, 1] and pool.states() == FREE
