@@ -90,6 +90,7 @@ class Simulation:
             store=MemoryStore(),
             executor=self._executor,
             seed=seed,
+            engine="compiled",  # thousands of cycles repay loading it, however small the pool
         )
         # The queue would otherwise name things after the machine that happens to run the simulation.
         self.core.queue.host, self.core.queue.domain = "simulator", self._domain()

@@ -180,8 +180,7 @@ def test_a_browser_draws_the_report(folder):
 
 @pytest.mark.long
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, monkeypatch, how):
-    monkeypatch.setenv("CLASSAD_CACHE_DIR", str(tmp_path / "cache"))
+def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, how):
     (tmp_path / "a.toml").write_text('[[jobs]]\nuser = "a"\nper_hour = 20\nrun_time = "exponential(1h)"\n')
     pool(2).write(tmp_path / "pool")
     command = [
@@ -194,9 +193,10 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, monkeypatch, ho
         tmp_path / "a.toml",
     ]
     command += ["--sweep", "CLAIM_WORKLIFE=0,1200", "--hours", "4", "--seeds", "6", "--processes", "2"]
+    command += ["--keep", tmp_path / "runs"]
 
     def finished():
-        return len(list(tmp_path.glob("cache/runs/*.json")))
+        return len(list(tmp_path.glob("runs/*.json")))
 
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:
         wait_for(finished, 180)
@@ -207,13 +207,13 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, monkeypatch, ho
     assert re.search(
         rf"{kept} runs? had been made", subprocess.run(command, capture_output=True, text=True).stderr
     )
-    assert finished() == 0
+    assert finished() == 12
 
 
 @pytest.mark.long
 def test_the_worked_study_shows_what_its_page_says():
     assert "CA001: rank preemption" in CliRunner().invoke(main, ["lint", str(STUDY / "condor_config")]).stdout
-    words = ["--workload", STUDY / "week.toml", "--sweep", "MAXJOBRETIREMENTTIME=0,36000", "--seeds", 3]
+    words = ["--workload", STUDY / "jobs.toml", "--sweep", "MAXJOBRETIREMENTTIME=0,36000", "--seeds", 3]
     before, after = json.loads(run("compare", STUDY, *words, "--format", "json"))["configs"]
     assert before["users"]["climate@example.org"]["badput_core_hours"]["mean"] > 100
     assert after["pool"]["badput_core_hours"]["mean"] == 0

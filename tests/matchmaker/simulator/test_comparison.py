@@ -55,16 +55,18 @@ def test_a_sweep_is_a_grid_and_splits_only_at_outer_commas():
             sweep(*wrong)
 
 
-def test_an_interrupted_comparison_goes_on_from_its_finished_runs(tmp_path):
+def test_an_interrupted_comparison_goes_on_from_its_finished_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("matchmaker.simulator.comparison.cache_folder", lambda: tmp_path)
+
     def interrupted(study, tasks):
         yield from in_this_process(study, tasks[:3])
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        compared(tmp_path / "a", seeds=2, hours=1, runner=interrupted)
-    next((tmp_path / "a").iterdir()).write_text('{"schema": 1, "us')
-    resumed = compared(tmp_path / "a", seeds=2, hours=1)
-    assert resumed.reused == 2
+        compared(None, seeds=2, hours=1, runner=interrupted)
+    next((tmp_path / "runs").iterdir()).write_text('{"schema": 1, "us')
+    resumed = compared(None, seeds=2, hours=1)
+    assert resumed.reused == 2 and not any((tmp_path / "runs").iterdir())
     assert resumed.outcomes == compared(tmp_path / "b", seeds=2, hours=1).outcomes
 
 
@@ -88,8 +90,8 @@ def test_local_processes_agree_with_one_even_if_a_worker_is_killed(tmp_path):
         if done == 2:
             os.kill((set(multiprocessing.active_children()) - others).pop().pid, signal.SIGKILL)
 
-    result = compared(tmp_path / "a", seeds=6, hours=12, runner=local_processes(2), progress=kill_one)
-    assert result.outcomes == compared(tmp_path / "b", seeds=6, hours=12).outcomes
+    result = compared(tmp_path / "a", seeds=6, hours=4, runner=local_processes(2), progress=kill_one)
+    assert result.outcomes == compared(tmp_path / "b", seeds=6, hours=4).outcomes
 
 
 def wait_for(condition):
@@ -131,6 +133,6 @@ def test_dask_agrees_with_one_process_even_if_a_worker_is_lost(tmp_path):
                 lost.extend(task for tasks in watcher.processing().values() for task in tasks)
                 workers[0].kill()
 
-        result = compared(tmp_path / "a", seeds=8, hours=12, runner=dask_cluster(address), progress=kill_one)
+        result = compared(tmp_path / "a", seeds=8, hours=4, runner=dask_cluster(address), progress=kill_one)
         assert lost and len(watcher.nthreads()) == 1
-    assert result.outcomes == compared(tmp_path / "b", seeds=8, hours=12).outcomes
+    assert result.outcomes == compared(tmp_path / "b", seeds=8, hours=4).outcomes

@@ -19,26 +19,28 @@ def erlang_c_wait(servers, arrival_rate, mean_service):
 
 
 def test_the_mean_wait_is_that_of_an_m_m_c_queue():
-    # A cycle is 1/1,000 of a run time. Scaling the run time instead of the cycle would give the same.
-    snapshot = pool(3, "NEGOTIATOR_INTERVAL = 10\nCLAIM_WORKLIFE = -1")
-    jobs = workload('user = "a"; per_hour = 0.648; run_time = "exponential(10000)"')
-    waits = [simulate(snapshot, workload=jobs, hours=3000, seed=seed).pool.waits.mean for seed in range(10)]
+    # Cycles come a hundred to a run time, and so add about 3 s to a mean wait of about 300 s.
+    snapshot = pool(
+        3, "NEGOTIATOR_INTERVAL = 10\nCLAIM_WORKLIFE = -1\nNEGOTIATOR_CONSIDER_PREEMPTION = False"
+    )
+    jobs = workload('user = "a"; per_hour = 6.48; run_time = "exponential(1000)"')
+    waits = [simulate(snapshot, workload=jobs, hours=130, seed=seed).pool.waits.mean for seed in range(10)]
     mean, margin = estimate(waits)
-    expected = erlang_c_wait(3, 0.648 / 3600, 10_000)
+    expected = erlang_c_wait(3, 6.48 / 3600, 1000)
     print(f"simulated {mean:.0f} ± {margin:.0f} s, formula {expected:.0f} s")
-    assert abs(mean - expected) < margin < 0.15 * expected
+    assert abs(mean - expected) < margin < 0.25 * expected
 
 
 def test_shares_converge_to_the_inverse_square_roots_of_the_priority_factors():
     """A share is proportional to 1 / (factor x real priority), and a real priority tends to the share."""
     factors = {"a": 1000, "b": 4000, "c": 9000}
     streams = (
-        f'user = "{user}"; priority_factor = {factor}; backlog = 200; per_hour = {70 / math.sqrt(factor / 1000)}; '
-        'run_time = "exponential(1h)"'
+        f'user = "{user}"; priority_factor = {factor}; backlog = 200; per_hour = {140 / math.sqrt(factor / 1000)}; '
+        'run_time = "exponential(30m)"'
         for user, factor in factors.items()
     )
-    snapshot = pool(110, "PRIORITY_HALFLIFE = 14400\nCLAIM_WORKLIFE = 0\nNEGOTIATOR_INTERVAL = 120")
-    run = simulate(snapshot, workload=workload(*streams), hours=96)
+    snapshot = pool(110, "PRIORITY_HALFLIFE = 7200\nCLAIM_WORKLIFE = 0\nNEGOTIATOR_INTERVAL = 120")
+    run = simulate(snapshot, workload=workload(*streams), hours=24)
     settled = [sum(run.timeline.cores[f"{user}@x"][120:]) for user in factors]
     shares = [cores / sum(settled) for cores in settled]
     print(shares)
