@@ -10,7 +10,7 @@ from classad.errors import LimitError
 from classad.evaluator import Evaluation
 from classad.literals import tree_of
 from classad.operators import binary, truth
-from classad.scope import Binding, Place, Scope
+from classad.scope import Binding, Place, Scope, detached
 from classad.syntax.tree import (
     Binary,
     Call,
@@ -74,26 +74,19 @@ class _Flattening:
                 return result
             case Binary(op, left, right) if op in _GATHERING:
                 return _gathered(op, self.part(left, scope), self.part(right, scope))
-            case Binary("?:", left, right):
-                first = self.part(left, scope)
-                if first.tree is None:
-                    return self.part(right, scope) if first.value is UNDEFINED else first
             case Conditional(test, then, otherwise):
                 decided = self.part(test, scope)
                 if decided.tree is None:
                     state = truth(decided.value)
-                    return (
-                        _Part(state)
-                        if isinstance(state, Value)
-                        else self.part(then if state else otherwise, scope)
-                    )
+                    if isinstance(state, Value):
+                        return _Part(tree=tree) if state is UNDEFINED else _Part(state)
+                    return self.part(then if state else otherwise, scope)
             case Call(name) if builtins.lookup(name, self.evaluation.environment) is None:
                 return _Part(ERROR)
             case Literal():
                 return _Part(self.evaluation.value(tree, Place.inside(scope)))
         parts = [
-            self.part(child, scope.nested(tree) if isinstance(tree, Record) else scope)
-            for child in tree.children
+            self.part(child, detached(tree) if isinstance(tree, Record) else scope) for child in tree.children
         ]
         rest = tree.with_children(tuple(part.whole() for part in parts))
         if isinstance(tree, ListExpr | Record) or any(part.tree is not None for part in parts):
@@ -110,7 +103,7 @@ class _Flattening:
         part = self.part(found.tree, found.scope)
         self.open.pop()
         # A name stays a name unless it has a value.
-        return _Part(tree=tree) if part.tree is not None or part.value is UNDEFINED else part
+        return _Part(tree=tree) if part.tree is not None else part
 
 
 def _gathered(op: str, left: _Part, right: _Part) -> _Part:
@@ -121,6 +114,12 @@ def _gathered(op: str, left: _Part, right: _Part) -> _Part:
         known = binary(op, *(UNDEFINED if part.tree else part.value for part in (left, right)))
         if type(known) is bool:
             return _Part(known)
+        settled, unsettled = (left, right) if left.tree is None else (right, left)
+        state = truth(settled.value)
+        if state is True:  # only `&&` gets here; HTCondor keeps the `false` of `false || x`
+            return unsettled
+        if state is False:
+            left, right = _Part(False), unsettled
     if (left.op or right.op) and op not in (left.op, right.op):
         return _Part(tree=_joined(op, left.whole(), right.whole()))
     parts = [part if part.op in (op, None) else _Part(tree=part.whole()) for part in (left, right)]

@@ -21,7 +21,7 @@ from classad.printing import show
 from classad.syntax import parse, unparse
 from classad.syntax.tree import Expr, Literal, Ref
 from classad.text import decode, encode
-from classad.values import UNDEFINED, AdValue, Datum, ListValue
+from classad.values import UNDEFINED, Datum
 
 if TYPE_CHECKING:
     from classad.columnar.table import AdTable
@@ -102,10 +102,8 @@ class Listing:
             ]
         else:
             values = [unparse(tree, old=True)] * len(table) if raw else self._values(tree, table)
-        if "h" in self.modifiers:  # the tools measure reals in new syntax, and lists not at all
-            measured = (
-                v if isinstance(v, str) else show(v) for v in values if not isinstance(v, ListValue | AdValue)
-            )
+        if "h" in self.modifiers:  # the tools measure only strings and numbers, and reals in new syntax
+            measured = (v if isinstance(v, str) else show(v) for v in values if type(v) in (str, int, float))
             self._widths[number] = max(self._widths[number], *(len(encode(text)) for text in measured), 0)
         quoting = "V" in self.modifiers and not raw
         return [v if type(v) is str and not quoting else show(v, old=True) for v in values]

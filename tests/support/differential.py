@@ -4,8 +4,10 @@ python -m tests.support.differential --cases 1000000 --fused 200
 """
 
 import argparse
+import itertools
 import math
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
@@ -68,19 +70,27 @@ def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSI
                     yield f"seed {seed}, {path}: {source} gave {given[row]}, not {wanted[row]}\n  {my}\n  {target}"
 
 
+def one_round(seed, plan):
+    tally = Counter()
+    return list(disagreements(seed, tally, classad2(), *plan)), tally
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--fused", type=int, default=0, help="more expressions, each on kernels of its own")
     parser.add_argument("--seed", type=int, default=0)
-    options, tally, oracle, found = parser.parse_args(), Counter(), classad2(), 0
+    parser.add_argument("--workers", type=int, default=1)
+    options, tally, found = parser.parse_args(), Counter(), 0
     rounds = [("never", EXPRESSIONS)] * math.ceil(options.cases / CASES_PER_ROUND) + [
         ("always", 1)
     ] * options.fused
-    for seed, (fusion, expressions) in enumerate(rounds, options.seed):
-        for disagreement in disagreements(seed, tally, oracle, fusion, expressions):
-            found += 1
-            print(disagreement, flush=True)
+    with ProcessPoolExecutor(options.workers) as pool:
+        for wrong, results in pool.map(one_round, itertools.count(options.seed), rounds):
+            tally += results
+            found += len(wrong)
+            for disagreement in wrong:
+                print(disagreement, flush=True)
     print(f"{tally.total():,} cases, {found} disagreements; results: {dict(tally.most_common())}")
     raise SystemExit(found > 0)
 
