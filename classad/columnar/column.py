@@ -197,6 +197,12 @@ class Column:
             )
         )
 
+    def strings(self) -> list[str | None]:
+        """Each row's string, or None if it holds anything else."""
+        dictionary = self.dictionary
+        places = np.where(dictionary.tags[self.codes] == tags.STRING, dictionary.bits[self.codes], -1)
+        return list(map([*dictionary.objects, None].__getitem__, places.tolist()))
+
     def same_as(self, other: Column) -> bool:
         """Whether the two plainly agree. False may only mean that they were not made from one another."""
         return self is other or (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -19,17 +20,19 @@ from classad.columnar.kernels import vectors as kernels
 from classad.columnar.kernels.opcodes import OPCODES, UNDECIDED
 from classad.columnar.nodes import CHANCE, Node, Plan
 from classad.columnar.protocol import Numbers, Rows
-from classad.columnar.rows import all_rows
+from classad.columnar.rows import all_rows, to_rows
 from classad.columnar.shortcuts import shortcut
 from classad.columnar.vector import Vector
 from classad.errors import EvaluationError
 from classad.evaluator import constant_item
 from classad.literals import literal_value
+from classad.operators import COMPARISONS
 from classad.syntax.tree import Expr
 from classad.values import ERROR, UNDEFINED, Datum
 
 _LEAST_ROOM: Final = 96 << 20
 _ROOM_PER_ROW: Final = 2048
+_THRESHOLDS: Final = frozenset({"<", "<=", ">", ">=", "=="})
 _NO_CODES: Final = np.empty(0, np.int32)
 
 
@@ -112,7 +115,20 @@ class Executor:
             return self._rows_of(node.args[1]) | (self.everyone ^ self._rows_of(node.args[0]))
         if node.op == "strictly":
             return self._packed(self.vector(node.args[0], keep=False), strict=True)
+        if node.op in _THRESHOLDS and (rows_beyond := self._beyond_threshold(node)) is not None:
+            return rows_beyond
         return self._packed(self.vector(node, keep=False))
+
+    def _beyond_threshold(self, node: Node) -> Rows | None:
+        """Jobs compare one quantity with many numbers, so it is kept as reals, with NaN for what is none."""
+        left, right = node.args
+        quantity, bound = (left, right) if isinstance(left, Node) else (right, left)
+        exact = (type(bound) is int and abs(bound) < 2**53) or (type(bound) is float and abs(bound) < 2**53)
+        if not exact or not isinstance(quantity, Node):
+            return None
+        numbers = self.numbers(quantity, math.nan, False)
+        operands = (numbers, bound) if quantity is left else (bound, numbers)
+        return to_rows(np.asarray(COMPARISONS[node.op](*operands)))
 
     def _rows_of(self, plan: Plan) -> Rows:
         return self.true_rows(plan) if isinstance(plan, Node) else self._packed(self.vector(plan))

@@ -77,17 +77,18 @@ class _ScannedEntries:
         return mask
 
     def dictionary(self, entries: NDArray[np.intp]) -> Dictionary:
-        kinds, bits, arena = self.kinds[entries], self.bits[entries], self.lines.arena.data
+        kinds, bits = self.kinds[entries], self.bits[entries]
 
-        def spellings(places: NDArray[np.intp], margin: int) -> list[bytes]:
-            spans = zip(
-                (bits[places] + margin).tolist(), (self.ends[entries[places]] - margin).tolist(), strict=True
-            )
-            return [arena[start:end].tobytes() for start, end in spans]
+        def spellings(places: NDArray[np.intp], margin: int) -> list[str]:
+            starts, ends = bits[places] + margin, self.ends[entries[places]] - margin
+            text = np.empty(int((ends - starts).sum()) + len(places), np.uint8)
+            scanning.gather_lines(self.lines.arena, starts, ends, text)
+            return decode(text.tobytes()).split("\n")[:-1]
 
         reals, strings = np.flatnonzero(kinds == tags.REAL), np.flatnonzero(kinds == tags.STRING)
-        bits[reals] = np.array([float(text) for text in spellings(reals, 0)], np.float64).view(np.int64)
-        objects: list[Any] = decode(b"\n".join(spellings(strings, 1))).split("\n")[: len(strings)]
+        if len(reals):
+            bits[reals] = np.fromiter(map(float, spellings(reals, 0)), np.float64).view(np.int64)
+        objects: list[Any] = spellings(strings, 1) if len(strings) else []
         bits[strings] = np.arange(len(strings))
         for place in np.flatnonzero(kinds >= tags.TREE).tolist():
             key = key_of(self.tree(entries[place]))

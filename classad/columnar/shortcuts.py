@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -97,11 +96,9 @@ def _member(_: str, args: Sequence[Any], strings: _Strings) -> list[int] | None:
 
 
 def _lines(places: list[int], texts: list[str]) -> tuple[list[int], bytes, list[int]] | None:
-    lines = [encode(text) + b"\n" for text in texts]
-    joined = b"".join(lines)
-    if joined.count(b"\n") != len(lines):
-        return None
-    return places, joined, [0, *itertools.accumulate(map(len, lines))]
+    joined = encode("\n".join([*texts, ""]))
+    starts = np.flatnonzero(np.frombuffer(joined, np.uint8) == ord("\n")) + 1
+    return (places, joined, [0, *starts.tolist()]) if len(starts) == len(texts) else None
 
 
 def _regexp(_: str, args: Sequence[Any], strings: _Strings) -> list[int] | None:

@@ -17,6 +17,7 @@ from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
 from classad.columnar.reference import ReferenceEvaluator
 from classad.columnar.rows import to_mask
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.errors import InputError
 from classad.values import ERROR, Attributes, Datum
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.negotiator.accountant import Accountant
@@ -61,6 +62,20 @@ class _Memory:
         self.questions: Questions | None = None
         self.last_served: dict[str, float] = {}
 
+    def serves(self, config: Config) -> bool:
+        """A config that was read again is as good as the same one, if it says the same."""
+        if config is not self.config and _meaning(config) == _meaning(self.config):
+            self.config = config
+        return config is self.config
+
+
+def _meaning(config: Config) -> object:
+    seen = config.for_subsystem("NEGOTIATOR")
+    try:
+        return seen.version, [(name, seen.get(name)) for name in seen.explicit_names()]
+    except InputError:  # some knob cannot be worked out, so nothing can be said to agree with it
+        return object()
+
 
 class Cycle:
     """The stages share their state through this."""
@@ -98,7 +113,7 @@ class Cycle:
 
     def _prepare_slots(self) -> None:
         memory = self._memory
-        self._walked_before = sum(memory.slots.evaluator.walked.values()) if memory.slots.evaluator else 0
+        self._walked_before = memory.slots.walked()
         self.slots = Slots(self.snapshot.slots, self.policy, self.environment, memory.factory, memory.slots)
         self.significant = significant_names(self.slots)
         self.occupants = Occupants(self.slots, self.accountant)
@@ -196,7 +211,8 @@ class Cycle:
         stats.slots, stats.idle_jobs = self.slots.visible.bit_count(), queues.idle.bit_count()
         idle = to_mask(queues.idle, len(self.snapshot.jobs))
         stats.autoclusters = int(np.count_nonzero(np.bincount(queues.autoclusters.of_job[idle])))
-        stats.reference_evaluations = sum(self.slots.evaluator.walked.values()) - self._walked_before
+        self.walked = self._memory.slots.walked() - self._walked_before
+        stats.reference_evaluations = self.walked.total()
         carvings = self.claims.carvings if self.policy.claims_leftovers else []
         leftovers: Callable[[], list[Match]] = functools.partial(
             leftover_matches, carvings, self._job_ad(), ads.row, queues, self.environment
@@ -229,22 +245,26 @@ def _without_collection() -> Iterator[None]:
 class Negotiator:
     """Runs cycles, and keeps from each the plans and results that the next can use. For one thread.
 
-    `engine` is `"compiled"`, `"reference"`, or `"auto"`, which spares a tiny pool the wait for Numba.
+    `engine` is `"compiled"`, `"reference"`, or `"auto"`, which spares a tiny pool the wait for Numba; or
+    anything that makes a `TableEvaluator`.
     `environment` can supply randomness and functions; the clock is each snapshot's.
     """
 
-    def __init__(self, *, engine: Engine = "auto", environment: Environment = DEFAULT_ENVIRONMENT) -> None:
+    def __init__(
+        self, *, engine: Engine | EvaluatorFactory = "auto", environment: Environment = DEFAULT_ENVIRONMENT
+    ) -> None:
         self._engine, self._environment = engine, environment
         self._memory: _Memory | None = None
 
     def cycle(self, snapshot: Snapshot, *, watcher: Watcher | None = None) -> Result:
         started, memory = time.perf_counter(), self._memory
         factory = memory.factory if memory and memory.factory is not ReferenceEvaluator else None
-        factory = factory or factory_for(len(snapshot.slots) * len(snapshot.jobs), self._engine)
+        engine, pairs = self._engine, len(snapshot.slots) * len(snapshot.jobs)
+        factory = factory or (factory_for(pairs, engine) if isinstance(engine, str) else engine)
         loaded = time.perf_counter()
         self._memory = None  # a cycle that fails leaves nothing half changed behind
         with _without_collection():
-            if memory is None or memory.config is not snapshot.config or memory.factory is not factory:
+            if memory is None or not memory.serves(snapshot.config) or memory.factory is not factory:
                 memory = _Memory(snapshot.config, factory)
             result = Cycle(snapshot, memory, self._environment, watcher).run()
         self._memory = memory

@@ -91,7 +91,7 @@ class Occupants:
         }
         self._live = {name: how for name, how in wanted.items() if name.endswith("InUse")}
         self.is_live |= bool(self._live)
-        slots.set_columns(self._columns(wanted) | {OCCUPIED: Column.of(self._occupant_of >= 0)})
+        slots.begin_matching(self._columns(wanted) | {OCCUPIED: Column.of(self._occupant_of >= 0)})
         self._injected_at = accounts.version
 
     def note_function_call(self) -> None:

@@ -13,7 +13,8 @@ from classad.columnar.protocol import Rows
 from classad.columnar.rows import to_rows
 from classad.columnar.table import AdTable
 from classad.references import references
-from classad.syntax.tree import Expr, ListExpr, Logical
+from classad.scope import RESERVED_NAMES, side_named
+from classad.syntax.tree import Expr, ListExpr, Logical, Record, Ref, Select
 
 _MOST_REMEMBERED: Final = 100_000
 
@@ -25,21 +26,48 @@ class Names(NamedTuple):
     target: frozenset[str]
 
 
-class Mentions(dict[Expr, Names]):
-    """What each expression names. Jobs share clauses, so those are remembered one by one."""
+class Mentions:
+    """What each expression names. Jobs share clauses, so those are remembered one by one, by identity."""
 
-    def __missing__(self, tree: Expr) -> Names:
-        if len(self) > _MOST_REMEMBERED:
-            self.clear()
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Names, Expr]] = {}
+
+    def __getitem__(self, tree: Expr) -> Names:
+        known = self._known.get(id(tree))
+        if known is not None:
+            return known[0]
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known.clear()
         if type(tree) is Logical and tree.depth < 100:
-            own, target = zip(*[self[operand] for operand in tree.operands], strict=True)
+            own, target = zip(*map(self.__getitem__, tree.operands), strict=True)
             names = Names(frozenset().union(*own), frozenset().union(*target))
         else:
-            paths = [name.split(".") for name in references(tree, {}).external]
-            scoped = [path for path in paths if path[0] in ("target", "other") and len(path) > 1]
-            names = Names(frozenset(p[0] for p in paths if p not in scoped), frozenset(p[1] for p in scoped))
-        self[tree] = names
+            names = _plain_names(tree) or _any_names(tree)
+        self._known[id(tree)] = names, tree
         return names
+
+
+def _plain_names(tree: Expr) -> Names | None:
+    """None if the expression has nested ads, or names for ads other than `MY` and `TARGET`."""
+    found: dict[str | None, set[str]] = {"my": set(), "target": set()}
+    pending = [tree]
+    for node in pending:
+        if type(node) is Ref or type(node) is Select:
+            side, name = side_named(node.base) if type(node) is Select else "my", node.name.lower()
+            if side is None or name in RESERVED_NAMES:
+                return None
+            found[side].add(name)
+        elif type(node) is Record:
+            return None
+        elif node.depth > 1:
+            pending += node.children
+    return Names(frozenset(found["my"]), frozenset(found["target"]))
+
+
+def _any_names(tree: Expr) -> Names:
+    paths = [name.split(".") for name in references(tree, {}).external]
+    scoped = [path for path in paths if path[0] in ("target", "other") and len(path) > 1]
+    return Names(frozenset(p[0] for p in paths if p not in scoped), frozenset(p[1] for p in scoped))
 
 
 @dataclass(slots=True)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import bisect
+from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,9 +45,16 @@ def first_string(names: Iterable[str]) -> Expr:
 class SlotMemory:
     """What outlives a cycle."""
 
-    evaluator: TableEvaluator | None = None
+    preparing: TableEvaluator | None = None
+    matching: TableEvaluator | None = None
     mentions: Mentions = field(default_factory=Mentions)
     named: tuple[Column, list[Datum], Numbers] | None = None
+
+    def walked(self) -> Counter[Expr]:
+        """How often each expression has gone to the reference evaluator."""
+        return sum(
+            (Counter(each.walked) for each in (self.preparing, self.matching) if each), Counter[Expr]()
+        )
 
 
 class Slots:
@@ -61,11 +69,11 @@ class Slots:
         memory: SlotMemory,
     ) -> None:
         self.ads, self.policy, self.environment, self.factory = ads, policy, environment, factory
-        self.mentions = memory.mentions
+        self.mentions, self._memory = memory.mentions, memory
         self.count, self.version = len(ads), object()
         self.everyone = all_rows(self.count)
         self.warnings: list[str] = []
-        self.evaluator = memory.evaluator = memory.evaluator or factory(ads, environment)
+        self.evaluator = memory.preparing = memory.preparing or factory(ads, environment)
         self.evaluator.update(ads, environment)
         self.alone = self.evaluator.against()
         self.visible = self._named_once(memory)
@@ -96,6 +104,13 @@ class Slots:
         self.evaluator.update(self.table.with_columns(columns), environment)
         self.version = object()
 
+    def begin_matching(self, columns: Mapping[str, ColumnValues]) -> None:
+        """Change to an evaluator that sees only finished tables, so that its plans outlive the cycle."""
+        table, memory = self.table.with_columns(columns), self._memory
+        self.evaluator = memory.matching = memory.matching or self.factory(table, self.environment)
+        self.evaluator.update(table, self.environment)
+        self.alone, self.version = self.evaluator.against(), object()
+
     def set_row(self, row: int, values: Mapping[str, object]) -> None:
         self.evaluator.update(self.table.with_changes({row: values}))
         self.version = object()
@@ -108,7 +123,9 @@ class Slots:
             or not memory.named[0].same_as(column)
             or "name" in self.ads.names_with_expressions()
         ):
-            names = self.alone.values(parse("Name")).datums
+            names: list[Any] = column.strings()
+            if None in names:
+                names = self.alone.values(parse("Name")).datums
             last = {name: row for row, name in enumerate(names) if type(name) is str}
             order = np.full(self.count, -np.inf)
             order[[last[name] for name in sorted(last)]] = -np.arange(len(last))

@@ -254,3 +254,15 @@ def find_ads(held: Codes, kinds: Tags, spelling_of: Codes, starts: Bits, ends: B
             starts[count], ends[count] = at, len(held)
             count, inside = count + 1, True
     return count
+
+
+@kernel("void(u1[::1], i8[::1], i8[::1], u1[::1])")
+def gather_lines(arena: Bytes, starts: Bits, ends: Bits, text: Bytes) -> None:
+    """Copy pieces of the arena into `text`, each with a newline after it."""
+    written = 0
+    for piece in range(len(starts)):
+        for at in range(starts[piece], ends[piece]):
+            text[written] = arena[at]
+            written += 1
+        text[written] = _NEWLINE
+        written += 1
