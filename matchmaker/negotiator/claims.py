@@ -110,7 +110,8 @@ class Claims:
         limited = demand.has_limits or self._concurrency.slots_hold_tokens
         limits = self._limits(demand.ad, row) if limited else ""
         job = request = self._queues.job_at(place)
-        served: Run | None = None if offline else run
+        # Requests are fetched ahead, so a schedd can be sent a slot after it has reached MAX_JOBS_RUNNING.
+        served: Run | None = None if offline or queue.schedd.room <= 0 else run
         if served and run.next != place:
             if limited or carved or enlarged or not self._next_in_line(queue, run) & bit:
                 served = self._first_that_fits(
@@ -166,7 +167,9 @@ class Claims:
             return 0
         if self._line[0] is not run or self._line[1] is not self._slots.version:
             rows = self._demand_of(run).reusable()
-            for ahead in queue.runs[: queue.runs.index(run)]:
+            for ahead in queue.runs:
+                if ahead is run:
+                    break
                 if ahead.next < ahead.end:
                     rows ^= rows & self._demand_of(ahead).reusable()
             self._line = run, self._slots.version, rows

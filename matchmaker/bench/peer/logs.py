@@ -16,7 +16,9 @@ EVENT = re.compile(
     r"| Matched (?P<request>\d+\.\d+) (?P<submitter>\S+) <[\d.]+:(?P<port>\d+)\S*>"
     r" preempting (?P<whom>.*) <\S+> (?P<slot>\S+)(?P<offline> \(offline\))?"
 )
-HANDOVER = re.compile(r"(?:Handling|Received) match for job (\S+) \S+ (\S+)|Rematched \S+ to job (\S+)")
+HANDOVER = re.compile(
+    r"(?:Handling|Received) match for job (\S+) \S+ (\S+)|Rematched \S+ to job (\S+)|(Rejecting) match to"
+)
 MARK = re.compile(r"^(\d+\.\d+) (?:-+ (?:Started|Finished) Negotiation|Phase (\d))", re.MULTILINE)
 TROUBLE = re.compile(r"Error: Ignoring submitter.*|Failed to prefetch.*")
 PHASES = {"1": "fetch ads", "2": "accounting", "3": "sort submitters", "4": "negotiate"}
@@ -60,11 +62,11 @@ def handovers(schedd_log: str) -> list[tuple[str, str | None]]:
     end = 0
     for found in HANDOVER.finditer(schedd_log):
         end = found.end()
-        if found[3]:
+        if found[3] or found[4]:  # a schedd that is at MAX_JOBS_RUNNING rejects the slot
             given[-1] = given[-1][0], found[3]
         else:
             given.append((found[2], found[1]))
-    if not re.search("Negotiation ended|Finished negotiating", schedd_log[end:]):
+    if not re.search("Negotiation ended|Finished (negotiating|sending)", schedd_log[end:]):
         return []
     served: set[str | None] = set()
     for index, (slot, job) in enumerate(given):
