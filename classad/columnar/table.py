@@ -280,7 +280,10 @@ class Row:
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
         table = self._table
         stored = table._store.row(self._row if table._rows is None else table._rows[self._row])
-        found = {key: (name, tree) for name, tree in stored if (key := name.lower()) in table._names}
+        found: dict[str, tuple[str, Expr]] = {}
+        for name, written in stored:  # a repeated name keeps its first spelling, as in a ClassAd
+            if (key := name.lower()) in table._names:
+                found[key] = found[key][0] if key in found else name, written
         for key in table._changed:
             if (tree := self.get(key)) is None:
                 found.pop(key, None)
