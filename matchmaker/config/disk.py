@@ -21,6 +21,8 @@ def decoded(data: bytes, file: str) -> str:
         raise InputError("this file is UTF-16, which HTCondor cannot read; save it as UTF-8", file)
     if b"\0" in data:
         raise InputError("this is a binary file, not a config", file)
+    if b"\r" in data.rstrip() and b"\n" not in data:
+        raise InputError("the lines end in a bare CR, so HTCondor reads them as one; save it with LF", file)
     return data.decode("utf-8", "surrogateescape")
 
 

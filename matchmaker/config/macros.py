@@ -17,7 +17,7 @@ MAX_WORK: Final = 1 << 27
 """In characters written, over all that one config expands."""
 
 # A default may hold only these characters, outside parentheses; with any other, the text is no macro at all.
-_DEFAULT: Final = rf"(?:[\w./$ ,\\:{HOLE}]|\([^)]*+\))*+"
+_DEFAULT: Final = rf"(?:[\w./$ ,\\:{HOLE}]|\([^)]{{0,4096}}+\)){{0,4096}}+"
 MACRO: Final = re.compile(
     rf"(?<!\$)\$(?:\((?P<name>[\w./{HOLE}]*+)(?::(?P<default>{_DEFAULT}))?\)"
     rf"|(?P<function>{functions.NAMES})\((?P<body>[^)]*+)\)"
@@ -30,7 +30,8 @@ def substitute(text: Text, value_of: Callable[[re.Match[str], Use], Text | None]
     """One pass. A macro for which there is no value stays; if all do, the result is `text` itself."""
     pieces, at, length = [], 0, len(text.string)
     for found in MACRO.finditer(text.string, 0, text.string.rfind(")") + 1):
-        use = Use(found["name"] or f"${found['function'] or 'ENV'}", text, *found.span())
+        name = f"${found['function'] or 'ENV'}" if found["name"] is None else found["name"]
+        use = Use(name, text, *found.span())
         if (value := value_of(found, use)) is not None:
             pieces += [Piece(text, at, use.start), value.whole(use)]
             at, length = use.end, length + len(value.string) - len(found[0])
@@ -114,7 +115,7 @@ class Expander:
             return value
         if found["default"] is not None:
             return use.within.part(*found.span("default"))
-        if value is None:
+        if value is None and use.name:
             self.missing.append(use)
         return Text("")
 

@@ -60,7 +60,7 @@ class Text:
     text stands in its file character for character. `cause` says why a hole is one.
     """
 
-    __slots__ = ("_pieces", "_starts", "cause", "origin", "stock", "string", "verbatim")
+    __slots__ = ("_pieces", "_starts", "authors", "cause", "origin", "stock", "string", "verbatim")
 
     def __init__(
         self,
@@ -73,6 +73,7 @@ class Text:
     ) -> None:
         self.string, self.origin, self.cause = string, origin, cause
         self.verbatim, self.stock = verbatim, stock
+        self.authors = (b"s" if stock else b"o") * len(string)  # for each character, stock or own
         self._pieces: list[Piece] = []
         self._starts: list[int] = []
 
@@ -90,6 +91,7 @@ class Text:
                 strings.append(piece.source.string[piece.start : piece.end])
                 length += piece.end - piece.start
         text.string = "".join(strings)
+        text.authors = b"".join(piece.source.authors[piece.start : piece.end] for piece in text._pieces)
         return text
 
     def whole(self, use: Use | None = None) -> Piece:
@@ -136,10 +138,47 @@ class Text:
 
     def pastes(self) -> Iterator[tuple[Use, int, int]]:
         """Each use, at any depth, with the start and end of what it became."""
-        pending: list[tuple[Use, int]] = []
-        for offset, uses in [*((at, trace.uses) for at, trace in self.runs()), (len(self.string), ())]:
-            kept = 0
-            while kept < min(len(pending), len(uses)) and pending[kept][0] is uses[kept]:
-                kept += 1
-            yield from ((use, start, offset) for use, start in pending[kept:])
-            pending[kept:] = [(use, offset) for use in uses[kept:]]
+        pending = [(self.whole(), _Mapping())]
+        while pending:
+            (text, low, high, _), mapping = pending.pop()
+            origins: dict[Text, list[_Stretch]] = {}
+            for at, piece in zip(text._starts, text._pieces, strict=True):
+                source, start, end, use = piece
+                stop = at + end - start
+                if stop <= low or at >= high:
+                    continue
+                if use is None:
+                    origins.setdefault(source, []).append(_Stretch(start, end, at, stop))
+                    continue
+                origins.setdefault(use.within, []).append(_Stretch(use.start, use.end, at, stop))
+                if low <= at and stop <= high:
+                    yield use, mapping.of(at), mapping.of(stop)
+                    pending.append((piece, mapping._replace(shift=mapping.shift + at - start)))
+            # The text that these pieces were cut from may hold earlier pastes.
+            for source, stretches in origins.items():
+                if source._pieces:
+                    window = Piece(source, stretches[0].start, stretches[-1].end)
+                    pending.append((window, _Mapping(0, stretches, mapping)))
+
+
+class _Stretch(NamedTuple):
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+class _Mapping(NamedTuple):
+    """From offsets in one text to those in a text that was made of it: a shift, then stretches."""
+
+    shift: int = 0
+    stretches: list[_Stretch] | None = None
+    outer: _Mapping | None = None
+
+    def of(self, offset: int) -> int:
+        offset += self.shift
+        if not self.stretches or not self.outer:
+            return offset
+        index = bisect_right(self.stretches, offset, key=lambda stretch: stretch.start)
+        start, end, new_start, new_end = self.stretches[max(0, index - 1)]
+        return self.outer.of(new_end if offset >= end else min(new_start + max(0, offset - start), new_end))

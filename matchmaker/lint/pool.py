@@ -109,13 +109,13 @@ class Knob:
         return f"`{text if len(text) <= 90 else text[:87] + '...'}`"
 
     def is_known(self, node: Expr) -> bool:
-        return not node.span or HOLE not in self.text.string[node.span.start : node.span.end]
+        return not node.span or self.text.string.find(HOLE, *node.span) < 0
 
     def is_written(self, node: Expr) -> bool:
         """Whether the config's author wrote some of it, and none of it is unknown."""
         if not node.span or not self.is_known(node):
             return False
-        return any(not run.leaf.stock for _, run in self.text.runs(*node.span))
+        return self.text.authors.find(b"o", *node.span) >= 0
 
     @cached_property
     def nodes(self) -> list[Expr]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from random import Random
 from typing import Any, Final, TypeAlias
 
@@ -97,7 +98,9 @@ class _Search:
             if self.steps < 0 or not (faults := self._faults(self.goal, True)):
                 break
             fault = self.random.choice(faults)
-            moves = [(name, value) for name in variables(fault) for value in self._candidates(name, fault)]
+            names = variables(fault)
+            names = names if len(names) <= 6 else self.random.sample(names, 6)
+            moves = [(name, value) for name in names for value in self._candidates(name, fault)]
             if len(moves) > 3 * _MOST_CANDIDATES:
                 moves = self.random.sample(moves, 3 * _MOST_CANDIDATES)
             if moves:
@@ -149,7 +152,8 @@ class _Search:
 
     def _candidates(self, name: str, fault: Expr) -> Iterator[Literal]:
         attribute, seen = describe(name), []
-        for node in walk(fault):
+        for node in islice(walk(fault), _SHORT):
+            self.steps -= node.depth
             if (cell := constant(self.ranges.of(node))) is not None:
                 seen.append(cell.low)
             elif type(node) is Binary or (type(node) is Ref and node.name != name):

@@ -61,7 +61,7 @@ def _account(config: Config, expander: Expander, name: str) -> dict[str, Any]:
     definition = config.table.find(name)
     text = expander.value(name)
     macros = {}
-    for use, _, _ in text.pastes() if text else ():
+    for use, _, _ in sorted(text.pastes(), key=lambda paste: (paste[1], -paste[2])) if text else ():
         used = config.table.find(use.name)
         if used and use.name.lower() != name.lower():
             macros[use.name.lower()] = _assignment(used)

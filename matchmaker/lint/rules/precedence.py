@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from classad.errors import ParseError
 from classad.syntax import parse
-from classad.syntax.tree import Binary, Call, Conditional, Expr, Literal, Logical, Ref, Unary
+from classad.syntax.tree import Binary, Call, Conditional, Expr, Literal, Logical, Ref, Span, Unary
 from matchmaker.lint.findings import Finding, locate, place_of_use
 from matchmaker.lint.formulas import ARITHMETIC, COMPARISONS, ORDERINGS, bare, every
 from matchmaker.lint.pool import Knob, Pool
@@ -66,16 +67,23 @@ def condition_is_a_number(pool: Pool) -> Iterator[Finding]:
                     )
 
 
+def _span(node: Expr) -> Span:
+    return node.span or Span(0, 0)
+
+
+def _operand_at(tree: Expr, offset: int) -> Expr | None:
+    index = bisect_right(tree.children, offset, key=lambda child: _span(child).start) - 1
+    return tree.children[index] if index >= 0 and offset < _span(tree.children[index]).end else None
+
+
 def _straddled(tree: Expr, start: int, end: int) -> Expr | None:
     """The smallest node around a span, if one of its operands lies partly in the span and partly outside."""
     while True:
-        for child in tree.children:
-            if child.span and child.span.start <= start and end <= child.span.end:
-                tree = child
-                break
-        else:
-            spans = [child.span for child in tree.children if child.span]
-            return tree if any(a < start < b or a < end < b for a, b in spans) else None
+        first, last = (_operand_at(tree, offset) for offset in (start, end - 1))
+        if first is None or first is not last:
+            torn = (first and _span(first).start < start) or (last and _span(last).end > end)
+            return tree if torn else None
+        tree = first
 
 
 @rule(

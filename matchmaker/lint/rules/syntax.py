@@ -91,6 +91,8 @@ def syntax_error(pool: Pool) -> Iterator[Finding]:
             except InputError as error:
                 looping |= set(error.cause.lower().split())
                 yield _refused(error, place_of(definition))
+                if "refers to itself" not in error.cause:
+                    break  # every macro above it would fail in the same way
     for knob in pool.expressions:
         if knob.refusal and knob.role.daemon != "STARTD" and not looping:
             yield _refused(knob.refusal, knob.place())

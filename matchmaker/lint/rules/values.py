@@ -106,8 +106,13 @@ def wrong_constant(pool: Pool) -> Iterator[Finding]:
     """An attribute is compared with a value that it never has.
 
     `=?=` minds the case of letters and the type, so `1.0`, `1`, `true` and `"True"` all differ. JobStatus is
-    a number, and RemoteUser has a domain.
+    a number, and RemoteUser has a domain. A condition or a rank in quotes is a string.
     """
+    for knob in pool.expressions:
+        whole = bare(knob.tree) if knob.tree and knob.text.known else None
+        if knob.role.kind in ("boolean", "number") and type(whole) is Literal and type(whole.value) is str:
+            message = f"{knob.name} is a string, where HTCondor needs a {knob.role.kind}"
+            yield Finding(knob.place(whole), message, "remove the quotes", "error")
     for knob, node in pool.each_node():
         if type(node) is not Binary or node.op not in COMPARISONS or not knob.is_written(node):
             continue

@@ -95,3 +95,15 @@ def test_windows_line_ends_and_a_byte_order_mark(tmp_path):
     (tmp_path / "a").write_bytes(b"\xef\xbb\xbfX = a \\\r\n  b\r\nY @=e\r\nc\r\n@e\r\n")
     config = Config.read(tmp_path / "a")
     assert (config.get("X"), config.get("Y")) == ("a b", "c")
+
+
+def test_a_paste_covers_what_its_own_macros_became():
+    text = Config.parse("A = aa\nE =\nX = $(A) b $(E)$(A)\nX = [$(X)] $(N:$(A))").text("X")
+    found = sorted((use.name, text.string[start:end]) for use, start, end in text.pastes())
+    assert found == [("A", "aa")] * 3 + [("N", "aa"), ("X", "aa b aa")]
+
+
+def test_bare_carriage_returns_are_refused(tmp_path):
+    (tmp_path / "a").write_bytes(b"X = 1\rY = 2\r")
+    with pytest.raises(InputError, match="bare CR"):
+        Config.read(tmp_path / "a")
