@@ -75,7 +75,7 @@ class _Reader:
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
-        self.parser.CharacterDataHandler = self._text
+        self.parser.CharacterDataHandler, self.parser.EntityDeclHandler = self._text, self._entity
         self.open: list[_Element] = []
         self.ads: list[tuple[int, Bindings]] = []
 
@@ -86,6 +86,9 @@ class _Reader:
             raise ParseError(TOO_DEEP)
         if tag != "classads" or self.open:
             self.open.append(_Element(tag, attributes, self.parser.CurrentLineNumber))
+
+    def _entity(self, *_: object) -> None:
+        raise ParseError("a file of ads cannot declare XML entities, which could grow without bound")
 
     def _text(self, text: str) -> None:
         if self.open and self.open[-1].tag not in ("c", "a", "l"):
