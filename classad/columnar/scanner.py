@@ -30,6 +30,7 @@ class DistinctLines:
         self.count = 0
         self.arena: Bytes = np.empty(1 << 16, np.uint8)
         self.offsets: Bits = np.zeros(1 << 12, np.int64)
+        self._follower: Codes = np.zeros(1 << 12, np.int32)
         self._slots: Bits = np.zeros(1 << 13, np.int64)
         self._numbers: Codes = np.empty(0, np.int32)
 
@@ -46,13 +47,22 @@ class DistinctLines:
             if self.count + 1 >= len(self.offsets):
                 self._grow()
             at, count, self.count = scanning.number_lines(
-                text, at, end, self._numbers, self._slots, self.arena, self.offsets, self.count
+                text,
+                at,
+                end,
+                self._numbers,
+                self._slots,
+                self.arena,
+                self.offsets,
+                self._follower,
+                self.count,
             )
             parts.append(self._numbers[:count].copy())
         return parts
 
     def _grow(self) -> None:
         self.offsets = np.pad(self.offsets, (0, 3 * len(self.offsets)))
+        self._follower = np.pad(self._follower, (0, 3 * len(self._follower)))
         self._slots, old = np.zeros(2 * len(self.offsets), np.int64), self._slots
         scanning.rehash(old, self._slots)
 

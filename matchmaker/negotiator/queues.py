@@ -5,8 +5,8 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
-from collections.abc import Callable, Iterable, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
@@ -35,6 +35,7 @@ RUNNING: Final = parse(f"member(JobStatus, {{2, 6, 7}}) && {_NEGOTIATED}")
 READY: Final = parse("(CurrentHosts ?: 0) < (MaxHosts ?: 1) && (JobCoolDownExpiration ?: 0) <= time()")
 _TRANSFERRING: Final = parse("TransferringInput")
 _ACCOUNT: Final = parse('isString(AccountingGroup) && AccountingGroup != "" ? AccountingGroup : Owner')
+_FEW_RUNS: Final = 100
 _USER: Final = parse("User")
 _PRIORITIES: Final = [
     parse(name) for name in ("PostJobPrio2", "PostJobPrio1", "JobPrio", "PreJobPrio2", "PreJobPrio1")
@@ -65,6 +66,20 @@ class Run:
     demand: Demand | None = None
 
 
+class _AsNeeded:
+    """Where each job is an autocluster of its own, a cycle reaches only the first few of a submitter's runs."""
+
+    def __init__(self, runs: Iterator[Run]) -> None:
+        self._made: list[Run] = []
+        self._unmade = runs
+
+    def __iter__(self) -> Iterator[Run]:
+        yield from self._made
+        for run in self._unmade:
+            self._made.append(run)
+            yield run
+
+
 @dataclass(slots=True, eq=False)
 class Queue:
     """One submitter's jobs at one schedd."""
@@ -75,7 +90,7 @@ class Queue:
     running: int
     transfers: int
     weight: float = 0.0
-    runs: list[Run] = field(default_factory=list)
+    runs: Iterable[Run] = ()
 
     def requests(self, lowest: float, highest: float) -> list[tuple[Run, int, int]]:
         """For one turn: the run, the place of the first job, and the count of each request."""
@@ -212,11 +227,12 @@ class Queues:
         alone = ~np.array([schedd.groups_jobs for schedd in self.schedds], np.bool_)[self.ids.schedd[order]]
         changes = (np.diff(label, prepend=-math.inf) != 0 for label in labels)
         starts = np.flatnonzero(np.any([alone, *changes], axis=0))
-        ends = [*starts[1:].tolist(), len(order)]
-        runs = list(map(Run, *(label[starts].tolist() for label in labels[1:]), starts.tolist(), ends))
+        ends = np.append(starts[1:], len(order))
+        fields = [array.data for array in (*(label[starts] for label in labels[1:]), starts, ends)]
         bounds = np.searchsorted(labels[0][starts], np.arange(len(self.all) + 1)).tolist()
         for queue, (first, last) in zip(self.all, itertools.pairwise(bounds), strict=True):
-            queue.runs = runs[first:last]
+            runs = map(Run, *(values[first:last] for values in fields))
+            queue.runs = list(runs) if last - first <= _FEW_RUNS else _AsNeeded(runs)
         self._changes: dict[str, list[int]] = {}
         self._clusters, self._procs = self.ids.cluster[order].data, self.ids.proc[order].data
 

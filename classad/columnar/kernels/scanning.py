@@ -64,32 +64,46 @@ def _same(text: Bytes, start: int, arena: Bytes, held: int, length: int) -> bool
     return _low_bytes(_word(text, start) ^ _word(arena, held), length) == 0
 
 
-@kernel("UniTuple(i8, 3)(u1[::1], i8, i8, i4[::1], i8[::1], u1[::1], i8[::1], i8)")
+@kernel("UniTuple(i8, 3)(u1[::1], i8, i8, i4[::1], i8[::1], u1[::1], i8[::1], i4[::1], i8)")
 def number_lines(
-    text: Bytes, at: int, end: int, numbers: Codes, slots: Bits, arena: Bytes, offsets: Bits, known: int
+    text: Bytes,
+    at: int,
+    end: int,
+    numbers: Codes,
+    slots: Bits,
+    arena: Bytes,
+    offsets: Bits,
+    follower: Codes,
+    known: int,
 ) -> tuple[int, int, int]:
     """Number the lines of `text[at:end]`, and copy the new ones into `arena`.
 
-    `slots` is an open hash table of hash << 32 | number + 1. The work stops early if `offsets` is full.
+    `slots` is an open hash table of hash << 32 | number + 1. `follower` holds the line that last came after
+    each line: most lines are that one again, and need no hashing. The work stops early if `offsets` is full.
     Returns where it stopped, how many lines it numbered, and how many distinct ones are known.
     """
-    mask, count = len(slots) - 1, 0
+    mask, count, number = len(slots) - 1, 0, 0
     while at < end and known + 1 < len(offsets):
-        length, hashed = _measure(text, at)
-        place = hashed & mask
-        while True:
-            slot = slots[place]
-            number = (slot & 0xFFFFFFFF) - 1
-            if slot == 0:
-                number, held = known, offsets[known]
-                for i in range(length):
-                    arena[np.uint64(held + i)] = text[np.uint64(at + i)]
-                known += 1
-                offsets[known], slots[place] = held + length, hashed << 32 | known
-                break
-            if slot >> 32 == hashed and _same(text, at, arena, offsets[number], length):
-                break
-            place = (place + 1) & mask
+        previous, number = number, int(follower[number]) + 0
+        length = offsets[number + 1] - offsets[number]
+        if not (0 < length <= end - at and _same(text, at, arena, offsets[number], length)):
+            length, hashed = _measure(text, at)
+            place = hashed & mask
+            while True:
+                slot = slots[place]
+                number = (slot & 0xFFFFFFFF) - 1
+                if slot == 0:
+                    number, held = known, offsets[known]
+                    for i in range(length):
+                        arena[np.uint64(held + i)] = text[np.uint64(at + i)]
+                    follower[number] = follower[follower[previous]]  # a new value has the old one's neighbour
+                    known += 1
+                    offsets[known], slots[place] = held + length, hashed << 32 | known
+                    break
+                if slot >> 32 == hashed and _same(text, at, arena, offsets[number], length):
+                    break
+                place = (place + 1) & mask
+            follower[previous] = number
         numbers[count] = number
         at, count = at + length, count + 1
     return at, count, known
