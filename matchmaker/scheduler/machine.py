@@ -36,6 +36,7 @@ def local_config(path: str | os.PathLike[str] | None = None) -> Config:
         "HOSTNAME": host.partition(".")[0],
         "ARCH": platform.arch,
         "OPSYS": platform.opsys,
+        "SCHEDD_ENABLE_PER_USER_MATCH_LIMITS": False,  # they pace file transfers, and there are none
     }
     config = Config.parse("".join(f"{name} = {value}\n" for name, value in facts.items()), "<detected>")
     return config if path is None else config.with_file(path)

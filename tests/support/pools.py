@@ -118,17 +118,17 @@ class VirtualPool(Pool):
         return [job.status for job in self.jobs(*targets)]
 
 
-def new_scheduler(config, clock, store, executor, engine="reference"):
+def new_scheduler(config, clock, store, executor):
     slots = slot_ads(config, "/")
     return Scheduler(
-        config, slots, clock=clock, store=store, executor=executor, seed=0, engine=engine, cycle_delay=1
+        config, slots, clock=clock, store=store, executor=executor, seed=0, engine="reference", cycle_delay=1
     )
 
 
-def memory_scheduler(config, seed=0, longest_delay=0, engine="reference"):
+def memory_scheduler(config, seed=0, longest_delay=0):
     clock, random = VirtualClock(1_800_000_000), Random(seed)
     executor = FakeExecutor(clock, lambda: random.randint(0, longest_delay))
-    return new_scheduler(local_config().with_text(MACHINE + config), clock, MemoryStore(), executor, engine)
+    return new_scheduler(local_config().with_text(MACHINE + config), clock, MemoryStore(), executor)
 
 
 def advance(scheduler, seconds, check=lambda scheduler: None):

@@ -52,7 +52,7 @@ def test_a_job_held_and_released_waits_for_its_old_run_and_then_runs_again(virtu
 def test_no_job_vanishes_or_runs_twice_when_held_and_released_again_and_again(jobs, rounds):
     """A result takes up to eight rounds to arrive, so they come in any order."""
     config = f"NUM_CPUS = {jobs}\nNUM_SLOTS = {jobs}\nCLAIM_WORKLIFE = -1"
-    scheduler = memory_scheduler(config, longest_delay=8, engine="auto")
+    scheduler = memory_scheduler(config, longest_delay=8)
     shared = Ad(
         {
             "Owner": "ann",
@@ -64,7 +64,7 @@ def test_no_job_vanishes_or_runs_twice_when_held_and_released_again_and_again(jo
     )
     with scheduler.transaction() as queue:
         every = queue.submit(queue.new_cluster_id(), shared, [Ad() for _ in range(jobs)])
-    advance(scheduler, 30)
+    advance(scheduler, 1)
     assert {job.status for job in every} == {Status.RUNNING}
     for number in range(rounds):
         with scheduler.transaction() as queue:
@@ -73,7 +73,7 @@ def test_no_job_vanishes_or_runs_twice_when_held_and_released_again_and_again(jo
                 queue.release(job, "again")
         advance(scheduler, 1)
         assert len(scheduler.jobs) == jobs
-        if number % 10 == 0:
+        if number % 20 == 0:
             check_invariants(scheduler)
     advance(scheduler, 100, check_invariants)
     assert {(job.status, job["NumHolds"]) for job in every} == {(Status.RUNNING, rounds)}

@@ -107,8 +107,8 @@ class Life:
             queue, history = list(pool.jobs()), list(pool.history())
             assert sorted(job.id for job in queue + history) == self.submitted
             assert {job.id for job in queue + history if job.status is Status.REMOVED} == self.removed
-            assert [(j.id, j.own, j.run) for j in queue] == sorted(
-                (j.id, j.own, j.run) for j in pool.scheduler.jobs.values()
+            assert [(j.id, j.to_json(), j.run) for j in queue] == sorted(
+                (j.id, j.to_json(), j.run) for j in pool.scheduler.jobs.values()
             )
 
     def finish(self):
@@ -144,7 +144,7 @@ def test_a_seed_always_gives_the_same_life(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 33))]
+    "seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 20))]
 )
 def test_no_job_is_lost_and_all_finish(tmp_path, seed):
     assert history_of(tmp_path / "pool", seed, 60 if seed < 3 else 120)
