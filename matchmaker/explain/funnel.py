@@ -61,16 +61,16 @@ class Funnel:
         hidden = busy & ~self._witness.offered
         own = busy & ~hidden & cycle.occupants.held_by(self._queue.name)
         reason = (
-            "have retirement time left or are kept from matching"
+            "with retirement time left or kept from matching"
             if cycle.policy.preemption
-            else "are claimed, with preemption off"
+            else "claimed, with preemption off"
         )
         return _tally(
             {
                 reason: hidden,
-                "run this submitter's own jobs": own,
-                "are refused by PREEMPTION_REQUIREMENTS": busy & opening.refused_by_policy,
-                "rank their running job higher": busy & ~hidden & ~own & ~opening.refused_by_policy,
+                "running this submitter's own jobs": own,
+                "refused by PREEMPTION_REQUIREMENTS": busy & opening.refused_by_policy,
+                "ranking their running job higher": busy & ~hidden & ~own & ~opening.refused_by_policy,
             }
         )
 
@@ -84,6 +84,8 @@ class Funnel:
     def obstacle(self) -> str:
         """Why the job stays idle, as the end of a sentence."""
         attempt, name = self._attempt, self._queue.name
+        if not self._cycle.slots.visible:
+            return "the pool has no slots"
         if not self.matching:
             return (
                 "no slot that it accepts will accept it"
@@ -107,9 +109,7 @@ class Funnel:
             return "by its turn, PREEMPTION_REQUIREMENTS refused the slots that were left"
         if not attempt and turn.used < turn.limit and turn.limit >= self._cycle.slots.least_weight:
             return self._never_offered()
-        if turn.free_limit < turn.limit or (
-            turn.group and turn.limit <= 0 and self._group_is_full(turn.group)
-        ):
+        if turn.free_limit < turn.limit or (turn.group and self._group_is_full(turn.group)):
             return f"its group {self._cycle.policy.groups[str(turn.group)].name} has used its quota"
         return (
             f"{name} has used its fair share"

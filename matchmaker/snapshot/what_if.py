@@ -70,7 +70,9 @@ def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = 
     )
     notes = []
     if "Start" in trees and (deaf := _deaf_to_start(slots)):
-        notes.append(f"START changes nothing on {deaf:,} slots, whose Requirements do not refer to it.")
+        notes.append(
+            f"START changes nothing on {deaf:,} slot{'s' * (deaf > 1)}, whose Requirements do not refer to it."
+        )
     if trees.keys() & {"Rank", "MaxJobRetirementTime"}:
         slots, more = _running_jobs_reassessed(dataclasses.replace(snapshot, slots=slots), trees)
         notes += more
@@ -182,8 +184,8 @@ def _running_jobs_reassessed(snapshot: Snapshot, trees: dict[str, Expr | None]) 
                     left if evaluate(parse('Activity =!= "Idle"'), slot) else 0
                 )
     notes = [
-        f"{derived} stays as it was on {count:,} claimed slots: working it out needs {', '.join(sorted(names))} "
-        "from their running jobs, which are not in the snapshot."
+        f"{derived} stays as it was on {count:,} claimed slot{'s' * (count > 1)}: working it out needs "
+        f"{', '.join(sorted(names))} from the running jobs, which are not in the snapshot."
         for derived, (count, names) in unknown.items()
     ]
     return _told_to_parents(slots.with_changes(changes), changes), notes

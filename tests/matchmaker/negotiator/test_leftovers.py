@@ -1,0 +1,48 @@
+"""What a schedd does with the remainder of a partitionable slot."""
+
+import pytest
+
+from classad.syntax import parse
+from matchmaker import negotiate
+from tests.support.small_pools import jobs, pool, slot
+
+MACHINE = [slot("big", PartitionableSlot=True, Cpus=4, Memory=4096)]
+
+
+def started(snapshot):
+    result = negotiate(snapshot)
+    return [match.job for match in result.matches], [match.job for match in result.leftover_matches]
+
+
+@pytest.mark.parametrize(
+    ("queue", "config", "fitted"),
+    [
+        pytest.param(
+            jobs(1, "ann", 6, RequestMemory=512), "", ["1.1", "1.2", "1.3"], id="until the cores end"
+        ),
+        pytest.param(jobs(1, "ann", 6, RequestMemory=1365), "", ["1.1"], id="memory goes in steps of 128"),
+        pytest.param(jobs(1, "ann", 2, RequestCpus=3) + jobs(2, "ann", 2), "", ["2.0"], id="past a misfit"),
+        pytest.param(jobs(1, "ann") + jobs(2, "bo", 3), "", [], id="never to another submitter"),
+        pytest.param(jobs(1, "ann", 3, ConcurrencyLimits="db"), "", [], id="not with concurrency limits"),
+        pytest.param(jobs(1, "ann") + jobs(2, "ann", Requirements=False), "", [], id="only if they match"),
+        pytest.param(jobs(1, "ann", 6), "MAX_JOBS_RUNNING = 2", ["1.1"], id="within the schedd's room"),
+        pytest.param(jobs(1, "ann", 6), "CLAIM_PARTITIONABLE_LEFTOVERS = False", [], id="switched off"),
+    ],
+)
+def test_the_remainder_goes_to(queue, config, fitted):
+    assert started(pool(MACHINE, queue, config, ann=600, bo=9000)) == (["1.0"], fitted)
+
+
+def test_a_ceiling_does_not_bound_the_remainder():
+    snapshot = pool(MACHINE, jobs(1, "ann", 4), ann={"Priority": 600, "Ceiling": 4})
+    assert started(snapshot) == (["1.0"], ["1.1", "1.2", "1.3"])
+
+
+def test_gpus_run_out_too():
+    gpus = {"GPUs": 2, "Start": parse("TARGET.RequestGPUs <= MY.GPUs")}
+    machine = [MACHINE[0] | gpus | {"MachineResources": "Cpus Memory GPUs"}]
+    assert started(pool(machine, jobs(1, "ann", 4, RequestGPUs=1))) == (["1.0"], ["1.1"])
+
+
+def test_a_static_slot_has_no_remainder():
+    assert started(pool([slot("whole", Cpus=4)], jobs(1, "ann", 4))) == (["1.0"], [])
