@@ -27,8 +27,10 @@ def flat(vector: Vector) -> Vector:
         return vector
     if len(vector.tags) == 1:
         return Vector(vector.tags, vector.bits, None, vector.kinds)
-    result = Vector.empty(len(vector.codes), None, vector.kinds)
-    kernels.spread(vector.tags, vector.bits, vector.codes, result.tags, result.bits)
+    result: Vector | None = vector.derived.get("flat")
+    if result is None:
+        result = vector.derived["flat"] = Vector.empty(len(vector.codes), None, vector.kinds)
+        kernels.spread(vector.tags, vector.bits, vector.codes, result.tags, result.bits)
     return result
 
 
@@ -54,7 +56,7 @@ def operate(op: str, operands: Sequence[Vector], heap: Heap) -> Vector:
     arrays = [array for operand in operands for array in (operand.tags, operand.bits)]
     result.kinds = _KERNELS[len(operands)](*OPCODES[op], *arrays, result.tags, result.bits)
     if result.kinds >> UNDECIDED:
-        return settle(result, _in_python(op), operands, heap)
+        return _settle(result, _in_python(op), operands, heap)
     return result
 
 
@@ -64,7 +66,7 @@ def _in_python(op: str) -> Callable[..., Datum]:
     return functools.partial(unary, op[-1]) if op.startswith("unary") else functools.partial(binary, op)
 
 
-def settle(result: Vector, function: Callable[..., Datum], operands: Sequence[Vector], heap: Heap) -> Vector:
+def _settle(result: Vector, function: Callable[..., Datum], operands: Sequence[Vector], heap: Heap) -> Vector:
     """Fill in the places of `result` that are undecided. The operands are aligned with it."""
     places = np.flatnonzero(result.tags == UNDECIDED)
     parts = [

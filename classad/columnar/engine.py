@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Final
 
 import numpy as np
+import pcre2  # noqa: F401  (loaded with the rest of the machine code, not in the middle of a cycle)
 
 from classad import limits
 from classad.columnar.clauses import Conditions

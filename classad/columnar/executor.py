@@ -13,11 +13,11 @@ from cachetools import FIFOCache
 
 from classad import builtins
 from classad.columnar import tags
-from classad.columnar.applying import flat, operate, per_distinct, settle
+from classad.columnar.applying import flat, operate, per_distinct
 from classad.columnar.fusion import Fusion, fused
 from classad.columnar.inputs import Inputs
 from classad.columnar.kernels import vectors as kernels
-from classad.columnar.kernels.opcodes import OPCODES, UNDECIDED
+from classad.columnar.kernels.opcodes import OPCODES
 from classad.columnar.nodes import CHANCE, Node, Plan
 from classad.columnar.protocol import Numbers, Rows
 from classad.columnar.rows import all_rows, to_rows
@@ -81,7 +81,11 @@ class Executor:
         vector = plan.vector
         if vector is None:
             vector = self._compute(plan)
-            if keep and self._keeps(plan, 9 * len(vector.tags)):
+            # Most whole-column steps serve one clause only, and fresh memory costs more than a kernel does.
+            cheap = plan.op in OPCODES and vector.codes is None and len(vector.tags) > 1 and not plan.computed
+            plan.computed = True
+            size = 9 * (len(vector.tags) + (0 if vector.codes is None else self.count))
+            if keep and not cheap and self._keeps(plan, size):
                 plan.vector = vector
         return vector
 
@@ -160,6 +164,9 @@ class Executor:
     def _column(self, node: Node) -> Vector:
         return self._inputs.plain_values(node.detail)
 
+    def _types(self, node: Node) -> Vector:
+        return self._inputs.plain_values(node.detail, with_strings=False)
+
     def _per_expression(self, name: str, value_of: Callable[[Expr], Datum]) -> Vector:
         column = self._inputs.column(name)
         vector = Vector.empty(len(column.dictionary), column.codes)
@@ -218,10 +225,8 @@ class Executor:
 
         operands = [self.vector(arg) for arg in node.args]
         varying = [vector for arg, vector in zip(node.args, operands, strict=True) if isinstance(arg, Node)]
-        partly = shortcut(node.detail, node.args, varying[0], self._heap) if len(varying) == 1 else None
-        if partly is None:
-            return per_distinct(call, operands, self._heap)
-        return settle(partly, call, operands, self._heap) if partly.kinds >> UNDECIDED else partly
+        quick = shortcut(node.detail, node.args, varying[0], self._heap, call) if len(varying) == 1 else None
+        return quick or per_distinct(call, operands, self._heap)
 
     def per_row(self, plan: Plan) -> Vector:
         vector = flat(self.vector(plan))

@@ -22,7 +22,7 @@ def _short(text: str) -> str:
 
 def _wording(node: Node, args: list[str]) -> str:
     match node.op:
-        case "column" | "absent":
+        case "column" | "absent" | "types":
             return f"{node.op} {node.detail}"
         case "holds":
             name, members = node.detail

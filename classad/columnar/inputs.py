@@ -53,17 +53,18 @@ class Inputs:
     def _layout_now(self, name: str) -> Layout:
         return Layout.of(name, self.column(name)) if name in self.table else Layout(name)
 
-    def plain_values(self, name: str) -> Vector:
-        """A column's literals. Its other rows are `undefined`."""
+    def plain_values(self, name: str, with_strings: bool = True) -> Vector:
+        """A column's literals. Its other rows are `undefined`. Without strings, all those are empty."""
         column = self.column(name)
         dictionary = column.dictionary
         kinds = dictionary.tags.copy()
         bits = dictionary.bits[: len(kinds)].copy()
         if dictionary.objects:
             strings = np.flatnonzero(kinds == tags.STRING)
-            bits[strings] = self.heap.strings(
-                list(map(dictionary.objects.__getitem__, bits[strings].tolist()))
+            texts = (
+                list(map(dictionary.objects.__getitem__, bits[strings].tolist())) if with_strings else [""]
             )
+            bits[strings] = self.heap.strings(texts)
             for code in np.flatnonzero(kinds == tags.TREE).tolist():
                 tree = dictionary.objects[bits[code]]
                 kinds[code], bits[code] = self.heap.encode(

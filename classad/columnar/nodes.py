@@ -28,6 +28,7 @@ class Node:
 
     __slots__ = (
         "args",
+        "computed",
         "detail",
         "doubts",
         "inputs",
@@ -45,7 +46,7 @@ class Node:
     ):
         self.op, self.args, self.detail = op, args, detail
         self.doubts: frozenset[Node] = _NOTHING
-        self.scoped, self.weight = False, 1
+        self.scoped, self.computed, self.weight = False, False, 1
         for arg in args:
             if type(arg) is Node:
                 inputs = inputs | arg.inputs if inputs else arg.inputs

@@ -183,6 +183,10 @@ class Planner:
         compares_containers = op in ("=?=", "=!=") and (is_scoped(left) or is_scoped(right))
         if compares_containers and all(isinstance(operand, Node | ListValue) for operand in (left, right)):
             return self.walker.walk(tree, side)
+        if op in ("=?=", "=!=") and right is UNDEFINED and isinstance(left, Node) and left.op == "column":
+            left = self.node(
+                "types", detail=left.detail, reads=(left.detail,)
+            )  # spares numbering its strings
         if isinstance(left, Node) or isinstance(right, Node):
             return self.node(op, left, right)
         return binary(op, left, right)

@@ -59,7 +59,8 @@ def _scanned(
             scan, done = Scan(file, scan.lines_read), done + scan.size
             yield store, file, lines
     store, lines = scan.store()
-    yield store, file, lines
+    if len(store) or not done:
+        yield store, file, lines
 
 
 def _parsed(

@@ -13,12 +13,12 @@ import numpy as np
 from classad.builtins.patterns import compiled, search
 from classad.builtins.string_lists import members
 from classad.columnar import tags
-from classad.columnar.kernels.opcodes import UNDECIDED
+from classad.columnar.applying import flat, per_distinct
 from classad.columnar.nodes import Node, Plan
 from classad.columnar.vector import Heap, Vector
 from classad.syntax.tree import Literal
 from classad.text import encode
-from classad.values import ERROR, ListValue
+from classad.values import ERROR, Datum, ListValue
 
 Built = TypeVar("Built")
 
@@ -27,18 +27,47 @@ _LINE_BOUND: Final = re.compile(r"(?:\\[dwb]|\\[!-/:-@\[-`{-~]|\((?![?*])|\(\?:|
 _FEW_STRINGS: Final = 16
 
 
-def shortcut(name: str, args: Sequence[Plan], vector: Vector, heap: Heap) -> Vector | None:
-    """The answer for the strings of `vector`, the one argument that varies. The rest is left undecided."""
+def shortcut(
+    name: str, args: Sequence[Plan], vector: Vector, heap: Heap, call: Callable[..., Datum]
+) -> Vector | None:
+    """The function's value where `vector` is the one argument that varies. `call` serves what is no string."""
     find = _SHORTCUTS.get(name)
     if find is None or len(vector.tags) <= _FEW_STRINGS:
         return None
+    if "others" not in vector.derived:
+        places = np.flatnonzero(vector.tags != tags.STRING)
+        vector.derived["others"] = (
+            places,
+            Vector(vector.tags[places], vector.bits[places], None, vector.kinds),
+        )
+    places, others = vector.derived["others"]
     found = find(name, args, _Strings(vector, heap))
     if found is None:
         return None
-    kinds = np.where(vector.tags == tags.STRING, np.uint8(tags.BOOLEAN), np.uint8(UNDECIDED))
-    bits = np.zeros(len(kinds), np.int64)
-    bits[found] = 1
-    return Vector.of(kinds, bits, vector.codes)
+    result = Vector(
+        np.full(len(vector.tags), tags.BOOLEAN, np.uint8),
+        np.zeros(len(vector.tags), np.int64),
+        vector.codes,
+        1 << tags.BOOLEAN,
+    )
+    result.bits[found] = 1
+
+    def of_other(value: Datum) -> Datum:
+        return call(*(value if isinstance(arg, Node) else arg for arg in args))
+
+    if len(places) == 1:  # usually just the code for an absent attribute
+        tag, result.bits[places[0]] = heap.encode(
+            of_other(heap.decode(others.tags.item(0), others.bits.item(0)))
+        )
+        result.tags[places[0]], result.kinds = tag, result.kinds | 1 << tag
+    elif len(places):
+        rest = flat(per_distinct(of_other, [others], heap))
+        result.tags[places], result.bits[places], result.kinds = (
+            rest.tags,
+            rest.bits,
+            result.kinds | rest.kinds,
+        )
+    return result
 
 
 class _Strings:

@@ -297,6 +297,8 @@ def classes_of(columns: Iterable[NDArray[Any]], count: int) -> tuple[NDArray[np.
     keys, size = np.zeros(count, np.int64), 1
     for codes in columns:
         width = int(codes.max(initial=0)) + 1
+        if width >= count and (codes[1:] > codes[:-1]).all():  # an id: every row is alone
+            return np.arange(count), np.arange(count)
         if size * width >= 2**63:
             keys, size = np.unique(keys, return_inverse=True)[1], count
         keys, size = keys * width + codes, size * width

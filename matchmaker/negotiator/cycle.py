@@ -231,7 +231,7 @@ class Cycle:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """A cycle makes many small objects and little garbage; Python's collector would add a third to its time."""
     enabled = gc.isenabled()
     gc.disable()
@@ -263,7 +263,7 @@ class Negotiator:
         factory = factory or (factory_for(pairs, engine) if isinstance(engine, str) else engine)
         loaded = time.perf_counter()
         self._memory = None  # a cycle that fails leaves nothing half changed behind
-        with _without_collection():
+        with without_collection():
             if memory is None or not memory.serves(snapshot.config) or memory.factory is not factory:
                 memory = _Memory(snapshot.config, factory)
             result = Cycle(snapshot, memory, self._environment, watcher).run()

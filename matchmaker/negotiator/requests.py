@@ -43,7 +43,8 @@ class Catalogue:
         if len(by_code) < len(dictionary):
             by_code = np.concatenate([by_code, np.full(len(dictionary) - len(by_code), -1)])
             self._by_code[name] = dictionary, by_code
-        for code in set(codes[by_code[codes] < 0].tolist()):
+        used = np.bincount(codes, minlength=len(by_code)) > 0
+        for code in np.flatnonzero(used & (by_code < 0)).tolist():
             by_code[code] = self.number(dictionary.tree(code))
         return by_code.take(codes)
 

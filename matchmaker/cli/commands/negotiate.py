@@ -11,6 +11,7 @@ from matchmaker.cli import cycle_report
 from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
 from matchmaker.config import Config
 from matchmaker.negotiator import negotiate
+from matchmaker.negotiator.cycle import without_collection
 from matchmaker.negotiator.difference import difference
 from matchmaker.snapshot import Snapshot, changed_knobs, what_if
 
@@ -36,6 +37,7 @@ from matchmaker.snapshot import Snapshot, changed_knobs, what_if
     "--engine", type=click.Choice(ENGINES), default="auto", help="auto spares a tiny pool the wait for Numba."
 )
 @format_option
+@without_collection()
 def command(
     snapshot: str | None,
     settings: tuple[str, ...],
