@@ -159,6 +159,8 @@ class Listing:
 
         def line(cells: Iterable[str]) -> str:
             if "h" in modifiers:
+                cells = tuple(cells)  # one that was not measured widens its column from its own line on
+                self._widths = list(map(max, self._widths, (len(encode(cell)) for cell in cells)))
                 cells = (
                     cell + " " * (width - len(encode(cell)))
                     for cell, width in zip(cells, self._widths, strict=True)

@@ -4,7 +4,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from classad import ClassAd
+from classad import ClassAd, ExprTree
 from classad.cli import main
 from classad.formats import read_file
 from classad.syntax import parse
@@ -80,7 +80,7 @@ def test_fmt_keeps_the_meaning_of_a_long_policy(run):
     printed = run("fmt", "--width", "80", input=source)
     assert len(source) > 2000
     assert max(map(len, printed.splitlines())) <= 80
-    assert parse(printed, old=True) == parse(source, old=True)
+    assert ExprTree(parse(printed, old=True)) == ExprTree(parse(source, old=True))
     assert run("fmt", "--width", "80", "--config", source).replace(" \\\n", "\n") == printed
     assert run("fmt", "--my", "slots", "free") == "Cpus - 1\n"
 
