@@ -96,7 +96,7 @@ def most_delayed(comparison: Comparison, variants: Sequence[int]) -> Scope | Non
 
 def _movement(label: str, figure: str, before: Cell, after: Cell) -> str:
     old, new = (amount(figure, Estimate(_mean(cell.value), None)) for cell in (before, after))
-    verb = "rises" if _mean(after.change) > 0 else "falls"
+    verb = ("rise" if _mean(after.change) > 0 else "fall") + "s" * figure.endswith(("_hours", "_seconds"))
     return f"{label} {verb} from {old.removesuffix(' core-hours')} to {new}"
 
 

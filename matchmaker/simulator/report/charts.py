@@ -169,6 +169,7 @@ class Charts:
                 ("#222", everyone),
             ]:
                 if points := [(max(1, wait), 100 * share) for wait, share in waits.cumulative()]:
+                    points.append((2 * longest, 100))
                     style = ":" if waits is everyone else "-"
                     axes.step(*zip((1, 0), *points, strict=True), style, where="post", color=colour)
             axes.set_xscale("log")

@@ -20,8 +20,8 @@ NEGOTIATOR_INTERVAL = 1
 NEGOTIATOR_PRE_JOB_RANK = RemoteOwner =?= undefined
 NEGOTIATOR_POST_JOB_RANK = -MY.CurrentRank
 """
-# Arrival, run time and tier. Any two things whose order could differ are at least four seconds apart.
-JOBS = [(0, 20, 0), (4, 28, 1), (8, 8, 2), (12, 4, 1), (24, 4, 3)]
+# Arrival, run time and tier. Any two things whose order could differ are at least ten seconds apart.
+JOBS = [(0, 50, 0), (10, 70, 1), (20, 20, 2), (30, 10, 1), (60, 10, 3)]
 
 
 def order_of(events):
@@ -32,12 +32,12 @@ def order_of(events):
 def test_jobs_start_and_are_evicted_in_the_same_order(tmp_path):
     with closing(LivePool(tmp_path)) as live:
         live.start(CONFIG)
-        wait_for(lambda: live.has_daemon() and live.slots())
+        wait_for(lambda: live.has_daemon() and live.slots(), 300)
         empty, start, ids = live.snapshot(), time.monotonic(), []
         for arrival, run_time, tier in JOBS:
             time.sleep(max(0, start + arrival - time.monotonic()))
             ids += live.add(f"exec sleep {run_time}", f"+Tier = {tier}")
-        wait_for(lambda: len(list(live.history())) == len(JOBS), 180)
+        wait_for(lambda: len(list(live.history())) == len(JOBS), 300)
         events = [event for job in ids for event in live.events(job)]
     # A slot's new job may start in the very instant in which its last one ends.
     real = order_of(sorted(events, key=lambda event: event.time + 0.01 * (event.kind == "EXECUTE")))
