@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import time
@@ -7,7 +8,8 @@ import pytest
 
 from matchmaker.scheduler import Status
 from matchmaker.scheduler.supervisor import status_fields
-from tests.support.pools import is_alive, wait_for
+from tests.support import warm_daemon
+from tests.support.pools import MACHINE, is_alive, wait_for
 
 pytestmark = pytest.mark.long
 
@@ -49,20 +51,27 @@ def test_a_higher_rank_evicts_a_process_unless_it_is_retiring(live, cli, retirem
 
 
 def test_no_job_is_lost_when_the_daemon_is_killed_a_hundred_times(live):
-    """Each daemon is killed while it works: up to 0.4 s after it has taken the pool."""
+    """Half are killed as they start up, and half soon after a commit, however slow the machine is."""
     random, acknowledged, removed = Random(7), [], set()
-    for _ in range(100):
-        live.start()
-        wait_for(live.has_daemon)
-        acknowledged += live.add(ALONE + f'sleep {random.random():.2f}; echo "$1" >> done', count=2)
-        job = random.choice(acknowledged[-8:])
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload([warm_daemon.__name__])
+    (live.home / "config").write_text(MACHINE)
+    words = "--quiet", "--pool", live.folder.path, "--config", live.home / "config"
+    for number in range(100):
+        acknowledged += live.add(ALONE + f'sleep {random.random():.2f}; echo "$1" >> done')
+        daemon, serial = forks.Process(target=warm_daemon.run, args=words, daemon=True), live.store.serial()
+        daemon.start()
+        wait_for(lambda: live.store.serial() > serial if number % 2 else live.has_daemon())  # noqa: B023
+        job = random.choice(acknowledged[-5:])
         if random.random() < 0.1:
             removed.update(live.remove(job).done)
         elif live.hold(job).done:
             live.release(job)
-        time.sleep(random.uniform(0, 0.4))
-        live.kill()
-    assert len(live.text("starts").split()) > 50, "the daemons died before they did anything"
+        time.sleep(random.uniform(0, 0.1))
+        daemon.kill()
+        daemon.join()
+        assert daemon.exitcode == -signal.SIGKILL
+    assert len(live.text("starts").split()) > 20, "the daemons died before they did anything"
     assert live.start("", "--until-empty").wait(200) == 0
     ended = {str(job.id): job.status for job in live.history()}
     assert ended == {

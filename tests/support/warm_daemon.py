@@ -1,0 +1,10 @@
+"""For a fork server to load once, so that a test can start a hundred daemons cheaply."""
+
+from matchmaker.cli.commands.run import command
+from tests.support.pools import advance, memory_scheduler
+
+advance(memory_scheduler(""), 1)  # reads the grammar and HTCondor's defaults
+
+
+def run(*words):
+    command([*map(str, words)])
