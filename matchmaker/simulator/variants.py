@@ -39,14 +39,7 @@ class Variant:
     def applied_to(self, snapshot: Snapshot) -> WhatIf:
         if self.config is snapshot.config and not self.changed:
             return WhatIf(snapshot, [])
-        changed, notes = what_if(snapshot, self.config, self.changed)
-        kept = set(self.config.explicit_names())
-        if dropped := [name for name in snapshot.config.explicit_names() if name not in kept]:
-            more = f" and {len(dropped) - 5:,} more" if len(dropped) > 5 else ""
-            notes.append(
-                f"The config takes the place of the snapshot's own, which also set {', '.join(dropped[:5])}{more}."
-            )
-        return WhatIf(changed, notes)
+        return what_if(snapshot, self.config, self.changed)
 
 
 def swept(variants: Sequence[Variant], sweeps: Sequence[str]) -> list[Variant]:

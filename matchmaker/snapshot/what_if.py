@@ -77,6 +77,11 @@ def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = 
         slots, more = _running_jobs_reassessed(dataclasses.replace(snapshot, slots=slots), trees)
         notes += more
     schedds = {name: _overlaid(own, config, names) for name, own in snapshot.schedd_configs.items()}
+    kept = set(config.explicit_names())
+    if dropped := [name for name in snapshot.config.explicit_names() if name not in kept]:
+        more_names = f" and {len(dropped) - 5:,} more" if len(dropped) > 5 else ""
+        names_dropped = ", ".join(dropped[:5]) + more_names
+        notes.append(f"The config takes the place of the snapshot's own, which also set {names_dropped}.")
     return WhatIf(dataclasses.replace(snapshot, slots=slots, config=config, schedd_configs=schedds), notes)
 
 

@@ -30,7 +30,7 @@ from matchmaker.snapshot import Snapshot, changed_knobs, what_if
     "--diff",
     "other",
     metavar="OTHER.conf",
-    help="Show who gains and loses if the config ended with this file.",
+    help="Show who gains and loses with this config in place of the pool's.",
 )
 @click.option("--matches", "everything", is_flag=True, help="List every match.")
 @click.option(
@@ -58,7 +58,7 @@ def command(
     result = negotiate(pool, engine=engine)
     cycle_report.print_warnings(result)
     if other is not None:
-        after = negotiate(_under(pool, pool.config.with_file(other)), engine=engine)
+        after = negotiate(_under(pool, Config.read(other, pool.dialect)), engine=engine)
         change = difference(result, after)
         if format == "json":
             click.echo(json.dumps(change.as_dict() | {"before": result.as_dict(), "after": after.as_dict()}))
