@@ -52,4 +52,4 @@ def test_jobs_start_and_are_evicted_in_the_same_order(tmp_path):
     simulation.core.listeners.append(simulated.append)
     simulation.run()
     assert order_of(simulated) == real
-    assert [job for kind, job, _ in real if kind == "EVICTED"] == [1, 1]
+    assert [job for kind, job, _ in real if kind == "EVICTED"] == [1, 1, 1]
