@@ -5,8 +5,10 @@ from __future__ import annotations
 import bisect
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Final
 
 import numpy as np
@@ -171,9 +173,19 @@ class Queues:
             account = account if isinstance(account, str) else owner
             if not account and (nameless := counted & (kinds == kind)).any():
                 raise problem_in(self._snapshot.jobs, int(nameless.argmax()), "job", "has no Owner")
-            name = f"{account}@{schedd.policy.domain or domain or 'localhost'}"
+            name = f"{account}@{schedd.policy.domain or domain or self._usual_domain}"
             queue_of_kind.append(numbers.setdefault((name, schedd), len(numbers)))
         return list(numbers), np.array(queue_of_kind, np.intp).take(kinds)
+
+    @cached_property
+    def _usual_domain(self) -> str:
+        """Where neither the config nor the job says, the users that the pool already knows do."""
+        names = (
+            self._snapshot.priorities.column("Name").strings()
+            + self._snapshot.slots.column("RemoteUser").strings()
+        )
+        domains = Counter(name.rpartition("@")[2] for name in names if name and "@" in name)
+        return max(domains, key=domains.__getitem__, default="localhost")
 
     def _weights(self) -> Numbers:
         weights = np.ones(len(self.queue_of))

@@ -18,7 +18,7 @@ from classad.references import outside_names, references
 from classad.syntax import parse
 from classad.syntax.tree import Expr, Literal
 from classad.values import Attributes
-from matchmaker.config import Config
+from matchmaker.config import Config, ScheddPolicy
 from matchmaker.snapshot.snapshot import Snapshot
 
 STARTD_KNOBS: Final = {
@@ -56,6 +56,8 @@ def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = 
 
     `changed` is by default every knob that `config` sets itself, as opposed to the defaults.
     """
+    if not config.origin("UID_DOMAIN") and (domain := ScheddPolicy(snapshot.config).domain):
+        config = config.with_text(f"UID_DOMAIN = {domain}")  # it says who the users are, and is no policy
     startd = config.for_subsystem("STARTD")
     names = {name.upper() for name in (startd.explicit_names() if changed is None else changed)}
     attributes = {knob: attribute for knob, attribute in STARTD_KNOBS.items() if knob in names}

@@ -131,3 +131,13 @@ def test_a_nameless_slot_is_skipped_and_a_cycle_of_references_matches_nothing(en
     result = run(folder, "--engine", engine)
     assert result.exit_code == 0 and "0 matches" in result.stdout
     assert re.search(r"slots\.ads:1.*Name", result.stderr)
+
+
+def test_users_keep_their_domain_under_a_config_that_does_not_name_it(tmp_path):
+    (tmp_path / "other.conf").write_text("RANK = 0\n")
+    example = ROOT / "examples" / "campus"
+    diffed = run(example, "--diff", tmp_path / "other.conf", "--format", "json")
+    replaced = run(example, "--config", tmp_path / "other.conf", "--format", "json")
+    assert "PREEMPTION_REQUIREMENTS" in diffed.stderr and "UID_DOMAIN" not in diffed.stderr
+    for result in (json.loads(diffed.stdout)["after"], json.loads(replaced.stdout)):
+        assert {match["submitter"].partition("@")[2] for match in result["matches"]} == {"example.org"}
