@@ -21,23 +21,28 @@ def _tally(parts: dict[str, Rows]) -> str:
 
 
 class Funnel:
-    """`attempt` is the request that decided the job's fate, if the negotiator got as far as making one."""
+    """`attempt` is the request that decided the job's fate, if the negotiator got as far as making one.
+
+    `won` is the job's slot, if any. It passes every stage, even where the schedd handed it on from another job.
+    """
 
     def __init__(
-        self, witness: Witness, clauses: Clauses, result: Result, attempt: Attempt | None, won: bool
+        self, witness: Witness, clauses: Clauses, result: Result, attempt: Attempt | None, won: Rows
     ) -> None:
         assert witness.queue is not None
         self._witness, self._cycle, self._queue = witness, witness.cycle, witness.queue
         self._clauses, self._result, self._attempt, self._won = clauses, result, attempt, won
         opening = witness.opening
         enlarged = sum({1 << row for each in witness.attempts for row in each.scan.enlarged})
-        self.matching = clauses.matching | opening.matching | enlarged
-        self.obtainable = opening.free | opening.by_rank | opening.by_priority | enlarged
-        self.left = self.obtainable & (attempt.remaining if attempt else self._cycle.slots.remaining)
+        self.matching = clauses.matching | opening.matching | enlarged | won
+        self.obtainable = opening.free | opening.by_rank | opening.by_priority | enlarged | won
+        self.left = won | self.obtainable & (attempt.remaining if attempt else self._cycle.slots.remaining)
         scan = attempt and attempt.scan
-        self.within = self.left & (scan.free | scan.by_rank | scan.by_priority) if scan and won else 0
+        self.within = won | (self.left & (scan.free | scan.by_rank | scan.by_priority) if scan and won else 0)
         if scan and not won and attempt and str(attempt.reason).startswith("concurrency"):
-            self.within = functools.reduce(operator.or_, scan.full_limits.values(), 0) or self.left
+            self.within = self.left & (
+                functools.reduce(operator.or_, scan.full_limits.values(), 0) or self.left
+            )
 
     def stages(self) -> list[Stage]:
         opening, slots = self._witness.opening, self._cycle.slots
@@ -53,7 +58,7 @@ class Funnel:
             ),
             Stage("not given to earlier jobs", self.left.bit_count(), self._takers()),
             Stage("within the share", self.within.bit_count()),
-            Stage("won", int(self._won)),
+            Stage("won", self._won.bit_count()),
         ]
 
     def _busy(self) -> str:

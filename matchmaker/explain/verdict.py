@@ -123,7 +123,8 @@ class _Inquiry:
             witness.job,
             self._cycle.slots.visible,
         )
-        funnel = Funnel(witness, clauses, self._result, self._deciding_attempt(match), match is not None)
+        won = 1 << self._cycle.slots.names.index(match.slot) if match else 0
+        funnel = Funnel(witness, clauses, self._result, self._deciding_attempt(match), won)
         verdict = (
             f"Job {name} {self._gets(match)}." if match else f"Job {name} stays idle: {funnel.obstacle()}."
         )
