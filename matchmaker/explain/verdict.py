@@ -110,13 +110,14 @@ class _Inquiry:
         if queue is None:
             slot = next((slot for slot, job in running_job_rows(snapshot).items() if job == row), None)
             return self._not_offered(row) if slot is None else self.of_slot(slot, name)
-        if not queues.offered >> row & 1 or queue not in queues.negotiating:
-            return self._not_offered(row)
         ours = [
             m
             for m in (*self._result.matches, *self._result.leftover_matches)
             if (m.job, m.schedd) == (name, queue.schedd.name)
         ]
+        # A job that is not offered can still be handed a slot by its schedd.
+        if not ours and (not queues.offered >> row & 1 or queue not in queues.negotiating):
+            return self._not_offered(row)
         match, ad = next(iter(ours), None), snapshot.jobs[row]
         clauses = Clauses(
             self._cycle.slots.factory(witness.slots, self._cycle.environment),
