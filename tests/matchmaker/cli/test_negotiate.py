@@ -61,7 +61,7 @@ def test_set_takes_knobs_of_the_negotiator_and_of_the_startd(folder):
 
 
 def test_diff_lists_who_loses_and_who_is_spared(folder):
-    (other := folder / "other.conf").write_text("RANK = 0\n")
+    (other := folder / "other.conf").write_text((folder / "condor_config").read_text() + "\nRANK = 0\n")
     change = json.loads(run(folder, "--diff", other, "--format", "json").stdout)
     assert [[match["job"] for match in change[key]] for key in ("gained", "lost", "spared")] == [
         [],
