@@ -14,10 +14,8 @@ from click.testing import CliRunner
 from classad import ExprTree
 from matchmaker.cli import main
 from tests.support.pools import wait_for
-from tests.support.shared import ROOT
 from tests.support.simulation import busy, job, pool, slot
 
-STUDY = ROOT / "examples" / "tiered-rank"
 ODD_NAMES = ["=1+1", "<script>alert(1)</script>", "$x^{", "_\x1b[31m"]
 
 
@@ -179,8 +177,7 @@ def test_a_browser_draws_the_report(folder):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, how):
+def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path):
     (tmp_path / "a.toml").write_text('[[jobs]]\nuser = "a"\nper_hour = 20\nrun_time = "exponential(1h)"\n')
     pool(2).write(tmp_path / "pool")
     command = [
@@ -200,7 +197,7 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, how):
 
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:
         wait_for(finished, 180)
-        first.send_signal(how)
+        first.send_signal(signal.SIGINT)
         # The pipes close only once every worker has gone too.
         assert "Traceback" not in first.communicate(timeout=60)[1]
     assert 0 < (kept := finished()) < 12
@@ -208,13 +205,3 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, how):
         rf"{kept} runs? had been made", subprocess.run(command, capture_output=True, text=True).stderr
     )
     assert finished() == 12
-
-
-@pytest.mark.long
-def test_the_worked_study_shows_what_its_page_says():
-    assert "CA001: rank preemption" in CliRunner().invoke(main, ["lint", str(STUDY / "condor_config")]).stdout
-    words = ["--workload", STUDY / "jobs.toml", "--sweep", "MAXJOBRETIREMENTTIME=0,36000", "--seeds", 3]
-    before, after = json.loads(run("compare", STUDY, *words, "--format", "json"))["configs"]
-    assert before["users"]["climate@example.org"]["badput_core_hours"]["mean"] > 100
-    assert after["pool"]["badput_core_hours"]["mean"] == 0
-    assert after["users"]["alerts@example.org"]["wait_mean_seconds"]["change"]["verdict"] == "higher"

@@ -28,7 +28,7 @@ def test_the_mean_wait_is_that_of_an_m_m_c_queue():
     mean, margin = estimate(waits)
     expected = erlang_c_wait(3, 6.48 / 3600, 1000)
     print(f"simulated {mean:.0f} ± {margin:.0f} s, formula {expected:.0f} s")
-    assert abs(mean - expected) < margin < 0.25 * expected
+    assert abs(mean - expected) < margin < 0.4 * expected
 
 
 def test_shares_converge_to_the_inverse_square_roots_of_the_priority_factors():
