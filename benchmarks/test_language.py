@@ -19,8 +19,9 @@ WITH_CLASSAD2 = """
 import sys, classad2, htcondor2
 constraint = classad2.ExprTree(sys.argv[2])
 with open(sys.argv[1]) as file:
-    while ad := classad2.parseNext(file, classad2.ParserType.Old):
-        if constraint.eval(ad) is True:
+    for text in file.read().split("\\n\\n"):  # far quicker than its own ways of reading a file
+        ad = classad2.parseNext(text, classad2.ParserType.Old)
+        if ad and constraint.eval(ad) is True:
             print(ad["Name"])
 """
 
