@@ -31,6 +31,7 @@ class Node:
         "computed",
         "detail",
         "doubts",
+        "draws",
         "inputs",
         "numbers",
         "op",
@@ -47,8 +48,10 @@ class Node:
         self.op, self.args, self.detail = op, args, detail
         self.doubts: frozenset[Node] = _NOTHING
         self.scoped, self.computed, self.weight = False, False, 1
+        self.draws: int = int(op == "random")  # in one evaluation: what holds a draw is never shared
         for arg in args:
             if type(arg) is Node:
+                self.draws += arg.draws
                 inputs = inputs | arg.inputs if inputs else arg.inputs
                 self.weight = max(self.weight, arg.weight + 1)
                 if arg.doubts:

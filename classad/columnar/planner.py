@@ -37,6 +37,7 @@ UNKNOWN: Final[Any] = object()
 _DEEPEST_REFERENCE: Final = 100
 _DEEPEST_TREE: Final = 1000
 _LONGEST_FOLDED: Final = 1 << 14
+_MOST_DRAWS: Final = 1000
 _MOST_IN_A_CHAIN: Final = 8
 
 
@@ -164,7 +165,10 @@ class Planner:
         self._open.add((side, name))
         self._depth += tree.depth
         try:
-            return self.memoised(self.sites[side][tree], self.plan, tree, side)
+            plan = self.memoised(self.sites[side][tree], self.plan, tree, side)
+            if type(plan) is Node and plan.draws > _MOST_DRAWS:
+                raise Unplannable("very many calls of random()")
+            return plan
         finally:
             self._open.remove((side, name))
             self._depth -= tree.depth

@@ -89,12 +89,15 @@ class Tracer:
         try:
             with limits.headroom():
                 traced = Traced(evaluation.enter(expr, Place.inside(scope)), evaluation.repeatable)
-        except EvaluationError:
-            traced = Traced(ERROR, False)
+            alone = evaluation.drew_by_chance
+        except (
+            EvaluationError
+        ):  # shared even if it drew, or a runaway would spend its whole budget on each row
+            traced, alone = Traced(ERROR, False), False
         self.column_reads |= ad.reads
-        if evaluation.drew_by_chance:
+        if alone:
             self.other_reads.add(EVERYTHING)
-        return traced, _ALONE if evaluation.drew_by_chance else ad.reads
+        return traced, _ALONE if alone else ad.reads
 
     def distinct(self, expr: Expr, my: Side, rows: Indices) -> Iterator[tuple[Indices, Traced]]:
         """A list or an ad in a result belongs to the first row of its group."""
