@@ -9,9 +9,9 @@ from typing import Final
 import numpy as np
 
 from classad.builtins import BUILTINS
+from classad.columnar.classes import classes_of
 from classad.columnar.kernels import vectors as kernels
 from classad.columnar.kernels.opcodes import OPCODES, UNDECIDED
-from classad.columnar.table import classes_of
 from classad.columnar.tags import Codes
 from classad.columnar.vector import Heap, Vector
 from classad.environment import DEFAULT_ENVIRONMENT
@@ -26,10 +26,10 @@ def flat(vector: Vector) -> Vector:
     if vector.codes is None:
         return vector
     if len(vector.tags) == 1:
-        return Vector(vector.tags, vector.bits, None, vector.kinds)
-    result: Vector | None = vector.derived.get("flat")
+        return Vector(vector.tags, vector.bits)
+    result = vector.flat
     if result is None:
-        result = vector.derived["flat"] = Vector.empty(len(vector.codes), None, vector.kinds)
+        result = vector.flat = Vector.empty(len(vector.codes))
         kernels.spread(vector.tags, vector.bits, vector.codes, result.tags, result.bits)
     return result
 
@@ -54,8 +54,7 @@ def operate(op: str, operands: Sequence[Vector], heap: Heap) -> Vector:
     operands, codes, length = aligned(operands)
     result = Vector.empty(length, codes)
     arrays = [array for operand in operands for array in (operand.tags, operand.bits)]
-    result.kinds = _KERNELS[len(operands)](*OPCODES[op], *arrays, result.tags, result.bits)
-    if result.kinds >> UNDECIDED:
+    if _KERNELS[len(operands)](*OPCODES[op], *arrays, result.tags, result.bits) == UNDECIDED:
         return _settle(result, _in_python(op), operands, heap)
     return result
 
@@ -68,13 +67,10 @@ def _in_python(op: str) -> Callable[..., Datum]:
 
 def _settle(result: Vector, function: Callable[..., Datum], operands: Sequence[Vector], heap: Heap) -> Vector:
     """Fill in the places of `result` that are undecided. The operands are aligned with it."""
-    places = np.flatnonzero(result.tags == UNDECIDED)
-    parts = [
-        v if len(v.tags) == 1 else Vector(v.tags[places], v.bits[places], None, v.kinds) for v in operands
-    ]
+    places = (result.tags == UNDECIDED).nonzero()[0]
+    parts = [v if len(v.tags) == 1 else Vector(v.tags[places], v.bits[places]) for v in operands]
     settled = flat(per_distinct(function, parts, heap))
     result.tags[places], result.bits[places] = settled.tags, settled.bits
-    result.kinds = result.kinds & ~(1 << UNDECIDED) | settled.kinds
     return result
 
 
@@ -93,9 +89,9 @@ def per_distinct(function: Callable[..., Datum], operands: Sequence[Vector], hea
     shared = varying[0].codes
     if shared is not None and all(v.codes is shared and len(v.tags) == len(varying[0].tags) for v in varying):
         # Work on the dictionary; it may repeat values, if it came from an earlier operation.
-        operands = [Vector(v.tags, v.bits, None, v.kinds) for v in operands]
+        operands = [Vector(v.tags, v.bits) for v in operands]
         result = flat(per_distinct(function, operands, heap))
-        return Vector(result.tags, result.bits, shared, result.kinds)
+        return Vector(result.tags, result.bits, shared)
     numbered = [array for operand in varying for array in _small_numbers(operand)]
     classes, firsts = classes_of(numbered, len(numbered[0]))
     columns = []

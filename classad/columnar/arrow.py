@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Final
 import numpy as np
 
 from classad.columnar import tags
-from classad.columnar.column import MISSING, Column
+from classad.columnar.column import Column
+from classad.columnar.keys import MISSING
 from classad.errors import ClassAdException
 from classad.syntax import parse_shared, unparse
 

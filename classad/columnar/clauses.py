@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from classad.columnar.layouts import FEW_EXPRESSIONS, Plain
 from classad.columnar.nodes import Node, Plan
@@ -34,13 +34,21 @@ class _RowClauses:
     settled: list[Node] = field(default_factory=list)
 
 
+class _Role(NamedTuple):
+    """Of a part of the other ad's condition. `name` is the attribute that it stands for, if the ad has that."""
+
+    site: Site
+    name: str | None
+    tree: Expr
+
+
 class Conditions:
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
         self._of_rows: dict[Clause, _RowClauses] = {}
         self._sites: dict[Clause, Site] = defaultdict(Site)
         # By identity, which is far quicker than by value. Holding the tree keeps its id its own.
-        self._leaves: tuple[dict[int, tuple[Site, Expr]], ...] = {}, {}
+        self._roles: tuple[dict[int, _Role], ...] = {}, {}
         self._opened = 0
 
     def nodes(self, expr: Expr, my: Side, strict: bool) -> list[Node]:
@@ -56,28 +64,26 @@ class Conditions:
 
     def _gather(self, trees: Iterable[Expr], strict: bool, nodes: list[Node]) -> bool:
         """False if there is no end to the attributes that have to be opened."""
-        planner, leaves = self._planner, self._leaves[strict]
-        for whole in trees:
-            leaf = leaves.get(id(whole))
-            if leaf is None:
-                tree = whole
-                while type(tree) is Paren:
-                    tree = tree.inner
-                name = self._own_name(tree, Side.OTHER)
-                body = name and planner.read(name)
-                if body or (type(tree) is Logical and tree.op == "&&"):
-                    parts, strictly = ((body,), strict) if body else (tree.children, False)
-                    if not self._may_open() or not self._gather(parts, strictly, nodes):
+        planner, roles = self._planner, self._roles[strict]
+        other = planner.other
+        for tree in trees:
+            role = roles.get(id(tree))
+            if role is None:
+                inner = _unwrapped(tree)
+                if type(inner) is Logical and inner.op == "&&":
+                    if not self._may_open() or not self._gather(inner.operands, False, nodes):
                         return False
                     continue
-                leaf = self._sites[tree, strict], whole
-                if type(tree) is not Ref and (type(tree) is not Select or side_named(tree.base) != "my"):
-                    leaves[id(whole)] = leaf  # it is a clause in any ad
-                    planner.remembered += 1
-            site = leaf[0]
-            node = site.plans.get(site.key(planner.other), UNKNOWN)
+                role = roles[id(tree)] = _Role(self._sites[inner, strict], _own_name(inner), tree)
+                planner.remembered += 1
+            site, name, _ = role
+            if name and isinstance(body := other[name], Expr) and other["my"] is None:
+                if not self._may_open() or not self._gather((body,), strict, nodes):
+                    return False
+                continue
+            node = site.plans.get(site.key(other), UNKNOWN)
             if node is UNKNOWN:
-                node = planner.memoised(site, self._node, (whole, strict), True, Side.OTHER)
+                node = planner.remember(site, self._node, (tree, strict), True, Side.OTHER)
             if node is not None:
                 nodes.append(node)
         return True
@@ -90,7 +96,7 @@ class Conditions:
         for site, clause, guard in clauses.varying:
             node = site.plans.get(site.key(other), UNKNOWN)
             if node is UNKNOWN:
-                node = planner.memoised(site, self._node, clause, guard, Side.ROWS)
+                node = planner.remember(site, self._node, clause, guard, Side.ROWS)
             if node is not None:
                 nodes.append(node)
         return nodes
@@ -111,7 +117,7 @@ class Conditions:
                 else True
             )
             site = Site()
-            node = planner.memoised(site, self._node, clause, where, Side.ROWS)
+            node = planner.remember(site, self._node, clause, where, Side.ROWS)
             if site.names:
                 varying.append((site, clause, where))
             elif node is not None:
@@ -119,14 +125,13 @@ class Conditions:
         return _RowClauses(varying, [planner.node("all", *settled)] if settled else [])
 
     def _split(self, tree: Expr, strict: bool, guard: Guard) -> Iterator[tuple[Clause, Guard]]:
-        while type(tree) is Paren:
-            tree = tree.inner
+        tree = _unwrapped(tree)
         if type(tree) is Logical and tree.op == "&&":
             for operand in tree.operands:
                 yield from self._split(operand, False, guard)
             return
-        name = self._own_name(tree, Side.ROWS)
-        layout = self._planner.inputs.layout(name) if name else None
+        name, layout_of = _own_name(tree), self._planner.inputs.layout
+        layout = layout_of(name) if name and not layout_of("my").exists else None
         if not layout or not 0 < len(layout.expressions) <= FEW_EXPRESSIONS or not self._may_open():
             yield (tree, strict), guard
             return
@@ -138,16 +143,6 @@ class Conditions:
         if layout.plain or layout.absent:
             elsewhere = [self._planner.node("unary !", holds) for holds in holders]
             yield (Plain(layout.name, type(tree) is Ref), strict), (*guard, *elsewhere)
-
-    def _own_name(self, tree: Expr, side: Side) -> str | None:
-        """The attribute of its own ad that `tree` names, if that ad has it."""
-        own = (
-            not tree.absolute
-            if type(tree) is Ref
-            else type(tree) is Select and self._planner.owner(tree.base, side) is side
-        )
-        name = tree.name.lower() if own and isinstance(tree, Ref | Select) else None
-        return None if name in RESERVED_NAMES else name
 
     def _may_open(self) -> bool:
         self._opened += 1
@@ -164,3 +159,16 @@ class Conditions:
         elif strict:
             plan = planner.node("strictly", plan)
         return plan if where is True else planner.node("only_in", where, plan)
+
+
+def _unwrapped(tree: Expr) -> Expr:
+    while type(tree) is Paren:
+        tree = tree.inner
+    return tree
+
+
+def _own_name(tree: Expr) -> str | None:
+    """The attribute that `tree` looks for in its own ad first, unless that has one named `MY`."""
+    if (type(tree) is Ref and not tree.absolute) or (type(tree) is Select and side_named(tree.base) == "my"):
+        return None if (name := tree.name.lower()) in RESERVED_NAMES else name
+    return None

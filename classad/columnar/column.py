@@ -2,44 +2,19 @@
 
 from __future__ import annotations
 
-import enum
 import threading
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Final
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import tags
+from classad.columnar.keys import Key, key_of
 from classad.columnar.protocol import Rows
-from classad.columnar.rows import to_mask
+from classad.columnar.rows import to_mask, to_rows
 from classad.columnar.tags import Bits, Codes, Tags
-from classad.conversion import to_tree
 from classad.syntax.tree import Expr, Literal
-
-
-class Missing(enum.Enum):
-    MISSING = "MISSING"
-
-
-MISSING: Final = Missing.MISSING
-"""Stands for no attribute at all, which is not the same as one whose value is `undefined`."""
-
-_INT64 = range(-(2**63), 2**63)
-_ABSENT: Final = (tags.ABSENT, 0)
-
-
-def key_of(value: object) -> Hashable:
-    """What identifies a value or a tree in a dictionary: (tag, bits), a string, or the tree."""
-    if value is MISSING:
-        return _ABSENT
-    if type(value) is int and value in _INT64:
-        return tags.INTEGER, value
-    tree = value if isinstance(value, Expr) else to_tree(value)
-    if type(tree) is not Literal:
-        return tree
-    return tree.value if type(tree.value) is str else tags.encode(tree.value) or tree
 
 
 class Dictionary:
@@ -54,7 +29,9 @@ class Dictionary:
         self.tags: Tags = np.concatenate([np.array([tags.ABSENT], np.uint8), kinds])
         self.bits: Bits = np.concatenate([np.zeros(1, np.int64), bits])
         self.objects = objects
-        self._index: dict[Hashable, int] | None = None
+        self.has_trees = bool(objects) and tags.TREE in kinds.tobytes()
+        self._index: dict[Key, int] | None = None
+        self._repeats: bool | None = None
         self._trees: dict[int, Expr | None] = {0: None}
         self._lock = threading.Lock()
 
@@ -75,50 +52,65 @@ class Dictionary:
             self._trees[code] = held if tag == tags.TREE else Literal(held)
         return self._trees[code]
 
-    def keys(self) -> list[Hashable]:
-        return [
-            self.objects[bits] if tag in (tags.STRING, tags.TREE) else (tag, bits)
-            for tag, bits in zip(self.tags.tolist(), self.bits.tolist(), strict=False)
+    def key(self, code: int) -> Key:
+        tag, bits = self.tags.item(code), self.bits.item(code)
+        if tag >= tags.STRING:
+            return self.objects[bits] if code else None
+        return bits if tag == tags.INTEGER else (tag, bits)
+
+    def keys(self) -> list[Key]:
+        objects, pairs = self.objects, zip(self.tags[1:].tolist(), self.bits[1:].tolist(), strict=False)
+        return [None] + [
+            bits if tag == tags.INTEGER else objects[bits] if tag >= tags.STRING else (tag, bits)
+            for tag, bits in pairs
         ]
 
-    def codes_for(self, keys: Iterable[Hashable]) -> Codes:
+    def _indexed(self) -> dict[Key, int]:
+        if self._index is None:
+            self._index = dict(zip(self.keys(), range(len(self)), strict=True))
+        return self._index
+
+    def codes_for(self, keys: Iterable[Key]) -> Codes:
         """The code of each key; those that are new are added."""
+        wanted = list(keys)
         with self._lock:
-            if self._index is None:
-                self._index = {key: code for code, key in enumerate(self.keys())}
-            codes = []
-            added: list[tuple[int, int]] = []
-            for key in list(keys):
-                code = self._index.get(key)
-                if code is None:
-                    code = self._index[key] = len(self.tags) + len(added)
-                    added.append(self._store(key))
-                codes.append(code)
-            if added:
-                kinds, bits = zip(*added, strict=True)
+            index = self._indexed()
+            if new := [key for key in dict.fromkeys(wanted) if key not in index]:
+                index.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
+                kinds, bits = zip(*map(self._store, new), strict=True)
+                self.has_trees |= tags.TREE in kinds
                 # Bits first: a reader in another thread takes the size from the tags.
                 self.bits = np.concatenate([self.bits, np.array(bits, np.int64)])
                 self.tags = np.concatenate([self.tags, np.array(kinds, np.uint8)])
-        return np.array(codes, np.int32)
+            return np.fromiter(map(index.__getitem__, wanted), np.int32, len(wanted))
 
     def _store(self, key: Any) -> Any:
+        if type(key) is int:
+            return tags.INTEGER, key
         if type(key) is tuple:
             return key
         self.objects.append(key)
         return tags.STRING if type(key) is str else tags.TREE, len(self.objects) - 1
 
-    @property
-    def has_trees(self) -> bool:
-        return bool(self.objects) and bool((self.tags == tags.TREE).any())
+    def codes_of(self, other: Dictionary) -> Codes | None:
+        """This one's code for each of the other's. None if it lacks one."""
+        with self._lock:
+            codes = list(map(self._indexed().get, other.keys()))
+        return None if None in codes else np.array(codes, np.int32)
 
-    def canonical(self) -> Codes:
-        """For each code, the one code that stands for all that hold the same value."""
-        if self._index is None:
-            plain = self.tags < tags.STRING
-            distinct = 1 + len(set(self.objects)) + len(set(self.bits[: len(plain)][plain].tolist()))
-        else:
-            distinct = len(self._index)
-        return np.arange(len(self), dtype=np.int32) if distinct == len(self) else self.codes_for(self.keys())
+    def repeats(self) -> bool:
+        """Whether two codes hold one value. Growing never changes that."""
+        if self._repeats is None:
+            with self._lock:
+                plain = self.bits[self.tags < tags.STRING].tolist()
+                distinct = 1 + len(set(self.objects)) + len(set(plain)) == len(self)
+                self._repeats = not distinct and len(self._indexed()) < len(self)
+        return self._repeats
+
+    def same_as(self, other: Dictionary) -> bool:
+        return self is other or (
+            _equal(self.tags, other.tags) and _equal(self.bits, other.bits) and self.objects == other.objects
+        )
 
     def subset(self, codes: NDArray[np.intp]) -> Dictionary:
         """A new dictionary whose codes from 1 up hold the values of `codes`."""
@@ -129,10 +121,19 @@ class Dictionary:
         return Dictionary(kinds, bits, objects)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+def _equal(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    return one.tobytes() == other.tobytes()  # several times quicker than `array_equal` at these sizes
+
+
 class Column:
-    codes: Codes
-    dictionary: Dictionary
+    """It never changes, so what is asked of it in every cycle is kept."""
+
+    __slots__ = ("_holders", "_in_use", "codes", "dictionary")
+
+    def __init__(self, codes: Codes, dictionary: Dictionary) -> None:
+        self.codes, self.dictionary = codes, dictionary
+        self._in_use: tuple[Rows | None, list[tuple[int, Expr]]] | None = None
+        self._holders: dict[tuple[int, ...], Rows] = {}
 
     @classmethod
     def absent(cls, count: int) -> Column:
@@ -153,7 +154,7 @@ class Column:
                 return cls._of_numbers(values)
             values = values.astype("datetime64[s]").tolist() if values.dtype.kind == "M" else values.tolist()
         dictionary = Dictionary.empty()
-        return cls(dictionary.codes_for(v if type(v) is str else key_of(v) for v in values), dictionary)
+        return cls(dictionary.codes_for(map(key_of, values)), dictionary)
 
     @classmethod
     def constant(cls, value: object, count: int) -> Column:
@@ -169,7 +170,11 @@ class Column:
 
     @classmethod
     def _of_numbers(cls, numbers: NDArray[Any]) -> Column:
-        tag = {"b": tags.BOOLEAN, "f": tags.REAL}.get(numbers.dtype.kind, tags.INTEGER)
+        if numbers.dtype.kind == "b":
+            return cls(
+                numbers + np.int32(1), Dictionary(np.full(2, tags.BOOLEAN, np.uint8), np.arange(2), [])
+            )
+        tag = tags.REAL if numbers.dtype.kind == "f" else tags.INTEGER
         bits = numbers.astype(np.float64).view(np.int64) if tag == tags.REAL else numbers.astype(np.int64)
         distinct, codes = np.unique(bits, return_inverse=True)
         return cls(
@@ -184,17 +189,30 @@ class Column:
 
     def expressions(self, rows: Rows | None = None) -> list[tuple[int, Expr]]:
         """The codes in use, in all rows or some, that hold no plain literal; each with its tree."""
-        dictionary = self.dictionary
-        used = np.flatnonzero(
-            np.bincount(self.codes if rows is None else self.codes[to_mask(rows, len(self))])
-        )
-        used = used[dictionary.tags[used] == tags.TREE]
-        return list(
-            zip(
-                used.tolist(),
-                map(dictionary.objects.__getitem__, dictionary.bits[used].tolist()),
-                strict=True,
+        dictionary, known = self.dictionary, self._in_use
+        if not dictionary.has_trees:
+            return []
+        if known is None or known[0] != rows:
+            counts = np.bincount(self.codes if rows is None else self.codes[to_mask(rows, len(self))])
+            used = ((counts > 0) & (dictionary.tags[: len(counts)] == tags.TREE)).nonzero()[0]
+            trees = map(dictionary.objects.__getitem__, dictionary.bits.take(used).tolist())
+            known = self._in_use = rows, list(zip(used.tolist(), trees, strict=True))
+        return known[1]
+
+    def rows_holding(self, codes: tuple[int, ...]) -> Rows:
+        if codes not in self._holders:
+            chosen = np.zeros(len(self.dictionary), np.bool_)
+            chosen.put(codes, True)
+            self._holders[codes] = to_rows(
+                self.codes == codes[0] if len(codes) == 1 else chosen.take(self.codes)
             )
+        return self._holders[codes]
+
+    def canonical_codes(self) -> Codes:
+        """Codes that are equal in just the rows whose values are."""
+        dictionary = self.dictionary
+        return (
+            dictionary.codes_for(dictionary.keys()).take(self.codes) if dictionary.repeats() else self.codes
         )
 
     def strings(self) -> list[str | None]:
@@ -204,21 +222,29 @@ class Column:
         return list(map([*dictionary.objects, None].__getitem__, places.tolist()))
 
     def same_as(self, other: Column) -> bool:
-        """Whether the two plainly agree. False may only mean that they were not made from one another."""
+        """Whether the two plainly agree. False may only mean that they number their values differently."""
         return self is other or (
-            self.dictionary is other.dictionary and np.array_equal(self.codes, other.codes)
+            _equal(self.codes, other.codes) and self.dictionary.same_as(other.dictionary)
         )
 
+    def in_codes_of(self, dictionary: Dictionary) -> Column:
+        """The same values. Where they are strings that `dictionary` holds too, that is the result's."""
+        if dictionary is self.dictionary or not dictionary.objects:
+            return self
+        codes = dictionary.codes_of(self.dictionary)
+        return self if codes is None else Column(codes.take(self.codes), dictionary)
+
     def take(self, rows: NDArray[np.intp]) -> Column:
-        return Column(self.codes[rows], self.dictionary)
+        return Column(self.codes.take(rows), self.dictionary)
 
     def changed(self, rows: Sequence[int], values: Sequence[object]) -> Column:
         column = self.trimmed()
         new = column.dictionary.codes_for(map(key_of, values))
-        if np.array_equal(column.codes[rows], new):
+        places = np.array(rows, np.intp)
+        if _equal(column.codes[places], new):
             return column  # the same object, so that what was worked out from it stays valid
         codes = column.codes.copy()
-        codes[rows] = new
+        codes[places] = new
         return Column(codes, column.dictionary)
 
     def joined(self, other: Column) -> Column:

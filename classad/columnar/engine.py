@@ -2,35 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Set
-from typing import Final
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from typing import Any, Final
 
 import numpy as np
 import pcre2  # noqa: F401  (loaded with the rest of the machine code, not in the middle of a cycle)
 
 from classad import limits
+from classad.columnar.classes import Indices
 from classad.columnar.clauses import Conditions
 from classad.columnar.executor import Executor
 from classad.columnar.fusion import Fusion
 from classad.columnar.inputs import Inputs
 from classad.columnar.kernels import vectors as kernels
 from classad.columnar.nodes import SCOPED, Node, stands_alone
-from classad.columnar.planner import UNKNOWN, Planner
-from classad.columnar.protocol import EVERYTHING, Numbers, Rows, Side
-from classad.columnar.reference import as_number, best_by_sorting, is_true
+from classad.columnar.planner import Planner
+from classad.columnar.protocol import CLOCK, EVERYTHING, Numbers, Rows, Side
+from classad.columnar.reference import as_number, best_by_sorting
 from classad.columnar.results import Values
 from classad.columnar.rows import to_indices, to_mask, to_rows
 from classad.columnar.sites import Fingerprints
 from classad.columnar.table import AdTable
-from classad.columnar.tracing import Indices, Tracer
+from classad.columnar.tracing import Tracer
 from classad.columnar.vector import Heap
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.operators import is_true
 from classad.syntax.tree import Expr
 from classad.values import Attributes, Datum
 
 # Past these, everything is planned afresh, so that an evaluator that lives for weeks does not grow.
 _MOST_PLANS: Final = 300_000
-_MOST_STRINGS: Final = 1_000_000
+_SPARE_PLANS: Final = 10_000  # over four times what one moment has needed
+_SPARE_STRINGS: Final = 100_000
 _MOST_BY_INSERTION: Final = 128
 
 
@@ -42,15 +45,19 @@ class CompiledEvaluator:
     ) -> None:
         self.inputs, self._fusion = Inputs(table, environment, CompiledEvaluator), fusion
         self._top = np.empty(_MOST_BY_INSERTION, np.int64)
-        self._column_reads: set[str] = set()
+        self._size_words()
         self._start_afresh()
 
+    def _size_words(self) -> None:
+        self._bytes = bytearray((len(self.table) + 63) // 64 * 8)
+        self._words = np.frombuffer(self._bytes, np.int64)
+
     def _start_afresh(self) -> None:
-        self._column_reads |= self.inputs.fixed
         self.inputs.heap, self.inputs.fixed = Heap(), set()
         self.planner, self.executor = Planner(self.inputs), Executor(self.inputs, self._fusion)
         self.conditions = Conditions(self.planner)
         self.version = object()
+        self._planned_before = self._most_planned_at_once = 0
 
     @property
     def table(self) -> AdTable:
@@ -61,84 +68,75 @@ class CompiledEvaluator:
         return self.inputs.walked
 
     def against(self, other: Attributes | None = None) -> CompiledPairing:
-        planner = self.planner
-        if planner.remembered > _MOST_PLANS or len(self.inputs.heap.objects) > _MOST_STRINGS + 8 * len(
-            self.table
-        ):
+        if self.planner.remembered > _MOST_PLANS:
             self._start_afresh()
         return CompiledPairing(self, other)
 
     def update(self, table: AdTable, environment: Environment | None = None) -> None:
         changed, plans_hold = self.inputs.update(table, environment)
         self.version = object()
-        if not plans_hold:
-            self._start_afresh()
-        elif EVERYTHING in changed:
-            self.executor.resize()
-        else:
+        if EVERYTHING in changed:
+            self._size_words()
+        if plans_hold and not self._is_cluttered(changed) and self.planner.counts.count_again(changed):
             self.executor.forget(changed)
+        else:
+            self._start_afresh()
 
-    def column_reads(self) -> Set[str]:
-        return self._column_reads.union(self.inputs.layouts, self.inputs.fixed, self.planner.functions)
+    def _is_cluttered(self, changed: Set[str]) -> bool:
+        """Plans for yesterday's jobs and priorities pile up, and so do the strings of slots that have gone."""
+        planned = self.planner.remembered
+        if CLOCK in changed:
+            self._most_planned_at_once = max(self._most_planned_at_once, planned - self._planned_before)
+            self._planned_before = planned
+            if planned > _SPARE_PLANS + 4 * self._most_planned_at_once:
+                return True
+        return len(self.inputs.heap.objects) > _SPARE_STRINGS + 8 * len(self.table)
 
     def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
         if count > _MOST_BY_INSERTION or not 0 < len(keys) <= kernels.MOST_KEYS or not count:
             return best_by_sorting(rows, keys, count)
-        words = np.frombuffer(rows.to_bytes((rows.bit_length() + 63) // 64 * 8, "little"), np.int64)
-        found = kernels.best(words, keys + keys[-1:] * (kernels.MOST_KEYS - len(keys)), self._top, count)
+        self._bytes[:] = rows.to_bytes(len(self._bytes), "little")
+        found = kernels.best(
+            self._words, self._top, count, *keys, *keys[-1:] * (kernels.MOST_KEYS - len(keys))
+        )
         best: list[int] = self._top[:found].tolist()
         return best
 
 
 class CompiledPairing:
-    __slots__ = ("_clauses", "_evaluator", "_other", "_patches", "_planner", "_plans", "_reads", "_version")
+    """Its plans are kept under the identity of their expressions, which they hold on to."""
+
+    __slots__ = ("_evaluator", "_other", "_patches", "_planner", "_plans", "_version")
 
     def __init__(self, evaluator: CompiledEvaluator, other: Attributes | None) -> None:
-        self._evaluator, self._reads = evaluator, set[str]()
+        self._evaluator, self._planner, self._other = evaluator, evaluator.planner, Fingerprints(other)
+        self._plans: dict[Hashable, tuple[Any, Expr]] = {}
         self._version: object = None
-        self._attach(other)
-
-    def _attach(self, other: Attributes | None) -> None:
-        self._planner = self._evaluator.planner
-        self._other = Fingerprints(other, self._planner.numbers)
-        self._clauses: dict[tuple[int, Side, bool], tuple[list[Node], Expr]] = {}
-        self._plans: dict[tuple[Expr, Side], Node] = {}
 
     @property
     def reads(self) -> Set[str]:
-        return self._reads.union(self._other) if self._reads else self._other.keys()
+        return self._other.keys()
 
-    def _ready(self) -> Planner:
-        if self._planner is not self._evaluator.planner:
-            self._reads.update(self._other)
-            self._attach(self._other.ad)
-        self._planner.other, self._planner.reads = self._other, set()
-        return self._planner
-
-    def clauses(self, expr: Expr, my: Side, strict: bool = False) -> list[Node]:
-        key = id(expr), my, strict
-        known = self._clauses.get(key) if self._planner is self._evaluator.planner else None
-        if known is None:
-            self._ready()
-            known = self._clauses[key] = (
-                limits.deeply(self._evaluator.conditions.nodes, expr, my, strict),
-                expr,
-            )
-        return known[0]
+    def _planned(self, key: Hashable, expr: Expr, make: Callable[..., Any], *arguments: Any) -> Any:
+        planner = self._evaluator.planner
+        if self._planner is not planner:
+            self._planner, self._plans = planner, {}
+        planner.other = self._other
+        plan = limits.deeply(make, expr, *arguments)
+        self._plans[key] = plan, expr
+        return plan
 
     def plan(self, expr: Expr, my: Side) -> Node:
-        node = self._plans.get((expr, my)) if self._planner is self._evaluator.planner else None
-        if node is None:
-            planner = self._ready()
-            site = planner.sites[my][expr]
-            plan = site.plans.get(site.key(self._other), UNKNOWN)
-            if plan is UNKNOWN:
-                plan = limits.deeply(planner.whole, expr, my)
-            node = self._plans[expr, my] = plan if isinstance(plan, Node) else planner.node("constant", plan)
+        key, planner = (id(expr), my), self._evaluator.planner
+        known = self._plans.get(key) if self._planner is planner else None
+        node: Node = known[0] if known else self._planned(key, expr, planner.node_of, my)
         return node
 
     def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
-        nodes, executor = self.clauses(expr, my, strict), self._evaluator.executor
+        key, evaluator = (id(expr), my, strict), self._evaluator
+        known = self._plans.get(key) if self._planner is evaluator.planner else None
+        nodes = known[0] if known else self._planned(key, expr, evaluator.conditions.nodes, my, strict)
+        executor = evaluator.executor
         rows, doubtful = executor.everyone, False
         for node in nodes:
             rows &= limits.deeply(executor.true_rows, node) if node.rows is None else node.rows
@@ -148,7 +146,7 @@ class CompiledPairing:
             return rows
         mask = to_mask(rows, executor.count)
         for group, value in self._patched(expr, my, nodes):
-            mask[group] = is_true(value, strict=strict)
+            mask[group] = value is True if strict else is_true(value)
         return to_rows(mask)
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
@@ -164,11 +162,13 @@ class CompiledPairing:
 
     def values(self, expr: Expr, my: Side = Side.ROWS) -> Values:
         node, evaluator = self.plan(expr, my), self._evaluator
-        vector, heap = limits.deeply(evaluator.executor.per_row, node), evaluator.inputs.heap
+        vector, heap = limits.deeply(evaluator.executor.vector, node), evaluator.inputs.heap
+        codes = np.zeros(len(evaluator.table), np.int32) if len(vector.tags) == 1 else vector.codes
+        planned = Values.of_arrays(vector.tags, vector.bits, codes, heap)
         scoped = node.scoped or (node.op == "constant" and node.args[0] is SCOPED)
         if not node.doubts and not scoped:
-            return Values.of_arrays(vector.tags, vector.bits, heap)
-        values = heap.values(vector.tags, vector.bits)
+            return planned
+        values = planned.datums
         for group, value in self._patched(expr, my, [node]):
             for row in group.tolist():
                 values[row] = value if stands_alone(value) else SCOPED
@@ -195,7 +195,7 @@ class CompiledPairing:
         return iter(self._patches[expr, my, rows])
 
     def _note(self, expr: Expr, tracer: Tracer) -> None:
-        self._reads |= tracer.other_reads
-        self._evaluator._column_reads |= tracer.column_reads
+        for name in tracer.other_reads:
+            self._other[name]
         if tracer.evaluations:
             self._evaluator.inputs.note_walk(expr, tracer.evaluations)

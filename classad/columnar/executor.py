@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Set
 from typing import Final
 
 import numpy as np
@@ -13,26 +13,26 @@ from cachetools import FIFOCache
 
 from classad import builtins
 from classad.columnar import tags
-from classad.columnar.applying import flat, operate, per_distinct
+from classad.columnar.applying import operate, per_distinct
+from classad.columnar.column import Column, Dictionary
 from classad.columnar.fusion import Fusion, fused
 from classad.columnar.inputs import Inputs
 from classad.columnar.kernels import vectors as kernels
 from classad.columnar.kernels.opcodes import OPCODES
 from classad.columnar.nodes import CHANCE, Node, Plan
-from classad.columnar.protocol import Numbers, Rows
-from classad.columnar.rows import all_rows, to_rows
+from classad.columnar.protocol import EVERYTHING, Numbers, Rows
+from classad.columnar.rows import all_rows
 from classad.columnar.shortcuts import shortcut
 from classad.columnar.vector import Vector
 from classad.errors import EvaluationError
 from classad.evaluator import constant_item
 from classad.literals import literal_value
-from classad.operators import COMPARISONS
 from classad.syntax.tree import Expr
 from classad.values import ERROR, UNDEFINED, Datum
 
 _LEAST_ROOM: Final = 96 << 20
 _ROOM_PER_ROW: Final = 2048
-_THRESHOLDS: Final = frozenset({"<", "<=", ">", ">=", "=="})
+_MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NO_CODES: Final = np.empty(0, np.int32)
 
 
@@ -42,51 +42,66 @@ class _Results(FIFOCache[Node, int]):
     def popitem(self) -> tuple[Node, int]:
         node, size = super().popitem()
         node.forget()
+        node.booked, node.by_value = 0, None
         return node, size
+
+
+def _recoded(dictionary: Dictionary, vector: Vector, column: Column) -> Vector | None:
+    """A result for each of a column's distinct values holds for as long as those are the same."""
+    same = column.dictionary is dictionary and len(dictionary) == len(vector.tags)
+    return vector.with_codes(column.codes) if same else None
 
 
 class Executor:
     def __init__(self, inputs: Inputs, fusion: Fusion) -> None:
         self._inputs, self._heap, self._fusion = inputs, inputs.heap, fusion
-        self.count = len(inputs.table)
-        self.everyone = all_rows(self.count)
-        self._results = _Results(max(_LEAST_ROOM, _ROOM_PER_ROW * self.count), int)
-        self._readers: dict[str, set[Node]] = defaultdict(set)
+        self._results = _Results(max(_LEAST_ROOM, _ROOM_PER_ROW * len(inputs.table)), int)
+        self._by_inputs: dict[frozenset[str], set[Node]] = defaultdict(set)
+        self._measure()
 
-    def forget(self, changed: Iterable[str]) -> None:
-        for name in changed:
-            for node in self._readers.pop(name, ()):
-                node.forget()
-
-    def resize(self) -> None:
-        self._results.clear()
-        self.forget(list(self._readers))
+    def _measure(self) -> None:
         self.count = len(self._inputs.table)
         self.everyone = all_rows(self.count)
+        self._bytes = bytearray((self.count + 7) // 8)
+        self._packing = np.frombuffer(self._bytes, np.uint8)
+
+    def forget(self, changed: Set[str]) -> None:
+        resized = EVERYTHING in changed
+        for inputs in [inputs for inputs in self._by_inputs if resized or not changed.isdisjoint(inputs)]:
+            for node in self._by_inputs.pop(inputs):
+                node.forget()
+        if resized:
+            self._measure()
 
     def _keeps(self, node: Node, size: int) -> bool:
         if CHANCE in node.inputs:
             return False
-        if not node.size:
-            for name in node.inputs or ("",):
-                self._readers[name].add(node)
+        self._by_inputs[node.inputs].add(node)
         total = node.size + size + 200
-        self._results[node] = min(total, int(self._results.maxsize))
+        if total > node.booked:  # the room stays booked when a result is forgotten, for the next
+            self._results[node] = min(total, int(self._results.maxsize))
+            node.booked = total
         node.size = total
         return True
 
     def vector(self, plan: Plan, keep: bool = True) -> Vector:
         if not isinstance(plan, Node):
             return self._heap.constant(plan)
-        vector = plan.vector
-        if vector is None:
-            vector = self._compute(plan)
-            # Most whole-column steps serve one clause only, and fresh memory costs more than a kernel does.
-            cheap = plan.op in OPCODES and vector.codes is None and len(vector.tags) > 1 and not plan.computed
-            plan.computed = True
-            size = 9 * (len(vector.tags) + (0 if vector.codes is None else self.count))
-            if keep and not cheap and self._keeps(plan, size):
-                plan.vector = vector
+        if plan.vector is not None:
+            return plan.vector
+        column = self._inputs.sole_column(plan.inputs)
+        vector = _recoded(*plan.by_value, column) if plan.by_value and column is not None else None
+        vector = vector or self._compute(plan)
+        # Most whole-column steps serve one clause only, and fresh memory costs more than a kernel does.
+        if vector.codes is None:
+            keep = keep and (plan.computed or plan.op not in OPCODES or len(vector.tags) == 1)
+        else:
+            keep = keep or plan.computed
+        plan.computed = True
+        if keep and self._keeps(plan, 9 * (len(vector.tags) + (0 if vector.codes is None else self.count))):
+            plan.vector = vector
+            if column is not None and vector.codes is column.codes:
+                plan.by_value = column.dictionary, vector
         return vector
 
     def _compute(self, node: Node) -> Vector:
@@ -119,7 +134,7 @@ class Executor:
             return self._rows_of(node.args[1]) | (self.everyone ^ self._rows_of(node.args[0]))
         if node.op == "strictly":
             return self._packed(self.vector(node.args[0], keep=False), strict=True)
-        if node.op in _THRESHOLDS and (rows_beyond := self._beyond_threshold(node)) is not None:
+        if node.op in _MIRRORED and (rows_beyond := self._beyond_threshold(node)) is not None:
             return rows_beyond
         return self._packed(self.vector(node, keep=False))
 
@@ -127,22 +142,24 @@ class Executor:
         """Jobs compare one quantity with many numbers, so it is kept as reals, with NaN for what is none."""
         left, right = node.args
         quantity, bound = (left, right) if isinstance(left, Node) else (right, left)
-        exact = (type(bound) is int and abs(bound) < 2**53) or (type(bound) is float and abs(bound) < 2**53)
-        if not exact or not isinstance(quantity, Node):
+        if not (type(bound) is int or type(bound) is float) or not abs(bound) < 2**53:
             return None
+        assert isinstance(quantity, Node)
         numbers = self.numbers(quantity, math.nan, False)
-        operands = (numbers, bound) if quantity is left else (bound, numbers)
-        return to_rows(np.asarray(COMPARISONS[node.op](*operands)))
+        code = OPCODES[node.op if quantity is left else _MIRRORED[node.op]].code
+        kernels.pack_comparison(code, numbers, float(bound), self._packing)
+        return int.from_bytes(self._bytes, "little")
 
     def _rows_of(self, plan: Plan) -> Rows:
         return self.true_rows(plan) if isinstance(plan, Node) else self._packed(self.vector(plan))
 
     def _packed(self, vector: Vector, strict: bool = False) -> Rows:
+        if not self.count:
+            return 0
         same = len(vector.tags) == 1
-        packed = np.empty(1 if same else (self.count + 7) // 8, np.uint8)
         codes = _NO_CODES if same or vector.codes is None else vector.codes
-        kernels.pack_truth(vector.tags, vector.bits, codes, strict, packed)
-        return (self.everyone if packed[0] else 0) if same else int.from_bytes(packed.data, "little")
+        kernels.pack_truth(vector.tags, vector.bits, codes, strict, self._packing)
+        return self.everyone * self._bytes[0] if same else int.from_bytes(self._bytes, "little")
 
     def numbers(self, node: Node, default: float, single: bool) -> Numbers:
         numbers: Numbers | None = node.numbers and node.numbers.get((default, single))  # type: ignore[assignment]
@@ -171,10 +188,10 @@ class Executor:
         column = self._inputs.column(name)
         vector = Vector.empty(len(column.dictionary), column.codes)
         vector.tags[:], vector.bits[:] = tags.BOOLEAN, 0
-        for code in np.flatnonzero(column.dictionary.tags[: len(vector.tags)] == tags.TREE).tolist():
+        for code in (column.dictionary.tags[: len(vector.tags)] == tags.TREE).nonzero()[0].tolist():
             tree = column.dictionary.objects[column.dictionary.bits[code]]
             vector.tags[code], vector.bits[code] = self._heap.encode(value_of(tree))
-        return Vector.of(vector.tags, vector.bits, vector.codes)
+        return vector
 
     def _absent(self, node: Node) -> Vector:
         vector = self._per_expression(node.detail, lambda _: False)
@@ -204,11 +221,11 @@ class Executor:
     def _random(self, node: Node) -> Vector:
         source = np.random.default_rng((self._inputs.environment.random or random).getrandbits(64))
         if type(node.detail) is int:
-            return Vector.of(
+            return Vector(
                 np.full(self.count, tags.INTEGER, np.uint8), source.integers(node.detail, size=self.count)
             )
         reals = source.random(self.count) * node.detail
-        return Vector.of(np.full(self.count, tags.REAL, np.uint8), reals.view(np.int64))
+        return Vector(np.full(self.count, tags.REAL, np.uint8), reals.view(np.int64))
 
     def _subscript(self, node: Node) -> Vector:
         return per_distinct(constant_item, [self.vector(arg) for arg in node.args], self._heap)
@@ -227,9 +244,3 @@ class Executor:
         varying = [vector for arg, vector in zip(node.args, operands, strict=True) if isinstance(arg, Node)]
         quick = shortcut(node.detail, node.args, varying[0], self._heap, call) if len(varying) == 1 else None
         return quick or per_distinct(call, operands, self._heap)
-
-    def per_row(self, plan: Plan) -> Vector:
-        vector = flat(self.vector(plan))
-        if len(vector.tags) == self.count:
-            return vector
-        return Vector(vector.tags.repeat(self.count), vector.bits.repeat(self.count), None, vector.kinds)

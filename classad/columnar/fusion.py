@@ -59,10 +59,9 @@ def fused(node: Node, vector_of: Callable[[Plan], Vector], count: int, fusion: F
     candidate = _candidate((steps, tuple(len(v.tags) != 1 for v in operands)), count, eager)
     if candidate.kernel is None or (candidate.useless and not eager):
         return None
-    result = Vector.empty(count, None)
+    result = Vector.empty(count)
     arrays = [array for operand in map(flat, operands) for array in (operand.tags, operand.bits)]
-    result.kinds = candidate.kernel(*arrays, result.tags, result.bits)
-    candidate.useless = bool(result.kinds >> UNDECIDED)
+    candidate.useless = candidate.kernel(*arrays, result.tags, result.bits) != 0
     return None if candidate.useless else result
 
 
@@ -143,13 +142,13 @@ def source_of(shape: Shape) -> str:
         "from classad.columnar.kernels.jit import kernel",
         f'@kernel("i8({", ".join(["u1[::1], i8[::1]"] * (len(varying) + 1))})", quietly=True)',
         f"def fused({', '.join(parameters)}, tags, bits):",
-        "    kinds = 0",
+        "    undecided = 0",
         *(f"    {read}" for varies, read in reads if not varies),
         "    for row in range(len(tags)):",
         *(f"        {read}" for varies, read in reads if varies),
         *(f"        {line}" for line in work),
         f"        tags[row], bits[row] = {cell(last)}",
-        f"        kinds |= 1 << t{last} | int({undecided}) << {UNDECIDED}",
-        "    return kinds",
+        f"        undecided |= int({undecided})",
+        "    return undecided",
     ]
     return "\n".join(lines) + "\n"

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-import numpy as np
-
 from classad.columnar import tags
 from classad.columnar.column import Column
 from classad.columnar.layouts import Layout, is_constant
@@ -45,6 +43,9 @@ class Inputs:
             self._columns[name] = self.table.column(name).trimmed()
         return self._columns[name]
 
+    def sole_column(self, inputs: frozenset[str]) -> Column | None:
+        return self._columns.get(min(inputs)) if len(inputs) == 1 else None
+
     def layout(self, name: str) -> Layout:
         if name not in self.layouts:
             self.layouts[name] = self._layout_now(name)
@@ -60,18 +61,18 @@ class Inputs:
         kinds = dictionary.tags.copy()
         bits = dictionary.bits[: len(kinds)].copy()
         if dictionary.objects:
-            strings = np.flatnonzero(kinds == tags.STRING)
+            strings = (kinds == tags.STRING).nonzero()[0]
             texts = (
                 list(map(dictionary.objects.__getitem__, bits[strings].tolist())) if with_strings else [""]
             )
             bits[strings] = self.heap.strings(texts)
-            for code in np.flatnonzero(kinds == tags.TREE).tolist():
+            for code in (kinds == tags.TREE).nonzero()[0].tolist():
                 tree = dictionary.objects[bits[code]]
                 kinds[code], bits[code] = self.heap.encode(
                     constant_value(tree) if is_constant(tree) else UNDEFINED
                 )
         kinds[0] = tags.UNDEFINED
-        return Vector.of(kinds, bits, column.codes)
+        return Vector(kinds, bits, column.codes)
 
     def update(self, table: AdTable, environment: Environment | None) -> tuple[set[str], bool]:
         """Returns the inputs that changed, and whether the plans still hold."""
@@ -80,13 +81,15 @@ class Inputs:
         replaced = table is not self.table
         self.table, holds = table, True
         for name in changed:
-            self._columns.pop(name, None)
-            if name in self.layouts and not self.layouts[name].covers(now := self._layout_now(name)):
-                self.layouts[name], holds = self.layouts[name].widened(now), False
+            before = self._columns.pop(name, None)
+            if before is not None:  # so that what was worked out for each distinct value still holds
+                self._columns[name] = self.column(name).in_codes_of(before.dictionary).trimmed()
+            if name in self.layouts and not self.layouts[name].covers(self.column(name)):
+                self.layouts[name], holds = self.layouts[name].widened(self._layout_now(name)), False
         if environment is not None:
             holds &= environment.functions.keys() == self.environment.functions.keys()
-            self.environment, before, self.now = environment, self.now, environment.time()
-            changed |= {ENVIRONMENT, CLOCK} if self.now != before else {ENVIRONMENT}
+            self.environment, earlier, self.now = environment, self.now, environment.time()
+            changed |= {ENVIRONMENT, CLOCK} if self.now != earlier else {ENVIRONMENT}
         stale = bool(self.fixed) and (
             resized or bool(changed & self.fixed) or (replaced and EVERYTHING in self.fixed)
         )

@@ -66,8 +66,11 @@ class Layout:
 
     @classmethod
     def of(cls, name: str, column: Column) -> Layout:
+        if not column.dictionary.has_trees:
+            present = int(np.count_nonzero(column.codes))
+            return cls(name, present < len(column), present > 0)
         counts = np.bincount(column.codes, minlength=1)
-        used = np.flatnonzero(counts[1:]) + 1
+        used = counts[1:].nonzero()[0] + 1
         expressions: Counter[Expr] = Counter()
         for code in used[column.dictionary.tags[used] == tags.TREE].tolist():
             tree = column.tree(code)
@@ -79,7 +82,10 @@ class Layout:
     def exists(self) -> bool:
         return self.plain or bool(self.expressions)
 
-    def covers(self, other: Layout) -> bool:
+    def covers(self, column: Column) -> bool:
+        if self.plain and not column.dictionary.has_trees:
+            return self.absent or np.count_nonzero(column.codes) == len(column)
+        other = Layout.of(self.name, column)
         flags = self.absent >= other.absent and self.plain >= other.plain
         return flags and other.expressions.keys() <= self.expressions.keys()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any, Final, TypeAlias
 
+from classad.columnar.column import Dictionary
 from classad.columnar.protocol import Rows
 from classad.columnar.vector import Vector
 from classad.syntax.tree import Ref
@@ -27,19 +28,8 @@ class Node:
     """
 
     __slots__ = (
-        "args",
-        "computed",
-        "detail",
-        "doubts",
-        "draws",
-        "inputs",
-        "numbers",
-        "op",
-        "rows",
-        "scoped",
-        "size",
-        "vector",
-        "weight",
+        *("args", "detail", "doubts", "draws", "inputs", "op", "scoped", "weight"),
+        *("booked", "by_value", "computed", "numbers", "rows", "size", "vector"),  # the executor's
     )
 
     def __init__(
@@ -57,6 +47,8 @@ class Node:
                 if arg.doubts:
                     self.doubts |= arg.doubts
         self.inputs: frozenset[str] = inputs
+        self.booked = 0
+        self.by_value: tuple[Dictionary, Vector] | None = None
         self.forget()
 
     def forget(self) -> None:
@@ -84,7 +76,7 @@ def stands_alone(value: Datum) -> bool:
 
 def _key(plan: Plan) -> object:
     kind = type(plan)
-    if kind is Node or kind is str:
+    if kind is Node or kind is str or kind is int:
         return plan
     # Python holds 1 == 1.0 == True and 0.0 == -0.0.
     return kind, repr(plan) if kind in (float, RelTime, AbsTime) else plan
@@ -108,7 +100,7 @@ class Nodes:
         return node
 
     def fixed(self, vector: Vector, description: str, inputs: frozenset[str]) -> Node:
-        """Values that were worked out while planning. A change to their inputs needs a new plan."""
+        """Values that were worked out while planning. Whoever did that looks after them."""
         node = Node("fixed", (), (vector, description), inputs)
         self._made[node] = node
         return node

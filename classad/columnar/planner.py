@@ -11,8 +11,10 @@ from typing import Any, Final, TypeVar
 
 from classad import builtins
 from classad.builtins import BUILTINS
+from classad.columnar.counting import Counts
 from classad.columnar.inputs import Inputs
 from classad.columnar.kernels.opcodes import OPCODES
+from classad.columnar.keys import tree_of_key, value_of_key
 from classad.columnar.layouts import Lifted, Plain, Variant
 from classad.columnar.nodes import CHANCE, SCOPED, Node, Nodes, Plan, is_scoped, stands_alone
 from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
@@ -47,43 +49,54 @@ class Planner:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.nodes = inputs, Nodes()
         self.node = self.nodes.node
-        self.walker = Walker(self)
-        self.numbers: dict[Expr | None, int] = {}
+        self.walker, self.counts = Walker(self), Counts(self)
         self.sites: tuple[dict[Expr, Site], ...] = (defaultdict(Site), defaultdict(Site))
-        self.other = Fingerprints(None, self.numbers)
+        self.other = Fingerprints(None)
         self.reads: set[str] = set()
-        self.functions: set[str] = set()
         self.remembered = 0
         self._open: set[tuple[Side, str]] = set()
         self._depth = 0
+        self._simple: dict[str, Plan] = {}  # the columns that hold a literal in every row
 
     def whole(self, tree: Expr, side: Side) -> Plan:
         """The plan of an expression that no attribute is waiting for."""
         try:
-            return self.memoised(self.sites[side][tree], self.plan, tree, side)
+            return _PLANS[type(tree)](self, tree, side)
         except Unplannable as problem:
             return self.nodes.unplanned(True, str(problem))
 
-    def memoised(self, site: Site, make: Callable[..., Made], *arguments: Any) -> Made:
-        plan: Made = site.plans.get(site.key(self.other), UNKNOWN)
-        outer = self.reads
+    def node_of(self, tree: Expr, side: Side) -> Node:
+        site = self.sites[side][tree]
+        plan = site.plans.get(site.key(self.other), UNKNOWN)
         if plan is UNKNOWN:
-            self.reads = set()
+            plan = self.remember(site, self.whole, tree, side)
+        return plan if isinstance(plan, Node) else self.node("constant", plan)
+
+    def memoised(self, site: Site, make: Callable[..., Made], *arguments: Any) -> Made:
+        """For a part of the plan that is being made."""
+        plan: Made = site.plans.get(site.key(self.other), UNKNOWN)
+        if plan is UNKNOWN:
+            outer = self.reads
             try:
-                plan = make(*arguments)
-                site.remember(self.other, self.reads, plan)
-                self.remembered += 1
+                plan = self.remember(site, make, *arguments)
             finally:
                 outer |= self.reads
                 self.reads = outer
-        outer |= site.names
+        self.reads |= site.names
+        return plan
+
+    def remember(self, site: Site, make: Callable[..., Made], *arguments: Any) -> Made:
+        """Make a plan that `site` lacks."""
+        self.reads = set()
+        plan = make(*arguments)
+        site.remember(self.other, self.reads, plan)
+        self.remembered += 1
         return plan
 
     def read(self, name: str) -> Expr | None:
         """An attribute of the other ad."""
         self.reads.add(name)
-        self.other[name]
-        return self.other.trees[name]
+        return tree_of_key(self.other[name])
 
     def plan(self, tree: Expr, side: Side) -> Plan:
         return _PLANS[type(tree)](self, tree, side)
@@ -95,18 +108,22 @@ class Planner:
         return self.node("lifted", detail=tree, reads=(tree.column,))
 
     def _paren(self, tree: syntax.Paren, side: Side) -> Plan:
-        return self.plan(tree.inner, side)
+        return _PLANS[type(tree.inner)](self, tree.inner, side)
 
     def _container(self, tree: Expr, side: Side) -> Plan:
         return ListValue(tree.children) if is_constant_list(tree) else SCOPED
 
     def _reference(self, tree: syntax.Ref, side: Side) -> Plan:
         name = tree.name.lower()
-        if not tree.absolute and name == "currenttime":
-            return self._attribute(name, side, lambda: self.node("clock", reads=(CLOCK,)))
-        if tree.absolute or name in RESERVED_NAMES:
+        if tree.absolute or (name in RESERVED_NAMES and name != "currenttime"):
             return self.walker.walk(tree, side)
-        return self._attribute(name, side, lambda: self._attribute(name, OPPOSITE[side]))
+        return self._attribute(name, side, bare=True)
+
+    def _elsewhere(self, name: str, side: Side) -> Plan:
+        """A bare name that the ad on `side` lacks."""
+        if name == "currenttime":
+            return self.node("clock", reads=(CLOCK,))
+        return self._attribute(name, OPPOSITE[side])
 
     def owner(self, base: Expr, side: Side) -> Side | None:
         """The ad that `MY` or `TARGET` names, unless an attribute has taken the name."""
@@ -121,30 +138,37 @@ class Planner:
             return self.walker.walk(tree, side)
         return self._attribute(name, owner)
 
-    def _attribute(self, name: str, side: Side, otherwise: Callable[[], Plan] | None = None) -> Plan:
+    def _attribute(self, name: str, side: Side, bare: bool = False) -> Plan:
         if side is OTHER:
-            tree = self.read(name)
-            if tree is None:
-                return otherwise() if otherwise else UNDEFINED
-            return literal_value(tree) if type(tree) is syntax.Literal else self._inlined(name, tree, side)
-        layout, plan = self.inputs.layout(name), self._column(name, otherwise)
+            self.reads.add(name)
+            key = self.other[name]
+            if key is None:
+                return self._elsewhere(name, side) if bare else UNDEFINED
+            if isinstance(key, Expr):
+                return literal_value(key) if type(key) is syntax.Literal else self._inlined(name, key, side)
+            return value_of_key(key)
+        if name in self._simple:
+            return self._simple[name]
+        layout, plan = self.inputs.layout(name), self._column(name, bare)
+        if not layout.absent and not layout.expressions:
+            self._simple[name] = plan
         for index, variant in enumerate(layout.variants):
             branch = self._variant(name, variant)
             first = index == 0 and not layout.plain and not layout.absent
             plan = branch if first else self.node("choose", self.holds(name, variant), branch, plan)
         return plan
 
-    def _column(self, name: str, otherwise: Callable[[], Plan] | None) -> Plan:
+    def _column(self, name: str, bare: bool) -> Plan:
         """An attribute of the rows that hold a literal for it, or nothing."""
         layout = self.inputs.layout(name)
-        missing = otherwise() if otherwise and layout.absent else UNDEFINED
+        missing = self._elsewhere(name, ROWS) if bare and layout.absent else UNDEFINED
         plan = self.node("column", detail=name, reads=(name,)) if layout.plain else missing
         if layout.plain and missing is not UNDEFINED:
             return self.node("choose", self.node("absent", detail=name, reads=(name,)), missing, plan)
         return plan
 
     def _plain(self, tree: Plain, side: Side) -> Plan:
-        return self._column(tree.name, (lambda: self._attribute(tree.name, OTHER)) if tree.bare else None)
+        return self._column(tree.name, tree.bare)
 
     def holds(self, name: str, variant: Variant) -> Node:
         return self.node("holds", detail=(name, variant.members), reads=(name,))
@@ -184,13 +208,12 @@ class Planner:
         if op == "?:" and type(left) is not Node:
             return self.plan(tree.right, side) if left is UNDEFINED else left
         right = self.plan(tree.right, side)
-        compares_containers = op in ("=?=", "=!=") and (is_scoped(left) or is_scoped(right))
-        if compares_containers and all(isinstance(operand, Node | ListValue) for operand in (left, right)):
-            return self.walker.walk(tree, side)
-        if op in ("=?=", "=!=") and right is UNDEFINED and isinstance(left, Node) and left.op == "column":
-            left = self.node(
-                "types", detail=left.detail, reads=(left.detail,)
-            )  # spares numbering its strings
+        if op == "=?=" or op == "=!=":
+            containers = isinstance(left, Node | ListValue) and isinstance(right, Node | ListValue)
+            if containers and (is_scoped(left) or is_scoped(right)):
+                return self.walker.walk(tree, side)
+            if right is UNDEFINED and isinstance(left, Node) and left.op == "column":
+                left = self.node("types", detail=left.detail, reads=(left.detail,))  # numbers no strings
         if isinstance(left, Node) or isinstance(right, Node):
             return self.node(op, left, right)
         return binary(op, left, right)
@@ -251,11 +274,7 @@ class Planner:
         if name == "time":
             return self.node("clock", reads=(CLOCK,))
         if function is not None and function.lazy:
-            return (
-                self.walker.count_matches(tree, side)
-                if name == "countmatches"
-                else self.walker.walk(tree, side)
-            )
+            return self.counts.plan(tree, side) if name == "countmatches" else self.walker.walk(tree, side)
         args = [self.plan(argument, side) for argument in tree.args]
         varies = Node in map(type, args)
         if name in OPCODES and name in BUILTINS and varies:
@@ -265,7 +284,6 @@ class Planner:
         if function is not None and function.volatile:
             return self._random(name, args)
         if function is None or function.reads_environment or name in self.inputs.environment.functions:
-            self.functions.add(f"{name}()")
             return self.node("call", *args, detail=name, reads=(ENVIRONMENT,))
         if varies:
             return self.node("call", *args, detail=name)

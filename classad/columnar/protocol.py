@@ -73,9 +73,6 @@ class TableEvaluator(Protocol):
         Passing an environment also forgets whatever came from its `functions`.
         """
 
-    def column_reads(self) -> Set[str]:
-        """The lower-case names of the columns and environment functions, such as `f()`, that answers may depend on."""
-
     def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
         """The best `count` of `rows`, best first: larger keys win in order, and then the lower row."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Set
 
 import numpy as np
 
@@ -14,16 +13,12 @@ from classad.columnar.table import AdTable
 from classad.columnar.tracing import Tracer
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
 from classad.numeric import single_precision
-from classad.operators import NUMBERS
+from classad.operators import NUMBERS, is_true
 from classad.syntax.tree import Expr
-from classad.values import Attributes, Datum
+from classad.values import Attributes
 
 
-def is_true(value: Datum, *, strict: bool = False) -> bool:
-    return value is True if strict else type(value) in NUMBERS and value != 0
-
-
-def as_number(value: Datum, default: float, single: bool) -> float:
+def as_number(value: object, default: float, single: bool = False) -> float:
     if type(value) not in NUMBERS:
         return default
     assert isinstance(value, int | float)
@@ -43,16 +38,12 @@ class ReferenceEvaluator:
     def __init__(self, table: AdTable, environment: Environment = DEFAULT_ENVIRONMENT) -> None:
         self.table, self.environment = table, environment
         self.walked: Counter[Expr] = Counter()
-        self._column_reads: set[str] = set()
 
     def against(self, other: Attributes | None = None) -> Pairing:
         return _Pairing(self, other)
 
     def update(self, table: AdTable, environment: Environment | None = None) -> None:
         self.table, self.environment = table, environment or self.environment
-
-    def column_reads(self) -> Set[str]:
-        return self._column_reads
 
     def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
         return best_by_sorting(rows, keys, count)
@@ -64,7 +55,8 @@ class _Pairing:
         self.reads: set[str] = set()
 
     def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
-        return to_rows(np.array([is_true(v, strict=strict) for v in self.values(expr, my).datums], np.bool_))
+        values = self.values(expr, my).datums
+        return to_rows(np.array([value is True if strict else is_true(value) for value in values], np.bool_))
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
         return np.array([as_number(v, default, single) for v in self.values(expr, my).datums], np.float64)
@@ -74,6 +66,5 @@ class _Pairing:
         tracer = Tracer(evaluator.table, self._other, evaluator.environment)
         values = [tracer.row(expr, my, row)[0].value for row in range(len(evaluator.table))]
         self.reads |= tracer.other_reads
-        evaluator._column_reads |= tracer.column_reads
         evaluator.walked[expr] += len(values)
         return Values(values)

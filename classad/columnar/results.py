@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
-    from classad.columnar.tags import Bits, Tags
+    from classad.columnar.tags import Bits, Codes, Tags
     from classad.columnar.vector import Heap
 
 _CONVERTED = frozenset({AbsTime, RelTime, ListValue, AdValue})
@@ -21,16 +21,18 @@ _CONVERTED = frozenset({AbsTime, RelTime, ListValue, AdValue})
 class Values:
     """One value for each row, as a list or as NumPy arrays."""
 
-    __slots__ = ("_arrays", "_datums")
+    __slots__ = ("_arrays", "_codes", "_datums")
 
     def __init__(self, datums: list[Datum] | None) -> None:
         self._datums = datums
         self._arrays: tuple[Tags, Bits, Heap] | None = None
+        self._codes: Codes | None = None
 
     @classmethod
-    def of_arrays(cls, tags: Tags, bits: Bits, heap: Heap) -> Values:
+    def of_arrays(cls, tags: Tags, bits: Bits, codes: Codes | None, heap: Heap) -> Values:
+        """A tag and bits for each row, or for each code if the rows have `codes`."""
         values = cls(None)
-        values._arrays = tags, bits, heap
+        values._arrays, values._codes = (tags, bits, heap), codes
         return values
 
     @property
@@ -42,6 +44,14 @@ class Values:
         return self._datums
 
     def _as_arrays(self) -> tuple[Tags, Bits, Heap]:
+        tags, bits, heap = self._encoded()
+        return (
+            (tags, bits, heap)
+            if self._codes is None
+            else (tags.take(self._codes), bits.take(self._codes), heap)
+        )
+
+    def _encoded(self) -> tuple[Tags, Bits, Heap]:
         if self._arrays is None:
             from classad.columnar.vector import Heap
 
@@ -52,18 +62,24 @@ class Values:
 
     def distinct(self) -> tuple[list[Datum], NDArray[np.intp]]:
         """The distinct values, in the evaluators' own types, and each row's index among them."""
-        import numpy as np
-
-        from classad.columnar.table import classes_of
+        from classad.columnar.classes import classes_of
         from classad.columnar.tags import STRING
 
-        tags, bits, heap = self._as_arrays()
-        low, high = bits & 0xFFFFFFFF, np.where(tags == STRING, 0, bits >> 32 & 0xFFFFFFFF)
-        classes, firsts = classes_of([high, low, tags], len(tags))
-        return heap.values(tags[firsts], bits[firsts]), classes
+        tags, bits, heap = self._encoded()
+        class_of_row = None
+        if self._codes is not None:
+            class_of_row, firsts = classes_of([self._codes], len(self._codes))
+            used = self._codes.take(firsts)
+            tags, bits = tags.take(used), bits.take(used)
+        high = (bits >> 32 & 0xFFFFFFFF) * (tags != STRING)
+        classes, firsts = classes_of([high, bits & 0xFFFFFFFF, tags], len(tags))
+        values = heap.values(tags.take(firsts), bits.take(firsts))
+        return values, classes if class_of_row is None else classes.take(class_of_row)
 
     def __len__(self) -> int:
-        return len(self.datums if self._arrays is None else self._arrays[0])
+        if self._arrays is None:
+            return len(self.datums)
+        return len(self._arrays[0] if self._codes is None else self._codes)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.tolist())

@@ -22,4 +22,4 @@ def to_mask(rows: Rows, count: int) -> NDArray[np.bool_]:
 
 
 def to_indices(rows: Rows) -> NDArray[np.intp]:
-    return np.flatnonzero(to_mask(rows, rows.bit_length()))
+    return to_mask(rows, rows.bit_length()).nonzero()[0]

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import tags
-from classad.columnar.column import Dictionary, key_of
+from classad.columnar.column import Dictionary
 from classad.columnar.kernels import scanning
 from classad.columnar.kernels.scanning import BLANK, PADDING, UNDECIDED, Bytes
+from classad.columnar.keys import key_of
 from classad.columnar.store import Offsets, Store, Transposed
 from classad.columnar.tags import Bits, Codes, Tags
 from classad.errors import ParseError
@@ -102,7 +103,9 @@ class _ScannedEntries:
         bits[strings] = np.arange(len(strings))
         for place in np.flatnonzero(kinds >= tags.TREE).tolist():
             key = key_of(self.tree(entries[place]))
-            if isinstance(key, tuple):
+            if type(key) is int:
+                kinds[place], bits[place] = tags.INTEGER, key
+            elif isinstance(key, tuple):
                 kinds[place], bits[place] = key
             else:
                 kinds[place], bits[place] = tags.STRING if type(key) is str else tags.TREE, len(objects)
@@ -188,7 +191,9 @@ class Scan:
         return [spelled[number] for number in order], renumbered[numbers]
 
 
-def _transpose(held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, count: int) -> Transposed:
-    rows, entries, offsets = np.empty_like(held), np.empty_like(held), np.zeros(count + 2, np.int64)
-    scanning.transpose(held, starts, ends, column_of, rows, entries, offsets)
-    return rows, entries, offsets
+def _transpose(
+    held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, code_of: Codes, count: int
+) -> Transposed:
+    rows, codes, offsets = np.empty_like(held), np.empty_like(held), np.zeros(count + 2, np.int64)
+    scanning.transpose(held, starts, ends, column_of, code_of, rows, codes, offsets)
+    return rows, codes, offsets

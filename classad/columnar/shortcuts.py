@@ -36,37 +36,24 @@ def shortcut(
         return None
     if "others" not in vector.derived:
         places = np.flatnonzero(vector.tags != tags.STRING)
-        vector.derived["others"] = (
-            places,
-            Vector(vector.tags[places], vector.bits[places], None, vector.kinds),
-        )
+        vector.derived["others"] = places, Vector(vector.tags[places], vector.bits[places])
     places, others = vector.derived["others"]
     found = find(name, args, _Strings(vector, heap))
     if found is None:
         return None
-    result = Vector(
-        np.full(len(vector.tags), tags.BOOLEAN, np.uint8),
-        np.zeros(len(vector.tags), np.int64),
-        vector.codes,
-        1 << tags.BOOLEAN,
-    )
+    count = len(vector.tags)
+    result = Vector(np.full(count, tags.BOOLEAN, np.uint8), np.zeros(count, np.int64), vector.codes)
     result.bits[found] = 1
 
     def of_other(value: Datum) -> Datum:
         return call(*(value if isinstance(arg, Node) else arg for arg in args))
 
     if len(places) == 1:  # usually just the code for an absent attribute
-        tag, result.bits[places[0]] = heap.encode(
-            of_other(heap.decode(others.tags.item(0), others.bits.item(0)))
-        )
-        result.tags[places[0]], result.kinds = tag, result.kinds | 1 << tag
+        other = heap.decode(others.tags.item(0), others.bits.item(0))
+        result.tags[places[0]], result.bits[places[0]] = heap.encode(of_other(other))
     elif len(places):
         rest = flat(per_distinct(of_other, [others], heap))
-        result.tags[places], result.bits[places], result.kinds = (
-            rest.tags,
-            rest.bits,
-            result.kinds | rest.kinds,
-        )
+        result.tags[places], result.bits[places] = rest.tags, rest.bits
     return result
 
 

@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Hashable
 from operator import itemgetter
 from typing import Any
 
+from classad.columnar.keys import Key, KeyedAd, key_of_tree
 from classad.columnar.protocol import EVERYTHING
-from classad.syntax.tree import Expr
 from classad.values import Attributes
 
-_UNIQUE = itertools.count(-1, -1)
 
+class Fingerprints(dict[str, Key]):
+    """The key of each attribute that has been asked of the other ad."""
 
-class Fingerprints(dict[str, int]):
-    """For each name asked of the other ad, a number that is equal only for equal trees."""
+    __slots__ = ("ad",)
 
-    __slots__ = ("_numbers", "ad", "trees")
+    def __init__(self, ad: Attributes | None) -> None:
+        self.ad = ad
 
-    def __init__(self, ad: Attributes | None, numbers: dict[Expr | None, int]) -> None:
-        self.ad, self._numbers = ad, numbers
-        self.trees: dict[str, Expr | None] = {}
-
-    def __missing__(self, name: str) -> int:
+    def __missing__(self, name: str) -> Key:
+        ad = self.ad
         if name == EVERYTHING:
-            number = next(_UNIQUE)
+            key: Key = object()
+        elif type(ad) is KeyedAd:
+            key = ad.row[ad.places[name]] if name in ad.places else None
         else:
-            tree = self.trees[name] = None if self.ad is None else self.ad.get(name)
-            number = self._numbers.setdefault(tree, len(self._numbers))
-        self[name] = number
-        return number
+            key = None if ad is None else key_of_tree(ad.get(name))
+        self[name] = key
+        return key
 
 
 def _no_key(_: Fingerprints) -> None:

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.column import Column, Dictionary, key_of
+from classad.columnar.column import Column, Dictionary
+from classad.columnar.keys import Key, key_of
 from classad.columnar.tags import TREE, Codes
 from classad.syntax.tree import Expr
 
 Offsets: TypeAlias = NDArray[np.int64]
-# The rows and the entries of all that the ads hold, ordered by column, and where each column starts.
+# The rows and the codes of all that the ads hold, ordered by column, and where each column starts.
 Transposed: TypeAlias = tuple[Codes, Codes, Offsets]
-Transposer: TypeAlias = Callable[[Codes, Offsets, Offsets, Codes, int], Transposed]
+Transposer: TypeAlias = Callable[[Codes, Offsets, Offsets, Codes, Codes, int], Transposed]
 
 
 class Entries(Protocol):
@@ -33,12 +34,14 @@ class Entries(Protocol):
         """True for each entry that is not known to be a literal or a list of them."""
 
 
-def transpose(held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, count: int) -> Transposed:
+def transpose(
+    held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, code_of: Codes, count: int
+) -> Transposed:
     """For ads that lie end to end. The scanner has a kernel for the same job."""
     columns = column_of[held]
     order = np.argsort(columns, kind="stable")
     rows = np.repeat(np.arange(len(starts), dtype=np.int32), ends - starts)
-    return rows[order], held[order], np.searchsorted(columns[order], np.arange(count + 1))
+    return rows[order], code_of[held[order]], np.searchsorted(columns[order], np.arange(count + 1))
 
 
 class Store:
@@ -59,7 +62,14 @@ class Store:
         self._numbers: dict[str, int] = {}
         numbers = [self._numbers.setdefault(name.lower(), len(self._numbers)) for name in spellings]
         self._column_of: Codes = np.array([*numbers, -1], np.int32)[spelling_of]
-        self._transposed = transposer(held, *bounds, self._column_of, len(self._numbers))
+        # An entry belongs to one column, and its code there is its place among that column's entries.
+        self._by_column = np.argsort(self._column_of, kind="stable")
+        columns = self._column_of[self._by_column]
+        self._first_entries = np.searchsorted(columns, np.arange(len(self._numbers) + 1))
+        code_of = np.empty_like(self._column_of)
+        code_of[self._by_column] = np.arange(1, len(columns) + 1) - self._first_entries[columns]
+        self._transposed = transposer(held, *bounds, self._column_of, code_of, len(self._numbers))
+        self._every_row = np.arange(len(self), dtype=np.int32).tobytes()
         self._columns: dict[str, Column] = {}
         self.names: dict[str, str] = {}
         for name in spellings:
@@ -76,19 +86,20 @@ class Store:
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            rows, held = self._holders(name)
-            # Entries are numbered as they first appear, so a column's new ones are those that top all before.
-            highest = np.maximum.accumulate(held)
-            distinct = highest[np.diff(highest, prepend=-1) > 0]
-            self._code_of[distinct] = np.arange(1, len(distinct) + 1)
-            codes = np.zeros(len(self), np.int32)
-            codes[rows] = self._code_of[held]  # of an attribute that an ad repeats, the last stands
-            self._columns[name] = Column(codes, self._entries.dictionary(distinct.astype(np.intp)))
+            rows, codes = self._holders(name)
+            if rows.tobytes() != self._every_row:
+                codes, held = np.zeros(len(self), np.int32), codes
+                codes[rows] = held  # of an attribute that an ad repeats, the last stands
+            first, last = self._first_entries[self._numbers[name] : self._numbers[name] + 2]
+            self._columns[name] = Column(codes, self._entries.dictionary(self._by_column[first:last]))
         return self._columns[name]
 
     def present(self, name: str) -> NDArray[np.bool_]:
+        rows = self._holders(name)[0]
+        if rows.tobytes() == self._every_row:
+            return np.ones(len(self), np.bool_)
         mask = np.zeros(len(self), np.bool_)
-        mask[self._holders(name)[0]] = True
+        mask[rows] = True
         return mask
 
     @cached_property
@@ -97,14 +108,9 @@ class Store:
         return {name for name, number in self._numbers.items() if number in numbers}
 
     def _holders(self, name: str) -> tuple[Codes, Codes]:
-        rows, held, offsets = self._transposed
+        rows, codes, offsets = self._transposed
         start, end = offsets[self._numbers[name] : self._numbers[name] + 2]
-        return rows[start:end], held[start:end]
-
-    @cached_property
-    def _code_of(self) -> Codes:
-        """Each entry's code in its column. An entry belongs to one column, so all share the array."""
-        return np.zeros(len(self._spelling_of), np.int32)
+        return rows[start:end], codes[start:end]
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,13 +132,10 @@ class _DecodedEntries:
 
 def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> Store:
     """From ads given as (name, value or tree) pairs."""
-    entries: dict[tuple[str, Hashable], int] = {}
+    entries: dict[tuple[str, Key], int] = {}
     held, ends = array("i"), array("q", [0])
     for ad in ads:
-        held.extend(
-            entries.setdefault((name, value if type(value) is str else key_of(value)), len(entries))
-            for name, value in ad
-        )
+        held.extend(entries.setdefault((name, key_of(value)), len(entries)) for name, value in ad)
         ends.append(len(held))
     spellings: dict[str, int] = {}
     spelling_of = np.array([spellings.setdefault(name, len(spellings)) for name, _ in entries], np.int32)
@@ -143,6 +146,7 @@ def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> Store:
     return Store(np.array(held, np.int32), bounds, _DecodedEntries(values), spelling_of, list(spellings))
 
 
+@lru_cache(maxsize=16)
 def empty_store(count: int) -> Store:
     """Of `count` ads that have no attributes."""
     nothing, offsets = np.empty(0, np.int32), np.zeros(count, np.int64)

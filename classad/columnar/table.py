@@ -12,7 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.ad import ClassAd
-from classad.columnar.column import MISSING, Column
+from classad.columnar.classes import classes_of
+from classad.columnar.column import Column
+from classad.columnar.keys import MISSING
+from classad.columnar.protocol import Rows
+from classad.columnar.rows import all_rows, to_rows
 from classad.columnar.store import Store, empty_store, store_of
 from classad.syntax.tree import Expr
 
@@ -167,6 +171,13 @@ class AdTable:
         present = self._store.present(name)
         return present if self._rows is None else present[self._rows]
 
+    def rows_with(self, name: str) -> Rows:
+        """As `present`, as a bit set."""
+        name = name.lower()
+        if name in self._names and name not in self._changed and name not in self._stored:
+            return to_rows(self.present(name))
+        return all_rows(len(self)) ^ self.column(name).rows_holding((0,)) if name in self._names else 0
+
     def names_with_expressions(self) -> set[str]:
         """In lower case. It may name a few more, whose odd literals have not been looked at."""
         stored = self._store.names_with_expressions - self._changed.keys()
@@ -194,7 +205,7 @@ class AdTable:
         Classes are numbered in the order in which they first appear.
         """
         columns = [self.column(name) for name in names if name in self]
-        return classes_of([column.dictionary.canonical()[column.codes] for column in columns], len(self))
+        return classes_of([column.canonical_codes() for column in columns], len(self))
 
     def filter(self, constraint: Source, target: Ad | None = None, **options: Any) -> Self:
         """The rows for which `constraint` is true. The options are those of `CompiledExpression.evaluate`."""
@@ -290,22 +301,3 @@ class Row:
             else:
                 found[key] = table._names[key], tree
         return iter(found.values())
-
-
-def classes_of(columns: Iterable[NDArray[Any]], count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Group rows that agree in arrays of small whole numbers: each row's class, each class's first row."""
-    keys, size = np.zeros(count, np.int64), 1
-    for codes in columns:
-        width = int(codes.max(initial=0)) + 1
-        if width >= count and (codes[1:] > codes[:-1]).all():  # an id: every row is alone
-            return np.arange(count), np.arange(count)
-        if size * width >= 2**63:
-            keys, size = np.unique(keys, return_inverse=True)[1], count
-        keys, size = keys * width + codes, size * width
-    # Neighbours often agree, as the jobs of a cluster do, so only the first of each run is sorted.
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    _, firsts, classes = np.unique(keys[starts], return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    numbers = np.empty_like(order)
-    numbers[order] = np.arange(len(order))
-    return numbers[classes].repeat(np.diff(starts, append=count)), starts[firsts[order]]

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any, Final, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classad import limits
+from classad.columnar.classes import Indices, classes_of
 from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
-from classad.columnar.table import AdTable, classes_of
+from classad.columnar.table import AdTable
 from classad.environment import Environment
 from classad.errors import EvaluationError
 from classad.evaluator import Evaluation
@@ -19,7 +19,6 @@ from classad.scope import Place, Scope, scope_of
 from classad.syntax.tree import Expr
 from classad.values import ERROR, Attributes, Datum
 
-Indices = NDArray[np.intp]
 Result = TypeVar("Result")
 
 _ALONE: Final = frozenset({EVERYTHING})
@@ -73,7 +72,7 @@ def by_distinct_input(
 
 
 class Tracer:
-    """`column_reads` also gets `CLOCK`, `ENVIRONMENT` and the environment's functions, if they are read."""
+    """`column_reads` also gets `CLOCK` and `ENVIRONMENT`, if they are read."""
 
     def __init__(self, table: AdTable, other: Attributes | None, environment: Environment) -> None:
         self.other_reads: set[str] = set()
@@ -115,8 +114,6 @@ def _watched(environment: Environment, reads: set[str]) -> Environment:
     return dataclasses.replace(
         environment,
         now=noting(environment.time, CLOCK),
-        functions={
-            name: noting(body, f"{name}()", ENVIRONMENT) for name, body in environment.functions.items()
-        },
+        functions={name: noting(body, ENVIRONMENT) for name, body in environment.functions.items()},
         user_maps={name: noting(body, ENVIRONMENT) for name, body in environment.user_maps.items()},
     )

@@ -21,23 +21,23 @@ class Vector:
     """Tags and bits: one of each for every row, one for all rows, or one for each of `codes`' values.
 
     Work on vectors that share their `codes` is done once for each distinct value, not for each row.
-    `kinds` has bit t set if tag t may occur.
     """
 
-    __slots__ = ("bits", "codes", "derived", "kinds", "tags")
+    __slots__ = ("bits", "codes", "derived", "flat", "tags")
 
-    def __init__(self, tags: Tags, bits: Bits, codes: Codes | None, kinds: int) -> None:
-        self.tags, self.bits, self.codes, self.kinds = tags, bits, codes, kinds
-        self.derived: dict[Hashable, Any] = {}  # indexes that are built on demand
-
-    @classmethod
-    def of(cls, kinds: Tags, bits: Bits, codes: Codes | None = None) -> Vector:
-        present = np.flatnonzero(np.bincount(kinds)).tolist()
-        return cls(kinds, bits, codes, sum(1 << tag for tag in present))
+    def __init__(self, tags: Tags, bits: Bits, codes: Codes | None = None) -> None:
+        self.tags, self.bits, self.codes = tags, bits, codes
+        self.flat: Vector | None = None
+        self.derived: dict[Hashable, Any] = {}  # indexes of the values, built on demand
 
     @classmethod
-    def empty(cls, length: int, codes: Codes | None, kinds: int = 0) -> Vector:
-        return cls(np.empty(length, np.uint8), np.empty(length, np.int64), codes, kinds)
+    def empty(cls, length: int, codes: Codes | None = None) -> Vector:
+        return cls(np.empty(length, np.uint8), np.empty(length, np.int64), codes)
+
+    def with_codes(self, codes: Codes) -> Vector:
+        vector = Vector(self.tags, self.bits, codes)
+        vector.derived = self.derived
+        return vector
 
 
 class Heap:
@@ -85,14 +85,14 @@ class Heap:
 
     def constant(self, value: Datum) -> Vector:
         tag, bits = self.encode(value)
-        return Vector(_ONE_TAG[tag], np.array([bits], np.int64), None, 1 << tag)
+        return Vector(_ONE_TAG[tag], np.array([bits], np.int64))
 
     def decode(self, tag: int, bits: int) -> Datum:
         return self.objects[bits & ID_MASK] if tag >= tags.STRING else tags.decode(tag, bits)
 
     def vector(self, values: Iterable[Datum], codes: Codes | None = None) -> Vector:
         encoded = np.array([self.encode(value) for value in values], np.int64).reshape(-1, 2)
-        return Vector.of(encoded[:, 0].astype(np.uint8), encoded[:, 1].copy(), codes)
+        return Vector(encoded[:, 0].astype(np.uint8), encoded[:, 1].copy(), codes)
 
     def values(self, kinds: Tags, bits: Bits) -> list[Datum]:
         only = int(kinds[0]) if len(kinds) > 8 and kinds.min() == kinds.max() else tags.ABSENT

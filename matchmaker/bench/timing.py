@@ -8,10 +8,13 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from classad.columnar.engine import CompiledEvaluator
 from classad.columnar.matching import REQUIREMENTS
 from classad.columnar.protocol import Numbers, Pairing, Rows, Side
 from classad.columnar.results import Values
+from classad.columnar.rows import to_indices
 from classad.columnar.table import AdTable
 from classad.environment import Environment
 from classad.syntax import walk
@@ -122,10 +125,11 @@ def breakdown(snapshot: Snapshot) -> Breakdown:
     for (expr, my), seconds in watch.by_expression.items():
         by_expression[_label(expr, my, cycle.policy)] += seconds
     clusters, spelled = cycle.queues.autoclusters, {name.lower(): name for name in snapshot.jobs.names}
+    idle = to_indices(cycle.queues.idle)
     multipliers = [
         Multiplier(spelled[name], values, clusters.count_without(name, cycle.queues.idle))
-        for name, codes in clusters.codes.items()
-        if (values := len(set(codes.tolist()))) > 1
+        for name in clusters.names
+        if (values := len(np.unique(clusters.codes(name)[idle]))) > 1
     ]
     multipliers.sort(key=lambda each: (each.autoclusters_without, -each.values))
     missed = Counter({spacious(expr): count for expr, count in cycle.walked.items()})

@@ -64,7 +64,7 @@ class Funnel:
     def _busy(self) -> str:
         cycle, opening, busy = self._cycle, self._witness.opening, self.matching & ~self.obtainable
         hidden = busy & ~self._witness.offered
-        own = busy & ~hidden & cycle.occupants.held_by(self._queue.name)
+        own = busy & ~hidden & ~cycle.occupants.not_held_by(self._queue.name)
         reason = (
             "with retirement time left or kept from matching"
             if cycle.policy.preemption

@@ -187,7 +187,7 @@ class _Inquiry:
             "The job's Requirements": (job.get("requirements") or REQUIREMENTS, job, slot),
             "The slot's Requirements": (slot.get("requirements") or REQUIREMENTS, slot, job),
         }
-        if cycle.occupants.occupant(slot_row):
+        if cycle.occupants.by_row[slot_row]:
             questions["Whether the slot prefers this job"] = parse("MY.Rank > MY.CurrentRank"), slot, job
             if cycle.policy.preemption_requirements:
                 questions["PREEMPTION_REQUIREMENTS"] = cycle.policy.preemption_requirements, slot, job

@@ -56,7 +56,7 @@ class Witness:
         self.queue = queue = queues.all[queues.queue_of[self._row]]
         self.autocluster = queues.autoclusters.of_job.item(self._row)
         told = Pass(cycle, group=cycle.accountant[queue.name].group).told(queue.name)
-        demand = cycle.demand(self.autocluster)
+        demand = cycle.demands[self.autocluster]
         demand.tell(told)
         self.job, self.offered = (
             dict(demand.ad),

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Final, NamedTuple
 
 from classad.columnar.table import AdTable
-from classad.syntax.tree import Literal
+from classad.values import ERROR, Datum
 from matchmaker.config import Policy
 from matchmaker.snapshot.checks import literal_numbers, problem_in
 
@@ -39,29 +42,46 @@ def first_factor(name: str, policy: Policy) -> float:
 
 
 class Accountant(dict[str, Account]):
-    """Each name's account. `version` goes up with every change of usage."""
+    """Each name's account. `version` goes up with every change of usage.
+
+    `is_watched` is set once an expression reads usage, and `was_called` if it did so through `functions`.
+    """
 
     def __init__(self, priorities: AdTable, policy: Policy) -> None:
         self._policy = policy
         self.usage: dict[str, float] = defaultdict(float)
         self.group_usage: dict[str, float] = defaultdict(float)
         self.version = 0
-        names = priorities.column("Name")
+        self.is_watched = self.was_called = False
+        names = priorities.column("Name").strings()
         figures = [
-            literal_numbers(priorities, name).tolist()
+            [None if math.isnan(number) else number for number in literal_numbers(priorities, name).tolist()]
             for name in ("Priority", "PriorityFactor", "Floor", "Ceiling")
         ]
-        for row, (priority, factor, floor, ceiling) in enumerate(zip(*figures, strict=True)):
-            name = names.tree(names.codes[row])
-            if not isinstance(name, Literal) or not isinstance(name.value, str):
+        for row, (name, priority, factor, floor, ceiling) in enumerate(zip(names, *figures, strict=True)):
+            if name is None:
                 raise problem_in(priorities, row, "priority ad", "has no Name")
             if priority is None and priorities.column("Priority").codes[row]:
                 raise problem_in(priorities, row, "priority ad", "has a Priority that is no number")
-            factor = max(1.0, factor) if factor else first_factor(name.value, policy)
+            factor = max(1.0, factor) if factor else first_factor(name, policy)
             # Through the real priority, as HTCondor holds it: the last bit can decide who is within a share.
             effective = max((priority or 0) / factor, LEAST_PRIORITY) * factor
             ceiling = -1 if ceiling is None else int(ceiling)
-            self[name.value] = Account(effective, int(floor or 0), ceiling, policy.group_of(name.value))
+            self[name] = Account(effective, int(floor or 0), ceiling, policy.group_of(name))
+
+    def functions(self) -> dict[str, Callable[..., Datum]]:
+        """Those that the negotiator adds to the language."""
+
+        def asked(usage_of: Callable[[str], float], *names: Datum) -> Datum:
+            self.is_watched = self.was_called = True
+            return usage_of(names[0]) if len(names) == 1 and isinstance(names[0], str) else ERROR
+
+        return {
+            "resourcesinusebyuser": partial(asked, self.usage.__getitem__),
+            "resourcesinusebyusersgroup": partial(
+                asked, lambda name: self.group_usage[self._policy.group_of(name)]
+            ),
+        }
 
     def __missing__(self, name: str) -> Account:
         policy = self._policy
@@ -75,6 +95,7 @@ class Accountant(dict[str, Account]):
 
     def credit(self, name: str, weight: float) -> None:
         group = self[name].group
-        self.usage[name] = max(0.0, self.usage[name] - weight)
-        self.group_usage[group] = max(0.0, self.group_usage[group] - weight)
+        own, of_group = self.usage[name] - weight, self.group_usage[group] - weight
+        self.usage[name] = own if own > 0 else 0.0
+        self.group_usage[group] = of_group if of_group > 0 else 0.0
         self.version += 1

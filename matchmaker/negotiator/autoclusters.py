@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Iterable, Set
 from typing import Final
 
@@ -9,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.builtins.patterns import regexp
+from classad.columnar.classes import classes_of
 from classad.columnar.column import Column
 from classad.columnar.protocol import Rows
 from classad.columnar.rows import to_indices, to_mask
-from classad.columnar.table import AdTable, classes_of
+from classad.columnar.table import AdTable
+from classad.columnar.tags import Codes
 from classad.references import outside_names
 from classad.syntax.tree import Expr
 from classad.text import encode
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.reading import Mentions, reach
-from matchmaker.negotiator.requests import Catalogue, RequestRows
 from matchmaker.negotiator.slots import Slots
 
 _ALWAYS_STRUCK: Final = frozenset(
@@ -73,35 +76,34 @@ class Autoclusters:
     ) -> None:
         found = reach(jobs, {name: rows for name, rows in roots.items() if name in jobs}, mentions)
         self.outside = found.outside
-        self._jobs = jobs
-        self.codes = {
-            name: np.where(
-                to_mask(rows, len(jobs)),
-                (column := jobs.column(name)).dictionary.canonical().take(column.codes),
-                0,
-            )
-            for name, rows in sorted(found.rows.items())
-            if rows
-        }
-        self.of_job, self.first_job = classes_of([schedd_of, *self.codes.values()], len(jobs))
+        self._jobs, self._read = jobs, {name: rows for name, rows in sorted(found.rows.items()) if rows}
+        self._idle = functools.reduce(operator.or_, roots.values(), 0)
+        self.names = list(self._read)
+        widest = max(self.names, key=lambda name: len(jobs.column(name).dictionary), default=None)
+        if widest and ((codes := self.codes(widest))[1:] > codes[:-1]).all():  # an id: every job is alone
+            self.of_job = self.first_job = np.arange(len(jobs))
+        else:
+            self.of_job, self.first_job = classes_of([schedd_of, *map(self.codes, self.names)], len(jobs))
 
-    def __len__(self) -> int:
-        return len(self.first_job)
+    def codes(self, name: str) -> Codes:
+        """Equal for idle jobs that agree in an attribute. It is 0 where that is not significant."""
+        return self._where_read(name, self._jobs.column(name).canonical_codes())
+
+    def _where_read(self, name: str, codes: Codes) -> Codes:
+        rows = self._read.get(name, self._idle)
+        return codes if rows == self._idle else codes * to_mask(rows, len(codes))
+
+    def count_among(self, rows: Rows) -> int:
+        return int(np.count_nonzero(np.bincount(self.of_job[to_mask(rows, len(self.of_job))])))
 
     def count_without(self, name: str, rows: Rows) -> int:
         """How many autoclusters `rows` would form if an attribute were not significant."""
         chosen = to_indices(rows)
-        return len(
-            classes_of([codes[chosen] for key, codes in self.codes.items() if key != name], len(chosen))[1]
-        )
+        return len(classes_of([self.codes(key)[chosen] for key in self.names if key != name], len(chosen))[1])
 
-    def rows(self, catalogue: Catalogue, also: Iterable[str]) -> RequestRows:
-        """What the negotiator is told of each autocluster. `also` are names that are read but not significant."""
-        sent = {
-            name: self._jobs.column(name).codes for name in sorted(also) if name in self._jobs
-        } | self.codes
+    def sent(self, also: Iterable[str]) -> dict[str, Column]:
+        """What the negotiator is told of each job. `also` are names that are read but not significant."""
         columns = {
-            name: Column(codes[self.first_job], self._jobs.column(name).dictionary)
-            for name, codes in sent.items()
+            name: self._jobs.column(name) for name in (*sorted(also), *self.names) if name in self._jobs
         }
-        return RequestRows(catalogue, columns, len(self))
+        return {name: Column(self._where_read(name, c.codes), c.dictionary) for name, c in columns.items()}

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from classad.columnar.column import Column
 from classad.columnar.matching import matching_rows
 from classad.columnar.protocol import Rows, TableEvaluator
+from classad.columnar.reference import as_number
 from classad.columnar.rows import to_indices, to_mask
 from classad.evaluator import evaluate, list_values
-from classad.operators import NUMBERS
 from classad.syntax import parse_shared as parse
 from classad.values import ListValue
 from matchmaker.negotiator.consumption import resource_names, whole_if_possible
@@ -31,10 +31,6 @@ class Enlarged(NamedTuple):
     weight: float
     keys: tuple[float, ...]
     places: NDArray[np.intp]
-
-
-def _number(value: Any, default: float) -> float:
-    return float(value) if type(value) in NUMBERS else default
 
 
 class Children:
@@ -78,12 +74,12 @@ class Children:
         ranks, states, retirements = listed("CurrentRank"), listed("State"), listed("RetirementTimeRemaining")
         return [
             (
-                _number(ranks.get(at), 0),
+                as_number(ranks.get(at), 0),
                 str(name),
-                {key: _number(size.get(at), 0) for key, size in sizes.items()},
+                {key: as_number(size.get(at), 0) for key, size in sizes.items()},
             )
             for at, name in listed("Name").items()
-            if states.get(at) != "Preempting" and _number(retirements.get(at), 0) <= 0
+            if states.get(at) != "Preempting" and as_number(retirements.get(at), 0) <= 0
         ]
 
     def _takeable(self, demand: Demand, parents: Rows, submitter: str, rank_only: bool) -> tuple[Any, Any]:
@@ -91,7 +87,7 @@ class Children:
         rank = demand.pairing().numbers(parse("MY.Rank"), default=0.0)[self._parent]
         outranked, allowed = self._rank < rank, 0
         if not rank_only and self._questions.permits is not None:
-            allowed = demand.permitted() & self._occupants.occupied & ~self._occupants.held_by(submitter)
+            allowed = demand.permitted() & self._occupants.occupied & self._occupants.not_held_by(submitter)
         permitted = to_mask(allowed, slots.count)[self._own_row] & (self._own_row >= 0)
         takeable = to_mask(parents, slots.count)[self._parent] & ~self._promised
         return takeable & (outranked | ((self._rank == rank) & permitted)), outranked

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Literal as OneOf
 from typing import NamedTuple
 
@@ -17,11 +17,11 @@ from classad.values import Attributes, Scalar
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demand
+from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demand, Demands
 from matchmaker.negotiator.matching import Matcher, Turn
 from matchmaker.negotiator.occupants import Occupants
 from matchmaker.negotiator.queues import Queue, Queues, Run
-from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match
+from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match, match_of
 from matchmaker.negotiator.slots import Slots
 
 _JOBS_THAT_FIT = parse(
@@ -71,11 +71,11 @@ class Claims:
         consumption: Consumption,
         queues: Queues,
         matcher: Matcher,
-        demand_of: Callable[[Run], Demand],
+        demands: Demands,
     ) -> None:
         self._slots, self._occupants, self._accountant = slots, occupants, accountant
         self._concurrency, self._consumption, self._queues = concurrency, consumption, queues
-        self._matcher, self._demand_of, self._dialect = matcher, demand_of, slots.policy.dialect
+        self._matcher, self._demands, self._dialect = matcher, demands, slots.policy.dialect
         self._offline, self._staying = slots.where("Offline"), slots.where("WantAdRevaluate")
         self._unusual = consumption.rows | self._offline | self._staying
         self._line: tuple[Run | None, object, Rows] = None, None, 0
@@ -97,19 +97,15 @@ class Claims:
         count = evaluate(_JOBS_THAT_FIT, demand.ad, slot, slots.environment)
         return max(self._staying >> row & 1, count) if type(count) is int else 1
 
-    def claim(self, row: int, demand: Demand, turn: Turn, run: Run, place: int) -> float:
-        """Give the slot to the request whose first job is at `place`. Returns the cost."""
+    def claim(self, row: int, demand: Demand, turn: Turn, run: Run, place: int, request: str) -> float:
+        """Give the slot to the request whose first job, named `request`, is at `place`. Returns the cost."""
         slots, scan, queue, bit = self._slots, self._matcher.scan, turn.queue, 1 << row
         enlarged = scan.enlarged.get(row)
-        carved = offline = staying = False
-        if bit & self._unusual:
-            carved, offline, staying = (
-                bool(bit & rows) for rows in (self._consumption.rows, self._offline, self._staying)
-            )
+        carved, offline, staying = self._kind(row) if bit & self._unusual else (False, False, False)
         cost = (self._matcher.costs(scan, demand) if carved or enlarged else slots.weights).item(row)
         limited = demand.has_limits or self._concurrency.slots_hold_tokens
         limits = self._limits(demand.ad, row) if limited else ""
-        job = request = self._queues.job_at(place)
+        job = request
         # Requests are fetched ahead, so a schedd can be sent a slot after it has reached MAX_JOBS_RUNNING.
         served: Run | None = None if offline or queue.schedd.room <= 0 else run
         if served and run.next != place:
@@ -118,7 +114,7 @@ class Claims:
                     queue, row, limits, enlarged.resources if enlarged else {}, bool(carved or enlarged)
                 )
             job = self._queues.job_at(served.next) if served else job
-        victim = DYNAMIC_SLOT_USERS if enlarged else self._occupants.occupant(row)
+        victim = DYNAMIC_SLOT_USERS if enlarged else self._occupants.by_row[row]
         cause: OneOf["rank", "priority"] | None = None
         if victim is None:
             turn.used_free += cost
@@ -126,18 +122,8 @@ class Claims:
             cause = "rank" if scan.by_rank & bit else "priority"
         turn.used += cost
         victims = enlarged.victims if enlarged else ()
-        match = Match(
-            job if served else None,
-            slots.names[row],
-            queue.name,
-            cause,
-            victim,
-            request,
-            queue.schedd.name,
-            cost,
-            victims,
-            offline,
-        )
+        given = job if served else None, slots.names[row], queue.name, cause, victim
+        match = match_of((*given, request, queue.schedd.name, cost, victims, offline))
         self.matches.append(match)
         if served:
             served.next += 1
@@ -154,24 +140,33 @@ class Claims:
             self._consumption.carve(row, demand)
             self._matcher.reconsider(row, demand)
         elif staying:
-            slots.set_row(
-                row, {name: evaluate(tree, slots.table.row(row)) for name, tree in _TIMES_MATCHED.items()}
-            )
+            self._count_match(row)
         else:
             slots.remaining ^= bit
         return cost
+
+    def _kind(self, row: int) -> tuple[bool, bool, bool]:
+        return (
+            bool(self._consumption.rows >> row & 1),
+            bool(self._offline >> row & 1),
+            bool(self._staying >> row & 1),
+        )
+
+    def _count_match(self, row: int) -> None:
+        ad = self._slots.table.row(row)
+        self._slots.set_row(row, {name: evaluate(tree, ad) for name, tree in _TIMES_MATCHED.items()})
 
     def _next_in_line(self, queue: Queue, run: Run) -> Rows:
         """Slots that this run's next job would take, and that no job ahead of it would: the usual case."""
         if run.next == run.end:
             return 0
         if self._line[0] is not run or self._line[1] is not self._slots.version:
-            rows = self._demand_of(run).reusable()
+            rows = self._demands[run.autocluster].reusable()
             for ahead in queue.runs:
                 if ahead is run:
                     break
                 if ahead.next < ahead.end:
-                    rows ^= rows & self._demand_of(ahead).reusable()
+                    rows ^= rows & self._demands[ahead.autocluster].reusable()
             self._line = run, self._slots.version, rows
         return self._line[2]
 
@@ -188,7 +183,7 @@ class Claims:
         tests_limits = queue.schedd.policy.reuse_considers_limits
         for run in queue.runs:
             if run.next < run.end:
-                demand = run.demand or self._demand_of(run)
+                demand = self._demands[run.autocluster]
                 if changed:
                     fits = would_run(
                         demand.own_ad, Overlay(slots.table.row(row), resources), slots.environment

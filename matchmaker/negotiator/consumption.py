@@ -45,7 +45,7 @@ class Consumption:
             for number, text in enumerate(texts):
                 rows = to_rows(numbers == number)
                 for name in resource_names(text):
-                    rows &= to_rows(slots.table.present(f"Consumption{name}"))
+                    rows &= slots.table.rows_with(f"Consumption{name}")
                 if rows and resource_names(text):
                     self._by_resources[resource_names(text)] |= rows
                     self.rows |= rows
@@ -55,8 +55,8 @@ class Consumption:
         self._last: tuple[object, object, Offer] | None = None
 
     def offer(self, demand: Demand) -> Offer:
-        if self._last is None or self._last[0] is not demand.ad or self._last[1] != self._slots.version:
-            self._last = demand.ad, self._slots.version, self._work_out(demand)
+        if self._last is None or self._last[0] is not demand.row or self._last[1] != self._slots.version:
+            self._last = demand.row, self._slots.version, self._work_out(demand)
         return self._last[2]
 
     def _work_out(self, demand: Demand) -> Offer:

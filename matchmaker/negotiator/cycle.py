@@ -10,29 +10,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-import numpy as np
-
 from classad.columnar.choose import Engine, factory_for
+from classad.columnar.keys import KeyedAd
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
 from classad.columnar.reference import ReferenceEvaluator
-from classad.columnar.rows import to_mask
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
 from classad.errors import InputError
-from classad.values import ERROR, Attributes, Datum
+from classad.values import Attributes
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.autoclusters import ALWAYS_SENT, policy_expressions, significant_names
 from matchmaker.negotiator.claims import Claims
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import Demand, Questions
+from matchmaker.negotiator.demands import Demand, Demands, Questions
 from matchmaker.negotiator.groups import Rounds
 from matchmaker.negotiator.leftovers import leftover_matches
 from matchmaker.negotiator.matching import Matcher, Turn
-from matchmaker.negotiator.occupants import LIVE_FUNCTIONS, Occupants
-from matchmaker.negotiator.queues import Queues, Run
+from matchmaker.negotiator.occupants import Occupants
+from matchmaker.negotiator.queues import Queues
 from matchmaker.negotiator.quotas import group_tree
-from matchmaker.negotiator.requests import RequestAd
 from matchmaker.negotiator.results import Match, Rejection, Result, Stats, SubmitterSummary
 from matchmaker.negotiator.shares import Pass, submitter_ads
 from matchmaker.negotiator.slots import SlotMemory, Slots
@@ -88,11 +85,8 @@ class Cycle:
         self.stats = Stats(engine="reference" if memory.factory is ReferenceEvaluator else "compiled")
         self.rejections: list[Rejection] = []
         self.accountant = Accountant(snapshot.priorities, self.policy)
-        functions = dict(zip(LIVE_FUNCTIONS, (self._usage_of_user, self._usage_of_group), strict=True))
-        self.environment = dataclasses.replace(
-            environment, now=self.now, functions={**environment.functions, **functions}
-        )
-        self._demands: dict[int, Demand] = {}
+        functions = {**environment.functions, **self.accountant.functions()}
+        self.environment = dataclasses.replace(environment, now=self.now, functions=functions)
 
     def run(self) -> Result:
         with self._phase("slots"):
@@ -141,13 +135,14 @@ class Cycle:
             name for tree in policy_expressions(self.policy) for part in slots.mentions[tree] for name in part
         }
         self.occupants.inject(self.quotas, by_ads | by_policy)
-        if memory.questions is None or memory.questions.catalogue.is_full:
-            memory.questions = Questions(self.policy, slots.evaluator)
-        self.questions = memory.questions
-        self._rows = self.queues.request_rows(self.questions.catalogue, (by_ads | by_policy) & ALWAYS_SENT)
-        self.questions.begin_cycle(slots, self._rows.names, by_ads, by_policy)
+        self.questions = memory.questions = memory.questions or Questions(self.policy, slots.evaluator)
+        sent = self.queues.choose_attributes((by_ads | by_policy) & ALWAYS_SENT)
+        self.questions.begin_cycle(slots, sent, by_ads, by_policy)
+        self.demands = Demands(self.queues.request_row, self.questions)
         self.consumption = Consumption(slots, self.questions)
-        self.matcher = Matcher(slots, self.occupants, self.concurrency, self.consumption, self.questions)
+        self.matcher = Matcher(
+            slots, self.occupants, self.accountant, self.concurrency, self.consumption, self.questions
+        )
         self.claims = Claims(
             slots,
             self.occupants,
@@ -156,29 +151,8 @@ class Cycle:
             self.consumption,
             self.queues,
             self.matcher,
-            self.demand_of,
+            self.demands,
         )
-
-    def demand_of(self, run: Run) -> Demand:
-        if run.demand is None:
-            run.demand = self.demand(run.autocluster)
-        return run.demand
-
-    def demand(self, autocluster: int) -> Demand:
-        demand = self._demands.get(autocluster)
-        if demand is None:
-            demand = self._demands[autocluster] = Demand(autocluster, self._rows[autocluster], self.questions)
-        return demand
-
-    def _usage_of_user(self, *names: Datum) -> Datum:
-        return self._usage(names, self.accountant.usage.__getitem__)
-
-    def _usage_of_group(self, *names: Datum) -> Datum:
-        return self._usage(names, lambda name: self.accountant.group_usage[self.policy.group_of(name)])
-
-    def _usage(self, names: tuple[Datum, ...], usage_of: Callable[[str], float]) -> Datum:
-        self.occupants.note_function_call()
-        return usage_of(names[0]) if len(names) == 1 and isinstance(names[0], str) else ERROR
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:
@@ -188,9 +162,8 @@ class Cycle:
 
     def _job_ad(self) -> Callable[[int], Attributes]:
         """Holds on to the rows alone, so that a result does not keep the whole cycle alive."""
-        rows, ad = self._rows, self.questions.ad(self.questions.untold)
-        places, trees, untold = ad.places, self.questions.catalogue.trees, ad.row
-        return lambda autocluster: RequestAd(places, rows[autocluster] + untold, trees)
+        row_of, places, untold = self.queues.request_row, self.questions.places, self.questions.untold
+        return lambda autocluster: KeyedAd(places, row_of(autocluster) + untold)
 
     def _summaries(self) -> list[SubmitterSummary]:
         accounts = self.accountant
@@ -209,8 +182,7 @@ class Cycle:
     def _result(self, submitters: list[SubmitterSummary]) -> Result:
         stats, queues, ads = self.stats, self.queues, self.snapshot.slots
         stats.slots, stats.idle_jobs = self.slots.visible.bit_count(), queues.idle.bit_count()
-        idle = to_mask(queues.idle, len(self.snapshot.jobs))
-        stats.autoclusters = int(np.count_nonzero(np.bincount(queues.autoclusters.of_job[idle])))
+        stats.autoclusters = queues.autoclusters.count_among(queues.idle)
         self.walked = self._memory.slots.walked() - self._walked_before
         stats.reference_evaluations = self.walked.total()
         carvings = self.claims.carvings if self.policy.claims_leftovers else []

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Set
-from typing import Final
+from collections.abc import Callable, Mapping, Set
+from typing import Any, Final
 
 from cachetools import LRUCache
 
 from classad.closures import evaluate
+from classad.columnar.keys import KeyedAd, Keys
 from classad.columnar.matching import REQUIREMENTS, matching_rows
 from classad.columnar.protocol import Numbers, Pairing, Rows, Side, TableEvaluator
 from classad.syntax import parse
@@ -16,7 +17,7 @@ from classad.syntax.tree import Conditional, Expr, Literal, Ref, Select
 from classad.values import UNDEFINED
 from matchmaker.config import Policy
 from matchmaker.negotiator.occupants import OCCUPIED
-from matchmaker.negotiator.requests import Catalogue, RequestAd, Shared
+from matchmaker.negotiator.requests import Answer, Shared
 from matchmaker.negotiator.slots import SAVED_REQUIREMENTS, Slots
 
 OUTRANKS: Final = parse("MY.Rank > MY.CurrentRank")
@@ -41,35 +42,35 @@ class Questions:
     """What cycles ask about each request. This lives from cycle to cycle, and with it the requests' plans."""
 
     def __init__(self, policy: Policy, evaluator: TableEvaluator) -> None:
-        self._evaluator, self.catalogue = evaluator, Catalogue()
+        self._evaluator = evaluator
         self.permits = policy.preemption_requirements
         self._pre_job, self._post_job = policy.pre_job_rank or _NOTHING, policy.post_job_rank or _NOTHING
         self._victim_order = Conditional(Ref(OCCUPIED), policy.preemption_rank or _NOTHING, Literal(0))
-        self.places: dict[str, int] | None = None
+        self.places: dict[str, int] = {}
+        self._shared: list[Shared[Any]] = []
         self._passing: LRUCache[tuple[object, ...], Pairing] = LRUCache(4096)
 
     def begin_cycle(self, slots: Slots, names: list[str], by_ads: Set[str], by_policy: Set[str]) -> None:
         """`names` are the attributes in a request's row. The `Submitter*` ones that are read come after them."""
         self.personal = tuple(sorted(SUBMITTER_NAMES & {*by_ads, *by_policy}))
-        self.untold = (0,) * len(self.personal)
+        self.untold = (None,) * len(self.personal)
+        self.tells_usage = any(name.endswith("inuse") for name in self.personal)
         places = {name: place for place, name in enumerate([*names, *self.personal])}
-        if places != self.places:
-            self.places, evaluator = places, self._evaluator
-            self.accepted = Shared(evaluator, places, matching_rows)
-            self.as_written = Shared(evaluator, places, _as_written)
-            self.preferences = Shared(evaluator, places, _preferences)
-            self.permitted = Shared(evaluator, places, self._permitted)
-            self.keys = Shared(evaluator, places, self.sort_keys)
+        if places != self.places or not self._shared:
+            self.places, self._shared = places, []
+            self.accepted, self.as_written = self._share(matching_rows), self._share(_as_written)
+            self.outranks, self.ranks_no_lower, self.not_below = (
+                self._share(_truth_of(test)) for test in (OUTRANKS, RANKS_NO_LOWER, _NOT_BELOW)
+            )
+            self.permitted, self.keys = self._share(self._permitted), self._share(self.sort_keys)
         else:
-            for shared in (self.accepted, self.as_written, self.preferences, self.permitted, self.keys):
+            for shared in self._shared:
                 shared.prune(self.slots.version)
         self.slots: Slots = slots
 
-    def told(self, facts: Mapping[str, Expr]) -> tuple[int, ...]:
-        return tuple(self.catalogue.number(facts.get(name)) for name in self.personal)
-
-    def ad(self, row: tuple[int, ...]) -> RequestAd:
-        return RequestAd(self.places or {}, row, self.catalogue.trees)
+    def _share(self, ask: Callable[[Pairing], Answer]) -> Shared[Answer]:
+        self._shared.append(Shared(self._evaluator, self.places, ask))
+        return self._shared[-1]
 
     def passing(self, ad: Mapping[str, Expr]) -> Pairing:
         """For an ad that may not come again."""
@@ -101,8 +102,8 @@ class Questions:
         )
 
 
-def _preferences(pairing: Pairing) -> tuple[Rows, Rows, Rows]:
-    return pairing.true_rows(OUTRANKS), pairing.true_rows(RANKS_NO_LOWER), pairing.true_rows(_NOT_BELOW)
+def _truth_of(test: Expr) -> Callable[[Pairing], Rows]:
+    return lambda pairing: pairing.true_rows(test)
 
 
 def _as_written(pairing: Pairing) -> Rows:
@@ -110,52 +111,74 @@ def _as_written(pairing: Pairing) -> Rows:
 
 
 class Demand:
-    """`own_ad` is the job as its schedd sees it; `ad` also has what `tell` said of its submitter."""
+    """`own_row` is the job as its schedd sees it; `row` also has what `tell` said of its submitter."""
 
     __slots__ = (
-        *("_questions", "_reusable", "_reusable_at", "_row", "_slots"),
-        *("ad", "constant_limits", "has_limits", "number", "own_ad", "told"),
+        *("_questions", "_reusable", "_reusable_at", "_sent", "_slots"),
+        *("constant_limits", "has_limits", "number", "own_row", "row", "told"),
     )
 
-    def __init__(self, number: int, row: tuple[int, ...], questions: Questions) -> None:
-        self.number, self._row, self._questions, self._slots = number, row, questions, questions.slots
-        self.told = questions.untold
-        self.ad = self.own_ad = questions.ad(row + self.told)
+    def __init__(self, number: int, sent: Keys, questions: Questions) -> None:
+        self.number, self._sent, self._questions, self._slots = number, sent, questions, questions.slots
+        self.told: Keys = questions.untold
+        self.row = self.own_row = sent + self.told
         self._reusable_at: object = None
-        limits = self.ad.get("concurrencylimits")
+        limits = self.ad.get("concurrencylimits") if "concurrencylimits" in questions.places else None
         self.has_limits = limits is not None
         value = limits and evaluate(limits, self.ad, None, self._slots.environment)
         self.constant_limits = value if isinstance(value, str) else None
 
-    def tell(self, told: tuple[int, ...]) -> None:
-        self.told, self.ad = told, self._questions.ad(self._row + told)
+    @property
+    def ad(self) -> KeyedAd:
+        return KeyedAd(self._questions.places, self.row)
+
+    @property
+    def own_ad(self) -> KeyedAd:
+        return KeyedAd(self._questions.places, self.own_row)
+
+    def tell(self, told: Keys) -> None:
+        self.told, self.row = told, self._sent + told
 
     def pairing(self) -> Pairing:
         return self._questions.passing(self.ad)
 
     def accepted(self) -> Rows:
         """The slots that match both ways."""
-        return self._questions.accepted.answer(self.ad, self._slots.version)
+        return self._questions.accepted.answer(self.row, self._slots.version)
 
-    def preferences(self) -> tuple[Rows, Rows, Rows]:
-        """The slots that rank the job above their own, those that rank it no lower, and all but those below."""
-        return self._questions.preferences.answer(self.ad, self._slots.version)
+    def outranks(self) -> Rows:
+        """The slots that rank the job above the one that they run."""
+        return self._questions.outranks.answer(self.row, self._slots.version)
+
+    def ranks_no_lower(self) -> Rows:
+        return self._questions.ranks_no_lower.answer(self.row, self._slots.version)
 
     def permitted(self) -> Rows:
         """By `PREEMPTION_REQUIREMENTS`."""
-        return self._questions.permitted.answer(self.ad, self._slots.version)
+        return self._questions.permitted.answer(self.row, self._slots.version)
 
     def keys(self) -> tuple[Numbers, ...]:
-        return self._questions.keys.answer(self.ad, self._slots.version)
+        return self._questions.keys.answer(self.row, self._slots.version)
 
     def reusable(self) -> Rows:
         """The slots that the schedd would give one of these jobs, concurrency limits aside."""
         questions, slots = self._questions, self._slots
         if self._reusable_at is not slots.version:
-            rows = questions.accepted.answer(self.own_ad, slots.version)
+            rows = questions.accepted.answer(self.own_row, slots.version)
             if slots.overridden:
-                as_written = questions.as_written.answer(self.own_ad, slots.version)
+                as_written = questions.as_written.answer(self.own_row, slots.version)
                 rows = rows & ~slots.overridden | as_written & slots.overridden
-            self._reusable = rows and rows & questions.preferences.answer(self.own_ad, slots.version)[2]
+            self._reusable: Rows = rows and rows & questions.not_below.answer(self.own_row, slots.version)
             self._reusable_at = slots.version
         return self._reusable
+
+
+class Demands(dict[int, Demand]):
+    """Each autocluster's, made when it is first asked for."""
+
+    def __init__(self, row_of: Callable[[int], Keys], questions: Questions) -> None:
+        self._row_of, self._questions = row_of, questions
+
+    def __missing__(self, autocluster: int) -> Demand:
+        demand = self[autocluster] = Demand(autocluster, self._row_of(autocluster), self._questions)
+        return demand

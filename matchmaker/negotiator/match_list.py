@@ -55,9 +55,10 @@ class MatchList:
 
     def pop(self, wanted: int) -> int | None:
         """`wanted` is how many the caller may go on to ask for."""
-        row = self.head(wanted)
-        if row is not None:
-            self._rest ^= 1 << self._front.pop()
+        if not self._front and self.head(wanted) is None:
+            return None
+        row = self._front.pop()
+        self._rest ^= 1 << row
         return row
 
     def sort_all(self) -> None:

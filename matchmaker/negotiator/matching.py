@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from classad.columnar.keys import Keys
 from classad.columnar.protocol import Numbers, Rows
 from classad.columnar.rows import to_mask, to_rows
 from classad.syntax import parse
+from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.children import Children
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
@@ -33,7 +35,7 @@ class Turn:
     headroom: float
     lenient: bool
     group: str | None
-    told: tuple[int, ...]
+    told: Keys
     used: float = 0.0
     used_free: float = 0.0
     rank_only: bool = False
@@ -47,12 +49,13 @@ class Matcher:
         self,
         slots: Slots,
         occupants: Occupants,
+        accountant: Accountant,
         concurrency: Concurrency,
         consumption: Consumption,
         questions: Questions,
     ) -> None:
         self._slots, self._policy, self._occupants = slots, slots.policy, occupants
-        self._concurrency, self._consumption = concurrency, consumption
+        self._accountant, self._concurrency, self._consumption = accountant, concurrency, consumption
         takes_children = slots.policy.pslot_preemption and slots.policy.preemption
         self._children = Children(slots, occupants, questions) if takes_children else None
         self._rolled_up = (
@@ -84,7 +87,7 @@ class Matcher:
             return None
         if turn.full_limits:
             turn.full_limits.clear()
-        if self._occupants.is_live:
+        if self._accountant.is_watched:
             self._occupants.refresh()
         if demand.told is not turn.told:
             demand.tell(turn.told)
@@ -97,7 +100,12 @@ class Matcher:
             and (self._stable or self._still_valid(candidates, demand))
         ):
             self.scan = candidates.scan
-            row = self._take_from_list(candidates, demand, turn, wanted)
+            unlimited = turn.used_free + self._heaviest <= turn.free_limit and not demand.has_limits
+            row = (
+                candidates.pop(wanted)
+                if unlimited
+                else self._take_from_list(candidates, demand, turn, wanted)
+            )
             if row is None:
                 self.met_limit = bool(self.scan.over_share)
             return row
@@ -114,13 +122,9 @@ class Matcher:
     def reason(self, turn: Turn) -> str:
         if full := turn.full_limits or self.scan.full_limits:
             return f"concurrency limit {', '.join(sorted(full))} reached"
-        return (
-            REFUSED_BY_POLICY
-            if self.scan.refused_by_policy
-            else OVER_SHARE
-            if self.scan.over_share
-            else NO_MATCH
-        )
+        if self.scan.refused_by_policy:
+            return REFUSED_BY_POLICY
+        return OVER_SHARE if self.scan.over_share else NO_MATCH
 
     def _scan(self, demand: Demand, turn: Turn) -> Scan:
         slots = self._slots
@@ -130,7 +134,8 @@ class Matcher:
             self._add_enlarged(
                 self._children, scan, offered & slots.partitionable & ~scan.matching, demand, turn
             )
-        self._apply_limits(scan, demand, turn)
+        if scan.free or scan.by_priority or scan.by_rank:
+            self._apply_limits(scan, demand, turn)
         if self._policy.ignores_job_ranks and scan.matching:
             self._stop_early(scan, demand, turn)
         if self._children is not None:
@@ -141,19 +146,17 @@ class Matcher:
     def classify(self, demand: Demand, turn: Turn, offered: Rows) -> Scan:
         """Which of `offered` match, and on what grounds each could be had. This changes nothing."""
         occupants = self._occupants
-        scan = Scan(offered and offered & self._accepted(demand))
-        occupied = scan.matching & occupants.occupied
-        if not turn.rank_only:
-            scan.free = scan.matching ^ occupied
-        if occupied:
-            prefers, ranks_no_lower, _ = demand.preferences()
-            scan.by_rank = occupied & prefers
-            if not turn.rank_only:
-                rivals = occupied ^ scan.by_rank
-                rivals ^= rivals & occupants.held_by(turn.queue.name)
-                allowed = rivals and rivals & demand.permitted()
-                scan.refused_by_policy, scan.by_priority = rivals ^ allowed, allowed & ranks_no_lower
-        return scan
+        matching = offered and offered & (
+            self._carvable(demand) if self._consumption.rows else demand.accepted()
+        )
+        occupied = matching & occupants.occupied
+        by_rank = occupied and occupied & demand.outranks()
+        if turn.rank_only:
+            return Scan(matching, 0, by_rank)
+        rivals = occupied and (occupied ^ by_rank) & occupants.not_held_by(turn.queue.name)
+        allowed = rivals and rivals & demand.permitted()
+        by_priority = allowed and allowed & demand.ranks_no_lower()
+        return Scan(matching, matching ^ occupied, by_rank, by_priority, rivals ^ allowed)
 
     def open_to(self, schedd: str) -> Rows:
         """All slots but those that another schedd has claimed, and those that their parents speak for."""
@@ -167,13 +170,8 @@ class Matcher:
             self._barred[schedd] = slots.everyone & ~barred
         return self._barred[schedd]
 
-    def _accepted(self, demand: Demand) -> Rows:
-        carved = self._consumption.rows
-        return (
-            demand.accepted() & ~carved | self._consumption.offer(demand).accepted
-            if carved
-            else demand.accepted()
-        )
+    def _carvable(self, demand: Demand) -> Rows:
+        return demand.accepted() & ~self._consumption.rows | self._consumption.offer(demand).accepted
 
     def _add_enlarged(
         self, children: Children, scan: Scan, parents: Rows, demand: Demand, turn: Turn
@@ -259,8 +257,6 @@ class Matcher:
     def _take_from_list(self, candidates: MatchList, demand: Demand, turn: Turn, wanted: int) -> int | None:
         """Only the limits are tested again, and by another rule: rank preemption loses its exemption."""
         scan = candidates.scan
-        if turn.used_free + self._heaviest <= turn.free_limit and not demand.has_limits:
-            return candidates.pop(wanted)
         passing = self._affordable(scan, demand, turn.used_free, turn.free_limit)
         if passing is not self._slots.everyone:
             passing |= self._affordable(scan, demand, turn.used, turn.limit) & (

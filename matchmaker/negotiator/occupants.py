@@ -17,9 +17,13 @@ from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.slots import OCCUPANTS, Slots, first_string
 
 OCCUPIED: Final = "<occupied>"
-LIVE_FUNCTIONS: Final = ("resourcesinusebyuser", "resourcesinusebyusersgroup")
 
 _Labels = tuple[list[str], NDArray[np.intp]]
+
+
+def _by_row(names: list[str], numbers: NDArray[np.intp]) -> list[str | None]:
+    by_row: list[str | None] = np.array([*names, None], object).take(numbers).tolist()
+    return by_row
 
 
 class Occupants:
@@ -31,38 +35,32 @@ class Occupants:
         charged = slots.visible & slots.where('State == "Claimed" || State == "Preempting"')
         if policy.discounts_suspended:
             charged &= ~slots.where('Activity == "Suspended"')
-        self._payers, payer_of = slots.labels(first_string(OCCUPANTS[2:]), charged)
-        self._payer_of: list[int] = payer_of.tolist()
-        totals = np.bincount(payer_of + 1, slots.weights, len(self._payers) + 1)[1:]
-        for name, weight in zip(self._payers, totals.tolist(), strict=True):
+        payers, payer_of = slots.labels(first_string(OCCUPANTS[2:]), charged)
+        self._payer_of = _by_row(payers, payer_of)
+        totals = np.bincount(payer_of + 1, slots.weights, len(payers) + 1)[1:]
+        for name, weight in zip(payers, totals.tolist(), strict=True):
             accountant.charge(name, weight)
         self._names, self._occupant_of = slots.labels(
             first_string(OCCUPANTS), slots.visible * policy.preemption
         )
-        self.occupied = to_rows(self._occupant_of >= 0)
-        self._held: dict[str, Rows] = {}
+        self.occupied, self.by_row = to_rows(self._occupant_of >= 0), _by_row(self._names, self._occupant_of)
+        self._numbers = {name: number for number, name in enumerate(self._names)}
+        self._others: dict[str, Rows] = {}
         self._live: dict[str, tuple[_Labels, Callable[[str], object]]] = {}
-        self.is_live = self._calls_live = False
         self._injected_at = -1
 
-    def occupant(self, row: int) -> str | None:
-        number = self._occupant_of.item(row)
-        return None if number < 0 else self._names[number]
-
-    def held_by(self, name: str) -> Rows:
-        if name not in self._held:
-            self._held[name] = (
-                to_rows(self._occupant_of == self._names.index(name)) if name in self._names else 0
-            )
-        return self._held[name]
+    def not_held_by(self, name: str) -> Rows:
+        if name not in self._others:
+            self._others[name] = to_rows(self._occupant_of != self._numbers.get(name, -2))
+        return self._others[name]
 
     def release(self, row: int, submitter: str) -> bool:
         """Take the slot off its payer, as before 25.11. False, and no change, if that is the submitter."""
-        number = self._payer_of[row]
-        if number >= 0:
-            if self._payers[number] == submitter:
-                return False
-            self._accountant.credit(self._payers[number], self._slots.weights.item(row))
+        payer = self._payer_of[row]
+        if payer == submitter:
+            return False
+        if payer is not None:
+            self._accountant.credit(payer, self._slots.weights.item(row))
         return True
 
     def inject(self, quotas: Mapping[str, float], read: Set[str]) -> None:
@@ -90,20 +88,16 @@ class Occupants:
             name: how for name, how in wanted.items() if policy.preemption and slots.is_read(name, read)
         }
         self._live = {name: how for name, how in wanted.items() if name.endswith("InUse")}
-        self.is_live |= bool(self._live)
+        accounts.is_watched |= bool(self._live)
         slots.begin_matching(self._columns(wanted) | {OCCUPIED: Column.of(self._occupant_of >= 0)})
         self._injected_at = accounts.version
-
-    def note_function_call(self) -> None:
-        """Some expression calls one of `LIVE_FUNCTIONS`, so its answers age with every match."""
-        self.is_live = self._calls_live = True
 
     def refresh(self) -> None:
         """Bring the `*ResourcesInUse` figures up to date."""
         if self._injected_at != self._accountant.version:
             self._injected_at = self._accountant.version
             self._slots.set_columns(
-                self._columns(self._live), self._slots.environment if self._calls_live else None
+                self._columns(self._live), self._slots.environment if self._accountant.was_called else None
             )
 
     def _columns(self, wanted: Mapping[str, tuple[_Labels, Callable[[str], object]]]) -> dict[str, Column]:

@@ -15,18 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.closures import evaluate
+from classad.columnar.classes import Indices, classes_of, run_bounds, sorted_rows
+from classad.columnar.keys import Keys, tree_of_key
 from classad.columnar.protocol import Numbers, Pairing, Rows
 from classad.columnar.rows import all_rows, to_mask, to_rows
-from classad.columnar.table import classes_of
 from classad.operators import is_true
 from classad.syntax import parse
 from classad.syntax.tree import Expr, Literal, Logical, Ref, Select, fold
 from classad.values import Attributes, Scalar
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
-from matchmaker.negotiator.demands import Demand
 from matchmaker.negotiator.reading import Mentions
-from matchmaker.negotiator.requests import Catalogue, RequestRows
+from matchmaker.negotiator.requests import RequestRows
 from matchmaker.snapshot import Snapshot
 from matchmaker.snapshot.checks import problem_in
 
@@ -39,9 +39,9 @@ _TRANSFERRING: Final = parse("TransferringInput")
 _ACCOUNT: Final = parse('isString(AccountingGroup) && AccountingGroup != "" ? AccountingGroup : Owner')
 _FEW_RUNS: Final = 100
 _USER: Final = parse("User")
-_PRIORITIES: Final = [
-    parse(name) for name in ("PostJobPrio2", "PostJobPrio1", "JobPrio", "PreJobPrio2", "PreJobPrio1")
-]
+_PRIORITIES: Final = {
+    name: parse(name) for name in ("PostJobPrio2", "PostJobPrio1", "JobPrio", "PreJobPrio2", "PreJobPrio1")
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -65,7 +65,6 @@ class Run:
     offered: bool  # a job that NEGOTIATOR_JOB_CONSTRAINT hides can still be given another job's slot
     next: int
     end: int
-    demand: Demand | None = None
 
 
 class _AsNeeded:
@@ -222,55 +221,64 @@ class Queues:
             for name in schedd_names({*significant, *extra}, schedd.policy):
                 roots[name] = roots.get(name, 0) | rows
         self.autoclusters = Autoclusters(self._snapshot.jobs, roots, self.ids.schedd, mentions)
-        order = self.ids.order[to_mask(self.ready, count)[self.ids.order]]
-        priorities = [np.trunc(self._jobs.numbers(tree, default=0.0)) for tree in _PRIORITIES]
-        for key in (*(-numbers for numbers in priorities if numbers.any()), self.queue_of):
-            order = order[np.argsort(key[order], kind="stable")]
-        self.order = order
-        labels = [
-            by_job[order]
-            for by_job in (
-                self.queue_of,
-                self.autoclusters.of_job,
-                priorities[2],
-                to_mask(self.offered, count),
-            )
-        ]
-        alone = ~np.array([schedd.groups_jobs for schedd in self.schedds], np.bool_)[self.ids.schedd[order]]
-        changes = (np.diff(label, prepend=-math.inf) != 0 for label in labels)
-        starts = np.flatnonzero(np.any([alone, *changes], axis=0))
-        ends = np.append(starts[1:], len(order))
-        fields = [array.data for array in (*(label[starts] for label in labels[1:]), starts, ends)]
-        bounds = np.searchsorted(labels[0][starts], np.arange(len(self.all) + 1)).tolist()
-        for queue, (first, last) in zip(self.all, itertools.pairwise(bounds), strict=True):
-            runs = map(Run, *(values[first:last] for values in fields))
-            queue.runs = list(runs) if last - first <= _FEW_RUNS else _AsNeeded(runs)
+        order = self.ids.order[to_mask(self.ready, count).take(self.ids.order)]
+        priorities = {
+            name: np.trunc(self._jobs.numbers(tree, default=0.0).take(order))
+            for name, tree in _PRIORITIES.items()
+            if name in self._snapshot.jobs
+        }
+        queue_of = self.queue_of.take(order)
+        ranked = sorted_rows([*(-numbers for numbers in priorities.values()), queue_of])
+        self.order = order.take(ranked)
+        priority = priorities["JobPrio"].take(ranked) if "JobPrio" in priorities else np.zeros(len(order))
+        self._cut_into_runs(queue_of.take(ranked), priority)
         self._changes: dict[str, list[int]] = {}
-        self._clusters, self._procs = self.ids.cluster[order].data, self.ids.proc[order].data
+        self._places, self._clusters, self._procs = self.order.data, self.ids.cluster.data, self.ids.proc.data
 
-    def request_rows(self, catalogue: Catalogue, also: Set[str]) -> RequestRows:
-        """With the condition that each schedd adds to its jobs' `Requirements`."""
-        rows, homes = self.autoclusters.rows(catalogue, also), self.ids.schedd[self.autoclusters.first_job]
-        for number, schedd in enumerate(self.schedds):
-            if schedd.extra_requirements and "requirements" in rows.names:
-                numbers = rows.matrix[:, rows.names.index("requirements")]
-                for at in np.flatnonzero(homes == number).tolist():
-                    own = catalogue.trees[numbers[at]] or Literal(False)
-                    numbers[at] = catalogue.number(Logical("&&", (own, schedd.extra_requirements)))
-        return rows
+    def _cut_into_runs(self, queue_of: Indices, priority: Numbers) -> None:
+        order, offered = self.order, to_mask(self.offered, len(self.queue_of))
+        labels = [self.autoclusters.of_job.take(order), priority, offered.take(order)]
+        alone = np.array([not schedd.groups_jobs for schedd in self.schedds], np.bool_)
+        apart = [np.where(alone[self.ids.schedd[order]], order, -1)] if alone.any() else []
+        bounds = run_bounds([queue_of, *labels, *apart], len(order))
+        starts = bounds[:-1]
+        fields = [array.data for array in (*(label.take(starts) for label in labels), starts, bounds[1:])]
+        firsts = queue_of.take(starts).searchsorted(np.arange(len(self.all) + 1)).tolist()
+        for queue, (first, last) in zip(self.all, itertools.pairwise(firsts), strict=True):
+            if first < last:
+                runs = map(Run, *[values[first:last] for values in fields])
+                queue.runs = list(runs) if last - first <= _FEW_RUNS else _AsNeeded(runs)
 
-    def next_unlike(self, place: int, names: Iterable[str]) -> int:
+    def choose_attributes(self, also: Set[str]) -> list[str]:
+        """Those that requests will have: the significant ones, and these."""
+        self._rows = RequestRows(self.autoclusters.sent(also))
+        self._adds_requirements = "requirements" in self._rows.names and any(
+            schedd.extra_requirements for schedd in self.schedds
+        )
+        return self._rows.names
+
+    def request_row(self, autocluster: int) -> Keys:
+        """With the condition that the schedd adds to its jobs' `Requirements`."""
+        job = self.autoclusters.first_job.item(autocluster)
+        row = self._rows[job]
+        if self._adds_requirements and (extra := self.schedds[self.ids.schedd[job]].extra_requirements):
+            at = self._rows.names.index("requirements")
+            return *row[:at], Logical("&&", (tree_of_key(row[at]) or Literal(False), extra)), *row[at + 1 :]
+        return row
+
+    def next_unlike(self, place: int, names: set[str]) -> int:
         """The place of the first later job that differs in one of these attributes."""
         nearest = len(self.order)
-        for name in self.autoclusters.codes.keys() & names:
+        for name in names.intersection(self.autoclusters.names):
             if name not in self._changes:
-                steps = np.flatnonzero(np.diff(self.autoclusters.codes[name][self.order])) + 1
-                self._changes[name] = [*steps.tolist(), len(self.order)]
+                codes = self.autoclusters.codes(name).take(self.order)
+                self._changes[name] = run_bounds([codes], len(codes)).tolist()
             nearest = min(nearest, self._changes[name][bisect.bisect(self._changes[name], place)])
         return nearest
 
     def job_at(self, place: int) -> str:
-        return f"{self._clusters[place]}.{self._procs[place]}"
+        row = self._places[place]
+        return f"{self._clusters[row]}.{self._procs[row]}"
 
 
 def _rewritten(tree: Expr, replace: Callable[[Expr], Expr]) -> Expr:

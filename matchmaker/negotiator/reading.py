@@ -7,10 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-import numpy as np
-
 from classad.columnar.protocol import Rows
-from classad.columnar.rows import to_rows
 from classad.columnar.table import AdTable
 from classad.references import references
 from classad.scope import RESERVED_NAMES, side_named
@@ -30,21 +27,30 @@ class Mentions:
     """What each expression names. Jobs share clauses, so those are remembered one by one, by identity."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[Names, Expr]] = {}
+        self._known: dict[int, Names] = {}
+        self._trees: list[Expr] = []  # holding a tree keeps its id its own
+        self._joined: dict[frozenset[Names | None], Names] = {}
 
     def __getitem__(self, tree: Expr) -> Names:
-        known = self._known.get(id(tree))
-        if known is not None:
-            return known[0]
+        names = self._known.get(id(tree))
+        if names is not None:
+            return names
         if len(self._known) > _MOST_REMEMBERED:
-            self._known.clear()
+            self._known, self._trees, self._joined = {}, [], {}
         if type(tree) is Logical and tree.depth < 100:
-            own, target = zip(*map(self.__getitem__, tree.operands), strict=True)
-            names = Names(frozenset().union(*own), frozenset().union(*target))
+            parts = frozenset(map(self._known.get, map(id, tree.operands)))
+            names = self._joined.get(parts) or self._join(frozenset(map(self.__getitem__, tree.operands)))
         else:
             names = _plain_names(tree) or _any_names(tree)
-        self._known[id(tree)] = names, tree
+        self._known[id(tree)] = names
+        self._trees.append(tree)
         return names
+
+    def _join(self, parts: frozenset[Names]) -> Names:
+        if parts not in self._joined:
+            own, target = zip(*parts, strict=True)
+            self._joined[parts] = Names(frozenset().union(*own), frozenset().union(*target))
+        return self._joined[parts]
 
 
 def _plain_names(tree: Expr) -> Names | None:
@@ -99,20 +105,16 @@ def reach(table: AdTable, roots: Mapping[str, Rows], mentions: Mentions) -> Reac
             found.outside |= names.target
             for read in names.own:
                 readers[read] += codes
-        holders: dict[tuple[int, ...], Rows] = {}
         for read, codes in readers.items():
             if read not in table:
                 found.outside.add(read)
                 continue
-            if (key := tuple(codes)) not in holders:
-                chosen = np.zeros(len(column.dictionary), np.bool_)
-                chosen[codes] = True
-                holders[key] = rows & to_rows(chosen.take(column.codes))
             if read not in present:
-                present[read] = to_rows(table.present(read))
-            if holders[key] & ~present[read]:
+                present[read] = table.rows_with(read)
+            holders = rows & column.rows_holding(tuple(codes))
+            if holders & ~present[read]:
                 found.outside.add(read)
-            pending[read] = pending.get(read, 0) | holders[key] & present[read]
+            pending[read] = pending.get(read, 0) | holders & present[read]
     return found
 
 

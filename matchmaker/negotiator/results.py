@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Final, Literal, NamedTuple
 
 NO_MATCH: Final = "no match found"
@@ -49,6 +49,11 @@ class Rejection(NamedTuple):
 
     def as_dict(self, with_schedd: bool = False) -> dict[str, Any]:
         return dict(zip(self._fields[: 2 + with_schedd], self, strict=False))
+
+
+# From all the fields. A cycle makes thousands, and this takes half as long as calling the class.
+match_of: Callable[[tuple[Any, ...]], Match] = partial(tuple.__new__, Match)
+rejection_of: Callable[[tuple[Any, ...]], Rejection] = partial(tuple.__new__, Rejection)
 
 
 class SubmitterSummary(NamedTuple):

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from classad.syntax.tree import Literal
+from classad.columnar.keys import MISSING, Keys, key_of
 from classad.values import Scalar
 from matchmaker.config.policy import ROOT_GROUP
 from matchmaker.negotiator.matching import Turn
 from matchmaker.negotiator.queues import Queue, Run
-from matchmaker.negotiator.results import Rejection
+from matchmaker.negotiator.results import rejection_of
 
 if TYPE_CHECKING:
     from matchmaker.negotiator.cycle import Cycle
@@ -152,7 +152,7 @@ class Pass:
     def _take_turn(self, ad: Submitter, turn: Turn) -> bool:
         cycle, policy, queue = self._cycle, self._policy, ad.queue
         matcher, claims, stats, watcher = cycle.matcher, cycle.claims, cycle.stats, cycle.watcher
-        changing = any(name.endswith("inuse") for name in cycle.questions.personal)
+        demands, carves, changing = cycle.demands, cycle.consumption.rows, cycle.questions.tells_usage
         turn.told = self.told(queue.name)
         rejected: set[int] = set()
         met_limit = matcher.met_limit = False
@@ -160,21 +160,22 @@ class Pass:
         for run, place, count in requests if policy.request_counts else _one_by_one(requests):
             if run.autocluster in rejected:
                 continue
+            demand = None
             while count > 0:
                 turn.rank_only = turn.used >= turn.limit
                 if (turn.rank_only and not turn.lenient) or turn.used >= turn.headroom:
                     return True
                 stats.requests += 1
-                demand = run.demand or cycle.demand_of(run)
+                if demand is None:
+                    demand, request = demands[run.autocluster], cycle.queues.job_at(place)
                 row = matcher.find(demand, turn, count)
-                while row is not None and cycle.consumption.rows and claims.is_spent(row):
+                while carves and row is not None and claims.is_spent(row):
                     row = matcher.find(demand, turn, count)
                 if watcher:
                     watcher.attempted(cycle, turn, demand, place, row)
                 if row is None:
-                    job = cycle.queues.job_at(place)
                     cycle.rejections.append(
-                        Rejection(job, matcher.reason(turn), queue.schedd.name, queue.name)
+                        rejection_of((request, matcher.reason(turn), queue.schedd.name, queue.name))
                     )
                     if matcher.met_limit:
                         met_limit = True
@@ -182,13 +183,13 @@ class Pass:
                             return True
                     rejected.add(run.autocluster)
                     break
-                self._pie -= claims.claim(row, demand, turn, run, place)
+                self._pie -= claims.claim(row, demand, turn, run, place, request)
                 count -= claims.jobs_served(row, demand) if policy.depth_first else 1
                 if changing:
                     turn.told = self.told(queue.name)
         return met_limit or turn.used >= min(turn.limit, turn.headroom)
 
-    def told(self, name: str) -> tuple[int, ...]:
+    def told(self, name: str) -> Keys:
         """Those of the `Submitter*` attributes that something reads."""
         accounts, policy = self._accounts, self._policy
         priority, _, _, group = accounts[name]
@@ -203,5 +204,4 @@ class Pass:
             facts["submittergroup"] = policy.groups[group].name
             facts["submittergroupquota"] = self._cycle.quotas[group]
             facts["submittergroupresourcesinuse"] = accounts.group_usage[group]
-        questions = self._cycle.questions
-        return questions.told({key: Literal(facts[key]) for key in questions.personal if key in facts})
+        return tuple([key_of(facts.get(name, MISSING)) for name in self._cycle.questions.personal])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.column import MISSING, Column
+from classad.columnar.column import Column
+from classad.columnar.keys import MISSING
 from classad.columnar.protocol import EvaluatorFactory, Numbers, Rows, TableEvaluator
 from classad.columnar.rows import all_rows, to_indices, to_mask, to_rows
 from classad.columnar.table import AdTable, ColumnValues
@@ -144,7 +146,7 @@ class Slots:
             name: Column.constant(tree, self.count)
             for name, tree in {"MachineMatchCount": 0, **policy.match_exprs}.items()
         }
-        self.overridden = to_rows(ads.present("NegotiatorRequirements"))
+        self.overridden = ads.rows_with("NegotiatorRequirements")
         if self.overridden:
             columns[SAVED_REQUIREMENTS] = ads.column("Requirements")
             columns["Requirements"] = _overlaid(
@@ -214,11 +216,13 @@ class Slots:
 
     def labels(self, expr: Expr, rows: Rows) -> tuple[list[str], NDArray[np.intp]]:
         """The distinct strings that `expr` gives in `rows`, and each row's index among them, or -1."""
+        if not rows:
+            return [], np.full(self.count, -1)
         values, codes = self.alone.values(expr).distinct()
         names = [value for value in values if isinstance(value, str)]
-        numbers = np.cumsum([isinstance(value, str) for value in values]) - 1
-        numbers[[not isinstance(value, str) for value in values]] = -1
-        return names, np.where(to_mask(rows, self.count), numbers.astype(np.intp)[codes], -1)
+        counter = itertools.count()
+        numbers = np.array([next(counter) if isinstance(value, str) else -1 for value in values], np.intp)
+        return names, np.where(to_mask(rows, self.count), numbers.take(codes), -1)
 
     @cached_property
     def _distinct_weights(self) -> tuple[list[float], dict[int, Rows]]:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from random import Random
 from typing import Final
 
+import numpy as np
+
 from classad.errors import InputError
 from classad.syntax import parse, unparse
 from matchmaker.config import Policy
@@ -75,7 +77,7 @@ class Simulation:
     def __init__(self, snapshot: Snapshot, workload: Workload, hours: float, seed: int) -> None:
         if not 1 / 3600 <= hours <= MOST_HOURS:
             raise InputError(f"a simulation lasts from a second to {MOST_HOURS:,} hours, not {hours:g} hours")
-        cores = float(literal_numbers(snapshot.slots, "Cpus").filled(1).sum())
+        cores = float(np.nan_to_num(literal_numbers(snapshot.slots, "Cpus"), nan=1).sum())
         if cores <= 0:
             raise InputError("the snapshot has no slot with a core")
         self._snapshot, self._workload, self._hours, self._seed = snapshot, workload, float(hours), seed

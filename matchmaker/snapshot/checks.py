@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import tags
+from classad.columnar.classes import run_bounds
 from classad.columnar.table import AdTable
 from classad.errors import InputError
 
@@ -31,29 +32,31 @@ def problem_in(table: AdTable, row: int, noun: str, cause: str) -> InputError:
     return InputError(f"this {noun} {cause}", *origin, 1) if origin else InputError(f"{noun} {row} {cause}")
 
 
-def literal_numbers(table: AdTable, name: str) -> np.ma.MaskedArray[Any, np.dtype[np.float64]]:
-    """Masked in the rows that do not hold a plain number."""
+def literal_numbers(table: AdTable, name: str) -> NDArray[np.float64]:
+    """NaN in the rows that do not hold a plain, finite number."""
     column = table.column(name)
-    kinds, bits = column.dictionary.tags[column.codes], column.dictionary.bits[column.codes]
-    numbers = np.where(kinds == tags.REAL, bits.view(np.float64), bits)
-    return np.ma.MaskedArray(
-        numbers, ((kinds != tags.INTEGER) & (kinds != tags.REAL)) | ~np.isfinite(numbers)
+    kinds, bits = column.dictionary.tags, column.dictionary.bits
+    numbers = np.where(
+        kinds == tags.REAL, bits.view(np.float64), np.where(kinds == tags.INTEGER, bits, np.nan)
     )
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers.take(column.codes)
 
 
 def _integers(jobs: AdTable, name: str) -> NDArray[np.int64]:
     column = jobs.column(name)
-    wrong = column.dictionary.tags[column.codes] != tags.INTEGER
+    wrong = column.dictionary.tags.take(column.codes) != tags.INTEGER
     if wrong.any():
         row = int(wrong.argmax())
         raise problem_in(
             jobs, row, "job", f"has a {name} that is no integer" if column.codes[row] else f"has no {name}"
         )
-    return column.dictionary.bits[column.codes]
+    return column.dictionary.bits.take(column.codes)
 
 
-def job_ids(jobs: AdTable) -> JobIds:
-    cluster, proc = _integers(jobs, "ClusterId"), _integers(jobs, "ProcId")
+def _schedds(jobs: AdTable) -> tuple[NDArray[np.intp], list[str]]:
+    if "GlobalJobId" not in jobs:
+        return np.zeros(len(jobs), np.intp), [""][: len(jobs)]
     column = jobs.column("GlobalJobId").trimmed()
     dictionary = column.dictionary
     names = [text.partition("#")[0] if type(text) is str else "" for text in dictionary.objects]
@@ -61,10 +64,14 @@ def job_ids(jobs: AdTable) -> JobIds:
     numbers = np.array([*map({name: at for at, name in enumerate(schedds)}.__getitem__, names), 0], np.intp)
     schedd = numbers[np.where(dictionary.tags == tags.STRING, dictionary.bits, -1)][column.codes]
     used = np.flatnonzero(np.bincount(schedd))
-    schedd, schedds = np.searchsorted(used, schedd), [schedds[at] for at in used]
+    return np.searchsorted(used, schedd), [schedds[at] for at in used]
+
+
+def job_ids(jobs: AdTable) -> JobIds:
+    cluster, proc, (schedd, schedds) = _integers(jobs, "ClusterId"), _integers(jobs, "ProcId"), _schedds(jobs)
     order = np.lexsort([proc, cluster, schedd])
-    repeats = (np.diff(proc[order]) == 0) & (np.diff(cluster[order]) == 0) & (np.diff(schedd[order]) == 0)
-    if repeats.any():
-        row = int(order[repeats.argmax() + 1])
+    bounds = run_bounds([ids.take(order) for ids in (proc, cluster, schedd)], len(order))
+    if len(bounds) <= len(order):
+        row = int(order[(bounds != np.arange(len(bounds))).argmax()])
         raise problem_in(jobs, row, "job", f"has the ids {cluster[row]}.{proc[row]} of an earlier one")
     return JobIds(cluster, proc, schedd, schedds, order)

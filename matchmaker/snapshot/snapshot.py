@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, Final, Self, TypeAlias
 from urllib.parse import quote, unquote
 
+import numpy as np
+
 from classad.columnar.table import AdTable
 from classad.errors import InputError
 from classad.formats.files import FilePath
@@ -64,7 +66,8 @@ class Snapshot:
             assign(name, ads if isinstance(ads, AdTable) else AdTable(ads))
         assign("config", config if isinstance(config, Config) else Config.parse(config or ""))
         if now is None:
-            clocks = literal_numbers(self.slots, "MyCurrentTime").compressed()
+            clocks = literal_numbers(self.slots, "MyCurrentTime")
+            clocks = clocks[~np.isnan(clocks)]
             now = int(clocks.max()) if len(clocks) else int(time.time())
         assign("now", now)
         assign("schedd_configs", schedd_configs or {})

@@ -9,8 +9,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from classad.closures import evaluate
-from classad.columnar.column import MISSING, Column
+from classad.columnar.column import Column
 from classad.columnar.compiled import compile
+from classad.columnar.keys import MISSING
 from classad.columnar.table import AdTable
 from classad.environment import Environment
 from classad.operators import NUMBERS

@@ -15,8 +15,9 @@ import classad
 from classad import closures, evaluator
 from classad.columnar.engine import CompiledEvaluator
 from classad.columnar.protocol import Side
-from classad.columnar.reference import as_number, is_true
+from classad.columnar.reference import as_number
 from classad.columnar.rows import to_mask
+from classad.operators import is_true
 from classad.syntax import parse
 from tests.support.generator import Generator
 from tests.support.oracle import classad2, spelled, their_value

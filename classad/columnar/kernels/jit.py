@@ -61,6 +61,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
+def helper(function: Function) -> Function:
+    """A part of kernels that may make arrays."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+
+
 @functools.cache
 def _announce() -> None:
     _log.info("Compiling to machine code. This happens once; it is kept in %s", cache_folder())

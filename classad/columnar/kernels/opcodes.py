@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from classad.columnar import tags
 
 UNDECIDED: Final = 9
-"""The tag that a kernel leaves where only Python can answer: for times, lists and the order of strings."""
+"""The highest tag, which a kernel leaves where only Python can answer: for times, lists and the order of strings."""
 
 COMPARE, IDENTICAL, LOGICAL, ARITHMETIC, BITWISE, FALLBACK, UNARY, HAS_TAG, CHOOSE = range(9)
 ROW_FUNCTIONS: Final = (

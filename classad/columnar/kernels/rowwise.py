@@ -1,4 +1,8 @@
-"""The operators on one row's tags and bits: `classad.operators` again, in the form that Numba compiles."""
+"""The operators on one row's tags and bits: `classad.operators` again, in the form that Numba compiles.
+
+The common ones do not branch on a row's values. Those are hard to predict, and a loop with no branch does
+several rows with each instruction.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +17,7 @@ from classad.columnar.kernels.machine import (
     as_bits,
     as_real,
     multiply,
+    pick,
     quotient,
     remainder,
     shift_in_zeros,
@@ -32,84 +37,80 @@ def is_number(tag: int) -> bool:
 
 @inline
 def real(tag: int, bits: int) -> float:
-    return as_real(bits) if tag == REAL else float(bits)
+    return as_real(pick(tag == REAL, bits, as_bits(float(bits))))
 
 
 @inline
 def nonzero(tag: int, bits: int) -> int:
-    return int((bits << (tag == REAL)) != 0)  # the shift drops the sign of -0.0
+    return int(pick(tag == REAL, bits & MAX_INTEGER, bits) != 0)  # the mask drops the sign of -0.0
+
+
+@inline
+def _either(test: bool, then: Cell, otherwise: Cell) -> Cell:
+    return pick(test, then[0], otherwise[0]), pick(test, then[1], otherwise[1])
 
 
 @inline
 def truth(tag: int, bits: int) -> Cell:
-    if is_number(tag):
-        return BOOLEAN, nonzero(tag, bits)
-    return UNDEFINED if tag == UNDEFINED else ERROR, 0
+    return _either(is_number(tag), (BOOLEAN, nonzero(tag, bits)), (pick(tag == UNDEFINED, tag, ERROR), 0))
 
 
 @inline
 def _not_numbers(left: int, right: int) -> Cell:
-    if left == ERROR or right == ERROR:
-        return ERROR, 0
-    if left == UNDEFINED or right == UNDEFINED:
-        return UNDEFINED, 0
-    return UNDECIDED if left == OBJECT or right == OBJECT else ERROR, 0
+    tag = pick((left == OBJECT) | (right == OBJECT), UNDECIDED, ERROR)
+    tag = pick((left == UNDEFINED) | (right == UNDEFINED), UNDEFINED, tag)
+    return pick((left == ERROR) | (right == ERROR), ERROR, tag), 0
+
+
+@inline
+def _order(x: float, y: float) -> int:
+    return pick(x < y, op.LESS, pick(x == y, op.EQUAL, pick(x > y, op.GREATER, op.UNORDERED)))
 
 
 @inline
 def compare(code: int, left: int, a: int, right: int, b: int) -> Cell:
-    if is_number(left) & is_number(right):
-        if (left == REAL) | (right == REAL):
-            x, y = real(left, a), real(right, b)
-            order = (x < y) * op.LESS + (x == y) * op.EQUAL + (x > y) * op.GREATER
-            return BOOLEAN, int(code & (order or op.UNORDERED) != 0)
-        return BOOLEAN, (code >> (int(a >= b) + int(a > b))) & 1
-    if left == STRING and right == STRING:
-        if code == op.EQUAL or code & op.UNORDERED:
-            return BOOLEAN, int((a >> 32 == b >> 32) == (code == op.EQUAL))
-        return UNDECIDED, 0
-    return _not_numbers(left, right)
+    reals, strings = (left == REAL) | (right == REAL), (left == STRING) & (right == STRING)
+    order = pick(reals, _order(real(left, a), real(right, b)), _order(a, b))
+    order = pick(strings, pick(shift_in_zeros(a ^ b, 32) == 0, op.EQUAL, op.UNORDERED), order)
+    equality = (code == op.EQUAL) | (code & op.UNORDERED != 0)
+    decided = is_number(left) & is_number(right) | strings & equality
+    otherwise = _either(strings, (UNDECIDED, 0), _not_numbers(left, right))
+    return _either(decided, (BOOLEAN, int(code & order != 0)), otherwise)
 
 
 @inline
 def identical(wanted: int, left: int, a: int, right: int, b: int) -> Cell:
-    if (left == OBJECT) & (right == OBJECT):
-        return UNDECIDED, 0
-    same = as_real(a) == as_real(b) if left == REAL else a == b
-    return BOOLEAN, int(int(same & (left == right)) == wanted)
+    same = pick(left == REAL, as_real(a) == as_real(b), a == b) & int(left == right)
+    return _either((left == OBJECT) & (right == OBJECT), (UNDECIDED, 0), (BOOLEAN, int(same == wanted)))
 
 
 @inline
 def logical(decisive: int, left: int, a: int, right: int, b: int) -> Cell:
     left, a = truth(left, a)
     right, b = truth(right, b)
-    if (left == ERROR) | ((left == BOOLEAN) & (a == decisive)):
-        return left, a
-    if (left == UNDEFINED) & (right == BOOLEAN) & (b != decisive):
-        return UNDEFINED, 0
-    return right, b
+    decided = (left == ERROR) | ((left == BOOLEAN) & (a == decisive))
+    still_open = (left == UNDEFINED) & (right == BOOLEAN) & (b != decisive)
+    return _either(decided | still_open, (left, a), (right, b))
 
 
 @inline
 def arithmetic(code: int, left: int, a: int, right: int, b: int) -> Cell:
-    if not is_number(left) & is_number(right):
-        return _not_numbers(left, right)
-    if (left == REAL) | (right == REAL):
-        x, y = real(left, a), real(right, b)
-        z = (
-            x + y
-            if code == op.ADD
-            else x - y
-            if code == op.SUBTRACT
-            else x * y
-            if code == op.MULTIPLY
-            else x / y
-        )
-        return (ERROR, 0) if code == op.MODULO or z == np.inf else (REAL, as_bits(z))
-    if code <= op.MULTIPLY:
-        return INTEGER, add(a, b) if code == op.ADD else subtract(a, b) if code == op.SUBTRACT else multiply(
-            a, b
-        )
+    x, y = real(left, a), real(right, b)
+    if code == op.ADD:
+        z, whole = x + y, (INTEGER + 0, add(a, b))
+    elif code == op.SUBTRACT:
+        z, whole = x - y, (INTEGER + 0, subtract(a, b))
+    elif code == op.MULTIPLY:
+        z, whole = x * y, (INTEGER + 0, multiply(a, b))
+    else:
+        z, whole = x / y, _divided(code, a, b)
+    inexact = _either((code == op.MODULO) | (z == np.inf), (ERROR, 0), (REAL, as_bits(z)))
+    number = _either((left == REAL) | (right == REAL), inexact, whole)
+    return _either(is_number(left) & is_number(right), number, _not_numbers(left, right))
+
+
+@inline
+def _divided(code: int, a: int, b: int) -> Cell:
     if b == 0:
         return ERROR, 0
     if b == -1:  # the processor would trap on the smallest integer
@@ -134,7 +135,7 @@ def bitwise(code: int, left: int, a: int, right: int, b: int) -> Cell:
 
 @inline
 def fallback(_: int, left: int, a: int, right: int, b: int) -> Cell:
-    return (right, b) if left == UNDEFINED else (left, a)
+    return _either(left == UNDEFINED, (right, b), (left, a))
 
 
 @inline
@@ -182,6 +183,4 @@ def has_tag(wanted: int, tag: int, _: int) -> Cell:
 @inline
 def choose(_: int, test: int, t: int, then: int, a: int, otherwise: int, b: int) -> Cell:
     test, t = truth(test, t)
-    if test != BOOLEAN:
-        return test, 0
-    return (then, a) if t else (otherwise, b)
+    return _either(test == BOOLEAN, _either(t != 0, (then, a), (otherwise, b)), (test, 0))

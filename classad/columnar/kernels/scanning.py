@@ -237,9 +237,16 @@ def classify(arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, ends: Bits, n
     return written
 
 
-@kernel("void(i4[::1], i8[::1], i8[::1], i4[::1], i4[::1], i4[::1], i8[::1])")
+@kernel("void(i4[::1], i8[::1], i8[::1], i4[::1], i4[::1], i4[::1], i4[::1], i8[::1])")
 def transpose(
-    held: Codes, starts: Bits, ends: Bits, column_of: Codes, rows: Codes, entries: Codes, offsets: Bits
+    held: Codes,
+    starts: Bits,
+    ends: Bits,
+    column_of: Codes,
+    code_of: Codes,
+    rows: Codes,
+    codes: Codes,
+    offsets: Bits,
 ) -> None:
     """A counting sort by column. `offsets` comes as zeros, two more than there are columns."""
     for row in range(len(starts)):
@@ -254,7 +261,7 @@ def transpose(
             column = column_of[held[at]]
             if column >= 0:
                 place = offsets[column + 1]
-                rows[place], entries[place], offsets[column + 1] = row, held[at], place + 1
+                rows[place], codes[place], offsets[column + 1] = row, code_of[held[at]], place + 1
 
 
 @kernel("i8(i4[::1], u1[::1], i4[::1], i8[::1], i8[::1])")

@@ -7,21 +7,38 @@ from numpy.typing import NDArray
 
 from classad.columnar.kernels import opcodes as op
 from classad.columnar.kernels import rowwise
-from classad.columnar.kernels.jit import inline, kernel
+from classad.columnar.kernels.jit import helper, inline, kernel
 from classad.columnar.kernels.machine import trailing_zeros
 from classad.columnar.protocol import Numbers
-from classad.columnar.tags import BOOLEAN, Bits, Codes, Tags
+from classad.columnar.tags import BOOLEAN, INTEGER, Bits, Codes, Tags
 
+_GATHER = np.uint64(0x0102040810204080)  # moves the low bits of eight bytes into the top one
 _VECTOR = "u1[::1], i8[::1]"
+_Operands = tuple[Tags, Bits, Tags, Bits, Tags, Bits]
 MOST_KEYS = 6
 
 
+@helper
+def _repeated(tags: Tags, bits: Bits, count: int) -> tuple[Tags, Bits]:
+    """Filling an array costs far less than a loop that cannot take several rows at once."""
+    if len(tags) == count:
+        return tags, bits
+    return np.full(count, tags[0], np.uint8), np.full(count, bits[0], np.int64)
+
+
 @inline
-def _binary_loop(family: int, code: int, ta: Tags, a: Bits, tb: Tags, b: Bits, tags: Tags, bits: Bits) -> int:
-    step_a, step_b, kinds = int(len(ta) > 1), int(len(tb) > 1), 0
+def _highest(tags: Tags) -> int:
+    highest = np.uint8(0)
     for row in range(len(tags)):
-        i, j = np.uint64(row * step_a), np.uint64(row * step_b)
-        left, x, right, y = int(ta[i]) + 0, a[i], int(tb[j]) + 0, b[j]
+        highest = max(highest, tags[row])
+    return int(highest)
+
+
+@inline
+def _loop(family: int, code: int, mask: int, vectors: _Operands) -> None:
+    ta, a, tb, b, tags, bits = vectors
+    for row in range(len(tags)):
+        left, x, right, y = int(ta[row]) & mask, a[row], int(tb[row]) & mask, b[row]
         if family == op.COMPARE:
             tag, value = rowwise.compare(code, left, x, right, y)
         elif family == op.IDENTICAL:
@@ -35,46 +52,60 @@ def _binary_loop(family: int, code: int, ta: Tags, a: Bits, tb: Tags, b: Bits, t
         else:
             tag, value = rowwise.fallback(code, left, x, right, y)
         tags[row], bits[row] = tag, value
-        kinds |= 1 << tag
-    return kinds
+
+
+@inline
+def _loops(family: int, code: int, vectors: _Operands) -> None:
+    """Where no tag is above `INTEGER`, the mask tells the compiler so, and most of the loop falls away."""
+    if max(_highest(vectors[0]), _highest(vectors[2])) <= INTEGER:
+        _loop(family, code, INTEGER, vectors)
+    else:
+        _loop(family, code, 0xFF, vectors)
 
 
 @kernel(f"i8(i8, i8, {_VECTOR}, {_VECTOR}, {_VECTOR})")
 def binary(family: int, code: int, ta: Tags, a: Bits, tb: Tags, b: Bits, tags: Tags, bits: Bits) -> int:
-    """Like the next two, it returns a bit for each tag that it wrote. The common families get own loops."""
+    """Like the next two, it returns the highest tag that it wrote. Each call below is a loop of its own."""
+    vectors = (*_repeated(ta, a, len(tags)), *_repeated(tb, b, len(tags)), tags, bits)
     if family == op.COMPARE:
-        return _binary_loop(op.COMPARE, code, ta, a, tb, b, tags, bits)
-    if family == op.IDENTICAL:
-        return _binary_loop(op.IDENTICAL, code, ta, a, tb, b, tags, bits)
-    if family == op.LOGICAL:
-        return _binary_loop(op.LOGICAL, code, ta, a, tb, b, tags, bits)
-    return _binary_loop(family, code, ta, a, tb, b, tags, bits)
+        _loops(op.COMPARE, code, vectors)
+    elif family == op.IDENTICAL:
+        _loop(op.IDENTICAL, code, 0xFF, vectors)
+    elif family == op.LOGICAL:
+        _loops(op.LOGICAL, code, vectors)
+    elif family == op.FALLBACK:
+        _loop(op.FALLBACK, code, 0xFF, vectors)
+    elif family == op.BITWISE or code > op.MULTIPLY:
+        _loop(family, code, 0xFF, vectors)
+    elif code == op.ADD:
+        _loops(op.ARITHMETIC, op.ADD, vectors)
+    elif code == op.SUBTRACT:
+        _loops(op.ARITHMETIC, op.SUBTRACT, vectors)
+    else:
+        _loops(op.ARITHMETIC, op.MULTIPLY, vectors)
+    return _highest(tags)
 
 
 @kernel(f"i8(i8, i8, {_VECTOR}, {_VECTOR})")
 def unary(family: int, code: int, ta: Tags, a: Bits, tags: Tags, bits: Bits) -> int:
-    kinds = 0
     for row in range(len(tags)):
         tag, value = int(ta[row]) + 0, a[row]
-        tag, value = (
+        tags[row], bits[row] = (
             rowwise.unary(code, tag, value) if family == op.UNARY else rowwise.has_tag(code, tag, value)
         )
-        tags[row], bits[row] = tag, value
-        kinds |= 1 << tag
-    return kinds
+    return _highest(tags)
 
 
 @kernel(f"i8(i8, i8, {_VECTOR}, {_VECTOR}, {_VECTOR}, {_VECTOR})")
 def ternary(
     _: int, code: int, tt: Tags, t: Bits, ta: Tags, a: Bits, tb: Tags, b: Bits, tags: Tags, bits: Bits
 ) -> int:
-    step_t, step_a, step_b, kinds = int(len(tt) > 1), int(len(ta) > 1), int(len(tb) > 1), 0
+    tt, t = _repeated(tt, t, len(tags))
+    (ta, a), (tb, b) = _repeated(ta, a, len(tags)), _repeated(tb, b, len(tags))
     for row in range(len(tags)):
-        h, i, j = np.uint64(row * step_t), np.uint64(row * step_a), np.uint64(row * step_b)
-        tag, value = rowwise.choose(code, int(tt[h]) + 0, t[h], int(ta[i]) + 0, a[i], int(tb[j]) + 0, b[j])
-        tags[row], bits[row] = tag, value
-        kinds |= 1 << tag
-    return kinds
+        test, then, otherwise = int(tt[row]) + 0, int(ta[row]) + 0, int(tb[row]) + 0
+        tags[row], bits[row] = rowwise.choose(code, test, t[row], then, a[row], otherwise, b[row])
+    return _highest(tags)
 
 
 @kernel(f"void({_VECTOR}, i4[::1], {_VECTOR})")
@@ -82,6 +113,12 @@ def spread(ta: Tags, a: Bits, codes: Codes, tags: Tags, bits: Bits) -> None:
     for row in range(len(codes)):
         code = np.uint64(codes[row])
         tags[row], bits[row] = ta[code], a[code]
+
+
+@inline
+def _pack(words: NDArray[np.uint64], packed: NDArray[np.uint8]) -> None:
+    for at in range(len(packed)):
+        packed[at] = (words[at] * _GATHER) >> np.uint64(56)
 
 
 @kernel(f"void({_VECTOR}, i4[::1], b1, u1[::1])")
@@ -96,11 +133,18 @@ def pack_truth(tags: Tags, bits: Bits, codes: Codes, strict: bool, packed: NDArr
         distinct, true = true, np.zeros(8 * len(packed), np.uint8)
         for row in range(count):
             true[row] = distinct[np.uint64(codes[row])]
-    words = true.view(np.uint64)
-    for at in range(len(packed)):
-        packed[at] = (words[at] * np.uint64(0x0102040810204080)) >> np.uint64(
-            56
-        )  # gathers the eight low bits
+    _pack(true.view(np.uint64), packed)
+
+
+@kernel("void(i8, f8[::1], f8, u1[::1])")
+def pack_comparison(code: int, numbers: Numbers, bound: float, packed: NDArray[np.uint8]) -> None:
+    """Set a bit for each number that stands to `bound` as the code of a comparison asks. NaN never does."""
+    true = np.zeros(8 * len(packed), np.uint8)
+    less, equal, greater = code & op.LESS != 0, code & op.EQUAL != 0, code & op.GREATER != 0
+    for row in range(len(numbers)):
+        number = numbers[row]
+        true[row] = (less & (number < bound)) | (equal & (number == bound)) | (greater & (number > bound))
+    _pack(true.view(np.uint64), packed)
 
 
 @kernel(f"void({_VECTOR}, f8, b1, f8[::1])")
@@ -124,10 +168,20 @@ def _beats(keys: tuple[Numbers, ...], row: int, rival: int) -> bool:
     return row < rival
 
 
-@kernel(f"i8(Array(i8, 1, 'C', True), UniTuple(f8[::1], {MOST_KEYS}), i8[::1], i8)")
-def best(words: Bits, keys: tuple[Numbers, ...], top: Bits, wanted: int) -> int:
-    """Put the best `wanted` rows of a bit set into `top`, in order. Returns how many there are."""
-    count, size = 0, 1
+@kernel(f"i8(i8[::1], i8[::1], i8{', f8[::1]' * MOST_KEYS})")
+def best(
+    words: Bits,
+    top: Bits,
+    wanted: int,
+    a: Numbers,
+    b: Numbers,
+    c: Numbers,
+    d: Numbers,
+    e: Numbers,
+    f: Numbers,
+) -> int:
+    """Put the best `wanted` rows of a bit set, by six keys, into `top`. Returns how many there are."""
+    keys, count, size = (a, b, c, d, e, f), 0, 1  # Numba takes longer to accept a tuple than this runs
     while size < len(words):
         size *= 2
     # Keys often rise with the row, and then each row would displace the last. So the words come scattered.

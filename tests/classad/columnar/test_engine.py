@@ -9,8 +9,8 @@ from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, evaluator
 from classad.columnar import shortcuts
 from classad.columnar.engine import CompiledEvaluator
 from classad.columnar.protocol import Side
-from classad.columnar.reference import is_true
 from classad.columnar.rows import to_mask
+from classad.operators import is_true
 from classad.syntax import parse
 from tests.support.generator import NAMES, Generator
 from tests.support.oracle import spelled

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from classad.columnar.column import MISSING
+from classad.columnar.keys import MISSING
 from classad.evaluator import evaluate
 from classad.syntax import parse
 from matchmaker import Negotiator, Snapshot, negotiate

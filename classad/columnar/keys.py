@@ -1,0 +1,82 @@
+"""Keys: attributes in a form that Python hashes and compares quickly, and that is equal only for equal trees."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, Final, TypeAlias
+
+from classad.columnar import tags
+from classad.conversion import to_tree
+from classad.syntax.tree import Expr, Literal
+from classad.values import MAX_INTEGER, MIN_INTEGER, Scalar
+
+# An integer, a string or a tree is its own key, None is no attribute, and any other value is (tag, bits).
+Key: TypeAlias = Hashable
+Keys: TypeAlias = tuple[Key, ...]
+
+
+class Missing(enum.Enum):
+    MISSING = "MISSING"
+
+
+MISSING: Final = Missing.MISSING
+"""Stands for no attribute at all, which is not the same as one whose value is `undefined`."""
+
+
+def key_of(value: Any) -> Key:
+    """Of a Python value, a tree or `MISSING`."""
+    kind = type(value)
+    if kind is str or (kind is int and MIN_INTEGER <= value <= MAX_INTEGER):
+        return value  # type: ignore[no-any-return]
+    if kind is float or kind is bool:
+        return tags.encode(value)
+    return None if value is MISSING else key_of_tree(value if isinstance(value, Expr) else to_tree(value))
+
+
+def key_of_tree(tree: Expr | None) -> Key:
+    if type(tree) is not Literal:
+        return tree
+    value = tree.value
+    return value if type(value) is str or type(value) is int else tags.encode(value) or tree
+
+
+def tree_of_key(key: Key) -> Expr | None:
+    return key if key is None or isinstance(key, Expr) else _literal(key)
+
+
+@functools.lru_cache(maxsize=4096)
+def _literal(key: Any) -> Literal:
+    return Literal(value_of_key(key))
+
+
+def value_of_key(key: Any) -> Scalar:
+    """Of a key that is neither a tree nor None."""
+    value: Scalar = tags.decode(*key) if type(key) is tuple else key
+    return value
+
+
+class KeyedAd(Mapping[str, Expr]):
+    """One of many ads with the same attributes. `places` says where in `row` each one's key is."""
+
+    __slots__ = ("places", "row")
+
+    def __init__(self, places: dict[str, int], row: Keys) -> None:
+        self.places, self.row = places, row
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        place = self.places.get(name)
+        return default if place is None else tree_of_key(self.row[place]) or default
+
+    def __getitem__(self, name: str) -> Expr:
+        tree: Expr | None = self.get(name)
+        if tree is None:
+            raise KeyError(name)
+        return tree
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, place in self.places.items() if self.row[place] is not None)
+
+    def __len__(self) -> int:
+        return len(self.row) - self.row.count(None)
