@@ -57,7 +57,8 @@ class Conditions:
         return self._for_rows((expr, strict)) if my is Side.ROWS else self._for_other(expr, strict)
 
     def _for_other(self, expr: Expr, strict: bool) -> list[Node]:
-        planner, nodes = self._planner, list[Node]()
+        planner = self._planner
+        nodes: list[Node] = []
         if self._gather((expr,), strict, nodes):
             return nodes
         return [self._node((expr, strict), True, Side.OTHER) or planner.node("all")]

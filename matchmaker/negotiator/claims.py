@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Literal as OneOf
 from typing import NamedTuple
 
 from classad.closures import evaluate
@@ -15,6 +14,7 @@ from classad.syntax import parse
 from classad.syntax.tree import Expr, Literal
 from classad.values import Attributes, Scalar
 from matchmaker.negotiator.accountant import Accountant
+from matchmaker.negotiator.children import Enlarged
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
 from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demand, Demands
@@ -61,6 +61,10 @@ class Carving(NamedTuple):
     resources: Mapping[str, Scalar]
 
 
+def _resources(enlarged: Enlarged | None) -> Mapping[str, Scalar]:
+    return enlarged.resources if enlarged else {}
+
+
 class Claims:
     def __init__(
         self,
@@ -93,64 +97,59 @@ class Claims:
         """Depth first, one slot, of any kind, stands for as many jobs as would fit into it."""
         slots = self._slots
         enlarged = self._matcher.scan.enlarged.get(row)
-        slot = Overlay(slots.table.row(row), enlarged.resources if enlarged else {})
+        slot = Overlay(slots.table.row(row), _resources(enlarged))
         count = evaluate(_JOBS_THAT_FIT, demand.ad, slot, slots.environment)
         return max(self._staying >> row & 1, count) if type(count) is int else 1
 
-    def claim(self, row: int, demand: Demand, turn: Turn, run: Run, place: int, request: str) -> float:
-        """Give the slot to the request whose first job, named `request`, is at `place`. Returns the cost."""
-        slots, scan, queue, bit = self._slots, self._matcher.scan, turn.queue, 1 << row
-        enlarged = scan.enlarged.get(row)
-        carved, offline, staying = self._kind(row) if bit & self._unusual else (False, False, False)
-        cost = (self._matcher.costs(scan, demand) if carved or enlarged else slots.weights).item(row)
-        limited = demand.has_limits or self._concurrency.slots_hold_tokens
-        limits = self._limits(demand.ad, row) if limited else ""
-        job = request
-        # Requests are fetched ahead, so a schedd can be sent a slot after it has reached MAX_JOBS_RUNNING.
-        served: Run | None = None if offline or queue.schedd.room <= 0 else run
-        if served and run.next != place:
-            if limited or carved or enlarged or not self._next_in_line(queue, run) & bit:
-                served = self._first_that_fits(
-                    queue, row, limits, enlarged.resources if enlarged else {}, bool(carved or enlarged)
-                )
-            job = self._queues.job_at(served.next) if served else job
-        victim = DYNAMIC_SLOT_USERS if enlarged else self._occupants.by_row[row]
-        cause: OneOf["rank", "priority"] | None = None
-        if victim is None:
-            turn.used_free += cost
-        else:
-            cause = "rank" if scan.by_rank & bit else "priority"
-        turn.used += cost
-        victims = enlarged.victims if enlarged else ()
-        given = job if served else None, slots.names[row], queue.name, cause, victim
-        match = match_of((*given, request, queue.schedd.name, cost, victims, offline))
-        self.matches.append(match)
-        if served:
-            served.next += 1
-            queue.schedd.room -= 1
-            if slots.partitionable & bit and not carved:
-                self.carvings.append(
-                    Carving(match, row, queue, served.autocluster, enlarged.resources if enlarged else {})
-                )
-        if carved or not self._dialect.credits_victims or self._occupants.release(row, queue.name):
-            self._accountant.charge(queue.name, cost)
-            if limits:
-                self._concurrency.take(limits)
-        if carved:
-            self._consumption.carve(row, demand)
-            self._matcher.reconsider(row, demand)
-        elif staying:
-            self._count_match(row)
-        else:
-            slots.remaining ^= bit
-        return cost
+    def claim(
+        self, rows: list[int], demand: Demand, turn: Turn, run: Run, place: int, request: str
+    ) -> list[float]:
+        """Give slots to the request whose first job, named `request`, is at `place`. Returns their costs."""
+        slots, scan, queue, occupants = self._slots, self._matcher.scan, turn.queue, self._occupants
+        schedd, submitter, job_at = queue.schedd, queue.name, self._queues.job_at
+        limited, costs = demand.has_limits or self._concurrency.slots_hold_tokens, []
+        for row in rows:
+            bit, enlarged = 1 << row, scan.enlarged.get(row)
+            carved, offline, staying = self._kind(row) if bit & self._unusual else (False, False, False)
+            changed = carved or enlarged is not None
+            cost = (self._matcher.costs(scan, demand) if changed else slots.weights).item(row)
+            limits = self._limits(demand.ad, row) if limited else ""
+            # Requests are fetched ahead, so a schedd can be sent a slot after it has reached MAX_JOBS_RUNNING.
+            served = None if offline or schedd.room <= 0 else run
+            if served and run.next != place and (limited or changed or not self._next_in_line(queue, run) & bit):
+                served = self._first_that_fits(queue, row, limits, _resources(enlarged), changed)
+            job = served and (request if served.next == place else job_at(served.next))
+            victim, victims = (DYNAMIC_SLOT_USERS, enlarged.victims) if enlarged else (occupants.by_row[row], ())
+            cause = None if victim is None else "rank" if scan.by_rank & bit else "priority"
+            match = match_of(
+                (job, slots.names[row], submitter, cause, victim, request, schedd.name, cost, victims, offline)
+            )
+            self.matches.append(match)
+            costs.append(cost)
+            turn.used += cost
+            if victim is None:
+                turn.used_free += cost
+            if served:
+                served.next += 1
+                schedd.room -= 1
+                if slots.partitionable & bit and not carved:
+                    self.carvings.append(Carving(match, row, queue, served.autocluster, _resources(enlarged)))
+            if carved or not self._dialect.credits_victims or occupants.release(row, submitter):
+                self._accountant.charge(submitter, cost)
+                if limits:
+                    self._concurrency.take(limits)
+            if carved:
+                self._consumption.carve(row, demand)
+                self._matcher.reconsider(row, demand)
+            elif staying:
+                self._count_match(row)
+            else:
+                slots.remaining ^= bit
+        return costs
 
     def _kind(self, row: int) -> tuple[bool, bool, bool]:
-        return (
-            bool(self._consumption.rows >> row & 1),
-            bool(self._offline >> row & 1),
-            bool(self._staying >> row & 1),
-        )
+        carved, offline, staying = self._consumption.rows, self._offline, self._staying
+        return bool(carved >> row & 1), bool(offline >> row & 1), bool(staying >> row & 1)
 
     def _count_match(self, row: int) -> None:
         ad = self._slots.table.row(row)

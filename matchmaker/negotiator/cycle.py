@@ -182,13 +182,14 @@ class Cycle:
     def _result(self, submitters: list[SubmitterSummary]) -> Result:
         stats, queues, ads = self.stats, self.queues, self.snapshot.slots
         stats.slots, stats.idle_jobs = self.slots.visible.bit_count(), queues.idle.bit_count()
+        stats.requests = len(self.claims.matches) + len(self.rejections)
         stats.autoclusters = queues.autoclusters.count_among(queues.idle)
         self.walked = self._memory.slots.walked() - self._walked_before
         stats.reference_evaluations = self.walked.total()
         carvings = self.claims.carvings if self.policy.claims_leftovers else []
-        leftovers: Callable[[], list[Match]] = functools.partial(
-            leftover_matches, carvings, self._job_ad(), ads.row, queues, self.environment
-        )
+        leftovers: Callable[[], list[Match]] = list
+        if carvings:
+            leftovers = functools.partial(leftover_matches, carvings, self._job_ad(), ads.row, queues, self.environment)
         return Result(
             self.now,
             self.policy.dialect.name,

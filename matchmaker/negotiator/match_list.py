@@ -61,6 +61,14 @@ class MatchList:
         self._rest ^= 1 << row
         return row
 
+    def pop_many(self, most: int) -> list[int]:
+        """Of those that are already in order."""
+        rows = self._front[: -most - 1 : -1]
+        del self._front[len(self._front) - len(rows) :]
+        for row in rows:
+            self._rest ^= 1 << row
+        return rows
+
     def sort_all(self) -> None:
         if len(self._front) < self._rest.bit_count():
             self._front = self._best(self._rest, self.keys, self._rest.bit_count())[::-1]

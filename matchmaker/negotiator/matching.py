@@ -119,6 +119,15 @@ class Matcher:
         self._listed_for = key if self._policy.caches_matches else None
         return self._list.pop(wanted)
 
+    def find_more(self, demand: Demand, turn: Turn, wanted: int) -> list[int]:
+        """After a `find` that succeeded: what the next would give, for as long as no limit could be near."""
+        if self._listed_for is None or self._list is None or demand.has_limits or not self._stable:
+            return []
+        room = min(turn.limit - turn.used, turn.headroom - turn.used, turn.free_limit - turn.used_free)
+        if not 3 * self._heaviest < room:
+            return []
+        return self._list.pop_many(wanted if (wanted + 2) * self._heaviest < room else int(room / self._heaviest) - 2)
+
     def reason(self, turn: Turn) -> str:
         if full := turn.full_limits or self.scan.full_limits:
             return f"concurrency limit {', '.join(sorted(full))} reached"

@@ -251,7 +251,7 @@ class Queues:
 
     def choose_attributes(self, also: Set[str]) -> list[str]:
         """Those that requests will have: the significant ones, and these."""
-        self._rows = RequestRows(self.autoclusters.sent(also))
+        self._rows = RequestRows(self.autoclusters.sent(also), self.autoclusters.first_job)
         self._adds_requirements = "requirements" in self._rows.names and any(
             schedd.extra_requirements for schedd in self.schedds
         )
@@ -259,9 +259,10 @@ class Queues:
 
     def request_row(self, autocluster: int) -> Keys:
         """With the condition that the schedd adds to its jobs' `Requirements`."""
-        job = self.autoclusters.first_job.item(autocluster)
-        row = self._rows[job]
-        if self._adds_requirements and (extra := self.schedds[self.ids.schedd[job]].extra_requirements):
+        row = self._rows[autocluster]
+        if not self._adds_requirements:
+            return row
+        if extra := self.schedds[self.ids.schedd[self.autoclusters.first_job[autocluster]]].extra_requirements:
             at = self._rows.names.index("requirements")
             return *row[:at], Logical("&&", (tree_of_key(row[at]) or Literal(False), extra)), *row[at + 1 :]
         return row

@@ -6,6 +6,9 @@ from collections.abc import Callable, Hashable, Mapping
 from operator import getitem, itemgetter
 from typing import Final, Generic, TypeVar
 
+import numpy as np
+
+from classad.columnar.classes import Indices
 from classad.columnar.column import Column, Dictionary
 from classad.columnar.keys import Key, KeyedAd, Keys
 from classad.columnar.protocol import EVERYTHING, Pairing, TableEvaluator
@@ -63,9 +66,21 @@ class Shared(Generic[Answer]):
             self._room = max(_FEW_ANSWERS, 2 * len(self._answers))
 
 
-class _KeysOnDemand:
-    """Where nearly every job has a value to itself, a cycle may reach only a few."""
+class RequestRows:
+    """Each autocluster's row, with a key for each of `names`."""
 
+    def __init__(self, columns: Mapping[str, Column], first_jobs: Indices) -> None:
+        self.names = list(columns)
+        self._keys = [_keys_by_code(column.dictionary) for column in columns.values()]
+        self._codes = np.empty((len(columns), len(first_jobs)), np.int32)
+        for codes, column in zip(self._codes, columns.values(), strict=True):
+            column.codes.take(first_jobs, out=codes, mode="clip")
+
+    def __getitem__(self, autocluster: int) -> Keys:
+        return tuple(map(getitem, self._keys, self._codes[:, autocluster].tolist()))
+
+
+class _KeysOnDemand:
     def __init__(self, dictionary: Dictionary) -> None:
         self._dictionary = dictionary
 
@@ -73,16 +88,6 @@ class _KeysOnDemand:
         return self._dictionary.key(code)
 
 
-class RequestRows:
-    """Each job's row, with a key for each of `names`."""
-
-    def __init__(self, columns: Mapping[str, Column]) -> None:
-        self.names = list(columns)
-        self._codes = [column.codes.data for column in columns.values()]
-        self._keys = [
-            each.keys() if len(each) <= _FEW_VALUES else _KeysOnDemand(each)
-            for each in (column.dictionary for column in columns.values())
-        ]
-
-    def __getitem__(self, job: int) -> Keys:
-        return tuple(map(getitem, self._keys, map(itemgetter(job), self._codes)))
+def _keys_by_code(dictionary: Dictionary) -> list[Key] | _KeysOnDemand:
+    """Where nearly every job has a value to itself, a cycle may reach only a few."""
+    return dictionary.keys() if len(dictionary) <= _FEW_VALUES else _KeysOnDemand(dictionary)

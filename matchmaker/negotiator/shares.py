@@ -151,40 +151,37 @@ class Pass:
 
     def _take_turn(self, ad: Submitter, turn: Turn) -> bool:
         cycle, policy, queue = self._cycle, self._policy, ad.queue
-        matcher, claims, stats, watcher = cycle.matcher, cycle.claims, cycle.stats, cycle.watcher
-        demands, carves, changing = cycle.demands, cycle.consumption.rows, cycle.questions.tells_usage
+        matcher, claims, watcher = cycle.matcher, cycle.claims, cycle.watcher
+        changing = cycle.questions.tells_usage
+        singly = watcher is not None or changing or policy.depth_first
         turn.told = self.told(queue.name)
         rejected: set[int] = set()
         met_limit = matcher.met_limit = False
         requests = queue.requests(ad.lowest, ad.highest)
         for run, place, count in requests if policy.request_counts else _one_by_one(requests):
-            if run.autocluster in rejected:
-                continue
             demand = None
-            while count > 0:
+            while count > 0 and run.autocluster not in rejected:
                 turn.rank_only = turn.used >= turn.limit
                 if (turn.rank_only and not turn.lenient) or turn.used >= turn.headroom:
                     return True
-                stats.requests += 1
                 if demand is None:
-                    demand, request = demands[run.autocluster], cycle.queues.job_at(place)
+                    demand, request = cycle.demands[run.autocluster], cycle.queues.job_at(place)
                 row = matcher.find(demand, turn, count)
-                while carves and row is not None and claims.is_spent(row):
+                while row is not None and cycle.consumption.rows and claims.is_spent(row):
                     row = matcher.find(demand, turn, count)
                 if watcher:
                     watcher.attempted(cycle, turn, demand, place, row)
                 if row is None:
-                    cycle.rejections.append(
-                        rejection_of((request, matcher.reason(turn), queue.schedd.name, queue.name))
-                    )
-                    if matcher.met_limit:
-                        met_limit = True
-                        if not policy.preemption and not policy.weighs_slots:
-                            return True
+                    cycle.rejections.append(rejection_of((request, matcher.reason(turn), queue.schedd.name, queue.name)))
                     rejected.add(run.autocluster)
+                    met_limit |= matcher.met_limit
+                    if matcher.met_limit and not policy.preemption and not policy.weighs_slots:
+                        return True
                     break
-                self._pie -= claims.claim(row, demand, turn, run, place, request)
-                count -= claims.jobs_served(row, demand) if policy.depth_first else 1
+                rows = [row] if singly or count == 1 else [row, *matcher.find_more(demand, turn, count - 1)]
+                for cost in claims.claim(rows, demand, turn, run, place, request):
+                    self._pie -= cost
+                count -= claims.jobs_served(row, demand) if policy.depth_first else len(rows)
                 if changing:
                     turn.told = self.told(queue.name)
         return met_limit or turn.used >= min(turn.limit, turn.headroom)
