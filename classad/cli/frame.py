@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -9,6 +11,7 @@ from typing import Any
 
 import click
 
+from classad.collector import without_collection
 from classad.errors import ClassAdException
 
 HELP_FLAGS = {"help_option_names": ["--help", "-help"]}
@@ -40,7 +43,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module(f"{self.package}.{cmd_name}").command
+        with without_collection():
+            command: click.Command = importlib.import_module(f"{self.package}.{cmd_name}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -48,6 +52,7 @@ class LazyGroup(click.Group):
         if not log.handlers:
             log.addHandler(logging.StreamHandler())
             log.setLevel(logging.INFO)
+            atexit.register(gc.freeze)  # or Python spends a last tenth of a second looking for garbage
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from classad.collector import without_collection
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
 from classad.columnar.reference import ReferenceEvaluator
 from classad.environment import Environment
@@ -29,7 +30,8 @@ def factory_for(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
         raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
     enough = _PAIRS_TO_REPAY_PLANNING if _ENGINE_MODULE in sys.modules else _PAIRS_TO_REPAY_LOADING
     if engine == "compiled" or (engine == "auto" and pairs >= enough):
-        from classad.columnar.engine import CompiledEvaluator
+        with without_collection():
+            from classad.columnar.engine import CompiledEvaluator
 
         return CompiledEvaluator
     return ReferenceEvaluator

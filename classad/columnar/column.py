@@ -144,7 +144,7 @@ class Column:
         """From a list of values, trees and `MISSING`, or from an array, whose masked rows are missing."""
         if isinstance(values, Column):
             return values
-        if isinstance(values, np.ma.MaskedArray):
+        if isinstance(values, np.ndarray) and isinstance(values, np.ma.MaskedArray):
             column = cls.of(values.data)
             return cls(np.where(np.ma.getmaskarray(values), np.int32(0), column.codes), column.dictionary)
         if isinstance(values, np.ndarray):

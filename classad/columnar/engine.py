@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from typing import Any, Final
 
 import numpy as np
-import pcre2  # noqa: F401  (loaded with the rest of the machine code, not in the middle of a cycle)
+import numpy.ma  # Numba asks for this at a kernel's first call
+import pcre2  # noqa: F401  (both are loaded with the machine code, not in the middle of a cycle)
 
 from classad import limits
 from classad.columnar.classes import Indices

@@ -29,9 +29,10 @@ Steps: TypeAlias = tuple[tuple[Opcode, tuple[int, ...]], ...]
 Shape: TypeAlias = tuple[Steps, tuple[bool, ...]]
 
 FEWEST_ROWS: Final = 2000
+_FEWEST_ROW_STEPS: Final = 40_000  # below this, finding the shape costs more than a kernel could save
 _MOST_STEPS: Final = 24
 # In seconds, as measured on a small cloud machine.
-_SAVED_PER_ROW_AND_STEP: Final = 2.5e-9
+_SAVED_PER_ROW_AND_STEP: Final = 1.5e-9
 _TO_COMPILE, _TO_COMPILE_PER_STEP, _TO_LOAD = 0.5, 0.05, 0.01
 
 
@@ -50,7 +51,8 @@ _lock = threading.Lock()
 def fused(node: Node, vector_of: Callable[[Plan], Vector], count: int, fusion: Fusion) -> Vector | None:
     """The node's values, or None if it is to be run step by step."""
     eager = fusion == "always"
-    if not eager and (fusion == "never" or count < FEWEST_ROWS or len(node.inputs) < 2):
+    slight = count < FEWEST_ROWS or count * (node.weight - 1) < _FEWEST_ROW_STEPS or len(node.inputs) < 2
+    if not eager and (fusion == "never" or slight):
         return None
     steps, leaves = _region(node, eager)
     if len(steps) < 2:

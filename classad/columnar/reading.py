@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from classad.collector import without_collection
 from classad.columnar.store import Offsets, Store, store_of
 from classad.formats import Format, detect_format, display_name, open_ads
 from classad.formats.bindings import Bindings
@@ -47,7 +48,8 @@ def read_stores(path: FilePath, batch_bytes: int | None, progress: Progress | No
 def _scanned(
     stream: io.BufferedReader, start: bytes, file: str, batch_bytes: int | None, report: Callable[[int], None]
 ) -> Iterator[Batch]:
-    from classad.columnar.scanner import Scan
+    with without_collection():
+        from classad.columnar.scanner import Scan
 
     scan, done = Scan(file), 0
     while scan.feed(stream, start):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from classad.columnar import tags
 from classad.columnar.column import Dictionary
 from classad.columnar.kernels import scanning
-from classad.columnar.kernels.scanning import BLANK, PADDING, UNDECIDED, Bytes
+from classad.columnar.kernels.scanning import BLANK, PADDING, UNDECIDED, Bytes, Lengths
 from classad.columnar.keys import key_of
 from classad.columnar.store import Offsets, Store, Transposed
 from classad.columnar.tags import Bits, Codes, Tags
@@ -67,6 +67,11 @@ class DistinctLines:
         self._slots, old = np.zeros(2 * len(self.offsets), np.int64), self._slots
         scanning.rehash(old, self._slots)
 
+    def close(self) -> None:
+        """Give back the memory that only numbering more lines would need."""
+        self._follower = self._numbers = np.empty(0, np.int32)
+        self._slots = np.empty(0, np.int64)
+
     def line(self, number: int) -> bytes:
         return self.arena[self.offsets[number] : self.offsets[number + 1]].tobytes()
 
@@ -76,7 +81,7 @@ class _ScannedEntries:
     lines: DistinctLines
     kinds: Tags
     bits: Bits
-    ends: Bits
+    lengths: Lengths
 
     def tree(self, entry: int) -> Expr:
         read = read_line(self.lines.line(entry))
@@ -91,7 +96,7 @@ class _ScannedEntries:
         kinds, bits = self.kinds[entries], self.bits[entries]
 
         def spellings(places: NDArray[np.intp], margin: int) -> list[str]:
-            starts, ends = bits[places] + margin, self.ends[entries[places]] - margin
+            starts, ends = bits[places] + margin, bits[places] + self.lengths[entries[places]] - margin
             text = np.empty(int((ends - starts).sum()) + len(places), np.uint8)
             scanning.gather_lines(self.lines.arena, starts, ends, text)
             return decode(text.tobytes()).split("\n")[:-1]
@@ -152,18 +157,20 @@ class Scan:
                 return
 
     def store(self) -> tuple[Store, Offsets]:
-        """The ads, and the line on which each begins."""
+        """The ads, and the line on which each begins. Nothing more can be fed after this."""
+        self._lines.close()
         lines, held = self._lines, np.concatenate(self._parts)
         self._parts = [held]
         kinds = np.empty(lines.count, np.uint8)
-        bits, ends = np.zeros(lines.count, np.int64), np.zeros(lines.count, np.int64)
+        bits, lengths = np.zeros(lines.count, np.int64), np.zeros(lines.count, np.uint16)
         names = np.empty(int(lines.offsets[lines.count]) + PADDING, np.uint8)
-        size = scanning.classify(lines.arena, lines.offsets, kinds, bits, ends, names)
+        size = scanning.classify(lines.arena, lines.offsets, kinds, bits, lengths, names)
         spellings, spelling_of = self._spellings(names, size, kinds, held)
+        del names
         starts, stops = np.empty((2, len(held) // 2 + 1), np.int64)
         count = scanning.find_ads(held, kinds, spelling_of, starts, stops)
         bounds = starts[:count].copy(), stops[:count].copy()
-        entries = _ScannedEntries(lines, kinds, bits, ends)
+        entries = _ScannedEntries(lines, kinds, bits, lengths)
         return Store(held, bounds, entries, spelling_of, spellings, _transpose), bounds[0] + self._above + 1
 
     def _spellings(self, names: Bytes, size: int, kinds: Tags, held: Codes) -> tuple[list[str], Codes]:
@@ -194,6 +201,7 @@ class Scan:
 def _transpose(
     held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, code_of: Codes, count: int
 ) -> Transposed:
-    rows, codes, offsets = np.empty_like(held), np.empty_like(held), np.zeros(count + 2, np.int64)
+    narrowest = np.uint16 if max(len(starts), code_of.max(initial=0)) < 2**16 else np.int32
+    (rows, codes), offsets = np.empty((2, len(held)), narrowest), np.zeros(count + 2, np.int64)
     scanning.transpose(held, starts, ends, column_of, code_of, rows, codes, offsets)
     return rows, codes, offsets

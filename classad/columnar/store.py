@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from classad.syntax.tree import Expr
 
 Offsets: TypeAlias = NDArray[np.int64]
 # The rows and the codes of all that the ads hold, ordered by column, and where each column starts.
-Transposed: TypeAlias = tuple[Codes, Codes, Offsets]
+Transposed: TypeAlias = tuple[NDArray[Any], NDArray[Any], Offsets]
 Transposer: TypeAlias = Callable[[Codes, Offsets, Offsets, Codes, Codes, int], Transposed]
 
 
@@ -61,15 +61,18 @@ class Store:
         self._entries, self._spelling_of, self._spellings = entries, spelling_of, spellings
         self._numbers: dict[str, int] = {}
         numbers = [self._numbers.setdefault(name.lower(), len(self._numbers)) for name in spellings]
-        self._column_of: Codes = np.array([*numbers, -1], np.int32)[spelling_of]
+        self._column_of_spelling = np.array([*numbers, -1], np.int32)
+        column_of = self._column_of_spelling[spelling_of]
         # An entry belongs to one column, and its code there is its place among that column's entries.
-        self._by_column = np.argsort(self._column_of, kind="stable")
-        columns = self._column_of[self._by_column]
-        self._first_entries = np.searchsorted(columns, np.arange(len(self._numbers) + 1))
-        code_of = np.empty_like(self._column_of)
-        code_of[self._by_column] = np.arange(1, len(columns) + 1) - self._first_entries[columns]
-        self._transposed = transposer(held, *bounds, self._column_of, code_of, len(self._numbers))
-        self._every_row = np.arange(len(self), dtype=np.int32).tobytes()
+        self._by_column = np.argsort(column_of, kind="stable").astype(np.int32)
+        self._first_entries = np.bincount(column_of + 1, minlength=len(self._numbers) + 1).cumsum(
+            dtype=np.int32
+        )
+        code_of = np.empty_like(column_of)
+        code_of[self._by_column] = np.arange(1, len(column_of) + 1, dtype=np.int32)
+        code_of -= np.append(self._first_entries, np.int32(0))[column_of]
+        self._transposed = transposer(held, *bounds, column_of, code_of, len(self._numbers))
+        self._every_row = np.arange(len(self), dtype=self._transposed[0].dtype).tobytes()
         self._columns: dict[str, Column] = {}
         self.names: dict[str, str] = {}
         for name in spellings:
@@ -91,7 +94,8 @@ class Store:
                 codes, held = np.zeros(len(self), np.int32), codes
                 codes[rows] = held  # of an attribute that an ad repeats, the last stands
             first, last = self._first_entries[self._numbers[name] : self._numbers[name] + 2]
-            self._columns[name] = Column(codes, self._entries.dictionary(self._by_column[first:last]))
+            dictionary = self._entries.dictionary(self._by_column[first:last].astype(np.intp))
+            self._columns[name] = Column(codes.astype(np.int32, copy=False), dictionary)
         return self._columns[name]
 
     def present(self, name: str) -> NDArray[np.bool_]:
@@ -104,10 +108,10 @@ class Store:
 
     @cached_property
     def names_with_expressions(self) -> set[str]:
-        numbers = set(self._column_of[self._entries.expressions()].tolist())
+        numbers = set(self._column_of_spelling[self._spelling_of[self._entries.expressions()]].tolist())
         return {name for name, number in self._numbers.items() if number in numbers}
 
-    def _holders(self, name: str) -> tuple[Codes, Codes]:
+    def _holders(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
         rows, codes, offsets = self._transposed
         start, end = offsets[self._numbers[name] : self._numbers[name] + 2]
         return rows[start:end], codes[start:end]

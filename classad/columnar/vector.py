@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Hashable, Iterable
 from typing import Any, Final
@@ -14,7 +15,6 @@ from classad.text import lower
 from classad.values import Datum, RelTime
 
 ID_MASK: Final = 0xFFFFFFFF
-_ONE_TAG: Final = [np.array([tag], np.uint8) for tag in range(tags.OBJECT + 1)]
 
 
 class Vector:
@@ -38,6 +38,11 @@ class Vector:
         vector = Vector(self.tags, self.bits, codes)
         vector.derived = self.derived
         return vector
+
+
+@functools.lru_cache(maxsize=1024)
+def _constant(tag: int, bits: int) -> Vector:
+    return Vector(np.array([tag], np.uint8), np.array([bits], np.int64))
 
 
 class Heap:
@@ -84,8 +89,7 @@ class Heap:
         return tags.OBJECT, bits
 
     def constant(self, value: Datum) -> Vector:
-        tag, bits = self.encode(value)
-        return Vector(_ONE_TAG[tag], np.array([bits], np.int64))
+        return _constant(*self.encode(value))
 
     def decode(self, tag: int, bits: int) -> Datum:
         return self.objects[bits & ID_MASK] if tag >= tags.STRING else tags.decode(tag, bits)

@@ -116,13 +116,30 @@ class Claims:
             limits = self._limits(demand.ad, row) if limited else ""
             # Requests are fetched ahead, so a schedd can be sent a slot after it has reached MAX_JOBS_RUNNING.
             served = None if offline or schedd.room <= 0 else run
-            if served and run.next != place and (limited or changed or not self._next_in_line(queue, run) & bit):
+            if (
+                served
+                and run.next != place
+                and (limited or changed or not self._next_in_line(queue, run) & bit)
+            ):
                 served = self._first_that_fits(queue, row, limits, _resources(enlarged), changed)
             job = served and (request if served.next == place else job_at(served.next))
-            victim, victims = (DYNAMIC_SLOT_USERS, enlarged.victims) if enlarged else (occupants.by_row[row], ())
+            victim, victims = (
+                (DYNAMIC_SLOT_USERS, enlarged.victims) if enlarged else (occupants.by_row[row], ())
+            )
             cause = None if victim is None else "rank" if scan.by_rank & bit else "priority"
             match = match_of(
-                (job, slots.names[row], submitter, cause, victim, request, schedd.name, cost, victims, offline)
+                (
+                    job,
+                    slots.names[row],
+                    submitter,
+                    cause,
+                    victim,
+                    request,
+                    schedd.name,
+                    cost,
+                    victims,
+                    offline,
+                )
             )
             self.matches.append(match)
             costs.append(cost)

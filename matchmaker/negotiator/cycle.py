@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from classad.collector import without_collection
 from classad.columnar.choose import Engine, factory_for
 from classad.columnar.keys import KeyedAd
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
@@ -189,7 +189,9 @@ class Cycle:
         carvings = self.claims.carvings if self.policy.claims_leftovers else []
         leftovers: Callable[[], list[Match]] = list
         if carvings:
-            leftovers = functools.partial(leftover_matches, carvings, self._job_ad(), ads.row, queues, self.environment)
+            leftovers = functools.partial(
+                leftover_matches, carvings, self._job_ad(), ads.row, queues, self.environment
+            )
         return Result(
             self.now,
             self.policy.dialect.name,
@@ -201,18 +203,6 @@ class Cycle:
             len(queues.schedds) > 1,
             leftovers,
         )
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """A cycle makes many small objects and little garbage; Python's collector would add a third to its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class Negotiator:

@@ -30,6 +30,7 @@ SUBMITTER_NAMES: Final = frozenset(
     """submitteruserprio submittorprio submitteruserresourcesinuse submitternegotiatinggroup
     submitterautoregroup submittergroup submittergroupquota submittergroupresourcesinuse""".split()
 )
+_MOST_DEMANDS: Final = 8192
 _SAVED: Final = Select(Ref("MY"), SAVED_REQUIREMENTS)
 _NOT_BELOW: Final = parse("(MY.Rank < (MY.CurrentRank ?: 0)) =!= true")
 _NOTHING: Final = Literal(UNDEFINED)
@@ -180,5 +181,7 @@ class Demands(dict[int, Demand]):
         self._row_of, self._questions = row_of, questions
 
     def __missing__(self, autocluster: int) -> Demand:
+        if len(self) >= _MOST_DEMANDS:  # then most are asked for once, and refused
+            self.clear()
         demand = self[autocluster] = Demand(autocluster, self._row_of(autocluster), self._questions)
         return demand

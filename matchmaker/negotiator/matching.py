@@ -70,7 +70,7 @@ class Matcher:
             math.inf if consumption.rows or takes_children else float(slots.weights.max(initial=0))
         )
         self._list: MatchList | None = None
-        self._listed_for: tuple[Demand, Queue, bool] | None = None
+        self._listed_for: tuple[int, Queue, bool] | None = None
         self.scan = Scan()
         self._stable = slots.policy.requirements_stable and slots.policy.rank_stable
         self._most_sorted = _MOST_SORTED_AT_ONCE if slots.policy.caches_matches else 1
@@ -93,7 +93,7 @@ class Matcher:
             demand.tell(turn.told)
         if wanted > self._most_sorted:
             wanted = self._most_sorted
-        key, candidates = (demand, turn.queue, turn.rank_only), self._list
+        key, candidates = (demand.number, turn.queue, turn.rank_only), self._list
         if (
             key == self._listed_for
             and candidates is not None
@@ -126,7 +126,9 @@ class Matcher:
         room = min(turn.limit - turn.used, turn.headroom - turn.used, turn.free_limit - turn.used_free)
         if not 3 * self._heaviest < room:
             return []
-        return self._list.pop_many(wanted if (wanted + 2) * self._heaviest < room else int(room / self._heaviest) - 2)
+        return self._list.pop_many(
+            wanted if (wanted + 2) * self._heaviest < room else int(room / self._heaviest) - 2
+        )
 
     def reason(self, turn: Turn) -> str:
         if full := turn.full_limits or self.scan.full_limits:

@@ -262,7 +262,9 @@ class Queues:
         row = self._rows[autocluster]
         if not self._adds_requirements:
             return row
-        if extra := self.schedds[self.ids.schedd[self.autoclusters.first_job[autocluster]]].extra_requirements:
+        if extra := self.schedds[
+            self.ids.schedd[self.autoclusters.first_job[autocluster]]
+        ].extra_requirements:
             at = self._rows.names.index("requirements")
             return *row[:at], Logical("&&", (tree_of_key(row[at]) or Literal(False), extra)), *row[at + 1 :]
         return row

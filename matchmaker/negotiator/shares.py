@@ -172,7 +172,9 @@ class Pass:
                 if watcher:
                     watcher.attempted(cycle, turn, demand, place, row)
                 if row is None:
-                    cycle.rejections.append(rejection_of((request, matcher.reason(turn), queue.schedd.name, queue.name)))
+                    cycle.rejections.append(
+                        rejection_of((request, matcher.reason(turn), queue.schedd.name, queue.name))
+                    )
                     rejected.add(run.autocluster)
                     met_limit |= matcher.met_limit
                     if matcher.met_limit and not policy.preemption and not policy.weighs_slots:

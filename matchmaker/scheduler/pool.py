@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import gc
 import hashlib
 import math
 import os
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from classad.collector import without_collection
 from classad.errors import InputError
 from classad.syntax import parse
 from matchmaker.config import Config, Policy
@@ -49,18 +49,6 @@ class Outcome:
 
     done: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """A large action makes many objects and no cycles; Python's collector would double its time."""
-    if enabled := gc.isenabled():  # or two threads could leave it off for good
-        gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class Pool:

@@ -33,8 +33,8 @@ def machine_code_folder() -> Path:
     return folder
 
 
-def kernel(signature: str, *, quietly: bool = False) -> Callable[[Function], Function]:
-    """Compile for one signature now, or load what an earlier run compiled. The GIL is released."""
+def kernel(*signatures: str, quietly: bool = False) -> Callable[[Function], Function]:
+    """Compile for these signatures now, or load what an earlier run compiled. The GIL is released."""
 
     def compiled(function: Function) -> Function:
         with _settings_lock:
@@ -46,13 +46,36 @@ def kernel(signature: str, *, quietly: bool = False) -> Callable[[Function], Fun
                 )
             finally:
                 numba.config.CACHE_DIR = theirs
-        if not quietly and not any(Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*.nbi")):
-            _announce()
-        dispatcher.compile(signature)
+        for signature in signatures:
+            if not _load(dispatcher, signature):
+                if not quietly and not any(
+                    Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*.nbi")
+                ):
+                    _announce()
+                dispatcher.compile(signature)
         dispatcher.disable_compile()
         return cast(Function, dispatcher)
 
     return compiled
+
+
+def _load(dispatcher: Any, signature: str) -> bool:
+    """`compile` would load it too, but first sets up the whole compiler, which takes 0.6 s and 45 MB.
+
+    This reaches into Numba. Under a version that is built otherwise it returns False, and only time is lost.
+    """
+    try:
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.runtime import rtsys
+
+        with global_compiler_lock:
+            rtsys.initialize(dispatcher.targetctx)
+            compiled = dispatcher._cache._load_overload(signature, dispatcher.targetctx)
+            if compiled is not None:
+                dispatcher.add_overload(compiled)
+    except (AttributeError, ImportError, OSError, TypeError):
+        return False
+    return compiled is not None
 
 
 def inline(function: Function) -> Function:

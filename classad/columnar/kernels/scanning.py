@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from classad.columnar.kernels.machine import load_word, multiply, shift_in_zeros
 from classad.columnar.tags import BOOLEAN, INTEGER, REAL, STRING, TREE, UNDEFINED, Bits, Codes, Tags
 
 Bytes: TypeAlias = NDArray[np.uint8]
+Lengths: TypeAlias = NDArray[np.uint16]
 
 PADDING: Final = 16  # bytes that must follow the last line, since text is read eight at a time
 # What a line may be, besides an attribute whose value has one of the tags. TREE is a line that is known
@@ -212,11 +213,11 @@ def _at_end_of_line(text: Bytes, at: int) -> bool:
     return bool(text[at] == _NEWLINE or (text[at] == _RETURN and text[at + 1] == _NEWLINE))
 
 
-@kernel("i8(u1[::1], i8[::1], u1[::1], i8[::1], i8[::1], u1[::1])")
-def classify(arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, ends: Bits, names: Bytes) -> int:
+@kernel("i8(u1[::1], i8[::1], u1[::1], i8[::1], u2[::1], u1[::1])")
+def classify(arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, lengths: Lengths, names: Bytes) -> int:
     """Find each line's kind, and write its name, if it is decided, as a line of `names`.
 
-    A value that is not in `bits` lies in the arena from `bits` to `ends`. Returns the size of `names`.
+    A value that is not in `bits` starts there in the arena, and has a length. Returns the size of `names`.
     """
     written = 0
     for line in range(len(kinds)):
@@ -228,7 +229,7 @@ def classify(arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, ends: Bits, n
             at = _skip_spaces(arena, at + 1)
             kind, value, end = _flat_list(arena, at) if arena[at] == _OPEN else _literal(arena, at)
             if kind != UNDECIDED and _at_end_of_line(arena, end):
-                kinds[line], bits[line], ends[line] = kind, at if kind >= REAL else value, end
+                kinds[line], bits[line], lengths[line] = kind, at if kind >= REAL else value, end - at
                 for i in range(start, name_end):
                     names[written] = arena[i]
                     written += 1
@@ -237,15 +238,17 @@ def classify(arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, ends: Bits, n
     return written
 
 
-@kernel("void(i4[::1], i8[::1], i8[::1], i4[::1], i4[::1], i4[::1], i4[::1], i8[::1])")
+@kernel(
+    *(f"void(i4[::1], i8[::1], i8[::1], i4[::1], i4[::1], {n}[::1], {n}[::1], i8[::1])" for n in ("u2", "i4"))
+)
 def transpose(
     held: Codes,
     starts: Bits,
     ends: Bits,
     column_of: Codes,
     code_of: Codes,
-    rows: Codes,
-    codes: Codes,
+    rows: NDArray[Any],
+    codes: NDArray[Any],
     offsets: Bits,
 ) -> None:
     """A counting sort by column. `offsets` comes as zeros, two more than there are columns."""

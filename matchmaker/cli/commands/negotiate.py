@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from classad.cli.terminal import printable
+from classad.collector import without_collection
 from classad.columnar.choose import ENGINES, Engine
 from matchmaker.cli import cycle_report
 from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
 from matchmaker.config import Config
 from matchmaker.negotiator import negotiate
-from matchmaker.negotiator.cycle import without_collection
 from matchmaker.negotiator.difference import difference
 from matchmaker.snapshot import Snapshot, changed_knobs, what_if
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from classad.cli.condor_flags import CondorCommand, listing_options
+from classad.collector import without_collection
 from matchmaker.cli.pool_options import conjunction, open_pool, pool_options
 from matchmaker.cli.queue_report import (
     in_order,
@@ -15,7 +16,6 @@ from matchmaker.cli.queue_report import (
     write_listing,
 )
 from matchmaker.scheduler import Status
-from matchmaker.scheduler.pool import without_collection
 
 _STATUSES = {"hold": {Status.HELD}, "run": {Status.RUNNING, Status.SUSPENDED}, "idle": {Status.IDLE}}
 
