@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
 
 _PATIENCE_SECONDS = 0.5
+_ITEMS_AT_ONCE = 1000
 
 
 def printable(text: str) -> str:
@@ -57,6 +59,17 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], inden
         return " " * indent + "  ".join(padded).rstrip()
 
     click.echo("\n".join([click.style(line(titles), bold=True), *map(line, cells)]))
+
+
+def print_json(fields: Mapping[str, Any]) -> None:
+    """One line. Long lists go out in pieces, as the encoder needs ten times the memory of its text."""
+    for number, (name, value) in enumerate(fields.items()):
+        sys.stdout.write(f"{', ' if number else '{'}{json.dumps(name)}: ")
+        if isinstance(value, list) and value:
+            for at in range(0, len(value), _ITEMS_AT_ONCE):
+                sys.stdout.write((", " if at else "[") + json.dumps(value[at : at + _ITEMS_AT_ONCE])[1:-1])
+        sys.stdout.write("]" if isinstance(value, list) and value else json.dumps(value))
+    sys.stdout.write("}\n")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

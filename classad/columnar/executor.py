@@ -22,7 +22,7 @@ from classad.columnar.kernels.opcodes import OPCODES
 from classad.columnar.nodes import CHANCE, Node, Plan
 from classad.columnar.protocol import EVERYTHING, Numbers, Rows
 from classad.columnar.rows import all_rows
-from classad.columnar.shortcuts import shortcut
+from classad.columnar.shortcuts import SHORTCUTS, shortcut
 from classad.columnar.vector import Vector
 from classad.errors import EvaluationError
 from classad.evaluator import constant_item
@@ -32,6 +32,7 @@ from classad.values import ERROR, UNDEFINED, Datum
 
 _LEAST_ROOM: Final = 96 << 20
 _ROOM_PER_ROW: Final = 2048
+_FEW_VALUES: Final = 256
 _MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NO_CODES: Final = np.empty(0, np.int32)
 
@@ -44,6 +45,10 @@ class _Results(FIFOCache[Node, int]):
         node.forget()
         node.booked, node.by_value = 0, None
         return node, size
+
+
+def _is_quick(node: Node) -> bool:
+    return node.op in OPCODES or (node.op == "call" and node.detail in SHORTCUTS)
 
 
 def _recoded(dictionary: Dictionary, vector: Vector, column: Column) -> Vector | None:
@@ -92,9 +97,9 @@ class Executor:
         column = self._inputs.sole_column(plan.inputs)
         vector = _recoded(*plan.by_value, column) if plan.by_value and column is not None else None
         vector = vector or self._compute(plan)
-        # Most whole-column steps serve one clause only, and fresh memory costs more than a kernel does.
-        if vector.codes is None:
-            keep = keep and (plan.computed or plan.op not in OPCODES or len(vector.tags) == 1)
+        # Most long results serve one clause only, and fresh memory costs more than making one again does.
+        if vector.codes is None or len(vector.tags) > _FEW_VALUES:
+            keep = keep and (plan.computed or len(vector.tags) == 1 or not _is_quick(plan))
         else:
             keep = keep or plan.computed
         plan.computed = True

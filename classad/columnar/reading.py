@@ -57,8 +57,8 @@ def _scanned(
         report(done + scan.size)
         if batch_bytes is not None and scan.size >= batch_bytes:
             scan.finish_ad(stream)
-            store, lines = scan.store()
-            scan, done = Scan(file, scan.lines_read), done + scan.size
+            above, (store, lines) = scan.lines_read, scan.store()
+            scan, done = Scan(file, above), done + scan.size
             yield store, file, lines
     store, lines = scan.store()
     if len(store) or not done:

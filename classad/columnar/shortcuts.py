@@ -31,7 +31,7 @@ def shortcut(
     name: str, args: Sequence[Plan], vector: Vector, heap: Heap, call: Callable[..., Datum]
 ) -> Vector | None:
     """The function's value where `vector` is the one argument that varies. `call` serves what is no string."""
-    find = _SHORTCUTS.get(name)
+    find = SHORTCUTS.get(name)
     if find is None or len(vector.tags) <= _FEW_STRINGS:
         return None
     if "others" not in vector.derived:
@@ -137,7 +137,7 @@ def _regexp(_: str, args: Sequence[Any], strings: _Strings) -> list[int] | None:
     return found
 
 
-_SHORTCUTS: Final[dict[str, Callable[[str, Sequence[Any], _Strings], list[int] | None]]] = {
+SHORTCUTS: Final[dict[str, Callable[[str, Sequence[Any], _Strings], list[int] | None]]] = {
     "stringlistmember": _string_list_member,
     "stringlistimember": _string_list_member,
     "member": _member,

@@ -13,7 +13,7 @@ from matchmaker.negotiator.cycle import Cycle
 from matchmaker.negotiator.demands import Demand
 from matchmaker.negotiator.match_list import Scan
 from matchmaker.negotiator.matching import Turn
-from matchmaker.negotiator.queues import Queue
+from matchmaker.negotiator.runs import Queue
 from matchmaker.negotiator.shares import Pass
 
 

@@ -20,8 +20,9 @@ from matchmaker.negotiator.consumption import Consumption
 from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demand, Demands
 from matchmaker.negotiator.matching import Matcher, Turn
 from matchmaker.negotiator.occupants import Occupants
-from matchmaker.negotiator.queues import Queue, Queues, Run
+from matchmaker.negotiator.queues import Queues
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match, match_of
+from matchmaker.negotiator.runs import Queue, Run
 from matchmaker.negotiator.slots import Slots
 
 _JOBS_THAT_FIT = parse(

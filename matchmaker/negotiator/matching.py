@@ -18,8 +18,8 @@ from matchmaker.negotiator.consumption import Consumption
 from matchmaker.negotiator.demands import Demand, Questions
 from matchmaker.negotiator.match_list import MatchList, Scan
 from matchmaker.negotiator.occupants import Occupants
-from matchmaker.negotiator.queues import Queue
 from matchmaker.negotiator.results import NO_MATCH, OVER_SHARE, REFUSED_BY_POLICY
+from matchmaker.negotiator.runs import Queue
 from matchmaker.negotiator.slots import Slots
 
 _MOST_SORTED_AT_ONCE = 24

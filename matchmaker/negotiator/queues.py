@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import bisect
 import itertools
-import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Set
 from functools import cached_property
 from typing import Final
 
@@ -27,6 +25,7 @@ from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
 from matchmaker.negotiator.reading import Mentions
 from matchmaker.negotiator.requests import RequestRows
+from matchmaker.negotiator.runs import Queue, Schedd
 from matchmaker.snapshot import Snapshot
 from matchmaker.snapshot.checks import problem_in
 
@@ -37,78 +36,10 @@ RUNNING: Final = parse(f"member(JobStatus, {{2, 6, 7}}) && {_NEGOTIATED}")
 READY: Final = parse("(CurrentHosts ?: 0) < (MaxHosts ?: 1) && (JobCoolDownExpiration ?: 0) <= time()")
 _TRANSFERRING: Final = parse("TransferringInput")
 _ACCOUNT: Final = parse('isString(AccountingGroup) && AccountingGroup != "" ? AccountingGroup : Owner')
-_FEW_RUNS: Final = 100
 _USER: Final = parse("User")
 _PRIORITIES: Final = {
     name: parse(name) for name in ("PostJobPrio2", "PostJobPrio1", "JobPrio", "PreJobPrio2", "PreJobPrio1")
 }
-
-
-@dataclass(slots=True, eq=False)
-class Schedd:
-    """`room` is how many more jobs it may start. All requests of a spin are fetched at its start, on that room."""
-
-    name: str
-    policy: ScheddPolicy
-    room: float
-    extra_requirements: Expr | None
-    groups_jobs: bool
-    room_offered: float = 0
-
-
-@dataclass(slots=True, eq=False)
-class Run:
-    """Neighbouring jobs of one autocluster: places `next` to `end` of `Queues.order` are not yet served."""
-
-    autocluster: int
-    priority: float
-    offered: bool  # a job that NEGOTIATOR_JOB_CONSTRAINT hides can still be given another job's slot
-    next: int
-    end: int
-
-
-class _AsNeeded:
-    """Where each job is an autocluster of its own, a cycle reaches only the first few of a submitter's runs."""
-
-    def __init__(self, runs: Iterator[Run]) -> None:
-        self._made: list[Run] = []
-        self._unmade = runs
-
-    def __iter__(self) -> Iterator[Run]:
-        yield from self._made
-        for run in self._unmade:
-            self._made.append(run)
-            yield run
-
-
-@dataclass(slots=True, eq=False)
-class Queue:
-    """One submitter's jobs at one schedd."""
-
-    name: str
-    schedd: Schedd
-    idle: int
-    running: int
-    transfers: int
-    weight: float = 0.0
-    runs: Iterable[Run] = ()
-
-    def requests(self, lowest: float, highest: float) -> list[tuple[Run, int, int]]:
-        """For one turn: the run, the place of the first job, and the count of each request."""
-        per_turn = self.schedd.policy.jobs_per_turn
-        room = min(self.schedd.room_offered, math.inf if per_turn is None else per_turn - self.transfers)
-        requests: list[tuple[Run, int, int]] = []
-        for run in self.runs:
-            if room <= 0:
-                break
-            if run.next < run.end and run.offered and lowest <= run.priority <= highest:
-                count = run.end - run.next if run.end - run.next <= room else int(room)
-                room -= count
-                if requests and requests[-1][0].autocluster == run.autocluster and self.schedd.groups_jobs:
-                    requests[-1] = (*requests[-1][:2], requests[-1][2] + count)
-                else:
-                    requests.append((run, run.next, count))
-        return requests
 
 
 class Queues:
@@ -246,8 +177,7 @@ class Queues:
         firsts = queue_of.take(starts).searchsorted(np.arange(len(self.all) + 1)).tolist()
         for queue, (first, last) in zip(self.all, itertools.pairwise(firsts), strict=True):
             if first < last:
-                runs = map(Run, *[values[first:last] for values in fields])
-                queue.runs = list(runs) if last - first <= _FEW_RUNS else _AsNeeded(runs)
+                queue.set_runs([values[first:last] for values in fields])
 
     def choose_attributes(self, also: Set[str]) -> list[str]:
         """Those that requests will have: the significant ones, and these."""

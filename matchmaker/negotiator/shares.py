@@ -12,8 +12,8 @@ from classad.columnar.keys import MISSING, Keys, key_of
 from classad.values import Scalar
 from matchmaker.config.policy import ROOT_GROUP
 from matchmaker.negotiator.matching import Turn
-from matchmaker.negotiator.queues import Queue, Run
 from matchmaker.negotiator.results import rejection_of
+from matchmaker.negotiator.runs import Queue, Run
 
 if TYPE_CHECKING:
     from matchmaker.negotiator.cycle import Cycle
@@ -145,6 +145,7 @@ class Pass:
             stays = True
         else:
             stays = not (headroom == 0 or headroom < least) and self._take_turn(ad, turn)
+            queue.end_turn()
         if cycle.watcher:
             cycle.watcher.turn_ended(cycle, turn, stays)
         return stays

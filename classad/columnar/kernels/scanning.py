@@ -12,7 +12,6 @@ from classad.columnar.kernels.machine import load_word, multiply, shift_in_zeros
 from classad.columnar.tags import BOOLEAN, INTEGER, REAL, STRING, TREE, UNDEFINED, Bits, Codes, Tags
 
 Bytes: TypeAlias = NDArray[np.uint8]
-Lengths: TypeAlias = NDArray[np.uint16]
 
 PADDING: Final = 16  # bytes that must follow the last line, since text is read eight at a time
 # What a line may be, besides an attribute whose value has one of the tags. TREE is a line that is known
@@ -40,6 +39,13 @@ def _word(text: Bytes, at: int) -> int:
 @inline
 def _low_bytes(word: int, count: int) -> int:
     return word & shift_in_zeros(-1, 64 - 8 * count)
+
+
+@inline
+def _copy(source: Bytes, start: int, end: int, target: Bytes, at: int) -> int:
+    for i in range(end - start):
+        target[np.uint64(at + i)] = source[np.uint64(start + i)]
+    return at + end - start
 
 
 @inline
@@ -95,8 +101,7 @@ def number_lines(
                 number = (slot & 0xFFFFFFFF) - 1
                 if slot == 0:
                     number, held = known, offsets[known]
-                    for i in range(length):
-                        arena[np.uint64(held + i)] = text[np.uint64(at + i)]
+                    _copy(text, at, at + length, arena, held)
                     follower[number] = follower[follower[previous]]  # a new value has the old one's neighbour
                     known += 1
                     offsets[known], slots[place] = held + length, hashed << 32 | known
@@ -213,29 +218,35 @@ def _at_end_of_line(text: Bytes, at: int) -> bool:
     return bool(text[at] == _NEWLINE or (text[at] == _RETURN and text[at + 1] == _NEWLINE))
 
 
-@kernel("i8(u1[::1], i8[::1], u1[::1], i8[::1], u2[::1], u1[::1])")
-def classify(arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, lengths: Lengths, names: Bytes) -> int:
+@kernel("UniTuple(i8, 2)(u1[::1], i8[::1], u1[::1], i8[::1], i4[::1], u1[::1])")
+def classify(
+    arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, lengths: Codes, names: Bytes
+) -> tuple[int, int]:
     """Find each line's kind, and write its name, if it is decided, as a line of `names`.
 
-    A value that is not in `bits` starts there in the arena, and has a length. Returns the size of `names`.
+    The text that is still needed moves to the front of the arena, where it starts at `bits`: that of a real or
+    a string, or the whole of a line for the parser. Returns the size of `names`, and that of this text.
     """
-    written = 0
+    written = kept = 0
     for line in range(len(kinds)):
-        start = offsets[line]
+        start, stop = offsets[line], offsets[line + 1]
         name_end = _skip_name(arena, start)
         at = _skip_spaces(arena, name_end)
         kinds[line] = BLANK if _at_end_of_line(arena, start) else UNDECIDED
-        if name_end > start and arena[at] == _EQUALS and offsets[line + 1] - start <= LONGEST_DECIDED:
+        if name_end > start and arena[at] == _EQUALS and stop - start <= LONGEST_DECIDED:
             at = _skip_spaces(arena, at + 1)
             kind, value, end = _flat_list(arena, at) if arena[at] == _OPEN else _literal(arena, at)
             if kind != UNDECIDED and _at_end_of_line(arena, end):
-                kinds[line], bits[line], lengths[line] = kind, at if kind >= REAL else value, end - at
-                for i in range(start, name_end):
-                    names[written] = arena[i]
-                    written += 1
+                kinds[line], bits[line] = kind, value
+                written = _copy(arena, start, name_end, names, written)
+                if kind != TREE:
+                    start, stop = at + (kind == STRING), end - (kind == STRING)
         names[written] = _NEWLINE
         written += 1
-    return written
+        if kinds[line] >= REAL:
+            bits[line], lengths[line] = kept, stop - start
+            kept = _copy(arena, start, stop, arena, kept)
+    return written, kept
 
 
 @kernel(
@@ -285,8 +296,6 @@ def gather_lines(arena: Bytes, starts: Bits, ends: Bits, text: Bytes) -> None:
     """Copy pieces of the arena into `text`, each with a newline after it."""
     written = 0
     for piece in range(len(starts)):
-        for at in range(starts[piece], ends[piece]):
-            text[written] = arena[at]
-            written += 1
+        written = _copy(arena, starts[piece], ends[piece], text, written)
         text[written] = _NEWLINE
         written += 1

@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import json
 from typing import Any
 
 import click
 
-from classad.cli.terminal import printable
+from classad.cli.terminal import print_json, printable
 from classad.collector import without_collection
 from classad.columnar.choose import ENGINES, Engine
 from matchmaker.cli import cycle_report
@@ -61,11 +60,11 @@ def command(
         after = negotiate(_under(pool, Config.read(other, pool.dialect)), engine=engine)
         change = difference(result, after)
         if format == "json":
-            click.echo(json.dumps(change.as_dict() | {"before": result.as_dict(), "after": after.as_dict()}))
+            print_json(change.as_dict() | {"before": result.as_dict(), "after": after.as_dict()})
         else:
             cycle_report.print_difference(change, everything)
     elif format == "json":
-        click.echo(json.dumps(result.as_dict()))
+        print_json(result.as_dict())
     else:
         cycle_report.print_summary(result)
         cycle_report.print_submitters(result)

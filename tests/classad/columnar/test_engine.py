@@ -97,13 +97,11 @@ def test_shortcuts_over_many_distinct_strings(monkeypatch, more):
 
         return finding
 
-    monkeypatch.setattr(
-        shortcuts, "_SHORTCUTS", {name: watched(f) for name, f in shortcuts._SHORTCUTS.items()}
-    )
+    monkeypatch.setattr(shortcuts, "SHORTCUTS", {name: watched(f) for name, f in shortcuts.SHORTCUTS.items()})
     compiled = CompiledEvaluator(AdTable.from_columns({"S": (STRINGS + more) * 2}))
     for source in CALLS:
         assert_agrees(compiled, parse(source), ClassAd({"T": "ab"}).trees)
-    assert taken == shortcuts._SHORTCUTS.keys() - ({"regexp"} if more else set())
+    assert taken == shortcuts.SHORTCUTS.keys() - ({"regexp"} if more else set())
 
 
 @pytest.mark.parametrize("shapes", [3, 20, pytest.param(120, marks=pytest.mark.long)])

@@ -134,7 +134,7 @@ def test_a_file_cut_inside_an_ad_is_refused(read, format):
         (b"A = 1\n\nnot an attribute\n", "ads:3:1: expected `Name = value`"),
         (b"[a = 1]\n[b = 1 +]\n", "ads:2:9: expected a value"),
         (b'[{"a": 1},\n{"a": }]', "ads:2:"),
-        (gzip.compress(b"A = 1\n" * 99)[:-9], "gzip file is truncated"),
+        (gzip.compress(b"A = 1\n" * 99, mtime=0)[:-9], "gzip file is truncated"),
         ("A = 1\n".encode("utf-16"), "UTF-16"),
         (b'<!DOCTYPE c [<!ENTITY a "aa">]><classads><c><a n="x"><s>&a;</s></a></c></classads>', "ads:1:"),
     ],
