@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Indices: TypeAlias = NDArray[np.intp]
+
+_FEW_ROWS: Final = 2048
 
 
 def run_bounds(columns: Sequence[NDArray[Any]], count: int) -> Indices:
@@ -26,22 +28,29 @@ def classes_of(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, In
 
     Classes are numbered in the order in which they first appear.
     """
+    if count <= _FEW_ROWS:
+        return _classes(columns, count)
     bounds = run_bounds(columns, count)
     starts = bounds[:-1]
-    keys, size = np.zeros(len(starts), np.int64), 1
-    if count and columns:
-        heads = np.array([column.take(starts) for column in columns])
-        for codes, highest in zip(heads, heads.max(axis=1).tolist(), strict=True):
-            if size * (highest + 1) >= 2**63:
-                keys, size = np.unique(keys, return_inverse=True)[1], len(keys)
-            keys, size = keys * (highest + 1) + codes, size * (highest + 1)
-    if size > 16 * len(keys) + 2**14:
-        keys, size = np.unique(keys, return_inverse=True)[1], len(keys)
-    runs, by_key = np.arange(len(keys)), np.empty(size, np.intp)
-    by_key[keys[::-1]] = runs[::-1]  # the last to be written stands
-    firsts = (by_key.take(keys) == runs).nonzero()[0]
-    by_key[keys.take(firsts)] = runs[: len(firsts)]
-    return by_key.take(keys).repeat(bounds[1:] - starts), starts.take(firsts)
+    classes, firsts = _classes([column.take(starts) for column in columns], len(starts))
+    return classes.repeat(bounds[1:] - starts), starts.take(firsts)
+
+
+def _classes(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indices]:
+    keys, size = np.zeros(count, np.int64), 1
+    for codes in columns if count else ():
+        width = codes.item(codes.argmax()) + 1
+        if size * width >= 2**63:
+            keys, size = np.unique(keys, return_inverse=True)[1], count
+        if width > 1:
+            keys, size = keys * width + codes, size * width
+    if size > 16 * count + 2**16:
+        keys, size = np.unique(keys, return_inverse=True)[1], count
+    rows, by_key = np.arange(count), np.empty(size, np.intp)
+    by_key[keys[::-1]] = rows[::-1]  # the last to be written stands
+    firsts = (by_key.take(keys) == rows).nonzero()[0]
+    by_key[keys.take(firsts)] = rows[: len(firsts)]
+    return by_key.take(keys), firsts
 
 
 def sorted_rows(keys: Sequence[NDArray[Any]]) -> Indices:

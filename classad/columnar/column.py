@@ -192,6 +192,8 @@ class Column:
         dictionary, known = self.dictionary, self._in_use
         if not dictionary.has_trees:
             return []
+        if rows is not None and rows.bit_count() == len(self):
+            rows = None
         if known is None or known[0] != rows:
             counts = np.bincount(self.codes if rows is None else self.codes[to_mask(rows, len(self))])
             used = ((counts > 0) & (dictionary.tags[: len(counts)] == tags.TREE)).nonzero()[0]

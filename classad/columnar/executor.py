@@ -51,9 +51,9 @@ def _is_quick(node: Node) -> bool:
     return node.op in OPCODES or (node.op == "call" and node.detail in SHORTCUTS)
 
 
-def _recoded(dictionary: Dictionary, vector: Vector, column: Column) -> Vector | None:
+def _recoded(dictionary: Dictionary, size: int, vector: Vector, column: Column) -> Vector | None:
     """A result for each of a column's distinct values holds for as long as those are the same."""
-    same = column.dictionary is dictionary and len(dictionary) == len(vector.tags)
+    same = column.dictionary is dictionary and len(dictionary) == size
     return vector.with_codes(column.codes) if same else None
 
 
@@ -96,6 +96,7 @@ class Executor:
             return plan.vector
         column = self._inputs.sole_column(plan.inputs)
         vector = _recoded(*plan.by_value, column) if plan.by_value and column is not None else None
+        size = 0 if column is None else len(column.dictionary)  # before another thread can add to it
         vector = vector or self._compute(plan)
         # Most long results serve one clause only, and fresh memory costs more than making one again does.
         if vector.codes is None or len(vector.tags) > _FEW_VALUES:
@@ -106,7 +107,7 @@ class Executor:
         if keep and self._keeps(plan, 9 * (len(vector.tags) + (0 if vector.codes is None else self.count))):
             plan.vector = vector
             if column is not None and vector.codes is column.codes:
-                plan.by_value = column.dictionary, vector
+                plan.by_value = column.dictionary, size, vector
         return vector
 
     def _compute(self, node: Node) -> Vector:

@@ -48,7 +48,7 @@ class Node:
                     self.doubts |= arg.doubts
         self.inputs: frozenset[str] = inputs
         self.booked = 0
-        self.by_value: tuple[Dictionary, Vector] | None = None
+        self.by_value: tuple[Dictionary, int, Vector] | None = None
         self.forget()
 
     def forget(self) -> None:

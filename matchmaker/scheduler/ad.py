@@ -18,9 +18,21 @@ Entry: TypeAlias = Plain | Expr
 
 _PLAIN_TYPES = frozenset((bool, int, float, str))
 _literal = lru_cache(maxsize=4096, typed=True)(Literal)
-_key = lru_cache(maxsize=4096)(str.lower)  # so that ads share their keys, whose hashes are then known
 _text_of: Callable[[Any], str] = lru_cache(maxsize=4096)(unparse)
 _tree_of = lru_cache(maxsize=4096)(parse_shared)
+
+
+class _Keys(dict[str, str]):
+    """Names in lower case, so that ads share their keys. A lookup costs half of what `lru_cache` does."""
+
+    def __missing__(self, name: str) -> str:
+        if len(self) >= 4096:
+            self.clear()
+        key = self[name] = name.lower()
+        return key
+
+
+_keys = _Keys()
 
 
 class Layer(Protocol):
@@ -82,7 +94,7 @@ class Ad:
     __slots__ = ("__weakref__", "own", "parent")
 
     def __init__(self, values: Mapping[str, Entry | None] | None = None, parent: Layer | None = None) -> None:
-        self.own = {_key(name): (name, entry) for name, entry in values.items()} if values else {}
+        self.own = {_keys[name]: (name, entry) for name, entry in values.items()} if values else {}
         self.parent = parent
 
     @staticmethod
@@ -93,7 +105,7 @@ class Ad:
     def from_json(data: Mapping[str, Any], parent: Layer | None = None) -> Ad:
         ad = Ad(None, parent)
         ad.own = {
-            _key(name): (name, _tree_of(item[0]) if type(item) is list else item)
+            _keys[name]: (name, _tree_of(item[0]) if type(item) is list else item)
             for name, item in data.items()
         }
         return ad
@@ -132,7 +144,7 @@ class Ad:
         if isinstance(self.parent, Ad):
             merged = self.parent.entries()
         elif self.parent is not None:
-            merged = {_key(name): (name, as_entry(tree)) for name, tree in self.parent.spelled_trees()}
+            merged = {_keys[name]: (name, as_entry(tree)) for name, tree in self.parent.spelled_trees()}
         for key, (name, entry) in self.own.items():
             if entry is None:
                 merged.pop(key, None)
@@ -147,7 +159,7 @@ class Ad:
         return ((name, as_tree(entry)) for name, entry in self.entries().values())
 
     def __contains__(self, name: str) -> bool:
-        return self.entry(_key(name)) is not None
+        return self.entry(_keys[name]) is not None
 
     def __getitem__(self, name: str) -> Datum:
         if name not in self:
@@ -158,51 +170,52 @@ class Ad:
         return "[" + "; ".join(f"{name} = {unparse(tree)}" for name, tree in self.spelled_trees()) + "]"
 
     def value(self, name: str) -> Datum:
-        entry = self.entry(_key(name))
+        entry = self.entry(_keys[name])
         if entry is None:
             return UNDEFINED
         return evaluate(entry, self) if isinstance(entry, Expr) else entry
 
     def text(self, name: str, default: str = "") -> str:
-        value: Any = self.entry(_key(name))
+        value: Any = self.entry(_keys[name])
         if isinstance(value, Expr):
             value = evaluate(value, self)
         return value if type(value) is str else default
 
     def number(self, name: str, default: float = 0) -> float:
-        entry = self.entry(_key(name))
+        entry = self.entry(_keys[name])
         if entry is None or type(entry) is int:
             return default if entry is None else entry
         number = as_number(self.value(name))
         return default if number is None else number
 
     def integer(self, name: str, default: int = 0) -> int:
-        entry = self.entry(_key(name))
+        entry = self.entry(_keys[name])
         return default if entry is None else entry if type(entry) is int else int(self.number(name, default))
 
     def put(self, name: str, entry: Entry) -> None:
-        self.own[_key(name)] = name, entry
+        self.own[_keys[name]] = name, entry
 
     def set(self, **entries: Entry) -> None:
         own = self.own
         for name, entry in entries.items():
-            own[_key(name)] = name, entry
+            own[_keys[name]] = name, entry
 
     def add(self, name: str, amount: float = 1) -> None:
         self.put(name, self.number(name) + amount)
 
     def delete(self, *names: str) -> None:
+        own, parent = self.own, self.parent
         for name in names:
-            key = _key(name)
-            if self.parent is not None and self.parent.get(key) is not None:
-                self.own[key] = name, None
-            else:
-                self.own.pop(key, None)
+            key = _keys[name]
+            if parent is not None and parent.get(key) is not None:
+                own[key] = name, None
+            elif key in own:
+                del own[key]
 
     def retire(self, *names: str) -> None:
         """Move each attribute X that is present to `LastX`."""
         for name in names:
-            entry = self.entry(_key(name))
+            entry = self.entry(_keys[name])
             if entry is not None:
                 self.put("Last" + name, entry)
                 self.delete(name)

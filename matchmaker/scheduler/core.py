@@ -19,15 +19,16 @@ from matchmaker.scheduler.accountant import Accountant
 from matchmaker.scheduler.ad import RememberedLayer
 from matchmaker.scheduler.clock import Clock, Probe, Timers, next_tick
 from matchmaker.scheduler.executor import Executor, Usage
+from matchmaker.scheduler.job_table import JobTable
 from matchmaker.scheduler.jobs import GRID, PARALLEL, Cause, Event, Job, JobId, Status
 from matchmaker.scheduler.matchmaking import Matchmaking
 from matchmaker.scheduler.queue import Queue
 from matchmaker.scheduler.runs import Runs
 from matchmaker.scheduler.schedd import Schedd
+from matchmaker.scheduler.slot_table import SlotTable
 from matchmaker.scheduler.slots import Claim, Slot, Stop
 from matchmaker.scheduler.startd import OF_THE_CLAIM, OF_THE_JOB, OF_THE_WAITING, Startd
 from matchmaker.scheduler.store import Store
-from matchmaker.scheduler.tables import JobTable, SlotTable
 
 _FINISHED = (Status.COMPLETED, Status.REMOVED)
 

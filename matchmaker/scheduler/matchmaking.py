@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from classad.columnar.choose import Engine
 from classad.columnar.table import AdTable
 from matchmaker.negotiator import Match, Negotiator
@@ -19,7 +17,7 @@ from matchmaker.snapshot import Snapshot
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler
 
-_PRIORITY_FIGURES = ("Priority", "PriorityFactor", "Floor", "Ceiling")
+_PRIORITY_FIGURES = ("Name", "Priority", "PriorityFactor", "Floor", "Ceiling")
 _NONE = AdTable()
 
 
@@ -78,8 +76,8 @@ class Matchmaking:
                     carving.list_children(slot, core.probe)
                     core.touch(slot)
         ads = core.accountant.ads()
-        figures = {name: np.array([ad[name] for ad in ads], np.float64) for name in _PRIORITY_FIGURES}
-        priorities = AdTable.from_columns({"Name": [ad["Name"] for ad in ads], **figures})
+        figures = {name: [ad[name] for ad in ads] for name in _PRIORITY_FIGURES}
+        priorities = AdTable.from_columns(figures)
         slots, jobs, now = (
             core.slot_table.table(core.job_table.mentioned),
             core.job_table.table(),

@@ -1,37 +1,31 @@
-"""The negotiator's tables, kept in step with the live jobs and slots at the cost of what has changed."""
+"""The negotiator's table of jobs, kept in step with the live ones at the cost of what has changed."""
 
 from __future__ import annotations
 
 import bisect
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar.column import Column, Dictionary
-from classad.columnar.table import MISSING, AdTable
+from classad.columnar.table import AdTable
 from classad.columnar.tags import INTEGER
 from classad.syntax import walk
 from classad.syntax.tree import Expr, Ref, Select
-from matchmaker.scheduler.ad import Ad, Entry, same
+from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.jobs import Job, JobId, Status
-from matchmaker.scheduler.slots import Slot
 
 _PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
+_STATUSES = Column.of(range(1, max(Status) + 1)).dictionary  # each is its own code
 _ALWAYS_READ = """requirements rank concurrencylimits owner user accountinggroup jobuniverse
     requestcpus requestmemory requestdisk requestgpus""".split()
-
-
-# These change with every job, and the negotiator does not look at them unless an expression does.
-_RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate enteredcurrentactivity remoteowner
-    imagesize executablesize diskusage jobuniverse residentsetsize memoryusage preemptingjobid preemptingowner
-    dslotid totalslotcpus totalslotmemory totalslotdisk totalslotgpus""".split()
 
 
 @lru_cache(maxsize=4096)
@@ -50,7 +44,10 @@ class Shape:
 
 
 class JobTable:
-    """The jobs that want a slot or have one, as rows that point to their shapes."""
+    """The jobs that want a slot or have one, as rows that point to their shapes.
+
+    A job keeps its row, so that from one cycle to the next often only `JobStatus` has changed.
+    """
 
     def __init__(self, domain: str | None) -> None:
         self._domain = domain
@@ -60,7 +57,8 @@ class JobTable:
         self._listed: list[Shape] = []
         self._table = AdTable()
         self._rows: dict[JobId, int] = {}
-        self._jobs: list[Job] = []
+        self._jobs: list[Job | None] = []  # None once it has left the queue
+        self._unchanged: AdTable | None = None
         self._columns = tuple(array("q") for _ in range(4))  # shape, cluster, proc, status
         self._lines: dict[str, list[tuple[tuple[int, ...], JobId, Shape]]] = defaultdict(list)
         self._line_shapes: dict[str, Counter[Shape]] = defaultdict(Counter)
@@ -110,7 +108,7 @@ class JobTable:
         row = self._rows.get(job.id)
         if status is None:
             if row is not None:
-                self._drop(row)
+                self._hide(row, job)
             return
         if row is not None and status is Status.RUNNING:
             self._columns[3][row] = status
@@ -119,6 +117,8 @@ class JobTable:
         if shape.row < 0:
             shape.row = len(self._listed)
             self._listed.append(shape)
+        if row is None or self._columns[0][row] != shape.row:
+            self._unchanged = None
         if row is None:
             self._rows[job.id] = len(self._jobs)
             self._jobs.append(job)
@@ -141,13 +141,18 @@ class JobTable:
             if not counts[shape]:
                 del counts[shape]
 
-    def _drop(self, row: int) -> None:
-        dropped, last = self._jobs[row], self._jobs[-1]
-        self._rows[last.id], self._jobs[row] = row, last
-        for column in self._columns:
-            column[row] = column[-1]
-            column.pop()
-        del self._rows[dropped.id], self._jobs[-1]
+    def _hide(self, row: int, job: Job) -> None:
+        self._columns[3][row] = Status.HELD
+        if job.gone:
+            self._jobs[self._rows.pop(job.id)] = None
+            if len(self._jobs) > 1.125 * len(self._rows) + 64:
+                self._close_gaps()
+
+    def _close_gaps(self) -> None:
+        kept = list(self._rows.values())
+        self._columns = tuple(array("q", map(column.__getitem__, kept)) for column in self._columns)
+        self._jobs, self._unchanged = [self._jobs[row] for row in kept], None
+        self._rows = dict(zip(self._rows, range(len(kept)), strict=True))
 
     def _forget_unused_shapes(self) -> None:
         used = [self._listed[row] for row in dict.fromkeys(self._columns[0])]
@@ -155,25 +160,31 @@ class JobTable:
         self._columns[0][:] = array("q", map(renumbered.__getitem__, self._columns[0]))
         for shape in self._listed:
             shape.row = renumbered.get(shape.row, -1)
-        self._listed, self._table = used, AdTable()
+        self._listed, self._table, self._unchanged = used, AdTable(), None
 
     def candidates(self, submitter: str) -> Iterator[Job]:
         """A submitter's idle jobs in order, less those that look like an earlier one."""
         seen: set[Shape] = set()
         for _, job_id, shape in self._lines.get(submitter, ()):
             if shape not in seen:
-                yield self._jobs[self._rows[job_id]]
+                yield cast(Job, self._jobs[self._rows[job_id]])
                 seen.add(shape)
                 if len(seen) == len(self._line_shapes[submitter]):
                     return
 
     def table(self) -> AdTable:
-        if new := self._listed[len(self._table) :]:
-            self._table = self._table.append(dict(shape.ad.own.values()) for shape in new)
-        shape, cluster, proc, status = (np.array(column) for column in self._columns)
-        return self._table.take(shape).with_columns(
-            {"ClusterId": _integers(cluster), "ProcId": _integers(proc), "JobStatus": _integers(status)}
-        )
+        if self._unchanged is None:
+            if new := self._listed[len(self._table) :]:
+                self._table = self._table.append(dict(shape.ad.own.values()) for shape in new)
+            shape, cluster, proc = map(np.array, self._columns[:3])
+            ids = {
+                "ClusterId": _integers(cluster),
+                "ProcId": _integers(proc),
+                "JobStatus": Column.absent(len(shape)),
+            }
+            self._unchanged = self._table.take(shape).with_columns(ids)
+        statuses = Column(np.array(self._columns[3]).astype(np.int32), _STATUSES)
+        return self._unchanged.with_columns({"JobStatus": statuses})
 
 
 def _integers(values: NDArray[np.int64]) -> Column | NDArray[np.int64]:
@@ -184,54 +195,3 @@ def _integers(values: NDArray[np.int64]) -> Column | NDArray[np.int64]:
     return Column(
         (values - (low - 1)).astype(np.int32), Dictionary(np.full(len(span), INTEGER, np.uint8), span, [])
     )
-
-
-class SlotTable:
-    """A new dynamic slot starts as a copy of its source's row."""
-
-    def __init__(self, slots: Mapping[str, Slot], fixed: AdTable) -> None:
-        """`slots` are the rows of `fixed`, in order."""
-        self._slots, self._table = slots, fixed
-        self._rows = {slot: row for row, slot in enumerate(slots.values())}
-        self._shown: dict[Slot, dict[str, tuple[str, Entry | None]]] = {slot: {} for slot in self._rows}
-        self._stale: dict[Slot, None] = {}
-        self._unread = set(_RARELY_READ)
-
-    def touch(self, slot: Slot) -> None:
-        if slot in self._rows or self._slots.get(slot.name) is slot:
-            self._stale[slot] = None
-        else:
-            self._stale.pop(slot, None)
-
-    def table(self, mentioned: set[str]) -> AdTable:
-        """`mentioned` holds every name in the slots', the jobs' and the negotiator's expressions."""
-        if not self._unread.isdisjoint(mentioned):
-            self._unread -= mentioned
-            self._stale |= dict.fromkeys(self._slots.values())
-        live = [slot for slot in self._stale if self._slots.get(slot.name) is slot]
-        gone = [slot for slot in self._stale if self._slots.get(slot.name) is not slot]
-        new = [slot for slot in live if slot not in self._rows]
-        self._stale.clear()
-        if new or gone:
-            self._resize(new, gone)
-        changes = {self._rows[slot]: changed for slot in live if (changed := self._changes(slot))}
-        if changes:
-            self._table = self._table.with_changes(changes)
-        return self._table
-
-    def _resize(self, new: list[Slot], gone: list[Slot]) -> None:
-        rows = self._rows
-        for slot in new:
-            assert slot.source is not None
-            rows[slot], self._shown[slot] = rows[slot.source], self._shown[slot.source]
-        for slot in gone:
-            del rows[slot], self._shown[slot]
-        self._table = self._table.take(np.fromiter(rows.values(), np.intp, len(rows)))
-        self._rows = dict(zip(rows, range(len(rows)), strict=True))
-
-    def _changes(self, slot: Slot) -> dict[str, Any]:
-        shown, unread = self._shown[slot], self._unread
-        own = self._shown[slot] = {key: item for key, item in slot.own.items() if key not in unread}
-        changed = {item[0]: item[1] for key, item in own.items() if not same(item, shown.get(key))}
-        changed |= {shown[key][0]: slot.get(key) for key in shown.keys() - own.keys()}
-        return {name: MISSING if entry is None else entry for name, entry in changed.items()}
