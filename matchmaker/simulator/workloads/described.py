@@ -86,6 +86,8 @@ class _Table:
         if not isinstance(values, dict):
             raise InputError("expected a table here", file, line, 1)
         for key in values:
+            if key == "hours" and key not in keys:
+                raise self.error(key, "must come before the first table")
             if key not in keys:
                 close = difflib.get_close_matches(key.lower(), keys, 1)
                 hint = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(keys)}"
@@ -178,7 +180,11 @@ def _document(text: str, file: str) -> dict[str, Any]:
     except RecursionError:
         raise InputError("the values are nested too deeply", file) from None
     except ValueError as error:
-        found = re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", str(error))
+        lines = text.rstrip("\n").split("\n")
+        cause = str(error).replace(
+            "(at end of document)", f"(at line {len(lines)}, column {len(lines[-1]) + 1})"
+        )
+        found = re.fullmatch(r"(.*) \(at line (\d+), column (\d+)\)", cause)
         place = (int(found[2]), int(found[3])) if found else ()
         raise InputError(f"this is not TOML: {found[1] if found else error}", file, *place) from None
 

@@ -38,9 +38,12 @@ _SKIPPED_IF: Final = {
     "removed before it ran": f"JobStatus == 3 && (({_RUN_TIME}) > 0) =!= true",
     "no run time": f"(({_RUN_TIME}) >= 0 && ({_RUN_TIME}) <= {LONGEST}) =!= true",
 }
-# What a job's past left in its ad, and the policy that judged that past.
+# What a job's past left in its ad, and the policy that judged that past. A user's own `NumThreads` must stay.
 _OUTCOME: Final = re.compile(
-    r"""(Last|Num|Cumulative|Committed|Remote|Exit|OnExit|Periodic|Hold|Release|Remove|Vacate|Shadow|Recent)\w*
+    r"""(Cumulative|Committed|OnExit|Periodic|Vacate|Shadow|Recent) \w* | (Hold|Release|Remove)Reason\w*
+    | Last(Hold|Release|Job|Match|Public|Claim|Rej|Remote|Suspension|Vacate|Ckpt|Checkpoint|Shadow|Exec)\w*
+    | Num(Ckpts|Job|Restarts|SystemHolds|Shadow|Holds|Vacates|Pids|(In|Out)putTransfer)\w*
+    | Remote(Hosts?|Pool|SlotID|SysCpu|UserCpu|WallClockTime) | Exit(Code|Status|BySignal|Signal|Reason)
     | Job(Status\w*|\w*Date|RunCount|FinishedHookDone|CurrentStart\w*|Disconnected\w*)
     | (Cluster|Proc|GlobalJob|AutoCluster)Id | AutoClusterAttrs | QDate | CompletionDate | EnteredCurrentStatus
     | (Memory|Cpus|GPUs)Usage | ResidentSetSize\w* | CurrentHosts | TotalSuspensions | MATCH_\w+ | MachineAttr\w+

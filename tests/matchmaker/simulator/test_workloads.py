@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from classad import AdTable
+from classad import AdTable, ExprTree
 from classad.errors import InputError
 from matchmaker.simulator import read_workload
 from matchmaker.simulator.distributions import Observed, parse_distribution
@@ -67,6 +67,15 @@ def test_history_is_replayed_in_order_without_the_old_evictions(tmp_path, format
     }
 
 
+def test_history_keeps_a_users_attributes_that_only_look_like_htcondors(tmp_path):
+    own = {"NumThreads": 4, "ReleaseVersion": "el9", "RemoteData": True, "LastStage": 2, "ExitEarly": False}
+    past = {"NumJobStarts": 3, "ReleaseReason": "x", "RemoteUserCpu": 5.0, "LastMatchTime": 1, "ExitCode": 0}
+    AdTable([HISTORY[0] | own | past | {"RequestCpus": ExprTree("NumThreads")}]).write(tmp_path / "history")
+    (job,) = first(read_workload(tmp_path / "history"))
+    assert job.ad.eval("RequestCpus") == 4
+    assert set(job.ad) & {*own, *past} == set(own)
+
+
 def test_swf_prefers_what_was_requested_and_counts_memory_per_processor(tmp_path):
     load = workload(tmp_path, SWF)
     jobs = [
@@ -121,6 +130,8 @@ def test_arrivals_are_poisson_and_a_new_stream_leaves_the_others_alone(tmp_path)
         ("a.toml", TOML.replace("TARGET.Memory", "1 +"), r"`Rank` is no ClassAd expression"),
         ("a.toml", TOML.replace('"ann"', "ann"), r":3:8: this is not TOML"),
         ("a.toml", TOML.replace("per_hour = 30", ""), r":2:1: these jobs never arrive"),
+        ("a.toml", TOML[:24], r"a.toml:3:6: this is not TOML"),
+        ("a.toml", TOML + "hours = 1", r":9:1: `hours` must come before the first table"),
         ("a.toml", "x = " + "[" * 5000, "nested too deeply"),
         ("a.toml", TOML.encode("utf-16"), "UTF-16"),
         ("a.swf", SWF[:-7], r"a.swf:6:1: an SWF record has 18 fields, and this has 16"),
