@@ -6,11 +6,13 @@ from random import Random
 import pytest
 
 from classad import ExprTree
+from matchmaker import Snapshot
 from matchmaker.config import Config
 from matchmaker.scheduler.jobs import Job
 from matchmaker.simulator import Outcome, Variant, simulate
 from matchmaker.simulator.engine import Simulation
 from matchmaker.simulator.ledger import Life
+from tests.support.shared import shared_path
 from tests.support.simulation import NOW, busy, job, pool, slot, workload
 
 TIERED = {"Rank": ExprTree("TARGET.Tier ?: 0")}
@@ -164,6 +166,15 @@ def test_every_core_hour_and_every_job_is_accounted_for(seed):
     steps = sum(map(sum, outcome.timeline.cores.values())) * outcome.timeline.step_seconds
     assert steps / 3600 == pytest.approx(busy_core_hours)
     assert list(outcome.groups) == ["<none>", "g"]
+
+
+@pytest.mark.long
+def test_real_slot_ads_run_and_are_accounted_for(tmp_path):
+    (tmp_path / "jobs.ads").touch()
+    snapshot = Snapshot.read(slots=shared_path("data/ospool-slots.ads.gz"), jobs=tmp_path / "jobs.ads")
+    outcome, busy_core_hours = run_and_watch_the_slots(snapshot, workload(), 1)
+    assert outcome.pool.submitted_jobs == 127
+    assert_accounted_for(outcome.as_dict(), busy_core_hours)
 
 
 def test_the_same_seed_gives_the_same_result():
