@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import importlib.util
-import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,12 +18,20 @@ from classad.cli.terminal import print_table, printable
 from classad.errors import InputError
 from matchmaker.cli.snapshot_options import Command, read_snapshot, snapshot_options
 from matchmaker.config import Config
-from matchmaker.simulator import Comparison, Variant, Workload, read_workload, wording
+from matchmaker.simulator import Comparison, Variant, Workload, read_workload, swept, wording
 from matchmaker.simulator.distributions import parse_distribution
+from matchmaker.simulator.unread import unread_knobs
 from matchmaker.simulator.workloads.model import MOST_HOURS
 from matchmaker.snapshot import Snapshot
 
 _MOST_ROWS = 20
+
+
+def not_empty(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """An unset shell variable would otherwise pass for an option that was not given."""
+    if value == "":
+        raise click.BadParameter("it is empty")
+    return value
 
 
 def simulation_options(command: Command) -> Command:
@@ -50,7 +59,10 @@ def simulation_options(command: Command) -> Command:
             "[default: as the workload says, else 'lognormal(1h, 1)']",
         ),
         click.option(
-            "--workload", metavar="FILE", help="Jobs that arrive: condor_history's ads, SWF or TOML."
+            "--workload",
+            metavar="FILE",
+            callback=not_empty,
+            help="Jobs that arrive: condor_history's ads, SWF or TOML.",
         ),
         click.option(
             "--set",
@@ -77,9 +89,12 @@ def read_inputs(
     settings: Sequence[str],
     workload: str | None,
     run_time: str | None,
+    sweeps: Sequence[str] = (),
     **parts: Any,
 ) -> Inputs:
     """Among `configs`, None is the snapshot's own."""
+    if "" in configs:
+        raise BadInput("the name of a config is empty")
     snapshot = read_snapshot(folder, **parts)
     if parts.get("now") is None and "MyCurrentTime" not in snapshot.slots:
         click.echo(
@@ -96,31 +111,66 @@ def read_inputs(
             variant.with_lines(settings, "--set", None if path else "; ".join(settings))
             for variant, path in zip(variants, configs, strict=True)
         ]
+    grid = swept(variants, sweeps)
+    if sweeps and len(grid) == 1:
+        grid.insert(0, variants[0])
+    _check_names(grid, [path for path in configs if path])
     jobs = read_workload(workload) if workload else Workload()
     if run_time is not None:
         try:
             jobs = dataclasses.replace(jobs, run_time=parse_distribution(run_time))
         except InputError as error:
             raise BadInput(f"--run-time: {error.cause}") from None
-    return Inputs(snapshot, variants, jobs)
+    return Inputs(snapshot, grid, jobs)
+
+
+def _check_names(variants: Sequence[Variant], files: Sequence[str]) -> None:
+    """A site's file may well hold macros that nothing uses, but an option is there to change something."""
+    unread = [[*unread_knobs(variant.config, ["--set", "--sweep", *files])] for variant in variants]
+    for error in unread[0]:
+        # A macro may serve only one of the configs.
+        if error.file not in files and all(str(error) in map(str, others) for others in unread):
+            raise error
+    for text in dict.fromkeys(str(error) for errors in unread for error in errors if error.file in files):
+        click.echo(f"warning: {printable(text)}", err=True)
 
 
 def check_report(path: Path | None) -> None:
     """Before the runs, which may be long."""
     if path and not all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
         raise BadInput("--report needs matplotlib and Jinja2: pip install 'classad-matchmaker[report]'")
-    if path and not (path.exists() or (path.parent.is_dir() and os.access(path.parent, os.W_OK))):
-        raise BadInput(f"{path}: there is no folder {path.parent} that can be written to")
+    if path and path.is_dir():
+        raise BadInput(f"--report: {path} is a folder")
+    if path and (path.is_file() or not path.exists()):
+        folder = path.resolve().parent
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            raise BadInput(f"{path}: there is no folder {folder} that can be written to") from None
 
 
-def write_report(path: Path | None, comparison: Comparison) -> None:
-    if path:
-        from matchmaker.simulator.report import report_html
+@contextmanager
+def reporting(path: Path | None, comparison: Comparison) -> Iterator[None]:
+    """Writes the page after the figures are printed, even if their reader has gone, as `head` does."""
+    try:
+        yield
+    finally:
+        if path:
+            _write_report(path, comparison)
 
-        page = report_html(comparison).encode()
+
+def _write_report(path: Path, comparison: Comparison) -> None:
+    from matchmaker.simulator.report import report_html
+
+    page = report_html(comparison).encode()
+    try:
         with replacing(path) as file:
             file.write(page)
-        click.echo(f"Wrote {path}", err=True)
+    except OSError as error:
+        with tempfile.NamedTemporaryFile(prefix="matchmaker-", suffix=".html", delete=False) as spare:
+            spare.write(page)
+        raise BadInput(f"{path}: {error.strerror}; the report is in {spare.name} instead") from None
+    click.echo(f"Wrote {path}", err=True)
 
 
 def print_assumed(comparison: Comparison, err: bool = False) -> None:

@@ -138,7 +138,7 @@ class Outcome:
             **{name: getattr(self, name) for name in ("seed", "hours", "cores", "htcondor")},
             "capacity_core_hours": capacity,
             "idle_core_hours": self.idle_core_hours,
-            "utilisation": 1 - self.idle_core_hours / capacity,
+            "utilisation": abs(round(1 - self.idle_core_hours / capacity, 12)),  # an empty pool gives just 0
             **self.pool.as_dict(capacity),
             "users": {name: figures.as_dict(capacity) for name, figures in self.users.items()},
             "groups": {name: figures.as_dict(capacity) for name, figures in self.groups.items()},

@@ -14,6 +14,9 @@ from matchmaker.config import Config
 from matchmaker.snapshot import Snapshot, WhatIf, changed_knobs, what_if
 
 MOST_VARIANTS: Final = 1000
+_SHAPES_SLOTS: Final = re.compile(
+    r"NUM_CPUS|MEMORY|RESERVED_MEMORY|NUM_SLOTS(_TYPE_\d+)?|SLOT_TYPE_\d+(_PARTITIONABLE)?|MACHINE_RESOURCE_\w+"
+)
 _TOKENS: Final = re.compile(r'"(?:\\.|[^"\\])*"|.', re.DOTALL)
 
 
@@ -39,7 +42,14 @@ class Variant:
     def applied_to(self, snapshot: Snapshot) -> WhatIf:
         if self.config is snapshot.config and not self.changed:
             return WhatIf(snapshot, [])
-        return what_if(snapshot, self.config, self.changed)
+        result = what_if(snapshot, self.config, self.changed)
+        before, after = (config.for_subsystem("STARTD") for config in (snapshot.config, self.config))
+        result.notes.extend(
+            f"{name} changes nothing: the slots are those of the snapshot."
+            for name in self.changed
+            if _SHAPES_SLOTS.fullmatch(name) and before.text(name).string != after.text(name).string
+        )
+        return result
 
 
 def swept(variants: Sequence[Variant], sweeps: Sequence[str]) -> list[Variant]:

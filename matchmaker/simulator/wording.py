@@ -109,11 +109,21 @@ def verdict(comparison: Comparison, variant: int) -> list[str]:
             lost := _mean(cells["badput_core_hours"][0].value)
         )
         loss = f"Evictions: {told['evictions']}, which throw away {told['badput_core_hours']}"
-        return [
+        sentences = [
             f"Jobs completed: {told['completed_jobs']}, with the pool {told['utilisation']} busy.",
             f"{loss} ({lost / done:.1%} of the work that ended)." if lost else "No work is thrown away.",
-            f"Half the jobs wait {told['wait_p50_seconds']} or less, and nine in ten {told['wait_p90_seconds']}.",
         ]
+        if cells["wait_p50_seconds"][0].value:
+            median, ninth = told["wait_p50_seconds"], told["wait_p90_seconds"]
+            sentences.append(f"Half the jobs wait {median} or less, and nine in ten {ninth}.")
+        if _mean(cells["waiting_jobs"][0].value):
+            sentences.append(
+                f"Jobs still waiting at the end: {told['waiting_jobs']}. Their waits count only until then."
+            )
+        return sentences
+    runs = zip(comparison.outcomes[0], comparison.outcomes[variant], strict=True)
+    if all(before.users == after.users for before, after in runs):
+        return ["No figure differs from A's: on these slots and jobs, the change has no effect."]
     kinds = {figure: change.verdict for figure in _HEADLINE if (change := cells[figure][variant].change)}
     sentences = [
         _movement(LABELS[figure].capitalize(), figure, cells[figure][0], cells[figure][variant]) + "."

@@ -9,7 +9,7 @@ import click
 
 from classad.cli.terminal import counted, progress
 from matchmaker.cli import simulation
-from matchmaker.simulator import RunError, compare, dask_cluster, local_processes, swept
+from matchmaker.simulator import RunError, compare, dask_cluster, local_processes
 from matchmaker.simulator.spreadsheet import comparison_as_csv
 
 
@@ -26,7 +26,12 @@ from matchmaker.simulator.spreadsheet import comparison_as_csv
 @click.option(
     "--processes", type=click.IntRange(1), metavar="N", help="Local ones. [default: one for each core]"
 )
-@click.option("--dask", metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
+@click.option(
+    "--dask",
+    metavar="ADDRESS",
+    callback=simulation.not_empty,
+    help="Run on this Dask scheduler's workers instead.",
+)
 @click.option(
     "--keep",
     type=click.Path(file_okay=False, path_type=Path),
@@ -51,25 +56,25 @@ def command(
     """Simulate several configs on the same jobs and seeds, and say which differences are noise.
 
     Each config takes the place of the snapshot's, as with `simulate --config`, and the first is the baseline.
-    One config alone is compared with the snapshot as it is. After an interruption, the same command goes on
+    One config or value alone is compared with the snapshot as it is. After an interruption, the same command goes on
     from the runs that had finished.
     """
     paths: list[str | None] = list(configs)
     if snapshot and options["slots"] and options["jobs"] and Path(snapshot).is_file():
         paths, snapshot = [snapshot, *paths], None
-    if config:
+    if config is not None:
         paths.insert(0, config)
     if not paths and not sweeps:
         raise click.UsageError("name the configs to compare, or give --sweep")
     if len(paths) < (1 if sweeps else 2):
         paths.insert(0, None)
     simulation.check_report(report)
-    pool, variants, workload = simulation.read_inputs(snapshot, paths, **options)
+    pool, variants, workload = simulation.read_inputs(snapshot, paths, sweeps=sweeps, **options)
     try:
         with progress("Simulating") as bar:
             comparison = compare(
                 pool,
-                swept(variants, sweeps),
+                variants,
                 workload,
                 hours=hours,
                 seeds=range(seed, seed + seeds),
@@ -82,11 +87,11 @@ def command(
         raise
     if comparison.reused:
         click.echo(f"{counted(comparison.reused, 'run')} had been made before.", err=True)
-    if format == "json":
-        click.echo(json.dumps(comparison.as_dict()))
-    elif format == "csv":
-        click.echo(comparison_as_csv(comparison), nl=False)
-        simulation.print_assumed(comparison, err=True)
-    else:
-        simulation.print_summary(comparison)
-    simulation.write_report(report, comparison)
+    with simulation.reporting(report, comparison):
+        if format == "json":
+            click.echo(json.dumps(comparison.as_dict()))
+        elif format == "csv":
+            click.echo(comparison_as_csv(comparison), nl=False)
+            simulation.print_assumed(comparison, err=True)
+        else:
+            simulation.print_summary(comparison)

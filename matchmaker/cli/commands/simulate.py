@@ -37,11 +37,11 @@ def command(
             pool, variants[0], workload, hours=hours, seed=seed, progress=partial(bar, "the pool")
         )
     run = Comparison(variants, [[outcome]])
-    if format == "json":
-        click.echo(json.dumps(outcome.as_dict()))
-    elif format == "csv":
-        click.echo(run_as_csv(run), nl=False)
-        simulation.print_assumed(run, err=True)
-    else:
-        simulation.print_summary(run)
-    simulation.write_report(report, run)
+    with simulation.reporting(report, run):
+        if format == "json":
+            click.echo(json.dumps(outcome.as_dict()))
+        elif format == "csv":
+            click.echo(run_as_csv(run), nl=False)
+            simulation.print_assumed(run, err=True)
+        else:
+            simulation.print_summary(run)

@@ -119,7 +119,7 @@ class Charts:
         axes = _axes("hours", "idle jobs", True)
         for colour, run in zip(COLOURS, self.runs, strict=False):
             axes.stairs(run.timeline.queue, self.edges, baseline=None, color=colour, linewidth=1.5)
-        axes.set(xlim=(0, self.edges[-1]), ylim=(0, None))
+        axes.set(xlim=(0, self.edges[-1]), ylim=(0, max(1, axes.dataLim.ymax) * 1.05))
         return Panel("Queue length", self.which, [_chart("", axes)], self.configs)
 
     def _evictions(self) -> Panel:

@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -14,8 +16,10 @@ from click.testing import CliRunner
 from classad import ExprTree
 from matchmaker.cli import main
 from tests.support.pools import wait_for
+from tests.support.shared import ROOT
 from tests.support.simulation import busy, job, pool, slot
 
+STUDY = ROOT / "examples" / "tiered-rank"
 ODD_NAMES = ["=1+1", "<script>alert(1)</script>", "$x^{", "_\x1b[31m"]
 
 
@@ -93,13 +97,70 @@ def test_no_cell_of_the_csv_is_a_formula(folder, command):
         (["simulate", "pool", "--workload", "none.toml"], "none.toml: No such file"),
         (["simulate", "pool", "--run-time", "soon"], "--run-time: expected a run time"),
         (["simulate", "pool", "--hours", "nan"], "hours"),
-        (["simulate", "pool", "--report", "none/a.html"], "there is no folder none"),
+        (["simulate", "pool", "--report", "none/a.html"], "none that can be written to"),
+        (["simulate", "pool", "--report", ""], "is a folder"),
+        (["simulate", "pool", "--workload", ""], "is empty"),
+        (["simulate", "pool", "--config", ""], "is empty"),
+        (
+            ["simulate", "pool", "--set", "PREMPT = true"],
+            "--set:1:1: nothing reads PREMPT; did you mean PREEMPT?",
+        ),
+        (["compare", "pool", "--sweep", "NEGOTIATOR_INTERVL=1,2"], "did you mean NEGOTIATOR_INTERVAL?"),
+        (["compare", "pool", "--sweep", "STARTD.RANKK=1,2"], "did you mean RANK?"),
         (["compare", "pool"], "name the configs"),
         (["compare", "pool", "--sweep", "RANK=1,2 +"], "--sweep:1:"),
     ],
 )
 def test_bad_input_is_named(folder, words, message):
     assert message in run(*words, status=2)
+
+
+BRIEFLY = ["--hours", 1, "--seeds", 1, "--processes", 1]
+
+
+def test_a_macro_may_be_swept_and_a_files_unread_knob_is_a_warning(folder):
+    (folder / "own.conf").write_text("RANK = $(BONUS:0) * (TARGET.Tier ?: 0)\nMAXJOBRETIRMENTTIME = 9999\n")
+    words = ["compare", "pool", "own.conf", "flat.conf", "--sweep", "BONUS=0,1", "--format", "json", *BRIEFLY]
+    result = CliRunner().invoke(main, [*map(str, words)])
+    assert [config["pool"]["evictions"]["mean"] for config in json.loads(result.stdout)["configs"]] == [
+        0,
+        2,
+        0,
+        0,
+    ]
+    warning = "warning: own.conf:2:1: nothing reads MAXJOBRETIRMENTTIME; did you mean MAXJOBRETIREMENTTIME?\n"
+    assert result.stderr.count(warning) == 1
+
+
+def test_one_swept_value_is_compared_with_the_snapshot(folder):
+    assert "Evictions fall from 2 to 0." in run("compare", "pool", "--sweep", "RANK=0", *BRIEFLY)
+
+
+def test_a_change_with_no_effect_is_called_so(folder):
+    text = run("compare", "pool", "--sweep", "NUM_CPUS=4,16", *BRIEFLY)
+    assert "the change has no effect" in text and "NUM_CPUS changes nothing" in text
+
+
+def test_the_verdict_on_a_pool_that_runs_nothing(folder):
+    pool(24).write("empty")
+    pool(24, jobs=[job(1, "ann", RequestMemory=10**6)]).write("stuck")
+    text = run("simulate", "empty", "--hours", 0.2)
+    assert "the pool 0% busy" in text and "Half the jobs" not in text
+    assert "Jobs still waiting at the end: 1." in run("simulate", "stuck", "--hours", 0.2)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_report_that_cannot_be_written_is_put_elsewhere(folder, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    message = run("simulate", "pool", "--hours", 1, "--report", "/dev/full", status=2)
+    (spare,) = folder.glob("*.html")
+    assert str(spare) in message and "Verdict" in spare.read_text()
+
+
+def test_the_report_is_written_though_nobody_reads_the_summary(folder, monkeypatch):
+    monkeypatch.setattr("matchmaker.cli.simulation.print_summary", Mock(side_effect=BrokenPipeError))
+    CliRunner().invoke(main, ["simulate", "pool", "--hours", "1", "--report", "a.html"])
+    assert "Verdict" in (folder / "a.html").read_text()
 
 
 class Page(HTMLParser):
@@ -177,7 +238,8 @@ def test_a_browser_draws_the_report(folder):
 
 
 @pytest.mark.long
-def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, how):
     (tmp_path / "a.toml").write_text('[[jobs]]\nuser = "a"\nper_hour = 20\nrun_time = "exponential(1h)"\n')
     pool(2).write(tmp_path / "pool")
     command = [
@@ -197,7 +259,7 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path):
 
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:
         wait_for(finished, 180)
-        first.send_signal(signal.SIGINT)
+        first.send_signal(how)
         # The pipes close only once every worker has gone too.
         assert "Traceback" not in first.communicate(timeout=60)[1]
     assert 0 < (kept := finished()) < 12
@@ -205,3 +267,16 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path):
         rf"{kept} runs? had been made", subprocess.run(command, capture_output=True, text=True).stderr
     )
     assert finished() == 12
+
+
+@pytest.mark.long
+def test_the_worked_study_shows_what_its_page_says():
+    assert "CA001: rank preemption" in CliRunner().invoke(main, ["lint", str(STUDY / "condor_config")]).stdout
+    words = ["--workload", STUDY / "jobs.toml", "--sweep", "MAXJOBRETIREMENTTIME=0,36000", "--seeds", 3]
+    words += ["--hours", 24, "--processes", 1]  # the first of the page's two days
+    before, after = json.loads(run("compare", STUDY, *words, "--format", "json"))["configs"]
+    assert before["users"]["climate@example.org"]["badput_core_hours"]["mean"] > 50
+    assert after["pool"]["badput_core_hours"]["mean"] == 0
+    for runs in zip(before["runs"], after["runs"], strict=True):
+        sooner, later = (each["users"]["alerts@example.org"]["wait_mean_seconds"] for each in runs)
+        assert sooner < later
