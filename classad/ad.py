@@ -134,11 +134,12 @@ class ClassAd(MutableMapping[str, Any]):
         """Whether this ad meets the `Requirements` of `ad`."""
         if not isinstance(ad, ClassAd):
             raise TypeError("ad must be a ClassAd")
-        requirements = ad.trees.get("requirements")
+        trees = ad.trees
+        requirements = trees.get("requirements")
         if requirements is None:
             return False
-        value = evaluate(requirements, ad.trees, self.trees, environment)
-        return type(value) in (bool, int, float) and bool(value)
+        value = evaluate(requirements, trees, self.trees, environment)
+        return value is True or (type(value) in (int, float) and bool(value))
 
     def symmetricMatch(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
         """Whether each ad meets the other's `Requirements`."""

@@ -195,8 +195,17 @@ def _binary(tree: Binary) -> Closure:
         wanted, same = tree.right.value, op == "=?="
         if type(wanted) is bool or wanted is UNDEFINED:
             return lambda my, target, run: (left(my, target, run) is wanted) is same
+        if type(wanted) is str:
+            return lambda my, target, run: (left(my, target, run) == wanted) is same
         return lambda my, target, run: identical(left(my, target, run), wanted) is same
-    if compare := COMPARISONS.get(op):
+    compare, known = COMPARISONS.get(op), tree.right.value if type(tree.right) is Literal else None
+    if compare and type(known) is str and known.isascii():
+        return _against_string(op, left, known)
+    if compare and type(known) is int:
+        return lambda my, target, run: (
+            compare(value, known) if type(value := left(my, target, run)) is int else binary(op, value, known)
+        )
+    if compare:
 
         def comparison(my: Attributes, target: Attributes, run: _Run) -> Any:
             first, second = left(my, target, run), right(my, target, run)
@@ -210,6 +219,20 @@ def _binary(tree: Binary) -> Closure:
 
         return comparison
     return lambda my, target, run: binary(op, left(my, target, run), right(my, target, run))
+
+
+def _against_string(op: str, left: Closure, text: str) -> Closure:
+    compare, folded = COMPARISONS[op], text.lower()
+
+    def comparison(my: Attributes, target: Attributes, run: _Run) -> Any:
+        value = left(my, target, run)
+        return (
+            compare(value.lower(), folded)
+            if type(value) is str and value.isascii()
+            else binary(op, value, text)
+        )
+
+    return comparison
 
 
 def _choice(test: Closure, then: Closure, otherwise: Closure) -> Closure:

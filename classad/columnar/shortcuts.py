@@ -41,8 +41,9 @@ def shortcut(
     found = find(name, args, _Strings(vector, heap))
     if found is None:
         return None
-    count = len(vector.tags)
-    result = Vector(np.full(count, tags.BOOLEAN, np.uint8), np.zeros(count, np.int64), vector.codes)
+    result = Vector.empty(len(vector.tags), vector.codes)
+    result.tags.fill(tags.BOOLEAN)
+    result.bits.fill(0)
     result.bits[found] = 1
 
     def of_other(value: Datum) -> Datum:

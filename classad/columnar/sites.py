@@ -8,6 +8,7 @@ from typing import Any
 
 from classad.columnar.keys import Key, KeyedAd, key_of_tree
 from classad.columnar.protocol import EVERYTHING
+from classad.columnar.table import Row
 from classad.values import Attributes
 
 
@@ -25,6 +26,8 @@ class Fingerprints(dict[str, Key]):
             key: Key = object()
         elif type(ad) is KeyedAd:
             key = ad.row[ad.places[name]] if name in ad.places else None
+        elif type(ad) is Row:
+            key = ad.key(name)
         else:
             key = None if ad is None else key_of_tree(ad.get(name))
         self[name] = key

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from classad.ad import ClassAd
 from classad.columnar.classes import classes_of
 from classad.columnar.column import Column
-from classad.columnar.keys import MISSING
+from classad.columnar.keys import MISSING, Key
 from classad.columnar.protocol import Rows
 from classad.columnar.rows import all_rows, to_rows
 from classad.columnar.store import Store, empty_store, store_of
@@ -287,6 +287,13 @@ class Row:
             return None
         column = self._table.column(name)
         return column.dictionary.tree(column.codes.item(self._row))
+
+    def key(self, name: str) -> Key:
+        """As `get`, without making a tree."""
+        if name not in self._table._names:
+            return None
+        column = self._table.column(name)
+        return column.dictionary.key(column.codes.item(self._row))
 
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
         table = self._table
