@@ -62,7 +62,7 @@ def table(ratios):
     for row in ratios:
         figures = "".join(f"{f'{value:.3g} {row.unit}':>12}" for value in (row.peer, row.ours))
         verdict = "met" if row.ratio >= row.target else "SHORT"
-        yield f"{row.work:<44}{figures}{row.ratio:>9,.1f}{row.target:>8,g}  {verdict:<6}{row.note}"
+        yield f"{row.work:<44}{figures}{row.ratio:>9,.{1 + (row.ratio < 10)}f}{row.target:>8,g}  {verdict:<6}{row.note}"
 
 
 def save(ratios, folder):
@@ -92,8 +92,12 @@ def draw(ratios, path: Path):
         axes.text(
             1.12 * max(row.ratio, row.target), place, f"{row.ratio:,.{int(row.ratio < 10)}f}x", va="center"
         )
-    axes.set(xscale="log", xlim=(1, 10_000), xlabel="times faster than HTCondor, on the same work")
+    axes.set(
+        xscale="log",
+        xlim=(1, 10_000),
+        xlabel="times faster than HTCondor, or for a simulation than the clock",
+    )
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="upper right")
+    axes.legend(frameon=False, loc="best")
     figure.savefig(path, dpi=110)

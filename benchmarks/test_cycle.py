@@ -1,6 +1,7 @@
 """A negotiation cycle, beside Debian's negotiator. A time counts only if the two decide the same."""
 
 import functools
+import gc
 import json
 import sys
 
@@ -14,24 +15,25 @@ from matchmaker.bench.peer import RealPool, first_difference
 from tests.support.htcondor import htcondor_bin
 
 TARGETS = {"campus": 100, "ospool": 100, "bespoke": 30, "groups": 30}
-ROUNDS = 5
+USUAL = ("campus", "ospool")
+ROUNDS = 9
 MATCHMAKER = (sys.executable, "-m", "matchmaker")
 
 
 @pytest.fixture(scope="session")
 def later(pool, tmp_path_factory):
-    return write_later(pool("campus"), tmp_path_factory.mktemp("later") / "campus")
+    return functools.cache(lambda kind: write_later(pool(kind), tmp_path_factory.mktemp("later") / kind))
 
 
 @pytest.fixture(scope="session")
 def real(pool, later):
-    """Gives HTCondor's first cycle on a pool and, on campus, its next: each the better of 1 and 2 threads."""
+    """Gives HTCondor's first cycle on a pool, and perhaps its next: each the better of 1 and 2 threads."""
 
     def cycles(kind, threads):
         config = Snapshot.read(pool(kind), htcondor="23.9").config
         with RealPool(htcondor_bin(), config, threads=threads) as daemons:
             first = daemons.cycle(pool(kind), NOW)
-            return [first, daemons.cycle(later, NOW + SECONDS)] if kind == "campus" else [first]
+            return [first, daemons.cycle(later(kind), NOW + SECONDS)] if kind in USUAL else [first]
 
     @functools.cache
     def better(kind):
@@ -48,7 +50,9 @@ def timed_cycle(benchmark, folder, htcondor, before=None):
         negotiator = Negotiator(engine="compiled")
         if before:
             negotiator.cycle(Snapshot.read(before, htcondor=htcondor))
-        return (negotiator, Snapshot.read(folder, htcondor=htcondor)), {}
+        snapshot = Snapshot.read(folder, htcondor=htcondor)
+        gc.collect()  # the last round's negotiator is no part of this one's work
+        return (negotiator, snapshot), {}
 
     result = benchmark.pedantic(Negotiator.cycle, setup=setup, rounds=ROUNDS)
     assert result.stats.reference_evaluations == 0
@@ -67,11 +71,12 @@ def test_first_cycle(benchmark, record, pool, real, kind):
     record(f"First cycle, {kind}", theirs.seconds_less_fetching, seconds, TARGETS[kind], work_done(theirs))
 
 
-def test_next_cycle(benchmark, record, pool, later, real):
-    theirs = real("campus")[1]
-    ours, seconds = timed_cycle(benchmark, later, "23.9", before=pool("campus"))
+@pytest.mark.parametrize("kind", USUAL)
+def test_next_cycle(benchmark, record, pool, later, real, kind):
+    theirs = real(kind)[1]
+    ours, seconds = timed_cycle(benchmark, later(kind), "23.9", before=pool(kind))
     assert first_difference(ours.outcome(), theirs.outcome) is None
-    record("Next cycle, campus", theirs.seconds_less_fetching, seconds, 300, work_done(theirs))
+    record(f"Next cycle, {kind}", theirs.seconds_less_fetching, seconds, 300, work_done(theirs))
 
 
 def test_default_dialect(benchmark, record, pool, real):
@@ -82,7 +87,7 @@ def test_default_dialect(benchmark, record, pool, real):
     record("First cycle, ospool as 25.14, against campus", bar, seconds, 100, note)
 
 
-@pytest.mark.parametrize("kind", ["campus", "ospool"])
+@pytest.mark.parametrize("kind", USUAL)
 def test_whole_command(benchmark, record, pool, real, kind):
     theirs, runs = real(kind)[0], []
     command = (*MATCHMAKER, "negotiate", pool(kind), "--htcondor", "23.9", "--format", "json")

@@ -1,5 +1,6 @@
 """The language, beside HTCondor's own library and `condor_status`, on real slot ads."""
 
+import gc
 import itertools
 import sys
 from random import Random
@@ -50,9 +51,13 @@ def their_matches(sample):
 
 def test_match(benchmark, record, pool, sample):
     classad.match(*tables(pool("campus", 0.02)), engine="compiled")  # loads the machine code
-    matches = benchmark.pedantic(
-        classad.match, setup=lambda: (tables(pool("ospool")), {"environment": CLOCK}), rounds=5
-    )
+
+    def setup():
+        ads = tables(pool("ospool"))
+        gc.collect()  # the last round's tables are no part of this one's work
+        return ads, {"environment": CLOCK}
+
+    matches = benchmark.pedantic(classad.match, setup=setup, rounds=9)
     assert [matches[job, slot] for (job, _, _), (slot, _, _) in sample] == their_matches(sample)
     theirs = fastest(lambda: their_matches(sample)) / len(sample) * matches.size
     note = f"{matches.shape[0]:,} jobs by {matches.shape[1]:,} slots; peer sampled on {len(sample):,} pairs"

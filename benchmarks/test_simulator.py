@@ -1,5 +1,6 @@
 """A busy pool of 1,000 slots with 60 s cycles, under rank and priority preemption, on one core."""
 
+import functools
 import json
 import os
 import subprocess
@@ -41,13 +42,13 @@ folder, hours = sys.argv[1], float(sys.argv[2])
 snapshot = Snapshot.read(folder)
 workload = read_workload(folder + "/jobs.toml") if not len(snapshot.jobs) else None
 simulate(snapshot, workload=workload, hours=0.1)
-wall, cpu = time.perf_counter(), time.process_time()
+wall = time.perf_counter()
 figures = simulate(snapshot, workload=workload, hours=hours).as_dict()
-wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+wall = time.perf_counter() - wall
 names = "submitted_jobs", "completed_jobs", "evictions", "utilisation", "waiting_jobs"
 kept = {name: figures[name] for name in names}
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-print(json.dumps(kept | {"wall_seconds": wall, "cpu_seconds": cpu, "peak_mib": peak}))
+print(json.dumps(kept | {"wall_seconds": wall, "peak_mib": peak}))
 """
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="pins itself to a core")
@@ -80,23 +81,40 @@ def write_pool(folder, queued):
 
 def measured(folder, days):
     command = [sys.executable, "-c", MEASURE, folder, str(24 * days)]
-    figures = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
-    return figures | {"times_the_clock": days * 86400 / figures["cpu_seconds"]}
+    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
 
 
-@pytest.mark.parametrize("queued", [False, True], ids=["arriving", "queued"])
-def test_a_day(benchmark, tmp_path, queued):
-    day = benchmark.pedantic(measured, (write_pool(tmp_path, queued), 1), rounds=1)
-    benchmark.extra_info.update(day)
-    print(day)
-    assert day["submitted_jobs"] > 0.95 * JOBS_A_DAY and day["evictions"] > 100
-    assert day["times_the_clock"] >= 2_000
+@pytest.fixture(scope="module")
+def day(tmp_path_factory):
+    """Gives a pool's folder, and the figures of its first day."""
+
+    @functools.cache
+    def first_day(jobs):
+        folder = write_pool(tmp_path_factory.mktemp(jobs), queued=jobs == "queued")
+        return folder, measured(folder, 1)
+
+    return first_day
 
 
-def test_ten_days_take_ten_times_as_long_in_the_same_memory(benchmark, tmp_path):
-    day = measured(write_pool(tmp_path, False), 1)
-    ten = benchmark.pedantic(measured, (tmp_path, 10), rounds=1)
-    benchmark.extra_info.update(day=day, ten_days=ten)
-    print(day, ten)
-    assert ten["cpu_seconds"] < 12 * day["cpu_seconds"]
-    assert ten["peak_mib"] < 1.15 * day["peak_mib"]
+def work_done(figures):
+    counts = "{completed_jobs:,} completed, {evictions:,} evictions, {waiting_jobs:,} waiting, {utilisation:.0%} used"
+    return counts.format(**figures)
+
+
+@pytest.mark.parametrize("jobs", ["arriving", "queued"])
+def test_a_day(benchmark, record, day, jobs):
+    """Here the peer is the clock."""
+    _, figures = benchmark.pedantic(day, (jobs,))
+    assert figures["submitted_jobs"] > 0.95 * JOBS_A_DAY and figures["utilisation"] > 0.9
+    record(f"A simulated day, jobs {jobs}", 86400, figures["wall_seconds"], 2000, work_done(figures))
+
+
+def test_ten_days(benchmark, record, day):
+    """Here the peer is the first day. A tenth more is within the noise, and the queue's own ups and downs."""
+    folder, one = day("arriving")
+    ten = benchmark.pedantic(measured, (folder, 10))
+    assert ten["completed_jobs"] > 9 * one["completed_jobs"]
+    record(
+        "Time per day, 1 day against 10", one["wall_seconds"], ten["wall_seconds"] / 10, 0.9, work_done(ten)
+    )
+    record("Peak memory, 1 day against 10", one["peak_mib"], ten["peak_mib"], 0.9, unit="MiB")

@@ -315,6 +315,13 @@ def fold(
     return results[0]
 
 
+def rewritten(tree: Expr, replace: Callable[[Expr], Expr]) -> Expr:
+    """With each node passed through `replace`, from the leaves up."""
+    return fold(
+        tree, lambda node: node.children, lambda node, parts: replace(node.with_children(tuple(parts)))
+    )
+
+
 _Row = tuple[type[Expr], Span | None, list[Any]]
 
 

@@ -12,7 +12,7 @@ from classad.columnar.rows import to_indices
 from classad.operators import COMPARISONS
 from classad.syntax import walk
 from classad.syntax.layout import spacious
-from classad.syntax.tree import Binary, Expr, Literal, Logical, Ref, Select, fold
+from classad.syntax.tree import Binary, Expr, Literal, Logical, Ref, Select, rewritten
 from matchmaker.explain.clauses import Clause, Clauses
 from matchmaker.explain.explanation import Suggestion, UnknownName
 
@@ -61,12 +61,12 @@ def _respelled(clauses: Clauses, unknown: Iterable[UnknownName]) -> Iterator[tup
 
 
 def _renamed(tree: Expr, wrong: str, right: str) -> Expr:
-    def join(node: Expr, parts: list[Expr]) -> Expr:
+    def rename(node: Expr) -> Expr:
         if not isinstance(node, Ref | Select) or node.name.lower() != wrong.lower():
-            return node.with_children(tuple(parts))
-        return Select(parts[0], right) if parts else Ref(right)
+            return node
+        return Select(node.base, right) if isinstance(node, Select) else Ref(right)
 
-    return fold(tree, lambda node: node.children, join)
+    return rewritten(tree, rename)
 
 
 def _nearest_that(works: Callable[[int], object], start: int) -> int | None:

@@ -27,7 +27,7 @@ class Account(NamedTuple):
 
 def aged(real_priority: float, usage: float, seconds: float, halflife: float) -> float:
     """A real priority after `seconds` during which the user held `usage` on average."""
-    kept: float = 0.5 ** (max(seconds, 0) / halflife)
+    kept: float = 0.5 ** (max(seconds, 0) / halflife) if halflife > 0 else 0.0
     return max(LEAST_PRIORITY, kept * real_priority + (1 - kept) * usage)
 
 

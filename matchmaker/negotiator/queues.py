@@ -19,7 +19,7 @@ from classad.columnar.protocol import Numbers, Pairing, Rows
 from classad.columnar.rows import all_rows, to_mask, to_rows
 from classad.operators import is_true
 from classad.syntax import parse
-from classad.syntax.tree import Expr, Literal, Logical, Ref, Select, fold
+from classad.syntax.tree import Expr, Literal, Logical, Ref, Select, rewritten
 from classad.values import Attributes, Scalar
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
@@ -214,12 +214,6 @@ class Queues:
         return f"{self._clusters[row]}.{self._procs[row]}"
 
 
-def _rewritten(tree: Expr, replace: Callable[[Expr], Expr]) -> Expr:
-    return fold(
-        tree, lambda node: node.children, lambda node, parts: replace(node.with_children(tuple(parts)))
-    )
-
-
 def _with_requests(slot_weight: Expr) -> Expr:
     """A slot's weight, as it would be for a slot of just the size that a job asks for."""
 
@@ -227,7 +221,7 @@ def _with_requests(slot_weight: Expr) -> Expr:
         asked = isinstance(node, Ref | Select) and node.name.lower() in ("cpus", "memory", "disk", "gpus")
         return Ref(f"Request{node.name}") if asked and isinstance(node, Ref | Select) else node
 
-    return _rewritten(slot_weight, request)
+    return rewritten(slot_weight, request)
 
 
 def _as_requirement(start: Expr, schedd_ad: Attributes, policy: ScheddPolicy) -> Expr:
@@ -246,4 +240,4 @@ def _as_requirement(start: Expr, schedd_ad: Attributes, policy: ScheddPolicy) ->
             )
         return known
 
-    return _rewritten(start, scoped)
+    return rewritten(start, scoped)

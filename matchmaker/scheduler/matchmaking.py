@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _PRIORITY_FIGURES = ("Name", "Priority", "PriorityFactor", "Floor", "Ceiling")
 _NONE = AdTable()
+_SHORTEST_INTERVAL = 0.05
 
 
 class Matchmaking:
@@ -27,7 +28,11 @@ class Matchmaking:
     def __init__(self, core: Scheduler, engine: Engine, cycle_delay: float | None) -> None:
         self._core, self._delay = core, cycle_delay
         self._negotiator = Negotiator(engine=engine, environment=core.probe.environment)
-        self._interval = max(0.05, core.policy.config.number("NEGOTIATOR_INTERVAL", 60))
+        self._interval = core.policy.config.number("NEGOTIATOR_INTERVAL", 60)
+        if not self._interval >= _SHORTEST_INTERVAL:
+            raise core.policy.config.error(
+                "NEGOTIATOR_INTERVAL", f"must be at least {_SHORTEST_INTERVAL} seconds"
+            )
         self._origin, self._last = core.clock.now, -math.inf
         self.dedicated = Dedicated(core)
 

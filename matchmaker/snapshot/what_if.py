@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from classad.closures import evaluate
 from classad.columnar.column import Column
 from classad.columnar.compiled import compile
 from classad.columnar.keys import MISSING
+from classad.columnar.reference import as_number
 from classad.columnar.table import AdTable
 from classad.environment import Environment
-from classad.operators import NUMBERS
 from classad.references import outside_names, references
 from classad.syntax import parse
 from classad.syntax.tree import Expr, Literal
@@ -148,10 +148,6 @@ class _JobFromSlot:
         return None
 
 
-def _number(value: Any) -> float:
-    return float(value) if type(value) in NUMBERS else 0.0
-
-
 def _running_jobs_reassessed(snapshot: Snapshot, trees: dict[str, Expr | None]) -> tuple[AdTable, list[str]]:
     slots, environment, job_rows = snapshot.slots, Environment(now=snapshot.now), running_job_rows(snapshot)
     startd = snapshot.config.for_subsystem("STARTD")
@@ -173,7 +169,7 @@ def _running_jobs_reassessed(snapshot: Snapshot, trees: dict[str, Expr | None]) 
             if attribute not in trees:
                 continue
             job = snapshot.jobs.row(job_rows[row]) if row in job_rows else _JobFromSlot(slot, copied)
-            value = _number(evaluate(trees[attribute] or Literal(0), slot, job, environment))
+            value = as_number(evaluate(trees[attribute] or Literal(0), slot, job, environment), 0.0)
             if isinstance(job, _JobFromSlot) and job.unknown:
                 count, names = unknown.get(derived, (0, set()))
                 spelled = {
@@ -186,8 +182,8 @@ def _running_jobs_reassessed(snapshot: Snapshot, trees: dict[str, Expr | None]) 
                 changes.setdefault(row, {})[derived] = value
             else:
                 own = evaluate(parse("MY.MaxJobRetirementTime"), job, slot, environment)
-                allowed = min(value, _number(own)) if type(own) in NUMBERS else value
-                left = max(0, int(allowed - _number(evaluate(_RUN_TIME, slot, None, environment))))
+                allowed = min(value, as_number(own, value))
+                left = max(0, int(allowed - as_number(evaluate(_RUN_TIME, slot, None, environment), 0.0)))
                 changes.setdefault(row, {})[derived] = (
                     left if evaluate(parse('Activity =!= "Idle"'), slot) else 0
                 )

@@ -113,3 +113,9 @@ print(classad.__file__, len(classad.AdTable([{"a": 1}, {"a": 2}]).filter("a > 1"
     printed = python(script, tmp_path, CLASSAD_CACHE_DIR=f"{os.devnull}/cache")
     assert printed == [str(tmp_path / "classad/__init__.py"), "1"]
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_kept_machine_code_loads_without_the_compiler():
+    script = "import sys, classad.columnar.engine; print('numba.np.arraymath' in sys.modules)"
+    python(script)
+    assert python(script) == ["False"]

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -43,14 +44,18 @@ def command(
         return
     pool = open_pool(**where, create=True)
     done = pool.submit(text, file=file, macros=macros, key=key)
-    for warning in done.warnings:
-        click.echo(printable(warning), err=True)
+    _warn(done.warnings)
     if format == "json":
         click.echo(json.dumps({"cluster": done.cluster, "jobs": done.jobs, "repeated": done.repeated}))
     elif terse:
         click.echo(f"{done.cluster}.0 - {done.cluster}.{done.jobs - 1}")
     else:
         click.echo(f"{done.jobs} job(s) {'already ' * done.repeated}submitted to cluster {done.cluster}.")
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(printable(warning), err=True)
 
 
 def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: str | None) -> None:
@@ -66,9 +71,11 @@ def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: 
     config = None
     with suppress(InputError), Pool(folder) as pool:
         config = pool.config
-    shared, procs = SubmitFile(text, file, macros).build(1, Submitter.local(config))
+    source = SubmitFile(text, file, macros)
+    shared, procs = source.build(1, Submitter.local(config))
     for proc, ad in enumerate(procs):
         ad.parent = shared
         ad.set(ClusterId=1, ProcId=proc)
     Listing(default_order=()).write([AdTable(dict(ad.entries().values()) for ad in procs)], output)
     output.flush()
+    _warn(source.warnings)

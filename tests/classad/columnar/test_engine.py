@@ -1,12 +1,13 @@
 """The compiled evaluator against the reference, where it remembers, batches or takes a shortcut."""
 
 import random
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, evaluator
-from classad.columnar import shortcuts
+from classad.columnar import applying, engine, executor, fusion, shortcuts
 from classad.columnar.engine import CompiledEvaluator
 from classad.columnar.protocol import Side
 from classad.columnar.rows import to_mask
@@ -129,3 +130,59 @@ def test_the_best_rows(count):
     rows = random.Random(0).getrandbits(300)
     expected = sorted((r for r in range(300) if rows >> r & 1), key=lambda r: (-keys[0][r], -keys[1][r]))
     assert CompiledEvaluator(AdTable([{}] * 300)).best(rows, keys, count) == expected[:count]
+
+
+def test_devices_are_counted_again_under_the_same_plans():
+    def slots(*capabilities):
+        return AdTable({"Gpus": [{"Cap": cap} for cap in caps]} for caps in capabilities)
+
+    tree, job = parse("countMatches(TARGET.Wants, MY.Gpus)"), ClassAd({"Wants": ExprTree("Cap >= 8")}).trees
+    compiled = CompiledEvaluator(slots([7, 8], [9, 9]))
+    planner = compiled.planner
+    assert compiled.against(job).values(tree).datums == [1, 2]
+    for capabilities, counts in [(([8, 8], [7]), [2, 0]), (([], [9], [7, 8, 9]), [0, 1, 2])]:
+        compiled.update(slots(*capabilities))
+        assert compiled.against(job).values(tree).datums == counts
+    assert compiled.planner is planner and not compiled.walked
+    compiled.update(AdTable([{"Gpus": [{"Cap": 8}, {"Other": 1}], "Cap": 9}]))
+    assert_agrees(compiled, tree, job)
+
+
+def test_a_function_is_not_called_again_for_values_that_it_has_seen(monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        executor, "per_distinct", lambda *args: calls.append(1) or applying.per_distinct(*args)
+    )
+    tree, sites = parse('toUpper(Site) == "B"'), ["a", "b", "c", "b"]
+    compiled = CompiledEvaluator(AdTable({"Site": site} for site in sites))
+    assert_agrees(compiled, tree)
+    for reordered in (sites[::-1], sites[1:] + sites * 2, ["c", "b"]):
+        compiled.update(AdTable({"Site": site} for site in reordered))
+        assert_agrees(compiled, tree)
+    assert len(calls) == 1
+    compiled.update(AdTable({"Site": site} for site in ["d", "B"]))
+    assert_agrees(compiled, tree)
+    assert len(calls) == 2
+
+
+def test_plans_do_not_pile_up_as_the_clock_runs(monkeypatch):
+    monkeypatch.setattr(engine, "_SPARE_PLANS", 20)
+    table, tree = AdTable({"Prio": prio} for prio in range(5)), parse("Prio > TARGET.Bar")
+    compiled = CompiledEvaluator(table, Environment(now=0))
+    for now in range(1, 200):
+        compiled.update(table, Environment(now=now))
+        assert compiled.against(ClassAd({"Bar": 2 + now / 1000}).trees).true_rows(tree) == 0b11000
+        assert len(compiled.planner.nodes) < 40
+
+
+@pytest.mark.parametrize(("rows", "fuses"), [(100, False), (50_000, True)])
+def test_only_a_large_table_waits_for_a_fused_kernel(monkeypatch, rows, fuses):
+    load = Mock(return_value=None)
+    monkeypatch.setattr(fusion, "_load", load)
+    monkeypatch.setattr(fusion, "_candidates", {})
+    monkeypatch.setattr(fusion, "_SAVED_PER_ROW_AND_STEP", 1.0)
+    table = AdTable.from_columns({"a": np.arange(rows), "b": np.arange(rows) % 7})
+    assert CompiledEvaluator(table).against().true_rows(
+        parse("a + b != a * b + 1 || a < b")
+    ).bit_count() == sum(a != 1 and a % 7 != 1 for a in range(rows))
+    assert load.called == fuses

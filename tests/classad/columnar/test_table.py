@@ -121,3 +121,15 @@ def test_what_pandas_counts_as_missing_is_absent():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame({"r": [1.5, np.nan], "s": [None, "x"], "c": pandas.Categorical(["u", None])})
     assert [dict(ad) for ad in AdTable.from_pandas(frame)] == [{"r": 1.5, "c": "u"}, {"s": "x"}]
+
+
+def test_a_file_of_more_ads_than_sixteen_bits_can_count(tmp_path):
+    count, path = 70_000, tmp_path / "ads"
+    path.write_text(
+        "".join(
+            f'Name = "slot{n}@host.example.org"\n' + f"Odd = {n}\n" * (n % 2) + "\n" for n in range(count)
+        )
+    )
+    table = AdTable.read(path)
+    assert table.column("Name").strings() == [f"slot{n}@host.example.org" for n in range(count)]
+    assert classad.compile("Odd ?: -1").evaluate(table).tolist() == [n if n % 2 else -1 for n in range(count)]

@@ -135,3 +135,9 @@ def test_a_submission_is_whole_or_absent_and_a_key_makes_it_once(tmp_path):
         with pytest.raises(Refused, match="another submission"):
             pool.submit(text + ", 3", key="k")
         assert [job["JobPrio"] for job in pool.jobs()] == [1, 2]
+
+
+def test_a_dry_run_warns_as_a_real_one_does(home, cli, monkeypatch):
+    monkeypatch.chdir(home)
+    (home / "typo").write_text("executable = /bin/true\nreqest_memory = 5\nqueue\n")
+    assert "reqest_memory" in cli("submit", "-dry-run", "ads", "typo")

@@ -280,3 +280,9 @@ def test_the_worked_study_shows_what_its_page_says():
     for runs in zip(before["runs"], after["runs"], strict=True):
         sooner, later = (each["users"]["alerts@example.org"]["wait_mean_seconds"] for each in runs)
         assert sooner < later
+
+
+def test_knobs_that_are_lengths_of_time_may_be_wrong(folder):
+    run("simulate", "pool", "--hours", 1, "--set", "PRIORITY_HALFLIFE=0")
+    message = run("simulate", "pool", "--hours", 1, "--set", "NEGOTIATOR_INTERVAL=-5", status=2)
+    assert "NEGOTIATOR_INTERVAL must be at least" in message
