@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -38,8 +39,8 @@ _TO_COMPILE, _TO_COMPILE_PER_STEP, _TO_LOAD = 0.5, 0.05, 0.01
 
 @dataclass(slots=True)
 class _Candidate:
-    path: Path
-    debt: float  # what must still be spent without the kernel before making it pays
+    spent: float = 0.0  # what a kernel would have saved so far
+    cost: float | None = None
     kernel: Callable[..., int] | None = None
     useless: bool = False
 
@@ -96,21 +97,22 @@ def _region(root: Node, eager: bool) -> tuple[Steps, list[Plan]]:
 
 def _candidate(shape: Shape, count: int, eager: bool) -> _Candidate:
     with _lock:
-        candidate = _candidates.get(shape)
-        if candidate is None:
-            path = (
-                machine_code_folder()
-                / f"fused_{hashlib.sha256(source_of(shape).encode()).hexdigest()[:24]}.py"
-            )
-            cost = _TO_LOAD if path.exists() else _TO_COMPILE + _TO_COMPILE_PER_STEP * len(shape[0])
-            candidate = _candidates[shape] = _Candidate(path, cost)
-        candidate.debt -= _SAVED_PER_ROW_AND_STEP * count * len(shape[0])
-        if candidate.kernel is None and (eager or candidate.debt < 0):
-            candidate.kernel = _load(candidate.path, shape)
+        candidate = _candidates.get(shape) or _candidates.setdefault(shape, _Candidate())
+        candidate.spent += _SAVED_PER_ROW_AND_STEP * count * len(shape[0])
+        if candidate.cost is None and candidate.spent > _TO_LOAD:
+            compiling = _TO_COMPILE + _TO_COMPILE_PER_STEP * len(shape[0])
+            candidate.cost = _TO_LOAD if _path(shape).exists() else compiling
+        if candidate.kernel is None and (eager or candidate.spent > (candidate.cost or math.inf)):
+            candidate.kernel = _load(shape)
         return candidate
 
 
-def _load(path: Path, shape: Shape) -> Callable[..., int]:
+def _path(shape: Shape) -> Path:
+    return machine_code_folder() / f"fused_{hashlib.sha256(source_of(shape).encode()).hexdigest()[:24]}.py"
+
+
+def _load(shape: Shape) -> Callable[..., int]:
+    path = _path(shape)
     if not path.exists():  # Numba's cache goes by the file's time, so it is never written twice
         with replacing(path) as file:
             file.write(source_of(shape).encode())

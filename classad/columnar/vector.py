@@ -66,16 +66,17 @@ class Heap:
             self.objects.append(text)
         return bits
 
-    def strings(self, texts: list[str]) -> list[int]:
+    def strings(self, texts: list[str]) -> Bits:
         """As `string` for each, but with no Python call for each."""
         new = list(dict.fromkeys(itertools.filterfalse(self._bits.__contains__, texts)))
         first, fold = len(self.objects), str.lower if "".join(new).isascii() else lower
-        folded = np.fromiter(
-            map(self._folded.setdefault, map(fold, new), itertools.count(first)), np.int64, len(new)
-        )
-        self._bits.update(zip(new, (folded << 32 | np.arange(first, first + len(new))).tolist(), strict=True))
+        folded = map(self._folded.setdefault, map(fold, new), itertools.count(first))
+        bits = np.fromiter(folded, np.int64, len(new)) << 32 | np.arange(first, first + len(new))
+        self._bits.update(zip(new, bits.tolist(), strict=True))
         self.objects += new
-        return list(map(self._bits.__getitem__, texts))
+        if len(new) == len(texts):
+            return bits
+        return np.fromiter(map(self._bits.__getitem__, texts), np.int64, len(texts))
 
     def encode(self, value: Datum) -> tuple[int, int]:
         if type(value) is str:

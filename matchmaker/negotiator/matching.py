@@ -121,7 +121,8 @@ class Matcher:
 
     def find_more(self, demand: Demand, turn: Turn, wanted: int) -> list[int]:
         """After a `find` that succeeded: what the next would give, for as long as no limit could be near."""
-        if self._listed_for is None or self._list is None or demand.has_limits or not self._stable:
+        settled = self._stable and not demand.has_limits and not self._accountant.is_watched
+        if self._listed_for is None or self._list is None or not settled:
             return []
         room = min(turn.limit - turn.used, turn.headroom - turn.used, turn.free_limit - turn.used_free)
         if not 3 * self._heaviest < room:

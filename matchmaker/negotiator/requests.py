@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from operator import getitem, itemgetter
+from operator import itemgetter
 from typing import Final, Generic, TypeVar
 
 import numpy as np
 
-from classad.columnar.classes import Indices
-from classad.columnar.column import Column, Dictionary
-from classad.columnar.keys import Key, KeyedAd, Keys
+from classad.columnar.classes import Indices, run_bounds
+from classad.columnar.column import Column
+from classad.columnar.keys import KeyedAd, Keys
 from classad.columnar.protocol import EVERYTHING, Pairing, TableEvaluator
 
 Answer = TypeVar("Answer")
@@ -67,27 +67,29 @@ class Shared(Generic[Answer]):
 
 
 class RequestRows:
-    """Each autocluster's row, with a key for each of `names`."""
+    """Each autocluster's row, with a key for each of `names`.
+
+    Where nearly every job has a value to itself, a cycle may reach only a few, and neighbours agree in the rest.
+    """
 
     def __init__(self, columns: Mapping[str, Column], first_jobs: Indices) -> None:
-        self.names = list(columns)
-        self._keys = [_keys_by_code(column.dictionary) for column in columns.values()]
-        self._codes = np.empty((len(columns), len(first_jobs)), np.int32)
-        for codes, column in zip(self._codes, columns.values(), strict=True):
-            column.codes.take(first_jobs, out=codes, mode="clip")
+        common = {name: column for name, column in columns.items() if len(column.dictionary) <= _FEW_VALUES}
+        personal = {name: column for name, column in columns.items() if name not in common}
+        self.names = [*common, *personal]
+        self._personal = [
+            (each.dictionary.key, each.codes.take(first_jobs).data) for each in personal.values()
+        ]
+        codes = [column.codes.take(first_jobs) for column in common.values()]
+        bounds = run_bounds(codes, len(first_jobs))
+        self._run_of = np.arange(len(bounds) - 1).repeat(bounds[1:] - bounds[:-1]).data
+        keys = [
+            map(column.dictionary.keys().__getitem__, each.take(bounds[:-1]).tolist())
+            for column, each in zip(common.values(), codes, strict=True)
+        ]
+        self._common: list[Keys] = list(zip(*keys, strict=True)) if keys else [()]
 
     def __getitem__(self, autocluster: int) -> Keys:
-        return tuple(map(getitem, self._keys, self._codes[:, autocluster].tolist()))
-
-
-class _KeysOnDemand:
-    def __init__(self, dictionary: Dictionary) -> None:
-        self._dictionary = dictionary
-
-    def __getitem__(self, code: int) -> Key:
-        return self._dictionary.key(code)
-
-
-def _keys_by_code(dictionary: Dictionary) -> list[Key] | _KeysOnDemand:
-    """Where nearly every job has a value to itself, a cycle may reach only a few."""
-    return dictionary.keys() if len(dictionary) <= _FEW_VALUES else _KeysOnDemand(dictionary)
+        row = self._common[self._run_of[autocluster]]
+        for key, codes in self._personal:
+            row += (key(codes[autocluster]),)
+        return row
