@@ -57,7 +57,7 @@ class CompiledEvaluator:
         self.inputs.heap, self.inputs.fixed = Heap(), set()
         self.planner, self.executor = Planner(self.inputs), Executor(self.inputs, self._fusion)
         self.conditions = Conditions(self.planner)
-        self.version = object()
+        self.version = self.generation = object()
         self._planned_before = self._most_planned_at_once = 0
 
     @property
@@ -107,10 +107,10 @@ class CompiledEvaluator:
 class CompiledPairing:
     """Its plans are kept under the identity of their expressions, which they hold on to."""
 
-    __slots__ = ("_evaluator", "_other", "_patches", "_planner", "_plans", "_version")
+    __slots__ = ("_evaluator", "_generation", "_other", "_patches", "_plans", "_version")
 
     def __init__(self, evaluator: CompiledEvaluator, other: Attributes | None) -> None:
-        self._evaluator, self._planner, self._other = evaluator, evaluator.planner, Fingerprints(other)
+        self._evaluator, self._generation, self._other = evaluator, evaluator.generation, Fingerprints(other)
         self._plans: dict[Hashable, tuple[Any, Expr]] = {}
         self._version: object = None
 
@@ -119,23 +119,23 @@ class CompiledPairing:
         return self._other.keys()
 
     def _planned(self, key: Hashable, expr: Expr, make: Callable[..., Any], *arguments: Any) -> Any:
-        planner = self._evaluator.planner
-        if self._planner is not planner:
-            self._planner, self._plans = planner, {}
-        planner.other = self._other
+        evaluator = self._evaluator
+        if self._generation is not evaluator.generation:
+            self._generation, self._plans = evaluator.generation, {}
+        evaluator.planner.other = self._other
         plan = limits.deeply(make, expr, *arguments)
         self._plans[key] = plan, expr
         return plan
 
     def plan(self, expr: Expr, my: Side) -> Node:
-        key, planner = (id(expr), my), self._evaluator.planner
-        known = self._plans.get(key) if self._planner is planner else None
-        node: Node = known[0] if known else self._planned(key, expr, planner.node_of, my)
+        key, evaluator = (id(expr), my), self._evaluator
+        known = self._plans.get(key) if self._generation is evaluator.generation else None
+        node: Node = known[0] if known else self._planned(key, expr, evaluator.planner.node_of, my)
         return node
 
     def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
         key, evaluator = (id(expr), my, strict), self._evaluator
-        known = self._plans.get(key) if self._planner is evaluator.planner else None
+        known = self._plans.get(key) if self._generation is evaluator.generation else None
         nodes = known[0] if known else self._planned(key, expr, evaluator.conditions.nodes, my, strict)
         executor = evaluator.executor
         rows, doubtful = executor.everyone, False

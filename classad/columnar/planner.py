@@ -5,6 +5,7 @@ References are inlined, constants are folded, and branches that cannot be reache
 
 from __future__ import annotations
 
+import weakref
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Final, TypeVar
@@ -49,7 +50,10 @@ class Planner:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.nodes = inputs, Nodes()
         self.node = self.nodes.node
-        self.walker, self.counts = Walker(self), Counts(self)
+        itself = weakref.proxy(
+            self
+        )  # with no cycle, old plans are freed at once and not by some late collection
+        self.walker, self.counts = Walker(itself), Counts(itself)
         self.sites: tuple[dict[Expr, Site], ...] = (defaultdict(Site), defaultdict(Site))
         self.other = Fingerprints(None)
         self.reads: set[str] = set()

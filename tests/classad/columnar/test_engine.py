@@ -1,12 +1,14 @@
 """The compiled evaluator against the reference, where it remembers, batches or takes a shortcut."""
 
 import random
+import weakref
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, evaluator
+from classad.collector import without_collection
 from classad.columnar import applying, engine, executor, fusion, shortcuts
 from classad.columnar.engine import CompiledEvaluator
 from classad.columnar.protocol import Side
@@ -169,10 +171,15 @@ def test_plans_do_not_pile_up_as_the_clock_runs(monkeypatch):
     monkeypatch.setattr(engine, "_SPARE_PLANS", 20)
     table, tree = AdTable({"Prio": prio} for prio in range(5)), parse("Prio > TARGET.Bar")
     compiled = CompiledEvaluator(table, Environment(now=0))
-    for now in range(1, 200):
-        compiled.update(table, Environment(now=now))
-        assert compiled.against(ClassAd({"Bar": 2 + now / 1000}).trees).true_rows(tree) == 0b11000
-        assert len(compiled.planner.nodes) < 40
+    first, kept = weakref.ref(compiled.planner), compiled.against(ClassAd({"Bar": 3}).trees)
+    assert kept.true_rows(tree) == 0b10000
+    with without_collection():
+        for now in range(1, 200):
+            compiled.update(table, Environment(now=now))
+            assert compiled.against(ClassAd({"Bar": 2 + now / 1000}).trees).true_rows(tree) == 0b11000
+            assert len(compiled.planner.nodes) < 40
+        assert first() is None
+    assert kept.true_rows(tree) == 0b10000
 
 
 @pytest.mark.parametrize(("rows", "fuses"), [(100, False), (50_000, True)])
