@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Set
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 import numpy as np
 
+from classad import builtins
 from classad.columnar import tags
 from classad.columnar.classes import Indices
 from classad.columnar.layouts import Lifted
@@ -16,12 +17,16 @@ from classad.columnar.rows import to_mask
 from classad.columnar.table import AdTable
 from classad.columnar.tracing import Watched, by_distinct_input
 from classad.columnar.vector import Vector
+from classad.environment import DEFAULT_ENVIRONMENT
 from classad.scope import RESERVED_NAMES
 from classad.syntax import unparse, walk
 from classad.syntax.tree import Call, Expr, ListExpr, Literal, Record, Ref, Select
 
 if TYPE_CHECKING:
     from classad.columnar.planner import Planner
+
+_BY_ROW: Final = "<row>"
+"""An input that never changes. A count is known only for the rows, so it must not be kept for a column's values."""
 
 
 class _Members(NamedTuple):
@@ -45,7 +50,8 @@ class Counts:
             return self._planner.walker.walk(call, side)
         if (test, name) not in self._nodes and (counted := self._count(test, name)):
             description = f"count of {name} where {unparse(test)}"
-            self._nodes[test, name] = self._planner.nodes.fixed(counted[0], description, counted[1])
+            inputs = counted[1] | {_BY_ROW}
+            self._nodes[test, name] = self._planner.nodes.fixed(counted[0], description, inputs)
         return self._nodes.get((test, name)) or self._planner.walker.walk(call, side)
 
     def count_again(self, changed: Set[str]) -> bool:
@@ -144,6 +150,11 @@ def _needs_only(test: Expr, table: AdTable) -> bool:
     for node in walk(test):
         if isinstance(node, Ref) and (node.absolute or not table.column(node.name).codes.all()):
             return False
-        if isinstance(node, Call) and node.name.lower() in ("time", "random", "eval"):
+        if isinstance(node, Call) and not _is_steady(node.name.lower()):
             return False
     return True
+
+
+def _is_steady(name: str) -> bool:
+    function = builtins.lookup(name, DEFAULT_ENVIRONMENT)
+    return function is not None and not (function.volatile or function.reads_environment or name == "eval")

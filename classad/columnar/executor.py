@@ -94,9 +94,8 @@ class Executor:
             return self._heap.constant(plan)
         if plan.vector is not None:
             return plan.vector
-        column = self._inputs.sole_column(plan.inputs)
+        column, size = self._inputs.sole_column(plan.inputs)
         vector = _recoded(*plan.by_value, column) if plan.by_value and column is not None else None
-        size = 0 if column is None else len(column.dictionary)  # before another thread can add to it
         vector = vector or self._compute(plan)
         # Most long results serve one clause only, and fresh memory costs more than making one again does.
         if vector.codes is None or len(vector.tags) > _FEW_VALUES:

@@ -26,6 +26,7 @@ class Inputs:
         self.layouts: dict[str, Layout] = {}
         self.fixed: set[str] = set()
         self._columns: dict[str, Column] = {}
+        self._sizes: dict[str, int] = {}
 
     def evaluator_of(self, table: AdTable) -> TableEvaluator:
         return self._factory(table, self.environment)
@@ -40,11 +41,17 @@ class Inputs:
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            self._columns[name] = self.table.column(name).trimmed()
+            self._hold(name, self.table.column(name))
         return self._columns[name]
 
-    def sole_column(self, inputs: frozenset[str]) -> Column | None:
-        return self._columns.get(min(inputs)) if len(inputs) == 1 else None
+    def _hold(self, name: str, column: Column) -> None:
+        column = self._columns[name] = column.trimmed()
+        self._sizes[name] = len(column.dictionary)
+
+    def sole_column(self, inputs: frozenset[str]) -> tuple[Column | None, int]:
+        """With its count of values when it was taken: other tables and threads may have added to those since."""
+        name = min(inputs) if len(inputs) == 1 else ""
+        return self._columns.get(name), self._sizes.get(name, 0)
 
     def layout(self, name: str) -> Layout:
         if name not in self.layouts:
@@ -83,7 +90,7 @@ class Inputs:
         for name in changed:
             before = self._columns.pop(name, None)
             if before is not None:  # so that what was worked out for each distinct value still holds
-                self._columns[name] = self.column(name).in_codes_of(before.dictionary).trimmed()
+                self._hold(name, self.column(name).in_codes_of(before.dictionary))
             if name in self.layouts and not self.layouts[name].covers(self.column(name)):
                 self.layouts[name], holds = self.layouts[name].widened(self._layout_now(name)), False
         if environment is not None:

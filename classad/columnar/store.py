@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar.column import Column, Dictionary
-from classad.columnar.keys import Key, key_of
+from classad.columnar.keys import MISSING, Key, key_of
 from classad.columnar.tags import TREE, Codes
 from classad.syntax.tree import Expr
 
@@ -139,7 +139,11 @@ def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> Store:
     entries: dict[tuple[str, Key], int] = {}
     held, ends = array("i"), array("q", [0])
     for ad in ads:
-        held.extend(entries.setdefault((name, key_of(value)), len(entries)) for name, value in ad)
+        held.extend(
+            entries.setdefault((name, key_of(value)), len(entries))
+            for name, value in ad
+            if value is not MISSING
+        )
         ends.append(len(held))
     spellings: dict[str, int] = {}
     spelling_of = np.array([spellings.setdefault(name, len(spellings)) for name, _ in entries], np.int32)

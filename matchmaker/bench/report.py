@@ -59,9 +59,13 @@ def measure(
     rounds: int = 3,
     announce: Callable[[str], None] = lambda _: None,
 ) -> Report:
-    result, snapshot = fastest_first_cycle(read, rounds), read()
+    snapshot = read()
+    parts = breakdown(snapshot)  # first, so that what Python does only once falls on no timed round
+    result = fastest_first_cycle(read, rounds)
+    if not result.stats.requests:
+        raise ClassAdException("no job asks for a slot in this snapshot, so there is no cycle to time")
     growth = [Size(1, result.stats)] * bool(scales)
-    for scale in scales:
+    for scale in sorted({*scales} - {1}):
         announce(f"Growing the pool to {scale:g} times its size")
         growth.append(Size(scale, _grown(snapshot, scale, rounds)))
     if peer:
@@ -70,7 +74,7 @@ def measure(
     return Report(
         result.htcondor,
         result.stats,
-        breakdown(snapshot),
+        parts,
         sorted(growth, key=lambda size: size.scale),
         beside,
     )

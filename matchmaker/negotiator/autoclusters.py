@@ -80,10 +80,12 @@ class Autoclusters:
         self._idle = functools.reduce(operator.or_, roots.values(), 0)
         self.names = list(self._read)
         widest = max(self.names, key=lambda name: len(jobs.column(name).dictionary), default=None)
-        if widest and ((codes := self.codes(widest))[1:] > codes[:-1]).all():  # an id: every job is alone
+        if widest and ((ids := self.codes(widest))[1:] > ids[:-1]).all():  # every job is alone
             self.of_job = self.first_job = np.arange(len(jobs))
         else:
-            self.of_job, self.first_job = classes_of([schedd_of, *map(self.codes, self.names)], len(jobs))
+            idle = to_mask(self._idle, len(jobs)).view(np.uint8)  # only an idle job may speak for the others
+            codes = map(self.codes, self.names)
+            self.of_job, self.first_job = classes_of([schedd_of, idle, *codes], len(jobs))
 
     def codes(self, name: str) -> Codes:
         """Equal for idle jobs that agree in an attribute. It is 0 where that is not significant."""

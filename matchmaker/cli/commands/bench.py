@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -59,7 +60,11 @@ def command(
 
     if "-" in parts.values():
         raise click.UsageError("bench reads its files several times, so none can be standard input")
+    if any(map(math.isnan, scales)):
+        raise click.UsageError("--scale takes a number")
     if picture:
+        if not picture.parent.is_dir():
+            raise click.UsageError(f"there is no folder {picture.parent} for --plot")
         if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise click.UsageError("--plot writes a .png, .svg or .pdf file")
         plot.figure_class()  # so that a missing extra is known before the wait
@@ -97,11 +102,14 @@ def _print(report: Report) -> None:
     _times("Expression", parts.by_expression)
     _times("Slowest submitters", parts.by_submitter)
     click.echo(f"\n{counted(stats.autoclusters, 'autocluster')}")
-    if parts.multipliers:
+    if any(each.autoclusters_without < stats.autoclusters for each in parts.multipliers):
         print_table(
             ["Attribute", "Values>", "Autoclusters without it>"],
             map(dataclasses.astuple, parts.multipliers[:_MOST_ROWS]),
         )
+    elif parts.multipliers:
+        names = ", ".join(f"{each.attribute} ({each.values:,})" for each in parts.multipliers[:_MOST_ROWS])
+        click.echo(f"There would be as many without any one attribute. These have the most values: {names}")
     click.echo("" if parts.missed else "\nNothing missed the compiled path.")
     if parts.missed:
         print_table(

@@ -193,3 +193,39 @@ def test_only_a_large_table_waits_for_a_fused_kernel(monkeypatch, rows, fuses):
         parse("a + b != a * b + 1 || a < b")
     ).bit_count() == sum(a != 1 and a % 7 != 1 for a in range(rows))
     assert load.called == fuses
+
+
+def test_a_value_that_another_table_brought_is_not_taken_for_one_already_seen():
+    before = AdTable([{"x": 1}, {"x": 2}])
+    compiled = CompiledEvaluator(before)
+    compiled.against().values(parse("x"))
+    after = before.with_changes({0: {"x": 50}})  # it adds to the dictionary that both tables share
+    assert compiled.against().values(parse("x + 1")).datums == [2, 3]
+    compiled.update(after)
+    assert compiled.against().values(parse("x + 1")).datums == [51, 3]
+
+
+@pytest.mark.parametrize("more", ["isUndefined(MY.Gpus)", "isList(MY.Gpus)", "(MY.Gpus =?= undefined)"])
+def test_one_slot_s_count_is_not_kept_for_the_next(more):
+    slots = AdTable([{"Gpus": [{"Cap": 9}]}, {}, {"Gpus": [{"Cap": 7}]}])
+    tree, compiled = parse(f"countMatches(Cap >= 8, MY.Gpus) + {more}"), CompiledEvaluator(slots.take([0]))
+    for row in (0, 2, 1, 0, 2):
+        compiled.update(slots.take([row]))
+        assert_agrees(compiled, tree)
+
+
+def test_a_device_test_calls_the_present_environment():
+    table, tree = (
+        AdTable([{"Gpus": [{"Cap": 7}, {"Cap": 9}]}] * 2),
+        parse("countMatches(Cap > bar(), MY.Gpus)"),
+    )
+    compiled = CompiledEvaluator(table, Environment(functions={"bar": lambda: 8}))
+    assert compiled.against().values(tree).datums == [1, 1]
+    compiled.update(table, Environment(functions={"bar": lambda: 0}))
+    assert compiled.against().values(tree).datums == [2, 2]
+
+
+def test_a_row_may_say_that_an_attribute_is_missing():
+    table = AdTable([{"x": MISSING, "y": 1}, {"x": 2}])
+    assert list(table[0]) == ["y"]
+    assert CompiledEvaluator(table).against().values(parse("x ?: 0")).datums == [0, 2]

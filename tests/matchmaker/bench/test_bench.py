@@ -76,3 +76,25 @@ def test_the_peer_decides_the_same_and_gives_a_ratio(tmp_path):
     peer = json.loads(bench(folder, "--peer", htcondor_bin(), "--format", "json").stdout)["peer"]
     assert peer["difference"] is None
     assert peer["ratio"] == pytest.approx(peer["seconds_less_fetching"] / peer["our_seconds"])
+
+
+def test_each_size_is_timed_once():
+    report = json.loads(bench(EXAMPLE, *["--scale", 2, "--scale", 1] * 2, "--format", "json").stdout)
+    assert [size["scale"] for size in report["growth"]] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "words"), [("--scale", "nan", "--scale"), ("--plot", "absent/p.png", "no folder")]
+)
+def test_a_bad_option_is_refused_before_the_wait(option, value, words):
+    result = bench(EXAMPLE, option, value)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert words in result.stderr
+
+
+def test_a_pool_with_no_idle_jobs_has_nothing_to_time(tmp_path):
+    folder = shutil.copytree(EXAMPLE, tmp_path / "pool")
+    (folder / "jobs.ads").write_text("")
+    result = bench(folder, "--scale", 2)
+    assert result.exit_code == 2
+    assert "no job asks for a slot" in result.stderr
