@@ -65,7 +65,8 @@ class Scheduler:
         self.cycle_listeners: list[Callable[[CycleResult], None]] = []
         self.startd, self.schedd, self.runs = Startd(self), Schedd(self), Runs(self)
         self.matchmaking = Matchmaking(self, engine, cycle_delay)
-        self._policy_interval = max(0.05, config.number("PERIODIC_EXPR_INTERVAL", 60))
+        interval = config.number("PERIODIC_EXPR_INTERVAL", 60)
+        self._policy_interval = max(0.05, interval) if interval > 0 else None
         self._under_policy: dict[JobId, Job] = {}
         self._unsaved_jobs: dict[JobId, Job] = {}
         self._unsaved_slots: dict[str, None] = {}
@@ -261,6 +262,8 @@ class Scheduler:
         self._more_work |= wants_slot
 
     def _watch(self, job: Job) -> None:
+        if self._policy_interval is None:
+            return
         self._under_policy[job.id] = job
         if self.timers.when("job policy") == math.inf:
             self.timers.set(

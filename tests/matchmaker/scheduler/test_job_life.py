@@ -136,6 +136,15 @@ def test_job_policy(virtual, lines, status, starts):
     assert (pool.job(job).status, pool.executor.starts[job]) == (status, starts)
 
 
+def test_an_interval_of_zero_turns_periodic_policy_off(virtual):
+    pool = virtual("PERIODIC_EXPR_INTERVAL = 0")
+    pool.add("hold = true\nperiodic_release = true")
+    [job] = pool.add("+Seconds = 100\nperiodic_hold = JobStatus == 2 && time() - JobCurrentStartDate < 50")
+    pool.run(1000)
+    assert pool.job(job).status is Status.COMPLETED
+    assert pool.statuses() == [Status.HELD] and not pool.scheduler.has_work()
+
+
 def test_policy_does_not_release_what_a_user_held(virtual):
     pool = virtual()
     pool.hold(*pool.add("periodic_release = true"))
