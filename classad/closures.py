@@ -6,6 +6,7 @@ references, the whole evaluation starts again in the reference evaluator, so the
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
@@ -14,6 +15,7 @@ from classad.builtins import BUILTINS
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
 from classad.errors import EvaluationError
 from classad.literals import is_constant_list, literal_value
+from classad.numeric import int64
 from classad.operators import COMPARISONS, binary, identical, truth, unary
 from classad.scope import RESERVED_NAMES, side_named
 from classad.syntax.tree import (
@@ -34,6 +36,7 @@ from classad.values import ERROR, UNDEFINED, AdValue, Attributes, Datum, ListVal
 _MAX_DEPTH: Final = 60
 _MAX_FOLLOWED: Final = 500
 _NOBODY: Final[dict[str, Expr]] = {}
+_SUMS: Final = {"+": operator.add, "-": operator.sub}
 
 
 class _Run:
@@ -201,10 +204,15 @@ def _binary(tree: Binary) -> Closure:
     compare, known = COMPARISONS.get(op), tree.right.value if type(tree.right) is Literal else None
     if compare and type(known) is str and known.isascii():
         return _against_string(op, left, known)
-    if compare and type(known) is int:
+    if compare and (type(known) is int or type(known) is bool):
+        kind = type(known)
         return lambda my, target, run: (
-            compare(value, known) if type(value := left(my, target, run)) is int else binary(op, value, known)
+            compare(value, known)
+            if type(value := left(my, target, run)) is kind
+            else binary(op, value, known)
         )
+    if op in _SUMS:
+        return _sum(op, left, right)
     if compare:
 
         def comparison(my: Attributes, target: Attributes, run: _Run) -> Any:
@@ -219,6 +227,18 @@ def _binary(tree: Binary) -> Closure:
 
         return comparison
     return lambda my, target, run: binary(op, left(my, target, run), right(my, target, run))
+
+
+def _sum(op: str, left: Closure, right: Closure) -> Closure:
+    exact = _SUMS[op]
+
+    def total(my: Attributes, target: Attributes, run: _Run) -> Any:
+        first, second = left(my, target, run), right(my, target, run)
+        if type(first) is int and type(second) is int:
+            return int64(exact(first, second))
+        return binary(op, first, second)
+
+    return total
 
 
 def _against_string(op: str, left: Closure, text: str) -> Closure:
@@ -258,6 +278,8 @@ def _call(tree: Call) -> Closure:
         return _not_plain
     if name == "ifthenelse":
         return _choice(*arguments)
+    if name == "time":
+        return lambda my, target, run: run.environment.time()
     if name == "isundefined":
         return lambda my, target, run, value=arguments[0]: value(my, target, run) is UNDEFINED  # type: ignore[misc]
     if function.lazy or function.volatile:

@@ -8,11 +8,13 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
+from classad.collector import without_collection
 from classad.columnar.choose import Engine, borrowed
+from classad.columnar.column import Column
 from classad.columnar.compiled import Ad
-from classad.columnar.protocol import Pairing, Rows, Side
-from classad.columnar.rows import to_mask
-from classad.columnar.table import AdTable
+from classad.columnar.keys import Key
+from classad.columnar.protocol import EVERYTHING, Pairing, Rows, Side
+from classad.columnar.table import AdTable, Row
 from classad.columnar.tracing import by_distinct_input
 from classad.environment import DEFAULT_ENVIRONMENT, Environment
 from classad.syntax.tree import Ref, Select
@@ -24,6 +26,26 @@ def matching_rows(pairing: Pairing) -> Rows:
     """The rows that accept the other ad, and that it accepts."""
     accepted = pairing.true_rows(REQUIREMENTS, Side.OTHER)
     return accepted and accepted & pairing.true_rows(REQUIREMENTS, Side.ROWS)
+
+
+class _RowsAlike:
+    """What was asked of a table's first row is fetched in one go for each of the others."""
+
+    def __init__(self, table: AdTable) -> None:
+        self._table = table
+        self._absent: dict[str, Key] = {}
+        self._present: list[tuple[str, Column]] = []
+
+    def expect(self, names: Set[str]) -> None:
+        if not self._absent and not self._present:
+            self._absent = dict.fromkeys(name for name in names - {EVERYTHING} if name not in self._table)
+            self._present = [(name, self._table.column(name)) for name in names if name in self._table]
+
+    def __getitem__(self, row: int) -> Row:
+        keys = self._absent.copy()
+        for name, column in self._present:
+            keys[name] = column.dictionary.key(column.codes.item(row))
+        return Row(self._table, row, keys)
 
 
 def _table(ads: AdTable | Ad | Iterable[Ad]) -> AdTable:
@@ -39,13 +61,16 @@ def match(
 ) -> NDArray[np.bool_]:
     """A row for each job and a column for each slot: true where each meets the other's `Requirements`."""
     job_table, slot_table = _table(jobs), _table(slots)
-    matches = np.empty((len(job_table), len(slot_table)), np.bool_)
-    with borrowed(slot_table, environment, engine, matches.size) as evaluator:
+    count, size = len(slot_table), (len(slot_table) + 7) // 8
+    packed, job_at = np.empty((len(job_table), size), np.uint8), _RowsAlike(job_table)
+    with without_collection(), borrowed(slot_table, environment, engine, len(job_table) * count) as evaluator:
 
         def one_job(row: int) -> tuple[Rows, Set[str]]:
-            pairing = evaluator.against(job_table.row(row))
-            return matching_rows(pairing), pairing.reads
+            pairing = evaluator.against(job_at[row])
+            rows = matching_rows(pairing)
+            job_at.expect(pairing.reads)
+            return rows, pairing.reads
 
         for alike, rows in by_distinct_input(job_table, np.arange(len(job_table)), one_job):
-            matches[alike] = to_mask(rows, len(slot_table))
-    return matches
+            packed[alike] = np.frombuffer(rows.to_bytes(size, "little"), np.uint8)
+    return np.unpackbits(packed, axis=1, count=count, bitorder="little").view(np.bool_)

@@ -19,6 +19,8 @@ class Fingerprints(dict[str, Key]):
 
     def __init__(self, ad: Attributes | None) -> None:
         self.ad = ad
+        if type(ad) is Row and ad.read_ahead:
+            self.update(ad.read_ahead)
 
     def __missing__(self, name: str) -> Key:
         ad = self.ad

@@ -275,12 +275,12 @@ class AdTable:
 
 
 class Row:
-    """One row of a table, as `Attributes`."""
+    """One row of a table, as `Attributes`. `read_ahead` has keys that are known to be wanted."""
 
-    __slots__ = ("_row", "_table")
+    __slots__ = ("_row", "_table", "read_ahead")
 
-    def __init__(self, table: AdTable, row: int) -> None:
-        self._table, self._row = table, row
+    def __init__(self, table: AdTable, row: int, read_ahead: dict[str, Key] | None = None) -> None:
+        self._table, self._row, self.read_ahead = table, row, read_ahead
 
     def get(self, name: str, /) -> Expr | None:
         if name not in self._table._names:

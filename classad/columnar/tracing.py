@@ -57,11 +57,11 @@ def by_distinct_input(
     while pending:
         group, agreed = pending.pop()
         result, read = work(int(group[0]))
-        fresh = [name for name in read - agreed if name in table]
+        fresh = [name for name in read - agreed if name in table] if len(group) > 1 else []
         if EVERYTHING in read:
             pending += [(group[at : at + 1], agreed) for at in range(1, len(group))]
             group = group[:1]
-        elif fresh and len(group) > 1:
+        elif fresh:
             classes, _ = classes_of([table.column(name).codes[group] for name in fresh], len(group))
             group, *others = np.split(
                 group[np.argsort(classes, kind="stable")], np.bincount(classes).cumsum()[:-1]

@@ -100,6 +100,13 @@ def test_match_is_htcondors_symmetric_match(oracle, engine):
     assert classad.match(map(ClassAd, jobs), map(ClassAd, slots), engine=engine).tolist() == expected
 
 
+@engines
+@pytest.mark.parametrize("shape", [(0, 0), (0, 3), (3, 0), (1, 8), (2, 9)])
+def test_match_has_a_row_for_each_job_and_a_column_for_each_slot(engine, shape):
+    matches = classad.match(*([{"Requirements": True}] * count for count in shape), engine=engine)
+    assert matches.shape == shape and matches.dtype == bool and matches.all()
+
+
 @pytest.mark.parametrize("library", ["arrow", "pandas"])
 def test_there_and_back(library):
     pytest.importorskip("pyarrow")
