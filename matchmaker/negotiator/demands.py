@@ -73,6 +73,10 @@ class Questions:
         self._shared.append(Shared(self._evaluator, self.places, ask))
         return self._shared[-1]
 
+    def read(self) -> set[str]:
+        """The attributes of requests that any answer so far has depended on."""
+        return set().union(*(shared.read for shared in self._shared))
+
     def passing(self, ad: Mapping[str, Expr]) -> Pairing:
         """For an ad that may not come again."""
         key = (*ad, *ad.values())

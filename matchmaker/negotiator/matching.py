@@ -131,6 +131,11 @@ class Matcher:
             wanted if (wanted + 2) * self._heaviest < room else int(room / self._heaviest) - 2
         )
 
+    def would_repeat(self, demand: Demand) -> bool:
+        """After a `find` that failed: whether it would fail just so for a request that looks the same to it."""
+        plain = self._children is None and not self._consumption.rows and not demand.has_limits
+        return plain and self._listed_for is None
+
     def reason(self, turn: Turn) -> str:
         if full := turn.full_limits or self.scan.full_limits:
             return f"concurrency limit {', '.join(sorted(full))} reached"

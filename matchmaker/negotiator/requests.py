@@ -30,7 +30,7 @@ class Shared(Generic[Answer]):
         self, evaluator: TableEvaluator, places: dict[str, int], ask: Callable[[Pairing], Answer]
     ) -> None:
         self._evaluator, self._places, self._ask = evaluator, places, ask
-        self._read: set[str] = set()
+        self.read: set[str] = set()
         self._key: Callable[[Keys], Hashable] = _nothing
         self._answers: dict[Hashable, tuple[object, Answer, Pairing]] = {}
         self._room = _FEW_ANSWERS
@@ -42,7 +42,7 @@ class Shared(Generic[Answer]):
             return known[1]
         pairing = self._evaluator.against(KeyedAd(self._places, row)) if known is None else known[2]
         answer, reads = self._ask(pairing), pairing.reads
-        if not self._read.issuperset(reads) and self._widen({*reads} - self._read):
+        if not self.read.issuperset(reads) and self._widen({*reads} - self.read):
             if known is not None:  # the pairing was another request's, which differs in what is now read
                 return self.answer(row, version)
             key = self._key(row)
@@ -52,10 +52,10 @@ class Shared(Generic[Answer]):
 
     def _widen(self, names: set[str]) -> bool:
         """Returns whether that tells more requests apart."""
-        self._read |= names
+        self.read |= names
         if names.isdisjoint(self._places):
             return False
-        self._key = itemgetter(*(place for name, place in self._places.items() if name in self._read))
+        self._key = itemgetter(*(place for name, place in self._places.items() if name in self.read))
         self._answers = {}
         return True
 

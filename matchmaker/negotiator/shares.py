@@ -6,9 +6,10 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from classad.columnar.keys import MISSING, Keys, key_of
+from classad.columnar.protocol import EVERYTHING
 from classad.values import Scalar
 from matchmaker.config.policy import ROOT_GROUP
 from matchmaker.negotiator.matching import Turn
@@ -17,6 +18,8 @@ from matchmaker.negotiator.runs import Queue, Run
 
 if TYPE_CHECKING:
     from matchmaker.negotiator.cycle import Cycle
+
+_FEW_REQUESTS: Final = 100
 
 
 @dataclass(slots=True, eq=False)
@@ -153,33 +156,40 @@ class Pass:
     def _take_turn(self, ad: Submitter, turn: Turn) -> bool:
         cycle, policy, queue = self._cycle, self._policy, ad.queue
         matcher, claims, watcher = cycle.matcher, cycle.claims, cycle.watcher
-        changing = cycle.questions.tells_usage
+        changing, job_at, schedd = cycle.questions.tells_usage, cycle.queues.job_at, queue.schedd.name
         singly = watcher is not None or changing or policy.depth_first
         turn.told = self.told(queue.name)
         rejected: set[int] = set()
         met_limit = matcher.met_limit = False
         requests = queue.requests(ad.lowest, ad.highest)
+        skips, hopeless_until, reason = watcher is None and len(requests) > _FEW_REQUESTS, 0, ""
         for run, place, count in requests if policy.request_counts else _one_by_one(requests):
+            if place < hopeless_until:
+                if run.autocluster not in rejected:
+                    rejected.add(run.autocluster)
+                    cycle.rejections.append(rejection_of((job_at(place), reason, schedd, queue.name)))
+                continue
             demand = None
             while count > 0 and run.autocluster not in rejected:
                 turn.rank_only = turn.used >= turn.limit
                 if (turn.rank_only and not turn.lenient) or turn.used >= turn.headroom:
                     return True
                 if demand is None:
-                    demand, request = cycle.demands[run.autocluster], cycle.queues.job_at(place)
+                    demand, request = cycle.demands[run.autocluster], job_at(place)
                 row = matcher.find(demand, turn, count)
                 while row is not None and cycle.consumption.rows and claims.is_spent(row):
                     row = matcher.find(demand, turn, count)
                 if watcher:
                     watcher.attempted(cycle, turn, demand, place, row)
                 if row is None:
-                    cycle.rejections.append(
-                        rejection_of((request, matcher.reason(turn), queue.schedd.name, queue.name))
-                    )
+                    reason = matcher.reason(turn)
+                    cycle.rejections.append(rejection_of((request, reason, schedd, queue.name)))
                     rejected.add(run.autocluster)
                     met_limit |= matcher.met_limit
                     if matcher.met_limit and not policy.preemption and not policy.weighs_slots:
                         return True
+                    if skips and matcher.would_repeat(demand):
+                        hopeless_until = self._alike_until(place)
                     break
                 rows = [row] if singly or count == 1 else [row, *matcher.find_more(demand, turn, count - 1)]
                 for cost in claims.claim(rows, demand, turn, run, place, request):
@@ -188,6 +198,15 @@ class Pass:
                 if changing:
                     turn.told = self.told(queue.name)
         return met_limit or turn.used >= min(turn.limit, turn.headroom)
+
+    def _alike_until(self, place: int) -> int:
+        """Where an id is significant each job is a request, but no question may ever have looked at that id."""
+        questions, queues = self._cycle.questions, self._cycle.queues
+        read = questions.read()
+        names = (read & questions.places.keys()) - {*questions.personal}
+        if EVERYTHING in read or not names.issubset(queues.autoclusters.names):
+            return place
+        return queues.next_unlike(place, {*names, "concurrencylimits"})
 
     def told(self, name: str) -> Keys:
         """Those of the `Submitter*` attributes that something reads."""

@@ -10,6 +10,7 @@ from classad.columnar.keys import MISSING
 from classad.evaluator import evaluate
 from classad.syntax import parse
 from matchmaker import Negotiator, Snapshot, negotiate
+from matchmaker.negotiator import shares
 from tests.support.random_pools import NOW, RandomPool
 
 RESOURCES = ("Cpus", "Memory", "Disk")
@@ -70,6 +71,21 @@ def test_the_pools_have_every_kind_of_event(cycles):
 def test_the_engines_agree(cycles):
     for seed, cycle in cycles.items():
         assert decided(negotiate(cycle.snapshot, engine="reference")) == decided(cycle.result), seed
+
+
+@pytest.mark.parametrize("first", seeds(30, 1, 8))
+def test_a_rejection_is_repeated_only_where_a_scan_would_give_it(first, tmp_path, monkeypatch):
+    """Each job is a request of its own. In some of the pools the slots do look at what sets it apart."""
+    for seed in range(100 * first, 100 * first + 60):
+        pool = RandomPool(seed)
+        pool.config += "ADD_SIGNIFICANT_ATTRIBUTES = ClusterId, ProcId\n"
+        for slot in pool.slots[:: 1 + seed % 2] * (seed % 3 == 0):
+            slot["Start"] = "TARGET.RequestCpus > 1 || TARGET.ProcId % 3 == 1"
+        snapshot, results = Snapshot.read(pool.write(tmp_path), htcondor=("25.14", "23.9")[seed % 4 // 2]), []
+        for few in (0, len(pool.jobs)):
+            monkeypatch.setattr(shares, "_FEW_REQUESTS", few)
+            results.append(decided(negotiate(snapshot, engine=("compiled", "reference")[seed % 5 == 0])))
+        assert results[0] == results[1], seed
 
 
 def test_no_slot_or_job_is_given_twice(cycles):
