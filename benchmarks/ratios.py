@@ -46,23 +46,23 @@ def run(*command, **environment):
         return Finished(output.read(), float(seconds), 1024 * int(kibibytes))
 
 
-def fastest(work, rounds=3):
-    """The seconds of the quickest of a few calls."""
+def seconds_of(work, *arguments):
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
 
-    def once():
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
 
-    return min(once() for _ in range(rounds))
+def _figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
 def table(ratios):
-    yield f"{'Work':<44}{'Peer':>12}{'Ours':>12}{'Ratio':>9}{'Target':>8}"
+    yield f"{'Work':<46}{'Peer':>12}{'Ours':>12}{'Ratio':>9}{'Target':>8}"
     for row in ratios:
-        figures = "".join(f"{f'{value:.3g} {row.unit}':>12}" for value in (row.peer, row.ours))
+        figures = "".join(f"{f'{_figure(value)} {row.unit}':>12}" for value in (row.peer, row.ours))
         verdict = "met" if row.ratio >= row.target else "SHORT"
-        yield f"{row.work:<44}{figures}{row.ratio:>9,.{1 + (row.ratio < 10)}f}{row.target:>8,g}  {verdict:<6}{row.note}"
+        goal = f"{row.target:>8,g}  {verdict:<6}" if row.target else " " * 16
+        yield f"{row.work:<46}{figures}{_figure(row.ratio):>9}{goal}{row.note}".rstrip()
 
 
 def save(ratios, folder):

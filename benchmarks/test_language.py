@@ -1,15 +1,19 @@
-"""The language, beside HTCondor's own library and `condor_status`, on real slot ads."""
+"""The language, beside HTCondor's own library and `condor_status`, on real slot ads.
+
+The library's rounds alternate with ours, so that a machine whose speed drifts favours neither.
+"""
 
 import gc
 import itertools
 import sys
 from random import Random
+from statistics import median
 
 import pytest
 
 import classad
 from benchmarks.pools import NOW
-from benchmarks.ratios import fastest, run
+from benchmarks.ratios import run, seconds_of
 from matchmaker.bench.peer.seal import freeze
 from tests.support.htcondor import htcondor_bin
 from tests.support.oracle import classad2
@@ -52,14 +56,17 @@ def their_matches(sample):
 def test_match(benchmark, record, pool, sample):
     classad.match(*tables(pool("campus", 0.02)), engine="compiled")  # loads the machine code
 
+    peer = []
+
     def setup():
+        peer.append(seconds_of(their_matches, sample))
         ads = tables(pool("ospool"))
         gc.collect()  # the last round's tables are no part of this one's work
         return ads, {"environment": CLOCK}
 
     matches = benchmark.pedantic(classad.match, setup=setup, rounds=9)
     assert [matches[job, slot] for (job, _, _), (slot, _, _) in sample] == their_matches(sample)
-    theirs = fastest(lambda: their_matches(sample)) / len(sample) * matches.size
+    theirs = median(peer) / len(sample) * matches.size
     note = f"{matches.shape[0]:,} jobs by {matches.shape[1]:,} slots; peer sampled on {len(sample):,} pairs"
     record("classad.match", theirs, benchmark.stats.stats.median, 1000, note)
 
@@ -68,9 +75,10 @@ def test_one_pair(benchmark, record, sample):
     def our_matches():
         return [job.symmetricMatch(slot, environment=CLOCK) for (_, job, _), (_, slot, _) in sample]
 
-    assert benchmark.pedantic(our_matches, rounds=5, warmup_rounds=1) == their_matches(sample)
-    per_pair = 1e6 / len(sample)
-    theirs = fastest(lambda: their_matches(sample))
+    assert our_matches() == their_matches(sample)
+    peer, per_pair = [], 1e6 / len(sample)
+    benchmark.pedantic(our_matches, setup=lambda: peer.append(seconds_of(their_matches, sample)), rounds=9)
+    theirs = median(peer)
     record(
         "One job against one slot", theirs * per_pair, benchmark.stats.stats.median * per_pair, 1, unit="us"
     )

@@ -3,15 +3,14 @@
 import functools
 import json
 import os
-import subprocess
 import sys
-from pathlib import Path
 from random import Random
 
 import pytest
 
 from benchmarks.pools import campus
 from benchmarks.pools.common import priorities, user
+from benchmarks.ratios import run
 from matchmaker.bench.adtext import write_ads
 
 SLOTS, JOBS_A_DAY, USERS = 1_000, 20_000, 20
@@ -34,7 +33,7 @@ expressions = {{ Rank = "{rank}" }}
 """
 # In a process of its own, so that the peak of memory is the simulation's.
 MEASURE = """
-import json, os, resource, sys, time
+import json, os, sys, time
 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 from matchmaker import Snapshot
 from matchmaker.simulator import read_workload, simulate
@@ -47,8 +46,7 @@ figures = simulate(snapshot, workload=workload, hours=hours).as_dict()
 wall = time.perf_counter() - wall
 names = "submitted_jobs", "completed_jobs", "evictions", "utilisation", "waiting_jobs"
 kept = {name: figures[name] for name in names}
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-print(json.dumps(kept | {"wall_seconds": wall, "peak_mib": peak}))
+print(json.dumps(kept | {"wall_seconds": wall}))
 """
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="pins itself to a core")
@@ -80,8 +78,8 @@ def write_pool(folder, queued):
 
 
 def measured(folder, days):
-    command = [sys.executable, "-c", MEASURE, folder, str(24 * days)]
-    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
+    finished = run(sys.executable, "-c", MEASURE, folder, 24 * days)
+    return json.loads(finished.output) | {"peak_mb": finished.peak_bytes / 1e6}
 
 
 @pytest.fixture(scope="module")
@@ -117,4 +115,4 @@ def test_ten_days(benchmark, record, day):
     record(
         "Time per day, 1 day against 10", one["wall_seconds"], ten["wall_seconds"] / 10, 0.9, work_done(ten)
     )
-    record("Peak memory, 1 day against 10", one["peak_mib"], ten["peak_mib"], 0.9, unit="MiB")
+    record("Peak memory, 1 day against 10", one["peak_mb"], ten["peak_mb"], 0.9, unit="MB")
