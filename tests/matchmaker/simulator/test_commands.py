@@ -257,7 +257,11 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, how):
     def finished():
         return len(list(tmp_path.glob("runs/*.json")))
 
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:
+    def as_on_a_terminal():  # a shell's background job ignores SIGINT, and so would its children
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, preexec_fn=as_on_a_terminal, **pipes) as first:
         wait_for(finished, 180)
         first.send_signal(how)
         # The pipes close only once every worker has gone too.
