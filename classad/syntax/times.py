@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import calendar
+import math
 import re
 import time
 
-from classad.numeric import quotient, remainder, truncate
+from classad.numeric import int32, quotient, remainder, truncate
 from classad.values import AbsTime, RelTime
 
-_ZONE = re.compile(r"(?:[Zz]|([+-])([0-9]{2}):?([0-9]{2}))\s*\Z")
-_DATE = re.compile(r"[^0-9]*([0-9]{4})" + r"(?:[^0-9]*([0-9]{2}))?" * 5 + r"[^0-9]*")
-_SPAN = re.compile(
-    r"""\s* (-)? \s* (?:([0-9]+) \s* [+dD] \s*)?
-        (?: ([0-9]+) \s* (?:[hH] | :(?=[^:mM]*[:mM])) \s* )?
-        (?: ([0-9]+) \s* [mM:] \s* )?
-        (?: ([0-9]*\.[0-9]*|[0-9]+) \s* [sS]? \s* )?""",
-    re.VERBOSE,
+_UTC = re.compile(rb"(?<=.)[Zz](?=\s*\Z)", re.DOTALL)
+_ZONE_COLON = re.compile(rb"(?<=.[+-][^+-].):(?=..\Z)", re.DOTALL)
+_ZONE = re.compile(rb"(?<=.)([+-])(\d\d)(\d\d)\Z", re.DOTALL)
+# A field is four or two bytes wide and starts at a digit. Its value ends where its digits do.
+_DATE = re.compile(rb"\D*+(?=(\d{1,4}))...." + rb"(?:\D*+(?=(\d\d?))..)?" * 5 + rb"\D*+", re.DOTALL)
+# Matched against the reversed text, since the meaning of a colon depends on how many follow it.
+_SPAN_BACKWARDS = re.compile(
+    r"""\s*+ (?: (?: [sS] \s*+ | (?=\d) ) (\d*+ (?: \.\d*+ )?+) )?+
+        \s*+ (?: [mM:] \s*+ (\d*+) )?+
+        \s*+ (?: [hH:] \s*+ (\d*+) )?+
+        \s*+ (?: [dD+] \s*+ (\d*+) )?+
+        \s*+ (-)? \s*+""",
+    re.VERBOSE | re.ASCII,
 )
+_SECONDS_IN_400_YEARS = 146097 * 86400
 
 
 def calendar_fields(moment: AbsTime) -> time.struct_time | None:
@@ -35,30 +42,43 @@ def local_offset(seconds: int) -> int:
         return 0
 
 
+def _split_zone(text: bytes) -> tuple[bytes, int | None]:
+    """The text without its zone, and the zone's offset if it has one."""
+    if _UTC.search(text):
+        return _UTC.sub(b"", text), 0
+    text = _ZONE_COLON.sub(b"", text)
+    if zone := _ZONE.search(text):
+        return text[: zone.start()], (-1 if zone[1] == b"-" else 1) * (
+            3600 * int(zone[2]) + 60 * int(zone[3])
+        )
+    return text, None
+
+
 def read_abstime(text: str) -> AbsTime | None:
-    zone = _ZONE.search(text)
-    date = _DATE.fullmatch(text, 0, zone.start() if zone else len(text))
+    rest, offset = _split_zone(text.encode(errors="replace"))
+    date = _DATE.fullmatch(rest)
     if date is None:
         return None
     year, month, day, hours, minutes, seconds = (int(field or 0) for field in date.groups())
     year, month = divmod(12 * year + (month - 1 if date[2] else 0), 12)
-    if not 1 <= year <= 9999:
-        return None
-    clock = calendar.timegm((year, month + 1, 1, hours, minutes, seconds)) + 86400 * (day - 1)
-    if zone is None:
-        offset = local_offset(clock - local_offset(clock))
-    else:
-        offset = (-1 if zone[1] == "-" else 1) * (3600 * int(zone[2] or 0) + 60 * int(zone[3] or 0))
+    # Python has no year 0 or 10000, but the calendar repeats.
+    eras, year = divmod(year - 2000, 400)
+    clock = calendar.timegm((2000 + year, month + 1, day, hours, minutes, seconds))
+    clock += eras * _SECONDS_IN_400_YEARS
+    if offset is None:
+        offset = local_offset(clock + time.timezone)  # as if the clock showed standard time
     return AbsTime(clock - offset, offset)
 
 
 def read_reltime(text: str) -> RelTime | None:
-    span = _SPAN.fullmatch(text) if len(text) < 100 else None
+    span = _SPAN_BACKWARDS.fullmatch(text[::-1])
     if span is None:
         return None
-    days, hours, minutes, seconds = (float("0" + (field or "")) for field in span.groups()[1:])
-    total = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
-    return RelTime(-total if span[1] else total)
+    seconds, *counts = (float("0" + (field or "")[::-1]) for field in span.groups()[:4])
+    # HTCondor counts in 32 bits: a field that does not fit is 0, and the sum wraps around.
+    minutes, hours, days = (int(count) if count < 2**31 else 0 for count in counts)
+    total = int32(86400 * days + 3600 * hours + 60 * minutes) + seconds
+    return RelTime(-total if span[5] else total)
 
 
 def spell_abstime(moment: AbsTime) -> str:
@@ -71,7 +91,7 @@ def spell_reltime(seconds: float) -> str:
     whole = truncate(abs(seconds), 32)  # past 68 years HTCondor prints nonsense, and so must we
     days, hours = quotient(whole, 86400), quotient(remainder(whole, 86400), 3600)
     minutes, rest = quotient(remainder(whole, 3600), 60), remainder(whole, 60)
-    fraction = abs(seconds) - whole if whole >= 0 else 0
-    last = f"{rest + fraction:g}" if fraction else f"{rest:02}"
+    fraction = abs(seconds) % 1 if math.isfinite(seconds) else 0
+    last = f"{rest + fraction:02g}" if fraction else f"{rest:02}"
     front = f"{days}+{hours:02}:{minutes:02}:" if days else f"{hours:02}:{minutes:02}:" if hours else ""
     return "-" * (seconds < 0) + (front or (f"{minutes:02}:" if minutes else "")) + last
