@@ -66,6 +66,12 @@ def test_every_public_name_is_here(oracle):
     }.items()
 
 
+@pytest.mark.parametrize("text", ["-0", "- 0", "--0", "-- 0", "--0.0", "- 1", "1 - - 0", "a+- 1", "- 0 ?: 1"])
+def test_signs_are_printed_and_read_back(same, text):
+    same(lambda m: m.ExprTree(text))
+    same(lambda m: m.ExprTree(repr(m.ExprTree(text))))
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_reading_an_attribute(same, name):
     same(lambda m: m.ClassAd(AD)[name])

@@ -8,6 +8,7 @@ python -m tests.support.fuzzing scanner -max_total_time=600
 import importlib
 import io
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +23,7 @@ SEEDS = {
         b'{"a": 1}\n{"b": true}\n',
         b'<classads><c><a n="a"><i>1</i></a><a n="b"><l><s>&lt;</s><r>1.5</r><b v="t"/><un/></l></a>'
         b'<a n="c"><e>a + 1</e></a><a n="d"><at>2020-01-02T03:04:05+00:00</at></a></c></classads>',
+        b"{--0, 1 - - 0, a+- 1, - -0.0}",
         b'A = 1\nB = "x\\"\n\nA = B + 1\n',
     ],
     "scanner": [
@@ -42,6 +44,11 @@ def outcome(function, *arguments, **options):
         return str(error)
 
 
+def with_signs_joined(printed):
+    """As in HTCondor, the minus of `- 1` is printed so that it joins the number, and `-0` reads as 0."""
+    return re.sub(r" +-", "-", re.sub(r"( -)+(?=0(?![.\d]))", "", printed))
+
+
 def check_parser(data):
     """Both parsers agree, what is printed reads back, and a file of any format is read or cleanly refused."""
     from classad import parseAds
@@ -51,10 +58,10 @@ def check_parser(data):
     for old in (True, False):
         tree = outcome(parse, decode(data), old=old)
         assert outcome(parse_shared, decode(data), old=old) == tree
-        if not isinstance(tree, str):
-            printed = unparse(tree, exact=True)
-            # As in HTCondor, the minus of `- 1` is printed so that it joins the number.
-            assert unparse(parse(printed), exact=True).replace(" -", "-") == printed.replace(" -", "-")
+        printed = "" if isinstance(tree, str) else unparse(tree, exact=True)
+        # HTCondor prints times that it cannot read back: a year of three digits, a span of 69 years.
+        if printed and not re.search(r'(abs|rel)Time\("', printed):
+            assert with_signs_joined(unparse(parse(printed), exact=True)) == with_signs_joined(printed)
     outcome(list, parseAds(data))
 
 
