@@ -44,17 +44,17 @@ def local_offset(seconds: int) -> int:
 
 def _split_zone(text: bytes) -> tuple[bytes, int | None]:
     """The text without its zone, and the zone's offset if it has one."""
-    if _UTC.search(text):
-        return _UTC.sub(b"", text), 0
+    if utc := _UTC.search(text):
+        return text[: utc.start()] + text[utc.end() :], 0
     text = _ZONE_COLON.sub(b"", text)
     if zone := _ZONE.search(text):
-        return text[: zone.start()], (-1 if zone[1] == b"-" else 1) * (
-            3600 * int(zone[2]) + 60 * int(zone[3])
-        )
+        offset = 3600 * int(zone[2]) + 60 * int(zone[3])
+        return text[: zone.start()], -offset if zone[1] == b"-" else offset
     return text, None
 
 
 def read_abstime(text: str) -> AbsTime | None:
+    # `classad.text.encode` would raise on half a surrogate pair, which JSON can bring.
     rest, offset = _split_zone(text.encode(errors="replace"))
     date = _DATE.fullmatch(rest)
     if date is None:
