@@ -32,6 +32,8 @@ SEEDS = {
         b"'a b' = 007\nA\t=\t-0.0 \nA.b = 1;\nB = [c = 1] # d\nC = -9223372036854775808\nD = \"\"",
     ],
 }
+# HTCondor prints times that it cannot read back: a year of three digits, a span of 69 years or of 1e-05 s.
+ODD_TIME = re.compile(r'absTime\("(?!\d{4}-.{14}[+-]\d\d:)|relTime\("(?!-?(\d+\+)?([0-5]\d:?)+")')
 
 
 def outcome(function, *arguments, **options):
@@ -59,8 +61,7 @@ def check_parser(data):
         tree = outcome(parse, decode(data), old=old)
         assert outcome(parse_shared, decode(data), old=old) == tree
         printed = "" if isinstance(tree, str) else unparse(tree, exact=True)
-        # HTCondor prints times that it cannot read back: a year of three digits, a span of 69 years.
-        if printed and not re.search(r'(abs|rel)Time\("', printed):
+        if printed and not ODD_TIME.search(printed):
             assert with_signs_joined(unparse(parse(printed), exact=True)) == with_signs_joined(printed)
     outcome(list, parseAds(data))
 
