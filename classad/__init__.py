@@ -5,18 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from classad.ad import ClassAd
-from classad.environment import Environment
+from classad.ads import ClassAd, ExprTree
 from classad.errors import ClassAdException, InputError, ParseError
-from classad.exprtree import ExprTree
-from classad.values import Value
+from classad.model import Environment, Value
 
 if TYPE_CHECKING:
     from classad.builtins import register
-    from classad.columnar.compiled import CompiledExpression, compile
-    from classad.columnar.matching import match
-    from classad.columnar.results import Values
-    from classad.columnar.table import MISSING, AdTable
+    from classad.columnar import MISSING, AdTable, CompiledExpression, Values, compile, match
     from classad.parsing import (
         Parser,
         ParserType,

@@ -7,14 +7,11 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, TypeAlias
 
-from classad.ad import ClassAd
+from classad.ads import ClassAd
 from classad.errors import ParseError
-from classad.formats import Format, detect_format, read_ads
-from classad.formats.files import HEAD
-from classad.formats.long_format import read_lines
+from classad.formats import HEAD, Format, detect_format, read_ads, read_lines
+from classad.model import Literal, encode
 from classad.syntax import parse, unparse
-from classad.syntax.tree import Literal
-from classad.text import encode
 
 Input: TypeAlias = str | bytes | IO[Any] | Iterable[str]
 

@@ -13,6 +13,8 @@ from classad.builtins import (  # noqa: F401  (importing a family declares its f
     types,
     versions,
 )
+from classad.builtins.patterns import compiled, regexp, search
 from classad.builtins.registry import BUILTINS, Builtin, lookup, register
+from classad.builtins.string_lists import members
 
-__all__ = ["BUILTINS", "Builtin", "lookup", "register"]
+__all__ = ["BUILTINS", "Builtin", "compiled", "lookup", "members", "regexp", "register", "search"]

@@ -8,9 +8,7 @@ from typing import Any
 
 from classad.builtins.coercions import items, small_integer, string
 from classad.builtins.registry import Strict, builtin
-from classad.literals import computed_list
-from classad.text import encode
-from classad.values import ERROR, UNDEFINED, Datum
+from classad.model import ERROR, UNDEFINED, Datum, computed_list, encode
 
 _SPACE = " \t\r\n"
 _QUOTED = re.compile(r"'((?:[^']|'')*+)'")

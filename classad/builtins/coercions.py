@@ -5,11 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from classad.builtins.registry import Items
-from classad.numeric import int32, leading_real, truncate
-from classad.printing import show
-from classad.syntax.times import spell_abstime, spell_reltime
-from classad.text import encode
-from classad.values import ERROR, AbsTime, Datum, RelTime, Value
+from classad.model import ERROR, AbsTime, Datum, RelTime, Value, encode, int32, leading_real, truncate
+from classad.syntax import show, spell_abstime, spell_reltime
 
 
 def anything(value: Any) -> Any:

@@ -8,18 +8,28 @@ from classad.builtins.coercions import as_string
 from classad.builtins.patterns import compiled, search
 from classad.builtins.registry import builtin
 from classad.errors import EvaluationError, ParseError
-from classad.literals import computed_list
-from classad.operators import is_true
-from classad.references import outside_names
-from classad.scope import Binding, Place, Scope
-from classad.syntax import parse_shared
-from classad.syntax.indented import indented
-from classad.syntax.tree import Expr, Literal, Ref, Select
-from classad.text import encode
-from classad.values import ERROR, UNDEFINED, AdValue, Datum, ListValue
+from classad.interpreter.attribute_refs import outside_names
+from classad.model import (
+    ERROR,
+    UNDEFINED,
+    AdValue,
+    Binding,
+    Datum,
+    Expr,
+    ListValue,
+    Literal,
+    Place,
+    Ref,
+    Scope,
+    Select,
+    computed_list,
+    encode,
+    is_true,
+)
+from classad.syntax import indented, parse_shared
 
 if TYPE_CHECKING:
-    from classad.evaluator import Evaluation
+    from classad.interpreter.evaluator import Evaluation
 
 _STEPS_PER_PARSED_CHARACTER = 8
 

@@ -6,9 +6,7 @@ from contextlib import suppress
 
 from classad.builtins.registry import builtin
 from classad.builtins.string_lists import list_items
-from classad.environment import Environment
-from classad.text import decode, encode, folded
-from classad.values import ERROR, UNDEFINED, Datum
+from classad.model import ERROR, UNDEFINED, Datum, Environment, decode, encode, folded
 
 
 @builtin("userHome", reads_environment=True, examples={'userHome("no such user", "/tmp")': '"/tmp"'})

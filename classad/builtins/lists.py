@@ -6,9 +6,18 @@ from typing import Any
 
 from classad.builtins.coercions import items, string
 from classad.builtins.registry import Strict, builtin
-from classad.operators import COMPARISONS, NUMBERS, binary, promoted
-from classad.text import encode
-from classad.values import ERROR, UNDEFINED, AdValue, Datum, ListValue
+from classad.model import (
+    COMPARISONS,
+    ERROR,
+    NUMBERS,
+    UNDEFINED,
+    AdValue,
+    Datum,
+    ListValue,
+    binary,
+    encode,
+    promoted,
+)
 
 _OPERATORS = {**{op: op for op in COMPARISONS}, "is": "=?=", "isnt": "=!="}
 

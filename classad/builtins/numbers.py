@@ -9,10 +9,8 @@ from typing import Any
 
 from classad.builtins.coercions import as_real
 from classad.builtins.registry import builtin
-from classad.environment import Environment
 from classad.errors import EvaluationError
-from classad.numeric import divide, int32, int64, quotient, truncate
-from classad.values import ERROR, Datum, Value
+from classad.model import ERROR, Datum, Environment, Value, divide, int32, int64, quotient, truncate
 
 
 def _rounded(value: Datum, rounding: Callable[[float], int]) -> Datum:

@@ -6,11 +6,10 @@ import functools
 import re
 from typing import Any
 
+from classad._support import MAX_BUILT_STRING, MAX_REGEXP_STEPS
 from classad.builtins.coercions import items, octets
 from classad.builtins.registry import Strict, builtin
-from classad.limits import MAX_BUILT_STRING, MAX_REGEXP_STEPS
-from classad.text import decode, encode
-from classad.values import ERROR, UNDEFINED, Datum, Value
+from classad.model import ERROR, UNDEFINED, Datum, Value, decode, encode
 
 _GROUP = re.compile(rb"\\([0-9])")
 _PYTHON_ESCAPES = 0x2  # PCRE2_ALT_BSUX

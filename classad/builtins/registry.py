@@ -8,12 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias, TypeVar
 
-from classad.environment import Environment
+from classad._support import MAX_BUILT_STRING
 from classad.errors import ClassAdException
-from classad.limits import MAX_BUILT_STRING
-from classad.literals import constant_value
-from classad.syntax.tree import Expr
-from classad.values import ERROR, UNDEFINED, Datum, ListValue
+from classad.model import ERROR, UNDEFINED, Datum, Environment, Expr, ListValue, constant_value
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 # Gives what the body receives for one argument. ERROR refuses the call.
@@ -130,7 +127,7 @@ def register(function: Body, name: str | None = None, *, pure: bool = True) -> B
     It is given Python values, as `ExprTree.eval` returns them, and an exception in it gives `error`.
     A `pure` function is called once for each distinct input of a table; any other once for each row.
     """
-    from classad.conversion import to_python, to_tree
+    from classad.ads.conversion import to_python, to_tree
 
     name = name or function.__name__
     if name.lower() in BUILTINS or name.lower() in _REGISTERED:

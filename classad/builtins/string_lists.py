@@ -10,9 +10,7 @@ from typing import Any
 from classad.builtins.coercions import octets, string
 from classad.builtins.patterns import compiled, found
 from classad.builtins.registry import Strict, builtin
-from classad.numeric import leading_real, truncate
-from classad.text import decode, encode
-from classad.values import ERROR, UNDEFINED, Datum
+from classad.model import ERROR, UNDEFINED, Datum, decode, encode, leading_real, truncate
 
 DELIMITERS = b", "
 _FLT_MAX, _FLT_MIN = 3.4028234663852886e38, 1.1754943508222875e-38

@@ -6,12 +6,22 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from classad._support import MAX_BUILT_STRING
 from classad.builtins.coercions import as_string, octets, small_integer, string
 from classad.builtins.registry import Items, Strict, builtin
-from classad.limits import MAX_BUILT_STRING
-from classad.literals import computed_list
-from classad.text import concatenate, decode, encode, folded, lower, upper
-from classad.values import ERROR, UNDEFINED, Datum, Value
+from classad.model import (
+    ERROR,
+    UNDEFINED,
+    Datum,
+    Value,
+    computed_list,
+    concatenate,
+    decode,
+    encode,
+    folded,
+    lower,
+    upper,
+)
 
 
 def _joined(separator: str, values: Iterable[Datum]) -> Datum:

@@ -9,13 +9,25 @@ from collections.abc import Callable
 
 from classad.builtins.coercions import as_integer, string
 from classad.builtins.registry import Strict, builtin
-from classad.environment import Environment
 from classad.errors import EvaluationError
-from classad.numeric import int32, quotient, remainder, truncate
-from classad.scope import detached
-from classad.syntax.times import calendar_fields, local_offset
-from classad.syntax.tree import Literal, Record
-from classad.values import ERROR, UNDEFINED, AbsTime, AdValue, Datum, RelTime, Scalar
+from classad.model import (
+    ERROR,
+    UNDEFINED,
+    AbsTime,
+    AdValue,
+    Datum,
+    Environment,
+    Literal,
+    Record,
+    RelTime,
+    Scalar,
+    detached,
+    int32,
+    quotient,
+    remainder,
+    truncate,
+)
+from classad.syntax import calendar_fields, local_offset
 
 _LONGEST_FORMATTED = 1022
 

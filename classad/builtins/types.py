@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from classad.builtins.coercions import as_integer, as_real, as_string
 from classad.builtins.registry import Strict, builtin
-from classad.operators import NUMBERS
-from classad.text import lower
-from classad.values import ERROR, UNDEFINED, AbsTime, AdValue, Datum, ListValue, RelTime
+from classad.model import ERROR, NUMBERS, UNDEFINED, AbsTime, AdValue, Datum, ListValue, RelTime, lower
 
 
 @builtin("isUndefined", examples={"isUndefined(NoSuchName)": "true", "isUndefined(error)": "false"})

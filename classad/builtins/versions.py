@@ -8,8 +8,7 @@ from collections.abc import Callable
 
 from classad.builtins.coercions import as_string
 from classad.builtins.registry import Strict, builtin
-from classad.text import encode
-from classad.values import ERROR, UNDEFINED, Datum
+from classad.model import ERROR, UNDEFINED, Datum, encode
 
 _DIGITS = re.compile(rb"[0-9]*")
 _STRICT = Strict.UNDEFINED_FIRST

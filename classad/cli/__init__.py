@@ -1,10 +1,48 @@
 """The `classad` command."""
 
+from typing import TYPE_CHECKING
+
 import click
 
-from classad.cli.frame import LazyGroup
+from classad._support import lazy_exports
+from classad.cli.frame import BadInput, LazyGroup
+from classad.cli.terminal import counted, print_json, print_table, printable, progress
 
-__all__ = ["main"]
+if TYPE_CHECKING:
+    from classad.cli.condor_flags import (
+        CondorCommand,
+        argument,
+        constraint_from,
+        listing_from,
+        listing_options,
+    )
+    from classad.cli.listing import Listing, sort_key
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "condor_flags": "CondorCommand argument constraint_from listing_from listing_options",
+            "listing": "Listing sort_key",
+        },
+    )
+
+__all__ = [
+    "BadInput",
+    "CondorCommand",
+    "LazyGroup",
+    "Listing",
+    "argument",
+    "constraint_from",
+    "counted",
+    "listing_from",
+    "listing_options",
+    "main",
+    "print_json",
+    "print_table",
+    "printable",
+    "progress",
+    "sort_key",
+]
 
 
 @click.group("classad", cls=LazyGroup, package="classad.cli.commands")

@@ -11,9 +11,8 @@ import click
 from classad.cli.listing import Listing
 from classad.errors import ParseError
 from classad.formats import Format
-from classad.syntax import parse
-from classad.syntax.problems import moved
-from classad.syntax.tree import Expr, Logical
+from classad.model import Expr, Logical
+from classad.syntax import moved, parse
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

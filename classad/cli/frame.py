@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from classad.collector import without_collection
+from classad._support import gc_paused
 from classad.errors import ClassAdException
 
 HELP_FLAGS = {"help_option_names": ["--help", "-help"]}
@@ -43,7 +43,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        with without_collection():
+        with gc_paused():
             command: click.Command = importlib.import_module(f"{self.package}.{cmd_name}").command
         return command
 

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from classad.ad import ClassAd
+from classad.ads import ClassAd
 from classad.errors import InputError, ParseError
 from classad.formats import display_name
-from classad.syntax import parse
-from classad.syntax.problems import moved
-from classad.syntax.tree import Expr
-from classad.text import decode
+from classad.model import Expr, decode
+from classad.syntax import moved, parse
 
 if TYPE_CHECKING:
-    from classad.columnar.table import AdTable
+    from classad.columnar import AdTable
 
 EXPRESSIONS_MAY_START_WITH_A_DASH = {"ignore_unknown_options": True}
 
@@ -41,7 +39,7 @@ def ads_in(my: str | None, target: str | None) -> tuple[AdTable | ClassAd | None
 def _side(path: str | None) -> AdTable | ClassAd | None:
     if path is None:
         return None
-    from classad.columnar.table import AdTable
+    from classad.columnar import AdTable
 
     table = AdTable.read(path)
     if not len(table):

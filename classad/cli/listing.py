@@ -11,20 +11,25 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Final, TypeAlias
 
-from classad.columnar.compiled import compile
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.formats import Format
-from classad.formats.writing import LAYOUTS
-from classad.literals import tree_of
-from classad.operators import NUMBERS
-from classad.printing import show
-from classad.syntax import parse, unparse
-from classad.syntax.tree import Expr, Literal, Ref
-from classad.text import decode, encode
-from classad.values import UNDEFINED, Datum
+from classad.columnar import compile
+from classad.formats import LAYOUTS, Format
+from classad.model import (
+    DEFAULT_ENVIRONMENT,
+    NUMBERS,
+    UNDEFINED,
+    Datum,
+    Environment,
+    Expr,
+    Literal,
+    Ref,
+    decode,
+    encode,
+    tree_of,
+)
+from classad.syntax import parse, show, unparse
 
 if TYPE_CHECKING:
-    from classad.columnar.table import AdTable
+    from classad.columnar import AdTable
 
 Cells: TypeAlias = tuple[str, ...]
 

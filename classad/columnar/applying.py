@@ -9,14 +9,12 @@ from typing import Final
 import numpy as np
 
 from classad.builtins import BUILTINS
-from classad.columnar.classes import classes_of
+from classad.columnar.classes import group_rows
 from classad.columnar.kernels import vectors as kernels
 from classad.columnar.kernels.opcodes import OPCODES, UNDECIDED
 from classad.columnar.tags import Codes
 from classad.columnar.vector import Heap, Vector
-from classad.environment import DEFAULT_ENVIRONMENT
-from classad.operators import binary, unary
-from classad.values import Datum
+from classad.model import DEFAULT_ENVIRONMENT, Datum, binary, unary
 
 _KERNELS: Final[dict[int, Callable[..., int]]] = {1: kernels.unary, 2: kernels.binary, 3: kernels.ternary}
 
@@ -93,7 +91,7 @@ def per_distinct(function: Callable[..., Datum], operands: Sequence[Vector], hea
         result = flat(per_distinct(function, operands, heap))
         return Vector(result.tags, result.bits, shared)
     numbered = [array for operand in varying for array in _small_numbers(operand)]
-    classes, firsts = classes_of(numbered, len(numbered[0]))
+    classes, firsts = group_rows(numbered, len(numbered[0]))
     columns = []
     for operand in operands:
         places = np.zeros_like(firsts) if len(operand.tags) == 1 else firsts

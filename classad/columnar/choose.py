@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from classad.collector import without_collection
+from classad._support import gc_paused
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
 from classad.columnar.reference import ReferenceEvaluator
-from classad.environment import Environment
+from classad.model import Environment
 
 if TYPE_CHECKING:
     from classad.columnar.table import AdTable
@@ -24,13 +24,13 @@ _PAIRS_TO_REPAY_LOADING = 3000
 _PAIRS_TO_REPAY_PLANNING = 32
 
 
-def factory_for(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
+def evaluator_factory(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
     """The evaluator for work on about `pairs` pairs of ads. Its machine code is loaded by this call."""
     if engine not in ENGINES:
         raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
     enough = _PAIRS_TO_REPAY_PLANNING if _ENGINE_MODULE in sys.modules else _PAIRS_TO_REPAY_LOADING
     if engine == "compiled" or (engine == "auto" and pairs >= enough):
-        with without_collection():
+        with gc_paused():
             from classad.columnar.engine import CompiledEvaluator
 
         return CompiledEvaluator
@@ -42,7 +42,7 @@ def borrowed(
     table: AdTable, environment: Environment, engine: Engine, pairs: int
 ) -> Iterator[TableEvaluator]:
     """An evaluator that no other thread is using. It goes back to the table, with all that it has learnt."""
-    factory = factory_for(pairs, engine)
+    factory = evaluator_factory(pairs, engine)
     idle = table._idle_evaluators.setdefault(factory, [])
     try:
         evaluator = idle.pop()

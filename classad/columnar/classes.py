@@ -23,7 +23,7 @@ def run_bounds(columns: Sequence[NDArray[Any]], count: int) -> Indices:
     return edges.nonzero()[0]
 
 
-def classes_of(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indices]:
+def group_rows(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indices]:
     """Group rows that agree in arrays of numbers from 0 to 2**32: each row's class, each class's first row.
 
     Classes are numbered in the order in which they first appear.

@@ -15,9 +15,7 @@ from classad.columnar.nodes import Node, Plan
 from classad.columnar.planner import UNKNOWN, Planner
 from classad.columnar.protocol import Side
 from classad.columnar.sites import Site
-from classad.operators import is_true
-from classad.scope import RESERVED_NAMES, side_named
-from classad.syntax.tree import Expr, Logical, Paren, Ref, Select
+from classad.model import RESERVED_NAMES, Expr, Logical, Paren, Ref, Select, is_true, side_named
 
 # A clause, and whether it must be a boolean: any that no `&&` has turned into one, if that was asked.
 Clause: TypeAlias = tuple[Expr, bool]

@@ -14,7 +14,7 @@ from classad.columnar.keys import Key, key_of
 from classad.columnar.protocol import Rows
 from classad.columnar.rows import to_mask, to_rows
 from classad.columnar.tags import Bits, Codes, Tags
-from classad.syntax.tree import Expr, Literal
+from classad.model import Expr, Literal
 
 
 class Dictionary:

@@ -5,15 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from classad import closures
-from classad.ad import ClassAd
+from classad.ads import ClassAd, ExprTree, to_python
 from classad.columnar.results import Values
-from classad.conversion import to_python
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.exprtree import ExprTree
+from classad.interpreter import evaluate
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Environment, Expr
 from classad.syntax import unparse
-from classad.syntax.tree import Expr
-from classad.values import Attributes
 
 if TYPE_CHECKING:
     from classad.columnar.choose import Engine
@@ -55,7 +51,7 @@ class CompiledExpression:
         environment: Environment = DEFAULT_ENVIRONMENT,
     ) -> Any:
         """The value for one pair of ads. This needs neither Numba nor NumPy."""
-        return to_python(closures.evaluate(self.tree, attributes_of(my), attributes_of(target), environment))
+        return to_python(evaluate(self.tree, attributes_of(my), attributes_of(target), environment))
 
     def evaluate(
         self,
@@ -70,9 +66,7 @@ class CompiledExpression:
         `engine` is `"compiled"`, `"reference"`, or `"auto"`, which spares a small table the wait for Numba.
         """
         if isinstance(my, Mapping | None) and isinstance(target, Mapping | None):
-            return Values(
-                [closures.evaluate(self.tree, attributes_of(my), attributes_of(target), environment)]
-            )
+            return Values([evaluate(self.tree, attributes_of(my), attributes_of(target), environment)])
         from classad.columnar.choose import borrowed
         from classad.columnar.protocol import Side
         from classad.columnar.table import AdTable
@@ -81,7 +75,7 @@ class CompiledExpression:
             if len(my) != len(target):
                 raise ValueError(f"tables of {len(my)} and {len(target)} rows do not pair; see classad.match")
             rows = range(len(my))
-            return Values([closures.evaluate(self.tree, my.row(i), target.row(i), environment) for i in rows])
+            return Values([evaluate(self.tree, my.row(i), target.row(i), environment) for i in rows])
         table, other, side = (my, target, Side.ROWS) if isinstance(my, AdTable) else (target, my, Side.OTHER)
         if not isinstance(table, AdTable):
             raise TypeError("each side must be a ClassAd, a mapping or an AdTable")

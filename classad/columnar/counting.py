@@ -15,12 +15,20 @@ from classad.columnar.nodes import Node, Plan
 from classad.columnar.protocol import EVERYTHING, Side, TableEvaluator
 from classad.columnar.rows import to_mask
 from classad.columnar.table import AdTable
-from classad.columnar.tracing import Watched, by_distinct_input
+from classad.columnar.tracing import RecordingAd, by_distinct_input
 from classad.columnar.vector import Vector
-from classad.environment import DEFAULT_ENVIRONMENT
-from classad.scope import RESERVED_NAMES
+from classad.model import (
+    DEFAULT_ENVIRONMENT,
+    RESERVED_NAMES,
+    Call,
+    Expr,
+    ListExpr,
+    Literal,
+    Record,
+    Ref,
+    Select,
+)
 from classad.syntax import unparse, walk
-from classad.syntax.tree import Call, Expr, ListExpr, Literal, Record, Ref, Select
 
 if TYPE_CHECKING:
     from classad.columnar.planner import Planner
@@ -109,7 +117,7 @@ class Counts:
         reads, rows, held = {name}, [np.empty(0, np.intp)], [np.empty(0, np.intp)]
 
         def listed(row: int) -> tuple[list[Record] | None, Set[str]]:
-            ad = Watched(inputs.table.row(row), set())
+            ad = RecordingAd(inputs.table.row(row), set())
             found = _records(ad.get(name), ad.get)
             reads.update(ad.reads)
             return found, ad.reads

@@ -9,7 +9,7 @@ import numpy as np
 import numpy.ma  # Numba asks for this at a kernel's first call
 import pcre2  # noqa: F401  (both are loaded with the machine code, not in the middle of a cycle)
 
-from classad import limits
+from classad._support import with_stack_headroom
 from classad.columnar.classes import Indices
 from classad.columnar.clauses import Conditions
 from classad.columnar.executor import Executor
@@ -26,10 +26,7 @@ from classad.columnar.sites import Fingerprints
 from classad.columnar.table import AdTable
 from classad.columnar.tracing import Tracer
 from classad.columnar.vector import Heap
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.operators import is_true
-from classad.syntax.tree import Expr
-from classad.values import Attributes, Datum
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Datum, Environment, Expr, is_true
 
 # Past these, everything is planned afresh, so that an evaluator that lives for weeks does not grow.
 _MOST_PLANS: Final = 300_000
@@ -65,8 +62,8 @@ class CompiledEvaluator:
         return self.inputs.table
 
     @property
-    def walked(self) -> Mapping[Expr, int]:
-        return self.inputs.walked
+    def fallback_counts(self) -> Mapping[Expr, int]:
+        return self.inputs.fallback_counts
 
     def against(self, other: Attributes | None = None) -> CompiledPairing:
         if self.planner.remembered > _MOST_PLANS:
@@ -123,7 +120,7 @@ class CompiledPairing:
         if self._generation is not evaluator.generation:
             self._generation, self._plans = evaluator.generation, {}
         evaluator.planner.other = self._other
-        plan = limits.deeply(make, expr, *arguments)
+        plan = with_stack_headroom(make, expr, *arguments)
         self._plans[key] = plan, expr
         return plan
 
@@ -140,7 +137,7 @@ class CompiledPairing:
         executor = evaluator.executor
         rows, doubtful = executor.everyone, False
         for node in nodes:
-            rows &= limits.deeply(executor.true_rows, node) if node.rows is None else node.rows
+            rows &= with_stack_headroom(executor.true_rows, node) if node.rows is None else node.rows
             if node.doubts:
                 doubtful = True
         if not doubtful:
@@ -154,7 +151,7 @@ class CompiledPairing:
         node = self.plan(expr, my)
         numbers: Numbers | None = node.numbers.get((default, single)) if node.numbers else None
         if numbers is None:
-            numbers = limits.deeply(self._evaluator.executor.numbers, node, default, single)
+            numbers = with_stack_headroom(self._evaluator.executor.numbers, node, default, single)
         if node.doubts:
             numbers = numbers.copy()
             for group, value in self._patched(expr, my, [node]):
@@ -163,7 +160,7 @@ class CompiledPairing:
 
     def values(self, expr: Expr, my: Side = Side.ROWS) -> Values:
         node, evaluator = self.plan(expr, my), self._evaluator
-        vector, heap = limits.deeply(evaluator.executor.vector, node), evaluator.inputs.heap
+        vector, heap = with_stack_headroom(evaluator.executor.vector, node), evaluator.inputs.heap
         codes = np.zeros(len(evaluator.table), np.int32) if len(vector.tags) == 1 else vector.codes
         planned = Values.of_arrays(vector.tags, vector.bits, codes, heap)
         scoped = node.scoped or (node.op == "constant" and node.args[0] is SCOPED)

@@ -25,10 +25,8 @@ from classad.columnar.rows import all_rows
 from classad.columnar.shortcuts import SHORTCUTS, shortcut
 from classad.columnar.vector import Vector
 from classad.errors import EvaluationError
-from classad.evaluator import constant_item
-from classad.literals import literal_value
-from classad.syntax.tree import Expr
-from classad.values import ERROR, UNDEFINED, Datum
+from classad.interpreter import constant_item
+from classad.model import ERROR, UNDEFINED, Datum, Expr, literal_value
 
 _LEAST_ROOM: Final = 96 << 20
 _ROOM_PER_ROW: Final = 2048

@@ -8,10 +8,8 @@ from classad.columnar.engine import CompiledEvaluator
 from classad.columnar.kernels.opcodes import OPCODES
 from classad.columnar.nodes import SCOPED, Node, Plan
 from classad.columnar.protocol import Side
-from classad.printing import show
-from classad.syntax import unparse
-from classad.syntax.tree import Expr
-from classad.values import Attributes
+from classad.model import Attributes, Expr
+from classad.syntax import show, unparse
 
 _LONGEST = 70
 

@@ -17,7 +17,7 @@ from typing import Final, Literal, TypeAlias
 
 from cachetools import LRUCache
 
-from classad.atomic import replacing
+from classad._support import replacing
 from classad.columnar.applying import flat
 from classad.columnar.kernels.jit import machine_code_folder
 from classad.columnar.kernels.opcodes import OPCODES, ROW_FUNCTIONS, UNDECIDED, Opcode

@@ -11,10 +11,7 @@ from classad.columnar.layouts import Layout, is_constant
 from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, EvaluatorFactory, TableEvaluator
 from classad.columnar.table import AdTable
 from classad.columnar.vector import Heap, Vector
-from classad.environment import Environment
-from classad.literals import constant_value
-from classad.syntax.tree import Expr
-from classad.values import UNDEFINED
+from classad.model import UNDEFINED, Environment, Expr, constant_value
 
 
 class Inputs:
@@ -22,7 +19,7 @@ class Inputs:
         self.table, self.environment, self._factory = table, environment, factory
         self.now = environment.time()
         self.heap = Heap()
-        self.walked: Counter[Expr] = Counter()
+        self.fallback_counts: Counter[Expr] = Counter()
         self.layouts: dict[str, Layout] = {}
         self.fixed: set[str] = set()
         self._columns: dict[str, Column] = {}
@@ -32,7 +29,7 @@ class Inputs:
         return self._factory(table, self.environment)
 
     def note_walk(self, tree: Expr, evaluations: int) -> None:
-        self.walked[tree] += evaluations
+        self.fallback_counts[tree] += evaluations
 
     def fix(self, names: Iterable[str]) -> frozenset[str]:
         """Note that a plan holds values that came from these inputs."""

@@ -7,10 +7,9 @@ import functools
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, Final, TypeAlias
 
+from classad.ads import to_tree
 from classad.columnar import tags
-from classad.conversion import to_tree
-from classad.syntax.tree import Expr, Literal
-from classad.values import MAX_INTEGER, MIN_INTEGER, Scalar
+from classad.model import MAX_INTEGER, MIN_INTEGER, Expr, Literal, Scalar
 
 # An integer, a string or a tree is its own key, None is no attribute, and any other value is (tag, bits).
 Key: TypeAlias = Hashable

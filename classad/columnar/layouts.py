@@ -12,8 +12,7 @@ import numpy as np
 
 from classad.columnar import tags
 from classad.columnar.column import Column
-from classad.literals import is_constant_list
-from classad.syntax.tree import Expr, ListExpr, Literal, Record
+from classad.model import Expr, ListExpr, Literal, Record, is_constant_list
 
 FEW_EXPRESSIONS: Final = 16
 MOST_SHAPES: Final = 256

@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.collector import without_collection
+from classad._support import gc_paused
 from classad.columnar.choose import Engine, borrowed
 from classad.columnar.column import Column
 from classad.columnar.compiled import Ad
@@ -16,8 +16,7 @@ from classad.columnar.keys import Key
 from classad.columnar.protocol import EVERYTHING, Pairing, Rows, Side
 from classad.columnar.table import AdTable, Row
 from classad.columnar.tracing import by_distinct_input
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.syntax.tree import Ref, Select
+from classad.model import DEFAULT_ENVIRONMENT, Environment, Ref, Select
 
 REQUIREMENTS: Final = Select(Ref("MY"), "Requirements")
 
@@ -63,7 +62,7 @@ def match(
     job_table, slot_table = _table(jobs), _table(slots)
     count, size = len(slot_table), (len(slot_table) + 7) // 8
     packed, job_at = np.empty((len(job_table), size), np.uint8), _RowsAlike(job_table)
-    with without_collection(), borrowed(slot_table, environment, engine, len(job_table) * count) as evaluator:
+    with gc_paused(), borrowed(slot_table, environment, engine, len(job_table) * count) as evaluator:
 
         def one_job(row: int) -> tuple[Rows, Set[str]]:
             pairing = evaluator.against(job_at[row])

@@ -8,8 +8,7 @@ from typing import Any, Final, TypeAlias
 from classad.columnar.column import Dictionary
 from classad.columnar.protocol import Rows
 from classad.columnar.vector import Vector
-from classad.syntax.tree import Ref
-from classad.values import AbsTime, AdValue, Datum, ListValue, RelTime
+from classad.model import AbsTime, AdValue, Datum, ListValue, Ref, RelTime
 
 CHANCE: Final = "<chance>"
 """An input that is new each time, so that what depends on it is never kept."""

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, Final, TypeVar
 
 from classad import builtins
+from classad import model as syntax
 from classad.builtins import BUILTINS
 from classad.columnar.counting import Counts
 from classad.columnar.inputs import Inputs
@@ -22,14 +23,25 @@ from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
 from classad.columnar.sites import Fingerprints, Site
 from classad.columnar.walks import Unplannable, Walker
 from classad.errors import EvaluationError
-from classad.evaluator import constant_item
-from classad.literals import is_constant_list, literal_value
-from classad.numeric import int32
-from classad.operators import binary, decides, logical, truth, unary
-from classad.scope import RESERVED_NAMES, side_named
-from classad.syntax import tree as syntax
-from classad.syntax.tree import Expr
-from classad.values import ERROR, UNDEFINED, Datum, ListValue, Value
+from classad.interpreter import constant_item
+from classad.model import (
+    ERROR,
+    RESERVED_NAMES,
+    UNDEFINED,
+    Datum,
+    Expr,
+    ListValue,
+    Value,
+    binary,
+    decides,
+    int32,
+    is_constant_list,
+    literal_value,
+    logical,
+    side_named,
+    truth,
+    unary,
+)
 
 Made = TypeVar("Made")
 

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Final, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.environment import Environment
-from classad.syntax.tree import Expr
-from classad.values import Attributes
+from classad.model import Attributes, Environment, Expr
 
 if TYPE_CHECKING:
     from classad.columnar.results import Values
@@ -61,7 +59,7 @@ class TableEvaluator(Protocol):
     def table(self) -> AdTable: ...
 
     @property
-    def walked(self) -> Mapping[Expr, int]:
+    def fallback_counts(self) -> Mapping[Expr, int]:
         """How often each expression has gone to the reference evaluator."""
 
     def against(self, other: Attributes | None = None) -> Pairing:

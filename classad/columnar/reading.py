@@ -10,12 +10,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from classad.collector import without_collection
+from classad._support import gc_paused
 from classad.columnar.store import Offsets, Store, store_of
-from classad.formats import Format, detect_format, display_name, open_ads
-from classad.formats.bindings import Bindings
-from classad.formats.files import FilePath
-from classad.formats.reading import READERS
+from classad.formats import READERS, Bindings, FilePath, Format, detect_format, display_name, open_ads
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 Batch: TypeAlias = tuple[Store, str, Offsets]
@@ -48,7 +45,7 @@ def read_stores(path: FilePath, batch_bytes: int | None, progress: Progress | No
 def _scanned(
     stream: io.BufferedReader, start: bytes, file: str, batch_bytes: int | None, report: Callable[[int], None]
 ) -> Iterator[Batch]:
-    with without_collection():
+    with gc_paused():
         from classad.columnar.scanner import Scan
 
     scan, done = Scan(file), 0

@@ -11,11 +11,15 @@ from classad.columnar.results import Values
 from classad.columnar.rows import to_indices, to_rows
 from classad.columnar.table import AdTable
 from classad.columnar.tracing import Tracer
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.numeric import single_precision
-from classad.operators import NUMBERS, is_true
-from classad.syntax.tree import Expr
-from classad.values import Attributes
+from classad.model import (
+    DEFAULT_ENVIRONMENT,
+    NUMBERS,
+    Attributes,
+    Environment,
+    Expr,
+    is_true,
+    single_precision,
+)
 
 
 def as_number(value: object, default: float, single: bool = False) -> float:
@@ -37,7 +41,7 @@ class ReferenceEvaluator:
 
     def __init__(self, table: AdTable, environment: Environment = DEFAULT_ENVIRONMENT) -> None:
         self.table, self.environment = table, environment
-        self.walked: Counter[Expr] = Counter()
+        self.fallback_counts: Counter[Expr] = Counter()
 
     def against(self, other: Attributes | None = None) -> Pairing:
         return _Pairing(self, other)
@@ -66,5 +70,5 @@ class _Pairing:
         tracer = Tracer(evaluator.table, self._other, evaluator.environment)
         values = [tracer.row(expr, my, row)[0].value for row in range(len(evaluator.table))]
         self.reads |= tracer.other_reads
-        evaluator.walked[expr] += len(values)
+        evaluator.fallback_counts[expr] += len(values)
         return Values(values)

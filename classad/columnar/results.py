@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from classad.conversion import to_python
-from classad.values import AbsTime, AdValue, Datum, ListValue, RelTime
+from classad.ads import to_python
+from classad.model import AbsTime, AdValue, Datum, ListValue, RelTime
 
 if TYPE_CHECKING:
     import numpy as np
@@ -62,17 +62,17 @@ class Values:
 
     def distinct(self) -> tuple[list[Datum], NDArray[np.intp]]:
         """The distinct values, in the evaluators' own types, and each row's index among them."""
-        from classad.columnar.classes import classes_of
+        from classad.columnar.classes import group_rows
         from classad.columnar.tags import STRING
 
         tags, bits, heap = self._encoded()
         class_of_row = None
         if self._codes is not None:
-            class_of_row, firsts = classes_of([self._codes], len(self._codes))
+            class_of_row, firsts = group_rows([self._codes], len(self._codes))
             used = self._codes.take(firsts)
             tags, bits = tags.take(used), bits.take(used)
         high = (bits >> 32 & 0xFFFFFFFF) * (tags != STRING)
-        classes, firsts = classes_of([high, bits & 0xFFFFFFFF, tags], len(tags))
+        classes, firsts = group_rows([high, bits & 0xFFFFFFFF, tags], len(tags))
         values = heap.values(tags.take(firsts), bits.take(firsts))
         return values, classes if class_of_row is None else classes.take(class_of_row)
 
@@ -89,14 +89,14 @@ class Values:
 
     def __bool__(self) -> bool:
         """Whether the one value is true. For any other number of rows, ask `true`."""
-        from classad.operators import is_true
+        from classad.model import is_true
 
         if len(self) != 1:
             raise ValueError(f"{len(self)} values have no one truth; use `.true.any()` or `.true.all()`")
         return is_true(self.datums[0])
 
     def __repr__(self) -> str:
-        from classad.printing import show
+        from classad.syntax import show
 
         shown = [show(value, old=True) for value in self.datums[:8]] + ["..."] * (len(self) > 8)
         return f"<{len(self)} values: {', '.join(shown)}>"

@@ -17,9 +17,8 @@ from classad.columnar.store import Offsets, Store, Transposed
 from classad.columnar.tags import Bits, Codes, Tags
 from classad.errors import ParseError
 from classad.formats import Line, read_line
-from classad.syntax.problems import MAX_LENGTH
-from classad.syntax.tree import Expr
-from classad.text import decode
+from classad.model import Expr, decode
+from classad.syntax import MAX_LENGTH
 
 CHUNK = 1 << 21
 

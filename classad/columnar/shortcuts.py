@@ -10,15 +10,12 @@ from typing import Any, Final, TypeVar
 
 import numpy as np
 
-from classad.builtins.patterns import compiled, search
-from classad.builtins.string_lists import members
+from classad.builtins import compiled, members, search
 from classad.columnar import tags
 from classad.columnar.applying import flat, per_distinct
 from classad.columnar.nodes import Node, Plan
 from classad.columnar.vector import Heap, Vector
-from classad.syntax.tree import Literal
-from classad.text import encode
-from classad.values import ERROR, Datum, ListValue
+from classad.model import ERROR, Datum, ListValue, Literal, encode
 
 Built = TypeVar("Built")
 

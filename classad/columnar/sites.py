@@ -9,7 +9,7 @@ from typing import Any
 from classad.columnar.keys import Key, KeyedAd, key_of_tree
 from classad.columnar.protocol import EVERYTHING
 from classad.columnar.table import Row
-from classad.values import Attributes
+from classad.model import Attributes
 
 
 class Fingerprints(dict[str, Key]):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from classad.columnar.column import Column, Dictionary
 from classad.columnar.keys import MISSING, Key, key_of
 from classad.columnar.tags import TREE, Codes
-from classad.syntax.tree import Expr
+from classad.model import Expr
 
 Offsets: TypeAlias = NDArray[np.int64]
 # The rows and the codes of all that the ads hold, ordered by column, and where each column starts.

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.ad import ClassAd
-from classad.columnar.classes import classes_of
+from classad.ads import ClassAd
+from classad.columnar.classes import group_rows
 from classad.columnar.column import Column
 from classad.columnar.keys import MISSING, Key
 from classad.columnar.protocol import Rows
 from classad.columnar.rows import all_rows, to_rows
 from classad.columnar.store import Store, empty_store, store_of
-from classad.syntax.tree import Expr
+from classad.model import Expr
 
 if TYPE_CHECKING:
     from classad.columnar.compiled import Ad, Source
@@ -205,7 +205,7 @@ class AdTable:
         Classes are numbered in the order in which they first appear.
         """
         columns = [self.column(name) for name in names if name in self]
-        return classes_of([column.canonical_codes() for column in columns], len(self))
+        return group_rows([column.canonical_codes() for column in columns], len(self))
 
     def filter(self, constraint: Source, target: Ad | None = None, **options: Any) -> Self:
         """The rows for which `constraint` is true. The options are those of `CompiledExpression.evaluate`."""

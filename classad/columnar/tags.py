@@ -8,7 +8,7 @@ from typing import Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from classad import values
+from classad.model import values
 
 Tags: TypeAlias = NDArray[np.uint8]
 Bits: TypeAlias = NDArray[np.int64]

@@ -8,23 +8,20 @@ from typing import Any, Final, NamedTuple, TypeVar
 
 import numpy as np
 
-from classad import limits
-from classad.columnar.classes import Indices, classes_of
+from classad._support import stack_headroom
+from classad.columnar.classes import Indices, group_rows
 from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
 from classad.columnar.table import AdTable
-from classad.environment import Environment
 from classad.errors import EvaluationError
-from classad.evaluator import Evaluation
-from classad.scope import Place, Scope, scope_of
-from classad.syntax.tree import Expr
-from classad.values import ERROR, Attributes, Datum
+from classad.interpreter import Evaluation
+from classad.model import ERROR, Attributes, Datum, Environment, Expr, Place, Scope, scope_of
 
 Result = TypeVar("Result")
 
 _ALONE: Final = frozenset({EVERYTHING})
 
 
-class Watched:
+class RecordingAd:
     """An ad that notes which names are looked for in it."""
 
     __slots__ = ("_ad", "reads")
@@ -62,7 +59,7 @@ def by_distinct_input(
             pending += [(group[at : at + 1], agreed) for at in range(1, len(group))]
             group = group[:1]
         elif fresh:
-            classes, _ = classes_of([table.column(name).codes[group] for name in fresh], len(group))
+            classes, _ = group_rows([table.column(name).codes[group] for name in fresh], len(group))
             group, *others = np.split(
                 group[np.argsort(classes, kind="stable")], np.bincount(classes).cumsum()[:-1]
             )
@@ -78,15 +75,15 @@ class Tracer:
         self.other_reads: set[str] = set()
         self.column_reads: set[str] = set()
         self.evaluations = 0
-        self._table, self._other = table, None if other is None else Watched(other, self.other_reads)
+        self._table, self._other = table, None if other is None else RecordingAd(other, self.other_reads)
         self._environment = _watched(environment, self.column_reads)
 
     def row(self, expr: Expr, my: Side, row: int) -> tuple[Traced, Set[str]]:
         self.evaluations += 1
-        ad, evaluation = Watched(self._table.row(row), set()), Evaluation(self._environment)
+        ad, evaluation = RecordingAd(self._table.row(row), set()), Evaluation(self._environment)
         scope = scope_of(ad, self._other) if my is Side.ROWS else scope_of(self._other, ad)
         try:
-            with limits.headroom():
+            with stack_headroom():
                 traced = Traced(evaluation.enter(expr, Place.inside(scope)), evaluation.repeatable)
             alone = evaluation.drew_by_chance
         except (

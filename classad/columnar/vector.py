@@ -11,8 +11,7 @@ import numpy as np
 
 from classad.columnar import tags
 from classad.columnar.tags import Bits, Codes, Tags
-from classad.text import lower
-from classad.values import Datum, RelTime
+from classad.model import Datum, RelTime, lower
 
 ID_MASK: Final = 0xFFFFFFFF
 

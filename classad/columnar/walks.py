@@ -10,10 +10,8 @@ from classad.columnar.layouts import Lifted
 from classad.columnar.nodes import SCOPED, Plan, stands_alone
 from classad.columnar.protocol import Side
 from classad.columnar.tracing import Tracer
-from classad.scope import RESERVED_NAMES
+from classad.model import RESERVED_NAMES, Datum, Expr
 from classad.syntax import unparse, walk
-from classad.syntax.tree import Expr
-from classad.values import Datum
 
 if TYPE_CHECKING:
     from classad.columnar.planner import Planner

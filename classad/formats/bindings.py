@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from classad.syntax.tree import Expr
+from classad.model import Expr
 
 Binding: TypeAlias = tuple[str, Expr]
 Bindings: TypeAlias = list[Binding]

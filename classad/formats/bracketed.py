@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from classad.errors import ParseError
 from classad.formats.files import FILLER
-from classad.syntax.problems import MAX_LENGTH, excerpt
+from classad.syntax import MAX_LENGTH, excerpt
 
 _CHUNK = 1 << 18
 _FILLER = re.compile(FILLER, re.DOTALL)

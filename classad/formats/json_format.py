@@ -8,17 +8,21 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, TypeAlias
 
-from classad.conversion import ConversionError, to_tree
+from classad.ads import ConversionError, to_tree
 from classad.errors import ParseError
 from classad.formats.bindings import Binding, Bindings
 from classad.formats.bracketed import pieces
-from classad.literals import literal_value
-from classad.syntax import parse_shared, unparse
-from classad.syntax.literals import read_number, spell_real
-from classad.syntax.printer import sorted_bindings
-from classad.syntax.problems import TOO_DEEP, excerpt, moved
-from classad.syntax.tree import Expr, ListExpr, Literal, Record
-from classad.values import UNDEFINED
+from classad.model import UNDEFINED, Expr, ListExpr, Literal, Record, literal_value
+from classad.syntax import (
+    TOO_DEEP,
+    excerpt,
+    moved,
+    parse_shared,
+    read_number,
+    sorted_bindings,
+    spell_real,
+    unparse,
+)
 
 # A decoder drops the backslash that marks an expression, so NULs, which no string may hold, stand in for it.
 _MARK = re.compile(r'(?<!\\)"\\/(?=Expr\()')

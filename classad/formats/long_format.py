@@ -11,12 +11,18 @@ from typing import IO
 
 from classad.errors import InputError, ParseError
 from classad.formats.bindings import Binding, Bindings
-from classad.syntax import parse_shared, unparse, walk
-from classad.syntax.literals import read_string, spell_name
-from classad.syntax.memory import Memory
-from classad.syntax.problems import MAX_LENGTH, excerpt, moved
-from classad.syntax.tree import Expr, Literal
-from classad.text import decode
+from classad.model import Expr, Literal, decode
+from classad.syntax import (
+    MAX_LENGTH,
+    Memory,
+    excerpt,
+    moved,
+    parse_shared,
+    read_string,
+    spell_name,
+    unparse,
+    walk,
+)
 
 
 class Line(enum.Enum):

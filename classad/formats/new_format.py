@@ -8,11 +8,8 @@ from typing import IO
 from classad.errors import ParseError
 from classad.formats.bindings import Binding, Bindings
 from classad.formats.bracketed import pieces
-from classad.syntax import parse, unparse
-from classad.syntax.literals import spell_name
-from classad.syntax.problems import moved
-from classad.syntax.shared import parse_record
-from classad.syntax.tree import Record
+from classad.model import Record
+from classad.syntax import moved, parse, parse_record, spell_name, unparse
 
 
 def read_new(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindings]]:

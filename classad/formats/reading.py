@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator
 
-from classad.ad import ClassAd
+from classad.ads import ClassAd
 from classad.formats.files import FilePath, Format, detect_format, display_name, open_ads
 from classad.formats.json_format import read_json
 from classad.formats.long_format import read_long

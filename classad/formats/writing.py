@@ -11,15 +11,15 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from classad.ad import ClassAd
-from classad.atomic import replacing
+from classad._support import replacing
+from classad.ads import ClassAd
 from classad.formats.bindings import Binding
 from classad.formats.files import FilePath, Format
 from classad.formats.json_format import json_text
 from classad.formats.long_format import long_text
 from classad.formats.new_format import new_text
 from classad.formats.xml_format import FOOTER, HEADER, xml_text
-from classad.text import encode
+from classad.model import encode
 
 
 class Layout(NamedTuple):

@@ -13,15 +13,36 @@ from xml.parsers import expat
 from classad.errors import ParseError
 from classad.formats.bindings import Binding, Bindings
 from classad.formats.files import FILLER
-from classad.literals import literal_value
-from classad.syntax import parse_shared, unparse
-from classad.syntax.literals import read_number, read_string, spell_real, spell_string
-from classad.syntax.printer import sorted_bindings
-from classad.syntax.problems import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, TOO_LONG, excerpt
-from classad.syntax.times import read_abstime, read_reltime, spell_abstime
-from classad.syntax.tree import Expr, ListExpr, Literal, Record
-from classad.text import decode, encode
-from classad.values import ERROR, UNDEFINED, AbsTime, Scalar
+from classad.model import (
+    ERROR,
+    UNDEFINED,
+    AbsTime,
+    Expr,
+    ListExpr,
+    Literal,
+    Record,
+    Scalar,
+    decode,
+    encode,
+    literal_value,
+)
+from classad.syntax import (
+    MAX_DEPTH,
+    MAX_LENGTH,
+    TOO_DEEP,
+    TOO_LONG,
+    excerpt,
+    parse_shared,
+    read_abstime,
+    read_number,
+    read_reltime,
+    read_string,
+    sorted_bindings,
+    spell_abstime,
+    spell_real,
+    spell_string,
+    unparse,
+)
 
 HEADER = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
 FOOTER = "</classads>\n"

@@ -6,10 +6,7 @@ from typing import Any, TypeVar
 
 from lark import Token, Transformer
 
-from classad.syntax.literals import CONSTANTS, read_number
-from classad.syntax.problems import MAX_DEPTH, TOO_DEEP, Problem, problem_at
-from classad.syntax.times import read_abstime, read_reltime
-from classad.syntax.tree import (
+from classad.model import (
     Binary,
     Call,
     Conditional,
@@ -25,6 +22,9 @@ from classad.syntax.tree import (
     Subscript,
     Unary,
 )
+from classad.syntax.literals import CONSTANTS, read_number
+from classad.syntax.problems import MAX_DEPTH, TOO_DEEP, Problem, problem_at
+from classad.syntax.times import read_abstime, read_reltime
 
 Parts = list[Any]  # tokens and nodes, in the order of the rule
 Node = TypeVar("Node", bound=Expr)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from classad.model import Expr, ListExpr, Record
 from classad.syntax.literals import spell_name
 from classad.syntax.printer import Printer, sorted_bindings
-from classad.syntax.tree import Expr, ListExpr, Record
 
 
 def indented(tree: Expr) -> str:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from classad.limits import headroom
+from classad._support import stack_headroom
+from classad.model import Binary, Call, Conditional, Expr, ListExpr, Logical, Paren, Record, Unary
 from classad.syntax.literals import spell_name
 from classad.syntax.printer import Printer, precedence
-from classad.syntax.tree import Binary, Call, Conditional, Expr, ListExpr, Logical, Paren, Record, Unary
 
 _INDENT = "    "
 
@@ -27,7 +27,7 @@ def spacious(tree: Expr) -> str:
 
 def laid_out(tree: Expr, width: int = 100) -> list[str]:
     """The lines, in old syntax. Joined by spaces, they parse to the same tree."""
-    with headroom():
+    with stack_headroom():
         return _lines(tree, width)
 
 

@@ -9,7 +9,7 @@ import math
 import re
 
 from classad.errors import ParseError
-from classad.values import ERROR, UNDEFINED, Scalar
+from classad.model import ERROR, UNDEFINED, Scalar
 
 CONSTANTS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEFINED, "error": ERROR}
 RESERVED_WORDS = frozenset({*CONSTANTS, "is", "isnt", "parent"})

@@ -6,6 +6,7 @@ import functools
 import re
 from typing import TYPE_CHECKING, Any
 
+from classad.model import Expr
 from classad.syntax.literals import read_string
 from classad.syntax.problems import (
     CLOSERS,
@@ -18,7 +19,6 @@ from classad.syntax.problems import (
     error_in,
     problem_at,
 )
-from classad.syntax.tree import Expr
 
 if TYPE_CHECKING:
     from lark import Lark, Token, UnexpectedInput

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from classad.syntax.literals import name_order, spell_name, spell_real, spell_string
-from classad.syntax.times import spell_abstime, spell_reltime
-from classad.syntax.tree import (
+from classad.model import (
+    AbsTime,
     Binary,
     Call,
     Conditional,
@@ -17,11 +16,14 @@ from classad.syntax.tree import (
     Paren,
     Record,
     Ref,
+    Scalar,
     Select,
     Subscript,
     Unary,
+    Value,
 )
-from classad.values import AbsTime, Scalar, Value
+from classad.syntax.literals import name_order, spell_name, spell_real, spell_string
+from classad.syntax.times import spell_abstime, spell_reltime
 
 Pieces = list[str | Expr]
 

@@ -7,8 +7,7 @@ import math
 import re
 import time
 
-from classad.numeric import int32, quotient, remainder, truncate
-from classad.values import AbsTime, RelTime
+from classad.model import AbsTime, RelTime, int32, quotient, remainder, truncate
 
 _UTC = re.compile(rb"(?<=.)[Zz](?=\s*\Z)", re.DOTALL)
 _ZONE_COLON = re.compile(rb"(?<=.[+-][^+-].):(?=..\Z)", re.DOTALL)
@@ -54,7 +53,7 @@ def _split_zone(text: bytes) -> tuple[bytes, int | None]:
 
 
 def read_abstime(text: str) -> AbsTime | None:
-    # `classad.text.encode` would raise on half a surrogate pair, which JSON can bring.
+    # `classad.model.text.encode` would raise on half a surrogate pair, which JSON can bring.
     rest, offset = _split_zone(text.encode(errors="replace"))
     date = _DATE.fullmatch(rest)
     if date is None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from classad.errors import ClassAdException
+from classad import ClassAdException
 from matchmaker.bench.report import Report
 
 _OURS, _THEIRS = "#2a6fb0", "#9a9a9a"

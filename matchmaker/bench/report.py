@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from classad.errors import ClassAdException
+from classad import ClassAdException
 from matchmaker.bench.growth import grow
 from matchmaker.bench.peer import first_difference, real_cycle, version_of
 from matchmaker.bench.timing import Breakdown, breakdown, fastest_first_cycle

@@ -10,21 +10,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from classad.columnar.engine import CompiledEvaluator
-from classad.columnar.matching import REQUIREMENTS
-from classad.columnar.protocol import Numbers, Pairing, Rows, Side
-from classad.columnar.results import Values
-from classad.columnar.rows import to_indices
-from classad.columnar.table import AdTable
-from classad.environment import Environment
-from classad.syntax import walk
-from classad.syntax.layout import spacious
-from classad.syntax.tree import Expr
-from classad.values import Attributes
+from classad.columnar import (
+    REQUIREMENTS,
+    AdTable,
+    CompiledEvaluator,
+    Numbers,
+    Pairing,
+    Rows,
+    Side,
+    Values,
+    to_indices,
+)
+from classad.model import Attributes, Environment, Expr
+from classad.syntax import spacious, walk
 from matchmaker.config import Policy
 from matchmaker.negotiator import Negotiator, Result
 from matchmaker.negotiator.cycle import Cycle
-from matchmaker.negotiator.demands import JOB_RANK, Demand
+from matchmaker.negotiator.demands import JOB_RANK, ResourceRequest
 from matchmaker.negotiator.matching import Turn
 from matchmaker.snapshot import Snapshot
 
@@ -92,7 +94,9 @@ class _Stopwatch:
     def started(self, cycle: Cycle) -> None:
         self.cycle, self._since = cycle, time.perf_counter()
 
-    def attempted(self, cycle: Cycle, turn: Turn, demand: Demand, place: int, row: int | None) -> None:
+    def attempted(
+        self, cycle: Cycle, turn: Turn, demand: ResourceRequest, place: int, row: int | None
+    ) -> None:
         pass
 
     def turn_ended(self, cycle: Cycle, turn: Turn, stays: bool) -> None:
@@ -132,7 +136,7 @@ def breakdown(snapshot: Snapshot) -> Breakdown:
         if (values := len(np.unique(clusters.codes(name)[idle]))) > 1
     ]
     multipliers.sort(key=lambda each: (each.autoclusters_without, -each.values))
-    missed = Counter({spacious(expr): count for expr, count in cycle.walked.items()})
+    missed = Counter({spacious(expr): count for expr, count in cycle.fallback_counts.items()})
     return Breakdown(
         _largest_first(by_expression),
         _largest_first(watch.by_submitter),

@@ -2,7 +2,7 @@
 
 import click
 
-from classad.cli.frame import LazyGroup
+from classad.cli import LazyGroup
 
 __all__ = ["main"]
 

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 
 import click
 
-from classad.cli.terminal import counted, print_table, printable
-from matchmaker.negotiator import Match, Result
-from matchmaker.negotiator.difference import Difference
+from classad.cli import counted, print_table, printable
+from matchmaker.negotiator import Difference, Match, Result
 
 _MOST_LISTED = 20
 

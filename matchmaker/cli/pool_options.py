@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from classad.cli.terminal import counted, printable
+from classad.cli import counted, printable
 from matchmaker.scheduler import Outcome, Pool
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def action_options(command: Command) -> Command:
 
 
 def conjunction(constraints: tuple[str, ...]) -> str | None:
-    from classad.cli.condor_flags import argument
+    from classad.cli import argument
 
     for text in constraints:
         argument(text, "-constraint")

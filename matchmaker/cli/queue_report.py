@@ -13,15 +13,11 @@ from typing import Any, TypeVar
 
 import click
 
-from classad.cli.condor_flags import listing_from
-from classad.cli.listing import Listing, sort_key
-from classad.cli.terminal import counted, print_table
-from classad.columnar.table import AdTable
+from classad.cli import Listing, counted, listing_from, print_table, sort_key
+from classad.columnar import AdTable
+from classad.model import Call, Expr, Ref, Select, Subscript
 from classad.syntax import walk
-from classad.syntax.tree import Call, Expr, Ref, Select, Subscript
-from matchmaker.scheduler import Job, Status
-from matchmaker.scheduler.ad import Ad, Entry
-from matchmaker.scheduler.clock import Probe, WallClock
+from matchmaker.scheduler import Ad, Entry, Job, PolicyEvaluator, Status, WallClock
 
 AnyAd = TypeVar("AnyAd", bound=Ad)
 
@@ -63,7 +59,7 @@ def _part(ad: Ad, wanted: frozenset[str]) -> dict[str, Entry]:
 
 def in_order(listing: Listing, ads: Iterable[AnyAd]) -> list[AnyAd]:
     """`-limit` and `-sort`, for a command's own table."""
-    chosen, probe = list(itertools.islice(ads, listing.limit)), Probe(WallClock())
+    chosen, probe = list(itertools.islice(ads, listing.limit)), PolicyEvaluator(WallClock())
     if listing.order:
         chosen.sort(key=lambda ad: [sort_key(probe.value(tree, ad)) for tree in listing.order])
     return chosen

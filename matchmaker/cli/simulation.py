@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 
 import click
 
-from classad.atomic import replacing
-from classad.cli.frame import BadInput
-from classad.cli.terminal import print_table, printable
-from classad.errors import InputError
+from classad import InputError
+from classad._support import replacing
+from classad.cli import BadInput, print_table, printable
 from matchmaker.cli.snapshot_options import Command, read_snapshot, snapshot_options
 from matchmaker.config import Config
 from matchmaker.simulator import Comparison, Variant, Workload, read_workload, swept, wording

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from classad.cli.terminal import progress
+from classad.cli import progress
 from matchmaker.config import DIALECTS
 from matchmaker.snapshot import Snapshot
 

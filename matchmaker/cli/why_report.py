@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import click
 
-from classad.cli.terminal import counted, print_table, printable
+from classad.cli import counted, print_table, printable
 from matchmaker.explain import Explanation
 
 _MOST_SLOT_CLAUSES = 12

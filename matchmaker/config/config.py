@@ -9,11 +9,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Final, NamedTuple, Self
 
-from classad.closures import evaluate
-from classad.errors import InputError, ParseError
-from classad.operators import NUMBERS
+from classad import InputError, ParseError
+from classad.interpreter import evaluate
+from classad.model import NUMBERS, Expr
 from classad.syntax import parse, parse_shared
-from classad.syntax.tree import Expr
 from matchmaker.config.dialect import DEFAULT_DIALECT
 from matchmaker.config.disk import Disk
 from matchmaker.config.macros import Expander

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Final
 
-from classad.errors import InputError
+from classad import InputError
 
 
 @dataclass(frozen=True, slots=True)

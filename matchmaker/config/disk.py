@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Final
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.config.lines import Line, logical_lines
 
 MAX_FILE_BYTES: Final = 1 << 24

@@ -8,11 +8,10 @@ import re
 from collections.abc import Callable
 from typing import Final, TypeAlias
 
-from classad.closures import evaluate
-from classad.errors import ParseError
+from classad import ParseError
+from classad.interpreter import evaluate
+from classad.model import Call, Datum, ListValue, Literal
 from classad.syntax import parse, unparse, walk
-from classad.syntax.tree import Call, Literal
-from classad.values import Datum, ListValue
 
 NAMES: Final = (
     "INT|REAL|STRING|EVAL|SUBSTR|CHOICE|RANDOM_CHOICE|RANDOM_INTEGER|BASENAME|DIRNAME|F[abdfnpquwx]*+"

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.config import functions
 from matchmaker.config.table import Definition, Table
 from matchmaker.config.text import DOLLAR, HOLE, Origin, Piece, Text, Use

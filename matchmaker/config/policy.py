@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Final, NamedTuple
 
+from classad.model import Expr
 from classad.syntax import parse
-from classad.syntax.tree import Expr
 from matchmaker.config.config import Config, Origin
 from matchmaker.config.dialect import dialect_named
 

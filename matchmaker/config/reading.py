@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
-from classad.closures import evaluate
-from classad.errors import InputError
-from classad.syntax.tree import Call, Literal
+from classad import InputError
+from classad.interpreter import evaluate
+from classad.model import Call, Literal
 from matchmaker.config.disk import MAX_FILE_BYTES, Disk
 from matchmaker.config.lines import is_dump, is_template
 from matchmaker.config.macros import Expander

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Final, Protocol
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.config import stock, templates
 from matchmaker.config.conditions import Branch, holds
 from matchmaker.config.dialect import DIALECTS

@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
-from classad.closures import evaluate
-from classad.environment import Environment
-from classad.literals import is_constant_list
-from classad.printing import show
-from classad.scope import side_named
-from classad.syntax import walk
-from classad.syntax.layout import spacious
-from classad.syntax.tree import Expr, Literal, Paren, Record, Ref, Select
-from classad.values import Attributes
+from classad.interpreter import evaluate
+from classad.model import (
+    Attributes,
+    Environment,
+    Expr,
+    Literal,
+    Paren,
+    Record,
+    Ref,
+    Select,
+    is_constant_list,
+    side_named,
+)
+from classad.syntax import show, spacious, walk
 from matchmaker.explain.explanation import Part
 
 _DEEPEST: Final = 12

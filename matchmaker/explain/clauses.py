@@ -11,15 +11,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Final
 
-from classad.columnar.matching import REQUIREMENTS, matching_rows
-from classad.columnar.protocol import Rows, Side, TableEvaluator
-from classad.columnar.rows import to_rows
-from classad.literals import is_constant_list
-from classad.references import outside_names
-from classad.scope import side_named
-from classad.syntax.layout import spacious
-from classad.syntax.tree import Call, Expr, Literal, Logical, Paren, Ref, Select
-from classad.values import UNDEFINED
+from classad.columnar import REQUIREMENTS, Rows, Side, TableEvaluator, matching_rows, to_rows
+from classad.interpreter import outside_names
+from classad.model import (
+    UNDEFINED,
+    Call,
+    Expr,
+    Literal,
+    Logical,
+    Paren,
+    Ref,
+    Select,
+    is_constant_list,
+    side_named,
+)
+from classad.syntax import spacious
 from matchmaker.explain.explanation import ClauseReport, UnknownName
 
 _MOST_VARIANTS: Final = 50

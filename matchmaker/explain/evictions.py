@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
-from classad.closures import evaluate
-from classad.printing import show
-from classad.syntax import parse
-from classad.syntax.layout import spacious
-from classad.syntax.tree import Expr
+from classad.interpreter import evaluate
+from classad.model import Expr
+from classad.syntax import parse, show, spacious
 from matchmaker.explain.explanation import Eviction
 from matchmaker.explain.witness import Taking, Witness
 from matchmaker.negotiator import Match, negotiate

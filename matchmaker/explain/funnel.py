@@ -7,8 +7,7 @@ import math
 import operator
 from collections import Counter
 
-from classad.columnar.protocol import Rows
-from classad.columnar.rows import to_indices
+from classad.columnar import Rows, to_indices
 from matchmaker.explain.clauses import Clauses
 from matchmaker.explain.explanation import Stage
 from matchmaker.explain.witness import Attempt, Witness

@@ -6,13 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Final
 
-from classad.closures import evaluate
-from classad.columnar.protocol import Side
-from classad.columnar.rows import to_indices
-from classad.operators import COMPARISONS
-from classad.syntax import walk
-from classad.syntax.layout import spacious
-from classad.syntax.tree import Binary, Expr, Literal, Logical, Ref, Select, rewritten
+from classad.columnar import Side, to_indices
+from classad.interpreter import evaluate
+from classad.model import COMPARISONS, Binary, Expr, Literal, Logical, Ref, Select, rewritten
+from classad.syntax import spacious, walk
 from matchmaker.explain.clauses import Clause, Clauses
 from matchmaker.explain.explanation import Suggestion, UnknownName
 

@@ -6,12 +6,11 @@ import re
 
 import numpy as np
 
-from classad.closures import evaluate
-from classad.columnar.compiled import compile
-from classad.columnar.matching import REQUIREMENTS
-from classad.errors import InputError
+from classad import InputError
+from classad.columnar import REQUIREMENTS, compile
+from classad.interpreter import evaluate
+from classad.model import Attributes
 from classad.syntax import parse
-from classad.values import Attributes
 from matchmaker.explain.annotation import annotated
 from matchmaker.explain.clauses import Clauses
 from matchmaker.explain.evictions import eviction
@@ -20,8 +19,7 @@ from matchmaker.explain.funnel import Funnel
 from matchmaker.explain.suggestions import suggestions
 from matchmaker.explain.witness import Attempt, Witness
 from matchmaker.negotiator import Match, Negotiator
-from matchmaker.snapshot import Snapshot
-from matchmaker.snapshot.what_if import running_job_rows
+from matchmaker.snapshot import Snapshot, running_job_rows
 
 _STATUSES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held", 6: "running", 7: "suspended"}
 

@@ -6,11 +6,10 @@ import copy
 import math
 from dataclasses import dataclass
 
-from classad.columnar.protocol import Rows
-from classad.columnar.table import AdTable
-from classad.syntax.tree import Expr
+from classad.columnar import AdTable, Rows
+from classad.model import Expr
 from matchmaker.negotiator.cycle import Cycle
-from matchmaker.negotiator.demands import Demand
+from matchmaker.negotiator.demands import ResourceRequest
 from matchmaker.negotiator.match_list import Scan
 from matchmaker.negotiator.matching import Turn
 from matchmaker.negotiator.runs import Queue
@@ -66,7 +65,9 @@ class Witness:
             demand, Turn(queue, math.inf, math.inf, math.inf, True, None, told), self.offered
         )
 
-    def attempted(self, cycle: Cycle, turn: Turn, demand: Demand, place: int, row: int | None) -> None:
+    def attempted(
+        self, cycle: Cycle, turn: Turn, demand: ResourceRequest, place: int, row: int | None
+    ) -> None:
         if row is not None:
             self.takings.append(Taking(cycle.slots.table, row, dict(demand.ad)))
         if turn.queue is self.queue and demand.number == self.autocluster:

@@ -3,6 +3,7 @@
 from matchmaker.lint.engine import Options, Report, lint_config, lint_paths, lint_text
 from matchmaker.lint.findings import Finding, Place, Witness
 from matchmaker.lint.pool import Samples
+from matchmaker.lint.summary import ways
 
 __all__ = [
     "Finding",
@@ -14,4 +15,5 @@ __all__ = [
     "lint_config",
     "lint_paths",
     "lint_text",
+    "ways",
 ]

@@ -11,11 +11,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Final
 
-from classad.errors import InputError
-from classad.limits import headroom
-from matchmaker.config import DEFAULT_DIALECT, Config
-from matchmaker.config.macros import Expander
-from matchmaker.config.reading import ROOT_FILE
+from classad import InputError
+from classad._support import stack_headroom
+from matchmaker.config import DEFAULT_DIALECT, ROOT_FILE, Config, Expander
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.knobs import DAEMONS
 from matchmaker.lint.pool import Pool, Samples, Unknown
@@ -149,7 +147,7 @@ def _run(each_pool: Iterable[Pool], options: Options) -> Report:
         for config in pool.configs.values():
             sources |= config.table.files
         for rule in rules:
-            with suppress(Unknown), headroom():
+            with suppress(Unknown), stack_headroom():
                 for finding in rule.check(pool):
                     # A macro that several knobs use is at fault once.
                     key = rule.code, finding.place[:4], finding.severity, finding.help

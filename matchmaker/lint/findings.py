@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from matchmaker.config.table import Definition
-from matchmaker.config.text import Origin, Text, Trace, Use
+from matchmaker.config import Definition, Origin, Text, Trace, Use
 
 Severity: TypeAlias = Literal["error", "warning", "note"]
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from classad.atomic import replacing
-from classad.errors import InputError
+from classad import InputError
+from classad._support import replacing
 from matchmaker.lint.engine import Options, Report, lint_paths
 
 _MOST_ROUNDS: Final = 5

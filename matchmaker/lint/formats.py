@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import click
 
-from classad.cli.terminal import counted, printable
+from classad.cli import counted, printable
 from matchmaker.lint.engine import Report
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.registry import Rule

@@ -9,9 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, Final
 
+from classad.model import UNDEFINED, Binary, Expr, Literal, Logical, Paren, Ref, Select, fold
 from classad.syntax import parse_shared, walk
-from classad.syntax.tree import Binary, Expr, Literal, Logical, Paren, Ref, Select, fold
-from classad.values import UNDEFINED
 from matchmaker.lint.attributes import SLOT
 
 TRUE: Final = Literal(True)

@@ -8,15 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
-from classad.closures import evaluate
-from classad.errors import InputError, ParseError
-from classad.operators import NUMBERS
+from classad import InputError, ParseError
+from classad.interpreter import evaluate
+from classad.model import NUMBERS, Expr, Literal, Record, Ref
 from classad.syntax import parse, walk
-from classad.syntax.tree import Expr, Literal, Record, Ref
-from matchmaker.config import Config
-from matchmaker.config.macros import Expander
-from matchmaker.config.table import Definition
-from matchmaker.config.text import DOLLAR, HOLE, Text
+from matchmaker.config import DOLLAR, HOLE, Config, Definition, Expander, Text
 from matchmaker.lint import knobs
 from matchmaker.lint.findings import Place, locate, place_of
 from matchmaker.lint.formulas import ABSENT, formula, variables
@@ -25,7 +21,7 @@ from matchmaker.lint.ranges import Range, Ranges
 from matchmaker.lint.resolving import Resolver
 
 if TYPE_CHECKING:
-    from classad.columnar.table import AdTable
+    from classad.columnar import AdTable
 
 MAX_DEPTH: Final = 150
 """An expression that is nested deeper is parsed, and not analysed."""

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final
 
-from classad import ExprTree
-from classad.errors import InputError
-from classad.syntax.tree import Expr
-from classad.values import UNDEFINED
+from classad import ExprTree, InputError
+from classad.model import UNDEFINED, Expr
 from matchmaker.config import Config
 from matchmaker.lint import knobs
 from matchmaker.lint.attributes import JOB, NEGOTIATOR_ONLY, NOW, SLOT

@@ -8,11 +8,26 @@ from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from classad import operators
 from classad.builtins import BUILTINS
-from classad.closures import evaluate
-from classad.syntax.tree import Binary, Call, Conditional, Expr, ListExpr, Literal, Logical, Paren, Ref, Unary
-from classad.values import ERROR, UNDEFINED
+from classad.interpreter import evaluate
+from classad.model import COMPARISONS as COMPARATORS
+from classad.model import (
+    ERROR,
+    UNDEFINED,
+    Binary,
+    Call,
+    Conditional,
+    Expr,
+    ListExpr,
+    Literal,
+    Logical,
+    Paren,
+    Ref,
+    Unary,
+    binary,
+    logical,
+    unary,
+)
 from matchmaker.lint.attributes import describe
 from matchmaker.lint.formulas import COMPARISONS, ORDERINGS
 
@@ -101,9 +116,7 @@ class Ranges:
                         yield from _binary(op, first, second)
             case Logical(op, operands):
                 yield from reduce(
-                    lambda lefts, rights: {
-                        cell_of(operators.logical(op, a.low, b.low)) for a in lefts for b in rights
-                    },
+                    lambda lefts, rights: {cell_of(logical(op, a.low, b.low)) for a in lefts for b in rights},
                     (truths(self.of(operand)) for operand in operands),
                 )
             case Conditional(test, then, otherwise):
@@ -146,9 +159,9 @@ def _variable(name: str) -> Iterator[Cell]:
 
 def _unary(op: str, cell: Cell) -> Iterator[Cell]:
     if cell.exact:
-        yield cell_of(operators.unary(op, cell.low))
+        yield cell_of(unary(op, cell.low))
     elif cell == STRING:
-        yield cell_of(operators.unary(op, ""))
+        yield cell_of(unary(op, ""))
     elif cell.numeric and op == "!":
         yield from (NO if truth == YES else YES for truth in truths(frozenset([cell])))
     elif cell.numeric and op in "+-":
@@ -159,7 +172,7 @@ def _unary(op: str, cell: Cell) -> Iterator[Cell]:
 
 def _binary(op: str, left: Cell, right: Cell) -> Iterator[Cell]:
     if left.exact and right.exact:
-        yield cell_of(operators.binary(op, left.low, right.low))
+        yield cell_of(binary(op, left.low, right.low))
     elif op in ("=?=", "=!="):
         if left.kind == right.kind and (not left.numeric or _overlap(left, right)):
             yield from (YES, NO, BROKEN) if left == OTHER else (YES, NO)
@@ -172,7 +185,7 @@ def _binary(op: str, left: Cell, right: Cell) -> Iterator[Cell]:
     elif not (left.numeric and right.numeric):
         yield from (YES, NO) if op in COMPARISONS and left.kind == right.kind else (BROKEN,)
     elif op in ORDERINGS:
-        compare = operators.COMPARISONS[op]
+        compare = COMPARATORS[op]
         yield from (cell_of(compare(left.low, right.high)), cell_of(compare(left.high, right.low)))
     elif op in COMPARISONS:
         yield from (YES, NO) if _overlap(left, right) else [NO if op == "==" else YES]

@@ -10,10 +10,9 @@ import math
 from collections.abc import Iterator
 from typing import Any, Final
 
-from classad import operators
-from classad.closures import evaluate
+from classad.interpreter import evaluate
+from classad.model import NUMBERS, Binary, Call, Expr, ListExpr, binary
 from classad.syntax import walk
-from classad.syntax.tree import Binary, Call, Expr, ListExpr
 from matchmaker.lint.formulas import COMPARISONS
 from matchmaker.lint.ranges import OTHER, YES, Cell, Range, Ranges, cell_of, constant, truths
 
@@ -60,7 +59,7 @@ def _splits(nodes: list[Expr], ranges: Ranges) -> Iterator[list[Case]]:
             constants = [value for _, value, _ in compared]
             outcomes = {
                 tuple(
-                    cell_of(operators.binary(n.op, *((c, value) if flipped else (value, c))))
+                    cell_of(binary(n.op, *((c, value) if flipped else (value, c))))
                     for n, c, flipped in compared
                 )
                 for cell in ranges.of(term)
@@ -83,7 +82,7 @@ def _representatives(cell: Cell, constants: list[Any]) -> list[Any]:
     if cell.kind == "string":
         words = [value for value in constants if type(value) is str]
         return ["\0", *words, *(word.swapcase() for word in words), *(word.title() for word in words)]
-    numbers = [value for value in (0, cell.low, cell.high, *constants) if type(value) in operators.NUMBERS]
+    numbers = [value for value in (0, cell.low, cell.high, *constants) if type(value) in NUMBERS]
     numbers = [number for number in numbers if math.isfinite(number)]
     if cell.kind == "integer":
         near: list[float] = [math.floor(number) + step for number in numbers for step in (-1, 0, 1)]

@@ -4,18 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from classad.syntax.tree import (
-    Binary,
-    Call,
-    Conditional,
-    Expr,
-    Literal,
-    Paren,
-    Record,
-    Ref,
-    Select,
-    Subscript,
-)
+from classad.model import Binary, Call, Conditional, Expr, Literal, Paren, Record, Ref, Select, Subscript
 from matchmaker.lint import knobs
 from matchmaker.lint.attributes import IN_BOTH, JOB, OTHER_SLOT, SLOT
 from matchmaker.lint.formulas import ABSENT

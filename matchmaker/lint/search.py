@@ -7,12 +7,9 @@ from itertools import islice
 from random import Random
 from typing import Any, Final, TypeAlias
 
-from classad.closures import evaluate
-from classad.environment import Environment
-from classad.operators import NUMBERS, is_true
+from classad.interpreter import evaluate
+from classad.model import NUMBERS, UNDEFINED, Binary, Environment, Expr, Literal, Logical, Ref, Unary, is_true
 from classad.syntax import unparse, walk
-from classad.syntax.tree import Binary, Expr, Literal, Logical, Ref, Unary
-from classad.values import UNDEFINED
 from matchmaker.lint.attributes import NOW, Attribute, describe
 from matchmaker.lint.findings import Witness
 from matchmaker.lint.formulas import TRUE, every, formula, given, variables

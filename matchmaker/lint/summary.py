@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from classad.limits import headroom
-from classad.syntax.tree import Literal
+from classad._support import stack_headroom
+from classad.model import Literal
 from matchmaker.lint import knobs
 from matchmaker.lint.formulas import TRUE, variables
 from matchmaker.lint.pool import Knob, Pool, Unknown
@@ -59,7 +59,7 @@ def _blocker(pool: Pool) -> Knob | None:
 
 
 def ways(pool: Pool) -> list[Way]:
-    with headroom():
+    with stack_headroom():
         return _ways(pool)
 
 

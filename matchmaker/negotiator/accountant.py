@@ -8,10 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final, NamedTuple
 
-from classad.columnar.table import AdTable
-from classad.values import ERROR, Datum
+from classad.columnar import AdTable
+from classad.model import ERROR, Datum
 from matchmaker.config import Policy
-from matchmaker.snapshot.checks import literal_numbers, problem_in
+from matchmaker.snapshot import literal_numbers, problem_in
 
 LEAST_PRIORITY: Final = 0.5
 

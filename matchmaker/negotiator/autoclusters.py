@@ -10,16 +10,10 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.builtins.patterns import regexp
-from classad.columnar.classes import classes_of
-from classad.columnar.column import Column
-from classad.columnar.protocol import Rows
-from classad.columnar.rows import to_indices, to_mask
-from classad.columnar.table import AdTable
-from classad.columnar.tags import Codes
-from classad.references import outside_names
-from classad.syntax.tree import Expr
-from classad.text import encode
+from classad.builtins import regexp
+from classad.columnar import AdTable, Codes, Column, Rows, group_rows, to_indices, to_mask
+from classad.interpreter import outside_names
+from classad.model import Expr, encode
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.reading import Mentions, reach
 from matchmaker.negotiator.slots import Slots
@@ -85,7 +79,7 @@ class Autoclusters:
         else:
             idle = to_mask(self._idle, len(jobs)).view(np.uint8)  # only an idle job may speak for the others
             codes = map(self.codes, self.names)
-            self.of_job, self.first_job = classes_of([schedd_of, idle, *codes], len(jobs))
+            self.of_job, self.first_job = group_rows([schedd_of, idle, *codes], len(jobs))
 
     def codes(self, name: str) -> Codes:
         """Equal for idle jobs that agree in an attribute. It is 0 where that is not significant."""
@@ -101,7 +95,7 @@ class Autoclusters:
     def count_without(self, name: str, rows: Rows) -> int:
         """How many autoclusters `rows` would form if an attribute were not significant."""
         chosen = to_indices(rows)
-        return len(classes_of([self.codes(key)[chosen] for key in self.names if key != name], len(chosen))[1])
+        return len(group_rows([self.codes(key)[chosen] for key in self.names if key != name], len(chosen))[1])
 
     def sent(self, also: Iterable[str]) -> dict[str, Column]:
         """What the negotiator is told of each job. `also` are names that are read but not significant."""

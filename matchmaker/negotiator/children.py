@@ -7,16 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.column import Column
-from classad.columnar.matching import matching_rows
-from classad.columnar.protocol import Rows, TableEvaluator
-from classad.columnar.reference import as_number
-from classad.columnar.rows import to_indices, to_mask
-from classad.evaluator import evaluate, list_values
+from classad.columnar import Column, Rows, TableEvaluator, as_number, matching_rows, to_indices, to_mask
+from classad.interpreter import evaluate, list_values
+from classad.model import ListValue
 from classad.syntax import parse_shared as parse
-from classad.values import ListValue
 from matchmaker.negotiator.consumption import resource_names, whole_if_possible
-from matchmaker.negotiator.demands import BY_PRIORITY, BY_RANK, Demand, Questions
+from matchmaker.negotiator.demands import BY_PRIORITY, BY_RANK, Questions, ResourceRequest
 from matchmaker.negotiator.occupants import OCCUPIED, Occupants
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS
 from matchmaker.negotiator.slots import Slots
@@ -82,7 +78,9 @@ class Children:
             if states.get(at) != "Preempting" and as_number(retirements.get(at), 0) <= 0
         ]
 
-    def _takeable(self, demand: Demand, parents: Rows, submitter: str, rank_only: bool) -> tuple[Any, Any]:
+    def _takeable(
+        self, demand: ResourceRequest, parents: Rows, submitter: str, rank_only: bool
+    ) -> tuple[Any, Any]:
         slots = self._slots
         rank = demand.pairing().numbers(parse("MY.Rank"), default=0.0)[self._parent]
         outranked, allowed = self._rank < rank, 0
@@ -96,7 +94,9 @@ class Children:
         """Children are spoken for once their parent has been looked at, even if another slot wins."""
         self._promised[enlarged.places] = True
 
-    def enlarge(self, demand: Demand, parents: Rows, submitter: str, rank_only: bool) -> dict[int, Enlarged]:
+    def enlarge(
+        self, demand: ResourceRequest, parents: Rows, submitter: str, rank_only: bool
+    ) -> dict[int, Enlarged]:
         """Those of `parents` that match once enough children are taken."""
         slots = self._slots
         taken, outranked = self._takeable(demand, parents, submitter, rank_only)

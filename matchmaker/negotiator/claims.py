@@ -5,19 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from classad.closures import evaluate
-from classad.columnar.matching import REQUIREMENTS
-from classad.columnar.protocol import Rows
-from classad.environment import Environment
-from classad.operators import is_true
+from classad.columnar import REQUIREMENTS, Rows
+from classad.interpreter import evaluate
+from classad.model import Attributes, Environment, Expr, Literal, Scalar, is_true
 from classad.syntax import parse
-from classad.syntax.tree import Expr, Literal
-from classad.values import Attributes, Scalar
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.children import Enlarged
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demand, Demands
+from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demands, ResourceRequest
 from matchmaker.negotiator.matching import Matcher, Turn
 from matchmaker.negotiator.occupants import Occupants
 from matchmaker.negotiator.queues import Queues
@@ -94,7 +90,7 @@ class Claims:
             self._slots.remaining ^= 1 << row
         return spent
 
-    def jobs_served(self, row: int, demand: Demand) -> int:
+    def jobs_served(self, row: int, demand: ResourceRequest) -> int:
         """Depth first, one slot, of any kind, stands for as many jobs as would fit into it."""
         slots = self._slots
         enlarged = self._matcher.scan.enlarged.get(row)
@@ -103,7 +99,7 @@ class Claims:
         return max(self._staying >> row & 1, count) if type(count) is int else 1
 
     def claim(
-        self, rows: list[int], demand: Demand, turn: Turn, run: Run, place: int, request: str
+        self, rows: list[int], demand: ResourceRequest, turn: Turn, run: Run, place: int, request: str
     ) -> list[float]:
         """Give slots to the request whose first job, named `request`, is at `place`. Returns their costs."""
         slots, scan, queue, occupants = self._slots, self._matcher.scan, turn.queue, self._occupants

@@ -8,11 +8,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from classad.columnar.protocol import Rows, Side
-from classad.columnar.rows import to_rows
-from classad.numeric import leading_real
+from classad.columnar import Rows, Side, to_rows
+from classad.model import leading_real
 from classad.syntax import parse
-from matchmaker.negotiator.demands import LIMITS, Demand
+from matchmaker.negotiator.demands import LIMITS, ResourceRequest
 from matchmaker.negotiator.slots import Slots
 
 _NAME = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)?", re.ASCII)
@@ -49,7 +48,7 @@ class Concurrency:
             (name for name, amount in tokens(limits) if self.held[name] + amount > self.maximum(name)), None
         )
 
-    def full_by_slot(self, demand: Demand) -> dict[str, Rows]:
+    def full_by_slot(self, demand: ResourceRequest) -> dict[str, Rows]:
         """For limits that depend on the slot: each full limit, and the slots that it is the first to bar."""
         texts, numbers = demand.pairing().values(LIMITS, Side.OTHER).distinct()
         barred: dict[str, Rows] = defaultdict(int)

@@ -8,13 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classad.columnar.column import Column
-from classad.columnar.matching import matching_rows
-from classad.columnar.protocol import Numbers, Rows, TableEvaluator
-from classad.columnar.rows import to_mask, to_rows
+from classad.columnar import Column, Numbers, Rows, TableEvaluator, matching_rows, to_mask, to_rows
+from classad.model import Literal
 from classad.syntax import parse_shared as parse
-from classad.syntax.tree import Literal
-from matchmaker.negotiator.demands import Demand, Questions
+from matchmaker.negotiator.demands import Questions, ResourceRequest
 from matchmaker.negotiator.slots import Slots
 
 
@@ -54,12 +51,12 @@ class Consumption:
         self._carved: TableEvaluator | None = None
         self._last: tuple[object, object, Offer] | None = None
 
-    def offer(self, demand: Demand) -> Offer:
+    def offer(self, demand: ResourceRequest) -> Offer:
         if self._last is None or self._last[0] is not demand.row or self._last[1] != self._slots.version:
             self._last = demand.row, self._slots.version, self._work_out(demand)
         return self._last[2]
 
-    def _work_out(self, demand: Demand) -> Offer:
+    def _work_out(self, demand: ResourceRequest) -> Offer:
         slots, accepted = self._slots, 0
         amounts: dict[str, Numbers] = {
             name: np.zeros(slots.count) for names in self._by_resources for name in names
@@ -99,7 +96,7 @@ class Consumption:
         """A startd offers so many claim ids: by default one for each core."""
         return self._claims_used[row] < (self._slots.policy.claims_per_slot or max(1, self._cores.item(row)))
 
-    def carve(self, row: int, demand: Demand) -> None:
+    def carve(self, row: int, demand: ResourceRequest) -> None:
         slots, amounts = self._slots, self.offer(demand).amounts
         self._claims_used[row] += 1
         names = next(names for names, rows in self._by_resources.items() if rows >> row & 1)

@@ -9,21 +9,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from classad.collector import without_collection
-from classad.columnar.choose import Engine, factory_for
-from classad.columnar.keys import KeyedAd
-from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
-from classad.columnar.reference import ReferenceEvaluator
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.errors import InputError
-from classad.values import Attributes
+from classad import InputError
+from classad._support import gc_paused
+from classad.columnar import (
+    Engine,
+    EvaluatorFactory,
+    KeyedAd,
+    ReferenceEvaluator,
+    TableEvaluator,
+    evaluator_factory,
+)
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Environment
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.autoclusters import ALWAYS_SENT, policy_expressions, significant_names
 from matchmaker.negotiator.claims import Claims
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import Demand, Demands, Questions
+from matchmaker.negotiator.demands import Demands, Questions, ResourceRequest
 from matchmaker.negotiator.groups import Rounds
 from matchmaker.negotiator.leftovers import leftover_matches
 from matchmaker.negotiator.matching import Matcher, Turn
@@ -42,7 +45,9 @@ class Watcher(Protocol):
     def started(self, cycle: Cycle) -> None:
         """The slots and jobs are ready, and nobody has had a turn."""
 
-    def attempted(self, cycle: Cycle, turn: Turn, demand: Demand, place: int, row: int | None) -> None:
+    def attempted(
+        self, cycle: Cycle, turn: Turn, demand: ResourceRequest, place: int, row: int | None
+    ) -> None:
         """The request whose first job is at `place` has been through `cycle.matcher`, which chose `row`."""
 
     def turn_ended(self, cycle: Cycle, turn: Turn, stays: bool) -> None: ...
@@ -107,7 +112,7 @@ class Cycle:
 
     def _prepare_slots(self) -> None:
         memory = self._memory
-        self._walked_before = memory.slots.walked()
+        self._walked_before = memory.slots.fallback_counts()
         self.slots = Slots(self.snapshot.slots, self.policy, self.environment, memory.factory, memory.slots)
         self.significant = significant_names(self.slots)
         self.occupants = Occupants(self.slots, self.accountant)
@@ -184,8 +189,8 @@ class Cycle:
         stats.slots, stats.idle_jobs = self.slots.visible.bit_count(), queues.idle.bit_count()
         stats.requests = len(self.claims.matches) + len(self.rejections)
         stats.autoclusters = queues.autoclusters.count_among(queues.idle)
-        self.walked = self._memory.slots.walked() - self._walked_before
-        stats.reference_evaluations = self.walked.total()
+        self.fallback_counts = self._memory.slots.fallback_counts() - self._walked_before
+        stats.reference_evaluations = self.fallback_counts.total()
         carvings = self.claims.carvings if self.policy.claims_leftovers else []
         leftovers: Callable[[], list[Match]] = list
         if carvings:
@@ -223,10 +228,10 @@ class Negotiator:
         started, memory = time.perf_counter(), self._memory
         factory = memory.factory if memory and memory.factory is not ReferenceEvaluator else None
         engine, pairs = self._engine, len(snapshot.slots) * len(snapshot.jobs)
-        factory = factory or (factory_for(pairs, engine) if isinstance(engine, str) else engine)
+        factory = factory or (evaluator_factory(pairs, engine) if isinstance(engine, str) else engine)
         loaded = time.perf_counter()
         self._memory = None  # a cycle that fails leaves nothing half changed behind
-        with without_collection():
+        with gc_paused():
             if memory is None or not memory.serves(snapshot.config) or memory.factory is not factory:
                 memory = _Memory(snapshot.config, factory)
             result = Cycle(snapshot, memory, self._environment, watcher).run()

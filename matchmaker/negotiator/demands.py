@@ -8,13 +8,20 @@ from typing import Any, Final
 
 from cachetools import LRUCache
 
-from classad.closures import evaluate
-from classad.columnar.keys import KeyedAd, Keys
-from classad.columnar.matching import REQUIREMENTS, matching_rows
-from classad.columnar.protocol import Numbers, Pairing, Rows, Side, TableEvaluator
+from classad.columnar import (
+    REQUIREMENTS,
+    KeyedAd,
+    Keys,
+    Numbers,
+    Pairing,
+    Rows,
+    Side,
+    TableEvaluator,
+    matching_rows,
+)
+from classad.interpreter import evaluate
+from classad.model import UNDEFINED, Conditional, Expr, Literal, Ref, Select
 from classad.syntax import parse
-from classad.syntax.tree import Conditional, Expr, Literal, Ref, Select
-from classad.values import UNDEFINED
 from matchmaker.config import Policy
 from matchmaker.negotiator.occupants import OCCUPIED
 from matchmaker.negotiator.requests import Answer, Shared
@@ -115,7 +122,7 @@ def _as_written(pairing: Pairing) -> Rows:
     return pairing.true_rows(REQUIREMENTS, Side.OTHER) & pairing.true_rows(_SAVED)
 
 
-class Demand:
+class ResourceRequest:
     """`own_row` is the job as its schedd sees it; `row` also has what `tell` said of its submitter."""
 
     __slots__ = (
@@ -178,14 +185,14 @@ class Demand:
         return self._reusable
 
 
-class Demands(dict[int, Demand]):
+class Demands(dict[int, ResourceRequest]):
     """Each autocluster's, made when it is first asked for."""
 
     def __init__(self, row_of: Callable[[int], Keys], questions: Questions) -> None:
         self._row_of, self._questions = row_of, questions
 
-    def __missing__(self, autocluster: int) -> Demand:
+    def __missing__(self, autocluster: int) -> ResourceRequest:
         if len(self) >= _MOST_DEMANDS:  # then most are asked for once, and refused
             self.clear()
-        demand = self[autocluster] = Demand(autocluster, self._row_of(autocluster), self._questions)
+        demand = self[autocluster] = ResourceRequest(autocluster, self._row_of(autocluster), self._questions)
         return demand

@@ -37,7 +37,7 @@ class Difference:
         return lists | {"submitters": {name: counts._asdict() for name, counts in self.submitters.items()}}
 
 
-def difference(before: Result, after: Result) -> Difference:
+def compare_cycles(before: Result, after: Result) -> Difference:
     started = [
         {(m.schedd, m.job): m for m in (*r.matches, *r.leftover_matches) if m.job} for r in (before, after)
     ]

@@ -6,11 +6,8 @@ import math
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any, Final
 
-from classad.closures import evaluate
-from classad.numeric import single_precision
-from classad.operators import NUMBERS
-from classad.syntax.tree import Literal
-from classad.values import Scalar
+from classad.interpreter import evaluate
+from classad.model import NUMBERS, Literal, Scalar, single_precision
 from matchmaker.negotiator.quotas import Group, allocate, make_whole
 from matchmaker.negotiator.shares import Pass, Submitter
 

@@ -7,12 +7,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Final
 
-from classad.closures import evaluate
-from classad.columnar.tracing import Watched
-from classad.environment import Environment
-from classad.operators import NUMBERS
-from classad.syntax.tree import Ref, Select
-from classad.values import Attributes
+from classad.columnar import RecordingAd
+from classad.interpreter import evaluate
+from classad.model import NUMBERS, Attributes, Environment, Ref, Select
 from matchmaker.negotiator.claims import Carving, Overlay, would_run
 from matchmaker.negotiator.consumption import resource_names, whole_if_possible
 from matchmaker.negotiator.queues import Queues
@@ -74,7 +71,7 @@ def leftover_matches(
         hopeless_until = 0
         for run in queue.runs if left and left.get("cpus", 1) > 0 else ():
             while left and hopeless_until <= run.next < run.end and queue.schedd.room > 0:
-                job = Watched(job_ad(run.autocluster), set())
+                job = RecordingAd(job_ad(run.autocluster), set())
                 rest = None if job.get("concurrencylimits") else _less(left, job, slot, environment)
                 if rest is None or not would_run(job, slot, environment):
                     hopeless_until = queues.next_unlike(run.next, job.reads)

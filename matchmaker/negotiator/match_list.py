@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from classad.columnar.protocol import Numbers, Rows
+from classad.columnar import Numbers, Rows
 from matchmaker.negotiator.children import Enlarged
 
 Best = Callable[[Rows, tuple[Numbers, ...], int], list[int]]

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from classad.columnar.keys import Keys
-from classad.columnar.protocol import Numbers, Rows
-from classad.columnar.rows import to_mask, to_rows
+from classad.columnar import Keys, Numbers, Rows, to_mask, to_rows
 from classad.syntax import parse
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.children import Children
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import Demand, Questions
+from matchmaker.negotiator.demands import Questions, ResourceRequest
 from matchmaker.negotiator.match_list import MatchList, Scan
 from matchmaker.negotiator.occupants import Occupants
 from matchmaker.negotiator.results import NO_MATCH, OVER_SHARE, REFUSED_BY_POLICY
@@ -80,7 +78,7 @@ class Matcher:
     def forget_list(self) -> None:
         self._listed_for = None
 
-    def find(self, demand: Demand, turn: Turn, wanted: int) -> int | None:
+    def find(self, demand: ResourceRequest, turn: Turn, wanted: int) -> int | None:
         if demand.constant_limits and (full := self._concurrency.first_full(demand.constant_limits)):
             turn.full_limits.add(full)
             self.scan = Scan()
@@ -119,7 +117,7 @@ class Matcher:
         self._listed_for = key if self._policy.caches_matches else None
         return self._list.pop(wanted)
 
-    def find_more(self, demand: Demand, turn: Turn, wanted: int) -> list[int]:
+    def find_more(self, demand: ResourceRequest, turn: Turn, wanted: int) -> list[int]:
         """After a `find` that succeeded: what the next would give, for as long as no limit could be near."""
         settled = self._stable and not demand.has_limits and not self._accountant.is_watched
         if self._listed_for is None or self._list is None or not settled:
@@ -131,7 +129,7 @@ class Matcher:
             wanted if (wanted + 2) * self._heaviest < room else int(room / self._heaviest) - 2
         )
 
-    def would_repeat(self, demand: Demand) -> bool:
+    def would_repeat(self, demand: ResourceRequest) -> bool:
         """After a `find` that failed: whether it would fail just so for a request that looks the same to it."""
         plain = self._children is None and not self._consumption.rows and not demand.has_limits
         return plain and self._listed_for is None
@@ -143,7 +141,7 @@ class Matcher:
             return REFUSED_BY_POLICY
         return OVER_SHARE if self.scan.over_share else NO_MATCH
 
-    def _scan(self, demand: Demand, turn: Turn) -> Scan:
+    def _scan(self, demand: ResourceRequest, turn: Turn) -> Scan:
         slots = self._slots
         offered = slots.remaining & self.open_to(turn.queue.schedd.name)
         scan = self.classify(demand, turn, offered)
@@ -160,7 +158,7 @@ class Matcher:
                 self._children.promise(enlarged)
         return scan
 
-    def classify(self, demand: Demand, turn: Turn, offered: Rows) -> Scan:
+    def classify(self, demand: ResourceRequest, turn: Turn, offered: Rows) -> Scan:
         """Which of `offered` match, and on what grounds each could be had. This changes nothing."""
         occupants = self._occupants
         matching = offered and offered & (
@@ -187,11 +185,11 @@ class Matcher:
             self._barred[schedd] = slots.everyone & ~barred
         return self._barred[schedd]
 
-    def _carvable(self, demand: Demand) -> Rows:
+    def _carvable(self, demand: ResourceRequest) -> Rows:
         return demand.accepted() & ~self._consumption.rows | self._consumption.offer(demand).accepted
 
     def _add_enlarged(
-        self, children: Children, scan: Scan, parents: Rows, demand: Demand, turn: Turn
+        self, children: Children, scan: Scan, parents: Rows, demand: ResourceRequest, turn: Turn
     ) -> None:
         scan.enlarged = children.enlarge(demand, parents, turn.queue.name, turn.rank_only)
         for row, enlarged in scan.enlarged.items():
@@ -201,7 +199,7 @@ class Matcher:
             else:
                 scan.by_priority |= 1 << row
 
-    def _apply_limits(self, scan: Scan, demand: Demand, turn: Turn) -> None:
+    def _apply_limits(self, scan: Scan, demand: ResourceRequest, turn: Turn) -> None:
         free = scan.free and scan.free & self._affordable(scan, demand, turn.used_free, turn.free_limit)
         by_priority = scan.by_priority and scan.by_priority & self._affordable(
             scan, demand, turn.used, turn.limit
@@ -218,19 +216,19 @@ class Matcher:
                         scan.by_priority & ~rows,
                     )
 
-    def costs(self, scan: Scan, demand: Demand) -> Numbers:
+    def costs(self, scan: Scan, demand: ResourceRequest) -> Numbers:
         costs = self._consumption.offer(demand).costs if self._consumption.rows else self._slots.weights
         if scan.enlarged:
             costs = costs.copy()
             costs[list(scan.enlarged)] = [enlarged.weight for enlarged in scan.enlarged.values()]
         return costs
 
-    def _affordable(self, scan: Scan, demand: Demand, used: float, limit: float) -> Rows:
+    def _affordable(self, scan: Scan, demand: ResourceRequest, used: float, limit: float) -> Rows:
         if (self._consumption.rows or scan.enlarged) and not used <= 0 < limit:
             return to_rows(used + self.costs(scan, demand) <= limit)
         return self._slots.affordable(used, limit)
 
-    def _keys(self, demand: Demand, scan: Scan) -> tuple[Numbers, ...]:
+    def _keys(self, demand: ResourceRequest, scan: Scan) -> tuple[Numbers, ...]:
         keys = demand.keys()
         if scan.enlarged:
             keys = tuple(key.copy() for key in keys)
@@ -239,7 +237,7 @@ class Matcher:
                     key[row] = value
         return keys
 
-    def _stop_early(self, scan: Scan, demand: Demand, turn: Turn) -> None:
+    def _stop_early(self, scan: Scan, demand: ResourceRequest, turn: Turn) -> None:
         """With job ranks ignored, the scan goes through slots sorted by keys 1 and 3, and stops at enough."""
         pre_job, _, post_job, *_, names = demand.keys()
         order = self._slots.evaluator.best(
@@ -256,7 +254,7 @@ class Matcher:
             setattr(scan, name, getattr(scan, name) & seen)
         scan.enlarged = {row: enlarged for row, enlarged in scan.enlarged.items() if seen >> row & 1}
 
-    def _still_valid(self, candidates: MatchList, demand: Demand) -> bool:
+    def _still_valid(self, candidates: MatchList, demand: ResourceRequest) -> bool:
         policy = self._policy
         head, scan = candidates.head(_MOST_SORTED_AT_ONCE), candidates.scan
         if head is None:
@@ -271,7 +269,9 @@ class Matcher:
         settled = policy.rank_stable or bool(scan.free >> head & 1) or head in scan.enlarged
         return settled or demand.keys()[4][head] == candidates.keys[4][head]
 
-    def _take_from_list(self, candidates: MatchList, demand: Demand, turn: Turn, wanted: int) -> int | None:
+    def _take_from_list(
+        self, candidates: MatchList, demand: ResourceRequest, turn: Turn, wanted: int
+    ) -> int | None:
         """Only the limits are tested again, and by another rule: rank preemption loses its exemption."""
         scan = candidates.scan
         passing = self._affordable(scan, demand, turn.used_free, turn.free_limit)
@@ -295,7 +295,7 @@ class Matcher:
                 candidates.sort_all()
         return None
 
-    def reconsider(self, row: int, demand: Demand) -> None:
+    def reconsider(self, row: int, demand: ResourceRequest) -> None:
         """A slot that was just carved goes back on the list if it still matches."""
         if (
             self._listed_for

@@ -9,10 +9,8 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.column import Column
-from classad.columnar.protocol import Rows
-from classad.columnar.rows import to_rows
-from classad.numeric import single_precision
+from classad.columnar import Column, Rows, to_rows
+from classad.model import single_precision
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.slots import OCCUPANTS, Slots, first_string
 

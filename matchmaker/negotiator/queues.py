@@ -12,22 +12,29 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.closures import evaluate
-from classad.columnar.classes import Indices, classes_of, run_bounds, sorted_rows
-from classad.columnar.keys import Keys, tree_of_key
-from classad.columnar.protocol import Numbers, Pairing, Rows
-from classad.columnar.rows import all_rows, to_mask, to_rows
-from classad.operators import is_true
+from classad.columnar import (
+    Indices,
+    Keys,
+    Numbers,
+    Pairing,
+    Rows,
+    all_rows,
+    group_rows,
+    run_bounds,
+    sorted_rows,
+    to_mask,
+    to_rows,
+    tree_of_key,
+)
+from classad.interpreter import evaluate
+from classad.model import Attributes, Expr, Literal, Logical, Ref, Scalar, Select, is_true, rewritten
 from classad.syntax import parse
-from classad.syntax.tree import Expr, Literal, Logical, Ref, Select, rewritten
-from classad.values import Attributes, Scalar
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
 from matchmaker.negotiator.reading import Mentions
 from matchmaker.negotiator.requests import RequestRows
 from matchmaker.negotiator.runs import Queue, Schedd
-from matchmaker.snapshot import Snapshot
-from matchmaker.snapshot.checks import problem_in
+from matchmaker.snapshot import Snapshot, problem_in
 
 # Local, scheduler, grid and parallel jobs go other ways.
 _NEGOTIATED: Final = "!member(JobUniverse ?: 5, {7, 9, 11, 12})"
@@ -90,7 +97,7 @@ class Queues:
         (accounts, account_of), (users, user_of) = (
             self._jobs.values(tree).distinct() for tree in (_ACCOUNT, _USER)
         )
-        kinds, firsts = classes_of([account_of, user_of, self.ids.schedd], len(counted))
+        kinds, firsts = group_rows([account_of, user_of, self.ids.schedd], len(counted))
         numbers: dict[tuple[str, Schedd], int] = {}
         queue_of_kind = []
         for kind, row in enumerate(firsts.tolist()):

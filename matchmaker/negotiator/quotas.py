@@ -6,8 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from matchmaker.config import Policy
-from matchmaker.config.policy import ROOT_GROUP, GroupPolicy
+from matchmaker.config import ROOT_GROUP, GroupPolicy, Policy
 
 
 @dataclass(slots=True, eq=False)

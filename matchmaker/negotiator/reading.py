@@ -7,11 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from classad.columnar.protocol import Rows
-from classad.columnar.table import AdTable
-from classad.references import references
-from classad.scope import RESERVED_NAMES, side_named
-from classad.syntax.tree import Expr, ListExpr, Logical, Record, Ref, Select
+from classad.columnar import AdTable, Rows
+from classad.interpreter import references
+from classad.model import RESERVED_NAMES, Expr, ListExpr, Logical, Record, Ref, Select, side_named
 
 _MOST_REMEMBERED: Final = 100_000
 

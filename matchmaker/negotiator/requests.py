@@ -8,10 +8,7 @@ from typing import Final, Generic, TypeVar
 
 import numpy as np
 
-from classad.columnar.classes import Indices, run_bounds
-from classad.columnar.column import Column
-from classad.columnar.keys import KeyedAd, Keys
-from classad.columnar.protocol import EVERYTHING, Pairing, TableEvaluator
+from classad.columnar import EVERYTHING, Column, Indices, KeyedAd, Keys, Pairing, TableEvaluator, run_bounds
 
 Answer = TypeVar("Answer")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
-from classad.syntax.tree import Expr
+from classad.model import Expr
 from matchmaker.config import ScheddPolicy
 
 _FEW_RUNS: Final = 100

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final
 
-from classad.columnar.keys import MISSING, Keys, key_of
-from classad.columnar.protocol import EVERYTHING
-from classad.values import Scalar
-from matchmaker.config.policy import ROOT_GROUP
+from classad.columnar import EVERYTHING, MISSING, Keys, key_of
+from classad.model import Scalar
+from matchmaker.config import ROOT_GROUP
 from matchmaker.negotiator.matching import Turn
 from matchmaker.negotiator.results import rejection_of
 from matchmaker.negotiator.runs import Queue, Run

@@ -13,18 +13,25 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.column import Column
-from classad.columnar.keys import MISSING
-from classad.columnar.protocol import EvaluatorFactory, Numbers, Rows, TableEvaluator
-from classad.columnar.rows import all_rows, to_indices, to_mask, to_rows
-from classad.columnar.table import AdTable, ColumnValues
-from classad.environment import Environment
+from classad.columnar import (
+    MISSING,
+    AdTable,
+    Column,
+    ColumnValues,
+    EvaluatorFactory,
+    Numbers,
+    Rows,
+    TableEvaluator,
+    all_rows,
+    to_indices,
+    to_mask,
+    to_rows,
+)
+from classad.model import Datum, Environment, Expr
 from classad.syntax import parse_shared as parse
-from classad.syntax.tree import Expr
-from classad.values import Datum
 from matchmaker.config import Policy
 from matchmaker.negotiator.reading import Mentions, Reach, reach, scalar_expressions
-from matchmaker.snapshot.checks import problem_in
+from matchmaker.snapshot import problem_in
 
 # With preemption off, the negotiator fetches only these of a claimed slot, and what they refer to.
 _FETCHED_IF_CLAIMED: Final = (
@@ -52,10 +59,11 @@ class SlotMemory:
     mentions: Mentions = field(default_factory=Mentions)
     named: tuple[Column, list[Datum], Numbers] | None = None
 
-    def walked(self) -> Counter[Expr]:
+    def fallback_counts(self) -> Counter[Expr]:
         """How often each expression has gone to the reference evaluator."""
         return sum(
-            (Counter(each.walked) for each in (self.preparing, self.matching) if each), Counter[Expr]()
+            (Counter(each.fallback_counts) for each in (self.preparing, self.matching) if each),
+            Counter[Expr](),
         )
 
 

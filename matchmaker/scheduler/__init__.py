@@ -1,7 +1,66 @@
 """A queue that runs real jobs under a pool's policy. `Pool` is the way in."""
 
-from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError
-from matchmaker.scheduler.jobs import Job, JobId, Status
-from matchmaker.scheduler.pool import Outcome, Pool, Submission
+from typing import TYPE_CHECKING
 
-__all__ = ["Job", "JobId", "NoSuchJob", "Outcome", "Pool", "Refused", "Status", "StorageError", "Submission"]
+from classad._support import lazy_exports
+from matchmaker.scheduler.ad import Ad, Entry, as_entry
+from matchmaker.scheduler.clock import Clock, PolicyEvaluator, Timers, VirtualClock, WallClock
+from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError
+from matchmaker.scheduler.executor import Ending, Signal, Task, TaskResult, Usage
+from matchmaker.scheduler.folder import POOL_VARIABLE
+from matchmaker.scheduler.jobs import Cause, Event, Exit, Job, JobId, Status
+from matchmaker.scheduler.pool import Outcome, Pool, Submission
+from matchmaker.scheduler.store import MemoryStore
+
+if TYPE_CHECKING:
+    from matchmaker.scheduler.accountant import Account
+    from matchmaker.scheduler.core import Scheduler
+    from matchmaker.scheduler.daemon import Daemon
+    from matchmaker.scheduler.explanation import why_in_pool
+    from matchmaker.scheduler.machine import local_config
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "accountant": "Account",
+            "core": "Scheduler",
+            "daemon": "Daemon",
+            "explanation": "why_in_pool",
+            "machine": "local_config",
+        },
+    )
+
+__all__ = [
+    "POOL_VARIABLE",
+    "Account",
+    "Ad",
+    "Cause",
+    "Clock",
+    "Daemon",
+    "Ending",
+    "Entry",
+    "Event",
+    "Exit",
+    "Job",
+    "JobId",
+    "MemoryStore",
+    "NoSuchJob",
+    "Outcome",
+    "PolicyEvaluator",
+    "Pool",
+    "Refused",
+    "Scheduler",
+    "Signal",
+    "Status",
+    "StorageError",
+    "Submission",
+    "Task",
+    "TaskResult",
+    "Timers",
+    "Usage",
+    "VirtualClock",
+    "WallClock",
+    "as_entry",
+    "local_config",
+    "why_in_pool",
+]

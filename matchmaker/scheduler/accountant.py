@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from matchmaker.config import Policy
-from matchmaker.negotiator.accountant import LEAST_PRIORITY, aged, first_factor
+from matchmaker.negotiator import LEAST_PRIORITY, aged, first_factor
 from matchmaker.scheduler.clock import Clock
 from matchmaker.scheduler.store import Store
 

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Protocol, TypeAlias
 
-from classad.ad import ClassAd
-from classad.closures import evaluate
+from classad.ads import ClassAd
+from classad.interpreter import evaluate
+from classad.model import UNDEFINED, Datum, Expr, Literal
 from classad.syntax import parse_shared, unparse
-from classad.syntax.tree import Expr, Literal
-from classad.values import UNDEFINED, Datum
 
 Plain: TypeAlias = bool | int | float | str
 Entry: TypeAlias = Plain | Expr

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Mapping
 from functools import lru_cache
 
-from classad.conversion import to_tree
+from classad.ads import to_tree
+from classad.model import Expr
 from classad.syntax import parse_shared
-from classad.syntax.tree import Expr
 from matchmaker.config import Config
 from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.clock import Probe
+from matchmaker.scheduler.clock import PolicyEvaluator
 from matchmaker.scheduler.slots import Slot
 
 _ROUNDING = {
@@ -37,17 +37,17 @@ def whole(amount: float) -> float:
     return int(amount) if amount == int(amount) else amount
 
 
-def accepts(probe: Probe, slot: Ad, job: Ad) -> bool:
+def accepts(probe: PolicyEvaluator, slot: Ad, job: Ad) -> bool:
     return probe.holds(slot.get("requirements"), slot, job)
 
 
-def fits(probe: Probe, slot: Ad, job: Ad) -> bool:
+def fits(probe: PolicyEvaluator, slot: Ad, job: Ad) -> bool:
     """The symmetric match."""
     return probe.holds(job.get("requirements"), job, slot) and accepts(probe, slot, job)
 
 
 class Carver:
-    def __init__(self, config: Config, probe: Probe) -> None:
+    def __init__(self, config: Config, probe: PolicyEvaluator) -> None:
         self._probe = probe
         self._must_round = config.boolean("MUST_MODIFY_REQUEST_EXPRS", False)
         self._rounding: dict[str, Expr] = {
@@ -110,7 +110,7 @@ def _adjust(source: Slot, slot: Slot, sign: int) -> None:
     source.set(NumDynamicSlots=len(source.children))
 
 
-def list_children(source: Slot, probe: Probe) -> None:
+def list_children(source: Slot, probe: PolicyEvaluator) -> None:
     """The `Child*` lists, from which the negotiator chooses dynamic slots to take back."""
     children = source.children.values()
     for name in (*_CHILD_TEXTS, *_CHILD_NUMBERS, *resources(source)):

@@ -10,10 +10,8 @@ from collections.abc import Callable, Hashable
 from random import Random
 from typing import Protocol
 
-from classad.closures import evaluate
-from classad.environment import Environment
-from classad.syntax.tree import Expr, Literal
-from classad.values import UNDEFINED, Attributes, Datum
+from classad.interpreter import evaluate
+from classad.model import UNDEFINED, Attributes, Datum, Environment, Expr, Literal
 from matchmaker.scheduler.ad import Entry, as_number
 
 
@@ -84,7 +82,7 @@ def next_tick(now: float, interval: float, origin: float = 0.0) -> float:
 
 
 class _NotedRandom(Random):
-    probe: Probe
+    probe: PolicyEvaluator
 
     def random(self) -> float:
         self.probe.timed = True
@@ -95,7 +93,7 @@ class _NotedRandom(Random):
         return super().getrandbits(count)
 
 
-class Probe:
+class PolicyEvaluator:
     """Evaluates policy, and notes in `timed` whether it read the clock or drew a random number.
 
     An answer that did neither stands until an ad changes, so nobody needs to poll for it.

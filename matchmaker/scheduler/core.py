@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from classad.columnar.choose import Engine
-from classad.columnar.table import AdTable
-from classad.errors import InputError
+from classad import InputError
+from classad.columnar import AdTable, Engine
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.negotiator import Result as CycleResult
-from matchmaker.negotiator.autoclusters import policy_expressions
+from matchmaker.negotiator import policy_expressions
 from matchmaker.scheduler import carving, recovery
 from matchmaker.scheduler.accountant import Accountant
 from matchmaker.scheduler.ad import RememberedLayer
-from matchmaker.scheduler.clock import Clock, Probe, Timers, next_tick
+from matchmaker.scheduler.clock import Clock, PolicyEvaluator, Timers, next_tick
 from matchmaker.scheduler.executor import Executor, Usage
 from matchmaker.scheduler.job_table import JobTable
 from matchmaker.scheduler.jobs import GRID, PARALLEL, Cause, Event, Job, JobId, Status
@@ -54,7 +53,7 @@ class Scheduler:
         cycle_delay: float | None = None,
     ) -> None:
         self.config, self.clock, self.store, self.executor = config, clock, store, executor
-        self.policy, self.probe, self.timers = Policy(config), Probe(clock, seed), Timers()
+        self.policy, self.probe, self.timers = Policy(config), PolicyEvaluator(clock, seed), Timers()
         self.queue = Queue(config, self.probe, store.next_id)
         self.accountant = Accountant(self.policy, clock, store)
         self.jobs: dict[JobId, Job] = {}

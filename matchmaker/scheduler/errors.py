@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from classad.errors import ClassAdException
+from classad import ClassAdException
 
 
 class Refused(ClassAdException):

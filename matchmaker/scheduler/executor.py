@@ -41,7 +41,7 @@ class Ending(enum.Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class TaskResult:
     """The end of a task: none of its processes is left. `code` and `subcode` are a job fault's hold codes."""
 
     task: str
@@ -64,7 +64,7 @@ class Usage:
 class Executor(Protocol):
     """The core calls `start`, `signal` and `forget` only once its reason for doing so is stored.
 
-    Each task that is started or adopted yields a `Result` in the end; a late or repeated one is harmless.
+    Each task that is started or adopted yields a `TaskResult` in the end; a late or repeated one is harmless.
     """
 
     def start(self, task: Task) -> None: ...
@@ -74,7 +74,7 @@ class Executor(Protocol):
 
     def signal(self, task: str, signal: Signal) -> None: ...
 
-    def collect(self) -> list[Result | Usage]:
+    def collect(self) -> list[TaskResult | Usage]:
         """What has happened since the last call."""
 
     def forget(self, task: str) -> None:

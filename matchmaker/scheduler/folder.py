@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.scheduler import sqlite_store
 from matchmaker.scheduler.errors import Refused
 

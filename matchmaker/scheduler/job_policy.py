@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from classad.model import Expr, Ref
 from classad.syntax import parse, unparse
-from classad.syntax.tree import Expr, Ref
 from matchmaker.config import Config
 from matchmaker.scheduler.ad import Ad, as_tree
-from matchmaker.scheduler.clock import Probe
+from matchmaker.scheduler.clock import PolicyEvaluator
 from matchmaker.scheduler.jobs import Change, HoldCode, Job, Status
 
 _ACTIVE = (Status.RUNNING, Status.SUSPENDED)
@@ -57,7 +57,7 @@ def _system_rules(change: Change, config: Config) -> Iterator[_Rule]:
 
 
 class JobPolicy:
-    def __init__(self, config: Config, probe: Probe) -> None:
+    def __init__(self, config: Config, probe: PolicyEvaluator) -> None:
         self.probe = probe
         self.max_releases = int(config.number("SYSTEM_MAX_RELEASES", -1))
         self._hold, self._release, self._remove = (

@@ -14,11 +14,9 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.column import Column, Dictionary
-from classad.columnar.table import AdTable
-from classad.columnar.tags import INTEGER
+from classad.columnar import INTEGER, AdTable, Column, Dictionary
+from classad.model import Expr, Ref, Select
 from classad.syntax import walk
-from classad.syntax.tree import Expr, Ref, Select
 from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.jobs import Job, JobId, Status
 

@@ -6,7 +6,7 @@ import enum
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.errors import Refused
 

@@ -14,7 +14,7 @@ from matchmaker.config import Config
 from matchmaker.scheduler.ad import Ad, Entry, as_entry
 from matchmaker.scheduler.queue import explicit, host_name, uid_domain
 from matchmaker.scheduler.slot_policy import KNOB_ATTRIBUTES
-from matchmaker.scheduler.submit.submitter import platform_of
+from matchmaker.scheduler.submit import platform_of
 
 MAX_SLOTS = 10_000
 _STANDARD = ("Cpus", "Memory", "Disk")

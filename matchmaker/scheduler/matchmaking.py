@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from classad.columnar.choose import Engine
-from classad.columnar.table import AdTable
+from classad.columnar import AdTable, Engine
 from matchmaker.negotiator import Match, Negotiator
 from matchmaker.scheduler import carving
 from matchmaker.scheduler.clock import next_tick

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from classad.collector import without_collection
-from classad.errors import InputError
+from classad import InputError
+from classad._support import gc_paused
 from classad.syntax import parse
 from matchmaker.config import Config, Policy
 from matchmaker.scheduler.ad import Ad, as_entry
-from matchmaker.scheduler.clock import Clock, Probe, WallClock
+from matchmaker.scheduler.clock import Clock, PolicyEvaluator, WallClock
 from matchmaker.scheduler.errors import NoSuchJob, Refused
 from matchmaker.scheduler.folder import Folder
 from matchmaker.scheduler.jobs import Event, Job, JobId
@@ -68,7 +68,7 @@ class Pool:
         self.folder = Folder(folder, create=create)
         self.store = SqliteStore(self.folder.queue)
         self.clock = clock or WallClock()
-        self._probe = Probe(self.clock)
+        self._probe = PolicyEvaluator(self.clock)
         self._config: tuple[Mapping[str, str], Config] | None = None
 
     def close(self) -> None:
@@ -104,7 +104,7 @@ class Pool:
     @contextmanager
     def transaction(self) -> Iterator[Queue]:
         """Jobs read inside the block may be changed through the `Queue`. An exception undoes everything."""
-        with without_collection(), self.store.transaction():
+        with gc_paused(), self.store.transaction():
             queue = Queue(self.config, self._probe, self.store.next_id)
             yield queue
             self.store.save(queue.clusters, queue.changed.values(), queue.events)

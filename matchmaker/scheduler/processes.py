@@ -15,11 +15,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.scheduler import supervisor
-from matchmaker.scheduler.executor import Ending, Result, Signal, Task, Usage
+from matchmaker.scheduler.executor import Ending, Signal, Task, TaskResult, Usage
 from matchmaker.scheduler.jobs import Exit, HoldCode
-from matchmaker.scheduler.submit.launch import command_line
+from matchmaker.scheduler.submit import command_line
 
 _MARK = "_MATCHMAKER_TASK"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -47,7 +47,7 @@ class ProcessExecutor:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._peaks: dict[str, int] = {}
         self._orphaned: set[str] = set()
-        self._reports: list[Result | Usage] = []
+        self._reports: list[TaskResult | Usage] = []
         self._measured = time.monotonic()
 
     @property
@@ -71,11 +71,11 @@ class ProcessExecutor:
         except InputError as error:
             code = HoldCode.FailedToCreateProcess
             self._reports.append(
-                Result(task.id, Ending.JOB_FAULT, reason=f"Cannot run the job: {error}", code=code)
+                TaskResult(task.id, Ending.JOB_FAULT, reason=f"Cannot run the job: {error}", code=code)
             )
         except OSError as error:
             reason = f"Cannot prepare for a job: {error.filename or home}: {error.strerror}"
-            self._reports.append(Result(task.id, Ending.SLOT_FAULT, reason=reason))
+            self._reports.append(TaskResult(task.id, Ending.SLOT_FAULT, reason=reason))
 
     def _launch(self, task: str, home: Path) -> None:
         orders = os.open(home / "orders", os.O_RDWR)
@@ -133,7 +133,7 @@ class ProcessExecutor:
             with suppress(BrokenPipeError, BlockingIOError):
                 os.write(self._pipes[task], supervisor.ORDERS[signal.value])
 
-    def collect(self) -> list[Result | Usage]:
+    def collect(self) -> list[TaskResult | Usage]:
         closed = dict(self.poller.poll(0))
         for task in [task for task, pipe in self._pipes.items() if pipe in closed]:
             self._disconnect(task)
@@ -160,13 +160,15 @@ class ProcessExecutor:
             outcome = Exit(code, number, stored["user_cpu"], stored["system_cpu"])
             fault = stored.get("reason", ""), stored.get("code", 0), stored.get("subcode") or 0
             self._reports.append(Usage(task, stored["resident_kib"]))
-            self._reports.append(Result(task, Ending(stored["ending"]), outcome, *fault, time=stored["time"]))
+            self._reports.append(
+                TaskResult(task, Ending(stored["ending"]), outcome, *fault, time=stored["time"])
+            )
         elif strays := _strays(home):
             supervisor.send(strays, signal.SIGKILL)
             return
         else:
             self._reports.append(
-                Result(task, Ending.LOST, reason="The job's supervisor died, or never started")
+                TaskResult(task, Ending.LOST, reason="The job's supervisor died, or never started")
             )
         self._orphaned.remove(task)
 

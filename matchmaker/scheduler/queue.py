@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any
 
-from classad.syntax.tree import Expr, Literal, Record
+from classad.model import Expr, Literal, Record
 from matchmaker.config import Config
 from matchmaker.scheduler.ad import Ad, Entry
-from matchmaker.scheduler.clock import Probe
+from matchmaker.scheduler.clock import PolicyEvaluator
 from matchmaker.scheduler.errors import Refused
 from matchmaker.scheduler.job_policy import JobPolicy, Verdict
 from matchmaker.scheduler.jobs import GRID, PARALLEL, Cause, Change, Event, Exit, HoldCode, Job, JobId, Status
@@ -68,7 +68,7 @@ class Queue:
     A method that raises `Refused` has changed nothing.
     """
 
-    def __init__(self, config: Config, probe: Probe, next_id: Callable[[str], int]) -> None:
+    def __init__(self, config: Config, probe: PolicyEvaluator, next_id: Callable[[str], int]) -> None:
         self.clock = probe.clock
         self.policy = JobPolicy(config, probe)
         self.host, self.domain = host_name(config), uid_domain(config)

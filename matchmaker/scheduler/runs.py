@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from classad.syntax import parse
-from matchmaker.scheduler.executor import Ending, Result, Signal, Task, Usage
+from matchmaker.scheduler.executor import Ending, Signal, Task, TaskResult, Usage
 from matchmaker.scheduler.jobs import Cause, Exit, Job, Status
 from matchmaker.scheduler.slots import Slot, Stop
 
@@ -138,7 +138,7 @@ class Runs:
         job.set(ImageSize=max(job.integer("ImageSize"), usage.resident_kib))
         self._queue.touch(job)
 
-    def end_task(self, result: Result) -> None:
+    def end_task(self, result: TaskResult) -> None:
         core = self._core
         core.after_commit(partial(core.executor.forget, result.task))
         run = self.by_task.pop(result.task, None)
@@ -159,7 +159,7 @@ class Runs:
         elif run.stop or (run.exit and run.job.text("ParallelShutdownPolicy").upper() != "WAIT_FOR_ALL"):
             self.stop(run, None)
 
-    def _note(self, run: Run, result: Result) -> None:
+    def _note(self, run: Run, result: TaskResult) -> None:
         """The first node's exit is the job's."""
         if result.ending is Ending.EXITED:
             if result.task == run.id and (run.stop is None or "RemoteHosts" not in run.job):

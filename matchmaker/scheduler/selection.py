@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from classad.errors import InputError
+from classad import InputError
 from classad.syntax import parse
-from matchmaker.scheduler.clock import Probe
+from matchmaker.scheduler.clock import PolicyEvaluator
 from matchmaker.scheduler.jobs import Job, JobId
 from matchmaker.scheduler.sqlite_store import SqliteStore
 
@@ -18,7 +18,7 @@ Target: TypeAlias = str | int | JobId
 class Selection:
     """With no target it takes every job."""
 
-    def __init__(self, targets: Iterable[Target], constraint: str | None, probe: Probe) -> None:
+    def __init__(self, targets: Iterable[Target], constraint: str | None, probe: PolicyEvaluator) -> None:
         self.ids: set[JobId] = set()
         self.clusters: set[int] = set()
         self.owners: set[str] = set()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from classad.model import Expr
 from classad.syntax import unparse
-from classad.syntax.tree import Expr
 from matchmaker.config import Config
 from matchmaker.scheduler.ad import Ad, as_number
-from matchmaker.scheduler.clock import Probe
+from matchmaker.scheduler.clock import PolicyEvaluator
 from matchmaker.scheduler.jobs import VANILLA, Cause, HoldCode, Job
 from matchmaker.scheduler.slots import Phase, Slot, Stop
 
@@ -30,7 +30,7 @@ _BY_UNIVERSE = ("PREEMPT", "SUSPEND", "WANT_SUSPEND", "KILL", "CONTINUE", "WANT_
 class SlotPolicy:
     """An expression in the slot's ad wins over the config's."""
 
-    def __init__(self, config: Config, probe: Probe) -> None:
+    def __init__(self, config: Config, probe: PolicyEvaluator) -> None:
         self._probe = probe
         config = config.for_subsystem("STARTD")
         self._knobs = {knob: config.expression(knob) for knob in KNOB_ATTRIBUTES}

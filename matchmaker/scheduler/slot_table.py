@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from classad.columnar.table import MISSING, AdTable
+from classad.columnar import MISSING, AdTable
 from matchmaker.scheduler.ad import Entry, same
 from matchmaker.scheduler.slots import Slot
 

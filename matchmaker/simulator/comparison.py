@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from classad.cache_folder import cache_folder
-from classad.errors import InputError
+from classad import InputError
+from classad._support import cache_folder
 from matchmaker.config import Policy
 from matchmaker.simulator.intervals import Estimate, difference, estimate
 from matchmaker.simulator.outcome import SCHEMA, Figures, Outcome

@@ -11,7 +11,7 @@ from random import Random
 from statistics import NormalDist
 from typing import Final
 
-from classad.errors import InputError
+from classad import InputError
 
 LONGEST: Final = 10 * 366 * 86400
 _UNITS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}

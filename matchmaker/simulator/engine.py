@@ -12,17 +12,22 @@ from typing import Final
 
 import numpy as np
 
-from classad.errors import InputError
+from classad import InputError
 from classad.syntax import parse, unparse
-from matchmaker.config import Policy
-from matchmaker.config.policy import ROOT_GROUP
-from matchmaker.negotiator.accountant import Accountant, first_factor
-from matchmaker.scheduler.accountant import Account
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.clock import VirtualClock
-from matchmaker.scheduler.core import Scheduler
-from matchmaker.scheduler.jobs import Cause, Event, Job, JobId, Status
-from matchmaker.scheduler.store import MemoryStore
+from matchmaker.config import ROOT_GROUP, Policy
+from matchmaker.negotiator import Accountant, first_factor
+from matchmaker.scheduler import (
+    Account,
+    Ad,
+    Cause,
+    Event,
+    Job,
+    JobId,
+    MemoryStore,
+    Scheduler,
+    Status,
+    VirtualClock,
+)
 from matchmaker.simulator.distributions import duration_text
 from matchmaker.simulator.executor import VirtualExecutor
 from matchmaker.simulator.ledger import Ledger, Life, User
@@ -30,8 +35,7 @@ from matchmaker.simulator.opening import Opening, Seat
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.variants import Variant
 from matchmaker.simulator.workloads.model import MOST_HOURS, Workload
-from matchmaker.snapshot import Snapshot
-from matchmaker.snapshot.checks import literal_numbers
+from matchmaker.snapshot import Snapshot, literal_numbers
 
 MOST_LIVE_JOBS: Final = 2_000_000
 _OBJECTS_PER_COLLECTION: Final = 50_000

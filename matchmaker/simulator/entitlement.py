@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from matchmaker.config import Policy
-from matchmaker.negotiator.quotas import allocate, group_tree
+from matchmaker.negotiator import allocate, group_tree
 
 
 def cores_due(

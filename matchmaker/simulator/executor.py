@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from matchmaker.scheduler.clock import Clock, Timers
-from matchmaker.scheduler.executor import Ending, Result, Signal, Task, Usage
-from matchmaker.scheduler.jobs import Exit, JobId
+from matchmaker.scheduler import Clock, Ending, Exit, JobId, Signal, Task, TaskResult, Timers, Usage
 from matchmaker.simulator.ledger import Ledger, Life
 
 
@@ -18,7 +16,7 @@ class VirtualExecutor:
         self._endings = Timers()
         self._life_of: dict[str, Life] = {}
         self._tasks: dict[Life, list[Task]] = {}
-        self._results: list[Result | Usage] = []
+        self._results: list[TaskResult | Usage] = []
 
     def next_news(self) -> float:
         return self._clock.now if self._results else self._endings.next()
@@ -54,10 +52,12 @@ class VirtualExecutor:
         for task in self._tasks.pop(life):
             del self._life_of[task.id]
             self._results.append(
-                Result(task.id, Ending.EXITED, Exit(0)) if finished else Result(task.id, Ending.KILLED)
+                TaskResult(task.id, Ending.EXITED, Exit(0))
+                if finished
+                else TaskResult(task.id, Ending.KILLED)
             )
 
-    def collect(self) -> list[Result | Usage]:
+    def collect(self) -> list[TaskResult | Usage]:
         while (end := self._endings.pop_due(self._clock.now)) is not None:
             end()
         results, self._results = self._results, []

@@ -7,14 +7,12 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from classad.ad import ClassAd
-from classad.columnar.compiled import compile
-from classad.columnar.table import AdTable
+from classad.ads import ClassAd
+from classad.columnar import AdTable, compile
 from classad.syntax import parse
-from matchmaker.scheduler.ad import Ad, as_entry
+from matchmaker.scheduler import Ad, as_entry
 from matchmaker.simulator.workloads.model import with_defaults
-from matchmaker.snapshot import Snapshot
-from matchmaker.snapshot.what_if import running_job_rows
+from matchmaker.snapshot import Snapshot, running_job_rows
 
 _CLAIMED: Final = '(State == "Claimed" || State == "Preempting") && PartitionableSlot =!= true'
 _LEFT_OUT: Final = {

@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from classad.errors import ClassAdException
+from classad import ClassAdException
 from matchmaker.simulator.engine import simulate
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.store import code_digest

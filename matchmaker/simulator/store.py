@@ -9,11 +9,11 @@ from pathlib import Path
 
 import classad
 import matchmaker
-from classad.atomic import replacing
+from classad._support import replacing
 from classad.syntax import unparse
 from matchmaker.config import Config
 from matchmaker.simulator.outcome import Outcome
-from matchmaker.snapshot.snapshot import TABLES, Snapshot
+from matchmaker.snapshot import TABLES, Snapshot
 
 
 def digest(*parts: object) -> str:

@@ -8,17 +8,17 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Final
 
-from classad.errors import InputError
-from matchmaker.config import DIALECTS, Config, stock
+from classad import InputError
+from matchmaker.config import DIALECTS, Config, defaults
 from matchmaker.lint import knobs
-from matchmaker.snapshot.knobs import POLICY_KNOB
+from matchmaker.snapshot import POLICY_KNOB
 
 _OF_A_DAEMON: Final = re.compile(r"^(STARTD|SCHEDD|NEGOTIATOR)\.")
 
 
 @functools.cache
 def _htcondors() -> set[str]:
-    return {name.upper() for version in DIALECTS for name in stock.defaults(version)} | knobs.POLICY.keys()
+    return {name.upper() for version in DIALECTS for name in defaults(version)} | knobs.POLICY.keys()
 
 
 def unread_knobs(config: Config, sources: Collection[str]) -> Iterator[InputError]:

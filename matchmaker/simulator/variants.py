@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final, Self
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.config import Config
 from matchmaker.snapshot import Snapshot, WhatIf, changed_knobs, what_if
 

@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import tags
-from classad.columnar.classes import run_bounds
-from classad.columnar.table import AdTable
-from classad.errors import InputError
+from classad import InputError
+from classad.columnar import INTEGER, REAL, STRING, AdTable, run_bounds
 
 
 class JobIds(NamedTuple):
@@ -36,16 +34,14 @@ def literal_numbers(table: AdTable, name: str) -> NDArray[np.float64]:
     """NaN in the rows that do not hold a plain, finite number."""
     column = table.column(name)
     kinds, bits = column.dictionary.tags, column.dictionary.bits
-    numbers = np.where(
-        kinds == tags.REAL, bits.view(np.float64), np.where(kinds == tags.INTEGER, bits, np.nan)
-    )
+    numbers = np.where(kinds == REAL, bits.view(np.float64), np.where(kinds == INTEGER, bits, np.nan))
     numbers[np.isinf(numbers)] = np.nan
     return numbers.take(column.codes)
 
 
 def _integers(jobs: AdTable, name: str) -> NDArray[np.int64]:
     column = jobs.column(name)
-    wrong = column.dictionary.tags.take(column.codes) != tags.INTEGER
+    wrong = column.dictionary.tags.take(column.codes) != INTEGER
     if wrong.any():
         row = int(wrong.argmax())
         raise problem_in(
@@ -62,7 +58,7 @@ def _schedds(jobs: AdTable) -> tuple[NDArray[np.intp], list[str]]:
     names = [text.partition("#")[0] if type(text) is str else "" for text in dictionary.objects]
     schedds = sorted({*names, ""})
     numbers = np.array([*map({name: at for at, name in enumerate(schedds)}.__getitem__, names), 0], np.intp)
-    schedd = numbers[np.where(dictionary.tags == tags.STRING, dictionary.bits, -1)][column.codes]
+    schedd = numbers[np.where(dictionary.tags == STRING, dictionary.bits, -1)][column.codes]
     used = np.flatnonzero(np.bincount(schedd))
     return np.searchsorted(used, schedd), [schedds[at] for at in used]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from classad.errors import InputError
+from classad import InputError
 
 
 @contextmanager

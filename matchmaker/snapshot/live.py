@@ -12,12 +12,10 @@ from pathlib import Path
 from typing import Final
 from urllib.parse import quote
 
-from classad.errors import ClassAdException
-from classad.formats import read_file
-from classad.formats.files import FilePath
+from classad import ClassAdException
+from classad.formats import FilePath, read_file
+from classad.model import Literal, decode, encode
 from classad.syntax import unparse
-from classad.syntax.tree import Literal
-from classad.text import decode, encode
 from matchmaker.snapshot.folders import new_folder
 from matchmaker.snapshot.knobs import POLICY_KNOB
 from matchmaker.snapshot.snapshot import CONFIG_FILE, SCHEDD_CONFIGS, Snapshot, config_text

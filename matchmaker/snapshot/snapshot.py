@@ -13,11 +13,10 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from classad.columnar.table import AdTable
-from classad.errors import InputError
-from classad.formats.files import FilePath
-from matchmaker.config import DEFAULT_DIALECT, Config, dialect_for
-from matchmaker.config.dialect import dialect_named
+from classad import InputError
+from classad.columnar import AdTable
+from classad.formats import FilePath
+from matchmaker.config import DEFAULT_DIALECT, Config, dialect_for, dialect_named
 from matchmaker.snapshot.checks import JobIds, job_ids, literal_numbers
 from matchmaker.snapshot.folders import new_folder
 

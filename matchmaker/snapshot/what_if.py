@@ -8,17 +8,10 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from classad.closures import evaluate
-from classad.columnar.column import Column
-from classad.columnar.compiled import compile
-from classad.columnar.keys import MISSING
-from classad.columnar.reference import as_number
-from classad.columnar.table import AdTable
-from classad.environment import Environment
-from classad.references import outside_names, references
+from classad.columnar import MISSING, AdTable, Column, as_number, compile
+from classad.interpreter import evaluate, outside_names, references
+from classad.model import Attributes, Environment, Expr, Literal
 from classad.syntax import parse
-from classad.syntax.tree import Expr, Literal
-from classad.values import Attributes
 from matchmaker.config import Config, ScheddPolicy
 from matchmaker.snapshot.snapshot import Snapshot
 

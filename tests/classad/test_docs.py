@@ -7,7 +7,8 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from classad import ClassAd, limits
+from classad import ClassAd
+from classad._support import limits
 from classad.builtins import BUILTINS, registry
 from classad.cli import main
 from classad.syntax import parse, problems

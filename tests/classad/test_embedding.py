@@ -12,8 +12,8 @@ import pytest
 
 import classad
 from classad import AdTable, Environment, ExprTree, Value
+from classad._support import cache_folder
 from classad.builtins import registry
-from classad.cache_folder import cache_folder
 from tests.support.shared import ROOT
 
 

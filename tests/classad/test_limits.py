@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import classad
-from classad import AdTable, ClassAd, Environment, ExprTree, ParseError, Value, limits
-from classad.columnar.engine import CompiledEvaluator
-from classad.syntax import parse
-from classad.syntax.problems import MAX_DEPTH, MAX_LENGTH
+from classad import AdTable, ClassAd, Environment, ExprTree, ParseError, Value
+from classad._support import limits
+from classad.columnar import CompiledEvaluator
+from classad.syntax import MAX_DEPTH, MAX_LENGTH, parse
 from tests.support.evaluators import EVALUATORS
 from tests.support.oracle import spelled
 
@@ -111,7 +111,7 @@ def test_a_pattern_that_backtracks_without_end_is_an_error(evaluate):
 
 
 def test_an_ads_text_never_reaches_generated_source():
-    from classad.cache_folder import cache_folder
+    from classad._support import cache_folder
 
     name, text = "x) or marker_name(", '"""; marker_text() #'
     table = AdTable.from_columns({name: list(range(50)), "n": list(range(50)), "s": [text, "b"] * 25})

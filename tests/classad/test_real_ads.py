@@ -8,8 +8,9 @@ import pytest
 
 from benchmarks.pools import ospool
 from benchmarks.pools.common import NOW
-from classad import AdTable, evaluator, parseOne
-from classad.columnar.engine import CompiledEvaluator
+from classad import AdTable, parseOne
+from classad.columnar import CompiledEvaluator
+from classad.interpreter import reference_evaluate
 from classad.syntax import parse
 from tests.support.oracle import spelled, their_value
 from tests.support.shared import shared_path
@@ -40,7 +41,7 @@ def test_every_attribute_of_every_slot(oracle, tmp_path, feature):
         for row, compiled in enumerate(pairing.values(tree).datums):
             answers = (
                 their_value(oracle, theirs, their_slots[row], their_job),
-                spelled(evaluator.evaluate(tree, slots[row].trees, job.trees)),
+                spelled(reference_evaluate(tree, slots[row].trees, job.trees)),
                 spelled(compiled),
             )
             if len(set(answers)) > 1:

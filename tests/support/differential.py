@@ -12,12 +12,9 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import classad
-from classad import closures, evaluator
-from classad.columnar.engine import CompiledEvaluator
-from classad.columnar.protocol import Side
-from classad.columnar.reference import as_number
-from classad.columnar.rows import to_mask
-from classad.operators import is_true
+from classad.columnar import CompiledEvaluator, Side, as_number, to_mask
+from classad.interpreter import evaluate, reference_evaluate
+from classad.model import is_true
 from classad.syntax import parse
 from tests.support.generator import Generator
 from tests.support.oracle import classad2, spelled, their_value
@@ -39,11 +36,11 @@ def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSI
         for other_text in others:
             other = classad.ClassAd(other_text).trees
             pairs = [(ad.trees, other)[::order] for ad in ads]
-            values = [evaluator.evaluate(tree, *pair) for pair in pairs]
+            values = [reference_evaluate(tree, *pair) for pair in pairs]
             pairing = compiled.against(other)
             expected = [spelled(value) for value in values]
             answers = {
-                "closures": (expected, [spelled(closures.evaluate(tree, *pair)) for pair in pairs]),
+                "closures": (expected, [spelled(evaluate(tree, *pair)) for pair in pairs]),
                 "columns": (expected, [spelled(value) for value in pairing.values(tree, side).datums]),
                 "clauses": ([is_true(v) for v in values], to_mask(pairing.true_rows(tree, side), ROWS)),
                 "strict": (

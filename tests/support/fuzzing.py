@@ -54,8 +54,8 @@ def with_signs_joined(printed):
 def check_parser(data):
     """Both parsers agree, what is printed reads back, and a file of any format is read or cleanly refused."""
     from classad import parseAds
+    from classad.model import decode
     from classad.syntax import parse, parse_shared, unparse
-    from classad.text import decode
 
     for old in (True, False):
         tree = outcome(parse, decode(data), old=old)

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from classad.printing import show
+from classad.syntax import show
 
 NO_ORACLE = "HTCondor's Python bindings are not installed (they exist for Linux only)"
 

@@ -10,16 +10,22 @@ import time
 from collections import Counter
 from random import Random
 
-from matchmaker.scheduler import Pool, Status
-from matchmaker.scheduler.clock import VirtualClock
-from matchmaker.scheduler.core import Scheduler
-from matchmaker.scheduler.executor import Ending, Result, Signal
+from matchmaker.scheduler import (
+    Ending,
+    Exit,
+    MemoryStore,
+    Pool,
+    Scheduler,
+    Signal,
+    Status,
+    TaskResult,
+    VirtualClock,
+    local_config,
+)
 from matchmaker.scheduler.folder import write_to_pipe
-from matchmaker.scheduler.jobs import Exit
-from matchmaker.scheduler.machine import local_config, slot_ads
+from matchmaker.scheduler.machine import slot_ads
 from matchmaker.scheduler.slots import Phase
 from matchmaker.scheduler.sqlite_store import SqliteStore
-from matchmaker.scheduler.store import MemoryStore
 from matchmaker.scheduler.supervisor import status_fields
 
 MACHINE = "FULL_HOSTNAME = host\nNUM_CPUS = 4\nMEMORY = 400000\nDISK = 1000000000\n"
@@ -54,7 +60,7 @@ class FakeExecutor:
             self.nodes.remove((task.job.id, task.node))
             self.paused.discard(name)
             outcome = Exit(task.job.integer("Code"))
-            self.kept[name] = Result(name, ending, outcome, f"fault {self.starts.total()}", 6)
+            self.kept[name] = TaskResult(name, ending, outcome, f"fault {self.starts.total()}", 6)
             self.post(self.kept[name])
 
     def post(self, result):
@@ -62,7 +68,7 @@ class FakeExecutor:
 
     def adopt(self, task):
         if task.id not in self.alive:
-            self.post(self.kept.get(task.id, Result(task.id, Ending.LOST)))
+            self.post(self.kept.get(task.id, TaskResult(task.id, Ending.LOST)))
 
     def signal(self, task, order):
         if task not in self.alive:

@@ -5,10 +5,9 @@ import sys
 import click
 
 from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, ads_in, expression
-from classad.columnar.compiled import compile
-from classad.environment import Environment
-from classad.printing import show
-from classad.text import encode
+from classad.columnar import compile
+from classad.model import Environment, encode
+from classad.syntax import show
 
 
 @click.command("eval", context_settings=EXPRESSIONS_MAY_START_WITH_A_DASH)

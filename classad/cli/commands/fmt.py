@@ -8,8 +8,8 @@ import click
 from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, expression
 from classad.errors import InputError
 from classad.formats import display_name, read_file
-from classad.syntax.layout import laid_out
-from classad.text import encode
+from classad.model import encode
+from classad.syntax import laid_out
 
 
 @click.command("fmt", context_settings=EXPRESSIONS_MAY_START_WITH_A_DASH)

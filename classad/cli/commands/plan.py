@@ -4,12 +4,11 @@ import json
 
 import click
 
-from classad.ad import ClassAd
+from classad.ads import ClassAd
 from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, ads_in, expression
 from classad.cli.terminal import print_table
-from classad.columnar.protocol import Side
-from classad.columnar.table import AdTable
-from classad.syntax.tree import Expr
+from classad.columnar import AdTable, Side
+from classad.model import Expr
 
 
 @click.command("plan", context_settings=EXPRESSIONS_MAY_START_WITH_A_DASH)
@@ -23,8 +22,7 @@ def command(expr: str, my: str | None, target: str | None, format: str) -> None:
     The file with several ads is the table; the other's ad is folded into the plan. With no file, every
     name is taken for a column of numbers.
     """
-    from classad.columnar.engine import CompiledEvaluator
-    from classad.columnar.explain import plan_steps
+    from classad.columnar import CompiledEvaluator, plan_steps
 
     tree = expression(expr)
     rows, other = ads_in(my, target) if my or target else _invented(tree)
@@ -43,7 +41,7 @@ def command(expr: str, my: str | None, target: str | None, format: str) -> None:
 
 
 def _invented(tree: Expr) -> tuple[AdTable, ClassAd]:
-    from classad.references import references
+    from classad.interpreter import references
 
     names = [name.split(".") for name in references(tree, {}).external.values()]
     targeted = {path[-1]: 1 for path in names if len(path) > 1}

@@ -9,8 +9,8 @@ import click
 
 from classad.cli.condor_flags import CondorCommand, constraint_from, listing_from, listing_options
 from classad.cli.terminal import progress
-from classad.columnar.table import AdTable
-from classad.environment import Environment
+from classad.columnar import AdTable
+from classad.model import Environment
 
 
 @click.command("query", cls=CondorCommand)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from classad.cache_folder import cache_folder
+from classad._support import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

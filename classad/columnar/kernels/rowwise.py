@@ -1,4 +1,4 @@
-"""The operators on one row's tags and bits: `classad.operators` again, in the form that Numba compiles.
+"""The operators on one row's tags and bits: `classad.model.operators` again, in the form that Numba compiles.
 
 The common ones do not branch on a row's values. Those are hard to predict, and a loop with no branch does
 several rows with each instruction.
@@ -25,7 +25,7 @@ from classad.columnar.kernels.machine import (
 )
 from classad.columnar.kernels.opcodes import UNDECIDED
 from classad.columnar.tags import BOOLEAN, ERROR, INTEGER, OBJECT, REAL, STRING, UNDEFINED
-from classad.values import MAX_INTEGER, MIN_INTEGER
+from classad.model import MAX_INTEGER, MIN_INTEGER
 
 Cell: TypeAlias = tuple[int, int]
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from classad.errors import ClassAdException
+from classad import ClassAdException
 
 T = TypeVar("T")
 

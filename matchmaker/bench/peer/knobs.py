@@ -7,7 +7,7 @@ import re
 from matchmaker.bench.peer.seal import SLOT_CLOCK, freeze
 from matchmaker.bench.peer.wire import LOOPBACK
 from matchmaker.config import Config
-from matchmaker.snapshot.knobs import POLICY_KNOB
+from matchmaker.snapshot import POLICY_KNOB
 
 DAY = 86400
 DEFAULT_DOMAIN = "example.org"

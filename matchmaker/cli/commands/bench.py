@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from classad.cli.terminal import counted, print_table
+from classad.cli import counted, print_table
 from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
 
 if TYPE_CHECKING:
-    from matchmaker.bench.report import Peer, Report
+    from matchmaker.bench import Peer, Report
 
 _MOST_ROWS = 8
 

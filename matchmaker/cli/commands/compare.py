@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from classad.cli.terminal import counted, progress
+from classad.cli import counted, progress
 from matchmaker.cli import simulation
 from matchmaker.simulator import RunError, compare, dask_cluster, local_processes
 from matchmaker.simulator.spreadsheet import comparison_as_csv

@@ -5,10 +5,8 @@ from typing import Any
 
 import click
 
-from classad.cli.terminal import printable
-from matchmaker.config import DEFAULT_DIALECT, DIALECTS, Config, stock
-from matchmaker.config.macros import Expander
-from matchmaker.config.table import Definition
+from classad.cli import printable
+from matchmaker.config import DEFAULT_DIALECT, DIALECTS, Config, Definition, Expander, this_machine
 
 
 @click.command("config")
@@ -41,7 +39,7 @@ def command(
     PATH is a root file, a folder such as config.d, or the output of condor_config_val -dump. No command in
     it is run. The status is 1 if a KNOB is not defined.
     """
-    blank = Config(htcondor).reread(facts=stock.this_machine())
+    blank = Config(htcondor).reread(facts=this_machine())
     config = blank.for_subsystem(subsystem, local_name).with_file(path)
     expander = Expander(config.table, wary=False)
     found = [_account(config, expander, name) for name in knobs or config.explicit_names()]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from classad.cli.condor_flags import CondorCommand, listing_options
+from classad.cli import CondorCommand, listing_options
 from matchmaker.cli.pool_options import conjunction, open_pool, pool_options
 from matchmaker.cli.queue_report import (
     in_order,

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 
 import click
 
-from classad.cli.terminal import printable
-from classad.errors import InputError
+from classad import InputError
+from classad.cli import printable
 from matchmaker.config import DEFAULT_DIALECT, DIALECTS
-from matchmaker.lint import Options, Samples, engine, fixing, formats, lint_paths
-from matchmaker.lint.summary import ways
+from matchmaker.lint import Options, Samples, engine, fixing, formats, lint_paths, ways
 
 
 def _words(_context: object, _option: object, values: Iterable[str]) -> list[str]:
@@ -95,7 +94,7 @@ def command(
 def _samples(files: dict[str, str | None]) -> Samples:
     if not any(files.values()):
         return Samples()
-    from classad.columnar.table import AdTable
+    from classad.columnar import AdTable
 
     return Samples(**{part: AdTable.read(file) for part, file in files.items() if file})
 

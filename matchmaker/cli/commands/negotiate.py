@@ -4,14 +4,13 @@ from typing import Any
 
 import click
 
-from classad.cli.terminal import print_json, printable
-from classad.collector import without_collection
-from classad.columnar.choose import ENGINES, Engine
+from classad._support import gc_paused
+from classad.cli import print_json, printable
+from classad.columnar import ENGINES, Engine
 from matchmaker.cli import cycle_report
 from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
 from matchmaker.config import Config
-from matchmaker.negotiator import negotiate
-from matchmaker.negotiator.difference import difference
+from matchmaker.negotiator import compare_cycles, negotiate
 from matchmaker.snapshot import Snapshot, changed_knobs, what_if
 
 
@@ -36,7 +35,7 @@ from matchmaker.snapshot import Snapshot, changed_knobs, what_if
     "--engine", type=click.Choice(ENGINES), default="auto", help="auto spares a tiny pool the wait for Numba."
 )
 @format_option
-@without_collection()
+@gc_paused()
 def command(
     snapshot: str | None,
     settings: tuple[str, ...],
@@ -58,7 +57,7 @@ def command(
     cycle_report.print_warnings(result)
     if other is not None:
         after = negotiate(_under(pool, Config.read(other, pool.dialect)), engine=engine)
-        change = difference(result, after)
+        change = compare_cycles(result, after)
         if format == "json":
             print_json(change.as_dict() | {"before": result.as_dict(), "after": after.as_dict()})
         else:

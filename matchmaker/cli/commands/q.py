@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from classad.cli.condor_flags import CondorCommand, listing_options
-from classad.collector import without_collection
+from classad._support import gc_paused
+from classad.cli import CondorCommand, listing_options
 from matchmaker.cli.pool_options import conjunction, open_pool, pool_options
 from matchmaker.cli.queue_report import (
     in_order,
@@ -44,7 +44,7 @@ def command(
     listing, statuses = take_listing(options), _STATUSES.get(view or "", set(Status))
     every = open_pool(**options).jobs(*targets, constraint=conjunction(constraint))
     found = (job for job in every if job.status in statuses)
-    with without_collection():
+    with gc_paused():
         if listing.is_chosen:
             write_listing(listing, found)
             return

@@ -7,14 +7,11 @@ from contextlib import contextmanager
 
 import click
 
-from classad.cli.frame import BadInput
-from classad.cli.terminal import counted, printable
+from classad.cli import BadInput, counted, printable
 from matchmaker.cli.pool_options import pool_option
 from matchmaker.negotiator import Result
-from matchmaker.scheduler.daemon import Daemon
+from matchmaker.scheduler import Daemon, Event, local_config
 from matchmaker.scheduler.grid import managing
-from matchmaker.scheduler.jobs import Event
-from matchmaker.scheduler.machine import local_config
 
 
 @click.command("run")
@@ -62,7 +59,7 @@ def _api(daemon: Daemon, address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from matchmaker.scheduler.http.server import serving
+        from matchmaker.scheduler.http import serving
     except ModuleNotFoundError as error:
         raise BadInput(f"--listen needs {error.name}: pip install 'classad-matchmaker[server]'") from None
     folder = daemon.pool.folder.path

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from classad.cli.terminal import progress
+from classad.cli import progress
 from matchmaker.cli import simulation
 from matchmaker.simulator import Comparison, simulate
 from matchmaker.simulator.spreadsheet import run_as_csv

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import click
 
-from classad.cli.terminal import counted, printable
+from classad.cli import counted, printable
 from matchmaker.cli.pool_options import pool_option
-from matchmaker.scheduler import Pool
-from matchmaker.scheduler.folder import POOL_VARIABLE
+from matchmaker.scheduler import POOL_VARIABLE, Pool
 from matchmaker.snapshot import capture
 
 

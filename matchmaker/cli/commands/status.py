@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from classad.cli.condor_flags import CondorCommand, listing_options
-from classad.cli.terminal import print_table, printable
+from classad.cli import CondorCommand, listing_options, print_table, printable
 from matchmaker.cli.pool_options import conjunction, open_pool, pool_options
 from matchmaker.cli.queue_report import (
     duration,

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from classad.cli.terminal import printable
+from classad.cli import printable
 from matchmaker.cli.pool_options import open_pool, pool_options
-from matchmaker.scheduler.submit.items import read_text
+from matchmaker.scheduler.submit import read_text
 
 
 @click.command("submit")
@@ -62,9 +62,9 @@ def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: 
     """Under the pool's config, if there is a pool."""
     from contextlib import suppress
 
-    from classad.cli.listing import Listing
-    from classad.columnar.table import AdTable
-    from classad.errors import InputError
+    from classad import InputError
+    from classad.cli import Listing
+    from classad.columnar import AdTable
     from matchmaker.scheduler import Pool
     from matchmaker.scheduler.submit import SubmitFile, Submitter
 

@@ -4,16 +4,14 @@ from typing import Any
 
 import click
 
-from classad.cli.condor_flags import CondorCommand, constraint_from, listing_options
-from classad.cli.terminal import print_table, printable
+from classad.cli import CondorCommand, constraint_from, listing_options, print_table, printable
 from matchmaker.cli.pool_options import open_pool, pool_options
 from matchmaker.cli.queue_report import (
     in_order,
     take_listing,
     write_listing,
 )
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.clock import Probe, WallClock
+from matchmaker.scheduler import Ad, PolicyEvaluator, WallClock
 
 
 @click.command("userprio", cls=CondorCommand)
@@ -35,7 +33,7 @@ def command(constraint: tuple[str, ...], **options: Any) -> None:
         click.echo(printable(f"The {name} of {pool.set_priority(user, **{name: value})} is now {value:g}"))
     if changes:
         return
-    test, probe = constraint_from(constraint), Probe(WallClock())
+    test, probe = constraint_from(constraint), PolicyEvaluator(WallClock())
     ads = [ad for ad in map(Ad, pool.priorities()) if test is None or probe.holds(test, ad)]
     if listing.is_chosen:
         write_listing(listing, ads)

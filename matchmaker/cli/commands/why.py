@@ -11,8 +11,7 @@ from matchmaker.cli.pool_options import open_pool, pool_options
 from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
 from matchmaker.cli.why_report import print_explanation
 from matchmaker.explain import why
-from matchmaker.scheduler import Pool
-from matchmaker.scheduler.why import why as live_why
+from matchmaker.scheduler import Pool, why_in_pool
 
 
 @click.command("why")
@@ -49,7 +48,7 @@ def command(snapshot: str | None, job: str | None, slot: str | None, format: str
         )
     else:
         live = open_pool(**where)
-        explanation = live_why(live, job, slot) if isinstance(live, Pool) else live.why(job, slot)
+        explanation = why_in_pool(live, job, slot) if isinstance(live, Pool) else live.why(job, slot)
     if format == "json":
         click.echo(json.dumps(dataclasses.asdict(explanation)))
     else:

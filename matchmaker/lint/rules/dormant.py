@@ -6,9 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from classad.operators import NUMBERS
-from classad.syntax.tree import Binary, Expr, Literal, Logical, Ref
-from classad.values import UNDEFINED
+from classad.model import NUMBERS, UNDEFINED, Binary, Expr, Literal, Logical, Ref
 from matchmaker.lint import knobs
 from matchmaker.lint.attributes import describe, is_custom
 from matchmaker.lint.findings import Finding

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from matchmaker.config import DIALECTS, stock
-from matchmaker.config.table import Definition, Table
+from matchmaker.config import DIALECTS, Definition, Table, defaults
 from matchmaker.lint import knobs
 from matchmaker.lint.attributes import is_custom
 from matchmaker.lint.findings import Finding, Place, edit, locate, place_of, place_of_use
@@ -29,7 +28,7 @@ _ASSIGNMENT = re.compile(r"([\w.]+)\s*=(?![=?!])")
 
 
 def _is_htcondors(name: str) -> bool:
-    listed = any(name.lower() in stock.defaults(version) for version in DIALECTS)
+    listed = any(name.lower() in defaults(version) for version in DIALECTS)
     return listed or name.upper() in knobs.POLICY or bool(knobs.UNLISTED.fullmatch(name.upper()))
 
 
@@ -200,7 +199,7 @@ def _replaced(table: Table, later: Definition) -> Iterator[Finding]:
     earlier = later.previous
     if not earlier or not earlier.own or later.extends or later.conditional or later.doubt or earlier.doubt:
         return
-    default = stock.defaults(table.setting.version).get(later.name.lower(), "")
+    default = defaults(table.setting.version).get(later.name.lower(), "")
     if "".join(earlier.value.string.lower().split()) not in (
         "".join(v.lower().split()) for v in (default, later.value.string)
     ):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from classad.errors import ParseError
+from classad import ParseError
+from classad.model import Binary, Call, Conditional, Expr, Literal, Logical, Ref, Span, Unary
 from classad.syntax import parse
-from classad.syntax.tree import Binary, Call, Conditional, Expr, Literal, Logical, Ref, Span, Unary
 from matchmaker.lint.findings import Finding, locate, place_of_use
 from matchmaker.lint.formulas import ARITHMETIC, COMPARISONS, ORDERINGS, bare, every
 from matchmaker.lint.pool import Knob, Pool

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from classad.syntax.tree import Call, Expr, Literal, Ref
+from classad.model import Call, Expr, Literal, Ref
 from matchmaker.lint.attributes import GROUPS_ONLY, NOW, is_custom
 from matchmaker.lint.findings import Finding, Witness
 from matchmaker.lint.formulas import (

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from classad.cli.terminal import counted
-from classad.closures import evaluate
-from classad.environment import Environment
-from classad.operators import is_true
+from classad.cli import counted
+from classad.interpreter import evaluate
+from classad.model import Environment, is_true
 from classad.syntax import parse_shared
 from matchmaker.lint import knobs
 from matchmaker.lint.attributes import describe, is_custom
@@ -54,8 +53,7 @@ def evictable_now(pool: Pool) -> Iterator[Finding]:
     if not pool.samples.slots:
         return
     from matchmaker.negotiator import negotiate
-    from matchmaker.snapshot import Snapshot, what_if
-    from matchmaker.snapshot.what_if import running_job_rows
+    from matchmaker.snapshot import Snapshot, running_job_rows, what_if
 
     named = [name for name in pool.names("NEGOTIATOR") if knobs.OF_A_GROUP.fullmatch(name)]
     chosen = [*map(pool.knob, (*knobs.POLICY, *named)), *pool.published.values()]

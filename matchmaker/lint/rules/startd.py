@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from classad.syntax.tree import Expr
+from classad.model import Expr
 from matchmaker.lint import knobs
 from matchmaker.lint.findings import Finding, place_of
 from matchmaker.lint.formulas import every, fails, formula, given, holds, variables, while_busy, while_idle

@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from classad import InputError, ParseError
 from classad.builtins import BUILTINS
-from classad.closures import evaluate
-from classad.errors import InputError, ParseError
-from classad.operators import NUMBERS
+from classad.interpreter import evaluate
+from classad.model import NUMBERS, Binary, Call, Ref
 from classad.syntax import parse, walk
-from classad.syntax.tree import Binary, Call, Ref
-from matchmaker.config.config import offset_of
-from matchmaker.config.macros import Expander
+from matchmaker.config import Expander, offset_of
 from matchmaker.lint import knobs
 from matchmaker.lint.attributes import OTHER_SLOT, describe, is_custom
 from matchmaker.lint.findings import Edit, Finding, Place, edit, locate, place_of

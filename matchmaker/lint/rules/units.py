@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from classad.syntax.tree import Binary, Call, Conditional, Expr, Logical, Ref
+from classad.model import Binary, Call, Conditional, Expr, Logical, Ref
 from matchmaker.lint.attributes import describe
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.formulas import COMPARISONS, ORDERINGS, variables

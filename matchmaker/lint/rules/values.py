@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from classad.operators import binary
+from classad.model import UNDEFINED, Binary, Expr, Literal, Ref, Unary, binary
 from classad.syntax import unparse
-from classad.syntax.tree import Binary, Expr, Literal, Ref, Unary
-from classad.values import UNDEFINED
 from matchmaker.lint.attributes import Attribute, describe, is_custom
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.formulas import (

@@ -11,9 +11,11 @@ from matchmaker.scheduler.grid.backend import (
     Unreachable,
 )
 from matchmaker.scheduler.grid.manager import GridManager
+from matchmaker.scheduler.grid.registry import BACKENDS, resource_named
 from matchmaker.scheduler.grid.service import managing
 
 __all__ = [
+    "BACKENDS",
     "Backend",
     "Full",
     "GridManager",
@@ -24,4 +26,5 @@ __all__ = [
     "Sighting",
     "Unreachable",
     "managing",
+    "resource_named",
 ]

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
-from classad.errors import ClassAdException
+from classad import ClassAdException
 from matchmaker.scheduler.jobs import Exit
-from matchmaker.scheduler.submit.launch import CommandLine
+from matchmaker.scheduler.submit import CommandLine
 
 
 class RemoteError(ClassAdException):

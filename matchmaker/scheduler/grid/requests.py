@@ -6,10 +6,10 @@ import math
 import os
 from pathlib import Path
 
-from classad.errors import ClassAdException, InputError
+from classad import ClassAdException, InputError
 from matchmaker.scheduler.grid.backend import Request
 from matchmaker.scheduler.jobs import HoldCode, Job
-from matchmaker.scheduler.submit.launch import command_line
+from matchmaker.scheduler.submit import command_line
 
 
 class Unfit(ClassAdException):

@@ -10,7 +10,7 @@ import os
 import re
 
 from matchmaker.scheduler.grid.backend import Rejected
-from matchmaker.scheduler.submit.launch import CommandLine
+from matchmaker.scheduler.submit import CommandLine
 
 MAX_WORDS = 2000
 MAX_BYTES = 64 * 1024

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.scheduler.http import limits, models
 from matchmaker.scheduler.http.site import ThePool
 from matchmaker.scheduler.pool import Outcome

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
-from classad.errors import ClassAdException
+from classad import ClassAdException
 from matchmaker.scheduler.daemon import Figures
 from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError
 from matchmaker.scheduler.http import acting, language, metrics, reading

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlencode, urlsplit
 
-from classad.errors import ClassAdException, InputError
+from classad import ClassAdException, InputError
 from classad.syntax import parse_shared
 from matchmaker.scheduler.ad import Ad, Entry, as_entry
 from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError

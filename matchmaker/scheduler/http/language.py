@@ -6,13 +6,11 @@ import json
 
 from fastapi import APIRouter, Response
 
-from classad.closures import evaluate
-from classad.environment import Environment
-from classad.errors import InputError
+from classad import InputError
 from classad.formats import read_ads
-from classad.printing import show
-from classad.syntax import parse
-from classad.values import Attributes
+from classad.interpreter import evaluate
+from classad.model import Attributes, Environment
+from classad.syntax import parse, show
 from matchmaker.lint import Options, lint_text
 from matchmaker.scheduler.http import models
 from matchmaker.scheduler.http.pages import json_response

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from fastapi import Response
 
-from classad.closures import evaluate
-from classad.formats.json_format import json_text
+from classad.formats import json_text
+from classad.interpreter import evaluate
 from classad.syntax import parse, unparse
 from matchmaker.scheduler.ad import Ad, Entry, as_number, as_tree
 from matchmaker.scheduler.http import limits

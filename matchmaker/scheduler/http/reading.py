@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Query, Response
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.explain import Explanation
 from matchmaker.scheduler.errors import NoSuchJob
+from matchmaker.scheduler.explanation import why_in_pool
 from matchmaker.scheduler.http import limits, models
 from matchmaker.scheduler.http.pages import AdWriter, json_response, page
 from matchmaker.scheduler.http.site import ThePool
 from matchmaker.scheduler.jobs import Job, JobId, Status
-from matchmaker.scheduler.why import why
 
 router = APIRouter(prefix="/v1")
 
@@ -70,7 +70,7 @@ def explain(
     """Why a job is idle or was evicted, or what is to become of a slot."""
     if job is None and slot is None:
         raise InputError("name a job, a slot, or both")
-    return json_response(json.dumps(dataclasses.asdict(why(pool, job, slot))))
+    return json_response(json.dumps(dataclasses.asdict(why_in_pool(pool, job, slot))))
 
 
 @router.get("/submissions", response_model=models.Summaries)

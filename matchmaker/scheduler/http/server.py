@@ -13,7 +13,7 @@ from pathlib import Path
 
 import uvicorn
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.scheduler.daemon import Figures
 from matchmaker.scheduler.http.app import create_app
 from matchmaker.scheduler.http.site import Connections

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from classad.errors import InputError
+from classad import InputError
 
 TOKEN_FILE, READ_TOKEN_FILE = "token", "read-token"
 _SHAPE = re.compile(r"[\w.~+/=-]{32,512}", re.ASCII)

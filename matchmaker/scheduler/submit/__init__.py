@@ -1,6 +1,8 @@
 """HTCondor's submit files in, job ads out."""
 
 from matchmaker.scheduler.submit.cluster import SubmitFile
-from matchmaker.scheduler.submit.submitter import Submitter
+from matchmaker.scheduler.submit.items import read_text
+from matchmaker.scheduler.submit.launch import CommandLine, command_line
+from matchmaker.scheduler.submit.submitter import Submitter, platform_of
 
-__all__ = ["SubmitFile", "Submitter"]
+__all__ = ["CommandLine", "SubmitFile", "Submitter", "command_line", "platform_of", "read_text"]

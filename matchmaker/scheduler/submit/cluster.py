@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.scheduler.ad import Ad, Entry, same
 from matchmaker.scheduler.submit import policy, process, vocabulary
 from matchmaker.scheduler.submit.items import Items, items_of, read_text

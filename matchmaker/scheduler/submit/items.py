@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from classad.closures import evaluate
-from classad.errors import InputError, ParseError
+from classad import InputError, ParseError
+from classad.interpreter import evaluate
 from classad.syntax import parse
 from matchmaker.scheduler.submit.macros import Macros
 from matchmaker.scheduler.submit.statements import MAX_CHARACTERS, Place, Statement

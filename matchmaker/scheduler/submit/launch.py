@@ -6,9 +6,9 @@ import os
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from classad.closures import evaluate
-from classad.errors import InputError
-from classad.values import UNDEFINED, Attributes
+from classad import InputError
+from classad.interpreter import evaluate
+from classad.model import UNDEFINED, Attributes
 from matchmaker.scheduler.submit import words
 
 # What HTCondor leaves in the ad of a parallel job where the submit file said $(Node).

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 
-from classad.closures import evaluate
-from classad.errors import InputError, ParseError
+from classad import InputError, ParseError
+from classad.interpreter import evaluate
+from classad.model import Expr
 from classad.syntax import parse_shared
-from classad.syntax.tree import Expr
-from matchmaker.config import functions
-from matchmaker.config.macros import MACRO, MAX_DEPTH, MAX_LENGTH
-from matchmaker.config.text import DOLLAR
+from matchmaker.config import DOLLAR, MACRO, MAX_DEPTH, MAX_LENGTH, functions
 from matchmaker.scheduler.ad import Entry, as_entry
 from matchmaker.scheduler.submit.statements import Place, Statement
 from matchmaker.scheduler.submit.submitter import Submitter

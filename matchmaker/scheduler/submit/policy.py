@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from classad.model import Ref, Select
 from classad.syntax import unparse, walk
-from classad.syntax.tree import Ref, Select
 from matchmaker.scheduler.ad import Ad, Entry, as_tree
 from matchmaker.scheduler.jobs import GRID, PARALLEL, HoldCode
 from matchmaker.scheduler.submit.macros import Macros

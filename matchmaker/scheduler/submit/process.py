@@ -8,7 +8,7 @@ import re
 import signal
 from pathlib import Path
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker.scheduler.ad import Entry
 from matchmaker.scheduler.jobs import GRID, PARALLEL, VANILLA
 from matchmaker.scheduler.submit import vocabulary, words
@@ -35,7 +35,7 @@ def universe(macros: Macros) -> Attributes:
         )
     found: Attributes = {"JobUniverse": number, "MinHosts": count or 1, "MaxHosts": count or 1}
     if number == GRID:
-        from matchmaker.scheduler.grid.registry import BACKENDS, resource_named
+        from matchmaker.scheduler.grid import BACKENDS, resource_named
 
         if resource_named(resource := macros.text("grid_resource") or "") is None:
             raise macros.error("grid_resource", "must be " + " or ".join(f"`{name}`" for name in BACKENDS))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from classad.errors import InputError
+from classad import InputError
 
 MAX_CHARACTERS = 1 << 26
 _ASSIGNMENT = re.compile(r"(\+?[\w.]+)\s*=\s*(.*)", re.ASCII | re.DOTALL)

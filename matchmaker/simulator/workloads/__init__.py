@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 from typing import Final
 
-from classad.errors import InputError
-from classad.formats.files import FilePath, detect_format, display_name, open_ads
+from classad import InputError
+from classad.formats import FilePath, detect_format, display_name, open_ads
 from matchmaker.simulator.workloads.described import read_described
 from matchmaker.simulator.workloads.history import read_history
 from matchmaker.simulator.workloads.model import Arrival, Workload

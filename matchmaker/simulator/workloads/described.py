@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, Final, TypeVar
 
-from classad.ad import ClassAd
-from classad.errors import InputError
+from classad import InputError
+from classad.ads import ClassAd
 from classad.syntax import parse
 from matchmaker.simulator.distributions import (
     DEFAULT_RUN_TIME,

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from classad.ad import ClassAd
-from classad.columnar.compiled import compile
-from classad.columnar.table import AdTable
-from classad.formats.files import FilePath
+from classad.ads import ClassAd
+from classad.columnar import AdTable, compile
+from classad.formats import FilePath
 from matchmaker.simulator.distributions import LONGEST
 from matchmaker.simulator.workloads.model import (
     Arrival,

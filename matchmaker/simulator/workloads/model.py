@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from classad.ad import ClassAd
-from classad.errors import InputError
+from classad import InputError
+from classad.ads import ClassAd
 from classad.syntax import parse
 from matchmaker.simulator.distributions import DEFAULT_RUN_TIME, Distribution, Observed
 

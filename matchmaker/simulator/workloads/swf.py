@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from classad.ad import ClassAd
-from classad.errors import InputError
+from classad import InputError
+from classad.ads import ClassAd
 from matchmaker.simulator.distributions import LONGEST
 from matchmaker.simulator.workloads.model import (
     Arrival,

@@ -1,6 +1,6 @@
 import json
 
-from classad.cli.terminal import print_json
+from classad.cli import print_json
 
 
 def test_json_in_pieces_is_json_as_a_whole(capsys):

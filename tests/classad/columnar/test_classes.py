@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from classad.columnar.classes import classes_of, sorted_rows
+from classad.columnar import group_rows, sorted_rows
 
 
 @pytest.mark.parametrize("count", [0, 1, 50, 5000])
@@ -15,7 +15,7 @@ def test_rows_are_grouped_and_sorted_as_their_tuples_are(count, highest):
     ]
     rows = list(zip(*(column.tolist() for column in columns), strict=True))
     distinct = list(dict.fromkeys(rows))
-    classes, firsts = classes_of(columns, count)
+    classes, firsts = group_rows(columns, count)
     assert classes.tolist() == list(map(distinct.index, rows))
     assert firsts.tolist() == list(map(rows.index, distinct))
     assert sorted_rows(columns).tolist() == sorted(range(count), key=lambda row: rows[row][::-1])

@@ -7,13 +7,11 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, evaluator
-from classad.collector import without_collection
-from classad.columnar import applying, engine, executor, fusion, shortcuts
-from classad.columnar.engine import CompiledEvaluator
-from classad.columnar.protocol import Side
-from classad.columnar.rows import to_mask
-from classad.operators import is_true
+from classad import MISSING, AdTable, ClassAd, Environment, ExprTree
+from classad._support import gc_paused
+from classad.columnar import CompiledEvaluator, Side, applying, engine, executor, fusion, shortcuts, to_mask
+from classad.interpreter import reference_evaluate
+from classad.model import is_true
 from classad.syntax import parse
 from tests.support.generator import NAMES, Generator
 from tests.support.oracle import spelled
@@ -21,7 +19,7 @@ from tests.support.oracle import spelled
 
 def assert_agrees(compiled, tree, other=None, environment=Environment()):  # noqa: B008
     table = compiled.table
-    expected = [evaluator.evaluate(tree, ad.trees, other, environment) for ad in table]
+    expected = [reference_evaluate(tree, ad.trees, other, environment) for ad in table]
     pairing = compiled.against(other)
     assert list(map(spelled, pairing.values(tree, Side.ROWS).datums)) == list(map(spelled, expected))
     assert to_mask(pairing.true_rows(tree), len(table)).tolist() == list(map(is_true, expected))
@@ -145,7 +143,7 @@ def test_devices_are_counted_again_under_the_same_plans():
     for capabilities, counts in [(([8, 8], [7]), [2, 0]), (([], [9], [7, 8, 9]), [0, 1, 2])]:
         compiled.update(slots(*capabilities))
         assert compiled.against(job).values(tree).datums == counts
-    assert compiled.planner is planner and not compiled.walked
+    assert compiled.planner is planner and not compiled.fallback_counts
     compiled.update(AdTable([{"Gpus": [{"Cap": 8}, {"Other": 1}], "Cap": 9}]))
     assert_agrees(compiled, tree, job)
 
@@ -173,7 +171,7 @@ def test_plans_do_not_pile_up_as_the_clock_runs(monkeypatch):
     compiled = CompiledEvaluator(table, Environment(now=0))
     first, kept = weakref.ref(compiled.planner), compiled.against(ClassAd({"Bar": 3}).trees)
     assert kept.true_rows(tree) == 0b10000
-    with without_collection():
+    with gc_paused():
         for now in range(1, 200):
             compiled.update(table, Environment(now=now))
             assert compiled.against(ClassAd({"Bar": 2 + now / 1000}).trees).true_rows(tree) == 0b11000

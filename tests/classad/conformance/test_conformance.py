@@ -7,7 +7,7 @@ import pytest
 
 from classad import AdTable, ClassAd, ParseError
 from classad.builtins import BUILTINS
-from classad.columnar.engine import CompiledEvaluator
+from classad.columnar import CompiledEvaluator
 from classad.syntax import parse
 from tests.classad.conformance import record
 from tests.support.evaluators import EVALUATORS, closure, reference

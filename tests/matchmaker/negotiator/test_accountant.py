@@ -1,7 +1,7 @@
 import pytest
 
 from matchmaker.config import Config, Policy
-from matchmaker.negotiator.accountant import aged, first_factor
+from matchmaker.negotiator import aged, first_factor
 
 
 def test_a_priority_goes_half_way_to_the_usage_in_one_half_life():

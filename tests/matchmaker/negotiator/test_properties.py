@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-from classad.columnar.keys import MISSING
-from classad.evaluator import evaluate
+from classad.columnar import MISSING
+from classad.interpreter import reference_evaluate
 from classad.syntax import parse
 from matchmaker import Negotiator, Snapshot, negotiate
 from matchmaker.negotiator import shares
@@ -113,8 +113,8 @@ def test_each_match_meets_both_requirements(cycles):
     for seed, cycle in cycles.items():
         for match in cycle.started:
             job, slot = trees(cycle.job(match)), trees(cycle.with_victims(match.slot))
-            assert evaluate(job["requirements"], job, slot) is True, (seed, match)
-            assert evaluate(slot["requirements"], slot, job) is True, (seed, match)
+            assert reference_evaluate(job["requirements"], job, slot) is True, (seed, match)
+            assert reference_evaluate(slot["requirements"], slot, job) is True, (seed, match)
 
 
 def test_only_occupied_slots_are_preempted_and_only_for_cause(cycles):
@@ -130,7 +130,7 @@ def test_only_occupied_slots_are_preempted_and_only_for_cause(cycles):
 
 
 def tokens(ad, other):
-    limits = evaluate(parse("MY.ConcurrencyLimits"), trees(ad), trees(other))
+    limits = reference_evaluate(parse("MY.ConcurrencyLimits"), trees(ad), trees(other))
     items = (item.strip().partition(":") for item in (limits.split(",") if isinstance(limits, str) else ()))
     return Counter({name.lower(): int(amount or 1) for name, _, amount in items})
 

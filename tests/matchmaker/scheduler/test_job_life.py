@@ -1,10 +1,8 @@
 import pytest
 
 from classad.syntax import parse
-from matchmaker.scheduler import Status
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.executor import Ending, Result
-from matchmaker.scheduler.jobs import TRANSITIONS, Exit
+from matchmaker.scheduler import Ad, Ending, Exit, Status, TaskResult
+from matchmaker.scheduler.jobs import TRANSITIONS
 from tests.support.pools import advance, check_invariants, memory_scheduler
 
 
@@ -43,7 +41,7 @@ def test_a_job_held_and_released_waits_for_its_old_run_and_then_runs_again(virtu
     pool.run(2)
     assert (pool.statuses(), pool.executor.starts[job]) == ([Status.RUNNING], 2)
     for ending in Ending:
-        pool.executor.post(Result(old, ending, Exit(0)))
+        pool.executor.post(TaskResult(old, ending, Exit(0)))
     pool.run(100)
     assert (pool.statuses(), pool.executor.starts[job]) == ([Status.RUNNING], 2)
 

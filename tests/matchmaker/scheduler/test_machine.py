@@ -3,7 +3,8 @@ import os
 import pytest
 
 from classad.errors import InputError
-from matchmaker.scheduler.machine import local_config, slot_ads
+from matchmaker.scheduler import local_config
+from matchmaker.scheduler.machine import slot_ads
 
 
 def slots(text):

@@ -5,9 +5,7 @@ from random import Random
 
 import pytest
 
-from matchmaker.scheduler import Status, StorageError
-from matchmaker.scheduler.executor import Ending, Result
-from matchmaker.scheduler.jobs import Exit
+from matchmaker.scheduler import Ending, Exit, Status, StorageError, TaskResult
 from tests.support.pools import VirtualPool
 
 KNOBS = [
@@ -75,7 +73,7 @@ class Life:
         executor, random = self.pool.executor, self.random
         executor.faults.append(random.choice([Ending.JOB_FAULT, Ending.SLOT_FAULT, Ending.LOST]))
         for task in sorted(self.old_tasks - self.pool.scheduler.runs.by_task.keys())[-3:]:
-            executor.post(Result(task, random.choice(list(Ending)), Exit(0)))
+            executor.post(TaskResult(task, random.choice(list(Ending)), Exit(0)))
 
     def crash(self):
         """Just before a commit, or just after one and before its effects."""

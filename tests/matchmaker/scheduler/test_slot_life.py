@@ -1,7 +1,6 @@
 import pytest
 
-from matchmaker.scheduler import Status
-from matchmaker.scheduler.jobs import Cause
+from matchmaker.scheduler import Cause, Status
 
 ONE = "NUM_CPUS = 1\n"
 RANKED = ONE + "RANK = TARGET.Urgent =?= true\nPREEMPT = False\n"

@@ -6,8 +6,7 @@ from classad.errors import InputError
 from classad.syntax import parse, unparse
 from matchmaker.config import Config
 from matchmaker.scheduler import Pool, Refused
-from matchmaker.scheduler.submit import SubmitFile, Submitter
-from matchmaker.scheduler.submit.launch import command_line
+from matchmaker.scheduler.submit import SubmitFile, Submitter, command_line
 from tests.matchmaker.scheduler.record_submit import HERE, KNOBS, UNREAD, cases, furnish
 
 RECORDED = {

@@ -8,7 +8,7 @@ import pytest
 from classad import ExprTree
 from matchmaker import Snapshot
 from matchmaker.config import Config
-from matchmaker.scheduler.jobs import Job
+from matchmaker.scheduler import Job
 from matchmaker.simulator import Outcome, Variant, simulate
 from matchmaker.simulator.engine import Simulation
 from matchmaker.simulator.ledger import Life

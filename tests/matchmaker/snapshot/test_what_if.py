@@ -1,6 +1,6 @@
 from classad.syntax import parse
 from matchmaker import negotiate
-from matchmaker.negotiator.difference import difference
+from matchmaker.negotiator import compare_cycles
 from matchmaker.snapshot import changed_knobs, what_if
 from tests.support.small_pools import busy, jobs, pool, slot
 
@@ -60,7 +60,7 @@ def test_a_start_that_no_slot_reads_gets_a_note():
 def test_the_difference_names_who_gains_and_who_is_evicted():
     snapshot = pool(TAKEN, jobs(1, "ann"))
     before, after = negotiate(snapshot), negotiate(under(snapshot, "PREEMPTION_REQUIREMENTS = True").snapshot)
-    forth, back = difference(before, after), difference(after, before)
+    forth, back = compare_cycles(before, after), compare_cycles(after, before)
     assert forth.gained == forth.evicted == back.lost == back.spared == after.matches != []
     assert forth.submitters == {"ann@x": (0, 1, 0, 0), "bo@x": (0, 0, 0, 1)}
-    assert not difference(after, after)
+    assert not compare_cycles(after, after)

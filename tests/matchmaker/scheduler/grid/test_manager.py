@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from matchmaker.scheduler import Pool, Status
+from matchmaker.scheduler import Exit, Pool, Status
 from matchmaker.scheduler.grid import (
     GridManager,
     Outcome,
@@ -20,8 +20,7 @@ from matchmaker.scheduler.grid import (
     sge_output,
 )
 from matchmaker.scheduler.grid.stages import TRANSITIONS, Seen, Stage, Step
-from matchmaker.scheduler.jobs import Exit
-from matchmaker.scheduler.submit.launch import CommandLine
+from matchmaker.scheduler.submit import CommandLine
 
 JOB = "universe = grid\ngrid_resource = batch sge\nexecutable = /bin/true\narguments = $(Process)\n"
 

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from classad.errors import InputError
-from matchmaker.scheduler.ad import Ad
+from matchmaker.scheduler import Ad
 from matchmaker.scheduler.http import RemotePool, ServerError, limits
 from matchmaker.scheduler.http.models import Listing
 from matchmaker.scheduler.http.pages import page

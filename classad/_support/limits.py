@@ -54,12 +54,12 @@ class _Headroom:
 _HEADROOM: Final = _Headroom()
 
 
-def headroom() -> _Headroom:
+def stack_headroom() -> _Headroom:
     """`with headroom():` lets plain recursion walk any tree that is within the limits. It nests."""
     return _HEADROOM
 
 
-def deeply(function: Callable[..., Result], *arguments: Any) -> Result:
+def with_stack_headroom(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a function that can be called again if it fails. Most calls need no headroom, and skip its cost."""
     try:
         return function(*arguments)

@@ -5,14 +5,20 @@ from __future__ import annotations
 from operator import itemgetter
 from typing import Any
 
-from classad import ad, conversion
-from classad.closures import evaluate_or_raise
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
-from classad.literals import tree_of
-from classad.syntax import parse, unparse
-from classad.syntax.indented import indented
-from classad.syntax.tree import Expr, Literal, Record, fold
-from classad.values import UNDEFINED, Datum
+from classad.ads import ad, conversion
+from classad.interpreter import evaluate_or_raise
+from classad.model import (
+    DEFAULT_ENVIRONMENT,
+    UNDEFINED,
+    Datum,
+    Environment,
+    Expr,
+    Literal,
+    Record,
+    fold,
+    tree_of,
+)
+from classad.syntax import indented, parse, unparse
 
 
 class ExprTree:

@@ -4,32 +4,56 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from classad import builtins, limits
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad import builtins
+from classad._support import (
+    CHARACTERS_PER_STEP,
+    MAX_EVALUATION_DEPTH,
+    MAX_REFERENCE_DEPTH,
+    MAX_STEPS,
+    stack_headroom,
+)
 from classad.errors import EvaluationError, LimitError
-from classad.literals import is_constant_list, literal_value, tree_of
-from classad.numeric import int32
-from classad.operators import binary, decides, logical, truth, unary
-from classad.scope import Binding, Place, Scope, detached, scope_of
-from classad.syntax.tree import (
+from classad.model import (
+    DEFAULT_ENVIRONMENT,
+    ERROR,
+    UNDEFINED,
+    AdValue,
+    Attributes,
     Binary,
+    Binding,
     Call,
     Conditional,
+    Datum,
+    Environment,
     Expr,
     ListExpr,
+    ListValue,
     Literal,
     Logical,
     Paren,
+    Place,
     Record,
     Ref,
+    Scope,
     Select,
     Subscript,
     Unary,
+    Value,
+    binary,
+    decides,
+    detached,
+    int32,
+    is_constant_list,
+    literal_value,
+    logical,
+    scope_of,
+    tree_of,
+    truth,
+    unary,
 )
-from classad.values import ERROR, UNDEFINED, AdValue, Attributes, Datum, ListValue, Value
 
 
-def evaluate(
+def reference_evaluate(
     tree: Expr,
     my: Attributes | None = None,
     target: Attributes | None = None,
@@ -49,21 +73,21 @@ def evaluate_or_raise(
     environment: Environment = DEFAULT_ENVIRONMENT,
 ) -> Datum:
     """As `evaluate`, but an evaluation that is given up raises `EvaluationError`, which says why."""
-    with limits.headroom():
+    with stack_headroom():
         return Evaluation(environment).enter(tree, Place.inside(scope_of(my, target)))
 
 
 def list_values(values: ListValue, environment: Environment = DEFAULT_ENVIRONMENT) -> list[Datum]:
     """The items of a list, each evaluated as `values[i]` would be."""
-    with limits.headroom():
+    with stack_headroom():
         evaluation = Evaluation(environment)
         return [evaluation.aside(item, Place.inside(values.scope)) for item in values.items]
 
 
 @dataclass(slots=True)
 class _Budget:
-    steps: int = limits.MAX_STEPS
-    depth: int = limits.MAX_EVALUATION_DEPTH
+    steps: int = MAX_STEPS
+    depth: int = MAX_EVALUATION_DEPTH
     # Counts the results that may differ another time: random ones, and those that met a cycle.
     unrepeatable: int = 0
     chance: bool = False
@@ -75,7 +99,7 @@ class Evaluation:
 
     environment: Environment
     _budget: _Budget = field(default_factory=_Budget)
-    _room: int = limits.MAX_REFERENCE_DEPTH
+    _room: int = MAX_REFERENCE_DEPTH
     _open: set[tuple[Scope, str]] = field(default_factory=set)
     _known: dict[tuple[Scope, str], Datum] = field(default_factory=dict)
 
@@ -84,7 +108,7 @@ class Evaluation:
         self._budget.depth -= tree.depth
         try:
             if self._budget.depth < 0:
-                raise LimitError(f"evaluation nests more than {limits.MAX_EVALUATION_DEPTH:,} deep")
+                raise LimitError(f"evaluation nests more than {MAX_EVALUATION_DEPTH:,} deep")
             return self.value(tree, place)
         finally:
             self._budget.depth += tree.depth
@@ -104,7 +128,7 @@ class Evaluation:
 
     def _check_room(self) -> None:
         if len(self._open) >= self._room:
-            raise EvaluationError(f"attributes refer to attributes over {limits.MAX_REFERENCE_DEPTH} deep")
+            raise EvaluationError(f"attributes refer to attributes over {MAX_REFERENCE_DEPTH} deep")
 
     @property
     def repeatable(self) -> bool:
@@ -118,7 +142,7 @@ class Evaluation:
     def spend(self, steps: int) -> None:
         self._budget.steps -= steps
         if self._budget.steps < 0:
-            raise LimitError(f"evaluation takes more than {limits.MAX_STEPS:,} steps")
+            raise LimitError(f"evaluation takes more than {MAX_STEPS:,} steps")
 
     def value(self, tree: Expr, place: Place) -> Datum:
         result = self._compute(tree, place)
@@ -249,5 +273,5 @@ def constant_item(base: Datum, index: Datum) -> Datum:
 def cost(value: Datum) -> int:
     """The steps that a node takes which gives this value."""
     if isinstance(value, str):
-        return 1 + len(value) // limits.CHARACTERS_PER_STEP
+        return 1 + len(value) // CHARACTERS_PER_STEP
     return 1 + len(value.items) if isinstance(value, ListValue) else 1

@@ -7,12 +7,25 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from classad import ad, exprtree
+from classad.ads import ad, exprtree
 from classad.errors import ClassAdException
-from classad.literals import tree_of
-from classad.syntax.problems import MAX_DEPTH, TOO_DEEP
-from classad.syntax.tree import Expr, ListExpr, Literal, Record, fold
-from classad.values import UNDEFINED, AbsTime, AdValue, Datum, ListValue, RelTime, Scalar, Value
+from classad.model import (
+    UNDEFINED,
+    AbsTime,
+    AdValue,
+    Datum,
+    Expr,
+    ListExpr,
+    ListValue,
+    Literal,
+    Record,
+    RelTime,
+    Scalar,
+    Value,
+    fold,
+    tree_of,
+)
+from classad.syntax import MAX_DEPTH, TOO_DEEP
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _AS_THEY_ARE = frozenset({str, bool, float, Value, AbsTime, RelTime})

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from classad.numeric import truncate
-from classad.scope import detached
-from classad.syntax.tree import Expr, ListExpr, Literal, Record
-from classad.values import AdValue, Datum, ListValue, RelTime, Scalar
+from classad.model.numeric import truncate
+from classad.model.scope import detached
+from classad.model.tree import Expr, ListExpr, Literal, Record
+from classad.model.values import AdValue, Datum, ListValue, RelTime, Scalar
 
 
 def literal_value(literal: Literal) -> Scalar:

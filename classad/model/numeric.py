@@ -6,7 +6,7 @@ import math
 import re
 from array import array
 
-from classad.values import MAX_INTEGER, MIN_INTEGER
+from classad.model.values import MAX_INTEGER, MIN_INTEGER
 
 _REAL_PREFIX = re.compile(
     r"""\s* (?: (?P<hex> [+-]? 0x (?: [0-9a-f]+ \.? [0-9a-f]* | \. [0-9a-f]+ ) (?: p [+-]? \d+ )? )

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from classad.literals import tree_of
+from classad.model import Datum, tree_of
 from classad.syntax import unparse
-from classad.values import Datum
 
 
 def show(value: Datum, *, old: bool = False) -> str:

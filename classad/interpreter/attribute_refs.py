@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from classad.scope import CURRENT_TIME, Binding, Scope
+from classad.model import CURRENT_TIME, Attributes, Binding, Expr, Paren, Record, Ref, Scope, Select
 from classad.syntax import unparse
-from classad.syntax.tree import Expr, Paren, Record, Ref, Select
-from classad.values import Attributes
 
 
 @dataclass(slots=True)

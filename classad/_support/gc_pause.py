@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def without_collection() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     if enabled := gc.isenabled():  # or two threads could leave it off for good
         gc.disable()
     try:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Final, Protocol, TypeAlias, runtime_checkable
 
 if TYPE_CHECKING:
-    from classad.scope import Scope
-    from classad.syntax.tree import Expr
+    from classad.model.scope import Scope
+    from classad.model.tree import Expr
 
 
 class Value(enum.IntEnum):

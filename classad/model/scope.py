@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
-from classad.syntax.tree import Call, Expr, Logical, Record, Ref, Select
-from classad.values import Attributes, Enumerable
+from classad.model.tree import Call, Expr, Logical, Record, Ref, Select
+from classad.model.values import Attributes, Enumerable
 
 CURRENT_TIME: Final = Call("time", ())
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 
-from classad.values import Datum
+from classad.model.values import Datum
 
 
 @dataclass(frozen=True, slots=True)

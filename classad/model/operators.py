@@ -7,9 +7,19 @@ import operator
 from collections.abc import Callable
 from typing import Any, Final
 
-from classad.numeric import divide, int64, quotient, remainder, truncate
-from classad.text import folded
-from classad.values import ERROR, MAX_INTEGER, UNDEFINED, AbsTime, AdValue, Datum, ListValue, RelTime, Value
+from classad.model.numeric import divide, int64, quotient, remainder, truncate
+from classad.model.text import folded
+from classad.model.values import (
+    ERROR,
+    MAX_INTEGER,
+    UNDEFINED,
+    AbsTime,
+    AdValue,
+    Datum,
+    ListValue,
+    RelTime,
+    Value,
+)
 
 # Checked with `type(x) in`, because to `isinstance` undefined and error are integers.
 NUMBERS: Final = frozenset({bool, int, float})

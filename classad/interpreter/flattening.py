@@ -4,26 +4,35 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from classad import builtins, limits
-from classad.environment import Environment
+from classad import builtins
+from classad._support import MAX_REFERENCE_DEPTH, stack_headroom
 from classad.errors import LimitError
-from classad.evaluator import Evaluation
-from classad.literals import tree_of
-from classad.operators import binary, truth
-from classad.scope import Binding, Place, Scope, detached
-from classad.syntax.tree import (
+from classad.interpreter.evaluator import Evaluation
+from classad.model import (
+    ERROR,
+    UNDEFINED,
+    Attributes,
     Binary,
+    Binding,
     Call,
     Conditional,
+    Datum,
+    Environment,
     Expr,
     ListExpr,
     Literal,
     Logical,
+    Place,
     Record,
     Ref,
+    Scope,
     Select,
+    Value,
+    binary,
+    detached,
+    tree_of,
+    truth,
 )
-from classad.values import ERROR, UNDEFINED, Attributes, Datum, Value
 
 _GATHERING = frozenset({"+", "*", "&", "|", "^", "&&", "||"})
 
@@ -52,7 +61,7 @@ def _joined(op: str, left: Expr, right: Expr) -> Expr:
 
 def flatten(tree: Expr, ad: Attributes, environment: Environment) -> Expr | Datum:
     """A value if `ad` settles all of `tree`, and otherwise what is left of it."""
-    with limits.headroom():
+    with stack_headroom():
         part = _Flattening(Evaluation(environment)).part(tree, Scope(ad))
     return part.value if part.tree is None else part.whole()
 
@@ -97,8 +106,8 @@ class _Flattening:
         found = self.evaluation.resolve(tree, Place.inside(scope))
         if not isinstance(found, Binding) or found in self.open:
             return _Part(tree=tree)
-        if len(self.open) >= limits.MAX_REFERENCE_DEPTH:
-            raise LimitError(f"attributes refer to attributes over {limits.MAX_REFERENCE_DEPTH} deep")
+        if len(self.open) >= MAX_REFERENCE_DEPTH:
+            raise LimitError(f"attributes refer to attributes over {MAX_REFERENCE_DEPTH} deep")
         self.open.append(found)
         part = self.part(found.tree, found.scope)
         self.open.pop()

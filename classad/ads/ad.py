@@ -5,17 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self
 
-from classad import conversion, exprtree
-from classad.closures import evaluate
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
+from classad.ads import conversion, exprtree
 from classad.errors import ParseError
-from classad.flatten import flatten
-from classad.references import in_order, references
-from classad.syntax import parse, unparse
-from classad.syntax.indented import indented
-from classad.syntax.literals import name_order, spell_name
-from classad.syntax.printer import sorted_bindings
-from classad.syntax.tree import Expr, Record
+from classad.interpreter import evaluate, flatten, in_order, references
+from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr, Record
+from classad.syntax import indented, name_order, parse, sorted_bindings, spell_name, unparse
 
 
 class ClassAd(MutableMapping[str, Any]):

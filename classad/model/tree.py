@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from classad.values import RelTime, Scalar
+from classad.model.values import RelTime, Scalar
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -26,7 +26,7 @@ class Expr:
     span: Span | None = field(default=None, kw_only=True, repr=False)
     depth: int = field(init=False, repr=False)
     _hash: int = field(init=False, repr=False)
-    closure: Any = field(init=False, repr=False, default=None)  # see classad.closures
+    closure: Any = field(init=False, repr=False, default=None)  # see classad.interpreter.closures
 
     def __post_init__(self) -> None:
         depth, key = 0, [type(self), self.label]

@@ -14,7 +14,7 @@ from matchmaker.scheduler.pool import Pool
 _MOST_EVICTIONS = 10
 
 
-def why(pool: Pool, job_id: str | None = None, slot: str | None = None) -> Explanation:
+def why_in_pool(pool: Pool, job_id: str | None = None, slot: str | None = None) -> Explanation:
     if job_id is None:
         return explain.why(pool.snapshot(), None, slot)
     job = pool.job(job_id)

@@ -10,19 +10,24 @@ import operator
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
-from classad import evaluator
 from classad.builtins import BUILTINS
-from classad.environment import DEFAULT_ENVIRONMENT, Environment
 from classad.errors import EvaluationError
-from classad.literals import is_constant_list, literal_value
-from classad.numeric import int64
-from classad.operators import COMPARISONS, binary, identical, truth, unary
-from classad.scope import RESERVED_NAMES, side_named
-from classad.syntax.tree import (
+from classad.interpreter import evaluator
+from classad.model import (
+    COMPARISONS,
+    DEFAULT_ENVIRONMENT,
+    ERROR,
+    RESERVED_NAMES,
+    UNDEFINED,
+    AdValue,
+    Attributes,
     Binary,
     Call,
     Conditional,
+    Datum,
+    Environment,
     Expr,
+    ListValue,
     Literal,
     Logical,
     Paren,
@@ -30,8 +35,15 @@ from classad.syntax.tree import (
     Select,
     Subscript,
     Unary,
+    binary,
+    identical,
+    int64,
+    is_constant_list,
+    literal_value,
+    side_named,
+    truth,
+    unary,
 )
-from classad.values import ERROR, UNDEFINED, AdValue, Attributes, Datum, ListValue
 
 _MAX_DEPTH: Final = 60
 _MAX_FOLLOWED: Final = 500
@@ -58,7 +70,7 @@ def evaluate(
     target: Attributes | None = None,
     environment: Environment = DEFAULT_ENVIRONMENT,
 ) -> Datum:
-    """As `classad.evaluator.evaluate`."""
+    """As `reference_evaluate`."""
     try:
         return evaluate_or_raise(tree, my, target, environment)
     except EvaluationError:

@@ -1,0 +1,7 @@
+"""`ClassAd` and `ExprTree`, as HTCondor's `classad2` presents them."""
+
+from classad.ads.ad import ClassAd
+from classad.ads.conversion import ConversionError, to_python, to_tree
+from classad.ads.exprtree import ExprTree
+
+__all__ = ["ClassAd", "ConversionError", "ExprTree", "to_python", "to_tree"]
