@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from classad._support import lazy_exports
 from classad.ads import ClassAd, ExprTree
 from classad.errors import ClassAdException, InputError, ParseError
 from classad.model import Environment, Value
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
         quote,
         unquote,
         version,
+    )
+else:  # so that a script with one ad waits for neither NumPy nor Numba
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "builtins": "register",
+            "columnar": "AdTable CompiledExpression MISSING Values compile match",
+            "parsing": "Parser ParserType lastError parseAds parseNext parseOne quote unquote version",
+        },
     )
 
 __all__ = [
@@ -49,24 +58,6 @@ __all__ = [
     "unquote",
     "version",
 ]
-
-# Imported on first use, so that a script with one ad waits for neither NumPy nor Numba.
-_LAZY = {
-    "builtins": "register",
-    "columnar.compiled": "CompiledExpression compile",
-    "columnar.matching": "match",
-    "columnar.results": "Values",
-    "columnar.table": "AdTable MISSING",
-    "parsing": "Parser ParserType lastError parseAds parseNext parseOne quote unquote version",
-}
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _LAZY.items():
-        if name in names.split():
-            globals()[name] = getattr(importlib.import_module(f"classad.{module}"), name)
-            return globals()[name]
-    raise AttributeError(f"module 'classad' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
