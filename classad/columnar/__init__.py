@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from classad.columnar.reference import ReferenceEvaluator, as_number
     from classad.columnar.results import Values
+    from classad.columnar.row_keys import RowKeys
     from classad.columnar.rows import all_rows, to_indices, to_mask, to_rows
     from classad.columnar.table import MISSING, AdTable, ColumnValues
     from classad.columnar.tags import INTEGER, REAL, STRING, Codes
@@ -42,6 +43,7 @@ else:
             "protocol": "EVERYTHING EvaluatorFactory Numbers Pairing Rows Side TableEvaluator",
             "reference": "ReferenceEvaluator as_number",
             "results": "Values",
+            "row_keys": "RowKeys",
             "rows": "all_rows to_indices to_mask to_rows",
             "table": "AdTable ColumnValues MISSING",
             "tags": "Codes INTEGER REAL STRING",
@@ -73,6 +75,7 @@ __all__ = [
     "Pairing",
     "RecordingAd",
     "ReferenceEvaluator",
+    "RowKeys",
     "Rows",
     "Side",
     "TableEvaluator",

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import tags
-from classad.columnar.keys import Key, key_of
+from classad.columnar.keys import MISSING, Key, key_of
 from classad.columnar.protocol import Rows
 from classad.columnar.rows import to_mask, to_rows
 from classad.columnar.tags import Bits, Codes, Tags
@@ -169,6 +169,18 @@ class Column:
         return cls(np.arange(1, len(numbers) + 1, dtype=np.int32), Dictionary(kinds, bits, []))
 
     @classmethod
+    def of_integers(cls, integers: NDArray[np.int64]) -> Column:
+        """Return `Column.of(integers)`, without sorting them if they lie close together, as job ids do."""
+        if not len(integers):
+            return cls._of_numbers(integers)
+        low, high = int(integers.min()), int(integers.max())
+        if high - low > 2 * len(integers):
+            return cls._of_numbers(integers)
+        span = np.arange(high - low + 1) + low
+        codes = (integers - low).astype(np.int32) + np.int32(1)
+        return cls(codes, Dictionary(np.full(len(span), tags.INTEGER, np.uint8), span, []))
+
+    @classmethod
     def _of_numbers(cls, numbers: NDArray[Any]) -> Column:
         if numbers.dtype.kind == "b":
             return cls(
@@ -186,6 +198,45 @@ class Column:
 
     def tree(self, code: int) -> Expr | None:
         return self.dictionary.tree(int(code))
+
+    @property
+    def max_distinct(self) -> int:
+        """An upper bound on the number of distinct values, absence included. It costs nothing to find."""
+        return len(self.dictionary)
+
+    def trees(self) -> list[Expr | None]:
+        """Return each row's unevaluated value, or None where it is absent. Equal rows share one tree."""
+        return list(map(self.dictionary.tree, self.codes.tolist()))
+
+    def present(self) -> NDArray[np.bool_]:
+        """Return which rows have the attribute."""
+        return self.codes.astype(np.bool_)
+
+    def is_integer(self) -> NDArray[np.bool_]:
+        """Return which rows hold an integer literal."""
+        return (self.dictionary.tags == tags.INTEGER).take(self.codes)  # type: ignore[no-any-return]
+
+    def integers(self) -> NDArray[np.int64]:
+        """Return each row's integer. The result means nothing in rows where `is_integer` is false."""
+        return self.dictionary.bits.take(self.codes)
+
+    def finite_numbers(self) -> NDArray[np.float64]:
+        """Return each row's integer or real literal, with NaN where it has none or an infinite one."""
+        kinds, bits = self.dictionary.tags, self.dictionary.bits
+        integers = np.where(kinds == tags.INTEGER, bits, np.nan)
+        numbers = np.where(kinds == tags.REAL, bits.view(np.float64), integers)
+        numbers[np.isinf(numbers)] = np.nan
+        return numbers.take(self.codes)
+
+    def indexed_strings(self) -> tuple[list[str], NDArray[np.int64]]:
+        """Return a list of strings and each row's index in it, which is -1 for a row with no string.
+
+        This is for work that is done once for each distinct string. The list may have unused entries.
+        """
+        column = self.trimmed()
+        dictionary = column.dictionary
+        strings = [each if type(each) is str else "" for each in dictionary.objects]
+        return strings, np.where(dictionary.tags == tags.STRING, dictionary.bits, -1).take(column.codes)
 
     def expressions(self, rows: Rows | None = None) -> list[tuple[int, Expr]]:
         """The codes in use, in all rows or some, that hold no plain literal; each with its tree."""
@@ -211,7 +262,10 @@ class Column:
         return self._holders[codes]
 
     def canonical_codes(self) -> Codes:
-        """Codes that are equal in just the rows whose values are."""
+        return self.value_ids()
+
+    def value_ids(self) -> Codes:
+        """Return numbers that are equal in just the rows whose values are, and 0 where it is absent."""
         dictionary = self.dictionary
         return (
             dictionary.codes_for(dictionary.keys()).take(self.codes) if dictionary.repeats() else self.codes
@@ -238,6 +292,18 @@ class Column:
 
     def take(self, rows: NDArray[np.intp]) -> Column:
         return Column(self.codes.take(rows), self.dictionary)
+
+    def take_or_absent(self, rows: NDArray[np.intp]) -> Column:
+        """As `take`, but the row number -1 gives a row without the attribute."""
+        return Column(np.append(self.codes, np.int32(0)).take(rows), self.dictionary)
+
+    def only_where(self, mask: NDArray[np.bool_]) -> Column:
+        """Return a column that lacks the attribute in the rows where `mask` is false."""
+        return Column(self.codes * mask, self.dictionary)
+
+    def overlaid(self, rows: NDArray[np.intp], other: Column) -> Column:
+        """Return a column that has the other's values in `rows`, and this one's elsewhere."""
+        return self.changed(rows.tolist(), [tree or MISSING for tree in other.take(rows).trees()])
 
     def changed(self, rows: Sequence[int], values: Sequence[object]) -> Column:
         column = self.trimmed()
