@@ -14,6 +14,7 @@ from classad._support.limits import (
     stack_headroom,
     with_stack_headroom,
 )
+from classad._support.spelling import did_you_mean, nearest_name
 
 __all__ = [
     "CHARACTERS_PER_STEP",
@@ -23,8 +24,10 @@ __all__ = [
     "MAX_REGEXP_STEPS",
     "MAX_STEPS",
     "cache_folder",
+    "did_you_mean",
     "gc_paused",
     "lazy_exports",
+    "nearest_name",
     "replacing",
     "stack_headroom",
     "with_stack_headroom",

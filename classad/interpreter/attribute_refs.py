@@ -3,9 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Final, NamedTuple
 
-from classad.model import CURRENT_TIME, Attributes, Binding, Expr, Paren, Record, Ref, Scope, Select
+from classad.model import (
+    CURRENT_TIME,
+    RESERVED_NAMES,
+    Attributes,
+    Binding,
+    Expr,
+    Logical,
+    Paren,
+    Record,
+    Ref,
+    Scope,
+    Select,
+    side_named,
+)
 from classad.syntax import unparse
+
+MAX_CACHED_TREES: Final = 100_000
+_MAX_SPLIT_DEPTH: Final = 100  # the cache recurses into runs of `&&` and `||`
 
 
 @dataclass(slots=True)
@@ -92,3 +109,76 @@ def outside_names(tree: Expr, ad: Attributes, other: Scope | None = None) -> lis
         if not (scoped and other and other.attributes.get(parts[1].lower())):
             names.setdefault(parts[scoped].lower(), parts[scoped])
     return in_order(names)
+
+
+class AttrRefs(NamedTuple):
+    """The lower-case names that one expression reads directly, whatever ad it is in.
+
+    `own` are looked for in the expression's ad first, as `Cpus` and `MY.Cpus` are. `target` follow `TARGET.`.
+    """
+
+    own: frozenset[str]
+    target: frozenset[str]
+
+
+def attr_refs(tree: Expr) -> AttrRefs:
+    """Return the names that an expression reads, without following them into any ad."""
+    return _simple_attr_refs(tree) or _general_attr_refs(tree)
+
+
+def _simple_attr_refs(tree: Expr) -> AttrRefs | None:
+    """Scan a tree quickly. Return None if it has a nested ad, or names an ad other than `MY` or `TARGET`."""
+    found: dict[str | None, set[str]] = {"my": set(), "target": set()}
+    pending = [tree]
+    for node in pending:
+        if type(node) is Ref or type(node) is Select:
+            side, name = side_named(node.base) if type(node) is Select else "my", node.name.lower()
+            if side is None or name in RESERVED_NAMES:
+                return None
+            found[side].add(name)
+        elif type(node) is Record:
+            return None
+        elif node.depth > 1:
+            pending += node.children
+    return AttrRefs(frozenset(found["my"]), frozenset(found["target"]))
+
+
+def _general_attr_refs(tree: Expr) -> AttrRefs:
+    paths = [name.split(".") for name in references(tree, {}).external]
+    in_target = [path for path in paths if path[0] in ("target", "other") and len(path) > 1]
+    own = frozenset(path[0] for path in paths if path not in in_target)
+    return AttrRefs(own, frozenset(path[1] for path in in_target))
+
+
+class AttrRefsCache:
+    """Remembers `attr_refs` for many trees: `cache[tree]` is `attr_refs(tree)`.
+
+    The jobs of a queue share most clauses of their `Requirements` as objects. So each operand of `&&` and
+    `||` is remembered by its identity, and a new combination of known clauses costs only a union.
+    """
+
+    def __init__(self) -> None:
+        self._by_id: dict[int, AttrRefs] = {}
+        self._trees: list[Expr] = []  # while a tree is held, no other can get its id
+        self._unions: dict[frozenset[AttrRefs | None], AttrRefs] = {}
+
+    def __getitem__(self, tree: Expr) -> AttrRefs:
+        refs = self._by_id.get(id(tree))
+        if refs is not None:
+            return refs
+        if len(self._by_id) > MAX_CACHED_TREES:
+            self._by_id, self._trees, self._unions = {}, [], {}
+        if type(tree) is Logical and tree.depth < _MAX_SPLIT_DEPTH:
+            parts = frozenset(map(self._by_id.get, map(id, tree.operands)))
+            refs = self._unions.get(parts) or self._union(frozenset(map(self.__getitem__, tree.operands)))
+        else:
+            refs = _simple_attr_refs(tree) or _general_attr_refs(tree)
+        self._by_id[id(tree)] = refs
+        self._trees.append(tree)
+        return refs
+
+    def _union(self, parts: frozenset[AttrRefs]) -> AttrRefs:
+        if parts not in self._unions:
+            own, target = zip(*parts, strict=True)
+            self._unions[parts] = AttrRefs(frozenset().union(*own), frozenset().union(*target))
+        return self._unions[parts]

@@ -15,6 +15,8 @@ from classad.model.numeric import (
 from classad.model.operators import (
     COMPARISONS,
     NUMBERS,
+    as_finite_number,
+    as_number,
     binary,
     decides,
     identical,
@@ -32,9 +34,19 @@ from classad.model.scope import (
     Scope,
     detached,
     scope_of,
-    side_named,
 )
 from classad.model.text import concatenate, decode, encode, folded, lower, upper
+from classad.model.traversal import (
+    and_operands,
+    conjuncts,
+    fold,
+    names_in,
+    own_attribute,
+    rewritten,
+    side_named,
+    substituted,
+    without_parens,
+)
 from classad.model.tree import (
     Binary,
     Call,
@@ -50,8 +62,6 @@ from classad.model.tree import (
     Span,
     Subscript,
     Unary,
-    fold,
-    rewritten,
     walk,
 )
 from classad.model.values import (
@@ -105,9 +115,13 @@ __all__ = [
     "Subscript",
     "Unary",
     "Value",
+    "and_operands",
+    "as_finite_number",
+    "as_number",
     "binary",
     "computed_list",
     "concatenate",
+    "conjuncts",
     "constant_value",
     "decides",
     "decode",
@@ -125,6 +139,8 @@ __all__ = [
     "literal_value",
     "logical",
     "lower",
+    "names_in",
+    "own_attribute",
     "promoted",
     "quotient",
     "remainder",
@@ -132,10 +148,12 @@ __all__ = [
     "scope_of",
     "side_named",
     "single_precision",
+    "substituted",
     "tree_of",
     "truncate",
     "truth",
     "unary",
     "upper",
     "walk",
+    "without_parens",
 ]

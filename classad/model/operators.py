@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, Final
 
-from classad.model.numeric import divide, int64, quotient, remainder, truncate
+from classad.model.numeric import divide, int64, quotient, remainder, single_precision, truncate
 from classad.model.text import folded
 from classad.model.values import (
     ERROR,
@@ -43,6 +43,23 @@ def truth(value: Datum) -> bool | Value:
 
 def is_true(value: Datum) -> bool:
     return truth(value) is True
+
+
+def as_number(value: Any, default: float, single: bool = False) -> float:
+    """Return a number or a boolean as a real, and `default` for any other value, as a rank is read.
+
+    With `single`, the result is rounded to a C `float`, in which the negotiator holds ranks.
+    """
+    if type(value) not in NUMBERS:
+        return default
+    return single_precision(value) if single else float(value)
+
+
+def as_finite_number(value: Any) -> float | None:
+    """Return an integer, a boolean or a finite real unchanged, and None for any other value."""
+    if type(value) is float:
+        return value if math.isfinite(value) else None
+    return value if type(value) in NUMBERS else None
 
 
 def decides(op: str, left: Datum) -> bool:

@@ -145,12 +145,6 @@ RESERVED_NAMES: Final = frozenset(
 """The names that mean something even in an ad that has no such attribute."""
 
 
-def side_named(tree: Expr) -> str | None:
-    """`"my"` or `"target"`, if that is all that `tree` says."""
-    name = tree.name.lower() if type(tree) is Ref and not tree.absolute else None
-    return name if name in ("my", "target") else None
-
-
 def scope_of(my: Attributes | None, target: Attributes | None = None) -> Scope | None:
     """The scope of `my`. With a target, the two are placed in an outer ad that gives each a `TARGET`."""
     if target is None:

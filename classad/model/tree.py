@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from classad.model.values import RelTime, Scalar
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 
 class Span(NamedTuple):
@@ -297,29 +294,6 @@ def walk(tree: Expr) -> Iterator[Expr]:
         node = pending.pop()
         yield node
         pending += reversed(node.children)
-
-
-def fold(
-    root: Part, parts: Callable[[Part], Sequence[Part]], join: Callable[[Part, list[Result]], Result]
-) -> Result:
-    """Work out a result for anything nested, from the leaves up and without recursion."""
-    pending: list[tuple[Part, int | None]] = [(root, None)]
-    results: list[Result] = []
-    while pending:
-        part, first_result = pending.pop()
-        if first_result is None:
-            pending.append((part, len(results)))
-            pending += [(child, None) for child in reversed(parts(part))]
-        else:
-            results[first_result:] = [join(part, results[first_result:])]
-    return results[0]
-
-
-def rewritten(tree: Expr, replace: Callable[[Expr], Expr]) -> Expr:
-    """With each node passed through `replace`, from the leaves up."""
-    return fold(
-        tree, lambda node: node.children, lambda node, parts: replace(node.with_children(tuple(parts)))
-    )
 
 
 _Row = tuple[type[Expr], Span | None, list[Any]]

@@ -1,0 +1,20 @@
+"""The names that an expression reads."""
+
+import pytest
+
+from classad.interpreter import AttrRefsCache, attr_refs
+from classad.syntax import parse
+
+
+@pytest.mark.parametrize(
+    ("source", "own", "target"),
+    [
+        ("MY.Cpus > 1 && (Memory > TARGET.RequestMemory || x)", {"cpus", "memory", "x"}, {"requestmemory"}),
+        ("[a = 1; b = a + c].b + other.D", {"c"}, {"d"}),
+        ("Gpu.Capability > 7", {"gpu"}, set()),
+        ("CurrentTime > 0", set(), set()),
+    ],
+)
+def test_own_names_are_told_from_those_of_the_target(source: str, own: set[str], target: set[str]) -> None:
+    tree = parse(source)
+    assert attr_refs(tree) == AttrRefsCache()[tree] == (own, target)
