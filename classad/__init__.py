@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
-from classad.ads import ClassAd, ExprTree
+from classad.ads import ClassAd, ExprTree, register
 from classad.errors import ClassAdException, InputError, ParseError
 from classad.model import Environment, Value
 
 if TYPE_CHECKING:
-    from classad.builtins import register
     from classad.columnar import MISSING, AdTable, CompiledExpression, Values, compile, match
     from classad.parsing import (
         Parser,
@@ -27,7 +26,6 @@ else:  # so that a script with one ad waits for neither NumPy nor Numba
     __getattr__ = lazy_exports(
         __name__,
         {
-            "builtins": "register",
             "columnar": "AdTable CompiledExpression MISSING Values compile match",
             "parsing": "Parser ParserType lastError parseAds parseNext parseOne quote unquote version",
         },

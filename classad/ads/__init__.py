@@ -3,5 +3,6 @@
 from classad.ads.ad import ClassAd
 from classad.ads.conversion import ConversionError, to_python, to_tree
 from classad.ads.exprtree import ExprTree
+from classad.ads.functions import register
 
-__all__ = ["ClassAd", "ConversionError", "ExprTree", "to_python", "to_tree"]
+__all__ = ["ClassAd", "ConversionError", "ExprTree", "register", "to_python", "to_tree"]

@@ -1,9 +1,15 @@
-"""The built-in functions. Each is declared once, for the evaluators, the linter and the manual."""
+"""The built-in functions. Each is declared once, for the evaluators, the linter and the manual.
+
+`registry` has the `@builtin` declaration, `coercions` the kinds of argument, and `traits` what a declaration
+can tell the fast evaluators. Every other module is one family of functions; `strings` is a plain one to read.
+"""
+
+import sys
 
 from classad.builtins import (  # noqa: F401  (importing a family declares its functions)
-    arguments,
     contexts,
     host,
+    job_arguments,
     lists,
     numbers,
     patterns,
@@ -13,8 +19,45 @@ from classad.builtins import (  # noqa: F401  (importing a family declares its f
     types,
     versions,
 )
-from classad.builtins.patterns import compiled, regexp, search
-from classad.builtins.registry import BUILTINS, Builtin, lookup, register
-from classad.builtins.string_lists import members
+from classad.builtins.patterns import compile_regexp, regexp, search_regexp
+from classad.builtins.registry import (
+    ANY_ARITY,
+    BUILTINS,
+    Builtin,
+    EvaluatedList,
+    Strict,
+    add_function,
+    lookup,
+)
+from classad.builtins.string_lists import string_list_members
+from classad.builtins.traits import Intrinsic, RowKernel, StringKernel
 
-__all__ = ["BUILTINS", "Builtin", "compiled", "lookup", "members", "regexp", "register", "search"]
+compiled, search, members = compile_regexp, search_regexp, string_list_members
+
+__all__ = [
+    "ANY_ARITY",
+    "BUILTINS",
+    "Builtin",
+    "EvaluatedList",
+    "Intrinsic",
+    "RowKernel",
+    "Strict",
+    "StringKernel",
+    "add_function",
+    "compile_regexp",
+    "compiled",
+    "lookup",
+    "members",
+    "regexp",
+    "register",
+    "search",
+    "search_regexp",
+    "string_list_members",
+]
+
+
+def __getattr__(name: str) -> object:
+    # `classad.register` is public under this name too. It passes `ClassAd`s, which are built on this package.
+    if name == "register":
+        return sys.modules["classad"].register
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

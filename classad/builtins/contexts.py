@@ -1,24 +1,24 @@
-"""Functions that choose what to evaluate, and where."""
+"""The lazy functions, which choose what to evaluate and in which ad, and `debug`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Final, Protocol
 
 from classad.builtins.coercions import as_string
-from classad.builtins.patterns import compiled, search
+from classad.builtins.patterns import compile_regexp, search_regexp
 from classad.builtins.registry import builtin
+from classad.builtins.traits import Intrinsic
 from classad.errors import EvaluationError, ParseError
-from classad.interpreter.attribute_refs import outside_names
 from classad.model import (
     ERROR,
     UNDEFINED,
     AdValue,
     Binding,
     Datum,
+    EvalScope,
     Expr,
     ListValue,
     Literal,
-    Place,
     Ref,
     Scope,
     Select,
@@ -28,114 +28,134 @@ from classad.model import (
 )
 from classad.syntax import indented, parse_shared
 
-if TYPE_CHECKING:
-    from classad.interpreter.evaluator import Evaluation
+_STEPS_PER_PARSED_CHARACTER: Final = 8
 
-_STEPS_PER_PARSED_CHARACTER = 8
+
+class Evaluator(Protocol):
+    """What a lazy function may ask of the evaluation that calls it. `interpreter.Evaluation` describes each."""
+
+    def value(self, tree: Expr, where: EvalScope) -> Datum: ...
+    def enter(self, tree: Expr, where: EvalScope) -> Datum: ...
+    def evaluate_isolated(self, tree: Expr, where: EvalScope) -> Datum: ...
+    def choose(self, test: Expr, then: Expr, otherwise: Expr, where: EvalScope) -> Datum: ...
+    def item(self, values: ListValue, item: Expr, where: EvalScope) -> Datum: ...
+    def resolve(self, tree: Ref | Select, where: EvalScope) -> Binding | Scope | None: ...
+    def unresolved_names(self, attribute: Binding) -> list[str]: ...
+    def spend(self, steps: int) -> None: ...
 
 
 @builtin(
-    "ifThenElse", lazy=True, examples={"ifThenElse(1 < 2, 3, error)": "3", 'ifThenElse("a", 1, 2)': "error"}
+    "ifThenElse",
+    lazy=True,
+    intrinsic=Intrinsic.CONDITIONAL,
+    examples={"ifThenElse(1 < 2, 3, error)": "3", 'ifThenElse("a", 1, 2)': "error"},
 )
-def if_then_else(evaluation: Evaluation, place: Place, test: Expr, then: Expr, otherwise: Expr) -> Datum:
+def if_then_else(evaluator: Evaluator, where: EvalScope, test: Expr, then: Expr, otherwise: Expr) -> Datum:
     """As `test ? then : otherwise`. Only the chosen branch is evaluated."""
-    return evaluation.choose(test, then, otherwise, place)
+    return evaluator.choose(test, then, otherwise, where)
 
 
-@builtin("debug", examples={"debug(1 + 1)": "2"})
+@builtin("debug", intrinsic=Intrinsic.IDENTITY, examples={"debug(1 + 1)": "2"})
 def debug(value: Datum) -> Datum:
     """The value. A daemon would also log how it came about."""
     return value
 
 
-@builtin("eval", lazy=True, examples={'eval(strcat("1", "+", "1"))': "2"})
-def evaluate_text(evaluation: Evaluation, place: Place, text: Expr) -> Datum:
+@builtin("eval", lazy=True, reads_any_attribute=True, examples={'eval(strcat("1", "+", "1"))': "2"})
+def evaluate_text(evaluator: Evaluator, where: EvalScope, text: Expr) -> Datum:
     """The value of a string, read as a ClassAd expression."""
-    source = as_string(evaluation.value(text, place))
+    source = as_string(evaluator.value(text, where))
     if not isinstance(source, str):
         return ERROR
-    evaluation.spend(_STEPS_PER_PARSED_CHARACTER * len(source))
+    evaluator.spend(_STEPS_PER_PARSED_CHARACTER * len(source))
     try:
         tree = parse_shared(source)
     except ParseError:
         return ERROR
-    return evaluation.enter(tree, Place.inside(place.scope))
+    return evaluator.enter(tree, EvalScope.inside(where.scope))
 
 
 @builtin("unparse", lazy=True, examples={"[a = b + 1; c = unparse(a)].c": '"b + 1"'})
-def unparse_attribute(_: Evaluation, place: Place, name: Expr) -> Datum:
+def unparse_attribute(_: Evaluator, where: EvalScope, name: Expr) -> Datum:
     """The text of one of this ad's attributes, or an empty string."""
     if not isinstance(name, Ref | Select):
         return ERROR
     plain = isinstance(name, Ref) and not name.absolute
-    tree = place.scope.attributes.get(name.name.lower()) if plain and place.scope else None
+    tree = where.scope.attributes.get(name.name.lower()) if plain and where.scope else None
     return "" if tree is None else indented(tree)
 
 
 @builtin("unresolved", lazy=True, examples={"[a = TARGET.x + y; b = unresolved(a)].b": '"x,y"'})
-def unresolved(evaluation: Evaluation, place: Place, name: Expr, pattern: Expr | None = None) -> Datum:
+def unresolved(evaluator: Evaluator, where: EvalScope, name: Expr, pattern: Expr | None = None) -> Datum:
     """The names that an attribute needs from another ad, or whether the pattern matches one of them."""
     if not isinstance(name, Ref | Select):
         return ERROR
-    wanted = None if pattern is None else evaluation.value(pattern, place)
+    wanted = None if pattern is None else evaluator.value(pattern, where)
     if not isinstance(wanted, str | None):
         raise EvaluationError("the pattern of unresolved() must be a string")
-    found = evaluation.resolve(name, place)
+    found = evaluator.resolve(name, where)
     if not isinstance(found, Binding):
         return UNDEFINED
-    names = outside_names(found.tree, found.scope.attributes, found.scope.alternate)
+    names = evaluator.unresolved_names(found)
     if wanted is None:
         return ",".join(names)
-    regexp = compiled(encode(wanted), b"i")
+    regexp = compile_regexp(encode(wanted), b"i")
     if regexp is None:
         return ERROR
-    return any(
-        match not in (None, ERROR) and match[0] for match in (search(regexp, encode(n)) for n in names)
-    )
+    matches = (search_regexp(regexp, encode(name)) for name in names)
+    return any(match not in (None, ERROR) and match[0] for match in matches)  # an empty match does not count
 
 
-def _names_an_attribute(evaluation: Evaluation, place: Place, tree: Expr) -> bool:
+def _names_an_attribute(evaluator: Evaluator, where: EvalScope, tree: Expr) -> bool:
+    """Return whether the tree is a name, or a name selected from an ad, whether or not that exists."""
     return isinstance(tree, Ref) or (
-        isinstance(tree, Select) and type(evaluation.value(tree.base, place)) is AdValue
+        isinstance(tree, Select) and type(evaluator.value(tree.base, where)) is AdValue
     )
 
 
-def _in_each(evaluation: Evaluation, place: Place, expression: Expr, ads: Expr) -> list[Datum] | Datum:
-    found = evaluation.resolve(expression, place) if isinstance(expression, Ref | Select) else None
+def _evaluate_in_each(
+    evaluator: Evaluator, where: EvalScope, expression: Expr, ads: Expr
+) -> list[Datum] | Datum:
+    """Return the expression's value in each ad of a list, or `undefined` or `error` if there is no list."""
+    found = evaluator.resolve(expression, where) if isinstance(expression, Ref | Select) else None
     if isinstance(found, Binding):
         expression = found.tree
     elif isinstance(found, Scope):
         expression = found.record()
-    elif _names_an_attribute(evaluation, place, expression):
+    elif _names_an_attribute(evaluator, where, expression):
         if isinstance(ads, Ref | Select):
             return UNDEFINED
         expression = Literal(UNDEFINED)
-    contexts = evaluation.value(ads, place)
+    contexts = evaluator.value(ads, where)
     if not isinstance(contexts, ListValue):
         return UNDEFINED if contexts is UNDEFINED else ERROR
     results: list[Datum] = []
     for item in contexts.items:
-        context = evaluation.item(contexts, item, place)
+        context = evaluator.item(contexts, item, where)
         if isinstance(context, AdValue):
-            results.append(
-                evaluation.aside(expression, Place(context.scope.with_outer_alternate(), place.home))
-            )
+            inside = EvalScope(context.scope.with_outer_alternate(), where.lexical_scope)
+            results.append(evaluator.evaluate_isolated(expression, inside))
         else:
             results.append(UNDEFINED if context is UNDEFINED else ERROR)
     return results
 
 
 @builtin("evalInEachContext", lazy=True, examples={"evalInEachContext(a * 2, {[a = 1], [a = 2]})": "{ 2,4 }"})
-def eval_in_each_context(evaluation: Evaluation, place: Place, expression: Expr, ads: Expr) -> Datum:
+def eval_in_each_context(evaluator: Evaluator, where: EvalScope, expression: Expr, ads: Expr) -> Datum:
     """The expression's value inside each ad of a list. A name stands for the expression that it holds."""
-    results = _in_each(evaluation, place, expression, ads)
+    results = _evaluate_in_each(evaluator, where, expression, ads)
     return computed_list(results) if isinstance(results, list) else results
 
 
-@builtin("countMatches", lazy=True, examples={"countMatches(a > 1, {[a = 1], [a = 2]})": "1"})
-def count_matches(evaluation: Evaluation, place: Place, expression: Expr, ads: Expr) -> Datum:
+@builtin(
+    "countMatches",
+    lazy=True,
+    intrinsic=Intrinsic.COUNT_MATCHES,
+    examples={"countMatches(a > 1, {[a = 1], [a = 2]})": "1"},
+)
+def count_matches(evaluator: Evaluator, where: EvalScope, expression: Expr, ads: Expr) -> Datum:
     """In how many ads of a list the expression is true."""
-    results = _in_each(evaluation, place, expression, ads)
+    results = _evaluate_in_each(evaluator, where, expression, ads)
     if isinstance(results, list):
         return sum(map(is_true, results))
     return 0 if results is UNDEFINED else ERROR

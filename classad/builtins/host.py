@@ -1,4 +1,4 @@
-"""Functions that read the host, as far as the embedder's `Environment` allows."""
+"""Functions that read the host's accounts and user maps, as far as the `Environment` allows."""
 
 from __future__ import annotations
 

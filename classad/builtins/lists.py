@@ -1,4 +1,4 @@
-"""Lists."""
+"""Functions on lists."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 from classad.builtins.coercions import items, string
 from classad.builtins.registry import Strict, builtin
+from classad.builtins.traits import StringKernel
 from classad.model import (
     COMPARISONS,
     ERROR,
@@ -33,12 +34,19 @@ def size(value: Datum) -> Datum:
 
 
 def _contains(op: str, wanted: Any, values: Any) -> Datum:
+    """Return whether `item OP wanted` is true of some item. A list or an ad cannot be looked for."""
     if not isinstance(values, list) or isinstance(wanted, list | AdValue):
         return ERROR
     return any(binary(op, value, wanted) is True for value in values)
 
 
-@builtin("member", strict=Strict.UNDEFINED_FIRST, reads_items=True, examples={'member("A", {"a"})': "true"})
+@builtin(
+    "member",
+    strict=Strict.UNDEFINED_FIRST,
+    reads_items=True,
+    string_kernel=StringKernel.MEMBER,
+    examples={'member("A", {"a"})': "true"},
+)
 def member(value: Any, list: Any) -> Datum:
     """Whether some item `==` the value."""
     return _contains("==", value, list)
@@ -50,7 +58,8 @@ def identical_member(value: Any, list: Any) -> Datum:
     return UNDEFINED if list is UNDEFINED else _contains("=?=", value, list)
 
 
-def _numbers(values: list[Datum]) -> list[Datum] | None:
+def _defined_numbers(values: list[Datum]) -> list[Datum] | None:
+    """Return the items that are not `undefined`, or None if one of those is not a number."""
     defined = [value for value in values if value is not UNDEFINED]
     return defined if all(type(value) in NUMBERS for value in defined) else None
 
@@ -62,27 +71,31 @@ def _total(numbers: list[Datum]) -> Datum:
     return total
 
 
-_OF_LIST: dict[str, Any] = {"strict": Strict.ERROR_FIRST, "reads_items": True}
-
-
-@builtin("sum", items, **_OF_LIST, examples={"sum({1, 2, undefined})": "3", "sum({})": "0"})
+@builtin(
+    "sum",
+    items,
+    strict=Strict.ERROR_FIRST,
+    reads_items=True,
+    examples={"sum({1, 2, undefined})": "3", "sum({})": "0"},
+)
 def total(list: list[Datum]) -> Datum:
     """The sum of the items that are defined."""
-    numbers = _numbers(list)
+    numbers = _defined_numbers(list)
     return ERROR if numbers is None else _total(numbers)
 
 
-@builtin("avg", items, **_OF_LIST, examples={"avg({1, 2})": "1.5"})
+@builtin("avg", items, strict=Strict.ERROR_FIRST, reads_items=True, examples={"avg({1, 2})": "1.5"})
 def average(list: list[Datum]) -> Datum:
     """The mean of the items that are defined."""
-    numbers = _numbers(list)
+    numbers = _defined_numbers(list)
     if numbers is None:
         return ERROR
     return binary("/", _total(numbers), float(len(numbers))) if numbers else 0
 
 
 def _extreme(op: str, values: list[Datum]) -> Datum:
-    numbers = _numbers(values)
+    """Return the number that beats all others by `op`. It is a real if any of the numbers is."""
+    numbers = _defined_numbers(values)
     if not numbers:
         return ERROR if numbers is None else UNDEFINED
     best = numbers[0]
@@ -93,19 +106,26 @@ def _extreme(op: str, values: list[Datum]) -> Datum:
     return best
 
 
-@builtin("min", items, **_OF_LIST, examples={"min({3, 2.5})": "2.5", "min({})": "undefined"})
+@builtin(
+    "min",
+    items,
+    strict=Strict.ERROR_FIRST,
+    reads_items=True,
+    examples={"min({3, 2.5})": "2.5", "min({})": "undefined"},
+)
 def smallest(list: list[Datum]) -> Datum:
     """The smallest of the items that are defined."""
     return _extreme("<", list)
 
 
-@builtin("max", items, **_OF_LIST, examples={"max({3, 2.5})": "3.0"})
+@builtin("max", items, strict=Strict.ERROR_FIRST, reads_items=True, examples={"max({3, 2.5})": "3.0"})
 def largest(list: list[Datum]) -> Datum:
     """The largest of the items that are defined."""
     return _extreme(">", list)
 
 
 def _compare_each(operator: Datum, values: Any, other: Any, *, every: bool) -> Datum:
+    """Compare the items with `other` in order, until one of them settles `anyCompare` or `allCompare`."""
     if operator is UNDEFINED:
         return UNDEFINED
     if string(operator) not in _OPERATORS:

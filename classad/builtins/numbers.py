@@ -1,4 +1,4 @@
-"""Numbers."""
+"""Functions on numbers."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from typing import Any
 
 from classad.builtins.coercions import as_real
 from classad.builtins.registry import builtin
+from classad.builtins.traits import Intrinsic, RowKernel
 from classad.errors import EvaluationError
 from classad.model import ERROR, Datum, Environment, Value, divide, int32, int64, quotient, truncate
 
 
-def _rounded(value: Datum, rounding: Callable[[float], int]) -> Datum:
+def _round_with(value: Datum, rounding: Callable[[float], int]) -> Datum:
     if type(value) is int:
         return value
     real = as_real(value)
@@ -22,27 +23,27 @@ def _rounded(value: Datum, rounding: Callable[[float], int]) -> Datum:
     return truncate(rounding(real) if math.isfinite(real) else real)
 
 
-@builtin("floor", examples={"floor(-2.5)": "-3", "floor(undefined)": "error"})
+@builtin("floor", row_kernel=RowKernel.FLOOR, examples={"floor(-2.5)": "-3", "floor(undefined)": "error"})
 def floor(number: Datum) -> Datum:
     """The largest integer that is no greater."""
-    return _rounded(number, math.floor)
+    return _round_with(number, math.floor)
 
 
-@builtin("ceil", examples={"ceil(2.1)": "3"})
-@builtin("ceiling", examples={"ceiling(2.1)": "3"})
+@builtin("ceil", row_kernel=RowKernel.CEILING, examples={"ceil(2.1)": "3"})
+@builtin("ceiling", row_kernel=RowKernel.CEILING, examples={"ceiling(2.1)": "3"})
 def ceiling(number: Datum) -> Datum:
     """The smallest integer that is no less."""
-    return _rounded(number, math.ceil)
+    return _round_with(number, math.ceil)
 
 
-@builtin("round", examples={"round(2.5)": "2", "round(3.5)": "4"})
+@builtin("round", row_kernel=RowKernel.ROUND, examples={"round(2.5)": "2", "round(3.5)": "4"})
 def nearest(number: Datum) -> Datum:
     """The nearest integer; a half goes to the even one."""
-    return _rounded(number, round)
+    return _round_with(number, round)
 
 
-def _power(base: float, exponent: float) -> float:
-    """As C's `pow`, which answers where Python's raises."""
+def _c_pow(base: float, exponent: float) -> float:
+    """Raise to a power as C's `pow` does, which gives an infinity or NaN where Python's raises."""
     try:
         return math.pow(base, exponent)
     except (OverflowError, ValueError):
@@ -57,7 +58,7 @@ def power(base: Datum, exponent: Datum) -> Datum:
     real_base, real_exponent = as_real(base), as_real(exponent)
     if isinstance(real_base, Value) or isinstance(real_exponent, Value):
         return ERROR
-    result = _power(real_base, real_exponent)
+    result = _c_pow(real_base, real_exponent)
     return truncate(result + 0.5) if type(base) is int and type(exponent) is int and exponent >= 0 else result
 
 
@@ -88,7 +89,9 @@ def quantize(number: Any, step: Any) -> Any:
     return (math.copysign(math.ceil(steps), steps) if math.isfinite(steps) else steps) * size
 
 
-@builtin("random", reads_environment=True, volatile=True, examples={"random(1)": "0"})
+@builtin(
+    "random", reads_environment=True, volatile=True, intrinsic=Intrinsic.RANDOM, examples={"random(1)": "0"}
+)
 def draw(environment: Environment, bound: Datum = 1.0) -> Datum:
     """An integer or a real, as `bound` is, from 0 up to but not including it."""
     source = environment.random or random

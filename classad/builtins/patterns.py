@@ -1,4 +1,4 @@
-"""Regular expressions: PCRE2, on bytes, with the options `i`, `m`, `s` and `x`."""
+"""Functions on regular expressions, which PCRE2 runs on bytes, with the options `i`, `m`, `s` and `x`."""
 
 from __future__ import annotations
 
@@ -9,16 +9,17 @@ from typing import Any
 from classad._support import MAX_BUILT_STRING, MAX_REGEXP_STEPS
 from classad.builtins.coercions import items, octets
 from classad.builtins.registry import Strict, builtin
+from classad.builtins.traits import StringKernel
 from classad.model import ERROR, UNDEFINED, Datum, Value, decode, encode
 
 _GROUP = re.compile(rb"\\([0-9])")
 _PYTHON_ESCAPES = 0x2  # PCRE2_ALT_BSUX
-_STRICT = Strict.ERROR_FIRST
+_MAX_OUTPUT_BYTES = 4 * MAX_BUILT_STRING  # a character takes up to four
 
 
 @functools.lru_cache(maxsize=1024)
-def compiled(pattern: bytes, options: bytes = b"", jit: bool = False) -> Any:
-    """None if the pattern is malformed. Letters that are no option are ignored."""
+def compile_regexp(pattern: bytes, options: bytes = b"", jit: bool = False) -> Any:
+    """Compile a pattern, or return None if it is malformed. Letters that are not options are ignored."""
     import pcre2
 
     letters = {b"i": pcre2.IGNORECASE, b"m": pcre2.MULTILINE, b"s": pcre2.DOTALL, b"x": pcre2.VERBOSE}
@@ -34,8 +35,8 @@ def compiled(pattern: bytes, options: bytes = b"", jit: bool = False) -> Any:
         return None
 
 
-def search(regexp: Any, text: bytes, start: int = 0) -> Any:
-    """A match, None, or `error` if the search passes its limit."""
+def search_regexp(regexp: Any, text: bytes, start: int = 0) -> Any:
+    """Return the first match, None if there is none, or `error` if the search passes its step limit."""
     import pcre2
 
     try:
@@ -44,22 +45,32 @@ def search(regexp: Any, text: bytes, start: int = 0) -> Any:
         return ERROR
 
 
-def found(regexp: Any, text: bytes) -> bool | Value:
-    match = search(regexp, text)
+def has_match(regexp: Any, text: bytes) -> bool | Value:
+    match = search_regexp(regexp, text)
     return ERROR if match is ERROR else match is not None
 
 
-@builtin("regexp", *(octets,) * 3, strict=_STRICT, examples={'regexp("^NODE[0-9]+", "node12", "i")': "true"})
+@builtin(
+    "regexp",
+    octets,
+    octets,
+    octets,
+    strict=Strict.ERROR_FIRST,
+    string_kernel=StringKernel.REGEXP,
+    examples={'regexp("^NODE[0-9]+", "node12", "i")': "true"},
+)
 def regexp(pattern: bytes, text: bytes, options: bytes = b"") -> Datum:
     """Whether the pattern matches anywhere in the text."""
-    expression = compiled(pattern, options)
-    return ERROR if expression is None else found(expression, text)
+    expression = compile_regexp(pattern, options)
+    return ERROR if expression is None else has_match(expression, text)
 
 
 @builtin(
     "regexpMember",
-    *(octets, items, octets),
-    strict=_STRICT,
+    octets,
+    items,
+    octets,
+    strict=Strict.ERROR_FIRST,
     reads_items=True,
     examples={'regexpMember("^b", {"a", "bc"})': "true"},
 )
@@ -77,41 +88,66 @@ def regexp_member(pattern: bytes, list: list[Datum], options: bytes = b"") -> Da
 
 
 def _substitute(pattern: bytes, text: bytes, template: bytes, options: bytes) -> Datum:
-    expression = compiled(pattern, options.replace(b"f", b"").replace(b"g", b""))
+    """Fill in the template from the first match, or from each with option `g`. `f` keeps the other text."""
+    expression = compile_regexp(pattern, options.replace(b"f", b"").replace(b"g", b""))
     if expression is None:
         return ERROR
     keeps_rest, output, start = b"f" in options, bytearray(), 0
-    while match := search(expression, text, start):
+    while match := search_regexp(expression, text, start):
         if match is ERROR or (b"g" in options and match.start() == match.end()):
             return ERROR
-        output += text[start : match.start()] * keeps_rest
+        if keeps_rest:
+            output += text[start : match.start()]
         last_group = max(group for group in range(expression.groups + 1) if match[group] is not None)
         for index, piece in enumerate(_GROUP.split(template)):
-            if len(output) > 4 * MAX_BUILT_STRING or (index % 2 and int(piece) > last_group):
+            is_group = index % 2 == 1
+            if len(output) > _MAX_OUTPUT_BYTES or (is_group and int(piece) > last_group):
                 return ERROR
-            output += (match[int(piece)] or b"") if index % 2 else piece
+            output += (match[int(piece)] or b"") if is_group else piece
         start = match.end()
         if b"g" not in options:
             break
-    return decode(bytes(output) + text[start:] * keeps_rest)
+    if keeps_rest:
+        output += text[start:]
+    return decode(bytes(output))
 
 
 @builtin(
-    "regexps", *(octets,) * 4, strict=_STRICT, examples={r'regexps("^(\\w+)@", "ann@x", "\\1")': '"ann"'}
+    "regexps",
+    octets,
+    octets,
+    octets,
+    octets,
+    strict=Strict.ERROR_FIRST,
+    examples={r'regexps("^(\\w+)@", "ann@x", "\\1")': '"ann"'},
 )
 def regexps(pattern: bytes, text: bytes, template: bytes, options: bytes = b"") -> Datum:
     r"""The template with `\0` to `\9` filled in. Option `f` keeps the unmatched text, and `g` repeats."""
     return _substitute(pattern, text, template, options)
 
 
-@builtin("replace", *(octets,) * 4, strict=_STRICT, examples={'replace("a", "banana", "o")': '"bonana"'})
+@builtin(
+    "replace",
+    octets,
+    octets,
+    octets,
+    octets,
+    strict=Strict.ERROR_FIRST,
+    examples={'replace("a", "banana", "o")': '"bonana"'},
+)
 def replace(pattern: bytes, text: bytes, template: bytes, options: bytes = b"") -> Datum:
     """The text with the first match replaced."""
     return _substitute(pattern, text, template, options + b"f")
 
 
 @builtin(
-    "replaceAll", *(octets,) * 4, strict=_STRICT, examples={'replaceAll("a", "banana", "o")': '"bonono"'}
+    "replaceAll",
+    octets,
+    octets,
+    octets,
+    octets,
+    strict=Strict.ERROR_FIRST,
+    examples={'replaceAll("a", "banana", "o")': '"bonono"'},
 )
 def replace_all(pattern: bytes, text: bytes, template: bytes, options: bytes = b"") -> Datum:
     """The text with every match replaced."""

@@ -1,4 +1,4 @@
-"""How a function is declared, and the checks that come before its body."""
+"""The `@builtin` declaration, the table of functions that it fills, and the checks made before a call."""
 
 from __future__ import annotations
 
@@ -6,62 +6,96 @@ import enum
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, TypeAlias, TypeVar
+from typing import Any, Final, TypeAlias, TypedDict, TypeVar, Unpack
 
 from classad._support import MAX_BUILT_STRING
+from classad.builtins.traits import Intrinsic, RowKernel, StringKernel
 from classad.errors import ClassAdException
 from classad.model import ERROR, UNDEFINED, Datum, Environment, Expr, ListValue, constant_value
 
 Body = TypeVar("Body", bound=Callable[..., Any])
-# Gives what the body receives for one argument. ERROR refuses the call.
+
 Coercion: TypeAlias = Callable[[Any], Any]
-ItemReader: TypeAlias = Callable[[ListValue, Expr], Datum]
+"""Turns one argument into what the body receives. If it returns `ERROR`, so does the call."""
+
+ItemEvaluator: TypeAlias = Callable[[ListValue, Expr], Datum]
+"""Evaluates one item of a list that was passed to a function."""
+
+ANY_ARITY: Final = range(2**31)
 
 
 class Strict(enum.Enum):
-    """What `undefined` and `error` arguments do before the body sees them."""
+    """Whether an `undefined` or `error` argument is the call's result, and which wins if there are both."""
 
     NO = enum.auto()
     UNDEFINED_FIRST = enum.auto()
     ERROR_FIRST = enum.auto()
 
 
-class Items(list[Datum]):
-    """The values of a list's items, and the list as it was."""
+class EvaluatedList(list[Datum]):
+    """A list argument with its items evaluated. `unevaluated` is the list as it was passed."""
 
-    def __init__(self, written: ListValue, item: ItemReader) -> None:
-        super().__init__([item(written, tree) for tree in written.items])
-        self.written = written
+    def __init__(self, unevaluated: ListValue, evaluate_item: ItemEvaluator) -> None:
+        super().__init__([evaluate_item(unevaluated, tree) for tree in unevaluated.items])
+        self.unevaluated = unevaluated
 
 
-def _constant_item(_: ListValue, item: Expr) -> Datum:
+def _evaluate_constant_item(_: ListValue, item: Expr) -> Datum:
     return constant_value(item)
 
 
 @dataclass(frozen=True, slots=True)
 class Builtin:
-    """A function of the language.
-
-    A `lazy` body is given the evaluation, the place and its arguments' trees. One that `reads_environment`
-    is given that first. One that `reads_items` gets each list as `Items`. A `volatile` one
-    may answer differently each time.
-    """
+    """A function of the language, with all that the evaluators, the linter and the manual know about it."""
 
     name: str
     body: Callable[..., Any]
     arity: range
-    args: tuple[Coercion, ...] = ()
+
+    coercions: tuple[Coercion, ...] = ()
+    """One for each of the first arguments. Any further arguments are passed as they are."""
+
     strict: Strict = Strict.NO
+
     lazy: bool = False
+    """The body evaluates its own arguments: it gets an `Evaluator`, an `EvalScope` and their trees."""
+
     reads_environment: bool = False
+    """The body gets the `Environment` before its arguments."""
+
     reads_items: bool = False
+    """The body gets each list as an `EvaluatedList`."""
+
+    reads_any_attribute: bool = False
+    """A call may read attributes whose names are written nowhere in it."""
+
     volatile: bool = False
+    """Two calls with the same arguments in the same environment may give different results."""
+
+    intrinsic: Intrinsic | None = None
+    row_kernel: RowKernel | None = None
+    string_kernel: StringKernel | None = None
+
     examples: Mapping[str, str] = field(default_factory=dict)
+    """Expressions and their printed values. The manual shows them, and the tests check them."""
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether the result depends on the arguments and the ads alone, not on the clock, host or chance."""
+        return not (self.volatile or self.reads_environment)
+
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        """The parameters of the body that stand for the call's arguments."""
+        return _call_parameters(self.body, lazy=self.lazy, reads_environment=self.reads_environment)
 
     def apply(
-        self, values: Sequence[Datum], environment: Environment, item: ItemReader = _constant_item
+        self,
+        values: Sequence[Datum],
+        environment: Environment,
+        evaluate_item: ItemEvaluator = _evaluate_constant_item,
     ) -> Datum:
-        """Call the function on arguments that have been evaluated."""
+        """Call a function that is not lazy on evaluated arguments, with its strictness and coercions."""
         if self.strict is not Strict.NO:
             undefined = error = False
             for value in values:
@@ -71,76 +105,80 @@ class Builtin:
                 return ERROR
             if undefined:
                 return UNDEFINED
-        given: list[Any] = [*values]
+        args: list[Any] = [*values]
         if self.reads_items:
-            given = [Items(v, item) if type(v) is ListValue else v for v in given]
-        for index, coerce in enumerate(self.args[: len(given)]):
-            coerced: object = coerce(given[index])
+            args = [EvaluatedList(arg, evaluate_item) if type(arg) is ListValue else arg for arg in args]
+        for index, coerce in enumerate(self.coercions[: len(args)]):
+            coerced: object = coerce(args[index])
             if coerced is ERROR:
                 return ERROR
-            given[index] = coerced
-        result: Datum = self.body(*([environment, *given] if self.reads_environment else given))
+            args[index] = coerced
+        result: Datum = self.body(environment, *args) if self.reads_environment else self.body(*args)
         too_long = isinstance(result, str) and len(result) > MAX_BUILT_STRING
         return ERROR if too_long else result
 
-    @property
-    def parameters(self) -> list[inspect.Parameter]:
-        return _parameters(self.body, self.lazy, self.reads_environment)
+
+class Traits(TypedDict, total=False):
+    """The keyword arguments of `@builtin`. `Builtin` describes each."""
+
+    strict: Strict
+    lazy: bool
+    reads_environment: bool
+    reads_items: bool
+    reads_any_attribute: bool
+    volatile: bool
+    intrinsic: Intrinsic | None
+    row_kernel: RowKernel | None
+    string_kernel: StringKernel | None
+    examples: Mapping[str, str]
 
 
 BUILTINS: Final[dict[str, Builtin]] = {}
+"""The functions of the language itself, by lower-case name."""
+
 _REGISTERED: Final[dict[str, Builtin]] = {}
-_ANY_NUMBER: Final = 2**31
 
 
-def _parameters(body: Callable[..., Any], lazy: bool, reads_environment: bool) -> list[inspect.Parameter]:
-    return list(inspect.signature(body).parameters.values())[2 if lazy else reads_environment :]
-
-
-def _arity(parameters: list[inspect.Parameter]) -> range:
-    named = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    more = any(p.kind is p.VAR_POSITIONAL for p in parameters)
-    return range(sum(p.default is p.empty for p in named), _ANY_NUMBER if more else len(named) + 1)
-
-
-def builtin(name: str, *args: Coercion, **traits: Any) -> Callable[[Body], Body]:
-    """Declare a function. Its arity is its body's, and its docstring and `examples` go into the manual."""
+def builtin(name: str, *coercions: Coercion, **traits: Unpack[Traits]) -> Callable[[Body], Body]:
+    """Declare a function of the language. The body's signature gives its arity, and its docstring the manual."""
 
     def declare(body: Body) -> Body:
-        parameters = _parameters(body, traits.get("lazy", False), traits.get("reads_environment", False))
-        BUILTINS[name.lower()] = Builtin(name, body, _arity(parameters), args, **traits)
+        parameters = _call_parameters(
+            body, lazy=traits.get("lazy", False), reads_environment=traits.get("reads_environment", False)
+        )
+        BUILTINS[name.lower()] = Builtin(name, body, _arity(parameters), coercions, **traits)
         return body
 
     return declare
 
 
+def _call_parameters(
+    body: Callable[..., Any], *, lazy: bool, reads_environment: bool
+) -> list[inspect.Parameter]:
+    parameters = list(inspect.signature(body).parameters.values())
+    if lazy:
+        return parameters[2:]
+    return parameters[1:] if reads_environment else parameters
+
+
+def _arity(parameters: list[inspect.Parameter]) -> range:
+    named = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    required = sum(p.default is p.empty for p in named)
+    variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+    return range(required, ANY_ARITY.stop if variadic else len(named) + 1)
+
+
+def add_function(function: Builtin) -> None:
+    """Add an embedder's function for the whole process. Its name must be free."""
+    key = function.name.lower()
+    if key in BUILTINS or key in _REGISTERED:
+        raise ClassAdException(f"there is already a function named {function.name}")
+    _REGISTERED[key] = function
+
+
 def lookup(name: str, environment: Environment) -> Builtin | None:
+    """Find a function by its name in any case: a built-in, else the environment's, else a registered one."""
     name = name.lower()
     if name in environment.functions and name not in BUILTINS:
-        return Builtin(name, environment.functions[name], range(_ANY_NUMBER))
+        return Builtin(name, environment.functions[name], ANY_ARITY)
     return BUILTINS.get(name) or _REGISTERED.get(name)
-
-
-def register(function: Body, name: str | None = None, *, pure: bool = True) -> Body:
-    """Make a Python function callable from expressions, under `name` or else its own.
-
-    It is given Python values, as `ExprTree.eval` returns them, and an exception in it gives `error`.
-    A `pure` function is called once for each distinct input of a table; any other once for each row.
-    """
-    from classad.ads.conversion import to_python, to_tree
-
-    name = name or function.__name__
-    if name.lower() in BUILTINS or name.lower() in _REGISTERED:
-        raise ClassAdException(f"there is already a function named {name}")
-
-    def python_value(value: Any) -> Any:
-        return [to_python(item) for item in value] if type(value) is Items else to_python(value)
-
-    def body(*values: Any) -> Datum:
-        try:
-            return constant_value(to_tree(function(*map(python_value, values))))
-        except Exception:  # a policy must get an answer, whatever the embedder's code does
-            return ERROR
-
-    _REGISTERED[name.lower()] = Builtin(name, body, range(_ANY_NUMBER), reads_items=True, volatile=not pure)
-    return function

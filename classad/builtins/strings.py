@@ -1,4 +1,4 @@
-"""Strings."""
+"""Functions on strings."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from classad._support import MAX_BUILT_STRING
 from classad.builtins.coercions import as_string, octets, small_integer, string
-from classad.builtins.registry import Items, Strict, builtin
+from classad.builtins.registry import EvaluatedList, Strict, builtin
 from classad.model import (
     ERROR,
     UNDEFINED,
@@ -24,7 +24,8 @@ from classad.model import (
 )
 
 
-def _joined(separator: str, values: Iterable[Datum]) -> Datum:
+def _join_as_strings(separator: str, values: Iterable[Datum]) -> Datum:
+    """Convert values to strings and join them. The first that is `undefined` or `error` is the result."""
     parts: list[str] = []
     size = 0
     for value in values:
@@ -44,7 +45,7 @@ def _joined(separator: str, values: Iterable[Datum]) -> Datum:
 )
 def strcat(*values: Datum) -> Datum:
     """The values as strings, end to end."""
-    return _joined("", values)
+    return _join_as_strings("", values)
 
 
 @builtin(
@@ -65,17 +66,17 @@ def join(*separator_and_values: Any) -> Datum:
             separator: Any = ""
         case (separator, list(values)) | (separator, *values):
             pass
-    between = as_string(_listed(separator))
+    between = as_string(_unevaluated(separator))
     if between is ERROR:
         return ERROR
-    defined = [_listed(value) for value in values if value is not UNDEFINED]
+    defined = [_unevaluated(value) for value in values if value is not UNDEFINED]
     if not defined and (values or between is UNDEFINED):
         return UNDEFINED
-    return _joined("" if isinstance(between, Value) else between, defined)
+    return _join_as_strings("" if isinstance(between, Value) else between, defined)
 
 
-def _listed(value: Any) -> Any:
-    return value.written if type(value) is Items else value
+def _unevaluated(value: Any) -> Any:
+    return value.unevaluated if type(value) is EvaluatedList else value
 
 
 @builtin("toUpper", as_string, strict=Strict.ERROR_FIRST, examples={'toUpper("x86_64")': '"X86_64"'})

@@ -1,4 +1,4 @@
-"""Times. An absolute time is seconds and a zone; a relative time is a span of seconds."""
+"""Functions on times. An absolute time is seconds and a zone; a relative time is a span of seconds."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from classad.builtins.coercions import as_integer, string
 from classad.builtins.registry import Strict, builtin
+from classad.builtins.traits import Intrinsic
 from classad.errors import EvaluationError
 from classad.model import (
     ERROR,
@@ -29,10 +30,10 @@ from classad.model import (
 )
 from classad.syntax import calendar_fields, local_offset
 
-_LONGEST_FORMATTED = 1022
+_MAX_FORMATTED_LENGTH = 1022
 
 
-@builtin("time", reads_environment=True, examples={"time() > 0": "true"})
+@builtin("time", reads_environment=True, intrinsic=Intrinsic.CLOCK, examples={"time() > 0": "true"})
 def now(environment: Environment) -> int:
     """Seconds since 1970. The name `CurrentTime` means the same."""
     return environment.time()
@@ -41,7 +42,7 @@ def now(environment: Environment) -> int:
 @builtin("currentTime", reads_environment=True, examples={"isAbsTime(currentTime())": "true"})
 def current_time(environment: Environment) -> AbsTime:
     """Now, as an absolute time in the local zone."""
-    return _local(environment.time())
+    return _in_local_zone(environment.time())
 
 
 @builtin("timeZoneOffset", reads_environment=True, examples={"isRelTime(timeZoneOffset())": "true"})
@@ -53,15 +54,16 @@ def time_zone_offset(environment: Environment) -> RelTime:
 @builtin("dayTime", reads_environment=True, examples={"dayTime() < relTime(86400)": "true"})
 def day_time(environment: Environment) -> RelTime:
     """The time since local midnight."""
-    moment = _local(environment.time())
+    moment = _in_local_zone(environment.time())
     return RelTime(float((moment.seconds + moment.offset) % 86400))
 
 
-def _local(seconds: int) -> AbsTime:
+def _in_local_zone(seconds: int) -> AbsTime:
     return AbsTime(seconds, local_offset(seconds))
 
 
 def _whole_seconds(value: Datum) -> int | None:
+    """Return a number or a relative time as 32-bit seconds, and None for any other value."""
     if type(value) is int:
         return int32(value)
     if type(value) is float:
@@ -86,7 +88,7 @@ def absolute(environment: Environment, time: Datum | None = None, offset: Datum 
         return ERROR
     if type(time) is int and zone == -1:
         raise EvaluationError("absTime() cannot take an offset of -1")
-    return _local(seconds) if zone is None else AbsTime(seconds, zone)
+    return _in_local_zone(seconds) if zone is None else AbsTime(seconds, zone)
 
 
 @builtin("relTime", strict=Strict.ERROR_FIRST, examples={"relTime(3661)": 'relTime("01:01:01")'})
@@ -102,9 +104,15 @@ def relative(time: Datum) -> Datum:
 def _declare_field(
     name: str, meaning: str, of_date: Callable[[time.struct_time], int] | None, unit: int = 0, span: int = 0
 ) -> None:
+    """Declare a function that returns one field of a time.
+
+    `of_date` picks it from an absolute time. Of a relative time, it is the count of whole `unit`s in what is
+    left after whole `span`s, both in seconds. A function with no `of_date` or no `unit` refuses that kind.
+    """
+
     def field(time: Datum) -> Datum:
         if isinstance(time, AbsTime) and of_date:
-            fields = calendar_fields(_local(time.seconds))
+            fields = calendar_fields(_in_local_zone(time.seconds))
             return ERROR if fields is None else of_date(fields)
         if isinstance(time, RelTime) and unit:
             seconds = truncate(time.seconds)
@@ -121,19 +129,19 @@ _declare_field("getMonth", "Its month, from 1.", lambda at: at.tm_mon)
 _declare_field("getDayOfYear", "Its day of the year, from 0.", lambda at: at.tm_yday - 1)
 _declare_field("getDayOfMonth", "Its day of the month, from 1.", lambda at: at.tm_mday)
 _declare_field("getDayOfWeek", "Its day of the week, from 0 for Sunday.", lambda at: (at.tm_wday + 1) % 7)
-_declare_field("getDays", "The whole days of a relative time.", None, 86400)
-_declare_field("getHours", "The hours of either kind of time.", lambda at: at.tm_hour, 3600, 86400)
-_declare_field("getMinutes", "The minutes of either kind of time.", lambda at: at.tm_min, 60, 3600)
-_declare_field("getSeconds", "The seconds of either kind of time.", lambda at: at.tm_sec, 1, 60)
+_declare_field("getDays", "The whole days of a relative time.", None, unit=86400)
+_declare_field("getHours", "The hours of either kind of time.", lambda at: at.tm_hour, unit=3600, span=86400)
+_declare_field("getMinutes", "The minutes of either kind of time.", lambda at: at.tm_min, unit=60, span=3600)
+_declare_field("getSeconds", "The seconds of either kind of time.", lambda at: at.tm_sec, unit=1, span=60)
 
 
-def _moment(value: Datum) -> AbsTime | None:
+def _as_abstime(value: Datum) -> AbsTime | None:
     if type(value) is int or type(value) is float:
-        return _local(value if type(value) is int else truncate(value, 32))
+        return _in_local_zone(value if type(value) is int else truncate(value, 32))
     return value if isinstance(value, AbsTime) else None
 
 
-def _span_parts(seconds: float) -> dict[str, Scalar]:
+def _split_reltime(seconds: float) -> dict[str, Scalar]:
     whole = truncate(abs(seconds))
     parts = [
         whole // 86400,
@@ -141,7 +149,7 @@ def _span_parts(seconds: float) -> dict[str, Scalar]:
         whole % 3600 // 60,
         whole % 60 + math.modf(abs(seconds))[0],
     ]
-    if seconds < 0:
+    if seconds < 0:  # only the first part that is not 0 takes the sign
         parts[next(index for index, part in enumerate(parts) if part)] *= -1
     return {"Type": "RelativeTime", **dict(zip(("Days", "Hours", "Minutes", "Seconds"), parts, strict=True))}
 
@@ -154,8 +162,8 @@ def split_time(time: Datum) -> Datum:
     if time is UNDEFINED:
         return UNDEFINED
     if isinstance(time, RelTime):
-        parts = _span_parts(time.seconds)
-    elif (moment := _moment(time)) and (fields := calendar_fields(moment)):
+        parts = _split_reltime(time.seconds)
+    elif (moment := _as_abstime(time)) and (fields := calendar_fields(moment)):
         names = ("Year", "Month", "Day", "Hours", "Minutes", "Seconds")
         parts = {"Type": "AbsoluteTime", **dict(zip(names, fields, strict=False)), "Offset": moment.offset}
     else:
@@ -163,7 +171,8 @@ def split_time(time: Datum) -> Datum:
     return AdValue(detached(Record(tuple(parts), tuple(map(Literal, parts.values())))))
 
 
-def _fields_of(split: AdValue) -> time.struct_time | None:
+def _unsplit_time(split: AdValue) -> time.struct_time | None:
+    """Return the calendar fields in an ad such as `splitTime` makes, or None if they are out of range."""
     trees = [
         split.scope.attributes.get(name) for name in ("year", "month", "day", "hours", "minutes", "seconds")
     ]
@@ -183,13 +192,13 @@ def _fields_of(split: AdValue) -> time.struct_time | None:
 )
 def format_time(environment: Environment, when: Datum | None = None, format: Datum = "%c") -> Datum:
     """An absolute time, a split one or seconds since 1970, by default now, as `strftime` writes it."""
-    moment = _moment(environment.time() if when is None else when)
-    fields = _fields_of(when) if isinstance(when, AdValue) else moment and calendar_fields(moment)
+    moment = _as_abstime(environment.time() if when is None else when)
+    fields = _unsplit_time(when) if isinstance(when, AdValue) else moment and calendar_fields(moment)
     template = string(format)
     if not fields or not isinstance(template, str):
         return ERROR
     try:
-        return time.strftime(template, fields)[:_LONGEST_FORMATTED]
+        return time.strftime(template, fields)[:_MAX_FORMATTED_LENGTH]
     except (ValueError, OverflowError):
         return ERROR
 
@@ -197,6 +206,7 @@ def format_time(environment: Environment, when: Datum | None = None, format: Dat
 @builtin("interval", as_integer, examples={"interval(90061)": '"1+01:01:01"', "interval(67)": '"1:07"'})
 def interval(seconds: int) -> str:
     """A number of seconds as days, hours, minutes and seconds, less those in front that are 0."""
-    sign, size = "-" * (int32(seconds) < 0), abs(int32(seconds))
+    sign = "-" if int32(seconds) < 0 else ""
+    size = abs(int32(seconds))
     text = f"{size // 86400}+{size // 3600 % 24:02}:{size // 60 % 60:02}:{size % 60:02}"
     return sign + (text.lstrip("0+:") or "0")

@@ -1,49 +1,68 @@
-"""Types and conversions."""
+"""Functions that test a value's type or convert it."""
 
 from __future__ import annotations
 
 from classad.builtins.coercions import as_integer, as_real, as_string
 from classad.builtins.registry import Strict, builtin
+from classad.builtins.traits import RowKernel
 from classad.model import ERROR, NUMBERS, UNDEFINED, AbsTime, AdValue, Datum, ListValue, RelTime, lower
 
 
-@builtin("isUndefined", examples={"isUndefined(NoSuchName)": "true", "isUndefined(error)": "false"})
+@builtin(
+    "isUndefined",
+    row_kernel=RowKernel.IS_UNDEFINED,
+    examples={"isUndefined(NoSuchName)": "true", "isUndefined(error)": "false"},
+)
 def is_undefined(value: Datum) -> bool:
     """Whether the value is `undefined`."""
     return value is UNDEFINED
 
 
-@builtin("isError", examples={"isError(1 / 0)": "true"})
+@builtin("isError", row_kernel=RowKernel.IS_ERROR, examples={"isError(1 / 0)": "true"})
 def is_error(value: Datum) -> bool:
     """Whether the value is `error`."""
     return value is ERROR
 
 
-def _declare_test(name: str, kind: type, noun: str, example: str) -> None:
+def _declare_type_test(
+    name: str, kind: type, noun: str, example: str, row_kernel: RowKernel | None = None
+) -> None:
     def test(value: Datum) -> bool:
         return type(value) is kind
 
     test.__doc__ = f"Whether the value is {noun}."
-    builtin(name, examples={f"{name}({example})": "true"})(test)
+    builtin(name, row_kernel=row_kernel, examples={f"{name}({example})": "true"})(test)
 
 
-_declare_test("isBoolean", bool, "`true` or `false`", "1 < 2")
-_declare_test("isInteger", int, "an integer", "7 / 2")
-_declare_test("isReal", float, "a real", "7 / 2.0")
-_declare_test("isString", str, "a string", '""')
-_declare_test("isList", ListValue, "a list", "{}")
-_declare_test("isClassAd", AdValue, "an ad", "[a = 1]")
-_declare_test("isAbsTime", AbsTime, "an absolute time", "absTime(0)")
-_declare_test("isRelTime", RelTime, "a relative time", "relTime(60)")
+_declare_type_test("isBoolean", bool, "`true` or `false`", "1 < 2", RowKernel.IS_BOOLEAN)
+_declare_type_test("isInteger", int, "an integer", "7 / 2", RowKernel.IS_INTEGER)
+_declare_type_test("isReal", float, "a real", "7 / 2.0", RowKernel.IS_REAL)
+_declare_type_test("isString", str, "a string", '""', RowKernel.IS_STRING)
+_declare_type_test("isList", ListValue, "a list", "{}")
+_declare_type_test("isClassAd", AdValue, "an ad", "[a = 1]")
+_declare_type_test("isAbsTime", AbsTime, "an absolute time", "absTime(0)")
+_declare_type_test("isRelTime", RelTime, "a relative time", "relTime(60)")
 
 
-@builtin("int", as_integer, strict=Strict.ERROR_FIRST, examples={"int(-2.9)": "-2", 'int("12 GB")': "12"})
+@builtin(
+    "int",
+    as_integer,
+    strict=Strict.ERROR_FIRST,
+    row_kernel=RowKernel.TO_INTEGER,
+    examples={"int(-2.9)": "-2", 'int("12 GB")': "12"},
+)
 def to_integer(value: int) -> int:
     """An integer, rounded towards zero. A string is read as far as it is a number."""
     return value
 
 
-@builtin("real", as_real, strict=Strict.ERROR_FIRST, examples={'real("2.5")': "2.5", 'real("x")': "error"})
+@builtin(
+    "real",
+    as_real,
+    strict=Strict.ERROR_FIRST,
+    row_kernel=RowKernel.TO_REAL,
+    examples={'real("2.5")': "2.5", 'real("x")': "error"},
+)
 def to_real(value: float) -> float:
     """A real. A string is read as far as it is a number, and may be `INF` or `NaN`."""
     return value

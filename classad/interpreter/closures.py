@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
-from classad.builtins import BUILTINS
+from classad.builtins import BUILTINS, Intrinsic, RowKernel
 from classad.errors import EvaluationError
 from classad.interpreter import evaluator
 from classad.model import (
@@ -284,16 +284,17 @@ def _subscript(base: Closure, index: Closure) -> Closure:
 
 
 def _call(tree: Call) -> Closure:
-    name, arguments = tree.name.lower(), [_closure(argument) for argument in tree.args]
-    function = BUILTINS.get(name)
+    arguments = [_closure(argument) for argument in tree.args]
+    function = BUILTINS.get(tree.name.lower())
     if function is None or len(arguments) not in function.arity:
         return _not_plain
-    if name == "ifthenelse":
+    if function.intrinsic is Intrinsic.CONDITIONAL:
         return _choice(*arguments)
-    if name == "time":
+    if function.intrinsic is Intrinsic.CLOCK:
         return lambda my, target, run: run.environment.time()
-    if name == "isundefined":
-        return lambda my, target, run, value=arguments[0]: value(my, target, run) is UNDEFINED  # type: ignore[misc]
+    if function.row_kernel is RowKernel.IS_UNDEFINED:  # common enough in policies to save the call
+        (operand,) = arguments
+        return lambda my, target, run: operand(my, target, run) is UNDEFINED
     if function.lazy or function.volatile:
         return _not_plain
 

@@ -13,6 +13,7 @@ from classad._support import (
     stack_headroom,
 )
 from classad.errors import EvaluationError, LimitError
+from classad.interpreter.attribute_refs import outside_names
 from classad.model import (
     DEFAULT_ENVIRONMENT,
     ERROR,
@@ -25,13 +26,13 @@ from classad.model import (
     Conditional,
     Datum,
     Environment,
+    EvalScope,
     Expr,
     ListExpr,
     ListValue,
     Literal,
     Logical,
     Paren,
-    Place,
     Record,
     Ref,
     Scope,
@@ -74,14 +75,14 @@ def evaluate_or_raise(
 ) -> Datum:
     """As `evaluate`, but an evaluation that is given up raises `EvaluationError`, which says why."""
     with stack_headroom():
-        return Evaluation(environment).enter(tree, Place.inside(scope_of(my, target)))
+        return Evaluation(environment).enter(tree, EvalScope.inside(scope_of(my, target)))
 
 
 def list_values(values: ListValue, environment: Environment = DEFAULT_ENVIRONMENT) -> list[Datum]:
     """The items of a list, each evaluated as `values[i]` would be."""
     with stack_headroom():
         evaluation = Evaluation(environment)
-        return [evaluation.aside(item, Place.inside(values.scope)) for item in values.items]
+        return [evaluation.evaluate_isolated(item, EvalScope.inside(values.scope)) for item in values.items]
 
 
 @dataclass(slots=True)
@@ -90,7 +91,7 @@ class _Budget:
     depth: int = MAX_EVALUATION_DEPTH
     # Counts the results that may differ another time: random ones, and those that met a cycle.
     unrepeatable: int = 0
-    chance: bool = False
+    called_volatile: bool = False
 
 
 @dataclass(slots=True)
@@ -103,23 +104,23 @@ class Evaluation:
     _open: set[tuple[Scope, str]] = field(default_factory=set)
     _known: dict[tuple[Scope, str], Datum] = field(default_factory=dict)
 
-    def enter(self, tree: Expr, place: Place) -> Datum:
+    def enter(self, tree: Expr, where: EvalScope) -> Datum:
         """The value of an expression other than a part of the present one."""
         self._budget.depth -= tree.depth
         try:
             if self._budget.depth < 0:
                 raise LimitError(f"evaluation nests more than {MAX_EVALUATION_DEPTH:,} deep")
-            return self.value(tree, place)
+            return self.value(tree, where)
         finally:
             self._budget.depth += tree.depth
 
-    def aside(self, tree: Expr, place: Place, *, blind: bool = True) -> Datum:
+    def evaluate_isolated(self, tree: Expr, where: EvalScope, *, blind: bool = True) -> Datum:
         """As `enter`, but `error` if HTCondor would give up. If `blind`, no attribute counts as open."""
         try:
             self._check_room()
             still_open = set() if blind else set(self._open)
             room = self._room - len(self._open) + len(still_open) - 1
-            return Evaluation(self.environment, self._budget, room, still_open).enter(tree, place)
+            return Evaluation(self.environment, self._budget, room, still_open).enter(tree, where)
         except LimitError:
             raise
         except EvaluationError:
@@ -136,74 +137,83 @@ class Evaluation:
         return not self._budget.unrepeatable
 
     @property
-    def drew_by_chance(self) -> bool:
-        return self._budget.chance
+    def called_volatile(self) -> bool:
+        """Whether a volatile function, such as `random`, has been called."""
+        return self._budget.called_volatile
+
+    drew_by_chance = called_volatile
 
     def spend(self, steps: int) -> None:
         self._budget.steps -= steps
         if self._budget.steps < 0:
             raise LimitError(f"evaluation takes more than {MAX_STEPS:,} steps")
 
-    def value(self, tree: Expr, place: Place) -> Datum:
-        result = self._compute(tree, place)
+    def value(self, tree: Expr, where: EvalScope) -> Datum:
+        result = self._compute(tree, where)
         self.spend(cost(result))
         return result
 
-    def _compute(self, tree: Expr, place: Place) -> Datum:
+    def _compute(self, tree: Expr, where: EvalScope) -> Datum:
         match tree:
             case Literal():
                 return literal_value(tree)
             case Ref():
-                return self._follow(self.resolve(tree, place))
+                return self._follow(self.resolve(tree, where))
             case Paren():
-                return self.value(tree.inner, place)
+                return self.value(tree.inner, where)
             case Binary(op="?:"):
-                left = self.value(tree.left, place)
-                return self.value(tree.right, place) if left is UNDEFINED else left
+                left = self.value(tree.left, where)
+                return self.value(tree.right, where) if left is UNDEFINED else left
             case Binary():
-                return binary(tree.op, self.value(tree.left, place), self.value(tree.right, place))
+                return binary(tree.op, self.value(tree.left, where), self.value(tree.right, where))
             case Select():
-                return self._select(self.value(tree.base, place), tree.name.lower(), place)
+                return self._select(self.value(tree.base, where), tree.name.lower(), where)
             case Logical():
-                return self._logical(tree, place)
+                return self._logical(tree, where)
             case Call():
-                return self._call(tree, place)
+                return self._call(tree, where)
             case Unary():
-                return unary(tree.op, self.value(tree.operand, place))
+                return unary(tree.op, self.value(tree.operand, where))
             case Conditional():
-                return self.choose(tree.test, tree.then, tree.otherwise, place)
+                return self.choose(tree.test, tree.then, tree.otherwise, where)
             case Subscript():
-                return self.subscript(self.value(tree.base, place), self.value(tree.index, place))
+                return self.subscript(self.value(tree.base, where), self.value(tree.index, where))
             case ListExpr():
-                return ListValue(tree.items, None if is_constant_list(tree) else place.home)
+                return ListValue(tree.items, None if is_constant_list(tree) else where.lexical_scope)
             case Record():
-                return AdValue(detached(tree) if place.home is None else place.home.nested(tree))
+                return AdValue(
+                    detached(tree) if where.lexical_scope is None else where.lexical_scope.nested(tree)
+                )
         raise TypeError(f"{tree!r} is not an expression")
 
-    def choose(self, test: Expr, then: Expr, otherwise: Expr, place: Place) -> Datum:
+    def choose(self, test: Expr, then: Expr, otherwise: Expr, where: EvalScope) -> Datum:
         """`test ? then : otherwise`."""
-        state = truth(self.value(test, place))
-        return state if isinstance(state, Value) else self.value(then if state else otherwise, place)
+        state = truth(self.value(test, where))
+        return state if isinstance(state, Value) else self.value(then if state else otherwise, where)
 
-    def _logical(self, tree: Logical, place: Place) -> Datum:
+    def _logical(self, tree: Logical, where: EvalScope) -> Datum:
         result: Datum = tree.op == "&&"
         for operand in tree.operands:
-            result = logical(tree.op, result, self.value(operand, place))
+            result = logical(tree.op, result, self.value(operand, where))
             if decides(tree.op, result):
                 break
         return result
 
-    def resolve(self, tree: Ref | Select, place: Place) -> Binding | Scope | None:
+    def resolve(self, tree: Ref | Select, where: EvalScope) -> Binding | Scope | None:
         """What a name stands for, without evaluating it."""
         name = tree.name.lower()
         if isinstance(tree, Select):
-            base = self.value(tree.base, place)
+            base = self.value(tree.base, where)
             return base.scope.find(name) if isinstance(base, AdValue) else None
-        if place.scope is not None:
-            return place.scope.root.find(name) if tree.absolute else place.scope.find_bare(name)
+        if where.scope is not None:
+            return where.scope.root.find(name) if tree.absolute else where.scope.find_bare(name)
         if tree.absolute:
             raise EvaluationError(f".{tree.name} is outside any ad")
         return None
+
+    def unresolved_names(self, attribute: Binding) -> list[str]:
+        """Return the names that an attribute needs from outside its ad, for `unresolved()`."""
+        return outside_names(attribute.tree, attribute.scope.attributes, attribute.scope.alternate)
 
     def _follow(self, found: Binding | Scope | None) -> Datum:
         if isinstance(found, Binding):
@@ -221,18 +231,20 @@ class Evaluation:
             return UNDEFINED
         unrepeatable = self._budget.unrepeatable
         self._open.add(key)
-        result = self.enter(binding.tree, Place.inside(binding.scope))
+        result = self.enter(binding.tree, EvalScope.inside(binding.scope))
         self._open.remove(key)
         if unrepeatable == self._budget.unrepeatable:
             self._known[key] = result
         return result
 
-    def _select(self, base: Datum, name: str, place: Place) -> Datum:
+    def _select(self, base: Datum, name: str, where: EvalScope) -> Datum:
         if isinstance(base, AdValue):
             return self._follow(base.scope.find(name))
         if isinstance(base, ListValue):
-            of_item = Place(place.scope, base.scope)
-            selected = [self.aside(Select(item, name), of_item, blind=False) for item in base.items]
+            of_item = EvalScope(where.scope, base.scope)
+            selected = [
+                self.evaluate_isolated(Select(item, name), of_item, blind=False) for item in base.items
+            ]
             return ListValue(tuple([tree_of(value) for value in selected]))
         return UNDEFINED if base is UNDEFINED else ERROR
 
@@ -243,26 +255,26 @@ class Evaluation:
             return UNDEFINED
         if isinstance(base, AdValue) and type(index) is str:
             tree = base.scope.attributes.get(index.lower())
-            return UNDEFINED if tree is None else self.aside(tree, Place.inside(base.scope))
+            return UNDEFINED if tree is None else self.evaluate_isolated(tree, EvalScope.inside(base.scope))
         if isinstance(base, ListValue) and type(index) is int and 0 <= int32(index) < len(base.items):
-            return self.aside(base.items[int32(index)], Place.inside(base.scope), blind=False)
+            return self.evaluate_isolated(base.items[int32(index)], EvalScope.inside(base.scope), blind=False)
         return ERROR
 
-    def item(self, values: ListValue, item: Expr, place: Place) -> Datum:
+    def item(self, values: ListValue, item: Expr, where: EvalScope) -> Datum:
         """An item as a function sees it: its names are looked for where the function was called."""
-        return self.enter(item, Place(place.scope, values.scope))
+        return self.enter(item, EvalScope(where.scope, values.scope))
 
-    def _call(self, tree: Call, place: Place) -> Datum:
+    def _call(self, tree: Call, where: EvalScope) -> Datum:
         function = builtins.lookup(tree.name, self.environment)
         if function is None or len(tree.args) not in function.arity:
             return ERROR
         self._budget.unrepeatable += function.volatile
-        self._budget.chance |= function.volatile
+        self._budget.called_volatile |= function.volatile
         if function.lazy:
-            result: Datum = function.body(self, place, *tree.args)
+            result: Datum = function.body(self, where, *tree.args)
             return result
-        values = [self.value(argument, place) for argument in tree.args]
-        return function.apply(values, self.environment, lambda values, item: self.item(values, item, place))
+        values = [self.value(argument, where) for argument in tree.args]
+        return function.apply(values, self.environment, lambda values, item: self.item(values, item, where))
 
 
 def constant_item(base: Datum, index: Datum) -> Datum:

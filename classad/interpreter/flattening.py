@@ -18,11 +18,11 @@ from classad.model import (
     Conditional,
     Datum,
     Environment,
+    EvalScope,
     Expr,
     ListExpr,
     Literal,
     Logical,
-    Place,
     Record,
     Ref,
     Scope,
@@ -93,17 +93,17 @@ class _Flattening:
             case Call(name) if builtins.lookup(name, self.evaluation.environment) is None:
                 return _Part(ERROR)
             case Literal():
-                return _Part(self.evaluation.value(tree, Place.inside(scope)))
+                return _Part(self.evaluation.value(tree, EvalScope.inside(scope)))
         parts = [
             self.part(child, detached(tree) if isinstance(tree, Record) else scope) for child in tree.children
         ]
         rest = tree.with_children(tuple(part.whole() for part in parts))
         if isinstance(tree, ListExpr | Record) or any(part.tree is not None for part in parts):
             return _Part(tree=rest)
-        return _Part(self.evaluation.enter(tree, Place.inside(scope)))
+        return _Part(self.evaluation.enter(tree, EvalScope.inside(scope)))
 
     def _reference(self, tree: Ref | Select, scope: Scope) -> _Part:
-        found = self.evaluation.resolve(tree, Place.inside(scope))
+        found = self.evaluation.resolve(tree, EvalScope.inside(scope))
         if not isinstance(found, Binding) or found in self.open:
             return _Part(tree=tree)
         if len(self.open) >= MAX_REFERENCE_DEPTH:

@@ -30,7 +30,7 @@ from classad.model.scope import (
     CURRENT_TIME,
     RESERVED_NAMES,
     Binding,
-    Place,
+    EvalScope,
     Scope,
     detached,
     scope_of,
@@ -79,6 +79,8 @@ from classad.model.values import (
     Value,
 )
 
+Place = EvalScope
+
 __all__ = [
     "COMPARISONS",
     "CURRENT_TIME",
@@ -98,6 +100,7 @@ __all__ = [
     "Conditional",
     "Datum",
     "Environment",
+    "EvalScope",
     "Expr",
     "ListExpr",
     "ListValue",

@@ -82,18 +82,18 @@ class Scope:
         return Record(tuple(trees), tuple(trees.values()))
 
 
-class Place(NamedTuple):
-    """Names are looked for in `scope`. Lists and ads belong to `home`, where the expression was written.
+class EvalScope(NamedTuple):
+    """Names are looked for in `scope`. Lists and ads belong to `lexical_scope`, where the expression was written.
 
     The two differ when a function evaluates an expression that it was handed, such as the item of a list.
     """
 
     scope: Scope | None
-    home: Scope | None
+    lexical_scope: Scope | None
 
     @staticmethod
-    def inside(scope: Scope | None) -> Place:
-        return Place(scope, scope)
+    def inside(scope: Scope | None) -> EvalScope:
+        return EvalScope(scope, scope)
 
 
 class _RecordAttributes(dict[str, Expr]):

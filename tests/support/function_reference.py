@@ -3,8 +3,7 @@
 import inspect
 from collections import defaultdict
 
-from classad.builtins import BUILTINS
-from classad.builtins.registry import Strict
+from classad.builtins import BUILTINS, Strict
 from tests.support.shared import ROOT
 
 INTRODUCTION = """# Functions
@@ -25,7 +24,7 @@ FAMILIES = {
     "versions": "Versions",
     "times": "Times",
     "contexts": "Choosing what to evaluate",
-    "arguments": "Arguments and environments",
+    "job_arguments": "Arguments and environments",
     "host": "The host",
 }
 

@@ -1,9 +1,9 @@
-"""Argument lists and environments, in the submit language's first and second syntax."""
+"""Functions on a job's arguments and environment, which have an old (V1) and a new (V2) syntax."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from classad.builtins.coercions import items, small_integer, string
@@ -17,12 +17,13 @@ _NEEDS_QUOTES = re.compile(rf"[{_SPACE}']+")
 
 
 def split_words(text: str) -> list[str] | None:
-    """The words of the second syntax, or None if a quote is left open."""
+    """Split a V2 string into its words, or return None if a quote is left open."""
     words = _WORD.findall(text)
     return None if "'" in words else [_QUOTED.sub(lambda m: m[1].replace("''", "'"), word) for word in words]
 
 
 def join_words(words: Iterable[str]) -> str:
+    """Join words into a V2 string, quoting white space and quotes."""
     return " ".join(
         _NEEDS_QUOTES.sub(lambda m: "'" + m[0].replace("'", "''") + "'", w) or "''" for w in words
     )
@@ -47,17 +48,14 @@ def list_to_args(words: list[Any], syntax: int = 2) -> Datum:
     return " ".join(words).lstrip(" ")
 
 
-def _environment(settings: Iterable[str]) -> Datum:
+def _environment_string(settings: Iterable[str]) -> Datum:
+    """Return `NAME=value` settings as a V2 string, sorted by name. A name's last setting wins."""
     variables: dict[str, str] = {}
     for setting in settings:
         name, equals, _ = setting.partition("=")
         if not name or not (equals or "$$" in name):
             return ERROR
         variables[name] = setting
-    return _in_order(variables)
-
-
-def _in_order(variables: Mapping[str, str]) -> str:
     return join_words(variables[name] for name in sorted(variables, key=encode))
 
 
@@ -66,7 +64,7 @@ def env_v1_to_v2(env: str) -> Datum:
     """An `Env` string as an `Environment` string."""
     delimiter = env[0] if env and env[0] in "!#$%&*+,-/:;<>?@^`|~\x1f" else ";"
     settings = (part.lstrip(_SPACE) for part in re.split(f"[\n{re.escape(delimiter)}]", env))
-    return _environment(filter(None, settings))
+    return _environment_string(filter(None, settings))
 
 
 @builtin("mergeEnvironment", examples={'mergeEnvironment("A=1 B=2", undefined, "A=3")': '"A=3 B=2"'})
@@ -79,4 +77,4 @@ def merge_environment(*environments: Datum) -> Datum:
             if words is None:
                 return ERROR
             settings += words
-    return _environment(settings)
+    return _environment_string(settings)

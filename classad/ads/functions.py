@@ -1,0 +1,33 @@
+"""`register`, which makes an embedder's Python function callable from expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from classad.ads.conversion import to_python, to_tree
+from classad.builtins import ANY_ARITY, Builtin, EvaluatedList, add_function
+from classad.model import ERROR, Datum, constant_value
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def register(function: Function, name: str | None = None, *, pure: bool = True) -> Function:
+    """Make a Python function callable from expressions, under `name` or else its own.
+
+    It is given Python values, as `ExprTree.eval` returns them, and an exception in it gives `error`.
+    A `pure` function is called once for each distinct input of a table; any other once for each row.
+    """
+
+    def body(*values: Any) -> Datum:
+        try:
+            return constant_value(to_tree(function(*map(_python_argument, values))))
+        except Exception:  # a policy must get an answer, whatever the embedder's code does
+            return ERROR
+
+    add_function(Builtin(name or function.__name__, body, ANY_ARITY, reads_items=True, volatile=not pure))
+    return function
+
+
+def _python_argument(value: Any) -> Any:
+    return [to_python(item) for item in value] if type(value) is EvaluatedList else to_python(value)
