@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from classad import thresholds
 from classad._support import gc_paused
 from classad.columnar.store import Offsets, Store, store_of
 from classad.formats import READERS, Bindings, FilePath, Format, detect_format, display_name, open_ads
@@ -34,8 +35,9 @@ def read_stores(path: FilePath, batch_bytes: int | None, progress: Progress | No
                 progress(done, total)
 
         format = detect_format(stream.peek(), file)
-        start = stream.read(SCANNER_WORTHWHILE) if format is Format.LONG else b""
-        if len(start) == SCANNER_WORTHWHILE:
+        enough = min(SCANNER_WORTHWHILE, thresholds.MIN_SCANNED_BYTES)
+        start = stream.read(enough) if format is Format.LONG else b""
+        if len(start) >= enough:
             yield from _scanned(stream, start, file, batch_bytes, report)
         else:
             ads = READERS[format](io.BytesIO(start) if format is Format.LONG else stream, file)

@@ -1,0 +1,98 @@
+"""Every size at which the library switches from one way of doing some work to another.
+
+None of them changes an answer, only how fast it comes. The tests lower them all, so that small inputs take
+the paths of large ones. For that to work, read one as `thresholds.NAME` at the moment it is needed, and
+compare a size with it directly. The limits that do change answers are in `classad._support.limits`.
+"""
+
+# Reading files.
+
+MIN_SCANNED_BYTES = 1 << 21
+"""A shorter `-long` file is read by Python, which gets through this much while Numba would be loading."""
+SCAN_CHUNK_BYTES = 1 << 21
+"""The scanner reads this much at a time."""
+INITIAL_DISTINCT_LINES = 1 << 12
+"""The scanner's hash table grows once it holds this many lines. It must be a power of two."""
+MAX_SCANNED_LINE_BYTES = 1 << 16
+"""The scanner leaves a longer line to the parser, which knows the language's limits."""
+MAX_NARROW_INDEX = (1 << 16) - 1
+"""Up to this, the rows and codes of a scanned file are kept in 16 bits rather than 32."""
+
+# Storage.
+
+MAX_SPARE_DICTIONARY_VALUES = 16
+"""A column's dictionary is trimmed once it has this many values more than two for each row."""
+MAX_ROWS_GROUPED_DIRECTLY = 2048
+"""More rows than this are first reduced to their runs of equal neighbours."""
+MAX_SPARE_GROUP_KEYS = 1 << 16
+"""Grouping sorts its keys once there could be this many more than sixteen for each row."""
+MAX_EAGERLY_DECODED_VALUES = 4096
+"""`RowKeys` decodes a column with more distinct values than this only on demand."""
+MAX_VALUES_DECODED_SINGLY = 8
+"""A longer vector whose values have one type is converted to Python's values in one call."""
+
+# Choosing an engine.
+
+MIN_PAIRS_TO_LOAD_NUMBA = 3000
+"""Interpreting an expression for this many pairs of ads takes about as long as loading Numba."""
+MIN_PAIRS_TO_PLAN = 32
+"""Interpreting an expression for this many pairs of ads takes about as long as planning it."""
+
+# Planning.
+
+MAX_EXPRESSIONS_PLANNED_SINGLY = 16
+"""A column with more distinct expressions than this gets one plan for each shape of expression."""
+MAX_SHAPES = 256
+"""Beyond its commonest shapes, a column's expressions are left to the interpreter."""
+MAX_SHAPE_DEPTH = 100
+"""A deeper expression shares a shape only with those that are equal to it."""
+MAX_INLINED_REFERENCES = 100
+"""A longer chain of attributes that refer each to the next is left to the interpreter."""
+MAX_INLINED_DEPTH = 1000
+"""A chain of attributes whose expressions are together deeper than this is left to the interpreter."""
+MAX_FOLDED_STRING = 1 << 14
+"""A call that builds a longer string is left to the interpreter, which counts what such strings cost."""
+MAX_PLANNED_DRAWS = 1000
+"""An attribute that calls `random()` more often than this is left to the interpreter."""
+MAX_CHAINED_OPERANDS = 8
+"""A longer run of `&&` or `||` becomes a balanced tree rather than a chain."""
+MAX_EXPANSIONS_PER_CONDITION = 200
+"""A condition is planned whole if splitting it at `&&` expands more attributes, as a cycle would."""
+
+# Keeping plans. Past these an evaluator starts afresh, so that one which lives for weeks does not grow.
+
+MAX_CACHED_PLANS = 300_000
+"""The plans that one evaluator may hold."""
+MAX_SPARE_PLANS = 10_000
+"""The plans that it may hold beyond four times the most that were made at one reading of the clock."""
+MAX_SPARE_STRINGS = 100_000
+"""The strings that it may have interned beyond eight for each row."""
+
+# Executing.
+
+MIN_RESULT_CACHE_BYTES = 96 << 20
+"""The result cache drops its oldest entries past this size, unless the next threshold allows more."""
+RESULT_CACHE_BYTES_PER_ROW = 2048
+"""The result cache's size for a large table."""
+MAX_EAGERLY_CACHED_VALUES = 256
+"""A longer vector that is cheap to compute is cached only when it is needed a second time."""
+MAX_INTERPRETATIONS_PER_FRAGMENT = 1024
+"""The interpreter's results for one part of an expression are dropped once there are more."""
+MAX_STRINGS_CALLED_SINGLY = 16
+"""A function goes to its string kernel, if it has one, on a vector with more values than this."""
+MAX_BEST_BY_INSERTION = 128
+"""To pick more of the best rows than this, all of them are sorted."""
+
+# Fusing kernels. The times are in seconds, as measured on a small cloud machine.
+
+MIN_FUSED_ROWS = 2000
+"""The plans of a smaller table are never fused."""
+MIN_FUSED_ROW_STEPS = 40_000
+"""With fewer rows times steps, finding a plan's shape costs more than a fused kernel could save."""
+MAX_FUSED_STEPS = 24
+"""A larger plan is cut into several kernels."""
+FUSION_SECONDS_SAVED_PER_ROW_STEP = 1.5e-9
+"""A shape gets its kernel once that would have saved as much time as it takes to compile or load."""
+FUSION_SECONDS_TO_COMPILE = 0.5
+FUSION_SECONDS_TO_COMPILE_PER_STEP = 0.05
+FUSION_SECONDS_TO_LOAD = 0.01
