@@ -15,14 +15,16 @@ from classad.model import NUMBERS, Expr
 from classad.syntax import parse, parse_shared
 from matchmaker.config.dialect import DEFAULT_DIALECT
 from matchmaker.config.disk import Disk
+from matchmaker.config.knobs import find_knob
 from matchmaker.config.macros import Expander
 from matchmaker.config.reading import Reader
+from matchmaker.config.stock import defaults
 from matchmaker.config.table import Setting, Table
 from matchmaker.config.text import DOLLAR, Origin, Text
-
-__all__ = ["Config", "Origin"]
+from matchmaker.config.writer import config_text
 
 _BOOLEANS: Final = {"true": True, "false": False}
+_ONE_MACRO: Final = re.compile(r"\$\((\w+)\)")
 _NUMBER: Final = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -83,6 +85,10 @@ class Config:
     def with_text(self, text: str, file: str = "<config>") -> Self:
         """With more lines read after these."""
         return self._with(_Source(file, text))
+
+    def with_values(self, values: Mapping[str, object], file: str = "<config>") -> Self:
+        """Return a config in which these knobs have exactly these values, with no macro expanded."""
+        return self.with_text(config_text(values), file)
 
     def with_drafts(self, drafts: Mapping[str, str]) -> Self:
         """From here on, these paths read as if they held these texts."""
@@ -167,23 +173,70 @@ class Config:
             place = text.trace(offset_of(error, text.string)).origin or self.origin(name) or ()
             raise ParseError(f"in {name}: {error.cause}", *place) from None
 
-    def number(self, name: str, default: float) -> float:
-        text = self.get(name)
-        if text is None or _NUMBER.fullmatch(text):
-            return float(default if text is None else text)
-        return self._evaluated(name, "a number")
+    def explicit(self, name: str) -> str | None:
+        """Return the expanded value if the sources set the knob, and None if it has its default."""
+        return self.get(name) if self.origin(name) else None
 
-    def boolean(self, name: str, default: bool) -> bool:
-        text = self.get(name)
-        if text is None or text.lower() in _BOOLEANS:
-            return default if text is None else _BOOLEANS[text.lower()]
-        return bool(self._evaluated(name, "True or False"))
+    def string(self, name: str) -> str:
+        """Return the expanded value of a knob, or its default if it is unset or empty."""
+        return self._value(name) or self._default(name)
 
-    def _evaluated(self, name: str, kind: str) -> float:
-        tree = self.expression(name)
-        value = None if tree is None else evaluate(tree)
+    def expression_or_default(self, name: str) -> Expr:
+        """Like `expression`, for a knob whose default also stands in for an empty value."""
+        return self.expression(name) or parse_shared(self._default(name), old=True)
+
+    def number(self, name: str, default: float | None = None) -> float:
+        """Return a knob's value as a number, which must lie in the range that the table of knobs gives.
+
+        Pass `default` only for a name that has none in the table, or if it has to be worked out.
+        """
+        text = self._value(name)
+        if text is None and default is not None:
+            return float(default)
+        text = text or self._default(name)
+        number = float(text) if _NUMBER.fullmatch(text) else self._evaluate(name, text, "a number")
+        if knob := find_knob(name):
+            number = float(max(number, knob.floor))
+            if cause := knob.range_error(number):
+                raise self.error(name, cause)
+        return number
+
+    def integer(self, name: str, default: int | None = None) -> int:
+        """Like `number`, with any fraction dropped."""
+        return int(self.number(name, default))
+
+    def boolean(self, name: str, default: bool | None = None) -> bool:
+        """Return a knob's value as a truth value. `default` is as for `number`."""
+        text = self._value(name)
+        if text is None and default is not None:
+            return default
+        text = text or self._default(name)
+        if text.lower() in _BOOLEANS:
+            return _BOOLEANS[text.lower()]
+        return bool(self._evaluate(name, text, "True or False"))
+
+    def _value(self, name: str) -> str | None:
+        """Like `get`, except where the table of knobs puts a value of ours in place of HTCondor's default."""
+        knob = find_knob(name)
+        if knob and knob.assumed:
+            return self.explicit(name) or knob.assumed
+        return self.get(name)
+
+    def _default(self, name: str) -> str:
+        """Return the expanded default of a knob that is unset or empty."""
+        knob = find_knob(name)
+        default = defaults(self.version).get(name.lower()) or (knob and knob.default_in(self.version))
+        if not default:
+            raise self.error(name, "is not set, and has no default")
+        if other := _ONE_MACRO.fullmatch(default):
+            return self.string(other[1])
+        return self._expander.expand(Text(default)).string if "$" in default else default
+
+    def _evaluate(self, name: str, text: str, kind: str) -> float:
+        """Evaluate a knob whose value, `text`, is an expression that must give a number."""
+        value = evaluate(self.expression(name) or parse_shared(text, old=True))
         if type(value) not in NUMBERS or not isinstance(value, int | float):
-            raise self.error(name, f"must be {kind}, not `{self.get(name)}`")
+            raise self.error(name, f"must be {kind}, not `{text}`")
         return float(value)
 
 

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from typing import Final, NamedTuple
 
 from classad.model import Expr
-from classad.syntax import parse
-from matchmaker.config.config import Config, Origin
+from matchmaker.config.config import Config
 from matchmaker.config.dialect import dialect_named
+from matchmaker.config.knobs import KNOBS
+from matchmaker.config.text import Origin
 
 ROOT_GROUP: Final = "<none>"
 _MATCH_EXPR: Final = "NegotiatorMatchExpr"
-# These would change the outcome, and need what no snapshot holds.
-_REFUSED: Final = {
-    "CLASSAD_USER_LIBS": "loads functions from shared libraries; define them with classad.register",
-    "NEGOTIATOR_CLASSAD_USER_MAP_NAMES": "reads map files on the central manager",
-}
+_REFUSED: Final = [knob for knob in KNOBS if knob.refusal]
 
 
 class GroupPolicy(NamedTuple):
@@ -33,28 +29,23 @@ class ScheddPolicy:
 
     def __init__(self, config: Config) -> None:
         self.config = config = config.for_subsystem("SCHEDD")
-        number, flag = config.number, config.boolean
+        flag = config.boolean
         named = config.origin("UID_DOMAIN") and config.is_known("UID_DOMAIN")  # it is often the host's name
         self.domain = config.get("UID_DOMAIN") if named else None
-        # The default follows the schedd's memory up to this, and a snapshot does not say how much that is.
-        self.max_running = (
-            int(number("MAX_JOBS_RUNNING", 10_000)) if config.origin("MAX_JOBS_RUNNING") else 10_000
-        )
-        uploads = int(number("MAX_CONCURRENT_UPLOADS_PER_USER", number("MAX_CONCURRENT_UPLOADS", 100) // 5))
-        capped = dialect_named(config.version).caps_each_turn and flag(
-            "SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", True
-        )
-        self.jobs_per_turn = uploads if capped and uploads > 0 else None
+        self.max_running = config.integer("MAX_JOBS_RUNNING")
+        self.jobs_per_turn: int | None = None
+        if dialect_named(config.version).caps_each_turn and flag("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS"):
+            self.jobs_per_turn = config.integer("MAX_CONCURRENT_UPLOADS_PER_USER") or None
         self.curb = config.expression("CURB_MATCHMAKING")
         self.start_vanilla = config.expression("START_VANILLA_UNIVERSE")
         self.job_weight = config.expression("SCHEDD_SLOT_WEIGHT")
-        self.slot_weight = config.expression("SLOT_WEIGHT") or parse("Cpus")
-        self.weighs_jobs = flag("SCHEDD_USE_SLOT_WEIGHT", True)
+        self.slot_weight = config.expression_or_default("SLOT_WEIGHT")
+        self.weighs_jobs = flag("SCHEDD_USE_SLOT_WEIGHT")
         self.significant = config.strings("SIGNIFICANT_ATTRIBUTES")
         self.more_significant = config.strings("ADD_SIGNIFICANT_ATTRIBUTES")
         self.less_significant = config.strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
-        self.reuse_considers_limits = flag("CLAIM_RECYCLING_CONSIDER_LIMITS", True)
-        self.tries_every_job = flag("NEGOTIATE_ALL_JOBS_IN_CLUSTER", False)
+        self.reuse_considers_limits = flag("CLAIM_RECYCLING_CONSIDER_LIMITS")
+        self.tries_every_job = flag("NEGOTIATE_ALL_JOBS_IN_CLUSTER")
 
 
 class Policy:
@@ -63,9 +54,9 @@ class Policy:
     def __init__(self, config: Config) -> None:
         self.config = config = config.for_subsystem("NEGOTIATOR")
         self.dialect = dialect_named(config.version)
-        for name, reason in _REFUSED.items():
-            if config.origin(name) and config.get(name):
-                raise config.error(name, f"is not supported: it {reason}")
+        for knob in _REFUSED:
+            if config.explicit(knob.name):
+                raise config.error(knob.name, f"is not supported: it {knob.refusal}")
         self._read_matching(config)
         self._read_slots(config)
         self._read_shares(config)
@@ -81,15 +72,15 @@ class Policy:
         self.post_job_rank = expression("NEGOTIATOR_POST_JOB_RANK")
         self.preemption_requirements = expression("PREEMPTION_REQUIREMENTS")
         self.preemption_rank = expression("PREEMPTION_RANK")
-        self.preemption = flag("NEGOTIATOR_CONSIDER_PREEMPTION", True)
-        self.early_preemption = flag("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", False)
-        self.pslot_preemption = flag("ALLOW_PSLOT_PREEMPTION", False)
-        self.caches_matches = flag("NEGOTIATOR_MATCHLIST_CACHING", True)
-        self.requirements_stable = flag("PREEMPTION_REQUIREMENTS_STABLE", True)
-        self.rank_stable = flag("PREEMPTION_RANK_STABLE", True)
-        self.depth_first = flag("NEGOTIATOR_DEPTH_FIRST", False)
-        self.ignores_job_ranks = flag("NEGOTIATOR_IGNORE_JOB_RANKS", False)
-        self.request_counts = flag("USE_RESOURCE_REQUEST_COUNTS", True)
+        self.preemption = flag("NEGOTIATOR_CONSIDER_PREEMPTION")
+        self.early_preemption = flag("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION")
+        self.pslot_preemption = flag("ALLOW_PSLOT_PREEMPTION")
+        self.caches_matches = flag("NEGOTIATOR_MATCHLIST_CACHING")
+        self.requirements_stable = flag("PREEMPTION_REQUIREMENTS_STABLE")
+        self.rank_stable = flag("PREEMPTION_RANK_STABLE")
+        self.depth_first = flag("NEGOTIATOR_DEPTH_FIRST")
+        self.ignores_job_ranks = flag("NEGOTIATOR_IGNORE_JOB_RANKS")
+        self.request_counts = flag("USE_RESOURCE_REQUEST_COUNTS")
         self.job_constraint = expression("NEGOTIATOR_JOB_CONSTRAINT")
         self.submitter_constraint = expression("NEGOTIATOR_SUBMITTER_CONSTRAINT")
         self.job_attrs_in_slots = config.strings("STARTD_JOB_ATTRS") + config.strings(
@@ -104,16 +95,14 @@ class Policy:
         self.pool_size_constraint = expression("NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT") or expression(
             "GROUP_DYNAMIC_MACH_CONSTRAINT"
         )
-        self.slot_weight = expression("SLOT_WEIGHT") or parse("Cpus")
-        self.weighs_slots = flag("NEGOTIATOR_USE_SLOT_WEIGHTS", True)
-        self.forces_slot_weight = self.dialect.can_force_slot_weight and flag(
-            "FORCE_NEGOTIATOR_SLOT_WEIGHT", False
-        )
-        self.shutdown_threshold = int(config.number("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", 0))
-        self.matches_working_cm_slots = flag("MATCH_WORKING_CM_SLOTS", False)
-        self.cross_slot_priorities = flag("NEGOTIATOR_CROSS_SLOT_PRIOS", False)
-        self.claims_leftovers = flag("CLAIM_PARTITIONABLE_LEFTOVERS", self.weighs_slots)
-        self.claims_per_slot = int(config.number("NUM_CLAIMS", 0))
+        self.slot_weight = config.expression_or_default("SLOT_WEIGHT")
+        self.weighs_slots = flag("NEGOTIATOR_USE_SLOT_WEIGHTS")
+        self.forces_slot_weight = self.dialect.can_force_slot_weight and flag("FORCE_NEGOTIATOR_SLOT_WEIGHT")
+        self.shutdown_threshold = config.integer("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD")
+        self.matches_working_cm_slots = flag("MATCH_WORKING_CM_SLOTS")
+        self.cross_slot_priorities = flag("NEGOTIATOR_CROSS_SLOT_PRIOS")
+        self.claims_leftovers = flag("CLAIM_PARTITIONABLE_LEFTOVERS")
+        self.claims_per_slot = config.integer("NUM_CLAIMS")
         self.match_exprs: dict[str, Expr] = {
             _MATCH_EXPR + name.removeprefix(_MATCH_EXPR): tree
             for name in config.strings("NEGOTIATOR_MATCH_EXPRS")
@@ -122,14 +111,14 @@ class Policy:
 
     def _read_shares(self, config: Config) -> None:
         flag, number = config.boolean, config.number
-        self.ignores_priorities = flag("NEGOTIATOR_IGNORE_USER_PRIORITIES", False)
-        self.global_job_priorities = flag("USE_GLOBAL_JOB_PRIOS", False)
-        self.discounts_suspended = flag("NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES", False)
-        self.default_factor = number("DEFAULT_PRIO_FACTOR", 1000)
-        self.remote_factor = number("REMOTE_PRIO_FACTOR", 1e7)
-        self.nice_factor = number("NICE_USER_PRIO_FACTOR", 1e10)
+        self.ignores_priorities = flag("NEGOTIATOR_IGNORE_USER_PRIORITIES")
+        self.global_job_priorities = flag("USE_GLOBAL_JOB_PRIOS")
+        self.discounts_suspended = flag("NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES")
+        self.default_factor = number("DEFAULT_PRIO_FACTOR")
+        self.remote_factor = number("REMOTE_PRIO_FACTOR")
+        self.nice_factor = number("NICE_USER_PRIO_FACTOR")
         self.local_domain = config.get("ACCOUNTANT_LOCAL_DOMAIN")
-        self.halflife = number("PRIORITY_HALFLIFE", 86400)
+        self.halflife = number("PRIORITY_HALFLIFE")
 
     def _read_groups(self, config: Config) -> None:
         flag = config.boolean
@@ -138,25 +127,22 @@ class Policy:
             if name.lower() not in self.groups and self.parent_of(name.lower()) in self.groups:
                 self.groups[name.lower()] = self._group(config, name)
         self.group_order = config.expression("GROUP_SORT_EXPR")
-        self.oversubscription = flag("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION", True)
-        self.strict_quotas = flag("NEGOTIATOR_STRICT_ENFORCE_QUOTA", True)
-        self.weighs_demand = flag("NEGOTIATOR_USE_WEIGHTED_DEMAND", True)
-        self.allocation_rounds = max(1, int(config.number("GROUP_QUOTA_MAX_ALLOCATION_ROUNDS", 3)))
-        self.round_robin_rate = max(1.0, config.number("GROUP_QUOTA_ROUND_ROBIN_RATE", math.inf))
+        self.oversubscription = flag("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION")
+        self.strict_quotas = flag("NEGOTIATOR_STRICT_ENFORCE_QUOTA")
+        self.weighs_demand = flag("NEGOTIATOR_USE_WEIGHTED_DEMAND")
+        self.allocation_rounds = config.integer("GROUP_QUOTA_MAX_ALLOCATION_ROUNDS")
+        self.round_robin_rate = config.number("GROUP_QUOTA_ROUND_ROBIN_RATE")
 
     @staticmethod
     def _group(config: Config, name: str) -> GroupPolicy:
         static = config.get(f"GROUP_QUOTA_{name}") is not None
-        knob = f"GROUP_QUOTA_{name}" if static else f"GROUP_QUOTA_DYNAMIC_{name}"
-        quota = config.number(knob, 0)
-        if quota < 0 or (quota > 1 and not static):
-            raise config.error(knob, "cannot be negative" if static else "must be a fraction from 0 to 1")
-        surplus, autoregroup = (
-            config.boolean(f"{general}_{name}", config.boolean(general, False))
-            for general in ("GROUP_ACCEPT_SURPLUS", "GROUP_AUTOREGROUP")
-        )
         return GroupPolicy(
-            name, quota, static, surplus, autoregroup, config.number(f"GROUP_PRIO_FACTOR_{name}", 0)
+            name=name,
+            quota=config.number(f"GROUP_QUOTA_{name}" if static else f"GROUP_QUOTA_DYNAMIC_{name}"),
+            static=static,
+            accepts_surplus=config.boolean(f"GROUP_ACCEPT_SURPLUS_{name}"),
+            autoregroup=config.boolean(f"GROUP_AUTOREGROUP_{name}"),
+            priority_factor=config.number(f"GROUP_PRIO_FACTOR_{name}"),
         )
 
     @staticmethod
@@ -175,8 +161,7 @@ class Policy:
         return group
 
     def concurrency_limit(self, name: str) -> float:
-        number = self.config.number
-        usual = number("CONCURRENCY_LIMIT_DEFAULT", 2308032)
-        if "." in name:
-            usual = number(f"CONCURRENCY_LIMIT_DEFAULT_{name.partition('.')[0]}", usual)
-        return number(f"{name}_LIMIT", usual)
+        """Return how much of a concurrency limit, such as `license` or `db.read`, may be in use at once."""
+        limit_set, dot, _ = name.partition(".")
+        general = f"CONCURRENCY_LIMIT_DEFAULT_{limit_set}" if dot else "CONCURRENCY_LIMIT_DEFAULT"
+        return self.config.number(f"{name}_LIMIT", self.config.number(general))

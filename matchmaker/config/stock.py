@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
-import platform
 import re
-import socket
 from functools import cache
 from pathlib import Path
 from typing import Any, Final
@@ -53,17 +50,3 @@ def _statement(effect: tuple[str, list[str]]) -> str:
     name, values = effect
     lines = [f"{name} @=_\n{value}\n@_\n" if "\n" in value else f"{name} = {value}\n" for value in values]
     return lines[0] if len(lines) == 1 else f"if defined {name}\n{lines[0]}else\n{lines[1]}endif\n"
-
-
-def this_machine() -> dict[str, str]:
-    """Some of the facts that HTCondor would detect here."""
-    host, cpus = socket.gethostname(), str(os.cpu_count() or 1)
-    return {
-        "full_hostname": host,
-        "hostname": host.partition(".")[0],
-        "opsys": platform.system().upper().replace("DARWIN", "macOS"),
-        "arch": platform.machine().replace("x86_64", "X86_64"),
-        "detected_cpus": cpus,
-        "detected_cores": cpus,
-        "detected_memory": str(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20),
-    }

@@ -39,7 +39,7 @@ def command(
     PATH is a root file, a folder such as config.d, or the output of condor_config_val -dump. No command in
     it is run. The status is 1 if a KNOB is not defined.
     """
-    blank = Config(htcondor).reread(facts=this_machine())
+    blank = Config(htcondor).reread(facts={name.lower(): value for name, value in this_machine().items()})
     config = blank.for_subsystem(subsystem, local_name).with_file(path)
     expander = Expander(config.table, wary=False)
     found = [_account(config, expander, name) for name in knobs or config.explicit_names()]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from classad import InputError
+from matchmaker.config import platform_of
 from matchmaker.scheduler.ad import Ad, Entry, same
 from matchmaker.scheduler.submit import policy, process, vocabulary
 from matchmaker.scheduler.submit.items import Items, items_of, read_text
@@ -16,7 +17,7 @@ from matchmaker.scheduler.submit.launch import NODE_PLACEHOLDER
 from matchmaker.scheduler.submit.macros import Macros
 from matchmaker.scheduler.submit.process import Attributes
 from matchmaker.scheduler.submit.statements import Place, Statement, statements
-from matchmaker.scheduler.submit.submitter import Submitter, platform_of
+from matchmaker.scheduler.submit.submitter import Submitter
 
 MAX_JOBS = 1_000_000
 

@@ -9,11 +9,11 @@ import signal
 from pathlib import Path
 
 from classad import InputError
+from matchmaker.config import platform_of
 from matchmaker.scheduler.ad import Entry
 from matchmaker.scheduler.jobs import GRID, PARALLEL, VANILLA
 from matchmaker.scheduler.submit import vocabulary, words
 from matchmaker.scheduler.submit.macros import Macros
-from matchmaker.scheduler.submit.submitter import platform_of
 
 Attributes = dict[str, Entry]
 _UNIVERSES = {"vanilla": VANILLA, "parallel": PARALLEL, "grid": GRID}

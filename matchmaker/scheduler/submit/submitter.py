@@ -7,26 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from matchmaker.config import Config
-from matchmaker.scheduler.queue import current_user, explicit, host_name
-
-
-class Platform(NamedTuple):
-    """What a job requires of a slot unless it says otherwise."""
-
-    arch: str
-    opsys: str
-    filesystem_domain: str
-
-
-def platform_of(config: Config) -> Platform:
-    """This machine's platform as HTCondor names it, or what the config says instead."""
-    host = os.uname()
-    arch = explicit(config, "ARCH") or {"x86_64": "X86_64"}.get(host.machine, host.machine)
-    opsys = explicit(config, "OPSYS") or host.sysname.upper()
-    return Platform(arch, opsys, explicit(config, "FILESYSTEM_DOMAIN") or host_name(config))
+from matchmaker.config import Config, current_user
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,255 @@
+"""The table of knobs. `Knob` explains the fields.
+
+To add a knob, add a row to its section. Give it a `default` only if `matchmaker/config/data` has none, and
+read it with `config.number(NAME)` or the like, which applies the default and the range.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Final
+
+from matchmaker.config.knobs.knob import Ads, Component, Knob
+
+_ALL: Final[tuple[Component, ...]] = ("negotiator", "scheduler", "simulator")
+_OVER_TIME: Final[tuple[Component, ...]] = ("scheduler", "simulator")  # one cycle is too short to show these
+_REAL_JOBS: Final[tuple[Component, ...]] = ("scheduler",)
+
+_SLOT_AND_JOB: Final = Ads(my="slot", target="job")
+_JOB_AND_SLOT: Final = Ads(my="job", target="slot")
+_SLOT: Final = Ads(my="slot")
+_JOB: Final = Ads(my="job")
+_SCHEDD_AND_JOB: Final = Ads(my="schedd", target="job")
+
+_MIN_INTERVAL: Final = 0.05
+"""In seconds. HTCondor counts whole ones, and our scheduler also takes fractions."""
+
+# Each of these makes the rows of one kind, and says what they have in common.
+_startd = partial(Knob, daemon="STARTD", honoured_by=_OVER_TIME)
+_slot_policy = partial(_startd, ads=_SLOT_AND_JOB, linted=True)
+_slot_layout = partial(Knob, daemon="STARTD", honoured_by=_REAL_JOBS, shapes_slots=True)
+_negotiator = partial(Knob, daemon="NEGOTIATOR", honoured_by=_ALL, captured=True)
+_schedd = partial(Knob, daemon="SCHEDD", honoured_by=_OVER_TIME)
+_schedd_in_cycle = partial(Knob, daemon="SCHEDD", honoured_by=_ALL, captured=True)
+_job_policy = partial(_schedd, ads=_JOB)
+_submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
+_our_own = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
+_opaque = partial(Knob, type="string")
+
+# fmt: off
+_STARTD: Final = (
+    _slot_policy("START", "boolean", slot_attribute="Start", honoured_by=_ALL),
+    _slot_policy("IS_OWNER", "boolean", slot_attribute="IsOwner"),
+    _slot_policy("WANT_HOLD", "boolean", slot_attribute="WANT_HOLD", default="False"),
+    _slot_policy("PREEMPT", "boolean", slot_attribute="PREEMPT"),
+    _slot_policy("PREEMPT_VANILLA", "boolean"),
+    _slot_policy("SUSPEND", "boolean", slot_attribute="SUSPEND"),
+    _slot_policy("SUSPEND_VANILLA", "boolean"),
+    _slot_policy("CONTINUE", "boolean", slot_attribute="CONTINUE"),
+    _slot_policy("CONTINUE_VANILLA", "boolean"),
+    _slot_policy("KILL", "boolean", slot_attribute="KILL"),
+    _slot_policy("KILL_VANILLA", "boolean"),
+    _slot_policy("WANT_SUSPEND", "boolean", slot_attribute="WANT_SUSPEND"),
+    _slot_policy("WANT_SUSPEND_VANILLA", "boolean"),
+    _slot_policy("WANT_VACATE", "boolean", slot_attribute="WANT_VACATE"),
+    _slot_policy("WANT_VACATE_VANILLA", "boolean"),
+    _slot_policy("RANK", "real", slot_attribute="Rank", default="0.0", honoured_by=_ALL),
+    _slot_policy("MAXJOBRETIREMENTTIME", "integer", slot_attribute="MaxJobRetirementTime", default="0",
+                 unit="seconds", honoured_by=_ALL),
+    _slot_policy("MACHINEMAXVACATETIME", "integer", slot_attribute="MachineMaxVacateTime", unit="seconds"),
+    _slot_policy("WANT_HOLD_SUBCODE", "integer", slot_attribute="WANT_HOLD_SUBCODE"),
+    _slot_policy("SLOT_WEIGHT", "real", slot_attribute="SlotWeight", honoured_by=_ALL, captured=True),
+    _slot_policy("CLAIM_WORKLIFE", "integer", slot_attribute="CLAIM_WORKLIFE", unit="seconds"),
+    _slot_policy("WANT_HOLD_REASON", "string", slot_attribute="WANT_HOLD_REASON"),
+
+    _startd("POLLING_INTERVAL", "integer", floor=_MIN_INTERVAL, unit="seconds"),
+    _startd("UPDATE_INTERVAL", "integer", floor=_MIN_INTERVAL, unit="seconds"),
+    _startd("STARTD_ATTRS", "list", honoured_by=_ALL, linted=True),
+    _startd("STARTD_EXPRS", "list", honoured_by=_REAL_JOBS),
+    _startd("STARTD_JOB_ATTRS", "list", honoured_by=_ALL, captured=True, linted=True),
+    _startd("SYSTEM_STARTD_JOB_ATTRS", "list", honoured_by=_ALL, captured=True),
+    _startd("DEDICATEDSCHEDULER", "string", ads=_SLOT, honoured_by=_REAL_JOBS),
+    _startd("EXECUTE", "string", honoured_by=_REAL_JOBS),
+    _startd("MODIFY_REQUEST_EXPR_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT),
+    _startd("MUST_MODIFY_REQUEST_EXPRS", "boolean"),
+    _startd("SLOT<n>_<knob>", "string", honoured_by=_REAL_JOBS),
+    _startd("SLOT_TYPE_<n>_<knob>", "string", honoured_by=_REAL_JOBS),
+    _startd("NUM_CLAIMS", "integer", default="0", honoured_by=_ALL),
+
+    _slot_layout("NUM_CPUS", "integer", minimum=0),
+    _slot_layout("MEMORY", "integer", default="$(DETECTED_MEMORY)", minimum=0, unit="MiB"),
+    _slot_layout("RESERVED_MEMORY", "integer", minimum=0, unit="MiB"),
+    _slot_layout("DISK", "integer", minimum=0, unit="KiB"),
+    _slot_layout("MACHINE_RESOURCE_<resource>", "list"),
+    _slot_layout("NUM_SLOTS", "integer", default="0", minimum=0),
+    _slot_layout("NUM_SLOTS_TYPE_<n>", "integer", default="0", minimum=0),
+    _slot_layout("SLOT_TYPE_<n>", "string"),
+    _slot_layout("SLOT_TYPE_<n>_PARTITIONABLE", "boolean", default="False"),
+)
+
+_NEGOTIATOR: Final = (
+    # Ranking and preemption
+    _negotiator("PREEMPTION_REQUIREMENTS", "boolean", ads=_SLOT_AND_JOB, linted=True),
+    _negotiator("NEGOTIATOR_PRE_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True),
+    _negotiator("NEGOTIATOR_POST_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True),
+    _negotiator("PREEMPTION_RANK", "real", ads=_SLOT_AND_JOB, linted=True),
+    _negotiator("NEGOTIATOR_CONSIDER_PREEMPTION", "boolean", linted=True),
+    _negotiator("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", "boolean", linted=True),
+    _negotiator("ALLOW_PSLOT_PREEMPTION", "boolean", default="False", linted=True),
+    _negotiator("PREEMPTION_REQUIREMENTS_STABLE", "boolean", default="True", linted=True),
+    _negotiator("PREEMPTION_RANK_STABLE", "boolean", default="True", linted=True),
+    _negotiator("NEGOTIATOR_DEPTH_FIRST", "boolean", linted=True),
+    _negotiator("NEGOTIATOR_IGNORE_JOB_RANKS", "boolean", default="False"),
+    _negotiator("NEGOTIATOR_MATCHLIST_CACHING", "boolean"),
+    _negotiator("NEGOTIATOR_MATCH_EXPRS", "list"),
+    _negotiator("USE_RESOURCE_REQUEST_COUNTS", "boolean"),
+    _negotiator("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX", "string", missing_in=("23.9",)),
+
+    # The slots, jobs and submitters that take part
+    _negotiator("NEGOTIATOR_SLOT_CONSTRAINT", "boolean", ads=_SLOT, linted=True),
+    _negotiator("NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", "boolean", ads=_SLOT, linted=True),
+    _negotiator("NEGOTIATOR_JOB_CONSTRAINT", "boolean", ads=_JOB, linted=True),
+    _negotiator("NEGOTIATOR_SUBMITTER_CONSTRAINT", "boolean", ads=Ads(my="submitter"), linted=True),
+    _negotiator("GROUP_DYNAMIC_MACH_CONSTRAINT", "boolean", ads=_SLOT, linted=True),
+    _negotiator("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", "integer", unit="seconds"),
+    _negotiator("MATCH_WORKING_CM_SLOTS", "boolean", default="False"),
+    _negotiator("NEGOTIATOR_CROSS_SLOT_PRIOS", "boolean"),
+    _negotiator("CLAIM_PARTITIONABLE_LEFTOVERS", "boolean"),
+
+    # Fair share
+    _negotiator("NEGOTIATOR_USE_SLOT_WEIGHTS", "boolean", linted=True),
+    _negotiator("FORCE_NEGOTIATOR_SLOT_WEIGHT", "boolean", missing_in=("23.9",)),
+    _negotiator("NEGOTIATOR_IGNORE_USER_PRIORITIES", "boolean"),
+    _negotiator("NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES", "boolean"),
+    _negotiator("USE_GLOBAL_JOB_PRIOS", "boolean"),
+    _negotiator("PRIORITY_HALFLIFE", "real", minimum=1e-5, floor=1e-5, unit="seconds", linted=True),
+    _negotiator("DEFAULT_PRIO_FACTOR", "real", linted=True),
+    _negotiator("REMOTE_PRIO_FACTOR", "real"),
+    _negotiator("NICE_USER_PRIO_FACTOR", "real"),
+    _negotiator("ACCOUNTANT_LOCAL_DOMAIN", "string"),
+
+    # Accounting groups
+    _negotiator("GROUP_NAMES", "list", linted=True),
+    _negotiator("GROUP_SORT_EXPR", "real", ads=Ads(my="group"), linted=True),
+    _negotiator("GROUP_QUOTA_<group>", "real", minimum=0),
+    _negotiator("GROUP_QUOTA_DYNAMIC_<group>", "real", default="0", minimum=0, maximum=1),
+    _negotiator("GROUP_PRIO_FACTOR_<group>", "real", default="0"),
+    _negotiator("GROUP_ACCEPT_SURPLUS", "boolean", linted=True),
+    _negotiator("GROUP_ACCEPT_SURPLUS_<group>", "boolean", default="$(GROUP_ACCEPT_SURPLUS)"),
+    _negotiator("GROUP_AUTOREGROUP", "boolean", linted=True),
+    _negotiator("GROUP_AUTOREGROUP_<group>", "boolean", default="$(GROUP_AUTOREGROUP)"),
+    _negotiator("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION", "boolean", linted=True),
+    _negotiator("NEGOTIATOR_STRICT_ENFORCE_QUOTA", "boolean", default="True"),
+    _negotiator("NEGOTIATOR_USE_WEIGHTED_DEMAND", "boolean"),
+    _negotiator("GROUP_QUOTA_MAX_ALLOCATION_ROUNDS", "integer", minimum=1, floor=1),
+    _negotiator("GROUP_QUOTA_ROUND_ROBIN_RATE", "real", minimum=1.0, floor=1.0),
+
+    # Concurrency limits. A limit such as `a.b` is in the set `a`, and defaults to that set's default.
+    _negotiator("CONCURRENCY_LIMIT_DEFAULT", "real"),
+    _negotiator("CONCURRENCY_LIMIT_DEFAULT_<set>", "real", default="$(CONCURRENCY_LIMIT_DEFAULT)"),
+    _negotiator("<name>_LIMIT", "real", default="$(CONCURRENCY_LIMIT_DEFAULT)"),
+
+    # When cycles run. A job that is submitted to our scheduler should start at once, not 20 seconds later.
+    _negotiator("NEGOTIATOR_INTERVAL", "integer", minimum=_MIN_INTERVAL, unit="seconds",
+                honoured_by=_OVER_TIME, captured=False),
+    _negotiator("NEGOTIATOR_CYCLE_DELAY", "integer", default="20", assumed="0.25", unit="seconds",
+                honoured_by=_REAL_JOBS, captured=False),
+
+    # These would change the outcome, and need what no snapshot holds.
+    _negotiator("CLASSAD_USER_LIBS", "list", honoured_by=(),
+                refusal="loads functions from shared libraries; define them with classad.register"),
+    _negotiator("NEGOTIATOR_CLASSAD_USER_MAP_NAMES", "list", honoured_by=(),
+                refusal="reads map files on the central manager"),
+)
+
+_SCHEDD: Final = (
+    # What the schedd offers to the negotiator
+    _schedd_in_cycle("UID_DOMAIN", "string"),
+    # HTCondor's default follows the schedd's memory up to this, and a snapshot does not give that memory.
+    _schedd_in_cycle("MAX_JOBS_RUNNING", "integer", assumed="10000"),
+    _schedd_in_cycle("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", "boolean", default="True", missing_in=("23.9",)),
+    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS", "integer", minimum=0, floor=0),
+    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS_PER_USER", "integer", minimum=0, floor=0, missing_in=("23.9",)),
+    _schedd_in_cycle("CURB_MATCHMAKING", "boolean", ads=Ads(my="schedd"), linted=True),
+    # Its expression names its ads as JOB, SLOT, OWNER and SCHEDD.
+    _schedd_in_cycle("START_VANILLA_UNIVERSE", "boolean", ads=Ads(my=None), linted=True),
+    _schedd_in_cycle("SCHEDD_SLOT_WEIGHT", "real", ads=_JOB),
+    _schedd_in_cycle("SCHEDD_USE_SLOT_WEIGHT", "boolean"),
+    _schedd_in_cycle("SIGNIFICANT_ATTRIBUTES", "list"),
+    _schedd_in_cycle("ADD_SIGNIFICANT_ATTRIBUTES", "list"),
+    _schedd_in_cycle("REMOVE_SIGNIFICANT_ATTRIBUTES", "list"),
+    _schedd_in_cycle("CLAIM_RECYCLING_CONSIDER_LIMITS", "boolean"),
+    _schedd_in_cycle("NEGOTIATE_ALL_JOBS_IN_CLUSTER", "boolean", default="False"),
+
+    # Claims
+    _schedd("REQUEST_CLAIM_TIMEOUT", "integer", default="1800", unit="seconds"),
+    _schedd("UNUSED_CLAIM_TIMEOUT", "integer", unit="seconds"),
+    _schedd("DEDICATED_SCHEDULER_USE_FIFO", "boolean"),
+
+    # Periodic policy. The <action> is HOLD, RELEASE or REMOVE, and the <tag> is one of its _NAMES.
+    _schedd("PERIODIC_EXPR_INTERVAL", "integer", unit="seconds"),
+    _schedd("SYSTEM_MAX_RELEASES", "integer", missing_in=("23.9",)),
+    _job_policy("SYSTEM_PERIODIC_HOLD", "boolean", linted=True),
+    _job_policy("SYSTEM_PERIODIC_REMOVE", "boolean", linted=True),
+    _job_policy("SYSTEM_PERIODIC_RELEASE", "boolean", linted=True),
+    _job_policy("SYSTEM_PERIODIC_VACATE", "boolean", linted=True, honoured_by=()),
+    _job_policy("SYSTEM_PERIODIC_HOLD_REASON", "string", linted=True),
+    _job_policy("SYSTEM_PERIODIC_REMOVE_REASON", "string", linted=True),
+    _job_policy("SYSTEM_PERIODIC_HOLD_SUBCODE", "integer", linted=True),
+    _schedd("SYSTEM_PERIODIC_<action>_NAMES", "list"),
+    _job_policy("SYSTEM_PERIODIC_<action>_<tag>", "boolean"),
+    _job_policy("SYSTEM_PERIODIC_<rule>_REASON", "string"),
+    _job_policy("SYSTEM_PERIODIC_<rule>_SUBCODE", "integer"),
+
+    # What a submit file leaves unsaid. The tool that submits reads these, on the schedd's machine.
+    _submit("JOB_DEFAULT_REQUESTMEMORY", "integer", ads=_JOB_AND_SLOT, unit="MiB", linted=True),
+    _submit("JOB_DEFAULT_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT),
+    _submit("DEFAULT_RANK", "real", ads=_JOB_AND_SLOT),
+    _submit("APPEND_RANK", "real", ads=_JOB_AND_SLOT),
+    _submit("APPEND_REQUIREMENTS", "boolean", ads=_JOB_AND_SLOT),
+    _submit("APPEND_REQ_VANILLA", "boolean", ads=_JOB_AND_SLOT),
+    _submit("FILESYSTEM_DOMAIN", "string"),
+
+    # The grid universe. HTCondor does not have these.
+    _our_own("GRID_POLL_INTERVAL", "real", default="10", floor=0.1, unit="seconds"),
+    _our_own("GRID_ACCOUNTING_TIMEOUT", "real", default="120", unit="seconds"),
+    _our_own("GRID_CALL_TIMEOUT", "real", default="60", unit="seconds"),
+    _our_own("SGE_PARALLEL_ENVIRONMENT", "string", default="smp"),
+    _our_own("SGE_MEMORY_RESOURCE", "string", default="mem_free"),
+)
+
+# HTCondor reads these, and no part of this project acts on them.
+_NOT_MODELLED: Final = (
+    Knob("STARTD_SLOT_ATTRS", "list", "STARTD", linted=True),
+    Knob("RESERVED_DISK", "integer", "STARTD", unit="MiB", linted=True),
+    Knob("STARTD_AD_REEVAL_EXPR", "boolean", "NEGOTIATOR", ads=Ads(my="slot", target="slot"), captured=True),
+    Knob("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", "integer", "NEGOTIATOR", minimum=1, captured=True),
+    Knob("NEGOTIATOR_PREFETCH_REQUESTS", "boolean", "NEGOTIATOR", captured=True),
+    Knob("DEFRAG_DRAINING_MACHINES_PER_HOUR", "real", "DEFRAG", minimum=0),
+    Knob("START_LOCAL_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
+    Knob("START_SCHEDULER_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
+    Knob("JOB_TRANSFORM_NAMES", "list", "SCHEDD", linted=True),
+    Knob("SUBMIT_REQUIREMENT_NAMES", "list", "SCHEDD", linted=True),
+    Knob("SUBMIT_REQUIREMENT_<tag>", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB),
+    Knob("SUBMIT_REQUIREMENT_<tag>_REASON", "string", "SCHEDD", ads=_SCHEDD_AND_JOB),
+    Knob("CONDOR_HOST", "string", ""),
+
+    # Of these families we know only that they exist, although HTCondor's defaults leave them out.
+    _opaque("STARTD_CRON<any>", daemon="STARTD"),
+    _opaque("SLOT_TYPE<any>", daemon="STARTD"),
+    _opaque("<name>_VANILLA", daemon="STARTD"),
+    _opaque("<name>_VM", daemon="STARTD"),
+    _opaque("GROUP_<setting>_<name>", daemon="NEGOTIATOR"),
+    _opaque("NEGOTIATOR_<name>_CONSTRAINT", daemon="NEGOTIATOR"),
+    _opaque("SYSTEM_PERIODIC<any>", daemon="SCHEDD"),
+    _opaque("SYSTEM_ON_EXIT<any>", daemon="SCHEDD"),
+    _opaque("SUBMIT_<any>", daemon="SCHEDD"),
+    _opaque("JOB_TRANSFORM<any>", daemon="SCHEDD"),
+    _opaque("SCHEDD_PREEMPTION<any>", daemon="SCHEDD"),
+    _opaque("DEFRAG<any>", daemon="DEFRAG"),
+    _opaque("<daemon>_ATTRS", daemon=""),
+    _opaque("<daemon>_EXPRS", daemon=""),
+)
+# fmt: on
+
+KNOBS: Final = (*_STARTD, *_NEGOTIATOR, *_SCHEDD, *_NOT_MODELLED)
