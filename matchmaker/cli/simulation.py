@@ -17,10 +17,11 @@ from classad._support import replacing
 from classad.cli import BadInput, print_table, printable
 from matchmaker.cli.snapshot_options import Command, read_snapshot, snapshot_options
 from matchmaker.config import Config
-from matchmaker.simulator import Comparison, Variant, Workload, read_workload, swept, wording
-from matchmaker.simulator.distributions import parse_distribution
+from matchmaker.simulator import Comparison, Variant, Workload, read_workload, swept
+from matchmaker.simulator.report import summary as wording
 from matchmaker.simulator.unread import unread_knobs
-from matchmaker.simulator.workloads.model import MOST_HOURS
+from matchmaker.simulator.workloads.distributions import parse_distribution
+from matchmaker.simulator.workloads.workload import MOST_HOURS
 from matchmaker.snapshot import Snapshot
 
 _MOST_ROWS = 20
@@ -159,7 +160,7 @@ def reporting(path: Path | None, comparison: Comparison) -> Iterator[None]:
 
 
 def _write_report(path: Path, comparison: Comparison) -> None:
-    from matchmaker.simulator.report import report_html
+    from matchmaker.simulator.report.page import report_html
 
     page = report_html(comparison).encode()
     try:

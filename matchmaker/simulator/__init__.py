@@ -1,11 +1,11 @@
 """A pool's future under a policy: the real scheduler and negotiator on a virtual clock."""
 
-from matchmaker.simulator.comparison import Comparison, Scope, compare
 from matchmaker.simulator.engine import simulate
 from matchmaker.simulator.outcome import Figures, Outcome
-from matchmaker.simulator.runners import RunError, dask_cluster, local_processes
-from matchmaker.simulator.variants import Variant, swept
+from matchmaker.simulator.study.comparison import Comparison, Scope, compare
+from matchmaker.simulator.study.runners import RunError, dask_cluster, local_processes
 from matchmaker.simulator.workloads import Workload, read_workload
+from matchmaker.snapshot.variants import Variant, swept
 
 __all__ = [
     "Comparison",

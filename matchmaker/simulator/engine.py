@@ -28,14 +28,14 @@ from matchmaker.scheduler import (
     Status,
     VirtualClock,
 )
-from matchmaker.simulator.distributions import duration_text
 from matchmaker.simulator.executor import VirtualExecutor
-from matchmaker.simulator.ledger import Ledger, Life, User
-from matchmaker.simulator.opening import Opening, Seat
+from matchmaker.simulator.initial_state import Opening, Seat
+from matchmaker.simulator.metrics import Ledger, Life, User
 from matchmaker.simulator.outcome import Outcome
-from matchmaker.simulator.variants import Variant
-from matchmaker.simulator.workloads.model import MOST_HOURS, Workload
+from matchmaker.simulator.workloads.distributions import duration_text
+from matchmaker.simulator.workloads.workload import MOST_HOURS, Workload
 from matchmaker.snapshot import Snapshot, literal_numbers
+from matchmaker.snapshot.variants import Variant
 
 MOST_LIVE_JOBS: Final = 2_000_000
 _OBJECTS_PER_COLLECTION: Final = 50_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from matchmaker.scheduler import Clock, Ending, Exit, JobId, Signal, Task, TaskResult, Timers, Usage
-from matchmaker.simulator.ledger import Ledger, Life
+from matchmaker.simulator.metrics import Ledger, Life
 
 
 class VirtualExecutor:

@@ -1,9 +1,10 @@
 """A pool at one moment: reading it, writing it, capturing it from live daemons, and changing its policy."""
 
-from matchmaker.snapshot.checks import literal_numbers, problem_in
+from matchmaker.snapshot.job_ids import literal_numbers, problem_in
 from matchmaker.snapshot.knobs import POLICY_KNOB
-from matchmaker.snapshot.live import CaptureError, capture
+from matchmaker.snapshot.live_capture import CaptureError, capture
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
+from matchmaker.snapshot.variants import Variant, swept
 from matchmaker.snapshot.what_if import WhatIf, changed_knobs, running_job_rows, what_if
 
 __all__ = [
@@ -11,11 +12,13 @@ __all__ = [
     "TABLES",
     "CaptureError",
     "Snapshot",
+    "Variant",
     "WhatIf",
     "capture",
     "changed_knobs",
     "literal_numbers",
     "problem_in",
     "running_job_rows",
+    "swept",
     "what_if",
 ]

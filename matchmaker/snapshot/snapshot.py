@@ -17,8 +17,8 @@ from classad import InputError
 from classad.columnar import AdTable
 from classad.formats import FilePath
 from matchmaker.config import DEFAULT_DIALECT, Config, dialect_for, dialect_named
-from matchmaker.snapshot.checks import JobIds, job_ids, literal_numbers
 from matchmaker.snapshot.folders import new_folder
+from matchmaker.snapshot.job_ids import JobIds, job_ids, literal_numbers
 
 Ads: TypeAlias = AdTable | Iterable[Mapping[str, Any]]
 FileProgress: TypeAlias = Callable[[str, int, int | None], None]

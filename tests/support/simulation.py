@@ -2,7 +2,7 @@
 
 from classad import ExprTree
 from matchmaker import Snapshot
-from matchmaker.simulator.workloads.described import read_described
+from matchmaker.simulator.workloads.synthetic import read_described
 
 NOW = 1783286400
 FITS = ExprTree("TARGET.RequestCpus <= MY.Cpus && TARGET.RequestMemory <= MY.Memory")

@@ -13,10 +13,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from matchmaker.simulator.comparison import POOL, Comparison, Scope
-from matchmaker.simulator.intervals import Estimate
 from matchmaker.simulator.outcome import Outcome, Waits
-from matchmaker.simulator.wording import letter, most_delayed
+from matchmaker.simulator.report.summary import letter, most_delayed
+from matchmaker.simulator.study.comparison import POOL, Comparison, Scope
+from matchmaker.simulator.study.intervals import Estimate
 
 COLOURS: Final = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6f4e9c", "#8c6d31")
 _GREY: Final = "#b5b9bf"

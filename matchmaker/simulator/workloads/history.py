@@ -11,8 +11,8 @@ from typing import Final
 from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.formats import FilePath
-from matchmaker.simulator.distributions import LONGEST
-from matchmaker.simulator.workloads.model import (
+from matchmaker.simulator.workloads.distributions import LONGEST
+from matchmaker.simulator.workloads.workload import (
     Arrival,
     Workload,
     hours_of_trace,

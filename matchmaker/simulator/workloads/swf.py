@@ -11,8 +11,8 @@ from typing import Final, NamedTuple
 
 from classad import InputError
 from classad.ads import ClassAd
-from matchmaker.simulator.distributions import LONGEST
-from matchmaker.simulator.workloads.model import (
+from matchmaker.simulator.workloads.distributions import LONGEST
+from matchmaker.simulator.workloads.workload import (
     Arrival,
     Workload,
     hours_of_trace,

@@ -11,8 +11,9 @@ import pytest
 
 from classad import ExprTree
 from classad.errors import InputError
-from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept, wording
-from matchmaker.simulator.runners import in_this_process
+from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept
+from matchmaker.simulator.report import summary as wording
+from matchmaker.simulator.study.runners import in_this_process
 from tests.support.shared import ROOT
 from tests.support.simulation import pool, slot, workload
 
@@ -56,7 +57,7 @@ def test_a_sweep_is_a_grid_and_splits_only_at_outer_commas():
 
 
 def test_an_interrupted_comparison_goes_on_from_its_finished_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("matchmaker.simulator.comparison.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("matchmaker.simulator.study.comparison.cache_folder", lambda: tmp_path)
 
     def interrupted(study, tasks):
         yield from in_this_process(study, tasks[:3])

@@ -11,7 +11,7 @@ from matchmaker.config import Config
 from matchmaker.scheduler import Job
 from matchmaker.simulator import Outcome, Variant, simulate
 from matchmaker.simulator.engine import Simulation
-from matchmaker.simulator.ledger import Life
+from matchmaker.simulator.metrics import Life
 from tests.support.shared import shared_path
 from tests.support.simulation import NOW, busy, job, pool, slot, workload
 

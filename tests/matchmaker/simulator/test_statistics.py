@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from matchmaker.config import Config, Policy
-from matchmaker.simulator.entitlement import cores_due
-from matchmaker.simulator.intervals import critical_t, difference, estimate
+from matchmaker.simulator.fair_share import cores_due
 from matchmaker.simulator.outcome import Waits
+from matchmaker.simulator.study.intervals import critical_t, difference, estimate
 
 
 def test_critical_values_are_those_of_the_tables():

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from matchmaker.simulator import simulate
-from matchmaker.simulator.intervals import estimate
+from matchmaker.simulator.study.intervals import estimate
 from tests.support.simulation import pool, workload
 
 pytestmark = pytest.mark.long

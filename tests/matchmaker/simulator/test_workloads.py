@@ -9,7 +9,7 @@ import pytest
 from classad import AdTable, ExprTree
 from classad.errors import InputError
 from matchmaker.simulator import read_workload
-from matchmaker.simulator.distributions import Observed, parse_distribution
+from matchmaker.simulator.workloads.distributions import Observed, parse_distribution
 
 DONE = {"JobStatus": 4, "JobUniverse": 5, "Owner": "ann", "ProcId": 0}
 # Newest first, as condor_history prints.

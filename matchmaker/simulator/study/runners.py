@@ -16,10 +16,10 @@ from typing import Any, Final, NamedTuple, TypeAlias
 from classad import ClassAdException
 from matchmaker.simulator.engine import simulate
 from matchmaker.simulator.outcome import Outcome
-from matchmaker.simulator.store import code_digest
-from matchmaker.simulator.variants import Variant
+from matchmaker.simulator.study.saved_runs import code_digest
 from matchmaker.simulator.workloads import Workload
 from matchmaker.snapshot import Snapshot
+from matchmaker.snapshot.variants import Variant
 
 _TRIES: Final = 3
 

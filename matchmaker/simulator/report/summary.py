@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from matchmaker.simulator.comparison import POOL, Cell, Comparison, Scope
-from matchmaker.simulator.intervals import Estimate
+from matchmaker.simulator.study.comparison import POOL, Cell, Comparison, Scope
+from matchmaker.simulator.study.intervals import Estimate
 
 
 class Table(NamedTuple):

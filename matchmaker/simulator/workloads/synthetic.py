@@ -17,14 +17,14 @@ from typing import Any, Final, TypeVar
 from classad import InputError
 from classad.ads import ClassAd
 from classad.syntax import parse
-from matchmaker.simulator.distributions import (
+from matchmaker.simulator.workloads.distributions import (
     DEFAULT_RUN_TIME,
     Distribution,
     duration_text,
     parse_distribution,
     parse_duration,
 )
-from matchmaker.simulator.workloads.model import MOST_HOURS, Arrival, Workload, with_defaults
+from matchmaker.simulator.workloads.workload import MOST_HOURS, Arrival, Workload, with_defaults
 
 T = TypeVar("T")
 MOST_JOBS: Final = 1_000_000

@@ -12,13 +12,13 @@ from typing import Any, Final, NamedTuple
 from classad import InputError
 from classad._support import cache_folder
 from matchmaker.config import Policy
-from matchmaker.simulator.intervals import Estimate, difference, estimate
 from matchmaker.simulator.outcome import SCHEMA, Figures, Outcome
-from matchmaker.simulator.runners import Runner, Study, Task, in_this_process
-from matchmaker.simulator.store import Store, code_digest, config_digest, digest, snapshot_digest
-from matchmaker.simulator.variants import Variant
+from matchmaker.simulator.study.intervals import Estimate, difference, estimate
+from matchmaker.simulator.study.runners import Runner, Study, Task, in_this_process
+from matchmaker.simulator.study.saved_runs import Store, code_digest, config_digest, digest, snapshot_digest
 from matchmaker.simulator.workloads import Workload
 from matchmaker.snapshot import Snapshot
+from matchmaker.snapshot.variants import Variant
 
 MOST_RUNS: Final = 10_000
 

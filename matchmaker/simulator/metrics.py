@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from matchmaker.config import Policy
-from matchmaker.simulator.entitlement import cores_due
+from matchmaker.simulator.fair_share import cores_due
 from matchmaker.simulator.outcome import Figures, Timeline
 
 STEPS: Final = 240

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from classad import InputError
 from classad.ads import ClassAd
 from classad.syntax import parse
-from matchmaker.simulator.distributions import DEFAULT_RUN_TIME, Distribution, Observed
+from matchmaker.simulator.workloads.distributions import DEFAULT_RUN_TIME, Distribution, Observed
 
 MOST_HOURS: Final = 100_000
 _REQUIREMENTS: Final = parse("TARGET.Cpus >= RequestCpus && TARGET.Memory >= RequestMemory")

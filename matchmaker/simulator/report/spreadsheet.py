@@ -6,7 +6,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from matchmaker.simulator.comparison import POOL, Comparison
+from matchmaker.simulator.study.comparison import POOL, Comparison
 
 
 def _as_text(cell: object) -> object:

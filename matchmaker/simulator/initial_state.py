@@ -11,7 +11,7 @@ from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.syntax import parse
 from matchmaker.scheduler import Ad, as_entry
-from matchmaker.simulator.workloads.model import with_defaults
+from matchmaker.simulator.workloads.workload import with_defaults
 from matchmaker.snapshot import Snapshot, running_job_rows
 
 _CLAIMED: Final = '(State == "Claimed" || State == "Preempting") && PartitionableSlot =!= true'

@@ -11,7 +11,8 @@ from typing import Final, Self
 
 from classad import InputError
 from matchmaker.config import Config
-from matchmaker.snapshot import Snapshot, WhatIf, changed_knobs, what_if
+from matchmaker.snapshot.snapshot import Snapshot
+from matchmaker.snapshot.what_if import WhatIf, changed_knobs, what_if
 
 MOST_VARIANTS: Final = 1000
 _SHAPES_SLOTS: Final = re.compile(
