@@ -17,11 +17,25 @@ from classad._support import replacing
 from classad.cli import BadInput, print_table, printable
 from matchmaker.cli.snapshot_options import Command, read_snapshot, snapshot_options
 from matchmaker.config import Config
-from matchmaker.simulator import Comparison, Variant, Workload, read_workload, swept
-from matchmaker.simulator.report import summary as wording
+from matchmaker.simulator import (
+    MAX_HOURS,
+    Comparison,
+    Variant,
+    Workload,
+    parse_distribution,
+    read_workload,
+    swept,
+)
+from matchmaker.simulator.report import (
+    assumptions_and_skips,
+    headline,
+    pool_table,
+    share_tables,
+    trade_off_table,
+    variant_title,
+    verdict,
+)
 from matchmaker.simulator.unread import unread_knobs
-from matchmaker.simulator.workloads.distributions import parse_distribution
-from matchmaker.simulator.workloads.workload import MOST_HOURS
 from matchmaker.snapshot import Snapshot
 
 _MOST_ROWS = 20
@@ -48,7 +62,7 @@ def simulation_options(command: Command) -> Command:
         ),
         click.option(
             "--hours",
-            type=click.FloatRange(0, MOST_HOURS, min_open=True),
+            type=click.FloatRange(0, MAX_HOURS, min_open=True),
             metavar="H",
             help="How long to run. [default: as the workload says, else 24]",
         ),
@@ -160,7 +174,7 @@ def reporting(path: Path | None, comparison: Comparison) -> Iterator[None]:
 
 
 def _write_report(path: Path, comparison: Comparison) -> None:
-    from matchmaker.simulator.report.page import report_html
+    from matchmaker.simulator.report import report_html
 
     page = report_html(comparison).encode()
     try:
@@ -175,23 +189,23 @@ def _write_report(path: Path, comparison: Comparison) -> None:
 
 def print_assumed(comparison: Comparison, err: bool = False) -> None:
     click.secho("Assumed", bold=True, err=err)
-    for text in wording.assumed(comparison):
+    for text in assumptions_and_skips(comparison):
         click.echo(f"  {printable(text)}", err=err)
 
 
 def print_summary(comparison: Comparison) -> None:
     several = len(comparison.variants) > 1
-    click.echo(wording.extent(comparison))
-    for at, variant in enumerate(comparison.variants):
+    click.echo(headline(comparison))
+    for at in range(len(comparison.variants)):
         click.echo()
         if several:
             role = "against A" if at else "the baseline"
-            click.secho(printable(f"{wording.letter(at)}: {variant.name} ({role})"), bold=True)
-        for sentence in wording.verdict(comparison, at):
+            click.secho(printable(f"{variant_title(comparison, at)} ({role})"), bold=True)
+        for sentence in verdict(comparison, at):
             click.echo("  " * several + printable(sentence))
-    tables = [wording.trade_table(comparison)] if several else []
+    tables = [trade_off_table(comparison)] if several else []
     if len(comparison.variants) <= 4:  # more would not fit side by side
-        tables += [wording.pool_table(comparison), *wording.share_tables(comparison, _MOST_ROWS)]
+        tables += [pool_table(comparison), *share_tables(comparison, _MOST_ROWS)]
     for table in tables:
         click.secho(f"\n{table.title}", bold=True)
         print_table(table.headings, table.rows, indent=2)

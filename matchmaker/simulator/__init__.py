@@ -1,13 +1,18 @@
-"""A pool's future under a policy: the real scheduler and negotiator on a virtual clock."""
+"""Simulates a pool under a policy, by running the real scheduler and negotiator on a virtual clock.
+
+Start with `engine`, which makes one run. `initial_state` turns a snapshot into the first queue, `workloads`
+supplies the jobs that arrive later, and `metrics` records what becomes of them, as an `Outcome`. `study`
+compares several policies over many runs, and `report` presents the results.
+"""
 
 from matchmaker.simulator.engine import simulate
 from matchmaker.simulator.outcome import Figures, Outcome
-from matchmaker.simulator.study.comparison import Comparison, Scope, compare
-from matchmaker.simulator.study.runners import RunError, dask_cluster, local_processes
-from matchmaker.simulator.workloads import Workload, read_workload
-from matchmaker.snapshot.variants import Variant, swept
+from matchmaker.simulator.study import Comparison, RunError, Scope, compare, dask_cluster, local_processes
+from matchmaker.simulator.workloads import MAX_HOURS, Workload, parse_distribution, read_workload
+from matchmaker.snapshot import Variant, swept
 
 __all__ = [
+    "MAX_HOURS",
     "Comparison",
     "Figures",
     "Outcome",
@@ -18,6 +23,7 @@ __all__ = [
     "compare",
     "dask_cluster",
     "local_processes",
+    "parse_distribution",
     "read_workload",
     "simulate",
     "swept",

@@ -1,4 +1,4 @@
-"""One simulation: the real scheduler, with a clock that jumps from one event to the next."""
+"""Runs one simulation: the real scheduler, on a clock that jumps from one event to the next."""
 
 from __future__ import annotations
 
@@ -29,18 +29,17 @@ from matchmaker.scheduler import (
     VirtualClock,
 )
 from matchmaker.simulator.executor import VirtualExecutor
-from matchmaker.simulator.initial_state import Opening, Seat
-from matchmaker.simulator.metrics import Ledger, Life, User
+from matchmaker.simulator.initial_state import InitialState, Placement
+from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
-from matchmaker.simulator.workloads.distributions import duration_text
-from matchmaker.simulator.workloads.workload import MOST_HOURS, Workload
-from matchmaker.snapshot import Snapshot, literal_numbers
-from matchmaker.snapshot.variants import Variant
+from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpoints
+from matchmaker.snapshot import Snapshot, Variant
 
-MOST_LIVE_JOBS: Final = 2_000_000
-_OBJECTS_PER_COLLECTION: Final = 50_000
-_CAUSES: Final = {Cause.RANK: "rank", Cause.PRIORITY: "priority", Cause.PREEMPT: "policy"}
-_ENDED: Final = (Status.COMPLETED, Status.REMOVED)
+MAX_LIVE_JOBS: Final = 2_000_000
+_GC_THRESHOLD: Final = 50_000
+_PROGRESS_REPORTS: Final = 500
+_EVICTION_CAUSES: Final = {Cause.RANK: "rank", Cause.PRIORITY: "priority", Cause.PREEMPT: "policy"}
+_FINAL_STATUSES: Final = (Status.COMPLETED, Status.REMOVED)
 
 
 def simulate(
@@ -52,46 +51,54 @@ def simulate(
     seed: int = 0,
     progress: Callable[[float, float], None] | None = None,
 ) -> Outcome:
-    """Run the pool forward. `progress` is called now and then with the seconds done and the total."""
+    """Run the pool forward from the snapshot, under the variant's policy if there is one.
+
+    `progress` is called from time to time with the simulated seconds so far and their total.
+    """
     workload = workload or Workload()
     snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
-    with _collecting_seldom():
-        outcome = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed).run(
-            progress
-        )
+    with _infrequent_gc():
+        simulation = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed)
+        outcome = simulation.run(progress)
     outcome.assumptions.extend(notes)
     return outcome
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """At its usual pace, Python's collector walks all the live jobs so often that it takes a quarter of the time."""
+def _infrequent_gc() -> Iterator[None]:
+    """Run Python's collector less often. At its usual pace, walking the live jobs takes a quarter of the time."""
     usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], _OBJECTS_PER_COLLECTION), *usual[1:])
+    gc.set_threshold(max(usual[0], _GC_THRESHOLD), *usual[1:])
     try:
         yield
     finally:
-        if usual[0] < _OBJECTS_PER_COLLECTION:  # otherwise another thread's run will put it back
+        if usual[0] < _GC_THRESHOLD:  # otherwise another thread's run will put it back
             gc.set_threshold(*usual)
 
 
 class Simulation:
-    """Add to `core.listeners` before `run` to see each job's events."""
+    """One run of a pool. To see each job's events, add to `scheduler.listeners` before calling `run`."""
 
     def __init__(self, snapshot: Snapshot, workload: Workload, hours: float, seed: int) -> None:
-        if not 1 / 3600 <= hours <= MOST_HOURS:
-            raise InputError(f"a simulation lasts from a second to {MOST_HOURS:,} hours, not {hours:g} hours")
-        cores = float(np.nan_to_num(literal_numbers(snapshot.slots, "Cpus"), nan=1).sum())
+        if not 1 / 3600 <= hours <= MAX_HOURS:
+            raise InputError(f"a simulation lasts from a second to {MAX_HOURS:,} hours, not {hours:g} hours")
+        cores = float(np.nan_to_num(snapshot.slots.column("Cpus").finite_numbers(), nan=1).sum())
         if cores <= 0:
             raise InputError("the snapshot has no slot with a core")
-        self._snapshot, self._workload, self._hours, self._seed = snapshot, workload, float(hours), seed
-        self._opening, self._policy = Opening(snapshot), Policy(snapshot.config)
-        self._clock, self._ledger = VirtualClock(snapshot.now), Ledger(cores, hours * 3600, self._policy)
-        self._lives: dict[JobId, Life] = {}
-        self._executor = VirtualExecutor(self._clock, self._ledger, self._lives)
-        self.core = Scheduler(
+        self._snapshot = snapshot
+        self._workload = workload
+        self._hours = float(hours)
+        self._seed = seed
+        self._initial = InitialState.of(snapshot)
+        self._initial_job_count = sum(len(cluster.jobs) for cluster in self._initial.clusters)
+        self._policy = Policy(snapshot.config)
+        self._clock = VirtualClock(snapshot.now)
+        self._metrics = MetricsRecorder(cores, hours * 3600, self._policy)
+        self._live_jobs: dict[JobId, SimulatedJob] = {}
+        self._executor = VirtualExecutor(self._clock, self._metrics, self._live_jobs)
+        self.scheduler = Scheduler(
             snapshot.config,
-            self._opening.slots,
+            self._initial.slots,
             clock=self._clock,
             store=MemoryStore(),
             executor=self._executor,
@@ -99,159 +106,172 @@ class Simulation:
             engine="compiled",  # thousands of cycles repay loading it, however small the pool
         )
         # The queue would otherwise name things after the machine that happens to run the simulation.
-        self.core.queue.host, self.core.queue.domain = "simulator", self._domain()
-        self.core.listeners.append(self._record)
-        self._widest = max(
+        self.scheduler.queue.host = "simulator"
+        self.scheduler.queue.domain = self._initial.domain
+        self.scheduler.listeners.append(self._record_event)
+        self._largest_slot_cpus = max(
             slot.number("Cpus", 1) + sum(child.number("Cpus", 1) for child in slot.children.values())
-            for slot in self.core.slots.values()
+            for slot in self.scheduler.slots.values()
         )
-        self._accounts = self._captured_accounts()
-        self._arrivals, self._arrived = workload.arrivals(seed), 0
-        self._next = next(self._arrivals, None)
-        self._skipped, self._opening_jobs = Counter(workload.skipped), 0
-
-    def _domain(self) -> str:
-        config = self._snapshot.config
-        return (config.origin("UID_DOMAIN") and config.get("UID_DOMAIN")) or self._opening.domain
-
-    def _captured_accounts(self) -> dict[str, Account]:
-        priorities, accounts = self._snapshot.priorities, {}
-        checked = Accountant(priorities, self._policy)
-        for row in range(len(priorities)):
-            ad = Ad(None, priorities.row(row))
-            priority, floor, ceiling, _ = checked[name := ad.text("Name")]
-            factor = max(1.0, ad.number("PriorityFactor") or first_factor(name, self._policy))
-            accounts[name] = Account(
-                self._snapshot.now, factor, priority / factor, floor=floor, ceiling=ceiling
-            )
-        return accounts
+        self._snapshot_accounts = _accounts_in(snapshot, self._policy)
+        self._arrivals = workload.arrivals(seed)
+        self._next_arrival = next(self._arrivals, None)
+        self._arrival_count = 0
+        self._skipped = Counter(workload.skipped)
 
     def run(self, progress: Callable[[float, float], None] | None = None) -> Outcome:
-        core, ledger, start, next_report = self.core, self._ledger, self._snapshot.now, 0.0
-        with core.transaction():
-            self._open()
-            self._admit()
+        """Jump to each arrival, job end and scheduler timer in turn, until the time is up."""
+        scheduler, metrics, start = self.scheduler, self._metrics, self._snapshot.now
+        next_report = 0.0
+        with scheduler.transaction():
+            self._submit_initial_jobs()
+            self._submit_arrivals()
         while True:
-            arrival = start + self._next.time if self._next else math.inf
-            now = max(self._clock.now, min(arrival, self._executor.next_news(), core.next_wakeup()))
-            if now - start > ledger.seconds:
-                return self._close()
+            arrival = start + self._next_arrival.time if self._next_arrival else math.inf
+            next_event = min(arrival, self._executor.next_result_time(), scheduler.next_wakeup())
+            now = max(self._clock.now, next_event)
+            elapsed = now - start
+            if elapsed > metrics.seconds:
+                return self._finish()
             self._clock.now = now
-            ledger.advance(now - start)
+            metrics.advance(elapsed)
             if arrival <= now:
-                with core.transaction():
-                    self._admit()
-            core.step()
-            if progress and now - start >= next_report:
-                progress(now - start, ledger.seconds)
-                next_report = now - start + ledger.seconds / 500
+                with scheduler.transaction():
+                    self._submit_arrivals()
+            scheduler.step()
+            if progress and elapsed >= next_report:
+                progress(elapsed, metrics.seconds)
+                next_report = elapsed + metrics.seconds / _PROGRESS_REPORTS
 
-    def _open(self) -> None:
-        queue, workload = self.core.queue, self._workload
-        while self._opening.clusters:
-            shared, openers = self._opening.clusters.popleft()
-            jobs = queue.submit(queue.new_cluster_id(), shared, [opener.ad for opener in openers])
-            for job, (name, _, seat) in zip(jobs, openers, strict=True):
-                run_time = workload.run_time.draw(Random(f"{self._seed} {name}"), seat.elapsed if seat else 0)
-                self._follow(job, run_time, workload.checkpoint)
-                if seat:
-                    self._adopt(job, seat)
-        self._opening_jobs = len(self._lives)
+    def _submit_initial_jobs(self) -> None:
+        """Queue the snapshot's jobs, draw their run times, and put those that are running on their slots."""
+        queue, workload = self.scheduler.queue, self._workload
+        while self._initial.clusters:
+            cluster = self._initial.clusters.popleft()  # so that its ads are freed when its jobs end
+            jobs = queue.submit(queue.new_cluster_id(), cluster.ad, [job.ad for job in cluster.jobs])
+            for job, (name, _, placement) in zip(jobs, cluster.jobs, strict=True):
+                elapsed = placement.elapsed if placement else 0
+                run_time = workload.run_time.draw(Random(f"{self._seed} {name}"), elapsed)
+                self._track(job, run_time, workload.checkpoint)
+                if placement:
+                    self._place(job, placement)
 
-    def _adopt(self, job: Job, seat: Seat) -> None:
-        """The slot's ad stands, since it was worked out from a job's ad that may be fuller than ours."""
-        slot, policy = self.core.slots[seat.slot], self.core.startd.policy
-        promised = seat.elapsed + seat.retirement
-        if seat.retirement > 0 and policy.retirement(slot, job) <= seat.elapsed:
+    def _place(self, job: Job, placement: Placement) -> None:
+        """Put a running job on its slot, with the rank and the retirement time that the slot advertised.
+
+        The real startd computed those from the job's whole ad, and the snapshot may hold less of it.
+        """
+        slot, policy = self.scheduler.slots[placement.slot], self.scheduler.startd.policy
+        if placement.retirement_left > 0 and policy.retirement(slot, job) <= placement.elapsed:
+            promised = placement.elapsed + placement.retirement_left
             usual = unparse(policy.expression("MAXJOBRETIREMENTTIME", slot) or parse("0"))
             slot.put("MaxJobRetirementTime", parse(f'MY.JobId =?= "{job.id}" ? {promised} : ({usual})'))
-        self.core.adopt(job, slot, self._clock.now - seat.elapsed, seat.claimed)
-        if seat.rank is not None and slot.claim is not None:
-            slot.claim.rank = seat.rank
-            slot.set(CurrentRank=seat.rank)
+        self.scheduler.adopt(job, slot, self._clock.now - placement.elapsed, placement.claimed_at)
+        if placement.rank is not None and slot.claim is not None:
+            slot.claim.rank = placement.rank
+            slot.set(CurrentRank=placement.rank)
 
-    def _admit(self) -> None:
-        while self._next and self._snapshot.now + self._next.time <= self._clock.now:
-            ad = Ad.from_trees(self._next.ad.spelled_trees())
-            if ad.number("RequestCpus") > self._widest:
+    def _submit_arrivals(self) -> None:
+        """Queue each of the workload's jobs whose time has come."""
+        queue = self.scheduler.queue
+        while (arrival := self._next_arrival) and self._snapshot.now + arrival.time <= self._clock.now:
+            ad = Ad.from_trees(arrival.ad.spelled_trees())
+            if ad.number("RequestCpus") > self._largest_slot_cpus:
                 self._skipped["wants more cores than any slot has"] += 1
             else:
-                (job,) = self.core.queue.submit(self.core.queue.new_cluster_id(), ad, [Ad()])
-                self._follow(job, self._next.run_time, self._next.checkpoint)
-            self._next, self._arrived = next(self._arrivals, None), self._arrived + 1
+                (job,) = queue.submit(queue.new_cluster_id(), ad, [Ad()])
+                self._track(job, arrival.run_time, arrival.checkpoint)
+            self._next_arrival = next(self._arrivals, None)
+            self._arrival_count += 1
 
-    def _follow(self, job: Job, run_time: int, checkpoint: int) -> None:
-        if len(self._lives) >= MOST_LIVE_JOBS:
+    def _track(self, job: Job, run_time: int, checkpoint_interval: int) -> None:
+        """Begin to record a job that was just submitted."""
+        if len(self._live_jobs) >= MAX_LIVE_JOBS:
             raise InputError(
-                f"the queue grew past {MOST_LIVE_JOBS:,} jobs: they arrive faster than the pool runs them"
+                f"the queue grew past {MAX_LIVE_JOBS:,} jobs: they arrive faster than the pool runs them"
             )
-        name = self.core.job_table.shape_of(job).submitter
-        user = self._ledger.users.get(name) or self._new_user(name, job)
+        submitter = self.scheduler.job_table.shape_of(job).submitter
+        user = self._metrics.users.get(submitter) or self._add_user(submitter, job)
         user.figures.submitted_jobs += 1
-        wants = job.number("RequestCpus", 1) * job.integer("MaxHosts", 1)
-        self._lives[job.id] = Life(user, max(1, wants), run_time, checkpoint)
+        requested_cores = job.number("RequestCpus", 1) * job.integer("MaxHosts", 1)
+        self._live_jobs[job.id] = SimulatedJob(user, max(1, requested_cores), run_time, checkpoint_interval)
 
-    def _new_user(self, name: str, job: Job) -> User:
-        """An account joins the scheduler's only now, so that a pool's many dormant ones cost nothing."""
-        accountant, policy = self.core.accountant, self._policy
-        if name in self._accounts:
-            accountant.accounts[name] = self._accounts[name]
+    def _add_user(self, name: str, first_job: Job) -> SimulatedUser:
+        """Register a submitter at their first job, so that a pool's many dormant accounts cost nothing."""
+        accountant, policy = self.scheduler.accountant, self._policy
+        if name in self._snapshot_accounts:
+            accountant.accounts[name] = self._snapshot_accounts[name]
         account = accountant.account(name)
         account.factor = self._workload.priority_factors.get(name.rpartition("@")[0], account.factor)
-        declared = job.text("AcctGroup") or job.text("AccountingGroup").rpartition(".")[0] or ROOT_GROUP
-        group = policy.groups[policy.group_of(name)].name if policy.has_groups else declared
-        user = self._ledger.users[name] = User(name, group, account.factor)
+        group = policy.groups[policy.group_of(name)].name if policy.has_groups else _declared_group(first_job)
+        user = self._metrics.users[name] = SimulatedUser(name, group, account.factor)
         return user
 
-    def _record(self, event: Event) -> None:
-        """Events come after their transaction, so the job is already as that left it."""
+    def _record_event(self, event: Event) -> None:
+        """Pass a scheduler's event on to the metrics. The job is already as the whole transaction left it."""
         job, details = event.job, event.details
-        if (life := self._lives.get(job.id)) is None:
+        if (simulated := self._live_jobs.get(job.id)) is None:
             return
         if event.kind == "EVICTED":
-            cause = _CAUSES.get(details["code"], "job_policy")
-            self._ledger.evicted(life, cause, details["slot"], details.get("by"))
-        elif event.kind == "ABORTED" or (event.kind == "TERMINATED" and job.status in _ENDED):
-            self._ledger.left(self._lives.pop(job.id), completed=job.status is Status.COMPLETED)
+            cause = _EVICTION_CAUSES.get(details["code"], "job_policy")
+            self._metrics.record_eviction(simulated, cause, details["slot"], details.get("by"))
+        elif event.kind == "ABORTED" or (event.kind == "TERMINATED" and job.status in _FINAL_STATUSES):
+            del self._live_jobs[job.id]
+            self._metrics.record_departure(simulated, completed=job.status is Status.COMPLETED)
             return
         # A job that is evicted and restarts at once is idle until the executor starts it.
-        self._ledger.set_idle(life, job.status is Status.IDLE and life.cores is None)
+        self._metrics.set_idle(simulated, idle=job.status is Status.IDLE and simulated.cores is None)
 
-    def _close(self) -> Outcome:
-        ledger, workload = self._ledger, self._workload
-        ledger.advance(ledger.seconds)
-        for life in self._lives.values():
-            ledger.unfinished(life)
-        self._skipped["arrives after the run ends"] += max(0, workload.records - self._arrived)
-        users = [ledger.users[name] for name in sorted(ledger.users)]
+    def _finish(self) -> Outcome:
+        metrics = self._metrics
+        metrics.advance(metrics.seconds)
+        for job in self._live_jobs.values():
+            metrics.record_unfinished(job)
+        self._skipped["arrives after the run ends"] += max(0, self._workload.records - self._arrival_count)
+        users = [metrics.users[name] for name in sorted(metrics.users)]
         return Outcome(
             seed=self._seed,
             hours=self._hours,
-            cores=ledger.cores,
+            cores=metrics.cores,
             htcondor=self._snapshot.dialect,
-            idle_core_hours=ledger.idle_core_hours,
+            idle_core_hours=metrics.idle_core_hours,
             users={user.name: user.figures for user in users},
             group_of={user.name: user.group for user in users},
-            timeline=ledger.timeline(),
+            timeline=metrics.timeline(),
             assumptions=self._assumptions(),
-            skipped=dict(+self._skipped),
+            skipped={reason: count for reason, count in self._skipped.items() if count},
         )
 
     def _assumptions(self) -> list[str]:
-        workload, count = self._workload, self._opening_jobs
-        saves = (
-            f"a checkpoint every {duration_text(workload.checkpoint)}"
-            if workload.checkpoint
-            else "no checkpoints"
-        )
-        times = (
-            f"The snapshot's {count:,} jobs have {saves}, and run times drawn by the seed: {workload.run_time}. "
-            "A running job is given one that it has not yet reached."
-        )
+        workload = self._workload
+        assumptions = list(workload.assumptions)
+        if self._initial_job_count:
+            assumptions.append(
+                f"The snapshot's {self._initial_job_count:,} jobs have {describe_checkpoints(workload.checkpoint)}, "
+                f"and run times drawn by the seed: {workload.run_time}. "
+                "A running job is given one that it has not yet reached."
+            )
         return [
-            *workload.assumptions,
-            *[times] * bool(count),
-            *self._opening.notes,
+            *assumptions,
+            *self._initial.notes,
             "Jobs start and stop at once, and run equally fast on every slot. No machine comes or goes, and what "
             "one measures, such as its load, stays as in the snapshot.",
         ]
+
+
+def _accounts_in(snapshot: Snapshot, policy: Policy) -> dict[str, Account]:
+    """Return the snapshot's priorities as accounts of the scheduler, by submitter."""
+    accountant = Accountant(snapshot.priorities, policy)
+    accounts = {}
+    for row in range(len(snapshot.priorities)):
+        ad = Ad(None, snapshot.priorities.row(row))
+        name = ad.text("Name")
+        priority, floor, ceiling, _ = accountant[name]
+        factor = max(1.0, ad.number("PriorityFactor") or first_factor(name, policy))
+        accounts[name] = Account(snapshot.now, factor, priority / factor, floor=floor, ceiling=ceiling)
+    return accounts
+
+
+def _declared_group(job: Job) -> str:
+    """Return the group that a job names, under which it is reported when the pool has no GROUP_NAMES."""
+    return job.text("AcctGroup") or job.text("AccountingGroup").rpartition(".")[0] or ROOT_GROUP

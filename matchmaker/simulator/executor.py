@@ -1,67 +1,77 @@
-"""An executor that runs no process: a job simply ends when it has had its run time."""
+"""An executor that runs no process: a job ends when it has had its run time."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import partial
 
 from matchmaker.scheduler import Clock, Ending, Exit, JobId, Signal, Task, TaskResult, Timers, Usage
-from matchmaker.simulator.metrics import Ledger, Life
+from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob
 
 
 class VirtualExecutor:
-    """A job starts at once, and stops at once when it is told to. The tasks of a parallel run act as one."""
+    """The scheduler's `Executor` in a simulation.
 
-    def __init__(self, clock: Clock, ledger: Ledger, lives: dict[JobId, Life]) -> None:
-        self._clock, self._ledger, self._lives = clock, ledger, lives
-        self._endings = Timers()
-        self._life_of: dict[str, Life] = {}
-        self._tasks: dict[Life, list[Task]] = {}
+    A job starts at once, and stops at once when it is signalled. The tasks of a parallel job act as one.
+    """
+
+    def __init__(
+        self, clock: Clock, metrics: MetricsRecorder, live_jobs: Mapping[JobId, SimulatedJob]
+    ) -> None:
+        self._clock = clock
+        self._metrics = metrics
+        self._live_jobs = live_jobs
+        self._completions = Timers()
+        self._job_of_task: dict[str, SimulatedJob] = {}
+        self._tasks_of_job: dict[SimulatedJob, list[Task]] = {}
         self._results: list[TaskResult | Usage] = []
 
-    def next_news(self) -> float:
-        return self._clock.now if self._results else self._endings.next()
+    def next_result_time(self) -> float:
+        """Return when `collect` will next have a result, or infinity if no job is running."""
+        return self._clock.now if self._results else self._completions.next()
 
     def start(self, task: Task) -> None:
-        life = self._life_of[task.id] = self._lives[task.job.id]
-        tasks = self._tasks.setdefault(life, [])
+        job = self._job_of_task[task.id] = self._live_jobs[task.job.id]
+        tasks = self._tasks_of_job.setdefault(job, [])
         tasks.append(task)
         if len(tasks) == task.nodes:
-            self._ledger.began(life, sum(each.cpus for each in tasks), task.elapsed)
-            self._await_end(life)
+            self._metrics.record_start(job, sum(each.cpus for each in tasks), task.elapsed)
+            self._schedule_completion(job)
 
     adopt = start
 
-    def _await_end(self, life: Life) -> None:
-        self._endings.set(life, self._clock.now + life.work_left, partial(self._end, life, finished=True))
-
     def signal(self, task: str, signal: Signal) -> None:
-        if (life := self._life_of.get(task)) is None:
+        if (job := self._job_of_task.get(task)) is None:
             return
         if signal is Signal.SUSPEND:
-            self._ledger.set_working(life, False)
-            self._endings.cancel(life)
-        elif signal is not Signal.RESUME:
-            self._end(life, finished=False)
-        elif life.working_since is None:
-            self._ledger.set_working(life, True)
-            self._await_end(life)
+            self._metrics.set_working(job, working=False)
+            self._completions.cancel(job)
+        elif signal is Signal.RESUME:
+            if job.working_since is None:
+                self._metrics.set_working(job, working=True)
+                self._schedule_completion(job)
+        else:
+            self._stop(job, finished=False)
 
-    def _end(self, life: Life, *, finished: bool) -> None:
-        self._endings.cancel(life)
-        self._ledger.ended(life, finished)
-        for task in self._tasks.pop(life):
-            del self._life_of[task.id]
+    def collect(self) -> list[TaskResult | Usage]:
+        while (complete := self._completions.pop_due(self._clock.now)) is not None:
+            complete()
+        results, self._results = self._results, []
+        return results
+
+    def forget(self, task: str) -> None:
+        """Do nothing, since nothing is kept of a task that has ended."""
+
+    def _schedule_completion(self, job: SimulatedJob) -> None:
+        self._completions.set(job, self._clock.now + job.work_left, partial(self._stop, job, finished=True))
+
+    def _stop(self, job: SimulatedJob, *, finished: bool) -> None:
+        self._completions.cancel(job)
+        self._metrics.record_stop(job, finished=finished)
+        for task in self._tasks_of_job.pop(job):
+            del self._job_of_task[task.id]
             self._results.append(
                 TaskResult(task.id, Ending.EXITED, Exit(0))
                 if finished
                 else TaskResult(task.id, Ending.KILLED)
             )
-
-    def collect(self) -> list[TaskResult | Usage]:
-        while (end := self._endings.pop_due(self._clock.now)) is not None:
-            end()
-        results, self._results = self._results, []
-        return results
-
-    def forget(self, task: str) -> None:
-        """Nothing is kept of a task that has ended."""

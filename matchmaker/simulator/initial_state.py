@@ -1,9 +1,10 @@
-"""The jobs with which a snapshot opens a simulation: those that wait, and those that its slots are running."""
+"""Turns a snapshot into the state in which a simulation starts: its slots, and its idle and running jobs."""
 
 from __future__ import annotations
 
 from collections import Counter, deque
-from typing import Final, NamedTuple
+from dataclasses import dataclass
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 
@@ -11,173 +12,239 @@ from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.syntax import parse
 from matchmaker.scheduler import Ad, as_entry
-from matchmaker.simulator.workloads.workload import with_defaults
-from matchmaker.snapshot import Snapshot, running_job_rows
+from matchmaker.simulator.workloads import with_job_defaults
+from matchmaker.snapshot import Snapshot, running_job_rows, startd_job_attrs
 
-_CLAIMED: Final = '(State == "Claimed" || State == "Preempting") && PartitionableSlot =!= true'
-_LEFT_OUT: Final = {
+_VANILLA_UNIVERSE: Final = 5
+_IS_PARALLEL: Final = "JobUniverse == 11"
+_IS_CLAIMED: Final = '(State == "Claimed" || State == "Preempting") && PartitionableSlot =!= true'
+_LEFT_OUT_IF: Final = {
     "take no slot (scheduler, local or grid universe)": "member(JobUniverse, {7, 9, 12})",
     "are held": "JobStatus == 5",
     "have ended": "JobStatus == 3 || JobStatus == 4",
     "run on a slot that is not in the snapshot": "(JobStatus ?: 1) =!= 1",
 }
-_USUAL_JOB: Final = Ad.from_trees(with_defaults(ClassAd()).spelled_trees())
+_DEFAULT_JOB: Final = Ad.from_trees(with_job_defaults(ClassAd()).spelled_trees())
 _SET_BY_THE_QUEUE: Final = frozenset(
     """clusterid procid globaljobid jobstatus remotehost remotehosts currenthosts shadowbday
     lastsuspensiontime""".split()
 )
 
 
-class Seat(NamedTuple):
-    """Where a job is running, and what the slot's ad says of it. `retirement` is what is left of that."""
+class Placement(NamedTuple):
+    """The slot on which a job of the snapshot is running, and what that slot's ad says of the job.
+
+    `elapsed` and `retirement_left` are in seconds. `rank` is the slot's CurrentRank, if it has one.
+    """
 
     slot: str
     elapsed: int
-    claimed: int
+    claimed_at: int
     rank: float | None
-    retirement: int
+    retirement_left: int
 
 
-class Opener(NamedTuple):
-    """`name` is the same under every config, and seeds the job's run time."""
+class InitialJob(NamedTuple):
+    """A job of the snapshot. `ad` holds the attributes in which it differs from its cluster's ad.
+
+    `name` seeds the job's run time, and is the same under every config. An idle job has no `placement`.
+    """
 
     name: str
     ad: Ad
-    seat: Seat | None = None
+    placement: Placement | None
 
 
-class Cluster(NamedTuple):
-    shared: Ad
-    jobs: list[Opener]
+class InitialCluster(NamedTuple):
+    """Jobs that are submitted together, and the ad that they share."""
+
+    ad: Ad
+    jobs: list[InitialJob]
 
 
-class Opening:
-    """`clusters` are in the order of their ids. `domain` is for jobs that name none."""
+@dataclass(frozen=True)
+class InitialState:
+    """What a simulation starts with.
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self.notes: list[str] = []
-        users = [(snapshot.jobs, "User"), (snapshot.slots, "RemoteUser"), (snapshot.priorities, "Name")]
-        names = (name for table, attribute in users for name in compile(attribute).evaluate(table).datums)
-        domains = Counter(name.partition("@")[2] for name in names if type(name) is str and "@" in name)
-        self.domain = max(domains, key=domains.__getitem__, default="localhost")
-        self.slots = _open_again(snapshot.slots)
-        seats, made_up = self._seats()
-        self.clusters = deque([*made_up, *self._queued(seats)])
+    `clusters` are in the order of their ids, after the jobs made up from slots' ads. `domain` is the
+    UID_DOMAIN for jobs that name none. `notes` tell the user where all this departs from the snapshot.
+    """
 
-    def _note(self, count: int, text: str) -> None:
-        if count:
-            self.notes.append(text.format(f"{count:,}"))
+    slots: AdTable
+    clusters: deque[InitialCluster]
+    domain: str
+    notes: list[str]
 
-    def _seats(self) -> tuple[dict[int, Seat], list[Cluster]]:
-        snapshot, slots, job_rows = self._snapshot, self._snapshot.slots, running_job_rows(self._snapshot)
-        startd = snapshot.config.for_subsystem("STARTD")
-        copied = startd.strings("STARTD_JOB_ATTRS") + startd.strings("SYSTEM_STARTD_JOB_ATTRS")
-        seats: dict[int, Seat] = {}
-        made_up = []
-        for row in _rows(slots, f'{_CLAIMED} && Activity =!= "Idle"'):
-            slot = Ad(None, slots.row(row))
-            job_row = job_rows.get(row)
-            if job_row is None or job_row in seats:
-                job = Opener(slot.text("Name"), Ad(), self._seat(slot, Ad()))
-                made_up.append(Cluster(_job_of(slot, copied), [job]))
-            else:
-                seats[job_row] = self._seat(slot, Ad(None, snapshot.jobs.row(job_row)))
-        self._note(
-            len(made_up),
-            "Running jobs that are not in the snapshot were made up from their slots' ads: {}. Each has its "
-            "slot's user, size and CurrentRank, and none of the attributes that only the job's ad would give.",
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> Self:
+        placements, made_up = _running_jobs(snapshot)
+        left_out = _jobs_left_out(snapshot.jobs, running=set(placements))
+        queued = _queued_clusters(snapshot, placements, left_out=set().union(*left_out.values()))
+        return cls(
+            slots=_with_requirements_restored(snapshot.slots),
+            clusters=deque([*made_up, *queued]),
+            domain=_uid_domain(snapshot),
+            notes=_notes(snapshot, len(made_up), left_out),
         )
-        self._note(
-            len(_rows(slots, f'{_CLAIMED} && Activity == "Idle"')),
-            "Claimed slots that run nothing begin free: {}.",
-        )
-        self._note(
-            len(_rows(slots, 'member(State, {"Owner", "Matched", "Drained", "Backfill"})')),
-            "Slots in the states Owner, Matched, Drained and Backfill begin free, unless their policy objects: {}.",
-        )
-        return seats, made_up
-
-    def _seat(self, slot: Ad, job: Ad) -> Seat:
-        now = self._snapshot.now
-        dates = [slot.integer("JobStart"), job.integer("JobCurrentStartDate")]
-        dates += [slot.integer("EnteredCurrentActivity"), slot.integer("EnteredCurrentState")]
-        elapsed = max(0, slot.integer("TotalJobRunTime", now - next(filter(None, dates), now)))
-        rank = float(slot.number("CurrentRank")) if "CurrentRank" in slot else None
-        claimed = slot.integer("EnteredCurrentState", now - elapsed)
-        return Seat(slot.text("Name"), elapsed, claimed, rank, slot.integer("RetirementTimeRemaining"))
-
-    def _queued(self, seats: dict[int, Seat]) -> list[Cluster]:
-        jobs, ids = self._snapshot.jobs, self._snapshot.job_ids
-        left_out: set[int] = set()
-        for reason, condition in _LEFT_OUT.items():
-            rows = set(_rows(jobs, condition)) - left_out - seats.keys()
-            self._note(len(rows), f"Jobs of the snapshot that {reason} are left out: {{}}.")
-            left_out |= rows
-        if len(ids.schedds) > 1:
-            self._note(len(ids.schedds), "The jobs of {} schedds share one queue, under the pool's config.")
-        clusters: dict[object, list[int]] = {}
-        parallel = set(_rows(jobs, "JobUniverse == 11"))
-        for row in ids.order.tolist():
-            if row not in left_out:
-                key = row if row in parallel else (ids.schedd.item(row), ids.cluster.item(row))
-                clusters.setdefault(key, []).append(row)
-        shared, own = _split(jobs, list(clusters.values()))
-        for row in parallel & seats.keys():  # its other nodes are made up, as jobs of their own
-            shared[row].set(JobUniverse=5, MinHosts=1, MaxHosts=1)
-
-        def opener(row: int) -> Opener:
-            return Opener(f"{ids.schedds[ids.schedd[row]]}#{ids.name(row)}", own[row], seats.get(row))
-
-        return [Cluster(shared[rows[0]], [opener(row) for row in rows]) for rows in clusters.values()]
 
 
-def _split(jobs: AdTable, clusters: list[list[int]]) -> tuple[dict[int, Ad], dict[int, Ad]]:
-    """The ad of each cluster's first job, and how each job differs from that. The queue matches a cluster once."""
-    shared, own = {rows[0]: Ad() for rows in clusters}, {row: Ad() for rows in clusters for row in rows}
-    rows = np.array(list(own), np.intp)
-    firsts = np.array([cluster[0] for cluster in clusters for _ in cluster], np.intp)
-    for name in jobs.names:
-        if name.lower() in _SET_BY_THE_QUEUE:
-            continue
-        column = jobs.column(name)
-        differing = rows[column.codes[rows] != column.codes[firsts]].tolist()
-        for ads, chosen in ((shared, list(shared)), (own, differing)):
-            for row, code in zip(chosen, column.codes[chosen].tolist(), strict=True):
-                tree = column.tree(code)
-                if tree is not None or ads is own:
-                    ads[row].own[name.lower()] = name, tree and as_entry(tree)
-    return shared, own
-
-
-def _rows(table: AdTable, condition: str) -> list[int]:
+def _rows_where(table: AdTable, condition: str) -> list[int]:
     return np.flatnonzero(compile(condition).evaluate(table).true).tolist()
 
 
-def _open_again(slots: AdTable) -> AdTable:
-    """A startd says `Requirements = false` while a slot changes hands or drains, and that would last for ever."""
+def _uid_domain(snapshot: Snapshot) -> str:
+    """Return the UID_DOMAIN that the config sets, or else the commonest domain among the snapshot's users."""
+    if snapshot.config.origin("UID_DOMAIN") and (domain := snapshot.config.get("UID_DOMAIN")):
+        return domain
+    sources = [(snapshot.jobs, "User"), (snapshot.slots, "RemoteUser"), (snapshot.priorities, "Name")]
+    names = (name for table, attribute in sources for name in compile(attribute).evaluate(table).datums)
+    domains = Counter(name.partition("@")[2] for name in names if type(name) is str and "@" in name)
+    return max(domains, key=domains.__getitem__, default="localhost")
+
+
+def _with_requirements_restored(slots: AdTable) -> AdTable:
+    """Undo the `Requirements = false` that a startd advertises while a slot changes hands or drains.
+
+    Nothing in the simulation would ever lift it.
+    """
     changes = {}
-    for row in _rows(slots, 'member(State, {"Matched", "Preempting", "Drained"})'):
+    for row in _rows_where(slots, 'member(State, {"Matched", "Preempting", "Drained"})'):
         slot = Ad(None, slots.row(row))
         if slot.entry("requirements") is False:
-            parts = [name for name in ("START", "WithinResourceLimits") if name in slot]
-            changes[row] = {"Requirements": parse(" && ".join(parts) or "true")}
+            clauses = [name for name in ("START", "WithinResourceLimits") if name in slot]
+            changes[row] = {"Requirements": parse(" && ".join(clauses) or "true")}
     return slots.with_changes(changes)
 
 
-def _job_of(slot: Ad, copied: list[str]) -> Ad:
+def _running_jobs(snapshot: Snapshot) -> tuple[dict[int, Placement], list[InitialCluster]]:
+    """Return the running jobs' placements by job row, and a made-up job for each busy slot that has no row."""
+    job_rows = running_job_rows(snapshot)
+    copied_attrs = startd_job_attrs(snapshot.config)
+    placements: dict[int, Placement] = {}
+    made_up = []
+    for row in _rows_where(snapshot.slots, f'{_IS_CLAIMED} && Activity =!= "Idle"'):
+        slot = Ad(None, snapshot.slots.row(row))
+        job_row = job_rows.get(row)
+        if job_row is None or job_row in placements:
+            job = InitialJob(slot.text("Name"), Ad(), _placement(slot, Ad(), snapshot.now))
+            made_up.append(InitialCluster(_job_ad_from_slot(slot, copied_attrs), [job]))
+        else:
+            placements[job_row] = _placement(slot, Ad(None, snapshot.jobs.row(job_row)), snapshot.now)
+    return placements, made_up
+
+
+def _placement(slot: Ad, job: Ad, now: int) -> Placement:
+    started = (
+        slot.integer("JobStart")
+        or job.integer("JobCurrentStartDate")
+        or slot.integer("EnteredCurrentActivity")
+        or slot.integer("EnteredCurrentState")
+        or now
+    )
+    elapsed = max(0, slot.integer("TotalJobRunTime", now - started))
+    return Placement(
+        slot=slot.text("Name"),
+        elapsed=elapsed,
+        claimed_at=slot.integer("EnteredCurrentState", now - elapsed),
+        rank=float(slot.number("CurrentRank")) if "CurrentRank" in slot else None,
+        retirement_left=slot.integer("RetirementTimeRemaining"),
+    )
+
+
+def _job_ad_from_slot(slot: Ad, copied_attrs: list[str]) -> Ad:
+    """Make up the ad of a slot's job, from the slot's user and size and the attributes copied from the job."""
     user = slot.text("RemoteOwner") or slot.text("RemoteUser") or "nobody"
-    job = Ad({name: entry for name in copied if (entry := slot.entry(name.lower())) is not None})
-    job.parent = _USUAL_JOB
-    job.set(Owner=user.partition("@")[0], JobUniverse=5)
+    copied = {name: entry for name in copied_attrs if (entry := slot.entry(name.lower())) is not None}
+    job = Ad(copied, _DEFAULT_JOB)
+    job.set(Owner=user.partition("@")[0], JobUniverse=_VANILLA_UNIVERSE)
     if "@" in user:
         job.set(User=user)
     # A slot names the submitter, who is charged, in the first of these that it has.
-    charged = (slot.text("AccountingGroup") or slot.text("RemoteUser") or user).partition("@")[0]
-    if charged != job.text("Owner"):
-        job.set(AccountingGroup=charged)
+    submitter = (slot.text("AccountingGroup") or slot.text("RemoteUser") or user).partition("@")[0]
+    if submitter != job.text("Owner"):
+        job.set(AccountingGroup=submitter)
     if limits := slot.text("ConcurrencyLimits"):
         job.set(ConcurrencyLimits=limits)
-    sized = ("Cpus", "Memory", "Disk", "GPUs") if slot.value("DynamicSlot") is True else ("Cpus", "Memory")
-    job.set(**{f"Request{name}": slot.integer(name) for name in sized if slot.integer(name) > 0})
+    resources = (
+        ("Cpus", "Memory", "Disk", "GPUs") if slot.value("DynamicSlot") is True else ("Cpus", "Memory")
+    )
+    job.set(**{f"Request{name}": slot.integer(name) for name in resources if slot.integer(name) > 0})
     return job
+
+
+def _jobs_left_out(jobs: AdTable, running: set[int]) -> dict[str, set[int]]:
+    """Return the rows of the jobs that are not simulated, each under the first reason that applies to it."""
+    by_reason: dict[str, set[int]] = {}
+    for reason, condition in _LEFT_OUT_IF.items():
+        by_reason[reason] = set(_rows_where(jobs, condition)).difference(running, *by_reason.values())
+    return by_reason
+
+
+def _queued_clusters(
+    snapshot: Snapshot, placements: dict[int, Placement], left_out: set[int]
+) -> list[InitialCluster]:
+    """Group the snapshot's jobs into clusters. Each parallel job gets a cluster to itself."""
+    ids = snapshot.job_ids
+    parallel = set(_rows_where(snapshot.jobs, _IS_PARALLEL))
+    clusters: dict[object, list[int]] = {}
+    for row in ids.order.tolist():
+        if row not in left_out:
+            key = row if row in parallel else (ids.schedd.item(row), ids.cluster.item(row))
+            clusters.setdefault(key, []).append(row)
+    cluster_ads, job_ads = _split_ads(snapshot.jobs, list(clusters.values()))
+    for row in parallel & placements.keys():  # its other nodes are made up, as jobs of their own
+        cluster_ads[row].set(JobUniverse=_VANILLA_UNIVERSE, MinHosts=1, MaxHosts=1)
+
+    def job_at(row: int) -> InitialJob:
+        return InitialJob(
+            f"{ids.schedds[ids.schedd[row]]}#{ids.name(row)}", job_ads[row], placements.get(row)
+        )
+
+    return [InitialCluster(cluster_ads[rows[0]], [job_at(row) for row in rows]) for rows in clusters.values()]
+
+
+def _split_ads(jobs: AdTable, clusters: list[list[int]]) -> tuple[dict[int, Ad], dict[int, Ad]]:
+    """Return the ad of each cluster's first job, and for every job the attributes that differ from it, by row.
+
+    The queue matches the jobs that share a cluster's ad once, rather than one by one.
+    """
+    cluster_ads = {rows[0]: Ad() for rows in clusters}
+    job_ads = {row: Ad() for rows in clusters for row in rows}
+    cluster_rows = np.array(list(cluster_ads), np.intp)
+    job_rows = np.array(list(job_ads), np.intp)
+    first_rows = np.array([rows[0] for rows in clusters for _ in rows], np.intp)  # one for each of `job_rows`
+    for name in jobs.names:
+        if (key := name.lower()) in _SET_BY_THE_QUEUE:
+            continue
+        column = jobs.column(name)
+        for row, tree in zip(cluster_ads, column.take(cluster_rows).trees(), strict=True):
+            if tree is not None:
+                cluster_ads[row].own[key] = name, as_entry(tree)
+        values = column.value_ids()
+        differing = job_rows[values[job_rows] != values[first_rows]]
+        for row, tree in zip(differing.tolist(), column.take(differing).trees(), strict=True):
+            job_ads[row].own[key] = name, tree and as_entry(tree)  # None hides the cluster's attribute
+    return cluster_ads, job_ads
+
+
+def _notes(snapshot: Snapshot, made_up_jobs: int, left_out: dict[str, set[int]]) -> list[str]:
+    notes = []
+    if made_up_jobs:
+        notes.append(
+            f"Running jobs that are not in the snapshot were made up from their slots' ads: {made_up_jobs:,}. "
+            "Each has its slot's user, size and CurrentRank, and none of the attributes that only the job's ad "
+            "would give."
+        )
+    if rows := _rows_where(snapshot.slots, f'{_IS_CLAIMED} && Activity == "Idle"'):
+        notes.append(f"Claimed slots that run nothing begin free: {len(rows):,}.")
+    if rows := _rows_where(snapshot.slots, 'member(State, {"Owner", "Matched", "Drained", "Backfill"})'):
+        notes.append(
+            "Slots in the states Owner, Matched, Drained and Backfill begin free, unless their policy objects: "
+            f"{len(rows):,}."
+        )
+    for reason, jobs in left_out.items():
+        if jobs:
+            notes.append(f"Jobs of the snapshot that {reason} are left out: {len(jobs):,}.")
+    if (schedds := len(snapshot.job_ids.schedds)) > 1:
+        notes.append(f"The jobs of {schedds:,} schedds share one queue, under the pool's config.")
+    return notes

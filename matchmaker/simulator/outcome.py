@@ -1,4 +1,4 @@
-"""What a simulation found."""
+"""The results of one simulation, and their JSON forms."""
 
 from __future__ import annotations
 
@@ -9,36 +9,43 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Final, Self
 
 SCHEMA: Final = 1
-USUAL_CAUSES: Final = ("rank", "priority", "policy")
+_CAUSES_ALWAYS_LISTED: Final = ("rank", "priority", "policy")
 _BUCKETS_PER_DECADE: Final = 120
+_UNDER_A_SECOND: Final = -1
 
 
 @dataclass(slots=True)
-class Waits:
-    """A histogram whose size does not grow with the count. The mean is exact, and percentiles within 1%."""
+class WaitHistogram:
+    """Jobs' waits in seconds, in logarithmic buckets, so that the size does not grow with the count.
+
+    The mean is exact, and percentiles are within 1%.
+    """
 
     buckets: Counter[int] = field(default_factory=Counter)
     total: float = 0.0
     longest: float = 0.0
 
     def add(self, seconds: float) -> None:
-        self.buckets[round(math.log10(seconds) * _BUCKETS_PER_DECADE) if seconds >= 1 else -1] += 1
+        bucket = round(math.log10(seconds) * _BUCKETS_PER_DECADE) if seconds >= 1 else _UNDER_A_SECOND
+        self.buckets[bucket] += 1
         self.total += seconds
         self.longest = max(self.longest, seconds)
 
-    def __add__(self, other: Waits) -> Waits:
-        return Waits(self.buckets + other.buckets, self.total + other.total, max(self.longest, other.longest))
+    def __add__(self, other: WaitHistogram) -> WaitHistogram:
+        return WaitHistogram(
+            self.buckets + other.buckets, self.total + other.total, max(self.longest, other.longest)
+        )
 
     @property
     def mean(self) -> float | None:
         return self.total / self.buckets.total() if self.buckets else None
 
     def cumulative(self) -> Iterator[tuple[float, float]]:
-        """Rising waits, each with the share of jobs that waited no longer."""
+        """Yield the waits in rising order, each with the share of jobs that waited no longer."""
         seen, count = 0, self.buckets.total()
         for bucket in sorted(self.buckets):
             seen += self.buckets[bucket]
-            wait = 0 if bucket < 0 else round(10 ** (bucket / _BUCKETS_PER_DECADE), 1)
+            wait = 0 if bucket == _UNDER_A_SECOND else round(10 ** (bucket / _BUCKETS_PER_DECADE), 1)
             yield self.longest if seen == count else wait, seen / count
 
     def percentile(self, percent: float) -> float | None:
@@ -47,7 +54,7 @@ class Waits:
 
 @dataclass(slots=True)
 class Figures:
-    """Of a user, a group or the pool. They add up; docs/simulator.md defines each."""
+    """The totals of a user, a group or the whole pool. docs/simulator.md defines each."""
 
     submitted_jobs: int = 0
     completed_jobs: int = 0
@@ -62,7 +69,7 @@ class Figures:
     preemptions: Counter[str] = field(default_factory=Counter)
     repeatedly_evicted_jobs: int = 0
     slots_taken_back: int = 0
-    waits: Waits = field(default_factory=Waits)
+    waits: WaitHistogram = field(default_factory=WaitHistogram)
 
     @classmethod
     def total(cls, parts: Iterable[Figures]) -> Self:
@@ -74,13 +81,14 @@ class Figures:
 
     @property
     def used_core_hours(self) -> float:
-        inside = self.badput_core_hours - self.earlier_badput_core_hours
-        return self.goodput_core_hours + inside + self.running_core_hours
+        """All the work since the snapshot, whether it was kept or lost."""
+        lost_since_snapshot = self.badput_core_hours - self.earlier_badput_core_hours
+        return self.goodput_core_hours + lost_since_snapshot + self.running_core_hours
 
     def as_dict(self, capacity: float) -> dict[str, Any]:
-        """`capacity` is the pool's, in core-hours."""
+        """Return the figures by their JSON names. `capacity` is the pool's, in core-hours."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "waits"} | {
-            "preemptions": dict.fromkeys(USUAL_CAUSES, 0) | dict(sorted(self.preemptions.items())),
+            "preemptions": dict.fromkeys(_CAUSES_ALWAYS_LISTED, 0) | dict(sorted(self.preemptions.items())),
             "evictions": self.preemptions.total(),
             "share_received": self.used_core_hours / capacity,
             "share_due": self.due_core_hours / capacity,
@@ -92,7 +100,11 @@ class Figures:
 
 @dataclass(slots=True)
 class Timeline:
-    """A fixed number of equal steps: each user's mean cores, the mean idle jobs, and the evictions by cause."""
+    """The course of a run, in a fixed number of equal steps.
+
+    For each step, `cores` has each user's mean cores, `queue` the mean number of idle jobs, and `evictions`
+    the count by cause.
+    """
 
     step_seconds: float
     cores: dict[str, list[float]]
@@ -102,7 +114,10 @@ class Timeline:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """One run. `group_of` gives each user's group, and `skipped` counts the workload's records by reason."""
+    """The result of one run.
+
+    `group_of` gives each user's group. `skipped` counts, by reason, the workload's records that were not used.
+    """
 
     seed: int
     hours: float
@@ -131,7 +146,7 @@ class Outcome:
         return {group: Figures.total(members[group]) for group in sorted(members)}
 
     def as_dict(self) -> dict[str, Any]:
-        """What `simulate --format json` prints."""
+        """Return what `simulate --format json` prints."""
         capacity = self.capacity_core_hours
         return {
             "schema": SCHEMA,
@@ -146,8 +161,8 @@ class Outcome:
             "skipped": self.skipped,
         }
 
-    def stored(self) -> dict[str, Any]:
-        """Everything, as JSON can hold it."""
+    def to_saved(self) -> dict[str, Any]:
+        """Return the whole outcome in a form that JSON can hold, for `from_saved` to read back."""
         users = {
             name: {each.name: getattr(figures, each.name) for each in fields(figures)}
             | {"waits": [list(figures.waits.buckets.items()), figures.waits.total, figures.waits.longest]}
@@ -157,14 +172,14 @@ class Outcome:
         return plain | {"schema": SCHEMA, "users": users, "timeline": asdict(self.timeline)}
 
     @classmethod
-    def restored(cls, stored: dict[str, Any]) -> Self:
-        parts = dict(stored)
+    def from_saved(cls, saved: dict[str, Any]) -> Self:
+        parts = dict(saved)
         if parts.pop("schema") != SCHEMA:
             raise ValueError("the result is of another version")
         users = {}
         for name, figures in parts["users"].items():
             buckets, total, longest = figures["waits"]
-            waits = Waits(Counter(dict(buckets)), total, longest)
+            waits = WaitHistogram(Counter(dict(buckets)), total, longest)
             users[name] = Figures(
                 **figures | {"waits": waits, "preemptions": Counter(figures["preemptions"])}
             )

@@ -5,7 +5,7 @@ from matchmaker.snapshot.knobs import POLICY_KNOB
 from matchmaker.snapshot.live_capture import CaptureError, capture
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
 from matchmaker.snapshot.variants import Variant, swept
-from matchmaker.snapshot.what_if import WhatIf, changed_knobs, running_job_rows, what_if
+from matchmaker.snapshot.what_if import WhatIf, changed_knobs, running_job_rows, startd_job_attrs, what_if
 
 __all__ = [
     "POLICY_KNOB",
@@ -19,6 +19,7 @@ __all__ = [
     "literal_numbers",
     "problem_in",
     "running_job_rows",
+    "startd_job_attrs",
     "swept",
     "what_if",
 ]

@@ -124,6 +124,12 @@ def running_job_rows(snapshot: Snapshot) -> dict[int, int]:
     return found
 
 
+def startd_job_attrs(config: Config) -> list[str]:
+    """Return the attributes that a startd copies from a running job into its slot's ad."""
+    startd = config.for_subsystem("STARTD")
+    return startd.strings("STARTD_JOB_ATTRS") + startd.strings("SYSTEM_STARTD_JOB_ATTRS")
+
+
 class _JobFromSlot:
     """What a slot's ad tells of its job: whose it is, and the attributes that the startd copied."""
 
@@ -143,14 +149,7 @@ class _JobFromSlot:
 
 def _running_jobs_reassessed(snapshot: Snapshot, trees: dict[str, Expr | None]) -> tuple[AdTable, list[str]]:
     slots, environment, job_rows = snapshot.slots, Environment(now=snapshot.now), running_job_rows(snapshot)
-    startd = snapshot.config.for_subsystem("STARTD")
-    copied = {
-        "accountinggroup",
-        *(
-            name.lower()
-            for name in startd.strings("STARTD_JOB_ATTRS") + startd.strings("SYSTEM_STARTD_JOB_ATTRS")
-        ),
-    }
+    copied = {"accountinggroup", *(name.lower() for name in startd_job_attrs(snapshot.config))}
     changes: dict[int, dict[str, object]] = {}
     unknown: dict[str, tuple[int, set[str]]] = {}
     for row in np.flatnonzero(_CLAIMED.evaluate(slots).true).tolist():

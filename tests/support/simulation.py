@@ -2,7 +2,7 @@
 
 from classad import ExprTree
 from matchmaker import Snapshot
-from matchmaker.simulator.workloads.synthetic import read_described
+from matchmaker.simulator.workloads.synthetic import read_synthetic
 
 NOW = 1783286400
 FITS = ExprTree("TARGET.RequestCpus <= MY.Cpus && TARGET.RequestMemory <= MY.Memory")
@@ -31,4 +31,4 @@ def pool(slots, config="", jobs=(), priorities=()):
 def workload(*streams, snapshot=""):
     """Each stream is the keys of a `[[jobs]]` table, with `; ` between them."""
     tables = [f"[snapshot]; {snapshot}", *(f"[[jobs]]; {stream}" for stream in streams)]
-    return read_described("\n".join(tables).replace("; ", "\n"), "jobs.toml")
+    return read_synthetic("\n".join(tables).replace("; ", "\n"), "jobs.toml")

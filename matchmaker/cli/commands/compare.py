@@ -10,7 +10,7 @@ import click
 from classad.cli import counted, progress
 from matchmaker.cli import simulation
 from matchmaker.simulator import RunError, compare, dask_cluster, local_processes
-from matchmaker.simulator.report.spreadsheet import comparison_as_csv
+from matchmaker.simulator.report import comparison_as_csv
 
 
 @click.command("compare")

@@ -10,7 +10,7 @@ import click
 from classad.cli import progress
 from matchmaker.cli import simulation
 from matchmaker.simulator import Comparison, simulate
-from matchmaker.simulator.report.spreadsheet import run_as_csv
+from matchmaker.simulator.report import run_as_csv
 
 
 @click.command("simulate")

@@ -1,46 +1,53 @@
-"""A simulation or a comparison as one self-contained page. This needs the `report` extra."""
+"""Renders a simulation or a comparison as one self-contained HTML page. This needs the `report` extra."""
 
 from __future__ import annotations
 
 from importlib import resources
+from typing import Final
 
 import jinja2
 
 from matchmaker.lint import lint_config
-from matchmaker.simulator.report import summary as wording
-from matchmaker.simulator.report.charts import COLOURS, Charts
-from matchmaker.simulator.study.comparison import Comparison
+from matchmaker.simulator.report.charts import COLOURS, ReportCharts
+from matchmaker.simulator.report.labels import escape_unprintable, variant_title
+from matchmaker.simulator.report.summary import assumptions_and_skips, headline, verdict
+from matchmaker.simulator.report.tables import pool_table, share_tables, trade_off_table
+from matchmaker.simulator.study import Comparison
 
-
-def _visible(value: object) -> object:
-    """Control characters and undecodable bytes are spelled out. What the template has marked up stays."""
-    if type(value) is not str or value.isprintable():
-        return value
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in value)
+_MAX_TABLE_ROWS: Final = 200
 
 
 def report_html(comparison: Comparison) -> str:
-    """For one run, pass `Comparison([variant], [[outcome]])`."""
+    """Return the page: verdicts, charts, the linter's findings on each config, tables and assumptions."""
     several = len(comparison.variants) > 1
     configs = [
         {
-            "name": f"{wording.letter(at)}: {variant.name}" if several else variant.name,
-            "colour": COLOURS[at] if at < len(COLOURS) else None,
-            "verdict": wording.verdict(comparison, at),
+            "name": variant_title(comparison, index) if several else variant.name,
+            "colour": COLOURS[index] if index < len(COLOURS) else None,
+            "verdict": verdict(comparison, index),
             "findings": lint_config(variant.config).findings,
         }
-        for at, variant in enumerate(comparison.variants)
+        for index, variant in enumerate(comparison.variants)
     ]
-    trade = [wording.trade_table(comparison)] if several else []
-    engine = jinja2.Environment(
-        autoescape=True, finalize=_visible, trim_blocks=True, undefined=jinja2.StrictUndefined
+    tables = [trade_off_table(comparison)] if several else []
+    tables += [pool_table(comparison), *share_tables(comparison, _MAX_TABLE_ROWS)]
+    environment = jinja2.Environment(
+        autoescape=True, finalize=_with_visible_text, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
-    page = engine.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
+    page = template.render(
         title="Policies compared" if several else "A simulated pool",
-        extent=wording.extent(comparison),
+        headline=headline(comparison),
         configs=configs,
-        panels=Charts(comparison).panels(),
-        tables=[*trade, wording.pool_table(comparison), *wording.share_tables(comparison, 200)],
-        assumed=wording.assumed(comparison),
+        panels=ReportCharts(comparison).panels(),
+        tables=tables,
+        assumptions=assumptions_and_skips(comparison),
     )
     return page.lstrip()
+
+
+def _with_visible_text(value: object) -> object:
+    """Spell out what a plain string has that cannot be printed. Markup, a subclass of `str`, stays as it is."""
+    if type(value) is not str or value.isprintable():
+        return value
+    return escape_unprintable(value, keep="\n")

@@ -1,4 +1,4 @@
-"""Results as CSV in which no name is a formula."""
+"""Writes results as CSV, in which a spreadsheet takes no name for a formula."""
 
 from __future__ import annotations
 
@@ -6,26 +6,28 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from matchmaker.simulator.study.comparison import POOL, Comparison
+from matchmaker.simulator.report.labels import escape_unprintable
+from matchmaker.simulator.study import POOL, Comparison
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet computes a cell that begins with one of these, even after blanks, but not after `'`."""
+def _inert(cell: object) -> object:
+    """Put `'` before a text that a spreadsheet would compute: one that begins with `=+-@`, even after blanks."""
     if not isinstance(cell, str):
         return cell
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cell)
+    text = escape_unprintable(cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
     # Every name is quoted, since some locales split cells at a semicolon.
-    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerows(map(_as_text, row) for row in rows)
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(_inert, row) for row in rows)
     return text.getvalue()
 
 
 def run_as_csv(run: Comparison) -> str:
-    """A row for the pool, each user and each group, and a column for each figure."""
+    """Return a row for the pool, each user and each group, and a column for each figure."""
     names = run.figure_names()
     values = {(scope, name): cell.value and cell.value.mean for scope, name, (cell,) in run.rows()}
     rows = [
@@ -36,11 +38,12 @@ def run_as_csv(run: Comparison) -> str:
 
 
 def comparison_as_csv(comparison: Comparison) -> str:
-    """A row for each figure of each scope under each config."""
-    rows = [
-        [variant.name, scope.kind.removesuffix("s"), scope.name, figure, *(value or (None, None))]
-        + ([*change, change.verdict] if change else [None] * 3)
-        for scope, figure, cells in comparison.rows()
-        for variant, (value, change) in zip(comparison.variants, cells, strict=True)
-    ]
+    """Return a row for each figure of each scope under each config."""
+    rows = []
+    for scope, figure, cells in comparison.rows():
+        for variant, (value, change) in zip(comparison.variants, cells, strict=True):
+            labels = [variant.name, scope.kind.removesuffix("s"), scope.name, figure]
+            mean = [value.mean, value.margin] if value else [None, None]
+            difference = [change.mean, change.margin, change.verdict] if change else [None, None, None]
+            rows.append([*labels, *mean, *difference])
     return _csv(["config scope name figure mean margin change change_margin verdict".split(), *rows])

@@ -1,4 +1,4 @@
-"""Means over seeds with their 95% intervals, and whether a difference is noise."""
+"""Estimates a mean over seeds with its 95% confidence interval, and tells whether a difference is noise."""
 
 from __future__ import annotations
 
@@ -8,27 +8,29 @@ import statistics
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-Verdict: TypeAlias = Literal["higher", "lower", "noise", "same", "unknown"]
+Significance: TypeAlias = Literal["higher", "lower", "noise", "same", "unknown"]
 
 
 class Estimate(NamedTuple):
-    """The interval is `mean` ± `margin`. One seed gives no margin."""
+    """A mean over seeds, whose 95% interval is `mean` ± `margin`. One seed gives no margin."""
 
     mean: float
     margin: float | None
 
     @property
-    def verdict(self) -> Verdict:
-        """Of a difference."""
+    def verdict(self) -> Significance:
+        """What this estimate says if it is of a difference: `noise` means that its interval holds zero."""
         if self.margin is None:
             return "unknown"
         if abs(self.mean) < 1e-9 and self.margin < 1e-9:
             return "same"
-        return "noise" if abs(self.mean) <= self.margin else "higher" if self.mean > 0 else "lower"
+        if abs(self.mean) <= self.margin:
+            return "noise"
+        return "higher" if self.mean > 0 else "lower"
 
 
 def estimate(samples: Sequence[float | None]) -> Estimate | None:
-    """Student's interval. A seed that lacks the figure, as when a user had no job, is left out."""
+    """Return the mean with Student's interval. A seed that lacks the figure, as when a user had no job, is left out."""
     values = [value for value in samples if value is not None]
     if len(values) < 2:
         return Estimate(values[0], None) if values else None
@@ -37,13 +39,13 @@ def estimate(samples: Sequence[float | None]) -> Estimate | None:
 
 
 def difference(before: Sequence[float | None], after: Sequence[float | None]) -> Estimate | None:
-    """Seed by seed: both saw the same jobs, so the luck of the workload cancels."""
+    """Estimate `after - before` seed by seed. Both saw the same jobs, so the luck of the workload cancels."""
     return estimate([b - a for a, b in zip(before, after, strict=True) if a is not None and b is not None])
 
 
 @functools.cache
 def critical_t(freedom: int) -> float:
-    """The t that 95% of |T| lies below. One number is not worth a dependency on SciPy."""
+    """Find by bisection the t that 95% of |T| lies below. One number is not worth a dependency on SciPy."""
     low, high = 0.0, math.pi / 2
     for _ in range(60):
         middle = (low + high) / 2
@@ -52,7 +54,7 @@ def critical_t(freedom: int) -> float:
 
 
 def _central_mass(angle: float, freedom: int) -> float:
-    """P(|T| < sqrt(freedom) tan(angle)), which for whole degrees of freedom is a finite series in cos(angle)."""
+    """Return P(|T| < sqrt(freedom) tan(angle)). For whole degrees of freedom it is a finite series in cos(angle)."""
     odd, series = freedom % 2, 0.0
     term = math.cos(angle) ** odd
     for power in range(odd, freedom - 1, 2):

@@ -1,4 +1,4 @@
-"""Where the runs of a comparison are made: here, in local processes, or on a Dask cluster."""
+"""Makes the runs of a study: in this process, in local processes, or on a Dask cluster."""
 
 from __future__ import annotations
 
@@ -18,23 +18,24 @@ from matchmaker.simulator.engine import simulate
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.study.saved_runs import code_digest
 from matchmaker.simulator.workloads import Workload
-from matchmaker.snapshot import Snapshot
-from matchmaker.snapshot.variants import Variant
+from matchmaker.snapshot import Snapshot, Variant
 
-_TRIES: Final = 3
+_MAX_CRASHES_IN_A_ROW: Final = 3
 
 
 class RunError(ClassAdException):
     """Runs could not be made, for a reason that is not in the input."""
 
 
-class Task(NamedTuple):
+class RunSpec(NamedTuple):
+    """One run of a study: the index of a variant, and a seed."""
+
     variant: int
     seed: int
 
 
 class Study(NamedTuple):
-    """What all the runs share."""
+    """The inputs that all the runs share."""
 
     snapshot: Snapshot
     variants: Sequence[Variant]
@@ -42,32 +43,40 @@ class Study(NamedTuple):
     hours: float
 
     def packed(self) -> bytes:
+        """Return the study as bytes, to send to a worker."""
         return zlib.compress(pickle.dumps(self), 1)
 
-    def run(self, task: Task) -> Outcome:
-        variant = self.variants[task.variant]
-        return simulate(self.snapshot, variant, self.workload, hours=self.hours, seed=task.seed)
+    def simulate(self, run: RunSpec) -> Outcome:
+        variant = self.variants[run.variant]
+        return simulate(self.snapshot, variant, self.workload, hours=self.hours, seed=run.seed)
 
 
-Finished: TypeAlias = Generator[tuple[Task, Outcome], None, None]
-Runner: TypeAlias = Callable[[Study, Sequence[Task]], Finished]
+FinishedRuns: TypeAlias = Generator[tuple[RunSpec, Outcome], None, None]
+Runner: TypeAlias = Callable[[Study, Sequence[RunSpec]], FinishedRuns]
+"""Makes some runs of a study, and yields each with its outcome as it finishes, in any order."""
 
 
-def _run_packed(packed: bytes, task: Task, code: str | None = None) -> Outcome:
-    """Each run unpacks its own copy, so threads of one worker share nothing."""
+def _run_packed(packed: bytes, run: RunSpec, code: str | None = None) -> Outcome:
+    """Make a run in a worker. `code` is the caller's `code_digest`, if the worker's could differ.
+
+    Each run unpacks its own copy of the study, so the threads of one worker share nothing.
+    """
     if code not in (None, code_digest()):
         raise RunError("a Dask worker has another version of classad-matchmaker, so its results could differ")
     study: Study = pickle.loads(zlib.decompress(packed))
-    return study.run(task)
+    return study.simulate(run)
 
 
-def in_this_process(study: Study, tasks: Sequence[Task]) -> Finished:
-    for task in tasks:
-        yield task, study.run(task)
+def in_this_process(study: Study, runs: Sequence[RunSpec]) -> FinishedRuns:
+    for run in runs:
+        yield run, study.simulate(run)
 
 
-def _end_with_parent(lifeline: Any) -> None:
-    """A worker would otherwise finish its run after an interrupt, and outlive a parent that was killed."""
+def _exit_with_parent(lifeline: Any) -> None:
+    """Make this worker exit as soon as the parent's end of the pipe `lifeline` closes.
+
+    It would otherwise finish its run after an interrupt, and outlive a parent that was killed.
+    """
 
     def wait() -> None:
         try:
@@ -79,34 +88,46 @@ def _end_with_parent(lifeline: Any) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def local_processes(count: int | None = None) -> Runner:
-    """By default, one for each core that this process may use."""
-    most = count or (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    """Return a runner that uses `count` worker processes, by default one for each core.
 
-    def run(study: Study, tasks: Sequence[Task]) -> Finished:
-        if min(most, len(tasks)) <= 1:
-            yield from in_this_process(study, tasks)
+    If a worker dies, the unfinished runs are made again in new ones.
+    """
+    max_workers = count or _usable_cores()
+
+    def runner(study: Study, runs: Sequence[RunSpec]) -> FinishedRuns:
+        if min(max_workers, len(runs)) <= 1:
+            yield from in_this_process(study, runs)
             return
-        left, packed, failures = dict.fromkeys(tasks), study.packed(), 0
-        while left:
-            for task, outcome in _until_a_process_dies(packed, list(left), min(most, len(left))):
-                del left[task]
-                failures = -1
-                yield task, outcome
-            if left and (failures := failures + 1) >= _TRIES:
-                raise RunError(f"a worker process died {_TRIES} times running; if memory is short, use fewer")
+        packed = study.packed()
+        pending = dict.fromkeys(runs)
+        fruitless_tries = 0
+        while pending:
+            pending_before = len(pending)
+            for run, outcome in _run_until_a_worker_dies(
+                packed, list(pending), min(max_workers, len(pending))
+            ):
+                del pending[run]
+                yield run, outcome
+            fruitless_tries = fruitless_tries + 1 if len(pending) == pending_before else 0
+            if fruitless_tries >= _MAX_CRASHES_IN_A_ROW:
+                raise RunError(
+                    f"a worker process died {_MAX_CRASHES_IN_A_ROW} times running; if memory is short, use fewer"
+                )
 
-    return run
+    return runner
 
 
-def _until_a_process_dies(packed: bytes, tasks: Sequence[Task], count: int) -> Finished:
+def _run_until_a_worker_dies(packed: bytes, runs: Sequence[RunSpec], count: int) -> FinishedRuns:
     context = multiprocessing.get_context("spawn")
     theirs, ours = context.Pipe(duplex=False)
-    with ProcessPoolExecutor(count, context, _end_with_parent, (theirs,)) as pool, theirs, ours:
+    with ProcessPoolExecutor(count, context, _exit_with_parent, (theirs,)) as pool, theirs, ours:
         try:
-            futures = {pool.submit(_run_packed, packed, task): task for task in tasks}
+            futures = {pool.submit(_run_packed, packed, run): run for run in runs}
         except BrokenProcessPool:
             return
         for future in as_completed(futures):
@@ -116,9 +137,12 @@ def _until_a_process_dies(packed: bytes, tasks: Sequence[Task], count: int) -> F
 
 
 def dask_cluster(address: str) -> Runner:
-    """The workers need this package, in the same version. Dask moves the runs of a lost worker to another."""
+    """Return a runner that uses the workers of the Dask scheduler at `address`.
 
-    def run(study: Study, tasks: Sequence[Task]) -> Finished:
+    They need this package, in the same version. Dask moves the runs of a lost worker to another.
+    """
+
+    def runner(study: Study, runs: Sequence[RunSpec]) -> FinishedRuns:
         try:
             import distributed
         except ImportError:
@@ -131,7 +155,7 @@ def dask_cluster(address: str) -> Runner:
             # A task, not `scatter`: scattered data dies with the worker that holds it.
             packed = client.submit(bytes, study.packed())
             futures = {
-                client.submit(_run_packed, packed, task, code_digest(), pure=False): task for task in tasks
+                client.submit(_run_packed, packed, run, code_digest(), pure=False): run for run in runs
             }
             for future in distributed.as_completed(futures, loop=client.loop):
                 try:
@@ -144,4 +168,4 @@ def dask_cluster(address: str) -> Runner:
                     ) from error
                 yield futures[future], outcome
 
-    return run
+    return runner

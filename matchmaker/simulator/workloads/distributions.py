@@ -1,4 +1,4 @@
-"""Run times: how they are written, and how one is drawn for a job that may already have run a while."""
+"""Distributions of run times: how a user writes one, and how a time is drawn from it."""
 
 from __future__ import annotations
 
@@ -6,31 +6,32 @@ import bisect
 import math
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
 from statistics import NormalDist
-from typing import Final
+from typing import Final, Self
 
 from classad import InputError
 
-LONGEST: Final = 10 * 366 * 86400
+MAX_RUN_TIME: Final = 10 * 366 * 86400
 _UNITS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _NUMBER: Final = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
 _FORMS: Final = "90m, exponential(MEAN), lognormal(MEDIAN, SIGMA) or uniform(LEAST, MOST)"
 
 
 def parse_duration(text: str) -> float:
-    """Seconds, from `45`, `90s`, `10m`, `1.5h` or `2d`."""
+    """Return the seconds in a duration such as `45`, `90s`, `10m`, `1.5h` or `2d`."""
     found = re.fullmatch(rf"({_NUMBER}) *([a-z]*)", text.strip().lower())
     if not found or found[2] not in _UNITS:
         raise InputError(f"expected a duration such as 90s, 10m, 1.5h or 2d, not {text[:40]!r}")
-    if not 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= LONGEST:
+    if not 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= MAX_RUN_TIME:
         raise InputError(f"a duration is more than zero and at most ten years, not {text[:40]!r}")
     return seconds
 
 
-def duration_text(seconds: float) -> str:
-    """To about three digits."""
+def format_duration(seconds: float) -> str:
+    """Write a duration to about three digits, in the unit that suits it."""
     for unit, size, least in (("d", 86400, 3), ("h", 3600, 1), ("min", 60, 1)):
         if abs(seconds) >= least * size:
             return f"{round(seconds / size, 1):,g} {unit}"
@@ -38,88 +39,108 @@ def duration_text(seconds: float) -> str:
 
 
 class Distribution(ABC):
-    @abstractmethod
-    def share_above(self, seconds: float) -> float:
-        """The share of jobs that run longer than this."""
+    """A distribution of run times in seconds, given by its survival function."""
 
     @abstractmethod
-    def exceeded_by(self, share: float) -> float:
-        """The inverse of `share_above`."""
+    def survival(self, seconds: float) -> float:
+        """Return the share of jobs that run longer than this."""
+
+    @abstractmethod
+    def inverse_survival(self, share: float) -> float:
+        """Return the run time that this share of jobs exceeds."""
 
     def draw(self, random: Random, elapsed: float = 0) -> int:
-        """A whole run time, given that it is longer than `elapsed`. Past the longest, the rest is drawn afresh."""
-        luck, left = 1 - random.random(), self.share_above(elapsed) if elapsed else 1.0
-        seconds = self.exceeded_by(luck * left) if left > 1e-12 else elapsed + self.exceeded_by(luck)
-        return max(int(elapsed) + 1, round(min(seconds, elapsed + LONGEST)))
+        """Draw a job's whole run time, given that it has already run for `elapsed` seconds.
+
+        If it has outlasted the whole distribution, the time that it has left is drawn as for a new job.
+        """
+        quantile = 1 - random.random()
+        still_running = self.survival(elapsed) if elapsed else 1.0
+        if still_running > 1e-12:
+            seconds = self.inverse_survival(quantile * still_running)
+        else:
+            seconds = elapsed + self.inverse_survival(quantile)
+        return max(int(elapsed) + 1, round(min(seconds, elapsed + MAX_RUN_TIME)))
 
 
 @dataclass(frozen=True)
 class Uniform(Distribution):
+    """Any time from `least` to `most` is as likely as another. If the two are equal, the time is fixed."""
+
     least: float
     most: float
 
-    def share_above(self, seconds: float) -> float:
+    def survival(self, seconds: float) -> float:
         if seconds < self.least:
             return 1.0
         return 0.0 if seconds >= self.most else (self.most - seconds) / (self.most - self.least)
 
-    def exceeded_by(self, share: float) -> float:
+    def inverse_survival(self, share: float) -> float:
         return self.most - share * (self.most - self.least)
 
     def __str__(self) -> str:
-        least, most = duration_text(self.least), duration_text(self.most)
+        least, most = format_duration(self.least), format_duration(self.most)
         return f"exactly {least}" if self.least == self.most else f"uniform from {least} to {most}"
 
 
 @dataclass(frozen=True)
 class Exponential(Distribution):
+    """A job is as likely to end in the next second however long it has run."""
+
     mean: float
 
-    def share_above(self, seconds: float) -> float:
+    def survival(self, seconds: float) -> float:
         return math.exp(-seconds / self.mean)
 
-    def exceeded_by(self, share: float) -> float:
+    def inverse_survival(self, share: float) -> float:
         return -self.mean * math.log(share)
 
     def __str__(self) -> str:
-        return f"exponential with mean {duration_text(self.mean)}"
+        return f"exponential with mean {format_duration(self.mean)}"
 
 
 @dataclass(frozen=True)
 class LogNormal(Distribution):
+    """The logarithm of the run time is normal, with standard deviation `sigma`."""
+
     median: float
     sigma: float
 
-    def share_above(self, seconds: float) -> float:
+    def survival(self, seconds: float) -> float:
         return math.erfc(math.log(seconds / self.median) / (self.sigma * math.sqrt(2))) / 2
 
-    def exceeded_by(self, share: float) -> float:
+    def inverse_survival(self, share: float) -> float:
         return 0.0 if share >= 1 else self.median * math.exp(-self.sigma * NormalDist().inv_cdf(share))
 
     def __str__(self) -> str:
-        return f"log-normal with median {duration_text(self.median)} and sigma {self.sigma:g}"
+        return f"log-normal with median {format_duration(self.median)} and sigma {self.sigma:g}"
 
 
 @dataclass(frozen=True)
 class Observed(Distribution):
-    """`times` are in rising order."""
+    """The run times of a trace, each as likely as another. `times` are in rising order."""
 
     times: tuple[int, ...]
 
-    def share_above(self, seconds: float) -> float:
+    @classmethod
+    def of(cls, run_times: Iterable[int]) -> Self:
+        return cls(tuple(sorted(run_times)))
+
+    def survival(self, seconds: float) -> float:
         return 1 - bisect.bisect(self.times, seconds) / len(self.times)
 
-    def exceeded_by(self, share: float) -> float:
+    def inverse_survival(self, share: float) -> float:
         return self.times[-min(len(self.times), max(1, math.ceil(share * len(self.times))))]
 
     def __str__(self) -> str:
-        return f"those of the trace, with median {duration_text(self.exceeded_by(0.5))}"
+        return f"those of the trace, with median {format_duration(self.inverse_survival(0.5))}"
 
 
 DEFAULT_RUN_TIME: Final[Distribution] = LogNormal(3600, 1)
 
 
 def parse_distribution(text: str) -> Distribution:
+    """Parse a fixed time such as `90m`, or a distribution such as `exponential(2h)`."""
     call = re.fullmatch(r"([a-z-]+) *\((.*)\)", text.strip().lower())
     if not call and not text.strip()[:1].isalpha():
         return Uniform(parse_duration(text), parse_duration(text))

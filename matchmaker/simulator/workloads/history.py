@@ -1,4 +1,4 @@
-"""A workload from what `condor_history -long` or `-json` prints."""
+"""Replays the jobs in what `condor_history -long` or `-json` prints."""
 
 from __future__ import annotations
 
@@ -11,14 +11,13 @@ from typing import Final
 from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.formats import FilePath
-from matchmaker.simulator.workloads.distributions import LONGEST
+from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, Observed
 from matchmaker.simulator.workloads.workload import (
     Arrival,
     Workload,
     hours_of_trace,
-    no_jobs,
-    observed,
-    with_defaults,
+    no_jobs_error,
+    with_job_defaults,
 )
 
 # RemoteWallClockTime comes last because it includes the runs that the old policy evicted.
@@ -35,10 +34,11 @@ _SKIPPED_IF: Final = {
     "no Owner": "!isString(Owner ?: User)",
     "no QDate": "(QDate > 0 && QDate < 1e11) =!= true",
     "removed before it ran": f"JobStatus == 3 && (({_RUN_TIME}) > 0) =!= true",
-    "no run time": f"(({_RUN_TIME}) >= 0 && ({_RUN_TIME}) <= {LONGEST}) =!= true",
+    "no run time": f"(({_RUN_TIME}) >= 0 && ({_RUN_TIME}) <= {MAX_RUN_TIME}) =!= true",
 }
-# What a job's past left in its ad, and the policy that judged that past. A user's own `NumThreads` must stay.
-_OUTCOME: Final = re.compile(
+# The attributes that a job's runs left in its ad, and the policy expressions that read them. The prefixes are
+# narrow so that a user's own attribute, such as `NumThreads`, stays.
+_LEFT_BY_PAST_RUNS: Final = re.compile(
     r"""(Cumulative|Committed|OnExit|Periodic|Vacate|Shadow|Recent) \w* | (Hold|Release|Remove)Reason\w*
     | Last(Hold|Release|Job|Match|Public|Claim|Rej|Remote|Suspension|Vacate|Ckpt|Checkpoint|Shadow|Exec)\w*
     | Num(Ckpts|Job|Restarts|SystemHolds|Shadow|Holds|Vacates|Pids|(In|Out)putTransfer)\w*
@@ -52,14 +52,16 @@ _OUTCOME: Final = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class History(Workload):
+class HistoryWorkload(Workload):
+    """Finished jobs, in order of submission. `times` and `run_times` have an entry for each row of `jobs`."""
+
     jobs: AdTable
     times: list[int]
     run_times: list[int]
 
     def arrivals(self, seed: int) -> Iterator[Arrival]:
         for row, (time, run_time) in enumerate(zip(self.times, self.run_times, strict=True)):
-            yield Arrival(time, with_defaults(self._ad(row)), run_time)
+            yield Arrival(time, with_job_defaults(self._ad(row)), run_time)
 
     def _ad(self, row: int) -> ClassAd:
         ad = self.jobs[row]
@@ -68,16 +70,20 @@ class History(Workload):
         return ad
 
 
-def read_history(path: FilePath, file: str) -> History:
-    jobs, skipped = AdTable.read(path), Counter[str]()
+def read_history(path: FilePath, file: str) -> HistoryWorkload:
+    """Read the ads at `path`, which messages call `file`."""
+    jobs = AdTable.read(path)
+    skipped = Counter[str]()
     for reason, condition in _SKIPPED_IF.items():
         unusable = compile(condition).evaluate(jobs).true
-        skipped[reason], jobs = int(unusable.sum()), jobs.drop(unusable)
+        skipped[reason] = int(unusable.sum())
+        jobs = jobs.drop(unusable)
+    # Of a job that is listed twice, the last record counts.
     names = compile("GlobalJobId").evaluate(jobs).datums
     rows = {name if type(name) is str else row: row for row, name in enumerate(names)}.values()
     skipped["listed twice"] = len(jobs) - len(rows)
     if not rows:
-        raise no_jobs(file, +skipped)
+        raise no_jobs_error(file, +skipped)
     submitted, clusters, procs, run_times = (
         compile(f"isError(int({source})) ? 0 : int({source}) ?: 0").evaluate(jobs).tolist()
         for source in ("QDate", "ClusterId", "ProcId", _RUN_TIME)
@@ -92,12 +98,12 @@ def read_history(path: FilePath, file: str) -> History:
     ]
     if removed := int(compile("JobStatus == 3").evaluate(jobs).true.sum()):
         assumptions.append(f"{removed:,} of them were removed while they ran; here they finish in that time.")
-    return History(
-        jobs=jobs.select(name for name in jobs.names if not _OUTCOME.fullmatch(name)),
+    return HistoryWorkload(
+        jobs=jobs.select(name for name in jobs.names if not _LEFT_BY_PAST_RUNS.fullmatch(name)),
         records=len(jobs),
         times=times,
         run_times=run_times,
-        run_time=observed(run_times),
+        run_time=Observed.of(run_times),
         hours=hours_of_trace(times, run_times),
         assumptions=tuple(assumptions),
         skipped=dict(+skipped),

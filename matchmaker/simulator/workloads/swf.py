@@ -1,4 +1,4 @@
-"""A workload in the Standard Workload Format of the Parallel Workloads Archive, version 2.2."""
+"""Replays a trace in the Standard Workload Format of the Parallel Workloads Archive, version 2.2."""
 
 from __future__ import annotations
 
@@ -11,23 +11,44 @@ from typing import Final, NamedTuple
 
 from classad import InputError
 from classad.ads import ClassAd
-from matchmaker.simulator.workloads.distributions import LONGEST
+from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, Observed
 from matchmaker.simulator.workloads.workload import (
     Arrival,
     Workload,
     hours_of_trace,
-    no_jobs,
-    observed,
-    with_defaults,
+    no_jobs_error,
+    with_job_defaults,
 )
 
-_FIELDS: Final = 18
-_PARTIAL: Final = (2, 3, 4)
-_CANCELLED: Final = 5
+_PARTIAL_RUN_STATUSES: Final = (2, 3, 4)
+_CANCELLED_STATUS: Final = 5
 
 
-class Record(NamedTuple):
-    """-1 is unknown. `memory` is in kilobytes for each processor."""
+class _Fields(NamedTuple):
+    """The fields of a line, in the format's order. -1 means unknown."""
+
+    job_number: float
+    submit_time: float
+    wait_time: float
+    run_time: float
+    allocated_cpus: float
+    cpu_time: float
+    used_memory: float
+    requested_cpus: float
+    requested_time: float
+    requested_memory: float
+    status: float
+    user: float
+    group: float
+    executable: float
+    queue: float
+    partition: float
+    preceding_job: float
+    think_time: float
+
+
+class SwfJob(NamedTuple):
+    """What is kept of a usable record. -1 means unknown, and `memory` is in kilobytes for each processor."""
 
     time: int
     run_time: int
@@ -48,62 +69,82 @@ class Record(NamedTuple):
         for name, value in (("SwfRequestedTime", self.requested_time), ("SwfQueue", self.queue)):
             if value >= 0:
                 ad[name] = value
-        return with_defaults(ad)
+        return with_job_defaults(ad)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Swf(Workload):
-    jobs: list[Record]
+class SwfWorkload(Workload):
+    """The jobs of an SWF trace, in order of submission."""
+
+    jobs: list[SwfJob]
 
     def arrivals(self, seed: int) -> Iterator[Arrival]:
         first = self.jobs[0].time
-        return (Arrival(record.time - first, record.ad(), record.run_time) for record in self.jobs)
+        return (Arrival(job.time - first, job.ad(), job.run_time) for job in self.jobs)
 
 
-def _numbers(line: str, file: str, number: int) -> list[float]:
+def _parse_line(line: str, file: str, number: int) -> _Fields:
     words = list(re.finditer(r"\S+", line))
     for word in words:
         if not re.fullmatch(r"[-+]?[0-9]{1,12}(\.[0-9]*)?([eE][-+]?0*[0-6])?", word[0]):
             raise InputError(f"expected a number, not {word[0][:40]!r}", file, number, word.start() + 1)
-    if len(words) != _FIELDS:
-        raise InputError(f"an SWF record has {_FIELDS} fields, and this has {len(words)}", file, number, 1)
-    return [float(word[0]) for word in words]
+    if len(words) != (expected := len(_Fields._fields)):
+        raise InputError(f"an SWF record has {expected} fields, and this has {len(words)}", file, number, 1)
+    return _Fields._make(float(word[0]) for word in words)
 
 
-def read_swf(lines: Iterable[str], file: str) -> Swf:
-    records, skipped = [], Counter[str]()
+def _reason_to_skip(fields: _Fields) -> str | None:
+    if fields.status in _PARTIAL_RUN_STATUSES:
+        return "part of a job that has a record of its own"
+    if fields.status == _CANCELLED_STATUS and fields.run_time <= 0:
+        return "cancelled before it ran"
+    if fields.submit_time < 0:
+        return "no submit time"
+    if not 0 <= fields.run_time <= MAX_RUN_TIME:
+        return "no run time"
+    if max(fields.requested_cpus, fields.allocated_cpus) < 1:
+        return "no processor count"
+    return None
+
+
+def _job_from(fields: _Fields) -> SwfJob:
+    """Size the job by what it requested, or else by what it used."""
+    return SwfJob(
+        time=round(fields.submit_time),
+        run_time=max(1, round(fields.run_time)),
+        cpus=int(fields.requested_cpus if fields.requested_cpus >= 1 else fields.allocated_cpus),
+        memory=fields.requested_memory if fields.requested_memory > 0 else fields.used_memory,
+        requested_time=int(fields.requested_time),
+        user=int(fields.user),
+        group=int(fields.group),
+        queue=int(fields.queue),
+    )
+
+
+def read_swf(lines: Iterable[str], file: str) -> SwfWorkload:
+    jobs = []
+    skipped = Counter[str]()
     for number, line in enumerate(lines, 1):
-        if not (line := line.partition(";")[0]).strip():
+        record = line.partition(";")[0]
+        if not record.strip():
             continue
-        _, time, _, run_time, given, _, used, cpus, limit, memory, status, user, group, _, queue, *_ = (
-            _numbers(line, file, number)
-        )
-        faults = {
-            "part of a job that has a record of its own": status in _PARTIAL,
-            "cancelled before it ran": status == _CANCELLED and run_time <= 0,
-            "no submit time": time < 0,
-            "no run time": not 0 <= run_time <= LONGEST,
-            "no processor count": max(cpus, given) < 1,
-        }
-        if reason := next((reason for reason, found in faults.items() if found), None):
+        fields = _parse_line(record, file, number)
+        if reason := _reason_to_skip(fields):
             skipped[reason] += 1
-            continue
-        size = int(cpus if cpus >= 1 else given), memory if memory > 0 else used
-        records.append(
-            Record(round(time), max(1, round(run_time)), *size, *map(int, (limit, user, group, queue)))
-        )
-    if not records:
-        raise no_jobs(file, skipped)
-    records.sort(key=lambda record: record.time)
-    run_times = [record.run_time for record in records]
-    return Swf(
-        jobs=records,
-        records=len(records),
-        run_time=observed(run_times),
-        hours=hours_of_trace([record.time - records[0].time for record in records], run_times),
+        else:
+            jobs.append(_job_from(fields))
+    if not jobs:
+        raise no_jobs_error(file, skipped)
+    jobs.sort(key=lambda job: job.time)
+    run_times = [job.run_time for job in jobs]
+    return SwfWorkload(
+        jobs=jobs,
+        records=len(jobs),
+        run_time=Observed.of(run_times),
+        hours=hours_of_trace([job.time - jobs[0].time for job in jobs], run_times),
         skipped=dict(skipped),
         assumptions=(
-            f"The {len(records):,} jobs of {file} arrive as they did, the first as the run begins. Each wants all "
+            f"The {len(jobs):,} jobs of {file} arrive as they did, the first as the run begins. Each wants all "
             "its processors in one slot, takes no checkpoints, and waits for no other job.",
         ),
     )

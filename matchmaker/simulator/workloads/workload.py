@@ -1,4 +1,4 @@
-"""What every kind of workload comes down to: jobs that arrive in order, each with the work it needs."""
+"""What every kind of workload has in common: jobs that arrive in order, each with the work that it needs."""
 
 from __future__ import annotations
 
@@ -10,14 +10,25 @@ from typing import Final, NamedTuple
 from classad import InputError
 from classad.ads import ClassAd
 from classad.syntax import parse
-from matchmaker.simulator.workloads.distributions import DEFAULT_RUN_TIME, Distribution, Observed
+from matchmaker.simulator.workloads.distributions import DEFAULT_RUN_TIME, Distribution, format_duration
 
-MOST_HOURS: Final = 100_000
-_REQUIREMENTS: Final = parse("TARGET.Cpus >= RequestCpus && TARGET.Memory >= RequestMemory")
+MAX_HOURS: Final = 100_000
+_JOB_DEFAULTS: Final = {
+    "JobUniverse": 5,
+    "RequestCpus": 1,
+    "RequestMemory": 128,
+    "RequestDisk": 1,
+    "Rank": 0.0,
+    "JobPrio": 0,
+    "Requirements": parse("TARGET.Cpus >= RequestCpus && TARGET.Memory >= RequestMemory"),
+}
 
 
 class Arrival(NamedTuple):
-    """`time` counts from the snapshot. `checkpoint` is the work between two checkpoints, or 0 for none."""
+    """A job that is submitted `time` seconds after the snapshot, and needs `run_time` seconds of work.
+
+    `checkpoint` is the work between two checkpoints, or 0 if the job takes none.
+    """
 
     time: int
     ad: ClassAd
@@ -27,11 +38,11 @@ class Arrival(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Workload:
-    """By itself, the workload in which nothing arrives and only the snapshot's jobs run.
+    """The jobs of a simulation. In this base class none arrives, and only the snapshot's jobs run.
 
-    `run_time` and `checkpoint` are for the snapshot's jobs. `hours` is the length of a run unless one is
-    asked for. `records` counts a trace's usable records, and `skipped` the others by reason. `digest` stands
-    for the file's content.
+    `run_time` and `checkpoint` apply to the snapshot's jobs. `hours` is the default length of a run.
+    `records` counts a trace's usable records, and `skipped` the others, by reason. `digest` is a hash of the
+    file that the workload was read from.
     """
 
     run_time: Distribution = DEFAULT_RUN_TIME
@@ -44,29 +55,29 @@ class Workload:
     digest: str = ""
 
     def arrivals(self, seed: int) -> Iterator[Arrival]:
-        """In order of time, and perhaps without end."""
+        """Yield the jobs in order of time, perhaps without end."""
         return iter(())
 
 
-def with_defaults(ad: ClassAd) -> ClassAd:
-    """Fills in what matching needs and the workload did not say."""
-    usual = {"JobUniverse": 5, "RequestCpus": 1, "RequestMemory": 128, "RequestDisk": 1, "Rank": 0.0}
-    for name, value in (usual | {"JobPrio": 0, "Requirements": _REQUIREMENTS}).items():
+def with_job_defaults(ad: ClassAd) -> ClassAd:
+    """Add to `ad` the attributes that matching needs and the workload did not give, and return it."""
+    for name, value in _JOB_DEFAULTS.items():
         if name not in ad:
             ad[name] = value
     return ad
 
 
+def describe_checkpoints(interval: int) -> str:
+    return f"a checkpoint every {format_duration(interval)}" if interval else "no checkpoints"
+
+
 def hours_of_trace(times: list[int], run_times: list[int]) -> int:
-    """Long enough for every job to finish if it hardly waits, in whole days."""
-    end = max(map(sum, zip(times, run_times, strict=True)))
-    return min(MOST_HOURS, 24 * math.ceil((end + 3600) / 86400))
+    """Return the hours, in whole days, that a trace needs for every job to finish if it hardly waits."""
+    end = max(time + run_time for time, run_time in zip(times, run_times, strict=True))
+    return min(MAX_HOURS, 24 * math.ceil((end + 3600) / 86400))
 
 
-def observed(run_times: list[int]) -> Observed:
-    return Observed(tuple(sorted(run_times)))
-
-
-def no_jobs(file: str, skipped: Mapping[str, int]) -> InputError:
+def no_jobs_error(file: str, skipped: Mapping[str, int]) -> InputError:
+    """Return the error for a trace with no usable record, which says why its records were skipped."""
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
     return InputError("there is no job to replay" + (f" (skipped: {reasons})" if skipped else ""), file)

@@ -49,7 +49,7 @@ def test_jobs_start_and_are_evicted_in_the_same_order(tmp_path):
         Simulation(Snapshot(empty.slots, [], config=CONFIG, now=empty.now), jobs, 1, 0),
         [],
     )
-    simulation.core.listeners.append(simulated.append)
+    simulation.scheduler.listeners.append(simulated.append)
     simulation.run()
     assert order_of(simulated) == real
     assert [job for kind, job, _ in real if kind == "EVICTED"] == [1, 1, 1]

@@ -12,7 +12,7 @@ import pytest
 from classad import ExprTree
 from classad.errors import InputError
 from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept
-from matchmaker.simulator.report import summary as wording
+from matchmaker.simulator.report import verdict
 from matchmaker.simulator.study.runners import in_this_process
 from tests.support.shared import ROOT
 from tests.support.simulation import pool, slot, workload
@@ -42,7 +42,7 @@ def test_retirement_trades_badput_for_the_urgent_jobs_wait(tmp_path):
         result.cells("wait_mean_seconds", Scope("users", "urgent@x")),
     )
     assert [cell.change.verdict for cell in (*badput[1:], *wait[1:])] == ["lower", "same", "higher", "same"]
-    assert "For urgent@x, the mean wait rises" in " ".join(wording.verdict(result, 1))
+    assert "For urgent@x, the mean wait rises" in " ".join(verdict(result, 1))
 
 
 def test_a_sweep_is_a_grid_and_splits_only_at_outer_commas():
@@ -57,10 +57,10 @@ def test_a_sweep_is_a_grid_and_splits_only_at_outer_commas():
 
 
 def test_an_interrupted_comparison_goes_on_from_its_finished_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("matchmaker.simulator.study.comparison.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("matchmaker.simulator.study.driver.cache_folder", lambda: tmp_path)
 
-    def interrupted(study, tasks):
-        yield from in_this_process(study, tasks[:3])
+    def interrupted(study, runs):
+        yield from in_this_process(study, runs[:3])
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

@@ -11,7 +11,7 @@ from matchmaker.config import Config
 from matchmaker.scheduler import Job
 from matchmaker.simulator import Outcome, Variant, simulate
 from matchmaker.simulator.engine import Simulation
-from matchmaker.simulator.metrics import Life
+from matchmaker.simulator.metrics import SimulatedJob
 from tests.support.shared import shared_path
 from tests.support.simulation import NOW, busy, job, pool, slot, workload
 
@@ -145,12 +145,12 @@ def assert_accounted_for(figures, busy_core_hours):
 
 
 def run_and_watch_the_slots(snapshot, jobs, hours, seed=0):
-    """Also integrates the busy cores that the scheduler's own slots show, which the ledger never reads."""
+    """Also integrates the busy cores that the scheduler's own slots show, which the metrics never read."""
     simulation, levels = Simulation(snapshot, jobs, hours, seed), []
-    core = simulation.core
-    core.listeners.append(
+    scheduler = simulation.scheduler
+    scheduler.listeners.append(
         lambda event: levels.append(
-            (event.time, sum(slot["Cpus"] for slot in core.slots.values() if slot.task))
+            (event.time, sum(slot["Cpus"] for slot in scheduler.slots.values() if slot.task))
         )
     )
     outcome = simulation.run()
@@ -180,14 +180,14 @@ def test_real_slot_ads_run_and_are_accounted_for(tmp_path):
 def test_the_same_seed_gives_the_same_result():
     snapshot, jobs = mixed(1)
     first, again, other = (simulate(snapshot, workload=jobs, hours=3, seed=seed) for seed in (1, 1, 2))
-    assert first == again == Outcome.restored(first.stored())
+    assert first == again == Outcome.from_saved(first.to_saved())
     assert first.users != other.users
 
 
 def test_nothing_is_kept_of_jobs_that_have_ended():
     def alive():
         gc.collect()
-        return sum(type(thing) in (Job, Life) for thing in gc.get_objects())
+        return sum(type(thing) in (Job, SimulatedJob) for thing in gc.get_objects())
 
     before = alive()
     simulation = Simulation(pool(8), workload('user = "a"; per_hour = 600; run_time = 30'), 1, 0)

@@ -5,7 +5,7 @@ import pytest
 
 from matchmaker.config import Config, Policy
 from matchmaker.simulator.fair_share import cores_due
-from matchmaker.simulator.outcome import Waits
+from matchmaker.simulator.outcome import WaitHistogram
 from matchmaker.simulator.study.intervals import critical_t, difference, estimate
 
 
@@ -29,7 +29,7 @@ def test_pairing_finds_a_change_that_is_smaller_than_the_spread_between_seeds():
 
 
 def test_percentiles_are_within_one_percent_in_bounded_space():
-    samples, waits = np.random.default_rng(0).lognormal(7, 2, 50_000).round(), Waits()
+    samples, waits = np.random.default_rng(0).lognormal(7, 2, 50_000).round(), WaitHistogram()
     for sample in samples.tolist():
         waits.add(sample)
     for percent in (50, 90, 99, 100):
