@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec
 
-from matchmaker.scheduler.grid import ledger
+from matchmaker.scheduler.grid import job_state as ledger
 from matchmaker.scheduler.grid.backend import (
     Backend,
     Full,
@@ -20,9 +20,9 @@ from matchmaker.scheduler.grid.backend import (
     RemoteState,
     Sighting,
 )
+from matchmaker.scheduler.grid.job_request import Unfit, request_for
+from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, Seen, Stage, Step
 from matchmaker.scheduler.grid.registry import resource_named
-from matchmaker.scheduler.grid.requests import Unfit, request_for
-from matchmaker.scheduler.grid.stages import TRANSITIONS, Seen, Stage, Step
 from matchmaker.scheduler.jobs import Job, JobId
 from matchmaker.scheduler.pool import Pool
 from matchmaker.scheduler.queue import Queue

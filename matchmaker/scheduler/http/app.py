@@ -12,10 +12,13 @@ from starlette.types import ASGIApp
 from classad import ClassAdException
 from matchmaker.scheduler.daemon import Figures
 from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError
-from matchmaker.scheduler.http import acting, language, metrics, reading
-from matchmaker.scheduler.http.gate import Gate, problem
-from matchmaker.scheduler.http.models import Problem
-from matchmaker.scheduler.http.site import Connections
+from matchmaker.scheduler.http import action_routes as acting
+from matchmaker.scheduler.http import language_routes as language
+from matchmaker.scheduler.http import metrics
+from matchmaker.scheduler.http import query_routes as reading
+from matchmaker.scheduler.http.connections import Connections
+from matchmaker.scheduler.http.middleware import Gate, problem
+from matchmaker.scheduler.http.schemas import Problem
 from matchmaker.scheduler.http.tokens import Tokens
 
 _PROBLEMS = {

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from matchmaker.scheduler.daemon import Figures
-from matchmaker.scheduler.http.site import ThePool
+from matchmaker.scheduler.http.connections import ThePool
 from matchmaker.scheduler.jobs import Status
 from matchmaker.scheduler.pool import Pool
 

@@ -16,7 +16,7 @@ import uvicorn
 from classad import InputError
 from matchmaker.scheduler.daemon import Figures
 from matchmaker.scheduler.http.app import create_app
-from matchmaker.scheduler.http.site import Connections
+from matchmaker.scheduler.http.connections import Connections
 from matchmaker.scheduler.http.tokens import Tokens
 
 LOOPBACK = "127.0.0.1"

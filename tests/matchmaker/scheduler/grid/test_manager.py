@@ -19,7 +19,7 @@ from matchmaker.scheduler.grid import (
     sge_launcher,
     sge_output,
 )
-from matchmaker.scheduler.grid.stages import TRANSITIONS, Seen, Stage, Step
+from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, Seen, Stage, Step
 from matchmaker.scheduler.submit import CommandLine
 
 JOB = "universe = grid\ngrid_resource = batch sge\nexecutable = /bin/true\narguments = $(Process)\n"

@@ -9,8 +9,8 @@ import pytest
 from classad.errors import InputError
 from matchmaker.scheduler import Ad
 from matchmaker.scheduler.http import RemotePool, ServerError, limits
-from matchmaker.scheduler.http.models import Listing
-from matchmaker.scheduler.http.pages import page
+from matchmaker.scheduler.http.pagination import page
+from matchmaker.scheduler.http.schemas import Listing
 from matchmaker.scheduler.http.server import parse_address
 from matchmaker.scheduler.http.tokens import Access, Tokens, read_token
 

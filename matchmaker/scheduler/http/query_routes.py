@@ -13,9 +13,10 @@ from classad import InputError
 from matchmaker.explain import Explanation
 from matchmaker.scheduler.errors import NoSuchJob
 from matchmaker.scheduler.explanation import why_in_pool
-from matchmaker.scheduler.http import limits, models
-from matchmaker.scheduler.http.pages import AdWriter, json_response, page
-from matchmaker.scheduler.http.site import ThePool
+from matchmaker.scheduler.http import limits
+from matchmaker.scheduler.http import schemas as models
+from matchmaker.scheduler.http.connections import ThePool
+from matchmaker.scheduler.http.pagination import AdWriter, json_response, page
 from matchmaker.scheduler.jobs import Job, JobId, Status
 
 router = APIRouter(prefix="/v1")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from matchmaker.scheduler.grid.backend import Outcome, RemoteState, Sighting
-from matchmaker.scheduler.grid.stages import Stage
+from matchmaker.scheduler.grid.lifecycle import Stage
 from matchmaker.scheduler.jobs import Cause, HoldCode, Job, Status
 from matchmaker.scheduler.queue import Queue
 

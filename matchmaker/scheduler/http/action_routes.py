@@ -6,8 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 
 from classad import InputError
-from matchmaker.scheduler.http import limits, models
-from matchmaker.scheduler.http.site import ThePool
+from matchmaker.scheduler.http import limits
+from matchmaker.scheduler.http import schemas as models
+from matchmaker.scheduler.http.connections import ThePool
 from matchmaker.scheduler.pool import Outcome
 from matchmaker.scheduler.submit import Submitter
 

@@ -14,7 +14,7 @@ from classad.interpreter import evaluate
 from classad.syntax import parse, unparse
 from matchmaker.scheduler.ad import Ad, Entry, as_number, as_tree
 from matchmaker.scheduler.http import limits
-from matchmaker.scheduler.http.models import Listing
+from matchmaker.scheduler.http.schemas import Listing
 
 AnAd = TypeVar("AnAd", bound=Ad)
 

@@ -12,8 +12,8 @@ from classad.interpreter import evaluate
 from classad.model import Attributes, Environment
 from classad.syntax import parse, show
 from matchmaker.lint import Options, lint_text
-from matchmaker.scheduler.http import models
-from matchmaker.scheduler.http.pages import json_response
+from matchmaker.scheduler.http import schemas as models
+from matchmaker.scheduler.http.pagination import json_response
 
 router = APIRouter(prefix="/v1")
 
