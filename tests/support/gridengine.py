@@ -3,30 +3,24 @@
 import os
 import shlex
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from tests.support.waiting import eventually
+
 SCRIPT = Path(__file__).parents[2] / "scripts" / "with-gridengine"
 COMMANDS = "qsub qrls qstat qdel qacct qconf qmod sge_qmaster".split()
 
 
-def eventually(probe, seconds=90):
-    """The first true answer."""
-    deadline = time.monotonic() + seconds
-    while not (answer := probe()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
-    return answer
+class GridEngineCell:
+    """A running cell. With `path` as its PATH, a process outside the namespaces finds the cell's commands."""
 
-
-class Cell:
-    def __init__(self, folder, holder, root):
+    def __init__(self, folder, pid, root):
         self.bin = folder
         self.path = f"{folder}:{os.environ['PATH']}"
-        spaces = f"/proc/{holder}/ns"
+        spaces = f"/proc/{pid}/ns"
         self._enter = (
             f"nsenter --net={spaces}/net --uts={spaces}/uts --mount={spaces}/mnt --pid={spaces}/pid_for_children "
             f"env SGE_ROOT={shlex.quote(root)} SGE_CELL=default SGE_QMASTER_PORT=6444 SGE_EXECD_PORT=6445"
@@ -48,11 +42,12 @@ class Cell:
         draft.replace(path)
 
     def run(self, command, *arguments, check=True):
+        """Run the real command, past any wrapper, and return its output."""
         argv = [self.bin / "real" / command, *arguments]
         return subprocess.run(argv, capture_output=True, text=True, check=check, input="").stdout
 
     def jobs(self):
-        """The state of each job, by id."""
+        """Return the state of each job, by id."""
         return {line.split()[0]: line.split()[4] for line in self.run("qstat").splitlines()[2:]}
 
     def stop_master(self):
@@ -60,18 +55,19 @@ class Cell:
         eventually(lambda: not self.run("qconf", "-sh", check=False))
 
     def start_master(self):
-        def started():
+        def is_up():
             if self.run("qconf", "-sh", check=False):
                 return True
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             subprocess.run([self.bin / "real" / "sge_qmaster"], **quiet)
             return False
 
-        eventually(started)
+        eventually(is_up)
 
 
 @contextmanager
 def grid_engine(folder):
+    """Run a private cell until the block ends, with its commands in `folder`."""
     if os.geteuid() != 0:
         pytest.skip("a private Grid Engine needs root")
     # The script becomes `unshare`, and the cell lives until `cat` has read to the end of its input.
@@ -79,4 +75,4 @@ def grid_engine(folder):
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         root = holder.stdout.readline().strip()
         assert root, "Grid Engine did not start"
-        yield Cell(folder, holder.pid, root)
+        yield GridEngineCell(folder, holder.pid, root)

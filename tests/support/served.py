@@ -11,16 +11,18 @@ from click.testing import CliRunner
 
 from matchmaker.cli import main
 from matchmaker.scheduler import Pool
-from tests.support.gridengine import eventually
+from tests.support.waiting import eventually
 
 
-class Served:
+class ServedPool:
+    """A daemon in its own process, with a local `pool` on the same folder for looking behind the API."""
+
     def __init__(self, home, config, environment):
         self.home, self.folder, self.log = home, home / "pool", home / "daemon.log"
         self._environment = os.environ | environment
         (home / "config").write_text(config)
         self.pool = Pool(self.folder, create=True)
-        self.process = None
+        self.process = self.url = self.token = self.read_token = None
 
     def start(self):
         argv = [sys.executable, "-m", "matchmaker", "run", "--pool", self.folder, "--config", "config"]
@@ -42,29 +44,38 @@ class Served:
             self.process.kill()
 
     def client(self, token=None):
+        """Return an HTTP client that sends the write token, or the given one, or none if that is ""."""
         headers = {} if token == "" else {"Authorization": f"Bearer {token or self.token}"}
         return httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=120)
 
     def command(self, *words, remote=False):
+        """Run a `matchmaker` command on the pool's folder, or through its URL."""
         where = (
             ["--url", self.url, "--token-file", self.folder / "token"] if remote else ["--pool", self.folder]
         )
         return CliRunner().invoke(main, [words[0], *map(str, [*where, *words[1:]])], catch_exceptions=False)
 
     def submit(self, text):
+        """Submit with the test's folder as the initial directory, and return the first job's id."""
         return str(self.pool.submit(f"initialdir = {self.home}\n{text}").ids[0])
 
-    def when(self, job_id, test):
-        """The job, once the test holds of it."""
+    def wait_for(self, job_id, condition):
+        """Return the job once the condition holds of it."""
+
+        def job_if_ready():
+            job = self.pool.job(job_id)
+            return job if condition(job) else None
+
         try:
-            return eventually(lambda: test(job := self.pool.job(job_id)) and [job])[0]
+            return eventually(job_if_ready)
         except AssertionError:
             raise AssertionError(f"{self.pool.job(job_id)}\n{self.log.read_text()}") from None
 
 
 @contextmanager
 def served(home, config="", **environment):
-    daemon = Served(home, config, environment)
+    """Run a `ServedPool` until the block ends, and then check that it logged no traceback."""
+    daemon = ServedPool(home, config, environment)
     try:
         daemon.start()
         yield daemon

@@ -1,4 +1,4 @@
-"""What the grid universe asks of a remote system. Supporting another one means implementing `Backend`."""
+"""The interface to a remote batch system. To support another one, implement `Backend`."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from matchmaker.scheduler.submit import CommandLine
 
 
 class RemoteError(ClassAdException):
-    """A remote call failed. The message is the remote's own."""
+    """A remote call failed. The message is the remote system's own."""
 
 
 class Rejected(RemoteError):
-    """The remote answered, and said no."""
+    """The remote system answered, and refused."""
 
 
 class Full(RemoteError):
-    """The remote takes no more jobs for now."""
+    """The remote system takes no more jobs for now."""
 
 
 class Unreachable(RemoteError):
@@ -29,14 +29,14 @@ class Unreachable(RemoteError):
 
 
 class RemoteState(enum.Enum):
-    """`GridJobStatus`."""
+    """The state of a job on the remote system. Its value is stored as `GridJobStatus`."""
 
     HELD = "HELD"
     QUEUED = "IDLE"
     RUNNING = "RUNNING"
     SUSPENDED = "SUSPENDED"
-    FAILED = "FAILED"  # the remote keeps the job, and will not try it again
-    ENDING = "ENDING"
+    FAILED = "FAILED"  # the remote system keeps the job, and will not try it again
+    ENDING = "ENDING"  # it is on its way out of the remote queue
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,11 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """A job that the remote has. `error` is the latest of the `errors` reasons why it has not started."""
+class RemoteJob:
+    """A job as a survey of the remote system lists it.
+
+    `errors` counts its failed attempts to start, and `error` is the reason for the latest.
+    """
 
     id: str
     name: str
@@ -65,8 +68,11 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """How a job ended. With no `exit`, the remote lost it or could not run it, and `reason` says why."""
+class RemoteResult:
+    """How a remote job ended. `started` and `ended` are in seconds since the epoch.
+
+    If there is no `exit`, the remote system lost the job or could not run it, and `reason` says why.
+    """
 
     exit: Exit | None
     host: str = ""
@@ -76,10 +82,16 @@ class Outcome:
 
 
 class Backend(Protocol):
-    """Any method may raise `Unreachable`, and any call may be repeated after a crash."""
+    """A remote batch system that grid jobs can run on.
 
-    def survey(self, names: Collection[str]) -> list[Sighting]:
-        """Every unfinished job of this user, or an error: never a part. Only `names` need their reasons."""
+    Any method may raise `Unreachable`, and any call may be repeated after a crash.
+    """
+
+    def survey(self, names: Collection[str]) -> list[RemoteJob]:
+        """List every unfinished job of this user, or raise: a job that is left out counts as ended.
+
+        Only the jobs with one of these `names` need their `error` and `errors` filled in.
+        """
 
     def create(self, name: str, request: Request) -> str:
         """Create a job that stays `HELD` until it is launched, and return its id."""
@@ -90,5 +102,5 @@ class Backend(Protocol):
     def cancel(self, remote_id: str) -> None:
         """Ask for a job to be deleted. It is no error if there is none."""
 
-    def outcome(self, name: str, remote_id: str) -> Outcome | None:
-        """How a job that `survey` no longer lists ended, or None if there is no record of it yet."""
+    def outcome(self, name: str, remote_id: str) -> RemoteResult | None:
+        """Return how a job that `survey` no longer lists ended, or None if there is no record of it yet."""

@@ -1,4 +1,4 @@
-"""From a job ad to what a back end is asked to create."""
+"""Turning a job ad into the `Request` that a back end is given."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from matchmaker.scheduler.jobs import HoldCode, Job
 from matchmaker.scheduler.submit import command_line
 
 
-class Unfit(ClassAdException):
-    """The job could not start anywhere."""
+class CannotStart(ClassAdException):
+    """The job could not start on any host, and is to be held with this reason and `code`."""
 
     def __init__(self, reason: str, code: HoldCode) -> None:
         super().__init__(reason)
@@ -21,17 +21,20 @@ class Unfit(ClassAdException):
 
 
 def request_for(job: Job) -> Request:
-    """The remote shares this machine's files, so what is wrong with them is found here, and by name."""
+    """Return the request for a job, or raise `CannotStart`.
+
+    The remote hosts share this machine's files, so they are checked here, where the error can name the file.
+    """
     try:
         command = command_line(job)
     except InputError as error:
-        raise Unfit(str(error), HoldCode.FailedToCreateProcess) from None
-    _check("working directory", command.cwd, os.O_DIRECTORY, HoldCode.IwdError)
+        raise CannotStart(str(error), HoldCode.FailedToCreateProcess) from None
+    _check_can_open("working directory", command.cwd, os.O_DIRECTORY, HoldCode.IwdError)
     if not (os.access(command.argv[0], os.X_OK) and Path(command.argv[0]).is_file()):
-        raise Unfit(f"{command.argv[0]} is not an executable file", HoldCode.FailedToCreateProcess)
-    _check("input", command.stdin, os.O_RDONLY, HoldCode.UnableToOpenInput)
+        raise CannotStart(f"{command.argv[0]} is not an executable file", HoldCode.FailedToCreateProcess)
+    _check_can_open("input", command.stdin, os.O_RDONLY, HoldCode.UnableToOpenInput)
     for path in command.stdout, command.stderr:
-        _check("output", path, os.O_WRONLY | os.O_CREAT, HoldCode.UnableToOpenOutput)
+        _check_can_open("output", path, os.O_WRONLY | os.O_CREAT, HoldCode.UnableToOpenOutput)
     return Request(
         command,
         cpus=max(1, math.ceil(job.number("RequestCpus", 1))),
@@ -43,8 +46,9 @@ def request_for(job: Job) -> Request:
     )
 
 
-def _check(role: str, path: str, flags: int, code: HoldCode) -> None:
+def _check_can_open(role: str, path: str, flags: int, code: HoldCode) -> None:
+    """Open and close the file, without waiting for the other end of a FIFO."""
     try:
         os.close(os.open(path, flags | os.O_NONBLOCK, 0o666))
     except OSError as error:
-        raise Unfit(f"cannot open the {role} {path}: {error.strerror}", code) from None
+        raise CannotStart(f"cannot open the {role} {path}: {error.strerror}", code) from None

@@ -1,126 +1,148 @@
-"""What a grid job's ad says of its remote half. Each function here runs inside one transaction."""
+"""The grid attributes of a job's ad: reading them, and changing them as the remote job moves on.
+
+Each function that takes a `queue` is one update, which the manager runs inside one transaction.
+"""
 
 from __future__ import annotations
 
-from matchmaker.scheduler.grid.backend import Outcome, RemoteState, Sighting
-from matchmaker.scheduler.grid.lifecycle import Stage
+from matchmaker.scheduler.grid.backend import RemoteJob, RemoteResult, RemoteState
+from matchmaker.scheduler.grid.lifecycle import GridStage
 from matchmaker.scheduler.jobs import Cause, HoldCode, Job, Status
 from matchmaker.scheduler.queue import Queue
 
-_STATUS = {
+# The local status that mirrors each remote state. The other states leave it as it is.
+_LOCAL_STATUS = {
     RemoteState.HELD: Status.IDLE,
     RemoteState.QUEUED: Status.IDLE,
     RemoteState.RUNNING: Status.RUNNING,
     RemoteState.SUSPENDED: Status.SUSPENDED,
 }
-_STOPPED = {Status.HELD: Cause.HELD, Status.IDLE: Cause.HELD, Status.REMOVED: Cause.REMOVED}
+# Why a run was stopped, by the job's status. An idle job with a run was held, and then released.
+_EVICTION_CAUSE = {Status.HELD: Cause.HELD, Status.IDLE: Cause.HELD, Status.REMOVED: Cause.REMOVED}
 
 
-def stage(job: Job) -> Stage:
-    return Stage(job.text("GridStage"))
+def stage(job: Job) -> GridStage:
+    return GridStage(job.text("GridStage"))
 
 
 def remote_id(job: Job) -> str:
+    """Return the remote system's id for the job, which is the last word of `GridJobId`, or "" if it has none."""
     return job.text("GridJobId").rpartition(" ")[2]
 
 
 def is_wanted(job: Job) -> bool:
-    """Idle with a run is a job that was held and released: that run must end before the next begins."""
-    return job.run is None if job.status is Status.IDLE else job.status in (Status.RUNNING, Status.SUSPENDED)
+    """Return whether the job should exist on the remote system.
+
+    An idle job that still has a run was held and released. That run must end before the next begins.
+    """
+    if job.status is Status.IDLE:
+        return job.run is None
+    return job.status in (Status.RUNNING, Status.SUSPENDED)
 
 
-def intend(queue: Queue, job: Job, name: str) -> None:
+def is_in_sync(job: Job, remote: RemoteJob) -> bool:
+    """Return whether the ad already shows the remote job's state and error, so that `sync` can be skipped."""
+    return (
+        stage(job) is GridStage.LIVE
+        and job.text("GridJobStatus") == remote.state.value
+        and job.text("GridError").endswith(remote.error)
+        and job.integer("GridErrorCount") == remote.errors
+    )
+
+
+def mark_creating(queue: Queue, job: Job, name: str) -> None:
+    """Store the name under which the job is about to be created, unless it is no longer wanted."""
     if is_wanted(job):
-        job.set(GridStage=Stage.CREATING.value, GridJobName=name, Managed="External")
+        job.set(GridStage=GridStage.CREATING.value, GridJobName=name, Managed="External")
 
 
-def created(queue: Queue, job: Job, new_id: str) -> None:
+def mark_created(queue: Queue, job: Job, remote_id: str) -> None:
+    """Store the id of the new remote job, which may then be launched."""
     resource = job.text("GridResource")
-    job.set(GridStage=Stage.LAUNCHING.value, GridJobId=f"{resource} {new_id}")
+    job.set(GridStage=GridStage.LAUNCHING.value, GridJobId=f"{resource} {remote_id}")
     queue.record(job, "GRID_SUBMIT", resource=resource, job_id=job.text("GridJobId"))
 
 
-def cancelling(queue: Queue, job: Job, doomed_id: str) -> None:
-    job.set(GridStage=Stage.CANCELLING.value, GridJobId=f"{job.text('GridResource')} {doomed_id}")
+def mark_cancelling(queue: Queue, job: Job, remote_id: str) -> None:
+    job.set(GridStage=GridStage.CANCELLING.value, GridJobId=f"{job.text('GridResource')} {remote_id}")
 
 
-def note(queue: Queue, job: Job, error: str, count: int) -> None:
-    """One reason, which replaces the last."""
+def mark_failed(queue: Queue, job: Job, remote: RemoteJob) -> None:
+    """Hold a job that the remote system has given up on, and note that it is about to be cancelled there."""
+    _hold(queue, job, f"The remote job failed: {remote.error or 'no reason was given'}")
+    mark_cancelling(queue, job, remote.id)
+
+
+def set_error(queue: Queue, job: Job, error: str, count: int) -> None:
+    """Replace `GridError` and `GridErrorCount`. An empty `error` clears them."""
     if not error:
         job.delete("GridError", "GridErrorCount")
-    else:
-        cleaning = "Cannot clean up the remote job: " * (stage(job) is not Stage.LOCAL and not is_wanted(job))
-        job.set(GridError=cleaning + error, GridErrorCount=count)
+        return
+    if stage(job) is not GridStage.LOCAL and not is_wanted(job):
+        error = f"Cannot clean up the remote job: {error}"
+    job.set(GridError=error, GridErrorCount=count)
 
 
-def is_noted(job: Job, error: str, count: int) -> bool:
-    return job.text("GridError").endswith(error) and job.integer("GridErrorCount") == count
-
-
-def unreachable(queue: Queue, job: Job, error: str, count: int) -> None:
-    note(queue, job, error, count)
+def mark_resource_down(queue: Queue, job: Job, error: str, count: int) -> None:
+    """Record that the remote system cannot be reached. Only the first failure is logged as an event."""
+    set_error(queue, job, error, count)
     if "GridResourceUnavailableTime" not in job:
         job.set(GridResourceUnavailableTime=int(queue.clock.now))
         queue.record(job, "GRID_RESOURCE_DOWN", resource=job.text("GridResource"))
 
 
-def reachable(queue: Queue, job: Job) -> None:
+def mark_resource_up(queue: Queue, job: Job) -> None:
     job.delete("GridResourceUnavailableTime", "GridError", "GridErrorCount")
     queue.record(job, "GRID_RESOURCE_UP", resource=job.text("GridResource"))
 
 
-def agrees(job: Job, seen: Sighting) -> bool:
-    same_state = job.text("GridJobStatus") == seen.state.value and stage(job) is Stage.LIVE
-    return same_state and is_noted(job, seen.error, seen.errors)
-
-
-def follow(queue: Queue, job: Job, seen: Sighting) -> None:
+def sync(queue: Queue, job: Job, remote: RemoteJob) -> None:
+    """Start, evict, suspend or resume a wanted job, so that its status mirrors the remote job's state."""
     if not is_wanted(job):
         return
-    job.set(GridStage=Stage.LIVE.value, GridJobStatus=seen.state.value)
-    note(queue, job, seen.error, seen.errors)
-    status = _STATUS.get(seen.state, job.status)
+    job.set(GridStage=GridStage.LIVE.value, GridJobStatus=remote.state.value)
+    set_error(queue, job, remote.error, remote.errors)
+    status = _LOCAL_STATUS.get(remote.state, job.status)
     if status is Status.IDLE and job.run is not None:
         queue.evict(job, job.run, Cause.LOST, "The remote system put the job back in its queue")
     if status is not Status.IDLE and job.run is None:
-        queue.start(job, seen.host)
-    if status is not job.status:
-        (queue.suspend if status is Status.SUSPENDED else queue.resume)(job)
+        queue.start(job, remote.host)
+    if status is job.status:
+        return
+    if status is Status.SUSPENDED:
+        queue.suspend(job)
+    else:
+        queue.resume(job)
 
 
-def hold(queue: Queue, job: Job, reason: str, code: HoldCode = HoldCode.Unspecified) -> None:
-    """A job that is removed stays removed, and a user's own hold keeps its reason."""
+def forget(queue: Queue, job: Job, hold_reason: str = "", code: HoldCode = HoldCode.Unspecified) -> None:
+    """Record that nothing is left remotely, and end the job's run. With a `hold_reason`, hold the job too."""
+    if hold_reason:
+        _hold(queue, job, hold_reason, code)
+    _clear_grid_attributes(job)
+    if job.run is not None:
+        cause = _EVICTION_CAUSE.get(job.status, Cause.LOST)
+        queue.evict(job, job.run, cause, hold_reason or "The remote job was deleted")
+
+
+def finish(queue: Queue, job: Job, result: RemoteResult) -> None:
+    """End the job's run as the remote job ended. If that did not run to its end, hold the job."""
+    if result.exit is None:
+        forget(queue, job, f"The remote job did not run to its end: {result.reason}")
+        return
+    if job.run is None and job.status is Status.IDLE:  # it started and ended between two surveys
+        queue.start(job, result.host, started=result.started)
+    _clear_grid_attributes(job)
+    if job.run is not None:
+        queue.finish(job, job.run, result.exit, ended=result.ended)
+
+
+def _hold(queue: Queue, job: Job, reason: str, code: HoldCode = HoldCode.Unspecified) -> None:
+    """Hold the job, except that a removed job stays removed, and a held one keeps its reason."""
     if job.status not in (Status.HELD, Status.REMOVED, Status.COMPLETED):
         queue.hold(job, reason, code)
 
 
-def failed(queue: Queue, job: Job, seen: Sighting) -> None:
-    hold(queue, job, f"The remote job failed: {seen.error or 'no reason was given'}")
-    cancelling(queue, job, seen.id)
-
-
-def forget(queue: Queue, job: Job, reason: str = "", code: HoldCode = HoldCode.Unspecified) -> None:
-    """Nothing is left remotely. A `reason` holds the job."""
-    if reason:
-        hold(queue, job, reason, code)
-    _detach(job)
-    if job.run is not None:
-        queue.evict(
-            job, job.run, _STOPPED.get(job.status, Cause.LOST), reason or "The remote job was deleted"
-        )
-
-
-def collect(queue: Queue, job: Job, outcome: Outcome) -> None:
-    if outcome.exit is None:
-        forget(queue, job, f"The remote job did not run to its end: {outcome.reason}")
-        return
-    if job.run is None and job.status is Status.IDLE:  # it came and went between two surveys
-        queue.start(job, outcome.host, started=outcome.started)
-    _detach(job)
-    if job.run is not None:
-        queue.finish(job, job.run, outcome.exit, ended=outcome.ended)
-
-
-def _detach(job: Job) -> None:
+def _clear_grid_attributes(job: Job) -> None:
     job.retire("GridJobId")
     job.delete("GridStage", "GridJobName", "GridJobStatus", "Managed", "GridError", "GridErrorCount")

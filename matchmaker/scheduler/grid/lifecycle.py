@@ -1,70 +1,87 @@
-"""The remote life cycle: from what is stored, what is wanted and what the remote shows, to the next step."""
+"""The life cycle of a grid job, as a table.
+
+What to do next depends on three things: the stage that is stored in the job's ad, whether the job should still
+run, and what the remote system reports of it.
+"""
 
 from __future__ import annotations
 
 import enum
 
-from matchmaker.scheduler.grid.backend import RemoteState
+from matchmaker.scheduler.grid.backend import RemoteJob, RemoteState
 
 
-class Stage(enum.Enum):
-    """`GridStage`. Each is stored before the call that it announces."""
+class GridStage(enum.Enum):
+    """How far a job has come on the remote system: its attribute `GridStage`.
+
+    A stage is stored before the remote call that it announces, so a daemon that restarts knows which call may
+    have been made.
+    """
 
     LOCAL = ""  # nothing exists remotely
     CREATING = "Creating"  # the name is stored; a held job of that name may exist
-    LAUNCHING = "Launching"  # the id is stored; the job may have been let go
+    LAUNCHING = "Launching"  # the id is stored; the job may have been released
     LIVE = "Live"
     CANCELLING = "Cancelling"
 
 
-class Step(enum.Enum):
+class GridAction(enum.Enum):
+    """What the manager does next for a job."""
+
     WAIT = enum.auto()
-    CREATE = enum.auto()
-    ADOPT = enum.auto()  # the job was created, and the answer was lost
-    LAUNCH = enum.auto()
-    FOLLOW = enum.auto()
-    FAIL = enum.auto()
-    COLLECT = enum.auto()
+    CREATE = enum.auto()  # create the remote job, on hold
+    ADOPT = enum.auto()  # store the id of a job that was created, but whose id was lost
+    LAUNCH = enum.auto()  # release the remote job
+    FOLLOW = enum.auto()  # copy its state to the local job
+    FAIL = enum.auto()  # hold the local job, and cancel the remote one
+    COLLECT = enum.auto()  # ask how the remote job ended
     CANCEL = enum.auto()
-    FORGET = enum.auto()
+    FORGET = enum.auto()  # nothing is left remotely, so clear the grid attributes
 
 
-class Seen(enum.Enum):
+class Observed(enum.Enum):
+    """What a survey shows of a job, in the four cases that the table tells apart."""
+
     ABSENT = enum.auto()
     HELD = enum.auto()
     ACTIVE = enum.auto()
     FAILED = enum.auto()
 
     @staticmethod
-    def of(state: RemoteState | None) -> Seen:
-        named = {None: Seen.ABSENT, RemoteState.HELD: Seen.HELD, RemoteState.FAILED: Seen.FAILED}
-        return named.get(state, Seen.ACTIVE)
+    def of(remote: RemoteJob | None) -> Observed:
+        if remote is None:
+            return Observed.ABSENT
+        special = {RemoteState.HELD: Observed.HELD, RemoteState.FAILED: Observed.FAILED}
+        return special.get(remote.state, Observed.ACTIVE)
 
 
-WAIT, CREATE, ADOPT, LAUNCH, FOLLOW, FAIL, COLLECT, CANCEL, FORGET = Step
+WAIT, CREATE, ADOPT, LAUNCH, FOLLOW, FAIL, COLLECT, CANCEL, FORGET = GridAction
 
 # fmt: off
 _WANTED = {
-    #                  absent   held    active  failed
-    Stage.LOCAL:      (CREATE,  CREATE, CREATE, CREATE),
-    Stage.CREATING:   (CREATE,  ADOPT,  ADOPT,  ADOPT),
-    Stage.LAUNCHING:  (COLLECT, LAUNCH, FOLLOW, FAIL),
-    Stage.LIVE:       (COLLECT, FOLLOW, FOLLOW, FAIL),
-    Stage.CANCELLING: (FORGET,  CANCEL, CANCEL, CANCEL),
+    #                      absent   held    active  failed
+    GridStage.LOCAL:      (CREATE,  CREATE, CREATE, CREATE),
+    GridStage.CREATING:   (CREATE,  ADOPT,  ADOPT,  ADOPT),
+    GridStage.LAUNCHING:  (COLLECT, LAUNCH, FOLLOW, FAIL),
+    GridStage.LIVE:       (COLLECT, FOLLOW, FOLLOW, FAIL),
+    GridStage.CANCELLING: (FORGET,  CANCEL, CANCEL, CANCEL),
 }
 _UNWANTED = {
-    Stage.LOCAL:      (WAIT,    WAIT,   WAIT,   WAIT),
-    Stage.CREATING:   (FORGET,  CANCEL, CANCEL, CANCEL),
-    Stage.LAUNCHING:  (FORGET,  CANCEL, CANCEL, CANCEL),
-    Stage.LIVE:       (FORGET,  CANCEL, CANCEL, CANCEL),
-    Stage.CANCELLING: (FORGET,  CANCEL, CANCEL, CANCEL),
+    GridStage.LOCAL:      (WAIT,    WAIT,   WAIT,   WAIT),
+    GridStage.CREATING:   (FORGET,  CANCEL, CANCEL, CANCEL),
+    GridStage.LAUNCHING:  (FORGET,  CANCEL, CANCEL, CANCEL),
+    GridStage.LIVE:       (FORGET,  CANCEL, CANCEL, CANCEL),
+    GridStage.CANCELLING: (FORGET,  CANCEL, CANCEL, CANCEL),
 }
 # fmt: on
 
-TRANSITIONS: dict[tuple[Stage, bool, Seen], Step] = {
-    (stage, wanted, seen): step
+TRANSITIONS: dict[tuple[GridStage, bool, Observed], GridAction] = {
+    (stage, wanted, observed): action
     for wanted, table in ((True, _WANTED), (False, _UNWANTED))
     for stage, row in table.items()
-    for seen, step in zip(Seen, row, strict=True)
+    for observed, action in zip(Observed, row, strict=True)
 }
-"""Consulted only after a survey that succeeded, so `ABSENT` never stands for "could not ask"."""
+"""The action by (stage, whether the job is wanted, what was observed).
+
+It is consulted only after a survey that succeeded, so `ABSENT` never stands for "could not ask".
+"""

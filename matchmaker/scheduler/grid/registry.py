@@ -1,4 +1,4 @@
-"""The back ends, by `grid_resource`."""
+"""The back end for each `grid_resource`."""
 
 from __future__ import annotations
 
@@ -8,10 +8,5 @@ from matchmaker.config import Config
 from matchmaker.scheduler.grid.backend import Backend
 from matchmaker.scheduler.grid.sge import GridEngine
 
-BACKENDS: dict[str, Callable[[Config], Backend]] = {"batch sge": GridEngine.configured}
-
-
-def resource_named(text: str) -> str | None:
-    """The key in `BACKENDS`. As in HTCondor, `batch` may be left out."""
-    spelled = " ".join(text.lower().split())
-    return next((name for name in (spelled, f"batch {spelled}") if name in BACKENDS), None)
+BACKENDS: dict[str, Callable[[Config], Backend]] = {"batch sge": GridEngine.from_config}
+"""For each name in `GRID_RESOURCES`, the function that makes its back end from the pool's config."""

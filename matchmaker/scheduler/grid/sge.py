@@ -14,55 +14,67 @@ from matchmaker.config import Config
 from matchmaker.scheduler.grid import sge_launcher, sge_output
 from matchmaker.scheduler.grid.backend import (
     Full,
-    Outcome,
     Rejected,
+    RemoteJob,
+    RemoteResult,
     RemoteState,
     Request,
-    Sighting,
     Unreachable,
 )
 
+# What the commands print when they cannot reach the qmaster, and when qacct has no record.
 _NO_ANSWER = re.compile(
     "commlib error|unable to (send message to|contact) qmaster|failed receiving gdi|Unable to initialize env"
 )
 _NO_RECORD = re.compile("job name .* not found|no jobs running since startup")
 _TOO_MANY_JOBS = 25  # qsub's exit status at max_jobs or max_u_jobs
-_IDS_PER_CALL = 200
+_MAX_IDS_PER_CALL = 200
+_MAX_MESSAGE_LENGTH = 1000
 _PLAIN_PATH = re.compile(r"[\w./+=@ -]+", re.ASCII)
+
+_QSUB_OPTIONS = (
+    "-terse",  # print only the id
+    "-h",  # on hold, until it is launched
+    *("-r", "n"),  # not rerun after a host's crash
+    *("-m", "n"),  # no mail
+    *("-b", "n", "-C", "", "-S", "/bin/sh"),  # a shell script, with no directives in it
+    *("-o", os.devnull, "-e", os.devnull),  # the script opens the job's own files
+)
 
 
 @dataclass(frozen=True)
 class GridEngine:
-    """The cell that `SGE_ROOT` and `SGE_CELL` name, through the commands on `PATH`."""
+    """The `Backend` for the cell that `SGE_ROOT` and `SGE_CELL` name. It runs the commands on `PATH`."""
 
     parallel_environment: str = "smp"
     memory_resource: str = "mem_free"
     timeout: float = 60
 
     @classmethod
-    def configured(cls, config: Config) -> GridEngine:
+    def from_config(cls, config: Config) -> GridEngine:
         return cls(
-            config.get("SGE_PARALLEL_ENVIRONMENT") or cls.parallel_environment,
-            config.get("SGE_MEMORY_RESOURCE") or cls.memory_resource,
-            config.number("GRID_CALL_TIMEOUT", cls.timeout),
+            parallel_environment=config.get("SGE_PARALLEL_ENVIRONMENT") or cls.parallel_environment,
+            memory_resource=config.get("SGE_MEMORY_RESOURCE") or cls.memory_resource,
+            timeout=config.number("GRID_CALL_TIMEOUT", cls.timeout),
         )
 
-    def survey(self, names: Collection[str]) -> list[Sighting]:
+    def survey(self, names: Collection[str]) -> list[RemoteJob]:
         user = pwd.getpwuid(os.getuid()).pw_name
         # Each choice is spelled out, or a site's sge_qstat file could hide jobs.
-        jobs = sge_output.sightings(self._call("qstat", "-xml", "-u", user, "-s", "prs"))
+        jobs = sge_output.parse_jobs(self._run("qstat", "-xml", "-u", user, "-s", "prs"))
         for job in jobs:
             if job.name in names and job.state is RemoteState.ENDING and not job.host:
                 self.cancel(job.id)  # it waits to be started again, which the launcher would refuse
-        troubled = (RemoteState.QUEUED, RemoteState.FAILED)
-        waiting = [job.id for job in jobs if job.name in names and job.state in troubled]
+        not_started = (RemoteState.QUEUED, RemoteState.FAILED)
+        waiting = [job.id for job in jobs if job.name in names and job.state in not_started]
         reasons: dict[str, list[str]] = {}
-        for first in range(0, len(waiting), _IDS_PER_CALL):
-            ids = ",".join(waiting[first : first + _IDS_PER_CALL])
-            reasons |= sge_output.error_reasons(self._call("qstat", "-xml", "-j", ids))
-        return [self._explained(job, reasons.get(job.id, [])) for job in jobs]
+        for first in range(0, len(waiting), _MAX_IDS_PER_CALL):
+            ids = ",".join(waiting[first : first + _MAX_IDS_PER_CALL])
+            reasons |= sge_output.parse_error_reasons(self._run("qstat", "-xml", "-j", ids))
+        return [self._with_errors(job, reasons.get(job.id, [])) for job in jobs]
 
-    def _explained(self, job: Sighting, reasons: list[str]) -> Sighting:
+    def _with_errors(self, job: RemoteJob, reasons: list[str]) -> RemoteJob:
+        """Return the job with its failures to start filled in. `reasons` has one for each, oldest first."""
         if not reasons:
             return job
         if job.state is RemoteState.FAILED and sge_output.EXITED_WITH_100 in reasons[-1]:
@@ -72,16 +84,16 @@ class GridEngine:
         return replace(job, error=reasons[-1], errors=len(reasons))
 
     def create(self, name: str, request: Request) -> str:
-        options = ["-terse", "-h", "-N", name, "-r", "n", "-m", "n", "-b", "n", "-C", "", "-S", "/bin/sh"]
-        options += ["-o", os.devnull, "-e", os.devnull, *self._requests(request)]
-        words = sge_launcher.words(request.command)
-        answer = self._call("qsub", *options, "--", *words, script=sge_launcher.SCRIPT)
+        options = [*_QSUB_OPTIONS, "-N", name, *self._resource_options(request)]
+        arguments = sge_launcher.encode_command(request.command)
+        answer = self._run("qsub", *options, "--", *arguments, script=sge_launcher.SCRIPT)
         ids: list[str] = re.findall(r"^\d+$", answer, re.MULTILINE)
         if not ids:
             raise Unreachable(f"qsub gave no job id: {_one_line(answer)}")
         return ids[-1]
 
-    def _requests(self, request: Request) -> list[str]:
+    def _resource_options(self, request: Request) -> list[str]:
+        """Return the options of `qsub` for the job's queue, project, resources and working directory."""
         options = []
         for flag, command, value in (
             ("-q", "batch_queue", request.queue),
@@ -89,7 +101,8 @@ class GridEngine:
         ):
             if not value.isprintable():
                 raise Rejected(f"{command} holds a control character: {value!r}")
-            options += [flag, value] if value else []
+            if value:
+                options += [flag, value]
         if request.cpus > 1:
             options += ["-pe", self.parallel_environment, str(request.cpus)]
         if request.memory_mib > 0:
@@ -99,29 +112,31 @@ class GridEngine:
         if request.runtime > 0:
             options += ["-l", f"h_rt={request.runtime}"]
         # Grid Engine expands variables in -wd. Where that is harmless, it reports a host that lacks the folder.
-        return [*options, "-wd", request.command.cwd if _PLAIN_PATH.fullmatch(request.command.cwd) else "/"]
+        cwd = request.command.cwd
+        return [*options, "-wd", cwd if _PLAIN_PATH.fullmatch(cwd) else "/"]
 
     def launch(self, remote_id: str) -> None:
-        self._call("qrls", "-h", "u", remote_id)
+        self._run("qrls", "-h", "u", remote_id)
 
     def cancel(self, remote_id: str) -> None:
         try:
-            self._call("qdel", remote_id)
+            self._run("qdel", remote_id)
         except Rejected as error:
             if not re.search("does not exist|already in deletion", str(error)):
                 raise
 
-    def outcome(self, name: str, remote_id: str) -> Outcome | None:
+    def outcome(self, name: str, remote_id: str) -> RemoteResult | None:
         try:
-            return sge_output.outcome(self._call("qacct", "-j", name), remote_id)
+            return sge_output.parse_result(self._run("qacct", "-j", name), remote_id)
         except Rejected as error:
             if _NO_RECORD.search(str(error)):
                 return None
             raise
 
-    def _call(self, *argv: str, script: str = "") -> str:
+    def _run(self, *argv: str, script: str = "") -> str:
+        """Run a command with `script` as its input, and return its output or raise a `RemoteError`."""
         try:
-            done = subprocess.run(
+            process = subprocess.run(
                 argv,
                 input=script,
                 capture_output=True,
@@ -135,15 +150,17 @@ class GridEngine:
             raise Unreachable(f"{argv[0]} gave no answer in {self.timeout:g} s") from None
         except OSError as error:
             raise Unreachable(f"{argv[0]} cannot be run: {error.strerror}") from None
-        if done.returncode == 0:
-            return done.stdout
-        message = _one_line(done.stderr + done.stdout) or f"{argv[0]} ended with status {done.returncode}"
-        if done.returncode < 0 or _NO_ANSWER.search(message):
+        if process.returncode == 0:
+            return process.stdout
+        message = (
+            _one_line(process.stderr + process.stdout) or f"{argv[0]} ended with status {process.returncode}"
+        )
+        if process.returncode < 0 or _NO_ANSWER.search(message):
             raise Unreachable(message)
-        raise Full(message) if done.returncode == _TOO_MANY_JOBS else Rejected(message)
+        raise Full(message) if process.returncode == _TOO_MANY_JOBS else Rejected(message)
 
 
 def _one_line(output: str) -> str:
-    return "; ".join(line.strip() for line in output.splitlines() if line.strip() not in ("", "Exiting."))[
-        :1000
-    ]
+    """Join a command's output into a message of bounded length."""
+    lines = (line.strip() for line in output.splitlines())
+    return "; ".join(line for line in lines if line not in ("", "Exiting."))[:_MAX_MESSAGE_LENGTH]

@@ -14,7 +14,7 @@ from matchmaker.scheduler.submit import CommandLine
 
 MAX_WORDS = 2000
 MAX_BYTES = 64 * 1024
-_PIECE = 1000
+_MAX_PIECE_BYTES = 1000
 
 # A word that begins with + is continued by the next. RESTARTED is 1 when Grid Engine starts a job again
 # because it exited with 99: here that is an exit code like any other, so the second start does nothing.
@@ -36,8 +36,8 @@ exec /usr/bin/env -- "$@"
 """
 
 
-def words(command: CommandLine) -> list[str]:
-    """The script's arguments."""
+def encode_command(command: CommandLine) -> list[str]:
+    """Return the arguments that make `SCRIPT` run the command: its folder, streams, variables and argv."""
     variables = [f"{name}={value}" for name, value in command.env.items()]
     # env would take a program whose path holds = for one more variable.
     program = ["/usr/bin/nice", "-n", "0", *command.argv] if "=" in command.argv[0] else command.argv
@@ -47,10 +47,16 @@ def words(command: CommandLine) -> list[str]:
         raise Rejected(
             f"a grid job's arguments and variables are limited to {MAX_WORDS} words and {MAX_BYTES} bytes"
         )
-    return [piece for word in raw for piece in _pieces(word)]
+    return [piece for word in raw for piece in _encode_word(word)]
 
 
-def _pieces(word: bytes) -> list[str]:
-    parts = [word[start : start + _PIECE] for start in range(0, len(word), _PIECE)] or [b""]
+def _encode_word(word: bytes) -> list[str]:
+    """Cut a word into pieces, and write its unsafe bytes as the octal escapes of `printf %b`.
+
+    The last piece begins with `:`, and the others with `+`.
+    """
+    parts = [word[start : start + _MAX_PIECE_BYTES] for start in range(0, len(word), _MAX_PIECE_BYTES)] or [
+        b""
+    ]
     escaped = [re.sub(rb"[^\w./=-]", lambda byte: b"\\0%03o" % byte[0][0], part).decode() for part in parts]
     return [*("+" + part for part in escaped[:-1]), ":" + escaped[-1]]

@@ -1,4 +1,4 @@
-"""Reading what `qstat -xml` and `qacct` print."""
+"""Parsers for what `qstat -xml` and `qacct` print."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
-from matchmaker.scheduler.grid.backend import Outcome, RemoteState, Sighting, Unreachable
+from matchmaker.scheduler.grid.backend import RemoteJob, RemoteResult, RemoteState, Unreachable
 from matchmaker.scheduler.jobs import Exit
 
 EXITED_WITH_100 = "exit_status of job start = 100"
@@ -20,14 +20,15 @@ _STATES = (
     ("h", RemoteState.HELD),
 )
 
-# The `failed` field, in sge_status(5).
+# Values of an accounting record's `failed` field, in sge_status(5).
 _RAN = 0
-_OWN_EXIT_CODE = {25: 99, 30: 100}
+_SPECIAL_EXIT_CODES = {25: 99, 30: 100}  # these only say that the job exited with 99 or 100
 _ENDED_BY_SIGNAL = (17, 37, 100)
 _WAS_REQUEUED = (*range(1, 12), 31)
 
 
-def _document(text: str, *roots: str) -> ElementTree.Element:
+def _parse_xml(text: str, *roots: str) -> ElementTree.Element:
+    """Parse qstat's output. A root element other than one of `roots` holds an error message."""
     try:
         root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
@@ -37,20 +38,21 @@ def _document(text: str, *roots: str) -> ElementTree.Element:
     return root
 
 
-def sightings(text: str) -> list[Sighting]:
-    found = {}
-    for job in _document(text, "job_info").iter("job_list"):
+def parse_jobs(text: str) -> list[RemoteJob]:
+    """Return the jobs in the output of `qstat -xml`, each once."""
+    jobs = {}
+    for job in _parse_xml(text, "job_info").iter("job_list"):
         letters, remote_id = set(job.findtext("state", "")), job.findtext("JB_job_number", "")
         state = next((state for marks, state in _STATES if letters & set(marks)), RemoteState.QUEUED)
-        found[remote_id] = Sighting(
+        jobs[remote_id] = RemoteJob(
             remote_id, job.findtext("JB_name", ""), state, job.findtext("queue_name", "")
         )
-    return list(found.values())
+    return list(jobs.values())
 
 
-def error_reasons(text: str) -> dict[str, list[str]]:
-    """By job id, oldest first, without their time stamps."""
-    jobs = _document(text, "detailed_job_info", "unknown_jobs").iterfind("djob_info/*")
+def parse_error_reasons(text: str) -> dict[str, list[str]]:
+    """Return each job's errors in the output of `qstat -xml -j`: by id, oldest first, without time stamps."""
+    jobs = _parse_xml(text, "detailed_job_info", "unknown_jobs").iterfind("djob_info/*")
     return {
         job.findtext("JB_job_number", ""): [
             re.sub(r"^[\d/]+ [\d:]+ \[\d+:\d+\]: ", "", message.text or "").strip()
@@ -60,34 +62,38 @@ def error_reasons(text: str) -> dict[str, list[str]]:
     }
 
 
-def outcome(text: str, remote_id: str) -> Outcome | None:
-    """There is a record for each attempt. The first that got as far as the job's own process decides."""
+def parse_result(text: str, remote_id: str) -> RemoteResult | None:
+    """Return how a job ended, from the output of `qacct -j`, or None if that does not say yet.
+
+    There is a record for each attempt. The first that got as far as the job's own process decides.
+    """
     for block in re.split(r"^=+$", text, flags=re.MULTILINE):
         record = dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE))
-        if record.get("jobnumber") == remote_id and _number(record["failed"]) not in _WAS_REQUEUED:
-            return _outcome(record)
+        if record.get("jobnumber") == remote_id and _leading_number(record["failed"]) not in _WAS_REQUEUED:
+            return _result_of(record)
     return None
 
 
-def _outcome(record: dict[str, str]) -> Outcome:
-    failed, status = int(_number(record["failed"])), int(_number(record["exit_status"]))
-    used = _number(record["ru_utime"]), _number(record["ru_stime"])
-    how = None
-    if failed == _RAN or _OWN_EXIT_CODE.get(failed) == status:
-        how = Exit(status, None, *used)
+def _result_of(record: dict[str, str]) -> RemoteResult:
+    failed, status = int(_leading_number(record["failed"])), int(_leading_number(record["exit_status"]))
+    cpu_times = _leading_number(record["ru_utime"]), _leading_number(record["ru_stime"])
+    job_exit = None
+    if failed == _RAN or _SPECIAL_EXIT_CODES.get(failed) == status:
+        job_exit = Exit(status, None, *cpu_times)
     elif failed in _ENDED_BY_SIGNAL and status > 128:
-        how = Exit(None, status - 128, *used)
+        job_exit = Exit(None, status - 128, *cpu_times)
     host = f"{record['qname']}@{record['hostname']}"
     reason = "" if failed == _RAN else "failed " + " ".join(record["failed"].split())
-    return Outcome(how, host, _time(record["start_time"]), _time(record["end_time"]), reason)
+    started, ended = _parse_time(record["start_time"]), _parse_time(record["end_time"])
+    return RemoteResult(job_exit, host, started, ended, reason)
 
 
-def _number(field: str) -> float:
+def _leading_number(field: str) -> float:
     digits = re.match(r"\d+(\.\d+)?", field)
     return float(digits[0]) if digits else 0
 
 
-def _time(field: str) -> float | None:
+def _parse_time(field: str) -> float | None:
     try:
         return datetime.strptime(field, "%a %b %d %H:%M:%S %Y").replace(tzinfo=UTC).timestamp()
     except ValueError:

@@ -1,13 +1,19 @@
-"""The HTTP API. `RemotePool` needs only the standard library; `server` needs the `server` extra."""
+"""The pool's HTTP API: a client that needs only the standard library, and a server that needs the `server` extra.
+
+`client` has `RemotePool`, which stands in for a `Pool`. On the server a request passes `middleware` (token and
+body limits), is parsed into one of the `schemas`, and is handled by one of the `*_routes` modules. `app` puts
+these together, and `server` runs them in a thread of the daemon.
+"""
 
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
 from matchmaker.scheduler.http.client import RemotePool, ServerError
+from matchmaker.scheduler.http.tokens import parse_token, read_token
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.http.server import serving
 else:
     __getattr__ = lazy_exports(__name__, {"server": "serving"})
 
-__all__ = ["RemotePool", "ServerError", "serving"]
+__all__ = ["RemotePool", "ServerError", "parse_token", "read_token", "serving"]

@@ -1,4 +1,4 @@
-"""The application: its routes, its description, and how errors become answers."""
+"""The ASGI application: the routes, their OpenAPI description, and the HTTP status of each kind of error."""
 
 from __future__ import annotations
 
@@ -11,17 +11,14 @@ from starlette.types import ASGIApp
 
 from classad import ClassAdException
 from matchmaker.scheduler.daemon import Figures
-from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError
-from matchmaker.scheduler.http import action_routes as acting
-from matchmaker.scheduler.http import language_routes as language
-from matchmaker.scheduler.http import metrics
-from matchmaker.scheduler.http import query_routes as reading
-from matchmaker.scheduler.http.connections import Connections
-from matchmaker.scheduler.http.middleware import Gate, problem
-from matchmaker.scheduler.http.schemas import Problem
+from matchmaker.scheduler.http import action_routes, language_routes, metrics, query_routes
+from matchmaker.scheduler.http.connections import PoolConnections
+from matchmaker.scheduler.http.errors import status_of
+from matchmaker.scheduler.http.middleware import JsonBodyMiddleware, TokenMiddleware, error_response
+from matchmaker.scheduler.http.schemas import ErrorBody
 from matchmaker.scheduler.http.tokens import Tokens
 
-_PROBLEMS = {
+_ERROR_DESCRIPTIONS = {
     400: "The body is not JSON.",
     401: "No valid token.",
     403: "The token can only read.",
@@ -31,39 +28,49 @@ _PROBLEMS = {
     422: "The request cannot be read, or is past a limit.",
     503: "The queue could not be read or written, and nothing was changed.",
 }
-_STATUSES = (NoSuchJob, 404), (Refused, 409), (StorageError, 503)
+_MAX_FAULTS_SHOWN = 5
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
-    return problem(next((status for kind, status in _STATUSES if isinstance(error, kind)), 422), str(error))
+def create_app(connections: PoolConnections, tokens: Tokens, figures: Figures) -> ASGIApp:
+    """Return the API behind its middleware. `figures` are the daemon's totals, which `/metrics` reports."""
+    api = create_api()
+    api.state.connections = connections
+    api.state.figures = figures
+    return TokenMiddleware(JsonBodyMiddleware(api), tokens)
 
 
-async def _misread(request: Request, error: RequestValidationError) -> Response:
-    if isinstance(error.body, bytes):
-        return problem(422, "send the body with `Content-Type: application/json`")
-    faults = (f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}" for fault in error.errors()[:5])
-    return problem(422, "; ".join(faults))
-
-
-def create_app(connections: Connections, tokens: Tokens, figures: Figures) -> ASGIApp:
-    responses: dict[int | str, dict[str, Any]] = {
-        status: {
-            "description": text,
-            "content": {"application/json": {"schema": Problem.model_json_schema()}},
-        }
-        for status, text in _PROBLEMS.items()
+def create_api() -> FastAPI:
+    """Return the routes and their description, with no pool and no check of tokens."""
+    error_content = {"application/json": {"schema": ErrorBody.model_json_schema()}}
+    error_responses: dict[int | str, dict[str, Any]] = {
+        status: {"description": text, "content": error_content}
+        for status, text in _ERROR_DESCRIPTIONS.items()
     }
-    app = FastAPI(
+    api = FastAPI(
         title="matchmaker",
         version="1",
         docs_url=None,  # those pages load their scripts from elsewhere
         redoc_url=None,
-        responses=responses,
-        dependencies=[Depends(HTTPBearer(auto_error=False))],  # describes what the gate enforces
-        exception_handlers={ClassAdException: _refuse, RequestValidationError: _misread},
-        generate_unique_id_function=lambda route: route.name,
+        responses=error_responses,
+        dependencies=[Depends(HTTPBearer(auto_error=False))],  # only describes what TokenMiddleware enforces
+        exception_handlers={ClassAdException: _handle_error, RequestValidationError: _handle_invalid_request},
+        generate_unique_id_function=lambda route: (
+            route.name
+        ),  # so renaming a route's function changes the API
     )
-    app.state.connections, app.state.figures = connections, figures
-    for routes in reading, acting, language, metrics:
-        app.include_router(routes.router)
-    return Gate(app, tokens)
+    for module in query_routes, action_routes, language_routes, metrics:
+        api.include_router(module.router)
+    return api
+
+
+async def _handle_error(request: Request, error: Exception) -> Response:
+    return error_response(status_of(error), str(error))
+
+
+async def _handle_invalid_request(request: Request, error: RequestValidationError) -> Response:
+    """Say which fields do not fit the route's schema."""
+    if isinstance(error.body, bytes):  # FastAPI left it unparsed
+        return error_response(422, "send the body with `Content-Type: application/json`")
+    faults = error.errors()[:_MAX_FAULTS_SHOWN]
+    messages = (f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}" for fault in faults)
+    return error_response(422, "; ".join(messages))

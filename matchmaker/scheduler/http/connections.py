@@ -1,4 +1,4 @@
-"""What the routes share: connections to the pool."""
+"""The server's connections to the pool, and the dependency through which a route gets one."""
 
 from __future__ import annotations
 
@@ -12,15 +12,16 @@ from fastapi import Depends, Request
 from matchmaker.scheduler.pool import Pool
 
 
-class Connections:
-    """A `Pool` serves one thread at a time, so each request borrows one."""
+class PoolConnections:
+    """Open `Pool` objects that are reused. One serves one thread at a time, so each request borrows its own."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._idle: list[Pool] = []
 
     @contextmanager
-    def borrowed(self) -> Iterator[Pool]:
+    def borrow(self) -> Iterator[Pool]:
+        """Lend an idle `Pool` for the block, or a new one if all are in use."""
         try:
             pool = self._idle.pop()
         except IndexError:
@@ -35,9 +36,10 @@ class Connections:
             self._idle.pop().close()
 
 
-def _borrow(request: Request) -> Iterator[Pool]:
-    with request.app.state.connections.borrowed() as pool:
+def _borrow_pool(request: Request) -> Iterator[Pool]:
+    with request.app.state.connections.borrow() as pool:
         yield pool
 
 
-ThePool = Annotated[Pool, Depends(_borrow)]
+RequestPool = Annotated[Pool, Depends(_borrow_pool)]
+"""A route's parameter of this type gets a `Pool` that is its own until the request ends."""

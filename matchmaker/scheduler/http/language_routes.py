@@ -1,4 +1,4 @@
-"""The routes that answer from the request alone. They read no file and no variable of the server's."""
+"""The routes that evaluate and lint. They read only the request: no file or variable of the server's."""
 
 import io
 import itertools
@@ -12,33 +12,34 @@ from classad.interpreter import evaluate
 from classad.model import Attributes, Environment
 from classad.syntax import parse, show
 from matchmaker.lint import Options, lint_text
-from matchmaker.scheduler.http import schemas as models
+from matchmaker.scheduler.http import schemas
 from matchmaker.scheduler.http.pagination import json_response
 
 router = APIRouter(prefix="/v1")
 
 
-@router.post("/evaluate", response_model=models.Value)
-def evaluate_expression(body: models.Evaluate) -> Response:
-    """The value of an expression. One that passes the evaluator's limits is `error`."""
-    tree, my, target = parse(body.expression, old=True), _ad(body.my, "my"), _ad(body.target, "target")
+@router.post("/evaluate", response_model=schemas.Value)
+def evaluate_expression(body: schemas.Evaluate) -> Response:
+    """Evaluate an expression. One that exceeds the evaluator's limits is `error`."""
+    tree = parse(body.expression, old=True)
+    my, target = _parse_ad(body.my, "my"), _parse_ad(body.target, "target")
     value = evaluate(tree, my, target, Environment(now=body.now))
     return json_response(json.dumps({"value": show(value, old=type(value) is float)}))
 
 
-@router.post("/lint", response_model=models.Findings)
-def lint(body: models.Lint) -> Response:
-    """Findings in one config text. What it would take from a file or from `$ENV` counts as unknown."""
+@router.post("/lint", response_model=schemas.Findings)
+def lint(body: schemas.Lint) -> Response:
+    """Lint one config text. What it would take from a file or from `$ENV` counts as unknown."""
     options = Options(body.htcondor, body.fragment, body.external, body.select, body.ignore)
     report = lint_text(body.config, body.file, options)
-    return json_response(
-        json.dumps({"failed": report.failed, "findings": [f.as_dict() for f in report.findings]})
-    )
+    findings = [finding.as_dict() for finding in report.findings]
+    return json_response(json.dumps({"failed": report.failed, "findings": findings}))
 
 
-def _ad(text: str, name: str) -> Attributes:
+def _parse_ad(text: str, field: str) -> Attributes:
+    """Return the one ad in a field of the request. Empty text is an empty ad."""
     stream: io.BufferedReader = io.BufferedReader(io.BytesIO(text.encode()))
-    ads = [ad for _, ad in itertools.islice(read_ads(stream, name), 2)]
+    ads = [ad for _, ad in itertools.islice(read_ads(stream, field), 2)]
     if len(ads) > 1:
-        raise InputError("expected one ad, and there are more", name)
+        raise InputError("expected one ad, and there are more", field)
     return ads[0].trees if ads else {}

@@ -1,4 +1,4 @@
-"""`/metrics`, in Prometheus's text format."""
+"""The route `/metrics`, in Prometheus's text format."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from matchmaker.scheduler.daemon import Figures
-from matchmaker.scheduler.http.connections import ThePool
+from matchmaker.scheduler.http.connections import RequestPool
 from matchmaker.scheduler.jobs import Status
 from matchmaker.scheduler.pool import Pool
 
@@ -19,7 +19,9 @@ router = APIRouter()
 
 
 @dataclass
-class _Collector(Collector):
+class _PoolCollector(Collector):
+    """Counts the pool's jobs and slots anew for each scrape, and adds the daemon's totals."""
+
     pool: Pool
     figures: Figures
 
@@ -30,9 +32,8 @@ class _Collector(Collector):
             jobs.add_metric([status.name.lower()], statuses[status])
         yield jobs
         slots = GaugeMetricFamily("matchmaker_slots", "Slots.", labels=["state", "activity"])
-        for labels, count in Counter(
-            (ad.text("State"), ad.text("Activity")) for ad in self.pool.slots()
-        ).items():
+        states = Counter((ad.text("State"), ad.text("Activity")) for ad in self.pool.slots())
+        for labels, count in states.items():
             slots.add_metric(labels, count)
         yield slots
         figures = self.figures
@@ -43,7 +44,7 @@ class _Collector(Collector):
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(pool: ThePool, request: Request) -> Response:
-    """Queue and slot counts, and the cycles since the daemon started."""
-    text = generate_latest(_Collector(pool, request.app.state.figures))
+def metrics(pool: RequestPool, request: Request) -> Response:
+    """Report the counts of jobs and slots, and of the cycles since the daemon started."""
+    text = generate_latest(_PoolCollector(pool, request.app.state.figures))
     return Response(text, media_type="text/plain; version=0.0.4")

@@ -1,66 +1,80 @@
-"""What every request passes before it is routed: the token, and the limits on its body."""
+"""The checks that every request passes before it is routed: first its token, then its body."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 from pydantic_core import from_json
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from matchmaker.scheduler.http.limits import MAX_BODY
+from matchmaker.scheduler.http.limits import MAX_BODY_BYTES
 from matchmaker.scheduler.http.tokens import Access, Tokens
 
-# They take a body and change nothing. Any other POST, present or future, needs the full token.
-QUESTIONS = frozenset({"/v1/evaluate", "/v1/lint"})
+# These take a body but change nothing. Any other POST, present or future, needs the write token.
+READ_ONLY_POSTS = frozenset({"/v1/evaluate", "/v1/lint"})
 
 
-def problem(status: int, detail: str, **headers: str) -> Response:
+def error_response(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Return the API's error body, with any part of `detail` that is not valid Unicode escaped."""
     printable = detail.encode(errors="backslashreplace").decode()
     return JSONResponse({"detail": printable}, status, headers)
 
 
-class Gate:
+class TokenMiddleware:
+    """Passes on only the HTTP requests whose bearer token allows them."""
+
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
-        self.app, self.tokens = app, tokens
+        self.app = app
+        self.tokens = tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return
-        if refusal := self._refusal(scope):
-            await refusal(scope, receive, send)
-            return
-        body, more = bytearray(), True
-        while more:
-            message = await receive()
-            if message["type"] != "http.request":
-                return
-            body += message.get("body", b"")
-            more = message.get("more_body", False)
-            if len(body) > MAX_BODY:
-                await problem(413, f"a body is limited to {MAX_BODY} bytes")(scope, receive, send)
-                return
-        try:
-            from_json(body or b"{}", allow_inf_nan=False)  # unlike `json`, it has a limit on nesting
-        except ValueError as error:
-            await problem(400, f"the body is not JSON: {error}")(scope, receive, send)
-            return
-        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        await self.app(scope, replay, send)
+        handler = self._refusal(scope) or self.app
+        await handler(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
+        """Return the 401 or 403 that the request has earned, or None if it may go on."""
         scheme, _, offered = Headers(scope=scope).get("authorization", "").partition(" ")
         access = self.tokens.access(offered.strip().encode()) if scheme.lower() == "bearer" else Access.NONE
         if access is Access.NONE:
             detail = "this needs the pool's token, as `Authorization: Bearer TOKEN`"
-            return problem(401, detail, **{"WWW-Authenticate": "Bearer"})
-        if (
-            access is Access.READ
-            and scope["method"] not in ("GET", "HEAD")
-            and scope["path"] not in QUESTIONS
-        ):
-            return problem(403, "this token can only read")
+            return error_response(401, detail, {"WWW-Authenticate": "Bearer"})
+        only_reads = scope["method"] in ("GET", "HEAD") or scope["path"] in READ_ONLY_POSTS
+        if access is Access.READ and not only_reads:
+            return error_response(403, "this token can only read")
         return None
+
+
+class JsonBodyMiddleware:
+    """Reads the whole body, and passes the request on only if that is empty, or JSON within the limits."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        body, more_body = bytearray(), True
+        while more_body:
+            message = await receive()
+            if message["type"] != "http.request":  # the client has gone
+                return
+            body += message.get("body", b"")
+            more_body = message.get("more_body", False)
+            if len(body) > MAX_BODY_BYTES:
+                await error_response(413, f"a body is limited to {MAX_BODY_BYTES} bytes")(
+                    scope, receive, send
+                )
+                return
+        try:
+            from_json(body or b"{}", allow_inf_nan=False)  # unlike `json`, it has a limit on nesting
+        except ValueError as error:
+            await error_response(400, f"the body is not JSON: {error}")(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay_body() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.app(scope, replay_body, send)

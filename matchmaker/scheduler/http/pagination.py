@@ -1,4 +1,4 @@
-"""Ads as JSON, a page at a time."""
+"""Writing ads as JSON, one page at a time."""
 
 from __future__ import annotations
 
@@ -14,55 +14,62 @@ from classad.interpreter import evaluate
 from classad.syntax import parse, unparse
 from matchmaker.scheduler.ad import Ad, Entry, as_number, as_tree
 from matchmaker.scheduler.http import limits
-from matchmaker.scheduler.http.schemas import Listing
+from matchmaker.scheduler.http.schemas import AdFormat, ListQuery
 
-AnAd = TypeVar("AnAd", bound=Ad)
+AdT = TypeVar("AdT", bound=Ad)
 
 
-class AdWriter:
-    """The jobs of a cluster share most of their attributes, and each is written out once."""
+class AdEncoder:
+    """Turns ads into JSON objects that have the given attributes, or all of them.
 
-    def __init__(self, format: str, names: Sequence[str] = ()) -> None:
-        self._as_source, self._keys = format == "classad", dict.fromkeys(map(str.lower, names))
-        self._written: dict[
-            tuple[str, int], tuple[str, Entry]
-        ] = {}  # holds the entry, so that its id stays its own
+    The jobs of a cluster share most of their attributes, so the text of each attribute is cached.
+    """
 
-    def text(self, ad: Ad) -> str:
+    def __init__(self, format: AdFormat, attributes: Sequence[str] = ()) -> None:
+        self._as_source = format == "classad"
+        self._keys = dict.fromkeys(map(str.lower, attributes))
+        # By name and id of the entry. The entry is kept too, so that its id cannot be reused.
+        self._cache: dict[tuple[str, int], tuple[str, Entry]] = {}
+
+    def encode(self, ad: Ad) -> str:
         entries = ad.entries()
-        return (
-            "{"
-            + ", ".join(self._member(*entries[key]) for key in self._keys or entries if key in entries)
-            + "}"
-        )
+        members = (self._member(*entries[key]) for key in self._keys or entries if key in entries)
+        return "{" + ", ".join(members) + "}"
 
     def _member(self, name: str, entry: Entry) -> str:
-        if (name, id(entry)) not in self._written:
+        """Return `"name": value`."""
+        key = name, id(entry)
+        if key not in self._cache:
             if self._as_source:
-                text = json.dumps({name: unparse(as_tree(entry), exact=True)})
+                in_braces = json.dumps({name: unparse(as_tree(entry), exact=True)})
             else:
-                text = json_text([(name, as_tree(entry))], exact=True, one_line=True)
-            self._written[name, id(entry)] = text[1:-1].strip(), entry
-        return self._written[name, id(entry)][0]
+                in_braces = json_text([(name, as_tree(entry))], exact=True, one_line=True)
+            self._cache[key] = in_braces[1:-1].strip(), entry
+        text, _ = self._cache[key]
+        return text
 
 
 def json_response(text: str) -> Response:
-    # A ClassAd string may hold bytes that are not UTF-8. They leave as JSON's own escapes.
+    """Send text that is JSON already. Bytes of a ClassAd string that are not UTF-8 leave as JSON's escapes."""
     return Response(text.encode(errors="backslashreplace"), media_type="application/json")
 
 
-def page(ads: Iterable[AnAd], listing: Listing, key: Callable[[AnAd], str]) -> Response:
-    """A costly constraint makes the page short, rather than the answer late."""
-    test = None if listing.constraint is None else parse(listing.constraint, old=True)
-    deadline = time.monotonic() + limits.SCAN_SECONDS
-    writer = AdWriter(listing.format, listing.attribute)
-    texts: list[str] = []
-    last = following = None
+def paginate(ads: Iterable[AdT], query: ListQuery, cursor_of: Callable[[AdT], str]) -> Response:
+    """Return a `Page` of the first ads that meet the query's constraint.
+
+    Unless the ads run out, `next` is the cursor of the last one that was looked at. The scan has a time
+    limit, so a costly constraint makes the page short rather than the response late.
+    """
+    constraint = None if query.constraint is None else parse(query.constraint, old=True)
+    deadline = time.monotonic() + limits.MAX_SCAN_SECONDS
+    encoder = AdEncoder(query.format, query.attribute)
+    encoded: list[str] = []
+    last_scanned = cursor = None
     for ad in ads:
-        if last is not None and (len(texts) == listing.limit or time.monotonic() > deadline):
-            following = key(last)
+        if last_scanned is not None and (len(encoded) == query.limit or time.monotonic() > deadline):
+            cursor = cursor_of(last_scanned)
             break
-        if test is None or as_number(evaluate(test, ad)):
-            texts.append(writer.text(ad))
-        last = ad
-    return json_response(f'{{"ads": [{", ".join(texts)}], "next": {json.dumps(following)}}}')
+        if constraint is None or as_number(evaluate(constraint, ad)):
+            encoded.append(encoder.encode(ad))
+        last_scanned = ad
+    return json_response(f'{{"ads": [{", ".join(encoded)}], "next": {json.dumps(cursor)}}}')

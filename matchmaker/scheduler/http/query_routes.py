@@ -1,11 +1,11 @@
-"""The routes that show the pool."""
+"""The routes that read the pool and change nothing."""
 
 import dataclasses
 import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
 
@@ -13,50 +13,54 @@ from classad import InputError
 from matchmaker.explain import Explanation
 from matchmaker.scheduler.errors import NoSuchJob
 from matchmaker.scheduler.explanation import why_in_pool
-from matchmaker.scheduler.http import limits
-from matchmaker.scheduler.http import schemas as models
-from matchmaker.scheduler.http.connections import ThePool
-from matchmaker.scheduler.http.pagination import AdWriter, json_response, page
+from matchmaker.scheduler.http import limits, schemas
+from matchmaker.scheduler.http.connections import RequestPool
+from matchmaker.scheduler.http.pagination import AdEncoder, json_response, paginate
 from matchmaker.scheduler.jobs import Job, JobId, Status
 
 router = APIRouter(prefix="/v1")
 
-Listing = Annotated[models.Listing, Query()]
-AJobId = Annotated[str, Path(pattern=models.JOB_ID, examples=["1.0"])]
-_LAST_ID = 10**18 - 1
+ListParams = Annotated[schemas.ListQuery, Query()]
+JobIdPath = Annotated[str, Path(pattern=schemas.JOB_ID_PATTERN, examples=["1.0"])]
+_MAX_ID = 10**18 - 1  # a cluster or proc number has at most 18 digits
 
 
-def _after(listing: models.Listing) -> JobId | None:
-    return None if listing.after is None else JobId.parse(listing.after)
+def _job_cursor(query: schemas.ListQuery) -> JobId | None:
+    """Return the id of the job at which the previous page ended."""
+    return None if query.after is None else JobId.parse(query.after)
 
 
-@router.get("/jobs", response_model=models.Page)
-def list_jobs(pool: ThePool, listing: Listing) -> Response:
-    """The queue, in the order of ids."""
-    return page(pool.jobs(*listing.target, after=_after(listing)), listing, lambda job: str(job.id))
+def _id_of(job: Job) -> str:
+    return str(job.id)
 
 
-@router.get("/history", response_model=models.Page)
-def list_history(pool: ThePool, listing: Listing) -> Response:
-    """The jobs that have left the queue, the newest first."""
-    return page(pool.history(*listing.target, after=_after(listing)), listing, lambda job: str(job.id))
+@router.get("/jobs", response_model=schemas.Page)
+def list_jobs(pool: RequestPool, query: ListParams) -> Response:
+    """List the queue, in the order of ids."""
+    return paginate(pool.jobs(*query.target, after=_job_cursor(query)), query, _id_of)
 
 
-@router.get("/slots", response_model=models.Page)
-def list_slots(pool: ThePool, listing: Listing) -> Response:
-    """The slots, in the order of names."""
-    slots = {slot.text("Name"): slot for slot in pool.slots(*listing.target)}
-    names = sorted(name for name in slots if name > (listing.after or ""))
-    return page((slots[name] for name in names), listing, lambda slot: slot.text("Name"))
+@router.get("/history", response_model=schemas.Page)
+def list_history(pool: RequestPool, query: ListParams) -> Response:
+    """List the jobs that have left the queue, the newest first."""
+    return paginate(pool.history(*query.target, after=_job_cursor(query)), query, _id_of)
 
 
-@router.get("/jobs/{job_id}", response_model=models.JobDetails)
-def get_job(pool: ThePool, job_id: AJobId, format: Literal["json", "classad"] = "json") -> Response:
-    """One job and its events, from the queue or else the history."""
+@router.get("/slots", response_model=schemas.Page)
+def list_slots(pool: RequestPool, query: ListParams) -> Response:
+    """List the slots, in the order of names."""
+    slots = {slot.text("Name"): slot for slot in pool.slots(*query.target)}
+    names = sorted(name for name in slots if name > (query.after or ""))
+    return paginate((slots[name] for name in names), query, lambda slot: slot.text("Name"))
+
+
+@router.get("/jobs/{job_id}", response_model=schemas.JobDetails)
+def get_job(pool: RequestPool, job_id: JobIdPath, format: schemas.AdFormat = "json") -> Response:
+    """Return one job and its events, from the queue or else the history."""
     with pool.store.reading():
         job = pool.job(job_id)
         events = [{"time": e.time, "kind": e.kind, "details": e.details} for e in pool.events(job_id)]
-    ad = AdWriter(format).text(job)
+    ad = AdEncoder(format).encode(job)
     return json_response(
         f'{{"ad": {ad}, "in_queue": {json.dumps(not job.gone)}, "events": {json.dumps(events)}}}'
     )
@@ -64,40 +68,42 @@ def get_job(pool: ThePool, job_id: AJobId, format: Literal["json", "classad"] = 
 
 @router.get("/why", response_model=Explanation)
 def explain(
-    pool: ThePool,
-    job: Annotated[str | None, Query(pattern=models.JOB_ID, examples=["1.0"])] = None,
-    slot: models.Name | None = None,
+    pool: RequestPool,
+    job: Annotated[str | None, Query(pattern=schemas.JOB_ID_PATTERN, examples=["1.0"])] = None,
+    slot: schemas.Name | None = None,
 ) -> Response:
-    """Why a job is idle or was evicted, or what is to become of a slot."""
+    """Explain why a job is idle or was evicted, or what is to become of a slot."""
     if job is None and slot is None:
         raise InputError("name a job, a slot, or both")
     return json_response(json.dumps(dataclasses.asdict(why_in_pool(pool, job, slot))))
 
 
-@router.get("/submissions", response_model=models.Summaries)
+@router.get("/submissions", response_model=schemas.Summaries)
 def list_submissions(
-    pool: ThePool,
-    limit: Annotated[int, Query(ge=1, le=limits.MAX_PAGE)] = 100,
-    after: Annotated[int, Query(ge=0, le=_LAST_ID)] = 0,
+    pool: RequestPool,
+    limit: Annotated[int, Query(ge=1, le=limits.MAX_PAGE_SIZE)] = 100,
+    after: Annotated[int, Query(ge=0, le=_MAX_ID)] = 0,
 ) -> Response:
-    """A summary of each cluster that has a job in the queue."""
+    """Summarize each cluster that has a job in the queue."""
     with pool.store.reading():
-        clusters = itertools.groupby(pool.jobs(after=JobId(after, _LAST_ID)), lambda job: job.id.cluster)
-        found = [
-            _summary(number, jobs, pool.history(number)) for number, jobs in itertools.islice(clusters, limit)
+        clusters = itertools.groupby(pool.jobs(after=JobId(after, _MAX_ID)), lambda job: job.id.cluster)
+        summaries = [
+            _summarize(number, jobs, pool.history(number))
+            for number, jobs in itertools.islice(clusters, limit)
         ]
-        following = found[-1]["cluster"] if next(clusters, None) else None
-    return json_response(json.dumps({"submissions": found, "next": following}))
+        cursor = summaries[-1]["cluster"] if next(clusters, None) else None
+    return json_response(json.dumps({"submissions": summaries, "next": cursor}))
 
 
-@router.get("/submissions/{cluster}", response_model=models.Summary)
-def get_submission(pool: ThePool, cluster: Annotated[int, Path(ge=1, le=_LAST_ID)]) -> Response:
-    """A summary of one cluster, even if all its jobs have left the queue."""
+@router.get("/submissions/{cluster}", response_model=schemas.Summary)
+def get_submission(pool: RequestPool, cluster: Annotated[int, Path(ge=1, le=_MAX_ID)]) -> Response:
+    """Summarize one cluster, even if all its jobs have left the queue."""
     with pool.store.reading():
-        return json_response(json.dumps(_summary(cluster, pool.jobs(cluster), pool.history(cluster))))
+        return json_response(json.dumps(_summarize(cluster, pool.jobs(cluster), pool.history(cluster))))
 
 
-def _summary(cluster: int, queued: Iterable[Job], past: Iterable[Job]) -> dict[str, Any]:
+def _summarize(cluster: int, queued: Iterable[Job], past: Iterable[Job]) -> dict[str, Any]:
+    """Return the `Summary` of a cluster, from its jobs in the queue and in the history."""
     jobs = itertools.chain(queued, past)
     if (first := next(jobs, None)) is None:
         raise NoSuchJob(f"there is no cluster {cluster}")
@@ -112,6 +118,6 @@ def _summary(cluster: int, queued: Iterable[Job], past: Iterable[Job]) -> dict[s
 
 
 @router.get("/priorities", response_model=list[dict[str, Any]])
-def list_priorities(pool: ThePool) -> Response:
-    """Each submitter's priority ad, the best first."""
+def list_priorities(pool: RequestPool) -> Response:
+    """List each submitter's priority ad, the best first."""
     return json_response(json.dumps(pool.priorities()))

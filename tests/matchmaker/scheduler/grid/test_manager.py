@@ -10,55 +10,58 @@ import pytest
 
 from matchmaker.scheduler import Exit, Pool, Status
 from matchmaker.scheduler.grid import (
+    BACKENDS,
     GridManager,
-    Outcome,
     Rejected,
+    RemoteJob,
+    RemoteResult,
     RemoteState,
-    Sighting,
     Unreachable,
     sge_launcher,
     sge_output,
 )
-from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, Seen, Stage, Step
+from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
+from matchmaker.scheduler.grid_resource import GRID_RESOURCES
 from matchmaker.scheduler.submit import CommandLine
 
 JOB = "universe = grid\ngrid_resource = batch sge\nexecutable = /bin/true\narguments = $(Process)\n"
 
 
 class Crash(BaseException):
-    pass
+    """The death of the daemon, which no handler in the manager catches."""
 
 
-class Remote:
-    """Calls `trouble` before and after each call has its effect."""
+class FakeBackend:
+    """A remote system in memory. It calls `inject_fault` before and after each call has its effect."""
 
     def __init__(self):
-        self.jobs, self.ended, self.whose = {}, {}, {}
-        self.ids, self.trouble = map(str, itertools.count()), lambda: None
+        self.jobs, self.ended, self.local_ids = {}, {}, {}
+        self.ids, self.inject_fault = map(str, itertools.count()), lambda: None
 
     def survey(self, names):
-        self.trouble()
+        self.inject_fault()
         return list(self.jobs.values())
 
     def create(self, name, request):
-        self.trouble()
-        self.jobs[new] = Sighting(new := next(self.ids), name, RemoteState.HELD)
-        self.whose[new] = f"1.{request.command.argv[1]}"
-        self.trouble()
+        self.inject_fault()
+        new = next(self.ids)
+        self.jobs[new] = RemoteJob(new, name, RemoteState.HELD)
+        self.local_ids[new] = f"1.{request.command.argv[1]}"
+        self.inject_fault()
         return new
 
     def launch(self, remote_id):
-        self.trouble()
+        self.inject_fault()
         self.jobs[remote_id] = replace(self.jobs[remote_id], state=RemoteState.QUEUED)
-        self.trouble()
+        self.inject_fault()
 
     def cancel(self, remote_id):
-        self.trouble()
+        self.inject_fault()
         self.jobs.pop(remote_id, None)
-        self.trouble()
+        self.inject_fault()
 
     def outcome(self, name, remote_id):
-        self.trouble()
+        self.inject_fault()
         return self.ended.get(remote_id)
 
     def advance(self, remote_id):
@@ -66,7 +69,7 @@ class Remote:
         if job.state is RemoteState.QUEUED:
             self.jobs[remote_id] = replace(job, state=RemoteState.RUNNING, host="there")
         elif job.state is RemoteState.RUNNING:
-            self.ended[self.jobs.pop(remote_id).id] = Outcome(Exit(0), "there")
+            self.ended[self.jobs.pop(remote_id).id] = RemoteResult(Exit(0), "there")
 
 
 @pytest.fixture
@@ -75,25 +78,31 @@ def pool(tmp_path):
         yield pool
 
 
-def steps(pool, manager, count, seconds=10):
+def run_steps(pool, manager, count, seconds=10):
     for _ in range(count):
         manager.step()
         pool.clock.now += seconds
 
 
+def test_each_grid_resource_that_can_be_submitted_has_a_back_end():
+    assert set(BACKENDS) == set(GRID_RESOURCES)
+
+
 def test_the_table_is_whole_and_never_runs_an_unwanted_job():
-    assert set(TRANSITIONS) == set(itertools.product(Stage, (True, False), Seen))
-    assert {step for (_, wanted, _), step in TRANSITIONS.items() if not wanted} == {
-        Step.WAIT,
-        Step.CANCEL,
-        Step.FORGET,
+    assert set(TRANSITIONS) == set(itertools.product(GridStage, (True, False), Observed))
+    assert {action for (_, wanted, _), action in TRANSITIONS.items() if not wanted} == {
+        GridAction.WAIT,
+        GridAction.CANCEL,
+        GridAction.FORGET,
     }
-    assert {seen for (_, _, seen), step in TRANSITIONS.items() if step is Step.FORGET} == {Seen.ABSENT}
+    assert {observed for (_, _, observed), action in TRANSITIONS.items() if action is GridAction.FORGET} == {
+        Observed.ABSENT
+    }
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_no_job_is_lost_or_doubled_whatever_fails(pool, seed):
-    random, remote, removed, held = Random(seed), Remote(), set(), set()
+    random, remote, removed, held = Random(seed), FakeBackend(), set(), set()
     ids = list(map(str, pool.submit(JOB + "queue 8").ids))
 
     def command():
@@ -101,46 +110,46 @@ def test_no_job_is_lost_or_doubled_whatever_fails(pool, seed):
         act, acted = random.choice([(pool.hold, held), *[(pool.release, set())] * 4, (pool.remove, removed)])
         acted.update(act(job_id).done)
 
-    def trouble():
+    def inject_fault():
         if random.random() < 0.05:  # users act in the middle of a remote call, too
             command()
         if random.random() < 0.15:
             raise random.choice([Crash(), Unreachable("no answer")])
 
-    remote.trouble, manager = trouble, GridManager(pool, "batch sge", remote)
+    remote.inject_fault, manager = inject_fault, GridManager(pool, "batch sge", remote)
     for _ in range(60):
         try:
-            steps(pool, manager, 1, 20)
+            run_steps(pool, manager, 1, 20)
         except Crash:
             manager = GridManager(pool, "batch sge", remote)
         if remote.jobs and random.random() < 0.4:
             remote.advance(random.choice(list(remote.jobs)))
-        assert max(Counter(remote.whose[key] for key in remote.jobs).values(), default=1) == 1
-        assert not [key for key in remote.jobs if pool.job(remote.whose[key]).gone]
+        assert max(Counter(remote.local_ids[key] for key in remote.jobs).values(), default=1) == 1
+        assert not [key for key in remote.jobs if pool.job(remote.local_ids[key]).gone]
 
-    remote.trouble = lambda: None
+    remote.inject_fault = lambda: None
     pool.release(constraint="true")
     for _ in range(8):
-        steps(pool, manager, 1, 300)
+        run_steps(pool, manager, 1, 300)
         for key in list(remote.jobs):
             remote.advance(key)
     assert remote.jobs == {}
     ends = {str(job.id): job.status for job in pool.history()}
     assert ends == {job_id: Status.REMOVED if job_id in removed else Status.COMPLETED for job_id in ids}
-    runs = Counter(remote.whose[key] for key in remote.ended)
+    runs = Counter(remote.local_ids[key] for key in remote.ended)
     assert all(runs[job_id] == 1 for job_id in set(ids) - held - removed)
 
 
 def test_a_remote_that_is_down_is_asked_ever_more_rarely_and_a_new_job_can_still_leave(pool):
-    remote, asked = Remote(), []
+    remote, asked = FakeBackend(), []
 
     def down():
         asked.append(pool.clock.now)
         raise Unreachable("no route")
 
-    remote.trouble = down
+    remote.inject_fault = down
     pool.submit(JOB + "queue")
-    steps(pool, GridManager(pool, "batch sge", remote), 100)
+    run_steps(pool, GridManager(pool, "batch sge", remote), 100)
     assert [later - earlier for earlier, later in itertools.pairwise(asked)] == [
         10,
         20,
@@ -160,12 +169,12 @@ def test_a_refused_deletion_keeps_the_job_removed_and_says_so(pool):
     def refuse(remote_id):
         raise Rejected("not yours")
 
-    remote = Remote()
+    remote = FakeBackend()
     remote.cancel, manager = refuse, GridManager(pool, "batch sge", remote)
     pool.submit(JOB + "queue")
-    steps(pool, manager, 1)
+    run_steps(pool, manager, 1)
     pool.remove("1.0")
-    steps(pool, manager, 3)
+    run_steps(pool, manager, 3)
     job = pool.job("1.0")
     assert (job.status, job.gone, job["GridErrorCount"]) == (Status.REMOVED, False, 3)
     assert job["GridError"] == "Cannot clean up the remote job: not yours"
@@ -175,16 +184,16 @@ def test_a_refused_deletion_keeps_the_job_removed_and_says_so(pool):
 def test_a_missing_file_holds_the_job_before_anything_is_created(pool, name, code):
     pool.submit(JOB + "queue")
     pool.set_attribute(name, '"/no/such"', "1.0")
-    steps(pool, GridManager(pool, "batch sge", remote := Remote()), 1)
+    run_steps(pool, GridManager(pool, "batch sge", remote := FakeBackend()), 1)
     job = pool.job("1.0")
-    assert (job["HoldReasonCode"], "/no/such" in job["HoldReason"], remote.whose) == (code, True, {})
+    assert (job["HoldReasonCode"], "/no/such" in job["HoldReason"], remote.local_ids) == (code, True, {})
 
 
 def test_a_pool_with_no_grid_job_never_calls_the_remote(pool):
-    remote = Remote()
-    remote.trouble = pytest.fail
+    remote = FakeBackend()
+    remote.inject_fault = pytest.fail
     pool.submit("executable = /bin/true\nqueue")
-    steps(pool, GridManager(pool, "batch sge", remote), 3)
+    run_steps(pool, GridManager(pool, "batch sge", remote), 3)
     assert "GridError" not in pool.job("1.0")
 
 
@@ -193,9 +202,11 @@ def test_a_pool_with_no_grid_job_never_calls_the_remote(pool):
 )
 def test_a_broken_listing_is_not_an_empty_queue(text):
     with pytest.raises(Unreachable):
-        sge_output.sightings(text)
+        sge_output.parse_jobs(text)
 
 
 def test_a_command_line_past_the_limit_is_refused():
     with pytest.raises(Rejected, match="limited"):
-        sge_launcher.words(CommandLine(["/bin/true", "x" * sge_launcher.MAX_BYTES], {}, "/", "a", "b", "c"))
+        sge_launcher.encode_command(
+            CommandLine(["/bin/true", "x" * sge_launcher.MAX_BYTES], {}, "/", "a", "b", "c")
+        )

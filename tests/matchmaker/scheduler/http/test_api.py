@@ -11,8 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from classad.formats import read_file
 from matchmaker.cli import main
 from matchmaker.scheduler.http import limits
-from tests.support.gridengine import eventually
 from tests.support.served import served
+from tests.support.waiting import eventually
 
 TRUE = "executable = /bin/true\n"
 
@@ -221,8 +221,14 @@ def test_a_submission_reads_nothing_of_the_servers(daemon, api):
     ("method", "path", "given", "status", "cause"),
     [
         ("GET", "/v1/jobs", {"params": {"constraint": "1 +"}}, 422, "1:4"),
-        ("GET", "/v1/jobs", {"params": {"constraint": "1" * (limits.MAX_EXPRESSION + 1)}}, 422, "8192"),
-        ("GET", "/v1/jobs", {"params": {"limit": limits.MAX_PAGE + 1}}, 422, "1000"),
+        (
+            "GET",
+            "/v1/jobs",
+            {"params": {"constraint": "1" * (limits.MAX_EXPRESSION_LENGTH + 1)}},
+            422,
+            "8192",
+        ),
+        ("GET", "/v1/jobs", {"params": {"limit": limits.MAX_PAGE_SIZE + 1}}, 422, "1000"),
         ("GET", "/v1/jobs", {"params": {"constrant": "false"}}, 422, "constrant"),
         ("POST", "/v1/lint", {"json": {"config": "", "htcondor": "1.0"}}, 422, "1.0"),
         (
@@ -244,8 +250,8 @@ def test_a_submission_reads_nothing_of_the_servers(daemon, api):
             422,
             "absolute",
         ),
-        ("POST", "/v1/evaluate", {"content": b" " * (limits.MAX_BODY + 1)}, 413, "limited"),
-        ("POST", "/v1/evaluate", {"content": [b" " * limits.MAX_BODY, b"{}"]}, 413, "limited"),
+        ("POST", "/v1/evaluate", {"content": b" " * (limits.MAX_BODY_BYTES + 1)}, 413, "limited"),
+        ("POST", "/v1/evaluate", {"content": [b" " * limits.MAX_BODY_BYTES, b"{}"]}, 413, "limited"),
         ("POST", "/v1/evaluate", {"content": b"[" * 500_000}, 400, "recursion"),
         ("POST", "/v1/evaluate", {"content": json.dumps({"expression": "\ud800"})}, 400, "not JSON"),
         ("POST", "/v1/evaluate", {"json": {"expression": "1", "my": "[a=1][a=2]"}}, 422, "one ad"),

@@ -1,4 +1,4 @@
-"""Tokens, addresses, and the client against a stand-in server that misbehaves."""
+"""Tokens, addresses, and the client against a fake server that misbehaves."""
 
 import json
 import threading
@@ -9,8 +9,8 @@ import pytest
 from classad.errors import InputError
 from matchmaker.scheduler import Ad
 from matchmaker.scheduler.http import RemotePool, ServerError, limits
-from matchmaker.scheduler.http.pagination import page
-from matchmaker.scheduler.http.schemas import Listing
+from matchmaker.scheduler.http.pagination import paginate
+from matchmaker.scheduler.http.schemas import ListQuery
 from matchmaker.scheduler.http.server import parse_address
 from matchmaker.scheduler.http.tokens import Access, Tokens, read_token
 
@@ -61,15 +61,15 @@ def test_a_bad_url_is_refused_before_any_call(url):
 
 
 def test_a_scan_that_runs_out_of_time_says_where_to_go_on(monkeypatch):
-    monkeypatch.setattr(limits, "SCAN_SECONDS", -1)
-    answer = page(
-        [Ad({"Name": "a"}), Ad({"Name": "b"})], Listing(constraint="false"), lambda ad: ad.text("Name")
+    monkeypatch.setattr(limits, "MAX_SCAN_SECONDS", -1)
+    answer = paginate(
+        [Ad({"Name": "a"}), Ad({"Name": "b"})], ListQuery(constraint="false"), lambda ad: ad.text("Name")
     )
     assert json.loads(answer.body) == {"ads": [], "next": "a"}
 
 
 @pytest.fixture
-def stand_in():
+def fake_server():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
@@ -87,21 +87,21 @@ def stand_in():
         server.shutdown()
 
 
-def test_a_submission_whose_answer_is_lost_is_repeated_under_the_same_key(stand_in):
-    stand_in.statuses = [None, 200]
-    assert stand_in.pool.submit("queue")[:3] == (4, 1, False)
-    first, second = stand_in.keys
+def test_a_submission_whose_answer_is_lost_is_repeated_under_the_same_key(fake_server):
+    fake_server.statuses = [None, 200]
+    assert fake_server.pool.submit("queue")[:3] == (4, 1, False)
+    first, second = fake_server.keys
     assert first == second is not None
 
 
-def test_an_action_whose_answer_is_lost_says_so(stand_in):
-    stand_in.statuses = [None]
+def test_an_action_whose_answer_is_lost_says_so(fake_server):
+    fake_server.statuses = [None]
     with pytest.raises(ServerError, match="may or may not"):
-        stand_in.pool.hold("1")
+        fake_server.pool.hold("1")
 
 
-def test_a_redirect_is_not_followed(stand_in):
-    stand_in.statuses = [307]
+def test_a_redirect_is_not_followed(fake_server):
+    fake_server.statuses = [307]
     with pytest.raises(ServerError, match="HTTP 307"):
-        stand_in.pool.submit("queue")
-    assert len(stand_in.keys) == 1
+        fake_server.pool.submit("queue")
+    assert len(fake_server.keys) == 1

@@ -13,8 +13,8 @@ import pytest
 
 from matchmaker.scheduler import Status
 from matchmaker.scheduler.http import RemotePool
-from tests.support.gridengine import eventually
 from tests.support.served import served
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 
