@@ -40,8 +40,8 @@ class GridManager:
         self.pool = pool
         self.resource = resource
         self.backend = backend
-        self._poll_interval = max(0.1, pool.config.number("GRID_POLL_INTERVAL", 10))
-        self._accounting_timeout = pool.config.number("GRID_ACCOUNTING_TIMEOUT", 120)
+        self._poll_interval = pool.config.number("GRID_POLL_INTERVAL")
+        self._accounting_timeout = pool.config.number("GRID_ACCOUNTING_TIMEOUT")
         # Remote names start with this, which tells this pool's jobs from the user's others.
         pool_address = os.fsencode(f"{socket.gethostname()}:{pool.folder.path.resolve()}")
         self._name_prefix = f"mm-{hashlib.sha256(pool_address).hexdigest()[:8]}-"

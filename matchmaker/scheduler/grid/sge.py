@@ -46,16 +46,16 @@ _QSUB_OPTIONS = (
 class GridEngine:
     """The `Backend` for the cell that `SGE_ROOT` and `SGE_CELL` name. It runs the commands on `PATH`."""
 
-    parallel_environment: str = "smp"
-    memory_resource: str = "mem_free"
-    timeout: float = 60
+    parallel_environment: str
+    memory_resource: str
+    timeout: float  # seconds for one command
 
     @classmethod
     def from_config(cls, config: Config) -> GridEngine:
         return cls(
-            parallel_environment=config.get("SGE_PARALLEL_ENVIRONMENT") or cls.parallel_environment,
-            memory_resource=config.get("SGE_MEMORY_RESOURCE") or cls.memory_resource,
-            timeout=config.number("GRID_CALL_TIMEOUT", cls.timeout),
+            parallel_environment=config.string("SGE_PARALLEL_ENVIRONMENT"),
+            memory_resource=config.string("SGE_MEMORY_RESOURCE"),
+            timeout=config.number("GRID_CALL_TIMEOUT"),
         )
 
     def survey(self, names: Collection[str]) -> list[RemoteJob]:

@@ -11,8 +11,9 @@ from fastapi import Response
 
 from classad.formats import json_text
 from classad.interpreter import evaluate
+from classad.model import as_finite_number
 from classad.syntax import parse, unparse
-from matchmaker.scheduler.ad import Ad, Entry, as_number, as_tree
+from matchmaker.scheduler.ad import Ad, Entry, as_tree
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.schemas import AdFormat, ListQuery
 
@@ -69,7 +70,7 @@ def paginate(ads: Iterable[AdT], query: ListQuery, cursor_of: Callable[[AdT], st
         if last_scanned is not None and (len(encoded) == query.limit or time.monotonic() > deadline):
             cursor = cursor_of(last_scanned)
             break
-        if constraint is None or as_number(evaluate(constraint, ad)):
+        if constraint is None or as_finite_number(evaluate(constraint, ad)):
             encoded.append(encoder.encode(ad))
         last_scanned = ad
     return json_response(f'{{"ads": [{", ".join(encoded)}], "next": {json.dumps(cursor)}}}')

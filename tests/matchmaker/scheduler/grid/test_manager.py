@@ -95,9 +95,8 @@ def test_the_table_is_whole_and_never_runs_an_unwanted_job():
         GridAction.CANCEL,
         GridAction.FORGET,
     }
-    assert {observed for (_, _, observed), action in TRANSITIONS.items() if action is GridAction.FORGET} == {
-        Observed.ABSENT
-    }
+    forgotten = {observed for (_, _, observed), action in TRANSITIONS.items() if action is GridAction.FORGET}
+    assert forgotten == {Observed.ABSENT}
 
 
 @pytest.mark.parametrize("seed", range(12))
