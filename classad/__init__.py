@@ -10,8 +10,7 @@ from classad.errors import ClassAdException, InputError, ParseError
 from classad.model import Environment, Value
 
 if TYPE_CHECKING:
-    from classad.columnar import MISSING, AdTable, CompiledExpression, Values, compile, match
-    from classad.parsing import (
+    from classad.classad2_functions import (
         Parser,
         ParserType,
         lastError,
@@ -22,12 +21,13 @@ if TYPE_CHECKING:
         unquote,
         version,
     )
+    from classad.columnar import MISSING, AdTable, CompiledExpression, Values, compile, match
 else:  # so that a script with one ad waits for neither NumPy nor Numba
     __getattr__ = lazy_exports(
         __name__,
         {
             "columnar": "AdTable CompiledExpression MISSING Values compile match",
-            "parsing": "Parser ParserType lastError parseAds parseNext parseOne quote unquote version",
+            "classad2_functions": "Parser ParserType lastError parseAds parseNext parseOne quote unquote version",
         },
     )
 

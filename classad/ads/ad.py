@@ -9,7 +9,8 @@ from classad.ads import conversion, exprtree
 from classad.errors import ParseError
 from classad.interpreter import evaluate, flatten, in_order, references
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr, Record
-from classad.syntax import indented, name_order, parse, sorted_bindings, spell_name, unparse
+from classad.syntax import name_order, parse, sorted_bindings, spell_name, unparse
+from classad.syntax import pretty_printer as indented
 
 
 class ClassAd(MutableMapping[str, Any]):

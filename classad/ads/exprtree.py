@@ -18,7 +18,8 @@ from classad.model import (
     fold,
     tree_of,
 )
-from classad.syntax import indented, parse, unparse
+from classad.syntax import parse, unparse
+from classad.syntax import pretty_printer as indented
 
 
 class ExprTree:

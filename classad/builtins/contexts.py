@@ -26,7 +26,8 @@ from classad.model import (
     encode,
     is_true,
 )
-from classad.syntax import indented, parse_shared
+from classad.syntax import parse_shared
+from classad.syntax import pretty_printer as indented
 
 _STEPS_PER_PARSED_CHARACTER: Final = 8
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from classad._support import lazy_exports
-from classad.cli.frame import BadInput, LazyGroup
+from classad.cli.lazy_group import BadInput, LazyGroup
 from classad.cli.terminal import counted, print_json, print_table, printable, progress
 
 if TYPE_CHECKING:

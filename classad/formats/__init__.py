@@ -4,8 +4,8 @@ from classad.formats.bindings import Bindings
 from classad.formats.files import HEAD, FilePath, Format, detect_format, display_name, open_ads
 from classad.formats.json_format import json_text
 from classad.formats.long_format import Line, read_line, read_lines
-from classad.formats.reading import READERS, read_ads, read_file
-from classad.formats.writing import LAYOUTS, format_of_name, write_ads, write_file
+from classad.formats.readers import READERS, read_ads, read_file
+from classad.formats.writers import LAYOUTS, format_of_name, write_ads, write_file
 
 __all__ = [
     "HEAD",

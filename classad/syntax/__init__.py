@@ -2,15 +2,15 @@
 
 from classad.errors import ParseError
 from classad.model import walk
-from classad.syntax.indented import indented
-from classad.syntax.layout import laid_out, spacious
+from classad.syntax.caching_parser import parse_record, parse_shared
+from classad.syntax.diagnostics import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, TOO_LONG, excerpt, moved
+from classad.syntax.line_breaking import laid_out, spacious
 from classad.syntax.literals import name_order, read_number, read_string, spell_name, spell_real, spell_string
-from classad.syntax.memory import Memory
 from classad.syntax.parser import parse
+from classad.syntax.pretty_printer import indented
 from classad.syntax.printer import sorted_bindings, unparse
 from classad.syntax.printing import show
-from classad.syntax.problems import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, TOO_LONG, excerpt, moved
-from classad.syntax.shared import parse_record, parse_shared
+from classad.syntax.text_cache import Memory
 from classad.syntax.times import (
     calendar_fields,
     local_offset,

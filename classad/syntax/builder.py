@@ -22,8 +22,8 @@ from classad.model import (
     Subscript,
     Unary,
 )
+from classad.syntax.diagnostics import MAX_DEPTH, TOO_DEEP, Problem, problem_at
 from classad.syntax.literals import CONSTANTS, read_number
-from classad.syntax.problems import MAX_DEPTH, TOO_DEEP, Problem, problem_at
 from classad.syntax.times import read_abstime, read_reltime
 
 Parts = list[Any]  # tokens and nodes, in the order of the rule

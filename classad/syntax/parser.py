@@ -7,8 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from classad.model import Expr
-from classad.syntax.literals import read_string
-from classad.syntax.problems import (
+from classad.syntax.diagnostics import (
     CLOSERS,
     MAX_DEPTH,
     MAX_LENGTH,
@@ -19,6 +18,7 @@ from classad.syntax.problems import (
     error_in,
     problem_at,
 )
+from classad.syntax.literals import read_string
 
 if TYPE_CHECKING:
     from lark import Lark, Token, UnexpectedInput

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from classad.errors import ParseError
 from classad.model import Conditional, Expr, ListExpr, Literal, Logical, Paren, Record, Scalar, walk
+from classad.syntax.diagnostics import MAX_DEPTH, MAX_LENGTH
 from classad.syntax.literals import CONSTANTS, is_plain_name, read_number, read_string
-from classad.syntax.memory import Memory
 from classad.syntax.parser import parse
-from classad.syntax.problems import MAX_DEPTH, MAX_LENGTH
+from classad.syntax.text_cache import Memory
 
 Shape = Callable[[Sequence[Scalar]], Expr]  # builds a tree from the values of its literals
 
