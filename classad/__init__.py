@@ -1,4 +1,16 @@
-"""The ClassAd language: what HTCondor's `classad2` offers, and tables of ads with compiled expressions."""
+"""The ClassAd language: what HTCondor's `classad2` offers, and tables of ads with compiled expressions.
+
+The packages, each built on those before it:
+
+- `model`: trees, values, operators and scopes.
+- `syntax`: from text to trees, and back.
+- `builtins`: the functions of the language.
+- `interpreter`: evaluating one expression against one pair of ads.
+- `ads`: `ClassAd` and `ExprTree`.
+- `formats`: files of ads.
+- `columnar`: tables of ads, and evaluating over all their rows at once.
+- `cli`: the `classad` command.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +22,7 @@ from classad.errors import ClassAdException, InputError, ParseError
 from classad.model import Environment, Value
 
 if TYPE_CHECKING:
+    from classad._version import __version__
     from classad.classad2_functions import (
         Parser,
         ParserType,
@@ -26,6 +39,7 @@ else:  # so that a script with one ad waits for neither NumPy nor Numba
     __getattr__ = lazy_exports(
         __name__,
         {
+            "_version": "__version__",
             "columnar": "AdTable CompiledExpression MISSING Values compile match",
             "classad2_functions": "Parser ParserType lastError parseAds parseNext parseOne quote unquote version",
         },
@@ -45,6 +59,7 @@ __all__ = [
     "ParserType",
     "Value",
     "Values",
+    "__version__",
     "compile",
     "lastError",
     "match",

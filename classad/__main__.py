@@ -1,3 +1,5 @@
+"""Runs the `classad` command as `python -m classad`."""
+
 from classad.cli import main
 
 main()

@@ -1,4 +1,4 @@
-"""The functions of `classad2` that read ads from strings and open files."""
+"""The module-level functions of `classad2`: `parseAds` and its kin, `quote`, `unquote` and `version`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import IO, Any, TypeAlias
 
 from classad.ads import ClassAd
 from classad.errors import ParseError
-from classad.formats import HEAD, Format, detect_format, read_ads, read_lines
+from classad.formats import HEAD_BYTES, Format, detect_format, read_ads, read_lines
 from classad.model import Literal, encode
 from classad.syntax import parse, unparse
 
@@ -17,6 +17,8 @@ Input: TypeAlias = str | bytes | IO[Any] | Iterable[str]
 
 
 class ParserType(enum.IntEnum):
+    """The format in which ads are to be read. `Old` is -long, and both `Auto`s tell by the content."""
+
     Auto = -1
     Old = 0
     XML = 1
@@ -29,73 +31,80 @@ Parser = ParserType
 _FORMATS = {Parser.Old: Format.LONG, Parser.XML: Format.XML, Parser.JSON: Format.JSON, Parser.New: Format.NEW}
 
 
-def _octets(text: str | bytes) -> bytes:
+def _to_bytes(text: str | bytes) -> bytes:
     return encode(text) if isinstance(text, str) else text
 
 
-def _name(input: Input) -> str | None:
+def _file_name(input: Input) -> str | None:
     name = getattr(input, "name", None)
     return name if isinstance(name, str) else None
 
 
 def parseAds(input: Input, parser: ParserType = Parser.Auto) -> Iterator[ClassAd]:
-    """Each ad of a string, an open file or some lines. `AdTable.read` is far faster for a large file."""
-    data = _octets(input) if isinstance(input, str | bytes) else b"".join(map(_octets, input))
-    for _, ad in read_ads(io.BufferedReader(io.BytesIO(data), HEAD), _name(input), _FORMATS.get(parser)):
+    """Yield each ad of a string, an open file or some lines. `AdTable.read` is far faster for a large file."""
+    data = _to_bytes(input) if isinstance(input, str | bytes) else b"".join(map(_to_bytes, input))
+    for _, ad in read_ads(
+        io.BufferedReader(io.BytesIO(data), HEAD_BYTES), _file_name(input), _FORMATS.get(parser)
+    ):
         yield ad
 
 
 def parseOne(input: Input, parser: ParserType = Parser.Auto) -> ClassAd:
-    """All the ads of the input merged into one, in which the later ones win."""
+    """Merge all the ads of the input into one, in which the later ones win."""
     return ClassAd.from_trees(binding for ad in parseAds(input, parser) for binding in ad.spelled_trees())
 
 
 def parseNext(input: str | IO[Any], parser: ParserType = Parser.Auto) -> ClassAd | None:
-    """The first ad of a string, or the next one of an open file. None if there is none."""
+    """Return the first ad of a string, or the next one of an open file, or None if there is none."""
     if isinstance(input, str):
         return next(parseAds(input, parser), None)
     format = _FORMATS.get(parser)
     if format is None:
         start = input.tell()
-        head = _octets(input.read(HEAD))
+        head = _to_bytes(input.read(HEAD_BYTES))
         input.seek(start)
-        format = detect_format(head.lstrip(b", \t\r\n]}"), _name(input))
+        # The file may stand just after an ad, before the punctuation of a list of them.
+        format = detect_format(head.lstrip(b", \t\r\n]}"), _file_name(input))
     if format is Format.LONG and (parser is Parser.Old or head.strip(b" \t\r\n]}")):
         lines = iter(lambda: input.readline() or None, None)
-        return next((ClassAd.from_trees(bindings) for _, bindings in read_lines(lines, _name(input))), None)
-    return _next_enclosed(input, format)
+        return next(
+            (ClassAd.from_trees(bindings) for _, bindings in read_lines(lines, _file_name(input))), None
+        )
+    return _read_bracketed_ad(input, format)
 
 
-def _next_enclosed(file: IO[Any], format: Format) -> ClassAd | None:
-    """Read by the character, so that nothing past the ad is taken from the file."""
-    opener, closer, parser = {
-        Format.XML: (b"<c>", b"</c>", Parser.XML),
-        Format.NEW: (b"[", b"]", Parser.New),
-    }.get(format, (b"{", b"}", Parser.JSON))
+def _read_bracketed_ad(file: IO[Any], format: Format) -> ClassAd | None:
+    """Read the next ad a character at a time, so that nothing past it is taken from the file."""
+    if format is Format.XML:
+        opener, closer, parser = b"<c>", b"</c>", Parser.XML
+    elif format is Format.NEW:
+        opener, closer, parser = b"[", b"]", Parser.New
+    else:
+        opener, closer, parser = b"{", b"}", Parser.JSON
     text = bytearray()
     while not text.endswith(opener):
         if not (char := file.read(1)):
             return None
-        text = text[-len(opener) :] + _octets(char)
+        text = text[-len(opener) :] + _to_bytes(char)
     text = bytearray(opener)
     while char := file.read(1):
-        text += _octets(char)
+        text += _to_bytes(char)
         if text.endswith(closer):
             try:
                 return next(parseAds(bytes(text), parser))
             except ParseError as error:
-                if "truncated" not in error.cause:
+                if "truncated" not in error.cause:  # else this closed only something inside the ad
                     raise
-    raise ParseError("the file is truncated: this ad is never closed", _name(file))
+    raise ParseError("the file is truncated: this ad is never closed", _file_name(file))
 
 
 def quote(input: str) -> str:
-    """A string as a literal in new syntax."""
+    """Return a string as a literal in new syntax."""
     return unparse(Literal(input))
 
 
 def unquote(input: str) -> str:
-    """The reverse of `quote`."""
+    """Return the value of a string literal in new syntax."""
     tree = parse(input)
     if not isinstance(tree, Literal) or not isinstance(tree.value, str):
         raise ParseError("expected one string in quotes")
@@ -103,10 +112,10 @@ def unquote(input: str) -> str:
 
 
 def lastError() -> str:
-    """Always empty: here the cause of an error is in its exception."""
+    """Return an empty string, because here the cause of an error is in its exception."""
     return ""
 
 
 def version() -> str:
-    """The version of HTCondor whose language this is."""
+    """Return the version of HTCondor whose language this is. The library's own is `__version__`."""
     return "25.14.1"

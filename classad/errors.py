@@ -8,7 +8,7 @@ class ClassAdException(Exception):
 
 
 class InputError(ClassAdException, ValueError):
-    """Input that cannot be read. It prints as `file:line:column: cause`, less the parts not known."""
+    """Input that cannot be read. It prints as `file:line:column: cause`, without the parts not known."""
 
     def __init__(
         self, cause: str, file: str | None = None, line: int | None = None, column: int | None = None
@@ -26,8 +26,8 @@ class ParseError(InputError):
 
 
 class EvaluationError(ClassAdException):
-    """An evaluation that was given up, as HTCondor gives up on `random(0)`. Matching reads it as `error`."""
+    """An evaluation was abandoned, as HTCondor abandons `random(0)`. Matching reads this as `error`."""
 
 
 class LimitError(EvaluationError):
-    """An evaluation that went past a limit of steps or depth."""
+    """An evaluation was abandoned because it went past a limit of steps or depth."""

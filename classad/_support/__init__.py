@@ -1,4 +1,4 @@
-"""What both packages need from Python and the file system, apart from the language."""
+"""Utilities that `classad` and `matchmaker` share, and the language's limits. Each module stands alone."""
 
 from classad._support.atomic import replacing
 from classad._support.cache import cache_folder
@@ -7,19 +7,22 @@ from classad._support.lazy import lazy_exports
 from classad._support.limits import (
     CHARACTERS_PER_STEP,
     MAX_BUILT_STRING,
+    MAX_DEPTH,
     MAX_EVALUATION_DEPTH,
+    MAX_LENGTH,
     MAX_REFERENCE_DEPTH,
     MAX_REGEXP_STEPS,
     MAX_STEPS,
-    stack_headroom,
-    with_stack_headroom,
 )
 from classad._support.spelling import did_you_mean, nearest_name
+from classad._support.stack import stack_headroom, with_stack_headroom
 
 __all__ = [
     "CHARACTERS_PER_STEP",
     "MAX_BUILT_STRING",
+    "MAX_DEPTH",
     "MAX_EVALUATION_DEPTH",
+    "MAX_LENGTH",
     "MAX_REFERENCE_DEPTH",
     "MAX_REGEXP_STEPS",
     "MAX_STEPS",

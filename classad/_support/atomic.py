@@ -12,7 +12,11 @@ from typing import IO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():  # a device or a pipe
+    """Open a temporary file that takes the place of `path` if the block ends without an error.
+
+    A symbolic link is followed, and the old file's mode is kept. A device or a pipe is written directly.
+    """
+    if path.exists() and not path.is_file():
         with path.open("wb") as file:
             yield file
         return
@@ -25,7 +29,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
         draft.replace(target)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.filename == str(draft):  # the user has never heard of the draft
             error.filename = str(path)
         raise
     finally:

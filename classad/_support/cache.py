@@ -1,4 +1,4 @@
-"""Where machine code and generated modules are kept between runs."""
+"""The folder in which machine code and generated modules are kept between runs."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from pathlib import Path
 
 @functools.cache
 def cache_folder() -> Path:
-    """`$CLASSAD_CACHE_DIR`, else this user's cache folder.
+    """Return `$CLASSAD_CACHE_DIR`, or else this user's cache folder, and create it if need be.
 
-    Code is loaded from it, so a folder that others can write to is not used. Where there is no such
-    folder to be had, a temporary one serves until the process ends.
+    Code is loaded from it, so a folder that others can write to is not used. If there is no private one, a
+    temporary folder serves until the process ends.
     """
     try:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

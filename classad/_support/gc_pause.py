@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    if enabled := gc.isenabled():  # or two threads could leave it off for good
+    """Turn the cyclic garbage collector off for the block, unless it is off already."""
+    if enabled := gc.isenabled():  # only the thread that turned it off turns it on again
         gc.disable()
     try:
         yield

@@ -1,4 +1,7 @@
-"""`ClassAd` and `ExprTree`, as HTCondor's `classad2` presents them."""
+"""`ClassAd` and `ExprTree`, as HTCondor's `classad2` presents them.
+
+They are thin wrappers around trees. `conversion` has the rules between Python's values and the language's.
+"""
 
 from classad.ads.ad import ClassAd
 from classad.ads.conversion import ConversionError, to_python, to_tree

@@ -7,10 +7,9 @@ from typing import Any, Self
 
 from classad.ads import conversion, exprtree
 from classad.errors import ParseError
-from classad.interpreter import evaluate, flatten, in_order, references
-from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr, Record
-from classad.syntax import name_order, parse, sorted_bindings, spell_name, unparse
-from classad.syntax import pretty_printer as indented
+from classad.interpreter import evaluate, flatten, references, sorted_spellings
+from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr, Record, is_true
+from classad.syntax import json_text, name_order, parse, sorted_bindings, spell_name, unparse, unparse_pretty
 
 
 class ClassAd(MutableMapping[str, Any]):
@@ -21,7 +20,7 @@ class ClassAd(MutableMapping[str, Any]):
     """
 
     def __init__(self, input: str | Mapping[str, Any] | None = None) -> None:
-        """An empty ad, one parsed from new syntax (`[a = 1]`), or one with a mapping's items."""
+        """Make an empty ad, one parsed from new syntax (`[a = 1]`), or one with a mapping's items."""
         self.trees: dict[str, Expr] = {}  # by lower-case name; for reading only
         self._names: dict[str, str] = {}
         if isinstance(input, ClassAd):
@@ -35,7 +34,7 @@ class ClassAd(MutableMapping[str, Any]):
 
     @classmethod
     def from_trees(cls, bindings: Iterable[tuple[str, Expr]]) -> Self:
-        """A name that comes twice keeps its first spelling and its last value."""
+        """Make an ad of names and trees. A name that comes twice keeps its first spelling and its last value."""
         ad = cls()
         ad._bind(bindings)
         return ad
@@ -48,7 +47,7 @@ class ClassAd(MutableMapping[str, Any]):
             trees[key] = tree
 
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
-        """Each name as it was spelled, with its tree, in the order in which they were added."""
+        """Yield each name as it was spelled, with its tree, in the order in which they were added."""
         return zip(self._names.values(), self.trees.values(), strict=True)
 
     def _record(self) -> Record:
@@ -67,7 +66,7 @@ class ClassAd(MutableMapping[str, Any]):
         self._bind([(conversion.checked_name(key), conversion.to_tree(value))])
 
     def __delitem__(self, key: str) -> None:
-        self._tree(key)
+        self._tree(key)  # raises KeyError with the name as it was given
         del self.trees[key.lower()], self._names[key.lower()]
 
     def __contains__(self, key: object) -> bool:
@@ -102,31 +101,31 @@ class ClassAd(MutableMapping[str, Any]):
         return unparse(self._record())
 
     def __str__(self) -> str:
-        return indented(self._record())
+        return unparse_pretty(self._record())
 
     def lookup(self, attr: str) -> exprtree.ExprTree:
-        """An attribute's expression, even if that is a literal."""
+        """Return an attribute's expression, even if that is a literal."""
         return exprtree.ExprTree(self._tree(attr))
 
     def eval(self, attr: str, *, environment: Environment = DEFAULT_ENVIRONMENT) -> Any:
-        """An attribute's value in this ad. Raises `KeyError` if there is no such attribute."""
+        """Return an attribute's value in this ad. Raises `KeyError` if there is no such attribute."""
         return self.lookup(attr).eval(self, environment=environment)
 
     def flatten(self, expr: exprtree.ExprTree, *, environment: Environment = DEFAULT_ENVIRONMENT) -> Any:
-        """`expr` with all that this ad settles worked out: a value, or else a smaller `ExprTree`."""
-        flat = flatten(_expression(expr), self.trees, environment)
+        """Evaluate all of `expr` that this ad settles. Return a value, or else a smaller `ExprTree`."""
+        flat = flatten(_tree_of_argument(expr), self.trees, environment)
         return exprtree.ExprTree(flat) if isinstance(flat, Expr) else conversion.to_python(flat)
 
     def externalRefs(self, expr: exprtree.ExprTree) -> list[str]:
-        """The names that `expr` needs and this ad lacks. As in `classad2`, none is `[""]`."""
-        return in_order(references(_expression(expr), self.trees).external) or [""]
+        """Return the names that `expr` needs and this ad lacks. As in `classad2`, none is `[""]`."""
+        return sorted_spellings(references(_tree_of_argument(expr), self.trees).external) or [""]
 
     def internalRefs(self, expr: exprtree.ExprTree) -> list[str]:
-        """The attributes of this ad that `expr` needs. As in `classad2`, none is `[""]`."""
-        return in_order(references(_expression(expr), self.trees).internal) or [""]
+        """Return the attributes of this ad that `expr` needs. As in `classad2`, none is `[""]`."""
+        return sorted_spellings(references(_tree_of_argument(expr), self.trees).internal) or [""]
 
     def matches(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
-        """Whether this ad meets the `Requirements` of `ad`."""
+        """Return whether this ad meets the `Requirements` of `ad`."""
         if not isinstance(ad, ClassAd):
             raise TypeError("ad must be a ClassAd")
         trees = ad.trees
@@ -134,14 +133,14 @@ class ClassAd(MutableMapping[str, Any]):
         if requirements is None:
             return False
         value = evaluate(requirements, trees, self.trees, environment)
-        return value is True or (type(value) in (int, float) and bool(value))
+        return value is True or (value is not False and is_true(value))  # a boolean is spared the call
 
     def symmetricMatch(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
-        """Whether each ad meets the other's `Requirements`."""
+        """Return whether each ad meets the other's `Requirements`."""
         return self.matches(ad, environment=environment) and ad.matches(self, environment=environment)
 
     def printOld(self) -> str:
-        """The ad in -long form."""
+        """Return the ad in -long form."""
         lines = (
             f"{spell_name(name, old=True)} = {unparse(tree, old=True)}"
             for name, tree in sorted_bindings(self._record())
@@ -149,16 +148,14 @@ class ClassAd(MutableMapping[str, Any]):
         return "\n".join(lines) + "\n"
 
     def printJson(self) -> str:
-        """The ad as a JSON object."""
-        from classad.formats.json_format import json_text
-
+        """Return the ad as a JSON object."""
         return json_text(sorted_bindings(self._record()))
 
     formatOld = printOld
     formatJson = printJson
 
 
-def _expression(expr: object) -> Expr:
+def _tree_of_argument(expr: object) -> Expr:
     if not isinstance(expr, exprtree.ExprTree):
         raise TypeError("expr must be an ExprTree")
     return expr.tree

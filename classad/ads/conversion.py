@@ -1,4 +1,4 @@
-"""Between Python's values and the language's, by the rules of `classad2`."""
+"""Converting between Python's values and the language's, by the rules of `classad2`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from classad.model import (
 from classad.syntax import MAX_DEPTH, TOO_DEEP
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_AS_THEY_ARE = frozenset({str, bool, float, Value, AbsTime, RelTime})
+_LITERAL_TYPES = frozenset({str, bool, float, Value, AbsTime, RelTime})
 
 
 class ConversionError(ClassAdException, TypeError, ValueError):
@@ -36,8 +36,8 @@ class ConversionError(ClassAdException, TypeError, ValueError):
 
 
 def to_tree(value: object) -> Expr:
-    """A `str` is a string, an `ExprTree` or `Expr` an expression, a mapping an ad, an iterable a list."""
-    if (leaf := _leaf(value)) is not None:
+    """Convert a Python value to a tree. A `str` is a string, a mapping an ad, and any other iterable a list."""
+    if (leaf := _leaf_tree(value)) is not None:
         return leaf
 
     def parts(part: tuple[Any, int]) -> list[tuple[Any, int]]:
@@ -47,7 +47,7 @@ def to_tree(value: object) -> Expr:
         if isinstance(container, Expr):
             return []
         items = container.values() if isinstance(container, Mapping) else container
-        return [(_leaf(item) or item, depth + 1) for item in items]
+        return [(_leaf_tree(item) or item, depth + 1) for item in items]
 
     def join(part: tuple[Any, int], trees: list[Expr]) -> Expr:
         if isinstance(part[0], Mapping):
@@ -58,6 +58,7 @@ def to_tree(value: object) -> Expr:
 
 
 def checked_name(name: object) -> str:
+    """Return `name` if an attribute can have it, and raise otherwise."""
     if not isinstance(name, str):
         raise TypeError("ClassAd keys are strings")
     if not name:
@@ -65,9 +66,9 @@ def checked_name(name: object) -> str:
     return name
 
 
-def _leaf(value: Any) -> Expr | None:
-    """The tree of a value, or None if it is a container."""
-    if type(value) in _AS_THEY_ARE:
+def _leaf_tree(value: Any) -> Expr | None:
+    """Return the tree of a value, or None if it is a container whose items are still to be converted."""
+    if type(value) in _LITERAL_TYPES:
         return Literal(value)
     if isinstance(value, Expr):
         return value
@@ -79,10 +80,10 @@ def _leaf(value: Any) -> Expr | None:
         value = value.item()
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return None
-    return Literal(_scalar(value))
+    return Literal(_to_scalar(value))
 
 
-def _scalar(value: object) -> Scalar:
+def _to_scalar(value: object) -> Scalar:
     match value:
         case None:
             return UNDEFINED
@@ -104,7 +105,7 @@ def _scalar(value: object) -> Scalar:
 
 
 def to_python(datum: Datum) -> Any:
-    """A time becomes a `datetime` or a `float`, an ad a `ClassAd`. A list's items stay unevaluated."""
+    """Convert a value to Python. A time becomes a `datetime` or a `float`. A list's items stay unevaluated."""
     if isinstance(datum, ListValue | AdValue):
         return from_tree(tree_of(datum))
     if isinstance(datum, AbsTime):
@@ -116,7 +117,7 @@ def to_python(datum: Datum) -> Any:
 
 
 def from_tree(tree: Expr) -> Any:
-    """What `ad[name]` gives: a Python value for a literal, a list or an ad, and else an `ExprTree`."""
+    """Return what `ad[name]` gives: a Python value for a literal, a list or an ad, and else an `ExprTree`."""
     if isinstance(tree, Literal):
         return to_python(tree.value)
     if isinstance(tree, Record):
@@ -124,12 +125,12 @@ def from_tree(tree: Expr) -> Any:
     if not isinstance(tree, ListExpr):
         return exprtree.ExprTree(tree)
     root: Expr = tree
-    return fold(root, _items, _listed)
+    return fold(root, _list_items, _list_or_value)
 
 
-def _items(node: Expr) -> tuple[Expr, ...]:
+def _list_items(node: Expr) -> tuple[Expr, ...]:
     return node.children if isinstance(node, ListExpr) else ()
 
 
-def _listed(node: Expr, items: list[Any]) -> Any:
+def _list_or_value(node: Expr, items: list[Any]) -> Any:
     return items if isinstance(node, ListExpr) else from_tree(node)

@@ -18,8 +18,7 @@ from classad.model import (
     fold,
     tree_of,
 )
-from classad.syntax import parse, unparse
-from classad.syntax import pretty_printer as indented
+from classad.syntax import parse, unparse, unparse_pretty
 
 
 class ExprTree:
@@ -37,6 +36,7 @@ class ExprTree:
 
     @property
     def tree(self) -> Expr:
+        """The root node, which the rest of the library works on."""
         return self._tree
 
     def eval(
@@ -46,7 +46,7 @@ class ExprTree:
         *,
         environment: Environment = DEFAULT_ENVIRONMENT,
     ) -> Any:
-        """The value as a Python object, with `scope` as `MY` and `target` as `TARGET`."""
+        """Return the value as a Python object, with `scope` as `MY` and `target` as `TARGET`."""
         return conversion.to_python(self._evaluate(scope, target, environment))
 
     def simplify(
@@ -56,7 +56,7 @@ class ExprTree:
         *,
         environment: Environment = DEFAULT_ENVIRONMENT,
     ) -> ExprTree:
-        """As `eval`, but the value comes back as an expression."""
+        """Evaluate as `eval` does, but return the value as an expression."""
         return ExprTree(tree_of(self._evaluate(scope, target, environment)))
 
     def _evaluate(self, scope: object, target: object, environment: Environment) -> Datum:
@@ -74,7 +74,7 @@ class ExprTree:
         return unparse(self._tree)
 
     def __str__(self) -> str:
-        return indented(self._tree)
+        return unparse_pretty(self._tree)
 
 
 def _trees(scope: object, role: str) -> dict[str, Expr] | None:
@@ -86,7 +86,7 @@ def _trees(scope: object, role: str) -> dict[str, Expr] | None:
 
 
 def same_as(left: Expr, right: Expr) -> bool:
-    """HTCondor's equality of trees, to which the order and the case of an ad's names mean nothing."""
+    """Compare two trees as HTCondor does, ignoring the order and the case of an ad's names."""
     return left == right or fold(left, _children, _canonical) == fold(right, _children, _canonical)
 
 
@@ -95,6 +95,7 @@ def _children(node: Expr) -> tuple[Expr, ...]:
 
 
 def _canonical(node: Expr, children: list[Expr]) -> Expr:
+    """Rebuild a node so that trees which HTCondor holds equal are equal here too."""
     if isinstance(node, Record):
         return Record.of(sorted(zip(map(str.lower, node.names), children, strict=True), key=itemgetter(0)))
     if isinstance(node, Literal) and type(node.value) is float:

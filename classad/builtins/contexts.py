@@ -13,21 +13,20 @@ from classad.model import (
     ERROR,
     UNDEFINED,
     AdValue,
-    Binding,
     Datum,
     EvalScope,
     Expr,
     ListValue,
     Literal,
     Ref,
+    ResolvedAttribute,
     Scope,
     Select,
     computed_list,
     encode,
     is_true,
 )
-from classad.syntax import parse_shared
-from classad.syntax import pretty_printer as indented
+from classad.syntax import parse_shared, unparse_pretty
 
 _STEPS_PER_PARSED_CHARACTER: Final = 8
 
@@ -40,8 +39,8 @@ class Evaluator(Protocol):
     def evaluate_isolated(self, tree: Expr, where: EvalScope) -> Datum: ...
     def choose(self, test: Expr, then: Expr, otherwise: Expr, where: EvalScope) -> Datum: ...
     def item(self, values: ListValue, item: Expr, where: EvalScope) -> Datum: ...
-    def resolve(self, tree: Ref | Select, where: EvalScope) -> Binding | Scope | None: ...
-    def unresolved_names(self, attribute: Binding) -> list[str]: ...
+    def resolve(self, tree: Ref | Select, where: EvalScope) -> ResolvedAttribute | Scope | None: ...
+    def unresolved_names(self, attribute: ResolvedAttribute) -> list[str]: ...
     def spend(self, steps: int) -> None: ...
 
 
@@ -83,7 +82,7 @@ def unparse_attribute(_: Evaluator, where: EvalScope, name: Expr) -> Datum:
         return ERROR
     plain = isinstance(name, Ref) and not name.absolute
     tree = where.scope.attributes.get(name.name.lower()) if plain and where.scope else None
-    return "" if tree is None else indented(tree)
+    return "" if tree is None else unparse_pretty(tree)
 
 
 @builtin("unresolved", lazy=True, examples={"[a = TARGET.x + y; b = unresolved(a)].b": '"x,y"'})
@@ -95,7 +94,7 @@ def unresolved(evaluator: Evaluator, where: EvalScope, name: Expr, pattern: Expr
     if not isinstance(wanted, str | None):
         raise EvaluationError("the pattern of unresolved() must be a string")
     found = evaluator.resolve(name, where)
-    if not isinstance(found, Binding):
+    if not isinstance(found, ResolvedAttribute):
         return UNDEFINED
     names = evaluator.unresolved_names(found)
     if wanted is None:
@@ -119,7 +118,7 @@ def _evaluate_in_each(
 ) -> list[Datum] | Datum:
     """Return the expression's value in each ad of a list, or `undefined` or `error` if there is no list."""
     found = evaluator.resolve(expression, where) if isinstance(expression, Ref | Select) else None
-    if isinstance(found, Binding):
+    if isinstance(found, ResolvedAttribute):
         expression = found.tree
     elif isinstance(found, Scope):
         expression = found.record()

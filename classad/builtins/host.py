@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from classad.builtins.registry import builtin
 from classad.builtins.string_lists import list_items
-from classad.model import ERROR, UNDEFINED, Datum, Environment, decode, encode, folded
+from classad.model import ERROR, UNDEFINED, Datum, Environment, comparison_key, decode, encode
 
 
 @builtin("userHome", reads_environment=True, examples={'userHome("no such user", "/tmp")': '"/tmp"'})
@@ -40,5 +40,7 @@ def user_map(
     if mapped is None or preferred is None:
         return default if mapped is None else mapped
     items = list_items(encode(mapped))
-    chosen = [item for item in items if isinstance(preferred, str) and item.lower() == folded(preferred)]
+    chosen = [
+        item for item in items if isinstance(preferred, str) and item.lower() == comparison_key(preferred)
+    ]
     return decode((chosen or items)[0]) if items else default

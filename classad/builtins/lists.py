@@ -17,7 +17,7 @@ from classad.model import (
     ListValue,
     binary,
     encode,
-    promoted,
+    promote,
 )
 
 _OPERATORS = {**{op: op for op in COMPARISONS}, "is": "=?=", "isnt": "=!="}
@@ -100,7 +100,7 @@ def _extreme(op: str, values: list[Datum]) -> Datum:
         return ERROR if numbers is None else UNDEFINED
     best = numbers[0]
     for number in numbers[1:]:
-        best, number = promoted(best, number)
+        best, number = promote(best, number)
         if COMPARISONS[op](number, best):
             best = number
     return best

@@ -14,11 +14,11 @@ from classad.model import (
     UNDEFINED,
     Datum,
     Value,
+    comparison_key,
     computed_list,
     concatenate,
     decode,
     encode,
-    folded,
     lower,
     upper,
 )
@@ -118,7 +118,7 @@ def strcmp(left: str, right: str) -> int:
 @builtin("stricmp", as_string, as_string, strict=Strict.UNDEFINED_FIRST, examples={'stricmp("a", "B")': "-1"})
 def stricmp(left: str, right: str) -> int:
     """As `strcmp`, but ignoring case."""
-    return _order(folded(left), folded(right))
+    return _order(comparison_key(left), comparison_key(right))
 
 
 @builtin(

@@ -22,7 +22,7 @@ from classad.model import (
     Record,
     RelTime,
     Scalar,
-    detached,
+    detached_scope,
     int32,
     quotient,
     remainder,
@@ -168,7 +168,7 @@ def split_time(time: Datum) -> Datum:
         parts = {"Type": "AbsoluteTime", **dict(zip(names, fields, strict=False)), "Offset": moment.offset}
     else:
         return ERROR
-    return AdValue(detached(Record(tuple(parts), tuple(map(Literal, parts.values())))))
+    return AdValue(detached_scope(Record(tuple(parts), tuple(map(Literal, parts.values())))))
 
 
 def _unsplit_time(split: AdValue) -> time.struct_time | None:

@@ -1,4 +1,7 @@
-"""The `classad` command."""
+"""The `classad` command, and the parts of it that the `matchmaker` command uses too.
+
+Each subcommand is a module in `commands`. `condor_flags` and `listing` print ads as the `condor_*` tools do.
+"""
 
 from typing import TYPE_CHECKING
 

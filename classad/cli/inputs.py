@@ -1,4 +1,4 @@
-"""What several subcommands read."""
+"""Reading the expressions and the ads that several subcommands take."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from classad.ads import ClassAd
 from classad.errors import InputError, ParseError
 from classad.formats import display_name
 from classad.model import Expr, decode
-from classad.syntax import moved, parse
+from classad.syntax import parse, relocated
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable
@@ -20,23 +20,23 @@ EXPRESSIONS_MAY_START_WITH_A_DASH = {"ignore_unknown_options": True}
 
 
 def expression(text: str, *, old: bool = False) -> Expr:
-    """From an argument, or from standard input for `-`."""
+    """Parse an expression from an argument, or from standard input for `-`."""
     piped = text == "-"
     try:
         return parse(decode(sys.stdin.buffer.read()).removeprefix("\ufeff") if piped else text, old=old)
     except ParseError as error:
-        raise moved(error, "<stdin>" if piped else "<expression>", 1) from None
+        raise relocated(error, "<stdin>" if piped else "<expression>", 1) from None
 
 
 def ads_in(my: str | None, target: str | None) -> tuple[AdTable | ClassAd | None, AdTable | ClassAd | None]:
-    """Each side as a table, or as an ad if its file has just one. Only one side may be a table."""
-    sides = _side(my), _side(target)
-    if all(side is not None and not isinstance(side, ClassAd) for side in sides):
+    """Read `--my` and `--target`, each as a table, or as an ad if its file has just one. Only one may be a table."""
+    my_ads, target_ads = _read_side(my), _read_side(target)
+    if all(side is not None and not isinstance(side, ClassAd) for side in (my_ads, target_ads)):
         raise click.UsageError("one of --my and --target must hold a single ad")
-    return ClassAd() if sides[0] is None else sides[0], sides[1]
+    return ClassAd() if my_ads is None else my_ads, target_ads
 
 
-def _side(path: str | None) -> AdTable | ClassAd | None:
+def _read_side(path: str | None) -> AdTable | ClassAd | None:
     if path is None:
         return None
     from classad.columnar import AdTable

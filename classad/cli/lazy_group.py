@@ -1,4 +1,4 @@
-"""What the `classad` and `matchmaker` commands share: lazy subcommands, and errors without tracebacks."""
+"""The click group of both commands: it imports subcommands on demand, and prints errors without tracebacks."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ HELP_FLAGS = {"help_option_names": ["--help", "-help"]}
 
 
 class BadInput(click.ClickException):
-    """Unreadable input or bad usage: the message alone, and status 2."""
+    """An error for unreadable input or bad usage. It prints its message alone, and exits with status 2."""
 
     exit_code = 2
 

@@ -1,4 +1,4 @@
-"""Progress and tables for people. Rich is imported only when there is something to draw."""
+"""Printing tables, JSON and progress bars. Rich is imported only when there is a bar to draw."""
 
 from __future__ import annotations
 
@@ -11,25 +11,25 @@ from typing import Any
 
 import click
 
-_PATIENCE_SECONDS = 0.5
-_ITEMS_AT_ONCE = 1000
+_PROGRESS_DELAY_SECONDS = 0.5
+_JSON_BATCH_ITEMS = 1000
 
 
 def printable(text: str) -> str:
-    """Text from an ad, with nothing in it that a terminal would obey."""
+    """Escape whatever a terminal would obey in text that came from an ad."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 @contextmanager
 def progress(verb: str) -> Iterator[Callable[[str, float, float | None], None]]:
-    """Gives `report(what, done, total)`. Bars appear on a terminal's stderr, if the work turns out slow."""
+    """Yield a function `report(what, done, total)`. Bars appear on a terminal's stderr if the work is slow."""
     started = time.monotonic()
     tasks: dict[str, Any] = {}
     bars: Any = None
 
     def report(what: str, done: float, total: float | None) -> None:
         nonlocal bars
-        if bars is None and sys.stderr.isatty() and time.monotonic() - started > _PATIENCE_SECONDS:
+        if bars is None and sys.stderr.isatty() and time.monotonic() - started > _PROGRESS_DELAY_SECONDS:
             from rich.console import Console
             from rich.progress import Progress
 
@@ -48,7 +48,7 @@ def progress(verb: str) -> Iterator[Callable[[str, float, float | None], None]]:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0) -> None:
-    """A heading that ends in `>` has its column set to the right. Nothing is cut or wrapped, so it greps."""
+    """Print aligned columns, never cut or wrapped. A heading that ends in `>` aligns its column right."""
     right = [heading.endswith(">") for heading in headings]
     cells = [[printable(f"{cell:,}" if type(cell) is int else str(cell)) for cell in row] for row in rows]
     titles = [heading.removesuffix(">") for heading in headings]
@@ -62,15 +62,19 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], inden
 
 
 def print_json(fields: Mapping[str, Any]) -> None:
-    """One line. Long lists go out in pieces, as the encoder needs ten times the memory of its text."""
+    """Print an object on one line. Long lists go out in pieces, as the encoder needs ten times their text."""
     for number, (name, value) in enumerate(fields.items()):
         sys.stdout.write(f"{', ' if number else '{'}{json.dumps(name)}: ")
         if isinstance(value, list) and value:
-            for at in range(0, len(value), _ITEMS_AT_ONCE):
-                sys.stdout.write((", " if at else "[") + json.dumps(value[at : at + _ITEMS_AT_ONCE])[1:-1])
-        sys.stdout.write("]" if isinstance(value, list) and value else json.dumps(value))
+            for at in range(0, len(value), _JSON_BATCH_ITEMS):
+                items = json.dumps(value[at : at + _JSON_BATCH_ITEMS])[1:-1]
+                sys.stdout.write((", " if at else "[") + items)
+            sys.stdout.write("]")
+        else:
+            sys.stdout.write(json.dumps(value))
     sys.stdout.write("}\n")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """Return a count with its noun, such as `1 job` or `1,200 jobs`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -1,16 +1,19 @@
-"""Files of ads: -long, new syntax, JSON, JSON Lines and XML, plain or gzipped."""
+"""Files of ads: -long, new syntax, JSON, JSON Lines and XML, plain or gzipped.
+
+`files` opens a file and detects its format. `readers` and `writers` then pick the module for that format.
+"""
 
 from classad.formats.bindings import Bindings
-from classad.formats.files import HEAD, FilePath, Format, detect_format, display_name, open_ads
-from classad.formats.json_format import json_text
-from classad.formats.long_format import Line, read_line, read_lines
+from classad.formats.files import HEAD_BYTES, FilePath, Format, detect_format, display_name, open_ads
+from classad.formats.long_format import Line, read_line, read_lines, read_long
 from classad.formats.readers import READERS, read_ads, read_file
-from classad.formats.writers import LAYOUTS, format_of_name, write_ads, write_file
+from classad.formats.writers import WRITERS, format_of_name, write_ads, write_file
+from classad.syntax import json_text
 
 __all__ = [
-    "HEAD",
-    "LAYOUTS",
+    "HEAD_BYTES",
     "READERS",
+    "WRITERS",
     "Bindings",
     "FilePath",
     "Format",
@@ -24,6 +27,7 @@ __all__ = [
     "read_file",
     "read_line",
     "read_lines",
+    "read_long",
     "write_ads",
     "write_file",
 ]

@@ -1,4 +1,4 @@
-"""What a reader gives and a writer takes: names as they were spelled, with their trees."""
+"""An ad as a reader gives it and a writer takes it: names as they were spelled, with their trees."""
 
 from __future__ import annotations
 

@@ -18,10 +18,13 @@ from classad.errors import InputError
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-HEAD = 1 << 16
+HEAD_BYTES = 1 << 16
+"""How much of a file `detect_format` looks at."""
 
 
 class Format(enum.StrEnum):
+    """A format of files of ads. The values are what `--format` takes."""
+
     LONG = "long"
     NEW = "new"
     JSON = "json"
@@ -31,6 +34,7 @@ class Format(enum.StrEnum):
 
 # What may stand above the first ad, or between two: blank lines, comments, and the tools' banners.
 FILLER = r"(?:[ \t\r\n\f\v]++|\ufeff|(?:#|//|--|\*\*\*)[^\n]*+|/\*.*?\*/)*+"
+# How each format begins. A space in a pattern stands for any filler.
 _OPENINGS = [
     (re.compile(pattern.replace(" ", FILLER), re.DOTALL), format)
     for pattern, format in (
@@ -40,31 +44,26 @@ _OPENINGS = [
         (r" \{", Format.JSONL),
     )
 ]
-_OTHER_FILES = {
-    (b"\xff\xfe", b"\xfe\xff"): "UTF-16 text; save it as UTF-8",
-    (
-        b"PK\x03\x04",
-        b"\xfd7zXZ",
-        b"BZh9",
-        b"\x28\xb5\x2f\xfd",
-    ): "compressed, but not by gzip; unpack it first",
-}
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_UTF16_SIGNATURES = (b"\xff\xfe", b"\xfe\xff")
+_ARCHIVE_SIGNATURES = (b"PK\x03\x04", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd")  # zip, xz, bzip2, zstd
 
 
 def display_name(path: FilePath) -> str:
+    """Return the name by which messages refer to a file."""
     return "<stdin>" if os.fspath(path) == "-" else os.fspath(path)
 
 
 @contextmanager
 def open_ads(path: FilePath) -> Iterator[io.BufferedReader]:
-    """The bytes of a file, or of standard input for `-`, unpacked if they are gzipped.
+    """Open a file, or standard input for `-`, as bytes, and unpack them if they are gzipped.
 
     A damaged gzip stream raises `InputError` out of the `with` block.
     """
     with ExitStack() as stack:
         source = sys.stdin.buffer if os.fspath(path) == "-" else stack.enter_context(Path(path).open("rb"))
         stream = stack.enter_context(_with_full_peek(source))
-        if stream.peek(2).startswith(b"\x1f\x8b"):
+        if stream.peek(2).startswith(_GZIP_SIGNATURE):
             stream = stack.enter_context(_with_full_peek(stack.enter_context(gzip.GzipFile(fileobj=stream))))
         try:
             yield stream
@@ -76,8 +75,8 @@ def open_ads(path: FilePath) -> Iterator[io.BufferedReader]:
 
 @contextmanager
 def _with_full_peek(source: Any) -> Iterator[io.BufferedReader]:
-    """A pipe's own `peek` may give one byte. One buffer over another waits for a whole `HEAD`."""
-    stream = io.BufferedReader(source, HEAD)
+    """Wrap a stream so that `peek` waits for a whole `HEAD_BYTES`. A pipe's own may give one byte."""
+    stream = io.BufferedReader(source, HEAD_BYTES)
     try:
         yield stream
     finally:
@@ -86,11 +85,12 @@ def _with_full_peek(source: Any) -> Iterator[io.BufferedReader]:
 
 
 def detect_format(head: bytes, file: str | None = None) -> Format:
-    """The format of a file that begins with `head`, such as `stream.peek()` gives. Empty is -long."""
-    for signatures, what in _OTHER_FILES.items():
-        if head.startswith(signatures):
-            raise InputError(f"the file is {what}", file)
-    text = head[:HEAD].decode(errors="replace")
+    """Return the format of a file that begins with `head`, as `stream.peek()` gives it. Empty is -long."""
+    if head.startswith(_UTF16_SIGNATURES):
+        raise InputError("the file is UTF-16 text; save it as UTF-8", file)
+    if head.startswith(_ARCHIVE_SIGNATURES):
+        raise InputError("the file is compressed, but not by gzip; unpack it first", file)
+    text = head[:HEAD_BYTES].decode(errors="replace")
     if re.fullmatch(FILLER, text, re.DOTALL):
         return Format.LONG
     return next((format for opening, format in _OPENINGS if opening.match(text)), Format.LONG)

@@ -1,4 +1,4 @@
-"""What `-long` prints: a `Name = expression` on each line, and a blank line between ads."""
+"""Reading and printing the `-long` format: `Name = expression` on each line, and a blank line between ads."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from classad.formats.bindings import Binding, Bindings
 from classad.model import Expr, Literal, decode
 from classad.syntax import (
     MAX_LENGTH,
-    Memory,
+    TextCache,
     excerpt,
-    moved,
     parse_shared,
     read_string,
+    relocated,
     spell_name,
     unparse,
     walk,
@@ -36,20 +36,21 @@ SEPARATORS = ("***", "--")  # condor_history's line under an ad, and condor_q's 
 COMMENTS = ("#", "//")
 
 _SPACE = " \t\r\n\f\v"
+# A name, plain or quoted, and then its `=`, unless that begins `==`, `=?=` or `=!=`.
 _NAME = re.compile(
     r"""[ \t]*+([^\x00-\x20="'<>!?&|()\[\]{},;]++|'(?:[^'\\\x00]|\\'?+)++')[ \t]*+(=(?!=|[?!]=))?"""
 )
-_LINES: Memory[Binding | Line] = Memory(8_000_000)
+_LINE_CACHE: TextCache[Binding | Line] = TextCache(max_characters=8_000_000)
 
 
 def read_line(line: bytes | str, file: str | None = None, number: int = 1) -> Binding | Line:
     """Read one line, with or without its ending. Raises `ParseError` at `file`, `number` and a column."""
-    if known := _LINES.get(line):
+    if known := _LINE_CACHE.get(line):
         return known
     try:
-        return _LINES.put(line, _read_line(line), line)
+        return _LINE_CACHE.put(line, _read_line(line), line)
     except ParseError as error:
-        raise moved(error, file, number) from None
+        raise relocated(error, file, number) from None
 
 
 def _read_line(line: bytes | str) -> Binding | Line:
@@ -63,9 +64,8 @@ def _read_line(line: bytes | str) -> Binding | Line:
         return Line.COMMENT
     match = _NAME.match(text)
     if not match or not match[2]:
-        raise ParseError(
-            f"expected `Name = value`, but found {excerpt(content)}", None, 1, len(text) - len(content) + 1
-        )
+        column = len(text) - len(content) + 1
+        raise ParseError(f"expected `Name = value`, but found {excerpt(content)}", None, 1, column)
     name = read_string(match[1], old=True) if match[1][0] == "'" else match[1]
     value = text[match.end() :].lstrip(_SPACE)
     if not value:
@@ -73,7 +73,7 @@ def _read_line(line: bytes | str) -> Binding | Line:
     try:
         return name, _read_value(value)
     except ParseError as error:
-        raise moved(error, None, 1, len(text) - len(value) + 1) from None
+        raise relocated(error, None, 1, len(text) - len(value) + 1) from None
 
 
 def _read_value(text: str) -> Expr:
@@ -89,11 +89,12 @@ def _read_value(text: str) -> Expr:
 
 
 def read_long(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindings]]:
+    """Yield each ad after the number of its first line."""
     return read_lines(iter(partial(stream.readline, MAX_LENGTH + 1), b""), file)
 
 
 def read_lines(lines: Iterable[bytes | str], file: str | None) -> Iterator[tuple[int, Bindings]]:
-    """Each ad with the number of its first line. No line past the ad's end has been taken by then."""
+    """Yield each ad after the number of its first line, having taken no line past the one that ends it."""
     first, bindings = 0, []
     for number, line in enumerate(lines, 1):
         read = read_line(line, file, number)
@@ -108,14 +109,14 @@ def read_lines(lines: Iterable[bytes | str], file: str | None) -> Iterator[tuple
 
 
 def long_text(bindings: Iterable[Binding], exact: bool = False) -> str:
-    """One ad. With `exact`, a value that could not be read back is refused."""
-    return "".join(_line(name, tree, exact) for name, tree in bindings)
+    """Return one ad in -long form. With `exact`, a value that could not be read back is refused."""
+    return "".join(_line_text(name, tree, exact) for name, tree in bindings)
 
 
 @lru_cache(maxsize=1 << 16)
-def _line(name: str, tree: Expr, exact: bool) -> str:
+def _line_text(name: str, tree: Expr, exact: bool) -> str:
     label, value = spell_name(name, old=True), unparse(tree, old=True, exact=exact)
-    if exact and ("\n" in label + value or ("\\" in label + value and _misread(name, tree))):
+    if exact and ("\n" in label + value or ("\\" in label + value and _would_be_misread(name, tree))):
         raise InputError(
             f"-long form cannot hold the attribute {excerpt(name)}: a string in it has a line break, or ends "
             "in a backslash before the end of the line. Use new syntax, JSON or XML"
@@ -123,9 +124,8 @@ def _line(name: str, tree: Expr, exact: bool) -> str:
     return f"{label} = {value}\n"
 
 
-def _misread(name: str, tree: Expr) -> bool:
-    """In old syntax a backslash before a closing quote hides it, except at the end of the line."""
-    strings = [node.value for node in walk(tree) if isinstance(node, Literal) and isinstance(node.value, str)]
-    if isinstance(tree, Literal):
-        strings.clear()
+def _would_be_misread(name: str, tree: Expr) -> bool:
+    """Return whether a backslash would hide a closing quote, as it does except at the end of a line."""
+    nodes = () if isinstance(tree, Literal) else walk(tree)  # a lone string does end its line
+    strings = [node.value for node in nodes if isinstance(node, Literal) and isinstance(node.value, str)]
     return any(text.endswith("\\") for text in (name, *strings))

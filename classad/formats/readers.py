@@ -24,14 +24,14 @@ READERS = {
 def read_ads(
     stream: io.BufferedReader, name: str | None, format: Format | None = None
 ) -> Iterator[tuple[int, ClassAd]]:
-    """Each ad of a stream from `open_ads`, after the number of its first line. Errors name `name`."""
+    """Yield each ad of a stream from `open_ads`, after its first line's number. Errors call the file `name`."""
     read = READERS[format or detect_format(stream.peek(), name)]
     for line, bindings in read(stream, name):
         yield line, ClassAd.from_trees(bindings)
 
 
 def read_file(path: FilePath) -> Iterator[ClassAd]:
-    """Each ad of a file, or of standard input for `-`."""
+    """Yield each ad of a file, or of standard input for `-`."""
     with open_ads(path) as stream:
         for _, ad in read_ads(stream, display_name(path)):
             yield ad

@@ -5,45 +5,52 @@ from __future__ import annotations
 import gzip
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Protocol
 
 from classad._support import replacing
 from classad.ads import ClassAd
 from classad.formats.bindings import Binding
 from classad.formats.files import FilePath, Format
-from classad.formats.json_format import json_text
 from classad.formats.long_format import long_text
 from classad.formats.new_format import new_text
 from classad.formats.xml_format import FOOTER, HEADER, xml_text
 from classad.model import encode
+from classad.syntax import json_text
 
 
-class Layout(NamedTuple):
-    """An ad's text, given whether it must be exact, and what stands around the ads."""
+class AdPrinter(Protocol):
+    """Returns one ad's text. With `exact`, reading it back gives every value to the last bit."""
 
-    text: Callable[[Iterable[Binding], bool], str]
+    def __call__(self, bindings: Iterable[Binding], exact: bool = False) -> str: ...
+
+
+class FormatWriter(NamedTuple):
+    """How one format is written: each ad's text, and what stands before, between and after the ads."""
+
+    text: AdPrinter
     start: str = ""
     between: str = ""
     after_each: str = "\n"
     end: str = ""
 
     def framed(self, texts: Iterable[str]) -> Iterator[str]:
+        """Yield a whole file in pieces, given the texts of its ads."""
         yield self.start
         for index, text in enumerate(texts):
-            yield self.between * (index > 0) + text + self.after_each
+            yield (self.between if index else "") + text + self.after_each
         yield self.end
 
 
-LAYOUTS = {
-    Format.LONG: Layout(long_text),
-    Format.NEW: Layout(new_text),
-    Format.JSON: Layout(json_text, "[\n", ",\n", end="]\n"),
-    Format.JSONL: Layout(partial(json_text, one_line=True)),
-    Format.XML: Layout(xml_text, HEADER, after_each="\n\n", end=FOOTER),
+WRITERS = {
+    Format.LONG: FormatWriter(long_text),
+    Format.NEW: FormatWriter(new_text),
+    Format.JSON: FormatWriter(json_text, start="[\n", between=",\n", end="]\n"),
+    Format.JSONL: FormatWriter(partial(json_text, one_line=True)),
+    Format.XML: FormatWriter(xml_text, start=HEADER, after_each="\n\n", end=FOOTER),
 }
 _SUFFIXES = {".json": Format.JSON, ".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".xml": Format.XML}
 
@@ -51,13 +58,14 @@ _SUFFIXES = {".json": Format.JSON, ".jsonl": Format.JSONL, ".ndjson": Format.JSO
 def write_ads(
     ads: Iterable[ClassAd], stream: IO[bytes] | gzip.GzipFile, format: Format | str = Format.LONG
 ) -> None:
-    layout = LAYOUTS[Format(format)]
-    for text in layout.framed(layout.text(ad.spelled_trees(), True) for ad in ads):
+    """Write ads to an open binary stream, so that they read back exactly."""
+    writer = WRITERS[Format(format)]
+    for text in writer.framed(writer.text(ad.spelled_trees(), exact=True) for ad in ads):
         stream.write(encode(text))
 
 
 def format_of_name(path: FilePath) -> Format:
-    """By the suffix, before any `.gz`: `.json`, `.jsonl`, `.ndjson`, `.xml`, and else -long."""
+    """Return the format for a file's suffix, before any `.gz`: `.json`, `.jsonl`, `.ndjson`, `.xml`, or -long."""
     return _SUFFIXES.get(Path(os.fspath(path).lower().removesuffix(".gz")).suffix, Format.LONG)
 
 
@@ -73,6 +81,8 @@ def write_file(ads: Iterable[ClassAd], path: FilePath, format: Format | str | No
     packed = os.fspath(path).lower().endswith(".gz")
     with (
         replacing(Path(path)) as file,
-        gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else nullcontext(file) as stream,
+        gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
+        if packed
+        else nullcontext(file) as stream,
     ):
         write_ads(ads, stream, format)

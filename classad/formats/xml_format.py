@@ -1,4 +1,4 @@
-"""XML: `<c>` for each ad, `<a n="Name">` for each attribute, and an element for each type of value."""
+"""Reading and printing XML: `<c>` for each ad, `<a n="Name">` for each attribute, and a tag for each type."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from xml.parsers import expat
 
 from classad.errors import ParseError
 from classad.formats.bindings import Binding, Bindings
-from classad.formats.files import FILLER
+from classad.formats.files import FILLER, HEAD_BYTES
 from classad.model import (
     ERROR,
     UNDEFINED,
@@ -47,13 +47,21 @@ from classad.syntax import (
 HEADER = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
 FOOTER = "</classads>\n"
 
+CHUNK_BYTES = 1 << 18
+
 _FILLER = re.compile(FILLER, re.DOTALL)
+
+
+def _read_string(text: str) -> str:
+    """Read the text of an `<s>`, which has the escapes of new syntax but leaves quotes bare."""
+    escaped = re.sub(r'(\\.)|["\\]', lambda match: match[1] or "\\" + match[0], text)
+    return read_string(f'"{escaped}"', old=False)
+
+
 _SCALARS: dict[str, Callable[[str], Scalar | None]] = {
     "i": lambda text: read_number(str(int(text))),
     "r": float,
-    "s": lambda text: read_string(
-        '"' + re.sub(r'(\\.)|["\\]', lambda m: m[1] or "\\" + m[0], text) + '"', False
-    ),
+    "s": _read_string,
     "un": lambda _: UNDEFINED,
     "er": lambda _: ERROR,
     "at": read_abstime,
@@ -63,6 +71,8 @@ _SCALARS: dict[str, Callable[[str], Scalar | None]] = {
 
 @dataclass(slots=True)
 class _Element:
+    """An element that is being read. Each child is a tree, with a name if it is an `<a>` and else with none."""
+
     tag: str
     attributes: dict[str, str]
     line: int
@@ -70,7 +80,7 @@ class _Element:
     children: list[Binding] = field(default_factory=list)
 
     def binding(self) -> Binding:
-        """The element's tree; with a name if it is an `<a>`."""
+        """Return the finished element's tree, after its name if it is an `<a>`, and else after an empty one."""
         names, trees = [name for name, _ in self.children], tuple(tree for _, tree in self.children)
         if self.tag == "c" and all(names):
             return "", Record.of(self.children)
@@ -92,6 +102,8 @@ class _Element:
 
 
 class _Reader:
+    """Expat's handlers. `open` is the stack of unfinished elements, and `ads` has the finished ads."""
+
     def __init__(self) -> None:
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
@@ -128,26 +140,28 @@ class _Reader:
 
 
 def read_xml(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindings]]:
-    reader, head = _Reader(), decode(stream.read(1 << 16))
+    """Yield each ad after the number of its first line. A tool's banner may stand above the XML."""
+    reader, head = _Reader(), decode(stream.read(HEAD_BYTES))
     banner = _FILLER.findall(head)[0]
-    chunk, above = encode(head[len(banner) :]), banner.count("\n")
+    chunk, banner_lines = encode(head[len(banner) :]), banner.count("\n")
     while True:
         try:
             reader.parser.Parse(chunk, not chunk)
         except expat.ExpatError as error:
             cause = f"not XML: {expat.ErrorString(error.code)}" if chunk else "the file is truncated"
-            raise ParseError(cause, file, above + error.lineno, error.offset + 1) from None
+            raise ParseError(cause, file, banner_lines + error.lineno, error.offset + 1) from None
         except (ValueError, LookupError) as error:  # ours, or an encoding that expat lacks
             line, column = reader.parser.CurrentLineNumber, reader.parser.CurrentColumnNumber
-            raise ParseError(error.args[0], file, above + line, column + 1) from None
-        yield from ((above + line, bindings) for line, bindings in reader.ads)
+            raise ParseError(error.args[0], file, banner_lines + line, column + 1) from None
+        yield from ((banner_lines + line, bindings) for line, bindings in reader.ads)
         reader.ads.clear()
         if not chunk:
             return
-        chunk = stream.read(1 << 18)
+        chunk = stream.read(CHUNK_BYTES)
 
 
-def _leaf(tree: Expr, exact: bool) -> str:
+def _leaf_text(tree: Expr, exact: bool) -> str:
+    """Print a tree that is neither a list nor an ad as an element."""
     value = literal_value(tree) if isinstance(tree, Literal) else None
     if value is UNDEFINED or value is ERROR:
         return "<un/>" if value is UNDEFINED else "<er/>"
@@ -158,7 +172,7 @@ def _leaf(tree: Expr, exact: bool) -> str:
     elif isinstance(value, float) and math.isfinite(value):
         tag, text = "r", spell_real(value, exact=exact)
     elif isinstance(value, str):
-        tag, text = "s", spell_string(value, quote="\0")[1:-1]
+        tag, text = "s", spell_string(value, quote="\0")[1:-1]  # no string holds NUL, so no quote is escaped
     elif isinstance(value, AbsTime):
         tag, text = "at", spell_abstime(value)
     else:
@@ -167,6 +181,8 @@ def _leaf(tree: Expr, exact: bool) -> str:
 
 
 def xml_text(bindings: Iterable[Binding], exact: bool = False) -> str:
+    """Return one ad as a `<c>` element."""
+
     def members(bindings: Iterable[Binding], depth: int) -> list[tuple[str | Expr, int]]:
         margin = "\n" + "    " * depth
         parts: list[str | Expr] = ["<c>"]
@@ -182,5 +198,5 @@ def xml_text(bindings: Iterable[Binding], exact: bool = False) -> str:
         elif isinstance(piece, ListExpr):
             pending += [("</l>", depth), *((item, depth) for item in reversed(piece.items)), ("<l>", depth)]
         else:
-            done.append(piece if isinstance(piece, str) else _leaf(piece, exact))
+            done.append(piece if isinstance(piece, str) else _leaf_text(piece, exact))
     return "".join(done)

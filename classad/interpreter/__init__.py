@@ -1,12 +1,17 @@
-"""Evaluating and analysing one expression at a time, against one pair of ads."""
+"""Evaluating and analysing one expression at a time, against one pair of ads.
+
+Start with `evaluator`, the reference evaluator, which is the specification. `evaluate` is the faster one in
+`closures`, and gives the same answers. `flattening` and `attribute_refs` work on trees that lack an ad.
+"""
 
 from classad.interpreter.attribute_refs import (
     AttrRefs,
     AttrRefsCache,
     attr_refs,
-    in_order,
+    has_computed_refs,
     outside_names,
     references,
+    sorted_spellings,
 )
 from classad.interpreter.closures import evaluate, evaluate_or_raise
 from classad.interpreter.evaluator import Evaluation, constant_item, list_values, reference_evaluate
@@ -21,9 +26,10 @@ __all__ = [
     "evaluate",
     "evaluate_or_raise",
     "flatten",
-    "in_order",
+    "has_computed_refs",
     "list_values",
     "outside_names",
     "reference_evaluate",
     "references",
+    "sorted_spellings",
 ]

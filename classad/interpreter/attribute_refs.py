@@ -1,20 +1,26 @@
-"""Which names an expression needs, from its own ad and from another."""
+"""Finding the attributes that an expression refers to, without evaluating it.
+
+`references` follows names through one ad, as HTCondor's `GetInternalReferences` and `GetExternalReferences`
+do. `attr_refs` looks at the expression alone.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
+from classad.builtins import BUILTINS
 from classad.model import (
     CURRENT_TIME,
     RESERVED_NAMES,
     Attributes,
-    Binding,
+    Call,
     Expr,
     Logical,
     Paren,
     Record,
     Ref,
+    ResolvedAttribute,
     Scope,
     Select,
     side_named,
@@ -23,18 +29,23 @@ from classad.syntax import unparse
 
 MAX_CACHED_TREES: Final = 100_000
 _MAX_SPLIT_DEPTH: Final = 100  # the cache recurses into runs of `&&` and `||`
+_TARGET_NAMES: Final = ("target", "other")
+_MATCH_NAMES: Final = RESERVED_NAMES - {"currenttime"}
 
 
 @dataclass(slots=True)
 class References:
-    """Names as they were first spelled, under their lower-case forms. `TARGET.x` is one external name."""
+    """The names that an expression finds in its ad (`internal`), and those that it does not (`external`).
+
+    Each maps lower-case names to their first spellings. `TARGET.x` is one external name.
+    """
 
     internal: dict[str, str] = field(default_factory=dict)
     external: dict[str, str] = field(default_factory=dict)
 
 
 def references(tree: Expr, ad: Attributes) -> References:
-    """What `tree` refers to inside `ad`, directly or through the attributes that it names."""
+    """Return what `tree` refers to when it is in `ad`, directly or through the attributes that it names."""
     top, found = Scope(ad), References()
     pending, seen = [(tree, top)], set()
     while pending:
@@ -43,13 +54,12 @@ def references(tree: Expr, ad: Attributes) -> References:
             inner = scope.nested(node) if isinstance(node, Record) else scope
             pending += [(child, inner) for child in reversed(node.children)]
             continue
-        start = (
-            _ad_named(node.base, scope, found)
-            if isinstance(node, Select)
-            else top
-            if node.absolute
-            else scope
-        )
+        if isinstance(node, Select):
+            start = _ad_named(node.base, scope, found)
+        elif node.absolute:
+            start = top
+        else:
+            start = scope
         if start is None:
             assert isinstance(node, Select)
             if _is_dotted(node):
@@ -60,7 +70,7 @@ def references(tree: Expr, ad: Attributes) -> References:
         binding = start.find(node.name.lower())
         if binding is None:
             found.external.setdefault(node.name.lower(), node.name)
-        elif isinstance(binding, Binding) and binding.tree is not CURRENT_TIME:
+        elif isinstance(binding, ResolvedAttribute) and binding.tree is not CURRENT_TIME:
             if binding.scope is top:
                 found.internal.setdefault(binding.name, node.name)
             if (binding.scope, binding.name) not in seen:
@@ -70,13 +80,14 @@ def references(tree: Expr, ad: Attributes) -> References:
 
 
 def _is_dotted(tree: Expr) -> bool:
+    """Return whether the tree is only names and dots, such as `a.b.c`."""
     while isinstance(tree, Select):
         tree = tree.base
     return isinstance(tree, Ref)
 
 
 def _ad_named(tree: Expr, scope: Scope, found: References) -> Scope | None:
-    """The ad that `tree` plainly stands for: `MY`, a written ad, or an attribute that holds one."""
+    """Return the ad that `tree` plainly stands for: `MY`, a written ad, or an attribute that holds one."""
     match tree:
         case Paren(inner):
             return _ad_named(inner, scope, found)
@@ -85,7 +96,7 @@ def _ad_named(tree: Expr, scope: Scope, found: References) -> Scope | None:
         case Ref(name) | Select(_, name):
             start = _ad_named(tree.base, scope, found) if isinstance(tree, Select) else scope
             binding = start and start.find(name.lower())
-            if not isinstance(binding, Binding):
+            if not isinstance(binding, ResolvedAttribute):
                 return binding
             if binding.scope.parent is None:
                 found.internal.setdefault(binding.name, name)
@@ -93,22 +104,24 @@ def _ad_named(tree: Expr, scope: Scope, found: References) -> Scope | None:
     return None
 
 
-def in_order(names: dict[str, str]) -> list[str]:
+def sorted_spellings(names: dict[str, str]) -> list[str]:
+    """Return the spellings of some `References`, in the order of their lower-case forms."""
     return [names[key] for key in sorted(names)]
 
 
 def outside_names(tree: Expr, ad: Attributes, other: Scope | None = None) -> list[str]:
-    """The attributes that `tree` may read in the other ad of a match, sorted, and without `TARGET.`.
+    """Return the attributes that `tree` may read in the other ad of a match, sorted, and without `TARGET.`.
 
     Those that it asks `TARGET` for, and that `other` has, are left out.
     """
     names: dict[str, str] = {}
     for name in references(tree, ad).external.values():
         parts = name.split(".")
-        scoped = len(parts) > 1 and parts[0].lower() in ("target", "other")
-        if not (scoped and other and other.attributes.get(parts[1].lower())):
-            names.setdefault(parts[scoped].lower(), parts[scoped])
-    return in_order(names)
+        in_target = len(parts) > 1 and parts[0].lower() in _TARGET_NAMES
+        attribute = parts[1] if in_target else parts[0]
+        if not (in_target and other and other.attributes.get(attribute.lower())):
+            names.setdefault(attribute.lower(), attribute)
+    return sorted_spellings(names)
 
 
 class AttrRefs(NamedTuple):
@@ -145,9 +158,30 @@ def _simple_attr_refs(tree: Expr) -> AttrRefs | None:
 
 def _general_attr_refs(tree: Expr) -> AttrRefs:
     paths = [name.split(".") for name in references(tree, {}).external]
-    in_target = [path for path in paths if path[0] in ("target", "other") and len(path) > 1]
+    in_target = [path for path in paths if path[0] in _TARGET_NAMES and len(path) > 1]
     own = frozenset(path[0] for path in paths if path not in in_target)
     return AttrRefs(own, frozenset(path[1] for path in in_target))
+
+
+def has_computed_refs(tree: Expr) -> bool:
+    """Return whether an expression may read an attribute whose name is not written in it.
+
+    It may if it calls a function such as `eval`, or uses a whole ad as a value, as `TARGET[Wanted]` and
+    `size(MY)` do. The answer errs towards true.
+    """
+    pending = [tree]
+    for node in pending:
+        if type(node) is Ref or type(node) is Select:
+            if node.name.lower() in _MATCH_NAMES:
+                return True
+            while type(node) is Select:  # the ads before a dot are not used as values
+                node = node.base
+        if type(node) is Call:
+            function = BUILTINS.get(node.name.lower())
+            if function is not None and function.reads_any_attribute:
+                return True
+        pending += node.children
+    return False
 
 
 class AttrRefsCache:

@@ -1,7 +1,8 @@
-"""One pair of ads, quickly and without Numba: each tree becomes a closure, once.
+"""The fast evaluator for one pair of ads. It compiles each tree once into nested Python closures.
 
-The closures cover plain policy. On meeting anything else, such as a nested ad, a cycle or a long chain of
+The closures cover ordinary policy. On meeting anything else, such as a nested ad, a cycle or a long chain of
 references, the whole evaluation starts again in the reference evaluator, so the answer is always its answer.
+Most of the private functions here build the closure for one kind of node.
 """
 
 from __future__ import annotations
@@ -45,23 +46,33 @@ from classad.model import (
     unary,
 )
 
-_MAX_DEPTH: Final = 60
-_MAX_FOLLOWED: Final = 500
-_NOBODY: Final[dict[str, Expr]] = {}
+MAX_CLOSURE_DEPTH: Final = 60
+"""A deeper tree is left to the reference evaluator."""
+
+MAX_REFERENCES_FOLLOWED: Final = 500
+"""Attributes that one evaluation may follow. Closures do not look for cycles, so this is what ends one."""
+
+MAX_RESULT_LENGTH: Final = 1024
+"""Characters in a function's result. Only the reference evaluator counts what longer strings cost."""
+
+_NO_TARGET: Final[dict[str, Expr]] = {}
 _SUMS: Final = {"+": operator.add, "-": operator.sub}
 
 
-class _Run:
-    __slots__ = ("environment", "followed")
+class _State:
+    """What the closures of one evaluation share. It has no `__init__`, to save a call in each evaluation."""
+
+    __slots__ = ("environment", "references_followed")
     environment: Environment
-    followed: int
+    references_followed: int
 
 
-class _NotPlain(Exception):
-    pass
+class _Unsupported(Exception):
+    """The evaluation has met something that only the reference evaluator handles."""
 
 
-Closure: TypeAlias = Callable[[Attributes, Attributes, _Run], Any]
+Closure: TypeAlias = Callable[[Attributes, Attributes, _State], Any]
+"""Evaluates one node, given `MY`, `TARGET` and the evaluation's state."""
 
 
 def evaluate(
@@ -70,7 +81,7 @@ def evaluate(
     target: Attributes | None = None,
     environment: Environment = DEFAULT_ENVIRONMENT,
 ) -> Datum:
-    """As `reference_evaluate`."""
+    """Return the value of `tree` in the ad `my`, matched with `target`. An abandoned evaluation is `error`."""
     try:
         return evaluate_or_raise(tree, my, target, environment)
     except EvaluationError:
@@ -80,77 +91,84 @@ def evaluate(
 def evaluate_or_raise(
     tree: Expr, my: Attributes | None, target: Attributes | None, environment: Environment
 ) -> Datum:
+    """Evaluate as `evaluate` does, but raise `EvaluationError` if the evaluation is abandoned."""
     if my is not None:
-        run = _Run()
-        run.environment, run.followed = environment, 0
+        state = _State()
+        state.environment, state.references_followed = environment, 0
         try:
-            result: Datum = (tree.closure or _closure(tree))(my, _NOBODY if target is None else target, run)
+            result: Datum = (tree.closure or _closure_of(tree))(
+                my, _NO_TARGET if target is None else target, state
+            )
             return result
-        except (_NotPlain, RecursionError):
+        except (_Unsupported, RecursionError):
             pass
     return evaluator.evaluate_or_raise(tree, my, target, environment)
 
 
-def _closure(tree: Expr) -> Closure:
+def _closure_of(tree: Expr) -> Closure:
+    """Return a node's closure, which is compiled on first use and kept on the node."""
     closure: Closure | None = tree.closure
     if closure is None:
-        closure = _build(tree) if tree.depth <= _MAX_DEPTH else _not_plain
+        closure = _compile(tree) if tree.depth <= MAX_CLOSURE_DEPTH else _unsupported
         object.__setattr__(tree, "closure", closure)
     return closure
 
 
-def _not_plain(my: Attributes, target: Attributes, run: _Run) -> Any:
-    raise _NotPlain
+def _unsupported(my: Attributes, target: Attributes, state: _State) -> Any:
+    raise _Unsupported
 
 
-def _build(tree: Expr) -> Closure:
+def _compile(tree: Expr) -> Closure:
     match tree:
         case Literal():
             return _constant(literal_value(tree))
         case Paren(inner):
-            return _closure(inner)
-        case Ref(name, False) if name.lower() == "currenttime":
-            return lambda my, target, run: (
-                run.environment.time()
+            return _closure_of(inner)
+        case Ref(name, absolute=False) if name.lower() == "currenttime":
+            return lambda my, target, state: (
+                state.environment.time()
                 if my.get("currenttime") is None
-                else _follow(my, "currenttime", target, run)
+                else _follow(my, "currenttime", target, state)
             )
-        case Ref(name, False) if name.lower() not in RESERVED_NAMES:
-            return _bare(name.lower())
+        case Ref(name, absolute=False) if name.lower() not in RESERVED_NAMES:
+            return _bare_name(name.lower())
         case Select(base, name) if (side := side_named(base)) and name.lower() not in RESERVED_NAMES:
-            return _scoped(side, name.lower())
+            return _scoped_name(side, name.lower())
         case Logical(op, operands):
-            return _logical(op == "||", [_closure(operand) for operand in operands])
+            return _logical(op, [_closure_of(operand) for operand in operands])
         case Binary():
             return _binary(tree)
         case Unary(op, operand):
-            value = _closure(operand)
-            return lambda my, target, run: unary(op, value(my, target, run))
+            value = _closure_of(operand)
+            return lambda my, target, state: unary(op, value(my, target, state))
         case Conditional():
-            return _choice(*map(_closure, tree.children))
+            return _conditional(*map(_closure_of, tree.children))
         case Subscript():
-            return _subscript(*map(_closure, tree.children))
+            return _subscript(*map(_closure_of, tree.children))
         case Call():
             return _call(tree)
-    return _constant(ListValue(tree.children)) if is_constant_list(tree) else _not_plain
+    return _constant(ListValue(tree.children)) if is_constant_list(tree) else _unsupported
 
 
 def _constant(value: Datum) -> Closure:
-    return lambda my, target, run: value
+    return lambda my, target, state: value
 
 
-def _follow(owner: Attributes, name: str, other: Attributes, run: _Run) -> Any:
+def _follow(owner: Attributes, name: str, other: Attributes, state: _State) -> Any:
+    """Evaluate an attribute in the ad that owns it, for which `other` is `TARGET`."""
     tree = owner.get(name)
     if tree is None:
         return UNDEFINED
-    run.followed += 1
-    if run.followed > _MAX_FOLLOWED:
-        raise _NotPlain
-    return (tree.closure or _closure(tree))(owner, other, run)
+    state.references_followed += 1
+    if state.references_followed > MAX_REFERENCES_FOLLOWED:
+        raise _Unsupported
+    return (tree.closure or _closure_of(tree))(owner, other, state)
 
 
-def _bare(name: str) -> Closure:
-    def bare(my: Attributes, target: Attributes, run: _Run) -> Any:
+def _bare_name(name: str) -> Closure:
+    """Compile a name that is looked for in `MY`, and then in `TARGET`."""
+
+    def bare(my: Attributes, target: Attributes, state: _State) -> Any:
         tree = my.get(name)
         if tree is None:
             tree = target.get(name)
@@ -159,17 +177,18 @@ def _bare(name: str) -> Closure:
             my, target = target, my
         if type(tree) is Literal and tree.plain:
             return tree.value
-        return _follow(my, name, target, run)
+        return _follow(my, name, target, state)
 
     return bare
 
 
-def _scoped(side: str, name: str) -> Closure:
+def _scoped_name(side: str, name: str) -> Closure:
+    """Compile `MY.name` or `TARGET.name`."""
     swap = side == "target"
 
-    def scoped(my: Attributes, target: Attributes, run: _Run) -> Any:
-        if my.get(side) is not None or (swap and target is _NOBODY):
-            raise _NotPlain  # an attribute that is itself named MY or TARGET, or no target at all
+    def scoped(my: Attributes, target: Attributes, state: _State) -> Any:
+        if my.get(side) is not None or (swap and target is _NO_TARGET):
+            raise _Unsupported  # an attribute that is itself named MY or TARGET, or no target at all
         if swap:
             my, target = target, my
         tree = my.get(name)
@@ -177,23 +196,24 @@ def _scoped(side: str, name: str) -> Closure:
             return UNDEFINED
         if type(tree) is Literal and tree.plain:
             return tree.value
-        return _follow(my, name, target, run)
+        return _follow(my, name, target, state)
 
     return scoped
 
 
-def _logical(decisive: bool, operands: list[Closure]) -> Closure:
+def _logical(op: str, operands: list[Closure]) -> Closure:
+    decisive = op == "||"  # the value that ends the run
     neutral = not decisive
 
-    def logical(my: Attributes, target: Attributes, run: _Run) -> Any:
+    def logical(my: Attributes, target: Attributes, state: _State) -> Any:
         result: Any = neutral
         for operand in operands:
-            value = operand(my, target, run)
+            value = operand(my, target, state)
             if value is not neutral:
-                state = value if value is decisive else truth(value)
-                if state is decisive or state is ERROR:
-                    return state
-                if state is UNDEFINED:
+                verdict = value if value is decisive else truth(value)
+                if verdict is decisive or verdict is ERROR:
+                    return verdict
+                if verdict is UNDEFINED:
                     result = UNDEFINED
         return result
 
@@ -201,34 +221,35 @@ def _logical(decisive: bool, operands: list[Closure]) -> Closure:
 
 
 def _binary(tree: Binary) -> Closure:
-    op, left, right = tree.op, _closure(tree.left), _closure(tree.right)
+    """Compile an infix operator. Common types of operand get a short cut, and the rest go to `binary`."""
+    op, left, right = tree.op, _closure_of(tree.left), _closure_of(tree.right)
     if op == "?:":
-        return lambda my, target, run: (
-            right(my, target, run) if (value := left(my, target, run)) is UNDEFINED else value
+        return lambda my, target, state: (
+            right(my, target, state) if (value := left(my, target, state)) is UNDEFINED else value
         )
     if op in ("=?=", "=!=") and type(tree.right) is Literal and tree.right.plain:
         wanted, same = tree.right.value, op == "=?="
         if type(wanted) is bool or wanted is UNDEFINED:
-            return lambda my, target, run: (left(my, target, run) is wanted) is same
+            return lambda my, target, state: (left(my, target, state) is wanted) is same
         if type(wanted) is str:
-            return lambda my, target, run: (left(my, target, run) == wanted) is same
-        return lambda my, target, run: identical(left(my, target, run), wanted) is same
+            return lambda my, target, state: (left(my, target, state) == wanted) is same
+        return lambda my, target, state: identical(left(my, target, state), wanted) is same
     compare, known = COMPARISONS.get(op), tree.right.value if type(tree.right) is Literal else None
     if compare and type(known) is str and known.isascii():
-        return _against_string(op, left, known)
+        return _compare_with_string(op, left, known)
     if compare and (type(known) is int or type(known) is bool):
         kind = type(known)
-        return lambda my, target, run: (
+        return lambda my, target, state: (
             compare(value, known)
-            if type(value := left(my, target, run)) is kind
+            if type(value := left(my, target, state)) is kind
             else binary(op, value, known)
         )
     if op in _SUMS:
         return _sum(op, left, right)
     if compare:
 
-        def comparison(my: Attributes, target: Attributes, run: _Run) -> Any:
-            first, second = left(my, target, run), right(my, target, run)
+        def comparison(my: Attributes, target: Attributes, state: _State) -> Any:
+            first, second = left(my, target, state), right(my, target, state)
             kind = type(first)
             if kind is type(second):
                 if kind is int:
@@ -238,14 +259,14 @@ def _binary(tree: Binary) -> Closure:
             return binary(op, first, second)
 
         return comparison
-    return lambda my, target, run: binary(op, left(my, target, run), right(my, target, run))
+    return lambda my, target, state: binary(op, left(my, target, state), right(my, target, state))
 
 
 def _sum(op: str, left: Closure, right: Closure) -> Closure:
     exact = _SUMS[op]
 
-    def total(my: Attributes, target: Attributes, run: _Run) -> Any:
-        first, second = left(my, target, run), right(my, target, run)
+    def total(my: Attributes, target: Attributes, state: _State) -> Any:
+        first, second = left(my, target, state), right(my, target, state)
         if type(first) is int and type(second) is int:
             return int64(exact(first, second))
         return binary(op, first, second)
@@ -253,11 +274,11 @@ def _sum(op: str, left: Closure, right: Closure) -> Closure:
     return total
 
 
-def _against_string(op: str, left: Closure, text: str) -> Closure:
+def _compare_with_string(op: str, left: Closure, text: str) -> Closure:
     compare, folded = COMPARISONS[op], text.lower()
 
-    def comparison(my: Attributes, target: Attributes, run: _Run) -> Any:
-        value = left(my, target, run)
+    def comparison(my: Attributes, target: Attributes, state: _State) -> Any:
+        value = left(my, target, state)
         return (
             compare(value.lower(), folded)
             if type(value) is str and value.isascii()
@@ -267,41 +288,43 @@ def _against_string(op: str, left: Closure, text: str) -> Closure:
     return comparison
 
 
-def _choice(test: Closure, then: Closure, otherwise: Closure) -> Closure:
-    def choice(my: Attributes, target: Attributes, run: _Run) -> Any:
-        state = test(my, target, run)
-        if type(state) is not bool:
-            state = truth(state)
-        if state is True:
-            return then(my, target, run)
-        return otherwise(my, target, run) if state is False else state
+def _conditional(test: Closure, then: Closure, otherwise: Closure) -> Closure:
+    def choice(my: Attributes, target: Attributes, state: _State) -> Any:
+        verdict = test(my, target, state)
+        if type(verdict) is not bool:
+            verdict = truth(verdict)
+        if verdict is True:
+            return then(my, target, state)
+        return otherwise(my, target, state) if verdict is False else verdict
 
     return choice
 
 
 def _subscript(base: Closure, index: Closure) -> Closure:
-    return lambda my, target, run: evaluator.constant_item(base(my, target, run), index(my, target, run))
+    return lambda my, target, state: evaluator.constant_item(
+        base(my, target, state), index(my, target, state)
+    )
 
 
 def _call(tree: Call) -> Closure:
-    arguments = [_closure(argument) for argument in tree.args]
+    arguments = [_closure_of(argument) for argument in tree.args]
     function = BUILTINS.get(tree.name.lower())
     if function is None or len(arguments) not in function.arity:
-        return _not_plain
+        return _unsupported
     if function.intrinsic is Intrinsic.CONDITIONAL:
-        return _choice(*arguments)
+        return _conditional(*arguments)
     if function.intrinsic is Intrinsic.CLOCK:
-        return lambda my, target, run: run.environment.time()
+        return lambda my, target, state: state.environment.time()
     if function.row_kernel is RowKernel.IS_UNDEFINED:  # common enough in policies to save the call
         (operand,) = arguments
-        return lambda my, target, run: operand(my, target, run) is UNDEFINED
+        return lambda my, target, state: operand(my, target, state) is UNDEFINED
     if function.lazy or function.volatile:
-        return _not_plain
+        return _unsupported
 
-    def call(my: Attributes, target: Attributes, run: _Run) -> Any:
-        result = function.apply([argument(my, target, run) for argument in arguments], run.environment)
-        if type(result) is AdValue or (type(result) is str and len(result) > 1024):
-            raise _NotPlain  # only the reference evaluator counts what long strings cost
+    def call(my: Attributes, target: Attributes, state: _State) -> Any:
+        result = function.apply([argument(my, target, state) for argument in arguments], state.environment)
+        if type(result) is AdValue or (type(result) is str and len(result) > MAX_RESULT_LENGTH):
+            raise _Unsupported
         return result
 
     return call

@@ -21,7 +21,6 @@ from classad.model import (
     AdValue,
     Attributes,
     Binary,
-    Binding,
     Call,
     Conditional,
     Datum,
@@ -35,6 +34,7 @@ from classad.model import (
     Paren,
     Record,
     Ref,
+    ResolvedAttribute,
     Scope,
     Select,
     Subscript,
@@ -42,7 +42,7 @@ from classad.model import (
     Value,
     binary,
     decides,
-    detached,
+    detached_scope,
     int32,
     is_constant_list,
     literal_value,
@@ -60,7 +60,7 @@ def reference_evaluate(
     target: Attributes | None = None,
     environment: Environment = DEFAULT_ENVIRONMENT,
 ) -> Datum:
-    """The value of `tree` in the ad `my`. An evaluation that is given up gives `error`."""
+    """Return the value of `tree` in the ad `my`, matched with `target`. An abandoned evaluation is `error`."""
     try:
         return evaluate_or_raise(tree, my, target, environment)
     except EvaluationError:
@@ -73,13 +73,13 @@ def evaluate_or_raise(
     target: Attributes | None = None,
     environment: Environment = DEFAULT_ENVIRONMENT,
 ) -> Datum:
-    """As `evaluate`, but an evaluation that is given up raises `EvaluationError`, which says why."""
+    """Evaluate as `reference_evaluate` does, but raise `EvaluationError` if the evaluation is abandoned."""
     with stack_headroom():
         return Evaluation(environment).enter(tree, EvalScope.inside(scope_of(my, target)))
 
 
 def list_values(values: ListValue, environment: Environment = DEFAULT_ENVIRONMENT) -> list[Datum]:
-    """The items of a list, each evaluated as `values[i]` would be."""
+    """Return the values of a list's items, each evaluated as `values[i]` would be."""
     with stack_headroom():
         evaluation = Evaluation(environment)
         return [evaluation.evaluate_isolated(item, EvalScope.inside(values.scope)) for item in values.items]
@@ -87,6 +87,8 @@ def list_values(values: ListValue, environment: Environment = DEFAULT_ENVIRONMEN
 
 @dataclass(slots=True)
 class _Budget:
+    """What an evaluation shares with the isolated ones inside it: the work left, and what has been met."""
+
     steps: int = MAX_STEPS
     depth: int = MAX_EVALUATION_DEPTH
     # Counts the results that may differ another time: random ones, and those that met a cycle.
@@ -96,16 +98,20 @@ class _Budget:
 
 @dataclass(slots=True)
 class Evaluation:
-    """One evaluation under way."""
+    """The state of one evaluation, and the rules for each kind of node. Start it with `enter`.
+
+    An attribute is open while its own expression is being evaluated, so meeting an open attribute means a
+    cycle. The value of a finished attribute is kept, unless chance or a cycle had a part in it.
+    """
 
     environment: Environment
     _budget: _Budget = field(default_factory=_Budget)
-    _room: int = MAX_REFERENCE_DEPTH
+    _max_open: int = MAX_REFERENCE_DEPTH
     _open: set[tuple[Scope, str]] = field(default_factory=set)
-    _known: dict[tuple[Scope, str], Datum] = field(default_factory=dict)
+    _memo: dict[tuple[Scope, str], Datum] = field(default_factory=dict)
 
     def enter(self, tree: Expr, where: EvalScope) -> Datum:
-        """The value of an expression other than a part of the present one."""
+        """Evaluate a whole tree, such as an attribute's, and count its depth against the limit."""
         self._budget.depth -= tree.depth
         try:
             if self._budget.depth < 0:
@@ -114,21 +120,25 @@ class Evaluation:
         finally:
             self._budget.depth += tree.depth
 
-    def evaluate_isolated(self, tree: Expr, where: EvalScope, *, blind: bool = True) -> Datum:
-        """As `enter`, but `error` if HTCondor would give up. If `blind`, no attribute counts as open."""
+    def evaluate_isolated(self, tree: Expr, where: EvalScope, *, sees_cycles: bool = False) -> Datum:
+        """Evaluate a tree apart, as HTCondor does a subscript: if that is abandoned, only it gives `error`.
+
+        Passing one of our limits still abandons everything. Unless `sees_cycles` is set, the attributes that are
+        open here are not open there, so a cycle through this call ends only at the limit on references.
+        """
         try:
-            self._check_room()
-            still_open = set() if blind else set(self._open)
-            room = self._room - len(self._open) + len(still_open) - 1
-            return Evaluation(self.environment, self._budget, room, still_open).enter(tree, where)
+            self._check_reference_depth()
+            still_open = set(self._open) if sees_cycles else set()
+            max_open = self._max_open - len(self._open) + len(still_open) - 1
+            return Evaluation(self.environment, self._budget, max_open, still_open).enter(tree, where)
         except LimitError:
             raise
         except EvaluationError:
             self._budget.unrepeatable += 1
             return ERROR
 
-    def _check_room(self) -> None:
-        if len(self._open) >= self._room:
+    def _check_reference_depth(self) -> None:
+        if len(self._open) >= self._max_open:
             raise EvaluationError(f"attributes refer to attributes over {MAX_REFERENCE_DEPTH} deep")
 
     @property
@@ -144,13 +154,15 @@ class Evaluation:
     drew_by_chance = called_volatile
 
     def spend(self, steps: int) -> None:
+        """Count some steps against the limit."""
         self._budget.steps -= steps
         if self._budget.steps < 0:
             raise LimitError(f"evaluation takes more than {MAX_STEPS:,} steps")
 
     def value(self, tree: Expr, where: EvalScope) -> Datum:
+        """Evaluate a node of the tree that was last entered."""
         result = self._compute(tree, where)
-        self.spend(cost(result))
+        self.spend(_steps_for(result))
         return result
 
     def _compute(self, tree: Expr, where: EvalScope) -> Datum:
@@ -182,12 +194,12 @@ class Evaluation:
                 return ListValue(tree.items, None if is_constant_list(tree) else where.lexical_scope)
             case Record():
                 return AdValue(
-                    detached(tree) if where.lexical_scope is None else where.lexical_scope.nested(tree)
+                    detached_scope(tree) if where.lexical_scope is None else where.lexical_scope.nested(tree)
                 )
         raise TypeError(f"{tree!r} is not an expression")
 
     def choose(self, test: Expr, then: Expr, otherwise: Expr, where: EvalScope) -> Datum:
-        """`test ? then : otherwise`."""
+        """Evaluate `test ? then : otherwise`."""
         state = truth(self.value(test, where))
         return state if isinstance(state, Value) else self.value(then if state else otherwise, where)
 
@@ -199,8 +211,8 @@ class Evaluation:
                 break
         return result
 
-    def resolve(self, tree: Ref | Select, where: EvalScope) -> Binding | Scope | None:
-        """What a name stands for, without evaluating it."""
+    def resolve(self, tree: Ref | Select, where: EvalScope) -> ResolvedAttribute | Scope | None:
+        """Return the attribute or the ad that a name stands for, without evaluating it."""
         name = tree.name.lower()
         if isinstance(tree, Select):
             base = self.value(tree.base, where)
@@ -211,21 +223,21 @@ class Evaluation:
             raise EvaluationError(f".{tree.name} is outside any ad")
         return None
 
-    def unresolved_names(self, attribute: Binding) -> list[str]:
+    def unresolved_names(self, attribute: ResolvedAttribute) -> list[str]:
         """Return the names that an attribute needs from outside its ad, for `unresolved()`."""
         return outside_names(attribute.tree, attribute.scope.attributes, attribute.scope.alternate)
 
-    def _follow(self, found: Binding | Scope | None) -> Datum:
-        if isinstance(found, Binding):
+    def _follow(self, found: ResolvedAttribute | Scope | None) -> Datum:
+        if isinstance(found, ResolvedAttribute):
             return self._attribute(found)
         return UNDEFINED if found is None else AdValue(found)
 
-    def _attribute(self, binding: Binding) -> Datum:
-        """An attribute is evaluated in its own ad, and is undefined to itself."""
+    def _attribute(self, binding: ResolvedAttribute) -> Datum:
+        """Evaluate an attribute in its own ad. An attribute that is already open is `undefined`."""
         key = binding.scope, binding.name
-        if key in self._known:
-            return self._known[key]
-        self._check_room()
+        if key in self._memo:
+            return self._memo[key]
+        self._check_reference_depth()
         if key in self._open:
             self._budget.unrepeatable += 1
             return UNDEFINED
@@ -233,22 +245,24 @@ class Evaluation:
         self._open.add(key)
         result = self.enter(binding.tree, EvalScope.inside(binding.scope))
         self._open.remove(key)
-        if unrepeatable == self._budget.unrepeatable:
-            self._known[key] = result
+        if unrepeatable == self._budget.unrepeatable:  # it will have this value wherever it is read
+            self._memo[key] = result
         return result
 
     def _select(self, base: Datum, name: str, where: EvalScope) -> Datum:
+        """Return `base.name`. Selecting from a list gives the list of what each item has for the name."""
         if isinstance(base, AdValue):
             return self._follow(base.scope.find(name))
         if isinstance(base, ListValue):
             of_item = EvalScope(where.scope, base.scope)
             selected = [
-                self.evaluate_isolated(Select(item, name), of_item, blind=False) for item in base.items
+                self.evaluate_isolated(Select(item, name), of_item, sees_cycles=True) for item in base.items
             ]
             return ListValue(tuple([tree_of(value) for value in selected]))
         return UNDEFINED if base is UNDEFINED else ERROR
 
     def subscript(self, base: Datum, index: Datum) -> Datum:
+        """Return `base[index]`: a list's item by its number, or an ad's own attribute by its name."""
         if base is ERROR or index is ERROR:
             return ERROR
         if base is UNDEFINED or index is UNDEFINED:
@@ -257,19 +271,22 @@ class Evaluation:
             tree = base.scope.attributes.get(index.lower())
             return UNDEFINED if tree is None else self.evaluate_isolated(tree, EvalScope.inside(base.scope))
         if isinstance(base, ListValue) and type(index) is int and 0 <= int32(index) < len(base.items):
-            return self.evaluate_isolated(base.items[int32(index)], EvalScope.inside(base.scope), blind=False)
+            return self.evaluate_isolated(
+                base.items[int32(index)], EvalScope.inside(base.scope), sees_cycles=True
+            )
         return ERROR
 
     def item(self, values: ListValue, item: Expr, where: EvalScope) -> Datum:
-        """An item as a function sees it: its names are looked for where the function was called."""
+        """Evaluate a list's item for a function. Its names are looked for where the function was called."""
         return self.enter(item, EvalScope(where.scope, values.scope))
 
     def _call(self, tree: Call, where: EvalScope) -> Datum:
         function = builtins.lookup(tree.name, self.environment)
         if function is None or len(tree.args) not in function.arity:
             return ERROR
-        self._budget.unrepeatable += function.volatile
-        self._budget.called_volatile |= function.volatile
+        if function.volatile:
+            self._budget.unrepeatable += 1
+            self._budget.called_volatile = True
         if function.lazy:
             result: Datum = function.body(self, where, *tree.args)
             return result
@@ -278,12 +295,12 @@ class Evaluation:
 
 
 def constant_item(base: Datum, index: Datum) -> Datum:
-    """`base[index]`, where `base` belongs to no ad."""
+    """Return `base[index]` for a list or an ad that belongs to no other ad."""
     return Evaluation(DEFAULT_ENVIRONMENT).subscript(base, index)
 
 
-def cost(value: Datum) -> int:
-    """The steps that a node takes which gives this value."""
+def _steps_for(value: Datum) -> int:
+    """Return how many steps a node counts for, given its value."""
     if isinstance(value, str):
         return 1 + len(value) // CHARACTERS_PER_STEP
     return 1 + len(value.items) if isinstance(value, ListValue) else 1

@@ -1,4 +1,8 @@
-"""The language's data model: expression trees, values, operators, scopes and the environment."""
+"""The language's data model, which knows neither how to parse nor how to evaluate.
+
+Start with `tree` (expressions) and `values` (what they evaluate to). `operators` says what each operator
+gives, `scope` where a name is found, and `environment` what an evaluation may read outside the ads.
+"""
 
 from classad.model.constants import computed_list, constant_value, is_constant_list, literal_value, tree_of
 from classad.model.environment import DEFAULT_ENVIRONMENT, Environment
@@ -22,20 +26,20 @@ from classad.model.operators import (
     identical,
     is_true,
     logical,
-    promoted,
+    promote,
     truth,
     unary,
 )
 from classad.model.scope import (
     CURRENT_TIME,
     RESERVED_NAMES,
-    Binding,
     EvalScope,
+    ResolvedAttribute,
     Scope,
-    detached,
+    detached_scope,
     scope_of,
 )
-from classad.model.text import concatenate, decode, encode, folded, lower, upper
+from classad.model.text import comparison_key, concatenate, decode, encode, lower, upper
 from classad.model.traversal import (
     and_operands,
     conjuncts,
@@ -95,7 +99,6 @@ __all__ = [
     "AdValue",
     "Attributes",
     "Binary",
-    "Binding",
     "Call",
     "Conditional",
     "Datum",
@@ -111,6 +114,7 @@ __all__ = [
     "Record",
     "Ref",
     "RelTime",
+    "ResolvedAttribute",
     "Scalar",
     "Scope",
     "Select",
@@ -122,17 +126,17 @@ __all__ = [
     "as_finite_number",
     "as_number",
     "binary",
+    "comparison_key",
     "computed_list",
     "concatenate",
     "conjuncts",
     "constant_value",
     "decides",
     "decode",
-    "detached",
+    "detached_scope",
     "divide",
     "encode",
     "fold",
-    "folded",
     "identical",
     "int32",
     "int64",
@@ -144,7 +148,7 @@ __all__ = [
     "lower",
     "names_in",
     "own_attribute",
-    "promoted",
+    "promote",
     "quotient",
     "remainder",
     "rewritten",

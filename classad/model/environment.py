@@ -27,6 +27,7 @@ class Environment:
     allow_user_home: bool = False
 
     def time(self) -> int:
+        """Return the present time in seconds since 1970, by this environment's clock."""
         if self.now is None:
             return int(time.time())
         return self.now() if callable(self.now) else self.now

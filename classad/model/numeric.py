@@ -32,7 +32,7 @@ def truncate(real: float, bits: int = 64) -> int:
 
 
 def single_precision(number: float) -> float:
-    """As a C `float` holds it."""
+    """Round a number to what a C `float` holds."""
     return array("f", [number])[0]
 
 
@@ -43,7 +43,7 @@ def quotient(dividend: int, divisor: int) -> int:
 
 
 def remainder(dividend: int, divisor: int) -> int:
-    """What `quotient` leaves; it has the dividend's sign."""
+    """Return what `quotient` leaves over. It has the dividend's sign."""
     return dividend - quotient(dividend, divisor) * divisor
 
 
@@ -53,7 +53,7 @@ def divide(dividend: float, divisor: float) -> float:
 
 
 def leading_real(text: str) -> float | None:
-    """The number at the start of `text`, as `strtod` reads it."""
+    """Return the number at the start of `text` as `strtod` reads it, or None if there is none."""
     match = _REAL_PREFIX.match(text)
     if match is None:
         return None

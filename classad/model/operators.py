@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from classad.model.numeric import divide, int64, quotient, remainder, single_precision, truncate
-from classad.model.text import folded
+from classad.model.text import comparison_key
 from classad.model.values import (
     ERROR,
     MAX_INTEGER,
@@ -35,13 +35,14 @@ COMPARISONS: Final[dict[str, Callable[[Any, Any], bool]]] = {
 
 
 def truth(value: Datum) -> bool | Value:
-    """A value as `&&`, `||`, `!`, `? :` and `ifThenElse` read it: true, false, undefined or error."""
+    """Return a value as `&&`, `||`, `!`, `? :` and `ifThenElse` read it: true, false, undefined or error."""
     if type(value) in NUMBERS:
         return value != 0
     return UNDEFINED if value is UNDEFINED else ERROR
 
 
 def is_true(value: Datum) -> bool:
+    """Return whether a value satisfies a constraint: it is `true`, or a number other than 0."""
     return truth(value) is True
 
 
@@ -63,13 +64,13 @@ def as_finite_number(value: Any) -> float | None:
 
 
 def decides(op: str, left: Datum) -> bool:
-    """Whether `left && x` or `left || x` is `truth(left)` whatever x is."""
+    """Return whether `left` short-circuits `&&` or `||`, so that the result is `truth(left)`."""
     state = truth(left)
     return state is ERROR or state is (op == "||")
 
 
 def logical(op: str, left: Datum, right: Datum) -> bool | Value:
-    """`left && right` or `left || right`."""
+    """Return `left && right` or `left || right`."""
     if decides(op, left):
         return truth(left)
     if left is UNDEFINED and not decides(op, right):
@@ -78,12 +79,12 @@ def logical(op: str, left: Datum, right: Datum) -> bool | Value:
 
 
 def elvis(left: Datum, right: Datum) -> Datum:
-    """`left ?: right`."""
+    """Return `left ?: right`."""
     return right if left is UNDEFINED else left
 
 
 def identical(left: Datum, right: Datum) -> bool | Value:
-    """`left =?= right`: the same type and the same value. Lists and ads cannot be compared."""
+    """Return `left =?= right`: the same type and the same value. Lists and ads cannot be compared."""
     if type(left) is not type(right):
         return False
     if isinstance(left, ListValue) and isinstance(right, ListValue):
@@ -94,6 +95,7 @@ def identical(left: Datum, right: Datum) -> bool | Value:
 
 
 def unary(op: str, operand: Datum) -> Datum:
+    """Apply one of `+ - ! ~` to a value."""
     if op == "!":
         state = truth(operand)
         return state if isinstance(state, Value) else not state
@@ -116,9 +118,14 @@ def unary(op: str, operand: Datum) -> Datum:
 
 
 def binary(op: str, left: Datum, right: Datum) -> Datum:
+    """Apply a binary operator to two values.
+
+    Most operators are strict: an `error` operand gives `error`, and failing that an `undefined` one gives
+    `undefined`. `=?=`, `=!=`, `?:`, `&&` and `||` are not.
+    """
     strict = _STRICT.get(op)
     if strict is None:
-        return _LENIENT[op](left, right)
+        return _NON_STRICT[op](left, right)
     if left is ERROR or right is ERROR:
         return ERROR
     if left is UNDEFINED or right is UNDEFINED:
@@ -126,8 +133,8 @@ def binary(op: str, left: Datum, right: Datum) -> Datum:
     return strict(op, left, right)
 
 
-def promoted(left: Any, right: Any) -> tuple[int, int] | tuple[float, float]:
-    """Two numbers in their common type. Booleans count as 0 and 1."""
+def promote(left: Any, right: Any) -> tuple[int, int] | tuple[float, float]:
+    """Convert two numbers to their common type. Booleans count as 0 and 1."""
     if type(left) is float or type(right) is float:
         return float(left), float(right)
     return int(left), int(right)
@@ -136,9 +143,9 @@ def promoted(left: Any, right: Any) -> tuple[int, int] | tuple[float, float]:
 def _compare(op: str, left: Any, right: Any) -> Datum:
     kind = type(left)
     if kind in NUMBERS and type(right) in NUMBERS:
-        left, right = promoted(left, right)
+        left, right = promote(left, right)
     elif kind is str and type(right) is str:
-        left, right = folded(left), folded(right)
+        left, right = comparison_key(left), comparison_key(right)
     elif kind in (AbsTime, RelTime) and type(right) is kind:
         left, right = left.seconds, right.seconds
     else:
@@ -154,7 +161,7 @@ def _arithmetic(op: str, left: Any, right: Any) -> Datum:
     return _integer_arithmetic(op, int(left), int(right))
 
 
-_EXACT: Final[dict[str, Callable[[Any, Any], Any]]] = {
+_PYTHON_OPERATORS: Final[dict[str, Callable[[Any, Any], Any]]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -165,8 +172,8 @@ _EXACT: Final[dict[str, Callable[[Any, Any], Any]]] = {
 
 
 def _integer_arithmetic(op: str, left: int, right: int) -> Datum:
-    if op in _EXACT:
-        return int64(_EXACT[op](left, right))
+    if op in _PYTHON_OPERATORS:
+        return int64(_PYTHON_OPERATORS[op](left, right))
     if right == 0:
         return ERROR
     return min(quotient(left, right), MAX_INTEGER) if op == "/" else remainder(left, right)
@@ -175,7 +182,7 @@ def _integer_arithmetic(op: str, left: int, right: int) -> Datum:
 def _real_arithmetic(op: str, left: float, right: float) -> Datum:
     if op == "%":
         return ERROR
-    result = divide(left, right) if op == "/" else _EXACT[op](left, right)
+    result = divide(left, right) if op == "/" else _PYTHON_OPERATORS[op](left, right)
     # HTCondor checks for positive infinity only: -1.0 / 0 and 0.0 / 0 are reals.
     return ERROR if result == math.inf else result
 
@@ -183,11 +190,11 @@ def _real_arithmetic(op: str, left: float, right: float) -> Datum:
 def _time_arithmetic(op: str, left: Datum, right: Datum) -> Datum:
     match op, left, right:
         case "+" | "-", AbsTime(start, offset), RelTime(span):
-            return AbsTime(int64(_EXACT[op](start, truncate(span, 32))), offset)
+            return AbsTime(int64(_PYTHON_OPERATORS[op](start, truncate(span, 32))), offset)
         case "+", RelTime(), AbsTime():
             return _time_arithmetic(op, right, left)
         case "+" | "-", RelTime(first), RelTime(second):
-            return RelTime(_EXACT[op](first, second))
+            return RelTime(_PYTHON_OPERATORS[op](first, second))
         case "-", AbsTime(end), AbsTime(start):
             return RelTime(float(end - start))
         case "*" | "/", RelTime(span), int(factor) | float(factor) if type(factor) is not bool:
@@ -200,11 +207,11 @@ def _time_arithmetic(op: str, left: Datum, right: Datum) -> Datum:
 def _bitwise(op: str, left: Any, right: Any) -> Datum:
     if type(left) is not int or type(right) is not int:
         return ERROR
-    return int64(_EXACT[op](left, right) if op in _EXACT else _shift(op, left, right))
+    return int64(_PYTHON_OPERATORS[op](left, right) if op in _PYTHON_OPERATORS else _shift(op, left, right))
 
 
 def _shift(op: str, number: int, places: int) -> int:
-    """The processor takes `places` modulo 64; HTCondor shifts negative numbers right by hand."""
+    """Shift as HTCondor does: the processor takes `places` modulo 64, but negative numbers go right by hand."""
     if op == "<<":
         return number << (places % 64)
     if number >= 0:
@@ -219,7 +226,7 @@ _STRICT: Final[dict[str, Callable[[str, Any, Any], Datum]]] = {
     **dict.fromkeys(("+", "-", "*", "/", "%"), _arithmetic),
     **dict.fromkeys(("&", "|", "^", "<<", ">>", ">>>"), _bitwise),
 }
-_LENIENT: Final[dict[str, Callable[[Datum, Datum], Datum]]] = {
+_NON_STRICT: Final[dict[str, Callable[[Datum, Datum], Datum]]] = {
     "=?=": identical,
     "=!=": lambda left, right: unary("!", identical(left, right)),
     "?:": elvis,

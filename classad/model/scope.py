@@ -1,4 +1,4 @@
-"""Where a name is looked for."""
+"""Scopes: how a name is resolved in an ad, in the ads around it, and in the other ad of a match."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from classad.model.tree import Call, Expr, Logical, Record, Ref, Select
-from classad.model.values import Attributes, Enumerable
+from classad.model.values import Attributes, ListableAttributes
 
 CURRENT_TIME: Final = Call("time", ())
 
 
-class Binding(NamedTuple):
-    """An attribute that was found: the ad that holds it, its lower-case name, and its expression."""
+class ResolvedAttribute(NamedTuple):
+    """The attribute that a name stands for: the ad that holds it, its lower-case name, and its expression."""
 
     scope: Scope
     name: str
@@ -22,12 +22,16 @@ class Binding(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Scope:
-    """An ad in its place: inside `parent`, and with `alternate` to supply the bare names that it lacks."""
+    """An ad together with its surroundings, which decide what the names in it mean.
+
+    `parent` is the ad around it. `alternate` is the other ad of a match, which supplies the bare names that
+    this one lacks. `named_ads` are ads that go by a name here without being attributes, such as `LEFT`.
+    """
 
     attributes: Attributes
     parent: Scope | None = None
     alternate: Scope | None = None
-    ads: Mapping[str, Scope] = field(default_factory=dict)
+    named_ads: Mapping[str, Scope] = field(default_factory=dict)
     _nested: dict[int, tuple[Record, Scope]] = field(default_factory=dict, repr=False)
 
     @property
@@ -37,11 +41,11 @@ class Scope:
             scope = scope.parent
         return scope
 
-    def find(self, name: str) -> Binding | Scope | None:
-        """What `ad.name` means: an attribute of this ad, a name for an ad, or an attribute further out."""
+    def find(self, name: str) -> ResolvedAttribute | Scope | None:
+        """Resolve `ad.name`: an attribute of this ad, a reserved name for an ad, or an attribute further out."""
         tree = self.attributes.get(name)
         if tree is not None:
-            return Binding(self, name, tree)
+            return ResolvedAttribute(self, name, tree)
         match name:
             case "my" | "self":
                 return self
@@ -50,30 +54,30 @@ class Scope:
             case "root" | "toplevel":
                 return self.root
             case "currenttime":
-                return Binding(self, name, CURRENT_TIME)
-        return self.ads.get(name) or (self.parent and self.parent.find(name))
+                return ResolvedAttribute(self, name, CURRENT_TIME)
+        return self.named_ads.get(name) or (self.parent and self.parent.find(name))
 
-    def find_bare(self, name: str) -> Binding | Scope | None:
-        """What `name` means on its own: as `MY.name`, or failing that as `TARGET.name`."""
+    def find_bare(self, name: str) -> ResolvedAttribute | Scope | None:
+        """Resolve a name that stands on its own: as `MY.name`, or failing that as `TARGET.name`."""
         return self.find(name) or (self.alternate and self.alternate.find(name))
 
     def nested(self, record: Record) -> Scope:
-        """The scope of an ad written inside this one; the same one each time, so that cycles are seen."""
+        """Return the scope of an ad written inside this one: always the same object, so that cycles are seen."""
         if id(record) not in self._nested:
             self._nested[id(record)] = record, Scope(_RecordAttributes(record), self)
         return self._nested[id(record)][1]
 
     def with_outer_alternate(self) -> Scope:
-        """This ad, but finding the bare names that it lacks where the ad around it would."""
+        """Return this scope with the `alternate` of the nearest ad around it that has one."""
         outer: Scope | None = self
         while outer is not None and outer.alternate is None:
             outer = outer.parent
         return Scope(self.attributes, self.parent, outer and outer.alternate)
 
     def record(self) -> Record:
-        """The whole ad, unevaluated."""
+        """Return the whole ad as a tree, unevaluated."""
         ad = self.attributes
-        if isinstance(ad, Enumerable):
+        if isinstance(ad, ListableAttributes):
             trees = dict(ad.spelled_trees())
         elif isinstance(ad, Mapping):
             trees = dict(ad)
@@ -83,9 +87,10 @@ class Scope:
 
 
 class EvalScope(NamedTuple):
-    """Names are looked for in `scope`. Lists and ads belong to `lexical_scope`, where the expression was written.
+    """The two scopes in which an expression is evaluated.
 
-    The two differ when a function evaluates an expression that it was handed, such as the item of a list.
+    Its names are looked for in `scope`. The lists and ads that it builds belong to `lexical_scope`, where it
+    was written. The two differ only when a function evaluates a tree that it was handed, such as a list's item.
     """
 
     scope: Scope | None
@@ -93,10 +98,13 @@ class EvalScope(NamedTuple):
 
     @staticmethod
     def inside(scope: Scope | None) -> EvalScope:
+        """Return the usual case, in which an expression is evaluated where it was written."""
         return EvalScope(scope, scope)
 
 
 class _RecordAttributes(dict[str, Expr]):
+    """The attributes of a nested ad, by lower-case name."""
+
     def __init__(self, record: Record) -> None:
         super().__init__(zip(map(str.lower, record.names), record.values, strict=True))
         self._record = record
@@ -105,12 +113,13 @@ class _RecordAttributes(dict[str, Expr]):
         return zip(self._record.names, self._record.values, strict=True)
 
 
-def detached(record: Record) -> Scope:
-    """The scope of an ad that is inside no other."""
+def detached_scope(record: Record) -> Scope:
+    """Return the scope of an ad that is inside no other."""
     return Scope(_RecordAttributes(record))
 
 
 def _side(mine: str, theirs: str) -> dict[str, Expr]:
+    """Return the attributes of the ad that wraps one side of a match, and gives it `MY` and `TARGET`."""
     me, them = Ref(mine, absolute=True), Ref(theirs, absolute=True)
     return {"my": me, "ad": me, "target": them, "other": them}
 
@@ -146,12 +155,16 @@ RESERVED_NAMES: Final = frozenset(
 
 
 def scope_of(my: Attributes | None, target: Attributes | None = None) -> Scope | None:
-    """The scope of `my`. With a target, the two are placed in an outer ad that gives each a `TARGET`."""
+    """Return the scope of `my`, on its own or matched with `target`.
+
+    A match is built as HTCondor's `MatchClassAd` is. Each ad sits in a wrapper that defines `MY` and `TARGET`,
+    and the two wrappers sit in one outer ad, which knows the two ads as `LEFT` and `RIGHT`.
+    """
     if target is None:
         return None if my is None else Scope(my)
     match = Scope(_MATCH)
     left_side, right_side = Scope(_LEFT_SIDE, match), Scope(_RIGHT_SIDE, match)
     left, right = Scope({} if my is None else my, left_side), Scope(target, right_side)
     left.alternate, right.alternate = right, left
-    match.ads = {"left": left, "right": right, "lctx": left_side, "rctx": right_side}
+    match.named_ads = {"left": left, "right": right, "lctx": left_side, "rctx": right_side}
     return left

@@ -1,13 +1,18 @@
-"""HTCondor's strings are bytes, and only their ASCII letters have case. Ours are `str` with surrogateescape."""
+"""Strings as HTCondor has them: bytes, in which only the ASCII letters have case.
+
+Here they are `str`, read as UTF-8, with any other byte held as a surrogate escape.
+"""
 
 from __future__ import annotations
 
 
 def encode(text: str) -> bytes:
+    """Return the bytes that HTCondor would hold for a string."""
     return text.encode("utf-8", "surrogateescape")
 
 
 def decode(data: bytes) -> str:
+    """Return the string for some bytes, which need not be valid UTF-8."""
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -19,8 +24,8 @@ def upper(text: str) -> str:
     return text.upper() if text.isascii() else decode(encode(text).upper())
 
 
-def folded(text: str) -> bytes:
-    """The key by which `==` and `<` compare strings."""
+def comparison_key(text: str) -> bytes:
+    """Return the key by which `==` and `<` compare strings: the bytes, in lower case."""
     return text.encode("utf-8", "surrogateescape").lower()
 
 

@@ -10,7 +10,7 @@ from classad.model.values import RelTime, Scalar
 
 
 class Span(NamedTuple):
-    """Offsets into the parsed text; `end` is one past the last character."""
+    """The part of the parsed text that a node came from. `end` is one past its last character."""
 
     start: int
     end: int
@@ -18,12 +18,12 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Expr:
-    """A node. Its hash and depth are worked out once, so neither needs recursion."""
+    """A node of an expression tree. Its hash and depth are computed once, so neither needs recursion."""
 
     span: Span | None = field(default=None, kw_only=True, repr=False)
     depth: int = field(init=False, repr=False)
     _hash: int = field(init=False, repr=False)
-    closure: Any = field(init=False, repr=False, default=None)  # see classad.interpreter.closures
+    closure: Any = field(init=False, repr=False, default=None)  # cached here by interpreter.closures
 
     def __post_init__(self) -> None:
         depth, key = 0, [type(self), self.label]
@@ -36,7 +36,7 @@ class Expr:
 
     @property
     def label(self) -> object:
-        """What tells this node from another of its class that has the same children."""
+        """The part of a node, other than its class and its children, that equality compares."""
         return None
 
     @property
@@ -44,6 +44,7 @@ class Expr:
         return ()
 
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
+        """Return a node like this one, with as many other children."""
         return self
 
     def __hash__(self) -> int:
@@ -71,14 +72,17 @@ class Expr:
         return _from_rows, ([_to_row(node) for node in walk(self)],)
 
 
+# Nodes are frozen. Their slots' own setters are much faster than `object.__setattr__`.
 _set_depth = Expr.__dict__["depth"].__set__
 _set_hash = Expr.__dict__["_hash"].__set__
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Literal(Expr):
+    """A constant: a number, a string, a boolean, a time, `undefined` or `error`."""
+
     value: Scalar
-    plain: bool = field(init=False, repr=False)  # whether it evaluates to `value` as it stands
+    plain: bool = field(init=False, repr=False)  # false for a relative time: see `literal_value`
 
     def __post_init__(self) -> None:
         _set_plain(self, type(self.value) is not RelTime)
@@ -96,7 +100,7 @@ _set_plain = Literal.__dict__["plain"].__set__
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Ref(Expr):
-    """A bare name, as it was spelled; `.name` is absolute. `MY` and `TARGET` are names too."""
+    """A name on its own, as it was spelled. `MY` and `TARGET` are names too. `.name` is `absolute`."""
 
     name: str
     absolute: bool = False
@@ -108,7 +112,7 @@ class Ref(Expr):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Select(Expr):
-    """`base.name`."""
+    """An attribute selected from an ad, as in `base.name` or `TARGET.Memory`."""
 
     base: Expr
     name: str
@@ -127,7 +131,7 @@ class Select(Expr):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Subscript(Expr):
-    """`base[index]`."""
+    """An item of a list, or an attribute of an ad, as in `base[index]`."""
 
     base: Expr
     index: Expr
@@ -156,7 +160,7 @@ class Paren(Expr):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Unary(Expr):
-    """One of `+ - ! ~`."""
+    """A prefix operator, one of `+ - ! ~`, and its operand."""
 
     op: str
     operand: Expr
@@ -175,7 +179,10 @@ class Unary(Expr):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Binary(Expr):
-    """One of `+ - * / % < <= > >= == != =?= =!= & | ^ << >> >>> ?:`. `is` and `isnt` read as `=?=`, `=!=`."""
+    """An infix operator and its two operands.
+
+    `op` is one of `+ - * / % < <= > >= == != =?= =!= & | ^ << >> >>> ?:`. `is` and `isnt` read as `=?=` and `=!=`.
+    """
 
     op: str
     left: Expr
@@ -214,7 +221,7 @@ class Logical(Expr):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Conditional(Expr):
-    """`test ? then : otherwise`."""
+    """The conditional operator, `test ? then : otherwise`."""
 
     test: Expr
     then: Expr
@@ -249,7 +256,7 @@ class Call(Expr):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ListExpr(Expr):
-    """`{a, b}`."""
+    """A list as it is written, such as `{a, b}`."""
 
     items: tuple[Expr, ...]
 
@@ -263,14 +270,14 @@ class ListExpr(Expr):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Record(Expr):
-    """`[a = 1; b = 2]`. The names are as they were spelled, and distinct when case is ignored."""
+    """An ad as it is written, such as `[a = 1; b = 2]`. Its names are as spelled, and distinct in any case."""
 
     names: tuple[str, ...]
     values: tuple[Expr, ...]
 
     @classmethod
     def of(cls, bindings: Iterable[tuple[str, Expr]], span: Span | None = None) -> Record:
-        """A name that comes twice keeps its first spelling and its last value."""
+        """Make an ad of names and trees. A name that comes twice keeps its first spelling and its last value."""
         names: dict[str, str] = {}
         values = {names.setdefault(name.lower(), name): value for name, value in bindings}
         return cls(tuple(values), tuple(values.values()), span=span)
@@ -288,7 +295,7 @@ class Record(Expr):
 
 
 def walk(tree: Expr) -> Iterator[Expr]:
-    """Every node, each before its children, from left to right."""
+    """Yield every node, each before its children, from left to right."""
     pending = [tree]
     while pending:
         node = pending.pop()
@@ -300,7 +307,7 @@ _Row = tuple[type[Expr], Span | None, list[Any]]
 
 
 def _to_row(node: Expr) -> _Row:
-    """A node less its children: `None` stands for one child, and a `range` for a tuple of them."""
+    """Describe a node for pickling, without its children: None stands for one, and a `range` for a tuple."""
     names: tuple[str, ...] = node.__match_args__
     fields = [getattr(node, name) for name in names]
     if isinstance(node, Logical | Call | ListExpr | Record):
@@ -309,6 +316,7 @@ def _to_row(node: Expr) -> _Row:
 
 
 def _from_rows(rows: list[_Row]) -> Expr:
+    """Rebuild a tree from the rows of its nodes, which are in the order of `walk`."""
     built: list[Expr] = []
 
     def restore(part: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What an expression evaluates to."""
+"""The values that an expression can evaluate to, and what the evaluators need from an ad."""
 
 from __future__ import annotations
 
@@ -33,15 +33,15 @@ class Attributes(Protocol):
 
 
 @runtime_checkable
-class Enumerable(Protocol):
-    """An ad that can list itself, which `size(MY)` and printing need. A dict will do here too."""
+class ListableAttributes(Protocol):
+    """An ad that can list its attributes, which `size(MY)` and printing need. A dict will do here too."""
 
     def spelled_trees(self) -> Iterable[tuple[str, Expr]]: ...
 
 
 @dataclass(frozen=True, slots=True)
 class AbsTime:
-    """Seconds since the epoch, and the zone's offset in seconds east of Greenwich."""
+    """An absolute time: seconds since 1970, and its zone's offset in seconds east of Greenwich."""
 
     seconds: int
     offset: int
@@ -49,6 +49,8 @@ class AbsTime:
 
 @dataclass(frozen=True, slots=True)
 class RelTime:
+    """A relative time, which is a span of seconds."""
+
     seconds: float
 
 
@@ -66,10 +68,11 @@ class ListValue:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class AdValue:
-    """A nested ad, or a whole ad named by `MY` or `TARGET`."""
+    """An ad as a value: a nested one, or a whole one named by `MY` or `TARGET`."""
 
     scope: Scope
 
 
 Scalar: TypeAlias = Value | bool | int | float | str | AbsTime | RelTime
 Datum: TypeAlias = Scalar | ListValue | AdValue
+"""Any value of the language. `Value` is only the two special ones, as in `classad2`."""

@@ -1,16 +1,25 @@
-"""The syntax of the language: its tree, its parser and its printer."""
+"""The syntax of the language: from text to trees, and back.
 
+`parser` runs the Lark grammar, `builder` makes the nodes, and `diagnostics` words the errors.
+`caching_parser` gives the same trees much faster for the repetitive text of ads. `printer` prints a tree on
+one line, as HTCondor does; `pretty_printer`, `json_printer` and `line_breaking` build on it.
+
+Old syntax, which `-long` files and configuration use, differs from new in that a backslash in a string is
+plain unless a quote follows it. It also prints reals, `=?=` and `=!=` in its own way.
+"""
+
+from classad._support import MAX_DEPTH, MAX_LENGTH
 from classad.errors import ParseError
 from classad.model import walk
 from classad.syntax.caching_parser import parse_record, parse_shared
-from classad.syntax.diagnostics import MAX_DEPTH, MAX_LENGTH, TOO_DEEP, TOO_LONG, excerpt, moved
-from classad.syntax.line_breaking import laid_out, spacious
+from classad.syntax.diagnostics import TOO_DEEP, TOO_LONG, excerpt, relocated
+from classad.syntax.json_printer import json_text
+from classad.syntax.line_breaking import break_lines, spacious
 from classad.syntax.literals import name_order, read_number, read_string, spell_name, spell_real, spell_string
 from classad.syntax.parser import parse
-from classad.syntax.pretty_printer import indented
-from classad.syntax.printer import sorted_bindings, unparse
-from classad.syntax.printing import show
-from classad.syntax.text_cache import Memory
+from classad.syntax.pretty_printer import unparse_pretty
+from classad.syntax.printer import show, sorted_bindings, unparse
+from classad.syntax.text_cache import TextCache
 from classad.syntax.times import (
     calendar_fields,
     local_offset,
@@ -25,14 +34,13 @@ __all__ = [
     "MAX_LENGTH",
     "TOO_DEEP",
     "TOO_LONG",
-    "Memory",
     "ParseError",
+    "TextCache",
+    "break_lines",
     "calendar_fields",
     "excerpt",
-    "indented",
-    "laid_out",
+    "json_text",
     "local_offset",
-    "moved",
     "name_order",
     "parse",
     "parse_record",
@@ -41,6 +49,7 @@ __all__ = [
     "read_number",
     "read_reltime",
     "read_string",
+    "relocated",
     "show",
     "sorted_bindings",
     "spacious",
@@ -50,5 +59,6 @@ __all__ = [
     "spell_reltime",
     "spell_string",
     "unparse",
+    "unparse_pretty",
     "walk",
 ]

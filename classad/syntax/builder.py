@@ -1,4 +1,4 @@
-"""One method for each rule of the grammar. Lark calls them as it reduces, so no parse tree is made."""
+"""Making the nodes of a tree as Lark reduces the grammar's rules, so that no parse tree is ever built."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from lark import Token, Transformer
 
+from classad._support import MAX_DEPTH
 from classad.model import (
     Binary,
     Call,
@@ -22,7 +23,7 @@ from classad.model import (
     Subscript,
     Unary,
 )
-from classad.syntax.diagnostics import MAX_DEPTH, TOO_DEEP, Problem, problem_at
+from classad.syntax.diagnostics import TOO_DEEP, OffsetError, call_at_offset
 from classad.syntax.literals import CONSTANTS, read_number
 from classad.syntax.times import read_abstime, read_reltime
 
@@ -42,24 +43,24 @@ def _span(parts: Parts) -> Span:
 
 def _within_depth(node: Node) -> Node:
     if node.depth > MAX_DEPTH:
-        raise Problem(TOO_DEEP, node.span.start if node.span else 0)
+        raise OffsetError(TOO_DEEP, node.span.start if node.span else 0)
     return node
 
 
 def _time_literal(name: str, text: str, span: Span) -> Literal:
-    """HTCondor turns `absTime("...")` and `relTime("...")` into literals as it parses."""
+    """Read `absTime("...")` or `relTime("...")`, which HTCondor turns into a literal as it parses."""
     value = _TIME_READERS[name.lower()](text)
     if value is None:
-        raise Problem(f"{name}() cannot read this string as a time", span.start)
+        raise OffsetError(f"{name}() cannot read this string as a time", span.start)
     return Literal(value, span=span)
 
 
 class TreeBuilder(Transformer[Token, Expr]):
-    """The `value` of a string or a quoted name has been decoded by the time it gets here."""
+    """Has one method for each rule. The parser has already decoded the `value` of strings and quoted names."""
 
     def number(self, parts: Parts) -> Expr:
         span = _span(parts)
-        return Literal(problem_at(span.start, read_number, parts[0].value), span=span)
+        return Literal(call_at_offset(span.start, read_number, parts[0].value), span=span)
 
     def string(self, parts: Parts) -> Expr:
         return Literal(parts[0].value, span=_span(parts))
@@ -71,19 +72,22 @@ class TreeBuilder(Transformer[Token, Expr]):
         return Ref(parts[0].value, span=_span(parts))
 
     def absolute_reference(self, parts: Parts) -> Expr:
-        return Ref(parts[1].value, True, span=_span(parts))
+        return Ref(parts[1].value, absolute=True, span=_span(parts))
 
     def select(self, parts: Parts) -> Expr:
-        return _within_depth(Select(parts[0], parts[2].value, span=_span(parts)))
+        base, _dot, name = parts
+        return _within_depth(Select(base, name.value, span=_span(parts)))
 
     def subscript(self, parts: Parts) -> Expr:
-        return _within_depth(Subscript(parts[0], parts[2], span=_span(parts)))
+        base, _opener, index, _closer = parts
+        return _within_depth(Subscript(base, index, span=_span(parts)))
 
     def parenthesis(self, parts: Parts) -> Expr:
         return _within_depth(Paren(parts[1], span=_span(parts)))
 
     def unary(self, parts: Parts) -> Expr:
-        return _within_depth(Unary(parts[0].value, parts[1], span=_span(parts)))
+        op, operand = parts
+        return _within_depth(Unary(op.value, operand, span=_span(parts)))
 
     def binary(self, parts: Parts) -> Expr:
         left, token, right = parts
@@ -97,11 +101,13 @@ class TreeBuilder(Transformer[Token, Expr]):
         return _within_depth(Logical("||", tuple(parts), span=_span(parts)))
 
     def conditional(self, parts: Parts) -> Expr:
-        return _within_depth(Conditional(parts[0], parts[1], parts[2], span=_span(parts)))
+        test, then, otherwise = parts
+        return _within_depth(Conditional(test, then, otherwise, span=_span(parts)))
 
     def call(self, parts: Parts) -> Expr:
         span = _span(parts)
-        call = Call(parts[0].value, tuple(parts[2:-1]), span=span)
+        name, _opener, *args, _closer = parts
+        call = Call(name.value, tuple(args), span=span)
         match call.args:
             case (Literal(str(text)),) if call.name.lower() in _TIME_READERS:
                 return _time_literal(call.name, text, span)
@@ -111,8 +117,10 @@ class TreeBuilder(Transformer[Token, Expr]):
         return _within_depth(ListExpr(tuple(parts[1:-1]), span=_span(parts)))
 
     def record(self, parts: Parts) -> Expr:
-        for name in parts[1:-1:2]:
+        inside = parts[1:-1]  # a name, its value, the next name, and so on
+        names, values = inside[::2], inside[1::2]
+        for name in names:
             if not name.value:
-                raise Problem("an attribute's name cannot be empty", name.start_pos)
-        bindings = zip((name.value for name in parts[1:-1:2]), parts[2:-1:2], strict=True)
+                raise OffsetError("an attribute's name cannot be empty", name.start_pos)
+        bindings = zip((name.value for name in names), values, strict=True)
         return _within_depth(Record.of(bindings, span=_span(parts)))

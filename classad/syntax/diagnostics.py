@@ -1,80 +1,84 @@
-"""The parser's limits, and what is wrong with a text in plain words."""
+"""Syntax errors: saying in plain words what is wrong with a text, and where."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Set
 from typing import TypeVar
 
+from classad._support import MAX_DEPTH, MAX_LENGTH
 from classad.errors import ParseError
-
-MAX_DEPTH = 1000
-MAX_LENGTH = 8_000_000
 
 TOO_DEEP = f"the expression is nested more than {MAX_DEPTH:,} levels deep"
 TOO_LONG = f"the expression is longer than {MAX_LENGTH:,} characters"
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
+_EXCERPT_LENGTH = 30
+
 T = TypeVar("T")
 
 
-class Problem(Exception):
-    """A cause and an offset, raised where the whole text is not at hand."""
+class OffsetError(Exception):
+    """A syntax error at an offset. `parse`, which has the whole text, turns it into a `ParseError`."""
 
     def __init__(self, cause: str, offset: int) -> None:
         self.cause, self.offset = cause, offset
 
 
-def problem_at(offset: int, read: Callable[..., T], *arguments: object) -> T:
+def call_at_offset(offset: int, read: Callable[..., T], *arguments: object) -> T:
+    """Call a function that reads one token, and give any `ParseError` from it the token's offset."""
     try:
         return read(*arguments)
     except ParseError as error:
-        raise Problem(error.cause, offset) from None
+        raise OffsetError(error.cause, offset) from None
 
 
-def error_in(text: str, offset: int, cause: str) -> ParseError:
+def parse_error_at(text: str, offset: int, cause: str) -> ParseError:
+    """Make a `ParseError` with the line and the column of an offset in `text`."""
     return ParseError(cause, None, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
 
 
-def moved(error: ParseError, file: str | None, line: int, column: int = 1) -> ParseError:
-    """The same error, for a text that begins at `line` and `column` of `file`."""
+def relocated(error: ParseError, file: str | None, line: int, column: int = 1) -> ParseError:
+    """Return the error with its place in a file, given that the parsed text began at `line` and `column`."""
     lines_down = (error.line or 1) - 1
     start = 1 if lines_down else column
     return ParseError(error.cause, file, line + lines_down, start + (error.column or 1) - 1)
 
 
 def excerpt(text: str) -> str:
-    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:30])
-    return f"`{shown}...`" if len(text) > 30 else f"`{shown}`"
+    """Quote the start of some text for a message, with unprintable characters escaped."""
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:_EXCERPT_LENGTH])
+    return f"`{shown}...`" if len(text) > _EXCERPT_LENGTH else f"`{shown}`"
 
 
-def describe(
+def diagnose(
     text: str, offset: int, found: str, previous: str, expected: Set[str], brackets: list[int]
-) -> Problem:
-    """Why `found` (empty at the end of the text) cannot follow `previous`.
+) -> OffsetError:
+    """Explain why the token `found`, which is empty at the end of the text, cannot follow `previous`.
 
-    `expected` names the terminals that could, and `brackets` are the offsets of those still open.
+    `expected` names the terminals that could, and `brackets` are the offsets of the brackets still open.
     """
     rest = text[offset : offset + 2]
     if previous == "/" and text[offset - 1 : offset + 1] == "/*":
-        return Problem("this comment is never closed", offset - 1)
-    if cause := _bad_token(rest, found, previous, adjacent=text.endswith(previous, 0, offset)):
-        return Problem(cause, offset)
+        return OffsetError("this comment is never closed", offset - 1)
+    if cause := _diagnose_token(rest, found, previous, adjacent=text.endswith(previous, 0, offset)):
+        return OffsetError(cause, offset)
     after = f" after {excerpt(previous)}" if previous else ""
     instead = f"found {excerpt(found)}" if found else "the text ends"
     if not previous and not found:
-        return Problem("the expression is empty", 0)
+        return OffsetError("the expression is empty", 0)
     if "NUMBER" in expected:
         hint = "; put it in parentheses" if previous.startswith("?") and found in tuple("+-!~") else ""
-        return Problem(f"expected a value{after}, but {instead}{hint}", offset)
+        return OffsetError(f"expected a value{after}, but {instead}{hint}", offset)
     if "NAME" in expected:
-        return Problem(f"expected an attribute's name{after}, but {instead}", offset)
+        return OffsetError(f"expected an attribute's name{after}, but {instead}", offset)
     if expected == {"EQUAL"}:
-        return Problem(f"expected `=`{after}, but {instead}", offset)
-    return _after_operand(text, offset, found, after, instead, expected, brackets)
+        return OffsetError(f"expected `=`{after}, but {instead}", offset)
+    return _diagnose_after_operand(text, offset, found, after, instead, expected, brackets)
 
 
-def _bad_token(rest: str, found: str, previous: str, adjacent: bool) -> str | None:
+def _diagnose_token(rest: str, found: str, previous: str, adjacent: bool) -> str | None:
+    """Name a mistake inside one token, if there is one. `rest` is the next two characters of the text."""
     if rest == "/*":
         return "this comment is never closed"
     if found in ('"', "'"):
@@ -90,18 +94,19 @@ def _bad_token(rest: str, found: str, previous: str, adjacent: bool) -> str | No
     return None
 
 
-def _after_operand(
+def _diagnose_after_operand(
     text: str, offset: int, found: str, after: str, instead: str, expected: Set[str], brackets: list[int]
-) -> Problem:
+) -> OffsetError:
+    """Explain a token that stands where an operator, a separator or a closing bracket is due."""
     if found == "=":
-        return Problem("`=` does not compare; write `==`", offset)
+        return OffsetError("`=` does not compare; write `==`", offset)
     if "COLON" in expected and found in ("", ")", "]", "}", ",", ";"):
-        return Problem(f"expected the `:` that goes with `?`, but {instead}", offset)
+        return OffsetError(f"expected the `:` that goes with `?`, but {instead}", offset)
     opener = text[brackets[-1]] if brackets else None
     if opener and not found:
-        return Problem(f"this `{opener}` is never closed", brackets[-1])
+        return OffsetError(f"this `{opener}` is never closed", brackets[-1])
     if found in CLOSERS.values():
         cause = f"expected `{CLOSERS[opener]}`, but {instead}" if opener else f"this `{found}` closes nothing"
-        return Problem(cause, offset)
+        return OffsetError(cause, offset)
     separator = " or `,`" if "COMMA" in expected else " or `;`" if "SEMICOLON" in expected else ""
-    return Problem(f"expected an operator{separator}{after}, but {instead}", offset)
+    return OffsetError(f"expected an operator{separator}{after}, but {instead}", offset)

@@ -1,4 +1,4 @@
-"""Breaking a long expression into lines, at its loosest operators first."""
+"""Printing an expression for people to read: a long one is broken into lines, at its loosest operators first."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from classad.syntax.printer import Printer, precedence
 _INDENT = "    "
 
 
-class _Spacious(Printer):
-    """As people write it: a space after each comma, and none before `!`."""
+class _SpacedPrinter(Printer):
+    """Prints as people write: with a space after each comma, and none before `!`."""
 
     def pieces(self, node: Expr) -> list[str | Expr]:
         pieces = super().pieces(node)
@@ -21,24 +21,26 @@ class _Spacious(Printer):
 
 
 def spacious(tree: Expr) -> str:
-    """On one line, in old syntax."""
-    return _Spacious(old=True).text(tree)
+    """Return a tree on one line in old syntax, spaced as people write it."""
+    return _SpacedPrinter(old=True).text(tree)
 
 
-def laid_out(tree: Expr, width: int = 100) -> list[str]:
-    """The lines, in old syntax. Joined by spaces, they parse to the same tree."""
+def break_lines(tree: Expr, width: int = 100) -> list[str]:
+    """Return a tree in old syntax, in lines that fit `width` if they can. Joined, they parse to the same tree."""
     with stack_headroom():
         return _lines(tree, width)
 
 
-def _wrapped(before: str, lines: list[str], after: str = "") -> list[str]:
+def _surround(before: str, lines: list[str], after: str = "") -> list[str]:
+    """Put text before the first line and after the last."""
     lines = [before + lines[0], *lines[1:]]
     return [*lines[:-1], lines[-1] + after]
 
 
 def _block(opener: str, parts: list[list[str]], separator: str, closer: str) -> list[str]:
-    parted = [*(_wrapped("", part, separator) for part in parts[:-1]), *parts[-1:]]
-    return [opener, *(_INDENT + line for part in parted for line in part), closer]
+    """Return the lines of some parts, indented between two brackets that have lines of their own."""
+    separated = [*(_surround("", part, separator) for part in parts[:-1]), *parts[-1:]]
+    return [opener, *(_INDENT + line for part in separated for line in part), closer]
 
 
 def _lines(tree: Expr, width: int) -> list[str]:
@@ -49,26 +51,28 @@ def _lines(tree: Expr, width: int) -> list[str]:
         case Paren(inside):
             return _block("(", [_lines(inside, inner)], "", ")")
         case Call(name, args):
-            return _block(f"{spell_name(name, True)}(", [_lines(arg, inner) for arg in args], ",", ")")
+            return _block(f"{spell_name(name, old=True)}(", [_lines(arg, inner) for arg in args], ",", ")")
         case ListExpr(items):
             return _block("{", [_lines(item, inner) for item in items], ",", "}")
         case Record(names, values):
-            settings = zip(names, values, strict=True)
-            return _block(
-                "[", [_wrapped(f"{spell_name(n, True)} = ", _lines(v, inner)) for n, v in settings], ";", "]"
-            )
+            attributes = [
+                _surround(f"{spell_name(name, old=True)} = ", _lines(value, inner))
+                for name, value in zip(names, values, strict=True)
+            ]
+            return _block("[", attributes, ";", "]")
         case Unary(op, operand):
-            return _wrapped(op, _lines(operand, width - 1))
+            return _surround(op, _lines(operand, width - 1))
         case Logical(op) | Binary(op):
-            leads = ["", *[f"{op} "] * (len(tree.children) - 1)]
+            prefixes = ["", *[f"{op} "] * (len(tree.children) - 1)]
         case Conditional():
-            leads = ["", "? ", ": "]
+            prefixes = ["", "? ", ": "]
         case _:
             return [flat]
     lines = []
-    for lead, operand in zip(leads, tree.children, strict=True):
-        # A tighter run under a looser one is set in, so that the eye sees which operator binds.
-        deeper = _INDENT * (precedence(tree) < precedence(operand) and isinstance(operand, Logical | Binary))
-        first, *rest = _lines(operand, width - max(len(lead), len(deeper)))
-        lines += [lead + first, *(deeper + line for line in rest)]
+    for prefix, operand in zip(prefixes, tree.children, strict=True):
+        # A tighter run under a looser one is indented, so that the eye sees which operator binds.
+        tighter = precedence(tree) < precedence(operand) and isinstance(operand, Logical | Binary)
+        deeper = _INDENT if tighter else ""
+        first, *rest = _lines(operand, width - max(len(prefix), len(deeper)))
+        lines += [prefix + first, *(deeper + line for line in rest)]
     return lines

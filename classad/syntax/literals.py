@@ -1,4 +1,4 @@
-"""Strings, numbers and names: from their spelling to their value, and back.
+"""Reading and spelling strings, numbers and names.
 
 HTCondor's strings are bytes. Ours are UTF-8 text in which any other byte is a surrogate escape.
 """
@@ -25,6 +25,7 @@ _BYTE_ESCAPES = {
 
 
 def read_number(spelling: str) -> int | float:
+    """Return the value of an integer or a real, which may have a minus sign."""
     digits = spelling.removeprefix("-")
     if not digits.isdigit():
         return float(spelling)
@@ -39,7 +40,7 @@ def read_number(spelling: str) -> int | float:
 
 
 def read_string(spelling: str, old: bool) -> str:
-    """The value of a string or a quoted name, given with its quotes."""
+    """Return the value of a string or a quoted name, given with its quotes."""
     quote, value = spelling[0], spelling[1:-1]
     if old:
         value = value.replace("\\" + quote, quote)
@@ -66,13 +67,14 @@ def _to_bytes(text: str) -> bytes:
 
 
 def spell_string(value: str, old: bool = False, quote: str = '"') -> str:
+    """Return a string in quotes. New syntax escapes every byte that is not printable ASCII."""
     if not old:
         value = _to_bytes(value).decode("latin-1").translate(_BYTE_ESCAPES)
     return quote + value.replace(quote, "\\" + quote) + quote
 
 
 def spell_real(value: float, old: bool = False, exact: bool = False) -> str:
-    """HTCondor prints 16 digits. `exact` adds the 17th where the value needs it."""
+    """Return a real with the 16 digits that HTCondor prints. `exact` adds the 17th where the value needs it."""
     if value == 0:
         return f"{value:.1f}"
     if not math.isfinite(value):
@@ -84,6 +86,7 @@ def spell_real(value: float, old: bool = False, exact: bool = False) -> str:
 
 
 def is_plain_name(name: str) -> bool:
+    """Return whether a name can be written without quotes."""
     return name.isascii() and name.isidentifier() and name.lower() not in RESERVED_WORDS
 
 
@@ -92,5 +95,5 @@ def spell_name(name: str, old: bool = False) -> str:
 
 
 def name_order(name: str) -> tuple[int, str]:
-    """The key by which HTCondor keeps, and so prints, the attributes of an ad."""
+    """Return the key by which HTCondor keeps, and so prints, the attributes of an ad."""
     return len(name), name.lower()

@@ -1,4 +1,4 @@
-"""From text to a tree with spans, through the Lark grammar."""
+"""Parsing text into a tree with spans, by the Lark grammar."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ import functools
 import re
 from typing import TYPE_CHECKING, Any
 
+from classad._support import MAX_DEPTH, MAX_LENGTH
 from classad.model import Expr
 from classad.syntax.diagnostics import (
     CLOSERS,
-    MAX_DEPTH,
-    MAX_LENGTH,
     TOO_DEEP,
     TOO_LONG,
-    Problem,
-    describe,
-    error_in,
-    problem_at,
+    OffsetError,
+    call_at_offset,
+    diagnose,
+    parse_error_at,
 )
 from classad.syntax.literals import read_string
 
@@ -32,6 +31,7 @@ _OLD_BACKSLASH = re.compile(r"""\\(?:["'](?!\n|\Z))?""")
 
 @functools.cache
 def _lark() -> Lark:
+    """Build the parser on first use, since importing Lark and compiling the grammar are slow."""
     from importlib.resources import files
 
     from lark import Lark
@@ -48,16 +48,18 @@ def parse(text: str, *, old: bool = False) -> Expr:
     Raises `ParseError`, with the line and column in `text`.
     """
     if len(text) > MAX_LENGTH:
-        raise error_in(text, 0, TOO_LONG)
+        raise parse_error_at(text, 0, TOO_LONG)
     try:
         return _run_parser(text, old)
-    except Problem as problem:
-        raise error_in(text, problem.offset, problem.cause) from None
+    except OffsetError as problem:
+        raise parse_error_at(text, problem.offset, problem.cause) from None
 
 
 def _run_parser(text: str, old: bool) -> Expr:
+    """Feed Lark one token at a time, to decode strings and to refuse deep nesting early."""
     from lark import UnexpectedInput
 
+    # The grammar knows only new syntax. Masking old backslashes keeps every offset as it is in `text`.
     lexed = _OLD_BACKSLASH.sub(lambda match: "#" * len(match[0]), text) if old else text
     parser = _lark().parse_interactive(lexed)
     stack = parser.parser_state.value_stack
@@ -65,24 +67,27 @@ def _run_parser(text: str, old: bool) -> Expr:
     try:
         for token in parser.lexer_thread.lex(parser.parser_state):  # type: ignore[no-untyped-call]
             if token.type in _QUOTED:
-                token.value = _decode(text, token, old)
+                token.value = _decode_quoted(text, token, old)
             parser.feed_token(token)
             if len(stack) > _MAX_STACK:
-                raise Problem(TOO_DEEP, token.start_pos)
+                raise OffsetError(TOO_DEEP, token.start_pos)
             previous = token
         tree: Expr = parser.feed_eof(token)  # type: ignore[no-untyped-call]
     except UnexpectedInput as error:
-        raise _explain(text, error, previous, parser) from None
+        raise _diagnose_lark_error(text, error, previous, parser) from None
     return tree
 
 
-def _decode(text: str, token: Any, old: bool) -> str:
+def _decode_quoted(text: str, token: Any, old: bool) -> str:
+    """Return the value of a string or a quoted name. Only new syntax joins neighbouring strings."""
     if old and (close := token.index(token[0], 1)) < len(token) - 1:
-        raise Problem("expected an operator between these two strings", token.start_pos + close + 1)
-    return problem_at(token.start_pos, read_string, text[token.start_pos : token.end_pos], old)
+        raise OffsetError("expected an operator between these two strings", token.start_pos + close + 1)
+    return call_at_offset(token.start_pos, read_string, text[token.start_pos : token.end_pos], old)
 
 
-def _explain(text: str, error: UnexpectedInput, previous: Token | None, parser: Any) -> Problem:
+def _diagnose_lark_error(
+    text: str, error: UnexpectedInput, previous: Token | None, parser: Any
+) -> OffsetError:
     token = getattr(error, "token", None)
     if token is None:
         start = error.pos_in_stream or 0
@@ -100,11 +105,11 @@ def _explain(text: str, error: UnexpectedInput, previous: Token | None, parser: 
         elif symbol in CLOSERS.values():
             brackets.pop()
     before = "" if previous is None else text[previous.start_pos : previous.end_pos]
-    return describe(text, start, text[start:end], before, _acceptable(parser), brackets)
+    return diagnose(text, start, text[start:end], before, _expected_terminals(parser), brackets)
 
 
-def _acceptable(parser: Any) -> set[str]:
-    """The terminals that could come next. Lark's own `accepts` would build a node at each reduction."""
+def _expected_terminals(parser: Any) -> set[str]:
+    """Return the terminals that could come next. Lark's own `accepts` would build a node at each reduction."""
     table = parser.parser_state.parse_conf.states
 
     def shifts(terminal: str) -> bool:

@@ -1,4 +1,4 @@
-"""From a tree to text, as HTCondor prints it."""
+"""Printing trees and values on one line, as HTCondor does."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from classad.model import (
     Binary,
     Call,
     Conditional,
+    Datum,
     Expr,
     ListExpr,
     Literal,
@@ -21,12 +22,14 @@ from classad.model import (
     Subscript,
     Unary,
     Value,
+    tree_of,
 )
 from classad.syntax.literals import name_order, spell_name, spell_real, spell_string
 from classad.syntax.times import spell_abstime, spell_reltime
 
 Pieces = list[str | Expr]
 
+# From the loosest to the tightest. `?` stands for the conditional, `!` for any prefix, `.` for any postfix.
 _LEVELS = (
     "?",
     "||",
@@ -48,13 +51,18 @@ _WORDS = {"=?=": "is", "=!=": "isnt"}
 
 
 def unparse(tree: Expr, *, old: bool = False, exact: bool = False) -> str:
-    """The text of a tree, in old syntax if `old`. `exact` keeps the last bit of each real.
+    """Return the text of a tree, in old syntax if `old`. `exact` keeps the last bit of each real.
 
     A tree that was built by hand gets the parentheses that it needs to be read back.
     """
     if type(tree) is Literal:
         return spell_scalar(tree.value, old, exact)
     return Printer(old, exact).text(tree)
+
+
+def show(value: Datum, *, old: bool = False) -> str:
+    """Return a value as HTCondor writes it in new syntax, or with `old` as in a `-long` file."""
+    return unparse(tree_of(value), old=old)
 
 
 def spell_scalar(value: Scalar, old: bool = False, exact: bool = False) -> str:
@@ -72,6 +80,7 @@ def spell_scalar(value: Scalar, old: bool = False, exact: bool = False) -> str:
 
 
 def precedence(node: Expr) -> int:
+    """Return how tightly a node's operator binds. A higher number binds tighter."""
     match node:
         case Binary(op) | Logical(op):
             return PRECEDENCE[op]
@@ -87,15 +96,17 @@ def separated(items: Iterable[Expr], separator: str) -> Pieces:
 
 
 def sorted_bindings(record: Record) -> list[tuple[str, Expr]]:
+    """Return an ad's names and trees in the order in which HTCondor prints them."""
     return sorted(zip(record.names, record.values, strict=True), key=lambda binding: name_order(binding[0]))
 
 
 def _operand(node: Expr, lowest: int) -> Expr:
+    """Put a node in parentheses if its precedence is below `lowest`."""
     return node if precedence(node) >= lowest else Paren(node)
 
 
 class Printer:
-    """Prints without recursion: each node is replaced by its pieces until only text is left."""
+    """A printer that does not recurse: each node is replaced by its pieces until only text is left."""
 
     def __init__(self, old: bool = False, exact: bool = False) -> None:
         self.old, self.exact = old, exact
@@ -112,22 +123,22 @@ class Printer:
         return "".join(done)
 
     def pieces(self, node: Expr) -> Pieces:
+        """Return one node as text with its children in between, still unprinted."""
         match node:
             case Literal(value):
                 return [spell_scalar(value, self.old, self.exact)]
             case Ref(name, absolute):
-                return ["." * absolute + spell_name(name, self.old)]
+                return [("." if absolute else "") + spell_name(name, self.old)]
             case Paren(inner):
                 return ["(", inner, ")"]
             case Binary(op, left, right):
-                level, rightwards = PRECEDENCE[op], op == "?:"
+                level = PRECEDENCE[op]
                 word = op if self.old else _WORDS.get(op, op)
-                return [
-                    _operand(left, level + rightwards),
-                    f" {word} ",
-                    _operand(right, level + (not rightwards)),
-                ]
+                if op == "?:":  # the one operator that groups from the right
+                    return [_operand(left, level + 1), f" {word} ", _operand(right, level)]
+                return [_operand(left, level), f" {word} ", _operand(right, level + 1)]
             case Select(base, name):
+                # Without a space, the dot would be read as part of the number.
                 gap = " " if isinstance(base, Literal) and type(base.value) in (int, float) else ""
                 return [_operand(base, PRECEDENCE["."]), f"{gap}.{self._bare_name(name)}"]
             case Logical(op, (first, *others)):
@@ -155,5 +166,5 @@ class Printer:
         return pieces[1:]
 
     def _bare_name(self, name: str) -> str:
-        """HTCondor never quotes a function or a selected name. We do where it could not be read back."""
+        """Spell a function's or a selected name. HTCondor never quotes one; we do if it could not be read back."""
         return name if name.lower() == "parent" else spell_name(name, self.old)

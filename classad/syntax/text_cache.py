@@ -1,4 +1,4 @@
-"""The cache that the parser and the readers keep their results in."""
+"""The cache in which the parser and the readers keep what they made of some text."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from cachetools import FIFOCache
 
 T = TypeVar("T")
 
+_ENTRY_OVERHEAD = 20  # in characters, so that the number of short entries is bounded too
 
-class Memory(Generic[T]):
-    """A cache for many threads, bounded by the characters of text that its entries stand for."""
 
-    def __init__(self, characters: int) -> None:
-        self._entries: FIFOCache[Hashable, tuple[T, int]] = FIFOCache(characters, lambda entry: entry[1])
+class TextCache(Generic[T]):
+    """A thread-safe cache, bounded by the total length of the texts that its entries were made from."""
+
+    def __init__(self, max_characters: int) -> None:
+        self._entries: FIFOCache[Hashable, tuple[T, int]] = FIFOCache(max_characters, lambda entry: entry[1])
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> T | None:
@@ -25,7 +27,8 @@ class Memory(Generic[T]):
             return None
 
     def put(self, key: Hashable, value: T, text: str | bytes) -> T:
-        size = len(text) + 20
+        """Keep the value that was made from `text`, dropping the oldest entries if need be, and return it."""
+        size = len(text) + _ENTRY_OVERHEAD
         if size <= self._entries.maxsize:
             with self._lock:
                 self._entries[key] = value, size

@@ -1,4 +1,4 @@
-"""The spelling of absolute and relative times."""
+"""Reading and spelling absolute and relative times."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _SECONDS_IN_400_YEARS = 146097 * 86400
 
 
 def calendar_fields(moment: AbsTime) -> time.struct_time | None:
-    """The date and time on a clock in the moment's zone, or None past the years that C can count."""
+    """Return the date and time on a clock in the moment's zone, or None past the years that C can count."""
     try:
         return time.gmtime(moment.seconds + moment.offset)
     except (OverflowError, OSError):
@@ -35,6 +35,7 @@ def calendar_fields(moment: AbsTime) -> time.struct_time | None:
 
 
 def local_offset(seconds: int) -> int:
+    """Return how many seconds the local zone is ahead of Greenwich at some moment."""
     try:
         return time.localtime(seconds).tm_gmtoff
     except (OverflowError, OSError):
@@ -42,7 +43,7 @@ def local_offset(seconds: int) -> int:
 
 
 def _split_zone(text: bytes) -> tuple[bytes, int | None]:
-    """The text without its zone, and the zone's offset if it has one."""
+    """Return the text without its zone, and the zone's offset if it has one."""
     if utc := _UTC.search(text):
         return text[: utc.start()] + text[utc.end() :], 0
     text = _ZONE_COLON.sub(b"", text)
@@ -53,6 +54,7 @@ def _split_zone(text: bytes) -> tuple[bytes, int | None]:
 
 
 def read_abstime(text: str) -> AbsTime | None:
+    """Read an ISO 8601 time as loosely as HTCondor does, or return None. With no zone, it is local."""
     # `classad.model.text.encode` would raise on half a surrogate pair, which JSON can bring.
     rest, offset = _split_zone(text.encode(errors="replace"))
     date = _DATE.fullmatch(rest)
@@ -70,27 +72,36 @@ def read_abstime(text: str) -> AbsTime | None:
 
 
 def read_reltime(text: str) -> RelTime | None:
+    """Read a span such as `1+02:03:04` or `2h 30m`, or return None."""
     span = _SPAN_BACKWARDS.fullmatch(text[::-1])
     if span is None:
         return None
-    seconds, *counts = (float("0" + (field or "")[::-1]) for field in span.groups()[:4])
+    *fields, minus = span.groups()
+    seconds, *counts = (float("0" + (field or "")[::-1]) for field in fields)
     # HTCondor counts in 32 bits: a field that does not fit is 0, and the sum wraps around.
     minutes, hours, days = (int(count) if count < 2**31 else 0 for count in counts)
     total = int32(86400 * days + 3600 * hours + 60 * minutes) + seconds
-    return RelTime(-total if span[5] else total)
+    return RelTime(-total if minus else total)
 
 
 def spell_abstime(moment: AbsTime) -> str:
+    """Return a time such as `2020-01-02T03:04:05+06:00`."""
     fields, minutes = calendar_fields(moment), abs(moment.offset) // 60
     date = "{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*(fields or (0,) * 6))
     return f"{date}{'+' if moment.offset > 0 else '-'}{minutes // 60:02}:{minutes % 60:02}"
 
 
 def spell_reltime(seconds: float) -> str:
+    """Return a span such as `1+02:03:04`, without the fields in front that are 0."""
     whole = truncate(abs(seconds), 32)  # past 68 years HTCondor prints nonsense, and so must we
     days, hours = quotient(whole, 86400), quotient(remainder(whole, 86400), 3600)
     minutes, rest = quotient(remainder(whole, 3600), 60), remainder(whole, 60)
     fraction = abs(seconds) % 1 if math.isfinite(seconds) else 0
     last = f"{rest + fraction:02g}" if fraction else f"{rest:02}"
-    front = f"{days}+{hours:02}:{minutes:02}:" if days else f"{hours:02}:{minutes:02}:" if hours else ""
-    return "-" * (seconds < 0) + (front or (f"{minutes:02}:" if minutes else "")) + last
+    if days:
+        front = f"{days}+{hours:02}:{minutes:02}:"
+    elif hours:
+        front = f"{hours:02}:{minutes:02}:"
+    else:
+        front = f"{minutes:02}:" if minutes else ""
+    return ("-" if seconds < 0 else "") + front + last

@@ -11,7 +11,7 @@ from classad import ClassAd
 from classad._support import limits
 from classad.builtins import BUILTINS, registry
 from classad.cli import main
-from classad.syntax import diagnostics, parse
+from classad.syntax import parse
 from tests.support import function_reference
 from tests.support.evaluators import EVALUATORS
 from tests.support.oracle import spelled, their_value
@@ -37,7 +37,7 @@ def test_the_embedding_guide(tmp_path, monkeypatch):
 
 
 def test_the_guide_states_every_limit():
-    stated = {name: value for module in (limits, diagnostics) for name, value in vars(module).items()}
+    stated = vars(limits)
     assert [
         n for n, v in stated.items() if n.startswith("MAX_") and f"| {v:,} " not in manual("embedding.md")
     ] == []

@@ -1,3 +1,5 @@
+"""`classad convert`, which writes a file of ads in another format."""
+
 from __future__ import annotations
 
 import click

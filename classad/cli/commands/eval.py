@@ -1,3 +1,5 @@
+"""`classad eval`, which prints the value of an expression."""
+
 from __future__ import annotations
 
 import sys
@@ -22,4 +24,5 @@ def command(expr: str, my: str | None, target: str | None, now: int | None) -> N
     """
     tree, sides = expression(expr), ads_in(my, target)
     values = compile(tree).evaluate(*sides, environment=Environment(now=now)).datums
+    # Old syntax prints a real as `0.5`, and new syntax as `5.000000000000000E-01`.
     sys.stdout.buffer.writelines(encode(show(value, old=type(value) is float) + "\n") for value in values)

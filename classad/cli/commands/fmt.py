@@ -1,3 +1,5 @@
+"""`classad fmt`, which breaks an expression into lines."""
+
 from __future__ import annotations
 
 import sys
@@ -9,7 +11,9 @@ from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, expression
 from classad.errors import InputError
 from classad.formats import display_name, read_file
 from classad.model import encode
-from classad.syntax import laid_out
+from classad.syntax import break_lines
+
+_MAX_FILE_NAME = 255  # asking about a longer name raises an error
 
 
 @click.command("fmt", context_settings=EXPRESSIONS_MAY_START_WITH_A_DASH)
@@ -26,10 +30,10 @@ def command(expr: str, my: str | None, width: int, continued: bool) -> None:
     configs and -long files.
     """
     if my is None:
-        is_file = len(expr) < 255 and Path(expr).is_file()
+        is_file = len(expr) < _MAX_FILE_NAME and Path(expr).is_file()
         tree = expression(Path(expr).read_text("utf-8-sig", "surrogateescape") if is_file else expr, old=True)
     elif ad := next((ad for ad in read_file(my) if expr in ad), None):
         tree = ad.lookup(expr).tree
     else:
         raise InputError(f"no ad has an attribute {expr}", display_name(my))
-    sys.stdout.buffer.write(encode((" \\\n" if continued else "\n").join(laid_out(tree, width)) + "\n"))
+    sys.stdout.buffer.write(encode((" \\\n" if continued else "\n").join(break_lines(tree, width)) + "\n"))

@@ -1,3 +1,5 @@
+"""`classad query`, which prints ads from files as `condor_status` does."""
+
 from __future__ import annotations
 
 import sys
