@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from classad.builtins import regexp
 from classad.columnar import AdTable, Codes, Column, Rows, group_rows, to_indices, to_mask
-from classad.interpreter import outside_names
+from classad.interpreter import AttrRefsCache, outside_names
 from classad.model import Expr, encode
 from matchmaker.config import Policy, ScheddPolicy
-from matchmaker.negotiator.reading import Mentions, reach
+from matchmaker.negotiator.reading import reach
 from matchmaker.negotiator.slots import Slots
 
 _ALWAYS_STRUCK: Final = frozenset(
@@ -66,7 +66,7 @@ class Autoclusters:
     """Jobs agree if the text of their significant attributes does, and of all that those refer to."""
 
     def __init__(
-        self, jobs: AdTable, roots: dict[str, Rows], schedd_of: NDArray[np.intp], mentions: Mentions
+        self, jobs: AdTable, roots: dict[str, Rows], schedd_of: NDArray[np.intp], mentions: AttrRefsCache
     ) -> None:
         found = reach(jobs, {name: rows for name, rows in roots.items() if name in jobs}, mentions)
         self.outside = found.outside

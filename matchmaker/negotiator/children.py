@@ -11,7 +11,7 @@ from classad.columnar import Column, Rows, TableEvaluator, as_number, matching_r
 from classad.interpreter import evaluate, list_values
 from classad.model import ListValue
 from classad.syntax import parse_shared as parse
-from matchmaker.negotiator.consumption import resource_names, whole_if_possible
+from matchmaker.machine import as_amount, listed_resources, parse_resource_names
 from matchmaker.negotiator.demands import BY_PRIORITY, BY_RANK, Questions, ResourceRequest
 from matchmaker.negotiator.occupants import OCCUPIED, Occupants
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS
@@ -64,8 +64,7 @@ class Children:
             value = evaluate(parse(f"MY.Child{name}"), ad)
             return dict(enumerate(list_values(value))) if isinstance(value, ListValue) else {}
 
-        text = evaluate(parse("MY.MachineResources"), ad)
-        resources = resource_names(text if isinstance(text, str) else "cpus memory disk")
+        resources = parse_resource_names((listed_resources(ad) or "cpus memory disk").lower())
         sizes = {name: listed(name) for name in resources if ad.get(name) is not None}
         ranks, states, retirements = listed("CurrentRank"), listed("State"), listed("RetirementTimeRemaining")
         return [
@@ -126,7 +125,7 @@ class Children:
             found[parent] = Enlarged(
                 by_rank,
                 tuple(self._names[victim] for victim in victims),
-                {name: whole_if_possible(total.item(last)) for name, total in totals.items()},
+                {name: as_amount(total.item(last)) for name, total in totals.items()},
                 weights.item(last) if slots.policy.weighs_slots else 1.0,
                 (*ranks, BY_RANK if by_rank else BY_PRIORITY, keys[4].item(last)),
                 victims,

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from classad.columnar import REQUIREMENTS, Rows
+from classad.columnar import Rows
 from classad.interpreter import evaluate
-from classad.model import Attributes, Environment, Expr, Literal, Scalar, is_true
+from classad.model import Scalar
 from classad.syntax import parse
+from matchmaker.machine import Overlay, concurrency_limits
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.children import Enlarged
 from matchmaker.negotiator.concurrency import Concurrency
 from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import LIMITS, RANKS_LOWER, Demands, ResourceRequest
+from matchmaker.negotiator.demands import Demands, ResourceRequest
 from matchmaker.negotiator.matching import Matcher, Turn
 from matchmaker.negotiator.occupants import Occupants
 from matchmaker.negotiator.queues import Queues
@@ -27,34 +28,16 @@ _JOBS_THAT_FIT = parse(
 _TIMES_MATCHED = {name: parse(f"({name} ?: 0) + 1") for name in ("CurMatches", "MachineMatchCount")}
 
 
-class Overlay:
-    """An ad with some values changed."""
+class PslotMatch(NamedTuple):
+    """A match on a partitionable slot, whose leftovers the schedd may use after the cycle.
 
-    __slots__ = ("_ad", "_values")
-
-    def __init__(self, ad: Attributes, values: Mapping[str, Scalar]) -> None:
-        self._ad, self._values = ad, {name: Literal(value) for name, value in values.items()}
-
-    def get(self, name: str, /) -> Expr | None:
-        return self._values.get(name) or self._ad.get(name)
-
-
-def would_run(job: Attributes, slot: Attributes, environment: Environment) -> bool:
-    """The schedd's test for giving a claimed slot to a job, concurrency limits aside."""
-    return (
-        is_true(evaluate(REQUIREMENTS, job, slot, environment))
-        and is_true(evaluate(REQUIREMENTS, slot, job, environment))
-        and not is_true(evaluate(RANKS_LOWER, slot, job, environment))
-    )
-
-
-class Carving(NamedTuple):
-    """A job that was given a partitionable slot, whose remainder its schedd may then use."""
+    `place` is the matched job's in `Queues.order`. `resources` replace the slot's own if it preempts dynamic slots.
+    """
 
     match: Match
-    row: int
+    slot_row: int
     queue: Queue
-    autocluster: int
+    place: int
     resources: Mapping[str, Scalar]
 
 
@@ -81,7 +64,7 @@ class Claims:
         self._unusual = consumption.rows | self._offline | self._staying
         self._line: tuple[Run | None, object, Rows] = None, None, 0
         self.matches: list[Match] = []
-        self.carvings: list[Carving] = []
+        self.pslot_matches: list[PslotMatch] = []
 
     def is_spent(self, row: int) -> bool:
         """A slot with no claim id left is thrown away when it is next chosen."""
@@ -110,7 +93,7 @@ class Claims:
             carved, offline, staying = self._kind(row) if bit & self._unusual else (False, False, False)
             changed = carved or enlarged is not None
             cost = (self._matcher.costs(scan, demand) if changed else slots.weights).item(row)
-            limits = self._limits(demand.ad, row) if limited else ""
+            limits = concurrency_limits(demand.ad, slots.table.row(row), slots.environment) if limited else ""
             # Requests are fetched ahead, so a schedd can be sent a slot after it has reached MAX_JOBS_RUNNING.
             served = None if offline or schedd.room <= 0 else run
             if (
@@ -144,10 +127,12 @@ class Claims:
             if victim is None:
                 turn.used_free += cost
             if served:
+                if slots.partitionable & bit and not carved:
+                    self.pslot_matches.append(
+                        PslotMatch(match, row, queue, served.next, _resources(enlarged))
+                    )
                 served.next += 1
                 schedd.room -= 1
-                if slots.partitionable & bit and not carved:
-                    self.carvings.append(Carving(match, row, queue, served.autocluster, _resources(enlarged)))
             if carved or not self._dialect.credits_victims or occupants.release(row, submitter):
                 self._accountant.charge(submitter, cost)
                 if limits:
@@ -183,33 +168,21 @@ class Claims:
             self._line = run, self._slots.version, rows
         return self._line[2]
 
-    def _limits(self, job: Attributes, row: int | None) -> str:
-        slot = None if row is None else self._slots.table.row(row)
-        limits = evaluate(LIMITS, job, slot, self._slots.environment)
-        return limits.lower() if isinstance(limits, str) else ""
-
     def _first_that_fits(
         self, queue: Queue, row: int, limits: str, resources: Mapping[str, Scalar], changed: bool
     ) -> Run | None:
         """The request's first job has a slot already, so this one goes to the first job that can use it."""
         slots, bit = self._slots, 1 << row
-        tests_limits = queue.schedd.policy.reuse_considers_limits
+        reuse, slot = queue.schedd.claim_reuse, slots.table.row(row)
         for run in queue.runs:
             if run.next < run.end:
                 demand = self._demands[run.autocluster]
                 if changed:
-                    fits = would_run(
-                        demand.own_ad, Overlay(slots.table.row(row), resources), slots.environment
-                    )
-                else:
-                    fits = bool(demand.reusable() & bit)
-                if (
-                    fits
-                    and tests_limits
-                    and (limits or demand.has_limits or self._concurrency.slots_hold_tokens)
-                ):
-                    fits = limits == self._limits(
-                        demand.own_ad, row if self._dialect.reuse_sees_slot_limits else None
+                    fits = reuse.allows(Overlay(slot, resources), demand.own_ad, limits)
+                else:  # the same test, but answered for all slots at once
+                    limited = limits or demand.has_limits or self._concurrency.slots_hold_tokens
+                    fits = bool(demand.reusable() & bit) and (
+                        not limited or reuse.limits_agree(slot, demand.own_ad, limits)
                     )
                 if fits:
                     return run

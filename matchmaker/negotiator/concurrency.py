@@ -11,7 +11,8 @@ import numpy as np
 from classad.columnar import Rows, Side, to_rows
 from classad.model import leading_real
 from classad.syntax import parse
-from matchmaker.negotiator.demands import LIMITS, ResourceRequest
+from matchmaker.machine import CONCURRENCY_LIMITS
+from matchmaker.negotiator.demands import ResourceRequest
 from matchmaker.negotiator.slots import Slots
 
 _NAME = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)?", re.ASCII)
@@ -50,7 +51,7 @@ class Concurrency:
 
     def full_by_slot(self, demand: ResourceRequest) -> dict[str, Rows]:
         """For limits that depend on the slot: each full limit, and the slots that it is the first to bar."""
-        texts, numbers = demand.pairing().values(LIMITS, Side.OTHER).distinct()
+        texts, numbers = demand.pairing().values(CONCURRENCY_LIMITS, Side.OTHER).distinct()
         barred: dict[str, Rows] = defaultdict(int)
         for number, text in enumerate(texts):
             if isinstance(text, str) and (name := self.first_full(text)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -11,17 +10,9 @@ import numpy as np
 from classad.columnar import Column, Numbers, Rows, TableEvaluator, matching_rows, to_mask, to_rows
 from classad.model import Literal
 from classad.syntax import parse_shared as parse
+from matchmaker.machine import as_amount, consumption_attributes, parse_resource_names
 from matchmaker.negotiator.demands import Questions, ResourceRequest
 from matchmaker.negotiator.slots import Slots
-
-
-def resource_names(machine_resources: str) -> tuple[str, ...]:
-    names = re.findall(r"[^\s,]+", machine_resources.lower())
-    return tuple(name for name in names if name != "swap" and name.isidentifier() and name.isascii())
-
-
-def whole_if_possible(number: float) -> int | float:
-    return int(number) if number.is_integer() else number
 
 
 class Offer(NamedTuple):
@@ -41,10 +32,10 @@ class Consumption:
             texts, numbers = slots.labels(parse("MachineResources"), slots.partitionable & slots.matchable)
             for number, text in enumerate(texts):
                 rows = to_rows(numbers == number)
-                for name in resource_names(text):
-                    rows &= slots.table.rows_with(f"Consumption{name}")
-                if rows and resource_names(text):
-                    self._by_resources[resource_names(text)] |= rows
+                for name in consumption_attributes(text):
+                    rows &= slots.table.rows_with(name)
+                if rows and (resources := parse_resource_names(text.lower())):
+                    self._by_resources[resources] |= rows
                     self.rows |= rows
         self._cores = slots.numbers("Cpus", 1.0) if self.rows else np.empty(0)
         self._claims_used: dict[int, int] = defaultdict(int)
@@ -74,8 +65,7 @@ class Consumption:
                 these = taken[:, fits.argmax()]
                 alike = fits & (taken == these[:, None]).all(axis=0)
                 requests = {
-                    f"request{n}": Literal(whole_if_possible(a))
-                    for n, a in zip(names, these.tolist(), strict=True)
+                    f"request{n}": Literal(as_amount(a)) for n, a in zip(names, these.tolist(), strict=True)
                 }
                 ad = {name: requests.get(name, tree) for name, tree in demand.ad.items()}
                 accepted |= matching_rows(self._questions.passing(ad)) & to_rows(alike)
@@ -101,4 +91,4 @@ class Consumption:
         self._claims_used[row] += 1
         names = next(names for names, rows in self._by_resources.items() if rows >> row & 1)
         left = {name: slots.numbers(f"MY.{name}", 0.0).item(row) - amounts[name].item(row) for name in names}
-        slots.set_row(row, {name: whole_if_possible(number) for name, number in left.items()})
+        slots.set_row(row, {name: as_amount(number) for name, number in left.items()})

@@ -14,12 +14,11 @@ from classad._support import gc_paused
 from classad.columnar import (
     Engine,
     EvaluatorFactory,
-    KeyedAd,
     ReferenceEvaluator,
     TableEvaluator,
     evaluator_factory,
 )
-from classad.model import DEFAULT_ENVIRONMENT, Attributes, Environment
+from classad.model import DEFAULT_ENVIRONMENT, Environment
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.negotiator.accountant import Accountant
 from matchmaker.negotiator.autoclusters import ALWAYS_SENT, policy_expressions, significant_names
@@ -130,7 +129,7 @@ class Cycle:
         def policy_of(schedd: str) -> ScheddPolicy:
             return memory.schedd_policy(snapshot.schedd_configs.get(schedd, snapshot.config))
 
-        self.queues = Queues(snapshot, memory.jobs.against(), self.policy, policy_of)
+        self.queues = Queues(snapshot, memory.jobs.against(), self.policy, policy_of, self.environment)
         self.queues.form_runs(self.significant, self.slots.mentions)
 
     def _prepare_matching(self) -> None:
@@ -165,11 +164,6 @@ class Cycle:
         yield
         self.stats.phase_seconds[name] = time.perf_counter() - started
 
-    def _job_ad(self) -> Callable[[int], Attributes]:
-        """Holds on to the rows alone, so that a result does not keep the whole cycle alive."""
-        row_of, places, untold = self.queues.request_row, self.questions.places, self.questions.untold
-        return lambda autocluster: KeyedAd(places, row_of(autocluster) + untold)
-
     def _summaries(self) -> list[SubmitterSummary]:
         accounts = self.accountant
         idle = dict.fromkeys(accounts.usage, 0)
@@ -185,17 +179,16 @@ class Cycle:
         )
 
     def _result(self, submitters: list[SubmitterSummary]) -> Result:
-        stats, queues, ads = self.stats, self.queues, self.snapshot.slots
+        stats, queues = self.stats, self.queues
         stats.slots, stats.idle_jobs = self.slots.visible.bit_count(), queues.idle.bit_count()
         stats.requests = len(self.claims.matches) + len(self.rejections)
         stats.autoclusters = queues.autoclusters.count_among(queues.idle)
         self.fallback_counts = self._memory.slots.fallback_counts() - self._walked_before
         stats.reference_evaluations = self.fallback_counts.total()
-        carvings = self.claims.carvings if self.policy.claims_leftovers else []
         leftovers: Callable[[], list[Match]] = list
-        if carvings:
+        if self.policy.claims_leftovers and self.claims.pslot_matches:
             leftovers = functools.partial(
-                leftover_matches, carvings, self._job_ad(), ads.row, queues, self.environment
+                leftover_matches, self.claims.pslot_matches, self.snapshot, queues, self.environment
             )
         return Result(
             self.now,

@@ -23,15 +23,14 @@ from classad.interpreter import evaluate
 from classad.model import UNDEFINED, Conditional, Expr, Literal, Ref, Select
 from classad.syntax import parse
 from matchmaker.config import Policy
+from matchmaker.machine import RANK_ALLOWS_REUSE
 from matchmaker.negotiator.occupants import OCCUPIED
 from matchmaker.negotiator.requests import Answer, Shared
 from matchmaker.negotiator.slots import SAVED_REQUIREMENTS, Slots
 
 OUTRANKS: Final = parse("MY.Rank > MY.CurrentRank")
 RANKS_NO_LOWER: Final = parse("MY.Rank >= MY.CurrentRank")
-RANKS_LOWER: Final = parse("MY.Rank < (MY.CurrentRank ?: 0)")
 JOB_RANK: Final = parse("Rank")  # bare, so a job with no Rank borrows the slot's
-LIMITS: Final = parse("ConcurrencyLimits")  # likewise
 FREE, BY_RANK, BY_PRIORITY = 2, 1, 0
 SUBMITTER_NAMES: Final = frozenset(
     """submitteruserprio submittorprio submitteruserresourcesinuse submitternegotiatinggroup
@@ -39,7 +38,6 @@ SUBMITTER_NAMES: Final = frozenset(
 )
 _MOST_DEMANDS: Final = 8192
 _SAVED: Final = Select(Ref("MY"), SAVED_REQUIREMENTS)
-_NOT_BELOW: Final = parse("(MY.Rank < (MY.CurrentRank ?: 0)) =!= true")
 _NOTHING: Final = Literal(UNDEFINED)
 _KIND: Final = Conditional(
     Ref(OCCUPIED), parse(f"(MY.Rank > MY.CurrentRank) =?= true ? {BY_RANK} : {BY_PRIORITY}"), Literal(FREE)
@@ -68,7 +66,7 @@ class Questions:
             self.places, self._shared = places, []
             self.accepted, self.as_written = self._share(matching_rows), self._share(_as_written)
             self.outranks, self.ranks_no_lower, self.not_below = (
-                self._share(_truth_of(test)) for test in (OUTRANKS, RANKS_NO_LOWER, _NOT_BELOW)
+                self._share(_truth_of(test)) for test in (OUTRANKS, RANKS_NO_LOWER, RANK_ALLOWS_REUSE)
             )
             self.permitted, self.keys = self._share(self._permitted), self._share(self.sort_keys)
         else:

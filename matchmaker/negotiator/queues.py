@@ -26,14 +26,15 @@ from classad.columnar import (
     to_rows,
     tree_of_key,
 )
-from classad.interpreter import evaluate
-from classad.model import Attributes, Expr, Literal, Logical, Ref, Scalar, Select, is_true, rewritten
+from classad.interpreter import AttrRefsCache, evaluate
+from classad.model import Environment, Expr, Literal, Logical, Ref, Scalar, Select, is_true, rewritten
 from classad.syntax import parse
 from matchmaker.config import Policy, ScheddPolicy
+from matchmaker.machine import ClaimReuse
 from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
-from matchmaker.negotiator.reading import Mentions
 from matchmaker.negotiator.requests import RequestRows
 from matchmaker.negotiator.runs import Queue, Schedd
+from matchmaker.negotiator.submitters import ACCOUNT, USER, submitter_name
 from matchmaker.snapshot import Snapshot, problem_in
 
 # Local, scheduler, grid and parallel jobs go other ways.
@@ -42,11 +43,9 @@ IDLE: Final = parse(f"(JobStatus ?: 1) == 1 && {_NEGOTIATED}")
 RUNNING: Final = parse(f"member(JobStatus, {{2, 6, 7}}) && {_NEGOTIATED}")
 READY: Final = parse("(CurrentHosts ?: 0) < (MaxHosts ?: 1) && (JobCoolDownExpiration ?: 0) <= time()")
 _TRANSFERRING: Final = parse("TransferringInput")
-_ACCOUNT: Final = parse('isString(AccountingGroup) && AccountingGroup != "" ? AccountingGroup : Owner')
-_USER: Final = parse("User")
-_PRIORITIES: Final = {
-    name: parse(name) for name in ("PostJobPrio2", "PostJobPrio1", "JobPrio", "PreJobPrio2", "PreJobPrio1")
-}
+JOB_PRIORITIES: Final = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
+"""A schedd serves a submitter's jobs by these, highest first, and then by id."""
+_PRIORITIES: Final = {name: parse(name) for name in reversed(JOB_PRIORITIES)}
 
 
 class Queues:
@@ -56,7 +55,9 @@ class Queues:
         jobs: Pairing,
         policy: Policy,
         schedd_policies: Callable[[str], ScheddPolicy],
+        environment: Environment,
     ) -> None:
+        self._environment = environment
         self._snapshot, self._jobs, self._policy = snapshot, jobs, policy
         self.ids, count = snapshot.job_ids, len(snapshot.jobs)
         self.idle = jobs.true_rows(IDLE)
@@ -86,16 +87,16 @@ class Queues:
     def _schedd(self, name: str, policy: ScheddPolicy, running: int) -> Schedd:
         ad = next((ad.trees for ad in self._snapshot.schedds if ad.get("Name") == name), {})
         curbed = policy.curb is not None and is_true(evaluate(policy.curb, ad))
-        extra = policy.start_vanilla and _as_requirement(policy.start_vanilla, ad, policy)
+        reuse = ClaimReuse(policy, ad, self._environment)
         if policy.tries_every_job and not self._policy.request_counts:
             cause = "is not supported together with USE_RESOURCE_REQUEST_COUNTS = False"
             raise policy.config.error("NEGOTIATE_ALL_JOBS_IN_CLUSTER", cause)
         groups_jobs = self._policy.request_counts and not policy.tries_every_job
-        return Schedd(name, policy, 0 if curbed else policy.max_running - running, extra, groups_jobs)
+        return Schedd(name, policy, 0 if curbed else policy.max_running - running, reuse, groups_jobs)
 
     def _submitters(self, counted: NDArray[np.bool_]) -> tuple[list[tuple[str, Schedd]], NDArray[np.intp]]:
         (accounts, account_of), (users, user_of) = (
-            self._jobs.values(tree).distinct() for tree in (_ACCOUNT, _USER)
+            self._jobs.values(tree).distinct() for tree in (ACCOUNT, USER)
         )
         kinds, firsts = group_rows([account_of, user_of, self.ids.schedd], len(counted))
         numbers: dict[tuple[str, Schedd], int] = {}
@@ -106,11 +107,9 @@ class Queues:
                 users[user_of[row]],
                 self.schedds[self.ids.schedd[row]],
             )
-            owner, _, domain = user.partition("@") if isinstance(user, str) else ("", "", "")
-            account = account if isinstance(account, str) else owner
-            if not account and (nameless := counted & (kinds == kind)).any():
+            name = submitter_name(account, user, schedd.policy, lambda: self._usual_domain)
+            if name.startswith("@") and (nameless := counted & (kinds == kind)).any():
                 raise problem_in(self._snapshot.jobs, int(nameless.argmax()), "job", "has no Owner")
-            name = f"{account}@{schedd.policy.domain or domain or self._usual_domain}"
             queue_of_kind.append(numbers.setdefault((name, schedd), len(numbers)))
         return list(numbers), np.array(queue_of_kind, np.intp).take(kinds)
 
@@ -127,10 +126,7 @@ class Queues:
     def _weights(self) -> Numbers:
         weights = np.ones(len(self.queue_of))
         for number, schedd in enumerate(self.schedds):
-            policy = schedd.policy
-            tree = policy.job_weight or _with_requests(
-                policy.slot_weight if policy.weighs_jobs else Ref("Cpus")
-            )
+            tree = job_weight(schedd.policy)
             weights = np.where(
                 self.ids.schedd == number, np.trunc(self._jobs.numbers(tree, default=1.0)), weights
             )
@@ -148,14 +144,14 @@ class Queues:
         constraint = self._policy.submitter_constraint
         return constraint is None or is_true(evaluate(constraint, {k: Literal(v) for k, v in facts.items()}))
 
-    def form_runs(self, significant: Set[str], mentions: Mentions) -> None:
+    def form_runs(self, significant: Set[str], mentions: AttrRefsCache) -> None:
         count = len(self.queue_of)
         roots: dict[str, Rows] = {}
         for number, schedd in enumerate(self.schedds):
             rows = self.idle & (
                 to_rows(self.ids.schedd == number) if len(self.schedds) > 1 else all_rows(count)
             )
-            extra = mentions[schedd.extra_requirements].own if schedd.extra_requirements else ()
+            extra = mentions[schedd.claim_reuse.start_vanilla].own if schedd.claim_reuse.start_vanilla else ()
             for name in schedd_names({*significant, *extra}, schedd.policy):
                 roots[name] = roots.get(name, 0) | rows
         self.autoclusters = Autoclusters(self._snapshot.jobs, roots, self.ids.schedd, mentions)
@@ -190,7 +186,7 @@ class Queues:
         """Those that requests will have: the significant ones, and these."""
         self._rows = RequestRows(self.autoclusters.sent(also), self.autoclusters.first_job)
         self._adds_requirements = "requirements" in self._rows.names and any(
-            schedd.extra_requirements for schedd in self.schedds
+            schedd.claim_reuse.start_vanilla for schedd in self.schedds
         )
         return self._rows.names
 
@@ -201,7 +197,7 @@ class Queues:
             return row
         if extra := self.schedds[
             self.ids.schedd[self.autoclusters.first_job[autocluster]]
-        ].extra_requirements:
+        ].claim_reuse.start_vanilla:
             at = self._rows.names.index("requirements")
             return *row[:at], Logical("&&", (tree_of_key(row[at]) or Literal(False), extra)), *row[at + 1 :]
         return row
@@ -221,6 +217,11 @@ class Queues:
         return f"{self._clusters[row]}.{self._procs[row]}"
 
 
+def job_weight(policy: ScheddPolicy) -> Expr:
+    """Return the expression by which a schedd counts a job toward its submitter's demand."""
+    return policy.job_weight or _with_requests(policy.slot_weight if policy.weighs_jobs else Ref("Cpus"))
+
+
 def _with_requests(slot_weight: Expr) -> Expr:
     """A slot's weight, as it would be for a slot of just the size that a job asks for."""
 
@@ -229,22 +230,3 @@ def _with_requests(slot_weight: Expr) -> Expr:
         return Ref(f"Request{node.name}") if asked and isinstance(node, Ref | Select) else node
 
     return rewritten(slot_weight, request)
-
-
-def _as_requirement(start: Expr, schedd_ad: Attributes, policy: ScheddPolicy) -> Expr:
-    """`START_VANILLA_UNIVERSE` names its ads `JOB`, `SLOT` and `SCHEDD`."""
-
-    def scoped(node: Expr) -> Expr:
-        scope = node.base.name.lower() if isinstance(node, Select) and isinstance(node.base, Ref) else None
-        if not isinstance(node, Select) or scope not in ("job", "slot", "schedd", "owner"):
-            return node
-        if scope in ("job", "slot"):
-            return Select(Ref("MY" if scope == "job" else "TARGET"), node.name)
-        known = schedd_ad.get(node.name.lower()) if scope == "schedd" else None
-        if not isinstance(known, Literal):
-            raise policy.config.error(
-                "START_VANILLA_UNIVERSE", f"reads {scope.upper()}.{node.name}, which the snapshot lacks"
-            )
-        return known
-
-    return rewritten(start, scoped)

@@ -100,6 +100,10 @@ class Result:
         """The jobs that the schedds would then fit into what is left of the partitionable slots."""
         return self._find_leftovers()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy holds the leftover matches themselves, and not the cycle's state that gives them."""
+        return vars(self) | {"leftover_matches": self.leftover_matches, "_find_leftovers": list}
+
     def outcome(self, with_schedd: bool = False) -> dict[str, Any]:
         """Just what the negotiator decided, as JSON can hold it."""
         return {

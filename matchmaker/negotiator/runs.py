@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Final
 
-from classad.model import Expr
 from matchmaker.config import ScheddPolicy
+from matchmaker.machine import ClaimReuse
 
 _FEW_RUNS: Final = 100
 
@@ -20,7 +20,7 @@ class Schedd:
     name: str
     policy: ScheddPolicy
     room: float
-    extra_requirements: Expr | None
+    claim_reuse: ClaimReuse
     groups_jobs: bool
     room_offered: float = 0
 

@@ -27,10 +27,11 @@ from classad.columnar import (
     to_mask,
     to_rows,
 )
+from classad.interpreter import AttrRefsCache
 from classad.model import Datum, Environment, Expr
 from classad.syntax import parse_shared as parse
 from matchmaker.config import Policy
-from matchmaker.negotiator.reading import Mentions, Reach, reach, scalar_expressions
+from matchmaker.negotiator.reading import Reach, reach, scalar_expressions
 from matchmaker.snapshot import problem_in
 
 # With preemption off, the negotiator fetches only these of a claimed slot, and what they refer to.
@@ -56,7 +57,7 @@ class SlotMemory:
 
     preparing: TableEvaluator | None = None
     matching: TableEvaluator | None = None
-    mentions: Mentions = field(default_factory=Mentions)
+    mentions: AttrRefsCache = field(default_factory=AttrRefsCache)
     named: tuple[Column, list[Datum], Numbers] | None = None
 
     def fallback_counts(self) -> Counter[Expr]:

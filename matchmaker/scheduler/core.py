@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -11,9 +10,10 @@ from typing import Any
 from classad import InputError
 from classad.columnar import AdTable, Engine
 from matchmaker.config import Config, Policy, ScheddPolicy
+from matchmaker.machine import parent_slot_name, resource_names
+from matchmaker.negotiator import Autoclusterer
 from matchmaker.negotiator import Result as CycleResult
-from matchmaker.negotiator import policy_expressions
-from matchmaker.scheduler import carving, recovery
+from matchmaker.scheduler import recovery
 from matchmaker.scheduler.accountant import Accountant
 from matchmaker.scheduler.ad import RememberedLayer
 from matchmaker.scheduler.clock import Clock, PolicyEvaluator, Timers, next_tick
@@ -82,28 +82,18 @@ class Scheduler:
             slot.name = slot.base = slot.text("Name")
             if not slot.name or self.slots.setdefault(slot.name, slot) is not slot:
                 raise InputError(f"slot {row} has no Name of its own", *(ads.origin(row) or ()))
-        self.slot_table, schedd = SlotTable(self.slots, ads), ScheddPolicy(self.config)
-        self.job_table = JobTable(schedd.domain)
-        readers = [
-            tree for name in ads.names_with_expressions() for _, tree in ads.column(name).expressions()
-        ]
-        knobs = (
-            self.policy.job_constraint,
-            schedd.start_vanilla,
-            schedd.job_weight,
-            self.policy.slot_constraint,
-            self.policy.pool_size_constraint,
-        )
-        self.job_table.note_readers([*readers, *policy_expressions(self.policy), *filter(None, knobs)])
+        autoclusterer = Autoclusterer(ads, self.config)
+        self.slot_table = SlotTable(self.slots, ads, autoclusterer)
+        self.job_table = JobTable(autoclusterer, ScheddPolicy(self.config))
         for slot in self.slots.values():
             slot.delete(*OF_THE_CLAIM, *OF_THE_JOB, *OF_THE_WAITING)
             if slot.text("State") != "Unclaimed" or "EnteredCurrentState" not in slot:
                 slot.set(EnteredCurrentState=int(self.clock.now), EnteredCurrentActivity=int(self.clock.now))
             slot.set(State="Unclaimed", Activity="Idle", CurrentRank=0.0, RetirementTimeRemaining=0)
-            source = self.slots.get(re.sub(r"^([^@]*)_\d+(?=@|$)", r"\1", slot.name))
+            source = self.slots.get(parent_slot_name(slot.name))
             if slot.value("DynamicSlot") is True and source is not None and source.partitionable:
                 slot.source, source.children[slot.name] = source, slot
-                slot.size = {name: slot.number(name) for name in carving.resources(source)}
+                slot.size = {name: slot.number(name) for name in resource_names(source)}
 
     def adopt(self, job: Job, slot: Slot, started: float, claimed: float | None = None) -> None:
         """In the first transaction: an idle job that was just submitted has in truth run here since `started`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from matchmaker.scheduler import carving
+from matchmaker.machine import slot_accepts, symmetric_match
 from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.jobs import Job, JobId
 from matchmaker.scheduler.slots import WORKING, Claim, Slot
@@ -54,8 +54,8 @@ class Dedicated:
             if slot.claim is not claim:
                 pending += [claim] * (claim.job is job)
             elif slot.task is None and not self._core.startd.is_spent(slot, claim):
-                test = carving.accepts if claim.job is job else carving.fits
-                idle += [claim] * test(self._core.probe, slot, job)
+                test = slot_accepts if claim.job is job else symmetric_match
+                idle += [claim] * test(slot, job, self._core.probe.environment)
         return idle + pending
 
     def _slots(self) -> list[Slot]:
@@ -91,12 +91,14 @@ class Dedicated:
         retiring = core.probe.number(slot.get("retirementtimeremaining"), slot)
         if not core.policy.preemption or (retiring and not core.policy.early_preemption):
             return False
-        return core.startd.policy.rank(slot, job) > claim.rank and carving.fits(core.probe, slot, job)
+        return core.startd.policy.rank(slot, job) > claim.rank and symmetric_match(
+            slot, job, core.probe.environment
+        )
 
     def _places(self, slot: Slot, offer: Ad, job: Job, most: int) -> Iterator[None]:
         """Once for each node that fits into what the slot offers, which is used up."""
         for _ in range(most if slot.partitionable else 1):
-            if not carving.fits(self._core.probe, offer, job):
+            if not symmetric_match(offer, job, self._core.probe.environment):
                 return
             if slot.partitionable:
                 if (size := self._core.startd.carver.size_for(offer, job)) is None:

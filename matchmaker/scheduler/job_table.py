@@ -5,9 +5,8 @@ from __future__ import annotations
 import bisect
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -15,20 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import INTEGER, AdTable, Column, Dictionary
-from classad.model import Expr, Ref, Select
-from classad.syntax import walk
+from classad.model import Expr
+from matchmaker.config import ScheddPolicy
+from matchmaker.negotiator import JOB_PRIORITIES, Autoclusterer, submitter_of
 from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.jobs import Job, JobId, Status
 
-_PRIORITIES = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
 _STATUSES = Column.of(range(1, max(Status) + 1)).dictionary  # each is its own code
-_ALWAYS_READ = """requirements rank concurrencylimits owner user accountinggroup jobuniverse
-    requestcpus requestmemory requestdisk requestgpus""".split()
-
-
-@lru_cache(maxsize=4096)
-def _names_in(tree: Expr) -> frozenset[str]:
-    return frozenset(node.name.lower() for node in walk(tree) if isinstance(node, Ref | Select))
 
 
 @dataclass(eq=False)
@@ -47,9 +39,8 @@ class JobTable:
     A job keeps its row, so that from one cycle to the next often only `JobStatus` has changed.
     """
 
-    def __init__(self, domain: str | None) -> None:
-        self._domain = domain
-        self._significant = {*_ALWAYS_READ, *(name.lower() for name in _PRIORITIES)}
+    def __init__(self, autoclusterer: Autoclusterer, policy: ScheddPolicy) -> None:
+        self._autoclusterer, self._policy = autoclusterer, policy
         self._shapes: WeakValueDictionary[Hashable, Shape] = WeakValueDictionary()
         self._of_cluster: WeakKeyDictionary[Ad, tuple[set[str], Shape]] = WeakKeyDictionary()
         self._listed: list[Shape] = []
@@ -61,12 +52,6 @@ class JobTable:
         self._lines: dict[str, list[tuple[tuple[int, ...], JobId, Shape]]] = defaultdict(list)
         self._line_shapes: dict[str, Counter[Shape]] = defaultdict(Counter)
         self.idle: dict[JobId, Shape] = {}
-        self.mentioned: set[str] = set()
-
-    def note_readers(self, trees: Iterable[Expr]) -> None:
-        """Expressions that will be evaluated against jobs. They are noted before any job is listed."""
-        self._significant.update(*map(_names_in, trees))
-        self.mentioned |= self._significant
 
     def shape_of(self, job: Job) -> Shape:
         cluster = job.parent
@@ -78,27 +63,16 @@ class JobTable:
         return self._classify(job)[1]
 
     def _classify(self, ad: Ad) -> tuple[set[str], Shape]:
-        entries, read = ad.entries(), set(self._significant)
-        pending, kept = list(read.intersection(entries)), {}
-        while pending:
-            name, entry = entries[pending.pop()]
-            kept[name] = entry
-            if isinstance(entry, Expr) and (more := _names_in(entry) - read):
-                read |= more
-                pending += more.intersection(entries)
+        entries = ad.entries()
+        expressions = {key: entry for key, (_, entry) in entries.items() if isinstance(entry, Expr)}
+        read = self._autoclusterer.job_attributes(expressions)
+        kept = dict(entries[key] for key in read.intersection(entries))
         signature = frozenset((name, type(entry), entry) for name, entry in kept.items())
         if (shape := self._shapes.get(signature)) is None:
-            self.mentioned |= read
             own = Ad(dict(sorted(kept.items())))
-            order = tuple(-own.integer(name) for name in _PRIORITIES)
-            shape = self._shapes[signature] = Shape(own, self._submitter(own), order)
+            order = tuple(-own.integer(name) for name in JOB_PRIORITIES)
+            shape = self._shapes[signature] = Shape(own, submitter_of(own, self._policy), order)
         return read, shape
-
-    def _submitter(self, ad: Ad) -> str:
-        owner, _, domain = ad.text("User").partition("@")
-        return (
-            f"{ad.text('AccountingGroup') or ad.text('Owner', owner)}@{self._domain or domain or 'localhost'}"
-        )
 
     def list(self, job: Job, status: Status | None) -> None:
         """Show the job to the negotiator as idle, as running, or not at all."""

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from classad.syntax import parse
 from matchmaker.config import Config
+from matchmaker.machine import STANDARD_RESOURCES
 from matchmaker.scheduler.ad import Ad, Entry, as_entry
 from matchmaker.scheduler.queue import explicit, host_name, uid_domain
 from matchmaker.scheduler.slot_policy import KNOB_ATTRIBUTES
 from matchmaker.scheduler.submit import platform_of
 
 MAX_SLOTS = 10_000
-_STANDARD = ("Cpus", "Memory", "Disk")
 _POLICY = {"START": "Start", "RANK": "Rank", "SLOT_WEIGHT": "SlotWeight", **KNOB_ATTRIBUTES}
 _AMOUNT = re.compile(
     r"(?:(\w+)\s*=\s*)?(auto|(\d{1,15}(?:\.\d{1,9})?)\s*(?:(%)|/\s*([1-9]\d{0,9}))?)", re.IGNORECASE
@@ -133,7 +133,9 @@ def slot_ads(config: Config, scratch: Path) -> list[dict[str, Entry]]:
         amounts = [shares[name] for _, _, shares in layout]
         left = total - sum(filter(None, amounts))
         equal[name] = left // max(1, amounts.count(None))
-        if left < 0 or (name in _STANDARD and (0 in amounts or (None in amounts and equal[name] < 1))):
+        if left < 0 or (
+            name in STANDARD_RESOURCES and (0 in amounts or (None in amounts and equal[name] < 1))
+        ):
             raise config.error(knob, f"makes slots that cannot share the machine's {name} of {total}")
     ads = []
     for number, (kind, partitionable, shares) in enumerate(layout, 1):
@@ -149,8 +151,10 @@ def slot_ads(config: Config, scratch: Path) -> list[dict[str, Entry]]:
 
 def _identity(config: Config, number: int, partitionable: bool, totals: dict[str, int]) -> Ad:
     host, platform = host_name(config), platform_of(config)
-    within = [f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}" for name in _STANDARD]
-    within += [f"(TARGET.Request{name} ?: 0) <= MY.{name}" for name in totals if name not in _STANDARD]
+    within = [f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}" for name in STANDARD_RESOURCES]
+    within += [
+        f"(TARGET.Request{name} ?: 0) <= MY.{name}" for name in totals if name not in STANDARD_RESOURCES
+    ]
     ad = Ad({"MyType": "Machine", "Name": f"slot{number}@{host}", "Machine": host, "SlotID": number})
     ad.set(Arch=platform.arch, OpSys=platform.opsys, FileSystemDomain=platform.filesystem_domain)
     ad.set(UidDomain=uid_domain(config), HasFileTransfer=True, MachineResources=" ".join(totals))

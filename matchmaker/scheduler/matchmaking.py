@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from classad.columnar import AdTable, Engine
 from matchmaker.negotiator import Match, Negotiator
-from matchmaker.scheduler import carving
 from matchmaker.scheduler.clock import next_tick
 from matchmaker.scheduler.dedicated import Dedicated
 from matchmaker.scheduler.jobs import JobId
@@ -77,13 +76,13 @@ class Matchmaking:
         if core.policy.pslot_preemption:
             for slot in core.slots.values():
                 if slot.partitionable:
-                    carving.list_children(slot, core.probe)
+                    slot.list_children(core.probe.environment)
                     core.touch(slot)
         ads = core.accountant.ads()
         figures = {name: [ad[name] for ad in ads] for name in _PRIORITY_FIGURES}
         priorities = AdTable.from_columns(figures)
         slots, jobs, now = (
-            core.slot_table.table(core.job_table.mentioned),
+            core.slot_table.table(),
             core.job_table.table(),
             int(core.clock.now),
         )

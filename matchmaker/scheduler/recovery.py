@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from matchmaker.scheduler import carving
 from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.executor import Signal, Task
 from matchmaker.scheduler.jobs import Cause, Exit, Job, JobId, Status
@@ -100,7 +99,7 @@ def _recover_slot(core: Scheduler, name: str, record: dict[str, Any], job: Job, 
     if size is not None:
         if any(amount > slot.number(resource) for resource, amount in size.items()):
             return None
-        source, slot = slot, carving.cut(slot, size, name)
+        source, slot = slot, slot.new_child(size, name)
         core.startd.add(source, slot)
     slot.own.update(Ad.from_json(record["ad"]).own)
     slot.delete(*OF_THE_WAITING)

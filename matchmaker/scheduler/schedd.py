@@ -6,8 +6,8 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from matchmaker.scheduler import carving
-from matchmaker.scheduler.ad import Ad
+from matchmaker.config import ScheddPolicy
+from matchmaker.machine import ClaimReuse, concurrency_limits, slot_accepts
 from matchmaker.scheduler.jobs import Job, JobId
 from matchmaker.scheduler.slots import Claim, Slot
 from matchmaker.scheduler.startd import displacement
@@ -21,6 +21,7 @@ class Schedd:
 
     def __init__(self, core: Scheduler) -> None:
         self._core = core
+        self._reuse = ClaimReuse(ScheddPolicy(core.config), {}, core.probe.environment)
         self.matched: dict[JobId, Claim] = {}
         self._offered: dict[Claim, None] = {}
         self.unused_timeout = core.config.number("UNUSED_CLAIM_TIMEOUT", 600) or math.inf
@@ -30,12 +31,13 @@ class Schedd:
         core = self._core
         claim_id = f"claim-{core.store.next_id('claim')}"
         return Claim(
-            claim_id, submitter, core.clock.now, self._limits(job, slot), job=job, dedicated=dedicated
+            claim_id,
+            submitter,
+            core.clock.now,
+            concurrency_limits(job, slot, core.probe.environment),
+            job=job,
+            dedicated=dedicated,
         )
-
-    def _limits(self, job: Ad, slot: Slot) -> str:
-        limits = self._core.probe.value(job.get("concurrencylimits"), job, slot)
-        return limits.lower() if type(limits) is str else ""
 
     def claim(self, slot: Slot, job: Job, submitter: str, victims: list[Slot]) -> None:
         """Act on a match. `victims` are the dynamic slots that a partitionable one must first take back."""
@@ -102,15 +104,11 @@ class Schedd:
         core = self._core
         if (job := claim.job) is not None:
             self._unmatch(claim)
-            if core.is_runnable(job) and carving.accepts(core.probe, slot, job):
+            if core.is_runnable(job) and slot_accepts(slot, job, core.probe.environment):
                 return job
             core.list_job(job)
         for job in core.job_table.candidates(claim.submitter):
-            if (
-                carving.fits(core.probe, slot, job)
-                and core.startd.policy.rank(slot, job) >= claim.rank
-                and self._limits(job, slot) == claim.limits
-            ):
+            if self._reuse.allows(slot, job, claim.limits):
                 return job
         return None
 

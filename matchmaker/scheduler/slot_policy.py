@@ -5,6 +5,7 @@ from __future__ import annotations
 from classad.model import Expr
 from classad.syntax import unparse
 from matchmaker.config import Config
+from matchmaker.machine import retirement_time
 from matchmaker.scheduler.ad import Ad, as_number
 from matchmaker.scheduler.clock import PolicyEvaluator
 from matchmaker.scheduler.jobs import VANILLA, Cause, HoldCode, Job
@@ -59,10 +60,8 @@ class SlotPolicy:
         return float(self._probe.number(slot.get("rank"), slot, job) or 0)
 
     def retirement(self, slot: Slot, job: Job) -> float:
-        """The job may lower the slot's figure, and never raise it."""
-        granted = self._probe.number(self.expression("MAXJOBRETIREMENTTIME", slot), slot, job) or 0
-        asked = self._probe.number(job.get("maxjobretirementtime"), job, slot)
-        return max(0, granted if asked is None else min(granted, asked))
+        granted = self.expression("MAXJOBRETIREMENTTIME", slot)
+        return retirement_time(granted, slot, job, self._probe.environment)
 
     def vacate_limit(self, slot: Slot, job: Job) -> float:
         limit = self._probe.number(self.expression("MachineMaxVacateTime", slot), slot, job)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from classad.columnar import MISSING, AdTable
+from matchmaker.negotiator import Autoclusterer
 from matchmaker.scheduler.ad import Entry, same
 from matchmaker.scheduler.slots import Slot
 
@@ -23,9 +24,9 @@ _Changes = dict[str, dict[int, object]]  # by attribute and row
 class SlotTable:
     """A new dynamic slot starts as a copy of its source's row."""
 
-    def __init__(self, slots: Mapping[str, Slot], fixed: AdTable) -> None:
+    def __init__(self, slots: Mapping[str, Slot], fixed: AdTable, autoclusterer: Autoclusterer) -> None:
         """`slots` are the rows of `fixed`, in order."""
-        self._slots, self._table = slots, fixed
+        self._slots, self._table, self._autoclusterer = slots, fixed, autoclusterer
         self._rows = {slot: row for row, slot in enumerate(slots.values())}
         self._shown: dict[Slot, dict[str, tuple[str, Entry | None]]] = {slot: {} for slot in self._rows}
         self._stale: dict[Slot, None] = {}
@@ -37,13 +38,12 @@ class SlotTable:
         else:
             self._stale.pop(slot, None)
 
-    def table(self, mentioned: set[str]) -> AdTable:
-        """`mentioned` holds every name in the slots', the jobs' and the negotiator's expressions."""
-        if not self._unread.isdisjoint(mentioned):
+    def table(self) -> AdTable:
+        if now_read := self._unread - self._autoclusterer.unread_slot_attributes(self._unread):
             for shown in self._shown.values():
-                for key in self._unread & mentioned:
+                for key in now_read:
                     shown.pop(key, None)
-            self._unread -= mentioned
+            self._unread -= now_read
             self._stale |= dict.fromkeys(self._slots.values())
         live = [slot for slot in self._stale if self._slots.get(slot.name) is slot]
         gone = [slot for slot in self._stale if self._slots.get(slot.name) is not slot]

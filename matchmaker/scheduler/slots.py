@@ -3,10 +3,22 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from classad.ads import to_tree
+from classad.model import Environment
 from classad.syntax import parse
+from matchmaker.machine import (
+    PARTITIONABLE_ONLY,
+    after_carving,
+    after_return,
+    child_lists,
+    dynamic_slot_attributes,
+    dynamic_slot_name,
+    resource_names,
+)
 from matchmaker.scheduler.ad import Ad, Layer
 from matchmaker.scheduler.errors import Refused
 from matchmaker.scheduler.jobs import Cause, Job
@@ -154,6 +166,26 @@ class Slot(Ad):
         else:
             self.delete("SlotBrokenReason")
         self.advertise()
+
+    def new_child(self, size: Mapping[str, float], name: str | None = None) -> Slot:
+        """Return an unclaimed dynamic slot of this partitionable one. `attach` then takes its resources."""
+        child = Slot(name or dynamic_slot_name(self.name, self.children), self.parent, self.base, self)
+        child.size = dict(size)
+        child.set(State="Unclaimed", Activity="Idle", **dynamic_slot_attributes(size, child.name))
+        child.delete(*PARTITIONABLE_ONLY)
+        return child
+
+    def attach(self, child: Slot, environment: Environment) -> None:
+        self.children[child.name] = child
+        self.set(NumDynamicSlots=len(self.children), **after_carving(self, child.size, environment))
+
+    def detach(self, child: Slot, environment: Environment) -> None:
+        del self.children[child.name]
+        self.set(NumDynamicSlots=len(self.children), **after_return(self, child.size, environment))
+
+    def list_children(self, environment: Environment) -> None:
+        for name, values in child_lists(resource_names(self), self.children.values(), environment).items():
+            self.put(name, to_tree(values))
 
     def run_time(self, now: float) -> float:
         """Of the present job, less its suspensions."""

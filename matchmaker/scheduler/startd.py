@@ -6,7 +6,7 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from matchmaker.scheduler import carving
+from matchmaker.machine import Carver, slot_accepts
 from matchmaker.scheduler.ad import Ad
 from matchmaker.scheduler.clock import next_tick
 from matchmaker.scheduler.jobs import Cause, Job
@@ -38,7 +38,7 @@ class Startd:
     def __init__(self, core: Scheduler) -> None:
         self._core, self._clock, self._probe = core, core.clock, core.probe
         self.policy = SlotPolicy(core.config, core.probe)
-        self.carver = carving.Carver(core.config, core.probe)
+        self.carver = Carver(core.config, core.probe.environment)
 
     def request(self, slot: Slot, claim: Claim, job: Job) -> bool:
         """Ask for a slot on behalf of a job. The claim is granted, or set to wait, or refused with False."""
@@ -48,12 +48,9 @@ class Startd:
             size = self.carver.size_for(slot, job)
             if size is None:
                 return False
-            source, slot = slot, carving.cut(slot, size)
-            slot.set(State="Unclaimed", Activity="Idle")
-            if not carving.accepts(self._probe, slot, job):
-                return False
+            source, slot = slot, slot.new_child(size)
             self.add(source, slot)
-        elif not carving.accepts(self._probe, slot, job):
+        elif not slot_accepts(slot, job, self._probe.environment):
             return False
         claim.rank = self.policy.rank(slot, job)
         if slot.claim is None:
@@ -70,7 +67,7 @@ class Startd:
         return True
 
     def add(self, source: Slot, slot: Slot) -> None:
-        carving.attach(source, slot)
+        source.attach(slot, self._probe.environment)
         self._core.slots[slot.name] = slot
         self._core.touch(source)
 
@@ -153,7 +150,7 @@ class Startd:
             if (
                 job is not None
                 and not (slot.source or slot).fault
-                and carving.accepts(self._probe, slot, job)
+                and slot_accepts(slot, job, self._probe.environment)
             ):
                 self.grant(slot, waiting, job)
                 return
@@ -166,7 +163,7 @@ class Startd:
 
     def delete(self, source: Slot, slot: Slot) -> None:
         core = self._core
-        carving.detach(source, slot)
+        source.detach(slot, self._probe.environment)
         del core.slots[slot.name]
         core.timers.cancel(slot)
         core.touch(slot)

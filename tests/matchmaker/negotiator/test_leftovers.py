@@ -1,5 +1,8 @@
 """What a schedd does with the remainder of a partitionable slot."""
 
+import copy
+import pickle
+
 import pytest
 
 from classad.syntax import parse
@@ -21,6 +24,12 @@ def started(snapshot):
             jobs(1, "ann", 6, RequestMemory=512), "", ["1.1", "1.2", "1.3"], id="until the cores end"
         ),
         pytest.param(jobs(1, "ann", 6, RequestMemory=1365), "", ["1.1"], id="memory goes in steps of 128"),
+        pytest.param(
+            jobs(1, "ann", 6, RequestMemory=100),
+            "MODIFY_REQUEST_EXPR_REQUESTMEMORY = quantize(RequestMemory, {2048})",
+            ["1.1"],
+            id="or in the startd's own steps",
+        ),
         pytest.param(jobs(1, "ann", 2, RequestCpus=3) + jobs(2, "ann", 2), "", ["2.0"], id="past a misfit"),
         pytest.param(jobs(1, "ann") + jobs(2, "bo", 3), "", [], id="never to another submitter"),
         pytest.param(jobs(1, "ann", 3, ConcurrencyLimits="db"), "", [], id="not with concurrency limits"),
@@ -36,6 +45,14 @@ def test_the_remainder_goes_to(queue, config, fitted):
 def test_a_ceiling_does_not_bound_the_remainder():
     snapshot = pool(MACHINE, jobs(1, "ann", 4), ann={"Priority": 600, "Ceiling": 4})
     assert started(snapshot) == (["1.0"], ["1.1", "1.2", "1.3"])
+
+
+@pytest.mark.parametrize("duplicate", [lambda result: pickle.loads(pickle.dumps(result)), copy.deepcopy])
+def test_a_result_can_be_sent_to_another_process_with_its_leftovers(duplicate):
+    result = negotiate(pool(MACHINE, jobs(1, "ann", 2)))
+    duplicated = duplicate(result)
+    assert [match.job for match in duplicated.leftover_matches] == ["1.1"]
+    assert duplicated.as_dict() == result.as_dict()
 
 
 def test_gpus_run_out_too():

@@ -1,0 +1,63 @@
+"""What a machine does with its slots: the rules that the negotiator, the scheduler and the simulator share.
+
+Everything here reads ads and returns an answer; nothing changes an ad. Start with `carving.py`.
+"""
+
+from matchmaker.machine.carving import (
+    PARTITIONABLE_ONLY,
+    Carver,
+    after_carving,
+    after_return,
+    child_lists,
+    consumption_attributes,
+    dynamic_slot_attributes,
+    dynamic_slot_name,
+    parent_slot_name,
+)
+from matchmaker.machine.claims import (
+    CONCURRENCY_LIMITS,
+    RANK_ALLOWS_REUSE,
+    ClaimReuse,
+    concurrency_limits,
+    slot_accepts,
+    symmetric_match,
+)
+from matchmaker.machine.overlay import Overlay
+from matchmaker.machine.resources import (
+    STANDARD_RESOURCES,
+    Amounts,
+    as_amount,
+    listed_resources,
+    parse_resource_names,
+    possible_resources,
+    resource_names,
+)
+from matchmaker.machine.retirement import job_run_time, retirement_time
+
+__all__ = [
+    "CONCURRENCY_LIMITS",
+    "PARTITIONABLE_ONLY",
+    "RANK_ALLOWS_REUSE",
+    "STANDARD_RESOURCES",
+    "Amounts",
+    "Carver",
+    "ClaimReuse",
+    "Overlay",
+    "after_carving",
+    "after_return",
+    "as_amount",
+    "child_lists",
+    "concurrency_limits",
+    "consumption_attributes",
+    "dynamic_slot_attributes",
+    "dynamic_slot_name",
+    "job_run_time",
+    "listed_resources",
+    "parent_slot_name",
+    "parse_resource_names",
+    "possible_resources",
+    "resource_names",
+    "retirement_time",
+    "slot_accepts",
+    "symmetric_match",
+]

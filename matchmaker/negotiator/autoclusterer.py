@@ -1,0 +1,90 @@
+"""Autoclustering one job at a time, for a queue that lives from cycle to cycle.
+
+`Autoclusters` groups a whole table by the attributes that are significant in one cycle. A live queue cannot
+regroup its jobs whenever a slot changes, so it groups them by every attribute that some cycle may read. Both
+take those names from the same rules, so that a job which is cut down to them is negotiated just as if it were whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from classad.columnar import AdTable
+from classad.interpreter import AttrRefsCache
+from classad.model import DEFAULT_ENVIRONMENT, Call, Expr, Subscript, walk
+from matchmaker.config import Config, Policy, ScheddPolicy
+from matchmaker.machine import Carver, ClaimReuse, possible_resources
+from matchmaker.negotiator.autoclusters import policy_expressions, schedd_names
+from matchmaker.negotiator.queues import JOB_PRIORITIES, READY, job_weight
+from matchmaker.negotiator.submitters import ACCOUNT, USER
+
+
+class Autoclusterer:
+    """Knows which attributes a cycle on these slots may read under this config. All names are in lower case."""
+
+    def __init__(self, slots: AdTable, config: Config) -> None:
+        self._refs = AttrRefsCache()
+        self._mentioned: set[str] = set()
+        self._computes_names = False
+        schedd = ScheddPolicy(config)
+        trees = [*_slot_expressions(slots), *_config_expressions(config, schedd)]
+        self._roots = self._note(trees) | schedd_names(set(), schedd) | _requests(slots)
+        self._roots |= {
+            name.lower() for name in ("Requirements", "ConcurrencyLimits", "JobUniverse", *JOB_PRIORITIES)
+        }
+
+    def job_attributes(self, expressions: Mapping[str, Expr]) -> set[str]:
+        """Return the attributes that may be read of a job. `expressions` are those of its own that are no literals."""
+        names = set(self._roots)
+        pending = names.intersection(expressions)
+        while pending:
+            referred = self._note([expressions[pending.pop()]]) - names
+            names |= referred
+            pending |= referred.intersection(expressions)
+        return names
+
+    def unread_slot_attributes(self, names: Iterable[str]) -> set[str]:
+        """Return those of `names` that no expression can read: not of a slot, the config, or any job so far."""
+        return set() if self._computes_names else set(names) - self._mentioned
+
+    def _note(self, trees: Iterable[Expr]) -> set[str]:
+        names: set[str] = set()
+        for tree in trees:
+            names.update(*self._refs[tree])
+            self._computes_names = self._computes_names or has_computed_refs(tree)
+        self._mentioned |= names
+        return names
+
+
+def _slot_expressions(slots: AdTable) -> list[Expr]:
+    return [tree for name in slots.names_with_expressions() for _, tree in slots.column(name).expressions()]
+
+
+def _config_expressions(config: Config, schedd: ScheddPolicy) -> list[Expr]:
+    """Return every expression that a cycle evaluates besides those in the ads."""
+    policy = Policy(config)
+    trees = (
+        *policy_expressions(policy),
+        *policy.match_exprs.values(),
+        policy.job_constraint,
+        policy.slot_constraint,
+        policy.pool_size_constraint,
+        policy.slot_weight,
+        job_weight(schedd),
+        ClaimReuse(schedd, {}, DEFAULT_ENVIRONMENT).start_vanilla,
+        *Carver(config, DEFAULT_ENVIRONMENT).modifiers.values(),
+        ACCOUNT,
+        USER,
+        READY,
+    )
+    return [tree for tree in trees if tree is not None]
+
+
+def _requests(slots: AdTable) -> set[str]:
+    """Return the `Request*` attributes by which any of the slots may be carved."""
+    listings = {listed or "" for listed in slots.column("MachineResources").strings()}
+    return {f"request{name.lower()}" for listed in listings | {""} for name in possible_resources(listed)}
+
+
+def has_computed_refs(tree: Expr) -> bool:
+    return any(type(n) is Subscript or (type(n) is Call and n.name.lower() == "eval") for n in walk(tree))
