@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from benchmarks.pools import NOW
-from benchmarks.pools.later import SECONDS, write_later
+from benchmarks.pools.churn import SECONDS, write_later
 from benchmarks.ratios import run
 from matchmaker import Negotiator, Snapshot
 from matchmaker.bench.peer import RealPool, first_difference

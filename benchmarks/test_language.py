@@ -14,7 +14,7 @@ import pytest
 import classad
 from benchmarks.pools import NOW
 from benchmarks.ratios import run, seconds_of
-from matchmaker.bench.peer.seal import freeze
+from matchmaker.bench.peer.sanitize import freeze
 from tests.support.htcondor import htcondor_bin
 from tests.support.oracle import classad2
 

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.pools import campus
 from benchmarks.pools.common import priorities, user
 from benchmarks.ratios import run
-from matchmaker.bench.adtext import write_ads
+from matchmaker.bench.text_ads import write_ads
 
 SLOTS, JOBS_A_DAY, USERS = 1_000, 20_000, 20
 CONFIG = """

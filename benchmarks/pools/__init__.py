@@ -5,7 +5,7 @@ from random import Random
 
 from benchmarks.pools import bespoke, campus, groups, ospool
 from benchmarks.pools.common import NOW
-from matchmaker.bench.adtext import write_ads
+from matchmaker.bench.text_ads import write_ads
 
 KINDS = {"campus": campus, "ospool": ospool, "bespoke": bespoke, "groups": groups}
 

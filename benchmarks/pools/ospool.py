@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from benchmarks.pools.common import NOW, Pool, cluster_ad, own_clauses, priorities, procs, scaled, user
-from matchmaker.bench.adtext import read_ads, string
-from matchmaker.bench.growth import SlotCopier
+from matchmaker.bench.text_ads import read_ads, string
+from matchmaker.bench.scaling import SlotCopier
 
 SAMPLE = Path(__file__).resolve().parents[3] / "shared" / "data" / "ospool-slots.ads.gz"
 USERS = 100

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from classad import ClassAdException
-from matchmaker.bench.growth import grow
+from matchmaker.bench.scaling import grow
 from matchmaker.bench.peer import first_difference, real_cycle, version_of
 from matchmaker.bench.timing import Breakdown, breakdown, fastest_first_cycle
 from matchmaker.config import dialect_for

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from matchmaker.bench.peer.seal import SLOT_CLOCK, freeze
+from matchmaker.bench.peer.sanitize import SLOT_CLOCK, freeze
 from matchmaker.bench.peer.wire import LOOPBACK
 from matchmaker.config import Config
 from matchmaker.snapshot import POLICY_KNOB

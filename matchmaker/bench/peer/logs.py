@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from matchmaker.bench.peer.outcome import Json
+from matchmaker.bench.peer.compare import Json
 
 EVENT = re.compile(
     r" Rejected (?P<rejected>\d+\.\d+) \S+ <\S+>: (?P<reason>.*)"

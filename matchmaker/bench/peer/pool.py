@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from matchmaker.bench.adtext import TextAd, number, read_ads, replaced, string
-from matchmaker.bench.peer import daemons, knobs, logs, schedds, stores, wire
+from matchmaker.bench.text_ads import TextAd, number, read_ads, replaced, string
+from matchmaker.bench.peer import daemons, knobs, logs, schedds, wire
+from matchmaker.bench.peer import classad_logs as stores
 from matchmaker.bench.peer.daemons import Daemon, PeerError
-from matchmaker.bench.peer.outcome import Json
-from matchmaker.bench.peer.seal import sealed_job, sealed_slot
+from matchmaker.bench.peer.compare import Json
+from matchmaker.bench.peer.sanitize import sealed_job, sealed_slot
 from matchmaker.bench.peer.startds import Startds
 from matchmaker.bench.peer.wire import Command
 from matchmaker.config import Config

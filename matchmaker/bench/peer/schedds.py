@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from matchmaker.bench.adtext import TextAd, number, replaced, string
-from matchmaker.bench.peer.seal import is_negotiated
+from matchmaker.bench.text_ads import TextAd, number, replaced, string
+from matchmaker.bench.peer.sanitize import is_negotiated
 
 IDLE, RUNNING, HELD = 1, 2, 5
 # Submitters that tie on all else go in the order of LastHeardFrom modulo this.

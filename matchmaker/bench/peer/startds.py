@@ -7,7 +7,7 @@ import re
 import socket
 from collections import defaultdict, deque
 
-from matchmaker.bench.adtext import TextAd, lookup, number, string
+from matchmaker.bench.text_ads import TextAd, lookup, number, string
 from matchmaker.bench.peer import wire
 from matchmaker.bench.peer.daemons import PeerError
 

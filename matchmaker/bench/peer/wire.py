@@ -7,7 +7,7 @@ import socket
 import struct
 from collections.abc import Iterable, Iterator
 
-from matchmaker.bench.adtext import TextAd
+from matchmaker.bench.text_ads import TextAd
 
 LOOPBACK = "127.0.0.1"
 TIMEOUT_SECONDS = 600

@@ -5,9 +5,9 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.pools import write_pool
-from benchmarks.pools.later import write_later
+from benchmarks.pools.churn import write_later
 from matchmaker import Snapshot
-from matchmaker.bench.adtext import read_ads
+from matchmaker.bench.text_ads import read_ads
 from matchmaker.cli import main
 from tests.support.htcondor import htcondor_bin
 from tests.support.shared import ROOT

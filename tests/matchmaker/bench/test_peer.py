@@ -9,7 +9,7 @@ import pytest
 
 from matchmaker import Snapshot
 from matchmaker.bench.peer import PeerError, daemons, first_difference, logs, real_cycle, version_of
-from matchmaker.bench.peer.seal import freeze, sealed_job, sealed_slot
+from matchmaker.bench.peer.sanitize import freeze, sealed_job, sealed_slot
 from tests.support.cases import CASES
 from tests.support.htcondor import htcondor_bin
 from tests.support.live import disagreement, is_tie_free

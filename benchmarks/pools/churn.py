@@ -3,7 +3,7 @@
 import shutil
 from random import Random
 
-from matchmaker.bench.adtext import read_ads, write_ads
+from matchmaker.bench.text_ads import read_ads, write_ads
 
 SECONDS, SHARE = 60, 0.05
 IDENTITY = ("Name", "Machine", "Serial", "SlotID")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 
-from matchmaker.bench.adtext import TextAd, lookup, number, read_ads, replaced, string, write_ads
+from matchmaker.bench.text_ads import TextAd, lookup, number, read_ads, replaced, string, write_ads
 
 # These decide what fits where, or tie ads together, so copies keep them.
 KEPT = re.compile(r"Cpus|Memory|Disk|GLIDEIN_To\w+|MyCurrentTime|LastHeardFrom|SlotID|DSlotId", re.IGNORECASE)

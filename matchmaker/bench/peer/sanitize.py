@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
-from matchmaker.bench.adtext import TextAd, lookup, number, replaced
+from matchmaker.bench.text_ads import TextAd, lookup, number, replaced
 
 CLOCK = re.compile(
     r'("(?:[^"\\\n]|\\.)*")|\btime\s*\(\s*\)|\b(?:(?:my|target)\.)?CurrentTime\b', re.IGNORECASE

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from matchmaker.bench.adtext import TextAd, lookup, number, string
+from matchmaker.bench.text_ads import TextAd, lookup, number, string
 
 NEW_AD, SET_ATTRIBUTE = 101, 103
 
