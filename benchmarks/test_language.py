@@ -8,19 +8,20 @@ import itertools
 import sys
 from random import Random
 from statistics import median
+from typing import NamedTuple
 
 import pytest
 
 import classad
+from benchmarks.measure import CLASSAD, median_run, run_command, time_call
 from benchmarks.pools import NOW
-from benchmarks.ratios import run, seconds_of
-from matchmaker.bench.peer.sanitize import freeze
+from matchmaker.bench.peer import freeze_clock
 from tests.support.htcondor import htcondor_bin
 from tests.support.oracle import classad2
 
-CLOCK = classad.Environment(now=NOW)
+STOPPED_CLOCK = classad.Environment(now=NOW)
 CONSTRAINT = 'Memory >= 4096 && State == "Unclaimed" && OSGVO_OS_STRING == "RHEL 9"'
-WITH_CLASSAD2 = """
+CLASSAD2_QUERY_SCRIPT = """
 import sys, classad2, htcondor2
 constraint = classad2.ExprTree(sys.argv[2])
 with open(sys.argv[1]) as file:
@@ -31,75 +32,93 @@ with open(sys.argv[1]) as file:
 """
 
 
-def tables(folder):
-    """One job of each cluster, and all the slots."""
+class SampledAd(NamedTuple):
+    """One row of a table, as our ad and as HTCondor's."""
+
+    row: int
+    ours: classad.ClassAd
+    theirs: object
+
+
+def read_tables(folder):
+    """Return a table with one job of each cluster, and one with all the slots."""
     jobs = classad.AdTable.read(folder / "jobs.ads")
-    return jobs.take(jobs.classes(["ClusterId"])[1]), classad.AdTable.read(folder / "slots.ads")
+    _, first_of_each_cluster = jobs.classes(["ClusterId"])
+    return jobs.take(first_of_each_cluster), classad.AdTable.read(folder / "slots.ads")
 
 
 @pytest.fixture(scope="module")
-def sample(pool):
-    """Some rows of each table, as our ads and as HTCondor's. Its clock can be stopped only in the text."""
+def pairs(pool):
+    """Every pair of 60 random jobs and 60 random slots. HTCondor's clock can be stopped only in the ads' text."""
     oracle, rng = classad2(), Random(1)
 
-    def some(table):
+    def sample(table):
         rows = rng.sample(range(len(table)), min(60, len(table)))
-        return [(row, table[row], oracle.parseOne(freeze(table[row].printOld(), NOW))) for row in rows]
+        return [
+            SampledAd(row, table[row], oracle.parseOne(freeze_clock(table[row].printOld(), NOW)))
+            for row in rows
+        ]
 
-    return list(itertools.product(*map(some, tables(pool("ospool")))))
+    jobs, slots = read_tables(pool("ospool"))
+    return list(itertools.product(sample(jobs), sample(slots)))
 
 
-def their_matches(sample):
-    return [job.symmetricMatch(slot) for (_, _, job), (_, _, slot) in sample]
+def their_matches(pairs):
+    return [job.theirs.symmetricMatch(slot.theirs) for job, slot in pairs]
 
 
-def test_match(benchmark, record, pool, sample):
-    classad.match(*tables(pool("campus", 0.02)), engine="compiled")  # loads the machine code
+def our_matches(pairs):
+    return [job.ours.symmetricMatch(slot.ours, environment=STOPPED_CLOCK) for job, slot in pairs]
 
-    peer = []
+
+def test_match(benchmark, record, pool, pairs):
+    """We match every job against every slot. The peer's time is extrapolated from the sampled pairs."""
+    classad.match(*read_tables(pool("campus", 0.02)), engine="compiled")  # loads the machine code
+    peer_times = []
 
     def setup():
-        peer.append(seconds_of(their_matches, sample))
-        ads = tables(pool("ospool"))
+        peer_times.append(time_call(their_matches, pairs))
+        tables = read_tables(pool("ospool"))
         gc.collect()  # the last round's tables are no part of this one's work
-        return ads, {"environment": CLOCK}
+        return tables, {"environment": STOPPED_CLOCK}
 
     matches = benchmark.pedantic(classad.match, setup=setup, rounds=9)
-    assert [matches[job, slot] for (job, _, _), (slot, _, _) in sample] == their_matches(sample)
-    theirs = median(peer) / len(sample) * matches.size
-    note = f"{matches.shape[0]:,} jobs by {matches.shape[1]:,} slots; peer sampled on {len(sample):,} pairs"
-    record("classad.match", theirs, benchmark.stats.stats.median, 1000, note)
+    assert [matches[job.row, slot.row] for job, slot in pairs] == their_matches(pairs)
+    theirs = median(peer_times) / len(pairs) * matches.size
+    jobs, slots = matches.shape
+    note = f"{jobs:,} jobs by {slots:,} slots; peer sampled on {len(pairs):,} pairs"
+    record("classad.match", theirs, benchmark.stats.stats.median, floor=1000, note=note)
 
 
-def test_one_pair(benchmark, record, sample):
-    def our_matches():
-        return [job.symmetricMatch(slot, environment=CLOCK) for (_, job, _), (_, slot, _) in sample]
+def test_one_pair(benchmark, record, pairs):
+    assert our_matches(pairs) == their_matches(pairs)
+    peer_times = []
 
-    assert our_matches() == their_matches(sample)
-    peer, per_pair = [], 1e6 / len(sample)
-    benchmark.pedantic(our_matches, setup=lambda: peer.append(seconds_of(their_matches, sample)), rounds=9)
-    theirs = median(peer)
-    record(
-        "One job against one slot", theirs * per_pair, benchmark.stats.stats.median * per_pair, 1, unit="us"
+    def setup():
+        peer_times.append(time_call(their_matches, pairs))
+        return (pairs,), {}
+
+    benchmark.pedantic(our_matches, setup=setup, rounds=9)
+    theirs, ours = (
+        1e6 * seconds / len(pairs) for seconds in (median(peer_times), benchmark.stats.stats.median)
     )
+    record("One job against one slot", theirs, ours, floor=1, unit="us")
 
 
 def test_query(benchmark, record, pool):
-    classad2()
-    slots, flags, runs = pool("ospool") / "slots.ads", ("-constraint", CONSTRAINT, "-af", "Name"), []
+    """The peer is the faster of `condor_status` and a script on `classad2`."""
+    classad2()  # skips the benchmark if it is not installed
+    slots, flags = pool("ospool") / "slots.ads", ("-constraint", CONSTRAINT, "-af", "Name")
     peers = {
-        "condor_status": run(
+        "condor_status": run_command(
             htcondor_bin() / "condor_status", "-ads", slots, *flags, CONDOR_CONFIG="/dev/null"
         ),
-        "classad2": run(sys.executable, "-c", WITH_CLASSAD2, slots, CONSTRAINT),
+        "classad2": run_command(sys.executable, "-c", CLASSAD2_QUERY_SCRIPT, slots, CONSTRAINT),
     }
-    benchmark.pedantic(
-        lambda: runs.append(run(sys.executable, "-m", "classad", "query", slots, *flags)),
-        rounds=3,
-        warmup_rounds=1,
-    )
-    ours = sorted(runs[1:], key=lambda finished: finished.seconds)[1]
+    ours = median_run(benchmark, *CLASSAD, "query", slots, *flags)
     assert ours.output and ours.output == peers["condor_status"].output
     assert sorted(ours.output.split()) == sorted(peers["classad2"].output.split())
-    name = min(peers, key=lambda peer: peers[peer].seconds)
-    record("classad query, whole command", peers[name].seconds, ours.seconds, 3, f"peer: {name}")
+    fastest = min(peers, key=lambda name: peers[name].seconds)
+    record(
+        "classad query, whole command", peers[fastest].seconds, ours.seconds, floor=3, note=f"peer: {fastest}"
+    )

@@ -1,11 +1,15 @@
-"""The benchmark pools. `python -m benchmarks.pools --help` writes one."""
+"""Generators of the benchmark pools. `python -m benchmarks.pools KIND DIR` writes one.
+
+Each kind is a module whose `generate(rng, scale)` returns a `GeneratedPool`. Outcomes that were recorded from
+HTCondor depend on these ads, and so on the order in which random numbers are drawn.
+"""
 
 from pathlib import Path
 from random import Random
 
 from benchmarks.pools import bespoke, campus, groups, ospool
 from benchmarks.pools.common import NOW
-from matchmaker.bench.text_ads import write_ads
+from matchmaker.bench import write_text_ads
 
 KINDS = {"campus": campus, "ospool": ospool, "bespoke": bespoke, "groups": groups}
 
@@ -14,12 +18,12 @@ __all__ = ["KINDS", "NOW", "write_pool"]
 
 def write_pool(kind, folder, scale=1.0, seed=1, **options):
     """Write a snapshot folder. The same arguments give the same bytes."""
-    pool = KINDS[kind].make(Random(seed), scale, **options)
+    pool = KINDS[kind].generate(Random(seed), scale, **options)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "condor_config").write_text("UID_DOMAIN = example.org\n" + pool.config)
     # The ads are drawn as they are written, so this order is part of the seed's meaning.
-    write_ads(folder / "slots.ads", pool.slots)
-    write_ads(folder / "jobs.ads", pool.jobs)
-    write_ads(folder / "priorities.ads", pool.priorities)
+    write_text_ads(folder / "slots.ads", pool.slots)
+    write_text_ads(folder / "jobs.ads", pool.jobs)
+    write_text_ads(folder / "priorities.ads", pool.priorities)
     return folder

@@ -1,3 +1,5 @@
+"""The command that writes a benchmark pool."""
+
 from pathlib import Path
 
 import click
@@ -22,7 +24,8 @@ def main(kind, folder, scale, seed, sample):
     """Write a benchmark pool as a snapshot folder."""
     if (kind == "ospool" and not (sample or SAMPLE.exists())) or (kind != "ospool" and sample):
         raise click.UsageError("ospool, and no other pool, is grown from a --sample")
-    write_pool(kind, folder, scale, seed, **({"sample": sample} if sample else {}))
+    options = {"sample": sample} if sample else {}
+    write_pool(kind, folder, scale, seed, **options)
 
 
 main()

@@ -1,21 +1,21 @@
 """5,000 static slots and about 3,000 jobs, of which nearly every one has Requirements of its own."""
 
 from benchmarks.pools import campus
-from benchmarks.pools.common import Pool, priorities, procs, scaled, user
+from benchmarks.pools.common import GeneratedPool, priority_ads, proc_ads, scaled, user_name
 
 
-def make(rng, scale):
+def generate(rng, scale):
     slots = scaled(5_000, scale)
-    return Pool(
+    return GeneratedPool(
         campus.CONFIG,
         campus.slots(rng, slots, busy=0.5),
         jobs(rng, scaled(2_800, scale), hosts=slots // 8 + 1),
-        priorities(rng, [user(number) for number in range(campus.USERS)]),
+        priority_ads(rng, [user_name(number) for number in range(campus.USERS)]),
     )
 
 
 def clauses(rng, hosts):
-    """What workflow tools write into each job: measured sizes, and machines to avoid after a failure."""
+    """Return what workflow tools write into each job: measured sizes, and machines to avoid after a failure."""
 
     def host():
         return f"n{rng.randrange(hosts)}.example.org"
@@ -35,7 +35,8 @@ def clauses(rng, hosts):
 
 
 def jobs(rng, count, hosts):
+    """Yield `count` clusters, nearly all of one job."""
     for cluster in range(1, count + 1):
         chosen = [f"({clause})" for clause in rng.sample(clauses(rng, hosts), rng.randrange(2, 5))]
         ad = campus.job(rng, cluster, rng.randrange(campus.USERS), chosen)
-        yield from procs(ad, 3 if rng.random() < 0.02 else 1)
+        yield from proc_ads(ad, 3 if rng.random() < 0.02 else 1)

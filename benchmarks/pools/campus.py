@@ -1,6 +1,15 @@
 """5,000 static slots, most of them busy, and 20,000 jobs of 1,000 shapes, under rank and priority preemption."""
 
-from benchmarks.pools.common import NOW, Pool, cluster_ad, own_clauses, priorities, procs, scaled, user
+from benchmarks.pools.common import (
+    NOW,
+    GeneratedPool,
+    cluster_ad,
+    priority_ads,
+    proc_ads,
+    scaled,
+    user_clauses,
+    user_name,
+)
 
 USERS = 50
 CONFIG = """\
@@ -25,27 +34,29 @@ CLAUSES = [
 SITES = range(42)
 
 
-def make(rng, scale):
-    return Pool(
+def generate(rng, scale):
+    return GeneratedPool(
         CONFIG,
         slots(rng, scaled(5_000, scale)),
         jobs(rng, scaled(20_000, scale), scaled(1_000, scale)),
-        priorities(rng, [user(number) for number in range(USERS)]),
+        priority_ads(rng, [user_name(number) for number in range(USERS)]),
     )
 
 
 def slots(rng, count, busy=0.8):
+    """Yield slots, of which about the share `busy` are claimed, most by the users with low numbers."""
     ages = rng.sample(range(7200, 7200 + 20 * count), count)
     for serial, age in enumerate(ages):
         ad = free_slot(rng, serial, age)
         if rng.random() < busy:
-            owner = f'"{user(int(USERS * rng.random() ** 2))}@example.org"'
+            owner = f'"{user_name(int(USERS * rng.random() ** 2))}@example.org"'
             ad |= {"State": '"Claimed"', "Activity": '"Busy"', "RemoteUser": owner, "RemoteOwner": owner}
             ad |= {"CurrentRank": rng.choice([0.0, 10.0, 10.0, 110.0]), "TotalJobRunTime": age}
         yield ad
 
 
 def free_slot(rng, serial, age):
+    """Return an unclaimed slot that has been so for `age` seconds. `Serial` is unique, to break ties in rank."""
     host = f"n{serial // 8}.example.org"
     ad = {
         "MyType": '"Machine"',
@@ -83,14 +94,18 @@ def free_slot(rng, serial, age):
 
 
 def jobs(rng, count, shapes):
+    """Yield `count` jobs in `shapes` clusters of equal size."""
     for cluster in range(1, shapes + 1):
-        who = rng.randrange(USERS)
-        yield from procs(job(rng, cluster, who, own_clauses(rng, CLAUSES, SITES)), count // shapes)
+        user_number = rng.randrange(USERS)
+        yield from proc_ads(
+            job(rng, cluster, user_number, user_clauses(rng, CLAUSES, SITES)), count // shapes
+        )
 
 
-def job(rng, cluster, who, clauses):
-    return cluster_ad(rng, cluster, user(who), clauses) | {
-        "Lab": f'"lab{who % 14}"',
+def job(rng, cluster, user_number, clauses):
+    """Return a cluster's ad, with the attributes that the slots' Start and Rank read."""
+    return cluster_ad(rng, cluster, user_name(user_number), clauses) | {
+        "Lab": f'"lab{user_number % 14}"',
         "Runtime": rng.randrange(600, 90_000),
         "Urgent": str(rng.random() < 0.02).lower(),
     }

@@ -14,7 +14,9 @@ ADDED_BY_SUBMIT = [
 ]
 
 
-class Pool(NamedTuple):
+class GeneratedPool(NamedTuple):
+    """The parts of a snapshot. An ad maps each name to its source text, so a string has its quotes."""
+
     config: str
     slots: Iterable[dict]
     jobs: Iterable[dict]
@@ -25,18 +27,19 @@ def scaled(size, scale):
     return max(1, int(size * scale))
 
 
-def user(number):
+def user_name(number):
     return f"user{number:03}"
 
 
-def own_clauses(rng, templates, sites):
-    """Up to four of the clauses that a user might write, with their blanks filled in."""
+def user_clauses(rng, templates, sites):
+    """Return up to four of the clauses that a user might write, with their blanks filled in."""
     blanks = {"v": rng.choice([7, 8, 9]), "n": rng.randrange(1, 40), "k": rng.randrange(10**6, 2 * 10**6)}
     blanks |= {"site": rng.choice(sites), "site2": rng.choice(sites)}
     return [f"({template.format(**blanks)})" for template in rng.sample(templates, rng.randrange(5))]
 
 
 def cluster_ad(rng, cluster, owner, clauses):
+    """Return what the jobs of a cluster share. Its Requirements are the `clauses`, and those that submit adds."""
     memory = 512 * rng.randrange(1, 17)
     return {
         "MyType": '"Job"',
@@ -65,14 +68,18 @@ def cluster_ad(rng, cluster, owner, clauses):
     }
 
 
-def procs(ad, count):
+def global_job_id(cluster, proc):
+    return f'"ap1.example.org#{cluster}.{proc}#1"'
+
+
+def proc_ads(ad, count):
+    """Yield the jobs of a cluster, from its ad."""
     for proc in range(count):
-        name = f'"ap1.example.org#{ad["ClusterId"]}.{proc}#1"'
-        yield ad | {"ProcId": proc, "Args": f'"{proc}"', "GlobalJobId": name}
+        yield ad | {"ProcId": proc, "Args": f'"{proc}"', "GlobalJobId": global_job_id(ad["ClusterId"], proc)}
 
 
-def priorities(rng, names):
-    """A different priority for each name."""
+def priority_ads(rng, names):
+    """Yield an accounting ad for each name, with priorities that all differ, so that no submitters tie."""
     for name, real in zip(names, rng.sample(range(10, 100 * len(names)), len(names)), strict=True):
         yield {
             "MyType": '"Accounting"',

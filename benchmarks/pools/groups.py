@@ -3,9 +3,9 @@
 import itertools
 
 from benchmarks.pools import campus
-from benchmarks.pools.common import Pool, own_clauses, priorities, procs, scaled, user
+from benchmarks.pools.common import GeneratedPool, priority_ads, proc_ads, scaled, user_clauses, user_name
 
-FAN_OUT = (3, 3, 2, 1, 2)
+FAN_OUT = (3, 3, 2, 1, 2)  # the children of each group, level by level
 USERS_PER_GROUP = 3
 # Quotas are all different, so the added 1 keeps idle groups from tying.
 CONFIG = """\
@@ -18,19 +18,20 @@ GROUP_SORT_EXPR = ifThenElse(GroupQuota > 0, (GroupResourcesInUse + 1) / GroupQu
 """
 
 
-def make(rng, scale):
+def generate(rng, scale):
     names = group_names()
     members = [group for group in names if group.count(".") >= 2 for _ in range(USERS_PER_GROUP)]
-    submitters = [f"{group}.{user(number)}" for number, group in enumerate(members)]
-    return Pool(
+    submitters = [f"{group}.{user_name(number)}" for number, group in enumerate(members)]
+    return GeneratedPool(
         CONFIG + quotas(rng, names),
         slots(rng, scaled(4_000, scale), submitters),
         jobs(rng, scaled(20_000, scale), scaled(1_000, scale), submitters),
-        priorities(rng, submitters),
+        priority_ads(rng, submitters),
     )
 
 
 def group_names():
+    """Return names such as `group_a0.b2`, level by level."""
     return [
         "group_" + ".".join(f"{'abcde'[level]}{index}" for level, index in enumerate(path))
         for depth in range(1, len(FAN_OUT) + 1)
@@ -39,6 +40,7 @@ def group_names():
 
 
 def quotas(rng, names):
+    """Return the config that declares the groups and their dynamic quotas."""
     lines = ["GROUP_NAMES = " + ", ".join(names)]
     for name in names:
         depth = name.count(".")
@@ -51,6 +53,7 @@ def quotas(rng, names):
 
 
 def slots(rng, count, submitters):
+    """Yield `count` partitionable slots, each followed by up to three busy dynamic slots."""
     for serial in range(count):
         host = f"n{serial}.example.org"
         machine = campus.free_slot(rng, serial, age=7200 + serial)
@@ -78,7 +81,8 @@ def slots(rng, count, submitters):
 
 
 def jobs(rng, count, shapes, submitters):
+    """Yield `count` jobs in `shapes` clusters of equal size, each in its submitter's group."""
     for cluster in range(1, shapes + 1):
-        who = rng.randrange(len(submitters))
-        ad = campus.job(rng, cluster, who, own_clauses(rng, campus.CLAUSES, campus.SITES))
-        yield from procs(ad | {"AccountingGroup": f'"{submitters[who]}"'}, count // shapes)
+        user_number = rng.randrange(len(submitters))
+        ad = campus.job(rng, cluster, user_number, user_clauses(rng, campus.CLAUSES, campus.SITES))
+        yield from proc_ads(ad | {"AccountingGroup": f'"{submitters[user_number]}"'}, count // shapes)

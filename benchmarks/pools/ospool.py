@@ -2,9 +2,17 @@
 
 from pathlib import Path
 
-from benchmarks.pools.common import NOW, Pool, cluster_ad, own_clauses, priorities, procs, scaled, user
-from matchmaker.bench.text_ads import read_ads, string
-from matchmaker.bench.scaling import SlotCopier
+from benchmarks.pools.common import (
+    NOW,
+    GeneratedPool,
+    cluster_ad,
+    priority_ads,
+    proc_ads,
+    scaled,
+    user_clauses,
+    user_name,
+)
+from matchmaker.bench import SlotCopier, attr_string, read_text_ads
 
 SAMPLE = Path(__file__).resolve().parents[3] / "shared" / "data" / "ospool-slots.ads.gz"
 USERS = 100
@@ -29,20 +37,21 @@ CLAUSES = [
 ]
 
 
-def make(rng, scale, sample=SAMPLE):
-    real = list(read_ads(sample))
+def generate(rng, scale, sample=SAMPLE):
+    real = list(read_text_ads(sample))
     if not real:
         raise ValueError(f"{sample} holds no ads in the form of `condor_status -long`")
-    sites = sorted({string(ad, "GLIDEIN_Site") for ad in real})
-    return Pool(
+    sites = sorted({attr_string(ad, "GLIDEIN_Site") for ad in real})
+    return GeneratedPool(
         CONFIG,
         slots(rng, scaled(10_000, scale), real),
         jobs(rng, scaled(50_000, scale), scaled(1_000, scale), sites),
-        priorities(rng, [user(number) for number in range(USERS)]),
+        priority_ads(rng, [user_name(number) for number in range(USERS)]),
     )
 
 
 def slots(rng, count, sample):
+    """Yield copies of the sample's slots, each on a new machine and with a lifetime of its own."""
     copier = SlotCopier(sample, rng)
     for serial in range(count):
         ad = copier.copy(rng.choice(sample), f"node{serial:06}.example.org")
@@ -51,7 +60,7 @@ def slots(rng, count, sample):
         ad |= {"GLIDEIN_ToRetire": NOW + life - 3600, "GLIDEIN_ToDie": NOW + life}
         if ad.get("State") == '"Claimed"':
             ad.pop("AccountingGroup", None)
-            ad["RemoteUser"] = ad["RemoteOwner"] = f'"{user(rng.randrange(USERS))}@example.org"'
+            ad["RemoteUser"] = ad["RemoteOwner"] = f'"{user_name(rng.randrange(USERS))}@example.org"'
         else:  # what is left of a partitionable slot, which is often too little for most jobs
             ad |= {"Cpus": rng.choice([0, 1, 1, 1, 2, 4, 8]), "Memory": 128 * rng.randrange(1, 48)}
             ad["Disk"] = rng.randrange(10**5, 2 * 10**7)
@@ -59,17 +68,20 @@ def slots(rng, count, sample):
 
 
 def jobs(rng, count, shapes, sites):
+    """Yield `count` jobs in `shapes` clusters, of which some ask for containers, sites or GPUs."""
     for cluster in range(1, shapes + 1):
-        who = rng.randrange(USERS)
-        ad = cluster_ad(rng, cluster, user(who), own_clauses(rng, CLAUSES, sites))
-        ad["ProjectName"] = f'"project{who % 30:02}"'
+        user_number = rng.randrange(USERS)
+        ad = cluster_ad(rng, cluster, user_name(user_number), user_clauses(rng, CLAUSES, sites))
+        ad["ProjectName"] = f'"project{user_number % 30:02}"'
         ad["JobDurationCategory"] = rng.choice(['"Medium"'] * 4 + ['"Long"'])
         if rng.random() < 0.6:
-            ad["SingularityImage"] = rng.choice([f'"osdf:///images/{who}.sif"', '"docker://rockylinux:9"'])
+            ad["SingularityImage"] = rng.choice(
+                [f'"osdf:///images/{user_number}.sif"', '"docker://rockylinux:9"']
+            )
         if rng.random() < 0.2:
             name = rng.choice(["DESIRED_Sites", "UNDESIRED_Sites"])
             ad[name] = '"' + ",".join(rng.sample(sites, min(len(sites), rng.randrange(1, 12)))) + '"'
         if rng.random() < 0.1:
             ad |= {"RequestGPUs": 1, "RequireGPUs": f"Capability >= {rng.choice([6.0, 7.5, 8.0])}"}
             ad["Requirements"] += " && (countMatches(MY.RequireGPUs,TARGET.AvailableGPUs) >= RequestGPUs)"
-        yield from procs(ad, count // shapes)
+        yield from proc_ads(ad, count // shapes)

@@ -1,24 +1,29 @@
-"""All that `matchmaker bench` measures on one pool."""
+"""Everything that `matchmaker bench` measures on one pool. The records' fields are the keys of its JSON."""
 
 from __future__ import annotations
 
 import dataclasses
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from classad import ClassAdException
-from matchmaker.bench.scaling import grow
 from matchmaker.bench.peer import first_difference, real_cycle, version_of
+from matchmaker.bench.scaling import scale_pool
 from matchmaker.bench.timing import Breakdown, breakdown, fastest_first_cycle
 from matchmaker.config import dialect_for
 from matchmaker.negotiator import Stats
 from matchmaker.snapshot import Snapshot
 
+_PEER_THREAD_COUNTS = (1, 2)
+
 
 @dataclass(frozen=True)
-class Size:
+class ScaledCycle:
+    """The statistics of a cycle on the pool at `scale` times its size."""
+
     scale: float
     stats: Stats
 
@@ -28,8 +33,12 @@ class Size:
 
 
 @dataclass(frozen=True)
-class Peer:
-    """HTCondor's better cycle, of one and two threads. There is a ratio only if both decided the same."""
+class PeerComparison:
+    """HTCondor's cycle, on the number of threads that was fastest, beside ours under that version's rules.
+
+    `difference` is the first match or rejection on which the two disagree. Only if there is none is there a
+    `ratio`: HTCondor's time without its fetching of ads, over ours.
+    """
 
     version: str
     seconds: float
@@ -43,61 +52,61 @@ class Peer:
 
 
 @dataclass(frozen=True)
-class Report:
+class BenchReport:
+    """The measurements of one pool, under the rules of the version `htcondor`.
+
+    `stats` are those of the fastest round. `growth` is empty and `peer` is None unless they were asked for.
+    """
+
     htcondor: str
     stats: Stats
     breakdown: Breakdown
-    growth: list[Size]
-    peer: Peer | None
+    growth: list[ScaledCycle]
+    peer: PeerComparison | None
 
 
-def measure(
+def run_benchmark(
     read: Callable[[], Snapshot],
     *,
     scales: Sequence[float] = (),
     peer: Path | None = None,
     rounds: int = 3,
     announce: Callable[[str], None] = lambda _: None,
-) -> Report:
+) -> BenchReport:
+    """Time the cycle of the pool that `read` returns, which is called afresh for each round.
+
+    The pool is also timed at each of the `scales`, and beside the HTCondor whose programs are in the folder
+    `peer`. `announce` is told of each slow step before it begins.
+    """
     snapshot = read()
-    parts = breakdown(snapshot)  # first, so that what Python does only once falls on no timed round
+    profile = breakdown(snapshot)  # first, so that what Python does only once falls on no timed round
     result = fastest_first_cycle(read, rounds)
     if not result.stats.requests:
         raise ClassAdException("no job asks for a slot in this snapshot, so there is no cycle to time")
-    growth = [Size(1, result.stats)] * bool(scales)
-    for scale in sorted({*scales} - {1}):
+    growth = [ScaledCycle(1, result.stats)] if scales else []
+    for scale in sorted(set(scales) - {1}):
         announce(f"Growing the pool to {scale:g} times its size")
-        growth.append(Size(scale, _grown(snapshot, scale, rounds)))
+        growth.append(_time_at_scale(snapshot, scale, rounds))
+    growth.sort(key=lambda cycle: cycle.scale)
+    comparison = None
     if peer:
         announce("Running HTCondor's negotiator on loopback, twice. On a large pool this takes minutes")
-    beside = _beside(snapshot, peer, rounds) if peer else None
-    return Report(
-        result.htcondor,
-        result.stats,
-        parts,
-        sorted(growth, key=lambda size: size.scale),
-        beside,
-    )
+        comparison = _compare_with_peer(snapshot, peer, rounds)
+    return BenchReport(result.htcondor, result.stats, profile, growth, comparison)
 
 
-def _reader(folder: Path, like: Snapshot, dialect: str) -> Callable[[], Snapshot]:
-    config = like.config.for_version(dialect)
-    return lambda: dataclasses.replace(Snapshot.read(folder, htcondor=dialect, now=like.now), config=config)
+def _time_at_scale(snapshot: Snapshot, scale: float, rounds: int) -> ScaledCycle:
+    with _temporary_copy(snapshot) as folder:
+        scale_pool(folder, scale)
+        result = fastest_first_cycle(_reader(folder, snapshot, snapshot.dialect), rounds)
+    return ScaledCycle(scale, result.stats)
 
 
-def _grown(snapshot: Snapshot, scale: float, rounds: int) -> Stats:
-    with tempfile.TemporaryDirectory() as scratch:
-        snapshot.write(folder := Path(scratch, "pool"))
-        grow(folder, scale)
-        return fastest_first_cycle(_reader(folder, snapshot, snapshot.dialect), rounds).stats
-
-
-def _beside(snapshot: Snapshot, programs: Path, rounds: int) -> Peer:
+def _compare_with_peer(snapshot: Snapshot, programs: Path, rounds: int) -> PeerComparison:
     if not (programs / "condor_negotiator").is_file():
         raise ClassAdException(f"{programs}: there is no condor_negotiator here")
     version = version_of(programs)
-    with tempfile.TemporaryDirectory() as scratch:
-        snapshot.write(folder := Path(scratch, "pool"))
+    with _temporary_copy(snapshot) as folder:
         read = _reader(folder, snapshot, dialect_for(version) or snapshot.dialect)
         pool = read()
         cycles = [
@@ -107,23 +116,39 @@ def _beside(snapshot: Snapshot, programs: Path, rounds: int) -> Peer:
                 pool.config,
                 pool.now,
                 first_cycle=False,
-                threads=n,
+                threads=threads,
                 schedd_configs=pool.schedd_configs,
             )
-            for n in (1, 2)
+            for threads in _PEER_THREAD_COUNTS
         ]
         ours = fastest_first_cycle(read, rounds)
-    real, seconds = min(cycles, key=lambda cycle: cycle.seconds_less_fetching), ours.stats.cycle_seconds
-    difference = first_difference(ours.outcome(), real.outcome)
-    ratio = None if difference else real.seconds_less_fetching / seconds
-    return Peer(
-        version,
-        real.seconds,
-        real.seconds_less_fetching,
-        real.threads,
-        real.spins,
-        real.requests,
-        seconds,
-        difference,
-        ratio,
+    theirs = min(cycles, key=lambda cycle: cycle.seconds_less_fetching)
+    difference = first_difference(ours.outcome(), theirs.outcome)
+    return PeerComparison(
+        version=version,
+        seconds=theirs.seconds,
+        seconds_less_fetching=theirs.seconds_less_fetching,
+        threads=theirs.threads,
+        spins=theirs.spins,
+        requests=theirs.requests,
+        our_seconds=ours.stats.cycle_seconds,
+        difference=difference,
+        ratio=None if difference else theirs.seconds_less_fetching / ours.stats.cycle_seconds,
+    )
+
+
+@contextmanager
+def _temporary_copy(snapshot: Snapshot) -> Iterator[Path]:
+    """Write the snapshot to a folder that is deleted when the block ends."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "pool")
+        snapshot.write(folder)
+        yield folder
+
+
+def _reader(folder: Path, original: Snapshot, dialect: str) -> Callable[[], Snapshot]:
+    """Return a function that reads the folder's ads afresh, with the original's config and clock."""
+    config = original.config.for_version(dialect)
+    return lambda: dataclasses.replace(
+        Snapshot.read(folder, htcondor=dialect, now=original.now), config=config
     )

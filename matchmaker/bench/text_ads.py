@@ -1,4 +1,8 @@
-"""Ads as unparsed text, so that what HTCondor is given has been through none of our evaluators."""
+"""Ads as unparsed text.
+
+HTCondor's daemons judge our negotiator, so the ads that they are given must pass through none of our parsers
+or evaluators.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +13,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 TextAd: TypeAlias = dict[str, str]
+"""The source text of each attribute, by its name as spelled."""
 
 
-def read_ads(path: Path) -> Iterator[TextAd]:
-    """The ads of a file in the `-long` form, less any banner; none if there is no file."""
+def read_text_ads(path: Path) -> Iterator[TextAd]:
+    """Yield the ads of a file in the `-long` form, skipping any banner. A missing file has no ads."""
     if not path.exists():
         return
     opener = gzip.open if path.suffix == ".gz" else open
@@ -24,34 +29,36 @@ def read_ads(path: Path) -> Iterator[TextAd]:
                 yield ad
 
 
-def write_ads(path: Path, ads: Iterable[Mapping[str, object]]) -> None:
+def write_text_ads(path: Path, ads: Iterable[Mapping[str, object]]) -> None:
+    """Write ads in the `-long` form. Each value is written as `str` gives it, so a string needs its quotes."""
     with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
         file.writelines("".join(f"{name} = {value}\n" for name, value in ad.items()) + "\n" for ad in ads)
 
 
-def lookup(ad: TextAd, name: str, default: str = "") -> str:
-    """The text of an attribute, however its name is spelled."""
+def attr_text(ad: TextAd, name: str, default: str = "") -> str:
+    """Return the source text of an attribute, whatever the letter case of its name."""
     if name in ad:
         return ad[name]
     wanted = name.lower()
     return next((value for spelled, value in ad.items() if spelled.lower() == wanted), default)
 
 
-def string(ad: TextAd, name: str) -> str:
-    """A string attribute without its quotes; empty if it is missing or not a plain string."""
-    text = lookup(ad, name)
+def attr_string(ad: TextAd, name: str) -> str:
+    """Return a string attribute without its quotes, or "" if it is missing or is not a plain string."""
+    text = attr_text(ad, name)
     return text[1:-1] if text.startswith('"') and text.endswith('"') else ""
 
 
-def number(ad: TextAd, name: str, default: float = 0) -> float:
+def attr_number(ad: TextAd, name: str, default: float = 0) -> float:
+    """Return an attribute that is a plain number, or else the default."""
     try:
-        return float(lookup(ad, name))
+        return float(attr_text(ad, name))
     except ValueError:
         return default
 
 
-def replaced(ad: TextAd, **values: object) -> TextAd:
-    """A copy with these attributes set, or left out where the value is None."""
+def with_attrs(ad: TextAd, **values: object) -> TextAd:
+    """Return a copy with these attributes set, or left out where the value is None."""
     names = {name.lower() for name in values}
     kept = {name: value for name, value in ad.items() if name.lower() not in names}
     return kept | {name: str(value) for name, value in values.items() if value is not None}

@@ -6,13 +6,13 @@ import itertools
 import json
 from typing import Any, TypeAlias
 
-Json: TypeAlias = dict[str, Any]
+JsonObject: TypeAlias = dict[str, Any]
 
 
-def first_difference(ours: Json, theirs: Json) -> str | None:
-    """The first match or rejection on which two outcomes disagree; None if they are identical."""
+def first_difference(ours: JsonObject, theirs: JsonObject) -> str | None:
+    """Describe the first match or rejection on which two outcomes disagree. Return None if there is none."""
     for key, noun in (("matches", "match"), ("rejections", "rejection")):
-        for position, (mine, real) in enumerate(itertools.zip_longest(ours[key], theirs[key]), 1):
-            if mine != real:
-                return f"{noun} {position} is {json.dumps(mine)} here and {json.dumps(real)} in HTCondor"
+        for position, (our_entry, their_entry) in enumerate(itertools.zip_longest(ours[key], theirs[key]), 1):
+            if our_entry != their_entry:
+                return f"{noun} {position} is {json.dumps(our_entry)} here and {json.dumps(their_entry)} in HTCondor"
     return None

@@ -1,4 +1,4 @@
-"""Starting HTCondor's daemons, each in a folder of its own, and making sure that they stop."""
+"""Starting HTCondor's daemons, each in a folder of its own_files, and making sure that they stop."""
 
 from __future__ import annotations
 
@@ -13,12 +13,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from classad import ClassAdException
+from matchmaker.bench.peer.wire import LOOPBACK
+from matchmaker.config import config_text as literal_assignments
 
 T = TypeVar("T")
 
-NOBODY = 65534
-LEAST_PATIENCE = 15.0
-FOLDER_KNOBS = ("LOCAL_DIR", "RELEASE_DIR", "LOG", "LOCK", "RUN", "SPOOL")
+MIN_TIMEOUT_SECONDS = 15.0
+_NOBODY = 65534  # the user and group that the daemons run as, if we are root
+_ERROR_TAIL_BYTES = 1500
+_FOLDER_KNOBS = ("LOCAL_DIR", "RELEASE_DIR", "LOG", "LOCK", "RUN", "SPOOL")
 
 
 class PeerError(ClassAdException):
@@ -26,30 +29,39 @@ class PeerError(ClassAdException):
 
 
 def config_text(knobs: Mapping[str, object]) -> str:
-    """Assignments that HTCondor reads literally: no macro in them expands and no line runs on."""
-    lines = (f"{name} = {value}" for name, value in knobs.items())
-    return "".join(re.sub(r"[\r\n]", " ", line).replace("$", "$(DOLLAR)") + "\n\n" for line in lines)
+    """Return a daemon's config, which HTCondor reads literally. Each knob is one line, and then a blank one."""
+    one_line = {name: re.sub(r"[\r\n]", " ", str(value)) for name, value in knobs.items()}
+    return "".join(literal_assignments({name: value}) + "\n" for name, value in one_line.items())
 
 
-class Daemon:
-    """One running daemon, such as a `schedd`, with its folder. It has `patience` seconds for each step."""
+class DaemonProcess:
+    """One running daemon of a `kind` such as `schedd`, with its config, log and `files` in the folder `home`.
 
-    patience = LEAST_PATIENCE
+    `timeout` is the most seconds that `wait_for` gives it for any one step.
+    """
 
     def __init__(
-        self, programs: Path, kind: str, home: Path, knobs: Mapping[str, object], files: Mapping[str, str]
+        self,
+        programs: Path,
+        kind: str,
+        home: Path,
+        knobs: Mapping[str, object],
+        files: Mapping[str, str],
+        timeout: float,
     ) -> None:
-        self.kind, self.home = kind, home
-        own = {f"{kind.upper()}_{knob}": home / knob.lower() for knob in ("LOG", "ADDRESS_FILE")}
-        config = config_text({**knobs, **dict.fromkeys(FOLDER_KNOBS, home), **own})
+        self.kind = kind
+        self.home = home
+        self.timeout = timeout
+        own_files = {f"{kind.upper()}_{knob}": home / knob.lower() for knob in ("LOG", "ADDRESS_FILE")}
+        config = config_text({**knobs, **dict.fromkeys(_FOLDER_KNOBS, home), **own_files})
         for name, text in {**files, "config": config}.items():
             (home / name).write_text(text, encoding="utf-8", errors="surrogateescape")
         # The kernel ends the daemon with us even if we are killed.
         launcher = ["setpriv", "--pdeathsig=KILL"]
         if os.geteuid() == 0:
-            launcher += [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            launcher += [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
             for path in (home, *home.iterdir()):
-                os.chown(path, NOBODY, NOBODY)
+                os.chown(path, _NOBODY, _NOBODY)
         with (home / "output").open("w") as output:
             self.process = subprocess.Popen(
                 [*launcher, str(programs / f"condor_{kind}"), "-f"],
@@ -65,7 +77,7 @@ class Daemon:
         self.process.wait()
 
     def read(self, name: str, start: int = 0) -> str:
-        """A file of the daemon's from an offset, which counts from the end if negative."""
+        """Return a file of the daemon's, or "" if there is none yet. A negative `start` counts from the end."""
         with contextlib.suppress(FileNotFoundError), (self.home / name).open("rb") as file:
             file.seek(start if start >= 0 else max(0, self.size(name) + start))
             return file.read().decode(errors="surrogateescape")
@@ -74,36 +86,48 @@ class Daemon:
     def size(self, name: str) -> int:
         return (self.home / name).stat().st_size
 
-    def wait(self, what: str, ready: Callable[[], T | None]) -> T:
-        """Poll until `ready` gives a true value, for as long as the daemon lives."""
+    def wait_for(self, what: str, ready: Callable[[], T | None]) -> T:
+        """Poll until `ready` gives a true value, and return it.
+
+        If the daemon exits or times out first, raise `PeerError`, in which `what` follows the word "before".
+        """
         start = time.monotonic()
         while not (result := ready()):
             waited, exited = time.monotonic() - start, self.process.poll() is not None
-            if exited or waited > self.patience:
-                cause = "exited" if exited else f"took more than {self.patience:.0f} s"
-                last_words = self.read("log", -1500) + self.read("output", -1500)
-                raise PeerError(f"condor_{self.kind} {cause} before {what}:\n{last_words}")
+            if exited or waited > self.timeout:
+                cause = "exited" if exited else f"took more than {self.timeout:.0f} s"
+                log_tail = self.read("log", -_ERROR_TAIL_BYTES) + self.read("output", -_ERROR_TAIL_BYTES)
+                raise PeerError(f"condor_{self.kind} {cause} before {what}:\n{log_tail}")
             time.sleep(min(0.004 + waited / 20, 0.2))
         return result
 
     def port(self) -> int:
-        found = self.wait("it listened", lambda: re.match(r"<[\d.]+:(\d+).*\n", self.read("address_file")))
+        """Return the daemon's command port, waiting until it listens."""
+        found = self.wait_for(
+            "it listened", lambda: re.match(r"<[\d.]+:(\d+).*\n", self.read("address_file"))
+        )
         return int(found[1])
 
+    def address(self) -> str:
+        return f"{LOOPBACK}:{self.port()}"
+
     def peak_bytes(self) -> int:
+        """Return the most resident memory that the daemon has had."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
 
-def start(
+def start_daemon(
     stack: contextlib.ExitStack,
     programs: Path,
     kind: str,
     knobs: Mapping[str, object],
     files: Mapping[str, str] | None = None,
-) -> Daemon:
-    """Start a daemon. It stops, and its folder goes, when the stack closes."""
+    *,
+    timeout: float = MIN_TIMEOUT_SECONDS,
+) -> DaemonProcess:
+    """Start a daemon in a new folder. It is stopped, and the folder deleted, when the stack closes."""
     home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=f"peer-{kind}-")))
-    daemon = Daemon(programs, kind, home, knobs, files or {})
+    daemon = DaemonProcess(programs, kind, home, knobs, files or {}, timeout)
     stack.callback(daemon.stop)
     return daemon

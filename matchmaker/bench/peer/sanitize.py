@@ -5,45 +5,43 @@ from __future__ import annotations
 import functools
 import re
 
-from matchmaker.bench.text_ads import TextAd, lookup, number, replaced
+from matchmaker.bench.text_ads import TextAd, attr_text, with_attrs
 
-CLOCK = re.compile(
-    r'("(?:[^"\\\n]|\\.)*")|\btime\s*\(\s*\)|\b(?:(?:my|target)\.)?CurrentTime\b', re.IGNORECASE
+# A string literal is matched too, so that a clock inside one is passed over.
+_CLOCK_OR_STRING = re.compile(
+    r'(?P<string>"(?:[^"\\\n]|\\.)*")|\btime\s*\(\s*\)|\b(?:(?:my|target)\.)?CurrentTime\b', re.IGNORECASE
 )
-ADDRESS = re.compile(r'<[\w.:\[\]-]+:\d+(?:\?[^<>"\s]*)?>')
+_ADDRESS = re.compile(r'<[\w.:\[\]-]+:\d+(?:\?[^<>"\s]*)?>')
 SLOT_CLOCK = "PeerClock"  # each slot carries the clock, for the knobs of a negotiator that outlives one cycle
-CLAIM_SECRETS = ("ClaimId", "ClaimIds", "ClaimIdList", "ChildClaimIds", "PairedClaimId", "Capability")
-JOB_FILES = ("UserLog", "DAGManNodesLog", "x509userproxy", "ScitokensFile")
-# The others are never offered to a negotiator, and the schedd would start programs for them.
-NEGOTIATED_UNIVERSES = (5, 10, 13)
+_CLAIM_SECRETS = ("ClaimId", "ClaimIds", "ClaimIdList", "ChildClaimIds", "PairedClaimId", "Capability")
+_JOB_FILES = ("UserLog", "DAGManNodesLog", "x509userproxy", "ScitokensFile")
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def freeze(text: str, now: int | str) -> str:
+def freeze_clock(text: str, now: int | str) -> str:
     """Put the clock's reading, or an expression for it, in place of `time()` and `CurrentTime`."""
-    return CLOCK.sub(lambda found: found[1] or str(now), text)
+    return _CLOCK_OR_STRING.sub(lambda found: found["string"] or str(now), text)
 
 
-def _sealed(ad: TextAd, address: str, now: int) -> TextAd:
-    def seal(text: str) -> str:
-        return freeze(ADDRESS.sub(address, text) if "<" in text else text, now)
+def _replace_addresses_and_clock(ad: TextAd, address: str, now: int) -> TextAd:
+    def sanitize(text: str) -> str:
+        return freeze_clock(_ADDRESS.sub(address, text) if "<" in text else text, now)
 
-    return {name: text if text.isdigit() else seal(text) for name, text in ad.items()}
+    return {name: text if text.isdigit() else sanitize(text) for name, text in ad.items()}
 
 
-def sealed_slot(slot: TextAd, address: str, now: int) -> TextAd:
-    """The slot as if its startd were at `address`."""
-    dropped = dict.fromkeys(("AddressV1", "LastHeardFrom", *CLAIM_SECRETS))
+def sanitize_slot(slot: TextAd, address: str, now: int) -> TextAd:
+    """Return the slot as if its startd were at `address`, with the clock stopped at `now` and no claim id."""
+    dropped = dict.fromkeys(("AddressV1", "LastHeardFrom", *_CLAIM_SECRETS))
     added = {"MyAddress": f'"{address}"', "StartdIpAddr": f'"{address}"', SLOT_CLOCK: now}
-    return replaced(_sealed(slot, address, now), **added, **dropped)
+    return with_attrs(_replace_addresses_and_clock(slot, address, now), **added, **dropped)
 
 
-def sealed_job(job: TextAd, address: str, now: int) -> TextAd:
+def sanitize_job(job: TextAd, address: str, now: int) -> TextAd:
+    """Return the job with every address replaced by `address`, the clock stopped at `now`, and no log or credential."""
     # As a list, FlockTo names no collector to the schedd but still tells autoclusters apart.
-    flock_to = f"{{ {pools} }}" if (pools := lookup(job, "FlockTo")) else None
-    dropped = dict.fromkeys((*JOB_FILES, *CLAIM_SECRETS, "StartdIpAddr", "AutoClusterId", "AutoClusterAttrs"))
-    return replaced(_sealed(job, address, now), FlockTo=flock_to, **dropped)
-
-
-def is_negotiated(job: TextAd) -> bool:
-    return number(job, "JobUniverse", 5) in NEGOTIATED_UNIVERSES
+    flock_to = f"{{ {pools} }}" if (pools := attr_text(job, "FlockTo")) else None
+    dropped = dict.fromkeys(
+        (*_JOB_FILES, *_CLAIM_SECRETS, "StartdIpAddr", "AutoClusterId", "AutoClusterAttrs")
+    )
+    return with_attrs(_replace_addresses_and_clock(job, address, now), FlockTo=flock_to, **dropped)

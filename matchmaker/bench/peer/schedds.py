@@ -10,55 +10,71 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from matchmaker.bench.text_ads import TextAd, number, replaced, string
-from matchmaker.bench.peer.sanitize import is_negotiated
+from matchmaker.bench.text_ads import TextAd, attr_number, attr_string, with_attrs
 
-IDLE, RUNNING, HELD = 1, 2, 5
+_IDLE, _RUNNING, _HELD = 1, 2, 5
+_VANILLA, _JAVA, _VM = 5, 10, 13
 # Submitters that tie on all else go in the order of LastHeardFrom modulo this.
-TIE_MODULUS = 1009
-FAR_FUTURE = TIE_MODULUS * 2_100_000
+_TIE_MODULUS = 1009
+_FAR_FUTURE = _TIE_MODULUS * 2_100_000  # so that the ads never look stale
 
 
 @dataclass
-class Queue:
+class ScheddQueue:
+    """The jobs of one schedd that bear on a cycle."""
+
     idle: list[TextAd] = field(default_factory=list)
     running: list[TextAd] = field(default_factory=list)
 
-    def stored(self) -> Iterator[TextAd]:
-        """Running jobs go in as held ones, since a schedd will not negotiate for a submitter that it lacks."""
+    def jobs_to_store(self) -> Iterator[TextAd]:
+        """Yield the jobs for the schedd's queue.
+
+        Running jobs go in as held ones, since a schedd will not negotiate for a submitter of whom it has no job.
+        """
         yield from self.idle
-        yield from (replaced(job, JobStatus=HELD) for job in self.running)
+        yield from (with_attrs(job, JobStatus=_HELD) for job in self.running)
 
 
-def queues(jobs: Iterable[TextAd]) -> dict[str, Queue]:
-    """The jobs that bear on a cycle, by the name of their schedd."""
-    found: dict[str, Queue] = defaultdict(Queue)
-    for job in filter(is_negotiated, jobs):
-        schedd, status = string(job, "GlobalJobId").partition("#")[0], number(job, "JobStatus")
-        if status == IDLE:
-            found[schedd].idle.append(job)
-        elif status == RUNNING:
-            found[schedd].running.append(job)
-    return dict(sorted(found.items()))
+def _is_negotiated(job: TextAd) -> bool:
+    """Jobs of other universes are never offered to a negotiator, and the schedd would start programs for them."""
+    return attr_number(job, "JobUniverse", _VANILLA) in (_VANILLA, _JAVA, _VM)
+
+
+def queues_by_schedd(jobs: Iterable[TextAd]) -> dict[str, ScheddQueue]:
+    """Return the idle and running jobs by the name of their schedd, in the order of those names."""
+    queues: dict[str, ScheddQueue] = defaultdict(ScheddQueue)
+    for job in filter(_is_negotiated, jobs):
+        schedd, status = attr_string(job, "GlobalJobId").partition("#")[0], attr_number(job, "JobStatus")
+        if status == _IDLE:
+            queues[schedd].idle.append(job)
+        elif status == _RUNNING:
+            queues[schedd].running.append(job)
+    return dict(sorted(queues.items()))
 
 
 def submitter_ads(
-    own: list[TextAd], schedd: TextAd, queue: Queue, domain: str, turn: int
+    advertised: list[TextAd], schedd: TextAd, queue: ScheddQueue, domain: str, position: int
 ) -> Iterator[TextAd]:
-    """A schedd's own submitter ads with its running jobs counted in, each weighing its `RequestCpus`."""
+    """Yield the submitter ads that a schedd `advertised`, with its running jobs counted in.
+
+    Each job weighs its `RequestCpus`, and a submitter who has only running jobs gets a new ad. `position` is the
+    schedd's place among the schedds, which breaks ties between submitters.
+    """
     running: Counter[str] = Counter()
     weights: dict[str, float] = defaultdict(float)
     for job in queue.running:
-        name = f"{string(job, 'AccountingGroup') or string(job, 'Owner')}@{domain}"
+        name = f"{attr_string(job, 'AccountingGroup') or attr_string(job, 'Owner')}@{domain}"
         running[name] += 1
-        weights[name] += number(job, "RequestCpus", 1)
-    place = {
+        weights[name] += attr_number(job, "RequestCpus", 1)
+    location = {
         "MyAddress": schedd["MyAddress"],
         "ScheddIpAddr": schedd["MyAddress"],
         "ScheddName": schedd["Name"],
     }
     blank = {"MyType": '"Submitter"', "IdleJobs": "0", "WeightedIdleJobs": "0", "SubmitterTag": '""'}
-    ads = {name: blank | {"Name": f'"{name}"'} for name in running} | {string(ad, "Name"): ad for ad in own}
+    ads = {name: blank | {"Name": f'"{name}"'} for name in running} | {
+        attr_string(ad, "Name"): ad for ad in advertised
+    }
     for name, ad in ads.items():
         counts = {"RunningJobs": running[name], "WeightedRunningJobs": weights[name]}
-        yield replaced(ad, LastHeardFrom=FAR_FUTURE + turn, **place, **counts)
+        yield with_attrs(ad, LastHeardFrom=_FAR_FUTURE + position, **location, **counts)

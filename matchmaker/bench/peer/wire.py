@@ -10,12 +10,14 @@ from collections.abc import Iterable, Iterator
 from matchmaker.bench.text_ads import TextAd
 
 LOOPBACK = "127.0.0.1"
-TIMEOUT_SECONDS = 600
-INTEGER = struct.Struct(">q")
-PACKET_HEADER = struct.Struct(">?I")  # whether the packet ends its message, and its length
+_TIMEOUT_SECONDS = 600
+_INTEGER = struct.Struct(">q")
+_PACKET_HEADER = struct.Struct(">?I")  # whether the packet ends its message, and its length
 
 
-class Command(enum.IntEnum):
+class CommandCode(enum.IntEnum):
+    """The number that begins a message, and says what the daemon is to do."""
+
     UPDATE_SLOT = 0
     UPDATE_SCHEDD = 1
     QUERY_SLOTS = 5
@@ -29,63 +31,61 @@ class Command(enum.IntEnum):
     RESCHEDULE = 421
 
 
-def message(command: Command, *ads: TextAd) -> bytes:
-    body = INTEGER.pack(command) + b"".join(map(_encode, ads))
-    return PACKET_HEADER.pack(True, len(body)) + body
+def message(command: CommandCode, *ads: TextAd) -> bytes:
+    """Return a command and its ads as a message of one packet."""
+    body = _INTEGER.pack(command) + b"".join(map(_encode_ad, ads))
+    return _PACKET_HEADER.pack(True, len(body)) + body
 
 
-def _encode(ad: TextAd) -> bytes:
-    """A count, that many assignments, and two unused type names."""
+def _encode_ad(ad: TextAd) -> bytes:
+    """Encode an ad as a count, that many assignments, and two unused type names."""
     lines = "".join(f"{name} = {value}".replace("\0", "") + "\0" for name, value in ad.items())
-    return INTEGER.pack(len(ad)) + lines.encode(errors="surrogateescape") + b"\0\0"
+    return _INTEGER.pack(len(ad)) + lines.encode(errors="surrogateescape") + b"\0\0"
 
 
-def _decode(body: bytes) -> Iterator[TextAd]:
-    """The answer to a query: ads, each after a flag that is 0 at the end."""
+def _decode_ads(body: bytes) -> Iterator[TextAd]:
+    """Yield the ads in the answer to a query. A flag comes before each, and a flag of 0 ends the answer."""
     position = 0
-    while INTEGER.unpack_from(body, position)[0]:
-        (count,) = INTEGER.unpack_from(body, position + INTEGER.size)
-        position += 2 * INTEGER.size
+    while _INTEGER.unpack_from(body, position)[0]:
+        (count,) = _INTEGER.unpack_from(body, position + _INTEGER.size)
+        position += 2 * _INTEGER.size
         lines = []
-        for _ in range(count + 2):
+        for _ in range(count + 2):  # the two type names follow the assignments
             end = body.index(0, position)
             lines.append(body[position:end].decode(errors="surrogateescape").partition(" = "))
             position = end + 1
         yield {name: value for name, _, value in lines[:count]}
 
 
-def receive(link: socket.socket, seconds: float = TIMEOUT_SECONDS) -> bytes:
-    """One whole message."""
-    link.settimeout(seconds)
+def receive(connection: socket.socket, seconds: float = _TIMEOUT_SECONDS) -> bytes:
+    """Read one whole message, and return it without its packets' headers."""
+    connection.settimeout(seconds)
     packets, finished = [], False
-    with link.makefile("rb") as stream:
+    with connection.makefile("rb") as stream:
         while not finished:
-            if len(header := stream.read(PACKET_HEADER.size)) < PACKET_HEADER.size:
+            if len(header := stream.read(_PACKET_HEADER.size)) < _PACKET_HEADER.size:
                 raise ConnectionError("an HTCondor daemon hung up in the middle of a message")
-            finished, size = PACKET_HEADER.unpack(header)
+            finished, size = _PACKET_HEADER.unpack(header)
             packets.append(stream.read(size))
     return b"".join(packets)
 
 
-def connect(port: int) -> socket.socket:
-    return socket.create_connection((LOOPBACK, port), TIMEOUT_SECONDS)
+def _connect(port: int) -> socket.socket:
+    return socket.create_connection((LOOPBACK, port), _TIMEOUT_SECONDS)
 
 
-def send(port: int, messages: Iterable[bytes]) -> int:
-    """Send the messages over one connection, and count them."""
-    count = 0
-    with connect(port) as link:
-        for each in messages:
-            link.sendall(each)
-            count += 1
-    return count
+def send(port: int, messages: Iterable[bytes]) -> None:
+    """Send the messages over one connection."""
+    with _connect(port) as connection:
+        for encoded in messages:
+            connection.sendall(encoded)
 
 
-def query(port: int, command: Command, *names: str) -> list[TextAd]:
-    """A collector's ads of one kind: whole, or only the named attributes."""
+def query(port: int, command: CommandCode, *names: str) -> list[TextAd]:
+    """Return a collector's ads of one kind: whole, or only the named attributes."""
     request = {"MyType": '"Query"', "Requirements": "true"}
     if names:
         request["Projection"] = f'"{" ".join(names)}"'
-    with connect(port) as link:
-        link.sendall(message(command, request))
-        return list(_decode(receive(link)))
+    with _connect(port) as connection:
+        connection.sendall(message(command, request))
+        return list(_decode_ads(receive(connection)))

@@ -1,3 +1,5 @@
+"""`matchmaker bench`: timing a pool's negotiation cycle."""
+
 from __future__ import annotations
 
 import dataclasses
@@ -14,9 +16,9 @@ from classad.cli import counted, print_table
 from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
 
 if TYPE_CHECKING:
-    from matchmaker.bench import Peer, Report
+    from matchmaker.bench import BenchReport, PeerComparison, ScaledCycle
 
-_MOST_ROWS = 8
+_MAX_ROWS = 8
 
 
 @click.command("bench")
@@ -43,7 +45,7 @@ _MOST_ROWS = 8
     help="The fastest of so many cycles counts.",
 )
 @click.option(
-    "--plot", "picture", metavar="FILE.png", type=click.Path(path_type=Path), help="Also draw the figures."
+    "--plot", "plot_path", metavar="FILE.png", type=click.Path(path_type=Path), help="Also draw the figures."
 )
 @format_option
 def command(
@@ -51,46 +53,39 @@ def command(
     scales: tuple[float, ...],
     peer: Path | None,
     rounds: int,
-    picture: Path | None,
+    plot_path: Path | None,
     format: str,
-    **parts: Any,
+    **snapshot_parts: Any,
 ) -> None:
     """Time a pool's negotiation cycle, and show what makes it slow."""
-    from matchmaker.bench import plot, report
+    from matchmaker.bench import plot_report, require_matplotlib, run_benchmark
 
-    if "-" in parts.values():
+    if "-" in snapshot_parts.values():
         raise click.UsageError("bench reads its files several times, so none can be standard input")
     if any(map(math.isnan, scales)):
         raise click.UsageError("--scale takes a number")
-    if picture:
-        if not picture.parent.is_dir():
-            raise click.UsageError(f"there is no folder {picture.parent} for --plot")
-        if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
+    if plot_path:
+        if not plot_path.parent.is_dir():
+            raise click.UsageError(f"there is no folder {plot_path.parent} for --plot")
+        if plot_path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise click.UsageError("--plot writes a .png, .svg or .pdf file")
-        plot.figure_class()  # so that a missing extra is known before the wait
-    read = partial(read_snapshot, snapshot, **parts)
-    found = report.measure(
+        require_matplotlib()  # so that a missing extra is known before the wait
+    read = partial(read_snapshot, snapshot, **snapshot_parts)
+    report = run_benchmark(
         read, scales=scales, peer=peer, rounds=rounds, announce=partial(click.echo, err=True)
     )
     if format == "json":
-        click.echo(json.dumps(dataclasses.asdict(found)))
+        click.echo(json.dumps(dataclasses.asdict(report)))
     else:
-        _print(found)
-    if picture:
-        plot.plot(found, picture)
-    if found.peer and found.peer.difference:
+        _print_report(report)
+    if plot_path:
+        plot_report(report, plot_path)
+    if report.peer and report.peer.difference:
         raise SystemExit(1)
 
 
-def _times(title: str, seconds: Mapping[str, float]) -> None:
-    click.echo()
-    print_table(
-        [title, "ms>"], ((name, f"{1000 * value:,.1f}") for name, value in list(seconds.items())[:_MOST_ROWS])
-    )
-
-
-def _print(report: Report) -> None:
-    stats, parts = report.stats, report.breakdown
+def _print_report(report: BenchReport) -> None:
+    stats = report.stats
     click.echo(
         f"One cycle of HTCondor {report.htcondor}'s rules takes {1000 * stats.cycle_seconds:,.0f} ms: "
         f"{counted(stats.slots, 'slot')}, {counted(stats.idle_jobs, 'idle job')}, "
@@ -98,42 +93,59 @@ def _print(report: Report) -> None:
     )
     if report.peer:
         _print_peer(report.peer)
-    _times("Phase", stats.phase_seconds)
-    _times("Expression", parts.by_expression)
-    _times("Slowest submitters", parts.by_submitter)
-    click.echo(f"\n{counted(stats.autoclusters, 'autocluster')}")
-    if any(each.autoclusters_without < stats.autoclusters for each in parts.multipliers):
-        print_table(
-            ["Attribute", "Values>", "Autoclusters without it>"],
-            map(dataclasses.astuple, parts.multipliers[:_MOST_ROWS]),
-        )
-    elif parts.multipliers:
-        names = ", ".join(f"{each.attribute} ({each.values:,})" for each in parts.multipliers[:_MOST_ROWS])
-        click.echo(f"There would be as many without any one attribute. These have the most values: {names}")
-    click.echo("" if parts.missed else "\nNothing missed the compiled path.")
-    if parts.missed:
-        print_table(
-            ["Times>", "Went to the reference evaluator"],
-            ((n, text[:100]) for text, n in parts.missed.items()),
-        )
+    _print_times("Phase", stats.phase_seconds)
+    _print_times("Expression", report.breakdown.by_expression)
+    _print_times("Slowest submitters", report.breakdown.by_submitter)
+    _print_autoclusters(report)
+    _print_fallbacks(report.breakdown.missed)
     if report.growth:
-        click.echo()
-        print_table(
-            ["Scale>", "Slots>", "Requests>", "ms>", "ns per request and slot>"],
-            (
-                (
-                    f"{size.scale:g}",
-                    size.stats.slots,
-                    size.stats.requests,
-                    f"{1000 * size.stats.cycle_seconds:,.0f}",
-                    f"{size.nanoseconds_per_request_and_slot:,.2f}",
-                )
-                for size in report.growth
-            ),
+        _print_growth(report.growth)
+
+
+def _print_times(title: str, seconds: Mapping[str, float]) -> None:
+    rows = [(name, f"{1000 * value:,.1f}") for name, value in seconds.items()]
+    click.echo()
+    print_table([title, "ms>"], rows[:_MAX_ROWS])
+
+
+def _print_autoclusters(report: BenchReport) -> None:
+    """Print the number of autoclusters, and the attributes that multiply it."""
+    count, multipliers = report.stats.autoclusters, report.breakdown.multipliers
+    shown = multipliers[:_MAX_ROWS]
+    click.echo(f"\n{counted(count, 'autocluster')}")
+    if any(multiplier.autoclusters_without < count for multiplier in multipliers):
+        print_table(["Attribute", "Values>", "Autoclusters without it>"], map(dataclasses.astuple, shown))
+    elif multipliers:
+        names = ", ".join(f"{multiplier.attribute} ({multiplier.values:,})" for multiplier in shown)
+        click.echo(f"There would be as many without any one attribute. These have the most values: {names}")
+
+
+def _print_fallbacks(counts: Mapping[str, int]) -> None:
+    """Print how often each expression went to the reference evaluator."""
+    click.echo()
+    if counts:
+        rows = [(count, text[:100]) for text, count in counts.items()]
+        print_table(["Times>", "Went to the reference evaluator"], rows)
+    else:
+        click.echo("Nothing missed the compiled path.")
+
+
+def _print_growth(cycles: list[ScaledCycle]) -> None:
+    rows = [
+        (
+            f"{cycle.scale:g}",
+            cycle.stats.slots,
+            cycle.stats.requests,
+            f"{1000 * cycle.stats.cycle_seconds:,.0f}",
+            f"{cycle.nanoseconds_per_request_and_slot:,.2f}",
         )
+        for cycle in cycles
+    ]
+    click.echo()
+    print_table(["Scale>", "Slots>", "Requests>", "ms>", "ns per request and slot>"], rows)
 
 
-def _print_peer(peer: Peer) -> None:
+def _print_peer(peer: PeerComparison) -> None:
     threads = counted(peer.threads, "thread")
     click.echo(
         f"HTCondor {peer.version} takes {1000 * peer.seconds_less_fetching:,.0f} ms on {threads}, "

@@ -1,3 +1,5 @@
+"""`matchmaker bench`, and the changed pool that the benchmark of a next cycle uses."""
+
 import json
 import shutil
 
@@ -5,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.pools import write_pool
-from benchmarks.pools.churn import write_later
+from benchmarks.pools.churn import write_churned_pool
 from matchmaker import Snapshot
-from matchmaker.bench.text_ads import read_ads
+from matchmaker.bench import read_text_ads
 from matchmaker.cli import main
 from tests.support.htcondor import htcondor_bin
 from tests.support.shared import ROOT
@@ -21,11 +23,11 @@ def bench(*arguments):
 
 def test_time_is_split_by_phase_expression_and_submitter():
     report = json.loads(bench(EXAMPLE, "--format", "json").stdout)
-    parts = report["breakdown"]
+    breakdown = report["breakdown"]
     assert set(report["stats"]["phase_seconds"]) == {"slots", "jobs", "matching"}
-    assert {"the jobs' Requirements", "the slots' Rank", "PREEMPTION_RANK"} <= set(parts["by_expression"])
-    assert set(parts["by_submitter"]) == {f"{name}@example.org" for name in ("ann", "bo", "cy", "dee")}
-    assert parts["missed"] == {}
+    assert {"the jobs' Requirements", "the slots' Rank", "PREEMPTION_RANK"} <= set(breakdown["by_expression"])
+    assert set(breakdown["by_submitter"]) == {f"{name}@example.org" for name in ("ann", "bo", "cy", "dee")}
+    assert breakdown["missed"] == {}
 
 
 def test_the_attribute_that_multiplies_autoclusters_comes_first(tmp_path):
@@ -63,8 +65,8 @@ def test_a_folder_without_a_negotiator_is_no_peer(tmp_path):
 
 def test_a_minute_later_a_twentieth_has_changed(tmp_path):
     before = write_pool("campus", tmp_path / "before", 0.04)
-    after = write_later(before, tmp_path / "after")
-    pairs = zip(read_ads(before / "slots.ads"), read_ads(after / "slots.ads"), strict=True)
+    after = write_churned_pool(before, tmp_path / "after")
+    pairs = zip(read_text_ads(before / "slots.ads"), read_text_ads(after / "slots.ads"), strict=True)
     assert sum(old["KFlops"] != new["KFlops"] for old, new in pairs) == 10
     old, new = (Snapshot.read(folder) for folder in (before, after))
     assert (new.now - old.now, (new.job_ids.cluster > old.job_ids.cluster.max()).sum()) == (60, 40)

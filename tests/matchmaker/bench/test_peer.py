@@ -8,29 +8,48 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from matchmaker import Snapshot
-from matchmaker.bench.peer import PeerError, daemons, first_difference, logs, real_cycle, version_of
-from matchmaker.bench.peer.sanitize import freeze, sealed_job, sealed_slot
+from matchmaker.bench.peer import PeerError, daemons, first_difference, knobs, logs, real_cycle, version_of
+from matchmaker.bench.peer.sanitize import freeze_clock, sanitize_job, sanitize_slot
+from matchmaker.config import Config
 from tests.support.cases import CASES
 from tests.support.htcondor import htcondor_bin
 from tests.support.live import disagreement, is_tie_free
 
-OURS = "<127.0.0.1:4000>"
+FAKE_ADDRESS = "<127.0.0.1:4000>"
 
 
 def test_no_address_file_or_claim_id_reaches_the_daemons():
-    theirs = '"<192.0.2.7:9618?addrs=192.0.2.7-9618&noUDP>"'
-    ad = {"MyAddress": theirs, "Shadow": theirs, "ClaimId": '"secret"', "UserLog": '"/home/ann/log"'}
-    slot, job = sealed_slot(ad, OURS, 5), sealed_job(ad, OURS, 5)
-    assert slot["MyAddress"] == slot["Shadow"] == job["Shadow"] == f'"{OURS}"'
+    real_address = '"<192.0.2.7:9618?addrs=192.0.2.7-9618&noUDP>"'
+    ad = {
+        "MyAddress": real_address,
+        "Shadow": real_address,
+        "ClaimId": '"secret"',
+        "UserLog": '"/home/ann/log"',
+    }
+    slot, job = sanitize_slot(ad, FAKE_ADDRESS, 5), sanitize_job(ad, FAKE_ADDRESS, 5)
+    assert slot["MyAddress"] == slot["Shadow"] == job["Shadow"] == f'"{FAKE_ADDRESS}"'
     assert "ClaimId" not in slot | job and "UserLog" not in job
 
 
 def test_the_clock_stops_everywhere_but_in_strings():
-    assert freeze('time() - MY.CurrentTime > size("time()")', 5) == '5 - 5 > size("time()")'
+    assert freeze_clock('time() - MY.CurrentTime > size("time()")', 5) == '5 - 5 > size("time()")'
 
 
 def test_a_knob_cannot_expand_or_run_on():
     assert daemons.config_text({"A": "$(B)\nC = 1"}) == "A = $(DOLLAR)(B) C = 1\n\n"
+
+
+def test_only_the_matching_policy_reaches_the_daemons():
+    config = Config.parse("CLASSAD_USER_LIBS = /no/such.so\nSHADOW = /no/such\nGROUP_QUOTA_a = 3\n")
+    passed_on = knobs.policy_knobs(config, "NEGOTIATOR", 5)
+    assert passed_on["GROUP_QUOTA_A"] == "3"
+    assert not {"CLASSAD_USER_LIBS", "SHADOW"} & passed_on.keys()
+
+
+def test_the_negotiators_expressions_on_a_slot_read_the_clock_from_it():
+    config = Config.parse("PREEMPTION_RANK = time()\nGROUP_SORT_EXPR = time()\n")
+    passed_on = knobs.policy_knobs(config, "NEGOTIATOR", 5)
+    assert (passed_on["PREEMPTION_RANK"], passed_on["GROUP_SORT_EXPR"]) == ("MY.PeerClock", "5")
 
 
 def test_the_first_difference_is_named():
@@ -53,8 +72,13 @@ def test_a_schedd_may_pass_a_slot_on_or_have_no_use_for_it():
             ("6.0", "d\nRejecting match to d because no more shadows"),
         ]
     )
-    assert logs.handovers(log) == []
-    assert logs.handovers(log + "Negotiation ended") == [("a", "5.0"), ("b", "5.1"), ("c", None), ("d", None)]
+    assert logs.parse_assignments(log) == []
+    assert logs.parse_assignments(log + "Negotiation ended") == [
+        ("a", "5.0"),
+        ("b", "5.1"),
+        ("c", None),
+        ("d", None),
+    ]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the daemons are started through setpriv")
@@ -65,8 +89,8 @@ def test_a_daemon_that_dies_or_sticks_is_given_up_on(program, cause):
         programs.chmod(0o755)
         (programs / "condor_stub").write_text(f"#!/bin/sh\nexec {program} -f /dev/null\n")
         (programs / "condor_stub").chmod(0o755)
-        daemon = daemons.start(stack, programs, "stub", {})
-        daemon.patience = 0.1 if program == "tail" else 60
+        daemon = daemons.start_daemon(stack, programs, "stub", {})
+        daemon.timeout = 0.1 if program == "tail" else 60
         with pytest.raises(PeerError, match=f"condor_stub {cause}"):
             daemon.port()
     assert daemon.process.poll() is not None and not daemon.home.exists()
