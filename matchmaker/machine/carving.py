@@ -37,7 +37,7 @@ class Carver:
     def __init__(self, config: Config, environment: Environment) -> None:
         config = config.for_subsystem("STARTD")
         self._environment = environment
-        self._must_modify = config.boolean("MUST_MODIFY_REQUEST_EXPRS", False)
+        self._must_modify = config.boolean("MUST_MODIFY_REQUEST_EXPRS")
         self.modifiers = {
             f"request{name}": tree
             for name in ("cpus", "disk", "memory")  # the startd's order; each sees the ones before it
