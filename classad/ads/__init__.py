@@ -4,8 +4,17 @@ They are thin wrappers around trees. `conversion` has the rules between Python's
 """
 
 from classad.ads.ad import ClassAd
-from classad.ads.conversion import ConversionError, to_python, to_tree
+from classad.ads.conversion import ConversionError, checked_name, checked_string, to_python, to_tree
 from classad.ads.exprtree import ExprTree
 from classad.ads.functions import register
 
-__all__ = ["ClassAd", "ConversionError", "ExprTree", "register", "to_python", "to_tree"]
+__all__ = [
+    "ClassAd",
+    "ConversionError",
+    "ExprTree",
+    "checked_name",
+    "checked_string",
+    "register",
+    "to_python",
+    "to_tree",
+]

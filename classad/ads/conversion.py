@@ -24,11 +24,12 @@ from classad.model import (
     Value,
     fold,
     tree_of,
+    why_unencodable,
 )
 from classad.syntax import MAX_DEPTH, TOO_DEEP
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LITERAL_TYPES = frozenset({str, bool, float, Value, AbsTime, RelTime})
+_LITERAL_TYPES = frozenset({bool, float, Value, AbsTime, RelTime})
 
 
 class ConversionError(ClassAdException, TypeError, ValueError):
@@ -63,11 +64,20 @@ def checked_name(name: object) -> str:
         raise TypeError("ClassAd keys are strings")
     if not name:
         raise ConversionError("an attribute's name cannot be empty")
-    return name
+    return name if name.isascii() else checked_string(name)
+
+
+def checked_string(text: str) -> str:
+    """Return `text` if a ClassAd string can hold it, and raise `ConversionError` otherwise."""
+    if cause := why_unencodable(text):
+        raise ConversionError(cause)
+    return text
 
 
 def _leaf_tree(value: Any) -> Expr | None:
     """Return the tree of a value, or None if it is a container whose items are still to be converted."""
+    if type(value) is str:
+        return Literal(value if value.isascii() else checked_string(value))
     if type(value) in _LITERAL_TYPES:
         return Literal(value)
     if isinstance(value, Expr):
@@ -96,7 +106,7 @@ def _to_scalar(value: object) -> Scalar:
         case numbers.Real():
             return float(value)
         case str():
-            return str.__str__(value)
+            return checked_string(str.__str__(value))
         case bytes():
             return value.decode(errors="surrogateescape")
         case datetime():

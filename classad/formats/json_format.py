@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from classad.ads import ConversionError, to_tree
+from classad.ads import ConversionError, checked_name, to_tree
 from classad.errors import ParseError
 from classad.formats.bindings import Bindings
 from classad.formats.bracketed import split_ads
@@ -44,9 +44,7 @@ def _parse_expressions_in(value: Any) -> Any:
 
 
 def _make_record(members: list[tuple[str, Any]]) -> Record:
-    if any(not name for name, _ in members):
-        raise ParseError("an attribute's name cannot be empty")
-    return Record.of((name, to_tree(_parse_expressions_in(value))) for name, value in members)
+    return Record.of((checked_name(name), to_tree(_parse_expressions_in(value))) for name, value in members)
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_make_record, parse_int=read_number, strict=False)

@@ -39,7 +39,7 @@ from classad.model.scope import (
     detached_scope,
     scope_of,
 )
-from classad.model.text import comparison_key, concatenate, decode, encode, lower, upper
+from classad.model.text import comparison_key, concatenate, decode, encode, lower, upper, why_unencodable
 from classad.model.traversal import (
     and_operands,
     conjuncts,
@@ -162,5 +162,6 @@ __all__ = [
     "unary",
     "upper",
     "walk",
+    "why_unencodable",
     "without_parens",
 ]

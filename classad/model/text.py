@@ -5,6 +5,11 @@ Here they are `str`, read as UTF-8, with any other byte held as a surrogate esca
 
 from __future__ import annotations
 
+import re
+
+# U+DC80 to U+DCFF stand for bytes. Any other surrogate is half of a UTF-16 pair, and has no bytes at all.
+_HALF_PAIR = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
+
 
 def encode(text: str) -> bytes:
     """Return the bytes that HTCondor would hold for a string."""
@@ -14,6 +19,12 @@ def encode(text: str) -> bytes:
 def decode(data: bytes) -> str:
     """Return the string for some bytes, which need not be valid UTF-8."""
     return data.decode("utf-8", "surrogateescape")
+
+
+def why_unencodable(text: str) -> str | None:
+    """Return why `encode` would fail on text from outside, such as JSON or Python, or None if it would not."""
+    half = None if text.isascii() else _HALF_PAIR.search(text)
+    return f"U+{ord(half[0]):04X} is half of a surrogate pair, not a character" if half else None
 
 
 def lower(text: str) -> str:
