@@ -5,8 +5,25 @@ the paths of large ones. For that to work, read one as `thresholds.NAME` at the 
 compare a size with it directly. The limits that do change answers are in `classad._support.limits`.
 """
 
+# Parsing and interpreting.
+
+MAX_TEMPLATE_DEPTH = 60
+"""A deeper clause gets no template, which is filled in by recursion. Lark parses each one like it."""
+MAX_NESTED_CONJUNCTIONS = 8
+"""Text is split at `&&` inside only this many parentheses, as each level reads its text again."""
+MAX_CLOSURE_DEPTH = 60
+"""A deeper tree is left to the reference evaluator."""
+MAX_CLOSURE_REFERENCES = 500
+"""An evaluation that follows more attributes starts again in the reference evaluator, which sees cycles."""
+MAX_CLOSURE_STRING = 1024
+"""A call that builds a longer string is left to the reference evaluator, which counts what it costs."""
+MAX_CACHED_ATTR_REFS = 100_000
+"""An `AttrRefsCache` starts afresh once it holds more trees."""
+
 # Reading files.
 
+PARSE_CHUNK_BYTES = 1 << 18
+"""New syntax, JSON and XML are read this much at a time."""
 MIN_SCANNED_BYTES = 1 << 21
 """A shorter `-long` file is read by Python, which gets through this much while Numba would be loading."""
 SCAN_CHUNK_BYTES = 1 << 21

@@ -1,7 +1,7 @@
-"""Utilities that `classad` and `matchmaker` share, and the language's limits. Each module stands alone."""
+"""Utilities that `classad` and `matchmaker` share, and the language's limits."""
 
-from classad._support.atomic import replacing
-from classad._support.cache import cache_folder
+from typing import TYPE_CHECKING
+
 from classad._support.gc_pause import gc_paused
 from classad._support.lazy import lazy_exports
 from classad._support.limits import (
@@ -16,6 +16,12 @@ from classad._support.limits import (
 )
 from classad._support.spelling import did_you_mean, nearest_name
 from classad._support.stack import stack_headroom, with_stack_headroom
+
+if TYPE_CHECKING:
+    from classad._support.atomic import replacing
+    from classad._support.cache import cache_folder
+else:  # these load shutil and tempfile, which a script with one ad does not need
+    __getattr__ = lazy_exports(__name__, {"atomic": "replacing", "cache": "cache_folder"})
 
 __all__ = [
     "CHARACTERS_PER_STEP",

@@ -9,7 +9,7 @@ from classad.ads import conversion, exprtree
 from classad.errors import ParseError
 from classad.interpreter import evaluate, flatten, references, sorted_spellings
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr, Record, is_true
-from classad.syntax import json_text, name_order, parse, sorted_bindings, spell_name, unparse, unparse_pretty
+from classad.syntax import name_order, parse, sorted_bindings, spell_name, unparse, unparse_pretty
 
 
 class ClassAd(MutableMapping[str, Any]):
@@ -149,6 +149,8 @@ class ClassAd(MutableMapping[str, Any]):
 
     def printJson(self) -> str:
         """Return the ad as a JSON object."""
+        from classad.syntax import json_text
+
         return json_text(sorted_bindings(self._record()))
 
     formatOld = printOld

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
+from classad import thresholds
 from classad.errors import ParseError
 from classad.formats.files import FILLER
 from classad.syntax import MAX_LENGTH, excerpt
 
-CHUNK_BYTES = 1 << 18
+_MAX_LINE_TAIL = 1 << 18  # a file may be one enormous line
 _FILLER = re.compile(FILLER, re.DOTALL)
 # Text with no bracket in it, except inside strings, quoted names and comments.
 _SKIPPED = r"""(?:[^\[\]{}"'/]++|"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|//[^\n]*+|/\*.*?\*/|/(?!\*))*+"""
@@ -38,9 +39,8 @@ class _Window:
         """Read another chunk, and on to the end of a line if one comes soon. Return False at the end."""
         if len(self.text) - self.at > MAX_LENGTH:
             raise self.error(f"this ad is longer than {MAX_LENGTH:,} characters")
-        more = self._stream.read(max(CHUNK_BYTES, len(self.text) - self.at)) + self._stream.readline(
-            CHUNK_BYTES
-        )
+        size = max(thresholds.PARSE_CHUNK_BYTES, len(self.text) - self.at)  # doubling, for a long ad
+        more = self._stream.read(size) + self._stream.readline(_MAX_LINE_TAIL)
         self.text, self.at = self.text[self.at :] + self._decoder.decode(more, not more), 0
         return bool(more)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import IO
 from xml.parsers import expat
 
+from classad import thresholds
 from classad.errors import ParseError
 from classad.formats.bindings import Binding, Bindings
 from classad.formats.files import FILLER, HEAD_BYTES
@@ -46,8 +47,6 @@ from classad.syntax import (
 
 HEADER = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
 FOOTER = "</classads>\n"
-
-CHUNK_BYTES = 1 << 18
 
 _FILLER = re.compile(FILLER, re.DOTALL)
 
@@ -157,7 +156,7 @@ def read_xml(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Binding
         reader.ads.clear()
         if not chunk:
             return
-        chunk = stream.read(CHUNK_BYTES)
+        chunk = stream.read(thresholds.PARSE_CHUNK_BYTES)
 
 
 def _leaf_text(tree: Expr, exact: bool) -> str:

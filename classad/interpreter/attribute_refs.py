@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
+from classad import thresholds
 from classad.builtins import BUILTINS
 from classad.model import (
     CURRENT_TIME,
@@ -27,7 +28,6 @@ from classad.model import (
 )
 from classad.syntax import unparse
 
-MAX_CACHED_TREES: Final = 100_000
 _MAX_SPLIT_DEPTH: Final = 100  # the cache recurses into runs of `&&` and `||`
 _TARGET_NAMES: Final = ("target", "other")
 _MATCH_NAMES: Final = RESERVED_NAMES - {"currenttime"}
@@ -200,7 +200,7 @@ class AttrRefsCache:
         refs = self._by_id.get(id(tree))
         if refs is not None:
             return refs
-        if len(self._by_id) > MAX_CACHED_TREES:
+        if len(self._by_id) > thresholds.MAX_CACHED_ATTR_REFS:
             self._by_id, self._trees, self._unions = {}, [], {}
         if type(tree) is Logical and tree.depth < _MAX_SPLIT_DEPTH:
             parts = frozenset(map(self._by_id.get, map(id, tree.operands)))

@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
+from classad import thresholds
 from classad.builtins import BUILTINS, Intrinsic, RowKernel
 from classad.errors import EvaluationError
 from classad.interpreter import evaluator
@@ -45,15 +46,6 @@ from classad.model import (
     truth,
     unary,
 )
-
-MAX_CLOSURE_DEPTH: Final = 60
-"""A deeper tree is left to the reference evaluator."""
-
-MAX_REFERENCES_FOLLOWED: Final = 500
-"""Attributes that one evaluation may follow. Closures do not look for cycles, so this is what ends one."""
-
-MAX_RESULT_LENGTH: Final = 1024
-"""Characters in a function's result. Only the reference evaluator counts what longer strings cost."""
 
 _NO_TARGET: Final[dict[str, Expr]] = {}
 _SUMS: Final = {"+": operator.add, "-": operator.sub}
@@ -109,7 +101,7 @@ def _closure_of(tree: Expr) -> Closure:
     """Return a node's closure, which is compiled on first use and kept on the node."""
     closure: Closure | None = tree.closure
     if closure is None:
-        closure = _compile(tree) if tree.depth <= MAX_CLOSURE_DEPTH else _unsupported
+        closure = _compile(tree) if tree.depth <= thresholds.MAX_CLOSURE_DEPTH else _unsupported
         object.__setattr__(tree, "closure", closure)
     return closure
 
@@ -160,7 +152,7 @@ def _follow(owner: Attributes, name: str, other: Attributes, state: _State) -> A
     if tree is None:
         return UNDEFINED
     state.references_followed += 1
-    if state.references_followed > MAX_REFERENCES_FOLLOWED:
+    if state.references_followed > thresholds.MAX_CLOSURE_REFERENCES:
         raise _Unsupported
     return (tree.closure or _closure_of(tree))(owner, other, state)
 
@@ -323,7 +315,7 @@ def _call(tree: Call) -> Closure:
 
     def call(my: Attributes, target: Attributes, state: _State) -> Any:
         result = function.apply([argument(my, target, state) for argument in arguments], state.environment)
-        if type(result) is AdValue or (type(result) is str and len(result) > MAX_RESULT_LENGTH):
+        if type(result) is AdValue or (type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING):
             raise _Unsupported
         return result
 

@@ -8,12 +8,13 @@ Old syntax, which `-long` files and configuration use, differs from new in that 
 plain unless a quote follows it. It also prints reals, `=?=` and `=!=` in its own way.
 """
 
-from classad._support import MAX_DEPTH, MAX_LENGTH
+from typing import TYPE_CHECKING
+
+from classad._support import MAX_DEPTH, MAX_LENGTH, lazy_exports
 from classad.errors import ParseError
 from classad.model import walk
 from classad.syntax.caching_parser import parse_record, parse_shared
 from classad.syntax.diagnostics import TOO_DEEP, TOO_LONG, excerpt, relocated
-from classad.syntax.json_printer import json_text
 from classad.syntax.line_breaking import break_lines, spacious
 from classad.syntax.literals import name_order, read_number, read_string, spell_name, spell_real, spell_string
 from classad.syntax.parser import parse
@@ -28,6 +29,11 @@ from classad.syntax.times import (
     spell_abstime,
     spell_reltime,
 )
+
+if TYPE_CHECKING:
+    from classad.syntax.json_printer import json_text
+else:  # so that importing `classad` does not load `json`
+    __getattr__ = lazy_exports(__name__, {"json_printer": "json_text"})
 
 __all__ = [
     "MAX_DEPTH",

@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from classad import thresholds
 from classad._support import MAX_DEPTH, MAX_LENGTH
 from classad.errors import ParseError
 from classad.model import Conditional, Expr, ListExpr, Literal, Logical, Paren, Record, Scalar, walk
@@ -40,9 +41,6 @@ _ATTRIBUTE = re.compile(
     rf"""\s*+(\w++)\s*+=\s*+((?:[^"';\[\]/]++|/(?![/*])|{_STRINGS[False]}|{_BRACKETS})++)(?:;|(?=\]))""",
     _FLAGS,
 )
-
-MAX_TEMPLATE_DEPTH = 60  # templates are filled in by recursion
-MAX_NESTED_RUNS = 8  # each level reads its text again
 
 
 class _NeedsFullParse(Exception):
@@ -105,7 +103,7 @@ class _CachingParser:
         if "&&" in text:
             if known := self.clauses.get(text):
                 return known
-            if nesting < MAX_NESTED_RUNS and _is_parenthesised(text):
+            if nesting < thresholds.MAX_NESTED_CONJUNCTIONS and _is_parenthesised(text):
                 return self.clauses.put(text, Paren(self._conjunction(text[1:-1], nesting + 1)), text)
         return self.clauses.put(text, self._from_template(text), text)
 
@@ -151,7 +149,7 @@ def _make_template(tree: Expr, parts: list[str]) -> Template | None:
 
     Return None unless each of those became a node of its own. The string in `absTime("...")` does not.
     """
-    if tree.depth > MAX_TEMPLATE_DEPTH:
+    if tree.depth > thresholds.MAX_TEMPLATE_DEPTH:
         return None
     holes, offset = {}, 0
     for index, part in enumerate(parts):

@@ -10,6 +10,13 @@ from classad import thresholds
 # them, but not so low that everything falls back to the interpreter.
 LOW = {
     thresholds: {
+        "MAX_TEMPLATE_DEPTH": 3,
+        "MAX_NESTED_CONJUNCTIONS": 1,
+        "MAX_CLOSURE_DEPTH": 6,
+        "MAX_CLOSURE_REFERENCES": 3,
+        "MAX_CLOSURE_STRING": 8,
+        "MAX_CACHED_ATTR_REFS": 4,
+        "PARSE_CHUNK_BYTES": 16,
         "MIN_SCANNED_BYTES": 8,
         "SCAN_CHUNK_BYTES": 256,
         "INITIAL_DISTINCT_LINES": 4,

@@ -7,10 +7,10 @@ import re
 import pytest
 
 import classad
-from classad import AdTable, ClassAd, InputError
-from classad.columnar import reading
+from classad import AdTable, ClassAd, InputError, thresholds
 from classad.formats import Format, read_file, write_ads, write_file
 from tests.support.generator import Generator
+from tests.support.thresholds import low_thresholds
 
 PLAIN = r"""[Name = "slot1@é.example.org"; Cpus = 4; Load = -0.25; Big = 9223372036854775807; Idle = true;
     None = undefined; Bad = error; Text = "a \"b\" <c> & d/e\\f"; Sizes = {1, 2.5, "x", {}};
@@ -46,7 +46,7 @@ def spelled(ads):
 def read(request, tmp_path, monkeypatch):
     """Bytes to ads, by each way there is. The scanner is let loose on files of any size."""
     if request.param in ("scanned table", "batches"):
-        monkeypatch.setattr(reading, "SCANNER_WORTHWHILE", 8)
+        monkeypatch.setattr(thresholds, "MIN_SCANNED_BYTES", 8)
 
     def read(data):
         (path := tmp_path / "ads").write_bytes(data)
@@ -62,6 +62,12 @@ def test_variants_of_a_file(read, format):
     data = written(ADS[:4], format)
     for name, vary in VARIANTS.items():
         assert spelled(read(vary(data))) == spelled(ADS[:4]), name
+
+
+@every_format
+def test_a_file_read_in_small_chunks(read, format):
+    with low_thresholds():
+        assert spelled(read(written(ADS, format))) == spelled(ADS)
 
 
 @every_format
@@ -156,7 +162,7 @@ def test_a_file_of_several_chunks(tmp_path, name):
     data = "".join(
         f'Id = {n}\r\nName = "{n:0150}"\r\nUp = Id + {n % 3}\r\n\r\n' for n in range(count)
     ).encode()
-    assert len(data) > 2 * reading.SCANNER_WORTHWHILE
+    assert len(data) > 2 * thresholds.MIN_SCANNED_BYTES
     path.write_bytes(gzip.compress(data, 1) if name.endswith("gz") else data)
     table = AdTable.read(path, progress=lambda done, total: seen.append(done))
     batches = list(AdTable.read_batches(path, batch_bytes=1 << 20))
