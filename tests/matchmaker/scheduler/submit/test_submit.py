@@ -7,7 +7,7 @@ from classad.syntax import parse, unparse
 from matchmaker.config import Config
 from matchmaker.scheduler import Pool, Refused
 from matchmaker.scheduler.submit import SubmitFile, Submitter, command_line
-from tests.matchmaker.scheduler.record_submit import HERE, KNOBS, UNREAD, cases, furnish
+from tests.matchmaker.scheduler.submit.record_submit import HERE, KNOBS, UNREAD, cases, furnish
 
 RECORDED = {
     row["case"]: row["ads"] for row in map(json.loads, (HERE / "submit_files.jsonl").read_text().splitlines())
