@@ -1,4 +1,4 @@
-"""Records what HTCondor makes of submit_files.txt: `python record_submit.py PATH/TO/condor_submit`.
+"""Record what HTCondor makes of submit_files.txt: `python record_submit.py PATH/TO/condor_submit`.
 
 conda-forge's `htcondor-utils` has a recent one. Nothing is submitted, and no daemon is needed.
 """
@@ -27,6 +27,7 @@ def cases():
 
 
 def furnish(folder):
+    """Make the files and folders that the cases name."""
     for name in ("job.sh", "b.dat", "a.dat", "sub.txt"):
         (folder / name).write_text("#!/bin/sh\n")
     (folder / "items.txt").write_text("one two three\nfour,five\nsix\n")
@@ -34,24 +35,30 @@ def furnish(folder):
         (folder / name).mkdir()
 
 
-def dry_run(program, text, folder):
-    """The first job's attributes, and then what each later one has differently."""
+def dry_run(program, text, folder, config="", variables=None):
+    """Return the first job's attributes, and then those in which each later job differs."""
+    (folder / "config").write_text(config)
     (folder / "job.sub").write_text(text)
-    environment = {"CONDOR_CONFIG": "/dev/null"} | {f"_CONDOR_{name}": value for name, value in KNOBS.items()}
+    environment = {"CONDOR_CONFIG": str(folder / "config"), **(variables or {})}
+    environment |= {f"_CONDOR_{name}": value for name, value in KNOBS.items()}
     subprocess.run(
-        [program, "-dry-run", "ads", "job.sub"], cwd=folder, env=environment, check=True, capture_output=True
+        [program, "-dry-run", "ads", "job.sub"], cwd=folder, env=environment, check=True, capture_output=True, timeout=20
     )
     ads = (
         (folder / "ads").read_text().replace(str(folder), "@DIR@").replace(f'{getpass.getuser()}"', '@USER@"')
     )
-    found = (dict(line.split("=", 1) for line in ad.splitlines()) for ad in ads.strip().split("\n\n"))
+    found = (dict(re.findall(r"^(\w+)=(.*(?:\n[^=\n]+$)*)", ad, re.MULTILINE)) for ad in ads.strip().split("\n\n"))
     return [{name: value for name, value in ad.items() if not UNREAD.fullmatch(name)} for ad in found]
+
+
+def release_of(program):
+    return subprocess.check_output([Path(program).with_name("condor_version")], text=True).split()[1]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         furnish(Path(scratch))
         recorded = {name: dry_run(sys.argv[1], text, Path(scratch)) for name, text in cases().items()}
-    version = subprocess.check_output([Path(sys.argv[1]).with_name("condor_version")], text=True).split()[1]
+    version = release_of(sys.argv[1])
     lines = [json.dumps({"case": name, "htcondor": version, "ads": ads}) for name, ads in recorded.items()]
     (HERE / "submit_files.jsonl").write_text("\n".join(lines) + "\n")
