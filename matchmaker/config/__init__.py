@@ -1,7 +1,7 @@
 """HTCondor's configuration language, and the typed policy that a negotiation cycle takes from it."""
 
 from matchmaker.config.config import Config, offset_of
-from matchmaker.config.dialect import DEFAULT_DIALECT, DIALECTS, Dialect, dialect_for, dialect_named
+from matchmaker.config.dialects.dialect import DEFAULT_DIALECT, DIALECTS, Dialect, dialect_for, dialect_named
 from matchmaker.config.host import (
     Platform,
     current_user,
@@ -23,12 +23,12 @@ from matchmaker.config.knobs import (
     is_knob,
     without_slot_prefix,
 )
-from matchmaker.config.macros import MACRO, MAX_DEPTH, MAX_LENGTH, Expander
+from matchmaker.config.language.expander import MACRO, MAX_DEPTH, MAX_LENGTH, Expander
 from matchmaker.config.policy import ROOT_GROUP, GroupPolicy, Policy, ScheddPolicy
-from matchmaker.config.reading import ROOT_FILE
-from matchmaker.config.stock import defaults
-from matchmaker.config.table import Definition, Table
-from matchmaker.config.text import DOLLAR, HOLE, Origin, Text, Trace, Use
+from matchmaker.config.language.loader import ROOT_FILE
+from matchmaker.config.dialects.defaults import defaults
+from matchmaker.config.language.macro_table import Definition, Table
+from matchmaker.config.language.text import DOLLAR, HOLE, Origin, Text, Trace, Use
 from matchmaker.config.unused import ignored_knobs, unread_knobs
 from matchmaker.config.writer import config_text
 

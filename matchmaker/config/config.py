@@ -13,14 +13,14 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr
 from classad.syntax import parse, parse_shared
-from matchmaker.config.dialect import DEFAULT_DIALECT
-from matchmaker.config.disk import Disk
+from matchmaker.config.dialects.dialect import DEFAULT_DIALECT
+from matchmaker.config.language.file_cache import Disk
 from matchmaker.config.knobs import find_knob
-from matchmaker.config.macros import Expander
-from matchmaker.config.reading import Reader
-from matchmaker.config.stock import defaults
-from matchmaker.config.table import Setting, Table
-from matchmaker.config.text import DOLLAR, Origin, Text
+from matchmaker.config.language.expander import Expander
+from matchmaker.config.language.loader import Reader
+from matchmaker.config.dialects.defaults import defaults
+from matchmaker.config.language.macro_table import Setting, Table
+from matchmaker.config.language.text import DOLLAR, Origin, Text
 from matchmaker.config.writer import config_text
 
 _BOOLEANS: Final = {"true": True, "false": False}

@@ -6,9 +6,9 @@ from typing import Final, NamedTuple
 
 from classad.model import Expr
 from matchmaker.config.config import Config
-from matchmaker.config.dialect import dialect_named
+from matchmaker.config.dialects.dialect import dialect_named
 from matchmaker.config.knobs import KNOBS
-from matchmaker.config.text import Origin
+from matchmaker.config.language.text import Origin
 
 ROOT_GROUP: Final = "<none>"
 _MATCH_EXPR: Final = "NegotiatorMatchExpr"

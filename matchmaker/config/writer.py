@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from matchmaker.config.lines import is_template
+from matchmaker.config.language.lines import is_template
 
 _EMPTY_MACRO: Final = "$()"
 _MACRO_START: Final = re.compile(r"\$++(?=\w*+\()")

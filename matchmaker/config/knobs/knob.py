@@ -7,8 +7,8 @@ import re
 from functools import cache
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from matchmaker.config.dialect import DEFAULT_DIALECT
-from matchmaker.config.stock import defaults
+from matchmaker.config.dialects.dialect import DEFAULT_DIALECT
+from matchmaker.config.dialects.defaults import defaults
 
 Component: TypeAlias = Literal["negotiator", "scheduler", "simulator"]
 """A part of this project that acts on a config. The negotiator is also what `negotiate` and `why` run."""

@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from typing import Final
 
 from classad._support import nearest_name
-from matchmaker.config.dialect import DIALECTS
+from matchmaker.config.dialects.dialect import DIALECTS
 from matchmaker.config.knobs.knob import Knob, fixed_parts
 from matchmaker.config.knobs.table import KNOBS
-from matchmaker.config.stock import defaults
+from matchmaker.config.dialects.defaults import defaults
 
 SLOT_ATTRIBUTES: Final = {knob.name: knob.slot_attribute for knob in KNOBS if knob.slot_attribute}
 """The knobs that a startd turns into attributes of its slots, each with its attribute."""

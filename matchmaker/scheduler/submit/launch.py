@@ -9,7 +9,7 @@ from pathlib import PurePath
 from classad import InputError
 from classad.interpreter import evaluate
 from classad.model import UNDEFINED, Attributes
-from matchmaker.scheduler.submit import words
+from matchmaker.scheduler.submit import quoting as words
 
 # What HTCondor leaves in the ad of a parallel job where the submit file said $(Node).
 NODE_PLACEHOLDER = "#pArAlLeLnOdE#"

@@ -8,9 +8,10 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import Expr
 from classad.syntax import parse_shared
-from matchmaker.config import DOLLAR, MACRO, MAX_DEPTH, MAX_LENGTH, functions
+from matchmaker.config import DOLLAR, MACRO, MAX_DEPTH, MAX_LENGTH
+from matchmaker.config.language import functions
 from matchmaker.scheduler.ad import Entry, as_entry
-from matchmaker.scheduler.submit.statements import Place, Statement
+from matchmaker.scheduler.submit.reader import Place, Statement
 from matchmaker.scheduler.submit.submitter import Submitter
 
 _MAX_LOOKUPS = 20_000

@@ -8,7 +8,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from matchmaker.config import DIALECTS, stock
+from matchmaker.config import DIALECTS
+from matchmaker.config.dialects import defaults as stock
 from tests.matchmaker.config.oracles import oracle_for
 
 DATA = Path(stock.__file__).with_name("data")

@@ -8,7 +8,8 @@ import pytest
 
 from classad.errors import InputError, ParseError
 from classad.syntax import parse, unparse
-from matchmaker.config import DIALECTS, Config, stock
+from matchmaker.config import DIALECTS, Config
+from matchmaker.config.dialects import defaults as stock
 from tests.matchmaker.config.oracles import ENVIRONMENT, oracle_for
 
 CASES = Path(__file__).with_name("language.txt").read_text().splitlines()[1:]

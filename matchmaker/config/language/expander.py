@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Final
 
 from classad import InputError
-from matchmaker.config import functions
-from matchmaker.config.table import Definition, Table
-from matchmaker.config.text import DOLLAR, HOLE, Origin, Piece, Text, Use
+from matchmaker.config.language import functions
+from matchmaker.config.language.macro_table import Definition, Table
+from matchmaker.config.language.text import DOLLAR, HOLE, Origin, Piece, Text, Use
 
 MAX_LENGTH: Final = 1 << 20
 MAX_DEPTH: Final = 100

@@ -13,7 +13,7 @@ from matchmaker.config import platform_of
 from matchmaker.scheduler.ad import Ad, Entry, as_tree
 from matchmaker.scheduler.jobs import GRID, PARALLEL, HoldCode
 from matchmaker.scheduler.submit.macros import Macros
-from matchmaker.scheduler.submit.process import Attributes, universe_of
+from matchmaker.scheduler.submit.execution_commands import Attributes, universe_of
 
 _KIB, _MIB = 1024, 1024**2
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{0,15})?)\s*(?:([KMGT])i?B?|(B))?", re.IGNORECASE)

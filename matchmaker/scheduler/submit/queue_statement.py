@@ -11,7 +11,7 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.syntax import parse
 from matchmaker.scheduler.submit.macros import Macros
-from matchmaker.scheduler.submit.statements import MAX_CHARACTERS, Place, Statement
+from matchmaker.scheduler.submit.reader import MAX_CHARACTERS, Place, Statement
 
 _KEYWORD = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE)
 _SLICE = re.compile(r"\[\s*(-?\d{0,9})\s*:\s*(-?\d{0,9})\s*(?::\s*(\d{0,9})\s*)?\]")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from matchmaker.config.text import HOLE, Origin, Piece, Text
+from matchmaker.config.language.text import HOLE, Origin, Piece, Text
 
 BLANKS: Final = " \t\r\f\v"
 _TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2", ".erb", ".epp")

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Final
 
-from matchmaker.config.dialect import dialect_named
+from matchmaker.config.dialects.dialect import dialect_named
 
 DETECTED: Final = re.compile(
     r"(detected_\w+|opsys\w*|uname_\w+|utsname_\w+|ip(v4|v6)?_address\w*|(full_)?hostname"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from classad import InputError
-from matchmaker.config.lines import Line, logical_lines
+from matchmaker.config.language.lines import Line, logical_lines
 
 MAX_FILE_BYTES: Final = 1 << 24
 

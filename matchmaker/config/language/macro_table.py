@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from matchmaker.config import stock
-from matchmaker.config.dialect import DEFAULT_DIALECT
-from matchmaker.config.text import Origin, Text
+from matchmaker.config.dialects import defaults as stock
+from matchmaker.config.dialects.dialect import DEFAULT_DIALECT
+from matchmaker.config.language.text import Origin, Text
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from matchmaker.config.functions import Misuse
+from matchmaker.config.language.functions import Misuse
 
 _NAME: Final = re.compile(r"[\s,]*([^\s,(]+)\s*")
 _PARAMETER: Final = re.compile(r"\$\((\d+)([?#+]?)(?::((?:[^()]|\([^()]*\))*))?\)")

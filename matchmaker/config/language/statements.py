@@ -9,14 +9,15 @@ from dataclasses import dataclass, field, replace
 from typing import Final, Protocol
 
 from classad import InputError
-from matchmaker.config import stock, templates
-from matchmaker.config.conditions import Branch, holds
-from matchmaker.config.dialect import DIALECTS
-from matchmaker.config.functions import Misuse
-from matchmaker.config.lines import Line
-from matchmaker.config.macros import MAX_WORK, Expander, substitute
-from matchmaker.config.table import Definition, Remark, Table
-from matchmaker.config.text import HOLE, Origin, Piece, Text, Use
+from matchmaker.config.dialects import defaults as stock
+from matchmaker.config.language import template_arguments as templates
+from matchmaker.config.language.conditions import Branch, holds
+from matchmaker.config.dialects.dialect import DIALECTS
+from matchmaker.config.language.functions import Misuse
+from matchmaker.config.language.lines import Line
+from matchmaker.config.language.expander import MAX_WORK, Expander, substitute
+from matchmaker.config.language.macro_table import Definition, Remark, Table
+from matchmaker.config.language.text import HOLE, Origin, Piece, Text, Use
 
 MAX_NESTING: Final = 20
 MAX_CONDITIONALS: Final = 62

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass
 from typing import Final
 
-from matchmaker.config import stock
-from matchmaker.config.functions import Misuse
-from matchmaker.config.table import Table
-from matchmaker.config.text import HOLE, Origin
+from matchmaker.config.dialects import defaults as stock
+from matchmaker.config.language.functions import Misuse
+from matchmaker.config.language.macro_table import Table
+from matchmaker.config.language.text import HOLE, Origin
 
 _WORDS: Final = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
 _NUMBER: Final = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")

@@ -10,12 +10,12 @@ from typing import Final
 from classad import InputError
 from classad.interpreter import evaluate
 from classad.model import Call, Literal
-from matchmaker.config.disk import MAX_FILE_BYTES, Disk
-from matchmaker.config.lines import is_dump, is_template
-from matchmaker.config.macros import Expander
-from matchmaker.config.statements import Source
-from matchmaker.config.table import Definition, Remark, Table
-from matchmaker.config.text import Origin, Text
+from matchmaker.config.language.file_cache import MAX_FILE_BYTES, Disk
+from matchmaker.config.language.lines import is_dump, is_template
+from matchmaker.config.language.expander import Expander
+from matchmaker.config.language.statements import Source
+from matchmaker.config.language.macro_table import Definition, Remark, Table
+from matchmaker.config.language.text import Origin, Text
 
 MAX_FILES: Final = 2000
 ROOT_FILE: Final = "condor_config"

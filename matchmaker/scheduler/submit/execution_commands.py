@@ -12,7 +12,8 @@ from classad import InputError
 from matchmaker.config import platform_of
 from matchmaker.scheduler.ad import Entry
 from matchmaker.scheduler.jobs import GRID, PARALLEL, VANILLA
-from matchmaker.scheduler.submit import vocabulary, words
+from matchmaker.scheduler.submit import unsupported as vocabulary
+from matchmaker.scheduler.submit import quoting as words
 from matchmaker.scheduler.submit.macros import Macros
 
 Attributes = dict[str, Entry]

@@ -11,12 +11,14 @@ from pathlib import Path
 from classad import InputError
 from matchmaker.config import platform_of
 from matchmaker.scheduler.ad import Ad, Entry, same
-from matchmaker.scheduler.submit import policy, process, vocabulary
-from matchmaker.scheduler.submit.items import Items, items_of, read_text
+from matchmaker.scheduler.submit import matching_commands as policy
+from matchmaker.scheduler.submit import execution_commands as process
+from matchmaker.scheduler.submit import unsupported as vocabulary
+from matchmaker.scheduler.submit.queue_statement import Items, items_of, read_text
 from matchmaker.scheduler.submit.launch import NODE_PLACEHOLDER
 from matchmaker.scheduler.submit.macros import Macros
-from matchmaker.scheduler.submit.process import Attributes
-from matchmaker.scheduler.submit.statements import Place, Statement, statements
+from matchmaker.scheduler.submit.execution_commands import Attributes
+from matchmaker.scheduler.submit.reader import Place, Statement, statements
 from matchmaker.scheduler.submit.submitter import Submitter
 
 MAX_JOBS = 1_000_000
