@@ -7,20 +7,24 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Final, NamedTuple, Self
+from typing import Any, Final, NamedTuple, Self, TypeAlias
 
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr
 from classad.syntax import parse, parse_shared
-from matchmaker.config.dialects.dialect import DEFAULT_DIALECT
-from matchmaker.config.language.file_cache import Disk
+from matchmaker.config.dialects import DEFAULT_DIALECT, knob_defaults
 from matchmaker.config.knobs import find_knob
-from matchmaker.config.language.expander import Expander
-from matchmaker.config.language.loader import Reader
-from matchmaker.config.dialects.defaults import defaults
-from matchmaker.config.language.macro_table import Setting, Table
-from matchmaker.config.language.text import DOLLAR, Origin, Text
+from matchmaker.config.language import (
+    DOLLAR,
+    ConfigLoader,
+    Expander,
+    FileCache,
+    MacroTable,
+    Origin,
+    ReadOptions,
+    TracedText,
+)
 from matchmaker.config.writer import config_text
 
 _BOOLEANS: Final = {"true": True, "false": False}
@@ -29,149 +33,163 @@ _NUMBER: Final = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 class _Source(NamedTuple):
+    """A path to read; or a text, with the name that messages give it."""
+
     file: str
     text: str | None = None
 
 
-class Config:
-    """It never changes. Names ignore case, and a knob whose value is empty is unset.
+_State: TypeAlias = tuple[ReadOptions, FileCache, tuple[_Source, ...]]
 
-    Only files may name other files or read the environment: text never does, so it may come from anyone.
-    No command is run. A value that would depend on one, or on a template's hole, is refused when asked for.
+
+class Config:
+    """An HTCondor configuration. It is immutable: the `with_` and `for_` methods return another.
+
+    Names ignore case, and a knob whose value is empty is unset. Only files may name other files or read the
+    environment. Text never does, so it may come from anyone. No command is run: a value that would depend on
+    one, or on a hole in a Jinja or ERB template, is refused when it is asked for.
     """
 
     def __init__(self, version: str = DEFAULT_DIALECT) -> None:
-        self._setting, self._disk = Setting(version), Disk()
+        self._options = ReadOptions(version)
+        self._files = FileCache()
         self._sources: tuple[_Source, ...] = ()
-        self._start(Table(self._setting))
-
-    def _start(self, table: Table) -> None:
-        self.table = table
-        self._expander = Expander(table, wary=True)
+        self.table = MacroTable(self._options)
+        self._expander = Expander(self.table, strict_unknowns=True)
         self._views: dict[tuple[str, str], Self] = {}
 
-    def __getstate__(self) -> tuple[Setting, Disk, tuple[_Source, ...]]:
-        return self._setting, self._disk, self._sources
+    def __getstate__(self) -> _State:
+        return self._options, self._files, self._sources
 
-    def __setstate__(self, state: tuple[Setting, Disk, tuple[_Source, ...]]) -> None:
-        self._setting, self._disk, self._sources = state
-        self._read(Table(self._setting), self._sources)
+    def __setstate__(self, state: _State) -> None:
+        self._options, self._files, self._sources = state
+        self._load(MacroTable(self._options), self._sources)
 
     def __copy__(self) -> Self:
+        # The default would go through __setstate__, and read every source again.
         config = object.__new__(type(self))
         vars(config).update(vars(self))
         return config
 
     @property
     def version(self) -> str:
-        return self._setting.version
+        return self._options.version
 
     @property
     def subsystem(self) -> str:
-        return self._setting.subsystem
+        return self._options.subsystem
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], version: str = DEFAULT_DIALECT) -> Self:
-        """A root file with all that it names, a folder such as `config.d`, or `condor_config_val -dump`."""
+        """Read a root file with all that it names, a folder such as `config.d`, or `condor_config_val -dump`."""
         return cls(version).with_file(path)
 
     @classmethod
     def parse(cls, text: str, file: str = "<config>", version: str = DEFAULT_DIALECT) -> Self:
+        """Read a text. `file` is what messages call it."""
         return cls(version).with_text(text, file)
 
     def with_file(self, path: str | os.PathLike[str]) -> Self:
-        return self._with(_Source(os.fspath(path)))
+        """Return a config that reads this file or folder after the present sources."""
+        return self._with_source(_Source(os.fspath(path)))
 
     def with_text(self, text: str, file: str = "<config>") -> Self:
-        """With more lines read after these."""
-        return self._with(_Source(file, text))
+        """Return a config that reads these lines after the present sources."""
+        return self._with_source(_Source(file, text))
 
     def with_values(self, values: Mapping[str, object], file: str = "<config>") -> Self:
         """Return a config in which these knobs have exactly these values, with no macro expanded."""
         return self.with_text(config_text(values), file)
 
     def with_drafts(self, drafts: Mapping[str, str]) -> Self:
-        """From here on, these paths read as if they held these texts."""
+        """Return a config whose later sources find these texts at these paths, whatever is on disk."""
         config = copy.copy(self)
-        config._disk = self._disk.copy(drafts)
+        config._files = self._files.copy(drafts)
         return config
-
-    def _with(self, source: _Source) -> Self:
-        config = copy.copy(self)
-        config._sources, config._disk = (*self._sources, source), self._disk.copy()
-        config._read(self.table.copy(), (source,))
-        return config
-
-    def _read(self, table: Table, sources: tuple[_Source, ...]) -> None:
-        for file, text in sources:
-            reader = Reader(table, self._disk)
-            if text is None:
-                reader.read_path(file)
-            else:
-                reader.read_text(text, file)
-        self._start(table)
 
     def reread(self, **changes: Any) -> Self:
-        """The same sources, with other fields in their `Setting`."""
+        """Return a config of the same sources, read with these changes to the `ReadOptions`."""
         config = copy.copy(self)
-        config._setting = replace(self._setting, **changes)
-        config._read(Table(config._setting), self._sources)
+        config._options = replace(self._options, **changes)
+        config._load(MacroTable(config._options), self._sources)
         return config
 
     def for_version(self, version: str) -> Self:
-        """The same sources, read as another dialect would."""
+        """Return the same sources as another version of HTCondor would read them."""
         return self if version == self.version else self.reread(version=version)
 
     def for_subsystem(self, subsystem: str, local_name: str = "") -> Self:
-        """As a daemon, such as `NEGOTIATOR`, sees it: `NEGOTIATOR.X` stands for `X`."""
-        key = subsystem.lower(), local_name.lower()
-        if key == (self.subsystem, self._setting.local_name):
+        """Return the config as one daemon sees it: for the `NEGOTIATOR`, `NEGOTIATOR.X` overrides `X`."""
+        subsystem, local_name = key = subsystem.lower(), local_name.lower()
+        if key == (self.subsystem, self._options.local_name):
             return self
         if key not in self._views:
-            self._views[key] = self.reread(subsystem=key[0], local_name=key[1])
+            self._views[key] = self.reread(subsystem=subsystem, local_name=local_name)
         return self._views[key]
 
+    def _with_source(self, source: _Source) -> Self:
+        config = copy.copy(self)
+        config._sources, config._files = (*self._sources, source), self._files.copy()
+        config._load(self.table.copy(), (source,))
+        return config
+
+    def _load(self, table: MacroTable, sources: tuple[_Source, ...]) -> None:
+        """Read sources into a table, and make that the table of this config, which is not yet in use."""
+        for file, text in sources:
+            loader = ConfigLoader(table, self._files)
+            if text is None:
+                loader.load_path(file)
+            else:
+                loader.load_text(text, file)
+        self.table = table
+        self._expander = Expander(table, strict_unknowns=True)
+        self._views = {}
+
     def explicit_names(self) -> list[str]:
-        """The knobs that the sources set, in upper case, and without this subsystem's prefix."""
+        """Return the knobs that the sources set, in upper case, and without this subsystem's prefix."""
         names = (name for name, definition in self.table.definitions.items() if definition.origin)
-        return list(dict.fromkeys(self.table.bare(name).upper() for name in names))
+        return list(dict.fromkeys(self.table.without_prefix(name).upper() for name in names))
 
     def origin(self, name: str) -> Origin | None:
-        """Where the value was last set; None for a default."""
+        """Return where a knob was last set, or None if it has its default."""
         definition = self.table.find(name)
         return definition.origin if definition else None
 
     def error(self, name: str, cause: str) -> InputError:
+        """Return an error that reads `name cause`, placed where the knob was set."""
         return InputError(f"{name} {cause}", *(self.origin(name) or ()))
 
-    def text(self, name: str) -> Text:
-        """The expanded value, with the origin of each character and with holes for what is unknown."""
-        return self._expander.value(name) or Text("")
+    def text(self, name: str) -> TracedText:
+        """Return the expanded value, with the origin of each character and with holes for what is unknown."""
+        return self._expander.value(name) or TracedText("")
 
     def is_known(self, name: str) -> bool:
         return self.text(name).known
 
     def get(self, name: str) -> str | None:
-        """The expanded value. Raises `InputError` if any of it is unknown."""
+        """Return the expanded value, or None if it is empty. Raise `InputError` if any of it is unknown."""
         text = self.text(name)
         if not text.known:
             raise self.error(name, f"is unknown: {text.why_unknown()}")
         return text.string.replace(DOLLAR, "$").strip() or None
 
     def strings(self, name: str) -> list[str]:
+        """Return the items of a list, which blanks or commas part."""
         return re.findall(r"[^\s,]+", self.get(name) or "")
 
     def expression(self, name: str) -> Expr | None:
+        """Return the value as a ClassAd expression, or None if it is empty."""
         value = self.get(name)
         try:
             return parse_shared(value, old=True) if value else None
         except ParseError:
+            # Parse again with nothing stripped, so that the error's offset leads to the macro that has it.
             text = self.text(name)
         try:
             return parse(text.string.replace(DOLLAR, "$"), old=True)
         except ParseError as error:
-            place = text.trace(offset_of(error, text.string)).origin or self.origin(name) or ()
-            raise ParseError(f"in {name}: {error.cause}", *place) from None
+            origin = text.trace(error_offset(error, text.string)).origin or self.origin(name) or ()
+            raise ParseError(f"in {name}: {error.cause}", *origin) from None
 
     def explicit(self, name: str) -> str | None:
         """Return the expanded value if the sources set the knob, and None if it has its default."""
@@ -225,12 +243,12 @@ class Config:
     def _default(self, name: str) -> str:
         """Return the expanded default of a knob that is unset or empty."""
         knob = find_knob(name)
-        default = defaults(self.version).get(name.lower()) or (knob and knob.default_in(self.version))
+        default = knob_defaults(self.version).get(name.lower()) or (knob and knob.default_in(self.version))
         if not default:
             raise self.error(name, "is not set, and has no default")
         if other := _ONE_MACRO.fullmatch(default):
             return self.string(other[1])
-        return self._expander.expand(Text(default)).string if "$" in default else default
+        return self._expander.expand(TracedText(default)).string if "$" in default else default
 
     def _evaluate(self, name: str, text: str, kind: str) -> float:
         """Evaluate a knob whose value, `text`, is an expression that must give a number."""
@@ -240,7 +258,7 @@ class Config:
         return float(value)
 
 
-def offset_of(error: ParseError, text: str) -> int:
-    """The character at which parsing `text` failed; the last one, if it ended too soon."""
+def error_offset(error: ParseError, text: str) -> int:
+    """Return the offset at which parsing `text` failed; that of its last character if it ended too soon."""
     before = sum(len(row) + 1 for row in text.split("\n")[: (error.line or 1) - 1])
     return max(0, min(before + (error.column or 1) - 1, len(text.rstrip()) - 1))

@@ -6,147 +6,138 @@ from typing import Final, NamedTuple
 
 from classad.model import Expr
 from matchmaker.config.config import Config
-from matchmaker.config.dialects.dialect import dialect_named
+from matchmaker.config.dialects import dialect_named
 from matchmaker.config.knobs import KNOBS
-from matchmaker.config.language.text import Origin
+from matchmaker.config.language import Origin
 
 ROOT_GROUP: Final = "<none>"
-_MATCH_EXPR: Final = "NegotiatorMatchExpr"
-_REFUSED: Final = [knob for knob in KNOBS if knob.refusal]
+"""The accounting group above all others, which holds the submitters that are in no other."""
+
+_MATCH_EXPR_PREFIX: Final = "NegotiatorMatchExpr"
+_REFUSED_KNOBS: Final = [knob for knob in KNOBS if knob.refusal]
 
 
 class GroupPolicy(NamedTuple):
+    """The knobs of one accounting group."""
+
     name: str
     quota: float
     static: bool
+    """Whether the quota is in slot weight. Otherwise it is a fraction of the parent's."""
     accepts_surplus: bool
     autoregroup: bool
     priority_factor: float
+    """Zero if the group has none of its own."""
 
 
 class ScheddPolicy:
-    """What a schedd does with its queue before the negotiator sees it."""
+    """The knobs that decide what a schedd offers to the negotiator, and what it does with a match."""
 
     def __init__(self, config: Config) -> None:
         self.config = config = config.for_subsystem("SCHEDD")
-        flag = config.boolean
-        named = config.origin("UID_DOMAIN") and config.is_known("UID_DOMAIN")  # it is often the host's name
-        self.domain = config.get("UID_DOMAIN") if named else None
+        boolean, expression, strings = config.boolean, config.expression, config.strings
+
+        # The domain is often the host's name, which a snapshot may not know.
+        self.domain = config.explicit("UID_DOMAIN") if config.is_known("UID_DOMAIN") else None
         self.max_running = config.integer("MAX_JOBS_RUNNING")
         self.jobs_per_turn: int | None = None
-        if dialect_named(config.version).caps_each_turn and flag("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS"):
+        if dialect_named(config.version).caps_each_turn and boolean("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS"):
             self.jobs_per_turn = config.integer("MAX_CONCURRENT_UPLOADS_PER_USER") or None
-        self.curb = config.expression("CURB_MATCHMAKING")
-        self.start_vanilla = config.expression("START_VANILLA_UNIVERSE")
-        self.job_weight = config.expression("SCHEDD_SLOT_WEIGHT")
+        self.curb = expression("CURB_MATCHMAKING")
+        self.start_vanilla = expression("START_VANILLA_UNIVERSE")
+        self.job_weight = expression("SCHEDD_SLOT_WEIGHT")
         self.slot_weight = config.expression_or_default("SLOT_WEIGHT")
-        self.weighs_jobs = flag("SCHEDD_USE_SLOT_WEIGHT")
-        self.significant = config.strings("SIGNIFICANT_ATTRIBUTES")
-        self.more_significant = config.strings("ADD_SIGNIFICANT_ATTRIBUTES")
-        self.less_significant = config.strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
-        self.reuse_considers_limits = flag("CLAIM_RECYCLING_CONSIDER_LIMITS")
-        self.tries_every_job = flag("NEGOTIATE_ALL_JOBS_IN_CLUSTER")
+        self.weighs_jobs = boolean("SCHEDD_USE_SLOT_WEIGHT")
+        self.significant = strings("SIGNIFICANT_ATTRIBUTES")
+        self.more_significant = strings("ADD_SIGNIFICANT_ATTRIBUTES")
+        self.less_significant = strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
+        self.reuse_considers_limits = boolean("CLAIM_RECYCLING_CONSIDER_LIMITS")
+        self.tries_every_job = boolean("NEGOTIATE_ALL_JOBS_IN_CLUSTER")
 
 
 class Policy:
-    """What the negotiator reads. Making one raises `InputError`, with its place, for a knob that is wrong."""
+    """The negotiator's knobs. Making one raises `InputError`, with its place, for a knob that is wrong."""
 
     def __init__(self, config: Config) -> None:
         self.config = config = config.for_subsystem("NEGOTIATOR")
         self.dialect = dialect_named(config.version)
-        for knob in _REFUSED:
+        boolean, expression, number, strings = (
+            config.boolean,
+            config.expression,
+            config.number,
+            config.strings,
+        )
+        for knob in _REFUSED_KNOBS:
             if config.explicit(knob.name):
                 raise config.error(knob.name, f"is not supported: it {knob.refusal}")
-        self._read_matching(config)
-        self._read_slots(config)
-        self._read_shares(config)
-        self._read_groups(config)
 
-    def origin(self, knob: str) -> Origin | None:
-        """Where a knob was set; None if it has its default."""
-        return self.config.origin(knob)
-
-    def _read_matching(self, config: Config) -> None:
-        flag, expression = config.boolean, config.expression
+        # Matching, ranking and preemption
         self.pre_job_rank = expression("NEGOTIATOR_PRE_JOB_RANK")
         self.post_job_rank = expression("NEGOTIATOR_POST_JOB_RANK")
         self.preemption_requirements = expression("PREEMPTION_REQUIREMENTS")
         self.preemption_rank = expression("PREEMPTION_RANK")
-        self.preemption = flag("NEGOTIATOR_CONSIDER_PREEMPTION")
-        self.early_preemption = flag("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION")
-        self.pslot_preemption = flag("ALLOW_PSLOT_PREEMPTION")
-        self.caches_matches = flag("NEGOTIATOR_MATCHLIST_CACHING")
-        self.requirements_stable = flag("PREEMPTION_REQUIREMENTS_STABLE")
-        self.rank_stable = flag("PREEMPTION_RANK_STABLE")
-        self.depth_first = flag("NEGOTIATOR_DEPTH_FIRST")
-        self.ignores_job_ranks = flag("NEGOTIATOR_IGNORE_JOB_RANKS")
-        self.request_counts = flag("USE_RESOURCE_REQUEST_COUNTS")
+        self.preemption = boolean("NEGOTIATOR_CONSIDER_PREEMPTION")
+        self.early_preemption = boolean("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION")
+        self.pslot_preemption = boolean("ALLOW_PSLOT_PREEMPTION")
+        self.caches_matches = boolean("NEGOTIATOR_MATCHLIST_CACHING")
+        self.requirements_stable = boolean("PREEMPTION_REQUIREMENTS_STABLE")
+        self.rank_stable = boolean("PREEMPTION_RANK_STABLE")
+        self.depth_first = boolean("NEGOTIATOR_DEPTH_FIRST")
+        self.ignores_job_ranks = boolean("NEGOTIATOR_IGNORE_JOB_RANKS")
+        self.request_counts = boolean("USE_RESOURCE_REQUEST_COUNTS")
         self.job_constraint = expression("NEGOTIATOR_JOB_CONSTRAINT")
         self.submitter_constraint = expression("NEGOTIATOR_SUBMITTER_CONSTRAINT")
-        self.job_attrs_in_slots = config.strings("STARTD_JOB_ATTRS") + config.strings(
-            "SYSTEM_STARTD_JOB_ATTRS"
-        )
-        self.less_significant = config.strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
+        self.job_attrs_in_slots = strings("STARTD_JOB_ATTRS") + strings("SYSTEM_STARTD_JOB_ATTRS")
+        self.less_significant = strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
         self.less_significant_pattern = config.get("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX")
 
-    def _read_slots(self, config: Config) -> None:
-        flag, expression = config.boolean, config.expression
+        # Slots
         self.slot_constraint = expression("NEGOTIATOR_SLOT_CONSTRAINT")
         self.pool_size_constraint = expression("NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT") or expression(
             "GROUP_DYNAMIC_MACH_CONSTRAINT"
         )
         self.slot_weight = config.expression_or_default("SLOT_WEIGHT")
-        self.weighs_slots = flag("NEGOTIATOR_USE_SLOT_WEIGHTS")
-        self.forces_slot_weight = self.dialect.can_force_slot_weight and flag("FORCE_NEGOTIATOR_SLOT_WEIGHT")
+        self.weighs_slots = boolean("NEGOTIATOR_USE_SLOT_WEIGHTS")
+        self.forces_slot_weight = self.dialect.can_force_slot_weight and boolean(
+            "FORCE_NEGOTIATOR_SLOT_WEIGHT"
+        )
         self.shutdown_threshold = config.integer("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD")
-        self.matches_working_cm_slots = flag("MATCH_WORKING_CM_SLOTS")
-        self.cross_slot_priorities = flag("NEGOTIATOR_CROSS_SLOT_PRIOS")
-        self.claims_leftovers = flag("CLAIM_PARTITIONABLE_LEFTOVERS")
+        self.matches_working_cm_slots = boolean("MATCH_WORKING_CM_SLOTS")
+        self.cross_slot_priorities = boolean("NEGOTIATOR_CROSS_SLOT_PRIOS")
+        self.claims_leftovers = boolean("CLAIM_PARTITIONABLE_LEFTOVERS")
         self.claims_per_slot = config.integer("NUM_CLAIMS")
         self.match_exprs: dict[str, Expr] = {
-            _MATCH_EXPR + name.removeprefix(_MATCH_EXPR): tree
-            for name in config.strings("NEGOTIATOR_MATCH_EXPRS")
+            _MATCH_EXPR_PREFIX + name.removeprefix(_MATCH_EXPR_PREFIX): tree
+            for name in strings("NEGOTIATOR_MATCH_EXPRS")
             if (tree := expression(name))
         }
 
-    def _read_shares(self, config: Config) -> None:
-        flag, number = config.boolean, config.number
-        self.ignores_priorities = flag("NEGOTIATOR_IGNORE_USER_PRIORITIES")
-        self.global_job_priorities = flag("USE_GLOBAL_JOB_PRIOS")
-        self.discounts_suspended = flag("NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES")
+        # Fair share
+        self.ignores_priorities = boolean("NEGOTIATOR_IGNORE_USER_PRIORITIES")
+        self.global_job_priorities = boolean("USE_GLOBAL_JOB_PRIOS")
+        self.discounts_suspended = boolean("NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES")
         self.default_factor = number("DEFAULT_PRIO_FACTOR")
         self.remote_factor = number("REMOTE_PRIO_FACTOR")
         self.nice_factor = number("NICE_USER_PRIO_FACTOR")
         self.local_domain = config.get("ACCOUNTANT_LOCAL_DOMAIN")
         self.halflife = number("PRIORITY_HALFLIFE")
 
-    def _read_groups(self, config: Config) -> None:
-        flag = config.boolean
-        self.groups = {ROOT_GROUP: GroupPolicy(ROOT_GROUP, 0, False, True, False, 0)}
-        for name in sorted(config.strings("GROUP_NAMES"), key=str.lower):
-            if name.lower() not in self.groups and self.parent_of(name.lower()) in self.groups:
-                self.groups[name.lower()] = self._group(config, name)
-        self.group_order = config.expression("GROUP_SORT_EXPR")
-        self.oversubscription = flag("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION")
-        self.strict_quotas = flag("NEGOTIATOR_STRICT_ENFORCE_QUOTA")
-        self.weighs_demand = flag("NEGOTIATOR_USE_WEIGHTED_DEMAND")
+        # Accounting groups
+        self.groups = _read_groups(config)
+        self.group_order = expression("GROUP_SORT_EXPR")
+        self.oversubscription = boolean("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION")
+        self.strict_quotas = boolean("NEGOTIATOR_STRICT_ENFORCE_QUOTA")
+        self.weighs_demand = boolean("NEGOTIATOR_USE_WEIGHTED_DEMAND")
         self.allocation_rounds = config.integer("GROUP_QUOTA_MAX_ALLOCATION_ROUNDS")
-        self.round_robin_rate = config.number("GROUP_QUOTA_ROUND_ROBIN_RATE")
+        self.round_robin_rate = number("GROUP_QUOTA_ROUND_ROBIN_RATE")
 
-    @staticmethod
-    def _group(config: Config, name: str) -> GroupPolicy:
-        static = config.get(f"GROUP_QUOTA_{name}") is not None
-        return GroupPolicy(
-            name=name,
-            quota=config.number(f"GROUP_QUOTA_{name}" if static else f"GROUP_QUOTA_DYNAMIC_{name}"),
-            static=static,
-            accepts_surplus=config.boolean(f"GROUP_ACCEPT_SURPLUS_{name}"),
-            autoregroup=config.boolean(f"GROUP_AUTOREGROUP_{name}"),
-            priority_factor=config.number(f"GROUP_PRIO_FACTOR_{name}"),
-        )
+    def origin(self, knob: str) -> Origin | None:
+        """Return where a knob was set, or None if it has its default."""
+        return self.config.origin(knob)
 
     @staticmethod
     def parent_of(group: str) -> str:
+        """Return the group above a group, or the group in a submitter's name."""
         return group.rpartition(".")[0] or ROOT_GROUP
 
     @property
@@ -154,7 +145,7 @@ class Policy:
         return len(self.groups) > 1
 
     def group_of(self, submitter: str) -> str:
-        """The key in `groups` of the deepest group that a name such as `physics.hep.ann@x` lies in."""
+        """Return the key in `groups` of the deepest group that a name such as `physics.hep.ann@x` lies in."""
         group = self.parent_of(submitter.rpartition("@")[0].lower() or submitter.lower())
         while group not in self.groups:
             group = self.parent_of(group)
@@ -165,3 +156,27 @@ class Policy:
         limit_set, dot, _ = name.partition(".")
         general = f"CONCURRENCY_LIMIT_DEFAULT_{limit_set}" if dot else "CONCURRENCY_LIMIT_DEFAULT"
         return self.config.number(f"{name}_LIMIT", self.config.number(general))
+
+
+def _read_groups(config: Config) -> dict[str, GroupPolicy]:
+    """Return the groups by lower-case name, parents first. As in HTCondor, one with no parent is dropped."""
+    root = GroupPolicy(
+        ROOT_GROUP, quota=0, static=False, accepts_surplus=True, autoregroup=False, priority_factor=0
+    )
+    groups = {ROOT_GROUP: root}
+    for name in sorted(config.strings("GROUP_NAMES"), key=str.lower):
+        if name.lower() not in groups and Policy.parent_of(name.lower()) in groups:
+            groups[name.lower()] = _read_group(config, name)
+    return groups
+
+
+def _read_group(config: Config, name: str) -> GroupPolicy:
+    static = config.get(f"GROUP_QUOTA_{name}") is not None
+    return GroupPolicy(
+        name=name,
+        quota=config.number(f"GROUP_QUOTA_{name}" if static else f"GROUP_QUOTA_DYNAMIC_{name}"),
+        static=static,
+        accepts_surplus=config.boolean(f"GROUP_ACCEPT_SURPLUS_{name}"),
+        autoregroup=config.boolean(f"GROUP_AUTOREGROUP_{name}"),
+        priority_factor=config.number(f"GROUP_PRIO_FACTOR_{name}"),
+    )

@@ -41,9 +41,9 @@ def command(
     """
     blank = Config(htcondor).reread(facts={name.lower(): value for name, value in this_machine().items()})
     config = blank.for_subsystem(subsystem, local_name).with_file(path)
-    expander = Expander(config.table, wary=False)
+    expander = Expander(config.table)
     found = [_account(config, expander, name) for name in knobs or config.explicit_names()]
-    for origin, cause in config.table.gaps:
+    for origin, cause in config.table.unread_includes:
         click.echo(printable(f"{origin}: {cause}, so what that part sets is unknown"), err=True)
     if format == "json":
         click.echo(json.dumps(found, indent=2))

@@ -1,0 +1,16 @@
+"""The versions of HTCondor that we follow: how they behave (`dialect`), and what they ship with (`defaults`)."""
+
+from matchmaker.config.dialects.defaults import DETECTED_NAMES, knob_defaults, release_number, template_texts
+from matchmaker.config.dialects.dialect import DEFAULT_DIALECT, DIALECTS, Dialect, dialect_for, dialect_named
+
+__all__ = [
+    "DEFAULT_DIALECT",
+    "DETECTED_NAMES",
+    "DIALECTS",
+    "Dialect",
+    "dialect_for",
+    "dialect_named",
+    "knob_defaults",
+    "release_number",
+    "template_texts",
+]

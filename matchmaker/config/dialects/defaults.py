@@ -1,4 +1,4 @@
-"""What HTCondor brings to every config: its defaults, its templates, and what it detects of the machine."""
+"""The defaults and the templates that each version of HTCondor ships with, read from `config/data`."""
 
 from __future__ import annotations
 
@@ -10,43 +10,60 @@ from typing import Any, Final
 
 from matchmaker.config.dialects.dialect import dialect_named
 
-DETECTED: Final = re.compile(
+DETECTED_NAMES: Final = re.compile(
     r"(detected_\w+|opsys\w*|uname_\w+|utsname_\w+|ip(v4|v6)?_address\w*|(full_)?hostname"
     r"|arch|p?pid|real_[ug]id|username|tilde|condorisadmin|config_root|python3\w*)"
 )
-_DATA: Final = Path(__file__).with_name("data")
+"""The macros, in lower case, that HTCondor detects on the machine that it runs on."""
+
+_DATA: Final = Path(__file__).parents[1] / "data"
 
 
 @cache
-def _recorded(version: str, part: str) -> Any:
-    return json.loads((_DATA / f"{part}-{dialect_named(version).name}.json").read_bytes())
+def knob_defaults(version: str) -> dict[str, str]:
+    """Return the unexpanded defaults by lower-case name. One daemon's own is under `subsystem.name`."""
+    return {name.lower(): value for name, value in _load("defaults", version).items()}
+
+
+def release_number(version: str) -> tuple[int, ...]:
+    """Return the release that a dialect was recorded from, such as `(23, 9, 6)`."""
+    return tuple(map(int, knob_defaults(version)["condor_version"].split(".")))
 
 
 @cache
-def defaults(version: str) -> dict[str, str]:
-    """By name in lower case, unexpanded. A subsystem's own default is under `subsystem.name`."""
-    return {name.lower(): value for name, value in _recorded(version, "defaults").items()}
+def template_texts(version: str) -> dict[str, str]:
+    """Return the text of each template for `use`, by `category:name` in lower case.
 
-
-def release(version: str) -> tuple[int, ...]:
-    return tuple(map(int, defaults(version)["condor_version"].split(".")))
-
-
-@cache
-def templates(version: str) -> dict[str, str]:
-    """The text of each template, by `category:name` in lower case."""
-    _, *parts = re.split(r"^\[(.+)\]\n", (_DATA / "templates.conf").read_text(), flags=re.MULTILINE)
-    written: dict[str, str] = {}
-    for name, body in zip(parts[::2], parts[1::2], strict=True):
-        written[name.lower()] = re.sub(r"(?m)^<(\w+)>$", lambda found: written[f"shared:{found[1]}"], body)
+    A template that takes no arguments is rebuilt from its recorded effects. The others have none recorded,
+    and come from `templates.conf`.
+    """
+    written = _written_templates()
     return {
-        name.lower(): written[name.lower()] if effects is None else "".join(map(_statement, effects.items()))
-        for name, effects in _recorded(version, "templates").items()
+        name.lower(): written[name.lower()] if effects is None else _statements_for(effects)
+        for name, effects in _load("templates", version).items()
     }
 
 
-def _statement(effect: tuple[str, list[str]]) -> str:
-    """An effect is a knob's new value; or two, for when the knob had a value and for when it had none."""
-    name, values = effect
-    lines = [f"{name} @=_\n{value}\n@_\n" if "\n" in value else f"{name} = {value}\n" for value in values]
-    return lines[0] if len(lines) == 1 else f"if defined {name}\n{lines[0]}else\n{lines[1]}endif\n"
+def _load(part: str, version: str) -> Any:
+    return json.loads((_DATA / f"{part}-{dialect_named(version).name}.json").read_bytes())
+
+
+def _written_templates() -> dict[str, str]:
+    """Split `templates.conf` at its `[category:name]` headings. A line `<x>` stands for `[shared:x]`."""
+    _, *parts = re.split(r"^\[(.+)\]\n", (_DATA / "templates.conf").read_text(), flags=re.MULTILINE)
+    texts: dict[str, str] = {}
+    for name, body in zip(parts[::2], parts[1::2], strict=True):
+        texts[name.lower()] = re.sub(r"(?m)^<(\w+)>$", lambda found: texts[f"shared:{found[1]}"], body)
+    return texts
+
+
+def _statements_for(effects: dict[str, list[str]]) -> str:
+    """Write statements that have a template's effects.
+
+    An effect is a knob's new value; or two values, for when the knob had one before and for when it had none.
+    """
+    statements = []
+    for name, values in effects.items():
+        first, *other = (f"{name} @=_\n{v}\n@_\n" if "\n" in v else f"{name} = {v}\n" for v in values)
+        statements.append(f"if defined {name}\n{first}else\n{other[0]}endif\n" if other else first)
+    return "".join(statements)

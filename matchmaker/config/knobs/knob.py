@@ -7,8 +7,7 @@ import re
 from functools import cache
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from matchmaker.config.dialects.dialect import DEFAULT_DIALECT
-from matchmaker.config.dialects.defaults import defaults
+from matchmaker.config.dialects import DEFAULT_DIALECT, knob_defaults
 
 Component: TypeAlias = Literal["negotiator", "scheduler", "simulator"]
 """A part of this project that acts on a config. The negotiator is also what `negotiate` and `why` run."""
@@ -74,7 +73,7 @@ class Knob(NamedTuple):
 
     def default_in(self, version: str) -> str | None:
         """Return the unexpanded default in a dialect: the recorded one, or else the table's."""
-        recorded = defaults(DEFAULT_DIALECT if version in self.missing_in else version)
+        recorded = knob_defaults(DEFAULT_DIALECT if version in self.missing_in else version)
         return recorded.get(self.name.lower()) or self.default
 
     def range_error(self, number: float) -> str | None:

@@ -8,10 +8,9 @@ from functools import cache, lru_cache
 from typing import Final
 
 from classad._support import nearest_name
-from matchmaker.config.dialects.dialect import DIALECTS
+from matchmaker.config.dialects import DIALECTS, knob_defaults
 from matchmaker.config.knobs.knob import Knob, fixed_parts
 from matchmaker.config.knobs.table import KNOBS
-from matchmaker.config.dialects.defaults import defaults
 
 SLOT_ATTRIBUTES: Final = {knob.name: knob.slot_attribute for knob in KNOBS if knob.slot_attribute}
 """The knobs that a startd turns into attributes of its slots, each with its attribute."""
@@ -78,5 +77,5 @@ def _families() -> list[tuple[str, str, Knob]]:
 
 @cache
 def _known_names() -> frozenset[str]:
-    recorded = (name.upper() for version in DIALECTS for name in defaults(version))
+    recorded = (name.upper() for version in DIALECTS for name in knob_defaults(version))
     return frozenset((*recorded, *_BY_NAME))

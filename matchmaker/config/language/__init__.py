@@ -1,0 +1,46 @@
+"""The macro language that HTCondor's configs and submit files share.
+
+Text becomes logical lines (`lines`), and a `StatementReader` carries them out (`statements`), which fills a
+`MacroTable` (`macro_table`). A value is expanded only when it is asked for (`expander`). `config_reader` and
+`loader` add what only a config has: `include`, `use`, and the order of its files. All text is a `TracedText`
+(`text`), which knows where each character was written.
+"""
+
+from matchmaker.config.language.errors import LanguageError, UnknowableError
+from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander
+from matchmaker.config.language.file_cache import FileCache
+from matchmaker.config.language.functions import MacroLookup, call_function
+from matchmaker.config.language.lines import Line, logical_lines
+from matchmaker.config.language.loader import ROOT_FILE, ConfigLoader
+from matchmaker.config.language.macro_table import Definition, MacroTable, ReadOptions, Remark
+from matchmaker.config.language.statements import Statement, StatementReader
+from matchmaker.config.language.template_tags import has_template_tags
+from matchmaker.config.language.text import DOLLAR, HOLE, MacroUse, Origin, Trace, TracedText
+
+__all__ = [
+    "DOLLAR",
+    "HOLE",
+    "MACRO",
+    "MAX_EXPANDED_LENGTH",
+    "ROOT_FILE",
+    "ConfigLoader",
+    "Definition",
+    "Expander",
+    "FileCache",
+    "LanguageError",
+    "Line",
+    "MacroLookup",
+    "MacroTable",
+    "MacroUse",
+    "Origin",
+    "ReadOptions",
+    "Remark",
+    "Statement",
+    "StatementReader",
+    "Trace",
+    "TracedText",
+    "UnknowableError",
+    "call_function",
+    "has_template_tags",
+    "logical_lines",
+]

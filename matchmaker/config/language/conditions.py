@@ -1,77 +1,142 @@
-"""`if`, `elif` and `else`, whose conditions may be unknown."""
+"""The conditions of `if` and `elif`, and which lines they let through. A truth value of None is unknown."""
 
 from __future__ import annotations
 
 import operator
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final
 
-from matchmaker.config.dialects import defaults as stock
-from matchmaker.config.language.functions import Misuse
-from matchmaker.config.language.macro_table import Table
+from matchmaker.config.dialects import release_number, template_texts
+from matchmaker.config.language.errors import LanguageError
+from matchmaker.config.language.macro_table import MacroTable
 from matchmaker.config.language.text import HOLE, Origin
 
-_WORDS: Final = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
+MAX_IF_DEPTH: Final = 62
+
+_TRUTH_WORDS: Final = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
 _NUMBER: Final = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
-_VERSION: Final = re.compile(r"version\s*(<=?|>=?|==?|!=)\s*v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?")
-_ORDERS: Final = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "!=": operator.ne}
+# HTCondor wants a blank somewhere in a version test, and ignores whatever follows the third number.
+_VERSION_TEST: Final = re.compile(
+    r"(?=.*\s)version\s*(?P<operator><=?|>=?|==?|!=)\s*v?(?P<number>\d{1,9}(?:\.\d{1,9}){1,2})(?:\.[\d.]*)?"
+)
+_OLDEST_MAJOR_VERSION: Final = 6
+_COMPARISONS: Final = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
 
 
 @dataclass
-class Branch:
-    """An open `if`: whether its present arm is `live`, and whether any arm so far was. None is unknown."""
+class _OpenIf:
+    """An `if` whose `endif` has not been reached."""
 
     origin: Origin
-    live: bool | None
-    taken: bool | None
-    closed: bool = False
+    is_active: bool | None = False
+    """Whether the lines of the present arm are read."""
+    was_taken: bool | None = False
+    """Whether this arm or an earlier one is read."""
+    in_else: bool = False
 
-    def enter(self, condition: bool | None) -> None:
-        if self.taken or condition is False:
-            self.live = False
+    def enter_arm(self, condition: bool | None) -> None:
+        if self.was_taken or condition is False:
+            self.is_active = False
         else:
-            self.live = condition if self.taken is False else None
-            self.taken = condition
+            self.is_active = condition if self.was_taken is False else None
+            self.was_taken = condition
 
 
-def holds(condition: str, table: Table) -> bool | None:
-    """For a condition whose macros have been expanded."""
+class IfStack:
+    """The `if`s that are open in one file or template."""
+
+    def __init__(self) -> None:
+        self._open: list[_OpenIf] = []
+
+    @property
+    def innermost(self) -> Origin | None:
+        """Where the innermost open `if` is. None outside all of them."""
+        return self._open[-1].origin if self._open else None
+
+    @property
+    def is_active(self) -> bool | None:
+        """Whether the lines here are read."""
+        arms = [each.is_active for each in self._open]
+        if False in arms:
+            return False
+        return None if None in arms else True
+
+    def advance(self, keyword: str, origin: Origin, test: Callable[[], bool | None]) -> None:
+        """Act on an `if`, `elif`, `else` or `endif`. The condition is tested only if it matters."""
+        if keyword == "if":
+            if len(self._open) >= MAX_IF_DEPTH:
+                raise LanguageError(f"`if` is nested more than {MAX_IF_DEPTH} deep")
+            self._open.append(_OpenIf(origin))
+        elif not self._open:
+            raise LanguageError(f"this `{keyword}` has no `if`")
+        if keyword == "endif":
+            self._open.pop()
+            return
+        *outer, current = self._open
+        if current.in_else:
+            raise LanguageError("only `endif` may follow `else`")
+        current.in_else = keyword == "else"
+        if current.was_taken or any(each.is_active is False for each in outer):
+            current.is_active = False
+            return
+        condition = None
+        try:
+            condition = current.in_else or test()
+        finally:  # a tolerant reader goes on after a bad condition, which is then unknown
+            current.enter_arm(condition)
+
+
+def evaluate_condition(condition: str, table: MacroTable) -> bool | None:
+    """Return the truth of a condition whose macros have been expanded."""
     if HOLE in condition:
         return None
     condition = condition.strip().lower()
-    value = _plain(condition.removeprefix("!").strip(), table)
+    value = _evaluate_positive(condition.removeprefix("!").strip(), table)
     return value if value is None else value != condition.startswith("!")
 
 
-def _plain(condition: str, table: Table) -> bool | None:
-    if not condition or condition in _WORDS:
-        return _WORDS.get(condition, False)
+def _evaluate_positive(condition: str, table: MacroTable) -> bool | None:
+    if not condition or condition in _TRUTH_WORDS:
+        return _TRUTH_WORDS.get(condition, False)
     if _NUMBER.fullmatch(condition):
         return float(condition) != 0
-    if found := _VERSION.fullmatch(condition):
-        asked = tuple(int(part) for part in found.groups()[1:] if part)
-        ours = stock.release(table.setting.version)[: len(asked)]
-        return bool(_ORDERS.get(found[1], operator.eq)(ours, asked))
+    if test := _VERSION_TEST.fullmatch(condition):
+        asked = tuple(map(int, test["number"].split(".")))
+        if asked[0] >= _OLDEST_MAJOR_VERSION:
+            ours = release_number(table.options.version)[: len(asked)]
+            return bool(_COMPARISONS[test["operator"]](ours, asked))
     match condition.split():
         case ["defined"]:
             return False
         case ["defined", "use", name]:
-            known = stock.templates(table.setting.version)
-            return name in known or any(key.startswith(name.removesuffix(":") + ":") for key in known)
+            templates, category = template_texts(table.options.version), name.removesuffix(":")
+            return name in templates or any(key.startswith(f"{category}:") for key in templates)
+        case ["defined", name] if name in _TRUTH_WORDS or _NUMBER.fullmatch(name):
+            return True
         case ["defined", name] if re.fullmatch(r"[\w./]+", name):
-            return name in _WORDS or bool(_NUMBER.fullmatch(name)) or _defined(name, table)
-    raise Misuse(
+            return _is_defined(name, table)
+    raise LanguageError(
         f"`{condition}` is no condition: HTCondor takes a number, true, false, `defined NAME` "
         "or `version >= X.Y`; for an expression, put it in a macro and write `if $INT(MACRO)`"
     )
 
 
-def _defined(name: str, table: Table) -> bool | None:
+def _is_defined(name: str, table: MacroTable) -> bool | None:
+    """A macro is defined if it has any text before expansion."""
     table.mentioned.add(name)
     definition = table.find(name)
     if definition is None:
-        return None if table.gaps or (table.setting.tolerant and not table.whole) else False
-    if definition.doubt or set(definition.value.string) == {HOLE}:
+        return None if table.unread_includes or table.may_be_set_elsewhere else False
+    if definition.uncertainty or set(definition.value.string) == {HOLE}:
         return None
     return bool(definition.value.string)

@@ -1,4 +1,4 @@
-"""Expanding macros, as late as HTCondor does."""
+"""Expanding macros. As in HTCondor, that happens when a value is asked for, and not when it is assigned."""
 
 from __future__ import annotations
 
@@ -7,141 +7,158 @@ from collections.abc import Callable
 from typing import Final
 
 from classad import InputError
-from matchmaker.config.language import functions
-from matchmaker.config.language.macro_table import Definition, Table
-from matchmaker.config.language.text import DOLLAR, HOLE, Origin, Piece, Text, Use
+from matchmaker.config.language.errors import LanguageError, UnknowableError
+from matchmaker.config.language.functions import FUNCTION_NAMES
+from matchmaker.config.language.macro_table import Definition, MacroTable
+from matchmaker.config.language.text import DOLLAR, HOLE, MacroUse, Origin, Piece, TracedText
 
-MAX_LENGTH: Final = 1 << 20
-MAX_DEPTH: Final = 100
-MAX_WORK: Final = 1 << 27
-"""In characters written, over all that one config expands."""
+MAX_EXPANDED_LENGTH: Final = 1 << 20
+MAX_MACRO_DEPTH: Final = 100
+MAX_CHARACTERS_WRITTEN: Final = 1 << 27
+"""A bound on the work of one expander, and on that of reading one source."""
 
 # A default may hold only these characters, outside parentheses; with any other, the text is no macro at all.
 _DEFAULT: Final = rf"(?:[\w./$ ,\\:{HOLE}]|\([^)]{{0,4096}}+\)){{0,4096}}+"
 MACRO: Final = re.compile(
     rf"(?<!\$)\$(?:\((?P<name>[\w./{HOLE}]*+)(?::(?P<default>{_DEFAULT}))?\)"
-    rf"|(?P<function>{functions.NAMES})\((?P<body>[^)]*+)\)"
+    rf"|(?P<function>{FUNCTION_NAMES})\((?P<body>[^)]*+)\)"
     rf"|ENV\((?P<variable>[\w./{HOLE}]*+)(?::(?P<fallback>{_DEFAULT}))?\))",
     re.ASCII,
 )
+"""Matches `$(name:default)`, `$function(body)` or `$ENV(variable:fallback)`."""
 
 
-def substitute(text: Text, value_of: Callable[[re.Match[str], Use], Text | None]) -> Text:
-    """One pass. A macro for which there is no value stays; if all do, the result is `text` itself."""
+def substitute(
+    text: TracedText, value_of: Callable[[re.Match[str], MacroUse], TracedText | None]
+) -> TracedText:
+    """Replace each macro once. One whose value is None stays; if all do, return `text` itself."""
     pieces, at, length = [], 0, len(text.string)
+    # Stopping at the last `)` keeps the search linear in text with many unclosed calls.
     for found in MACRO.finditer(text.string, 0, text.string.rfind(")") + 1):
         name = f"${found['function'] or 'ENV'}" if found["name"] is None else found["name"]
-        use = Use(name, text, *found.span())
+        use = MacroUse(name, text, *found.span())
         if (value := value_of(found, use)) is not None:
-            pieces += [Piece(text, at, use.start), value.whole(use)]
+            pieces += [Piece(text, at, use.start), value.as_piece(use)]
             at, length = use.end, length + len(value.string) - len(found[0])
-            if length > MAX_LENGTH:
-                raise InputError(f"this expands to more than {MAX_LENGTH:,} characters", *_place(use))
-    return Text.join([*pieces, Piece(text, at, len(text.string))]) if pieces else text
+            if length > MAX_EXPANDED_LENGTH:
+                cause = f"this expands to more than {MAX_EXPANDED_LENGTH:,} characters"
+                raise InputError(cause, *_origin_of(use))
+    return TracedText.join([*pieces, Piece(text, at, len(text.string))]) if pieces else text
 
 
-def _place(use: Use) -> Origin | tuple[()]:
+def _origin_of(use: MacroUse) -> Origin | tuple[()]:
     return use.trace.origin or ()
 
 
 class Expander:
-    """Expands against one table, and remembers.
+    """Expands macros against one table, which must not change meanwhile: each value is worked out once.
 
-    To a `wary` one, whatever was set before a gap is unknown. `missing` lists the uses of undefined macros.
+    With `strict_unknowns`, a macro is unknown unless it was set after the last include that we could not read.
     """
 
-    def __init__(self, table: Table, wary: bool) -> None:
-        self.table, self.wary = table, wary
-        self.missing: list[Use] = []
+    def __init__(self, table: MacroTable, *, strict_unknowns: bool = False, wary: bool = False) -> None:
+        self.table, self.strict_unknowns = table, strict_unknowns
+        self.missing: list[MacroUse] = []
+        """The uses so far of macros that have no definition and no default."""
         self.used: set[str] = set()
-        self._values: dict[str, Text | None] = {}
-        self._open: list[str] = []
-        self._work = 0
+        """The names, in lower case, that have been referred to so far."""
+        self._values: dict[str, TracedText | None] = {}
+        self._expanding: list[str] = []
+        self._characters_written = 0
 
-    def value(self, name: str, use: Use | None = None) -> Text | None:
-        """None if nothing defines the name."""
+    def value(self, name: str, use: MacroUse | None = None) -> TracedText | None:
+        """Return the expanded value of a macro, or None if nothing defines it."""
         key = name.lower()
         if key not in self._values:
-            definition, gaps = self.table.find(name), self.table.gaps
-            if self.wary and gaps and (definition is None or definition.gaps < len(gaps)):
-                origin, cause = gaps[-1]
-                self._values[key] = Text.hole(f"it may be set at {origin}, where {cause}", origin)
-            elif definition and definition.doubt:
-                self._values[key] = Text.hole(definition.doubt, definition.origin)
+            definition, unread = self.table.find(name), self.table.unread_includes
+            if self.strict_unknowns and len(unread) > (definition.unread_before if definition else 0):
+                origin, cause = unread[-1]
+                self._values[key] = TracedText.hole(f"it may be set at {origin}, where {cause}", origin)
+            elif definition and definition.uncertainty:
+                self._values[key] = TracedText.hole(definition.uncertainty, definition.origin)
             else:
                 self._values[key] = self._expand_definition(definition, use) if definition else None
         return self._values[key]
 
-    def _expand_definition(self, definition: Definition, use: Use | None) -> Text:
-        name = definition.name.upper()
-        if name in self._open:
-            loop = " -> ".join([*self._open[self._open.index(name) :], name])
-            place = definition.origin or (_place(use) if use else ())
-            raise InputError(f"{name} refers to itself through other macros: {loop}", *place)
-        self._open.append(name)
-        try:
-            return self.expand(definition.value, definition.from_file)
-        finally:
-            self._open.pop()
-
-    def expand(self, text: Text, from_file: bool = False) -> Text:
-        """Only what came `from_file` may read the environment."""
-        # What one pass pastes together may be a macro, as in `$(SLOT_$(N))`.
-        for _ in range(MAX_DEPTH):
+    def expand(self, text: TracedText, *, from_file: bool = False) -> TracedText:
+        """Expand every macro in a text. Only one that came `from_file` may read the environment."""
+        # What one pass puts together may be a macro again, as in `$(SLOT_$(N))`.
+        for _ in range(MAX_MACRO_DEPTH):
             if "$" not in text.string:
                 return text
-            before, text = text, substitute(text, lambda found, use: self._replace(found, use, from_file))
-            if text is before:
+            expanded = substitute(text, lambda found, use: self._replace(found, use, from_file))
+            if expanded is text:
                 return text
-            self._work += len(text.string)
-            if self._work > MAX_WORK:
+            text = expanded
+            self._characters_written += len(text.string)
+            if self._characters_written > MAX_CHARACTERS_WRITTEN:
                 break
         raise InputError("the expansion of this runs away", *(text.trace(0).origin or ()))
 
-    def _replace(self, found: re.Match[str], use: Use, from_file: bool) -> Text:
-        if len(self._open) > MAX_DEPTH:
-            raise InputError(f"macros are nested more than {MAX_DEPTH} deep", *_place(use))
+    def _expand_definition(self, definition: Definition, use: MacroUse | None) -> TracedText:
+        name = definition.name.upper()
+        if name in self._expanding:
+            loop = " -> ".join([*self._expanding[self._expanding.index(name) :], name])
+            origin = definition.origin or (_origin_of(use) if use else ())
+            raise InputError(f"{name} refers to itself through other macros: {loop}", *origin)
+        self._expanding.append(name)
+        try:
+            return self.expand(definition.value, from_file=definition.from_file)
+        finally:
+            self._expanding.pop()
+
+    def _replace(self, found: re.Match[str], use: MacroUse, from_file: bool) -> TracedText:
+        """Return the text that takes the place of one macro or call."""
+        if len(self._expanding) > MAX_MACRO_DEPTH:
+            raise InputError(f"macros are nested more than {MAX_MACRO_DEPTH} deep", *_origin_of(use))
         if found["name"] is None:
-            return self._call(found, use, from_file)
+            return self.call(found, use, from_file=from_file)
         if HOLE in use.name:
-            return use.within.part(*found.span("name")).part(use.name.index(HOLE), use.name.index(HOLE) + 1)
+            hole = found.start("name") + use.name.index(HOLE)
+            return use.within.part(hole, hole + 1)
         if use.name.upper() == "DOLLAR":
-            return Text(DOLLAR, use.trace.origin)
+            return TracedText(DOLLAR, use.trace.origin)
         self.used.add(use.name.lower())
-        value, definition = self.value(use.name, use), self.table.find(use.name)
-        if value is None and not self.table.whole and self.table.setting.tolerant:
-            return Text.hole(f"{use.name} may be set elsewhere", use.trace.origin)
-        if value is not None and (value.string or (definition and definition.value.string)):
+        value = self.value(use.name, use)
+        if value is None and self.table.may_be_set_elsewhere:
+            return TracedText.hole(f"{use.name} may be set elsewhere", use.trace.origin)
+        # The default applies if the macro is empty as written, and not if it only expands to nothing.
+        if value is not None and (value.string or self._is_written_with_text(use.name)):
             return value
         if found["default"] is not None:
             return use.within.part(*found.span("default"))
         if value is None and use.name:
             self.missing.append(use)
-        return Text("")
+        return TracedText("")
 
-    def _call(self, found: re.Match[str], use: Use, from_file: bool) -> Text:
+    def _is_written_with_text(self, name: str) -> bool:
+        definition = self.table.find(name)
+        return bool(definition and definition.value.string)
+
+    def call(self, found: re.Match[str], use: MacroUse, *, from_file: bool) -> TracedText:
+        """Return the result of a function or of `$ENV`, or a hole if it cannot be known."""
+
         def argument(name: str) -> str | None:
             self.used.add(name.lower())
             value = self.value(name, use)
-            if value is None and not self.table.whole and self.table.setting.tolerant and name.isidentifier():
-                raise functions.Unknowable(f"{name} may be set elsewhere")
+            if value is None and self.table.may_be_set_elsewhere and name.isidentifier():
+                raise UnknowableError(f"{name} may be set elsewhere")
             if value and not value.known:
-                raise functions.Unknowable(value.why_unknown())
+                raise UnknowableError(value.why_unknown())
             return value.string if value else None
 
         trace = use.trace
         try:
             if HOLE in found[0]:
-                raise functions.Unknowable(use.within.part(use.start, use.end).why_unknown())
+                raise UnknowableError(use.within.part(use.start, use.end).why_unknown())
             if found["function"]:
-                result = functions.call(
-                    found["function"], found["body"], argument, self.table.setting.version
-                )
+                result = self.table.call(found["function"], found["body"], argument)
+            elif (variable := self.table.getenv(found["variable"], from_file=from_file)) is not None:
+                result = variable
             else:
-                allowed = from_file and self.table.setting.reads_environment
-                result = functions.environment(found["variable"], found["fallback"], allowed)
-        except functions.Unknowable as reason:
-            return Text.hole(str(reason), trace.origin)
-        except functions.Misuse as reason:
-            raise InputError(f"`{found[0]}` {reason}", *_place(use)) from None
-        return Text(result, trace.origin, stock=trace.leaf.stock)
+                result = "UNDEFINED" if found["fallback"] is None else found["fallback"]
+        except UnknowableError as reason:
+            return TracedText.hole(str(reason), trace.origin)
+        except LanguageError as reason:
+            raise InputError(f"`{found[0]}` {reason}", *_origin_of(use)) from None
+        return TracedText(result, trace.origin, from_defaults=trace.leaf.from_defaults)

@@ -1,9 +1,8 @@
-"""The functions of the configuration language, such as `$INT(X)` and `$Fnx(PATH)`."""
+"""The functions of the macro language, such as `$INT(X)` and `$Fnx(PATH)`."""
 
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections.abc import Callable
 from typing import Final, TypeAlias
@@ -12,111 +11,133 @@ from classad import ParseError
 from classad.interpreter import evaluate
 from classad.model import Call, Datum, ListValue, Literal
 from classad.syntax import parse, unparse, walk
+from matchmaker.config.dialects import Dialect
+from matchmaker.config.language.errors import LanguageError, UnknowableError
 
-NAMES: Final = (
-    "INT|REAL|STRING|EVAL|SUBSTR|CHOICE|RANDOM_CHOICE|RANDOM_INTEGER|BASENAME|DIRNAME|F[abdfnpquwx]*+"
+FUNCTION_NAMES: Final = (
+    "INT|REAL|STRING|EVAL|SUBSTR|CHOICE|RANDOM_CHOICE|RANDOM_INTEGER|BASENAME|DIRNAME|F(?i:[abdfnpquwx]*+)"
 )
-Lookup: TypeAlias = Callable[[str], str | None]
+"""A pattern for the name of each function but `$ENV`, whose argument has the syntax of a macro."""
 
-_FORMAT: Final = re.compile(r"([^%]*%[-+ #0]*\d{0,3}(?:\.\d{0,3})?)l{0,2}([a-zA-Z])([^%]*)")
-_VARYING: Final = frozenset({"random", "time", "userhome"})
+MacroLookup: TypeAlias = Callable[[str], str | None]
+"""Returns the expanded value of a macro, or None if there is no macro of that name."""
 
-
-class Misuse(Exception):
-    """A call that HTCondor refuses."""
-
-
-class Unknowable(Exception):
-    """A call whose result depends on where or when HTCondor makes it."""
+_FORMAT: Final = re.compile(
+    r"(?P<start>[^%]*%[-+ #0]*\d{0,3}(?:\.\d{0,3})?)l{0,2}(?P<conversion>[a-zA-Z])(?P<end>[^%]*)"
+)
+_SMALL_INTEGER: Final = re.compile(r"-?[0-9]{1,18}")
+_DEPENDS_ON_CALLER: Final = frozenset({"random", "time", "userhome"})
 
 
-def environment(variable: str, fallback: str | None, allowed: bool) -> str:
-    if not allowed:
-        raise Unknowable(f"it takes {variable} from the daemon's environment")
-    return os.environ.get(variable, "UNDEFINED" if fallback is None else fallback)
+def call_function(
+    function: str, body: str, lookup: MacroLookup, dialect: Dialect, directory: str | None = None
+) -> str:
+    """Return the result of `$function(body)`. `directory` is the one that `$Ff` puts before a relative path."""
 
-
-def call(function: str, body: str, lookup: Lookup, version: str) -> str:
-    def text(argument: str) -> str:
+    def resolve(argument: str) -> str:
+        """An argument stands for the macro that it names, if there is one, and otherwise for itself."""
         value = lookup(argument)
         return argument if value is None else value
 
     first, *rest = (argument.strip() for argument in body.split(","))
-    form = body.partition(",")[2]
+    after_first = body.partition(",")[2]
     match function:
         case "INT":
-            return _format(form or "%d", int(_number(text(first))), "diuxXo")
+            return _printf(after_first or "%d", int(_number(resolve(first))), "diuxXo")
         case "REAL":
-            return _format(form or "%.16G", float(_number(text(first))), "eEfgG")
+            result = _printf(after_first or "%.16G", float(_number(resolve(first))), "eEfgG")
+            return f"{result}.0" if after_first and "." not in result else result
         case "STRING":
-            value = _value(text(first))
-            return _format(form or "%s", value if type(value) is str else text(first), "s")
+            value = _evaluate(resolve(first))
+            return _printf(after_first or "%s", value if type(value) is str else resolve(first), "s")
         case "EVAL":
-            return _spelled(_value(text(body)))
+            return _as_text(_evaluate(resolve(body)))
         case "SUBSTR":
-            return _substring(lookup(first) or "", [int(_number(text(argument))) for argument in rest])
+            return _substring(lookup(first) or "", [int(_number(resolve(argument))) for argument in rest])
         case "CHOICE":
-            items = re.split(r"\s*,\s*", text(rest[0])) if len(rest) == 1 else rest
-            if not 0 <= (index := int(_number(text(first)))) < len(items):
-                raise Misuse(f"has no item {index}")
+            items = re.split(r"\s*,\s*", resolve(rest[0])) if len(rest) == 1 else rest
+            if not 0 <= (index := int(_number(resolve(first)))) < len(items):
+                raise LanguageError(f"has no item {index}")
             return items[index]
         case "RANDOM_CHOICE" | "RANDOM_INTEGER":
-            if {first} != set(rest[:1] if function == "RANDOM_INTEGER" else [first, *rest]):
-                raise Unknowable(f"each daemon draws its own ${function}")
-            return first
-        case "BASENAME" if rest and version != "23.9":
-            return _path("nx", text(first)).removesuffix(form)
+            # The result is known only if there is just one to draw.
+            if function == "RANDOM_INTEGER":
+                outcomes = {first, rest[0] if rest else ""}
+            else:
+                outcomes = {first, *rest} if rest else set(re.findall(r"[^\s,]+", resolve(first)))
+            if len(outcomes) != 1:
+                raise UnknowableError(f"each daemon draws its own ${function}")
+            return outcomes.pop()
+        case "BASENAME" if rest and dialect.basename_takes_suffix:
+            name, suffix = _path_parts("nx", resolve(first)), rest[-1]
+            return name[: len(name) - len(suffix)] if name.lower().endswith(suffix.lower()) else name
+        case "BASENAME":
+            return _path_parts("nx", resolve(body))
+        case "DIRNAME":
+            return _path_parts("p", resolve(body))
         case _:
-            return _path({"BASENAME": "nx", "DIRNAME": "p"}.get(function, function[1:]), text(body))
+            return _path_parts(function[1:].lower(), resolve(body), directory)
 
 
-def _value(text: str) -> Datum | None:
+def _evaluate(text: str) -> Datum | None:
+    """Evaluate a ClassAd expression in no ad. None if it does not parse."""
     try:
         tree = parse(text, old=True)
     except ParseError:
         return None
-    if any(isinstance(node, Call) and node.name.lower() in _VARYING for node in walk(tree)):
-        raise Unknowable(f"`{text}` depends on when and where it is evaluated")
+    if any(isinstance(node, Call) and node.name.lower() in _DEPENDS_ON_CALLER for node in walk(tree)):
+        raise UnknowableError(f"`{text}` depends on when and where it is evaluated")
     return evaluate(tree)
 
 
 def _number(text: str) -> float:
-    value = int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else _value(text)
+    value = int(text) if _SMALL_INTEGER.fullmatch(text) else _evaluate(text)
     if not (type(value) is int or type(value) is bool or (type(value) is float and math.isfinite(value))):
-        raise Misuse(f"needs a number, not `{text}`")
+        raise LanguageError(f"needs a number, not `{text}`")
     return value
 
 
-def _spelled(value: Datum | None) -> str:
+def _as_text(value: Datum | None) -> str:
+    """Write a value as `$EVAL` does: a string has no quotes."""
     if type(value) is ListValue:
         return "{ " + ",".join(unparse(item) for item in value.items) + " }"
     if value is None or type(value) is str:
         return value or ""
     if isinstance(value, int | float):
         return unparse(Literal(value))
-    raise Unknowable("$EVAL gives a nested ad or a time")
+    raise UnknowableError("$EVAL gives a nested ad or a time")
 
 
-def _format(form: str, value: object, kinds: str) -> str:
+def _printf(form: str, value: object, conversions: str) -> str:
+    """Format a value as C does, with a format that has exactly one of these conversions."""
     found = _FORMAT.fullmatch(form)
-    if not found or found[2] not in kinds:
-        raise Misuse(f"needs a format with one of %{', %'.join(kinds)}")
-    if type(value) is int and found[2] in "uxXo":
+    if not found or found["conversion"] not in conversions:
+        raise LanguageError(f"needs a format with one of %{', %'.join(conversions)}")
+    if type(value) is int and found["conversion"] in "uxXo":
         value %= 1 << 64
     return "".join(found.groups()) % value
 
 
 def _substring(text: str, bounds: list[int]) -> str:
+    """`bounds` are a start and perhaps a length. A negative one counts from the end."""
     if not bounds:
-        raise Misuse("needs a start")
+        raise LanguageError("needs a start")
     return text[bounds[0] :][: bounds[1] if len(bounds) > 1 else None]
 
 
-def _path(options: str, path: str) -> str:
+def _path_parts(options: str, path: str, directory: str | None = None) -> str:
+    """Return what `$F` makes of a path.
+
+    The options choose its parts: `p` the folder, `d` one more level of the folder, `n` the name and `x` the
+    extension. `f` makes it absolute first. `b` drops a final slash or the extension's dot, `u` and `w` turn
+    the slashes, and `q` adds double quotes, or with `a` single ones.
+    """
     if len(path) > 1 and path[0] == path[-1] == '"':
         path = path[1:-1]
     if "f" in options and not path.startswith("/"):
-        raise Unknowable("$Ff depends on the daemon's working folder")
+        if directory is None:
+            raise UnknowableError("$Ff depends on the daemon's working folder")
+        path = f"{directory.rstrip('/')}/{path.removeprefix('./')}"
     if "u" in options:
         path = path.replace("\\", "/")
     cut = path.rfind("/") + 1
@@ -133,5 +154,6 @@ def _path(options: str, path: str) -> str:
         path = path.removeprefix(".") if "x" in options else path.removesuffix("/")
     if "w" in options:
         path = path.replace("/", "\\")
-    quote = "" if "q" not in options else "'" if "a" in options else '"'
-    return quote + path + quote
+    if "q" not in options:
+        return path
+    return f"'{path}'" if "a" in options else f'"{path}"'

@@ -1,4 +1,4 @@
-"""Which files a config consists of, and in what order. No command is ever run."""
+"""Which files a config consists of, and in what order they are read. No command is ever run."""
 
 from __future__ import annotations
 
@@ -10,129 +10,157 @@ from typing import Final
 from classad import InputError
 from classad.interpreter import evaluate
 from classad.model import Call, Literal
-from matchmaker.config.language.file_cache import MAX_FILE_BYTES, Disk
-from matchmaker.config.language.lines import is_dump, is_template
+from matchmaker.config.language.config_reader import ConfigReader, IncludeContext
 from matchmaker.config.language.expander import Expander
-from matchmaker.config.language.statements import Source
-from matchmaker.config.language.macro_table import Definition, Remark, Table
-from matchmaker.config.language.text import Origin, Text
+from matchmaker.config.language.file_cache import MAX_FILE_BYTES, FileCache
+from matchmaker.config.language.lines import is_dump
+from matchmaker.config.language.macro_table import MacroTable, Remark
+from matchmaker.config.language.statements import WorkCounter
+from matchmaker.config.language.template_tags import has_template_tags
+from matchmaker.config.language.text import Origin, TracedText
 
 MAX_FILES: Final = 2000
 ROOT_FILE: Final = "condor_config"
-_EXTERNAL: Final = re.compile(r"^[ \t]*#\s*matchmaker:\s*external\b[ =](.*)", re.MULTILINE | re.IGNORECASE)
+_EXTERNAL_COMMENT: Final = re.compile(
+    r"^[ \t]*#\s*matchmaker:\s*external\b[ =](.*)", re.MULTILINE | re.IGNORECASE
+)
 
 
-class Reader:
-    """Adds one root source, and all that it names, to a table."""
+class ConfigLoader:
+    """Adds one source to a table, with all that it includes and the local files and folders that it names."""
 
-    def __init__(self, table: Table, disk: Disk) -> None:
-        self.table, self.disk = table, disk
-        self.work = self._files = 0
-        self._open: list[str] = []
+    def __init__(self, table: MacroTable, files: FileCache) -> None:
+        self._table, self._files = table, files
+        self._earlier_definitions = dict(table.definitions)
+        self._files_read = 0
+        self._open_files: list[str] = []
 
-    def read_text(self, text: str, file: str) -> None:
-        """Text reaches neither files nor the environment."""
+    def load_text(self, text: str, file: str) -> None:
+        """Read a text, which may reach neither files nor the environment."""
         if len(text) > MAX_FILE_BYTES:
             raise InputError(f"a config may have at most {MAX_FILE_BYTES:,} characters", file)
-        before, source = dict(self.table.definitions), Source(self.table, self)
-        self._run(text, file, source)
+        context = IncludeContext(from_file=False, work=WorkCounter())
+        self._read(text, file, context)
         if not is_dump(text):
-            self._locals(before, source)
+            self._read_local_configs(context)
 
-    def read_path(self, path: str) -> None:
-        if ROOT_FILE in (self.disk.listing(path) or ()):
+    def load_path(self, path: str) -> None:
+        """Read a root file, a folder or a dump."""
+        if ROOT_FILE in (self._files.listing(path) or ()):
             path = str(Path(path, ROOT_FILE))
-        before, source = dict(self.table.definitions), Source(self.table, self, from_file=True)
-        if "config_root" not in self.table.setting.facts:
-            facts = {**self.table.setting.facts, "config_root": str(Path(path).absolute().parent)}
-            self.table.setting = replace(self.table.setting, facts=facts)
-        if self.disk.listing(path) is not None:
-            self._folder(path, source)
+        options = self._table.options
+        if "config_root" not in options.facts:
+            facts = {**options.facts, "config_root": str(Path(path).absolute().parent)}
+            self._table.options = replace(options, facts=facts)
+        context = IncludeContext(from_file=True, work=WorkCounter())
+        if self._files.listing(path) is not None:
+            self._read_folder(path, context)
         else:
-            self._file(path, source)
-            if is_dump(self.disk.text(path)):
+            self._read_file(path, context)
+            if is_dump(self._files.text(path)):  # it already holds what its local files set
                 return
-        self._locals(before, source)
+        self._read_local_configs(context)
 
-    def _run(self, text: str, file: str, source: Source) -> None:
-        self.table.files[file] = text
-        if declared := re.findall(r"[^\s,]+", " ".join(_EXTERNAL.findall(text))):
-            self.table.setting = replace(
-                self.table.setting, external=(*self.table.setting.external, *declared)
-            )
-        text, dump = text.removeprefix("\ufeff"), is_dump(text.removeprefix("\ufeff"))
-        self.work += len(text)
-        templated = not dump and is_template(text, file)
-        replace(source, dump=dump, templated=templated, branches=[]).run(self.disk.lines(text, file))
-
-    def _file(self, path: str, source: Source) -> None:
-        self._files += 1
-        self._open.append(path)
-        try:
-            self._run(self.disk.text(path), path, source)
-        finally:
-            self._open.pop()
-
-    def _folder(self, path: str, source: Source) -> None:
-        pattern = Literal(self._knob("LOCAL_CONFIG_DIR_EXCLUDE_REGEXP").string)
-        for name in self.disk.listing(path) or []:
-            if not (pattern.value and evaluate(Call("regexp", (pattern, Literal(name)))) is True):
-                self._file(str(Path(path, name)), source)
-
-    def include(self, path: Text, origin: Origin, required: bool, source: Source) -> None:
-        name, table = path.string.strip(), self.table
-        if self._files >= MAX_FILES:
+    def include(self, path: TracedText, origin: Origin, context: IncludeContext, *, required: bool) -> None:
+        """Read a file or a folder that the config names at `origin`, or note why we cannot."""
+        name, unread = path.string.strip(), self._table.unread_includes
+        if self._files_read >= MAX_FILES:
             raise InputError(f"a config may read at most {MAX_FILES:,} files", *origin)
         if name.endswith("|"):
-            table.gaps.append(Remark(origin, f"HTCondor runs `{path.shown.strip()[:-1].strip()}`"))
-        elif not path.known:
-            table.gaps.append(Remark(origin, f"the name `{path.shown}` is not known in full"))
-        elif not source.from_file:
-            table.gaps.append(Remark(origin, f"{name} is not read, as this config was given as text"))
-        elif not name or (found := self._find(name, origin)) is None:
-            # Where its folder exists, an optional part is missing for HTCondor too.
-            if required or not self.disk.find(str(Path(name).parent), origin.file):
-                remarks = table.gaps if required else table.absent
-                remarks.append(Remark(origin, f"{name} cannot be read here"))
-        elif not found:
+            unread.append(Remark(origin, f"HTCondor runs `{path.shown.strip()[:-1].strip()}`"))
             return
-        elif self.disk.listing(found) is not None:
-            self._folder(found, source)
-        elif found in self._open:
+        if not path.known:
+            unread.append(Remark(origin, f"the name `{path.shown}` is not known in full"))
+            return
+        if not context.from_file:
+            unread.append(Remark(origin, f"{name} is not read, as this config was given as text"))
+            return
+        found = self._files.find(name, origin.file) if name else None
+        if name and found is None and self._table.options.tolerant:
+            found = self._find_in_checkout(name, origin)
+            if found and self._was_read(found):
+                return
+        if found is None:
+            self._note_missing(name, origin, required=required)
+        elif self._files.listing(found) is not None:
+            self._read_folder(found, context)
+        elif found in self._open_files:
             raise InputError(f"{name} includes itself", *origin)
         else:
-            self._file(found, source)
+            self._read_file(found, context)
 
-    def _find(self, name: str, origin: Origin) -> str | None:
-        """A checkout has `config.d` beside the root file, and not in /etc. Empty if that was read already."""
-        found = self.disk.find(name, origin.file)
-        if found is None and self.table.setting.tolerant:
-            found = self.disk.find(str(Path(origin.file).absolute().with_name(Path(name).name or ".d")), "")
-            found = found and str(Path(origin.file).with_name(Path(found).name))
-            if found and any(Path(found) in (Path(file), Path(file).parent) for file in self.table.files):
-                return ""
-        return found
+    def _find_in_checkout(self, name: str, origin: Origin) -> str | None:
+        """Look beside the file that names it: a site's repository has `config.d` there, and not in /etc."""
+        beside = Path(origin.file).absolute().with_name(Path(name).name or ".d")
+        found = self._files.find(str(beside), "")
+        return found and str(Path(origin.file).with_name(beside.name))
 
-    def _knob(self, name: str) -> Text:
-        return Expander(self.table, wary=False).value(name) or Text("")
+    def _was_read(self, path: str) -> bool:
+        return any(Path(path) in (Path(file), Path(file).parent) for file in self._table.files)
 
-    def _locals(self, before: dict[str, Definition], source: Source) -> None:
-        """The folders, then the files, of which each may name more; then any folders that they named."""
+    def _note_missing(self, name: str, origin: Origin, *, required: bool) -> None:
+        remark = Remark(origin, f"{name} cannot be read here")
+        if required:
+            self._table.unread_includes.append(remark)
+        # If its folder is here, an optional part is missing for HTCondor too, and nothing is unknown.
+        elif not self._files.find(str(Path(name).parent), origin.file):
+            self._table.missing_includes.append(remark)
+
+    def _read(self, text: str, file: str, context: IncludeContext) -> None:
+        table = self._table
+        table.files[file] = text
+        if declared := re.findall(r"[^\s,]+", " ".join(_EXTERNAL_COMMENT.findall(text))):
+            table.options = replace(table.options, external=(*table.options.external, *declared))
+        text = text.removeprefix("\ufeff")
+        context.work.characters += len(text)
+        dump = is_dump(text)
+        has_tags = not dump and has_template_tags(text, file)
+        ConfigReader(table, self, context, is_dump=dump, has_tags=has_tags).read(
+            self._files.lines(text, file)
+        )
+
+    def _read_file(self, path: str, context: IncludeContext) -> None:
+        self._files_read += 1
+        self._open_files.append(path)
+        try:
+            self._read(self._files.text(path), path, context)
+        finally:
+            self._open_files.pop()
+
+    def _read_folder(self, path: str, context: IncludeContext) -> None:
+        excluded = Literal(self._value("LOCAL_CONFIG_DIR_EXCLUDE_REGEXP").string)
+        for name in self._files.listing(path) or []:
+            if not (excluded.value and evaluate(Call("regexp", (excluded, Literal(name)))) is True):
+                self._read_file(str(Path(path, name)), context)
+
+    def _read_local_configs(self, context: IncludeContext) -> None:
+        """Read the local folders, then the local files, and then any folders that those have added."""
         done: set[str] = set()
-        for knob in ("LOCAL_CONFIG_DIR", "LOCAL_CONFIG_FILE", "LOCAL_CONFIG_DIR"):
-            files = knob.endswith("FILE")
-            pending = self._named(knob, before, done)
-            while pending:
-                path, origin = pending.pop(0)
-                done.add(path.string)
-                lenient = self._knob("REQUIRE_LOCAL_CONFIG_FILE").string.lower().startswith(("f", "0"))
-                self.include(path, origin, files and not lenient, source)
-                pending = self._named(knob, before, done) if files else pending
+        self._read_local_folders(done, context)
+        # Each local file may change the list of those that follow it.
+        while pending := self._local_paths("LOCAL_CONFIG_FILE", done):
+            path, origin = pending[0]
+            done.add(path.string)
+            optional = self._value("REQUIRE_LOCAL_CONFIG_FILE").string.lower().startswith(("f", "0"))
+            self.include(path, origin, context, required=not optional)
+        self._read_local_folders(done, context)
 
-    def _named(self, knob: str, before: dict[str, Definition], done: set[str]) -> list[tuple[Text, Origin]]:
-        definition = self.table.find(knob)
-        if not definition or not definition.origin or before.get(definition.name.lower()) is definition:
+    def _read_local_folders(self, done: set[str], context: IncludeContext) -> None:
+        for path, origin in self._local_paths("LOCAL_CONFIG_DIR", done):
+            done.add(path.string)
+            self.include(path, origin, context, required=False)
+
+    def _local_paths(self, knob: str, done: set[str]) -> list[tuple[TracedText, Origin]]:
+        """Return the paths that a knob lists and that are not `done`, if this source set the knob."""
+        definition = self._table.find(knob)
+        if not definition or not definition.origin:
             return []
-        value = self._knob(knob)
-        items = re.finditer(r".+" if value.string.rstrip().endswith("|") else r"[^\s,]+", value.string)
+        if self._earlier_definitions.get(definition.name.lower()) is definition:
+            return []
+        value = self._value(knob)
+        is_command = value.string.rstrip().endswith("|")
+        items = re.finditer(r".+" if is_command else r"[^\s,]+", value.string)
         return [(value.part(*item.span()), definition.origin) for item in items if item[0] not in done]
+
+    def _value(self, knob: str) -> TracedText:
+        return Expander(self._table).value(knob) or TracedText("")

@@ -1,63 +1,86 @@
-"""The definitions that a config's sources made, and which of them a name means."""
+"""The definitions that reading has made so far, and which of them a name means."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from matchmaker.config.dialects import defaults as stock
-from matchmaker.config.dialects.dialect import DEFAULT_DIALECT
-from matchmaker.config.language.text import Origin, Text
+from matchmaker.config.dialects import DEFAULT_DIALECT, DETECTED_NAMES, dialect_named, knob_defaults
+from matchmaker.config.language.errors import UnknowableError
+from matchmaker.config.language.functions import MacroLookup, call_function
+from matchmaker.config.language.text import Origin, TracedText
 
 
 @dataclass(frozen=True)
-class Setting:
-    """Who reads a config, and what they take for granted.
-
-    A `tolerant` reader lists what is wrong and goes on. In a `fragment`, whatever is not set is unknown, as
-    are the macros that match a pattern in `external`. `facts` are what HTCondor detects of the machine.
-    """
+class ReadOptions:
+    """Who reads a config, and what they take for granted."""
 
     version: str = DEFAULT_DIALECT
     subsystem: str = ""
     local_name: str = ""
+    """This and the subsystem are in lower case. Each is a prefix that a name may have, as in `schedd.x`."""
     tolerant: bool = False
+    """Whether to list errors and go on, as the linter does, in place of raising the first."""
     reads_environment: bool = True
     fragment: bool = False
+    """Whether this is only part of a config, so that whatever it does not set is unknown."""
     external: tuple[str, ...] = ()
+    """Patterns for the macros that are set somewhere else, and so are unknown."""
     facts: Mapping[str, str] = field(default_factory=dict)
+    """What HTCondor would detect on the machine, by lower-case name."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Definition:
-    """One assignment. `value` has the knob's earlier value pasted in, and all other macros as `written`.
-
-    `origin` is None for a default. `doubt` says why the assignment may not happen. `gaps` counts the unread
-    parts before it, and `template` names the one that made it.
-    """
+    """One assignment to a macro, or its default."""
 
     name: str
-    written: Text
-    value: Text
+    written: TracedText
+    value: TracedText
+    """As `written`, with the macro's earlier value in place of each reference to itself."""
     origin: Origin | None = None
+    """Where the value begins. None for a default."""
     line: Origin | None = None
+    """Where the statement begins."""
     previous: Definition | None = None
     extends: bool = False
+    """Whether it refers to its own earlier value."""
     conditional: bool = False
+    """Whether the author put it inside an `if`."""
     template: str = ""
-    doubt: str = ""
-    gaps: int = 0
+    """The template, as `category:name`, whose `use` made it."""
+    uncertainty: str = ""
+    """Why HTCondor may never carry it out. Empty if it will."""
+    unread_before: int = 0
+    """How many of the table's unread includes come before it. Any later one may override it."""
     from_file: bool = False
+    """Whether all of it came from files. Only then may it read the environment."""
+
+    @property
+    def by_author(self) -> bool:
+        """Whether the config's author wrote it, as opposed to a default or a template."""
+        return self.origin is not None and not self.template
+
+    # OLD NAMES
+    @property
+    def gaps(self) -> int:
+        return self.unread_before
+
+    @property
+    def doubt(self) -> str:
+        return self.uncertainty
 
     @property
     def own(self) -> bool:
-        """Whether the config's author wrote it."""
-        return self.origin is not None and not self.template
+        return self.by_author
+
+    # END OLD NAMES
 
     def history(self) -> list[Definition]:
-        """The assignments to this name, oldest first."""
+        """Return the assignments to this name, oldest first."""
         chain = [self]
         while chain[-1].previous:
             chain.append(chain[-1].previous)
@@ -65,61 +88,117 @@ class Definition:
 
 
 class Remark(NamedTuple):
+    """Something that was noticed about one line while it was read."""
+
     origin: Origin
     cause: str
 
 
 @dataclass
-class Table:
-    """`gaps` are parts that HTCondor would read and we cannot; `absent` ones it would pass over too."""
+class MacroTable:
+    """Every macro's latest definition over HTCondor's defaults, and what else reading them found.
 
-    setting: Setting
+    A submit file's table overrides `find`, `default`, `getenv` and `call`.
+    """
+
+    options: ReadOptions
     definitions: dict[str, Definition] = field(default_factory=dict)
-    gaps: list[Remark] = field(default_factory=list)
-    absent: list[Remark] = field(default_factory=list)
-    problems: list[Remark] = field(default_factory=list)
-    oddities: list[Remark] = field(default_factory=list)
+    """By lower-case name."""
+    unread_includes: list[Remark] = field(default_factory=list)
+    """The parts that HTCondor would read and we cannot, such as a command's output. Each may set anything."""
+    missing_includes: list[Remark] = field(default_factory=list)
+    """The optional parts whose folders are not on this machine."""
+    errors: list[Remark] = field(default_factory=list)
+    """What HTCondor would refuse. Only a tolerant reader lists these."""
+    warnings: list[Remark] = field(default_factory=list)
+    """What HTCondor accepts, although it can hardly be what the author meant."""
     files: dict[str, str] = field(default_factory=dict)
+    """The text of each source that was read."""
     mentioned: set[str] = field(default_factory=set)
+    """The macros, in lower case, that reading itself needed: in conditions, and in the names of files."""
 
-    def copy(self) -> Table:
-        return replace(self, **{name: part.copy() for name, part in vars(self).items() if name != "setting"})
+    # OLD NAMES
+    @property
+    def setting(self) -> ReadOptions:
+        return self.options
+
+    @property
+    def gaps(self) -> list[Remark]:
+        return self.unread_includes
+
+    @property
+    def absent(self) -> list[Remark]:
+        return self.missing_includes
+
+    @property
+    def problems(self) -> list[Remark]:
+        return self.errors
+
+    @property
+    def oddities(self) -> list[Remark]:
+        return self.warnings
 
     @property
     def whole(self) -> bool:
-        """Whether this is all of the config."""
-        return not (self.setting.fragment or self.gaps or self.absent)
+        return self.is_complete
+
+    # END OLD NAMES
+
+    def copy(self) -> MacroTable:
+        return replace(self, **{name: part.copy() for name, part in vars(self).items() if name != "options"})
 
     @property
-    def prefixes(self) -> list[str]:
-        return [f"{prefix}." for prefix in (self.setting.local_name, self.setting.subsystem) if prefix]
+    def is_complete(self) -> bool:
+        """Whether this is all of the config."""
+        return not (self.options.fragment or self.unread_includes or self.missing_includes)
 
-    def bare(self, name: str) -> str:
-        """In lower case, and without this reader's prefix."""
+    @property
+    def may_be_set_elsewhere(self) -> bool:
+        """Whether a macro with no definition counts as unknown. Only a tolerant reader is so cautious."""
+        return self.options.tolerant and not self.is_complete
+
+    @property
+    def _prefixes(self) -> list[str]:
+        return [f"{prefix}." for prefix in (self.options.local_name, self.options.subsystem) if prefix]
+
+    def without_prefix(self, name: str) -> str:
+        """Return a name in lower case, without this reader's local name or subsystem before it."""
         name = name.lower()
-        return next((name.removeprefix(p) for p in self.prefixes if name.startswith(p)), name)
+        return next((name.removeprefix(p) for p in self._prefixes if name.startswith(p)), name)
 
     def find(self, name: str) -> Definition | None:
-        keys = [prefix + name.lower() for prefix in (*self.prefixes, "")]
+        """Return what a name means: its local name's definition, its subsystem's, its own, or its default."""
+        keys = [prefix + name.lower() for prefix in (*self._prefixes, "")]
         for key in keys:
             if key in self.definitions:
                 return self.definitions[key]
-        value = self._stock(keys)
+        value = self.default(name.lower())
         return None if value is None else Definition(name, value, value)
 
-    def _stock(self, keys: list[str]) -> Text | None:
-        setting, name = self.setting, keys[-1]
-        subsystem = setting.subsystem.upper() or "TOOL"
-        if name in setting.facts:
-            return Text(setting.facts[name], stock=True)
-        if name in ("subsystem", "localname"):
-            return Text((name == "localname" and setting.local_name.upper()) or subsystem, stock=True)
-        if any(fnmatchcase(name, pattern.lower()) for pattern in setting.external):
-            return Text.hole(f"{name.upper()} is declared external")
-        defaults = stock.defaults(setting.version)
-        for key in keys:
-            if key in defaults:
-                return Text(defaults[key], stock=True)
-        if stock.DETECTED.fullmatch(name):
-            return Text.hole(f"HTCondor detects {name.upper()} on the machine that it runs on")
+    def default(self, key: str) -> TracedText | None:
+        """Return the value of a lower-case name that no source defines."""
+        options = self.options
+        if key in options.facts:
+            return TracedText(options.facts[key], from_defaults=True)
+        if key in ("subsystem", "localname"):
+            name = (key == "localname" and options.local_name) or options.subsystem or "tool"
+            return TracedText(name.upper(), from_defaults=True)
+        if any(fnmatchcase(key, pattern.lower()) for pattern in options.external):
+            return TracedText.hole(f"{key.upper()} is declared external")
+        defaults = knob_defaults(options.version)
+        for prefix in (*self._prefixes, ""):
+            if prefix + key in defaults:
+                return TracedText(defaults[prefix + key], from_defaults=True)
+        if DETECTED_NAMES.fullmatch(key):
+            return TracedText.hole(f"HTCondor detects {key.upper()} on the machine that it runs on")
         return None
+
+    def getenv(self, variable: str, *, from_file: bool) -> str | None:
+        """Return an environment variable for `$ENV`. Text that came from no file may not see it."""
+        if not (from_file and self.options.reads_environment):
+            raise UnknowableError(f"it takes {variable} from the daemon's environment")
+        return os.environ.get(variable)
+
+    def call(self, function: str, body: str, lookup: MacroLookup) -> str:
+        """Return the result of `$function(body)`."""
+        return call_function(function, body, lookup, dialect_named(self.options.version))

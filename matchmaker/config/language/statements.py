@@ -1,246 +1,272 @@
-"""Carrying out the lines of one source: assignments, conditionals, `use` and `include`."""
+"""Carrying out the statements that configs and submit files share: assignments, `if`, `error` and `warning`."""
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Final, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Final, NamedTuple
 
 from classad import InputError
-from matchmaker.config.dialects import defaults as stock
-from matchmaker.config.language import template_arguments as templates
-from matchmaker.config.language.conditions import Branch, holds
-from matchmaker.config.dialects.dialect import DIALECTS
-from matchmaker.config.language.functions import Misuse
+from matchmaker.config.dialects import dialect_named
+from matchmaker.config.language.conditions import IfStack, evaluate_condition
+from matchmaker.config.language.errors import LanguageError
+from matchmaker.config.language.expander import MAX_CHARACTERS_WRITTEN, Expander, substitute
 from matchmaker.config.language.lines import Line
-from matchmaker.config.language.expander import MAX_WORK, Expander, substitute
-from matchmaker.config.language.macro_table import Definition, Remark, Table
-from matchmaker.config.language.text import HOLE, Origin, Piece, Text, Use
+from matchmaker.config.language.macro_table import Definition, MacroTable, Remark
+from matchmaker.config.language.text import HOLE, MacroUse, Origin, Piece, TracedText
 
-MAX_NESTING: Final = 20
-MAX_CONDITIONALS: Final = 62
-
-_KEYWORD: Final = re.compile(r":?\s*(if|elif|else\s+if|else|endif)(?:\s+|$)", re.IGNORECASE)
-_STATEMENT: Final = re.compile(r"([^\s=:@]*+|@\w++)\s*+((?:[^=:@]|@(?!=))*+)(@=|=|:)[ \t]*")
+_CONDITIONAL: Final = re.compile(r":?\s*(if|elif|else|endif)(?:\s+|$)", re.IGNORECASE)
+_STATEMENT: Final = re.compile(
+    r"(?P<name>[^\s=:@]*+|@\w++)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*"
+)
 _NAME: Final = re.compile(r"[\w./]+", re.ASCII)
-_INCLUDE: Final = re.compile(r"(ifexists?\b\s*)?((output|command)(\s+into\s+\S+)?)?", re.IGNORECASE)
-_OF_THE_TOOL: Final = ("subsystem", "localname")
+# `+=` puts a blank between the old value and the new, `+,=` a comma, and `+&&=` the operator with blanks.
+_APPEND: Final = re.compile(r"\+(?:([,;|&*])\1?)?")
+_DIRECTIVES: Final = ("include", "use", "error", "warning")
+_ENDED_BY_COMMENT: Final = "a comment inside a continued line ends it, and its last character joins the value"
+_COST_OF_A_DEFINITION: Final = 100
+"""What an assignment counts for towards `MAX_CHARACTERS_WRITTEN`, besides its value."""
 
 
-class Includer(Protocol):
-    work: int
+class Statement(NamedTuple):
+    """A line of the form `name qualifier operator value`, such as `X = 1` or `use ROLE : Submit`."""
 
-    def include(self, path: Text, origin: Origin, required: bool, source: Source) -> None: ...
+    name: str
+    qualifier: str
+    operator: str
+    """One of `=`, `@=` and `:`. The `+` of `+=` is the qualifier."""
+    value: TracedText
+    origin: Origin
+    uncertainty: str
+    """Why HTCondor may never carry it out. Empty if it will."""
 
 
 @dataclass
-class Source:
-    """A file, a text or a template, while it is read. `doubt` says why it may not be read at all."""
+class WorkCounter:
+    """The characters written so far while one source, and all that it includes, is read."""
 
-    table: Table
-    includer: Includer
-    from_file: bool = False
-    dump: bool = False
-    templated: bool = False
-    template: str = ""
-    doubt: str = ""
-    depth: int = 0
-    branches: list[Branch] = field(default_factory=list)
+    characters: int = 0
 
-    def run(self, lines: list[Line]) -> None:
+
+class StatementReader(ABC):
+    """Carries out the lines of one file, text or template, and enters what they define in a table.
+
+    A config and a submit file each have a subclass, which supplies what is particular to them.
+    """
+
+    subject: ClassVar[str]
+    """What messages call the thing that is read, such as `config`."""
+
+    def __init__(
+        self,
+        table: MacroTable,
+        *,
+        from_file: bool,
+        template: str = "",
+        uncertainty: str = "",
+        work: WorkCounter | None = None,
+    ) -> None:
+        self.table, self.from_file = table, from_file
+        self.template, self.uncertainty = template, uncertainty
+        self.work = work or WorkCounter()
+        self.ifs = IfStack()
+
+    def read(self, lines: Iterable[Line]) -> None:
         rest = iter(lines)
         for line in rest:
             try:
-                self._statement(line, rest)
-            except Misuse as misuse:
-                self._refuse(line.origin, str(misuse))
+                self._read_line(line, rest)
+            except LanguageError as error:
+                self.refuse(line.origin, str(error))
             except InputError as error:
-                if not self.table.setting.tolerant:
+                if not self.table.options.tolerant:
                     raise
-                place = (
-                    Origin(error.file, error.line, error.column or 1) if error.file and error.line else None
-                )
-                self.table.problems.append(Remark(place or line.origin, error.cause))
-        if self.branches:
-            self._refuse(self.branches[-1].origin, "this `if` has no `endif`")
+                origin = line.origin
+                if error.file and error.line:
+                    origin = Origin(error.file, error.line, error.column or 1)
+                self.table.errors.append(Remark(origin, error.cause))
+        if origin_of_if := self.ifs.innermost:
+            self.refuse(origin_of_if, "this `if` has no `endif`")
 
-    def _refuse(self, origin: Origin, cause: str) -> None:
-        if self.templated:
-            self.table.gaps.append(Remark(origin, "a template has yet to be filled in"))
-        elif self.table.setting.tolerant:
-            self.table.problems.append(Remark(origin, cause))
-        else:
-            raise InputError(cause, *origin)
-
-    def inner(self, origin: Origin, **changes: object) -> Source:
-        if self.depth >= MAX_NESTING:
-            raise InputError(f"`include` and `use` are nested more than {MAX_NESTING} deep", *origin)
-        return replace(self, depth=self.depth + 1, branches=[], **changes)  # type: ignore[arg-type]
-
-    def _expanded(self, text: Text) -> Text:
-        expander = Expander(self.table, wary=False)
-        text = expander.expand(text, self.from_file)
+    def expand(self, text: TracedText) -> TracedText:
+        """Expand a text with the definitions so far."""
+        expander = Expander(self.table)
+        text = expander.expand(text, from_file=self.from_file)
         self.table.mentioned |= expander.used
-        self.includer.work += len(text.string)
+        self.work.characters += len(text.string)
         return text
 
-    def _statement(self, line: Line, rest: Iterator[Line]) -> None:
-        if self.includer.work > MAX_WORK:
-            raise InputError("this config grows without bound as it is read", *line.origin)
+    def refuse(self, origin: Origin, cause: str) -> None:
+        """Report a line that HTCondor would refuse."""
+        if not self.table.options.tolerant:
+            raise InputError(cause, *origin)
+        self.table.errors.append(Remark(origin, cause))
+
+    @abstractmethod
+    def include_or_use(self, directive: str, statement: Statement) -> None:
+        """Carry out `include ... : FILE` or `use CATEGORY : TEMPLATE`."""
+
+    @abstractmethod
+    def accept_odd_assignment(self, statement: Statement) -> None:
+        """Refuse, or let pass, an assignment that has `:` for its operator or stray words before it."""
+
+    @abstractmethod
+    def read_other(self, line: Line) -> None:
+        """Refuse, or skip, a line that has no operator."""
+
+    def warn(self, statement: Statement) -> None:  # noqa: B027
+        """Carry out `warning : TEXT`, which changes no value."""
+
+    def hint_for(self, line: Line) -> str:
+        """Return words to add to the refusal of a line that was meant to continue the one above."""
+        for origin, cause in self.table.warnings[-1:]:
+            if cause == _ENDED_BY_COMMENT and (origin.file, origin.line + 1) == (
+                line.origin.file,
+                line.origin.line,
+            ):
+                return ", after a comment that ended the line above"
+        return ""
+
+    def _read_line(self, line: Line, rest: Iterator[Line]) -> None:
+        if self.work.characters > MAX_CHARACTERS_WRITTEN:
+            raise InputError(f"this {self.subject} grows without bound as it is read", *line.origin)
         text = line.text
-        if keyword := _KEYWORD.match(text.string):
-            self._branch("".join(keyword[1].lower().split()), text.part(keyword.end()), line.origin)
+        if keyword := _CONDITIONAL.match(text.string):
+            self._read_conditional(keyword[1].lower(), text.part(keyword.end()), line.origin)
             return
-        if self.branches and text.string.startswith(":"):
-            text = text.part(len(text.string) - len(text.string[1:].lstrip()))
-        found = _STATEMENT.match(text.string)
-        live = [branch.live for branch in self.branches]
-        if False in live:
+        if self.ifs.is_active is False:
             return
-        doubt = self.doubt
-        if line.doubtful or None in live:
-            doubt = f"{line.origin} lies in a branch whose condition is unknown"
-        if line.stray:
-            cause = "a comment inside a continued line ends it, and its last character joins the value"
-            self.table.oddities.append(Remark(line.stray, cause))
-        if found:
-            self._dispatch(found, text, line.origin, doubt, rest)
-        elif not text.string.startswith("[") and not self.dump:  # -verbose prints long defaults bare
-            hint = ", after a comment that ended the line above" if self._follows_stray(line) else ""
-            raise Misuse(f"expected `KNOB = value`{hint}")
+        if self.ifs.innermost and text.string.startswith(":"):
+            line = line._replace(text=text.part(len(text.string) - len(text.string[1:].lstrip())))
+        if line.ending_comment:
+            self.table.warnings.append(Remark(line.ending_comment, _ENDED_BY_COMMENT))
+        self.execute(line, rest)
 
-    def _follows_stray(self, line: Line) -> bool:
-        return any(o[:2] == (line.origin.file, line.origin.line - 1) for o, _ in self.table.oddities[-1:])
+    def _read_conditional(self, keyword: str, condition: TracedText, origin: Origin) -> None:
+        def test() -> bool | None:
+            if not condition.string.removeprefix("!").strip():
+                raise LanguageError(f"this `{keyword}` has no condition")
+            return evaluate_condition(self.expand(condition).string, self.table)
 
-    def _dispatch(
-        self, found: re.Match[str], text: Text, at: Origin, doubt: str, rest: Iterator[Line]
-    ) -> None:
-        word, between, sign = found[1].lower().removeprefix("@"), found[2].strip(), found[3]
-        value = text.part(found.end())
-        if sign == ":" and word == "use":
-            self._use(between, value.string, at, doubt)
-        elif sign == ":" and word == "include":
-            self._include(between, self._expanded(value), at, doubt)
-        elif sign == ":" and word in ("error", "warning"):
-            if word == "error" and not doubt:
-                raise Misuse(f"the config stops itself here: {self._expanded(value).shown}")
-        else:
-            appends = between == "+" and sign == "=" and self.table.setting.version != "23.9"
-            if between and not appends and HOLE not in between and not self.template:
-                cause = f"HTCondor ignores `{between}` here, and sets a macro named {found[1]}"
-                self.table.oddities.append(Remark(at, cause))
-            origin = (value.string and value.trace(0).origin) or at
-            if sign == "@=":
-                value = self._block(value.string, rest)
-            name = self._expanded(text.part(*found.span(1))).string if "$" in word else found[1]
-            if appends and ((before := self.table.find(name)) is None or before.value.string):
-                lead = Text(f"$({name}) " if before else f"$({name})", origin)
-                value = Text.join([lead.whole(), value.whole()])
-            self._assign(name, value, origin, at, doubt)
+        if keyword == "else" and re.match(r"if\s", condition.string, re.IGNORECASE):
+            self.table.warnings.append(Remark(origin, "HTCondor reads `else if` as `else`; write `elif`"))
+        self.ifs.advance(keyword, origin, test)
 
-    def _branch(self, keyword: str, condition: Text, origin: Origin) -> None:
-        if keyword == "if":
-            if len(self.branches) >= MAX_CONDITIONALS:
-                raise Misuse(f"`if` is nested more than {MAX_CONDITIONALS} deep")
-            self.branches.append(Branch(origin, False, False))
-        elif not self.branches:
-            raise Misuse(f"this `{keyword}` has no `if`")
-        if keyword == "endif":
-            self.branches.pop()
+    def execute(self, line: Line, rest: Iterator[Line]) -> None:
+        """Carry out a line that no `if` skips. It may take further lines from `rest`."""
+        found = _STATEMENT.match(line.text.string)
+        if not found:
+            self.read_other(line)
             return
-        *outer, branch = self.branches
-        if branch.closed:
-            raise Misuse("only `endif` may follow `else`")
-        branch.closed = keyword == "else"
-        if branch.taken or any(each.live is False for each in outer):
-            branch.live = False
-            return
-        verdict = None
-        try:
-            verdict = branch.closed or holds(self._expanded(condition).string, self.table)
-        finally:
-            branch.enter(verdict)
+        uncertainty = self.uncertainty
+        if line.in_template_block or self.ifs.is_active is None:
+            uncertainty = f"{line.origin} lies in a branch whose condition is unknown"
+        statement = Statement(
+            name=found["name"],
+            qualifier=found["qualifier"].strip(),
+            operator=found["operator"],
+            value=line.text.part(found.end()),
+            origin=line.origin,
+            uncertainty=uncertainty,
+        )
+        directive = statement.name.lower().removeprefix("@")
+        if statement.operator != ":" or directive not in _DIRECTIVES:
+            self.assign(statement, rest)
+        elif directive == "warning":
+            self.warn(statement)
+        elif directive != "error":
+            self.include_or_use(directive, statement)
+        elif not uncertainty:
+            raise LanguageError(f"the {self.subject} stops itself here: {self.expand(statement.value).shown}")
 
-    @staticmethod
-    def _block(tag: str, rest: Iterator[Line]) -> Text:
-        pieces: list[Piece] = []
-        for line in rest:
-            if line.text.string == f"@{tag}":
-                return Text.join(pieces[1:])
-            pieces += [Text("\n", line.origin).whole(), line.text.whole()]
-            if line.doubtful:
-                pieces.append(Text(HOLE, line.origin).whole())
-        raise Misuse(f"this block lacks its `@{tag}`")
-
-    def _assign(self, name: str, written: Text, origin: Origin, line: Origin, doubt: str) -> None:
-        table, key = self.table, name.lower()
+    def assign(self, statement: Statement, rest: Iterator[Line]) -> None:
+        """Carry out `NAME = value`, `NAME += value`, or `NAME @=tag` with the block that follows it."""
+        name, qualifier, value = statement.name, statement.qualifier, statement.value
+        appends = (
+            statement.operator == "="
+            and _APPEND.fullmatch(qualifier)
+            and dialect_named(self.table.options.version).has_append_operator
+        )
+        if (qualifier and not appends) or statement.operator == ":":
+            self.accept_odd_assignment(statement)
+        origin = (value.string and value.trace(0).origin) or statement.origin
+        if statement.operator == "@=":
+            value = _read_block(value.string, rest)
+        if "$" in name:
+            name = self.expand(TracedText(name, statement.origin, verbatim=True)).string
         if HOLE in name:
-            table.gaps.append(Remark(line, "the name of a knob is unknown"))
+            self.table.unread_includes.append(Remark(statement.origin, "the name of a knob is unknown"))
             return
         if not _NAME.fullmatch(name):
-            raise Misuse(f"`{name}` cannot be a knob's name" if name else "expected a name before this")
-        if self.dump and key in _OF_THE_TOOL:
-            return
-        pasted: list[Definition | None] = []
+            raise LanguageError(
+                f"`{name}` cannot be a knob's name" if name else "expected a name before this"
+            )
+        if appends:
+            value = self._after_earlier_value(name, qualifier.removeprefix("+"), value, origin)
+        self.define(self._definition(name, value, origin, statement))
 
-        def earlier(found: re.Match[str], use: Use) -> Text | None:
-            if use.name.lower() not in (key, table.bare(key)):
+    def define(self, definition: Definition) -> None:
+        self.table.definitions[definition.name.lower()] = definition
+
+    def _after_earlier_value(self, name: str, sign: str, value: TracedText, origin: Origin) -> TracedText:
+        """Rewrite the value of `NAME += value` as that of `NAME = $(NAME) value`."""
+        earlier = self.table.find(name)
+        if earlier and not earlier.value.string:
+            return value
+        separator = f" {sign} " if len(sign) == 2 else sign or " "
+        # With no earlier value here, there may still be one in a part that we have not read.
+        start = TracedText(f"$({name}){separator if earlier else ''}", origin)
+        return TracedText.join([start.as_piece(), value.as_piece()])
+
+    def _definition(self, name: str, written: TracedText, origin: Origin, statement: Statement) -> Definition:
+        """Make a definition. References to the macro itself are expanded now, and all others later."""
+        table, key = self.table, name.lower()
+        extended: list[Definition | None] = []
+
+        def earlier_value(found: re.Match[str], use: MacroUse) -> TracedText | None:
+            is_path_function = use.name.startswith("$F")
+            referred = found["body"] if is_path_function else use.name
+            if referred.lower() not in (key, table.without_prefix(key)):
                 return None
-            pasted.append(before := table.find(use.name))
-            if before and before.doubt:
-                return Text.hole(before.doubt, before.origin)
-            if table.setting.tolerant and not table.whole and not (before and before.origin):
-                return Text.hole(f"{use.name} may be set elsewhere", line)
-            if before and before.value.string:
-                return before.value
-            return Text("") if found["default"] is None else written.part(*found.span("default"))
+            earlier = table.find(referred)
+            extended.append(earlier)
+            if earlier and earlier.uncertainty:
+                return TracedText.hole(earlier.uncertainty, earlier.origin)
+            if table.may_be_set_elsewhere and not (earlier and earlier.origin):
+                return TracedText.hole(f"{referred} may be set elsewhere", statement.origin)
+            if is_path_function:
+                return Expander(table).call(found, use, from_file=self.from_file)
+            if earlier and earlier.value.string:
+                return earlier.value
+            return TracedText("") if found["default"] is None else written.part(*found.span("default"))
 
-        value = substitute(written, earlier) if "$" in written.string else written
-        self.includer.work += len(value.string) + 100
-        # A dump spells out the defaults, which nobody chose.
-        usual = self.dump and (
-            stock.DETECTED.fullmatch(key)
-            or any(stock.defaults(version).get(key, "").strip() == value.string for version in DIALECTS)
-        )
-        if usual and not (value.string == "" and stock.defaults(table.setting.version).get(key)):
-            value = Text(value.string, stock=True)
-            table.definitions[key] = Definition(name, value, value, gaps=len(table.gaps))
-            return
-        table.definitions[key] = Definition(
+        value = substitute(written, earlier_value) if "$" in written.string else written
+        self.work.characters += len(value.string) + _COST_OF_A_DEFINITION
+        return Definition(
             name,
             written,
             value,
             origin,
-            line,
+            line=statement.origin,
             previous=table.definitions.get(key),
-            extends=bool(pasted),
-            conditional=bool(self.branches) and not self.template,
+            extends=bool(extended),
+            conditional=bool(self.ifs.innermost) and not self.template,
             template=self.template,
-            doubt=doubt,
-            gaps=min([len(table.gaps), *(before.gaps if before else 0 for before in pasted)]),
-            from_file=self.from_file and all(b.from_file or not b.origin for b in pasted if b),
+            uncertainty=statement.uncertainty,
+            unread_before=min([len(table.unread_includes), *(e.unread_before if e else 0 for e in extended)]),
+            from_file=self.from_file and all(e.from_file or not e.origin for e in extended if e),
         )
 
-    def _use(self, category: str, names: str, origin: Origin, doubt: str) -> None:
-        known = stock.templates(self.table.setting.version)
-        for name, arguments in templates.calls(names):
-            key = f"{category}:{name}"
-            if HOLE in key:
-                self.table.gaps.append(Remark(origin, "the name of a template is unknown"))
-                continue
-            if key.lower() not in known:
-                near = difflib.get_close_matches(key.lower(), known, 1, 0.85)
-                hint = f"; did you mean {near[0]}?" if near else ""
-                raise Misuse(f"HTCondor {self.table.setting.version} has no template {key}{hint}")
-            rows = map(str.strip, templates.with_arguments(known[key.lower()], arguments).split("\n"))
-            lines = [Line(Text(row, origin, stock=True), origin) for row in rows if row and row[0] != "#"]
-            self.inner(origin, template=self.template or key, doubt=doubt, templated=False).run(lines)
 
-    def _include(self, options: str, path: Text, origin: Origin, doubt: str) -> None:
-        if not (found := _INCLUDE.fullmatch(options)):
-            raise Misuse(f"`include` takes `ifexist`, `command` and `into FILE`, not `{options}`")
-        if found[2]:
-            path = Text(f"{path.string} |")
-        self.includer.include(path, origin, not found[1], self.inner(origin, doubt=doubt))
+def _read_block(tag: str, rest: Iterator[Line]) -> TracedText:
+    """Take the lines up to `@tag`, and join them with newlines."""
+    pieces: list[Piece] = []
+    for line in rest:
+        if line.text.string == f"@{tag}":
+            return TracedText.join(pieces[1:])
+        pieces += [TracedText("\n", line.origin).as_piece(), line.text.as_piece()]
+        if line.in_template_block:
+            pieces.append(TracedText(HOLE, line.origin).as_piece())
+    raise LanguageError(f"this block lacks its `@{tag}`")

@@ -7,14 +7,19 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Final, NamedTuple
 
-# Lone surrogates that no decoding gives, so a file cannot forge them.
+# These are lone surrogates that no decoding gives, so a file cannot forge them.
 HOLE: Final = "\ud800"
-"""Stands for text that cannot be known without running a command or filling in a template."""
+"""Stands for text that cannot be known without running a command or filling in a Jinja or ERB template."""
 DOLLAR: Final = "\ud801"
-"""What `$(DOLLAR)` is until expansion is over."""
+"""Stands for `$(DOLLAR)` until expansion is over, so that it does not begin a new macro."""
+
+_BY_AUTHOR: Final = b"o"
+_FROM_DEFAULTS: Final = b"s"
 
 
 class Origin(NamedTuple):
+    """A place in a file. Lines and columns count from 1."""
+
     file: str
     line: int
     column: int
@@ -23,44 +28,52 @@ class Origin(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-class Use:
-    """One `$(NAME)`, which stands at `start` in the text `within`."""
+class MacroUse:
+    """One `$(NAME)` or `$FUNCTION(...)`, which lies from `start` to `end` in the text `within`."""
 
-    def __init__(self, name: str, within: Text, start: int, end: int) -> None:
+    def __init__(self, name: str, within: TracedText, start: int, end: int) -> None:
         self.name, self.within, self.start, self.end = name, within, start, end
+
+    @property
+    def written(self) -> str:
+        return self.within.string[self.start : self.end]
 
     @cached_property
     def trace(self) -> Trace:
+        """Where its `$` came from."""
         return self.within.trace(self.start)
 
 
 class Trace(NamedTuple):
-    """Where a character was written, and the uses that brought it, outermost first.
-
-    The same holds for `length` characters, which follow one another in `leaf`.
-    """
+    """Where one character of a text came from."""
 
     origin: Origin | None
-    uses: tuple[Use, ...]
-    leaf: Text
+    uses: tuple[MacroUse, ...]
+    """The macros whose expansion brought it, outermost first."""
+    leaf: TracedText
+    """The text that it was first written in."""
     length: int
+    """How many characters, from this one on, came the same way."""
 
 
 class Piece(NamedTuple):
-    source: Text
+    """A slice of a text, as part of a longer one. `use` is the macro that it replaced there, if any."""
+
+    source: TracedText
     start: int
     end: int
-    use: Use | None = None
+    use: MacroUse | None = None
 
 
-class Text:
-    """Written text, or pieces of other texts.
+class TracedText:
+    """A string that remembers how it was made: it is either a leaf, or joined from pieces of other texts.
 
-    `stock` text is HTCondor's: a default, or a template's, whose origin is the `use` line. Only `verbatim`
-    text stands in its file character for character. `cause` says why a hole is one.
+    The other fields describe a leaf. It is `verbatim` if it stands in its file character for character. It
+    is `from_defaults` if HTCondor wrote it, as a default or in a template; a template's origin is the `use`
+    line. For a hole, `cause` says why the text is unknown.
     """
 
-    __slots__ = ("_pieces", "_starts", "authors", "cause", "origin", "stock", "string", "verbatim")
+    __slots__ = ("_authors", "_pieces", "_starts", "cause", "from_defaults", "origin", "string", "verbatim")
 
     def __init__(
         self,
@@ -68,21 +81,22 @@ class Text:
         origin: Origin | None = None,
         *,
         verbatim: bool = False,
-        stock: bool = False,
+        from_defaults: bool = False,
         cause: str = "",
     ) -> None:
         self.string, self.origin, self.cause = string, origin, cause
-        self.verbatim, self.stock = verbatim, stock
-        self.authors = (b"s" if stock else b"o") * len(string)  # for each character, stock or own
+        self.verbatim, self.from_defaults = verbatim, from_defaults
+        self._authors = (_FROM_DEFAULTS if from_defaults else _BY_AUTHOR) * len(string)
         self._pieces: list[Piece] = []
         self._starts: list[int] = []
 
     @classmethod
-    def hole(cls, cause: str, origin: Origin | None = None) -> Text:
+    def hole(cls, cause: str, origin: Origin | None = None) -> TracedText:
+        """Return a stand-in for text that is unknown."""
         return cls(HOLE, origin, cause=cause)
 
     @classmethod
-    def join(cls, pieces: Iterable[Piece]) -> Text:
+    def join(cls, pieces: Iterable[Piece]) -> TracedText:
         text, length, strings = cls(""), 0, []
         for piece in pieces:
             if piece.end > piece.start:
@@ -91,32 +105,51 @@ class Text:
                 strings.append(piece.source.string[piece.start : piece.end])
                 length += piece.end - piece.start
         text.string = "".join(strings)
-        text.authors = b"".join(piece.source.authors[piece.start : piece.end] for piece in text._pieces)
+        text._authors = b"".join(piece.source._authors[piece.start : piece.end] for piece in text._pieces)
         return text
 
-    def whole(self, use: Use | None = None) -> Piece:
+    # OLD NAMES
+    @property
+    def stock(self) -> bool:
+        return self.from_defaults
+
+    @property
+    def authors(self) -> bytes:
+        return self._authors
+
+    # END OLD NAMES
+
+    def as_piece(self, use: MacroUse | None = None) -> Piece:
         return Piece(self, 0, len(self.string), use)
 
-    def part(self, start: int, end: int | None = None) -> Text:
-        return Text.join([Piece(self, start, len(self.string) if end is None else end)])
+    def part(self, start: int, end: int | None = None) -> TracedText:
+        """Return a slice whose characters keep their origins."""
+        return TracedText.join([Piece(self, start, len(self.string) if end is None else end)])
 
     @property
     def known(self) -> bool:
+        """Whether it has no hole."""
         return HOLE not in self.string
 
     @property
     def shown(self) -> str:
-        """For people, with `<unknown>` for each hole."""
+        """The string as it is shown to people, with `<unknown>` for each run of holes."""
         parts = self.string.replace(DOLLAR, "$").split(HOLE)
         return "<unknown>".join(part for at, part in enumerate(parts) if part or at in (0, len(parts) - 1))
 
+    def has_own_text(self, start: int, end: int) -> bool:
+        """Whether the config's author, and not HTCondor, wrote any character in this range."""
+        return self._authors.find(_BY_AUTHOR, start, end) >= 0
+
     def why_unknown(self) -> str:
+        """Return the cause of the first hole."""
         trace = self.trace(self.string.index(HOLE))
         return trace.leaf.cause or f"{trace.origin} has a template's hole"
 
     def trace(self, offset: int) -> Trace:
+        """Follow one character back through the pieces to where it was written."""
         text, length = self, len(self.string) - offset
-        uses: list[Use] = []
+        uses: list[MacroUse] = []
         while text._pieces:
             index = bisect_right(text._starts, offset) - 1
             piece = text._pieces[index]
@@ -130,55 +163,59 @@ class Text:
         return Trace(origin, tuple(uses), text, length)
 
     def runs(self, start: int = 0, end: int | None = None) -> Iterator[tuple[int, Trace]]:
-        """Each stretch that was written in one place, with its offset."""
+        """Yield the offset and the trace of each run of characters that was written in one place."""
         while start < (len(self.string) if end is None else end):
             trace = self.trace(start)
             yield start, trace
             start += max(trace.length, 1)
 
-    def pastes(self) -> Iterator[tuple[Use, int, int]]:
-        """Each use, at any depth, with the start and end of what it became."""
-        pending = [(self.whole(), _Mapping())]
+    def pastes(self) -> Iterator[tuple[MacroUse, int, int]]:
+        """Yield each macro that was expanded, at any depth, with the range of this text that it became."""
+        pending = [(self.as_piece(), _OffsetMap())]
         while pending:
-            (text, low, high, _), mapping = pending.pop()
-            origins: dict[Text, list[_Stretch]] = {}
+            window, to_final = pending.pop()
+            text = window.source
+            segments: dict[TracedText, list[_Segment]] = {}
             for at, piece in zip(text._starts, text._pieces, strict=True):
                 source, start, end, use = piece
                 stop = at + end - start
-                if stop <= low or at >= high:
+                if stop <= window.start or at >= window.end:
                     continue
                 if use is None:
-                    origins.setdefault(source, []).append(_Stretch(start, end, at, stop))
+                    segments.setdefault(source, []).append(_Segment(start, end, at, stop))
                     continue
-                origins.setdefault(use.within, []).append(_Stretch(use.start, use.end, at, stop))
-                if low <= at and stop <= high:
-                    yield use, mapping.of(at), mapping.of(stop)
-                    pending.append((piece, mapping._replace(shift=mapping.shift + at - start)))
-            # The text that these pieces were cut from may hold earlier pastes.
-            for source, stretches in origins.items():
+                segments.setdefault(use.within, []).append(_Segment(use.start, use.end, at, stop))
+                if window.start <= at and stop <= window.end:
+                    yield use, to_final.apply(at), to_final.apply(stop)
+                    pending.append((piece, to_final._replace(shift=to_final.shift + at - start)))
+            # The texts that these pieces were cut from may hold the results of an earlier pass.
+            for source, parts in segments.items():
                 if source._pieces:
-                    window = Piece(source, stretches[0].start, stretches[-1].end)
-                    pending.append((window, _Mapping(0, stretches, mapping)))
+                    earlier = Piece(source, parts[0].start, parts[-1].end)
+                    pending.append((earlier, _OffsetMap(segments=parts, outer=to_final)))
 
 
-class _Stretch(NamedTuple):
+class _Segment(NamedTuple):
+    """A range in one text, and the range that it became in the next pass of expansion."""
+
     start: int
     end: int
     new_start: int
     new_end: int
 
 
-class _Mapping(NamedTuple):
-    """From offsets in one text to those in a text that was made of it: a shift, then stretches."""
+class _OffsetMap(NamedTuple):
+    """Maps an offset in some text to the final text: by `shift`, then by `segments`, then by `outer`."""
 
     shift: int = 0
-    stretches: list[_Stretch] | None = None
-    outer: _Mapping | None = None
+    segments: list[_Segment] | None = None
+    outer: _OffsetMap | None = None
 
-    def of(self, offset: int) -> int:
+    def apply(self, offset: int) -> int:
         offset += self.shift
-        if not self.stretches or not self.outer:
+        if not self.segments or not self.outer:
             return offset
-        index = bisect_right(self.stretches, offset, key=lambda stretch: stretch.start)
-        start, end, new_start, new_end = self.stretches[max(0, index - 1)]
-        return self.outer.of(new_end if offset >= end else min(new_start + max(0, offset - start), new_end))
+        index = bisect_right(self.segments, offset, key=lambda segment: segment.start)
+        start, end, new_start, new_end = self.segments[max(0, index - 1)]
+        moved = new_end if offset >= end else min(new_start + max(0, offset - start), new_end)
+        return self.outer.apply(moved)

@@ -1,4 +1,7 @@
-"""The submit commands that say what is run, where, and with which files."""
+"""The submit commands that say what is run, where, and with which files.
+
+Each `*_attrs` function reads a few commands that belong together, and returns the attributes that they make.
+"""
 
 from __future__ import annotations
 
@@ -7,162 +10,174 @@ import os
 import re
 import signal
 from pathlib import Path
+from typing import Final
 
 from classad import InputError
-from matchmaker.config import platform_of
-from matchmaker.scheduler.ad import Entry
+from matchmaker.scheduler.grid_resource import GRID_RESOURCES, resource_named
 from matchmaker.scheduler.jobs import GRID, PARALLEL, VANILLA
-from matchmaker.scheduler.submit import unsupported as vocabulary
-from matchmaker.scheduler.submit import quoting as words
-from matchmaker.scheduler.submit.macros import Macros
+from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
+from matchmaker.scheduler.submit.quoting import (
+    is_new_syntax,
+    join_new_arguments,
+    parse_new_environment,
+    parse_old_environment,
+    split_new_arguments,
+    split_old_arguments,
+    strip_double_quotes,
+    unescape_old_arguments,
+)
+from matchmaker.scheduler.submit.unsupported import RUNS_IN_PLACE
 
-Attributes = dict[str, Entry]
-_UNIVERSES = {"vanilla": VANILLA, "parallel": PARALLEL, "grid": GRID}
+_UNIVERSES: Final = {"vanilla": VANILLA, "parallel": PARALLEL, "grid": GRID}
+_FILE_LISTS: Final = {"transfer_input_files": "TransferInput", "transfer_output_files": "TransferOutput"}
 
 
-def universe_of(macros: Macros) -> int:
-    name = (macros.text("universe") or "vanilla").lower()
+def universe_of(commands: Commands) -> int:
+    name = (commands.text("universe") or "vanilla").lower()
     if name not in _UNIVERSES:
-        raise macros.error("universe", f"= {name} is not supported; there are {', '.join(_UNIVERSES)}")
+        raise commands.error("universe", f"= {name} is not supported; there are {', '.join(_UNIVERSES)}")
     return _UNIVERSES[name]
 
 
-def universe(macros: Macros) -> Attributes:
-    number, nodes = universe_of(macros), macros.spelling("machine_count", "node_count")
-    count = macros.integer(nodes, 1)
-    if (number == PARALLEL) != (count is not None):
-        raise macros.error(
-            nodes, "and universe = parallel go together; for cores on one machine, use request_cpus"
+def universe_attrs(commands: Commands) -> JobAttrs:
+    universe, count_command = universe_of(commands), commands.spelling("machine_count", "node_count")
+    count = commands.integer(count_command, minimum=1)
+    if (universe == PARALLEL) != (count is not None):
+        raise commands.error(
+            count_command, "and universe = parallel go together; for cores on one machine, use request_cpus"
         )
-    found: Attributes = {"JobUniverse": number, "MinHosts": count or 1, "MaxHosts": count or 1}
-    if number == GRID:
-        from matchmaker.scheduler.grid import BACKENDS, resource_named
-
-        if resource_named(resource := macros.text("grid_resource") or "") is None:
-            raise macros.error("grid_resource", "must be " + " or ".join(f"`{name}`" for name in BACKENDS))
-        found["GridResource"] = resource
-    return found
-
-
-def _initial_directory(macros: Macros) -> str:
-    name = macros.text(macros.spelling("initialdir", "initial_dir", "iwd"))
-    home = macros.submitter.directory
-    return home if name is None else os.path.normpath(Path(home, name)).rstrip("/") + "/" * name.endswith("/")
+    attrs: JobAttrs = {"JobUniverse": universe, "MinHosts": count or 1, "MaxHosts": count or 1}
+    if universe == GRID:
+        if resource_named(resource := commands.text("grid_resource") or "") is None:
+            raise commands.error(
+                "grid_resource", "must be " + " or ".join(f"`{name}`" for name in GRID_RESOURCES)
+            )
+        attrs["GridResource"] = resource
+    return attrs
 
 
-def directory(macros: Macros) -> Attributes:
-    path = _initial_directory(macros)
-    if not macros.submitter.is_isolated and not os.access(path + "/.", os.X_OK):
-        raise macros.error(macros.spelling("initialdir", "initial_dir", "iwd"), f"names no directory: {path}")
+def _initial_directory(commands: Commands) -> str:
+    """Return the absolute path. As in HTCondor, it ends in a slash if the command does."""
+    name = commands.text(commands.spelling(*INITIAL_DIRECTORY))
+    if name is None:
+        return commands.submitter.directory
+    path = os.path.normpath(Path(commands.submitter.directory, name)).rstrip("/")
+    return f"{path}/" if name.endswith("/") else path
+
+
+def directory_attrs(commands: Commands) -> JobAttrs:
+    path = _initial_directory(commands)
+    if not commands.submitter.is_isolated and not os.access(path + "/.", os.X_OK):
+        raise commands.error(commands.spelling(*INITIAL_DIRECTORY), f"names no directory: {path}")
     return {"Iwd": path}
 
 
-def executable(macros: Macros) -> Attributes:
-    name = macros.text("executable")
+def executable_attrs(commands: Commands) -> JobAttrs:
+    name = commands.text("executable")
     if name is None:
-        raise InputError("there is no `executable` for this queue statement", *macros.place)
-    path, kib = Path(macros.submitter.directory, name), 1
-    if macros.boolean("transfer_executable", True) and not macros.submitter.is_isolated:
+        raise InputError("there is no `executable` for this queue statement", *commands.origin)
+    path, kib = Path(commands.submitter.directory, name), 1
+    if commands.boolean("transfer_executable", default=True) and not commands.submitter.is_isolated:
         if not os.access(path, os.F_OK) or path.is_dir():
-            raise macros.error("executable", f"names no file: {path}")
-        kib = -(-path.stat().st_size // 1024)
+            raise commands.error("executable", f"names no file: {path}")
+        kib = (path.stat().st_size + 1023) // 1024
     return {"Cmd": str(path), "ExecutableSize": kib, "ImageSize": kib, "DiskUsage": max(1, kib)}
 
 
-def arguments(macros: Macros) -> Attributes:
-    name = macros.spelling("arguments", "args")
-    text = macros.text(name)
+def argument_attrs(commands: Commands) -> JobAttrs:
+    """The new syntax goes into `Arguments`, and the old one into `Args`."""
+    name = commands.spelling("arguments", "args")
+    text = commands.text(name)
+    if text is None:
+        return {"Arguments": ""}
     try:
-        if text is None or words.is_new_syntax(text):
-            return {"Arguments": words.join_new(words.split_new(words.unwrap(text))) if text else ""}
-        return {"Args": " ".join(words.split_old(words.unescape_old(text)))}
+        if is_new_syntax(text):
+            return {"Arguments": join_new_arguments(split_new_arguments(strip_double_quotes(text)))}
+        return {"Args": " ".join(split_old_arguments(unescape_old_arguments(text)))}
     except ValueError as problem:
-        raise macros.error(name, f"cannot be read: {problem}") from None
+        raise commands.error(name, f"cannot be read: {problem}") from None
 
 
-def environment(macros: Macros) -> Attributes:
-    name = macros.spelling("environment", "env")
-    text = macros.text(name) or ""
+def environment_attrs(commands: Commands) -> JobAttrs:
+    name = commands.spelling("environment", "env")
+    text = commands.text(name) or ""
     try:
         own = (
-            words.new_variables(words.unwrap(text))
-            if words.is_new_syntax(text)
-            else words.old_variables(text)
+            parse_new_environment(strip_double_quotes(text))
+            if is_new_syntax(text)
+            else parse_old_environment(text)
         )
     except ValueError as problem:
-        raise macros.error(name, f"cannot be read: {problem}") from None
-    variables = sorted((_inherited(macros) | own).items())
-    return {"Environment": words.join_new(f"{name}={value}" for name, value in variables)}
+        raise commands.error(name, f"cannot be read: {problem}") from None
+    variables = sorted((_inherited_variables(commands) | own).items())
+    return {"Environment": join_new_arguments(f"{name}={value}" for name, value in variables)}
 
 
-def _inherited(macros: Macros) -> dict[str, str]:
-    """`getenv` is true, or a list of patterns; one that starts with `!` leaves names out."""
-    patterns = re.findall(r"[^\s,;]+", (macros.text("getenv") or "false").lower())
+def _inherited_variables(commands: Commands) -> dict[str, str]:
+    """Return what `getenv` asks for. It is true, or a list of patterns, in which `!` leaves names out."""
+    patterns = re.findall(r"[^\s,;]+", (commands.text("getenv") or "false").lower())
     if patterns in (["false"], ["no"], ["0"]):
         return {}
-    if macros.submitter.environment is None:
-        raise macros.error("getenv", "is not allowed in a submission from another machine")
-    barred = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
+    if commands.submitter.environment is None:
+        raise commands.error("getenv", "is not allowed in a submission from another machine")
+    excluded = [pattern[1:] for pattern in patterns if pattern[0] == "!"]
     wanted = ["*" if p in ("true", "yes", "1") else p for p in patterns if p[0] != "!"] or ["*"]
 
-    def among(name: str, choices: list[str]) -> bool:
+    def matches(name: str, choices: list[str]) -> bool:
         return any(fnmatch.fnmatchcase(name.lower(), choice) for choice in choices)
 
-    variables = macros.submitter.environment.items()
-    return {name: value for name, value in variables if among(name, wanted) and not among(name, barred)}
+    variables = commands.submitter.environment.items()
+    return {name: value for name, value in variables if matches(name, wanted) and not matches(name, excluded)}
 
 
-def stream(attribute: str, spellings: tuple[str, str], macros: Macros) -> Attributes:
-    return {attribute: macros.text(macros.spelling(*spellings)) or os.devnull}
+def stream_attrs(attribute: str, synonyms: tuple[str, str], commands: Commands) -> JobAttrs:
+    """Read the command for one of the three standard streams."""
+    return {attribute: commands.text(commands.spelling(*synonyms)) or os.devnull}
 
 
-def event_log(macros: Macros) -> Attributes:
-    if (name := macros.text("log")) is None:
+def event_log_attrs(commands: Commands) -> JobAttrs:
+    if (name := commands.text("log")) is None:
         return {}
-    path = Path(_initial_directory(macros), name)
-    if not macros.submitter.is_isolated and not os.access(
-        path if os.access(path, os.F_OK) else path.parent, os.W_OK
-    ):
-        raise macros.error("log", f"cannot be written: {path}")
+    path = Path(_initial_directory(commands), name)
+    if not commands.submitter.is_isolated and not _can_write(path):
+        raise commands.error("log", f"cannot be written: {path}")
     return {"UserLog": str(path)}
 
 
-def transfers(macros: Macros) -> Attributes:
-    """Jobs run in their initial directory, so a list of files that lie there has nothing left to do."""
-    mode = (macros.text("should_transfer_files") or "IF_NEEDED").upper()
+def _can_write(path: Path) -> bool:
+    return os.access(path if os.access(path, os.F_OK) else path.parent, os.W_OK)
+
+
+def transfer_attrs(commands: Commands) -> JobAttrs:
+    """No file is ever transferred, so the lists may name only files that lie in the initial directory."""
+    mode = (commands.text("should_transfer_files") or "IF_NEEDED").upper()
     mode = {"TRUE": "YES", "FALSE": "NO"}.get(mode, mode)
     if mode not in ("YES", "NO", "IF_NEEDED"):
-        raise macros.error("should_transfer_files", "must be YES, NO or IF_NEEDED")
-    found: Attributes = {"ShouldTransferFiles": mode}
+        raise commands.error("should_transfer_files", "must be YES, NO or IF_NEEDED")
+    attrs: JobAttrs = {"ShouldTransferFiles": mode}
     if mode != "YES":
-        found["FileSystemDomain"] = platform_of(macros.submitter.settings).filesystem_domain
+        attrs["FileSystemDomain"] = commands.submitter.platform.filesystem_domain
     if mode != "NO":
-        found["WhenToTransferOutput"] = (macros.text("when_to_transfer_output") or "ON_EXIT").upper()
-    for command, attribute in (
-        ("transfer_input_files", "TransferInput"),
-        ("transfer_output_files", "TransferOutput"),
-    ):
-        entries = [
-            entry.strip() for entry in (macros.text(command) or "").strip('"').split(",") if entry.strip()
-        ]
-        for entry in entries:
-            if "/" in entry.removeprefix("./"):
-                raise macros.error(command, vocabulary.in_place(entry))
-        if entries:
-            found[attribute] = ",".join(entries)
-    return found
+        attrs["WhenToTransferOutput"] = (commands.text("when_to_transfer_output") or "ON_EXIT").upper()
+    for command, attribute in _FILE_LISTS.items():
+        listed = (commands.text(command) or "").strip('"').split(",")
+        files = [file.strip() for file in listed if file.strip()]
+        for file in files:
+            if "/" in file.removeprefix("./"):
+                raise commands.error(command, f"is not supported for {file}: {RUNS_IN_PLACE}")
+        if files:
+            attrs[attribute] = ",".join(files)
+    return attrs
 
 
-def signals(macros: Macros) -> Attributes:
-    found: Attributes = {} if universe_of(macros) == VANILLA else {"KillSig": "SIGTERM"}
-    if (text := macros.text("kill_sig")) is not None:
-        try:
-            known = (
-                signal.Signals(int(text))
-                if text.isdecimal()
-                else signal.Signals["SIG" + text.upper().removeprefix("SIG")]
-            )
-        except (KeyError, ValueError):
-            raise macros.error("kill_sig", f"names no signal: {text}") from None
-        found["KillSig"] = known.name
-    return found
+def signal_attrs(commands: Commands) -> JobAttrs:
+    is_vanilla, text = universe_of(commands) == VANILLA, commands.text("kill_sig")
+    if text is None:
+        return {} if is_vanilla else {"KillSig": "SIGTERM"}
+    try:
+        if text.isdecimal():
+            return {"KillSig": signal.Signals(int(text)).name}
+        return {"KillSig": signal.Signals["SIG" + text.upper().removeprefix("SIG")].name}
+    except (KeyError, ValueError):
+        raise commands.error("kill_sig", f"names no signal: {text}") from None

@@ -1,18 +1,24 @@
-"""From a job ad to what an executor starts."""
+"""Turning a job ad into the process that an executor starts."""
 
 from __future__ import annotations
 
 import os
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Final
 
 from classad import InputError
 from classad.interpreter import evaluate
 from classad.model import UNDEFINED, Attributes
-from matchmaker.scheduler.submit import quoting as words
+from matchmaker.scheduler.submit.quoting import (
+    parse_new_environment,
+    parse_old_environment,
+    split_new_arguments,
+    split_old_arguments,
+)
 
-# What HTCondor leaves in the ad of a parallel job where the submit file said $(Node).
-NODE_PLACEHOLDER = "#pArAlLeLnOdE#"
+NODE_PLACEHOLDER: Final = "#pArAlLeLnOdE#"
+"""What HTCondor leaves in the ad of a parallel job where the submit file said `$(Node)`."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class CommandLine:
 
 
 def command_line(job: Attributes, *, node: int | None = None) -> CommandLine:
-    """How to start `job`, or one node of a parallel job."""
+    """Return how to start `job`, or one node of a parallel job."""
 
     def text(name: str) -> str | None:
         tree = job.get(name.lower())
@@ -48,8 +54,8 @@ def command_line(job: Attributes, *, node: int | None = None) -> CommandLine:
     arguments, old_arguments = text("Arguments"), text("Args") or ""
     variables, old_variables = text("Environment"), text("Env") or ""
     try:
-        argv = words.split_new(arguments) if arguments else words.split_old(old_arguments)
-        env = words.new_variables(variables) if variables else words.old_variables(old_variables)
+        argv = split_new_arguments(arguments) if arguments else split_old_arguments(old_arguments)
+        env = parse_new_environment(variables) if variables else parse_old_environment(old_variables)
     except ValueError as error:
         raise InputError(f"the job's arguments or environment cannot be read: {error}") from None
     return CommandLine([path("Cmd"), *argv], env, cwd, path("In"), path("Out"), path("Err"))

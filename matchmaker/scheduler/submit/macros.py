@@ -1,150 +1,208 @@
-"""A submit file's commands and macros, expanded for one job at a time."""
+"""The macros of a submit file: those that it has built in, and those whose values differ from job to job."""
 
 from __future__ import annotations
 
+import copy
 import re
+import time
+from collections.abc import Iterable, Mapping
+from typing import Final, NamedTuple
 
-from classad import InputError, ParseError
-from classad.interpreter import evaluate
-from classad.model import Expr
-from classad.syntax import parse_shared
-from matchmaker.config import DOLLAR, MACRO, MAX_DEPTH, MAX_LENGTH
-from matchmaker.config.language import functions
-from matchmaker.scheduler.ad import Entry, as_entry
-from matchmaker.scheduler.submit.reader import Place, Statement
+from classad import InputError
+from matchmaker.config import (
+    HOLE,
+    MACRO,
+    MAX_EXPANDED_LENGTH,
+    Definition,
+    Expander,
+    LanguageError,
+    MacroLookup,
+    MacroTable,
+    Origin,
+    ReadOptions,
+    TracedText,
+    UnknowableError,
+    call_function,
+    dialect_named,
+)
 from matchmaker.scheduler.submit.submitter import Submitter
 
-_MAX_LOOKUPS = 20_000
-_TRUTHS = {
-    "true": True,
-    "t": True,
-    "yes": True,
-    "1": True,
-    "false": False,
-    "f": False,
-    "no": False,
-    "0": False,
-}
+COUNTERS: Final = ("process", "procid", "step", "row", "itemindex")
+"""The built-in macros that number the jobs."""
+INITIAL_DIRECTORY: Final = ("initialdir", "initial_dir", "iwd")
+
+MAX_TEMPLATE_MACROS: Final = 64
+_MAY_BE_MACRO: Final = re.compile(r"\$\w*+\(")
 
 
-class Macros:
-    """`varies` is set when something is read that differs from job to job, so the rest is worked out once."""
+class SubmitTable(MacroTable):
+    """The definitions of a submit file. It sees none of the config's macros, and has built-in ones instead."""
 
-    def __init__(self, submitter: Submitter, fixed: dict[str, str]) -> None:
-        self.submitter, self._fixed = submitter, fixed
-        self.defined: dict[str, Statement] = {}
-        self.of_job: dict[str, str] = {}
-        self.used: set[str] = set()
-        self.varies = False
-        self.place = Place("", 1, 1)
-        self._lookups = 0
+    def __init__(self, submitter: Submitter, cluster: int, file: str) -> None:
+        super().__init__(ReadOptions(submitter.settings.version, subsystem="submit"))
+        self.submitter = submitter
+        self.builtins = _builtin_macros(submitter, cluster, file)
+        self._variables: Mapping[str, TracedText] = {}
 
-    def define(self, statement: Statement) -> None:
-        """`A = $(A) more` adds to the earlier value."""
-        key = statement.name.lower()
-        earlier = self.defined[key].text if key in self.defined else ""
-        text = re.sub(
-            rf"\$\({re.escape(key)}\)", lambda _: earlier, statement.text, count=64, flags=re.IGNORECASE
-        )
-        if len(text) > MAX_LENGTH:
-            raise InputError(f"{statement.name} is longer than {MAX_LENGTH:,} characters", *statement.place)
-        self.defined[key] = statement._replace(text=text)
+    def with_variables(self, variables: Mapping[str, TracedText]) -> SubmitTable:
+        """Return a view of this table in which one job's variables hide the macros of the same names."""
+        view = copy.copy(self)
+        view._variables = variables
+        return view
 
-    def error(self, name: str, cause: str) -> InputError:
-        statement = self.defined.get(name)
-        return InputError(f"{statement.name if statement else name} {cause}", *(statement or self).place)
+    def find(self, name: str) -> Definition | None:
+        value = self._variables.get(name.lower())
+        return super().find(name) if value is None else Definition(name, value, value)
 
-    def expand(self, text: str, place: Place) -> str:
-        self._lookups = 0
+    def default(self, key: str) -> TracedText | None:
+        return TracedText(self.builtins[key], from_defaults=True) if key in self.builtins else None
+
+    def getenv(self, variable: str, *, from_file: bool) -> str | None:
+        if self.submitter.environment is None:
+            raise LanguageError("is not allowed in a submission from another machine")
+        return self.submitter.environment.get(variable)
+
+    def call(self, function: str, body: str, lookup: MacroLookup) -> str:
+        dialect = dialect_named(self.options.version)
         try:
-            return self._expand(text, 0).replace(DOLLAR, "$").strip()
-        except (functions.Misuse, functions.Unknowable) as problem:
-            raise InputError(str(problem), *place) from None
+            return call_function(function, body, lookup, dialect)
+        except UnknowableError:
+            if function.startswith("RANDOM"):
+                raise LanguageError("is not supported; derive the value from $(Process)") from None
+            if not function.startswith("F") or any(map(self.find, INITIAL_DIRECTORY)):
+                raise
+        # `$Ff` needs the job's initial directory, which in this file is the submitter's.
+        return call_function(function, body, lookup, dialect, self.submitter.directory)
 
-    def _expand(self, text: str, depth: int) -> str:
-        while "$" in text:
-            if "$$(" in text:
-                raise functions.Misuse(
-                    "$$(...) is not supported: a slot's attributes are not pasted into a job"
-                )
-            end = text.rfind(")") + 1
-            head, count = MACRO.subn(lambda found: self._replace(found, depth), text[:end])
-            text = head + text[end:]
-            if len(text) > MAX_LENGTH:
-                raise functions.Misuse(f"this expands to more than {MAX_LENGTH:,} characters")
-            if not count:
-                break
+
+def _builtin_macros(submitter: Submitter, cluster: int, file: str) -> dict[str, str]:
+    now = time.time()
+    year, month, day = time.strftime("%Y %m %d", time.localtime(now)).split()
+    return {
+        **dict.fromkeys(COUNTERS, "0"),
+        "cluster": str(cluster),
+        "clusterid": str(cluster),
+        "jobid": "$(ClusterId).$(ProcId)",
+        "submit_file": file,
+        "submit_time": str(int(now)),
+        "year": year,
+        "month": month,
+        "day": day,
+        "arch": submitter.platform.arch,
+        "opsys": submitter.platform.opsys,
+        "islinux": "1" if submitter.platform.opsys == "LINUX" else "0",
+        "iswindows": "0",
+        "request_cpus": "$(RequestCpus)",
+        "request_memory": "$(RequestMemory)",
+    }
+
+
+def known_text(text: TracedText) -> TracedText:
+    """Return an expanded text, or refuse it if it has a hole: a job's ad cannot hold an unknown."""
+    if not text.known:
+        raise InputError(text.why_unknown(), *(text.trace(text.string.index(HOLE)).origin or ()))
+    return text
+
+
+class _Template(NamedTuple):
+    """A value that is expanded but for the macros that depend on the job. They go between the literals."""
+
+    literals: list[str]
+    macros: list[re.Match[str]] | None
+    """None if filling them in would not give the right value, as in `$(FILE_$(Process))`."""
+
+
+class _NeedsExpander(Exception):
+    """Filling in a template is not enough for this job."""
+
+
+class JobMacros:
+    """The values of the macros for each job of one `queue` statement in turn.
+
+    The `Expander` is too slow to run for every job. So it runs once for each value, with a hole for each of
+    the job's variables, and a job only fills in those holes. Wherever that might give another result, the
+    `Expander` does run for the job.
+    """
+
+    def __init__(self, table: SubmitTable, variables: Iterable[str], origin: Origin) -> None:
+        self._table = table.with_variables({name: TracedText(HOLE) for name in variables})
+        self._origin = origin
+        self._expander = Expander(self._table)
+        self._templates: dict[str, _Template | None] = {}
+        self.variables: dict[str, str] = {}
+        """The present job's variables and counters, by lower-case name."""
+        self.varies = False
+        """Becomes true when a value is read that depends on the job."""
+        self.used = self._expander.used
+        """The names, in lower case, that have been read or referred to."""
+
+    def value(self, key: str) -> str:
+        """Return the present job's value of a macro that is defined. `$(DOLLAR)` is still `DOLLAR` in it."""
+        try:
+            return self._fill_in(key, may_call=True) or ""
+        except (_NeedsExpander, LanguageError, UnknowableError):
+            return self.expand_in_full(key)
+
+    def expand_in_full(self, key: str) -> str:
+        """Return the same as `value`, without its short cut."""
+        variables = {name: TracedText(value, self._origin) for name, value in self.variables.items()}
+        expander = Expander(self._table.with_variables(variables))
+        text = known_text(expander.value(key) or TracedText(""))
+        self.used |= expander.used
+        return text.string
+
+    def _fill_in(self, key: str, *, may_call: bool) -> str | None:
+        if key in self.variables:
+            self.varies = True
+            text = self.variables[key]
+        else:
+            template = self._template(key)
+            if template is None:
+                return None
+            literals, macros = template
+            if macros == []:
+                return literals[0]
+            self.varies = True
+            if macros is None:
+                raise _NeedsExpander
+            text = literals[0]
+            for index, macro in enumerate(macros, 1):
+                text += self._value_of(macro, may_call) + literals[index]
+        if len(text) > MAX_EXPANDED_LENGTH or ("$" in text and _MAY_BE_MACRO.search(text)):
+            raise _NeedsExpander
         return text
 
-    def _replace(self, found: re.Match[str], depth: int) -> str:
-        self._lookups += 1
-        if depth > MAX_DEPTH or self._lookups > _MAX_LOOKUPS:
-            raise functions.Misuse(f"{found[0]} refers to itself, or its expansion runs away")
-        if found["name"] is not None:
-            return self._value(found["name"], depth) or found["default"] or ""
-        if found["function"] is None:
-            if self.submitter.environment is None:
-                raise functions.Misuse("$ENV is not allowed in a submission from another machine")
-            return self.submitter.environment.get(found["variable"], found["fallback"] or "")
-        if "$(" in found["body"]:
-            return found[0].replace(found["body"] + ")", self._expand(found["body"] + ")", depth + 1))
-        if found["function"].startswith("RANDOM"):
-            raise functions.Misuse(f"${found['function']} is not supported; derive the value from $(Process)")
-        version = self.submitter.settings.version
-        return functions.call(
-            found["function"], found["body"], lambda name: self._value(name, depth), version
-        )
+    def _value_of(self, macro: re.Match[str], may_call: bool) -> str:
+        if name := macro["name"]:
+            return self.variables[name.lower()] or macro["default"] or ""
+        if not may_call:  # a call within a call may be a loop, which only the `Expander` detects
+            raise _NeedsExpander
+        return self._table.call(macro["function"], macro["body"], self._argument)
 
-    def _value(self, name: str, depth: int) -> str | None:
-        key = name.lower()
-        self.used.add(key)
-        if key in self.of_job:
-            self.varies = True
-            return self._expand(self.of_job[key], depth + 1)
-        if key in self.defined:
-            return self._expand(self.defined[key].text, depth + 1)
-        return DOLLAR if key == "dollar" else self._fixed.get(key)
+    def _argument(self, name: str) -> str | None:
+        return self._fill_in(name.lower(), may_call=False)
 
-    def text(self, name: str) -> str | None:
-        """A command's value; None if it is absent or empty. A `queue` variable may stand for a command."""
-        self.used.add(name)
-        if name in self.of_job:
-            self.varies = True
-            return self.expand(self.of_job[name], self.place) or None
-        statement = self.defined.get(name)
-        return None if statement is None else self.expand(statement.text, statement.place) or None
+    def _template(self, key: str) -> _Template | None:
+        """Return a macro's template, or None if the macro is not defined."""
+        if key not in self._templates:
+            self.used.add(key)
+            text = self._expander.value(key)
+            self._templates[key] = (
+                None if text is None else _Template(text.string.split(HOLE), _macros_of_holes(text))
+            )
+        return self._templates[key]
 
-    def spelling(self, *names: str) -> str:
-        """Of a command's synonyms, the one that the file uses."""
-        for name in names:
-            if name in self.defined or name in self.of_job:
-                return name
-        return names[0]
 
-    def parsed(self, name: str, text: str) -> Entry:
-        try:
-            return as_entry(parse_shared(text, old=True))
-        except ParseError as problem:
-            raise self.error(name, f"is not an expression: {problem.cause}") from None
-
-    def entry(self, name: str) -> Entry | None:
-        text = self.text(name)
-        return None if text is None else self.parsed(name, text)
-
-    def integer(self, name: str, least: int = -(2**31)) -> int | None:
-        entry = self.entry(name)
-        value = evaluate(entry) if isinstance(entry, Expr) else entry
-        if value is None or (type(value) is int and least <= value < 2**31):
-            return value
-        bound = f" from {least} up" if least >= 0 else ""
-        raise self.error(name, f"must be a whole number{bound}, not `{self.text(name)}`")
-
-    def boolean(self, name: str, default: bool = False) -> bool:
-        text = self.text(name)
-        if text is None or text.lower() in _TRUTHS:
-            return default if text is None else _TRUTHS[text.lower()]
-        entry = self.parsed(name, text)
-        value = evaluate(entry) if isinstance(entry, Expr) else entry
-        if type(value) not in (bool, int):
-            raise self.error(name, f"must be true or false, not `{text}`")
-        return bool(value)
+def _macros_of_holes(text: TracedText) -> list[re.Match[str]] | None:
+    """Return the macro or the call that left each hole. None if one of them is itself made of a hole."""
+    if text.string.count(HOLE) > MAX_TEMPLATE_MACROS:
+        return None
+    macros = []
+    for hole in re.finditer(HOLE, text.string):
+        uses = text.trace(hole.start()).uses
+        if not uses or any(HOLE in use.written for use in uses):
+            return None
+        macro = MACRO.fullmatch(uses[-1].written)
+        assert macro is not None
+        macros.append(macro)
+    return macros

@@ -1,37 +1,85 @@
-"""The submit commands that matching and policy read."""
+"""The submit commands that matching, accounting and a job's own policy read.
+
+Each `*_attrs` function reads a few commands that belong together, and returns the attributes that they make.
+"""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
-from functools import partial
+from typing import Final, NamedTuple
 
-from classad.model import Ref, Select
-from classad.syntax import unparse, walk
-from matchmaker.config import platform_of
-from matchmaker.scheduler.ad import Ad, Entry, as_tree
-from matchmaker.scheduler.jobs import GRID, PARALLEL, HoldCode
-from matchmaker.scheduler.submit.macros import Macros
-from matchmaker.scheduler.submit.execution_commands import Attributes, universe_of
+from classad.model import names_in
+from classad.syntax import unparse
+from matchmaker.scheduler.ad import Entry, as_tree
+from matchmaker.scheduler.jobs import GRID, PARALLEL, HoldCode, Status
+from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.execution_commands import universe_of
 
-_KIB, _MIB = 1024, 1024**2
-_SIZE = re.compile(r"(\d{1,15}(?:\.\d{0,15})?)\s*(?:([KMGT])i?B?|(B))?", re.IGNORECASE)
-_STANDARD = {"cpus": ("Cpus", 0), "memory": ("Memory", _MIB), "disk": ("Disk", _KIB), "gpus": ("GPUs", 0)}
-_USUAL = {"cpus": "1", "memory": "128", "disk": "MAX({1024, (TransferInputSizeMB+1) * 1.25}) * 1024"}
-_OPSYS_NAMES = {"opsys", "opsysandver", "opsysname", "opsyslongname", "opsysshortname", "opsyslegacy"}
-_GPU_BOUNDS = (
-    ("gpus_minimum_capability", "GPUsMinCapability", "Capability >="),
-    ("gpus_maximum_capability", "GPUsMaxCapability", "Capability <="),
-    ("gpus_minimum_memory", "GPUsMinMemory", "GlobalMemoryMb >="),
+MAX_SIZE: Final = 2**62
+MIN_LEASE_SECONDS: Final = 20
+_DEFAULT_LEASE_SECONDS: Final = 2400
+_DEFAULT_MAX_RETRIES: Final = 2
+
+_UNITS: Final = {"B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+_SIZE: Final = re.compile(r"(?P<number>\d{1,15}(?:\.\d{0,15})?)\s*(?P<unit>[KMGT]i?B?|B)?", re.IGNORECASE)
+_CONCURRENCY_LIMIT: Final = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)?(:[\d.]+)?")
+
+
+class _Resource(NamedTuple):
+    """A resource that a job may request. `unit` is a key of `_UNITS` for a size, and empty for a count."""
+
+    name: str
+    unit: str = ""
+
+
+class _GpuBound(NamedTuple):
+    """A command that bounds a property of the GPUs, with the attribute that holds the bound."""
+
+    command: str
+    attribute: str
+    gpu_property: str
+    comparison: str
+    unit: str = ""
+
+
+_STANDARD_RESOURCES: Final = {
+    "cpus": _Resource("Cpus"),
+    "memory": _Resource("Memory", "M"),
+    "disk": _Resource("Disk", "K"),
+    "gpus": _Resource("GPUs"),
+}
+_GPU_BOUNDS: Final = (
+    _GpuBound("gpus_minimum_capability", "GPUsMinCapability", "Capability", ">="),
+    _GpuBound("gpus_maximum_capability", "GPUsMaxCapability", "Capability", "<="),
+    _GpuBound("gpus_minimum_memory", "GPUsMinMemory", "GlobalMemoryMb", ">=", "M"),
 )
-# Each is written in a submit file as it is here, or with underscores between its words.
-_EXPRESSIONS = """PeriodicHold PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove PeriodicVacate
-    OnExitHold OnExitHoldReason OnExitHoldSubCode JobMaxVacateTime MaxJobRetirementTime KillSigTimeout
-    AllowedJobDuration AllowedExecuteDuration KeepClaimIdle BatchRuntime""".split()
-_COMMANDS = {re.sub(r"(?<!^)(?<!Sub)(?=[A-Z])", "_", name).lower(): name for name in _EXPRESSIONS}
-_COMMANDS |= {name.lower(): name for name in _EXPRESSIONS} | {"leave_in_queue": "LeaveJobInQueue"}
-_TEXTS = {
+
+_COPIED_EXPRESSIONS: Final = {
+    "periodic_hold": "PeriodicHold",
+    "periodic_hold_reason": "PeriodicHoldReason",
+    "periodic_hold_subcode": "PeriodicHoldSubCode",
+    "periodic_release": "PeriodicRelease",
+    "periodic_remove": "PeriodicRemove",
+    "periodic_vacate": "PeriodicVacate",
+    "on_exit_hold": "OnExitHold",
+    "on_exit_hold_reason": "OnExitHoldReason",
+    "on_exit_hold_subcode": "OnExitHoldSubCode",
+    "job_max_vacate_time": "JobMaxVacateTime",
+    "max_job_retirement_time": "MaxJobRetirementTime",
+    "kill_sig_timeout": "KillSigTimeout",
+    "allowed_job_duration": "AllowedJobDuration",
+    "allowed_execute_duration": "AllowedExecuteDuration",
+    "keep_claim_idle": "KeepClaimIdle",
+    "batch_runtime": "BatchRuntime",
+}
+_EXPRESSION_COMMANDS: Final = {
+    **_COPIED_EXPRESSIONS,
+    # Each of those may also be written as its attribute is.
+    **{attribute.lower(): attribute for attribute in _COPIED_EXPRESSIONS.values()},
+    "leave_in_queue": "LeaveJobInQueue",
+}
+_STRING_COMMANDS: Final = {
     "batch_name": "JobBatchName",
     "description": "JobDescription",
     "batch_queue": "BatchQueue",
@@ -39,183 +87,136 @@ _TEXTS = {
 }
 
 
-def _amount(macros: Macros, command: str, text: str, unit: int) -> Entry:
-    """A size, with or without its unit and rounded up; or else an expression."""
-    if unit and (size := _SIZE.fullmatch(text)):
-        scale = 1 if size[3] else 1024 ** ("KMGT".index(size[2].upper()) + 1) if size[2] else unit
-        return min(2**62, math.ceil(float(size[1]) * scale / unit))
-    return macros.parsed(command, text)
-
-
-def requests(macros: Macros) -> Attributes:
-    written = {key: statement.name for key, statement in macros.defined.items()}
-    names = {
-        key[8:]: name[8:]
-        for key, name in ({k: k for k in macros.of_job} | written).items()
-        if key[:8] == "request_"
-    }
-    found: Attributes = {}
-    is_local = universe_of(macros) != GRID
-    for key in {**_STANDARD, **names}:
-        name, unit = _STANDARD.get(key) or (names[key], 0)
-        command = macros.spelling("request_" + key, "request" + key)
-        usual = macros.submitter.knob(f"JOB_DEFAULT_REQUEST{key}", _USUAL.get(key, "")) if is_local else ""
-        text = macros.text(command) or usual
+def request_attrs(commands: Commands) -> JobAttrs:
+    """Read `request_<resource>` for the standard resources and any other, and what is asked of the GPUs."""
+    resources = dict(_STANDARD_RESOURCES)
+    for key, name in commands.names().items():
+        if key.startswith("request_"):
+            resources.setdefault(key.removeprefix("request_"), _Resource(name[len("request_") :]))
+    attrs: JobAttrs = {}
+    has_defaults = universe_of(commands) != GRID
+    for key, resource in resources.items():
+        command = commands.spelling(f"request_{key}", f"request{key}")
+        text = commands.text(command)
+        if text is None and has_defaults:
+            text = commands.submitter.knob(f"JOB_DEFAULT_REQUEST{key}")
         if text and text.lower() != "undefined":
-            found["Request" + name] = _amount(macros, command, text, unit)
-    if text := macros.text("image_size") or "":
-        found["ImageSize"] = _amount(macros, "image_size", text, _KIB)
-    clauses = [_operand(own)] if (own := macros.entry("require_gpus")) is not None else []
-    for command, attribute, test in _GPU_BOUNDS:
-        if text := macros.text(command) or "":
-            found[attribute] = _amount(macros, command, text, _MIB if "memory" in command else 0)
-            clauses += [f"{test} {attribute}"] * (test.split()[0].lower() not in _mentioned(own))
-    if clauses and "RequestGPUs" in found:
-        found["RequireGPUs"] = macros.parsed("require_gpus", " && ".join(clauses))
-    return found
+            attrs[f"Request{resource.name}"] = _amount(commands, command, text, resource.unit)
+    if text := commands.text("image_size"):
+        attrs["ImageSize"] = _amount(commands, "image_size", text, "K")
+    return attrs | _gpu_attrs(commands, has_gpus="RequestGPUs" in attrs)
 
 
-def _mentioned(entry: Entry | None) -> set[str]:
-    nodes = walk(as_tree(entry)) if entry is not None else ()
-    return {node.name.lower() for node in nodes if isinstance(node, Ref | Select)}
+def _gpu_attrs(commands: Commands, *, has_gpus: bool) -> JobAttrs:
+    """A bound adds a clause to `require_gpus`, unless that already mentions the property."""
+    attrs: JobAttrs = {}
+    own = commands.entry("require_gpus")
+    clauses = [] if own is None else [_operand(own, of="&&")]
+    for bound in _GPU_BOUNDS:
+        if text := commands.text(bound.command):
+            attrs[bound.attribute] = _amount(commands, bound.command, text, bound.unit)
+            if own is None or bound.gpu_property.lower() not in names_in(as_tree(own)):
+                clauses.append(f"{bound.gpu_property} {bound.comparison} {bound.attribute}")
+    if clauses and has_gpus:
+        attrs["RequireGPUs"] = commands.parse("require_gpus", " && ".join(clauses))
+    return attrs
 
 
-def _operand(entry: Entry, looser: tuple[str, ...] = ("||", " ? ")) -> str:
-    """In parentheses if it holds an operator that binds less tightly than the one it will stand beside."""
+def _amount(commands: Commands, command: str, text: str, unit: str) -> Entry:
+    """Return a size such as `1.5GB` in `unit`s, rounded up. Anything else is an expression."""
+    if unit and (size := _SIZE.fullmatch(text)):
+        scale = _UNITS[(size["unit"] or unit)[0].upper()]
+        return min(MAX_SIZE, math.ceil(float(size["number"]) * scale / _UNITS[unit]))
+    return commands.parse(command, text)
+
+
+def _operand(entry: Entry, of: str) -> str:
+    """Write an operand of `&&` or `||`, in parentheses if it holds an operator that binds less tightly."""
     text = unparse(as_tree(entry), old=True)
-    return f"({text})" if any(operator in text for operator in looser) else text
+    return f"({text})" if " ? " in text or (of == "&&" and "||" in text) else text
 
 
-def plain(macros: Macros) -> Attributes:
-    found: Attributes = {
-        name: e for command, name in _COMMANDS.items() if (e := macros.entry(command)) is not None
-    }
-    found |= {name: text.strip('"') for command, name in _TEXTS.items() if (text := macros.text(command))}
-    found["JobPrio"] = macros.integer(macros.spelling("priority", "prio")) or 0
-    lease = macros.integer("job_lease_duration", 0)
-    if lease or (lease is None and universe_of(macros) != GRID):
-        found["JobLeaseDuration"] = 2400 if lease is None else max(20, lease)
-    if macros.boolean("hold"):
-        found |= {"JobStatus": 5, "HoldReason": "submitted on hold at user's request"}
-        found["HoldReasonCode"] = int(HoldCode.SubmittedOnHold)
-    if (macros.text("notification") or "never").lower() != "never":
-        raise macros.error("notification", "is not supported: no mail is sent")
-    return found
+def simple_attrs(commands: Commands) -> JobAttrs:
+    """Read the commands that each stand alone, most of which are copied to an attribute as they are."""
+    attrs: JobAttrs = {}
+    for command, attribute in _EXPRESSION_COMMANDS.items():
+        if (entry := commands.entry(command)) is not None:
+            attrs[attribute] = entry
+    for command, attribute in _STRING_COMMANDS.items():
+        if text := commands.text(command):
+            attrs[attribute] = text.strip('"')
+    attrs["JobPrio"] = commands.integer(commands.spelling("priority", "prio")) or 0
+    if lease := commands.integer("job_lease_duration", minimum=0):
+        attrs["JobLeaseDuration"] = max(MIN_LEASE_SECONDS, lease)
+    elif lease is None and universe_of(commands) != GRID:
+        attrs["JobLeaseDuration"] = _DEFAULT_LEASE_SECONDS
+    if commands.boolean("hold"):
+        attrs["JobStatus"] = int(Status.HELD)
+        attrs["HoldReason"] = "submitted on hold at user's request"
+        attrs["HoldReasonCode"] = int(HoldCode.SubmittedOnHold)
+    if (commands.text("notification") or "never").lower() != "never":
+        raise commands.error("notification", "is not supported: no mail is sent")
+    return attrs
 
 
-def rank(macros: Macros) -> Attributes:
-    knob = macros.submitter.knob
-    parts = [part for part in (macros.text("rank") or knob("DEFAULT_RANK"), knob("APPEND_RANK")) if part]
-    return {
-        "Rank": macros.parsed("rank", "({}) + ({})".format(*parts) if parts[1:] else parts[0])
-        if parts
-        else 0.0
-    }
+def rank_attrs(commands: Commands) -> JobAttrs:
+    knob = commands.submitter.knob
+    own, appended = commands.text("rank") or knob("DEFAULT_RANK"), knob("APPEND_RANK")
+    text = f"({own}) + ({appended})" if own and appended else own or appended
+    return {"Rank": commands.parse("rank", text) if text else 0.0}
 
 
-def retries(macros: Macros) -> Attributes:
-    most, success = macros.integer("max_retries", 0), macros.integer("success_exit_code")
-    until, own = macros.entry("retry_until"), macros.entry("on_exit_remove")
-    if most is None and success is None and until is None:
+def retry_attrs(commands: Commands) -> JobAttrs:
+    """Combine `max_retries`, `success_exit_code`, `retry_until` and `on_exit_remove` into `OnExitRemove`."""
+    max_retries, success = commands.integer("max_retries", minimum=0), commands.integer("success_exit_code")
+    until, own = commands.entry("retry_until"), commands.entry("on_exit_remove")
+    if max_retries is None and success is None and until is None:
         return {} if own is None else {"OnExitRemove": own}
-    found: Attributes = {"JobMaxRetries": 2 if most is None else most}
+    attrs: JobAttrs = {"JobMaxRetries": _DEFAULT_MAX_RETRIES if max_retries is None else max_retries}
     if success is not None:
-        found["JobSuccessExitCode"] = success
+        attrs["JobSuccessExitCode"] = success
     clauses = [
         "NumJobCompletions > JobMaxRetries",
         f"ExitCode =?= {0 if success is None else 'JobSuccessExitCode'}",
     ]
     if until is not None:
-        clauses.append(f"ExitCode =?= {until}" if type(until) is int else _operand(until, (" ? ",)))
+        clauses.append(f"ExitCode =?= {until}" if type(until) is int else _operand(until, of="||"))
     if own is not None:
-        clauses.append(_operand(own, (" ? ",)))
-    return found | {"OnExitRemove": macros.parsed("retry_until", " || ".join(clauses))}
+        clauses.append(_operand(own, of="||"))
+    return attrs | {"OnExitRemove": commands.parse("retry_until", " || ".join(clauses))}
 
 
-def accounting(macros: Macros) -> Attributes:
-    group, user = macros.text("accounting_group"), macros.text("accounting_group_user")
-    found: Attributes = {}
-    if macros.boolean("nice_user") and group is None:
+def accounting_attrs(commands: Commands) -> JobAttrs:
+    group, user = commands.text("accounting_group"), commands.text("accounting_group_user")
+    attrs: JobAttrs = {}
+    if commands.boolean("nice_user") and group is None:
         group = "nice-user"
-        if macros.text("max_job_retirement_time") is None:
-            found["MaxJobRetirementTime"] = 0
+        if commands.text("max_job_retirement_time") is None:
+            attrs["MaxJobRetirementTime"] = 0
     for command, name in (("accounting_group", group), ("accounting_group_user", user)):
         if name is not None and re.search(r"[\s\"]", name):
-            raise macros.error(command, "may hold no blank and no quote")
+            raise commands.error(command, "may hold no blank and no quote")
     if group is not None or user is not None:
-        user = user or macros.submitter.owner
-        found |= {"AcctGroupUser": user, "AccountingGroup": f"{group}.{user}" if group else user}
-    return found if group is None else found | {"AcctGroup": group}
+        user = user or commands.submitter.owner
+        attrs |= {"AcctGroupUser": user, "AccountingGroup": f"{group}.{user}" if group else user}
+    return attrs if group is None else attrs | {"AcctGroup": group}
 
 
-def limits(macros: Macros) -> Attributes:
-    text, entry = macros.text("concurrency_limits"), macros.entry("concurrency_limits_expr")
-    if (text or entry) and universe_of(macros) in (PARALLEL, GRID):
-        raise macros.error("concurrency_limits", "is supported in the vanilla universe only")
-    if text is None:
-        return {} if entry is None else {"ConcurrencyLimits": entry}
-    names = sorted(re.findall(r"[^\s,]+", text.lower()))
-    if entry is not None or not all(
-        re.fullmatch(r"[a-z_]\w*(\.[a-z_]\w*)?(:[\d.]+)?", name) for name in names
-    ):
-        raise macros.error(
+def concurrency_limit_attrs(commands: Commands) -> JobAttrs:
+    listed, computed = commands.text("concurrency_limits"), commands.entry("concurrency_limits_expr")
+    if (listed or computed) and universe_of(commands) in (PARALLEL, GRID):
+        raise commands.error("concurrency_limits", "is supported in the vanilla universe only")
+    if listed is None:
+        return {} if computed is None else {"ConcurrencyLimits": computed}
+    limits = sorted(re.findall(r"[^\s,]+", listed.lower()))
+    if computed is not None or not all(map(_CONCURRENCY_LIMIT.fullmatch, limits)):
+        raise commands.error(
             "concurrency_limits", "must be a list such as `license, db:2`, with no _expr beside it"
         )
-    return {"ConcurrencyLimits": ",".join(names)}
+    return {"ConcurrencyLimits": ",".join(limits)}
 
 
-def _custom(key: str, macros: Macros) -> Attributes:
-    entry = macros.entry(key)
-    return {macros.defined[key].name[3:]: macros.parsed(key, "undefined") if entry is None else entry}
-
-
-def custom_attributes(macros: Macros) -> list[Callable[[Macros], Attributes]]:
-    return [partial(_custom, key) for key in macros.defined if key.startswith("my.")]
-
-
-def requirements(macros: Macros, job: Ad) -> Entry:
-    """The user's own, and what HTCondor adds for each thing that they leave unsaid."""
-    knob = macros.submitter.knob
-    if (own := macros.text("requirements")) is not None:
-        macros.parsed("requirements", own)
-    appended = knob("APPEND_REQ_VANILLA") or knob("APPEND_REQUIREMENTS")
-    clauses = [f"({text})" for text in (own, appended) if text]
-    if job.integer("JobUniverse") != GRID:
-        said = _mentioned(macros.parsed("requirements", " && ".join(clauses) or "true"))
-        platform = platform_of(macros.submitter.settings)
-        clauses += [f'(TARGET.Arch == "{platform.arch}")'] * ("arch" not in said)
-        clauses += [f'(TARGET.OpSys == "{platform.opsys}")'] * said.isdisjoint(_OPSYS_NAMES)
-        clauses += _resource_clauses(job, said) + _file_clauses(job.text("ShouldTransferFiles"), said)
-    return macros.parsed("requirements", " && ".join(clauses) or "true")
-
-
-def _resource_clauses(job: Ad, said: set[str]) -> list[str]:
-    def exceeds(key: str, floor: int) -> bool:
-        entry = job.entry(key)
-        return entry is not None and not (isinstance(entry, int | float) and entry <= floor)
-
-    clauses = ["(TARGET.Disk >= RequestDisk)"] * exceeds("requestdisk", 0)
-    clauses += ["(TARGET.Disk >= DiskUsage)"] * ("RequestDisk" not in job and "disk" not in said)
-    clauses += ["(TARGET.Memory >= RequestMemory)"] * exceeds("requestmemory", 1)
-    clauses += ["(TARGET.Cpus >= RequestCpus)"] * ("cpus" not in said and exceeds("requestcpus", 1))
-    for key, (spelled, entry) in sorted(job.entries().items()):
-        name = spelled[7:]
-        if key[:7] != "request" or not name or key[7:] in {*_USUAL, *said} or not exceeds(key, 0):
-            continue
-        if type(entry) is str:
-            clauses.append(f"regexp({spelled}, TARGET.{name})")
-        elif "Require" + name in job:
-            clauses.append(f"(countMatches(MY.Require{name}, TARGET.Available{name}) >= {spelled})")
-        else:
-            clauses.append(f"(TARGET.{name} >= {spelled})")
-    return clauses
-
-
-def _file_clauses(mode: str, said: set[str]) -> list[str]:
-    shared, sent = "(TARGET.FileSystemDomain == MY.FileSystemDomain)", "(TARGET.HasFileTransfer)"
-    if mode == "YES":
-        return [sent] * ("hasfiletransfer" not in said)
-    if mode == "NO":
-        return [shared] * ("filesystemdomain" not in said)
-    either = sent if "filesystemdomain" in said else f"({shared} || {sent})"
-    return [either] * ("hasfiletransfer" not in said)
+def custom_attrs(command: str, commands: Commands) -> JobAttrs:
+    """Read one `MY.Attr` command. An empty value is `undefined`."""
+    attribute = commands.definitions[command].name[len("MY.") :]
+    return {attribute: commands.parse(command, commands.text(command) or "undefined")}

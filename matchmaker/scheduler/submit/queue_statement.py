@@ -1,99 +1,119 @@
-"""The `queue` statement: how many jobs, and with which values of its variables."""
+"""The `queue` statement: how many jobs it makes, and with which values of its variables."""
 
 from __future__ import annotations
 
 import glob
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.syntax import parse
-from matchmaker.scheduler.submit.macros import Macros
-from matchmaker.scheduler.submit.reader import MAX_CHARACTERS, Place, Statement
+from matchmaker.config import Origin
+from matchmaker.scheduler.submit.files import read_text
+from matchmaker.scheduler.submit.submitter import Submitter
 
-_KEYWORD = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE)
-_SLICE = re.compile(r"\[\s*(-?\d{0,9})\s*:\s*(-?\d{0,9})\s*(?::\s*(\d{0,9})\s*)?\]")
-_NAME = re.compile(r"[A-Za-z_][\w.]*")
-_SEPARATOR = re.compile(r"\s*,\s*|\s+")
+_KEYWORD: Final = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE)
+_KIND_OF_FILE: Final = re.compile(r"(files|dirs|any)\s+", re.IGNORECASE)
+_SLICE: Final = re.compile(r"\[\s*(-?\d{0,9})\s*:\s*(-?\d{0,9})\s*(?::\s*(\d{0,9})\s*)?\]")
+_VARIABLE: Final = re.compile(r"[A-Za-z_][\w.]*")
+_WORD: Final = re.compile(r"[^\s,]+")
+_FIELD_SEPARATOR: Final = re.compile(r"\s*,\s*|\s+")
+
+
+class QueueStatement(NamedTuple):
+    """What follows the word `queue`. Its first line has been expanded, and the rows of a list have not."""
+
+    arguments: str
+    origin: Origin
 
 
 class Items(NamedTuple):
-    """`steps` jobs for each row. A row is its index before any slice was taken, and its text."""
+    """The jobs that a `queue` statement asks for: `steps` of them for each row."""
 
     steps: int
-    names: list[str]
+    variables: list[str]
+    """In lower case."""
     rows: list[tuple[int, str]]
+    """Each row's index before any slice was taken, and its text."""
 
     def values(self, row: str) -> dict[str, str]:
-        """The last variable takes the rest of the row."""
-        fields = _SEPARATOR.split(row, len(self.names) - 1) if len(self.names) > 1 else [row]
-        return dict.fromkeys(self.names, "") | dict(zip(self.names, fields, strict=False))
+        """Divide a row among the variables. The last one takes all that is left."""
+        fields = _FIELD_SEPARATOR.split(row, len(self.variables) - 1) if len(self.variables) > 1 else [row]
+        return dict.fromkeys(self.variables, "") | dict(zip(self.variables, fields, strict=False))
 
 
-def items_of(statement: Statement, macros: Macros) -> Items:
-    place, keyword = statement.place, _KEYWORD.search(statement.text)
-    if keyword is None:
-        return Items(_count(macros.expand(statement.text, place), place), [], [(0, "")])
-    words = macros.expand(statement.text[: keyword.start()], place).replace(",", " ").split()
-    names: list[str] = []
-    while words and _NAME.fullmatch(words[-1]):
-        names.insert(0, words.pop().lower())
-    rest, chosen, kind = statement.text[keyword.end() :].strip(), slice(None), ""
-    if keyword[1].lower() == "matching" and (found := re.match(r"(files|dirs|any)\s+", rest, re.IGNORECASE)):
-        kind, rest = found[1].lower(), rest[found.end() :]
-    if found := _SLICE.match(rest):
+def opens_list(arguments: str) -> bool:
+    """Whether the first line of a `queue` statement has a `(` whose rows are on the lines below."""
+    keyword = _KEYWORD.search(arguments)
+    return keyword is not None and "(" in arguments[keyword.end() :] and not arguments.endswith(")")
+
+
+def items_of(statement: QueueStatement, submitter: Submitter) -> Items:
+    """Work out `queue [COUNT] [VARIABLES] [in|from|matching [SLICE] ITEMS]`."""
+    arguments, origin = statement
+    found = _KEYWORD.search(arguments)
+    if found is None:
+        return Items(_count(arguments, origin), variables=[], rows=[(0, "")])
+    keyword, source = found[1].lower(), arguments[found.end() :].strip()
+    words = _WORD.findall(arguments[: found.start()])
+    variables: list[str] = []
+    while words and _VARIABLE.fullmatch(words[-1]):
+        variables.insert(0, words.pop().lower())
+
+    kind, chosen = "any", slice(None)
+    if keyword == "matching" and (found := _KIND_OF_FILE.match(source)):
+        kind, source = found[1].lower(), source[found.end() :]
+    if found := _SLICE.match(source):
         start, stop, step = (int(part) if part and part != "-" else None for part in found.groups())
-        chosen, rest = slice(start, stop, step or None), rest[found.end() :].strip()
-    rows = _rows(keyword[1].lower(), rest, kind, macros, place)
-    return Items(_count(" ".join(words), place), names or ["item"], list(enumerate(rows))[chosen])
+        chosen, source = slice(start, stop, step or None), source[found.end() :].strip()
+    is_inline = source.startswith("(") and source.endswith(")")
+    if is_inline:
+        source = source[1:-1]
+
+    if keyword == "in":
+        rows = _WORD.findall(source)
+    elif keyword == "from" and is_inline:
+        rows = _nonblank_lines(source)
+    elif submitter.is_isolated:
+        raise InputError(f"queue {keyword} cannot read files in a submission from another machine", *origin)
+    elif keyword == "from":
+        rows = _rows_of_file(source, Path(submitter.directory), origin)
+    else:
+        rows = _matching_names(_WORD.findall(source), kind, Path(submitter.directory))
+    return Items(_count(" ".join(words), origin), variables or ["item"], list(enumerate(rows))[chosen])
 
 
-def _count(text: str, place: Place) -> int:
+def _count(text: str, origin: Origin) -> int:
     try:
         count = evaluate(parse(text)) if text else 1
     except ParseError:
         count = -1
     if type(count) is not int or count < 0:
-        raise InputError(f"expected a number of jobs after queue, not `{text[:80]}`", *place)
+        raise InputError(f"expected a number of jobs after queue, not `{text[:80]}`", *origin)
     return count
 
 
-def _rows(keyword: str, text: str, kind: str, macros: Macros, place: Place) -> list[str]:
-    inline = text.startswith("(") and text.endswith(")")
-    text = text[1:-1] if inline else macros.expand(text, place)
-    if keyword == "in":
-        return re.findall(r"[^\s,]+", text)
-    if macros.submitter.is_isolated and (keyword == "matching" or not inline):
-        raise InputError(f"queue {keyword} cannot read files in a submission from another machine", *place)
-    home = Path(macros.submitter.directory)
-    if keyword == "matching":
-        patterns = re.findall(r"[^\s,]+", text)
-        found = (name for pattern in patterns for name in sorted(glob.glob(pattern, root_dir=home)))  # noqa: PTH207
-        wanted = {"files": (False,), "dirs": (True,)}.get(kind, (False, True))
-        return list(
-            dict.fromkeys(
-                name.rstrip("/") + "/" * is_dir
-                for name in found
-                if (is_dir := (home / name).is_dir()) in wanted
-            )
-        )
-    if not inline:
-        if text.endswith("|"):
-            raise InputError("queue from a command is not supported; write its output to a file", *place)
-        try:
-            text = read_text(home / text)
-        except OSError as error:
-            raise InputError(f"cannot read {text}: {error.strerror}", *place) from None
+def _nonblank_lines(text: str) -> list[str]:
     return [row for line in re.split(r"[\r\n]", text) if (row := line.strip())]
 
 
-def read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(MAX_CHARACTERS + 1)
-    if len(data) > MAX_CHARACTERS:
-        raise InputError(f"the file is longer than {MAX_CHARACTERS:,} bytes", str(path))
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return data.decode("utf-16", "replace")
-    return data.decode("utf-8-sig", "surrogateescape")
+def _rows_of_file(name: str, directory: Path, origin: Origin) -> list[str]:
+    if name.endswith("|"):
+        raise InputError("queue from a command is not supported; write its output to a file", *origin)
+    try:
+        return _nonblank_lines(read_text(directory / name))
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}", *origin) from None
+
+
+def _matching_names(patterns: list[str], kind: str, directory: Path) -> list[str]:
+    """Return each name that matches, once. `kind` is `files`, `dirs` or `any`, and a folder ends in `/`."""
+    names = []
+    for pattern in patterns:
+        for name in sorted(glob.glob(pattern, root_dir=directory)):  # noqa: PTH207
+            is_folder = (directory / name).is_dir()
+            if kind in ("any", "dirs" if is_folder else "files"):
+                names.append(name.rstrip("/") + "/" if is_folder else name)
+    return list(dict.fromkeys(names))

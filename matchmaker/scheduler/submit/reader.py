@@ -1,74 +1,90 @@
-"""From a submit file's text to its assignments and `queue` statements."""
+"""The statements that a submit file has beyond those of a config: `queue` and `+Attr = value`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Final
 
 from classad import InputError
+from matchmaker.config import (
+    LanguageError,
+    Line,
+    Remark,
+    Statement,
+    StatementReader,
+    TracedText,
+    logical_lines,
+)
+from matchmaker.scheduler.submit.files import MAX_CHARACTERS
+from matchmaker.scheduler.submit.macros import SubmitTable, known_text
+from matchmaker.scheduler.submit.queue_statement import QueueStatement, opens_list
 
-MAX_CHARACTERS = 1 << 26
-_ASSIGNMENT = re.compile(r"(\+?[\w.]+)\s*=\s*(.*)", re.ASCII | re.DOTALL)
-_KEYWORD = re.compile(r"(queue|if|elif|else|endif)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
-_OPEN_LIST = re.compile(r"\b(in|from|matching)\b[^(]*?(?<!\$)\((?!.*\)$)", re.IGNORECASE)
-
-
-class Place(NamedTuple):
-    file: str
-    line: int
-    column: int
-
-
-class Statement(NamedTuple):
-    """A `keyword` of "=" is an assignment to `name`. `place` is where the text begins."""
-
-    keyword: str
-    name: str
-    text: str
-    place: Place
+_QUEUE: Final = re.compile(r"queue(?![^\s=])\s*", re.IGNORECASE)
+_EXPECTED: Final = "expected `command = value`, or `queue`"
 
 
-def _lines(text: str, file: str) -> Iterator[tuple[Place, str]]:
-    pieces: list[str] = []
-    place = Place(file, 1, 1)
-    for number, row in enumerate([*re.split(r"\r\n?|\n", text), ""], 1):
-        content = row.strip()
-        if content.startswith("#") or not (content or pieces):
-            continue
-        if not pieces:
-            place = Place(file, number, len(row) - len(row.lstrip()) + 1)
-        if "\0" in content:
-            raise InputError("this is not text: it holds a zero byte", *place)
-        pieces.append(content.removesuffix("\\"))
-        if not content.endswith("\\"):
-            if line := "".join(pieces).strip():
-                yield place, line
-            pieces = []
-
-
-def statements(text: str, file: str) -> Iterator[Statement]:
+def submit_lines(text: str, file: str) -> list[Line]:
+    """Split a submit file into logical lines. Any of LF, CRLF and CR ends a physical one."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"a submit file holds at most {MAX_CHARACTERS:,} characters", file)
-    lines = _lines(text.removeprefix("\ufeff"), file)
-    for place, line in lines:
-        if found := _ASSIGNMENT.fullmatch(line):
-            name = "MY." + found[1][1:] if found[1].startswith("+") else found[1]
-            yield Statement("=", name, found[2], place._replace(column=place.column + found.start(2)))
-        elif found := _KEYWORD.fullmatch(line):
-            keyword, rest = found[1].lower(), found[2] or ""
-            if keyword == "queue" and _OPEN_LIST.search(rest[:4096] + rest[4096:][-1:]):
-                rest = "\n".join([rest, *_list_rows(lines, place), ")"])
-            yield Statement(keyword, "", rest, place)
-        elif found := re.match(r"(include|use|error|warning)\b[\w ]*:", line, re.IGNORECASE):
-            raise InputError(f"{found[1]} is not supported in a submit file", *place)
-        else:
-            raise InputError("expected `command = value`, or `queue`", *place)
+    lines = logical_lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), file)
+    if "\0" in text and (binary := next((line for line in lines if "\0" in line.text.string), None)):
+        raise InputError("this is not text: it holds a zero byte", *binary.origin)
+    return lines
 
 
-def _list_rows(lines: Iterator[tuple[Place, str]], start: Place) -> Iterator[str]:
-    for _, line in lines:
-        if line.startswith(")"):
+class SubmitReader(StatementReader):
+    """Carries out a submit file's lines, and calls `on_queue` for each `queue` statement as it is reached."""
+
+    subject = "submit file"
+
+    def __init__(self, table: SubmitTable, on_queue: Callable[[QueueStatement], None]) -> None:
+        super().__init__(table, from_file=True)
+        self._on_queue = on_queue
+
+    def execute(self, line: Line, rest: Iterator[Line]) -> None:
+        keyword = _QUEUE.match(line.text.string)
+        if not keyword:
+            super().execute(line, rest)
             return
-        yield line
-    raise InputError("this list is never closed by a `)` on a line of its own", *start)
+        # condor_submit forgets its open `if`s at each queue statement, and then refuses their `endif`.
+        if origin_of_if := self.ifs.innermost:
+            cause = "this if has no endif before `queue`, which cannot stand inside an if"
+            raise InputError(cause, *origin_of_if)
+        arguments = self.expand(line.text.part(keyword.end())).string.strip()
+        if opens_list(arguments):
+            arguments = "\n".join([arguments, *_rows_of_list(rest), ")"])
+        self._on_queue(QueueStatement(arguments, line.origin))
+
+    def expand(self, text: TracedText) -> TracedText:
+        return known_text(super().expand(text))
+
+    def assign(self, statement: Statement, rest: Iterator[Line]) -> None:
+        """`+Attr = value` is short for `MY.Attr = value`, and `-Attr =` makes the attribute undefined."""
+        sign, attribute = statement.name[:1], statement.name[1:]
+        if sign in ("+", "-") and statement.operator == "=" and not statement.qualifier:
+            value = statement.value if sign == "+" else TracedText("")
+            statement = statement._replace(name=f"MY.{attribute}", value=value)
+        super().assign(statement, rest)
+
+    def warn(self, statement: Statement) -> None:
+        self.table.warnings.append(Remark(statement.origin, self.expand(statement.value).shown))
+
+    def include_or_use(self, directive: str, statement: Statement) -> None:
+        raise LanguageError(f"{directive} is not supported in a submit file")
+
+    def accept_odd_assignment(self, statement: Statement) -> None:
+        raise LanguageError(_EXPECTED)
+
+    def read_other(self, line: Line) -> None:
+        raise LanguageError(_EXPECTED + self.hint_for(line))
+
+
+def _rows_of_list(rest: Iterator[Line]) -> Iterator[str]:
+    """Take the lines up to the one that starts with `)`."""
+    for line in rest:
+        if line.text.string.startswith(")"):
+            return
+        yield line.text.string.strip()
+    raise LanguageError("this list is never closed by a `)` on a line of its own")

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from matchmaker.config import Config, current_user
+from matchmaker.config import Config, Platform, current_user, knob_defaults, platform_of
 
 
 @dataclass(frozen=True)
 class Submitter:
-    """With no `environment` it is isolated: a submit file then reads no file and no variable."""
+    """The user who submits, the directory that relative paths start from, and the pool's config.
+
+    With no `environment` the submitter is isolated: a submit file then reads no file and no variable.
+    """
 
     owner: str
     directory: str
@@ -22,12 +25,12 @@ class Submitter:
 
     @classmethod
     def local(cls, config: Config | None = None) -> Submitter:
-        """The user of this process, in its working directory and with its environment."""
+        """Return the user of this process, in its working directory and with its environment."""
         return cls(current_user(), str(Path.cwd()), config, dict(os.environ))
 
     @classmethod
     def isolated(cls, directory: str | os.PathLike[str], config: Config | None = None) -> Submitter:
-        """The user of this process, on behalf of someone who must learn nothing of the host."""
+        """Return the user of this process, acting on behalf of someone who must learn nothing of the host."""
         return cls(current_user(), os.fspath(directory), config)
 
     @property
@@ -36,8 +39,16 @@ class Submitter:
 
     @cached_property
     def settings(self) -> Config:
+        """The pool's config, or HTCondor's defaults if there is none."""
         return self.config or Config()
 
-    def knob(self, name: str, default: str = "") -> str:
-        """A knob that the pool's config sets, even to nothing, or else the default."""
-        return (self.settings.get(name) or "") if self.settings.origin(name) else default
+    @cached_property
+    def platform(self) -> Platform:
+        return platform_of(self.settings)
+
+    def knob(self, name: str) -> str:
+        """Return a knob's value if the pool's config sets it, even to nothing, and otherwise its default."""
+        config = self.settings
+        if config.origin(name):
+            return config.get(name) or ""
+        return knob_defaults(config.version).get(name.lower(), "")

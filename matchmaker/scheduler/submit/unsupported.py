@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from matchmaker.scheduler.queue import RESERVED
 
-_IN_PLACE = "jobs run in place, in their initial directory, so no file is transferred"
+RUNS_IN_PLACE: Final = "jobs run in place, in their initial directory, so no file is transferred"
 
-# Why not, and then the commands. One that ends in `*` stands for all that begin so.
-_UNSUPPORTED = {
-    _IN_PLACE: """
+# Each reason, with the commands that it rules out. A name that ends in `*` stands for all that begin so.
+_UNSUPPORTED: Final = {
+    RUNS_IN_PLACE: """
         transfer_output_remaps transfer_plugins transfer_checkpoint_files output_destination output_directory
         checkpoint_destination public_input_files encrypt_input_files encrypt_output_files
         dont_encrypt_input_files dont_encrypt_output_files encrypt_execute_directory max_transfer_input_mb
@@ -47,28 +49,35 @@ _UNSUPPORTED = {
         starter_log email_attributes shell remove_kill_sig hold_kill_sig gpus_minimum_runtime
         run_as_owner preserve_relative_paths""",
 }
-_REASONS = {name: reason for reason, names in _UNSUPPORTED.items() for name in names.split()}
-_PREFIXES = tuple(name for name in _REASONS if name.endswith("*"))
+_REASONS: Final = {name: reason for reason, names in _UNSUPPORTED.items() for name in names.split()}
+_WILDCARDS: Final = tuple(name for name in _REASONS if name.endswith("*"))
+# Output is written in place as the job runs, and no mail is sent, so these ask for nothing more.
+_ALREADY_MET: Final = {
+    "stream_output",
+    "stream_error",
+    "stream_input",
+    "notify_user",
+    "when_to_transfer_output",
+}
 
 
 def refusal(command: str, value: str) -> str | None:
-    """Why `command = value` cannot be honoured. None if it can, or if it is only a macro."""
+    """Say why `command = value` cannot be honoured. None if it can, or if it is only a macro."""
     name = command.lower()
     if name.startswith("my."):
-        if not name[3:].isidentifier():
-            return f"{command[3:]} is no name for an attribute"
-        reserved = name[3:] in RESERVED
-        return f"{command[3:]} belongs to the queue, and a submit file cannot set it" if reserved else None
-    listed = next((prefix for prefix in _PREFIXES if name.startswith(prefix[:-1])), name)
-    if listed not in _REASONS or asks_nothing(name, value):
+        attribute = command[len("my.") :]
+        if not attribute.isidentifier():
+            return f"{attribute} is no name for an attribute"
+        if attribute.lower() in RESERVED:
+            return f"{attribute} belongs to the queue, and a submit file cannot set it"
+        return None
+    listed = next((wildcard for wildcard in _WILDCARDS if name.startswith(wildcard[:-1])), name)
+    if listed not in _REASONS or is_harmless(name, value):
         return None
     return f"{command} is not supported" + (f": {_REASONS[listed]}" if _REASONS[listed] else "")
 
 
-def asks_nothing(name: str, value: str) -> bool:
-    """Whether this line turns off a feature that we do not have anyway."""
-    return name in _REASONS and value.lower() in ("", "false") and name != "want_job_networking"
-
-
-def in_place(entry: str) -> str:
-    return f"is not supported for {entry}: {_IN_PLACE}"
+def is_harmless(name: str, value: str) -> bool:
+    """Whether a command that we do not read asks only for what happens anyway, such as a feature being off."""
+    turns_off = name in _REASONS and value.lower() in ("", "false") and name != "want_job_networking"
+    return turns_off or name in _ALREADY_MET

@@ -9,10 +9,11 @@ import tempfile
 from pathlib import Path
 
 from matchmaker.config import DIALECTS
-from matchmaker.config.dialects import defaults as stock
+from matchmaker.config.dialects import DETECTED_NAMES
 from tests.matchmaker.config.oracles import oracle_for
+from tests.support.shared import ROOT
 
-DATA = Path(stock.__file__).with_name("data")
+DATA = ROOT / "matchmaker" / "config" / "data"
 SUBSYSTEMS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "SHADOW", "STARTD", "STARTER")
 EARLIER = "EarlierValue"
 
@@ -51,7 +52,7 @@ def record(version, path):
     defaults = {
         name: value
         for name, value in oracle.defaults(SUBSYSTEMS).items()
-        if not stock.DETECTED.fullmatch(name.lower())
+        if not DETECTED_NAMES.fullmatch(name.lower())
     }
     lower = {name.lower(): value for name, value in defaults.items()}
     texts = oracle.templates()

@@ -8,8 +8,8 @@ import pytest
 
 from classad.errors import InputError, ParseError
 from classad.syntax import parse, unparse
-from matchmaker.config import DIALECTS, Config
-from matchmaker.config.dialects import defaults as stock
+from matchmaker.config import DIALECTS, Config, knob_defaults, template_texts
+from matchmaker.config.dialects import DETECTED_NAMES
 from tests.matchmaker.config.oracles import ENVIRONMENT, oracle_for
 
 CASES = Path(__file__).with_name("language.txt").read_text().splitlines()[1:]
@@ -107,7 +107,7 @@ def meaning(value):
 )
 def test_templates_agree_in_meaning(version, arguments, before, tmp_path):
     oracle, path, wrong = oracle_for(version), tmp_path / "config", {}
-    for template in stock.templates(version):
+    for template in template_texts(version):
         given = arguments.replace("A1", "7") if re.search("hours|idle", template) else arguments
         given = "(A1, b, 3, 4)" if template.startswith("experimental:had") else given
         path.write_text(f"A1 = 9\n{before}use {template}{given}\n")
@@ -128,10 +128,10 @@ def test_templates_agree_in_meaning(version, arguments, before, tmp_path):
 def test_the_recorded_defaults_and_template_names_are_htcondors(version):
     oracle = oracle_for(version)
     theirs = {name.lower(): value for name, value in oracle.defaults([]).items()}
-    assert {n: v for n, v in theirs.items() if not stock.DETECTED.fullmatch(n)}.items() <= stock.defaults(
+    assert {n: v for n, v in theirs.items() if not DETECTED_NAMES.fullmatch(n)}.items() <= knob_defaults(
         version
     ).items()
-    assert set(stock.templates(version)) == {name.lower() for name in oracle.templates()}
+    assert set(template_texts(version)) == {name.lower() for name in oracle.templates()}
 
 
 @pytest.mark.parametrize("flags", [["-dump"], ["-dump", "-verbose"], ["-summary"]])

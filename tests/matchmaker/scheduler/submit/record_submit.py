@@ -35,19 +35,25 @@ def furnish(folder):
         (folder / name).mkdir()
 
 
-def dry_run(program, text, folder, config="", variables=None):
+def dry_run(program, text, folder, variables=None):
     """Return the first job's attributes, and then those in which each later job differs."""
-    (folder / "config").write_text(config)
     (folder / "job.sub").write_text(text)
-    environment = {"CONDOR_CONFIG": str(folder / "config"), **(variables or {})}
+    environment = {"CONDOR_CONFIG": "/dev/null", **(variables or {})}
     environment |= {f"_CONDOR_{name}": value for name, value in KNOBS.items()}
     subprocess.run(
-        [program, "-dry-run", "ads", "job.sub"], cwd=folder, env=environment, check=True, capture_output=True, timeout=20
+        [program, "-dry-run", "ads", "job.sub"],
+        cwd=folder,
+        env=environment,
+        check=True,
+        capture_output=True,
+        timeout=20,
     )
     ads = (
         (folder / "ads").read_text().replace(str(folder), "@DIR@").replace(f'{getpass.getuser()}"', '@USER@"')
     )
-    found = (dict(re.findall(r"^(\w+)=(.*(?:\n[^=\n]+$)*)", ad, re.MULTILINE)) for ad in ads.strip().split("\n\n"))
+    found = (
+        dict(re.findall(r"^(\w+)=(.*(?:\n[^=\n]+$)*)", ad, re.MULTILINE)) for ad in ads.strip().split("\n\n")
+    )
     return [{name: value for name, value in ad.items() if not UNREAD.fullmatch(name)} for ad in found]
 
 

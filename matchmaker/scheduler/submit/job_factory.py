@@ -1,0 +1,143 @@
+"""Making the ads of one `queue` statement's jobs, with as little work for each job as possible."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Final, TypeAlias
+
+from classad import InputError
+from matchmaker.scheduler.ad import Ad, Entry, same
+from matchmaker.scheduler.jobs import Status
+from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.execution_commands import (
+    argument_attrs,
+    directory_attrs,
+    environment_attrs,
+    event_log_attrs,
+    executable_attrs,
+    signal_attrs,
+    stream_attrs,
+    transfer_attrs,
+    universe_attrs,
+)
+from matchmaker.scheduler.submit.matching_commands import (
+    accounting_attrs,
+    concurrency_limit_attrs,
+    custom_attrs,
+    rank_attrs,
+    request_attrs,
+    retry_attrs,
+    simple_attrs,
+)
+from matchmaker.scheduler.submit.requirements import DECIDING_PREFIXES, requirements_of
+from matchmaker.scheduler.submit.unsupported import refusal
+
+_Rule: TypeAlias = Callable[[Commands], JobAttrs]
+
+# Where two rules make the same attribute, the later one wins.
+_RULES: Final[tuple[_Rule, ...]] = (
+    universe_attrs,
+    directory_attrs,
+    executable_attrs,
+    argument_attrs,
+    environment_attrs,
+    partial(stream_attrs, "In", ("input", "stdin")),
+    partial(stream_attrs, "Out", ("output", "stdout")),
+    partial(stream_attrs, "Err", ("error", "stderr")),
+    event_log_attrs,
+    transfer_attrs,
+    signal_attrs,
+    request_attrs,
+    simple_attrs,
+    rank_attrs,
+    retry_attrs,
+    accounting_attrs,
+    concurrency_limit_attrs,
+)
+_NEW_JOB: Final[JobAttrs] = {
+    "MyType": "Job",
+    "TargetType": "Machine",
+    "JobStatus": int(Status.IDLE),
+    "LeaveJobInQueue": False,
+    "ExitBySignal": False,
+    **dict.fromkeys(
+        ("CurrentHosts", "NumJobStarts", "NumJobCompletions", "NumRestarts", "NumSystemHolds"), 0
+    ),
+    **dict.fromkeys(("TotalSuspensions", "LastSuspensionTime", "CumulativeSuspensionTime"), 0),
+    "TransferInputSizeMB": 0,
+    **dict.fromkeys(("RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu"), 0.0),
+}
+
+
+class JobFactory:
+    """Makes the jobs of one `queue` statement, each for the variables that `commands` has at the time.
+
+    Every rule is applied once, for the first job. Only those that turn out to read a job's own variables are
+    applied again for each job. The cluster's first job fills the empty `cluster_ad`.
+    """
+
+    def __init__(self, commands: Commands, cluster_ad: Ad) -> None:
+        self._commands, self._cluster_ad = commands, cluster_ad
+        _refuse_unsupported(commands)
+        self._fixed = Ad(_NEW_JOB | {"Owner": commands.submitter.owner})
+        self._varying: list[tuple[_Rule, set[str]]] = []
+        """Each rule that depends on the job, with the attributes that later, fixed rules override."""
+        macros = commands.macros
+        custom: list[_Rule] = [
+            partial(custom_attrs, key) for key in commands.definitions if key.startswith("my.")
+        ]
+        for rule in [*_RULES, *custom]:
+            macros.varies = False
+            attrs = rule(commands)
+            if macros.varies:
+                self._varying.append((rule, set()))
+                continue
+            self._fixed.set(**attrs)
+            for _, overridden in self._varying:
+                overridden.update(map(str.lower, attrs))
+        macros.varies = False
+        commands.text("requirements")
+        self._requirements_vary = macros.varies
+        self._needs_requirements = "my.requirements" not in commands.definitions
+        self._requirements: dict[object, tuple[str, Entry]] = {}
+        self._fixed_differences: dict[str, tuple[str, Entry | None]] | None = None
+
+    def make_job(self) -> Ad:
+        """Return an ad with only the attributes in which the present job differs from the cluster's ad."""
+        job, shared = Ad(None, self._fixed), self._cluster_ad.own
+        for rule, overridden in self._varying:
+            for name, entry in rule(self._commands).items():
+                if (key := name.lower()) not in overridden:
+                    job.own[key] = name, entry
+        if self._needs_requirements:
+            job.own["requirements"] = self._requirements_of(job)
+        if not shared:
+            shared.update(job.entries())
+        if self._fixed_differences is None:
+            # An entry of None hides an attribute that only the cluster's first job has.
+            hidden: dict[str, tuple[str, Entry | None]] = {
+                key: (name, None) for key, (name, _) in shared.items()
+            }
+            fixed = (hidden | self._fixed.own).items()
+            self._fixed_differences = {key: item for key, item in fixed if not same(item, shared.get(key))}
+        own = self._fixed_differences | job.own
+        job.own = {key: item for key, item in own.items() if not same(item, shared.get(key))}
+        job.parent = None
+        return job
+
+    def _requirements_of(self, job: Ad) -> tuple[str, Entry]:
+        """Return the job's item for `Requirements`. Jobs that agree in all that decides it share one."""
+        deciding = tuple(item for key, item in job.own.items() if key.startswith(DECIDING_PREFIXES))
+        key = deciding, self._commands.text("requirements") if self._requirements_vary else None
+        if key not in self._requirements:
+            self._requirements[key] = "Requirements", requirements_of(job, self._commands)
+        return self._requirements[key]
+
+
+def _refuse_unsupported(commands: Commands) -> None:
+    for key, name in commands.names().items():
+        definition = commands.definitions.get(key)
+        # A variable has a value for each job, so it never counts as turning a feature off.
+        if cause := refusal(name, definition.value.string if definition else f"$({name})"):
+            raise InputError(cause, *commands.origin_of(key))
