@@ -14,11 +14,11 @@ from typing import Final
 from classad import InputError
 from classad._support import stack_headroom
 from matchmaker.config import DEFAULT_DIALECT, ROOT_FILE, Config, Expander
+from matchmaker.lint.context import Pool, Samples, Unknown
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.knobs import DAEMONS
-from matchmaker.lint.pool import Pool, Samples, Unknown
-from matchmaker.lint.registry import Rule
 from matchmaker.lint.rules import RULES
+from matchmaker.lint.rules.registry import Rule
 
 _DIRECTIVE: Final = re.compile(r"\s*#\s*matchmaker:\s*ignore(-file)?\b[ =]*(.*)", re.IGNORECASE)
 

@@ -16,8 +16,8 @@ import click
 from classad.cli import counted, printable
 from matchmaker.lint.engine import Report
 from matchmaker.lint.findings import Finding, Place
-from matchmaker.lint.registry import Rule
 from matchmaker.lint.rules import FAMILIES, RULES
+from matchmaker.lint.rules.registry import Rule
 
 _COLOURS: Final = {"error": "red", "warning": "yellow", "note": "cyan"}
 _WIDEST: Final = 140

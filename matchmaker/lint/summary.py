@@ -8,11 +8,11 @@ from typing import NamedTuple
 from classad._support import stack_headroom
 from classad.model import Literal
 from matchmaker.lint import knobs
-from matchmaker.lint.formulas import TRUE, variables
-from matchmaker.lint.pool import Knob, Pool, Unknown
-from matchmaker.lint.proofs import FOR_EVER
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import duration
+from matchmaker.lint.analysis.formulas import TRUE, variables
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.context import Knob, Pool, Unknown
+from matchmaker.lint.replay import FOR_EVER
+from matchmaker.lint.rules.registry import duration
 
 
 class Way(NamedTuple):

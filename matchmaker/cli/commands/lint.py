@@ -9,7 +9,8 @@ import click
 from classad import InputError
 from classad.cli import printable
 from matchmaker.config import DEFAULT_DIALECT, DIALECTS
-from matchmaker.lint import Options, Samples, engine, fixing, formats, lint_paths, ways
+from matchmaker.lint import Options, Samples, engine, formats, lint_paths, ways
+from matchmaker.lint import fixes as fixing
 
 
 def _words(_context: object, _option: object, values: Iterable[str]) -> list[str]:

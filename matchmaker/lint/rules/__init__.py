@@ -1,21 +1,33 @@
 """The rules, a module for each family. Importing one declares its rules."""
 
-from matchmaker.lint.registry import DECLARED
 from matchmaker.lint.rules import (
-    dormant,
+    config_language,
     groups,
-    language,
+    ineffective_preemption,
     precedence,
-    preemption,
     samples,
     scopes,
     startd,
     syntax,
+    unexpected_preemption,
     units,
     values,
 )
+from matchmaker.lint.rules.registry import DECLARED
 
 __all__ = ["RULES"]
 
-FAMILIES = (preemption, dormant, scopes, startd, precedence, values, syntax, units, language, groups, samples)
+FAMILIES = (
+    unexpected_preemption,
+    ineffective_preemption,
+    scopes,
+    startd,
+    precedence,
+    values,
+    syntax,
+    units,
+    config_language,
+    groups,
+    samples,
+)
 RULES = dict(sorted(DECLARED.items()))

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from matchmaker.lint import knobs
+from matchmaker.lint.analysis.formulas import TRUE
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.context import Pool, Unknown
 from matchmaker.lint.findings import Finding, locate
-from matchmaker.lint.formulas import TRUE
-from matchmaker.lint.pool import Pool, Unknown
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import nearest, rule
+from matchmaker.lint.rules.registry import nearest, rule
 
 _MATCHING = ("START", "RANK", "PREEMPTION_REQUIREMENTS", *knobs.NEGOTIATOR_RANKS)
 _NEARLY_UNIQUE = """qdate clusterid procid globaljobid enteredcurrentstatus jobstartdate jobcurrentstartdate

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from classad import ParseError
 from classad.model import Binary, Call, Conditional, Expr, Literal, Logical, Ref, Span, Unary
 from classad.syntax import parse
+from matchmaker.lint.analysis.formulas import ARITHMETIC, COMPARISONS, ORDERINGS, bare, every
+from matchmaker.lint.analysis.ranges import BROKEN, MISSING, constant
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.context import Knob, Pool
 from matchmaker.lint.findings import Finding, locate, place_of_use
-from matchmaker.lint.formulas import ARITHMETIC, COMPARISONS, ORDERINGS, bare, every
-from matchmaker.lint.pool import Knob, Pool
-from matchmaker.lint.ranges import BROKEN, MISSING, constant
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import rule
+from matchmaker.lint.rules.registry import rule
 
 
 def _results(node: Expr) -> list[Expr]:

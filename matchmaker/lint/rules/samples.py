@@ -10,11 +10,11 @@ from classad.interpreter import evaluate
 from classad.model import Environment, is_true
 from classad.syntax import parse_shared
 from matchmaker.lint import knobs
-from matchmaker.lint.attributes import describe, is_custom
+from matchmaker.lint.analysis.attributes import describe, is_custom
+from matchmaker.lint.context import Pool
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.pool import Pool
-from matchmaker.lint.proofs import config_of
-from matchmaker.lint.registry import nearest, rule
+from matchmaker.lint.replay import config_of
+from matchmaker.lint.rules.registry import nearest, rule
 
 _WAYS = {"PREEMPT": "PREEMPT", "rank": "RANK", "priority": "PREEMPTION_REQUIREMENTS"}
 

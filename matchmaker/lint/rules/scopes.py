@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from matchmaker.lint.attributes import GROUPS_ONLY, IN_BOTH, JOB, NEGOTIATOR_ONLY, SLOT, is_custom
+from matchmaker.lint.analysis.attributes import GROUPS_ONLY, IN_BOTH, JOB, NEGOTIATOR_ONLY, SLOT, is_custom
+from matchmaker.lint.context import Pool
 from matchmaker.lint.findings import Finding, edit
-from matchmaker.lint.pool import Pool
-from matchmaker.lint.registry import rule
+from matchmaker.lint.rules.registry import rule
 
 _PREEMPTION = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
 

@@ -6,14 +6,23 @@ from collections.abc import Iterator
 
 from classad.model import Expr
 from matchmaker.lint import knobs
+from matchmaker.lint.analysis.formulas import (
+    every,
+    fails,
+    formula,
+    given,
+    holds,
+    variables,
+    while_busy,
+    while_idle,
+)
+from matchmaker.lint.analysis.ranges import constant
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.analysis.search import RUN_TIME, find, value_in, witness
+from matchmaker.lint.context import Knob, Pool
 from matchmaker.lint.findings import Finding, place_of
-from matchmaker.lint.formulas import every, fails, formula, given, holds, variables, while_busy, while_idle
-from matchmaker.lint.pool import Knob, Pool
-from matchmaker.lint.proofs import retirement
-from matchmaker.lint.ranges import constant
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import duration, rule
-from matchmaker.lint.search import RUN_TIME, find, value_in, witness
+from matchmaker.lint.replay import retirement
+from matchmaker.lint.rules.registry import duration, rule
 
 _OVER = "MemoryUsage > Memory"
 _COUNTERS = ("num", "jobruncount", "request", "qdate", "jobstartdate", "remotewallclocktime")

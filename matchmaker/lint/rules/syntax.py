@@ -12,11 +12,11 @@ from classad.model import NUMBERS, Binary, Call, Ref
 from classad.syntax import parse, walk
 from matchmaker.config import Expander, offset_of
 from matchmaker.lint import knobs
-from matchmaker.lint.attributes import OTHER_SLOT, describe, is_custom
+from matchmaker.lint.analysis.attributes import OTHER_SLOT, describe, is_custom
+from matchmaker.lint.analysis.formulas import EQUALITIES, variables
+from matchmaker.lint.context import Knob, Pool
 from matchmaker.lint.findings import Edit, Finding, Place, edit, locate, place_of
-from matchmaker.lint.formulas import EQUALITIES, variables
-from matchmaker.lint.pool import Knob, Pool
-from matchmaker.lint.registry import nearest, rule
+from matchmaker.lint.rules.registry import nearest, rule
 
 _CONSEQUENCES = {
     "STARTD": "the startd logs that, and runs on without it",

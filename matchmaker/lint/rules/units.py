@@ -7,13 +7,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from classad.model import Binary, Call, Conditional, Expr, Logical, Ref
-from matchmaker.lint.attributes import describe
+from matchmaker.lint.analysis.attributes import describe
+from matchmaker.lint.analysis.formulas import COMPARISONS, ORDERINGS, variables
+from matchmaker.lint.analysis.ranges import constant
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.context import Knob, Pool, Unknown
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.formulas import COMPARISONS, ORDERINGS, variables
-from matchmaker.lint.pool import Knob, Pool, Unknown
-from matchmaker.lint.ranges import constant
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import rule
+from matchmaker.lint.rules.registry import rule
 
 _BYTES = {"bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20}
 _COUNTED_IN_MIB = ("memoryusage", "requestmemory", "memory")

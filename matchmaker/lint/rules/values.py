@@ -7,9 +7,8 @@ from typing import Any
 
 from classad.model import UNDEFINED, Binary, Expr, Literal, Ref, Unary, binary
 from classad.syntax import unparse
-from matchmaker.lint.attributes import Attribute, describe, is_custom
-from matchmaker.lint.findings import Finding
-from matchmaker.lint.formulas import (
+from matchmaker.lint.analysis.attributes import Attribute, describe, is_custom
+from matchmaker.lint.analysis.formulas import (
     ABSENT,
     COMPARISONS,
     EQUALITIES,
@@ -21,12 +20,13 @@ from matchmaker.lint.formulas import (
     while_busy,
     while_idle,
 )
-from matchmaker.lint.pool import Knob, Pool
-from matchmaker.lint.ranges import cell_of
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import nearest, rule
-from matchmaker.lint.rules.dormant import may_lack, replaced
-from matchmaker.lint.search import find, witness
+from matchmaker.lint.analysis.ranges import cell_of
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.analysis.search import find, witness
+from matchmaker.lint.context import Knob, Pool
+from matchmaker.lint.findings import Finding
+from matchmaker.lint.rules.ineffective_preemption import may_lack, replaced
+from matchmaker.lint.rules.registry import nearest, rule
 
 _STRICT = {"==": "=?=", "!=": "=!="}
 _WHEN_UNDEFINED = {"START": "such a job never matches", "CONTINUE": "such a job is never resumed"}

@@ -6,11 +6,11 @@ import pytest
 
 from classad.model import UNDEFINED, is_true
 from matchmaker.lint import Options, engine, formats, lint_text, ways
-from matchmaker.lint.formulas import formula
+from matchmaker.lint.analysis.formulas import formula
+from matchmaker.lint.analysis.ranges import Ranges, cell_of
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.analysis.search import find, value_in
 from matchmaker.lint.knobs import POLICY
-from matchmaker.lint.ranges import Ranges, cell_of
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.search import find, value_in
 
 VALUES = {
     "job.x": [UNDEFINED, True, False, -3, 0, 1, 2, 5, 1.5, 2.0, "a", "A", "b"],

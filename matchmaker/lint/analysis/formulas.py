@@ -11,7 +11,7 @@ from typing import Any, Final
 
 from classad.model import UNDEFINED, Binary, Expr, Literal, Logical, Paren, Ref, Select, fold
 from classad.syntax import parse_shared, walk
-from matchmaker.lint.attributes import SLOT
+from matchmaker.lint.analysis.attributes import SLOT
 
 TRUE: Final = Literal(True)
 ABSENT: Final = Literal(UNDEFINED)

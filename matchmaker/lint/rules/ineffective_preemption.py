@@ -8,14 +8,23 @@ from collections.abc import Iterator
 
 from classad.model import NUMBERS, UNDEFINED, Binary, Expr, Literal, Logical, Ref
 from matchmaker.lint import knobs
-from matchmaker.lint.attributes import describe, is_custom
+from matchmaker.lint.analysis.attributes import describe, is_custom
+from matchmaker.lint.analysis.formulas import (
+    ABSENT,
+    bare,
+    every,
+    formula,
+    given,
+    rewritten,
+    variables,
+    while_busy,
+)
+from matchmaker.lint.analysis.ranges import MISSING, NO, YES, Ranges, constant, truths
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.analysis.search import usual, value_in, witness
+from matchmaker.lint.context import Knob, Pool
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.formulas import ABSENT, bare, every, formula, given, rewritten, variables, while_busy
-from matchmaker.lint.pool import Knob, Pool
-from matchmaker.lint.ranges import MISSING, NO, YES, Ranges, constant, truths
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import duration, rule
-from matchmaker.lint.search import usual, value_in, witness
+from matchmaker.lint.rules.registry import duration, rule
 
 _EVICTING = ("PREEMPT", "SUSPEND", "WANT_SUSPEND", "KILL")
 _BY_PRIORITY = "RemoteUserPrio > 2 * SubmitterUserPrio"

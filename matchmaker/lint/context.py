@@ -14,11 +14,11 @@ from classad.model import NUMBERS, Expr, Literal, Record, Ref
 from classad.syntax import parse, walk
 from matchmaker.config import DOLLAR, HOLE, Config, Definition, Expander, Text
 from matchmaker.lint import knobs
+from matchmaker.lint.analysis.formulas import ABSENT, formula, variables
+from matchmaker.lint.analysis.ranges import Range, Ranges
+from matchmaker.lint.analysis.resolver import Resolver
 from matchmaker.lint.findings import Place, locate, place_of
-from matchmaker.lint.formulas import ABSENT, formula, variables
 from matchmaker.lint.knobs import Role
-from matchmaker.lint.ranges import Range, Ranges
-from matchmaker.lint.resolving import Resolver
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from matchmaker.lint.context import Pool
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.pool import Pool
 
 Check: TypeAlias = Callable[[Pool], Iterator[Finding]]
 

@@ -8,10 +8,10 @@ from classad import ExprTree, InputError
 from classad.model import UNDEFINED, Expr
 from matchmaker.config import Config
 from matchmaker.lint import knobs
-from matchmaker.lint.attributes import JOB, NEGOTIATOR_ONLY, NOW, SLOT
-from matchmaker.lint.formulas import formula, moved, while_busy, while_idle
-from matchmaker.lint.pool import Knob, Pool
-from matchmaker.lint.search import RUN_TIME, World, usual, value_in
+from matchmaker.lint.analysis.attributes import JOB, NEGOTIATOR_ONLY, NOW, SLOT
+from matchmaker.lint.analysis.formulas import formula, moved, while_busy, while_idle
+from matchmaker.lint.analysis.search import RUN_TIME, World, usual, value_in
+from matchmaker.lint.context import Knob, Pool
 
 if TYPE_CHECKING:
     from matchmaker.negotiator import Match

@@ -10,11 +10,11 @@ from typing import Any, Final, TypeAlias
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, UNDEFINED, Binary, Environment, Expr, Literal, Logical, Ref, Unary, is_true
 from classad.syntax import unparse, walk
-from matchmaker.lint.attributes import NOW, Attribute, describe
+from matchmaker.lint.analysis.attributes import NOW, Attribute, describe
+from matchmaker.lint.analysis.formulas import TRUE, every, formula, given, variables
+from matchmaker.lint.analysis.ranges import Ranges, constant
+from matchmaker.lint.analysis.refutation import impossible
 from matchmaker.lint.findings import Witness
-from matchmaker.lint.formulas import TRUE, every, formula, given, variables
-from matchmaker.lint.ranges import Ranges, constant
-from matchmaker.lint.refute import impossible
 
 World: TypeAlias = dict[str, Any]
 """A value for each variable."""

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Final
 
 from classad.model import Binary, Call, Conditional, Expr, Literal, Paren, Record, Ref, Select, Subscript
 from matchmaker.lint import knobs
-from matchmaker.lint.attributes import IN_BOTH, JOB, OTHER_SLOT, SLOT
-from matchmaker.lint.formulas import ABSENT
+from matchmaker.lint.analysis.attributes import IN_BOTH, JOB, OTHER_SLOT, SLOT
+from matchmaker.lint.analysis.formulas import ABSENT
 
 if TYPE_CHECKING:
-    from matchmaker.lint.pool import Knob
+    from matchmaker.lint.context import Knob
 
 _POLICY_IN_SLOT: Final = {
     "start",

@@ -13,8 +13,8 @@ from typing import Any, Final
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Binary, Call, Expr, ListExpr, binary
 from classad.syntax import walk
-from matchmaker.lint.formulas import COMPARISONS
-from matchmaker.lint.ranges import OTHER, YES, Cell, Range, Ranges, cell_of, constant, truths
+from matchmaker.lint.analysis.formulas import COMPARISONS
+from matchmaker.lint.analysis.ranges import OTHER, YES, Cell, Range, Ranges, cell_of, constant, truths
 
 _MOST_STEPS: Final = 20_000  # in nodes visited; past it, the formula counts as possible
 _MOST_COMPARISONS: Final = 40

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from matchmaker.config import DIALECTS, Definition, Table, defaults
 from matchmaker.lint import knobs
-from matchmaker.lint.attributes import is_custom
+from matchmaker.lint.analysis.attributes import is_custom
+from matchmaker.lint.context import Pool
 from matchmaker.lint.findings import Finding, Place, edit, locate, place_of, place_of_use
-from matchmaker.lint.pool import Pool
-from matchmaker.lint.registry import nearest, rule
+from matchmaker.lint.rules.registry import nearest, rule
 from matchmaker.lint.rules.syntax import is_broken, stray_dollar
 
 _OBSOLETE = {

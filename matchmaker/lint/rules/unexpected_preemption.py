@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from classad.model import Call, Expr, Literal, Ref
-from matchmaker.lint.attributes import GROUPS_ONLY, NOW, is_custom
-from matchmaker.lint.findings import Finding, Witness
-from matchmaker.lint.formulas import (
+from matchmaker.lint.analysis.attributes import GROUPS_ONLY, NOW, is_custom
+from matchmaker.lint.analysis.formulas import (
     ABSENT,
     TRUE,
     every,
@@ -19,11 +18,12 @@ from matchmaker.lint.formulas import (
     while_busy,
     while_idle,
 )
-from matchmaker.lint.pool import Pool
-from matchmaker.lint.proofs import FOR_EVER, as_number, may_be_taken, negotiated, retirement
-from matchmaker.lint.refute import impossible
-from matchmaker.lint.registry import duration, rule
-from matchmaker.lint.search import RUN_TIME, World, find, value_in, witness
+from matchmaker.lint.analysis.refutation import impossible
+from matchmaker.lint.analysis.search import RUN_TIME, World, find, value_in, witness
+from matchmaker.lint.context import Pool
+from matchmaker.lint.findings import Finding, Witness
+from matchmaker.lint.replay import FOR_EVER, as_number, may_be_taken, negotiated, retirement
+from matchmaker.lint.rules.registry import duration, rule
 
 _CAREFUL = "PREEMPTION_REQUIREMENTS = TotalJobRunTime > $(HOUR) && RemoteUserPrio > 1.2 * SubmitterUserPrio"
 

@@ -28,8 +28,8 @@ from classad.model import (
     logical,
     unary,
 )
-from matchmaker.lint.attributes import describe
-from matchmaker.lint.formulas import COMPARISONS, ORDERINGS
+from matchmaker.lint.analysis.attributes import describe
+from matchmaker.lint.analysis.formulas import COMPARISONS, ORDERINGS
 
 
 class Cell(NamedTuple):
