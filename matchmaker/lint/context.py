@@ -1,259 +1,257 @@
-"""What the rules see: each daemon's config, and its knobs as text, as trees and as formulas."""
+"""`LintContext`, through which every rule reads the config."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Any, Final
 
-from classad import InputError, ParseError
 from classad.interpreter import evaluate
-from classad.model import NUMBERS, Expr, Literal, Record, Ref
-from classad.syntax import parse, walk
-from matchmaker.config import DOLLAR, HOLE, Config, Definition, Expander, Text
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.formulas import ABSENT, formula, variables
-from matchmaker.lint.analysis.ranges import Range, Ranges
-from matchmaker.lint.analysis.resolver import Resolver
-from matchmaker.lint.findings import Place, locate, place_of
-from matchmaker.lint.knobs import Role
+from classad.model import NUMBERS, Expr, Literal
+from matchmaker.config import HOLE, Config, Definition, without_slot_prefix
+from matchmaker.lint.analysis import (
+    UNDEFINED_LITERAL,
+    NameResolver,
+    RangeAnalysis,
+    ResolvedReference,
+    ValueSet,
+    as_constant,
+    is_custom,
+    parse_formula,
+    variables,
+)
+from matchmaker.lint.knob_usage import (
+    EXPRESSION_KNOBS,
+    KNOBS_WITH_VANILLA_VARIANT,
+    PUBLISHED_MACRO,
+    TAGGED_KNOBS,
+    KnobUsage,
+    group_configured_by,
+    usage_of,
+)
+from matchmaker.lint.knob_value import MAX_TREE_DEPTH, KnobValue
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable
 
-MAX_DEPTH: Final = 150
-"""An expression that is nested deeper is parsed, and not analysed."""
+_STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EXPRS)")
+_KNOB_THAT_ADDS_ATTRIBUTES: Final = re.compile(
+    r"JOB_TRANSFORM_|JOB_ROUTER_|SUBMIT_(ATTRS|EXPRS)|MACHINE_RESOURCE_NAMES"
+)
+_OPTIONAL_JOB_ATTRIBUTES: Final = ("acctgroup", "acctgroupuser", "accountinggroup", "requestgpus")
 
 
-class Unknown(Exception):
-    """A rule asked for what the input does not settle. That silences the rule."""
+class UndeterminedKnob(Exception):
+    """A rule asked for a value that the input does not determine. The engine ends that rule, silently."""
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Real ads from the pool."""
+    """Real ads from the pool, which some rules need and others use to be more exact."""
 
     slots: AdTable | None = None
     jobs: AdTable | None = None
     priorities: AdTable | None = None
 
 
-class Knob:
-    """`tree` is None if the knob is empty, does not parse (`error`), or cannot be expanded (`refusal`)."""
+class LintContext:
+    """The config of one startd, one negotiator and one schedd, with caches for all that rules ask of it.
+
+    `configs` has each daemon's view of its machine's config. Only `running_daemons` are known to run; the
+    others' knobs may be set on a machine that was not given, so they are never determined.
+    """
 
     def __init__(
-        self, name: str, role: Role, config: Config, pool: Pool, earlier: Definition | None = None
+        self, configs: Mapping[str, Config], running_daemons: frozenset[str], samples: Samples
     ) -> None:
-        self.name, self.role, self.config, self.pool = name, role, config, pool
-        self.definition = earlier or config.table.find(name)
-        self.refusal: InputError | None = None
-        self.error: ParseError | None = None
-        expander = Expander(config.table, wary=False)
-        try:
-            self.text = expander.expand(self.definition.value) if self.definition else Text("")
-        except InputError as error:
-            self.text, self.refusal = Text.hole(error.cause), error
-        self.missing = expander.missing
-        self.source = self.text.string.replace(HOLE, "_").replace(DOLLAR, "$")
+        self.configs = configs
+        self.running_daemons = running_daemons
+        self.samples = samples
+        self.ranges = RangeAnalysis()
+        self.spellings: dict[str, str] = {}
+        """How the config first spells each attribute, by its name in lower case. Resolving a knob adds to it."""
+        self._explicit_names = {daemon: config.explicit_names() for daemon, config in configs.items()}
+        self._knobs: dict[tuple[str, KnobUsage], KnobValue] = {}
+        self._effective_formulas: dict[str, Expr] = {}
 
-    @cached_property
-    def tree(self) -> Expr | None:
-        try:
-            tree = parse(self.source, old=True) if self.source.strip() else None
-        except ParseError as error:
-            self.error, tree = error, None
-        return tree if tree and tree.depth <= MAX_DEPTH else None
+    # Knobs as they are written
 
-    @cached_property
-    def own(self) -> bool:
-        """Whether the config's author wrote it, and not just a number that HTCondor's own text uses."""
-        if not self.definition or not self.definition.origin:
-            return False
-        return self.definition.own or any(
-            not run.leaf.stock and re.search("[A-Za-z]", self.source[at : at + run.length])
-            for at, run in self.text.runs()
-        )
-
-    @property
-    def settled(self) -> bool:
-        """Whether this is the value that the daemon will have."""
-        table, definition = self.config.table, self.definition
-        if self.role.daemon not in self.pool.daemons or not self.text.known:
-            return False
-        if definition and definition.origin:
-            return not definition.doubt and definition.gaps == len(table.gaps)
-        return table.whole
-
-    def alternatives(self) -> Iterator[Knob]:
-        """The earlier values that stand if a branch of unknown condition is not taken."""
-        later = self.definition
-        while later and later.doubt and later.previous:
-            pasted, later = later.extends and not later.previous.doubt, later.previous
-            if not pasted:
-                yield Knob(self.name, self.role, self.config, self.pool, later)
-
-    def place(self, node: Expr | None = None, label: str = "") -> Place:
-        found = locate(self.text, *node.span) if node and node.span else None
-        if found is None and self.definition is None:
-            return Place("<defaults>", 1, 1)
-        return found._replace(label=label) if found else place_of(self.definition, label)  # type: ignore[arg-type]
-
-    def quote(self, node: Expr | None = None) -> str:
-        text = " ".join((self.text.part(*node.span) if node and node.span else self.text).shown.split())
-        return f"`{text if len(text) <= 90 else text[:87] + '...'}`"
-
-    def is_known(self, node: Expr) -> bool:
-        return not node.span or self.text.string.find(HOLE, *node.span) < 0
-
-    def is_written(self, node: Expr) -> bool:
-        """Whether the config's author wrote some of it, and none of it is unknown."""
-        if not node.span or not self.is_known(node):
-            return False
-        return self.text.authors.find(b"o", *node.span) >= 0
-
-    @cached_property
-    def nodes(self) -> list[Expr]:
-        """All but MY, TARGET and those in nested ads, whose names mean something else."""
-        nodes = list(walk(self.tree)) if self.tree else []
-        nested = {id(inner) for node in nodes if type(node) is Record for inner in walk(node)}
-        nested |= {id(node) for node in nodes if type(node) is Ref and node.name.lower() in ("my", "target")}
-        return [node for node in nodes if id(node) not in nested]
-
-    @cached_property
-    def resolver(self) -> Resolver:
-        return Resolver(self, inline=False)
-
-    def formula(self, node: Expr | None = None) -> Expr:
-        """Of a node or of the whole, with the slot's published attributes left as variables."""
-        return self.resolver.resolve(node or self.tree or ABSENT)
-
-    def values(self, node: Expr | None = None) -> Range:
-        return self.pool.ranges.of(self.formula(node))
-
-    def references(self) -> Iterator[tuple[Expr, str, str, str]]:
-        """Each that the author wrote: its node, `my`, `target` or no scope, its name, and its variable."""
-        self.formula()
-        for node, scope, name, variable in list(self.resolver.references):
-            if self.is_written(node):
-                yield node, scope, name, variable
-
-
-@dataclass
-class Pool:
-    """`configs` has each daemon's view of its machine's config. Only `daemons` are known to run."""
-
-    configs: Mapping[str, Config]
-    daemons: frozenset[str]
-    samples: Samples = field(default_factory=Samples)
-    spelling: dict[str, str] = field(default_factory=dict)
-    ranges: Ranges = field(default_factory=Ranges)
-    _knobs: dict[tuple[str, Role], Knob] = field(default_factory=dict)
-    _formulas: dict[str, Expr] = field(default_factory=dict)
-
-    def knob(self, name: str, role: Role | None = None) -> Knob:
-        role = role or knobs.role_of(name)
-        if (key := (name.upper(), role)) not in self._knobs:
-            self._knobs[key] = Knob(name, role, self.configs[role.daemon], self)
+    def knob(self, name: str, usage: KnobUsage | None = None) -> KnobValue:
+        """Return a knob's last value, or its default. `usage` overrides what the knob's name implies."""
+        usage = usage or usage_of(name)
+        key = name.upper(), usage
+        if key not in self._knobs:
+            self._knobs[key] = self._expand(name, usage, self.configs[usage.daemon].table.find(name))
         return self._knobs[key]
 
-    def words(self, name: str, daemon: str) -> list[str]:
-        return re.findall(r"[^\s,]+", self.knob(name, Role(daemon, "text")).text.string)
+    def _expand(self, name: str, usage: KnobUsage, definition: Definition | None) -> KnobValue:
+        daemon_runs = usage.daemon in self.running_daemons
+        return KnobValue(name, usage, definition, self.configs[usage.daemon], self, daemon_runs=daemon_runs)
 
-    def names(self, daemon: str) -> list[str]:
-        return self._names[daemon]
+    def string_list(self, name: str, daemon: str) -> list[str]:
+        """Return the items of a knob that holds a list, as a daemon reads it."""
+        return re.findall(r"[^\s,]+", self.knob(name, KnobUsage(daemon, "text")).text.string)
+
+    def explicit_names(self, daemon: str) -> list[str]:
+        """Return the name of every macro that a daemon's config sets, in upper case."""
+        return self._explicit_names[daemon]
 
     @cached_property
-    def _names(self) -> dict[str, list[str]]:
-        return {daemon: config.explicit_names() for daemon, config in self.configs.items()}
+    def group_knobs(self) -> dict[str, str]:
+        """The group, in upper case, of each knob such as `GROUP_QUOTA_bio` that the negotiator's config sets."""
+        return {
+            name: group for name in self.explicit_names("NEGOTIATOR") if (group := group_configured_by(name))
+        }
 
-    def is_whole(self, daemon: str) -> bool:
-        return daemon in self.daemons and self.configs[daemon].table.whole
+    def has_whole_config(self, daemon: str) -> bool:
+        """Return whether the daemon runs and all of its config was read, so that what is not set is unset."""
+        return daemon in self.running_daemons and self.configs[daemon].table.whole
 
-    def settled(self, name: str) -> Knob:
+    @cached_property
+    def expressions(self) -> list[KnobValue]:
+        """Every value that the config's author wrote and that a daemon may parse as an expression."""
+        last_values = {name.upper(): self.knob(name) for name in self._expression_names()}
+        for name, knob in self.startd_attrs.items():
+            last_values.setdefault(name.upper(), knob)
+        values = (each for knob in last_values.values() for each in (*self._earlier_values(knob), knob))
+        return [value for value in values if value.is_authored]
+
+    def _expression_names(self) -> Iterator[str]:
+        yield from EXPRESSION_KNOBS
+        for name in self.explicit_names("STARTD"):
+            general = without_slot_prefix(name)
+            if general != name and general in EXPRESSION_KNOBS:
+                yield name
+        for family in TAGGED_KNOBS:
+            for tag in self.string_list(f"{family}_NAMES", "SCHEDD"):
+                yield from (f"{family}_{tag}{suffix}" for suffix in ("", "_REASON", "_SUBCODE"))
+
+    def _earlier_values(self, knob: KnobValue) -> Iterator[KnobValue]:
+        """Yield the earlier values that a knob keeps if an `if` of unknown outcome skips its later ones."""
+        later = knob.definition
+        while later and later.doubt and (earlier := later.previous):
+            is_part_of_later = later.extends and not earlier.doubt
+            if not is_part_of_later:
+                yield self._expand(knob.name, knob.usage, earlier)
+            later = earlier
+
+    def each_node(self) -> Iterator[tuple[KnobValue, Expr]]:
+        """Yield every node of `expressions`. Test `knob.is_checkable(node)` before reporting one."""
+        return ((knob, node) for knob in self.expressions for node in knob.nodes)
+
+    def each_reference(self) -> Iterator[tuple[KnobValue, ResolvedReference]]:
+        """Yield every reference to an attribute that the config's author wrote."""
+        return ((knob, reference) for knob in self.expressions for reference in knob.references())
+
+    def possible_values(self, knob: KnobValue, node: Expr | None = None) -> ValueSet:
+        """Return an over-approximation of the values that a node, or a whole knob, can take."""
+        return self.ranges.values_of(knob.formula(node))
+
+    def is_constant(self, knob: KnobValue) -> bool:
+        return as_constant(self.possible_values(knob)) is not None
+
+    # Knobs as the daemons will have them. These raise `UndeterminedKnob` if the input leaves that open.
+
+    def determined_knob(self, name: str) -> KnobValue:
         knob = self.knob(name)
-        if not knob.settled:
-            raise Unknown(name)
+        if not knob.is_determined:
+            raise UndeterminedKnob(name)
         return knob
 
-    def formula(self, name: str, unset: Expr = ABSENT) -> Expr:
-        """What the daemon evaluates for a vanilla job, with the slot's published attributes filled in."""
-        knob = self.settled(name)
-        if not knob.source.strip():
-            return unset
-        if name not in self._formulas:
+    def require_determined(self, name: str) -> None:
+        """End the calling rule unless a knob's value is determined."""
+        self.determined_knob(name)
+
+    def effective_formula(self, name: str, if_empty: Expr = UNDEFINED_LITERAL) -> Expr:
+        """Return the formula that a daemon evaluates for a knob and a vanilla job.
+
+        `NAME_VANILLA` takes precedence, and the attributes that the config puts in the slot's ad are inlined.
+        """
+        knob = self.determined_knob(name)
+        if knob.is_empty:
+            return if_empty
+        if name not in self._effective_formulas:
             if knob.tree is None:
-                raise Unknown(name)
-            tree = Resolver(knob, inline=True).resolve(knob.tree)
-            if name in knobs.WITH_VANILLA and self.knob(f"{name}_VANILLA").source.strip():
-                tree = formula("first ?: second", first=self.formula(f"{name}_VANILLA"), second=tree)
-            if tree.depth > MAX_DEPTH or any(each.startswith("unknown.") for each in variables(tree)):
-                raise Unknown(name)
-            self._formulas[name] = tree
-        return self._formulas[name]
+                raise UndeterminedKnob(name)
+            formula = NameResolver(knob, self, inline=True).resolve(knob.tree)
+            if name in KNOBS_WITH_VANILLA_VARIANT and not self.knob(f"{name}_VANILLA").is_empty:
+                vanilla = self.effective_formula(f"{name}_VANILLA")
+                formula = parse_formula("vanilla ?: plain", vanilla=vanilla, plain=formula)
+            if formula.depth > MAX_TREE_DEPTH or any(
+                each.startswith("unknown.") for each in variables(formula)
+            ):
+                raise UndeterminedKnob(name)
+            self._effective_formulas[name] = formula
+        return self._effective_formulas[name]
 
-    def formula_or(self, name: str, otherwise: float) -> Expr:
-        """For a claim that needs only some slot or other, whatever this config says of its own."""
-        return self.formula(name, Literal(otherwise)) if self.knob(name).settled else Literal(otherwise)
+    def effective_formula_or(self, name: str, fallback: float) -> Expr:
+        """Return `effective_formula`, or a constant if the knob is empty or may be set elsewhere.
 
-    def number(self, name: str, unset: float = 0) -> float:
-        knob = self.settled(name)
-        value = evaluate(knob.tree) if knob.tree else None if knob.source.strip() else unset
+        This suits a finding that holds if the pool has any ordinary slot, whatever this config says of its own.
+        """
+        constant = Literal(fallback)
+        return self.effective_formula(name, if_empty=constant) if self.knob(name).is_determined else constant
+
+    def number(self, name: str, if_empty: float = 0) -> float:
+        """Return the value of a knob that holds a number or a boolean."""
+        knob = self.determined_knob(name)
+        if knob.is_empty:
+            return float(if_empty)
+        value: Any = evaluate(knob.tree) if knob.tree else None
         if type(value) not in NUMBERS:
-            raise Unknown(name)
-        return float(value)  # type: ignore[arg-type]
+            raise UndeterminedKnob(name)
+        return float(value)
 
     @property
     def considers_preemption(self) -> bool:
-        return bool(self.number("NEGOTIATOR_CONSIDER_PREEMPTION", True))
+        return bool(self.number("NEGOTIATOR_CONSIDER_PREEMPTION", if_empty=True))
+
+    # The attributes that the config adds to ads, by their names in lower case
 
     @cached_property
-    def published(self) -> dict[str, Knob]:
-        """The macros that the startd puts in its slots' ads, by name in lower case."""
-        lists = [
-            n for n in self.names("STARTD") if re.fullmatch(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EXPRS)", n)
-        ]
-        names = (name for each in (*lists, "SYSTEM_STARTD_ATTRS") for name in self.words(each, "STARTD"))
-        return {name.lower(): self.knob(name, Role("STARTD", "any", "slot", "job")) for name in names}
+    def startd_attrs(self) -> dict[str, KnobValue]:
+        """The macros that the startd publishes in its slots' ads, from STARTD_ATTRS and its variants."""
+        lists = (*filter(_STARTD_ATTRS_KNOB.fullmatch, self.explicit_names("STARTD")), "SYSTEM_STARTD_ATTRS")
+        names = (name for each in lists for name in self.string_list(each, "STARTD"))
+        return {name.lower(): self.knob(name, PUBLISHED_MACRO) for name in names}
 
     @cached_property
-    def copied(self) -> set[str]:
-        """What the startd copies from a running job into its slot's ad."""
+    def startd_job_attrs(self) -> set[str]:
+        """The attributes that the startd copies from a running job into its slot's ad."""
         lists = ("STARTD_JOB_ATTRS", "SYSTEM_STARTD_JOB_ATTRS", "STARTD_JOB_EXPRS")
-        return {name.lower() for each in lists for name in self.words(each, "STARTD")}
+        return {name.lower() for each in lists for name in self.string_list(each, "STARTD")}
 
     @cached_property
-    def supplied(self) -> set[str]:
-        """Every word in the knobs that may add attributes to jobs, or resources to slots."""
-        adds = re.compile(r"JOB_TRANSFORM_|JOB_ROUTER_|SUBMIT_(ATTRS|EXPRS)|MACHINE_RESOURCE_NAMES")
-        texts = [self.words(n, "SCHEDD") for n in self.names("SCHEDD") if adds.match(n)]
-        texts += [[n.rpartition("_")[2]] for n in self.names("STARTD") if n.startswith("MACHINE_RESOURCE_")]
-        words = re.findall(r"\w+", " ".join(word for text in texts for word in text).lower())
-        return {re.sub(r"^(eval_)?set_", "", word) for word in words}
+    def possibly_added_attrs(self) -> set[str]:
+        """The attributes that job transforms, SUBMIT_ATTRS or machine resources may add.
+
+        Those knobs are not parsed: every word in them counts.
+        """
+        sources = filter(_KNOB_THAT_ADDS_ATTRIBUTES.match, self.explicit_names("SCHEDD"))
+        items = [item for name in sources for item in self.string_list(name, "SCHEDD")]
+        resources = (name for name in self.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
+        items += [name.rpartition("_")[2] for name in resources]
+        return {re.sub(r"^(eval_)?set_", "", word) for word in re.findall(r"\w+", " ".join(items).lower())}
+
+    def adds_attribute(self, name: str) -> bool:
+        """Return whether the config may add an attribute to a slot's or a job's ad, by any of those means."""
+        return name in self.startd_attrs or name in self.startd_job_attrs or name in self.possibly_added_attrs
 
     @cached_property
-    def knows_slots(self) -> bool:
-        """Whether the config names every attribute that it adds to its slots."""
-        hooks = self.words("STARTD_CRON_JOBLIST", "STARTD")
-        listed = (*self.published, *self.copied)
-        return self.is_whole("STARTD") and not hooks and not any(HOLE in name for name in listed)
+    def knows_all_slot_attrs(self) -> bool:
+        """Whether the config names every attribute that it adds to its slots. A cron job may add any."""
+        has_cron_jobs = bool(self.string_list("STARTD_CRON_JOBLIST", "STARTD"))
+        has_unknown_names = any(HOLE in name for name in (*self.startd_attrs, *self.startd_job_attrs))
+        return self.has_whole_config("STARTD") and not has_cron_jobs and not has_unknown_names
 
-    @cached_property
-    def expressions(self) -> list[Knob]:
-        """Every knob that the config sets and that a daemon parses as an expression."""
-        names = [*knobs.EXPRESSIONS]
-        names += [n for n in self.names("STARTD") if (m := knobs.OF_A_SLOT.fullmatch(n)) and m[1] in names]
-        for family in (*knobs.SYSTEM_POLICY, "SUBMIT_REQUIREMENT"):
-            for tag in self.words(f"{family}_NAMES", "SCHEDD"):
-                names += [f"{family}_{tag}{part}" for part in ("", "_REASON", "_SUBCODE")]
-        found = {name.upper(): self.knob(name) for name in names}
-        for name, knob in self.published.items():
-            found.setdefault(name.upper(), knob)
-        return [each for knob in found.values() for each in (*knob.alternatives(), knob) if each.own]
+    def ordinary_job_lacks(self, variable: str, *, scoped: bool) -> bool:
+        """Return whether a variable is a job attribute that an ordinary job does not have.
 
-    def each_node(self) -> Iterator[tuple[Knob, Expr]]:
-        return ((knob, node) for knob in self.expressions for node in knob.nodes)
-
-    def each_reference(self) -> Iterator[tuple[Knob, Expr, str, str, str]]:
-        return ((knob, *reference) for knob in self.expressions for reference in knob.references())
+        Unless it was `scoped` to the job's ad, the slot must be known not to have it either.
+        """
+        ad, _, name = variable.partition(".")
+        if ad != "job" or name in self.possibly_added_attrs or not (scoped or self.knows_all_slot_attrs):
+            return False
+        return is_custom(variable) or name in _OPTIONAL_JOB_ATTRIBUTES

@@ -10,56 +10,77 @@ from typing import Final, NamedTuple
 
 from classad import InputError
 from classad._support import replacing
-from matchmaker.lint.engine import Options, Report, lint_paths
+from matchmaker.lint.engine import Report, lint_paths
+from matchmaker.lint.options import Options
 
-_MOST_ROUNDS: Final = 5
+MAX_ROUNDS: Final = 5
 
 
-class Change(NamedTuple):
+class FixedFile(NamedTuple):
+    """A file's text before and after its fixes."""
+
     file: str
     before: str
     after: str
 
+    def write(self) -> None:
+        """Replace the file atomically, unless it has changed since it was read."""
+        path = Path(self.file)
+        if path.read_bytes() != self.before.encode("utf-8", "surrogateescape"):
+            raise InputError(
+                "this file changed while it was being checked, so it is left as it is", self.file
+            )
+        with replacing(path) as output:
+            output.write(self.after.encode("utf-8", "surrogateescape"))
 
-def changes(paths: Sequence[str], options: Options, report: Report) -> list[Change]:
-    """One fix may uncover another, so this goes on until none is left. Nothing is written."""
+    def diff(self) -> str:
+        """Return the fixes as a patch, in unified format."""
+        lines = difflib.unified_diff(
+            _lines_with_ends(self.before), _lines_with_ends(self.after), self.file, self.file
+        )
+        return "".join(
+            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
+        )
+
+
+def plan_fixes(paths: Sequence[str], options: Options, report: Report) -> list[FixedFile]:
+    """Work out what the safe fixes in a report on `paths` make of each file. Nothing is written.
+
+    One fix may uncover another, so the fixed texts are linted again until none is left.
+    """
     drafts: dict[str, str] = {}
     latest = report
-    for _ in range(_MOST_ROUNDS):
-        if not (edited := _edited(latest)):
+    for _ in range(MAX_ROUNDS):
+        if not (edited := _apply_edits(latest)):
             break
         drafts |= edited
         latest = lint_paths(paths, replace(options, drafts=drafts))
     return [
-        Change(file, report.sources[file], text) for file, text in drafts.items() if file in report.sources
+        FixedFile(file, report.sources[file], text) for file, text in drafts.items() if file in report.sources
     ]
 
 
-def _edited(report: Report) -> dict[str, str]:
+def _apply_edits(report: Report) -> dict[str, str]:
+    """Return the new text of each file that a report has edits for. Of two that overlap, one waits a round."""
+    # From right to left, so that an edit does not move those that are still to come.
     edits = sorted({edit for finding in report.findings for edit in finding.edits}, reverse=True)
-    rows = {place.file: report.sources[place.file].split("\n") for place, _ in edits}
-    done: dict[tuple[str, int], int] = {}
-    for (file, line, column, width, *_), text in edits:
-        row = rows[file][line - 1]
-        start = column - 1 + (line == 1 and row.startswith("\ufeff"))
-        if start + width <= done.get((file, line), len(row)):
-            rows[file][line - 1], done[file, line] = row[:start] + text + row[start + width :], start
-    return {file: "\n".join(lines) for file, lines in rows.items()}
+    files = {edit.place.file: report.sources[edit.place.file].split("\n") for edit in edits}
+    edited_from: dict[tuple[str, int], int] = {}
+    for place, text in edits:
+        lines = files[place.file]
+        line = lines[place.line - 1]
+        start = place.column - 1
+        if place.line == 1 and line.startswith("\ufeff"):  # columns do not count a byte order mark
+            start += 1
+        end = start + place.width
+        if end <= edited_from.get((place.file, place.line), len(line)):
+            lines[place.line - 1] = line[:start] + text + line[end:]
+            edited_from[place.file, place.line] = start
+    return {file: "\n".join(lines) for file, lines in files.items()}
 
 
-def write(change: Change) -> None:
-    path = Path(change.file)
-    if path.read_bytes() != change.before.encode("utf-8", "surrogateescape"):
-        raise InputError("this file changed while it was being checked, so it is left as it is", change.file)
-    with replacing(path) as output:
-        output.write(change.after.encode("utf-8", "surrogateescape"))
-
-
-def diff(change: Change) -> str:
-    rows = difflib.unified_diff(_rows(change.before), _rows(change.after), change.file, change.file)
-    return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
-
-
-def _rows(text: str) -> list[str]:
-    *whole, last = text.split("\n")
-    return [f"{row}\n" for row in whole] + [last] * bool(last)
+def _lines_with_ends(text: str) -> list[str]:
+    """Split at `\\n` alone, as `patch` does and `str.splitlines` does not."""
+    *complete, last = text.split("\n")
+    lines = [f"{line}\n" for line in complete]
+    return [*lines, last] if last else lines

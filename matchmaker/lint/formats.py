@@ -1,12 +1,11 @@
-"""A report as text, JSON, SARIF or GitHub's annotations; and the rules' own documentation."""
+"""Printing a report: as text, JSON, SARIF or GitHub's workflow annotations."""
 
 from __future__ import annotations
 
 import json
 import re
-import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Final
 from urllib.parse import quote
@@ -15,147 +14,166 @@ import click
 
 from classad.cli import counted, printable
 from matchmaker.lint.engine import Report
-from matchmaker.lint.findings import Finding, Place
-from matchmaker.lint.rules import FAMILIES, RULES
-from matchmaker.lint.rules.registry import Rule
+from matchmaker.lint.findings import Finding, Place, Severity
+from matchmaker.lint.rule_docs import explain_rule
+from matchmaker.lint.rules import RULES, Rule
+from matchmaker.lint.source_map import source_lines
 
-_COLOURS: Final = {"error": "red", "warning": "yellow", "note": "cyan"}
-_WIDEST: Final = 140
-_MOST_MACROS: Final = 3
+MAX_LINE_WIDTH: Final = 140
+"""Of a longer line of the config, only this many characters are shown."""
+MAX_MACRO_USES: Final = 3
+"""Of the macro uses that lead to a finding, only the innermost are shown."""
+
+_COLUMNS_BEFORE_PLACE: Final = 40  # that are shown of a line that is cut
+_COLOURS: Final[dict[Severity, str]] = {"error": "red", "warning": "yellow", "note": "cyan"}
+_SARIF_SCHEMA: Final = "https://json.schemastore.org/sarif-2.1.0.json"
 
 
-def as_text(report: Report) -> str:
-    rows = {file: text.removeprefix("\ufeff").split("\n") for file, text in report.sources.items()}
-    return "".join("\n".join(_described(finding, rows)) + "\n\n" for finding in report.findings)
-
-
-def tally(report: Report) -> str:
+def count_findings(report: Report) -> str:
+    """Return the line that ends a run, such as `1 error, 2 notes in 3 files.`"""
     counts = Counter(finding.severity for finding in report.findings)
-    found = ", ".join(counted(counts[severity], severity) for severity in _COLOURS if counts[severity])  # type: ignore[index]
-    fixable = sum(bool(finding.edits) for finding in report.findings)
-    return (
-        f"{found or 'No findings'} in {counted(len(report.sources), 'file')}."
-        + f" --fix repairs {fixable}." * bool(fixable)
-    )
+    found = ", ".join(counted(counts[severity], severity) for severity in _COLOURS if counts[severity])
+    sentence = f"{found or 'No findings'} in {counted(len(report.sources), 'file')}."
+    fixable = sum(1 for finding in report.findings if finding.edits)
+    return f"{sentence} --fix repairs {fixable}." if fixable else sentence
 
 
-def _described(finding: Finding, rows: dict[str, list[str]]) -> Iterator[str]:
+def _ad_on_one_line(ad: Mapping[str, str]) -> str:
+    return "; ".join(f"{name} = {value}" for name, value in ad.items())
+
+
+def _full_message(finding: Finding) -> str:
+    """Return a finding's message, witness and help as one text, for the formats that have one field for it."""
+    lines = [finding.message]
+    if finding.witness:
+        lines += [f"{label}: {_ad_on_one_line(ad)}" for label, ad in finding.witness.ads.items()]
+    if finding.help:
+        lines.append(f"Fix: {finding.help}")
+    return "\n".join(lines)
+
+
+# Text
+
+
+def _as_text(report: Report) -> str:
+    files = {file: source_lines(text) for file, text in report.sources.items()}
+    return "".join("\n".join(_finding_lines(finding, files)) + "\n\n" for finding in report.findings)
+
+
+def _finding_lines(finding: Finding, files: Mapping[str, list[str]]) -> Iterator[str]:
     place, colour = finding.place, _COLOURS[finding.severity]
     heading = click.style(f"{finding.severity} {finding.rule}", colour, bold=True)
     yield f"{printable(place.file)}:{place.line}:{place.column}: {heading}: {printable(finding.message)}"
-    yield from _underlined(place, rows, "^", colour)
-    for other in (*place.via[::-1][:_MOST_MACROS], *finding.related):
+    yield from _underline(place, files, "^", colour)
+    for other in (*reversed(place.via[-MAX_MACRO_USES:]), *finding.related):
         if other.file != place.file:
             yield f"      : {printable(other.file)}"
-        yield from _underlined(other, rows, "-", "blue")
+        yield from _underline(other, files, "-", "blue")
     if finding.witness and finding.witness.ads:
         yield f"      = witness, confirmed by {finding.witness.confirmed}:"
-        for part, ad in finding.witness.ads.items():
-            yield printable(f"          {part + ':':<13} " + "; ".join(f"{k} = {v}" for k, v in ad.items()))
+        for label, ad in finding.witness.ads.items():
+            yield printable(f"          {label + ':':<13} {_ad_on_one_line(ad)}")
     if finding.help:
         yield f"      = fix: {printable(finding.help)}"
 
 
-def _underlined(place: Place, rows: dict[str, list[str]], mark: str, colour: str) -> Iterator[str]:
-    if place.line > len(rows.get(place.file, ())):
+def _underline(place: Place, files: Mapping[str, list[str]], mark: str, colour: str) -> Iterator[str]:
+    """Yield a place's line of the config, and a line of marks under the place; nothing, if it is in no file."""
+    if place.line > len(files.get(place.file, ())):
         return
-    row = rows[place.file][place.line - 1].rstrip().replace("\t", " ")
+    line = files[place.file][place.line - 1].rstrip().replace("\t", " ")
     start = place.column - 1
-    first = max(0, start - 40) if len(row) > _WIDEST else 0
-    lead, shown = "..." * bool(first), row[first : first + _WIDEST]
-    marked = printable(shown[start - first :][: place.width or None])
-    yield f"{place.line:>5} | {lead}{printable(shown)}{'...' * (len(row) > first + _WIDEST)}"
-    indent = " " * len(lead + printable(shown[: start - first]))
-    yield f"      | {indent}" + click.style(
-        f"{mark * max(1, len(marked))} {printable(place.label)}".rstrip(), colour
-    )
+    window_start = max(0, start - _COLUMNS_BEFORE_PLACE) if len(line) > MAX_LINE_WIDTH else 0
+    window_end = window_start + MAX_LINE_WIDTH
+    cut_left = "..." if window_start else ""
+    cut_right = "..." if len(line) > window_end else ""
+    yield f"{place.line:>5} | {cut_left}{printable(line[window_start:window_end])}{cut_right}"
+    indent = " " * len(cut_left + printable(line[window_start:start]))
+    marks = mark * max(1, len(printable(line[start:window_end][: place.width or None])))
+    yield f"      | {indent}" + click.style(f"{marks} {printable(place.label)}".rstrip(), colour)
 
 
-def as_json(report: Report) -> str:
+# JSON
+
+
+def _as_json(report: Report) -> str:
     return json.dumps([finding.as_dict() for finding in report.findings], indent=2) + "\n"
 
 
-def _sentence(finding: Finding) -> str:
-    ads = finding.witness.ads.items() if finding.witness else ()
-    shown = [f"{part}: " + "; ".join(f"{k} = {v}" for k, v in ad.items()) for part, ad in ads]
-    return "\n".join([finding.message, *shown, *[f"Fix: {finding.help}"] * bool(finding.help)])
+# GitHub's workflow annotations
 
 
-def as_github(report: Report) -> str:
-    def escaped(text: str, more: str = "") -> str:
-        return "".join(f"%{ord(c):02X}" if c in "%\r\n" + more else printable(c) for c in text)
+def _as_github(report: Report) -> str:
+    return "".join(map(_github_annotation, report.findings))
 
-    return "".join(
-        f"::{'notice' if f.severity == 'note' else f.severity} file={escaped(f.place.file, ':,')},"
-        f"line={f.place.line},col={f.place.column},title={f.rule} {RULES[f.rule].name}::{escaped(_sentence(f))}\n"
-        for f in report.findings
+
+def _github_annotation(finding: Finding) -> str:
+    place = finding.place
+    level = "notice" if finding.severity == "note" else finding.severity
+    file = _github_escape(place.file, also=":,")
+    properties = (
+        f"file={file},line={place.line},col={place.column},title={finding.rule} {RULES[finding.rule].name}"
     )
+    return f"::{level} {properties}::{_github_escape(_full_message(finding))}\n"
 
 
-def _location(place: Place) -> dict[str, Any]:
+def _github_escape(text: str, also: str = "") -> str:
+    return "".join(f"%{ord(char):02X}" if char in "%\r\n" + also else printable(char) for char in text)
+
+
+# SARIF
+
+
+def _as_sarif(report: Report) -> str:
+    run = {
+        "tool": {"driver": {"name": "matchmaker lint", "rules": list(map(_sarif_rule, RULES.values()))}},
+        "columnKind": "unicodeCodePoints",
+        "results": list(map(_sarif_result, report.findings)),
+    }
+    return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _sarif_rule(rule: Rule) -> dict[str, Any]:
+    return {
+        "id": rule.code,
+        "name": rule.name,
+        "shortDescription": {"text": rule.title},
+        "help": {"text": explain_rule(rule)},
+    }
+
+
+def _sarif_result(finding: Finding) -> dict[str, Any]:
+    related = (*finding.place.via, *finding.related)
+    return {
+        "ruleId": finding.rule,
+        "level": finding.severity,
+        "message": {"text": _sarif_escape(_full_message(finding))},
+        "locations": [_sarif_location(finding.place)],
+        "relatedLocations": [_sarif_location(place) | {"id": index} for index, place in enumerate(related)],
+    }
+
+
+def _sarif_escape(text: str) -> str:
+    """Escape brackets and braces, since SARIF reads `[a](b)` as a link and `{0}` as a placeholder."""
+    return re.sub(r"[\[\]]", r"\\\g<0>", text).replace("{", "{{").replace("}", "}}")
+
+
+def _sarif_location(place: Place) -> dict[str, Any]:
     path = Path(place.file)
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
     region = {"startLine": place.line, "startColumn": place.column}
-    region |= {"endColumn": place.column + place.width} if place.width else {}
-    where = {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
-    return where | ({"message": {"text": place.label}} if place.label else {})
-
-
-def as_sarif(report: Report) -> str:
-    rules = [
-        {
-            "id": rule.code,
-            "name": rule.name,
-            "shortDescription": {"text": rule.title},
-            "help": {"text": explained(rule)},
-        }
-        for rule in RULES.values()
-    ]
-    results = [
-        {
-            "ruleId": finding.rule,
-            "level": finding.severity,
-            # SARIF reads `{0}` as a placeholder, and `[a](b)` as a link.
-            "message": {
-                "text": re.sub(r"[\[\]]", r"\\\g<0>", _sentence(finding))
-                .replace("{", "{{")
-                .replace("}", "}}")
-            },
-            "locations": [_location(finding.place)],
-            "relatedLocations": [
-                _location(place) | {"id": at}
-                for at, place in enumerate((*finding.place.via, *finding.related))
-            ],
-        }
-        for finding in report.findings
-    ]
-    run = {
-        "tool": {"driver": {"name": "matchmaker lint", "rules": rules}},
-        "columnKind": "unicodeCodePoints",
-        "results": results,
-    }
-    schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    if place.width:
+        region["endColumn"] = place.column + place.width
+    location: dict[str, Any] = {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+    if place.label:
+        location["message"] = {"text": place.label}
+    return location
 
 
 FORMATS: Final[dict[str, Callable[[Report], str]]] = {
-    "text": as_text,
-    "json": as_json,
-    "sarif": as_sarif,
-    "github": as_github,
+    "text": _as_text,
+    "json": _as_json,
+    "sarif": _as_sarif,
+    "github": _as_github,
 }
-
-
-def explained(rule: Rule) -> str:
-    bad, good = (textwrap.indent(text, "    ") for text in (rule.bad, rule.good))
-    return f"{rule.explanation}\n\nReported:\n\n{bad}\n\nNot reported:\n\n{good}\n"
-
-
-def reference() -> str:
-    """The text of docs/lint-rules.md."""
-    parts = ["# Lint rules\n\nGenerated by `matchmaker lint --explain all`. See [the linter](lint.md).\n"]
-    for family in FAMILIES:
-        parts.append(f"## {(family.__doc__ or '').rstrip('.')}\n")
-        own = (rule for rule in RULES.values() if rule.check.__module__ == family.__name__)
-        parts += [f"### {rule.code} {rule.name}\n\n{explained(rule)}" for rule in own]
-    return "\n".join(parts)
+"""The function that prints a report, for each value of `--format`."""

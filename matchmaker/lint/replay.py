@@ -1,104 +1,127 @@
-"""Putting a witness before our negotiator, as a pool of one or two slots."""
+"""Confirming a preemption: a model becomes a pool of one or two slots, and the real negotiator runs a cycle on it."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Final
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 from classad import ExprTree, InputError
-from classad.model import UNDEFINED, Expr
+from classad.model import UNDEFINED
 from matchmaker.config import Config
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.attributes import JOB, NEGOTIATOR_ONLY, NOW, SLOT
-from matchmaker.lint.analysis.formulas import formula, moved, while_busy, while_idle
-from matchmaker.lint.analysis.search import RUN_TIME, World, usual, value_in
-from matchmaker.lint.context import Knob, Pool
+from matchmaker.lint.analysis import (
+    NEGOTIATOR_ONLY,
+    NOW,
+    RUN_TIME,
+    STANDARD_JOB_ATTRS,
+    STANDARD_SLOT_ATTRS,
+    Model,
+    attribute_name,
+    coerce_to_number,
+    evaluate_in,
+    rename_ad,
+    typical_value,
+)
+from matchmaker.lint.context import LintContext
+from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS, SWITCH_KNOBS
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.preemption import retirement_time
 
 if TYPE_CHECKING:
     from matchmaker.negotiator import Match
 
-FOR_EVER: Final = 10 * 365 * 86400
-_NEGOTIATOR_KNOBS: Final = ("PREEMPTION_REQUIREMENTS", *knobs.NEGOTIATOR_RANKS, *knobs.SWITCHES)
+_Ad: TypeAlias = dict[str, Any]
+
+_NEGOTIATOR_KNOBS: Final = ("PREEMPTION_REQUIREMENTS", *NEGOTIATOR_RANK_KNOBS, *SWITCH_KNOBS)
+_IDLE: Final = 1
+_RUNNING: Final = 2
 
 
-def as_number(tree: Expr) -> Expr:
-    """As the startd reads a rank or a time."""
-    return formula("ifThenElse(isError(value * 1), 0, (value ?: 0) * 1)", value=tree)
-
-
-def retirement(pool: Pool, ad: str = "old") -> Expr:
-    return as_number(while_busy(moved(pool.formula_or("MAXJOBRETIREMENTTIME", 0), "job", ad)))
-
-
-def may_be_taken(pool: Pool) -> Expr:
-    """The slot accepted the `old` job, would accept the new one, and owes the old one no more time."""
-    start = pool.formula_or("START", True)
-    return formula(
-        "earlier && later && slot.totaljobruntime >= owed && owed < for_ever && job.owner != old.owner",
-        earlier=while_idle(moved(start, "job", "old")),
-        later=while_busy(start),
-        owed=0 if pool.number("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION") else retirement(pool),
-        for_ever=FOR_EVER,
-    )
-
-
-def config_of(settled: list[Knob], version: str) -> Config:
-    """A config that sets these knobs to their expanded values, and nothing else."""
-    values = ((knob.name, " ".join(knob.source.split("\n")).replace("$", "$(DOLLAR)")) for knob in settled)
-    return Config.parse("".join(f"{name} = {value}\n\n" for name, value in values), version=version)
-
-
-def negotiated(pool: Pool, world: World, with_idle_slot: bool = False) -> Match | None:
-    """What the negotiator gives the new job, when the `old` one runs on the slot."""
+def replay(context: LintContext, model: Model, *, with_idle_slot: bool = False) -> Match | None:
+    """Return the match that the negotiator gives a model's new job while its `running` job holds the slot."""
+    # Most configs need no replay, and these load NumPy.
     from matchmaker.negotiator import negotiate
     from matchmaker.snapshot import Snapshot
 
-    old, new = _job(world, "old", 1), _job(world, "job", 2)
-    ran, rank = world.get(RUN_TIME, usual(RUN_TIME)), pool.formula_or("RANK", 0)
-    busy = {name: old[name] for name in pool.copied if name in old} | _slot(pool, world, "slot")
-    busy |= dict.fromkeys(("jobstart", "enteredcurrentstate", "enteredcurrentactivity"), NOW - ran)
-    busy |= dict.fromkeys(("remoteuser", "remoteowner"), old["user"]) | {
-        "totalclaimruntime": ran,
-        "currentrank": float(value_in(as_number(moved(rank, "job", "old")), world)),
-        "retirementtimeremaining": max(0, value_in(retirement(pool), world) - ran),
-    }
-    idle = {k: v for k, v in _slot(pool, world, "idle").items() if k not in SLOT or not SLOT[k].claimed_only}
-    idle |= {"name": "slot1@idle", "state": "Unclaimed", "activity": "Idle"}
+    running_job, new_job = _job_ad(model, "running", cluster=1), _job_ad(model, "job", cluster=2)
+    busy_slot = _busy_slot_ad(context, model, running_job)
+    slots = [busy_slot, _idle_slot_ad(context, model)] if with_idle_slot else [busy_slot]
+    jobs = [
+        running_job | {"jobstatus": _RUNNING, "remotehost": busy_slot["name"]},
+        new_job | {"jobstatus": _IDLE},
+    ]
     priorities = [
-        {"Name": job["user"], "Priority": float(world.get(name, usual(name))), "PriorityFactor": 1.0}
-        for job, name in ((old, "slot.remoteuserprio"), (new, "job.submitteruserprio"))
+        _priority_ad(running_job, _value(model, "slot.remoteuserprio")),
+        _priority_ad(new_job, _value(model, "job.submitteruserprio")),
     ]
-    settled = [
-        knob for knob in map(pool.knob, _NEGOTIATOR_KNOBS) if knob.settled and (knob.tree or not knob.error)
-    ]
-    snapshot = Snapshot(
-        [busy, idle] if with_idle_slot else [busy],
-        [old | {"jobstatus": 2, "remotehost": busy["name"]}, new | {"jobstatus": 1}],
-        priorities,
-        config_of(settled, pool.configs["NEGOTIATOR"].version),
-        NOW,
+    usable = (
+        knob for knob in map(context.knob, _NEGOTIATOR_KNOBS) if knob.is_determined and not knob.parse_error
     )
+    snapshot = Snapshot(slots, jobs, priorities, config_with_only(context, usable), NOW)
     try:
         return next(iter(negotiate(snapshot, engine="reference").matches), None)
     except InputError:  # a knob that stops the negotiator has a finding of its own
         return None
 
 
-def _ad(world: World, ad: str, names: list[str]) -> dict[str, Any]:
-    values = {name: usual(f"{ad}.{name}") for name in names}
-    values |= {name.partition(".")[2]: value for name, value in world.items() if name.startswith(f"{ad}.")}
-    return {k: v for k, v in values.items() if v is not UNDEFINED and not NEGOTIATOR_ONLY.fullmatch(k)}
+def config_with_only(context: LintContext, values: Iterable[KnobValue]) -> Config:
+    """Return a config that sets these knobs to their expanded values, and nothing else."""
+    return Config(context.configs["NEGOTIATOR"].version).with_values(
+        {knob.name: knob.source for knob in values}
+    )
 
 
-def _job(world: World, ad: str, cluster: int) -> dict[str, Any]:
-    job = _ad(world, ad, list(JOB))
-    if f"{ad}.user" not in world:
+def _value(model: Model, variable: str) -> Any:
+    return model.get(variable, typical_value(variable))
+
+
+def _attributes(model: Model, ad: str, standard_names: Iterable[str]) -> _Ad:
+    """Return one ad of a model, filled up with typical values, without what the negotiator inserts itself."""
+    values = {name: typical_value(f"{ad}.{name}") for name in standard_names}
+    values |= {attribute_name(each): value for each, value in model.items() if each.startswith(f"{ad}.")}
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not UNDEFINED and not NEGOTIATOR_ONLY.fullmatch(name)
+    }
+
+
+def _job_ad(model: Model, ad: str, cluster: int) -> _Ad:
+    job = _attributes(model, ad, STANDARD_JOB_ATTRS)
+    if f"{ad}.user" not in model:
         job["user"] = f"{job['owner']}@pool"
     return job | {"clusterid": cluster, "procid": 0, "requirements": True, "rank": 0.0, "maxhosts": 1}
 
 
-def _slot(pool: Pool, world: World, ad: str) -> dict[str, Any]:
-    slot: dict[str, Any] = {"start": True, "rank": 0.0, "currentrank": 0.0, "requirements": ExprTree("START")}
-    for knob in (*pool.published.values(), *map(pool.knob, ("START", "RANK"))):
-        if knob.settled and knob.tree:
+def _priority_ad(job: _Ad, priority: float) -> _Ad:
+    return {"Name": job["user"], "Priority": float(priority), "PriorityFactor": 1.0}
+
+
+def _slot_ad(context: LintContext, model: Model, ad: str) -> _Ad:
+    slot: _Ad = {"start": True, "rank": 0.0, "currentrank": 0.0, "requirements": ExprTree("START")}
+    for knob in (*context.startd_attrs.values(), context.knob("START"), context.knob("RANK")):
+        if knob.is_determined and knob.tree:
             slot[knob.name.lower()] = ExprTree(knob.tree)
-    return slot | _ad(world, ad, list(SLOT))
+    return slot | _attributes(model, ad, STANDARD_SLOT_ATTRS)
+
+
+def _busy_slot_ad(context: LintContext, model: Model, job: _Ad) -> _Ad:
+    run_time = _value(model, RUN_TIME)
+    rank = coerce_to_number(rename_ad(context.effective_formula_or("RANK", 0), "job", "running"))
+    return {
+        **{name: job[name] for name in context.startd_job_attrs if name in job},
+        **_slot_ad(context, model, "slot"),
+        **dict.fromkeys(("jobstart", "enteredcurrentstate", "enteredcurrentactivity"), NOW - run_time),
+        **dict.fromkeys(("remoteuser", "remoteowner"), job["user"]),
+        "totalclaimruntime": run_time,
+        "currentrank": float(evaluate_in(rank, model)),
+        "retirementtimeremaining": max(0, evaluate_in(retirement_time(context), model) - run_time),
+    }
+
+
+def _idle_slot_ad(context: LintContext, model: Model) -> _Ad:
+    unclaimed = {
+        name: value
+        for name, value in _slot_ad(context, model, "idle").items()
+        if name not in STANDARD_SLOT_ATTRS or not STANDARD_SLOT_ATTRS[name].claimed_only
+    }
+    return unclaimed | {"name": "slot1@idle", "state": "Unclaimed", "activity": "Idle"}

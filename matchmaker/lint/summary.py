@@ -1,130 +1,179 @@
-"""Every way in which a running job can lose its slot."""
+"""`lint --summary`: every way in which a running job can lose its slot, and whether the config leaves it open."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final, NamedTuple
 
+from classad import InputError
 from classad._support import stack_headroom
 from classad.model import Literal
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.formulas import TRUE, variables
-from matchmaker.lint.analysis.refutation import impossible
-from matchmaker.lint.context import Knob, Pool, Unknown
-from matchmaker.lint.replay import FOR_EVER
-from matchmaker.lint.rules.registry import duration
+from matchmaker.lint.analysis import TRUE_LITERAL, is_unsatisfiable, is_volatile_call, variables
+from matchmaker.lint.context import LintContext, UndeterminedKnob
+from matchmaker.lint.inputs import StrPath, build_contexts, read_machines
+from matchmaker.lint.knob_usage import KnobUsage
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import spell_duration
+from matchmaker.lint.options import Options
+from matchmaker.lint.preemption import ENDLESS_RETIREMENT
+
+_BACK_TO_IDLE: Final = "the job goes back to idle"
+_SYSTEM_PERIODIC_PATHS: Final = (
+    ("system hold", "SYSTEM_PERIODIC_HOLD", "the job is held"),
+    ("system remove", "SYSTEM_PERIODIC_REMOVE", "the job is removed"),
+)
 
 
-class Way(NamedTuple):
-    """`state` is `on`, `off` or `unknown`. `where` is the line that decides, if the config has one."""
+class EvictionPath(NamedTuple):
+    """One way in which a running job can lose its slot. The fields are the keys of the JSON output."""
 
     way: str
+    """Its name, such as `rank` or `system hold`."""
     state: str
+    """`on`, `off` or `unknown`. If it is off, the last three fields are empty."""
     condition: str
     where: str
-    retirement: str
-    vacate: str
-    then: str
+    """The file and line of the knob that decides; empty if that is a default."""
+    retirement: str = ""
+    """The run time that the job is owed first."""
+    vacate: str = ""
+    """The time that the job then has to exit."""
+    then: str = ""
+    """What becomes of the job."""
 
 
-def _shown(knob: Knob) -> str:
-    value = " ".join(knob.text.shown.split())
-    if not knob.settled and not knob.own:
-        return f"{knob.name} may be set elsewhere"
-    return f"{knob.name} = {value}" if value else f"{knob.name} is not set"
+def summarise_evictions(paths: Sequence[StrPath], options: Options) -> list[EvictionPath]:
+    """Return the eviction paths of all the machines that `paths` configure. A syntax error is an `InputError`."""
+    contexts = list(build_contexts(read_machines(paths, options), options.samples))
+    for context in contexts:
+        if problems := context.configs["STARTD"].table.problems:
+            origin, cause = problems[0]
+            raise InputError(cause, *origin)
+    return list(dict.fromkeys(path for context in contexts for path in eviction_paths(context)))
 
 
-def _time(pool: Pool, name: str) -> str:
-    try:
-        seconds = pool.number(name)
-    except Unknown:
-        return _shown(pool.knob(name))
-    return duration(seconds) if seconds > 0 else "none"
+def eviction_paths(context: LintContext) -> list[EvictionPath]:
+    """Return every way in which a running job can lose its slot under one context's config."""
+    with stack_headroom():
+        summary = _Summary(context)
+        return [*summary.by_negotiator(), summary.by_startd(), *summary.by_schedd(), *summary.by_defrag()]
 
 
-def _state(is_on: Callable[[], bool]) -> str:
+class _Summary:
+    """Works out the eviction paths, by the daemon that sets each off."""
+
+    def __init__(self, context: LintContext) -> None:
+        self._context = context
+        self._retirement = _describe_time(context, "MAXJOBRETIREMENTTIME")
+        self._vacate = _describe_time(context, "MACHINEMAXVACATETIME")
+
+    def by_negotiator(self) -> list[EvictionPath]:
+        """Return the paths of rank preemption and of priority preemption."""
+        context = self._context
+        considered = _state_of(lambda: context.considers_preemption)
+        blocker = None
+        if considered == "off":
+            blocker = context.knob("NEGOTIATOR_CONSIDER_PREEMPTION")
+        elif _state_of(lambda: context.number("MAXJOBRETIREMENTTIME") < ENDLESS_RETIREMENT) == "off":
+            blocker = context.knob("MAXJOBRETIREMENTTIME")
+
+        def path(name: str, knob_name: str, state: str, lead_in: str) -> EvictionPath:
+            if blocker:
+                return self._path(name, blocker, "off")
+            if considered == "unknown" and state == "on":
+                state = "unknown"
+            return self._path(name, context.knob(knob_name), state, lead_in=lead_in)
+
+        by_rank = _state_of(self._rank_tells_jobs_apart)
+        by_priority = self._state_of_condition("PREEMPTION_REQUIREMENTS", if_empty=True)
+        return [
+            path("rank", "RANK", by_rank, "a waiting job scores higher on "),
+            path("priority", "PREEMPTION_REQUIREMENTS", by_priority, "another user has share left, and "),
+        ]
+
+    def _rank_tells_jobs_apart(self) -> bool:
+        formula = self._context.effective_formula("RANK", if_empty=TRUE_LITERAL)
+        return bool(variables(formula)) or any(map(is_volatile_call, self._context.knob("RANK").nodes))
+
+    def by_startd(self) -> EvictionPath:
+        """Return the path of PREEMPT, with the knobs that can mask it, hold the job or shorten its vacate time."""
+        context = self._context
+        want_hold, vanilla = context.knob("WANT_HOLD"), context.knob("PREEMPT_VANILLA")
+        then = _BACK_TO_IDLE
+        if self._state_of_condition("WANT_HOLD") != "off":
+            then += f", or is held if {_describe(want_hold)}"
+        may_suspend = self._state_of_condition("WANT_SUSPEND") != "off"
+        path = self._path(
+            "PREEMPT",
+            vanilla if vanilla.is_authored else context.knob("PREEMPT"),
+            self._state_of_condition("PREEMPT"),
+            then=then,
+            lead_in="WANT_SUSPEND is false or the job is suspended, and " if may_suspend else "",
+        )
+        return path if path.state == "off" else path._replace(vacate="; ".join(self._vacate_terms()))
+
+    def _vacate_terms(self) -> Iterator[str]:
+        yield self._vacate
+        want_vacate, kill = self._context.knob("WANT_VACATE"), self._context.knob("KILL")
+        if want_vacate.source.strip().lower() != "true":
+            yield f"none unless {_describe(want_vacate)}"
+        if self._state_of_condition("KILL") == "on":
+            yield f"cut short if {_describe(kill)}"
+
+    def by_schedd(self) -> Iterator[EvictionPath]:
+        """Yield a path for each periodic hold and remove expression. These give no retirement time."""
+        for path_name, family, then in _SYSTEM_PERIODIC_PATHS:
+            tags = self._context.string_list(f"{family}_NAMES", "SCHEDD")
+            for name in (family, *(f"{family}_{tag}" for tag in tags)):
+                path = self._path(
+                    path_name, self._context.knob(name), self._state_of_condition(name), then=then
+                )
+                yield path if path.state == "off" else path._replace(retirement="none")
+
+    def by_defrag(self) -> Iterator[EvictionPath]:
+        """Yield the path of draining, if the central manager runs condor_defrag."""
+        if "DEFRAG" not in map(str.upper, self._context.string_list("DAEMON_LIST", "NEGOTIATOR")):
+            return
+        rate = self._context.knob("DEFRAG_DRAINING_MACHINES_PER_HOUR", KnobUsage("NEGOTIATOR", "text"))
+        state = "unknown"
+        if rate.tree and rate.is_determined:
+            state = "off" if is_unsatisfiable(rate.formula()) else "on"
+        yield self._path("draining", rate, state, lead_in="condor_defrag picks the machine: ")
+
+    def _state_of_condition(self, name: str, *, if_empty: bool = False) -> str:
+        return _state_of(
+            lambda: not is_unsatisfiable(self._context.effective_formula(name, Literal(if_empty)))
+        )
+
+    def _path(
+        self, name: str, knob: KnobValue, state: str, *, then: str = _BACK_TO_IDLE, lead_in: str = ""
+    ) -> EvictionPath:
+        """Describe a path that `knob` decides. `lead_in` stands before the knob's value in the condition."""
+        where = str(knob.definition.line) if knob.definition and knob.definition.line else ""
+        if state == "off":
+            return EvictionPath(name, state, _describe(knob), where)
+        return EvictionPath(
+            name, state, lead_in + _describe(knob), where, self._retirement, self._vacate, then
+        )
+
+
+def _state_of(is_on: Callable[[], bool]) -> str:
     try:
         return "on" if is_on() else "off"
-    except Unknown:
+    except UndeterminedKnob:
         return "unknown"
 
 
-def _blocker(pool: Pool) -> Knob | None:
-    """The knob that stops both kinds of preemption by the negotiator."""
-    if _state(lambda: pool.considers_preemption) == "off":
-        return pool.knob("NEGOTIATOR_CONSIDER_PREEMPTION")
-    if _state(lambda: pool.number("MAXJOBRETIREMENTTIME") < FOR_EVER) == "off":
-        return pool.knob("MAXJOBRETIREMENTTIME")
-    return None
+def _describe(knob: KnobValue) -> str:
+    if not knob.is_determined and not knob.is_authored:
+        return f"{knob.name} may be set elsewhere"
+    value = " ".join(knob.text.shown.split())
+    return f"{knob.name} = {value}" if value else f"{knob.name} is not set"
 
 
-def ways(pool: Pool) -> list[Way]:
-    with stack_headroom():
-        return _ways(pool)
-
-
-def _ways(pool: Pool) -> list[Way]:
-    retirement, vacate = _time(pool, "MAXJOBRETIREMENTTIME"), _time(pool, "MACHINEMAXVACATETIME")
-
-    def way(name: str, knob: Knob, state: str, then: str, lead: str = "", retires: str = retirement) -> Way:
-        origin = knob.definition and knob.definition.line
-        if state == "off":
-            return Way(name, state, _shown(knob), str(origin or ""), "", "", "")
-        return Way(name, state, lead + _shown(knob), str(origin or ""), retires, vacate, then)
-
-    def can_hold(name: str, unset: bool = False) -> str:
-        return _state(lambda: not impossible(pool.formula(name, Literal(unset))))
-
-    def ranks_jobs() -> bool:
-        return bool(variables(pool.formula("RANK", TRUE)) or "random" in pool.knob("RANK").source.lower())
-
-    found, blocker = [], _blocker(pool)
-    unsure = _state(lambda: pool.considers_preemption) == "unknown"
-    for name, knob, state, lead in (
-        ("rank", "RANK", _state(ranks_jobs), "a waiting job scores higher on "),
-        (
-            "priority",
-            "PREEMPTION_REQUIREMENTS",
-            can_hold("PREEMPTION_REQUIREMENTS", True),
-            "another user has share left, and ",
-        ),
-    ):
-        state = "off" if blocker else "unknown" if unsure and state == "on" else state
-        found.append(way(name, blocker or pool.knob(knob), state, "the job goes back to idle", lead))
-    hold, special = pool.knob("WANT_HOLD"), pool.knob("PREEMPT_VANILLA")
-    then = "the job goes back to idle" + f", or is held if {_shown(hold)}" * (can_hold("WANT_HOLD") != "off")
-    masks = "WANT_SUSPEND is false or the job is suspended, and " * (can_hold("WANT_SUSPEND") != "off")
-    preempt = way(
-        "PREEMPT", special if special.own else pool.knob("PREEMPT"), can_hold("PREEMPT"), then, masks
-    )
-    if preempt.state != "off":
-        soft, kill = pool.knob("WANT_VACATE"), pool.knob("KILL")
-        limits = [f"none unless {_shown(soft)}"] * (soft.source.strip().lower() != "true")
-        limits += [f"cut short if {_shown(kill)}"] * (can_hold("KILL") == "on")
-        preempt = preempt._replace(vacate="; ".join([vacate, *limits]))
-    found.append(preempt)
-    for family, then in zip(knobs.SYSTEM_POLICY, ("the job is held", "the job is removed"), strict=False):
-        for name in (family, *(f"{family}_{tag}" for tag in pool.words(f"{family}_NAMES", "SCHEDD"))):
-            found.append(
-                way(
-                    f"system {family.rpartition('_')[2].lower()}",
-                    pool.knob(name),
-                    can_hold(name),
-                    then,
-                    "",
-                    "none",
-                )
-            )
-    if "DEFRAG" in map(str.upper, pool.words("DAEMON_LIST", "NEGOTIATOR")):
-        drains = pool.knob("DEFRAG_DRAINING_MACHINES_PER_HOUR", knobs.Role("NEGOTIATOR", "text"))
-        state = (
-            "unknown"
-            if not drains.tree or not drains.settled
-            else "off"
-            if impossible(drains.formula())
-            else "on"
-        )
-        found.append(
-            way("draining", drains, state, "the job goes back to idle", "condor_defrag picks the machine: ")
-        )
-    return found
+def _describe_time(context: LintContext, name: str) -> str:
+    try:
+        seconds = context.number(name)
+    except UndeterminedKnob:
+        return _describe(context.knob(name))
+    return spell_duration(seconds) if seconds > 0 else "none"

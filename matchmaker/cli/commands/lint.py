@@ -1,3 +1,5 @@
+"""The `matchmaker lint` command."""
+
 from __future__ import annotations
 
 import json
@@ -6,20 +8,33 @@ from collections.abc import Iterable
 
 import click
 
-from classad import InputError
 from classad.cli import printable
 from matchmaker.config import DEFAULT_DIALECT, DIALECTS
-from matchmaker.lint import Options, Samples, engine, formats, lint_paths, ways
-from matchmaker.lint import fixes as fixing
+from matchmaker.lint import (
+    FORMATS,
+    EvictionPath,
+    Options,
+    Samples,
+    count_findings,
+    explain_rule,
+    lint_paths,
+    plan_fixes,
+    rule_reference,
+    rules_matching,
+    summarise_evictions,
+)
+
+_STATE_COLOURS = {"on": "yellow", "off": "green"}
 
 
-def _words(_context: object, _option: object, values: Iterable[str]) -> list[str]:
+def _split_items(_context: object, _option: object, values: Iterable[str]) -> list[str]:
+    """Let an option that may be repeated also take several items at once, between commas or spaces."""
     return re.findall(r"[^\s,]+", " ".join(values))
 
 
 @click.command("lint")
 @click.argument("paths", nargs=-1, metavar="PATH...")
-@click.option("--format", "format", type=click.Choice(list(formats.FORMATS)), default="text")
+@click.option("--format", "format", type=click.Choice(list(FORMATS)), default="text")
 @click.option(
     "--htcondor",
     type=click.Choice(list(DIALECTS)),
@@ -33,14 +48,14 @@ def _words(_context: object, _option: object, values: Iterable[str]) -> list[str
 @click.option(
     "--external",
     multiple=True,
-    callback=_words,
+    callback=_split_items,
     metavar="MACROS",
     help="Macros that arrive at run time; * is a wildcard.",
 )
 @click.option(
-    "--select", multiple=True, callback=_words, metavar="RULES", help="Run only these, by code or name."
+    "--select", multiple=True, callback=_split_items, metavar="RULES", help="Run only these, by code or name."
 )
-@click.option("--ignore", multiple=True, callback=_words, metavar="RULES", help="Leave these out.")
+@click.option("--ignore", multiple=True, callback=_split_items, metavar="RULES", help="Leave these out.")
 @click.option("--slots", metavar="FILE", help="Real slot ads, from condor_status -long.")
 @click.option("--jobs", metavar="FILE", help="Real job ads, from condor_q -long.")
 @click.option("--priorities", metavar="FILE", help="Real priorities, from condor_userprio -long -modular.")
@@ -60,7 +75,7 @@ def command(
     diff: bool,
     summary: bool,
     explain: str | None,
-    **ads: str | None,
+    **ad_files: str | None,
 ) -> None:
     """Find faults in a pool's preemption and matchmaking policy.
 
@@ -69,58 +84,64 @@ def command(
     role, each of those is a machine of the same pool. The status is 1 if there is an error or a warning.
     """
     if explain:
-        _explain(explain)
+        _print_explanation(explain)
         return
     if not paths:
         raise click.UsageError("name a config file or folder")
-    options = Options(htcondor, fragment, external, select, ignore, _samples(ads))
+    options = Options(htcondor, fragment, external, select, ignore, _read_samples(ad_files))
     if summary:
-        _summarise(paths, options, format)
+        _print_summary(paths, options, format)
         return
     report = lint_paths(paths, options)
-    changes = fixing.changes(paths, options, report) if fix or diff else []
+    fixed_files = plan_fixes(paths, options, report) if fix or diff else []
     if diff:
-        click.echo("".join(map(fixing.diff, changes)).encode("utf-8", "surrogateescape"), nl=False)
+        patch = "".join(fixed.diff() for fixed in fixed_files)
+        click.echo(patch.encode("utf-8", "surrogateescape"), nl=False)
     else:
-        for change in changes:
-            fixing.write(change)
-            click.echo(f"Fixed {printable(change.file)}.", err=True)
-        report = lint_paths(paths, options) if changes else report
-        click.echo(formats.FORMATS[format](report), nl=False)
+        for fixed in fixed_files:
+            fixed.write()
+            click.echo(f"Fixed {printable(fixed.file)}.", err=True)
+        if fixed_files:
+            report = lint_paths(paths, options)
+        click.echo(FORMATS[format](report), nl=False)
     if format == "text":
-        click.echo(formats.tally(report), err=True)
-    click.get_current_context().exit(int(report.failed))
+        click.echo(count_findings(report), err=True)
+    click.get_current_context().exit(1 if report.failed else 0)
 
 
-def _samples(files: dict[str, str | None]) -> Samples:
-    if not any(files.values()):
+def _read_samples(ad_files: dict[str, str | None]) -> Samples:
+    """Read the files of `--slots`, `--jobs` and `--priorities`, which are given by those names."""
+    if not any(ad_files.values()):
         return Samples()
-    from classad.columnar import AdTable
+    from classad.columnar import AdTable  # loads NumPy
 
-    return Samples(**{part: AdTable.read(file) for part, file in files.items() if file})
+    return Samples(**{name: AdTable.read(file) for name, file in ad_files.items() if file})
 
 
-def _explain(name: str) -> None:
+def _print_explanation(name: str) -> None:
     if name == "all":
-        click.echo(formats.reference(), nl=False)
+        click.echo(rule_reference(), nl=False)
         return
-    for rule in engine.rules_named([name]):
-        click.echo(f"{click.style(f'{rule.code} {rule.name}', bold=True)}\n\n{formats.explained(rule)}")
+    for rule in rules_matching([name]):
+        heading = click.style(f"{rule.code} {rule.name}", bold=True)
+        click.echo(f"{heading}\n\n{explain_rule(rule)}")
 
 
-def _summarise(paths: tuple[str, ...], options: Options, format: str) -> None:
+def _print_summary(paths: tuple[str, ...], options: Options, format: str) -> None:
     if format not in ("text", "json"):
         raise click.UsageError("--summary prints text or json")
-    pools = list(engine.pools(engine.machines(paths, options), options))
-    for origin, cause in (problem for pool in pools for problem in pool.configs["STARTD"].table.problems):
-        raise InputError(cause, *origin)
-    found = list(dict.fromkeys(way for pool in pools for way in ways(pool)))
+    evictions = summarise_evictions(paths, options)
     if format == "json":
-        click.echo(json.dumps([way._asdict() for way in found], indent=2))
+        click.echo(json.dumps([eviction._asdict() for eviction in evictions], indent=2))
         return
-    for way in found:
-        state = click.style(f"{way.state:<8}", {"on": "yellow", "off": "green"}.get(way.state), bold=True)
-        where = f"  ({way.where})" if way.where else ""
-        click.echo(f"{way.way:<14} {state} {printable(way.condition + where)}")
-        for label in ("retirement", "vacate", "then") if way.state != "off" else ():
-            click.echo(f"{'':<24}{label + ':':<12}{printable(getattr(way, label))}")
+    for eviction in evictions:
+        _print_eviction_path(eviction)
+
+
+def _print_eviction_path(path: EvictionPath) -> None:
+    state = click.style(f"{path.state:<8}", _STATE_COLOURS.get(path.state), bold=True)
+    where = f"  ({path.where})" if path.where else ""
+    click.echo(f"{path.way:<14} {state} {printable(path.condition + where)}")
+    if path.state != "off":
+        for label, text in (("retirement:", path.retirement), ("vacate:", path.vacate), ("then:", path.then)):
+            click.echo(f"{'':<24}{label:<12}{printable(text)}")

@@ -1,91 +1,137 @@
-"""Proving that a formula is never true, by cases.
+"""Proving that a formula is never true, by range analysis and case splits.
 
-A term that is compared with constants has only a few cases that matter: each constant, and a value on either
-side of it. Each case fixes those comparisons, and the ranges of the rest decide.
+Ranges alone miss that `x > 5 && x < 2` is false, since they treat each comparison by itself. But a term that is
+compared with constants has only a few values that matter: each constant, and one on either side of it. Each such
+case fixes the outcomes of all those comparisons at once, and the ranges of the rest then decide.
 """
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Final
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from classad.interpreter import evaluate
-from classad.model import NUMBERS, Binary, Call, Expr, ListExpr, binary
+from classad.model import NUMBERS, Binary, Expr, ListExpr, binary
 from classad.syntax import walk
-from matchmaker.lint.analysis.formulas import COMPARISONS
-from matchmaker.lint.analysis.ranges import OTHER, YES, Cell, Range, Ranges, cell_of, constant, truths
+from matchmaker.lint.analysis.formulas import COMPARISON_OPS, ORDERING_OPS, is_volatile_call
+from matchmaker.lint.analysis.ranges import (
+    ANY_OTHER,
+    ONLY_TRUE,
+    Interval,
+    RangeAnalysis,
+    ValueSet,
+    interval_of,
+    truth_values,
+)
 
-_MOST_STEPS: Final = 20_000  # in nodes visited; past it, the formula counts as possible
-_MOST_COMPARISONS: Final = 40
-Case = dict[Expr, Range]
+MAX_NODE_VISITS: Final = 20_000
+"""The budget of one proof."""
+MAX_COMPARISONS: Final = 40
+"""A term that is compared with more constants is not split on."""
+
+_Case: TypeAlias = dict[Expr, ValueSet]
+"""The outcomes that are assumed for some comparisons."""
 
 
-def impossible(tree: Expr) -> bool:
-    ranges = Ranges()
-    if YES not in truths(ranges.of(tree)):
+class _ConstantComparison(NamedTuple):
+    """A comparison of some term with a constant."""
+
+    node: Binary
+    constant: Any
+    constant_is_left: bool
+
+    def outcome(self, term_value: Any) -> Interval:
+        left, right = (self.constant, term_value) if self.constant_is_left else (term_value, self.constant)
+        return interval_of(binary(self.node.op, left, right))
+
+
+def is_unsatisfiable(formula: Expr) -> bool:
+    """Return True if the formula is proved never to be true. False means only that no proof was found."""
+    ranges = RangeAnalysis()
+    if not _may_be_true(formula, ranges):
         return True
-    nodes = list(walk(tree))
-    if any(type(node) is Call and node.name.lower() == "random" for node in nodes):
+    nodes = list(walk(formula))
+    if any(map(is_volatile_call, nodes)):  # equal subtrees need not have equal values
         return False
-    splits = list(_splits(nodes, ranges))
-    pending: list[tuple[int, Case]] = [(0, {})]
-    for _ in range(_MOST_STEPS // len(nodes)):
+    splits = list(_case_splits(nodes, ranges))
+    pending: list[tuple[int, _Case]] = [(0, {})]
+    for _ in range(MAX_NODE_VISITS // len(nodes)):
         if not pending:
             return True
         depth, assumed = pending.pop()
-        if YES in truths(Ranges(assumed).of(tree)):
+        if _may_be_true(formula, RangeAnalysis(assumed)):
             if depth == len(splits):
                 return False
             pending += [(depth + 1, assumed | case) for case in splits[depth]]
     return False
 
 
-def _splits(nodes: list[Expr], ranges: Ranges) -> Iterator[list[Case]]:
-    tests: dict[Expr, list[tuple[Binary, Any, bool]]] = {}
-    others: dict[Expr, int] = {}
+def _may_be_true(formula: Expr, ranges: RangeAnalysis) -> bool:
+    return ONLY_TRUE in truth_values(ranges.values_of(formula))
+
+
+def _case_splits(nodes: list[Expr], ranges: RangeAnalysis) -> Iterator[list[_Case]]:
+    """Yield the ways to split a formula, each a list of cases that covers every possibility.
+
+    There is one for each term that is compared with several constants, and one for each other comparison that
+    occurs more than once.
+    """
+    by_term: dict[Expr, list[_ConstantComparison]] = {}
+    other_comparisons: list[Expr] = []
     for node in nodes:
-        if type(node) is Binary and node.op in COMPARISONS:
-            left, right = constant(ranges.of(node.left)), constant(ranges.of(node.right))
+        if type(node) is Binary and node.op in COMPARISON_OPS:
+            left, right = ranges.constant_of(node.left), ranges.constant_of(node.right)
             if right and not left:
-                tests.setdefault(node.left, []).append((node, right.low, False))
+                comparison = _ConstantComparison(node, right.low, constant_is_left=False)
+                by_term.setdefault(node.left, []).append(comparison)
             elif left and not right:
-                tests.setdefault(node.right, []).append((node, left.low, True))
+                comparison = _ConstantComparison(node, left.low, constant_is_left=True)
+                by_term.setdefault(node.right, []).append(comparison)
             else:
-                others[node] = others.get(node, 0) + 1
-    for term, compared in tests.items():
-        ordered_text = any(type(value) is str and n.op[0] in "<>" for n, value, _ in compared)
-        if 1 < len(compared) <= _MOST_COMPARISONS and not ordered_text:
-            constants = [value for _, value, _ in compared]
-            outcomes = {
-                tuple(
-                    cell_of(binary(n.op, *((c, value) if flipped else (value, c))))
-                    for n, c, flipped in compared
-                )
-                for cell in ranges.of(term)
-                for value in _representatives(cell, constants)
-            }
-            yield [
-                {node: frozenset([cell]) for (node, _, _), cell in zip(compared, outcome, strict=True)}
-                for outcome in sorted(outcomes, key=repr)
-            ]
-    for node, count in others.items():
+                other_comparisons.append(node)
+    for term, comparisons in by_term.items():
+        orders_strings = any(
+            type(each.constant) is str and each.node.op in ORDERING_OPS for each in comparisons
+        )
+        if 1 < len(comparisons) <= MAX_COMPARISONS and not orders_strings:
+            yield _cases_of_term(ranges.values_of(term), comparisons)
+    for node, count in Counter(other_comparisons).items():
         if count > 1:
-            yield [{node: frozenset([cell])} for cell in sorted(ranges.of(node), key=repr)]
+            yield [{node: frozenset([outcome])} for outcome in sorted(ranges.values_of(node), key=repr)]
 
 
-def _representatives(cell: Cell, constants: list[Any]) -> list[Any]:
-    if cell.exact:
-        return [cell.low]
-    if cell == OTHER:
+def _cases_of_term(term_values: ValueSet, comparisons: list[_ConstantComparison]) -> list[_Case]:
+    """Return each combination of outcomes that some value of the term gives its comparisons."""
+    constants = [comparison.constant for comparison in comparisons]
+    combinations = {
+        tuple(comparison.outcome(value) for comparison in comparisons)
+        for interval in term_values
+        for value in _representatives(interval, constants)
+    }
+    return [
+        {each.node: frozenset([outcome]) for each, outcome in zip(comparisons, outcomes, strict=True)}
+        for outcomes in sorted(combinations, key=repr)
+    ]
+
+
+def _representatives(interval: Interval, constants: list[Any]) -> list[Any]:
+    """Return enough values of an interval to give every outcome of comparing it with the constants."""
+    if interval.is_point:
+        return [interval.low]
+    if interval == ANY_OTHER:
         return [evaluate(ListExpr(()))]
-    if cell.kind == "string":
-        words = [value for value in constants if type(value) is str]
-        return ["\0", *words, *(word.swapcase() for word in words), *(word.title() for word in words)]
-    numbers = [value for value in (0, cell.low, cell.high, *constants) if type(value) in NUMBERS]
-    numbers = [number for number in numbers if math.isfinite(number)]
-    if cell.kind == "integer":
-        near: list[float] = [math.floor(number) + step for number in numbers for step in (-1, 0, 1)]
+    if interval.type == "string":
+        # One that equals no constant; then each constant, also in other cases, which only `=?=` tells apart.
+        strings = [value for value in constants if type(value) is str]
+        return ["\0", *strings, *map(str.swapcase, strings), *map(str.title, strings)]
+    bounds = (0, interval.low, interval.high, *constants)
+    numbers = [value for value in bounds if type(value) in NUMBERS and math.isfinite(value)]
+    if interval.type == "integer":
+        nearby: list[float] = [math.floor(number) + step for number in numbers for step in (-1, 0, 1)]
     else:
-        near = [math.nextafter(number, way) for number in numbers for way in (-math.inf, number, math.inf)]
-    return [value for value in near if cell.low <= value <= cell.high]
+        nearby = [
+            math.nextafter(number, towards) for number in numbers for towards in (-math.inf, number, math.inf)
+        ]
+    return [value for value in nearby if interval.low <= value <= interval.high]

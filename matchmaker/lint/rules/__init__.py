@@ -1,4 +1,9 @@
-"""The rules, a module for each family. Importing one declares its rules."""
+"""The rules, in a module for each family. Start at `registry`, which says how one is written.
+
+Importing a family's module declares its rules.
+"""
+
+from typing import Final
 
 from matchmaker.lint.rules import (
     config_language,
@@ -13,21 +18,23 @@ from matchmaker.lint.rules import (
     units,
     values,
 )
-from matchmaker.lint.rules.registry import DECLARED
+from matchmaker.lint.rules.registry import Rule, declared_rules, rules_in, rules_matching
 
-__all__ = ["RULES"]
+__all__ = ["FAMILIES", "RULES", "Rule", "rules_matching"]
 
-FAMILIES = (
-    unexpected_preemption,
-    ineffective_preemption,
-    scopes,
-    startd,
-    precedence,
-    values,
-    syntax,
-    units,
-    config_language,
-    groups,
-    samples,
+RULES: Final = {rule.code: rule for rule in declared_rules()}
+
+FAMILIES: Final = (
+    ("Preemption that happens when you thought it could not", rules_in(unexpected_preemption)),
+    ("Preemption that never happens", rules_in(ineffective_preemption)),
+    ("Names that are looked for in an ad that does not have them", rules_in(scopes)),
+    ("The startd's knobs, which undo one another", rules_in(startd)),
+    ("Expressions that group otherwise than they read", rules_in(precedence)),
+    ("Tests against values that the attribute does not take, or lacks", rules_in(values)),
+    ("Text that is no expression, or not the one that was meant", rules_in(syntax)),
+    ("Quantities in the wrong unit, and times from the wrong clock", rules_in(units)),
+    ("Slips in the configuration language itself", rules_in(config_language)),
+    ("Accounting groups, and what a policy costs the negotiator", rules_in(groups)),
+    ("What real ads add", rules_in(samples)),
 )
-RULES = dict(sorted(DECLARED.items()))
+"""The sections of the rule reference: a heading, and the rules under it."""

@@ -1,73 +1,81 @@
-"""Slips in the configuration language itself."""
+"""Rules for mistakes in the configuration language itself: its macros, its knobs' names, its lines and its files."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import Final, NamedTuple
 
-from matchmaker.config import DIALECTS, Definition, Table, defaults
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.attributes import is_custom
-from matchmaker.lint.context import Pool
-from matchmaker.lint.findings import Finding, Place, edit, locate, place_of, place_of_use
-from matchmaker.lint.rules.registry import nearest, rule
-from matchmaker.lint.rules.syntax import is_broken, stray_dollar
+from matchmaker.config import Definition, Table, defaults, is_knob
+from matchmaker.lint.analysis import ResolvedReference, is_custom
+from matchmaker.lint.context import LintContext
+from matchmaker.lint.findings import Finding, Place
+from matchmaker.lint.knob_usage import POLICY_KNOBS, SWITCH_KNOBS, TEXT_KNOBS, usage_of
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.rules.registry import rule
+from matchmaker.lint.source_map import edits_replacing, place_of_definition, place_of_macro_use
 
-_OBSOLETE = {
-    "STARTD_EXPRS": ("is obsolete, and partly ignored", "use STARTD_ATTRS"),
-    "STARTD_JOB_EXPRS": ("is obsolete", "use STARTD_JOB_ATTRS"),
-    "UNUSED_CLAIM_TIMEOUT": (
-        "is read only by the parallel universe's scheduler",
-        "to limit claims, use CLAIM_WORKLIFE",
+
+class _ObsoleteKnob(NamedTuple):
+    """What to say of a knob that does not do what its name suggests."""
+
+    problem: str
+    advice: str
+
+
+_OBSOLETE_KNOBS: Final = {
+    "STARTD_EXPRS": _ObsoleteKnob("is obsolete, and partly ignored", "use STARTD_ATTRS"),
+    "STARTD_JOB_EXPRS": _ObsoleteKnob("is obsolete", "use STARTD_JOB_ATTRS"),
+    "UNUSED_CLAIM_TIMEOUT": _ObsoleteKnob(
+        "is read only by the parallel universe's scheduler", "to limit claims, use CLAIM_WORKLIFE"
     ),
-    "START_VANILLA": ("does not exist: START has no such variant", "test JobUniverse in START"),
-    "RANK_VANILLA": ("does not exist: RANK has no such variant", "test JobUniverse in RANK"),
+    "START_VANILLA": _ObsoleteKnob("does not exist: START has no such variant", "test JobUniverse in START"),
+    "RANK_VANILLA": _ObsoleteKnob("does not exist: RANK has no such variant", "test JobUniverse in RANK"),
 }
-_BACKUP = re.compile(r".*\.d/[^/]+\.(bak|old|orig|save|swp|backup|disabled)", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"([\w.]+)\s*=(?![=?!])")
+_BACKUP_FILE: Final = re.compile(r".*\.d/[^/]+\.(bak|old|orig|save|swp|backup|disabled)", re.IGNORECASE)
+_ASSIGNMENT: Final = re.compile(r"(?P<name>[\w.]+)\s*=(?![=?!])")
 
 
-def _is_htcondors(name: str) -> bool:
-    listed = any(name.lower() in defaults(version) for version in DIALECTS)
-    return listed or name.upper() in knobs.POLICY or bool(knobs.UNLISTED.fullmatch(name.upper()))
-
-
-def _reaches(pool: Pool, definition: Definition, daemon: str) -> bool:
-    """Whether a machine that runs the daemon reads the file with this definition."""
-    files = pool.configs[daemon].table.files
-    return daemon in pool.daemons and definition.line is not None and definition.line.file in files
-
-
-def _tables(pool: Pool) -> list[Table]:
-    """One for each machine."""
-    return list({tuple(config.table.files): config.table for config in pool.configs.values()}.values())
+def _table_of_each_machine(context: LintContext) -> list[Table]:
+    """Return one table of definitions for each machine. Daemons that read the same files share a machine."""
+    return list({tuple(config.table.files): config.table for config in context.configs.values()}.values())
 
 
 @rule("CA033", bad="PREEMPT = TotalJobRunTime > 2 * $(DAY)", good="PREEMPT = TotalJobRunTime > 48 * $(HOUR)")
-def undefined_macro(pool: Pool) -> Iterator[Finding]:
+def undefined_macro(context: LintContext) -> Iterator[Finding]:
     """A macro in the policy is not defined, and expands to nothing.
 
     MINUTE, HOUR and StateTimer are built in; DAY and ActivationTimer are not. Declare a macro that arrives at
     run time with `--external NAME` or the comment `# matchmaker: external NAME`.
     """
-    of_groups = [name for name in pool.names("NEGOTIATOR") if knobs.OF_A_GROUP.fullmatch(name)]
-    for knob in (*pool.expressions, *map(pool.knob, (*knobs.SWITCHES, *knobs.SETTINGS, *of_groups))):
-        table, broken = knob.config.table, knob in pool.expressions and knob.missing and is_broken(knob)
-        for use in knob.missing:
-            meant_empty = use.name.lower() in table.mentioned or _is_htcondors(use.name)
-            if (place := place_of_use(use) or (knob.place() if broken else None)) and (
-                broken or not meant_empty
-            ):
-                meant = nearest(use.name, [*(d.name for d in table.definitions.values()), "HOUR", "MINUTE"])
-                yield Finding(
-                    place._replace(label=""),
-                    f"{use.name} is not defined, so it expands to nothing"
-                    + (f" and {knob.name} does not parse" if broken else ""),
-                    f"write `$({meant})`"
-                    if meant
-                    else f"define it, or declare it with `# matchmaker: external {use.name}`",
-                    "error" if broken else "warning",
-                )
+    settings = (*SWITCH_KNOBS, *TEXT_KNOBS, *context.group_knobs)
+    for knob in context.expressions:
+        yield from _undefined_macros(knob, breaks_it=bool(knob.undefined_macros) and knob.has_syntax_error)
+    for knob in map(context.knob, settings):
+        yield from _undefined_macros(knob, breaks_it=False)
+
+
+def _undefined_macros(knob: KnobValue, *, breaks_it: bool) -> Iterator[Finding]:
+    """Report a knob's undefined macros. `breaks_it` says that the knob is an expression, and does not parse."""
+    table = knob.config.table
+    for use in knob.undefined_macros:
+        may_be_left_empty = use.name.lower() in table.mentioned or is_knob(use.name)
+        place = place_of_macro_use(use)
+        if not breaks_it and (may_be_left_empty or not place):
+            continue
+        message = f"{use.name} is not defined, so it expands to nothing"
+        meant = suggest_name(
+            use.name, [*(each.name for each in table.definitions.values()), "HOUR", "MINUTE"]
+        )
+        yield Finding(
+            (place or knob.place())._replace(label=""),
+            f"{message} and {knob.name} does not parse" if breaks_it else message,
+            f"write `$({meant})`"
+            if meant
+            else f"define it, or declare it with `# matchmaker: external {use.name}`",
+            severity="error" if breaks_it else "warning",
+        )
 
 
 @rule(
@@ -75,41 +83,55 @@ def undefined_macro(pool: Pool) -> Iterator[Finding]:
     bad="MaxSecs = 7200\nPREEMPT = TotalJobRunTime > MaxSecs",
     good="MaxSecs = 7200\nPREEMPT = TotalJobRunTime > $(MaxSecs)",
 )
-def macro_or_attribute(pool: Pool) -> Iterator[Finding]:
+def macro_or_attribute(context: LintContext) -> Iterator[Finding]:
     """A macro is used as an attribute, or a `$` is left over after expansion.
 
     A macro is in the slot's ad only if STARTD_ATTRS lists it. `$NAME` is no macro, and neither is `$( )`
     around an expression, nor one whose default holds an operator or a quote.
     """
-    for knob in pool.expressions:
-        if is_broken(knob) and (found := stray_dollar(knob)):
-            defined = found[1] and found[0][-1] != "(" and knob.config.table.find(found[1])
-            yield Finding(
-                locate(knob.text, *found.span()) or knob.place(),
-                f"`{found[0]}` is no macro and stays as it is, so {knob.name} does not parse",
-                f"write `$({found[1]})`"
-                if defined
-                else "`$(...)` holds a name, and its default only words and numbers: put anything else in a macro",
-                "error",
-                edits=edit(knob.text, *found.span(), f"$({found[1]})") if defined else (),
-            )
-    for knob, node, scope, name, variable in pool.each_reference():
-        definition = knob.config.table.find(name)
+    for knob in context.expressions:
+        if knob.has_syntax_error and (stray := knob.stray_dollar):
+            yield _stray_dollar(knob, stray)
+    for knob, reference in context.each_reference():
+        macro = knob.config.table.find(reference.name)
         if (
-            not definition
-            or not (definition.own or name in ("hour", "minute"))
-            or name.upper() in knobs.POLICY
+            macro
+            and _is_helper_macro(macro, reference.name)
+            and _is_surely_no_attribute(context, knob, reference)
         ):
-            continue
-        sure = pool.knows_slots if knob.role.my == "slot" else pool.is_whole(knob.role.daemon)
-        unpublished = name not in pool.published and name not in pool.supplied and name not in pool.copied
-        if sure and unpublished and scope != "target" and is_custom(variable) and knob.role.my != "other":
+            advice = f"write `$({macro.name})`"
             yield Finding(
-                knob.place(node),
-                f"{definition.name} is a macro and not an attribute, so here it is undefined, or whatever a job says",
-                f"write `$({definition.name})`" + ", or list it in STARTD_ATTRS" * (knob.role.my == "slot"),
-                related=(place_of(definition, "the macro"),) if definition.own else (),
+                knob.place(reference.node),
+                f"{macro.name} is a macro and not an attribute, so here it is undefined, or whatever a job says",
+                f"{advice}, or list it in STARTD_ATTRS" if knob.my_ad == "slot" else advice,
+                related=(place_of_definition(macro, "the macro"),) if macro.own else (),
             )
+
+
+def _stray_dollar(knob: KnobValue, stray: re.Match[str]) -> Finding:
+    text, name = stray[0], stray[1]
+    place = knob.place_between(*stray.span())
+    message = f"`{text}` is no macro and stays as it is, so {knob.name} does not parse"
+    if name and not text.endswith("(") and knob.config.table.find(name):
+        edits = edits_replacing(knob.text, *stray.span(), f"$({name})")
+        return Finding(place, message, f"write `$({name})`", severity="error", edits=edits)
+    advice = "`$(...)` holds a name, and its default only words and numbers: put anything else in a macro"
+    return Finding(place, message, advice, severity="error")
+
+
+def _is_helper_macro(macro: Definition, name: str) -> bool:
+    """Return whether a macro exists only to be used in other knobs: the author's own, or HOUR or MINUTE."""
+    return (macro.own or name in ("hour", "minute")) and name.upper() not in POLICY_KNOBS
+
+
+def _is_surely_no_attribute(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> bool:
+    """Return whether all that could put the name in the MY ad is known, and none of it does."""
+    if reference.scope == "target" or knob.my_ad == "other":
+        return False
+    all_known = (
+        context.knows_all_slot_attrs if knob.my_ad == "slot" else context.has_whole_config(knob.daemon)
+    )
+    return all_known and not context.adds_attribute(reference.name) and is_custom(reference.variable)
 
 
 @rule(
@@ -117,34 +139,55 @@ def macro_or_attribute(pool: Pool) -> Iterator[Finding]:
     bad="PREEMPT_REQUIREMENTS = True",
     good="PREEMPT_REQUIREMENTS = False\nPREEMPT = $(PREEMPT_REQUIREMENTS)",
 )
-def unread_knob(pool: Pool) -> Iterator[Finding]:
+def unread_knob(context: LintContext) -> Iterator[Finding]:
     """A knob is misspelt, obsolete, or set where its daemon does not run.
 
     Any name is a legal macro, so HTCondor says nothing. The last case is a note, as shared files are normal.
     """
-    for table in _tables(pool):
-        values = (each.written.string for last in table.definitions.values() for each in last.history())
-        used = set(re.findall(r"\w+", " ".join(values).lower())) | table.mentioned
+    for table in _table_of_each_machine(context):
+        used = _words_in_use(table)
         for key, definition in table.definitions.items():
-            name = (
-                key.rpartition(".")[2].upper()
-                if key.startswith(("startd.", "schedd.", "negotiator."))
-                else key.upper()
-            )
             if not definition.own:
                 continue
-            if name in _OBSOLETE and not (name == "UNUSED_CLAIM_TIMEOUT" and "dedicatedscheduler" in used):
-                if name.endswith("EXPRS") or (key not in used and table.whole):
-                    yield Finding(place_of(definition), f"{name} {_OBSOLETE[name][0]}", _OBSOLETE[name][1])
-            elif not table.whole or key in used:
-                continue
-            elif name in knobs.POLICY and not _reaches(pool, definition, knobs.POLICY[name].daemon):
-                message = f"{name} does nothing here: DAEMON_LIST has no {knobs.POLICY[name].daemon}"
-                yield Finding(
-                    place_of(definition), message, "lint it together with that daemon's config", "note"
-                )
-            elif not _is_htcondors(name) and (meant := nearest(name, knobs.POLICY, 0.88)):
-                yield Finding(place_of(definition), f"nothing reads {definition.name}", f"write {meant}")
+            name = _without_daemon_prefix(key).upper()
+            is_unused = table.whole and key not in used
+            if name in _OBSOLETE_KNOBS and not (
+                name == "UNUSED_CLAIM_TIMEOUT" and "dedicatedscheduler" in used
+            ):
+                if (
+                    name.endswith("EXPRS") or is_unused
+                ):  # HTCondor never heard of the others, so they may be macros
+                    problem, advice = _OBSOLETE_KNOBS[name]
+                    yield Finding(place_of_definition(definition), f"{name} {problem}", advice)
+            elif is_unused:
+                yield from _misplaced_or_misspelt(context, name, definition)
+
+
+def _words_in_use(table: Table) -> set[str]:
+    """Return every word of every value, and every name that a statement such as `if` mentions, in lower case."""
+    values = (each.written.string for last in table.definitions.values() for each in last.history())
+    return set(re.findall(r"\w+", " ".join(values).lower())) | table.mentioned
+
+
+def _without_daemon_prefix(key: str) -> str:
+    return key.rpartition(".")[2] if key.startswith(("startd.", "schedd.", "negotiator.")) else key
+
+
+def _misplaced_or_misspelt(context: LintContext, name: str, definition: Definition) -> Iterator[Finding]:
+    place = place_of_definition(definition)
+    if name in POLICY_KNOBS:
+        daemon = usage_of(name).daemon
+        if not _daemon_reads(context, daemon, definition):
+            message = f"{name} does nothing here: DAEMON_LIST has no {daemon}"
+            yield Finding(place, message, "lint it together with that daemon's config", severity="note")
+    elif not is_knob(name) and (meant := suggest_name(name, POLICY_KNOBS, cutoff=0.88)):
+        yield Finding(place, f"nothing reads {definition.name}", f"write {meant}")
+
+
+def _daemon_reads(context: LintContext, daemon: str, definition: Definition) -> bool:
+    """Return whether a machine that runs the daemon reads the file with this definition."""
+    files = context.configs[daemon].table.files
+    return daemon in context.running_daemons and definition.line is not None and definition.line.file in files
 
 
 @rule(
@@ -152,78 +195,85 @@ def unread_knob(pool: Pool) -> Iterator[Finding]:
     bad="START = TARGET.RequestCpus < 8\nuse POLICY : Always_Run_Jobs",
     good="use POLICY : Always_Run_Jobs\nSTART = TARGET.RequestCpus < 8",
 )
-def silently_replaced(pool: Pool) -> Iterator[Finding]:
+def silently_replaced(context: LintContext) -> Iterator[Finding]:
     """A later line wins, a backup file is read, or a line is not read as it looks.
 
     The files of config.d load in the order of their names, `.bak` copies too. A backslash at the end of a line
     swallows the next, and a comment inside a continued line must end in a backslash itself.
     """
-    for table in _tables(pool):
+    for table in _table_of_each_machine(context):
         for origin, cause in table.oddities:
             yield Finding(Place(*origin), cause)
-        for file in filter(_BACKUP.fullmatch, list(table.files)):
-            if len(table.files) > 1:
-                message = "this looks like a backup, but HTCondor reads it, after the file that it copies"
-                yield Finding(
-                    Place(file, 1, 1), message, "move it away, or add it to LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"
-                )
+        yield from _backup_files(table)
         for key, last in table.definitions.items():
             for definition in last.history():
-                yield from _swallowed(definition)
-                if key.upper() in knobs.POLICY:
-                    yield from _replaced(table, definition)
+                yield from _swallowed_assignments(definition)
+                if key.upper() in POLICY_KNOBS:
+                    yield from _overwritten_value(table, definition)
 
 
-def _swallowed(definition: Definition) -> Iterator[Finding]:
-    text = definition.written
-    if not definition.own or "=" not in text.string or "\n" in text.string or "[" in text.string:
+def _backup_files(table: Table) -> Iterator[Finding]:
+    if len(table.files) == 1:  # it was named on purpose
         return
-    for at, run in text.runs():
-        found = _ASSIGNMENT.match(text.string, at)
-        if (
-            found
-            and run.origin
-            and definition.line
-            and run.origin.line > definition.line.line
-            and _is_htcondors(found[1])
-            and (found[1].isupper() or found[1].upper() in knobs.POLICY)
-        ):
+    for file in filter(_BACKUP_FILE.fullmatch, table.files):
+        yield Finding(
+            Place(file, 1, 1),
+            "this looks like a backup, but HTCondor reads it, after the file that it copies",
+            "move it away, or add it to LOCAL_CONFIG_DIR_EXCLUDE_REGEXP",
+        )
+
+
+def _swallowed_assignments(definition: Definition) -> Iterator[Finding]:
+    """Report each continuation line of a definition that reads as the assignment of a knob."""
+    text = definition.written
+    is_block_or_ad = "\n" in text.string or "[" in text.string  # those hold assignments on purpose
+    if not definition.own or not definition.line or "=" not in text.string or is_block_or_ad:
+        return
+    for start, run in text.runs():
+        assignment = _ASSIGNMENT.match(text.string, start)
+        if not assignment or not run.origin or run.origin.line <= definition.line.line:
+            continue
+        name = assignment["name"]
+        if is_knob(name) and (name.isupper() or name.upper() in POLICY_KNOBS):
             yield Finding(
-                Place(*run.origin, len(found[1])),
-                f"a backslash makes this line part of {definition.name}, so {found[1]} is not set",
+                Place(*run.origin, width=len(name)),
+                f"a backslash makes this line part of {definition.name}, so {name} is not set",
                 "remove the backslash from the end of the line above",
             )
 
 
-def _replaced(table: Table, later: Definition) -> Iterator[Finding]:
+def _overwritten_value(table: Table, later: Definition) -> Iterator[Finding]:
+    """Report the value that a definition is sure to replace, unless it is the default or the same value."""
     earlier = later.previous
     if not earlier or not earlier.own or later.extends or later.conditional or later.doubt or earlier.doubt:
         return
     default = defaults(table.setting.version).get(later.name.lower(), "")
-    if "".join(earlier.value.string.lower().split()) not in (
-        "".join(v.lower().split()) for v in (default, later.value.string)
-    ):
-        by = f"`use {later.template}`" if later.template else "a later line"
+    if _normalised(earlier.value.string) not in (_normalised(default), _normalised(later.value.string)):
+        culprit = f"`use {later.template}`" if later.template else "a later line"
         yield Finding(
-            place_of(earlier),
-            f"this value of {earlier.name} is never used: {by} replaces it at {later.line}",
+            place_of_definition(earlier),
+            f"this value of {earlier.name} is never used: {culprit} replaces it at {later.line}",
             f"remove one, swap them, or build on the first with `$({earlier.name})`",
-            related=(place_of(later, "this wins"),),
+            related=(place_of_definition(later, "this wins"),),
         )
 
 
+def _normalised(value: str) -> str:
+    return "".join(value.lower().split())
+
+
 @rule("CA041", bad="include command : /usr/bin/site-policy", good="START = True")
-def unread_part(pool: Pool) -> Iterator[Finding]:
+def unread_part(context: LintContext) -> Iterator[Finding]:
     """Part of the config could not be read, so the rules that need all of it are silent.
 
     No command is ever run, and a file may be missing where the config is checked. The output of
     `condor_config_val -dump` has no such parts.
     """
-    for table in _tables(pool):
+    for table in _table_of_each_machine(context):
         for origin, cause in (*table.gaps, *table.absent):
             yield Finding(
                 Place(*origin),
                 f"{cause}, so what that part sets is unknown",
                 "for every rule to apply, lint the output of `condor_config_val -dump`",
-                "note",
+                severity="note",
             )

@@ -1,76 +1,96 @@
-"""Accounting groups, and what a policy costs the negotiator."""
+"""Rules for accounting groups and their quotas, and for what a policy costs the negotiator."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING, Final
 
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.formulas import TRUE
-from matchmaker.lint.analysis.refutation import impossible
-from matchmaker.lint.context import Pool, Unknown
-from matchmaker.lint.findings import Finding, locate
-from matchmaker.lint.rules.registry import nearest, rule
+from matchmaker.lint.analysis import TRUE_LITERAL, is_unsatisfiable
+from matchmaker.lint.context import LintContext, UndeterminedKnob
+from matchmaker.lint.findings import Finding, Place
+from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.rules.registry import rule
 
-_MATCHING = ("START", "RANK", "PREEMPTION_REQUIREMENTS", *knobs.NEGOTIATOR_RANKS)
-_NEARLY_UNIQUE = """qdate clusterid procid globaljobid enteredcurrentstatus jobstartdate jobcurrentstartdate
-    lastmatchtime args arguments out err userlog remotewallclocktime""".split()
-
-
-def _groups(pool: Pool) -> dict[str, str]:
-    pool.settled("GROUP_NAMES")
-    return {name.upper(): name for name in pool.words("GROUP_NAMES", "NEGOTIATOR")}
+if TYPE_CHECKING:
+    from classad.columnar import AdTable
 
 
-def _shares_surplus(pool: Pool, group: str = "") -> bool:
-    generals = ("GROUP_ACCEPT_SURPLUS", "GROUP_AUTOREGROUP")
-    return any(
-        pool.number(f"{name}_{group}", pool.number(name)) if group else pool.number(name) for name in generals
-    )
+MAX_TOTAL_FRACTION: Final = 1.005
+"""Dynamic quotas may add up to this, which allows for rounding."""
+
+_MATCHMAKING_KNOBS: Final = ("START", "RANK", "PREEMPTION_REQUIREMENTS", *NEGOTIATOR_RANK_KNOBS)
+_ALWAYS_SIGNIFICANT: Final = ("user", "requirements", "rank", "requestcpus", "requestmemory", "requestdisk")
+_NEARLY_UNIQUE: Final = """qdate clusterid procid globaljobid enteredcurrentstatus jobstartdate
+    jobcurrentstartdate lastmatchtime args arguments out err userlog remotewallclocktime""".split()
 
 
-def _is_set(pool: Pool, name: str) -> bool:
-    return bool(pool.knob(name).source.strip())
+def _listed_groups(context: LintContext) -> dict[str, str]:
+    """Return the spelling of each group in GROUP_NAMES, by its name in upper case."""
+    context.require_determined("GROUP_NAMES")
+    return {name.upper(): name for name in context.string_list("GROUP_NAMES", "NEGOTIATOR")}
+
+
+def _parent_of(group: str) -> str:
+    """Return the name of a group's parent, which is empty for the root."""
+    return group.rpartition(".")[0]
+
+
+def _accepts_surplus(context: LintContext, group: str | None) -> bool:
+    """Return whether a group can run beyond its quota; for None, whether groups can by default."""
+    for name in ("GROUP_ACCEPT_SURPLUS", "GROUP_AUTOREGROUP"):
+        default = context.number(name)
+        if context.number(f"{name}_{group}", if_empty=default) if group else default:
+            return True
+    return False
 
 
 @rule("CA037", bad="GROUP_NAMES = bio\nGROUP_QUOTA_boi = 40", good="GROUP_NAMES = bio\nGROUP_QUOTA_bio = 40")
-def quota_without_group(pool: Pool) -> Iterator[Finding]:
+def quota_without_group(context: LintContext) -> Iterator[Finding]:
     """GROUP_NAMES and the knobs of the groups do not agree.
 
     A knob for an unlisted group does nothing, a group whose parent is unlisted is dropped, and one with no
     quota gets 0. Only the negotiator's log says so.
     """
-    groups, listing = _groups(pool), pool.knob("GROUP_NAMES")
-    for name in pool.names("NEGOTIATOR"):
-        if (
-            (found := knobs.OF_A_GROUP.fullmatch(name))
-            and found[2] not in groups
-            and (knob := pool.knob(name)).own
-        ):
-            meant, spelled = (
-                nearest(found[2], groups.values(), 0.6),
-                knob.definition.name if knob.definition else name,
-            )
-            cure = f"did you mean {meant}?" if meant else "add the group to GROUP_NAMES"
-            yield Finding(knob.place(), f"{spelled} does nothing: GROUP_NAMES has no such group", cure)
+    groups = _listed_groups(context)
+    yield from _knobs_of_unlisted_groups(context, groups)
+    listing = context.knob("GROUP_NAMES")
     for key, name in groups.items():
-        at = re.search(rf"(?<![^\s,]){re.escape(name)}(?![^\s,])", listing.text.string)
-        place = (locate(listing.text, *at.span()) if at else None) or listing.place()
-        if "." in key and key.rpartition(".")[0] not in groups:
-            parent = name.rpartition(".")[0]
-            yield Finding(
-                place,
-                f"{name} is dropped, as its parent {parent} is not listed",
-                f"add {parent} to GROUP_NAMES",
-            )
+        place = _place_of_item(listing, name)
+        if "." in key and _parent_of(key) not in groups:
+            parent = _parent_of(name)
+            message = f"{name} is dropped, as its parent {parent} is not listed"
+            yield Finding(place, message, f"add {parent} to GROUP_NAMES")
         elif (
-            pool.is_whole("NEGOTIATOR")
-            and not any(_is_set(pool, f"GROUP_QUOTA_{k}{key}") for k in ("", "DYNAMIC_"))
-            and not _shares_surplus(pool, key)
+            context.has_whole_config("NEGOTIATOR")
+            and not _has_quota(context, key)
+            and not _accepts_surplus(context, key)
         ):
             message = f"{name} has no quota and accepts no surplus, so its jobs get no slot"
             yield Finding(place, message, f"set GROUP_QUOTA_{name} or GROUP_QUOTA_DYNAMIC_{name}")
+
+
+def _knobs_of_unlisted_groups(context: LintContext, groups: dict[str, str]) -> Iterator[Finding]:
+    for name, group in context.group_knobs.items():
+        if group not in groups and (knob := context.knob(name)).is_authored:
+            spelling = knob.definition.name if knob.definition else name
+            meant = suggest_name(group, groups.values(), cutoff=0.6)
+            advice = f"did you mean {meant}?" if meant else "add the group to GROUP_NAMES"
+            yield Finding(knob.place(), f"{spelling} does nothing: GROUP_NAMES has no such group", advice)
+
+
+def _place_of_item(listing: KnobValue, item: str) -> Place:
+    match = re.search(rf"(?<![^\s,]){re.escape(item)}(?![^\s,])", listing.text.string)
+    return listing.place_between(*match.span()) if match else listing.place()
+
+
+def _has_quota(context: LintContext, group: str) -> bool:
+    return any(
+        not context.knob(f"{prefix}_{group}").is_empty for prefix in ("GROUP_QUOTA", "GROUP_QUOTA_DYNAMIC")
+    )
 
 
 @rule(
@@ -79,49 +99,71 @@ def quota_without_group(pool: Pool) -> Iterator[Finding]:
     good="GROUP_NAMES = astro, bio\nGROUP_QUOTA_DYNAMIC_astro = 0.7\nGROUP_QUOTA_DYNAMIC_bio = "
     "0.3\nGROUP_ACCEPT_SURPLUS = True",
 )
-def quota_arithmetic(pool: Pool) -> Iterator[Finding]:
+def quota_arithmetic(context: LintContext) -> Iterator[Finding]:
     """A quota is out of range, is given twice, or adds up with its siblings to more than the whole.
 
     A static quota counts cores and wins over a dynamic one, which is a fraction of the parent's. Unless some
     group accepts surplus, unused quota idles; that is a note.
     """
-    groups = _groups(pool)
-    shares: dict[str, dict[str, float]] = {}
+    groups = _listed_groups(context)
+    for name in groups.values():
+        with suppress(UndeterminedKnob):
+            yield from _bad_quotas(context, name)
+    yield from _oversubscribed_parents(context, groups)
+    if groups and not any(_accepts_surplus(context, key) for key in groups):
+        yield Finding(
+            context.knob("GROUP_NAMES").place(),
+            "no group accepts surplus, so cores idle while a group is at its quota",
+            "set `GROUP_ACCEPT_SURPLUS = True` to share them",
+            severity="note",
+        )
+
+
+def _quota_knobs(context: LintContext, group: str) -> tuple[KnobValue, KnobValue]:
+    """Return the knobs of a group's static quota and of its dynamic one."""
+    return context.knob(f"GROUP_QUOTA_{group}"), context.knob(f"GROUP_QUOTA_DYNAMIC_{group}")
+
+
+def _bad_quotas(context: LintContext, group: str) -> Iterator[Finding]:
+    static, dynamic = _quota_knobs(context, group)
+    if not static.is_empty and not dynamic.is_empty:
+        message = f"{group} also has a static quota, which wins"
+        yield Finding(dynamic.place(), message, "keep one", related=(static.place(label="this wins"),))
+    elif not dynamic.is_empty and not 0 <= (fraction := context.number(dynamic.name)) <= 1:
+        message = f"a dynamic quota is a fraction from 0 to 1, not {fraction:g}"
+        yield Finding(
+            dynamic.place(), message, f"for a number of cores, use GROUP_QUOTA_{group}", severity="error"
+        )
+    if not static.is_empty and (cores := context.number(static.name)) != 0 and cores < 1:
+        yield Finding(
+            static.place(),
+            f"a static quota counts cores, so {group} gets {cores:g} of one",
+            f"for a fraction of the pool, use GROUP_QUOTA_DYNAMIC_{group}",
+            severity="error" if cores < 0 else "warning",
+        )
+
+
+def _oversubscribed_parents(context: LintContext, groups: dict[str, str]) -> Iterator[Finding]:
+    """Report siblings whose dynamic quotas add up to more than 1. Those that `_bad_quotas` reports do not count."""
+    fractions_by_parent: dict[str, dict[KnobValue, float]] = {}
     for key, name in groups.items():
-        static, dynamic = pool.knob(f"GROUP_QUOTA_{name}"), pool.knob(f"GROUP_QUOTA_DYNAMIC_{name}")
-        with suppress(Unknown):
-            if _is_set(pool, static.name) and _is_set(pool, dynamic.name):
-                message = f"{name} also has a static quota, which wins"
-                yield Finding(
-                    dynamic.place(), message, "keep one", related=(static.place(label="this wins"),)
-                )
-            elif _is_set(pool, dynamic.name) and not 0 <= (share := pool.number(dynamic.name)) <= 1:
-                message = f"a dynamic quota is a fraction from 0 to 1, not {share:g}"
-                yield Finding(
-                    dynamic.place(), message, f"for a number of cores, use GROUP_QUOTA_{name}", "error"
-                )
-            elif _is_set(pool, dynamic.name):
-                shares.setdefault(key.rpartition(".")[0], {})[dynamic.name] = pool.number(dynamic.name)
-            if _is_set(pool, static.name) and 0 != (cores := pool.number(static.name)) < 1:
-                message = f"a static quota counts cores, so {name} gets {cores:g} of one"
-                cure = f"for a fraction of the pool, use GROUP_QUOTA_DYNAMIC_{name}"
-                yield Finding(static.place(), message, cure, "error" if cores < 0 else "warning")
-    for parent, siblings in shares.items():
-        if (total := sum(siblings.values())) > 1.005:
+        static, dynamic = _quota_knobs(context, name)
+        with suppress(UndeterminedKnob):
+            if (
+                static.is_empty
+                and not dynamic.is_empty
+                and 0 <= (fraction := context.number(dynamic.name)) <= 1
+            ):
+                fractions_by_parent.setdefault(_parent_of(key), {})[dynamic] = fraction
+    for parent, fractions in fractions_by_parent.items():
+        if (total := sum(fractions.values())) > MAX_TOTAL_FRACTION:
+            *_, last_sibling = fractions
             yield Finding(
-                pool.knob(list(siblings)[-1]).place(),
+                last_sibling.place(),
                 f"the dynamic quotas under {groups.get(parent, 'the root')} add up to {total:.3g}, "
-                f"so each is scaled down",
+                "so each is scaled down",
                 "make them add up to 1 at most",
             )
-    if groups and not any(_shares_surplus(pool, key) for key in groups):
-        message = "no group accepts surplus, so cores idle while a group is at its quota"
-        yield Finding(
-            pool.knob("GROUP_NAMES").place(),
-            message,
-            "set `GROUP_ACCEPT_SURPLUS = True` to share them",
-            "note",
-        )
 
 
 @rule(
@@ -129,22 +171,24 @@ def quota_arithmetic(pool: Pool) -> Iterator[Finding]:
     bad="GROUP_ACCEPT_SURPLUS = True\nCLAIM_WORKLIFE = -1",
     good="GROUP_ACCEPT_SURPLUS = True\nCLAIM_WORKLIFE = 3600",
 )
-def surplus_never_returned(pool: Pool) -> Iterator[Finding]:
+def surplus_never_returned(context: LintContext) -> Iterator[Finding]:
     """A group that borrows slots can keep them.
 
     Quotas take nothing back. With no priority preemption and no limit on a claim's life, the borrower runs
     job after job on the same claim.
     """
-    if (
-        pool.number("CLAIM_WORKLIFE") < 0
-        and any(_shares_surplus(pool, key) for key in _groups(pool) or [""])
-        and (not pool.considers_preemption or impossible(pool.formula("PREEMPTION_REQUIREMENTS", TRUE)))
+    if not context.number("CLAIM_WORKLIFE") < 0:
+        return
+    if not any(_accepts_surplus(context, group) for group in _listed_groups(context) or [None]):
+        return
+    if not context.considers_preemption or is_unsatisfiable(
+        context.effective_formula("PREEMPTION_REQUIREMENTS", if_empty=TRUE_LITERAL)
     ):
         yield Finding(
-            pool.knob("CLAIM_WORKLIFE").place(),
+            context.knob("CLAIM_WORKLIFE").place(),
             "groups may borrow surplus, nothing preempts them and claims never end, so a borrower can keep the slots",
             "set CLAIM_WORKLIFE to a number of seconds",
-            "note",
+            severity="note",
         )
 
 
@@ -153,28 +197,33 @@ def surplus_never_returned(pool: Pool) -> Iterator[Finding]:
     bad="NEGOTIATOR_POST_JOB_RANK = TARGET.QDate",
     good="NEGOTIATOR_POST_JOB_RANK = TARGET.RequestCpus - MY.Cpus",
 )
-def too_many_autoclusters(pool: Pool) -> Iterator[Finding]:
+def too_many_autoclusters(context: LintContext) -> Iterator[Finding]:
     """The matchmaking policy names a job attribute that is nearly unique.
 
     Every job attribute that it names becomes significant, and jobs that differ in one are matched apart. With
     `--jobs` the classes are counted, for any attribute.
     """
-    named = {
-        name: (knob, node)
-        for knob, node, _, name, variable in pool.each_reference()
-        if knob.name in _MATCHING and variable.startswith("job.")
+    last_uses = {
+        reference.name: (knob, reference.node)
+        for knob, reference in context.each_reference()
+        if knob.name in _MATCHMAKING_KNOBS and reference.ad == "job"
     }
-    significant = {*named, "user", "requirements", "rank", "requestcpus", "requestmemory", "requestdisk"}
-    for name, (knob, node) in named.items():
-        counted, costly = "", name in _NEARLY_UNIQUE
-        if jobs := pool.samples.jobs:
-            with_it, without = (len(jobs.classes(names)[1]) for names in (significant, significant - {name}))
-            counted = f": these jobs form {with_it:,} classes with it and {without:,} without"
-            costly = with_it >= 2 * without and (costly or with_it > max(50, len(jobs) / 4))
-        if costly:
+    significant = {*last_uses, *_ALWAYS_SIGNIFICANT}
+    for name, (knob, node) in last_uses.items():
+        is_costly, evidence = name in _NEARLY_UNIQUE, ""
+        if jobs := context.samples.jobs:
+            with_it, without = _count_classes(jobs, significant), _count_classes(jobs, significant - {name})
+            is_costly = with_it >= 2 * without and (is_costly or with_it > max(50, len(jobs) / 4))
+            evidence = f": these jobs form {with_it:,} classes with it and {without:,} without"
+        if is_costly:
             yield Finding(
                 knob.place(node),
-                f"{pool.spelling[name]} differs from job to job, so naming it splits the autoclusters and slows "
-                f"every cycle{counted}",
+                f"{context.spellings[name]} differs from job to job, so naming it splits the autoclusters and "
+                f"slows every cycle{evidence}",
                 "use a coarser attribute, set by a job transform if need be",
             )
+
+
+def _count_classes(jobs: AdTable, attributes: set[str]) -> int:
+    _, representatives = jobs.classes(attributes)
+    return len(representatives)

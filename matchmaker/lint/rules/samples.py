@@ -1,82 +1,121 @@
-"""What real ads add."""
+"""Rules that need real ads from the pool."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Final
 
 from classad.cli import counted
 from classad.interpreter import evaluate
 from classad.model import Environment, is_true
 from classad.syntax import parse_shared
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.attributes import describe, is_custom
-from matchmaker.lint.context import Pool
+from matchmaker.lint.analysis import ResolvedReference, is_custom, standard_attribute
+from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.replay import config_of
-from matchmaker.lint.rules.registry import nearest, rule
+from matchmaker.lint.knob_usage import POLICY_KNOBS
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.replay import config_with_only
+from matchmaker.lint.rules.registry import rule
 
-_WAYS = {"PREEMPT": "PREEMPT", "rank": "RANK", "priority": "PREEMPTION_REQUIREMENTS"}
+if TYPE_CHECKING:
+    from classad.columnar import AdTable
+    from matchmaker.snapshot import Snapshot
+
+
+_DECIDING_KNOBS: Final = {"PREEMPT": "PREEMPT", "rank": "RANK", "priority": "PREEMPTION_REQUIREMENTS"}
+"""The knob to point at, for each cause of an eviction."""
 
 
 @rule("CA042", bad="START = TARGET.RequestMemroy < 4096", good="START = TARGET.RequestMemory < 4096")
-def attribute_nobody_defines(pool: Pool) -> Iterator[Finding]:
+def attribute_nobody_defines(context: LintContext) -> Iterator[Finding]:
     """The policy names an attribute that none of the given slots and jobs has.
 
     This needs `--slots`, `--jobs` or both. It is a warning if a similar name exists, and otherwise a note.
     """
-    tables = {"slot": pool.samples.slots, "job": pool.samples.jobs}
-    for knob, node, scope, name, variable in pool.each_reference():
-        ad = variable.partition(".")[0]
-        searched = [tables.get(ad)] if scope or knob.role.my != "slot" else list(tables.values())
-        given = [table for table in searched if table]
-        if len(given) < len(searched) or any(name in table for table in given) or describe(variable):
+    for knob, reference in context.each_reference():
+        name, tables = reference.name, _tables_searched(context, knob, reference)
+        if not tables or any(name in table for table in tables) or standard_attribute(reference.variable):
             continue
-        if name in pool.published or name in pool.copied or name.upper() in knobs.POLICY:
+        if name in context.startd_attrs or name in context.startd_job_attrs or name.upper() in POLICY_KNOBS:
             continue
-        meant = nearest(name, (each for table in given for each in table.names), 0.85)
-        if meant or is_custom(variable):
+        meant = suggest_name(name, (each for table in tables for each in table.names), cutoff=0.85)
+        if meant or is_custom(reference.variable):
             yield Finding(
-                knob.place(node),
-                f"none of the {sum(map(len, given)):,} ads has {pool.spelling[name]}, so it is undefined",
+                knob.place(reference.node),
+                f"none of the {sum(map(len, tables)):,} ads has {context.spellings[name]}, so it is undefined",
                 f"did you mean {meant}?" if meant else "",
-                "warning" if meant else "note",
+                severity="warning" if meant else "note",
             )
 
 
+def _tables_searched(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> list[AdTable]:
+    """Return the samples of every ad in which a reference is looked up; none, if any of them was not given."""
+    tables = {"slot": context.samples.slots, "job": context.samples.jobs}
+    searches_both = not reference.scope and knob.my_ad == "slot"
+    needed = list(tables.values()) if searches_both else [tables.get(reference.ad)]
+    given = [table for table in needed if table]
+    return given if len(given) == len(needed) else []
+
+
 @rule("CA043", bad='PREEMPT = Activity == "Busy"', good="PREEMPT = False")
-def evictable_now(pool: Pool) -> Iterator[Finding]:
+def evictable_now(context: LintContext) -> Iterator[Finding]:
     """Jobs that run now would be evicted under this policy.
 
     With `--slots`, PREEMPT is evaluated on each claimed slot. With `--jobs` too, the negotiator runs one cycle.
     """
-    if not pool.samples.slots:
+    if not context.samples.slots or (snapshot := _snapshot_under_policy(context)) is None:
         return
-    from matchmaker.negotiator import negotiate
-    from matchmaker.snapshot import Snapshot, running_job_rows, what_if
-
-    named = [name for name in pool.names("NEGOTIATOR") if knobs.OF_A_GROUP.fullmatch(name)]
-    chosen = [*map(pool.knob, (*knobs.POLICY, *named)), *pool.published.values()]
-    chosen = [knob for knob in chosen if knob.settled and knob.definition and knob.definition.origin]
-    if any(knob.tree is None and knob.error for knob in chosen if knob.role.kind != "text"):
-        return
-    samples, config = pool.samples, config_of(chosen, pool.configs["NEGOTIATOR"].version)
-    snapshot = what_if(
-        Snapshot(samples.slots or (), samples.jobs or (), samples.priorities or ()), config
-    ).snapshot
-    slots, jobs, clock = snapshot.slots, running_job_rows(snapshot), Environment(now=snapshot.now)
-    busy = parse_shared('State == "Claimed" && Activity != "Idle"')
-    running = [row for row in range(len(slots)) if is_true(evaluate(busy, slots.row(row)))]
-    evicted: Counter[str] = Counter()
-    if (preempt := pool.knob("PREEMPT")).settled and preempt.own and preempt.tree:
-        for row in running:
-            job = snapshot.jobs.row(jobs[row]) if row in jobs else None
-            evicted["PREEMPT"] += is_true(evaluate(preempt.tree, slots.row(row), job, clock))
-    if samples.jobs and pool.is_whole("NEGOTIATOR"):
-        for match in negotiate(snapshot).matches:
-            evicted[match.preemption or ""] += len(match.dslots) or 1
-    for way, name in _WAYS.items():
-        if evicted[way] and (knob := pool.knob(name)).definition and knob.definition.origin:
-            by = "PREEMPT" if way == "PREEMPT" else f"{way} preemption"
-            message = f"{by} would evict {evicted[way]:,} of the {counted(len(running), 'running job')} now"
+    is_running = parse_shared('State == "Claimed" && Activity != "Idle"')
+    busy_rows = [
+        row for row in range(len(snapshot.slots)) if is_true(evaluate(is_running, snapshot.slots.row(row)))
+    ]
+    evictions = Counter({"PREEMPT": _count_startd_evictions(context, snapshot, busy_rows)})
+    if context.samples.jobs and context.has_whole_config("NEGOTIATOR"):
+        evictions += _count_preemptions(snapshot)
+    for cause, name in _DECIDING_KNOBS.items():
+        if evictions[cause] and (knob := context.knob(name)).is_explicit:
+            subject = "PREEMPT" if cause == "PREEMPT" else f"{cause} preemption"
+            message = f"{subject} would evict {evictions[cause]:,} of the {counted(len(busy_rows), 'running job')} now"
             yield Finding(knob.place(), message, severity="note")
+
+
+def _snapshot_under_policy(context: LintContext) -> Snapshot | None:
+    """Return the sample ads as they would be under this config; None if one of its expressions does not parse."""
+    from matchmaker.snapshot import Snapshot, what_if
+
+    policy = [*map(context.knob, (*POLICY_KNOBS, *context.group_knobs)), *context.startd_attrs.values()]
+    policy = [knob for knob in policy if knob.is_determined and knob.is_explicit]
+    if any(knob.value_type != "text" and knob.parse_error for knob in policy):
+        return None
+    samples = context.samples
+    as_captured = Snapshot(samples.slots or (), samples.jobs or (), samples.priorities or ())
+    return what_if(as_captured, config_with_only(context, policy)).snapshot
+
+
+def _count_startd_evictions(context: LintContext, snapshot: Snapshot, busy_rows: list[int]) -> int:
+    """Count the busy slots on which PREEMPT is true."""
+    from matchmaker.snapshot import running_job_rows
+
+    preempt = context.knob("PREEMPT")
+    if not (preempt.is_determined and preempt.is_authored and preempt.tree):
+        return 0
+    job_rows, environment = running_job_rows(snapshot), Environment(now=snapshot.now)
+    count = 0
+    for row in busy_rows:
+        job = snapshot.jobs.row(job_rows[row]) if row in job_rows else None
+        if is_true(evaluate(preempt.tree, snapshot.slots.row(row), job, environment)):
+            count += 1
+    return count
+
+
+def _count_preemptions(snapshot: Snapshot) -> Counter[str]:
+    """Run one negotiation cycle, and count the jobs that it evicts, by `rank` and by `priority`."""
+    from matchmaker.negotiator import negotiate
+
+    victims: Counter[str] = Counter()
+    for match in negotiate(snapshot).matches:
+        if match.preemption:
+            victims[match.preemption] += len(match.dslots) or 1
+    return victims

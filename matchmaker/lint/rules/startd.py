@@ -1,64 +1,82 @@
-"""The startd's knobs, which undo one another."""
+"""Rules for the startd's policy knobs, where one of them cancels or hides another."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Final
 
 from classad.model import Expr
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.formulas import (
-    every,
+from matchmaker.config import Definition
+from matchmaker.lint.analysis import (
+    RUN_TIME,
+    all_of,
+    attribute_name,
+    evaluate_in,
     fails,
-    formula,
-    given,
+    find_model,
     holds,
+    is_unsatisfiable,
+    parse_formula,
+    substitute,
     variables,
     while_busy,
     while_idle,
 )
-from matchmaker.lint.analysis.ranges import constant
-from matchmaker.lint.analysis.refutation import impossible
-from matchmaker.lint.analysis.search import RUN_TIME, find, value_in, witness
-from matchmaker.lint.context import Knob, Pool
-from matchmaker.lint.findings import Finding, place_of
-from matchmaker.lint.replay import retirement
-from matchmaker.lint.rules.registry import duration, rule
+from matchmaker.lint.context import LintContext
+from matchmaker.lint.findings import Finding
+from matchmaker.lint.knob_usage import KNOBS_WITH_VANILLA_VARIANT
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import spell_duration
+from matchmaker.lint.preemption import retirement_time
+from matchmaker.lint.rules.registry import rule
+from matchmaker.lint.source_map import place_of_definition
+from matchmaker.lint.witnesses import build_witness
 
-_OVER = "MemoryUsage > Memory"
-_COUNTERS = ("num", "jobruncount", "request", "qdate", "jobstartdate", "remotewallclocktime")
+_OVER_MEMORY: Final = "MemoryUsage > Memory"
+_RELEASE_BOUNDS: Final = ("num", "jobruncount", "request", "qdate", "jobstartdate", "remotewallclocktime")
+"""The prefixes of the job attributes with which a policy can limit how often it releases a job."""
 
 
-def _authored(pool: Pool, *names: str) -> list[Knob]:
-    return [knob for knob in map(pool.knob, names) if knob.own]
+def _authored_knobs(context: LintContext, *names: str) -> list[KnobValue]:
+    return [knob for knob in map(context.knob, names) if knob.is_authored]
 
 
-@rule("CA017", bad=f"WANT_HOLD = {_OVER}", good=f"WANT_HOLD = {_OVER}\nPREEMPT = $(WANT_HOLD)")
-def hold_without_preempt(pool: Pool) -> Iterator[Finding]:
+def _on_busy_slot(context: LintContext, name: str) -> Expr:
+    return while_busy(context.effective_formula(name))
+
+
+@rule("CA017", bad=f"WANT_HOLD = {_OVER_MEMORY}", good=f"WANT_HOLD = {_OVER_MEMORY}\nPREEMPT = $(WANT_HOLD)")
+def hold_without_preempt(context: LintContext) -> Iterator[Finding]:
     """WANT_HOLD can be true while PREEMPT is not.
 
     The startd reads WANT_HOLD only after PREEMPT was true. A later `PREEMPT = False` undoes the Hold_If
     templates in the same way.
     """
-    if not (authored := _authored(pool, "WANT_HOLD", "PREEMPT")):
+    if not (authored := _authored_knobs(context, "WANT_HOLD", "PREEMPT")):
         return
-    hold, preempt = while_busy(pool.formula("WANT_HOLD")), while_busy(pool.formula("PREEMPT"))
-    if constant(pool.ranges.of(hold)) or (world := find(every(hold, fails(preempt)))) is None:
+    want_hold, preempt = _on_busy_slot(context, "WANT_HOLD"), _on_busy_slot(context, "PREEMPT")
+    if (
+        context.ranges.constant_of(want_hold)
+        or (model := find_model(all_of(want_hold, fails(preempt)))) is None
+    ):
         return
-    never = impossible(every(pool.formula("WANT_HOLD"), pool.formula("PREEMPT")))
-    if never or not _only_sorts(hold):
+    never = is_unsatisfiable(
+        all_of(context.effective_formula("WANT_HOLD"), context.effective_formula("PREEMPT"))
+    )
+    if never or _is_a_limit(want_hold):
         yield Finding(
             authored[0].place(),
             f"WANT_HOLD is read only once PREEMPT is true, so {'no job is ever' if never else 'this job is not'} held",
             "add `PREEMPT = ($(PREEMPT)) || ($(WANT_HOLD))` after both",
-            "error" if never else "warning",
-            witness(world, pool.spelling),
-            tuple(knob.place(label="PREEMPT is set here") for knob in authored[1:]),
+            severity="error" if never else "warning",
+            witness=build_witness(context, model),
+            related=tuple(knob.place(label="PREEMPT is set here") for knob in authored[1:]),
         )
 
 
-def _only_sorts(hold: Expr) -> bool:
-    """A WANT_HOLD that an ordinary job meets says what to do with the preempted, and sets no limit."""
-    return value_in(hold, {RUN_TIME: 0}) is True
+def _is_a_limit(want_hold: Expr) -> bool:
+    """Return whether WANT_HOLD sets a limit. One that an ordinary new job meets only says what becomes of victims."""
+    return evaluate_in(want_hold, {RUN_TIME: 0}) is not True
 
 
 @rule(
@@ -66,38 +84,57 @@ def _only_sorts(hold: Expr) -> bool:
     bad="WANT_SUSPEND = True\nSUSPEND = False\nPREEMPT = TotalJobRunTime > 86400",
     good="WANT_SUSPEND = False\nPREEMPT = TotalJobRunTime > 86400",
 )
-def suspension_masks_preempt(pool: Pool) -> Iterator[Finding]:
+def suspension_masks_preempt(context: LintContext) -> Iterator[Finding]:
     """WANT_SUSPEND hides PREEMPT, SUSPEND lacks WANT_SUSPEND, or SUSPEND and CONTINUE hold at once.
 
     A busy slot checks PREEMPT only while WANT_SUSPEND is false, and SUSPEND only while it is true.
     """
-    if not _authored(pool, "WANT_SUSPEND", "SUSPEND", "PREEMPT", "CONTINUE"):
+    if not _authored_knobs(context, "WANT_SUSPEND", "SUSPEND", "PREEMPT", "CONTINUE"):
         return
-    wanted, suspend = while_busy(pool.formula("WANT_SUSPEND")), while_busy(pool.formula("SUSPEND"))
-    if (own := pool.knob("SUSPEND")).own and impossible(wanted) and not impossible(suspend):
+    want_suspend, suspend = _on_busy_slot(context, "WANT_SUSPEND"), _on_busy_slot(context, "SUSPEND")
+    yield from _suspend_never_read(context, want_suspend, suspend)
+    yield from _preempt_not_read(context, want_suspend, suspend)
+    yield from _suspended_and_resumed_at_once(context, want_suspend, suspend)
+
+
+def _suspend_never_read(context: LintContext, want_suspend: Expr, suspend: Expr) -> Iterator[Finding]:
+    knob = context.knob("SUSPEND")
+    if knob.is_authored and is_unsatisfiable(want_suspend) and not is_unsatisfiable(suspend):
         message = "SUSPEND is read only while WANT_SUSPEND is true, so no job is ever suspended"
-        yield Finding(own.place(), message, "add `WANT_SUSPEND = $(SUSPEND)`")
-    authored = _authored(pool, "WANT_SUSPEND", "PREEMPT", "SUSPEND")
+        yield Finding(knob.place(), message, "add `WANT_SUSPEND = $(SUSPEND)`")
+
+
+def _preempt_not_read(context: LintContext, want_suspend: Expr, suspend: Expr) -> Iterator[Finding]:
+    if not (authored := _authored_knobs(context, "WANT_SUSPEND", "PREEMPT", "SUSPEND")):
+        return
     if (
-        authored
-        and (world := find(every(wanted, while_busy(pool.formula("PREEMPT")), fails(suspend)))) is not None
-    ):
+        model := find_model(all_of(want_suspend, _on_busy_slot(context, "PREEMPT"), fails(suspend)))
+    ) is not None:
         yield Finding(
             authored[0].place(),
             "while WANT_SUSPEND is true a busy slot does not check PREEMPT, so this job runs on "
             "although PREEMPT is true",
             "make WANT_SUSPEND false whenever PREEMPT is true, as `WANT_SUSPEND = $(SUSPEND)` usually does",
-            witness=witness(world, pool.spelling),
+            witness=build_witness(context, model),
         )
-    resume = given(pool.formula("CONTINUE"), {"slot.state": "Claimed", "slot.activity": "Suspended"})
-    authored = _authored(pool, "CONTINUE", "SUSPEND")
-    latched = any("cpubusy" in name for name in variables(suspend))  # it follows the load that CONTINUE tests
-    if authored and not latched and (world := find(every(wanted, suspend, resume))) is not None:
+
+
+def _suspended_and_resumed_at_once(
+    context: LintContext, want_suspend: Expr, suspend: Expr
+) -> Iterator[Finding]:
+    resume = substitute(
+        context.effective_formula("CONTINUE"), {"slot.state": "Claimed", "slot.activity": "Suspended"}
+    )
+    authored = _authored_knobs(context, "CONTINUE", "SUSPEND")
+    # CpuBusyTime follows the load that CONTINUE tests, but the search would vary the two separately.
+    if not authored or any("cpubusy" in name for name in variables(suspend)):
+        return
+    if (model := find_model(all_of(want_suspend, suspend, resume))) is not None:
         yield Finding(
             authored[0].place(),
             "SUSPEND and CONTINUE can hold at once, so the job is suspended and resumed over and over",
             "make CONTINUE false whenever SUSPEND is true",
-            witness=witness(world, pool.spelling),
+            witness=build_witness(context, model),
         )
 
 
@@ -106,32 +143,39 @@ def suspension_masks_preempt(pool: Pool) -> Iterator[Finding]:
     bad="use POLICY : Hold_If_Memory_Exceeded\nMAXJOBRETIREMENTTIME = 86400",
     good="MAXJOBRETIREMENTTIME = 86400\nuse POLICY : Hold_If_Memory_Exceeded",
 )
-def retirement_cancels_limit(pool: Pool) -> Iterator[Finding]:
+def retirement_cancels_limit(context: LintContext) -> Iterator[Finding]:
     """A job that breaks a limit keeps its retirement time.
 
     PREEMPT only starts retirement. The Hold_If and Preempt_If templates wrap MAXJOBRETIREMENTTIME so that it
     is -1 for an offender, and a later assignment discards that.
     """
-    time = pool.settled("MAXJOBRETIREMENTTIME")
-    if not time.definition or not time.definition.origin or not _authored(pool, time.name, "WANT_HOLD"):
+    knob = context.determined_knob("MAXJOBRETIREMENTTIME")
+    if not knob.is_explicit or not _authored_knobs(context, knob.name, "WANT_HOLD"):
         return
-    replaced = None if time.definition.extends else time.definition.previous
-    wrapped = bool(replaced and replaced.template and "-1" in replaced.written.string)
-    limit = every(*(while_busy(pool.formula(name)) for name in ["PREEMPT", "WANT_HOLD"][: 2 - wrapped]))
-    left = formula("owed - slot.totaljobruntime", owed=retirement(pool, "job"))
-    if (world := find(every(limit, formula("left > 600", left=left)))) is not None:
-        yield Finding(
-            time.place(),
-            f"a job that breaks the limit still gets its retirement time, and runs on for "
-            f"{duration(value_in(left, world))}",
-            "set MAXJOBRETIREMENTTIME before the `use` line"
-            if wrapped
-            else "write `MAXJOBRETIREMENTTIME = ifThenElse(($(WANT_HOLD)) =?= True, 0, ...)`",
-            witness=witness(world, pool.spelling),
-            related=(place_of(replaced, "the template's value, which is replaced"),)
-            if replaced and wrapped
-            else (),
-        )
+    discarded = _discarded_template_value(knob)
+    limits = ["PREEMPT"] if discarded else ["PREEMPT", "WANT_HOLD"]
+    breaks_limit = all_of(*(_on_busy_slot(context, name) for name in limits))
+    time_left = parse_formula("owed - slot.totaljobruntime", owed=retirement_time(context, "job"))
+    if (model := find_model(all_of(breaks_limit, parse_formula("left > 600", left=time_left)))) is None:
+        return
+    advice = "write `MAXJOBRETIREMENTTIME = ifThenElse(($(WANT_HOLD)) =?= True, 0, ...)`"
+    yield Finding(
+        knob.place(),
+        "a job that breaks the limit still gets its retirement time, and runs on for "
+        f"{spell_duration(evaluate_in(time_left, model))}",
+        "set MAXJOBRETIREMENTTIME before the `use` line" if discarded else advice,
+        witness=build_witness(context, model),
+        related=(place_of_definition(discarded, "the template's value, which is replaced"),)
+        if discarded
+        else (),
+    )
+
+
+def _discarded_template_value(retirement: KnobValue) -> Definition | None:
+    """Return the definition by which a template denied offenders their retirement, if the last one replaces it."""
+    last = retirement.definition
+    replaced = last.previous if last and not last.extends else None
+    return replaced if replaced and replaced.template and "-1" in replaced.written.string else None
 
 
 @rule(
@@ -139,63 +183,78 @@ def retirement_cancels_limit(pool: Pool) -> Iterator[Finding]:
     bad="PREEMPT_VANILLA = False\nPREEMPT = KeyboardIdle < 30",
     good="PREEMPT_VANILLA = $(PREEMPT)\nPREEMPT = KeyboardIdle < 30",
 )
-def vanilla_knob_wins(pool: Pool) -> Iterator[Finding]:
+def vanilla_knob_wins(context: LintContext) -> Iterator[Finding]:
     """A knob with the suffix _VANILLA overrides the plain one for nearly every job.
 
     For a vanilla job the startd uses the suffixed knob whenever that has a value.
     """
-    for name in knobs.WITH_VANILLA:
-        plain, special = pool.knob(name), pool.knob(f"{name}_VANILLA")
-        if plain.definition and plain.definition.origin and special.own and plain.tree and special.tree:
-            if not (plain.text.known and special.text.known):
-                continue
-            first, second = special.formula(), plain.formula()
-            differ = formula(
-                "job.jobuniverse == 5 && first =!= undefined && a != b",
-                first=first,
-                a=holds(first),
-                b=holds(second),
+    for name in KNOBS_WITH_VANILLA_VARIANT:
+        plain, vanilla = context.knob(name), context.knob(f"{name}_VANILLA")
+        if not (plain.is_explicit and vanilla.is_authored and plain.known_tree and vanilla.known_tree):
+            continue
+        disagree = parse_formula(
+            "job.jobuniverse == 5 && vanilla =!= undefined && vanilla_holds != plain_holds",
+            vanilla=vanilla.formula(),
+            vanilla_holds=holds(vanilla.formula()),
+            plain_holds=holds(plain.formula()),
+        )
+        if (model := find_model(disagree)) is not None:
+            yield Finding(
+                plain.place(),
+                f"for vanilla jobs {vanilla.name} decides, and it can disagree with {name}",
+                f"remove {vanilla.name}, or fold it into {name}",
+                witness=build_witness(context, model),
+                related=(vanilla.place(label="this wins"),),
             )
-            if (world := find(differ)) is not None:
-                yield Finding(
-                    plain.place(),
-                    f"for vanilla jobs {special.name} decides, and it can disagree with {name}",
-                    f"remove {special.name}, or fold it into {name}",
-                    witness=witness(world, pool.spelling),
-                    related=(special.place(label="this wins"),),
-                )
 
 
-@rule("CA022", bad=f"START = True\nPREEMPT = {_OVER}", good=f"PREEMPT = {_OVER}\nWANT_HOLD = $(PREEMPT)")
-def evicted_for_ever(pool: Pool) -> Iterator[Finding]:
+@rule(
+    "CA022",
+    bad=f"START = True\nPREEMPT = {_OVER_MEMORY}",
+    good=f"PREEMPT = {_OVER_MEMORY}\nWANT_HOLD = $(PREEMPT)",
+)
+def evicted_for_ever(context: LintContext) -> Iterator[Finding]:
     """A job is evicted, matches again and is evicted again; or is held and released without end.
 
     An evicted job goes back to idle. If START accepts what PREEMPT rejects and nothing holds the job, it loops.
     """
-    for knob in pool.expressions:
-        if knob.name.startswith("SYSTEM_PERIODIC_RELEASE") and knob.role.kind == "boolean" and knob.tree:
-            names = [name.partition(".")[2] for name in variables(knob.formula())]
-            bounded = not knob.text.known or any(
-                name.startswith(_COUNTERS) or "retr" in name for name in names
+    yield from _endless_releases(context)
+    yield from _endless_evictions(context)
+
+
+def _endless_releases(context: LintContext) -> Iterator[Finding]:
+    for knob in context.expressions:
+        if not (
+            knob.name.startswith("SYSTEM_PERIODIC_RELEASE") and knob.value_type == "boolean" and knob.tree
+        ):
+            continue
+        names = map(attribute_name, variables(knob.formula()))
+        bounded = any(
+            name.startswith(_RELEASE_BOUNDS) or "retr" in name for name in names
+        )  # "retry", "retries"
+        if knob.text.known and not bounded and not is_unsatisfiable(knob.formula()):
+            yield Finding(
+                knob.place(knob.tree),
+                "nothing bounds the releases, so a job whose fault remains is held and released for ever",
+                "add `&& NumHolds < 5`",
             )
-            if not bounded and not impossible(knob.formula()):
-                yield Finding(
-                    knob.place(knob.tree),
-                    "nothing bounds the releases, so a job whose fault remains is held and released for ever",
-                    "add `&& NumHolds < 5`",
-                )
-    if not (knob := pool.knob("PREEMPT")).own:
+
+
+def _endless_evictions(context: LintContext) -> Iterator[Finding]:
+    if not (knob := context.knob("PREEMPT")).is_authored:
         return
-    evicted = while_busy(every(pool.formula("PREEMPT"), fails(pool.formula("WANT_HOLD"))))
-    unmasked = while_busy(fails(pool.formula("WANT_SUSPEND")))
-    at_once = formula("owed <= 0", owed=retirement(pool, "job"))
-    if (world := find(every(while_idle(pool.formula("START")), evicted, unmasked, at_once), 0)) is not None:
-        of_the_job = any(name.startswith("job.") for name in variables(evicted))
-        yield Finding(
-            knob.place(knob.tree),
-            "START accepts a job that PREEMPT then evicts, so it goes idle, matches and is evicted again",
-            "hold it with `WANT_HOLD = $(PREEMPT)`"
-            if of_the_job
-            else "make START false whenever PREEMPT is true",
-            witness=witness(world, pool.spelling),
-        )
+    evicted = all_of(_on_busy_slot(context, "PREEMPT"), fails(_on_busy_slot(context, "WANT_HOLD")))
+    preempt_is_read = fails(_on_busy_slot(context, "WANT_SUSPEND"))
+    no_retirement = parse_formula("owed <= 0", owed=retirement_time(context, "job"))
+    accepted = while_idle(context.effective_formula("START"))
+    if (model := find_model(all_of(accepted, evicted, preempt_is_read, no_retirement), run_time=0)) is None:
+        return
+    depends_on_job = any(name.startswith("job.") for name in variables(evicted))
+    yield Finding(
+        knob.place(knob.tree),
+        "START accepts a job that PREEMPT then evicts, so it goes idle, matches and is evicted again",
+        "hold it with `WANT_HOLD = $(PREEMPT)`"
+        if depends_on_job
+        else "make START false whenever PREEMPT is true",
+        witness=build_witness(context, model),
+    )

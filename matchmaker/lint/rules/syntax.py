@@ -1,157 +1,177 @@
-"""Text that is no expression, or not the one that was meant."""
+"""Rules for text that does not parse, or parses as something that was not meant."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Final, NamedTuple
 
-from classad import InputError, ParseError
+from classad import InputError
 from classad.builtins import BUILTINS
 from classad.interpreter import evaluate
-from classad.model import NUMBERS, Binary, Call, Ref
-from classad.syntax import parse, walk
-from matchmaker.config import Expander, offset_of
-from matchmaker.lint import knobs
-from matchmaker.lint.analysis.attributes import OTHER_SLOT, describe, is_custom
-from matchmaker.lint.analysis.formulas import EQUALITIES, variables
-from matchmaker.lint.context import Knob, Pool
-from matchmaker.lint.findings import Edit, Finding, Place, edit, locate, place_of
-from matchmaker.lint.rules.registry import nearest, rule
+from classad.model import NUMBERS, Binary, Call, Expr, Ref, Span
+from classad.syntax import walk
+from matchmaker.config import Expander, Table, offset_of
+from matchmaker.lint.analysis import EQUALITY_OPS, builtin_called, is_custom, standard_attribute, variables
+from matchmaker.lint.context import LintContext
+from matchmaker.lint.findings import Edit, Finding, Place
+from matchmaker.lint.knob_usage import EXPRESSION_KNOBS, SWITCH_KNOBS
+from matchmaker.lint.knob_value import STRING_LITERAL, KnobValue, parses
+from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.rules.registry import rule
+from matchmaker.lint.source_map import edits_replacing, place_of_definition
 
-_CONSEQUENCES = {
+MAX_WORD_DEPTH: Final = 8
+"""The depth of the tree that an unquoted word such as `rack-4.example.org` can plausibly parse to."""
+
+_EFFECT_OF_SYNTAX_ERROR: Final = {
     "STARTD": "the startd logs that, and runs on without it",
     "NEGOTIATOR": "the negotiator exits",
     "SCHEDD": "the schedd ignores it",
 }
-_STRING = r'"(?:\\"(?!\s*$)|[^"])*"'
-_SLIPS = re.compile(rf"{_STRING}|(?<![=!<>?])=(?![=?!<>])|\b(?:and|or)\b", re.IGNORECASE)
-_MEANT = {"=": "==", "and": "&&", "or": "||"}
+_STRING_OR_WRONG_OPERATOR: Final = re.compile(
+    rf"{STRING_LITERAL}|(?<![=!<>?])=(?![=?!<>])|\b(?:and|or)\b", re.IGNORECASE
+)
+_RIGHT_OPERATOR: Final = {"=": "==", "and": "&&", "or": "||"}
+_NUMBER_WITH_UNIT: Final = re.compile(r"\d[KMGT]i?B?\b", re.IGNORECASE)
 
 
-def is_broken(knob: Knob) -> bool:
-    return knob.tree is None and knob.error is not None and knob.text.known
+class _SyntaxFault(NamedTuple):
+    """Where and why a knob does not parse, and how to repair it."""
+
+    place: Place
+    cause: str
+    advice: str
+    edits: tuple[Edit, ...] = ()
 
 
-def stray_dollar(knob: Knob) -> re.Match[str] | None:
-    found = (m for m in re.finditer(rf"{_STRING}|\$+(\w*)\(?", knob.source) if m[0][0] == "$")
-    return next(found, None)
+def _syntax_fault(knob: KnobValue) -> _SyntaxFault | None:
+    """Diagnose a knob that does not parse, unless an undefined macro or a stray `$` is to blame.
+
+    Those two have rules of their own.
+    """
+    if not knob.parse_error or not knob.text.known or knob.undefined_macros or knob.stray_dollar:
+        return None
+    offset = offset_of(knob.parse_error, knob.source)
+    place, cause = knob.place_between(offset, offset + 1), knob.parse_error.cause
+    if knob.source[offset] == "#":
+        return _SyntaxFault(place, cause, "a comment must have a line of its own")
+    if wrong := _wrong_operators(knob.source):
+        edits = [edits_replacing(knob.text, *each.span(), _corrected(each)) for each in wrong]
+        advice = f"write `{_corrected(wrong[0])}` for `{wrong[0][0]}`"
+        return _SyntaxFault(place, cause, advice, tuple(edit for (edit,) in edits) if all(edits) else ())
+    if _NUMBER_WITH_UNIT.search(knob.source[max(0, offset - 1) : offset + 4]):
+        return _SyntaxFault(place, cause, "an expression has no units: multiply, as in `2 * 1024`")
+    return _SyntaxFault(place, cause, f"after its macros are expanded it is {knob.quote()}")
 
 
-def _parses(text: str) -> bool:
-    try:
-        parse(text, old=True)
-    except ParseError:
-        return False
-    return True
+def _wrong_operators(source: str) -> list[re.Match[str]]:
+    """Find each `=`, `and` and `or` outside strings, provided that the text parses once they are corrected."""
+    wrong = [match for match in _STRING_OR_WRONG_OPERATOR.finditer(source) if not match[0].startswith('"')]
+    may_be_assignment = "[" in source  # in a nested ad
+    return (
+        wrong
+        if wrong and not may_be_assignment and parses(_STRING_OR_WRONG_OPERATOR.sub(_corrected, source))
+        else []
+    )
 
 
-def _repair(knob: Knob, at: int) -> tuple[str, tuple[Edit, ...]]:
-    """Advice, and edits if they make the knob parse."""
-    source = knob.source
-    if source[at] == "#":
-        return "a comment must have a line of its own", ()
-    slips = [found for found in _SLIPS.finditer(source) if found[0][0] != '"']
-    if slips and "[" not in source and _parses(_SLIPS.sub(lambda m: _MEANT.get(m[0].lower(), m[0]), source)):
-        edits = [edit(knob.text, *slip.span(), _MEANT[slip[0].lower()]) for slip in slips]
-        advice = f"write `{_MEANT[slips[0][0].lower()]}` for `{slips[0][0]}`"
-        return advice, tuple(each for (each,) in edits) if all(edits) else ()
-    if re.search(r"\d[KMGT]i?B?\b", source[max(0, at - 1) : at + 4], re.IGNORECASE):
-        return "an expression has no units: multiply, as in `2 * 1024`", ()
-    return f"after its macros are expanded it is {knob.quote()}", ()
-
-
-def _refused(error: InputError, otherwise: Place) -> Finding:
-    place = Place(error.file, error.line, error.column or 1) if error.file and error.line else otherwise
-    return Finding(place, error.cause, severity="error")
+def _corrected(token: re.Match[str]) -> str:
+    return _RIGHT_OPERATOR.get(token[0].lower(), token[0])
 
 
 @rule("CA028", bad='START = TARGET.Owner = "ana"', good='START = TARGET.Owner == "ana"')
-def syntax_error(pool: Pool) -> Iterator[Finding]:
+def syntax_error(context: LintContext) -> Iterator[Finding]:
     """A line of the config, or an expression after its macros are expanded, does not parse.
 
     HTCondor's tools print a broken expression without complaint. The negotiator exits on one, the startd runs
     on without it, and the schedd ignores it.
     """
-    for config in pool.configs.values():
+    for config in context.configs.values():
         for origin, cause in config.table.problems:
             yield Finding(Place(*origin), f"{cause}; no daemon will start", severity="error")
-    table = pool.configs["STARTD"].table
-    expander, looping = Expander(table, wary=False), set()
-    for name, definition in table.definitions.items():
-        if (
-            definition.own
-            and "." not in name
-            and name not in looping
-            and not name.startswith(("job_", "submit_t"))
-        ):
-            try:
-                expander.value(name)
-            except InputError as error:
-                looping |= set(error.cause.lower().split())
-                yield _refused(error, place_of(definition))
-                if "refers to itself" not in error.cause:
-                    break  # every macro above it would fail in the same way
-    for knob in pool.expressions:
-        if knob.refusal and knob.role.daemon != "STARTD" and not looping:
-            yield _refused(knob.refusal, knob.place())
-        if (
-            is_broken(knob)
-            and knob.error
-            and knob.role.kind != "any"
-            and not knob.missing
-            and not stray_dollar(knob)
-        ):
-            at = offset_of(knob.error, knob.source)
-            advice, edits = _repair(knob, at)
-            yield Finding(
-                locate(knob.text, at, at + 1) or knob.place(),
-                f"{knob.name} does not parse ({knob.error.cause}), so {_CONSEQUENCES[knob.role.daemon]}",
-                advice,
-                "error",
-                edits=edits,
-            )
-    for knob in map(pool.knob, knobs.SWITCHES):
-        if (
-            knob.own
-            and knob.text.known
-            and knob.source.strip()
-            and (not knob.tree or type(evaluate(knob.tree)) not in NUMBERS)
-        ):
+    startd_failures = list(_macros_that_cannot_expand(context.configs["STARTD"].table))
+    yield from startd_failures
+    for knob in context.expressions:
+        # The startd's view of the config was checked above; another daemon's may fail where that does not.
+        if knob.expansion_error and knob.daemon != "STARTD" and not startd_failures:
+            yield _expansion_failure(knob.expansion_error, fallback=knob.place())
+        if not knob.is_published_macro and (fault := _syntax_fault(knob)):
+            message = f"{knob.name} does not parse ({fault.cause}), so {_EFFECT_OF_SYNTAX_ERROR[knob.daemon]}"
+            yield Finding(fault.place, message, fault.advice, severity="error", edits=fault.edits)
+    for knob in map(context.knob, SWITCH_KNOBS):
+        if not knob.is_authored or not knob.text.known or knob.is_empty:
+            continue
+        if not knob.tree or type(evaluate(knob.tree)) not in NUMBERS:
             message = f"{knob.name} must be True or False, not {knob.quote()}, so the negotiator exits"
             yield Finding(knob.place(), message, severity="error")
 
 
+def _macros_that_cannot_expand(table: Table) -> Iterator[Finding]:
+    """Expand every macro that the author defined, and report each cycle among them once."""
+    expander = Expander(table, wary=False)
+    already_named: set[str] = set()
+    for name, definition in table.definitions.items():
+        is_transform = name.startswith(("job_", "submit_t"))  # these are expanded later, against a job
+        if not definition.own or "." in name or is_transform or name in already_named:
+            continue
+        try:
+            expander.value(name)
+        except InputError as error:
+            already_named.update(error.cause.lower().split())
+            yield _expansion_failure(error, fallback=place_of_definition(definition))
+            if "refers to itself" not in error.cause:
+                return  # every macro that uses this one would fail in the same way
+
+
+def _expansion_failure(error: InputError, fallback: Place) -> Finding:
+    place = Place(error.file, error.line, error.column or 1) if error.file and error.line else fallback
+    return Finding(place, error.cause, severity="error")
+
+
 @rule("CA029", bad="START = isUndefind(Sick) || !Sick", good="START = isUndefined(Sick) || !Sick")
-def unknown_function(pool: Pool) -> Iterator[Finding]:
+def unknown_function(context: LintContext) -> Iterator[Finding]:
     """A function does not exist, or gets the wrong number of arguments.
 
     The call parses and is an error, and `error || true` is an error too.
     """
-    for knob in pool.expressions:
-        daemon = knob.role.daemon
-        loads = pool.words("CLASSAD_USER_LIBS", daemon) + pool.words("CLASSAD_USER_PYTHON_MODULES", daemon)
+    for knob in context.expressions:
+        plugin_knobs = ("CLASSAD_USER_LIBS", "CLASSAD_USER_PYTHON_MODULES")
+        loads_plugins = any(context.string_list(name, knob.daemon) for name in plugin_knobs)
         for node in walk(knob.tree) if knob.tree else ():
-            if type(node) is not Call or not node.span or not knob.is_written(node):
+            if type(node) is not Call or not node.span or not knob.is_checkable(node):
                 continue
-            start, end = node.span.start, node.span.start + len(node.name)
-            place, builtin = locate(knob.text, start, end) or knob.place(), BUILTINS.get(node.name.lower())
-            if builtin is None and not loads:
-                meant = nearest(node.name, (each.name for each in BUILTINS.values()))
-                sure = knob.config.table.whole
-                yield Finding(
-                    place,
-                    f"there is no function {node.name}, so the call is always an error",
-                    f"write `{meant}`" if meant else "",
-                    "error" if sure else "warning",
-                    edits=edit(knob.text, start, end, meant)
-                    if sure and meant and nearest(node.name, [meant], 0.9)
-                    else (),
-                )
+            name_span = Span(node.span.start, node.span.start + len(node.name))
+            builtin = builtin_called(node)
+            if builtin is None and not loads_plugins:
+                yield _no_such_function(knob, node.name, name_span)
             elif builtin and len(node.args) not in builtin.arity:
-                least, most = builtin.arity[0], builtin.arity[-1]
-                takes = least if least == most else f"at least {least}" if most > 99 else f"{least} to {most}"
-                message = f"{builtin.name} takes {takes} arguments and gets {len(node.args)}, so the call is an error"
-                yield Finding(place, message, severity="error")
+                yield Finding(
+                    knob.place_between(*name_span),
+                    f"{builtin.name} takes {_spell_arity(builtin.arity)} arguments and gets {len(node.args)}, "
+                    "so the call is an error",
+                    severity="error",
+                )
+
+
+def _no_such_function(knob: KnobValue, name: str, span: Span) -> Finding:
+    meant = suggest_name(name, (builtin.name for builtin in BUILTINS.values()))
+    is_certain = knob.config.table.whole  # otherwise an unread part may load a plug-in
+    can_fix = is_certain and meant and suggest_name(name, [meant], cutoff=0.9)
+    return Finding(
+        knob.place_between(*span),
+        f"there is no function {name}, so the call is always an error",
+        f"write `{meant}`" if meant else "",
+        severity="error" if is_certain else "warning",
+        edits=edits_replacing(knob.text, *span, meant) if meant and can_fix else (),
+    )
+
+
+def _spell_arity(arity: Sequence[int]) -> str:
+    fewest, most = arity[0], arity[-1]
+    if fewest == most:
+        return str(fewest)
+    return f"at least {fewest}" if most > 99 else f"{fewest} to {most}"
 
 
 @rule(
@@ -159,62 +179,70 @@ def unknown_function(pool: Pool) -> Iterator[Finding]:
     bad="Lab = optics\nSTARTD_ATTRS = $(STARTD_ATTRS) Lab",
     good='Lab = "optics"\nSTARTD_ATTRS = $(STARTD_ATTRS) Lab',
 )
-def string_without_quotes(pool: Pool) -> Iterator[Finding]:
+def string_without_quotes(context: LintContext) -> Iterator[Finding]:
     """A word that was meant as a string is read as the name of an attribute.
 
     It is then undefined, and `undefined =?= undefined` is true. A published value that does not parse, such
     as `5.0.0`, is left out of the ad.
     """
-    for knob in pool.published.values():
-        if not knob.own or not knob.text.known or knob.name.upper() in knobs.EXPRESSIONS:
-            continue
-        text = knob.source.strip()
-        word = re.fullmatch(r"([A-Za-z]\w*)(?:[-.]\w+)*", text)
-        if is_broken(knob) and knob.error and not knob.missing and not stray_dollar(knob):
-            at = offset_of(knob.error, knob.source)
-            advice, edits = _repair(knob, at)
-            yield Finding(
-                locate(knob.text, at, at + 1) or knob.place(),
-                f"{knob.name} does not parse ({knob.error.cause}), so the startd leaves it out of the slot's ad",
-                advice if re.search(r'["(=#]', text) else f'write `"{text}"`',
-                "error",
-                edits=edits,
-            )
-        elif (
-            word
-            and knob.tree
-            and knob.tree.depth < 9
-            and _is_nobodys(pool, word[1])
-            and variables(knob.formula())
-        ):
-            message = f"{knob.quote()} is read as an attribute's name, so {knob.name} is undefined"
-            yield Finding(knob.place(knob.tree), message, f'write `"{text}"`')
-    for knob, node in pool.each_node():
+    for knob in context.startd_attrs.values():
+        if knob.is_authored and knob.text.known and knob.name.upper() not in EXPRESSION_KNOBS:
+            yield from _unquoted_published_value(context, knob)
+    for knob, node in context.each_node():
         if (
             type(node) is Binary
-            and node.op in EQUALITIES
+            and node.op in EQUALITY_OPS
             and type(node.right) is Ref
-            and knob.is_written(node)
+            and knob.is_checkable(node)
         ):
-            left, name = knob.formula(node.left), node.right.name
-            attribute = describe(left.name) if type(left) is Ref else None
-            if name.lower() in ("null", "none", "nil"):
-                message = f"`{name}` is no keyword, but an attribute that nobody defines"
-                yield Finding(knob.place(node.right), message, "write `=?= undefined`")
-            elif (
-                attribute
-                and attribute.kinds == ("string",)
-                and _is_nobodys(pool, name)
-                and (
-                    name.lower() in map(str.lower, attribute.values) or (name.islower() and pool.knows_slots)
-                )
-            ):
-                message = f"`{name}` is read as an attribute's name, and not as a string"
-                yield Finding(knob.place(node.right), message, f'write `"{name}"`')
+            yield from _unquoted_operand(context, knob, node.left, node.right)
 
 
-def _is_nobodys(pool: Pool, name: str) -> bool:
+def _unquoted_published_value(context: LintContext, knob: KnobValue) -> Iterator[Finding]:
+    text = knob.source.strip()
+    add_quotes = f'write `"{text}"`'
+    if fault := _syntax_fault(knob):
+        looks_like_expression = re.search(r'["(=#]', text)
+        yield Finding(
+            fault.place,
+            f"{knob.name} does not parse ({fault.cause}), so the startd leaves it out of the slot's ad",
+            fault.advice if looks_like_expression else add_quotes,
+            severity="error",
+            edits=fault.edits,
+        )
+        return
+    word = re.fullmatch(r"(?P<first>[A-Za-z]\w*)(?:[-.]\w+)*", text)
+    if not word or not knob.tree or knob.tree.depth > MAX_WORD_DEPTH:
+        return
+    if _no_ad_has(context, word["first"]) and variables(knob.formula()):
+        message = f"{knob.quote()} is read as an attribute's name, so {knob.name} is undefined"
+        yield Finding(knob.place(knob.tree), message, add_quotes)
+
+
+def _unquoted_operand(context: LintContext, knob: KnobValue, subject: Expr, word: Ref) -> Iterator[Finding]:
+    """Check a bare word with which `subject` is compared."""
+    formula, name = knob.formula(subject), word.name
+    if name.lower() in ("null", "none", "nil"):
+        message = f"`{name}` is no keyword, but an attribute that nobody defines"
+        yield Finding(knob.place(word), message, "write `=?= undefined`")
+        return
+    attribute = standard_attribute(formula.name) if type(formula) is Ref else None
+    if not attribute or attribute.types != ("string",) or not _no_ad_has(context, name):
+        return
+    if name.lower() in map(str.lower, attribute.choices) or (name.islower() and context.knows_all_slot_attrs):
+        message = f"`{name}` is read as an attribute's name, and not as a string"
+        yield Finding(knob.place(word), message, f'write `"{name}"`')
+
+
+def _no_ad_has(context: LintContext, name: str) -> bool:
+    """Return whether neither HTCondor, nor the config, nor any sample slot gives an attribute this name."""
     name = name.lower()
-    known = name in pool.published or name in pool.supplied or name in ("my", "target", "currenttime")
-    known = known or name.upper() in knobs.EXPRESSIONS or name in (pool.samples.slots or ())
-    return not known and is_custom(f"job.{name}") and not OTHER_SLOT.fullmatch(name)
+    return not (
+        name in context.startd_attrs
+        or name in context.possibly_added_attrs
+        or name in ("my", "target", "currenttime")
+        or name.upper() in EXPRESSION_KNOBS
+        or name in (context.samples.slots or ())
+        or not is_custom(f"job.{name}")
+        or not is_custom(f"slot.{name}")
+    )

@@ -5,7 +5,7 @@ import pytest
 
 from classad import AdTable, ClassAd, ExprTree
 from matchmaker.config import DIALECTS, stock
-from matchmaker.lint import Options, Samples, formats, lint_text
+from matchmaker.lint import Options, Samples, lint_text, rule_reference
 from matchmaker.lint.rules import RULES
 from tests.matchmaker.config.oracles import oracle_for
 from tests.support.shared import ROOT, shared_path
@@ -111,4 +111,4 @@ def test_real_ads_count_evictions_and_classes(samples):
 
 
 def test_the_reference_is_up_to_date():
-    assert (ROOT / "docs" / "lint-rules.md").read_text() == formats.reference()
+    assert (ROOT / "docs" / "lint-rules.md").read_text() == rule_reference()

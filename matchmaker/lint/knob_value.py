@@ -1,0 +1,197 @@
+"""One knob as the rules see it: its expanded text, its syntax tree, its formula, and where each part was written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Final
+
+from classad import InputError, ParseError
+from classad.model import Expr, Record, Ref
+from classad.syntax import parse, walk
+from matchmaker.config import DOLLAR, HOLE, Config, Definition, Expander, Text, Use
+from matchmaker.lint.analysis import UNDEFINED_LITERAL, NameResolver, ResolvedReference, SymbolTable
+from matchmaker.lint.findings import Place
+from matchmaker.lint.knob_usage import PUBLISHED_MACRO, KnobUsage
+from matchmaker.lint.source_map import DEFAULTS_PLACE, place_of_definition, place_of_span
+
+MAX_TREE_DEPTH: Final = 150
+"""An expression that is nested deeper is parsed, and not analysed."""
+MAX_QUOTE_LENGTH: Final = 90
+
+STRING_LITERAL: Final = r'"(?:\\"(?!\s*$)|[^"])*"'
+"""A pattern for a string in old ClassAd syntax, in which a backslash escapes any quote but the last."""
+
+
+def parses(source: str) -> bool:
+    """Return whether a daemon could parse some text as an expression."""
+    try:
+        parse(source, old=True)
+    except ParseError:
+        return False
+    return True
+
+
+class KnobValue:
+    """The value that one definition gives a knob, as the daemon that reads the knob expands it.
+
+    Parts of the text may be unknown, such as a template's placeholder or the output of a command.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        usage: KnobUsage,
+        definition: Definition | None,
+        config: Config,
+        symbols: SymbolTable,
+        *,
+        daemon_runs: bool,
+    ) -> None:
+        self.name = name
+        self.usage = usage
+        self.daemon, self.value_type, self.my_ad, self.target_ad = usage
+        self.definition = definition
+        self.config = config
+        self._daemon_runs = daemon_runs
+        self._resolver = NameResolver(self, symbols, inline=False)
+
+        self.expansion_error: InputError | None = None
+        expander = Expander(config.table, wary=False)
+        try:
+            self.text = expander.expand(definition.value) if definition else Text("")
+        except InputError as error:
+            self.text = Text.hole(error.cause)
+            self.expansion_error = error
+        self.undefined_macros = expander.missing
+        self.source = self.text.string.replace(HOLE, "_").replace(DOLLAR, "$")
+        """The text that is parsed. Each unknown character is `_`, so offsets are the same as in `text`."""
+
+    # Who wrote it, and how much of it is known
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.source.strip()
+
+    @property
+    def is_published_macro(self) -> bool:
+        """Whether it is read as an attribute that STARTD_ATTRS lists, and not as one of HTCondor's knobs."""
+        return self.usage == PUBLISHED_MACRO
+
+    @property
+    def is_explicit(self) -> bool:
+        """Whether a line of the config sets it, itself or through `use`, so that it is not the default."""
+        return self.definition is not None and self.definition.origin is not None
+
+    @cached_property
+    def is_authored(self) -> bool:
+        """Whether the config's author wrote some of it. A number passed to a template does not count."""
+        if not self.definition or not self.is_explicit:
+            return False
+        return self.definition.own or any(
+            not run.leaf.stock and re.search("[A-Za-z]", self.source[start : start + run.length])
+            for start, run in self.text.runs()
+        )
+
+    @property
+    def is_determined(self) -> bool:
+        """Whether the daemon is sure to have this value: it runs, and nothing unread can change the knob."""
+        table, definition = self.config.table, self.definition
+        if not self._daemon_runs or not self.text.known:
+            return False
+        if definition and definition.origin:
+            return not definition.doubt and definition.gaps == len(table.gaps)
+        return table.whole
+
+    def is_known(self, node: Expr) -> bool:
+        """Return whether none of a node's text is unknown."""
+        return not node.span or self.text.string.find(HOLE, *node.span) < 0
+
+    def is_checkable(self, node: Expr) -> bool:
+        """Return whether a rule may report a node: all of it is known, and the config's author wrote some of it."""
+        if not node.span or not self.is_known(node):
+            return False
+        return self.text.authors.find(b"o", *node.span) >= 0
+
+    def macro_uses(self, node: Expr) -> tuple[Use, ...]:
+        """Return the uses of macros that brought the start of a node into the text, outermost first."""
+        return self.text.trace(node.span.start).uses if node.span else ()
+
+    # Its syntax
+
+    @cached_property
+    def _parsed(self) -> Expr | ParseError | None:
+        try:
+            return None if self.is_empty else parse(self.source, old=True)
+        except ParseError as error:
+            return error
+
+    @cached_property
+    def tree(self) -> Expr | None:
+        """The syntax tree; None if the knob is empty, does not parse, or is too deep to analyse."""
+        parsed = self._parsed
+        return parsed if isinstance(parsed, Expr) and parsed.depth <= MAX_TREE_DEPTH else None
+
+    @property
+    def known_tree(self) -> Expr | None:
+        """The syntax tree, but only if none of the text is unknown."""
+        return self.tree if self.text.known else None
+
+    @property
+    def parse_error(self) -> ParseError | None:
+        return self._parsed if isinstance(self._parsed, ParseError) else None
+
+    @property
+    def has_syntax_error(self) -> bool:
+        """Whether it does not parse, and no unknown text can be to blame."""
+        return self.parse_error is not None and self.text.known
+
+    @property
+    def stray_dollar(self) -> re.Match[str] | None:
+        """The first `$` that expansion left outside a string. Group 1 is the name after it."""
+        found = re.finditer(rf"{STRING_LITERAL}|\$+(\w*)\(?", self.source)
+        return next((match for match in found if match[0].startswith("$")), None)
+
+    @cached_property
+    def nodes(self) -> list[Expr]:
+        """The tree's nodes, but for `MY`, `TARGET` and the insides of nested ads, whose names mean other things."""
+        nodes = list(walk(self.tree)) if self.tree else []
+        skipped = {id(inner) for node in nodes if type(node) is Record for inner in walk(node)}
+        skipped |= {id(node) for node in nodes if type(node) is Ref and node.name.lower() in ("my", "target")}
+        return [node for node in nodes if id(node) not in skipped]
+
+    # Its meaning
+
+    def formula(self, node: Expr | None = None) -> Expr:
+        """Return the formula of a node, or of the whole tree, as it is written.
+
+        Unlike in `LintContext.effective_formula`, attributes that other knobs define stay variables.
+        """
+        return self._resolver.resolve(node or self.tree or UNDEFINED_LITERAL)
+
+    def references(self) -> Iterator[ResolvedReference]:
+        """Yield each reference to an attribute that the config's author wrote."""
+        self.formula()  # resolving the tree is what collects them
+        return (each for each in list(self._resolver.references) if self.is_checkable(each.node))
+
+    # How a finding shows it
+
+    def place(self, node: Expr | None = None, label: str = "") -> Place:
+        """Return where a node was written; with no node, the line that sets the knob."""
+        if node and node.span and (place := place_of_span(self.text, *node.span)):
+            return place._replace(label=label)
+        return place_of_definition(self.definition, label) if self.definition else DEFAULTS_PLACE
+
+    def place_between(self, start: int, end: int) -> Place:
+        """Return where the characters between two offsets were written, or else the line that sets the knob."""
+        return place_of_span(self.text, start, end) or self.place()
+
+    def excerpt(self, node: Expr | None = None) -> str:
+        """Return the text of a node, or of the whole value, on one line and cut short if it is long."""
+        text = " ".join((self.text.part(*node.span) if node and node.span else self.text).shown.split())
+        return text if len(text) <= MAX_QUOTE_LENGTH else text[: MAX_QUOTE_LENGTH - 3] + "..."
+
+    def quote(self, node: Expr | None = None) -> str:
+        """Return `excerpt` in backticks, for a message."""
+        return f"`{self.excerpt(node)}`"
