@@ -66,6 +66,8 @@ class IfStack:
     @property
     def is_active(self) -> bool | None:
         """Whether the lines here are read."""
+        if not self._open:
+            return True
         arms = [each.is_active for each in self._open]
         if False in arms:
             return False

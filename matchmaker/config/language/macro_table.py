@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import NamedTuple
 
 from matchmaker.config.dialects import DEFAULT_DIALECT, DETECTED_NAMES, dialect_named, knob_defaults
@@ -21,7 +22,7 @@ class ReadOptions:
     version: str = DEFAULT_DIALECT
     subsystem: str = ""
     local_name: str = ""
-    """This and the subsystem are in lower case. Each is a prefix that a name may have, as in `schedd.x`."""
+    """This and the subsystem are in lower case."""
     tolerant: bool = False
     """Whether to list errors and go on, as the linter does, in place of raising the first."""
     reads_environment: bool = True
@@ -31,6 +32,11 @@ class ReadOptions:
     """Patterns for the macros that are set somewhere else, and so are unknown."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """What HTCondor would detect on the machine, by lower-case name."""
+
+    @cached_property
+    def prefixes(self) -> tuple[str, ...]:
+        """What may stand before a name, strongest first: the local name, the subsystem, and nothing."""
+        return (*(f"{name}." for name in (self.local_name, self.subsystem) if name), "")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -157,22 +163,20 @@ class MacroTable:
         """Whether a macro with no definition counts as unknown. Only a tolerant reader is so cautious."""
         return self.options.tolerant and not self.is_complete
 
-    @property
-    def _prefixes(self) -> list[str]:
-        return [f"{prefix}." for prefix in (self.options.local_name, self.options.subsystem) if prefix]
-
     def without_prefix(self, name: str) -> str:
         """Return a name in lower case, without this reader's local name or subsystem before it."""
         name = name.lower()
-        return next((name.removeprefix(p) for p in self._prefixes if name.startswith(p)), name)
+        if "." not in name:
+            return name
+        return next(name.removeprefix(prefix) for prefix in self.options.prefixes if name.startswith(prefix))
 
     def find(self, name: str) -> Definition | None:
         """Return what a name means: its local name's definition, its subsystem's, its own, or its default."""
-        keys = [prefix + name.lower() for prefix in (*self._prefixes, "")]
-        for key in keys:
-            if key in self.definitions:
-                return self.definitions[key]
-        value = self.default(name.lower())
+        key = name.lower()
+        for prefix in self.options.prefixes:
+            if prefix + key in self.definitions:
+                return self.definitions[prefix + key]
+        value = self.default(key)
         return None if value is None else Definition(name, value, value)
 
     def default(self, key: str) -> TracedText | None:
@@ -183,10 +187,10 @@ class MacroTable:
         if key in ("subsystem", "localname"):
             name = (key == "localname" and options.local_name) or options.subsystem or "tool"
             return TracedText(name.upper(), from_defaults=True)
-        if any(fnmatchcase(key, pattern.lower()) for pattern in options.external):
+        if options.external and any(fnmatchcase(key, pattern.lower()) for pattern in options.external):
             return TracedText.hole(f"{key.upper()} is declared external")
         defaults = knob_defaults(options.version)
-        for prefix in (*self._prefixes, ""):
+        for prefix in options.prefixes:
             if prefix + key in defaults:
                 return TracedText(defaults[prefix + key], from_defaults=True)
         if DETECTED_NAMES.fullmatch(key):

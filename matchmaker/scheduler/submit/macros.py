@@ -129,6 +129,8 @@ class JobMacros:
         self._origin = origin
         self._expander = Expander(self._table)
         self._templates: dict[str, _Template | None] = {}
+        self._variables_read: dict[str, list[str]] = {}
+        self._expansions: dict[tuple[object, ...], str] = {}
         self.variables: dict[str, str] = {}
         """The present job's variables and counters, by lower-case name."""
         self.varies = False
@@ -141,15 +143,25 @@ class JobMacros:
         try:
             return self._fill_in(key, may_call=True) or ""
         except (_NeedsExpander, LanguageError, UnknowableError):
-            return self.expand_in_full(key)
+            pass
+        # The result is the same for all jobs that agree in the variables that went into it.
+        if (known := self._expansions.get(self._inputs_of(key))) is None:
+            known = self.expand_in_full(key)
+            self._expansions[self._inputs_of(key)] = known
+        return known
 
     def expand_in_full(self, key: str) -> str:
-        """Return the same as `value`, without its short cut."""
+        """Return the same as `value`, without its short cuts."""
         variables = {name: TracedText(value, self._origin) for name, value in self.variables.items()}
         expander = Expander(self._table.with_variables(variables))
         text = known_text(expander.value(key) or TracedText(""))
         self.used |= expander.used
+        self._variables_read[key] = [name for name in variables if name == key or name in expander.used]
         return text.string
+
+    def _inputs_of(self, key: str) -> tuple[object, ...]:
+        """Return a macro's name, and the present values of the variables that its last full expansion read."""
+        return key, *[(name, self.variables[name]) for name in self._variables_read.get(key, ())]
 
     def _fill_in(self, key: str, *, may_call: bool) -> str | None:
         if key in self.variables:

@@ -49,6 +49,10 @@ class Submitter:
     def knob(self, name: str) -> str:
         """Return a knob's value if the pool's config sets it, even to nothing, and otherwise its default."""
         config = self.settings
-        if config.origin(name):
+        if name.upper() in self._explicit_knobs:
             return config.get(name) or ""
         return knob_defaults(config.version).get(name.lower(), "")
+
+    @cached_property
+    def _explicit_knobs(self) -> frozenset[str]:
+        return frozenset(self.settings.explicit_names())
