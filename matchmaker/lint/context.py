@@ -105,9 +105,9 @@ class LintContext:
             name: group for name in self.explicit_names("NEGOTIATOR") if (group := group_configured_by(name))
         }
 
-    def has_whole_config(self, daemon: str) -> bool:
+    def has_complete_config(self, daemon: str) -> bool:
         """Return whether the daemon runs and all of its config was read, so that what is not set is unset."""
-        return daemon in self.running_daemons and self.configs[daemon].table.whole
+        return daemon in self.running_daemons and self.configs[daemon].table.is_complete
 
     @cached_property
     def expressions(self) -> list[KnobValue]:
@@ -131,8 +131,8 @@ class LintContext:
     def _earlier_values(self, knob: KnobValue) -> Iterator[KnobValue]:
         """Yield the earlier values that a knob keeps if an `if` of unknown outcome skips its later ones."""
         later = knob.definition
-        while later and later.doubt and (earlier := later.previous):
-            is_part_of_later = later.extends and not earlier.doubt
+        while later and later.uncertainty and (earlier := later.previous):
+            is_part_of_later = later.extends and not earlier.uncertainty
             if not is_part_of_later:
                 yield self._expand(knob.name, knob.usage, earlier)
             later = earlier
@@ -244,7 +244,7 @@ class LintContext:
         """Whether the config names every attribute that it adds to its slots. A cron job may add any."""
         has_cron_jobs = bool(self.string_list("STARTD_CRON_JOBLIST", "STARTD"))
         has_unknown_names = any(HOLE in name for name in (*self.startd_attrs, *self.startd_job_attrs))
-        return self.has_whole_config("STARTD") and not has_cron_jobs and not has_unknown_names
+        return self.has_complete_config("STARTD") and not has_cron_jobs and not has_unknown_names
 
     def ordinary_job_lacks(self, variable: str, *, scoped: bool) -> bool:
         """Return whether a variable is a job attribute that an ordinary job does not have.

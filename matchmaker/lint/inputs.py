@@ -59,7 +59,7 @@ def _read_once(config: Config, path: StrPath) -> Config:
 def _listed_daemons(config: Config) -> frozenset[str]:
     """Return which of the checked daemons are in DAEMON_LIST; none, if that is unknown."""
     with suppress(InputError):
-        listed = Expander(config.table, wary=False).value("DAEMON_LIST")
+        listed = Expander(config.table).value("DAEMON_LIST")
         if listed and listed.known:
             return frozenset(re.findall(r"\w+", listed.string.upper())).intersection(DAEMONS)
     return frozenset()

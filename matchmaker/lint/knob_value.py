@@ -10,7 +10,7 @@ from typing import Final
 from classad import InputError, ParseError
 from classad.model import Expr, Record, Ref
 from classad.syntax import parse, walk
-from matchmaker.config import DOLLAR, HOLE, Config, Definition, Expander, Text, Use
+from matchmaker.config import DOLLAR, HOLE, Config, Definition, Expander, MacroUse, TracedText
 from matchmaker.lint.analysis import UNDEFINED_LITERAL, NameResolver, ResolvedReference, SymbolTable
 from matchmaker.lint.findings import Place
 from matchmaker.lint.knob_usage import PUBLISHED_MACRO, KnobUsage
@@ -58,11 +58,11 @@ class KnobValue:
         self._resolver = NameResolver(self, symbols, inline=False)
 
         self.expansion_error: InputError | None = None
-        expander = Expander(config.table, wary=False)
+        expander = Expander(config.table)
         try:
-            self.text = expander.expand(definition.value) if definition else Text("")
+            self.text = expander.expand(definition.value) if definition else TracedText("")
         except InputError as error:
-            self.text = Text.hole(error.cause)
+            self.text = TracedText.hole(error.cause)
             self.expansion_error = error
         self.undefined_macros = expander.missing
         self.source = self.text.string.replace(HOLE, "_").replace(DOLLAR, "$")
@@ -89,8 +89,8 @@ class KnobValue:
         """Whether the config's author wrote some of it. A number passed to a template does not count."""
         if not self.definition or not self.is_explicit:
             return False
-        return self.definition.own or any(
-            not run.leaf.stock and re.search("[A-Za-z]", self.source[start : start + run.length])
+        return self.definition.by_author or any(
+            not run.leaf.from_defaults and re.search("[A-Za-z]", self.source[start : start + run.length])
             for start, run in self.text.runs()
         )
 
@@ -101,8 +101,8 @@ class KnobValue:
         if not self._daemon_runs or not self.text.known:
             return False
         if definition and definition.origin:
-            return not definition.doubt and definition.gaps == len(table.gaps)
-        return table.whole
+            return not definition.uncertainty and definition.unread_before == len(table.unread_includes)
+        return table.is_complete
 
     def is_known(self, node: Expr) -> bool:
         """Return whether none of a node's text is unknown."""
@@ -112,9 +112,9 @@ class KnobValue:
         """Return whether a rule may report a node: all of it is known, and the config's author wrote some of it."""
         if not node.span or not self.is_known(node):
             return False
-        return self.text.authors.find(b"o", *node.span) >= 0
+        return self.text.has_own_text(*node.span)
 
-    def macro_uses(self, node: Expr) -> tuple[Use, ...]:
+    def macro_uses(self, node: Expr) -> tuple[MacroUse, ...]:
         """Return the uses of macros that brought the start of a node into the text, outermost first."""
         return self.text.trace(node.span.start).uses if node.span else ()
 

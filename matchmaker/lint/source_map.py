@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from matchmaker.config import Definition, Text, Trace, Use
+from matchmaker.config import Definition, MacroUse, Trace, TracedText
 from matchmaker.lint.findings import Edit, Place
 
 DEFAULTS_PLACE: Final = Place("<defaults>", 1, 1)
@@ -21,15 +21,15 @@ def place_of_definition(definition: Definition, label: str = "") -> Place:
     return Place(*definition.line, label=label) if definition.line else DEFAULTS_PLACE._replace(label=label)
 
 
-def place_of_macro_use(use: Use) -> Place | None:
+def place_of_macro_use(use: MacroUse) -> Place | None:
     """Return where a `$(NAME)` stands, or None if it is in one of HTCondor's defaults or templates."""
     trace = use.trace
-    if not trace.origin or trace.leaf.stock:
+    if not trace.origin or trace.leaf.from_defaults:
         return None
     return Place(*trace.origin, min(use.end - use.start, trace.length), f"through $({use.name})")
 
 
-def place_of_span(text: Text, start: int, end: int) -> Place | None:
+def place_of_span(text: TracedText, start: int, end: int) -> Place | None:
     """Return the innermost place that holds all of a span, either as text or as the macros that bring it.
 
     The result is None if all of the span, and every macro that leads to it, is HTCondor's own text.
@@ -52,10 +52,10 @@ def _place_at_depth(trace: Trace, depth: int) -> Place | None:
     """Return what stands for a character `depth` macros down: the next macro use, or the character itself."""
     if depth < len(trace.uses):
         return place_of_macro_use(trace.uses[depth])
-    return Place(*trace.origin, width=1) if trace.origin and not trace.leaf.stock else None
+    return Place(*trace.origin, width=1) if trace.origin and not trace.leaf.from_defaults else None
 
 
-def edits_replacing(text: Text, start: int, end: int, replacement: str) -> tuple[Edit, ...]:
+def edits_replacing(text: TracedText, start: int, end: int, replacement: str) -> tuple[Edit, ...]:
     """Return the edit that replaces a span, or no edit unless the span stands in a file exactly as in `text`."""
     trace = text.trace(start)
     if trace.origin and trace.leaf.verbatim and trace.length >= end - start:

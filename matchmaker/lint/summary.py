@@ -46,8 +46,8 @@ def summarise_evictions(paths: Sequence[StrPath], options: Options) -> list[Evic
     """Return the eviction paths of all the machines that `paths` configure. A syntax error is an `InputError`."""
     contexts = list(build_contexts(read_machines(paths, options), options.samples))
     for context in contexts:
-        if problems := context.configs["STARTD"].table.problems:
-            origin, cause = problems[0]
+        if errors := context.configs["STARTD"].table.errors:
+            origin, cause = errors[0]
             raise InputError(cause, *origin)
     return list(dict.fromkeys(path for context in contexts for path in eviction_paths(context)))
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from matchmaker.config import Definition, Table, defaults, is_knob
+from matchmaker.config import Definition, MacroTable, is_knob, knob_defaults
 from matchmaker.lint.analysis import ResolvedReference, is_custom
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Place
@@ -37,7 +37,7 @@ _BACKUP_FILE: Final = re.compile(r".*\.d/[^/]+\.(bak|old|orig|save|swp|backup|di
 _ASSIGNMENT: Final = re.compile(r"(?P<name>[\w.]+)\s*=(?![=?!])")
 
 
-def _table_of_each_machine(context: LintContext) -> list[Table]:
+def _table_of_each_machine(context: LintContext) -> list[MacroTable]:
     """Return one table of definitions for each machine. Daemons that read the same files share a machine."""
     return list({tuple(config.table.files): config.table for config in context.configs.values()}.values())
 
@@ -104,7 +104,7 @@ def macro_or_attribute(context: LintContext) -> Iterator[Finding]:
                 knob.place(reference.node),
                 f"{macro.name} is a macro and not an attribute, so here it is undefined, or whatever a job says",
                 f"{advice}, or list it in STARTD_ATTRS" if knob.my_ad == "slot" else advice,
-                related=(place_of_definition(macro, "the macro"),) if macro.own else (),
+                related=(place_of_definition(macro, "the macro"),) if macro.by_author else (),
             )
 
 
@@ -121,7 +121,7 @@ def _stray_dollar(knob: KnobValue, stray: re.Match[str]) -> Finding:
 
 def _is_helper_macro(macro: Definition, name: str) -> bool:
     """Return whether a macro exists only to be used in other knobs: the author's own, or HOUR or MINUTE."""
-    return (macro.own or name in ("hour", "minute")) and name.upper() not in POLICY_KNOBS
+    return (macro.by_author or name in ("hour", "minute")) and name.upper() not in POLICY_KNOBS
 
 
 def _is_surely_no_attribute(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> bool:
@@ -129,7 +129,7 @@ def _is_surely_no_attribute(context: LintContext, knob: KnobValue, reference: Re
     if reference.scope == "target" or knob.my_ad == "other":
         return False
     all_known = (
-        context.knows_all_slot_attrs if knob.my_ad == "slot" else context.has_whole_config(knob.daemon)
+        context.knows_all_slot_attrs if knob.my_ad == "slot" else context.has_complete_config(knob.daemon)
     )
     return all_known and not context.adds_attribute(reference.name) and is_custom(reference.variable)
 
@@ -147,10 +147,10 @@ def unread_knob(context: LintContext) -> Iterator[Finding]:
     for table in _table_of_each_machine(context):
         used = _words_in_use(table)
         for key, definition in table.definitions.items():
-            if not definition.own:
+            if not definition.by_author:
                 continue
             name = _without_daemon_prefix(key).upper()
-            is_unused = table.whole and key not in used
+            is_unused = table.is_complete and key not in used
             if name in _OBSOLETE_KNOBS and not (
                 name == "UNUSED_CLAIM_TIMEOUT" and "dedicatedscheduler" in used
             ):
@@ -163,7 +163,7 @@ def unread_knob(context: LintContext) -> Iterator[Finding]:
                 yield from _misplaced_or_misspelt(context, name, definition)
 
 
-def _words_in_use(table: Table) -> set[str]:
+def _words_in_use(table: MacroTable) -> set[str]:
     """Return every word of every value, and every name that a statement such as `if` mentions, in lower case."""
     values = (each.written.string for last in table.definitions.values() for each in last.history())
     return set(re.findall(r"\w+", " ".join(values).lower())) | table.mentioned
@@ -202,7 +202,7 @@ def silently_replaced(context: LintContext) -> Iterator[Finding]:
     swallows the next, and a comment inside a continued line must end in a backslash itself.
     """
     for table in _table_of_each_machine(context):
-        for origin, cause in table.oddities:
+        for origin, cause in table.warnings:
             yield Finding(Place(*origin), cause)
         yield from _backup_files(table)
         for key, last in table.definitions.items():
@@ -212,7 +212,7 @@ def silently_replaced(context: LintContext) -> Iterator[Finding]:
                     yield from _overwritten_value(table, definition)
 
 
-def _backup_files(table: Table) -> Iterator[Finding]:
+def _backup_files(table: MacroTable) -> Iterator[Finding]:
     if len(table.files) == 1:  # it was named on purpose
         return
     for file in filter(_BACKUP_FILE.fullmatch, table.files):
@@ -227,7 +227,7 @@ def _swallowed_assignments(definition: Definition) -> Iterator[Finding]:
     """Report each continuation line of a definition that reads as the assignment of a knob."""
     text = definition.written
     is_block_or_ad = "\n" in text.string or "[" in text.string  # those hold assignments on purpose
-    if not definition.own or not definition.line or "=" not in text.string or is_block_or_ad:
+    if not definition.by_author or not definition.line or "=" not in text.string or is_block_or_ad:
         return
     for start, run in text.runs():
         assignment = _ASSIGNMENT.match(text.string, start)
@@ -242,12 +242,19 @@ def _swallowed_assignments(definition: Definition) -> Iterator[Finding]:
             )
 
 
-def _overwritten_value(table: Table, later: Definition) -> Iterator[Finding]:
+def _overwritten_value(table: MacroTable, later: Definition) -> Iterator[Finding]:
     """Report the value that a definition is sure to replace, unless it is the default or the same value."""
     earlier = later.previous
-    if not earlier or not earlier.own or later.extends or later.conditional or later.doubt or earlier.doubt:
+    if (
+        not earlier
+        or not earlier.by_author
+        or later.extends
+        or later.conditional
+        or later.uncertainty
+        or earlier.uncertainty
+    ):
         return
-    default = defaults(table.setting.version).get(later.name.lower(), "")
+    default = knob_defaults(table.options.version).get(later.name.lower(), "")
     if _normalised(earlier.value.string) not in (_normalised(default), _normalised(later.value.string)):
         culprit = f"`use {later.template}`" if later.template else "a later line"
         yield Finding(
@@ -270,7 +277,7 @@ def unread_part(context: LintContext) -> Iterator[Finding]:
     `condor_config_val -dump` has no such parts.
     """
     for table in _table_of_each_machine(context):
-        for origin, cause in (*table.gaps, *table.absent):
+        for origin, cause in (*table.unread_includes, *table.missing_includes):
             yield Finding(
                 Place(*origin),
                 f"{cause}, so what that part sets is unknown",

@@ -65,7 +65,7 @@ def quota_without_group(context: LintContext) -> Iterator[Finding]:
             message = f"{name} is dropped, as its parent {parent} is not listed"
             yield Finding(place, message, f"add {parent} to GROUP_NAMES")
         elif (
-            context.has_whole_config("NEGOTIATOR")
+            context.has_complete_config("NEGOTIATOR")
             and not _has_quota(context, key)
             and not _accepts_surplus(context, key)
         ):

@@ -183,7 +183,7 @@ def dynamic_slots_not_merged(context: LintContext) -> Iterator[Finding]:
     """
     candidates = map(context.knob, ("RANK", "PREEMPTION_REQUIREMENTS"))
     preempting = [knob for knob in candidates if _can_take_effect(context, knob)]
-    if not preempting or not context.has_whole_config("STARTD") or not context.considers_preemption:
+    if not preempting or not context.has_complete_config("STARTD") or not context.considers_preemption:
         return
     if _has_partitionable_slots(context) and not context.number("ALLOW_PSLOT_PREEMPTION"):
         yield Finding(

@@ -8,7 +8,7 @@ from typing import Final
 
 from classad.builtins import Intrinsic
 from classad.model import Binary, Call, Conditional, Expr, Literal, Logical, Ref, Span, Unary, without_parens
-from matchmaker.config import Use
+from matchmaker.config import MacroUse
 from matchmaker.lint.analysis import (
     ARITHMETIC_OPS,
     COMPARISON_OPS,
@@ -130,7 +130,7 @@ def _torn_macros(knob: KnobValue, tree: Expr) -> Iterator[Finding]:
         )
 
 
-def _pasted_macros(knob: KnobValue) -> Iterator[tuple[Use, Span]]:
+def _pasted_macros(knob: KnobValue) -> Iterator[tuple[MacroUse, Span]]:
     return ((use, Span(start, end)) for use, start, end in knob.text.pastes())
 
 

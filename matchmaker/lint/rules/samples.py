@@ -72,7 +72,7 @@ def evictable_now(context: LintContext) -> Iterator[Finding]:
         row for row in range(len(snapshot.slots)) if is_true(evaluate(is_running, snapshot.slots.row(row)))
     ]
     evictions = Counter({"PREEMPT": _count_startd_evictions(context, snapshot, busy_rows)})
-    if context.samples.jobs and context.has_whole_config("NEGOTIATOR"):
+    if context.samples.jobs and context.has_complete_config("NEGOTIATOR"):
         evictions += _count_preemptions(snapshot)
     for cause, name in _DECIDING_KNOBS.items():
         if evictions[cause] and (knob := context.knob(name)).is_explicit:

@@ -129,7 +129,7 @@ def negotiator_only_attribute(context: LintContext) -> Iterator[Finding]:
     The negotiator writes priorities, usage and quotas into its own copies of the ads, and the group
     attributes only for members of a group.
     """
-    no_groups = context.has_whole_config("NEGOTIATOR") and not context.string_list(
+    no_groups = context.has_complete_config("NEGOTIATOR") and not context.string_list(
         "GROUP_NAMES", "NEGOTIATOR"
     )
     for knob, reference in context.each_reference():

@@ -11,7 +11,7 @@ from classad.builtins import BUILTINS
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Binary, Call, Expr, Ref, Span
 from classad.syntax import walk
-from matchmaker.config import Expander, Table, offset_of
+from matchmaker.config import Expander, MacroTable, error_offset
 from matchmaker.lint.analysis import EQUALITY_OPS, builtin_called, is_custom, standard_attribute, variables
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Edit, Finding, Place
@@ -52,7 +52,7 @@ def _syntax_fault(knob: KnobValue) -> _SyntaxFault | None:
     """
     if not knob.parse_error or not knob.text.known or knob.undefined_macros or knob.stray_dollar:
         return None
-    offset = offset_of(knob.parse_error, knob.source)
+    offset = error_offset(knob.parse_error, knob.source)
     place, cause = knob.place_between(offset, offset + 1), knob.parse_error.cause
     if knob.source[offset] == "#":
         return _SyntaxFault(place, cause, "a comment must have a line of its own")
@@ -88,7 +88,7 @@ def syntax_error(context: LintContext) -> Iterator[Finding]:
     on without it, and the schedd ignores it.
     """
     for config in context.configs.values():
-        for origin, cause in config.table.problems:
+        for origin, cause in config.table.errors:
             yield Finding(Place(*origin), f"{cause}; no daemon will start", severity="error")
     startd_failures = list(_macros_that_cannot_expand(context.configs["STARTD"].table))
     yield from startd_failures
@@ -107,13 +107,13 @@ def syntax_error(context: LintContext) -> Iterator[Finding]:
             yield Finding(knob.place(), message, severity="error")
 
 
-def _macros_that_cannot_expand(table: Table) -> Iterator[Finding]:
+def _macros_that_cannot_expand(table: MacroTable) -> Iterator[Finding]:
     """Expand every macro that the author defined, and report each cycle among them once."""
-    expander = Expander(table, wary=False)
+    expander = Expander(table)
     already_named: set[str] = set()
     for name, definition in table.definitions.items():
         is_transform = name.startswith(("job_", "submit_t"))  # these are expanded later, against a job
-        if not definition.own or "." in name or is_transform or name in already_named:
+        if not definition.by_author or "." in name or is_transform or name in already_named:
             continue
         try:
             expander.value(name)
@@ -156,7 +156,7 @@ def unknown_function(context: LintContext) -> Iterator[Finding]:
 
 def _no_such_function(knob: KnobValue, name: str, span: Span) -> Finding:
     meant = suggest_name(name, (builtin.name for builtin in BUILTINS.values()))
-    is_certain = knob.config.table.whole  # otherwise an unread part may load a plug-in
+    is_certain = knob.config.table.is_complete  # otherwise an unread part may load a plug-in
     can_fix = is_certain and meant and suggest_name(name, [meant], cutoff=0.9)
     return Finding(
         knob.place_between(*span),

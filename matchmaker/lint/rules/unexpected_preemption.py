@@ -332,7 +332,7 @@ def retirement_is_no_grace_period(context: LintContext) -> Iterator[Finding]:
     undefined is a warning, since that counts as 0.
     """
     knob = context.determined_knob("MAXJOBRETIREMENTTIME")
-    if not knob.definition or not knob.definition.own:
+    if not knob.definition or not knob.definition.by_author:
         return
     retirement = while_busy(context.effective_formula(knob.name, if_empty=Literal(0)))
     knows_its_attributes = context.knows_all_slot_attrs or not any(map(is_custom, variables(retirement)))

@@ -1,3 +1,5 @@
+"""The `lint` command and the Python entry points: inputs, exit statuses, formats, fixes and the summary."""
+
 import json
 import subprocess
 import sys
@@ -27,7 +29,7 @@ def run(tmp_path, monkeypatch):
     return run
 
 
-def faults(result):
+def errors_and_warnings(result):
     return [(f["rule"], f["file"], f["line"]) for f in json.loads(result.stdout) if f["severity"] != "note"]
 
 
@@ -50,10 +52,10 @@ def test_a_fault_is_underlined_through_its_macros(run):
 
 def test_machines_of_one_pool_keep_their_own_knobs(run):
     files = {"ep": "use ROLE : Execute\n" + TIERED, "cm": "use ROLE : CentralManager\nRANK = 0\n"}
-    assert faults(run("lint ep cm --format json", files)) == [("CA001", "ep", 2)]
-    assert faults(run("lint ep --format json")) == []
+    assert errors_and_warnings(run("lint ep cm --format json", files)) == [("CA001", "ep", 2)]
+    assert errors_and_warnings(run("lint ep --format json")) == []
     off = "NEGOTIATOR_CONSIDER_PREEMPTION = False\n"
-    assert faults(run("lint ep cm shared --format json", {"shared": off})) == []
+    assert errors_and_warnings(run("lint ep cm shared --format json", {"shared": off})) == []
     misplaced = run("lint ep cm --format json", {"ep": files["ep"] + off})
     assert {("CA001", "ep"), ("CA035", "ep")} <= {
         (f["rule"], f["file"]) for f in json.loads(misplaced.stdout)
@@ -68,7 +70,9 @@ def test_a_checkout_of_a_root_file_and_its_folder(run, paths):
         "site/condor_config": "LOCAL_CONFIG_DIR = /nowhere/condor/config.d\n",
         "site/config.d/10": TIERED,
     }
-    assert faults(run(f"lint {paths} --format json", files)) == [("CA001", "site/config.d/10", 1)]
+    assert errors_and_warnings(run(f"lint {paths} --format json", files)) == [
+        ("CA001", "site/config.d/10", 1)
+    ]
 
 
 def test_a_backup_in_the_folder_is_reported(run):
@@ -77,7 +81,7 @@ def test_a_backup_in_the_folder_is_reported(run):
         "config.d/10.bak": "START = Cpus > 1\n",
         "config.d/10~": "junk",
     }
-    assert faults(run("lint config.d --format json", files)) == [
+    assert errors_and_warnings(run("lint config.d --format json", files)) == [
         ("CA036", "config.d/10", 1),
         ("CA036", "config.d/10.bak", 1),
     ]
@@ -94,14 +98,14 @@ def test_flags_that_silence_an_undefined_macro(run, flags):
 def test_a_comment_silences_one_statement_or_its_file(run):
     bad = "{} = Cpus > 1 && \\\n  nope(1)\n"
     text = "# matchmaker: ignore CA029\n# why\n" + bad.format("START") + bad.format("KILL")
-    assert faults(run("lint a --format json", {"a": text})) == [("CA029", "a", 6)]
+    assert errors_and_warnings(run("lint a --format json", {"a": text})) == [("CA029", "a", 6)]
     assert run("lint a", {"a": text + "# matchmaker: ignore-file unknown-function\n"}).exit_code == 0
 
 
 def test_a_jinja_template(run):
     text = "{# c #}\n{% if gpu %}\nSTART = A = 1\n{% else %}\nSTART = {{ start }} &&\n{% endif %}\n"
     text += "KILL = nope({{ n }}) or 1\nRANK = (\n"
-    assert faults(run("lint a.j2 --format json", {"a.j2": text})) == [
+    assert errors_and_warnings(run("lint a.j2 --format json", {"a.j2": text})) == [
         ("CA028", "a.j2", 3),
         ("CA028", "a.j2", 8),
     ]
@@ -138,9 +142,9 @@ def test_the_summary(run):
             way["way"]: way for way in json.loads(run("lint a --summary --format json", {"a": text}).stdout)
         }
 
-    ways = summary(TIERED + "MAXJOBRETIREMENTTIME = 2 * $(HOUR)\nSYSTEM_PERIODIC_HOLD = NumJobStarts > 9\n")
-    assert [way["state"] for way in ways.values()] == ["on", "off", "off", "on", "off"]
-    assert (ways["rank"]["retirement"], ways["rank"]["vacate"]) == ("2 hours", "10 minutes")
+    paths = summary(TIERED + "MAXJOBRETIREMENTTIME = 2 * $(HOUR)\nSYSTEM_PERIODIC_HOLD = NumJobStarts > 9\n")
+    assert [way["state"] for way in paths.values()] == ["on", "off", "off", "on", "off"]
+    assert (paths["rank"]["retirement"], paths["rank"]["vacate"]) == ("2 hours", "10 minutes")
     assert (
         "NEGOTIATOR_CONSIDER_PREEMPTION"
         in summary("use POLICY : Always_Run_Jobs\n" + TIERED)["rank"]["condition"]

@@ -1,10 +1,12 @@
+"""Each rule on its own examples and on cases.txt, and the witnesses that rules attach."""
+
 import re
 from pathlib import Path
 
 import pytest
 
 from classad import AdTable, ClassAd, ExprTree
-from matchmaker.config import DIALECTS, stock
+from matchmaker.config import DIALECTS, template_texts
 from matchmaker.lint import Options, Samples, lint_text, rule_reference
 from matchmaker.lint.rules import RULES
 from tests.matchmaker.config.oracles import oracle_for
@@ -12,7 +14,7 @@ from tests.support.shared import ROOT, shared_path
 
 CASES = Path(__file__).with_name("cases.txt").read_text().splitlines()[1:]
 SEVERITIES = ["error", "warning", "note", "silent"]
-WORRIED = """\
+RANK_DESPITE_GUARDS = """\
 PREEMPT = False
 PREEMPTION_REQUIREMENTS = (CurrentTime - EnteredCurrentState) < (30 * 60)
 RANK = TARGET.Tier
@@ -25,8 +27,16 @@ def samples():
         return {"Name": f"slot{n}@a", "Cpus": 1, "Requirements": True, "MyCurrentTime": 9000, **more}
 
     def job(n, **more):
-        usual = {"JobStatus": 1, "User": "ben@a", "Owner": "ben", "JobUniverse": 5, "RequestMemory": 1}
-        return {"ClusterId": n, "ProcId": 0, "QDate": n, "Requirements": True, "MaxHosts": 1, **usual, **more}
+        typical = {"JobStatus": 1, "User": "ben@a", "Owner": "ben", "JobUniverse": 5, "RequestMemory": 1}
+        return {
+            "ClusterId": n,
+            "ProcId": 0,
+            "QDate": n,
+            "Requirements": True,
+            "MaxHosts": 1,
+            **typical,
+            **more,
+        }
 
     busy = {"State": "Claimed", "Activity": "Busy", "RemoteUser": "ana@a", "Rank": 0, "CurrentRank": 0}
     return Samples(
@@ -62,18 +72,16 @@ def test_each_of_the_forty_mistakes_is_found():
 
 
 @pytest.mark.parametrize("version", DIALECTS)
-def test_defaults_and_stock_templates_are_clean(version):
-    def complaints(text):
+def test_defaults_and_templates_are_clean(version):
+    def messages(text):
         return [str(finding) for finding in lint_text(text, options=Options(version)).findings]
 
-    assert complaints("") == []
-    for name, text in stock.templates(version).items():
-        bare = complaints(f"use {name}")
-        if any("stops itself" in each for each in bare):
-            bare = complaints(
-                f"use POLICY : Hold_If_Memory_Exceeded\nuse {name}(MEMORY_EXCEEDED, 1, 2, 3, 4)"
-            )
-        assert bare == [], text
+    assert messages("") == []
+    for name, text in template_texts(version).items():
+        found = messages(f"use {name}")
+        if any("stops itself" in each for each in found):
+            found = messages(f"use POLICY : Hold_If_Memory_Exceeded\nuse {name}(MEMORY_EXCEEDED, 1, 2, 3, 4)")
+        assert found == [], text
 
 
 @pytest.mark.parametrize("template", ["", "use POLICY : Desktop", "use POLICY : Hold_If_Memory_Exceeded"])
@@ -84,14 +92,14 @@ def test_a_dump_of_them_is_clean(template, tmp_path):
 
 
 def test_rank_preemption_is_named_shown_and_cured():
-    (finding,) = findings(WORRIED, "CA001")
+    (finding,) = findings(RANK_DESPITE_GUARDS, "CA001")
     assert finding.severity == "warning"
     assert "rank preemption" in finding.message and "4 hours" in finding.message
     assert finding.witness.confirmed == "the negotiator"
     old, new = (int(finding.witness.ads[part]["Tier"]) for part in ("running job", "new job"))
     assert new > old
     cure = re.search("`(MAXJOBRETIREMENTTIME.*?)`", finding.help)[1]
-    assert [each.severity for each in findings(WORRIED + cure, "CA001")] == ["note"]
+    assert [each.severity for each in findings(RANK_DESPITE_GUARDS + cure, "CA001")] == ["note"]
 
 
 def test_a_witness_satisfies_the_config_as_it_was_written():
