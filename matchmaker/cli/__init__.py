@@ -1,4 +1,8 @@
-"""The `matchmaker` command."""
+"""The `matchmaker` command.
+
+Each subcommand is a module in `commands`, which is imported only when it runs. What several of them share is
+beside this file: options in the `*_options` modules, and printing in the `*_report` modules.
+"""
 
 import click
 

@@ -1,44 +1,64 @@
-"""The arguments by which a command is given a snapshot."""
+"""The options that give a command its snapshot, and the policies to try on it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
-from classad.cli import progress
+from classad.cli import printable, progress
+from matchmaker.cli.options import format_option as format_option
+from matchmaker.cli.options import option_group
 from matchmaker.config import DIALECTS
-from matchmaker.snapshot import Snapshot
+from matchmaker.snapshot import Snapshot, Variant, read_variants
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+snapshot_options = option_group(
+    click.option("--slots", metavar="FILE", help="In place of the snapshot's slots.ads."),
+    click.option("--jobs", metavar="FILE", help="In place of the snapshot's jobs.ads."),
+    click.option("--priorities", metavar="FILE", help="In place of the snapshot's priorities.ads."),
+    click.option("--config", metavar="FILE", help="In place of the snapshot's condor_config."),
+    click.option(
+        "--htcondor",
+        type=click.Choice(list(DIALECTS)),
+        help="The dialect. [default: as captured, else 25.14]",
+    ),
+    click.option(
+        "--now", type=int, metavar="SECONDS", help="The clock. [default: the slots' newest MyCurrentTime]"
+    ),
+)
+"""Adds the keyword arguments of `read_snapshot`, other than the folder."""
 
-format_option = click.option("--format", "format", type=click.Choice(["text", "json"]), default="text")
-
-
-def snapshot_options(command: Command) -> Command:
-    """Adds the keyword arguments of `read_snapshot`, other than the folder."""
-    for add in (
-        click.option(
-            "--now", type=int, metavar="SECONDS", help="The clock. [default: the slots' newest MyCurrentTime]"
-        ),
-        click.option(
-            "--htcondor",
-            type=click.Choice(list(DIALECTS)),
-            help="The dialect. [default: as captured, else 25.14]",
-        ),
-        click.option("--config", metavar="FILE", help="In place of the snapshot's condor_config."),
-        *(
-            click.option(f"--{part}", metavar="FILE", help=f"In place of the snapshot's {part}.ads.")
-            for part in ("priorities", "jobs", "slots")
-        ),
-    ):
-        command = add(command)
-    return command
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="'KNOB = value'",
+    help="As if the config ended with this line.",
+)
 
 
 def read_snapshot(folder: str | None, **parts: Any) -> Snapshot:
+    """Read the snapshot that the options name, with a progress bar."""
     if folder is None and not (parts.get("slots") and parts.get("jobs")):
         raise click.UsageError("name a snapshot folder, or give both --slots and --jobs")
     with progress("Reading") as report:
         return Snapshot.read(folder, progress=report, **parts)
+
+
+def variants_to_try(
+    snapshot: Snapshot, files: Sequence[str | None], settings: Sequence[str], sweeps: Sequence[str] = ()
+) -> list[Variant]:
+    """Return the variants of `read_variants`, after printing its warnings."""
+    variants, warnings = read_variants(snapshot, files, settings, sweeps)
+    for warning in warnings:
+        click.echo(f"warning: {printable(warning)}", err=True)
+    return variants
+
+
+def apply_variant(variant: Variant, snapshot: Snapshot) -> Snapshot:
+    """Return the snapshot under a variant, after printing the notes on what that could not do."""
+    changed, notes = variant.applied_to(snapshot)
+    for note in notes:
+        click.echo(f"note: {printable(note)}", err=True)
+    return changed

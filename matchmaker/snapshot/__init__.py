@@ -1,14 +1,18 @@
-"""A pool at one moment: reading it, writing it, capturing it from live daemons, and changing its policy."""
+"""A pool at one moment: reading it, writing it, capturing it from live daemons, and changing its policy.
 
-from matchmaker.snapshot.job_ids import literal_numbers, problem_in
-from matchmaker.snapshot.knobs import POLICY_KNOB
+Start with `snapshot`. `live_capture` makes one from a running HTCondor pool. For a what-if, `variants` turns
+config files, `--set` and `--sweep` into checked configs, and `policy_change` applies one to a snapshot.
+Every command that tries another policy goes through those two.
+"""
+
+from matchmaker.snapshot.ad_checks import literal_numbers, problem_in
 from matchmaker.snapshot.live_capture import CaptureError, capture
+from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
+from matchmaker.snapshot.running_jobs import running_job_rows, startd_job_attrs
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
-from matchmaker.snapshot.variants import Variant, swept
-from matchmaker.snapshot.what_if import WhatIf, changed_knobs, running_job_rows, startd_job_attrs, what_if
+from matchmaker.snapshot.variants import Variant, read_variants, swept
 
 __all__ = [
-    "POLICY_KNOB",
     "TABLES",
     "CaptureError",
     "Snapshot",
@@ -18,6 +22,7 @@ __all__ = [
     "changed_knobs",
     "literal_numbers",
     "problem_in",
+    "read_variants",
     "running_job_rows",
     "startd_job_attrs",
     "swept",

@@ -1,4 +1,4 @@
-"""Making a folder that appears whole or not at all."""
+"""Makes a folder that appears whole or not at all."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from classad import InputError
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """A draft that becomes `path` if the block ends well. Nothing that is already there is replaced."""
+    """Yield a draft folder, which becomes `path` if the block succeeds. Nothing that is already there is replaced."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError("this already exists; name a new folder", os.fspath(path))
     path.absolute().parent.mkdir(parents=True, exist_ok=True)

@@ -1,29 +1,30 @@
-"""The policies to be tried: a snapshot's own, another config, or a grid of settings over either."""
+"""The policies that a what-if tries: the snapshot's own or another config, with settings and sweeps over it."""
 
 from __future__ import annotations
 
 import itertools
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final, Self
+from typing import Final, NamedTuple, Self
 
 from classad import InputError
 from matchmaker.config import Config
+from matchmaker.snapshot.knob_checks import check_names, check_values
+from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.snapshot import Snapshot
-from matchmaker.snapshot.what_if import WhatIf, changed_knobs, what_if
+from matchmaker.snapshot.sweeps import parse_sweep
 
-MOST_VARIANTS: Final = 1000
-_SHAPES_SLOTS: Final = re.compile(
-    r"NUM_CPUS|MEMORY|RESERVED_MEMORY|NUM_SLOTS(_TYPE_\d+)?|SLOT_TYPE_\d+(_PARTITIONABLE)?|MACHINE_RESOURCE_\w+"
-)
-_TOKENS: Final = re.compile(r'"(?:\\.|[^"\\])*"|.', re.DOTALL)
+MAX_VARIANTS: Final = 1000
+
+# What errors and origins give as the file, for a line that came from an option.
+_SET: Final = "--set"
+_SWEEP: Final = "--sweep"
 
 
 @dataclass(frozen=True)
 class Variant:
-    """A named config. The startd knobs among `changed` replace their attributes on every slot."""
+    """A named config to try on a snapshot. The startd knobs among `changed` replace their attributes on every slot."""
 
     name: str
     config: Config
@@ -31,11 +32,11 @@ class Variant:
 
     @classmethod
     def of(cls, name: str, config: Config) -> Self:
-        """A config in place of the snapshot's: every startd knob that it sets counts."""
+        """Return a variant whose config replaces the snapshot's. Every knob that it sets counts as changed."""
         return cls(name, config, tuple(config.for_subsystem("STARTD").explicit_names()))
 
     def with_lines(self, lines: Sequence[str], source: str, name: str | None = None) -> Variant:
-        """As if the config ended with these."""
+        """Return this variant as if its config ended with these lines. Errors give `source` as their file."""
         config = self.config.with_text("\n".join(lines), source)
         changed = dict.fromkeys([*self.changed, *changed_knobs(self.config, config)])
         return Variant(name or self.name, config, tuple(changed))
@@ -43,42 +44,64 @@ class Variant:
     def applied_to(self, snapshot: Snapshot) -> WhatIf:
         if self.config is snapshot.config and not self.changed:
             return WhatIf(snapshot, [])
-        result = what_if(snapshot, self.config, self.changed)
-        before, after = (config.for_subsystem("STARTD") for config in (snapshot.config, self.config))
-        result.notes.extend(
-            f"{name} changes nothing: the slots are those of the snapshot."
-            for name in self.changed
-            if _SHAPES_SLOTS.fullmatch(name) and before.text(name).string != after.text(name).string
-        )
-        return result
+        return what_if(snapshot, self.config, self.changed)
+
+
+class CheckedVariants(NamedTuple):
+    """The variants that a command was asked for, and warnings about the config files among them."""
+
+    variants: list[Variant]
+    warnings: list[str]
+
+
+def read_variants(
+    snapshot: Snapshot,
+    files: Sequence[str | None] = (None,),
+    settings: Sequence[str] = (),
+    sweeps: Sequence[str] = (),
+) -> CheckedVariants:
+    """Turn a command's config files, `--set` and `--sweep` into variants, and check them.
+
+    Each of `files` takes the place of the snapshot's config, and None stands for that config itself. The
+    `settings` are added to each, and the result is `swept`. If a sweep gives a single variant, the one without
+    the sweep comes first, to compare it with. Raises `InputError` for a misspelt knob or an impossible value.
+    """
+    for setting in settings:
+        if not setting.strip() or setting.lstrip().startswith("#"):  # a config would pass over it in silence
+            raise InputError(f"expected KNOB = value, not {setting[:60]!r}", _SET)
+    bases = [_base_variant(snapshot, file, settings) for file in files]
+    variants = swept(bases, sweeps)
+    configs = [variant.config for variant in variants if variant.changed]
+    warnings = check_names(configs, [_SET, _SWEEP], [file for file in files if file]) if configs else []
+    if sweeps and len(variants) == 1:
+        variants = bases + variants
+    for variant in variants:
+        check_values(variant.config, variant.changed)
+    return CheckedVariants(variants, warnings)
+
+
+def _base_variant(snapshot: Snapshot, file: str | None, settings: Sequence[str]) -> Variant:
+    if file == "":
+        raise InputError("the name of a config is empty")
+    if file is None:
+        variant = Variant("; ".join(settings) or "as it is", snapshot.config)
+    else:
+        variant = Variant.of(file, Config.read(file, snapshot.dialect))
+    return variant.with_lines(settings, _SET) if settings else variant
 
 
 def swept(variants: Sequence[Variant], sweeps: Sequence[str]) -> list[Variant]:
-    """Each variant under every combination of the values in sweeps such as `KNOB=0,1800,7200`."""
-    axes = [_settings(sweep) for sweep in sweeps]
-    if len({axis[0].partition("=")[0].upper() for axis in axes}) < len(axes):
-        raise InputError("a knob is swept twice", "--sweep")
-    if (count := len(variants) * math.prod(map(len, axes))) > MOST_VARIANTS:
-        raise InputError(f"the grid has {count:,} points, and the limit is {MOST_VARIANTS:,}", "--sweep")
+    """Return each variant under every combination of the values in sweeps such as `KNOB=0,1800,7200`."""
+    axes = [parse_sweep(sweep) for sweep in sweeps]
+    if len({axis.knob.upper() for axis in axes}) < len(axes):
+        raise InputError("a knob is swept twice", _SWEEP)
+    if (count := len(variants) * math.prod(len(axis.values) for axis in axes)) > MAX_VARIANTS:
+        raise InputError(f"the grid has {count:,} points, and the limit is {MAX_VARIANTS:,}", _SWEEP)
     if not axes:
         return list(variants)
-    return [
-        variant.with_lines(lines, "--sweep", ", ".join([variant.name] * (len(variants) > 1) + list(lines)))
-        for variant in variants
-        for lines in itertools.product(*axes)
-    ]
-
-
-def _settings(sweep: str) -> list[str]:
-    """A comma inside brackets or a string is part of a value."""
-    found = re.fullmatch(r"\s*([\w.]+)\s*=(.*)", sweep)
-    values, depth = [""], 0
-    for token in _TOKENS.findall(found[2] if found else ""):
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
-        if token == "," and not depth:
-            values.append("")
-        else:
-            values[-1] += token
-    if not found or not all(map(str.strip, values)):
-        raise InputError(f"expected KNOB=VALUE,VALUE,..., not {sweep[:60]!r}", "--sweep")
-    return [f"{found[1]}={value}" for value in dict.fromkeys(map(str.strip, values))]
+    grid = []
+    for variant in variants:
+        for lines in itertools.product(*(axis.lines() for axis in axes)):
+            name = ", ".join([variant.name, *lines] if len(variants) > 1 else lines)
+            grid.append(variant.with_lines(lines, _SWEEP, name))
+    return grid

@@ -14,6 +14,7 @@ def slot(number, **more):
 
 
 def busy(user, seconds):
+    """Return the attributes of a slot that has been running a job of this user for so long."""
     who = {"RemoteUser": f"{user}@x", "RemoteOwner": f"{user}@x", "JobStart": NOW - seconds}
     return who | {"State": "Claimed", "Activity": "Busy", "CurrentRank": 0.0}
 
@@ -24,11 +25,12 @@ def job(cluster, owner, **more):
 
 
 def pool(slots, config="", jobs=(), priorities=()):
+    """Return a snapshot. `slots` is a list of ads, or a number of plain slots."""
     slots = [slot(number) for number in range(1, slots + 1)] if isinstance(slots, int) else slots
     return Snapshot(slots, jobs, priorities, "UID_DOMAIN = x\n" + config)
 
 
 def workload(*streams, snapshot=""):
-    """Each stream is the keys of a `[[jobs]]` table, with `; ` between them."""
+    """Return a synthetic workload. Each stream is the keys of a `[[jobs]]` table, with `; ` between them."""
     tables = [f"[snapshot]; {snapshot}", *(f"[[jobs]]; {stream}" for stream in streams)]
     return read_synthetic("\n".join(tables).replace("; ", "\n"), "jobs.toml")

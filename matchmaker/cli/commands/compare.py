@@ -1,3 +1,5 @@
+"""`matchmaker compare` simulates several policies and sets their figures side by side."""
+
 from __future__ import annotations
 
 import json
@@ -8,7 +10,14 @@ from typing import Any
 import click
 
 from classad.cli import counted, progress
-from matchmaker.cli import simulation
+from matchmaker.cli.options import not_empty
+from matchmaker.cli.simulation_options import read_inputs, simulation_options
+from matchmaker.cli.simulation_report import (
+    check_report_path,
+    print_assumptions,
+    print_summary,
+    report_written_afterwards,
+)
 from matchmaker.simulator import RunError, compare, dask_cluster, local_processes
 from matchmaker.simulator.report import comparison_as_csv
 
@@ -16,7 +25,7 @@ from matchmaker.simulator.report import comparison_as_csv
 @click.command("compare")
 @click.argument("snapshot", required=False)
 @click.argument("configs", nargs=-1, metavar="[A.conf B.conf ...]")
-@simulation.simulation_options
+@simulation_options
 @click.option(
     "--sweep", "sweeps", multiple=True, metavar="'KNOB=A,B,C'", help="Try each value. Several make a grid."
 )
@@ -29,7 +38,7 @@ from matchmaker.simulator.report import comparison_as_csv
 @click.option(
     "--dask",
     metavar="ADDRESS",
-    callback=simulation.not_empty,
+    callback=not_empty,
     help="Run on this Dask scheduler's workers instead.",
 )
 @click.option(
@@ -61,15 +70,16 @@ def command(
     """
     paths: list[str | None] = list(configs)
     if snapshot and options["slots"] and options["jobs"] and Path(snapshot).is_file():
+        # The snapshot is given in parts, so the first argument is a config too.
         paths, snapshot = [snapshot, *paths], None
     if config is not None:
         paths.insert(0, config)
     if not paths and not sweeps:
         raise click.UsageError("name the configs to compare, or give --sweep")
     if len(paths) < (1 if sweeps else 2):
-        paths.insert(0, None)
-    simulation.check_report(report)
-    pool, variants, workload = simulation.read_inputs(snapshot, paths, sweeps=sweeps, **options)
+        paths.insert(0, None)  # the snapshot's own config is the baseline
+    check_report_path(report)
+    pool, variants, workload = read_inputs(snapshot, paths, sweeps=sweeps, **options)
     try:
         with progress("Simulating") as bar:
             comparison = compare(
@@ -87,11 +97,11 @@ def command(
         raise
     if comparison.reused:
         click.echo(f"{counted(comparison.reused, 'run')} had been made before.", err=True)
-    with simulation.reporting(report, comparison):
+    with report_written_afterwards(report, comparison):
         if format == "json":
             click.echo(json.dumps(comparison.as_dict()))
         elif format == "csv":
             click.echo(comparison_as_csv(comparison), nl=False)
-            simulation.print_assumed(comparison, err=True)
+            print_assumptions(comparison, err=True)
         else:
-            simulation.print_summary(comparison)
+            print_summary(comparison)

@@ -1,14 +1,16 @@
+"""`matchmaker hold` puts jobs on hold."""
+
 from __future__ import annotations
 
 from typing import Any
 
 import click
 
-from matchmaker.cli.pool_options import action_options, chosen, open_pool, report
+from matchmaker.cli.action_options import ActionOptions, action_options, reason_option
 
 
 @click.command("hold")
-@click.option("-reason", "--reason", default="", metavar="TEXT", help="Recorded in the job.")
+@reason_option
 @click.option(
     "-subcode",
     "--subcode",
@@ -18,20 +20,6 @@ from matchmaker.cli.pool_options import action_options, chosen, open_pool, repor
     help="HoldReasonSubCode.",
 )
 @action_options
-def command(
-    targets: tuple[str, ...],
-    constraint: tuple[str, ...],
-    everything: bool,
-    format: str,
-    reason: str,
-    subcode: int,
-    **where: Any,
-) -> None:
+def command(reason: str, subcode: int, **options: Any) -> None:
     """Stop jobs, and keep them from running until they are released."""
-    test = chosen(targets, constraint, everything)
-    report(
-        open_pool(**where).hold(*targets, constraint=test, reason=reason, subcode=subcode),
-        "held",
-        format,
-        targets,
-    )
+    ActionOptions(**options).apply_to_jobs(lambda pool: pool.hold, "held", reason=reason, subcode=subcode)

@@ -1,3 +1,5 @@
+"""`matchmaker negotiate` runs one negotiation cycle on a snapshot."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -5,32 +7,37 @@ from typing import Any
 import click
 
 from classad._support import gc_paused
-from classad.cli import print_json, printable
+from classad.cli import print_json
 from classad.columnar import ENGINES, Engine
-from matchmaker.cli import cycle_report
-from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
-from matchmaker.config import Config
+from matchmaker.cli.cycle_report import (
+    print_difference,
+    print_matches,
+    print_submitters,
+    print_summary,
+    print_warnings,
+)
+from matchmaker.cli.options import format_option
+from matchmaker.cli.snapshot_options import (
+    apply_variant,
+    read_snapshot,
+    set_option,
+    snapshot_options,
+    variants_to_try,
+)
 from matchmaker.negotiator import compare_cycles, negotiate
-from matchmaker.snapshot import Snapshot, changed_knobs, what_if
 
 
 @click.command("negotiate")
 @click.argument("snapshot", required=False)
 @snapshot_options
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="'KNOB = value'",
-    help="As if the config ended with this line.",
-)
+@set_option
 @click.option(
     "--diff",
     "other",
     metavar="OTHER.conf",
     help="Show who gains and loses with this config in place of the pool's.",
 )
-@click.option("--matches", "everything", is_flag=True, help="List every match.")
+@click.option("--matches", "all_matches", is_flag=True, help="List every match.")
 @click.option(
     "--engine", type=click.Choice(ENGINES), default="auto", help="auto spares a tiny pool the wait for Numba."
 )
@@ -40,7 +47,7 @@ def command(
     snapshot: str | None,
     settings: tuple[str, ...],
     other: str | None,
-    everything: bool,
+    all_matches: bool,
     engine: Engine,
     format: str,
     **parts: Any,
@@ -51,29 +58,21 @@ def command(
     A startd knob in --set or --diff, such as RANK, replaces that attribute on every slot.
     """
     pool = read_snapshot(snapshot, **parts)
-    if settings:
-        pool = _under(pool, pool.config.with_text("\n".join(settings), "--set"))
-    result = negotiate(pool, engine=engine)
-    cycle_report.print_warnings(result)
+    variants = variants_to_try(pool, [None] if other is None else [None, other], settings)
+    result = negotiate(apply_variant(variants[0], pool), engine=engine)
+    print_warnings(result)
     if other is not None:
-        after = negotiate(_under(pool, Config.read(other, pool.dialect)), engine=engine)
+        after = negotiate(apply_variant(variants[1], pool), engine=engine)
         change = compare_cycles(result, after)
         if format == "json":
             print_json(change.as_dict() | {"before": result.as_dict(), "after": after.as_dict()})
         else:
-            cycle_report.print_difference(change, everything)
+            print_difference(change, all_matches=all_matches)
     elif format == "json":
         print_json(result.as_dict())
     else:
-        cycle_report.print_summary(result)
-        cycle_report.print_submitters(result)
-        if everything:
+        print_summary(result)
+        print_submitters(result)
+        if all_matches:
             click.echo()
-            cycle_report.print_matches([*result.matches, *result.leftover_matches])
-
-
-def _under(pool: Snapshot, config: Config) -> Snapshot:
-    changed, notes = what_if(pool, config, changed_knobs(pool.config, config))
-    for note in notes:
-        click.echo(f"note: {printable(note)}", err=True)
-    return changed
+            print_matches([*result.matches, *result.leftover_matches])

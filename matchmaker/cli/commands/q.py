@@ -1,3 +1,5 @@
+"""`matchmaker q` lists the queue, as `condor_q` does."""
+
 from __future__ import annotations
 
 from typing import Any
@@ -6,22 +8,16 @@ import click
 
 from classad._support import gc_paused
 from classad.cli import CondorCommand, listing_options
-from matchmaker.cli.pool_options import conjunction, open_pool, pool_options
-from matchmaker.cli.queue_report import (
-    in_order,
-    print_batches,
-    print_jobs,
-    print_totals,
-    take_listing,
-    write_listing,
-)
+from matchmaker.cli.listing_options import limit_and_sort, pop_listing, write_listing
+from matchmaker.cli.pool_options import combine_constraints, open_pool, pool_options, targets_argument
+from matchmaker.cli.queue_report import print_batches, print_jobs, print_totals
 from matchmaker.scheduler import Status
 
-_STATUSES = {"hold": {Status.HELD}, "run": {Status.RUNNING, Status.SUSPENDED}, "idle": {Status.IDLE}}
+_STATUSES_OF_VIEW = {"hold": {Status.HELD}, "run": {Status.RUNNING, Status.SUSPENDED}, "idle": {Status.IDLE}}
 
 
 @click.command("q", cls=CondorCommand)
-@click.argument("targets", nargs=-1, metavar="[JOB|CLUSTER|OWNER]...")
+@targets_argument
 @click.option("-nobatch", "--nobatch", is_flag=True, help="A line for each job, not for each batch.")
 @click.option("-hold", "-held", "--hold", "view", flag_value="hold", help="Held jobs, with their reasons.")
 @click.option("-run", "--run", "view", flag_value="run", help="Running jobs, with their slots.")
@@ -41,14 +37,15 @@ def command(
     **options: Any,
 ) -> None:
     """List the jobs in the queue."""
-    listing, statuses = take_listing(options), _STATUSES.get(view or "", set(Status))
-    every = open_pool(**options).jobs(*targets, constraint=conjunction(constraint))
-    found = (job for job in every if job.status in statuses)
+    listing = pop_listing(options)
+    statuses = _STATUSES_OF_VIEW.get(view or "", set(Status))
+    matching = open_pool(**options).jobs(*targets, constraint=combine_constraints(constraint))
+    found = (job for job in matching if job.status in statuses)
     with gc_paused():
         if listing.is_chosen:
             write_listing(listing, found)
             return
-        jobs = in_order(listing, found)
+        jobs = limit_and_sort(listing, found)
         if not totals:
             if nobatch or view or listing.order:
                 print_jobs(jobs, view or "")

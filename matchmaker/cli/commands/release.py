@@ -1,34 +1,24 @@
+"""`matchmaker release` releases held jobs, or broken slots."""
+
 from __future__ import annotations
 
 from typing import Any
 
 import click
 
-from matchmaker.cli.pool_options import action_options, chosen, open_pool, report
+from matchmaker.cli.action_options import ActionOptions, action_options, reason_option
 
 
 @click.command("release")
-@click.option("-reason", "--reason", default="", metavar="TEXT", help="Recorded in the job.")
+@reason_option
 @click.option(
     "-slot", "--slot", "slots", multiple=True, metavar="NAME", help="Clear the fault of a broken slot."
 )
 @action_options
-def command(
-    targets: tuple[str, ...],
-    constraint: tuple[str, ...],
-    everything: bool,
-    format: str,
-    reason: str,
-    slots: tuple[str, ...],
-    **where: Any,
-) -> None:
+def command(reason: str, slots: tuple[str, ...], **options: Any) -> None:
     """Let held jobs run again, or a broken slot take jobs again."""
+    action = ActionOptions(**options)
     if slots:
-        if targets or constraint or everything:
-            raise click.UsageError("release either jobs or slots")
-        report(open_pool(**where).mend_slots(*slots), "released", format, slots, "slot")
+        action.apply_to_slots(slots, lambda pool: pool.mend_slots, "released")
     else:
-        test = chosen(targets, constraint, everything)
-        report(
-            open_pool(**where).release(*targets, constraint=test, reason=reason), "released", format, targets
-        )
+        action.apply_to_jobs(lambda pool: pool.release, "released", reason=reason)

@@ -1,28 +1,21 @@
+"""`matchmaker rm` removes jobs from the queue."""
+
 from __future__ import annotations
 
 from typing import Any
 
 import click
 
-from matchmaker.cli.pool_options import action_options, chosen, open_pool, report
+from matchmaker.cli.action_options import ActionOptions, action_options, reason_option
 
 
 @click.command("rm")
-@click.option("-reason", "--reason", default="", metavar="TEXT", help="Recorded in the job.")
+@reason_option
 @click.option(
     "-forcex", "--forcex", "force", is_flag=True, help="Drop removed jobs without waiting for their clean-up."
 )
 @action_options
-def command(
-    targets: tuple[str, ...],
-    constraint: tuple[str, ...],
-    everything: bool,
-    format: str,
-    reason: str,
-    force: bool,
-    **where: Any,
-) -> None:
+def command(reason: str, force: bool, **options: Any) -> None:
     """Remove jobs. Each goes to the history as soon as its processes have ended."""
-    test = chosen(targets, constraint, everything)
-    outcome = open_pool(**where).remove(*targets, constraint=test, reason=reason, force=force)
-    report(outcome, "removed by force" if force else "removed", format, targets)
+    done = "removed by force" if force else "removed"
+    ActionOptions(**options).apply_to_jobs(lambda pool: pool.remove, done, reason=reason, force=force)

@@ -1,3 +1,5 @@
+"""`matchmaker run` is the daemon that runs a pool's jobs on this machine."""
+
 from __future__ import annotations
 
 import signal
@@ -37,24 +39,25 @@ def command(config: str | None, until_empty: bool, quiet: bool, listen: str | No
     with (
         Daemon(pool, local_config(config)) as daemon,
         managing(daemon.pool.folder.path),
-        _api(daemon, listen),
+        _serving_api(daemon, listen),
     ):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: daemon.stop())
         slots = daemon.scheduler.slots.values()
         cpus, memory = (sum(slot.integer(name) for slot in slots) for name in ("Cpus", "Memory"))
-        _say(
+        _log(
             f"Pool {daemon.pool.folder.path}: {counted(len(slots), 'slot')}, {counted(cpus, 'core')}, {memory:,} MiB"
         )
         if not quiet:
-            daemon.scheduler.listeners.append(_tell)
-            daemon.scheduler.cycle_listeners.append(_Stalls(daemon))
+            daemon.scheduler.listeners.append(_log_event)
+            daemon.scheduler.cycle_listeners.append(_StallWarning(daemon))
         daemon.run(until_empty=until_empty)
-        _say(f"Stopped, with {counted(len(daemon.scheduler.jobs), 'job')} in the queue")
+        _log(f"Stopped, with {counted(len(daemon.scheduler.jobs), 'job')} in the queue")
 
 
 @contextmanager
-def _api(daemon: Daemon, address: str | None) -> Iterator[None]:
+def _serving_api(daemon: Daemon, address: str | None) -> Iterator[None]:
+    """Serve the HTTP API during the block, if `--listen` gave an address."""
     if address is None:
         yield
         return
@@ -64,36 +67,39 @@ def _api(daemon: Daemon, address: str | None) -> Iterator[None]:
         raise BadInput(f"--listen needs {error.name}: pip install 'classad-matchmaker[server]'") from None
     folder = daemon.pool.folder.path
     with serving(folder, address, daemon.figures) as url:
-        _say(f"Listening on {url}; the tokens are {folder / 'token'} and read-token")
+        _log(f"Listening on {url}; the tokens are {folder / 'token'} and read-token")
         yield
 
 
-def _say(text: str) -> None:
+def _log(text: str) -> None:
     click.echo(f"{time.strftime('%H:%M:%S')} {printable(text)}", err=True)
 
 
-def _tell(event: Event) -> None:
-    facts = event.details
+def _log_event(event: Event) -> None:
+    details = event.details
     if event.kind == "EXECUTE":
-        what = f"started on {facts['slot']}"
+        what = f"started on {details['slot']}"
     elif event.kind == "TERMINATED":
         what = (
-            f"died of signal {facts['signal']}" if "signal" in facts else f"exited with {facts['exit_code']}"
+            f"died of signal {details['signal']}"
+            if "signal" in details
+            else f"exited with {details['exit_code']}"
         )
     else:
-        what = event.kind.lower() + (f": {facts['reason']}" if facts.get("reason") else "")
-    _say(f"Job {event.job.id} {what}")
+        what = event.kind.lower() + (f": {details['reason']}" if details.get("reason") else "")
+    _log(f"Job {event.job.id} {what}")
 
 
-class _Stalls:
-    """Says once when jobs wait although the pool is empty, which would otherwise look like a hang."""
+class _StallWarning:
+    """Listens to cycles, and warns once when jobs stay idle on an empty pool. That would otherwise look like a hang."""
 
     def __init__(self, daemon: Daemon) -> None:
-        self._scheduler, self._told = daemon.scheduler, ""
+        self._scheduler = daemon.scheduler
+        self._last_job_named = ""
 
     def __call__(self, result: Result) -> None:
         idle = self._scheduler.job_table.idle
         stalled = idle and not result.matches and not self._scheduler.runs.by_id
-        if stalled and (first := str(next(iter(idle)))) != self._told:
-            self._told = first
-            _say(f"No slot takes the {counted(len(idle), 'idle job')}; see `matchmaker why {first}`")
+        if stalled and (first := str(next(iter(idle)))) != self._last_job_named:
+            self._last_job_named = first
+            _log(f"No slot takes the {counted(len(idle), 'idle job')}; see `matchmaker why {first}`")

@@ -1,3 +1,5 @@
+"""`matchmaker simulate` runs a snapshot's pool forward under one policy."""
+
 from __future__ import annotations
 
 import json
@@ -8,14 +10,20 @@ from typing import Any
 import click
 
 from classad.cli import progress
-from matchmaker.cli import simulation
+from matchmaker.cli.simulation_options import read_inputs, simulation_options
+from matchmaker.cli.simulation_report import (
+    check_report_path,
+    print_assumptions,
+    print_summary,
+    report_written_afterwards,
+)
 from matchmaker.simulator import Comparison, simulate
 from matchmaker.simulator.report import run_as_csv
 
 
 @click.command("simulate")
 @click.argument("snapshot", required=False)
-@simulation.simulation_options
+@simulation_options
 def command(
     snapshot: str | None,
     config: str | None,
@@ -30,18 +38,18 @@ def command(
     SNAPSHOT is a folder with slots.ads and jobs.ads, and optionally priorities.ads and condor_config.
     A startd knob in --config or --set, such as RANK, replaces that attribute on every slot.
     """
-    simulation.check_report(report)
-    pool, variants, workload = simulation.read_inputs(snapshot, [config], **options)
+    check_report_path(report)
+    pool, variants, workload = read_inputs(snapshot, [config], **options)
     with progress("Simulating") as bar:
         outcome = simulate(
             pool, variants[0], workload, hours=hours, seed=seed, progress=partial(bar, "the pool")
         )
     run = Comparison(variants, [[outcome]])
-    with simulation.reporting(report, run):
+    with report_written_afterwards(report, run):
         if format == "json":
             click.echo(json.dumps(outcome.as_dict()))
         elif format == "csv":
             click.echo(run_as_csv(run), nl=False)
-            simulation.print_assumed(run, err=True)
+            print_assumptions(run, err=True)
         else:
-            simulation.print_summary(run)
+            print_summary(run)

@@ -1,3 +1,5 @@
+"""`matchmaker snapshot` captures a live pool into a folder."""
+
 from __future__ import annotations
 
 import os
@@ -8,7 +10,7 @@ import click
 from classad.cli import counted, printable
 from matchmaker.cli.pool_options import pool_option
 from matchmaker.scheduler import POOL_VARIABLE, Pool
-from matchmaker.snapshot import capture
+from matchmaker.snapshot import Snapshot, capture
 
 
 @click.command("snapshot")
@@ -32,14 +34,16 @@ def command(folder: Path, collector: str | None, negotiator: str | None, pool: s
         with Pool(pool) as live:
             snapshot = live.snapshot()
         snapshot.write(folder)
-        click.echo(
-            f"{folder}: {counted(len(snapshot.slots), 'slot')} and {counted(len(snapshot.jobs), 'job')}"
-        )
+        click.echo(f"{folder}: {_size_of(snapshot)}")
         return
     snapshot = capture(
         folder, collector, lambda step: click.echo(printable(step), err=True), negotiator=negotiator
     )
     click.echo(
-        f"{folder}: {counted(len(snapshot.slots), 'slot')} and {counted(len(snapshot.jobs), 'job')} of "
-        f"{counted(len(snapshot.schedds), 'schedd')}, in the dialect of HTCondor {snapshot.dialect}"
+        f"{folder}: {_size_of(snapshot)} of {counted(len(snapshot.schedds), 'schedd')}, "
+        f"in the dialect of HTCondor {snapshot.dialect}"
     )
+
+
+def _size_of(snapshot: Snapshot) -> str:
+    return f"{counted(len(snapshot.slots), 'slot')} and {counted(len(snapshot.jobs), 'job')}"

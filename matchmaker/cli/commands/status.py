@@ -1,18 +1,15 @@
+"""`matchmaker status` lists the slots, as `condor_status` does."""
+
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 import click
 
-from classad.cli import CondorCommand, listing_options, print_table, printable
-from matchmaker.cli.pool_options import conjunction, open_pool, pool_options
-from matchmaker.cli.queue_report import (
-    duration,
-    in_order,
-    take_listing,
-    write_listing,
-)
+from classad.cli import CondorCommand, listing_options
+from matchmaker.cli.listing_options import limit_and_sort, pop_listing, write_listing
+from matchmaker.cli.pool_options import combine_constraints, open_pool, pool_options
+from matchmaker.cli.queue_report import print_slots
 
 
 @click.command("status", cls=CondorCommand)
@@ -23,33 +20,14 @@ from matchmaker.cli.queue_report import (
 @pool_options
 def command(names: tuple[str, ...], constraint: tuple[str, ...], state: str | None, **options: Any) -> None:
     """List the slots."""
-    listing, pool = take_listing(options), open_pool(**options)
-    found = pool.slots(
-        *names, constraint=conjunction(constraint + ((f'State == "{state}"',) if state else ()))
-    )
+    listing = pop_listing(options)
+    pool = open_pool(**options)
+    if state:
+        constraint += (f'State == "{state}"',)
+    found = pool.slots(*names, constraint=combine_constraints(constraint))
     if not pool.has_daemon():
         click.echo("No daemon is up; these are the slots as the last one left them.", err=True)
     if listing.is_chosen:
         write_listing(listing, found)
-        return
-    slots = in_order(listing, found)
-    rows = (
-        [
-            *(slot.text(name) for name in ("Name", "OpSys", "Arch", "State")),
-            "Broken" if "SlotBrokenReason" in slot else slot.text("Activity"),
-            *(slot.integer(name) for name in ("Cpus", "Memory")),
-            duration(slot.integer("MyCurrentTime") - slot.integer("EnteredCurrentActivity")),
-            *(slot.text(name) for name in ("JobId", "RemoteUser")),
-        ]
-        for slot in slots
-    )
-    print_table(
-        ["Name", "OpSys", "Arch", "State", "Activity", "Cpus>", "Mem>", "ActvtyTime>", "Job", "User"], rows
-    )
-    states = Counter(slot.text("State") for slot in slots)
-    click.echo(
-        "\n" + ", ".join([f"Total {len(slots)}", *(f"{name} {n}" for name, n in sorted(states.items()))])
-    )
-    for slot in slots:
-        if reason := slot.text("SlotBrokenReason"):
-            click.echo(printable(f"{slot.text('Name')} is broken: {reason}"))
+    else:
+        print_slots(limit_and_sort(listing, found))

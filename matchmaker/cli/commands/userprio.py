@@ -1,16 +1,15 @@
+"""`matchmaker userprio` lists and sets the submitters' priorities, as `condor_userprio` does."""
+
 from __future__ import annotations
 
 from typing import Any
 
 import click
 
-from classad.cli import CondorCommand, constraint_from, listing_options, print_table, printable
+from classad.cli import CondorCommand, constraint_from, listing_options, printable
+from matchmaker.cli.listing_options import limit_and_sort, pop_listing, write_listing
 from matchmaker.cli.pool_options import open_pool, pool_options
-from matchmaker.cli.queue_report import (
-    in_order,
-    take_listing,
-    write_listing,
-)
+from matchmaker.cli.queue_report import print_priorities
 from matchmaker.scheduler import Ad, PolicyEvaluator, WallClock
 
 
@@ -28,37 +27,17 @@ from matchmaker.scheduler import Ad, PolicyEvaluator, WallClock
 def command(constraint: tuple[str, ...], **options: Any) -> None:
     """List the submitters' priorities, the best first, or set one's factor, floor or ceiling."""
     changes = {name: given for name in ("factor", "floor", "ceiling") if (given := options.pop("set" + name))}
-    listing, pool = take_listing(options), open_pool(**options)
+    listing = pop_listing(options)
+    pool = open_pool(**options)
     for name, (user, value) in changes.items():
-        click.echo(printable(f"The {name} of {pool.set_priority(user, **{name: value})} is now {value:g}"))
+        submitter = pool.set_priority(user, **{name: value})
+        click.echo(printable(f"The {name} of {submitter} is now {value:g}"))
     if changes:
         return
-    test, probe = constraint_from(constraint), PolicyEvaluator(WallClock())
-    ads = [ad for ad in map(Ad, pool.priorities()) if test is None or probe.holds(test, ad)]
+    condition = constraint_from(constraint)
+    evaluator = PolicyEvaluator(WallClock())
+    ads = [ad for ad in map(Ad, pool.priorities()) if condition is None or evaluator.holds(condition, ad)]
     if listing.is_chosen:
         write_listing(listing, ads)
-        return
-    headings = [
-        "User Name",
-        "Effective Priority>",
-        "Real Priority>",
-        "Factor>",
-        "In Use>",
-        "Total Usage (hours)>",
-    ]
-    print_table(headings, map(_row, in_order(listing, ads)))
-
-
-def _row(ad: Ad) -> list[str]:
-    priority, factor, total = (
-        ad.number(name) for name in ("Priority", "PriorityFactor", "WeightedAccumulatedUsage")
-    )
-    used = f"{ad.number('WeightedResourcesUsed'):g}"
-    return [
-        ad.text("Name"),
-        f"{priority:.2f}",
-        f"{priority / factor:.2f}",
-        f"{factor:.2f}",
-        used,
-        f"{total / 3600:.2f}",
-    ]
+    else:
+        print_priorities(limit_and_sort(listing, ads))

@@ -1,3 +1,5 @@
+"""`matchmaker vacate` evicts running jobs."""
+
 from __future__ import annotations
 
 import re
@@ -5,7 +7,7 @@ from typing import Any
 
 import click
 
-from matchmaker.cli.pool_options import action_options, chosen, open_pool, report
+from matchmaker.cli.action_options import ActionOptions, action_options
 
 
 @click.command("vacate")
@@ -14,26 +16,15 @@ from matchmaker.cli.pool_options import action_options, chosen, open_pool, repor
     "-slot", "--slot", "slots", multiple=True, metavar="NAME", help="End the claims on a slot or a machine."
 )
 @action_options
-def command(
-    targets: tuple[str, ...],
-    constraint: tuple[str, ...],
-    everything: bool,
-    format: str,
-    fast: bool,
-    slots: tuple[str, ...],
-    **where: Any,
-) -> None:
+def command(targets: tuple[str, ...], fast: bool, slots: tuple[str, ...], **options: Any) -> None:
     """Send running jobs back to the queue, or end the claims on slots.
 
     A name such as slot1_2 or slot1_2@host is taken as a slot.
     """
-    if slots or (targets and all(re.match(r"slot\d", target) for target in targets)):
-        if (slots and targets) or constraint or everything:
-            raise click.UsageError("vacate either jobs or slots")
-        slots = slots or targets
-        report(open_pool(**where).vacate_slots(*slots, fast=fast), "told to vacate", format, slots, "slot")
+    if not slots and all(re.match(r"slot\d", target) for target in targets):
+        slots, targets = targets, ()
+    action = ActionOptions(targets=targets, **options)
+    if slots:
+        action.apply_to_slots(slots, lambda pool: pool.vacate_slots, "told to vacate", fast=fast)
     else:
-        test = chosen(targets, constraint, everything)
-        report(
-            open_pool(**where).vacate(*targets, constraint=test, fast=fast), "told to vacate", format, targets
-        )
+        action.apply_to_jobs(lambda pool: pool.vacate, "told to vacate", fast=fast)

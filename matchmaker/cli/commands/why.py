@@ -1,3 +1,5 @@
+"""`matchmaker why` explains what the next cycle does with a job or a slot."""
+
 from __future__ import annotations
 
 import dataclasses
@@ -7,8 +9,9 @@ from typing import Any
 
 import click
 
+from matchmaker.cli.options import format_option
 from matchmaker.cli.pool_options import open_pool, pool_options
-from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
+from matchmaker.cli.snapshot_options import read_snapshot, snapshot_options
 from matchmaker.cli.why_report import print_explanation
 from matchmaker.explain import why
 from matchmaker.scheduler import Pool, why_in_pool
@@ -31,23 +34,23 @@ def command(snapshot: str | None, job: str | None, slot: str | None, format: str
     JOB is an id such as 12.0, or SCHEDD#12.0 where several schedds have one. With no SNAPSHOT, the live
     pool is asked, and also tells why the job's earlier runs were evicted.
     """
-    where = {name: parts.pop(name) for name in ("pool", "url", "token_file")}
-    pool = where["pool"] or where["url"]
-    in_parts = parts["slots"] and parts["jobs"]
-    if job is None and (in_parts or pool or re.fullmatch(r"\d+\.\d+", snapshot or "")):
-        snapshot, job = None, snapshot
+    pool_arguments = {name: parts.pop(name) for name in ("pool", "url", "token_file")}
+    names_live_pool = pool_arguments["pool"] or pool_arguments["url"]
+    names_parts = parts["slots"] and parts["jobs"]
+    if job is None and (names_parts or names_live_pool or re.fullmatch(r"\d+\.\d+", snapshot or "")):
+        snapshot, job = None, snapshot  # the only argument is the job
     if job is None and slot is None:
         raise click.UsageError("name a JOB, or a --slot")
-    if snapshot is not None and pool:
+    if snapshot is not None and names_live_pool:
         raise click.UsageError("name a SNAPSHOT or a live pool, not both")
-    if snapshot is not None or in_parts:
+    if snapshot is not None or names_parts:
         explanation = why(read_snapshot(snapshot, **parts), job, slot)
     elif any(parts.values()):
         raise click.UsageError(
             "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
         )
     else:
-        live = open_pool(**where)
+        live = open_pool(**pool_arguments)
         explanation = why_in_pool(live, job, slot) if isinstance(live, Pool) else live.why(job, slot)
     if format == "json":
         click.echo(json.dumps(dataclasses.asdict(explanation)))

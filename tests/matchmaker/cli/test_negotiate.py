@@ -1,3 +1,5 @@
+"""`matchmaker negotiate`: what it prints, and how it refuses bad input."""
+
 import json
 import re
 
@@ -21,12 +23,12 @@ def run(*arguments):
     return CliRunner().invoke(main, ["negotiate", *map(str, arguments)], catch_exceptions=False)
 
 
-def decided(*arguments):
+def decisions(*arguments):
     printed = json.loads(run(*arguments, "--format", "json").stdout)
     return {key: printed[key] for key in ("now", "matches", "rejections")}
 
 
-def test_the_summary_the_submitters_and_the_matches(folder):
+def test_the_text_has_a_summary_the_submitters_and_the_matches(folder):
     lines = [" ".join(line.split()) for line in run(folder, "--matches").stdout.splitlines()]
     assert {"2 matches", "1 by rank preemption", "1 by priority preemption"} < set(lines)
     assert "1 PREEMPTION_REQUIREMENTS == False" in lines
@@ -35,24 +37,24 @@ def test_the_summary_the_submitters_and_the_matches(folder):
 
 
 def test_the_example_has_preemption_in_it():
-    assert any(match["preemption"] for match in decided(ROOT / "examples" / "campus")["matches"])
+    assert any(match["preemption"] for match in decisions(ROOT / "examples" / "campus")["matches"])
 
 
 def test_json_in_each_dialect(tmp_path):
     case = CASES["priopreempt-19"]
-    assert decided(case.write(tmp_path)) == case.outcomes["25.14"] != case.outcomes["23.9"]
-    assert decided(tmp_path, "--htcondor", "23.9") == case.outcomes["23.9"]
+    assert decisions(case.write(tmp_path)) == case.outcomes["25.14"] != case.outcomes["23.9"]
+    assert decisions(tmp_path, "--htcondor", "23.9") == case.outcomes["23.9"]
 
 
 def test_parts_in_place_of_a_folder(folder):
     parts = [f"--{name}={folder / name}.ads" for name in ("slots", "jobs", "priorities")]
-    assert decided(*parts, "--config", folder / "condor_config") == INCIDENT.outcomes["25.14"]
+    assert decisions(*parts, "--config", folder / "condor_config") == INCIDENT.outcomes["25.14"]
 
 
 def test_set_takes_knobs_of_the_negotiator_and_of_the_startd(folder):
     def causes(*settings):
         return [
-            match["preemption"] for match in decided(folder, *(f"--set={s}" for s in settings))["matches"]
+            match["preemption"] for match in decisions(folder, *(f"--set={s}" for s in settings))["matches"]
         ]
 
     assert causes("PREEMPTION_REQUIREMENTS = False") == ["rank"]
@@ -111,7 +113,7 @@ def test_bad_input_is_refused_with_its_place(name, text, complaint, engine, fold
     assert re.search(complaint, result.stderr), result.stderr[:300]
 
 
-def test_bad_arguments(folder):
+def test_bad_arguments_are_refused(folder):
     for arguments, words in [
         ([folder / "absent"], "expected a folder"),
         ([folder, "--set", "RANK = ("], "--set:1:"),

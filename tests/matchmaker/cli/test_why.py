@@ -1,3 +1,5 @@
+"""`matchmaker why` on a snapshot."""
+
 import json
 
 import pytest
@@ -53,6 +55,6 @@ def test_a_job_and_a_slot_as_json(why):
         ([], "name a JOB"),
     ],
 )
-def test_a_question_about_nothing(arguments, words, why):
+def test_an_unknown_job_or_slot_is_refused(arguments, words, why):
     result = why(*arguments)
     assert result.exit_code == 2 and words in result.stderr

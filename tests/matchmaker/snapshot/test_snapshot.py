@@ -1,8 +1,10 @@
+"""Reading and writing snapshot folders."""
+
 import gzip
 
 import pytest
 
-from classad.errors import InputError
+from classad import InputError
 from matchmaker import Snapshot, negotiate
 from matchmaker.config import Config
 from tests.support.cases import CASES

@@ -1,19 +1,20 @@
+"""Comparing variants over seeds: the verdicts, the saved runs and the runners."""
+
 import json
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import pytest
 
-from classad import ExprTree
-from classad.errors import InputError
+from classad import ExprTree, InputError
 from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept
 from matchmaker.simulator.report import verdict
 from matchmaker.simulator.study.runners import in_this_process
+from tests.support.pools import wait_for
 from tests.support.shared import ROOT
 from tests.support.simulation import pool, slot, workload
 
@@ -30,13 +31,13 @@ def sweep(*sweeps):
     return swept([Variant("base", POOL.config)], sweeps)
 
 
-def compared(folder, seeds=3, hours=3, values="0,20000", **options):
+def compare_retirement_times(folder, seeds=3, hours=3, values="0,20000", **options):
     variants = sweep(f"MAXJOBRETIREMENTTIME={values}")
     return compare(POOL, variants, JOBS, hours=hours, seeds=range(seeds), keep=folder, **options)
 
 
 def test_retirement_trades_badput_for_the_urgent_jobs_wait(tmp_path):
-    result = compared(tmp_path, seeds=5, values="0,20000,0.0")
+    result = compare_retirement_times(tmp_path, seeds=5, values="0,20000,0.0")
     badput, wait = (
         result.cells("badput_core_hours"),
         result.cells("wait_mean_seconds", Scope("users", "urgent@x")),
@@ -64,11 +65,11 @@ def test_an_interrupted_comparison_goes_on_from_its_finished_runs(tmp_path, monk
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        compared(None, seeds=2, hours=1, runner=interrupted)
+        compare_retirement_times(None, seeds=2, hours=1, runner=interrupted)
     next((tmp_path / "runs").iterdir()).write_text('{"schema": 1, "us')
-    resumed = compared(None, seeds=2, hours=1)
+    resumed = compare_retirement_times(None, seeds=2, hours=1)
     assert resumed.reused == 2 and not any((tmp_path / "runs").iterdir())
-    assert resumed.outcomes == compared(tmp_path / "b", seeds=2, hours=1).outcomes
+    assert resumed.outcomes == compare_retirement_times(tmp_path / "b", seeds=2, hours=1).outcomes
 
 
 def test_a_kept_run_is_not_taken_for_one_with_other_inputs(tmp_path):
@@ -91,15 +92,10 @@ def test_local_processes_agree_with_one_even_if_a_worker_is_killed(tmp_path):
         if done == 2:
             os.kill((set(multiprocessing.active_children()) - others).pop().pid, signal.SIGKILL)
 
-    result = compared(tmp_path / "a", seeds=6, hours=4, runner=local_processes(2), progress=kill_one)
-    assert result.outcomes == compared(tmp_path / "b", seeds=6, hours=4).outcomes
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    result = compare_retirement_times(
+        tmp_path / "a", seeds=6, hours=4, runner=local_processes(2), progress=kill_one
+    )
+    assert result.outcomes == compare_retirement_times(tmp_path / "b", seeds=6, hours=4).outcomes
 
 
 @contextmanager
@@ -112,7 +108,9 @@ def dask_processes(folder):
 
     try:
         start("scheduler", "--port", "0")
-        wait_for(lambda: (folder / "dask.json").exists() and (folder / "dask.json").read_text().endswith("}"))
+        wait_for(
+            lambda: (folder / "dask.json").exists() and (folder / "dask.json").read_text().endswith("}"), 120
+        )
         for _ in range(2):
             start("worker", "--no-nanny", "--nthreads", "2", "--local-directory", folder)
         yield json.loads((folder / "dask.json").read_text())["address"], started[1:]
@@ -134,6 +132,8 @@ def test_dask_agrees_with_one_process_even_if_a_worker_is_lost(tmp_path):
                 lost.extend(task for tasks in watcher.processing().values() for task in tasks)
                 workers[0].kill()
 
-        result = compared(tmp_path / "a", seeds=8, hours=4, runner=dask_cluster(address), progress=kill_one)
+        result = compare_retirement_times(
+            tmp_path / "a", seeds=8, hours=4, runner=dask_cluster(address), progress=kill_one
+        )
         assert lost and len(watcher.nthreads()) == 1
-    assert result.outcomes == compared(tmp_path / "b", seeds=8, hours=4).outcomes
+    assert result.outcomes == compare_retirement_times(tmp_path / "b", seeds=8, hours=4).outcomes

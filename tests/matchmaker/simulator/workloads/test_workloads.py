@@ -1,3 +1,5 @@
+"""Reading histories, SWF traces and TOML descriptions, and drawing run times."""
+
 import gzip
 import itertools
 import math
@@ -6,8 +8,7 @@ from random import Random
 
 import pytest
 
-from classad import AdTable, ExprTree
-from classad.errors import InputError
+from classad import AdTable, ExprTree, InputError
 from matchmaker.simulator import read_workload
 from matchmaker.simulator.workloads.distributions import Observed, parse_distribution
 
@@ -47,7 +48,7 @@ def workload(tmp_path, text, name="jobs"):
     return read_workload(tmp_path / name)
 
 
-def first(load, seed=0, count=50):
+def first_arrivals(load, seed=0, count=50):
     return list(itertools.islice(load.arrivals(seed), count))
 
 
@@ -55,9 +56,9 @@ def first(load, seed=0, count=50):
 def test_history_is_replayed_in_order_without_the_old_evictions(tmp_path, format):
     AdTable(HISTORY).write(tmp_path / "history", format)
     load = read_workload(tmp_path / "history")
-    assert [(job.time, job.run_time) for job in first(load)] == [(0, 40), (200, 70), (600, 300)]
-    assert first(load)[2].ad["Tier"] == 2
-    assert not {"RemoteWallClockTime", "JobStatus", "QDate"} & set(first(load)[2].ad)
+    assert [(job.time, job.run_time) for job in first_arrivals(load)] == [(0, 40), (200, 70), (600, 300)]
+    assert first_arrivals(load)[2].ad["Tier"] == 2
+    assert not {"RemoteWallClockTime", "JobStatus", "QDate"} & set(first_arrivals(load)[2].ad)
     assert load.skipped == {
         "takes no slot (scheduler, local or grid universe)": 1,
         "no QDate": 1,
@@ -71,7 +72,7 @@ def test_history_keeps_a_users_attributes_that_only_look_like_htcondors(tmp_path
     own = {"NumThreads": 4, "ReleaseVersion": "el9", "RemoteData": True, "LastStage": 2, "ExitEarly": False}
     past = {"NumJobStarts": 3, "ReleaseReason": "x", "RemoteUserCpu": 5.0, "LastMatchTime": 1, "ExitCode": 0}
     AdTable([HISTORY[0] | own | past | {"RequestCpus": ExprTree("NumThreads")}]).write(tmp_path / "history")
-    (job,) = first(read_workload(tmp_path / "history"))
+    (job,) = first_arrivals(read_workload(tmp_path / "history"))
     assert job.ad.eval("RequestCpus") == 4
     assert set(job.ad) & {*own, *past} == set(own)
 
@@ -79,10 +80,11 @@ def test_history_keeps_a_users_attributes_that_only_look_like_htcondors(tmp_path
 def test_swf_prefers_what_was_requested_and_counts_memory_per_processor(tmp_path):
     load = workload(tmp_path, SWF)
     jobs = [
-        (j.time, j.run_time, j.ad["Owner"], j.ad["RequestCpus"], j.ad["RequestMemory"]) for j in first(load)
+        (j.time, j.run_time, j.ad["Owner"], j.ad["RequestCpus"], j.ad["RequestMemory"])
+        for j in first_arrivals(load)
     ]
     assert jobs == [(0, 60, "user7", 4, 4), (60, 90, "user8", 2, 8)]
-    assert first(load)[0].ad["AccountingGroup"] == "group2.user7"
+    assert first_arrivals(load)[0].ad["AccountingGroup"] == "group2.user7"
     assert sorted(load.skipped) == [
         "cancelled before it ran",
         "no processor count",
@@ -102,11 +104,11 @@ def test_swf_prefers_what_was_requested_and_counts_memory_per_processor(tmp_path
     ids=["crlf", "bom", "blank lines", "gzip"],
 )
 def test_files_as_people_save_them(tmp_path, text, save):
-    assert first(workload(tmp_path, save(text))) == first(workload(tmp_path, text))
+    assert first_arrivals(workload(tmp_path, save(text))) == first_arrivals(workload(tmp_path, text))
 
 
 def test_arrivals_are_poisson_and_a_new_stream_leaves_the_others_alone(tmp_path):
-    jobs = first(workload(tmp_path, TOML), count=5000)
+    jobs = first_arrivals(workload(tmp_path, TOML), count=5000)
     gaps = [b.time - a.time for a, b in itertools.pairwise(jobs)]
     assert (statistics.mean(gaps), statistics.stdev(gaps)) == pytest.approx((120, 120), rel=0.06)
     assert (jobs[0].checkpoint, jobs[0].ad["Lab"], str(jobs[0].ad.lookup("Rank"))) == (
@@ -115,8 +117,8 @@ def test_arrivals_are_poisson_and_a_new_stream_leaves_the_others_alone(tmp_path)
         "TARGET.Memory",
     )
     both = workload(tmp_path, TOML + '[[jobs]]\nuser = "bo"\nper_hour = 30\nrun_time = 60\n')
-    assert [job for job in first(both, count=200) if job.ad["Owner"] == "ann"][:50] == jobs[:50]
-    assert first(workload(tmp_path, TOML), seed=1) != jobs[:50]
+    assert [job for job in first_arrivals(both, count=200) if job.ad["Owner"] == "ann"][:50] == jobs[:50]
+    assert first_arrivals(workload(tmp_path, TOML), seed=1) != jobs[:50]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""`matchmaker simulate` and `matchmaker compare`: their inputs, their output and the HTML report."""
+
 import csv
 import io
 import json
@@ -115,12 +117,22 @@ def test_bad_input_is_named(folder, words, message):
     assert message in run(*words, status=2)
 
 
-BRIEFLY = ["--hours", 1, "--seeds", 1, "--processes", 1]
+ONE_SHORT_RUN = ["--hours", 1, "--seeds", 1, "--processes", 1]
 
 
 def test_a_macro_may_be_swept_and_a_files_unread_knob_is_a_warning(folder):
     (folder / "own.conf").write_text("RANK = $(BONUS:0) * (TARGET.Tier ?: 0)\nMAXJOBRETIRMENTTIME = 9999\n")
-    words = ["compare", "pool", "own.conf", "flat.conf", "--sweep", "BONUS=0,1", "--format", "json", *BRIEFLY]
+    words = [
+        "compare",
+        "pool",
+        "own.conf",
+        "flat.conf",
+        "--sweep",
+        "BONUS=0,1",
+        "--format",
+        "json",
+        *ONE_SHORT_RUN,
+    ]
     result = CliRunner().invoke(main, [*map(str, words)])
     assert [config["pool"]["evictions"]["mean"] for config in json.loads(result.stdout)["configs"]] == [
         0,
@@ -133,11 +145,11 @@ def test_a_macro_may_be_swept_and_a_files_unread_knob_is_a_warning(folder):
 
 
 def test_one_swept_value_is_compared_with_the_snapshot(folder):
-    assert "Evictions fall from 2 to 0." in run("compare", "pool", "--sweep", "RANK=0", *BRIEFLY)
+    assert "Evictions fall from 2 to 0." in run("compare", "pool", "--sweep", "RANK=0", *ONE_SHORT_RUN)
 
 
 def test_a_change_with_no_effect_is_called_so(folder):
-    text = run("compare", "pool", "--sweep", "NUM_CPUS=4,16", *BRIEFLY)
+    text = run("compare", "pool", "--sweep", "NUM_CPUS=4,16", *ONE_SHORT_RUN)
     assert "the change has no effect" in text and "NUM_CPUS changes nothing" in text
 
 
@@ -158,7 +170,7 @@ def test_a_report_that_cannot_be_written_is_put_elsewhere(folder, monkeypatch):
 
 
 def test_the_report_is_written_though_nobody_reads_the_summary(folder, monkeypatch):
-    monkeypatch.setattr("matchmaker.cli.simulation.print_summary", Mock(side_effect=BrokenPipeError))
+    monkeypatch.setattr("matchmaker.cli.commands.simulate.print_summary", Mock(side_effect=BrokenPipeError))
     CliRunner().invoke(main, ["simulate", "pool", "--hours", "1", "--report", "a.html"])
     assert "Verdict" in (folder / "a.html").read_text()
 

@@ -1,0 +1,96 @@
+"""Prints the results of `simulate` and `compare`, and writes their HTML report."""
+
+from __future__ import annotations
+
+import importlib.util
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Final
+
+import click
+
+from classad._support import replacing
+from classad.cli import BadInput, print_table, printable
+from matchmaker.simulator import Comparison
+from matchmaker.simulator.report import (
+    assumptions_and_skips,
+    headline,
+    pool_table,
+    share_tables,
+    trade_off_table,
+    variant_title,
+    verdict,
+)
+
+_MAX_TABLE_ROWS: Final = 20
+_MAX_VARIANTS_SIDE_BY_SIDE: Final = 4
+
+
+def print_summary(comparison: Comparison) -> None:
+    """Print the verdict on each variant, the tables, and what was assumed."""
+    several = len(comparison.variants) > 1
+    indent = "  " if several else ""
+    click.echo(headline(comparison))
+    for variant in range(len(comparison.variants)):
+        click.echo()
+        if several:
+            role = "against A" if variant else "the baseline"
+            click.secho(printable(f"{variant_title(comparison, variant)} ({role})"), bold=True)
+        for sentence in verdict(comparison, variant):
+            click.echo(indent + printable(sentence))
+    tables = [trade_off_table(comparison)] if several else []
+    if len(comparison.variants) <= _MAX_VARIANTS_SIDE_BY_SIDE:
+        tables += [pool_table(comparison), *share_tables(comparison, _MAX_TABLE_ROWS)]
+    for table in tables:
+        click.secho(f"\n{table.title}", bold=True)
+        print_table(table.headings, table.rows, indent=2)
+    click.echo()
+    print_assumptions(comparison)
+
+
+def print_assumptions(comparison: Comparison, *, err: bool = False) -> None:
+    click.secho("Assumed", bold=True, err=err)
+    for text in assumptions_and_skips(comparison):
+        click.echo(f"  {printable(text)}", err=err)
+
+
+def check_report_path(path: Path | None) -> None:
+    """Refuse a `--report` that could not be written. Call this before the runs, which may be long."""
+    if path is None:
+        return
+    if not all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
+        raise BadInput("--report needs matplotlib and Jinja2: pip install 'classad-matchmaker[report]'")
+    if path.is_dir():
+        raise BadInput(f"--report: {path} is a folder")
+    if path.is_file() or not path.exists():  # a device or a pipe is written in place
+        folder = path.resolve().parent
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            raise BadInput(f"{path}: there is no folder {folder} that can be written to") from None
+
+
+@contextmanager
+def report_written_afterwards(path: Path | None, comparison: Comparison) -> Iterator[None]:
+    """Write the page after the block has printed the figures, even if their reader has gone, as `head` does."""
+    try:
+        yield
+    finally:
+        if path:
+            _write_report(path, comparison)
+
+
+def _write_report(path: Path, comparison: Comparison) -> None:
+    from matchmaker.simulator.report import report_html
+
+    page = report_html(comparison).encode()
+    try:
+        with replacing(path) as file:
+            file.write(page)
+    except OSError as error:
+        with tempfile.NamedTemporaryFile(prefix="matchmaker-", suffix=".html", delete=False) as spare:
+            spare.write(page)
+        raise BadInput(f"{path}: {error.strerror}; the report is in {spare.name} instead") from None
+    click.echo(f"Wrote {path}", err=True)

@@ -1,0 +1,80 @@
+"""Checks that a snapshot's ads have what a cycle needs, and points at an ad that does not."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad import InputError
+from classad.columnar import AdTable, run_bounds
+
+
+class JobIds(NamedTuple):
+    """The ClusterId, ProcId and schedd of each row of a table of jobs.
+
+    `schedd` holds indices into the names in `schedds`. `order` sorts the rows by schedd, cluster and proc.
+    """
+
+    cluster: NDArray[np.int64]
+    proc: NDArray[np.int64]
+    schedd: NDArray[np.intp]
+    schedds: list[str]
+    order: NDArray[np.intp]
+
+    def name(self, row: int) -> str:
+        """Return a job's id, such as `12.0`."""
+        return f"{self.cluster.item(row)}.{self.proc.item(row)}"
+
+
+def problem_in(table: AdTable, row: int, noun: str, cause: str) -> InputError:
+    """Return an error such as `this job has no Owner`, at the line where the ad begins if it came from a file."""
+    origin = table.origin(row)
+    return InputError(f"this {noun} {cause}", *origin, 1) if origin else InputError(f"{noun} {row} {cause}")
+
+
+def literal_numbers(table: AdTable, name: str) -> NDArray[np.float64]:
+    """Return an attribute's values, with NaN in the rows that do not hold a plain, finite number."""
+    return table.column(name).finite_numbers()
+
+
+def read_job_ids(jobs: AdTable) -> JobIds:
+    """Raise `InputError` if a job lacks its ids, or has those of another job of its schedd."""
+    cluster = _required_integers(jobs, "ClusterId")
+    proc = _required_integers(jobs, "ProcId")
+    schedd, schedds = _schedds_of(jobs)
+    order = np.lexsort([proc, cluster, schedd])
+    # If no id repeats, each sorted row is a run by itself, and the bounds are 0, 1, 2, ...
+    bounds = run_bounds([ids.take(order) for ids in (proc, cluster, schedd)], len(order))
+    if len(bounds) <= len(order):
+        row = int(order[(bounds != np.arange(len(bounds))).argmax()])
+        raise problem_in(jobs, row, "job", f"has the ids {cluster[row]}.{proc[row]} of an earlier one")
+    return JobIds(cluster, proc, schedd, schedds, order)
+
+
+def _required_integers(jobs: AdTable, name: str) -> NDArray[np.int64]:
+    column = jobs.column(name)
+    is_integer = column.is_integer()
+    if not is_integer.all():
+        row = int(is_integer.argmin())
+        cause = f"has a {name} that is no integer" if column.present()[row] else f"has no {name}"
+        raise problem_in(jobs, row, "job", cause)
+    return column.integers()
+
+
+def _schedds_of(jobs: AdTable) -> tuple[NDArray[np.intp], list[str]]:
+    """Return each job's schedd as an index, and the sorted names that it indexes.
+
+    The name is the first part of the job's GlobalJobId, or empty if it has none.
+    """
+    if "GlobalJobId" not in jobs:
+        return np.zeros(len(jobs), np.intp), [""] if len(jobs) else []
+    global_ids, id_of_row = jobs.column("GlobalJobId").indexed_strings()
+    names = [text.partition("#")[0] for text in global_ids]
+    names.append("")  # for the index -1, which marks a row with no string
+    schedds = sorted(set(names))
+    index_of = {name: index for index, name in enumerate(schedds)}
+    schedd = np.array([*map(index_of.__getitem__, names)], np.intp)[id_of_row]
+    used = np.flatnonzero(np.bincount(schedd))
+    return np.searchsorted(used, schedd), [schedds[index] for index in used]

@@ -1,0 +1,113 @@
+"""Applies another config to a snapshot, as if the pool's daemons had been reconfigured."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from classad.columnar import MISSING, AdTable, Column
+from classad.interpreter import references
+from classad.model import Expr, Literal, Ref
+from matchmaker.config import SLOT_ATTRIBUTES, Config, ScheddPolicy, find_knob
+from matchmaker.snapshot.claimed_slots import DERIVED_FROM, recompute_claimed_slots
+from matchmaker.snapshot.snapshot import Snapshot
+
+_MAX_NAMES_IN_A_NOTE: Final = 5
+
+
+class WhatIf(NamedTuple):
+    """A snapshot under another policy. `notes` tell the user what the change could not do, and why."""
+
+    snapshot: Snapshot
+    notes: list[str]
+
+
+def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = None) -> WhatIf:
+    """Return the snapshot under `config`. Each startd knob among `changed` replaces its attribute on every slot.
+
+    `changed` is by default every knob that `config` sets itself, as opposed to HTCondor's defaults.
+    """
+    if not config.origin("UID_DOMAIN") and (domain := ScheddPolicy(snapshot.config).domain):
+        config = config.with_values({"UID_DOMAIN": domain})  # it says who the users are, and is no policy
+    startd = config.for_subsystem("STARTD")
+    names = list(dict.fromkeys(map(str.upper, startd.explicit_names() if changed is None else changed)))
+    attributes = _slot_attributes(startd, names)
+    slots = snapshot.slots.with_columns(
+        {name: Column.constant(tree or MISSING, len(snapshot.slots)) for name, tree in attributes.items()}
+    )
+    notes = []
+    if "Start" in attributes and (count := _count_slots_ignoring_start(slots)):
+        notes.append(
+            f"START changes nothing on {count:,} {'slots' if count > 1 else 'slot'}, "
+            "whose Requirements do not refer to it."
+        )
+    if attributes.keys() & DERIVED_FROM.values():
+        slots, claim_notes = recompute_claimed_slots(dataclasses.replace(snapshot, slots=slots), attributes)
+        notes += claim_notes
+    if dropped := _dropped_knobs(snapshot.config, config):
+        notes.append(
+            f"The config takes the place of the snapshot's own, which also set {_abridged(dropped)}."
+        )
+    for name in _changed_slot_layout(snapshot.config, config, names):
+        notes.append(f"{name} changes nothing: the slots are those of the snapshot.")
+    schedd_configs = {
+        schedd: own.with_values({name: config.for_subsystem("SCHEDD").get(name) or "" for name in names})
+        for schedd, own in snapshot.schedd_configs.items()
+    }
+    return WhatIf(
+        dataclasses.replace(snapshot, slots=slots, config=config, schedd_configs=schedd_configs), notes
+    )
+
+
+def changed_knobs(before: Config, after: Config) -> list[str]:
+    """Return the knobs that `after` sets anew, or whose value it changes through a macro."""
+    old, new = before.for_subsystem("STARTD"), after.for_subsystem("STARTD")
+    return [
+        name
+        for name in new.explicit_names()
+        if (new.origin(name), new.text(name).string) != (old.origin(name), old.text(name).string)
+    ]
+
+
+def _slot_attributes(startd: Config, knobs: list[str]) -> dict[str, Expr | None]:
+    """Return the attributes that a startd makes of these knobs. None takes an attribute away."""
+    published = SLOT_ATTRIBUTES | {name.upper(): name for name in startd.strings("STARTD_ATTRS")}
+    attributes = {
+        attribute: startd.expression(knob) for knob, attribute in published.items() if knob in knobs
+    }
+    if "Rank" in attributes:
+        attributes["Rank"] = attributes["Rank"] or Literal(0.0)
+    return attributes
+
+
+def _count_slots_ignoring_start(slots: AdTable) -> int:
+    class_of_row, first_rows = slots.classes(["Requirements"])
+    ignores = [
+        "start" not in references(Ref("Requirements"), slots.row(row)).internal for row in first_rows.tolist()
+    ]
+    return int(np.array(ignores, np.bool_)[class_of_row].sum())
+
+
+def _dropped_knobs(before: Config, after: Config) -> list[str]:
+    kept = set(after.explicit_names())
+    return [name for name in before.explicit_names() if name not in kept]
+
+
+def _changed_slot_layout(before: Config, after: Config, names: list[str]) -> list[str]:
+    """Return those of `names`, such as NUM_CPUS, that would divide a machine into other slots than before."""
+    return [
+        name
+        for name in names
+        if (knob := find_knob(name))
+        and knob.shapes_slots
+        and before.for_subsystem("STARTD").text(name).string
+        != after.for_subsystem("STARTD").text(name).string
+    ]
+
+
+def _abridged(names: list[str]) -> str:
+    shown, rest = ", ".join(names[:_MAX_NAMES_IN_A_NOTE]), names[_MAX_NAMES_IN_A_NOTE:]
+    return f"{shown} and {len(rest):,} more" if rest else shown
