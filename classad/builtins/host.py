@@ -32,7 +32,10 @@ def user_map(
     preferred: Datum | None = None,
     default: Datum = UNDEFINED,
 ) -> Datum:
-    """What one of `user_maps` gives for the user. With `preferred`: that item if it is there, else the first."""
+    """The list that one of the environment's `user_maps` gives for the user, or else the default.
+
+    With `preferred`, the result is one item: that one if the list has it, and otherwise the first.
+    """
     if map is ERROR or user is ERROR:
         return ERROR
     mapping = environment.user_maps.get(map.lower()) if isinstance(map, str) else None

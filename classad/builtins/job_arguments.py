@@ -38,7 +38,7 @@ def args_to_list(arguments: str, syntax: int = 2) -> Datum:
 
 @builtin("listToArgs", items, small_integer, reads_items=True, examples={'listToArgs({"a b"})': "\"a' 'b\""})
 def list_to_args(words: list[Any], syntax: int = 2) -> Datum:
-    """The reverse of `argsToList`."""
+    """A list of words as an `Arguments` string, or with syntax 1 as an `Args` string."""
     if syntax not in (1, 2) or any(type(word) is not str for word in words):
         return ERROR
     if syntax == 2:

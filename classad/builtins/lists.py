@@ -25,7 +25,7 @@ _OPERATORS = {**{op: op for op in COMPARISONS}, "is": "=?=", "isnt": "=!="}
 
 @builtin("size", strict=Strict.ERROR_FIRST, examples={"size({1, 2})": "2", 'size("abc")': "3"})
 def size(value: Datum) -> Datum:
-    """The items of a list, the attributes of an ad, or the bytes of a string."""
+    """The number of items in a list, of attributes in an ad, or of bytes in a string."""
     if isinstance(value, AdValue):
         return len(value.scope.record().names)
     if isinstance(value, ListValue):

@@ -54,7 +54,7 @@ def _c_pow(base: float, exponent: float) -> float:
 
 @builtin("pow", examples={"pow(2, 10)": "1024", "pow(2, -1)": "0.5"})
 def power(base: Datum, exponent: Datum) -> Datum:
-    """An integer if both are integers and the exponent is not negative, and otherwise a real."""
+    """The base raised to the exponent: an integer if both are and the exponent is not negative, else a real."""
     real_base, real_exponent = as_real(base), as_real(exponent)
     if isinstance(real_base, Value) or isinstance(real_exponent, Value):
         return ERROR
@@ -68,7 +68,10 @@ def power(base: Datum, exponent: Datum) -> Datum:
     examples={"quantize(300, 128)": "384", "quantize(3, {1, 4, 8})": "4", "quantize(9, {1, 4, 8})": "16"},
 )
 def quantize(number: Any, step: Any) -> Any:
-    """Round up to a multiple of `step`. Of a list, the first item that is enough, or a multiple of the last."""
+    """The number rounded up to a multiple of `step`.
+
+    If `step` is a list, the result is its first item that is large enough, or else a multiple of its last.
+    """
     real = as_real(number)
     if isinstance(real, Value):
         return ERROR
@@ -93,7 +96,7 @@ def quantize(number: Any, step: Any) -> Any:
     "random", reads_environment=True, volatile=True, intrinsic=Intrinsic.RANDOM, examples={"random(1)": "0"}
 )
 def draw(environment: Environment, bound: Datum = 1.0) -> Datum:
-    """An integer or a real, as `bound` is, from 0 up to but not including it."""
+    """A random number from 0 up to but not including `bound`. It is an integer if `bound` is one."""
     source = environment.random or random
     if type(bound) not in (int, float):
         return ERROR

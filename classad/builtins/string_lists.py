@@ -74,7 +74,7 @@ def smallest(list: bytes, delimiters: bytes = DELIMITERS) -> Datum:
 
 @builtin("stringListMax", octets, octets, examples={'stringListMax("3, 2")': "3", 'stringListMax("-1")': "0"})
 def largest(list: bytes, delimiters: bytes = DELIMITERS) -> Datum:
-    """The largest item, though never a negative one."""
+    """The largest item. As in HTCondor, the result is never negative."""
     return _reduce_numbers(list, delimiters, lambda numbers: max(_FLT_MIN, *numbers), UNDEFINED)
 
 
@@ -112,7 +112,7 @@ _STRINGS_OR_UNDEFINED = (_string_or_undefined,) * 3
     examples={'stringListMember("b", "a, b")': "true"},
 )
 def member(item: Any, list: Any, delimiters: Any = UNDEFINED) -> Datum:
-    """Whether the item is in the list, with case."""
+    """Whether the item is in the list, comparing case exactly."""
     return _test_membership(item, list, delimiters, subset=False, fold=bytes)
 
 
@@ -133,7 +133,7 @@ def member_in_any_case(item: Any, list: Any, delimiters: Any = UNDEFINED) -> Dat
     examples={'stringListSubsetMatch("c, a", "a, b, c")': "true"},
 )
 def subset(wanted: Any, list: Any, delimiters: Any = UNDEFINED) -> Datum:
-    """Whether every wanted item is in the list, with case."""
+    """Whether every wanted item is in the list, comparing case exactly."""
     return _test_membership(wanted, list, delimiters, subset=True, fold=bytes)
 
 
@@ -154,7 +154,7 @@ def subset_in_any_case(wanted: Any, list: Any, delimiters: Any = UNDEFINED) -> D
     examples={'stringListsIntersect("a, b", "b, c")': "true"},
 )
 def intersect(left: bytes, right: bytes, delimiters: bytes = DELIMITERS) -> bool:
-    """Whether the two have an item in common, with case."""
+    """Whether the two have an item in common, comparing case exactly."""
     items = _item_pattern(delimiters or DELIMITERS).findall
     return not set(items(left)).isdisjoint(items(right))
 

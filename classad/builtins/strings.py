@@ -81,13 +81,13 @@ def _unevaluated(value: Any) -> Any:
 
 @builtin("toUpper", as_string, strict=Strict.ERROR_FIRST, examples={'toUpper("x86_64")': '"X86_64"'})
 def to_upper(text: str) -> str:
-    """ASCII letters in upper case."""
+    """The string with its ASCII letters in upper case."""
     return upper(text)
 
 
 @builtin("toLower", as_string, strict=Strict.ERROR_FIRST, examples={'toLower("LINUX")': '"linux"'})
 def to_lower(text: str) -> str:
-    """ASCII letters in lower case."""
+    """The string with its ASCII letters in lower case."""
     return lower(text)
 
 
@@ -128,7 +128,10 @@ def stricmp(left: str, right: str) -> int:
     examples={'split("a, b c")': '{ "a","b","c" }', 'split("a::b", ":")': '{ "a","","b" }'},
 )
 def split(text: bytes, separators: bytes = b", \t") -> Datum:
-    """The parts between separators. An empty part counts only between two of one separator, not a space."""
+    """The list of the parts between separators.
+
+    An empty part counts only where the same separator, other than a space, comes twice in a row.
+    """
     pieces = re.split(b"([%s])" % re.escape(separators), text) if separators else [text]
     parts, previous = [], None
     for part, separator in zip(pieces[::2], [*pieces[1::2], b""], strict=True):
@@ -141,11 +144,11 @@ def split(text: bytes, separators: bytes = b", \t") -> Datum:
 
 @builtin("splitUserName", string, examples={'splitUserName("ann@example.org")': '{ "ann","example.org" }'})
 def split_user_name(name: str) -> Datum:
-    """The parts before and after the first `@`. With none, the second is empty."""
+    """The parts before and after the first `@`. If there is no `@`, the second is empty."""
     return computed_list(name.partition("@")[::2])
 
 
 @builtin("splitSlotName", string, examples={'splitSlotName("node1")': '{ "","node1" }'})
 def split_slot_name(name: str) -> Datum:
-    """The parts before and after the first `@`. With none, the first is empty."""
+    """The parts before and after the first `@`. If there is no `@`, the first is empty."""
     return computed_list(name.partition("@")[::2] if "@" in name else ("", name))

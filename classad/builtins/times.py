@@ -125,14 +125,40 @@ def _declare_field(
 
 
 _declare_field("getYear", "The local year of an absolute time.", lambda at: at.tm_year)
-_declare_field("getMonth", "Its month, from 1.", lambda at: at.tm_mon)
-_declare_field("getDayOfYear", "Its day of the year, from 0.", lambda at: at.tm_yday - 1)
-_declare_field("getDayOfMonth", "Its day of the month, from 1.", lambda at: at.tm_mday)
-_declare_field("getDayOfWeek", "Its day of the week, from 0 for Sunday.", lambda at: (at.tm_wday + 1) % 7)
+_declare_field("getMonth", "The local month of an absolute time, from 1.", lambda at: at.tm_mon)
+_declare_field(
+    "getDayOfYear", "The local day of the year of an absolute time, from 0.", lambda at: at.tm_yday - 1
+)
+_declare_field(
+    "getDayOfMonth", "The local day of the month of an absolute time, from 1.", lambda at: at.tm_mday
+)
+_declare_field(
+    "getDayOfWeek",
+    "The local day of the week of an absolute time, from 0 for Sunday.",
+    lambda at: (at.tm_wday + 1) % 7,
+)
 _declare_field("getDays", "The whole days of a relative time.", None, unit=86400)
-_declare_field("getHours", "The hours of either kind of time.", lambda at: at.tm_hour, unit=3600, span=86400)
-_declare_field("getMinutes", "The minutes of either kind of time.", lambda at: at.tm_min, unit=60, span=3600)
-_declare_field("getSeconds", "The seconds of either kind of time.", lambda at: at.tm_sec, unit=1, span=60)
+_declare_field(
+    "getHours",
+    "The hours field of an absolute or a relative time.",
+    lambda at: at.tm_hour,
+    unit=3600,
+    span=86400,
+)
+_declare_field(
+    "getMinutes",
+    "The minutes field of an absolute or a relative time.",
+    lambda at: at.tm_min,
+    unit=60,
+    span=3600,
+)
+_declare_field(
+    "getSeconds",
+    "The seconds field of an absolute or a relative time.",
+    lambda at: at.tm_sec,
+    unit=1,
+    span=60,
+)
 
 
 def _as_abstime(value: Datum) -> AbsTime | None:
@@ -205,7 +231,7 @@ def format_time(environment: Environment, when: Datum | None = None, format: Dat
 
 @builtin("interval", as_integer, examples={"interval(90061)": '"1+01:01:01"', "interval(67)": '"1:07"'})
 def interval(seconds: int) -> str:
-    """A number of seconds as days, hours, minutes and seconds, less those in front that are 0."""
+    """A number of seconds as days, hours, minutes and seconds, without leading fields that are 0."""
     sign = "-" if int32(seconds) < 0 else ""
     size = abs(int32(seconds))
     text = f"{size // 86400}+{size // 3600 % 24:02}:{size // 60 % 60:02}:{size % 60:02}"
