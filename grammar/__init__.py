@@ -1,1 +1,1 @@
-"""The Lark grammars. This folder installs as `classad.grammar`."""
+"""The Lark grammar of the language. This folder installs as `classad.grammar`."""

@@ -29,7 +29,7 @@ NESTINGS = {
 
 
 def chain(first, step, length):
-    """`a0` is `first`, and each later attribute is `step` of the one before."""
+    """Return an ad in which `a0` is `first`, and each later attribute is `step` with the one before for `@`."""
     steps = (f"a{n} = {step.replace('@', f'a{n - 1}')}" for n in range(1, length + 1))
     return ClassAd(f"[a0 = {first}; {'; '.join(steps)}]")
 

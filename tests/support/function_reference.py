@@ -29,24 +29,25 @@ FAMILIES = {
 }
 
 
-def written(parameter):
+def parameter_text(parameter):
     name = parameter.name.strip("_")
     if parameter.kind is parameter.VAR_POSITIONAL:
         return f"{name}..."
     return name if parameter.default is parameter.empty else f"[{name}]"
 
 
-def entry(function):
-    arguments = ", ".join(written(p) for p in function.parameters if p.kind is not p.KEYWORD_ONLY)
+def function_section(function):
+    arguments = ", ".join(parameter_text(p) for p in function.parameters if p.kind is not p.KEYWORD_ONLY)
     strict = "" if function.strict is Strict.NO else " *Strict.*"
     examples = "".join(f"{source}  // {value}\n" for source, value in function.examples.items())
     return f"### `{function.name}({arguments})`\n\n{inspect.getdoc(function.body)}{strict}\n\n```\n{examples}```\n"
 
 
 def text():
+    """Return the whole page."""
     families = defaultdict(list)
     for _, function in sorted(BUILTINS.items()):
-        families[FAMILIES[function.body.__module__.rpartition(".")[2]]].append(entry(function))
+        families[FAMILIES[function.body.__module__.rpartition(".")[2]]].append(function_section(function))
     sections = (part for title in FAMILIES.values() for part in (f"## {title}\n", *families[title]))
     return "\n".join([INTRODUCTION, *sections])
 

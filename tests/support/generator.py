@@ -45,6 +45,7 @@ FORMS = {
 FORMS = {kind: [form.strip() for form in text.split(";")] for kind, text in FORMS.items()}
 HOLES = dict(zip("NSBLAD", NAMES, strict=True))
 HOLE = re.compile(r"\b[NSBLADX]\b(?!\$)")
+# The types to draw from where any will do, each as often as it should come up.
 COMMON = ["number"] * 4 + ["boolean"] * 4 + ["string"] * 3 + ["list"]
 # HTCondor sees no cycle that passes through one of these, and overflows its stack. So the only attribute
 # that may hold them is `Rank`, which no other attribute names.
@@ -54,11 +55,14 @@ WANTS = ["Cap > 5", "Cap >= Load && Cpus > 1", "true", "undefined"]
 
 
 class Generator:
+    """A seeded source of expressions and ads, as text. A `kind` is one of the types in `NAMES`."""
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.in_attribute = False
 
     def expression(self, kind=None, depth=3):
+        """Return an expression of a type, or now and then of the wrong one, nested up to `depth` forms deep."""
         choice = self.random.choice
         # A computed list where ads are due crashes HTCondor.
         if kind is None or (self.random.random() < 0.02 and kind != "ads"):
@@ -68,12 +72,14 @@ class Generator:
         hole = next(letter for letter, name in HOLES.items() if name == kind)
         generic = [f"B ? {hole} : {hole}", f"ifThenElse(B, {hole}, {hole})", f"{hole} ?: {hole}"]
         form = choice(generic if self.random.random() < 0.15 else FORMS[kind])
-        return "(" + self.filled(form, depth - 1) + ")"
+        return "(" + self.fill_holes(form, depth - 1) + ")"
 
-    def filled(self, form, depth):
+    def fill_holes(self, form, depth):
+        """Replace each capital letter of a form by an expression of the type that it stands for."""
         return HOLE.sub(lambda hole: self.expression(HOLES.get(hole[0]), depth), form)
 
     def leaf(self, kind):
+        """Return a name or a literal."""
         chance = self.random.random()
         if chance < 0.05 and kind == "number" and not self.in_attribute:
             return self.random.choice(["MY.Rank", "TARGET.Rank"])
@@ -87,15 +93,20 @@ class Generator:
     def literal(self, kind):
         return self.random.choice(LITERALS[kind])
 
-    def held(self, kind):
+    def attribute_expression(self, kind):
+        """Return a small expression that an attribute can hold without crashing HTCondor in a cycle."""
         while BLIND_TO_CYCLES.search(source := self.expression(kind, 1)):
             pass
         return source
 
     def ads(self, count):
-        """Ads in new syntax. As in a real pool, many share an expression, some with other literals in it."""
+        """Return ads in new syntax. As in a real pool, many share an expression, some with other literals."""
         self.in_attribute = True
-        shared = {name: [self.held(kind) for _ in range(2)] for kind in NAMES for name in NAMES[kind]}
+        shared = {
+            name: [self.attribute_expression(kind) for _ in range(2)]
+            for kind in NAMES
+            for name in NAMES[kind]
+        }
         ranks = [self.expression("number", 2) for _ in range(3)]
         self.in_attribute = False
         with_expressions = set(self.random.sample(sorted(shared), 4))

@@ -1,4 +1,4 @@
-"""HTCondor's own library as the judge, and one way of writing a value down so that types stay apart."""
+"""HTCondor's own library as the judge, and a spelling of values in which 1, 1.0 and true stay apart."""
 
 import struct
 
@@ -10,18 +10,18 @@ NO_ORACLE = "HTCondor's Python bindings are not installed (they exist for Linux 
 
 
 def classad2():
-    """The module, behaving as it does inside a daemon."""
+    """Return HTCondor's `classad2`, or skip the test. Loading `htcondor2` first makes it act as in a daemon."""
     pytest.importorskip("htcondor2", reason=NO_ORACLE)
     return pytest.importorskip("classad2", reason=NO_ORACLE)
 
 
 def spelled(value):
-    """A value of ours as text. A real keeps every bit, which HTCondor's 16 digits do not."""
+    """Return a value of ours as text. A real keeps every bit, which HTCondor's 16 digits do not."""
     return repr(value) if type(value) is float else show(value)
 
 
 def their_value(oracle, source, my=None, target=None):
-    """What `spelled` must give. Matching reads an evaluation that HTCondor gives up on as `error`."""
+    """Return HTCondor's answer as `spelled` would write it. An abandoned evaluation is `error`, as in matching."""
     expression = oracle.ExprTree(source) if isinstance(source, str) else source
     try:
         value = expression.simplify(my, target)

@@ -33,18 +33,20 @@ TEXTS = {
 }
 
 
-def described(result):
-    """With its type, in words that are the same for both modules."""
+def describe(result):
+    """Return a result's type and text, in a form that can be compared between the two modules."""
     if type(result) is list:
-        return [described(item) for item in result]
+        return [describe(item) for item in result]
     return type(result).__name__, repr(result)
 
 
 @pytest.fixture
-def same(oracle):
+def assert_same(oracle):
+    """A function that runs a script with our module and with HTCondor's, and compares the outcomes."""
+
     def outcome(script, module):
         try:
-            return described(script(module))
+            return describe(script(module))
         except (KeyError, TypeError, module.ClassAdException) as error:
             return "KeyError" if isinstance(error, KeyError) else "refused"
 
@@ -67,25 +69,25 @@ def test_every_public_name_is_here(oracle):
 
 
 @pytest.mark.parametrize("text", ["-0", "- 0", "--0", "-- 0", "--0.0", "- 1", "1 - - 0", "a+- 1", "- 0 ?: 1"])
-def test_signs_are_printed_and_read_back(same, text):
-    same(lambda m: m.ExprTree(text))
-    same(lambda m: m.ExprTree(repr(m.ExprTree(text))))
+def test_signs_are_printed_and_read_back(assert_same, text):
+    assert_same(lambda m: m.ExprTree(text))
+    assert_same(lambda m: m.ExprTree(repr(m.ExprTree(text))))
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_reading_an_attribute(same, name):
-    same(lambda m: m.ClassAd(AD)[name])
-    same(lambda m: m.ClassAd(AD).eval(name))
-    same(lambda m: m.ClassAd(AD).lookup(name))
-    same(lambda m: [name in m.ClassAd(AD), m.ClassAd(AD).get(name, 0)])
+def test_reading_an_attribute(assert_same, name):
+    assert_same(lambda m: m.ClassAd(AD)[name])
+    assert_same(lambda m: m.ClassAd(AD).eval(name))
+    assert_same(lambda m: m.ClassAd(AD).lookup(name))
+    assert_same(lambda m: [name in m.ClassAd(AD), m.ClassAd(AD).get(name, 0)])
 
 
 @pytest.mark.parametrize("value", PYTHON_VALUES, ids=repr)
-def test_storing_a_python_value(same, value):
-    same(lambda m: [m.ClassAd({"a": value}), m.ClassAd({"a": value})["a"]])
+def test_storing_a_python_value(assert_same, value):
+    assert_same(lambda m: [m.ClassAd({"a": value}), m.ClassAd({"a": value})["a"]])
 
 
-def test_changing_an_ad(same):
+def test_changing_an_ad(assert_same):
     def script(m):
         ad = m.ClassAd({"Cpus": 1, "b": m.Value.Error, "Longer": m.ExprTree("Cpus + 1")})
         ad["CPUS"] = 2
@@ -93,56 +95,58 @@ def test_changing_an_ad(same):
         ad.update({"c": 3})
         return [ad.setdefault("d", 4), ad.pop("C"), len(ad), list(ad), list(ad.values()), ad]
 
-    same(script)
-    same(lambda m: m.ClassAd().__delitem__("a"))
-    same(lambda m: m.ClassAd().__setitem__(1, 1))
-    same(lambda m: m.ClassAd("[a = "))
-    same(lambda m: m.ExprTree("1 +"))
+    assert_same(script)
+    assert_same(lambda m: m.ClassAd().__delitem__("a"))
+    assert_same(lambda m: m.ClassAd().__setitem__(1, 1))
+    assert_same(lambda m: m.ClassAd("[a = "))
+    assert_same(lambda m: m.ExprTree("1 +"))
 
 
 @pytest.mark.parametrize("source", EXPRESSIONS)
 @pytest.mark.parametrize("method", ["flatten", "externalRefs", "internalRefs"])
-def test_what_an_ad_makes_of_an_expression(same, method, source):
-    same(lambda m: getattr(m.ClassAd(AD), method)(m.ExprTree(source)))
+def test_what_an_ad_makes_of_an_expression(assert_same, method, source):
+    assert_same(lambda m: getattr(m.ClassAd(AD), method)(m.ExprTree(source)))
 
 
 @pytest.mark.parametrize("source", EXPRESSIONS)
-def test_an_expression(same, source):
-    same(lambda m: [str(m.ExprTree(source)), m.ExprTree(source), m.ExprTree(source) == m.ExprTree("Cpus")])
-    same(lambda m: m.ExprTree(source).simplify(m.ClassAd(AD), m.ClassAd({"Memory": 8, "Cpus": 1})))
-    same(lambda m: m.ExprTree(source).eval(m.ClassAd(AD)))
+def test_an_expression(assert_same, source):
+    assert_same(
+        lambda m: [str(m.ExprTree(source)), m.ExprTree(source), m.ExprTree(source) == m.ExprTree("Cpus")]
+    )
+    assert_same(lambda m: m.ExprTree(source).simplify(m.ClassAd(AD), m.ClassAd({"Memory": 8, "Cpus": 1})))
+    assert_same(lambda m: m.ExprTree(source).eval(m.ClassAd(AD)))
 
 
 @pytest.mark.parametrize("printer", ["__repr__", "__str__", "printOld", "printJson"])
-def test_the_printers(same, printer):
+def test_the_printers(assert_same, printer):
     for text in ["[]", AD, *Generator(0).ads(30)]:
-        same(lambda m, text=text: getattr(m.ClassAd(text), printer)())
+        assert_same(lambda m, text=text: getattr(m.ClassAd(text), printer)())
 
 
 @pytest.mark.parametrize(
     "requirements", ["true", "1", "0.0", '"a"', "undefined", "TARGET.Cpus > 3", "Cpus > 3"]
 )
-def test_matching(same, requirements):
+def test_matching(assert_same, requirements):
     def script(m):
         slot, job = m.ClassAd(AD), m.ClassAd(f"[Cpus = 2; Requirements = {requirements}]")
         return [slot.matches(job), job.matches(slot), job.symmetricMatch(slot), job.matches(m.ClassAd())]
 
-    same(script)
+    assert_same(script)
 
 
 @pytest.mark.parametrize("other", ["[b = 2; A = 1]", "[a = 1.0; b = 2]", "[a = 1]", "[a = (1); b = 2]"])
-def test_equality(same, other):
-    same(lambda m: m.ClassAd("[a = 1; b = 2]") == m.ClassAd(other))
+def test_equality(assert_same, other):
+    assert_same(lambda m: m.ClassAd("[a = 1; b = 2]") == m.ClassAd(other))
 
 
 @pytest.mark.parametrize("text", ["", "a", 'a"b', "back\\slash", "line\nbreak\t", "é", "it's"])
-def test_quoting(same, text):
-    same(lambda m: [m.quote(text), m.unquote(m.quote(text))])
+def test_quoting(assert_same, text):
+    assert_same(lambda m: [m.quote(text), m.unquote(m.quote(text))])
 
 
 @pytest.mark.parametrize("syntax", TEXTS)
 @pytest.mark.parametrize("named", [False, True])
-def test_parsing_strings_and_files(same, tmp_path, syntax, named):
+def test_parsing_strings_and_files(assert_same, tmp_path, syntax, named):
     text, path = TEXTS[syntax], tmp_path / "ads"
     path.write_text(text)
 
@@ -153,11 +157,11 @@ def test_parsing_strings_and_files(same, tmp_path, syntax, named):
         with path.open() as file:
             return read(file)
 
-    same(lambda m: list(m.parseAds(text, parser(m))))
-    same(lambda m: [m.parseOne(text, parser(m)), m.parseNext(text, parser(m))])
-    same(lambda m: from_file(lambda file: list(m.parseAds(file, parser(m)))))
-    same(lambda m: from_file(lambda file: m.parseOne(file, parser(m))))
-    same(lambda m: from_file(lambda file: [m.parseNext(file, parser(m)) for _ in range(3)]))
+    assert_same(lambda m: list(m.parseAds(text, parser(m))))
+    assert_same(lambda m: [m.parseOne(text, parser(m)), m.parseNext(text, parser(m))])
+    assert_same(lambda m: from_file(lambda file: list(m.parseAds(file, parser(m)))))
+    assert_same(lambda m: from_file(lambda file: m.parseOne(file, parser(m))))
+    assert_same(lambda m: from_file(lambda file: [m.parseNext(file, parser(m)) for _ in range(3)]))
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda ad: pickle.loads(pickle.dumps(ad))])

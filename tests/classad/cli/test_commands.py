@@ -1,3 +1,5 @@
+"""The subcommands of `classad`, run as a user runs them."""
+
 import itertools
 import json
 

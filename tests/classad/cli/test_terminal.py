@@ -1,3 +1,5 @@
+"""The helpers that print for both commands."""
+
 import json
 
 from classad.cli import print_json

@@ -24,6 +24,7 @@ VALUES = (
 BINARY = ("+ - * / % < <= > >= == != =?= =!= & | ^ << >> >>> && || ?:").split()
 # The functions that read the clock, the zone or the host are in times.txt, or have tests of their own.
 UNREPEATABLE = {"time", "currenttime", "daytime", "timezoneoffset", "random", "userhome"}
+# Arguments that a function accepts, to stand beside the hole. The other functions get strings.
 PLAUSIBLE = {
     "substr": ('"abcdef"', "1", "2"),
     "anycompare": ('"<"', "{1, 5}", "3"),
@@ -55,24 +56,28 @@ def operator_templates():
 
 
 def function_templates():
+    """Yield calls of each function with up to four arguments, and with the hole in each position."""
     for key, function in sorted(BUILTINS.items()):
+        if key in UNREPEATABLE:
+            continue
         usual = (*PLAUSIBLE.get(key, ()), '"a"', '"b,a"', '","', '"i"', '"a"')
-        for count in range(1, min(function.arity.stop, 4) + 1) if key not in UNREPEATABLE else ():
+        for count in range(1, min(function.arity.stop, 4) + 1):
+            # One template is enough to show that a number of arguments is wrong.
             for hole in range(count if count in function.arity else 1):
                 yield f"{function.name}({', '.join(HOLE if i == hole else usual[i] for i in range(count))})"
 
 
-def filled(template, value):
+def fill_hole(template, value):
     return template.replace(HOLE, value)
 
 
 def cases(path):
-    """Each (expression, expected) of a file."""
+    """Yield each expression of a file with its recorded result."""
     for line in path.read_text(encoding="utf-8").splitlines():
         if ARROW in line:
             source, results = line.split(ARROW)
             if BAR in results:
-                yield from zip((filled(source, v) for v in VALUES), results.split(BAR), strict=True)
+                yield from zip((fill_hole(source, v) for v in VALUES), results.split(BAR), strict=True)
             else:
                 yield source, results
 
@@ -88,7 +93,7 @@ def main():
             return REFUSED
 
     for name, templates in {"operators": operator_templates(), "functions": function_templates()}.items():
-        lines = [t + ARROW + BAR.join(answer(filled(t, value)) for value in VALUES) for t in templates]
+        lines = [t + ARROW + BAR.join(answer(fill_hole(t, value)) for value in VALUES) for t in templates]
         (HERE / f"{name}.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
     for path in set(HERE.glob("*.txt")) - {HERE / "operators.txt", HERE / "functions.txt"}:
         sources = [line.split(ARROW)[0] for line in path.read_text(encoding="utf-8").splitlines()]

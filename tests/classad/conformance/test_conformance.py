@@ -25,6 +25,7 @@ KNOWN_GAPS = {
 
 @functools.cache
 def parsed(source):
+    """Return the tree, or None for a syntax error."""
     try:
         return parse(source)
     except ParseError:
@@ -32,6 +33,7 @@ def parsed(source):
 
 
 def wrong_answers(path, evaluate):
+    """Describe each case of a file for which `evaluate` does not give the recorded result."""
     answers = (
         (source, expected, spelled(evaluate(parsed(source))) if parsed(source) else record.REFUSED)
         for source, expected in record.cases(path)

@@ -32,19 +32,19 @@ VARIANTS = {
 }
 
 
-def written(ads, format):
+def file_bytes(ads, format):
     stream = io.BytesIO()
     write_ads(ads, stream, format)
     return stream.getvalue()
 
 
-def spelled(ads):
+def texts_of(ads):
     return [repr(ad) for ad in ads]
 
 
 @pytest.fixture(params=["ads", "small table", "scanned table", "batches"])
 def read(request, tmp_path, monkeypatch):
-    """Bytes to ads, by each way there is. The scanner is let loose on files of any size."""
+    """A function from a file's bytes to its ads, for each way of reading. Any file is big enough to scan."""
     if request.param in ("scanned table", "batches"):
         monkeypatch.setattr(thresholds, "MIN_SCANNED_BYTES", 8)
 
@@ -59,32 +59,32 @@ def read(request, tmp_path, monkeypatch):
 
 @every_format
 def test_variants_of_a_file(read, format):
-    data = written(ADS[:4], format)
+    data = file_bytes(ADS[:4], format)
     for name, vary in VARIANTS.items():
-        assert spelled(read(vary(data))) == spelled(ADS[:4]), name
+        assert texts_of(read(vary(data))) == texts_of(ADS[:4]), name
 
 
 @every_format
 def test_a_file_read_in_small_chunks(read, format):
     with low_thresholds():
-        assert spelled(read(written(ADS, format))) == spelled(ADS)
+        assert texts_of(read(file_bytes(ADS, format))) == texts_of(ADS)
 
 
 @every_format
 def test_no_ads(read, format):
-    assert read(written([], format)) == []
+    assert read(file_bytes([], format)) == []
 
 
 @pytest.mark.parametrize(
     ("format", "parser"),
     [("long", "Old"), ("new", "New"), ("json", "JSON"), ("jsonl", "JSON"), ("xml", "XML")],
 )
-def test_htcondor_reads_what_is_written(oracle, format, parser):
-    text = written(ADS, format).decode()
+def test_htcondor_reads_what_is_file_bytes(oracle, format, parser):
+    text = file_bytes(ADS, format).decode()
     if format == "json":  # classad2 reads objects but no list of them; condor_status is given the whole list
         text = re.sub(r"(?m)^[\[,\]]$", "", text)
     theirs = oracle.parseAds(text, getattr(oracle.ParserType, parser))
-    assert spelled(theirs) == spelled(oracle.ClassAd(repr(ad)) for ad in ADS)
+    assert texts_of(theirs) == texts_of(oracle.ClassAd(repr(ad)) for ad in ADS)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_htcondor_reads_what_is_written(oracle, format, parser):
 )
 def test_what_htcondor_writes_is_read(oracle, read, printed):
     theirs = [oracle.ClassAd(repr(ad)) for ad in ADS]
-    assert spelled(read(printed(theirs).encode())) == spelled(theirs)
+    assert texts_of(read(printed(theirs).encode())) == texts_of(theirs)
 
 
 def test_a_history_file(read):
@@ -114,7 +114,7 @@ def test_awkward_values_come_back_exactly(read, format):
         {"third": 1 / 3, "tiny": 5e-324, "inf": float("inf"), "odd name": "a\nb\\", "true": "\U0001f600"}
     )
     ad["looks like one"] = "/Expr(1 + 1)/"
-    (back,) = read(written([ad], format))
+    (back,) = read(file_bytes([ad], format))
     assert {name: back.eval(name) for name in back} == dict(ad)
 
 
@@ -127,7 +127,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 
 @pytest.mark.parametrize("format", ["new", "json", "jsonl", "xml"])
 def test_a_file_cut_inside_an_ad_is_refused(read, format):
-    data = written(ADS[:1], format)
+    data = file_bytes(ADS[:1], format)
     for end in range(data.index(b"Name"), data.index(b"ann"), 17):
         with pytest.raises(InputError, match="ads:"):
             read(data[:end])
@@ -152,7 +152,7 @@ def test_bad_input_is_named_with_its_place(read, data, message):
 
 @every_format
 def test_parse_next_takes_one_ad_at_a_time(format):
-    file = io.StringIO(written(ADS[:3], format).decode())
+    file = io.StringIO(file_bytes(ADS[:3], format).decode())
     assert [classad.parseNext(file) for _ in range(4)] == [*ADS[:3], None]
 
 

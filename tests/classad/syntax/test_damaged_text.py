@@ -8,6 +8,7 @@ from tests.support.fuzzing import SEEDS, check_parser, check_scanner
 
 
 def damaged(seeds, count):
+    """Yield seeds in which some bytes are replaced by a random byte, or by a piece of another seed."""
     generator = random.Random(0)
     for _ in range(count):
         text, donor = generator.choice(seeds), generator.choice(seeds)

@@ -14,6 +14,7 @@ PIECES = {
 
 
 def outcome(module, source):
+    """Return how one of the two modules prints a time and counts its seconds, or that it refuses it."""
     try:
         return repr(module.ExprTree(source)), module.ExprTree(f"real({source})").eval()
     except module.ClassAdException:
