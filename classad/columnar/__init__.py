@@ -3,16 +3,13 @@
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
-from classad.columnar.compiled import CompiledExpression, compile
+from classad.columnar.expression import CompiledExpression, compile
 
 if TYPE_CHECKING:
-    from classad.columnar.choose import ENGINES, Engine, evaluator_factory
-    from classad.columnar.classes import Indices, group_rows, run_bounds, sorted_rows
-    from classad.columnar.column import Column, Dictionary
-    from classad.columnar.engine import CompiledEvaluator
-    from classad.columnar.explain import plan_steps
-    from classad.columnar.keys import KeyedAd, Keys, key_of, tree_of_key
+    from classad.columnar.compiled_evaluator import CompiledEvaluator
+    from classad.columnar.engines import ENGINES, Engine, evaluator_factory
     from classad.columnar.matching import REQUIREMENTS, match, matching_rows
+    from classad.columnar.plan_listing import plan_steps
     from classad.columnar.protocol import (
         EVERYTHING,
         EvaluatorFactory,
@@ -22,32 +19,35 @@ if TYPE_CHECKING:
         Side,
         TableEvaluator,
     )
-    from classad.columnar.reference import ReferenceEvaluator, as_number
+    from classad.columnar.reference_evaluator import ReferenceEvaluator, as_number
     from classad.columnar.results import Values
-    from classad.columnar.row_keys import RowKeys
-    from classad.columnar.rows import all_rows, to_indices, to_mask, to_rows
+    from classad.columnar.row_interpreter import RecordingAd
+    from classad.columnar.storage.column import Column, Dictionary
+    from classad.columnar.storage.grouping import Indices, group_rows, run_bounds, sorted_rows
+    from classad.columnar.storage.keys import KeyedAd, Keys, key_of, tree_of_key
+    from classad.columnar.storage.row_keys import RowKeys
+    from classad.columnar.storage.row_sets import all_rows, to_indices, to_mask, to_rows
     from classad.columnar.table import MISSING, AdTable, ColumnValues
     from classad.columnar.tags import INTEGER, REAL, STRING, Codes
-    from classad.columnar.tracing import RecordingAd
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "choose": "ENGINES Engine evaluator_factory",
-            "classes": "Indices group_rows run_bounds sorted_rows",
-            "column": "Column Dictionary",
-            "engine": "CompiledEvaluator",
-            "explain": "plan_steps",
-            "keys": "KeyedAd Keys key_of tree_of_key",
+            "engines": "ENGINES Engine evaluator_factory",
+            "storage.grouping": "Indices group_rows run_bounds sorted_rows",
+            "storage.column": "Column Dictionary",
+            "compiled_evaluator": "CompiledEvaluator",
+            "plan_listing": "plan_steps",
+            "storage.keys": "KeyedAd Keys key_of tree_of_key",
             "matching": "REQUIREMENTS match matching_rows",
             "protocol": "EVERYTHING EvaluatorFactory Numbers Pairing Rows Side TableEvaluator",
-            "reference": "ReferenceEvaluator as_number",
+            "reference_evaluator": "ReferenceEvaluator as_number",
             "results": "Values",
-            "row_keys": "RowKeys",
-            "rows": "all_rows to_indices to_mask to_rows",
+            "storage.row_keys": "RowKeys",
+            "storage.row_sets": "all_rows to_indices to_mask to_rows",
             "table": "AdTable ColumnValues MISSING",
             "tags": "Codes INTEGER REAL STRING",
-            "tracing": "RecordingAd",
+            "row_interpreter": "RecordingAd",
         },
     )
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad._support import gc_paused
-from classad.columnar.choose import Engine, borrowed
-from classad.columnar.column import Column
-from classad.columnar.compiled import Ad
-from classad.columnar.keys import Key
+from classad.columnar.engines import Engine, borrowed
+from classad.columnar.expression import Ad
 from classad.columnar.protocol import EVERYTHING, Pairing, Rows, Side
+from classad.columnar.row_interpreter import by_distinct_input
+from classad.columnar.storage.column import Column
+from classad.columnar.storage.keys import Key
 from classad.columnar.table import AdTable, Row
-from classad.columnar.tracing import by_distinct_input
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Ref, Select
 
 REQUIREMENTS: Final = Select(Ref("MY"), "Requirements")

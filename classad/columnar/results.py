@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
+    from classad.columnar.storage.vector import Heap
     from classad.columnar.tags import Bits, Codes, Tags
-    from classad.columnar.vector import Heap
 
 _CONVERTED = frozenset({AbsTime, RelTime, ListValue, AdValue})
 
@@ -53,7 +53,7 @@ class Values:
 
     def _encoded(self) -> tuple[Tags, Bits, Heap]:
         if self._arrays is None:
-            from classad.columnar.vector import Heap
+            from classad.columnar.storage.vector import Heap
 
             heap = Heap()
             vector = heap.vector(self.datums)
@@ -62,7 +62,7 @@ class Values:
 
     def distinct(self) -> tuple[list[Datum], NDArray[np.intp]]:
         """The distinct values, in the evaluators' own types, and each row's index among them."""
-        from classad.columnar.classes import group_rows
+        from classad.columnar.storage.grouping import group_rows
         from classad.columnar.tags import STRING
 
         tags, bits, heap = self._encoded()

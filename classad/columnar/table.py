@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.ads import ClassAd
-from classad.columnar.classes import group_rows
-from classad.columnar.column import Column
-from classad.columnar.keys import MISSING, Key
 from classad.columnar.protocol import Rows
-from classad.columnar.rows import all_rows, to_rows
-from classad.columnar.store import Store, empty_store, store_of
+from classad.columnar.storage.ad_store import Store, empty_store, store_of
+from classad.columnar.storage.column import Column
+from classad.columnar.storage.grouping import group_rows
+from classad.columnar.storage.keys import MISSING, Key
+from classad.columnar.storage.row_sets import all_rows, to_rows
 from classad.model import Expr
 
 if TYPE_CHECKING:
-    from classad.columnar.compiled import Ad, Source
+    from classad.columnar.expression import Ad, Source
     from classad.columnar.protocol import TableEvaluator
 
 __all__ = ["MISSING", "AdTable"]
@@ -72,7 +72,7 @@ class AdTable:
 
         `progress` is called with the bytes read so far and, if it is known, their total.
         """
-        from classad.columnar.reading import read_stores
+        from classad.columnar.io.loading import read_stores
 
         (batch,) = read_stores(path, None, progress)
         return cls._of_store(*batch)
@@ -82,7 +82,7 @@ class AdTable:
         cls, path: FilePath, *, batch_bytes: int = 2**28, progress: Progress | None = None
     ) -> Iterator[Self]:
         """Read a file that may be larger than memory, as tables of about `batch_bytes` of it each."""
-        from classad.columnar.reading import read_stores
+        from classad.columnar.io.loading import read_stores
 
         return (cls._of_store(*batch) for batch in read_stores(path, batch_bytes, progress))
 
@@ -94,24 +94,24 @@ class AdTable:
     @classmethod
     def from_arrow(cls, table: Any) -> Self:
         """From a `pyarrow.Table`. A null is an absent attribute."""
-        from classad.columnar.arrow import columns_from_arrow
+        from classad.columnar.io.arrow import columns_from_arrow
 
         return cls.from_columns(columns_from_arrow(table))
 
     @classmethod
     def from_pandas(cls, frame: Any) -> Self:
         """From a `pandas.DataFrame`. What pandas counts as missing is an absent attribute."""
-        from classad.columnar.arrow import columns_from_pandas
+        from classad.columnar.io.arrow import columns_from_pandas
 
         return cls.from_columns(columns_from_pandas(frame))
 
     def to_arrow(self) -> Any:
-        from classad.columnar.arrow import to_arrow
+        from classad.columnar.io.arrow import to_arrow
 
         return to_arrow(self)
 
     def to_pandas(self) -> Any:
-        from classad.columnar.arrow import to_pandas
+        from classad.columnar.io.arrow import to_pandas
 
         return to_pandas(self)
 
@@ -209,7 +209,7 @@ class AdTable:
 
     def filter(self, constraint: Source, target: Ad | None = None, **options: Any) -> Self:
         """The rows for which `constraint` is true. The options are those of `CompiledExpression.evaluate`."""
-        from classad.columnar.compiled import compile
+        from classad.columnar.expression import compile
 
         return self.take(compile(constraint).evaluate(my=self, target=target, **options).true)
 

@@ -116,6 +116,6 @@ print(classad.__file__, len(classad.AdTable([{"a": 1}, {"a": 2}]).filter("a > 1"
 
 
 def test_kept_machine_code_loads_without_the_compiler():
-    script = "import sys, classad.columnar.engine; print('numba.np.arraymath' in sys.modules)"
+    script = "import sys, classad.columnar.compiled_evaluator; print('numba.np.arraymath' in sys.modules)"
     python(script)
     assert python(script) == ["False"]

@@ -69,7 +69,7 @@ def check_parser(data):
 def check_scanner(data):
     """The kernels give the ads, the columns, the line numbers and the errors that the Python reader gives."""
     from classad import AdTable, ClassAd
-    from classad.columnar.scanner import Scan
+    from classad.columnar.io.scanner import Scan
     from classad.formats.long_format import read_long
 
     def scanned():
@@ -99,9 +99,9 @@ def main():
         # A cache of its own, or the kernels would be loaded as they were compiled: without the checks.
         os.environ.update(NUMBA_BOUNDSCHECK="1", CLASSAD_CACHE_DIR=f"{folder}/cache")
         # Numba cannot compile instrumented code, so the Python on both sides of the kernels steers.
-        kernels = [f"classad.columnar.kernels.{name}" for name in ("jit", "machine", "scanning")]
+        kernels = [f"classad.columnar.kernels.{name}" for name in ("jit", "instructions", "scanning")]
         with atheris.instrument_imports(include=["classad"], exclude=kernels):
-            for module in ["parsing", "syntax.builder"] + ["columnar.scanner"] * (target == "scanner"):
+            for module in ["parsing", "syntax.builder"] + ["columnar.io.scanner"] * (target == "scanner"):
                 importlib.import_module(f"classad.{module}")
         corpus = Path(folder, "corpus")
         corpus.mkdir()

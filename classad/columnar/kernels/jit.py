@@ -26,7 +26,11 @@ def machine_code_folder() -> Path:
     """Named for all the sources, because Numba does not notice a change to a callee in another file."""
     here = Path(__file__).parent
     digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
-    for source in [*sorted(here.glob("*.py")), here.parent / "tags.py", here.parent / "fusion.py"]:
+    for source in [
+        *sorted(here.glob("*.py")),
+        here.parent / "tags.py",
+        here.parent / "execute" / "fusion.py",
+    ]:
         digest.update(source.read_bytes())
     folder = cache_folder() / f"kernels-{digest.hexdigest()[:16]}"
     folder.mkdir(mode=0o700, exist_ok=True)

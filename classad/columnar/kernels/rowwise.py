@@ -11,8 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from classad.columnar.kernels import opcodes as op
-from classad.columnar.kernels.jit import inline
-from classad.columnar.kernels.machine import (
+from classad.columnar.kernels.instructions import (
     add,
     as_bits,
     as_real,
@@ -23,6 +22,7 @@ from classad.columnar.kernels.machine import (
     shift_in_zeros,
     subtract,
 )
+from classad.columnar.kernels.jit import inline
 from classad.columnar.kernels.opcodes import UNDECIDED
 from classad.columnar.tags import BOOLEAN, ERROR, INTEGER, OBJECT, REAL, STRING, UNDEFINED
 from classad.model import MAX_INTEGER, MIN_INTEGER

@@ -7,8 +7,14 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from classad.columnar.kernels.instructions import (
+    load_word,
+    multiply,
+    shift_in_zeros,
+    subtract,
+    trailing_zeros,
+)
 from classad.columnar.kernels.jit import inline, kernel
-from classad.columnar.kernels.machine import load_word, multiply, shift_in_zeros, subtract, trailing_zeros
 from classad.columnar.tags import BOOLEAN, INTEGER, REAL, STRING, TREE, UNDEFINED, Bits, Codes, Tags
 
 Bytes: TypeAlias = NDArray[np.uint8]

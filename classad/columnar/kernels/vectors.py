@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from classad.columnar.kernels import opcodes as op
 from classad.columnar.kernels import rowwise
+from classad.columnar.kernels.instructions import trailing_zeros
 from classad.columnar.kernels.jit import helper, inline, kernel
-from classad.columnar.kernels.machine import trailing_zeros
 from classad.columnar.protocol import Numbers
 from classad.columnar.tags import BOOLEAN, INTEGER, Bits, Codes, Tags
 

@@ -9,7 +9,11 @@ import pytest
 
 from classad import MISSING, AdTable, ClassAd, Environment, ExprTree
 from classad._support import gc_paused
-from classad.columnar import CompiledEvaluator, Side, applying, engine, executor, fusion, shortcuts, to_mask
+from classad.columnar import CompiledEvaluator, Side, to_mask
+from classad.columnar import compiled_evaluator as engine
+from classad.columnar.execute import executor, fusion
+from classad.columnar.execute import operations as applying
+from classad.columnar.execute import string_kernels as shortcuts
 from classad.interpreter import reference_evaluate
 from classad.model import is_true
 from classad.syntax import parse

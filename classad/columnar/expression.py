@@ -12,7 +12,7 @@ from classad.model import DEFAULT_ENVIRONMENT, Attributes, Environment, Expr
 from classad.syntax import unparse
 
 if TYPE_CHECKING:
-    from classad.columnar.choose import Engine
+    from classad.columnar.engines import Engine
     from classad.columnar.table import AdTable
 
 Ad: TypeAlias = Mapping[str, Any]
@@ -67,7 +67,7 @@ class CompiledExpression:
         """
         if isinstance(my, Mapping | None) and isinstance(target, Mapping | None):
             return Values([evaluate(self.tree, attributes_of(my), attributes_of(target), environment)])
-        from classad.columnar.choose import borrowed
+        from classad.columnar.engines import borrowed
         from classad.columnar.protocol import Side
         from classad.columnar.table import AdTable
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable
 from operator import itemgetter
 from typing import Any
 
-from classad.columnar.keys import Key, KeyedAd, key_of_tree
 from classad.columnar.protocol import EVERYTHING
+from classad.columnar.storage.keys import Key, KeyedAd, key_of_tree
 from classad.columnar.table import Row
 from classad.model import Attributes
 

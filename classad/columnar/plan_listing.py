@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from classad.columnar.engine import CompiledEvaluator
+from classad.columnar.compiled_evaluator import CompiledEvaluator
 from classad.columnar.kernels.opcodes import OPCODES
-from classad.columnar.nodes import SCOPED, Node, Plan
+from classad.columnar.plan.nodes import SCOPED, Node, Plan
 from classad.columnar.protocol import Side
 from classad.model import Attributes, Expr
 from classad.syntax import show, unparse

@@ -13,15 +13,15 @@ from typing import Any, Final, TypeVar
 from classad import builtins
 from classad import model as syntax
 from classad.builtins import BUILTINS
-from classad.columnar.counting import Counts
-from classad.columnar.inputs import Inputs
+from classad.columnar.execute.column_reader import Inputs
+from classad.columnar.execute.fallback import Unplannable, Walker
 from classad.columnar.kernels.opcodes import OPCODES
-from classad.columnar.keys import tree_of_key, value_of_key
-from classad.columnar.layouts import Lifted, Plain, Variant
-from classad.columnar.nodes import CHANCE, SCOPED, Node, Nodes, Plan, is_scoped, stands_alone
+from classad.columnar.plan.cache import Fingerprints, Site
+from classad.columnar.plan.devices import Counts
+from classad.columnar.plan.nodes import CHANCE, SCOPED, Node, Nodes, Plan, is_scoped, stands_alone
+from classad.columnar.plan.schema import Lifted, Plain, Variant
 from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
-from classad.columnar.sites import Fingerprints, Site
-from classad.columnar.walks import Unplannable, Walker
+from classad.columnar.storage.keys import tree_of_key, value_of_key
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
 from classad.model import (

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import tags
-from classad.columnar.column import Dictionary
 from classad.columnar.kernels import scanning
 from classad.columnar.kernels.scanning import BLANK, PADDING, UNDECIDED, Bytes
-from classad.columnar.keys import Key, key_of, key_of_tree, tree_of_key
-from classad.columnar.store import Offsets, Store, Transposed
+from classad.columnar.storage.ad_store import Offsets, Store, Transposed
+from classad.columnar.storage.column import Dictionary
+from classad.columnar.storage.keys import Key, key_of, key_of_tree, tree_of_key
 from classad.columnar.tags import Bits, Codes, Tags
 from classad.errors import ParseError
 from classad.formats import Line, read_line

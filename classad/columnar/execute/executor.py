@@ -13,17 +13,17 @@ from cachetools import FIFOCache
 
 from classad import builtins
 from classad.columnar import tags
-from classad.columnar.applying import operate, per_distinct
-from classad.columnar.column import Column, Dictionary
-from classad.columnar.fusion import Fusion, fused
-from classad.columnar.inputs import Inputs
+from classad.columnar.execute.column_reader import Inputs
+from classad.columnar.execute.fusion import Fusion, fused
+from classad.columnar.execute.operations import operate, per_distinct
+from classad.columnar.execute.string_kernels import SHORTCUTS, shortcut
 from classad.columnar.kernels import vectors as kernels
 from classad.columnar.kernels.opcodes import OPCODES
-from classad.columnar.nodes import CHANCE, Node, Plan
+from classad.columnar.plan.nodes import CHANCE, Node, Plan
 from classad.columnar.protocol import EVERYTHING, Numbers, Rows
-from classad.columnar.rows import all_rows
-from classad.columnar.shortcuts import SHORTCUTS, shortcut
-from classad.columnar.vector import Vector
+from classad.columnar.storage.column import Column, Dictionary
+from classad.columnar.storage.row_sets import all_rows
+from classad.columnar.storage.vector import Vector
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
 from classad.model import ERROR, UNDEFINED, Datum, Expr, literal_value

@@ -11,7 +11,7 @@ from typing import Final
 import numpy as np
 
 from classad.columnar import tags
-from classad.columnar.column import Column
+from classad.columnar.storage.column import Column
 from classad.model import Expr, ListExpr, Literal, Record, is_constant_list
 
 FEW_EXPRESSIONS: Final = 16

@@ -11,8 +11,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.column import Column, Dictionary
-from classad.columnar.keys import MISSING, Key, key_of
+from classad.columnar.storage.column import Column, Dictionary
+from classad.columnar.storage.keys import MISSING, Key, key_of
 from classad.columnar.tags import TREE, Codes
 from classad.model import Expr
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from classad.builtins import compiled, members, search
 from classad.columnar import tags
-from classad.columnar.applying import flat, per_distinct
-from classad.columnar.nodes import Node, Plan
-from classad.columnar.vector import Heap, Vector
+from classad.columnar.execute.operations import flat, per_distinct
+from classad.columnar.plan.nodes import Node, Plan
+from classad.columnar.storage.vector import Heap, Vector
 from classad.model import ERROR, Datum, ListValue, Literal, encode
 
 Built = TypeVar("Built")

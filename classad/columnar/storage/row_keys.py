@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from classad.columnar.classes import Indices, run_bounds
-from classad.columnar.column import Column
-from classad.columnar.keys import Keys
+from classad.columnar.storage.column import Column
+from classad.columnar.storage.grouping import Indices, run_bounds
+from classad.columnar.storage.keys import Keys
 
 _FEW_VALUES = 4096
 

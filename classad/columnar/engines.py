@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from classad._support import gc_paused
 from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
-from classad.columnar.reference import ReferenceEvaluator
+from classad.columnar.reference_evaluator import ReferenceEvaluator
 from classad.model import Environment
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Engine: TypeAlias = Literal["auto", "reference", "compiled"]
 ENGINES = ("auto", "reference", "compiled")
 
-_ENGINE_MODULE = "classad.columnar.engine"
+_ENGINE_MODULE = "classad.columnar.compiled_evaluator"
 # Walking the tree for this many pairs of ads takes about as long as loading Numba, or as planning.
 _PAIRS_TO_REPAY_LOADING = 3000
 _PAIRS_TO_REPAY_PLANNING = 32
@@ -31,7 +31,7 @@ def evaluator_factory(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
     enough = _PAIRS_TO_REPAY_PLANNING if _ENGINE_MODULE in sys.modules else _PAIRS_TO_REPAY_LOADING
     if engine == "compiled" or (engine == "auto" and pairs >= enough):
         with gc_paused():
-            from classad.columnar.engine import CompiledEvaluator
+            from classad.columnar.compiled_evaluator import CompiledEvaluator
 
         return CompiledEvaluator
     return ReferenceEvaluator

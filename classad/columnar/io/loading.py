@@ -12,7 +12,7 @@ import numpy as np
 
 from classad import thresholds
 from classad._support import gc_paused
-from classad.columnar.store import Offsets, Store, store_of
+from classad.columnar.storage.ad_store import Offsets, Store, store_of
 from classad.formats import READERS, Bindings, FilePath, Format, detect_format, display_name, open_ads
 
 Progress: TypeAlias = Callable[[int, int | None], None]
@@ -48,7 +48,7 @@ def _scanned(
     stream: io.BufferedReader, start: bytes, file: str, batch_bytes: int | None, report: Callable[[int], None]
 ) -> Iterator[Batch]:
     with gc_paused():
-        from classad.columnar.scanner import Scan
+        from classad.columnar.io.scanner import Scan
 
     scan, done = Scan(file), 0
     while scan.feed(stream, start):

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Final
 import numpy as np
 
 from classad.columnar import tags
-from classad.columnar.column import Column
-from classad.columnar.keys import MISSING
+from classad.columnar.storage.column import Column
+from classad.columnar.storage.keys import MISSING
 from classad.errors import ClassAdException
 from classad.syntax import parse_shared, unparse
 

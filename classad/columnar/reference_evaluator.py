@@ -8,9 +8,9 @@ import numpy as np
 
 from classad.columnar.protocol import Numbers, Pairing, Rows, Side
 from classad.columnar.results import Values
-from classad.columnar.rows import to_indices, to_rows
+from classad.columnar.row_interpreter import Tracer
+from classad.columnar.storage.row_sets import to_indices, to_rows
 from classad.columnar.table import AdTable
-from classad.columnar.tracing import Tracer
 from classad.model import (
     DEFAULT_ENVIRONMENT,
     NUMBERS,

@@ -18,11 +18,11 @@ from typing import Final, Literal, TypeAlias
 from cachetools import LRUCache
 
 from classad._support import replacing
-from classad.columnar.applying import flat
+from classad.columnar.execute.operations import flat
 from classad.columnar.kernels.jit import machine_code_folder
 from classad.columnar.kernels.opcodes import OPCODES, ROW_FUNCTIONS, UNDECIDED, Opcode
-from classad.columnar.nodes import Node, Plan
-from classad.columnar.vector import Vector
+from classad.columnar.plan.nodes import Node, Plan
+from classad.columnar.storage.vector import Vector
 
 Fusion: TypeAlias = Literal["auto", "always", "never"]
 # Each step names its operands: from 0 up an earlier step, from -1 down a leaf. A leaf varies by row or not.

@@ -9,11 +9,11 @@ from typing import Final
 import numpy as np
 
 from classad.builtins import BUILTINS
-from classad.columnar.classes import group_rows
 from classad.columnar.kernels import vectors as kernels
 from classad.columnar.kernels.opcodes import OPCODES, UNDECIDED
+from classad.columnar.storage.grouping import group_rows
+from classad.columnar.storage.vector import Heap, Vector
 from classad.columnar.tags import Codes
-from classad.columnar.vector import Heap, Vector
 from classad.model import DEFAULT_ENVIRONMENT, Datum, binary, unary
 
 _KERNELS: Final[dict[int, Callable[..., int]]] = {1: kernels.unary, 2: kernels.binary, 3: kernels.ternary}

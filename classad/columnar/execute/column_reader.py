@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from classad.columnar import tags
-from classad.columnar.column import Column
-from classad.columnar.layouts import Layout, is_constant
+from classad.columnar.plan.schema import Layout, is_constant
 from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, EvaluatorFactory, TableEvaluator
+from classad.columnar.storage.column import Column
+from classad.columnar.storage.vector import Heap, Vector
 from classad.columnar.table import AdTable
-from classad.columnar.vector import Heap, Vector
 from classad.model import UNDEFINED, Environment, Expr, constant_value
 
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from classad import builtins
 from classad.columnar import tags
-from classad.columnar.classes import Indices
-from classad.columnar.layouts import Lifted
-from classad.columnar.nodes import Node, Plan
+from classad.columnar.plan.nodes import Node, Plan
+from classad.columnar.plan.schema import Lifted
 from classad.columnar.protocol import EVERYTHING, Side, TableEvaluator
-from classad.columnar.rows import to_mask
+from classad.columnar.row_interpreter import RecordingAd, by_distinct_input
+from classad.columnar.storage.grouping import Indices
+from classad.columnar.storage.row_sets import to_mask
+from classad.columnar.storage.vector import Vector
 from classad.columnar.table import AdTable
-from classad.columnar.tracing import RecordingAd, by_distinct_input
-from classad.columnar.vector import Vector
 from classad.model import (
     DEFAULT_ENVIRONMENT,
     RESERVED_NAMES,
@@ -31,7 +31,7 @@ from classad.model import (
 from classad.syntax import unparse, walk
 
 if TYPE_CHECKING:
-    from classad.columnar.planner import Planner
+    from classad.columnar.plan.planner import Planner
 
 _BY_ROW: Final = "<row>"
 """An input that never changes. A count is known only for the rows, so it must not be kept for a column's values."""

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
-from classad.columnar.layouts import Lifted
-from classad.columnar.nodes import SCOPED, Plan, stands_alone
+from classad.columnar.plan.nodes import SCOPED, Plan, stands_alone
+from classad.columnar.plan.schema import Lifted
 from classad.columnar.protocol import Side
-from classad.columnar.tracing import Tracer
+from classad.columnar.row_interpreter import Tracer
 from classad.model import RESERVED_NAMES, Datum, Expr
 from classad.syntax import unparse, walk
 
 if TYPE_CHECKING:
-    from classad.columnar.planner import Planner
+    from classad.columnar.plan.planner import Planner
 
 # These mean one ad or the other by where the whole evaluation began, which a part does not know.
 _ORIENTED: Final = RESERVED_NAMES - {"my", "target", "self", "parent", "other", "ad", "currenttime"}

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar import tags
-from classad.columnar.keys import MISSING, Key, key_of
 from classad.columnar.protocol import Rows
-from classad.columnar.rows import to_mask, to_rows
+from classad.columnar.storage.keys import MISSING, Key, key_of
+from classad.columnar.storage.row_sets import to_mask, to_rows
 from classad.columnar.tags import Bits, Codes, Tags
 from classad.model import Expr, Literal
 

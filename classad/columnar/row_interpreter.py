@@ -9,8 +9,8 @@ from typing import Any, Final, NamedTuple, TypeVar
 import numpy as np
 
 from classad._support import stack_headroom
-from classad.columnar.classes import Indices, group_rows
 from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
+from classad.columnar.storage.grouping import Indices, group_rows
 from classad.columnar.table import AdTable
 from classad.errors import EvaluationError
 from classad.interpreter import Evaluation

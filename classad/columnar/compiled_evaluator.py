@@ -10,22 +10,22 @@ import numpy.ma  # Numba asks for this at a kernel's first call
 import pcre2  # noqa: F401  (both are loaded with the machine code, not in the middle of a cycle)
 
 from classad._support import with_stack_headroom
-from classad.columnar.classes import Indices
-from classad.columnar.clauses import Conditions
-from classad.columnar.executor import Executor
-from classad.columnar.fusion import Fusion
-from classad.columnar.inputs import Inputs
+from classad.columnar.execute.column_reader import Inputs
+from classad.columnar.execute.executor import Executor
+from classad.columnar.execute.fusion import Fusion
 from classad.columnar.kernels import vectors as kernels
-from classad.columnar.nodes import SCOPED, Node, stands_alone
-from classad.columnar.planner import Planner
+from classad.columnar.plan.cache import Fingerprints
+from classad.columnar.plan.conjuncts import Conditions
+from classad.columnar.plan.nodes import SCOPED, Node, stands_alone
+from classad.columnar.plan.planner import Planner
 from classad.columnar.protocol import CLOCK, EVERYTHING, Numbers, Rows, Side
-from classad.columnar.reference import as_number, best_by_sorting
+from classad.columnar.reference_evaluator import as_number, best_by_sorting
 from classad.columnar.results import Values
-from classad.columnar.rows import to_indices, to_mask, to_rows
-from classad.columnar.sites import Fingerprints
+from classad.columnar.row_interpreter import Tracer
+from classad.columnar.storage.grouping import Indices
+from classad.columnar.storage.row_sets import to_indices, to_mask, to_rows
+from classad.columnar.storage.vector import Heap
 from classad.columnar.table import AdTable
-from classad.columnar.tracing import Tracer
-from classad.columnar.vector import Heap
 from classad.model import DEFAULT_ENVIRONMENT, Attributes, Datum, Environment, Expr, is_true
 
 # Past these, everything is planned afresh, so that an evaluator that lives for weeks does not grow.

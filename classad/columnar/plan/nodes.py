@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any, Final, TypeAlias
 
-from classad.columnar.column import Dictionary
 from classad.columnar.protocol import Rows
-from classad.columnar.vector import Vector
+from classad.columnar.storage.column import Dictionary
+from classad.columnar.storage.vector import Vector
 from classad.model import AbsTime, AdValue, Datum, ListValue, Ref, RelTime
 
 CHANCE: Final = "<chance>"

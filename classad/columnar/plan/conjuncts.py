@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple, TypeAlias
 
-from classad.columnar.layouts import FEW_EXPRESSIONS, Plain
-from classad.columnar.nodes import Node, Plan
-from classad.columnar.planner import UNKNOWN, Planner
+from classad.columnar.plan.cache import Site
+from classad.columnar.plan.nodes import Node, Plan
+from classad.columnar.plan.planner import UNKNOWN, Planner
+from classad.columnar.plan.schema import FEW_EXPRESSIONS, Plain
 from classad.columnar.protocol import Side
-from classad.columnar.sites import Site
 from classad.model import RESERVED_NAMES, Expr, Logical, Paren, Ref, Select, is_true, side_named
 
 # A clause, and whether it must be a boolean: any that no `&&` has turned into one, if that was asked.
