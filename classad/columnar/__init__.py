@@ -1,53 +1,66 @@
-"""Tables of ads, and the evaluators that run over their columns."""
+"""Tables of ads, and the evaluators that run over their columns.
+
+Users start with `compile`, `AdTable` and `match`. The negotiator works through `TableEvaluator`, of which
+there are two: `ReferenceEvaluator` interprets row by row, and `CompiledEvaluator` has `plan` turn an
+expression into operations on columns, which `execute` runs with the Numba code in `kernels`. Below them,
+`storage` holds the ads and `io` reads them.
+
+All but `compile` are imported on first use, so that work on single ads loads neither NumPy nor Numba.
+"""
 
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
 from classad.columnar.expression import CompiledExpression, compile
+from classad.columnar.inputs import EVERYTHING, Side
+from classad.columnar.results import Values
+from classad.model import as_number
 
 if TYPE_CHECKING:
     from classad.columnar.compiled_evaluator import CompiledEvaluator
     from classad.columnar.engines import ENGINES, Engine, evaluator_factory
     from classad.columnar.matching import REQUIREMENTS, match, matching_rows
     from classad.columnar.plan_listing import plan_steps
-    from classad.columnar.protocol import (
-        EVERYTHING,
-        EvaluatorFactory,
-        Numbers,
-        Pairing,
-        Rows,
-        Side,
-        TableEvaluator,
-    )
-    from classad.columnar.reference_evaluator import ReferenceEvaluator, as_number
-    from classad.columnar.results import Values
+    from classad.columnar.protocol import Pairing, TableEvaluator
+    from classad.columnar.reference_evaluator import ReferenceEvaluator
     from classad.columnar.row_interpreter import RecordingAd
-    from classad.columnar.storage.column import Column, Dictionary
-    from classad.columnar.storage.grouping import Indices, group_rows, run_bounds, sorted_rows
-    from classad.columnar.storage.keys import KeyedAd, Keys, key_of, tree_of_key
-    from classad.columnar.storage.row_keys import RowKeys
-    from classad.columnar.storage.row_sets import all_rows, to_indices, to_mask, to_rows
-    from classad.columnar.table import MISSING, AdTable, ColumnValues
-    from classad.columnar.tags import INTEGER, REAL, STRING, Codes
+    from classad.columnar.storage import (
+        MISSING,
+        Column,
+        ColumnValues,
+        Dictionary,
+        Indices,
+        KeyedAd,
+        Keys,
+        RowKeys,
+        Rows,
+        all_rows,
+        group_rows,
+        key_of,
+        run_bounds,
+        sorted_rows,
+        to_indices,
+        to_mask,
+        to_rows,
+        tree_of_key,
+    )
+    from classad.columnar.table import AdTable, EvaluatorFactory
+    from classad.columnar.tags import INTEGER, REAL, STRING, Codes, Numbers
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "engines": "ENGINES Engine evaluator_factory",
-            "storage.grouping": "Indices group_rows run_bounds sorted_rows",
-            "storage.column": "Column Dictionary",
             "compiled_evaluator": "CompiledEvaluator",
-            "plan_listing": "plan_steps",
-            "storage.keys": "KeyedAd Keys key_of tree_of_key",
+            "engines": "ENGINES Engine evaluator_factory",
             "matching": "REQUIREMENTS match matching_rows",
-            "protocol": "EVERYTHING EvaluatorFactory Numbers Pairing Rows Side TableEvaluator",
-            "reference_evaluator": "ReferenceEvaluator as_number",
-            "results": "Values",
-            "storage.row_keys": "RowKeys",
-            "storage.row_sets": "all_rows to_indices to_mask to_rows",
-            "table": "AdTable ColumnValues MISSING",
-            "tags": "Codes INTEGER REAL STRING",
+            "plan_listing": "plan_steps",
+            "protocol": "Pairing TableEvaluator",
+            "reference_evaluator": "ReferenceEvaluator",
             "row_interpreter": "RecordingAd",
+            "storage": """MISSING Column ColumnValues Dictionary Indices KeyedAd Keys RowKeys Rows all_rows
+                group_rows key_of run_bounds sorted_rows to_indices to_mask to_rows tree_of_key""",
+            "table": "AdTable EvaluatorFactory",
+            "tags": "Codes INTEGER Numbers REAL STRING",
         },
     )
 

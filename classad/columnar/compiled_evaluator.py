@@ -1,121 +1,143 @@
-"""The table evaluator that plans, runs kernels, and remembers."""
+"""The fast table evaluator. It joins the planner to the executor, and interprets the rows that no plan covers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
-from typing import Any, Final
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Set
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-import numpy.ma  # Numba asks for this at a kernel's first call
-import pcre2  # noqa: F401  (both are loaded with the machine code, not in the middle of a cycle)
+import numpy.ma  # Numba needs this at a kernel's first call
+import pcre2  # noqa: F401  (both are loaded with the machine code, and not in the middle of a cycle)
 
+from classad import thresholds
 from classad._support import with_stack_headroom
-from classad.columnar.execute.column_reader import Inputs
-from classad.columnar.execute.executor import Executor
-from classad.columnar.execute.fusion import Fusion
-from classad.columnar.kernels import vectors as kernels
-from classad.columnar.plan.cache import Fingerprints
-from classad.columnar.plan.conjuncts import Conditions
-from classad.columnar.plan.nodes import SCOPED, Node, stands_alone
-from classad.columnar.plan.planner import Planner
-from classad.columnar.protocol import CLOCK, EVERYTHING, Numbers, Rows, Side
-from classad.columnar.reference_evaluator import as_number, best_by_sorting
+from classad.columnar.execute import Fusion, PlanExecutor, RowRanker
+from classad.columnar.inputs import CLOCK, ENVIRONMENT, EVERYTHING, ROW_COUNT, Side
+from classad.columnar.plan import (
+    SCOPED,
+    BoundAttributes,
+    ConjunctPlanner,
+    DeviceCatalog,
+    Node,
+    Planner,
+    TableSchema,
+    is_self_contained,
+)
 from classad.columnar.results import Values
-from classad.columnar.row_interpreter import Tracer
-from classad.columnar.storage.grouping import Indices
-from classad.columnar.storage.row_sets import to_indices, to_mask, to_rows
-from classad.columnar.storage.vector import Heap
-from classad.columnar.table import AdTable
-from classad.model import DEFAULT_ENVIRONMENT, Attributes, Datum, Environment, Expr, is_true
+from classad.columnar.row_interpreter import RowInterpreter
+from classad.columnar.storage import ColumnTable, Indices, Rows, to_indices, to_mask, to_rows
+from classad.columnar.tags import Numbers
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Datum, Environment, Expr, as_number, is_true
 
-# Past these, everything is planned afresh, so that an evaluator that lives for weeks does not grow.
-_MOST_PLANS: Final = 300_000
-_SPARE_PLANS: Final = 10_000  # over four times what one moment has needed
-_SPARE_STRINGS: Final = 100_000
-_MOST_BY_INSERTION: Final = 128
+Result = TypeVar("Result")
+# Groups of fallback rows, each with the interpreter's value for them.
+_Patches: TypeAlias = list[tuple[Indices, Datum]]
 
 
 class CompiledEvaluator:
-    """A `TableEvaluator` for one thread at a time. `fusion` says when a shape gets a kernel of its own."""
+    """A `TableEvaluator` for one thread at a time. `fusion` says when a shape of plan gets a kernel of its own."""
 
     def __init__(
-        self, table: AdTable, environment: Environment = DEFAULT_ENVIRONMENT, fusion: Fusion = "auto"
+        self, table: ColumnTable, environment: Environment = DEFAULT_ENVIRONMENT, fusion: Fusion = "auto"
     ) -> None:
-        self.inputs, self._fusion = Inputs(table, environment, CompiledEvaluator), fusion
-        self._top = np.empty(_MOST_BY_INSERTION, np.int64)
-        self._size_words()
+        self.table, self.environment = table, environment
+        self.fallback_counts: Counter[Expr] = Counter()
+        self.version = 0  # counts the updates
+        self._now, self._fusion = environment.time(), fusion
+        self._schema, self._ranker = TableSchema(table), RowRanker(len(table))
         self._start_afresh()
 
-    def _size_words(self) -> None:
-        self._bytes = bytearray((len(self.table) + 63) // 64 * 8)
-        self._words = np.frombuffer(self._bytes, np.int64)
-
     def _start_afresh(self) -> None:
-        self.inputs.heap, self.inputs.fixed = Heap(), set()
-        self.planner, self.executor = Planner(self.inputs), Executor(self.inputs, self._fusion)
-        self.conditions = Conditions(self.planner)
-        self.version = self.generation = object()
-        self._planned_before = self._most_planned_at_once = 0
-
-    @property
-    def table(self) -> AdTable:
-        return self.inputs.table
-
-    @property
-    def fallback_counts(self) -> Mapping[Expr, int]:
-        return self.inputs.fallback_counts
+        """Drop every plan and every result."""
+        self._devices = DeviceCatalog(self.table)
+        self.planner = Planner(self._schema, self._devices, self.environment)
+        self.conjuncts = ConjunctPlanner(self.planner)
+        self.executor = PlanExecutor(
+            self.table,
+            self.environment,
+            self._now,
+            devices=self._devices,
+            make_evaluator=CompiledEvaluator,
+            fallback_counts=self.fallback_counts,
+            fusion=self._fusion,
+        )
+        self.generation = object()  # a pairing's plans hold for as long as this is the same
+        self._plans_at_last_tick = self._most_plans_in_a_tick = 0
 
     def against(self, other: Attributes | None = None) -> CompiledPairing:
-        if self.planner.remembered > _MOST_PLANS:
+        if self.planner.plans_cached > thresholds.MAX_CACHED_PLANS:
             self._start_afresh()
         return CompiledPairing(self, other)
 
-    def update(self, table: AdTable, environment: Environment | None = None) -> None:
-        changed, plans_hold = self.inputs.update(table, environment)
-        self.version = object()
-        if EVERYTHING in changed:
-            self._size_words()
-        if plans_hold and not self._is_cluttered(changed) and self.planner.counts.count_again(changed):
-            self.executor.forget(changed)
+    def update(self, table: ColumnTable, environment: Environment | None = None) -> None:
+        changed = self._changes_in(table)
+        self.table, self.version = table, self.version + 1
+        plans_hold = self._schema.advance(table, changed)
+        if ROW_COUNT in changed:
+            self._ranker = RowRanker(len(table))
+        if environment is not None:
+            plans_hold &= environment.functions.keys() == self.environment.functions.keys()
+            now = environment.time()
+            changed |= {ENVIRONMENT} if now == self._now else {ENVIRONMENT, CLOCK}
+            self.environment = self.planner.environment = environment
+            self._now = now
+        if CLOCK in changed:
+            self._note_tick()
+        if plans_hold and not self._is_cluttered(changed) and self._devices.advance(table, changed):
+            self.executor.advance(table, self.environment, self._now, changed)
         else:
             self._start_afresh()
 
+    def _changes_in(self, table: ColumnTable) -> set[str]:
+        """Return the inputs that differ in a new table, of those that some plan or result depends on."""
+        if table is self.table:
+            return set()
+        watched = {*self._schema, *self._devices.columns, *self.executor.fallback.inputs}
+        changed = {EVERYTHING, *table.differences(self.table, watched)}
+        return changed if len(table) == len(self.table) else changed | {ROW_COUNT}
+
+    def _note_tick(self) -> None:
+        """Keep track of how many plans are made at one reading of the clock, as in one negotiation cycle."""
+        made = self.planner.plans_cached - self._plans_at_last_tick
+        self._most_plans_in_a_tick = max(self._most_plans_in_a_tick, made)
+        self._plans_at_last_tick = self.planner.plans_cached
+
     def _is_cluttered(self, changed: Set[str]) -> bool:
-        """Plans for yesterday's jobs and priorities pile up, and so do the strings of slots that have gone."""
-        planned = self.planner.remembered
-        if CLOCK in changed:
-            self._most_planned_at_once = max(self._most_planned_at_once, planned - self._planned_before)
-            self._planned_before = planned
-            if planned > _SPARE_PLANS + 4 * self._most_planned_at_once:
-                return True
-        return len(self.inputs.heap.objects) > _SPARE_STRINGS + 8 * len(self.table)
+        """Return whether the plans for jobs that have left, or the strings of slots that have, have piled up."""
+        spare_plans = self.planner.plans_cached - 4 * self._most_plans_in_a_tick
+        if CLOCK in changed and spare_plans > thresholds.MAX_SPARE_PLANS:
+            return True
+        return len(self.executor.interned.objects) - 8 * len(self.table) > thresholds.MAX_SPARE_STRINGS
 
     def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
-        if count > _MOST_BY_INSERTION or not 0 < len(keys) <= kernels.MOST_KEYS or not count:
-            return best_by_sorting(rows, keys, count)
-        self._bytes[:] = rows.to_bytes(len(self._bytes), "little")
-        found = kernels.best(
-            self._words, self._top, count, *keys, *keys[-1:] * (kernels.MOST_KEYS - len(keys))
-        )
-        best: list[int] = self._top[:found].tolist()
-        return best
+        return self._ranker.best(rows, keys, count)
 
 
 class CompiledPairing:
-    """Its plans are kept under the identity of their expressions, which they hold on to."""
+    """The compiled evaluator's `Pairing`. It holds the plans for its own other ad, so that each is sought once."""
 
     __slots__ = ("_evaluator", "_generation", "_other", "_patches", "_plans", "_version")
 
     def __init__(self, evaluator: CompiledEvaluator, other: Attributes | None) -> None:
-        self._evaluator, self._generation, self._other = evaluator, evaluator.generation, Fingerprints(other)
+        self._evaluator, self._other = evaluator, BoundAttributes(other)
+        self._generation, self._version = evaluator.generation, evaluator.version
+        # Keyed by an expression's id. Each value holds the expression too, so that its id is not reused.
         self._plans: dict[Hashable, tuple[Any, Expr]] = {}
-        self._version: object = None
+        self._patches: dict[tuple[Expr, Side, Rows], _Patches] | None = None
 
     @property
     def reads(self) -> Set[str]:
         return self._other.keys()
 
-    def _planned(self, key: Hashable, expr: Expr, make: Callable[..., Any], *arguments: Any) -> Any:
+    def plan(self, expr: Expr, my: Side) -> Node:
+        """Return the node that computes an expression's values."""
+        key, evaluator = (id(expr), my), self._evaluator
+        known = self._plans.get(key) if self._generation is evaluator.generation else None
+        node: Node = known[0] if known else self._make_plan(key, expr, evaluator.planner.root, my)
+        return node
+
+    def _make_plan(self, key: Hashable, expr: Expr, make: Callable[..., Any], *arguments: Any) -> Any:
         evaluator = self._evaluator
         if self._generation is not evaluator.generation:
             self._generation, self._plans = evaluator.generation, {}
@@ -124,76 +146,84 @@ class CompiledPairing:
         self._plans[key] = plan, expr
         return plan
 
-    def plan(self, expr: Expr, my: Side) -> Node:
-        key, evaluator = (id(expr), my), self._evaluator
-        known = self._plans.get(key) if self._generation is evaluator.generation else None
-        node: Node = known[0] if known else self._planned(key, expr, evaluator.planner.node_of, my)
-        return node
+    def execute(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        """Call one of the executor's methods, against this pairing's other ad."""
+        self._evaluator.executor.other = self._other
+        return with_stack_headroom(method, *arguments)
 
     def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
         key, evaluator = (id(expr), my, strict), self._evaluator
         known = self._plans.get(key) if self._generation is evaluator.generation else None
-        nodes = known[0] if known else self._planned(key, expr, evaluator.conditions.nodes, my, strict)
+        nodes = known[0] if known else self._make_plan(key, expr, evaluator.conjuncts.plan, my, strict)
         executor = evaluator.executor
-        rows, doubtful = executor.everyone, False
+        rows, cached, may_fall_back = executor.all_rows, executor.cache.true_rows, False
         for node in nodes:
-            rows &= with_stack_headroom(executor.true_rows, node) if node.rows is None else node.rows
-            if node.doubts:
-                doubtful = True
-        if not doubtful:
+            rows &= cached[node] if node in cached else self.execute(executor.true_rows, node)
+            if node.fallback_rows:
+                may_fall_back = True
+        if not may_fall_back or not (patches := self._interpret_fallback_rows(expr, my, nodes)):
             return rows
-        mask = to_mask(rows, executor.count)
-        for group, value in self._patched(expr, my, nodes):
+        mask = to_mask(rows, executor.row_count)
+        for group, value in patches:
             mask[group] = value is True if strict else is_true(value)
         return to_rows(mask)
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
-        node = self.plan(expr, my)
-        numbers: Numbers | None = node.numbers.get((default, single)) if node.numbers else None
+        node, executor = self.plan(expr, my), self._evaluator.executor
+        numbers = executor.cache.numbers.get((node, default, single))
         if numbers is None:
-            numbers = with_stack_headroom(self._evaluator.executor.numbers, node, default, single)
-        if node.doubts:
+            numbers = self.execute(executor.numbers, node, default, single)
+        if node.fallback_rows and (patches := self._interpret_fallback_rows(expr, my, [node])):
             numbers = numbers.copy()
-            for group, value in self._patched(expr, my, [node]):
+            for group, value in patches:
                 numbers[group] = as_number(value, default, single)
         return numbers
 
     def values(self, expr: Expr, my: Side = Side.ROWS) -> Values:
         node, evaluator = self.plan(expr, my), self._evaluator
-        vector, heap = with_stack_headroom(evaluator.executor.vector, node), evaluator.inputs.heap
+        vector = self.execute(evaluator.executor.vector, node)
         codes = np.zeros(len(evaluator.table), np.int32) if len(vector.tags) == 1 else vector.codes
-        planned = Values.of_arrays(vector.tags, vector.bits, codes, heap)
-        scoped = node.scoped or (node.op == "constant" and node.args[0] is SCOPED)
-        if not node.doubts and not scoped:
+        planned = Values.of_vector(vector.with_codes(codes), evaluator.executor.interned)
+        patches = self._interpret_fallback_rows(expr, my, [node]) if node.fallback_rows else []
+        if not patches and not node.may_be_scoped:
             return planned
         values = planned.datums
-        for group, value in self._patched(expr, my, [node]):
+        for group, value in patches:
             for row in group.tolist():
-                values[row] = value if stands_alone(value) else SCOPED
-        tracer = Tracer(evaluator.table, self._other.ad, evaluator.inputs.environment)
-        values = [tracer.row(expr, my, row)[0].value if v is SCOPED else v for row, v in enumerate(values)]
-        self._note(expr, tracer)
+                values[row] = value if is_self_contained(value) else SCOPED
+        # A list or an ad that depends on its row has to be made for each row.
+        interpreter = RowInterpreter(evaluator.table, self._other.ad, evaluator.environment)
+        values = [
+            interpreter.evaluate_row(expr, my, row) if v is SCOPED else v for row, v in enumerate(values)
+        ]
+        self._record(expr, interpreter)
         return Values(values)
 
-    def _patched(self, expr: Expr, my: Side, nodes: Iterable[Node]) -> Iterator[tuple[Indices, Datum]]:
-        """The reference evaluator's answers for the rows that the plan does not cover."""
-        evaluator = self._evaluator
-        if self._version is not evaluator.version:
-            self._version = evaluator.version
-            self._patches: dict[tuple[Expr, Side, Rows], list[tuple[Indices, Datum]]] = {}
+    def fallback_rows(self, nodes: Iterable[Node]) -> Rows:
+        """Return the rows in which the value of any of these nodes means nothing."""
         rows = 0
         for node in nodes:
-            for doubt in node.doubts:
-                rows |= evaluator.executor.true_rows(doubt)
-        if (expr, my, rows) not in self._patches:
-            tracer = Tracer(evaluator.table, self._other.ad, evaluator.inputs.environment)
-            groups = tracer.distinct(expr, my, to_indices(rows))
-            self._patches[expr, my, rows] = [(group, traced.value) for group, traced in groups]
-            self._note(expr, tracer)
-        return iter(self._patches[expr, my, rows])
+            for condition in node.fallback_rows:
+                rows |= self.execute(self._evaluator.executor.true_rows, condition)
+        return rows
 
-    def _note(self, expr: Expr, tracer: Tracer) -> None:
-        for name in tracer.other_reads:
-            self._other[name]
-        if tracer.evaluations:
-            self._evaluator.inputs.note_walk(expr, tracer.evaluations)
+    def _interpret_fallback_rows(self, expr: Expr, my: Side, nodes: Iterable[Node]) -> _Patches:
+        """Return the interpreter's values of a whole expression, for the rows that its nodes do not cover."""
+        evaluator, rows = self._evaluator, self.fallback_rows(nodes)
+        if not rows:
+            return []
+        if self._patches is None or self._version != evaluator.version:
+            self._patches, self._version = {}, evaluator.version
+        if (expr, my, rows) not in self._patches:
+            interpreter = RowInterpreter(evaluator.table, self._other.ad, evaluator.environment)
+            results = interpreter.evaluate_rows(expr, my, to_indices(rows))
+            self._patches[expr, my, rows] = [(group, result.value) for group, result in results]
+            self._record(expr, interpreter)
+        return self._patches[expr, my, rows]
+
+    def _record(self, expr: Expr, interpreter: RowInterpreter) -> None:
+        """Add what the interpreter read to `reads`, and its work to the evaluator's `fallback_counts`."""
+        for name in interpreter.other_reads:
+            self._other[name]  # fetching an attribute is what puts it into `reads`
+        if interpreter.evaluations:
+            self._evaluator.fallback_counts[expr] += interpreter.evaluations

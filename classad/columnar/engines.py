@@ -1,54 +1,36 @@
-"""Which table evaluator suits a piece of work."""
+"""Choosing the table evaluator that suits a piece of work."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from collections.abc import Callable
+from typing import Final, Literal, TypeAlias, get_args
 
+from classad import thresholds
 from classad._support import gc_paused
-from classad.columnar.protocol import EvaluatorFactory, TableEvaluator
+from classad.columnar.protocol import TableEvaluator
 from classad.columnar.reference_evaluator import ReferenceEvaluator
+from classad.columnar.storage import ColumnTable
 from classad.model import Environment
 
-if TYPE_CHECKING:
-    from classad.columnar.table import AdTable
-
 Engine: TypeAlias = Literal["auto", "reference", "compiled"]
-ENGINES = ("auto", "reference", "compiled")
+ENGINES: Final[tuple[Engine, ...]] = get_args(Engine)
 
-_ENGINE_MODULE = "classad.columnar.compiled_evaluator"
-# Walking the tree for this many pairs of ads takes about as long as loading Numba, or as planning.
-_PAIRS_TO_REPAY_LOADING = 3000
-_PAIRS_TO_REPAY_PLANNING = 32
+COMPILED_MODULE: Final = f"{__package__}.compiled_evaluator"
+"""Importing this module is what loads Numba, so it can only be named here. A test keeps the name true."""
 
 
-def evaluator_factory(pairs: int, engine: Engine = "auto") -> EvaluatorFactory:
-    """The evaluator for work on about `pairs` pairs of ads. Its machine code is loaded by this call."""
+def evaluator_factory(
+    pairs: int, engine: Engine = "auto"
+) -> Callable[[ColumnTable, Environment], TableEvaluator]:
+    """Return the evaluator for work on about `pairs` pairs of ads. This call loads its machine code."""
     if engine not in ENGINES:
         raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {engine!r}")
-    enough = _PAIRS_TO_REPAY_PLANNING if _ENGINE_MODULE in sys.modules else _PAIRS_TO_REPAY_LOADING
+    is_loaded = COMPILED_MODULE in sys.modules
+    enough = thresholds.MIN_PAIRS_TO_PLAN if is_loaded else thresholds.MIN_PAIRS_TO_LOAD_NUMBA
     if engine == "compiled" or (engine == "auto" and pairs >= enough):
         with gc_paused():
             from classad.columnar.compiled_evaluator import CompiledEvaluator
 
         return CompiledEvaluator
     return ReferenceEvaluator
-
-
-@contextmanager
-def borrowed(
-    table: AdTable, environment: Environment, engine: Engine, pairs: int
-) -> Iterator[TableEvaluator]:
-    """An evaluator that no other thread is using. It goes back to the table, with all that it has learnt."""
-    factory = evaluator_factory(pairs, engine)
-    idle = table._idle_evaluators.setdefault(factory, [])
-    try:
-        evaluator = idle.pop()
-    except IndexError:
-        evaluator = factory(table, environment)
-    else:
-        evaluator.update(table, environment)
-    yield evaluator
-    idle.append(evaluator)

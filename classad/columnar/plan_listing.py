@@ -1,82 +1,134 @@
-"""A plan in words, for `classad plan`."""
+"""A plan as numbered steps in words, for `classad plan`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Final, NamedTuple
 
-from classad.columnar.compiled_evaluator import CompiledEvaluator
-from classad.columnar.kernels.opcodes import OPCODES
-from classad.columnar.plan.nodes import SCOPED, Node, Plan
-from classad.columnar.protocol import Side
-from classad.model import Attributes, Expr
+from classad.columnar.compiled_evaluator import CompiledEvaluator, CompiledPairing
+from classad.columnar.execute import PlanExecutor
+from classad.columnar.inputs import Side
+from classad.columnar.plan import (
+    SCOPED,
+    BinaryOp,
+    Choose,
+    Constant,
+    CountDevices,
+    Draw,
+    FunctionCall,
+    HoldsExpression,
+    Index,
+    Interpret,
+    IsAbsent,
+    KernelCall,
+    KernelNode,
+    Node,
+    Plan,
+    ReadClock,
+    ReadColumn,
+    ReadLifted,
+    ReadTypes,
+    Truth,
+    UnaryOp,
+    Unplanned,
+)
+from classad.model import Attributes, Datum, Expr
 from classad.syntax import show, unparse
 
-_LONGEST = 70
+_WIDTH: Final = 70
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+class PlanStep(NamedTuple):
+    """One node of a plan: its name, what it computes, and how and on how many values that is done."""
 
-
-def _wording(node: Node, args: list[str]) -> str:
-    match node.op:
-        case "column" | "absent" | "types":
-            return f"{node.op} {node.detail}"
-        case "holds":
-            name, members = node.detail
-            which = unparse(next(iter(members))) if len(members) == 1 else f"one of {len(members)} alike"
-            return f"{name} is {which}"
-        case "lifted":
-            return f"a literal that varies in {node.detail.column}"
-        case "fixed":
-            return str(node.detail[1])
-        case "unplanned":
-            return f"no plan: {node.detail}"
-        case "clock":
-            return "time()"
-        case "choose":
-            return "{} ? {} : {}".format(*args)
-        case "subscript":
-            return "{}[{}]".format(*args)
-        case "constant":
-            return args[0]
-    if len(args) == 2 and node.op in OPCODES:
-        return f" {node.op} ".join(args)
-    if node.op.startswith("unary"):
-        return node.op[-1] + args[0]
-    return f"{node.detail if node.op == 'call' else node.op}({', '.join(args)})"
-
-
-def _method(node: Node, evaluator: CompiledEvaluator) -> str:
-    if node.op == "unplanned":
-        rows = sum(evaluator.executor.true_rows(doubt).bit_count() for doubt in node.doubts)
-        return f"reference evaluator on {rows:,} rows"
-    vector = evaluator.executor.vector(node)
-    count = len(vector.tags)
-    extent = "once" if count == 1 else f"{count:,} rows" if vector.codes is None else f"{count:,} distinct"
-    if node.op == "fixed" and node.detail[1].startswith("walk"):
-        return f"reference evaluator, {extent}"
-    way = "kernel" if node.op in OPCODES else "Python" if node.op in ("call", "subscript") else "read"
-    return f"{way}, {extent}"
+    step: str
+    work: str
+    method: str
 
 
 def plan_steps(
     evaluator: CompiledEvaluator, expr: Expr, other: Attributes | None, my: Side
-) -> Iterator[tuple[str, str, str]]:
-    """Each step's name, its work, and how that is done. The last step gives the result."""
+) -> Iterator[PlanStep]:
+    """Plan and run an expression, and yield its steps, each after those that it uses. The last is the result."""
+    pairing = evaluator.against(other)
     names: dict[Node, str] = {}
 
     def name_of(plan: Plan) -> str:
-        if isinstance(plan, Node):
-            return names[plan]
-        return "<a list or ad of the row>" if plan is SCOPED else _short(show(plan, old=True))
+        return names[plan] if isinstance(plan, Node) else _describe_value(plan)
 
-    pending = [evaluator.against(other).plan(expr, my)]
+    pending = [pairing.plan(expr, my)]
     while pending:
         node = pending[-1]
-        waiting = [arg for arg in node.args if isinstance(arg, Node) and arg not in names]
-        if waiting:
-            pending += reversed(waiting)
+        unlisted = [arg for arg in node.args if isinstance(arg, Node) and arg not in names]
+        if unlisted:
+            pending += reversed(unlisted)
         elif pending.pop() not in names:
             names[node] = f"%{len(names) + 1}"
-            yield names[node], _short(_wording(node, list(map(name_of, node.args)))), _method(node, evaluator)
+            work = _shortened(_describe_work(node, [name_of(arg) for arg in node.args]))
+            yield PlanStep(names[node], work, _describe_method(node, pairing, evaluator.executor))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."
+
+
+def _describe_value(value: Datum) -> str:
+    return "<a list or ad of the row>" if value is SCOPED else _shortened(show(value, old=True))
+
+
+def _describe_work(node: Node, args: list[str]) -> str:
+    match node:
+        case Constant():
+            return _describe_value(node.value)
+        case ReadColumn():
+            return f"column {node.name}"
+        case ReadTypes():
+            return f"types {node.name}"
+        case IsAbsent():
+            return f"absent {node.name}"
+        case HoldsExpression():
+            first, *alike = node.expressions
+            return f"{node.name} is " + (f"one of {len(node.expressions)} alike" if alike else unparse(first))
+        case ReadLifted():
+            return f"a literal that varies in {node.name}"
+        case ReadClock():
+            return "time()"
+        case Draw():
+            return "random()"
+        case CountDevices():
+            return f"count of {node.name} where {unparse(node.test)}"
+        case UnaryOp():
+            return node.op + args[0]
+        case BinaryOp():
+            return f" {node.op} ".join(args)
+        case Truth():
+            return f"truth({args[0]})"
+        case Choose():
+            return "{} ? {} : {}".format(*args)
+        case Index():
+            return "{}[{}]".format(*args)
+        case KernelCall() | FunctionCall():
+            return f"{node.name}({', '.join(args)})"
+        case Interpret():
+            return f"walk {unparse(node.fragment.tree)}"
+        case Unplanned():
+            return f"no plan: {node.reason}"
+    raise AssertionError(f"{type(node).__name__} is a condition, and has no values to list")
+
+
+def _describe_method(node: Node, pairing: CompiledPairing, executor: PlanExecutor) -> str:
+    if isinstance(node, Unplanned):
+        return f"reference evaluator on {pairing.fallback_rows([node]).bit_count():,} rows"
+    vector = pairing.execute(executor.vector, node)
+    count = len(vector.tags)
+    extent = "once" if count == 1 else f"{count:,} rows" if vector.codes is None else f"{count:,} distinct"
+    match node:
+        case KernelNode():
+            return f"kernel, {extent}"
+        case FunctionCall() if pairing.execute(executor.uses_string_kernel, node):
+            return f"string kernel, {extent}"
+        case FunctionCall() | Index():
+            return f"Python, {extent}"
+        case Interpret():
+            return f"reference evaluator, {extent}"
+    return f"read, {extent}"

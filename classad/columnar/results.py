@@ -1,85 +1,88 @@
-"""`Values`: what an expression gave for each row."""
+"""`Values`: what an expression gave for each row.
+
+Two single ads give `Values` too, so NumPy is imported only by the methods that need it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from classad.ads import to_python
-from classad.model import AbsTime, AdValue, Datum, ListValue, RelTime
+from classad.model import AbsTime, AdValue, Datum, ListValue, RelTime, is_true
+from classad.syntax import show
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
-    from classad.columnar.storage.vector import Heap
-    from classad.columnar.tags import Bits, Codes, Tags
+    from classad.columnar.storage import InternTable, Vector
+    from classad.columnar.tags import Bits, Tags
 
-_CONVERTED = frozenset({AbsTime, RelTime, ListValue, AdValue})
+_CONVERTED_FOR_PYTHON: Final = frozenset({AbsTime, RelTime, ListValue, AdValue})
+_VALUES_SHOWN: Final = 8
 
 
 class Values:
-    """One value for each row, as a list or as NumPy arrays."""
+    """One value for each row, as a list or as NumPy arrays. Either form is made from the other on demand."""
 
-    __slots__ = ("_arrays", "_codes", "_datums")
+    __slots__ = ("_datums", "_encoded")
 
     def __init__(self, datums: list[Datum] | None) -> None:
         self._datums = datums
-        self._arrays: tuple[Tags, Bits, Heap] | None = None
-        self._codes: Codes | None = None
+        self._encoded: tuple[Vector, InternTable] | None = None
 
     @classmethod
-    def of_arrays(cls, tags: Tags, bits: Bits, codes: Codes | None, heap: Heap) -> Values:
-        """A tag and bits for each row, or for each code if the rows have `codes`."""
+    def of_vector(cls, vector: Vector, interned: InternTable) -> Values:
+        """Wrap a vector that has either a value or a code for each row."""
         values = cls(None)
-        values._arrays, values._codes = (tags, bits, heap), codes
+        values._encoded = vector, interned
         return values
 
     @property
     def datums(self) -> list[Datum]:
         """The values in the evaluators' own types, which keep times, lists and ads as they are."""
         if self._datums is None:
-            tags, bits, heap = self._as_arrays()
-            self._datums = heap.values(tags, bits)
+            _, interned = self._encode()
+            self._datums = interned.values(*self._tags_and_bits())
         return self._datums
 
-    def _as_arrays(self) -> tuple[Tags, Bits, Heap]:
-        tags, bits, heap = self._encoded()
-        return (
-            (tags, bits, heap)
-            if self._codes is None
-            else (tags.take(self._codes), bits.take(self._codes), heap)
-        )
+    def _encode(self) -> tuple[Vector, InternTable]:
+        if self._encoded is None:
+            from classad.columnar.storage import InternTable
 
-    def _encoded(self) -> tuple[Tags, Bits, Heap]:
-        if self._arrays is None:
-            from classad.columnar.storage.vector import Heap
+            interned = InternTable()
+            self._encoded = interned.vector(self.datums), interned
+        return self._encoded
 
-            heap = Heap()
-            vector = heap.vector(self.datums)
-            self._arrays = vector.tags, vector.bits, heap
-        return self._arrays
+    def _tags_and_bits(self) -> tuple[Tags, Bits]:
+        """Return a tag and bits for each row."""
+        vector, _ = self._encode()
+        if vector.codes is None:
+            return vector.tags, vector.bits
+        return vector.tags.take(vector.codes), vector.bits.take(vector.codes)
 
     def distinct(self) -> tuple[list[Datum], NDArray[np.intp]]:
-        """The distinct values, in the evaluators' own types, and each row's index among them."""
-        from classad.columnar.storage.grouping import group_rows
+        """Return the distinct values, in the evaluators' own types, and each row's index among them."""
+        from classad.columnar.storage import group_rows
         from classad.columnar.tags import STRING
 
-        tags, bits, heap = self._encoded()
-        class_of_row = None
-        if self._codes is not None:
-            class_of_row, firsts = group_rows([self._codes], len(self._codes))
-            used = self._codes.take(firsts)
+        vector, interned = self._encode()
+        tags, bits, code_of_row = vector.tags, vector.bits, None
+        if vector.codes is not None:  # keep only the codes in use, and number them afresh
+            code_of_row, firsts = group_rows([vector.codes], len(vector.codes))
+            used = vector.codes.take(firsts)
             tags, bits = tags.take(used), bits.take(used)
-        high = (bits >> 32 & 0xFFFFFFFF) * (tags != STRING)
-        classes, firsts = group_rows([high, bits & 0xFFFFFFFF, tags], len(tags))
-        values = heap.values(tags.take(firsts), bits.take(firsts))
-        return values, classes if class_of_row is None else classes.take(class_of_row)
+        high = (bits >> 32 & 0xFFFFFFFF) * (tags != STRING)  # the low half alone identifies a string
+        groups, firsts = group_rows([high, bits & 0xFFFFFFFF, tags], len(tags))
+        values = interned.values(tags.take(firsts), bits.take(firsts))
+        return values, groups if code_of_row is None else groups.take(code_of_row)
 
     def __len__(self) -> int:
-        if self._arrays is None:
+        if self._encoded is None:
             return len(self.datums)
-        return len(self._arrays[0] if self._codes is None else self._codes)
+        vector, _ = self._encoded
+        return len(vector.tags if vector.codes is None else vector.codes)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.tolist())
@@ -88,55 +91,60 @@ class Values:
         return to_python(self.datums[row])
 
     def __bool__(self) -> bool:
-        """Whether the one value is true. For any other number of rows, ask `true`."""
-        from classad.model import is_true
-
+        """Return whether the one value is true. For any other number of rows, ask `true`."""
         if len(self) != 1:
             raise ValueError(f"{len(self)} values have no one truth; use `.true.any()` or `.true.all()`")
         return is_true(self.datums[0])
 
     def __repr__(self) -> str:
-        from classad.syntax import show
-
-        shown = [show(value, old=True) for value in self.datums[:8]] + ["..."] * (len(self) > 8)
+        shown = [show(value, old=True) for value in self.datums[:_VALUES_SHOWN]]
+        if len(self) > len(shown):
+            shown.append("...")
         return f"<{len(self)} values: {', '.join(shown)}>"
 
     def tolist(self) -> list[Any]:
-        """As `ExprTree.eval` gives them: Python's scalars, `Value.Undefined` and `Value.Error`."""
-        return [to_python(value) if type(value) in _CONVERTED else value for value in self.datums]
+        """Return the values as `ExprTree.eval` does: Python's scalars, `Value.Undefined` and `Value.Error`."""
+        return [to_python(value) if type(value) in _CONVERTED_FOR_PYTHON else value for value in self.datums]
 
     @property
     def true(self) -> NDArray[np.bool_]:
-        """Where the value would let a match through: `true`, or a number other than 0."""
+        """The rows whose value would let a match through: `true`, or a number other than 0."""
         from classad.columnar.tags import BOOLEAN, REAL
 
-        tags, bits, _ = self._as_arrays()
-        true: NDArray[np.bool_] = (tags >= BOOLEAN) & (tags <= REAL) & (bits << (tags == REAL) != 0)
+        tags, bits = self._tags_and_bits()
+        nonzero = bits << (tags == REAL) != 0  # the shift drops the sign of -0.0
+        true: NDArray[np.bool_] = (tags >= BOOLEAN) & (tags <= REAL) & nonzero
         return true
 
     @property
     def undefined(self) -> NDArray[np.bool_]:
+        """The rows whose value is `undefined`."""
         from classad.columnar.tags import UNDEFINED
 
         return self._tagged(UNDEFINED)
 
     @property
     def error(self) -> NDArray[np.bool_]:
+        """The rows whose value is `error`."""
         from classad.columnar.tags import ERROR
 
         return self._tagged(ERROR)
 
     def _tagged(self, tag: int) -> NDArray[np.bool_]:
-        mask: NDArray[np.bool_] = self._as_arrays()[0] == tag
+        tags, _ = self._tags_and_bits()
+        mask: NDArray[np.bool_] = tags == tag
         return mask
 
     def to_numpy(self, dtype: DTypeLike | None = None) -> np.ma.MaskedArray[Any, Any]:
-        """Masked where `undefined` or `error`. Without `dtype`: bool, int64, float64 or object, as will do."""
+        """Return an array that is masked where the value is `undefined` or `error`.
+
+        Without `dtype` it is the first of bool, int64, float64 and object that holds all the values.
+        """
         import numpy as np
 
         from classad.columnar.tags import BOOLEAN, ERROR, INTEGER, REAL
 
-        tags, bits, _ = self._as_arrays()
+        tags, bits = self._tags_and_bits()
         widest, missing = int(tags.max(initial=BOOLEAN)), tags <= ERROR
         if widest <= INTEGER:
             data: NDArray[Any] = bits.astype(np.int64 if widest == INTEGER else np.bool_)

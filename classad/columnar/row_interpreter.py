@@ -1,4 +1,7 @@
-"""The reference evaluator over rows, watched, so that rows that agree in all it read share one answer."""
+"""Running the reference interpreter over a table's rows, and recording what it reads.
+
+Rows that agree in every attribute that was read get the same answer, so only one of them is evaluated.
+"""
 
 from __future__ import annotations
 
@@ -9,20 +12,38 @@ from typing import Any, Final, NamedTuple, TypeVar
 import numpy as np
 
 from classad._support import stack_headroom
-from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
-from classad.columnar.storage.grouping import Indices, group_rows
-from classad.columnar.table import AdTable
+from classad.columnar.inputs import CLOCK, ENVIRONMENT, EVERYTHING, Side
+from classad.columnar.storage import ColumnTable, Indices, group_rows
 from classad.errors import EvaluationError
 from classad.interpreter import Evaluation
-from classad.model import ERROR, Attributes, Datum, Environment, Expr, Place, Scope, scope_of
+from classad.model import (
+    ERROR,
+    RESERVED_NAMES,
+    Attributes,
+    Datum,
+    Environment,
+    EvalScope,
+    Expr,
+    Scope,
+    scope_of,
+)
 
 Result = TypeVar("Result")
 
-_ALONE: Final = frozenset({EVERYTHING})
+_WHOLE_ROW: Final = frozenset({EVERYTHING})
+_SIDE_NAMES: Final = RESERVED_NAMES - {"my", "target", "self", "parent", "other", "ad", "currenttime"}
+
+
+def names_a_side(names: Set[str]) -> bool:
+    """Return whether one of these names, such as `LEFT`, means an ad by where the whole evaluation began.
+
+    A fragment that is evaluated on its own does not know where that was.
+    """
+    return not _SIDE_NAMES.isdisjoint(names)
 
 
 class RecordingAd:
-    """An ad that notes which names are looked for in it."""
+    """An ad that adds to `reads` each name that is looked up in it."""
 
     __slots__ = ("_ad", "reads")
 
@@ -39,78 +60,100 @@ class RecordingAd:
         return zip(record.names, record.values, strict=True)
 
 
-class Traced(NamedTuple):
-    """`exact` is false if the value is random, met a cycle, or was given up: it holds only for a whole."""
+class RowResult(NamedTuple):
+    """What the interpreter gave for one row.
+
+    A value is not `exact` if it is random, met a cycle, or ran past a limit. It is then right for a whole
+    expression, but may be wrong for a part of a larger one. A `volatile` value serves no other row.
+    """
 
     value: Datum
     exact: bool
+    volatile: bool
 
 
-def by_distinct_input(
-    table: AdTable, rows: Indices, work: Callable[[int], tuple[Result, Set[str]]]
+def interpret(
+    expr: Expr, my: Side, row: Attributes, other: Attributes | None, environment: Environment
+) -> RowResult:
+    """Evaluate an expression for one row and the other ad."""
+    evaluation = Evaluation(environment)
+    scope = scope_of(row, other) if my is Side.ROWS else scope_of(other, row)
+    try:
+        with stack_headroom():
+            value = evaluation.enter(expr, EvalScope.inside(scope))
+    except EvaluationError:
+        # Share this even if it called random(), or a runaway would spend its whole budget on every row.
+        return RowResult(ERROR, exact=False, volatile=False)
+    return RowResult(value, evaluation.repeatable, evaluation.called_volatile)
+
+
+def for_each_distinct_input(
+    table: ColumnTable, rows: Indices, work: Callable[[int], tuple[Result, Set[str]]]
 ) -> Iterator[tuple[Indices, Result]]:
-    """Call `work` on as few rows as will do. It gives a result, and the columns that decided it."""
+    """Call `work` on as few of `rows` as will do, and yield each result with the rows that it serves.
+
+    `work` returns its result for one row and the columns that it read. Those split the remaining rows.
+    """
+    # Each group of rows is paired with the columns in which its rows are known to agree.
     pending: list[tuple[Indices, Set[str]]] = [(rows, frozenset())] if len(rows) else []
     while pending:
         group, agreed = pending.pop()
         result, read = work(int(group[0]))
-        fresh = [name for name in read - agreed if name in table] if len(group) > 1 else []
+        unchecked = [name for name in read - agreed if name in table] if len(group) > 1 else []
         if EVERYTHING in read:
             pending += [(group[at : at + 1], agreed) for at in range(1, len(group))]
             group = group[:1]
-        elif fresh:
-            classes, _ = group_rows([table.column(name).codes[group] for name in fresh], len(group))
+        elif unchecked:
+            parts, _ = group_rows([table.column(name).codes[group] for name in unchecked], len(group))
             group, *others = np.split(
-                group[np.argsort(classes, kind="stable")], np.bincount(classes).cumsum()[:-1]
+                group[np.argsort(parts, kind="stable")], np.bincount(parts).cumsum()[:-1]
             )
-            known = agreed | read
-            pending += [(other, known) for other in others]
+            agreed = agreed | read
+            pending += [(other, agreed) for other in others]
         yield group, result
 
 
-class Tracer:
-    """`column_reads` also gets `CLOCK` and `ENVIRONMENT`, if they are read."""
+class RowInterpreter:
+    """Interprets expressions for the rows of a table against one other ad, and totals what they read.
 
-    def __init__(self, table: AdTable, other: Attributes | None, environment: Environment) -> None:
+    `column_reads` also gets `CLOCK` and `ENVIRONMENT`, if those are read.
+    """
+
+    def __init__(self, table: ColumnTable, other: Attributes | None, environment: Environment) -> None:
         self.other_reads: set[str] = set()
         self.column_reads: set[str] = set()
         self.evaluations = 0
         self._table, self._other = table, None if other is None else RecordingAd(other, self.other_reads)
-        self._environment = _watched(environment, self.column_reads)
+        self._environment = _recording_environment(environment, self.column_reads)
 
-    def row(self, expr: Expr, my: Side, row: int) -> tuple[Traced, Set[str]]:
+    def evaluate_row(self, expr: Expr, my: Side, row: int) -> Datum:
+        return self._evaluate(expr, my, row)[0].value
+
+    def evaluate_rows(self, expr: Expr, my: Side, rows: Indices) -> Iterator[tuple[Indices, RowResult]]:
+        """Yield groups of rows, each with its result. A list or an ad in that belongs to the group's first row."""
+        return for_each_distinct_input(self._table, rows, lambda row: self._evaluate(expr, my, row))
+
+    def _evaluate(self, expr: Expr, my: Side, row: int) -> tuple[RowResult, Set[str]]:
         self.evaluations += 1
-        ad, evaluation = RecordingAd(self._table.row(row), set()), Evaluation(self._environment)
-        scope = scope_of(ad, self._other) if my is Side.ROWS else scope_of(self._other, ad)
-        try:
-            with stack_headroom():
-                traced = Traced(evaluation.enter(expr, Place.inside(scope)), evaluation.repeatable)
-            alone = evaluation.drew_by_chance
-        except (
-            EvaluationError
-        ):  # shared even if it drew, or a runaway would spend its whole budget on each row
-            traced, alone = Traced(ERROR, False), False
+        ad = RecordingAd(self._table.row(row), set())
+        result = interpret(expr, my, ad, self._other, self._environment)
         self.column_reads |= ad.reads
-        if alone:
+        if result.volatile:
             self.other_reads.add(EVERYTHING)
-        return traced, _ALONE if alone else ad.reads
-
-    def distinct(self, expr: Expr, my: Side, rows: Indices) -> Iterator[tuple[Indices, Traced]]:
-        """A list or an ad in a result belongs to the first row of its group."""
-        return by_distinct_input(self._table, rows, lambda row: self.row(expr, my, row))
+        return result, _WHOLE_ROW if result.volatile else ad.reads
 
 
-def _watched(environment: Environment, reads: set[str]) -> Environment:
-    def noting(function: Callable[..., Any], *names: str) -> Callable[..., Any]:
-        def noted(*arguments: Any) -> Any:
-            reads.update(names)
+def _recording_environment(environment: Environment, reads: set[str]) -> Environment:
+    def recording(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+        def record_and_call(*arguments: Any) -> Any:
+            reads.add(name)
             return function(*arguments)
 
-        return noted
+        return record_and_call
 
     return dataclasses.replace(
         environment,
-        now=noting(environment.time, CLOCK),
-        functions={name: noting(body, ENVIRONMENT) for name, body in environment.functions.items()},
-        user_maps={name: noting(body, ENVIRONMENT) for name, body in environment.user_maps.items()},
+        now=recording(environment.time, CLOCK),
+        functions={name: recording(body, ENVIRONMENT) for name, body in environment.functions.items()},
+        user_maps={name: recording(body, ENVIRONMENT) for name, body in environment.user_maps.items()},
     )

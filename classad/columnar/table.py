@@ -1,70 +1,44 @@
-"""`AdTable`: many ads, held by column."""
+"""`AdTable`: many ads held by column, which can be read, written and queried."""
 
 from __future__ import annotations
 
-import operator
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from os import PathLike
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from classad.ads import ClassAd
-from classad.columnar.protocol import Rows
-from classad.columnar.storage.ad_store import Store, empty_store, store_of
-from classad.columnar.storage.column import Column
-from classad.columnar.storage.grouping import group_rows
-from classad.columnar.storage.keys import MISSING, Key
-from classad.columnar.storage.row_sets import all_rows, to_rows
-from classad.model import Expr
-
-if TYPE_CHECKING:
-    from classad.columnar.expression import Ad, Source
-    from classad.columnar.protocol import TableEvaluator
-
-__all__ = ["MISSING", "AdTable"]
-
-FilePath: TypeAlias = str | PathLike[str]
-Progress: TypeAlias = Callable[[int, int | None], None]
-ColumnValues: TypeAlias = Column | Sequence[object] | NDArray[Any]
-RowSelection: TypeAlias = Sequence[int] | NDArray[Any] | slice
+from classad.columnar.arguments import Ad, Source, attributes_of, tree_of_source
+from classad.columnar.engines import Engine, evaluator_factory
+from classad.columnar.inputs import Side
+from classad.columnar.io import (
+    Progress,
+    columns_from_arrow,
+    columns_from_pandas,
+    load_ads,
+    to_arrow,
+    to_pandas,
+)
+from classad.columnar.protocol import TableEvaluator
+from classad.columnar.results import Values
+from classad.columnar.storage import ColumnTable
+from classad.formats import FilePath, write_file
+from classad.interpreter import evaluate
+from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr
 
 
-class AdTable:
+class AdTable(ColumnTable):
     """An immutable table with a row for each ad and a column for each attribute; names ignore case.
 
     A column may hold different types, and expressions, in different rows, and may be absent from some.
-    Every change returns a new table that shares what did not change.
+    Every change returns a new table that shares what did not change. `ColumnTable` has the methods that
+    choose and change rows and columns.
     """
 
-    def __init__(self, ads: Iterable[Mapping[str, Any]] = ()) -> None:
-        self._hold(store_of(ad.spelled_trees() if isinstance(ad, ClassAd) else ad.items() for ad in ads))
-
-    def _hold(self, store: Store, file: str | None = None, lines: NDArray[np.int64] | None = None) -> None:
-        self._store = store
-        self._count = len(store)
-        self._rows: NDArray[np.intp] | None = None  # the store's rows that are this table's; None is all
-        self._names = store.names
-        self._stored: dict[str, Column] = {}  # the store's columns, cut to these rows
-        self._changed: dict[str, Column] = {}
-        self._file, self._lines = file, lines
-        self._idle_evaluators: dict[object, list[TableEvaluator]] = {}
+    def _initialize(self, *contents: Any, **origin: Any) -> None:
+        super()._initialize(*contents, **origin)
+        self._idle_evaluators: dict[EvaluatorFactory, list[TableEvaluator]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_idle_evaluators": {}}
-
-    def _copy(self) -> Self:
-        table = object.__new__(type(self))
-        table.__dict__ = self.__getstate__()
-        return table
-
-    @classmethod
-    def _of_store(cls, store: Store, file: str | None = None, lines: NDArray[np.int64] | None = None) -> Self:
-        table = cls.__new__(cls)
-        table._hold(store, file, lines)
-        return table
 
     @classmethod
     def read(cls, path: FilePath, *, progress: Progress | None = None) -> Self:
@@ -72,239 +46,81 @@ class AdTable:
 
         `progress` is called with the bytes read so far and, if it is known, their total.
         """
-        from classad.columnar.io.loading import read_stores
-
-        (batch,) = read_stores(path, None, progress)
-        return cls._of_store(*batch)
+        (ads,) = load_ads(path, None, progress)
+        return cls.from_store(*ads)
 
     @classmethod
     def read_batches(
         cls, path: FilePath, *, batch_bytes: int = 2**28, progress: Progress | None = None
     ) -> Iterator[Self]:
         """Read a file that may be larger than memory, as tables of about `batch_bytes` of it each."""
-        from classad.columnar.io.loading import read_stores
+        return (cls.from_store(*ads) for ads in load_ads(path, batch_bytes, progress))
 
-        return (cls._of_store(*batch) for batch in read_stores(path, batch_bytes, progress))
-
-    @classmethod
-    def from_columns(cls, columns: Mapping[str, ColumnValues]) -> Self:
-        """From lists or NumPy arrays of one length. A masked row or `MISSING` lacks the attribute."""
-        return cls._of_store(empty_store(len(next(iter(columns.values()), ())))).with_columns(columns)
+    def write(self, path: FilePath, format: str | None = None) -> None:
+        """Write the ads as `long`, `new`, `json`, `jsonl` or `xml`, or as the suffix says; `.gz` compresses."""
+        write_file(self, path, format)
 
     @classmethod
     def from_arrow(cls, table: Any) -> Self:
-        """From a `pyarrow.Table`. A null is an absent attribute."""
-        from classad.columnar.io.arrow import columns_from_arrow
-
+        """Make a table of a `pyarrow.Table`. A null is an absent attribute."""
         return cls.from_columns(columns_from_arrow(table))
 
     @classmethod
     def from_pandas(cls, frame: Any) -> Self:
-        """From a `pandas.DataFrame`. What pandas counts as missing is an absent attribute."""
-        from classad.columnar.io.arrow import columns_from_pandas
-
+        """Make a table of a `pandas.DataFrame`. What pandas counts as missing is an absent attribute."""
         return cls.from_columns(columns_from_pandas(frame))
 
     def to_arrow(self) -> Any:
-        from classad.columnar.io.arrow import to_arrow
-
+        """Return a `pyarrow.Table`. A column of expressions or of mixed types becomes ClassAd text."""
         return to_arrow(self)
 
     def to_pandas(self) -> Any:
-        from classad.columnar.io.arrow import to_pandas
-
+        """Return a `pandas.DataFrame` that has the columns of `to_arrow`."""
         return to_pandas(self)
 
-    def write(self, path: FilePath, format: str | None = None) -> None:
-        """Write the ads as `long`, `new`, `json`, `jsonl` or `xml`, or as the name's suffix says; `.gz` packs."""
-        from classad.formats import write_file
-
-        write_file(self, path, format)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __repr__(self) -> str:
-        return f"<AdTable of {len(self)} ads, {len(self._names)} attributes>"
-
-    def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and name.lower() in self._names
-
-    def __iter__(self) -> Iterator[ClassAd]:
-        return (self[row] for row in range(len(self)))
-
-    def __getitem__(self, row: int) -> ClassAd:
-        """A copy of one row."""
-        return ClassAd.from_trees(self.row(range(len(self))[operator.index(row)]).spelled_trees())
-
-    @property
-    def names(self) -> list[str]:
-        """The attributes, as they were first spelled."""
-        return list(self._names.values())
-
-    def row(self, row: int) -> Row:
-        """A view of one row for the evaluators, which decodes only what they read."""
-        return Row(self, row)
-
-    def origin(self, row: int) -> tuple[str, int] | None:
-        """The file that a row came from, and the line on which it starts."""
-        if self._file is None or self._lines is None or not self._lines[row]:
-            return None
-        return self._file, int(self._lines[row])
-
-    def column(self, name: str) -> Column:
-        """The unevaluated attribute, as codes into its distinct values."""
-        name = name.lower()
-        if name not in self._names:
-            return Column.absent(len(self))
-        column = self._changed.get(name)
-        if column is None and (column := self._stored.get(name)) is None:
-            column = self._store.column(name)
-            column = self._stored[name] = column if self._rows is None else column.take(self._rows)
-        return column
-
-    def present(self, name: str) -> NDArray[np.bool_]:
-        """Which rows have the attribute. This decodes no values."""
-        name = name.lower()
-        if name not in self._names or name in self._changed or name in self._stored:
-            return self.column(name).codes.astype(np.bool_)
-        present = self._store.present(name)
-        return present if self._rows is None else present[self._rows]
-
-    def rows_with(self, name: str) -> Rows:
-        """As `present`, as a bit set."""
-        name = name.lower()
-        if name in self._names and name not in self._changed and name not in self._stored:
-            return to_rows(self.present(name))
-        return all_rows(len(self)) ^ self.column(name).rows_holding((0,)) if name in self._names else 0
-
-    def names_with_expressions(self) -> set[str]:
-        """In lower case. It may name a few more, whose odd literals have not been looked at."""
-        stored = self._store.names_with_expressions - self._changed.keys()
-        return (stored & self._names.keys()) | {
-            name for name, c in self._changed.items() if c.dictionary.has_trees
-        }
-
-    def differences(self, other: AdTable, names: Set[str]) -> list[str]:
-        """Those of the lower-case `names` whose columns may differ between two tables."""
-        if len(self) != len(other):
-            return list(names)
-        if self._store is other._store and self._rows is other._rows and self._names is other._names:
-            ours, theirs = self._changed, other._changed
-            return [
-                name
-                for name in ours.keys() | theirs.keys()
-                if name in names and ours.get(name) is not theirs.get(name)
-            ]
-        held = [name for name in names if name in self._names or name in other._names]
-        return [name for name in held if not self.column(name).same_as(other.column(name))]
-
-    def classes(self, names: Iterable[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Group the rows whose unevaluated attributes agree: each row's class, and each class's first row.
-
-        Classes are numbered in the order in which they first appear.
-        """
-        columns = [self.column(name) for name in names if name in self]
-        return group_rows([column.canonical_codes() for column in columns], len(self))
-
     def filter(self, constraint: Source, target: Ad | None = None, **options: Any) -> Self:
-        """The rows for which `constraint` is true. The options are those of `CompiledExpression.evaluate`."""
-        from classad.columnar.expression import compile
+        """Return the rows for which `constraint` is true. The options are `CompiledExpression.evaluate`'s."""
+        return self.take(evaluate_on_table(tree_of_source(constraint), self, target, **options).true)
 
-        return self.take(compile(constraint).evaluate(my=self, target=target, **options).true)
+    @contextmanager
+    def borrow_evaluator(
+        self, environment: Environment, engine: Engine, pairs: int
+    ) -> Iterator[TableEvaluator]:
+        """Lend an evaluator that no other thread is using, for work on about `pairs` pairs of ads.
 
-    def take(self, rows: RowSelection) -> Self:
-        """The rows that a list of indices, a slice or a boolean array names."""
-        indices = self._indices(rows)
-        table = self._copy()
-        table._count, table._stored = len(indices), {}
-        table._changed = {name: column.take(indices) for name, column in self._changed.items()}
-        table._rows = indices if self._rows is None else self._rows[indices]
-        table._lines = None if self._lines is None else self._lines[indices]
-        return table
-
-    def drop(self, rows: RowSelection) -> Self:
-        kept = np.ones(len(self), np.bool_)
-        kept[self._indices(rows)] = False
-        return self.take(kept)
-
-    def _indices(self, rows: RowSelection) -> NDArray[np.intp]:
-        return np.arange(len(self))[list(rows) if isinstance(rows, Sequence) else rows]
-
-    def select(self, names: Iterable[str]) -> Self:
-        """Only these attributes."""
-        wanted = [name.lower() for name in ([names] if isinstance(names, str) else names)]
-        table = self._copy()
-        table._names = {name: self._names[name] for name in wanted if name in self._names}
-        table._changed = {name: self._changed[name] for name in wanted if name in self._changed}
-        return table
-
-    def with_columns(self, columns: Mapping[str, ColumnValues]) -> Self:
-        """With these attributes added or replaced in every row."""
-        table = self._copy()
-        if new := {name.lower(): name for name in columns if name not in self}:
-            table._names = self._names | new
-        table._changed = self._changed | {name.lower(): Column.of(values) for name, values in columns.items()}
-        for name, values in columns.items():
-            if len(values) != len(self):
-                raise ValueError(f"{name} has {len(values)} values for {len(self)} rows")
-        return table
-
-    def with_changes(self, changes: Mapping[int, Mapping[str, object]]) -> Self:
-        """With some attributes of some rows set, or removed by `MISSING`."""
-        by_name: dict[str, dict[int, object]] = defaultdict(dict)
-        spellings: dict[str, str] = {}
-        for row, values in changes.items():
-            for name, value in values.spelled_trees() if isinstance(values, ClassAd) else values.items():
-                by_name[spellings.setdefault(name.lower(), name)][row] = value
-        return self.with_columns(
-            {name: self.column(name).changed(list(new), list(new.values())) for name, new in by_name.items()}
-        )
-
-    def append(self, ads: AdTable | Iterable[Mapping[str, Any]]) -> Self:
-        """With more rows at the end."""
-        more = ads if isinstance(ads, AdTable) else AdTable(ads)
-        if not len(more):
-            return self
-        names = (self._names | more._names | self._names).values()
-        table = self._of_store(empty_store(len(self) + len(more)))
-        table = table.with_columns({name: self.column(name).joined(more.column(name)) for name in names})
-        if self._lines is not None:
-            table._file, table._lines = self._file, np.pad(self._lines, (0, len(more)))
-        return table
+        Afterwards the table keeps it, with its plans and results, for the next call.
+        """
+        factory = evaluator_factory(pairs, engine)
+        idle = self._idle_evaluators.setdefault(factory, [])
+        try:
+            evaluator = idle.pop()
+        except IndexError:
+            evaluator = factory(self, environment)
+        else:
+            evaluator.update(self, environment)
+        yield evaluator
+        idle.append(evaluator)
 
 
-class Row:
-    """One row of a table, as `Attributes`. `read_ahead` has keys that are known to be wanted."""
+EvaluatorFactory: TypeAlias = Callable[[AdTable, Environment], TableEvaluator]
 
-    __slots__ = ("_row", "_table", "read_ahead")
 
-    def __init__(self, table: AdTable, row: int, read_ahead: dict[str, Key] | None = None) -> None:
-        self._table, self._row, self.read_ahead = table, row, read_ahead
-
-    def get(self, name: str, /) -> Expr | None:
-        if name not in self._table._names:
-            return None
-        column = self._table.column(name)
-        return column.dictionary.tree(column.codes.item(self._row))
-
-    def key(self, name: str) -> Key:
-        """As `get`, without making a tree."""
-        if name not in self._table._names:
-            return None
-        column = self._table.column(name)
-        return column.dictionary.key(column.codes.item(self._row))
-
-    def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
-        table = self._table
-        stored = table._store.row(self._row if table._rows is None else table._rows[self._row])
-        found: dict[str, tuple[str, Expr]] = {}
-        for name, written in stored:  # a repeated name keeps its first spelling, as in a ClassAd
-            if (key := name.lower()) in table._names:
-                found[key] = found[key][0] if key in found else name, written
-        for key in table._changed:
-            if (tree := self.get(key)) is None:
-                found.pop(key, None)
-            else:
-                found[key] = table._names[key], tree
-        return iter(found.values())
+def evaluate_on_table(
+    tree: Expr,
+    my: AdTable | Ad | None,
+    target: AdTable | Ad | None,
+    *,
+    environment: Environment = DEFAULT_ENVIRONMENT,
+    engine: Engine = "auto",
+) -> Values:
+    """Return an expression's value for each row, where `my` or `target` is a table. Two pair row by row."""
+    if isinstance(my, AdTable) and isinstance(target, AdTable):
+        if len(my) != len(target):
+            raise ValueError(f"tables of {len(my)} and {len(target)} rows do not pair; see classad.match")
+        return Values([evaluate(tree, my.row(i), target.row(i), environment) for i in range(len(my))])
+    table, other, side = (my, target, Side.ROWS) if isinstance(my, AdTable) else (target, my, Side.OTHER)
+    if not isinstance(table, AdTable):
+        raise TypeError("each side must be a ClassAd, a mapping or an AdTable")
+    assert not isinstance(other, AdTable)
+    with table.borrow_evaluator(environment, engine, len(table)) as evaluator:
+        return evaluator.against(attributes_of(other)).values(tree, side)

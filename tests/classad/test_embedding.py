@@ -43,6 +43,17 @@ print(len(classad.AdTable([{"a": 1}, {"a": 2}]).filter("a > 1")), "numba" in sys
     assert python(script) == ["1", "False"]
 
 
+def test_reading_a_file_loads_only_the_scanners_kernels(tmp_path):
+    (path := tmp_path / "ads").write_text("Cpus = 2\n\nCpus = 4\n")
+    script = f"""import sys, classad
+from classad import thresholds
+thresholds.MIN_SCANNED_BYTES = 8
+print(len(classad.AdTable.read({str(path)!r})))
+print(*(name.rpartition(".")[2] for name in sys.modules if "kernels." in name))"""
+    count, *modules = python(script)
+    assert (count, set(modules)) == ("2", {"opcodes", "jit", "instructions", "scanning"})
+
+
 def test_threads_share_an_expression_and_a_table():
     numbers = np.arange(5000)
     table = AdTable.from_columns({"n": numbers, "s": [f"s{n % 40}" for n in numbers]})
@@ -116,6 +127,8 @@ print(classad.__file__, len(classad.AdTable([{"a": 1}, {"a": 2}]).filter("a > 1"
 
 
 def test_kept_machine_code_loads_without_the_compiler():
-    script = "import sys, classad.columnar.compiled_evaluator; print('numba.np.arraymath' in sys.modules)"
+    script = """import sys
+from classad.columnar import CompiledEvaluator
+print("numba.np.arraymath" in sys.modules)"""
     python(script)
     assert python(script) == ["False"]

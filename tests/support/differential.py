@@ -1,9 +1,11 @@
-"""HTCondor's library, the reference evaluator and each faster path, on the same generated cases.
+"""Comparing HTCondor's library, the reference evaluator and each faster path on the same generated cases.
 
 python -m tests.support.differential --cases 1000000 --fused 200
+python -m tests.support.differential --cases 1000000 --low-thresholds
 """
 
 import argparse
+import contextlib
 import itertools
 import math
 from collections import Counter
@@ -12,30 +14,40 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import classad
-from classad.columnar import CompiledEvaluator, Side, as_number, to_mask
+from classad.columnar import CompiledEvaluator, Side, to_mask
 from classad.interpreter import evaluate, reference_evaluate
-from classad.model import is_true
+from classad.model import as_number, is_true
 from classad.syntax import parse
 from tests.support.generator import Generator
 from tests.support.oracle import classad2, spelled, their_value
+from tests.support.thresholds import low_thresholds
 
 ROWS, OTHERS, EXPRESSIONS = 40, 2, 25
 CASES_PER_ROUND = ROWS * OTHERS * EXPRESSIONS
+# The shape of a real policy, which the generator seldom hits on by itself. Each B is a condition.
+POLICY = "B && (B && (B && Start)) && (B || B || B || B)"
 
 
-def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSIONS):
-    """One round: a table, and some expressions against each of a few other ads, all on one evaluator."""
+def my_and_target(side, row, other):
+    return (row, other) if side is Side.ROWS else (other, row)
+
+
+def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSIONS, form=None):
+    """Run one round, and yield a report of each disagreement. `tally` counts the results by type.
+
+    A round is a table, and some expressions against each of a few other ads, all on one evaluator. With a `form`,
+    each expression has that shape.
+    """
     generator = Generator(seed)
     texts, others = generator.ads(ROWS), generator.ads(OTHERS)
     ads = [classad.ClassAd(text) for text in texts]
     their_ads = oracle and [oracle.ClassAd(text) for text in texts]
     compiled = CompiledEvaluator(classad.AdTable(ads), fusion=fusion)
-    for source in [generator.expression() for _ in range(expressions)]:
+    for source in [generator.filled(form, 1) if form else generator.expression() for _ in range(expressions)]:
         tree, side = parse(source), generator.random.choice(list(Side))
-        order = 1 if side is Side.ROWS else -1
         for other_text in others:
             other = classad.ClassAd(other_text).trees
-            pairs = [(ad.trees, other)[::order] for ad in ads]
+            pairs = [my_and_target(side, ad.trees, other) for ad in ads]
             values = [reference_evaluate(tree, *pair) for pair in pairs]
             pairing = compiled.against(other)
             expected = [spelled(value) for value in values]
@@ -56,7 +68,7 @@ def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSI
                 theirs, their_other = oracle.ExprTree(source), oracle.ClassAd(other_text)
                 answers["classad2"] = (
                     expected,
-                    [their_value(oracle, theirs, *(a, their_other)[::order]) for a in their_ads],
+                    [their_value(oracle, theirs, *my_and_target(side, a, their_other)) for a in their_ads],
                 )
             tally.update(
                 value.name if isinstance(value, classad.Value) else type(value).__name__ for value in values
@@ -64,27 +76,29 @@ def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSI
             for path, (wanted, given) in answers.items():
                 if wrong := [row for row in range(ROWS) if wanted[row] != given[row]]:
                     row = wrong[0]
-                    my, target = (texts[row], other_text)[::order]
+                    my, target = my_and_target(side, texts[row], other_text)
                     yield f"seed {seed}, {path}: {source} gave {given[row]}, not {wanted[row]}\n  {my}\n  {target}"
 
 
-def one_round(seed, plan):
+def run_round(seed, settings, lower_thresholds):
     tally = Counter()
-    return list(disagreements(seed, tally, classad2(), *plan)), tally
+    with low_thresholds() if lower_thresholds else contextlib.nullcontext():
+        return list(disagreements(seed, tally, classad2(), **settings)), tally
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--fused", type=int, default=0, help="more expressions, each on kernels of its own")
+    parser.add_argument("--low-thresholds", action="store_true", help="take the paths of large inputs")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, default=1)
     options, tally, found = parser.parse_args(), Counter(), 0
-    rounds = [("never", EXPRESSIONS)] * math.ceil(options.cases / CASES_PER_ROUND) + [
-        ("always", 1)
-    ] * options.fused
+    rounds = [{"fusion": "never"}] * math.ceil(options.cases / CASES_PER_ROUND)
+    rounds += [{"fusion": "always", "expressions": 1}] * options.fused
+    seeds, lowered = itertools.count(options.seed), itertools.repeat(options.low_thresholds)
     with ProcessPoolExecutor(options.workers) as pool:
-        for wrong, results in pool.map(one_round, itertools.count(options.seed), rounds):
+        for wrong, results in pool.map(run_round, seeds, rounds, lowered):
             tally += results
             found += len(wrong)
             for disagreement in wrong:

@@ -1,8 +1,10 @@
-"""Every evaluator behind one signature: (tree, MY, TARGET) to a value."""
+"""Every evaluator behind one signature, from (tree, MY, TARGET) to a value, and a check that they agree."""
 
 from classad import AdTable, ClassAd
-from classad.columnar import Side
+from classad.columnar import Side, to_mask
 from classad.interpreter import evaluate, reference_evaluate
+from classad.model import DEFAULT_ENVIRONMENT, is_true
+from tests.support.oracle import spelled
 
 
 def reference(tree, my, target=None):
@@ -22,3 +24,12 @@ def compiled(tree, my, target=None):
 
 
 EVALUATORS = [reference, closure, compiled]
+
+
+def assert_agrees(evaluator, tree, other=None, environment=DEFAULT_ENVIRONMENT):
+    """Assert that a table evaluator gives the reference evaluator's value and truth for every row."""
+    table = evaluator.table
+    expected = [reference_evaluate(tree, ad.trees, other, environment) for ad in table]
+    pairing = evaluator.against(other)
+    assert list(map(spelled, pairing.values(tree, Side.ROWS).datums)) == list(map(spelled, expected))
+    assert to_mask(pairing.true_rows(tree), len(table)).tolist() == list(map(is_true, expected))

@@ -1,11 +1,10 @@
-"""What must hold for any bytes at all, and a coverage-guided search for bytes that break it.
+"""Properties that the readers must have for any bytes, and a coverage-guided search for bytes that break them.
 
 pip install atheris
 python -m tests.support.fuzzing parser -max_total_time=600
 python -m tests.support.fuzzing scanner -max_total_time=600
 """
 
-import importlib
 import io
 import os
 import re
@@ -37,7 +36,7 @@ ODD_TIME = re.compile(r'absTime\("(?!\d{4}-.{14}[+-]\d\d:)|relTime\("(?!-?(\d+\+
 
 
 def outcome(function, *arguments, **options):
-    """The result, or else the message of a clean error. Any other exception is a finding."""
+    """Return the result, or else the message of a clean error. Any other exception is a finding."""
     from classad import InputError
 
     try:
@@ -47,12 +46,12 @@ def outcome(function, *arguments, **options):
 
 
 def with_signs_joined(printed):
-    """As in HTCondor, the minus of `- 1` is printed so that it joins the number, and `-0` reads as 0."""
+    """Normalise minus signs. As in HTCondor, `- 1` is printed so that it reads as `-1`, and `-0` reads as 0."""
     return re.sub(r" +-", "-", re.sub(r"( -)+(?=0(?![.\d]))", "", printed))
 
 
 def check_parser(data):
-    """Both parsers agree, what is printed reads back, and a file of any format is read or cleanly refused."""
+    """Check that both parsers agree, what is printed reads back, and any file is read or cleanly refused."""
     from classad import parseAds
     from classad.model import decode
     from classad.syntax import parse, parse_shared, unparse
@@ -67,17 +66,17 @@ def check_parser(data):
 
 
 def check_scanner(data):
-    """The kernels give the ads, the columns, the line numbers and the errors that the Python reader gives."""
+    """Check that the scanner gives the same ads, columns, line numbers and errors as the Python reader."""
     from classad import AdTable, ClassAd
-    from classad.columnar.io.scanner import Scan
+    from classad.columnar.io.scanner import Scanner
     from classad.formats.long_format import read_long
 
     def scanned():
-        scan, stream = Scan("f"), io.BytesIO(data)
-        while scan.feed(stream):
+        scanner, stream = Scanner("f"), io.BytesIO(data)
+        while scanner.feed(stream):
             pass
-        store, lines = scan.store()
-        table = AdTable._of_store(store)
+        store, lines = scanner.store()
+        table = AdTable.from_store(store)
         by_column = [
             {name.lower(): tree for name in table.names if (tree := table.row(row).get(name.lower()))}
             for row in range(len(table))
@@ -91,6 +90,13 @@ def check_scanner(data):
     assert outcome(scanned) == outcome(read)
 
 
+def kernel_modules():
+    """Return the names of the modules that Numba compiles, without importing anything of `classad`."""
+    root = Path(__file__).parents[2]
+    files = (root / "classad").rglob("kernels/[!_]*.py")
+    return [".".join(file.relative_to(root).with_suffix("").parts) for file in files]
+
+
 def main():
     import atheris
 
@@ -98,16 +104,15 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         # A cache of its own, or the kernels would be loaded as they were compiled: without the checks.
         os.environ.update(NUMBA_BOUNDSCHECK="1", CLASSAD_CACHE_DIR=f"{folder}/cache")
-        # Numba cannot compile instrumented code, so the Python on both sides of the kernels steers.
-        kernels = [f"classad.columnar.kernels.{name}" for name in ("jit", "instructions", "scanning")]
-        with atheris.instrument_imports(include=["classad"], exclude=kernels):
-            for module in ["parsing", "syntax.builder"] + ["columnar.io.scanner"] * (target == "scanner"):
-                importlib.import_module(f"classad.{module}")
+        check = {"parser": check_parser, "scanner": check_scanner}[target]
+        # Numba cannot compile instrumented code, so it is the Python around the kernels that steers the search.
+        with atheris.instrument_imports(include=["classad"], exclude=kernel_modules()):
+            for seed in SEEDS[target]:  # to import all that the check uses
+                check(seed)
         corpus = Path(folder, "corpus")
         corpus.mkdir()
         for number, seed in enumerate(SEEDS[target]):
             (corpus / str(number)).write_bytes(seed)
-        check = {"parser": check_parser, "scanner": check_scanner}[target]
         atheris.Setup([sys.argv[0], str(corpus), "-max_len=512", "-timeout=60", *flags], check)
         atheris.Fuzz()
 

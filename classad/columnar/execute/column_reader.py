@@ -1,100 +1,84 @@
-"""What plans read: the table, the environment, and what is known of each column."""
+"""Reading a table's columns as vectors."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Set
+from typing import NamedTuple
 
 from classad.columnar import tags
-from classad.columnar.plan.schema import Layout, is_constant
-from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, EvaluatorFactory, TableEvaluator
-from classad.columnar.storage.column import Column
-from classad.columnar.storage.vector import Heap, Vector
-from classad.columnar.table import AdTable
-from classad.model import UNDEFINED, Environment, Expr, constant_value
+from classad.columnar.plan import is_constant
+from classad.columnar.storage import Column, ColumnTable, InternTable, Vector
+from classad.model import UNDEFINED, Datum, Expr, constant_value
 
 
-class Inputs:
-    def __init__(self, table: AdTable, environment: Environment, factory: EvaluatorFactory) -> None:
-        self.table, self.environment, self._factory = table, environment, factory
-        self.now = environment.time()
-        self.heap = Heap()
-        self.fallback_counts: Counter[Expr] = Counter()
-        self.layouts: dict[str, Layout] = {}
-        self.fixed: set[str] = set()
-        self._columns: dict[str, Column] = {}
-        self._sizes: dict[str, int] = {}
+class HeldColumn(NamedTuple):
+    """A column, and the size of its dictionary when it was taken: other tables and threads may add to that."""
 
-    def evaluator_of(self, table: AdTable) -> TableEvaluator:
-        return self._factory(table, self.environment)
+    column: Column
+    value_count: int
 
-    def note_walk(self, tree: Expr, evaluations: int) -> None:
-        self.fallback_counts[tree] += evaluations
 
-    def fix(self, names: Iterable[str]) -> frozenset[str]:
-        """Note that a plan holds values that came from these inputs."""
-        self.fixed.update(names, [""])
-        return frozenset(names)
+class ColumnReader:
+    """Makes vectors of columns. All those of one column share its codes, so they combine value by value."""
 
-    def column(self, name: str) -> Column:
-        if name not in self._columns:
-            self._hold(name, self.table.column(name))
-        return self._columns[name]
+    def __init__(self, table: ColumnTable, interned: InternTable) -> None:
+        self._table, self._interned = table, interned
+        self._held: dict[str, HeldColumn] = {}
 
-    def _hold(self, name: str, column: Column) -> None:
-        column = self._columns[name] = column.trimmed()
-        self._sizes[name] = len(column.dictionary)
+    def advance(self, table: ColumnTable, changed: Set[str]) -> None:
+        """Move on to a table in which these columns have changed."""
+        self._table = table
+        for name in self._held.keys() & changed:
+            # Under the old dictionary, results that were computed for each distinct value still hold.
+            dictionary = self._held[name].column.dictionary
+            self._hold(name, table.column(name).trimmed().in_codes_of(dictionary))
 
-    def sole_column(self, inputs: frozenset[str]) -> tuple[Column | None, int]:
-        """With its count of values when it was taken: other tables and threads may have added to those since."""
-        name = min(inputs) if len(inputs) == 1 else ""
-        return self._columns.get(name), self._sizes.get(name, 0)
+    def _hold(self, name: str, column: Column) -> HeldColumn:
+        column = column.trimmed()
+        held = self._held[name] = HeldColumn(column, len(column.dictionary))
+        return held
 
-    def layout(self, name: str) -> Layout:
-        if name not in self.layouts:
-            self.layouts[name] = self._layout_now(name)
-        return self.layouts[name]
+    def _column(self, name: str) -> Column:
+        return (self._held.get(name) or self._hold(name, self._table.column(name))).column
 
-    def _layout_now(self, name: str) -> Layout:
-        return Layout.of(name, self.column(name)) if name in self.table else Layout(name)
+    def sole_column(self, inputs: frozenset[str]) -> HeldColumn | None:
+        """Return the column, if `inputs` is just one column."""
+        if len(inputs) != 1:
+            return None
+        (name,) = inputs
+        if name in self._held:
+            return self._held[name]
+        return self._hold(name, self._table.column(name)) if name in self._table else None
 
-    def plain_values(self, name: str, with_strings: bool = True) -> Vector:
-        """A column's literals. Its other rows are `undefined`. Without strings, all those are empty."""
-        column = self.column(name)
-        dictionary = column.dictionary
+    def literals(self, name: str, *, empty_strings: bool = False) -> Vector:
+        """Return a column's literals, with `undefined` in its other rows."""
+        column = self._column(name)
+        dictionary, objects = column.dictionary, column.dictionary.objects
         kinds = dictionary.tags.copy()
         bits = dictionary.bits[: len(kinds)].copy()
-        if dictionary.objects:
+        if objects:
             strings = (kinds == tags.STRING).nonzero()[0]
-            texts = (
-                list(map(dictionary.objects.__getitem__, bits[strings].tolist())) if with_strings else [""]
-            )
-            bits[strings] = self.heap.strings(texts)
+            texts = [""] if empty_strings else list(map(objects.__getitem__, bits[strings].tolist()))
+            bits[strings] = self._interned.strings(texts)
             for code in (kinds == tags.TREE).nonzero()[0].tolist():
-                tree = dictionary.objects[bits[code]]
-                kinds[code], bits[code] = self.heap.encode(
-                    constant_value(tree) if is_constant(tree) else UNDEFINED
-                )
+                tree = objects[bits[code]]
+                value = constant_value(tree) if is_constant(tree) else UNDEFINED
+                kinds[code], bits[code] = self._interned.encode(value)
         kinds[0] = tags.UNDEFINED
         return Vector(kinds, bits, column.codes)
 
-    def update(self, table: AdTable, environment: Environment | None) -> tuple[set[str], bool]:
-        """Returns the inputs that changed, and whether the plans still hold."""
-        resized = len(table) != len(self.table)
-        changed = set(table.differences(self.table, {*self.layouts, *self._columns, *self.fixed}))
-        replaced = table is not self.table
-        self.table, holds = table, True
-        for name in changed:
-            before = self._columns.pop(name, None)
-            if before is not None:  # so that what was worked out for each distinct value still holds
-                self._hold(name, self.column(name).in_codes_of(before.dictionary))
-            if name in self.layouts and not self.layouts[name].covers(self.column(name)):
-                self.layouts[name], holds = self.layouts[name].widened(self._layout_now(name)), False
-        if environment is not None:
-            holds &= environment.functions.keys() == self.environment.functions.keys()
-            self.environment, earlier, self.now = environment, self.now, environment.time()
-            changed |= {ENVIRONMENT, CLOCK} if self.now != earlier else {ENVIRONMENT}
-        stale = bool(self.fixed) and (
-            resized or bool(changed & self.fixed) or (replaced and EVERYTHING in self.fixed)
-        )
-        return changed | {EVERYTHING} if resized else changed, holds and not stale
+    def per_expression(self, name: str, value_of: Callable[[Expr], Datum]) -> Vector:
+        """Return `value_of(tree)` in the rows where a column holds an expression, and `false` in the rest."""
+        column = self._column(name)
+        dictionary = column.dictionary
+        vector = Vector.empty(len(dictionary), column.codes)
+        vector.tags[:], vector.bits[:] = tags.BOOLEAN, 0
+        for code in (dictionary.tags[: len(vector.tags)] == tags.TREE).nonzero()[0].tolist():
+            tree = dictionary.objects[dictionary.bits[code]]
+            vector.tags[code], vector.bits[code] = self._interned.encode(value_of(tree))
+        return vector
+
+    def is_absent(self, name: str) -> Vector:
+        vector = self.per_expression(name, lambda _: False)
+        vector.bits[0] = 1
+        return vector

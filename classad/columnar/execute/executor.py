@@ -1,241 +1,302 @@
-"""Running a plan's nodes, and keeping their results until an input changes or the room is needed."""
+"""Computing the nodes of a plan: as a vector of values, as the set of rows that are true, or as numbers."""
 
 from __future__ import annotations
 
 import math
 import random
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Set
-from typing import Final
+from typing import Any, Final, cast
 
 import numpy as np
-from cachetools import FIFOCache
 
-from classad import builtins
+from classad import builtins, thresholds
 from classad.columnar import tags
-from classad.columnar.execute.column_reader import Inputs
-from classad.columnar.execute.fusion import Fusion, fused
-from classad.columnar.execute.operations import operate, per_distinct
-from classad.columnar.execute.string_kernels import SHORTCUTS, shortcut
-from classad.columnar.kernels import vectors as kernels
-from classad.columnar.kernels.opcodes import OPCODES
-from classad.columnar.plan.nodes import CHANCE, Node, Plan
-from classad.columnar.protocol import EVERYTHING, Numbers, Rows
-from classad.columnar.storage.column import Column, Dictionary
-from classad.columnar.storage.row_sets import all_rows
-from classad.columnar.storage.vector import Vector
+from classad.columnar.execute.column_reader import ColumnReader
+from classad.columnar.execute.fallback import Interpretation, InterpreterFallback
+from classad.columnar.execute.fusion import Fusion, run_fused
+from classad.columnar.execute.operations import apply_kernel, apply_per_distinct
+from classad.columnar.execute.result_cache import BoundNode, PerValueResult, ResultCache
+from classad.columnar.execute.string_kernels import apply_string_kernel
+from classad.columnar.inputs import ROW_COUNT
+from classad.columnar.kernels import BINARY_OPCODES, pack_comparison, pack_truth, to_numbers
+from classad.columnar.plan import (
+    AllOf,
+    AnyOf,
+    BinaryOp,
+    BoundAttributes,
+    Constant,
+    CountDevices,
+    DeviceCatalog,
+    Draw,
+    EnvironmentCall,
+    Fragment,
+    FunctionCall,
+    HoldsExpression,
+    Implies,
+    Index,
+    InexactRows,
+    Interpret,
+    IsAbsent,
+    IsStrictlyTrue,
+    KernelNode,
+    Node,
+    Plan,
+    ReadClock,
+    ReadColumn,
+    ReadLifted,
+    ReadTypes,
+    Truth,
+    Unplanned,
+)
+from classad.columnar.protocol import TableEvaluator
+from classad.columnar.storage import ColumnTable, InternTable, Rows, Vector, all_rows, to_mask
+from classad.columnar.tags import Numbers
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
-from classad.model import ERROR, UNDEFINED, Datum, Expr, literal_value
+from classad.model import ERROR, UNDEFINED, Datum, Environment, Expr, literal_value
 
-_LEAST_ROOM: Final = 96 << 20
-_ROOM_PER_ROW: Final = 2048
-_FEW_VALUES: Final = 256
 _MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NO_CODES: Final = np.empty(0, np.int32)
+_BYTES_PER_VALUE: Final = 9  # a tag and its bits
 
 
-class _Results(FIFOCache[Node, int]):
-    """The results themselves are on the nodes, where they are quickest to reach; this holds their sizes."""
+class PlanExecutor:
+    """Runs plans over one table after another, and caches their results.
 
-    def popitem(self) -> tuple[Node, int]:
-        node, size = super().popitem()
-        node.forget()
-        node.booked, node.by_value = 0, None
-        return node, size
+    Its owner sets `other` before each call, for the fragments that are left to the interpreter.
+    `make_evaluator` gives it an evaluator for a table of devices.
+    """
 
+    def __init__(
+        self,
+        table: ColumnTable,
+        environment: Environment,
+        now: int,
+        *,
+        devices: DeviceCatalog,
+        make_evaluator: Callable[[ColumnTable, Environment], TableEvaluator],
+        fallback_counts: Counter[Expr],
+        fusion: Fusion,
+    ) -> None:
+        self._table, self._environment, self._now = table, environment, now
+        self._devices, self._make_evaluator, self._fusion = devices, make_evaluator, fusion
+        self.other = BoundAttributes(None)
+        self.interned = InternTable()
+        self.fallback = InterpreterFallback(self.interned, fallback_counts)
+        self.cache = ResultCache(
+            max(thresholds.MIN_RESULT_CACHE_BYTES, thresholds.RESULT_CACHE_BYTES_PER_ROW * len(table))
+        )
+        self._columns = ColumnReader(table, self.interned)
+        self._device_evaluators: dict[str, TableEvaluator] = {}
+        self._computed_before: set[Node] = set()
+        self._resize(len(table))
 
-def _is_quick(node: Node) -> bool:
-    return node.op in OPCODES or (node.op == "call" and node.detail in SHORTCUTS)
+    def _resize(self, row_count: int) -> None:
+        self.row_count, self.all_rows = row_count, all_rows(row_count)
+        self._packed_bytes = bytearray((row_count + 7) // 8)  # where the kernels write a set of rows
+        self._packed = np.frombuffer(self._packed_bytes, np.uint8)
 
+    def advance(self, table: ColumnTable, environment: Environment, now: int, changed: Set[str]) -> None:
+        """Move on to another table or time, and drop the results that depend on the inputs in `changed`."""
+        self._table, self._environment, self._now = table, environment, now
+        self._columns.advance(table, changed)
+        self.fallback.forget(changed)
+        self.cache.forget(changed)
+        if ROW_COUNT in changed:
+            self._resize(len(table))
 
-def _recoded(dictionary: Dictionary, size: int, vector: Vector, column: Column) -> Vector | None:
-    """A result for each of a column's distinct values holds for as long as those are the same."""
-    same = column.dictionary is dictionary and len(dictionary) == size
-    return vector.with_codes(column.codes) if same else None
+    def _interpretation(self, fragment: Fragment) -> Interpretation:
+        return self.fallback.interpret(fragment, self._table, self.other, self._environment)
 
+    def _bind(self, node: Node) -> BoundNode:
+        return BoundNode(node, tuple([self._interpretation(fragment) for fragment in node.fragments]))
 
-class Executor:
-    def __init__(self, inputs: Inputs, fusion: Fusion) -> None:
-        self._inputs, self._heap, self._fusion = inputs, inputs.heap, fusion
-        self._results = _Results(max(_LEAST_ROOM, _ROOM_PER_ROW * len(inputs.table)), int)
-        self._by_inputs: dict[frozenset[str], set[Node]] = defaultdict(set)
-        self._measure()
-
-    def _measure(self) -> None:
-        self.count = len(self._inputs.table)
-        self.everyone = all_rows(self.count)
-        self._bytes = bytearray((self.count + 7) // 8)
-        self._packing = np.frombuffer(self._bytes, np.uint8)
-
-    def forget(self, changed: Set[str]) -> None:
-        resized = EVERYTHING in changed
-        for inputs in [inputs for inputs in self._by_inputs if resized or not changed.isdisjoint(inputs)]:
-            for node in self._by_inputs.pop(inputs):
-                node.forget()
-        if resized:
-            self._measure()
-
-    def _keeps(self, node: Node, size: int) -> bool:
-        if CHANCE in node.inputs:
-            return False
-        self._by_inputs[node.inputs].add(node)
-        total = node.size + size + 200
-        if total > node.booked:  # the room stays booked when a result is forgotten, for the next
-            self._results[node] = min(total, int(self._results.maxsize))
-            node.booked = total
-        node.size = total
-        return True
-
-    def vector(self, plan: Plan, keep: bool = True) -> Vector:
-        if not isinstance(plan, Node):
-            return self._heap.constant(plan)
-        if plan.vector is not None:
-            return plan.vector
-        column, size = self._inputs.sole_column(plan.inputs)
-        vector = _recoded(*plan.by_value, column) if plan.by_value and column is not None else None
-        vector = vector or self._compute(plan)
-        # Most long results serve one clause only, and fresh memory costs more than making one again does.
-        if vector.codes is None or len(vector.tags) > _FEW_VALUES:
-            keep = keep and (plan.computed or len(vector.tags) == 1 or not _is_quick(plan))
-        else:
-            keep = keep or plan.computed
-        plan.computed = True
-        if keep and self._keeps(plan, 9 * (len(vector.tags) + (0 if vector.codes is None else self.count))):
-            plan.vector = vector
-            if column is not None and vector.codes is column.codes:
-                plan.by_value = column.dictionary, size, vector
-        return vector
-
-    def _compute(self, node: Node) -> Vector:
-        if node.op not in OPCODES:
-            step: Callable[[Node], Vector] = getattr(self, f"_{node.op}")
-            return step(node)
-        vector = fused(node, self.vector, self.count, self._fusion) if node.weight > 2 else None
-        return vector or operate(node.op, [self.vector(arg) for arg in node.args], self._heap)
+    # Sets of rows.
 
     def true_rows(self, node: Node) -> Rows:
-        rows = node.rows
-        if rows is None:
-            rows = self._find_true_rows(node)
-            if self._keeps(node, self.count // 7):
-                node.rows = rows
+        """Return the rows in which a node is `true` or a number other than 0."""
+        key, cached = self._bind(node) if node.fragments else node, self.cache.true_rows
+        if key in cached:
+            return cached[key]
+        rows = self._compute_true_rows(node)
+        self.cache.add(cached, key, rows, self.row_count // 7, key.inputs)  # Python keeps 30 bits in 4 bytes
         return rows
 
-    def _find_true_rows(self, node: Node) -> Rows:
-        if node.op in ("&&", "truth", "all"):
-            rows = self.everyone
-            for arg in node.args:
+    def _compute_true_rows(self, node: Node) -> Rows:
+        args, kind = node.args, type(node)
+        op = cast(BinaryOp, node).op if kind is BinaryOp else None
+        if op == "&&" or kind is AllOf or kind is Truth:
+            rows = self.all_rows
+            for arg in args:
                 rows &= self._rows_of(arg)
             return rows
-        if node.op == "any":
+        if kind is AnyOf:
             rows = 0
-            for arg in node.args:
+            for arg in args:
                 rows |= self._rows_of(arg)
             return rows
-        if node.op == "only_in":
-            return self._rows_of(node.args[1]) | (self.everyone ^ self._rows_of(node.args[0]))
-        if node.op == "strictly":
-            return self._packed(self.vector(node.args[0], keep=False), strict=True)
-        if node.op in _MIRRORED and (rows_beyond := self._beyond_threshold(node)) is not None:
-            return rows_beyond
-        return self._packed(self.vector(node, keep=False))
+        if kind is Implies:
+            guard, condition = args
+            return self._rows_of(condition) | (self.all_rows ^ self._rows_of(guard))
+        if kind is IsStrictlyTrue:
+            return self._pack(self.vector(args[0], keep=False), strict=True)
+        if type(node) is InexactRows:
+            return self._interpretation(node.fragment).inexact_rows
+        if op in _MIRRORED and (compared := self._compare_with_number(op, *args)) is not None:
+            return compared
+        return self._pack(self.vector(node, keep=False))
 
-    def _beyond_threshold(self, node: Node) -> Rows | None:
-        """Jobs compare one quantity with many numbers, so it is kept as reals, with NaN for what is none."""
-        left, right = node.args
+    def _compare_with_number(self, op: str, left: Plan, right: Plan) -> Rows | None:
+        """Return the rows where a comparison of a node with a number is true, or None if it is no such one.
+
+        Jobs compare one quantity with many different numbers, so the quantity is cached as reals, with NaN
+        where it is no number. A real holds an integer exactly up to 2**53.
+        """
         quantity, bound = (left, right) if isinstance(left, Node) else (right, left)
         if not (type(bound) is int or type(bound) is float) or not abs(bound) < 2**53:
             return None
         assert isinstance(quantity, Node)
-        numbers = self.numbers(quantity, math.nan, False)
-        code = OPCODES[node.op if quantity is left else _MIRRORED[node.op]].code
-        kernels.pack_comparison(code, numbers, float(bound), self._packing)
-        return int.from_bytes(self._bytes, "little")
+        code = BINARY_OPCODES[op if quantity is left else _MIRRORED[op]].code
+        pack_comparison(code, self.numbers(quantity, math.nan, single=False), float(bound), self._packed)
+        return int.from_bytes(self._packed_bytes, "little")
 
     def _rows_of(self, plan: Plan) -> Rows:
-        return self.true_rows(plan) if isinstance(plan, Node) else self._packed(self.vector(plan))
+        return self.true_rows(plan) if isinstance(plan, Node) else self._pack(self.vector(plan))
 
-    def _packed(self, vector: Vector, strict: bool = False) -> Rows:
-        if not self.count:
+    def _pack(self, vector: Vector, strict: bool = False) -> Rows:
+        if not self.row_count:
             return 0
-        same = len(vector.tags) == 1
-        codes = _NO_CODES if same or vector.codes is None else vector.codes
-        kernels.pack_truth(vector.tags, vector.bits, codes, strict, self._packing)
-        return self.everyone * self._bytes[0] if same else int.from_bytes(self._bytes, "little")
+        is_constant = len(vector.tags) == 1
+        codes = _NO_CODES if is_constant or vector.codes is None else vector.codes
+        pack_truth(vector.tags, vector.bits, codes, strict, self._packed)
+        if is_constant:
+            return self.all_rows if self._packed_bytes[0] else 0
+        return int.from_bytes(self._packed_bytes, "little")
+
+    # Numbers.
 
     def numbers(self, node: Node, default: float, single: bool) -> Numbers:
-        numbers: Numbers | None = node.numbers and node.numbers.get((default, single))  # type: ignore[assignment]
+        """Return a node's value in each row as a real, with `default` where it is no number."""
+        key = self._bind(node) if node.fragments else node
+        numbers = self.cache.numbers.get((key, default, single))
         if numbers is None:
             vector = self.vector(node, keep=False)
             numbers = np.empty(len(vector.tags))
-            kernels.to_numbers(vector.tags, vector.bits, default, single, numbers)
+            to_numbers(vector.tags, vector.bits, default, single, numbers)
             if len(numbers) == 1:
-                numbers = np.full(self.count, numbers[0])
+                numbers = np.full(self.row_count, numbers[0])
             elif vector.codes is not None:
                 numbers = numbers.take(vector.codes)
-            if self._keeps(node, 8 * self.count):
-                node.numbers = {**(node.numbers or {}), (default, single): numbers}
+            self.cache.add(self.cache.numbers, (key, default, single), numbers, numbers.nbytes, key.inputs)
         return numbers
 
-    def _constant(self, node: Node) -> Vector:
-        return self.vector(node.args[0])
+    # Vectors.
 
-    def _column(self, node: Node) -> Vector:
-        return self._inputs.plain_values(node.detail)
-
-    def _types(self, node: Node) -> Vector:
-        return self._inputs.plain_values(node.detail, with_strings=False)
-
-    def _per_expression(self, name: str, value_of: Callable[[Expr], Datum]) -> Vector:
-        column = self._inputs.column(name)
-        vector = Vector.empty(len(column.dictionary), column.codes)
-        vector.tags[:], vector.bits[:] = tags.BOOLEAN, 0
-        for code in (column.dictionary.tags[: len(vector.tags)] == tags.TREE).nonzero()[0].tolist():
-            tree = column.dictionary.objects[column.dictionary.bits[code]]
-            vector.tags[code], vector.bits[code] = self._heap.encode(value_of(tree))
+    def vector(self, plan: Plan, keep: bool = True) -> Vector:
+        """Return a plan's values. A caller that caches them in another form passes `keep=False`."""
+        if not isinstance(plan, Node):
+            return self.interned.constant(plan)
+        key, cache = self._bind(plan) if plan.fragments else plan, self.cache
+        if key in cache.vectors:
+            return cache.vectors[key]
+        held = self._columns.sole_column(plan.inputs)
+        known = cache.per_value[plan] if held and plan in cache.per_value else None
+        if (
+            held
+            and known
+            and known.dictionary is held.column.dictionary
+            and known.value_count == len(known.dictionary)
+        ):
+            vector = known.vector.with_codes(held.column.codes)
+        else:
+            known = None
+            vector = _COMPUTE.get(type(plan), PlanExecutor._run_kernel)(self, plan)
+        if self._is_worth_caching(plan, vector, keep):
+            size = _BYTES_PER_VALUE * len(vector.tags)
+            flat_size = 0 if vector.codes is None else _BYTES_PER_VALUE * self.row_count
+            cache.add(cache.vectors, key, vector, size + flat_size, key.inputs)
+            if held and not known and vector.codes is held.column.codes:
+                result = PerValueResult(held.column.dictionary, held.value_count, vector.with_codes(None))
+                cache.add(cache.per_value, plan, result, size, None)
         return vector
 
-    def _absent(self, node: Node) -> Vector:
-        vector = self._per_expression(node.detail, lambda _: False)
-        vector.bits[0] = 1
-        return vector
+    def _is_worth_caching(self, node: Node, vector: Vector, keep: bool) -> bool:
+        """Most long vectors serve one conjunct only, and fresh memory costs more than a kernel's second run."""
+        is_repeat, length = node in self._computed_before, len(vector.tags)
+        self._computed_before.add(node)
+        if vector.codes is not None and length <= thresholds.MAX_EAGERLY_CACHED_VALUES:
+            return keep or is_repeat
+        return keep and (is_repeat or length == 1 or not _is_cheap(node))
 
-    def _holds(self, node: Node) -> Vector:
-        name, members = node.detail
-        return self._per_expression(name, members.__contains__)
+    def _run_kernel(self, node: KernelNode) -> Vector:
+        if node.height > 2:
+            fused = run_fused(node, self.vector, self.cache.vectors.keys(), self.row_count, self._fusion)
+            if fused is not None:
+                return fused
+        return apply_kernel(node, [self.vector(arg) for arg in node.args], self.interned)
 
-    def _lifted(self, node: Node) -> Vector:
-        literals = node.detail.literals
-        return self._per_expression(
-            node.detail.column, lambda tree: literal_value(literals[tree]) if tree in literals else UNDEFINED
+    def _constant(self, node: Constant) -> Vector:
+        return self.interned.constant(node.value)
+
+    def _read_column(self, node: ReadColumn) -> Vector:
+        return self._columns.literals(node.name)
+
+    def _read_types(self, node: ReadTypes) -> Vector:
+        return self._columns.literals(node.name, empty_strings=True)
+
+    def _is_absent(self, node: IsAbsent) -> Vector:
+        return self._columns.is_absent(node.name)
+
+    def _holds_expression(self, node: HoldsExpression) -> Vector:
+        return self._columns.per_expression(node.name, node.expressions.__contains__)
+
+    def _read_lifted(self, node: ReadLifted) -> Vector:
+        literals = node.literals
+        return self._columns.per_expression(
+            node.name, lambda tree: literal_value(literals[tree]) if tree in literals else UNDEFINED
         )
 
-    def _clock(self, _: Node) -> Vector:
-        return self._heap.constant(self._inputs.now)
+    def _read_clock(self, _: ReadClock) -> Vector:
+        return self.interned.constant(self._now)
 
-    def _fixed(self, node: Node) -> Vector:
-        vector: Vector = node.detail[0]
-        return vector
+    def _draw(self, node: Draw) -> Vector:
+        count, generator = (
+            self.row_count,
+            np.random.default_rng((self._environment.random or random).getrandbits(64)),
+        )
+        if type(node.bound) is int:
+            return Vector(np.full(count, tags.INTEGER, np.uint8), generator.integers(node.bound, size=count))
+        reals = generator.random(count) * node.bound
+        return Vector(np.full(count, tags.REAL, np.uint8), reals.view(np.int64))
 
-    def _unplanned(self, _: Node) -> Vector:
-        return self._heap.constant(ERROR)
+    def _count_devices(self, node: CountDevices) -> Vector:
+        lists = self._devices.lists(node.name)
+        assert lists is not None  # or the catalog would have said that this plan no longer holds
+        evaluator = self._device_evaluators.get(node.name)
+        if evaluator is None or evaluator.table is not lists.devices:
+            evaluator = self._make_evaluator(lists.devices, self._environment)
+            self._device_evaluators[node.name] = evaluator
+        passed = to_mask(evaluator.against({}).true_rows(node.test), len(lists.devices))
+        counts = np.bincount(lists.owners[passed[lists.items]], minlength=self.row_count)
+        return Vector(np.full(len(counts), tags.INTEGER, np.uint8), counts.astype(np.int64))
 
-    def _random(self, node: Node) -> Vector:
-        source = np.random.default_rng((self._inputs.environment.random or random).getrandbits(64))
-        if type(node.detail) is int:
-            return Vector(
-                np.full(self.count, tags.INTEGER, np.uint8), source.integers(node.detail, size=self.count)
-            )
-        reals = source.random(self.count) * node.detail
-        return Vector(np.full(self.count, tags.REAL, np.uint8), reals.view(np.int64))
+    def _index(self, node: Index) -> Vector:
+        return apply_per_distinct(constant_item, [self.vector(arg) for arg in node.args], self.interned)
 
-    def _subscript(self, node: Node) -> Vector:
-        return per_distinct(constant_item, [self.vector(arg) for arg in node.args], self._heap)
+    def _call(self, node: FunctionCall) -> Vector:
+        call, operands = self._function(node.name), [self.vector(arg) for arg in node.args]
+        by_kernel = apply_string_kernel(node, call, operands, self.interned)
+        return by_kernel or apply_per_distinct(call, operands, self.interned)
 
-    def _call(self, node: Node) -> Vector:
-        environment = self._inputs.environment
-        function = builtins.lookup(node.detail, environment)
+    def uses_string_kernel(self, node: FunctionCall) -> bool:
+        """Return whether a call's string kernel takes these arguments. Finding out runs it."""
+        operands = [self.vector(arg) for arg in node.args]
+        return apply_string_kernel(node, self._function(node.name), operands, self.interned) is not None
+
+    def _function(self, name: str) -> Callable[..., Datum]:
+        environment = self._environment
+        function = builtins.lookup(name, environment)
 
         def call(*values: Datum) -> Datum:
             try:
@@ -243,7 +304,33 @@ class Executor:
             except EvaluationError:
                 return ERROR
 
-        operands = [self.vector(arg) for arg in node.args]
-        varying = [vector for arg, vector in zip(node.args, operands, strict=True) if isinstance(arg, Node)]
-        quick = shortcut(node.detail, node.args, varying[0], self._heap, call) if len(varying) == 1 else None
-        return quick or per_distinct(call, operands, self._heap)
+        return call
+
+    def _interpret(self, node: Interpret) -> Vector:
+        return self._interpretation(node.fragment).vector
+
+    def _unplanned(self, _: Unplanned) -> Vector:
+        return self.interned.constant(ERROR)  # any value would do: its rows are fallback rows
+
+
+def _is_cheap(node: Node) -> bool:
+    return isinstance(node, KernelNode) or (type(node) is FunctionCall and node.string_kernel is not None)
+
+
+# How to compute each kind of node that has no kernel.
+_COMPUTE: Final[dict[type[Node], Callable[[PlanExecutor, Any], Vector]]] = {
+    Constant: PlanExecutor._constant,
+    ReadColumn: PlanExecutor._read_column,
+    ReadTypes: PlanExecutor._read_types,
+    IsAbsent: PlanExecutor._is_absent,
+    HoldsExpression: PlanExecutor._holds_expression,
+    ReadLifted: PlanExecutor._read_lifted,
+    ReadClock: PlanExecutor._read_clock,
+    Draw: PlanExecutor._draw,
+    CountDevices: PlanExecutor._count_devices,
+    Index: PlanExecutor._index,
+    FunctionCall: PlanExecutor._call,
+    EnvironmentCall: PlanExecutor._call,
+    Interpret: PlanExecutor._interpret,
+    Unplanned: PlanExecutor._unplanned,
+}

@@ -1,158 +1,122 @@
-"""One generated kernel for a whole shape of plan, made once running it step by step has cost as much.
+"""Running several operations of a plan as one fused kernel, once that is worth the time to compile it.
 
-The generated source holds only our own names and small integers. Columns and literals are its arguments.
+Each shape of plan keeps count of the time that a fused kernel would have saved. It gets its kernel when that
+count passes the cost of compiling, so fusion never costs much more than it saves.
 """
 
 from __future__ import annotations
 
-import hashlib
-import importlib.util
-import math
-import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Final, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from cachetools import LRUCache
 
-from classad._support import replacing
-from classad.columnar.execute.operations import flat
-from classad.columnar.kernels.jit import machine_code_folder
-from classad.columnar.kernels.opcodes import OPCODES, ROW_FUNCTIONS, UNDECIDED, Opcode
-from classad.columnar.plan.nodes import Node, Plan
-from classad.columnar.storage.vector import Vector
+from classad import thresholds
+from classad.columnar.execute.operations import flattened
+from classad.columnar.kernels import FusedStep, KernelShape, is_on_disk, load_fused_kernel
+from classad.columnar.plan import KernelNode, Node, Plan
+from classad.columnar.storage import Vector
 
 Fusion: TypeAlias = Literal["auto", "always", "never"]
-# Each step names its operands: from 0 up an earlier step, from -1 down a leaf. A leaf varies by row or not.
-Steps: TypeAlias = tuple[tuple[Opcode, tuple[int, ...]], ...]
-Shape: TypeAlias = tuple[Steps, tuple[bool, ...]]
-
-FEWEST_ROWS: Final = 2000
-_FEWEST_ROW_STEPS: Final = 40_000  # below this, finding the shape costs more than a kernel could save
-_MOST_STEPS: Final = 24
-# In seconds, as measured on a small cloud machine.
-_SAVED_PER_ROW_AND_STEP: Final = 1.5e-9
-_TO_COMPILE, _TO_COMPILE_PER_STEP, _TO_LOAD = 0.5, 0.05, 0.01
 
 
 @dataclass(slots=True)
-class _Candidate:
-    spent: float = 0.0  # what a kernel would have saved so far
-    cost: float | None = None
+class _ShapeAccount:
+    """What is known of one shape of plan, for all the tables and threads of the process."""
+
+    seconds_forgone: float = 0.0  # what its kernel would have saved so far
+    seconds_to_get: float | None = None  # what compiling or loading it would take, once that has been asked
     kernel: Callable[..., int] | None = None
-    useless: bool = False
+    left_undecided: bool = False  # if so, the plan has to be run step by step after all
 
 
-_candidates: LRUCache[Shape, _Candidate] = LRUCache(1024)
+_accounts: LRUCache[KernelShape, _ShapeAccount] = LRUCache(maxsize=1024)
 _lock = threading.Lock()
 
 
-def fused(node: Node, vector_of: Callable[[Plan], Vector], count: int, fusion: Fusion) -> Vector | None:
-    """The node's values, or None if it is to be run step by step."""
-    eager = fusion == "always"
-    slight = count < FEWEST_ROWS or count * (node.weight - 1) < _FEWEST_ROW_STEPS or len(node.inputs) < 2
-    if not eager and (fusion == "never" or slight):
+def run_fused(
+    node: KernelNode,
+    vector_of: Callable[[Plan], Vector],
+    cached: Container[object],
+    row_count: int,
+    fusion: Fusion,
+) -> Vector | None:
+    """Return the node's values, or None if it is to be run step by step. `cached` nodes are not run again."""
+    always = fusion == "always"
+    if not always and (
+        fusion == "never"
+        or row_count < thresholds.MIN_FUSED_ROWS
+        or row_count * (node.height - 1) < thresholds.MIN_FUSED_ROW_STEPS
+        or len(node.inputs) < 2
+    ):
         return None
-    steps, leaves = _region(node, eager)
+    steps, inputs = _fusable_region(node, cached, always)
     if len(steps) < 2:
         return None
-    operands = [vector_of(leaf) for leaf in leaves]
-    candidate = _candidate((steps, tuple(len(v.tags) != 1 for v in operands)), count, eager)
-    if candidate.kernel is None or (candidate.useless and not eager):
+    operands = [vector_of(plan) for plan in inputs]
+    account = _charge(KernelShape(steps, tuple(len(v.tags) != 1 for v in operands)), row_count, always)
+    if account.kernel is None or (account.left_undecided and not always):
         return None
-    result = Vector.empty(count)
-    arrays = [array for operand in map(flat, operands) for array in (operand.tags, operand.bits)]
-    candidate.useless = candidate.kernel(*arrays, result.tags, result.bits) != 0
-    return None if candidate.useless else result
+    result = Vector.empty(row_count)
+    arrays = [array for operand in map(flattened, operands) for array in (operand.tags, operand.bits)]
+    undecided = account.left_undecided = account.kernel(*arrays, result.tags, result.bits) != 0
+    return None if undecided else result
 
 
-def _region(root: Node, eager: bool) -> tuple[Steps, list[Plan]]:
-    """Work on one column is left out, since that is done once for each distinct value and not each row."""
-    steps: list[tuple[Opcode, tuple[int, ...]]] = []
-    leaves: list[Plan] = []
-    placed: dict[Node, int] = {}
-    room = _MOST_STEPS
+def _fusable_region(
+    root: KernelNode, cached: Container[object], always: bool
+) -> tuple[tuple[FusedStep, ...], list[Plan]]:
+    """Return the steps from `root` down that one kernel can do, and the plans that are their inputs.
 
-    def place(plan: Plan) -> int:
-        nonlocal room
-        if isinstance(plan, Node) and plan in placed:
-            return placed[plan]
-        fits = isinstance(plan, Node) and plan.op in OPCODES and plan.vector is None and room > 0
-        if isinstance(plan, Node) and fits and (eager or len(plan.inputs) > 1):
-            room -= 1
-            steps.append((OPCODES[plan.op], tuple([place(arg) for arg in plan.args])))
+    Work on a single column is left out, since that is done once for each distinct value and not for each row.
+    """
+    steps: list[FusedStep] = []
+    inputs: list[Plan] = []
+    numbers: dict[Node, int] = {}
+    step_count = 0
+
+    def number_of(plan: Plan) -> int:
+        nonlocal step_count
+        if isinstance(plan, Node) and plan in numbers:
+            return numbers[plan]
+        if (
+            isinstance(plan, KernelNode)
+            and (always or len(plan.inputs) > 1)
+            and plan not in cached
+            and step_count + 1 <= thresholds.MAX_FUSED_STEPS
+        ):
+            step_count += 1
+            steps.append(FusedStep(plan.opcode, tuple([number_of(arg) for arg in plan.args])))
             number = len(steps) - 1
         else:
-            leaves.append(plan)
-            number = -len(leaves)
+            inputs.append(plan)
+            number = -len(inputs)
         if isinstance(plan, Node):
-            placed[plan] = number
+            numbers[plan] = number
         return number
 
-    place(root)
-    return tuple(steps), leaves
+    number_of(root)
+    return tuple(steps), inputs
 
 
-def _candidate(shape: Shape, count: int, eager: bool) -> _Candidate:
+def _charge(shape: KernelShape, row_count: int, always: bool) -> _ShapeAccount:
+    """Add one run to a shape's account, and get its kernel if the account now pays for that."""
     with _lock:
-        candidate = _candidates.get(shape) or _candidates.setdefault(shape, _Candidate())
-        candidate.spent += _SAVED_PER_ROW_AND_STEP * count * len(shape[0])
-        if candidate.cost is None and candidate.spent > _TO_LOAD:
-            compiling = _TO_COMPILE + _TO_COMPILE_PER_STEP * len(shape[0])
-            candidate.cost = _TO_LOAD if _path(shape).exists() else compiling
-        if candidate.kernel is None and (eager or candidate.spent > (candidate.cost or math.inf)):
-            candidate.kernel = _load(shape)
-        return candidate
+        account = _accounts.get(shape) or _accounts.setdefault(shape, _ShapeAccount())
+        account.seconds_forgone += thresholds.FUSION_SECONDS_SAVED_PER_ROW_STEP * row_count * len(shape.steps)
+        if account.seconds_to_get is None and account.seconds_forgone > thresholds.FUSION_SECONDS_TO_LOAD:
+            account.seconds_to_get = _seconds_to_get(shape)
+        pays = account.seconds_to_get is not None and account.seconds_forgone > account.seconds_to_get
+        if account.kernel is None and (always or pays):
+            account.kernel = load_fused_kernel(shape)
+        return account
 
 
-def _path(shape: Shape) -> Path:
-    return machine_code_folder() / f"fused_{hashlib.sha256(source_of(shape).encode()).hexdigest()[:24]}.py"
-
-
-def _load(shape: Shape) -> Callable[..., int]:
-    path = _path(shape)
-    if not path.exists():  # Numba's cache goes by the file's time, so it is never written twice
-        with replacing(path) as file:
-            file.write(source_of(shape).encode())
-    spec = importlib.util.spec_from_file_location(f"classad_{path.stem}", path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    kernel: Callable[..., int] = module.fused
-    return kernel
-
-
-def source_of(shape: Shape) -> str:
-    steps, varying = shape
-
-    def cell(number: int) -> str:
-        return f"t{number}, b{number}" if number >= 0 else f"lt{-number}, lb{-number}"
-
-    reads = [
-        (varies, f"{cell(-leaf)} = int(tags{leaf}[{at}]) + 0, bits{leaf}[{at}]")
-        for leaf, varies in enumerate(varying, 1)
-        for at in ["row" if varies else "0"]
-    ]
-    work = [
-        f"{cell(number)} = rowwise.{ROW_FUNCTIONS[family]}({code}, {', '.join(map(cell, args))})"
-        for number, ((family, code), args) in enumerate(steps)
-    ]
-    last, parameters = len(steps) - 1, [f"tags{leaf}, bits{leaf}" for leaf in range(1, len(varying) + 1)]
-    undecided = " | ".join(f"(t{number} == {UNDECIDED})" for number in range(len(steps)))
-    lines = [
-        "from classad.columnar.kernels import rowwise",
-        "from classad.columnar.kernels.jit import kernel",
-        f'@kernel("i8({", ".join(["u1[::1], i8[::1]"] * (len(varying) + 1))})", quietly=True)',
-        f"def fused({', '.join(parameters)}, tags, bits):",
-        "    undecided = 0",
-        *(f"    {read}" for varies, read in reads if not varies),
-        "    for row in range(len(tags)):",
-        *(f"        {read}" for varies, read in reads if varies),
-        *(f"        {line}" for line in work),
-        f"        tags[row], bits[row] = {cell(last)}",
-        f"        undecided |= int({undecided})",
-        "    return undecided",
-    ]
-    return "\n".join(lines) + "\n"
+def _seconds_to_get(shape: KernelShape) -> float:
+    if is_on_disk(shape):
+        return thresholds.FUSION_SECONDS_TO_LOAD
+    return thresholds.FUSION_SECONDS_TO_COMPILE + thresholds.FUSION_SECONDS_TO_COMPILE_PER_STEP * len(
+        shape.steps
+    )

@@ -1,4 +1,4 @@
-"""Tables to and from Arrow and pandas.
+"""Converting tables to and from Arrow and pandas.
 
 A column of one plain type, or of numbers, keeps it. Any other column becomes ClassAd source text, and is
 marked so that it comes back as it was: by `classad.syntax` in the field's metadata, or in `DataFrame.attrs`.
@@ -7,18 +7,14 @@ marked so that it comes back as it was: by `classad.syntax` in the field's metad
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 import numpy as np
 
 from classad.columnar import tags
-from classad.columnar.storage.column import Column
-from classad.columnar.storage.keys import MISSING
+from classad.columnar.storage import MISSING, Column, ColumnTable
 from classad.errors import ClassAdException
 from classad.syntax import parse_shared, unparse
-
-if TYPE_CHECKING:
-    from classad.columnar.table import AdTable
 
 MARK: Final = "classad.syntax"
 
@@ -33,8 +29,8 @@ def _pyarrow() -> Any:
     return pyarrow
 
 
-def _array(column: Column) -> tuple[Any, bool]:
-    """The column, and whether it is source text."""
+def _to_array(column: Column) -> tuple[Any, bool]:
+    """Return the column as an Arrow array, and whether that holds ClassAd source text."""
     pa, column = _pyarrow(), column.trimmed()
     dictionary, absent = column.dictionary, column.codes == 0
     kinds, bits = dictionary.tags[column.codes], dictionary.bits[column.codes]
@@ -51,21 +47,21 @@ def _array(column: Column) -> tuple[Any, bool]:
             return texts.take(pa.array(bits, mask=absent)), False
         except UnicodeEncodeError:  # Arrow's strings are UTF-8, and source text can spell any byte
             pass
-    sources = [tree and unparse(tree, exact=True) for tree in map(column.tree, range(len(dictionary)))]
+    sources = [tree and unparse(tree, exact=True) for tree in map(dictionary.tree, range(len(dictionary)))]
     return pa.array(sources, pa.string()).take(column.codes), True
 
 
-def to_arrow(table: AdTable) -> Any:
+def to_arrow(table: ColumnTable) -> Any:
     pa = _pyarrow()
-    arrays = [(name, *_array(table.column(name))) for name in table.names]
+    arrays = [(name, *_to_array(table.column(name))) for name in table.names]
     fields = [
-        pa.field(name, array.type, metadata={MARK: "new"} if source else None)
-        for name, array, source in arrays
+        pa.field(name, array.type, metadata={MARK: "new"} if is_source else None)
+        for name, array, is_source in arrays
     ]
     return pa.table([array for _, array, _ in arrays], schema=pa.schema(fields))
 
 
-def to_pandas(table: AdTable) -> Any:
+def to_pandas(table: ColumnTable) -> Any:
     arrow = to_arrow(table)
     import pandas
 
@@ -74,16 +70,16 @@ def to_pandas(table: AdTable) -> Any:
     return frame
 
 
-def _column(values: Iterable[Any], source: bool) -> Column:
-    return Column.of([MISSING if v is None else parse_shared(v) if source else v for v in values])
+def _from_values(values: Iterable[Any], is_source: bool) -> Column:
+    return Column.of([MISSING if v is None else parse_shared(v) if is_source else v for v in values])
 
 
-def _from_array(array: Any, source: bool) -> Column:
+def _from_array(array: Any, is_source: bool) -> Column:
     types = _pyarrow().types
     if types.is_boolean(array.type) or types.is_signed_integer(array.type) or types.is_floating(array.type):
         filled = array.fill_null(False if types.is_boolean(array.type) else 0)
         return Column.of(np.ma.MaskedArray(np.asarray(filled), np.asarray(array.is_null())))
-    return _column(array.to_pylist(), source)
+    return _from_values(array.to_pylist(), is_source)
 
 
 def columns_from_arrow(table: Any) -> dict[str, Column]:
@@ -95,11 +91,11 @@ def columns_from_arrow(table: Any) -> dict[str, Column]:
 
 def columns_from_pandas(frame: Any) -> dict[str, Column]:
     def column(name: Any) -> Column:
-        series, source = frame[name], name in frame.attrs.get(MARK, ())
+        series, is_source = frame[name], name in frame.attrs.get(MARK, ())
         if series.dtype != object:
-            return _from_array(_pyarrow().array(series, from_pandas=True), source)
-        return _column(
-            (None if gap else value for value, gap in zip(series, series.isna(), strict=True)), source
+            return _from_array(_pyarrow().array(series, from_pandas=True), is_source)
+        return _from_values(
+            (None if gap else value for value, gap in zip(series, series.isna(), strict=True)), is_source
         )
 
     return {str(name): column(name) for name in frame.columns}

@@ -1,4 +1,4 @@
-"""From a file of ads to the stores of tables."""
+"""Loading a file of ads, by the scanner if it is a large `-long` file and otherwise by the format's reader."""
 
 from __future__ import annotations
 
@@ -6,67 +6,73 @@ import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 
 from classad import thresholds
 from classad._support import gc_paused
-from classad.columnar.storage.ad_store import Offsets, Store, store_of
+from classad.columnar.storage import AdStore, Offsets, store_of
 from classad.formats import READERS, Bindings, FilePath, Format, detect_format, display_name, open_ads
 
 Progress: TypeAlias = Callable[[int, int | None], None]
-Batch: TypeAlias = tuple[Store, str, Offsets]
 
-# Python reads this much of a -long file in about the time that Numba takes to load.
-SCANNER_WORTHWHILE = 1 << 21
-_BYTES_PER_ATTRIBUTE = 40
+_BYTES_PER_ATTRIBUTE: Final = 40  # an estimate, by which the Python readers' batches are cut
+_ADS_PER_REPORT: Final = 64
 
 
-def read_stores(path: FilePath, batch_bytes: int | None, progress: Progress | None) -> Iterator[Batch]:
-    """At least one batch; just one if `batch_bytes` is None."""
+class LoadedAds(NamedTuple):
+    """Some ads of a file, and the line on which each begins."""
+
+    store: AdStore
+    file: str
+    lines: Offsets
+
+
+def load_ads(path: FilePath, batch_bytes: int | None, progress: Progress | None) -> Iterator[LoadedAds]:
+    """Yield a file's ads in at least one batch, and in just one if `batch_bytes` is None."""
     file = display_name(path)
     with open_ads(path) as stream:
-        packed = not isinstance(getattr(stream.raw, "raw", None), io.FileIO)
-        total = None if packed or not Path(path).is_file() else Path(path).stat().st_size
+        compressed = not isinstance(getattr(stream.raw, "raw", None), io.FileIO)
+        total = None if compressed or not Path(path).is_file() else Path(path).stat().st_size
 
         def report(done: int) -> None:
             if progress:
                 progress(done, total)
 
         format = detect_format(stream.peek(), file)
-        enough = min(SCANNER_WORTHWHILE, thresholds.MIN_SCANNED_BYTES)
-        start = stream.read(enough) if format is Format.LONG else b""
-        if len(start) >= enough:
-            yield from _scanned(stream, start, file, batch_bytes, report)
+        start = stream.read(thresholds.MIN_SCANNED_BYTES) if format is Format.LONG else b""
+        if len(start) >= thresholds.MIN_SCANNED_BYTES:
+            yield from _scan(stream, start, file, batch_bytes, report)
         else:
             ads = READERS[format](io.BytesIO(start) if format is Format.LONG else stream, file)
-            yield from _parsed(ads, file, batch_bytes, lambda: report(stream.tell() if total else 0))
+            yield from _parse(ads, file, batch_bytes, lambda: report(stream.tell() if total else 0))
 
 
-def _scanned(
+def _scan(
     stream: io.BufferedReader, start: bytes, file: str, batch_bytes: int | None, report: Callable[[int], None]
-) -> Iterator[Batch]:
+) -> Iterator[LoadedAds]:
     with gc_paused():
-        from classad.columnar.io.scanner import Scan
+        from classad.columnar.io.scanner import Scanner
 
-    scan, done = Scan(file), 0
-    while scan.feed(stream, start):
+    scanner, done = Scanner(file), 0
+    while scanner.feed(stream, start):
         start = b""
-        report(done + scan.size)
-        if batch_bytes is not None and scan.size >= batch_bytes:
-            scan.finish_ad(stream)
-            above, (store, lines) = scan.lines_read, scan.store()
-            scan, done = Scan(file, above), done + scan.size
-            yield store, file, lines
-    store, lines = scan.store()
+        report(done + scanner.bytes_read)
+        if batch_bytes is not None and scanner.bytes_read >= batch_bytes:
+            scanner.finish_ad(stream)
+            lines_above, done = scanner.lines_read, done + scanner.bytes_read
+            store, lines = scanner.store()
+            scanner = Scanner(file, lines_above)
+            yield LoadedAds(store, file, lines)
+    store, lines = scanner.store()
     if len(store) or not done:
-        yield store, file, lines
+        yield LoadedAds(store, file, lines)
 
 
-def _parsed(
+def _parse(
     ads: Iterable[tuple[int, Bindings]], file: str, batch_bytes: int | None, report: Callable[[], None]
-) -> Iterator[Batch]:
+) -> Iterator[LoadedAds]:
     remaining = iter(ads)
 
     def batch(lines: list[int]) -> Iterator[Bindings]:
@@ -75,7 +81,7 @@ def _parsed(
             lines.append(line)
             yield bindings
             size += len(bindings) * _BYTES_PER_ATTRIBUTE
-            if len(lines) % 64 == 0:
+            if len(lines) % _ADS_PER_REPORT == 0:
                 report()
             if batch_bytes is not None and size >= batch_bytes:
                 return
@@ -85,4 +91,4 @@ def _parsed(
         store = store_of(batch(lines))
         if number and not lines:
             return
-        yield store, file, np.array(lines, np.int64)
+        yield LoadedAds(store, file, np.array(lines, np.int64))

@@ -1,4 +1,4 @@
-"""Single machine instructions that Python has no spelling for."""
+"""Single machine instructions that Python cannot express, as Numba intrinsics."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _trailing_zeros(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0))
 
 
-def _pick(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
+def _select(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
     signature = types.int64(types.boolean, types.int64, types.int64)
     return signature, lambda _, builder, __, args: builder.select(*args)
 
@@ -48,9 +48,9 @@ def _load_word(_: Any, array: Any, offset: Any) -> Any:
 as_real: Callable[[int], float] = intrinsic(_as_real)
 as_bits: Callable[[float], int] = intrinsic(_as_bits)
 trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
-pick: Callable[[bool, int, int], int] = intrinsic(_pick)  # `then if test else otherwise`, with no branch
+select: Callable[[bool, int, int], int] = intrinsic(_select)  # `then if test else otherwise`, with no branch
 load_word: Callable[[Any, int], int] = intrinsic(_load_word)  # eight bytes from any offset, unchecked
 
-# As in C, they wrap around and round towards zero. Numba's own may assume that nothing overflows.
+# As in C, these wrap around and round towards zero. Numba's own may assume that nothing overflows.
 add, subtract, multiply = _operation("add"), _operation("sub"), _operation("mul")
 quotient, remainder, shift_in_zeros = _operation("sdiv"), _operation("srem"), _operation("lshr")

@@ -1,4 +1,4 @@
-"""Compiling with Numba, into a cache that any change to a kernel's source makes stale."""
+"""The decorators that compile with Numba, and the folder in which the machine code is cached."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from classad._support import cache_folder
+from classad.columnar import tags
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,16 +22,16 @@ _log = logging.getLogger("classad")
 _settings_lock = threading.Lock()
 
 
+def kernel_sources() -> list[Path]:
+    """Return every file whose code or constants may be compiled into a kernel."""
+    return [*sorted(Path(__file__).parent.glob("*.py")), Path(tags.__file__)]
+
+
 @functools.cache
 def machine_code_folder() -> Path:
-    """Named for all the sources, because Numba does not notice a change to a callee in another file."""
-    here = Path(__file__).parent
+    """Return a folder named for all the sources, as Numba misses a change to a callee in another file."""
     digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
-    for source in [
-        *sorted(here.glob("*.py")),
-        here.parent / "tags.py",
-        here.parent / "execute" / "fusion.py",
-    ]:
+    for source in kernel_sources():
         digest.update(source.read_bytes())
     folder = cache_folder() / f"kernels-{digest.hexdigest()[:16]}"
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -38,9 +39,12 @@ def machine_code_folder() -> Path:
 
 
 def kernel(*signatures: str, quietly: bool = False) -> Callable[[Function], Function]:
-    """Compile for these signatures now, or load what an earlier run compiled. The GIL is released."""
+    """Compile a function for these signatures at once, or load what an earlier run compiled.
 
-    def compiled(function: Function) -> Function:
+    The kernel releases the GIL. Unless `quietly`, the first compilation on a machine is logged.
+    """
+
+    def decorate(function: Function) -> Function:
         with _settings_lock:
             # Numba reads this setting as it makes a dispatcher; an embedder's own stays as it was.
             theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(machine_code_folder())
@@ -51,21 +55,21 @@ def kernel(*signatures: str, quietly: bool = False) -> Callable[[Function], Func
             finally:
                 numba.config.CACHE_DIR = theirs
         for signature in signatures:
-            if not _load(dispatcher, signature):
-                if not quietly and not any(
-                    Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*.nbi")
-                ):
-                    _announce()
+            if not _load_cached(dispatcher, signature):
+                cached = Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*.nbi")
+                if not quietly and not any(cached):
+                    _log_first_compilation()
                 dispatcher.compile(signature)
         dispatcher.disable_compile()
         return cast(Function, dispatcher)
 
-    return compiled
+    return decorate
 
 
-def _load(dispatcher: Any, signature: str) -> bool:
-    """`compile` would load it too, but first sets up the whole compiler, which takes 0.6 s and 45 MB.
+def _load_cached(dispatcher: Any, signature: str) -> bool:
+    """Load cached machine code, and return whether there was any.
 
+    `dispatcher.compile` would load it too, but first sets up the whole compiler, which takes 0.6 s and 45 MB.
     This reaches into Numba. Under a version that is built otherwise it returns False, and only time is lost.
     """
     try:
@@ -83,16 +87,16 @@ def _load(dispatcher: Any, signature: str) -> bool:
 
 
 def inline(function: Function) -> Function:
-    """A part of kernels, which LLVM puts in place so that constant arguments fold away."""
+    """Mark a function that only kernels call. LLVM inlines it, so that constant arguments fold away."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
-def helper(function: Function) -> Function:
-    """A part of kernels that may make arrays."""
+def allocating(function: Function) -> Function:
+    """Mark a function that only kernels call, and that may allocate arrays, as an `inline` one may not."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
 
 
 @functools.cache
-def _announce() -> None:
+def _log_first_compilation() -> None:
     _log.info("Compiling to machine code. This happens once; it is kept in %s", cache_folder())

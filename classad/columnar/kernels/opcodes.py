@@ -1,19 +1,22 @@
-"""The operations that have kernels. The planner, the kernels and the generator all read this table."""
+"""The operations that have kernels. The plan's nodes, the kernels and the code generator all read these tables."""
 
 from __future__ import annotations
 
 from typing import Final, NamedTuple
 
+from classad.builtins import RowKernel
 from classad.columnar import tags
 
 UNDECIDED: Final = 9
-"""The highest tag, which a kernel leaves where only Python can answer: for times, lists and the order of strings."""
+"""The tag that a kernel writes where only Python can answer: for times, lists and the order of strings.
 
-COMPARE, IDENTICAL, LOGICAL, ARITHMETIC, BITWISE, FALLBACK, UNARY, HAS_TAG, CHOOSE = range(9)
-ROW_FUNCTIONS: Final = (
-    *("compare", "identical", "logical", "arithmetic", "bitwise", "fallback", "unary", "has_tag", "choose"),
-)  # fmt: skip
+It is above all the others, so the highest tag of a result tells whether any is undecided.
+"""
 
+# The families of operations. Each is one function in `rowwise`.
+COMPARE, IDENTICAL, LOGICAL, ARITHMETIC, BITWISE, ELVIS, UNARY, HAS_TAG, CHOOSE = range(9)
+
+# The codes of COMPARE (the orderings that make it true, as bits), ARITHMETIC, BITWISE and UNARY.
 LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO = range(5)
 AND, OR, XOR, LEFT, RIGHT, RIGHT_IN_ZEROS = range(6)
@@ -21,42 +24,57 @@ NOT, TRUTH, PLUS, NEGATE, INVERT, TO_REAL, TO_INTEGER, FLOOR, CEILING, ROUND = r
 
 
 class Opcode(NamedTuple):
-    """A row function, and the constant that picks its variant."""
+    """An operation that has a kernel: its family, and the code that picks it within that family."""
 
     family: int
     code: int = 0
 
 
-OPCODES: Final = {
+TRUTH_OPCODE: Final = Opcode(UNARY, TRUTH)
+CHOOSE_OPCODE: Final = Opcode(CHOOSE)
+
+UNARY_OPCODES: Final = {
+    "!": Opcode(UNARY, NOT),
+    "+": Opcode(UNARY, PLUS),
+    "-": Opcode(UNARY, NEGATE),
+    "~": Opcode(UNARY, INVERT),
+}
+
+BINARY_OPCODES: Final = {
     "<": Opcode(COMPARE, LESS),
     "<=": Opcode(COMPARE, LESS | EQUAL),
     ">": Opcode(COMPARE, GREATER),
     ">=": Opcode(COMPARE, GREATER | EQUAL),
     "==": Opcode(COMPARE, EQUAL),
     "!=": Opcode(COMPARE, LESS | GREATER | UNORDERED),
-    "=?=": Opcode(IDENTICAL, 1),
+    "=?=": Opcode(IDENTICAL, 1),  # the code is the result for identical operands
     "=!=": Opcode(IDENTICAL, 0),
-    "&&": Opcode(LOGICAL, 0),
+    "&&": Opcode(LOGICAL, 0),  # the code is the left operand that decides the result
     "||": Opcode(LOGICAL, 1),
-    "?:": Opcode(FALLBACK),
-    "choose": Opcode(CHOOSE),
-    **{op: Opcode(ARITHMETIC, code) for code, op in enumerate("+-*/%")},
-    **{op: Opcode(BITWISE, code) for code, op in enumerate(("&", "|", "^", "<<", ">>", ">>>"))},
-    "unary !": Opcode(UNARY, NOT),
-    "unary +": Opcode(UNARY, PLUS),
-    "unary -": Opcode(UNARY, NEGATE),
-    "unary ~": Opcode(UNARY, INVERT),
-    "truth": Opcode(UNARY, TRUTH),
-    "real": Opcode(UNARY, TO_REAL),
-    "int": Opcode(UNARY, TO_INTEGER),
-    "floor": Opcode(UNARY, FLOOR),
-    "ceil": Opcode(UNARY, CEILING),
-    "ceiling": Opcode(UNARY, CEILING),
-    "round": Opcode(UNARY, ROUND),
-    "isundefined": Opcode(HAS_TAG, tags.UNDEFINED),
-    "iserror": Opcode(HAS_TAG, tags.ERROR),
-    "isboolean": Opcode(HAS_TAG, tags.BOOLEAN),
-    "isinteger": Opcode(HAS_TAG, tags.INTEGER),
-    "isreal": Opcode(HAS_TAG, tags.REAL),
-    "isstring": Opcode(HAS_TAG, tags.STRING),
+    "?:": Opcode(ELVIS),
+    "+": Opcode(ARITHMETIC, ADD),
+    "-": Opcode(ARITHMETIC, SUBTRACT),
+    "*": Opcode(ARITHMETIC, MULTIPLY),
+    "/": Opcode(ARITHMETIC, DIVIDE),
+    "%": Opcode(ARITHMETIC, MODULO),
+    "&": Opcode(BITWISE, AND),
+    "|": Opcode(BITWISE, OR),
+    "^": Opcode(BITWISE, XOR),
+    "<<": Opcode(BITWISE, LEFT),
+    ">>": Opcode(BITWISE, RIGHT),
+    ">>>": Opcode(BITWISE, RIGHT_IN_ZEROS),
+}
+
+FUNCTION_OPCODES: Final = {
+    RowKernel.TO_REAL: Opcode(UNARY, TO_REAL),
+    RowKernel.TO_INTEGER: Opcode(UNARY, TO_INTEGER),
+    RowKernel.FLOOR: Opcode(UNARY, FLOOR),
+    RowKernel.CEILING: Opcode(UNARY, CEILING),
+    RowKernel.ROUND: Opcode(UNARY, ROUND),
+    RowKernel.IS_UNDEFINED: Opcode(HAS_TAG, tags.UNDEFINED),
+    RowKernel.IS_ERROR: Opcode(HAS_TAG, tags.ERROR),
+    RowKernel.IS_BOOLEAN: Opcode(HAS_TAG, tags.BOOLEAN),
+    RowKernel.IS_INTEGER: Opcode(HAS_TAG, tags.INTEGER),
+    RowKernel.IS_REAL: Opcode(HAS_TAG, tags.REAL),
+    RowKernel.IS_STRING: Opcode(HAS_TAG, tags.STRING),
 }

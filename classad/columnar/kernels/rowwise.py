@@ -1,12 +1,16 @@
 """The operators on one row's tags and bits: `classad.model.operators` again, in the form that Numba compiles.
 
+Each takes its opcode's code and then a tag and bits for each operand, as `left, a, right, b`, and returns a
+tag and bits. Adding 0 to a tag makes Numba type it as a plain 64-bit integer.
+
 The common ones do not branch on a row's values. Those are hard to predict, and a loop with no branch does
 several rows with each instruction.
 """
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Final, TypeAlias
 
 import numpy as np
 
@@ -16,9 +20,9 @@ from classad.columnar.kernels.instructions import (
     as_bits,
     as_real,
     multiply,
-    pick,
     quotient,
     remainder,
+    select,
     shift_in_zeros,
     subtract,
 )
@@ -27,7 +31,7 @@ from classad.columnar.kernels.opcodes import UNDECIDED
 from classad.columnar.tags import BOOLEAN, ERROR, INTEGER, OBJECT, REAL, STRING, UNDEFINED
 from classad.model import MAX_INTEGER, MIN_INTEGER
 
-Cell: TypeAlias = tuple[int, int]
+Cell: TypeAlias = tuple[int, int]  # one value's tag and bits
 
 
 @inline
@@ -37,51 +41,54 @@ def is_number(tag: int) -> bool:
 
 @inline
 def real(tag: int, bits: int) -> float:
-    return as_real(pick(tag == REAL, bits, as_bits(float(bits))))
+    return as_real(select(tag == REAL, bits, as_bits(float(bits))))
 
 
 @inline
 def nonzero(tag: int, bits: int) -> int:
-    return int(pick(tag == REAL, bits & MAX_INTEGER, bits) != 0)  # the mask drops the sign of -0.0
+    return int(select(tag == REAL, bits & MAX_INTEGER, bits) != 0)  # the mask drops the sign of -0.0
 
 
 @inline
-def _either(test: bool, then: Cell, otherwise: Cell) -> Cell:
-    return pick(test, then[0], otherwise[0]), pick(test, then[1], otherwise[1])
+def _select_cell(test: bool, then: Cell, otherwise: Cell) -> Cell:
+    return select(test, then[0], otherwise[0]), select(test, then[1], otherwise[1])
 
 
 @inline
 def truth(tag: int, bits: int) -> Cell:
-    return _either(is_number(tag), (BOOLEAN, nonzero(tag, bits)), (pick(tag == UNDEFINED, tag, ERROR), 0))
+    return _select_cell(
+        is_number(tag), (BOOLEAN, nonzero(tag, bits)), (select(tag == UNDEFINED, tag, ERROR), 0)
+    )
 
 
 @inline
 def _not_numbers(left: int, right: int) -> Cell:
-    tag = pick((left == OBJECT) | (right == OBJECT), UNDECIDED, ERROR)
-    tag = pick((left == UNDEFINED) | (right == UNDEFINED), UNDEFINED, tag)
-    return pick((left == ERROR) | (right == ERROR), ERROR, tag), 0
+    """Return the result of a strict operator whose operands are not both numbers."""
+    tag = select((left == OBJECT) | (right == OBJECT), UNDECIDED, ERROR)
+    tag = select((left == UNDEFINED) | (right == UNDEFINED), UNDEFINED, tag)
+    return select((left == ERROR) | (right == ERROR), ERROR, tag), 0
 
 
 @inline
 def _order(x: float, y: float) -> int:
-    return pick(x < y, op.LESS, pick(x == y, op.EQUAL, pick(x > y, op.GREATER, op.UNORDERED)))
+    return select(x < y, op.LESS, select(x == y, op.EQUAL, select(x > y, op.GREATER, op.UNORDERED)))
 
 
 @inline
 def compare(code: int, left: int, a: int, right: int, b: int) -> Cell:
     reals, strings = (left == REAL) | (right == REAL), (left == STRING) & (right == STRING)
-    order = pick(reals, _order(real(left, a), real(right, b)), _order(a, b))
-    order = pick(strings, pick(shift_in_zeros(a ^ b, 32) == 0, op.EQUAL, op.UNORDERED), order)
+    order = select(reals, _order(real(left, a), real(right, b)), _order(a, b))
+    order = select(strings, select(shift_in_zeros(a ^ b, 32) == 0, op.EQUAL, op.UNORDERED), order)
     equality = (code == op.EQUAL) | (code & op.UNORDERED != 0)
     decided = is_number(left) & is_number(right) | strings & equality
-    otherwise = _either(strings, (UNDECIDED, 0), _not_numbers(left, right))
-    return _either(decided, (BOOLEAN, int(code & order != 0)), otherwise)
+    otherwise = _select_cell(strings, (UNDECIDED, 0), _not_numbers(left, right))
+    return _select_cell(decided, (BOOLEAN, int(code & order != 0)), otherwise)
 
 
 @inline
 def identical(wanted: int, left: int, a: int, right: int, b: int) -> Cell:
-    same = pick(left == REAL, as_real(a) == as_real(b), a == b) & int(left == right)
-    return _either((left == OBJECT) & (right == OBJECT), (UNDECIDED, 0), (BOOLEAN, int(same == wanted)))
+    same = select(left == REAL, as_real(a) == as_real(b), a == b) & int(left == right)
+    return _select_cell((left == OBJECT) & (right == OBJECT), (UNDECIDED, 0), (BOOLEAN, int(same == wanted)))
 
 
 @inline
@@ -90,7 +97,7 @@ def logical(decisive: int, left: int, a: int, right: int, b: int) -> Cell:
     right, b = truth(right, b)
     decided = (left == ERROR) | ((left == BOOLEAN) & (a == decisive))
     still_open = (left == UNDEFINED) & (right == BOOLEAN) & (b != decisive)
-    return _either(decided | still_open, (left, a), (right, b))
+    return _select_cell(decided | still_open, (left, a), (right, b))
 
 
 @inline
@@ -103,14 +110,14 @@ def arithmetic(code: int, left: int, a: int, right: int, b: int) -> Cell:
     elif code == op.MULTIPLY:
         z, whole = x * y, (INTEGER + 0, multiply(a, b))
     else:
-        z, whole = x / y, _divided(code, a, b)
-    inexact = _either((code == op.MODULO) | (z == np.inf), (ERROR, 0), (REAL, as_bits(z)))
-    number = _either((left == REAL) | (right == REAL), inexact, whole)
-    return _either(is_number(left) & is_number(right), number, _not_numbers(left, right))
+        z, whole = x / y, _divide(code, a, b)
+    inexact = _select_cell((code == op.MODULO) | (z == np.inf), (ERROR, 0), (REAL, as_bits(z)))
+    number = _select_cell((left == REAL) | (right == REAL), inexact, whole)
+    return _select_cell(is_number(left) & is_number(right), number, _not_numbers(left, right))
 
 
 @inline
-def _divided(code: int, a: int, b: int) -> Cell:
+def _divide(code: int, a: int, b: int) -> Cell:
     if b == 0:
         return ERROR, 0
     if b == -1:  # the processor would trap on the smallest integer
@@ -134,26 +141,23 @@ def bitwise(code: int, left: int, a: int, right: int, b: int) -> Cell:
 
 
 @inline
-def fallback(_: int, left: int, a: int, right: int, b: int) -> Cell:
-    return _either(left == UNDEFINED, (right, b), (left, a))
+def elvis(_: int, left: int, a: int, right: int, b: int) -> Cell:
+    return _select_cell(left == UNDEFINED, (right, b), (left, a))
 
 
 @inline
-def _converted(code: int, tag: int, bits: int) -> Cell:
+def _convert(code: int, tag: int, bits: int) -> Cell:
     if code == op.TO_REAL:
         return REAL, as_bits(real(tag, bits))
     if tag != REAL:
         return INTEGER, bits
     x = as_real(bits)
-    x = (
-        np.floor(x)
-        if code == op.FLOOR
-        else np.ceil(x)
-        if code == op.CEILING
-        else np.rint(x)
-        if code == op.ROUND
-        else x
-    )
+    if code == op.FLOOR:
+        x = np.floor(x)
+    elif code == op.CEILING:
+        x = np.ceil(x)
+    elif code == op.ROUND:
+        x = np.rint(x)
     return INTEGER, int(x) if -(2.0**63) <= x < 2.0**63 else MIN_INTEGER
 
 
@@ -167,7 +171,7 @@ def unary(code: int, tag: int, bits: int) -> Cell:
     if not is_number(tag):
         return UNDECIDED, 0
     if code >= op.TO_REAL:
-        return _converted(code, tag, bits)
+        return _convert(code, tag, bits)
     if tag == BOOLEAN or (tag == REAL and code == op.INVERT):
         return ERROR, 0
     if code == op.NEGATE:
@@ -183,4 +187,17 @@ def has_tag(wanted: int, tag: int, _: int) -> Cell:
 @inline
 def choose(_: int, test: int, t: int, then: int, a: int, otherwise: int, b: int) -> Cell:
     test, t = truth(test, t)
-    return _either(test == BOOLEAN, _either(t != 0, (then, a), (otherwise, b)), (test, 0))
+    return _select_cell(test == BOOLEAN, _select_cell(t != 0, (then, a), (otherwise, b)), (test, 0))
+
+
+FUNCTIONS_BY_FAMILY: Final[dict[int, Callable[..., Cell]]] = {
+    op.COMPARE: compare,
+    op.IDENTICAL: identical,
+    op.LOGICAL: logical,
+    op.ARITHMETIC: arithmetic,
+    op.BITWISE: bitwise,
+    op.ELVIS: elvis,
+    op.UNARY: unary,
+    op.HAS_TAG: has_tag,
+    op.CHOOSE: choose,
+}

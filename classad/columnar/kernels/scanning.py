@@ -20,11 +20,10 @@ from classad.columnar.tags import BOOLEAN, INTEGER, REAL, STRING, TREE, UNDEFINE
 Bytes: TypeAlias = NDArray[np.uint8]
 
 PADDING: Final = 16  # bytes that must follow the last line, since text is read eight at a time
-# What a line may be, besides an attribute whose value has one of the tags. TREE is a line that is known
-# to be sound, and is parsed if it is ever read.
+# A line's kind is the tag of its value or one of these two. TREE marks a line that is known to be valid,
+# and that is parsed only if it is read.
 BLANK: Final = 9
-UNDECIDED: Final = 10
-LONGEST_DECIDED: Final = 2**16  # longer lines go to the parser, which knows the limits
+NEEDS_PARSER: Final = 10
 
 _ONES, _HIGH_BITS, _NEWLINES = 0x0101010101010101, 0x8080808080808080 - 2**64, 0x0A0A0A0A0A0A0A0A
 _MIXER = 0x2545F4914F6CDD1D
@@ -55,8 +54,8 @@ def _copy(source: Bytes, start: int, end: int, target: Bytes, at: int) -> int:
 
 
 @inline
-def _measure(text: Bytes, start: int) -> tuple[int, int]:
-    """The length of the line at `start`, with its newline, and a 31-bit hash of it."""
+def _length_and_hash(text: Bytes, start: int) -> tuple[int, int]:
+    """Return the length of the line at `start`, with its newline, and a 31-bit hash of it."""
     at, mixed, newline = start, 0, 0
     while not newline:
         word = _word(text, at)
@@ -100,7 +99,7 @@ def number_lines(
         previous, number = number, int(follower[number]) + 0
         length = offsets[number + 1] - offsets[number]
         if not (0 < length <= end - at and _same(text, at, arena, offsets[number], length)):
-            length, hashed = _measure(text, at)
+            length, hashed = _length_and_hash(text, at)
             place = hashed & mask
             while True:
                 slot = slots[place]
@@ -108,7 +107,9 @@ def number_lines(
                 if slot == 0:
                     number, held = known, offsets[known]
                     _copy(text, at, at + length, arena, held)
-                    follower[number] = follower[follower[previous]]  # a new value has the old one's neighbour
+                    follower[number] = follower[
+                        follower[previous]
+                    ]  # guess: what followed the line it replaces
                     known += 1
                     offsets[known], slots[place] = held + length, hashed << 32 | known
                     break
@@ -161,7 +162,7 @@ def _number(text: Bytes, start: int) -> tuple[int, int, int]:
     first = start + 1 if text[start] == _MINUS else start
     at = _skip_digits(text, first)
     if not 0 < at - first <= 18 or (text[first] == _ZERO and at - first > 1):
-        return UNDECIDED, 0, at
+        return NEEDS_PARSER, 0, at
     if text[at] != _DOT:
         value = 0
         for i in range(first, at):
@@ -169,24 +170,24 @@ def _number(text: Bytes, start: int) -> tuple[int, int, int]:
         return INTEGER, -value if first > start else value, at
     end = _skip_digits(text, at + 1)
     if end == at + 1:
-        return UNDECIDED, 0, end
+        return NEEDS_PARSER, 0, end
     if (text[end] | 32) == _E and (text[end + 1] == _PLUS or text[end + 1] == _MINUS):
         at, end = end + 2, _skip_digits(text, end + 2)
         if not 0 < end - at <= 2:
-            return UNDECIDED, 0, end
+            return NEEDS_PARSER, 0, end
     return REAL, 0, end
 
 
 @inline
 def _string(text: Bytes, start: int) -> tuple[int, int, int]:
-    """A backslash before the last quote of a line has rules of its own, which are the parser's."""
+    """Scan a string. Of escapes it knows only an inner quote; the rest have rules that are the parser's."""
     at, kind = start + 1, STRING
     while text[at] != _QUOTE:
         if text[at] < _SPACE:
-            return UNDECIDED, 0, at
+            return NEEDS_PARSER, 0, at
         if text[at] == _BACKSLASH:
             if text[at + 1] != _QUOTE:
-                return UNDECIDED, 0, at
+                return NEEDS_PARSER, 0, at
             at, kind = at + 1, TREE
         at += 1
     return kind, 0, at + 1
@@ -194,7 +195,7 @@ def _string(text: Bytes, start: int) -> tuple[int, int, int]:
 
 @inline
 def _literal(text: Bytes, at: int) -> tuple[int, int, int]:
-    """The kind, the bits and the end of the literal at `at`."""
+    """Return the kind, the bits and the end of the literal at `at`."""
     word = _word(text, at)
     if text[at] == _QUOTE:
         return _string(text, at)
@@ -212,8 +213,8 @@ def _flat_list(text: Bytes, at: int) -> tuple[int, int, int]:
     while True:
         kind, _, at = _literal(text, _skip_spaces(text, at + 1))
         at = _skip_spaces(text, at)
-        if kind == UNDECIDED or (text[at] != _COMMA and text[at] != _CLOSE):
-            return UNDECIDED, 0, at
+        if kind == NEEDS_PARSER or (text[at] != _COMMA and text[at] != _CLOSE):
+            return NEEDS_PARSER, 0, at
         if text[at] == _CLOSE:
             return TREE, 0, at + 1
 
@@ -224,11 +225,11 @@ def _at_end_of_line(text: Bytes, at: int) -> bool:
     return bool(text[at] == _NEWLINE or (text[at] == _RETURN and text[at + 1] == _NEWLINE))
 
 
-@kernel("UniTuple(i8, 2)(u1[::1], i8[::1], u1[::1], i8[::1], i4[::1], u1[::1])")
-def classify(
-    arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, lengths: Codes, names: Bytes
+@kernel("UniTuple(i8, 2)(u1[::1], i8[::1], u1[::1], i8[::1], i4[::1], u1[::1], i8)")
+def classify_lines(
+    arena: Bytes, offsets: Bits, kinds: Tags, bits: Bits, lengths: Codes, names: Bytes, max_line: int
 ) -> tuple[int, int]:
-    """Find each line's kind, and write its name, if it is decided, as a line of `names`.
+    """Find each line's kind, and write its name as a line of `names`, which is empty if it needs the parser.
 
     The text that is still needed moves to the front of the arena, where it starts at `bits`: that of a real or
     a string, or the whole of a line for the parser. Returns the size of `names`, and that of this text.
@@ -238,11 +239,11 @@ def classify(
         start, stop = offsets[line], offsets[line + 1]
         name_end = _skip_name(arena, start)
         at = _skip_spaces(arena, name_end)
-        kinds[line] = BLANK if _at_end_of_line(arena, start) else UNDECIDED
-        if name_end > start and arena[at] == _EQUALS and stop - start <= LONGEST_DECIDED:
+        kinds[line] = BLANK if _at_end_of_line(arena, start) else NEEDS_PARSER
+        if name_end > start and arena[at] == _EQUALS and stop - start <= max_line:
             at = _skip_spaces(arena, at + 1)
             kind, value, end = _flat_list(arena, at) if arena[at] == _OPEN else _literal(arena, at)
-            if kind != UNDECIDED and _at_end_of_line(arena, end):
+            if kind != NEEDS_PARSER and _at_end_of_line(arena, end):
                 kinds[line], bits[line] = kind, value
                 written = _copy(arena, start, name_end, names, written)
                 if kind != TREE:
@@ -258,7 +259,7 @@ def classify(
 @kernel(
     *(f"void(i4[::1], i8[::1], i8[::1], i4[::1], i4[::1], {n}[::1], {n}[::1], i8[::1])" for n in ("u2", "i4"))
 )
-def transpose(
+def transpose_ads(
     held: Codes,
     starts: Bits,
     ends: Bits,
@@ -268,7 +269,7 @@ def transpose(
     codes: NDArray[Any],
     offsets: Bits,
 ) -> None:
-    """A counting sort by column. `offsets` comes as zeros, two more than there are columns."""
+    """Sort the ads' attributes by column, with a counting sort. `offsets` comes as zeros, two more than the columns."""
     for row in range(len(starts)):
         for at in range(starts[row], ends[row]):
             column = column_of[held[at]]
@@ -286,7 +287,7 @@ def transpose(
 
 @kernel("i8(i4[::1], u1[::1], i4[::1], i8[::1], i8[::1])")
 def find_ads(held: Codes, kinds: Tags, spelling_of: Codes, starts: Bits, ends: Bits) -> int:
-    """Each ad runs from an attribute to the next blank line. Returns how many there are."""
+    """Write the bounds of each ad, from its first attribute to the next blank line. Return how many there are."""
     count, inside = 0, False
     for at in range(len(held)):
         if inside and kinds[held[at]] == BLANK:

@@ -1,4 +1,7 @@
-"""Kernels over whole vectors. An operand of length 1 stands for every row."""
+"""Kernels over whole vectors, which are passed as arrays of tags and bits. The last arrays take the result.
+
+An operand of length 1 stands for every row. The `apply_*` kernels return the highest tag that they wrote.
+"""
 
 from __future__ import annotations
 
@@ -8,19 +11,18 @@ from numpy.typing import NDArray
 from classad.columnar.kernels import opcodes as op
 from classad.columnar.kernels import rowwise
 from classad.columnar.kernels.instructions import trailing_zeros
-from classad.columnar.kernels.jit import helper, inline, kernel
-from classad.columnar.protocol import Numbers
-from classad.columnar.tags import BOOLEAN, INTEGER, Bits, Codes, Tags
+from classad.columnar.kernels.jit import allocating, inline, kernel
+from classad.columnar.tags import BOOLEAN, INTEGER, Bits, Codes, Numbers, Tags
 
 _GATHER = np.uint64(0x0102040810204080)  # moves the low bits of eight bytes into the top one
 _VECTOR = "u1[::1], i8[::1]"
 _Operands = tuple[Tags, Bits, Tags, Bits, Tags, Bits]
-MOST_KEYS = 6
+MAX_SORT_KEYS = 6  # as many as `best_rows` has parameters for
 
 
-@helper
+@allocating
 def _repeated(tags: Tags, bits: Bits, count: int) -> tuple[Tags, Bits]:
-    """Filling an array costs far less than a loop that cannot take several rows at once."""
+    """Expand a constant to `count` rows. That costs far less than a loop which cannot be vectorised."""
     if len(tags) == count:
         return tags, bits
     return np.full(count, tags[0], np.uint8), np.full(count, bits[0], np.int64)
@@ -50,13 +52,13 @@ def _loop(family: int, code: int, mask: int, vectors: _Operands) -> None:
         elif family == op.BITWISE:
             tag, value = rowwise.bitwise(code, left, x, right, y)
         else:
-            tag, value = rowwise.fallback(code, left, x, right, y)
+            tag, value = rowwise.elvis(code, left, x, right, y)
         tags[row], bits[row] = tag, value
 
 
 @inline
-def _loops(family: int, code: int, vectors: _Operands) -> None:
-    """Where no tag is above `INTEGER`, the mask tells the compiler so, and most of the loop falls away."""
+def _specialised_loop(family: int, code: int, vectors: _Operands) -> None:
+    """Run `_loop`. If no tag is above `INTEGER`, the mask tells the compiler so, and most of the loop falls away."""
     if max(_highest(vectors[0]), _highest(vectors[2])) <= INTEGER:
         _loop(family, code, INTEGER, vectors)
     else:
@@ -64,30 +66,30 @@ def _loops(family: int, code: int, vectors: _Operands) -> None:
 
 
 @kernel(f"i8(i8, i8, {_VECTOR}, {_VECTOR}, {_VECTOR})")
-def binary(family: int, code: int, ta: Tags, a: Bits, tb: Tags, b: Bits, tags: Tags, bits: Bits) -> int:
-    """Like the next two, it returns the highest tag that it wrote. Each call below is a loop of its own."""
+def apply_binary(family: int, code: int, ta: Tags, a: Bits, tb: Tags, b: Bits, tags: Tags, bits: Bits) -> int:
+    """Apply a binary operation. Each call below has constant arguments, and so compiles to a loop of its own."""
     vectors = (*_repeated(ta, a, len(tags)), *_repeated(tb, b, len(tags)), tags, bits)
     if family == op.COMPARE:
-        _loops(op.COMPARE, code, vectors)
+        _specialised_loop(op.COMPARE, code, vectors)
     elif family == op.IDENTICAL:
         _loop(op.IDENTICAL, code, 0xFF, vectors)
     elif family == op.LOGICAL:
-        _loops(op.LOGICAL, code, vectors)
-    elif family == op.FALLBACK:
-        _loop(op.FALLBACK, code, 0xFF, vectors)
+        _specialised_loop(op.LOGICAL, code, vectors)
+    elif family == op.ELVIS:
+        _loop(op.ELVIS, code, 0xFF, vectors)
     elif family == op.BITWISE or code > op.MULTIPLY:
         _loop(family, code, 0xFF, vectors)
     elif code == op.ADD:
-        _loops(op.ARITHMETIC, op.ADD, vectors)
+        _specialised_loop(op.ARITHMETIC, op.ADD, vectors)
     elif code == op.SUBTRACT:
-        _loops(op.ARITHMETIC, op.SUBTRACT, vectors)
+        _specialised_loop(op.ARITHMETIC, op.SUBTRACT, vectors)
     else:
-        _loops(op.ARITHMETIC, op.MULTIPLY, vectors)
+        _specialised_loop(op.ARITHMETIC, op.MULTIPLY, vectors)
     return _highest(tags)
 
 
 @kernel(f"i8(i8, i8, {_VECTOR}, {_VECTOR})")
-def unary(family: int, code: int, ta: Tags, a: Bits, tags: Tags, bits: Bits) -> int:
+def apply_unary(family: int, code: int, ta: Tags, a: Bits, tags: Tags, bits: Bits) -> int:
     for row in range(len(tags)):
         tag, value = int(ta[row]) + 0, a[row]
         tags[row], bits[row] = (
@@ -97,7 +99,7 @@ def unary(family: int, code: int, ta: Tags, a: Bits, tags: Tags, bits: Bits) -> 
 
 
 @kernel(f"i8(i8, i8, {_VECTOR}, {_VECTOR}, {_VECTOR}, {_VECTOR})")
-def ternary(
+def apply_ternary(
     _: int, code: int, tt: Tags, t: Bits, ta: Tags, a: Bits, tb: Tags, b: Bits, tags: Tags, bits: Bits
 ) -> int:
     tt, t = _repeated(tt, t, len(tags))
@@ -109,7 +111,8 @@ def ternary(
 
 
 @kernel(f"void({_VECTOR}, i4[::1], {_VECTOR})")
-def spread(ta: Tags, a: Bits, codes: Codes, tags: Tags, bits: Bits) -> None:
+def expand_codes(ta: Tags, a: Bits, codes: Codes, tags: Tags, bits: Bits) -> None:
+    """Write the value of each row's code."""
     for row in range(len(codes)):
         code = np.uint64(codes[row])
         tags[row], bits[row] = ta[code], a[code]
@@ -138,7 +141,7 @@ def pack_truth(tags: Tags, bits: Bits, codes: Codes, strict: bool, packed: NDArr
 
 @kernel("void(i8, f8[::1], f8, u1[::1])")
 def pack_comparison(code: int, numbers: Numbers, bound: float, packed: NDArray[np.uint8]) -> None:
-    """Set a bit for each number that stands to `bound` as the code of a comparison asks. NaN never does."""
+    """Set a bit for each number for which the comparison with `bound` is true. It never is for NaN."""
     true = np.zeros(8 * len(packed), np.uint8)
     less, equal, greater = code & op.LESS != 0, code & op.EQUAL != 0, code & op.GREATER != 0
     for row in range(len(numbers)):
@@ -149,6 +152,7 @@ def pack_comparison(code: int, numbers: Numbers, bound: float, packed: NDArray[n
 
 @kernel(f"void({_VECTOR}, f8, b1, f8[::1])")
 def to_numbers(tags: Tags, bits: Bits, default: float, single: bool, numbers: Numbers) -> None:
+    """Write each value as a real, rounded to single precision if `single`, or `default` if it is no number."""
     for row in range(len(tags)):
         tag = int(tags[row]) + 0
         number = rowwise.real(tag, bits[row])
@@ -168,8 +172,8 @@ def _beats(keys: tuple[Numbers, ...], row: int, rival: int) -> bool:
     return row < rival
 
 
-@kernel(f"i8(i8[::1], i8[::1], i8{', f8[::1]' * MOST_KEYS})")
-def best(
+@kernel(f"i8(i8[::1], i8[::1], i8{', f8[::1]' * MAX_SORT_KEYS})")
+def best_rows(
     words: Bits,
     top: Bits,
     wanted: int,
@@ -180,11 +184,12 @@ def best(
     e: Numbers,
     f: Numbers,
 ) -> int:
-    """Put the best `wanted` rows of a bit set, by six keys, into `top`. Returns how many there are."""
-    keys, count, size = (a, b, c, d, e, f), 0, 1  # Numba takes longer to accept a tuple than this runs
+    """Put the best `wanted` rows of a bit set, by six keys, into `top`. Return how many there are."""
+    keys = a, b, c, d, e, f  # Numba would take longer to accept them as a tuple than this takes to run
+    count, size = 0, 1
     while size < len(words):
         size *= 2
-    # Keys often rise with the row, and then each row would displace the last. So the words come scattered.
+    # Keys often rise with the row, and then each row would displace the last. So visit the words out of order.
     stride = int(size * 0.618) | 1
     for step in range(size):
         at = (size - 1 + step * stride) & (size - 1)

@@ -1,34 +1,45 @@
-"""Remembering a plan under just those attributes of the other ad that went into it."""
+"""Caching a plan under only those attributes of the other ad that went into it.
+
+Two jobs that differ only in attributes that an expression did not read share that expression's plan.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from operator import itemgetter
-from typing import Any
+from typing import Any, Final, Generic, TypeVar
 
-from classad.columnar.protocol import EVERYTHING
-from classad.columnar.storage.keys import Key, KeyedAd, key_of_tree
-from classad.columnar.table import Row
+from classad.columnar.inputs import EVERYTHING, NO_OTHER_AD
+from classad.columnar.storage import Key, KeyedAd, TableRow, key_of_tree
 from classad.model import Attributes
 
+Cached = TypeVar("Cached")
 
-class Fingerprints(dict[str, Key]):
-    """The key of each attribute that has been asked of the other ad."""
+NOT_CACHED: Final[Any] = object()
+
+
+class BoundAttributes(dict[str, Key]):
+    """The other ad of a pairing, as a mapping from a lower-case name to that attribute's key.
+
+    A key is fetched on first use, so the names in the mapping are those on which some answer may depend.
+    """
 
     __slots__ = ("ad",)
 
     def __init__(self, ad: Attributes | None) -> None:
         self.ad = ad
-        if type(ad) is Row and ad.read_ahead:
-            self.update(ad.read_ahead)
+        if type(ad) is TableRow and ad.prefetched:
+            self.update(ad.prefetched)
 
     def __missing__(self, name: str) -> Key:
         ad = self.ad
         if name == EVERYTHING:
-            key: Key = object()
+            key: Key = object()  # equal to no other ad's
+        elif name == NO_OTHER_AD:
+            return ad is None  # not kept, as it is none of the ad's attributes
         elif type(ad) is KeyedAd:
             key = ad.row[ad.places[name]] if name in ad.places else None
-        elif type(ad) is Row:
+        elif type(ad) is TableRow:
             key = ad.key(name)
         else:
             key = None if ad is None else key_of_tree(ad.get(name))
@@ -36,22 +47,27 @@ class Fingerprints(dict[str, Key]):
         return key
 
 
-def _no_key(_: Fingerprints) -> None:
+def _no_key(_: BoundAttributes) -> None:
     return None
 
 
-class Site:
-    """One expression's plans. `names` grows to all that any of them read."""
+class PlanCache(Generic[Cached]):
+    """What has been made of one expression for different other ads, keyed by their attributes in `names`.
 
-    __slots__ = ("key", "names", "plans")
+    `names` grows to hold all that any entry has read. To look an ad up, write
+    `cache.entries.get(cache.key(other), NOT_CACHED)`: this is a cycle's hottest line, and a method would slow it.
+    """
+
+    __slots__ = ("entries", "key", "names")
 
     def __init__(self) -> None:
         self.names: frozenset[str] = frozenset()
-        self.key: Callable[[Fingerprints], Hashable] = _no_key
-        self.plans: dict[Hashable, Any] = {}
+        self.key: Callable[[BoundAttributes], Hashable] = _no_key
+        self.entries: dict[Hashable, Cached] = {}
 
-    def remember(self, other: Fingerprints, reads: set[str], plan: Any) -> None:
+    def add(self, other: BoundAttributes, reads: Set[str], entry: Cached) -> None:
+        """Cache an entry that was made by reading `reads` of `other`. If that widens the key, the rest go."""
         if not reads <= self.names:
             self.names |= reads
-            self.key, self.plans = itemgetter(*self.names), {}
-        self.plans[self.key(other)] = plan
+            self.key, self.entries = itemgetter(*self.names), {}
+        self.entries[self.key(other)] = entry

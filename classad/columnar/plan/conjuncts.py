@@ -1,173 +1,169 @@
-"""Splitting a condition at `&&`, so that ads which share a clause share its rows.
+"""Planning a condition one conjunct at a time, so that ads which share a conjunct share its set of rows.
 
-A condition is true just where all its clauses are. Their order matters only to how it fails to be true.
+A condition is true just where all the operands of its `&&` are. Their order decides only whether it is
+`false`, `undefined` or `error` elsewhere, and a match does not ask that.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Final, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from classad.columnar.plan.cache import Site
-from classad.columnar.plan.nodes import Node, Plan
-from classad.columnar.plan.planner import UNKNOWN, Planner
-from classad.columnar.plan.schema import FEW_EXPRESSIONS, Plain
-from classad.columnar.protocol import Side
-from classad.model import RESERVED_NAMES, Expr, Logical, Paren, Ref, Select, is_true, side_named
+from classad import thresholds
+from classad.columnar.inputs import Side
+from classad.columnar.plan.cache import NOT_CACHED, PlanCache
+from classad.columnar.plan.nodes import AllOf, AnyOf, HoldsExpression, Implies, IsStrictlyTrue, Node, UnaryOp
+from classad.columnar.plan.planner import LiteralRef, Planner
+from classad.model import RESERVED_NAMES, Expr, Ref, and_operands, is_true, own_attribute, without_parens
 
-# A clause, and whether it must be a boolean: any that no `&&` has turned into one, if that was asked.
-Clause: TypeAlias = tuple[Expr, bool]
-Guard: TypeAlias = tuple[Node, ...]
-
-_MOST_OPENED: Final = 200
-
-
-@dataclass(slots=True)
-class _RowClauses:
-    """The clauses of an expression in the rows: each with the rows that have it, and a memory of its plans."""
-
-    varying: list[tuple[Site, Clause, Plan]]
-    settled: list[Node] = field(default_factory=list)
+# An expression, and whether it is strict: whether only `true` will do, and no number. An operand of `&&` is
+# never strict, as the operator makes a boolean of it.
+_Conjunct: TypeAlias = tuple[Expr, bool]
+# Conditions that together pick the rows in whose own expression a conjunct appears.
+_Guard: TypeAlias = tuple[Node, ...]
+# The node of one conjunct, or None where it is true in every row.
+_NodeCache: TypeAlias = PlanCache[Node | None]
 
 
-class _Role(NamedTuple):
-    """Of a part of the other ad's condition. `name` is the attribute that it stands for, if the ad has that."""
+class _RowCondition(NamedTuple):
+    """A condition that is written in the rows, split into its conjuncts."""
 
-    site: Site
-    name: str | None
-    tree: Expr
+    fixed: list[Node]  # for those that read nothing of the other ad
+    varying: list[tuple[_NodeCache, _Conjunct, Node | None]]  # the rest, each with its guard if it has one
 
 
-class Conditions:
+class _OtherConjunct(NamedTuple):
+    """A conjunct that is written in the other ad."""
+
+    cache: _NodeCache
+    attribute: str | None  # if it is just a name, whose expression may be split in its turn
+    tree: Expr  # held so that its id is not reused
+
+
+class ConjunctPlanner:
+    """Splits conditions at `&&`, through the attributes that they refer to, and caches each conjunct's plan."""
+
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
-        self._of_rows: dict[Clause, _RowClauses] = {}
-        self._sites: dict[Clause, Site] = defaultdict(Site)
-        # By identity, which is far quicker than by value. Holding the tree keeps its id its own.
-        self._roles: tuple[dict[int, _Role], ...] = {}, {}
-        self._opened = 0
+        self._row_conditions: dict[_Conjunct, _RowCondition] = {}
+        self._other_caches: dict[_Conjunct, _NodeCache] = defaultdict(PlanCache)
+        # By strictness, and then by a tree's identity, which is far quicker to look up than its value.
+        self._other_conjuncts: tuple[dict[int, _OtherConjunct], ...] = {}, {}
+        self._expansions = 0
 
-    def nodes(self, expr: Expr, my: Side, strict: bool) -> list[Node]:
-        """Nodes that are all true in just the rows where `expr` is, against the planner's other ad."""
-        self._opened = 0
-        return self._for_rows((expr, strict)) if my is Side.ROWS else self._for_other(expr, strict)
+    def plan(self, expr: Expr, my: Side, strict: bool) -> list[Node]:
+        """Return nodes that are all true in just the rows where `expr` is, against the planner's other ad."""
+        self._expansions = 0
+        return self._plan_in_rows((expr, strict)) if my is Side.ROWS else self._plan_in_other(expr, strict)
 
-    def _for_other(self, expr: Expr, strict: bool) -> list[Node]:
-        planner = self._planner
+    def _plan_in_other(self, expr: Expr, strict: bool) -> list[Node]:
         nodes: list[Node] = []
         if self._gather((expr,), strict, nodes):
             return nodes
-        return [self._node((expr, strict), True, Side.OTHER) or planner.node("all")]
+        whole = self._plan_conjunct((expr, strict), None, Side.OTHER)
+        return [] if whole is None else [whole]
 
     def _gather(self, trees: Iterable[Expr], strict: bool, nodes: list[Node]) -> bool:
-        """False if there is no end to the attributes that have to be opened."""
-        planner, roles = self._planner, self._roles[strict]
+        """Add the nodes for the conjuncts of `trees` to `nodes`. Return False if they expand without end."""
+        planner, known = self._planner, self._other_conjuncts[strict]
         other = planner.other
         for tree in trees:
-            role = roles.get(id(tree))
-            if role is None:
-                inner = _unwrapped(tree)
-                if type(inner) is Logical and inner.op == "&&":
-                    if not self._may_open() or not self._gather(inner.operands, False, nodes):
+            conjunct = known.get(id(tree))
+            if conjunct is None:
+                if operands := and_operands(tree):
+                    if not self._may_expand() or not self._gather(operands, strict=False, nodes=nodes):
                         return False
                     continue
-                role = roles[id(tree)] = _Role(self._sites[inner, strict], _own_name(inner), tree)
-                planner.remembered += 1
-            site, name, _ = role
-            if name and isinstance(body := other[name], Expr) and other["my"] is None:
-                if not self._may_open() or not self._gather((body,), strict, nodes):
+                inner = without_parens(tree)
+                conjunct = _OtherConjunct(self._other_caches[inner, strict], _expandable_name(inner), tree)
+                known[id(tree)] = conjunct
+                planner.plans_cached += 1
+            cache, attribute, _ = conjunct
+            if attribute and isinstance(body := other[attribute], Expr) and other["my"] is None:
+                if not self._may_expand() or not self._gather((body,), strict, nodes):
                     return False
                 continue
-            node = site.plans.get(site.key(other), UNKNOWN)
-            if node is UNKNOWN:
-                node = planner.remember(site, self._node, (tree, strict), True, Side.OTHER)
+            node = cache.entries.get(cache.key(other), NOT_CACHED)
+            if node is NOT_CACHED:
+                node = planner.make_and_cache(cache, self._plan_conjunct, (tree, strict), None, Side.OTHER)
             if node is not None:
                 nodes.append(node)
         return True
 
-    def _for_rows(self, whole: Clause) -> list[Node]:
-        planner, clauses = self._planner, self._of_rows.get(whole)
-        if clauses is None:
-            clauses = self._of_rows[whole] = self._prepare(whole)
-        nodes, other = clauses.settled.copy(), planner.other
-        for site, clause, guard in clauses.varying:
-            node = site.plans.get(site.key(other), UNKNOWN)
-            if node is UNKNOWN:
-                node = planner.remember(site, self._node, clause, guard, Side.ROWS)
+    def _plan_in_rows(self, whole: _Conjunct) -> list[Node]:
+        planner, condition = self._planner, self._row_conditions.get(whole)
+        if condition is None:
+            condition = self._row_conditions[whole] = self._row_condition(whole)
+        nodes, other = condition.fixed.copy(), planner.other
+        for cache, conjunct, guard in condition.varying:
+            node = cache.entries.get(cache.key(other), NOT_CACHED)
+            if node is NOT_CACHED:
+                node = planner.make_and_cache(cache, self._plan_conjunct, conjunct, guard, Side.ROWS)
             if node is not None:
                 nodes.append(node)
         return nodes
 
-    def _prepare(self, whole: Clause) -> _RowClauses:
+    def _row_condition(self, whole: _Conjunct) -> _RowCondition:
         planner = self._planner
-        guards: dict[Clause, list[Guard]] = defaultdict(list)
-        for clause, guard in self._split(*whole, ()):
-            guards[clause].append(guard)
-        if self._opened > _MOST_OPENED:  # a cycle, most likely
-            guards = {whole: [()]}
-        varying: list[tuple[Site, Clause, Plan]] = []
-        settled = []
-        for clause, places in guards.items():
-            where = (
-                planner.node("any", *(planner.node("all", *place) for place in places))
-                if all(places)
-                else True
-            )
-            site = Site()
-            node = planner.remember(site, self._node, clause, where, Side.ROWS)
-            if site.names:
-                varying.append((site, clause, where))
+        guards_of: dict[_Conjunct, list[_Guard]] = defaultdict(list)
+        for conjunct, guard in self._split(*whole, guard=()):
+            guards_of[conjunct].append(guard)
+        if self._expansions > thresholds.MAX_EXPANSIONS_PER_CONDITION:  # a cycle, most likely
+            guards_of = {whole: [()]}
+        fixed, varying = [], []
+        for conjunct, guards in guards_of.items():
+            where: Node | None = None
+            if all(guards):
+                where = planner.node(AnyOf, *(planner.node(AllOf, *guard) for guard in guards))
+            cache: _NodeCache = PlanCache()
+            node = planner.make_and_cache(cache, self._plan_conjunct, conjunct, where, Side.ROWS)
+            if cache.names:
+                varying.append((cache, conjunct, where))
             elif node is not None:
-                settled.append(node)
-        return _RowClauses(varying, [planner.node("all", *settled)] if settled else [])
+                fixed.append(node)
+        return _RowCondition([planner.node(AllOf, *fixed)] if fixed else [], varying)
 
-    def _split(self, tree: Expr, strict: bool, guard: Guard) -> Iterator[tuple[Clause, Guard]]:
-        tree = _unwrapped(tree)
-        if type(tree) is Logical and tree.op == "&&":
-            for operand in tree.operands:
-                yield from self._split(operand, False, guard)
+    def _split(self, tree: Expr, strict: bool, guard: _Guard) -> Iterator[tuple[_Conjunct, _Guard]]:
+        """Yield the conjuncts of a condition in the rows. A column with few expressions is split through."""
+        if operands := and_operands(tree):
+            for operand in operands:
+                yield from self._split(operand, strict=False, guard=guard)
             return
-        name, layout_of = _own_name(tree), self._planner.inputs.layout
-        layout = layout_of(name) if name and not layout_of("my").exists else None
-        if not layout or not 0 < len(layout.expressions) <= FEW_EXPRESSIONS or not self._may_open():
+        tree, planner = without_parens(tree), self._planner
+        name = _expandable_name(tree)
+        column = planner.schema[name] if name and not planner.schema["my"].exists else None
+        if not (column and column.expressions and column.has_few_expressions and self._may_expand()):
             yield (tree, strict), guard
             return
-        holders = [self._planner.holds(layout.name, variant) for variant in layout.variants]
-        everywhere = len(holders) == 1 and not layout.plain and not layout.absent
-        for variant, holds in zip(layout.variants, holders, strict=True):
-            assert variant.tree is not None
-            yield from self._split(variant.tree, strict, guard if everywhere else (*guard, holds))
-        if layout.plain or layout.absent:
-            elsewhere = [self._planner.node("unary !", holds) for holds in holders]
-            yield (Plain(layout.name, type(tree) is Ref), strict), (*guard, *elsewhere)
+        holders = [planner.node(HoldsExpression, column.name, each.expressions) for each in column.variants]
+        has_other_rows = column.has_literals or column.may_be_absent
+        needs_guard = has_other_rows or len(holders) > 1
+        for variant, holds in zip(column.variants, holders, strict=True):
+            assert variant.template is not None
+            yield from self._split(variant.template, strict, (*guard, holds) if needs_guard else guard)
+        if has_other_rows:
+            holds_none = [planner.node(UnaryOp, "!", holds) for holds in holders]
+            yield (LiteralRef(column.name, bare=type(tree) is Ref), strict), (*guard, *holds_none)
 
-    def _may_open(self) -> bool:
-        self._opened += 1
-        return self._opened <= _MOST_OPENED
+    def _may_expand(self) -> bool:
+        self._expansions += 1
+        return self._expansions <= thresholds.MAX_EXPANSIONS_PER_CONDITION
 
-    def _node(self, clause: Clause, where: Plan, side: Side) -> Node | None:
-        """None if the clause is true in every row."""
-        planner, (tree, strict) = self._planner, clause
-        plan = planner.whole(tree, side)
+    def _plan_conjunct(self, conjunct: _Conjunct, guard: Node | None, side: Side) -> Node | None:
+        """Return the condition that a conjunct holds wherever `guard` does, or None if it always holds."""
+        planner, (tree, strict) = self._planner, conjunct
+        plan = planner.plan_top_level(tree, side)
         if not isinstance(plan, Node):
             if plan is True if strict else is_true(plan):
                 return None
-            plan = planner.node("any")
+            plan = planner.node(AnyOf)
         elif strict:
-            plan = planner.node("strictly", plan)
-        return plan if where is True else planner.node("only_in", where, plan)
+            plan = planner.node(IsStrictlyTrue, plan)
+        return plan if guard is None else planner.node(Implies, guard, plan)
 
 
-def _unwrapped(tree: Expr) -> Expr:
-    while type(tree) is Paren:
-        tree = tree.inner
-    return tree
-
-
-def _own_name(tree: Expr) -> str | None:
-    """The attribute that `tree` looks for in its own ad first, unless that has one named `MY`."""
-    if (type(tree) is Ref and not tree.absolute) or (type(tree) is Select and side_named(tree.base) == "my"):
-        return None if (name := tree.name.lower()) in RESERVED_NAMES else name
-    return None
+def _expandable_name(tree: Expr) -> str | None:
+    """Return the attribute that `tree` looks for in its own ad first, provided that has none named `MY`."""
+    name = own_attribute(tree)
+    return None if name in RESERVED_NAMES else name

@@ -1,36 +1,76 @@
-"""Partial evaluation: an expression, with one ad known, becomes what is left to do over a table's columns.
+"""Partial evaluation: an expression, with one ad known, becomes the work that is left to do over a table.
 
 References are inlined, constants are folded, and branches that cannot be reached are dropped.
 """
 
 from __future__ import annotations
 
-import weakref
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Final, TypeVar
 
-from classad import builtins
-from classad import model as syntax
-from classad.builtins import BUILTINS
-from classad.columnar.execute.column_reader import Inputs
-from classad.columnar.execute.fallback import Unplannable, Walker
-from classad.columnar.kernels.opcodes import OPCODES
-from classad.columnar.plan.cache import Fingerprints, Site
-from classad.columnar.plan.devices import Counts
-from classad.columnar.plan.nodes import CHANCE, SCOPED, Node, Nodes, Plan, is_scoped, stands_alone
-from classad.columnar.plan.schema import Lifted, Plain, Variant
-from classad.columnar.protocol import CLOCK, ENVIRONMENT, EVERYTHING, Side
-from classad.columnar.storage.keys import tree_of_key, value_of_key
+from classad import builtins, thresholds
+from classad.builtins import Builtin, Intrinsic
+from classad.columnar.inputs import EVERYTHING, NO_OTHER_AD, Side
+from classad.columnar.kernels import FUNCTION_OPCODES
+from classad.columnar.plan.cache import NOT_CACHED, BoundAttributes, PlanCache
+from classad.columnar.plan.devices import DeviceCatalog
+from classad.columnar.plan.folding import fold_fragment
+from classad.columnar.plan.nodes import (
+    SCOPED,
+    BinaryOp,
+    Choose,
+    Constant,
+    CountDevices,
+    Draw,
+    EnvironmentCall,
+    Fragment,
+    FunctionCall,
+    HoldsExpression,
+    Index,
+    InexactRows,
+    Interpret,
+    IsAbsent,
+    KernelCall,
+    Node,
+    NodeTable,
+    Plan,
+    ReadClock,
+    ReadColumn,
+    ReadLifted,
+    ReadTypes,
+    Truth,
+    UnaryOp,
+    Unplanned,
+    is_self_contained,
+    may_be_scoped,
+)
+from classad.columnar.plan.schema import TableSchema
+from classad.columnar.plan.shapes import LiftedLiteral, Variant, has_lifted_literals
+from classad.columnar.storage import tree_of_key, value_of_key
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
 from classad.model import (
     ERROR,
     RESERVED_NAMES,
     UNDEFINED,
+    Binary,
+    Call,
+    Conditional,
     Datum,
+    Environment,
     Expr,
+    ListExpr,
     ListValue,
+    Literal,
+    Logical,
+    Paren,
+    Record,
+    Ref,
+    Select,
+    Subscript,
+    Unary,
     Value,
     binary,
     decides,
@@ -43,298 +83,378 @@ from classad.model import (
     unary,
 )
 
-Made = TypeVar("Made")
+Cached = TypeVar("Cached")
 
-ROWS, OTHER = Side.ROWS, Side.OTHER
-OPPOSITE: Final = (OTHER, ROWS)
-UNKNOWN: Final[Any] = object()
+_ROWS, _OTHER = Side.ROWS, Side.OTHER
+_OPPOSITE: Final = (_OTHER, _ROWS)
 
-_DEEPEST_REFERENCE: Final = 100
-_DEEPEST_TREE: Final = 1000
-_LONGEST_FOLDED: Final = 1 << 14
-_MOST_DRAWS: Final = 1000
-_MOST_IN_A_CHAIN: Final = 8
+
+@dataclass(frozen=True, slots=True, eq=False)
+class LiteralRef(Expr):
+    """A reference, `bare` or through `MY`, whose value matters only in the rows that hold no expression for it."""
+
+    name: str
+    bare: bool
+
+    @property
+    def label(self) -> object:
+        return self.name, self.bare
+
+
+class _Unplannable(Exception):
+    """Only the interpreter can evaluate this, and only as part of the whole. The message says why."""
 
 
 class Planner:
-    """`side` says which ad an expression is written in, and so which one is its `MY`."""
+    """Plans expressions against `other`, which its owner sets before each call, and caches the plans.
 
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs, self.nodes = inputs, Nodes()
+    A `side` argument says which ad an expression is written in, and so which one is its `MY`.
+    """
+
+    def __init__(self, schema: TableSchema, devices: DeviceCatalog, environment: Environment) -> None:
+        self.schema, self._devices, self.environment = schema, devices, environment
+        self.other = BoundAttributes(None)
+        self.nodes = NodeTable()
         self.node = self.nodes.node
-        itself = weakref.proxy(
-            self
-        )  # with no cycle, old plans are freed at once and not by some late collection
-        self.walker, self.counts = Walker(itself), Counts(itself)
-        self.sites: tuple[dict[Expr, Site], ...] = (defaultdict(Site), defaultdict(Site))
-        self.other = Fingerprints(None)
-        self.reads: set[str] = set()
-        self.remembered = 0
-        self._open: set[tuple[Side, str]] = set()
-        self._depth = 0
-        self._simple: dict[str, Plan] = {}  # the columns that hold a literal in every row
+        self.plans_cached = 0
+        self._caches: tuple[dict[Expr, PlanCache[Plan]], ...] = defaultdict(PlanCache), defaultdict(PlanCache)
+        self._literal_columns: dict[str, Plan] = {}  # of the columns that hold a literal in every row
+        # The state of the plan that is being made.
+        self._reads: set[str] = set()  # in the other ad
+        self._inlining: set[tuple[Side, str]] = set()
+        self._inlined_depth = 0
 
-    def whole(self, tree: Expr, side: Side) -> Plan:
-        """The plan of an expression that no attribute is waiting for."""
+    def root(self, tree: Expr, side: Side) -> Node:
+        """Return the node that computes a top-level expression, from the cache if it is there."""
+        cache = self._caches[side][tree]
+        plan = cache.entries.get(cache.key(self.other), NOT_CACHED)
+        if plan is NOT_CACHED:
+            plan = self.make_and_cache(cache, self.plan_top_level, tree, side)
+        return plan if isinstance(plan, Node) else self.node(Constant, plan)
+
+    def plan_top_level(self, tree: Expr, side: Side) -> Plan:
+        """Plan an expression. If it cannot be planned, return a node that sends every row to the interpreter."""
         try:
-            return _PLANS[type(tree)](self, tree, side)
-        except Unplannable as problem:
-            return self.nodes.unplanned(True, str(problem))
+            return _PLANNERS[type(tree)](self, tree, side)
+        except _Unplannable as problem:
+            return self.node(Unplanned, None, str(problem))
 
-    def node_of(self, tree: Expr, side: Side) -> Node:
-        site = self.sites[side][tree]
-        plan = site.plans.get(site.key(self.other), UNKNOWN)
-        if plan is UNKNOWN:
-            plan = self.remember(site, self.whole, tree, side)
-        return plan if isinstance(plan, Node) else self.node("constant", plan)
-
-    def memoised(self, site: Site, make: Callable[..., Made], *arguments: Any) -> Made:
-        """For a part of the plan that is being made."""
-        plan: Made = site.plans.get(site.key(self.other), UNKNOWN)
-        if plan is UNKNOWN:
-            outer = self.reads
-            try:
-                plan = self.remember(site, make, *arguments)
-            finally:
-                outer |= self.reads
-                self.reads = outer
-        self.reads |= site.names
-        return plan
-
-    def remember(self, site: Site, make: Callable[..., Made], *arguments: Any) -> Made:
-        """Make a plan that `site` lacks."""
-        self.reads = set()
+    def make_and_cache(
+        self, cache: PlanCache[Cached], make: Callable[..., Cached], *arguments: Any
+    ) -> Cached:
+        """Call `make`, and cache its result under the attributes of the other ad that it read."""
+        self._reads = set()
         plan = make(*arguments)
-        site.remember(self.other, self.reads, plan)
-        self.remembered += 1
+        cache.add(self.other, self._reads, plan)
+        self.plans_cached += 1
         return plan
 
-    def read(self, name: str) -> Expr | None:
-        """An attribute of the other ad."""
-        self.reads.add(name)
-        return tree_of_key(self.other[name])
+    def _plan(self, tree: Expr, side: Side) -> Plan:
+        return _PLANNERS[type(tree)](self, tree, side)
 
-    def plan(self, tree: Expr, side: Side) -> Plan:
-        return _PLANS[type(tree)](self, tree, side)
+    # Literals.
 
-    def _literal(self, tree: syntax.Literal, side: Side) -> Plan:
+    def _literal(self, tree: Literal, side: Side) -> Plan:
         return literal_value(tree)
 
-    def _lifted(self, tree: Lifted, side: Side) -> Plan:
-        return self.node("lifted", detail=tree, reads=(tree.column,))
-
-    def _paren(self, tree: syntax.Paren, side: Side) -> Plan:
-        return _PLANS[type(tree.inner)](self, tree.inner, side)
+    def _lifted_literal(self, tree: LiftedLiteral, side: Side) -> Plan:
+        return self.node(ReadLifted, tree)
 
     def _container(self, tree: Expr, side: Side) -> Plan:
         return ListValue(tree.children) if is_constant_list(tree) else SCOPED
 
-    def _reference(self, tree: syntax.Ref, side: Side) -> Plan:
+    # References.
+
+    def _reference(self, tree: Ref, side: Side) -> Plan:
         name = tree.name.lower()
         if tree.absolute or (name in RESERVED_NAMES and name != "currenttime"):
-            return self.walker.walk(tree, side)
+            return self._interpret(tree, side)
         return self._attribute(name, side, bare=True)
 
-    def _elsewhere(self, name: str, side: Side) -> Plan:
-        """A bare name that the ad on `side` lacks."""
-        if name == "currenttime":
-            return self.node("clock", reads=(CLOCK,))
-        return self._attribute(name, OPPOSITE[side])
+    def _literal_reference(self, tree: LiteralRef, side: Side) -> Plan:
+        return self._column_literals(tree.name, tree.bare)
 
-    def owner(self, base: Expr, side: Side) -> Side | None:
-        """The ad that `MY` or `TARGET` names, unless an attribute has taken the name."""
-        word = side_named(base)
-        if word is None or (self.inputs.layout(word).exists if side is ROWS else self.read(word) is not None):
-            return None
-        return side if word == "my" else OPPOSITE[side]
-
-    def _select(self, tree: syntax.Select, side: Side) -> Plan:
-        owner, name = self.owner(tree.base, side), tree.name.lower()
+    def _select(self, tree: Select, side: Side) -> Plan:
+        owner, name = self._side_named(tree.base, side), tree.name.lower()
         if owner is None or name in RESERVED_NAMES:
-            return self.walker.walk(tree, side)
+            return self._interpret(tree, side)
         return self._attribute(name, owner)
 
+    def _side_named(self, base: Expr, side: Side) -> Side | None:
+        """Return the ad that `base` names, if it is `MY` or `TARGET` and no attribute has taken that name."""
+        word = side_named(base)
+        if word is None or (
+            self.schema[word].exists if side is _ROWS else self._read_other(word) is not None
+        ):
+            return None
+        return side if word == "my" else _OPPOSITE[side]
+
+    def _read_other(self, name: str) -> Expr | None:
+        self._reads.add(name)
+        return tree_of_key(self.other[name])
+
     def _attribute(self, name: str, side: Side, bare: bool = False) -> Plan:
-        if side is OTHER:
-            self.reads.add(name)
+        """Plan an attribute of the ad on `side`. If that lacks it, a `bare` name is sought in the opposite ad."""
+        if side is _OTHER:
+            self._reads.add(name)
             key = self.other[name]
             if key is None:
-                return self._elsewhere(name, side) if bare else UNDEFINED
+                return self._missing_bare_name(name, side) if bare else UNDEFINED
             if isinstance(key, Expr):
-                return literal_value(key) if type(key) is syntax.Literal else self._inlined(name, key, side)
+                return literal_value(key) if type(key) is Literal else self._inline(name, key, side)
             return value_of_key(key)
-        if name in self._simple:
-            return self._simple[name]
-        layout, plan = self.inputs.layout(name), self._column(name, bare)
-        if not layout.absent and not layout.expressions:
-            self._simple[name] = plan
-        for index, variant in enumerate(layout.variants):
+        if name in self._literal_columns:
+            return self._literal_columns[name]
+        column, plan = self.schema[name], self._column_literals(name, bare)
+        if not column.may_be_absent and not column.expressions:
+            self._literal_columns[name] = plan
+        for index, variant in enumerate(column.variants):
             branch = self._variant(name, variant)
-            first = index == 0 and not layout.plain and not layout.absent
-            plan = branch if first else self.node("choose", self.holds(name, variant), branch, plan)
+            if index == 0 and not column.has_literals and not column.may_be_absent:
+                plan = branch  # it serves the rows that no later variant takes
+            else:
+                plan = self.node(Choose, self.node(HoldsExpression, name, variant.expressions), branch, plan)
         return plan
 
-    def _column(self, name: str, bare: bool) -> Plan:
-        """An attribute of the rows that hold a literal for it, or nothing."""
-        layout = self.inputs.layout(name)
-        missing = self._elsewhere(name, ROWS) if bare and layout.absent else UNDEFINED
-        plan = self.node("column", detail=name, reads=(name,)) if layout.plain else missing
-        if layout.plain and missing is not UNDEFINED:
-            return self.node("choose", self.node("absent", detail=name, reads=(name,)), missing, plan)
-        return plan
+    def _missing_bare_name(self, name: str, side: Side) -> Plan:
+        return self.node(ReadClock) if name == "currenttime" else self._attribute(name, _OPPOSITE[side])
 
-    def _plain(self, tree: Plain, side: Side) -> Plan:
-        return self._column(tree.name, tree.bare)
-
-    def holds(self, name: str, variant: Variant) -> Node:
-        return self.node("holds", detail=(name, variant.members), reads=(name,))
+    def _column_literals(self, name: str, bare: bool) -> Plan:
+        """Plan an attribute for the rows that hold a literal for it, or nothing."""
+        column = self.schema[name]
+        if_absent = self._missing_bare_name(name, _ROWS) if bare and column.may_be_absent else UNDEFINED
+        if not column.has_literals:
+            return if_absent
+        literals = self.node(ReadColumn, name)
+        if if_absent is UNDEFINED:
+            return literals
+        return self.node(Choose, self.node(IsAbsent, name), if_absent, literals)
 
     def _variant(self, name: str, variant: Variant) -> Plan:
         try:
-            if variant.tree is None:
-                raise Unplannable("an expression of a rare shape")
-            return self._inlined(name, variant.tree, ROWS)
-        except Unplannable as problem:
-            return self.nodes.unplanned(self.holds(name, variant), str(problem))
+            if variant.template is None:
+                raise _Unplannable("an expression of a rare shape")
+            return self._inline(name, variant.template, _ROWS)
+        except _Unplannable as problem:
+            return self.node(Unplanned, self.node(HoldsExpression, name, variant.expressions), str(problem))
 
-    def _inlined(self, name: str, tree: Expr, side: Side) -> Plan:
-        if (side, name) in self._open:
-            raise Unplannable(f"{name} refers to itself")
-        if len(self._open) >= _DEEPEST_REFERENCE or self._depth + tree.depth > _DEEPEST_TREE:
-            raise Unplannable("a very long chain of references")
-        self._open.add((side, name))
-        self._depth += tree.depth
+    def _inline(self, name: str, tree: Expr, side: Side) -> Plan:
+        """Plan the expression `tree` in place of a reference to the attribute that holds it."""
+        if (side, name) in self._inlining:
+            raise _Unplannable(f"{name} refers to itself")
+        if (
+            len(self._inlining) + 1 > thresholds.MAX_INLINED_REFERENCES
+            or self._inlined_depth + tree.depth > thresholds.MAX_INLINED_DEPTH
+        ):
+            raise _Unplannable("a very long chain of references")
+        self._inlining.add((side, name))
+        self._inlined_depth += tree.depth
         try:
-            plan = self.memoised(self.sites[side][tree], self.plan, tree, side)
-            if type(plan) is Node and plan.draws > _MOST_DRAWS:
-                raise Unplannable("very many calls of random()")
-            return plan
+            plan = self._plan_cached(tree, side)
         finally:
-            self._open.remove((side, name))
-            self._depth -= tree.depth
+            self._inlining.remove((side, name))
+            self._inlined_depth -= tree.depth
+        if isinstance(plan, Node) and plan.draws > thresholds.MAX_PLANNED_DRAWS:
+            raise _Unplannable("very many calls of random()")
+        return plan
 
-    def _unary(self, tree: syntax.Unary, side: Side) -> Plan:
-        operand = self.plan(tree.operand, side)
-        return (
-            self.node(f"unary {tree.op}", operand) if isinstance(operand, Node) else unary(tree.op, operand)
-        )
+    def _plan_cached(self, tree: Expr, side: Side) -> Plan:
+        """Plan a part of an expression through that part's own cache. What it reads, the whole reads too."""
+        cache = self._caches[side][tree]
+        plan: Plan = cache.entries.get(cache.key(self.other), NOT_CACHED)
+        if plan is NOT_CACHED:
+            outer_reads = self._reads
+            try:
+                plan = self.make_and_cache(cache, _PLANNERS[type(tree)], self, tree, side)
+            finally:
+                outer_reads |= self._reads
+                self._reads = outer_reads
+        self._reads |= cache.names
+        return plan
 
-    def _binary(self, tree: syntax.Binary, side: Side) -> Plan:
-        op, left = tree.op, self.plan(tree.left, side)
-        if op == "?:" and type(left) is not Node:
-            return self.plan(tree.right, side) if left is UNDEFINED else left
-        right = self.plan(tree.right, side)
+    # Operators.
+
+    def _paren(self, tree: Paren, side: Side) -> Plan:
+        return _PLANNERS[type(tree.inner)](self, tree.inner, side)
+
+    def _unary(self, tree: Unary, side: Side) -> Plan:
+        operand = self._plan(tree.operand, side)
+        return self.node(UnaryOp, tree.op, operand) if isinstance(operand, Node) else unary(tree.op, operand)
+
+    def _binary(self, tree: Binary, side: Side) -> Plan:
+        op, left = tree.op, self._plan(tree.left, side)
+        if op == "?:" and not isinstance(left, Node):
+            return self._plan(tree.right, side) if left is UNDEFINED else left
+        right = self._plan(tree.right, side)
         if op == "=?=" or op == "=!=":
-            containers = isinstance(left, Node | ListValue) and isinstance(right, Node | ListValue)
-            if containers and (is_scoped(left) or is_scoped(right)):
-                return self.walker.walk(tree, side)
-            if right is UNDEFINED and isinstance(left, Node) and left.op == "column":
-                left = self.node("types", detail=left.detail, reads=(left.detail,))  # numbers no strings
+            may_be_containers = isinstance(left, _NODE_OR_LIST) and isinstance(right, _NODE_OR_LIST)
+            if may_be_containers and (may_be_scoped(left) or may_be_scoped(right)):
+                return self._interpret(tree, side, is_scalar=True)
+            if right is UNDEFINED and type(left) is ReadColumn:
+                left = self.node(ReadTypes, left.name)
         if isinstance(left, Node) or isinstance(right, Node):
-            return self.node(op, left, right)
+            return self.node(BinaryOp, op, left, right)
         return binary(op, left, right)
 
-    def _logical(self, tree: syntax.Logical, side: Side) -> Plan:
+    def _logical(self, tree: Logical, side: Side) -> Plan:
+        """Fold the leading constants, drop the neutral ones, and stop at one that decides the result.
+
+        The operands before a deciding constant must stay: `x && false` is `error` where `x` is.
+        """
         op, neutral = tree.op, tree.op == "&&"
-        known: Datum = neutral
+        leading: Datum = neutral
         rest: list[Plan] = []
         for operand in tree.operands:
-            plan = self.plan(operand, side)
+            plan = self._plan(operand, side)
             if isinstance(plan, Node):
                 rest.append(plan)
                 continue
             if not rest:
-                known = logical(op, known, plan)
+                leading = logical(op, leading, plan)
             elif truth(plan) is not neutral:
                 rest.append(plan)
             if decides(op, plan):
                 break
         if not rest:
-            return known
-        operands = rest if known is neutral else [known, *rest]
-        return self.node("truth", *operands) if len(operands) == 1 else self._chain(op, operands)
+            return leading
+        operands = rest if leading is neutral else [leading, *rest]
+        return self.node(Truth, operands[0]) if len(operands) == 1 else self._chain(op, operands)
 
     def _chain(self, op: str, operands: list[Plan]) -> Plan:
-        """`&&` and `||` are associative, so a long run can be a shallow tree."""
-        if len(operands) == 1:
+        """Join operands by `&&` or `||`. They are associative, so a long run can be a shallow tree."""
+        count = len(operands)
+        if count == 1:
             return operands[0]
-        middle = len(operands) - 1 if len(operands) <= _MOST_IN_A_CHAIN else len(operands) // 2
-        return self.node(op, self._chain(op, operands[:middle]), self._chain(op, operands[middle:]))
+        middle = count - 1 if count <= thresholds.MAX_CHAINED_OPERANDS else count // 2
+        return self.node(BinaryOp, op, self._chain(op, operands[:middle]), self._chain(op, operands[middle:]))
 
     def _conditional(self, tree: Expr, side: Side) -> Plan:
         test, then, otherwise = tree.children
-        decided = self.plan(test, side)
-        if isinstance(decided, Node):
-            return self.node("choose", decided, self.plan(then, side), self.plan(otherwise, side))
-        state = truth(decided)
-        return state if isinstance(state, Value) else self.plan(then if state else otherwise, side)
+        condition = self._plan(test, side)
+        if isinstance(condition, Node):
+            return self.node(Choose, condition, self._plan(then, side), self._plan(otherwise, side))
+        state = truth(condition)
+        return state if isinstance(state, Value) else self._plan(then if state else otherwise, side)
 
-    def _subscript(self, tree: syntax.Subscript, side: Side) -> Plan:
-        owner, index = self.owner(tree.base, side), self.plan(tree.index, side)
+    def _subscript(self, tree: Subscript, side: Side) -> Plan:
+        owner, index = self._side_named(tree.base, side), self._plan(tree.index, side)
         if owner is not None and isinstance(index, str):
             return self._attribute(index.lower(), owner)
-        base = SCOPED if owner is not None else self.plan(tree.base, side)
-        if is_scoped(base):
-            return self.walker.walk(tree, side)
+        base = SCOPED if owner is not None else self._plan(tree.base, side)
+        if may_be_scoped(base):
+            return self._interpret(tree, side)
         if isinstance(base, Node) or isinstance(index, Node):
-            return self.node("subscript", base, index)
-        return self._folded(constant_item(base, index))
+            return self.node(Index, base, index)
+        return _constant(constant_item(base, index))
 
-    def _call(self, tree: syntax.Call, side: Side) -> Plan:
+    # Calls. Each function's traits say how it is planned.
+
+    def _call(self, tree: Call, side: Side) -> Plan:
         name = tree.name.lower()
-        function = builtins.lookup(name, self.inputs.environment)
-        if function is not None and len(tree.args) not in function.arity:
-            return ERROR
-        if name == "ifthenelse":
-            return self._conditional(tree, side)
-        if name == "time":
-            return self.node("clock", reads=(CLOCK,))
-        if function is not None and function.lazy:
-            return self.counts.plan(tree, side) if name == "countmatches" else self.walker.walk(tree, side)
-        args = [self.plan(argument, side) for argument in tree.args]
-        varies = Node in map(type, args)
-        if name in OPCODES and name in BUILTINS and varies:
-            return self.node(name, *args)
-        if any(map(is_scoped, args)):
-            return self.walker.walk(tree, side)
+        function = builtins.lookup(name, self.environment)
+        if function is not None:
+            if len(tree.args) not in function.arity:
+                return ERROR
+            if function.intrinsic is Intrinsic.CONDITIONAL:
+                return self._conditional(tree, side)
+            if function.intrinsic is Intrinsic.CLOCK:
+                return self.node(ReadClock)
+            if function.intrinsic is Intrinsic.COUNT_MATCHES:
+                return self._count_devices(tree, side) or self._interpret(tree, side, is_scalar=True)
+            if function.lazy:
+                return self._interpret(tree, side)
+        args = [self._plan(argument, side) for argument in tree.args]
+        nodes = [arg for arg in args if isinstance(arg, Node)]
+        if nodes and function is not None and function.row_kernel is not None:
+            return self.node(KernelCall, name, FUNCTION_OPCODES[function.row_kernel], *args)
+        if any(map(may_be_scoped, args)):
+            return self._interpret(tree, side)
         if function is not None and function.volatile:
-            return self._random(name, args)
-        if function is None or function.reads_environment or name in self.inputs.environment.functions:
-            return self.node("call", *args, detail=name, reads=(ENVIRONMENT,))
-        if varies:
-            return self.node("call", *args, detail=name)
+            return self._draw(function, args)
+        if function is None or function.reads_environment or name in self.environment.functions:
+            return self.node(EnvironmentCall, name, *args)
+        if nodes:
+            return self.node(FunctionCall, name, function.string_kernel, *args)
         try:
-            return self._folded(function.apply(args, self.inputs.environment))  # type: ignore[arg-type]
+            return _constant(function.apply(args, self.environment))  # type: ignore[arg-type]
         except EvaluationError as error:
-            raise Unplannable(str(error)) from None
+            raise _Unplannable(str(error)) from None
 
-    def _random(self, name: str, args: list[Plan]) -> Plan:
-        bound = args[0] if args else 1.0
+    def _draw(self, function: Builtin, args: list[Plan]) -> Plan:
+        """Plan a call of a volatile function. Only `random` with a constant, positive bound has a node."""
+        bound: Any = args[0] if args else 1.0
         bound = int32(bound) if type(bound) is int else bound
-        if name != "random" or type(bound) not in (int, float) or not bound > 0:  # type: ignore[operator]
-            raise Unplannable(f"{name}() may answer differently each time")
-        self.reads.add(EVERYTHING)  # so that no other ad shares the draw
-        return Node("random", (), bound, frozenset({CHANCE}))
+        if function.intrinsic is not Intrinsic.RANDOM or type(bound) not in (int, float) or not bound > 0:
+            raise _Unplannable(f"{function.name.lower()}() may answer differently each time")
+        self._reads.add(EVERYTHING)  # so that no other ad shares the draw
+        return Draw(bound)
 
-    def _folded(self, value: Datum) -> Plan:
-        if isinstance(value, str) and len(value) > _LONGEST_FOLDED:
-            raise Unplannable("a very long string")  # the reference evaluator counts what these cost
-        return value if stands_alone(value) else SCOPED
+    def _count_devices(self, call: Call, side: Side) -> Node | None:
+        """Plan `countMatches` over a table of devices, if its list is a column and all rows have one test."""
+        test, listed = call.args
+        if isinstance(test, Ref | Select):
+            body = self._read_other(test.name.lower()) if self._sole_owner(test, side) is _OTHER else None
+        else:
+            body = None if has_lifted_literals(test) else test
+        if (
+            body is None
+            or not isinstance(listed, Ref | Select)
+            or self._sole_owner(listed, side) is not _ROWS
+        ):
+            return None
+        name = listed.name.lower()
+        columns = self._devices.plan_count(body, name)
+        return None if columns is None else self.node(CountDevices, body, name, columns)
+
+    def _sole_owner(self, tree: Ref | Select, side: Side) -> Side | None:
+        """Return the side on which a reference finds its attribute, if that is the same for every row."""
+        name = tree.name.lower()
+        if name in RESERVED_NAMES:
+            return None
+        if isinstance(tree, Select):
+            return self._side_named(tree.base, side)
+        if tree.absolute:
+            return None
+        if self._read_other(name) is None:
+            return _ROWS
+        return None if self.schema[name].exists else _OTHER
+
+    # What only the interpreter can do.
+
+    def _interpret(self, tree: Expr, side: Side, *, is_scalar: bool = False) -> Plan:
+        """Plan a part that looks inside nested ads or lists. With `is_scalar`, its own value is neither."""
+        if has_lifted_literals(tree):
+            raise _Unplannable("a nested ad or a list in expressions that differ from row to row")
+        fragment = Fragment(tree, side)
+        folded = fold_fragment(fragment, self.other.ad, self.schema, self.environment)
+        if folded is None:
+            return self.node(Interpret, self.node(InexactRows, fragment), is_scalar)
+        self._reads |= folded.reads | {NO_OTHER_AD}
+        return folded.value if is_self_contained(folded.value) else SCOPED
 
 
-_PLANS: Final[dict[type[Expr], Callable[[Planner, Any, Side], Plan]]] = {
-    syntax.Literal: Planner._literal,
-    Lifted: Planner._lifted,
-    Plain: Planner._plain,
-    syntax.Paren: Planner._paren,
-    syntax.ListExpr: Planner._container,
-    syntax.Record: Planner._container,
-    syntax.Ref: Planner._reference,
-    syntax.Select: Planner._select,
-    syntax.Unary: Planner._unary,
-    syntax.Binary: Planner._binary,
-    syntax.Logical: Planner._logical,
-    syntax.Conditional: Planner._conditional,
-    syntax.Subscript: Planner._subscript,
-    syntax.Call: Planner._call,
+def _constant(value: Datum) -> Plan:
+    """Return the plan for a value that has been folded."""
+    if isinstance(value, str) and len(value) > thresholds.MAX_FOLDED_STRING:
+        raise _Unplannable("a very long string")
+    return value if is_self_contained(value) else SCOPED
+
+
+_NODE_OR_LIST: Final = (Node, ListValue)
+
+_PLANNERS: Final[dict[type[Expr], Callable[[Planner, Any, Side], Plan]]] = {
+    Literal: Planner._literal,
+    LiftedLiteral: Planner._lifted_literal,
+    ListExpr: Planner._container,
+    Record: Planner._container,
+    Ref: Planner._reference,
+    LiteralRef: Planner._literal_reference,
+    Select: Planner._select,
+    Paren: Planner._paren,
+    Unary: Planner._unary,
+    Binary: Planner._binary,
+    Logical: Planner._logical,
+    Conditional: Planner._conditional,
+    Subscript: Planner._subscript,
+    Call: Planner._call,
 }

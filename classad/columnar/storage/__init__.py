@@ -1,0 +1,57 @@
+"""How ads and values are held in memory. Nothing here evaluates an expression or imports Numba.
+
+Start with `ColumnTable`. Its `Column`s hold unevaluated attributes; a `Vector` holds an expression's values.
+"""
+
+from classad.columnar.storage.ad_store import AdStore, ByColumn, Offsets, store_of
+from classad.columnar.storage.column import Column
+from classad.columnar.storage.column_table import ColumnTable, ColumnValues, TableRow
+from classad.columnar.storage.dictionary import Dictionary
+from classad.columnar.storage.grouping import Indices, best_by_sorting, group_rows, run_bounds, sorted_rows
+from classad.columnar.storage.intern_table import InternTable
+from classad.columnar.storage.keys import (
+    MISSING,
+    Key,
+    KeyedAd,
+    Keys,
+    key_of,
+    key_of_tree,
+    tree_of_key,
+    value_of_key,
+)
+from classad.columnar.storage.row_keys import RowKeys
+from classad.columnar.storage.row_sets import Rows, all_rows, to_indices, to_mask, to_rows
+from classad.columnar.storage.vector import Vector
+
+__all__ = [
+    "MISSING",
+    "AdStore",
+    "ByColumn",
+    "Column",
+    "ColumnTable",
+    "ColumnValues",
+    "Dictionary",
+    "Indices",
+    "InternTable",
+    "Key",
+    "KeyedAd",
+    "Keys",
+    "Offsets",
+    "RowKeys",
+    "Rows",
+    "TableRow",
+    "Vector",
+    "all_rows",
+    "best_by_sorting",
+    "group_rows",
+    "key_of",
+    "key_of_tree",
+    "run_bounds",
+    "sorted_rows",
+    "store_of",
+    "to_indices",
+    "to_mask",
+    "to_rows",
+    "tree_of_key",
+    "value_of_key",
+]

@@ -1,139 +1,35 @@
-"""One attribute of every row, as codes into its distinct values."""
+"""One attribute of every row of a table, dictionary-encoded."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classad import thresholds
 from classad.columnar import tags
-from classad.columnar.protocol import Rows
-from classad.columnar.storage.keys import MISSING, Key, key_of
-from classad.columnar.storage.row_sets import to_mask, to_rows
-from classad.columnar.tags import Bits, Codes, Tags
-from classad.model import Expr, Literal
-
-
-class Dictionary:
-    """The values of a column by code; code 0 is absence.
-
-    It only grows, so every version of a column can share it. Two codes may hold one value, if a file
-    spelled it in two ways.
-    """
-
-    def __init__(self, kinds: Tags, bits: Bits, objects: list[Any]) -> None:
-        """The bits of a string or a tree are its index in `objects`."""
-        self.tags: Tags = np.concatenate([np.array([tags.ABSENT], np.uint8), kinds])
-        self.bits: Bits = np.concatenate([np.zeros(1, np.int64), bits])
-        self.objects = objects
-        self.has_trees = bool(objects) and tags.TREE in kinds.tobytes()
-        self._index: dict[Key, int] | None = None
-        self._repeats: bool | None = None
-        self._trees: dict[int, Expr | None] = {0: None}
-        self._lock = threading.Lock()
-
-    @classmethod
-    def empty(cls) -> Dictionary:
-        return cls(np.empty(0, np.uint8), np.empty(0, np.int64), [])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Dictionary, (self.tags[1:], self.bits[1:], self.objects)
-
-    def __len__(self) -> int:
-        return len(self.tags)
-
-    def tree(self, code: int) -> Expr | None:
-        if code not in self._trees:
-            tag, bits = self.tags.item(code), self.bits.item(code)
-            held: Any = self.objects[bits] if tag >= tags.STRING else tags.decode(tag, bits)
-            self._trees[code] = held if tag == tags.TREE else Literal(held)
-        return self._trees[code]
-
-    def key(self, code: int) -> Key:
-        tag, bits = self.tags.item(code), self.bits.item(code)
-        if tag >= tags.STRING:
-            return self.objects[bits] if code else None
-        return bits if tag == tags.INTEGER else (tag, bits)
-
-    def keys(self) -> list[Key]:
-        objects, pairs = self.objects, zip(self.tags[1:].tolist(), self.bits[1:].tolist(), strict=False)
-        return [None] + [
-            bits if tag == tags.INTEGER else objects[bits] if tag >= tags.STRING else (tag, bits)
-            for tag, bits in pairs
-        ]
-
-    def _indexed(self) -> dict[Key, int]:
-        if self._index is None:
-            self._index = dict(zip(self.keys(), range(len(self)), strict=True))
-        return self._index
-
-    def codes_for(self, keys: Iterable[Key]) -> Codes:
-        """The code of each key; those that are new are added."""
-        wanted = list(keys)
-        with self._lock:
-            index = self._indexed()
-            if new := [key for key in dict.fromkeys(wanted) if key not in index]:
-                index.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
-                kinds, bits = zip(*map(self._store, new), strict=True)
-                self.has_trees |= tags.TREE in kinds
-                # Bits first: a reader in another thread takes the size from the tags.
-                self.bits = np.concatenate([self.bits, np.array(bits, np.int64)])
-                self.tags = np.concatenate([self.tags, np.array(kinds, np.uint8)])
-            return np.fromiter(map(index.__getitem__, wanted), np.int32, len(wanted))
-
-    def _store(self, key: Any) -> Any:
-        if type(key) is int:
-            return tags.INTEGER, key
-        if type(key) is tuple:
-            return key
-        self.objects.append(key)
-        return tags.STRING if type(key) is str else tags.TREE, len(self.objects) - 1
-
-    def codes_of(self, other: Dictionary) -> Codes | None:
-        """This one's code for each of the other's. None if it lacks one."""
-        with self._lock:
-            codes = list(map(self._indexed().get, other.keys()))
-        return None if None in codes else np.array(codes, np.int32)
-
-    def repeats(self) -> bool:
-        """Whether two codes hold one value. Growing never changes that."""
-        if self._repeats is None:
-            with self._lock:
-                plain = self.bits[self.tags < tags.STRING].tolist()
-                distinct = 1 + len(set(self.objects)) + len(set(plain)) == len(self)
-                self._repeats = not distinct and len(self._indexed()) < len(self)
-        return self._repeats
-
-    def same_as(self, other: Dictionary) -> bool:
-        return self is other or (
-            _equal(self.tags, other.tags) and _equal(self.bits, other.bits) and self.objects == other.objects
-        )
-
-    def subset(self, codes: NDArray[np.intp]) -> Dictionary:
-        """A new dictionary whose codes from 1 up hold the values of `codes`."""
-        kinds, bits = self.tags[codes], self.bits[codes]
-        held = np.flatnonzero(kinds >= tags.STRING)
-        objects = [self.objects[index] for index in bits[held].tolist()]
-        bits[held] = np.arange(len(held))
-        return Dictionary(kinds, bits, objects)
-
-
-def _equal(one: NDArray[Any], other: NDArray[Any]) -> bool:
-    return one.tobytes() == other.tobytes()  # several times quicker than `array_equal` at these sizes
+from classad.columnar.storage.dictionary import Dictionary, same_bytes
+from classad.columnar.storage.keys import MISSING, key_of
+from classad.columnar.storage.row_sets import Rows, to_mask, to_rows
+from classad.columnar.tags import Codes
+from classad.model import Expr
 
 
 class Column:
-    """It never changes, so what is asked of it in every cycle is kept."""
+    """One unevaluated attribute of every row: a code for each row, and a dictionary of the codes' values.
 
-    __slots__ = ("_holders", "_in_use", "codes", "dictionary")
+    A column never changes, so it caches the answers that every negotiation cycle asks for. `codes` and
+    `dictionary` are for this package alone; everything else uses the methods.
+    """
+
+    __slots__ = ("_last_expressions", "_rows_by_ids", "codes", "dictionary")
 
     def __init__(self, codes: Codes, dictionary: Dictionary) -> None:
         self.codes, self.dictionary = codes, dictionary
-        self._in_use: tuple[Rows | None, list[tuple[int, Expr]]] | None = None
-        self._holders: dict[tuple[int, ...], Rows] = {}
+        self._last_expressions: tuple[Rows | None, list[tuple[int, Expr]]] | None = None
+        self._rows_by_ids: dict[tuple[int, ...], Rows] = {}
 
     @classmethod
     def absent(cls, count: int) -> Column:
@@ -141,7 +37,7 @@ class Column:
 
     @classmethod
     def of(cls, values: Column | Sequence[object] | NDArray[Any]) -> Column:
-        """From a list of values, trees and `MISSING`, or from an array, whose masked rows are missing."""
+        """Make a column of a list of values, trees and `MISSING`, or of an array, whose masked rows are absent."""
         if isinstance(values, Column):
             return values
         if isinstance(values, np.ndarray) and isinstance(values, np.ma.MaskedArray):
@@ -162,7 +58,7 @@ class Column:
 
     @classmethod
     def of_amounts(cls, numbers: NDArray[np.float64]) -> Column:
-        """Each number is an integer if it is whole, and otherwise a real."""
+        """Make a column of resource amounts: an integer where the number is whole, and otherwise a real."""
         whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**63)
         kinds = np.where(whole, np.uint8(tags.INTEGER), np.uint8(tags.REAL))
         bits = np.where(whole, np.where(whole, numbers, 0).astype(np.int64), numbers.view(np.int64))
@@ -239,8 +135,11 @@ class Column:
         return strings, np.where(dictionary.tags == tags.STRING, dictionary.bits, -1).take(column.codes)
 
     def expressions(self, rows: Rows | None = None) -> list[tuple[int, Expr]]:
-        """The codes in use, in all rows or some, that hold no plain literal; each with its tree."""
-        dictionary, known = self.dictionary, self._in_use
+        """Return the distinct values, in all rows or in `rows`, that are not plain literals.
+
+        Each comes with an id for `rows_holding`.
+        """
+        dictionary, known = self.dictionary, self._last_expressions
         if not dictionary.has_trees:
             return []
         if rows is not None and rows.bit_count() == len(self):
@@ -249,17 +148,18 @@ class Column:
             counts = np.bincount(self.codes if rows is None else self.codes[to_mask(rows, len(self))])
             used = ((counts > 0) & (dictionary.tags[: len(counts)] == tags.TREE)).nonzero()[0]
             trees = map(dictionary.objects.__getitem__, dictionary.bits.take(used).tolist())
-            known = self._in_use = rows, list(zip(used.tolist(), trees, strict=True))
+            known = self._last_expressions = rows, list(zip(used.tolist(), trees, strict=True))
         return known[1]
 
     def rows_holding(self, codes: tuple[int, ...]) -> Rows:
-        if codes not in self._holders:
+        """Return the rows that hold any of these ids from `expressions`. The id 0 stands for absence."""
+        if codes not in self._rows_by_ids:
             chosen = np.zeros(len(self.dictionary), np.bool_)
             chosen.put(codes, True)
-            self._holders[codes] = to_rows(
+            self._rows_by_ids[codes] = to_rows(
                 self.codes == codes[0] if len(codes) == 1 else chosen.take(self.codes)
             )
-        return self._holders[codes]
+        return self._rows_by_ids[codes]
 
     def canonical_codes(self) -> Codes:
         return self.value_ids()
@@ -267,24 +167,24 @@ class Column:
     def value_ids(self) -> Codes:
         """Return numbers that are equal in just the rows whose values are, and 0 where it is absent."""
         dictionary = self.dictionary
-        return (
-            dictionary.codes_for(dictionary.keys()).take(self.codes) if dictionary.repeats() else self.codes
-        )
+        if not dictionary.has_duplicates():
+            return self.codes
+        return dictionary.codes_for(dictionary.keys()).take(self.codes)
 
     def strings(self) -> list[str | None]:
-        """Each row's string, or None if it holds anything else."""
+        """Return each row's string, or None if it holds anything else."""
         dictionary = self.dictionary
         places = np.where(dictionary.tags[self.codes] == tags.STRING, dictionary.bits[self.codes], -1)
         return list(map([*dictionary.objects, None].__getitem__, places.tolist()))
 
     def same_as(self, other: Column) -> bool:
-        """Whether the two plainly agree. False may only mean that they number their values differently."""
+        """Return whether the two are encoded alike. False may only mean that they number their values differently."""
         return self is other or (
-            _equal(self.codes, other.codes) and self.dictionary.same_as(other.dictionary)
+            same_bytes(self.codes, other.codes) and self.dictionary.same_as(other.dictionary)
         )
 
     def in_codes_of(self, dictionary: Dictionary) -> Column:
-        """The same values. Where they are strings that `dictionary` holds too, that is the result's."""
+        """Return the same values encoded by `dictionary`, if that has strings and has all of them; or else self."""
         if dictionary is self.dictionary or not dictionary.objects:
             return self
         codes = dictionary.codes_of(self.dictionary)
@@ -306,23 +206,25 @@ class Column:
         return self.changed(rows.tolist(), [tree or MISSING for tree in other.take(rows).trees()])
 
     def changed(self, rows: Sequence[int], values: Sequence[object]) -> Column:
+        """Return a column that has `values` in `rows`, and this one's values elsewhere."""
         column = self.trimmed()
         new = column.dictionary.codes_for(map(key_of, values))
         places = np.array(rows, np.intp)
-        if _equal(column.codes[places], new):
-            return column  # the same object, so that what was worked out from it stays valid
+        if same_bytes(column.codes[places], new):
+            return column  # the same object, so that results computed from it stay cached
         codes = column.codes.copy()
         codes[places] = new
         return Column(codes, column.dictionary)
 
     def joined(self, other: Column) -> Column:
+        """Return this column's rows followed by the other's."""
         column, other = self.trimmed(), other.trimmed()
         recoded = column.dictionary.codes_for(other.dictionary.keys())
         return Column(np.concatenate([column.codes, recoded[other.codes]]), column.dictionary)
 
     def trimmed(self) -> Column:
-        """Without the values that no row holds, once they are most of the dictionary."""
-        if len(self.dictionary) <= 2 * len(self) + 16:
+        """Return the column without the values that no row holds, if those are most of the dictionary."""
+        if len(self.dictionary) - 2 * len(self) <= thresholds.MAX_SPARE_DICTIONARY_VALUES:
             return self
         used = np.unique(self.codes[self.codes != 0]).astype(np.intp)
         codes = np.searchsorted(used, self.codes, side="right").astype(np.int32)

@@ -1,20 +1,25 @@
-"""Grouping and sorting rows. Neighbours often agree, as the jobs of a cluster do, so this works on their runs."""
+"""Grouping and sorting rows by arrays of numbers.
+
+Neighbouring rows are often equal, as the jobs of a cluster are, so the work is done once for each run of them.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Final, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Indices: TypeAlias = NDArray[np.intp]
+from classad import thresholds
+from classad.columnar.storage.row_sets import Rows, to_indices
+from classad.columnar.tags import Numbers
 
-_FEW_ROWS: Final = 2048
+Indices: TypeAlias = NDArray[np.intp]
 
 
 def run_bounds(columns: Sequence[NDArray[Any]], count: int) -> Indices:
-    """Where each run of rows that agree in every column starts, and then `count`."""
+    """Return the first row of each run of rows that are equal in every column, followed by `count`."""
     edges = np.zeros(count + 1, np.bool_)
     edges[0] = edges[count] = True
     inner = edges[1:count]
@@ -24,19 +29,20 @@ def run_bounds(columns: Sequence[NDArray[Any]], count: int) -> Indices:
 
 
 def group_rows(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indices]:
-    """Group rows that agree in arrays of numbers from 0 to 2**32: each row's class, each class's first row.
+    """Group the rows that are equal in every column. Return each row's group, and each group's first row.
 
-    Classes are numbered in the order in which they first appear.
+    The columns hold numbers from 0 to 2**32. Groups are numbered in the order in which they first appear.
     """
-    if count <= _FEW_ROWS:
-        return _classes(columns, count)
+    if count <= thresholds.MAX_ROWS_GROUPED_DIRECTLY:
+        return _group(columns, count)
     bounds = run_bounds(columns, count)
     starts = bounds[:-1]
-    classes, firsts = _classes([column.take(starts) for column in columns], len(starts))
-    return classes.repeat(bounds[1:] - starts), starts.take(firsts)
+    groups, firsts = _group([column.take(starts) for column in columns], len(starts))
+    return groups.repeat(bounds[1:] - starts), starts.take(firsts)
 
 
-def _classes(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indices]:
+def _group(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indices]:
+    """Pack each row into one integer key below `size`, and look the keys up in an array of that size."""
     keys, size = np.zeros(count, np.int64), 1
     for codes in columns if count else ():
         width = codes.item(codes.argmax()) + 1
@@ -44,20 +50,28 @@ def _classes(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indi
             keys, size = np.unique(keys, return_inverse=True)[1], count
         if width > 1:
             keys, size = keys * width + codes, size * width
-    if size > 16 * count + 2**16:
+    if size - 16 * count > thresholds.MAX_SPARE_GROUP_KEYS:
         keys, size = np.unique(keys, return_inverse=True)[1], count
     rows, by_key = np.arange(count), np.empty(size, np.intp)
-    by_key[keys[::-1]] = rows[::-1]  # the last to be written stands
+    by_key[keys[::-1]] = rows[::-1]  # backwards, so that the first row of each key is written last
     firsts = (by_key.take(keys) == rows).nonzero()[0]
     by_key[keys.take(firsts)] = rows[: len(firsts)]
     return by_key.take(keys), firsts
 
 
 def sorted_rows(keys: Sequence[NDArray[Any]]) -> Indices:
-    """As `numpy.lexsort`: stable, and the last key counts most."""
+    """Return the rows in sorted order, as `numpy.lexsort` does: it is stable, and the last key counts most."""
     bounds = run_bounds(keys, len(keys[0]))
     order = np.lexsort([key.take(bounds[:-1]) for key in keys])
     starts, ends = bounds.take(order), bounds.take(order + 1)
     lengths = ends - starts
     rows: Indices = (ends - lengths.cumsum()).repeat(lengths) + np.arange(len(keys[0]))
     return rows
+
+
+def best_by_sorting(rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
+    """Return the best `count` of `rows`, best first: larger keys win in order, and then the lower row."""
+    indices = to_indices(rows)
+    order = np.lexsort([indices, *(-key[indices] for key in reversed(keys))])
+    best: list[int] = indices[order[:count]].tolist()
+    return best

@@ -1,4 +1,7 @@
-"""Keys: attributes in a form that Python hashes and compares quickly, and that is equal only for equal trees."""
+"""Keys: unevaluated attributes in a form that Python hashes and compares quickly.
+
+Two keys are equal only if their trees are, so `1`, `1.0` and `true` have three different keys.
+"""
 
 from __future__ import annotations
 
@@ -11,12 +14,14 @@ from classad.ads import to_tree
 from classad.columnar import tags
 from classad.model import MAX_INTEGER, MIN_INTEGER, Expr, Literal, Scalar
 
-# An integer, a string or a tree is its own key, None is no attribute, and any other value is (tag, bits).
 Key: TypeAlias = Hashable
+"""An integer, a string or a tree is its own key. None is an absent attribute. Any other value is (tag, bits)."""
 Keys: TypeAlias = tuple[Key, ...]
 
 
 class Missing(enum.Enum):
+    """The type of `MISSING`."""
+
     MISSING = "MISSING"
 
 
@@ -25,7 +30,7 @@ MISSING: Final = Missing.MISSING
 
 
 def key_of(value: Any) -> Key:
-    """Of a Python value, a tree or `MISSING`."""
+    """Return the key of a Python value, a tree or `MISSING`."""
     kind = type(value)
     if kind is str or (kind is int and MIN_INTEGER <= value <= MAX_INTEGER):
         return value  # type: ignore[no-any-return]
@@ -51,13 +56,13 @@ def _literal(key: Any) -> Literal:
 
 
 def value_of_key(key: Any) -> Scalar:
-    """Of a key that is neither a tree nor None."""
+    """Return the value of a key that is neither a tree nor None."""
     value: Scalar = tags.decode(*key) if type(key) is tuple else key
     return value
 
 
 class KeyedAd(Mapping[str, Expr]):
-    """One of many ads with the same attributes. `places` says where in `row` each one's key is."""
+    """An ad held as a tuple of keys, `row`. `places`, which many ads share, gives each attribute's index in it."""
 
     __slots__ = ("places", "row")
 

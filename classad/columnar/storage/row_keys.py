@@ -6,11 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from classad import thresholds
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.grouping import Indices, run_bounds
 from classad.columnar.storage.keys import Keys
-
-_FEW_VALUES = 4096
 
 
 class RowKeys:
@@ -21,7 +20,8 @@ class RowKeys:
     """
 
     def __init__(self, columns: Mapping[str, Column], rows: Indices) -> None:
-        eager = {name: column for name, column in columns.items() if column.max_distinct <= _FEW_VALUES}
+        limit = thresholds.MAX_EAGERLY_DECODED_VALUES
+        eager = {name: column for name, column in columns.items() if column.max_distinct <= limit}
         lazy = {name: column for name, column in columns.items() if name not in eager}
         self.names = [*eager, *lazy]
         self._lazy = [(column.dictionary.key, column.codes.take(rows).data) for column in lazy.values()]

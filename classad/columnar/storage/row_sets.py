@@ -1,11 +1,14 @@
-"""Sets of rows as Python integers, to and from NumPy."""
+"""Sets of rows held as the bits of a Python integer, and their conversion to and from NumPy arrays."""
 
 from __future__ import annotations
+
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar.protocol import Rows
+Rows: TypeAlias = int
+"""A set of rows: bit i is row i. Python intersects two sets of 10,000 rows in less time than one NumPy call takes."""
 
 
 def all_rows(count: int) -> Rows:

@@ -1,34 +1,29 @@
-"""The compiled evaluator against the reference, where it remembers, batches or takes a shortcut."""
+"""The compiled evaluator against the reference, where it caches, is updated, or falls back."""
 
+import contextlib
 import random
 import weakref
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from classad import MISSING, AdTable, ClassAd, Environment, ExprTree
+from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, thresholds
 from classad._support import gc_paused
-from classad.columnar import CompiledEvaluator, Side, to_mask
-from classad.columnar import compiled_evaluator as engine
-from classad.columnar.execute import executor, fusion
-from classad.columnar.execute import operations as applying
-from classad.columnar.execute import string_kernels as shortcuts
-from classad.interpreter import reference_evaluate
-from classad.model import is_true
+from classad.columnar import CompiledEvaluator, evaluator_factory
+from classad.columnar.execute import executor, operations
 from classad.syntax import parse
+from tests.support.evaluators import assert_agrees
 from tests.support.generator import NAMES, Generator
-from tests.support.oracle import spelled
+from tests.support.thresholds import low_thresholds
 
 
-def assert_agrees(compiled, tree, other=None, environment=Environment()):  # noqa: B008
-    table = compiled.table
-    expected = [reference_evaluate(tree, ad.trees, other, environment) for ad in table]
-    pairing = compiled.against(other)
-    assert list(map(spelled, pairing.values(tree, Side.ROWS).datums)) == list(map(spelled, expected))
-    assert to_mask(pairing.true_rows(tree), len(table)).tolist() == list(map(is_true, expected))
+@pytest.fixture(params=["usual thresholds", "low thresholds"])
+def either_thresholds(request):
+    with low_thresholds() if request.param == "low thresholds" else contextlib.nullcontext():
+        yield
 
 
+@pytest.mark.usefixtures("either_thresholds")
 @pytest.mark.parametrize("seed", range(4))
 def test_nothing_stale_survives_an_update(seed):
     generator = Generator(seed)
@@ -51,62 +46,6 @@ def test_nothing_stale_survives_an_update(seed):
         compiled.update(table := change(table), environment := Environment(now=now))
         for tree in trees:
             assert_agrees(compiled, tree, other, environment)
-
-
-WORDS = ["a", "A", "ab", "b", "a,b", "B, c", " a ", "a;b", "é", "É", "a.b", "1", "12", "", ",", "a\r", "b-a"]
-STRINGS = [*WORDS, *(word + "x" for word in WORDS), 7, None, MISSING]
-PATTERNS = [
-    "a",
-    "^a",
-    "b$",
-    "^$",
-    "",
-    "a|^b",
-    r"a\\.b",
-    r"\\d+$",
-    "[a-c]x?$",
-    "^.$",
-    "a.*",
-    r"\\ba",
-    "(",
-    "x*",
-    "é",
-]
-UNBOUND_PATTERNS = ["[^a]", r"a\\s", "(?s)a.", r"\\Aa", r"a\\z", r"[\\t-z]b", "a(?!.)"]
-CALLS = [
-    *(f'regexp("{p}", S{options})' for p in PATTERNS + UNBOUND_PATTERNS for options in ("", ', "i"')),
-    *(
-        f"stringList{case}Member({arguments}{delimiters})"
-        for case in ("", "I")
-        for arguments in ('S, "a, b;ab,É"', '"a", S', '"", S', 'S, ""', '" a", S')
-        for delimiters in ("", ', ";"', ', ""', ", 1")
-    ),
-    *(
-        f"member(S, {items})"
-        for items in ('{"a", "É", 7}', "{}", '{undefined, "b", error}', '{strcat("a", "b")}')
-    ),
-    'member(S, {T, "b"})',
-    'regexp(S, "ab")',
-]
-
-
-@pytest.mark.parametrize("more", [[], ["a\nb"]], ids=["lines", "a line break"])
-def test_shortcuts_over_many_distinct_strings(monkeypatch, more):
-    taken = set()
-
-    def watched(find):
-        def finding(name, *arguments):
-            if (found := find(name, *arguments)) is not None:
-                taken.add(name)
-            return found
-
-        return finding
-
-    monkeypatch.setattr(shortcuts, "SHORTCUTS", {name: watched(f) for name, f in shortcuts.SHORTCUTS.items()})
-    compiled = CompiledEvaluator(AdTable.from_columns({"S": (STRINGS + more) * 2}))
-    for source in CALLS:
-        assert_agrees(compiled, parse(source), ClassAd({"T": "ab"}).trees)
-    assert taken == shortcuts.SHORTCUTS.keys() - ({"regexp"} if more else set())
 
 
 @pytest.mark.parametrize("shapes", [3, 20, pytest.param(120, marks=pytest.mark.long)])
@@ -136,6 +75,7 @@ def test_the_best_rows(count):
     assert CompiledEvaluator(AdTable([{}] * 300)).best(rows, keys, count) == expected[:count]
 
 
+@pytest.mark.usefixtures("either_thresholds")
 def test_devices_are_counted_again_under_the_same_plans():
     def slots(*capabilities):
         return AdTable({"Gpus": [{"Cap": cap} for cap in caps]} for caps in capabilities)
@@ -155,7 +95,7 @@ def test_devices_are_counted_again_under_the_same_plans():
 def test_a_function_is_not_called_again_for_values_that_it_has_seen(monkeypatch):
     calls = []
     monkeypatch.setattr(
-        executor, "per_distinct", lambda *args: calls.append(1) or applying.per_distinct(*args)
+        executor, "apply_per_distinct", lambda *args: calls.append(1) or operations.apply_per_distinct(*args)
     )
     tree, sites = parse('toUpper(Site) == "B"'), ["a", "b", "c", "b"]
     compiled = CompiledEvaluator(AdTable({"Site": site} for site in sites))
@@ -170,7 +110,7 @@ def test_a_function_is_not_called_again_for_values_that_it_has_seen(monkeypatch)
 
 
 def test_plans_do_not_pile_up_as_the_clock_runs(monkeypatch):
-    monkeypatch.setattr(engine, "_SPARE_PLANS", 20)
+    monkeypatch.setattr(thresholds, "MAX_SPARE_PLANS", 20)
     table, tree = AdTable({"Prio": prio} for prio in range(5)), parse("Prio > TARGET.Bar")
     compiled = CompiledEvaluator(table, Environment(now=0))
     first, kept = weakref.ref(compiled.planner), compiled.against(ClassAd({"Bar": 3}).trees)
@@ -184,19 +124,6 @@ def test_plans_do_not_pile_up_as_the_clock_runs(monkeypatch):
     assert kept.true_rows(tree) == 0b10000
 
 
-@pytest.mark.parametrize(("rows", "fuses"), [(100, False), (50_000, True)])
-def test_only_a_large_table_waits_for_a_fused_kernel(monkeypatch, rows, fuses):
-    load = Mock(return_value=None)
-    monkeypatch.setattr(fusion, "_load", load)
-    monkeypatch.setattr(fusion, "_candidates", {})
-    monkeypatch.setattr(fusion, "_SAVED_PER_ROW_AND_STEP", 1.0)
-    table = AdTable.from_columns({"a": np.arange(rows), "b": np.arange(rows) % 7})
-    assert CompiledEvaluator(table).against().true_rows(
-        parse("a + b != a * b + 1 || a < b")
-    ).bit_count() == sum(a != 1 and a % 7 != 1 for a in range(rows))
-    assert load.called == fuses
-
-
 def test_a_value_that_another_table_brought_is_not_taken_for_one_already_seen():
     before = AdTable([{"x": 1}, {"x": 2}])
     compiled = CompiledEvaluator(before)
@@ -208,7 +135,7 @@ def test_a_value_that_another_table_brought_is_not_taken_for_one_already_seen():
 
 
 @pytest.mark.parametrize("more", ["isUndefined(MY.Gpus)", "isList(MY.Gpus)", "(MY.Gpus =?= undefined)"])
-def test_one_slot_s_count_is_not_kept_for_the_next(more):
+def test_one_slots_count_is_not_kept_for_the_next(more):
     slots = AdTable([{"Gpus": [{"Cap": 9}]}, {}, {"Gpus": [{"Cap": 7}]}])
     tree, compiled = parse(f"countMatches(Cap >= 8, MY.Gpus) + {more}"), CompiledEvaluator(slots.take([0]))
     for row in (0, 2, 1, 0, 2):
@@ -231,3 +158,39 @@ def test_a_row_may_say_that_an_attribute_is_missing():
     table = AdTable([{"x": MISSING, "y": 1}, {"x": 2}])
     assert list(table[0]) == ["y"]
     assert CompiledEvaluator(table).against().values(parse("x ?: 0")).datums == [0, 2]
+
+
+def test_a_fragment_is_interpreted_once_for_the_jobs_that_agree_in_what_it_reads():
+    tree = parse("Gpus[TARGET.Which].Cap > TARGET.Least")
+    compiled = CompiledEvaluator(AdTable([{"Gpus": [{"Cap": 7}, {"Cap": 9}]}, {"Gpus": [{"Cap": 9}]}] * 5))
+    for least in range(5, 10):
+        assert_agrees(compiled, tree, ClassAd({"Which": 0, "Least": least}).trees)
+    assert compiled.fallback_counts.total() == 2
+    pairing = compiled.against(ClassAd({"Which": 0, "Least": 8}).trees)
+    assert pairing.true_rows(tree) == 0b1010101010 and "which" in pairing.reads
+    assert_agrees(compiled, tree, ClassAd({"Which": 1, "Least": 8}).trees)
+    assert compiled.fallback_counts.total() == 4
+
+
+@pytest.mark.parametrize("source", ["Gpu.Cap + 1", "size(MY) + 1", 'eval("time()") + Gpu.Cap', "Later.Cap"])
+def test_a_fragment_is_interpreted_again_when_what_it_read_changes(source):
+    tree, table = parse(source), AdTable([{"Gpu": {"Cap": 7}}, {"Gpu": {"Cap": 8}}])
+    compiled = CompiledEvaluator(table, Environment(now=0))
+    for now, changes in enumerate([{}, {"Gpu": {"Cap": 9}}, {"Later": {"Cap": 1}}, {}]):
+        compiled.update(table := table.with_changes({0: changes}), environment := Environment(now=now))
+        assert_agrees(compiled, tree, environment=environment)
+
+
+@pytest.mark.parametrize(
+    "source", ["isUndefined(TARGET)", "isUndefined(TARGET) + Gpu.Cap", "{TARGET, Gpu}[Gpu.Cap].x"]
+)
+@pytest.mark.parametrize("others", [(None, {}), ({}, None)])
+def test_having_no_other_ad_is_not_taken_for_having_an_empty_one(source, others):
+    compiled = CompiledEvaluator(AdTable([{"Gpu": {"Cap": 0}, "x": 1}, {"Gpu": {"Cap": 1}}]))
+    for other in others:
+        assert_agrees(compiled, parse(source), other)
+
+
+def test_once_numba_is_loaded_less_work_repays_the_compiled_evaluator():
+    assert evaluator_factory(thresholds.MIN_PAIRS_TO_PLAN) is CompiledEvaluator
+    assert evaluator_factory(thresholds.MIN_PAIRS_TO_PLAN - 1) is not CompiledEvaluator
