@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from classad.ads import checked_string
 from classad.columnar import tags
 from classad.columnar.storage.keys import Key
 from classad.columnar.tags import Bits, Codes, Tags
@@ -75,8 +76,8 @@ class Dictionary:
         with self._lock:
             index = self._codes_by_key()
             if new := [key for key in dict.fromkeys(wanted) if key not in index]:
+                kinds, bits = zip(*map(self._encode, new), strict=True)  # first, as it may refuse a string
                 index.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
-                kinds, bits = zip(*map(self._encode, new), strict=True)
                 self.has_trees |= tags.TREE in kinds
                 # Bits first: a reader in another thread takes the size from the tags.
                 self.bits = np.concatenate([self.bits, np.array(bits, np.int64)])
@@ -89,7 +90,7 @@ class Dictionary:
             return tags.INTEGER, key
         if type(key) is tuple:
             return key
-        self.objects.append(key)
+        self.objects.append(checked_string(key) if type(key) is str and not key.isascii() else key)
         return tags.STRING if type(key) is str else tags.TREE, len(self.objects) - 1
 
     def codes_of(self, other: Dictionary) -> Codes | None:

@@ -1,3 +1,5 @@
+"""`AdTable` as its users see it: building, changing, querying and converting tables."""
+
 import pickle
 
 import numpy as np
@@ -39,6 +41,13 @@ def test_changes_make_new_tables(table):
 def test_columns_of_unequal_length_are_refused():
     with pytest.raises(ValueError, match="b has 1 values for 2 rows"):
         AdTable.from_columns({"a": [1, 2], "b": [1]})
+
+
+def test_half_a_surrogate_pair_is_refused_and_harms_no_table(table):
+    for make in (AdTable, lambda ads: table.with_changes(dict(enumerate(ads)))):
+        with pytest.raises(classad.ClassAdException):
+            make([{"Name": "new"}, {"Name": "\ud800"}])
+    assert table.with_changes({0: {"Name": "new"}}).column("Name").strings() == ["new", "b", "c"]
 
 
 def test_numpy_columns():
