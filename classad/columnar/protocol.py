@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Set
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from classad.columnar.inputs import Side
 from classad.columnar.results import Values
 from classad.columnar.storage import ColumnTable, Rows
 from classad.columnar.tags import Numbers
 from classad.model import Attributes, Environment, Expr
+
+if TYPE_CHECKING:
+    from classad.columnar.table import AdTable
 
 
 class Pairing(Protocol):
@@ -36,7 +39,7 @@ class TableEvaluator(Protocol):
     """Evaluates expressions over the rows of a table, and may cache results until what they read changes."""
 
     @property
-    def table(self) -> ColumnTable: ...
+    def table(self) -> AdTable: ...
 
     @property
     def fallback_counts(self) -> Mapping[Expr, int]:

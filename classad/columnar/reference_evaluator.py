@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ class ReferenceEvaluator:
     """A `TableEvaluator` that caches nothing."""
 
     def __init__(self, table: ColumnTable, environment: Environment = DEFAULT_ENVIRONMENT) -> None:
-        self.table, self.environment = table, environment
+        self.table: Any = table
+        self.environment = environment
         self.fallback_counts: Counter[Expr] = Counter()
 
     def against(self, other: Attributes | None = None) -> Pairing:
