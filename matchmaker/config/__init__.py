@@ -121,12 +121,3 @@ __all__ = [
     "unread_knobs",
     "without_slot_prefix",
 ]
-
-# OLD NAMES
-Table = MacroTable
-Text = TracedText
-Use = MacroUse
-offset_of, defaults = error_offset, knob_defaults
-stock = __import__("types").SimpleNamespace(templates=template_texts)
-__all__ += ["Table", "Text", "Use", "defaults", "offset_of"]
-# END OLD NAMES

@@ -1,7 +1,9 @@
+"""`matchmaker config`: the value of a knob, and how it came about."""
+
 from __future__ import annotations
 
 import json
-from typing import Any
+from dataclasses import asdict, dataclass
 
 import click
 
@@ -39,56 +41,86 @@ def command(
     PATH is a root file, a folder such as config.d, or the output of condor_config_val -dump. No command in
     it is run. The status is 1 if a KNOB is not defined.
     """
-    blank = Config(htcondor).reread(facts={name.lower(): value for name, value in this_machine().items()})
-    config = blank.for_subsystem(subsystem, local_name).with_file(path)
+    facts = {name.lower(): value for name, value in this_machine().items()}
+    config = Config(htcondor).reread(facts=facts).for_subsystem(subsystem, local_name).with_file(path)
     expander = Expander(config.table)
-    found = [_account(config, expander, name) for name in knobs or config.explicit_names()]
+    reports = [_report(name, config, expander) for name in knobs or config.explicit_names()]
     for origin, cause in config.table.unread_includes:
         click.echo(printable(f"{origin}: {cause}, so what that part sets is unknown"), err=True)
     if format == "json":
-        click.echo(json.dumps(found, indent=2))
-    for knob in found if format == "text" else ():
-        if knob["assignments"]:
-            _print(knob, verbose or bool(knobs))
-        else:
-            click.echo(f"Not defined: {printable(knob['name'])}", err=True)
-    click.get_current_context().exit(int(any(not knob["assignments"] for knob in found)))
+        click.echo(json.dumps([asdict(report) for report in reports], indent=2))
+    else:
+        for report in reports:
+            _print(report, verbose=verbose or bool(knobs))
+    click.get_current_context().exit(0 if all(report.assignments for report in reports) else 1)
 
 
-def _account(config: Config, expander: Expander, name: str) -> dict[str, Any]:
-    definition = config.table.find(name)
-    text = expander.value(name)
+@dataclass(frozen=True)
+class _Assignment:
+    """One assignment as it was written. A default has no file. The fields are the keys of the JSON output."""
+
+    name: str
+    text: str
+    file: str | None
+    line: int | None
+    template: str | None
+
+
+@dataclass(frozen=True)
+class _KnobReport:
+    """A knob's value, its assignments from the oldest on, and the last one of each macro that it uses."""
+
+    name: str
+    value: str | None
+    known: bool
+    assignments: list[_Assignment]
+    macros: list[_Assignment]
+
+
+def _report(name: str, config: Config, expander: Expander) -> _KnobReport:
+    definition, text = config.table.find(name), expander.value(name)
+    # In the order in which they are read: from left to right, and a macro before those within it.
+    uses = (
+        sorted(((start, -end, use) for use, start, end in text.pastes()), key=lambda each: each[:2])
+        if text
+        else []
+    )
     macros = {}
-    for use, _, _ in sorted(text.pastes(), key=lambda paste: (paste[1], -paste[2])) if text else ():
-        used = config.table.find(use.name)
-        if used and use.name.lower() != name.lower():
-            macros[use.name.lower()] = _assignment(used)
-    return {
-        "name": name,
-        "value": text.shown.strip() if text else None,
-        "known": config.is_known(name),
-        "assignments": [_assignment(each) for each in definition.history()] if definition else [],
-        "macros": list(macros.values()),
-    }
+    for _, _, use in uses:
+        if use.name.lower() != name.lower() and (macro := config.table.find(use.name)):
+            macros[use.name.lower()] = _assignment(macro)
+    return _KnobReport(
+        name=name,
+        value=text.shown.strip() if text else None,
+        known=config.is_known(name),
+        assignments=[_assignment(each) for each in definition.history()] if definition else [],
+        macros=list(macros.values()),
+    )
 
 
-def _assignment(definition: Definition) -> dict[str, Any]:
-    line = definition.line
-    return {
-        "name": definition.name,
-        "text": definition.written.shown,
-        "file": line and line.file,
-        "line": line and line.line,
-        "template": definition.template or None,
-    }
+def _assignment(definition: Definition) -> _Assignment:
+    origin = definition.line
+    return _Assignment(
+        name=definition.name,
+        text=definition.written.shown,
+        file=origin.file if origin else None,
+        line=origin.line if origin else None,
+        template=definition.template or None,
+    )
 
 
-def _print(knob: dict[str, Any], with_reasons: bool) -> None:
-    rows = [printable(row.replace("\t", " ")) for row in (knob["value"] or "").split("\n")]
-    name = printable(knob["name"])
+def _print(report: _KnobReport, *, verbose: bool) -> None:
+    name = printable(report.name)
+    if not report.assignments:
+        click.echo(f"Not defined: {name}", err=True)
+        return
+    rows = [printable(row.replace("\t", " ")) for row in (report.value or "").split("\n")]
     click.echo("\n".join([f"{name} @=end", *rows, "@end"]) if len(rows) > 1 else f"{name} = {rows[0]}")
-    for verb, part in (("set", "assignments"), ("uses", "macros")) if with_reasons else ():
-        for each in knob[part]:
-            where = f"{each['file']}:{each['line']}" if each["file"] else "HTCondor's defaults"
-            where += f", by use {each['template']}" if each["template"] else ""
-            click.secho(printable(f"  # {verb} {each['name']} = {each['text']}  ({where})"), dim=True)
+    if not verbose:
+        return
+    for verb, assignments in (("set", report.assignments), ("uses", report.macros)):
+        for each in assignments:
+            where = f"{each.file}:{each.line}" if each.file else "HTCondor's defaults"
+            if each.template:
+                where += f", by use {each.template}"
+            click.secho(printable(f"  # {verb} {each.name} = {each.text}  ({where})"), dim=True)

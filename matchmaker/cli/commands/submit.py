@@ -1,3 +1,5 @@
+"""`matchmaker submit`: queue the jobs of a submit file, or only write their ads."""
+
 from __future__ import annotations
 
 import json
@@ -50,7 +52,8 @@ def command(
     elif terse:
         click.echo(f"{done.cluster}.0 - {done.cluster}.{done.jobs - 1}")
     else:
-        click.echo(f"{done.jobs} job(s) {'already ' * done.repeated}submitted to cluster {done.cluster}.")
+        verb = "already submitted" if done.repeated else "submitted"
+        click.echo(f"{done.jobs} job(s) {verb} to cluster {done.cluster}.")
 
 
 def _warn(warnings: Iterable[str]) -> None:
@@ -59,7 +62,8 @@ def _warn(warnings: Iterable[str]) -> None:
 
 
 def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: str | None) -> None:
-    """Under the pool's config, if there is a pool."""
+    """Write the ads of the jobs as cluster 1, under the pool's config if there is a pool."""
+    # These are imported here so that a submission over HTTP starts quickly.
     from contextlib import suppress
 
     from classad import InputError
@@ -72,10 +76,10 @@ def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: 
     with suppress(InputError), Pool(folder) as pool:
         config = pool.config
     source = SubmitFile(text, file, macros)
-    shared, procs = source.build(1, Submitter.local(config))
-    for proc, ad in enumerate(procs):
-        ad.parent = shared
+    cluster_ad, jobs = source.build(1, Submitter.local(config))
+    for proc, ad in enumerate(jobs):
+        ad.parent = cluster_ad
         ad.set(ClusterId=1, ProcId=proc)
-    Listing(default_order=()).write([AdTable(dict(ad.entries().values()) for ad in procs)], output)
+    Listing(default_order=()).write([AdTable(dict(ad.entries().values()) for ad in jobs)], output)
     output.flush()
     _warn(source.warnings)

@@ -1,1 +1,1 @@
-"""HTCondor's defaults and templates, by version."""
+"""The defaults and the templates of each version of HTCondor, which `dialects.defaults` reads."""

@@ -56,7 +56,7 @@ class Expander:
     With `strict_unknowns`, a macro is unknown unless it was set after the last include that we could not read.
     """
 
-    def __init__(self, table: MacroTable, *, strict_unknowns: bool = False, wary: bool = False) -> None:
+    def __init__(self, table: MacroTable, *, strict_unknowns: bool = False) -> None:
         self.table, self.strict_unknowns = table, strict_unknowns
         self.missing: list[MacroUse] = []
         """The uses so far of macros that have no definition and no default."""

@@ -70,21 +70,6 @@ class Definition:
         """Whether the config's author wrote it, as opposed to a default or a template."""
         return self.origin is not None and not self.template
 
-    # OLD NAMES
-    @property
-    def gaps(self) -> int:
-        return self.unread_before
-
-    @property
-    def doubt(self) -> str:
-        return self.uncertainty
-
-    @property
-    def own(self) -> bool:
-        return self.by_author
-
-    # END OLD NAMES
-
     def history(self) -> list[Definition]:
         """Return the assignments to this name, oldest first."""
         chain = [self]
@@ -122,33 +107,6 @@ class MacroTable:
     """The text of each source that was read."""
     mentioned: set[str] = field(default_factory=set)
     """The macros, in lower case, that reading itself needed: in conditions, and in the names of files."""
-
-    # OLD NAMES
-    @property
-    def setting(self) -> ReadOptions:
-        return self.options
-
-    @property
-    def gaps(self) -> list[Remark]:
-        return self.unread_includes
-
-    @property
-    def absent(self) -> list[Remark]:
-        return self.missing_includes
-
-    @property
-    def problems(self) -> list[Remark]:
-        return self.errors
-
-    @property
-    def oddities(self) -> list[Remark]:
-        return self.warnings
-
-    @property
-    def whole(self) -> bool:
-        return self.is_complete
-
-    # END OLD NAMES
 
     def copy(self) -> MacroTable:
         return replace(self, **{name: part.copy() for name, part in vars(self).items() if name != "options"})

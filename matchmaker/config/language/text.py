@@ -108,17 +108,6 @@ class TracedText:
         text._authors = b"".join(piece.source._authors[piece.start : piece.end] for piece in text._pieces)
         return text
 
-    # OLD NAMES
-    @property
-    def stock(self) -> bool:
-        return self.from_defaults
-
-    @property
-    def authors(self) -> bytes:
-        return self._authors
-
-    # END OLD NAMES
-
     def as_piece(self, use: MacroUse | None = None) -> Piece:
         return Piece(self, 0, len(self.string), use)
 

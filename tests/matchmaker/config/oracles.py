@@ -23,6 +23,8 @@ def oracle_for(version):
 
 
 class Tool:
+    """Asks 23.9's `condor_config_val`."""
+
     def _run(self, path, *arguments):
         return subprocess.run(
             [htcondor_bin() / "condor_config_val", *arguments],
@@ -36,11 +38,11 @@ class Tool:
         return self._run(path, *arguments).stdout
 
     def values(self, path, names, *flags):
-        """None if HTCondor refuses the config."""
+        """Return the expanded values of these knobs, or None if HTCondor refuses the config."""
         done = self._run(path, *flags, *(part for name in names for part in (name, "MINUTE")))
         if not done.stdout:
             return None
-        return dict(zip(names, (part.strip() or None for part in _between(done.stdout)), strict=True))
+        return dict(zip(names, (part.strip() or None for part in _split_values(done.stdout)), strict=True))
 
     def _raw(self, path, *flags):
         found = re.findall(
@@ -52,10 +54,12 @@ class Tool:
 
     def changed(self, path):
         usual = self._raw(os.devnull)
-        return {k: v for k, v in self._raw(path).items() if usual.get(k) != v and k not in _OF_THE_RUN}
+        return {
+            k: v for k, v in self._raw(path).items() if usual.get(k) != v and k not in _DIFFER_FROM_RUN_TO_RUN
+        }
 
     def defaults(self, subsystems):
-        found = {k: v for k, v in self._raw(os.devnull).items() if k not in _OF_THE_RUN}
+        found = {k: v for k, v in self._raw(os.devnull).items() if k not in _DIFFER_FROM_RUN_TO_RUN}
         for subsystem in subsystems:
             rows = self.printed(os.devnull, "-subsystem", subsystem, "-verbose", *found)
             for name, value in re.findall(rf"^ # raw: ({subsystem}\.\w+) = (.*)$", rows, re.M):
@@ -70,11 +74,11 @@ class Tool:
         }
 
 
-_OF_THE_RUN = {"PID", "PPID", "CONFIG_ROOT", "SUBSYSTEM", "LOCALNAME"}
+_DIFFER_FROM_RUN_TO_RUN = {"PID", "PPID", "CONFIG_ROOT", "SUBSYSTEM", "LOCALNAME"}
 
 
-def _between(output):
-    """The values that were printed before each MINUTE."""
+def _split_values(output):
+    """Split the output into values. MINUTE is asked for after each, as a value may have several lines."""
     return re.split(r"^60\n", output, flags=re.MULTILINE)[:-1]
 
 
@@ -127,6 +131,11 @@ class _Answers:
         self._load(path)
         return {name: (self._call("_Z5paramPKc", name) or "").strip() or None for name in names}
 
+    def param(self, path, names):
+        """Return what `htcondor2.param` shows, which is a number or a boolean for a knob of such a type."""
+        self._load(path)
+        return {name: self.htcondor.param.get(name) for name in names}
+
     def _raw(self):
         names = []
         visit = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_void_p)(
@@ -138,11 +147,13 @@ class _Answers:
     def changed(self, path):
         usual = self._raw()
         self._load(path)
-        return {k: v for k, v in self._raw().items() if usual.get(k) != v and k not in _OF_THE_RUN}
+        return {
+            k: v for k, v in self._raw().items() if usual.get(k) != v and k not in _DIFFER_FROM_RUN_TO_RUN
+        }
 
     def defaults(self, subsystems):
         found = {}
-        for name in self._raw().keys() - _OF_THE_RUN:
+        for name in self._raw().keys() - _DIFFER_FROM_RUN_TO_RUN:
             found[name] = usual = self._call("_Z20param_default_stringPKcS0_", name, None) or ""
             for subsystem in subsystems:
                 if (own := self._call("_Z20param_default_stringPKcS0_", name, subsystem) or "") != usual:

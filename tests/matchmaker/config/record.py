@@ -19,7 +19,7 @@ EARLIER = "EarlierValue"
 
 
 def assigned(name, texts):
-    """The knobs that a template, or one that it uses, may set."""
+    """Return the knobs that a template, or one that it uses, may set."""
     names = re.findall(r"^\s*([\w.]+)\s*@?=", texts[name], re.MULTILINE)
     for category, inner in re.findall(r"^\s*use\s+(\w+)\s*:\s*(\w+)", texts[name], re.MULTILINE | re.I):
         names += assigned(next(key for key in texts if key.lower() == f"{category}:{inner}".lower()), texts)
@@ -27,6 +27,11 @@ def assigned(name, texts):
 
 
 def effects(oracle, name, texts, defaults, path):
+    """Return the value that a template gives each knob; and a second one, if it differs for an unset knob.
+
+    The template is used twice: once over the defaults, and once with all its knobs set to `EARLIER`.
+    """
+
     def after(lines):
         path.write_text(f"{lines}use {name}\n")
         return oracle.changed(path)

@@ -22,7 +22,7 @@ def environment(monkeypatch):
         monkeypatch.setenv(name, value)
 
 
-def ours(path, names, version):
+def our_values(path, names, version):
     try:
         config = Config.read(path, version).for_subsystem("TOOL")
         return {name: config.get(name) for name in names}
@@ -34,13 +34,13 @@ def test_each_construct(version, tmp_path):
     oracle, path, wrong = oracle_for(version), tmp_path / "config", {}
     for case in CASES:
         path.write_text(case.replace(" ;; ", "\n") + "\n")
-        if (got := ours(path, ["X"], version)) != (expected := oracle.values(path, ["X"])):
+        if (got := our_values(path, ["X"], version)) != (expected := oracle.values(path, ["X"])):
             wrong[case] = got, expected
     assert not wrong
 
 
-def generated(rng, folder):
-    """A root file, an included one, a folder and a local file, in which a knob uses only those after it."""
+def random_config(rng, folder):
+    """Write a root file, an included one, a folder and a local file. A knob uses only those after it."""
 
     def value(at):
         other = lambda: f"{rng.choice('Kk')}{rng.randrange(at + 1, 12)}"  # noqa: E731
@@ -87,10 +87,10 @@ def generated(rng, folder):
 def test_generated_configs(version, seeds, tmp_path):
     oracle, names = oracle_for(version), [f"K{at}" for at in range(10)]
     for seed in seeds:
-        root = generated(random.Random(seed), tmp_path / str(seed))
+        root = random_config(random.Random(seed), tmp_path / str(seed))
         expected = oracle.values(root, names)
         assert expected is not None
-        assert ours(root, names, version) == expected, seed
+        assert our_values(root, names, version) == expected, seed
 
 
 def meaning(value):
@@ -136,7 +136,7 @@ def test_the_recorded_defaults_and_template_names_are_htcondors(version):
 
 @pytest.mark.parametrize("flags", [["-dump"], ["-dump", "-verbose"], ["-summary"]])
 def test_what_condor_config_val_prints_reads_as_the_same_config(version, flags, tmp_path):
-    root, names = generated(random.Random(1), tmp_path), [f"K{at}" for at in range(10)]
+    root, names = random_config(random.Random(1), tmp_path), [f"K{at}" for at in range(10)]
     (tmp_path / "dump").write_text(oracle_for("23.9").printed(root, *flags))
-    assert ours(tmp_path / "dump", names, version) == oracle_for("23.9").values(root, names)
+    assert our_values(tmp_path / "dump", names, version) == oracle_for("23.9").values(root, names)
     assert "START" not in Config.read(tmp_path / "dump", version).explicit_names()
