@@ -10,8 +10,8 @@ from typing import IO, Any, TypeAlias
 from classad.ads import ClassAd
 from classad.errors import ParseError
 from classad.formats import HEAD_BYTES, Format, detect_format, read_ads, read_lines
-from classad.model import Literal, encode
-from classad.syntax import parse, unparse
+from classad.model import Literal, encode, why_unencodable
+from classad.syntax import check_encodable, parse, unparse
 
 Input: TypeAlias = str | bytes | IO[Any] | Iterable[str]
 
@@ -32,7 +32,10 @@ _FORMATS = {Parser.Old: Format.LONG, Parser.XML: Format.XML, Parser.JSON: Format
 
 
 def _to_bytes(text: str | bytes) -> bytes:
-    return encode(text) if isinstance(text, str) else text
+    if not isinstance(text, str):
+        return text
+    check_encodable(text)
+    return encode(text)
 
 
 def _file_name(input: Input) -> str | None:
@@ -40,9 +43,22 @@ def _file_name(input: Input) -> str | None:
     return name if isinstance(name, str) else None
 
 
+def _read_whole(input: Input) -> bytes:
+    """Return all the input as bytes. An error gives the line of any text that cannot be encoded."""
+    pieces: list[bytes] = []
+    for text in [input] if isinstance(input, str | bytes) else input:
+        try:
+            pieces.append(encode(text) if isinstance(text, str) else text)
+        except UnicodeEncodeError as error:
+            before = b"".join(pieces) + encode(error.object[: error.start])
+            cause = why_unencodable(error.object) or error.reason
+            raise ParseError(cause, _file_name(input), before.count(b"\n") + 1) from None
+    return b"".join(pieces)
+
+
 def parseAds(input: Input, parser: ParserType = Parser.Auto) -> Iterator[ClassAd]:
     """Yield each ad of a string, an open file or some lines. `AdTable.read` is far faster for a large file."""
-    data = _to_bytes(input) if isinstance(input, str | bytes) else b"".join(map(_to_bytes, input))
+    data = _read_whole(input)
     for _, ad in read_ads(
         io.BufferedReader(io.BytesIO(data), HEAD_BYTES), _file_name(input), _FORMATS.get(parser)
     ):

@@ -15,6 +15,7 @@ from classad.model import Expr, Literal, decode
 from classad.syntax import (
     MAX_LENGTH,
     TextCache,
+    check_encodable,
     excerpt,
     parse_shared,
     read_string,
@@ -56,6 +57,8 @@ def read_line(line: bytes | str, file: str | None = None, number: int = 1) -> Bi
 def _read_line(line: bytes | str) -> Binding | Line:
     if len(line) > MAX_LENGTH:
         raise ParseError(f"the line is longer than {MAX_LENGTH:,} bytes")
+    if isinstance(line, str):
+        check_encodable(line)
     text = (line if isinstance(line, str) else decode(line)).removeprefix("\ufeff").rstrip(_SPACE)
     content = text.lstrip(_SPACE)
     if not content or content.startswith(SEPARATORS):

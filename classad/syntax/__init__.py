@@ -16,7 +16,15 @@ from classad.model import walk
 from classad.syntax.caching_parser import parse_record, parse_shared
 from classad.syntax.diagnostics import TOO_DEEP, TOO_LONG, excerpt, relocated
 from classad.syntax.line_breaking import break_lines, spacious
-from classad.syntax.literals import name_order, read_number, read_string, spell_name, spell_real, spell_string
+from classad.syntax.literals import (
+    check_encodable,
+    name_order,
+    read_number,
+    read_string,
+    spell_name,
+    spell_real,
+    spell_string,
+)
 from classad.syntax.parser import parse
 from classad.syntax.pretty_printer import unparse_pretty
 from classad.syntax.printer import show, sorted_bindings, unparse
@@ -44,6 +52,7 @@ __all__ = [
     "TextCache",
     "break_lines",
     "calendar_fields",
+    "check_encodable",
     "excerpt",
     "json_text",
     "local_offset",

@@ -9,7 +9,7 @@ import math
 import re
 
 from classad.errors import ParseError
-from classad.model import ERROR, UNDEFINED, Scalar
+from classad.model import ERROR, UNDEFINED, Scalar, decode, encode, why_unencodable
 
 CONSTANTS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEFINED, "error": ERROR}
 RESERVED_WORDS = frozenset({*CONSTANTS, "is", "isnt", "parent"})
@@ -41,12 +41,14 @@ def read_number(spelling: str) -> int | float:
 
 def read_string(spelling: str, old: bool) -> str:
     """Return the value of a string or a quoted name, given with its quotes."""
+    if not old and not spelling.isascii():  # configs, in old syntax, use such halves as marks
+        check_encodable(spelling)
     quote, value = spelling[0], spelling[1:-1]
     if old:
         value = value.replace("\\" + quote, quote)
     elif "\\" in value or quote in value:
         value = _ESCAPE.sub(_unescape, "".join(_QUOTED_PART[quote].findall(spelling)))
-        value = _to_bytes(value).decode(errors="surrogateescape")
+        value = decode(encode(value))  # octal escapes may add up to a character
     if "\0" in value:
         raise ParseError("a string cannot hold a NUL character")
     return value
@@ -55,21 +57,22 @@ def read_string(spelling: str, old: bool) -> str:
 def _unescape(match: re.Match[str]) -> str:
     escape = match[1]
     if escape[0] in "01234567":
-        return bytes([int(escape, 8)]).decode(errors="surrogateescape")
+        return decode(bytes([int(escape, 8)]))
     return _CONTROLS.get(escape, escape)
 
 
-def _to_bytes(text: str) -> bytes:
-    try:
-        return text.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        raise ParseError("a string cannot hold half of a surrogate pair") from None
+def check_encodable(text: str) -> None:
+    """Raise `ParseError` if the text holds half of a surrogate pair."""
+    if cause := why_unencodable(text):
+        raise ParseError(cause)
 
 
 def spell_string(value: str, old: bool = False, quote: str = '"') -> str:
     """Return a string in quotes. New syntax escapes every byte that is not printable ASCII."""
     if not old:
-        value = _to_bytes(value).decode("latin-1").translate(_BYTE_ESCAPES)
+        if not value.isascii():
+            check_encodable(value)
+        value = encode(value).decode("latin-1").translate(_BYTE_ESCAPES)
     return quote + value.replace(quote, "\\" + quote) + quote
 
 

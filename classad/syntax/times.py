@@ -7,7 +7,7 @@ import math
 import re
 import time
 
-from classad.model import AbsTime, RelTime, int32, quotient, remainder, truncate
+from classad.model import AbsTime, RelTime, encode, int32, quotient, remainder, truncate
 
 _UTC = re.compile(rb"(?<=.)[Zz](?=\s*\Z)", re.DOTALL)
 _ZONE_COLON = re.compile(rb"(?<=.[+-][^+-].):(?=..\Z)", re.DOTALL)
@@ -55,8 +55,7 @@ def _split_zone(text: bytes) -> tuple[bytes, int | None]:
 
 def read_abstime(text: str) -> AbsTime | None:
     """Read an ISO 8601 time as loosely as HTCondor does, or return None. With no zone, it is local."""
-    # `classad.model.text.encode` would raise on half a surrogate pair, which JSON can bring.
-    rest, offset = _split_zone(text.encode(errors="replace"))
+    rest, offset = _split_zone(encode(text))
     date = _DATE.fullmatch(rest)
     if date is None:
         return None
