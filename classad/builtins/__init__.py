@@ -32,8 +32,6 @@ from classad.builtins.registry import (
 from classad.builtins.string_lists import string_list_members
 from classad.builtins.traits import Intrinsic, RowKernel, StringKernel
 
-compiled, search, members = compile_regexp, search_regexp, string_list_members
-
 __all__ = [
     "ANY_ARITY",
     "BUILTINS",
@@ -45,12 +43,9 @@ __all__ = [
     "StringKernel",
     "add_function",
     "compile_regexp",
-    "compiled",
     "lookup",
-    "members",
     "regexp",
     "register",
-    "search",
     "search_regexp",
     "string_list_members",
 ]

@@ -46,6 +46,7 @@ def search_regexp(regexp: Any, text: bytes, start: int = 0) -> Any:
 
 
 def has_match(regexp: Any, text: bytes) -> bool | Value:
+    """Return whether the pattern matches, or `error` if the search passes its step limit."""
     match = search_regexp(regexp, text)
     return ERROR if match is ERROR else match is not None
 

@@ -210,8 +210,7 @@ def _expression_texts(tree: Expr, table: AdTable) -> list[str]:
     """Return what `-af:r` prints for each ad: a named attribute's expression, or else the tree itself."""
     if not isinstance(tree, Ref):
         return [unparse(tree, old=True)] * len(table)
-    column = table.column(tree.name)
-    return [unparse(column.tree(code) or Literal(UNDEFINED), old=True) for code in column.codes.tolist()]
+    return [unparse(held or Literal(UNDEFINED), old=True) for held in table.column(tree.name).trees()]
 
 
 def _separator(modifiers: str) -> str:

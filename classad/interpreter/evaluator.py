@@ -151,8 +151,6 @@ class Evaluation:
         """Whether a volatile function, such as `random`, has been called."""
         return self._budget.called_volatile
 
-    drew_by_chance = called_volatile
-
     def spend(self, steps: int) -> None:
         """Count some steps against the limit."""
         self._budget.steps -= steps

@@ -83,8 +83,6 @@ from classad.model.values import (
     Value,
 )
 
-Place = EvalScope
-
 __all__ = [
     "COMPARISONS",
     "CURRENT_TIME",
@@ -110,7 +108,6 @@ __all__ = [
     "Literal",
     "Logical",
     "Paren",
-    "Place",
     "Record",
     "Ref",
     "RelTime",

@@ -28,10 +28,12 @@ def why_unencodable(text: str) -> str | None:
 
 
 def lower(text: str) -> str:
+    """Return the text with its ASCII letters, and no others, in lower case."""
     return text.lower() if text.isascii() else decode(encode(text).lower())
 
 
 def upper(text: str) -> str:
+    """Return the text with its ASCII letters, and no others, in upper case."""
     return text.upper() if text.isascii() else decode(encode(text).upper())
 
 

@@ -94,6 +94,7 @@ def is_plain_name(name: str) -> bool:
 
 
 def spell_name(name: str, old: bool = False) -> str:
+    """Return a name as it must be written: in single quotes, unless it is plain."""
     return name if is_plain_name(name) else spell_string(name, old, "'")
 
 

@@ -66,6 +66,7 @@ def show(value: Datum, *, old: bool = False) -> str:
 
 
 def spell_scalar(value: Scalar, old: bool = False, exact: bool = False) -> str:
+    """Return the literal for a value that is neither a list nor an ad."""
     if isinstance(value, str):
         return spell_string(value, old)
     if isinstance(value, Value):
@@ -92,6 +93,7 @@ def precedence(node: Expr) -> int:
 
 
 def separated(items: Iterable[Expr], separator: str) -> Pieces:
+    """Return the items with the separator between each two."""
     return [piece for item in items for piece in (separator, item)][1:]
 
 
