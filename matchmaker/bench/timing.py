@@ -26,8 +26,8 @@ from classad.syntax import spacious, walk
 from matchmaker.config import Policy
 from matchmaker.negotiator import Negotiator, Result
 from matchmaker.negotiator.cycle import Cycle
-from matchmaker.negotiator.demands import JOB_RANK, ResourceRequest
-from matchmaker.negotiator.matching import Turn
+from matchmaker.negotiator.matching.expressions import JOB_RANK, ResourceRequest
+from matchmaker.negotiator.matching.matcher import Turn
 from matchmaker.snapshot import Snapshot
 
 Answer = TypeVar("Answer")

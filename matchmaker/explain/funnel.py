@@ -12,7 +12,7 @@ from matchmaker.explain.clauses import Clauses
 from matchmaker.explain.explanation import Stage
 from matchmaker.explain.witness import Attempt, Witness
 from matchmaker.negotiator import Result
-from matchmaker.negotiator.concurrency import tokens
+from matchmaker.negotiator.matching.concurrency import tokens
 
 
 def _tally(parts: dict[str, Rows]) -> str:

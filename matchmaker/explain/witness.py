@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from classad.columnar import AdTable, Rows
 from classad.model import Expr
 from matchmaker.negotiator.cycle import Cycle
-from matchmaker.negotiator.demands import ResourceRequest
-from matchmaker.negotiator.match_list import Scan
-from matchmaker.negotiator.matching import Turn
-from matchmaker.negotiator.runs import Queue
-from matchmaker.negotiator.shares import Pass
+from matchmaker.negotiator.fairshare.spins import Pass
+from matchmaker.negotiator.jobs.submitter_queue import Queue
+from matchmaker.negotiator.matching.expressions import ResourceRequest
+from matchmaker.negotiator.matching.match_list import Scan
+from matchmaker.negotiator.matching.matcher import Turn
 
 
 @dataclass(frozen=True)

@@ -21,20 +21,20 @@ from classad.columnar import (
 from classad.model import DEFAULT_ENVIRONMENT, Environment
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.negotiator.accountant import Accountant
-from matchmaker.negotiator.autoclusters import ALWAYS_SENT, policy_expressions, significant_names
-from matchmaker.negotiator.claims import Claims
-from matchmaker.negotiator.concurrency import Concurrency
-from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import Demands, Questions, ResourceRequest
-from matchmaker.negotiator.groups import Rounds
-from matchmaker.negotiator.leftovers import leftover_matches
-from matchmaker.negotiator.matching import Matcher, Turn
-from matchmaker.negotiator.occupants import Occupants
-from matchmaker.negotiator.queues import Queues
-from matchmaker.negotiator.quotas import group_tree
+from matchmaker.negotiator.fairshare.groups import Rounds
+from matchmaker.negotiator.fairshare.quotas import group_tree
+from matchmaker.negotiator.fairshare.spins import Pass, submitter_ads
+from matchmaker.negotiator.jobs.autoclusters import ALWAYS_SENT, policy_expressions, significant_names
+from matchmaker.negotiator.jobs.queues import Queues
+from matchmaker.negotiator.matching.claims import Claims
+from matchmaker.negotiator.matching.concurrency import Concurrency
+from matchmaker.negotiator.matching.consumption import Consumption
+from matchmaker.negotiator.matching.expressions import Demands, Questions, ResourceRequest
+from matchmaker.negotiator.matching.leftovers import leftover_matches
+from matchmaker.negotiator.matching.matcher import Matcher, Turn
 from matchmaker.negotiator.results import Match, Rejection, Result, Stats, SubmitterSummary
-from matchmaker.negotiator.shares import Pass, submitter_ads
-from matchmaker.negotiator.slots import SlotMemory, Slots
+from matchmaker.negotiator.slots.occupants import Occupants
+from matchmaker.negotiator.slots.pool import SlotMemory, Slots
 from matchmaker.snapshot import Snapshot
 
 

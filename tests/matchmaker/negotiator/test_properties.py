@@ -10,7 +10,7 @@ from classad.columnar import MISSING
 from classad.interpreter import reference_evaluate
 from classad.syntax import parse
 from matchmaker import Negotiator, Snapshot, negotiate
-from matchmaker.negotiator import shares
+from matchmaker.negotiator.fairshare import spins as shares
 from tests.support.random_pools import NOW, RandomPool
 
 RESOURCES = ("Cpus", "Memory", "Disk")

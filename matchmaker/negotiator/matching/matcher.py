@@ -10,15 +10,15 @@ import numpy as np
 from classad.columnar import Keys, Numbers, Rows, to_mask, to_rows
 from classad.syntax import parse
 from matchmaker.negotiator.accountant import Accountant
-from matchmaker.negotiator.children import Children
-from matchmaker.negotiator.concurrency import Concurrency
-from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import Questions, ResourceRequest
-from matchmaker.negotiator.match_list import MatchList, Scan
-from matchmaker.negotiator.occupants import Occupants
+from matchmaker.negotiator.jobs.submitter_queue import Queue
+from matchmaker.negotiator.matching.concurrency import Concurrency
+from matchmaker.negotiator.matching.consumption import Consumption
+from matchmaker.negotiator.matching.expressions import Questions, ResourceRequest
+from matchmaker.negotiator.matching.match_list import MatchList, Scan
+from matchmaker.negotiator.matching.pslot_preemption import Children
 from matchmaker.negotiator.results import NO_MATCH, OVER_SHARE, REFUSED_BY_POLICY
-from matchmaker.negotiator.runs import Queue
-from matchmaker.negotiator.slots import Slots
+from matchmaker.negotiator.slots.occupants import Occupants
+from matchmaker.negotiator.slots.pool import Slots
 
 _MOST_SORTED_AT_ONCE = 24
 

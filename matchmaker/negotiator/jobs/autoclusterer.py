@@ -14,9 +14,9 @@ from classad.interpreter import AttrRefsCache
 from classad.model import DEFAULT_ENVIRONMENT, Call, Expr, Subscript, walk
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.machine import Carver, ClaimReuse, possible_resources
-from matchmaker.negotiator.autoclusters import policy_expressions, schedd_names
-from matchmaker.negotiator.queues import JOB_PRIORITIES, READY, job_weight
-from matchmaker.negotiator.submitters import ACCOUNT, USER
+from matchmaker.negotiator.jobs.autoclusters import policy_expressions, schedd_names
+from matchmaker.negotiator.jobs.queues import JOB_PRIORITIES, READY, job_weight
+from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER
 
 
 class Autoclusterer:

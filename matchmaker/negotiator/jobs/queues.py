@@ -31,10 +31,10 @@ from classad.model import Environment, Expr, Literal, Logical, Ref, Scalar, Sele
 from classad.syntax import parse
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.machine import ClaimReuse
-from matchmaker.negotiator.autoclusters import Autoclusters, schedd_names
-from matchmaker.negotiator.requests import RequestRows
-from matchmaker.negotiator.runs import Queue, Schedd
-from matchmaker.negotiator.submitters import ACCOUNT, USER, submitter_name
+from matchmaker.negotiator.jobs.autoclusters import Autoclusters, schedd_names
+from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER, submitter_name
+from matchmaker.negotiator.jobs.submitter_queue import Queue, Schedd
+from matchmaker.negotiator.matching.answer_cache import RequestRows
 from matchmaker.snapshot import Snapshot, problem_in
 
 # Local, scheduler, grid and parallel jobs go other ways.

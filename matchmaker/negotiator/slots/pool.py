@@ -31,7 +31,7 @@ from classad.interpreter import AttrRefsCache
 from classad.model import Datum, Environment, Expr
 from classad.syntax import parse_shared as parse
 from matchmaker.config import Policy
-from matchmaker.negotiator.reading import Reach, reach, scalar_expressions
+from matchmaker.negotiator.transitive_refs import Reach, reach, scalar_expressions
 from matchmaker.snapshot import problem_in
 
 # With preemption off, the negotiator fetches only these of a claimed slot, and what they refer to.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from classad.columnar import Numbers, Rows
-from matchmaker.negotiator.children import Enlarged
+from matchmaker.negotiator.matching.pslot_preemption import Enlarged
 
 Best = Callable[[Rows, tuple[Numbers, ...], int], list[int]]
 

@@ -24,9 +24,9 @@ from classad.model import UNDEFINED, Conditional, Expr, Literal, Ref, Select
 from classad.syntax import parse
 from matchmaker.config import Policy
 from matchmaker.machine import RANK_ALLOWS_REUSE
-from matchmaker.negotiator.occupants import OCCUPIED
-from matchmaker.negotiator.requests import Answer, Shared
-from matchmaker.negotiator.slots import SAVED_REQUIREMENTS, Slots
+from matchmaker.negotiator.matching.answer_cache import Answer, Shared
+from matchmaker.negotiator.slots.occupants import OCCUPIED
+from matchmaker.negotiator.slots.pool import SAVED_REQUIREMENTS, Slots
 
 OUTRANKS: Final = parse("MY.Rank > MY.CurrentRank")
 RANKS_NO_LOWER: Final = parse("MY.Rank >= MY.CurrentRank")

@@ -12,10 +12,10 @@ from classad.interpreter import evaluate, list_values
 from classad.model import ListValue
 from classad.syntax import parse_shared as parse
 from matchmaker.machine import as_amount, listed_resources, parse_resource_names
-from matchmaker.negotiator.demands import BY_PRIORITY, BY_RANK, Questions, ResourceRequest
-from matchmaker.negotiator.occupants import OCCUPIED, Occupants
+from matchmaker.negotiator.matching.expressions import BY_PRIORITY, BY_RANK, Questions, ResourceRequest
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS
-from matchmaker.negotiator.slots import Slots
+from matchmaker.negotiator.slots.occupants import OCCUPIED, Occupants
+from matchmaker.negotiator.slots.pool import Slots
 
 
 class Enlarged(NamedTuple):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from classad.columnar import Column, Rows, to_rows
 from classad.model import single_precision
 from matchmaker.negotiator.accountant import Accountant
-from matchmaker.negotiator.slots import OCCUPANTS, Slots, first_string
+from matchmaker.negotiator.slots.pool import OCCUPANTS, Slots, first_string
 
 OCCUPIED: Final = "<occupied>"
 

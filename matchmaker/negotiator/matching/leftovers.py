@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from classad.columnar import RecordingAd
 from classad.model import Attributes, Environment
 from matchmaker.machine import Amounts, Carver, Overlay, after_carving
-from matchmaker.negotiator.claims import PslotMatch
-from matchmaker.negotiator.queues import Queues
+from matchmaker.negotiator.jobs.queues import Queues
+from matchmaker.negotiator.matching.claims import PslotMatch
 from matchmaker.negotiator.results import Match
 from matchmaker.snapshot import Snapshot
 

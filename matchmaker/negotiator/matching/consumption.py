@@ -11,8 +11,8 @@ from classad.columnar import Column, Numbers, Rows, TableEvaluator, matching_row
 from classad.model import Literal
 from classad.syntax import parse_shared as parse
 from matchmaker.machine import as_amount, consumption_attributes, parse_resource_names
-from matchmaker.negotiator.demands import Questions, ResourceRequest
-from matchmaker.negotiator.slots import Slots
+from matchmaker.negotiator.matching.expressions import Questions, ResourceRequest
+from matchmaker.negotiator.slots.pool import Slots
 
 
 class Offer(NamedTuple):

@@ -12,8 +12,8 @@ from classad.columnar import Rows, Side, to_rows
 from classad.model import leading_real
 from classad.syntax import parse
 from matchmaker.machine import CONCURRENCY_LIMITS
-from matchmaker.negotiator.demands import ResourceRequest
-from matchmaker.negotiator.slots import Slots
+from matchmaker.negotiator.matching.expressions import ResourceRequest
+from matchmaker.negotiator.slots.pool import Slots
 
 _NAME = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)?", re.ASCII)
 

@@ -11,16 +11,16 @@ from classad.model import Scalar
 from classad.syntax import parse
 from matchmaker.machine import Overlay, concurrency_limits
 from matchmaker.negotiator.accountant import Accountant
-from matchmaker.negotiator.children import Enlarged
-from matchmaker.negotiator.concurrency import Concurrency
-from matchmaker.negotiator.consumption import Consumption
-from matchmaker.negotiator.demands import Demands, ResourceRequest
-from matchmaker.negotiator.matching import Matcher, Turn
-from matchmaker.negotiator.occupants import Occupants
-from matchmaker.negotiator.queues import Queues
+from matchmaker.negotiator.jobs.queues import Queues
+from matchmaker.negotiator.jobs.submitter_queue import Queue, Run
+from matchmaker.negotiator.matching.concurrency import Concurrency
+from matchmaker.negotiator.matching.consumption import Consumption
+from matchmaker.negotiator.matching.expressions import Demands, ResourceRequest
+from matchmaker.negotiator.matching.matcher import Matcher, Turn
+from matchmaker.negotiator.matching.pslot_preemption import Enlarged
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match, match_of
-from matchmaker.negotiator.runs import Queue, Run
-from matchmaker.negotiator.slots import Slots
+from matchmaker.negotiator.slots.occupants import Occupants
+from matchmaker.negotiator.slots.pool import Slots
 
 _JOBS_THAT_FIT = parse(
     "min({int(TARGET.Cpus) / int(MY.RequestCpus), int(TARGET.Memory) / int(MY.RequestMemory)})"

@@ -15,8 +15,8 @@ from classad.columnar import AdTable, Codes, Column, Rows, group_rows, to_indice
 from classad.interpreter import AttrRefsCache, outside_names
 from classad.model import Expr, encode
 from matchmaker.config import Policy, ScheddPolicy
-from matchmaker.negotiator.reading import reach
-from matchmaker.negotiator.slots import Slots
+from matchmaker.negotiator.slots.pool import Slots
+from matchmaker.negotiator.transitive_refs import reach
 
 _ALWAYS_STRUCK: Final = frozenset(
     {"currenttime", "remoteuserprio", "submittorprio", "submitteruserprio"}

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Final
 from classad.columnar import EVERYTHING, MISSING, Keys, key_of
 from classad.model import Scalar
 from matchmaker.config import ROOT_GROUP
-from matchmaker.negotiator.matching import Turn
+from matchmaker.negotiator.jobs.submitter_queue import Queue, Run
+from matchmaker.negotiator.matching.matcher import Turn
 from matchmaker.negotiator.results import rejection_of
-from matchmaker.negotiator.runs import Queue, Run
 
 if TYPE_CHECKING:
     from matchmaker.negotiator.cycle import Cycle

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Final
 
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Literal, Scalar, single_precision
-from matchmaker.negotiator.quotas import Group, allocate, make_whole
-from matchmaker.negotiator.shares import Pass, Submitter
+from matchmaker.negotiator.fairshare.quotas import Group, allocate, make_whole
+from matchmaker.negotiator.fairshare.spins import Pass, Submitter
 
 if TYPE_CHECKING:
     from matchmaker.negotiator.cycle import Cycle
