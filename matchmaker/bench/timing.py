@@ -13,21 +13,19 @@ import numpy as np
 from classad.columnar import (
     REQUIREMENTS,
     AdTable,
+    Codes,
     CompiledEvaluator,
     Numbers,
     Pairing,
     Rows,
     Side,
     Values,
-    to_indices,
+    group_rows,
 )
-from classad.model import Attributes, Environment, Expr
-from classad.syntax import spacious, walk
+from classad.model import Attributes, Environment, Expr, walk
+from classad.syntax import spacious
 from matchmaker.config import Policy
-from matchmaker.negotiator import Negotiator, Result
-from matchmaker.negotiator.cycle import Cycle
-from matchmaker.negotiator.matching.expressions import JOB_RANK, ResourceRequest
-from matchmaker.negotiator.matching.matcher import Turn
+from matchmaker.negotiator import JOB_RANK, Negotiator, Result, trace_cycle
 from matchmaker.snapshot import Snapshot
 
 Answer = TypeVar("Answer")
@@ -35,24 +33,26 @@ Answer = TypeVar("Answer")
 
 @dataclass(frozen=True)
 class Multiplier:
-    """A significant attribute: its distinct values, and the autoclusters that there would be without it."""
+    """A significant attribute that splits the idle jobs into more autoclusters."""
 
     attribute: str
-    values: int
-    autoclusters_without: int
+    values: int  # the distinct ones among the idle jobs
+    autoclusters_without: int  # how many there would be if it were not significant
 
 
 @dataclass(frozen=True)
 class Breakdown:
-    """Seconds, from a cycle slowed a little by being timed. `missed` went to the reference evaluator."""
+    """Where the seconds of one cycle go, largest first. Timing slows that cycle a little."""
 
     by_expression: dict[str, float]
     by_submitter: dict[str, float]
     multipliers: list[Multiplier]
-    missed: dict[str, int]
+    missed: dict[str, int]  # how often each expression missed the compiled path, and was interpreted
 
 
 class _TimedPairing:
+    """A `Pairing` that adds the time of each evaluation to `seconds`, by expression and by which ad is `MY`."""
+
     def __init__(self, pairing: Pairing, seconds: dict[tuple[Expr, Side], float]) -> None:
         self._pairing, self._seconds = pairing, seconds
 
@@ -60,9 +60,9 @@ class _TimedPairing:
     def reads(self) -> Set[str]:
         return self._pairing.reads
 
-    def _timed(self, ask: Callable[..., Answer], expr: Expr, my: Side, **options: Any) -> Answer:
+    def _timed(self, evaluate: Callable[..., Answer], expr: Expr, my: Side, **options: Any) -> Answer:
         started = time.perf_counter()
-        answer = ask(expr, my, **options)
+        answer = evaluate(expr, my, **options)
         self._seconds[expr, my] += time.perf_counter() - started
         return answer
 
@@ -76,35 +76,22 @@ class _TimedPairing:
         return self._timed(self._pairing.values, expr, my)
 
 
-class _Stopwatch:
-    def __init__(self) -> None:
-        self.by_expression: dict[tuple[Expr, Side], float] = defaultdict(float)
-        self.by_submitter: dict[str, float] = defaultdict(float)
+class _TimedEvaluator(CompiledEvaluator):
+    """An evaluator that times whatever it evaluates with a job."""
 
-    def evaluator(self, table: AdTable, environment: Environment) -> Any:
-        seconds = self.by_expression
-
-        class Timed(CompiledEvaluator):
-            def against(self, other: Attributes | None = None) -> Any:
-                pairing = super().against(other)
-                return pairing if other is None else _TimedPairing(pairing, seconds)
-
-        return Timed(table, environment)
-
-    def started(self, cycle: Cycle) -> None:
-        self.cycle, self._since = cycle, time.perf_counter()
-
-    def attempted(
-        self, cycle: Cycle, turn: Turn, demand: ResourceRequest, place: int, row: int | None
+    def __init__(
+        self, table: AdTable, environment: Environment, seconds: dict[tuple[Expr, Side], float]
     ) -> None:
-        pass
+        super().__init__(table, environment)
+        self._seconds = seconds
 
-    def turn_ended(self, cycle: Cycle, turn: Turn, stays: bool) -> None:
-        before, self._since = self._since, time.perf_counter()
-        self.by_submitter[turn.queue.name] += self._since - before
+    def against(self, other: Attributes | None = None) -> Any:
+        pairing = super().against(other)
+        return pairing if other is None else _TimedPairing(pairing, self._seconds)
 
 
 def _label(expr: Expr, my: Side, policy: Policy) -> str:
+    """Return the name by which an administrator knows an expression that the negotiator evaluates."""
     if expr is REQUIREMENTS:
         return "the jobs' Requirements" if my is Side.OTHER else "the slots' Requirements"
     names = {
@@ -122,30 +109,43 @@ def _largest_first(seconds: Mapping[str, float]) -> dict[str, float]:
     return dict(sorted(seconds.items(), key=lambda item: -item[1]))
 
 
+def _multipliers(significant_values: Mapping[str, Codes], job_names: list[str]) -> list[Multiplier]:
+    """Return the significant attributes in which idle jobs differ, from the one that splits them the most."""
+    spellings = {name.lower(): name for name in job_names}
+    multipliers = []
+    for name, value_ids in significant_values.items():
+        if (distinct := len(np.unique(value_ids))) > 1:
+            others = [ids for other, ids in significant_values.items() if other != name]
+            _, first_jobs = group_rows(others, len(value_ids))
+            multipliers.append(Multiplier(spellings[name], distinct, len(first_jobs)))
+    return sorted(multipliers, key=lambda each: (each.autoclusters_without, -each.values))
+
+
 def breakdown(snapshot: Snapshot) -> Breakdown:
-    watch = _Stopwatch()
-    Negotiator(engine=watch.evaluator).cycle(snapshot, watcher=watch)
-    cycle, by_expression = watch.cycle, defaultdict[str, float](float)
-    for (expr, my), seconds in watch.by_expression.items():
-        by_expression[_label(expr, my, cycle.policy)] += seconds
-    clusters, spelled = cycle.queues.autoclusters, {name.lower(): name for name in snapshot.jobs.names}
-    idle = to_indices(cycle.queues.idle)
-    multipliers = [
-        Multiplier(spelled[name], values, clusters.count_without(name, cycle.queues.idle))
-        for name in clusters.names
-        if (values := len(np.unique(clusters.codes(name)[idle]))) > 1
-    ]
-    multipliers.sort(key=lambda each: (each.autoclusters_without, -each.values))
-    missed = Counter({spacious(expr): count for expr, count in cycle.fallback_counts.items()})
+    """Run one cycle with the compiled engine, and time its parts."""
+    seconds: dict[tuple[Expr, Side], float] = defaultdict(float)
+    trace = trace_cycle(
+        snapshot, engine=lambda table, environment: _TimedEvaluator(table, environment, seconds)
+    )
+    by_expression: dict[str, float] = defaultdict(float)
+    for (expr, my), spent in seconds.items():
+        by_expression[_label(expr, my, trace.policy)] += spent
+    by_submitter: dict[str, float] = defaultdict(float)
+    for turn in trace.turns:
+        by_submitter[turn.submitter] += turn.seconds
+    missed = Counter({spacious(expr): count for expr, count in trace.fallback_counts.items()})
     return Breakdown(
-        _largest_first(by_expression),
-        _largest_first(watch.by_submitter),
-        multipliers,
-        dict(missed.most_common()),
+        by_expression=_largest_first(by_expression),
+        by_submitter=_largest_first(by_submitter),
+        multipliers=_multipliers(trace.significant_values, snapshot.jobs.names),
+        missed=dict(missed.most_common()),
     )
 
 
 def fastest_first_cycle(read: Callable[[], Snapshot], rounds: int) -> Result:
-    """Each round reads the files again and has a new negotiator, so nothing but machine code is carried over."""
+    """Return the fastest of several first cycles.
+
+    Each reads the files again and has a new negotiator, so nothing but machine code is carried over.
+    """
     results = (Negotiator(engine="compiled").cycle(read()) for _ in range(rounds))
     return min(results, key=lambda result: result.stats.cycle_seconds)

@@ -1,7 +1,8 @@
-"""An expression with the value of each of its parts, for one job and one slot."""
+"""Showing an expression with the value of each of its parts, for one job and one slot."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Final
 
@@ -11,40 +12,45 @@ from classad.model import (
     Environment,
     Expr,
     Literal,
-    Paren,
     Record,
     Ref,
     Select,
     is_constant_list,
     side_named,
+    walk,
+    without_parens,
 )
-from classad.syntax import show, spacious, walk
+from classad.syntax import show, spacious
 from matchmaker.explain.explanation import Part
 
-_DEEPEST: Final = 12
-_MOST_PARTS: Final = 400
+_MAX_DEPTH: Final = 12
+_MAX_PARTS: Final = 400
 
 
-def annotated(tree: Expr, my: Attributes, target: Attributes, environment: Environment) -> list[Part]:
-    parts = _parts(tree, my, target, environment, 0)
-    return [part for part, _ in zip(parts, range(_MOST_PARTS), strict=False)]
+def annotate(tree: Expr, my: Attributes, target: Attributes, environment: Environment) -> list[Part]:
+    """Return the expression and its parts as an outline. Under an attribute come the parts of its definition."""
+    return list(itertools.islice(_parts(tree, my, target, environment, 0), _MAX_PARTS))
 
 
 def _parts(
     tree: Expr, my: Attributes, target: Attributes, environment: Environment, depth: int
 ) -> Iterator[Part]:
-    while isinstance(tree, Paren):
-        tree = tree.inner
-    if depth > _DEEPEST or (depth and not any(isinstance(node, Ref) for node in walk(tree))):
-        return
+    tree = without_parens(tree)
+    if depth > _MAX_DEPTH or (depth and not any(isinstance(node, Ref) for node in walk(tree))):
+        return  # a part with no attribute in it shows its value already
     yield Part(depth, spacious(tree), show(evaluate(tree, my, target, environment), old=True))
     side = side_named(tree.base) if isinstance(tree, Select) else None
-    if not isinstance(tree, Ref | Select) or (isinstance(tree, Select) and side is None):
-        for child in () if isinstance(tree, Record) else tree.children:
+    if isinstance(tree, Ref) or (isinstance(tree, Select) and side is not None):
+        name = tree.name.lower()
+        if side == "target" or (side is None and my.get(name) is None):
+            my, target = target, my
+        definition = my.get(name)
+        if (
+            definition is not None
+            and not isinstance(definition, Literal)
+            and not is_constant_list(definition)
+        ):
+            yield from _parts(definition, my, target, environment, depth + 1)
+    elif not isinstance(tree, Record):
+        for child in tree.children:
             yield from _parts(child, my, target, environment, depth + 1)
-        return
-    if side == "target" or (side is None and my.get(tree.name.lower()) is None):
-        my, target = target, my
-    body = my.get(tree.name.lower())
-    if body is not None and not isinstance(body, Literal) and not is_constant_list(body):
-        yield from _parts(body, my, target, environment, depth + 1)

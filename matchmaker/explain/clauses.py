@@ -1,8 +1,7 @@
-"""Both sides' `Requirements`, clause by clause, over all the slots."""
+"""Splitting both sides' `Requirements` into clauses, and finding the slots that fail each."""
 
 from __future__ import annotations
 
-import difflib
 import functools
 import itertools
 import operator
@@ -11,32 +10,35 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Final
 
-from classad.columnar import REQUIREMENTS, Rows, Side, TableEvaluator, matching_rows, to_rows
+from classad._support import nearest_name
+from classad.columnar import REQUIREMENTS, Rows, Side, TableEvaluator, matching_rows
 from classad.interpreter import outside_names
 from classad.model import (
     UNDEFINED,
     Call,
     Expr,
     Literal,
-    Logical,
-    Paren,
-    Ref,
-    Select,
+    and_operands,
     is_constant_list,
-    side_named,
+    own_attribute,
+    without_parens,
 )
 from classad.syntax import spacious
 from matchmaker.explain.explanation import ClauseReport, UnknownName
 
-_MOST_VARIANTS: Final = 50
-_DEEPEST: Final = 8
+_MAX_DEPTH: Final = 8
+_MAX_DEFINITIONS: Final = 50  # an attribute that the slots define in more ways stays one clause
+_MAX_CLAUSES_PAIRED: Final = 200
+_MAX_CONFLICTS: Final = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Clause:
-    side: Side
+    """One operand of `&&` in the job's `Requirements`, or in those of some slots."""
+
     tree: Expr
-    applies: Rows
+    of_job: bool
+    applies_to: Rows
     failing: Rows
 
     @property
@@ -44,112 +46,133 @@ class Clause:
         return spacious(self.tree)
 
 
-def _own_name(tree: Expr) -> str | None:
-    own = isinstance(tree, Ref) or (isinstance(tree, Select) and side_named(tree.base) == "my")
-    return tree.name.lower() if own and isinstance(tree, Ref | Select) else None
+class ClauseAnalysis:
+    """The clauses that stand between one job and some slots, which are rows of the evaluator's table."""
+
+    def __init__(self, evaluator: TableEvaluator, job: Mapping[str, Expr], slots: Rows) -> None:
+        self.evaluator, self.job, self.slots = evaluator, dict(job), slots
+        self._pairing = evaluator.against(self.job)
+        self.job_accepts = slots & self._pairing.true_rows(REQUIREMENTS, Side.OTHER)
+        self.matching = self.slots_matching(self.job)
+        self.job_clauses = [
+            self._clause(tree, slots, of_job=True) for tree in dict.fromkeys(_split(REQUIREMENTS, self.job))
+        ]
+        slots_with: dict[Expr, Rows] = defaultdict(int)
+        for tree, rows in self._split_in_slots(REQUIREMENTS, slots, 0):
+            slots_with[tree] |= rows
+        self.slot_clauses = [
+            self._clause(tree, rows, of_job=False)
+            for tree, rows in slots_with.items()
+            if tree != Literal(True)
+        ]
+        self.clauses = self.job_clauses + self.slot_clauses
+
+    def slots_matching(self, job: Mapping[str, Expr]) -> Rows:
+        """Return the slots that match a job, such as a changed copy of this one, both ways."""
+        return self.slots & matching_rows(self.evaluator.against(job))
+
+    def passing(self, clauses: Iterable[Clause]) -> Rows:
+        """Return the slots that meet all these clauses."""
+        return self.slots & ~functools.reduce(operator.or_, (clause.failing for clause in clauses), 0)
+
+    def passing_all_but(self, clause: Clause) -> Rows:
+        return self.passing(other for other in self.clauses if other is not clause)
+
+    def reports(self) -> list[ClauseReport]:
+        failing_one = failing_several = 0
+        for clause in self.clauses:
+            failing_several |= failing_one & clause.failing
+            failing_one |= clause.failing
+        return [
+            ClauseReport(
+                side="job" if clause.of_job else "slot",
+                text=clause.text,
+                applies_to=clause.applies_to.bit_count(),
+                passes=(clause.applies_to ^ clause.failing).bit_count(),
+                only_obstacle=(clause.failing & ~failing_several).bit_count(),
+                undefined=self._undefined_in(clause).bit_count(),
+            )
+            for clause in self.clauses
+        ]
+
+    def conflicts(self) -> list[list[Clause]]:
+        """Return sets of clauses that some slots meet one by one, and none together. No clause in a set is spare."""
+        selective = [clause for clause in self.clauses if clause.failing and clause.failing != self.slots]
+        if not selective or self.passing(selective):
+            return []
+        pairs = itertools.combinations(selective[:_MAX_CLAUSES_PAIRED], 2)
+        if conflicting := [list(pair) for pair in pairs if not self.passing(pair)]:
+            return conflicting[:_MAX_CONFLICTS]
+        needed = selective.copy()
+        for clause in reversed(selective):
+            if not self.passing(other for other in needed if other is not clause):
+                needed.remove(clause)
+        return [needed]
+
+    def unknown_names(self, job_names: Iterable[str]) -> list[UnknownName]:
+        """Return the names that failing clauses read and the other side lacks.
+
+        `job_names` are all the job's attributes, as it spells them.
+        """
+        table, job_names = self.evaluator.table, list(job_names)
+        found = {}
+        for clause in self.job_clauses:
+            if clause.failing:
+                for name in outside_names(clause.tree, self.job):
+                    if name not in table:
+                        likely = _likely_meant(name, [*table.names, *job_names])
+                        found[name.lower()] = UnknownName(name, "slots", likely)
+        any_slot = {name.lower(): Literal(UNDEFINED) for name in table.names}
+        for clause in self.slot_clauses:
+            if self._undefined_in(clause):  # slots often test for attributes that few jobs have
+                for name in outside_names(clause.tree, any_slot):
+                    if name.lower() not in self.job:
+                        found[name.lower()] = UnknownName(name, "job", _likely_meant(name, job_names))
+        return list(found.values())
+
+    def _clause(self, tree: Expr, rows: Rows, *, of_job: bool) -> Clause:
+        passing = self._pairing.true_rows(tree, Side.OTHER if of_job else Side.ROWS)
+        return Clause(tree, of_job, applies_to=rows, failing=rows & ~passing)
+
+    def _undefined_in(self, clause: Clause) -> Rows:
+        if not clause.failing:
+            return 0
+        is_undefined = Call("isUndefined", (clause.tree,))
+        return clause.failing & self._pairing.true_rows(
+            is_undefined, Side.OTHER if clause.of_job else Side.ROWS
+        )
+
+    def _split_in_slots(self, tree: Expr, rows: Rows, depth: int) -> Iterator[tuple[Expr, Rows]]:
+        """Do as `_split` in many slots, which may define an attribute differently. Each clause comes with its slots."""
+        for clause in _split(tree, {}):
+            name, unsplit = own_attribute(clause), rows
+            if name and depth < _MAX_DEPTH:
+                column = self.evaluator.table.column(name)
+                definitions = column.expressions(rows)
+                if len(definitions) <= _MAX_DEFINITIONS:
+                    for definition_id, definition in definitions:
+                        if not is_constant_list(definition):
+                            defining = rows & column.rows_holding((definition_id,))
+                            yield from self._split_in_slots(definition, defining, depth + 1)
+                            unsplit &= ~defining
+            if unsplit:
+                yield clause, unsplit
 
 
-def conjuncts(tree: Expr, ad: Mapping[str, Expr], depth: int = 0) -> Iterator[Expr]:
-    """The parts of a run of `&&`, with those of the ad's own attributes opened that are such runs too."""
-    while isinstance(tree, Paren):
-        tree = tree.inner
-    body = ad.get(_own_name(tree) or "")
-    if isinstance(tree, Logical) and tree.op == "&&" and depth < _DEEPEST:
-        for operand in tree.operands:
-            yield from conjuncts(operand, ad, depth + 1)
-    elif body is not None and not isinstance(body, Literal) and depth < _DEEPEST:
-        yield from conjuncts(body, ad, depth + 1)
+def _split(tree: Expr, ad: Mapping[str, Expr], depth: int = 0) -> Iterator[Expr]:
+    """Split at `&&`. A clause that is just an attribute of `ad` is replaced by its definition, and split in turn."""
+    tree = without_parens(tree)
+    definition = ad.get(own_attribute(tree) or "")
+    if depth >= _MAX_DEPTH:
+        yield tree
+    elif operands := and_operands(tree):
+        for operand in operands:
+            yield from _split(operand, ad, depth + 1)
+    elif definition is not None and not isinstance(definition, Literal):
+        yield from _split(definition, ad, depth + 1)
     else:
         yield tree
 
 
-class Clauses:
-    def __init__(self, evaluator: TableEvaluator, job: dict[str, Expr], slots: Rows) -> None:
-        self.evaluator, self.job, self.slots = evaluator, job, slots
-        self._pairing = evaluator.against(job)
-        self.job_accepts = slots & self._pairing.true_rows(REQUIREMENTS, Side.OTHER)
-        self.matching = self.matches(job)
-        in_slots: dict[Expr, Rows] = defaultdict(int)
-        for tree, rows in self._of_slots(REQUIREMENTS, slots, 0):
-            in_slots[tree] |= rows
-        places = [(Side.OTHER, tree, slots) for tree in dict.fromkeys(conjuncts(REQUIREMENTS, job))]
-        places += [(Side.ROWS, tree, rows) for tree, rows in in_slots.items() if tree != Literal(True)]
-        self.all = [
-            Clause(side, tree, rows, rows & ~self._pairing.true_rows(tree, side))
-            for side, tree, rows in places
-        ]
-
-    def matches(self, job: dict[str, Expr]) -> Rows:
-        return self.slots & matching_rows(self.evaluator.against(job))
-
-    def _of_slots(self, tree: Expr, rows: Rows, depth: int) -> Iterator[tuple[Expr, Rows]]:
-        for part in conjuncts(tree, {}):
-            name, rest = _own_name(part), rows
-            column = self.evaluator.table.column(name) if name and depth < _DEEPEST else None
-            variants = column.expressions(rows) if column else []
-            for code, body in variants if column and len(variants) <= _MOST_VARIANTS else ():
-                if not is_constant_list(body):
-                    holders = rows & to_rows(column.codes == code) if column else 0
-                    yield from self._of_slots(body, holders, depth + 1)
-                    rest &= ~holders
-            if rest:
-                yield part, rest
-
-    def passing(self, clauses: Iterable[Clause]) -> Rows:
-        return self.slots & ~functools.reduce(operator.or_, (clause.failing for clause in clauses), 0)
-
-    def without(self, clause: Clause) -> Rows:
-        """The slots that meet all the other clauses."""
-        return self.passing(other for other in self.all if other is not clause)
-
-    def reports(self) -> list[ClauseReport]:
-        once = twice = 0
-        for clause in self.all:
-            once, twice = once | clause.failing, twice | once & clause.failing
-        return [
-            ClauseReport(
-                "job" if clause.side is Side.OTHER else "slot",
-                clause.text,
-                clause.applies.bit_count(),
-                (clause.applies ^ clause.failing).bit_count(),
-                (clause.failing & ~twice).bit_count(),
-                self._undefined(clause).bit_count(),
-            )
-            for clause in self.all
-        ]
-
-    def _undefined(self, clause: Clause) -> Rows:
-        return clause.failing and clause.failing & self._pairing.true_rows(
-            Call("isUndefined", (clause.tree,)), clause.side
-        )
-
-    def conflicts(self) -> list[list[Clause]]:
-        """Sets of clauses that some slots meet one by one, and none together. No smaller set would do."""
-        possible = [clause for clause in self.all if clause.failing and clause.failing != self.slots]
-        if self.passing(possible):
-            return []
-        pairs = [list(pair) for pair in itertools.combinations(possible[:200], 2) if not self.passing(pair)]
-        for clause in reversed(possible.copy()) if not pairs else ():
-            if not self.passing(other for other in possible if other is not clause):
-                possible.remove(clause)
-        return pairs[:5] or [possible] * bool(possible)
-
-    def unknown_names(self, job_names: Iterable[str]) -> list[UnknownName]:
-        """Names that make a clause fail because the other side has no such attribute at all."""
-        table, spelled, found = self.evaluator.table, list(job_names), {}
-        for clause in self.all:
-            of_job = clause.side is Side.OTHER
-            if clause.failing and (of_job or self._undefined(clause)):
-                own = self.job if of_job else {name.lower(): Literal(UNDEFINED) for name in table.names}
-                for name in outside_names(clause.tree, own):
-                    if name not in table if of_job else name.lower() not in self.job:
-                        likely = _nearest(name, [*table.names, *spelled] if of_job else spelled)
-                        found[name.lower()] = UnknownName(name, "slots" if of_job else "job", likely)
-        return list(found.values())
-
-
-def _nearest(name: str, known: Iterable[str]) -> str | None:
-    spellings = {other.lower(): other for other in known if other.lower() != name.lower()}
-    return next(
-        (spellings[near] for near in difflib.get_close_matches(name.lower(), spellings, 1, 0.8)), None
-    )
+def _likely_meant(name: str, known: Iterable[str]) -> str | None:
+    return nearest_name(name, (other for other in known if other.lower() != name.lower()))

@@ -1,4 +1,4 @@
-"""Which rule let a match evict a job, which were never asked, and what would have stopped it."""
+"""Explaining a preemption: which rule allowed it, which were never asked, and what would have prevented it."""
 
 from __future__ import annotations
 
@@ -6,77 +6,123 @@ from collections.abc import Iterator
 from typing import Final
 
 from classad.interpreter import evaluate
-from classad.model import Expr
+from classad.model import Attributes, Environment, Expr
 from classad.syntax import parse, show, spacious
 from matchmaker.explain.explanation import Eviction
-from matchmaker.explain.witness import Taking, Witness
-from matchmaker.negotiator import Match, negotiate
+from matchmaker.explain.startd_policy import startd_setting
+from matchmaker.machine import job_run_time
+from matchmaker.negotiator import CycleTrace, Match, MatchTrace, negotiate
 from matchmaker.snapshot import Snapshot, what_if
 
-_RUN_TIME: Final = parse("int(TotalJobRunTime ?: (time() - JobStart) ?: (time() - EnteredCurrentState) ?: 0)")
+_CLAIM_AGE: Final = parse("int(time() - EnteredCurrentState)")
 _DAY: Final = 86400
 
 
-def eviction(snapshot: Snapshot, witness: Witness, match: Match, taking: Taking) -> Eviction:
+def explain_eviction(snapshot: Snapshot, trace: CycleTrace, match: Match) -> Eviction:
+    """Explain one of the traced cycle's matches, which must be a preemption."""
     assert match.preemption is not None
-    cycle, slot = witness.cycle, taking.slots.row(taking.row)
-
-    def value(tree: Expr) -> str:
-        return show(evaluate(tree, slot, taking.job, cycle.environment), old=True).removesuffix(".0")
-
-    rank, permits = slot.get("rank"), cycle.policy.preemption_requirements
-    ranks = f"gives the new job {value(parse('MY.Rank'))}"
-    ranks += "" if match.dslots else f" and the running one {value(parse('MY.CurrentRank'))}"
-    setting = f"PREEMPTION_REQUIREMENTS = {spacious(permits)}" if permits else "PREEMPTION_REQUIREMENTS"
-    preempt = snapshot.config.for_subsystem("STARTD").get("PREEMPT") or "False"
-    not_asked = [
-        f"PREEMPT = {preempt} was not asked: it covers only evictions that the slot starts by itself."
-    ]
-    if match.preemption == "rank":
-        because = f"The slot's RANK caused the eviction: it {ranks}, and a higher rank always takes the slot."
-        because += f" RANK = {spacious(rank)}" if rank else ""
-        would = f" It would have given {value(permits)}." if permits and not match.dslots else ""
-        not_asked.append(f"{setting} was not asked: it covers only jobs that the slot ranks equally.{would}")
-        not_asked.append("The users' priorities were not compared, and the new job's share did not matter.")
-    else:
-        because = (
-            f"{setting} allowed it" if permits else f"{setting} has no value, which allows every eviction"
-        )
-        because += f", and the slot's RANK did not object: it {ranks}."
-        if not match.dslots:
-            theirs, ours = (
-                cycle.accountant[name].priority for name in (str(match.preempted), match.submitter)
-            )
-            not_asked.append(
-                f"The negotiator itself does not compare priorities ({ours:,.0f} for {match.submitter}, "
-                f"{theirs:,.0f} for {match.preempted}; lower is better). Only that expression can."
-            )
-    seconds = evaluate(_RUN_TIME, slot, None, cycle.environment)
-    protections = list(
-        _protections(snapshot, match, seconds if type(seconds) is int else 0, cycle.policy.early_preemption)
-    )
-    victim = ", ".join(match.dslots) or str(match.preempted)
+    traced = trace.matches[trace.result.matches.index(match)]
+    because, not_asked = (_by_rank if match.preemption == "rank" else _by_priority)(trace, traced)
     return Eviction(
-        match.slot, victim, match.job or match.request, match.preemption, because, not_asked, protections
+        slot=match.slot,
+        victim=", ".join(match.dslots) or str(match.preempted),
+        winner=match.job or match.request,
+        cause=match.preemption,
+        because=because,
+        not_asked=[_preempt_was_not_asked(snapshot, traced.slot_ad), *not_asked],
+        protections=list(_protections(snapshot, trace, traced)),
     )
 
 
-def _spared(snapshot: Snapshot, match: Match, knob: str, value: object) -> bool:
-    changed, _ = what_if(snapshot, snapshot.config.with_text(f"{knob} = {value}"), [knob])
-    return not any(other.slot == match.slot and other.preemption for other in negotiate(changed).matches)
+def _by_rank(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
+    """Return the cause of a rank preemption, and what had no say in it."""
+    ranks = _ranks(trace, traced)
+    because = f"The slot's RANK caused the eviction: it {ranks}, and a higher rank always takes the slot."
+    if rank := traced.slot_ad.get("rank"):
+        because += f" RANK = {spacious(rank)}"
+    requirements = trace.policy.preemption_requirements
+    ignored = (
+        f"{_preemption_requirements(trace)} was not asked: it covers only jobs that the slot ranks equally."
+    )
+    if requirements and not traced.match.dslots:
+        ignored += f" It would have given {_value(requirements, trace, traced)}."
+    return because, [
+        ignored,
+        "The users' priorities were not compared, and the new job's share did not matter.",
+    ]
 
 
-def _protections(snapshot: Snapshot, match: Match, run_time: int, early: bool) -> Iterator[str]:
-    """Each is given only if a cycle with that change leaves the slot alone."""
-    retirement = (run_time // _DAY + 1) * _DAY
-    age = f" (this one has run for {run_time:,} s)" if run_time else ""
-    if _spared(snapshot, match, "MAXJOBRETIREMENTTIME", retirement):
-        yield f"MAXJOBRETIREMENTTIME = {retirement} on the slot: no job is evicted before it has run that long{age}."
-    elif early:
-        yield f"MAXJOBRETIREMENTTIME = {retirement} on the slot: the match stands, but waits for the job{age}."
-    if match.preemption == "rank" and _spared(snapshot, match, "RANK", 0):
+def _by_priority(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
+    """Return the cause of a priority preemption, and what had no say in it."""
+    allowed = (
+        "allowed it" if trace.policy.preemption_requirements else "has no value, which allows every eviction"
+    )
+    because = (
+        f"{_preemption_requirements(trace)} {allowed}, and the slot's RANK did not object: "
+        f"it {_ranks(trace, traced)}."
+    )
+    if traced.victim_priority is None:
+        return because, []
+    match = traced.match
+    return because, [
+        f"The negotiator itself does not compare priorities ({traced.priority:,.0f} for {match.submitter}, "
+        f"{traced.victim_priority:,.0f} for {match.preempted}; lower is better). Only that expression can."
+    ]
+
+
+def _preempt_was_not_asked(snapshot: Snapshot, slot: Attributes) -> str:
+    rule = "was not asked: it covers only evictions that the slot starts by itself."
+    if setting := startd_setting("PREEMPT", slot, snapshot.config):
+        return f"PREEMPT = {setting} {rule}"
+    return f"PREEMPT {rule} The snapshot does not show its value on this slot."
+
+
+def _preemption_requirements(trace: CycleTrace) -> str:
+    tree = trace.policy.preemption_requirements
+    return f"PREEMPTION_REQUIREMENTS = {spacious(tree)}" if tree else "PREEMPTION_REQUIREMENTS"
+
+
+def _ranks(trace: CycleTrace, traced: MatchTrace) -> str:
+    """Say how the slot ranks the jobs. Dynamic slots each have a rank of their own, which is left out."""
+    words = f"gives the new job {_value(parse('MY.Rank'), trace, traced)}"
+    if not traced.match.dslots:
+        words += f" and the running one {_value(parse('MY.CurrentRank'), trace, traced)}"
+    return words
+
+
+def _value(tree: Expr, trace: CycleTrace, traced: MatchTrace) -> str:
+    value = evaluate(tree, traced.slot_ad, traced.request_ad, trace.environment)
+    return show(value, old=True).removesuffix(".0")
+
+
+def _protections(snapshot: Snapshot, trace: CycleTrace, traced: MatchTrace) -> Iterator[str]:
+    """Yield changes of policy that protect the running job. Each is checked by running the cycle with it."""
+    match = traced.match
+
+    def spared_by(knob: str, value: object) -> bool:
+        changed, _ = what_if(snapshot, snapshot.config.with_text(f"{knob} = {value}"), [knob])
+        return not any(other.slot == match.slot and other.preemption for other in negotiate(changed).matches)
+
+    seconds, age = _job_age(traced.slot_ad, trace.environment)
+    retirement = (seconds // _DAY + 1) * _DAY
+    setting = f"MAXJOBRETIREMENTTIME = {retirement} on the slot"
+    if spared_by("MAXJOBRETIREMENTTIME", retirement):
+        yield f"{setting}: no job is evicted before it has run that long{age}."
+    elif trace.policy.early_preemption:
+        yield f"{setting}: the match stands, but waits for the job{age}."
+    if match.preemption == "rank" and spared_by("RANK", 0):
         yield "RANK = 0, or any RANK that is equal for both jobs: PREEMPTION_REQUIREMENTS then decides."
-    if match.preemption == "priority" and _spared(snapshot, match, "PREEMPTION_REQUIREMENTS", False):
+    if match.preemption == "priority" and spared_by("PREEMPTION_REQUIREMENTS", False):
         yield "PREEMPTION_REQUIREMENTS = False, or any value that is not true for these two jobs."
-    if _spared(snapshot, match, "NEGOTIATOR_CONSIDER_PREEMPTION", False):
+    if spared_by("NEGOTIATOR_CONSIDER_PREEMPTION", False):
         yield "NEGOTIATOR_CONSIDER_PREEMPTION = False: the negotiator then never evicts anyone."
+
+
+def _job_age(slot: Attributes, environment: Environment) -> tuple[int, str]:
+    """Return how long the slot's job may have run, and a remark that says so; 0 and none if the ad does not tell."""
+    if (run_time := job_run_time(slot, environment)) is not None:
+        seconds, bound = int(run_time), ""
+    else:  # a claim may have run other jobs before this one
+        claim_age = evaluate(_CLAIM_AGE, slot, None, environment)
+        seconds, bound = claim_age if type(claim_age) is int else 0, "at most "
+    return seconds, f" (this one has run for {bound}{seconds:,} s)" if seconds else ""

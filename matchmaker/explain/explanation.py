@@ -1,11 +1,11 @@
-"""What `why` finds. `dataclasses.asdict` gives it as JSON can hold it."""
+"""The records that `why` returns. `dataclasses.asdict` turns them into types that JSON can hold."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-Outcome: TypeAlias = Literal["matched", "idle", "evicted", "running", "not offered"]
+JobFate: TypeAlias = Literal["matched", "idle", "evicted", "running", "not offered"]
 
 
 @dataclass(frozen=True)
@@ -19,18 +19,20 @@ class Stage:
 
 @dataclass(frozen=True)
 class ClauseReport:
-    """Of the `applies_to` slots that it bears on, `passes` meet it, and `only_obstacle` fail nothing else."""
+    """One clause of the job's or the slots' `Requirements`, with counts of slots."""
 
     side: Literal["job", "slot"]
     text: str
-    applies_to: int
+    applies_to: int  # all slots for a job's clause; for a slot's clause, those that have it
     passes: int
-    only_obstacle: int
-    undefined: int
+    only_obstacle: int  # those that fail this clause and no other
+    undefined: int  # those that fail it because it is undefined
 
 
 @dataclass(frozen=True)
 class UnknownName:
+    """An attribute that a failing clause reads and the other side lacks, with the name that was likely meant."""
+
     name: str
     missing_from: Literal["slots", "job"]
     likely: str | None
@@ -38,7 +40,7 @@ class UnknownName:
 
 @dataclass(frozen=True)
 class Suggestion:
-    """A change to the job, and how many slots it then matched."""
+    """A change to the job, and how many slots it matches with that change."""
 
     change: str
     matches: int
@@ -55,27 +57,31 @@ class Part:
 
 @dataclass(frozen=True)
 class Eviction:
+    """Why a match takes a slot from the job that runs on it."""
+
     slot: str
-    victim: str
-    winner: str
+    victim: str  # a submitter, or the dynamic slots that are preempted
+    winner: str  # a job
     cause: Literal["rank", "priority"]
-    because: str
-    not_asked: list[str]
-    protections: list[str]
+    because: str  # the rule that allowed it
+    not_asked: list[str]  # rules that one might expect to have a say, and that have none
+    protections: list[str]  # changes of policy that would prevent it
 
 
 @dataclass
 class Explanation:
+    """What the next cycle does with a job or a slot, and why. Parts that do not apply are empty."""
+
     job: str | None
-    outcome: Outcome
-    verdict: str
-    htcondor: str
+    outcome: JobFate
+    verdict: str  # one sentence
+    htcondor: str  # the dialect
     details: list[str] = field(default_factory=list)
     funnel: list[Stage] = field(default_factory=list)
     clauses: list[ClauseReport] = field(default_factory=list)
-    conflicts: list[list[str]] = field(default_factory=list)
+    conflicts: list[list[str]] = field(default_factory=list)  # sets of clauses that no slot meets together
     unknown_names: list[UnknownName] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
     eviction: Eviction | None = None
-    past: list[str] = field(default_factory=list)
-    annotated: dict[str, list[Part]] = field(default_factory=dict)
+    past: list[str] = field(default_factory=list)  # the job's earlier evictions, which only a live pool knows
+    annotated: dict[str, list[Part]] = field(default_factory=dict)  # by the title of each expression

@@ -1,24 +1,46 @@
-"""One negotiation cycle: a snapshot in, matches and rejections out. No files, no clock, no printing."""
+"""HTCondor's negotiation cycle: a snapshot goes in, and matches and rejections come out.
 
-from matchmaker.negotiator.accountant import LEAST_PRIORITY, Accountant, aged, first_factor
+Start with `cycle.py`, which follows a job through a cycle, and `results.py`, which is what a cycle returns.
+Nothing here reads a file, asks for the date or prints. Each folder uses only those listed before it:
+
+    slots/      the slot ads as the negotiator prepares them, and who occupies each slot
+    jobs/       the schedds' side: autoclusters, and each submitter's idle jobs in order
+    matching/   finding the best slot for one resource request, and making the match
+    fairshare/  who may ask for how much, and when: group quotas, spins of the pie and turns
+
+`trace_cycle` runs a cycle and returns a frozen record of how it went, for explaining or timing it.
+"""
+
+from matchmaker.negotiator.accountant import LEAST_PRIORITY, CycleAccountant, aged, first_factor
 from matchmaker.negotiator.cycle import Negotiator, negotiate
 from matchmaker.negotiator.difference import Difference, compare_cycles
-from matchmaker.negotiator.fairshare.quotas import allocate, group_tree
-from matchmaker.negotiator.jobs.autoclusterer import Autoclusterer
-from matchmaker.negotiator.jobs.queues import JOB_PRIORITIES
-from matchmaker.negotiator.jobs.submitter_names import submitter_of
-from matchmaker.negotiator.results import Match, Rejection, Result, Stats
+from matchmaker.negotiator.fairshare import allocate, group_tree
+from matchmaker.negotiator.jobs import JOB_PRIORITIES, Autoclusterer, submitter_of
+from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS
+from matchmaker.negotiator.results import Match, Rejection, RejectionReason, Result, Stats
+from matchmaker.negotiator.trace import CycleTrace, JobTrace, MatchTrace, SearchTrace
+from matchmaker.negotiator.tracing import trace_cycle
+
+Accountant = CycleAccountant
 
 __all__ = [
     "JOB_PRIORITIES",
+    "JOB_RANK",
     "LEAST_PRIORITY",
+    "OUTRANKS",
     "Accountant",
     "Autoclusterer",
+    "CycleAccountant",
+    "CycleTrace",
     "Difference",
+    "JobTrace",
     "Match",
+    "MatchTrace",
     "Negotiator",
     "Rejection",
+    "RejectionReason",
     "Result",
+    "SearchTrace",
     "Stats",
     "aged",
     "allocate",
@@ -27,4 +49,5 @@ __all__ = [
     "group_tree",
     "negotiate",
     "submitter_of",
+    "trace_cycle",
 ]

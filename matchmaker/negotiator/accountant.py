@@ -1,38 +1,40 @@
-"""Priorities, and who is using how much."""
+"""The accountant: each submitter's priority, and how much of the pool each submitter and group is using."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import Final, NamedTuple
 
 from classad.columnar import AdTable
 from classad.model import ERROR, Datum
 from matchmaker.config import Policy
-from matchmaker.snapshot import literal_numbers, problem_in
+from matchmaker.snapshot import problem_in
 
 LEAST_PRIORITY: Final = 0.5
+"""The real priority of a new submitter, and the best that there is."""
+
+_NO_CEILING: Final = -1
 
 
-class Account(NamedTuple):
-    """`priority` is the effective one: lower is better. A ceiling below 0 is none."""
+class PriorityRecord(NamedTuple):
+    """What the accountant holds about one submitter. None of it changes during a cycle."""
 
-    priority: float
+    priority: float  # the effective priority, which is the real one times the factor; lower is better
     floor: int
-    ceiling: int
-    group: str
+    ceiling: int  # negative if there is none
+    group: str  # a key of `Policy.groups`
 
 
 def aged(real_priority: float, usage: float, seconds: float, halflife: float) -> float:
-    """A real priority after `seconds` during which the user held `usage` on average."""
+    """Return what a real priority becomes after `seconds` during which the submitter held `usage`."""
     kept: float = 0.5 ** (max(seconds, 0) / halflife) if halflife > 0 else 0.0
     return max(LEAST_PRIORITY, kept * real_priority + (1 - kept) * usage)
 
 
 def first_factor(name: str, policy: Policy) -> float:
-    """The priority factor that a name is given when it is first seen."""
+    """Return the priority factor that a submitter is given when the accountant first sees its name."""
     if name.startswith("nice-user"):
         factor = policy.nice_factor
     elif not (factor := policy.groups[policy.group_of(name)].priority_factor):
@@ -41,61 +43,80 @@ def first_factor(name: str, policy: Policy) -> float:
     return max(1.0, factor)
 
 
-class Accountant(dict[str, Account]):
-    """Each name's account. `version` goes up with every change of usage.
+class CycleAccountant(dict[str, PriorityRecord]):
+    """The accountant's books for one cycle: a record for each submitter, made on demand for a new name.
 
-    `is_watched` is set once an expression reads usage, and `was_called` if it did so through `functions`.
+    `usage` and `group_usage` are sums of slot weights. They start at 0, and the cycle charges the claimed
+    slots to them. Expressions can read usage, so what was evaluated may go stale when it changes.
     """
 
     def __init__(self, priorities: AdTable, policy: Policy) -> None:
         self._policy = policy
         self.usage: dict[str, float] = defaultdict(float)
         self.group_usage: dict[str, float] = defaultdict(float)
-        self.version = 0
-        self.is_watched = self.was_called = False
+        self.version = 0  # goes up with every change of usage
+        self.usage_is_read = False  # by an expression, through an attribute or a function
+        self.function_was_called = False  # one of `functions`
         names = priorities.column("Name").strings()
         figures = [
-            [None if math.isnan(number) else number for number in literal_numbers(priorities, name).tolist()]
-            for name in ("Priority", "PriorityFactor", "Floor", "Ceiling")
+            [None if math.isnan(n) else n for n in priorities.column(attribute).finite_numbers().tolist()]
+            for attribute in ("Priority", "PriorityFactor", "Floor", "Ceiling")
         ]
         for row, (name, priority, factor, floor, ceiling) in enumerate(zip(names, *figures, strict=True)):
             if name is None:
                 raise problem_in(priorities, row, "priority ad", "has no Name")
-            if priority is None and priorities.column("Priority").codes[row]:
+            if priority is None and priorities.present("Priority")[row]:
                 raise problem_in(priorities, row, "priority ad", "has a Priority that is no number")
             factor = max(1.0, factor) if factor else first_factor(name, policy)
-            # Through the real priority, as HTCondor holds it: the last bit can decide who is within a share.
+            # Go through the real priority, as HTCondor does: the last bit can decide who is within a share.
             effective = max((priority or 0) / factor, LEAST_PRIORITY) * factor
-            ceiling = -1 if ceiling is None else int(ceiling)
-            self[name] = Account(effective, int(floor or 0), ceiling, policy.group_of(name))
+            ceiling = _NO_CEILING if ceiling is None else int(ceiling)
+            self[name] = PriorityRecord(effective, int(floor or 0), ceiling, policy.group_of(name))
 
-    def functions(self) -> dict[str, Callable[..., Datum]]:
-        """Those that the negotiator adds to the language."""
-
-        def asked(usage_of: Callable[[str], float], *names: Datum) -> Datum:
-            self.is_watched = self.was_called = True
-            return usage_of(names[0]) if len(names) == 1 and isinstance(names[0], str) else ERROR
-
-        return {
-            "resourcesinusebyuser": partial(asked, self.usage.__getitem__),
-            "resourcesinusebyusersgroup": partial(
-                asked, lambda name: self.group_usage[self._policy.group_of(name)]
-            ),
-        }
-
-    def __missing__(self, name: str) -> Account:
-        policy = self._policy
-        self[name] = Account(LEAST_PRIORITY * first_factor(name, policy), 0, -1, policy.group_of(name))
+    def __missing__(self, name: str) -> PriorityRecord:
+        priority = LEAST_PRIORITY * first_factor(name, self._policy)
+        self[name] = PriorityRecord(priority, 0, _NO_CEILING, self._policy.group_of(name))
         return self[name]
 
     def charge(self, name: str, weight: float) -> None:
+        """Add to the usage of a submitter and of its group."""
         self.usage[name] += weight
         self.group_usage[self[name].group] += weight
         self.version += 1
 
     def credit(self, name: str, weight: float) -> None:
+        """Take from the usage of a submitter and of its group. Neither goes below 0."""
         group = self[name].group
         own, of_group = self.usage[name] - weight, self.group_usage[group] - weight
         self.usage[name] = own if own > 0 else 0.0
         self.group_usage[group] = of_group if of_group > 0 else 0.0
         self.version += 1
+
+    def functions(self) -> dict[str, Callable[..., Datum]]:
+        """Return the `usage_functions` over these books, as they stand at the moment of each call."""
+
+        def note_call() -> None:
+            self.usage_is_read = self.function_was_called = True
+
+        return usage_functions(self.usage, self.group_usage, self._policy, on_call=note_call)
+
+
+def usage_functions(
+    usage: Mapping[str, float],
+    group_usage: Mapping[str, float],
+    policy: Policy,
+    on_call: Callable[[], None] = lambda: None,
+) -> dict[str, Callable[..., Datum]]:
+    """Return `ResourcesInUseByUser` and `ResourcesInUseByUsersGroup`, which the negotiator adds to ClassAds."""
+
+    def as_function(usage_of: Callable[[str], float]) -> Callable[..., Datum]:
+        def function(*names: Datum) -> Datum:
+            on_call()
+            return usage_of(names[0]) if len(names) == 1 and isinstance(names[0], str) else ERROR
+
+        return function
+
+    return {
+        "resourcesinusebyuser": as_function(lambda name: usage.get(name, 0.0)),
+        "resourcesinusebyusersgroup": as_function(lambda name: group_usage.get(policy.group_of(name), 0.0)),
+    }

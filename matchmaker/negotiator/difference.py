@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from matchmaker.negotiator.results import Match, Result
 
 
-class Counts(NamedTuple):
+class SubmitterChange(NamedTuple):
+    """How many jobs one submitter starts, and how many slots it loses, in each of two cycles."""
+
     jobs_before: int
     jobs_after: int
     evicted_before: int
@@ -18,45 +21,60 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """`gained` and `evicted` are matches of the second cycle; `lost` and `spared` are of the first."""
+    """How a second cycle differs from a first. It is false if both start the same jobs and evict the same."""
 
-    gained: list[Match]
-    lost: list[Match]
-    evicted: list[Match]
-    spared: list[Match]
-    submitters: dict[str, Counts]
+    gained: list[Match]  # jobs that start only in the second
+    lost: list[Match]  # jobs that start only in the first
+    evicted: list[Match]  # preemptions that happen only in the second
+    spared: list[Match]  # preemptions that happen only in the first
+    submitters: dict[str, SubmitterChange]  # those whose counts differ
 
     def __bool__(self) -> bool:
         return bool(self.gained or self.lost or self.evicted or self.spared)
 
     def as_dict(self) -> dict[str, Any]:
-        lists = {
-            name: [m.as_dict() for m in getattr(self, name)]
-            for name in ("gained", "lost", "evicted", "spared")
+        """Return the difference in types that JSON can hold."""
+        return {
+            "gained": [match.as_dict() for match in self.gained],
+            "lost": [match.as_dict() for match in self.lost],
+            "evicted": [match.as_dict() for match in self.evicted],
+            "spared": [match.as_dict() for match in self.spared],
+            "submitters": {name: change._asdict() for name, change in self.submitters.items()},
         }
-        return lists | {"submitters": {name: counts._asdict() for name, counts in self.submitters.items()}}
 
 
 def compare_cycles(before: Result, after: Result) -> Difference:
-    started = [
-        {(m.schedd, m.job): m for m in (*r.matches, *r.leftover_matches) if m.job} for r in (before, after)
+    """Return how `after` differs from `before`. A job that only gets another slot is no difference."""
+    started_before, started_after = _started_jobs(before), _started_jobs(after)
+    evicted_before, evicted_after = _evictions(before), _evictions(after)
+    counters = [  # one for each field of `SubmitterChange`
+        Counter(match.submitter for match in started_before.values()),
+        Counter(match.submitter for match in started_after.values()),
+        Counter(str(match.preempted) for match in evicted_before.values()),
+        Counter(str(match.preempted) for match in evicted_after.values()),
     ]
-    evictions = [{(m.slot, m.dslots): m for m in r.matches if m.preemption} for r in (before, after)]
-    tallies = [Counter(m.submitter for m in matches.values()) for matches in started]
-    tallies += [Counter(str(m.preempted) for m in matches.values()) for matches in evictions]
-    counts = {name: Counts(*(tally[name] for tally in tallies)) for name in sorted(set().union(*tallies))}
-
-    def only_in(ours: dict[Any, Match], theirs: dict[Any, Match]) -> list[Match]:
-        return [match for key, match in ours.items() if key not in theirs]
-
+    submitters = {}
+    for name in sorted(set().union(*counters)):
+        change = SubmitterChange(*(counter[name] for counter in counters))
+        if change.jobs_before != change.jobs_after or change.evicted_before != change.evicted_after:
+            submitters[name] = change
     return Difference(
-        only_in(*reversed(started)),
-        only_in(*started),
-        only_in(*reversed(evictions)),
-        only_in(*evictions),
-        {
-            name: c
-            for name, c in counts.items()
-            if (c.jobs_before, c.evicted_before) != (c.jobs_after, c.evicted_after)
-        },
+        gained=_only_in(started_after, started_before),
+        lost=_only_in(started_before, started_after),
+        evicted=_only_in(evicted_after, evicted_before),
+        spared=_only_in(evicted_before, evicted_after),
+        submitters=submitters,
     )
+
+
+def _started_jobs(result: Result) -> dict[Hashable, Match]:
+    matches = (*result.matches, *result.leftover_matches)
+    return {(match.schedd, match.job): match for match in matches if match.job}
+
+
+def _evictions(result: Result) -> dict[Hashable, Match]:
+    return {(match.slot, match.dslots): match for match in result.matches if match.preemption}
+
+
+def _only_in(ours: dict[Hashable, Match], theirs: dict[Hashable, Match]) -> list[Match]:
+    return [match for key, match in ours.items() if key not in theirs]

@@ -1,73 +1,92 @@
-"""What a cycle decided."""
+"""What a cycle decided: its matches and rejections, and some figures about it."""
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from typing import Any, Final, Literal, NamedTuple
 
-NO_MATCH: Final = "no match found"
-REFUSED_BY_POLICY: Final = "PREEMPTION_REQUIREMENTS == False"
-OVER_SHARE: Final = "submitter limit exceeded"
 DYNAMIC_SLOT_USERS: Final = "various_dSlot_users"
+"""HTCondor's name for the victim when a partitionable slot preempts some of its dynamic slots."""
 
 
 class Match(NamedTuple):
-    """`request` is the job that the negotiator named; `job` is the one that the schedd gave the slot to.
+    """A slot that the negotiator gave to a submitter."""
 
-    `dslots` are the dynamic slots that a partitionable one takes back. `cost` is what the submitter is charged.
-    """
-
-    job: str | None
+    job: str | None  # the job that the schedd gave the slot to; None if no job could use it
     slot: str
     submitter: str
     preemption: Literal["rank", "priority"] | None
-    preempted: str | None
-    request: str
+    preempted: str | None  # the submitter that loses the slot
+    request: str  # the job that the negotiator named, which is the first of its resource request
     schedd: str = ""
-    cost: float = 1.0
-    dslots: tuple[str, ...] = ()
+    cost: float = 1.0  # the weight that the submitter is charged
+    dslots: tuple[str, ...] = ()  # the dynamic slots that a partitionable slot preempts
     offline: bool = False
 
     def as_dict(self, with_schedd: bool = False) -> dict[str, Any]:
-        fields: dict[str, Any] = dict(zip(self._fields[: 6 + with_schedd], self, strict=False))
-        return (
-            fields
-            | ({"dslots": list(self.dslots)} if self.dslots else {})
-            | ({"offline": True} if self.offline else {})
-        )
+        """Return the match as `negotiate --format json` prints it."""
+        fields: dict[str, Any] = {
+            "job": self.job,
+            "slot": self.slot,
+            "submitter": self.submitter,
+            "preemption": self.preemption,
+            "preempted": self.preempted,
+            "request": self.request,
+        }
+        if with_schedd:
+            fields["schedd"] = self.schedd
+        if self.dslots:
+            fields["dslots"] = list(self.dslots)
+        if self.offline:
+            fields["offline"] = True
+        return fields
+
+
+class RejectionReason(enum.Enum):
+    """Why no slot was found for a request. The first that applies is reported, in the words of its value."""
+
+    CONCURRENCY_LIMIT = "concurrency limit {limits} reached"
+    PREEMPTION_REQUIREMENTS = "PREEMPTION_REQUIREMENTS == False"
+    SUBMITTER_LIMIT = "submitter limit exceeded"
+    NO_MATCH = "no match found"
 
 
 class Rejection(NamedTuple):
-    """`job` is the first of a request. It may be matched before or after, in another spin."""
+    """A resource request for which no slot was found."""
 
-    job: str
-    reason: str
+    job: str  # the request's first job, which may still be matched earlier or later in the cycle
+    reason: str  # as HTCondor prints it
     schedd: str = ""
     submitter: str = ""
 
     def as_dict(self, with_schedd: bool = False) -> dict[str, Any]:
-        return dict(zip(self._fields[: 2 + with_schedd], self, strict=False))
+        """Return the rejection as `negotiate --format json` prints it."""
+        fields = {"job": self.job, "reason": self.reason}
+        if with_schedd:
+            fields["schedd"] = self.schedd
+        return fields
 
 
-# From all the fields. A cycle makes thousands, and this takes half as long as calling the class.
-match_of: Callable[[tuple[Any, ...]], Match] = partial(tuple.__new__, Match)
-rejection_of: Callable[[tuple[Any, ...]], Rejection] = partial(tuple.__new__, Rejection)
+# Each takes a tuple of all the fields. A cycle makes thousands, and this is twice as fast as calling the class.
+new_match: Callable[[tuple[Any, ...]], Match] = partial(tuple.__new__, Match)
+new_rejection: Callable[[tuple[Any, ...]], Rejection] = partial(tuple.__new__, Rejection)
 
 
 class SubmitterSummary(NamedTuple):
-    """`usage` is the weight that the submitter held when the cycle began."""
+    """How a submitter stood when the cycle began."""
 
     name: str
     priority: float
-    usage: float
+    usage: float  # the weight of the slots that it held
     idle_jobs: int
 
 
 @dataclass(slots=True)
 class Stats:
-    """`reference_evaluations` counts what the compiled path could not take, or all pairs in a small pool."""
+    """The size of a cycle, and the time that it took."""
 
     load_seconds: float = 0.0
     cycle_seconds: float = 0.0
@@ -77,13 +96,13 @@ class Stats:
     idle_jobs: int = 0
     autoclusters: int = 0
     engine: str = "compiled"
-    reference_evaluations: int = 0
+    reference_evaluations: int = 0  # those that the compiled engine left to the reference one, or else all
     phase_seconds: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Both lists are in the order in which things happened. `warnings` name the ads that were skipped."""
+    """The outcome of one cycle. Matches and rejections are in the order in which they happened."""
 
     now: int
     htcondor: str
@@ -91,7 +110,7 @@ class Result:
     rejections: list[Rejection]
     submitters: list[SubmitterSummary] = field(repr=False)
     stats: Stats
-    warnings: list[str]
+    warnings: list[str]  # one for each ad that was skipped
     _several_schedds: bool = field(repr=False)
     _find_leftovers: Callable[[], list[Match]] = field(repr=False)
 
@@ -101,11 +120,11 @@ class Result:
         return self._find_leftovers()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle or a copy holds the leftover matches themselves, and not the cycle's state that gives them."""
+        """Give a pickle or a copy the leftover matches themselves, and not the cycle that they come from."""
         return vars(self) | {"leftover_matches": self.leftover_matches, "_find_leftovers": list}
 
     def outcome(self, with_schedd: bool = False) -> dict[str, Any]:
-        """Just what the negotiator decided, as JSON can hold it."""
+        """Return just the matches and rejections, in types that JSON can hold."""
         return {
             "now": self.now,
             "matches": [match.as_dict(with_schedd) for match in self.matches],
@@ -113,7 +132,7 @@ class Result:
         }
 
     def as_dict(self) -> dict[str, Any]:
-        """What `negotiate --format json` prints. Jobs name their schedd if there are several."""
+        """Return what `negotiate --format json` prints. Jobs name their schedd if there are several."""
         return self.outcome(self._several_schedds) | {
             "leftover_matches": [match.as_dict(self._several_schedds) for match in self.leftover_matches],
             "htcondor": self.htcondor,

@@ -1,60 +1,52 @@
-"""Which attributes the expressions of a table read, row by row, without evaluating any."""
+"""Following the references between a table's attributes, row by row, without evaluating anything."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from classad.columnar import AdTable, Rows
 from classad.interpreter import AttrRefs, AttrRefsCache
-from classad.model import ListExpr
 
 
-@dataclass(slots=True)
-class Reach:
-    """For each attribute, the rows in which it is read; and the names that some row does not settle."""
+class TransitiveRefs(NamedTuple):
+    """Everything that some attributes refer to, directly or through other attributes. Names are lower case."""
 
-    rows: dict[str, Rows] = field(default_factory=lambda: defaultdict(int))
-    outside: set[str] = field(default_factory=set)
+    rows: dict[str, Rows]  # for each attribute of the table, the rows in which it is reached
+    external: set[str]  # the names that some row leaves to the other ad
 
 
-def reach(table: AdTable, roots: Mapping[str, Rows], mentions: AttrRefsCache) -> Reach:
-    """Follow the references from some attributes of some rows."""
-    found, pending = Reach(), dict(roots)
-    with_expressions = table.names_with_expressions()
-    present: dict[str, Rows] = {}
+def transitive_refs(table: AdTable, roots: Mapping[str, Rows], refs: AttrRefsCache) -> TransitiveRefs:
+    """Follow the references from `roots`, which gives the rows to start in for each attribute."""
+    reached: dict[str, Rows] = defaultdict(int)
+    external: set[str] = set()
+    rows_with: dict[str, Rows] = {}
+    with_expressions, pending = table.names_with_expressions(), dict(roots)
     while pending:
         name, rows = pending.popitem()
-        if not (rows := rows & ~found.rows[name]):
+        if not (rows := rows & ~reached[name]):
             continue
-        found.rows[name] |= rows
+        reached[name] |= rows
         if name not in with_expressions:
             continue
         column = table.column(name)
-        codes_by_names: dict[AttrRefs, list[int]] = defaultdict(list)
-        for code, tree in column.expressions(rows):
-            codes_by_names[mentions[tree]].append(code)
-        readers: dict[str, list[int]] = defaultdict(list)
-        for names, codes in codes_by_names.items():
-            found.outside |= names.target
-            for read in names.own:
-                readers[read] += codes
-        for read, codes in readers.items():
-            if read not in table:
-                found.outside.add(read)
+        ids_by_refs: dict[AttrRefs, list[int]] = defaultdict(list)
+        for expression_id, tree in column.expressions(rows):
+            ids_by_refs[refs[tree]].append(expression_id)
+        ids_by_name: dict[str, list[int]] = defaultdict(list)
+        for names, ids in ids_by_refs.items():
+            external |= names.target
+            for referred in names.own:
+                ids_by_name[referred] += ids
+        for referred, ids in ids_by_name.items():
+            if referred not in table:
+                external.add(referred)
                 continue
-            if read not in present:
-                present[read] = table.rows_with(read)
-            holders = rows & column.rows_holding(tuple(codes))
-            if holders & ~present[read]:
-                found.outside.add(read)
-            pending[read] = pending.get(read, 0) | holders & present[read]
-    return found
-
-
-def scalar_expressions(table: AdTable) -> Iterable[str]:
-    """The attributes that hold expressions other than lists."""
-    for name in table.names_with_expressions():
-        if not all(type(tree) is ListExpr for _, tree in table.column(name).expressions()):
-            yield name
+            if referred not in rows_with:
+                rows_with[referred] = table.rows_with(referred)
+            referring = rows & column.rows_holding(tuple(ids))
+            if referring & ~rows_with[referred]:
+                external.add(referred)
+            pending[referred] = pending.get(referred, 0) | referring & rows_with[referred]
+    return TransitiveRefs(reached, external)

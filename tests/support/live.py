@@ -13,45 +13,32 @@ from pathlib import Path
 
 import matchmaker
 from matchmaker.bench.peer import PeerError, first_difference, real_cycle
+from matchmaker.negotiator import trace_cycle
 from tests.support.cases import Case
 from tests.support.htcondor import htcondor_bin
 from tests.support.random_pools import RandomPool
 
 
-class Crumbs:
-    """Watches for a turn whose whole limit is what rounding left of the pie.
-
-    Whether anything is left depends on the order in which HTCondor adds up the shares, which is that of its
-    collector's hash table. Such a pool rests on a tie.
-    """
-
-    seen = False
-
-    def started(self, cycle):
-        pass
-
-    def attempted(self, cycle, turn, demand, place, row):
-        self.seen |= 0 < turn.limit < 1e-9
-
-    def turn_ended(self, cycle, turn, stays):
-        pass
-
-
 def second_cycle(programs, folder):
-    """What HTCondor decides in a pool that is running, as opposed to one that has just started."""
+    """Return what HTCondor decides in a pool that is running, as opposed to one that has just started."""
     snapshot = matchmaker.Snapshot.read(folder, htcondor="23.9")
     return real_cycle(programs, Path(folder), snapshot.config, snapshot.now, first_cycle=False).outcome
 
 
 def is_tie_free(seed):
+    """Return False for a pool in which some turn's whole limit is what rounding left of the pie.
+
+    Whether anything is left depends on the order in which HTCondor adds up the shares, which is that of its
+    collector's hash table.
+    """
     with tempfile.TemporaryDirectory() as folder:
         snapshot = matchmaker.Snapshot.read(RandomPool(seed).write(folder), htcondor="23.9")
-    matchmaker.Negotiator(engine="compiled").cycle(snapshot, watcher=(crumbs := Crumbs()))
-    return not crumbs.seen
+    turns = trace_cycle(snapshot, engine="compiled").turns
+    return not any(turn.searches and 0 < turn.limit < 1e-9 for turn in turns)
 
 
 def disagreement(programs, seed):
-    """None if the two decide the same."""
+    """Return the first difference between our cycle and HTCondor's on a random pool, or None."""
     with tempfile.TemporaryDirectory() as folder:
         snapshot = matchmaker.Snapshot.read(RandomPool(seed).write(folder), htcondor="23.9")
         try:
@@ -61,7 +48,8 @@ def disagreement(programs, seed):
     return first_difference(matchmaker.negotiate(snapshot, engine="compiled").outcome(), real)
 
 
-def recorded(programs, seed, subject):
+def record_case(programs, seed, subject):
+    """Return a random pool as a `Case`, with what HTCondor decides in it."""
     pool = RandomPool(seed)
     pool.config = f"# {subject}\n{pool.config}"
     for job in pool.jobs:  # only the schedd's name counts, and without the rest like jobs fit on one line
@@ -79,7 +67,7 @@ def main():
     parser.add_argument("--keep", nargs=2, metavar=("SEED", "SUBJECT"), help="print one pool as a case")
     options, failures = parser.parse_args(), 0
     if options.keep:
-        print(recorded(htcondor_bin(), int(options.keep[0]), options.keep[1]).text(), end="")
+        print(record_case(htcondor_bin(), int(options.keep[0]), options.keep[1]).text(), end="")
         return
     seeds = list(itertools.islice(filter(is_tie_free, itertools.count(options.seed)), options.pools))
     with ProcessPoolExecutor(options.workers) as workers:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from classad import thresholds
+from matchmaker.negotiator import thresholds as negotiator_thresholds
 
 # A module of thresholds, and a low value for each. They are low enough for some of a test's inputs to cross
 # them, but not so low that everything falls back to the interpreter.
@@ -50,6 +51,14 @@ LOW = {
         "MIN_FUSED_ROWS": 2,
         "MIN_FUSED_ROW_STEPS": 0,
         "MAX_FUSED_STEPS": 4,
+    },
+    negotiator_thresholds: {
+        "MAX_EAGER_SPANS": 1,
+        "MAX_REQUESTS_SEARCHED_SINGLY": 1,
+        "MAX_SORTED_CANDIDATES": 2,
+        "MAX_CACHED_REQUESTS": 1,
+        "MAX_UNPRUNED_ANSWERS": 1,
+        "MAX_CACHED_PAIRINGS": 1,
     },
 }
 # These make every shape of plan worth a kernel of its own, which takes about a second to compile.

@@ -1,0 +1,24 @@
+"""The schedds' side of a cycle: autoclusters, and each submitter's idle jobs in order. Start with `queues.py`."""
+
+from matchmaker.negotiator.jobs.autoclusterer import Autoclusterer
+from matchmaker.negotiator.jobs.order import JOB_PRIORITIES, JobOrder
+from matchmaker.negotiator.jobs.queues import ScheddQueues
+from matchmaker.negotiator.jobs.request_ads import RequestAds
+from matchmaker.negotiator.jobs.significant import negotiator_significant_attrs, policy_expressions
+from matchmaker.negotiator.jobs.submitter_names import submitter_of
+from matchmaker.negotiator.jobs.submitter_queue import JobSpan, OfferedJobs, ScheddState, SubmitterQueue
+
+__all__ = [
+    "JOB_PRIORITIES",
+    "Autoclusterer",
+    "JobOrder",
+    "JobSpan",
+    "OfferedJobs",
+    "RequestAds",
+    "ScheddQueues",
+    "ScheddState",
+    "SubmitterQueue",
+    "negotiator_significant_attrs",
+    "policy_expressions",
+    "submitter_of",
+]

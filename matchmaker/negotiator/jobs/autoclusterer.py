@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from classad.columnar import AdTable
-from classad.interpreter import AttrRefsCache
-from classad.model import DEFAULT_ENVIRONMENT, Call, Expr, Subscript, walk
+from classad.interpreter import AttrRefsCache, has_computed_refs
+from classad.model import DEFAULT_ENVIRONMENT, Expr
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.machine import Carver, ClaimReuse, possible_resources
-from matchmaker.negotiator.jobs.autoclusters import policy_expressions, schedd_names
-from matchmaker.negotiator.jobs.queues import JOB_PRIORITIES, READY, job_weight
+from matchmaker.negotiator.jobs.order import JOB_PRIORITIES
+from matchmaker.negotiator.jobs.queues import READY, job_weight
+from matchmaker.negotiator.jobs.significant import policy_expressions, schedd_significant_attrs
 from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER
 
 
@@ -24,11 +25,13 @@ class Autoclusterer:
 
     def __init__(self, slots: AdTable, config: Config) -> None:
         self._refs = AttrRefsCache()
-        self._mentioned: set[str] = set()
+        self._referenced: set[str] = set()
         self._computes_names = False
         schedd = ScheddPolicy(config)
         trees = [*_slot_expressions(slots), *_config_expressions(config, schedd)]
-        self._roots = self._note(trees) | schedd_names(set(), schedd) | _requests(slots)
+        self._roots = (
+            self._record_refs(trees) | schedd_significant_attrs(set(), schedd) | _request_attrs(slots)
+        )
         self._roots |= {
             name.lower() for name in ("Requirements", "ConcurrencyLimits", "JobUniverse", *JOB_PRIORITIES)
         }
@@ -38,21 +41,22 @@ class Autoclusterer:
         names = set(self._roots)
         pending = names.intersection(expressions)
         while pending:
-            referred = self._note([expressions[pending.pop()]]) - names
+            referred = self._record_refs([expressions[pending.pop()]]) - names
             names |= referred
             pending |= referred.intersection(expressions)
         return names
 
     def unread_slot_attributes(self, names: Iterable[str]) -> set[str]:
         """Return those of `names` that no expression can read: not of a slot, the config, or any job so far."""
-        return set() if self._computes_names else set(names) - self._mentioned
+        return set() if self._computes_names else set(names) - self._referenced
 
-    def _note(self, trees: Iterable[Expr]) -> set[str]:
+    def _record_refs(self, trees: Iterable[Expr]) -> set[str]:
+        """Return the names that these expressions refer to, and remember that they can be read."""
         names: set[str] = set()
         for tree in trees:
             names.update(*self._refs[tree])
             self._computes_names = self._computes_names or has_computed_refs(tree)
-        self._mentioned |= names
+        self._referenced |= names
         return names
 
 
@@ -80,11 +84,7 @@ def _config_expressions(config: Config, schedd: ScheddPolicy) -> list[Expr]:
     return [tree for tree in trees if tree is not None]
 
 
-def _requests(slots: AdTable) -> set[str]:
+def _request_attrs(slots: AdTable) -> set[str]:
     """Return the `Request*` attributes by which any of the slots may be carved."""
     listings = {listed or "" for listed in slots.column("MachineResources").strings()}
     return {f"request{name.lower()}" for listed in listings | {""} for name in possible_resources(listed)}
-
-
-def has_computed_refs(tree: Expr) -> bool:
-    return any(type(n) is Subscript or (type(n) is Call and n.name.lower() == "eval") for n in walk(tree))

@@ -23,4 +23,5 @@ def submitter_name(
 
 
 def submitter_of(job: Attributes, policy: ScheddPolicy) -> str:
+    """Return the name of a job's submitter, at a schedd with this policy."""
     return submitter_name(evaluate(ACCOUNT, job), evaluate(USER, job), policy, lambda: "localhost")

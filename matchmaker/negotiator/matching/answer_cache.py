@@ -1,92 +1,65 @@
-"""Request ads as rows of keys, so that telling whether two agree in some attributes is quick."""
+"""Evaluating an expression once for all the requests that agree in the attributes that it reads."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from operator import itemgetter
-from typing import Final, Generic, TypeVar
+from typing import Generic, TypeVar
 
-import numpy as np
-
-from classad.columnar import EVERYTHING, Column, Indices, KeyedAd, Keys, Pairing, TableEvaluator, run_bounds
+from classad.columnar import EVERYTHING, KeyedAd, Keys, Pairing, TableEvaluator
+from matchmaker.negotiator import thresholds
 
 Answer = TypeVar("Answer")
 
-_FEW_ANSWERS: Final = 1024
-_FEW_VALUES: Final = 4096
 
+class AnswerCache(Generic[Answer]):
+    """Caches what `compute` gives for a request ad paired with all the slots.
 
-def _nothing(_: Keys) -> None:
-    return None
-
-
-class Shared(Generic[Answer]):
-    """One question's answers, each for all the requests that agree in the attributes that it has read."""
+    A request ad is a tuple of keys, and `index_of` says which attribute is where. The cache's key is made of just
+    the attributes that `compute` has read so far. When it reads another, the key widens and the cache starts again.
+    """
 
     def __init__(
-        self, evaluator: TableEvaluator, places: dict[str, int], ask: Callable[[Pairing], Answer]
+        self, evaluator: TableEvaluator, index_of: dict[str, int], compute: Callable[[Pairing], Answer]
     ) -> None:
-        self._evaluator, self._places, self._ask = evaluator, places, ask
-        self.read: set[str] = set()
-        self._key: Callable[[Keys], Hashable] = _nothing
-        self._answers: dict[Hashable, tuple[object, Answer, Pairing]] = {}
-        self._room = _FEW_ANSWERS
+        self._evaluator, self._index_of, self._compute = evaluator, index_of, compute
+        self.names_read: set[str] = set()
+        self._key: Callable[[Keys], Hashable] = lambda attrs: None
+        # Each entry holds the version of the slots, the answer for that version, and the pairing that gave it.
+        self._entries: dict[Hashable, tuple[object, Answer, Pairing]] = {}
+        self._size_after_pruning = 0
 
-    def answer(self, row: Keys, version: object) -> Answer:
-        key = self._key(row)
-        known = self._answers.get(key)
-        if known is not None and known[0] is version:
-            return known[1]
-        pairing = self._evaluator.against(KeyedAd(self._places, row)) if known is None else known[2]
-        answer, reads = self._ask(pairing), pairing.reads
-        if not self.read.issuperset(reads) and self._widen({*reads} - self.read):
-            if known is not None:  # the pairing was another request's, which differs in what is now read
-                return self.answer(row, version)
-            key = self._key(row)
+    def answer(self, attrs: Keys, version: object) -> Answer:
+        """Return the answer for a request ad. `version` is the slots' current one."""
+        key = self._key(attrs)
+        entry = self._entries.get(key)
+        if entry is None:
+            pairing = self._evaluator.against(KeyedAd(self._index_of, attrs))
+        else:
+            cached_version, answer, pairing = entry
+            if cached_version is version:
+                return answer
+        answer, reads = self._compute(pairing), pairing.reads
+        if not self.names_read.issuperset(reads) and self._widen_key({*reads} - self.names_read):
+            if entry is not None:  # the pairing was another request's, which may differ in what was just read
+                return self.answer(attrs, version)
+            key = self._key(attrs)
         if EVERYTHING not in reads:
-            self._answers[key] = version, answer, pairing
+            self._entries[key] = version, answer, pairing
         return answer
 
-    def _widen(self, names: set[str]) -> bool:
-        """Returns whether that tells more requests apart."""
-        self.read |= names
-        if names.isdisjoint(self._places):
+    def _widen_key(self, names: set[str]) -> bool:
+        """Note that these attributes have been read too. Return whether the key has changed."""
+        self.names_read |= names
+        if names.isdisjoint(self._index_of):
             return False
-        self._key = itemgetter(*(place for name, place in self._places.items() if name in self.read))
-        self._answers = {}
+        self._key = itemgetter(*(index for name, index in self._index_of.items() if name in self.names_read))
+        self._entries = {}
         return True
 
     def prune(self, version: object) -> None:
-        """Once the answers have doubled, keep only those that were last given for this version."""
-        if len(self._answers) > self._room:
-            self._answers = {key: known for key, known in self._answers.items() if known[0] is version}
-            self._room = max(_FEW_ANSWERS, 2 * len(self._answers))
-
-
-class RequestRows:
-    """Each autocluster's row, with a key for each of `names`.
-
-    Where nearly every job has a value to itself, a cycle may reach only a few, and neighbours agree in the rest.
-    """
-
-    def __init__(self, columns: Mapping[str, Column], first_jobs: Indices) -> None:
-        common = {name: column for name, column in columns.items() if len(column.dictionary) <= _FEW_VALUES}
-        personal = {name: column for name, column in columns.items() if name not in common}
-        self.names = [*common, *personal]
-        self._personal = [
-            (each.dictionary.key, each.codes.take(first_jobs).data) for each in personal.values()
-        ]
-        codes = [column.codes.take(first_jobs) for column in common.values()]
-        bounds = run_bounds(codes, len(first_jobs))
-        self._run_of = np.arange(len(bounds) - 1).repeat(bounds[1:] - bounds[:-1]).data
-        keys = [
-            map(column.dictionary.keys().__getitem__, each.take(bounds[:-1]).tolist())
-            for column, each in zip(common.values(), codes, strict=True)
-        ]
-        self._common: list[Keys] = list(zip(*keys, strict=True)) if keys else [()]
-
-    def __getitem__(self, autocluster: int) -> Keys:
-        row = self._common[self._run_of[autocluster]]
-        for key, codes in self._personal:
-            row += (key(codes[autocluster]),)
-        return row
+        """If the cache is large and has doubled since it was last pruned, keep only this version's answers."""
+        size = len(self._entries)
+        if size > thresholds.MAX_UNPRUNED_ANSWERS and size > 2 * self._size_after_pruning:
+            self._entries = {key: entry for key, entry in self._entries.items() if entry[0] is version}
+            self._size_after_pruning = len(self._entries)

@@ -1,189 +1,204 @@
-"""Making a match: the schedd picks the job, and the accountant and the limits are charged."""
+"""Making a match: the schedd picks the job for the slot, and the accountant and the limits are charged."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from classad.columnar import Rows
 from classad.interpreter import evaluate
 from classad.model import Scalar
 from classad.syntax import parse
 from matchmaker.machine import Overlay, concurrency_limits
-from matchmaker.negotiator.accountant import Accountant
-from matchmaker.negotiator.jobs.queues import Queues
-from matchmaker.negotiator.jobs.submitter_queue import Queue, Run
-from matchmaker.negotiator.matching.concurrency import Concurrency
-from matchmaker.negotiator.matching.consumption import Consumption
-from matchmaker.negotiator.matching.expressions import Demands, ResourceRequest
-from matchmaker.negotiator.matching.matcher import Matcher, Turn
-from matchmaker.negotiator.matching.pslot_preemption import Enlarged
-from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match, match_of
-from matchmaker.negotiator.slots.occupants import Occupants
-from matchmaker.negotiator.slots.pool import Slots
+from matchmaker.negotiator.accountant import CycleAccountant
+from matchmaker.negotiator.jobs import JobOrder, JobSpan, SubmitterQueue
+from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits
+from matchmaker.negotiator.matching.consumption import ConsumptionPolicies
+from matchmaker.negotiator.matching.matcher import Matcher
+from matchmaker.negotiator.matching.requests import ResourceRequest, ResourceRequests
+from matchmaker.negotiator.matching.search import Candidates, Turn
+from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match, new_match
+from matchmaker.negotiator.slots import Occupants, SlotPool
 
-_JOBS_THAT_FIT = parse(
+_JOBS_THAT_FIT: Final = parse(
     "min({int(TARGET.Cpus) / int(MY.RequestCpus), int(TARGET.Memory) / int(MY.RequestMemory)})"
 )
-_TIMES_MATCHED = {name: parse(f"({name} ?: 0) + 1") for name in ("CurMatches", "MachineMatchCount")}
+_MATCH_COUNTERS: Final = {name: parse(f"({name} ?: 0) + 1") for name in ("CurMatches", "MachineMatchCount")}
 
 
 class PslotMatch(NamedTuple):
-    """A match on a partitionable slot, whose leftovers the schedd may use after the cycle.
-
-    `place` is the matched job's in `Queues.order`. `resources` replace the slot's own if it preempts dynamic slots.
-    """
+    """A match on a partitionable slot, whose leftovers the schedd may use after the cycle."""
 
     match: Match
     slot_row: int
-    queue: Queue
-    place: int
-    resources: Mapping[str, Scalar]
-
-
-def _resources(enlarged: Enlarged | None) -> Mapping[str, Scalar]:
-    return enlarged.resources if enlarged else {}
+    queue: SubmitterQueue
+    position: int  # of the matched job
+    resources: Mapping[str, Scalar]  # replace the slot's own, if it preempts dynamic slots
 
 
 class Claims:
+    """Turns the slots that the matcher finds into `matches`.
+
+    Every match names its request's first job. Once that job has a slot, the schedd gives each further one to the
+    first job in the submitter's queue that can use it, which may be of another autocluster.
+    """
+
     def __init__(
         self,
-        slots: Slots,
+        slots: SlotPool,
         occupants: Occupants,
-        accountant: Accountant,
-        concurrency: Concurrency,
-        consumption: Consumption,
-        queues: Queues,
+        accountant: CycleAccountant,
+        concurrency: ConcurrencyLimits,
+        consumption: ConsumptionPolicies,
         matcher: Matcher,
-        demands: Demands,
+        requests: ResourceRequests,
+        order: JobOrder,
     ) -> None:
         self._slots, self._occupants, self._accountant = slots, occupants, accountant
-        self._concurrency, self._consumption, self._queues = concurrency, consumption, queues
-        self._matcher, self._demands, self._dialect = matcher, demands, slots.policy.dialect
-        self._offline, self._staying = slots.where("Offline"), slots.where("WantAdRevaluate")
-        self._unusual = consumption.rows | self._offline | self._staying
-        self._line: tuple[Run | None, object, Rows] = None, None, 0
+        self._concurrency, self._consumption, self._matcher = concurrency, consumption, matcher
+        self._requests, self._order = requests, order
+        self._credits_victims = slots.policy.dialect.credits_victims
+        self.can_run_out = bool(consumption.rows)  # of claim ids, which only a slot that is carved here does
+        self._offline = slots.where("Offline")
+        self._rematchable = slots.where("WantAdRevaluate")  # these stay in the cycle when they are matched
+        self._unusual = consumption.rows | self._offline | self._rematchable
+        # The last answer of `_slots_for_next_job`, with the span and the slots' version that it is for.
+        self._next_job_cache: tuple[JobSpan | None, object, Rows] = None, None, 0
         self.matches: list[Match] = []
         self.pslot_matches: list[PslotMatch] = []
 
-    def is_spent(self, row: int) -> bool:
-        """A slot with no claim id left is thrown away when it is next chosen."""
-        spent = bool(self._consumption.rows >> row & 1) and not self._consumption.has_claim(row)
-        if spent:
-            self._slots.remaining ^= 1 << row
-        return spent
-
-    def jobs_served(self, row: int, demand: ResourceRequest) -> int:
-        """Depth first, one slot, of any kind, stands for as many jobs as would fit into it."""
-        slots = self._slots
-        enlarged = self._matcher.scan.enlarged.get(row)
-        slot = Overlay(slots.table.row(row), _resources(enlarged))
-        count = evaluate(_JOBS_THAT_FIT, demand.ad, slot, slots.environment)
-        return max(self._staying >> row & 1, count) if type(count) is int else 1
-
     def claim(
-        self, rows: list[int], demand: ResourceRequest, turn: Turn, run: Run, place: int, request: str
+        self,
+        rows: list[int],
+        candidates: Candidates,
+        request: ResourceRequest,
+        turn: Turn,
+        span: JobSpan,
+        position: int,
+        first_job: str,
     ) -> list[float]:
-        """Give slots to the request whose first job, named `request`, is at `place`. Returns their costs."""
-        slots, scan, queue, occupants = self._slots, self._matcher.scan, turn.queue, self._occupants
-        schedd, submitter, job_at = queue.schedd, queue.name, self._queues.job_at
-        limited, costs = demand.has_limits or self._concurrency.slots_hold_tokens, []
+        """Match some of the candidates to a request, add them to what the turn has used, and return their costs.
+
+        The request's first job has the id `first_job`, and is at `position` in `span`.
+        """
+        slots, occupants, queue = self._slots, self._occupants, turn.queue
+        schedd, submitter = queue.schedd, queue.name
+        may_have_limits = request.has_limits or self._concurrency.slots_have_limits
+        costs = []
         for row in rows:
-            bit, enlarged = 1 << row, scan.enlarged.get(row)
-            carved, offline, staying = self._kind(row) if bit & self._unusual else (False, False, False)
-            changed = carved or enlarged is not None
-            cost = (self._matcher.costs(scan, demand) if changed else slots.weights).item(row)
-            limits = concurrency_limits(demand.ad, slots.table.row(row), slots.environment) if limited else ""
-            # Requests are fetched ahead, so a schedd can be sent a slot after it has reached MAX_JOBS_RUNNING.
-            served = None if offline or schedd.room <= 0 else run
-            if (
-                served
-                and run.next != place
-                and (limited or changed or not self._next_in_line(queue, run) & bit)
+            bit, pslot = 1 << row, candidates.pslots.get(row)
+            carved = offline = rematchable = False
+            if bit & self._unusual:
+                carved = bool(bit & self._consumption.rows)
+                offline, rematchable = bool(bit & self._offline), bool(bit & self._rematchable)
+            resized = carved or pslot is not None  # so the slot is not as the table has it
+            cost = (self._matcher.costs(candidates, request) if resized else slots.weights).item(row)
+            limits = ""
+            if may_have_limits:
+                limits = concurrency_limits(request.ad, slots.table.row(row), slots.environment)
+
+            served: JobSpan | None  # the span whose next job gets the slot
+            if offline or schedd.room <= 0:
+                served = None  # requests are fetched ahead, so a schedd can be sent more than it may run
+            elif span.next == position or (
+                not may_have_limits and not resized and self._slots_for_next_job(queue, span) & bit
             ):
-                served = self._first_that_fits(queue, row, limits, _resources(enlarged), changed)
-            job = served and (request if served.next == place else job_at(served.next))
-            victim, victims = (
-                (DYNAMIC_SLOT_USERS, enlarged.victims) if enlarged else (occupants.by_row[row], ())
-            )
-            cause = None if victim is None else "rank" if scan.by_rank & bit else "priority"
-            match = match_of(
-                (
-                    job,
-                    slots.names[row],
-                    submitter,
-                    cause,
-                    victim,
-                    request,
-                    schedd.name,
-                    cost,
-                    victims,
-                    offline,
-                )
+                served = span
+            else:
+                resources = pslot.resources if pslot else {}
+                served = self._first_that_fits(queue, row, limits, resources if resized else None)
+
+            job = served and (first_job if served.next == position else self._order.job_at(served.next))
+            victim = DYNAMIC_SLOT_USERS if pslot else occupants.occupant_of[row]
+            cause = None if victim is None else "rank" if candidates.by_rank & bit else "priority"
+            name, dslots = slots.names[row], pslot.victims if pslot else ()
+            match = new_match(
+                (job, name, submitter, cause, victim, first_job, schedd.name, cost, dslots, offline)
             )
             self.matches.append(match)
+            if served:
+                if slots.partitionable & bit and not carved:
+                    resources = pslot.resources if pslot else {}
+                    self.pslot_matches.append(PslotMatch(match, row, queue, served.next, resources))
+                served.next += 1
+                schedd.room -= 1
+
             costs.append(cost)
             turn.used += cost
             if victim is None:
                 turn.used_free += cost
-            if served:
-                if slots.partitionable & bit and not carved:
-                    self.pslot_matches.append(
-                        PslotMatch(match, row, queue, served.next, _resources(enlarged))
-                    )
-                served.next += 1
-                schedd.room -= 1
-            if carved or not self._dialect.credits_victims or occupants.release(row, submitter):
+            if carved or not self._credits_victims or occupants.credit_payer(row, submitter):
                 self._accountant.charge(submitter, cost)
                 if limits:
-                    self._concurrency.take(limits)
+                    self._concurrency.charge(limits)
+
             if carved:
-                self._consumption.carve(row, demand)
-                self._matcher.reconsider(row, demand)
-            elif staying:
+                self._consumption.carve(row, request)
+                self._matcher.relist_carved(row, request)
+            elif rematchable:
                 self._count_match(row)
             else:
                 slots.remaining ^= bit
         return costs
 
-    def _kind(self, row: int) -> tuple[bool, bool, bool]:
-        carved, offline, staying = self._consumption.rows, self._offline, self._staying
-        return bool(carved >> row & 1), bool(offline >> row & 1), bool(staying >> row & 1)
+    def discard_if_out_of_claim_ids(self, row: int) -> bool:
+        """Take a chosen slot out of the cycle if it has no claim id left, and return whether that was so."""
+        if not self._consumption.rows >> row & 1 or self._consumption.has_claim_id(row):
+            return False
+        self._slots.remaining ^= 1 << row
+        return True
+
+    def jobs_served_depth_first(self, row: int, candidates: Candidates, request: ResourceRequest) -> int:
+        """Return how many jobs a match counts for under `NEGOTIATOR_DEPTH_FIRST`: all that would fit the slot.
+
+        That goes for a slot of any kind, and may be 0. A slot that stays in the cycle counts for at least 1.
+        """
+        slots, pslot = self._slots, candidates.pslots.get(row)
+        slot = Overlay(slots.table.row(row), pslot.resources if pslot else {})
+        count = evaluate(_JOBS_THAT_FIT, request.ad, slot, slots.environment)
+        minimum = 1 if self._rematchable >> row & 1 else 0
+        return max(minimum, count) if type(count) is int else 1
 
     def _count_match(self, row: int) -> None:
         ad = self._slots.table.row(row)
-        self._slots.set_row(row, {name: evaluate(tree, ad) for name, tree in _TIMES_MATCHED.items()})
+        self._slots.set_row(row, {name: evaluate(tree, ad) for name, tree in _MATCH_COUNTERS.items()})
 
-    def _next_in_line(self, queue: Queue, run: Run) -> Rows:
-        """Slots that this run's next job would take, and that no job ahead of it would: the usual case."""
-        if run.next == run.end:
+    def _slots_for_next_job(self, queue: SubmitterQueue, span: JobSpan) -> Rows:
+        """Return the slots that a span's next job can use and no job ahead of it can, concurrency limits aside.
+
+        Most matches are of this kind, which spares them `_first_that_fits`.
+        """
+        if span.next == span.end:
             return 0
-        if self._line[0] is not run or self._line[1] is not self._slots.version:
-            rows = self._demands[run.autocluster].reusable()
-            for ahead in queue.runs:
-                if ahead is run:
+        cached_span, version, rows = self._next_job_cache
+        if cached_span is not span or version is not self._slots.version:
+            rows = self._requests[span.autocluster].reusable()
+            for ahead in queue.spans:
+                if ahead is span:
                     break
                 if ahead.next < ahead.end:
-                    rows ^= rows & self._demands[ahead.autocluster].reusable()
-            self._line = run, self._slots.version, rows
-        return self._line[2]
+                    rows ^= rows & self._requests[ahead.autocluster].reusable()
+            self._next_job_cache = span, self._slots.version, rows
+        return rows
 
     def _first_that_fits(
-        self, queue: Queue, row: int, limits: str, resources: Mapping[str, Scalar], changed: bool
-    ) -> Run | None:
-        """The request's first job has a slot already, so this one goes to the first job that can use it."""
-        slots, bit = self._slots, 1 << row
-        reuse, slot = queue.schedd.claim_reuse, slots.table.row(row)
-        for run in queue.runs:
-            if run.next < run.end:
-                demand = self._demands[run.autocluster]
-                if changed:
-                    fits = reuse.allows(Overlay(slot, resources), demand.own_ad, limits)
-                else:  # the same test, but answered for all slots at once
-                    limited = limits or demand.has_limits or self._concurrency.slots_hold_tokens
-                    fits = bool(demand.reusable() & bit) and (
-                        not limited or reuse.limits_agree(slot, demand.own_ad, limits)
-                    )
+        self, queue: SubmitterQueue, row: int, limits: str, resources: Mapping[str, Scalar] | None
+    ) -> JobSpan | None:
+        """Return the span of the submitter's first job that passes the schedd's test for reusing a claim.
+
+        The claim was charged to `limits`. `resources` replace the slot's own, and are None for a usual slot.
+        """
+        bit, reuse, slot = 1 << row, queue.schedd.claim_reuse, self._slots.table.row(row)
+        for span in queue.spans:
+            if span.next < span.end:
+                request = self._requests[span.autocluster]
+                if resources is not None:
+                    fits = reuse.allows(Overlay(slot, resources), request.job_ad, limits)
+                elif not request.reusable() & bit:
+                    fits = False
+                else:
+                    may_have_limits = limits or request.has_limits or self._concurrency.slots_have_limits
+                    fits = not may_have_limits or reuse.limits_agree(slot, request.job_ad, limits)
                 if fits:
-                    return run
+                    return span
         return None

@@ -1,10 +1,11 @@
-"""Concurrency limits: named tokens that running jobs hold."""
+"""Concurrency limits: named resources, such as licences, of which each running job holds some amount."""
 
 from __future__ import annotations
 
 import functools
 import re
 from collections import defaultdict
+from typing import Final
 
 import numpy as np
 
@@ -12,48 +13,51 @@ from classad.columnar import Rows, Side, to_rows
 from classad.model import leading_real
 from classad.syntax import parse
 from matchmaker.machine import CONCURRENCY_LIMITS
-from matchmaker.negotiator.matching.expressions import ResourceRequest
-from matchmaker.negotiator.slots.pool import Slots
+from matchmaker.negotiator.matching.requests import ResourceRequest
+from matchmaker.negotiator.slots import SlotPool
 
-_NAME = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)?", re.ASCII)
+_LIMIT_NAME: Final = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)?", re.ASCII)
 
 
 @functools.lru_cache(maxsize=4096)
-def tokens(limits: str) -> tuple[tuple[str, float], ...]:
-    """The names and amounts in a `ConcurrencyLimits` string. Malformed names are ignored."""
+def parse_limits(limits: str) -> tuple[tuple[str, float], ...]:
+    """Return the names and amounts in a `ConcurrencyLimits` string. Malformed names are ignored."""
     parts = (item.partition(":") for item in re.findall(r"[^\s,]+", limits.lower()))
-    amounts = ((name, leading_real(amount) or 0) for name, _, amount in parts if _NAME.fullmatch(name))
+    amounts = ((name, leading_real(amount) or 0) for name, _, amount in parts if _LIMIT_NAME.fullmatch(name))
     return tuple((name, amount if amount > 0 else 1.0) for name, amount in amounts)
 
 
-class Concurrency:
-    def __init__(self, slots: Slots) -> None:
-        self._slots = slots
-        self.held: dict[str, float] = defaultdict(float)
+class ConcurrencyLimits:
+    """How much of each concurrency limit is in use: by the slots' jobs, and by the cycle's matches so far."""
+
+    def __init__(self, slots: SlotPool) -> None:
+        self.in_use: dict[str, float] = defaultdict(float)
         self.maximum = functools.cache(slots.policy.concurrency_limit)
-        self.slots_hold_tokens = "ConcurrencyLimits" in slots.table
+        self.slots_have_limits = "ConcurrencyLimits" in slots.table
         for attribute in ("ConcurrencyLimits", "PreemptingConcurrencyLimits"):
             if attribute in slots.table:
-                texts, numbers = slots.labels(parse(attribute), slots.visible)
-                for text, count in zip(
-                    texts, np.bincount(numbers + 1, minlength=len(texts) + 1)[1:], strict=True
-                ):
-                    self.take(text, int(count))
+                strings, index = slots.labels(parse(attribute), slots.visible)
+                counts = np.bincount(index + 1, minlength=len(strings) + 1)[1:]
+                for limits, count in zip(strings, counts.tolist(), strict=True):
+                    self.charge(limits, count)
 
-    def take(self, limits: str, times: int = 1) -> None:
-        for name, amount in tokens(limits):
-            self.held[name] += amount * times
+    def charge(self, limits: str, jobs: int = 1) -> None:
+        """Count the amounts in a `ConcurrencyLimits` string as in use, once for each of so many jobs."""
+        for name, amount in parse_limits(limits):
+            self.in_use[name] += amount * jobs
 
     def first_full(self, limits: str) -> str | None:
-        return next(
-            (name for name, amount in tokens(limits) if self.held[name] + amount > self.maximum(name)), None
-        )
+        """Return the first limit in a `ConcurrencyLimits` string that has no room for its amount."""
+        for name, amount in parse_limits(limits):
+            if self.in_use[name] + amount > self.maximum(name):
+                return name
+        return None
 
-    def full_by_slot(self, demand: ResourceRequest) -> dict[str, Rows]:
-        """For limits that depend on the slot: each full limit, and the slots that it is the first to bar."""
-        texts, numbers = demand.pairing().values(CONCURRENCY_LIMITS, Side.OTHER).distinct()
+    def full_by_slot(self, request: ResourceRequest) -> dict[str, Rows]:
+        """For a request whose limits depend on the slot, return the slots on which each is the first full one."""
+        values, value_of_row = request.pairing().values(CONCURRENCY_LIMITS, Side.OTHER).distinct()
         barred: dict[str, Rows] = defaultdict(int)
-        for number, text in enumerate(texts):
-            if isinstance(text, str) and (name := self.first_full(text)):
-                barred[name] |= to_rows(numbers == number)
+        for index, limits in enumerate(values):
+            if isinstance(limits, str) and (name := self.first_full(limits)):
+                barred[name] |= to_rows(value_of_row == index)
         return barred

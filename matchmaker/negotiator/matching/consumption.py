@@ -1,4 +1,4 @@
-"""Partitionable slots with a consumption policy, which the negotiator itself carves."""
+"""Partitionable slots with a consumption policy, which the negotiator itself carves, and can match many times."""
 
 from __future__ import annotations
 
@@ -7,88 +7,113 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classad.columnar import Column, Numbers, Rows, TableEvaluator, matching_rows, to_mask, to_rows
+from classad.columnar import Column, Keys, Numbers, Rows, TableEvaluator, matching_rows, to_mask, to_rows
 from classad.model import Literal
 from classad.syntax import parse_shared as parse
 from matchmaker.machine import as_amount, consumption_attributes, parse_resource_names
-from matchmaker.negotiator.matching.expressions import Questions, ResourceRequest
-from matchmaker.negotiator.slots.pool import Slots
+from matchmaker.negotiator.matching.expressions import MatchExpressions
+from matchmaker.negotiator.matching.requests import ResourceRequest
+from matchmaker.negotiator.slots import SlotPool
 
 
-class Offer(NamedTuple):
-    """The slots that a request matches, what it would take of each resource, and what that would cost."""
+class ConsumptionOffer(NamedTuple):
+    """What the slots with a consumption policy would do with one request."""
 
-    accepted: Rows
-    amounts: dict[str, Numbers]
-    costs: Numbers
+    matching: Rows  # those that have room for it, and match it
+    amounts: dict[str, Numbers]  # for each resource, what the request would consume of each slot
+    costs: Numbers  # how much weight each slot would lose; for any other slot, its whole weight
 
 
-class Consumption:
-    def __init__(self, slots: Slots, questions: Questions) -> None:
-        self._slots, self._questions = slots, questions
-        self._by_resources: dict[tuple[str, ...], Rows] = defaultdict(int)
-        self.rows: Rows = 0
-        if slots.partitionable and any(name.lower().startswith("consumption") for name in slots.table.names):
-            texts, numbers = slots.labels(parse("MachineResources"), slots.partitionable & slots.matchable)
-            for number, text in enumerate(texts):
-                rows = to_rows(numbers == number)
-                for name in consumption_attributes(text):
-                    rows &= slots.table.rows_with(name)
-                if rows and (resources := parse_resource_names(text.lower())):
-                    self._by_resources[resources] |= rows
-                    self.rows |= rows
+class ConsumptionPolicies:
+    """Finds the slots that have a consumption policy, which are `rows`, and carves them."""
+
+    def __init__(self, slots: SlotPool, expressions: MatchExpressions) -> None:
+        self._slots, self._expressions = slots, expressions
+        self._by_resources = _slots_by_resources(slots)
+        self.rows: Rows = sum(self._by_resources.values())
         self._cores = slots.numbers("Cpus", 1.0) if self.rows else np.empty(0)
         self._claims_used: dict[int, int] = defaultdict(int)
-        self._carved: TableEvaluator | None = None
-        self._last: tuple[object, object, Offer] | None = None
+        self._after_carving: TableEvaluator | None = None
+        self._last_offer: tuple[Keys, object, ConsumptionOffer] | None = (
+            None  # with the ad and slots' version
+        )
 
-    def offer(self, demand: ResourceRequest) -> Offer:
-        if self._last is None or self._last[0] is not demand.row or self._last[1] != self._slots.version:
-            self._last = demand.row, self._slots.version, self._work_out(demand)
-        return self._last[2]
+    def offer(self, request: ResourceRequest) -> ConsumptionOffer:
+        if self._last_offer is not None:
+            attrs, version, offer = self._last_offer
+            if attrs is request.attrs and version is self._slots.version:
+                return offer
+        offer = self._compute_offer(request)
+        self._last_offer = request.attrs, self._slots.version, offer
+        return offer
 
-    def _work_out(self, demand: ResourceRequest) -> Offer:
-        slots, accepted = self._slots, 0
+    def has_claim_id(self, row: int) -> bool:
+        """Return whether a slot can be matched again. A startd offers `NUM_CLAIMS` ids, or one for each core."""
+        return self._claims_used[row] < (self._slots.policy.claims_per_slot or max(1, self._cores.item(row)))
+
+    def carve(self, row: int, request: ResourceRequest) -> None:
+        """Take what the request consumes out of a slot's ad, and use up one of its claim ids."""
+        slots, amounts = self._slots, self.offer(request).amounts
+        self._claims_used[row] += 1
+        names = next(names for names, rows in self._by_resources.items() if rows >> row & 1)
+        left = {name: slots.numbers(f"MY.{name}", 0.0).item(row) - amounts[name].item(row) for name in names}
+        slots.set_row(row, {name: as_amount(number) for name, number in left.items()})
+
+    def _compute_offer(self, request: ResourceRequest) -> ConsumptionOffer:
+        slots, matching = self._slots, 0
         amounts: dict[str, Numbers] = {
             name: np.zeros(slots.count) for names in self._by_resources for name in names
         }
-        unasked = {f"request{name}": Literal(0) for name in amounts}
-        asking = self._questions.passing({**unasked, **demand.ad})
+        missing_requests = {f"request{name}": Literal(0) for name in amounts}
+        pairing = self._expressions.pairing({**missing_requests, **request.ad})
         for names, rows in self._by_resources.items():
-            mask = to_mask(rows, slots.count)
-            taken = np.array([asking.numbers(parse(f"MY.Consumption{name}"), default=-1.0) for name in names])
-            have = np.array([slots.numbers(f"MY.{name}", 0.0) for name in names])
-            fits = mask & (taken >= 0).all(axis=0) & (taken <= have).all(axis=0) & (taken > 0).any(axis=0)
-            for name, amount in zip(names, taken, strict=True):
+            # Both have a row for each resource, and a column for each slot.
+            consumed = np.array(
+                [pairing.numbers(parse(f"MY.Consumption{name}"), default=-1.0) for name in names]
+            )
+            available = np.array([slots.numbers(f"MY.{name}", 0.0) for name in names])
+            fits = to_mask(rows, slots.count) & ((consumed >= 0) & (consumed <= available)).all(axis=0)
+            fits &= (consumed > 0).any(axis=0)
+            for name, amount in zip(names, consumed, strict=True):
                 amounts[name][fits] = amount[fits]
             while fits.any():  # once for each distinct set of amounts
-                these = taken[:, fits.argmax()]
-                alike = fits & (taken == these[:, None]).all(axis=0)
-                requests = {
-                    f"request{n}": Literal(as_amount(a)) for n, a in zip(names, these.tolist(), strict=True)
-                }
-                ad = {name: requests.get(name, tree) for name, tree in demand.ad.items()}
-                accepted |= matching_rows(self._questions.passing(ad)) & to_rows(alike)
-                fits &= ~alike
-        return Offer(accepted, amounts, self._costs(amounts))
+                size = consumed[:, fits.argmax()]
+                same_size = fits & (consumed == size[:, None]).all(axis=0)
+                matching |= self._matching_at(
+                    request, dict(zip(names, size.tolist(), strict=True))
+                ) & to_rows(same_size)
+                fits &= ~same_size
+        return ConsumptionOffer(matching, amounts, self._costs(amounts))
+
+    def _matching_at(self, request: ResourceRequest, size: dict[str, float]) -> Rows:
+        """Return the slots that match once these amounts replace those that the job requests."""
+        replaced = {f"request{name}": Literal(as_amount(amount)) for name, amount in size.items()}
+        ad = {name: replaced.get(name, tree) for name, tree in request.ad.items()}
+        return matching_rows(self._expressions.pairing(ad))
 
     def _costs(self, amounts: dict[str, Numbers]) -> Numbers:
         slots = self._slots
         left = {name: slots.numbers(f"MY.{name}", 0.0) - amount for name, amount in amounts.items()}
         table = slots.table.with_columns({name: Column.of_amounts(numbers) for name, numbers in left.items()})
-        self._carved = self._carved or slots.factory(table, slots.environment)
-        self._carved.update(table)
-        weight = parse("SlotWeight")
-        costs = slots.alone.numbers(weight, default=1.0) - self._carved.against().numbers(weight, default=1.0)
+        self._after_carving = self._after_carving or slots.factory(table, slots.environment)
+        self._after_carving.update(table)
+        weights_after = self._after_carving.against().numbers(parse("SlotWeight"), default=1.0)
+        costs = slots.numbers("SlotWeight", 1.0) - weights_after
         return np.where(to_mask(self.rows, slots.count), costs, slots.weights)
 
-    def has_claim(self, row: int) -> bool:
-        """A startd offers so many claim ids: by default one for each core."""
-        return self._claims_used[row] < (self._slots.policy.claims_per_slot or max(1, self._cores.item(row)))
 
-    def carve(self, row: int, demand: ResourceRequest) -> None:
-        slots, amounts = self._slots, self.offer(demand).amounts
-        self._claims_used[row] += 1
-        names = next(names for names, rows in self._by_resources.items() if rows >> row & 1)
-        left = {name: slots.numbers(f"MY.{name}", 0.0).item(row) - amounts[name].item(row) for name in names}
-        slots.set_row(row, {name: as_amount(number) for name, number in left.items()})
+def _slots_by_resources(slots: SlotPool) -> dict[tuple[str, ...], Rows]:
+    """Return the slots that have a consumption policy, grouped by the names of their resources."""
+    by_resources: dict[tuple[str, ...], Rows] = defaultdict(int)
+    if not slots.partitionable or not any(
+        name.lower().startswith("consumption") for name in slots.table.names
+    ):
+        return by_resources
+    listings, listing_of_row = slots.labels(parse("MachineResources"), slots.partitionable & slots.matchable)
+    for index, listing in enumerate(listings):
+        rows = to_rows(listing_of_row == index)
+        for name in consumption_attributes(listing):
+            rows &= slots.table.rows_with(name)
+        if rows and (resources := parse_resource_names(listing.lower())):
+            by_resources[resources] |= rows
+    return by_resources

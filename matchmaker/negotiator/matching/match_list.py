@@ -1,88 +1,80 @@
-"""The candidates of one scan, best first. The negotiator keeps the list for the next job of the same kind."""
+"""HTCondor's match list: a request's candidates, best first, kept for the next job of the same autocluster."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
 from classad.columnar import Numbers, Rows
-from matchmaker.negotiator.matching.pslot_preemption import Enlarged
+from matchmaker.negotiator.matching.search import Candidates
 
-Best = Callable[[Rows, tuple[Numbers, ...], int], list[int]]
-
-
-@dataclass(slots=True)
-class Scan:
-    """Where each slot that matches ended up. `free`, `by_rank` and `by_priority` are the candidates."""
-
-    matching: Rows = 0
-    free: Rows = 0
-    by_rank: Rows = 0
-    by_priority: Rows = 0
-    refused_by_policy: Rows = 0
-    over_share: Rows = 0
-    full_limits: dict[str, Rows] = field(default_factory=dict)
-    enlarged: dict[int, Enlarged] = field(default_factory=dict)
+BestRows: TypeAlias = Callable[[Rows, tuple[Numbers, ...], int], list[int]]
+"""`TableEvaluator.best`: the best so many of some slots by some keys, best first."""
 
 
 class MatchList:
-    """Sorting every candidate would cost more than the scan, so only the next few are ever put in order."""
+    """The candidates that have not been taken yet.
 
-    __slots__ = ("_best", "_front", "_rest", "keys", "scan")
+    Sorting them all would cost more than finding them did, so only the next few are put in order. Each method's
+    `batch` says how many to sort, should none be in order.
+    """
 
-    def __init__(self, scan: Scan, keys: tuple[Numbers, ...], best: Best) -> None:
-        self.scan, self.keys, self._best = scan, keys, best
-        self._rest = scan.free | scan.by_rank | scan.by_priority  # includes those in `_front`
-        self._front: list[int] = []  # the best is last
+    __slots__ = ("_best", "_entries", "_sorted", "candidates", "sort_keys")
 
-    def __bool__(self) -> bool:
-        return bool(self._rest)
+    def __init__(self, candidates: Candidates, sort_keys: tuple[Numbers, ...], best: BestRows) -> None:
+        self.candidates, self.sort_keys, self._best = candidates, sort_keys, best
+        self._entries = candidates.free | candidates.by_rank | candidates.by_priority
+        self._sorted: list[int] = []  # the best few of `_entries`, with the very best last
 
-    def keep_only(self, rows: Rows) -> Rows:
-        """Drop the entries outside `rows` now, not as each comes up. Returns those dropped."""
-        dropped = self._rest & ~rows
-        if dropped:
-            self._rest ^= dropped
-            self._front = [row for row in self._front if not dropped >> row & 1]
-        return dropped
+    def head(self, batch: int) -> int | None:
+        """Return the best entry, and leave it on the list."""
+        if not self._sorted and self._entries:
+            self._sorted = self._best(self._entries, self.sort_keys, batch)[::-1]
+        return self._sorted[-1] if self._sorted else None
 
-    def head(self, wanted: int) -> int | None:
-        if not self._front and self._rest:
-            self._front = self._best(self._rest, self.keys, wanted)[::-1]
-        return self._front[-1] if self._front else None
-
-    def pop(self, wanted: int) -> int | None:
-        """`wanted` is how many the caller may go on to ask for."""
-        if not self._front and self.head(wanted) is None:
+    def pop(self, batch: int) -> int | None:
+        """Take the best entry off the list."""
+        if not self._sorted and self.head(batch) is None:
             return None
-        row = self._front.pop()
-        self._rest ^= 1 << row
+        row = self._sorted.pop()
+        self._entries ^= 1 << row
         return row
 
-    def pop_many(self, most: int) -> list[int]:
-        """Of those that are already in order."""
-        rows = self._front[: -most - 1 : -1]
-        del self._front[len(self._front) - len(rows) :]
+    def pop_sorted(self, count: int) -> list[int]:
+        """Take up to `count` of the best entries off the list, but only those that are in order already."""
+        rows = self._sorted[: -count - 1 : -1]
+        del self._sorted[len(self._sorted) - len(rows) :]
         for row in rows:
-            self._rest ^= 1 << row
+            self._entries ^= 1 << row
         return rows
 
-    def sort_all(self) -> None:
-        if len(self._front) < self._rest.bit_count():
-            self._front = self._best(self._rest, self.keys, self._rest.bit_count())[::-1]
+    def keep_only(self, rows: Rows) -> Rows:
+        """Drop at once all the entries that are not among `rows`, and return them."""
+        dropped = self._entries & ~rows
+        if dropped:
+            self._entries ^= dropped
+            self._sorted = [row for row in self._sorted if not dropped >> row & 1]
+        return dropped
 
-    def put_back(self, row: int, keys: tuple[Numbers, ...]) -> None:
-        """As HTCondor does it, the wrong way round: the slot sinks past the entries that it now beats."""
+    def sort_all(self) -> None:
+        if len(self._sorted) < self._entries.bit_count():
+            self._sorted = self._best(self._entries, self.sort_keys, self._entries.bit_count())[::-1]
+
+    def put_back(self, row: int, fresh_keys: tuple[Numbers, ...]) -> None:
+        """Return a slot to the list with new ranks.
+
+        HTCondor compares the wrong way round here, and so do we: the slot sinks past the entries that it beats.
+        """
         self.sort_all()
-        self.keys = tuple(key.copy() for key in self.keys)
-        others = np.array(self._front[::-1], np.intp)
+        self.sort_keys = tuple(key.copy() for key in self.sort_keys)
+        others = np.array(self._sorted[::-1], np.intp)
         beats, tied = np.zeros(len(others), np.bool_), np.ones(len(others), np.bool_)
-        for ours, fresh in zip(self.keys[:-1], keys, strict=False):
-            ours[row] = fresh[row]
-            beats |= tied & (ours[row] > ours[others])
-            tied &= ours[row] == ours[others]
+        for key, fresh in zip(self.sort_keys[:-1], fresh_keys, strict=False):  # all but the slot's name
+            key[row] = fresh[row]
+            beats |= tied & (key[row] > key[others])
+            tied &= key[row] == key[others]
         passed = len(others) if beats.all() else int(beats.argmin())
-        self._front.insert(len(others) - passed, row)
-        self._rest |= 1 << row
+        self._sorted.insert(len(others) - passed, row)
+        self._entries |= 1 << row

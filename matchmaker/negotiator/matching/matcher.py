@@ -1,305 +1,309 @@
-"""Finding the best slot for one request: feasibility, then preemption, then the limits, then rank."""
+"""Finding the best slot for one request: the symmetric match, then preemption, then the limits, then rank."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from classad.columnar import Keys, Numbers, Rows, to_mask, to_rows
+from classad.columnar import Numbers, Rows, to_mask, to_rows
 from classad.syntax import parse
-from matchmaker.negotiator.accountant import Accountant
-from matchmaker.negotiator.jobs.submitter_queue import Queue
-from matchmaker.negotiator.matching.concurrency import Concurrency
-from matchmaker.negotiator.matching.consumption import Consumption
-from matchmaker.negotiator.matching.expressions import Questions, ResourceRequest
-from matchmaker.negotiator.matching.match_list import MatchList, Scan
-from matchmaker.negotiator.matching.pslot_preemption import Children
-from matchmaker.negotiator.results import NO_MATCH, OVER_SHARE, REFUSED_BY_POLICY
-from matchmaker.negotiator.slots.occupants import Occupants
-from matchmaker.negotiator.slots.pool import Slots
-
-_MOST_SORTED_AT_ONCE = 24
-
-
-@dataclass(slots=True)
-class Turn:
-    """One submitter's turn. `limit` bounds all its matches, and `free_limit` those to unoccupied slots."""
-
-    queue: Queue
-    limit: float
-    free_limit: float
-    headroom: float
-    lenient: bool
-    group: str | None
-    told: Keys
-    used: float = 0.0
-    used_free: float = 0.0
-    rank_only: bool = False
-    full_limits: set[str] = field(default_factory=set)
+from matchmaker.negotiator import thresholds
+from matchmaker.negotiator.accountant import CycleAccountant
+from matchmaker.negotiator.jobs import SubmitterQueue
+from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits
+from matchmaker.negotiator.matching.consumption import ConsumptionPolicies
+from matchmaker.negotiator.matching.expressions import (
+    POST_JOB_RANK_KEY,
+    PRE_JOB_RANK_KEY,
+    PREEMPTION_RANK_KEY,
+    MatchExpressions,
+)
+from matchmaker.negotiator.matching.match_list import MatchList
+from matchmaker.negotiator.matching.pslot_preemption import PslotPreemption
+from matchmaker.negotiator.matching.requests import ResourceRequest
+from matchmaker.negotiator.matching.search import NO_LIMITS, Candidates, SearchResult, Turn, new_search_result
+from matchmaker.negotiator.slots import Occupants, SlotPool
 
 
 class Matcher:
-    """After `find`, `scan` tells how the slots fared and, if none was found, `reason` why."""
+    """Searches the remaining slots for a request's best one.
+
+    A *scan* looks at every slot, and leaves a match list. As in HTCondor, the next request takes from that list
+    if it has the same autocluster and submitter. The list's entries are tested less, which can change the outcome.
+    """
 
     def __init__(
         self,
-        slots: Slots,
+        slots: SlotPool,
         occupants: Occupants,
-        accountant: Accountant,
-        concurrency: Concurrency,
-        consumption: Consumption,
-        questions: Questions,
+        accountant: CycleAccountant,
+        concurrency: ConcurrencyLimits,
+        consumption: ConsumptionPolicies,
+        expressions: MatchExpressions,
     ) -> None:
-        self._slots, self._policy, self._occupants = slots, slots.policy, occupants
-        self._accountant, self._concurrency, self._consumption = accountant, concurrency, consumption
-        takes_children = slots.policy.pslot_preemption and slots.policy.preemption
-        self._children = Children(slots, occupants, questions) if takes_children else None
+        self._slots, self._occupants, self._accountant = slots, occupants, accountant
+        self._concurrency, self._consumption = concurrency, consumption
+        self._policy = policy = slots.policy
+        preempts_dslots = policy.pslot_preemption and policy.preemption
+        self._pslot_preemption = PslotPreemption(slots, occupants, expressions) if preempts_dslots else None
         self._rolled_up = (
-            slots.where("DynamicSlot && PslotRollupInformation") if slots.policy.pslot_preemption else 0
+            slots.where("DynamicSlot && PslotRollupInformation") if policy.pslot_preemption else 0
         )
-        self._barred: dict[str, Rows] = {}
-        # Where the head of the list matters, or an entry may pass later, entries are dropped only as they come up.
-        self._in_strict_order = bool(consumption.rows) or not (
-            slots.policy.requirements_stable and slots.policy.rank_stable
-        )
-        self._heaviest = (
-            math.inf if consumption.rows or takes_children else float(slots.weights.max(initial=0))
-        )
-        self._list: MatchList | None = None
-        self._listed_for: tuple[int, Queue, bool] | None = None
-        self.scan = Scan()
-        self._stable = slots.policy.requirements_stable and slots.policy.rank_stable
-        self._most_sorted = _MOST_SORTED_AT_ONCE if slots.policy.caches_matches else 1
-        # A request that fails on a constant concurrency limit leaves this as the turn's last scan set it.
-        self.met_limit = False
+        self._open_to: dict[str, Rows] = {}
+        self._list_is_stable = policy.requirements_stable and policy.rank_stable
+        # If the list's head decides on a new scan, or a slot's cost can fall, no entry may be dropped early.
+        self._drops_entries_singly = bool(consumption.rows) or not self._list_is_stable
+        costs_vary = consumption.rows or preempts_dslots
+        self._max_cost = math.inf if costs_vary else float(slots.weights.max(initial=0))
+        self._max_batch = thresholds.MAX_SORTED_CANDIDATES if policy.caches_matches else 1
+        self._match_list: MatchList | None = None
+        self._list_key: tuple[int, SubmitterQueue, bool] | None = None  # whom the list may serve again
 
-    def forget_list(self) -> None:
-        self._listed_for = None
+    def find(self, request: ResourceRequest, turn: Turn, wanted: int, previous: SearchResult) -> SearchResult:
+        """Search for the request's best slot.
 
-    def find(self, demand: ResourceRequest, turn: Turn, wanted: int) -> int | None:
-        if demand.constant_limits and (full := self._concurrency.first_full(demand.constant_limits)):
-            turn.full_limits.add(full)
-            self.scan = Scan()
-            return None
-        if turn.full_limits:
-            turn.full_limits.clear()
-        if self._accountant.is_watched:
-            self._occupants.refresh()
-        if demand.told is not turn.told:
-            demand.tell(turn.told)
-        if wanted > self._most_sorted:
-            wanted = self._most_sorted
-        key, candidates = (demand.number, turn.queue, turn.rank_only), self._list
+        `wanted` is how many slots the request may go on to ask for. `previous` is the turn's last result.
+        """
+        if request.constant_limits and (full := self._concurrency.first_full(request.constant_limits)):
+            full_limits = previous.full_limits | {full}
+            return new_search_result((None, Candidates(), full_limits, previous.met_submitter_limit))
+        if self._accountant.usage_is_read:
+            self._occupants.refresh_usage()
+        if request.submitter_attrs is not turn.submitter_attrs:
+            request.set_submitter_attrs(turn.submitter_attrs)
+        batch = self._max_batch if wanted > self._max_batch else wanted
+
+        key, match_list = (request.autocluster, turn.queue, turn.rank_only), self._match_list
         if (
-            key == self._listed_for
-            and candidates is not None
-            and (self._stable or self._still_valid(candidates, demand))
+            key == self._list_key
+            and match_list is not None
+            and (self._list_is_stable or self._still_valid(match_list, request))
         ):
-            self.scan = candidates.scan
-            unlimited = turn.used_free + self._heaviest <= turn.free_limit and not demand.has_limits
-            row = (
-                candidates.pop(wanted)
-                if unlimited
-                else self._take_from_list(candidates, demand, turn, wanted)
-            )
-            if row is None:
-                self.met_limit = bool(self.scan.over_share)
-            return row
-        self.scan = scan = self._scan(demand, turn)
-        self.met_limit = bool(scan.over_share)
-        if not (scan.free or scan.by_rank or scan.by_priority):
-            self._listed_for = None
-            turn.full_limits.update(scan.full_limits)
-            return None
-        self._list = MatchList(scan, self._keys(demand, scan), self._slots.evaluator.best)
-        self._listed_for = key if self._policy.caches_matches else None
-        return self._list.pop(wanted)
-
-    def find_more(self, demand: ResourceRequest, turn: Turn, wanted: int) -> list[int]:
-        """After a `find` that succeeded: what the next would give, for as long as no limit could be near."""
-        settled = self._stable and not demand.has_limits and not self._accountant.is_watched
-        if self._listed_for is None or self._list is None or not settled:
-            return []
-        room = min(turn.limit - turn.used, turn.headroom - turn.used, turn.free_limit - turn.used_free)
-        if not 3 * self._heaviest < room:
-            return []
-        return self._list.pop_many(
-            wanted if (wanted + 2) * self._heaviest < room else int(room / self._heaviest) - 2
-        )
-
-    def would_repeat(self, demand: ResourceRequest) -> bool:
-        """After a `find` that failed: whether it would fail just so for a request that looks the same to it."""
-        plain = self._children is None and not self._consumption.rows and not demand.has_limits
-        return plain and self._listed_for is None
-
-    def reason(self, turn: Turn) -> str:
-        if full := turn.full_limits or self.scan.full_limits:
-            return f"concurrency limit {', '.join(sorted(full))} reached"
-        if self.scan.refused_by_policy:
-            return REFUSED_BY_POLICY
-        return OVER_SHARE if self.scan.over_share else NO_MATCH
-
-    def _scan(self, demand: ResourceRequest, turn: Turn) -> Scan:
-        slots = self._slots
-        offered = slots.remaining & self.open_to(turn.queue.schedd.name)
-        scan = self.classify(demand, turn, offered)
-        if self._children is not None:
-            self._add_enlarged(
-                self._children, scan, offered & slots.partitionable & ~scan.matching, demand, turn
-            )
-        if scan.free or scan.by_priority or scan.by_rank:
-            self._apply_limits(scan, demand, turn)
-        if self._policy.ignores_job_ranks and scan.matching:
-            self._stop_early(scan, demand, turn)
-        if self._children is not None:
-            for enlarged in scan.enlarged.values():
-                self._children.promise(enlarged)
-        return scan
-
-    def classify(self, demand: ResourceRequest, turn: Turn, offered: Rows) -> Scan:
-        """Which of `offered` match, and on what grounds each could be had. This changes nothing."""
-        occupants = self._occupants
-        matching = offered and offered & (
-            self._carvable(demand) if self._consumption.rows else demand.accepted()
-        )
-        occupied = matching & occupants.occupied
-        by_rank = occupied and occupied & demand.outranks()
-        if turn.rank_only:
-            return Scan(matching, 0, by_rank)
-        rivals = occupied and (occupied ^ by_rank) & occupants.not_held_by(turn.queue.name)
-        allowed = rivals and rivals & demand.permitted()
-        by_priority = allowed and allowed & demand.ranks_no_lower()
-        return Scan(matching, matching ^ occupied, by_rank, by_priority, rivals ^ allowed)
-
-    def open_to(self, schedd: str) -> Rows:
-        """All slots but those that another schedd has claimed, and those that their parents speak for."""
-        if schedd not in self._barred:
-            slots, barred = self._slots, self._rolled_up
-            if slots.partitionable and "RemoteScheddName" in slots.table:
-                names, numbers = slots.labels(parse("RemoteScheddName"), slots.partitionable)
-                barred |= to_rows(
-                    (numbers >= 0) & (numbers != (names.index(schedd) if schedd in names else -1))
-                )
-            self._barred[schedd] = slots.everyone & ~barred
-        return self._barred[schedd]
-
-    def _carvable(self, demand: ResourceRequest) -> Rows:
-        return demand.accepted() & ~self._consumption.rows | self._consumption.offer(demand).accepted
-
-    def _add_enlarged(
-        self, children: Children, scan: Scan, parents: Rows, demand: ResourceRequest, turn: Turn
-    ) -> None:
-        scan.enlarged = children.enlarge(demand, parents, turn.queue.name, turn.rank_only)
-        for row, enlarged in scan.enlarged.items():
-            scan.matching |= 1 << row
-            if enlarged.by_rank:
-                scan.by_rank |= 1 << row
+            if turn.used_free + self._max_cost <= turn.free_limit and not request.has_limits:
+                row, full_limits = match_list.pop(batch), NO_LIMITS  # no limit can refuse any slot
             else:
-                scan.by_priority |= 1 << row
+                row, full_limits = self._take_from_list(match_list, request, turn, batch)
+            candidates = match_list.candidates
+            met_limit = candidates.over_limit != 0 if row is None else previous.met_submitter_limit
+            return new_search_result((row, candidates, full_limits, met_limit))
 
-    def _apply_limits(self, scan: Scan, demand: ResourceRequest, turn: Turn) -> None:
-        free = scan.free and scan.free & self._affordable(scan, demand, turn.used_free, turn.free_limit)
-        by_priority = scan.by_priority and scan.by_priority & self._affordable(
-            scan, demand, turn.used, turn.limit
+        candidates = self._scan(request, turn)
+        met_limit = candidates.over_limit != 0
+        if not (candidates.free or candidates.by_rank or candidates.by_priority):
+            self._list_key = None
+            full_limits = frozenset(candidates.full_limits) if candidates.full_limits else NO_LIMITS
+            return new_search_result((None, candidates, full_limits, met_limit))
+        self._match_list = MatchList(
+            candidates, self._sort_keys(request, candidates), self._slots.evaluator.best
         )
-        scan.over_share = (scan.free ^ free) | (scan.by_priority ^ by_priority)
-        scan.free, scan.by_priority = free, by_priority
-        if demand.has_limits and demand.constant_limits is None:
-            for name, rows in self._concurrency.full_by_slot(demand).items():
-                if rows := rows & (scan.free | scan.by_rank | scan.by_priority):
-                    scan.full_limits[name] = rows
-                    scan.free, scan.by_rank, scan.by_priority = (
-                        scan.free & ~rows,
-                        scan.by_rank & ~rows,
-                        scan.by_priority & ~rows,
-                    )
+        self._list_key = key if self._policy.caches_matches else None
+        return new_search_result((self._match_list.pop(batch), candidates, NO_LIMITS, met_limit))
 
-    def costs(self, scan: Scan, demand: ResourceRequest) -> Numbers:
-        costs = self._consumption.offer(demand).costs if self._consumption.rows else self._slots.weights
-        if scan.enlarged:
+    def find_more(self, request: ResourceRequest, turn: Turn, wanted: int) -> list[int]:
+        """After `find` has found a slot, return up to `wanted` that its next calls would be sure to find.
+
+        This is a shortcut, and stops well short of any limit: it leaves room for two more of the heaviest slot.
+        """
+        predictable = self._list_is_stable and not request.has_limits and not self._accountant.usage_is_read
+        if self._list_key is None or self._match_list is None or not predictable:
+            return []
+        room = min(turn.limit - turn.used, turn.ceiling_left - turn.used, turn.free_limit - turn.used_free)
+        if not 3 * self._max_cost < room:
+            return []
+        count = wanted if (wanted + 2) * self._max_cost < room else int(room / self._max_cost) - 2
+        return self._match_list.pop_sorted(count)
+
+    def rejection_would_repeat(self, request: ResourceRequest) -> bool:
+        """After `find` has failed, return whether it would fail alike for any request with the same answers."""
+        uses_only_answers = (
+            self._pslot_preemption is None and not self._consumption.rows and not request.has_limits
+        )
+        return uses_only_answers and self._list_key is None
+
+    def forget_match_list(self) -> None:
+        self._list_key = None
+
+    def relist_carved(self, row: int, request: ResourceRequest) -> None:
+        """Put a slot that a consumption policy has just carved back on the match list, if it still matches."""
+        if (
+            self._list_key
+            and self._match_list is not None
+            and self._consumption.offer(request).matching >> row & 1
+        ):
+            self._match_list.put_back(row, request.sort_keys())
+
+    def costs(self, candidates: Candidates, request: ResourceRequest) -> Numbers:
+        """Return what the submitter would be charged for each slot. For most that is the slot's weight."""
+        costs = self._consumption.offer(request).costs if self._consumption.rows else self._slots.weights
+        if candidates.pslots:
             costs = costs.copy()
-            costs[list(scan.enlarged)] = [enlarged.weight for enlarged in scan.enlarged.values()]
+            costs[list(candidates.pslots)] = [pslot.weight for pslot in candidates.pslots.values()]
         return costs
 
-    def _affordable(self, scan: Scan, demand: ResourceRequest, used: float, limit: float) -> Rows:
-        if (self._consumption.rows or scan.enlarged) and not used <= 0 < limit:
-            return to_rows(used + self.costs(scan, demand) <= limit)
-        return self._slots.affordable(used, limit)
+    def open_to(self, schedd: str) -> Rows:
+        """Return all slots but the pslots that another schedd has claimed, and dslots that their pslot stands for."""
+        if schedd not in self._open_to:
+            slots, closed = self._slots, self._rolled_up
+            if slots.partitionable and "RemoteScheddName" in slots.table:
+                names, index = slots.labels(parse("RemoteScheddName"), slots.partitionable)
+                own_index = names.index(schedd) if schedd in names else -1
+                closed |= to_rows((index >= 0) & (index != own_index))
+            self._open_to[schedd] = slots.all_rows & ~closed
+        return self._open_to[schedd]
 
-    def _keys(self, demand: ResourceRequest, scan: Scan) -> tuple[Numbers, ...]:
-        keys = demand.keys()
-        if scan.enlarged:
+    def classify(
+        self, request: ResourceRequest, offered: Rows, submitter: str, *, rank_only: bool
+    ) -> Candidates:
+        """Return which of the offered slots match, and on what grounds each could be had, limits aside.
+
+        Each `and` spares an evaluation when no slot is left for it to decide on.
+        """
+        occupants = self._occupants
+        matching = offered and offered & (
+            self._matching_or_carvable(request) if self._consumption.rows else request.matching()
+        )
+        occupied = matching & occupants.occupied
+        by_rank = occupied and occupied & request.outranks()
+        if rank_only:
+            return Candidates(matching, by_rank=by_rank)
+        held_by_others = occupied and (occupied ^ by_rank) & occupants.not_held_by(submitter)
+        allowed = held_by_others and held_by_others & request.may_preempt()
+        by_priority = allowed and allowed & request.ranks_no_lower()
+        free, refused_by_policy = matching ^ occupied, held_by_others ^ allowed
+        return Candidates(matching, free, by_rank, by_priority, refused_by_policy)
+
+    # A scan of all the slots.
+
+    def _scan(self, request: ResourceRequest, turn: Turn) -> Candidates:
+        slots, queue, pslot_preemption = self._slots, turn.queue, self._pslot_preemption
+        offered = slots.remaining & self.open_to(queue.schedd.name)
+        candidates = self.classify(request, offered, queue.name, rank_only=turn.rank_only)
+        if pslot_preemption is not None:
+            too_small = offered & slots.partitionable & ~candidates.matching
+            candidates.pslots = pslot_preemption.find(
+                request, too_small, queue.name, rank_only=turn.rank_only
+            )
+            for row, pslot in candidates.pslots.items():
+                candidates.matching |= 1 << row
+                if pslot.by_rank:
+                    candidates.by_rank |= 1 << row
+                else:
+                    candidates.by_priority |= 1 << row
+        if candidates.free or candidates.by_priority or candidates.by_rank:
+            self._apply_limits(candidates, request, turn)
+        if self._policy.ignores_job_ranks and candidates.matching:
+            self._stop_early(candidates, request, turn)
+        if pslot_preemption is not None:
+            for pslot in candidates.pslots.values():
+                pslot_preemption.reserve(pslot)
+        return candidates
+
+    def _matching_or_carvable(self, request: ResourceRequest) -> Rows:
+        return request.matching() & ~self._consumption.rows | self._consumption.offer(request).matching
+
+    def _apply_limits(self, candidates: Candidates, request: ResourceRequest, turn: Turn) -> None:
+        """Drop the candidates that the submitter's limit or a concurrency limit bars."""
+        free, by_priority = candidates.free, candidates.by_priority  # rank preemption ignores the first
+        if free:
+            candidates.free &= self._within_limit(candidates, request, turn.used_free, turn.free_limit)
+        if by_priority:
+            candidates.by_priority &= self._within_limit(candidates, request, turn.used, turn.limit)
+        candidates.over_limit = (free ^ candidates.free) | (by_priority ^ candidates.by_priority)
+        if request.has_limits and request.constant_limits is None:
+            for name, rows in self._concurrency.full_by_slot(request).items():
+                if barred := rows & (candidates.free | candidates.by_rank | candidates.by_priority):
+                    candidates.full_limits[name] = barred
+                    candidates.free &= ~barred
+                    candidates.by_rank &= ~barred
+                    candidates.by_priority &= ~barred
+
+    def _within_limit(
+        self, candidates: Candidates, request: ResourceRequest, used: float, limit: float
+    ) -> Rows:
+        """Return `SlotPool.within_limit`, but by the slots' costs where those are not their weights."""
+        if (self._consumption.rows or candidates.pslots) and not used <= 0 < limit:
+            return to_rows(used + self.costs(candidates, request) <= limit)
+        return self._slots.within_limit(used, limit)
+
+    def _stop_early(self, candidates: Candidates, request: ResourceRequest, turn: Turn) -> None:
+        """Forget the slots that HTCondor's scan does not reach under `NEGOTIATOR_IGNORE_JOB_RANKS`.
+
+        It goes through the slots by pre-job and post-job rank, and stops once the candidates outweigh the limit.
+        """
+        slots, keys = self._slots, request.sort_keys()
+        slot_keys = keys[PRE_JOB_RANK_KEY], keys[POST_JOB_RANK_KEY], slots.name_order
+        order = slots.evaluator.best(candidates.matching, slot_keys, candidates.matching.bit_count())
+        is_candidate = to_mask(candidates.free | candidates.by_rank | candidates.by_priority, slots.count)
+        weights = slots.numbers("SlotWeight", 1.0).copy()
+        weights[list(candidates.pslots)] = [pslot.weight for pslot in candidates.pslots.values()]
+        weight_so_far = np.cumsum((weights * is_candidate)[order])
+        count = np.searchsorted(weight_so_far, max(turn.limit, 0), side="right") + 1
+        reached = sum(1 << row for row in order[:count])
+        candidates.free &= reached
+        candidates.by_rank &= reached
+        candidates.by_priority &= reached
+        candidates.refused_by_policy &= reached
+        candidates.over_limit &= reached
+        candidates.pslots = {row: pslot for row, pslot in candidates.pslots.items() if reached >> row & 1}
+
+    def _sort_keys(self, request: ResourceRequest, candidates: Candidates) -> tuple[Numbers, ...]:
+        """Return the request's sort keys, with each pslot ranked as if it had its victims' resources."""
+        keys = request.sort_keys()
+        if candidates.pslots:
             keys = tuple(key.copy() for key in keys)
-            for row, enlarged in scan.enlarged.items():
-                for key, value in zip(keys, enlarged.keys, strict=False):
+            for row, pslot in candidates.pslots.items():
+                for key, value in zip(keys, pslot.sort_keys, strict=False):
                     key[row] = value
         return keys
 
-    def _stop_early(self, scan: Scan, demand: ResourceRequest, turn: Turn) -> None:
-        """With job ranks ignored, the scan goes through slots sorted by keys 1 and 3, and stops at enough."""
-        pre_job, _, post_job, *_, names = demand.keys()
-        order = self._slots.evaluator.best(
-            scan.matching, (pre_job, post_job, names), scan.matching.bit_count()
-        )
-        candidates = to_mask(scan.free | scan.by_rank | scan.by_priority, self._slots.count)
-        weights = self._slots.numbers("SlotWeight", 1.0).copy()
-        weights[list(scan.enlarged)] = [enlarged.weight for enlarged in scan.enlarged.values()]
-        count = (
-            np.searchsorted(np.cumsum((weights * candidates)[order]), max(turn.limit, 0), side="right") + 1
-        )
-        seen = sum(1 << row for row in order[:count])
-        for name in ("free", "by_rank", "by_priority", "refused_by_policy", "over_share"):
-            setattr(scan, name, getattr(scan, name) & seen)
-        scan.enlarged = {row: enlarged for row, enlarged in scan.enlarged.items() if seen >> row & 1}
+    # Taking from the match list.
 
-    def _still_valid(self, candidates: MatchList, demand: ResourceRequest) -> bool:
-        policy = self._policy
-        head, scan = candidates.head(_MOST_SORTED_AT_ONCE), candidates.scan
+    def _still_valid(self, match_list: MatchList, request: ResourceRequest) -> bool:
+        """Return whether the list can be used again, when the config calls a preemption knob not stable."""
+        policy, candidates = self._policy, match_list.candidates
+        head = match_list.head(self._max_batch)
         if head is None:
             return policy.requirements_stable
+        head_bit = 1 << head
         if (
             not policy.requirements_stable
-            and scan.by_priority >> head & 1
-            and not demand.permitted() >> head & 1
+            and candidates.by_priority & head_bit
+            and not request.may_preempt() & head_bit
         ):
             return False
-        # An enlarged slot stays as it was ranked, which is not how the table has it.
-        settled = policy.rank_stable or bool(scan.free >> head & 1) or head in scan.enlarged
-        return settled or demand.keys()[4][head] == candidates.keys[4][head]
+        # A pslot candidate was ranked with its victims' resources, so the table's rank is no guide to it.
+        if policy.rank_stable or candidates.free & head_bit or head in candidates.pslots:
+            return True
+        return bool(
+            request.sort_keys()[PREEMPTION_RANK_KEY][head] == match_list.sort_keys[PREEMPTION_RANK_KEY][head]
+        )
 
     def _take_from_list(
-        self, candidates: MatchList, demand: ResourceRequest, turn: Turn, wanted: int
-    ) -> int | None:
-        """Only the limits are tested again, and by another rule: rank preemption loses its exemption."""
-        scan = candidates.scan
-        passing = self._affordable(scan, demand, turn.used_free, turn.free_limit)
-        if passing is not self._slots.everyone:
-            passing |= self._affordable(scan, demand, turn.used, turn.limit) & (
-                scan.by_rank | scan.by_priority
-            )
-        by_slot = demand.has_limits and demand.constant_limits is None
-        if not self._in_strict_order and not by_slot:
-            if passing is not self._slots.everyone:
-                scan.over_share |= candidates.keep_only(passing)
-            return candidates.pop(wanted)
-        full = self._concurrency.full_by_slot(demand) if by_slot else {}
-        while (row := candidates.pop(_MOST_SORTED_AT_ONCE)) is not None:
-            if name := next((name for name, rows in full.items() if rows >> row & 1), None):
-                turn.full_limits.add(name)
-            elif passing >> row & 1:
-                return row
-            else:
-                scan.over_share |= 1 << row
-                candidates.sort_all()
-        return None
+        self, match_list: MatchList, request: ResourceRequest, turn: Turn, batch: int
+    ) -> tuple[int | None, frozenset[str]]:
+        """Return the best entry that passes the limits, and the full concurrency limits that were met on the way.
 
-    def reconsider(self, row: int, demand: ResourceRequest) -> None:
-        """A slot that was just carved goes back on the list if it still matches."""
-        if (
-            self._listed_for
-            and self._list is not None
-            and self._consumption.offer(demand).accepted >> row & 1
-        ):
-            self._list.put_back(row, demand.keys())
+        The submitter's limit is tested by another rule than in a scan: rank preemption is not exempt from it.
+        """
+        candidates, all_rows = match_list.candidates, self._slots.all_rows
+        passing = self._within_limit(candidates, request, turn.used_free, turn.free_limit)
+        if passing is not all_rows:
+            preempting = candidates.by_rank | candidates.by_priority
+            passing |= self._within_limit(candidates, request, turn.used, turn.limit) & preempting
+        limits_depend_on_slot = request.has_limits and request.constant_limits is None
+        if not self._drops_entries_singly and not limits_depend_on_slot:
+            if passing is not all_rows:
+                candidates.over_limit |= match_list.keep_only(passing)
+            return match_list.pop(batch), NO_LIMITS
+        barred = self._concurrency.full_by_slot(request) if limits_depend_on_slot else {}
+        full_limits = NO_LIMITS
+        while (row := match_list.pop(self._max_batch)) is not None:
+            if name := next((name for name, rows in barred.items() if rows >> row & 1), None):
+                full_limits |= {name}
+            elif passing >> row & 1:
+                break
+            else:
+                candidates.over_limit |= 1 << row
+                match_list.sort_all()
+        return row, full_limits

@@ -1,4 +1,4 @@
-"""`ALLOW_PSLOT_PREEMPTION`: a partitionable slot that takes back some of its dynamic slots to fit a job."""
+"""`ALLOW_PSLOT_PREEMPTION`: a partitionable slot takes back some of its dynamic slots to make room for a job."""
 
 from __future__ import annotations
 
@@ -7,127 +7,165 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import Column, Rows, TableEvaluator, as_number, matching_rows, to_indices, to_mask
+from classad.columnar import Column, Indices, Numbers, Rows, matching_rows, to_indices, to_mask
 from classad.interpreter import evaluate, list_values
-from classad.model import ListValue
+from classad.model import ListValue, as_number
 from classad.syntax import parse_shared as parse
 from matchmaker.machine import as_amount, listed_resources, parse_resource_names
-from matchmaker.negotiator.matching.expressions import BY_PRIORITY, BY_RANK, Questions, ResourceRequest
+from matchmaker.negotiator.matching.expressions import (
+    JOB_RANK_KEY,
+    POST_JOB_RANK_KEY,
+    PRE_JOB_RANK_KEY,
+    PREEMPTION_RANK_KEY,
+    PRIORITY_PREEMPTION,
+    RANK_PREEMPTION,
+    MatchExpressions,
+)
+from matchmaker.negotiator.matching.requests import ResourceRequest
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS
-from matchmaker.negotiator.slots.occupants import OCCUPIED, Occupants
-from matchmaker.negotiator.slots.pool import Slots
+from matchmaker.negotiator.slots import OCCUPIED, Occupants, SlotPool
 
 
-class Enlarged(NamedTuple):
-    """A partitionable slot with its victims' resources added."""
+class PslotCandidate(NamedTuple):
+    """A partitionable slot as it would be with the resources of the dynamic slots that it preempts."""
 
-    by_rank: bool
+    by_rank: bool  # whether the slot ranks the job above every victim; if not, this is priority preemption
     victims: tuple[str, ...]
+    victim_indices: Indices  # among the children of `PslotPreemption`
     resources: dict[str, int | float]
     weight: float
-    keys: tuple[float, ...]
-    places: NDArray[np.intp]
+    sort_keys: tuple[float, ...]
 
 
-class Children:
-    """Holds a row for each child, in the order in which its parent would take it."""
+class _Child(NamedTuple):
+    """A dynamic slot, as its parent's `Child*` lists describe it."""
 
-    def __init__(self, slots: Slots, occupants: Occupants, questions: Questions) -> None:
-        self._slots, self._occupants, self._questions = slots, occupants, questions
-        self._names: list[str] = []
-        parents: list[int] = []
-        ranks: list[float] = []
-        sizes: list[dict[str, float]] = []
-        for parent in to_indices(slots.partitionable & slots.matchable).tolist():
-            for rank, name, size in sorted(self._children_of(parent), key=lambda child: child[0]):
-                parents.append(parent), ranks.append(rank), self._names.append(name), sizes.append(size)  # type: ignore[func-returns-value]
+    parent_row: int
+    name: str
+    current_rank: float
+    resources: dict[str, float]
+
+
+class PslotPreemption:
+    """Finds, for a request, the partitionable slots that would match it after preempting dynamic slots.
+
+    Its arrays have an item for each child that could be preempted. A parent's children are together, in the order
+    in which it takes them. Its table has a copy of the parent's ad for each child, to stand for the parent with
+    the children up to that one taken. So one evaluation tries every number of victims in every parent.
+    """
+
+    def __init__(self, slots: SlotPool, occupants: Occupants, expressions: MatchExpressions) -> None:
+        self._slots, self._occupants, self._expressions = slots, occupants, expressions
+        parents = to_indices(slots.partitionable & slots.matchable).tolist()
+        children = [child for parent in parents for child in _preemptable_children(slots, parent)]
         row_of = {name: row for row, name in enumerate(slots.names) if slots.visible >> row & 1}
-        self._parent, self._rank = np.array(parents, np.intp), np.array(ranks)
+        self._names = [child.name for child in children]
+        self._parent_row = np.array([child.parent_row for child in children], np.intp)
         self._own_row = np.array([row_of.get(name, -1) for name in self._names], np.intp)
-        self._sizes = {
-            name: np.array([size.get(name, 0.0) for size in sizes]) for name in set().union(*sizes)
+        self._current_rank = np.array([child.current_rank for child in children])
+        self._resources = {
+            name: np.array([child.resources.get(name, 0.0) for child in children])
+            for name in set().union(*(child.resources for child in children))
         }
-        self._first = np.searchsorted(self._parent, self._parent)
-        self._promised = np.zeros(len(parents), np.bool_)
-        various = {
-            "RemoteUser": Column.constant(DYNAMIC_SLOT_USERS, len(parents)),
-            OCCUPIED: Column.constant(True, len(parents)),
+        self._first_sibling = np.searchsorted(self._parent_row, self._parent_row)
+        self._reserved = np.zeros(len(children), np.bool_)
+        self._table = slots.table.take(self._parent_row)
+        self._evaluator = slots.factory(self._table, slots.environment)
+        self._while_ranked = {
+            "RemoteUser": Column.constant(DYNAMIC_SLOT_USERS, len(children)),
+            OCCUPIED: Column.constant(True, len(children)),
         }
-        self._table = slots.table.take(self._parent)
-        self._as_taken = various
-        self._evaluator: TableEvaluator = slots.factory(self._table, slots.environment)
 
-    def _children_of(self, parent: int) -> list[tuple[float, str, dict[str, float]]]:
-        ad = self._slots.table.row(parent)
-
-        def listed(name: str) -> dict[int, Any]:
-            value = evaluate(parse(f"MY.Child{name}"), ad)
-            return dict(enumerate(list_values(value))) if isinstance(value, ListValue) else {}
-
-        resources = parse_resource_names((listed_resources(ad) or "cpus memory disk").lower())
-        sizes = {name: listed(name) for name in resources if ad.get(name) is not None}
-        ranks, states, retirements = listed("CurrentRank"), listed("State"), listed("RetirementTimeRemaining")
-        return [
-            (
-                as_number(ranks.get(at), 0),
-                str(name),
-                {key: as_number(size.get(at), 0) for key, size in sizes.items()},
-            )
-            for at, name in listed("Name").items()
-            if states.get(at) != "Preempting" and as_number(retirements.get(at), 0) <= 0
-        ]
-
-    def _takeable(
-        self, demand: ResourceRequest, parents: Rows, submitter: str, rank_only: bool
-    ) -> tuple[Any, Any]:
+    def find(
+        self, request: ResourceRequest, parents: Rows, submitter: str, *, rank_only: bool
+    ) -> dict[int, PslotCandidate]:
+        """Return, by row, those of `parents` that match the request once they have taken enough children."""
         slots = self._slots
-        rank = demand.pairing().numbers(parse("MY.Rank"), default=0.0)[self._parent]
-        outranked, allowed = self._rank < rank, 0
-        if not rank_only and self._questions.permits is not None:
-            allowed = demand.permitted() & self._occupants.occupied & self._occupants.not_held_by(submitter)
-        permitted = to_mask(allowed, slots.count)[self._own_row] & (self._own_row >= 0)
-        takeable = to_mask(parents, slots.count)[self._parent] & ~self._promised
-        return takeable & (outranked | ((self._rank == rank) & permitted)), outranked
-
-    def promise(self, enlarged: Enlarged) -> None:
-        """Children are spoken for once their parent has been looked at, even if another slot wins."""
-        self._promised[enlarged.places] = True
-
-    def enlarge(
-        self, demand: ResourceRequest, parents: Rows, submitter: str, rank_only: bool
-    ) -> dict[int, Enlarged]:
-        """Those of `parents` that match once enough children are taken."""
-        slots = self._slots
-        taken, outranked = self._takeable(demand, parents, submitter, rank_only)
+        rank_of_job = request.pairing().numbers(parse("MY.Rank"), default=0.0)[self._parent_row]
+        outranked = self._current_rank < rank_of_job
+        taken = outranked
+        if not rank_only:
+            taken = outranked | (self._current_rank == rank_of_job) & self._policy_allows(request, submitter)
+        taken = taken & to_mask(parents, slots.count)[self._parent_row] & ~self._reserved
         if not taken.any():
             return {}
-        totals = {}
-        for name, sizes in self._sizes.items():
-            added = np.cumsum(sizes * taken)
-            totals[name] = (
-                slots.numbers(f"MY.{name}", 0.0)[self._parent] + added - (added - sizes * taken)[self._first]
-            )
+        totals = self._running_totals(taken)
         table = self._table.with_columns({name: Column.of_amounts(total) for name, total in totals.items()})
         self._evaluator.update(table)
-        pairing = self._evaluator.against(demand.ad)
+        pairing = self._evaluator.against(request.ad)
         enough = np.flatnonzero(taken & to_mask(matching_rows(pairing), len(taken)))
         if not len(enough):
             return {}
-        self._evaluator.update(table.with_columns(self._as_taken))
-        keys = self._questions.sort_keys(pairing)
+        self._evaluator.update(table.with_columns(self._while_ranked))
+        keys = self._expressions.compute_sort_keys(pairing)
         weights = pairing.numbers(parse("SlotWeight"), default=1.0)
+        _, first_of_each_parent = np.unique(self._parent_row[enough], return_index=True)
         found = {}
-        for last in enough[np.unique(self._parent[enough], return_index=True)[1]].tolist():
-            victims = self._first[last] + np.flatnonzero(taken[self._first[last] : last + 1])
-            parent, by_rank = self._parent.item(last), bool(outranked[victims].all())
-            at = parent if slots.policy.ignores_job_ranks else last
-            ranks = keys[0].item(at), keys[1].item(last), keys[2].item(at)
-            found[parent] = Enlarged(
-                by_rank,
-                tuple(self._names[victim] for victim in victims),
-                {name: as_amount(total.item(last)) for name, total in totals.items()},
-                weights.item(last) if slots.policy.weighs_slots else 1.0,
-                (*ranks, BY_RANK if by_rank else BY_PRIORITY, keys[4].item(last)),
-                victims,
+        for last in enough[first_of_each_parent].tolist():
+            first, parent = self._first_sibling[last], self._parent_row.item(last)
+            victims = first + np.flatnonzero(taken[first : last + 1])
+            by_rank = bool(outranked[victims].all())
+            # If job ranks are ignored, the negotiator's two ranks come from the pool's own table.
+            ranked_row = parent if slots.policy.ignores_job_ranks else last
+            found[parent] = PslotCandidate(
+                by_rank=by_rank,
+                victims=tuple(self._names[victim] for victim in victims),
+                victim_indices=victims,
+                resources={name: as_amount(total.item(last)) for name, total in totals.items()},
+                weight=weights.item(last) if slots.policy.weighs_slots else 1.0,
+                sort_keys=(
+                    keys[PRE_JOB_RANK_KEY].item(ranked_row),
+                    keys[JOB_RANK_KEY].item(last),
+                    keys[POST_JOB_RANK_KEY].item(ranked_row),
+                    RANK_PREEMPTION if by_rank else PRIORITY_PREEMPTION,
+                    keys[PREEMPTION_RANK_KEY].item(last),
+                ),
             )
         return found
+
+    def reserve(self, candidate: PslotCandidate) -> None:
+        """Keep a candidate's victims from all later requests. HTCondor does so even if another slot wins."""
+        self._reserved[candidate.victim_indices] = True
+
+    def _policy_allows(self, request: ResourceRequest, submitter: str) -> NDArray[np.bool_]:
+        """Return the children that may be preempted by priority. Here a knob with no value allows none."""
+        allowed, occupants = 0, self._occupants
+        if self._slots.policy.preemption_requirements is not None:
+            allowed = request.may_preempt() & occupants.occupied & occupants.not_held_by(submitter)
+        return to_mask(allowed, self._slots.count)[self._own_row] & (self._own_row >= 0)
+
+    def _running_totals(self, taken: NDArray[np.bool_]) -> dict[str, Numbers]:
+        """Return, for each resource and each child, what the parent has with those taken up to that child."""
+        totals = {}
+        for name, amounts in self._resources.items():
+            freed = amounts * taken
+            freed_so_far = np.cumsum(freed)
+            freed_in_other_parents = (freed_so_far - freed)[self._first_sibling]
+            unused = self._slots.numbers(f"MY.{name}", 0.0)[self._parent_row]
+            totals[name] = unused + freed_so_far - freed_in_other_parents
+        return totals
+
+
+def _preemptable_children(slots: SlotPool, parent_row: int) -> list[_Child]:
+    """Return a slot's children by ascending rank, less those that are being preempted or have retirement time."""
+    ad = slots.table.row(parent_row)
+
+    def child_list(name: str) -> dict[int, Any]:
+        value = evaluate(parse(f"MY.Child{name}"), ad)
+        return dict(enumerate(list_values(value))) if isinstance(value, ListValue) else {}
+
+    resource_names = parse_resource_names((listed_resources(ad) or "cpus memory disk").lower())
+    amounts = {name: child_list(name) for name in resource_names if ad.get(name) is not None}
+    ranks, states = child_list("CurrentRank"), child_list("State")
+    retirements = child_list("RetirementTimeRemaining")
+    children = [
+        _Child(
+            parent_row,
+            str(name),
+            as_number(ranks.get(index), 0),
+            {resource: as_number(listed.get(index), 0) for resource, listed in amounts.items()},
+        )
+        for index, name in child_list("Name").items()
+        if states.get(index) != "Preempting" and as_number(retirements.get(index), 0) <= 0
+    ]
+    return sorted(children, key=lambda child: child.current_rank)

@@ -1,59 +1,74 @@
-"""Who holds each slot, what that costs them, and the accounting attributes that policy may read."""
+"""Who holds each slot, who is charged for it, and the `Remote*` attributes that tell policy about them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Set
-from typing import Final
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classad.columnar import Column, Rows, to_rows
-from classad.model import single_precision
-from matchmaker.negotiator.accountant import Accountant
-from matchmaker.negotiator.slots.pool import OCCUPANTS, Slots, first_string
+from classad.model import Expr, single_precision
+from classad.syntax import parse_shared as parse
+from matchmaker.negotiator.accountant import CycleAccountant
+from matchmaker.negotiator.slots.pool import SlotLabels, SlotPool
 
 OCCUPIED: Final = "<occupied>"
+"""An attribute of our own that is true in each slot with an occupant. No real ad has such a name."""
 
-_Labels = tuple[list[str], NDArray[np.intp]]
+_PAYER_ATTRS: Final = ("AccountingGroup", "RemoteUser")
+_OCCUPANT_ATTRS: Final = ("PreemptingAccountingGroup", "PreemptingUser", *_PAYER_ATTRS)
 
 
-def _by_row(names: list[str], numbers: NDArray[np.intp]) -> list[str | None]:
-    by_row: list[str | None] = np.array([*names, None], object).take(numbers).tolist()
-    return by_row
+class _RemoteAttr(NamedTuple):
+    """How one injected attribute is worked out: whom it describes in each slot, and its value for a name."""
+
+    occupants: SlotLabels
+    value_for: Callable[[str], object]
 
 
 class Occupants:
-    """The occupant is whoever is waiting for the slot, or else running on it. The payer is the latter."""
+    """The submitters that hold the slots. Making this charges each claimed slot to the accountant.
 
-    def __init__(self, slots: Slots, accountant: Accountant) -> None:
+    A slot's *payer* is the submitter that runs on it. Its *occupant*, whom a new match would preempt, is the
+    submitter that is already waiting to take it, or else the payer. With preemption off no slot has an occupant.
+    """
+
+    def __init__(self, slots: SlotPool, accountant: CycleAccountant) -> None:
         self._slots, self._accountant = slots, accountant
         policy = slots.policy
         charged = slots.visible & slots.where('State == "Claimed" || State == "Preempting"')
         if policy.discounts_suspended:
             charged &= ~slots.where('Activity == "Suspended"')
-        payers, payer_of = slots.labels(first_string(OCCUPANTS[2:]), charged)
-        self._payer_of = _by_row(payers, payer_of)
-        totals = np.bincount(payer_of + 1, slots.weights, len(payers) + 1)[1:]
-        for name, weight in zip(payers, totals.tolist(), strict=True):
+        payers = slots.labels(_first_string(_PAYER_ATTRS), charged)
+        self._payer_of = _by_row(payers)
+        totals = np.bincount(payers.indices + 1, slots.weights, len(payers.strings) + 1)[1:]
+        for name, weight in zip(payers.strings, totals.tolist(), strict=True):
             accountant.charge(name, weight)
-        self._names, self._occupant_of = slots.labels(
-            first_string(OCCUPANTS), slots.visible * policy.preemption
+
+        self._occupants = slots.labels(
+            _first_string(_OCCUPANT_ATTRS), slots.visible if policy.preemption else 0
         )
-        self.occupied, self.by_row = to_rows(self._occupant_of >= 0), _by_row(self._names, self._occupant_of)
-        self._numbers = {name: number for number, name in enumerate(self._names)}
-        self._others: dict[str, Rows] = {}
-        self._live: dict[str, tuple[_Labels, Callable[[str], object]]] = {}
-        self._injected_at = -1
+        self.occupied = to_rows(self._occupants.indices >= 0)
+        self.occupant_of = _by_row(self._occupants)
+        self._index_of = {name: index for index, name in enumerate(self._occupants.strings)}
+        self._not_held_by: dict[str, Rows] = {}
+        self._usage_attrs: dict[str, _RemoteAttr] = {}
+        self._injected_version = -1  # of the accountant
 
     def not_held_by(self, name: str) -> Rows:
-        if name not in self._others:
-            self._others[name] = to_rows(self._occupant_of != self._numbers.get(name, -2))
-        return self._others[name]
+        """Return the slots that are free, or whose occupant is someone else."""
+        if name not in self._not_held_by:
+            index = self._index_of.get(name, len(self._index_of))
+            self._not_held_by[name] = to_rows(self._occupants.indices != index)
+        return self._not_held_by[name]
 
-    def release(self, row: int, submitter: str) -> bool:
-        """Take the slot off its payer, as before 25.11. False, and no change, if that is the submitter."""
+    def credit_payer(self, row: int, submitter: str) -> bool:
+        """Take a slot that goes to `submitter` off its payer's usage, as HTCondor did before 25.11.
+
+        Return whether the submitter is to be charged. If it is the payer already, nothing changes.
+        """
         payer = self._payer_of[row]
         if payer == submitter:
             return False
@@ -61,50 +76,62 @@ class Occupants:
             self._accountant.credit(payer, self._slots.weights.item(row))
         return True
 
-    def inject(self, quotas: Mapping[str, float], read: Set[str]) -> None:
-        """Add those of the `Remote*` attributes that something reads."""
+    def inject(self, quotas: Mapping[str, float], names_read: Set[str]) -> None:
+        """Finish the slot ads: add `OCCUPIED`, and those `Remote*` attributes that some expression reads."""
+        attrs = self._remote_attrs(quotas, names_read) if self._slots.policy.preemption else {}
+        attrs = {name: attr for name, attr in attrs.items() if name.lower() in names_read}
+        self._usage_attrs = {name: attr for name, attr in attrs.items() if name.endswith("InUse")}
+        self._accountant.usage_is_read |= bool(self._usage_attrs)
+        self._slots.begin_matching(self._columns(attrs) | {OCCUPIED: Column.of(self._occupants.indices >= 0)})
+        self._injected_version = self._accountant.version
+
+    def refresh_usage(self) -> None:
+        """Bring up to date all that expressions can read of usage, if the accountant's books have changed."""
+        accountant, slots = self._accountant, self._slots
+        if self._injected_version != accountant.version:
+            self._injected_version = accountant.version
+            environment = slots.environment if accountant.function_was_called else None
+            slots.set_columns(self._columns(self._usage_attrs), environment)
+
+    def _remote_attrs(self, quotas: Mapping[str, float], names_read: Set[str]) -> dict[str, _RemoteAttr]:
         slots, policy, accounts = self._slots, self._slots.policy, self._accountant
-        figures: dict[str, Callable[[str], object]] = {
+        values: dict[str, Callable[[str], object]] = {
             "RemoteUserPrio": lambda name: single_precision(accounts[name].priority),
             "RemoteUserResourcesInUse": accounts.usage.__getitem__,
         }
         if policy.has_groups:
-            figures["RemoteGroup"] = lambda name: policy.groups[accounts[name].group].name
-            figures["RemoteGroupQuota"] = lambda name: single_precision(quotas[accounts[name].group])
-            figures["RemoteGroupResourcesInUse"] = lambda name: accounts.group_usage[accounts[name].group]
-        wanted = {name: ((self._names, self._occupant_of), figure) for name, figure in figures.items()}
+            values["RemoteGroup"] = lambda name: policy.groups[accounts[name].group].name
+            values["RemoteGroupQuota"] = lambda name: single_precision(quotas[accounts[name].group])
+            values["RemoteGroupResourcesInUse"] = lambda name: accounts.group_usage[accounts[name].group]
+        attrs = {name: _RemoteAttr(self._occupants, value_for) for name, value_for in values.items()}
         if policy.dialect.injects_floor:
-            wanted["RemoteUserFloor"] = (self._names, self._occupant_of), lambda name: accounts[name].floor
-        if policy.cross_slot_priorities:
-            for prefix in {
-                found[0] for name in {*read, *slots.reach.outside} if (found := re.match(r"slot\d+_", name))
-            }:
-                rows = slots.visible & slots.where(f"TotalSlots >= {int(prefix[4:-1])}")
-                labels = slots.labels(first_string(prefix + name for name in OCCUPANTS), rows)
-                wanted |= {prefix + name: (labels, figure) for name, figure in figures.items()}
-        wanted = {
-            name: how for name, how in wanted.items() if policy.preemption and slots.is_read(name, read)
-        }
-        self._live = {name: how for name, how in wanted.items() if name.endswith("InUse")}
-        accounts.is_watched |= bool(self._live)
-        slots.begin_matching(self._columns(wanted) | {OCCUPIED: Column.of(self._occupant_of >= 0)})
-        self._injected_at = accounts.version
+            attrs["RemoteUserFloor"] = _RemoteAttr(self._occupants, lambda name: accounts[name].floor)
+        if policy.cross_slot_priorities:  # `slot2_RemoteUserPrio` describes slot 2 of the same machine
+            for number in {found[1] for name in names_read if (found := re.match(r"slot(\d+)_", name))}:
+                prefix, rows = f"slot{number}_", slots.visible & slots.where(f"TotalSlots >= {int(number)}")
+                occupants = slots.labels(_first_string(prefix + name for name in _OCCUPANT_ATTRS), rows)
+                for name, value_for in values.items():
+                    attrs[prefix + name] = _RemoteAttr(occupants, value_for)
+        return attrs
 
-    def refresh(self) -> None:
-        """Bring the `*ResourcesInUse` figures up to date."""
-        if self._injected_at != self._accountant.version:
-            self._injected_at = self._accountant.version
-            self._slots.set_columns(
-                self._columns(self._live), self._slots.environment if self._accountant.was_called else None
-            )
-
-    def _columns(self, wanted: Mapping[str, tuple[_Labels, Callable[[str], object]]]) -> dict[str, Column]:
-        columns = {}
-        for attribute, ((names, numbers), figure) in wanted.items():
-            values = Column.of([figure(name) for name in names])
-            column = Column(np.append(values.codes, np.int32(0)).take(numbers), values.dictionary)
-            own = self._slots.ads.column(attribute) if attribute in self._slots.ads else None
-            if own is not None and len(kept := np.flatnonzero((numbers < 0) & (own.codes != 0))):
-                column = column.changed(kept.tolist(), [own.tree(code) for code in own.codes[kept]])
+    def _columns(self, attrs: Mapping[str, _RemoteAttr]) -> dict[str, Column]:
+        """Return the attributes' values. A slot with no occupant keeps whatever it advertises itself."""
+        ads, columns = self._slots.ads, {}
+        for attribute, ((names, index), value_for) in attrs.items():
+            column = Column.of([value_for(name) for name in names]).take_or_absent(index)
+            if attribute in ads:
+                advertised = ads.column(attribute)
+                if len(kept := np.flatnonzero((index < 0) & advertised.present())):
+                    column = column.overlaid(kept, advertised)
             columns[attribute] = column
         return columns
+
+
+def _first_string(names: Iterable[str]) -> Expr:
+    """Return an expression for the first of these attributes that is a string."""
+    return parse("".join(f"isString({name}) ? {name} : " for name in names) + "undefined")
+
+
+def _by_row(labels: SlotLabels) -> list[str | None]:
+    by_row: list[str | None] = np.array([*labels.strings, None], object).take(labels.indices).tolist()
+    return by_row

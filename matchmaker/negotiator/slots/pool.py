@@ -1,24 +1,23 @@
-"""The slots of one cycle: normalised, weighed, trimmed, and told who occupies them."""
+"""The slots of one cycle: their ads normalised, the pool measured, and unavailable slots trimmed."""
 
 from __future__ import annotations
 
 import bisect
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classad.columnar import (
-    MISSING,
     AdTable,
     Column,
     ColumnValues,
     EvaluatorFactory,
+    Indices,
     Numbers,
     Rows,
     TableEvaluator,
@@ -28,48 +27,62 @@ from classad.columnar import (
     to_rows,
 )
 from classad.interpreter import AttrRefsCache
-from classad.model import Datum, Environment, Expr
+from classad.model import Environment, Expr, ListExpr
 from classad.syntax import parse_shared as parse
 from matchmaker.config import Policy
-from matchmaker.negotiator.transitive_refs import Reach, reach, scalar_expressions
+from matchmaker.negotiator.transitive_refs import TransitiveRefs, transitive_refs
 from matchmaker.snapshot import problem_in
 
-# With preemption off, the negotiator fetches only these of a claimed slot, and what they refer to.
+SAVED_REQUIREMENTS: Final = "SavedRequirements"
+"""Where a slot's own `Requirements` are kept while its `NegotiatorRequirements` stand in for them."""
+
+# With preemption off, the negotiator fetches only these attributes of a claimed slot, and what they refer to.
 _FETCHED_IF_CLAIMED: Final = (
     *("name", "state", "activity", "mytype", "myaddress", "startdipaddr", "partitionableslot"),
     *("accountinggroup", "remoteuser", "requirements", "slotweight", "concurrencylimits"),
 )
-OCCUPANTS: Final = ("PreemptingAccountingGroup", "PreemptingUser", "AccountingGroup", "RemoteUser")
-SAVED_REQUIREMENTS: Final = "SavedRequirements"
 
 
-def _is_number(name: str) -> str:
-    return f"(isInteger({name}) || isReal({name}) || isBoolean({name}))"
+class SlotLabels(NamedTuple):
+    """A string, or none, for each slot."""
+
+    strings: list[str]  # the distinct ones
+    indices: Indices  # for each slot, its string's index in `strings`, or -1
 
 
-def first_string(names: Iterable[str]) -> Expr:
-    return parse("".join(f"isString({name}) ? {name} : " for name in names) + "undefined")
+class _SlotNames(NamedTuple):
+    column: Column  # the one that these were worked out from
+    names: list[Any]  # anything but a string means that the slot has no name
+    order: Numbers  # larger for an earlier name; minus infinity for a slot that is skipped
+
+
+class _PoolSize(NamedTuple):
+    for_submitters: float
+    for_groups: float
+    min_weight: float
 
 
 @dataclass(slots=True)
-class SlotMemory:
-    """What outlives a cycle."""
+class SlotCache:
+    """What one cycle's `SlotPool` leaves for the next to use.
+
+    One evaluator sees the table while it is being prepared. The other sees it only when it is finished, so
+    that its plans stay valid from cycle to cycle.
+    """
 
     preparing: TableEvaluator | None = None
     matching: TableEvaluator | None = None
-    mentions: AttrRefsCache = field(default_factory=AttrRefsCache)
-    named: tuple[Column, list[Datum], Numbers] | None = None
+    refs: AttrRefsCache = field(default_factory=AttrRefsCache)
+    names: _SlotNames | None = None
 
     def fallback_counts(self) -> Counter[Expr]:
-        """How often each expression has gone to the reference evaluator."""
-        return sum(
-            (Counter(each.fallback_counts) for each in (self.preparing, self.matching) if each),
-            Counter[Expr](),
-        )
+        """Return how often each expression has gone to the reference evaluator, in all cycles so far."""
+        evaluators = (self.preparing, self.matching)
+        return sum((Counter(each.fallback_counts) for each in evaluators if each), Counter[Expr]())
 
 
-class Slots:
-    """`version` is a new object whenever the table changes, and `remaining` shrinks as slots are given out."""
+class SlotPool:
+    """The slot ads of one cycle. A slot is known by its row, and a set of slots is a bit set of rows."""
 
     def __init__(
         self,
@@ -77,181 +90,207 @@ class Slots:
         policy: Policy,
         environment: Environment,
         factory: EvaluatorFactory,
-        memory: SlotMemory,
+        cache: SlotCache,
     ) -> None:
-        self.ads, self.policy, self.environment, self.factory = ads, policy, environment, factory
-        self.mentions, self._memory = memory.mentions, memory
-        self.count, self.version = len(ads), object()
-        self.everyone = all_rows(self.count)
-        self.warnings: list[str] = []
-        self.evaluator = memory.preparing = memory.preparing or factory(ads, environment)
+        self.policy, self.environment, self.factory = policy, environment, factory
+        self.refs, self._cache = cache.refs, cache
+        self.ads = ads  # as the startds advertise them
+        self.table = ads  # as the negotiator has changed them so far
+        self.version = object()  # a new object whenever `table` changes
+        self.count = len(ads)
+        self.all_rows = all_rows(self.count)
+        self.evaluator = cache.preparing = cache.preparing or factory(ads, environment)
         self.evaluator.update(ads, environment)
-        self.alone = self.evaluator.against()
-        self.visible = self._named_once(memory)
-        if policy.slot_constraint:
-            self.visible &= self.alone.true_rows(policy.slot_constraint)
-        self.partitionable = self.where("PartitionableSlot")
-        self._normalise()
-        weights = self.alone.numbers(parse("SlotWeight"), default=1.0)
-        self.weights: Numbers = (
-            np.where(weights >= 0, weights, 1.0) if policy.weighs_slots else np.ones(self.count)
-        )
-        self._measure()
-        self.remaining = self.matchable = self.visible & ~self._trimmed()
+        self.without_job = self.evaluator.against()
 
-    @property
-    def table(self) -> AdTable:
-        return self.evaluator.table
+        cache.names = self._read_names(cache.names)
+        self.names: list[str] = cache.names.names
+        self.name_order = cache.names.order
+        skipped = np.isinf(self.name_order)
+        self.warnings = [self._skip_warning(row) for row in np.flatnonzero(skipped).tolist()]
+        self.visible = to_rows(~skipped)  # the slots that the negotiator fetches from the collector
+        if policy.slot_constraint:
+            self.visible &= self.without_job.true_rows(policy.slot_constraint)
+
+        self.partitionable = self.where("PartitionableSlot")
+        self.with_negotiator_requirements = ads.rows_with("NegotiatorRequirements")
+        self.set_columns(self._normalised_columns())
+        self.weights = self._weights()
+        self.pool_size, self.group_pool_size, self.min_weight = self._measure()
+        self.matchable = self.visible & ~self._trimmed()
+        self.remaining = self.matchable  # shrinks as slots are given out
 
     def where(self, condition: str) -> Rows:
-        return self.alone.true_rows(parse(condition))
+        """Return the slots in which a condition is true, without a job."""
+        return self.without_job.true_rows(parse(condition))
 
     def numbers(self, source: str, default: float) -> Numbers:
-        return self.alone.numbers(parse(source), default=default)
+        """Return an expression's value in each slot, without a job, and `default` where it is no number."""
+        return self.without_job.numbers(parse(source), default=default)
+
+    def labels(self, expr: Expr, rows: Rows) -> SlotLabels:
+        """Return the string that an expression gives in each of `rows`. The other slots get none."""
+        if not rows:
+            return SlotLabels([], np.full(self.count, -1))
+        values, value_of_row = self.without_job.values(expr).distinct()
+        strings = [value for value in values if isinstance(value, str)]
+        counter = itertools.count()
+        index = np.array([next(counter) if isinstance(value, str) else -1 for value in values], np.intp)
+        return SlotLabels(strings, np.where(to_mask(rows, self.count), index.take(value_of_row), -1))
+
+    def within_limit(self, used: float, limit: float) -> Rows:
+        """Return the slots that a submitter can take, having `used` some weight, without passing `limit`.
+
+        Any positive limit buys a first slot, of any weight. If all slots pass, this is `all_rows` itself.
+        """
+        weights, lighter_slots = self._distinct_weights
+        if (used <= 0 < limit) or not weights or used + weights[-1] <= limit:
+            return self.all_rows
+        too_heavy = bisect.bisect(weights, limit, key=used.__add__)
+        if too_heavy not in lighter_slots:
+            lighter_slots[too_heavy] = to_rows(self.weights < weights[too_heavy])
+        return lighter_slots[too_heavy]
+
+    @cached_property
+    def _distinct_weights(self) -> tuple[list[float], dict[int, Rows]]:
+        """The weights in ascending order, and a cache of the slots that are lighter than each, by its index."""
+        return np.unique(self.weights).tolist(), {}
+
+    @cached_property
+    def references(self) -> TransitiveRefs:
+        """What the slot ads refer to, in those of their attributes that the negotiator fetches."""
+        roots = dict.fromkeys(_scalar_expressions(self.table), self.visible & ~self._fetched_in_part)
+        roots |= dict.fromkeys(_FETCHED_IF_CLAIMED, self.visible)
+        return transitive_refs(self.table, roots, self.refs)
 
     def set_columns(
         self, columns: Mapping[str, ColumnValues], environment: Environment | None = None
     ) -> None:
-        self.evaluator.update(self.table.with_columns(columns), environment)
+        """Set attributes in every slot. Passing the environment also forgets what its functions returned."""
+        self.table = self.table.with_columns(columns)
+        self.evaluator.update(self.table, environment)
+        self.version = object()
+
+    def set_row(self, row: int, values: Mapping[str, object]) -> None:
+        """Set attributes in one slot."""
+        self.table = self.table.with_changes({row: values})
+        self.evaluator.update(self.table)
         self.version = object()
 
     def begin_matching(self, columns: Mapping[str, ColumnValues]) -> None:
-        """Change to an evaluator that sees only finished tables, so that its plans outlive the cycle."""
-        table, memory = self.table.with_columns(columns), self._memory
-        self.evaluator = memory.matching = memory.matching or self.factory(table, self.environment)
-        self.evaluator.update(table, self.environment)
-        self.alone, self.version = self.evaluator.against(), object()
-
-    def set_row(self, row: int, values: Mapping[str, object]) -> None:
-        self.evaluator.update(self.table.with_changes({row: values}))
+        """Finish the table with these last attributes, and change to the evaluator that does the matching."""
+        self.table, cache = self.table.with_columns(columns), self._cache
+        self.evaluator = cache.matching = cache.matching or self.factory(self.table, self.environment)
+        self.evaluator.update(self.table, self.environment)
+        self.without_job = self.evaluator.against()
         self.version = object()
 
-    def _named_once(self, memory: SlotMemory) -> Rows:
-        """A collector drops an ad with no name, and keeps the last of two with one."""
+    def _read_names(self, cached: _SlotNames | None) -> _SlotNames:
+        """Find each slot's name. Like a collector, skip an ad that has none, and the first of two with one."""
         column = self.ads.column("Name")
-        if (
-            memory.named is None
-            or not memory.named[0].same_as(column)
-            or "name" in self.ads.names_with_expressions()
-        ):
-            names: list[Any] = column.strings()
-            if None in names:
-                names = self.alone.values(parse("Name")).datums
-            last = {name: row for row, name in enumerate(names) if type(name) is str}
-            order = np.full(self.count, -np.inf)
-            order[[last[name] for name in sorted(last)]] = -np.arange(len(last))
-            memory.named = column, names, order
-        self.names: list[str] = memory.named[1]  # type: ignore[assignment]
-        self.name_order = memory.named[2]
-        skipped = np.isinf(self.name_order)
-        for row in np.flatnonzero(skipped).tolist():
-            fault = "the Name of a later one" if type(self.names[row]) is str else "no Name"
-            self.warnings.append(str(problem_in(self.ads, row, "slot", f"has {fault}, and is skipped")))
-        return to_rows(~skipped)
+        if cached and cached.column.same_as(column) and "name" not in self.ads.names_with_expressions():
+            return cached
+        names: list[Any] = column.strings()
+        if None in names:
+            names = self.without_job.values(parse("Name")).datums
+        last_row = {name: row for row, name in enumerate(names) if type(name) is str}
+        order = np.full(self.count, -np.inf)
+        order[[last_row[name] for name in sorted(last_row)]] = -np.arange(len(last_row))
+        return _SlotNames(column, names, order)
 
-    def _normalise(self) -> None:
+    def _skip_warning(self, row: int) -> str:
+        fault = "the Name of a later one" if type(self.names[row]) is str else "no Name"
+        return str(problem_in(self.ads, row, "slot", f"has {fault}, and is skipped"))
+
+    def _normalised_columns(self) -> dict[str, ColumnValues]:
+        """Return the attributes that the negotiator adds to the slot ads, or replaces, as it fetches them."""
         ads, policy = self.ads, self.policy
         columns: dict[str, ColumnValues] = {
             name: Column.constant(tree, self.count)
             for name, tree in {"MachineMatchCount": 0, **policy.match_exprs}.items()
         }
-        self.overridden = ads.rows_with("NegotiatorRequirements")
-        if self.overridden:
+
+        def replace(name: str, rows: Rows, values: Column) -> None:
+            columns[name] = ads.column(name).overlaid(to_indices(rows), values)
+
+        if self.with_negotiator_requirements:
             columns[SAVED_REQUIREMENTS] = ads.column("Requirements")
-            columns["Requirements"] = _overlaid(
-                ads, "Requirements", self.overridden, ads.column("NegotiatorRequirements")
-            )
-        unweighed = self.everyone if policy.forces_slot_weight else self.where(f"!{_is_number('SlotWeight')}")
+            replace("Requirements", self.with_negotiator_requirements, ads.column("NegotiatorRequirements"))
+        unweighed = self.all_rows if policy.forces_slot_weight else self.where(f"!{_is_number('SlotWeight')}")
         if unweighed:
-            columns["SlotWeight"] = _overlaid(
-                ads, "SlotWeight", unweighed, Column.constant(policy.slot_weight, self.count)
-            )
-        if policy.preemption and (awaited := self.where(_is_number("PreemptingRank"))):
-            columns["CurrentRank"] = _overlaid(ads, "CurrentRank", awaited, ads.column("PreemptingRank"))
-        self.set_columns(columns)
+            replace("SlotWeight", unweighed, Column.constant(policy.slot_weight, self.count))
+        if policy.preemption and (being_preempted := self.where(_is_number("PreemptingRank"))):
+            replace("CurrentRank", being_preempted, ads.column("PreemptingRank"))
+        return columns
+
+    def _weights(self) -> Numbers:
+        if not self.policy.weighs_slots:
+            return np.ones(self.count)
+        weights = self.numbers("SlotWeight", 1.0)
+        return np.where(weights >= 0, weights, 1.0)
 
     @cached_property
-    def _cut_down(self) -> Rows:
+    def _fetched_in_part(self) -> Rows:
+        """The slots of which the negotiator sees only `_FETCHED_IF_CLAIMED`."""
         return 0 if self.policy.preemption else self.where('State == "Claimed"') & ~self.partitionable
 
-    @cached_property
-    def reach(self) -> Reach:
-        """What the ads refer to, as far as the negotiator has fetched them."""
-        roots = dict.fromkeys(scalar_expressions(self.table), self.visible & ~self._cut_down)
-        return reach(self.table, roots | dict.fromkeys(_FETCHED_IF_CLAIMED, self.visible), self.mentions)
-
-    def _measure(self) -> None:
-        visible, counted, policy = to_mask(self.visible, self.count), self.visible, self.policy
+    def _measure(self) -> _PoolSize:
+        """Return the weight that there is to share out. Slots count in every state, even if trimmed."""
+        policy, counted = self.policy, self.visible
         if policy.pool_size_constraint:
-            counted &= self._as_fetched(policy.pool_size_constraint)
-        mask = to_mask(counted, self.count)
-        ghosts = np.where(to_mask(self._cut_down, self.count), 1.0, self.numbers("GhostMultiplier", 1.0))
-        sizes = self.weights * ghosts if policy.weighs_slots else self.weights
-        self.pool_size = self.group_pool_size = float(sizes[mask].sum())
-        self.least_weight = float(sizes[visible].min(initial=np.inf))
-        if not policy.weighs_slots:
-            self.group_pool_size = float(
-                self.numbers("PartitionableSlot =?= true ? Cpus : 1", 1.0)[mask].sum()
-            )
+            counted &= self._where_as_fetched(policy.pool_size_constraint)
+        is_counted = to_mask(counted, self.count)
+        if policy.weighs_slots:
+            ghosts = self.numbers("GhostMultiplier", 1.0)
+            sizes = self.weights * np.where(to_mask(self._fetched_in_part, self.count), 1.0, ghosts)
+            sizes_for_groups = sizes
+        else:
+            sizes = self.weights
+            sizes_for_groups = self.numbers("PartitionableSlot =?= true ? Cpus : 1", 1.0)
+        return _PoolSize(
+            for_submitters=float(sizes[is_counted].sum()),
+            for_groups=float(sizes_for_groups[is_counted].sum()),
+            min_weight=float(sizes[to_mask(self.visible, self.count)].min(initial=np.inf)),
+        )
 
-    def _as_fetched(self, constraint: Expr) -> Rows:
-        if not self._cut_down:
-            return self.alone.true_rows(constraint)
-        missing = Column.absent(self.count)
-        hidden = {
-            name: _overlaid(self.table, name, self._cut_down & ~self.reach.rows[name], missing)
-            for name in self.mentions[constraint].own
-        }
-        return self.factory(self.table.with_columns(hidden), self.environment).against().true_rows(constraint)
+    def _where_as_fetched(self, constraint: Expr) -> Rows:
+        """Return the slots that meet a constraint, which cannot see what the negotiator has not fetched."""
+        if not self._fetched_in_part:
+            return self.without_job.true_rows(constraint)
+        columns = {}
+        for name in self.refs[constraint].own:
+            unfetched = self._fetched_in_part & ~self.references.rows[name]
+            columns[name] = self.table.column(name).only_where(~to_mask(unfetched, self.count))
+        return self._where_with(columns, constraint)
+
+    def _where_with(self, columns: Mapping[str, ColumnValues], condition: Expr) -> Rows:
+        """Return the slots in which a condition would be true if they had these attributes."""
+        return self.factory(self.table.with_columns(columns), self.environment).against().true_rows(condition)
 
     def _trimmed(self) -> Rows:
+        """Return the slots that count towards the pool's size, but are offered to nobody."""
         policy, claimed = self.policy, self.where('State == "Claimed"')
         if not policy.preemption:
             trimmed = (claimed | self.where('State == "Preempting"')) & ~self.partitionable
         else:
             trimmed = 0 if policy.early_preemption else self.where("int(RetirementTimeRemaining) > 0")
         if claimed & self.partitionable:
-            elsewhere = 0 if policy.matches_working_cm_slots else self.where("isString(WorkingCM)")
-            trimmed |= claimed & self.partitionable & (self.where("!WantMatching") | elsewhere)
+            of_other_cm = 0 if policy.matches_working_cm_slots else self.where("isString(WorkingCM)")
+            trimmed |= claimed & self.partitionable & (self.where("!WantMatching") | of_other_cm)
         if policy.shutdown_threshold > 0:
             later = Column.constant(self.environment.time() + policy.shutdown_threshold, self.count)
-            pairing = self.factory(
-                self.table.with_columns({"CurrentTime": later}), self.environment
-            ).against()
-            trimmed |= pairing.true_rows(
-                parse(f"{_is_number('DaemonShutdownFast')} ? DaemonShutdownFast : DaemonShutdown")
-            )
+            shuts_down = parse(f"{_is_number('DaemonShutdownFast')} ? DaemonShutdownFast : DaemonShutdown")
+            trimmed |= self._where_with({"CurrentTime": later}, shuts_down)
         return trimmed
 
-    def labels(self, expr: Expr, rows: Rows) -> tuple[list[str], NDArray[np.intp]]:
-        """The distinct strings that `expr` gives in `rows`, and each row's index among them, or -1."""
-        if not rows:
-            return [], np.full(self.count, -1)
-        values, codes = self.alone.values(expr).distinct()
-        names = [value for value in values if isinstance(value, str)]
-        counter = itertools.count()
-        numbers = np.array([next(counter) if isinstance(value, str) else -1 for value in values], np.intp)
-        return names, np.where(to_mask(rows, self.count), numbers.take(codes), -1)
 
-    @cached_property
-    def _distinct_weights(self) -> tuple[list[float], dict[int, Rows]]:
-        return np.unique(self.weights).tolist(), {}
-
-    def affordable(self, used: float, limit: float) -> Rows:
-        """The limit test. Any positive limit buys one slot, of any size."""
-        weights, rows = self._distinct_weights
-        if (used <= 0 < limit) or not weights or used + weights[-1] <= limit:
-            return self.everyone
-        count = bisect.bisect(weights, limit, key=used.__add__)
-        if count not in rows:
-            rows[count] = to_rows(self.weights < weights[count])
-        return rows[count]
-
-    def is_read(self, name: str, elsewhere: Set[str]) -> bool:
-        return name.lower() in elsewhere or name.lower() in self.reach.outside
+def _is_number(name: str) -> str:
+    """Return the source of an expression that tests whether an attribute is a number or a boolean."""
+    return f"(isInteger({name}) || isReal({name}) || isBoolean({name}))"
 
 
-def _overlaid(table: AdTable, name: str, rows: Rows, values: Column) -> Column:
-    indices = to_indices(rows)
-    trees = [values.tree(code) or MISSING for code in values.codes[indices].tolist()]
-    return table.column(name).changed(indices.tolist(), trees)
+def _scalar_expressions(table: AdTable) -> Iterator[str]:
+    """Yield the attributes that hold an expression other than a list in some row."""
+    for name in table.names_with_expressions():
+        if not all(type(tree) is ListExpr for _, tree in table.column(name).expressions()):
+            yield name

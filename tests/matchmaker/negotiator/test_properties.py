@@ -10,7 +10,7 @@ from classad.columnar import MISSING
 from classad.interpreter import reference_evaluate
 from classad.syntax import parse
 from matchmaker import Negotiator, Snapshot, negotiate
-from matchmaker.negotiator.fairshare import spins as shares
+from matchmaker.negotiator import thresholds
 from tests.support.random_pools import NOW, RandomPool
 
 RESOURCES = ("Cpus", "Memory", "Disk")
@@ -83,7 +83,7 @@ def test_a_rejection_is_repeated_only_where_a_scan_would_give_it(first, tmp_path
             slot["Start"] = "TARGET.RequestCpus > 1 || TARGET.ProcId % 3 == 1"
         snapshot, results = Snapshot.read(pool.write(tmp_path), htcondor=("25.14", "23.9")[seed % 4 // 2]), []
         for few in (0, len(pool.jobs)):
-            monkeypatch.setattr(shares, "_FEW_REQUESTS", few)
+            monkeypatch.setattr(thresholds, "MAX_REQUESTS_SEARCHED_SINGLY", few)
             results.append(decided(negotiate(snapshot, engine=("compiled", "reference")[seed % 5 == 0])))
         assert results[0] == results[1], seed
 

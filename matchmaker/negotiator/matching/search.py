@@ -1,0 +1,83 @@
+"""The records of a search for a slot: the turn that it is part of, the candidates, and the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Final, NamedTuple
+
+from classad.columnar import Keys, Rows
+from matchmaker.negotiator.jobs import SubmitterQueue
+from matchmaker.negotiator.matching.pslot_preemption import PslotCandidate
+from matchmaker.negotiator.results import RejectionReason
+
+
+@dataclass(slots=True, kw_only=True)
+class Turn:
+    """One submitter's turn in a spin of the pie: how much slot weight it may take, and how much it has taken."""
+
+    queue: SubmitterQueue
+    limit: float  # HTCondor's submitter limit, which bounds all matches but rank preemptions
+    free_limit: float  # bounds the matches to slots with no occupant; a group's quota can make it the lower
+    ceiling_left: float
+    ignore_submitter_limit: bool  # whether the turn goes on past `limit`, for rank preemption only
+    group: str | None  # the group that is being served, if one is
+    autoregroup: bool  # whether this is the extra pass in which submitters of any group share what is left
+    submitter_attrs: Keys = ()
+    used: float = 0.0
+    used_free: float = 0.0
+    rank_only: bool = False  # whether `limit` has been reached
+
+
+@dataclass(slots=True)
+class Candidates:
+    """The slots that match a request, by what became of them. The request can have those of the first kinds."""
+
+    matching: Rows = 0
+    free: Rows = 0
+    by_rank: Rows = 0
+    by_priority: Rows = 0
+    refused_by_policy: Rows = 0  # by PREEMPTION_REQUIREMENTS
+    over_limit: Rows = 0  # too heavy for what is left of the submitter's limit
+    full_limits: dict[str, Rows] = field(default_factory=dict)  # by the concurrency limit that bars them
+    pslots: dict[int, PslotCandidate] = field(default_factory=dict)  # those that match by preempting dslots
+
+
+class SearchResult(NamedTuple):
+    """What `Matcher.find` found for a request.
+
+    HTCondor does not reset all its notes on a rejection from one search to the next. So the last two fields may
+    come from earlier searches of the turn, and each search is handed the result of the one before.
+    """
+
+    row: int | None  # the best slot
+    candidates: Candidates
+    full_limits: frozenset[str]  # the concurrency limits that were met
+    met_submitter_limit: bool  # whether the last search that tells left a slot out as `over_limit`
+
+    def rejection(self) -> tuple[RejectionReason, str]:
+        """Return why no slot was found, and HTCondor's words for that."""
+        candidates = self.candidates
+        if full := self.full_limits or candidates.full_limits:
+            reason = RejectionReason.CONCURRENCY_LIMIT
+            return reason, reason.value.format(limits=", ".join(sorted(full)))
+        if candidates.refused_by_policy:
+            return _REFUSED_BY_POLICY
+        return _OVER_LIMIT if candidates.over_limit else _NO_MATCH
+
+
+# Looking up an enum's member or value is slow, and a cycle rejects thousands of requests.
+_REFUSED_BY_POLICY: Final = (
+    RejectionReason.PREEMPTION_REQUIREMENTS,
+    RejectionReason.PREEMPTION_REQUIREMENTS.value,
+)
+_OVER_LIMIT: Final = RejectionReason.SUBMITTER_LIMIT, RejectionReason.SUBMITTER_LIMIT.value
+_NO_MATCH: Final = RejectionReason.NO_MATCH, RejectionReason.NO_MATCH.value
+
+NO_LIMITS: Final[frozenset[str]] = frozenset()
+NO_SEARCH: Final = SearchResult(None, Candidates(), NO_LIMITS, met_submitter_limit=False)
+"""What stands for the previous result in a turn's first search."""
+
+# Takes a tuple of all the fields, and is twice as fast as calling the class.
+new_search_result: Callable[[tuple[Any, ...]], SearchResult] = partial(tuple.__new__, SearchResult)

@@ -1,0 +1,18 @@
+"""Every size at which the negotiator switches from one way of doing some work to another.
+
+None of them changes what a cycle decides. As with `classad.thresholds`, the tests lower them all, so read one
+as `thresholds.NAME` no earlier than the cycle that needs it, and compare a size with it directly.
+"""
+
+MAX_EAGER_SPANS = 100
+"""A submitter with more spans of like jobs than this gets an object for each only when a turn reaches it."""
+MAX_REQUESTS_SEARCHED_SINGLY = 100
+"""In a turn with more requests, one rejection also stands for the next requests that must fare the same."""
+MAX_SORTED_CANDIDATES = 24
+"""A match list puts at most this many of its best slots in order at a time."""
+MAX_CACHED_REQUESTS = 8192
+"""A cycle forgets its resource requests once it holds more. Most are then tried once, and rejected."""
+MAX_UNPRUNED_ANSWERS = 1024
+"""An `AnswerCache` with more answers than this may drop the stale ones between cycles."""
+MAX_CACHED_PAIRINGS = 4096
+"""Beyond this many, the pairings of request ads with the slots that were used least recently are dropped."""
