@@ -41,7 +41,7 @@ from matchmaker.negotiator.fairshare import (
     TurnRunner,
     advertised_quotas,
     group_tree,
-    submitter_ads,
+    make_submitter_ads,
 )
 from matchmaker.negotiator.jobs import (
     RequestAds,
@@ -205,7 +205,7 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
 
     with _timed(cycle.phase_seconds, "matching"):
         submitters = _summarise_submitters(accountant, queues)
-        ads = submitter_ads(queues.negotiating, policy)
+        ads = make_submitter_ads(queues.negotiating, policy)
         turns = TurnRunner(
             policy, queues, cycle.requests, cycle.submitter_attrs, cycle.matcher, claims, observer
         )

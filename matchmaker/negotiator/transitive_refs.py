@@ -17,7 +17,7 @@ class TransitiveRefs(NamedTuple):
     external: set[str]  # the names that some row leaves to the other ad
 
 
-def transitive_refs(table: AdTable, roots: Mapping[str, Rows], refs: AttrRefsCache) -> TransitiveRefs:
+def follow_refs(table: AdTable, roots: Mapping[str, Rows], refs: AttrRefsCache) -> TransitiveRefs:
     """Follow the references from `roots`, which gives the rows to start in for each attribute."""
     reached: dict[str, Rows] = defaultdict(int)
     external: set[str] = set()

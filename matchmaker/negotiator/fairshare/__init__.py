@@ -7,7 +7,7 @@ or the whole pool, among its submitters. `turns.py` takes one submitter through 
 from matchmaker.negotiator.fairshare.groups import AllocationRounds
 from matchmaker.negotiator.fairshare.quotas import GroupEntry, advertised_quotas, allocate, group_tree
 from matchmaker.negotiator.fairshare.spins import GroupNegotiation
-from matchmaker.negotiator.fairshare.submitter_ads import SUBMITTER_ATTRS, SubmitterAttrs, submitter_ads
+from matchmaker.negotiator.fairshare.submitter_ads import SUBMITTER_ATTRS, SubmitterAttrs, make_submitter_ads
 from matchmaker.negotiator.fairshare.turns import TurnObserver, TurnRunner
 
 __all__ = [
@@ -21,5 +21,5 @@ __all__ = [
     "advertised_quotas",
     "allocate",
     "group_tree",
-    "submitter_ads",
+    "make_submitter_ads",
 ]

@@ -29,7 +29,7 @@ class SubmitterAd:
     max_job_prio: float = math.inf
 
 
-def submitter_ads(queues: Iterable[SubmitterQueue], policy: Policy) -> list[SubmitterAd]:
+def make_submitter_ads(queues: Iterable[SubmitterQueue], policy: Policy) -> list[SubmitterAd]:
     """Return an ad for each queue or, under `USE_GLOBAL_JOB_PRIOS`, for each job priority in each queue."""
     if not policy.global_job_priorities:
         return [SubmitterAd(queue) for queue in queues]

@@ -10,7 +10,7 @@ import numpy as np
 
 from classad.columnar import AdTable, Codes, Column, Indices, Rows, group_rows, to_mask
 from classad.interpreter import AttrRefsCache
-from matchmaker.negotiator.transitive_refs import transitive_refs
+from matchmaker.negotiator.transitive_refs import follow_refs
 
 
 class Autoclusters:
@@ -24,7 +24,7 @@ class Autoclusters:
         self, jobs: AdTable, significant: Mapping[str, Rows], schedd_of: Indices, refs: AttrRefsCache
     ) -> None:
         roots = {name: rows for name, rows in significant.items() if name in jobs}
-        references = transitive_refs(jobs, roots, refs)
+        references = follow_refs(jobs, roots, refs)
         self._jobs = jobs
         self._idle = functools.reduce(operator.or_, significant.values(), 0)
         self._significant_in = {name: rows for name, rows in sorted(references.rows.items()) if rows}

@@ -30,7 +30,7 @@ from classad.interpreter import AttrRefsCache
 from classad.model import Environment, Expr, ListExpr
 from classad.syntax import parse_shared as parse
 from matchmaker.config import Policy
-from matchmaker.negotiator.transitive_refs import TransitiveRefs, transitive_refs
+from matchmaker.negotiator.transitive_refs import TransitiveRefs, follow_refs
 from matchmaker.snapshot import problem_in
 
 SAVED_REQUIREMENTS: Final = "SavedRequirements"
@@ -161,7 +161,7 @@ class SlotPool:
         """What the slot ads refer to, in those of their attributes that the negotiator fetches."""
         roots = dict.fromkeys(_scalar_expressions(self.table), self.visible & ~self._fetched_in_part)
         roots |= dict.fromkeys(_FETCHED_IF_CLAIMED, self.visible)
-        return transitive_refs(self.table, roots, self.refs)
+        return follow_refs(self.table, roots, self.refs)
 
     def set_columns(
         self, columns: Mapping[str, ColumnValues], environment: Environment | None = None
