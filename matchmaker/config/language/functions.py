@@ -142,7 +142,7 @@ def _path_parts(options: str, path: str, directory: str | None = None) -> str:
         path = path.replace("\\", "/")
     cut = path.rfind("/") + 1
     folder, file = path[:cut], path[cut:]
-    dot = file.rfind(".") if "." in file else len(file)
+    dot = file.rfind(".") if "." in file[1:] else len(file)  # a leading dot begins no extension
     if "d" in options:
         folder = "/".join(folder.split("/")[-options.count("d") - 1 :])
     elif "p" not in options:
