@@ -3,30 +3,30 @@
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
-from matchmaker.scheduler.ad import Ad, Entry, as_entry
-from matchmaker.scheduler.clock import Clock, PolicyEvaluator, Timers, VirtualClock, WallClock
-from matchmaker.scheduler.errors import NoSuchJob, Refused, StorageError
-from matchmaker.scheduler.executor import Ending, Signal, Task, TaskResult, Usage
-from matchmaker.scheduler.folder import POOL_VARIABLE
-from matchmaker.scheduler.jobs import Cause, Event, Exit, Job, JobId, Status
+from matchmaker.scheduler.execution.executor import Ending, Signal, Task, TaskResult, Usage
+from matchmaker.scheduler.model.ad import Ad, Entry, as_entry
+from matchmaker.scheduler.model.clock import Clock, PolicyEvaluator, Timers, VirtualClock, WallClock
+from matchmaker.scheduler.model.errors import NoSuchJob, Refused, StorageError
+from matchmaker.scheduler.model.job import Cause, Event, Exit, Job, JobId, Status
 from matchmaker.scheduler.pool import Outcome, Pool, Submission
-from matchmaker.scheduler.store import MemoryStore
+from matchmaker.scheduler.storage.folder import POOL_VARIABLE
+from matchmaker.scheduler.storage.store import MemoryStore
 
 if TYPE_CHECKING:
-    from matchmaker.scheduler.accountant import Account
     from matchmaker.scheduler.core import Scheduler
     from matchmaker.scheduler.daemon import Daemon
     from matchmaker.scheduler.explanation import why_in_pool
-    from matchmaker.scheduler.machine import local_config
+    from matchmaker.scheduler.negotiation.accountant import Account
+    from matchmaker.scheduler.startd.slot_layout import local_config
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "accountant": "Account",
+            "negotiation.accountant": "Account",
             "core": "Scheduler",
             "daemon": "Daemon",
             "explanation": "why_in_pool",
-            "machine": "local_config",
+            "startd.slot_layout": "local_config",
         },
     )
 

@@ -14,20 +14,20 @@ from matchmaker.machine import parent_slot_name, resource_names
 from matchmaker.negotiator import Autoclusterer
 from matchmaker.negotiator import Result as CycleResult
 from matchmaker.scheduler import recovery
-from matchmaker.scheduler.accountant import Accountant
-from matchmaker.scheduler.ad import RememberedLayer
-from matchmaker.scheduler.clock import Clock, PolicyEvaluator, Timers, next_tick
-from matchmaker.scheduler.executor import Executor, Usage
-from matchmaker.scheduler.job_table import JobTable
-from matchmaker.scheduler.jobs import GRID, PARALLEL, Cause, Event, Job, JobId, Status
-from matchmaker.scheduler.matchmaking import Matchmaking
-from matchmaker.scheduler.queue import Queue
-from matchmaker.scheduler.runs import Runs
-from matchmaker.scheduler.schedd import Schedd
-from matchmaker.scheduler.slot_table import SlotTable
-from matchmaker.scheduler.slots import Claim, Slot, Stop
-from matchmaker.scheduler.startd import OF_THE_CLAIM, OF_THE_JOB, OF_THE_WAITING, Startd
-from matchmaker.scheduler.store import Store
+from matchmaker.scheduler.execution.executor import Executor, Usage
+from matchmaker.scheduler.model.ad import RememberedLayer
+from matchmaker.scheduler.model.clock import Clock, PolicyEvaluator, Timers, next_tick
+from matchmaker.scheduler.model.job import GRID, PARALLEL, Cause, Event, Job, JobId, Status
+from matchmaker.scheduler.model.slot import Claim, Slot, Stop
+from matchmaker.scheduler.negotiation.accountant import Accountant
+from matchmaker.scheduler.negotiation.matchmaking import Matchmaking
+from matchmaker.scheduler.negotiation.slot_table import SlotTable
+from matchmaker.scheduler.schedd.job_table import JobTable
+from matchmaker.scheduler.schedd.queue import Queue
+from matchmaker.scheduler.schedd.schedd import Schedd
+from matchmaker.scheduler.schedd.shadows import Runs
+from matchmaker.scheduler.startd.startd import OF_THE_CLAIM, OF_THE_JOB, OF_THE_WAITING, Startd
+from matchmaker.scheduler.storage.store import Store
 
 _FINISHED = (Status.COMPLETED, Status.REMOVED)
 

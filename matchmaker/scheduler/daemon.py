@@ -14,11 +14,11 @@ from typing import Self
 from matchmaker.config import Config
 from matchmaker.negotiator import Result
 from matchmaker.scheduler.core import Scheduler
-from matchmaker.scheduler.errors import Busy
-from matchmaker.scheduler.machine import local_config, slot_ads
+from matchmaker.scheduler.execution.processes import ProcessExecutor
+from matchmaker.scheduler.model.errors import Busy
 from matchmaker.scheduler.pool import Pool
-from matchmaker.scheduler.processes import ProcessExecutor
-from matchmaker.scheduler.queue import explicit
+from matchmaker.scheduler.schedd.queue import explicit
+from matchmaker.scheduler.startd.slot_layout import local_config, slot_ads
 
 # It also bounds the wait for a command that died between its commit and its wake-up call.
 _LONGEST_SLEEP = 2.0

@@ -8,7 +8,7 @@ from typing import Any
 
 from matchmaker import explain
 from matchmaker.explain import Explanation
-from matchmaker.scheduler.jobs import GRID, PARALLEL, Cause, Event, Job, Status
+from matchmaker.scheduler.model.job import GRID, PARALLEL, Cause, Event, Job, Status
 from matchmaker.scheduler.pool import Pool
 
 _MOST_EVICTIONS = 10

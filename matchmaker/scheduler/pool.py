@@ -15,15 +15,15 @@ from classad import InputError
 from classad._support import gc_paused
 from classad.syntax import parse
 from matchmaker.config import Config, Policy
-from matchmaker.scheduler.ad import Ad, as_entry
-from matchmaker.scheduler.clock import Clock, PolicyEvaluator, WallClock
-from matchmaker.scheduler.errors import NoSuchJob, Refused
-from matchmaker.scheduler.folder import Folder
-from matchmaker.scheduler.jobs import Event, Job, JobId
-from matchmaker.scheduler.queue import Queue, current_user
-from matchmaker.scheduler.selection import Selection, Target
-from matchmaker.scheduler.slots import TICKING
-from matchmaker.scheduler.sqlite_store import SqliteStore
+from matchmaker.scheduler.model.ad import Ad, as_entry
+from matchmaker.scheduler.model.clock import Clock, PolicyEvaluator, WallClock
+from matchmaker.scheduler.model.errors import NoSuchJob, Refused
+from matchmaker.scheduler.model.job import Event, Job, JobId
+from matchmaker.scheduler.model.slot import TICKING
+from matchmaker.scheduler.schedd.queue import Queue, current_user
+from matchmaker.scheduler.storage.folder import Folder
+from matchmaker.scheduler.storage.job_filter import Selection, Target
+from matchmaker.scheduler.storage.sqlite_store import SqliteStore
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.submit import Submitter
@@ -258,7 +258,7 @@ class Pool:
 
     def priorities(self) -> list[dict[str, Any]]:
         """Each submitter's priority ad, the best first."""
-        from matchmaker.scheduler.accountant import Accountant
+        from matchmaker.scheduler.negotiation.accountant import Accountant
 
         accountant = Accountant(Policy(self.config), self.clock, self.store)
         accountant.load()

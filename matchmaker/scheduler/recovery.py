@@ -6,12 +6,12 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.executor import Signal, Task
-from matchmaker.scheduler.jobs import Cause, Exit, Job, JobId, Status
-from matchmaker.scheduler.runs import Run
-from matchmaker.scheduler.slots import Claim, Phase, Slot, Stop
-from matchmaker.scheduler.startd import OF_THE_WAITING
+from matchmaker.scheduler.execution.executor import Signal, Task
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.job import Cause, Exit, Job, JobId, Status
+from matchmaker.scheduler.model.slot import Claim, Phase, Slot, Stop
+from matchmaker.scheduler.schedd.shadows import Run
+from matchmaker.scheduler.startd.startd import OF_THE_WAITING
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler

@@ -22,11 +22,11 @@ from matchmaker.scheduler import (
     VirtualClock,
     local_config,
 )
-from matchmaker.scheduler.folder import write_to_pipe
-from matchmaker.scheduler.machine import slot_ads
-from matchmaker.scheduler.slots import Phase
-from matchmaker.scheduler.sqlite_store import SqliteStore
-from matchmaker.scheduler.supervisor import status_fields
+from matchmaker.scheduler.execution.supervisor import status_fields
+from matchmaker.scheduler.model.slot import Phase
+from matchmaker.scheduler.startd.slot_layout import slot_ads
+from matchmaker.scheduler.storage.folder import write_to_pipe
+from matchmaker.scheduler.storage.sqlite_store import SqliteStore
 
 MACHINE = "FULL_HOSTNAME = host\nNUM_CPUS = 4\nMEMORY = 400000\nDISK = 1000000000\n"
 

@@ -18,7 +18,7 @@ from matchmaker.scheduler.grid.backend import (
 from matchmaker.scheduler.grid.manager import GridManager
 from matchmaker.scheduler.grid.registry import BACKENDS
 from matchmaker.scheduler.grid.service import run_grid_managers
-from matchmaker.scheduler.grid_resource import resource_named
+from matchmaker.scheduler.model.grid_resource import resource_named
 
 # These names are public too, and back ends written elsewhere may import them.
 Outcome = RemoteResult

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from classad import ClassAdException
-from matchmaker.scheduler.jobs import Exit
+from matchmaker.scheduler.model.job import Exit
 from matchmaker.scheduler.submit import CommandLine
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from classad import ClassAdException, InputError
 from matchmaker.scheduler.grid.backend import Request
-from matchmaker.scheduler.jobs import HoldCode, Job
+from matchmaker.scheduler.model.job import HoldCode, Job
 from matchmaker.scheduler.submit import command_line
 
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from matchmaker.scheduler.grid.backend import RemoteJob, RemoteResult, RemoteState
 from matchmaker.scheduler.grid.lifecycle import GridStage
-from matchmaker.scheduler.jobs import Cause, HoldCode, Job, Status
-from matchmaker.scheduler.queue import Queue
+from matchmaker.scheduler.model.job import Cause, HoldCode, Job, Status
+from matchmaker.scheduler.schedd.queue import Queue
 
 # The local status that mirrors each remote state. The other states leave it as it is.
 _LOCAL_STATUS = {

@@ -15,10 +15,10 @@ from matchmaker.scheduler.grid import job_state
 from matchmaker.scheduler.grid.backend import Backend, Full, Rejected, RemoteError, RemoteJob, RemoteState
 from matchmaker.scheduler.grid.job_request import CannotStart, request_for
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
-from matchmaker.scheduler.grid_resource import resource_named
-from matchmaker.scheduler.jobs import Job, JobId
+from matchmaker.scheduler.model.grid_resource import resource_named
+from matchmaker.scheduler.model.job import Job, JobId
 from matchmaker.scheduler.pool import Pool
-from matchmaker.scheduler.queue import Queue
+from matchmaker.scheduler.schedd.queue import Queue
 
 P = ParamSpec("P")
 

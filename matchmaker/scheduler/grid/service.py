@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from matchmaker.scheduler.errors import StorageError
 from matchmaker.scheduler.grid.manager import GridManager
 from matchmaker.scheduler.grid.registry import BACKENDS
+from matchmaker.scheduler.model.errors import StorageError
 from matchmaker.scheduler.pool import Pool
 
 _STEP_SECONDS = 0.25

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 from matchmaker.scheduler.grid.backend import RemoteJob, RemoteResult, RemoteState, Unreachable
-from matchmaker.scheduler.jobs import Exit
+from matchmaker.scheduler.model.job import Exit
 
 EXITED_WITH_100 = "exit_status of job start = 100"
 

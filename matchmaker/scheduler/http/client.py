@@ -16,13 +16,13 @@ from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 from classad import ClassAdException, InputError
 from classad.syntax import parse_shared
-from matchmaker.scheduler.ad import Ad, Entry, as_entry
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.errors import ERRORS_BY_STATUS
 from matchmaker.scheduler.http.tokens import parse_token
-from matchmaker.scheduler.jobs import Job, JobId
+from matchmaker.scheduler.model.ad import Ad, Entry, as_entry
+from matchmaker.scheduler.model.job import Job, JobId
 from matchmaker.scheduler.pool import Outcome, Submission
-from matchmaker.scheduler.selection import Target
+from matchmaker.scheduler.storage.job_filter import Target
 
 if TYPE_CHECKING:
     from matchmaker.explain import Explanation

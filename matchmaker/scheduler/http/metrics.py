@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from matchmaker.scheduler.daemon import Figures
 from matchmaker.scheduler.http.connections import RequestPool
-from matchmaker.scheduler.jobs import Status
+from matchmaker.scheduler.model.job import Status
 from matchmaker.scheduler.pool import Pool
 
 router = APIRouter()

@@ -13,9 +13,9 @@ from classad.formats import json_text
 from classad.interpreter import evaluate
 from classad.model import as_finite_number
 from classad.syntax import parse, unparse
-from matchmaker.scheduler.ad import Ad, Entry, as_tree
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.schemas import AdFormat, ListQuery
+from matchmaker.scheduler.model.ad import Ad, Entry, as_tree
 
 AdT = TypeVar("AdT", bound=Ad)
 

@@ -11,12 +11,12 @@ from fastapi import APIRouter, Path, Query, Response
 
 from classad import InputError
 from matchmaker.explain import Explanation
-from matchmaker.scheduler.errors import NoSuchJob
 from matchmaker.scheduler.explanation import why_in_pool
 from matchmaker.scheduler.http import limits, schemas
 from matchmaker.scheduler.http.connections import RequestPool
 from matchmaker.scheduler.http.pagination import AdEncoder, json_response, paginate
-from matchmaker.scheduler.jobs import Job, JobId, Status
+from matchmaker.scheduler.model.errors import NoSuchJob
+from matchmaker.scheduler.model.job import Job, JobId, Status
 
 router = APIRouter(prefix="/v1")
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Final
 
 from classad import InputError
-from matchmaker.scheduler.grid_resource import GRID_RESOURCES, resource_named
-from matchmaker.scheduler.jobs import GRID, PARALLEL, VANILLA
+from matchmaker.scheduler.model.grid_resource import GRID_RESOURCES, resource_named
+from matchmaker.scheduler.model.job import GRID, PARALLEL, VANILLA
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
 from matchmaker.scheduler.submit.quoting import (

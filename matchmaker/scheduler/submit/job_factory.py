@@ -7,8 +7,8 @@ from functools import partial
 from typing import Final, TypeAlias
 
 from classad import InputError
-from matchmaker.scheduler.ad import Ad, Entry, same
-from matchmaker.scheduler.jobs import Status
+from matchmaker.scheduler.model.ad import Ad, Entry, same
+from matchmaker.scheduler.model.job import Status
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.execution_commands import (
     argument_attrs,

@@ -10,8 +10,8 @@ from typing import Final
 from classad import InputError
 from classad._support import did_you_mean
 from matchmaker.config import Remark
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.jobs import PARALLEL
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.job import PARALLEL
 from matchmaker.scheduler.submit.commands import Commands
 from matchmaker.scheduler.submit.execution_commands import universe_of
 from matchmaker.scheduler.submit.files import read_text

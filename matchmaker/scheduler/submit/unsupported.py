@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from matchmaker.scheduler.queue import RESERVED
+from matchmaker.scheduler.schedd.queue import RESERVED
 
 RUNS_IN_PLACE: Final = "jobs run in place, in their initial directory, so no file is transferred"
 

@@ -21,7 +21,7 @@ from matchmaker.scheduler.grid import (
     sge_output,
 )
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
-from matchmaker.scheduler.grid_resource import GRID_RESOURCES
+from matchmaker.scheduler.model.grid_resource import GRID_RESOURCES
 from matchmaker.scheduler.submit import CommandLine
 
 JOB = "universe = grid\ngrid_resource = batch sge\nexecutable = /bin/true\narguments = $(Process)\n"

@@ -7,11 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from matchmaker.machine import Carver, slot_accepts
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.clock import next_tick
-from matchmaker.scheduler.jobs import Cause, Job
-from matchmaker.scheduler.slot_policy import SlotPolicy
-from matchmaker.scheduler.slots import (
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.clock import next_tick
+from matchmaker.scheduler.model.job import Cause, Job
+from matchmaker.scheduler.model.slot import (
     FREE,
     PREEMPTING,
     RETIREMENT_LEFT,
@@ -23,6 +22,7 @@ from matchmaker.scheduler.slots import (
     Stop,
     Trigger,
 )
+from matchmaker.scheduler.startd.slot_policy import SlotPolicy
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler

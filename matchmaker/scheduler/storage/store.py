@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.jobs import Event, Job
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.job import Event, Job
 
 
 class Store(Protocol):

@@ -8,8 +8,8 @@ from typing import Any
 
 from matchmaker.config import Policy
 from matchmaker.negotiator import LEAST_PRIORITY, aged, first_factor
-from matchmaker.scheduler.clock import Clock
-from matchmaker.scheduler.store import Store
+from matchmaker.scheduler.model.clock import Clock
+from matchmaker.scheduler.storage.store import Store
 
 
 @dataclass(slots=True)

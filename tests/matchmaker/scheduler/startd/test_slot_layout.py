@@ -4,7 +4,7 @@ import pytest
 
 from classad.errors import InputError
 from matchmaker.scheduler import local_config
-from matchmaker.scheduler.machine import slot_ads
+from matchmaker.scheduler.startd.slot_layout import slot_ads
 
 
 def slots(text):

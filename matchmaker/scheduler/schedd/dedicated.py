@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from matchmaker.machine import slot_accepts, symmetric_match
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.jobs import Job, JobId
-from matchmaker.scheduler.slots import WORKING, Claim, Slot
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.job import Job, JobId
+from matchmaker.scheduler.model.slot import WORKING, Claim, Slot
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from matchmaker.scheduler import Status
-from matchmaker.scheduler.supervisor import status_fields
+from matchmaker.scheduler.execution.supervisor import status_fields
 from tests.support import warm_daemon
 from tests.support.pools import MACHINE, is_alive, wait_for
 

@@ -2,7 +2,7 @@ import pytest
 
 from classad.syntax import parse
 from matchmaker.scheduler import Ad, Ending, Exit, Status, TaskResult
-from matchmaker.scheduler.jobs import TRANSITIONS
+from matchmaker.scheduler.model.job import TRANSITIONS
 from tests.support.pools import advance, check_invariants, memory_scheduler
 
 

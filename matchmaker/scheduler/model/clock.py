@@ -12,7 +12,7 @@ from typing import Protocol
 
 from classad.interpreter import evaluate
 from classad.model import UNDEFINED, Attributes, Datum, Environment, Expr, Literal
-from matchmaker.scheduler.ad import Entry, as_number
+from matchmaker.scheduler.model.ad import Entry, as_number
 
 
 class Clock(Protocol):

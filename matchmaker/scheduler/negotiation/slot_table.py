@@ -9,8 +9,8 @@ import numpy as np
 
 from classad.columnar import MISSING, AdTable
 from matchmaker.negotiator import Autoclusterer
-from matchmaker.scheduler.ad import Entry, same
-from matchmaker.scheduler.slots import Slot
+from matchmaker.scheduler.model.ad import Entry, same
+from matchmaker.scheduler.model.slot import Slot
 
 # These change with every job, and the negotiator does not look at them unless an expression does.
 _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate enteredcurrentactivity remoteowner

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from classad import InputError
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.errors import Refused
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.errors import Refused
 
 VANILLA, GRID, PARALLEL = 5, 9, 11
 

@@ -12,11 +12,22 @@ from typing import Any
 
 from classad.model import Expr, Literal, Record
 from matchmaker.config import Config
-from matchmaker.scheduler.ad import Ad, Entry
-from matchmaker.scheduler.clock import PolicyEvaluator
-from matchmaker.scheduler.errors import Refused
-from matchmaker.scheduler.job_policy import JobPolicy, Verdict
-from matchmaker.scheduler.jobs import GRID, PARALLEL, Cause, Change, Event, Exit, HoldCode, Job, JobId, Status
+from matchmaker.scheduler.model.ad import Ad, Entry
+from matchmaker.scheduler.model.clock import PolicyEvaluator
+from matchmaker.scheduler.model.errors import Refused
+from matchmaker.scheduler.model.job import (
+    GRID,
+    PARALLEL,
+    Cause,
+    Change,
+    Event,
+    Exit,
+    HoldCode,
+    Job,
+    JobId,
+    Status,
+)
+from matchmaker.scheduler.schedd.job_policy import JobPolicy, Verdict
 
 _HOLD_REASON = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _VACATE_REASON = ("VacateReason", "VacateReasonCode", "VacateReasonSubCode")

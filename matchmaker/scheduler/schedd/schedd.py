@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from matchmaker.config import ScheddPolicy
 from matchmaker.machine import ClaimReuse, concurrency_limits, slot_accepts
-from matchmaker.scheduler.jobs import Job, JobId
-from matchmaker.scheduler.slots import Claim, Slot
-from matchmaker.scheduler.startd import displacement
+from matchmaker.scheduler.model.job import Job, JobId
+from matchmaker.scheduler.model.slot import Claim, Slot
+from matchmaker.scheduler.startd.startd import displacement
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler

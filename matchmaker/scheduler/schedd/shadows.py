@@ -7,9 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from classad.syntax import parse
-from matchmaker.scheduler.executor import Ending, Signal, Task, TaskResult, Usage
-from matchmaker.scheduler.jobs import Cause, Exit, Job, Status
-from matchmaker.scheduler.slots import Slot, Stop
+from matchmaker.scheduler.execution.executor import Ending, Signal, Task, TaskResult, Usage
+from matchmaker.scheduler.model.job import Cause, Exit, Job, Status
+from matchmaker.scheduler.model.slot import Slot, Stop
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler

@@ -12,9 +12,9 @@ from pathlib import Path
 from classad.syntax import parse
 from matchmaker.config import Config
 from matchmaker.machine import STANDARD_RESOURCES
-from matchmaker.scheduler.ad import Ad, Entry, as_entry
-from matchmaker.scheduler.queue import explicit, host_name, uid_domain
-from matchmaker.scheduler.slot_policy import KNOB_ATTRIBUTES
+from matchmaker.scheduler.model.ad import Ad, Entry, as_entry
+from matchmaker.scheduler.schedd.queue import explicit, host_name, uid_domain
+from matchmaker.scheduler.startd.slot_policy import KNOB_ATTRIBUTES
 from matchmaker.scheduler.submit import platform_of
 
 MAX_SLOTS = 10_000

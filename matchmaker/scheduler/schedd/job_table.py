@@ -17,8 +17,8 @@ from classad.columnar import INTEGER, AdTable, Column, Dictionary
 from classad.model import Expr
 from matchmaker.config import ScheddPolicy
 from matchmaker.negotiator import JOB_PRIORITIES, Autoclusterer, submitter_of
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.jobs import Job, JobId, Status
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.job import Job, JobId, Status
 
 _STATUSES = Column.of(range(1, max(Status) + 1)).dictionary  # each is its own code
 

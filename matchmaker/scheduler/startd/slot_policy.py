@@ -6,10 +6,10 @@ from classad.model import Expr
 from classad.syntax import unparse
 from matchmaker.config import Config
 from matchmaker.machine import retirement_time
-from matchmaker.scheduler.ad import Ad, as_number
-from matchmaker.scheduler.clock import PolicyEvaluator
-from matchmaker.scheduler.jobs import VANILLA, Cause, HoldCode, Job
-from matchmaker.scheduler.slots import Phase, Slot, Stop
+from matchmaker.scheduler.model.ad import Ad, as_number
+from matchmaker.scheduler.model.clock import PolicyEvaluator
+from matchmaker.scheduler.model.job import VANILLA, Cause, HoldCode, Job
+from matchmaker.scheduler.model.slot import Phase, Slot, Stop
 
 # The knob, its attribute in a slot ad, and its value if neither is there.
 _TESTS = {

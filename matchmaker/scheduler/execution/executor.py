@@ -6,7 +6,7 @@ import enum
 from dataclasses import dataclass
 from typing import Protocol
 
-from matchmaker.scheduler.jobs import Exit, Job
+from matchmaker.scheduler.model.job import Exit, Job
 
 
 @dataclass(frozen=True, slots=True)

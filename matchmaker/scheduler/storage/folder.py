@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from classad import InputError
-from matchmaker.scheduler import sqlite_store
-from matchmaker.scheduler.errors import Refused
+from matchmaker.scheduler.model.errors import Refused
+from matchmaker.scheduler.storage import sqlite_store
 
 POOL_VARIABLE = "MATCHMAKER_POOL"
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from classad import InputError
-from matchmaker.scheduler import supervisor
-from matchmaker.scheduler.executor import Ending, Signal, Task, TaskResult, Usage
-from matchmaker.scheduler.jobs import Exit, HoldCode
+from matchmaker.scheduler.execution import supervisor
+from matchmaker.scheduler.execution.executor import Ending, Signal, Task, TaskResult, Usage
+from matchmaker.scheduler.model.job import Exit, HoldCode
 from matchmaker.scheduler.submit import command_line
 
 _MARK = "_MATCHMAKER_TASK"

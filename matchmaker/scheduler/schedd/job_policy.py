@@ -8,9 +8,9 @@ from typing import NamedTuple
 from classad.model import Expr, Ref
 from classad.syntax import parse, unparse
 from matchmaker.config import Config
-from matchmaker.scheduler.ad import Ad, as_tree
-from matchmaker.scheduler.clock import PolicyEvaluator
-from matchmaker.scheduler.jobs import Change, HoldCode, Job, Status
+from matchmaker.scheduler.model.ad import Ad, as_tree
+from matchmaker.scheduler.model.clock import PolicyEvaluator
+from matchmaker.scheduler.model.job import Change, HoldCode, Job, Status
 
 _ACTIVE = (Status.RUNNING, Status.SUSPENDED)
 _WALL_CLOCK = parse("EarlierWallClockTime + time() - JobCurrentStartDate")

@@ -17,10 +17,10 @@ from typing import Any, Final
 
 from cachetools import LRUCache
 
-from matchmaker.scheduler import eventlog
-from matchmaker.scheduler.ad import Ad
-from matchmaker.scheduler.errors import Busy, StorageError
-from matchmaker.scheduler.jobs import Event, Job, JobId
+from matchmaker.scheduler.model.ad import Ad
+from matchmaker.scheduler.model.errors import Busy, StorageError
+from matchmaker.scheduler.model.job import Event, Job, JobId
+from matchmaker.scheduler.storage import event_log as eventlog
 
 SCHEMA_VERSION: Final = 1
 _APPLICATION_ID: Final = 1296125009

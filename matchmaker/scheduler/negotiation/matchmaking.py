@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from classad.columnar import AdTable, Engine
 from matchmaker.negotiator import Match, Negotiator
-from matchmaker.scheduler.clock import next_tick
-from matchmaker.scheduler.dedicated import Dedicated
-from matchmaker.scheduler.jobs import JobId
+from matchmaker.scheduler.model.clock import next_tick
+from matchmaker.scheduler.model.job import JobId
+from matchmaker.scheduler.schedd.dedicated import Dedicated
 from matchmaker.snapshot import Snapshot
 
 if TYPE_CHECKING:

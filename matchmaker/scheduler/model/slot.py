@@ -19,9 +19,9 @@ from matchmaker.machine import (
     dynamic_slot_name,
     resource_names,
 )
-from matchmaker.scheduler.ad import Ad, Layer
-from matchmaker.scheduler.errors import Refused
-from matchmaker.scheduler.jobs import Cause, Job
+from matchmaker.scheduler.model.ad import Ad, Layer
+from matchmaker.scheduler.model.errors import Refused
+from matchmaker.scheduler.model.job import Cause, Job
 
 # These follow the clock by themselves, so that no slot is visited merely to bring them up to date.
 RUN_TIME = parse("time() - MY.JobRunOrigin")

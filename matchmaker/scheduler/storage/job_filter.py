@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 from classad import InputError
 from classad.syntax import parse
-from matchmaker.scheduler.clock import PolicyEvaluator
-from matchmaker.scheduler.jobs import Job, JobId
-from matchmaker.scheduler.sqlite_store import SqliteStore
+from matchmaker.scheduler.model.clock import PolicyEvaluator
+from matchmaker.scheduler.model.job import Job, JobId
+from matchmaker.scheduler.storage.sqlite_store import SqliteStore
 
 Target: TypeAlias = str | int | JobId
 
