@@ -1,40 +1,61 @@
-"""A queue that runs real jobs under a pool's policy. `Pool` is the way in."""
+"""A queue that runs real jobs under a pool's policy.
+
+`Pool` is the way in for users, and `Daemon` runs a pool's jobs. To see how, start with `core.py`, whose `Scheduler`
+is also what the simulator runs.
+"""
 
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
-from matchmaker.scheduler.execution.executor import Ending, Signal, Task, TaskResult, Usage
-from matchmaker.scheduler.model.ad import Ad, Entry, as_entry
-from matchmaker.scheduler.model.clock import Clock, PolicyEvaluator, Timers, VirtualClock, WallClock
-from matchmaker.scheduler.model.errors import NoSuchJob, Refused, StorageError
-from matchmaker.scheduler.model.job import Cause, Event, Exit, Job, JobId, Status
+from matchmaker.config import local_config
+from matchmaker.scheduler.model import (
+    FINAL_STATUSES,
+    Ad,
+    Clock,
+    Entry,
+    Event,
+    Exit,
+    Job,
+    JobId,
+    NoSuchJob,
+    PolicyEvaluator,
+    Refused,
+    Status,
+    StorageError,
+    Timers,
+    VacateCode,
+    VirtualClock,
+    WallClock,
+    as_entry,
+)
 from matchmaker.scheduler.pool import Outcome, Pool, Submission
-from matchmaker.scheduler.storage.folder import POOL_VARIABLE
-from matchmaker.scheduler.storage.store import MemoryStore
+from matchmaker.scheduler.schedd import JobQueue
+from matchmaker.scheduler.storage import POOL_VARIABLE, MemoryStore
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler
     from matchmaker.scheduler.daemon import Daemon
+    from matchmaker.scheduler.execution import Ending, MemoryUsage, Signal, Task, TaskResult
     from matchmaker.scheduler.explanation import why_in_pool
-    from matchmaker.scheduler.negotiation.accountant import Account
-    from matchmaker.scheduler.startd.slot_layout import local_config
+    from matchmaker.scheduler.negotiation import LiveAccount
+    from matchmaker.scheduler.startd import Placement
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "negotiation.accountant": "Account",
             "core": "Scheduler",
             "daemon": "Daemon",
+            "execution": "Ending MemoryUsage Signal Task TaskResult",
             "explanation": "why_in_pool",
-            "startd.slot_layout": "local_config",
+            "negotiation": "LiveAccount",
+            "startd": "Placement",
         },
     )
 
 __all__ = [
+    "FINAL_STATUSES",
     "POOL_VARIABLE",
-    "Account",
     "Ad",
-    "Cause",
     "Clock",
     "Daemon",
     "Ending",
@@ -43,9 +64,13 @@ __all__ = [
     "Exit",
     "Job",
     "JobId",
+    "JobQueue",
+    "LiveAccount",
     "MemoryStore",
+    "MemoryUsage",
     "NoSuchJob",
     "Outcome",
+    "Placement",
     "PolicyEvaluator",
     "Pool",
     "Refused",
@@ -57,7 +82,7 @@ __all__ = [
     "Task",
     "TaskResult",
     "Timers",
-    "Usage",
+    "VacateCode",
     "VirtualClock",
     "WallClock",
     "as_entry",

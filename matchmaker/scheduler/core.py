@@ -1,43 +1,86 @@
-"""`Scheduler`: a pool's whole behaviour, with the clock, the storage and the executor handed in."""
+"""The scheduler's core, which passes events between the schedd, the negotiator, the startd and the shadows.
+
+The parts decide, and none of them knows this module. The methods below follow a job through its life:
+
+1. It is submitted to the `JobQueue` in a `transaction`, and `_job_changed` lists it as idle.
+2. `_negotiate` runs a cycle, and `_claim_match` asks the startd for the slot that the job has won.
+3. The startd answers `ClaimGranted`. `_propagate_changes` offers the idle claim to the schedd.
+4. The schedd answers `ActivateClaims`. `_activate` spawns a shadow and puts the job on the slot.
+5. If the slot's policy or a better claim wants it gone, the startd says `TaskEvicted`, and the shadow kills it.
+6. The executor reports that the task has ended. `_end_task` tells the startd and then the queue, where the job
+   completes or is idle again. A claim that is kept goes back to step 3.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, assert_never
 
-from classad import InputError
 from classad.columnar import AdTable, Engine
 from matchmaker.config import Config, Policy, ScheddPolicy
-from matchmaker.machine import parent_slot_name, resource_names
-from matchmaker.negotiator import Autoclusterer
-from matchmaker.negotiator import Result as CycleResult
-from matchmaker.scheduler import recovery
-from matchmaker.scheduler.execution.executor import Executor, Usage
-from matchmaker.scheduler.model.ad import RememberedLayer
-from matchmaker.scheduler.model.clock import Clock, PolicyEvaluator, Timers, next_tick
-from matchmaker.scheduler.model.job import GRID, PARALLEL, Cause, Event, Job, JobId, Status
-from matchmaker.scheduler.model.slot import Claim, Slot, Stop
-from matchmaker.scheduler.negotiation.accountant import Accountant
-from matchmaker.scheduler.negotiation.matchmaking import Matchmaking
-from matchmaker.scheduler.negotiation.slot_table import SlotTable
-from matchmaker.scheduler.schedd.job_table import JobTable
-from matchmaker.scheduler.schedd.queue import Queue
-from matchmaker.scheduler.schedd.schedd import Schedd
-from matchmaker.scheduler.schedd.shadows import Runs
-from matchmaker.scheduler.startd.startd import OF_THE_CLAIM, OF_THE_JOB, OF_THE_WAITING, Startd
-from matchmaker.scheduler.storage.store import Store
-
-_FINISHED = (Status.COMPLETED, Status.REMOVED)
+from matchmaker.negotiator import Autoclusterer, Match, Result
+from matchmaker.scheduler.execution import MemoryUsage, TaskExecutor, TaskResult
+from matchmaker.scheduler.model import (
+    GRID,
+    ActivateClaims,
+    ClaimDropped,
+    ClaimGranted,
+    ClaimIdle,
+    ClaimRefused,
+    ClaimReleased,
+    Clock,
+    CycleDue,
+    DaemonEvent,
+    Event,
+    HardKillDue,
+    Job,
+    JobId,
+    JobPolicyDue,
+    ParallelJobsDue,
+    PolicyEvaluator,
+    ReleaseClaim,
+    RequestClaim,
+    Slot,
+    SlotFreed,
+    SlotPolicyApplied,
+    SlotPolicyDue,
+    Status,
+    TaskEvicted,
+    TaskResumed,
+    TaskSuspended,
+    Timers,
+    VacateCode,
+    VacateReason,
+    dedicated_scheduler_name,
+)
+from matchmaker.scheduler.negotiation import CycleTimer, LiveAccount, LiveAccountant, Matchmaking, SlotTable
+from matchmaker.scheduler.recovery import recover, save_shadows, save_slots
+from matchmaker.scheduler.schedd import (
+    ClaimTable,
+    DedicatedScheduler,
+    JobQueue,
+    JobTable,
+    PeriodicPolicy,
+    Schedd,
+    Shadows,
+)
+from matchmaker.scheduler.startd import Placement, Startd
+from matchmaker.scheduler.storage import QueueStore, SlotAction, SlotCommand, pop_slot_commands
 
 
 class Scheduler:
-    """The same inputs give the same decisions. For one thread.
+    """A whole pool, on the clock, the store and the executor that it is handed. For one thread.
 
-    Call `step` when the executor has news, when another writer has changed the store, and at `next_wakeup`.
-    With a `cycle_delay`, a change is followed by a negotiation cycle, at most one in that many seconds.
-    After a `StorageError` other than `Busy`, memory is ahead of the store: make a new scheduler.
+    The same inputs give the same decisions. Call `step` when the executor has something to report, when another
+    writer has changed the store, and at `next_wakeup`. After a `StorageError` other than `QueueLocked`, memory is
+    ahead of the store: make a new scheduler.
+
+    With a `cycle_delay`, a change is followed by a negotiation cycle, at most one in that many seconds. `host` and
+    `domain` stand in for the config's `FULL_HOSTNAME` and `UID_DOMAIN` in the names of jobs and users.
+
+    `jobs` and `slots` are for reading. Each of the `listeners` is called with each event of a job once that is
+    stored, and each of the `cycle_listeners` with each cycle's result.
     """
 
     def __init__(
@@ -46,248 +89,354 @@ class Scheduler:
         slots: AdTable | Iterable[Mapping[str, Any]],
         *,
         clock: Clock,
-        store: Store,
-        executor: Executor,
+        store: QueueStore,
+        executor: TaskExecutor,
         seed: int | None = None,
         engine: Engine = "auto",
         cycle_delay: float | None = None,
+        host: str | None = None,
+        domain: str | None = None,
     ) -> None:
-        self.config, self.clock, self.store, self.executor = config, clock, store, executor
-        self.policy, self.probe, self.timers = Policy(config), PolicyEvaluator(clock, seed), Timers()
-        self.queue = Queue(config, self.probe, store.next_id)
-        self.accountant = Accountant(self.policy, clock, store)
-        self.jobs: dict[JobId, Job] = {}
-        self.slots: dict[str, Slot] = {}
-        self.lingering: dict[Claim, None] = {}
-        self.draining = False
+        self.config = config
+        self.clock = clock
+        self.store = store
+        self.executor = executor
         self.listeners: list[Callable[[Event], None]] = []
-        self.cycle_listeners: list[Callable[[CycleResult], None]] = []
-        self.startd, self.schedd, self.runs = Startd(self), Schedd(self), Runs(self)
-        self.matchmaking = Matchmaking(self, engine, cycle_delay)
-        interval = config.number("PERIODIC_EXPR_INTERVAL", 60)
-        self._policy_interval = max(0.05, interval) if interval > 0 else None
-        self._under_policy: dict[JobId, Job] = {}
+        self.cycle_listeners: list[Callable[[Result], None]] = []
+
+        self._policy = policy = Policy(config)
+        self._timers = timers = Timers[DaemonEvent]()
+        evaluator = PolicyEvaluator(clock, seed)
+        slot_ads = _with_slot_weight(slots if isinstance(slots, AdTable) else AdTable(slots), policy)
+        autoclusterer = Autoclusterer(slot_ads, config)
+
+        self._startd = Startd(slot_ads, policy, evaluator)
+        self.slots: Mapping[str, Slot] = self._startd.slots
+
+        self.jobs: dict[JobId, Job] = {}
+        self._queue = queue = JobQueue(config, evaluator, store.next_id, host=host, domain=domain)
+        self._periodic_policy = PeriodicPolicy(config, queue, evaluator, timers)
+        self._job_table = JobTable(autoclusterer, ScheddPolicy(config))
+        self._claims = claims = ClaimTable(config, evaluator, timers, store.next_id)
+        self._dedicated = DedicatedScheduler(
+            dedicated_scheduler_name(queue.host), policy, claims, evaluator, timers
+        )
+        self._schedd = Schedd(config, self._job_table, claims, self._dedicated, evaluator)
+        self._shadows = Shadows(queue, executor, evaluator, timers)
+
+        self._slot_table = SlotTable(self.slots, slot_ads, autoclusterer)
+        self._accountant = LiveAccountant(policy, clock, store)
+        self._matchmaking = Matchmaking(policy, self._accountant, evaluator, engine)
+        self._cycle_timer = CycleTimer(config, clock, timers, cycle_delay)
+
         self._unsaved_jobs: dict[JobId, Job] = {}
-        self._unsaved_slots: dict[str, None] = {}
-        self._effects: list[Callable[[], None]] = []
-        self._begun = self._more_work = False
-        self._set_up(slots if isinstance(slots, AdTable) else AdTable(slots))
+        self._unsaved_slots: set[str] = set()
+        self._has_started = False
+        self._is_draining = False
 
-    def _set_up(self, ads: AdTable) -> None:
-        """Every slot starts unclaimed; `adopt` puts a job that is already running on one."""
-        if "SlotWeight" not in ads:  # or the negotiator would fill it in anew for every cycle
-            ads = ads.with_columns({"SlotWeight": [self.policy.slot_weight] * len(ads)})
-        for row in range(len(ads)):
-            slot = Slot("", RememberedLayer(ads.row(row)), "")
-            slot.name = slot.base = slot.text("Name")
-            if not slot.name or self.slots.setdefault(slot.name, slot) is not slot:
-                raise InputError(f"slot {row} has no Name of its own", *(ads.origin(row) or ()))
-        autoclusterer = Autoclusterer(ads, self.config)
-        self.slot_table = SlotTable(self.slots, ads, autoclusterer)
-        self.job_table = JobTable(autoclusterer, ScheddPolicy(self.config))
-        for slot in self.slots.values():
-            slot.delete(*OF_THE_CLAIM, *OF_THE_JOB, *OF_THE_WAITING)
-            if slot.text("State") != "Unclaimed" or "EnteredCurrentState" not in slot:
-                slot.set(EnteredCurrentState=int(self.clock.now), EnteredCurrentActivity=int(self.clock.now))
-            slot.set(State="Unclaimed", Activity="Idle", CurrentRank=0.0, RetirementTimeRemaining=0)
-            source = self.slots.get(parent_slot_name(slot.name))
-            if slot.value("DynamicSlot") is True and source is not None and source.partitionable:
-                slot.source, source.children[slot.name] = source, slot
-                slot.size = {name: slot.number(name) for name in resource_names(source)}
-
-    def adopt(self, job: Job, slot: Slot, started: float, claimed: float | None = None) -> None:
-        """In the first transaction: an idle job that was just submitted has in truth run here since `started`."""
-        submitter = self.job_table.shape_of(job).submitter
-        claim = self.schedd.new_claim(submitter, job, slot)
-        self.startd.grant(slot, claim, job)
-        claim.since = started if claimed is None else claimed
-        slot.set(EnteredCurrentState=int(claim.since))
-        self.runs.start(job, [slot], started)
-        slot.set(EnteredCurrentActivity=int(started))
-
-    def next_wakeup(self) -> float:
-        """When `step` next has something to do of its own accord; infinity if never."""
-        return self.timers.next() if self._begun else self.clock.now
-
-    def step(self) -> None:
-        with self.transaction():
-            for report in self.executor.collect():
-                if isinstance(report, Usage):
-                    self.runs.measure(report)
-                else:
-                    self.runs.end_task(report)
-            self._settle()
-            now = self.clock.now
-            while (call := self.timers.pop_due(now)) is not None:
-                call()
-                self._settle()
+    # Driving the scheduler
 
     @contextmanager
-    def transaction(self) -> Iterator[Queue]:
+    def transaction(self) -> Iterator[JobQueue]:
         """Act on the queue. All that follows is stored with it, and only then is any process touched."""
         with self.store.transaction():
-            news = [self._take(job) for job in self.store.news()]
-            first, self._begun = not self._begun, True
-            if first and self.store.durable:
-                recovery.recover(self)
-            for job in news:
-                self._reconcile(job)
-            self._obey_requests()
-            yield self.queue
-            if first:
-                self._review_all()
-            self._settle()
+            is_first, self._has_started = not self._has_started, True
+            changed_jobs = [self._merge_stored_job(job) for job in self.store.changed_jobs()]
+            if is_first and self.store.durable:
+                self._recover()
+            for job in changed_jobs:
+                self._job_changed(job)
+            for command in pop_slot_commands(self.store):
+                self._obey(command)
+            yield self._queue
+            if is_first:
+                for slot in list(self.slots.values()):
+                    self._route(self._startd.apply_policy(slot))
+            self._propagate_changes()
             events = self._save()
-        effects, self._effects = self._effects, []
         for event in events:
             for listener in self.listeners:
                 listener(event)
-        for effect in effects:
-            effect()
+        self._shadows.send_orders()
 
-    def after_commit(self, effect: Callable[[], None]) -> None:
-        self._effects.append(effect)
+    def step(self) -> None:
+        """Deal with what other writers have changed, what the executor reports, and the timers that are due."""
+        with self.transaction():
+            for report in self.executor.collect():
+                if isinstance(report, MemoryUsage):
+                    self._shadows.record_usage(report)
+                else:
+                    self._end_task(report)
+            self._propagate_changes()
+            now = self.clock.now
+            while (event := self._timers.pop_due(now)) is not None:
+                self._route((event,))
+                self._propagate_changes()
+
+    def next_wakeup(self) -> float:
+        """Return when `step` next has something to do of its own accord, or infinity if never."""
+        return self._timers.next() if self._has_started else self.clock.now
 
     def drain(self, *, fast: bool = False) -> None:
-        """Evict every job and start no other."""
+        """Evict every job, release every claim, and start nothing more."""
         with self.transaction():
-            self.draining = True
-            stop = Stop(Cause.SHUTDOWN, "The pool was shut down", {})
-            for run in list(self.runs.by_id.values()):
-                self.runs.stop(run, stop, fast=fast)
+            self._is_draining = True
+            reason = VacateReason(VacateCode.SHUTDOWN, "The pool was shut down")
+            for shadow in self._shadows.by_run.values():
+                self._shadows.stop(shadow, reason, fast=fast)
             for slot in list(self.slots.values()):
                 if slot.claim is not None and slot.task is None:
-                    self.startd.release(slot)
+                    self._route(self._startd.release_claim(slot.claim))
+
+    @property
+    def idle_job_ids(self) -> Collection[JobId]:
+        """The jobs that wait for the negotiator to match them."""
+        return self._job_table.idle.keys()
+
+    def has_running_jobs(self) -> bool:
+        """Return whether any job has a task on one of the slots, if only one that is being stopped."""
+        return bool(self._shadows.by_run)
 
     def has_work(self) -> bool:
-        """Whether any job is running, waiting to, or held in a way that its own policy may yet undo."""
-        if self.runs.by_id or self.job_table.idle:
+        """Return whether any job is running, waiting to, or held in a way that policy may yet undo."""
+        if self.has_running_jobs() or self.idle_job_ids:
             return True
         return any(
             job.status in (Status.IDLE, Status.RUNNING)
             or job.text("Managed") == "External"
-            or (job.id in self._under_policy and self.queue.policy.may_be_released(job))
+            or self._periodic_policy.may_release(job)
             for job in self.jobs.values()
         )
 
-    def _review_all(self) -> None:
-        for slot in list(self.slots.values()):
-            if slot.source is not None and slot.claim is None:
-                self.startd.delete(slot.source, slot)
-            else:
-                self.startd.review(slot)
+    # Starting from a pool that is already at work, as a simulation does
 
-    def _take(self, job: Job) -> Job:
-        """Claims and runs hold on to a job, so a changed one is copied into the object that they know."""
-        known = self.jobs.setdefault(job.id, job)
-        known.own, known.status, known.run, known.gone = job.own, job.status, job.run, job.gone
-        return known
+    def submitter_of(self, job: Job) -> str:
+        """Return the name under which the job negotiates and is charged."""
+        return self._job_table.autocluster_of(job).submitter
 
-    def _obey_requests(self) -> None:
-        for key, request in self.store.records("request").items():
-            self.store.put("request", key, None)
-            slot = self.slots.get(request.get("slot"))
-            if slot is not None and request["action"] == "mend":
-                slot.set_fault("")
-                self.touch(slot)
-            elif slot is not None and slot.claim is not None and slot.claim.id == request["claim"]:
-                stop = Stop(Cause.SLOT_VACATED, "The slot was vacated by a command", {})
-                self.startd.vacate(slot, stop, fast=request["fast"])
-            self.matchmaking.hurry()
+    def open_account(self, submitter: str, earlier: LiveAccount | None = None) -> LiveAccount:
+        """Return a submitter's account, whose fields may be set. It carries on from `earlier`, if that is given."""
+        if earlier is not None:
+            self._accountant.accounts[submitter] = earlier
+        return self._accountant.account(submitter)
 
-    def _settle(self) -> None:
-        """Follow each change through, until there is none. Jobs go first, so that claims see them as they are."""
-        queue = self.queue
-        while True:
-            while queue.changed:
-                changed, queue.changed = queue.changed, {}
-                self._unsaved_jobs |= changed
-                for job in changed.values():
-                    self._reconcile(job)
-            if self._more_work:
-                self._more_work = False
-                for claim in self.lingering:
-                    self.schedd.offer(claim)
-                self.matchmaking.hurry()
-            if not self.schedd.use_next_offer():
-                return
+    def adopt(self, job: Job, placement: Placement) -> None:
+        """In the first transaction, put a job that was just submitted on the slot where it is already running."""
+        slot = self.slots[placement.slot]
+        claim = self._claims.new_claim(job, slot, self.submitter_of(job))
+        self._route(self._startd.adopt_claim(claim, placement))
+        self._activate(job, [slot], started=self.clock.now - placement.elapsed)
+        self._startd.backdate_activation(placement)
 
-    def _reconcile(self, job: Job) -> None:
+    # The life of a job
+
+    def _job_changed(self, job: Job) -> None:
+        """Tell every part of a job that was submitted or has changed."""
         if job.gone:
             self.jobs.pop(job.id, None)
-            self._under_policy.pop(job.id, None)
         else:
             self.jobs[job.id] = job
-            if self.queue.policy.applies_to(job) or job.status in _FINISHED:
-                self._watch(job)
-        if job.universe == GRID:
+        self._periodic_policy.update(job)
+        if job.universe == GRID:  # the grid manager does the rest
             return
-        self.runs.follow(job)
-        if (claim := self.schedd.matched.get(job.id)) is not None and not self.is_runnable(job):
-            self.schedd.drop(claim)
-        self.list_job(job)
-        if job.run is not None and (run := self.runs.by_id.get(job.run)) and "residentsetsize" in job.own:
-            for slot in filter(None, run.tasks.values()):
-                self.startd.copy_job_attributes(slot, job)
-                self.startd.review(slot)
+        self._shadows.stop_if_unwanted(job)
+        self._route(self._schedd.withdraw_match(job))
+        self._schedd.list_job(job)
+        if "residentsetsize" in job.own:  # its memory has been measured, which the slot's policy may read
+            for slot in self._shadows.slots_of(job):
+                self._route(self._startd.update_job(slot, job))
 
-    @staticmethod
-    def is_runnable(job: Job) -> bool:
-        return job.status is Status.IDLE and job.run is None and not job.gone
+    def _reschedule(self) -> None:
+        """Ask for a cycle, if there is any job for it to match."""
+        if self._schedd.has_idle_jobs() and not self._is_draining:
+            self._cycle_timer.reschedule()
 
-    def list_job(self, job: Job) -> None:
-        """Put the job where matchmaking will find it, or take it away."""
-        universe, wants_slot = job.universe, self.is_runnable(job) and job.id not in self.schedd.matched
-        if universe == PARALLEL:
-            dedicated = self.matchmaking.dedicated
-            if wants_slot:
-                dedicated.idle[job.id] = job
-                dedicated.hurry()
-            else:
-                dedicated.idle.pop(job.id, None)
+    def _negotiate(self) -> None:
+        """Run a negotiation cycle. Parallel jobs claim their slots first."""
+        if self._is_draining:
+            return
+        self._cycle_timer.cycle_started()
+        self._schedule_parallel_jobs(may_claim=True)
+        idle_before = len(self.idle_job_ids)
+        # A listener wants to hear why jobs were rejected, even when none could match.
+        if (
+            idle_before
+            and self.slots
+            and (self.cycle_listeners or self._matchmaking.could_match(self.slots.values()))
+        ):
+            if self._policy.pslot_preemption:
+                self._startd.advertise_children()
+            self._collect_changed_slots()
+            result = self._matchmaking.negotiate(self._slot_table.table(), self._job_table.table())
+            for match in (*result.matches, *result.leftover_matches):
+                self._claim_match(match)
+            if len(self.idle_job_ids) < idle_before:
+                self._reschedule()  # a schedd asks for only so many slots in one cycle
+            for listener in self.cycle_listeners:
+                listener(result)
+        if self._schedd.has_idle_jobs() or self._claims.matched:
+            self._cycle_timer.schedule_regular_cycle()
+
+    def _schedule_parallel_jobs(self, *, may_claim: bool) -> None:
+        if not self._is_draining:
+            slots, must_release = self.slots.values(), self._startd.must_release
+            self._route(self._dedicated.schedule(slots, must_release, may_claim=may_claim))
+
+    def _claim_match(self, match: Match) -> None:
+        """Ask the startd for the slot that a job was matched with."""
+        if match.job is None or (slot := self.slots.get(match.slot)) is None:
+            return
+        job = self.jobs[JobId.parse(match.job)]
+        if job.id not in self._job_table.idle:
+            return
+        claim = self._claims.add_match(job, slot, match.submitter)
+        if dslots := [slot.children[name] for name in match.dslots if name in slot.children]:
+            self._route(self._startd.preempt_dynamic_slots(slot, claim, dslots))
         else:
-            running = job.status in (Status.RUNNING, Status.SUSPENDED)
-            self.job_table.list(job, Status.IDLE if wants_slot else Status.RUNNING if running else None)
-        self._more_work |= wants_slot
+            self._route(self._startd.request_claim(slot, claim))
+        if job.id in self._claims.matched:
+            self._schedd.list_job(job)
 
-    def _watch(self, job: Job) -> None:
-        if self._policy_interval is None:
+    def _propagate_changes(self) -> None:
+        """Follow each change through until there is none. Jobs go first, so that claims see them as they are."""
+        queue = self._queue
+        while True:
+            while queue.changed_jobs:
+                jobs, queue.changed_jobs = queue.changed_jobs, {}
+                self._unsaved_jobs |= jobs
+                for job in jobs.values():
+                    self._job_changed(job)
+            if self._schedd.pop_new_work():
+                self._claims.retry_kept_idle()
+                self._reschedule()
+            if (claim := self._claims.pop_idle()) is None:
+                return
+            if self._is_draining or self._startd.must_release(claim):
+                self._route(self._startd.release_claim(claim))
+            else:
+                self._route(self._schedd.use_claim(claim))
+
+    def _activate(self, job: Job, slots: list[Slot], started: float | None = None) -> None:
+        """Run a job on slots whose claims are idle. With `started`, it has been running there since that time."""
+        shadow = self._shadows.spawn(job, slots, started)
+        for slot, task in zip(slots, shadow.tasks, strict=True):
+            assert slot.claim is not None
+            self._claims.stop_waiting(slot.claim)
+            self._startd.activate_claim(slot, job, task)
+        self._schedd.list_job(job)
+        for slot in slots:
+            self._route(self._startd.apply_policy(slot))
+
+    def _end_task(self, result: TaskResult) -> None:
+        """Tell a task's slot that it has ended, and then its job."""
+        if (ended := self._shadows.end_task(result)) is None:
             return
-        self._under_policy[job.id] = job
-        if self.timers.when("job policy") == math.inf:
-            self.timers.set(
-                "job policy", next_tick(self.clock.now, self._policy_interval), self._apply_policy
-            )
+        if ended.slot is not None:
+            if ended.slot_fault is not None:
+                self._startd.set_fault(ended.slot.root, ended.slot_fault)
+            self._route(self._startd.end_task(ended.slot, keep_claim=ended.keep_claim))
+        self._shadows.conclude(ended.shadow, result.time)
 
-    def _apply_policy(self) -> None:
-        """A job whose policy does not read the clock is left alone until it changes."""
-        watched, self._under_policy = self._under_policy, {}
-        for job in watched.values():
-            self.probe.timed = False
-            verdict = self.queue.policy.periodic(job)
-            if verdict is not None:
-                self.queue.apply(job, verdict)
-            elif job.status in _FINISHED and self.queue.may_leave(job):
-                self.queue.touch(job)
-            if self.probe.timed:
-                self._watch(job)
+    def _route(self, events: Iterable[DaemonEvent]) -> None:
+        """Hand each event to the parts that it concerns. What they answer is routed before the next event."""
+        for event in events:
+            match event:
+                # A slot's policy
+                case SlotPolicyApplied(slot, next_due):
+                    self._timers.set(slot, next_due, SlotPolicyDue(slot))
+                case SlotPolicyDue(slot):
+                    self._route(self._startd.apply_policy(slot))
 
-    def touch(self, slot: Slot) -> None:
-        self.slot_table.touch(slot)
-        if self.store.durable:
-            self._unsaved_slots[slot.name] = None
+                # The life of a claim
+                case RequestClaim(claim, slot):
+                    self._route(self._startd.request_claim(slot, claim))
+                case ClaimRefused(claim):
+                    self._schedd.claim_refused(claim)
+                case ClaimGranted(claim):
+                    self._accountant.charge(claim.submitter, claim.weight)
+                    self._claims.add_idle(claim)
+                case ActivateClaims(job, slots):
+                    self._activate(job, slots)
+                case ClaimIdle(claim):
+                    self._claims.add_idle(claim)
+                case ReleaseClaim(claim):
+                    self._route(self._startd.release_claim(claim))
+                case ClaimReleased(claim):
+                    self._accountant.charge(claim.submitter, -claim.weight)
+                    self._schedd.claim_ended(claim)
+                case ClaimDropped(claim):
+                    self._schedd.claim_ended(claim)
+                case SlotFreed():
+                    self._reschedule()
+
+                # What a slot does to a running job
+                case TaskSuspended(task):
+                    self._shadows.suspend(task)
+                case TaskResumed(task):
+                    self._shadows.resume(task)
+                case TaskEvicted(task, reason, vacate_time):
+                    self._shadows.evict(task, reason, vacate_time)
+                case HardKillDue(task):
+                    self._shadows.hard_kill(task)
+
+                # Periodic work
+                case CycleDue():
+                    self._negotiate()
+                case ParallelJobsDue():
+                    self._schedule_parallel_jobs(may_claim=False)
+                case JobPolicyDue():
+                    self._periodic_policy.apply()
+                case _:
+                    assert_never(event)
+
+    # The store
+
+    def _merge_stored_job(self, stored: Job) -> Job:
+        """Copy a job that another writer has changed into the object that claims and shadows hold, and return it."""
+        job = self.jobs.setdefault(stored.id, stored)
+        job.own, job.status, job.run, job.gone = stored.own, stored.status, stored.run, stored.gone
+        return job
+
+    def _recover(self) -> None:
+        """Carry on from what the last scheduler stored. Only the claims that were running a job survive."""
+        self._accountant.load()
+        self._accountant.clear_usage()
+        for claim in recover(self.store, self.jobs, self._startd, self._shadows):
+            self._accountant.charge(claim.submitter, claim.weight)
+            if claim.dedicated:
+                self._claims.dedicated[claim] = None
+
+    def _obey(self, command: SlotCommand) -> None:
+        """Carry out a user's command on a slot. A vacate applies only to the claim that the user saw."""
+        slot = self.slots.get(command.slot)
+        if slot is not None and command.action is SlotAction.CLEAR_FAULT:
+            self._startd.set_fault(slot, "")
+        elif slot is not None and slot.claim is not None and slot.claim.id == command.claim:
+            reason = VacateReason(VacateCode.SLOT_VACATED, "The slot was vacated by a command")
+            self._route(self._startd.vacate(slot, reason, fast=command.fast))
+        self._reschedule()
+
+    def _collect_changed_slots(self) -> None:
+        if changed := self._startd.pop_changed_slots():
+            self._slot_table.mark_stale(changed)
+            if self.store.durable:
+                self._unsaved_slots.update(slot.name for slot in changed)
 
     def _save(self) -> list[Event]:
-        queue, store = self.queue, self.store
-        events, queue.events = queue.events, []
-        store.save(queue.clusters, self._unsaved_jobs.values(), events)
+        """Write all that has changed to the store, and return the jobs' new events."""
+        queue, store = self._queue, self.store
+        events, shadows = queue.events, self._shadows.pop_changed()
+        self._collect_changed_slots()
+        store.save(queue.new_clusters, self._unsaved_jobs.values(), events)
         if store.durable:
-            for name in self._unsaved_slots:
-                store.put(
-                    "slot", name, recovery.slot_record(self.slots[name]) if name in self.slots else None
-                )
-            for run in self.runs.unsaved.values():
-                store.put("run", run.id, recovery.run_record(run) if run.tasks else None)
-            self.accountant.save()
-        queue.clusters, self._unsaved_jobs, self._unsaved_slots, self.runs.unsaved = {}, {}, {}, {}
+            save_slots(store, {name: self.slots.get(name) for name in self._unsaved_slots})
+            save_shadows(store, shadows)
+            self._accountant.save()
+        queue.events, queue.new_clusters = [], {}
+        self._unsaved_jobs, self._unsaved_slots = {}, set()
         return events
+
+
+def _with_slot_weight(ads: AdTable, policy: Policy) -> AdTable:
+    """Give the slots a `SlotWeight` if none has one, which the negotiator would otherwise do in every cycle."""
+    return ads if "SlotWeight" in ads else ads.with_columns({"SlotWeight": [policy.slot_weight] * len(ads)})

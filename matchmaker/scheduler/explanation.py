@@ -1,4 +1,4 @@
-"""`why` for a live pool: the next cycle's account of a job, and what has happened to it so far."""
+"""`why` for a live pool: what the next cycle would do with a job, and what has happened to it so far."""
 
 from __future__ import annotations
 
@@ -8,30 +8,32 @@ from typing import Any
 
 from matchmaker import explain
 from matchmaker.explain import Explanation
-from matchmaker.scheduler.model.job import GRID, PARALLEL, Cause, Event, Job, Status
+from matchmaker.scheduler.model import GRID, PARALLEL, Event, Job, Status, VacateCode
 from matchmaker.scheduler.pool import Pool
 
-_MOST_EVICTIONS = 10
+_MAX_EVICTIONS_SHOWN = 10
 
 
 def why_in_pool(pool: Pool, job_id: str | None = None, slot: str | None = None) -> Explanation:
+    """Explain a job, a slot, or a job on one slot."""
     if job_id is None:
         return explain.why(pool.snapshot(), None, slot)
     job = pool.job(job_id)
-    if verdict := _outside_negotiation(pool, job):
+    if state := _state_outside_negotiation(pool, job):
         outcome: Any = "running" if job.status is Status.RUNNING else "not offered"
-        explanation = Explanation(str(job.id), outcome, f"Job {job.id} {verdict}.", pool.config.version)
+        explanation = Explanation(str(job.id), outcome, f"Job {job.id} {state}.", pool.config.version)
     else:
         explanation = explain.why(pool.snapshot(), str(job.id), slot)
     explanation.details += _circumstances(pool, job)
     evictions = [event for event in pool.events(job.id) if event.kind == "EVICTED"]
-    if (untold := len(evictions) - _MOST_EVICTIONS) > 0:
-        explanation.past.append(f"{untold} earlier evictions are not shown.")
-    explanation.past += map(_told, evictions[-_MOST_EVICTIONS:])
+    if (omitted := len(evictions) - _MAX_EVICTIONS_SHOWN) > 0:
+        explanation.past.append(f"{omitted} earlier evictions are not shown.")
+    explanation.past += map(_describe_eviction, evictions[-_MAX_EVICTIONS_SHOWN:])
     return explanation
 
 
-def _outside_negotiation(pool: Pool, job: Job) -> str | None:
+def _state_outside_negotiation(pool: Pool, job: Job) -> str | None:
+    """Say what a job is doing if the negotiator has no say in it, in words that follow its name."""
     if job.status is Status.COMPLETED:
         how = (
             f"signal {job.integer('ExitSignal')}"
@@ -58,6 +60,7 @@ def _outside_negotiation(pool: Pool, job: Job) -> str | None:
 
 
 def _circumstances(pool: Pool, job: Job) -> Iterator[str]:
+    """Yield what else bears on a job and is not in a snapshot, such as the daemon's being down."""
     if job.gone:
         return
     if not pool.folder.has_daemon():
@@ -72,24 +75,26 @@ def _circumstances(pool: Pool, job: Job) -> Iterator[str]:
             yield f"Retirement time (MaxJobRetirementTime) protects it on {name} for another {left} s."
 
 
-def _told(event: Event) -> str:
-    facts = event.details
+def _describe_eviction(event: Event) -> str:
+    details = event.details
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.time))
-    lead = f"{when}, on {facts.get('slot', 'its slot')} after {facts.get('ran', 0)} s: "
-    if facts["code"] == Cause.RANK:
+    lead = f"{when}, on {details.get('slot', 'its slot')} after {details.get('ran', 0)} s: "
+    if details["code"] == VacateCode.RANK:
         cause = (
-            f"evicted for job {facts['by_job']} of {facts['by']}, which the slot's RANK put at {facts['rank']:g} "
-            f"against {facts['current_rank']:g}. Rank preemption asks neither PREEMPT nor PREEMPTION_REQUIREMENTS."
+            f"evicted for job {details['by_job']} of {details['by']}, which the slot's RANK put at {details['rank']:g} "
+            f"against {details['current_rank']:g}. Rank preemption asks neither PREEMPT nor PREEMPTION_REQUIREMENTS."
         )
-    elif facts["code"] == Cause.PRIORITY:
+    elif details["code"] == VacateCode.PRIORITY:
         cause = (
-            f"evicted for job {facts['by_job']} of {facts['by']}, whose priority was better, as "
+            f"evicted for job {details['by_job']} of {details['by']}, whose priority was better, as "
             "PREEMPTION_REQUIREMENTS allowed. Priority preemption does not ask PREEMPT."
         )
     else:
-        cause = facts["reason"] + (f": {facts['preempt']}." if facts.get("preempt") else ".")
-    if "retirement" not in facts:
+        cause = details["reason"] + (f": {details['preempt']}." if details.get("preempt") else ".")
+    if (retirement := details.get("retirement")) is None:
         return lead + cause
-    if not facts["retirement"]:
+    if not retirement:
         return f"{lead}{cause} It had no retirement time; MAXJOBRETIREMENTTIME would have protected it."
-    return f"{lead}{cause} Its retirement time of {facts['retirement']:g} s, which includes the time to vacate, was up."
+    return (
+        f"{lead}{cause} Its retirement time of {retirement:g} s, which includes the time to vacate, was up."
+    )

@@ -1,4 +1,4 @@
-"""`Pool`: the Python API, which the commands also use. It works whether or not a daemon is up."""
+"""The Python API of a pool, which the commands also use. It works whether or not a daemon is up."""
 
 from __future__ import annotations
 
@@ -14,24 +14,50 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from classad import InputError
 from classad._support import gc_paused
 from classad.syntax import parse
-from matchmaker.config import Config, Policy
-from matchmaker.scheduler.model.ad import Ad, as_entry
-from matchmaker.scheduler.model.clock import Clock, PolicyEvaluator, WallClock
-from matchmaker.scheduler.model.errors import NoSuchJob, Refused
-from matchmaker.scheduler.model.job import Event, Job, JobId
-from matchmaker.scheduler.model.slot import TICKING
-from matchmaker.scheduler.schedd.queue import Queue, current_user
-from matchmaker.scheduler.storage.folder import Folder
-from matchmaker.scheduler.storage.job_filter import Selection, Target
-from matchmaker.scheduler.storage.sqlite_store import SqliteStore
+from matchmaker.config import Config, Policy, current_user
+from matchmaker.machine import parent_slot_name
+from matchmaker.scheduler.model import (
+    CLOCK_ATTRIBUTES,
+    Ad,
+    Clock,
+    Event,
+    Job,
+    JobId,
+    NoSuchJob,
+    PolicyEvaluator,
+    Refused,
+    WallClock,
+    as_entry,
+    slot_sort_key,
+)
+from matchmaker.scheduler.schedd import JobQueue
+from matchmaker.scheduler.storage import (
+    JobFilter,
+    PoolFolder,
+    RecordKind,
+    SlotAction,
+    SlotCommand,
+    SqliteStore,
+    Target,
+    add_slot_command,
+)
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.submit import Submitter
     from matchmaker.snapshot import Snapshot
 
+# The attribute that a slot must have for an action to apply to it, and what to say if it does not.
+_SLOT_PRECONDITIONS = {
+    SlotAction.VACATE: ("PublicClaimId", "is not claimed"),
+    SlotAction.CLEAR_FAULT: ("SlotBrokenReason", "is not broken"),
+}
+
 
 class Submission(NamedTuple):
-    """`repeated` says that the key was known, and that nothing was added this time."""
+    """The cluster that a submission made, and its number of jobs.
+
+    `repeated` says that the submission's key was known, so that nothing was added this time.
+    """
 
     cluster: int
     jobs: int
@@ -65,11 +91,12 @@ class Pool:
         create: bool = False,
         clock: Clock | None = None,
     ) -> None:
-        self.folder = Folder(folder, create=create)
+        self.folder = PoolFolder(folder, create=create)
         self.store = SqliteStore(self.folder.queue)
         self.clock = clock or WallClock()
-        self._probe = PolicyEvaluator(self.clock)
-        self._config: tuple[Mapping[str, str], Config] | None = None
+        self._evaluator = PolicyEvaluator(self.clock)
+        self._config: Config | None = None
+        self._config_knobs: Mapping[str, str] = {}
 
     def close(self) -> None:
         self.store.close()
@@ -82,32 +109,25 @@ class Pool:
 
     @property
     def config(self) -> Config:
-        """The one that the pool last ran under."""
-        knobs = self.store.record("pool", "config") or {}
-        if self._config is None or self._config[0] != knobs:
-            values = {name: value.replace("$(", "$(DOLLAR)(") for name, value in knobs.items()}
-            text = "".join(
-                f"{name} @=end\n{value}\n@end\n"
-                if "\n" in value or value.endswith("\\")
-                else f"{name} = {value}\n"
-                for name, value in values.items()
-            )
-            self._config = knobs, Config.parse(text, "<the pool's config>")
-        return self._config[1]
+        """The config that the pool's last daemon ran under."""
+        knobs = self.store.record(RecordKind.POOL, "config") or {}
+        if self._config is None or self._config_knobs != knobs:
+            self._config_knobs, self._config = knobs, Config().with_values(knobs, "<the pool's config>")
+        return self._config
 
     @config.setter
     def config(self, config: Config) -> None:
         with self.store.transaction():
             known = filter(config.is_known, config.explicit_names())
-            self.store.put("pool", "config", {name: config.get(name) or "" for name in known})
+            self.store.put(RecordKind.POOL, "config", {name: config.get(name) or "" for name in known})
 
     @contextmanager
-    def transaction(self) -> Iterator[Queue]:
-        """Jobs read inside the block may be changed through the `Queue`. An exception undoes everything."""
+    def transaction(self) -> Iterator[JobQueue]:
+        """Open a block in which the jobs that are read may be changed through the queue. An exception undoes it all."""
         with gc_paused(), self.store.transaction():
-            queue = Queue(self.config, self._probe, self.store.next_id)
+            queue = JobQueue(self.config, self._evaluator, self.store.next_id)
             yield queue
-            self.store.save(queue.clusters, queue.changed.values(), queue.events)
+            self.store.save(queue.new_clusters, queue.changed_jobs.values(), queue.events)
         self.folder.wake_daemon()
 
     def has_daemon(self) -> bool:
@@ -122,14 +142,15 @@ class Pool:
         submitter: Submitter | None = None,
         key: str | None = None,
     ) -> Submission:
-        """Queue all the jobs of a submit file's text, or none. With a `key` that was used before, none."""
+        """Queue all the jobs of a submit file's text, or none. A `key` that was used before adds nothing."""
         from matchmaker.scheduler.submit import SubmitFile, Submitter
 
-        source, who = SubmitFile(text, file, macros), submitter or Submitter.local()
+        source = SubmitFile(text, file, macros)
+        who = submitter or Submitter.local()
         who = dataclasses.replace(who, config=who.config or self.config)
         digest = hashlib.sha256(source.text.encode("utf-8", "backslashreplace")).hexdigest()
-        done = self.submit_ads(lambda cluster: source.build(cluster, who), key=key, digest=digest)
-        return done._replace(warnings=tuple(source.warnings))
+        submission = self.submit_ads(lambda cluster: source.build(cluster, who), key=key, digest=digest)
+        return submission._replace(warnings=tuple(source.warnings))
 
     def submit_ads(
         self, build: Callable[[int], tuple[Ad, Iterable[Ad]]], *, key: str | None = None, digest: str = ""
@@ -139,7 +160,7 @@ class Pool:
         A `key` that was used before adds nothing, and is refused if it came with another `digest`.
         """
         with self.transaction() as queue:
-            if key is not None and (earlier := self.store.record("submission", key)):
+            if key is not None and (earlier := self.store.record(RecordKind.SUBMISSION, key)):
                 if earlier["digest"] != digest:
                     raise Refused(
                         f"the key {key[:80]!r} belongs to another submission, cluster {earlier['cluster']}"
@@ -148,23 +169,25 @@ class Pool:
             cluster = queue.new_cluster_id()
             count = len(queue.submit(cluster, *build(cluster)))
             if key is not None:
-                self.store.put("submission", key, {"cluster": cluster, "jobs": count, "digest": digest})
+                self.store.put(
+                    RecordKind.SUBMISSION, key, {"cluster": cluster, "jobs": count, "digest": digest}
+                )
         return Submission(cluster, count)
 
     def jobs(
         self, *targets: Target, constraint: str | None = None, after: JobId | None = None
     ) -> Iterator[Job]:
-        """The queue in the order of ids, read as it is asked for."""
-        return Selection(targets, constraint, self._probe).in_queue(self.store, after)
+        """Yield the jobs of the queue in the order of their ids. They are read as they are asked for."""
+        return JobFilter(targets, constraint, self._evaluator).in_queue(self.store, after)
 
     def history(
         self, *targets: Target, constraint: str | None = None, after: JobId | None = None
     ) -> Iterator[Job]:
-        """The jobs that have left, the newest first."""
-        return Selection(targets, constraint, self._probe).in_history(self.store, after)
+        """Yield the jobs that have left the queue, the newest first."""
+        return JobFilter(targets, constraint, self._evaluator).in_history(self.store, after)
 
     def job(self, job_id: str | JobId) -> Job:
-        """One job, from the queue or else the history."""
+        """Return a job from the queue or else the history, or raise `NoSuchJob`."""
         wanted = JobId.parse(str(job_id))
         job = next(self.store.jobs(wanted, wanted), None) or self.store.past_job(wanted)
         if job is None:
@@ -172,43 +195,50 @@ class Pool:
         return job
 
     def events(self, job_id: str | JobId) -> list[Event]:
+        """Return all that has happened to a job, the oldest first."""
         return self.store.events(self.job(job_id))
 
     def hold(
         self, *targets: Target, constraint: str | None = None, reason: str = "", subcode: int = 0
     ) -> Outcome:
-        reason = _signed(reason, "hold")
+        """Hold jobs. Their status changes at once, and their processes are stopped after that."""
+        reason = _with_user(reason, "hold")
         return self._act(targets, constraint, lambda queue, job: queue.hold(job, reason, subcode=subcode))
 
     def release(self, *targets: Target, constraint: str | None = None, reason: str = "") -> Outcome:
-        reason = _signed(reason, "release")
+        """Release held jobs."""
+        reason = _with_user(reason, "release")
         return self._act(targets, constraint, lambda queue, job: queue.release(job, reason))
 
     def remove(
         self, *targets: Target, constraint: str | None = None, reason: str = "", force: bool = False
     ) -> Outcome:
-        """`force` drops jobs that were removed already, without waiting for their clean-up."""
-        reason, action = _signed(reason, "rm"), Queue.force_remove if force else Queue.remove
+        """Remove jobs. `force` drops jobs that were removed already, without waiting for their clean-up."""
+        reason, action = _with_user(reason, "rm"), JobQueue.force_remove if force else JobQueue.remove
         return self._act(targets, constraint, lambda queue, job: action(queue, job, reason))
 
     def vacate(self, *targets: Target, constraint: str | None = None, fast: bool = False) -> Outcome:
-        reason = _signed("", "vacate")
+        """Stop running jobs and put them back in the queue. `fast` gives them no time to shut down."""
+        reason = _with_user("", "vacate")
         return self._act(targets, constraint, lambda queue, job: queue.vacate(job, fast=fast, reason=reason))
 
     def set_attribute(
         self, name: str, expression: str, *targets: Target, constraint: str | None = None
     ) -> Outcome:
+        """Set an attribute of jobs to an expression, as `condor_qedit` does."""
         entry = as_entry(parse(expression, old=True))
         return self._act(targets, constraint, lambda queue, job: queue.set_attribute(job, name, entry))
 
     def _act(
-        self, targets: tuple[Target, ...], constraint: str | None, action: Callable[[Queue, Job], None]
+        self, targets: tuple[Target, ...], constraint: str | None, action: Callable[[JobQueue, Job], None]
     ) -> Outcome:
+        """Apply an action to each of the jobs in one transaction. A refusal for one does not stop the others."""
         if not targets and constraint is None:
             raise InputError("name the jobs, or give a constraint; `true` takes them all")
-        selection, outcome, found = Selection(targets, constraint, self._probe), Outcome(), []
+        wanted = JobFilter(targets, constraint, self._evaluator)
+        outcome, found = Outcome(), []
         with self.transaction() as queue:
-            for job in selection.in_queue(self.store):
+            for job in wanted.in_queue(self.store):
                 found.append(job.id)
                 try:
                     action(queue, job)
@@ -218,49 +248,55 @@ class Pool:
         absent = (
             "is not in the queue" if constraint is None else "is not in the queue, or fails the constraint"
         )
-        outcome.refused |= dict.fromkeys(selection.unmet(found), absent)
+        outcome.refused |= dict.fromkeys(wanted.not_found(found), absent)
         return outcome
 
     def slots(self, *names: str, constraint: str | None = None) -> list[Ad]:
-        """The slots as the daemon last left them. A name is a slot's or a machine's."""
+        """Return the slots' ads as the daemon last left them. A name is a slot's or a machine's."""
         test, ads = None if constraint is None else parse(constraint, old=True), []
-        fixed = {name: Ad.from_json(stored) for name, stored in self.store.records("machine").items()}
-        for record in self.store.records("slot").values():
+        fixed = {
+            name: Ad.from_json(stored)
+            for name, stored in self.store.records(RecordKind.FIXED_SLOT_AD).items()
+        }
+        for record in self.store.records(RecordKind.SLOT).values():
             ad = Ad.from_json(record["ad"], fixed.get(record["base"]))
             ad.set(MyCurrentTime=int(self.clock.now))
-            for name in TICKING:
-                if (seconds := self._probe.number(ad.get(name.lower()), ad)) is not None:
+            for name in CLOCK_ATTRIBUTES:
+                if (seconds := self._evaluator.number(ad.get(name.lower()), ad)) is not None:
                     ad.put(name, int(seconds))
-            if (not names or _named(ad, names)) and (test is None or self._probe.holds(test, ad)):
+            if (not names or _has_name(ad, names)) and (test is None or self._evaluator.holds(test, ad)):
                 ads.append(ad)
-        return sorted(ads, key=lambda ad: (ad.text("Machine"), ad.integer("SlotID"), ad.integer("DSlotId")))
+        return sorted(ads, key=slot_sort_key)
 
     def vacate_slots(self, *names: str, fast: bool = False) -> Outcome:
         """End the claims that these slots, or their dynamic slots, have now; a later claim is not touched."""
-        return self._ask(names, "PublicClaimId", "is not claimed", action="vacate", fast=fast)
+        return self._command_slots(names, SlotAction.VACATE, fast=fast)
 
     def mend_slots(self, *names: str) -> Outcome:
         """Clear the slots' faults, so that they take jobs again."""
-        return self._ask(names, "SlotBrokenReason", "is not broken", action="mend")
+        return self._command_slots(names, SlotAction.CLEAR_FAULT)
 
-    def _ask(self, names: Iterable[str], needed: str, lack: str, **request: object) -> Outcome:
+    def _command_slots(self, names: Iterable[str], action: SlotAction, *, fast: bool = False) -> Outcome:
+        """Leave the daemon a command for each of the named slots to which the action applies."""
+        required, refusal = _SLOT_PRECONDITIONS[action]
         outcome = Outcome()
         with self.transaction():
             for name in names:
-                slots = self.slots(name)
-                if not any(needed in slot for slot in slots):
-                    outcome.refused[name] = lack if slots else "is not a slot of this pool"
-                for slot in (slot for slot in slots if needed in slot):
-                    where = {"slot": slot.text("Name"), "claim": slot.text("PublicClaimId")}
-                    self.store.put("request", f"{self.store.next_id('request'):012}", request | where)
-                    outcome.done.append(slot.text("Name"))
+                named = self.slots(name)
+                eligible = [slot for slot in named if required in slot]
+                if not eligible:
+                    outcome.refused[name] = refusal if named else "is not a slot of this pool"
+                for slot in eligible:
+                    command = SlotCommand(action, slot.text("Name"), slot.text("PublicClaimId"), fast)
+                    add_slot_command(self.store, command)
+                    outcome.done.append(command.slot)
         return outcome
 
     def priorities(self) -> list[dict[str, Any]]:
-        """Each submitter's priority ad, the best first."""
-        from matchmaker.scheduler.negotiation.accountant import Accountant
+        """Return each submitter's priority ad, the best first."""
+        from matchmaker.scheduler.negotiation import LiveAccountant
 
-        accountant = Accountant(Policy(self.config), self.clock, self.store)
+        accountant = LiveAccountant(Policy(self.config), self.clock, self.store)
         accountant.load()
         return sorted(accountant.ads(), key=lambda ad: (ad["Priority"], ad["Name"]))
 
@@ -272,7 +308,7 @@ class Pool:
         floor: int | None = None,
         ceiling: int | None = None,
     ) -> str:
-        """Returns the submitter's whole name. A ceiling of -1 is none."""
+        """Set a submitter's priority factor, floor or ceiling, and return its whole name. A ceiling of -1 is none."""
         if factor is not None and not 1 <= factor < math.inf:
             raise InputError("a priority factor is a number from 1 up")
         if not 0 <= (floor or 0) < 2**31 or not -1 <= (ceiling or 0) < 2**31 or len(submitter.split()) != 1:
@@ -280,32 +316,37 @@ class Pool:
         given = {"factor": factor, "floor": floor, "ceiling": ceiling}
         with self.transaction() as queue:
             name = submitter if "@" in submitter else f"{submitter}@{queue.domain}"
-            setting = self.store.record("account-setting", name) or {}
+            setting = self.store.record(RecordKind.ACCOUNT_SETTING, name) or {}
             self.store.put(
-                "account-setting", name, setting | {k: v for k, v in given.items() if v is not None}
+                RecordKind.ACCOUNT_SETTING, name, setting | {k: v for k, v in given.items() if v is not None}
             )
         return name
 
     def snapshot(self) -> Snapshot:
-        """The pool at this moment, for `negotiate`, `why` or the simulator."""
+        """Return the pool as it is at this moment, for `negotiate`, `why` or the simulator."""
         from matchmaker.snapshot import Snapshot
 
         with self.store.reading():
-            slots, jobs = ((_public(ad) for ad in ads) for ads in (self.slots(), self.jobs()))
+            slots, jobs = ((_without_environment(ad) for ad in ads) for ads in (self.slots(), self.jobs()))
             return Snapshot(slots, jobs, self.priorities(), self.config, int(self.clock.now))
 
 
-def _public(ad: Ad) -> dict[str, Any]:
-    """A job's environment may hold secrets, and matching has no use for it."""
+def _without_environment(ad: Ad) -> dict[str, Any]:
+    """Return an ad's attributes less a job's environment, which may hold secrets and is of no use in matching."""
     return dict(item for key, item in ad.entries().items() if key not in ("environment", "env"))
 
 
-def _signed(reason: str, command: str) -> str:
+def _with_user(reason: str, command: str) -> str:
+    """Add the user's name to the reason for a command, as HTCondor does."""
     return f"{reason or f'via matchmaker {command}'} (by user {current_user()})"
 
 
-def _named(slot: Ad, names: Iterable[str]) -> bool:
+def _has_name(slot: Ad, names: Iterable[str]) -> bool:
+    """Return whether any name is that of the slot, of its partitionable slot, or of its machine.
+
+    A slot may be named with its `@host` or without.
+    """
     name = slot.text("Name").lower()
-    stem, at, host = name.partition("@")
-    source = stem.partition("_")[0]
-    return not {name, stem, host, source, source + at + host}.isdisjoint(map(str.lower, names))
+    parent = parent_slot_name(name)
+    stem, _, host = name.partition("@")
+    return not {name, stem, parent, parent.partition("@")[0], host}.isdisjoint(map(str.lower, names))

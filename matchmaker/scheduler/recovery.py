@@ -1,112 +1,188 @@
-"""What the scheduler writes down about its slots and runs, and how the next one takes them up."""
+"""What the scheduler stores about its slots and runs, and how the next scheduler takes them up.
+
+The keys and values of these records are part of the queue's format, so they are spelled out here, and do not
+follow the names in the code.
+"""
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
-from matchmaker.scheduler.execution.executor import Signal, Task
-from matchmaker.scheduler.model.ad import Ad
-from matchmaker.scheduler.model.job import Cause, Exit, Job, JobId, Status
-from matchmaker.scheduler.model.slot import Claim, Phase, Slot, Stop
-from matchmaker.scheduler.schedd.shadows import Run
-from matchmaker.scheduler.startd.startd import OF_THE_WAITING
+from matchmaker.scheduler.model import (
+    Ad,
+    Claim,
+    Exit,
+    Job,
+    JobId,
+    Slot,
+    SlotState,
+    Status,
+    VacateCode,
+    VacateReason,
+)
+from matchmaker.scheduler.schedd import Shadow, Shadows
+from matchmaker.scheduler.startd import Startd
+from matchmaker.scheduler.storage import QueueStore, RecordKind
 
-if TYPE_CHECKING:
-    from matchmaker.scheduler.core import Scheduler
+_Record: TypeAlias = dict[str, Any]
 
-_CLAIM_FIELDS = ("id", "submitter", "since", "limits", "rank", "dedicated", "weight", "used", "linger")
+_STATE_NAMES = {
+    SlotState.OWNER: "OWNER",
+    SlotState.UNCLAIMED: "UNCLAIMED",
+    SlotState.CLAIMED_IDLE: "IDLE",
+    SlotState.BUSY: "BUSY",
+    SlotState.SUSPENDED: "SUSPENDED",
+    SlotState.RETIRING: "RETIRING",
+    SlotState.VACATING: "VACATING",
+    SlotState.KILLING: "KILLING",
+}
+_STATES_BY_NAME = {name: state for state, name in _STATE_NAMES.items()}
 
-
-def _stop(stored: list[Any] | None) -> Stop | None:
-    return None if stored is None else Stop(Cause(stored[0]), *stored[1:])
-
-
-def slot_record(slot: Slot) -> dict[str, Any]:
-    claim = slot.claim
-    return {
-        "base": slot.base,
-        "ad": slot.to_json(),
-        "size": slot.size if slot.source else None,
-        "phase": slot.phase.name,
-        "fault": slot.fault,
-        "suspended_at": slot.suspended_at,
-        "vacate_limit": slot.vacate_limit,
-        "claim": claim and {name: getattr(claim, name) for name in _CLAIM_FIELDS},
-        "closing": claim and claim.closing,
-    }
-
-
-def run_record(run: Run) -> dict[str, Any]:
-    return {
-        "job": run.job.id,
-        "where": run.where,
-        "tasks": {task: slot and slot.name for task, slot in run.tasks.items()},
-        "deadlines": run.deadlines,
-        "stop": run.stop,
-        "exit": run.exit and asdict(run.exit),
-    }
+# The field that each key of a record holds.
+_CLAIM_FIELDS = {
+    "id": "id",
+    "submitter": "submitter",
+    "since": "granted_at",
+    "limits": "limits",
+    "rank": "rank",
+    "dedicated": "dedicated",
+    "weight": "weight",
+    "used": "has_run_job",
+    "linger": "keep_idle",
+}
+_EXIT_FIELDS = {"code": "code", "signal": "signal", "user_cpu": "user_cpu", "system_cpu": "system_cpu"}
 
 
-def recover(core: Scheduler) -> None:
-    """Runs go on where their slot still exists, and are stopped where it does not. Idle claims end."""
-    store = core.store
-    stored = store.records("slot")
-    core.accountant.load()
-    for name, account in list(core.accountant.accounts.items()):
-        core.accountant.charge(name, -account.usage)
-    for kind in ("slot", "machine"):
+def save_slots(store: QueueStore, slots: Mapping[str, Slot | None]) -> None:
+    """Store slots by name. None deletes the record of a dynamic slot that has gone."""
+    for name, slot in slots.items():
+        store.put(RecordKind.SLOT, name, None if slot is None else _slot_record(slot))
+
+
+def save_shadows(store: QueueStore, shadows: Iterable[Shadow]) -> None:
+    """Store runs, and delete the records of those that have ended."""
+    for shadow in shadows:
+        store.put(RecordKind.RUN, shadow.run, _run_record(shadow) if shadow.tasks else None)
+
+
+def stored_tasks(store: QueueStore) -> set[str]:
+    """Return the ids of the tasks that are stored as not having ended."""
+    return {task for record in store.records(RecordKind.RUN).values() for task in record["tasks"]}
+
+
+def recover(store: QueueStore, jobs: Mapping[JobId, Job], startd: Startd, shadows: Shadows) -> list[Claim]:
+    """Put the stored runs back on their slots, and return the claims that they hold.
+
+    The config may have changed: a run whose slot no longer exists, or has no room for it, is stopped.
+    """
+    slot_records = store.records(RecordKind.SLOT)
+    _reset_slot_records(store, startd.slots)
+    for name, slot in startd.slots.items():
+        if name in slot_records:
+            slot.set_fault(slot_records[name]["fault"])
+    claims = []
+    for run, record in store.records(RecordKind.RUN).items():
+        shadow = _shadow_from(run, record, jobs)
+        for task, name in record["tasks"].items():
+            slot_record = slot_records.get(name)
+            found = shadow.tasks[task] = slot_record and _find_slot(startd, name, slot_record)
+            if slot_record and found:
+                claims.append(_restore_slot(startd, found, slot_record, shadow.job, task))
+        shadows.reconnect(shadow, record["deadlines"])
+    return claims
+
+
+def _reset_slot_records(store: QueueStore, slots: Mapping[str, Slot]) -> None:
+    """Delete all that is stored of the last scheduler's slots, and store the fixed attributes of these."""
+    for kind in (RecordKind.SLOT, RecordKind.FIXED_SLOT_AD):
         for name in store.records(kind):
             store.put(kind, name, None)
-    for name, slot in core.slots.items():
-        store.put("machine", name, Ad(None, slot.parent).flattened().to_json())
-        if name in stored:
-            slot.set_fault(stored[name]["fault"])
-    for run_id, record in store.records("run").items():
-        _recover_run(core, run_id, record, stored)
+    for name, slot in slots.items():
+        store.put(RecordKind.FIXED_SLOT_AD, name, Ad(None, slot.parent).flattened().to_json())
 
 
-def _recover_run(core: Scheduler, run_id: str, record: dict[str, Any], stored: dict[str, Any]) -> None:
-    job_id = JobId(*record["job"])
-    job = core.jobs.get(job_id) or Job(job_id, Ad({"JobStatus": int(Status.REMOVED)}), run_id, gone=True)
-    outcome = record["exit"] and Exit(**record["exit"])
-    run = core.runs.by_id[run_id] = Run(
-        run_id, job, record["where"], stop=_stop(record["stop"]), exit=outcome
-    )
-    core.runs.unsaved[run_id] = run
-    for task, name in record["tasks"].items():
-        slot = run.tasks[task] = (
-            _recover_slot(core, name, stored[name], job, task) if name in stored else None
-        )
-        core.runs.by_task[task] = run
-        elapsed = core.clock.now - job.integer("JobCurrentStartDate")
-        core.after_commit(partial(core.executor.adopt, Task(task, job, name or "", elapsed=elapsed)))
-        # The last scheduler may have died between storing a decision and sending its signal.
-        paused = slot is not None and slot.suspended_at is not None and task not in record["deadlines"]
-        core.after_commit(partial(core.executor.signal, task, Signal.SUSPEND if paused else Signal.RESUME))
-    for task, deadline in record["deadlines"].items():
-        core.runs.kill(run, task, deadline)
-    if None in run.tasks.values():
-        core.runs.stop(run, Stop(Cause.LOST, "The job's slot was gone after a restart", {}), fast=True)
-    core.runs.follow(job)
+def _slot_record(slot: Slot) -> _Record:
+    claim = slot.claim
+    return {
+        "base": slot.root.name,
+        "ad": slot.to_json(),
+        "size": slot.size if slot.pslot else None,
+        "phase": _STATE_NAMES[slot.state],
+        "fault": slot.fault,
+        "suspended_at": slot.suspended_at,
+        "vacate_limit": slot.max_vacate_time,
+        "claim": claim and _to_record(claim, _CLAIM_FIELDS),
+        "closing": claim and _reason_record(claim.vacate_reason),
+    }
 
 
-def _recover_slot(core: Scheduler, name: str, record: dict[str, Any], job: Job, task: str) -> Slot | None:
-    slot, size = core.slots.get(record["base"]), record["size"]
-    if slot is None or slot.partitionable != (size is not None):
+def _find_slot(startd: Startd, name: str, record: _Record) -> Slot | None:
+    """Return the slot that a record stands for, carved anew if it is dynamic; None if the config has no such slot."""
+    root, size = startd.slots.get(record["base"]), record["size"]
+    if root is None or root.partitionable != (size is not None):
         return None
-    if size is not None:
-        if any(amount > slot.number(resource) for resource, amount in size.items()):
-            return None
-        source, slot = slot, slot.new_child(size, name)
-        core.startd.add(source, slot)
+    if size is None:
+        return root
+    fits = all(amount <= root.number(resource) for resource, amount in size.items())
+    return startd.carve(root, size, name) if fits else None
+
+
+def _restore_slot(startd: Startd, slot: Slot, record: _Record, job: Job, task: str) -> Claim:
+    """Put a slot back as it was while it ran the task, and return its claim."""
     slot.own.update(Ad.from_json(record["ad"]).own)
-    slot.delete(*OF_THE_WAITING)
-    slot.phase, slot.job, slot.task = Phase[record["phase"]], job, task
-    slot.suspended_at, slot.vacate_limit = record["suspended_at"], record["vacate_limit"]
-    slot.claim = claim = Claim(**record["claim"], slot=slot, closing=_stop(record["closing"]))
-    core.accountant.charge(claim.submitter, claim.weight)
-    if claim.dedicated:
-        core.matchmaking.dedicated.claims[claim] = None
-    return slot
+    slot.state = _STATES_BY_NAME[record["phase"]]
+    slot.job, slot.task = job, task
+    slot.suspended_at = record["suspended_at"]
+    slot.max_vacate_time = record["vacate_limit"]
+    claim = Claim(
+        **_from_record(record["claim"], _CLAIM_FIELDS), vacate_reason=_reason_from(record["closing"])
+    )
+    startd.restore_claim(slot, claim)
+    return claim
+
+
+def _run_record(shadow: Shadow) -> _Record:
+    return {
+        "job": [shadow.job.id.cluster, shadow.job.id.proc],
+        "where": shadow.slot_name,
+        "tasks": {task: slot and slot.name for task, slot in shadow.tasks.items()},
+        "deadlines": shadow.kill_deadlines,
+        "stop": _reason_record(shadow.vacate_reason),
+        "exit": shadow.exit and _to_record(shadow.exit, _EXIT_FIELDS),
+    }
+
+
+def _shadow_from(run: str, record: _Record, jobs: Mapping[JobId, Job]) -> Shadow:
+    """Return the shadow of a stored run, as yet without its tasks."""
+    job_id = JobId(*record["job"])
+    # A job that was removed by force has left the queue, and its processes still have to be killed.
+    job = jobs.get(job_id) or Job(job_id, Ad({"JobStatus": int(Status.REMOVED)}), run, gone=True)
+    return Shadow(
+        run,
+        job,
+        record["where"],
+        vacate_reason=_reason_from(record["stop"]),
+        exit=record["exit"] and Exit(**_from_record(record["exit"], _EXIT_FIELDS)),
+    )
+
+
+def _reason_record(reason: VacateReason | None) -> list[Any] | None:
+    if reason is None:
+        return None
+    return [int(reason.code), reason.text, dict(reason.details), int(reason.hold_code), reason.hold_subcode]
+
+
+def _reason_from(record: list[Any] | None) -> VacateReason | None:
+    if record is None:
+        return None
+    code, text, details, hold_code, hold_subcode = record
+    return VacateReason(VacateCode(code), text, details, hold_code, hold_subcode)
+
+
+def _to_record(value: object, fields: Mapping[str, str]) -> _Record:
+    return {key: getattr(value, field) for key, field in fields.items()}
+
+
+def _from_record(record: _Record, fields: Mapping[str, str]) -> dict[str, Any]:
+    return {field: record[key] for key, field in fields.items()}

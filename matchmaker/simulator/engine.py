@@ -13,23 +13,24 @@ from typing import Final
 import numpy as np
 
 from classad import InputError
-from classad.syntax import parse, unparse
 from matchmaker.config import ROOT_GROUP, Policy
 from matchmaker.negotiator import Accountant, first_factor
 from matchmaker.scheduler import (
-    Account,
+    FINAL_STATUSES,
     Ad,
-    Cause,
     Event,
     Job,
     JobId,
+    JobQueue,
+    LiveAccount,
     MemoryStore,
     Scheduler,
     Status,
+    VacateCode,
     VirtualClock,
 )
 from matchmaker.simulator.executor import VirtualExecutor
-from matchmaker.simulator.initial_state import InitialState, Placement
+from matchmaker.simulator.initial_state import InitialState
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpoints
@@ -38,8 +39,11 @@ from matchmaker.snapshot import Snapshot, Variant
 MAX_LIVE_JOBS: Final = 2_000_000
 _GC_THRESHOLD: Final = 50_000
 _PROGRESS_REPORTS: Final = 500
-_EVICTION_CAUSES: Final = {Cause.RANK: "rank", Cause.PRIORITY: "priority", Cause.PREEMPT: "policy"}
-_FINAL_STATUSES: Final = (Status.COMPLETED, Status.REMOVED)
+_EVICTION_CAUSES: Final = {
+    VacateCode.RANK: "rank",
+    VacateCode.PRIORITY: "priority",
+    VacateCode.PREEMPT: "policy",
+}
 
 
 def simulate(
@@ -104,10 +108,10 @@ class Simulation:
             executor=self._executor,
             seed=seed,
             engine="compiled",  # thousands of cycles repay loading it, however small the pool
+            # Jobs and users would otherwise be named after the machine that happens to run the simulation.
+            host="simulator",
+            domain=self._initial.domain,
         )
-        # The queue would otherwise name things after the machine that happens to run the simulation.
-        self.scheduler.queue.host = "simulator"
-        self.scheduler.queue.domain = self._initial.domain
         self.scheduler.listeners.append(self._record_event)
         self._largest_slot_cpus = max(
             slot.number("Cpus", 1) + sum(child.number("Cpus", 1) for child in slot.children.values())
@@ -123,9 +127,9 @@ class Simulation:
         """Jump to each arrival, job end and scheduler timer in turn, until the time is up."""
         scheduler, metrics, start = self.scheduler, self._metrics, self._snapshot.now
         next_report = 0.0
-        with scheduler.transaction():
-            self._submit_initial_jobs()
-            self._submit_arrivals()
+        with scheduler.transaction() as queue:
+            self._submit_initial_jobs(queue)
+            self._submit_arrivals(queue)
         while True:
             arrival = start + self._next_arrival.time if self._next_arrival else math.inf
             next_event = min(arrival, self._executor.next_result_time(), scheduler.next_wakeup())
@@ -136,16 +140,16 @@ class Simulation:
             self._clock.now = now
             metrics.advance(elapsed)
             if arrival <= now:
-                with scheduler.transaction():
-                    self._submit_arrivals()
+                with scheduler.transaction() as queue:
+                    self._submit_arrivals(queue)
             scheduler.step()
             if progress and elapsed >= next_report:
                 progress(elapsed, metrics.seconds)
                 next_report = elapsed + metrics.seconds / _PROGRESS_REPORTS
 
-    def _submit_initial_jobs(self) -> None:
+    def _submit_initial_jobs(self, queue: JobQueue) -> None:
         """Queue the snapshot's jobs, draw their run times, and put those that are running on their slots."""
-        queue, workload = self.scheduler.queue, self._workload
+        workload = self._workload
         while self._initial.clusters:
             cluster = self._initial.clusters.popleft()  # so that its ads are freed when its jobs end
             jobs = queue.submit(queue.new_cluster_id(), cluster.ad, [job.ad for job in cluster.jobs])
@@ -154,26 +158,10 @@ class Simulation:
                 run_time = workload.run_time.draw(Random(f"{self._seed} {name}"), elapsed)
                 self._track(job, run_time, workload.checkpoint)
                 if placement:
-                    self._place(job, placement)
+                    self.scheduler.adopt(job, placement)
 
-    def _place(self, job: Job, placement: Placement) -> None:
-        """Put a running job on its slot, with the rank and the retirement time that the slot advertised.
-
-        The real startd computed those from the job's whole ad, and the snapshot may hold less of it.
-        """
-        slot, policy = self.scheduler.slots[placement.slot], self.scheduler.startd.policy
-        if placement.retirement_left > 0 and policy.retirement(slot, job) <= placement.elapsed:
-            promised = placement.elapsed + placement.retirement_left
-            usual = unparse(policy.expression("MAXJOBRETIREMENTTIME", slot) or parse("0"))
-            slot.put("MaxJobRetirementTime", parse(f'MY.JobId =?= "{job.id}" ? {promised} : ({usual})'))
-        self.scheduler.adopt(job, slot, self._clock.now - placement.elapsed, placement.claimed_at)
-        if placement.rank is not None and slot.claim is not None:
-            slot.claim.rank = placement.rank
-            slot.set(CurrentRank=placement.rank)
-
-    def _submit_arrivals(self) -> None:
+    def _submit_arrivals(self, queue: JobQueue) -> None:
         """Queue each of the workload's jobs whose time has come."""
-        queue = self.scheduler.queue
         while (arrival := self._next_arrival) and self._snapshot.now + arrival.time <= self._clock.now:
             ad = Ad.from_trees(arrival.ad.spelled_trees())
             if ad.number("RequestCpus") > self._largest_slot_cpus:
@@ -190,7 +178,7 @@ class Simulation:
             raise InputError(
                 f"the queue grew past {MAX_LIVE_JOBS:,} jobs: they arrive faster than the pool runs them"
             )
-        submitter = self.scheduler.job_table.shape_of(job).submitter
+        submitter = self.scheduler.submitter_of(job)
         user = self._metrics.users.get(submitter) or self._add_user(submitter, job)
         user.figures.submitted_jobs += 1
         requested_cores = job.number("RequestCpus", 1) * job.integer("MaxHosts", 1)
@@ -198,10 +186,8 @@ class Simulation:
 
     def _add_user(self, name: str, first_job: Job) -> SimulatedUser:
         """Register a submitter at their first job, so that a pool's many dormant accounts cost nothing."""
-        accountant, policy = self.scheduler.accountant, self._policy
-        if name in self._snapshot_accounts:
-            accountant.accounts[name] = self._snapshot_accounts[name]
-        account = accountant.account(name)
+        policy = self._policy
+        account = self.scheduler.open_account(name, self._snapshot_accounts.get(name))
         account.factor = self._workload.priority_factors.get(name.rpartition("@")[0], account.factor)
         group = policy.groups[policy.group_of(name)].name if policy.has_groups else _declared_group(first_job)
         user = self._metrics.users[name] = SimulatedUser(name, group, account.factor)
@@ -215,7 +201,7 @@ class Simulation:
         if event.kind == "EVICTED":
             cause = _EVICTION_CAUSES.get(details["code"], "job_policy")
             self._metrics.record_eviction(simulated, cause, details["slot"], details.get("by"))
-        elif event.kind == "ABORTED" or (event.kind == "TERMINATED" and job.status in _FINAL_STATUSES):
+        elif event.kind == "ABORTED" or (event.kind == "TERMINATED" and job.status in FINAL_STATUSES):
             del self._live_jobs[job.id]
             self._metrics.record_departure(simulated, completed=job.status is Status.COMPLETED)
             return
@@ -259,7 +245,7 @@ class Simulation:
         ]
 
 
-def _accounts_in(snapshot: Snapshot, policy: Policy) -> dict[str, Account]:
+def _accounts_in(snapshot: Snapshot, policy: Policy) -> dict[str, LiveAccount]:
     """Return the snapshot's priorities as accounts of the scheduler, by submitter."""
     accountant = Accountant(snapshot.priorities, policy)
     accounts = {}
@@ -268,7 +254,7 @@ def _accounts_in(snapshot: Snapshot, policy: Policy) -> dict[str, Account]:
         name = ad.text("Name")
         priority, floor, ceiling, _ = accountant[name]
         factor = max(1.0, ad.number("PriorityFactor") or first_factor(name, policy))
-        accounts[name] = Account(snapshot.now, factor, priority / factor, floor=floor, ceiling=ceiling)
+        accounts[name] = LiveAccount(snapshot.now, factor, priority / factor, floor=floor, ceiling=ceiling)
     return accounts
 
 

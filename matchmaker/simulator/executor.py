@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
-from matchmaker.scheduler import Clock, Ending, Exit, JobId, Signal, Task, TaskResult, Timers, Usage
+from matchmaker.scheduler import Clock, Ending, Exit, JobId, MemoryUsage, Signal, Task, TaskResult, Timers
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob
 
 
 class VirtualExecutor:
-    """The scheduler's `Executor` in a simulation.
+    """The scheduler's `TaskExecutor` in a simulation.
 
     A job starts at once, and stops at once when it is signalled. The tasks of a parallel job act as one.
     """
@@ -21,10 +21,10 @@ class VirtualExecutor:
         self._clock = clock
         self._metrics = metrics
         self._live_jobs = live_jobs
-        self._completions = Timers()
+        self._completions = Timers[Callable[[], None]]()
         self._job_of_task: dict[str, SimulatedJob] = {}
         self._tasks_of_job: dict[SimulatedJob, list[Task]] = {}
-        self._results: list[TaskResult | Usage] = []
+        self._results: list[TaskResult | MemoryUsage] = []
 
     def next_result_time(self) -> float:
         """Return when `collect` will next have a result, or infinity if no job is running."""
@@ -53,7 +53,7 @@ class VirtualExecutor:
         else:
             self._stop(job, finished=False)
 
-    def collect(self) -> list[TaskResult | Usage]:
+    def collect(self) -> list[TaskResult | MemoryUsage]:
         while (complete := self._completions.pop_due(self._clock.now)) is not None:
             complete()
         results, self._results = self._results, []

@@ -11,7 +11,7 @@ import numpy as np
 from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.syntax import parse
-from matchmaker.scheduler import Ad, as_entry
+from matchmaker.scheduler import Ad, Placement, as_entry
 from matchmaker.simulator.workloads import with_job_defaults
 from matchmaker.snapshot import Snapshot, running_job_rows, startd_job_attrs
 
@@ -29,19 +29,6 @@ _SET_BY_THE_QUEUE: Final = frozenset(
     """clusterid procid globaljobid jobstatus remotehost remotehosts currenthosts shadowbday
     lastsuspensiontime""".split()
 )
-
-
-class Placement(NamedTuple):
-    """The slot on which a job of the snapshot is running, and what that slot's ad says of the job.
-
-    `elapsed` and `retirement_left` are in seconds. `rank` is the slot's CurrentRank, if it has one.
-    """
-
-    slot: str
-    elapsed: int
-    claimed_at: int
-    rank: float | None
-    retirement_left: int
 
 
 class InitialJob(NamedTuple):

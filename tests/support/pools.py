@@ -1,4 +1,4 @@
-"""Pools for tests: one on a virtual clock with make-believe processes, and one with a real daemon."""
+"""Pools for tests: `VirtualPool` has a virtual clock and no real processes, and `LivePool` has a real daemon."""
 
 import heapq
 import itertools
@@ -23,52 +23,64 @@ from matchmaker.scheduler import (
     local_config,
 )
 from matchmaker.scheduler.execution.supervisor import status_fields
-from matchmaker.scheduler.model.slot import Phase
-from matchmaker.scheduler.startd.slot_layout import slot_ads
+from matchmaker.scheduler.model import SlotState
+from matchmaker.scheduler.startd import slot_ads
+from matchmaker.scheduler.storage import SqliteStore
 from matchmaker.scheduler.storage.folder import write_to_pipe
-from matchmaker.scheduler.storage.sqlite_store import SqliteStore
 
 MACHINE = "FULL_HOSTNAME = host\nNUM_CPUS = 4\nMEMORY = 400000\nDISK = 1000000000\n"
 
 
 class FakeExecutor:
-    """A task runs for its job's `Seconds` and exits with its `Code`. One that is `Deaf` ignores a soft kill.
+    """An executor that runs a task for its job's `Seconds`, times its node's number from 1, and exits with its `Code`.
 
-    `delay()` is how long a result takes to arrive, and `faults` are the endings of the next starts.
+    A job that is `Deaf` ignores a soft kill. `delay()` gives how long a result takes to arrive. Each start takes
+    the first of `faults`, if there is any, and ends that way at once. `starts` counts the tasks of each job.
     """
 
     def __init__(self, clock, delay=lambda: 0):
-        self.clock, self.delay = clock, delay
-        self.alive, self.kept, self.paused, self.faults = {}, {}, set(), []
-        self.starts, self.ends, self.nodes = Counter(), [], set()
-        self._mail, self._order = [], itertools.count()
+        self.clock = clock
+        self.delay = delay
+        self.faults = []
+        self.starts = Counter()
+        self.alive = {}
+        self.paused = set()
+        self._running_nodes = set()
+        self._exit_times = []  # a heap
+        self._results_on_the_way = []  # a heap
+        self._unforgotten_results = {}
+        self._order = itertools.count()
 
     def start(self, task):
-        assert (task.job.id, task.node) not in self.nodes, f"{task.job.id} runs twice at once"
+        assert (task.job.id, task.node) not in self._running_nodes, f"{task.job.id} runs twice at once"
         self.starts[task.job.id] += 1
         self.alive[task.id] = task
-        self.nodes.add((task.job.id, task.node))
+        self._running_nodes.add((task.job.id, task.node))
         if self.faults:
             self.end(task.id, self.faults.pop(0))
         else:
             heapq.heappush(
-                self.ends, (self.clock.now + task.job.number("Seconds", 1e9) * (1 + task.node), task.id)
+                self._exit_times,
+                (self.clock.now + task.job.number("Seconds", 1e9) * (1 + task.node), task.id),
             )
 
     def end(self, name, ending):
         if task := self.alive.pop(name, None):
-            self.nodes.remove((task.job.id, task.node))
+            self._running_nodes.remove((task.job.id, task.node))
             self.paused.discard(name)
             outcome = Exit(task.job.integer("Code"))
-            self.kept[name] = TaskResult(name, ending, outcome, f"fault {self.starts.total()}", 6)
-            self.post(self.kept[name])
+            self._unforgotten_results[name] = TaskResult(
+                name, ending, outcome, f"fault {self.starts.total()}", 6
+            )
+            self.post(self._unforgotten_results[name])
 
     def post(self, result):
-        heapq.heappush(self._mail, (self.clock.now + self.delay(), next(self._order), result))
+        """Have a result arrive after the delay."""
+        heapq.heappush(self._results_on_the_way, (self.clock.now + self.delay(), next(self._order), result))
 
     def adopt(self, task):
         if task.id not in self.alive:
-            self.post(self.kept.get(task.id, TaskResult(task.id, Ending.LOST)))
+            self.post(self._unforgotten_results.get(task.id, TaskResult(task.id, Ending.LOST)))
 
     def signal(self, task, order):
         if task not in self.alive:
@@ -79,45 +91,49 @@ class FakeExecutor:
             self.end(task, Ending.KILLED)
 
     def collect(self):
-        while self.ends and self.ends[0][0] <= self.clock.now:
-            self.end(heapq.heappop(self.ends)[1], Ending.EXITED)
+        while self._exit_times and self._exit_times[0][0] <= self.clock.now:
+            self.end(heapq.heappop(self._exit_times)[1], Ending.EXITED)
         results = []
-        while self._mail and self._mail[0][0] <= self.clock.now:
-            results.append(heapq.heappop(self._mail)[2])
+        while self._results_on_the_way and self._results_on_the_way[0][0] <= self.clock.now:
+            results.append(heapq.heappop(self._results_on_the_way)[2])
         return results
 
     def forget(self, task):
-        self.kept.pop(task, None)
+        self._unforgotten_results.pop(task, None)
 
-    def next(self):
-        return min(heap[0][0] if heap else math.inf for heap in (self.ends, self._mail))
+    def next_result_time(self):
+        return min(heap[0][0] if heap else math.inf for heap in (self._exit_times, self._results_on_the_way))
 
 
 class VirtualPool(Pool):
-    """The public API, with the core beside it on its own connection. Invariants are checked at every step."""
+    """A `Pool` with a scheduler beside it, on a connection of its own. Invariants are checked after every step."""
 
     def __init__(self, folder, config="", delay=lambda: 0):
         super().__init__(folder, create=True, clock=VirtualClock(1_800_000_000))
         self.store.close()
         self.store = SqliteStore(self.folder.queue, sync=False)
-        self.executor, self.scheduler = FakeExecutor(self.clock, delay), None
+        self.executor = FakeExecutor(self.clock, delay)
+        self.scheduler = self._scheduler_config = None
         self.restart(config)
 
     def restart(self, config=None):
+        """Replace the scheduler, as if the last one had been killed. The tasks live on."""
         if config is not None:
-            self._settings = self.config = local_config().with_text(MACHINE + config)
+            self._scheduler_config = self.config = local_config().with_text(MACHINE + config)
         if self.scheduler:
             self.scheduler.store.close()
         store = SqliteStore(self.folder.queue, sync=False)
-        self.scheduler = new_scheduler(self._settings, self.clock, store, self.executor)
+        self.scheduler = new_scheduler(self._scheduler_config, self.clock, store, self.executor)
 
     def add(self, lines="", count=1):
+        """Submit jobs with these lines in their submit file, and return their ids."""
         return self.submit(f"executable = /bin/sleep\n{lines}\nqueue {count}").ids
 
     def run(self, seconds=0):
         advance(self.scheduler, seconds, check_invariants)
 
     def states(self):
+        """Return each slot's `State/Activity`, by its name without the host."""
         return {ad["Name"].partition("@")[0]: f"{ad['State']}/{ad['Activity']}" for ad in self.slots()}
 
     def statuses(self, *targets):
@@ -132,52 +148,56 @@ def new_scheduler(config, clock, store, executor):
 
 
 def memory_scheduler(config, seed=0, longest_delay=0):
+    """Return a scheduler that stores nothing, and whose tasks' results are late by a random time."""
     clock, random = VirtualClock(1_800_000_000), Random(seed)
     executor = FakeExecutor(clock, lambda: random.randint(0, longest_delay))
     return new_scheduler(local_config().with_text(MACHINE + config), clock, MemoryStore(), executor)
 
 
 def advance(scheduler, seconds, check=lambda scheduler: None):
+    """Move the clock on by this many seconds, stopping at each event to take a step and call `check`."""
     clock, end = scheduler.clock, scheduler.clock.now + seconds
     while True:
         scheduler.step()
         check(scheduler)
-        if (following := min(scheduler.next_wakeup(), scheduler.executor.next())) > end:
+        if (next_event := min(scheduler.next_wakeup(), scheduler.executor.next_result_time())) > end:
             clock.now = end
             return
-        clock.now = max(clock.now, following)
+        clock.now = max(clock.now, next_event)
 
 
 def check_invariants(scheduler):
-    usage, tasks = Counter(), set()
+    """Assert what must hold between the scheduler's parts after any step."""
+    usage = Counter()
     for slot in scheduler.slots.values():
         if slot.partitionable:
             for name in ("Cpus", "Memory", "Disk"):
                 given = sum(child[name] for child in slot.children.values())
                 assert slot[name] >= 0 and slot[name] + given == slot["TotalSlot" + name]
-        assert (slot.claim is None) == (slot.phase in (Phase.OWNER, Phase.UNCLAIMED))
-        assert slot.claim or not slot.source, "a dynamic slot outlives its claim"
-        assert (slot.task is None) == (slot.claim is None or slot.phase is Phase.IDLE)
-        for claim in [slot.claim] * (slot.phase is Phase.IDLE) + [slot.waiting, *slot.pending]:
-            assert claim is None or scheduler.timers.when(claim) < math.inf, "an unused claim has no timer"
+        assert (slot.claim is None) == (slot.state in (SlotState.OWNER, SlotState.UNCLAIMED))
+        assert slot.claim or not slot.pslot, "a dynamic slot outlives its claim"
+        assert (slot.task is None) == (slot.claim is None or slot.state is SlotState.CLAIMED_IDLE)
+        idle_claim = slot.claim if slot.state is SlotState.CLAIMED_IDLE else None
+        for claim in (idle_claim, slot.preempting_claim, *slot.pending_claims):
+            assert claim is None or scheduler._timers.when(claim) < math.inf, "an unused claim has no timer"
         if slot.claim:
             usage[slot.claim.submitter] += slot.claim.weight
         if slot.task:
-            tasks.add(slot.task)
-            assert scheduler.runs.by_task[slot.task].tasks[slot.task] is slot
-    assert usage == {name: a.usage for name, a in scheduler.accountant.accounts.items() if a.usage}
-    assert scheduler.executor.alive.keys() <= scheduler.runs.by_task.keys(), "a process that nobody knows of"
+            assert scheduler._shadows.by_task[slot.task].tasks[slot.task] is slot
+    assert usage == {name: a.usage for name, a in scheduler._accountant.accounts.items() if a.usage}
+    assert scheduler.executor.alive.keys() <= scheduler._shadows.by_task.keys(), (
+        "a process that nobody knows of"
+    )
     for job in scheduler.jobs.values():
         assert not job.gone and job["JobStatus"] == job.status
-        assert job.run in scheduler.runs.by_id or (job.run is None and job.status not in (2, 7))
+        assert job.run in scheduler._shadows.by_run or (job.run is None and job.status not in (2, 7))
         assert ("HoldReason" in job) == (job.status is Status.HELD)
-        wanted = job.id in scheduler.job_table.idle or job.id in scheduler.matchmaking.dedicated.idle
-        assert wanted + (job.id in scheduler.schedd.matched) == scheduler.is_runnable(job), (
-            f"{job.id} is stranded"
-        )
+        wanted = job.id in scheduler.idle_job_ids or job.id in scheduler._dedicated.idle
+        assert wanted + (job.id in scheduler._claims.matched) == job.is_runnable, f"{job.id} is stranded"
 
 
 def wait_for(condition, seconds=60):
+    """Return the condition's value as soon as it is true."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -186,7 +206,7 @@ def wait_for(condition, seconds=60):
 
 
 class LivePool(Pool):
-    """`matchmaker run` as a process of its own, with jobs that work in `home`."""
+    """A `Pool` whose daemon is `matchmaker run` in a process of its own. Its jobs work in `home`."""
 
     def __init__(self, home):
         super().__init__(home / "pool", create=True)
@@ -205,7 +225,7 @@ class LivePool(Pool):
         self.daemon.wait()
 
     def add(self, script, lines="", count=1):
-        """The script is run by sh, with the job's id as $1."""
+        """Submit jobs that run a shell script with their id as $1, and return their ids."""
         path = self.home / f"job{len(list(self.home.glob('job*.sh')))}.sh"
         path.write_text(f"#!/bin/sh\n{script}\n")
         path.chmod(0o755)
@@ -213,11 +233,12 @@ class LivePool(Pool):
         return self.submit(f"{head}{lines}\nqueue {count}").ids
 
     def text(self, name):
+        """Return what a job has written to this file so far."""
         path = self.home / name
         return path.read_text() if path.exists() else ""
 
     def close(self):
-        """Leaves no process behind."""
+        """Kill the daemon and every task, so that no process is left behind."""
         if self.daemon and self.daemon.poll() is None:
             self.kill()
         for pipe in self.folder.runs.glob("*/orders"):

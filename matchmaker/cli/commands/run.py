@@ -66,7 +66,7 @@ def _serving_api(daemon: Daemon, address: str | None) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise BadInput(f"--listen needs {error.name}: pip install 'classad-matchmaker[server]'") from None
     folder = daemon.pool.folder.path
-    with serving(folder, address, daemon.figures) as url:
+    with serving(folder, address, daemon.cycle_totals) as url:
         _log(f"Listening on {url}; the tokens are {folder / 'token'} and read-token")
         yield
 
@@ -98,8 +98,8 @@ class _StallWarning:
         self._last_job_named = ""
 
     def __call__(self, result: Result) -> None:
-        idle = self._scheduler.job_table.idle
-        stalled = idle and not result.matches and not self._scheduler.runs.by_id
+        idle = self._scheduler.idle_job_ids
+        stalled = idle and not result.matches and not self._scheduler.has_running_jobs()
         if stalled and (first := str(next(iter(idle)))) != self._last_job_named:
             self._last_job_named = first
             _log(f"No slot takes the {counted(len(idle), 'idle job')}; see `matchmaker why {first}`")

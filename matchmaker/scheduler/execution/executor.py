@@ -1,4 +1,4 @@
-"""What the core asks of whatever runs its jobs."""
+"""What the scheduler asks of whatever runs its jobs, and what that reports back."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import enum
 from dataclasses import dataclass
 from typing import Protocol
 
-from matchmaker.scheduler.model.job import Exit, Job
+from matchmaker.scheduler.model import Exit, Job
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """One run of a job on one slot; a parallel run has a task for each node. No id is ever used twice.
+    """The part of a run that is on one slot: all of it, or one node of a parallel job. No id is ever used twice.
 
     `elapsed` is how long an adopted task has already run.
     """
@@ -26,6 +26,8 @@ class Task:
 
 
 class Signal(enum.Enum):
+    """What a running task can be told. The values are the keys of the supervisor's `ORDERS`."""
+
     SOFT_KILL = "soft"
     HARD_KILL = "hard"
     SUSPEND = "suspend"
@@ -33,6 +35,8 @@ class Signal(enum.Enum):
 
 
 class Ending(enum.Enum):
+    """How a task ended. The values are those that a supervisor writes to its `result.json`."""
+
     EXITED = "exited"  # by itself
     KILLED = "killed"  # after it was told to stop, whatever its exit status
     LOST = "lost"  # nobody saw how
@@ -42,27 +46,30 @@ class Ending(enum.Enum):
 
 @dataclass(frozen=True, slots=True)
 class TaskResult:
-    """The end of a task: none of its processes is left. `code` and `subcode` are a job fault's hold codes."""
+    """The report that a task has ended, and that none of its processes is left.
+
+    The hold codes are for a `JOB_FAULT`. `time` is when it ended, if that is known.
+    """
 
     task: str
     ending: Ending
     exit: Exit | None = None
     reason: str = ""
-    code: int = 0
-    subcode: int = 0
+    hold_code: int = 0
+    hold_subcode: int = 0
     time: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
-    """The most memory that a task has used so far."""
+class MemoryUsage:
+    """A report of the most memory that a task has used so far."""
 
     task: str
     resident_kib: int
 
 
-class Executor(Protocol):
-    """The core calls `start`, `signal` and `forget` only once its reason for doing so is stored.
+class TaskExecutor(Protocol):
+    """Runs tasks. The scheduler starts, signals or forgets one only once its reason for doing so is stored.
 
     Each task that is started or adopted yields a `TaskResult` in the end; a late or repeated one is harmless.
     """
@@ -74,8 +81,8 @@ class Executor(Protocol):
 
     def signal(self, task: str, signal: Signal) -> None: ...
 
-    def collect(self) -> list[TaskResult | Usage]:
-        """What has happened since the last call."""
+    def collect(self) -> list[TaskResult | MemoryUsage]:
+        """Return the reports that have come in since the last call."""
 
     def forget(self, task: str) -> None:
-        """The task's result is stored, and need not be kept."""
+        """Drop all that is kept of a task, whose result the scheduler has stored."""

@@ -8,22 +8,16 @@ carries that table out, and `job_state` records each step in the job's ad.
 from matchmaker.scheduler.grid.backend import (
     Backend,
     Full,
+    Outcome,
     Rejected,
-    RemoteJob,
-    RemoteResult,
     RemoteState,
     Request,
+    Sighting,
     Unreachable,
 )
 from matchmaker.scheduler.grid.manager import GridManager
 from matchmaker.scheduler.grid.registry import BACKENDS
-from matchmaker.scheduler.grid.service import run_grid_managers
-from matchmaker.scheduler.model.grid_resource import resource_named
-
-# These names are public too, and back ends written elsewhere may import them.
-Outcome = RemoteResult
-Sighting = RemoteJob
-managing = run_grid_managers
+from matchmaker.scheduler.grid.service import managing
 
 __all__ = [
     "BACKENDS",
@@ -32,13 +26,9 @@ __all__ = [
     "GridManager",
     "Outcome",
     "Rejected",
-    "RemoteJob",
-    "RemoteResult",
     "RemoteState",
     "Request",
     "Sighting",
     "Unreachable",
     "managing",
-    "resource_named",
-    "run_grid_managers",
 ]

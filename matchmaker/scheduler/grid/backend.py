@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from classad import ClassAdException
-from matchmaker.scheduler.model.job import Exit
-from matchmaker.scheduler.submit import CommandLine
+from matchmaker.scheduler.execution import CommandLine
+from matchmaker.scheduler.model import Exit
 
 
 class RemoteError(ClassAdException):
@@ -53,7 +53,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class RemoteJob:
+class Sighting:
     """A job as a survey of the remote system lists it.
 
     `errors` counts its failed attempts to start, and `error` is the reason for the latest.
@@ -68,7 +68,7 @@ class RemoteJob:
 
 
 @dataclass(frozen=True)
-class RemoteResult:
+class Outcome:
     """How a remote job ended. `started` and `ended` are in seconds since the epoch.
 
     If there is no `exit`, the remote system lost the job or could not run it, and `reason` says why.
@@ -87,7 +87,7 @@ class Backend(Protocol):
     Any method may raise `Unreachable`, and any call may be repeated after a crash.
     """
 
-    def survey(self, names: Collection[str]) -> list[RemoteJob]:
+    def survey(self, names: Collection[str]) -> list[Sighting]:
         """List every unfinished job of this user, or raise: a job that is left out counts as ended.
 
         Only the jobs with one of these `names` need their `error` and `errors` filled in.
@@ -102,5 +102,5 @@ class Backend(Protocol):
     def cancel(self, remote_id: str) -> None:
         """Ask for a job to be deleted. It is no error if there is none."""
 
-    def outcome(self, name: str, remote_id: str) -> RemoteResult | None:
+    def outcome(self, name: str, remote_id: str) -> Outcome | None:
         """Return how a job that `survey` no longer lists ended, or None if there is no record of it yet."""

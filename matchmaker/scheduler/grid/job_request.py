@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 
 from classad import ClassAdException, InputError
+from matchmaker.scheduler.execution import command_line
 from matchmaker.scheduler.grid.backend import Request
-from matchmaker.scheduler.model.job import HoldCode, Job
-from matchmaker.scheduler.submit import command_line
+from matchmaker.scheduler.model import HoldCode, Job
 
 
 class CannotStart(ClassAdException):

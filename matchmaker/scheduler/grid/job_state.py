@@ -5,10 +5,10 @@ Each function that takes a `queue` is one update, which the manager runs inside 
 
 from __future__ import annotations
 
-from matchmaker.scheduler.grid.backend import RemoteJob, RemoteResult, RemoteState
+from matchmaker.scheduler.grid.backend import Outcome, RemoteState, Sighting
 from matchmaker.scheduler.grid.lifecycle import GridStage
-from matchmaker.scheduler.model.job import Cause, HoldCode, Job, Status
-from matchmaker.scheduler.schedd.queue import Queue
+from matchmaker.scheduler.model import HoldCode, Job, Status, VacateCode
+from matchmaker.scheduler.schedd import JobQueue
 
 # The local status that mirrors each remote state. The other states leave it as it is.
 _LOCAL_STATUS = {
@@ -18,7 +18,11 @@ _LOCAL_STATUS = {
     RemoteState.SUSPENDED: Status.SUSPENDED,
 }
 # Why a run was stopped, by the job's status. An idle job with a run was held, and then released.
-_EVICTION_CAUSE = {Status.HELD: Cause.HELD, Status.IDLE: Cause.HELD, Status.REMOVED: Cause.REMOVED}
+_EVICTION_CAUSE = {
+    Status.HELD: VacateCode.HELD,
+    Status.IDLE: VacateCode.HELD,
+    Status.REMOVED: VacateCode.REMOVED,
+}
 
 
 def stage(job: Job) -> GridStage:
@@ -40,7 +44,7 @@ def is_wanted(job: Job) -> bool:
     return job.status in (Status.RUNNING, Status.SUSPENDED)
 
 
-def is_in_sync(job: Job, remote: RemoteJob) -> bool:
+def is_in_sync(job: Job, remote: Sighting) -> bool:
     """Return whether the ad already shows the remote job's state and error, so that `sync` can be skipped."""
     return (
         stage(job) is GridStage.LIVE
@@ -50,30 +54,30 @@ def is_in_sync(job: Job, remote: RemoteJob) -> bool:
     )
 
 
-def mark_creating(queue: Queue, job: Job, name: str) -> None:
+def mark_creating(queue: JobQueue, job: Job, name: str) -> None:
     """Store the name under which the job is about to be created, unless it is no longer wanted."""
     if is_wanted(job):
         job.set(GridStage=GridStage.CREATING.value, GridJobName=name, Managed="External")
 
 
-def mark_created(queue: Queue, job: Job, remote_id: str) -> None:
+def mark_created(queue: JobQueue, job: Job, remote_id: str) -> None:
     """Store the id of the new remote job, which may then be launched."""
     resource = job.text("GridResource")
     job.set(GridStage=GridStage.LAUNCHING.value, GridJobId=f"{resource} {remote_id}")
     queue.record(job, "GRID_SUBMIT", resource=resource, job_id=job.text("GridJobId"))
 
 
-def mark_cancelling(queue: Queue, job: Job, remote_id: str) -> None:
+def mark_cancelling(queue: JobQueue, job: Job, remote_id: str) -> None:
     job.set(GridStage=GridStage.CANCELLING.value, GridJobId=f"{job.text('GridResource')} {remote_id}")
 
 
-def mark_failed(queue: Queue, job: Job, remote: RemoteJob) -> None:
+def mark_failed(queue: JobQueue, job: Job, remote: Sighting) -> None:
     """Hold a job that the remote system has given up on, and note that it is about to be cancelled there."""
     _hold(queue, job, f"The remote job failed: {remote.error or 'no reason was given'}")
     mark_cancelling(queue, job, remote.id)
 
 
-def set_error(queue: Queue, job: Job, error: str, count: int) -> None:
+def set_error(queue: JobQueue, job: Job, error: str, count: int) -> None:
     """Replace `GridError` and `GridErrorCount`. An empty `error` clears them."""
     if not error:
         job.delete("GridError", "GridErrorCount")
@@ -83,7 +87,7 @@ def set_error(queue: Queue, job: Job, error: str, count: int) -> None:
     job.set(GridError=error, GridErrorCount=count)
 
 
-def mark_resource_down(queue: Queue, job: Job, error: str, count: int) -> None:
+def mark_resource_down(queue: JobQueue, job: Job, error: str, count: int) -> None:
     """Record that the remote system cannot be reached. Only the first failure is logged as an event."""
     set_error(queue, job, error, count)
     if "GridResourceUnavailableTime" not in job:
@@ -91,12 +95,12 @@ def mark_resource_down(queue: Queue, job: Job, error: str, count: int) -> None:
         queue.record(job, "GRID_RESOURCE_DOWN", resource=job.text("GridResource"))
 
 
-def mark_resource_up(queue: Queue, job: Job) -> None:
+def mark_resource_up(queue: JobQueue, job: Job) -> None:
     job.delete("GridResourceUnavailableTime", "GridError", "GridErrorCount")
     queue.record(job, "GRID_RESOURCE_UP", resource=job.text("GridResource"))
 
 
-def sync(queue: Queue, job: Job, remote: RemoteJob) -> None:
+def sync(queue: JobQueue, job: Job, remote: Sighting) -> None:
     """Start, evict, suspend or resume a wanted job, so that its status mirrors the remote job's state."""
     if not is_wanted(job):
         return
@@ -104,7 +108,7 @@ def sync(queue: Queue, job: Job, remote: RemoteJob) -> None:
     set_error(queue, job, remote.error, remote.errors)
     status = _LOCAL_STATUS.get(remote.state, job.status)
     if status is Status.IDLE and job.run is not None:
-        queue.evict(job, job.run, Cause.LOST, "The remote system put the job back in its queue")
+        queue.evict(job, job.run, VacateCode.LOST, "The remote system put the job back in its queue")
     if status is not Status.IDLE and job.run is None:
         queue.start(job, remote.host)
     if status is job.status:
@@ -115,17 +119,17 @@ def sync(queue: Queue, job: Job, remote: RemoteJob) -> None:
         queue.resume(job)
 
 
-def forget(queue: Queue, job: Job, hold_reason: str = "", code: HoldCode = HoldCode.Unspecified) -> None:
+def forget(queue: JobQueue, job: Job, hold_reason: str = "", code: HoldCode = HoldCode.Unspecified) -> None:
     """Record that nothing is left remotely, and end the job's run. With a `hold_reason`, hold the job too."""
     if hold_reason:
         _hold(queue, job, hold_reason, code)
     _clear_grid_attributes(job)
     if job.run is not None:
-        cause = _EVICTION_CAUSE.get(job.status, Cause.LOST)
+        cause = _EVICTION_CAUSE.get(job.status, VacateCode.LOST)
         queue.evict(job, job.run, cause, hold_reason or "The remote job was deleted")
 
 
-def finish(queue: Queue, job: Job, result: RemoteResult) -> None:
+def finish(queue: JobQueue, job: Job, result: Outcome) -> None:
     """End the job's run as the remote job ended. If that did not run to its end, hold the job."""
     if result.exit is None:
         forget(queue, job, f"The remote job did not run to its end: {result.reason}")
@@ -137,12 +141,12 @@ def finish(queue: Queue, job: Job, result: RemoteResult) -> None:
         queue.finish(job, job.run, result.exit, ended=result.ended)
 
 
-def _hold(queue: Queue, job: Job, reason: str, code: HoldCode = HoldCode.Unspecified) -> None:
+def _hold(queue: JobQueue, job: Job, reason: str, code: HoldCode = HoldCode.Unspecified) -> None:
     """Hold the job, except that a removed job stays removed, and a held one keeps its reason."""
     if job.status not in (Status.HELD, Status.REMOVED, Status.COMPLETED):
         queue.hold(job, reason, code)
 
 
 def _clear_grid_attributes(job: Job) -> None:
-    job.retire("GridJobId")
+    job.move_to_last("GridJobId")
     job.delete("GridStage", "GridJobName", "GridJobStatus", "Managed", "GridError", "GridErrorCount")

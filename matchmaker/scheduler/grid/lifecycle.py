@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 
-from matchmaker.scheduler.grid.backend import RemoteJob, RemoteState
+from matchmaker.scheduler.grid.backend import RemoteState, Sighting
 
 
 class GridStage(enum.Enum):
@@ -48,7 +48,7 @@ class Observed(enum.Enum):
     FAILED = enum.auto()
 
     @staticmethod
-    def of(remote: RemoteJob | None) -> Observed:
+    def of(remote: Sighting | None) -> Observed:
         if remote is None:
             return Observed.ABSENT
         special = {RemoteState.HELD: Observed.HELD, RemoteState.FAILED: Observed.FAILED}

@@ -12,13 +12,13 @@ from collections.abc import Callable
 from typing import Concatenate, ParamSpec
 
 from matchmaker.scheduler.grid import job_state
-from matchmaker.scheduler.grid.backend import Backend, Full, Rejected, RemoteError, RemoteJob, RemoteState
+from matchmaker.scheduler.grid.backend import Backend, Full, Rejected, RemoteError, RemoteState, Sighting
 from matchmaker.scheduler.grid.job_request import CannotStart, request_for
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
-from matchmaker.scheduler.model.grid_resource import resource_named
-from matchmaker.scheduler.model.job import Job, JobId
+from matchmaker.scheduler.model import Job, JobId, resource_named
 from matchmaker.scheduler.pool import Pool
-from matchmaker.scheduler.schedd.queue import Queue
+from matchmaker.scheduler.schedd import JobQueue
+from matchmaker.scheduler.storage import RecordKind
 
 P = ParamSpec("P")
 
@@ -52,7 +52,7 @@ class GridManager:
         self._last_error = ""
         self._next_survey = 0.0
         self._full_until = 0.0  # no job is created before this time
-        was_used = pool.store.record("grid", resource)
+        was_used = pool.store.record(RecordKind.GRID, resource)
         self._survey_until = pool.clock.now + _STRAY_WATCH_SECONDS if was_used else 0.0
 
     def step(self) -> None:
@@ -65,7 +65,7 @@ class GridManager:
         if jobs:
             if not self._survey_until:  # tell later daemons to watch this resource for strays
                 with self.pool.transaction():
-                    self.pool.store.put("grid", self.resource, True)
+                    self.pool.store.put(RecordKind.GRID, self.resource, True)
             self._survey_until = now + _STRAY_WATCH_SECONDS
         if now >= self._next_survey or (not self._failures and any(map(self._is_urgent, jobs))):
             self._next_survey = now + self._poll_interval
@@ -106,11 +106,11 @@ class GridManager:
                 before = job.to_json()
                 job_state.mark_resource_down(queue, job, self._last_error, self._failures)
                 if job.to_json() != before and not job.gone:
-                    queue.touch(job)
+                    queue.mark_changed(job)
 
     def _survey(self, jobs: list[Job]) -> None:
         """List the remote jobs, pair each local job with its own and advance it, and cancel the strays."""
-        unpaired: dict[str, list[RemoteJob]] = defaultdict(list)
+        unpaired: dict[str, list[Sighting]] = defaultdict(list)
         for remote in self.backend.survey({job.text("GridJobName") for job in jobs}):
             unpaired[remote.name].append(remote)
         submitted = [job for job in jobs if job_state.stage(job) is not GridStage.LOCAL]
@@ -128,7 +128,7 @@ class GridManager:
                 for stray in strays:
                     self._cancel_stray(stray)
 
-    def _cancel_stray(self, stray: RemoteJob) -> None:
+    def _cancel_stray(self, stray: Sighting) -> None:
         """Cancel a held remote job that no local job owns.
 
         A call to create a job can outlive its daemon and succeed late. Nobody launches that job, so it has not run.
@@ -139,7 +139,7 @@ class GridManager:
             except Rejected as error:
                 _log.warning("%s: cannot delete the stray job %s: %s", self.resource, stray.id, error)
 
-    def _advance(self, job: Job, remote: RemoteJob | None) -> None:
+    def _advance(self, job: Job, remote: Sighting | None) -> None:
         """Carry out the table's action for one job. `remote` is None if the survey did not list it."""
         action = TRANSITIONS[job_state.stage(job), job_state.is_wanted(job), Observed.of(remote)]
         if action is not GridAction.COLLECT:
@@ -189,7 +189,7 @@ class GridManager:
             remote_id = job_state.remote_id(job)
             self.backend.launch(remote_id)
             self._update(
-                job, job_state.sync, RemoteJob(remote_id, job.text("GridJobName"), RemoteState.QUEUED)
+                job, job_state.sync, Sighting(remote_id, job.text("GridJobName"), RemoteState.QUEUED)
             )
 
     def _cancel(self, job: Job, remote_id: str) -> None:
@@ -220,7 +220,11 @@ class GridManager:
         self._update(job, job_state.set_error, error, job.integer("GridErrorCount") + 1)
 
     def _update(
-        self, job: Job, update: Callable[Concatenate[Queue, Job, P], None], *args: P.args, **kwargs: P.kwargs
+        self,
+        job: Job,
+        update: Callable[Concatenate[JobQueue, Job, P], None],
+        *args: P.args,
+        **kwargs: P.kwargs,
     ) -> Job:
         """Apply an update from `job_state` in a transaction, and return the job as it then stands.
 
@@ -230,11 +234,11 @@ class GridManager:
             job = self.pool.job(job.id)
             if not job.gone:
                 update(queue, job, *args, **kwargs)
-                queue.touch(job)
+                queue.mark_changed(job)
         return job
 
 
-def _pop_counterpart(job: Job, namesakes: list[RemoteJob]) -> RemoteJob | None:
+def _pop_counterpart(job: Job, namesakes: list[Sighting]) -> Sighting | None:
     """Of the remote jobs with this job's name, take out the one with its id, or the first if no id is stored."""
     for remote in namesakes:
         if job_state.remote_id(job) in ("", remote.id):

@@ -14,11 +14,11 @@ from matchmaker.config import Config
 from matchmaker.scheduler.grid import sge_launcher, sge_output
 from matchmaker.scheduler.grid.backend import (
     Full,
+    Outcome,
     Rejected,
-    RemoteJob,
-    RemoteResult,
     RemoteState,
     Request,
+    Sighting,
     Unreachable,
 )
 
@@ -58,7 +58,7 @@ class GridEngine:
             timeout=config.number("GRID_CALL_TIMEOUT"),
         )
 
-    def survey(self, names: Collection[str]) -> list[RemoteJob]:
+    def survey(self, names: Collection[str]) -> list[Sighting]:
         user = pwd.getpwuid(os.getuid()).pw_name
         # Each choice is spelled out, or a site's sge_qstat file could hide jobs.
         jobs = sge_output.parse_jobs(self._run("qstat", "-xml", "-u", user, "-s", "prs"))
@@ -73,7 +73,7 @@ class GridEngine:
             reasons |= sge_output.parse_error_reasons(self._run("qstat", "-xml", "-j", ids))
         return [self._with_errors(job, reasons.get(job.id, [])) for job in jobs]
 
-    def _with_errors(self, job: RemoteJob, reasons: list[str]) -> RemoteJob:
+    def _with_errors(self, job: Sighting, reasons: list[str]) -> Sighting:
         """Return the job with its failures to start filled in. `reasons` has one for each, oldest first."""
         if not reasons:
             return job
@@ -125,7 +125,7 @@ class GridEngine:
             if not re.search("does not exist|already in deletion", str(error)):
                 raise
 
-    def outcome(self, name: str, remote_id: str) -> RemoteResult | None:
+    def outcome(self, name: str, remote_id: str) -> Outcome | None:
         try:
             return sge_output.parse_result(self._run("qacct", "-j", name), remote_id)
         except Rejected as error:

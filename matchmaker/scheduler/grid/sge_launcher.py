@@ -9,8 +9,8 @@ from __future__ import annotations
 import os
 import re
 
+from matchmaker.scheduler.execution import CommandLine
 from matchmaker.scheduler.grid.backend import Rejected
-from matchmaker.scheduler.submit import CommandLine
 
 MAX_WORDS = 2000
 MAX_BYTES = 64 * 1024

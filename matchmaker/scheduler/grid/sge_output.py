@@ -6,8 +6,8 @@ import re
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
-from matchmaker.scheduler.grid.backend import RemoteJob, RemoteResult, RemoteState, Unreachable
-from matchmaker.scheduler.model.job import Exit
+from matchmaker.scheduler.grid.backend import Outcome, RemoteState, Sighting, Unreachable
+from matchmaker.scheduler.model import Exit
 
 EXITED_WITH_100 = "exit_status of job start = 100"
 
@@ -38,13 +38,13 @@ def _parse_xml(text: str, *roots: str) -> ElementTree.Element:
     return root
 
 
-def parse_jobs(text: str) -> list[RemoteJob]:
+def parse_jobs(text: str) -> list[Sighting]:
     """Return the jobs in the output of `qstat -xml`, each once."""
     jobs = {}
     for job in _parse_xml(text, "job_info").iter("job_list"):
         letters, remote_id = set(job.findtext("state", "")), job.findtext("JB_job_number", "")
         state = next((state for marks, state in _STATES if letters & set(marks)), RemoteState.QUEUED)
-        jobs[remote_id] = RemoteJob(
+        jobs[remote_id] = Sighting(
             remote_id, job.findtext("JB_name", ""), state, job.findtext("queue_name", "")
         )
     return list(jobs.values())
@@ -62,7 +62,7 @@ def parse_error_reasons(text: str) -> dict[str, list[str]]:
     }
 
 
-def parse_result(text: str, remote_id: str) -> RemoteResult | None:
+def parse_result(text: str, remote_id: str) -> Outcome | None:
     """Return how a job ended, from the output of `qacct -j`, or None if that does not say yet.
 
     There is a record for each attempt. The first that got as far as the job's own process decides.
@@ -74,7 +74,7 @@ def parse_result(text: str, remote_id: str) -> RemoteResult | None:
     return None
 
 
-def _result_of(record: dict[str, str]) -> RemoteResult:
+def _result_of(record: dict[str, str]) -> Outcome:
     failed, status = int(_leading_number(record["failed"])), int(_leading_number(record["exit_status"]))
     cpu_times = _leading_number(record["ru_utime"]), _leading_number(record["ru_stime"])
     job_exit = None
@@ -85,7 +85,7 @@ def _result_of(record: dict[str, str]) -> RemoteResult:
     host = f"{record['qname']}@{record['hostname']}"
     reason = "" if failed == _RAN else "failed " + " ".join(record["failed"].split())
     started, ended = _parse_time(record["start_time"]), _parse_time(record["end_time"])
-    return RemoteResult(job_exit, host, started, ended, reason)
+    return Outcome(job_exit, host, started, ended, reason)
 
 
 def _leading_number(field: str) -> float:

@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
 from classad import ClassAdException
-from matchmaker.scheduler.daemon import Figures
+from matchmaker.scheduler.daemon import CycleTotals
 from matchmaker.scheduler.http import action_routes, language_routes, metrics, query_routes
 from matchmaker.scheduler.http.connections import PoolConnections
 from matchmaker.scheduler.http.errors import status_of
@@ -31,11 +31,11 @@ _ERROR_DESCRIPTIONS = {
 _MAX_FAULTS_SHOWN = 5
 
 
-def create_app(connections: PoolConnections, tokens: Tokens, figures: Figures) -> ASGIApp:
-    """Return the API behind its middleware. `figures` are the daemon's totals, which `/metrics` reports."""
+def create_app(connections: PoolConnections, tokens: Tokens, cycle_totals: CycleTotals) -> ASGIApp:
+    """Return the API behind its middleware. `cycle_totals` are the daemon's totals, which `/metrics` reports."""
     api = create_api()
     api.state.connections = connections
-    api.state.figures = figures
+    api.state.cycle_totals = cycle_totals
     return TokenMiddleware(JsonBodyMiddleware(api), tokens)
 
 

@@ -19,10 +19,9 @@ from classad.syntax import parse_shared
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.errors import ERRORS_BY_STATUS
 from matchmaker.scheduler.http.tokens import parse_token
-from matchmaker.scheduler.model.ad import Ad, Entry, as_entry
-from matchmaker.scheduler.model.job import Job, JobId
+from matchmaker.scheduler.model import Ad, Entry, Job, JobId, as_entry, slot_sort_key
 from matchmaker.scheduler.pool import Outcome, Submission
-from matchmaker.scheduler.storage.job_filter import Target
+from matchmaker.scheduler.storage import Target
 
 if TYPE_CHECKING:
     from matchmaker.explain import Explanation
@@ -136,7 +135,7 @@ class RemotePool:
 
     def slots(self, *names: str, constraint: str | None = None) -> list[Ad]:
         ads = self._list_ads("slots", names, constraint)
-        return sorted(ads, key=lambda ad: (ad.text("Machine"), ad.integer("SlotID"), ad.integer("DSlotId")))
+        return sorted(ads, key=slot_sort_key)
 
     def priorities(self) -> list[dict[str, Any]]:
         return list(self._request("priorities"))

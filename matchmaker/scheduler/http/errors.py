@@ -1,7 +1,7 @@
 """Which exception each HTTP status stands for. The server reads the table one way, and the client the other."""
 
 from classad import ClassAdException, InputError
-from matchmaker.scheduler.model.errors import NoSuchJob, Refused, StorageError
+from matchmaker.scheduler.model import NoSuchJob, Refused, StorageError
 
 ERRORS_BY_STATUS: dict[int, type[ClassAdException]] = {
     404: NoSuchJob,

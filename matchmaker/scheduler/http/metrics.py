@@ -10,9 +10,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from matchmaker.scheduler.daemon import Figures
+from matchmaker.scheduler.daemon import CycleTotals
 from matchmaker.scheduler.http.connections import RequestPool
-from matchmaker.scheduler.model.job import Status
+from matchmaker.scheduler.model import Status
 from matchmaker.scheduler.pool import Pool
 
 router = APIRouter()
@@ -23,7 +23,7 @@ class _PoolCollector(Collector):
     """Counts the pool's jobs and slots anew for each scrape, and adds the daemon's totals."""
 
     pool: Pool
-    figures: Figures
+    cycle_totals: CycleTotals
 
     def collect(self) -> Iterator[Metric]:
         statuses = Counter(job.status for job in self.pool.jobs())
@@ -36,15 +36,15 @@ class _PoolCollector(Collector):
         for labels, count in states.items():
             slots.add_metric(labels, count)
         yield slots
-        figures = self.figures
+        cycle_totals = self.cycle_totals
         yield SummaryMetricFamily(
-            "matchmaker_cycle_seconds", "Negotiation cycles.", figures.cycles, figures.cycle_seconds
+            "matchmaker_cycle_seconds", "Negotiation cycles.", cycle_totals.cycles, cycle_totals.cycle_seconds
         )
-        yield CounterMetricFamily("matchmaker_matches", "Matches made by negotiation.", figures.matches)
+        yield CounterMetricFamily("matchmaker_matches", "Matches made by negotiation.", cycle_totals.matches)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(pool: RequestPool, request: Request) -> Response:
     """Report the counts of jobs and slots, and of the cycles since the daemon started."""
-    text = generate_latest(_PoolCollector(pool, request.app.state.figures))
+    text = generate_latest(_PoolCollector(pool, request.app.state.cycle_totals))
     return Response(text, media_type="text/plain; version=0.0.4")

@@ -15,7 +15,7 @@ from classad.model import as_finite_number
 from classad.syntax import parse, unparse
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.schemas import AdFormat, ListQuery
-from matchmaker.scheduler.model.ad import Ad, Entry, as_tree
+from matchmaker.scheduler.model import Ad, Entry, as_tree
 
 AdT = TypeVar("AdT", bound=Ad)
 

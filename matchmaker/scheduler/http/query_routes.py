@@ -15,8 +15,7 @@ from matchmaker.scheduler.explanation import why_in_pool
 from matchmaker.scheduler.http import limits, schemas
 from matchmaker.scheduler.http.connections import RequestPool
 from matchmaker.scheduler.http.pagination import AdEncoder, json_response, paginate
-from matchmaker.scheduler.model.errors import NoSuchJob
-from matchmaker.scheduler.model.job import Job, JobId, Status
+from matchmaker.scheduler.model import Job, JobId, NoSuchJob, Status
 
 router = APIRouter(prefix="/v1")
 

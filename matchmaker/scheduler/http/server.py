@@ -14,7 +14,7 @@ from pathlib import Path
 import uvicorn
 
 from classad import InputError
-from matchmaker.scheduler.daemon import Figures
+from matchmaker.scheduler.daemon import CycleTotals
 from matchmaker.scheduler.http.app import create_app
 from matchmaker.scheduler.http.connections import PoolConnections
 from matchmaker.scheduler.http.tokens import Tokens
@@ -45,7 +45,7 @@ def _listen(address: str) -> socket.socket:
 
 
 @contextmanager
-def serving(folder: Path, address: str, figures: Figures) -> Iterator[str]:
+def serving(folder: Path, address: str, cycle_totals: CycleTotals) -> Iterator[str]:
     """Serve the API of the pool in `folder` until the block ends, and yield its URL."""
     tokens = Tokens.of_pool(folder)
     with _listen(address) as listener, closing(PoolConnections(folder)) as connections:
@@ -53,7 +53,7 @@ def serving(folder: Path, address: str, figures: Figures) -> Iterator[str]:
         if not ipaddress.ip_address(host).is_loopback:
             _log.warning("%s is not loopback, and plain HTTP shows the token to the network", host)
         settings = uvicorn.Config(
-            create_app(connections, tokens, figures),
+            create_app(connections, tokens, cycle_totals),
             lifespan="off",
             ws="none",
             log_config=None,

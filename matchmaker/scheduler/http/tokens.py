@@ -58,9 +58,6 @@ def parse_token(text: str, source: object) -> str:
     return text.strip()
 
 
-checked = parse_token
-
-
 def read_token(path: Path) -> str:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return parse_token(file.read(4096), path)

@@ -1,31 +1,34 @@
-"""The scheduler's own ad: a few changing attributes laid over many shared ones."""
+"""The scheduler's own ad: a few changing attributes laid over many shared ones.
+
+A job lies over its cluster's ad, as in HTCondor, and a slot over the attributes that it was configured with.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Protocol, TypeAlias
 
 from classad.ads import ClassAd
 from classad.interpreter import evaluate
-from classad.model import UNDEFINED, Datum, Expr, Literal
+from classad.model import UNDEFINED, Datum, Expr, Literal, as_finite_number
 from classad.syntax import parse_shared, unparse
 
-Plain: TypeAlias = bool | int | float | str
-Entry: TypeAlias = Plain | Expr
+Entry: TypeAlias = bool | int | float | str | Expr
+"""An attribute before evaluation. A plain literal is kept as its Python value, which is cheaper than a tree."""
 
+_MAX_CACHED = 4096
 _PLAIN_TYPES = frozenset((bool, int, float, str))
-_literal = lru_cache(maxsize=4096, typed=True)(Literal)
-_text_of: Callable[[Any], str] = lru_cache(maxsize=4096)(unparse)
-_tree_of = lru_cache(maxsize=4096)(parse_shared)
+_literal = lru_cache(maxsize=_MAX_CACHED, typed=True)(Literal)
+_text_of: Callable[[Any], str] = lru_cache(maxsize=_MAX_CACHED)(unparse)
+_tree_of = lru_cache(maxsize=_MAX_CACHED)(parse_shared)
 
 
 class _Keys(dict[str, str]):
-    """Names in lower case, so that ads share their keys. A lookup costs half of what `lru_cache` does."""
+    """Maps a name to its lower-case form, so that ads share their keys. It is twice as fast as `lru_cache`."""
 
     def __missing__(self, name: str) -> str:
-        if len(self) >= 4096:
+        if len(self) >= _MAX_CACHED:
             self.clear()
         key = self[name] = name.lower()
         return key
@@ -35,7 +38,7 @@ _keys = _Keys()
 
 
 class Layer(Protocol):
-    """What an `Ad` can lie over."""
+    """The attributes that an `Ad` can lie over: another ad, or a table's row."""
 
     def get(self, name: str, /) -> Expr | None: ...
 
@@ -43,31 +46,26 @@ class Layer(Protocol):
 
 
 def as_entry(tree: Expr) -> Entry:
+    """Return the value of a plain literal, and any other tree as it is."""
     if type(tree) is Literal and type(tree.value) in _PLAIN_TYPES:
         return tree.value  # type: ignore[return-value]
     return tree
 
 
 def as_tree(entry: Entry) -> Expr:
+    """Undo `as_entry`."""
     if isinstance(entry, Expr):
         return entry
     return Literal(entry) if type(entry) is float else _literal(entry)  # a cache would mix 0.0 and -0.0
 
 
-def as_number(value: Datum) -> float | None:
-    """A finite number, with a boolean as 0 or 1; None for any other value."""
-    if type(value) is float:
-        return value if math.isfinite(value) else None
-    return value if type(value) in (int, bool) else None  # type: ignore[return-value]
-
-
-def same(one: tuple[str, Entry | None], other: tuple[str, Entry | None] | None) -> bool:
-    """Of two items of `Ad.own`. Python holds 1, 1.0 and True equal, and ClassAds do not."""
+def same_entry(one: tuple[str, Entry | None], other: tuple[str, Entry | None] | None) -> bool:
+    """Return whether two values of `Ad.own` hold the same entry. Unlike `==`, this tells 1, 1.0 and True apart."""
     return one is other or (other is not None and type(one[1]) is type(other[1]) and one[1] == other[1])
 
 
-class RememberedLayer(dict[str, Expr | None]):
-    """A layer that is slow to read, such as a table's row, with each answer kept."""
+class CachedLayer(dict[str, Expr | None]):
+    """Wraps a layer that is slow to read, such as a table's row, and keeps each answer."""
 
     __slots__ = ("_layer",)
 
@@ -85,9 +83,10 @@ class RememberedLayer(dict[str, Expr | None]):
 
 
 class Ad:
-    """Attributes by name, in any letter case. `ad["Owner"]` is the evaluated value.
+    """A changeable ad, whose attributes are found by name in any letter case. `ad["Owner"]` is the evaluated value.
 
     `own` maps a lower-case name to its spelling and entry; an entry of None hides the parent's attribute.
+    A parameter called `key` must be in lower case already.
     """
 
     __slots__ = ("__weakref__", "own", "parent")
@@ -102,6 +101,7 @@ class Ad:
 
     @staticmethod
     def from_json(data: Mapping[str, Any], parent: Layer | None = None) -> Ad:
+        """Undo `to_json`."""
         ad = Ad(None, parent)
         ad.own = {
             _keys[name]: (name, _tree_of(item[0]) if type(item) is list else item)
@@ -110,7 +110,7 @@ class Ad:
         return ad
 
     def to_json(self) -> dict[str, Any]:
-        """This layer alone. An expression is a list that holds its text."""
+        """Return the ad's own attributes as they are stored. An expression becomes a list that holds its text."""
         return {
             name: entry if entry is None or type(entry) in _PLAIN_TYPES else [_text_of(entry)]
             for name, entry in self.own.values()
@@ -120,7 +120,7 @@ class Ad:
         return ClassAd.from_trees(self.spelled_trees())
 
     def entry(self, key: str) -> Entry | None:
-        """The unevaluated attribute of this lower-case name."""
+        """Return an attribute without evaluating it, or None if it is absent."""
         if key in self.own:
             return self.own[key][1]
         layer = self.parent
@@ -132,13 +132,14 @@ class Ad:
         return None if tree is None else as_entry(tree)
 
     def get(self, key: str, /) -> Expr | None:
+        """Return an attribute as a tree, or None if it is absent. The evaluator reads ads through this."""
         found = self.own.get(key)
         if found is None:
             return None if self.parent is None else self.parent.get(key)
         return None if found[1] is None else as_tree(found[1])
 
     def entries(self) -> dict[str, tuple[str, Entry]]:
-        """All layers as one, by lower-case name."""
+        """Return the spelling and the entry of each attribute in any layer, by lower-case name."""
         merged: dict[str, tuple[str, Entry]] = {}
         if isinstance(self.parent, Ad):
             merged = self.parent.entries()
@@ -152,6 +153,7 @@ class Ad:
         return merged
 
     def flattened(self) -> Ad:
+        """Return a copy that has all the attributes as its own."""
         return Ad(dict(self.entries().values()))
 
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
@@ -175,19 +177,22 @@ class Ad:
         return evaluate(entry, self) if isinstance(entry, Expr) else entry
 
     def text(self, name: str, default: str = "") -> str:
+        """Return the attribute's value if it is a string, and otherwise the default."""
         value: Any = self.entry(_keys[name])
         if isinstance(value, Expr):
             value = evaluate(value, self)
         return value if type(value) is str else default
 
     def number(self, name: str, default: float = 0) -> float:
+        """Return the attribute's value if it is a finite number, and otherwise the default."""
         entry = self.entry(_keys[name])
         if entry is None or type(entry) is int:
             return default if entry is None else entry
-        number = as_number(self.value(name))
+        number = as_finite_number(self.value(name))
         return default if number is None else number
 
     def integer(self, name: str, default: int = 0) -> int:
+        """Like `number`, with any fraction dropped."""
         entry = self.entry(_keys[name])
         return default if entry is None else entry if type(entry) is int else int(self.number(name, default))
 
@@ -200,9 +205,11 @@ class Ad:
             own[_keys[name]] = name, entry
 
     def add(self, name: str, amount: float = 1) -> None:
+        """Add to a number, which counts as 0 if it is absent."""
         self.put(name, self.number(name) + amount)
 
     def delete(self, *names: str) -> None:
+        """Remove attributes, and hide those of them that the parent has."""
         own, parent = self.own, self.parent
         for name in names:
             key = _keys[name]
@@ -211,8 +218,8 @@ class Ad:
             elif key in own:
                 del own[key]
 
-    def retire(self, *names: str) -> None:
-        """Move each attribute X that is present to `LastX`."""
+    def move_to_last(self, *names: str) -> None:
+        """Rename each of these attributes that is present, as `HoldReason` becomes `LastHoldReason`."""
         for name in names:
             entry = self.entry(_keys[name])
             if entry is not None:

@@ -1,4 +1,4 @@
-"""What the scheduler raises on purpose."""
+"""The exceptions that the scheduler raises on purpose."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from classad import ClassAdException
 
 
 class Refused(ClassAdException):
-    """An action that the state of a job, a slot or the pool does not allow."""
+    """The state of a job, a slot or the pool does not allow the action."""
 
 
 class NoSuchJob(Refused):
@@ -17,5 +17,5 @@ class StorageError(ClassAdException):
     """The queue could not be read or written. The action that raised this has had no effect."""
 
 
-class Busy(StorageError):
-    """Another process kept the queue locked. Nothing was begun, so it is safe to try again."""
+class QueueLocked(StorageError):
+    """Another process kept the queue locked. The action never began, so it is safe to try again."""

@@ -1,19 +1,34 @@
-"""A job, and the table of its statuses."""
+"""A job, the table of its statuses, and the records of what happens to it."""
 
 from __future__ import annotations
 
 import enum
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from classad import InputError
 from matchmaker.scheduler.model.ad import Ad
 from matchmaker.scheduler.model.errors import Refused
 
-VANILLA, GRID, PARALLEL = 5, 9, 11
+VANILLA, GRID, PARALLEL = 5, 9, 11  # values of JobUniverse
+
+NODE_PLACEHOLDER = "#pArAlLeLnOdE#"
+"""What HTCondor leaves in the ad of a parallel job where the submit file said `$(Node)`."""
+
+RESERVED_ATTRIBUTES = frozenset(
+    """clusterid procid globaljobid owner user qdate jobstatus lastjobstatus jobstatusonrelease jobuniverse
+    managed vacaterequested vacatereasoncode remotehosts
+    gridresource gridjobid gridjobname gridjobstatus gridstage griderror
+    griderrorcount gridresourceunavailabletime""".split()
+)
+"""The attributes that only the queue may set, in lower case. A submit file and `set_attribute` may not."""
 
 
 class JobId(NamedTuple):
+    """A job's `ClusterId` and `ProcId`. It prints as `12.0`."""
+
     cluster: int
     proc: int
 
@@ -29,7 +44,7 @@ class JobId(NamedTuple):
 
 
 class Status(enum.IntEnum):
-    """`JobStatus`."""
+    """The values of `JobStatus`."""
 
     IDLE = 1
     RUNNING = 2
@@ -39,8 +54,8 @@ class Status(enum.IntEnum):
     SUSPENDED = 7
 
 
-class Change(enum.Enum):
-    """What can happen to a job. Each value completes the words "cannot be"."""
+class JobAction(enum.Enum):
+    """What can happen to a job. Each value completes the words "cannot be" in a refusal."""
 
     START = "started"
     SUSPEND = "suspended"
@@ -53,51 +68,53 @@ class Change(enum.Enum):
     EXIT = "completed"
     EVICT = "requeued"
 
-    __hash__ = object.__hash__
+    __hash__ = object.__hash__  # Enum's own is written in Python, and is slow
 
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = Status
 
-_STATUSES = {status.value: status for status in Status}
+ACTIVE_STATUSES = (RUNNING, SUSPENDED)
+FINAL_STATUSES = (COMPLETED, REMOVED)
+_STATUS_BY_NUMBER = {status.value: status for status in Status}
 
 # A status changes at once and its run ends later, so EXIT and EVICT also reach Idle, Held and Removed jobs.
-TRANSITIONS: dict[Status, dict[Change, Status]] = {
+TRANSITIONS: dict[Status, dict[JobAction, Status]] = {
     IDLE: {
-        Change.START: RUNNING,
-        Change.HOLD: HELD,
-        Change.REMOVE: REMOVED,
-        Change.EXIT: COMPLETED,
-        Change.EVICT: IDLE,
+        JobAction.START: RUNNING,
+        JobAction.HOLD: HELD,
+        JobAction.REMOVE: REMOVED,
+        JobAction.EXIT: COMPLETED,
+        JobAction.EVICT: IDLE,
     },
     RUNNING: {
-        Change.SUSPEND: SUSPENDED,
-        Change.VACATE: RUNNING,
-        Change.HOLD: HELD,
-        Change.REMOVE: REMOVED,
-        Change.EXIT: COMPLETED,
-        Change.EVICT: IDLE,
+        JobAction.SUSPEND: SUSPENDED,
+        JobAction.VACATE: RUNNING,
+        JobAction.HOLD: HELD,
+        JobAction.REMOVE: REMOVED,
+        JobAction.EXIT: COMPLETED,
+        JobAction.EVICT: IDLE,
     },
     SUSPENDED: {
-        Change.RESUME: RUNNING,
-        Change.HOLD: HELD,
-        Change.REMOVE: REMOVED,
-        Change.EXIT: COMPLETED,
-        Change.EVICT: IDLE,
+        JobAction.RESUME: RUNNING,
+        JobAction.HOLD: HELD,
+        JobAction.REMOVE: REMOVED,
+        JobAction.EXIT: COMPLETED,
+        JobAction.EVICT: IDLE,
     },
     HELD: {
-        Change.HOLD: HELD,
-        Change.RELEASE: IDLE,
-        Change.REMOVE: REMOVED,
-        Change.EXIT: HELD,
-        Change.EVICT: HELD,
+        JobAction.HOLD: HELD,
+        JobAction.RELEASE: IDLE,
+        JobAction.REMOVE: REMOVED,
+        JobAction.EXIT: HELD,
+        JobAction.EVICT: HELD,
     },
-    COMPLETED: {Change.REMOVE: REMOVED},
-    REMOVED: {Change.FORCE_REMOVE: REMOVED, Change.EXIT: REMOVED, Change.EVICT: REMOVED},
+    COMPLETED: {JobAction.REMOVE: REMOVED},
+    REMOVED: {JobAction.FORCE_REMOVE: REMOVED, JobAction.EXIT: REMOVED, JobAction.EVICT: REMOVED},
 }
 
 
 class HoldCode(enum.IntEnum):
-    """`HoldReasonCode`."""
+    """The values of `HoldReasonCode`, under the names that `NumHoldsByReason` gives them."""
 
     Unspecified = 0
     UserRequest = 1
@@ -114,8 +131,8 @@ class HoldCode(enum.IntEnum):
     JobExecuteExceeded = 47
 
 
-class Cause(enum.IntEnum):
-    """Why a run ended before its job did: `VacateReasonCode`."""
+class VacateCode(enum.IntEnum):
+    """The values of `VacateReasonCode`, which says why a run ended before its job did."""
 
     HELD = 1
     JOB_POLICY = 1000
@@ -130,6 +147,19 @@ class Cause(enum.IntEnum):
     REMOVED = 1023
 
 
+class VacateReason(NamedTuple):
+    """Why a run is being stopped. `details` are added to the job's EVICTED event.
+
+    With a `hold_code` the job is then held, and `text` is its `HoldReason`.
+    """
+
+    code: VacateCode
+    text: str
+    details: Mapping[str, Any] = MappingProxyType({})
+    hold_code: int = 0
+    hold_subcode: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Exit:
     """How a job's process ended by itself: with a code, or by a signal."""
@@ -140,15 +170,16 @@ class Exit:
     system_cpu: float = 0.0
 
     def details(self) -> dict[str, Any]:
+        """Return what the job's TERMINATED event says of it."""
         how = {"exit_code": self.code or 0} if self.signal is None else {"signal": self.signal}
         return {**how, "user_cpu": self.user_cpu, "system_cpu": self.system_cpu}
 
 
 class Job(Ad):
-    """A job's ad, over that of its cluster.
+    """A job's ad, laid over that of its cluster.
 
-    `run` is the id of the run that has not ended yet, whatever the status says. `gone` is set once the
-    job belongs to the history.
+    A run is one attempt to execute the job. `run` is the id of the one that has not ended yet, whatever the status
+    says. `gone` is set once the job has left the queue for the history.
     """
 
     __slots__ = ("gone", "id", "run", "status", "universe")
@@ -156,16 +187,22 @@ class Job(Ad):
     def __init__(self, job_id: JobId, ad: Ad, run: str | None = None, *, gone: bool = False) -> None:
         self.own, self.parent = ad.own, ad.parent
         self.id, self.run, self.gone = job_id, run, gone
-        self.status = _STATUSES[self.integer("JobStatus", IDLE)]
+        self.status = _STATUS_BY_NUMBER[self.integer("JobStatus", IDLE)]
         self.universe = self.integer("JobUniverse", VANILLA)
 
-    def status_after(self, change: Change) -> Status:
-        status = TRANSITIONS[self.status].get(change)
+    @property
+    def is_runnable(self) -> bool:
+        """Whether the job may start: it is idle, and no earlier run of it is still ending."""
+        return self.status is IDLE and self.run is None and not self.gone
+
+    def status_after(self, action: JobAction) -> Status:
+        """Return the status that `TRANSITIONS` gives for the action, or raise `Refused`."""
+        status = TRANSITIONS[self.status].get(action)
         if status is not None:
             return status
         name = self.status.name.lower()
         raise Refused(
-            f"is already {name}" if name == change.value else f"is {name}, so cannot be {change.value}"
+            f"is already {name}" if name == action.value else f"is {name}, so cannot be {action.value}"
         )
 
 

@@ -1,11 +1,10 @@
-"""A slot, its claims, and the table of its states and activities."""
+"""A slot, the claims on it, and the table of its states."""
 
 from __future__ import annotations
 
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 from classad.ads import to_tree
 from classad.model import Environment
@@ -21,30 +20,38 @@ from matchmaker.machine import (
 )
 from matchmaker.scheduler.model.ad import Ad, Layer
 from matchmaker.scheduler.model.errors import Refused
-from matchmaker.scheduler.model.job import Cause, Job
+from matchmaker.scheduler.model.evaluator import PolicyEvaluator
+from matchmaker.scheduler.model.job import Job, VacateReason
 
-# These follow the clock by themselves, so that no slot is visited merely to bring them up to date.
+# While a job runs, these two attributes are expressions of `time()`, so that no slot is visited merely to bring
+# them up to date. `JobRunOrigin` is when the job would have started had it never been suspended.
+CLOCK_ATTRIBUTES = ("TotalJobRunTime", "RetirementTimeRemaining")
 RUN_TIME = parse("time() - MY.JobRunOrigin")
 RETIREMENT_LEFT = parse("MY.JobRetirementEnds > time() ? MY.JobRetirementEnds - time() : 0")
-TICKING = ("TotalJobRunTime", "RetirementTimeRemaining")
 
 
-class Phase(enum.Enum):
-    """`State` and `Activity`."""
+class SlotState(enum.Enum):
+    """A slot's `State` together with its `Activity`."""
 
     OWNER = "Owner", "Idle"
     UNCLAIMED = "Unclaimed", "Idle"
-    IDLE = "Claimed", "Idle"
+    CLAIMED_IDLE = "Claimed", "Idle"
     BUSY = "Claimed", "Busy"
     SUSPENDED = "Claimed", "Suspended"
     RETIRING = "Claimed", "Retiring"
     VACATING = "Preempting", "Vacating"
     KILLING = "Preempting", "Killing"
 
-    __hash__ = object.__hash__
+    def __init__(self, state: str, activity: str) -> None:
+        self.state = state
+        self.activity = activity
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and is slow
 
 
-class Trigger(enum.Enum):
+class SlotTrigger(enum.Enum):
+    """What can change a slot's state."""
+
     OWNER_CAME = enum.auto()
     OWNER_LEFT = enum.auto()
     CLAIM = enum.auto()
@@ -60,133 +67,181 @@ class Trigger(enum.Enum):
     __hash__ = object.__hash__
 
 
-_EVICTIONS = {Trigger.VACATE: Phase.VACATING, Trigger.KILL: Phase.KILLING, Trigger.TASK_ENDED: Phase.IDLE}
+OWNER, UNCLAIMED, CLAIMED_IDLE, BUSY, SUSPENDED, RETIRING, VACATING, KILLING = SlotState
+
+UNCLAIMED_STATES = (OWNER, UNCLAIMED)
+WORKING_STATES = (BUSY, SUSPENDED, RETIRING)
+PREEMPTING_STATES = (VACATING, KILLING)
+
+_ENDS_OF_WORK = {
+    SlotTrigger.VACATE: VACATING,
+    SlotTrigger.KILL: KILLING,
+    SlotTrigger.TASK_ENDED: CLAIMED_IDLE,
+}
 
 # A claim is released only from Claimed/Idle, so a slot is never offered while a process of its job lives.
-TRANSITIONS: dict[Phase, dict[Trigger, Phase]] = {
-    Phase.OWNER: {Trigger.OWNER_LEFT: Phase.UNCLAIMED, Trigger.CLAIM: Phase.IDLE},
-    Phase.UNCLAIMED: {Trigger.OWNER_CAME: Phase.OWNER, Trigger.CLAIM: Phase.IDLE},
-    Phase.IDLE: {Trigger.ACTIVATE: Phase.BUSY, Trigger.RELEASE: Phase.UNCLAIMED},
-    Phase.BUSY: {Trigger.SUSPEND: Phase.SUSPENDED, Trigger.RETIRE: Phase.RETIRING, **_EVICTIONS},
-    Phase.SUSPENDED: {Trigger.CONTINUE: Phase.BUSY, Trigger.RETIRE: Phase.RETIRING, **_EVICTIONS},
-    Phase.RETIRING: {Trigger.SUSPEND: Phase.SUSPENDED, Trigger.CONTINUE: Phase.BUSY, **_EVICTIONS},
-    Phase.VACATING: {Trigger.KILL: Phase.KILLING, Trigger.TASK_ENDED: Phase.IDLE},
-    Phase.KILLING: {Trigger.TASK_ENDED: Phase.IDLE},
+TRANSITIONS: dict[SlotState, dict[SlotTrigger, SlotState]] = {
+    OWNER: {SlotTrigger.OWNER_LEFT: UNCLAIMED, SlotTrigger.CLAIM: CLAIMED_IDLE},
+    UNCLAIMED: {SlotTrigger.OWNER_CAME: OWNER, SlotTrigger.CLAIM: CLAIMED_IDLE},
+    CLAIMED_IDLE: {SlotTrigger.ACTIVATE: BUSY, SlotTrigger.RELEASE: UNCLAIMED},
+    BUSY: {SlotTrigger.SUSPEND: SUSPENDED, SlotTrigger.RETIRE: RETIRING, **_ENDS_OF_WORK},
+    SUSPENDED: {SlotTrigger.CONTINUE: BUSY, SlotTrigger.RETIRE: RETIRING, **_ENDS_OF_WORK},
+    RETIRING: {SlotTrigger.SUSPEND: SUSPENDED, SlotTrigger.CONTINUE: BUSY, **_ENDS_OF_WORK},
+    VACATING: {SlotTrigger.KILL: KILLING, SlotTrigger.TASK_ENDED: CLAIMED_IDLE},
+    KILLING: {SlotTrigger.TASK_ENDED: CLAIMED_IDLE},
 }
-FREE = (Phase.OWNER, Phase.UNCLAIMED)
-WORKING = (Phase.BUSY, Phase.SUSPENDED, Phase.RETIRING)
-PREEMPTING = (Phase.VACATING, Phase.KILLING)
-
-
-class Stop(NamedTuple):
-    """Why a run is being stopped. With a `hold` code, the job is then held for `reason`."""
-
-    cause: Cause
-    reason: str
-    details: dict[str, Any]
-    hold: int = 0
-    subcode: int = 0
 
 
 @dataclass(slots=True, eq=False)
 class Claim:
-    """A submitter's right to a slot. `job` is the job that it was won for, until that starts.
-
-    `closing` is set once the claim may run no further job, and `awaited` holds the dynamic slots that have
-    to go before a claim on a partitionable slot can be carved.
-    """
+    """A submitter's right to run jobs on a slot, from the match until the claim is released."""
 
     id: str
     submitter: str
-    since: float
+
+    # The schedd sets these.
     limits: str = ""
-    rank: float = 0.0
-    job: Job | None = None
+    """The concurrency limits that the claim is charged to."""
     dedicated: bool = False
+    """Whether it is the dedicated scheduler's."""
+    job: Job | None = None
+    """The job that it was matched for, until that starts."""
+    keep_idle: float = 0.0
+    """The `KeepClaimIdle` of its last job."""
+
+    # The startd sets these.
     slot: Slot | None = None
+    """The slot that it has or waits for."""
+    granted_at: float = 0.0
+    rank: float = 0.0
+    """The slot's `RANK` of its job."""
     weight: float = 0.0
-    used: bool = False
-    linger: float = 0.0
-    closing: Stop | None = None
-    awaited: list[Slot] = field(default_factory=list)
+    """What the submitter is charged while holding it."""
+    has_run_job: bool = False
+    vacate_reason: VacateReason | None = None
+    """Set once its job has to retire. It may then run no other."""
+    awaited_dslots: list[Slot] = field(default_factory=list)
+    """For a claim on a partitionable slot, the dynamic slots that have to go before it can be carved."""
 
 
 class Slot(Ad):
-    """A slot's changing attributes over its fixed ones, which are those of the slot named `base`.
+    """A slot's ad and its state. The ad is the attributes that change, laid over those that do not.
 
-    A dynamic slot has the partitionable one that it was cut from as its `source`, and a `size`.
+    A dynamic slot has the partitionable one that it was carved from as its `pslot`, and shares its fixed
+    attributes. `size` is what it took of each resource.
+
+    `preempting_claim` takes over when `claim` ends. The `pending_claims` of a partitionable slot wait for some of
+    its `children` to go. `max_vacate_time` is `MachineMaxVacateTime` as it was when the job started. `fault` says
+    why the slot is broken, and is empty if it is not.
     """
 
     __slots__ = (
-        *("base", "children", "claim", "fault", "job", "name", "partitionable", "pending", "phase"),
-        *("size", "source", "suspended_at", "task", "vacate_limit", "waiting"),
+        *("children", "claim", "fault", "job", "max_vacate_time", "name", "partitionable"),
+        *("pending_claims", "preempting_claim", "pslot", "size", "state", "suspended_at", "task"),
     )
 
-    def __init__(self, name: str, fixed: Layer | None, base: str, source: Slot | None = None) -> None:
+    def __init__(self, fixed: Layer | None, name: str | None = None, pslot: Slot | None = None) -> None:
         super().__init__(None, fixed)
-        self.name, self.base, self.source = name, base, source
-        self.partitionable = source is None and self.value("PartitionableSlot") is True
-        self.phase = Phase.UNCLAIMED
-        self.size: dict[str, float] = {}
+        self.name = name or self.text("Name")
+        self.state = UNCLAIMED
+        self.fault = ""
+
+        self.partitionable = pslot is None and self.value("PartitionableSlot") is True
         self.children: dict[str, Slot] = {}
+        self.pslot = pslot
+        self.size: dict[str, float] = {}
+
         self.claim: Claim | None = None
-        self.waiting: Claim | None = None
-        self.pending: list[Claim] = []
+        self.preempting_claim: Claim | None = None
+        self.pending_claims: list[Claim] = []
+
         self.job: Job | None = None
         self.task: str | None = None
         self.suspended_at: float | None = None
-        self.vacate_limit = 0.0
-        self.fault = ""
+        self.max_vacate_time = 0.0
 
-    def move(self, trigger: Trigger, now: float) -> None:
-        phase = TRANSITIONS[self.phase].get(trigger)
-        if phase is None:
-            raise Refused(f"{self.name} is {'/'.join(self.phase.value)}, which {trigger.name} cannot follow")
-        self.enter(phase, now)
+    @property
+    def root(self) -> Slot:
+        """The slot itself, or for a dynamic slot its partitionable one, which also bears its faults."""
+        return self.pslot or self
 
-    def enter(self, phase: Phase, now: float) -> None:
-        state, activity = phase.value
-        if state != self.phase.value[0]:
-            self.set(State=state, EnteredCurrentState=int(now))
-        self.set(Activity=activity, EnteredCurrentActivity=int(now))
-        self.phase = phase
-        self.advertise()
-
-    def advertise(self) -> None:
-        if self.fault or self.phase in PREEMPTING:
-            self.put("Requirements", False)
-        else:
-            self.own.pop("requirements", None)
+    def transition(self, trigger: SlotTrigger, now: float) -> None:
+        """Enter the state that `TRANSITIONS` gives for the trigger, and advertise it."""
+        old, new = self.state, TRANSITIONS[self.state].get(trigger)
+        if new is None:
+            raise Refused(f"{self.name} is {old.state}/{old.activity}, which {trigger.name} cannot follow")
+        if new.state != old.state:
+            self.set(State=new.state, EnteredCurrentState=int(now))
+        self.set(Activity=new.activity, EnteredCurrentActivity=int(now))
+        self.state = new
+        self._update_requirements()
 
     def set_fault(self, reason: str) -> None:
-        """An empty reason mends the slot."""
+        """Mark the slot as broken, or as sound again if the reason is empty."""
         self.fault = reason
         if reason:
             self.set(SlotBrokenReason=reason)
         else:
             self.delete("SlotBrokenReason")
-        self.advertise()
+        self._update_requirements()
 
-    def new_child(self, size: Mapping[str, float], name: str | None = None) -> Slot:
-        """Return an unclaimed dynamic slot of this partitionable one. `attach` then takes its resources."""
-        child = Slot(name or dynamic_slot_name(self.name, self.children), self.parent, self.base, self)
+    def _update_requirements(self) -> None:
+        if self.fault or self.state in PREEMPTING_STATES:
+            self.put("Requirements", False)
+        else:
+            self.own.pop("requirements", None)
+
+    def carve(self, size: Mapping[str, float], environment: Environment, name: str | None = None) -> Slot:
+        """Take resources from this partitionable slot, and return the unclaimed dynamic slot that has them."""
+        child = Slot(self.parent, name or dynamic_slot_name(self.name, self.children), pslot=self)
         child.size = dict(size)
         child.set(State="Unclaimed", Activity="Idle", **dynamic_slot_attributes(size, child.name))
         child.delete(*PARTITIONABLE_ONLY)
+        self.children[child.name] = child
+        self.set(NumDynamicSlots=len(self.children), **after_carving(self, size, environment))
         return child
 
-    def attach(self, child: Slot, environment: Environment) -> None:
-        self.children[child.name] = child
-        self.set(NumDynamicSlots=len(self.children), **after_carving(self, child.size, environment))
-
-    def detach(self, child: Slot, environment: Environment) -> None:
+    def take_back(self, child: Slot, environment: Environment) -> None:
+        """Return a dynamic slot's resources to this partitionable slot."""
         del self.children[child.name]
         self.set(NumDynamicSlots=len(self.children), **after_return(self, child.size, environment))
 
-    def list_children(self, environment: Environment) -> None:
+    def advertise_children(self, environment: Environment) -> None:
+        """Bring the `Child*` lists of this partitionable slot up to date."""
         for name, values in child_lists(resource_names(self), self.children.values(), environment).items():
             self.put(name, to_tree(values))
 
+    def as_if_empty(self, environment: Environment) -> Ad:
+        """Return the ad that the slot would have with no job on it and no dynamic slot carved from it."""
+        empty = Ad({"Requirements": self.parent.get("requirements") if self.parent else None}, self)
+        for child in self.children.values():
+            empty.set(**after_return(empty, child.size, environment))
+        return empty
+
+    def rank_of(self, job: Job, evaluator: PolicyEvaluator) -> float:
+        """Return the slot's `RANK` of a job, which is 0 if it is no number."""
+        return float(evaluator.number(self.get("rank"), self, job) or 0)
+
     def run_time(self, now: float) -> float:
-        """Of the present job, less its suspensions."""
+        """Return how long the slot's job has run, less its suspensions."""
         return (now if self.suspended_at is None else self.suspended_at) - self.number("JobRunOrigin")
+
+    def vacate_time(self, job: Job, evaluator: PolicyEvaluator, retirement_left: float = 0) -> float:
+        """Return the seconds that the slot's job gets between the soft kill and the hard one.
+
+        A job may ask for more than the slot's limit, but only out of what is left of its retirement time.
+        """
+        asked = evaluator.number(job.get("jobmaxvacatetime") or job.get("killsigtimeout"), job, self)
+        if asked is None:
+            return self.max_vacate_time
+        return max(0, min(asked, max(self.max_vacate_time, retirement_left)))
+
+
+def dedicated_scheduler_name(host: str) -> str:
+    """Return the submitter that claims slots for a host's parallel jobs."""
+    return f"DedicatedScheduler@{host}"
+
+
+def slot_sort_key(slot: Ad) -> tuple[str, int, int]:
+    """Order slots by machine and number, with each dynamic slot after its partitionable one."""
+    return slot.text("Machine"), slot.integer("SlotID"), slot.integer("DSlotId")

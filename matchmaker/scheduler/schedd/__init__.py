@@ -1,0 +1,41 @@
+"""The jobs' side of the pool: the queue, the jobs' policy, the claims that they have won, and their runs.
+
+`queue.py` has all that can be done to a job, and `schedd.py` finds jobs for claims. Commands use only the queue.
+"""
+
+from typing import TYPE_CHECKING
+
+from classad._support import lazy_exports
+from matchmaker.scheduler.schedd.queue import JobQueue
+
+if TYPE_CHECKING:
+    from matchmaker.scheduler.schedd.claims import ClaimTable
+    from matchmaker.scheduler.schedd.dedicated import DedicatedScheduler
+    from matchmaker.scheduler.schedd.job_table import JobTable
+    from matchmaker.scheduler.schedd.periodic import PeriodicPolicy
+    from matchmaker.scheduler.schedd.schedd import Schedd
+    from matchmaker.scheduler.schedd.shadows import Shadow, Shadows
+else:  # these bring in the negotiator and the executor
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "claims": "ClaimTable",
+            "dedicated": "DedicatedScheduler",
+            "job_table": "JobTable",
+            "periodic": "PeriodicPolicy",
+            "schedd": "Schedd",
+            "shadows": "Shadow Shadows",
+        },
+    )
+
+
+__all__ = [
+    "ClaimTable",
+    "DedicatedScheduler",
+    "JobQueue",
+    "JobTable",
+    "PeriodicPolicy",
+    "Schedd",
+    "Shadow",
+    "Shadows",
+]

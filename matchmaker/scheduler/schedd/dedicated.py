@@ -1,119 +1,159 @@
-"""Parallel jobs: all their slots together, or none."""
+"""The dedicated scheduler, which gives a parallel job all its slots together, or none."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterator
 
-from matchmaker.machine import slot_accepts, symmetric_match
-from matchmaker.scheduler.model.ad import Ad
-from matchmaker.scheduler.model.job import Job, JobId
-from matchmaker.scheduler.model.slot import WORKING, Claim, Slot
+from matchmaker.config import Policy
+from matchmaker.machine import Carver, after_carving, slot_accepts, symmetric_match
+from matchmaker.scheduler.model import (
+    WORKING_STATES,
+    ActivateClaims,
+    Ad,
+    Claim,
+    DaemonEvent,
+    Job,
+    JobId,
+    ParallelJobsDue,
+    PolicyEvaluator,
+    RequestClaim,
+    Slot,
+    Timers,
+)
+from matchmaker.scheduler.schedd.claims import ClaimTable
 
-if TYPE_CHECKING:
-    from matchmaker.scheduler.core import Scheduler
 
+class DedicatedScheduler:
+    """Claims slots for parallel jobs without the negotiator, under the name `submitter`.
 
-class Dedicated:
-    """Slots are asked for only if they complete a job's set; those that go unused time out in `Schedd`."""
+    It asks for slots only if they complete a job's set. Claims that go unused time out in the `ClaimTable`.
+    """
 
-    def __init__(self, core: Scheduler) -> None:
-        self._core = core
-        self._fifo = core.config.boolean("DEDICATED_SCHEDULER_USE_FIFO", True)
+    def __init__(
+        self,
+        submitter: str,
+        pool_policy: Policy,
+        claims: ClaimTable,
+        evaluator: PolicyEvaluator,
+        timers: Timers[DaemonEvent],
+    ) -> None:
+        self._submitter = submitter
+        self._pool_policy = pool_policy
+        self._claims = claims
+        self._evaluator = evaluator
+        self._environment = evaluator.environment
+        self._timers = timers
+        self._carver = Carver(pool_policy.config, evaluator.environment)
+        self._fifo = pool_policy.config.boolean("DEDICATED_SCHEDULER_USE_FIFO")
         self.idle: dict[JobId, Job] = {}
-        self.claims: dict[Claim, None] = {}
 
-    def hurry(self) -> None:
-        """Start what the claims in hand allow, without waiting for a cycle."""
+    def list_job(self, job: Job, *, idle: bool) -> None:
+        """Add a parallel job to those that want slots, or take it out."""
+        if idle:
+            self.idle[job.id] = job
+            self.reschedule()
+        else:
+            self.idle.pop(job.id, None)
+
+    def reschedule(self) -> None:
+        """Ask for a pass over the idle jobs now, without waiting for a negotiation cycle."""
         if self.idle:
-            self._core.timers.set(self, self._core.clock.now, lambda: self.schedule(acquire=False))
+            self._timers.set(self, self._evaluator.clock.now, ParallelJobsDue())
 
-    def schedule(self, *, acquire: bool) -> None:
-        core = self._core
+    def schedule(
+        self, slots: Collection[Slot], must_release: Callable[[Claim], bool], *, may_claim: bool
+    ) -> Iterator[DaemonEvent]:
+        """Make a pass over the idle jobs by priority. Start each that has all its slots, and claim more if allowed.
+
+        Each event must be acted on before the next is asked for, since a job can have only what those before it
+        left. `slots` is a live view of the pool, and `must_release` tells which idle claims can run no more jobs.
+        """
         reserved: set[Claim] = set()
         for job in sorted(self.idle.values(), key=lambda job: (-job.integer("JobPrio"), job.id)):
-            need = max(1, job.integer("MaxHosts", 1))
-            held = self._unallocated(job, reserved)[:need]
-            if len(held) < need and acquire:
-                held += self._acquire(job, need - len(held))
-            slots = [claim.slot for claim in held if claim.slot and claim.slot.claim is claim]
-            if len(slots) == need and not core.draining:
-                core.runs.start(job, slots)
-            elif len(held) == need:
-                reserved.update(held)
-            elif self._fifo and self._could_ever_fit(job, need):
-                return
+            nodes = max(1, job.integer("MaxHosts", 1))
+            claims = self._usable_claims(job, reserved, must_release)[:nodes]
+            if len(claims) < nodes and may_claim:
+                for slot in self._slots_to_claim(job, nodes - len(claims), slots):
+                    claim = self._claims.add_dedicated(job, slot, self._submitter)
+                    yield RequestClaim(claim, slot)
+                    if claim.slot is not None:  # it was not refused
+                        claims.append(claim)
+            ready = [claim.slot for claim in claims if claim.slot and claim.slot.claim is claim]
+            if len(ready) == nodes:
+                yield ActivateClaims(job, ready)
+            elif len(claims) == nodes:
+                reserved.update(claims)
+            elif self._fifo and self._could_ever_fit(job, nodes, slots):
+                return  # it blocks the jobs behind it
 
-    def _unallocated(self, job: Job, reserved: set[Claim]) -> list[Claim]:
-        """Idle claims first, and then those that wait for a slot's job to go."""
-        idle, pending = [], []
-        for claim in self.claims:
+    def _usable_claims(
+        self, job: Job, reserved: set[Claim], must_release: Callable[[Claim], bool]
+    ) -> list[Claim]:
+        """Return the idle claims that the job could run on, and then its own that still wait for their slots."""
+        idle, waiting = [], []
+        for claim in self._claims.dedicated:
             slot = claim.slot
             if slot is None or claim in reserved:
                 continue
             if slot.claim is not claim:
-                pending += [claim] * (claim.job is job)
-            elif slot.task is None and not self._core.startd.is_spent(slot, claim):
-                test = slot_accepts if claim.job is job else symmetric_match
-                idle += [claim] * test(slot, job, self._core.probe.environment)
-        return idle + pending
+                if claim.job is job:
+                    waiting.append(claim)
+            elif slot.task is None and not must_release(claim):
+                # A job that chose a machine is not asked again about the part that was carved for it.
+                matches = slot_accepts if claim.job is job else symmetric_match
+                if matches(slot, job, self._environment):
+                    idle.append(claim)
+        return idle + waiting
 
-    def _slots(self) -> list[Slot]:
-        return [
-            slot for slot in self._core.slots.values() if slot.text("DedicatedScheduler") and not slot.fault
-        ]
+    def _slots_to_claim(self, job: Job, nodes: int, slots: Collection[Slot]) -> list[Slot]:
+        """Return a slot for each node, free ones first and by the job's rank; or none, if there are too few.
 
-    def _acquire(self, job: Job, need: int) -> list[Claim]:
-        core, probe = self._core, self._core.probe
-        slots = sorted(self._slots(), key=lambda slot: -(probe.number(job.get("rank"), job, slot) or 0))
-        plan = [
-            slot
-            for slot in slots
-            if slot.claim is None
-            for _ in self._places(slot, Ad(None, slot), job, need)
-        ]
-        plan += [slot for slot in slots if self._would_yield(slot, job)]
-        if len(plan) < need:
-            return []
-        claims = []
-        for slot in plan[:need]:
-            claim = core.schedd.new_claim(core.queue.dedicated_scheduler, job, slot, dedicated=True)
-            self.claims[claim] = None
-            if core.schedd.request(slot, claim, job):
-                claims.append(claim)
-        return claims
+        A partitionable slot is listed once for each node that is to be carved from it.
+        """
+        job_rank = job.get("rank")
+        ranked = sorted(
+            _dedicated(slots), key=lambda slot: -(self._evaluator.number(job_rank, job, slot) or 0)
+        )
+        chosen = []
+        for slot in ranked:
+            if slot.claim is None:
+                chosen += [slot] * self._nodes_that_fit(slot, Ad(None, slot), job, nodes)
+        chosen += [slot for slot in ranked if self._can_preempt_by_rank(slot, job)]
+        return chosen[:nodes] if len(chosen) >= nodes else []
 
-    def _would_yield(self, slot: Slot, job: Job) -> bool:
-        """Whether the slot's `RANK` prefers the job to the ordinary one that it is running."""
-        core, claim = self._core, slot.claim
-        if claim is None or claim.dedicated or slot.waiting or slot.phase not in WORKING:
+    def _can_preempt_by_rank(self, slot: Slot, job: Job) -> bool:
+        """Return whether the slot runs an ordinary job, which it would give up because it ranks this one higher."""
+        claim, policy = slot.claim, self._pool_policy
+        if claim is None or claim.dedicated or slot.preempting_claim or slot.state not in WORKING_STATES:
             return False
-        retiring = core.probe.number(slot.get("retirementtimeremaining"), slot)
-        if not core.policy.preemption or (retiring and not core.policy.early_preemption):
+        retirement_left = self._evaluator.number(slot.get("retirementtimeremaining"), slot)
+        if not policy.preemption or (retirement_left and not policy.early_preemption):
             return False
-        return core.startd.policy.rank(slot, job) > claim.rank and symmetric_match(
-            slot, job, core.probe.environment
+        return slot.rank_of(job, self._evaluator) > claim.rank and symmetric_match(
+            slot, job, self._environment
         )
 
-    def _places(self, slot: Slot, offer: Ad, job: Job, most: int) -> Iterator[None]:
-        """Once for each node that fits into what the slot offers, which is used up."""
-        for _ in range(most if slot.partitionable else 1):
-            if not symmetric_match(offer, job, self._core.probe.environment):
-                return
-            if slot.partitionable:
-                if (size := self._core.startd.carver.size_for(offer, job)) is None:
-                    return
-                for name, amount in size.items():
-                    offer.add(name, -amount)
-            yield
+    def _could_ever_fit(self, job: Job, nodes: int, slots: Collection[Slot]) -> bool:
+        """Return whether the job would have enough slots if the pool were empty."""
+        fitting = sum(
+            self._nodes_that_fit(slot, slot.as_if_empty(self._environment), job, nodes)
+            for slot in _dedicated(slots)
+            if slot.pslot is None
+        )
+        return fitting >= nodes
 
-    def _could_ever_fit(self, job: Job, need: int) -> bool:
-        places = 0
-        for slot in self._slots():
-            if slot.source is None:
-                empty = Ad({"Requirements": slot.parent.get("requirements") if slot.parent else None}, slot)
-                for child in slot.children.values():
-                    for name, amount in child.size.items():
-                        empty.add(name, amount)
-                places += sum(1 for _ in self._places(slot, empty, job, need))
-        return places >= need
+    def _nodes_that_fit(self, slot: Slot, offer: Ad, job: Job, wanted: int) -> int:
+        """Return how many of the wanted nodes fit on a slot. `offer` is a scratch ad of it, which is used up."""
+        if not slot.partitionable:
+            return int(symmetric_match(offer, job, self._environment))
+        for fitted in range(wanted):
+            matches = symmetric_match(offer, job, self._environment)
+            if not matches or (size := self._carver.size_for(offer, job)) is None:
+                return fitted
+            offer.set(**after_carving(offer, size, self._environment))
+        return wanted
+
+
+def _dedicated(slots: Collection[Slot]) -> list[Slot]:
+    """Return the slots that take parallel jobs."""
+    return [slot for slot in slots if slot.text("DedicatedScheduler") and not slot.fault]

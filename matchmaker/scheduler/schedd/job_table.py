@@ -1,4 +1,4 @@
-"""The negotiator's table of jobs, kept in step with the live ones at the cost of what has changed."""
+"""The schedd's jobs, grouped into autoclusters: as a table for the negotiator, and in order for idle claims."""
 
 from __future__ import annotations
 
@@ -7,163 +7,194 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
-from classad.columnar import INTEGER, AdTable, Column, Dictionary
+from classad.columnar import AdTable, Column
 from classad.model import Expr
 from matchmaker.config import ScheddPolicy
 from matchmaker.negotiator import JOB_PRIORITIES, Autoclusterer, submitter_of
-from matchmaker.scheduler.model.ad import Ad
-from matchmaker.scheduler.model.job import Job, JobId, Status
+from matchmaker.scheduler.model import Ad, Job, JobId, Status
 
-_STATUSES = Column.of(range(1, max(Status) + 1)).dictionary  # each is its own code
+_EACH_STATUS = Column.of(range(1, max(Status) + 1))
+_HIDDEN = Status.HELD  # the negotiator passes over a held job
 
 
 @dataclass(eq=False)
-class Shape:
-    """An autocluster: the attributes that matching can read, for all the jobs that agree in them."""
+class Autocluster:
+    """The jobs that agree in every attribute that matching can read. `ad` holds those attributes.
+
+    Jobs with a lower `sort_key` go first. `row` is its row in the table of autoclusters, or -1 if it has none.
+    """
 
     ad: Ad
     submitter: str
-    order: tuple[int, ...]
+    sort_key: tuple[int, ...]
     row: int = -1
 
 
-class JobTable:
-    """The jobs that want a slot or have one, as rows that point to their shapes.
+class _Classification(NamedTuple):
+    """An ad's autocluster, and the attributes that decided it, in lower case."""
 
-    A job keeps its row, so that from one cycle to the next often only `JobStatus` has changed.
+    autocluster: Autocluster
+    significant: set[str]
+
+
+class JobTable:
+    """The jobs that want a slot or have one, kept up to date at the cost of what has changed.
+
+    A job keeps its row until it leaves the queue, so from one cycle to the next often only `JobStatus` changes.
     """
 
     def __init__(self, autoclusterer: Autoclusterer, policy: ScheddPolicy) -> None:
-        self._autoclusterer, self._policy = autoclusterer, policy
-        self._shapes: WeakValueDictionary[Hashable, Shape] = WeakValueDictionary()
-        self._of_cluster: WeakKeyDictionary[Ad, tuple[set[str], Shape]] = WeakKeyDictionary()
-        self._listed: list[Shape] = []
-        self._table = AdTable()
+        self._autoclusterer = autoclusterer
+        self._policy = policy
+        self._by_signature: WeakValueDictionary[Hashable, Autocluster] = WeakValueDictionary()
+        self._by_cluster_ad: WeakKeyDictionary[Ad, _Classification] = WeakKeyDictionary()
+        # A row for each autocluster. The table lags behind the list until `table` is called.
+        self._autoclusters: list[Autocluster] = []
+        self._autocluster_table = AdTable()
+
+        # A row for each job. One that has left the queue leaves a gap, until there are many.
         self._rows: dict[JobId, int] = {}
-        self._jobs: list[Job | None] = []  # None once it has left the queue
-        self._unchanged: AdTable | None = None
-        self._columns = tuple(array("q") for _ in range(4))  # shape, cluster, proc, status
-        self._lines: dict[str, list[tuple[tuple[int, ...], JobId, Shape]]] = defaultdict(list)
-        self._line_shapes: dict[str, Counter[Shape]] = defaultdict(Counter)
-        self.idle: dict[JobId, Shape] = {}
+        self._jobs: list[Job | None] = []
+        self._autocluster_rows = array("q")
+        self._cluster_ids = array("q")
+        self._proc_ids = array("q")
+        self._statuses = array("q")
+        self._table_without_statuses: AdTable | None = None
 
-    def shape_of(self, job: Job) -> Shape:
-        cluster = job.parent
-        if isinstance(cluster, Ad):
-            if (known := self._of_cluster.get(cluster)) is None:
-                known = self._of_cluster[cluster] = self._classify(cluster)
-            if known[0].isdisjoint(job.own):
-                return known[1]
-        return self._classify(job)[1]
+        # Each submitter's idle jobs in the order in which they would run, and how many each autocluster has.
+        self._idle_in_order: dict[str, list[tuple[tuple[int, ...], JobId, Autocluster]]] = defaultdict(list)
+        self._idle_counts: dict[str, Counter[Autocluster]] = defaultdict(Counter)
+        self.idle: dict[JobId, Autocluster] = {}
 
-    def _classify(self, ad: Ad) -> tuple[set[str], Shape]:
+    def autocluster_of(self, job: Job) -> Autocluster:
+        """Return the job's autocluster. That is its cluster's, unless it has a significant attribute of its own."""
+        cluster_ad = job.parent
+        if isinstance(cluster_ad, Ad):
+            if (shared := self._by_cluster_ad.get(cluster_ad)) is None:
+                shared = self._by_cluster_ad[cluster_ad] = self._classify(cluster_ad)
+            if shared.significant.isdisjoint(job.own):
+                return shared.autocluster
+        return self._classify(job).autocluster
+
+    def _classify(self, ad: Ad) -> _Classification:
         entries = ad.entries()
         expressions = {key: entry for key, (_, entry) in entries.items() if isinstance(entry, Expr)}
-        read = self._autoclusterer.job_attributes(expressions)
-        kept = dict(entries[key] for key in read.intersection(entries))
-        signature = frozenset((name, type(entry), entry) for name, entry in kept.items())
-        if (shape := self._shapes.get(signature)) is None:
-            own = Ad(dict(sorted(kept.items())))
-            order = tuple(-own.integer(name) for name in JOB_PRIORITIES)
-            shape = self._shapes[signature] = Shape(own, submitter_of(own, self._policy), order)
-        return read, shape
+        significant = self._autoclusterer.job_attributes(expressions)
+        values = dict(entries[key] for key in significant.intersection(entries))
+        signature = frozenset((name, type(entry), entry) for name, entry in values.items())
+        if (autocluster := self._by_signature.get(signature)) is None:
+            shared = Ad(dict(sorted(values.items())))
+            sort_key = tuple(-shared.integer(name) for name in JOB_PRIORITIES)
+            autocluster = Autocluster(shared, submitter_of(shared, self._policy), sort_key)
+            self._by_signature[signature] = autocluster
+        return _Classification(autocluster, significant)
 
-    def list(self, job: Job, status: Status | None) -> None:
-        """Show the job to the negotiator as idle, as running, or not at all."""
-        self._leave_line(job)
-        row = self._rows.get(job.id)
-        if status is None:
-            if row is not None:
-                self._hide(row, job)
-            return
-        if row is not None and status is Status.RUNNING:
-            self._columns[3][row] = status
-            return
-        shape = self.shape_of(job)
-        if shape.row < 0:
-            shape.row = len(self._listed)
-            self._listed.append(shape)
-        if row is None or self._columns[0][row] != shape.row:
-            self._unchanged = None
-        if row is None:
-            self._rows[job.id] = len(self._jobs)
-            self._jobs.append(job)
-            for column, value in zip(self._columns, (shape.row, *job.id, status), strict=True):
-                column.append(value)
+    def list_idle(self, job: Job) -> None:
+        """Show the job as one that wants a slot."""
+        self._remove_from_idle(job)
+        autocluster = self.idle[job.id] = self._write_row(job, Status.IDLE)
+        bisect.insort(self._idle_in_order[autocluster.submitter], (autocluster.sort_key, job.id, autocluster))
+        self._idle_counts[autocluster.submitter][autocluster] += 1
+
+    def list_running(self, job: Job) -> None:
+        """Show the job as running. It stays in the autocluster that it had when it was idle."""
+        self._remove_from_idle(job)
+        if (row := self._rows.get(job.id)) is None:
+            self._write_row(job, Status.RUNNING)
         else:
-            self._columns[0][row], self._columns[3][row] = shape.row, status
-        if status is Status.IDLE:
-            self.idle[job.id] = shape
-            bisect.insort(self._lines[shape.submitter], (shape.order, job.id, shape))
-            self._line_shapes[shape.submitter][shape] += 1
-        if len(self._listed) > 2 * len(self._jobs) + 256:
-            self._forget_unused_shapes()
+            self._statuses[row] = Status.RUNNING
 
-    def _leave_line(self, job: Job) -> None:
-        if (shape := self.idle.pop(job.id, None)) is not None:
-            line, counts = self._lines[shape.submitter], self._line_shapes[shape.submitter]
-            del line[bisect.bisect_left(line, (shape.order, job.id))]
-            counts[shape] -= 1
-            if not counts[shape]:
-                del counts[shape]
-
-    def _hide(self, row: int, job: Job) -> None:
-        self._columns[3][row] = Status.HELD
+    def hide(self, job: Job) -> None:
+        """Keep the job out of negotiation."""
+        self._remove_from_idle(job)
+        if (row := self._rows.get(job.id)) is None:
+            return
+        self._statuses[row] = _HIDDEN
         if job.gone:
             self._jobs[self._rows.pop(job.id)] = None
             if len(self._jobs) > 1.125 * len(self._rows) + 64:
                 self._close_gaps()
 
+    def _write_row(self, job: Job, status: Status) -> Autocluster:
+        """Add or update the job's row, and return its autocluster."""
+        autocluster = self.autocluster_of(job)
+        if autocluster.row < 0:
+            autocluster.row = len(self._autoclusters)
+            self._autoclusters.append(autocluster)
+        row = self._rows.get(job.id)
+        if row is None or self._autocluster_rows[row] != autocluster.row:
+            self._table_without_statuses = None
+        if row is None:
+            self._rows[job.id] = len(self._jobs)
+            self._jobs.append(job)
+            self._autocluster_rows.append(autocluster.row)
+            self._cluster_ids.append(job.id.cluster)
+            self._proc_ids.append(job.id.proc)
+            self._statuses.append(status)
+        else:
+            self._autocluster_rows[row] = autocluster.row
+            self._statuses[row] = status
+        if len(self._autoclusters) > 2 * len(self._jobs) + 256:
+            self._drop_unused_autoclusters()
+        return autocluster
+
+    def _remove_from_idle(self, job: Job) -> None:
+        if (autocluster := self.idle.pop(job.id, None)) is None:
+            return
+        in_order, counts = (
+            self._idle_in_order[autocluster.submitter],
+            self._idle_counts[autocluster.submitter],
+        )
+        del in_order[bisect.bisect_left(in_order, (autocluster.sort_key, job.id))]
+        counts[autocluster] -= 1
+        if not counts[autocluster]:
+            del counts[autocluster]
+
     def _close_gaps(self) -> None:
         kept = list(self._rows.values())
-        self._columns = tuple(array("q", map(column.__getitem__, kept)) for column in self._columns)
-        self._jobs, self._unchanged = [self._jobs[row] for row in kept], None
+        for column in (self._autocluster_rows, self._cluster_ids, self._proc_ids, self._statuses):
+            column[:] = array("q", map(column.__getitem__, kept))
+        self._jobs = [self._jobs[row] for row in kept]
         self._rows = dict(zip(self._rows, range(len(kept)), strict=True))
+        self._table_without_statuses = None
 
-    def _forget_unused_shapes(self) -> None:
-        used = [self._listed[row] for row in dict.fromkeys(self._columns[0])]
-        renumbered = {shape.row: row for row, shape in enumerate(used)}
-        self._columns[0][:] = array("q", map(renumbered.__getitem__, self._columns[0]))
-        for shape in self._listed:
-            shape.row = renumbered.get(shape.row, -1)
-        self._listed, self._table, self._unchanged = used, AdTable(), None
+    def _drop_unused_autoclusters(self) -> None:
+        used = [self._autoclusters[row] for row in dict.fromkeys(self._autocluster_rows)]
+        new_rows = {autocluster.row: row for row, autocluster in enumerate(used)}
+        self._autocluster_rows = array("q", map(new_rows.__getitem__, self._autocluster_rows))
+        for autocluster in self._autoclusters:
+            autocluster.row = new_rows.get(autocluster.row, -1)
+        self._autoclusters = used
+        self._autocluster_table = AdTable()
+        self._table_without_statuses = None
 
     def candidates(self, submitter: str) -> Iterator[Job]:
-        """A submitter's idle jobs in order, less those that look like an earlier one."""
-        seen: set[Shape] = set()
-        for _, job_id, shape in self._lines.get(submitter, ()):
-            if shape not in seen:
+        """Yield the first idle job of each of a submitter's autoclusters, in the order in which they would run."""
+        seen: set[Autocluster] = set()
+        for _, job_id, autocluster in self._idle_in_order.get(submitter, ()):
+            if autocluster not in seen:
                 yield cast(Job, self._jobs[self._rows[job_id]])
-                seen.add(shape)
-                if len(seen) == len(self._line_shapes[submitter]):
+                seen.add(autocluster)
+                if len(seen) == len(self._idle_counts[submitter]):
                     return
 
     def table(self) -> AdTable:
-        if self._unchanged is None:
-            if new := self._listed[len(self._table) :]:
-                self._table = self._table.append(dict(shape.ad.own.values()) for shape in new)
-            shape, cluster, proc = map(np.array, self._columns[:3])
-            ids = {
-                "ClusterId": _integers(cluster),
-                "ProcId": _integers(proc),
-                "JobStatus": Column.absent(len(shape)),
+        """Return the jobs' ads for the negotiator: each is its autocluster's ad, with the job's id and status."""
+        if self._table_without_statuses is None:
+            if new := self._autoclusters[len(self._autocluster_table) :]:
+                ads = (dict(autocluster.ad.own.values()) for autocluster in new)
+                self._autocluster_table = self._autocluster_table.append(ads)
+            own_columns = {
+                "ClusterId": Column.of_integers(np.array(self._cluster_ids)),
+                "ProcId": Column.of_integers(np.array(self._proc_ids)),
+                "JobStatus": Column.absent(len(self._jobs)),
             }
-            self._unchanged = self._table.take(shape).with_columns(ids)
-        statuses = Column(np.array(self._columns[3]).astype(np.int32), _STATUSES)
-        return self._unchanged.with_columns({"JobStatus": statuses})
-
-
-def _integers(values: NDArray[np.int64]) -> Column | NDArray[np.int64]:
-    """Numbers that lie close together are their own codes, which saves sorting them in every cycle."""
-    if not len(values) or (high := int(values.max())) - (low := int(values.min())) > 2 * len(values):
-        return values
-    span = np.arange(low, high + 1)
-    return Column(
-        (values - (low - 1)).astype(np.int32), Dictionary(np.full(len(span), INTEGER, np.uint8), span, [])
-    )
+            shared = self._autocluster_table.take(np.array(self._autocluster_rows))
+            self._table_without_statuses = shared.with_columns(own_columns)
+        statuses = _EACH_STATUS.take(np.array(self._statuses) - 1)
+        return self._table_without_statuses.with_columns({"JobStatus": statuses})

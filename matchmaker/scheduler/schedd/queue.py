@@ -1,31 +1,33 @@
-"""Everything that can be done to a job. Commands, the daemon and the simulator all come through here."""
+"""All that can be done to a job. Commands, the daemon and the simulator all come through here."""
 
 from __future__ import annotations
 
-import os
-import pwd
 import re
-import socket
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from classad.model import Expr, Literal, Record
-from matchmaker.config import Config
-from matchmaker.scheduler.model.ad import Ad, Entry
-from matchmaker.scheduler.model.clock import PolicyEvaluator
-from matchmaker.scheduler.model.errors import Refused
-from matchmaker.scheduler.model.job import (
+from matchmaker.config import Config, host_name, uid_domain
+from matchmaker.scheduler.model import (
+    ACTIVE_STATUSES,
+    FINAL_STATUSES,
     GRID,
     PARALLEL,
-    Cause,
-    Change,
+    RESERVED_ATTRIBUTES,
+    Ad,
+    Entry,
     Event,
     Exit,
     HoldCode,
     Job,
+    JobAction,
     JobId,
+    PolicyEvaluator,
+    Refused,
     Status,
+    VacateCode,
+    dedicated_scheduler_name,
 )
 from matchmaker.scheduler.schedd.job_policy import JobPolicy, Verdict
 
@@ -34,71 +36,50 @@ _VACATE_REASON = ("VacateReason", "VacateReasonCode", "VacateReasonSubCode")
 _HOLD_NAMES = {code.value: code.name for code in HoldCode}
 
 
-# The queue's own bookkeeping: neither a submit file nor `set_attribute` may touch it.
-RESERVED = frozenset(
-    """clusterid procid globaljobid owner user qdate jobstatus lastjobstatus jobstatusonrelease jobuniverse
-    managed vacaterequested vacatereasoncode remotehosts
-    gridresource gridjobid gridjobname gridjobstatus gridstage griderror
-    griderrorcount gridresourceunavailabletime""".split()
-)
-
-
-@cache
-def current_user() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # a container that runs under a number with no name
-        return f"uid{os.getuid()}"
-
-
-def explicit(config: Config, knob: str) -> str | None:
-    """A knob's value if the config itself sets it."""
-    return config.get(knob) if config.origin(knob) else None
-
-
-def host_name(config: Config) -> str:
-    return explicit(config, "FULL_HOSTNAME") or socket.gethostname()
-
-
-def uid_domain(config: Config) -> str:
-    return explicit(config, "UID_DOMAIN") or host_name(config)
-
-
 @lru_cache(maxsize=256)
-def _counted(counts: Entry | None, name: str) -> Expr:
-    """A record of counts, with one more under this name."""
+def _with_one_more(counts: Entry | None, name: str) -> Expr:
+    """Return a record of counts, such as `NumHoldsByReason`, with the one of this name raised by 1."""
     fields = dict(zip(counts.names, counts.values, strict=True)) if isinstance(counts, Record) else {}
     old = fields.get(name)
     fields[name] = Literal(old.value + 1 if isinstance(old, Literal) and type(old.value) is int else 1)
     return Record(tuple(fields), tuple(fields.values()))
 
 
-class Queue:
-    """Applies transitions to jobs that the caller holds, and gathers what has to be stored.
+class JobQueue:
+    """Changes the jobs that its caller holds, as `TRANSITIONS` allows, and gathers what then has to be stored.
 
-    A method that raises `Refused` has changed nothing.
+    That is `changed_jobs`, the ads of `new_clusters`, and `events`. A method that raises `Refused` has changed
+    nothing. `host` and `domain` go into the names of jobs and users; by default they are the config's.
     """
 
-    def __init__(self, config: Config, probe: PolicyEvaluator, next_id: Callable[[str], int]) -> None:
-        self.clock = probe.clock
-        self.policy = JobPolicy(config, probe)
-        self.host, self.domain = host_name(config), uid_domain(config)
-        self.changed: dict[JobId, Job] = {}
-        self.clusters: dict[int, Ad] = {}
+    def __init__(
+        self,
+        config: Config,
+        evaluator: PolicyEvaluator,
+        next_id: Callable[[str], int],
+        *,
+        host: str | None = None,
+        domain: str | None = None,
+    ) -> None:
+        self.clock = evaluator.clock
+        self.policy = JobPolicy(config, evaluator)
+        self.host = host or host_name(config)
+        self.domain = uid_domain(config) if domain is None else domain
+        self.changed_jobs: dict[JobId, Job] = {}
+        self.new_clusters: dict[int, Ad] = {}
         self.events: list[Event] = []
+        self._evaluator = evaluator
         self._next_id = next_id
 
-    @property
-    def dedicated_scheduler(self) -> str:
-        return f"DedicatedScheduler@{self.host}"
+    # What users and policy do to jobs
 
     def new_cluster_id(self) -> int:
         return self._next_id("cluster")
 
     def submit(self, cluster: int, shared: Ad, procs: Iterable[Ad]) -> list[Job]:
-        """Add a cluster. The queue takes over the ads, and fills in what they leave out."""
+        """Add a cluster, given its shared ad and each job's own. The queue keeps the ads, and fills in their gaps."""
         ads = list(procs)
-        self._complete(cluster, shared, len(ads))
+        self._fill_in_cluster_ad(cluster, shared, len(ads))
         now = shared.integer("QDate")
         jobs = []
         for proc, ad in enumerate(ads):
@@ -107,18 +88,18 @@ class Queue:
             if ad.own.get("owner") and not ad.own.get("user"):
                 ad.set(User=f"{ad.text('Owner')}@{self.domain}")
             jobs.append(Job(JobId(cluster, proc), ad))
-        self.clusters[cluster] = shared
+        self.new_clusters[cluster] = shared
         for job in jobs:
             self.record(job, "SUBMIT", host=self.host)
             if job.status is Status.HELD:
                 self._record_hold(job)
-            self.changed[job.id] = job
+            self.changed_jobs[job.id] = job
         return jobs
 
-    def _complete(self, cluster: int, shared: Ad, size: int) -> None:
+    def _fill_in_cluster_ad(self, cluster: int, shared: Ad, size: int) -> None:
         now = int(self.clock.now)
         defaults: dict[str, Entry] = {
-            "JobStatus": 1,
+            "JobStatus": int(Status.IDLE),
             "TotalSubmitProcs": size,
             "QDate": now,
             "EnteredCurrentStatus": now,
@@ -127,7 +108,7 @@ class Queue:
         if shared.integer("JobUniverse") == PARALLEL:
             if size > 1:
                 raise Refused("a parallel cluster holds one job: use one `queue` and set machine_count")
-            defaults["Scheduler"] = self.dedicated_scheduler
+            defaults["Scheduler"] = dedicated_scheduler_name(self.host)
         shared.set(
             ClusterId=cluster, **{name: entry for name, entry in defaults.items() if name not in shared}
         )
@@ -135,22 +116,23 @@ class Queue:
     def set_attribute(self, job: Job, name: str, entry: Entry) -> None:
         if not re.fullmatch(r"[A-Za-z_]\w{0,255}", name, re.ASCII):
             raise Refused(f"cannot have an attribute named {name[:40]!r}")
-        if name.lower() in RESERVED:
+        if name.lower() in RESERVED_ATTRIBUTES:
             raise Refused(f"has a {name} that only the queue may set")
         if job.gone:
             raise Refused("has left the queue")
         job.put(name, entry)
-        self.touch(job)
+        self.mark_changed(job)
 
     def hold(self, job: Job, reason: str, code: int = HoldCode.UserRequest, subcode: int = 0) -> None:
+        """Hold a job. Only a user may hold one again, and only if it was not a user who held it."""
         by_user = HoldCode.UserRequest
         if job.status is Status.HELD and (code != by_user or job.integer("HoldReasonCode") == by_user):
             raise Refused("is already held")
-        self._move(job, Change.HOLD)
-        counts = _counted(job.entry("numholdsbyreason"), _HOLD_NAMES.get(code) or f"Code{code}")
+        self._transition(job, JobAction.HOLD)
+        counts = _with_one_more(job.entry("numholdsbyreason"), _HOLD_NAMES.get(code) or f"Code{code}")
         job.set(HoldReason=reason, HoldReasonCode=int(code), HoldReasonSubCode=subcode)
         job.set(NumHolds=job.integer("NumHolds") + 1, NumHoldsByReason=counts)
-        job.retire("ReleaseReason")
+        job.move_to_last("ReleaseReason")
         self.record(job, "HELD", reason=reason, code=int(code), subcode=subcode)
 
     def _record_hold(self, job: Job) -> None:
@@ -160,48 +142,53 @@ class Queue:
     def release(self, job: Job, reason: str) -> None:
         if 0 <= self.policy.max_releases < job.integer("NumHolds") and job.status is Status.HELD:
             raise Refused(f"has been held more than SYSTEM_MAX_RELEASES = {self.policy.max_releases} times")
-        self._move(job, Change.RELEASE)
+        self._transition(job, JobAction.RELEASE)
         job.set(ReleaseReason=reason)
-        job.retire(*_HOLD_REASON)
+        job.move_to_last(*_HOLD_REASON)
         self.record(job, "RELEASED", reason=reason)
 
     def remove(self, job: Job, reason: str) -> None:
-        self._move(job, Change.REMOVE)
+        self._transition(job, JobAction.REMOVE)
         job.set(RemoveReason=reason)
-        job.retire(*_HOLD_REASON)
-        self.touch(job)
+        job.move_to_last(*_HOLD_REASON)
+        self.mark_changed(job)
 
     def force_remove(self, job: Job, reason: str) -> None:
         """Drop a removed job without waiting for its run, or a remote system, to let go of it."""
-        self._move(job, Change.FORCE_REMOVE)
+        self._transition(job, JobAction.FORCE_REMOVE)
         if job.text("Managed") == "External":
             reason += "; remote state unknown"
         job.set(RemoveReason=reason, LeaveJobInQueue=False)
-        self._archive(job)
+        self._move_to_history(job)
 
-    def vacate(self, job: Job, *, fast: bool = False, reason: str = "", cause: Cause = Cause.VACATED) -> None:
-        """Ask for the run to be stopped. The job is Running until it has been."""
+    def vacate(
+        self, job: Job, *, fast: bool = False, reason: str = "", code: VacateCode = VacateCode.VACATED
+    ) -> None:
+        """Ask for the job's run to be stopped. The job stays Running until the run has ended."""
         if job.universe == GRID:
             raise Refused("runs on a remote system, so cannot be vacated")
-        self._move(job, Change.VACATE)
-        job.set(VacateRequested="fast" if fast else "soft", VacateReasonCode=int(cause))
+        self._transition(job, JobAction.VACATE)
+        job.set(VacateRequested="fast" if fast else "soft", VacateReasonCode=int(code))
         job.set(VacateReason=reason or "The job was vacated by a command")
 
     def apply(self, job: Job, verdict: Verdict) -> None:
-        if verdict.change is Change.HOLD:
+        """Do what the job's policy asks for."""
+        if verdict.action is JobAction.HOLD:
             self.hold(job, verdict.reason, verdict.code, verdict.subcode)
-        elif verdict.change is Change.RELEASE:
+        elif verdict.action is JobAction.RELEASE:
             self.release(job, verdict.reason)
-        elif verdict.change is Change.REMOVE:
+        elif verdict.action is JobAction.REMOVE:
             self.remove(job, verdict.reason)
         elif job.status is Status.RUNNING and "VacateRequested" not in job and job.universe != GRID:
-            self.vacate(job, reason=verdict.reason, cause=Cause.JOB_POLICY)
+            self.vacate(job, reason=verdict.reason, code=VacateCode.JOB_POLICY)
+
+    # What a run does to its job. The `details` are added to the event in the job's log.
 
     def start(self, job: Job, host: str, *, started: float | None = None, **details: Any) -> str:
         """Begin a run, and return its id. `started` dates a run that began before this queue knew it."""
         if job.run is not None:
             raise Refused("has a run that has not ended")
-        self._move(job, Change.START)
+        self._transition(job, JobAction.START)
         started = self.clock.now if started is None else started
         for counter in ("NumShadowStarts", "JobRunCount", "NumJobStarts"):
             job.add(counter)
@@ -219,93 +206,95 @@ class Queue:
         return job.run
 
     def suspend(self, job: Job) -> None:
-        self._move(job, Change.SUSPEND)
+        self._transition(job, JobAction.SUSPEND)
         job.add("TotalSuspensions")
         job.set(LastSuspensionTime=int(self.clock.now))
         self.record(job, "SUSPENDED", processes=1)
 
     def resume(self, job: Job) -> None:
-        self._move(job, Change.RESUME)
+        self._transition(job, JobAction.RESUME)
         self.record(job, "UNSUSPENDED")
 
-    def finish(
-        self, job: Job, run: str, outcome: Exit, *, ended: float | None = None, **details: Any
-    ) -> None:
-        """The run's process ended by itself, and the job's policy says what follows."""
+    def finish(self, job: Job, run: str, exit: Exit, *, ended: float | None = None, **details: Any) -> None:
+        """End a run whose process exited by itself. The job's policy then completes, holds or requeues it."""
         if job.run != run or job.gone:
             return
-        job.set(ExitBySignal=outcome.signal is not None)
-        if outcome.signal is None:
-            job.set(ExitCode=outcome.code or 0)
+        job.set(ExitBySignal=exit.signal is not None)
+        if exit.signal is None:
+            job.set(ExitCode=exit.code or 0)
             job.delete("ExitSignal")
         else:
-            job.set(ExitSignal=outcome.signal)
+            job.set(ExitSignal=exit.signal)
             job.delete("ExitCode")
-        job.set(RemoteUserCpu=outcome.user_cpu, RemoteSysCpu=outcome.system_cpu)
+        job.set(RemoteUserCpu=exit.user_cpu, RemoteSysCpu=exit.system_cpu)
         job.add("NumJobCompletions")
         ended = self._end_run(job, ended)
-        settled = job.status in (Status.HELD, Status.REMOVED)
-        verdict = Verdict(Change.EVICT, "") if settled else self.policy.at_exit(job)
-        requeued = verdict.change is not Change.EXIT
-        self.record(job, "TERMINATED", **outcome.details(), **details, run=run, requeued=requeued)
-        if verdict.change is Change.HOLD:
+        keeps_status = job.status in (Status.HELD, Status.REMOVED)
+        verdict = Verdict(JobAction.EVICT, "") if keeps_status else self.policy.at_exit(job)
+        requeued = verdict.action is not JobAction.EXIT
+        self.record(job, "TERMINATED", **exit.details(), **details, run=run, requeued=requeued)
+        if verdict.action is JobAction.HOLD:
             self.apply(job, verdict)
         else:
-            self._move(job, verdict.change)
+            self._transition(job, verdict.action)
         if job.status is Status.COMPLETED:
             job.set(CompletionDate=int(ended))
-        self.touch(job)
+        self.mark_changed(job)
 
     def evict(
-        self, job: Job, run: str, cause: Cause, reason: str, *, ended: float | None = None, **details: Any
+        self, job: Job, run: str, code: VacateCode, reason: str, *, ended: float | None = None, **details: Any
     ) -> None:
-        """The run was stopped, was lost, or never got going."""
+        """End a run that was stopped, was lost, or could not start. A job that was running is idle again."""
         if job.run != run or job.gone:
             return
         self._end_run(job, ended)
-        if job.status in (Status.RUNNING, Status.SUSPENDED):
-            job.set(VacateReason=reason, VacateReasonCode=int(cause), VacateReasonSubCode=0)
+        if job.status in ACTIVE_STATUSES:
+            job.set(VacateReason=reason, VacateReasonCode=int(code), VacateReasonSubCode=0)
             job.set(LastVacateTime=int(self.clock.now))
             job.add("NumVacates")
-        self._move(job, Change.EVICT)
-        self.record(job, "EVICTED", **details, run=run, reason=reason, code=int(cause))
-        self.touch(job)
+        self._transition(job, JobAction.EVICT)
+        self.record(job, "EVICTED", **details, run=run, reason=reason, code=int(code))
+        self.mark_changed(job)
 
     def _end_run(self, job: Job, ended: float | None) -> float:
+        """Update the attributes that every run's end changes, and return the time of that end."""
         ended = self.clock.now if ended is None else ended
         seconds = float(max(0, int(ended) - job.integer("JobCurrentStartDate")))
         job.add("RemoteWallClockTime", seconds)
         job.set(CurrentHosts=0, LastRemoteWallClockTime=seconds)
-        job.retire("RemoteHost", "RemoteHosts")
+        job.move_to_last("RemoteHost", "RemoteHosts")
         job.delete("ShadowBday", "VacateRequested")
         job.run = None
         return ended
 
-    def touch(self, job: Job) -> None:
-        """Have a changed job stored, in the history if it has finished and nothing keeps it here."""
-        self.changed[job.id] = job
-        if job.status in (Status.COMPLETED, Status.REMOVED) and self.may_leave(job):
-            self._archive(job)
+    # Bookkeeping
+
+    def mark_changed(self, job: Job) -> None:
+        """Have a job stored. If it has finished and nothing keeps it in the queue, it goes to the history."""
+        self.changed_jobs[job.id] = job
+        if job.status in FINAL_STATUSES and self.may_leave(job):
+            self._move_to_history(job)
 
     def may_leave(self, job: Job) -> bool:
-        """Of a job that has finished."""
+        """Return whether a completed or removed job may go to the history now."""
         if job.run is not None or job.gone or job.text("Managed") == "External":
             return False
-        return not self.policy.probe.holds(job.entry("leavejobinqueue"), job)
+        return not self._evaluator.holds(job.entry("leavejobinqueue"), job)
 
-    def _archive(self, job: Job) -> None:
+    def _move_to_history(self, job: Job) -> None:
         job.gone = True
         if job.status is Status.REMOVED:
             self.record(job, "ABORTED", reason=job.text("RemoveReason"))
 
     def record(self, job: Job, kind: str, **details: Any) -> None:
+        """Add an event to the job's log."""
         self.events.append(Event(self.clock.now, kind, job, details))
 
-    def _move(self, job: Job, change: Change) -> None:
+    def _transition(self, job: Job, action: JobAction) -> None:
         if job.gone:
             raise Refused("has left the queue")
-        status = job.status_after(change)
-        self.changed[job.id] = job
+        status = job.status_after(action)
+        self.changed_jobs[job.id] = job
         if status is job.status:
             return
         now = int(self.clock.now)

@@ -1,97 +1,95 @@
-"""What a slot's policy says should happen to it next. Nothing here changes a slot."""
+"""Evaluates the startd's policy expressions for a slot. Nothing here changes a slot."""
 
 from __future__ import annotations
 
 from classad.model import Expr
 from classad.syntax import unparse
-from matchmaker.config import Config
+from matchmaker.config import KNOBS, SLOT_ATTRIBUTES, Config
 from matchmaker.machine import retirement_time
-from matchmaker.scheduler.model.ad import Ad, as_number
-from matchmaker.scheduler.model.clock import PolicyEvaluator
-from matchmaker.scheduler.model.job import VANILLA, Cause, HoldCode, Job
-from matchmaker.scheduler.model.slot import Phase, Slot, Stop
+from matchmaker.scheduler.model import (
+    VANILLA,
+    HoldCode,
+    Job,
+    PolicyEvaluator,
+    Slot,
+    SlotState,
+    VacateCode,
+    VacateReason,
+)
+from matchmaker.snapshot import startd_job_attrs
 
-# The knob, its attribute in a slot ad, and its value if neither is there.
-_TESTS = {
-    "IS_OWNER": ("IsOwner", False),
-    **{knob: (knob, False) for knob in ("PREEMPT", "SUSPEND", "WANT_SUSPEND", "KILL", "WANT_HOLD")},
-    **{knob: (knob, True) for knob in ("CONTINUE", "WANT_VACATE")},
-}
-KNOB_ATTRIBUTES = {
-    **{knob: attribute for knob, (attribute, _) in _TESTS.items()},
-    "MAXJOBRETIREMENTTIME": "MaxJobRetirementTime",
-    "MachineMaxVacateTime": "MachineMaxVacateTime",
-    "WANT_HOLD_REASON": "WANT_HOLD_REASON",
-    "WANT_HOLD_SUBCODE": "WANT_HOLD_SUBCODE",
-}
-_KEYS = {knob: attribute.lower() for knob, attribute in KNOB_ATTRIBUTES.items()}
-_BY_UNIVERSE = ("PREEMPT", "SUSPEND", "WANT_SUSPEND", "KILL", "CONTINUE", "WANT_VACATE")
+_KNOBS_WITH_DEFAULTS = """IS_OWNER PREEMPT WANT_SUSPEND SUSPEND CONTINUE WANT_VACATE KILL WANT_HOLD
+    MAXJOBRETIREMENTTIME MACHINEMAXVACATETIME""".split()
+_OPTIONAL_KNOBS = ("WANT_HOLD_REASON", "WANT_HOLD_SUBCODE")
+_ATTRIBUTE_KEYS = {knob: attribute.lower() for knob, attribute in SLOT_ATTRIBUTES.items()}
+_HAVE_VANILLA_VARIANT = [
+    knob.name.removesuffix("_VANILLA") for knob in KNOBS if knob.ads and knob.name.endswith("_VANILLA")
+]
 
 
 class SlotPolicy:
-    """An expression in the slot's ad wins over the config's."""
+    """The policy of a pool's slots. An expression in a slot's own ad wins over the config's.
 
-    def __init__(self, config: Config, probe: PolicyEvaluator) -> None:
-        self._probe = probe
+    Knobs are named in upper case, and evaluated with the slot as `MY` and its job as `TARGET`.
+    """
+
+    def __init__(self, config: Config, evaluator: PolicyEvaluator) -> None:
         config = config.for_subsystem("STARTD")
-        self._knobs = {knob: config.expression(knob) for knob in KNOB_ATTRIBUTES}
-        self._vanilla = {knob: config.expression(knob + "_VANILLA") for knob in _BY_UNIVERSE}
-        self.polling = max(0.05, config.number("POLLING_INTERVAL", 5))
-        self.idle_polling = max(0.05, config.number("UPDATE_INTERVAL", 300))
-        self.work_life = config.number("CLAIM_WORKLIFE", 1200)
-        self.job_attributes = [
-            *config.strings("STARTD_JOB_ATTRS"),
-            *config.strings("SYSTEM_STARTD_JOB_ATTRS"),
-        ]
+        self._evaluator = evaluator
+        self._expressions = {
+            **{knob: config.expression_or_default(knob) for knob in _KNOBS_WITH_DEFAULTS},
+            **{knob: config.expression(knob) for knob in _OPTIONAL_KNOBS},
+        }
+        self._default_vacate_time = Config().integer("MACHINEMAXVACATETIME")
+        self._vanilla_variants = {
+            knob: config.expression(f"{knob}_VANILLA") for knob in _HAVE_VANILLA_VARIANT
+        }
+        self.polling_interval = config.number("POLLING_INTERVAL")
+        self.update_interval = config.number("UPDATE_INTERVAL")
+        self.claim_work_life = config.number("CLAIM_WORKLIFE")
+        self.job_attributes = startd_job_attrs(config)
 
-    def expression(self, knob: str, slot: Ad) -> Expr | None:
-        return slot.get(_KEYS[knob]) or self._knobs[knob]
+    def expression(self, knob: str, slot: Slot) -> Expr | None:
+        """Return the expression that the knob has for this slot."""
+        return slot.get(_ATTRIBUTE_KEYS[knob]) or self._expressions[knob]
 
-    def says(self, knob: str, slot: Slot) -> bool:
-        job, variant = slot.job, self._vanilla.get(knob)
+    def is_true(self, knob: str, slot: Slot) -> bool:
+        """Evaluate a knob such as `PREEMPT`. For a vanilla job its `_VANILLA` variant wins, if that has a value."""
+        job, variant = slot.job, self._vanilla_variants.get(knob)
         if variant is not None and job is not None and job.universe == VANILLA:
-            answer = self._probe.number(variant, slot, job)
+            answer = self._evaluator.number(variant, slot, job)
             if answer is not None:
                 return bool(answer)
-        tree = self.expression(knob, slot)
-        return _TESTS[knob][1] if tree is None else self._probe.holds(tree, slot, job)
+        return self._evaluator.holds(self.expression(knob, slot), slot, job)
 
-    def rank(self, slot: Ad, job: Ad) -> float:
-        return float(self._probe.number(slot.get("rank"), slot, job) or 0)
-
-    def retirement(self, slot: Slot, job: Job) -> float:
+    def retirement_time(self, slot: Slot, job: Job) -> float:
+        """Return how long the job may run, counted from its start, before the slot can evict it."""
         granted = self.expression("MAXJOBRETIREMENTTIME", slot)
-        return retirement_time(granted, slot, job, self._probe.environment)
+        return retirement_time(granted, slot, job, self._evaluator.environment)
 
-    def vacate_limit(self, slot: Slot, job: Job) -> float:
-        limit = self._probe.number(self.expression("MachineMaxVacateTime", slot), slot, job)
-        return 600 if limit is None else max(0, limit)
+    def max_vacate_time(self, slot: Slot, job: Job) -> float:
+        """Return the slot's `MachineMaxVacateTime` for the job, or HTCondor's default if that is no number."""
+        limit = self._evaluator.number(self.expression("MACHINEMAXVACATETIME", slot), slot, job)
+        return self._default_vacate_time if limit is None else max(0, limit)
 
-    def vacate_time(self, slot: Slot, job: Job, remainder: float = 0) -> float:
-        """From the soft kill to the hard one. What is left of the retirement time may stretch it."""
-        asked = self._probe.number(job.get("jobmaxvacatetime") or job.get("killsigtimeout"), job, slot)
-        return slot.vacate_limit if asked is None else max(0, min(asked, max(slot.vacate_limit, remainder)))
-
-    def preempts(self, slot: Slot) -> bool:
-        if slot.phase is not Phase.SUSPENDED and self.says("WANT_SUSPEND", slot):
-            return False
-        return self.says("PREEMPT", slot)
-
-    def preemption(self, slot: Slot) -> Stop:
-        """For a slot whose `PREEMPT` is true."""
+    def preemption(self, slot: Slot) -> VacateReason | None:
+        """Return the reason to give if `PREEMPT` fires. While `WANT_SUSPEND` holds, a job is suspended first."""
+        if slot.state is not SlotState.SUSPENDED and self.is_true("WANT_SUSPEND", slot):
+            return None
+        if not self.is_true("PREEMPT", slot):
+            return None
         tree = self.expression("PREEMPT", slot)
         details = {"preempt": "" if tree is None else unparse(tree)}
-        return Stop(Cause.PREEMPT, "The slot's PREEMPT expression became true", details)
+        return VacateReason(VacateCode.PREEMPT, "The slot's PREEMPT expression became true", details)
 
-    def with_hold(self, stop: Stop, slot: Slot) -> Stop:
-        if stop.cause is not Cause.PREEMPT or not self.says("WANT_HOLD", slot):
-            return stop
-        reason, subcode = (
-            self._probe.value(self.expression(knob, slot), slot, slot.job)
-            for knob in ("WANT_HOLD_REASON", "WANT_HOLD_SUBCODE")
-        )
-        return stop._replace(
-            reason=reason if type(reason) is str and reason else "The slot's WANT_HOLD expression was true",
-            hold=HoldCode.StartdHeldJob,
-            subcode=int(as_number(subcode) or 0),
+    def with_hold(self, reason: VacateReason, slot: Slot) -> VacateReason:
+        """Turn an eviction by `PREEMPT` into a hold if `WANT_HOLD` is true. Return any other reason as it is."""
+        if reason.code is not VacateCode.PREEMPT or not self.is_true("WANT_HOLD", slot):
+            return reason
+        text = self._evaluator.value(self.expression("WANT_HOLD_REASON", slot), slot, slot.job)
+        subcode = self._evaluator.number(self.expression("WANT_HOLD_SUBCODE", slot), slot, slot.job)
+        return reason._replace(
+            text=text if type(text) is str and text else "The slot's WANT_HOLD expression was true",
+            hold_code=HoldCode.StartdHeldJob,
+            hold_subcode=int(subcode or 0),
         )

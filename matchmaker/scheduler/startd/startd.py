@@ -1,282 +1,469 @@
-"""The slots' side of a claim: granting it, running its tasks under the policy, and ending it."""
+"""The startd: it grants claims on its slots, applies their policy, and ends the claims."""
 
 from __future__ import annotations
 
 import math
-from functools import partial
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from matchmaker.machine import Carver, slot_accepts
-from matchmaker.scheduler.model.ad import Ad
-from matchmaker.scheduler.model.clock import next_tick
-from matchmaker.scheduler.model.job import Cause, Job
-from matchmaker.scheduler.model.slot import (
-    FREE,
-    PREEMPTING,
+from classad import InputError
+from classad.columnar import AdTable
+from classad.syntax import parse, unparse
+from matchmaker.config import Policy
+from matchmaker.machine import Carver, parent_slot_name, resource_names, slot_accepts
+from matchmaker.scheduler.model import (
+    PREEMPTING_STATES,
     RETIREMENT_LEFT,
     RUN_TIME,
-    WORKING,
+    UNCLAIMED_STATES,
+    WORKING_STATES,
+    CachedLayer,
     Claim,
-    Phase,
+    ClaimDropped,
+    ClaimGranted,
+    ClaimIdle,
+    ClaimRefused,
+    ClaimReleased,
+    DaemonEvent,
+    Job,
+    PolicyEvaluator,
     Slot,
-    Stop,
-    Trigger,
+    SlotFreed,
+    SlotPolicyApplied,
+    SlotState,
+    SlotTrigger,
+    TaskEvicted,
+    TaskResumed,
+    TaskSuspended,
+    VacateCode,
+    VacateReason,
+    next_tick,
 )
 from matchmaker.scheduler.startd.slot_policy import SlotPolicy
 
-if TYPE_CHECKING:
-    from matchmaker.scheduler.core import Scheduler
-
-OF_THE_CLAIM = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "PublicClaimId")
-OF_THE_JOB = ("JobId", "GlobalJobId", "JobStart", "JobRunOrigin", "JobRetirementEnds", "TotalJobRunTime")
-OF_THE_WAITING = tuple(
-    "Preempting" + name for name in ("User", "Owner", "Rank", "JobId", "AccountingGroup", "ConcurrencyLimits")
+# What a slot advertises only while it has a claim, a job, or a preempting claim.
+_CLAIM_ATTRIBUTES = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "PublicClaimId")
+_JOB_ATTRIBUTES = ("JobId", "GlobalJobId", "JobStart", "JobRunOrigin", "JobRetirementEnds", "TotalJobRunTime")
+_PREEMPTING_ATTRIBUTES = tuple(
+    f"Preempting{name}" for name in ("User", "Owner", "Rank", "JobId", "AccountingGroup", "ConcurrencyLimits")
 )
+
+_TIME_TOLERANCE = 1e-3  # so that rounding cannot make a timer fire just short of the end of retirement
+
+
+class Placement(NamedTuple):
+    """The slot on which a job was already running when the scheduler started, and what its ad said of the job.
+
+    `elapsed` and `retirement_left` are in seconds. `rank` is the slot's `CurrentRank`, if it had one.
+    """
+
+    slot: str
+    elapsed: int
+    claimed_at: int
+    rank: float | None
+    retirement_left: int
 
 
 class Startd:
-    def __init__(self, core: Scheduler) -> None:
-        self._core, self._clock, self._probe = core, core.clock, core.probe
-        self.policy = SlotPolicy(core.config, core.probe)
-        self.carver = Carver(core.config, core.probe.environment)
+    """All the slots of a pool, whatever machine they are on.
 
-    def request(self, slot: Slot, claim: Claim, job: Job) -> bool:
-        """Ask for a slot on behalf of a job. The claim is granted, or set to wait, or refused with False."""
+    It changes only slots and their claims. What anyone else has to know or do, it returns as a list of events,
+    in the order in which they happened.
+    """
+
+    def __init__(self, ads: AdTable, pool_policy: Policy, evaluator: PolicyEvaluator) -> None:
+        self._pool_policy = pool_policy
+        self._evaluator = evaluator
+        self._environment = evaluator.environment
+        self._clock = evaluator.clock
+        self._policy = SlotPolicy(pool_policy.config, evaluator)
+        self._carver = Carver(pool_policy.config, evaluator.environment)
+        self._changed: dict[Slot, None] = {}
+        self.slots = _unclaimed_slots(ads, int(self._clock.now))
+
+    def pop_changed_slots(self) -> dict[Slot, None]:
+        """Return the slots that were changed, made or deleted since the last call, as an ordered set."""
+        changed, self._changed = self._changed, {}
+        return changed
+
+    def advertise_children(self) -> None:
+        """Have each partitionable slot list its dynamic slots, so that the negotiator can preempt several."""
+        for slot in self.slots.values():
+            if slot.partitionable:
+                slot.advertise_children(self._environment)
+                self._changed[slot] = None
+
+    def set_fault(self, slot: Slot, reason: str) -> None:
+        """Mark a slot as broken, or as sound again if the reason is empty."""
+        slot.set_fault(reason)
+        self._changed[slot] = None
+
+    # Claiming
+
+    def request_claim(self, slot: Slot, claim: Claim) -> list[DaemonEvent]:
+        """Grant a claim, have it wait until the slot's present claim ends, or refuse it."""
+        events = self._try_claim(slot, claim)
+        return [ClaimRefused(claim)] if events is None else events
+
+    def preempt_dynamic_slots(self, pslot: Slot, claim: Claim, dslots: list[Slot]) -> list[DaemonEvent]:
+        """Vacate some of a partitionable slot's dynamic slots. The claim is tried once they have all gone."""
+        assert claim.job is not None
+        claim.slot, claim.awaited_dslots = pslot, dslots
+        claim.rank = pslot.rank_of(claim.job, self._evaluator)
+        pslot.pending_claims.append(claim)
+        events = []
+        for dslot in dslots:
+            events += self.vacate(dslot, _preemption_reason(claim, dslot.number("CurrentRank")))
+        return events
+
+    def _try_claim(self, slot: Slot, claim: Claim) -> list[DaemonEvent] | None:
+        """Like `request_claim`, but return None for a refusal."""
+        job = claim.job
+        assert job is not None
         if slot.fault:
-            return False
+            return None
         if slot.partitionable:
-            size = self.carver.size_for(slot, job)
-            if size is None:
-                return False
-            source, slot = slot, slot.new_child(size)
-            self.add(source, slot)
-        elif not slot_accepts(slot, job, self._probe.environment):
-            return False
-        claim.rank = self.policy.rank(slot, job)
+            if (size := self._carver.size_for(slot, job)) is None:
+                return None
+            slot = self.carve(slot, size)
+        elif not slot_accepts(slot, job, self._environment):
+            return None
+        claim.rank = slot.rank_of(job, self._evaluator)
         if slot.claim is None:
-            self.grant(slot, claim, job)
-            return True
-        if claim.rank < (slot.waiting or slot.claim).rank:
-            return False
-        if slot.waiting is not None:
-            self._core.schedd.drop(slot.waiting)
-        slot.waiting, claim.slot = claim, slot
-        self._name_holder(slot, claim, job, "Preempting", "Preempting")
+            return self._grant(slot, claim, job)
+        if claim.rank < (slot.preempting_claim or slot.claim).rank:
+            return None
+        events = [] if slot.preempting_claim is None else self.release_claim(slot.preempting_claim)
+        slot.preempting_claim, claim.slot = claim, slot
+        _advertise_submitter(slot, claim, job, preempting=True)
         slot.set(PreemptingRank=claim.rank, PreemptingJobId=str(job.id))
-        self.review(slot)
-        return True
+        return events + self.apply_policy(slot)
 
-    def add(self, source: Slot, slot: Slot) -> None:
-        source.attach(slot, self._probe.environment)
-        self._core.slots[slot.name] = slot
-        self._core.touch(source)
+    def carve(self, pslot: Slot, size: Mapping[str, float], name: str | None = None) -> Slot:
+        """Make a dynamic slot. The caller must give it a claim."""
+        dslot = pslot.carve(size, self._environment, name)
+        self.slots[dslot.name] = dslot
+        self._changed[pslot] = None
+        return dslot
 
-    def grant(self, slot: Slot, claim: Claim, job: Job) -> None:
-        slot.move(Trigger.CLAIM, self._clock.now)
-        slot.claim, claim.slot, claim.since = claim, slot, self._clock.now
-        self._name_holder(slot, claim, job, "Remote", "")
+    def _grant(self, slot: Slot, claim: Claim, job: Job) -> list[DaemonEvent]:
+        now = self._clock.now
+        slot.transition(SlotTrigger.CLAIM, now)
+        slot.claim, claim.slot, claim.granted_at = claim, slot, now
+        _advertise_submitter(slot, claim, job, preempting=False)
         slot.set(CurrentRank=claim.rank, PublicClaimId=claim.id)
-        weight = self._probe.number(slot.get("slotweight") or self._core.policy.slot_weight, slot)
-        claim.weight = weight if weight is not None and weight >= 0 and self._core.policy.weighs_slots else 1
-        self._core.accountant.charge(claim.submitter, claim.weight)
-        self._core.touch(slot)
-        self._core.schedd.offer(claim)
+        weight = self._evaluator.number(slot.get("slotweight") or self._pool_policy.slot_weight, slot)
+        claim.weight = weight if weight is not None and weight >= 0 and self._pool_policy.weighs_slots else 1
+        self._changed[slot] = None
+        return [ClaimGranted(claim)]
 
-    @staticmethod
-    def _name_holder(slot: Slot, claim: Claim, job: Ad, who: str, prefix: str) -> None:
-        grouped = bool(job.text("AccountingGroup")) and not claim.dedicated
-        slot.put(who + "User", job.text("User") if grouped else claim.submitter)
-        slot.put(who + "Owner", job.text("User", claim.submitter))
-        slot.delete(prefix + "AccountingGroup", prefix + "ConcurrencyLimits")
-        if grouped:
-            slot.put(prefix + "AccountingGroup", claim.submitter)
-        if claim.limits:
-            slot.put(prefix + "ConcurrencyLimits", claim.limits)
+    # Running a job
 
-    def withdraw(self, slot: Slot) -> None:
-        """The waiting claim is no longer wanted."""
-        slot.waiting = None
-        slot.delete(*OF_THE_WAITING)
-        self.review(slot)
+    def activate_claim(self, slot: Slot, job: Job, task: str) -> None:
+        """Put a job's task on a slot whose claim is idle. Call `apply_policy` once all its tasks are in place."""
+        claim = slot.claim
+        assert claim is not None
+        slot.transition(SlotTrigger.ACTIVATE, self._clock.now)
+        slot.job, slot.task = job, task
+        started = job.integer("JobCurrentStartDate")
+        claim.has_run_job = True
+        claim.rank = slot.rank_of(job, self._evaluator)
+        slot.set(
+            JobId=str(job.id),
+            GlobalJobId=job.text("GlobalJobId"),
+            CurrentRank=claim.rank,
+            JobStart=started,
+            JobRunOrigin=started,
+            TotalJobRunTime=RUN_TIME,
+        )
+        self._copy_job_attributes(slot, job)
+        slot.max_vacate_time = self._policy.max_vacate_time(slot, job)
 
-    def activate(self, slot: Slot, job: Job, task: str, started: float) -> None:
-        """The caller reviews the slot, once all the tasks of the run are in place."""
-        assert slot.claim is not None
-        slot.move(Trigger.ACTIVATE, self._clock.now)
-        slot.job, slot.task, slot.claim.used = job, task, True
-        slot.claim.rank = self.policy.rank(slot, job)
-        slot.set(JobId=str(job.id), GlobalJobId=job.text("GlobalJobId"), CurrentRank=slot.claim.rank)
-        slot.set(JobStart=int(started), JobRunOrigin=int(started), TotalJobRunTime=RUN_TIME)
-        self.copy_job_attributes(slot, job)
-        slot.vacate_limit = self.policy.vacate_limit(slot, job)
+    def update_job(self, slot: Slot, job: Job) -> list[DaemonEvent]:
+        """Let a slot and its policy see that its job's ad has changed."""
+        self._copy_job_attributes(slot, job)
+        return self.apply_policy(slot)
 
-    def copy_job_attributes(self, slot: Slot, job: Job) -> None:
-        for name in self.policy.job_attributes:
+    def _copy_job_attributes(self, slot: Slot, job: Job) -> None:
+        for name in self._policy.job_attributes:
             if (entry := job.entry(name.lower())) is not None:
                 slot.put(name, entry)
 
-    def task_ended(self, slot: Slot, keeps_claim: bool) -> None:
+    def end_task(self, slot: Slot, *, keep_claim: bool) -> list[DaemonEvent]:
+        """Clear a slot whose task has ended. The claim stays if the schedd wants it and it was not to retire."""
         claim = slot.claim
         assert claim is not None
-        closed = slot.phase in PREEMPTING or claim.closing is not None or not keeps_claim
-        slot.move(Trigger.TASK_ENDED, self._clock.now)
+        stays = keep_claim and slot.state not in PREEMPTING_STATES and claim.vacate_reason is None
+        slot.transition(SlotTrigger.TASK_ENDED, self._clock.now)
         slot.job = slot.task = slot.suspended_at = None
-        slot.delete(*OF_THE_JOB, *self.policy.job_attributes)
+        slot.delete(*_JOB_ATTRIBUTES, *self._policy.job_attributes)
         slot.set(RetirementTimeRemaining=0)
-        self._core.touch(slot)
-        if closed:
-            self.release(slot)
-        else:
-            self._core.schedd.offer(claim)
+        self._changed[slot] = None
+        return [ClaimIdle(claim)] if stays else self._release(slot)
 
-    def is_spent(self, slot: Slot, claim: Claim) -> bool:
-        """Whether an idle claim has to end."""
-        old = claim.used and 0 <= self.policy.work_life < self._clock.now - claim.since
-        broken = bool((slot.source or slot).fault)
-        return old or broken or slot.waiting is not None or self.policy.says("IS_OWNER", slot)
+    # Ending a claim
 
-    def release(self, slot: Slot) -> None:
-        """End an idle claim. The slot goes to the waiting one, or is free, or if dynamic is deleted."""
-        core, claim, waiting = self._core, slot.claim, slot.waiting
-        assert claim is not None
-        slot.move(Trigger.RELEASE, self._clock.now)
-        slot.claim = slot.waiting = None
-        slot.delete(*OF_THE_CLAIM, *OF_THE_WAITING)
-        slot.set(CurrentRank=0.0)
-        core.accountant.charge(claim.submitter, -claim.weight)
-        core.schedd.forget(claim)
-        if waiting is not None:
-            job = waiting.job
-            if (
-                job is not None
-                and not (slot.source or slot).fault
-                and slot_accepts(slot, job, self._probe.environment)
-            ):
-                self.grant(slot, waiting, job)
-                return
-            core.schedd.forget(waiting)
-        if slot.source is None:
-            self.review(slot)
-            core.matchmaking.hurry()
-        else:
-            self.delete(slot.source, slot)
+    def must_release(self, claim: Claim) -> bool:
+        """Return whether an idle claim has to end, rather than run another job."""
+        slot = claim.slot
+        assert slot is not None
+        age = self._clock.now - claim.granted_at
+        return (
+            (claim.has_run_job and 0 <= self._policy.claim_work_life < age)
+            or bool(slot.root.fault)
+            or slot.preempting_claim is not None
+            or self._policy.is_true("IS_OWNER", slot)
+        )
 
-    def delete(self, source: Slot, slot: Slot) -> None:
-        core = self._core
-        source.detach(slot, self._probe.environment)
-        del core.slots[slot.name]
-        core.timers.cancel(slot)
-        core.touch(slot)
-        core.touch(source)
-        core.schedd.slot_returned(source)
-        core.matchmaking.hurry()
+    def release_claim(self, claim: Claim) -> list[DaemonEvent]:
+        """End a claim that is running nothing, whether it has its slot or still waits for it."""
+        slot = claim.slot
+        assert slot is not None
+        if slot.claim is claim:
+            return self._release(slot)
+        if slot.preempting_claim is claim:
+            slot.preempting_claim = None
+            slot.delete(*_PREEMPTING_ATTRIBUTES)
+            return [_drop(claim), *self.apply_policy(slot)]
+        slot.pending_claims.remove(claim)
+        return [_drop(claim)]
 
-    def vacate(self, slot: Slot, stop: Stop, *, fast: bool = False) -> None:
-        """End the slot's claim: at once if it is idle or `fast`, and otherwise when its job has retired."""
+    def vacate(self, slot: Slot, reason: VacateReason, *, fast: bool = False) -> list[DaemonEvent]:
+        """End the slot's claim: at once if it is idle or `fast` is set, and otherwise when its job has retired."""
         if slot.claim is None:
-            return
+            return []
         if slot.task is None:
-            self.release(slot)
-            return
-        slot.claim.closing = slot.claim.closing or stop
-        if fast and slot.phase is not Phase.KILLING:
-            self._evict(slot, stop, 0)
-        self.review(slot)
+            return self._release(slot)
+        slot.claim.vacate_reason = slot.claim.vacate_reason or reason
+        events = self._evict(slot, reason, 0) if fast and slot.state is not SlotState.KILLING else []
+        return events + self.apply_policy(slot)
 
-    def review(self, slot: Slot) -> None:
-        """Apply the policy until it asks for nothing more, and come back only when its answer could change."""
-        probe, policy, now = self._probe, self.policy, self._clock.now
-        probe.timed, due = False, math.inf
-        if slot.phase in FREE:
-            if policy.says("IS_OWNER", slot) != (slot.phase is Phase.OWNER):
-                slot.move(Trigger.OWNER_LEFT if slot.phase is Phase.OWNER else Trigger.OWNER_CAME, now)
-        elif slot.phase is Phase.IDLE:
+    def _release(self, slot: Slot) -> list[DaemonEvent]:
+        """End a slot's idle claim. The slot goes to the preempting claim, if it still accepts that one's job."""
+        claim, successor = slot.claim, slot.preempting_claim
+        assert claim is not None
+        slot.transition(SlotTrigger.RELEASE, self._clock.now)
+        slot.claim = slot.preempting_claim = claim.slot = None
+        slot.delete(*_CLAIM_ATTRIBUTES, *_PREEMPTING_ATTRIBUTES)
+        slot.set(CurrentRank=0.0)
+        events: list[DaemonEvent] = [ClaimReleased(claim)]
+        if successor is not None:
+            job = successor.job
+            if job is not None and not slot.root.fault and slot_accepts(slot, job, self._environment):
+                return events + self._grant(slot, successor, job)
+            events.append(_drop(successor))
+        if slot.pslot is not None:
+            return events + self._delete(slot.pslot, slot)
+        return [*events, *self.apply_policy(slot), SlotFreed(slot)]
+
+    def _delete(self, pslot: Slot, dslot: Slot) -> list[DaemonEvent]:
+        """Give an unclaimed dynamic slot's resources back, and try the claims that were waiting for them."""
+        pslot.take_back(dslot, self._environment)
+        del self.slots[dslot.name]
+        self._changed[dslot] = self._changed[pslot] = None
+        events: list[DaemonEvent] = [SlotPolicyApplied(dslot, next_due=math.inf)]
+        for claim in list(pslot.pending_claims):
+            # Names are reused, so a child of the same name may be another slot.
+            if not any(pslot.children.get(awaited.name) is awaited for awaited in claim.awaited_dslots):
+                pslot.pending_claims.remove(claim)
+                events += self._try_claim(pslot, claim) or [_drop(claim)]
+        return [*events, SlotFreed(dslot)]
+
+    # The slots' policy
+
+    def apply_policy(self, slot: Slot) -> list[DaemonEvent]:
+        """Do all that the slot's policy asks for now. The last event says when its answer could next change."""
+        evaluator, policy, now = self._evaluator, self._policy, self._clock.now
+        evaluator.needs_polling = False
+        events: list[DaemonEvent] = []
+        next_due = math.inf
+        if slot.state in WORKING_STATES:
+            events, next_due = self._apply_policy_to_job(slot)
+        elif slot.state in UNCLAIMED_STATES:
+            if slot.pslot is not None:
+                return self._delete(slot.pslot, slot)
+            is_owner = policy.is_true("IS_OWNER", slot)
+            if is_owner != (slot.state is SlotState.OWNER):
+                slot.transition(SlotTrigger.OWNER_CAME if is_owner else SlotTrigger.OWNER_LEFT, now)
+        elif slot.state is SlotState.CLAIMED_IDLE:
             assert slot.claim is not None
-            if self.is_spent(slot, slot.claim):
-                self.release(slot)
-                return
-        elif slot.phase in WORKING:
-            due = self._review_work(slot)
-        if slot.phase is Phase.VACATING and policy.says("KILL", slot):
-            self._evict(slot, self._reason(slot), 0)
-        if probe.timed:
-            due = min(due, next_tick(now, policy.idle_polling if slot.claim is None else policy.polling))
-        self._core.timers.set(slot, due, partial(self.review, slot))
-        self._core.touch(slot)
+            if self.must_release(slot.claim):
+                return self._release(slot)
+        if slot.state is SlotState.VACATING and policy.is_true("KILL", slot):
+            events += self._evict(slot, _vacate_reason(slot), 0)
+        if evaluator.needs_polling:
+            interval = policy.update_interval if slot.claim is None else policy.polling_interval
+            next_due = min(next_due, next_tick(now, interval))
+        self._changed[slot] = None
+        return [*events, SlotPolicyApplied(slot, next_due)]
 
-    def _review_work(self, slot: Slot) -> float:
-        """Returns when the job's retirement will be over, if it has to retire."""
-        policy, now, claim, job = self.policy, self._clock.now, slot.claim, slot.job
+    def _apply_policy_to_job(self, slot: Slot) -> tuple[list[DaemonEvent], float]:
+        """Retire, evict, suspend or resume the slot's job. Also return when it is to be evicted, or infinity."""
+        policy, now, claim, job = self._policy, self._clock.now, slot.claim, slot.job
         assert claim is not None and job is not None
-        if claim.closing is None and policy.preempts(slot):
-            claim.closing = policy.preemption(slot)
-            if slot.phase is Phase.SUSPENDED:
-                self._resume(slot, Trigger.RETIRE)
-        leaving = claim.closing is not None or slot.waiting is not None
-        retirement = policy.retirement(slot, job)
-        remainder = max(0.0, retirement - slot.run_time(now))
-        grace = policy.vacate_time(slot, job, remainder) if leaving else 0.0
-        if leaving and remainder <= grace + 1e-3:
-            stop = self._reason(slot)
-            stop = stop._replace(details={**stop.details, "retirement": retirement})
-            gentle = stop.cause is not Cause.PREEMPT or policy.says("WANT_VACATE", slot)
-            self._evict(slot, policy.with_hold(stop, slot), grace if gentle else 0)
-            slot.set(RetirementTimeRemaining=0)
-            return math.inf
-        self._follow_activity(slot, leaving)
+        events: list[DaemonEvent] = []
+        if claim.vacate_reason is None and (reason := policy.preemption(slot)) is not None:
+            claim.vacate_reason = reason
+            if slot.state is SlotState.SUSPENDED:
+                events += self._resume(slot, SlotTrigger.RETIRE)
+        must_retire = claim.vacate_reason is not None or slot.preempting_claim is not None
+        retirement = policy.retirement_time(slot, job)
+        retirement_left = max(0.0, retirement - slot.run_time(now))
+        # The soft kill comes early enough for the vacate time to fit within the retirement time.
+        vacate_time = slot.vacate_time(job, self._evaluator, retirement_left) if must_retire else 0.0
+        if must_retire and retirement_left <= vacate_time + _TIME_TOLERANCE:
+            return events + self._end_retirement(slot, retirement, vacate_time), math.inf
+        events += self._update_activity(slot, must_retire=must_retire)
         if slot.suspended_at is not None or not retirement:
-            slot.set(RetirementTimeRemaining=int(remainder))
-            return math.inf
+            slot.set(RetirementTimeRemaining=int(retirement_left))
+            return events, math.inf
         ends = slot.integer("JobRunOrigin") + int(retirement)
         slot.set(JobRetirementEnds=ends, RetirementTimeRemaining=RETIREMENT_LEFT)
-        return now + remainder - grace if leaving else math.inf
+        return events, now + retirement_left - vacate_time if must_retire else math.inf
 
-    def _follow_activity(self, slot: Slot, leaving: bool) -> None:
-        policy, now = self.policy, self._clock.now
-        if slot.phase is Phase.SUSPENDED:
-            if policy.says("CONTINUE", slot):
-                self._resume(slot, Trigger.RETIRE if leaving else Trigger.CONTINUE)
-                self._probe.timed = True  # SUSPEND is asked again at the next poll
-        elif policy.says("WANT_SUSPEND", slot) and policy.says("SUSPEND", slot):
-            slot.move(Trigger.SUSPEND, now)
-            slot.suspended_at = now
-            slot.set(TotalJobRunTime=int(slot.run_time(now)))
-            self._core.runs.suspend(slot)
-            self._probe.timed = True  # and so are CONTINUE and PREEMPT
-        elif leaving != (slot.phase is Phase.RETIRING):
-            slot.move(Trigger.RETIRE if leaving else Trigger.CONTINUE, now)
+    def _update_activity(self, slot: Slot, *, must_retire: bool) -> list[DaemonEvent]:
+        """Move the slot between Busy, Retiring and Suspended."""
+        policy = self._policy
+        carry_on = SlotTrigger.RETIRE if must_retire else SlotTrigger.CONTINUE
+        if slot.state is SlotState.SUSPENDED:
+            if policy.is_true("CONTINUE", slot):
+                self._evaluator.needs_polling = True  # SUSPEND is asked again at the next poll
+                return self._resume(slot, carry_on)
+        elif policy.is_true("WANT_SUSPEND", slot) and policy.is_true("SUSPEND", slot):
+            self._evaluator.needs_polling = True  # and so are CONTINUE and PREEMPT
+            return self._suspend(slot)
+        elif must_retire != (slot.state is SlotState.RETIRING):
+            slot.transition(carry_on, self._clock.now)
+        return []
 
-    def _resume(self, slot: Slot, trigger: Trigger) -> None:
+    def _suspend(self, slot: Slot) -> list[DaemonEvent]:
+        assert slot.task is not None
+        now = self._clock.now
+        slot.transition(SlotTrigger.SUSPEND, now)
+        slot.suspended_at = now
+        slot.set(TotalJobRunTime=int(slot.run_time(now)))
+        return [TaskSuspended(slot.task)]
+
+    def _resume(self, slot: Slot, trigger: SlotTrigger) -> list[DaemonEvent]:
+        assert slot.task is not None
         now = self._clock.now
         slot.set(JobRunOrigin=round(now - slot.run_time(now)), TotalJobRunTime=RUN_TIME)
         slot.suspended_at = None
-        slot.move(trigger, now)
-        self._core.runs.resume(slot)
+        slot.transition(trigger, now)
+        return [TaskResumed(slot.task)]
 
-    def _reason(self, slot: Slot) -> Stop:
-        claim, waiting = slot.claim, slot.waiting
-        assert claim is not None
-        if claim.closing is not None:
-            return claim.closing
-        assert waiting is not None
-        return displacement(waiting, claim.rank)
+    def _end_retirement(self, slot: Slot, retirement: float, vacate_time: float) -> list[DaemonEvent]:
+        """Evict a job whose retirement is over. `WANT_VACATE` and `WANT_HOLD` count only if `PREEMPT` fired."""
+        reason = _vacate_reason(slot)
+        reason = reason._replace(details={**reason.details, "retirement": retirement})
+        if reason.code is VacateCode.PREEMPT and not self._policy.is_true("WANT_VACATE", slot):
+            vacate_time = 0
+        events = self._evict(slot, self._policy.with_hold(reason, slot), vacate_time)
+        slot.set(RetirementTimeRemaining=0)
+        return events
 
-    def _evict(self, slot: Slot, stop: Stop, grace: float) -> None:
+    def _evict(self, slot: Slot, reason: VacateReason, vacate_time: float) -> list[DaemonEvent]:
+        """Enter Preempting/Vacating, or Preempting/Killing if the job gets no time to vacate."""
         assert slot.claim is not None and slot.task is not None
-        trigger = Trigger.VACATE if grace > 0 else Trigger.KILL
-        slot.claim.closing = stop
-        if slot.phase is Phase.SUSPENDED:
-            self._resume(slot, trigger)
-        else:
-            slot.move(trigger, self._clock.now)
-        self._core.runs.evict(slot.task, stop, grace)
+        trigger = SlotTrigger.VACATE if vacate_time > 0 else SlotTrigger.KILL
+        slot.claim.vacate_reason = reason
+        evicted = TaskEvicted(slot.task, reason, vacate_time)
+        if slot.state is SlotState.SUSPENDED:
+            return [*self._resume(slot, trigger), evicted]
+        slot.transition(trigger, self._clock.now)
+        return [evicted]
+
+    # Taking over a job that is already running
+
+    def adopt_claim(self, claim: Claim, placement: Placement) -> list[DaemonEvent]:
+        """Grant a claim without asking the slot, with the age and the retirement time that the slot advertised.
+
+        The real startd computed the retirement time from the job's whole ad, and we may have less of it.
+        """
+        slot, job = self.slots[placement.slot], claim.job
+        assert job is not None
+        if placement.retirement_left > 0 and self._policy.retirement_time(slot, job) <= placement.elapsed:
+            promised = placement.elapsed + placement.retirement_left
+            usual = unparse(self._policy.expression("MAXJOBRETIREMENTTIME", slot) or parse("0"))
+            slot.put("MaxJobRetirementTime", parse(f'MY.JobId =?= "{job.id}" ? {promised} : ({usual})'))
+        events = self._grant(slot, claim, job)
+        claim.granted_at = placement.claimed_at
+        slot.set(EnteredCurrentState=placement.claimed_at)
+        return events
+
+    def backdate_activation(self, placement: Placement) -> None:
+        """Give an adopted claim, once it is activated, the start time and the rank that its slot advertised."""
+        slot = self.slots[placement.slot]
+        slot.set(EnteredCurrentActivity=int(self._clock.now - placement.elapsed))
+        if placement.rank is not None and slot.claim is not None:
+            slot.claim.rank = placement.rank
+            slot.set(CurrentRank=placement.rank)
+
+    def restore_claim(self, slot: Slot, claim: Claim) -> None:
+        """Give a slot the claim that it had before a restart. A preempting claim does not survive one."""
+        slot.claim, claim.slot = claim, slot
+        slot.delete(*_PREEMPTING_ATTRIBUTES)
 
 
-def displacement(newcomer: Claim, current_rank: float) -> Stop:
-    details = {"by": newcomer.submitter, "rank": newcomer.rank, "current_rank": current_rank}
-    details["by_job"] = str(newcomer.job.id) if newcomer.job else ""
-    if newcomer.rank > current_rank:
-        return Stop(
-            Cause.RANK, f"Preempted for a job of {newcomer.submitter} that the slot ranks higher", details
+def _unclaimed_slots(ads: AdTable, now: int) -> dict[str, Slot]:
+    """Return a slot for each ad, by name. Every one starts as Unclaimed/Idle, whatever its ad says."""
+    slots: dict[str, Slot] = {}
+    for row in range(len(ads)):
+        slot = Slot(CachedLayer(ads.row(row)))
+        if not slot.name or slots.setdefault(slot.name, slot) is not slot:
+            raise InputError(f"slot {row} has no Name of its own", *(ads.origin(row) or ()))
+    for slot in slots.values():
+        slot.delete(*_CLAIM_ATTRIBUTES, *_JOB_ATTRIBUTES, *_PREEMPTING_ATTRIBUTES)
+        if slot.text("State") != "Unclaimed" or "EnteredCurrentState" not in slot:
+            slot.set(EnteredCurrentState=now, EnteredCurrentActivity=now)
+        slot.set(State="Unclaimed", Activity="Idle", CurrentRank=0.0, RetirementTimeRemaining=0)
+        pslot = slots.get(parent_slot_name(slot.name))
+        if slot.value("DynamicSlot") is True and pslot is not None and pslot.partitionable:
+            slot.pslot = pslot
+            slot.size = {name: slot.number(name) for name in resource_names(pslot)}
+            pslot.children[slot.name] = slot
+    return slots
+
+
+def _advertise_submitter(slot: Slot, claim: Claim, job: Job, *, preempting: bool) -> None:
+    """Set the attributes from which the negotiator learns whom a claim is charged to."""
+    user_prefix, prefix = ("Preempting", "Preempting") if preempting else ("Remote", "")
+    in_group = bool(job.text("AccountingGroup")) and not claim.dedicated
+    slot.put(f"{user_prefix}User", job.text("User") if in_group else claim.submitter)
+    slot.put(f"{user_prefix}Owner", job.text("User", claim.submitter))
+    slot.delete(f"{prefix}AccountingGroup", f"{prefix}ConcurrencyLimits")
+    if in_group:
+        slot.put(f"{prefix}AccountingGroup", claim.submitter)
+    if claim.limits:
+        slot.put(f"{prefix}ConcurrencyLimits", claim.limits)
+
+
+def _drop(claim: Claim) -> ClaimDropped:
+    """Part a claim from the slot that it was waiting for."""
+    claim.slot = None
+    return ClaimDropped(claim)
+
+
+def _vacate_reason(slot: Slot) -> VacateReason:
+    """Return why a slot's job has to retire."""
+    assert slot.claim is not None
+    if slot.claim.vacate_reason is not None:
+        return slot.claim.vacate_reason
+    assert slot.preempting_claim is not None
+    return _preemption_reason(slot.preempting_claim, slot.claim.rank)
+
+
+def _preemption_reason(preempting: Claim, current_rank: float) -> VacateReason:
+    """Say why a claim displaces another. As in HTCondor, a higher rank means rank preemption and any other priority."""
+    submitter = preempting.submitter
+    details = {
+        "by": submitter,
+        "rank": preempting.rank,
+        "current_rank": current_rank,
+        "by_job": str(preempting.job.id) if preempting.job else "",
+    }
+    if preempting.rank > current_rank:
+        return VacateReason(
+            VacateCode.RANK, f"Preempted for a job of {submitter} that the slot ranks higher", details
         )
-    return Stop(Cause.PRIORITY, f"Preempted for {newcomer.submitter}, who has a better priority", details)
+    return VacateReason(VacateCode.PRIORITY, f"Preempted for {submitter}, who has a better priority", details)

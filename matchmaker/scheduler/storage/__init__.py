@@ -1,0 +1,30 @@
+"""Where a pool is kept: its folder, its SQLite queue, and the jobs' event logs.
+
+Start with `store.py`, which says what the scheduler asks of a store. `schema.sql` is the format on disk.
+"""
+
+from matchmaker.scheduler.storage.folder import POOL_VARIABLE, PoolFolder
+from matchmaker.scheduler.storage.job_filter import JobFilter, Target
+from matchmaker.scheduler.storage.slot_commands import (
+    SlotAction,
+    SlotCommand,
+    add_slot_command,
+    pop_slot_commands,
+)
+from matchmaker.scheduler.storage.sqlite_store import SqliteStore
+from matchmaker.scheduler.storage.store import MemoryStore, QueueStore, RecordKind
+
+__all__ = [
+    "POOL_VARIABLE",
+    "JobFilter",
+    "MemoryStore",
+    "PoolFolder",
+    "QueueStore",
+    "RecordKind",
+    "SlotAction",
+    "SlotCommand",
+    "SqliteStore",
+    "Target",
+    "add_slot_command",
+    "pop_slot_commands",
+]

@@ -1,4 +1,4 @@
-"""A pool's folder: private to its user, with one daemon at most, which commands can wake."""
+"""A pool's folder, with the lock that admits one daemon and the pipe by which commands wake it."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from classad import InputError
-from matchmaker.scheduler.model.errors import Refused
-from matchmaker.scheduler.storage import sqlite_store
+from matchmaker.scheduler.model import Refused
+from matchmaker.scheduler.storage.sqlite_store import create_queue_file
 
 POOL_VARIABLE = "MATCHMAKER_POOL"
 
 
 def write_to_pipe(path: Path, data: bytes) -> bool:
-    """False if nobody is reading it."""
+    """Write to a named pipe without waiting. Return whether any process has it open for reading."""
     try:
         pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
@@ -28,13 +28,20 @@ def write_to_pipe(path: Path, data: bytes) -> bool:
     return True
 
 
-class Folder:
+class PoolFolder:
+    """The folder of a pool, which must be private to its user. A path of None is `$MATCHMAKER_POOL`.
+
+    `queue` is the path of the SQLite file, and `runs` that of the folder that has a folder for each task.
+    """
+
     def __init__(self, path: str | os.PathLike[str] | None, *, create: bool) -> None:
         path = path or os.environ.get(POOL_VARIABLE)
         if not path:
             raise InputError(f"name the pool's folder with --pool DIR, or in ${POOL_VARIABLE}")
         self.path = Path(path).absolute()
-        self.queue, self.runs, self._bell = self.path / "queue.db", self.path / "runs", self.path / "wake"
+        self.queue = self.path / "queue.db"
+        self.runs = self.path / "runs"
+        self._wake_pipe = self.path / "wake"
         if create:
             self.path.mkdir(0o700, parents=True, exist_ok=True)
             if not any(self.path.iterdir()):
@@ -43,22 +50,22 @@ class Folder:
             raise InputError(
                 "there is no pool here; `matchmaker submit` or `matchmaker run` makes one", str(path)
             )
-        facts = self.path.stat()
+        status = self.path.stat()
         # Whoever can write to the queue can run programs as its user.
-        if facts.st_uid != os.geteuid() or stat.S_IMODE(facts.st_mode) & 0o077:
+        if status.st_uid != os.geteuid() or stat.S_IMODE(status.st_mode) & 0o077:
             raise InputError("a pool's folder must be yours and closed to others (chmod 700)", str(path))
         if not self.queue.exists():
-            sqlite_store.create(self.queue)
+            create_queue_file(self.queue)
 
     def wake_daemon(self) -> None:
-        write_to_pipe(self._bell, b".")
+        write_to_pipe(self._wake_pipe, b".")
 
     def has_daemon(self) -> bool:
-        return write_to_pipe(self._bell, b"")
+        return write_to_pipe(self._wake_pipe, b"")
 
     @contextmanager
     def as_daemon(self) -> Iterator[int]:
-        """Be the pool's one daemon. Yields a descriptor that becomes readable when the daemon is woken."""
+        """Be the pool's one daemon. Yield a descriptor that becomes readable when the daemon is woken."""
         with (self.path / "daemon.lock").open("a+") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -71,9 +78,9 @@ class Folder:
             lock.write(str(os.getpid()))
             lock.flush()
             with suppress(FileExistsError):
-                os.mkfifo(self._bell, 0o600)
-            bell = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK)
+                os.mkfifo(self._wake_pipe, 0o600)
+            wake_fd = os.open(self._wake_pipe, os.O_RDWR | os.O_NONBLOCK)
             try:
-                yield bell
+                yield wake_fd
             finally:
-                os.close(bell)
+                os.close(wake_fd)

@@ -30,7 +30,7 @@ CREATE TABLE events (
 CREATE INDEX events_by_job ON events (cluster, proc);
 CREATE INDEX unlogged_events ON events (id) WHERE log IS NOT NULL;
 
--- Slots and their claims, runs, accounts, requests to the daemon, and the keys of submissions.
+-- Slots, runs, accounts and the rest of `RecordKind`. The key and the value are both JSON.
 CREATE TABLE records (
     kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
     PRIMARY KEY (kind, key)

@@ -9,7 +9,7 @@ import sqlite3
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -17,22 +17,24 @@ from typing import Any, Final
 
 from cachetools import LRUCache
 
-from matchmaker.scheduler.model.ad import Ad
-from matchmaker.scheduler.model.errors import Busy, StorageError
-from matchmaker.scheduler.model.job import Event, Job, JobId
-from matchmaker.scheduler.storage import event_log as eventlog
+from matchmaker.scheduler.model import Ad, Event, Job, JobId, QueueLocked, StorageError
+from matchmaker.scheduler.storage.event_log import EventNumber, LogEntry, append_events
 
 SCHEMA_VERSION: Final = 1
+MAX_ID: Final = 2**62  # above every cluster, proc and row id
 _APPLICATION_ID: Final = 1296125009
-_PAGE: Final = 2000
-_PATIENCE_SECONDS: Final = 120
+_PAGE_SIZE: Final = 2000
+_LOCK_TIMEOUT_SECONDS: Final = 120
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _log = logging.getLogger(__name__)
 
 
-def create(path: Path) -> None:
-    """The file appears whole, so one that is found empty has been damaged and is not taken for a new queue."""
-    with _explained(path), tempfile.TemporaryDirectory(prefix=".new-", dir=path.parent) as scratch:
+def create_queue_file(path: Path) -> None:
+    """Make an empty queue, unless another process does so first.
+
+    The file appears whole. So one that is found empty has been damaged, and is not taken for a new queue.
+    """
+    with _translating_errors(path), tempfile.TemporaryDirectory(prefix=".new-", dir=path.parent) as scratch:
         draft = Path(scratch, path.name)
         draft.touch(0o600)
         with closing(sqlite3.connect(draft)) as database:
@@ -54,7 +56,8 @@ def _sync(path: Path) -> None:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _translating_errors(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors into ours, with a message that a user can act on."""
     try:
         yield
     except sqlite3.ProgrammingError:
@@ -62,7 +65,9 @@ def _explained(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code == sqlite3.SQLITE_BUSY:
-            raise Busy(f"{path}: another process has kept the queue locked; nothing was changed") from error
+            raise QueueLocked(
+                f"{path}: another process has kept the queue locked; nothing was changed"
+            ) from error
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise _damaged(path, error) from error
         cause = "the disk is full" if code == sqlite3.SQLITE_FULL else f"{error} (is the disk full?)"
@@ -71,6 +76,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 @lru_cache(maxsize=256)
 def _log_path(folder: str, name: str) -> str:
+    """Return the path of a job's event log as it is stored."""
     return _encode(str(Path(folder, name)))
 
 
@@ -79,32 +85,35 @@ def _damaged(path: Path, cause: object) -> StorageError:
 
 
 class SqliteStore:
-    """One connection, for one thread at a time. `sync=False` gives up surviving a power cut, for speed."""
+    """A connection to a pool's queue, for one thread at a time. It is a `QueueStore`, and also answers queries.
+
+    `sync=False` gives up surviving a power cut, for speed.
+    """
 
     durable = True
 
     def __init__(self, path: Path, *, sync: bool = True) -> None:
         self.path = path
-        self._seen: int | None = None
+        self._last_serial: int | None = None
         self._clusters: LRUCache[int, Ad] = LRUCache(4096)
-        self._owes_logs = True
-        with _explained(path):
+        self._has_unlogged_events = True
+        with _translating_errors(path):
             self._database = sqlite3.connect(
                 f"{path.absolute().as_uri()}?mode=rw",
-                timeout=_PATIENCE_SECONDS,
+                timeout=_LOCK_TIMEOUT_SECONDS,
                 isolation_level=None,
                 check_same_thread=False,
                 uri=True,
             )
         try:
-            self._check()
+            self._check_format()
         except StorageError:
             self.close()
             raise
         self._rows("PRAGMA cache_size = -65536")
         self._rows(f"PRAGMA synchronous = {'FULL' if sync else 'OFF'}")
 
-    def _check(self) -> None:
+    def _check_format(self) -> None:
         if self._rows("PRAGMA application_id") != [(_APPLICATION_ID,)]:
             raise _damaged(self.path, "it is empty, or another program's file")
         if (version := self._rows("PRAGMA user_version")[0][0]) != SCHEMA_VERSION:
@@ -116,13 +125,14 @@ class SqliteStore:
         self._database.close()
 
     def _rows(self, statement: str, *parameters: object) -> list[Any]:
-        with _explained(self.path):
+        with _translating_errors(self.path):
             return self._database.execute(statement, parameters).fetchall()
 
     @contextmanager
-    def _begun(self, how: str) -> Iterator[None]:
-        with _explained(self.path):
-            self._database.execute(f"BEGIN {how}")
+    def _begin(self, mode: str) -> Iterator[None]:
+        """Run a block as one SQLite transaction. IMMEDIATE takes the write lock, and DEFERRED does not."""
+        with _translating_errors(self.path):
+            self._database.execute(f"BEGIN {mode}")
             try:
                 yield
                 self._database.execute("COMMIT")
@@ -131,15 +141,15 @@ class SqliteStore:
                 self._database.rollback()
                 raise
 
-    def reading(self) -> Any:
-        """A block in which all that is read belongs to one moment."""
-        return self._begun("DEFERRED")
+    def reading(self) -> AbstractContextManager[None]:
+        """Return a block in which all that is read belongs to one moment."""
+        return self._begin("DEFERRED")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._begun("IMMEDIATE"):
+        with self._begin("IMMEDIATE"):
             yield
-        if self._owes_logs:
+        if self._has_unlogged_events:
             with suppress(StorageError):  # the action stands, and the next writer brings the logs up to date
                 self._write_logs()
 
@@ -150,28 +160,30 @@ class SqliteStore:
         return int(self._rows(statement, kind)[0][0])
 
     def serial(self) -> int:
-        """Goes up with every transaction that changes a job."""
+        """Return a number that goes up with every transaction that changes a job."""
         return int(self._rows("SELECT coalesce(max(value), 0) FROM counters WHERE kind = 'serial'")[0][0])
 
-    def news(self) -> list[Job]:
-        seen, self._seen = self._seen, self.serial()
-        if seen is None:
+    def changed_jobs(self) -> list[Job]:
+        last_serial, self._last_serial = self._last_serial, self.serial()
+        if last_serial is None:
             return list(self.jobs())
-        if seen == self._seen:
+        if last_serial == self._last_serial:
             return []
         select = "SELECT cluster, proc, run, ad FROM {} WHERE serial > ?"
-        changed, left = (self._rows(select.format(table), seen) for table in ("jobs", "history"))
-        return self._jobs(changed, gone=False) + self._jobs(left, gone=True)
+        changed, left = (self._rows(select.format(table), last_serial) for table in ("jobs", "history"))
+        return self._decode_jobs(changed, gone=False) + self._decode_jobs(left, gone=True)
 
     def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None:
-        jobs, run = list(jobs), self._database.executemany
+        jobs, execute = list(jobs), self._database.executemany
         if not jobs and not events:
             return
         serial = self.next_id("serial")
-        if self._seen is not None:
-            self._seen = serial
-        run("INSERT INTO clusters VALUES (?, ?)", [(n, _encode(ad.to_json())) for n, ad in clusters.items()])
-        run(
+        if self._last_serial is not None:
+            self._last_serial = serial
+        execute(
+            "INSERT INTO clusters VALUES (?, ?)", [(n, _encode(ad.to_json())) for n, ad in clusters.items()]
+        )
+        execute(
             "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET serial = ?4, run = ?5, ad = ?6",
             (
                 (*job.id, job.universe, serial, job.run, _encode(job.to_json()))
@@ -180,42 +192,45 @@ class SqliteStore:
             ),
         )
         gone = [job for job in jobs if job.gone]
-        run("DELETE FROM jobs WHERE cluster = ? AND proc = ?", [job.id for job in gone])
-        run(
+        execute("DELETE FROM jobs WHERE cluster = ? AND proc = ?", [job.id for job in gone])
+        execute(
             "INSERT OR IGNORE INTO history VALUES (NULL, ?, ?, ?, ?, ?)",
             ((*job.id, serial, job.run, _encode(job.to_json())) for job in gone),
         )
-        run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", self._event_rows(events))
+        execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", self._event_rows(events))
 
     def _event_rows(self, events: Sequence[Event]) -> Iterator[tuple[object, ...]]:
-        last, text = None, ""
+        previous_details, text = None, ""
         for time, kind, job, details in events:
-            if details != last:  # an action on many jobs says the same of each
-                last, text = details, _encode(details)
+            if details != previous_details:  # an action on many jobs says the same of each
+                previous_details, text = details, _encode(details)
             name = job.text("UserLog")
-            self._owes_logs |= bool(name)
+            self._has_unlogged_events |= bool(name)
             yield time, kind, *job.id, text, _log_path(job.text("Iwd", "/"), name) if name else None
 
     def _write_logs(self) -> None:
-        """After the commit and under the lock, so that a log is in order and tells of nothing that was undone."""
+        """Append the events that are not yet in their jobs' log files.
+
+        This is done after the commit and under the lock, so that a log is in order and has nothing that was undone.
+        """
         pending = "FROM events WHERE log IS NOT NULL"
         if self._rows(f"SELECT 1 {pending} LIMIT 1"):
-            with self._begun("IMMEDIATE"):
+            with self._begin("IMMEDIATE"):
                 logs = defaultdict(list)
-                for log, kind, *fields, details in self._rows(
+                for log, kind, cluster, proc, time, details in self._rows(
                     f"SELECT log, kind, cluster, proc, time, details {pending} ORDER BY id"
                 ):
-                    if kind in eventlog.Kind.__members__:
+                    if kind in EventNumber.__members__:
                         logs[log].append(
-                            eventlog.Entry._make((eventlog.Kind[kind], *fields, self._decode(details)))
+                            LogEntry(EventNumber[kind], cluster, proc, time, self._decode(details))
                         )
                 for log, entries in logs.items():
                     try:
-                        eventlog.append_events(self._decode(log), entries)
+                        append_events(self._decode(log), entries)
                     except (OSError, ValueError) as error:
                         _log.warning("cannot write the job event log %s: %s", log, error)
                 self._rows("UPDATE events SET log = NULL WHERE log IS NOT NULL")
-        self._owes_logs = False
+        self._has_unlogged_events = False
 
     def _decode(self, text: str) -> Any:
         try:
@@ -223,53 +238,59 @@ class SqliteStore:
         except (ValueError, TypeError) as error:
             raise _damaged(self.path, error) from error
 
-    def _jobs(self, rows: Sequence[Any], *, gone: bool) -> list[Job]:
-        """Of rows that begin with the cluster, the proc, the run and the ad."""
+    def _decode_jobs(self, rows: Sequence[Any], *, gone: bool) -> list[Job]:
+        """Return the jobs of rows that hold a cluster, a proc, a run and an ad. One call parses all the ads."""
         try:
-            ads = json.loads(f"[{','.join([row[3] for row in rows])}]")
-            shared = {cluster: self._cluster(cluster) for cluster in {row[0] for row in rows}}
+            ads = json.loads(f"[{','.join([ad for _, _, _, ad in rows])}]")
+            shared = {cluster: self._cluster_ad(cluster) for cluster in {row[0] for row in rows}}
             return [
-                Job(JobId(row[0], row[1]), Ad.from_json(ad, shared[row[0]]), row[2], gone=gone)
-                for row, ad in zip(rows, ads, strict=True)
+                Job(JobId(cluster, proc), Ad.from_json(ad, shared[cluster]), run, gone=gone)
+                for (cluster, proc, run, _), ad in zip(rows, ads, strict=True)
             ]
         except (LookupError, AttributeError, TypeError, ValueError) as error:
-            raise _damaged(self.path, f"a job from {rows[0][0]}.{rows[0][1]} on cannot be read") from error
+            cluster, proc, _, _ = rows[0]
+            raise _damaged(self.path, f"a job from {cluster}.{proc} on cannot be read") from error
 
-    def _cluster(self, number: int) -> Ad:
+    def _cluster_ad(self, number: int) -> Ad:
         if number not in self._clusters:
             stored = self._rows("SELECT ad FROM clusters WHERE id = ?", number)[0][0]
             self._clusters[number] = Ad.from_json(json.loads(stored))
         return self._clusters[number]
 
     def jobs(self, first: tuple[int, int] = (0, 0), last: tuple[int, int] | None = None) -> Iterator[Job]:
-        """In the order of their ids, a page at a time."""
+        """Yield the queue's jobs from one id to another, both included. They are read a page at a time."""
         select = "SELECT cluster, proc, run, ad FROM jobs WHERE (cluster, proc) >= (?, ?) AND (cluster, proc) <= (?, ?)"
         while True:
-            rows = self._rows(f"{select} ORDER BY 1, 2 LIMIT {_PAGE}", *first, *(last or (2**62, 0)))
-            yield from self._jobs(rows, gone=False)
-            if len(rows) < _PAGE:
+            rows = self._rows(f"{select} ORDER BY 1, 2 LIMIT {_PAGE_SIZE}", *first, *(last or (MAX_ID, 0)))
+            yield from self._decode_jobs(rows, gone=False)
+            if len(rows) < _PAGE_SIZE:
                 return
-            first = rows[-1][0], rows[-1][1] + 1
+            cluster, proc, _, _ = rows[-1]
+            first = cluster, proc + 1
 
     def grid_jobs(self) -> list[Job]:
+        """Return the queue's jobs of the grid universe, in the order of their ids."""
         rows = self._rows("SELECT cluster, proc, run, ad FROM jobs WHERE universe = 9 ORDER BY 1, 2")
-        return self._jobs(rows, gone=False)
+        return self._decode_jobs(rows, gone=False)
 
     def history(self, after: JobId | None = None, cluster: int | None = None) -> Iterator[Job]:
-        """The newest first."""
-        found = (
-            self._rows("SELECT id FROM history WHERE cluster = ? AND proc = ?", *after)
-            if after
-            else [[2**62]]
-        )
+        """Yield the jobs that have left the queue, the newest first, from the one that follows `after`."""
+        before = MAX_ID
+        if after:
+            found = self._rows("SELECT id FROM history WHERE cluster = ? AND proc = ?", *after)
+            if not found:
+                return
+            [(before,)] = found
         only = "" if cluster is None else f"AND cluster = {int(cluster)}"
-        select = f"SELECT id, cluster, proc, run, ad FROM history WHERE id < ? {only} ORDER BY id DESC LIMIT {_PAGE}"
-        while found and (found := self._rows(select, found[-1][0])):
-            yield from self._jobs([row[1:] for row in found], gone=True)
+        select = f"SELECT id, cluster, proc, run, ad FROM history WHERE id < ? {only} ORDER BY id DESC"
+        while rows := self._rows(f"{select} LIMIT {_PAGE_SIZE}", before):
+            yield from self._decode_jobs([row[1:] for row in rows], gone=True)
+            before, *_ = rows[-1]
 
     def past_job(self, job: JobId) -> Job | None:
+        """Return a job from the history, or None if it is not there."""
         rows = self._rows("SELECT cluster, proc, run, ad FROM history WHERE cluster = ? AND proc = ?", *job)
-        return self._jobs(rows, gone=True)[0] if rows else None
+        return self._decode_jobs(rows, gone=True)[0] if rows else None
 
     def events(self, job: Job) -> list[Event]:
         rows = self._rows(
@@ -282,6 +303,7 @@ class SqliteStore:
         return {self._decode(key): self._decode(value) for key, value in rows}
 
     def record(self, kind: str, key: str) -> Any:
+        """Return one record, or None if there is none."""
         rows = self._rows("SELECT value FROM records WHERE kind = ? AND key = ?", kind, _encode(key))
         return self._decode(rows[0][0]) if rows else None
 

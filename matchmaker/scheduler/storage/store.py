@@ -1,62 +1,86 @@
-"""What the core asks of its storage, and a storage that keeps nothing."""
+"""What the scheduler asks of its store, and a store that keeps nothing on disk."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
-from matchmaker.scheduler.model.ad import Ad
-from matchmaker.scheduler.model.job import Event, Job
+from matchmaker.scheduler.model import Ad, Event, Job
 
 
-class Store(Protocol):
-    """Jobs, events, and records: JSON values under a kind and a key.
+class RecordKind:
+    """The kinds of record in a store. The values are part of the queue's format."""
 
-    If `durable` is false, the core does not trouble to write the records that only a restart would read.
+    POOL: Final = "pool"
+    """Under the key `config`, the knobs that the last daemon ran under."""
+    FIXED_SLOT_AD: Final = "machine"
+    """By name, the attributes that each slot of the config started with."""
+    SLOT: Final = "slot"
+    """By name, a slot's changing attributes, its state and its claim."""
+    RUN: Final = "run"
+    """By id, each run that has not ended."""
+    SLOT_COMMAND: Final = "request"
+    """By serial number, the commands that wait for the daemon."""
+    ACCOUNT: Final = "account"
+    """By submitter, usage and priority."""
+    ACCOUNT_SETTING: Final = "account-setting"
+    """By submitter, what `userprio` has set."""
+    SUBMISSION: Final = "submission"
+    """By the key that came with it, what a submission added."""
+    GRID: Final = "grid"
+    """By `GridResource`, a mark that a job has used it."""
+
+
+class QueueStore(Protocol):
+    """Holds jobs, their events, and records, which are JSON values under a `RecordKind` and a key.
+
+    If `durable` is false, the scheduler does not write the records that only a restart would read.
     """
 
     durable: bool
 
     def transaction(self) -> AbstractContextManager[object]:
-        """All that is written inside is kept, or none of it. One writer at a time."""
+        """Return a block of which all the writes are kept, or none. There is one writer at a time."""
 
     def next_id(self, kind: str) -> int:
-        """A number that this kind has never had."""
+        """Return the next number of a counter, such as `cluster`. No number is given twice."""
 
-    def news(self) -> Iterable[Job]:
-        """The jobs that other writers have changed since the last call; the whole queue on the first."""
+    def changed_jobs(self) -> Iterable[Job]:
+        """Return the jobs that other writers have changed since the last call; on the first, the whole queue."""
 
-    def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None: ...
+    def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None:
+        """Write new clusters' ads, changed jobs and new events. A job that is `gone` moves to the history."""
 
-    def records(self, kind: str) -> dict[str, Any]: ...
+    def records(self, kind: str) -> dict[str, Any]:
+        """Return all the records of a kind, by key."""
 
     def put(self, kind: str, key: str, value: Any) -> None:
-        """A value of None deletes the record."""
+        """Write a record, or delete it if the value is None."""
 
 
 class MemoryStore:
-    """For a scheduler that is its queue's only writer and is never restarted. It has no history."""
+    """The store of a scheduler that is its queue's only writer and is never restarted. It has no history."""
 
     durable = False
 
     def __init__(self) -> None:
-        self._ids: Counter[str] = Counter()
+        self._counters: Counter[str] = Counter()
         self._records: dict[str, dict[str, Any]] = defaultdict(dict)
 
     def transaction(self) -> AbstractContextManager[object]:
         return nullcontext()
 
     def next_id(self, kind: str) -> int:
-        self._ids[kind] += 1
-        return self._ids[kind]
+        self._counters[kind] += 1
+        return self._counters[kind]
 
-    def news(self) -> Iterable[Job]:
+    def changed_jobs(self) -> Iterable[Job]:
         return ()
 
     def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None:
-        """The scheduler's own objects are the only copy."""
+        """Do nothing, since the scheduler's own objects are the only copy."""
 
     def records(self, kind: str) -> dict[str, Any]:
         return dict(self._records[kind])

@@ -5,10 +5,8 @@ Start with `submit_file.SubmitFile`. It has `reader` carry out the file's lines,
 `matching_commands` turn the `commands` so far into each job's attributes.
 """
 
-from matchmaker.config import platform_of
 from matchmaker.scheduler.submit.files import read_text
-from matchmaker.scheduler.submit.launch import CommandLine, command_line
 from matchmaker.scheduler.submit.submit_file import SubmitFile
 from matchmaker.scheduler.submit.submitter import Submitter
 
-__all__ = ["CommandLine", "SubmitFile", "Submitter", "command_line", "platform_of", "read_text"]
+__all__ = ["SubmitFile", "Submitter", "read_text"]

@@ -10,7 +10,7 @@ from classad.interpreter import evaluate
 from classad.model import Datum, Expr
 from classad.syntax import parse_shared
 from matchmaker.config import DOLLAR, Definition, Origin
-from matchmaker.scheduler.model.ad import Entry, as_entry
+from matchmaker.scheduler.model import Entry, as_entry
 from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable
 
 JobAttrs: TypeAlias = dict[str, Entry]

@@ -13,20 +13,23 @@ from pathlib import Path
 from typing import Final
 
 from classad import InputError
-from matchmaker.scheduler.model.grid_resource import GRID_RESOURCES, resource_named
-from matchmaker.scheduler.model.job import GRID, PARALLEL, VANILLA
-from matchmaker.scheduler.submit.commands import Commands, JobAttrs
-from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
-from matchmaker.scheduler.submit.quoting import (
+from matchmaker.scheduler.model import (
+    GRID,
+    GRID_RESOURCES,
+    PARALLEL,
+    VANILLA,
     is_new_syntax,
     join_new_arguments,
     parse_new_environment,
     parse_old_environment,
+    resource_named,
     split_new_arguments,
     split_old_arguments,
     strip_double_quotes,
     unescape_old_arguments,
 )
+from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
 from matchmaker.scheduler.submit.unsupported import RUNS_IN_PLACE
 
 _UNIVERSES: Final = {"vanilla": VANILLA, "parallel": PARALLEL, "grid": GRID}

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Final, TypeAlias
 
 from classad import InputError
-from matchmaker.scheduler.model.ad import Ad, Entry, same
-from matchmaker.scheduler.model.job import Status
+from matchmaker.scheduler.model import Ad, Entry, Status, same_entry
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.execution_commands import (
     argument_attrs,
@@ -120,9 +119,11 @@ class JobFactory:
                 key: (name, None) for key, (name, _) in shared.items()
             }
             fixed = (hidden | self._fixed.own).items()
-            self._fixed_differences = {key: item for key, item in fixed if not same(item, shared.get(key))}
+            self._fixed_differences = {
+                key: item for key, item in fixed if not same_entry(item, shared.get(key))
+            }
         own = self._fixed_differences | job.own
-        job.own = {key: item for key, item in own.items() if not same(item, shared.get(key))}
+        job.own = {key: item for key, item in own.items() if not same_entry(item, shared.get(key))}
         job.parent = None
         return job
 

@@ -11,8 +11,7 @@ from typing import Final, NamedTuple
 
 from classad.model import names_in
 from classad.syntax import unparse
-from matchmaker.scheduler.model.ad import Entry, as_tree
-from matchmaker.scheduler.model.job import GRID, PARALLEL, HoldCode, Status
+from matchmaker.scheduler.model import GRID, PARALLEL, Entry, HoldCode, Status, as_tree
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.execution_commands import universe_of
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Set
 from typing import Final
 
 from classad.model import names_in
-from matchmaker.scheduler.model.ad import Ad, Entry, as_tree
-from matchmaker.scheduler.model.job import GRID
+from matchmaker.scheduler.model import GRID, Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands
 
 DECIDING_PREFIXES: Final = ("requ", "should", "jobuniverse")

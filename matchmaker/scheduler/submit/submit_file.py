@@ -10,13 +10,11 @@ from typing import Final
 from classad import InputError
 from classad._support import did_you_mean
 from matchmaker.config import Remark
-from matchmaker.scheduler.model.ad import Ad
-from matchmaker.scheduler.model.job import PARALLEL
+from matchmaker.scheduler.model import NODE_PLACEHOLDER, PARALLEL, Ad
 from matchmaker.scheduler.submit.commands import Commands
 from matchmaker.scheduler.submit.execution_commands import universe_of
 from matchmaker.scheduler.submit.files import read_text
 from matchmaker.scheduler.submit.job_factory import JobFactory
-from matchmaker.scheduler.submit.launch import NODE_PLACEHOLDER
 from matchmaker.scheduler.submit.macros import COUNTERS, JobMacros, SubmitTable
 from matchmaker.scheduler.submit.queue_statement import QueueStatement, items_of
 from matchmaker.scheduler.submit.reader import SubmitReader, submit_lines

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from matchmaker.scheduler.schedd.queue import RESERVED
+from matchmaker.scheduler.model import RESERVED_ATTRIBUTES
 
 RUNS_IN_PLACE: Final = "jobs run in place, in their initial directory, so no file is transferred"
 
@@ -68,7 +68,7 @@ def refusal(command: str, value: str) -> str | None:
         attribute = command[len("my.") :]
         if not attribute.isidentifier():
             return f"{attribute} is no name for an attribute"
-        if attribute.lower() in RESERVED:
+        if attribute.lower() in RESERVED_ATTRIBUTES:
             return f"{attribute} belongs to the queue, and a submit file cannot set it"
         return None
     listed = next((wildcard for wildcard in _WILDCARDS if name.startswith(wildcard[:-1])), name)

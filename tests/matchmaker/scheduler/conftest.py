@@ -1,3 +1,5 @@
+"""Fixtures for the scheduler's tests."""
+
 from contextlib import ExitStack, closing
 
 import pytest
@@ -9,6 +11,7 @@ from tests.support.pools import LivePool, VirtualPool
 
 @pytest.fixture
 def virtual(tmp_path):
+    """Gives a function that makes the test's `VirtualPool` from the text of a config."""
     with ExitStack() as stack:
         yield lambda config="", **options: stack.enter_context(
             VirtualPool(tmp_path / "pool", config, **options)
@@ -23,11 +26,11 @@ def live(tmp_path):
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
-    """Runs a command on the test's pool, checks its status, and gives all that it printed."""
+    """Gives a function that runs a command on the test's pool, checks its status, and returns all that it printed."""
     monkeypatch.setenv("MATCHMAKER_POOL", str(tmp_path / "pool"))
 
-    def run(*words, status=0):
-        result = CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output
 

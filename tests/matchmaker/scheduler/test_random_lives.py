@@ -21,8 +21,10 @@ KNOBS = [
     "KILL = time() % 50 < 10",
     "SYSTEM_PERIODIC_RELEASE = NumHolds < 3",
 ]
-CALM = "MachineMaxVacateTime = 30\nUNUSED_CLAIM_TIMEOUT = 70\nLICENSE_LIMIT = 1\nPOLLING_INTERVAL = 10\n"
-LINES = [
+BASE_CONFIG = (
+    "MachineMaxVacateTime = 30\nUNUSED_CLAIM_TIMEOUT = 70\nLICENSE_LIMIT = 1\nPOLLING_INTERVAL = 10\n"
+)
+SUBMIT_LINES = [
     "+Urgent = true",
     "+Deaf = true",
     "+Code = 1\nmax_retries = 1",
@@ -33,18 +35,20 @@ LINES = [
 ]
 
 
-class Life:
+class RandomRun:
+    """A pool to which random things happen, with a record of the jobs that were submitted and removed."""
+
     def __init__(self, folder, seed):
         self.random = random = Random(seed)
         self.pool = VirtualPool(folder, self.config(), lambda: random.choice([0, 0, 1, 40]))
         self.submitted, self.removed, self.old_tasks = [], set(), set()
 
     def config(self):
-        return CALM + "\n".join(self.random.sample(KNOBS, 4))
+        return BASE_CONFIG + "\n".join(self.random.sample(KNOBS, 4))
 
     def submit(self):
         random = self.random
-        lines = "\n".join([*random.sample(LINES, 2), f"+Seconds = {random.randint(1, 150)}\n"])
+        lines = "\n".join([*random.sample(SUBMIT_LINES, 2), f"+Seconds = {random.randint(1, 150)}\n"])
         kind = random.choice(["", "", "concurrency_limits = license", "request_cpus = 2", None])
         if kind is None:
             self.submitted += self.pool.add(
@@ -61,7 +65,8 @@ class Life:
                 ["hold", "release", "hold release", "vacate", "remove", "remove force"]
             ).split():
                 done = (pool.remove(job, force=True) if name == "force" else getattr(pool, name)(job)).done
-                self.removed.update([job] * len(done) * (name == "remove"))
+                if done and name == "remove":
+                    self.removed.add(job)
 
     def slot_command(self):
         self.pool.mend_slots("host")
@@ -72,11 +77,11 @@ class Life:
     def fault(self):
         executor, random = self.pool.executor, self.random
         executor.faults.append(random.choice([Ending.JOB_FAULT, Ending.SLOT_FAULT, Ending.LOST]))
-        for task in sorted(self.old_tasks - self.pool.scheduler.runs.by_task.keys())[-3:]:
+        for task in sorted(self.old_tasks - self.pool.scheduler._shadows.by_task.keys())[-3:]:
             executor.post(TaskResult(task, random.choice(list(Ending)), Exit(0)))
 
     def crash(self):
-        """Just before a commit, or just after one and before its effects."""
+        """Kill the scheduler just before a commit, or just after one and before it signals any task."""
         store, commits = self.pool.scheduler.store, self.random.random() < 0.5
         real = store.transaction
 
@@ -95,7 +100,8 @@ class Life:
             self.pool.run()
         self.pool.restart(self.config() if self.random.random() < 0.3 else None)
 
-    def live(self, events):
+    def play(self, events):
+        """Do this many random things. After each, no job may be lost, and the store must agree with memory."""
         pool, random = self.pool, self.random
         actions = [self.submit] * 2 + [self.command] * 4 + [self.slot_command, self.fault, self.crash]
         for _ in range(events):
@@ -113,7 +119,7 @@ class Life:
         """Once the faults stop, every job that was not removed completes."""
         pool = self.pool
         pool.executor.faults.clear()
-        pool.restart(CALM)
+        pool.restart(BASE_CONFIG)
         for _ in range(200):
             pool.mend_slots("host")
             pool.release(constraint="true")
@@ -131,10 +137,10 @@ class Life:
 
 
 def history_of(folder, seed, events):
-    life = Life(folder, seed)
-    with life.pool:
-        life.live(events)
-        return life.finish()
+    run = RandomRun(folder, seed)
+    with run.pool:
+        run.play(events)
+        return run.finish()
 
 
 def test_a_seed_always_gives_the_same_life(tmp_path):

@@ -1,3 +1,5 @@
+"""A real daemon with real jobs, which are signalled and killed, as is the daemon."""
+
 import multiprocessing
 import os
 import signal
@@ -14,7 +16,7 @@ from tests.support.pools import MACHINE, is_alive, wait_for
 pytestmark = pytest.mark.long
 
 # The lock is held by every process of a run, so a second run that overlaps the first cannot take it.
-ALONE = 'exec 9>"lock.$1"; flock -n 9 || echo "$1" >> twice; echo "$1" >> starts\n'
+CHECK_NO_OVERLAP = 'exec 9>"lock.$1"; flock -n 9 || echo "$1" >> twice; echo "$1" >> starts\n'
 
 
 def running(pool, count):
@@ -22,7 +24,7 @@ def running(pool, count):
 
 
 def test_held_and_released_processes_neither_vanish_nor_overlap(live, cli):
-    live.add(ALONE + "trap 'sleep 0.2; exit 1' TERM; sleep 600 & wait", count=50)
+    live.add(CHECK_NO_OVERLAP + "trap 'sleep 0.2; exit 1' TERM; sleep 600 & wait", count=50)
     live.start("NUM_CPUS = 50")
     for starts in range(50, 1001, 50):
         wait_for(lambda starts=starts: len(live.text("starts").split()) == starts, 180)
@@ -45,9 +47,9 @@ def test_a_higher_rank_evicts_a_process_unless_it_is_retiring(live, cli, retirem
     wait_for((live.home / "urgent").exists)
     assert not is_alive(pid) and live.job(victim)["VacateReasonCode"] == 1018
     assert live.job(victim)["RemoteWallClockTime"] >= retirement
-    told = " ".join(cli("why", victim).split())
-    assert f"evicted for job {urgent}" in told and "asks neither PREEMPT" in told
-    assert ("retirement time of 8 s" if retirement else "no retirement time") in told
+    explanation = " ".join(cli("why", victim).split())
+    assert f"evicted for job {urgent}" in explanation and "asks neither PREEMPT" in explanation
+    assert ("retirement time of 8 s" if retirement else "no retirement time") in explanation
 
 
 def test_no_job_is_lost_when_the_daemon_is_killed_a_hundred_times(live):
@@ -58,7 +60,7 @@ def test_no_job_is_lost_when_the_daemon_is_killed_a_hundred_times(live):
     (live.home / "config").write_text(MACHINE)
     words = "--quiet", "--pool", live.folder.path, "--config", live.home / "config"
     for number in range(100):
-        acknowledged += live.add(ALONE + f'sleep {random.random():.2f}; echo "$1" >> done')
+        acknowledged += live.add(CHECK_NO_OVERLAP + f'sleep {random.random():.2f}; echo "$1" >> done')
         daemon, serial = forks.Process(target=warm_daemon.run, args=words, daemon=True), live.store.serial()
         daemon.start()
         wait_for(lambda: live.store.serial() > serial if number % 2 else live.has_daemon())  # noqa: B023
@@ -81,7 +83,7 @@ def test_no_job_is_lost_when_the_daemon_is_killed_a_hundred_times(live):
 
 
 def test_a_job_outlives_the_daemon_and_its_exit_code_is_kept(live):
-    first, second = live.add(ALONE + 'until [ -e "go.$1" ]; do sleep 0.05; done; exit 3', count=2)
+    first, second = live.add(CHECK_NO_OVERLAP + 'until [ -e "go.$1" ]; do sleep 0.05; done; exit 3', count=2)
     live.start()
     wait_for(lambda: len(live.text("starts").split()) == 2)
     live.kill()
@@ -105,7 +107,7 @@ def test_the_whole_tree_is_killed_softly_and_then_hard(live):
 
 
 def test_a_job_whose_supervisor_is_killed_is_stopped_before_it_runs_again(live):
-    [job] = live.add(ALONE + "echo $PPID > supervisor; sleep 600")
+    [job] = live.add(CHECK_NO_OVERLAP + "echo $PPID > supervisor; sleep 600")
     live.start()
     os.kill(int(wait_for(lambda: live.text("supervisor"))), signal.SIGKILL)
     wait_for(lambda: len(live.text("starts").split()) == 2)

@@ -9,20 +9,20 @@ from types import SimpleNamespace
 import pytest
 
 from matchmaker.scheduler import Exit, Pool, Status
+from matchmaker.scheduler.execution import CommandLine
 from matchmaker.scheduler.grid import (
     BACKENDS,
     GridManager,
+    Outcome,
     Rejected,
-    RemoteJob,
-    RemoteResult,
     RemoteState,
+    Sighting,
     Unreachable,
     sge_launcher,
     sge_output,
 )
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
 from matchmaker.scheduler.model.grid_resource import GRID_RESOURCES
-from matchmaker.scheduler.submit import CommandLine
 
 JOB = "universe = grid\ngrid_resource = batch sge\nexecutable = /bin/true\narguments = $(Process)\n"
 
@@ -45,7 +45,7 @@ class FakeBackend:
     def create(self, name, request):
         self.inject_fault()
         new = next(self.ids)
-        self.jobs[new] = RemoteJob(new, name, RemoteState.HELD)
+        self.jobs[new] = Sighting(new, name, RemoteState.HELD)
         self.local_ids[new] = f"1.{request.command.argv[1]}"
         self.inject_fault()
         return new
@@ -69,7 +69,7 @@ class FakeBackend:
         if job.state is RemoteState.QUEUED:
             self.jobs[remote_id] = replace(job, state=RemoteState.RUNNING, host="there")
         elif job.state is RemoteState.RUNNING:
-            self.ended[self.jobs.pop(remote_id).id] = RemoteResult(Exit(0), "there")
+            self.ended[self.jobs.pop(remote_id).id] = Outcome(Exit(0), "there")
 
 
 @pytest.fixture

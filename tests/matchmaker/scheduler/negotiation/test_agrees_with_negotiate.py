@@ -11,11 +11,11 @@ from tests.support.pools import FakeExecutor
 from tests.support.random_pools import NOW, RandomPool
 from tests.support.small_pools import slot
 
-OF_A_RUNNING_JOB = (
+CLAIM_ATTRIBUTES = (
     "RemoteUser RemoteOwner AccountingGroup ConcurrencyLimits PreemptingUser PreemptingRank".split()
 )
 # Ways in which an attribute comes to matter, each as a config line and a clause for the slots or for the jobs.
-TWISTS = [
+SIGNIFICANCE_CASES = [
     ("ADD_SIGNIFICANT_ATTRIBUTES = Project", 'TARGET[strcat("Pro", "ject")] =?= "bio"', "true"),
     ("", "true", "Wants"),
     ("", "true", 'TARGET[strcat("Entered", "CurrentState")] > 0'),
@@ -27,7 +27,7 @@ TWISTS = [
     ("", "true", "true"),
 ]
 # Here the negotiator is not sent an attribute that the slot reads, so the startd may refuse what it matched.
-BLIND_SPOTS = [
+INSIGNIFICANT_CASES = [
     ("", 'TARGET[strcat("Pro", "ject")] =!= "bio"', "true"),
     ("SIGNIFICANT_ATTRIBUTES = Requirements Rank RequestCpus RequestMemory Padding", "true", "true"),
     ("REMOVE_SIGNIFICANT_ATTRIBUTES = Project", 'TARGET.Project =!= "bio"', "true"),
@@ -38,14 +38,14 @@ def parsed(ad):
     return {name: parse(str(value)) for name, value in ad.items()}
 
 
-def empty_pool(seed, twists):
+def empty_pool(seed, cases):
     """A random pool with one schedd, in which every slot is unclaimed and every job idle."""
     pool, random = RandomPool(seed), Random(seed)
-    knob, start, requirement = twists[seed % len(twists)]
+    knob, start, requirement = cases[seed % len(cases)]
     slots, clusters = [], {}
     for whole in pool.slots:
         if "DynamicSlot" not in whole:
-            dropped = (*OF_A_RUNNING_JOB, "Offline", "NumDynamicSlots", "RetirementTimeRemaining")
+            dropped = (*CLAIM_ATTRIBUTES, "Offline", "NumDynamicSlots", "RetirementTimeRemaining")
             ad = {name: value for name, value in whole.items() if name not in dropped and "Child" not in name}
             ad |= {"State": '"Unclaimed"', "Activity": '"Idle"', "CurrentRank": 0.0}
             ad["Start"] = f"({ad['Start']}) && {start}"
@@ -65,7 +65,7 @@ def whole_ads(scheduler):
     slots, jobs = (
         [dict(ad.spelled_trees()) for ad in ads.values()] for ads in (scheduler.slots, scheduler.jobs)
     )
-    return Snapshot(slots, jobs, scheduler.accountant.ads(), scheduler.config, int(scheduler.clock.now))
+    return Snapshot(slots, jobs, scheduler._accountant.ads(), scheduler.config, int(scheduler.clock.now))
 
 
 def first_cycle(config, slots, clusters, engine="reference"):
@@ -88,13 +88,13 @@ def placements(result):
 
 
 def running(scheduler):
-    return {str(each.job.id): each.base for each in scheduler.slots.values() if each.job}
+    return {str(each.job.id): each.root.name for each in scheduler.slots.values() if each.job}
 
 
 def check(seeds, engine):
     started = 0
     for seed in seeds:
-        expected, _, scheduler = first_cycle(*empty_pool(seed, TWISTS), engine)
+        expected, _, scheduler = first_cycle(*empty_pool(seed, SIGNIFICANCE_CASES), engine)
         assert running(scheduler) == placements(expected), seed
         started += len(running(scheduler))
     assert started > 2 * len(seeds)
@@ -107,7 +107,7 @@ def test_the_first_cycle_starts_the_same_jobs_on_the_same_slots(engine):
 
 def test_the_scheduler_hides_from_its_negotiator_what_a_schedd_would():
     for seed in range(24):
-        expected, actual, _ = first_cycle(*empty_pool(seed, BLIND_SPOTS))
+        expected, actual, _ = first_cycle(*empty_pool(seed, INSIGNIFICANT_CASES))
         assert [match[:6] for match in actual.matches] == [match[:6] for match in expected.matches], seed
 
 

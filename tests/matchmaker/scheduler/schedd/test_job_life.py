@@ -1,3 +1,5 @@
+"""A job's statuses, its policy, and the races between commands and the end of a run, on a virtual clock."""
+
 import pytest
 
 from classad.syntax import parse

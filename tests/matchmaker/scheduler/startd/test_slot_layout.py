@@ -1,10 +1,12 @@
+"""The slots that a config makes of this machine."""
+
 import os
 
 import pytest
 
 from classad.errors import InputError
 from matchmaker.scheduler import local_config
-from matchmaker.scheduler.startd.slot_layout import slot_ads
+from matchmaker.scheduler.startd import slot_ads
 
 
 def slots(text):

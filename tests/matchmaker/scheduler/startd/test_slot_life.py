@@ -1,6 +1,8 @@
+"""Claims, preemption, retirement and suspension, on a virtual clock."""
+
 import pytest
 
-from matchmaker.scheduler import Cause, Status
+from matchmaker.scheduler import Status, VacateCode
 
 ONE = "NUM_CPUS = 1\n"
 RANKED = ONE + "RANK = TARGET.Urgent =?= true\nPREEMPT = False\n"
@@ -47,7 +49,7 @@ def test_a_job_can_ask_about_any_attribute_of_a_claimed_slot(virtual):
     pool.run(100)
     pool.add(f'+Urgent = true\nrequirements = TARGET.JobId == "{second}"')
     pool.run(5)
-    assert (evictions(pool, first), evictions(pool, second)) == ([], [Cause.RANK])
+    assert (evictions(pool, first), evictions(pool, second)) == ([], [VacateCode.RANK])
 
 
 def test_unused_parallel_claims_time_out_even_as_names_are_reused(virtual):
@@ -112,7 +114,7 @@ def test_losing_one_node_requeues_the_whole_job(virtual):
     pool.run(2)
     pool.vacate_slots("slot1_2")
     pool.run(5)
-    assert evictions(pool, job) == [Cause.SLOT_VACATED] and pool.executor.starts[job] == 6
+    assert evictions(pool, job) == [VacateCode.SLOT_VACATED] and pool.executor.starts[job] == 6
 
 
 def test_rank_preemption_goes_soft_then_hard(virtual):
@@ -173,7 +175,7 @@ def test_priorities_age_and_then_allow_preemption(virtual, cli):
     assert pool.priorities()[0]["Priority"] == pytest.approx(1000 * (0.5 + 4) / 2)
     pool.add("accounting_group_user = bo")
     pool.run(5)
-    [victim] = [job for job in jobs if evictions(pool, job) == [Cause.PRIORITY]]
+    [victim] = [job for job in jobs if evictions(pool, job) == [VacateCode.PRIORITY]]
     assert "bo@host, whose priority was better" in " ".join(cli("why", victim).split())
 
 

@@ -1,3 +1,5 @@
+"""The job event log, as HTCondor's own reader sees it."""
+
 import pytest
 
 from tests.support.oracle import NO_ORACLE

@@ -1,3 +1,5 @@
+"""The queue's file when the disk is full, when it is damaged, and when writers race."""
+
 import os
 import resource
 import sqlite3

@@ -6,7 +6,8 @@ from classad.errors import InputError
 from classad.syntax import parse, unparse
 from matchmaker.config import Config
 from matchmaker.scheduler import Pool, Refused
-from matchmaker.scheduler.submit import SubmitFile, Submitter, command_line
+from matchmaker.scheduler.execution import command_line
+from matchmaker.scheduler.submit import SubmitFile, Submitter
 from tests.matchmaker.scheduler.submit.record_submit import HERE, KNOBS, UNREAD, cases, furnish
 
 RECORDED = {

@@ -5,20 +5,17 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Final
 
 from classad import InputError
 from classad.interpreter import evaluate
 from classad.model import UNDEFINED, Attributes
-from matchmaker.scheduler.submit.quoting import (
+from matchmaker.scheduler.model import (
+    NODE_PLACEHOLDER,
     parse_new_environment,
     parse_old_environment,
     split_new_arguments,
     split_old_arguments,
 )
-
-NODE_PLACEHOLDER: Final = "#pArAlLeLnOdE#"
-"""What HTCondor leaves in the ad of a parallel job where the submit file said `$(Node)`."""
 
 
 @dataclass(frozen=True)
