@@ -5,7 +5,7 @@ config files, `--set` and `--sweep` into checked configs, and `policy_change` ap
 Every command that tries another policy goes through those two.
 """
 
-from matchmaker.snapshot.ad_checks import literal_numbers, problem_in
+from matchmaker.snapshot.ad_checks import problem_in
 from matchmaker.snapshot.live_capture import CaptureError, capture
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.running_jobs import running_job_rows, startd_job_attrs
@@ -20,7 +20,6 @@ __all__ = [
     "WhatIf",
     "capture",
     "changed_knobs",
-    "literal_numbers",
     "problem_in",
     "read_variants",
     "running_job_rows",

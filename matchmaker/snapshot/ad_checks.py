@@ -34,11 +34,6 @@ def problem_in(table: AdTable, row: int, noun: str, cause: str) -> InputError:
     return InputError(f"this {noun} {cause}", *origin, 1) if origin else InputError(f"{noun} {row} {cause}")
 
 
-def literal_numbers(table: AdTable, name: str) -> NDArray[np.float64]:
-    """Return an attribute's values, with NaN in the rows that do not hold a plain, finite number."""
-    return table.column(name).finite_numbers()
-
-
 def read_job_ids(jobs: AdTable) -> JobIds:
     """Raise `InputError` if a job lacks its ids, or has those of another job of its schedd."""
     cluster = _required_integers(jobs, "ClusterId")
