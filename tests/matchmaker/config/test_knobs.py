@@ -160,6 +160,10 @@ def test_every_knob_that_the_source_reads_by_name_is_in_the_table(reads_in_sourc
     assert [name for name, _ in reads_in_source if not find_knob(name)] == []
 
 
+def test_no_read_repeats_a_default(reads_in_source):
+    assert [name for name, rest in reads_in_source if rest and isinstance(rest[0], ast.Constant)] == []
+
+
 # Each knob here leads to others that are read only when it is set.
 GATEWAYS = """
 GROUP_NAMES = a
