@@ -8,11 +8,11 @@ Most of the private functions here build the closure for one kind of node.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeAlias
 
 from classad import thresholds
-from classad.builtins import BUILTINS, Intrinsic, RowKernel
+from classad.builtins import BUILTINS, Builtin, Intrinsic, RowKernel
 from classad.errors import EvaluationError
 from classad.interpreter import evaluator
 from classad.model import (
@@ -29,6 +29,7 @@ from classad.model import (
     Datum,
     Environment,
     Expr,
+    ListExpr,
     ListValue,
     Literal,
     Logical,
@@ -312,10 +313,33 @@ def _call(tree: Call) -> Closure:
         return lambda my, target, state: operand(my, target, state) is UNDEFINED
     if function.lazy or function.volatile:
         return _unsupported
+    if function.reads_items and _unsupported in arguments:
+        return _call_on_written_lists(function, tree.args)
 
     def call(my: Attributes, target: Attributes, state: _State) -> Any:
         result = function.apply([argument(my, target, state) for argument in arguments], state.environment)
         if type(result) is AdValue or (type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING):
+            raise _Unsupported
+        return result
+
+    return call
+
+
+def _call_on_written_lists(function: Builtin, trees: Sequence[Expr]) -> Closure:
+    """Compile a call such as `quantize(RequestDisk, {DiskQuantum})`, whose list holds more than literals.
+
+    Such a list needs no scope of its own here, since the function evaluates its items at once.
+    """
+    arguments = [
+        _constant(ListValue(tree.items)) if type(tree) is ListExpr else _closure_of(tree) for tree in trees
+    ]
+
+    def call(my: Attributes, target: Attributes, state: _State) -> Any:
+        values = [argument(my, target, state) for argument in arguments]
+        result = function.apply(
+            values, state.environment, lambda _, item: _closure_of(item)(my, target, state)
+        )
+        if type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING:
             raise _Unsupported
         return result
 
