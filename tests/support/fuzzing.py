@@ -69,7 +69,7 @@ def check_scanner(data):
     """Check that the scanner gives the same ads, columns, line numbers and errors as the Python reader."""
     from classad import AdTable, ClassAd
     from classad.columnar.io.scanner import Scanner
-    from classad.formats.long_format import read_long
+    from classad.formats import read_long
 
     def scanned():
         scanner, stream = Scanner("f"), io.BytesIO(data)

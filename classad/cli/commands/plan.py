@@ -1,3 +1,5 @@
+"""`classad plan`: the steps by which the compiled engine evaluates an expression."""
+
 from __future__ import annotations
 
 import json
@@ -8,6 +10,7 @@ from classad.ads import ClassAd
 from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, ads_in, expression
 from classad.cli.terminal import print_table
 from classad.columnar import AdTable, Side
+from classad.interpreter import references
 from classad.model import Expr
 
 
@@ -22,29 +25,25 @@ def command(expr: str, my: str | None, target: str | None, format: str) -> None:
     The file with several ads is the table; the other's ad is folded into the plan. With no file, every
     name is taken for a column of numbers.
     """
-    from classad.columnar import CompiledEvaluator, plan_steps
+    from classad.columnar import CompiledEvaluator, plan_steps  # this loads Numba
 
     tree = expression(expr)
-    rows, other = ads_in(my, target) if my or target else _invented(tree)
-    side = Side.OTHER if isinstance(other, AdTable) or (not my and target) else Side.ROWS
-    rows, other = (other, rows) if side is Side.OTHER else (rows, other)
-    table = rows if isinstance(rows, AdTable) else AdTable([rows or {}])
-    steps = list(
-        plan_steps(CompiledEvaluator(table), tree, other.trees if isinstance(other, ClassAd) else None, side)
-    )
+    my_ads, target_ads = ads_in(my, target) if my or target else _stand_in_ads(tree)
+    if isinstance(target_ads, AdTable) or (target and not my):
+        side, rows, other = Side.OTHER, target_ads, my_ads
+    else:
+        side, rows, other = Side.ROWS, my_ads, target_ads
+    evaluator = CompiledEvaluator(rows if isinstance(rows, AdTable) else AdTable([rows or {}]))
+    steps = list(plan_steps(evaluator, tree, other.trees if isinstance(other, ClassAd) else None, side))
     if format == "json":
-        click.echo(
-            json.dumps([dict(zip(("step", "work", "method"), step, strict=True)) for step in steps], indent=1)
-        )
+        click.echo(json.dumps([step._asdict() for step in steps], indent=1))
     else:
         print_table(["Step", "Work", "How"], steps)
 
 
-def _invented(tree: Expr) -> tuple[AdTable, ClassAd]:
-    from classad.interpreter import references
-
-    names = [name.split(".") for name in references(tree, {}).external.values()]
-    targeted = {path[-1]: 1 for path in names if len(path) > 1}
-    return AdTable.from_columns(
-        {path[0]: [1, 2] for path in names if len(path) == 1} or {"": [1, 2]}
-    ), ClassAd(targeted)
+def _stand_in_ads(tree: Expr) -> tuple[AdTable, ClassAd]:
+    """Return a table with a column for each bare name in the tree, and an ad with a number for each other one."""
+    paths = [name.split(".") for name in references(tree, {}).external.values()]
+    columns = {path[0]: [1, 2] for path in paths if len(path) == 1}
+    target = ClassAd({path[-1]: 1 for path in paths if len(path) > 1})
+    return AdTable.from_columns(columns or {"": [1, 2]}), target

@@ -47,7 +47,7 @@ from classad.columnar.plan.nodes import (
     may_be_scoped,
 )
 from classad.columnar.plan.schema import TableSchema
-from classad.columnar.plan.shapes import LiftedLiteral, Variant, has_lifted_literals
+from classad.columnar.plan.shapes import LiftedLiteral, ColumnVariant, has_lifted_literals
 from classad.columnar.storage import tree_of_key, value_of_key
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
@@ -230,7 +230,7 @@ class Planner:
             return literals
         return self.node(Choose, self.node(IsAbsent, name), if_absent, literals)
 
-    def _variant(self, name: str, variant: Variant) -> Plan:
+    def _variant(self, name: str, variant: ColumnVariant) -> Plan:
         try:
             if variant.template is None:
                 raise _Unplannable("an expression of a rare shape")

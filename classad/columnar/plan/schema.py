@@ -14,7 +14,7 @@ import numpy as np
 
 from classad import thresholds
 from classad.columnar import tags
-from classad.columnar.plan.shapes import Variant, variants_by_shape
+from classad.columnar.plan.shapes import ColumnVariant, variants_by_shape
 from classad.columnar.storage import Column, ColumnTable
 from classad.model import Expr, Literal, is_constant_list
 
@@ -60,10 +60,10 @@ class ColumnSchema:
         return len(self.expressions) <= thresholds.MAX_EXPRESSIONS_PLANNED_SINGLY
 
     @cached_property
-    def variants(self) -> list[Variant]:
+    def variants(self) -> list[ColumnVariant]:
         """The expressions, in groups that each get one plan."""
         if self.has_few_expressions:
-            return [Variant(frozenset({tree}), tree) for tree in self.expressions]
+            return [ColumnVariant(frozenset({tree}), tree) for tree in self.expressions]
         return variants_by_shape(self.name, self.expressions)
 
     def covers(self, column: Column) -> bool:

@@ -29,7 +29,7 @@ class LiftedLiteral(Expr):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Variant:
+class ColumnVariant:
     """Those of a column's expressions that share the plan of `template`. Without one, they are not planned."""
 
     expressions: frozenset[Expr]
@@ -40,16 +40,16 @@ def has_lifted_literals(tree: Expr) -> bool:
     return any(isinstance(node, LiftedLiteral) for node in walk(tree))
 
 
-def variants_by_shape(column: str, row_counts: Mapping[Expr, int]) -> list[Variant]:
+def variants_by_shape(column: str, row_counts: Mapping[Expr, int]) -> list[ColumnVariant]:
     """Group a column's expressions by shape, commonest first. The rarest make one variant with no template."""
     by_shape = defaultdict(list)
     for tree in row_counts:
         by_shape[_shape(tree)].append(tree)
     groups = sorted(by_shape.values(), key=lambda trees: -sum(row_counts[tree] for tree in trees))
     common = groups[: thresholds.MAX_SHAPES]
-    variants = [Variant(frozenset(trees), _template(column, trees, trees)) for trees in common]
+    variants = [ColumnVariant(frozenset(trees), _template(column, trees, trees)) for trees in common]
     if len(groups) > thresholds.MAX_SHAPES:
-        variants.append(Variant(frozenset(tree for trees in groups[len(common) :] for tree in trees), None))
+        variants.append(ColumnVariant(frozenset(tree for trees in groups[len(common) :] for tree in trees), None))
     return variants
 
 
