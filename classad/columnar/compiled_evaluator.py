@@ -41,8 +41,7 @@ class CompiledEvaluator:
     def __init__(
         self, table: ColumnTable, environment: Environment = DEFAULT_ENVIRONMENT, fusion: Fusion = "auto"
     ) -> None:
-        self.table: Any = table
-        self.environment = environment
+        self.table, self.environment = table, environment
         self.fallback_counts: Counter[Expr] = Counter()
         self.version = 0  # counts the updates
         self._now, self._fusion = environment.time(), fusion

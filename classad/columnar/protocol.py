@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Set
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from classad.columnar.inputs import Side
 from classad.columnar.results import Values
 from classad.columnar.storage import ColumnTable, Rows
 from classad.columnar.tags import Numbers
 from classad.model import Attributes, Environment, Expr
-
-if TYPE_CHECKING:
-    from classad.columnar.table import AdTable
 
 
 class Pairing(Protocol):
@@ -39,7 +36,7 @@ class TableEvaluator(Protocol):
     """Evaluates expressions over the rows of a table, and may cache results until what they read changes."""
 
     @property
-    def table(self) -> AdTable: ...
+    def table(self) -> ColumnTable: ...
 
     @property
     def fallback_counts(self) -> Mapping[Expr, int]:

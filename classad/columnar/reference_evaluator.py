@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,7 @@ class ReferenceEvaluator:
     """A `TableEvaluator` that caches nothing."""
 
     def __init__(self, table: ColumnTable, environment: Environment = DEFAULT_ENVIRONMENT) -> None:
-        self.table: Any = table
-        self.environment = environment
+        self.table, self.environment = table, environment
         self.fallback_counts: Counter[Expr] = Counter()
 
     def against(self, other: Attributes | None = None) -> Pairing:
