@@ -14,7 +14,6 @@ from classad._support import lazy_exports
 from classad.columnar.expression import CompiledExpression, compile
 from classad.columnar.inputs import EVERYTHING, Side
 from classad.columnar.results import Values
-from classad.model import as_number
 
 if TYPE_CHECKING:
     from classad.columnar.compiled_evaluator import CompiledEvaluator
@@ -45,7 +44,7 @@ if TYPE_CHECKING:
         tree_of_key,
     )
     from classad.columnar.table import AdTable, EvaluatorFactory
-    from classad.columnar.tags import INTEGER, REAL, STRING, Codes, Numbers
+    from classad.columnar.tags import INTEGER, Codes, Numbers
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -60,7 +59,7 @@ else:
             "storage": """MISSING Column ColumnValues Dictionary Indices KeyedAd Keys RowKeys Rows all_rows
                 group_rows key_of run_bounds sorted_rows to_indices to_mask to_rows tree_of_key""",
             "table": "AdTable EvaluatorFactory",
-            "tags": "Codes INTEGER Numbers REAL STRING",
+            "tags": "Codes INTEGER Numbers",
         },
     )
 
@@ -69,9 +68,7 @@ __all__ = [
     "EVERYTHING",
     "INTEGER",
     "MISSING",
-    "REAL",
     "REQUIREMENTS",
-    "STRING",
     "AdTable",
     "Codes",
     "Column",
@@ -94,7 +91,6 @@ __all__ = [
     "TableEvaluator",
     "Values",
     "all_rows",
-    "as_number",
     "compile",
     "evaluator_factory",
     "group_rows",

@@ -95,7 +95,7 @@ class CompiledEvaluator:
             return set()
         watched = {*self._schema, *self._devices.columns, *self.executor.fallback.inputs}
         changed = {EVERYTHING, *table.differences(self.table, watched)}
-        return changed if len(table) == len(self.table) else changed | {ROW_COUNT}
+        return changed if len(table) == self.executor.row_count else changed | {ROW_COUNT}
 
     def _note_tick(self) -> None:
         """Keep track of how many plans are made at one reading of the clock, as in one negotiation cycle."""
@@ -108,7 +108,9 @@ class CompiledEvaluator:
         spare_plans = self.planner.plans_cached - 4 * self._most_plans_in_a_tick
         if CLOCK in changed and spare_plans > thresholds.MAX_SPARE_PLANS:
             return True
-        return len(self.executor.interned.objects) - 8 * len(self.table) > thresholds.MAX_SPARE_STRINGS
+        return (
+            len(self.executor.interned.objects) - 8 * self.executor.row_count > thresholds.MAX_SPARE_STRINGS
+        )
 
     def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
         return self._ranker.best(rows, keys, count)
@@ -156,9 +158,10 @@ class CompiledPairing:
         known = self._plans.get(key) if self._generation is evaluator.generation else None
         nodes = known[0] if known else self._make_plan(key, expr, evaluator.conjuncts.plan, my, strict)
         executor = evaluator.executor
+        executor.other = self._other  # this is the hot path, so `execute` is written out
         rows, cached, may_fall_back = executor.all_rows, executor.cache.true_rows, False
         for node in nodes:
-            rows &= cached[node] if node in cached else self.execute(executor.true_rows, node)
+            rows &= cached[node] if node in cached else with_stack_headroom(executor.true_rows, node)
             if node.fallback_rows:
                 may_fall_back = True
         if not may_fall_back or not (patches := self._interpret_fallback_rows(expr, my, nodes)):

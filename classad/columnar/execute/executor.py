@@ -6,7 +6,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Set
-from typing import Any, Final, cast
+from typing import Any, Final
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from classad.columnar.execute.column_reader import ColumnReader
 from classad.columnar.execute.fallback import Interpretation, InterpreterFallback
 from classad.columnar.execute.fusion import Fusion, run_fused
 from classad.columnar.execute.operations import apply_kernel, apply_per_distinct
-from classad.columnar.execute.result_cache import BoundNode, PerValueResult, ResultCache
+from classad.columnar.execute.result_cache import BoundNode, ResultCache
 from classad.columnar.execute.string_kernels import apply_string_kernel
 from classad.columnar.inputs import ROW_COUNT
 from classad.columnar.kernels import BINARY_OPCODES, pack_comparison, pack_truth, to_numbers
@@ -50,7 +50,7 @@ from classad.columnar.plan import (
     Unplanned,
 )
 from classad.columnar.protocol import TableEvaluator
-from classad.columnar.storage import ColumnTable, InternTable, Rows, Vector, all_rows, to_mask
+from classad.columnar.storage import Column, ColumnTable, InternTable, Rows, Vector, all_rows, to_mask
 from classad.columnar.tags import Numbers
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
@@ -125,7 +125,7 @@ class PlanExecutor:
 
     def _compute_true_rows(self, node: Node) -> Rows:
         args, kind = node.args, type(node)
-        op = cast(BinaryOp, node).op if kind is BinaryOp else None
+        op = node.op if type(node) is BinaryOp else None
         if op == "&&" or kind is AllOf or kind is Truth:
             rows = self.all_rows
             for arg in args:
@@ -201,33 +201,29 @@ class PlanExecutor:
         if key in cache.vectors:
             return cache.vectors[key]
         held = self._columns.sole_column(plan.inputs)
-        known = cache.per_value[plan] if held and plan in cache.per_value else None
-        if (
-            held
-            and known
-            and known.dictionary is held.column.dictionary
-            and known.value_count == len(known.dictionary)
-        ):
-            vector = known.vector.with_codes(held.column.codes)
+        reused = self._reuse_per_value(plan, held.column) if held and plan in cache.per_value else None
+        vector = reused or _COMPUTE[type(plan)](self, plan)
+        length, is_repeat = len(vector.tags), plan in self._computed_before
+        if not is_repeat:
+            self._computed_before.add(plan)
+        # Most long vectors serve one conjunct only, and fresh memory costs more than a kernel's second run.
+        if vector.codes is not None and length <= thresholds.MAX_EAGERLY_CACHED_VALUES:
+            keep = keep or is_repeat
         else:
-            known = None
-            vector = _COMPUTE.get(type(plan), PlanExecutor._run_kernel)(self, plan)
-        if self._is_worth_caching(plan, vector, keep):
-            size = _BYTES_PER_VALUE * len(vector.tags)
-            flat_size = 0 if vector.codes is None else _BYTES_PER_VALUE * self.row_count
-            cache.add(cache.vectors, key, vector, size + flat_size, key.inputs)
-            if held and not known and vector.codes is held.column.codes:
-                result = PerValueResult(held.column.dictionary, held.value_count, vector.with_codes(None))
-                cache.add(cache.per_value, plan, result, size, None)
+            keep = keep and (is_repeat or length == 1 or not _is_cheap(plan))
+        if keep:
+            flat_length = 0 if vector.codes is None else self.row_count
+            cache.add(cache.vectors, key, vector, _BYTES_PER_VALUE * (length + flat_length), key.inputs)
+            if held and not reused and vector.codes is held.column.codes:
+                per_value = held.column.dictionary, held.value_count, vector.with_codes(None)
+                cache.add(cache.per_value, plan, per_value, _BYTES_PER_VALUE * length, None)
         return vector
 
-    def _is_worth_caching(self, node: Node, vector: Vector, keep: bool) -> bool:
-        """Most long vectors serve one conjunct only, and fresh memory costs more than a kernel's second run."""
-        is_repeat, length = node in self._computed_before, len(vector.tags)
-        self._computed_before.add(node)
-        if vector.codes is not None and length <= thresholds.MAX_EAGERLY_CACHED_VALUES:
-            return keep or is_repeat
-        return keep and (is_repeat or length == 1 or not _is_cheap(node))
+    def _reuse_per_value(self, node: Node, column: Column) -> Vector | None:
+        """Return a node's earlier results for a column's new rows, if the column has gained no value since."""
+        dictionary, value_count, vector = self.cache.per_value[node]
+        is_valid = dictionary is column.dictionary and len(dictionary) == value_count
+        return vector.with_codes(column.codes) if is_valid else None
 
     def _run_kernel(self, node: KernelNode) -> Vector:
         if node.height > 2:
@@ -317,8 +313,9 @@ def _is_cheap(node: Node) -> bool:
     return isinstance(node, KernelNode) or (type(node) is FunctionCall and node.string_kernel is not None)
 
 
-# How to compute each kind of node that has no kernel.
+# How to compute each kind of node that has values.
 _COMPUTE: Final[dict[type[Node], Callable[[PlanExecutor, Any], Vector]]] = {
+    **dict.fromkeys(KernelNode.__subclasses__(), PlanExecutor._run_kernel),
     Constant: PlanExecutor._constant,
     ReadColumn: PlanExecutor._read_column,
     ReadTypes: PlanExecutor._read_types,

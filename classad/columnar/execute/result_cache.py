@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Set
 from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
@@ -32,24 +32,15 @@ class BoundNode(NamedTuple):
 ResultKey: TypeAlias = Node | BoundNode
 """All that decides a result, given the table. For a node without fragments, that is the node alone."""
 
-
-class PerValueResult(NamedTuple):
-    """A node's value for each of the first `value_count` codes of a dictionary, whichever rows hold them."""
-
-    dictionary: Dictionary
-    value_count: int
-    vector: Vector
-
-
-# Which of the cache's dictionaries holds an entry, by its id, and under what key.
-_Address: TypeAlias = tuple[int, Hashable]
+PerValueResult: TypeAlias = tuple[Dictionary, int, Vector]
+"""A dictionary, how many values it had, and a node's result for each of those, whichever rows hold them."""
 
 
 class ResultCache:
     """Results in each of the forms in which they are asked for, of at most `capacity` bytes in all.
 
     Read the four dictionaries directly, as that is the hot path, but write to them only through `add`.
-    When the cache is full, the oldest entries go first.
+    Results that have the same inputs go stale together, so they are also evicted together, oldest group first.
     """
 
     def __init__(self, capacity: int) -> None:
@@ -58,11 +49,8 @@ class ResultCache:
         self.numbers: dict[tuple[ResultKey, float, bool], Numbers] = {}  # with the default and the precision
         self.per_value: dict[Node, PerValueResult] = {}
         self._capacity, self._size = capacity, 0
-        # Each entry's dictionary, size and inputs.
-        self._entries: OrderedDict[_Address, tuple[dict[Any, Any], int, frozenset[str] | None]] = (
-            OrderedDict()
-        )
-        self._by_inputs: dict[frozenset[str] | None, set[_Address]] = defaultdict(set)
+        # By inputs: the dictionary, the key and the size of each result.
+        self._groups: dict[frozenset[str] | None, list[tuple[dict[Any, Any], Any, int]]] = defaultdict(list)
 
     def add(
         self,
@@ -75,29 +63,21 @@ class ResultCache:
         """Put a result into one of the dictionaries, unless it is volatile. With no `inputs` it is never stale."""
         if inputs is not None and VOLATILE in inputs:
             return
-        address = id(form), key
-        if key in form:
-            self._remove(address)
         size += _BYTES_PER_ENTRY
         self._size += size
-        while self._size > self._capacity and self._entries:
-            self._remove(next(iter(self._entries)))
+        while self._size > self._capacity and self._groups:
+            self._drop([next(iter(self._groups))])
         form[key] = result
-        self._entries[address] = form, size, inputs
-        self._by_inputs[inputs].add(address)
+        self._groups[inputs].append((form, key, size))
 
     def forget(self, changed: Set[str]) -> None:
         """Drop the results that depend on any of these inputs."""
-        resized = ROW_COUNT in changed
-        for inputs in list(self._by_inputs):
-            if inputs is not None and (resized or not changed.isdisjoint(inputs)):
-                for address in self._by_inputs.pop(inputs):
-                    form, size, _ = self._entries.pop(address)
-                    del form[address[1]]
-                    self._size -= size
+        resized, groups = ROW_COUNT in changed, self._groups
+        self._drop([inputs for inputs in groups if inputs is not None and (resized or inputs & changed)])
 
-    def _remove(self, address: _Address) -> None:
-        form, size, inputs = self._entries.pop(address)
-        del form[address[1]]
-        self._size -= size
-        self._by_inputs[inputs].remove(address)
+    def _drop(self, groups: list[frozenset[str] | None]) -> None:
+        for inputs in groups:
+            for form, key, size in self._groups.pop(inputs):
+                self._size -= size
+                if key in form:  # one that was replaced is listed twice
+                    del form[key]

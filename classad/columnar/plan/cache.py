@@ -33,16 +33,18 @@ class BoundAttributes(dict[str, Key]):
 
     def __missing__(self, name: str) -> Key:
         ad = self.ad
-        if name == EVERYTHING:
-            key: Key = object()  # equal to no other ad's
+        if type(ad) is KeyedAd and name in ad.places:
+            key: Key = ad.row[ad.places[name]]
+        elif name == EVERYTHING:
+            key = object()  # equal to no other ad's
         elif name == NO_OTHER_AD:
             return ad is None  # not kept, as it is none of the ad's attributes
-        elif type(ad) is KeyedAd:
-            key = ad.row[ad.places[name]] if name in ad.places else None
+        elif ad is None or type(ad) is KeyedAd:
+            key = None
         elif type(ad) is TableRow:
             key = ad.key(name)
         else:
-            key = None if ad is None else key_of_tree(ad.get(name))
+            key = key_of_tree(ad.get(name))
         self[name] = key
         return key
 

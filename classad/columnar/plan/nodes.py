@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Final, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Final, TypeAlias, TypeVar, TypeVarTuple
 
 from classad.builtins import BUILTINS, StringKernel
 from classad.columnar.inputs import CLOCK, ENVIRONMENT, PER_ROW, VOLATILE, Side
@@ -27,7 +27,7 @@ from classad.model import (
     unary,
 )
 
-Fields = ParamSpec("Fields")
+Fields = TypeVarTuple("Fields")
 SomeNode = TypeVar("SomeNode", bound="Node")
 
 SCOPED: Final = ListValue((Ref(""),))
@@ -218,9 +218,10 @@ class BinaryOp(KernelNode):
     __slots__ = ("op",)
 
     def __init__(self, op: str, left: Plan, right: Plan) -> None:
-        super().__init__((left, right))
+        Node.__init__(self, (left, right))  # the commonest node, and `super()` is slow
         self.op, self.opcode = op, BINARY_OPCODES[op]
-        self.may_be_scoped = op == "?:" and (may_be_scoped(left) or may_be_scoped(right))
+        if op == "?:":
+            self.may_be_scoped = may_be_scoped(left) or may_be_scoped(right)
 
     def apply(self, *values: Any) -> Datum:
         return binary(self.op, *values)
@@ -368,7 +369,8 @@ class IsStrictlyTrue(Node):
         super().__init__((operand,))
 
 
-_SIGNED_ZEROS: Final = frozenset({float, RelTime, AbsTime})
+# Equal values of these types may still give different results, as 0.0 and -0.0 do.
+_KEYED_BY_REPR: Final = frozenset({float, RelTime, AbsTime})
 
 
 class NodeTable:
@@ -380,17 +382,15 @@ class NodeTable:
     def __len__(self) -> int:
         return len(self._nodes)
 
-    def node(self, kind: Callable[Fields, SomeNode], *fields: Fields.args, **_: Fields.kwargs) -> SomeNode:
+    def node(self, kind: Callable[[*Fields], SomeNode], *fields: *Fields) -> SomeNode:
         """Return `kind(*fields)`, or the node that an equal call returned before."""
-        # Python holds that 1 == 1.0 == True and that 0.0 == -0.0, so the key has types and reprs too.
-        types = (*map(type, fields),)
-        exact = fields if _SIGNED_ZEROS.isdisjoint(types) else (*map(_exact, fields),)
-        key = kind, types, exact
+        types = (*map(type, fields),)  # as Python holds that 1 == 1.0 == True
+        key = kind, types, fields if _KEYED_BY_REPR.isdisjoint(types) else (*map(_exact, fields),)
         node: SomeNode | None = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = kind(*fields, **_)
+            node = self._nodes[key] = kind(*fields)
         return node
 
 
 def _exact(field: object) -> object:
-    return repr(field) if type(field) in _SIGNED_ZEROS else field
+    return repr(field) if type(field) in _KEYED_BY_REPR else field

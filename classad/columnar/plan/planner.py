@@ -47,7 +47,7 @@ from classad.columnar.plan.nodes import (
     may_be_scoped,
 )
 from classad.columnar.plan.schema import TableSchema
-from classad.columnar.plan.shapes import LiftedLiteral, ColumnVariant, has_lifted_literals
+from classad.columnar.plan.shapes import ColumnVariant, LiftedLiteral, has_lifted_literals
 from classad.columnar.storage import tree_of_key, value_of_key
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
@@ -282,10 +282,11 @@ class Planner:
         return self.node(UnaryOp, tree.op, operand) if isinstance(operand, Node) else unary(tree.op, operand)
 
     def _binary(self, tree: Binary, side: Side) -> Plan:
-        op, left = tree.op, self._plan(tree.left, side)
+        # This is the commonest kind of tree, so `_plan` is written out.
+        op, left = tree.op, _PLANNERS[type(tree.left)](self, tree.left, side)
         if op == "?:" and not isinstance(left, Node):
             return self._plan(tree.right, side) if left is UNDEFINED else left
-        right = self._plan(tree.right, side)
+        right = _PLANNERS[type(tree.right)](self, tree.right, side)
         if op == "=?=" or op == "=!=":
             may_be_containers = isinstance(left, _NODE_OR_LIST) and isinstance(right, _NODE_OR_LIST)
             if may_be_containers and (may_be_scoped(left) or may_be_scoped(right)):

@@ -49,7 +49,9 @@ def variants_by_shape(column: str, row_counts: Mapping[Expr, int]) -> list[Colum
     common = groups[: thresholds.MAX_SHAPES]
     variants = [ColumnVariant(frozenset(trees), _template(column, trees, trees)) for trees in common]
     if len(groups) > thresholds.MAX_SHAPES:
-        variants.append(ColumnVariant(frozenset(tree for trees in groups[len(common) :] for tree in trees), None))
+        variants.append(
+            ColumnVariant(frozenset(tree for trees in groups[len(common) :] for tree in trees), None)
+        )
     return variants
 
 

@@ -147,7 +147,7 @@ class _DecodedEntries:
         return self.values.dictionary.subset(self.values.codes[entries].astype(np.intp))
 
     def tree(self, entry: int) -> Expr:
-        tree = self.values.tree(self.values.codes[entry])
+        tree = self.values.dictionary.tree(self.values.codes.item(entry))
         assert tree is not None
         return tree
 

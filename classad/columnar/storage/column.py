@@ -92,9 +92,6 @@ class Column:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def tree(self, code: int) -> Expr | None:
-        return self.dictionary.tree(int(code))
-
     @property
     def max_distinct(self) -> int:
         """An upper bound on the number of distinct values, absence included. It costs nothing to find."""
@@ -160,9 +157,6 @@ class Column:
                 self.codes == codes[0] if len(codes) == 1 else chosen.take(self.codes)
             )
         return self._rows_by_ids[codes]
-
-    def canonical_codes(self) -> Codes:
-        return self.value_ids()
 
     def value_ids(self) -> Codes:
         """Return numbers that are equal in just the rows whose values are, and 0 where it is absent."""
