@@ -27,7 +27,6 @@ if TYPE_CHECKING:
         MISSING,
         Column,
         ColumnValues,
-        Dictionary,
         Indices,
         KeyedAd,
         Keys,
@@ -44,7 +43,7 @@ if TYPE_CHECKING:
         tree_of_key,
     )
     from classad.columnar.table import AdTable, EvaluatorFactory
-    from classad.columnar.tags import INTEGER, Codes, Numbers
+    from classad.columnar.tags import Codes, Numbers
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -56,17 +55,16 @@ else:
             "protocol": "Pairing TableEvaluator",
             "reference_evaluator": "ReferenceEvaluator",
             "row_interpreter": "RecordingAd",
-            "storage": """MISSING Column ColumnValues Dictionary Indices KeyedAd Keys RowKeys Rows all_rows
+            "storage": """MISSING Column ColumnValues Indices KeyedAd Keys RowKeys Rows all_rows
                 group_rows key_of run_bounds sorted_rows to_indices to_mask to_rows tree_of_key""",
             "table": "AdTable EvaluatorFactory",
-            "tags": "Codes INTEGER Numbers",
+            "tags": "Codes Numbers",
         },
     )
 
 __all__ = [
     "ENGINES",
     "EVERYTHING",
-    "INTEGER",
     "MISSING",
     "REQUIREMENTS",
     "AdTable",
@@ -75,7 +73,6 @@ __all__ = [
     "ColumnValues",
     "CompiledEvaluator",
     "CompiledExpression",
-    "Dictionary",
     "Engine",
     "EvaluatorFactory",
     "Indices",

@@ -43,7 +43,9 @@ def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSI
     ads = [classad.ClassAd(text) for text in texts]
     their_ads = oracle and [oracle.ClassAd(text) for text in texts]
     compiled = CompiledEvaluator(classad.AdTable(ads), fusion=fusion)
-    for source in [generator.filled(form, 1) if form else generator.expression() for _ in range(expressions)]:
+    for source in [
+        generator.fill_holes(form, 1) if form else generator.expression() for _ in range(expressions)
+    ]:
         tree, side = parse(source), generator.random.choice(list(Side))
         for other_text in others:
             other = classad.ClassAd(other_text).trees
