@@ -138,6 +138,13 @@ class Ad:
             return None if self.parent is None else self.parent.get(key)
         return None if found[1] is None else as_tree(found[1])
 
+    def may_have_any(self, keys: frozenset[str]) -> bool:
+        """Return False if the ad is sure to have none of these attributes. This is quicker than asking for each."""
+        layer: Layer | None = self
+        while isinstance(layer, Ad) and keys.isdisjoint(layer.own):
+            layer = layer.parent
+        return layer is not None
+
     def entries(self) -> dict[str, tuple[str, Entry]]:
         """Return the spelling and the entry of each attribute in any layer, by lower-case name."""
         merged: dict[str, tuple[str, Entry]] = {}

@@ -24,14 +24,9 @@ _DURATION_LIMITS = (
     ("AllowedJobDuration", "job", HoldCode.JobDurationExceeded),
     ("AllowedExecuteDuration", "execute", HoldCode.JobExecuteExceeded),
 )
-_PERIODIC_KEYS = (
-    "periodichold",
-    "periodicrelease",
-    "periodicremove",
-    "periodicvacate",
-    "timerremove",
-    "allowedjobduration",
-    "allowedexecuteduration",
+_PERIODIC_KEYS = frozenset(
+    """periodichold periodicrelease periodicremove periodicvacate timerremove
+    allowedjobduration allowedexecuteduration""".split()
 )
 
 
@@ -89,7 +84,9 @@ class JobPolicy:
         """Return whether `periodic` could ever have a verdict on this job, as its ad now is."""
         if self._has_system_rules:
             return True
-        return any((entry := job.entry(key)) is not None and entry is not False for key in _PERIODIC_KEYS)
+        return job.may_have_any(_PERIODIC_KEYS) and any(
+            (entry := job.entry(key)) is not None and entry is not False for key in _PERIODIC_KEYS
+        )
 
     def periodic(self, job: Job, *, at_exit: bool = False) -> Verdict | None:
         """Return the verdict of the first periodic rule that fires, if any does."""

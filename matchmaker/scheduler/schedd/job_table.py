@@ -36,7 +36,7 @@ class Autocluster:
 
 
 class _Classification(NamedTuple):
-    """An ad's autocluster, and the attributes that decided it, in lower case."""
+    """An ad's autocluster, and the attributes by which a job of that cluster could fall into another, in lower case."""
 
     autocluster: Autocluster
     significant: set[str]
@@ -92,6 +92,8 @@ class JobTable:
             sort_key = tuple(-shared.integer(name) for name in JOB_PRIORITIES)
             autocluster = Autocluster(shared, submitter_of(shared, self._policy), sort_key)
             self._by_signature[signature] = autocluster
+        # The queue gives each job that has run a CurrentHosts of its own, which is 0 again whenever the job is idle.
+        significant.discard("currenthosts")
         return _Classification(autocluster, significant)
 
     def list_idle(self, job: Job) -> None:
