@@ -113,6 +113,8 @@ class Funnel:
         trimmed = busy & ~job.offered_slots
         own = busy & ~trimmed & job.submitter.occupies
         refused = busy & job.initial_candidates.refused_by_policy
+        by_rank = busy & ~trimmed & ~own & ~refused
+        has_rank = self._trace.slots.ads.rows_with("Rank")
         if self._trace.policy.preemption:
             why_trimmed = "with retirement time left or kept from matching"
         else:
@@ -122,7 +124,8 @@ class Funnel:
                 why_trimmed: trimmed,
                 "running this submitter's own jobs": own,
                 "refused by PREEMPTION_REQUIREMENTS": refused,
-                "ranking their running job higher": busy & ~trimmed & ~own & ~refused,
+                "ranking their running job higher": by_rank & has_rank,
+                "whose ads show no Rank": by_rank & ~has_rank,
             }
         )
 

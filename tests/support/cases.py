@@ -21,10 +21,13 @@ from tests.support.shared import ROOT
 
 FOLDER = ROOT / "tests" / "matchmaker" / "negotiator" / "cases"
 TABLES = ("slots", "jobs", "priorities")
+MAX_LINE_LENGTH = 118
 
 
 @dataclass
 class Case:
+    """A pool, with each attribute of its ads as text, and HTCondor's outcome in it for each dialect."""
+
     name: str
     config: str
     slots: list
@@ -33,6 +36,7 @@ class Case:
     outcomes: dict
 
     def write(self, folder):
+        """Write the pool as a snapshot folder, and return its path."""
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "condor_config").write_text(self.config)
@@ -54,6 +58,7 @@ class Case:
         return cls(name, parts["config"], *(list(_read_ads(parts[table])) for table in TABLES), outcomes)
 
     def text(self):
+        """Return the case in the form that `parse` reads."""
         parts = {"config": self.config} | {table: _ads_text(getattr(self, table)) for table in TABLES}
         for lines, same in itertools.groupby(self.outcomes, lambda key: _outcome_text(self.outcomes[key])):
             parts[" ".join(["outcome", *same])] = lines
@@ -61,6 +66,7 @@ class Case:
 
 
 def _sections(mark, text):
+    """Split text at the lines that begin with `mark`, and return the pieces by their titles."""
     pieces = re.split(rf"^{mark} (.*)\n", text, flags=re.MULTILINE)
     return dict(zip(pieces[1::2], pieces[2::2], strict=True))
 
@@ -79,11 +85,13 @@ def _read_ads(text):
 
 
 def _with_ranges(ads):
-    def run_of(numbered):
-        place, ad = numbered
-        return (int(ad["ProcId"]) - place, ad | {"ProcId": ""}) if "ProcId" in ad else place
+    """Yield the ads, with one ad for each run of jobs that differ only in a rising ProcId."""
 
-    for _, run in itertools.groupby(enumerate(ads), run_of):
+    def run_key(numbered):
+        index, ad = numbered
+        return (int(ad["ProcId"]) - index, ad | {"ProcId": ""}) if "ProcId" in ad else index
+
+    for _, run in itertools.groupby(enumerate(ads), run_key):
         first, *rest = (ad for _, ad in run)
         yield first | {"ProcId": f"{first['ProcId']}..{rest[-1]['ProcId']}"} if rest else first
 
@@ -91,9 +99,13 @@ def _with_ranges(ads):
 def _ads_text(ads):
     ads = list(_with_ranges(ads))
     counts = Counter(item for ad in ads for item in ad.items() if item[0] not in ("Name", "ProcId"))
-    common, lines = {name: value for (name, value), count in counts.items() if 2 * count > len(ads)}, []
+    common = {name: value for (name, value), count in counts.items() if 2 * count > len(ads)}
+    lines = []
     for item in map(" = ".join, common.items()):
-        lines += [f"{lines.pop()}; {item}" if lines and len(lines[-1] + item) < 118 else f"* {item}"]
+        if lines and len(lines[-1] + item) < MAX_LINE_LENGTH:
+            lines[-1] += f"; {item}"
+        else:
+            lines.append(f"* {item}")
     for ad in ads:
         own = [f"{name} = {value}" for name, value in ad.items() if common.get(name) != value]
         own.sort(key=lambda item: not item.startswith(("Name ", "ClusterId ", "ProcId ")))

@@ -67,15 +67,20 @@ GROUP_SWITCHES = {
 
 
 class RandomPool:
+    """A pool drawn from a seed: `config` is text, and `slots`, `jobs` and `priorities` are lists of ads.
+
+    Recorded cases and tests name seeds, so the order in which values are drawn must not change.
+    """
+
     def __init__(self, seed):
         self.random = Random(seed)
         chance = self.chance
-        self.grouped, self.limited, self.takes_children = chance(0.4), chance(0.3), chance(0.15)
-        self.partitions = self.takes_children or chance(0.35)
-        self.consumes = self.partitions and not self.takes_children and chance(0.35)
-        self.limits_by_slot = self.limited and chance(0.2)
-        self.schedds = ["ap1.example.org", "ap2.example.org"][: 1 + chance(0.2)]
-        groups = [*GROUPS, None] if self.grouped else [None]
+        self.has_groups, self.has_limits, self.preempts_dslots = chance(0.4), chance(0.3), chance(0.15)
+        self.has_pslots = self.preempts_dslots or chance(0.35)
+        self.has_consumption_policy = self.has_pslots and not self.preempts_dslots and chance(0.35)
+        self.limits_by_slot = self.has_limits and chance(0.2)
+        self.schedds = ["ap1.example.org", "ap2.example.org"] if chance(0.2) else ["ap1.example.org"]
+        groups = [*GROUPS, None] if self.has_groups else [None]
         pairs = [
             (self.random.choice(groups), user)
             for user in USERS[: self.random.randint(2, 5)]
@@ -94,6 +99,7 @@ class RandomPool:
         return self.random.random() < probability
 
     def write(self, folder):
+        """Write the pool as a snapshot folder, and return its path."""
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "condor_config").write_text(self.config)
@@ -104,20 +110,20 @@ class RandomPool:
     def _config(self):
         yield "UID_DOMAIN = example.org"
         ranks = ["MY.Serial", "(RemoteOwner =?= undefined) * MY.Serial"]
-        post_job = ranks[0] if self.takes_children else self.random.choice(ranks)
+        post_job = ranks[0] if self.preempts_dslots else self.random.choice(ranks)
         yield f"NEGOTIATOR_POST_JOB_RANK = {post_job}\nPREEMPTION_RANK = -MY.Serial"
         if self.chance(0.75):
             yield f"PREEMPTION_REQUIREMENTS = {self.random.choice(PREEMPTION_REQUIREMENTS)}"
-        for line, probability in (SWITCHES | (GROUP_SWITCHES if self.grouped else {})).items():
+        for line, probability in (SWITCHES | (GROUP_SWITCHES if self.has_groups else {})).items():
             if self.chance(probability) and ("IGNORE_JOB_RANKS" not in line or post_job == ranks[0]):
                 yield line
-        if self.takes_children:
+        if self.preempts_dslots:
             yield "ALLOW_PSLOT_PREEMPTION = True"
-        if self.limited:
+        if self.has_limits:
             yield f"DB_LIMIT = {self.random.randint(1, 8)}\nMATLAB_LIMIT = 2\nCONCURRENCY_LIMIT_DEFAULT_sw = 3"
         if self.limits_by_slot:  # with its cache on, HTCondor can crash on these
             yield "NET_RED_LIMIT = 1\nNET_BLUE_LIMIT = 2\nNEGOTIATOR_MATCHLIST_CACHING = False"
-        if self.grouped:
+        if self.has_groups:
             yield from self._groups()
 
     def _groups(self):
@@ -128,8 +134,8 @@ class RandomPool:
                 if self.chance(0.5)
                 else f"GROUP_QUOTA_DYNAMIC_{name} = {size / 19:.4f}"
             )
-        nudge = "".join(f'AccountingGroup == "{name}" ? {at + 1} : ' for at, name in enumerate(GROUPS))
-        yield f"GROUP_SORT_EXPR = int(10 * GroupResourcesInUse / (GroupQuota + 1.01)) * 10 + ({nudge}9)"
+        tie_break = "".join(f'AccountingGroup == "{name}" ? {at + 1} : ' for at, name in enumerate(GROUPS))
+        yield f"GROUP_SORT_EXPR = int(10 * GroupResourcesInUse / (GroupQuota + 1.01)) * 10 + ({tie_break}9)"
 
     def _machine(self, host):
         choice, name = self.random.choice, f"n{host}.example.org"
@@ -146,19 +152,19 @@ class RandomPool:
             "Requirements": "START && TARGET.RequestCpus <= MY.Cpus && TARGET.RequestMemory <= MY.Memory",
             "Rank": choice(["0.0", "0.0", "TARGET.Tier ?: 0", "(TARGET.Lab =?= MY.Lab) * 2", "TARGET.Tier"]),
         }
-        if not (self.partitions and self.chance(0.7)):
+        if not (self.has_pslots and self.chance(0.7)):
             return [
-                self._slot(machine, f"slot{n}@{name}", self.chance(0.55))
+                self._slot(machine, f"slot{n}@{name}", busy=self.chance(0.55))
                 for n in range(1, self.random.randint(2, 6))
             ]
         dynamic = machine | {"DynamicSlot": "true", "PslotRollupInformation": "true"}
         children = [
-            self._slot(dynamic, f"slot1_{n}@{name}", True) for n in range(1, self.random.randint(1, 5))
+            self._slot(dynamic, f"slot1_{n}@{name}", busy=True) for n in range(1, self.random.randint(1, 5))
         ]
-        parent = self._slot(machine, f"slot1@{name}", False) | {"PartitionableSlot": "true"}
+        parent = self._slot(machine, f"slot1@{name}", busy=False) | {"PartitionableSlot": "true"}
         parent |= {"Cpus": choice([0, 1, 3, 8]), "Memory": choice([1024, 8192, 32768])}
         parent["MachineResources"] = '"Cpus Memory Disk"'
-        if self.consumes:
+        if self.has_consumption_policy:
             parent["ConsumptionCpus"] = "quantize(TARGET.RequestCpus, {1})"
             parent["ConsumptionMemory"] = f"quantize(TARGET.RequestMemory, {{{choice([128, 2048])}}})"
             parent["ConsumptionDisk"] = "quantize(TARGET.RequestDisk, {1024})"
@@ -177,7 +183,7 @@ class RandomPool:
         }
         return [parent | {"NumDynamicSlots": len(children)}, *children]
 
-    def _slot(self, machine, name, busy):
+    def _slot(self, machine, name, *, busy):
         choice = self.random.choice
         slot = machine | {"Name": f'"{name}"', "Serial": next(self.serials), "SlotID": 1, "CurrentRank": 0.0}
         slot |= {"Cpus": choice([1, 1, 1, 2, 4]), "Memory": choice([2048, 4096, 8192])}
@@ -187,7 +193,7 @@ class RandomPool:
             "EnteredCurrentState": NOW - choice([60, 7200]),
         }
         extras = {"GhostMultiplier": 3, "DaemonShutdown": "Serial % 2 == 0"} | (
-            {} if busy or self.takes_children else {"Offline": "true"}
+            {} if busy or self.preempts_dslots else {"Offline": "true"}
         )
         slot |= {
             key: value for key, value in extras.items() if self.chance(0.02) and "DynamicSlot" not in slot
@@ -203,7 +209,7 @@ class RandomPool:
         }
         if group:
             slot["AccountingGroup"] = f'"{group}.{user}@example.org"'
-        if self.limited and self.chance(0.25):
+        if self.has_limits and self.chance(0.25):
             slot["ConcurrencyLimits"] = choice(LIMITS).lower()
         if self.chance(0.04) and "DynamicSlot" not in slot:
             slot |= {"PreemptingUser": f'"{choice(USERS)}@example.org"', "PreemptingRank": 1.0}
@@ -222,7 +228,7 @@ class RandomPool:
             job["Tier"] = choice([0, 0, 1, 2])
         if group:
             job["AccountingGroup"] = f'"{group}.{user}"'
-        if self.limited and self.chance(0.45):
+        if self.has_limits and self.chance(0.45):
             by_slot = self.limits_by_slot and self.chance(0.6)
             job["ConcurrencyLimits"] = 'strcat("net_", TARGET.Lab)' if by_slot else choice(LIMITS)
         schedd = choice(self.schedds)

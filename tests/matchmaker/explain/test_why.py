@@ -1,10 +1,15 @@
+"""What `why` says of a job or a slot."""
+
 import dataclasses
 import json
+import re
 
 import pytest
 
 from classad.errors import InputError
-from classad.syntax import parse
+from classad.interpreter import reference_evaluate
+from classad.model import Literal, is_true, substituted
+from classad.syntax import parse, spacious
 from matchmaker import Snapshot, negotiate
 from matchmaker.explain import why
 from tests.support.cases import CASES
@@ -14,7 +19,7 @@ FREE = [slot("a", Memory=2048, Os="RHEL", Fast=True), slot("b", Memory=15360, Os
 GROUPS = "GROUP_NAMES = bio\nGROUP_QUOTA_bio = "
 
 
-def needing(requirements, **more):
+def why_with_requirements(requirements, **more):
     return why(pool(FREE, jobs(1, "ann", Requirements=parse(requirements), **more)), "1.0")
 
 
@@ -56,7 +61,8 @@ def test_the_verdict_names_the_obstacle(snapshot, job, words):
 
 def test_each_clause_is_counted_alone_and_as_the_only_obstacle():
     clauses = {
-        c.text: (c.side, c.passes, c.only_obstacle) for c in needing("Fast", RequestMemory=4000).clauses
+        c.text: (c.side, c.passes, c.only_obstacle)
+        for c in why_with_requirements("Fast", RequestMemory=4000).clauses
     }
     assert clauses["Fast"] == ("job", 1, 1)
     assert clauses["TARGET.RequestMemory <= MY.Memory"] == ("slot", 1, 1)
@@ -64,11 +70,13 @@ def test_each_clause_is_counted_alone_and_as_the_only_obstacle():
 
 
 def test_clauses_that_conflict():
-    assert needing('Fast && Cpus > 0 && Os == "Debian"').conflicts == [["Fast", 'Os == "Debian"']]
+    assert why_with_requirements('Fast && Cpus > 0 && Os == "Debian"').conflicts == [
+        ["Fast", 'Os == "Debian"']
+    ]
 
 
 def test_a_misspelled_attribute():
-    explanation = needing("TARGET.Memroy > 1000")
+    explanation = why_with_requirements("TARGET.Memroy > 1000")
     assert [dataclasses.astuple(name) for name in explanation.unknown_names] == [
         ("Memroy", "slots", "Memory")
     ]
@@ -76,12 +84,73 @@ def test_a_misspelled_attribute():
 
 
 def test_the_smallest_change_that_would_match():
-    assert dataclasses.astuple(needing("true", RequestMemory=20000).suggestions[0]) == (
+    assert dataclasses.astuple(why_with_requirements("true", RequestMemory=20000).suggestions[0]) == (
         "RequestMemory <= 15360",
         1,
     )
-    assert needing("true", RequestMemory=15360).outcome == "matched"
-    assert needing("true", RequestMemory=15361).outcome == "idle"
+    assert why_with_requirements("true", RequestMemory=15360).outcome == "matched"
+    assert why_with_requirements("true", RequestMemory=15361).outcome == "idle"
+
+
+def with_change(job, change):
+    """Return a job's ad with the change made that a suggestion describes in words."""
+    if found := re.fullmatch(r"writing (\w+) for (\w+)", change):
+        right, wrong = found.groups()
+        return {name: parse(re.sub(rf"(?i)\b{wrong}\b", right, spacious(tree))) for name, tree in job.items()}
+    if found := re.fullmatch(r"(\w+) [<>]= (\d+)", change):
+        return job | {found[1].lower(): Literal(int(found[2]))}
+    if found := re.fullmatch(r"(.+) in place of (.+)", change):
+        replacements = {found[2]: parse(found[1])}
+    else:
+        assert change.startswith("dropping "), change
+        replacements = dict.fromkeys(re.findall(r"`(.+?)`", change), Literal(True))
+    return {
+        name: substituted(tree, lambda node: replacements.get(spacious(node))) for name, tree in job.items()
+    }
+
+
+def count_matching_slots(snapshot, job):
+    """Count by the reference evaluator alone, on the ads as they are in the snapshot."""
+    constraint = snapshot.config.expression("NEGOTIATOR_SLOT_CONSTRAINT") or Literal(True)
+    start_vanilla = snapshot.config.get("START_VANILLA_UNIVERSE") or "true"
+    in_schedd = parse(start_vanilla.replace("JOB.", "MY.").replace("SLOT.", "TARGET."))
+    slots = [snapshot.slots.row(row) for row in range(len(snapshot.slots))]
+    return sum(
+        is_true(reference_evaluate(constraint, slot))
+        and is_true(reference_evaluate(in_schedd, job, slot))
+        and is_true(reference_evaluate(parse("MY.Requirements"), job, slot))
+        and is_true(reference_evaluate(parse("MY.NegotiatorRequirements ?: MY.Requirements"), slot, job))
+        for slot in slots
+    )
+
+
+def check_suggestions(snapshot, job_id, explanation):
+    """The job matches no slot as it is, and with each change as many as the suggestion says."""
+    row = next(row for row in range(len(snapshot.jobs)) if snapshot.job_ids.name(row) == job_id)
+    job = {name.lower(): tree for name, tree in snapshot.jobs.row(row).spelled_trees()}
+    for suggestion in explanation.suggestions:
+        assert count_matching_slots(snapshot, job) == 0
+        assert count_matching_slots(snapshot, with_change(job, suggestion.change)) == suggestion.matches > 0
+
+
+@pytest.mark.parametrize(
+    ("requirements", "attributes", "change"),
+    [
+        ("TARGET.Memroy > 3000", {}, "writing Memory for Memroy"),
+        ("true", {"RequestMemory": 20000}, "RequestMemory <= 15360"),
+        ("Memory <= Cap", {"Cap": 100}, "Cap >= 2048"),
+        ("Cpus > 0 && Memory > 20000", {}, "Memory >= 15360 in place of Memory > 20000"),
+        ("1000 > Memory", {}, "2048 >= Memory in place of 1000 > Memory"),
+        ("Fits", {"Fits": parse('Fast && Os == "SUSE"')}, 'Os == "RHEL" in place of Os == "SUSE"'),
+        ("Cpus > 0 && isUndefined(Os)", {}, "dropping `isUndefined(Os)`"),
+        ("Fast && isUndefined(Os) && isString(Cpus)", {}, "dropping `isUndefined(Os)` and `isString(Cpus)`"),
+    ],
+)
+def test_each_kind_of_suggestion_matches_as_many_slots_as_it_says(requirements, attributes, change):
+    snapshot = pool(FREE, jobs(1, "ann", Requirements=parse(requirements), **attributes))
+    explanation = why(snapshot, "1.0")
+    assert explanation.suggestions[0].change == change
+    check_suggestions(snapshot, "1.0", explanation)
 
 
 def test_a_slot_shows_each_part_with_its_value():
@@ -112,25 +181,25 @@ def test_one_id_at_two_schedds():
     assert [why(snapshot, job).outcome for job in ("p#1.0", "q#1.0")] == ["matched", "idle"]
 
 
-def check_against_htcondor(case, folder, most_jobs):
+def check_against_htcondor(case, folder, max_jobs):
     """The outcome that `why` gives for a job or a slot is the one that was recorded."""
     dialect, recorded = next(iter(case.outcomes.items()))
     snapshot = Snapshot.read(case.write(folder), htcondor=dialect)
     won = {match["job"]: match for match in recorded["matches"]}
     fitted = {match.job for match in negotiate(snapshot).leftover_matches}
-    for ad in case.jobs[:: -(-len(case.jobs) // most_jobs)]:
+    for ad in case.jobs[:: -(-len(case.jobs) // max_jobs)]:
         job = f"{ad['ClusterId']}.{ad['ProcId']}"
         explanation = why(snapshot, job)
         json.dumps(dataclasses.asdict(explanation))
         assert (explanation.outcome == "matched") == (job in won or job in fitted), explanation.verdict
         counts = [stage.slots for stage in explanation.funnel]
         assert counts == sorted(counts, reverse=True), (explanation.verdict, counts)
-        assert all(suggestion.matches > 0 for suggestion in explanation.suggestions)
+        check_suggestions(snapshot, job, explanation)
         if job in won:
             assert won[job]["slot"] in explanation.verdict
             assert (explanation.eviction and explanation.eviction.cause) == won[job]["preemption"]
     evicted = {name for m in recorded["matches"] if m["preemption"] for name in m.get("dslots", [m["slot"]])}
-    for ad in [ad for ad in case.slots if "RemoteUser" in ad][: most_jobs // 2]:
+    for ad in [ad for ad in case.slots if "RemoteUser" in ad][: max_jobs // 2]:
         name = ad["Name"].strip('"')
         assert (why(snapshot, slot=name).outcome == "evicted") == (name in evicted), name
 

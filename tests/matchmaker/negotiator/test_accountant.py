@@ -1,3 +1,5 @@
+"""How priorities age, and which factor a new submitter gets."""
+
 import pytest
 
 from matchmaker.config import Config, Policy

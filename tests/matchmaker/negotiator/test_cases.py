@@ -5,10 +5,22 @@ from random import Random
 
 import pytest
 
-from matchmaker import Snapshot, negotiate
+from matchmaker import Negotiator, Snapshot, negotiate
 from matchmaker.bench.peer import first_difference
+from matchmaker.config import Policy
+from matchmaker.negotiator import thresholds
 from tests.support.cases import CASES, Case
 from tests.support.shared import shared_path
+from tests.support.thresholds import LOW, low_thresholds
+
+# The thresholds of `classad` that even a sample of the cases must cross, besides all the negotiator's own.
+# The parser's and the interpreter's are left out: an earlier test may have filled their caches.
+CROSSED_IN_CLASSAD = set(
+    """MIN_SCANNED_BYTES MAX_NARROW_INDEX MAX_SPARE_DICTIONARY_VALUES
+    MAX_ROWS_GROUPED_DIRECTLY MAX_SPARE_GROUP_KEYS MAX_EAGERLY_DECODED_VALUES MAX_VALUES_DECODED_SINGLY
+    MAX_EXPRESSIONS_PLANNED_SINGLY MAX_SHAPES MAX_CHAINED_OPERANDS MAX_CACHED_PLANS MIN_RESULT_CACHE_BYTES
+    MAX_EAGERLY_CACHED_VALUES MAX_STRINGS_CALLED_SINGLY MIN_FUSED_ROWS""".split()
+)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -21,6 +33,26 @@ def test_both_engines_decide_as_htcondor_did(name, tmp_path):
         for engine in ("reference", "compiled"):
             outcome = negotiate(snapshot, engine=engine).outcome()
             assert outcome == expected, f"{dialect}, {engine}: {first_difference(outcome, expected)}"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [pytest.param(list(CASES)[::12], id="some"), pytest.param(list(CASES), id="all", marks=pytest.mark.long)],
+)
+def test_the_paths_for_large_pools_decide_as_htcondor_did(names, tmp_path):
+    with low_thresholds() as crossed:
+        for name in names:
+            folder = CASES[name].write(tmp_path / name)
+            for dialect, expected in CASES[name].outcomes.items():
+                snapshot, negotiator = Snapshot.read(folder, htcondor=dialect), Negotiator(engine="compiled")
+                # A second cycle uses what the first has cached. Without slot weights it may rightly differ,
+                # since groups then take turns at the slots that rounding leaves over.
+                for cycle in range(2 if Policy(snapshot.config).weighs_slots else 1):
+                    outcome = negotiator.cycle(snapshot).outcome()
+                    assert outcome == expected, (
+                        f"{name}, {dialect}, {cycle}: {first_difference(outcome, expected)}"
+                    )
+    assert crossed >= LOW[thresholds].keys() | CROSSED_IN_CLASSAD
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith("mixed")])

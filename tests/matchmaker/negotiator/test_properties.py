@@ -12,32 +12,35 @@ from classad.syntax import parse
 from matchmaker import Negotiator, Snapshot, negotiate
 from matchmaker.negotiator import thresholds
 from tests.support.random_pools import NOW, RandomPool
+from tests.support.thresholds import low_thresholds
 
 RESOURCES = ("Cpus", "Memory", "Disk")
 
 
-def generated(seed, folder):
+def random_snapshot(seed, folder):
+    """Return a `RandomPool`, and its snapshot in one dialect or the other."""
     pool = RandomPool(seed)
     return pool, Snapshot.read(pool.write(folder), htcondor=("25.14", "23.9")[seed % 2])
 
 
-def seeds(first, quick, in_all):
-    return [pytest.param(first + n, marks=[pytest.mark.long] * (n >= quick)) for n in range(in_all)]
+def seeds(first, *, quick, in_all):
+    """Return seeds as parameters, of which all but the first few run only with `-m long`."""
+    return [pytest.param(first + n, marks=() if n < quick else pytest.mark.long) for n in range(in_all)]
 
 
-def decided(result):
+def decisions(result):
     return result.matches, result.rejections, result.leftover_matches, result.submitters
 
 
-def trees(ad):
+def parsed_ad(ad):
     return {name.lower(): parse(str(text)) for name, text in ad.items()}
 
 
-class Cycle:
+class RandomCycle:
     """A generated pool's result, beside the ads as the generator made them."""
 
     def __init__(self, seed, folder):
-        self.pool, self.snapshot = generated(seed, folder)
+        self.pool, self.snapshot = random_snapshot(seed, folder)
         self.result = negotiate(self.snapshot, engine="compiled")
         self.slots = {slot["Name"].strip('"'): slot for slot in self.pool.slots}
         self._jobs = {job["GlobalJobId"].split("#")[1]: job for job in self.pool.jobs}
@@ -47,6 +50,7 @@ class Cycle:
         return self._jobs[match.job]
 
     def with_victims(self, name):
+        """Return a slot's ad, with the resources of the dynamic slots that it preempts added."""
         victims = [self.slots[dslot] for m in self.result.matches if m.slot == name for dslot in m.dslots]
         return self.slots[name] | {
             key: sum(s[key] for s in (self.slots[name], *victims)) for key in RESOURCES
@@ -55,7 +59,7 @@ class Cycle:
 
 @pytest.fixture(scope="module")
 def cycles(tmp_path_factory):
-    return {seed: Cycle(seed, tmp_path_factory.mktemp("pool")) for seed in range(1000, 1150)}
+    return {seed: RandomCycle(seed, tmp_path_factory.mktemp("pool")) for seed in range(1000, 1150)}
 
 
 def test_the_pools_have_every_kind_of_event(cycles):
@@ -70,21 +74,35 @@ def test_the_pools_have_every_kind_of_event(cycles):
 
 def test_the_engines_agree(cycles):
     for seed, cycle in cycles.items():
-        assert decided(negotiate(cycle.snapshot, engine="reference")) == decided(cycle.result), seed
+        assert decisions(negotiate(cycle.snapshot, engine="reference")) == decisions(cycle.result), seed
 
 
-@pytest.mark.parametrize("first", seeds(30, 1, 8))
+@pytest.mark.parametrize("first", seeds(50, quick=1, in_all=8))
+def test_the_paths_for_large_pools_decide_the_same(first, tmp_path):
+    """The leftovers are compared too, which the recorded cycles do not hold."""
+    pools = range(100 * first, 100 * first + 15)
+    usual = [decisions(negotiate(random_snapshot(seed, tmp_path)[1], engine="compiled")) for seed in pools]
+    with low_thresholds() as crossed:
+        for seed, expected in zip(pools, usual, strict=True):
+            assert decisions(negotiate(random_snapshot(seed, tmp_path)[1], engine="compiled")) == expected, (
+                seed
+            )
+    assert crossed >= {"MAX_EAGER_SPANS", "MAX_REQUESTS_SEARCHED_SINGLY", "MAX_CACHED_REQUESTS"}
+
+
+@pytest.mark.parametrize("first", seeds(30, quick=1, in_all=8))
 def test_a_rejection_is_repeated_only_where_a_scan_would_give_it(first, tmp_path, monkeypatch):
     """Each job is a request of its own. In some of the pools the slots do look at what sets it apart."""
     for seed in range(100 * first, 100 * first + 60):
         pool = RandomPool(seed)
         pool.config += "ADD_SIGNIFICANT_ATTRIBUTES = ClusterId, ProcId\n"
-        for slot in pool.slots[:: 1 + seed % 2] * (seed % 3 == 0):
-            slot["Start"] = "TARGET.RequestCpus > 1 || TARGET.ProcId % 3 == 1"
+        if seed % 3 == 0:
+            for slot in pool.slots[:: 1 + seed % 2]:
+                slot["Start"] = "TARGET.RequestCpus > 1 || TARGET.ProcId % 3 == 1"
         snapshot, results = Snapshot.read(pool.write(tmp_path), htcondor=("25.14", "23.9")[seed % 4 // 2]), []
-        for few in (0, len(pool.jobs)):
-            monkeypatch.setattr(thresholds, "MAX_REQUESTS_SEARCHED_SINGLY", few)
-            results.append(decided(negotiate(snapshot, engine=("compiled", "reference")[seed % 5 == 0])))
+        for threshold in (0, len(pool.jobs)):
+            monkeypatch.setattr(thresholds, "MAX_REQUESTS_SEARCHED_SINGLY", threshold)
+            results.append(decisions(negotiate(snapshot, engine="compiled" if seed % 5 else "reference")))
         assert results[0] == results[1], seed
 
 
@@ -112,7 +130,7 @@ def test_no_slot_is_overdrawn(cycles):
 def test_each_match_meets_both_requirements(cycles):
     for seed, cycle in cycles.items():
         for match in cycle.started:
-            job, slot = trees(cycle.job(match)), trees(cycle.with_victims(match.slot))
+            job, slot = parsed_ad(cycle.job(match)), parsed_ad(cycle.with_victims(match.slot))
             assert reference_evaluate(job["requirements"], job, slot) is True, (seed, match)
             assert reference_evaluate(slot["requirements"], slot, job) is True, (seed, match)
 
@@ -129,8 +147,9 @@ def test_only_occupied_slots_are_preempted_and_only_for_cause(cycles):
             )
 
 
-def tokens(ad, other):
-    limits = reference_evaluate(parse("MY.ConcurrencyLimits"), trees(ad), trees(other))
+def limits_held(ad, other):
+    """Return the amount of each concurrency limit that a job or a slot names."""
+    limits = reference_evaluate(parse("MY.ConcurrencyLimits"), parsed_ad(ad), parsed_ad(other))
     items = (item.strip().partition(":") for item in (limits.split(",") if isinstance(limits, str) else ()))
     return Counter({name.lower(): int(amount or 1) for name, _, amount in items})
 
@@ -142,26 +161,30 @@ def test_no_concurrency_limit_is_passed(cycles):
         number, policy = cycle.snapshot.config.number, cycle.pool.config
         seen = [s for s in cycle.pool.slots if "SLOT_CONSTRAINT" not in policy or s["Serial"] % 7]
         evicted = {name for match in cycle.started for name in (match.slot, *match.dslots)}
-        held = sum((tokens(slot, {}) for slot in seen if slot["Name"].strip('"') not in evicted), Counter())
-        taken = sum((tokens(cycle.job(m), cycle.slots[m.slot]) for m in cycle.started), Counter())
+        held = sum(
+            (limits_held(slot, {}) for slot in seen if slot["Name"].strip('"') not in evicted), Counter()
+        )
+        taken = sum((limits_held(cycle.job(m), cycle.slots[m.slot]) for m in cycle.started), Counter())
         for name, amount in taken.items():
-            most = 3 if name == "sw.x" else number(f"{name}_LIMIT", 10**6)
-            assert held[name] + amount <= most, (seed, name)
-            filled += held[name] + amount == most
+            maximum = 3 if name == "sw.x" else number(f"{name}_LIMIT", 10**6)
+            assert held[name] + amount <= maximum, (seed, name)
+            filled += held[name] + amount == maximum
     assert filled
 
 
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
-@pytest.mark.parametrize("seed", seeds(2000, 3, 12))
+@pytest.mark.parametrize("seed", seeds(2000, quick=3, in_all=12))
 def test_a_negotiator_that_lives_on_forgets_what_files_no_longer_say(seed, engine, tmp_path):
-    negotiator, config = Negotiator(engine=engine), generated(seed, tmp_path)[1].config
+    negotiator, config = Negotiator(engine=engine), random_snapshot(seed, tmp_path)[1].config
     for step, other in enumerate([seed, seed + 100, seed + 100, seed + 200, seed]):
-        snapshot = dataclasses.replace(generated(other, tmp_path / str(step))[1], config=config)
-        assert decided(negotiator.cycle(snapshot)) == decided(negotiate(snapshot, engine="reference")), step
+        snapshot = dataclasses.replace(random_snapshot(other, tmp_path / str(step))[1], config=config)
+        assert decisions(negotiator.cycle(snapshot)) == decisions(negotiate(snapshot, engine="reference")), (
+            step
+        )
 
 
-def changed(table, spare, values, random):
-    """Some rows changed, dropped or added."""
+def randomly_changed(table, spare, values, random):
+    """Return the table as it is, or with rows dropped, one of `spare` appended, or some `values` set."""
     kind, rows = random.randrange(5), random.sample(range(len(table)), len(table) // 3)
     if kind == 0:
         return table.drop(sorted(rows))
@@ -204,28 +227,32 @@ JOB_CHANGES = [
 
 
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
-@pytest.mark.parametrize("seed", seeds(3000, 4, 16))
+@pytest.mark.parametrize("seed", seeds(3000, quick=4, in_all=16))
 def test_a_negotiator_that_lives_on_follows_changed_rows_and_the_clock(seed, engine, tmp_path):
-    random, negotiator, whole = Random(seed), Negotiator(engine=engine), generated(seed, tmp_path)[1]
+    random, negotiator, whole = Random(seed), Negotiator(engine=engine), random_snapshot(seed, tmp_path)[1]
     slots, jobs = ([ads.take(slice(part, None, 3)) for part in range(3)] for ads in (whole.slots, whole.jobs))
     snapshot = dataclasses.replace(whole, slots=slots.pop(), jobs=jobs.pop().append(jobs.pop()))
     for step in range(12):
-        assert decided(negotiator.cycle(snapshot)) == decided(negotiate(snapshot, engine="reference")), step
+        assert decisions(negotiator.cycle(snapshot)) == decisions(negotiate(snapshot, engine="reference")), (
+            step
+        )
         snapshot = dataclasses.replace(
             snapshot,
-            slots=changed(snapshot.slots, slots, SLOT_CHANGES, random),
-            jobs=changed(snapshot.jobs, jobs, JOB_CHANGES, random),
-            priorities=changed(snapshot.priorities, [], [{"Priority": 700.0 + step}, {"Ceiling": 2}], random),
+            slots=randomly_changed(snapshot.slots, slots, SLOT_CHANGES, random),
+            jobs=randomly_changed(snapshot.jobs, jobs, JOB_CHANGES, random),
+            priorities=randomly_changed(
+                snapshot.priorities, [], [{"Priority": 700.0 + step}, {"Ceiling": 2}], random
+            ),
             now=snapshot.now + random.choice([0, 60, 4000]),
         )
 
 
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
-@pytest.mark.parametrize("seed", seeds(0, 3, 8))
+@pytest.mark.parametrize("seed", seeds(0, quick=3, in_all=8))
 def test_pools_with_no_slots_or_no_jobs(seed, engine, tmp_path):
-    negotiator, whole = Negotiator(engine=engine), generated(seed, tmp_path)[1]
+    negotiator, whole = Negotiator(engine=engine), random_snapshot(seed, tmp_path)[1]
     for missing in (["slots"], ["jobs"], ["slots", "jobs", "priorities"]):
         result = negotiator.cycle(dataclasses.replace(whole, **dict.fromkeys(missing, ())))
         assert (result.now, result.matches, result.leftover_matches) == (NOW, [], [])
         assert "jobs" not in missing or not result.rejections
-        assert decided(negotiator.cycle(whole)) == decided(negotiate(whole))
+        assert decisions(negotiator.cycle(whole)) == decisions(negotiate(whole))

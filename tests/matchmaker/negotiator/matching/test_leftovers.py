@@ -12,7 +12,8 @@ from tests.support.small_pools import jobs, pool, slot
 MACHINE = [slot("big", PartitionableSlot=True, Cpus=4, Memory=4096)]
 
 
-def started(snapshot):
+def started_jobs(snapshot):
+    """Return the jobs that the cycle matches, and those that then fit into the leftovers."""
     result = negotiate(snapshot)
     return [match.job for match in result.matches], [match.job for match in result.leftover_matches]
 
@@ -39,12 +40,12 @@ def started(snapshot):
     ],
 )
 def test_the_remainder_goes_to(queue, config, fitted):
-    assert started(pool(MACHINE, queue, config, ann=600, bo=9000)) == (["1.0"], fitted)
+    assert started_jobs(pool(MACHINE, queue, config, ann=600, bo=9000)) == (["1.0"], fitted)
 
 
 def test_a_ceiling_does_not_bound_the_remainder():
     snapshot = pool(MACHINE, jobs(1, "ann", 4), ann={"Priority": 600, "Ceiling": 4})
-    assert started(snapshot) == (["1.0"], ["1.1", "1.2", "1.3"])
+    assert started_jobs(snapshot) == (["1.0"], ["1.1", "1.2", "1.3"])
 
 
 @pytest.mark.parametrize("duplicate", [lambda result: pickle.loads(pickle.dumps(result)), copy.deepcopy])
@@ -58,8 +59,19 @@ def test_a_result_can_be_sent_to_another_process_with_its_leftovers(duplicate):
 def test_gpus_run_out_too():
     gpus = {"GPUs": 2, "Start": parse("TARGET.RequestGPUs <= MY.GPUs")}
     machine = [MACHINE[0] | gpus | {"MachineResources": "Cpus Memory GPUs"}]
-    assert started(pool(machine, jobs(1, "ann", 4, RequestGPUs=1))) == (["1.0"], ["1.1"])
+    assert started_jobs(pool(machine, jobs(1, "ann", 4, RequestGPUs=1))) == (["1.0"], ["1.1"])
+
+
+def test_a_slot_with_one_core_has_no_remainder_unless_it_preempts_for_more():
+    one_core = MACHINE[0] | {"Cpus": 1, "Rank": 1.0, "MachineResources": "Cpus Memory"}
+    queue = jobs(1, "ann", RequestCpus=2) + jobs(2, "ann", 2)
+    assert started_jobs(pool([one_core], queue)) == (["2.0"], [])
+    child = {"ChildName": ["big_1"], "ChildCpus": [2], "ChildMemory": [1024], "ChildCurrentRank": [0.0]}
+    assert started_jobs(pool([one_core | child], queue, "ALLOW_PSLOT_PREEMPTION = True")) == (
+        ["1.0"],
+        ["2.0"],
+    )
 
 
 def test_a_static_slot_has_no_remainder():
-    assert started(pool([slot("whole", Cpus=4)], jobs(1, "ann", 4))) == (["1.0"], [])
+    assert started_jobs(pool([slot("whole", Cpus=4)], jobs(1, "ann", 4))) == (["1.0"], [])
