@@ -4,25 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from classad.columnar.arguments import Ad, Source, attributes_of, tree_of_source
 from classad.columnar.engines import Engine, evaluator_factory
 from classad.columnar.inputs import Side
-from classad.columnar.io import (
-    Progress,
-    columns_from_arrow,
-    columns_from_pandas,
-    load_ads,
-    to_arrow,
-    to_pandas,
-)
 from classad.columnar.protocol import TableEvaluator
 from classad.columnar.results import Values
 from classad.columnar.storage import ColumnTable
-from classad.formats import FilePath, write_file
 from classad.interpreter import evaluate
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr
+
+# The file formats are slow to import, so the methods that need them import them.
+if TYPE_CHECKING:
+    from classad.columnar.io import Progress
+    from classad.formats import FilePath
 
 
 class AdTable(ColumnTable):
@@ -46,6 +42,8 @@ class AdTable(ColumnTable):
 
         `progress` is called with the bytes read so far and, if it is known, their total.
         """
+        from classad.columnar.io import load_ads
+
         (ads,) = load_ads(path, None, progress)
         return cls.from_store(*ads)
 
@@ -54,28 +52,40 @@ class AdTable(ColumnTable):
         cls, path: FilePath, *, batch_bytes: int = 2**28, progress: Progress | None = None
     ) -> Iterator[Self]:
         """Read a file that may be larger than memory, as tables of about `batch_bytes` of it each."""
+        from classad.columnar.io import load_ads
+
         return (cls.from_store(*ads) for ads in load_ads(path, batch_bytes, progress))
 
     def write(self, path: FilePath, format: str | None = None) -> None:
         """Write the ads as `long`, `new`, `json`, `jsonl` or `xml`, or as the suffix says; `.gz` compresses."""
+        from classad.formats import write_file
+
         write_file(self, path, format)
 
     @classmethod
     def from_arrow(cls, table: Any) -> Self:
         """Make a table of a `pyarrow.Table`. A null is an absent attribute."""
+        from classad.columnar.io import columns_from_arrow
+
         return cls.from_columns(columns_from_arrow(table))
 
     @classmethod
     def from_pandas(cls, frame: Any) -> Self:
         """Make a table of a `pandas.DataFrame`. What pandas counts as missing is an absent attribute."""
+        from classad.columnar.io import columns_from_pandas
+
         return cls.from_columns(columns_from_pandas(frame))
 
     def to_arrow(self) -> Any:
         """Return a `pyarrow.Table`. A column of expressions or of mixed types becomes ClassAd text."""
+        from classad.columnar.io import to_arrow
+
         return to_arrow(self)
 
     def to_pandas(self) -> Any:
         """Return a `pandas.DataFrame` that has the columns of `to_arrow`."""
+        from classad.columnar.io import to_pandas
+
         return to_pandas(self)
 
     def filter(self, constraint: Source, target: Ad | None = None, **options: Any) -> Self:

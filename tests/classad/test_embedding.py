@@ -43,6 +43,12 @@ print(len(classad.AdTable([{"a": 1}, {"a": 2}]).filter("a > 1")), "numba" in sys
     assert python(script) == ["1", "False"]
 
 
+def test_a_table_that_is_built_in_memory_loads_no_file_format():
+    script = """import sys, classad
+print(len(classad.AdTable([{"a": 1}]).filter("a > 0")), "classad.formats" in sys.modules)"""
+    assert python(script) == ["1", "False"]
+
+
 def test_reading_a_file_loads_only_the_scanners_kernels(tmp_path):
     (path := tmp_path / "ads").write_text("Cpus = 2\n\nCpus = 4\n")
     script = f"""import sys, classad
