@@ -11,7 +11,12 @@ Nothing here reads a file, asks for the date or prints. Each folder uses only th
 `trace_cycle` runs a cycle and returns a frozen record of how it went, for explaining or timing it.
 """
 
-from matchmaker.negotiator.accountant import LEAST_PRIORITY, CycleAccountant, aged, first_factor
+from matchmaker.negotiator.accountant import (
+    MIN_PRIORITY,
+    CycleAccountant,
+    aged_priority,
+    initial_priority_factor,
+)
 from matchmaker.negotiator.cycle import Negotiator, negotiate
 from matchmaker.negotiator.difference import Difference, compare_cycles
 from matchmaker.negotiator.fairshare import allocate, group_tree
@@ -21,14 +26,11 @@ from matchmaker.negotiator.results import Match, Rejection, RejectionReason, Res
 from matchmaker.negotiator.trace import CycleTrace, JobTrace, MatchTrace, SearchTrace
 from matchmaker.negotiator.tracing import trace_cycle
 
-Accountant = CycleAccountant
-
 __all__ = [
     "JOB_PRIORITIES",
     "JOB_RANK",
-    "LEAST_PRIORITY",
+    "MIN_PRIORITY",
     "OUTRANKS",
-    "Accountant",
     "Autoclusterer",
     "CycleAccountant",
     "CycleTrace",
@@ -42,11 +44,11 @@ __all__ = [
     "Result",
     "SearchTrace",
     "Stats",
-    "aged",
+    "aged_priority",
     "allocate",
     "compare_cycles",
-    "first_factor",
     "group_tree",
+    "initial_priority_factor",
     "negotiate",
     "submitter_of",
     "trace_cycle",

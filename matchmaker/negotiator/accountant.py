@@ -12,7 +12,7 @@ from classad.model import ERROR, Datum
 from matchmaker.config import Policy
 from matchmaker.snapshot import problem_in
 
-LEAST_PRIORITY: Final = 0.5
+MIN_PRIORITY: Final = 0.5
 """The real priority of a new submitter, and the best that there is."""
 
 _NO_CEILING: Final = -1
@@ -27,13 +27,13 @@ class PriorityRecord(NamedTuple):
     group: str  # a key of `Policy.groups`
 
 
-def aged(real_priority: float, usage: float, seconds: float, halflife: float) -> float:
+def aged_priority(real_priority: float, usage: float, seconds: float, halflife: float) -> float:
     """Return what a real priority becomes after `seconds` during which the submitter held `usage`."""
     kept: float = 0.5 ** (max(seconds, 0) / halflife) if halflife > 0 else 0.0
-    return max(LEAST_PRIORITY, kept * real_priority + (1 - kept) * usage)
+    return max(MIN_PRIORITY, kept * real_priority + (1 - kept) * usage)
 
 
-def first_factor(name: str, policy: Policy) -> float:
+def initial_priority_factor(name: str, policy: Policy) -> float:
     """Return the priority factor that a submitter is given when the accountant first sees its name."""
     if name.startswith("nice-user"):
         factor = policy.nice_factor
@@ -67,14 +67,14 @@ class CycleAccountant(dict[str, PriorityRecord]):
                 raise problem_in(priorities, row, "priority ad", "has no Name")
             if priority is None and priorities.present("Priority")[row]:
                 raise problem_in(priorities, row, "priority ad", "has a Priority that is no number")
-            factor = max(1.0, factor) if factor else first_factor(name, policy)
+            factor = max(1.0, factor) if factor else initial_priority_factor(name, policy)
             # Go through the real priority, as HTCondor does: the last bit can decide who is within a share.
-            effective = max((priority or 0) / factor, LEAST_PRIORITY) * factor
+            effective = max((priority or 0) / factor, MIN_PRIORITY) * factor
             ceiling = _NO_CEILING if ceiling is None else int(ceiling)
             self[name] = PriorityRecord(effective, int(floor or 0), ceiling, policy.group_of(name))
 
     def __missing__(self, name: str) -> PriorityRecord:
-        priority = LEAST_PRIORITY * first_factor(name, self._policy)
+        priority = MIN_PRIORITY * initial_priority_factor(name, self._policy)
         self[name] = PriorityRecord(priority, 0, _NO_CEILING, self._policy.group_of(name))
         return self[name]
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from classad import InputError
 from matchmaker.config import ROOT_GROUP, Policy
-from matchmaker.negotiator import Accountant, first_factor
+from matchmaker.negotiator import CycleAccountant, initial_priority_factor
 from matchmaker.scheduler import (
     FINAL_STATUSES,
     Ad,
@@ -247,13 +247,13 @@ class Simulation:
 
 def _accounts_in(snapshot: Snapshot, policy: Policy) -> dict[str, LiveAccount]:
     """Return the snapshot's priorities as accounts of the scheduler, by submitter."""
-    accountant = Accountant(snapshot.priorities, policy)
+    accountant = CycleAccountant(snapshot.priorities, policy)
     accounts = {}
     for row in range(len(snapshot.priorities)):
         ad = Ad(None, snapshot.priorities.row(row))
         name = ad.text("Name")
         priority, floor, ceiling, _ = accountant[name]
-        factor = max(1.0, ad.number("PriorityFactor") or first_factor(name, policy))
+        factor = max(1.0, ad.number("PriorityFactor") or initial_priority_factor(name, policy))
         accounts[name] = LiveAccount(snapshot.now, factor, priority / factor, floor=floor, ceiling=ceiling)
     return accounts
 

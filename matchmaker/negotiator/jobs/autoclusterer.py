@@ -8,6 +8,7 @@ take those names from the same rules, so that a job which is cut down to them is
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from classad.columnar import AdTable
 from classad.interpreter import AttrRefsCache, has_computed_refs
@@ -21,10 +22,11 @@ from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER
 
 
 class Autoclusterer:
-    """Knows which attributes a cycle on these slots may read under this config. All names are in lower case."""
+    """Works out which attributes a cycle on these slots may read under this config. All names are in lower case."""
 
     def __init__(self, slots: AdTable, config: Config) -> None:
         self._refs = AttrRefsCache()
+        self._has_computed_refs = lru_cache(maxsize=4096)(has_computed_refs)  # clusters share their trees
         self._referenced: set[str] = set()
         self._computes_names = False
         schedd = ScheddPolicy(config)
@@ -55,7 +57,7 @@ class Autoclusterer:
         names: set[str] = set()
         for tree in trees:
             names.update(*self._refs[tree])
-            self._computes_names = self._computes_names or has_computed_refs(tree)
+            self._computes_names = self._computes_names or self._has_computed_refs(tree)
         self._referenced |= names
         return names
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from matchmaker.config import Policy
-from matchmaker.negotiator import LEAST_PRIORITY, aged, first_factor
+from matchmaker.negotiator import MIN_PRIORITY, aged_priority, initial_priority_factor
 from matchmaker.scheduler.model import Clock
 from matchmaker.scheduler.storage import QueueStore, RecordKind
 
@@ -25,7 +25,7 @@ class LiveAccount:
 
     updated: float
     factor: float
-    real_priority: float = LEAST_PRIORITY
+    real_priority: float = MIN_PRIORITY
     usage: float = 0.0
     total_usage: float = 0.0
     floor: int = 0
@@ -71,9 +71,11 @@ class LiveAccountant:
         now = self._clock.now
         account = self.accounts.get(name)
         if account is None:
-            account = self.accounts[name] = LiveAccount(now, first_factor(name, self._policy))
+            account = self.accounts[name] = LiveAccount(now, initial_priority_factor(name, self._policy))
         elif (seconds := now - account.updated) > 0:
-            account.real_priority = aged(account.real_priority, account.usage, seconds, self._policy.halflife)
+            account.real_priority = aged_priority(
+                account.real_priority, account.usage, seconds, self._policy.halflife
+            )
             account.total_usage += account.usage * seconds
             account.updated = now
         return account
