@@ -341,11 +341,11 @@ class Scheduler:
         """Hand each event to the parts that it concerns. What they answer is routed before the next event."""
         for event in events:
             match event:
-                # A slot's policy
-                case SlotPolicyApplied(slot, next_due):
-                    self._timers.set(slot, next_due, SlotPolicyDue(slot))
-                case SlotPolicyDue(slot):
-                    self._route(self._startd.apply_policy(slot))
+                # A slot's policy. These are by far the commonest, so they come first and are not unpacked.
+                case SlotPolicyApplied():
+                    self._timers.set(event.slot, event.next_due, SlotPolicyDue(event.slot))
+                case SlotPolicyDue():
+                    self._route(self._startd.apply_policy(event.slot))
 
                 # The life of a claim
                 case RequestClaim(claim, slot):

@@ -37,11 +37,12 @@ class PolicyEvaluator:
 
     def number(self, entry: Entry | None, my: Attributes, target: Attributes | None = None) -> float | None:
         """Return the entry's value if it is a finite number or a boolean, and otherwise None."""
-        return as_finite_number(self.value(entry, my, target))
+        return None if entry is None else as_finite_number(self.value(entry, my, target))
 
     def holds(self, entry: Entry | None, my: Attributes, target: Attributes | None = None) -> bool:
         """Return whether the entry's value is true, or a number other than 0."""
-        return bool(as_finite_number(self.value(entry, my, target)))
+        value = self.value(entry, my, target)
+        return value if type(value) is bool else bool(as_finite_number(value))
 
 
 class _ObservedRandom(Random):

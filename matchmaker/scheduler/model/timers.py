@@ -27,7 +27,7 @@ class Timers(Generic[Payload]):
         """Set the key's timer, unless it is already set for that time. A time of infinity cancels it."""
         if when == math.inf:
             self._pending.pop(key, None)
-        elif when != self.when(key):
+        elif (timer := self._pending.get(key)) is None or timer[0] != when:
             serial = next(self._serials)
             self._pending[key] = when, serial, payload
             heapq.heappush(self._heap, (when, serial, key))

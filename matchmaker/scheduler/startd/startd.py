@@ -295,7 +295,8 @@ class Startd:
             interval = policy.update_interval if slot.claim is None else policy.polling_interval
             next_due = min(next_due, next_tick(now, interval))
         self._changed[slot] = None
-        return [*events, SlotPolicyApplied(slot, next_due)]
+        events.append(SlotPolicyApplied(slot, next_due))
+        return events
 
     def _apply_policy_to_job(self, slot: Slot) -> tuple[list[DaemonEvent], float]:
         """Retire, evict, suspend or resume the slot's job. Also return when it is to be evicted, or infinity."""
