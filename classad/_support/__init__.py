@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from classad._support.extras import install_command
 from classad._support.gc_pause import gc_paused
 from classad._support.lazy import lazy_exports
 from classad._support.limits import (
@@ -35,6 +36,7 @@ __all__ = [
     "cache_folder",
     "did_you_mean",
     "gc_paused",
+    "install_command",
     "lazy_exports",
     "nearest_name",
     "replacing",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from classad import ClassAdException
+from classad._support import install_command
 from matchmaker.bench.report import BenchReport, PeerComparison, ScaledCycle
 
 _OUR_COLOUR, _PEER_COLOUR = "#2a6fb0", "#9a9a9a"
@@ -20,7 +21,7 @@ def require_matplotlib() -> Any:
     try:
         from matplotlib.figure import Figure
     except ImportError:
-        raise ClassAdException("a plot needs matplotlib: pip install 'classad-matchmaker[report]'") from None
+        raise ClassAdException(f"a plot needs matplotlib: {install_command('report')}") from None
     return Figure
 
 

@@ -11,7 +11,7 @@ from typing import Final
 
 import click
 
-from classad._support import replacing
+from classad._support import install_command, replacing
 from classad.cli import BadInput, print_table, printable
 from matchmaker.simulator import Comparison
 from matchmaker.simulator.report import (
@@ -61,7 +61,7 @@ def check_report_path(path: Path | None) -> None:
     if path is None:
         return
     if not all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
-        raise BadInput("--report needs matplotlib and Jinja2: pip install 'classad-matchmaker[report]'")
+        raise BadInput(f"--report needs matplotlib and Jinja2: {install_command('report')}")
     if path.is_dir():
         raise BadInput(f"--report: {path} is a folder")
     if path.is_file() or not path.exists():  # a device or a pipe is written in place

@@ -11,6 +11,7 @@ from typing import Any, Final
 
 import numpy as np
 
+from classad._support import install_command
 from classad.columnar import tags
 from classad.columnar.storage import MISSING, Column, ColumnTable
 from classad.errors import ClassAdException
@@ -23,9 +24,7 @@ def _pyarrow() -> Any:
     try:
         import pyarrow
     except ImportError:
-        raise ClassAdException(
-            "this needs pyarrow and pandas: pip install 'classad-matchmaker[arrow]'"
-        ) from None
+        raise ClassAdException(f"this needs pyarrow and pandas: {install_command('arrow')}") from None
     return pyarrow
 
 

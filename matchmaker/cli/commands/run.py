@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import click
 
+from classad._support import install_command
 from classad.cli import BadInput, counted, printable
 from matchmaker.cli.pool_options import pool_option
 from matchmaker.negotiator import Result
@@ -64,7 +65,7 @@ def _serving_api(daemon: Daemon, address: str | None) -> Iterator[None]:
     try:
         from matchmaker.scheduler.http import serving
     except ModuleNotFoundError as error:
-        raise BadInput(f"--listen needs {error.name}: pip install 'classad-matchmaker[server]'") from None
+        raise BadInput(f"--listen needs {error.name}: {install_command('server')}") from None
     folder = daemon.pool.folder.path
     with serving(folder, address, daemon.cycle_totals) as url:
         _log(f"Listening on {url}; the tokens are {folder / 'token'} and read-token")

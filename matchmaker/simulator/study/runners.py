@@ -14,6 +14,7 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from classad import ClassAdException
+from classad._support import install_command
 from matchmaker.simulator.engine import simulate
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.study.saved_runs import code_digest
@@ -146,7 +147,7 @@ def dask_cluster(address: str) -> Runner:
         try:
             import distributed
         except ImportError:
-            raise RunError("--dask needs Dask: pip install 'classad-matchmaker[cluster]'") from None
+            raise RunError(f"--dask needs Dask: {install_command('cluster')}") from None
         try:
             client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
