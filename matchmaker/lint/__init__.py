@@ -18,8 +18,6 @@ from matchmaker.lint.rule_docs import explain_rule, rule_reference
 from matchmaker.lint.rules import rules_matching
 from matchmaker.lint.summary import EvictionPath, eviction_paths, summarise_evictions
 
-ways = eviction_paths
-
 __all__ = [
     "FORMATS",
     "EvictionPath",
@@ -38,5 +36,4 @@ __all__ = [
     "rule_reference",
     "rules_matching",
     "summarise_evictions",
-    "ways",
 ]
