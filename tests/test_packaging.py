@@ -32,6 +32,12 @@ def run(*command, cwd):
 
 
 @pytest.mark.long
+def test_the_first_command_of_the_readme_sets_itself_up(tmp_path):
+    run("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
+    assert "by rank preemption" in run("make", "demo", f"PYTHON={sys.executable}", cwd=tmp_path / "clone")
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installation_negotiates_the_example_outside_the_checkout(way, tmp_path):
     """Both take what is committed."""

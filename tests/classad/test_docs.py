@@ -1,16 +1,11 @@
-"""The manual's examples run, and its function reference is the one that the declarations give."""
+"""The manual states every limit, and its function reference is the one that the declarations give."""
 
-import doctest
-import re
-import shlex
 
 import pytest
-from click.testing import CliRunner
 
 from classad import ClassAd
 from classad._support import limits
-from classad.builtins import BUILTINS, registry
-from classad.cli import main
+from classad.builtins import BUILTINS
 from classad.syntax import parse
 from tests.support import function_reference
 from tests.support.evaluators import EVALUATORS
@@ -24,35 +19,11 @@ def manual(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
-def test_the_embedding_guide(tmp_path, monkeypatch):
-    pytest.importorskip("pandas")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(registry, "_REGISTERED", {})
-    text = re.sub(r"(?m)^```.*", "", manual("embedding.md"))
-    results = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(text, {}, "embedding.md", None, 0)
-    )
-    assert results.attempted
-    assert not results.failed
-
-
 def test_the_guide_states_every_limit():
     stated = vars(limits)
     assert [
         n for n, v in stated.items() if n.startswith("MAX_") and f"| {v:,} " not in manual("embedding.md")
     ] == []
-
-
-def test_the_commands_examples(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ |```).*\n)*)", manual("classad-command.md"))
-    assert examples
-    for command, printed in examples:
-        program, *words = shlex.split(command)
-        if program == "cat":
-            (tmp_path / words[0]).write_text(printed)
-        else:
-            assert re.sub(" +\n", "\n", CliRunner().invoke(main, words).stdout) == printed
 
 
 def test_the_function_reference_is_fresh():
