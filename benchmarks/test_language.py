@@ -43,7 +43,7 @@ class SampledAd(NamedTuple):
 def read_tables(folder):
     """Return a table with one job of each cluster, and one with all the slots."""
     jobs = classad.AdTable.read(folder / "jobs.ads")
-    _, first_of_each_cluster = jobs.classes(["ClusterId"])
+    _, first_of_each_cluster = jobs.group_by(["ClusterId"])
     return jobs.take(first_of_each_cluster), classad.AdTable.read(folder / "slots.ads")
 
 

@@ -4,8 +4,6 @@
 can tell the fast evaluators. Every other module is one family of functions; `strings` is a plain one to read.
 """
 
-import sys
-
 from classad.builtins import (  # noqa: F401  (importing a family declares its functions)
     contexts,
     host,
@@ -45,14 +43,6 @@ __all__ = [
     "compile_regexp",
     "lookup",
     "regexp",
-    "register",
     "search_regexp",
     "string_list_members",
 ]
-
-
-def __getattr__(name: str) -> object:
-    # `classad.register` is public under this name too. It passes `ClassAd`s, which are built on this package.
-    if name == "register":
-        return sys.modules["classad"].register
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,17 +14,17 @@ from classad.cli.terminal import counted, print_json, print_table, printable, pr
 if TYPE_CHECKING:
     from classad.cli.condor_flags import (
         CondorCommand,
-        argument,
         constraint_from,
         listing_from,
         listing_options,
+        parse_flag_expression,
     )
     from classad.cli.listing import Listing, sort_key
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "condor_flags": "CondorCommand argument constraint_from listing_from listing_options",
+            "condor_flags": "CondorCommand parse_flag_expression constraint_from listing_from listing_options",
             "listing": "Listing sort_key",
         },
     )
@@ -34,12 +34,12 @@ __all__ = [
     "CondorCommand",
     "LazyGroup",
     "Listing",
-    "argument",
     "constraint_from",
     "counted",
     "listing_from",
     "listing_options",
     "main",
+    "parse_flag_expression",
     "print_json",
     "print_table",
     "printable",

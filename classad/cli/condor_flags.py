@@ -20,7 +20,7 @@ _AUTOFORMAT: Final = re.compile(r"--?(?:af|autoformat)(?::(.*))?")
 _MODIFIERS: Final = "jlhVr,tng"
 
 
-def argument(text: str, flag: str) -> Expr:
+def parse_flag_expression(text: str, flag: str) -> Expr:
     """Parse the expression given to a flag. It is in old syntax, as it is for the tools."""
     try:
         return parse(text, old=True)
@@ -101,7 +101,7 @@ def listing_options(command: Command) -> Command:
 
 def constraint_from(texts: tuple[str, ...]) -> Expr | None:
     """Return all the `-constraint` flags as one expression, or None if there are none."""
-    trees = tuple(argument(text, "-constraint") for text in texts)
+    trees = tuple(parse_flag_expression(text, "-constraint") for text in texts)
     return Logical("&&", trees) if len(trees) > 1 else next(iter(trees), None)
 
 
@@ -130,11 +130,11 @@ def listing_from(
     if len(chosen) > 1:
         raise click.UsageError("choose one of -long, -json, -xml and --format")
     return Listing(
-        columns=[(text, argument(text, "-af")) for text in columns],
+        columns=[(text, parse_flag_expression(text, "-af")) for text in columns],
         modifiers=letters,
         format=Format(str(chosen.pop())) if chosen else None,
         attributes=re.findall(r"[^\s,]+", attributes) if attributes else None,
         limit=limit,
-        order=[argument(text, "-sort") for text in reversed(sort)],
+        order=[parse_flag_expression(text, "-sort") for text in reversed(sort)],
         counts=count,
     )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 EXPRESSIONS_MAY_START_WITH_A_DASH = {"ignore_unknown_options": True}
 
 
-def expression(text: str, *, old: bool = False) -> Expr:
+def read_expression(text: str, *, old: bool = False) -> Expr:
     """Parse an expression from an argument, or from standard input for `-`."""
     piped = text == "-"
     try:
@@ -28,7 +28,9 @@ def expression(text: str, *, old: bool = False) -> Expr:
         raise relocated(error, "<stdin>" if piped else "<expression>", 1) from None
 
 
-def ads_in(my: str | None, target: str | None) -> tuple[AdTable | ClassAd | None, AdTable | ClassAd | None]:
+def read_my_and_target(
+    my: str | None, target: str | None
+) -> tuple[AdTable | ClassAd | None, AdTable | ClassAd | None]:
     """Read `--my` and `--target`, each as a table, or as an ad if its file has just one. Only one may be a table."""
     my_ads, target_ads = _read_side(my), _read_side(target)
     if all(side is not None and not isinstance(side, ClassAd) for side in (my_ads, target_ads)):

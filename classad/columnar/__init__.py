@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
 from classad.columnar.expression import CompiledExpression, compile
-from classad.columnar.inputs import EVERYTHING, Side
+from classad.columnar.inputs import ALL_ATTRIBUTES, Side
 from classad.columnar.results import Values
 
 if TYPE_CHECKING:
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
         ColumnValues,
         Indices,
         KeyedAd,
-        Keys,
+        KeyTuple,
         RowKeys,
-        Rows,
+        RowSet,
         all_rows,
         group_rows,
         key_of,
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
         sorted_rows,
         to_indices,
         to_mask,
-        to_rows,
+        to_row_set,
         tree_of_key,
     )
     from classad.columnar.table import AdTable, EvaluatorFactory
@@ -55,7 +55,7 @@ else:
             "protocol": "Pairing TableEvaluator",
             "reference_evaluator": "ReferenceEvaluator",
             "row_interpreter": "RecordingAd",
-            "storage": """MISSING Column ColumnValues Indices KeyedAd Keys RowKeys Rows all_rows
+            "storage": """MISSING Column ColumnValues Indices KeyedAd KeyTuple RowKeys RowSet all_rows
                 group_rows key_of run_bounds sorted_rows to_indices to_mask to_rows tree_of_key""",
             "table": "AdTable EvaluatorFactory",
             "tags": "Codes Numbers",
@@ -63,8 +63,8 @@ else:
     )
 
 __all__ = [
+    "ALL_ATTRIBUTES",
     "ENGINES",
-    "EVERYTHING",
     "MISSING",
     "REQUIREMENTS",
     "AdTable",
@@ -76,14 +76,14 @@ __all__ = [
     "Engine",
     "EvaluatorFactory",
     "Indices",
+    "KeyTuple",
     "KeyedAd",
-    "Keys",
     "Numbers",
     "Pairing",
     "RecordingAd",
     "ReferenceEvaluator",
     "RowKeys",
-    "Rows",
+    "RowSet",
     "Side",
     "TableEvaluator",
     "Values",
@@ -99,6 +99,6 @@ __all__ = [
     "sorted_rows",
     "to_indices",
     "to_mask",
-    "to_rows",
+    "to_row_set",
     "tree_of_key",
 ]

@@ -13,7 +13,7 @@ import pcre2  # noqa: F401  (both are loaded with the machine code, and not in t
 from classad import thresholds
 from classad._support import with_stack_headroom
 from classad.columnar.execute import Fusion, PlanExecutor, RowRanker
-from classad.columnar.inputs import CLOCK, ENVIRONMENT, EVERYTHING, ROW_COUNT, Side
+from classad.columnar.inputs import ALL_ATTRIBUTES, CLOCK, ENVIRONMENT, ROW_COUNT, Side
 from classad.columnar.plan import (
     SCOPED,
     BoundAttributes,
@@ -26,7 +26,7 @@ from classad.columnar.plan import (
 )
 from classad.columnar.results import Values
 from classad.columnar.row_interpreter import RowInterpreter
-from classad.columnar.storage import ColumnTable, Indices, Rows, to_indices, to_mask, to_rows
+from classad.columnar.storage import ColumnTable, Indices, RowSet, to_indices, to_mask, to_row_set
 from classad.columnar.tags import Numbers
 from classad.model import DEFAULT_ENVIRONMENT, Attributes, Datum, Environment, Expr, as_number, is_true
 
@@ -94,7 +94,7 @@ class CompiledEvaluator:
         if table is self.table:
             return set()
         watched = {*self._schema, *self._devices.columns, *self.executor.fallback.inputs}
-        changed = {EVERYTHING, *table.differences(self.table, watched)}
+        changed = {ALL_ATTRIBUTES, *table.differences(self.table, watched)}
         return changed if len(table) == self.executor.row_count else changed | {ROW_COUNT}
 
     def _note_tick(self) -> None:
@@ -112,7 +112,7 @@ class CompiledEvaluator:
             len(self.executor.interned.objects) - 8 * self.executor.row_count > thresholds.MAX_SPARE_STRINGS
         )
 
-    def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
+    def best(self, rows: RowSet, keys: tuple[Numbers, ...], count: int) -> list[int]:
         return self._ranker.best(rows, keys, count)
 
 
@@ -126,7 +126,7 @@ class CompiledPairing:
         self._generation, self._version = evaluator.generation, evaluator.version
         # Keyed by an expression's id. Each value holds the expression too, so that its id is not reused.
         self._plans: dict[Hashable, tuple[Any, Expr]] = {}
-        self._patches: dict[tuple[Expr, Side, Rows], _Patches] | None = None
+        self._patches: dict[tuple[Expr, Side, RowSet], _Patches] | None = None
 
     @property
     def reads(self) -> Set[str]:
@@ -153,7 +153,7 @@ class CompiledPairing:
         self._evaluator.executor.other = self._other
         return with_stack_headroom(method, *arguments)
 
-    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
+    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> RowSet:
         key, evaluator = (id(expr), my, strict), self._evaluator
         known = self._plans.get(key) if self._generation is evaluator.generation else None
         nodes = known[0] if known else self._make_plan(key, expr, evaluator.conjuncts.plan, my, strict)
@@ -169,7 +169,7 @@ class CompiledPairing:
         mask = to_mask(rows, executor.row_count)
         for group, value in patches:
             mask[group] = value is True if strict else is_true(value)
-        return to_rows(mask)
+        return to_row_set(mask)
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
         node, executor = self.plan(expr, my), self._evaluator.executor
@@ -202,7 +202,7 @@ class CompiledPairing:
         self._record(expr, interpreter)
         return Values(values)
 
-    def fallback_rows(self, nodes: Iterable[Node]) -> Rows:
+    def fallback_rows(self, nodes: Iterable[Node]) -> RowSet:
         """Return the rows in which the value of any of these nodes means nothing."""
         rows = 0
         for node in nodes:

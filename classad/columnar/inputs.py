@@ -19,7 +19,7 @@ class Side(enum.IntEnum):
 CLOCK: Final = "<clock>"
 ENVIRONMENT: Final = "<environment>"
 """The environment's functions and user maps."""
-EVERYTHING: Final = "<everything>"
+ALL_ATTRIBUTES: Final = "<everything>"
 """The whole ad. An answer that read it is not shared with any other ad."""
 NO_OTHER_AD: Final = "<no other ad>"
 """Whether there is no other ad at all. `TARGET` is then `undefined`, which it is not for an empty ad."""

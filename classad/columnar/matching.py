@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from classad._support import gc_paused
 from classad.columnar.arguments import Ad
 from classad.columnar.engines import Engine
-from classad.columnar.inputs import EVERYTHING, Side
+from classad.columnar.inputs import ALL_ATTRIBUTES, Side
 from classad.columnar.protocol import Pairing
 from classad.columnar.row_interpreter import for_each_distinct_input
-from classad.columnar.storage import Column, Key, Rows, TableRow
+from classad.columnar.storage import Column, Key, RowSet, TableRow
 from classad.columnar.table import AdTable
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Ref, Select
 
 REQUIREMENTS: Final = Select(Ref("MY"), "Requirements")
 
 
-def matching_rows(pairing: Pairing) -> Rows:
+def matching_rows(pairing: Pairing) -> RowSet:
     """Return the rows that accept the other ad, and that it accepts."""
     accepted = pairing.true_rows(REQUIREMENTS, Side.OTHER)
     return accepted and accepted & pairing.true_rows(REQUIREMENTS, Side.ROWS)
@@ -37,7 +37,7 @@ class _PrefetchingRows:
 
     def prefetch(self, names: Set[str]) -> None:
         if not self._absent and not self._present:
-            self._absent = dict.fromkeys(name for name in names - {EVERYTHING} if name not in self._table)
+            self._absent = dict.fromkeys(name for name in names - {ALL_ATTRIBUTES} if name not in self._table)
             self._present = [(name, self._table.column(name)) for name in names if name in self._table]
 
     def __getitem__(self, row: int) -> TableRow:
@@ -65,7 +65,7 @@ def match(
     pairs = len(job_table) * slot_count
     with gc_paused(), slot_table.borrow_evaluator(environment, engine, pairs) as evaluator:
 
-        def match_job(row: int) -> tuple[Rows, Set[str]]:
+        def match_job(row: int) -> tuple[RowSet, Set[str]]:
             pairing = evaluator.against(job_rows[row])
             rows = matching_rows(pairing)
             job_rows.prefetch(pairing.reads)

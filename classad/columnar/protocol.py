@@ -7,7 +7,7 @@ from typing import Protocol
 
 from classad.columnar.inputs import Side
 from classad.columnar.results import Values
-from classad.columnar.storage import ColumnTable, Rows
+from classad.columnar.storage import ColumnTable, RowSet
 from classad.columnar.tags import Numbers
 from classad.model import Attributes, Environment, Expr
 
@@ -19,7 +19,7 @@ class Pairing(Protocol):
     def reads(self) -> Set[str]:
         """The lower-case names in the other ad on which the answers so far may depend."""
 
-    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
+    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> RowSet:
         """Return the rows where `expr` is `true` or, unless `strict`, a number other than 0."""
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
@@ -51,5 +51,5 @@ class TableEvaluator(Protocol):
         Passing an environment also forgets whatever came from its `functions`.
         """
 
-    def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
+    def best(self, rows: RowSet, keys: tuple[Numbers, ...], count: int) -> list[int]:
         """Return the best `count` of `rows`, best first: larger keys win in order, and then the lower row."""

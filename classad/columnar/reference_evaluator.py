@@ -10,7 +10,7 @@ from classad.columnar.inputs import Side
 from classad.columnar.protocol import Pairing
 from classad.columnar.results import Values
 from classad.columnar.row_interpreter import RowInterpreter
-from classad.columnar.storage import ColumnTable, Rows, best_by_sorting, to_rows
+from classad.columnar.storage import ColumnTable, RowSet, best_by_sorting, to_row_set
 from classad.columnar.tags import Numbers
 from classad.model import DEFAULT_ENVIRONMENT, Attributes, Environment, Expr, as_number, is_true
 
@@ -28,7 +28,7 @@ class ReferenceEvaluator:
     def update(self, table: ColumnTable, environment: Environment | None = None) -> None:
         self.table, self.environment = table, environment or self.environment
 
-    def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
+    def best(self, rows: RowSet, keys: tuple[Numbers, ...], count: int) -> list[int]:
         return best_by_sorting(rows, keys, count)
 
 
@@ -37,9 +37,11 @@ class _ReferencePairing:
         self._evaluator, self._other = evaluator, other
         self.reads: set[str] = set()
 
-    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
+    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> RowSet:
         values = self.values(expr, my).datums
-        return to_rows(np.array([value is True if strict else is_true(value) for value in values], np.bool_))
+        return to_row_set(
+            np.array([value is True if strict else is_true(value) for value in values], np.bool_)
+        )
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
         return np.array([as_number(v, default, single) for v in self.values(expr, my).datums], np.float64)

@@ -12,7 +12,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 import numpy as np
 
 from classad._support import stack_headroom
-from classad.columnar.inputs import CLOCK, ENVIRONMENT, EVERYTHING, Side
+from classad.columnar.inputs import ALL_ATTRIBUTES, CLOCK, ENVIRONMENT, Side
 from classad.columnar.storage import ColumnTable, Indices, group_rows
 from classad.errors import EvaluationError
 from classad.interpreter import Evaluation
@@ -30,7 +30,7 @@ from classad.model import (
 
 Result = TypeVar("Result")
 
-_WHOLE_ROW: Final = frozenset({EVERYTHING})
+_WHOLE_ROW: Final = frozenset({ALL_ATTRIBUTES})
 _SIDE_NAMES: Final = RESERVED_NAMES - {"my", "target", "self", "parent", "other", "ad", "currenttime"}
 
 
@@ -55,7 +55,7 @@ class RecordingAd:
         return self._ad.get(name)
 
     def spelled_trees(self) -> Iterable[tuple[str, Expr]]:
-        self.reads.add(EVERYTHING)
+        self.reads.add(ALL_ATTRIBUTES)
         record = Scope(self._ad).record()
         return zip(record.names, record.values, strict=True)
 
@@ -100,7 +100,7 @@ def for_each_distinct_input(
         group, agreed = pending.pop()
         result, read = work(int(group[0]))
         unchecked = [name for name in read - agreed if name in table] if len(group) > 1 else []
-        if EVERYTHING in read:
+        if ALL_ATTRIBUTES in read:
             pending += [(group[at : at + 1], agreed) for at in range(1, len(group))]
             group = group[:1]
         elif unchecked:
@@ -139,7 +139,7 @@ class RowInterpreter:
         result = interpret(expr, my, ad, self._other, self._environment)
         self.column_reads |= ad.reads
         if result.volatile:
-            self.other_reads.add(EVERYTHING)
+            self.other_reads.add(ALL_ATTRIBUTES)
         return result, _WHOLE_ROW if result.volatile else ad.reads
 
 

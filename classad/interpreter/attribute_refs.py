@@ -109,7 +109,7 @@ def sorted_spellings(names: dict[str, str]) -> list[str]:
     return [names[key] for key in sorted(names)]
 
 
-def outside_names(tree: Expr, ad: Attributes, other: Scope | None = None) -> list[str]:
+def external_names(tree: Expr, ad: Attributes, other: Scope | None = None) -> list[str]:
     """Return the attributes that `tree` may read in the other ad of a match, sorted, and without `TARGET.`.
 
     Those that it asks `TARGET` for, and that `other` has, are left out.

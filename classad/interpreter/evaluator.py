@@ -13,7 +13,7 @@ from classad._support import (
     stack_headroom,
 )
 from classad.errors import EvaluationError, LimitError
-from classad.interpreter.attribute_refs import outside_names
+from classad.interpreter.attribute_refs import external_names
 from classad.model import (
     DEFAULT_ENVIRONMENT,
     ERROR,
@@ -41,13 +41,13 @@ from classad.model import (
     Unary,
     Value,
     binary,
-    decides,
     detached_scope,
     int32,
     is_constant_list,
     literal_value,
     logical,
     scope_of,
+    short_circuits,
     tree_of,
     truth,
     unary,
@@ -205,7 +205,7 @@ class Evaluation:
         result: Datum = tree.op == "&&"
         for operand in tree.operands:
             result = logical(tree.op, result, self.value(operand, where))
-            if decides(tree.op, result):
+            if short_circuits(tree.op, result):
                 break
         return result
 
@@ -223,7 +223,7 @@ class Evaluation:
 
     def unresolved_names(self, attribute: ResolvedAttribute) -> list[str]:
         """Return the names that an attribute needs from outside its ad, for `unresolved()`."""
-        return outside_names(attribute.tree, attribute.scope.attributes, attribute.scope.alternate)
+        return external_names(attribute.tree, attribute.scope.attributes, attribute.scope.alternate)
 
     def _follow(self, found: ResolvedAttribute | Scope | None) -> Datum:
         if isinstance(found, ResolvedAttribute):

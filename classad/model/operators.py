@@ -63,7 +63,7 @@ def as_finite_number(value: Any) -> float | None:
     return value if type(value) in NUMBERS else None
 
 
-def decides(op: str, left: Datum) -> bool:
+def short_circuits(op: str, left: Datum) -> bool:
     """Return whether `left` short-circuits `&&` or `||`, so that the result is `truth(left)`."""
     state = truth(left)
     return state is ERROR or state is (op == "||")
@@ -71,9 +71,9 @@ def decides(op: str, left: Datum) -> bool:
 
 def logical(op: str, left: Datum, right: Datum) -> bool | Value:
     """Return `left && right` or `left || right`."""
-    if decides(op, left):
+    if short_circuits(op, left):
         return truth(left)
-    if left is UNDEFINED and not decides(op, right):
+    if left is UNDEFINED and not short_circuits(op, right):
         return UNDEFINED
     return truth(right)
 

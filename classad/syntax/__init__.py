@@ -15,7 +15,7 @@ from classad.errors import ParseError
 from classad.model import walk
 from classad.syntax.caching_parser import parse_record, parse_shared
 from classad.syntax.diagnostics import TOO_DEEP, TOO_LONG, excerpt, relocated
-from classad.syntax.line_breaking import break_lines, spacious
+from classad.syntax.line_breaking import break_lines, unparse_spaced
 from classad.syntax.literals import (
     check_encodable,
     name_order,
@@ -67,7 +67,6 @@ __all__ = [
     "relocated",
     "show",
     "sorted_bindings",
-    "spacious",
     "spell_abstime",
     "spell_name",
     "spell_real",
@@ -75,5 +74,6 @@ __all__ = [
     "spell_string",
     "unparse",
     "unparse_pretty",
+    "unparse_spaced",
     "walk",
 ]

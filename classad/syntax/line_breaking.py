@@ -20,7 +20,7 @@ class _SpacedPrinter(Printer):
         return [", " if piece == "," else piece for piece in pieces]
 
 
-def spacious(tree: Expr) -> str:
+def unparse_spaced(tree: Expr) -> str:
     """Return a tree on one line in old syntax, spaced as people write it."""
     return _SpacedPrinter(old=True).text(tree)
 
@@ -44,7 +44,7 @@ def _block(opener: str, parts: list[list[str]], separator: str, closer: str) -> 
 
 
 def _lines(tree: Expr, width: int) -> list[str]:
-    flat, inner = spacious(tree), width - len(_INDENT)
+    flat, inner = unparse_spaced(tree), width - len(_INDENT)
     if len(flat) <= width or width < 0:
         return [flat]
     match tree:

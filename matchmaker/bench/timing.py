@@ -17,13 +17,13 @@ from classad.columnar import (
     CompiledEvaluator,
     Numbers,
     Pairing,
-    Rows,
+    RowSet,
     Side,
     Values,
     group_rows,
 )
 from classad.model import Attributes, Environment, Expr, walk
-from classad.syntax import spacious
+from classad.syntax import unparse_spaced
 from matchmaker.config import Policy
 from matchmaker.negotiator import JOB_RANK, Negotiator, Result, trace_cycle
 from matchmaker.snapshot import Snapshot
@@ -66,7 +66,7 @@ class _TimedPairing:
         self._seconds[expr, my] += time.perf_counter() - started
         return answer
 
-    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> Rows:
+    def true_rows(self, expr: Expr, my: Side = Side.ROWS, *, strict: bool = False) -> RowSet:
         return self._timed(self._pairing.true_rows, expr, my, strict=strict)
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
@@ -102,7 +102,7 @@ def _label(expr: Expr, my: Side, policy: Policy) -> str:
         "NEGOTIATOR_POST_JOB_RANK": policy.post_job_rank,
     }
     named = next((name for node in walk(expr) for name, tree in names.items() if node is tree), None)
-    return named or ("the slots' Rank" if "MY.Rank" in spacious(expr) else "other")
+    return named or ("the slots' Rank" if "MY.Rank" in unparse_spaced(expr) else "other")
 
 
 def _largest_first(seconds: Mapping[str, float]) -> dict[str, float]:
@@ -133,7 +133,7 @@ def breakdown(snapshot: Snapshot) -> Breakdown:
     by_submitter: dict[str, float] = defaultdict(float)
     for turn in trace.turns:
         by_submitter[turn.submitter] += turn.seconds
-    missed = Counter({spacious(expr): count for expr, count in trace.fallback_counts.items()})
+    missed = Counter({unparse_spaced(expr): count for expr, count in trace.fallback_counts.items()})
     return Breakdown(
         by_expression=_largest_first(by_expression),
         by_submitter=_largest_first(by_submitter),

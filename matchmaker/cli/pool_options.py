@@ -49,8 +49,8 @@ def open_pool(
 
 def combine_constraints(constraints: tuple[str, ...]) -> str | None:
     """Check that each `-constraint` parses, and join them with `&&`. Return None if there is none."""
-    from classad.cli import argument  # it loads the columnar code, which `submit` does without
+    from classad.cli import parse_flag_expression  # it loads the columnar code, which `submit` does without
 
     for text in constraints:
-        argument(text, "-constraint")
+        parse_flag_expression(text, "-constraint")
     return " && ".join(f"({text}\n)" for text in constraints) or None  # the line break ends a // comment

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from classad.cli import printable, progress
-from matchmaker.cli.options import format_option as format_option
 from matchmaker.cli.options import option_group
 from matchmaker.config import DIALECTS
 from matchmaker.snapshot import Snapshot, Variant, read_variants

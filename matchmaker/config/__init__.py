@@ -45,7 +45,7 @@ from matchmaker.config.language import (
     Definition,
     Expander,
     LanguageError,
-    Line,
+    LogicalLine,
     MacroLookup,
     MacroTable,
     MacroUse,
@@ -60,7 +60,7 @@ from matchmaker.config.language import (
     call_function,
     logical_lines,
 )
-from matchmaker.config.policy import ROOT_GROUP, GroupPolicy, Policy, ScheddPolicy
+from matchmaker.config.policy import ROOT_GROUP, GroupPolicy, Policy, ScheddPolicy, startd_job_attrs
 from matchmaker.config.unused import ignored_knobs, unread_knobs
 from matchmaker.config.writer import config_text
 
@@ -84,7 +84,7 @@ __all__ = [
     "GroupPolicy",
     "Knob",
     "LanguageError",
-    "Line",
+    "LogicalLine",
     "MacroLookup",
     "MacroTable",
     "MacroUse",
@@ -115,6 +115,7 @@ __all__ = [
     "local_config",
     "logical_lines",
     "platform_of",
+    "startd_job_attrs",
     "template_texts",
     "this_machine",
     "uid_domain",

@@ -30,6 +30,15 @@ class GroupPolicy(NamedTuple):
     """Zero if the group has none of its own."""
 
 
+def startd_job_attrs(config: Config) -> list[str]:
+    """Return the attributes that a startd copies from a running job into its slot's ad."""
+    return _job_attrs_in_slots(config.for_subsystem("STARTD"))
+
+
+def _job_attrs_in_slots(config: Config) -> list[str]:
+    return config.strings("STARTD_JOB_ATTRS") + config.strings("SYSTEM_STARTD_JOB_ATTRS")
+
+
 class ScheddPolicy:
     """The knobs that decide what a schedd offers to the negotiator, and what it does with a match."""
 
@@ -49,8 +58,8 @@ class ScheddPolicy:
         self.slot_weight = config.expression_or_default("SLOT_WEIGHT")
         self.weighs_jobs = boolean("SCHEDD_USE_SLOT_WEIGHT")
         self.significant = strings("SIGNIFICANT_ATTRIBUTES")
-        self.more_significant = strings("ADD_SIGNIFICANT_ATTRIBUTES")
-        self.less_significant = strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
+        self.added_significant = strings("ADD_SIGNIFICANT_ATTRIBUTES")
+        self.removed_significant = strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
         self.reuse_considers_limits = boolean("CLAIM_RECYCLING_CONSIDER_LIMITS")
         self.tries_every_job = boolean("NEGOTIATE_ALL_JOBS_IN_CLUSTER")
 
@@ -87,9 +96,9 @@ class Policy:
         self.request_counts = boolean("USE_RESOURCE_REQUEST_COUNTS")
         self.job_constraint = expression("NEGOTIATOR_JOB_CONSTRAINT")
         self.submitter_constraint = expression("NEGOTIATOR_SUBMITTER_CONSTRAINT")
-        self.job_attrs_in_slots = strings("STARTD_JOB_ATTRS") + strings("SYSTEM_STARTD_JOB_ATTRS")
-        self.less_significant = strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
-        self.less_significant_pattern = config.get("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX")
+        self.job_attrs_in_slots = _job_attrs_in_slots(config)
+        self.removed_significant = strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
+        self.removed_significant_pattern = config.get("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX")
 
         # Slots
         self.slot_constraint = expression("NEGOTIATOR_SLOT_CONSTRAINT")

@@ -20,7 +20,7 @@ from classad.model import (
     walk,
     without_parens,
 )
-from classad.syntax import show, spacious
+from classad.syntax import show, unparse_spaced
 from matchmaker.explain.explanation import Part
 
 _MAX_DEPTH: Final = 12
@@ -38,7 +38,7 @@ def _parts(
     tree = without_parens(tree)
     if depth > _MAX_DEPTH or (depth and not any(isinstance(node, Ref) for node in walk(tree))):
         return  # a part with no attribute in it shows its value already
-    yield Part(depth, spacious(tree), show(evaluate(tree, my, target, environment), old=True))
+    yield Part(depth, unparse_spaced(tree), show(evaluate(tree, my, target, environment), old=True))
     side = side_named(tree.base) if isinstance(tree, Select) else None
     if isinstance(tree, Ref) or (isinstance(tree, Select) and side is not None):
         name = tree.name.lower()

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Final
 
 from classad._support import nearest_name
-from classad.columnar import REQUIREMENTS, Rows, Side, TableEvaluator, matching_rows
-from classad.interpreter import outside_names
+from classad.columnar import REQUIREMENTS, RowSet, Side, TableEvaluator, matching_rows
+from classad.interpreter import external_names
 from classad.model import (
     UNDEFINED,
     Call,
@@ -23,7 +23,7 @@ from classad.model import (
     own_attribute,
     without_parens,
 )
-from classad.syntax import spacious
+from classad.syntax import unparse_spaced
 from matchmaker.explain.explanation import ClauseReport, UnknownName
 
 _MAX_DEPTH: Final = 8
@@ -38,18 +38,18 @@ class Clause:
 
     tree: Expr
     of_job: bool
-    applies_to: Rows
-    failing: Rows
+    applies_to: RowSet
+    failing: RowSet
 
     @property
     def text(self) -> str:
-        return spacious(self.tree)
+        return unparse_spaced(self.tree)
 
 
 class ClauseAnalysis:
     """The clauses that stand between one job and some slots, which are rows of the evaluator's table."""
 
-    def __init__(self, evaluator: TableEvaluator, job: Mapping[str, Expr], slots: Rows) -> None:
+    def __init__(self, evaluator: TableEvaluator, job: Mapping[str, Expr], slots: RowSet) -> None:
         self.evaluator, self.job, self.slots = evaluator, dict(job), slots
         self._pairing = evaluator.against(self.job)
         self.job_accepts = slots & self._pairing.true_rows(REQUIREMENTS, Side.OTHER)
@@ -57,7 +57,7 @@ class ClauseAnalysis:
         self.job_clauses = [
             self._clause(tree, slots, of_job=True) for tree in dict.fromkeys(_split(REQUIREMENTS, self.job))
         ]
-        slots_with: dict[Expr, Rows] = defaultdict(int)
+        slots_with: dict[Expr, RowSet] = defaultdict(int)
         for tree, rows in self._split_in_slots(REQUIREMENTS, slots, 0):
             slots_with[tree] |= rows
         self.slot_clauses = [
@@ -67,15 +67,15 @@ class ClauseAnalysis:
         ]
         self.clauses = self.job_clauses + self.slot_clauses
 
-    def slots_matching(self, job: Mapping[str, Expr]) -> Rows:
+    def slots_matching(self, job: Mapping[str, Expr]) -> RowSet:
         """Return the slots that match a job, such as a changed copy of this one, both ways."""
         return self.slots & matching_rows(self.evaluator.against(job))
 
-    def passing(self, clauses: Iterable[Clause]) -> Rows:
+    def passing(self, clauses: Iterable[Clause]) -> RowSet:
         """Return the slots that meet all these clauses."""
         return self.slots & ~functools.reduce(operator.or_, (clause.failing for clause in clauses), 0)
 
-    def passing_all_but(self, clause: Clause) -> Rows:
+    def passing_all_but(self, clause: Clause) -> RowSet:
         return self.passing(other for other in self.clauses if other is not clause)
 
     def reports(self) -> list[ClauseReport]:
@@ -118,23 +118,23 @@ class ClauseAnalysis:
         found = {}
         for clause in self.job_clauses:
             if clause.failing:
-                for name in outside_names(clause.tree, self.job):
+                for name in external_names(clause.tree, self.job):
                     if name not in table:
                         likely = _likely_meant(name, [*table.names, *job_names])
                         found[name.lower()] = UnknownName(name, "slots", likely)
         any_slot = {name.lower(): Literal(UNDEFINED) for name in table.names}
         for clause in self.slot_clauses:
             if self._undefined_in(clause):  # slots often test for attributes that few jobs have
-                for name in outside_names(clause.tree, any_slot):
+                for name in external_names(clause.tree, any_slot):
                     if name.lower() not in self.job:
                         found[name.lower()] = UnknownName(name, "job", _likely_meant(name, job_names))
         return list(found.values())
 
-    def _clause(self, tree: Expr, rows: Rows, *, of_job: bool) -> Clause:
+    def _clause(self, tree: Expr, rows: RowSet, *, of_job: bool) -> Clause:
         passing = self._pairing.true_rows(tree, Side.OTHER if of_job else Side.ROWS)
         return Clause(tree, of_job, applies_to=rows, failing=rows & ~passing)
 
-    def _undefined_in(self, clause: Clause) -> Rows:
+    def _undefined_in(self, clause: Clause) -> RowSet:
         if not clause.failing:
             return 0
         is_undefined = Call("isUndefined", (clause.tree,))
@@ -142,7 +142,7 @@ class ClauseAnalysis:
             is_undefined, Side.OTHER if clause.of_job else Side.ROWS
         )
 
-    def _split_in_slots(self, tree: Expr, rows: Rows, depth: int) -> Iterator[tuple[Expr, Rows]]:
+    def _split_in_slots(self, tree: Expr, rows: RowSet, depth: int) -> Iterator[tuple[Expr, RowSet]]:
         """Do as `_split` in many slots, which may define an attribute differently. Each clause comes with its slots."""
         for clause in _split(tree, {}):
             name, unsplit = own_attribute(clause), rows

@@ -7,7 +7,7 @@ from typing import Final
 
 from classad.interpreter import evaluate
 from classad.model import Attributes, Environment, Expr
-from classad.syntax import parse, show, spacious
+from classad.syntax import parse, show, unparse_spaced
 from matchmaker.explain.explanation import Eviction
 from matchmaker.explain.startd_policy import startd_setting
 from matchmaker.machine import job_run_time
@@ -39,7 +39,7 @@ def _by_rank(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
     ranks = _ranks(trace, traced)
     because = f"The slot's RANK caused the eviction: it {ranks}, and a higher rank always takes the slot."
     if rank := traced.slot_ad.get("rank"):
-        because += f" RANK = {spacious(rank)}"
+        because += f" RANK = {unparse_spaced(rank)}"
     requirements = trace.policy.preemption_requirements
     ignored = (
         f"{_preemption_requirements(trace)} was not asked: it covers only jobs that the slot ranks equally."
@@ -79,7 +79,7 @@ def _preempt_was_not_asked(snapshot: Snapshot, slot: Attributes) -> str:
 
 def _preemption_requirements(trace: CycleTrace) -> str:
     tree = trace.policy.preemption_requirements
-    return f"PREEMPTION_REQUIREMENTS = {spacious(tree)}" if tree else "PREEMPTION_REQUIREMENTS"
+    return f"PREEMPTION_REQUIREMENTS = {unparse_spaced(tree)}" if tree else "PREEMPTION_REQUIREMENTS"
 
 
 def _ranks(trace: CycleTrace, traced: MatchTrace) -> str:

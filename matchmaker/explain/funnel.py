@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Final
 
-from classad.columnar import Rows, to_indices
+from classad.columnar import RowSet, to_indices
 from matchmaker.explain.clauses import ClauseAnalysis
 from matchmaker.explain.explanation import Stage
 from matchmaker.negotiator import CycleTrace, JobTrace, RejectionReason, SearchTrace
@@ -20,7 +20,7 @@ class Funnel:
     and the schedd passed it on.
     """
 
-    def __init__(self, trace: CycleTrace, job: JobTrace, analysis: ClauseAnalysis, won: Rows) -> None:
+    def __init__(self, trace: CycleTrace, job: JobTrace, analysis: ClauseAnalysis, won: RowSet) -> None:
         self._trace, self._job, self._job_accepts, self._won = trace, job, analysis.job_accepts, won
         self.search = search = _deciding_search(job, won)
         always_passing = won
@@ -139,7 +139,7 @@ class Funnel:
         return ", ".join(parts)
 
 
-def _deciding_search(job: JobTrace, won: Rows) -> SearchTrace | None:
+def _deciding_search(job: JobTrace, won: RowSet) -> SearchTrace | None:
     """Return the search that found the job's slot or, if it has none, the first that rejected its autocluster."""
     if won:
         successes = (search for search in reversed(job.searches) if search.reason is None)
@@ -147,6 +147,6 @@ def _deciding_search(job: JobTrace, won: Rows) -> SearchTrace | None:
     return next((search for search in job.searches if search.reason is not None), None)
 
 
-def _count_each(slots_by_phrase: dict[str, Rows]) -> str:
+def _count_each(slots_by_phrase: dict[str, RowSet]) -> str:
     """Return a list such as `3 free, 2 by rank`, without the phrases that have no slots."""
     return ", ".join(f"{rows.bit_count():,} {phrase}" for phrase, rows in slots_by_phrase.items() if rows)

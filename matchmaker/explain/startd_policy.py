@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from classad.model import Attributes
-from classad.syntax import spacious
+from classad.syntax import unparse_spaced
 from matchmaker.config import SLOT_ATTRIBUTES, Config, without_slot_prefix
 
 
@@ -14,7 +14,7 @@ def startd_setting(knob: str, slot: Attributes, config: Config) -> str | None:
     never counts: a snapshot's config is mostly the central manager's, and says nothing of what a startd has set.
     """
     if (tree := slot.get(SLOT_ATTRIBUTES[knob].lower())) is not None:
-        return spacious(tree)
+        return unparse_spaced(tree)
     startd = config.for_subsystem("STARTD")
     differs_by_slot = any(
         name != knob and without_slot_prefix(name) == knob for name in startd.explicit_names()

@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from classad.columnar import Side, to_indices
 from classad.interpreter import evaluate
 from classad.model import COMPARISONS, Binary, Expr, Literal, Logical, Ref, Select, names_in, rewritten
-from classad.syntax import spacious
+from classad.syntax import unparse_spaced
 from matchmaker.explain.clauses import Clause, ClauseAnalysis
 from matchmaker.explain.explanation import Suggestion, UnknownName
 
@@ -131,7 +131,7 @@ def _change_constant(analysis: ClauseAnalysis, clause: Clause) -> _Edit | None:
     op = tree.op + "=" if tree.op in ("<", ">") else tree.op
     changed = Binary(op, best, compared) if constant_is_left else Binary(op, compared, best)
     return _Edit(
-        f"{spacious(changed)} in place of {clause.text}", _replace_clauses(analysis, {clause: changed})
+        f"{unparse_spaced(changed)} in place of {clause.text}", _replace_clauses(analysis, {clause: changed})
     )
 
 

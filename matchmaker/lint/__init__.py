@@ -16,7 +16,7 @@ from matchmaker.lint.formats import FORMATS, count_findings
 from matchmaker.lint.options import Options
 from matchmaker.lint.rule_docs import explain_rule, rule_reference
 from matchmaker.lint.rules import rules_matching
-from matchmaker.lint.summary import EvictionPath, eviction_paths, summarise_evictions
+from matchmaker.lint.summary import EvictionPath, summarise_evictions
 
 __all__ = [
     "FORMATS",

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from classad.columnar import AdTable
 from classad.model import ERROR, Datum
 from matchmaker.config import Policy
-from matchmaker.snapshot import problem_in
+from matchmaker.snapshot import error_at_ad
 
 MIN_PRIORITY: Final = 0.5
 """The real priority of a new submitter, and the best that there is."""
@@ -64,9 +64,9 @@ class CycleAccountant(dict[str, PriorityRecord]):
         ]
         for row, (name, priority, factor, floor, ceiling) in enumerate(zip(names, *figures, strict=True)):
             if name is None:
-                raise problem_in(priorities, row, "priority ad", "has no Name")
+                raise error_at_ad(priorities, row, "priority ad", "has no Name")
             if priority is None and priorities.present("Priority")[row]:
-                raise problem_in(priorities, row, "priority ad", "has a Priority that is no number")
+                raise error_at_ad(priorities, row, "priority ad", "has a Priority that is no number")
             factor = max(1.0, factor) if factor else initial_priority_factor(name, policy)
             # Go through the real priority, as HTCondor does: the last bit can decide who is within a share.
             effective = max((priority or 0) / factor, MIN_PRIORITY) * factor

@@ -1,6 +1,6 @@
 """The frozen records that `trace_cycle` returns: how a cycle went, for those who explain or time it.
 
-Nothing here refers back to the running cycle. A `Rows` is a set of slots, by their rows in the snapshot.
+Nothing here refers back to the running cycle. A `RowSet` is a set of slots, by their rows in the snapshot.
 Amounts of slots are in slot weight.
 """
 
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from classad.columnar import AdTable, Codes, EvaluatorFactory, Rows
+from classad.columnar import AdTable, Codes, EvaluatorFactory, RowSet
 from classad.model import Attributes, Environment, Expr
 from matchmaker.config import Policy
 from matchmaker.negotiator.results import Match, RejectionReason, Result
@@ -21,10 +21,10 @@ class SlotsTrace:
 
     ads: AdTable  # as they were before the first turn, with the attributes that the negotiator adds
     names: tuple[str, ...]
-    visible: Rows  # those that the negotiator fetched
-    claimed: Rows
-    occupied: Rows  # those on which a match would be a preemption
-    unmatched: Rows  # those that were still on offer when the cycle ended
+    visible: RowSet  # those that the negotiator fetched
+    claimed: RowSet
+    occupied: RowSet  # those on which a match would be a preemption
+    unmatched: RowSet  # those that were still on offer when the cycle ended
     pool_size: float
     min_weight: float
 
@@ -47,16 +47,16 @@ class TurnTrace:
 class CandidatesTrace:
     """The slots that match a request, and on what grounds each could or could not be had."""
 
-    matching: Rows
-    free: Rows
-    by_rank: Rows
-    by_priority: Rows
-    refused_by_policy: Rows  # by PREEMPTION_REQUIREMENTS
-    at_concurrency_limit: Rows  # those on which a limit that depends on the slot is full
-    by_preempting_dslots: Rows  # partitionable slots that match only with some children's resources
+    matching: RowSet
+    free: RowSet
+    by_rank: RowSet
+    by_priority: RowSet
+    refused_by_policy: RowSet  # by PREEMPTION_REQUIREMENTS
+    at_concurrency_limit: RowSet  # those on which a limit that depends on the slot is full
+    by_preempting_dslots: RowSet  # partitionable slots that match only with some children's resources
 
     @property
-    def obtainable(self) -> Rows:
+    def obtainable(self) -> RowSet:
         return self.free | self.by_rank | self.by_priority
 
 
@@ -65,7 +65,7 @@ class SearchTrace:
     """One search for a slot, for the traced job's autocluster."""
 
     turn: TurnTrace  # as it stood at the time
-    remaining: Rows  # the slots that were still on offer
+    remaining: RowSet  # the slots that were still on offer
     candidates: CandidatesTrace
     reason: RejectionReason | None  # None if a slot was found
     reason_text: str | None  # as HTCondor prints it
@@ -90,7 +90,7 @@ class SubmitterTrace:
     priority: float
     ceiling: int  # negative if there is none
     usage_before: float  # when the cycle began
-    occupies: Rows
+    occupies: RowSet
     group: str  # a key of `Policy.groups`
     turns: tuple[TurnTrace, ...]  # those of its queue at the job's schedd
 
@@ -127,7 +127,7 @@ class JobTrace:
     jobs_per_turn: int | None  # the schedd's cap on what it offers in one turn
     submitter: SubmitterTrace
     concurrency_limits: tuple[LimitTrace, ...]
-    offered_slots: Rows  # those that were on offer to its schedd before the first turn
+    offered_slots: RowSet  # those that were on offer to its schedd before the first turn
     initial_candidates: CandidatesTrace  # among those, with no limit applied
     searches: tuple[SearchTrace, ...]
 

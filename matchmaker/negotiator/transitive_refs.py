@@ -6,22 +6,22 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from classad.columnar import AdTable, Rows
+from classad.columnar import AdTable, RowSet
 from classad.interpreter import AttrRefs, AttrRefsCache
 
 
 class TransitiveRefs(NamedTuple):
     """Everything that some attributes refer to, directly or through other attributes. Names are lower case."""
 
-    rows: dict[str, Rows]  # for each attribute of the table, the rows in which it is reached
+    rows: dict[str, RowSet]  # for each attribute of the table, the rows in which it is reached
     external: set[str]  # the names that some row leaves to the other ad
 
 
-def follow_refs(table: AdTable, roots: Mapping[str, Rows], refs: AttrRefsCache) -> TransitiveRefs:
+def follow_refs(table: AdTable, roots: Mapping[str, RowSet], refs: AttrRefsCache) -> TransitiveRefs:
     """Follow the references from `roots`, which gives the rows to start in for each attribute."""
-    reached: dict[str, Rows] = defaultdict(int)
+    reached: dict[str, RowSet] = defaultdict(int)
     external: set[str] = set()
-    rows_with: dict[str, Rows] = {}
+    rows_with: dict[str, RowSet] = {}
     with_expressions, pending = table.names_with_expressions(), dict(roots)
     while pending:
         name, rows = pending.popitem()

@@ -11,9 +11,10 @@ import numpy as np
 from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.syntax import parse
+from matchmaker.config import startd_job_attrs
 from matchmaker.scheduler import Ad, Placement, as_entry
 from matchmaker.simulator.workloads import with_job_defaults
-from matchmaker.snapshot import Snapshot, running_job_rows, startd_job_attrs
+from matchmaker.snapshot import Snapshot, running_job_rows
 
 _VANILLA_UNIVERSE: Final = 5
 _IS_PARALLEL: Final = "JobUniverse == 11"

@@ -5,10 +5,10 @@ config files, `--set` and `--sweep` into checked configs, and `policy_change` ap
 Every command that tries another policy goes through those two.
 """
 
-from matchmaker.snapshot.ad_checks import problem_in
+from matchmaker.snapshot.ad_checks import error_at_ad
 from matchmaker.snapshot.live_capture import CaptureError, capture
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
-from matchmaker.snapshot.running_jobs import running_job_rows, startd_job_attrs
+from matchmaker.snapshot.running_jobs import running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
 from matchmaker.snapshot.variants import Variant, read_variants, swept
 
@@ -20,10 +20,9 @@ __all__ = [
     "WhatIf",
     "capture",
     "changed_knobs",
-    "problem_in",
+    "error_at_ad",
     "read_variants",
     "running_job_rows",
-    "startd_job_attrs",
     "swept",
     "what_if",
 ]

@@ -28,7 +28,7 @@ class JobIds(NamedTuple):
         return f"{self.cluster.item(row)}.{self.proc.item(row)}"
 
 
-def problem_in(table: AdTable, row: int, noun: str, cause: str) -> InputError:
+def error_at_ad(table: AdTable, row: int, noun: str, cause: str) -> InputError:
     """Return an error such as `this job has no Owner`, at the line where the ad begins if it came from a file."""
     origin = table.origin(row)
     return InputError(f"this {noun} {cause}", *origin, 1) if origin else InputError(f"{noun} {row} {cause}")
@@ -44,7 +44,7 @@ def read_job_ids(jobs: AdTable) -> JobIds:
     bounds = run_bounds([ids.take(order) for ids in (proc, cluster, schedd)], len(order))
     if len(bounds) <= len(order):
         row = int(order[(bounds != np.arange(len(bounds))).argmax()])
-        raise problem_in(jobs, row, "job", f"has the ids {cluster[row]}.{proc[row]} of an earlier one")
+        raise error_at_ad(jobs, row, "job", f"has the ids {cluster[row]}.{proc[row]} of an earlier one")
     return JobIds(cluster, proc, schedd, schedds, order)
 
 
@@ -54,7 +54,7 @@ def _required_integers(jobs: AdTable, name: str) -> NDArray[np.int64]:
     if not is_integer.all():
         row = int(is_integer.argmin())
         cause = f"has a {name} that is no integer" if column.present()[row] else f"has no {name}"
-        raise problem_in(jobs, row, "job", cause)
+        raise error_at_ad(jobs, row, "job", cause)
     return column.integers()
 
 

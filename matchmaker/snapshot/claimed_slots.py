@@ -9,11 +9,12 @@ from typing import Final, TypeAlias
 import numpy as np
 
 from classad.columnar import AdTable, compile
-from classad.interpreter import evaluate, outside_names
+from classad.interpreter import evaluate, external_names
 from classad.model import Attributes, Environment, Expr, Literal, as_number
 from classad.syntax import parse
+from matchmaker.config import startd_job_attrs
 from matchmaker.machine import job_run_time, retirement_time
-from matchmaker.snapshot.running_jobs import JobSeenFromSlot, running_job_rows, startd_job_attrs
+from matchmaker.snapshot.running_jobs import JobSeenFromSlot, running_job_rows
 from matchmaker.snapshot.snapshot import Snapshot
 
 _Changes: TypeAlias = dict[int, dict[str, object]]  # new values of attributes, by the slot's row
@@ -47,7 +48,7 @@ def recompute_claimed_slots(
             job = snapshot.jobs.row(job_rows[row]) if row in job_rows else JobSeenFromSlot(slot, copied)
             value = as_number(evaluate(tree, slot, job, environment), 0.0)
             if isinstance(job, JobSeenFromSlot) and job.unknown:
-                as_written = {name for name in outside_names(tree, slot) if name.lower() in job.unknown}
+                as_written = {name for name in external_names(tree, slot) if name.lower() in job.unknown}
                 unknown_on_each_slot[derived].append(as_written)
             elif derived == "CurrentRank":
                 changes[row][derived] = value

@@ -84,7 +84,7 @@ def _slot_attributes(startd: Config, knobs: list[str]) -> dict[str, Expr | None]
 
 
 def _count_slots_ignoring_start(slots: AdTable) -> int:
-    class_of_row, first_rows = slots.classes(["Requirements"])
+    class_of_row, first_rows = slots.group_by(["Requirements"])
     ignores = [
         "start" not in references(Ref("Requirements"), slots.row(row)).internal for row in first_rows.tolist()
     ]

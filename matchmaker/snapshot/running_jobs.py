@@ -10,7 +10,6 @@ from classad.columnar import compile
 from classad.interpreter import evaluate
 from classad.model import Attributes, Expr, Literal
 from classad.syntax import parse
-from matchmaker.config import Config
 from matchmaker.snapshot.snapshot import Snapshot
 
 _IS_ON_A_SLOT: Final = "member(JobStatus, {2, 6, 7})"  # running, transferring output or suspended
@@ -38,12 +37,6 @@ def running_job_rows(snapshot: Snapshot) -> dict[int, int]:
         }
         job_of_slot |= {slot: job_of_key[key] for slot, key in enumerate(slot_keys) if key in job_of_key}
     return job_of_slot
-
-
-def startd_job_attrs(config: Config) -> list[str]:
-    """Return the attributes that a startd copies from a running job into its slot's ad."""
-    startd = config.for_subsystem("STARTD")
-    return startd.strings("STARTD_JOB_ATTRS") + startd.strings("SYSTEM_STARTD_JOB_ATTRS")
 
 
 class JobSeenFromSlot:

@@ -1,6 +1,5 @@
 """The manual states every limit, and its function reference is the one that the declarations give."""
 
-
 import pytest
 
 from classad import ClassAd

@@ -15,7 +15,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from matchmaker.bench.adtext import read_ads, write_ads
+from matchmaker.bench import read_text_ads, write_text_ads
 from tests.support.random_pools import NOW
 from tests.support.shared import ROOT
 
@@ -41,12 +41,12 @@ class Case:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "condor_config").write_text(self.config)
         for name in TABLES:
-            write_ads(folder / f"{name}.ads", getattr(self, name))
+            write_text_ads(folder / f"{name}.ads", getattr(self, name))
         return folder
 
     @classmethod
     def of_folder(cls, name, folder, outcomes):
-        tables = (list(read_ads(folder / f"{table}.ads")) for table in TABLES)
+        tables = (list(read_text_ads(folder / f"{table}.ads")) for table in TABLES)
         return cls(name, (folder / "condor_config").read_text(), *tables, outcomes)
 
     @classmethod
@@ -55,7 +55,7 @@ class Case:
         outcomes = {
             dialect: _read_outcome(lines) for title, lines in parts.items() for dialect in title.split()[1:]
         }
-        return cls(name, parts["config"], *(list(_read_ads(parts[table])) for table in TABLES), outcomes)
+        return cls(name, parts["config"], *(list(_read_text_ads(parts[table])) for table in TABLES), outcomes)
 
     def text(self):
         """Return the case in the form that `parse` reads."""
@@ -71,7 +71,7 @@ def _sections(mark, text):
     return dict(zip(pieces[1::2], pieces[2::2], strict=True))
 
 
-def _read_ads(text):
+def _read_text_ads(text):
     common = {}
     for line in text.splitlines():
         pairs = (item.partition(" = ") for item in line.removeprefix("* ").split("; ") if item != "same")

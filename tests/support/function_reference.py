@@ -40,7 +40,8 @@ def function_section(function):
     arguments = ", ".join(parameter_text(p) for p in function.parameters if p.kind is not p.KEYWORD_ONLY)
     strict = "" if function.strict is Strict.NO else " *Strict.*"
     examples = "".join(f"{source}  // {value}\n" for source, value in function.examples.items())
-    return f"### `{function.name}({arguments})`\n\n{inspect.getdoc(function.body)}{strict}\n\n```classad\n{examples}```\n"
+    heading = f"### `{function.name}({arguments})`"
+    return f"{heading}\n\n{inspect.getdoc(function.body)}{strict}\n\n```classad\n{examples}```\n"
 
 
 def text():

@@ -97,7 +97,9 @@ class Terminal:
         done = subprocess.run(
             ["bash", "-c", line], capture_output=True, text=True, timeout=900, **self._where()
         )
-        found_faults = line.startswith("matchmaker lint") and done.returncode == 1 and "Traceback" not in done.stderr
+        found_faults = (
+            line.startswith("matchmaker lint") and done.returncode == 1 and "Traceback" not in done.stderr
+        )
         assert done.returncode == 0 or found_faults, f"$ {line}\n{done.stdout}{done.stderr}"
         return done.stdout
 

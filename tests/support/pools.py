@@ -6,7 +6,6 @@ import math
 import os
 import subprocess
 import sys
-import time
 from collections import Counter
 from random import Random
 
@@ -194,15 +193,6 @@ def check_invariants(scheduler):
         assert ("HoldReason" in job) == (job.status is Status.HELD)
         wanted = job.id in scheduler.idle_job_ids or job.id in scheduler._dedicated.idle
         assert wanted + (job.id in scheduler._claims.matched) == job.is_runnable, f"{job.id} is stranded"
-
-
-def wait_for(condition, seconds=60):
-    """Return the condition's value as soon as it is true."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return value
 
 
 class LivePool(Pool):

@@ -6,7 +6,7 @@ Slots differ in a rank that single precision keeps, submitters in priority, and 
 from pathlib import Path
 from random import Random
 
-from matchmaker.bench.adtext import write_ads
+from matchmaker.bench import write_text_ads
 
 NOW = 1783286400
 USERS = ["ann", "bo", "cy", "dee", "eli"]
@@ -104,7 +104,7 @@ class RandomPool:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "condor_config").write_text(self.config)
         for name in ("slots", "jobs", "priorities"):
-            write_ads(folder / f"{name}.ads", getattr(self, name))
+            write_text_ads(folder / f"{name}.ads", getattr(self, name))
         return folder
 
     def _config(self):

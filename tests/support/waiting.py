@@ -8,5 +8,5 @@ def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (answer := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(0.02)
     return answer

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, expression
+from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, read_expression
 from classad.errors import InputError
 from classad.formats import display_name, read_file
 from classad.model import encode
@@ -31,7 +31,9 @@ def command(expr: str, my: str | None, width: int, continued: bool) -> None:
     """
     if my is None:
         is_file = len(expr) < _MAX_FILE_NAME and Path(expr).is_file()
-        tree = expression(Path(expr).read_text("utf-8-sig", "surrogateescape") if is_file else expr, old=True)
+        tree = read_expression(
+            Path(expr).read_text("utf-8-sig", "surrogateescape") if is_file else expr, old=True
+        )
     elif ad := next((ad for ad in read_file(my) if expr in ad), None):
         tree = ad.lookup(expr).tree
     else:

@@ -7,7 +7,7 @@ import json
 import click
 
 from classad.ads import ClassAd
-from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, ads_in, expression
+from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, read_expression, read_my_and_target
 from classad.cli.terminal import print_table
 from classad.columnar import AdTable, Side
 from classad.interpreter import references
@@ -27,8 +27,8 @@ def command(expr: str, my: str | None, target: str | None, format: str) -> None:
     """
     from classad.columnar import CompiledEvaluator, plan_steps  # this loads Numba
 
-    tree = expression(expr)
-    my_ads, target_ads = ads_in(my, target) if my or target else _stand_in_ads(tree)
+    tree = read_expression(expr)
+    my_ads, target_ads = read_my_and_target(my, target) if my or target else _stand_in_ads(tree)
     if isinstance(target_ads, AdTable) or (target and not my):
         side, rows, other = Side.OTHER, target_ads, my_ads
     else:

@@ -50,7 +50,7 @@ from classad.columnar.plan import (
     Unplanned,
 )
 from classad.columnar.protocol import TableEvaluator
-from classad.columnar.storage import Column, ColumnTable, InternTable, Rows, Vector, all_rows, to_mask
+from classad.columnar.storage import Column, ColumnTable, InternTable, RowSet, Vector, all_rows, to_mask
 from classad.columnar.tags import Numbers
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
@@ -114,7 +114,7 @@ class PlanExecutor:
 
     # Sets of rows.
 
-    def true_rows(self, node: Node) -> Rows:
+    def true_rows(self, node: Node) -> RowSet:
         """Return the rows in which a node is `true` or a number other than 0."""
         key, cached = self._bind(node) if node.fragments else node, self.cache.true_rows
         if key in cached:
@@ -123,7 +123,7 @@ class PlanExecutor:
         self.cache.add(cached, key, rows, self.row_count // 7, key.inputs)  # Python keeps 30 bits in 4 bytes
         return rows
 
-    def _compute_true_rows(self, node: Node) -> Rows:
+    def _compute_true_rows(self, node: Node) -> RowSet:
         args, kind = node.args, type(node)
         op = node.op if type(node) is BinaryOp else None
         if op == "&&" or kind is AllOf or kind is Truth:
@@ -147,7 +147,7 @@ class PlanExecutor:
             return compared
         return self._pack(self.vector(node, keep=False))
 
-    def _compare_with_number(self, op: str, left: Plan, right: Plan) -> Rows | None:
+    def _compare_with_number(self, op: str, left: Plan, right: Plan) -> RowSet | None:
         """Return the rows where a comparison of a node with a number is true, or None if it is no such one.
 
         Jobs compare one quantity with many different numbers, so the quantity is cached as reals, with NaN
@@ -161,10 +161,10 @@ class PlanExecutor:
         pack_comparison(code, self.numbers(quantity, math.nan, single=False), float(bound), self._packed)
         return int.from_bytes(self._packed_bytes, "little")
 
-    def _rows_of(self, plan: Plan) -> Rows:
+    def _rows_of(self, plan: Plan) -> RowSet:
         return self.true_rows(plan) if isinstance(plan, Node) else self._pack(self.vector(plan))
 
-    def _pack(self, vector: Vector, strict: bool = False) -> Rows:
+    def _pack(self, vector: Vector, strict: bool = False) -> RowSet:
         if not self.row_count:
             return 0
         is_constant = len(vector.tags) == 1

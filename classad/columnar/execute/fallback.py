@@ -12,7 +12,7 @@ from classad import thresholds
 from classad.columnar.inputs import NO_OTHER_AD, ROW_COUNT
 from classad.columnar.plan import SCOPED, BoundAttributes, Fragment, PlanCache, is_self_contained
 from classad.columnar.row_interpreter import RowInterpreter, names_a_side
-from classad.columnar.storage import ColumnTable, InternTable, Rows, Vector, all_rows, to_rows
+from classad.columnar.storage import ColumnTable, InternTable, RowSet, Vector, all_rows, to_row_set
 from classad.model import Datum, Environment, Expr
 
 
@@ -21,7 +21,7 @@ class Interpretation:
     """A fragment's values against one other ad, the rows where they cannot be trusted, and what they read."""
 
     vector: Vector
-    inexact_rows: Rows
+    inexact_rows: RowSet
     inputs: frozenset[str]
 
 
@@ -72,6 +72,6 @@ class InterpreterFallback:
         is_oriented = names_a_side(interpreter.column_reads | interpreter.other_reads)
         return Interpretation(
             self._interned.vector(values, None if len(values) == 1 else codes),
-            all_rows(row_count) if is_oriented else to_rows(inexact),
+            all_rows(row_count) if is_oriented else to_row_set(inexact),
             frozenset(interpreter.column_reads),
         )

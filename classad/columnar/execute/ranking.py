@@ -6,7 +6,7 @@ import numpy as np
 
 from classad import thresholds
 from classad.columnar.kernels import MAX_SORT_KEYS, best_rows
-from classad.columnar.storage import Rows, best_by_sorting
+from classad.columnar.storage import RowSet, best_by_sorting
 from classad.columnar.tags import Numbers
 
 
@@ -18,7 +18,7 @@ class RowRanker:
         self._bytes = bytearray((row_count + 63) // 64 * 8)
         self._words = np.frombuffer(self._bytes, np.int64)
 
-    def best(self, rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
+    def best(self, rows: RowSet, keys: tuple[Numbers, ...], count: int) -> list[int]:
         """Return the best `count` of `rows`, best first: larger keys win in order, and then the lower row."""
         fits = count <= thresholds.MAX_BEST_BY_INSERTION and 0 < count <= self._top.size
         if not fits or not 0 < len(keys) <= MAX_SORT_KEYS:

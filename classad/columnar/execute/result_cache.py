@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 from classad.columnar.execute.fallback import Interpretation
 from classad.columnar.inputs import ROW_COUNT, VOLATILE
 from classad.columnar.plan import Node
-from classad.columnar.storage import Dictionary, Rows, Vector
+from classad.columnar.storage import Dictionary, RowSet, Vector
 from classad.columnar.tags import Numbers
 
 EntryKey = TypeVar("EntryKey", bound=Hashable)
@@ -45,7 +45,7 @@ class ResultCache:
 
     def __init__(self, capacity: int) -> None:
         self.vectors: dict[ResultKey, Vector] = {}
-        self.true_rows: dict[ResultKey, Rows] = {}
+        self.true_rows: dict[ResultKey, RowSet] = {}
         self.numbers: dict[tuple[ResultKey, float, bool], Numbers] = {}  # with the default and the precision
         self.per_value: dict[Node, PerValueResult] = {}
         self._capacity, self._size = capacity, 0

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Set
 from operator import itemgetter
 from typing import Any, Final, Generic, TypeVar
 
-from classad.columnar.inputs import EVERYTHING, NO_OTHER_AD
+from classad.columnar.inputs import ALL_ATTRIBUTES, NO_OTHER_AD
 from classad.columnar.storage import Key, KeyedAd, TableRow, key_of_tree
 from classad.model import Attributes
 
@@ -35,7 +35,7 @@ class BoundAttributes(dict[str, Key]):
         ad = self.ad
         if type(ad) is KeyedAd and name in ad.places:
             key: Key = ad.row[ad.places[name]]
-        elif name == EVERYTHING:
+        elif name == ALL_ATTRIBUTES:
             key = object()  # equal to no other ad's
         elif name == NO_OTHER_AD:
             return ad is None  # not kept, as it is none of the ad's attributes

@@ -12,7 +12,7 @@ from typing import Any, Final, TypeVar
 
 from classad import builtins, thresholds
 from classad.builtins import Builtin, Intrinsic
-from classad.columnar.inputs import EVERYTHING, NO_OTHER_AD, Side
+from classad.columnar.inputs import ALL_ATTRIBUTES, NO_OTHER_AD, Side
 from classad.columnar.kernels import FUNCTION_OPCODES
 from classad.columnar.plan.cache import NOT_CACHED, BoundAttributes, PlanCache
 from classad.columnar.plan.devices import DeviceCatalog
@@ -73,11 +73,11 @@ from classad.model import (
     Unary,
     Value,
     binary,
-    decides,
     int32,
     is_constant_list,
     literal_value,
     logical,
+    short_circuits,
     side_named,
     truth,
     unary,
@@ -314,7 +314,7 @@ class Planner:
                 leading = logical(op, leading, plan)
             elif truth(plan) is not neutral:
                 rest.append(plan)
-            if decides(op, plan):
+            if short_circuits(op, plan):
                 break
         if not rest:
             return leading
@@ -387,7 +387,7 @@ class Planner:
         bound = int32(bound) if type(bound) is int else bound
         if function.intrinsic is not Intrinsic.RANDOM or type(bound) not in (int, float) or not bound > 0:
             raise _Unplannable(f"{function.name.lower()}() may answer differently each time")
-        self._reads.add(EVERYTHING)  # so that no other ad shares the draw
+        self._reads.add(ALL_ATTRIBUTES)  # so that no other ad shares the draw
         return Draw(bound)
 
     def _count_devices(self, call: Call, side: Side) -> Node | None:

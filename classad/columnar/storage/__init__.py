@@ -13,14 +13,14 @@ from classad.columnar.storage.keys import (
     MISSING,
     Key,
     KeyedAd,
-    Keys,
+    KeyTuple,
     key_of,
     key_of_tree,
     tree_of_key,
     value_of_key,
 )
 from classad.columnar.storage.row_keys import RowKeys
-from classad.columnar.storage.row_sets import Rows, all_rows, to_indices, to_mask, to_rows
+from classad.columnar.storage.row_sets import RowSet, all_rows, to_indices, to_mask, to_row_set
 from classad.columnar.storage.vector import Vector
 
 __all__ = [
@@ -34,11 +34,11 @@ __all__ = [
     "Indices",
     "InternTable",
     "Key",
+    "KeyTuple",
     "KeyedAd",
-    "Keys",
     "Offsets",
     "RowKeys",
-    "Rows",
+    "RowSet",
     "TableRow",
     "Vector",
     "all_rows",
@@ -51,7 +51,7 @@ __all__ = [
     "store_of",
     "to_indices",
     "to_mask",
-    "to_rows",
+    "to_row_set",
     "tree_of_key",
     "value_of_key",
 ]

@@ -12,7 +12,7 @@ from classad import thresholds
 from classad.columnar import tags
 from classad.columnar.storage.dictionary import Dictionary, same_bytes
 from classad.columnar.storage.keys import MISSING, key_of
-from classad.columnar.storage.row_sets import Rows, to_mask, to_rows
+from classad.columnar.storage.row_sets import RowSet, to_mask, to_row_set
 from classad.columnar.tags import Codes
 from classad.model import Expr
 
@@ -28,8 +28,8 @@ class Column:
 
     def __init__(self, codes: Codes, dictionary: Dictionary) -> None:
         self.codes, self.dictionary = codes, dictionary
-        self._last_expressions: tuple[Rows | None, list[tuple[int, Expr]]] | None = None
-        self._rows_by_ids: dict[tuple[int, ...], Rows] = {}
+        self._last_expressions: tuple[RowSet | None, list[tuple[int, Expr]]] | None = None
+        self._rows_by_ids: dict[tuple[int, ...], RowSet] = {}
 
     @classmethod
     def absent(cls, count: int) -> Column:
@@ -131,7 +131,7 @@ class Column:
         strings = [each if type(each) is str else "" for each in dictionary.objects]
         return strings, np.where(dictionary.tags == tags.STRING, dictionary.bits, -1).take(column.codes)
 
-    def expressions(self, rows: Rows | None = None) -> list[tuple[int, Expr]]:
+    def expressions(self, rows: RowSet | None = None) -> list[tuple[int, Expr]]:
         """Return the distinct values, in all rows or in `rows`, that are not plain literals.
 
         Each comes with an id for `rows_holding`.
@@ -148,12 +148,12 @@ class Column:
             known = self._last_expressions = rows, list(zip(used.tolist(), trees, strict=True))
         return known[1]
 
-    def rows_holding(self, codes: tuple[int, ...]) -> Rows:
+    def rows_holding(self, codes: tuple[int, ...]) -> RowSet:
         """Return the rows that hold any of these ids from `expressions`. The id 0 stands for absence."""
         if codes not in self._rows_by_ids:
             chosen = np.zeros(len(self.dictionary), np.bool_)
             chosen.put(codes, True)
-            self._rows_by_ids[codes] = to_rows(
+            self._rows_by_ids[codes] = to_row_set(
                 self.codes == codes[0] if len(codes) == 1 else chosen.take(self.codes)
             )
         return self._rows_by_ids[codes]

@@ -15,7 +15,7 @@ from classad.columnar.storage.ad_store import AdStore, empty_store, store_of
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.grouping import Indices, group_rows
 from classad.columnar.storage.keys import Key
-from classad.columnar.storage.row_sets import Rows, all_rows, to_rows
+from classad.columnar.storage.row_sets import RowSet, all_rows, to_row_set
 from classad.model import Expr
 
 ColumnValues: TypeAlias = Column | Sequence[object] | NDArray[Any]
@@ -120,13 +120,13 @@ class ColumnTable:
         present = self._store.present(name)
         return present if self._rows is None else present[self._rows]
 
-    def rows_with(self, name: str) -> Rows:
+    def rows_with(self, name: str) -> RowSet:
         """Return `present` as a set of rows."""
         name = name.lower()
         if name not in self._names:
             return 0
         if name not in self._changed and name not in self._stored:
-            return to_rows(self.present(name))
+            return to_row_set(self.present(name))
         return all_rows(len(self)) ^ self.column(name).rows_holding((0,))
 
     def names_with_expressions(self) -> set[str]:
@@ -153,7 +153,7 @@ class ColumnTable:
         held = [name for name in names if name in self._names or name in other._names]
         return [name for name in held if not self.column(name).same_as(other.column(name))]
 
-    def classes(self, names: Iterable[str]) -> tuple[Indices, Indices]:
+    def group_by(self, names: Iterable[str]) -> tuple[Indices, Indices]:
         """Group the rows by these unevaluated attributes. Return each row's group, and each group's first row.
 
         Groups are numbered in the order in which they first appear.

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad import thresholds
-from classad.columnar.storage.row_sets import Rows, to_indices
+from classad.columnar.storage.row_sets import RowSet, to_indices
 from classad.columnar.tags import Numbers
 
 Indices: TypeAlias = NDArray[np.intp]
@@ -69,7 +69,7 @@ def sorted_rows(keys: Sequence[NDArray[Any]]) -> Indices:
     return rows
 
 
-def best_by_sorting(rows: Rows, keys: tuple[Numbers, ...], count: int) -> list[int]:
+def best_by_sorting(rows: RowSet, keys: tuple[Numbers, ...], count: int) -> list[int]:
     """Return the best `count` of `rows`, best first: larger keys win in order, and then the lower row."""
     indices = to_indices(rows)
     order = np.lexsort([indices, *(-key[indices] for key in reversed(keys))])

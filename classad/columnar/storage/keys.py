@@ -16,7 +16,7 @@ from classad.model import MAX_INTEGER, MIN_INTEGER, Expr, Literal, Scalar
 
 Key: TypeAlias = Hashable
 """An integer, a string or a tree is its own key. None is an absent attribute. Any other value is (tag, bits)."""
-Keys: TypeAlias = tuple[Key, ...]
+KeyTuple: TypeAlias = tuple[Key, ...]
 
 
 class Missing(enum.Enum):
@@ -66,7 +66,7 @@ class KeyedAd(Mapping[str, Expr]):
 
     __slots__ = ("places", "row")
 
-    def __init__(self, places: dict[str, int], row: Keys) -> None:
+    def __init__(self, places: dict[str, int], row: KeyTuple) -> None:
         self.places, self.row = places, row
 
     def get(self, name: str, default: Any = None, /) -> Any:

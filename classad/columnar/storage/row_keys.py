@@ -9,7 +9,7 @@ import numpy as np
 from classad import thresholds
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.grouping import Indices, run_bounds
-from classad.columnar.storage.keys import Keys
+from classad.columnar.storage.keys import KeyTuple
 
 
 class RowKeys:
@@ -32,9 +32,9 @@ class RowKeys:
             map(column.dictionary.keys().__getitem__, each.take(bounds[:-1]).tolist())
             for column, each in zip(eager.values(), codes, strict=True)
         ]
-        self._runs: list[Keys] = list(zip(*keys, strict=True)) if keys else [()] * (len(bounds) - 1)
+        self._runs: list[KeyTuple] = list(zip(*keys, strict=True)) if keys else [()] * (len(bounds) - 1)
 
-    def __getitem__(self, index: int) -> Keys:
+    def __getitem__(self, index: int) -> KeyTuple:
         row = self._runs[self._run_of[index]]
         for key, codes in self._lazy:
             row += (key(codes[index]),)

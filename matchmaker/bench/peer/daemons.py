@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from classad import ClassAdException
 from matchmaker.bench.peer.wire import LOOPBACK
-from matchmaker.config import config_text as literal_assignments
+from matchmaker.config import config_text
 
 T = TypeVar("T")
 
@@ -28,10 +28,10 @@ class PeerError(ClassAdException):
     """HTCondor's daemons could not run the pool."""
 
 
-def config_text(knobs: Mapping[str, object]) -> str:
+def daemon_config(knobs: Mapping[str, object]) -> str:
     """Return a daemon's config, which HTCondor reads literally. Each knob is one line, and then a blank one."""
     one_line = {name: re.sub(r"[\r\n]", " ", str(value)) for name, value in knobs.items()}
-    return "".join(literal_assignments({name: value}) + "\n" for name, value in one_line.items())
+    return "".join(config_text({name: value}) + "\n" for name, value in one_line.items())
 
 
 class DaemonProcess:
@@ -53,7 +53,7 @@ class DaemonProcess:
         self.home = home
         self.timeout = timeout
         own_files = {f"{kind.upper()}_{knob}": home / knob.lower() for knob in ("LOG", "ADDRESS_FILE")}
-        config = config_text({**knobs, **dict.fromkeys(_FOLDER_KNOBS, home), **own_files})
+        config = daemon_config({**knobs, **dict.fromkeys(_FOLDER_KNOBS, home), **own_files})
         for name, text in {**files, "config": config}.items():
             (home / name).write_text(text, encoding="utf-8", errors="surrogateescape")
         # The kernel ends the daemon with us even if we are killed.

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from classad.cli import counted, print_table
-from matchmaker.cli.snapshot_options import format_option, read_snapshot, snapshot_options
+from matchmaker.cli.options import format_option
+from matchmaker.cli.snapshot_options import read_snapshot, snapshot_options
 
 if TYPE_CHECKING:
     from matchmaker.bench import BenchReport, PeerComparison, ScaledCycle

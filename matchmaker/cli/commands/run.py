@@ -63,11 +63,11 @@ def _serving_api(daemon: Daemon, address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from matchmaker.scheduler.http import serving
+        from matchmaker.scheduler.http import serve_api
     except ModuleNotFoundError as error:
         raise BadInput(f"--listen needs {error.name}: {install_command('server')}") from None
     folder = daemon.pool.folder.path
-    with serving(folder, address, daemon.cycle_totals) as url:
+    with serve_api(folder, address, daemon.cycle_totals) as url:
         _log(f"Listening on {url}; the tokens are {folder / 'token'} and read-token")
         yield
 

@@ -23,7 +23,7 @@ class Dialect:
     """The negotiator takes a preempted slot off its former user's usage at once."""
     injects_floor: bool
     """The negotiator adds `RemoteUserFloor` to claimed slots."""
-    strikes_many_names: bool
+    removes_more_significant_attrs: bool
     """The negotiator removes a longer list of names from the significant attributes."""
     can_force_slot_weight: bool
     """The negotiator reads `FORCE_NEGOTIATOR_SLOT_WEIGHT`."""
@@ -44,7 +44,7 @@ DIALECTS: Final = {
         name="25.14",
         credits_victims=False,
         injects_floor=True,
-        strikes_many_names=True,
+        removes_more_significant_attrs=True,
         can_force_slot_weight=True,
         caps_each_turn=True,
         reuse_sees_slot_limits=True,
@@ -55,7 +55,7 @@ DIALECTS: Final = {
         name="23.9",
         credits_victims=True,
         injects_floor=False,
-        strikes_many_names=False,
+        removes_more_significant_attrs=False,
         can_force_slot_weight=False,
         caps_each_turn=False,
         reuse_sees_slot_limits=False,

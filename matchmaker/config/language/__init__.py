@@ -10,7 +10,7 @@ from matchmaker.config.language.errors import LanguageError, UnknowableError
 from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander
 from matchmaker.config.language.file_cache import FileCache
 from matchmaker.config.language.functions import MacroLookup, call_function
-from matchmaker.config.language.lines import Line, logical_lines
+from matchmaker.config.language.lines import LogicalLine, logical_lines
 from matchmaker.config.language.loader import ROOT_FILE, ConfigLoader
 from matchmaker.config.language.macro_table import Definition, MacroTable, ReadOptions, Remark
 from matchmaker.config.language.statements import Statement, StatementReader
@@ -28,7 +28,7 @@ __all__ = [
     "Expander",
     "FileCache",
     "LanguageError",
-    "Line",
+    "LogicalLine",
     "MacroLookup",
     "MacroTable",
     "MacroUse",

@@ -9,7 +9,7 @@ from classad import InputError
 from classad._support import did_you_mean
 from matchmaker.config.dialects import DETECTED_NAMES, DIALECTS, knob_defaults, template_texts
 from matchmaker.config.language.errors import LanguageError
-from matchmaker.config.language.lines import Line
+from matchmaker.config.language.lines import LogicalLine
 from matchmaker.config.language.macro_table import Definition, MacroTable, Remark
 from matchmaker.config.language.statements import Statement, StatementReader, WorkCounter
 from matchmaker.config.language.template_arguments import fill_in_arguments, template_calls
@@ -74,7 +74,7 @@ class ConfigReader(StatementReader):
         else:
             super().refuse(origin, cause)
 
-    def read_other(self, line: Line) -> None:
+    def read_other(self, line: LogicalLine) -> None:
         # HTCondor skips a `[section]`, and a dump with -verbose has long defaults on lines of their own.
         if not line.text.string.startswith("[") and not self._is_dump:
             raise LanguageError(f"expected `KNOB = value`{self.hint_for(line)}")
@@ -131,7 +131,9 @@ class ConfigReader(StatementReader):
             rows = map(str.strip, fill_in_arguments(templates[key.lower()], arguments).split("\n"))
             texts = [TracedText(row, origin, from_defaults=True) for row in rows if row and row[0] != "#"]
             context = self._inner_context(statement)._replace(template=self.template or key)
-            ConfigReader(self.table, self._includer, context).read(Line(text, origin) for text in texts)
+            ConfigReader(self.table, self._includer, context).read(
+                LogicalLine(text, origin) for text in texts
+            )
 
     def _inner_context(self, statement: Statement) -> IncludeContext:
         if self._context.depth >= MAX_INCLUDE_DEPTH:

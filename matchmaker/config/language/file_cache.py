@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from classad import InputError
-from matchmaker.config.language.lines import Line, config_lines
+from matchmaker.config.language.lines import LogicalLine, config_lines
 
 MAX_FILE_BYTES: Final = 1 << 24
 
@@ -19,7 +19,7 @@ class FileCache:
 
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
-        self._lines: dict[tuple[str, str], list[Line]] = {}
+        self._lines: dict[tuple[str, str], list[LogicalLine]] = {}
         self._listings: dict[str, list[str] | None] = {}
         self._found: dict[tuple[str, str], str | None] = {}
 
@@ -32,7 +32,7 @@ class FileCache:
         other._found = dict(self._found)
         return other
 
-    def lines(self, text: str, file: str) -> list[Line]:
+    def lines(self, text: str, file: str) -> list[LogicalLine]:
         if (text, file) not in self._lines:
             self._lines[text, file] = config_lines(text, file)
         return self._lines[text, file]

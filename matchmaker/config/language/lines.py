@@ -16,7 +16,7 @@ _DUMP_BANNER: Final = re.compile(
 )
 
 
-class Line(NamedTuple):
+class LogicalLine(NamedTuple):
     """One logical line, with no blanks before it."""
 
     text: TracedText
@@ -32,12 +32,12 @@ def is_dump(text: str) -> bool:
     return bool(_DUMP_BANNER.search(text, 0, 1000))
 
 
-def logical_lines(text: str, file: str) -> list[Line]:
+def logical_lines(text: str, file: str) -> list[LogicalLine]:
     """Split text as HTCondor does, in a config or a submit file."""
     return _join_rows(zip(text.split("\n"), repeat(False)), file, continues=True)
 
 
-def config_lines(text: str, file: str) -> list[Line]:
+def config_lines(text: str, file: str) -> list[LogicalLine]:
     """Like `logical_lines`, for a config, which may also be a dump or a Jinja or ERB template."""
     if is_dump(text):
         return _join_rows(zip(text.split("\n"), repeat(False)), file, continues=False)
@@ -46,9 +46,9 @@ def config_lines(text: str, file: str) -> list[Line]:
     return logical_lines(text, file)
 
 
-def _join_rows(rows: Iterable[tuple[str | None, bool]], file: str, *, continues: bool) -> list[Line]:
+def _join_rows(rows: Iterable[tuple[str | None, bool]], file: str, *, continues: bool) -> list[LogicalLine]:
     """Join physical lines, each given as in `MaskedRow`. With `continues`, a final backslash joins two."""
-    lines: list[Line] = []
+    lines: list[LogicalLine] = []
     pieces: list[Piece] = []
     start, starts_in_block, ending_comment = Origin(file, 1, 1), False, None
     # The extra blank row ends a last line that has a backslash.
@@ -74,5 +74,5 @@ def _join_rows(rows: Iterable[tuple[str | None, bool]], file: str, *, continues:
         if pieces:
             text, pieces = TracedText.join([*pieces, text.as_piece()]), []
         if text.string.strip():
-            lines.append(Line(text, start, starts_in_block, ending_comment))
+            lines.append(LogicalLine(text, start, starts_in_block, ending_comment))
     return lines

@@ -13,7 +13,7 @@ from matchmaker.config.dialects import dialect_named
 from matchmaker.config.language.conditions import IfStack, evaluate_condition
 from matchmaker.config.language.errors import LanguageError
 from matchmaker.config.language.expander import MAX_CHARACTERS_WRITTEN, Expander, substitute
-from matchmaker.config.language.lines import Line
+from matchmaker.config.language.lines import LogicalLine
 from matchmaker.config.language.macro_table import Definition, MacroTable, Remark
 from matchmaker.config.language.text import HOLE, MacroUse, Origin, Piece, TracedText
 
@@ -73,7 +73,7 @@ class StatementReader(ABC):
         self.work = work or WorkCounter()
         self.ifs = IfStack()
 
-    def read(self, lines: Iterable[Line]) -> None:
+    def read(self, lines: Iterable[LogicalLine]) -> None:
         rest = iter(lines)
         for line in rest:
             try:
@@ -113,13 +113,13 @@ class StatementReader(ABC):
         """Refuse, or let pass, an assignment that has `:` for its operator or stray words before it."""
 
     @abstractmethod
-    def read_other(self, line: Line) -> None:
+    def read_other(self, line: LogicalLine) -> None:
         """Refuse, or skip, a line that has no operator."""
 
     def warn(self, statement: Statement) -> None:  # noqa: B027
         """Carry out `warning : TEXT`, which changes no value."""
 
-    def hint_for(self, line: Line) -> str:
+    def hint_for(self, line: LogicalLine) -> str:
         """Return words to add to the refusal of a line that was meant to continue the one above."""
         for origin, cause in self.table.warnings[-1:]:
             if cause == _ENDED_BY_COMMENT and (origin.file, origin.line + 1) == (
@@ -129,7 +129,7 @@ class StatementReader(ABC):
                 return ", after a comment that ended the line above"
         return ""
 
-    def _read_line(self, line: Line, rest: Iterator[Line]) -> None:
+    def _read_line(self, line: LogicalLine, rest: Iterator[LogicalLine]) -> None:
         if self.work.characters > MAX_CHARACTERS_WRITTEN:
             raise InputError(f"this {self.subject} grows without bound as it is read", *line.origin)
         text = line.text
@@ -154,7 +154,7 @@ class StatementReader(ABC):
             self.table.warnings.append(Remark(origin, "HTCondor reads `else if` as `else`; write `elif`"))
         self.ifs.advance(keyword, origin, test)
 
-    def execute(self, line: Line, rest: Iterator[Line]) -> None:
+    def execute(self, line: LogicalLine, rest: Iterator[LogicalLine]) -> None:
         """Carry out a line that no `if` skips. It may take further lines from `rest`."""
         found = _STATEMENT.match(line.text.string)
         if not found:
@@ -181,7 +181,7 @@ class StatementReader(ABC):
         elif not uncertainty:
             raise LanguageError(f"the {self.subject} stops itself here: {self.expand(statement.value).shown}")
 
-    def assign(self, statement: Statement, rest: Iterator[Line]) -> None:
+    def assign(self, statement: Statement, rest: Iterator[LogicalLine]) -> None:
         """Carry out `NAME = value`, `NAME += value`, or `NAME @=tag` with the block that follows it."""
         name, qualifier, value = statement.name, statement.qualifier, statement.value
         appends = (
@@ -260,7 +260,7 @@ class StatementReader(ABC):
         )
 
 
-def _read_block(tag: str, rest: Iterator[Line]) -> TracedText:
+def _read_block(tag: str, rest: Iterator[LogicalLine]) -> TracedText:
     """Take the lines up to `@tag`, and join them with newlines."""
     pieces: list[Piece] = []
     for line in rest:

@@ -225,5 +225,5 @@ def too_many_autoclusters(context: LintContext) -> Iterator[Finding]:
 
 
 def _count_classes(jobs: AdTable, attributes: set[str]) -> int:
-    _, representatives = jobs.classes(attributes)
+    _, representatives = jobs.group_by(attributes)
     return len(representatives)

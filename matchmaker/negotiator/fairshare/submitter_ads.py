@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from classad.columnar import MISSING, Keys, key_of
+from classad.columnar import MISSING, KeyTuple, key_of
 from classad.model import Scalar
 from matchmaker.config import ROOT_GROUP, Policy
 from matchmaker.negotiator.accountant import CycleAccountant
@@ -49,7 +49,7 @@ class SubmitterAttrs:
         self._names, self._policy, self._accountant, self._quotas = names, policy, accountant, quotas
         self.include_usage = any(name.endswith("inuse") for name in names)  # then each match changes them
 
-    def of(self, submitter: str, negotiating_group: str | None, *, autoregroup: bool) -> Keys:
+    def of(self, submitter: str, negotiating_group: str | None, *, autoregroup: bool) -> KeyTuple:
         """Return the attributes' values for a submitter at this moment, as keys in the order of `names`."""
         if not self._names:
             return ()

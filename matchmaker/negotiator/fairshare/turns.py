@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from classad.columnar import EVERYTHING
+from classad.columnar import ALL_ATTRIBUTES
 from matchmaker.config import Policy
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.fairshare.submitter_ads import SubmitterAd, SubmitterAttrs
@@ -148,7 +148,7 @@ class TurnRunner:
         expressions, queues = self._requests.expressions, self._queues
         names_read = expressions.names_read()
         job_names = (names_read & expressions.index_of.keys()) - {*expressions.layout.submitter_names}
-        if EVERYTHING in names_read or not job_names.issubset(queues.autoclusters.names):
+        if ALL_ATTRIBUTES in names_read or not job_names.issubset(queues.autoclusters.names):
             return position
         return queues.order.next_different(position, {*job_names, "concurrencylimits"})
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from classad.columnar import AdTable, Codes, Column, Indices, Rows, group_rows, to_mask
+from classad.columnar import AdTable, Codes, Column, Indices, RowSet, group_rows, to_mask
 from classad.interpreter import AttrRefsCache
 from matchmaker.negotiator.transitive_refs import follow_refs
 
@@ -21,7 +21,7 @@ class Autoclusters:
     """
 
     def __init__(
-        self, jobs: AdTable, significant: Mapping[str, Rows], schedd_of: Indices, refs: AttrRefsCache
+        self, jobs: AdTable, significant: Mapping[str, RowSet], schedd_of: Indices, refs: AttrRefsCache
     ) -> None:
         roots = {name: rows for name, rows in significant.items() if name in jobs}
         references = follow_refs(jobs, roots, refs)
@@ -47,7 +47,7 @@ class Autoclusters:
         ids, rows = self._jobs.column(name).value_ids(), self._significant_in.get(name, self._idle)
         return ids if rows == self._idle else ids * to_mask(rows, len(ids))
 
-    def count_among(self, rows: Rows) -> int:
+    def count_among(self, rows: RowSet) -> int:
         """Return the number of autoclusters that these jobs belong to."""
         return int(np.count_nonzero(np.bincount(self.of_job[to_mask(rows, len(self.of_job))])))
 

@@ -9,7 +9,7 @@ from typing import Final
 
 import numpy as np
 
-from classad.columnar import Indices, Pairing, Rows, run_bounds, sorted_rows, to_mask
+from classad.columnar import Indices, Pairing, RowSet, run_bounds, sorted_rows, to_mask
 from classad.syntax import parse
 from matchmaker.negotiator.jobs.autoclusters import Autoclusters
 from matchmaker.negotiator.jobs.submitter_queue import JobSpan, ScheddState, SpanColumns, make_spans
@@ -28,7 +28,7 @@ class JobOrder:
     """
 
     def __init__(
-        self, snapshot: Snapshot, jobs: Pairing, ready: Rows, queue_of: Indices, autoclusters: Autoclusters
+        self, snapshot: Snapshot, jobs: Pairing, ready: RowSet, queue_of: Indices, autoclusters: Autoclusters
     ) -> None:
         ids = snapshot.job_ids
         by_id = ids.order[to_mask(ready, len(queue_of)).take(ids.order)]
@@ -67,7 +67,7 @@ class JobOrder:
         return nearest
 
     def spans(
-        self, offered: Rows, schedds: Sequence[ScheddState], queue_count: int
+        self, offered: RowSet, schedds: Sequence[ScheddState], queue_count: int
     ) -> list[Iterable[JobSpan]]:
         """Cut the order into spans of like jobs, and return the spans of each queue."""
         rows = self.rows

@@ -10,7 +10,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import Indices, Numbers, Pairing, Rows, group_rows, to_mask, to_rows
+from classad.columnar import Indices, Numbers, Pairing, RowSet, group_rows, to_mask, to_row_set
 from classad.interpreter import AttrRefsCache, evaluate
 from classad.model import Environment, Expr, Literal, Ref, Select, is_true, rewritten
 from classad.syntax import parse
@@ -21,7 +21,7 @@ from matchmaker.negotiator.jobs.order import JobOrder
 from matchmaker.negotiator.jobs.significant import schedd_significant_attrs
 from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER, submitter_name
 from matchmaker.negotiator.jobs.submitter_queue import ScheddState, SubmitterQueue
-from matchmaker.snapshot import Snapshot, problem_in
+from matchmaker.snapshot import Snapshot, error_at_ad
 
 # Jobs of the scheduler, grid, parallel and local universes are placed without the negotiator.
 _NEGOTIATED: Final = "!member(JobUniverse ?: 5, {7, 9, 11, 12})"
@@ -125,7 +125,7 @@ class ScheddQueues:
             )
             name = submitter_name(account, user, schedd.policy, lambda: self._commonest_domain)
             if name.startswith("@") and (ownerless := is_active & (kind_of == kind)).any():
-                raise problem_in(snapshot.jobs, int(ownerless.argmax()), "job", "has no Owner")
+                raise error_at_ad(snapshot.jobs, int(ownerless.argmax()), "job", "has no Owner")
             number_of_kind.append(numbers.setdefault((name, schedd), len(numbers)))
         return list(numbers), np.array(number_of_kind, np.intp).take(kind_of)
 
@@ -137,13 +137,13 @@ class ScheddQueues:
         domains = Counter(name.rpartition("@")[2] for name in names if name and "@" in name)
         return max(domains, key=domains.__getitem__, default="localhost")
 
-    def _significant_rows(self, from_negotiator: Set[str], refs: AttrRefsCache) -> dict[str, Rows]:
+    def _significant_rows(self, from_negotiator: Set[str], refs: AttrRefsCache) -> dict[str, RowSet]:
         """Return, for each attribute, the idle jobs whose schedd takes it to be significant."""
-        significant: dict[str, Rows] = {}
+        significant: dict[str, RowSet] = {}
         for number, schedd in enumerate(self.schedds):
             rows = self.idle
             if len(self.schedds) > 1:
-                rows &= to_rows(self._snapshot.job_ids.schedd == number)
+                rows &= to_row_set(self._snapshot.job_ids.schedd == number)
             start_vanilla = schedd.claim_reuse.start_vanilla
             names = {*from_negotiator, *(refs[start_vanilla].own if start_vanilla else ())}
             for name in schedd_significant_attrs(names, schedd.policy):

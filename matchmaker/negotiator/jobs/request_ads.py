@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 from typing import Final
 
-from classad.columnar import Keys, RowKeys, tree_of_key
+from classad.columnar import KeyTuple, RowKeys, tree_of_key
 from classad.model import Literal, Logical
 from matchmaker.negotiator.jobs.queues import ScheddQueues
 
@@ -28,7 +28,7 @@ class RequestAds:
             schedd.claim_reuse.start_vanilla for schedd in queues.schedds
         )
 
-    def job_attrs(self, autocluster: int) -> Keys:
+    def job_attrs(self, autocluster: int) -> KeyTuple:
         """Return an autocluster's ad. Its schedd joins `START_VANILLA_UNIVERSE` to the `Requirements`."""
         keys = self._keys[autocluster]
         if not self._adds_start_vanilla:

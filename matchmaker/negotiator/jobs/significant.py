@@ -7,7 +7,7 @@ from typing import Final
 
 from classad.builtins import regexp
 from classad.columnar import to_indices
-from classad.interpreter import outside_names
+from classad.interpreter import external_names
 from classad.model import Expr, encode
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.negotiator.slots import SlotPool
@@ -39,14 +39,14 @@ def negotiator_significant_attrs(slots: SlotPool) -> set[str]:
         copied = {name.lower() for name in policy.job_attrs_in_slots}
         for tree in policy_expressions(policy):
             in_target = slots.refs[tree].target
-            external = {name.lower() for name in outside_names(tree, first_slot)}
+            external = {name.lower() for name in external_names(tree, first_slot)}
             names |= {name for name in external if name in in_target or name not in copied}
     if policy.job_constraint:
         names.update(*slots.refs[policy.job_constraint])
     names -= _NEVER_SIGNIFICANT
-    if policy.dialect.strikes_many_names:
-        names -= _STRUCK_BY_NEWER_VERSIONS | {name.lower() for name in policy.less_significant}
-        if pattern := policy.less_significant_pattern:
+    if policy.dialect.removes_more_significant_attrs:
+        names -= _STRUCK_BY_NEWER_VERSIONS | {name.lower() for name in policy.removed_significant}
+        if pattern := policy.removed_significant_pattern:
             names = {name for name in names if regexp(encode(pattern), encode(name), b"i") is not True}
     return names
 
@@ -55,5 +55,5 @@ def schedd_significant_attrs(from_negotiator: Set[str], policy: ScheddPolicy) ->
     """Return the attributes by which a schedd forms autoclusters, given those that the negotiator asks for."""
     if policy.significant:
         return {name.lower() for name in policy.significant}
-    names = {*from_negotiator, *_ADDED_BY_SCHEDD, *(name.lower() for name in policy.more_significant)}
-    return names - {name.lower() for name in policy.less_significant}
+    names = {*from_negotiator, *_ADDED_BY_SCHEDD, *(name.lower() for name in policy.added_significant)}
+    return names - {name.lower() for name in policy.removed_significant}

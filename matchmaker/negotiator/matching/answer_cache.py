@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from operator import itemgetter
 from typing import Generic, TypeVar
 
-from classad.columnar import EVERYTHING, KeyedAd, Keys, Pairing, TableEvaluator
+from classad.columnar import ALL_ATTRIBUTES, KeyedAd, KeyTuple, Pairing, TableEvaluator
 from matchmaker.negotiator import thresholds
 
 Answer = TypeVar("Answer")
@@ -24,12 +24,12 @@ class AnswerCache(Generic[Answer]):
     ) -> None:
         self._evaluator, self._index_of, self._compute = evaluator, index_of, compute
         self.names_read: set[str] = set()
-        self._key: Callable[[Keys], Hashable] = lambda attrs: None
+        self._key: Callable[[KeyTuple], Hashable] = lambda attrs: None
         # Each entry holds the version of the slots, the answer for that version, and the pairing that gave it.
         self._entries: dict[Hashable, tuple[object, Answer, Pairing]] = {}
         self._size_after_pruning = 0
 
-    def answer(self, attrs: Keys, version: object) -> Answer:
+    def answer(self, attrs: KeyTuple, version: object) -> Answer:
         """Return the answer for a request ad. `version` is the slots' current one."""
         key = self._key(attrs)
         entry = self._entries.get(key)
@@ -44,7 +44,7 @@ class AnswerCache(Generic[Answer]):
             if entry is not None:  # the pairing was another request's, which may differ in what was just read
                 return self.answer(attrs, version)
             key = self._key(attrs)
-        if EVERYTHING not in reads:
+        if ALL_ATTRIBUTES not in reads:
             self._entries[key] = version, answer, pairing
         return answer
 

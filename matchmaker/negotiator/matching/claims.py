@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Final, NamedTuple
 
-from classad.columnar import Rows
+from classad.columnar import RowSet
 from classad.interpreter import evaluate
 from classad.model import Scalar
 from classad.syntax import parse
@@ -63,7 +63,7 @@ class Claims:
         self._rematchable = slots.where("WantAdRevaluate")  # these stay in the cycle when they are matched
         self._unusual = consumption.rows | self._offline | self._rematchable
         # The last answer of `_slots_for_next_job`, with the span and the slots' version that it is for.
-        self._next_job_cache: tuple[JobSpan | None, object, Rows] = None, None, 0
+        self._next_job_cache: tuple[JobSpan | None, object, RowSet] = None, None, 0
         self.matches: list[Match] = []
         self.pslot_matches: list[PslotMatch] = []
 
@@ -163,7 +163,7 @@ class Claims:
         ad = self._slots.table.row(row)
         self._slots.set_row(row, {name: evaluate(tree, ad) for name, tree in _MATCH_COUNTERS.items()})
 
-    def _slots_for_next_job(self, queue: SubmitterQueue, span: JobSpan) -> Rows:
+    def _slots_for_next_job(self, queue: SubmitterQueue, span: JobSpan) -> RowSet:
         """Return the slots that a span's next job can use and no job ahead of it can, concurrency limits aside.
 
         Most matches are of this kind, which spares them `_first_that_fits`.

@@ -9,7 +9,7 @@ from typing import Final
 
 import numpy as np
 
-from classad.columnar import Rows, Side, to_rows
+from classad.columnar import RowSet, Side, to_row_set
 from classad.model import leading_real
 from classad.syntax import parse
 from matchmaker.machine import CONCURRENCY_LIMITS
@@ -53,11 +53,11 @@ class ConcurrencyLimits:
                 return name
         return None
 
-    def full_by_slot(self, request: ResourceRequest) -> dict[str, Rows]:
+    def full_by_slot(self, request: ResourceRequest) -> dict[str, RowSet]:
         """For a request whose limits depend on the slot, return the slots on which each is the first full one."""
         values, value_of_row = request.pairing().values(CONCURRENCY_LIMITS, Side.OTHER).distinct()
-        barred: dict[str, Rows] = defaultdict(int)
+        barred: dict[str, RowSet] = defaultdict(int)
         for index, limits in enumerate(values):
             if isinstance(limits, str) and (name := self.first_full(limits)):
-                barred[name] |= to_rows(value_of_row == index)
+                barred[name] |= to_row_set(value_of_row == index)
         return barred

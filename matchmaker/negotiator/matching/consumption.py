@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classad.columnar import Column, Keys, Numbers, Rows, TableEvaluator, matching_rows, to_mask, to_rows
+from classad.columnar import (
+    Column,
+    KeyTuple,
+    Numbers,
+    RowSet,
+    TableEvaluator,
+    matching_rows,
+    to_mask,
+    to_row_set,
+)
 from classad.model import Literal
 from classad.syntax import parse_shared as parse
 from matchmaker.machine import as_amount, consumption_attributes, parse_resource_names
@@ -19,7 +28,7 @@ from matchmaker.negotiator.slots import SlotPool
 class ConsumptionOffer(NamedTuple):
     """What the slots with a consumption policy would do with one request."""
 
-    matching: Rows  # those that have room for it, and match it
+    matching: RowSet  # those that have room for it, and match it
     amounts: dict[str, Numbers]  # for each resource, what the request would consume of each slot
     costs: Numbers  # how much weight each slot would lose; for any other slot, its whole weight
 
@@ -30,11 +39,11 @@ class ConsumptionPolicies:
     def __init__(self, slots: SlotPool, expressions: MatchExpressions) -> None:
         self._slots, self._expressions = slots, expressions
         self._by_resources = _slots_by_resources(slots)
-        self.rows: Rows = sum(self._by_resources.values())
+        self.rows: RowSet = sum(self._by_resources.values())
         self._cores = slots.numbers("Cpus", 1.0) if self.rows else np.empty(0)
         self._claims_used: dict[int, int] = defaultdict(int)
         self._after_carving: TableEvaluator | None = None
-        self._last_offer: tuple[Keys, object, ConsumptionOffer] | None = (
+        self._last_offer: tuple[KeyTuple, object, ConsumptionOffer] | None = (
             None  # with the ad and slots' version
         )
 
@@ -81,11 +90,11 @@ class ConsumptionPolicies:
                 same_size = fits & (consumed == size[:, None]).all(axis=0)
                 matching |= self._matching_at(
                     request, dict(zip(names, size.tolist(), strict=True))
-                ) & to_rows(same_size)
+                ) & to_row_set(same_size)
                 fits &= ~same_size
         return ConsumptionOffer(matching, amounts, self._costs(amounts))
 
-    def _matching_at(self, request: ResourceRequest, size: dict[str, float]) -> Rows:
+    def _matching_at(self, request: ResourceRequest, size: dict[str, float]) -> RowSet:
         """Return the slots that match once these amounts replace those that the job requests."""
         replaced = {f"request{name}": Literal(as_amount(amount)) for name, amount in size.items()}
         ad = {name: replaced.get(name, tree) for name, tree in request.ad.items()}
@@ -102,16 +111,16 @@ class ConsumptionPolicies:
         return np.where(to_mask(self.rows, slots.count), costs, slots.weights)
 
 
-def _slots_by_resources(slots: SlotPool) -> dict[tuple[str, ...], Rows]:
+def _slots_by_resources(slots: SlotPool) -> dict[tuple[str, ...], RowSet]:
     """Return the slots that have a consumption policy, grouped by the names of their resources."""
-    by_resources: dict[tuple[str, ...], Rows] = defaultdict(int)
+    by_resources: dict[tuple[str, ...], RowSet] = defaultdict(int)
     if not slots.partitionable or not any(
         name.lower().startswith("consumption") for name in slots.table.names
     ):
         return by_resources
     listings, listing_of_row = slots.labels(parse("MachineResources"), slots.partitionable & slots.matchable)
     for index, listing in enumerate(listings):
-        rows = to_rows(listing_of_row == index)
+        rows = to_row_set(listing_of_row == index)
         for name in consumption_attributes(listing):
             rows &= slots.table.rows_with(name)
         if rows and (resources := parse_resource_names(listing.lower())):

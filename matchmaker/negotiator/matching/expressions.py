@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
-from classad.columnar import REQUIREMENTS, Numbers, Pairing, Rows, Side, matching_rows
+from classad.columnar import REQUIREMENTS, Numbers, Pairing, RowSet, Side, matching_rows
 from classad.model import UNDEFINED, Conditional, Expr, Literal, Ref, Select
 from classad.syntax import parse
 from matchmaker.machine import RANK_ALLOWS_REUSE
@@ -68,14 +68,14 @@ class MatchExpressions:
             self._caches.append(AnswerCache(evaluator, self.index_of, compute))
             return self._caches[-1]
 
-        self.matching: AnswerCache[Rows] = cached(matching_rows)
-        self.matching_as_advertised: AnswerCache[Rows] = cached(_matching_as_advertised)
-        self.outranks: AnswerCache[Rows] = cached(lambda pairing: pairing.true_rows(OUTRANKS))
-        self.ranks_no_lower: AnswerCache[Rows] = cached(lambda pairing: pairing.true_rows(_RANKS_NO_LOWER))
-        self.rank_allows_reuse: AnswerCache[Rows] = cached(
+        self.matching: AnswerCache[RowSet] = cached(matching_rows)
+        self.matching_as_advertised: AnswerCache[RowSet] = cached(_matching_as_advertised)
+        self.outranks: AnswerCache[RowSet] = cached(lambda pairing: pairing.true_rows(OUTRANKS))
+        self.ranks_no_lower: AnswerCache[RowSet] = cached(lambda pairing: pairing.true_rows(_RANKS_NO_LOWER))
+        self.rank_allows_reuse: AnswerCache[RowSet] = cached(
             lambda pairing: pairing.true_rows(RANK_ALLOWS_REUSE)
         )
-        self.may_preempt: AnswerCache[Rows] = cached(self._may_preempt)
+        self.may_preempt: AnswerCache[RowSet] = cached(self._may_preempt)
         self.sort_keys: AnswerCache[tuple[Numbers, ...]] = cached(self.compute_sort_keys)
 
     def for_next_cycle(self, slots: SlotPool, layout: RequestLayout) -> MatchExpressions:
@@ -98,7 +98,7 @@ class MatchExpressions:
             self._pairings[key] = self.slots.evaluator.against(ad)
         return self._pairings[key]
 
-    def _may_preempt(self, pairing: Pairing) -> Rows:
+    def _may_preempt(self, pairing: Pairing) -> RowSet:
         requirements = self.slots.policy.preemption_requirements
         return self.slots.all_rows if requirements is None else pairing.true_rows(requirements, strict=True)
 
@@ -118,6 +118,6 @@ class MatchExpressions:
         return *ranks, preemption_state, preemption_rank, slots.name_order
 
 
-def _matching_as_advertised(pairing: Pairing) -> Rows:
+def _matching_as_advertised(pairing: Pairing) -> RowSet:
     """Return the slots that match by their own `Requirements`, among those with `NegotiatorRequirements`."""
     return pairing.true_rows(REQUIREMENTS, Side.OTHER) & pairing.true_rows(_SAVED_REQUIREMENTS)

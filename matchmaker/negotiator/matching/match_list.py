@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from classad.columnar import Numbers, Rows
+from classad.columnar import Numbers, RowSet
 from matchmaker.negotiator.matching.search import Candidates
 
-BestRows: TypeAlias = Callable[[Rows, tuple[Numbers, ...], int], list[int]]
+BestRows: TypeAlias = Callable[[RowSet, tuple[Numbers, ...], int], list[int]]
 """`TableEvaluator.best`: the best so many of some slots by some keys, best first."""
 
 
@@ -50,7 +50,7 @@ class MatchList:
             self._entries ^= 1 << row
         return rows
 
-    def keep_only(self, rows: Rows) -> Rows:
+    def keep_only(self, rows: RowSet) -> RowSet:
         """Drop at once all the entries that are not among `rows`, and return them."""
         dropped = self._entries & ~rows
         if dropped:

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from classad.columnar import Numbers, Rows, to_mask, to_rows
+from classad.columnar import Numbers, RowSet, to_mask, to_row_set
 from classad.syntax import parse
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.accountant import CycleAccountant
@@ -50,7 +50,7 @@ class Matcher:
         self._rolled_up = (
             slots.where("DynamicSlot && PslotRollupInformation") if policy.pslot_preemption else 0
         )
-        self._open_to: dict[str, Rows] = {}
+        self._open_to: dict[str, RowSet] = {}
         self._list_is_stable = policy.requirements_stable and policy.rank_stable
         # If the list's head decides on a new scan, or a slot's cost can fall, no entry may be dropped early.
         self._drops_entries_singly = bool(consumption.rows) or not self._list_is_stable
@@ -141,19 +141,19 @@ class Matcher:
             costs[list(candidates.pslots)] = [pslot.weight for pslot in candidates.pslots.values()]
         return costs
 
-    def open_to(self, schedd: str) -> Rows:
+    def open_to(self, schedd: str) -> RowSet:
         """Return all slots but the pslots that another schedd has claimed, and dslots that their pslot stands for."""
         if schedd not in self._open_to:
             slots, closed = self._slots, self._rolled_up
             if slots.partitionable and "RemoteScheddName" in slots.table:
                 names, index = slots.labels(parse("RemoteScheddName"), slots.partitionable)
                 own_index = names.index(schedd) if schedd in names else -1
-                closed |= to_rows((index >= 0) & (index != own_index))
+                closed |= to_row_set((index >= 0) & (index != own_index))
             self._open_to[schedd] = slots.all_rows & ~closed
         return self._open_to[schedd]
 
     def classify(
-        self, request: ResourceRequest, offered: Rows, submitter: str, *, rank_only: bool
+        self, request: ResourceRequest, offered: RowSet, submitter: str, *, rank_only: bool
     ) -> Candidates:
         """Return which of the offered slots match, and on what grounds each could be had, limits aside.
 
@@ -199,7 +199,7 @@ class Matcher:
                 pslot_preemption.reserve(pslot)
         return candidates
 
-    def _matching_or_carvable(self, request: ResourceRequest) -> Rows:
+    def _matching_or_carvable(self, request: ResourceRequest) -> RowSet:
         return request.matching() & ~self._consumption.rows | self._consumption.offer(request).matching
 
     def _apply_limits(self, candidates: Candidates, request: ResourceRequest, turn: Turn) -> None:
@@ -220,10 +220,10 @@ class Matcher:
 
     def _within_limit(
         self, candidates: Candidates, request: ResourceRequest, used: float, limit: float
-    ) -> Rows:
+    ) -> RowSet:
         """Return `SlotPool.within_limit`, but by the slots' costs where those are not their weights."""
         if (self._consumption.rows or candidates.pslots) and not used <= 0 < limit:
-            return to_rows(used + self.costs(candidates, request) <= limit)
+            return to_row_set(used + self.costs(candidates, request) <= limit)
         return self._slots.within_limit(used, limit)
 
     def _stop_early(self, candidates: Candidates, request: ResourceRequest, turn: Turn) -> None:

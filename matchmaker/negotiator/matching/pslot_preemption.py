@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import Column, Indices, Numbers, Rows, matching_rows, to_indices, to_mask
+from classad.columnar import Column, Indices, Numbers, RowSet, matching_rows, to_indices, to_mask
 from classad.interpreter import evaluate, list_values
 from classad.model import ListValue, as_number
 from classad.syntax import parse_shared as parse
@@ -77,7 +77,7 @@ class PslotPreemption:
         }
 
     def find(
-        self, request: ResourceRequest, parents: Rows, submitter: str, *, rank_only: bool
+        self, request: ResourceRequest, parents: RowSet, submitter: str, *, rank_only: bool
     ) -> dict[int, PslotCandidate]:
         """Return, by row, those of `parents` that match the request once they have taken enough children."""
         slots = self._slots

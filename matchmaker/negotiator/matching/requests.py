@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from classad.columnar import KeyedAd, Keys, Numbers, Pairing, Rows
+from classad.columnar import KeyedAd, KeyTuple, Numbers, Pairing, RowSet
 from classad.interpreter import evaluate
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.jobs import RequestAds
@@ -23,12 +23,12 @@ class ResourceRequest:
         *("attrs", "autocluster", "constant_limits", "has_limits", "submitter_attrs"),
     )
 
-    def __init__(self, autocluster: int, job_attrs: Keys, expressions: MatchExpressions) -> None:
+    def __init__(self, autocluster: int, job_attrs: KeyTuple, expressions: MatchExpressions) -> None:
         self.autocluster, self._expressions, self._slots = autocluster, expressions, expressions.slots
         self._job_attrs = job_attrs
-        self.submitter_attrs: Keys = (None,) * len(expressions.layout.submitter_names)
+        self.submitter_attrs: KeyTuple = (None,) * len(expressions.layout.submitter_names)
         self.attrs = self._job_only_attrs = job_attrs + self.submitter_attrs
-        self._reusable: Rows = 0
+        self._reusable: RowSet = 0
         self._reusable_version: object = None
         limits = self.ad.get("concurrencylimits") if "concurrencylimits" in expressions.index_of else None
         self.has_limits = limits is not None
@@ -43,26 +43,26 @@ class ResourceRequest:
     def job_ad(self) -> KeyedAd:
         return KeyedAd(self._expressions.index_of, self._job_only_attrs)
 
-    def set_submitter_attrs(self, submitter_attrs: Keys) -> None:
+    def set_submitter_attrs(self, submitter_attrs: KeyTuple) -> None:
         self.submitter_attrs, self.attrs = submitter_attrs, self._job_attrs + submitter_attrs
 
     def pairing(self) -> Pairing:
         """Pair the request with the slots, to evaluate some other expression."""
         return self._expressions.pairing(self.ad)
 
-    def matching(self) -> Rows:
+    def matching(self) -> RowSet:
         """Return the slots that the job accepts, and that accept it."""
         return self._expressions.matching.answer(self.attrs, self._slots.version)
 
-    def outranks(self) -> Rows:
+    def outranks(self) -> RowSet:
         """Return the slots that rank the job above the one that they run."""
         return self._expressions.outranks.answer(self.attrs, self._slots.version)
 
-    def ranks_no_lower(self) -> Rows:
+    def ranks_no_lower(self) -> RowSet:
         """Return the slots that rank the job at least as high as the one that they run."""
         return self._expressions.ranks_no_lower.answer(self.attrs, self._slots.version)
 
-    def may_preempt(self) -> Rows:
+    def may_preempt(self) -> RowSet:
         """Return the slots for which `PREEMPTION_REQUIREMENTS` is true; all of them if it has no value."""
         return self._expressions.may_preempt.answer(self.attrs, self._slots.version)
 
@@ -70,7 +70,7 @@ class ResourceRequest:
         """Return the keys by which the best slot is chosen."""
         return self._expressions.sort_keys.answer(self.attrs, self._slots.version)
 
-    def reusable(self) -> Rows:
+    def reusable(self) -> RowSet:
         """Return the slots whose claim the schedd would give to one of these jobs, concurrency limits aside.
 
         This is `ClaimReuse.allows` for all slots at once. A schedd sees no `NegotiatorRequirements`.

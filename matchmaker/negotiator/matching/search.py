@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Final, NamedTuple
 
-from classad.columnar import Keys, Rows
+from classad.columnar import KeyTuple, RowSet
 from matchmaker.negotiator.jobs import SubmitterQueue
 from matchmaker.negotiator.matching.pslot_preemption import PslotCandidate
 from matchmaker.negotiator.results import RejectionReason
@@ -24,7 +24,7 @@ class Turn:
     ignore_submitter_limit: bool  # whether the turn goes on past `limit`, for rank preemption only
     group: str | None  # the group that is being served, if one is
     autoregroup: bool  # whether this is the extra pass in which submitters of any group share what is left
-    submitter_attrs: Keys = ()
+    submitter_attrs: KeyTuple = ()
     used: float = 0.0
     used_free: float = 0.0
     rank_only: bool = False  # whether `limit` has been reached
@@ -34,13 +34,13 @@ class Turn:
 class Candidates:
     """The slots that match a request, by what became of them. The request can have those of the first kinds."""
 
-    matching: Rows = 0
-    free: Rows = 0
-    by_rank: Rows = 0
-    by_priority: Rows = 0
-    refused_by_policy: Rows = 0  # by PREEMPTION_REQUIREMENTS
-    over_limit: Rows = 0  # too heavy for what is left of the submitter's limit
-    full_limits: dict[str, Rows] = field(default_factory=dict)  # by the concurrency limit that bars them
+    matching: RowSet = 0
+    free: RowSet = 0
+    by_rank: RowSet = 0
+    by_priority: RowSet = 0
+    refused_by_policy: RowSet = 0  # by PREEMPTION_REQUIREMENTS
+    over_limit: RowSet = 0  # too heavy for what is left of the submitter's limit
+    full_limits: dict[str, RowSet] = field(default_factory=dict)  # by the concurrency limit that bars them
     pslots: dict[int, PslotCandidate] = field(default_factory=dict)  # those that match by preempting dslots
 
 

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from classad.columnar import Column, Rows, to_rows
+from classad.columnar import Column, RowSet, to_row_set
 from classad.model import Expr, single_precision
 from classad.syntax import parse_shared as parse
 from matchmaker.negotiator.accountant import CycleAccountant
@@ -50,18 +50,18 @@ class Occupants:
         self._occupants = slots.labels(
             _first_string(_OCCUPANT_ATTRS), slots.visible if policy.preemption else 0
         )
-        self.occupied = to_rows(self._occupants.indices >= 0)
+        self.occupied = to_row_set(self._occupants.indices >= 0)
         self.occupant_of = _by_row(self._occupants)
         self._index_of = {name: index for index, name in enumerate(self._occupants.strings)}
-        self._not_held_by: dict[str, Rows] = {}
+        self._not_held_by: dict[str, RowSet] = {}
         self._usage_attrs: dict[str, _RemoteAttr] = {}
         self._injected_version = -1  # of the accountant
 
-    def not_held_by(self, name: str) -> Rows:
+    def not_held_by(self, name: str) -> RowSet:
         """Return the slots that are free, or whose occupant is someone else."""
         if name not in self._not_held_by:
             index = self._index_of.get(name, len(self._index_of))
-            self._not_held_by[name] = to_rows(self._occupants.indices != index)
+            self._not_held_by[name] = to_row_set(self._occupants.indices != index)
         return self._not_held_by[name]
 
     def credit_payer(self, row: int, submitter: str) -> bool:

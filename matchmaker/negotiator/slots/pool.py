@@ -19,19 +19,19 @@ from classad.columnar import (
     EvaluatorFactory,
     Indices,
     Numbers,
-    Rows,
+    RowSet,
     TableEvaluator,
     all_rows,
     to_indices,
     to_mask,
-    to_rows,
+    to_row_set,
 )
 from classad.interpreter import AttrRefsCache
 from classad.model import Environment, Expr, ListExpr
 from classad.syntax import parse_shared as parse
 from matchmaker.config import Policy
 from matchmaker.negotiator.transitive_refs import TransitiveRefs, follow_refs
-from matchmaker.snapshot import problem_in
+from matchmaker.snapshot import error_at_ad
 
 SAVED_REQUIREMENTS: Final = "SavedRequirements"
 """Where a slot's own `Requirements` are kept while its `NegotiatorRequirements` stand in for them."""
@@ -108,7 +108,7 @@ class SlotPool:
         self.name_order = cache.names.order
         skipped = np.isinf(self.name_order)
         self.warnings = [self._skip_warning(row) for row in np.flatnonzero(skipped).tolist()]
-        self.visible = to_rows(~skipped)  # the slots that the negotiator fetches from the collector
+        self.visible = to_row_set(~skipped)  # the slots that the negotiator fetches from the collector
         if policy.slot_constraint:
             self.visible &= self.without_job.true_rows(policy.slot_constraint)
 
@@ -120,7 +120,7 @@ class SlotPool:
         self.matchable = self.visible & ~self._trimmed()
         self.remaining = self.matchable  # shrinks as slots are given out
 
-    def where(self, condition: str) -> Rows:
+    def where(self, condition: str) -> RowSet:
         """Return the slots in which a condition is true, without a job."""
         return self.without_job.true_rows(parse(condition))
 
@@ -128,7 +128,7 @@ class SlotPool:
         """Return an expression's value in each slot, without a job, and `default` where it is no number."""
         return self.without_job.numbers(parse(source), default=default)
 
-    def labels(self, expr: Expr, rows: Rows) -> SlotLabels:
+    def labels(self, expr: Expr, rows: RowSet) -> SlotLabels:
         """Return the string that an expression gives in each of `rows`. The other slots get none."""
         if not rows:
             return SlotLabels([], np.full(self.count, -1))
@@ -138,7 +138,7 @@ class SlotPool:
         index = np.array([next(counter) if isinstance(value, str) else -1 for value in values], np.intp)
         return SlotLabels(strings, np.where(to_mask(rows, self.count), index.take(value_of_row), -1))
 
-    def within_limit(self, used: float, limit: float) -> Rows:
+    def within_limit(self, used: float, limit: float) -> RowSet:
         """Return the slots that a submitter can take, having `used` some weight, without passing `limit`.
 
         Any positive limit buys a first slot, of any weight. If all slots pass, this is `all_rows` itself.
@@ -148,11 +148,11 @@ class SlotPool:
             return self.all_rows
         too_heavy = bisect.bisect(weights, limit, key=used.__add__)
         if too_heavy not in lighter_slots:
-            lighter_slots[too_heavy] = to_rows(self.weights < weights[too_heavy])
+            lighter_slots[too_heavy] = to_row_set(self.weights < weights[too_heavy])
         return lighter_slots[too_heavy]
 
     @cached_property
-    def _distinct_weights(self) -> tuple[list[float], dict[int, Rows]]:
+    def _distinct_weights(self) -> tuple[list[float], dict[int, RowSet]]:
         """The weights in ascending order, and a cache of the slots that are lighter than each, by its index."""
         return np.unique(self.weights).tolist(), {}
 
@@ -200,7 +200,7 @@ class SlotPool:
 
     def _skip_warning(self, row: int) -> str:
         fault = "the Name of a later one" if type(self.names[row]) is str else "no Name"
-        return str(problem_in(self.ads, row, "slot", f"has {fault}, and is skipped"))
+        return str(error_at_ad(self.ads, row, "slot", f"has {fault}, and is skipped"))
 
     def _normalised_columns(self) -> dict[str, ColumnValues]:
         """Return the attributes that the negotiator adds to the slot ads, or replaces, as it fetches them."""
@@ -210,7 +210,7 @@ class SlotPool:
             for name, tree in {"MachineMatchCount": 0, **policy.match_exprs}.items()
         }
 
-        def replace(name: str, rows: Rows, values: Column) -> None:
+        def replace(name: str, rows: RowSet, values: Column) -> None:
             columns[name] = ads.column(name).overlaid(to_indices(rows), values)
 
         if self.with_negotiator_requirements:
@@ -230,7 +230,7 @@ class SlotPool:
         return np.where(weights >= 0, weights, 1.0)
 
     @cached_property
-    def _fetched_in_part(self) -> Rows:
+    def _fetched_in_part(self) -> RowSet:
         """The slots of which the negotiator sees only `_FETCHED_IF_CLAIMED`."""
         return 0 if self.policy.preemption else self.where('State == "Claimed"') & ~self.partitionable
 
@@ -253,7 +253,7 @@ class SlotPool:
             min_weight=float(sizes[to_mask(self.visible, self.count)].min(initial=np.inf)),
         )
 
-    def _where_as_fetched(self, constraint: Expr) -> Rows:
+    def _where_as_fetched(self, constraint: Expr) -> RowSet:
         """Return the slots that meet a constraint, which cannot see what the negotiator has not fetched."""
         if not self._fetched_in_part:
             return self.without_job.true_rows(constraint)
@@ -263,11 +263,11 @@ class SlotPool:
             columns[name] = self.table.column(name).only_where(~to_mask(unfetched, self.count))
         return self._where_with(columns, constraint)
 
-    def _where_with(self, columns: Mapping[str, ColumnValues], condition: Expr) -> Rows:
+    def _where_with(self, columns: Mapping[str, ColumnValues], condition: Expr) -> RowSet:
         """Return the slots in which a condition would be true if they had these attributes."""
         return self.factory(self.table.with_columns(columns), self.environment).against().true_rows(condition)
 
-    def _trimmed(self) -> Rows:
+    def _trimmed(self) -> RowSet:
         """Return the slots that count towards the pool's size, but are offered to nobody."""
         policy, claimed = self.policy, self.where('State == "Claimed"')
         if not policy.preemption:

@@ -12,8 +12,8 @@ from matchmaker.scheduler.http.client import RemotePool, ServerError
 from matchmaker.scheduler.http.tokens import parse_token, read_token
 
 if TYPE_CHECKING:
-    from matchmaker.scheduler.http.server import serving
+    from matchmaker.scheduler.http.server import serve_api
 else:
-    __getattr__ = lazy_exports(__name__, {"server": "serving"})
+    __getattr__ = lazy_exports(__name__, {"server": "serve_api"})
 
-__all__ = ["RemotePool", "ServerError", "parse_token", "read_token", "serving"]
+__all__ = ["RemotePool", "ServerError", "parse_token", "read_token", "serve_api"]

@@ -45,7 +45,7 @@ def _listen(address: str) -> socket.socket:
 
 
 @contextmanager
-def serving(folder: Path, address: str, cycle_totals: CycleTotals) -> Iterator[str]:
+def serve_api(folder: Path, address: str, cycle_totals: CycleTotals) -> Iterator[str]:
     """Serve the API of the pool in `folder` until the block ends, and yield its URL."""
     tokens = Tokens.of_pool(folder)
     with _listen(address) as listener, closing(PoolConnections(folder)) as connections:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from classad.model import Expr
 from classad.syntax import unparse
-from matchmaker.config import KNOBS, SLOT_ATTRIBUTES, Config
+from matchmaker.config import KNOBS, SLOT_ATTRIBUTES, Config, startd_job_attrs
 from matchmaker.machine import retirement_time
 from matchmaker.scheduler.model import (
     VANILLA,
@@ -16,7 +16,6 @@ from matchmaker.scheduler.model import (
     VacateCode,
     VacateReason,
 )
-from matchmaker.snapshot import startd_job_attrs
 
 _KNOBS_WITH_DEFAULTS = """IS_OWNER PREEMPT WANT_SUSPEND SUSPEND CONTINUE WANT_VACATE KILL WANT_HOLD
     MAXJOBRETIREMENTTIME MACHINEMAXVACATETIME""".split()

@@ -9,7 +9,7 @@ from typing import Final
 from classad import InputError
 from matchmaker.config import (
     LanguageError,
-    Line,
+    LogicalLine,
     Remark,
     Statement,
     StatementReader,
@@ -24,7 +24,7 @@ _QUEUE: Final = re.compile(r"queue(?![^\s=])\s*", re.IGNORECASE)
 _EXPECTED: Final = "expected `command = value`, or `queue`"
 
 
-def submit_lines(text: str, file: str) -> list[Line]:
+def submit_lines(text: str, file: str) -> list[LogicalLine]:
     """Split a submit file into logical lines. Any of LF, CRLF and CR ends a physical one."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"a submit file holds at most {MAX_CHARACTERS:,} characters", file)
@@ -43,7 +43,7 @@ class SubmitReader(StatementReader):
         super().__init__(table, from_file=True)
         self._on_queue = on_queue
 
-    def execute(self, line: Line, rest: Iterator[Line]) -> None:
+    def execute(self, line: LogicalLine, rest: Iterator[LogicalLine]) -> None:
         keyword = _QUEUE.match(line.text.string)
         if not keyword:
             super().execute(line, rest)
@@ -60,7 +60,7 @@ class SubmitReader(StatementReader):
     def expand(self, text: TracedText) -> TracedText:
         return known_text(super().expand(text))
 
-    def assign(self, statement: Statement, rest: Iterator[Line]) -> None:
+    def assign(self, statement: Statement, rest: Iterator[LogicalLine]) -> None:
         """`+Attr = value` is short for `MY.Attr = value`, and `-Attr =` makes the attribute undefined."""
         sign, attribute = statement.name[:1], statement.name[1:]
         if sign in ("+", "-") and statement.operator == "=" and not statement.qualifier:
@@ -77,11 +77,11 @@ class SubmitReader(StatementReader):
     def accept_odd_assignment(self, statement: Statement) -> None:
         raise LanguageError(_EXPECTED)
 
-    def read_other(self, line: Line) -> None:
+    def read_other(self, line: LogicalLine) -> None:
         raise LanguageError(_EXPECTED + self.hint_for(line))
 
 
-def _rows_of_list(rest: Iterator[Line]) -> Iterator[str]:
+def _rows_of_list(rest: Iterator[LogicalLine]) -> Iterator[str]:
     """Take the lines up to the one that starts with `)`."""
     for line in rest:
         if line.text.string.startswith(")"):

@@ -117,7 +117,7 @@ class LogNormal(Distribution):
 
 
 @dataclass(frozen=True)
-class Observed(Distribution):
+class ObservedRunTimes(Distribution):
     """The run times of a trace, each as likely as another. `times` are in rising order."""
 
     times: tuple[int, ...]

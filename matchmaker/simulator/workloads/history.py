@@ -11,7 +11,7 @@ from typing import Final
 from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.formats import FilePath
-from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, Observed
+from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, ObservedRunTimes
 from matchmaker.simulator.workloads.workload import (
     Arrival,
     Workload,
@@ -103,7 +103,7 @@ def read_history(path: FilePath, file: str) -> HistoryWorkload:
         records=len(jobs),
         times=times,
         run_times=run_times,
-        run_time=Observed.of(run_times),
+        run_time=ObservedRunTimes.of(run_times),
         hours=hours_of_trace(times, run_times),
         assumptions=tuple(assumptions),
         skipped=dict(+skipped),

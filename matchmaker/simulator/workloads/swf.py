@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from classad import InputError
 from classad.ads import ClassAd
-from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, Observed
+from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, ObservedRunTimes
 from matchmaker.simulator.workloads.workload import (
     Arrival,
     Workload,
@@ -140,7 +140,7 @@ def read_swf(lines: Iterable[str], file: str) -> SwfWorkload:
     return SwfWorkload(
         jobs=jobs,
         records=len(jobs),
-        run_time=Observed.of(run_times),
+        run_time=ObservedRunTimes.of(run_times),
         hours=hours_of_trace([job.time - jobs[0].time for job in jobs], run_times),
         skipped=dict(skipped),
         assumptions=(

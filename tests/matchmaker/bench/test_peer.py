@@ -36,7 +36,7 @@ def test_the_clock_stops_everywhere_but_in_strings():
 
 
 def test_a_knob_cannot_expand_or_run_on():
-    assert daemons.config_text({"A": "$(B)\nC = 1"}) == "A = $(DOLLAR)(B) C = 1\n\n"
+    assert daemons.daemon_config({"A": "$(B)\nC = 1"}) == "A = $(DOLLAR)(B) C = 1\n\n"
 
 
 def test_only_the_matching_policy_reaches_the_daemons():

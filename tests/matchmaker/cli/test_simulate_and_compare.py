@@ -17,9 +17,9 @@ from click.testing import CliRunner
 
 from classad import ExprTree
 from matchmaker.cli import main
-from tests.support.pools import wait_for
 from tests.support.shared import ROOT
 from tests.support.simulation import busy, job, pool, slot
+from tests.support.waiting import eventually
 
 STUDY = ROOT / "examples" / "tiered-rank"
 ODD_NAMES = ["=1+1", "<script>alert(1)</script>", "$x^{", "_\x1b[31m"]
@@ -274,7 +274,7 @@ def test_a_sweep_that_is_stopped_loses_no_finished_run(tmp_path, how):
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, preexec_fn=as_on_a_terminal, **pipes) as first:
-        wait_for(finished, 180)
+        eventually(finished, 180)
         first.send_signal(how)
         # The pipes close only once every worker has gone too.
         assert "Traceback" not in first.communicate(timeout=60)[1]

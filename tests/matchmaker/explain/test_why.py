@@ -9,7 +9,7 @@ import pytest
 from classad.errors import InputError
 from classad.interpreter import reference_evaluate
 from classad.model import Literal, is_true, substituted
-from classad.syntax import parse, spacious
+from classad.syntax import parse, unparse_spaced
 from matchmaker import Snapshot, negotiate
 from matchmaker.explain import why
 from tests.support.cases import CASES
@@ -96,7 +96,10 @@ def with_change(job, change):
     """Return a job's ad with the change made that a suggestion describes in words."""
     if found := re.fullmatch(r"writing (\w+) for (\w+)", change):
         right, wrong = found.groups()
-        return {name: parse(re.sub(rf"(?i)\b{wrong}\b", right, spacious(tree))) for name, tree in job.items()}
+        return {
+            name: parse(re.sub(rf"(?i)\b{wrong}\b", right, unparse_spaced(tree)))
+            for name, tree in job.items()
+        }
     if found := re.fullmatch(r"(\w+) [<>]= (\d+)", change):
         return job | {found[1].lower(): Literal(int(found[2]))}
     if found := re.fullmatch(r"(.+) in place of (.+)", change):
@@ -105,7 +108,8 @@ def with_change(job, change):
         assert change.startswith("dropping "), change
         replacements = dict.fromkeys(re.findall(r"`(.+?)`", change), Literal(True))
     return {
-        name: substituted(tree, lambda node: replacements.get(spacious(node))) for name, tree in job.items()
+        name: substituted(tree, lambda node: replacements.get(unparse_spaced(node)))
+        for name, tree in job.items()
     }
 
 

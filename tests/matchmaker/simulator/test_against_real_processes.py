@@ -7,8 +7,9 @@ import pytest
 
 from matchmaker import Snapshot
 from matchmaker.simulator.engine import Simulation
-from tests.support.pools import LivePool, wait_for
+from tests.support.pools import LivePool
 from tests.support.simulation import workload
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 
@@ -32,12 +33,12 @@ def order_of(events):
 def test_jobs_start_and_are_evicted_in_the_same_order(tmp_path):
     with closing(LivePool(tmp_path)) as live:
         live.start(CONFIG)
-        wait_for(lambda: live.has_daemon() and live.slots(), 300)
+        eventually(lambda: live.has_daemon() and live.slots(), 300)
         empty, start, ids = live.snapshot(), time.monotonic(), []
         for arrival, run_time, tier in JOBS:
             time.sleep(max(0, start + arrival - time.monotonic()))
             ids += live.add(f"exec sleep {run_time}", f"+Tier = {tier}")
-        wait_for(lambda: len(list(live.history())) == len(JOBS), 300)
+        eventually(lambda: len(list(live.history())) == len(JOBS), 300)
         events = [event for job in ids for event in live.events(job)]
     # A slot's new job may start in the very instant in which its last one ends.
     real = order_of(sorted(events, key=lambda event: event.time + 0.01 * (event.kind == "EXECUTE")))

@@ -102,7 +102,7 @@ def test_a_capture_of_live_daemons_predicts_their_next_cycle(name, tmp_path, mon
         pool.negotiate()
         pool.load(folder, given.now)
         (tmp_path / "tools.conf").write_text(
-            daemons.config_text(knobs.COMMON | {"COLLECTOR_HOST": pool.address})
+            daemons.daemon_config(knobs.COMMON | {"COLLECTOR_HOST": pool.address})
         )
         monkeypatch.setenv("CONDOR_CONFIG", str(tmp_path / "tools.conf"))
         monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")

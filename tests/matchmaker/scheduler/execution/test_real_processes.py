@@ -11,7 +11,8 @@ import pytest
 from matchmaker.scheduler import Status
 from matchmaker.scheduler.execution.supervisor import status_fields
 from tests.support import warm_daemon
-from tests.support.pools import MACHINE, is_alive, wait_for
+from tests.support.pools import MACHINE, is_alive
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
 
@@ -27,9 +28,9 @@ def test_held_and_released_processes_neither_vanish_nor_overlap(live, cli):
     live.add(CHECK_NO_OVERLAP + "trap 'sleep 0.2; exit 1' TERM; sleep 600 & wait", count=50)
     live.start("NUM_CPUS = 50")
     for starts in range(50, 1001, 50):
-        wait_for(lambda starts=starts: len(live.text("starts").split()) == starts, 180)
+        eventually(lambda starts=starts: len(live.text("starts").split()) == starts, 180)
         assert cli("hold", "-all") == "50 jobs held\n" and cli("release", "-all") == "50 jobs released\n"
-    wait_for(running(live, 50))
+    eventually(running(live, 50))
     assert live.text("twice") == "" and not list(live.history())
 
 
@@ -38,13 +39,13 @@ def test_a_higher_rank_evicts_a_process_unless_it_is_retiring(live, cli, retirem
     policy = "NUM_CPUS = 1\nPREEMPT = False\nRANK = TARGET.Urgent =?= true\nNEGOTIATOR_INTERVAL = 1\n"
     [victim] = live.add("echo $$ > pid; exec sleep 600")
     live.start(policy + f"MAXJOBRETIREMENTTIME = {retirement}")
-    pid = wait_for(lambda: live.text("pid"))
+    pid = eventually(lambda: live.text("pid"))
     [urgent] = live.add("touch urgent; sleep 600", "+Urgent = true")
     if retirement:
         time.sleep(1)
         assert "Retirement time (MaxJobRetirementTime) protects it" in cli("why", victim)
         assert "retire" in cli("why", urgent).lower() and is_alive(pid)
-    wait_for((live.home / "urgent").exists)
+    eventually((live.home / "urgent").exists)
     assert not is_alive(pid) and live.job(victim)["VacateReasonCode"] == 1018
     assert live.job(victim)["RemoteWallClockTime"] >= retirement
     explanation = " ".join(cli("why", victim).split())
@@ -63,7 +64,7 @@ def test_no_job_is_lost_when_the_daemon_is_killed_a_hundred_times(live):
         acknowledged += live.add(CHECK_NO_OVERLAP + f'sleep {random.random():.2f}; echo "$1" >> done')
         daemon, serial = forks.Process(target=warm_daemon.run, args=words, daemon=True), live.store.serial()
         daemon.start()
-        wait_for(lambda: live.store.serial() > serial if number % 2 else live.has_daemon())  # noqa: B023
+        eventually(lambda: live.store.serial() > serial if number % 2 else live.has_daemon())  # noqa: B023
         job = random.choice(acknowledged[-5:])
         if random.random() < 0.1:
             removed.update(live.remove(job).done)
@@ -85,11 +86,11 @@ def test_no_job_is_lost_when_the_daemon_is_killed_a_hundred_times(live):
 def test_a_job_outlives_the_daemon_and_its_exit_code_is_kept(live):
     first, second = live.add(CHECK_NO_OVERLAP + 'until [ -e "go.$1" ]; do sleep 0.05; done; exit 3', count=2)
     live.start()
-    wait_for(lambda: len(live.text("starts").split()) == 2)
+    eventually(lambda: len(live.text("starts").split()) == 2)
     live.kill()
     (live.home / f"go.{first}").touch()
     live.start("", "--until-empty")
-    wait_for(lambda: live.job(first).gone)
+    eventually(lambda: live.job(first).gone)
     (live.home / f"go.{second}").touch()
     assert live.daemon.wait(60) == 0
     assert [(job["ExitCode"], job["NumJobStarts"]) for job in live.history()] == [(3, 1)] * 2
@@ -100,36 +101,36 @@ def test_the_whole_tree_is_killed_softly_and_then_hard(live):
     (live.home / "stubborn").write_text(stubborn)
     [job] = live.add("(setsid env -i /bin/sh ./stubborn &); . ./stubborn", "job_max_vacate_time = 1")
     live.start()
-    wait_for(lambda: len(live.text("pids").split()) == 2)
+    eventually(lambda: len(live.text("pids").split()) == 2)
     live.remove(job)
-    wait_for(lambda: live.job(job).gone)
+    eventually(lambda: live.job(job).gone)
     assert live.text("heard") == "soft\nsoft\n" and not any(map(is_alive, live.text("pids").split()))
 
 
 def test_a_job_whose_supervisor_is_killed_is_stopped_before_it_runs_again(live):
     [job] = live.add(CHECK_NO_OVERLAP + "echo $PPID > supervisor; sleep 600")
     live.start()
-    os.kill(int(wait_for(lambda: live.text("supervisor"))), signal.SIGKILL)
-    wait_for(lambda: len(live.text("starts").split()) == 2)
+    os.kill(int(eventually(lambda: live.text("supervisor"))), signal.SIGKILL)
+    eventually(lambda: len(live.text("starts").split()) == 2)
     assert live.text("twice") == "" and live.job(job)["NumVacates"] == 1
 
 
 def test_a_lease_that_runs_out_stops_the_job(live):
     [job] = live.add("echo $$ > pid; sleep 600", "+JobLeaseDuration = 5")
     live.start()
-    pid = wait_for(lambda: live.text("pid"))
+    pid = eventually(lambda: live.text("pid"))
     live.kill()
     assert is_alive(pid)
-    wait_for(lambda: not is_alive(pid))
+    eventually(lambda: not is_alive(pid))
     live.start("START = False")
-    assert "lease expired" in wait_for(lambda: live.job(job).text("VacateReason"))
+    assert "lease expired" in eventually(lambda: live.job(job).text("VacateReason"))
 
 
 def test_suspension_stops_the_process_and_memory_reaches_policy(live):
     live.add("echo $$ > pid; exec sleep 600")
     live.start("WANT_SUSPEND = true\nSUSPEND = MemoryUsage > 0\nCONTINUE = false")
-    pid = wait_for(lambda: live.text("pid"))
-    wait_for(lambda: status_fields(int(pid))[0] == b"T")
+    pid = eventually(lambda: live.text("pid"))
+    eventually(lambda: status_fields(int(pid))[0] == b"T")
     assert live.job("1.0").status is Status.SUSPENDED
 
 
@@ -139,11 +140,11 @@ def test_faults_go_to_the_job_or_the_slot_that_has_them(live, cli):
     live.start(f"EXECUTE = {live.home}/execute", "--until-empty")
     assert (
         "execute"
-        in wait_for(
+        in eventually(
             lambda: [slot.text("SlotBrokenReason") for slot in live.slots() if slot.text("SlotBrokenReason")]
         )[0]
     )
-    wait_for(lambda: len(live.slots()) == 1)
+    eventually(lambda: len(live.slots()) == 1)
     assert {job.status for job in live.jobs()} == {Status.IDLE}
     (live.home / "execute").mkdir()
     cli("release", "-slot", "slot1")
@@ -164,7 +165,7 @@ def test_a_parallel_job_and_its_environment(live):
 def test_one_daemon_to_a_pool_and_a_polite_end(live, cli):
     [job] = live.add("echo $$ > pid; sleep 600")
     live.start()
-    pid = wait_for(lambda: live.text("pid"))
+    pid = eventually(lambda: live.text("pid"))
     assert f"already has a daemon, process {live.daemon.pid}" in cli("run", status=2)
     live.daemon.terminate()
     assert live.daemon.wait(60) == 0 and not is_alive(pid)

@@ -14,9 +14,9 @@ from classad import ExprTree, InputError
 from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept
 from matchmaker.simulator.report import verdict
 from matchmaker.simulator.study.runners import in_this_process
-from tests.support.pools import wait_for
 from tests.support.shared import ROOT
 from tests.support.simulation import pool, slot, workload
+from tests.support.waiting import eventually
 
 POOL = pool(
     [slot(number, Rank=ExprTree("TARGET.Tier ?: 0")) for number in range(4)], "NEGOTIATOR_INTERVAL = 300"
@@ -108,7 +108,7 @@ def dask_processes(folder):
 
     try:
         start("scheduler", "--port", "0")
-        wait_for(
+        eventually(
             lambda: (folder / "dask.json").exists() and (folder / "dask.json").read_text().endswith("}"), 120
         )
         for _ in range(2):

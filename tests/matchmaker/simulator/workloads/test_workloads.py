@@ -10,7 +10,7 @@ import pytest
 
 from classad import AdTable, ExprTree, InputError
 from matchmaker.simulator import read_workload
-from matchmaker.simulator.workloads.distributions import Observed, parse_distribution
+from matchmaker.simulator.workloads.distributions import ObservedRunTimes, parse_distribution
 
 DONE = {"JobStatus": 4, "JobUniverse": 5, "Owner": "ann", "ProcId": 0}
 # Newest first, as condor_history prints.
@@ -158,8 +158,8 @@ def test_mistakes_are_named_with_their_place(tmp_path, name, text, message):
         (parse_distribution("uniform(100, 300)"), 200, 250),
         (parse_distribution("1h"), 600, 3600),
         (parse_distribution("1h"), 5000, 8600),
-        (Observed((10, 20, 60, 100)), 0, 47.5),
-        (Observed((10, 20, 60, 100)), 20, 80),
+        (ObservedRunTimes((10, 20, 60, 100)), 0, 47.5),
+        (ObservedRunTimes((10, 20, 60, 100)), 20, 80),
     ],
     ids=str,
 )
