@@ -56,7 +56,7 @@ else:
             "reference_evaluator": "ReferenceEvaluator",
             "row_interpreter": "RecordingAd",
             "storage": """MISSING Column ColumnValues Indices KeyedAd KeyTuple RowKeys RowSet all_rows
-                group_rows key_of run_bounds sorted_rows to_indices to_mask to_rows tree_of_key""",
+                group_rows key_of run_bounds sorted_rows to_indices to_mask to_row_set tree_of_key""",
             "table": "AdTable EvaluatorFactory",
             "tags": "Codes Numbers",
         },
