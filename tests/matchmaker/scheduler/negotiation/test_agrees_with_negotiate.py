@@ -42,6 +42,8 @@ def empty_pool(seed, cases):
     """A random pool with one schedd, in which every slot is unclaimed and every job idle."""
     pool, random = RandomPool(seed), Random(seed)
     knob, start, requirement = cases[seed % len(cases)]
+    if pool.consumes and knob.startswith("MODIFY"):
+        knob = ""  # a real startd then refuses some matches, which has a test of its own below
     slots, clusters = [], {}
     for whole in pool.slots:
         if "DynamicSlot" not in whole:
@@ -118,6 +120,16 @@ def test_a_slot_reads_a_significant_attribute_by_a_computed_name():
     config = Config.parse("ADD_SIGNIFICANT_ATTRIBUTES = Project")
     *_, scheduler = first_cycle(config, [machine], [(shared, procs)])
     assert running(scheduler) == {"1.1": "one"}
+
+
+def test_a_startd_that_rounds_up_more_than_its_consumption_policy_refuses_the_last_matches():
+    """A real 23.9.6 pool made four matches here, and started two jobs."""
+    resources = {"Cpus": 4, "Memory": 8000, "MachineResources": "Cpus Memory", "PartitionableSlot": True}
+    policy = parsed({"ConsumptionCpus": "TARGET.RequestCpus", "ConsumptionMemory": "TARGET.RequestMemory"})
+    shared = parsed({"Owner": '"ann"', "RequestCpus": 1, "RequestMemory": 100, "Requirements": "true"})
+    config = Config.parse("MODIFY_REQUEST_EXPR_REQUESTCPUS = quantize(RequestCpus, {2})")
+    expected, _, scheduler = first_cycle(config, [slot("big", **resources, **policy)], [(shared, [{}] * 4)])
+    assert (len(expected.matches), len(running(scheduler))) == (4, 2)
 
 
 @pytest.mark.long
