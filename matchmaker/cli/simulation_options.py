@@ -74,7 +74,7 @@ def read_inputs(
         click.echo(
             f"note: the slots have no MyCurrentTime; to repeat this run, give --now {snapshot.now}", err=True
         )
-    variants = variants_to_try(snapshot, configs, settings, sweeps)
+    variants = variants_to_try(snapshot, configs, settings, sweeps, user="simulator")
     return SimulationInputs(snapshot, variants, _read_workload(workload, run_time))
 
 

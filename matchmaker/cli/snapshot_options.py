@@ -9,7 +9,7 @@ import click
 
 from classad.cli import printable, progress
 from matchmaker.cli.options import option_group
-from matchmaker.config import DIALECTS
+from matchmaker.config import DIALECTS, Component
 from matchmaker.snapshot import Snapshot, Variant, read_variants
 
 snapshot_options = option_group(
@@ -46,10 +46,15 @@ def read_snapshot(folder: str | None, **parts: Any) -> Snapshot:
 
 
 def variants_to_try(
-    snapshot: Snapshot, files: Sequence[str | None], settings: Sequence[str], sweeps: Sequence[str] = ()
+    snapshot: Snapshot,
+    files: Sequence[str | None],
+    settings: Sequence[str],
+    sweeps: Sequence[str] = (),
+    *,
+    user: Component,
 ) -> list[Variant]:
     """Return the variants of `read_variants`, after printing its warnings."""
-    variants, warnings = read_variants(snapshot, files, settings, sweeps)
+    variants, warnings = read_variants(snapshot, files, settings, sweeps, user)
     for warning in warnings:
         click.echo(f"warning: {printable(warning)}", err=True)
     return variants

@@ -13,6 +13,7 @@ from matchmaker.machine.carving import (
     dynamic_slot_attributes,
     dynamic_slot_name,
     parent_slot_name,
+    with_readable_modifiers,
 )
 from matchmaker.machine.claims import (
     CONCURRENCY_LIMITS,
@@ -60,4 +61,5 @@ __all__ = [
     "retirement_time",
     "slot_accepts",
     "symmetric_match",
+    "with_readable_modifiers",
 ]

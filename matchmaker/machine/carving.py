@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Container, Mapping
 from typing import Final
 
+from classad import InputError
 from classad.interpreter import evaluate
 from classad.model import UNDEFINED, Attributes, Datum, Environment
 from matchmaker.config import Config
@@ -30,6 +31,26 @@ _LISTED_FOR_EACH_CHILD: Final = (
     *("CurrentRank", "EnteredCurrentState", "RetirementTimeRemaining"),
 )
 
+# In the startd's order, in which each sees the requests that those before it have modified.
+_MODIFIER_KNOBS: Final = {
+    name: f"MODIFY_REQUEST_EXPR_REQUEST{name.upper()}" for name in ("cpus", "disk", "memory")
+}
+
+
+def with_readable_modifiers(config: Config) -> tuple[Config, list[InputError]]:
+    """Return the config with the default in place of each modifier that cannot be read, and the errors of those.
+
+    One may depend on what a startd detects, such as `$(DETECTED_MEMORY)`, which a snapshot does not show.
+    """
+    errors, defaults = [], Config(config.version)
+    for knob in _MODIFIER_KNOBS.values():
+        try:
+            config.for_subsystem("STARTD").expression(knob)
+        except InputError as error:
+            errors.append(error)
+            config = config.with_values({f"STARTD.{knob}": defaults.get(knob)}, "<default>")
+    return config, errors
+
 
 class Carver:
     """Decides how large a dynamic slot a job gets, under a startd's `MODIFY_REQUEST_EXPR_*` knobs."""
@@ -40,8 +61,8 @@ class Carver:
         self._must_modify = config.boolean("MUST_MODIFY_REQUEST_EXPRS")
         self.modifiers = {
             f"request{name}": tree
-            for name in ("cpus", "disk", "memory")  # the startd's order; each sees the ones before it
-            if (tree := config.expression(f"MODIFY_REQUEST_EXPR_REQUEST{name.upper()}"))
+            for name, knob in _MODIFIER_KNOBS.items()
+            if (tree := config.expression(knob))
         }
 
     def size_for(self, pslot: Attributes, job: Attributes) -> Amounts | None:

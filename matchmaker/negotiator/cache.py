@@ -8,6 +8,7 @@ from classad import InputError
 from classad.columnar import AdTable, EvaluatorFactory, TableEvaluator
 from classad.model import Environment
 from matchmaker.config import Config, Policy, ScheddPolicy
+from matchmaker.machine import with_readable_modifiers
 from matchmaker.negotiator.matching import MatchExpressions, RequestLayout
 from matchmaker.negotiator.slots import SlotCache, SlotPool
 
@@ -32,6 +33,12 @@ class CycleCache:
         if config is not self._config and _say_the_same(config, self._config):
             self._config = config
         return config is self._config
+
+    @functools.cached_property
+    def carving(self) -> tuple[Config, list[str]]:
+        """The config under which leftovers are carved, and a warning for each of its knobs that is a guess."""
+        config, errors = with_readable_modifiers(self._config)
+        return config, [f"{error}; leftover matches assume its default" for error in errors]
 
     def job_evaluator(self, jobs: AdTable, environment: Environment) -> TableEvaluator:
         """Return the evaluator over the jobs, moved on to this cycle's."""

@@ -216,9 +216,11 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
             spins = GroupNegotiation(slots, accountant, turns).run(ads)
 
     find_leftovers: Callable[[], list[Match]] = list
+    carving_warnings: list[str] = []
     if policy.claims_leftovers and claims.pslot_matches:
+        startd_config, carving_warnings = cycle.cache.carving
         find_leftovers = functools.partial(
-            leftover_matches, claims.pslot_matches, snapshot, queues.order, slots.environment
+            leftover_matches, claims.pslot_matches, snapshot, startd_config, queues.order, slots.environment
         )
     stats = Stats(
         spins=spins,
@@ -237,7 +239,7 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         rejections=turns.rejections,
         submitters=submitters,
         stats=stats,
-        warnings=slots.warnings,
+        warnings=slots.warnings + carving_warnings,
         _several_schedds=len(queues.schedds) > 1,
         _find_leftovers=find_leftovers,
     )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from matchmaker.config import Config, Knob, find_knob, unread_knobs
+from classad import InputError
+from matchmaker.config import Component, Config, Knob, find_knob, unread_knobs
 
 
 def check_names(configs: Sequence[Config], options: Collection[str], files: Collection[str]) -> list[str]:
@@ -22,18 +23,28 @@ def check_names(configs: Sequence[Config], options: Collection[str], files: Coll
     )
 
 
-def check_values(config: Config, names: Collection[str]) -> None:
+def check_values(
+    config: Config, names: Collection[str], options: Collection[str], user: Component
+) -> list[str]:
     """Raise `InputError` if a knob among `names` does not parse, or is of the wrong type or out of its range.
 
-    The simulator reads more knobs than one cycle does, and all of those are checked, so that no command
-    accepts what another refuses. A value that cannot be known is left to the command that needs it.
+    All the knobs that the simulator reads are checked, so that no command accepts an option that another
+    refuses. A site's file holds more than one cycle needs, so there a knob that `user` does not read gets only
+    a warning, which is returned. A value that cannot be known is left to the command that needs it.
     """
+    warnings = []
     for daemon in ("STARTD", "NEGOTIATOR", "SCHEDD"):
         for written in names:
             name = written.removeprefix(f"{daemon}.")
             knob = find_knob(name)
             if knob and knob.daemon == daemon and "simulator" in knob.honoured_by:
-                _check_value(config.for_subsystem(daemon), name, knob)
+                try:
+                    _check_value(config.for_subsystem(daemon), name, knob)
+                except InputError as error:
+                    if error.file in options or user in knob.honoured_by or knob.slot_attribute:
+                        raise
+                    warnings.append(str(error))
+    return warnings
 
 
 def _check_value(config: Config, name: str, knob: Knob) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Final, NamedTuple, Self
 
 from classad import InputError
-from matchmaker.config import Config
+from matchmaker.config import Component, Config
 from matchmaker.snapshot.knob_checks import check_names, check_values
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.snapshot import Snapshot
@@ -59,12 +59,14 @@ def read_variants(
     files: Sequence[str | None] = (None,),
     settings: Sequence[str] = (),
     sweeps: Sequence[str] = (),
+    user: Component = "simulator",
 ) -> CheckedVariants:
     """Turn a command's config files, `--set` and `--sweep` into variants, and check them.
 
     Each of `files` takes the place of the snapshot's config, and None stands for that config itself. The
     `settings` are added to each, and the result is `swept`. If a sweep gives a single variant, the one without
     the sweep comes first, to compare it with. Raises `InputError` for a misspelt knob or an impossible value.
+    `user` is the part that will run the variants.
     """
     for setting in settings:
         if not setting.strip() or setting.lstrip().startswith("#"):  # a config would pass over it in silence
@@ -76,8 +78,8 @@ def read_variants(
     if sweeps and len(variants) == 1:
         variants = bases + variants
     for variant in variants:
-        check_values(variant.config, variant.changed)
-    return CheckedVariants(variants, warnings)
+        warnings += check_values(variant.config, variant.changed, [_SET, _SWEEP], user)
+    return CheckedVariants(variants, list(dict.fromkeys(warnings)))
 
 
 def _base_variant(snapshot: Snapshot, file: str | None, settings: Sequence[str]) -> Variant:

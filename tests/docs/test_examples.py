@@ -13,7 +13,7 @@ from tests.support.htcondor import htcondor_bin
 from tests.support.manual import PAGES, Command, Terminal, blocks_of, commands_in, page_text
 from tests.support.shared import ROOT
 
-SLOW_PAGES = {"performance.md", "simulator.md", "study.md"}
+SLOW_PAGES = {"http-api.md", "negotiator.md", "performance.md", "scheduler.md", "simulator.md", "study.md"}
 NOT_RUN = {
     "make ": "it would run this test again; tests/test_packaging.py runs `make demo` in a fresh clone",
     "pip install ": "it would change the environment; tests/test_packaging.py installs the package",

@@ -54,7 +54,8 @@ class Column:
 
     @classmethod
     def constant(cls, value: object, count: int) -> Column:
-        return cls(np.ones(count, np.int32), cls.of([value]).dictionary)
+        one = cls.of([value])
+        return cls(one.codes.repeat(count), one.dictionary)
 
     @classmethod
     def of_amounts(cls, numbers: NDArray[np.float64]) -> Column:

@@ -58,7 +58,7 @@ def command(
     A startd knob in --set or --diff, such as RANK, replaces that attribute on every slot.
     """
     pool = read_snapshot(snapshot, **parts)
-    variants = variants_to_try(pool, [None] if other is None else [None, other], settings)
+    variants = variants_to_try(pool, [None] if other is None else [None, other], settings, user="negotiator")
     result = negotiate(apply_variant(variants[0], pool), engine=engine)
     print_warnings(result)
     if other is not None:

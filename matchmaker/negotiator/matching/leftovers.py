@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from classad.columnar import RecordingAd
 from classad.model import Attributes, Environment, Expr, Literal
+from matchmaker.config import Config
 from matchmaker.machine import Amounts, Carver, Overlay, after_carving
 from matchmaker.negotiator.jobs import JobOrder
 from matchmaker.negotiator.matching.claims import PslotMatch
@@ -14,10 +15,14 @@ from matchmaker.snapshot import Snapshot
 
 
 def leftover_matches(
-    pslot_matches: Iterable[PslotMatch], snapshot: Snapshot, order: JobOrder, environment: Environment
+    pslot_matches: Iterable[PslotMatch],
+    snapshot: Snapshot,
+    startd_config: Config,
+    order: JobOrder,
+    environment: Environment,
 ) -> list[Match]:
     """Return the jobs that start on the leftovers. Shares, quotas and ceilings do not apply to them."""
-    filler = _LeftoverFiller(snapshot, order, environment)
+    filler = _LeftoverFiller(snapshot, Carver(startd_config, environment), order, environment)
     return [leftover for pslot_match in pslot_matches for leftover in filler.fill(pslot_match)]
 
 
@@ -39,9 +44,9 @@ class _DecodedAd(dict[str, Expr | None]):
 class _LeftoverFiller:
     """Plays the schedd and the startd, which see whole job ads and not just their significant attributes."""
 
-    def __init__(self, snapshot: Snapshot, order: JobOrder, environment: Environment) -> None:
+    def __init__(self, snapshot: Snapshot, carver: Carver, order: JobOrder, environment: Environment) -> None:
         self._snapshot, self._order, self._environment = snapshot, order, environment
-        self._carver = Carver(snapshot.config, environment)
+        self._carver = carver
 
     def fill(self, matched: PslotMatch) -> Iterator[Match]:
         """Yield a match for each job that fits into what one match leaves of its slot."""

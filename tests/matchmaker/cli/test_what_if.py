@@ -81,6 +81,7 @@ def notes(result):
         (["Closed = True", "STARTD_ATTRS = Closed", "RANK = MY.Closed ? 0 : TARGET.Tier ?: 0"], 0),
         (["MEMORY_LIMIT = 2 * Memory", "RANK = $(MEMORY_LIMIT)"], 0),
         (["MAXJOBRETIREMENTTIME = 9999"], 0),
+        (["PREEMPT =", "SLOT_WEIGHT =", "MAXJOBRETIREMENTTIME ="], 1),
     ],
     ids=str,
 )
@@ -96,6 +97,14 @@ def test_a_setting_has_the_same_effect(command, settings, expected):
         (["rankk = 0"], "--set:1:1: nothing reads RANKK; did you mean RANK?"),
         (["STARTD.RANKK = 0"], "--set:1:1: nothing reads STARTD.RANKK; did you mean RANK?"),
         (["STARTDD.RANK = 0"], "--set:1:1: nothing reads STARTDD.RANK"),
+        (["RANKK = $(RANKK) + 1"], "--set:1:1: nothing reads RANKK; did you mean RANK?"),
+        (["SLOT1_RANKK = 0"], "--set:1:1: nothing reads SLOT1_RANKK; did you mean RANK?"),
+        (["GROUP_ACCEPT_SURPLUSS = True"], "--set:1:1: nothing reads GROUP_ACCEPT_SURPLUSS; did you mean"),
+        (["SYSTEM_PERIODIC_HOLDD = True"], "--set:1:1: nothing reads SYSTEM_PERIODIC_HOLDD; did you mean"),
+        (
+            ["GROUP_NAMES = physics", "GROUP_QUOTA_physcs = 1"],
+            "--set:2:1: nothing reads GROUP_QUOTA_PHYSCS: GROUP_NAMES has no PHYSCS; did you mean physics?",
+        ),
         (["RANK = 0", "FLAT = 0"], "--set:2:1: nothing reads FLAT"),
         (["RANK = ("], "--set:1:8: in RANK: "),
         (["BONUS = 1 + *"], "--set:1:13: in RANK: "),
@@ -146,12 +155,20 @@ def test_a_file_gets_the_same_effect_warning_and_note(command, folder):
 @for_each_command
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("other.conf", "other.conf:1:24: in SYSTEM_PERIODIC_HOLD: "), ("", "the name of a config is empty")],
+    [("other.conf", "other.conf:1:27: in PREEMPTION_REQUIREMENTS: "), ("", "the name of a config is empty")],
 )
 def test_a_wrong_file_gets_the_same_refusal(command, name, message, folder):
-    (folder / "other.conf").write_text("SYSTEM_PERIODIC_HOLD = (\n")
+    (folder / "other.conf").write_text("PREEMPTION_REQUIREMENTS = (\n")
     result = run(*WITH_A_FILE[command], name)
     assert result.exit_code == 2 and result.stderr.startswith(message)
+
+
+@for_each_command
+def test_a_fault_in_a_file_stops_only_the_commands_that_read_that_knob(command, folder):
+    (folder / "other.conf").write_text("SYSTEM_PERIODIC_HOLD = (\n")
+    result = run(*WITH_A_FILE[command], "other.conf")
+    assert "other.conf:1:24: in SYSTEM_PERIODIC_HOLD: " in result.stderr
+    assert result.exit_code == (0 if command == "negotiate" else 2)
 
 
 @for_each_command

@@ -36,6 +36,7 @@ def test_preempt_is_quoted_where_it_is_seen(slot_attributes, config, setting):
         pytest.param("", id="only the default"),
         pytest.param("NEGOTIATOR.PREEMPT = True", id="set for another daemon"),
         pytest.param("PREEMPT = False\nSLOT_TYPE_2_PREEMPT = True", id="not the same on all slots"),
+        pytest.param("PREEMPT = False\nPREEMPT_VANILLA = True", id="not the same for all jobs"),
         pytest.param("PREEMPT = $RANDOM_CHOICE(True, False)", id="no known value"),
     ],
 )

@@ -56,6 +56,14 @@ def test_a_result_can_be_sent_to_another_process_with_its_leftovers(duplicate):
     assert duplicated.as_dict() == result.as_dict()
 
 
+def test_rounding_that_only_the_startd_can_know_is_said_to_be_assumed():
+    config = "MODIFY_REQUEST_EXPR_REQUESTMEMORY = quantize(RequestMemory, {$(DETECTED_MEMORY) / 4})"
+    result = negotiate(pool(MACHINE, jobs(1, "ann", 6, RequestMemory=1365), config))
+    assert [match.job for match in result.leftover_matches] == ["1.1"]
+    (warning,) = result.warnings
+    assert "DETECTED_MEMORY" in warning and warning.endswith("leftover matches assume its default")
+
+
 def test_gpus_run_out_too():
     gpus = {"GPUs": 2, "Start": parse("TARGET.RequestGPUs <= MY.GPUs")}
     machine = [MACHINE[0] | gpus | {"MachineResources": "Cpus Memory GPUs"}]

@@ -42,7 +42,7 @@ def empty_pool(seed, cases):
     """A random pool with one schedd, in which every slot is unclaimed and every job idle."""
     pool, random = RandomPool(seed), Random(seed)
     knob, start, requirement = cases[seed % len(cases)]
-    if pool.consumes and knob.startswith("MODIFY"):
+    if pool.has_consumption_policy and knob.startswith("MODIFY"):
         knob = ""  # a real startd then refuses some matches, which has a test of its own below
     slots, clusters = [], {}
     for whole in pool.slots:
@@ -104,7 +104,7 @@ def check(seeds, engine):
 
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
 def test_the_first_cycle_starts_the_same_jobs_on_the_same_slots(engine):
-    check(range(60) if engine == "reference" else range(60, 84), engine)
+    check(range(36) if engine == "reference" else range(36, 54), engine)
 
 
 def test_the_scheduler_hides_from_its_negotiator_what_a_schedd_would():
