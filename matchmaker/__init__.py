@@ -1,4 +1,9 @@
-"""HTCondor's negotiator, and the tools that stand on it."""
+"""HTCondor's negotiator, and the tools that stand on it.
+
+`config` reads a pool's policy, `machine` has a startd's rules, and a `snapshot` is a pool at one moment. The
+`negotiator` runs a cycle on one, `explain` says why it decided as it did, and `lint` finds faults in a config. The
+`scheduler` runs real jobs, the `simulator` runs that on a virtual clock, and `bench` times a cycle.
+"""
 
 from __future__ import annotations
 

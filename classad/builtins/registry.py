@@ -53,7 +53,7 @@ class Builtin:
     arity: range
 
     coercions: tuple[Coercion, ...] = ()
-    """One for each of the first arguments. Any further arguments are passed as they are."""
+    """One for each of the first arguments. Any further arguments are passed as they are. See `coercions.py`."""
 
     strict: Strict = Strict.NO
 
@@ -146,6 +146,7 @@ def builtin(name: str, *coercions: Coercion, **traits: Unpack[Traits]) -> Callab
         parameters = _call_parameters(
             body, lazy=traits.get("lazy", False), reads_environment=traits.get("reads_environment", False)
         )
+        assert name.lower() not in BUILTINS, f"{name} is declared twice"
         BUILTINS[name.lower()] = Builtin(name, body, _arity(parameters), coercions, **traits)
         return body
 

@@ -214,7 +214,7 @@ class Config:
         text = text or self._default(name)
         number = float(text) if _NUMBER.fullmatch(text) else self._evaluate(name, text, "a number")
         if knob := find_knob(name):
-            number = float(max(number, knob.floor))
+            number = float(max(number, knob.raised_to))
             if cause := knob.range_error(number):
                 raise self.error(name, cause)
         return number
@@ -236,8 +236,8 @@ class Config:
     def _value(self, name: str) -> str | None:
         """Like `get`, except where the table of knobs puts a value of ours in place of HTCondor's default."""
         knob = find_knob(name)
-        if knob and knob.assumed:
-            return self.explicit(name) or knob.assumed
+        if knob and knob.our_default:
+            return self.explicit(name) or knob.our_default
         return self.get(name)
 
     def _default(self, name: str) -> str:

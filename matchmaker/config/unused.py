@@ -73,12 +73,15 @@ def _why_no_group(family: Knob, name: str, config: Config) -> str | None:
 
 
 def _only_resembles_a_knob(name: str) -> bool:
-    """Whether a name is one slip away from a knob that we honour, and fits only a family that we do not model."""
+    """Whether a name fits only a family that we do not model, and is surely a slip.
+
+    It is if the family is the negotiator's, all of whose knobs are in the table, or if it is one letter off a knob.
+    """
     knob = find_knob(name)
     if knob is None or knob.honoured_by or not knob.is_family or closest_knob(name) == name:
         return False
     meant = nearest_name(name, (each.name for each in KNOBS if each.honoured_by), cutoff=0.95)
-    return meant is not None
+    return knob.daemon == "NEGOTIATOR" or meant is not None
 
 
 def ignored_knobs(config: Config, component: Component) -> list[str]:

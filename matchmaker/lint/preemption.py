@@ -12,7 +12,7 @@ ENDLESS_RETIREMENT: Final = 10 * 365 * 86400
 """A retirement time of this many seconds is taken to mean that the job is never preempted."""
 
 
-def retirement_time(context: LintContext, ad: str = "running") -> Expr:
+def retirement_formula(context: LintContext, ad: str = "running") -> Expr:
     """Return a formula for the seconds of run time that the slot owes the job in `ad`."""
     formula = context.effective_formula_or("MAXJOBRETIREMENTTIME", 0)
     return coerce_to_number(while_busy(rename_ad(formula, "job", ad)))
@@ -36,6 +36,6 @@ def is_preemptable(context: LintContext) -> Expr:
         "accepted && accepts && slot.totaljobruntime >= owed && owed < endless && job.owner != running.owner",
         accepted=while_idle(rename_ad(start, "job", "running")),
         accepts=while_busy(start),
-        owed=0 if context.number("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION") else retirement_time(context),
+        owed=0 if context.number("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION") else retirement_formula(context),
         endless=ENDLESS_RETIREMENT,
     )

@@ -24,7 +24,7 @@ from matchmaker.lint.analysis import (
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS, SWITCH_KNOBS
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.preemption import retirement_time
+from matchmaker.lint.preemption import retirement_formula
 
 if TYPE_CHECKING:
     from matchmaker.negotiator import Match
@@ -114,7 +114,7 @@ def _busy_slot_ad(context: LintContext, model: Model, job: _Ad) -> _Ad:
         **dict.fromkeys(("remoteuser", "remoteowner"), job["user"]),
         "totalclaimruntime": run_time,
         "currentrank": float(evaluate_in(rank, model)),
-        "retirementtimeremaining": max(0, evaluate_in(retirement_time(context), model) - run_time),
+        "retirementtimeremaining": max(0, evaluate_in(retirement_formula(context), model) - run_time),
     }
 
 

@@ -32,6 +32,7 @@ from matchmaker.machine.resources import (
     parse_resource_names,
     possible_resources,
     resource_names,
+    slot_weight,
 )
 from matchmaker.machine.retirement import job_run_time, retirement_time
 
@@ -60,6 +61,7 @@ __all__ = [
     "resource_names",
     "retirement_time",
     "slot_accepts",
+    "slot_weight",
     "symmetric_match",
     "with_readable_modifiers",
 ]

@@ -8,6 +8,7 @@ from typing import Final, TypeAlias
 
 from classad.interpreter import evaluate
 from classad.model import Attributes, Environment, Expr, Literal, as_finite_number
+from matchmaker.config import Policy
 
 Amounts: TypeAlias = dict[str, int | float]
 """An amount of each resource, by the name of its attribute in a slot ad, such as `Cpus` or `GPUs`."""
@@ -50,6 +51,13 @@ def resource_amounts(slot: Attributes, environment: Environment) -> Amounts:
         name: evaluate_amount(slot.get(name.lower()), slot, None, environment) or 0
         for name in resource_names(slot)
     }
+
+
+def slot_weight(slot: Attributes, policy: Policy, environment: Environment) -> float:
+    """Return what one slot counts for in usage. The negotiator works out the same for all slots at once."""
+    own = None if policy.forces_slot_weight else slot.get("slotweight")
+    weight = evaluate_amount(own or policy.slot_weight, slot, None, environment)
+    return weight if policy.weighs_slots and weight is not None and weight >= 0 else 1
 
 
 def evaluate_amount(

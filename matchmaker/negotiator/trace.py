@@ -144,10 +144,8 @@ class CycleTrace:
     groups: Mapping[str, GroupTrace]  # by the keys of `Policy.groups`
     turns: tuple[TurnTrace, ...]
     matches: tuple[MatchTrace, ...]  # one for each of `result.matches`
-    job: (
-        JobTrace | None
-    )  # None unless the job that was asked about is idle, and in a universe that negotiates
-    significant_values: Mapping[
-        str, Codes
-    ]  # for each attribute, a number for each idle job, equal if they agree
+    # None unless the job that was asked about is idle, and in a universe that negotiates.
+    job: JobTrace | None
+    # For each attribute, a number for each idle job, which is equal for those that agree in it.
+    significant_values: Mapping[str, Codes]
     fallback_counts: Mapping[Expr, int]  # how often each expression went to the reference evaluator

@@ -302,7 +302,7 @@ class Scheduler:
         queue = self._queue
         while True:
             while queue.changed_jobs:
-                jobs, queue.changed_jobs = queue.changed_jobs, {}
+                jobs = queue.pop_changed_jobs()
                 self._unsaved_jobs |= jobs
                 for job in jobs.values():
                     self._job_changed(job)
@@ -403,8 +403,7 @@ class Scheduler:
         self._accountant.clear_usage()
         for claim in recover(self.store, self.jobs, self._startd, self._shadows):
             self._accountant.charge(claim.submitter, claim.weight)
-            if claim.dedicated:
-                self._claims.dedicated[claim] = None
+            self._claims.restore(claim)
 
     def _obey(self, command: SlotCommand) -> None:
         """Carry out a user's command on a slot. A vacate applies only to the claim that the user saw."""
@@ -425,14 +424,13 @@ class Scheduler:
     def _save(self) -> list[Event]:
         """Write all that has changed to the store, and return the jobs' new events."""
         queue, store = self._queue, self.store
-        events, shadows = queue.events, self._shadows.pop_changed()
+        events, shadows = queue.pop_events(), self._shadows.pop_changed()
         self._collect_changed_slots()
-        store.save(queue.new_clusters, self._unsaved_jobs.values(), events)
+        store.save(queue.pop_new_clusters(), self._unsaved_jobs.values(), events)
         if store.durable:
             save_slots(store, {name: self.slots.get(name) for name in self._unsaved_slots})
             save_shadows(store, shadows)
             self._accountant.save()
-        queue.events, queue.new_clusters = [], {}
         self._unsaved_jobs, self._unsaved_slots = {}, set()
         return events
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import deque
 from dataclasses import dataclass
 from typing import Final, NamedTuple, Self
 
@@ -82,12 +82,7 @@ def _rows_where(table: AdTable, condition: str) -> list[int]:
 
 def _uid_domain(snapshot: Snapshot) -> str:
     """Return the UID_DOMAIN that the config sets, or else the commonest domain among the snapshot's users."""
-    if snapshot.config.origin("UID_DOMAIN") and (domain := snapshot.config.get("UID_DOMAIN")):
-        return domain
-    sources = [(snapshot.jobs, "User"), (snapshot.slots, "RemoteUser"), (snapshot.priorities, "Name")]
-    names = (name for table, attribute in sources for name in compile(attribute).evaluate(table).datums)
-    domains = Counter(name.partition("@")[2] for name in names if type(name) is str and "@" in name)
-    return max(domains, key=domains.__getitem__, default="localhost")
+    return snapshot.config.explicit("UID_DOMAIN") or snapshot.commonest_domain
 
 
 def _with_requirements_restored(slots: AdTable) -> AdTable:

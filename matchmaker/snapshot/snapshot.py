@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -73,7 +74,16 @@ class Snapshot:
 
     @property
     def dialect(self) -> str:
+        """The version of HTCondor that is followed, such as `25.14`."""
         return self.config.version
+
+    @cached_property
+    def commonest_domain(self) -> str:
+        """The domain of most of the pool's users. It stands in where neither the config nor a job gives one."""
+        sources = (self.priorities, "Name"), (self.slots, "RemoteUser"), (self.jobs, "User")
+        names = (name for table, attribute in sources for name in table.column(attribute).strings())
+        domains = Counter(name.rpartition("@")[2] for name in names if name and "@" in name)
+        return max(domains, key=domains.__getitem__, default="localhost")
 
     @cached_property
     def job_ids(self) -> JobIds:

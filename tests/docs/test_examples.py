@@ -69,7 +69,7 @@ def pages_with_examples():
             yield pytest.param(name, marks=[pytest.mark.long] if name in SLOW_PAGES else [])
 
 
-@pytest.mark.parametrize("page", pages_with_examples())
+@pytest.mark.parametrize("page", list(pages_with_examples()))
 def test_the_examples_of(page, terminal):
     names = {}
     for block in blocks_of(page):

@@ -87,9 +87,7 @@ class Terminal:
         else:
             printed = re.sub(" +\n", "\n", self._output(line))
             if command.printed is not None:
-                agrees = doctest.OutputChecker().check_output(
-                    command.printed.rstrip(), printed.rstrip(), doctest.ELLIPSIS
-                )
+                agrees = doctest.OutputChecker().check_output(command.printed, printed, doctest.ELLIPSIS)
                 assert agrees, f"$ {line}\n{printed}"
 
     def _where(self):

@@ -41,12 +41,12 @@ class Knob(NamedTuple):
     default: str | None = None
     """Given only where HTCondor's recorded defaults lack the knob, because its daemon supplies the value.
     `$(OTHER)` means whatever that knob reads as."""
-    assumed: str | None = None
+    our_default: str | None = None
     """What we take in place of HTCondor's default, where that does not suit us."""
     minimum: float = -math.inf
     maximum: float = math.inf
     """A number outside this range is refused."""
-    floor: float = -math.inf
+    raised_to: float = -math.inf
     """We raise a smaller number to this, before the range is checked."""
     unit: str = ""
     slot_attribute: str | None = None

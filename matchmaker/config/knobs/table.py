@@ -62,8 +62,8 @@ _STARTD: Final = (
     _slot_policy("CLAIM_WORKLIFE", "integer", slot_attribute="CLAIM_WORKLIFE", unit="seconds"),
     _slot_policy("WANT_HOLD_REASON", "string", slot_attribute="WANT_HOLD_REASON"),
 
-    _startd("POLLING_INTERVAL", "integer", floor=_MIN_INTERVAL, unit="seconds"),
-    _startd("UPDATE_INTERVAL", "integer", floor=_MIN_INTERVAL, unit="seconds"),
+    _startd("POLLING_INTERVAL", "integer", raised_to=_MIN_INTERVAL, unit="seconds"),
+    _startd("UPDATE_INTERVAL", "integer", raised_to=_MIN_INTERVAL, unit="seconds"),
     _startd("STARTD_ATTRS", "list", honoured_by=_ALL, linted=True),
     _startd("STARTD_EXPRS", "list", honoured_by=_REAL_JOBS),
     _startd("STARTD_JOB_ATTRS", "list", honoured_by=_ALL, captured=True, linted=True),
@@ -122,7 +122,7 @@ _NEGOTIATOR: Final = (
     _negotiator("NEGOTIATOR_IGNORE_USER_PRIORITIES", "boolean"),
     _negotiator("NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES", "boolean"),
     _negotiator("USE_GLOBAL_JOB_PRIOS", "boolean"),
-    _negotiator("PRIORITY_HALFLIFE", "real", minimum=1e-5, floor=1e-5, unit="seconds", linted=True),
+    _negotiator("PRIORITY_HALFLIFE", "real", minimum=1e-5, raised_to=1e-5, unit="seconds", linted=True),
     _negotiator("DEFAULT_PRIO_FACTOR", "real", linted=True),
     _negotiator("REMOTE_PRIO_FACTOR", "real"),
     _negotiator("NICE_USER_PRIO_FACTOR", "real"),
@@ -141,8 +141,8 @@ _NEGOTIATOR: Final = (
     _negotiator("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION", "boolean", linted=True),
     _negotiator("NEGOTIATOR_STRICT_ENFORCE_QUOTA", "boolean", default="True"),
     _negotiator("NEGOTIATOR_USE_WEIGHTED_DEMAND", "boolean"),
-    _negotiator("GROUP_QUOTA_MAX_ALLOCATION_ROUNDS", "integer", minimum=1, floor=1),
-    _negotiator("GROUP_QUOTA_ROUND_ROBIN_RATE", "real", minimum=1.0, floor=1.0),
+    _negotiator("GROUP_QUOTA_MAX_ALLOCATION_ROUNDS", "integer", minimum=1, raised_to=1),
+    _negotiator("GROUP_QUOTA_ROUND_ROBIN_RATE", "real", minimum=1.0, raised_to=1.0),
 
     # Concurrency limits. A limit such as `a.b` is in the set `a`, and defaults to that set's default.
     _negotiator("CONCURRENCY_LIMIT_DEFAULT", "real"),
@@ -152,7 +152,7 @@ _NEGOTIATOR: Final = (
     # When cycles run. A job that is submitted to our scheduler should start at once, not 20 seconds later.
     _negotiator("NEGOTIATOR_INTERVAL", "integer", minimum=_MIN_INTERVAL, unit="seconds",
                 honoured_by=_OVER_TIME, captured=False),
-    _negotiator("NEGOTIATOR_CYCLE_DELAY", "integer", default="20", assumed="0.25", unit="seconds",
+    _negotiator("NEGOTIATOR_CYCLE_DELAY", "integer", default="20", our_default="0.25", unit="seconds",
                 honoured_by=_REAL_JOBS, captured=False),
 
     # These would change the outcome, and need what no snapshot holds.
@@ -166,10 +166,10 @@ _SCHEDD: Final = (
     # What the schedd offers to the negotiator
     _schedd_in_cycle("UID_DOMAIN", "string"),
     # HTCondor's default follows the schedd's memory up to this, and a snapshot does not give that memory.
-    _schedd_in_cycle("MAX_JOBS_RUNNING", "integer", assumed="10000"),
+    _schedd_in_cycle("MAX_JOBS_RUNNING", "integer", our_default="10000"),
     _schedd_in_cycle("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", "boolean", default="True", missing_in=("23.9",)),
-    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS", "integer", minimum=0, floor=0),
-    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS_PER_USER", "integer", minimum=0, floor=0, missing_in=("23.9",)),
+    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS", "integer", minimum=0, raised_to=0),
+    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS_PER_USER", "integer", minimum=0, raised_to=0, missing_in=("23.9",)),
     _schedd_in_cycle("CURB_MATCHMAKING", "boolean", ads=Ads(my="schedd"), linted=True),
     # Its expression names its ads as JOB, SLOT, OWNER and SCHEDD.
     _schedd_in_cycle("START_VANILLA_UNIVERSE", "boolean", ads=Ads(my=None), linted=True),
@@ -211,7 +211,7 @@ _SCHEDD: Final = (
     _submit("FILESYSTEM_DOMAIN", "string"),
 
     # The grid universe. HTCondor does not have these.
-    _our_own("GRID_POLL_INTERVAL", "real", default="10", floor=0.1, unit="seconds"),
+    _our_own("GRID_POLL_INTERVAL", "real", default="10", raised_to=0.1, unit="seconds"),
     _our_own("GRID_ACCOUNTING_TIMEOUT", "real", default="120", unit="seconds"),
     _our_own("GRID_CALL_TIMEOUT", "real", default="60", unit="seconds"),
     _our_own("SGE_PARALLEL_ENVIRONMENT", "string", default="smp"),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Final, TypeAlias
 
 from classad import ParseError
+from classad.builtins import BUILTINS
 from classad.interpreter import evaluate
 from classad.model import Call, Datum, ListValue, Literal
 from classad.syntax import parse, unparse, walk
@@ -26,7 +27,6 @@ _FORMAT: Final = re.compile(
     r"(?P<start>[^%]*%[-+ #0]*\d{0,3}(?:\.\d{0,3})?)l{0,2}(?P<conversion>[a-zA-Z])(?P<end>[^%]*)"
 )
 _SMALL_INTEGER: Final = re.compile(r"-?[0-9]{1,18}")
-_DEPENDS_ON_CALLER: Final = frozenset({"random", "time", "userhome"})
 
 
 def call_function(
@@ -63,8 +63,10 @@ def call_function(
             # The result is known only if there is just one to draw.
             if function == "RANDOM_INTEGER":
                 outcomes = {first, rest[0] if rest else ""}
+            elif rest or (listed := lookup(first)) is None:
+                outcomes = {first, *rest}
             else:
-                outcomes = {first, *rest} if rest else set(re.findall(r"[^\s,]+", resolve(first)))
+                outcomes = set(re.findall(r"[^\s,]+", listed))
             if len(outcomes) != 1:
                 raise UnknowableError(f"each daemon draws its own ${function}")
             return outcomes.pop()
@@ -85,7 +87,8 @@ def _evaluate(text: str) -> Datum | None:
         tree = parse(text, old=True)
     except ParseError:
         return None
-    if any(isinstance(node, Call) and node.name.lower() in _DEPENDS_ON_CALLER for node in walk(tree)):
+    called = (BUILTINS.get(node.name.lower()) for node in walk(tree) if isinstance(node, Call))
+    if any(function and not function.deterministic for function in called):
         raise UnknowableError(f"`{text}` depends on when and where it is evaluated")
     return evaluate(tree)
 

@@ -75,6 +75,7 @@ def rule(code: str, *, bad: str, good: str) -> Callable[[Check], Check]:
     """Declare the decorated function as a rule."""
 
     def declare(check: Check) -> Check:
+        assert code not in _DECLARED, f"{code} is taken"
         _DECLARED[code] = Rule(code, check, bad, good)
         return check
 

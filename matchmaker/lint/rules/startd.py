@@ -27,7 +27,7 @@ from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import KNOBS_WITH_VANILLA_VARIANT
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
-from matchmaker.lint.preemption import retirement_time
+from matchmaker.lint.preemption import retirement_formula
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 from matchmaker.lint.witnesses import build_witness
@@ -155,7 +155,7 @@ def retirement_cancels_limit(context: LintContext) -> Iterator[Finding]:
     discarded = _discarded_template_value(knob)
     limits = ["PREEMPT"] if discarded else ["PREEMPT", "WANT_HOLD"]
     breaks_limit = all_of(*(_on_busy_slot(context, name) for name in limits))
-    time_left = parse_formula("owed - slot.totaljobruntime", owed=retirement_time(context, "job"))
+    time_left = parse_formula("owed - slot.totaljobruntime", owed=retirement_formula(context, "job"))
     if (model := find_model(all_of(breaks_limit, parse_formula("left > 600", left=time_left)))) is None:
         return
     advice = "write `MAXJOBRETIREMENTTIME = ifThenElse(($(WANT_HOLD)) =?= True, 0, ...)`"
@@ -245,7 +245,7 @@ def _endless_evictions(context: LintContext) -> Iterator[Finding]:
         return
     evicted = all_of(_on_busy_slot(context, "PREEMPT"), fails(_on_busy_slot(context, "WANT_HOLD")))
     preempt_is_read = fails(_on_busy_slot(context, "WANT_SUSPEND"))
-    no_retirement = parse_formula("owed <= 0", owed=retirement_time(context, "job"))
+    no_retirement = parse_formula("owed <= 0", owed=retirement_formula(context, "job"))
     accepted = while_idle(context.effective_formula("START"))
     if (model := find_model(all_of(accepted, evicted, preempt_is_read, no_retirement), run_time=0)) is None:
         return

@@ -33,7 +33,7 @@ from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Witness
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
-from matchmaker.lint.preemption import ENDLESS_RETIREMENT, compare_ranks, is_preemptable, retirement_time
+from matchmaker.lint.preemption import ENDLESS_RETIREMENT, compare_ranks, is_preemptable, retirement_formula
 from matchmaker.lint.replay import replay
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.witnesses import build_witness
@@ -83,7 +83,7 @@ def rank_preempts(context: LintContext) -> Iterator[Finding]:
         message,
         "set MAXJOBRETIREMENTTIME to the run time that every job is owed, such as `MAXJOBRETIREMENTTIME = "
         "72 * $(HOUR)`; or stop all preemption with `NEGOTIATOR_CONSIDER_PREEMPTION = False`",
-        severity="warning" if guards and evaluate_in(retirement_time(context), model) < _DAY else "note",
+        severity="warning" if guards and evaluate_in(retirement_formula(context), model) < _DAY else "note",
         witness=_confirmed_witness(context, model),
         related=tuple(guard.place(label="this does not stop it") for guard in guards),
     )

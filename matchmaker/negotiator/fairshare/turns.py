@@ -59,7 +59,7 @@ class TurnRunner:
         self.rejections: list[Rejection] = []
 
     def begin_spin(self) -> None:
-        """Drop the match list, and fetch the schedds' requests anew."""
+        """Drop the match list, and note each schedd's room: it sends a whole spin's requests at the start."""
         self._matcher.forget_match_list()
         for schedd in self._queues.schedds:
             schedd.room_at_spin_start = schedd.room
@@ -105,7 +105,7 @@ class TurnRunner:
 
                 search = matcher.find(request, turn, count, search)
                 while (
-                    claims.can_run_out
+                    claims.may_run_out_of_claim_ids
                     and search.row is not None
                     and claims.discard_if_out_of_claim_ids(search.row)
                 ):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-from collections import Counter
 from collections.abc import Callable, Set
 from typing import Final
 
@@ -123,19 +121,11 @@ class ScheddQueues:
                 users[user_of[row]],
                 self.schedds[schedd_of[row]],
             )
-            name = submitter_name(account, user, schedd.policy, lambda: self._commonest_domain)
+            name = submitter_name(account, user, schedd.policy, lambda: snapshot.commonest_domain)
             if name.startswith("@") and (ownerless := is_active & (kind_of == kind)).any():
                 raise error_at_ad(snapshot.jobs, int(ownerless.argmax()), "job", "has no Owner")
             number_of_kind.append(numbers.setdefault((name, schedd), len(numbers)))
         return list(numbers), np.array(number_of_kind, np.intp).take(kind_of)
-
-    @functools.cached_property
-    def _commonest_domain(self) -> str:
-        """The domain of most users that the pool knows. It stands in if neither config nor job gives one."""
-        snapshot = self._snapshot
-        names = snapshot.priorities.column("Name").strings() + snapshot.slots.column("RemoteUser").strings()
-        domains = Counter(name.rpartition("@")[2] for name in names if name and "@" in name)
-        return max(domains, key=domains.__getitem__, default="localhost")
 
     def _significant_rows(self, from_negotiator: Set[str], refs: AttrRefsCache) -> dict[str, RowSet]:
         """Return, for each attribute, the idle jobs whose schedd takes it to be significant."""

@@ -58,7 +58,7 @@ class Claims:
         self._concurrency, self._consumption, self._matcher = concurrency, consumption, matcher
         self._requests, self._order = requests, order
         self._credits_victims = slots.policy.dialect.credits_victims
-        self.can_run_out = bool(consumption.rows)  # of claim ids, which only a slot that is carved here does
+        self.may_run_out_of_claim_ids = bool(consumption.rows)  # only a slot that is carved here can
         self._offline = slots.where("Offline")
         self._rematchable = slots.where("WantAdRevaluate")  # these stay in the cycle when they are matched
         self._unusual = consumption.rows | self._offline | self._rematchable

@@ -18,7 +18,7 @@ from classad.columnar import (
     to_row_set,
 )
 from classad.model import Literal
-from classad.syntax import parse_shared as parse
+from classad.syntax import parse_shared
 from matchmaker.machine import as_amount, consumption_attributes, parse_resource_names
 from matchmaker.negotiator.matching.expressions import MatchExpressions
 from matchmaker.negotiator.matching.requests import ResourceRequest
@@ -78,7 +78,7 @@ class ConsumptionPolicies:
         for names, rows in self._by_resources.items():
             # Both have a row for each resource, and a column for each slot.
             consumed = np.array(
-                [pairing.numbers(parse(f"MY.Consumption{name}"), default=-1.0) for name in names]
+                [pairing.numbers(parse_shared(f"MY.Consumption{name}"), default=-1.0) for name in names]
             )
             available = np.array([slots.numbers(f"MY.{name}", 0.0) for name in names])
             fits = to_mask(rows, slots.count) & ((consumed >= 0) & (consumed <= available)).all(axis=0)
@@ -106,7 +106,7 @@ class ConsumptionPolicies:
         table = slots.table.with_columns({name: Column.of_amounts(numbers) for name, numbers in left.items()})
         self._after_carving = self._after_carving or slots.factory(table, slots.environment)
         self._after_carving.update(table)
-        weights_after = self._after_carving.against().numbers(parse("SlotWeight"), default=1.0)
+        weights_after = self._after_carving.against().numbers(parse_shared("SlotWeight"), default=1.0)
         costs = slots.numbers("SlotWeight", 1.0) - weights_after
         return np.where(to_mask(self.rows, slots.count), costs, slots.weights)
 
@@ -118,7 +118,9 @@ def _slots_by_resources(slots: SlotPool) -> dict[tuple[str, ...], RowSet]:
         name.lower().startswith("consumption") for name in slots.table.names
     ):
         return by_resources
-    listings, listing_of_row = slots.labels(parse("MachineResources"), slots.partitionable & slots.matchable)
+    listings, listing_of_row = slots.labels(
+        parse_shared("MachineResources"), slots.partitionable & slots.matchable
+    )
     for index, listing in enumerate(listings):
         rows = to_row_set(listing_of_row == index)
         for name in consumption_attributes(listing):

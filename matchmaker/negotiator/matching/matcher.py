@@ -30,7 +30,8 @@ class Matcher:
     """Searches the remaining slots for a request's best one.
 
     A *scan* looks at every slot, and leaves a match list. As in HTCondor, the next request takes from that list
-    if it has the same autocluster and submitter. The list's entries are tested less, which can change the outcome.
+    if it has the same autocluster and submitter. The list's entries are not matched again, and only some of
+    the limits are checked again, which can change the outcome.
     """
 
     def __init__(
@@ -115,7 +116,7 @@ class Matcher:
         return self._match_list.pop_sorted(count)
 
     def rejection_would_repeat(self, request: ResourceRequest) -> bool:
-        """After `find` has failed, return whether it would fail alike for any request with the same answers."""
+        """After `find` has failed, return whether it would fail alike for any request that matches the same slots."""
         uses_only_answers = (
             self._pslot_preemption is None and not self._consumption.rows and not request.has_limits
         )
@@ -203,8 +204,11 @@ class Matcher:
         return request.matching() & ~self._consumption.rows | self._consumption.offer(request).matching
 
     def _apply_limits(self, candidates: Candidates, request: ResourceRequest, turn: Turn) -> None:
-        """Drop the candidates that the submitter's limit or a concurrency limit bars."""
-        free, by_priority = candidates.free, candidates.by_priority  # rank preemption ignores the first
+        """Drop the candidates that the submitter's limit or a concurrency limit bars.
+
+        The submitter's limit does not apply to rank preemption.
+        """
+        free, by_priority = candidates.free, candidates.by_priority
         if free:
             candidates.free &= self._within_limit(candidates, request, turn.used_free, turn.free_limit)
         if by_priority:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from classad.columnar import Column, Indices, Numbers, RowSet, matching_rows, to_indices, to_mask
 from classad.interpreter import evaluate, list_values
 from classad.model import ListValue, as_number
-from classad.syntax import parse_shared as parse
+from classad.syntax import parse_shared
 from matchmaker.machine import as_amount, listed_resources, parse_resource_names
 from matchmaker.negotiator.matching.expressions import (
     JOB_RANK_KEY,
@@ -81,7 +81,7 @@ class PslotPreemption:
     ) -> dict[int, PslotCandidate]:
         """Return, by row, those of `parents` that match the request once they have taken enough children."""
         slots = self._slots
-        rank_of_job = request.pairing().numbers(parse("MY.Rank"), default=0.0)[self._parent_row]
+        rank_of_job = request.pairing().numbers(parse_shared("MY.Rank"), default=0.0)[self._parent_row]
         outranked = self._current_rank < rank_of_job
         taken = outranked
         if not rank_only:
@@ -98,7 +98,7 @@ class PslotPreemption:
             return {}
         self._evaluator.update(table.with_columns(self._while_ranked))
         keys = self._expressions.compute_sort_keys(pairing)
-        weights = pairing.numbers(parse("SlotWeight"), default=1.0)
+        weights = pairing.numbers(parse_shared("SlotWeight"), default=1.0)
         _, first_of_each_parent = np.unique(self._parent_row[enough], return_index=True)
         found = {}
         for last in enough[first_of_each_parent].tolist():
@@ -151,7 +151,7 @@ def _preemptable_children(slots: SlotPool, parent_row: int) -> list[_Child]:
     ad = slots.table.row(parent_row)
 
     def child_list(name: str) -> dict[int, Any]:
-        value = evaluate(parse(f"MY.Child{name}"), ad)
+        value = evaluate(parse_shared(f"MY.Child{name}"), ad)
         return dict(enumerate(list_values(value))) if isinstance(value, ListValue) else {}
 
     resource_names = parse_resource_names((listed_resources(ad) or "cpus memory disk").lower())

@@ -32,7 +32,7 @@ class Turn:
 
 @dataclass(slots=True)
 class Candidates:
-    """The slots that match a request, by what became of them. The request can have those of the first kinds."""
+    """The slots that match a request, by what became of them. It can have `free`, `by_rank` and `by_priority`."""
 
     matching: RowSet = 0
     free: RowSet = 0
@@ -54,7 +54,7 @@ class SearchResult(NamedTuple):
     row: int | None  # the best slot
     candidates: Candidates
     full_limits: frozenset[str]  # the concurrency limits that were met
-    met_submitter_limit: bool  # whether the last search that tells left a slot out as `over_limit`
+    met_submitter_limit: bool  # whether a slot was `over_limit`, in the last search that checked
 
     def rejection(self) -> tuple[RejectionReason, str]:
         """Return why no slot was found, and HTCondor's words for that."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from classad.columnar import Column, RowSet, to_row_set
 from classad.model import Expr, single_precision
-from classad.syntax import parse_shared as parse
+from classad.syntax import parse_shared
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.slots.pool import SlotLabels, SlotPool
 
@@ -129,7 +129,7 @@ class Occupants:
 
 def _first_string(names: Iterable[str]) -> Expr:
     """Return an expression for the first of these attributes that is a string."""
-    return parse("".join(f"isString({name}) ? {name} : " for name in names) + "undefined")
+    return parse_shared("".join(f"isString({name}) ? {name} : " for name in names) + "undefined")
 
 
 def _by_row(labels: SlotLabels) -> list[str | None]:

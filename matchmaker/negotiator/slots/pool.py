@@ -28,7 +28,7 @@ from classad.columnar import (
 )
 from classad.interpreter import AttrRefsCache
 from classad.model import Environment, Expr, ListExpr
-from classad.syntax import parse_shared as parse
+from classad.syntax import parse_shared
 from matchmaker.config import Policy
 from matchmaker.negotiator.transitive_refs import TransitiveRefs, follow_refs
 from matchmaker.snapshot import error_at_ad
@@ -122,11 +122,11 @@ class SlotPool:
 
     def where(self, condition: str) -> RowSet:
         """Return the slots in which a condition is true, without a job."""
-        return self.without_job.true_rows(parse(condition))
+        return self.without_job.true_rows(parse_shared(condition))
 
     def numbers(self, source: str, default: float) -> Numbers:
         """Return an expression's value in each slot, without a job, and `default` where it is no number."""
-        return self.without_job.numbers(parse(source), default=default)
+        return self.without_job.numbers(parse_shared(source), default=default)
 
     def labels(self, expr: Expr, rows: RowSet) -> SlotLabels:
         """Return the string that an expression gives in each of `rows`. The other slots get none."""
@@ -192,7 +192,7 @@ class SlotPool:
             return cached
         names: list[Any] = column.strings()
         if None in names:
-            names = self.without_job.values(parse("Name")).datums
+            names = self.without_job.values(parse_shared("Name")).datums
         last_row = {name: row for row, name in enumerate(names) if type(name) is str}
         order = np.full(self.count, -np.inf)
         order[[last_row[name] for name in sorted(last_row)]] = -np.arange(len(last_row))
@@ -279,7 +279,9 @@ class SlotPool:
             trimmed |= claimed & self.partitionable & (self.where("!WantMatching") | of_other_cm)
         if policy.shutdown_threshold > 0:
             later = Column.constant(self.environment.time() + policy.shutdown_threshold, self.count)
-            shuts_down = parse(f"{_is_number('DaemonShutdownFast')} ? DaemonShutdownFast : DaemonShutdown")
+            shuts_down = parse_shared(
+                f"{_is_number('DaemonShutdownFast')} ? DaemonShutdownFast : DaemonShutdown"
+            )
             trimmed |= self._where_with({"CurrentTime": later}, shuts_down)
         return trimmed
 

@@ -1,7 +1,7 @@
 """The values that `grid_resource` may have.
 
-They are listed below both of their users: a submit file is checked against them, and `grid.BACKENDS` has a back
-end for each.
+A submit file is checked against them, and `grid.BACKENDS` has a back end for each. They are kept here since
+`submit` may not import `grid`.
 """
 
 GRID_RESOURCES = ("batch sge",)

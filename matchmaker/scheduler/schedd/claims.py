@@ -56,6 +56,11 @@ class ClaimTable:
         self._release_after(claim, self._request_timeout)
         return claim
 
+    def restore(self, claim: Claim) -> None:
+        """Take on a claim that was running a job when the last scheduler stopped."""
+        if claim.dedicated:
+            self.dedicated[claim] = None
+
     def add_dedicated(self, job: Job, slot: Slot, submitter: str) -> Claim:
         """Return the claim to request for a node of a parallel job. It is given up after `UNUSED_CLAIM_TIMEOUT`."""
         claim = self.new_claim(job, slot, submitter)

@@ -19,7 +19,7 @@ from matchmaker.negotiator import JOB_PRIORITIES, Autoclusterer, submitter_of
 from matchmaker.scheduler.model import Ad, Job, JobId, Status
 
 _EACH_STATUS = Column.of(range(1, max(Status) + 1))
-_HIDDEN = Status.HELD  # the negotiator passes over a held job
+_HIDDEN = Status.HELD  # what a row shows while its job is not to be negotiated for, whatever its real status
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class Autocluster:
 
 
 class _Classification(NamedTuple):
-    """An ad's autocluster, and the attributes by which a job of that cluster could fall into another, in lower case."""
+    """An ad's autocluster, and the lower-case names on which that rests. A job that sets none of them shares it."""
 
     autocluster: Autocluster
     significant: set[str]

@@ -269,6 +269,18 @@ class JobQueue:
 
     # Bookkeeping
 
+    def pop_changed_jobs(self) -> dict[JobId, Job]:
+        jobs, self.changed_jobs = self.changed_jobs, {}
+        return jobs
+
+    def pop_new_clusters(self) -> dict[int, Ad]:
+        clusters, self.new_clusters = self.new_clusters, {}
+        return clusters
+
+    def pop_events(self) -> list[Event]:
+        events, self.events = self.events, []
+        return events
+
     def mark_changed(self, job: Job) -> None:
         """Have a job stored. If it has finished and nothing keeps it in the queue, it goes to the history."""
         self.changed_jobs[job.id] = job

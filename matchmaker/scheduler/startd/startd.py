@@ -10,7 +10,7 @@ from classad import InputError
 from classad.columnar import AdTable
 from classad.syntax import parse, unparse
 from matchmaker.config import Policy
-from matchmaker.machine import Carver, parent_slot_name, resource_names, slot_accepts
+from matchmaker.machine import Carver, parent_slot_name, resource_names, slot_accepts, slot_weight
 from matchmaker.scheduler.model import (
     PREEMPTING_STATES,
     RETIREMENT_LEFT,
@@ -152,8 +152,7 @@ class Startd:
         slot.claim, claim.slot, claim.granted_at = claim, slot, now
         _advertise_submitter(slot, claim, job, preempting=False)
         slot.set(CurrentRank=claim.rank, PublicClaimId=claim.id)
-        weight = self._evaluator.number(slot.get("slotweight") or self._pool_policy.slot_weight, slot)
-        claim.weight = weight if weight is not None and weight >= 0 and self._pool_policy.weighs_slots else 1
+        claim.weight = slot_weight(slot, self._pool_policy, self._evaluator.environment)
         self._changed[slot] = None
         return [ClaimGranted(claim)]
 

@@ -33,6 +33,7 @@ INITIAL_DIRECTORY: Final = ("initialdir", "initial_dir", "iwd")
 
 MAX_TEMPLATE_MACROS: Final = 64
 _MAY_BE_MACRO: Final = re.compile(r"\$\w*+\(")
+_PLAIN_MACRO: Final = re.compile(r"\$\((\w+)\)")
 
 
 class SubmitTable(MacroTable):
@@ -167,6 +168,8 @@ class JobMacros:
         if key in self.variables:
             self.varies = True
             text = self.variables[key]
+            if may_call and "$" in text:
+                text = self._with_plain_macros_filled(text)
         else:
             template = self._template(key)
             if template is None:
@@ -184,9 +187,23 @@ class JobMacros:
             raise _NeedsExpander
         return text
 
+    def _with_plain_macros_filled(self, item: str) -> str:
+        """Expand an item whose only macros are plain ones, such as `$(Process)`. Return any other as it is."""
+        if item.count("$") != len(_PLAIN_MACRO.findall(item)):
+            return item
+        return _PLAIN_MACRO.sub(self._variable_named, item)
+
+    def _variable_named(self, macro: re.Match[str]) -> str:
+        if macro[1].lower() not in self.variables:
+            raise _NeedsExpander
+        return self._argument(macro[1]) or ""
+
     def _value_of(self, macro: re.Match[str], may_call: bool) -> str:
         if name := macro["name"]:
-            return self.variables[name.lower()] or macro["default"] or ""
+            value = self.variables[name.lower()]
+            if may_call and "$" in value:
+                return self._with_plain_macros_filled(value) or macro["default"] or ""
+            return value or macro["default"] or ""
         if not may_call:  # a call within a call may be a loop, which only the `Expander` detects
             raise _NeedsExpander
         return self._table.call(macro["function"], macro["body"], self._argument)

@@ -47,7 +47,27 @@ class Items(NamedTuple):
 def opens_list(arguments: str) -> bool:
     """Whether the first line of a `queue` statement has a `(` whose rows are on the lines below."""
     keyword = _KEYWORD.search(arguments)
-    return keyword is not None and "(" in arguments[keyword.end() :] and not arguments.endswith(")")
+    if keyword is None:
+        return False
+    source = _split_options(keyword[1].lower(), arguments[keyword.end() :].strip()).source
+    return source.startswith("(") and not source.endswith(")")
+
+
+class _Options(NamedTuple):
+    kind: str
+    chosen: slice
+    source: str
+
+
+def _split_options(keyword: str, source: str) -> _Options:
+    """Take the kind of file and the slice, where they are given, off what follows the keyword."""
+    kind, chosen = "any", slice(None)
+    if keyword == "matching" and (found := _KIND_OF_FILE.match(source)):
+        kind, source = found[1].lower(), source[found.end() :]
+    if found := _SLICE.match(source):
+        start, stop, step = (int(part) if part and part != "-" else None for part in found.groups())
+        chosen, source = slice(start, stop, step or None), source[found.end() :].strip()
+    return _Options(kind, chosen, source)
 
 
 def items_of(statement: QueueStatement, submitter: Submitter) -> Items:
@@ -62,12 +82,7 @@ def items_of(statement: QueueStatement, submitter: Submitter) -> Items:
     while words and _VARIABLE.fullmatch(words[-1]):
         variables.insert(0, words.pop().lower())
 
-    kind, chosen = "any", slice(None)
-    if keyword == "matching" and (found := _KIND_OF_FILE.match(source)):
-        kind, source = found[1].lower(), source[found.end() :]
-    if found := _SLICE.match(source):
-        start, stop, step = (int(part) if part and part != "-" else None for part in found.groups())
-        chosen, source = slice(start, stop, step or None), source[found.end() :].strip()
+    kind, chosen, source = _split_options(keyword, source)
     is_inline = source.startswith("(") and source.endswith(")")
     if is_inline:
         source = source[1:-1]

@@ -8,6 +8,7 @@ from typing import Final
 
 from classad import InputError
 from matchmaker.config import (
+    HOLE,
     LanguageError,
     LogicalLine,
     Remark,
@@ -31,6 +32,8 @@ def submit_lines(text: str, file: str) -> list[LogicalLine]:
     lines = logical_lines(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), file)
     if "\0" in text and (binary := next((line for line in lines if "\0" in line.text.string), None)):
         raise InputError("this is not text: it holds a zero byte", *binary.origin)
+    if HOLE in text and (marked := next((line for line in lines if HOLE in line.text.string), None)):
+        raise InputError("this is not text: it holds half of a surrogate pair", *marked.origin)
     return lines
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from matchmaker.scheduler.model import RESERVED_ATTRIBUTES
+from matchmaker.scheduler.model import GRID_RESOURCES, RESERVED_ATTRIBUTES
 
 RUNS_IN_PLACE: Final = "jobs run in place, in their initial directory, so no file is transferred"
 
@@ -33,7 +33,7 @@ _UNSUPPORTED: Final = {
         cron_day_of_week cron_window cron_prep_time next_job_start_delay""",
     "every job is queued at once; concurrency_limits caps how many run": """
         max_materialize max_idle materialize_max_idle""",
-    "the only grid resource is `batch sge`": "ec2_* gce_* azure_* arc_* cloud_label_* boinc_*",
+    f"the only grid resource is `{'` or `'.join(GRID_RESOURCES)}`": "ec2_* gce_* azure_* arc_* cloud_label_* boinc_*",
     "text from a submit file never becomes an option of qsub": "batch_extra_submit_args",
     "the job event log has one format and fixed contents": """
         log_xml dagman_log job_ad_information_attrs ulog_execute_attrs submit_event_notes

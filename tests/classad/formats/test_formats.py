@@ -79,7 +79,7 @@ def test_no_ads(read, format):
     ("format", "parser"),
     [("long", "Old"), ("new", "New"), ("json", "JSON"), ("jsonl", "JSON"), ("xml", "XML")],
 )
-def test_htcondor_reads_what_is_file_bytes(oracle, format, parser):
+def test_htcondor_reads_what_is_written(oracle, format, parser):
     text = file_bytes(ADS, format).decode()
     if format == "json":  # classad2 reads objects but no list of them; condor_status is given the whole list
         text = re.sub(r"(?m)^[\[,\]]$", "", text)
