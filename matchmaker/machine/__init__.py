@@ -35,6 +35,7 @@ from matchmaker.machine.resources import (
     slot_weight,
 )
 from matchmaker.machine.retirement import job_run_time, retirement_time
+from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_name
 
 __all__ = [
     "CONCURRENCY_LIMITS",
@@ -45,6 +46,8 @@ __all__ = [
     "Carver",
     "ClaimReuse",
     "Overlay",
+    "SlotConfig",
+    "StartdConfigs",
     "after_carving",
     "after_return",
     "as_amount",
@@ -62,6 +65,7 @@ __all__ = [
     "retirement_time",
     "slot_accepts",
     "slot_weight",
+    "startd_name",
     "symmetric_match",
     "with_readable_modifiers",
 ]

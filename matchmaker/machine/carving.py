@@ -9,7 +9,7 @@ from typing import Final
 
 from classad import InputError
 from classad.interpreter import evaluate
-from classad.model import UNDEFINED, Attributes, Datum, Environment
+from classad.model import UNDEFINED, Attributes, Datum, Environment, Expr
 from matchmaker.config import Config
 from matchmaker.machine.claims import slot_accepts
 from matchmaker.machine.overlay import Overlay
@@ -22,6 +22,7 @@ from matchmaker.machine.resources import (
     parse_resource_names,
     resource_amounts,
 )
+from matchmaker.machine.startd_configs import StartdConfigs
 
 PARTITIONABLE_ONLY: Final = ("PartitionableSlot", "NumDynamicSlots")
 """The attributes of a partitionable slot that its dynamic slots do not inherit."""
@@ -55,15 +56,18 @@ def with_readable_modifiers(config: Config) -> tuple[Config, list[InputError]]:
 class Carver:
     """Decides how large a dynamic slot a job gets, under a startd's `MODIFY_REQUEST_EXPR_*` knobs."""
 
-    def __init__(self, config: Config, environment: Environment) -> None:
-        config = config.for_subsystem("STARTD")
+    def __init__(self, startds: StartdConfigs, environment: Environment) -> None:
+        config = startds.distinct()[0]
         self._environment = environment
         self._must_modify = config.boolean("MUST_MODIFY_REQUEST_EXPRS")
-        self.modifiers = {
+        self._modifiers = {
             f"request{name}": tree
             for name, knob in _MODIFIER_KNOBS.items()
             if (tree := config.expression(knob))
         }
+
+    def all_modifiers(self) -> list[Expr]:
+        return list(self._modifiers.values())
 
     def size_for(self, pslot: Attributes, job: Attributes) -> Amounts | None:
         """Return the amounts that the job's dynamic slot would have, or None if it cannot have one.
@@ -83,7 +87,7 @@ class Carver:
     def _with_modified_requests(self, job: Attributes, pslot: Attributes) -> Attributes:
         request = job
         changes: dict[str, int] = {}
-        for name, tree in self.modifiers.items():
+        for name, tree in self._modifiers.items():
             amount = evaluate_amount(tree, request, pslot, self._environment)
             if amount is not None and int(amount) != self._request(name, job, pslot):
                 changes[name] = int(amount)

@@ -19,6 +19,7 @@ from typing import Any, assert_never
 
 from classad.columnar import AdTable, Engine
 from matchmaker.config import Config, Policy, ScheddPolicy
+from matchmaker.machine import StartdConfigs
 from matchmaker.negotiator import Autoclusterer, Match, Result
 from matchmaker.scheduler.execution import MemoryUsage, TaskExecutor, TaskResult
 from matchmaker.scheduler.model import (
@@ -77,7 +78,8 @@ class Scheduler:
     ahead of the store: make a new scheduler.
 
     With a `cycle_delay`, a change is followed by a negotiation cycle, at most one in that many seconds. `host` and
-    `domain` stand in for the config's `FULL_HOSTNAME` and `UID_DOMAIN` in the names of jobs and users.
+    `domain` stand in for the config's `FULL_HOSTNAME` and `UID_DOMAIN` in the names of jobs and users. A machine
+    whose startd is named in `startd_configs` is under that config.
 
     `jobs` and `slots` are for reading. Each of the `listeners` is called with each event of a job once that is
     stored, and each of the `cycle_listeners` with each cycle's result.
@@ -96,6 +98,7 @@ class Scheduler:
         cycle_delay: float | None = None,
         host: str | None = None,
         domain: str | None = None,
+        startd_configs: Mapping[str, Config] | None = None,
     ) -> None:
         self.config = config
         self.clock = clock
@@ -108,9 +111,10 @@ class Scheduler:
         self._timers = timers = Timers[DaemonEvent]()
         evaluator = PolicyEvaluator(clock, seed)
         slot_ads = _with_slot_weight(slots if isinstance(slots, AdTable) else AdTable(slots), policy)
-        autoclusterer = Autoclusterer(slot_ads, config)
+        startds = StartdConfigs(config, startd_configs)
+        autoclusterer = Autoclusterer(slot_ads, config, startds)
 
-        self._startd = Startd(slot_ads, policy, evaluator)
+        self._startd = Startd(slot_ads, policy, startds, evaluator)
         self.slots: Mapping[str, Slot] = self._startd.slots
 
         self.jobs: dict[JobId, Job] = {}
@@ -119,7 +123,7 @@ class Scheduler:
         self._job_table = JobTable(autoclusterer, ScheddPolicy(config))
         self._claims = claims = ClaimTable(config, evaluator, timers, store.next_id)
         self._dedicated = DedicatedScheduler(
-            dedicated_scheduler_name(queue.host), policy, claims, evaluator, timers
+            dedicated_scheduler_name(queue.host), policy, startds, claims, evaluator, timers
         )
         self._schedd = Schedd(config, self._job_table, claims, self._dedicated, evaluator)
         self._shadows = Shadows(queue, executor, evaluator, timers)

@@ -111,6 +111,7 @@ class Simulation:
             # Jobs and users would otherwise be named after the machine that happens to run the simulation.
             host="simulator",
             domain=self._initial.domain,
+            startd_configs=snapshot.startd_configs,
         )
         self.scheduler.listeners.append(self._record_event)
         self._largest_slot_cpus = max(

@@ -38,7 +38,8 @@ class Snapshot:
 
     The clock is `now`, else the slots' newest `MyCurrentTime`, else the wall clock. The dialect is the
     config's version. A captured pool also has the ads of its `schedds` and its `negotiator`, and each
-    schedd's own knobs in `schedd_configs`.
+    schedd's and each startd's own knobs in `schedd_configs` and `startd_configs`, by the daemon's name. Startds of
+    one kind share one `Config`, and a daemon that has none is under `config`.
     """
 
     slots: AdTable
@@ -50,6 +51,7 @@ class Snapshot:
     negotiator: AdTable
     schedd_configs: Mapping[str, Config]
     load_seconds: float = field(default=0.0, repr=False)
+    startd_configs: Mapping[str, Config] = field(default_factory=dict)
 
     def __init__(
         self,
@@ -62,6 +64,7 @@ class Snapshot:
         negotiator: AdSource = (),
         schedd_configs: Mapping[str, Config] | None = None,
         load_seconds: float = 0.0,
+        startd_configs: Mapping[str, Config] | None = None,
     ) -> None:
         """Each table may be given as mappings, and `config` as text."""
         assign = partial(object.__setattr__, self)
@@ -70,6 +73,7 @@ class Snapshot:
         assign("config", config if isinstance(config, Config) else Config.parse(config or ""))
         assign("now", _clock_of(self.slots) if now is None else now)
         assign("schedd_configs", schedd_configs or {})
+        assign("startd_configs", startd_configs or {})
         assign("load_seconds", load_seconds)
 
     @property

@@ -14,7 +14,7 @@ from classad.columnar import AdTable
 from classad.interpreter import AttrRefsCache, has_computed_refs
 from classad.model import DEFAULT_ENVIRONMENT, Expr
 from matchmaker.config import Config, Policy, ScheddPolicy
-from matchmaker.machine import Carver, ClaimReuse, possible_resources
+from matchmaker.machine import Carver, ClaimReuse, StartdConfigs, possible_resources
 from matchmaker.negotiator.jobs.order import JOB_PRIORITIES
 from matchmaker.negotiator.jobs.queues import READY, job_weight
 from matchmaker.negotiator.jobs.significant import policy_expressions, schedd_significant_attrs
@@ -24,13 +24,14 @@ from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER
 class Autoclusterer:
     """Works out which attributes a cycle on these slots may read under this config. All names are in lower case."""
 
-    def __init__(self, slots: AdTable, config: Config) -> None:
+    def __init__(self, slots: AdTable, config: Config, startds: StartdConfigs) -> None:
         self._refs = AttrRefsCache()
         self._has_computed_refs = lru_cache(maxsize=4096)(has_computed_refs)  # clusters share their trees
         self._referenced: set[str] = set()
         self._computes_names = False
         schedd = ScheddPolicy(config)
         trees = [*_slot_expressions(slots), *_config_expressions(config, schedd)]
+        trees += Carver(startds, DEFAULT_ENVIRONMENT).all_modifiers()
         self._roots = (
             self._record_refs(trees) | schedd_significant_attrs(set(), schedd) | _request_attrs(slots)
         )
@@ -78,7 +79,6 @@ def _config_expressions(config: Config, schedd: ScheddPolicy) -> list[Expr]:
         policy.slot_weight,
         job_weight(schedd),
         ClaimReuse(schedd, {}, DEFAULT_ENVIRONMENT).start_vanilla,
-        *Carver(config, DEFAULT_ENVIRONMENT).modifiers.values(),
         ACCOUNT,
         USER,
         READY,

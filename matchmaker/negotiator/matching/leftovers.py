@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from classad.columnar import RecordingAd
 from classad.model import Attributes, Environment, Expr, Literal
 from matchmaker.config import Config
-from matchmaker.machine import Amounts, Carver, Overlay, after_carving
+from matchmaker.machine import Amounts, Carver, Overlay, StartdConfigs, after_carving
 from matchmaker.negotiator.jobs import JobOrder
 from matchmaker.negotiator.matching.claims import PslotMatch
 from matchmaker.negotiator.results import Match
@@ -22,7 +22,8 @@ def leftover_matches(
     environment: Environment,
 ) -> list[Match]:
     """Return the jobs that start on the leftovers. Shares, quotas and ceilings do not apply to them."""
-    filler = _LeftoverFiller(snapshot, Carver(startd_config, environment), order, environment)
+    carver = Carver(StartdConfigs(startd_config, snapshot.startd_configs), environment)
+    filler = _LeftoverFiller(snapshot, carver, order, environment)
     return [leftover for pslot_match in pslot_matches for leftover in filler.fill(pslot_match)]
 
 

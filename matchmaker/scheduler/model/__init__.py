@@ -59,17 +59,19 @@ from matchmaker.scheduler.model.quoting import (
 )
 from matchmaker.scheduler.model.slot import (
     CLOCK_ATTRIBUTES,
-    PREEMPTING_STATES,
     RETIREMENT_LEFT,
     RUN_TIME,
-    UNCLAIMED_STATES,
-    WORKING_STATES,
     Claim,
     Slot,
-    SlotState,
-    SlotTrigger,
     dedicated_scheduler_name,
     slot_sort_key,
+)
+from matchmaker.scheduler.model.slot_states import (
+    PREEMPTING_STATES,
+    UNCLAIMED_STATES,
+    WORKING_STATES,
+    SlotState,
+    SlotTrigger,
 )
 from matchmaker.scheduler.model.timers import Timers, next_tick
 

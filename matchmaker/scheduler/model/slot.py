@@ -1,8 +1,7 @@
-"""A slot, the claims on it, and the table of its states."""
+"""A slot, and the claims on it."""
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -22,74 +21,13 @@ from matchmaker.scheduler.model.ad import Ad, Layer
 from matchmaker.scheduler.model.errors import Refused
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
 from matchmaker.scheduler.model.job import Job, VacateReason
+from matchmaker.scheduler.model.slot_states import PREEMPTING_STATES, TRANSITIONS, UNCLAIMED, SlotTrigger
 
 # While a job runs, these two attributes are expressions of `time()`, so that no slot is visited merely to bring
 # them up to date. `JobRunOrigin` is when the job would have started had it never been suspended.
 CLOCK_ATTRIBUTES = ("TotalJobRunTime", "RetirementTimeRemaining")
 RUN_TIME = parse("time() - MY.JobRunOrigin")
 RETIREMENT_LEFT = parse("MY.JobRetirementEnds > time() ? MY.JobRetirementEnds - time() : 0")
-
-
-class SlotState(enum.Enum):
-    """A slot's `State` together with its `Activity`."""
-
-    OWNER = "Owner", "Idle"
-    UNCLAIMED = "Unclaimed", "Idle"
-    CLAIMED_IDLE = "Claimed", "Idle"
-    BUSY = "Claimed", "Busy"
-    SUSPENDED = "Claimed", "Suspended"
-    RETIRING = "Claimed", "Retiring"
-    VACATING = "Preempting", "Vacating"
-    KILLING = "Preempting", "Killing"
-
-    def __init__(self, state: str, activity: str) -> None:
-        self.state = state
-        self.activity = activity
-
-    __hash__ = object.__hash__  # Enum's own is written in Python, and is slow
-
-
-class SlotTrigger(enum.Enum):
-    """What can change a slot's state."""
-
-    OWNER_CAME = enum.auto()
-    OWNER_LEFT = enum.auto()
-    CLAIM = enum.auto()
-    ACTIVATE = enum.auto()
-    SUSPEND = enum.auto()
-    CONTINUE = enum.auto()
-    RETIRE = enum.auto()
-    VACATE = enum.auto()
-    KILL = enum.auto()
-    TASK_ENDED = enum.auto()
-    RELEASE = enum.auto()
-
-    __hash__ = object.__hash__
-
-
-OWNER, UNCLAIMED, CLAIMED_IDLE, BUSY, SUSPENDED, RETIRING, VACATING, KILLING = SlotState
-
-UNCLAIMED_STATES = (OWNER, UNCLAIMED)
-WORKING_STATES = (BUSY, SUSPENDED, RETIRING)
-PREEMPTING_STATES = (VACATING, KILLING)
-
-_ENDS_OF_WORK = {
-    SlotTrigger.VACATE: VACATING,
-    SlotTrigger.KILL: KILLING,
-    SlotTrigger.TASK_ENDED: CLAIMED_IDLE,
-}
-
-# A claim is released only from Claimed/Idle, so a slot is never offered while a process of its job lives.
-TRANSITIONS: dict[SlotState, dict[SlotTrigger, SlotState]] = {
-    OWNER: {SlotTrigger.OWNER_LEFT: UNCLAIMED, SlotTrigger.CLAIM: CLAIMED_IDLE},
-    UNCLAIMED: {SlotTrigger.OWNER_CAME: OWNER, SlotTrigger.CLAIM: CLAIMED_IDLE},
-    CLAIMED_IDLE: {SlotTrigger.ACTIVATE: BUSY, SlotTrigger.RELEASE: UNCLAIMED},
-    BUSY: {SlotTrigger.SUSPEND: SUSPENDED, SlotTrigger.RETIRE: RETIRING, **_ENDS_OF_WORK},
-    SUSPENDED: {SlotTrigger.CONTINUE: BUSY, SlotTrigger.RETIRE: RETIRING, **_ENDS_OF_WORK},
-    RETIRING: {SlotTrigger.SUSPEND: SUSPENDED, SlotTrigger.CONTINUE: BUSY, **_ENDS_OF_WORK},
-    VACATING: {SlotTrigger.KILL: KILLING, SlotTrigger.TASK_ENDED: CLAIMED_IDLE},
-    KILLING: {SlotTrigger.TASK_ENDED: CLAIMED_IDLE},
-}
 
 
 @dataclass(slots=True, eq=False)

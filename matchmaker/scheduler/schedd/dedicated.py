@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 
 from matchmaker.config import Policy
-from matchmaker.machine import Carver, after_carving, slot_accepts, symmetric_match
+from matchmaker.machine import Carver, StartdConfigs, after_carving, slot_accepts, symmetric_match
 from matchmaker.scheduler.model import (
     WORKING_STATES,
     ActivateClaims,
@@ -33,6 +33,7 @@ class DedicatedScheduler:
         self,
         submitter: str,
         pool_policy: Policy,
+        startds: StartdConfigs,
         claims: ClaimTable,
         evaluator: PolicyEvaluator,
         timers: Timers[DaemonEvent],
@@ -43,7 +44,7 @@ class DedicatedScheduler:
         self._evaluator = evaluator
         self._environment = evaluator.environment
         self._timers = timers
-        self._carver = Carver(pool_policy.config, evaluator.environment)
+        self._carver = Carver(startds, evaluator.environment)
         self._fifo = pool_policy.config.boolean("DEDICATED_SCHEDULER_USE_FIFO")
         self.idle: dict[JobId, Job] = {}
 

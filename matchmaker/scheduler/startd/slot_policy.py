@@ -5,7 +5,7 @@ from __future__ import annotations
 from classad.model import Expr
 from classad.syntax import unparse
 from matchmaker.config import KNOBS, SLOT_ATTRIBUTES, Config, startd_job_attrs
-from matchmaker.machine import retirement_time
+from matchmaker.machine import StartdConfigs, retirement_time
 from matchmaker.scheduler.model import (
     VANILLA,
     HoldCode,
@@ -32,8 +32,8 @@ class SlotPolicy:
     Knobs are named in upper case, and evaluated with the slot as `MY` and its job as `TARGET`.
     """
 
-    def __init__(self, config: Config, evaluator: PolicyEvaluator) -> None:
-        config = config.for_subsystem("STARTD")
+    def __init__(self, startds: StartdConfigs, evaluator: PolicyEvaluator) -> None:
+        config = startds.distinct()[0]
         self._evaluator = evaluator
         self._expressions = {
             **{knob: config.expression_or_default(knob) for knob in _KNOBS_WITH_DEFAULTS},
@@ -43,10 +43,22 @@ class SlotPolicy:
         self._vanilla_variants = {
             knob: config.expression(f"{knob}_VANILLA") for knob in _HAVE_VANILLA_VARIANT
         }
-        self.polling_interval = config.number("POLLING_INTERVAL")
-        self.update_interval = config.number("UPDATE_INTERVAL")
-        self.claim_work_life = config.number("CLAIM_WORKLIFE")
-        self.job_attributes = startd_job_attrs(config)
+        self._polling_interval = config.number("POLLING_INTERVAL")
+        self._update_interval = config.number("UPDATE_INTERVAL")
+        self._claim_work_life = config.number("CLAIM_WORKLIFE")
+        self._job_attributes = startd_job_attrs(config)
+
+    def polling_interval(self, slot: Slot) -> float:
+        """Return the seconds between two evaluations of the slot's policy."""
+        return self._update_interval if slot.claim is None else self._polling_interval
+
+    def claim_work_life(self, slot: Slot) -> float:
+        """Return the age past which a claim starts no further job. A negative one is no limit."""
+        return self._claim_work_life
+
+    def job_attributes(self, slot: Slot) -> list[str]:
+        """Return the attributes that the slot copies from its job."""
+        return self._job_attributes
 
     def expression(self, knob: str, slot: Slot) -> Expr | None:
         """Return the expression that the knob has for this slot."""

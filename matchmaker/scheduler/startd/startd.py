@@ -6,18 +6,16 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from classad import InputError
 from classad.columnar import AdTable
 from classad.syntax import parse, unparse
 from matchmaker.config import Policy
-from matchmaker.machine import Carver, parent_slot_name, resource_names, slot_accepts, slot_weight
+from matchmaker.machine import Carver, StartdConfigs, slot_accepts, slot_weight
 from matchmaker.scheduler.model import (
     PREEMPTING_STATES,
     RETIREMENT_LEFT,
     RUN_TIME,
     UNCLAIMED_STATES,
     WORKING_STATES,
-    CachedLayer,
     Claim,
     ClaimDropped,
     ClaimGranted,
@@ -39,14 +37,13 @@ from matchmaker.scheduler.model import (
     VacateReason,
     next_tick,
 )
-from matchmaker.scheduler.startd.slot_policy import SlotPolicy
-
-# What a slot advertises only while it has a claim, a job, or a preempting claim.
-_CLAIM_ATTRIBUTES = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "PublicClaimId")
-_JOB_ATTRIBUTES = ("JobId", "GlobalJobId", "JobStart", "JobRunOrigin", "JobRetirementEnds", "TotalJobRunTime")
-_PREEMPTING_ATTRIBUTES = tuple(
-    f"Preempting{name}" for name in ("User", "Owner", "Rank", "JobId", "AccountingGroup", "ConcurrencyLimits")
+from matchmaker.scheduler.startd.initial_slots import (
+    CLAIM_ATTRIBUTES,
+    JOB_ATTRIBUTES,
+    PREEMPTING_ATTRIBUTES,
+    unclaimed_slots,
 )
+from matchmaker.scheduler.startd.slot_policy import SlotPolicy
 
 _TIME_TOLERANCE = 1e-3  # so that rounding cannot make a timer fire just short of the end of retirement
 
@@ -71,15 +68,17 @@ class Startd:
     in the order in which they happened.
     """
 
-    def __init__(self, ads: AdTable, pool_policy: Policy, evaluator: PolicyEvaluator) -> None:
+    def __init__(
+        self, ads: AdTable, pool_policy: Policy, startds: StartdConfigs, evaluator: PolicyEvaluator
+    ) -> None:
         self._pool_policy = pool_policy
         self._evaluator = evaluator
         self._environment = evaluator.environment
         self._clock = evaluator.clock
-        self._policy = SlotPolicy(pool_policy.config, evaluator)
-        self._carver = Carver(pool_policy.config, evaluator.environment)
+        self._policy = SlotPolicy(startds, evaluator)
+        self._carver = Carver(startds, evaluator.environment)
         self._changed: dict[Slot, None] = {}
-        self.slots = _unclaimed_slots(ads, int(self._clock.now))
+        self.slots = unclaimed_slots(ads, int(self._clock.now))
 
     def pop_changed_slots(self) -> dict[Slot, None]:
         """Return the slots that were changed, made or deleted since the last call, as an ordered set."""
@@ -184,7 +183,7 @@ class Startd:
         return self.apply_policy(slot)
 
     def _copy_job_attributes(self, slot: Slot, job: Job) -> None:
-        for name in self._policy.job_attributes:
+        for name in self._policy.job_attributes(slot):
             if (entry := job.entry(name.lower())) is not None:
                 slot.put(name, entry)
 
@@ -195,7 +194,7 @@ class Startd:
         stays = keep_claim and slot.state not in PREEMPTING_STATES and claim.vacate_reason is None
         slot.transition(SlotTrigger.TASK_ENDED, self._clock.now)
         slot.job = slot.task = slot.suspended_at = None
-        slot.delete(*_JOB_ATTRIBUTES, *self._policy.job_attributes)
+        slot.delete(*JOB_ATTRIBUTES, *self._policy.job_attributes(slot))
         slot.set(RetirementTimeRemaining=0)
         self._changed[slot] = None
         return [ClaimIdle(claim)] if stays else self._release(slot)
@@ -208,7 +207,7 @@ class Startd:
         assert slot is not None
         age = self._clock.now - claim.granted_at
         return (
-            (claim.has_run_job and 0 <= self._policy.claim_work_life < age)
+            (claim.has_run_job and 0 <= self._policy.claim_work_life(slot) < age)
             or bool(slot.root.fault)
             or slot.preempting_claim is not None
             or self._policy.is_true("IS_OWNER", slot)
@@ -222,7 +221,7 @@ class Startd:
             return self._release(slot)
         if slot.preempting_claim is claim:
             slot.preempting_claim = None
-            slot.delete(*_PREEMPTING_ATTRIBUTES)
+            slot.delete(*PREEMPTING_ATTRIBUTES)
             return [_drop(claim), *self.apply_policy(slot)]
         slot.pending_claims.remove(claim)
         return [_drop(claim)]
@@ -243,7 +242,7 @@ class Startd:
         assert claim is not None
         slot.transition(SlotTrigger.RELEASE, self._clock.now)
         slot.claim = slot.preempting_claim = claim.slot = None
-        slot.delete(*_CLAIM_ATTRIBUTES, *_PREEMPTING_ATTRIBUTES)
+        slot.delete(*CLAIM_ATTRIBUTES, *PREEMPTING_ATTRIBUTES)
         slot.set(CurrentRank=0.0)
         events: list[DaemonEvent] = [ClaimReleased(claim)]
         if successor is not None:
@@ -291,8 +290,7 @@ class Startd:
         if slot.state is SlotState.VACATING and policy.is_true("KILL", slot):
             events += self._evict(slot, _vacate_reason(slot), 0)
         if evaluator.needs_polling:
-            interval = policy.update_interval if slot.claim is None else policy.polling_interval
-            next_due = min(next_due, next_tick(now, interval))
+            next_due = min(next_due, next_tick(now, policy.polling_interval(slot)))
         self._changed[slot] = None
         events.append(SlotPolicyApplied(slot, next_due))
         return events
@@ -402,27 +400,7 @@ class Startd:
     def restore_claim(self, slot: Slot, claim: Claim) -> None:
         """Give a slot the claim that it had before a restart. A preempting claim does not survive one."""
         slot.claim, claim.slot = claim, slot
-        slot.delete(*_PREEMPTING_ATTRIBUTES)
-
-
-def _unclaimed_slots(ads: AdTable, now: int) -> dict[str, Slot]:
-    """Return a slot for each ad, by name. Every one starts as Unclaimed/Idle, whatever its ad says."""
-    slots: dict[str, Slot] = {}
-    for row in range(len(ads)):
-        slot = Slot(CachedLayer(ads.row(row)))
-        if not slot.name or slots.setdefault(slot.name, slot) is not slot:
-            raise InputError(f"slot {row} has no Name of its own", *(ads.origin(row) or ()))
-    for slot in slots.values():
-        slot.delete(*_CLAIM_ATTRIBUTES, *_JOB_ATTRIBUTES, *_PREEMPTING_ATTRIBUTES)
-        if slot.text("State") != "Unclaimed" or "EnteredCurrentState" not in slot:
-            slot.set(EnteredCurrentState=now, EnteredCurrentActivity=now)
-        slot.set(State="Unclaimed", Activity="Idle", CurrentRank=0.0, RetirementTimeRemaining=0)
-        pslot = slots.get(parent_slot_name(slot.name))
-        if slot.value("DynamicSlot") is True and pslot is not None and pslot.partitionable:
-            slot.pslot = pslot
-            slot.size = {name: slot.number(name) for name in resource_names(pslot)}
-            pslot.children[slot.name] = slot
-    return slots
+        slot.delete(*PREEMPTING_ATTRIBUTES)
 
 
 def _advertise_submitter(slot: Slot, claim: Claim, job: Job, *, preempting: bool) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from classad import ClassAd, Environment
 from matchmaker import Config
-from matchmaker.machine import Carver, dynamic_slot_name, parent_slot_name
+from matchmaker.machine import Carver, StartdConfigs, dynamic_slot_name, parent_slot_name
 
 PSLOT = ClassAd("""[
     PartitionableSlot = true; Cpus = 8; Memory = 8000;
@@ -23,7 +23,7 @@ CONFIG = "MODIFY_REQUEST_EXPR_REQUESTCPUS = RequestCpus + (TARGET.Cpus > 0 && Ex
     ],
 )
 def test_a_job_gets(job, size):
-    carver = Carver(Config.parse(CONFIG), Environment())
+    carver = Carver(StartdConfigs(Config.parse(CONFIG)), Environment())
     assert carver.size_for(PSLOT.trees, ClassAd({"RequestCpus": 1} | job).trees) == size
 
 
