@@ -39,7 +39,8 @@ class Snapshot:
     The clock is `now`, else the slots' newest `MyCurrentTime`, else the wall clock. The dialect is the
     config's version. A captured pool also has the ads of its `schedds` and its `negotiator`, and each
     schedd's and each startd's own knobs in `schedd_configs` and `startd_configs`, by the daemon's name. Startds of
-    one kind share one `Config`, and a daemon that has none is under `config`.
+    one kind share one `Config`, and a daemon that has none is under `config`. `warnings` say what the snapshot
+    lacks, such as a daemon that did not answer.
     """
 
     slots: AdTable
@@ -52,6 +53,7 @@ class Snapshot:
     schedd_configs: Mapping[str, Config]
     load_seconds: float = field(default=0.0, repr=False)
     startd_configs: Mapping[str, Config] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -65,6 +67,7 @@ class Snapshot:
         schedd_configs: Mapping[str, Config] | None = None,
         load_seconds: float = 0.0,
         startd_configs: Mapping[str, Config] | None = None,
+        warnings: Iterable[str] = (),
     ) -> None:
         """Each table may be given as mappings, and `config` as text."""
         assign = partial(object.__setattr__, self)
@@ -74,6 +77,7 @@ class Snapshot:
         assign("now", _clock_of(self.slots) if now is None else now)
         assign("schedd_configs", schedd_configs or {})
         assign("startd_configs", startd_configs or {})
+        assign("warnings", tuple(warnings))
         assign("load_seconds", load_seconds)
 
     @property
