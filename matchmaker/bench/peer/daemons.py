@@ -1,4 +1,4 @@
-"""Starting HTCondor's daemons, each in a folder of its own_files, and making sure that they stop."""
+"""Starting HTCondor's daemons, each in a folder of its own, and making sure that they stop."""
 
 from __future__ import annotations
 
@@ -34,6 +34,19 @@ def daemon_config(knobs: Mapping[str, object]) -> str:
     return "".join(config_text({name: value}) + "\n" for name, value in one_line.items())
 
 
+def as_daemon_user() -> list[str]:
+    """Return the words that run a command as the daemons' user, which is never root, until its parent ends."""
+    identity = [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"] if os.geteuid() == 0 else []
+    return ["setpriv", "--pdeathsig=KILL", *identity]
+
+
+def give_to_daemons(*paths: Path) -> None:
+    """Make the daemons' user the owner of these files."""
+    if os.geteuid() == 0:
+        for path in paths:
+            os.chown(path, _NOBODY, _NOBODY)
+
+
 class DaemonProcess:
     """One running daemon of a `kind` such as `schedd`, with its config, log and `files` in the folder `home`.
 
@@ -56,21 +69,20 @@ class DaemonProcess:
         config = daemon_config({**knobs, **dict.fromkeys(_FOLDER_KNOBS, home), **own_files})
         for name, text in {**files, "config": config}.items():
             (home / name).write_text(text, encoding="utf-8", errors="surrogateescape")
-        # The kernel ends the daemon with us even if we are killed.
-        launcher = ["setpriv", "--pdeathsig=KILL"]
-        if os.geteuid() == 0:
-            launcher += [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
-            for path in (home, *home.iterdir()):
-                os.chown(path, _NOBODY, _NOBODY)
+        give_to_daemons(home, *home.iterdir())
         with (home / "output").open("w") as output:
             self.process = subprocess.Popen(
-                [*launcher, str(programs / f"condor_{kind}"), "-f"],
+                [*self._launcher(), str(programs / f"condor_{kind}"), "-f"],
                 env={"CONDOR_CONFIG": str(home / "config"), "PATH": os.defpath},
                 cwd=home,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
             )
+
+    def _launcher(self) -> list[str]:
+        """Return the words that go before the daemon's command."""
+        return as_daemon_user()
 
     def stop(self) -> None:
         self.process.kill()
