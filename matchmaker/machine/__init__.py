@@ -23,6 +23,14 @@ from matchmaker.machine.claims import (
     slot_accepts,
     symmetric_match,
 )
+from matchmaker.machine.draining import (
+    DRAIN_SCHEDULES,
+    DRAINING_ESTIMATES,
+    DrainRequest,
+    DrainSchedule,
+    RunningJob,
+    draining_estimates,
+)
 from matchmaker.machine.overlay import Overlay
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
@@ -39,13 +47,18 @@ from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_
 
 __all__ = [
     "CONCURRENCY_LIMITS",
+    "DRAINING_ESTIMATES",
+    "DRAIN_SCHEDULES",
     "PARTITIONABLE_ONLY",
     "RANK_ALLOWS_REUSE",
     "STANDARD_RESOURCES",
     "Amounts",
     "Carver",
     "ClaimReuse",
+    "DrainRequest",
+    "DrainSchedule",
     "Overlay",
+    "RunningJob",
     "SlotConfig",
     "StartdConfigs",
     "after_carving",
@@ -54,6 +67,7 @@ __all__ = [
     "child_lists",
     "concurrency_limits",
     "consumption_attributes",
+    "draining_estimates",
     "dynamic_slot_attributes",
     "dynamic_slot_name",
     "job_run_time",

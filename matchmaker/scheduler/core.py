@@ -136,7 +136,7 @@ class Scheduler:
         self._unsaved_jobs: dict[JobId, Job] = {}
         self._unsaved_slots: set[str] = set()
         self._has_started = False
-        self._is_draining = False
+        self._is_shutting_down = False
 
     # Driving the scheduler
 
@@ -181,10 +181,10 @@ class Scheduler:
         """Return when `step` next has something to do of its own accord, or infinity if never."""
         return self._timers.next() if self._has_started else self.clock.now
 
-    def drain(self, *, fast: bool = False) -> None:
+    def shut_down(self, *, fast: bool = False) -> None:
         """Evict every job, release every claim, and start nothing more."""
         with self.transaction():
-            self._is_draining = True
+            self._is_shutting_down = True
             reason = VacateReason(VacateCode.SHUTDOWN, "The pool was shut down")
             for shadow in self._shadows.by_run.values():
                 self._shadows.stop(shadow, reason, fast=fast)
@@ -252,12 +252,12 @@ class Scheduler:
 
     def _reschedule(self) -> None:
         """Ask for a cycle, if there is any job for it to match."""
-        if self._schedd.has_idle_jobs() and not self._is_draining:
+        if self._schedd.has_idle_jobs() and not self._is_shutting_down:
             self._cycle_timer.reschedule()
 
     def _negotiate(self) -> None:
         """Run a negotiation cycle. Parallel jobs claim their slots first."""
-        if self._is_draining:
+        if self._is_shutting_down:
             return
         self._cycle_timer.cycle_started()
         self._schedule_parallel_jobs(may_claim=True)
@@ -282,7 +282,7 @@ class Scheduler:
             self._cycle_timer.schedule_regular_cycle()
 
     def _schedule_parallel_jobs(self, *, may_claim: bool) -> None:
-        if not self._is_draining:
+        if not self._is_shutting_down:
             slots, must_release = self.slots.values(), self._startd.must_release
             self._route(self._dedicated.schedule(slots, must_release, may_claim=may_claim))
 
@@ -315,7 +315,7 @@ class Scheduler:
                 self._reschedule()
             if (claim := self._claims.pop_idle()) is None:
                 return
-            if self._is_draining or self._startd.must_release(claim):
+            if self._is_shutting_down or self._startd.must_release(claim):
                 self._route(self._startd.release_claim(claim))
             else:
                 self._route(self._schedd.use_claim(claim))

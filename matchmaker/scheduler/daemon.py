@@ -98,7 +98,7 @@ class Daemon:
                 os.read(self._wake_fd, 1 << 16)  # empty the pipe; the step answers every call in it
             try:
                 if (stops := self._stop_requests) > stops_obeyed:
-                    scheduler.drain(fast=stops > 1)
+                    scheduler.shut_down(fast=stops > 1)
                     stops_obeyed = stops
                 scheduler.step()
             except QueueLocked as error:
@@ -107,7 +107,7 @@ class Daemon:
             if stops_obeyed and not scheduler.has_running_jobs():
                 return
             if until_empty and not scheduler.has_work():
-                scheduler.drain()  # so that no idle claim is left behind, and charged for
+                scheduler.shut_down()  # so that no idle claim is left behind, and charged for
                 return
             self._sleep()
 

@@ -5,6 +5,7 @@ Nothing here decides or stores anything. Start with `job.py` and `slot.py`, whic
 
 from matchmaker.scheduler.model.ad import Ad, CachedLayer, Entry, as_entry, as_tree, same_entry
 from matchmaker.scheduler.model.clock import Clock, VirtualClock, WallClock
+from matchmaker.scheduler.model.drain import Drain, DrainHistory
 from matchmaker.scheduler.model.errors import NoSuchJob, QueueLocked, Refused, StorageError
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
 from matchmaker.scheduler.model.events import (
@@ -16,6 +17,8 @@ from matchmaker.scheduler.model.events import (
     ClaimReleased,
     CycleDue,
     DaemonEvent,
+    DefragDue,
+    DrainDue,
     HardKillDue,
     JobPolicyDue,
     ParallelJobsDue,
@@ -67,6 +70,7 @@ from matchmaker.scheduler.model.slot import (
     slot_sort_key,
 )
 from matchmaker.scheduler.model.slot_states import (
+    DRAINED_STATES,
     PREEMPTING_STATES,
     UNCLAIMED_STATES,
     WORKING_STATES,
@@ -78,6 +82,7 @@ from matchmaker.scheduler.model.timers import Timers, next_tick
 __all__ = [
     "ACTIVE_STATUSES",
     "CLOCK_ATTRIBUTES",
+    "DRAINED_STATES",
     "FINAL_STATUSES",
     "GRID",
     "GRID_RESOURCES",
@@ -102,6 +107,10 @@ __all__ = [
     "Clock",
     "CycleDue",
     "DaemonEvent",
+    "DefragDue",
+    "Drain",
+    "DrainDue",
+    "DrainHistory",
     "Entry",
     "Event",
     "Exit",

@@ -126,6 +126,16 @@ class HardKillDue(NamedTuple):
     task: str
 
 
+class DrainDue(NamedTuple):
+    """A slot of this draining machine has changed, so its drain may have come further."""
+
+    machine: str
+
+
+class DefragDue(NamedTuple):
+    """It is time to choose machines to drain."""
+
+
 DaemonEvent: TypeAlias = (
     RequestClaim
     | ActivateClaims

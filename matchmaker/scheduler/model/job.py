@@ -141,6 +141,7 @@ class VacateCode(enum.IntEnum):
     SLOT_VACATED = 1010
     PREEMPT = 1011
     SHUTDOWN = 1013
+    DRAIN = 1014
     RANK = 1018
     PRIORITY = 1019
     VACATED = 1022

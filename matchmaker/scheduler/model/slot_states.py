@@ -16,6 +16,8 @@ class SlotState(enum.Enum):
     RETIRING = "Claimed", "Retiring"
     VACATING = "Preempting", "Vacating"
     KILLING = "Preempting", "Killing"
+    DRAINING = "Drained", "Retiring"  # it waits for the other slots of its machine
+    DRAINED = "Drained", "Idle"
 
     def __init__(self, state: str, activity: str) -> None:
         self.state = state
@@ -38,13 +40,17 @@ class SlotTrigger(enum.Enum):
     KILL = enum.auto()
     TASK_ENDED = enum.auto()
     RELEASE = enum.auto()
+    DRAIN = enum.auto()
+    DRAIN_COMPLETED = enum.auto()
+    DRAIN_STOPPED = enum.auto()
 
     __hash__ = object.__hash__
 
 
-OWNER, UNCLAIMED, CLAIMED_IDLE, BUSY, SUSPENDED, RETIRING, VACATING, KILLING = SlotState
+OWNER, UNCLAIMED, CLAIMED_IDLE, BUSY, SUSPENDED, RETIRING, VACATING, KILLING, DRAINING, DRAINED = SlotState
 
-UNCLAIMED_STATES = (OWNER, UNCLAIMED)
+DRAINED_STATES = (DRAINING, DRAINED)
+UNCLAIMED_STATES = (OWNER, UNCLAIMED, *DRAINED_STATES)
 WORKING_STATES = (BUSY, SUSPENDED, RETIRING)
 PREEMPTING_STATES = (VACATING, KILLING)
 
@@ -56,12 +62,18 @@ _ENDS_OF_WORK = {
 
 # A claim is released only from Claimed/Idle, so a slot is never offered while a process of its job lives.
 TRANSITIONS: dict[SlotState, dict[SlotTrigger, SlotState]] = {
-    OWNER: {SlotTrigger.OWNER_LEFT: UNCLAIMED, SlotTrigger.CLAIM: CLAIMED_IDLE},
-    UNCLAIMED: {SlotTrigger.OWNER_CAME: OWNER, SlotTrigger.CLAIM: CLAIMED_IDLE},
+    OWNER: {SlotTrigger.OWNER_LEFT: UNCLAIMED, SlotTrigger.CLAIM: CLAIMED_IDLE, SlotTrigger.DRAIN: DRAINING},
+    UNCLAIMED: {SlotTrigger.OWNER_CAME: OWNER, SlotTrigger.CLAIM: CLAIMED_IDLE, SlotTrigger.DRAIN: DRAINING},
     CLAIMED_IDLE: {SlotTrigger.ACTIVATE: BUSY, SlotTrigger.RELEASE: UNCLAIMED},
     BUSY: {SlotTrigger.SUSPEND: SUSPENDED, SlotTrigger.RETIRE: RETIRING, **_ENDS_OF_WORK},
     SUSPENDED: {SlotTrigger.CONTINUE: BUSY, SlotTrigger.RETIRE: RETIRING, **_ENDS_OF_WORK},
     RETIRING: {SlotTrigger.SUSPEND: SUSPENDED, SlotTrigger.CONTINUE: BUSY, **_ENDS_OF_WORK},
     VACATING: {SlotTrigger.KILL: KILLING, SlotTrigger.TASK_ENDED: CLAIMED_IDLE},
     KILLING: {SlotTrigger.TASK_ENDED: CLAIMED_IDLE},
+    DRAINING: {
+        SlotTrigger.CLAIM: CLAIMED_IDLE,
+        SlotTrigger.DRAIN_COMPLETED: DRAINED,
+        SlotTrigger.DRAIN_STOPPED: UNCLAIMED,
+    },
+    DRAINED: {SlotTrigger.DRAIN_STOPPED: UNCLAIMED},
 }
