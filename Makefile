@@ -10,7 +10,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -q
 
-test-long: .venv/installed-dev .htcondor/bin
+test-long: .venv/installed-dev .htcondor/bin .htcondor/bindings
 	$(BIN)/pytest -n auto -q -m long
 
 check: .venv/installed-dev
@@ -33,3 +33,9 @@ bench: .venv/installed-dev .htcondor/bin
 
 .htcondor/bin:
 	scripts/get-htcondor
+
+# The long-term releases whose defaults and templates are recorded in matchmaker/config/data
+.htcondor/bindings: | .venv/installed-dev
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $@.partial/24.0 htcondor==24.0.24
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $@.partial/25.0 htcondor==25.0.14
+	mv $@.partial $@

@@ -9,7 +9,8 @@ import click
 
 from classad.cli import printable, progress
 from matchmaker.cli.options import option_group
-from matchmaker.config import DIALECTS, Component
+from matchmaker.cli.version_option import version_option
+from matchmaker.config import Component
 from matchmaker.snapshot import Snapshot, Variant, read_variants
 
 snapshot_options = option_group(
@@ -17,11 +18,7 @@ snapshot_options = option_group(
     click.option("--jobs", metavar="FILE", help="In place of the snapshot's jobs.ads."),
     click.option("--priorities", metavar="FILE", help="In place of the snapshot's priorities.ads."),
     click.option("--config", metavar="FILE", help="In place of the snapshot's condor_config."),
-    click.option(
-        "--htcondor",
-        type=click.Choice(list(DIALECTS)),
-        help="The dialect. [default: as captured, else 25.14]",
-    ),
+    version_option(as_captured=True),
     click.option(
         "--now", type=int, metavar="SECONDS", help="The clock. [default: the slots' newest MyCurrentTime]"
     ),

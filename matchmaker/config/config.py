@@ -13,7 +13,7 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr
 from classad.syntax import parse, parse_shared
-from matchmaker.config.dialects import DEFAULT_DIALECT, knob_defaults
+from matchmaker.config.dialects import DEFAULT_DIALECT, dialect_named, knob_defaults
 from matchmaker.config.knobs import find_knob
 from matchmaker.config.language import (
     DOLLAR,
@@ -73,6 +73,12 @@ class Config:
 
     @property
     def version(self) -> str:
+        """The name of its dialect, such as `24.0`."""
+        return dialect_named(self.release).name
+
+    @property
+    def release(self) -> str:
+        """The version as it was given, such as `24.0.12`. This is what `if version` tests."""
         return self._options.version
 
     @property
@@ -116,7 +122,7 @@ class Config:
 
     def for_version(self, version: str) -> Self:
         """Return the same sources as another version of HTCondor would read them."""
-        return self if version == self.version else self.reread(version=version)
+        return self if version == self.release else self.reread(version=version)
 
     def for_subsystem(self, subsystem: str, local_name: str = "") -> Self:
         """Return the config as one daemon sees it: for the `NEGOTIATOR`, `NEGOTIATOR.X` overrides `X`."""
@@ -162,6 +168,11 @@ class Config:
     def text(self, name: str) -> TracedText:
         """Return the expanded value, with the origin of each character and with holes for what is unknown."""
         return self._expander.value(name) or TracedText("")
+
+    def version_has(self, name: str) -> bool:
+        """Whether this version of HTCondor has a knob, as far as the table of knobs says."""
+        knob = find_knob(name)
+        return not knob or self.version not in knob.missing_in
 
     def is_known(self, name: str) -> bool:
         return self.text(name).known

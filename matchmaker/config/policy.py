@@ -39,6 +39,11 @@ def _job_attrs_in_slots(config: Config) -> list[str]:
     return config.strings("STARTD_JOB_ATTRS") + config.strings("SYSTEM_STARTD_JOB_ATTRS")
 
 
+def _is_on(config: Config, switch: str) -> bool:
+    """Read a switch that older versions lack. There it is off, whatever the config says."""
+    return config.version_has(switch) and config.boolean(switch)
+
+
 class ScheddPolicy:
     """The knobs that decide what a schedd offers to the negotiator, and what it does with a match."""
 
@@ -50,7 +55,7 @@ class ScheddPolicy:
         self.domain = config.explicit("UID_DOMAIN") if config.is_known("UID_DOMAIN") else None
         self.max_running = config.integer("MAX_JOBS_RUNNING")
         self.jobs_per_turn: int | None = None
-        if dialect_named(config.version).caps_each_turn and boolean("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS"):
+        if _is_on(config, "SCHEDD_ENABLE_PER_USER_MATCH_LIMITS"):
             self.jobs_per_turn = config.integer("MAX_CONCURRENT_UPLOADS_PER_USER") or None
         self.curb = expression("CURB_MATCHMAKING")
         self.start_vanilla = expression("START_VANILLA_UNIVERSE")
@@ -107,9 +112,7 @@ class Policy:
         )
         self.slot_weight = config.expression_or_default("SLOT_WEIGHT")
         self.weighs_slots = boolean("NEGOTIATOR_USE_SLOT_WEIGHTS")
-        self.forces_slot_weight = self.dialect.can_force_slot_weight and boolean(
-            "FORCE_NEGOTIATOR_SLOT_WEIGHT"
-        )
+        self.forces_slot_weight = _is_on(config, "FORCE_NEGOTIATOR_SLOT_WEIGHT")
         self.shutdown_threshold = config.integer("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD")
         self.matches_working_cm_slots = boolean("MATCH_WORKING_CM_SLOTS")
         self.cross_slot_priorities = boolean("NEGOTIATOR_CROSS_SLOT_PRIOS")

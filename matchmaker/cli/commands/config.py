@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass
 import click
 
 from classad.cli import printable
-from matchmaker.config import DEFAULT_DIALECT, DIALECTS, Config, Definition, Expander, this_machine
+from matchmaker.cli.version_option import version_option
+from matchmaker.config import Config, Definition, Expander, this_machine
 
 
 @click.command("config")
@@ -19,13 +20,7 @@ from matchmaker.config import DEFAULT_DIALECT, DIALECTS, Config, Definition, Exp
     "--subsystem", "-subsystem", default="TOOL", metavar="DAEMON", help="Read it as this daemon does."
 )
 @click.option("--local-name", "-local-name", default="", metavar="NAME", help="The daemon's local name.")
-@click.option(
-    "--htcondor",
-    type=click.Choice(list(DIALECTS)),
-    default=DEFAULT_DIALECT,
-    show_default=True,
-    help="The dialect.",
-)
+@version_option()
 @click.option("--format", "format", type=click.Choice(["text", "json"]), default="text")
 def command(
     path: str,

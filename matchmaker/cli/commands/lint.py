@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import click
 
 from classad.cli import printable
-from matchmaker.config import DEFAULT_DIALECT, DIALECTS
+from matchmaker.cli.version_option import version_option
 from matchmaker.lint import (
     FORMATS,
     EvictionPath,
@@ -35,13 +35,7 @@ def _split_items(_context: object, _option: object, values: Iterable[str]) -> li
 @click.command("lint")
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @click.option("--format", "format", type=click.Choice(list(FORMATS)), default="text")
-@click.option(
-    "--htcondor",
-    type=click.Choice(list(DIALECTS)),
-    default=DEFAULT_DIALECT,
-    show_default=True,
-    help="The dialect.",
-)
+@version_option()
 @click.option(
     "--fragment", is_flag=True, help="The input is part of a config: what it does not set is unknown."
 )

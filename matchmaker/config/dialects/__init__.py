@@ -1,7 +1,14 @@
 """The versions of HTCondor that we follow: how they behave (`dialect`), and what they ship with (`defaults`)."""
 
 from matchmaker.config.dialects.defaults import DETECTED_NAMES, knob_defaults, release_number, template_texts
-from matchmaker.config.dialects.dialect import DEFAULT_DIALECT, DIALECTS, Dialect, dialect_for, dialect_named
+from matchmaker.config.dialects.dialect import (
+    DEFAULT_DIALECT,
+    DIALECTS,
+    Dialect,
+    dialect_for,
+    dialect_named,
+    version_numbers,
+)
 
 __all__ = [
     "DEFAULT_DIALECT",
@@ -13,4 +20,5 @@ __all__ = [
     "knob_defaults",
     "release_number",
     "template_texts",
+    "version_numbers",
 ]

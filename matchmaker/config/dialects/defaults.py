@@ -1,14 +1,19 @@
-"""The defaults and the templates that each version of HTCondor ships with, read from `config/data`."""
+"""The defaults and the templates that each version of HTCondor ships with, read from `config/data`.
+
+The newest version's files are whole. Each older one's hold only what differs from the next newer version, with
+`false` for what it lacks.
+"""
 
 from __future__ import annotations
 
 import json
 import re
-from functools import cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Final
 
-from matchmaker.config.dialects.dialect import dialect_named
+from matchmaker.config.dialects.dialect import DIALECTS, dialect_named, version_numbers
 
 DETECTED_NAMES: Final = re.compile(
     r"(detected_\w+|opsys\w*|uname_\w+|utsname_\w+|ip(v4|v6)?_address\w*|(full_)?hostname"
@@ -17,20 +22,22 @@ DETECTED_NAMES: Final = re.compile(
 """The macros, in lower case, that HTCondor detects on the machine that it runs on."""
 
 _DATA: Final = Path(__file__).parents[1] / "data"
+_NEXT_NEWER: Final = {older: newer for newer, older in pairwise(DIALECTS)}
 
 
-@cache
+@lru_cache(maxsize=16)
 def knob_defaults(version: str) -> dict[str, str]:
     """Return the unexpanded defaults by lower-case name. One daemon's own is under `subsystem.name`."""
-    return {name.lower(): value for name, value in _load("defaults", version).items()}
+    return _load("defaults", dialect_named(version).name)
 
 
 def release_number(version: str) -> tuple[int, ...]:
-    """Return the release that a dialect was recorded from, such as `(23, 9, 6)`."""
-    return tuple(map(int, knob_defaults(version)["condor_version"].split(".")))
+    """Return the three numbers of a release. A dialect's name means the release that it was recorded from."""
+    release = knob_defaults(version)["condor_version"] if version in DIALECTS else version
+    return (*version_numbers(release), 0)[:3]
 
 
-@cache
+@lru_cache(maxsize=16)
 def template_texts(version: str) -> dict[str, str]:
     """Return the text of each template for `use`, by `category:name` in lower case.
 
@@ -39,13 +46,20 @@ def template_texts(version: str) -> dict[str, str]:
     """
     written = _written_templates()
     return {
-        name.lower(): written[name.lower()] if effects is None else _statements_for(effects)
-        for name, effects in _load("templates", version).items()
+        name: written[name] if effects is None else _statements_for(effects)
+        for name, effects in _load("templates", dialect_named(version).name).items()
     }
 
 
-def _load(part: str, version: str) -> Any:
-    return json.loads((_DATA / f"{part}-{dialect_named(version).name}.json").read_bytes())
+@cache
+def _load(part: str, dialect: str) -> dict[str, Any]:
+    """Return a dialect's `defaults` or `templates`, by lower-case name."""
+    own = json.loads((_DATA / f"{part}-{dialect}.json").read_bytes())
+    rows = {name.lower(): value for name, value in own.items()}
+    if dialect not in _NEXT_NEWER:
+        return rows
+    merged = _load(part, _NEXT_NEWER[dialect]) | rows
+    return {name: value for name, value in merged.items() if value is not False}
 
 
 def _written_templates() -> dict[str, str]:

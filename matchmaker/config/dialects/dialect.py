@@ -1,13 +1,14 @@
 """How the versions of HTCondor that we follow differ in behaviour.
 
-They also differ in data: in their recorded defaults and templates, and in the knobs that the table of knobs
-marks as missing from one of them.
+They also differ in data: in their recorded defaults and templates, and in their knobs. What a new knob brought
+has no flag here, but a `since` in the table of knobs.
 """
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Final
 
 from classad import InputError
@@ -15,68 +16,95 @@ from classad import InputError
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Dialect:
-    """One version of HTCondor, with a flag for each behaviour that not all versions share."""
+    """One version of HTCondor, with a flag for each behaviour that not all versions share.
+
+    Each flag's text ends with the release that changed it.
+    """
 
     name: str
+    nearest_from: tuple[int, int]
+    """The oldest release that is nearer to this dialect than to the one before."""
 
     credits_victims: bool
-    """The negotiator takes a preempted slot off its former user's usage at once."""
+    """The negotiator takes a preempted slot off its former user's usage at once. Until 25.11."""
     injects_floor: bool
-    """The negotiator adds `RemoteUserFloor` to claimed slots."""
+    """The negotiator adds `RemoteUserFloor` to claimed slots. Since 25.8."""
     removes_more_significant_attrs: bool
-    """The negotiator removes a longer list of names from the significant attributes."""
-    can_force_slot_weight: bool
-    """The negotiator reads `FORCE_NEGOTIATOR_SLOT_WEIGHT`."""
+    """The negotiator removes a longer list of names from the significant attributes. Since 25.5."""
 
-    caps_each_turn: bool
-    """The schedd offers only so many of a submitter's jobs in one turn, by default twenty."""
     reuse_sees_slot_limits: bool
-    """When it reuses a claim, the schedd evaluates `ConcurrencyLimits` against the slot."""
+    """When it reuses a claim, the schedd evaluates `ConcurrencyLimits` against the slot. Since 24.7."""
+
+    pads_dynamic_slot_disk: bool
+    """The startd gives a dynamic slot a little more disk than it is asked for. Until 25.4."""
+    takes_real_modifiers: bool
+    """The startd takes a real number from `MODIFY_REQUEST_EXPR_*`. Since 24.0.16, 25.0.6 and 25.6."""
 
     has_append_operator: bool
-    """`KNOB += value` appends, in a config or a submit file."""
+    """`KNOB += value` appends, in a config or a submit file. Since 25.11."""
     basename_takes_suffix: bool
-    """`$BASENAME(PATH, SUFFIX)` removes the suffix."""
+    """`$BASENAME(PATH, SUFFIX)` removes the suffix. Since 24.12."""
 
 
-DIALECTS: Final = {
-    "25.14": Dialect(
-        name="25.14",
-        credits_victims=False,
-        injects_floor=True,
-        removes_more_significant_attrs=True,
-        can_force_slot_weight=True,
-        caps_each_turn=True,
-        reuse_sees_slot_limits=True,
-        has_append_operator=True,
-        basename_takes_suffix=True,
-    ),
-    "23.9": Dialect(
-        name="23.9",
-        credits_victims=True,
-        injects_floor=False,
-        removes_more_significant_attrs=False,
-        can_force_slot_weight=False,
-        caps_each_turn=False,
-        reuse_sees_slot_limits=False,
-        has_append_operator=False,
-        basename_takes_suffix=False,
-    ),
-}
-DEFAULT_DIALECT: Final = "25.14"
+_V23_9: Final = Dialect(
+    name="23.9",
+    nearest_from=(0, 0),
+    credits_victims=True,
+    injects_floor=False,
+    removes_more_significant_attrs=False,
+    reuse_sees_slot_limits=False,
+    pads_dynamic_slot_disk=True,
+    takes_real_modifiers=False,
+    has_append_operator=False,
+    basename_takes_suffix=False,
+)
+# A long-term release grows from the last feature release before it: 24.0 from 23.10, and 25.0 from 24.12.
+_V24_0: Final = replace(_V23_9, name="24.0", nearest_from=(23, 10), takes_real_modifiers=True)
+_V25_0: Final = replace(
+    _V24_0, name="25.0", nearest_from=(24, 7), reuse_sees_slot_limits=True, basename_takes_suffix=True
+)
+_V25_14: Final = replace(
+    _V25_0,
+    name="25.14",
+    nearest_from=(25, 11),
+    credits_victims=False,
+    injects_floor=True,
+    removes_more_significant_attrs=True,
+    pads_dynamic_slot_disk=False,
+    has_append_operator=True,
+)
+
+DIALECTS: Final = {dialect.name: dialect for dialect in (_V25_14, _V25_0, _V24_0, _V23_9)}
+"""By name, newest first."""
+DEFAULT_DIALECT: Final = _V25_14.name
+
+_OLDEST_RELEASE: Final = "23.0"
+_RELEASE: Final = re.compile(r"(\d{1,4})\.(\d{1,4})(\.\d{1,4})?", re.ASCII)
 
 
+@lru_cache(maxsize=64)
 def dialect_named(name: str) -> Dialect:
-    """Return the dialect of exactly this name, or raise `InputError`."""
-    if name not in DIALECTS:
-        raise InputError(f"the dialect must be {' or '.join(DIALECTS)}, not {name!r}")
-    return DIALECTS[name]
+    """Return the dialect of this name, or that of a release such as `24.0.12`. Raise `InputError` for any other."""
+    is_known = _RELEASE.fullmatch(name) and (
+        version_numbers(_OLDEST_RELEASE) <= version_numbers(name)[:2] <= version_numbers(DEFAULT_DIALECT)
+    )
+    if not is_known or not (nearest := dialect_for(name)):
+        raise InputError(
+            f"the version of HTCondor must be {', '.join(DIALECTS)} or another release "
+            f"from {_OLDEST_RELEASE} to {DEFAULT_DIALECT}, such as 24.0.12, not {name!r}"
+        )
+    return DIALECTS[nearest]
 
 
 def dialect_for(version: str) -> str | None:
     """Return the name of the dialect nearest to a version or a `CondorVersion` string; None if it has none."""
-    found = re.search(r"(\d+)\.(\d+)", version)
+    found = _RELEASE.search(version)
     if not found:
         return None
-    # The large changes to the negotiator came in 25.11.
-    return "25.14" if (int(found[1]), int(found[2])) >= (25, 11) else "23.9"
+    release = version_numbers(found[0])
+    return next(name for name, dialect in DIALECTS.items() if release >= dialect.nearest_from)
+
+
+def version_numbers(version: str) -> tuple[int, ...]:
+    """Return `(24, 0, 12)` for `24.0.12`."""
+    return tuple(map(int, version.split(".")))

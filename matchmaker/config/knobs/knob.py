@@ -7,7 +7,7 @@ import re
 from functools import cache
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from matchmaker.config.dialects import DEFAULT_DIALECT, knob_defaults
+from matchmaker.config.dialects import DEFAULT_DIALECT, DIALECTS, knob_defaults, version_numbers
 
 Component: TypeAlias = Literal["negotiator", "scheduler", "simulator"]
 """A part of this project that acts on a config. The negotiator is also what `negotiate` and `why` run."""
@@ -53,8 +53,8 @@ class Knob(NamedTuple):
     """The attribute of its slots that a startd makes of it."""
     shapes_slots: bool = False
     """Whether it decides how a machine is divided into slots."""
-    missing_in: tuple[str, ...] = ()
-    """The dialects in which HTCondor does not have it."""
+    since: str = ""
+    """The release that brought it, such as `25.5`, if our oldest dialect lacks it."""
     honoured_by: tuple[Component, ...] = ()
     refusal: str = ""
     """Why a cycle cannot be run at all under a config that sets it."""
@@ -66,6 +66,13 @@ class Knob(NamedTuple):
     @property
     def is_family(self) -> bool:
         return "<" in self.name
+
+    @property
+    def missing_in(self) -> tuple[str, ...]:
+        """The dialects in which HTCondor does not have it."""
+        if not self.since:
+            return ()
+        return tuple(name for name in DIALECTS if version_numbers(name) < version_numbers(self.since))
 
     def match(self, name: str) -> re.Match[str] | None:
         """Match a name against this row, ignoring case. Each placeholder is a named group of the result."""

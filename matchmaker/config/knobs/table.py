@@ -103,7 +103,7 @@ _NEGOTIATOR: Final = (
     _negotiator("NEGOTIATOR_MATCHLIST_CACHING", "boolean"),
     _negotiator("NEGOTIATOR_MATCH_EXPRS", "list"),
     _negotiator("USE_RESOURCE_REQUEST_COUNTS", "boolean"),
-    _negotiator("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX", "string", missing_in=("23.9",)),
+    _negotiator("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX", "string", since="25.5"),
 
     # The slots, jobs and submitters that take part
     _negotiator("NEGOTIATOR_SLOT_CONSTRAINT", "boolean", ads=_SLOT, linted=True),
@@ -118,7 +118,7 @@ _NEGOTIATOR: Final = (
 
     # Fair share
     _negotiator("NEGOTIATOR_USE_SLOT_WEIGHTS", "boolean", linted=True),
-    _negotiator("FORCE_NEGOTIATOR_SLOT_WEIGHT", "boolean", missing_in=("23.9",)),
+    _negotiator("FORCE_NEGOTIATOR_SLOT_WEIGHT", "boolean", since="25.5"),
     _negotiator("NEGOTIATOR_IGNORE_USER_PRIORITIES", "boolean"),
     _negotiator("NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES", "boolean"),
     _negotiator("USE_GLOBAL_JOB_PRIOS", "boolean"),
@@ -167,9 +167,9 @@ _SCHEDD: Final = (
     _schedd_in_cycle("UID_DOMAIN", "string"),
     # HTCondor's default follows the schedd's memory up to this, and a snapshot does not give that memory.
     _schedd_in_cycle("MAX_JOBS_RUNNING", "integer", our_default="10000"),
-    _schedd_in_cycle("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", "boolean", default="True", missing_in=("23.9",)),
+    _schedd_in_cycle("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", "boolean", default="True", since="25.11"),
     _schedd_in_cycle("MAX_CONCURRENT_UPLOADS", "integer", minimum=0, raised_to=0),
-    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS_PER_USER", "integer", minimum=0, raised_to=0, missing_in=("23.9",)),
+    _schedd_in_cycle("MAX_CONCURRENT_UPLOADS_PER_USER", "integer", minimum=0, raised_to=0, since="25.11"),
     _schedd_in_cycle("CURB_MATCHMAKING", "boolean", ads=Ads(my="schedd"), linted=True),
     # Its expression names its ads as JOB, SLOT, OWNER and SCHEDD.
     _schedd_in_cycle("START_VANILLA_UNIVERSE", "boolean", ads=Ads(my=None), linted=True),
@@ -188,7 +188,7 @@ _SCHEDD: Final = (
 
     # Periodic policy. The <action> is HOLD, RELEASE or REMOVE, and the <tag> is one of its _NAMES.
     _schedd("PERIODIC_EXPR_INTERVAL", "integer", unit="seconds"),
-    _schedd("SYSTEM_MAX_RELEASES", "integer", missing_in=("23.9",)),
+    _schedd("SYSTEM_MAX_RELEASES", "integer", since="24.7"),
     _job_policy("SYSTEM_PERIODIC_HOLD", "boolean", linted=True),
     _job_policy("SYSTEM_PERIODIC_REMOVE", "boolean", linted=True),
     _job_policy("SYSTEM_PERIODIC_RELEASE", "boolean", linted=True),

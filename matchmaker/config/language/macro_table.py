@@ -9,7 +9,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from matchmaker.config.dialects import DEFAULT_DIALECT, DETECTED_NAMES, dialect_named, knob_defaults
+from matchmaker.config.dialects import (
+    DEFAULT_DIALECT,
+    DETECTED_NAMES,
+    dialect_named,
+    knob_defaults,
+    release_number,
+)
 from matchmaker.config.language.errors import UnknowableError
 from matchmaker.config.language.functions import MacroLookup, call_function
 from matchmaker.config.language.text import Origin, TracedText
@@ -20,6 +26,7 @@ class ReadOptions:
     """Who reads a config, and what they take for granted."""
 
     version: str = DEFAULT_DIALECT
+    """A dialect's name, or a release such as `24.0.12`."""
     subsystem: str = ""
     local_name: str = ""
     """This and the subsystem are in lower case."""
@@ -145,6 +152,8 @@ class MacroTable:
         if key in ("subsystem", "localname"):
             name = (key == "localname" and options.local_name) or options.subsystem or "tool"
             return TracedText(name.upper(), from_defaults=True)
+        if key == "condor_version":
+            return TracedText(".".join(map(str, release_number(options.version))), from_defaults=True)
         if options.external and any(fnmatchcase(key, pattern.lower()) for pattern in options.external):
             return TracedText.hole(f"{key.upper()} is declared external")
         defaults = knob_defaults(options.version)

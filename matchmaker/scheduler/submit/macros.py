@@ -40,7 +40,7 @@ class SubmitTable(MacroTable):
     """The definitions of a submit file. It sees none of the config's macros, and has built-in ones instead."""
 
     def __init__(self, submitter: Submitter, cluster: int, file: str) -> None:
-        super().__init__(ReadOptions(submitter.settings.version, subsystem="submit"))
+        super().__init__(ReadOptions(submitter.settings.release, subsystem="submit"))
         self.submitter = submitter
         self.builtins = _builtin_macros(submitter, cluster, file)
         self._variables: Mapping[str, TracedText] = {}

@@ -1,4 +1,4 @@
-"""HTCondor's own reading of a config: the 25.14 bindings, and Debian's `condor_config_val` for 23.9."""
+"""HTCondor's own reading of a config: Debian's `condor_config_val` for 23.9, and the bindings for the others."""
 
 import ctypes
 import json
@@ -12,14 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.htcondor import htcondor_bin
+from matchmaker.config import DIALECTS
+from tests.support.htcondor import bindings_folder, htcondor_bin
 from tests.support.shared import ROOT
 
 ENVIRONMENT = {"SITE_NAME": "north"}
+# Only `make test-long` fetches the bindings of the long-term releases.
+VERSIONS = [pytest.param(name, marks=pytest.mark.long) if name.endswith(".0") else name for name in DIALECTS]
 
 
 def oracle_for(version):
-    return {"25.14": Bindings, "23.9": Tool}[version]()
+    return Tool() if version == "23.9" else Bindings(version)
 
 
 class Tool:
@@ -85,9 +88,12 @@ def _split_values(output):
 class Bindings:
     """Asks a process that forks for each question, since a bad config ends whoever reads it."""
 
+    def __init__(self, version):
+        self._version = version
+
     def __getattr__(self, question):
         def ask(*arguments):
-            server = _server()
+            server = _server(self._version)
             print(json.dumps([question, *arguments], default=str), file=server.stdin, flush=True)
             return json.loads(server.stdout.readline())
 
@@ -95,12 +101,11 @@ class Bindings:
 
 
 @cache
-def _server():
-    pytest.importorskip("classad2")
+def _server(version):
     return subprocess.Popen(
         [sys.executable, "-m", __spec__.name],
         cwd=ROOT,
-        env={"CONDOR_CONFIG": os.devnull, **ENVIRONMENT},
+        env={"CONDOR_CONFIG": os.devnull, "PYTHONPATH": str(bindings_folder(version)), **ENVIRONMENT},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -145,6 +150,7 @@ class _Answers:
         return {name: self._call("_Z16param_unexpandedPKc", name) or "" for name in names}
 
     def changed(self, path):
+        self._load(os.devnull)  # older bindings set a knob of their own whenever they reload
         usual = self._raw()
         self._load(path)
         return {

@@ -1,6 +1,7 @@
 """Record HTCondor's defaults, and the effect of each template that takes no arguments.
 
-Run `python -m tests.matchmaker.config.record` when a dialect moves to a newer release.
+Run `python -m tests.matchmaker.config.record` when a dialect moves to a newer release. It needs
+`make .htcondor/bin .htcondor/bindings`, which names those releases.
 """
 
 import json
@@ -52,7 +53,8 @@ def effects(oracle, name, texts, defaults, path):
     return found
 
 
-def record(version, path):
+def ask(version, path):
+    """Return a version's defaults and templates."""
     oracle = oracle_for(version)
     defaults = {
         name: value
@@ -65,12 +67,25 @@ def record(version, path):
         name: None if re.search(r"\$\(\d", text) else effects(oracle, name, texts, lower, path)
         for name, text in texts.items()
     }
-    for part, data in (("defaults", defaults), ("templates", templates)):
-        rows = (f"{json.dumps(name)}: {json.dumps(data[name])}" for name in sorted(data, key=str.lower))
-        (DATA / f"{part}-{version}.json").write_text("{\n" + ",\n".join(rows) + "\n}\n")
+    return {"defaults": defaults, "templates": templates}
+
+
+def differences(own, newer):
+    """Return the rows of `own` that a newer version does not have, and False for each name that only it has."""
+    theirs, names = {name.lower(): value for name, value in newer.items()}, {name.lower() for name in own}
+    changed = {name: value for name, value in own.items() if theirs.get(name.lower(), False) != value}
+    return changed | {name: False for name in newer if name.lower() not in names}
+
+
+def record(path):
+    newer = {"defaults": {}, "templates": {}}
+    for version in DIALECTS:
+        for part, whole in ask(version, path).items():
+            data, newer[part] = differences(whole, newer[part]), whole
+            rows = (f"{json.dumps(name)}: {json.dumps(data[name])}" for name in sorted(data, key=str.lower))
+            (DATA / f"{part}-{version}.json").write_text("{\n" + ",\n".join(rows) + "\n}\n")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for version in DIALECTS:
-            record(version, Path(folder, "condor_config"))
+        record(Path(folder, "condor_config"))

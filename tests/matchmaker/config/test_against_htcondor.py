@@ -1,4 +1,4 @@
-"""Expansion equals HTCondor's own, in both dialects."""
+"""Expansion equals HTCondor's own, in each dialect."""
 
 import random
 import re
@@ -8,12 +8,12 @@ import pytest
 
 from classad.errors import InputError, ParseError
 from classad.syntax import parse, unparse
-from matchmaker.config import DIALECTS, Config, knob_defaults, template_texts
+from matchmaker.config import Config, knob_defaults, template_texts
 from matchmaker.config.dialects import DETECTED_NAMES
-from tests.matchmaker.config.oracles import ENVIRONMENT, oracle_for
+from tests.matchmaker.config.oracles import ENVIRONMENT, VERSIONS, oracle_for
 
 CASES = Path(__file__).with_name("language.txt").read_text().splitlines()[1:]
-pytestmark = pytest.mark.parametrize("version", DIALECTS)
+pytestmark = pytest.mark.parametrize("version", VERSIONS)
 
 
 @pytest.fixture(autouse=True)

@@ -30,7 +30,7 @@ from matchmaker.scheduler.grid import BACKENDS, GridManager
 from matchmaker.scheduler.submit import Submitter
 from matchmaker.simulator import read_workload, simulate
 from matchmaker.snapshot import what_if
-from tests.matchmaker.config.oracles import oracle_for
+from tests.matchmaker.config.oracles import VERSIONS, oracle_for
 from tests.support.shared import ROOT
 
 SINGLE_KNOBS = [knob for knob in KNOBS if not knob.is_family]
@@ -44,7 +44,7 @@ def test_each_row_has_a_name_of_its_own_and_is_found_by_it():
     assert len({knob.name for knob in KNOBS}) == len(KNOBS)
 
 
-@pytest.mark.parametrize("version", DIALECTS)
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_default_is_in_the_table_only_if_htcondor_reports_none(version):
     names = [knob.name for knob in SINGLE_KNOBS if knob.default]
     assert oracle_for(version).values(os.devnull, names) == dict.fromkeys(names)

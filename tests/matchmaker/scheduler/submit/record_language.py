@@ -2,7 +2,8 @@
 
     python -m tests.matchmaker.scheduler.submit.record_language DIALECT PATH/TO/condor_submit
 
-25.14's answers are those of 25.7.2, the latest on conda-forge, and 23.9's those of 23.9.6.
+The answers are those of the nearest release that is packaged: 25.7.2 for 25.14, 24.12.4 for 25.0 and 24.0.10
+for 24.0, all from conda-forge, and Debian's 23.9.6.
 Nothing is submitted, and no daemon is needed.
 """
 

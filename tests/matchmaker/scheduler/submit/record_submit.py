@@ -49,7 +49,10 @@ def dry_run(program, text, folder, variables=None):
         timeout=20,
     )
     ads = (
-        (folder / "ads").read_text().replace(str(folder), "@DIR@").replace(f'{getpass.getuser()}"', '@USER@"')
+        (folder / "ads")
+        .read_text(errors="replace")
+        .replace(str(folder), "@DIR@")
+        .replace(f'{getpass.getuser()}"', '@USER@"')
     )
     found = (
         dict(re.findall(r"^(\w+)=(.*(?:\n[^=\n]+$)*)", ad, re.MULTILINE)) for ad in ads.strip().split("\n\n")

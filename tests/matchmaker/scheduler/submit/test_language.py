@@ -20,10 +20,10 @@ from tests.matchmaker.scheduler.submit.record_submit import KNOBS, furnish
 
 RECORDED = recorded()
 APPENDING = [case for case in CASES if " += " in case or " +,= " in case]
-# Faults of 23.9 that later releases have mended, and that we do not follow.
+# Faults that later releases have mended, and that we do not follow.
+MENDED_SINCE_25_0 = {"x = $CHOICE(5,a,b)": "a missing item is garbage"}
 MENDED_SINCE_23_9 = {
     "x = $(y:none) $(z:none) ;; queue y, z from ( ;; a b ;; c ;; )": "a missing field keeps the last row's value",
-    "x = $CHOICE(5,a,b)": "a missing item is garbage",
     "Process = 7 ;; x = $(Process) ;; queue 2": "the definition is ignored",
     "Cluster = 7 ;; Step = 8 ;; x = $(Cluster) $(ClusterId) $(Step) ;; queue 2": "the definition is ignored",
 }
@@ -63,7 +63,9 @@ def our_answer(case, folder, version="25.14"):
 @pytest.mark.parametrize("version", DIALECTS)
 def test_each_construct_agrees_with_condor_submit(home, version):
     # `+=` is later than the recorded release of 25, and has its own test.
-    skipped = MENDED_SINCE_23_9 if version == "23.9" else APPENDING
+    skipped = {"25.14": APPENDING, "23.9": MENDED_SINCE_23_9 | MENDED_SINCE_25_0}.get(
+        version, MENDED_SINCE_25_0
+    )
     cases = [case for case in CASES if case not in skipped]
     ours = {case: our_answer(case, home, version) for case in cases}
     assert ours == {case: RECORDED[case][version] for case in cases}
