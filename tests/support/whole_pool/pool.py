@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,11 @@ class _KeptDaemon(DaemonProcess):
 
     def _launcher(self):
         return [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), *super()._launcher()]
+
+    def pid(self):
+        """Return the id of the daemon itself, which is its keeper's first child."""
+        keeper = self.process.pid
+        return int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text().split()[0])
 
     def stop(self):
         self.process.terminate()
@@ -146,6 +152,18 @@ class WholePool:
         wire.send(self.daemons["negotiator"].port(), [wire.message(CommandCode.RESCHEDULE)])
         self.wait_for("the end of the cycle", lambda: self.cycles() > before)
 
+    @contextlib.contextmanager
+    def startds_paused(self):
+        """Stop the startds' processes for a moment, so that whatever is sent to them waits."""
+        pids = [self.daemons[name].pid() for name in self._startds]
+        try:
+            for pid in pids:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in pids:
+                os.kill(pid, signal.SIGCONT)
+
     def drain(self, startd, *options):
         """Run condor_drain on the startd of this short name."""
         return self.run("condor_drain", *options, f"{startd}.{DEFAULT_DOMAIN}")
@@ -162,6 +180,10 @@ class WholePool:
     def slots(self):
         """Return the collector's slot ads by name, as text: `slots()[name]["Cpus"] == "4"`."""
         return dict(sorted((attr_string(ad, "Name"), ad) for ad in self._query(CommandCode.QUERY_SLOTS)))
+
+    def schedd(self):
+        """Return the schedd's ad, as text."""
+        return self._query(CommandCode.QUERY_SCHEDDS)[0]
 
     def running(self):
         """Return the slot of each running job, as the schedd knows it: `{"1.0": "slot1_1@a.example.org"}`."""

@@ -1,0 +1,1 @@
+def differences(r): return []

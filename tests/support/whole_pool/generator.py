@@ -1,0 +1,219 @@
+"""Small pools, each decided by a seed: machines of several kinds, and two waves of jobs.
+
+A real pool's cycle is determined only if nothing rests on a tie or on a race, so these pools have none:
+
+- The negotiator breaks a tie between slots by its collector's hash table. Each slot here has a rank of its own.
+- Priorities move with the clock. Here they stand still, and no two are equal. They differ by powers of two, so the
+  order in which the negotiator adds up the shares leaves no trace in the rounding.
+- The schedd claims many slots at once, and gives each slot's leftovers to the next job as its startd answers. Here
+  it claims one at a time, as if all startds were equally fast. A claim that waited for a job to retire would hold
+  up the rest, so no machine has both a RANK and retirement time.
+- An evicted job races the leftovers back into the queue. Here it may not start again.
+"""
+
+from dataclasses import dataclass
+from random import Random
+
+from tests.support.whole_pool.knobs import invented_gpus
+
+_NO_TIES_OR_RACES = """
+NEGOTIATOR_POST_JOB_RANK = 0 - 10000 * Ordinal - 100 * SlotID - (DSlotId ?: 0)
+PRIORITY_HALFLIFE = 1e30
+MAX_PENDING_STARTD_CONTACTS = 1
+CURB_MATCHMAKING = False
+"""
+_USERS = ("ann", "bob", "cy")
+_GROUPS = ("physics", "biology")
+_GPUS = ("6.1/11000", "7.5/15360", "8.0/40960", "8.0/81920")
+_ROUNDINGS = (
+    "MODIFY_REQUEST_EXPR_REQUESTCPUS = quantize(RequestCpus, {2})",
+    "MODIFY_REQUEST_EXPR_REQUESTMEMORY = quantize(RequestMemory, {1024})",
+    "MODIFY_REQUEST_EXPR_REQUESTMEMORY = max({RequestMemory, RequestCpus * 1500})",
+    "MODIFY_REQUEST_EXPR_REQUESTMEMORY = RequestMemory",
+    "MODIFY_REQUEST_EXPR_REQUESTDISK = quantize(RequestDisk, {300000})",
+)
+_STARTS_THAT_READ_CHILDREN = (
+    "(NumDynamicSlots ?: 0) < 2",
+    "(NumDynamicSlots ?: 0) < 3",
+    "PartitionableSlot =!= true || size(ChildCpus ?: {}) < 3",
+    "PartitionableSlot =!= true || sum(ChildMemory ?: {0}) < 2500",
+)
+_STARTS = ("TARGET.RequestCpus == 1", "TARGET.Tier >= 1", "TARGET.RequestMemory <= 1024")
+_GPU_NEEDS = (
+    "",
+    "gpus_minimum_capability = 7.5",
+    "gpus_minimum_capability = 8.0",
+    "gpus_maximum_capability = 7.5",
+    "gpus_minimum_memory = 40000",
+    "require_gpus = Capability >= 7 && GlobalMemoryMb < 50000",
+)
+
+
+@dataclass(frozen=True)
+class Submission:
+    text: str
+    user: str
+    group: str | None
+
+
+@dataclass(frozen=True)
+class Drain:
+    startd: str
+    speed: str  # graceful, quick or fast
+    start: str | None = None
+    resume: bool = False
+
+    def options(self):
+        """Return the options of condor_drain."""
+        options = [f"-{self.speed}", "-reason", "a test"]
+        options += ["-start", self.start] if self.start else []
+        return [*options, "-resume-on-completion"] if self.resume else options
+
+
+class GeneratedPool:
+    """The pool of one seed, and what is done to it, in this order.
+
+    The `earlier_jobs` have a cycle. Those that the constraint `removed` names then go, which leaves gaps among the
+    slots' numbers and devices. The `earlier_drain` begins, and the `jobs` are submitted. Then come the capture, the
+    cycle that is compared, and the `later_drain`.
+    """
+
+    def __init__(self, seed):
+        self._random = random = Random(seed)
+        self._has_gpus, self._has_licences, self._has_fpgas = map(self._chance, (0.6, 0.3, 0.3))
+        self._has_limits, self._has_groups, self._has_ranks = map(self._chance, (0.25, 0.25, 0.35))
+        self._users = {
+            user: random.choice((*_GROUPS, None)) if self._has_groups else None
+            for user in random.sample(_USERS, random.randint(1, 3))
+        }
+        self.priority_factors = {
+            f"{group}.{user}" if group else user: 500 * 2**rank
+            for rank, (user, group) in enumerate(self._users.items())
+        }
+        self.config = self._pool_config()
+        self.startds = {f"m{number}": self._startd(number) for number in range(1, random.randint(2, 3) + 1)}
+        earlier_clusters = random.randint(2, 3) if self._has_ranks else random.randint(0, 2)
+        self.earlier_jobs = [self._submission(earlier=True) for _ in range(earlier_clusters)]
+        self.removed = "ProcId == 0" if self.earlier_jobs and self._chance(0.4) else None
+        self.jobs = [self._submission(earlier=False) for _ in range(random.randint(2, 4))]
+        first, second = random.sample(list(self.startds), 2)
+        self.earlier_drain = self._drain(first, ["graceful"]) if self._chance(0.3) else None
+        self.later_drain = self._drain(second, ["graceful", "quick", "fast"]) if self._chance(0.4) else None
+
+    def _chance(self, probability):
+        return self._random.random() < probability
+
+    def _pool_config(self):
+        random, lines = self._random, []
+        if self._has_limits:
+            lines.append(f"DB_LIMIT = {random.randint(1, 4)}")
+        if self._has_groups:
+            lines.append(f"GROUP_NAMES = {', '.join(_GROUPS)}")
+            quotas = random.sample(range(2, 8), 2)
+            lines += [f"GROUP_QUOTA_{group} = {quota}" for group, quota in zip(_GROUPS, quotas, strict=True)]
+            lines.append(f"GROUP_ACCEPT_SURPLUS = {self._chance(0.5)}")
+        if self._has_ranks and self._chance(0.3):
+            lines.append("ALLOW_PSLOT_PREEMPTION = True")
+        if self._chance(0.2):
+            lines.append("NEGOTIATOR_PRE_JOB_RANK = Cpus")
+        if self._chance(0.15):
+            lines.append("NEGOTIATOR_DEPTH_FIRST = True")
+        return _NO_TIES_OR_RACES + _text(lines)
+
+    # Machines
+
+    def _startd(self, number):
+        random = self._random
+        cpus = random.choice((4, 4, 6, 8))
+        lines = [f"NUM_CPUS = {cpus}", f"MEMORY = {cpus * random.choice((1000, 2048))}"]
+        lines += [f"Ordinal = {number}", "STARTD_ATTRS = Ordinal"]
+        lines += self._resources(probability=1 if number == 1 else 0.5)
+        layouts = (self._partitionable, self._static, self._several_types, self._consuming)
+        lines += random.choices(layouts, (5, 1, 2, 1.5))[0](cpus)
+        if self._has_ranks and self._chance(0.8):
+            lines.append("RANK = TARGET.Tier")
+        elif self._chance(0.6):
+            lines.append(f"MAXJOBRETIREMENTTIME = {random.choice((1800, 7200))}")
+        if self._chance(0.3):
+            lines.append("MachineMaxVacateTime = 120")
+        return _text(lines)
+
+    def _resources(self, probability):
+        random, lines = self._random, []
+        if self._has_gpus and self._chance(probability):
+            models = random.sample(_GPUS, random.randint(1, 3))
+            lines.append(invented_gpus(*random.choices(models, k=random.choice((2, 4, 4)))).strip())
+        if self._has_licences and self._chance(probability):
+            lines.append(f"MACHINE_RESOURCE_Licences = {random.choice((2, 4))}")
+        if self._has_fpgas and self._chance(probability):
+            lines.append("MACHINE_RESOURCE_Fpgas = " + random.choice(("left right", "f3 f2 f1 f0")))
+        return lines
+
+    def _partitionable(self, _cpus):
+        lines = [self._random.choice(_ROUNDINGS)] if self._chance(0.4) else []
+        if self._chance(0.45):
+            lines.append(f"START = {self._random.choice(_STARTS_THAT_READ_CHILDREN + _STARTS[:2])}")
+        return lines
+
+    def _static(self, _cpus):
+        return ["NUM_SLOTS_TYPE_1 = 2", "SLOT_TYPE_1 = 50%", "SLOT_TYPE_1_PARTITIONABLE = False"]
+
+    def _several_types(self, _cpus):
+        random = self._random
+        lines = ["SLOT_TYPE_1 = 50%", "NUM_SLOTS_TYPE_2 = 1", "SLOT_TYPE_2 = 50%"]
+        lines.append(f"SLOT_TYPE_2_PARTITIONABLE = {self._chance(0.6)}")
+        own_policies = [
+            f"SLOT_TYPE_1_START = {random.choice(_STARTS + _STARTS_THAT_READ_CHILDREN[:1])}",
+            f"SLOT_TYPE_2_START = {random.choice(_STARTS)}",
+            f"SLOT_TYPE_1_{random.choice(_ROUNDINGS)}",
+            "SLOT_TYPE_2_MachineMaxVacateTime = 60",
+            "SLOT_TYPE_2_SLOT_WEIGHT = 2 * Cpus",
+            _text(["STARTD_ATTRS = Ordinal, MinTier", "MinTier = 0", "SLOT1_MinTier = 1"])
+            + "START = TARGET.Tier >= MinTier",
+        ]
+        return lines + random.sample(own_policies, 2)
+
+    def _consuming(self, _cpus):
+        policies = (
+            "CONSUMPTION_CPUS = quantize(TARGET.RequestCpus, {2})",
+            "CONSUMPTION_MEMORY = quantize(TARGET.RequestMemory, {1000})",
+            "CONSUMPTION_DISK = quantize(TARGET.RequestDisk, {100000})",
+        )
+        return ["CONSUMPTION_POLICY = True", *self._random.sample(policies, self._random.randint(0, 2))]
+
+    def _drain(self, startd, speeds):
+        speed = self._random.choice(speeds)
+        start = "TARGET.Tier >= 1" if speed == "graceful" and self._chance(0.4) else None
+        return Drain(startd, speed, start, resume=self._chance(0.3))
+
+    # Jobs
+
+    def _submission(self, earlier):
+        random = self._random
+        lines = [
+            f"request_cpus = {random.choice((1, 1, 1, 2, 2, 3))}",
+            f"request_memory = {random.choice((100, 500, 1024, 1500, 2500))}",
+            f"request_disk = {random.choice((1000, 1000, 150000))}",
+            f"My.Tier = {random.choice((0, 0, 1) if earlier else (0, 1, 2))}",
+            'My.Label = "$(Cluster).$(Process)"',  # a simulation gives the jobs new ids
+            "requirements = (NumJobStarts ?: 0) == 0",
+        ]
+        if self._has_gpus and self._chance(0.6):
+            lines += [f"request_gpus = {random.choice((1, 1, 1, 2))}", random.choice(_GPU_NEEDS)]
+        if self._has_licences and self._chance(0.5):
+            lines.append(f"request_licences = {random.choice((1, 1, 2))}")
+        if self._has_fpgas and self._chance(0.5):
+            lines.append(f"request_fpgas = {random.choice((1, 1, 2))}")
+        if self._has_limits and self._chance(0.5):
+            lines.append("concurrency_limits = db")
+        if self._chance(0.2):
+            lines.append("rank = TARGET.Memory")
+        if self._chance(0.2):
+            lines.append("priority = 5")
+        lines.append(f"queue {random.randint(2, 3) if earlier else random.randint(1, 5)}")
+        user = random.choice(list(self._users))
+        return Submission(_text(lines), user, self._users[user])
+
+
+def _text(lines):
+    return "".join(f"{line}\n" for line in lines if line)
