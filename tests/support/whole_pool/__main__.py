@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from matchmaker.bench.peer import PeerError
+from tests.support.whole_pool.comparison import differences
 from tests.support.whole_pool.generator import GeneratedPool
 from tests.support.whole_pool.recording import Recording, record
 
@@ -25,7 +26,6 @@ def check(home, seed):
             record(GeneratedPool(seed), folder)
         except PeerError as error:
             return [f"HTCondor failed: {error}"]
-    from tests.support.whole_pool.comparison import differences
     return differences(Recording.read(folder))
 
 
