@@ -3,18 +3,17 @@
 Everything here reads ads and returns an answer; nothing changes an ad. Start with `carving.py`.
 """
 
-from matchmaker.machine.carving import (
-    PARTITIONABLE_ONLY,
-    Carver,
+from matchmaker.machine.allocation import (
+    Allocation,
     after_carving,
     after_return,
-    child_lists,
-    consumption_attributes,
+    allocation_of,
     dynamic_slot_attributes,
     dynamic_slot_name,
     parent_slot_name,
-    with_readable_modifiers,
+    reclaimed,
 )
+from matchmaker.machine.carving import Carver, Refusal, consumption_attributes, request_modifiers
 from matchmaker.machine.claims import (
     CONCURRENCY_LIMITS,
     RANK_ALLOWS_REUSE,
@@ -23,6 +22,7 @@ from matchmaker.machine.claims import (
     slot_accepts,
     symmetric_match,
 )
+from matchmaker.machine.devices import assignment, named_device
 from matchmaker.machine.draining import (
     DRAIN_SCHEDULES,
     DRAINING_ESTIMATES,
@@ -31,55 +31,70 @@ from matchmaker.machine.draining import (
     RunningJob,
     draining_estimates,
 )
-from matchmaker.machine.overlay import Overlay
+from matchmaker.machine.hypothetical import HypotheticalPslot
+from matchmaker.machine.overlay import Changes, Overlay
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
     Amounts,
     as_amount,
+    asks_for_more_than_is_left,
     listed_resources,
+    own_amount,
     parse_resource_names,
     possible_resources,
     resource_names,
     slot_weight,
 )
 from matchmaker.machine.retirement import job_run_time, retirement_time
+from matchmaker.machine.rollup import child_list, is_child_list, rolled_up_attributes
 from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_name
 
 __all__ = [
     "CONCURRENCY_LIMITS",
     "DRAINING_ESTIMATES",
     "DRAIN_SCHEDULES",
-    "PARTITIONABLE_ONLY",
     "RANK_ALLOWS_REUSE",
     "STANDARD_RESOURCES",
+    "Allocation",
     "Amounts",
     "Carver",
+    "Changes",
     "ClaimReuse",
     "DrainRequest",
     "DrainSchedule",
+    "HypotheticalPslot",
     "Overlay",
+    "Refusal",
     "RunningJob",
     "SlotConfig",
     "StartdConfigs",
     "after_carving",
     "after_return",
+    "allocation_of",
     "as_amount",
-    "child_lists",
+    "asks_for_more_than_is_left",
+    "assignment",
+    "child_list",
     "concurrency_limits",
     "consumption_attributes",
     "draining_estimates",
     "dynamic_slot_attributes",
     "dynamic_slot_name",
+    "is_child_list",
     "job_run_time",
     "listed_resources",
+    "named_device",
+    "own_amount",
     "parent_slot_name",
     "parse_resource_names",
     "possible_resources",
+    "reclaimed",
+    "request_modifiers",
     "resource_names",
     "retirement_time",
+    "rolled_up_attributes",
     "slot_accepts",
     "slot_weight",
     "startd_name",
     "symmetric_match",
-    "with_readable_modifiers",
 ]

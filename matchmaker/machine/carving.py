@@ -1,114 +1,131 @@
-"""Carving a dynamic slot out of a partitionable one, as the startd does when a schedd claims it for a job."""
+"""A startd's answer to a claim on a partitionable slot: what the job's dynamic slot gets, or why there is none."""
 
 from __future__ import annotations
 
-import itertools
-import re
-from collections.abc import Collection, Container, Mapping
-from typing import Final
+import enum
+import math
+from collections.abc import Collection
+from functools import cache
+from typing import Final, NamedTuple
 
 from classad import InputError
 from classad.interpreter import evaluate
-from classad.model import UNDEFINED, Attributes, Datum, Environment, Expr
-from matchmaker.config import Config
+from classad.model import Attributes, Environment, Expr, as_finite_number
+from matchmaker.config import Config, Dialect
+from matchmaker.machine.allocation import Allocation
 from matchmaker.machine.claims import slot_accepts
+from matchmaker.machine.devices import available_devices, choose_devices
+from matchmaker.machine.hypothetical import HypotheticalDslot
 from matchmaker.machine.overlay import Overlay
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
     Amounts,
-    as_amount,
     evaluate_amount,
     listed_resources,
+    own_amount,
     parse_resource_names,
     resource_amounts,
 )
-from matchmaker.machine.startd_configs import StartdConfigs
-
-PARTITIONABLE_ONLY: Final = ("PartitionableSlot", "NumDynamicSlots")
-"""The attributes of a partitionable slot that its dynamic slots do not inherit."""
-
-_LISTED_FOR_EACH_CHILD: Final = (
-    *("Name", "State", "Activity", "RemoteUser", "RemoteOwner", "AccountingGroup"),
-    *("CurrentRank", "EnteredCurrentState", "RetirementTimeRemaining"),
-)
+from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_dialect
 
 # In the startd's order, in which each sees the requests that those before it have modified.
 _MODIFIER_KNOBS: Final = {
-    name: f"MODIFY_REQUEST_EXPR_REQUEST{name.upper()}" for name in ("cpus", "disk", "memory")
+    f"request{name}": f"MODIFY_REQUEST_EXPR_REQUEST{name.upper()}" for name in ("cpus", "disk", "memory")
 }
+_MIN_DISK_PADDING: Final = 1024  # KiB
 
 
-def with_readable_modifiers(config: Config) -> tuple[Config, list[InputError]]:
-    """Return the config with the default in place of each modifier that cannot be read, and the errors of those.
+class Refusal(enum.Enum):
+    """Why a startd turns down a claim on a partitionable slot. Each value says so, after "because"."""
 
-    One may depend on what a startd detects, such as `$(DETECTED_MEMORY)`, which a snapshot does not show.
+    REQUIREMENTS = "what is left of the slot does not accept the job"
+    BAD_REQUEST = "the job asks for no core, or for an amount that is not a number"
+    DEVICES = "too few of its free devices meet the job's requirement on them"
+    DYNAMIC_SLOT = "the dynamic slot that it would carve does not accept the job"
+
+
+class RequestModifiers(NamedTuple):
+    """A slot's `MODIFY_REQUEST_EXPR_*`, by the request that each changes, and its `MUST_MODIFY_REQUEST_EXPRS`.
+
+    One may depend on what a startd detects, such as `$(DETECTED_MEMORY)`, which a snapshot does not show. Its
+    default then stands in, and `unreadable` has the error.
     """
-    errors, defaults = [], Config(config.version)
-    for knob in _MODIFIER_KNOBS.values():
-        try:
-            config.for_subsystem("STARTD").expression(knob)
-        except InputError as error:
-            errors.append(error)
-            config = config.with_values({f"STARTD.{knob}": defaults.get(knob)}, "<default>")
-    return config, errors
+
+    trees: dict[str, Expr]
+    forced: bool
+    unreadable: list[InputError]
 
 
 class Carver:
-    """Decides how large a dynamic slot a job gets, under a startd's `MODIFY_REQUEST_EXPR_*` knobs."""
+    """Decides what a job gets of a partitionable slot, under the config of that slot's startd."""
 
     def __init__(self, startds: StartdConfigs, environment: Environment) -> None:
-        config = startds.distinct()[0]
+        self._startds = startds
         self._environment = environment
-        self._must_modify = config.boolean("MUST_MODIFY_REQUEST_EXPRS")
-        self._modifiers = {
-            f"request{name}": tree
-            for name, knob in _MODIFIER_KNOBS.items()
-            if (tree := config.expression(knob))
-        }
+        self._modifiers = cache(request_modifiers)
+        self._offers_leftovers = cache(lambda config: config.boolean("CLAIM_PARTITIONABLE_LEFTOVERS"))
 
-    def all_modifiers(self) -> list[Expr]:
-        return list(self._modifiers.values())
+    def size_for(self, pslot: Attributes, job: Attributes) -> Allocation | None:
+        """Like `allocate`, but return None for any refusal."""
+        answer = self.allocate(pslot, job)
+        return answer if isinstance(answer, Allocation) else None
 
-    def size_for(self, pslot: Attributes, job: Attributes) -> Amounts | None:
-        """Return the amounts that the job's dynamic slot would have, or None if it cannot have one.
+    def allocate(self, pslot: Attributes, job: Attributes) -> Allocation | Refusal:
+        """Return what the job's dynamic slot would have.
 
         The job's requests are modified (by default, rounded up) only if the slot still takes it afterwards.
-        The dynamic slot has to accept the job too.
         """
-        free = resource_amounts(pslot, self._environment)
-        modified = self._with_modified_requests(job, pslot)
-        for request in (modified,) if self._must_modify or modified is job else (modified, job):
-            size = self._requested(free, pslot, request)
-            fits = all(0 <= amount <= free[name] for name, amount in size.items())
-            if fits and slot_accepts(pslot, request, self._environment):
-                return size if slot_accepts(_as_dynamic(pslot, size), request, self._environment) else None
-        return None
+        environment, config = self._environment, self._startds.of_slot(pslot)
+        modifiers = self._modifiers(config)
+        dialect, free = startd_dialect(pslot, config), resource_amounts(pslot, environment)
+        modified = self._with_modified_requests(job, pslot, modifiers, dialect)
+        for request in (modified,) if modifiers.forced or modified is job else (modified, job):
+            if slot_accepts(pslot, request, environment):
+                if (amounts := self._requested(free, pslot, request)) is None:
+                    return Refusal.BAD_REQUEST
+                # A real slot's Requirements see to this, and a hand-written one's may not.
+                if all(amount <= free[name] for name, amount in amounts.items()):
+                    return self._bind(pslot, request, amounts, dialect)
+        return Refusal.REQUIREMENTS
 
-    def _with_modified_requests(self, job: Attributes, pslot: Attributes) -> Attributes:
+    def sends_leftovers(self, pslot: Attributes) -> bool:
+        """Return whether the startd answers a claim with what is left of the slot, for the schedd to fill."""
+        config = self._startds.of_slot(pslot).config
+        return self._offers_leftovers(config) or has_consumption_policy(pslot)
+
+    def _with_modified_requests(
+        self, job: Attributes, pslot: Attributes, modifiers: RequestModifiers, dialect: Dialect
+    ) -> Attributes:
         request = job
         changes: dict[str, int] = {}
-        for name, tree in self._modifiers.items():
-            amount = evaluate_amount(tree, request, pslot, self._environment)
+        for name, tree in modifiers.trees.items():
+            value = evaluate(tree, request, pslot, self._environment)
+            amount = as_finite_number(value) if dialect.takes_real_modifiers or type(value) is int else None
             if amount is not None and int(amount) != self._request(name, job, pslot):
                 changes[name] = int(amount)
                 request = Overlay(job, changes)
         return request
 
-    def _requested(self, resources: Collection[str], pslot: Attributes, job: Attributes) -> Amounts:
-        """Return what the job takes of each resource. An amount that is no number is -1, which never fits."""
+    def _requested(self, resources: Collection[str], pslot: Attributes, job: Attributes) -> Amounts | None:
+        """Return how much the job takes of each resource, in whole units; None if that makes no slot."""
         if has_consumption_policy(pslot):
-            return self._consumed(resources, pslot, job)
-        size: Amounts = {}
+            consumed = self._consumed(resources, pslot, job).items()
+            return {
+                name: max(int(amount), 1 if name in ("Cpus", "Memory") else 0) for name, amount in consumed
+            }
+        amounts: Amounts = {}
         for name in resources:
-            attribute = f"request{name.lower()}"
-            amount = self._request(attribute, job, pslot)
+            key = f"request{name.lower()}"
+            amount = self._request(key, job, pslot)
             if name not in STANDARD_RESOURCES:
-                size[name] = max(0, amount or 0)
-            elif amount is not None:
-                size[name] = max(1, int(amount))
+                amounts[name] = max(0, int(amount or 0))
+            elif amount is None and (name == "Cpus" or job.get(key) is None):
+                amounts[name] = 1
+            elif amount is None or (name == "Cpus" and amount < 1):
+                return None
             else:
-                size[name] = 1 if name == "Cpus" or job.get(attribute) is None else -1
-        return size
+                amounts[name] = max(1, int(amount))
+        return amounts
 
     def _consumed(self, resources: Collection[str], pslot: Attributes, job: Attributes) -> Amounts:
         requests = (f"request{name.lower()}" for name in resources)
@@ -121,9 +138,54 @@ class Carver:
     def _request(self, name: str, job: Attributes, pslot: Attributes) -> int | float | None:
         return evaluate_amount(job.get(name), job, pslot, self._environment)
 
+    def _bind(
+        self, pslot: Attributes, job: Attributes, amounts: Amounts, dialect: Dialect
+    ) -> Allocation | Refusal:
+        """Pick the devices for a dynamic slot of this size, and ask that slot whether it takes the job."""
+        environment, consumes = self._environment, has_consumption_policy(pslot)
+        devices = {}
+        for name, count in amounts.items():
+            if name not in STANDARD_RESOURCES and available_devices(pslot, name) is not None:
+                # Under a consumption policy the startd does not read the job's requirement on devices.
+                chosen = choose_devices(pslot, name, int(count), {} if consumes else job, environment)
+                if chosen is None:
+                    return Refusal.DEVICES
+                devices[name] = chosen
+        if consumes:
+            job = _with_consumed_requests(job, amounts)
+        if dialect.pads_dynamic_slot_disk and "Disk" in amounts:
+            amounts["Disk"] = _padded_disk(amounts["Disk"], own_amount(pslot, "TotalDisk", environment))
+        allocation = Allocation(amounts, devices)
+        accepted = slot_accepts(HypotheticalDslot(pslot, allocation), job, environment)
+        return allocation if accepted else Refusal.DYNAMIC_SLOT
 
-def _as_dynamic(pslot: Attributes, size: Amounts) -> Overlay:
-    return Overlay(pslot, {**dict.fromkeys(PARTITIONABLE_ONLY, UNDEFINED), **dynamic_slot_attributes(size)})
+
+def _padded_disk(requested: float, total: float) -> int:
+    """Return the disk of a startd that keeps it as a fraction of the total, and adds a little against rounding."""
+    padded = requested + max(_MIN_DISK_PADDING, total / 2**20)
+    return math.ceil(total * (padded / total) if total > 0 else padded)
+
+
+def _with_consumed_requests(job: Attributes, consumed: Amounts) -> Attributes:
+    """Return the job as a startd with a consumption policy shows it to the new dynamic slot."""
+    request = Overlay(job, {})
+    for name, amount in consumed.items():
+        if (original := job.get(key := f"request{name.lower()}")) is not None:
+            request.update({key: amount, f"_cp_orig_{key}": original})
+    return request
+
+
+def request_modifiers(config: SlotConfig) -> RequestModifiers:
+    trees, errors = {}, []
+    for request, knob in _MODIFIER_KNOBS.items():
+        try:
+            tree = config.expression(knob)
+        except InputError as error:
+            errors.append(error)
+            tree = Config(config.config.version).expression(knob)
+        if tree is not None:
+            trees[request] = tree
+    return RequestModifiers(trees, config.config.boolean("MUST_MODIFY_REQUEST_EXPRS"), errors)
 
 
 def consumption_attributes(machine_resources: str) -> list[str]:
@@ -132,62 +194,7 @@ def consumption_attributes(machine_resources: str) -> list[str]:
 
 
 def has_consumption_policy(pslot: Attributes) -> bool:
+    if pslot.get("consumptioncpus") is None:  # nearly always, and quicker to see
+        return False
     needed = consumption_attributes(listed_resources(pslot) or "")
     return bool(needed) and all(pslot.get(name) is not None for name in needed)
-
-
-def after_carving(pslot: Attributes, size: Mapping[str, float], environment: Environment) -> Amounts:
-    """Return the amounts that a partitionable slot has left once a dynamic slot of this size is carved."""
-    return _adjusted(pslot, size, -1, environment)
-
-
-def after_return(pslot: Attributes, size: Mapping[str, float], environment: Environment) -> Amounts:
-    """Return the amounts that a partitionable slot has once a dynamic slot of this size is given back."""
-    return _adjusted(pslot, size, 1, environment)
-
-
-def _adjusted(pslot: Attributes, size: Mapping[str, float], sign: int, environment: Environment) -> Amounts:
-    adjusted: Amounts = {}
-    for name, amount in size.items():
-        free = evaluate_amount(pslot.get(name.lower()), pslot, None, environment) or 0
-        adjusted[name] = as_amount(free + sign * amount)
-    return adjusted
-
-
-def dynamic_slot_name(pslot_name: str, taken: Container[str]) -> str:
-    """Return the first of `slot1_1@host`, `slot1_2@host`, ... that is not taken."""
-    stem, at, host = pslot_name.partition("@")
-    names = (f"{stem}_{number}{at}{host}" for number in itertools.count(1))
-    return next(name for name in names if name not in taken)
-
-
-def parent_slot_name(dslot_name: str) -> str:
-    """Return `slot1@host` for `slot1_7@host`. Any other name is returned as it is."""
-    return re.sub(r"^([^@]*)_\d+(?=@|$)", r"\1", dslot_name)
-
-
-def dynamic_slot_attributes(size: Mapping[str, float], name: str | None = None) -> dict[str, str | float]:
-    """Return the attributes in which a new dynamic slot differs from its partitionable slot."""
-    attributes: dict[str, str | float] = {"DynamicSlot": True, "SlotType": "Dynamic"}
-    if name is not None:
-        attributes["Name"] = name
-        if (number := name.partition("@")[0].rpartition("_")[2]).isdecimal():
-            attributes["DSlotId"] = int(number)
-    for resource, amount in size.items():
-        attributes[resource] = attributes[f"TotalSlot{resource}"] = amount
-    return attributes
-
-
-def child_lists(
-    resources: Collection[str], children: Collection[Attributes], environment: Environment
-) -> dict[str, list[Datum]]:
-    """Return a partitionable slot's `Child*` lists, from which the negotiator picks dynamic slots to preempt."""
-
-    def value(child: Attributes, name: str) -> Datum:
-        tree = child.get(name.lower())
-        return UNDEFINED if tree is None else evaluate(tree, child, None, environment)
-
-    return {
-        f"Child{name}": [value(child, name) for child in children]
-        for name in (*_LISTED_FOR_EACH_CHILD, *resources)
-    }

@@ -47,10 +47,19 @@ def resource_names(slot: Attributes) -> list[str]:
 
 def resource_amounts(slot: Attributes, environment: Environment) -> Amounts:
     """Return how much a slot has of each resource. For a partitionable slot, that is what is not yet carved."""
-    return {
-        name: evaluate_amount(slot.get(name.lower()), slot, None, environment) or 0
-        for name in resource_names(slot)
-    }
+    return {name: own_amount(slot, name, environment) for name in resource_names(slot)}
+
+
+def own_amount(slot: Attributes, name: str, environment: Environment) -> int | float:
+    """Return the value of one of a slot's attributes, or 0 if that is no number."""
+    return evaluate_amount(slot.get(name.lower()), slot, None, environment) or 0
+
+
+def asks_for_more_than_is_left(job: Attributes, slot: Attributes, environment: Environment) -> bool:
+    return any(
+        (evaluate_amount(job.get(f"request{name.lower()}"), job, slot, environment) or 0) > left
+        for name, left in resource_amounts(slot, environment).items()
+    )
 
 
 def slot_weight(slot: Attributes, policy: Policy, environment: Environment) -> float:

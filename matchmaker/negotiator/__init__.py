@@ -22,7 +22,7 @@ from matchmaker.negotiator.difference import Difference, compare_cycles
 from matchmaker.negotiator.fairshare import allocate, group_tree
 from matchmaker.negotiator.jobs import JOB_PRIORITIES, Autoclusterer, submitter_of
 from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS
-from matchmaker.negotiator.results import Match, Rejection, RejectionReason, Result, Stats
+from matchmaker.negotiator.results import Match, RefusedMatch, Rejection, RejectionReason, Result, Stats
 from matchmaker.negotiator.trace import CycleTrace, JobTrace, MatchTrace, SearchTrace
 from matchmaker.negotiator.tracing import trace_cycle
 
@@ -39,6 +39,7 @@ __all__ = [
     "Match",
     "MatchTrace",
     "Negotiator",
+    "RefusedMatch",
     "Rejection",
     "RejectionReason",
     "Result",

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
 
 from classad import InputError
 from classad.columnar import AdTable, EvaluatorFactory, TableEvaluator
 from classad.model import Environment
 from matchmaker.config import Config, Policy, ScheddPolicy
-from matchmaker.machine import with_readable_modifiers
+from matchmaker.machine import StartdConfigs, request_modifiers
 from matchmaker.negotiator.matching import MatchExpressions, RequestLayout
 from matchmaker.negotiator.slots import SlotCache, SlotPool
 
@@ -25,6 +26,7 @@ class CycleCache:
         self.schedd_policy = functools.lru_cache(maxsize=1024)(ScheddPolicy)
         self.slots = SlotCache()
         self.groups_last_served: dict[str, float] = {}
+        self._carving_warnings: tuple[Mapping[str, Config], list[str]] | None = None
         self._job_evaluator: TableEvaluator | None = None
         self._match_expressions: MatchExpressions | None = None
 
@@ -34,11 +36,15 @@ class CycleCache:
             self._config = config
         return config is self._config
 
-    @functools.cached_property
-    def carving(self) -> tuple[Config, list[str]]:
-        """The config under which leftovers are carved, and a warning for each of its knobs that is a guess."""
-        config, errors = with_readable_modifiers(self._config)
-        return config, [f"{error}; leftover matches assume its default" for error in errors]
+    def carving_warnings(self, startds: StartdConfigs) -> list[str]:
+        """Return a warning for each knob by which partitionable slots are carved that has to be guessed."""
+        if self._carving_warnings is None or self._carving_warnings[0] != startds.own:
+            errors = (
+                error for slot in startds.of_each_slot_type() for error in request_modifiers(slot).unreadable
+            )
+            warnings = dict.fromkeys(f"{error}; leftover matches assume its default" for error in errors)
+            self._carving_warnings = startds.own, list(warnings)
+        return self._carving_warnings[1]
 
     def job_evaluator(self, jobs: AdTable, environment: Environment) -> TableEvaluator:
         """Return the evaluator over the jobs, moved on to this cycle's."""

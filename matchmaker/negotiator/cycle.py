@@ -18,10 +18,9 @@ This is what happens to an idle job. `prepare_cycle` takes the first three steps
 from __future__ import annotations
 
 import dataclasses
-import functools
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -29,6 +28,7 @@ from classad._support import gc_paused
 from classad.columnar import Engine, EvaluatorFactory, ReferenceEvaluator, evaluator_factory
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr
 from matchmaker.config import ScheddPolicy
+from matchmaker.machine import StartdConfigs
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.cache import CycleCache
 from matchmaker.negotiator.fairshare import (
@@ -54,11 +54,11 @@ from matchmaker.negotiator.matching import (
     ConcurrencyLimits,
     ConsumptionPolicies,
     Matcher,
+    PslotClaims,
     RequestLayout,
     ResourceRequests,
-    leftover_matches,
 )
-from matchmaker.negotiator.results import Match, Result, Stats, SubmitterSummary
+from matchmaker.negotiator.results import Result, Stats, SubmitterSummary
 from matchmaker.negotiator.slots import Occupants, SlotPool
 from matchmaker.snapshot import Snapshot
 
@@ -215,13 +215,9 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         else:
             spins = GroupNegotiation(slots, accountant, turns).run(ads)
 
-    find_leftovers: Callable[[], list[Match]] = list
-    carving_warnings: list[str] = []
-    if policy.claims_leftovers and claims.pslot_matches:
-        startd_config, carving_warnings = cycle.cache.carving
-        find_leftovers = functools.partial(
-            leftover_matches, claims.pslot_matches, snapshot, startd_config, queues.order, slots.environment
-        )
+    startds = StartdConfigs(snapshot.config, snapshot.startd_configs)
+    pslot_claims = PslotClaims(claims.pslot_matches, snapshot, startds, queues.order, slots.environment)
+    carving_warnings = cycle.cache.carving_warnings(startds) if claims.pslot_matches else []
     stats = Stats(
         spins=spins,
         requests=len(claims.matches) + len(turns.rejections),
@@ -241,7 +237,8 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         stats=stats,
         warnings=slots.warnings + carving_warnings,
         _several_schedds=len(queues.schedds) > 1,
-        _find_leftovers=find_leftovers,
+        _find_leftovers=pslot_claims.leftovers if policy.claims_leftovers else list,
+        _find_refusals=pslot_claims.refusals,
     )
 
 

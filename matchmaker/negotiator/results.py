@@ -8,6 +8,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from typing import Any, Final, Literal, NamedTuple
 
+from matchmaker.machine import Refusal
+
 DYNAMIC_SLOT_USERS: Final = "various_dSlot_users"
 """HTCondor's name for the victim when a partitionable slot preempts some of its dynamic slots."""
 
@@ -43,6 +45,13 @@ class Match(NamedTuple):
         if self.offline:
             fields["offline"] = True
         return fields
+
+
+class RefusedMatch(NamedTuple):
+    """A match on a partitionable slot whose startd then turns the claim down, so that the job stays idle."""
+
+    match: Match
+    reason: Refusal
 
 
 class RejectionReason(enum.Enum):
@@ -113,15 +122,28 @@ class Result:
     warnings: list[str]  # one for each ad that was skipped
     _several_schedds: bool = field(repr=False)
     _find_leftovers: Callable[[], list[Match]] = field(repr=False)
+    _find_refusals: Callable[[], list[RefusedMatch]] = field(repr=False)
 
     @cached_property
     def leftover_matches(self) -> list[Match]:
         """The jobs that the schedds would then fit into what is left of the partitionable slots."""
         return self._find_leftovers()
 
+    @cached_property
+    def refused_matches(self) -> list[RefusedMatch]:
+        """Those of `matches` that the startds would then refuse."""
+        return self._find_refusals()
+
+    @property
+    def starts(self) -> list[Match]:
+        """The matches that give a job a slot: the negotiator's that the startds grant, and the leftover ones."""
+        refused = {refusal.match for refusal in self.refused_matches}
+        return [match for match in self.matches if match.job and match not in refused] + self.leftover_matches
+
     def __getstate__(self) -> dict[str, Any]:
-        """Give a pickle or a copy the leftover matches themselves, and not the cycle that they come from."""
-        return vars(self) | {"leftover_matches": self.leftover_matches, "_find_leftovers": list}
+        """Give a pickle or a copy what follows the cycle, and not the cycle that it is worked out from."""
+        found = {"leftover_matches": self.leftover_matches, "refused_matches": self.refused_matches}
+        return vars(self) | found | {"_find_leftovers": list, "_find_refusals": list}
 
     def outcome(self, with_schedd: bool = False) -> dict[str, Any]:
         """Return just the matches and rejections, in types that JSON can hold."""
@@ -133,7 +155,12 @@ class Result:
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `negotiate --format json` prints. Jobs name their schedd if there are several."""
-        return self.outcome(self._several_schedds) | {
+        outcome = self.outcome(self._several_schedds)
+        reasons = dict(self.refused_matches)
+        for match, fields in zip(self.matches, outcome["matches"], strict=True):
+            if reasons and match in reasons:
+                fields |= {"job": None, "refused": {"job": match.job, "reason": reasons[match].value}}
+        return outcome | {
             "leftover_matches": [match.as_dict(self._several_schedds) for match in self.leftover_matches],
             "htcondor": self.htcondor,
             "stats": asdict(self.stats),

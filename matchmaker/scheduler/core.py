@@ -107,7 +107,7 @@ class Scheduler:
         self.listeners: list[Callable[[Event], None]] = []
         self.cycle_listeners: list[Callable[[Result], None]] = []
 
-        self._policy = policy = Policy(config)
+        policy = Policy(config)
         self._timers = timers = Timers[DaemonEvent]()
         evaluator = PolicyEvaluator(clock, seed)
         slot_ads = _with_slot_weight(slots if isinstance(slots, AdTable) else AdTable(slots), policy)
@@ -128,7 +128,9 @@ class Scheduler:
         self._schedd = Schedd(config, self._job_table, claims, self._dedicated, evaluator)
         self._shadows = Shadows(queue, executor, evaluator, timers)
 
-        self._slot_table = SlotTable(self.slots, slot_ads, autoclusterer)
+        self._slot_table = SlotTable(
+            self.slots, slot_ads, autoclusterer, with_child_lists=policy.pslot_preemption
+        )
         self._accountant = LiveAccountant(policy, clock, store)
         self._matchmaking = Matchmaking(policy, self._accountant, evaluator, engine)
         self._cycle_timer = CycleTimer(config, clock, timers, cycle_delay)
@@ -268,8 +270,6 @@ class Scheduler:
             and self.slots
             and (self.cycle_listeners or self._matchmaking.could_match(self.slots.values()))
         ):
-            if self._policy.pslot_preemption:
-                self._startd.advertise_children()
             self._collect_changed_slots()
             result = self._matchmaking.negotiate(self._slot_table.table(), self._job_table.table())
             for match in (*result.matches, *result.leftover_matches):

@@ -30,6 +30,7 @@ from matchmaker.scheduler.model import (
     as_entry,
     slot_sort_key,
 )
+from matchmaker.scheduler.recovery import stored_slot_ads
 from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.storage import (
     JobFilter,
@@ -254,12 +255,7 @@ class Pool:
     def slots(self, *names: str, constraint: str | None = None) -> list[Ad]:
         """Return the slots' ads as the daemon last left them. A name is a slot's or a machine's."""
         test, ads = None if constraint is None else parse(constraint, old=True), []
-        fixed = {
-            name: Ad.from_json(stored)
-            for name, stored in self.store.records(RecordKind.FIXED_SLOT_AD).items()
-        }
-        for record in self.store.records(RecordKind.SLOT).values():
-            ad = Ad.from_json(record["ad"], fixed.get(record["base"]))
+        for ad in stored_slot_ads(self.store, self.config, self._evaluator.environment):
             ad.set(MyCurrentTime=int(self.clock.now))
             for name in CLOCK_ATTRIBUTES:
                 if (seconds := self._evaluator.number(ad.get(name.lower()), ad)) is not None:

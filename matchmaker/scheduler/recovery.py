@@ -6,9 +6,13 @@ follow the names in the code.
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
+from classad.model import DEFAULT_ENVIRONMENT, Environment
+from matchmaker.config import Config
+from matchmaker.machine import child_list, reclaimed, resource_names, rolled_up_attributes, startd_name
 from matchmaker.scheduler.model import (
     Ad,
     Claim,
@@ -60,6 +64,24 @@ def save_slots(store: QueueStore, slots: Mapping[str, Slot | None]) -> None:
         store.put(RecordKind.SLOT, name, None if slot is None else _slot_record(slot))
 
 
+def stored_slot_ads(store: QueueStore, config: Config, environment: Environment) -> list[Ad]:
+    """Return the slots' ads as the last scheduler left them, with what each derives from the others."""
+    fixed = {name: Ad.from_json(stored) for name, stored in store.records(RecordKind.FIXED_SLOT_AD).items()}
+    records = store.records(RecordKind.SLOT)
+    ads = {name: Ad.from_json(record["ad"], fixed.get(record["base"])) for name, record in records.items()}
+    slot_counts = Counter(map(startd_name, ads))
+    dslots = defaultdict(list)
+    for name in sorted(ads):
+        ads[name].set(TotalSlots=slot_counts[startd_name(name)])
+        if records[name]["base"] != name:
+            dslots[records[name]["base"]].append(ads[name])
+    for name, ad in ads.items():
+        if ad.value("PartitionableSlot") is True:
+            for attribute in rolled_up_attributes(resource_names(ad), config.for_subsystem("STARTD")):
+                ad.put(f"Child{attribute}", child_list(attribute, dslots[name], environment))
+    return list(ads.values())
+
+
 def save_shadows(store: QueueStore, shadows: Iterable[Shadow]) -> None:
     """Store runs, and delete the records of those that have ended."""
     for shadow in shadows:
@@ -99,7 +121,7 @@ def _reset_slot_records(store: QueueStore, slots: Mapping[str, Slot]) -> None:
         for name in store.records(kind):
             store.put(kind, name, None)
     for name, slot in slots.items():
-        store.put(RecordKind.FIXED_SLOT_AD, name, Ad(None, slot.parent).flattened().to_json())
+        store.put(RecordKind.FIXED_SLOT_AD, name, Ad(None, slot.dslot_layer).flattened().to_json())
 
 
 def _slot_record(slot: Slot) -> _Record:
@@ -107,7 +129,7 @@ def _slot_record(slot: Slot) -> _Record:
     return {
         "base": slot.root.name,
         "ad": slot.to_json(),
-        "size": slot.size if slot.pslot else None,
+        "size": slot.allocation.amounts if slot.pslot else None,
         "phase": _STATE_NAMES[slot.state],
         "fault": slot.fault,
         "suspended_at": slot.suspended_at,
@@ -124,8 +146,8 @@ def _find_slot(startd: Startd, name: str, record: _Record) -> Slot | None:
         return None
     if size is None:
         return root
-    fits = all(amount <= root.number(resource) for resource, amount in size.items())
-    return startd.carve(root, size, name) if fits else None
+    allocation = reclaimed(root, size, Ad.from_json(record["ad"]), DEFAULT_ENVIRONMENT)
+    return allocation and startd.carve(root, allocation, name)
 
 
 def _restore_slot(startd: Startd, slot: Slot, record: _Record, job: Job, task: str) -> Claim:

@@ -14,7 +14,7 @@ from classad.columnar import AdTable
 from classad.interpreter import AttrRefsCache, has_computed_refs
 from classad.model import DEFAULT_ENVIRONMENT, Expr
 from matchmaker.config import Config, Policy, ScheddPolicy
-from matchmaker.machine import Carver, ClaimReuse, StartdConfigs, possible_resources
+from matchmaker.machine import ClaimReuse, StartdConfigs, possible_resources, request_modifiers
 from matchmaker.negotiator.jobs.order import JOB_PRIORITIES
 from matchmaker.negotiator.jobs.queues import READY, job_weight
 from matchmaker.negotiator.jobs.significant import policy_expressions, schedd_significant_attrs
@@ -31,7 +31,8 @@ class Autoclusterer:
         self._computes_names = False
         schedd = ScheddPolicy(config)
         trees = [*_slot_expressions(slots), *_config_expressions(config, schedd)]
-        trees += Carver(startds, DEFAULT_ENVIRONMENT).all_modifiers()
+        for slot_config in startds.of_each_slot_type():
+            trees += request_modifiers(slot_config).trees.values()
         self._roots = (
             self._record_refs(trees) | schedd_significant_attrs(set(), schedd) | _request_attrs(slots)
         )
@@ -87,6 +88,7 @@ def _config_expressions(config: Config, schedd: ScheddPolicy) -> list[Expr]:
 
 
 def _request_attrs(slots: AdTable) -> set[str]:
-    """Return the `Request*` attributes by which any of the slots may be carved."""
+    """Return the `Request*` and `Require*` attributes by which any of the slots may be carved."""
     listings = {listed or "" for listed in slots.column("MachineResources").strings()}
-    return {f"request{name.lower()}" for listed in listings | {""} for name in possible_resources(listed)}
+    resources = {name.lower() for listed in listings | {""} for name in possible_resources(listed)}
+    return {verb + name for verb in ("request", "require") for name in resources}

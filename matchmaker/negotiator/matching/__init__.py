@@ -4,7 +4,7 @@ from matchmaker.negotiator.matching.claims import Claims
 from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits, parse_limits
 from matchmaker.negotiator.matching.consumption import ConsumptionPolicies
 from matchmaker.negotiator.matching.expressions import JOB_RANK, OUTRANKS, MatchExpressions, RequestLayout
-from matchmaker.negotiator.matching.leftovers import leftover_matches
+from matchmaker.negotiator.matching.leftovers import PslotClaims
 from matchmaker.negotiator.matching.matcher import Matcher
 from matchmaker.negotiator.matching.requests import ResourceRequest, ResourceRequests
 from matchmaker.negotiator.matching.search import NO_SEARCH, Candidates, SearchResult, Turn
@@ -19,11 +19,11 @@ __all__ = [
     "ConsumptionPolicies",
     "MatchExpressions",
     "Matcher",
+    "PslotClaims",
     "RequestLayout",
     "ResourceRequest",
     "ResourceRequests",
     "SearchResult",
     "Turn",
-    "leftover_matches",
     "parse_limits",
 ]

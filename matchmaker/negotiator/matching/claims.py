@@ -117,7 +117,7 @@ class Claims:
             )
             self.matches.append(match)
             if served:
-                if slots.partitionable & bit and not carved:
+                if slots.partitionable & bit:
                     resources = pslot.resources if pslot else {}
                     self.pslot_matches.append(PslotMatch(match, row, queue, served.next, resources))
                 served.next += 1

@@ -65,10 +65,12 @@ from matchmaker.scheduler.model.slot import (
     RETIREMENT_LEFT,
     RUN_TIME,
     Claim,
+    Machine,
     Slot,
     dedicated_scheduler_name,
     slot_sort_key,
 )
+from matchmaker.scheduler.model.slot_layer import Derived, SlotLayer
 from matchmaker.scheduler.model.slot_states import (
     DRAINED_STATES,
     PREEMPTING_STATES,
@@ -108,6 +110,7 @@ __all__ = [
     "CycleDue",
     "DaemonEvent",
     "DefragDue",
+    "Derived",
     "Drain",
     "DrainDue",
     "DrainHistory",
@@ -120,6 +123,7 @@ __all__ = [
     "JobAction",
     "JobId",
     "JobPolicyDue",
+    "Machine",
     "NoSuchJob",
     "ParallelJobsDue",
     "PolicyEvaluator",
@@ -129,6 +133,7 @@ __all__ = [
     "RequestClaim",
     "Slot",
     "SlotFreed",
+    "SlotLayer",
     "SlotPolicyApplied",
     "SlotPolicyDue",
     "SlotState",

@@ -211,6 +211,14 @@ class Ad:
         for name, entry in entries.items():
             own[_keys[name]] = name, entry
 
+    def update(self, entries: Mapping[str, Entry | None]) -> None:
+        """Set these attributes, and delete those that are None."""
+        for name, entry in entries.items():
+            if entry is None:
+                self.delete(name)
+            else:
+                self.own[_keys[name]] = name, as_entry(entry) if isinstance(entry, Expr) else entry
+
     def add(self, name: str, amount: float = 1) -> None:
         """Add to a number, which counts as 0 if it is absent."""
         self.put(name, self.number(name) + amount)

@@ -1,23 +1,24 @@
-"""A slot, and the claims on it."""
+"""A slot, the claims on it, and its machine."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from classad.ads import to_tree
-from classad.model import Environment
+from classad.model import Environment, Expr
 from classad.syntax import parse
 from matchmaker.machine import (
-    PARTITIONABLE_ONLY,
+    Allocation,
+    Changes,
+    HypotheticalPslot,
+    Overlay,
+    SlotConfig,
     after_carving,
     after_return,
-    child_lists,
     dynamic_slot_attributes,
     dynamic_slot_name,
-    resource_names,
 )
 from matchmaker.scheduler.model.ad import Ad, Layer
+from matchmaker.scheduler.model.drain import Drain, DrainHistory
 from matchmaker.scheduler.model.errors import Refused
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
 from matchmaker.scheduler.model.job import Job, VacateReason
@@ -28,6 +29,8 @@ from matchmaker.scheduler.model.slot_states import PREEMPTING_STATES, TRANSITION
 CLOCK_ATTRIBUTES = ("TotalJobRunTime", "RetirementTimeRemaining")
 RUN_TIME = parse("time() - MY.JobRunOrigin")
 RETIREMENT_LEFT = parse("MY.JobRetirementEnds > time() ? MY.JobRetirementEnds - time() : 0")
+
+_NOTHING = Allocation({})
 
 
 @dataclass(slots=True, eq=False)
@@ -62,11 +65,23 @@ class Claim:
     """For a claim on a partitionable slot, the dynamic slots that have to go before it can be carved."""
 
 
-class Slot(Ad):
-    """A slot's ad and its state. The ad is the attributes that change, laid over those that do not.
+class Machine:
+    """The slots of one startd, by name. Dynamic slots come and go here too."""
 
-    A dynamic slot has the partitionable one that it was carved from as its `pslot`, and shares its fixed
-    attributes. `size` is what it took of each resource.
+    __slots__ = ("drain", "drain_history", "name", "slots")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.slots: dict[str, Slot] = {}
+        self.drain: Drain | None = None
+        self.drain_history = DrainHistory()
+
+
+class Slot(Ad):
+    """A slot's ad and its state. The ad is the attributes that change, laid over a `SlotLayer`.
+
+    A dynamic slot has the partitionable one that it was carved from as its `pslot`, and what it took from it as its
+    `allocation`. Its layer is that slot's `dslot_layer`.
 
     `preempting_claim` takes over when `claim` ends. The `pending_claims` of a partitionable slot wait for some of
     its `children` to go. `max_vacate_time` is `MachineMaxVacateTime` as it was when the job started. `fault` says
@@ -74,20 +89,44 @@ class Slot(Ad):
     """
 
     __slots__ = (
-        *("children", "claim", "fault", "job", "max_vacate_time", "name", "partitionable"),
-        *("pending_claims", "preempting_claim", "pslot", "size", "state", "suspended_at", "task"),
+        *(
+            "allocation",
+            "children",
+            "claim",
+            "config",
+            "dslot_layer",
+            "fault",
+            "job",
+            "machine",
+            "max_vacate_time",
+        ),
+        *(
+            "name",
+            "partitionable",
+            "pending_claims",
+            "preempting_claim",
+            "pslot",
+            "state",
+            "suspended_at",
+            "task",
+        ),
     )
 
-    def __init__(self, fixed: Layer | None, name: str | None = None, pslot: Slot | None = None) -> None:
-        super().__init__(None, fixed)
-        self.name = name or self.text("Name")
+    def __init__(
+        self, layer: Layer | None, name: str, machine: Machine, config: SlotConfig, pslot: Slot | None = None
+    ) -> None:
+        super().__init__(None, layer)
+        self.name = name
+        self.machine = machine
+        self.config = config
         self.state = UNCLAIMED
         self.fault = ""
 
         self.partitionable = pslot is None and self.value("PartitionableSlot") is True
         self.children: dict[str, Slot] = {}
+        self.dslot_layer = layer
         self.pslot = pslot
-        self.size: dict[str, float] = {}
+        self.allocation = _NOTHING
 
         self.claim: Claim | None = None
         self.preempting_claim: Claim | None = None
@@ -112,7 +151,7 @@ class Slot(Ad):
             self.set(State=new.state, EnteredCurrentState=int(now))
         self.set(Activity=new.activity, EnteredCurrentActivity=int(now))
         self.state = new
-        self._update_requirements()
+        self.update_requirements()
 
     def set_fault(self, reason: str) -> None:
         """Mark the slot as broken, or as sound again if the reason is empty."""
@@ -121,40 +160,44 @@ class Slot(Ad):
             self.set(SlotBrokenReason=reason)
         else:
             self.delete("SlotBrokenReason")
-        self._update_requirements()
+        self.update_requirements()
 
-    def _update_requirements(self) -> None:
+    def update_requirements(self) -> None:
+        """Refuse all jobs, or some, while the slot is broken, is changing hands, or drains."""
         if self.fault or self.state in PREEMPTING_STATES:
             self.put("Requirements", False)
+        elif (drain := self.machine.drain) is not None:
+            self.put("Requirements", drain.requirements(self._configured("requirements")))
         else:
             self.own.pop("requirements", None)
 
-    def carve(self, size: Mapping[str, float], environment: Environment, name: str | None = None) -> Slot:
+    def _configured(self, key: str) -> Expr | None:
+        return None if self.parent is None else self.parent.get(key)
+
+    def carve(self, allocation: Allocation, evaluator: PolicyEvaluator, name: str | None = None) -> Slot:
         """Take resources from this partitionable slot, and return the unclaimed dynamic slot that has them."""
-        child = Slot(self.parent, name or dynamic_slot_name(self.name, self.children), pslot=self)
-        child.size = dict(size)
-        child.set(State="Unclaimed", Activity="Idle", **dynamic_slot_attributes(size, child.name))
-        child.delete(*PARTITIONABLE_ONLY)
-        self.children[child.name] = child
-        self.set(NumDynamicSlots=len(self.children), **after_carving(self, size, environment))
+        name = name or dynamic_slot_name(self.name, self.children)
+        child = Slot(self.dslot_layer, name, self.machine, self.config, pslot=self)
+        child.allocation = allocation
+        child.set(State="Unclaimed", Activity="Idle")
+        child.update(dynamic_slot_attributes(self, allocation, name))
+        self.children[name] = self.machine.slots[name] = child
+        self._resize(after_carving(self, allocation, evaluator.environment), evaluator.clock.now)
         return child
 
-    def take_back(self, child: Slot, environment: Environment) -> None:
+    def take_back(self, child: Slot, evaluator: PolicyEvaluator) -> None:
         """Return a dynamic slot's resources to this partitionable slot."""
-        del self.children[child.name]
-        self.set(NumDynamicSlots=len(self.children), **after_return(self, child.size, environment))
+        del self.children[child.name], self.machine.slots[child.name]
+        self._resize(after_return(self, child.allocation, evaluator.environment), evaluator.clock.now)
 
-    def advertise_children(self, environment: Environment) -> None:
-        """Bring the `Child*` lists of this partitionable slot up to date."""
-        for name, values in child_lists(resource_names(self), self.children.values(), environment).items():
-            self.put(name, to_tree(values))
+    def _resize(self, changes: Changes, now: float) -> None:
+        self.update(changes)
+        self.put("NumDynamicSlotsTime", int(now))
 
-    def as_if_empty(self, environment: Environment) -> Ad:
-        """Return the ad that the slot would have with no job on it and no dynamic slot carved from it."""
-        empty = Ad({"Requirements": self.parent.get("requirements") if self.parent else None}, self)
-        for child in self.children.values():
-            empty.set(**after_return(empty, child.size, environment))
-        return empty
+    def as_if_empty(self, environment: Environment) -> HypotheticalPslot:
+        """Return the ad that the slot would have with no job on it, no dynamic slot carved from it, and no drain."""
+        usual = {key: self._configured(key) for key in ("requirements", "start")}
+        return HypotheticalPslot(Overlay(self, usual), environment, without=self.children.values())
 
     def rank_of(self, job: Job, evaluator: PolicyEvaluator) -> float:
         """Return the slot's `RANK` of a job, which is 0 if it is no number."""

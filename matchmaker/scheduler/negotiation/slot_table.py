@@ -10,12 +10,13 @@ import numpy as np
 
 from classad.columnar import MISSING, AdTable
 from matchmaker.negotiator import Autoclusterer
-from matchmaker.scheduler.model import Entry, Slot, same_entry
+from matchmaker.scheduler.model import Entry, Slot, SlotLayer, same_entry
 
 # These change with every job, and the negotiator does not look at them unless an expression does.
 _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate enteredcurrentactivity remoteowner
     imagesize executablesize diskusage jobuniverse residentsetsize memoryusage preemptingjobid preemptingowner
-    dslotid totalslotcpus totalslotmemory totalslotdisk totalslotgpus""".split()
+    dslotid totalslotcpus totalslotmemory totalslotdisk totalslotgpus parentslotid
+    numdynamicslotstime acceptedwhiledraining""".split()
 
 _Changes: TypeAlias = dict[str, dict[int, object]]
 """New values for the table, by attribute and row."""
@@ -25,9 +26,13 @@ class SlotTable:
     """A row for each slot, kept up to date at the cost of what has changed.
 
     `slots` is the startd's own mapping. When the table is made, they must be the rows of `ads`, in order.
+    Attributes that slots derive from one another are written only if an expression reads them, and the `Child*`
+    lists also `with_child_lists`, from which the negotiator picks dynamic slots to preempt.
     """
 
-    def __init__(self, slots: Mapping[str, Slot], ads: AdTable, autoclusterer: Autoclusterer) -> None:
+    def __init__(
+        self, slots: Mapping[str, Slot], ads: AdTable, autoclusterer: Autoclusterer, *, with_child_lists: bool
+    ) -> None:
         self._slots = slots
         self._table = ads
         self._autoclusterer = autoclusterer
@@ -36,6 +41,8 @@ class SlotTable:
         self._written: dict[Slot, dict[str, tuple[str, Entry | None]]] = {slot: {} for slot in self._rows}
         self._stale: dict[Slot, None] = {}
         self._left_out = set(_RARELY_READ)
+        self._derived = {key for slot in self._rows for key in _derived_keys(slot)}
+        self._always_derived = {key for key in self._derived if with_child_lists and key.startswith("child")}
 
     def mark_stale(self, slots: Iterable[Slot]) -> None:
         """Take note of slots that were changed, made or deleted."""
@@ -57,6 +64,7 @@ class SlotTable:
         changes: _Changes = defaultdict(dict)
         for slot in live:
             self._collect_changes(slot, changes)
+        self._collect_derived(new, changes)
         if changes:
             columns = {
                 name: self._table.column(name).changed(list(by_row), list(by_row.values()))
@@ -85,6 +93,20 @@ class SlotTable:
         self._table = self._table.take(np.fromiter(rows.values(), np.intp, len(rows)))
         self._rows = dict(zip(rows, range(len(rows)), strict=True))
 
+    def _collect_derived(self, new: list[Slot], changes: _Changes) -> None:
+        """Derive anew all that is read. A new dynamic slot's row loses the lists that it was copied with."""
+        keys = self._always_derived | (
+            self._derived - self._autoclusterer.unread_slot_attributes(self._derived)
+        )
+        if not keys:
+            return
+        for slot in new:
+            for key in keys:
+                changes[key][self._rows[slot]] = MISSING
+        for slot, row in self._rows.items():
+            for key in keys.intersection(_derived_keys(slot)):
+                changes[key][row] = slot.get(key) or MISSING
+
     def _collect_changes(self, slot: Slot, changes: _Changes) -> None:
         row, written, own, left_out = self._rows[slot], self._written[slot], slot.own, self._left_out
         for key, item in own.items():
@@ -98,3 +120,7 @@ class SlotTable:
         for key in written.keys() - own.keys() - left_out:
             changes[key][row] = slot.get(key) or MISSING
         self._written[slot] = own.copy()
+
+
+def _derived_keys(slot: Slot) -> Iterable[str]:
+    return slot.parent.derived if isinstance(slot.parent, SlotLayer) else ()

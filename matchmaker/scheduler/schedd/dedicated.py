@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 
 from matchmaker.config import Policy
-from matchmaker.machine import Carver, StartdConfigs, after_carving, slot_accepts, symmetric_match
+from matchmaker.machine import Carver, HypotheticalPslot, StartdConfigs, slot_accepts, symmetric_match
 from matchmaker.scheduler.model import (
     WORKING_STATES,
     ActivateClaims,
-    Ad,
     Claim,
     DaemonEvent,
     Job,
@@ -118,7 +117,9 @@ class DedicatedScheduler:
         chosen = []
         for slot in ranked:
             if slot.claim is None:
-                chosen += [slot] * self._nodes_that_fit(slot, Ad(None, slot), job, nodes)
+                chosen += [slot] * self._nodes_that_fit(
+                    slot, HypotheticalPslot(slot, self._environment), job, nodes
+                )
         chosen += [slot for slot in ranked if self._can_preempt_by_rank(slot, job)]
         return chosen[:nodes] if len(chosen) >= nodes else []
 
@@ -143,15 +144,15 @@ class DedicatedScheduler:
         )
         return fitting >= nodes
 
-    def _nodes_that_fit(self, slot: Slot, offer: Ad, job: Job, wanted: int) -> int:
+    def _nodes_that_fit(self, slot: Slot, offer: HypotheticalPslot, job: Job, wanted: int) -> int:
         """Return how many of the wanted nodes fit on a slot. `offer` is a scratch ad of it, which is used up."""
         if not slot.partitionable:
             return int(symmetric_match(offer, job, self._environment))
         for fitted in range(wanted):
             matches = symmetric_match(offer, job, self._environment)
-            if not matches or (size := self._carver.size_for(offer, job)) is None:
+            if not matches or (allocation := self._carver.size_for(offer, job)) is None:
                 return fitted
-            offer.set(**after_carving(offer, size, self._environment))
+            offer.carve(allocation)
         return wanted
 
 

@@ -2,10 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import TypeAlias
+
 from classad import InputError
 from classad.columnar import AdTable
-from matchmaker.machine import parent_slot_name, resource_names
-from matchmaker.scheduler.model import CachedLayer, Slot
+from classad.model import Expr
+from matchmaker.machine import (
+    SlotConfig,
+    StartdConfigs,
+    allocation_of,
+    child_list,
+    is_child_list,
+    parent_slot_name,
+    resource_names,
+    rolled_up_attributes,
+    startd_name,
+)
+from matchmaker.scheduler.model import (
+    Ad,
+    CachedLayer,
+    Derived,
+    Entry,
+    Machine,
+    PolicyEvaluator,
+    Slot,
+    SlotLayer,
+)
+from matchmaker.scheduler.startd.slot_policy import policy_attributes
+
+MachineAttributes: TypeAlias = Mapping[str, Callable[[Machine], Entry | None]]
+"""How to work out the attributes that are the same on all the slots of a machine, by name."""
 
 # What a slot advertises only while it has a claim, a job, or a preempting claim.
 CLAIM_ATTRIBUTES = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "PublicClaimId")
@@ -15,21 +43,82 @@ PREEMPTING_ATTRIBUTES = tuple(
 )
 
 
-def unclaimed_slots(ads: AdTable, now: int) -> dict[str, Slot]:
+def unclaimed_slots(
+    ads: AdTable, startds: StartdConfigs, evaluator: PolicyEvaluator, machine_attributes: MachineAttributes
+) -> dict[str, Slot]:
     """Return a slot for each ad, by name. Every one starts as Unclaimed/Idle, whatever its ad says."""
+    layers = _Layers(ads, evaluator, {"TotalSlots": lambda machine: len(machine.slots), **machine_attributes})
+    machines: dict[str, Machine] = {}
     slots: dict[str, Slot] = {}
     for row in range(len(ads)):
-        slot = Slot(CachedLayer(ads.row(row)))
-        if not slot.name or slots.setdefault(slot.name, slot) is not slot:
+        fixed = CachedLayer(ads.row(row))
+        name = Ad(None, fixed).text("Name")
+        if not name or name in slots:
             raise InputError(f"slot {row} has no Name of its own", *(ads.origin(row) or ()))
+        machine = machines.setdefault(startd := startd_name(name), Machine(startd))
+        slot = slots[name] = machine.slots[name] = Slot(fixed, name, machine, startds.of_slot(fixed))
+        layers.lay_under(slot, fixed)
+        _make_unclaimed(slot, int(evaluator.clock.now))
     for slot in slots.values():
-        slot.delete(*CLAIM_ATTRIBUTES, *JOB_ATTRIBUTES, *PREEMPTING_ATTRIBUTES)
-        if slot.text("State") != "Unclaimed" or "EnteredCurrentState" not in slot:
-            slot.set(EnteredCurrentState=now, EnteredCurrentActivity=now)
-        slot.set(State="Unclaimed", Activity="Idle", CurrentRank=0.0, RetirementTimeRemaining=0)
         pslot = slots.get(parent_slot_name(slot.name))
         if slot.value("DynamicSlot") is True and pslot is not None and pslot.partitionable:
-            slot.pslot = pslot
-            slot.size = {name: slot.number(name) for name in resource_names(pslot)}
+            slot.pslot, slot.allocation = pslot, allocation_of(slot, pslot, evaluator.environment)
             pslot.children[slot.name] = slot
+    for slot in slots.values():
+        if slot.partitionable and "NumDynamicSlots" not in slot:
+            slot.set(NumDynamicSlots=len(slot.children))
     return slots
+
+
+def _make_unclaimed(slot: Slot, now: int) -> None:
+    slot.delete(*CLAIM_ATTRIBUTES, *JOB_ATTRIBUTES, *PREEMPTING_ATTRIBUTES)
+    if slot.text("State") != "Unclaimed" or "EnteredCurrentState" not in slot:
+        slot.set(EnteredCurrentState=now, EnteredCurrentActivity=now)
+    slot.set(State="Unclaimed", Activity="Idle", CurrentRank=0.0, RetirementTimeRemaining=0)
+
+
+class _Layers:
+    """Makes each slot's `SlotLayer`. Slots of one kind share all that can be shared."""
+
+    def __init__(
+        self, ads: AdTable, evaluator: PolicyEvaluator, machine_attributes: MachineAttributes
+    ) -> None:
+        self._evaluator = evaluator
+        self._of_machine = {
+            name.lower(): Derived(name, partial(self._machine_attribute, derive))
+            for name, derive in machine_attributes.items()
+        }
+        self._possible_lists = [name for name in ads.names if name.lower().startswith("child")]
+        self._policy = cache(policy_attributes)
+        self._of_pslot = cache(self._derived_for_pslot)
+
+    def lay_under(self, slot: Slot, fixed: CachedLayer) -> None:
+        policy = self._policy(slot.config)
+        slot.parent = slot.dslot_layer = SlotLayer(fixed, policy, self._of_machine, slot)
+        if slot.partitionable:
+            # The ad shows which further lists a startd keeps, even where we do not have its config.
+            listed = [
+                name for name in self._possible_lists if is_child_list(key := name.lower(), fixed.get(key))
+            ]
+            derived = self._of_pslot(slot.config, (*resource_names(fixed),), (*listed,))
+            slot.parent = SlotLayer(fixed, policy, derived, slot)
+
+    def _derived_for_pslot(
+        self, config: SlotConfig, resources: tuple[str, ...], listed: tuple[str, ...]
+    ) -> dict[str, Derived[Slot]]:
+        names = [*listed, *(f"Child{name}" for name in rolled_up_attributes(resources, config.config))]
+        lists = {
+            name.lower(): Derived(name, partial(self._child_list, name[len("Child") :])) for name in names
+        }
+        return lists | self._of_machine
+
+    # What is derived can change while the slot itself does not, so a policy that reads it has to be polled.
+
+    def _machine_attribute(self, derive: Callable[[Machine], Entry | None], slot: Slot) -> Entry | None:
+        self._evaluator.needs_polling = True
+        return derive(slot.machine)
+
+    def _child_list(self, attribute: str, pslot: Slot) -> Expr:
+        self._evaluator.needs_polling = True
+        dslots = (pslot.children[name] for name in sorted(pslot.children))
+        return child_list(attribute, dslots, self._evaluator.environment)

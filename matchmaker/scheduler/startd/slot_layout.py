@@ -1,17 +1,17 @@
-"""Divides this machine into the slots that a config describes, and makes their ads."""
+"""Divides this machine into the slots that a config describes."""
 
 from __future__ import annotations
 
 import re
 import shutil
 from fractions import Fraction
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from classad.syntax import parse
-from matchmaker.config import SLOT_ATTRIBUTES, Config, host_name, platform_of, uid_domain
+from classad import InputError
+from matchmaker.config import Config
 from matchmaker.machine import STANDARD_RESOURCES
-from matchmaker.scheduler.model import Ad, Entry, as_entry, dedicated_scheduler_name
 
 MAX_SLOTS = 10_000
 
@@ -36,26 +36,24 @@ class _SlotPlan(NamedTuple):
     partitionable: bool
 
 
-def slot_ads(config: Config, scratch: Path) -> list[dict[str, Entry]]:
-    """Return the ads of this machine's slots. `scratch` is a folder on the disk that they share."""
-    config = config.for_subsystem("STARTD")
-    totals = _machine_totals(config, scratch)
-    plans = _slot_plans(config, totals)
-    auto_amounts = _auto_amounts(config, plans, totals)
-    ads = []
-    for slot_id, plan in enumerate(plans, 1):
-        ad = _standard_ad(config, slot_id, totals, partitionable=plan.partitionable)
-        ad.set(SlotTypeID=plan.type_id, TotalSlots=len(plans))
-        for name, share in plan.shares.items():
-            amount = auto_amounts[name] if share is None else share
-            ad.set(**{name: amount, f"TotalSlot{name}": amount, f"Total{name}": totals[name]})
-        _add_configured_attributes(ad, config, (f"SLOT{slot_id}_", f"SLOT_TYPE_{plan.type_id}_", ""))
-        ads.append(dict(ad.entries().values()))
-    return ads
+class SlotShape(NamedTuple):
+    """One slot of a machine: its type, its amount of each resource, and the ids of its devices."""
+
+    type_id: int
+    partitionable: bool
+    amounts: dict[str, int]
+    device_ids: dict[str, list[str]]
 
 
-def _machine_totals(config: Config, scratch: Path) -> dict[str, int]:
-    """Return how much the machine has of each resource."""
+class Inventory(NamedTuple):
+    """All that a machine has: the amount of each resource, and the ids of those that are lists of devices."""
+
+    totals: dict[str, int]
+    device_ids: dict[str, list[str]]
+
+
+def read_inventory(config: Config, scratch: Path) -> Inventory:
+    """Return what this machine has. `scratch` is a folder on the disk that its slots share."""
     # HTCondor's default for NUM_CPUS is made of facts that only its own daemons detect.
     configured_cpus = config.integer("NUM_CPUS") if config.explicit("NUM_CPUS") else 0
     totals = {
@@ -63,14 +61,55 @@ def _machine_totals(config: Config, scratch: Path) -> dict[str, int]:
         "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
         "Disk": config.integer("DISK", shutil.disk_usage(scratch).free >> 10),
     }
+    device_ids = {}
+    for name, knob in _resource_knobs(config).items():
+        supply, offline = _count_or_ids(config, knob), _count_or_ids(config, f"OFFLINE_{knob}")
+        if isinstance(supply, list):
+            device_ids[name] = [each for each in supply if isinstance(offline, int) or each not in offline]
+            totals[name] = len(device_ids[name])
+        else:
+            totals[name] = max(0, supply - (offline if isinstance(offline, int) else len(offline)))
+    return Inventory(totals, device_ids)
+
+
+def _resource_knobs(config: Config) -> dict[str, str]:
+    """Return the `MACHINE_RESOURCE_<name>` of each resource besides the standard ones."""
+    allowed = {name.upper() for name in config.strings("MACHINE_RESOURCE_NAMES")}
+    knobs = {}
     for knob in config.explicit_names():
         name = knob.removeprefix("MACHINE_RESOURCE_")
         if name.startswith("INVENTORY_") and name != knob:
-            raise config.error(knob, "is not supported: give MACHINE_RESOURCE_<name> a count")
-        if name not in (knob, "NAMES") and (listed := config.strings(knob)):
-            is_count = len(listed) == 1 and listed[0].isdecimal()
-            totals["GPUs" if name == "GPUS" else name.title()] = int(listed[0]) if is_count else len(listed)
-    return totals
+            raise config.error(
+                knob, "runs a command, which we never do: give MACHINE_RESOURCE_<name> the ids"
+            )
+        if name not in (knob, "NAMES") and config.get(knob) and (not allowed or name in allowed):
+            knobs["GPUs" if name == "GPUS" else name.title()] = knob
+    return knobs
+
+
+def _count_or_ids(config: Config, knob: str) -> int | list[str]:
+    """Read a knob as a number if it evaluates to one, and otherwise as a list."""
+    listed = config.strings(knob)
+    try:
+        return config.integer(knob, 0)
+    except InputError:
+        return listed
+
+
+def divide(config: Config, inventory: Inventory) -> list[SlotShape]:
+    """Return the slots into which a startd's config divides a machine."""
+    plans = _slot_plans(config, inventory.totals)
+    amounts = {name: _shared_out(config, plans, name, total) for name, total in inventory.totals.items()}
+    unassigned = {name: iter(ids) for name, ids in inventory.device_ids.items()}
+    return [
+        SlotShape(
+            plan.type_id,
+            plan.partitionable,
+            {name: each[index] for name, each in amounts.items()},
+            {name: list(islice(ids, amounts[name][index])) for name, ids in unassigned.items()},
+        )
+        for index, plan in enumerate(plans)
+    ]
 
 
 def _slot_plans(config: Config, totals: dict[str, int]) -> list[_SlotPlan]:
@@ -85,10 +124,10 @@ def _slot_plans(config: Config, totals: dict[str, int]) -> list[_SlotPlan]:
     for type_id in type_ids:
         knob = f"SLOT_TYPE_{type_id}"
         count = config.integer(f"NUM_SLOTS_TYPE_{type_id}")
-        partitionable = config.boolean(f"{knob}_PARTITIONABLE")
-        takes_the_rest = partitionable and not config.explicit(knob)
-        shares = all_auto if takes_the_rest else _parse_shares(config, knob, totals)
-        plans += [_SlotPlan(type_id, shares, partitionable)] * min(count, MAX_SLOTS + 1)
+        plan = _SlotPlan(
+            type_id, _parse_shares(config, knob, totals), config.boolean(f"{knob}_PARTITIONABLE")
+        )
+        plans += [plan] * min(count, MAX_SLOTS + 1)
     if not plans:
         plans = [_SlotPlan(0, all_auto, partitionable=False)] * min(
             config.integer("NUM_SLOTS"), MAX_SLOTS + 1
@@ -107,9 +146,9 @@ def _knob_to_blame(plans: list[_SlotPlan]) -> str:
 def _parse_shares(config: Config, knob: str, totals: dict[str, int]) -> _Shares:
     """Read a `SLOT_TYPE_<n>`, such as `cpus=2, memory=25%`, `1/4` or `auto`.
 
-    An item that names no resource is a fraction of all those that are not named. Without one, a slot has one core.
+    An item that names no resource is a fraction of all those that are not named. Without one, they are `auto`.
     """
-    shares: _Shares = {"Cpus": 1}
+    shares: _Shares = {}
     fraction_of_others: Fraction | None = None
     for item in filter(None, map(str.strip, _SHARE_SEPARATOR.split(config.explicit(knob) or ""))):
         if (found := _SHARE.fullmatch(item)) is None:
@@ -121,8 +160,6 @@ def _parse_shares(config: Config, knob: str, totals: dict[str, int]) -> _Shares:
         word = found["resource"]
         if word is None:
             fraction_of_others = amount
-            if shares.get("Cpus") == 1:
-                del shares["Cpus"]
         elif (name := _resource_named(word.lower(), totals)) is not None:
             unit = totals[name] if found["percent"] or found["divisor"] else 1
             shares[name] = None if amount is None else int(amount * unit)
@@ -140,59 +177,18 @@ def _resource_named(word: str, totals: dict[str, int]) -> str | None:
     return exact or _RESOURCE_BY_INITIAL.get(word[0])
 
 
-def _auto_amounts(config: Config, plans: list[_SlotPlan], totals: dict[str, int]) -> dict[str, int]:
-    """Return what `auto` comes to for each resource, and refuse slots that the machine cannot supply."""
-    auto_amounts = {}
-    for name, total in totals.items():
-        shares = [plan.shares[name] for plan in plans]
-        left = total - sum(filter(None, shares))
-        auto = auto_amounts[name] = left // max(1, shares.count(None))
-        some_have_none = 0 in shares or (None in shares and auto < 1)
-        if left < 0 or (name in STANDARD_RESOURCES and some_have_none):
-            raise config.error(
-                _knob_to_blame(plans), f"makes slots that cannot share the machine's {name} of {total}"
-            )
-    return auto_amounts
+def _shared_out(config: Config, plans: list[_SlotPlan], name: str, total: int) -> list[int]:
+    """Return each slot's amount of one resource, and refuse slots that the machine cannot supply.
 
-
-def _standard_ad(config: Config, slot_id: int, totals: dict[str, int], *, partitionable: bool) -> Ad:
-    """Return a slot's ad without its resources, and with the policy that takes every job that fits."""
-    host, platform = host_name(config), platform_of(config)
-    fits = [f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}" for name in STANDARD_RESOURCES]
-    fits += [f"(TARGET.Request{name} ?: 0) <= MY.{name}" for name in totals if name not in STANDARD_RESOURCES]
-    ad = Ad(
-        {
-            "MyType": "Machine",
-            "Name": f"slot{slot_id}@{host}",
-            "Machine": host,
-            "SlotID": slot_id,
-            "Arch": platform.arch,
-            "OpSys": platform.opsys,
-            "FileSystemDomain": platform.filesystem_domain,
-            "UidDomain": uid_domain(config),
-            "HasFileTransfer": True,
-            "MachineResources": " ".join(totals),
-            "SlotType": "Partitionable" if partitionable else "Static",
-            "DedicatedScheduler": dedicated_scheduler_name(host),
-            "Start": True,
-            "Rank": 0.0,
-            "SlotWeight": parse("Cpus"),
-            "WithinResourceLimits": parse(" && ".join(fits)),
-            "Requirements": parse("START && WithinResourceLimits"),
-        }
-    )
-    if partitionable:
-        ad.set(PartitionableSlot=True, NumDynamicSlots=0)
-    return ad
-
-
-def _add_configured_attributes(ad: Ad, config: Config, prefixes: tuple[str, ...]) -> None:
-    """Add the policy knobs and the `STARTD_ATTRS` that the config sets. The first prefix that has one wins."""
-    lists = [prefix + knob for prefix in prefixes for knob in ("STARTD_ATTRS", "STARTD_EXPRS")]
-    listed = {name: name for knob in lists if config.origin(knob) for name in config.strings(knob)}
-    if config.origin("DedicatedScheduler") and "dedicatedscheduler" not in map(str.lower, listed):
-        listed["DedicatedScheduler"] = "DedicatedScheduler"
-    for knob, attribute in {**SLOT_ATTRIBUTES, **listed}.items():
-        chosen = next((prefix + knob for prefix in prefixes if config.explicit(prefix + knob)), None)
-        if chosen is not None and (tree := config.expression(chosen)) is not None:
-            ad.put(attribute, as_entry(tree))
+    `auto` is an equal part of a standard resource. Of any other, the first slots also get what is over.
+    """
+    shares = [plan.shares[name] for plan in plans]
+    left = total - sum(filter(None, shares))
+    part, over = divmod(left, max(1, shares.count(None)))
+    autos = repeat(part) if name in STANDARD_RESOURCES else chain(repeat(part + 1, over), repeat(part))
+    amounts = [next(autos) if share is None else share for share in shares]
+    if left < 0 or (name in STANDARD_RESOURCES and 0 in amounts):
+        raise config.error(
+            _knob_to_blame(plans), f"makes slots that cannot share the machine's {name} of {total}"
+        )
+    return amounts

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from classad.model import Expr
 from classad.syntax import unparse
 from matchmaker.config import KNOBS, SLOT_ATTRIBUTES, Config, startd_job_attrs
-from matchmaker.machine import StartdConfigs, retirement_time
+from matchmaker.machine import SlotConfig, StartdConfigs, retirement_time
 from matchmaker.scheduler.model import (
     VANILLA,
     HoldCode,
@@ -18,57 +20,76 @@ from matchmaker.scheduler.model import (
 )
 
 _KNOBS_WITH_DEFAULTS = """IS_OWNER PREEMPT WANT_SUSPEND SUSPEND CONTINUE WANT_VACATE KILL WANT_HOLD
-    MAXJOBRETIREMENTTIME MACHINEMAXVACATETIME""".split()
+    MAXJOBRETIREMENTTIME MACHINEMAXVACATETIME CLAIM_WORKLIFE""".split()
 _OPTIONAL_KNOBS = ("WANT_HOLD_REASON", "WANT_HOLD_SUBCODE")
 _ATTRIBUTE_KEYS = {knob: attribute.lower() for knob, attribute in SLOT_ATTRIBUTES.items()}
-_HAVE_VANILLA_VARIANT = [
-    knob.name.removesuffix("_VANILLA") for knob in KNOBS if knob.ads and knob.name.endswith("_VANILLA")
-]
+_VANILLA_KEYS = {
+    knob.name.removesuffix("_VANILLA"): knob.name.lower()
+    for knob in KNOBS
+    if knob.ads and knob.daemon == "STARTD" and knob.name.endswith("_VANILLA")
+}
+
+
+def policy_attributes(config: SlotConfig) -> dict[str, Expr]:
+    """Return the policy that a startd keeps in its own copy of a slot's ad, by lower-case attribute."""
+    trees = {
+        _ATTRIBUTE_KEYS[knob]: config.expression(knob) for knob in (*_KNOBS_WITH_DEFAULTS, *_OPTIONAL_KNOBS)
+    }
+    trees |= {key: config.expression(key) for key in _VANILLA_KEYS.values()}
+    defaults = {
+        _ATTRIBUTE_KEYS[knob]: config.config.expression_or_default(knob) for knob in _KNOBS_WITH_DEFAULTS
+    }
+    return defaults | {key: tree for key, tree in trees.items() if tree is not None}
+
+
+class _StartdSettings(NamedTuple):
+    """The knobs that are the same for all the slots of a startd."""
+
+    polling_interval: float
+    update_interval: float
+    job_attributes: list[str]
 
 
 class SlotPolicy:
-    """The policy of a pool's slots. An expression in a slot's own ad wins over the config's.
+    """The policy of a pool's slots. It is in their ads, which have their configs' where they advertised none.
 
     Knobs are named in upper case, and evaluated with the slot as `MY` and its job as `TARGET`.
     """
 
     def __init__(self, startds: StartdConfigs, evaluator: PolicyEvaluator) -> None:
-        config = startds.distinct()[0]
         self._evaluator = evaluator
-        self._expressions = {
-            **{knob: config.expression_or_default(knob) for knob in _KNOBS_WITH_DEFAULTS},
-            **{knob: config.expression(knob) for knob in _OPTIONAL_KNOBS},
-        }
         self._default_vacate_time = Config().integer("MACHINEMAXVACATETIME")
-        self._vanilla_variants = {
-            knob: config.expression(f"{knob}_VANILLA") for knob in _HAVE_VANILLA_VARIANT
+        self._settings = {
+            config: _StartdSettings(
+                config.number("POLLING_INTERVAL"), config.number("UPDATE_INTERVAL"), startd_job_attrs(config)
+            )
+            for config in startds.distinct()
         }
-        self._polling_interval = config.number("POLLING_INTERVAL")
-        self._update_interval = config.number("UPDATE_INTERVAL")
-        self._claim_work_life = config.number("CLAIM_WORKLIFE")
-        self._job_attributes = startd_job_attrs(config)
 
     def polling_interval(self, slot: Slot) -> float:
         """Return the seconds between two evaluations of the slot's policy."""
-        return self._update_interval if slot.claim is None else self._polling_interval
+        settings = self._settings[slot.config.config]
+        return settings.update_interval if slot.claim is None else settings.polling_interval
 
     def claim_work_life(self, slot: Slot) -> float:
         """Return the age past which a claim starts no further job. A negative one is no limit."""
-        return self._claim_work_life
+        # It is evaluated without the job.
+        seconds = self._evaluator.number(self.expression("CLAIM_WORKLIFE", slot), slot)
+        return -1 if seconds is None else seconds
 
     def job_attributes(self, slot: Slot) -> list[str]:
         """Return the attributes that the slot copies from its job."""
-        return self._job_attributes
+        return self._settings[slot.config.config].job_attributes
 
     def expression(self, knob: str, slot: Slot) -> Expr | None:
         """Return the expression that the knob has for this slot."""
-        return slot.get(_ATTRIBUTE_KEYS[knob]) or self._expressions[knob]
+        return slot.get(_ATTRIBUTE_KEYS[knob])
 
     def is_true(self, knob: str, slot: Slot) -> bool:
         """Evaluate a knob such as `PREEMPT`. For a vanilla job its `_VANILLA` variant wins, if that has a value."""
-        job, variant = slot.job, self._vanilla_variants.get(knob)
-        if variant is not None and job is not None and job.universe == VANILLA:
-            answer = self._evaluator.number(variant, slot, job)
+        job = slot.job
+        if job is not None and (key := _VANILLA_KEYS.get(knob)) and (variant := slot.get(key)):
+            answer = self._evaluator.number(variant, slot, job) if job.universe == VANILLA else None
             if answer is not None:
                 return bool(answer)
         return self._evaluator.holds(self.expression(knob, slot), slot, job)

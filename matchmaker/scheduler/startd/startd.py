@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from classad.columnar import AdTable
 from classad.syntax import parse, unparse
 from matchmaker.config import Policy
-from matchmaker.machine import Carver, StartdConfigs, slot_accepts, slot_weight
+from matchmaker.machine import Allocation, Carver, StartdConfigs, slot_accepts, slot_weight
 from matchmaker.scheduler.model import (
     PREEMPTING_STATES,
     RETIREMENT_LEFT,
@@ -78,19 +77,12 @@ class Startd:
         self._policy = SlotPolicy(startds, evaluator)
         self._carver = Carver(startds, evaluator.environment)
         self._changed: dict[Slot, None] = {}
-        self.slots = unclaimed_slots(ads, int(self._clock.now))
+        self.slots = unclaimed_slots(ads, startds, evaluator, {})
 
     def pop_changed_slots(self) -> dict[Slot, None]:
         """Return the slots that were changed, made or deleted since the last call, as an ordered set."""
         changed, self._changed = self._changed, {}
         return changed
-
-    def advertise_children(self) -> None:
-        """Have each partitionable slot list its dynamic slots, so that the negotiator can preempt several."""
-        for slot in self.slots.values():
-            if slot.partitionable:
-                slot.advertise_children(self._environment)
-                self._changed[slot] = None
 
     def set_fault(self, slot: Slot, reason: str) -> None:
         """Mark a slot as broken, or as sound again if the reason is empty."""
@@ -122,9 +114,9 @@ class Startd:
         if slot.fault:
             return None
         if slot.partitionable:
-            if (size := self._carver.size_for(slot, job)) is None:
+            if (allocation := self._carver.size_for(slot, job)) is None:
                 return None
-            slot = self.carve(slot, size)
+            slot = self.carve(slot, allocation)
         elif not slot_accepts(slot, job, self._environment):
             return None
         claim.rank = slot.rank_of(job, self._evaluator)
@@ -138,9 +130,9 @@ class Startd:
         slot.set(PreemptingRank=claim.rank, PreemptingJobId=str(job.id))
         return events + self.apply_policy(slot)
 
-    def carve(self, pslot: Slot, size: Mapping[str, float], name: str | None = None) -> Slot:
+    def carve(self, pslot: Slot, allocation: Allocation, name: str | None = None) -> Slot:
         """Make a dynamic slot. The caller must give it a claim."""
-        dslot = pslot.carve(size, self._environment, name)
+        dslot = pslot.carve(allocation, self._evaluator, name)
         self.slots[dslot.name] = dslot
         self._changed[pslot] = None
         return dslot
@@ -256,7 +248,7 @@ class Startd:
 
     def _delete(self, pslot: Slot, dslot: Slot) -> list[DaemonEvent]:
         """Give an unclaimed dynamic slot's resources back, and try the claims that were waiting for them."""
-        pslot.take_back(dslot, self._environment)
+        pslot.take_back(dslot, self._evaluator)
         del self.slots[dslot.name]
         self._changed[dslot] = self._changed[pslot] = None
         events: list[DaemonEvent] = [SlotPolicyApplied(dslot, next_due=math.inf)]

@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -176,15 +177,24 @@ SCHEDD_ENABLE_PER_USER_MATCH_LIMITS = true
 LIMITED_JOB = "executable = /bin/true\nconcurrency_limits = db.read\nqueue"
 
 
-def run_negotiator(folder):
+def example_pool():
+    """Return the example, with a partitionable slot that takes any job, under the gateways."""
     snapshot = Snapshot.read(EXAMPLE)
-    changed, _ = what_if(snapshot, Config.parse(GATEWAYS), changed=SLOT_ATTRIBUTES)
-    negotiate(changed, engine="reference")
+    pslot = {"Name": "slot1@big", "PartitionableSlot": True, "State": "Unclaimed", "Requirements": True}
+    slots = [*snapshot.slots, pslot | {"Cpus": 8, "Memory": 64000, "Disk": 10**9, "Start": True}]
+    job = {"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "Owner": "ann", "Requirements": True}
+    snapshot = replace(snapshot, slots=slots, jobs=[job])
+    return what_if(snapshot, Config.parse(GATEWAYS), changed=SLOT_ATTRIBUTES)[0]
+
+
+def run_negotiator(folder):
+    changed = example_pool()
+    assert negotiate(changed, engine="reference").starts
     Policy(changed.config).concurrency_limit("db.read")
 
 
 def run_scheduler(folder):
-    for layout in ("", "NUM_SLOTS_TYPE_1 = 1\nMACHINE_RESOURCE_Bricks = 2"):
+    for layout in ("", "NUM_SLOTS_TYPE_1 = 1\nMACHINE_RESOURCE_Bricks = 2", "CONSUMPTION_POLICY = true"):
         config = local_config().with_text(GATEWAYS + layout)
         with Daemon(folder, config) as daemon:
             daemon.pool.submit(LIMITED_JOB)
@@ -195,8 +205,7 @@ def run_scheduler(folder):
 
 
 def run_simulator(folder):
-    snapshot = Snapshot.read(EXAMPLE)
-    changed, _ = what_if(snapshot, Config.parse(GATEWAYS), changed=SLOT_ATTRIBUTES)
+    changed = example_pool()
     simulate(changed, workload=read_workload(EXAMPLE / "jobs.toml"), hours=0.1)
     Policy(changed.config).concurrency_limit("db.read")
 

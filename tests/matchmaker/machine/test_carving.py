@@ -24,7 +24,8 @@ CONFIG = "MODIFY_REQUEST_EXPR_REQUESTCPUS = RequestCpus + (TARGET.Cpus > 0 && Ex
 )
 def test_a_job_gets(job, size):
     carver = Carver(StartdConfigs(Config.parse(CONFIG)), Environment())
-    assert carver.size_for(PSLOT.trees, ClassAd({"RequestCpus": 1} | job).trees) == size
+    allocation = carver.size_for(PSLOT.trees, ClassAd({"RequestCpus": 1} | job).trees)
+    assert (allocation and allocation.amounts) == size
 
 
 def test_a_dynamic_slot_takes_the_lowest_free_number():

@@ -36,9 +36,9 @@ def test_slot_types(text, expected):
     assert [(ad["Cpus"], ad["Memory"], ad["SlotType"]) for ad in slots(text)] == expected
 
 
-def test_attributes_and_policy_may_differ_by_slot():
+def test_an_attribute_may_differ_by_slot_but_start_may_not():
     ads = slots('NUM_SLOTS = 2\nSTARTD_ATTRS = Lab\nLab = "a"\nSLOT2_Lab = "b"\nSLOT2_START = false')
-    assert [(ad["Lab"], ad["Start"]) for ad in ads] == [("a", True), ("b", False)]
+    assert [(ad["Lab"], ad["Start"]) for ad in ads] == [("a", True), ("b", True)]
 
 
 def test_a_custom_resource_is_shared_out(virtual):

@@ -85,6 +85,9 @@ def test_its_records_are_written_back_as_they_were(restarted):
     before["slot"][f"slot1@{DOMAIN}"]["ad"].update(
         EnteredCurrentState=WRITTEN_AT, EnteredCurrentActivity=WRITTEN_AT
     )
+    for name, record in before["slot"].items():  # slots advertise more now
+        added = {"ParentSlotId": 1} if record["size"] else {"NumDynamicSlotsTime": WRITTEN_AT}
+        record["ad"].update(added if name.startswith("slot1") else {})
     for kind in ("machine", "slot", "run"):
         assert after[kind] == before[kind]
     assert [list(account) for account in after["account"].values()] == [

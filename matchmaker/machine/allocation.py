@@ -1,0 +1,128 @@
+"""What a dynamic slot holds of its partitionable slot, and how both their ads change when it is carved or returned."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from types import MappingProxyType
+from typing import Final, NamedTuple
+
+from classad.model import Attributes, Environment
+from matchmaker.machine.devices import (
+    Device,
+    assigned_devices,
+    assignment,
+    availability,
+    available_devices,
+    device_ids,
+    in_assigned_order,
+    named_device,
+)
+from matchmaker.machine.overlay import Changes
+from matchmaker.machine.resources import STANDARD_RESOURCES, Amounts, as_amount, own_amount, resource_names
+
+_PARTITIONABLE_ONLY: Final[Changes] = dict.fromkeys(
+    ("PartitionableSlot", "NumDynamicSlots", "NumDynamicSlotsTime", "NumClaims")
+)
+
+
+class Allocation(NamedTuple):
+    """A dynamic slot's part of its machine: an amount of each resource, and for those that have them, the devices."""
+
+    amounts: Amounts
+    devices: Mapping[str, Sequence[Device]] = MappingProxyType({})
+
+
+def allocation_of(dslot: Attributes, pslot: Attributes, environment: Environment) -> Allocation:
+    """Return what an advertised dynamic slot has taken from its partitionable slot."""
+    amounts = {name: own_amount(dslot, name, environment) for name in resource_names(pslot)}
+    devices = {
+        name: assigned_devices(dslot, name) or available_devices(dslot, name) or []
+        for name in amounts
+        if name not in STANDARD_RESOURCES and available_devices(pslot, name) is not None
+    }
+    return Allocation(amounts, devices)
+
+
+def reclaimed(
+    pslot: Attributes, amounts: Amounts, dslot: Attributes, environment: Environment
+) -> Allocation | None:
+    """Return the allocation that gives a dynamic slot back what it had before a restart; None if that is not free.
+
+    It gets the devices that it names, and the first free ones if it names none.
+    """
+    if any(amount > own_amount(pslot, name, environment) for name, amount in amounts.items()):
+        return None
+    devices = {}
+    for name, count in amounts.items():
+        if name not in STANDARD_RESOURCES and (free := available_devices(pslot, name)) is not None:
+            named = [named_device(name, each, pslot) for each in device_ids(dslot, f"Assigned{name}")]
+            devices[name] = named or free[: int(count)]
+            if Counter(devices[name]) - Counter(free):
+                return None
+    return Allocation(amounts, devices)
+
+
+def after_carving(pslot: Attributes, allocation: Allocation, environment: Environment) -> Changes:
+    """Return the changes to a partitionable slot's ad when a dynamic slot is carved from it."""
+    changes = _adjusted(pslot, allocation, -1, environment)
+    for resource, taken in allocation.devices.items():
+        if taken:
+            free = available_devices(pslot, resource) or []
+            for device in taken:
+                free.remove(device)
+            changes |= availability(resource, free)
+    return changes
+
+
+def after_return(pslot: Attributes, allocation: Allocation, environment: Environment) -> Changes:
+    """Return the changes to a partitionable slot's ad when one of its dynamic slots is given back."""
+    changes = _adjusted(pslot, allocation, 1, environment)
+    for resource, returned in allocation.devices.items():
+        if returned:
+            offline = device_ids(pslot, f"Offline{resource}")
+            free = [
+                *(available_devices(pslot, resource) or ()),
+                *(d for d in returned if d.id not in offline),
+            ]
+            changes |= availability(resource, in_assigned_order(free, assigned_devices(pslot, resource)))
+    return changes
+
+
+def _adjusted(pslot: Attributes, allocation: Allocation, sign: int, environment: Environment) -> Changes:
+    changes: Changes = {
+        name: as_amount(own_amount(pslot, name, environment) + sign * amount)
+        for name, amount in allocation.amounts.items()
+    }
+    changes["NumDynamicSlots"] = max(0, own_amount(pslot, "NumDynamicSlots", environment) - sign)
+    return changes
+
+
+def dynamic_slot_attributes(pslot: Attributes, allocation: Allocation, name: str | None = None) -> Changes:
+    """Return the attributes in which a new dynamic slot differs from its partitionable slot, but for `Child*` lists."""
+    changes: Changes = {**_PARTITIONABLE_ONLY, "DynamicSlot": True, "SlotType": "Dynamic"}
+    changes["ParentSlotId"] = pslot.get("slotid")
+    if name is not None:
+        changes["Name"] = name
+        if (number := name.partition("@")[0].rpartition("_")[2]).isdecimal():
+            changes["DSlotId"] = int(number)
+    for resource, amount in allocation.amounts.items():
+        changes[resource] = amount
+        changes[f"TotalSlot{resource}"] = float(amount) if resource == "Disk" else amount
+    for resource, devices in allocation.devices.items():
+        changes |= assignment(resource, devices, others=assigned_devices(pslot, resource))
+    return changes
+
+
+def dynamic_slot_name(pslot_name: str, taken: Container[str]) -> str:
+    """Return the first of `slot1_1@host`, `slot1_2@host`, ... that is not taken."""
+    stem, at, host = pslot_name.partition("@")
+    names = (f"{stem}_{number}{at}{host}" for number in itertools.count(1))
+    return next(name for name in names if name not in taken)
+
+
+def parent_slot_name(dslot_name: str) -> str:
+    """Return `slot1@host` for `slot1_7@host`. Any other name is returned as it is."""
+    return re.sub(r"^([^@]*)_\d+(?=@|$)", r"\1", dslot_name)

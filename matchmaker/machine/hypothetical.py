@@ -1,0 +1,76 @@
+"""The ads that slots would have if dynamic slots were carved or returned. The slots themselves do not change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from classad.model import Attributes, Environment, Expr, ListExpr, Literal
+from matchmaker.machine.allocation import (
+    Allocation,
+    after_carving,
+    after_return,
+    allocation_of,
+    dynamic_slot_attributes,
+)
+from matchmaker.machine.overlay import Changes, Overlay
+from matchmaker.machine.resources import own_amount
+from matchmaker.machine.rollup import child_list, is_child_list
+
+
+class HypotheticalDslot(Overlay):
+    """The dynamic slot that would be carved from a partitionable one. `claim` has what its claim would add."""
+
+    __slots__ = ()
+
+    def __init__(self, pslot: Attributes, allocation: Allocation, claim: Changes | None = None) -> None:
+        super().__init__(pslot, dynamic_slot_attributes(pslot, allocation) | (claim or {}))
+
+    def get(self, name: str, /) -> Expr | None:
+        tree = super().get(name)
+        if name == "totalslots" and type(tree) is Literal and type(tree.value) is int:
+            return Literal(tree.value + 1)  # the machine counts the new slot too
+        return None if is_child_list(name, tree) else tree
+
+
+class HypotheticalPslot(Overlay):
+    """A partitionable slot from which more can be carved, or to which its dynamic slots can be returned."""
+
+    __slots__ = ("_carved", "_environment", "_returned")
+
+    def __init__(
+        self, pslot: Attributes, environment: Environment, without: Iterable[Attributes] = ()
+    ) -> None:
+        """`without` are dynamic slots that have gone. With all of them, this is the machine as if it were empty."""
+        super().__init__(pslot, {})
+        self._environment = environment
+        self._carved: list[tuple[Allocation, Changes | None]] = []
+        self._returned: list[Expr | None] = []  # their names
+        for dslot in without:
+            self.update(after_return(self, allocation_of(dslot, pslot, environment), environment))
+            self._returned.append(dslot.get("name"))
+
+    def carve(self, allocation: Allocation, claim: Changes | None = None) -> None:
+        self.update(after_carving(self, allocation, self._environment))
+        self._carved.append((allocation, claim))
+
+    def changes_with_carving(self, name: str) -> bool:
+        """Return whether a further dynamic slot may change an attribute, given that one has been carved."""
+        return name in self._values or name == "totalslots" or name.startswith(("available", "child"))
+
+    def get(self, name: str, /) -> Expr | None:
+        tree = super().get(name)
+        if name == "totalslots" and tree is not None:
+            advertised = own_amount(self._ad, name, self._environment)
+            return Literal(advertised + len(self._carved) - len(self._returned))
+        return self._child_list(name, tree) if is_child_list(name, tree) else tree
+
+    def _child_list(self, name: str, advertised: Expr | None) -> ListExpr:
+        names = self._ad.get("childname")
+        gone = {
+            index for index, child in enumerate(names.children if names else ()) if child in self._returned
+        }
+        kept = (
+            item for index, item in enumerate(advertised.children if advertised else ()) if index not in gone
+        )
+        carved = (HypotheticalDslot(self._ad, allocation, claim) for allocation, claim in self._carved)
+        return ListExpr((*kept, *child_list(name.removeprefix("child"), carved, self._environment).items))

@@ -1,0 +1,58 @@
+"""The attributes that lie under a slot's own: those that it was configured with, and those that are derived."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+from classad.model import Expr
+from matchmaker.machine import is_child_list
+from matchmaker.scheduler.model.ad import CachedLayer, Entry, Layer, as_tree
+
+Source = TypeVar("Source")
+
+
+class Derived(NamedTuple, Generic[Source]):
+    """An attribute that follows from other slots, such as `ChildCpus`. It is worked out whenever it is read.
+
+    Few policies read one, and keeping them all up to date would cost more than everything else that a slot does.
+    """
+
+    name: str
+    derive: Callable[[Source], Entry | None]
+
+
+class SlotLayer(CachedLayer, Generic[Source]):
+    """A slot's `fixed` attributes, with the `derived` ones in their place. Those are handed `source`.
+
+    `unadvertised` is the policy, such as `PREEMPT`, that a startd keeps in its own copy of the ad. Expressions can
+    refer to it there. Both mappings are by lower-case name.
+    """
+
+    __slots__ = ("_source", "_unadvertised", "derived")
+
+    def __init__(
+        self,
+        fixed: Layer,
+        unadvertised: Mapping[str, Expr],
+        derived: Mapping[str, Derived[Source]],
+        source: Source,
+    ) -> None:
+        super().__init__(fixed)
+        self._unadvertised, self.derived, self._source = unadvertised, derived, source
+
+    def __missing__(self, key: str) -> Expr | None:
+        if (derived := self.derived.get(key)) is not None:
+            entry = derived.derive(self._source)
+            return None if entry is None else as_tree(entry)
+        tree = self._layer.get(key)
+        tree = self[key] = None if is_child_list(key, tree) else tree or self._unadvertised.get(key)
+        return tree
+
+    def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
+        for name, tree in self._layer.spelled_trees():
+            if (key := name.lower()) not in self.derived and not is_child_list(key, tree):
+                yield name, tree
+        for key, derived in self.derived.items():
+            if (value := self[key]) is not None:
+                yield derived.name, value
