@@ -39,6 +39,8 @@ def print_summary(result: Result) -> None:
         click.echo(
             f"{len(result.leftover_matches):>9,}  more jobs then fit into the rest of partitionable slots"
         )
+    if any(match.dslots for match in result.matches):
+        click.echo(f"{counted(len(result.evictions), 'eviction')}, counting each dynamic slot")
     click.echo(counted(len(result.rejections), "rejection"))
     for reason, count in Counter(rejection.reason for rejection in result.rejections).most_common():
         click.echo(f"{count:>9,}  {printable(reason)}")
@@ -50,8 +52,8 @@ def print_summary(result: Result) -> None:
 
 def print_submitters(result: Result) -> None:
     matched = Counter(match.submitter for match in result.matches)
-    evicts = Counter(match.submitter for match in result.matches if match.preemption)
-    evicted = Counter(match.preempted for match in result.matches)
+    evicts = Counter(match.submitter for match in result.evictions)
+    evicted = Counter(str(match.preempted) for match in result.evictions)
     rejections = Counter(rejection.submitter for rejection in result.rejections)
     print_table(
         ["Submitter", "Priority>", "Usage>", "Idle>", "Matched>", "Evicts>", "Evicted>", "Rejections>"],
@@ -69,12 +71,17 @@ def print_submitters(result: Result) -> None:
             for name, priority, usage, idle in result.submitters
         ),
     )
+    for name in sorted(evicted.keys() - {submitter.name for submitter in result.submitters}):
+        click.echo(
+            f"{printable(name)} loses {counted(evicted[name], 'slot')} whose own ads are not in the cycle."
+        )
 
 
 def _victims(match: Match) -> str:
     if not match.preemption:
         return ""
-    return f"{', '.join(match.dslots) or match.preempted} (by {match.preemption})"
+    children = (f"{user} on {name}" for name, user in zip(match.dslots, match.dslot_users, strict=False))
+    return f"{', '.join(children) or match.preempted} (by {match.preemption})"
 
 
 def print_matches(matches: Iterable[Match]) -> None:

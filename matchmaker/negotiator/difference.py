@@ -25,8 +25,8 @@ class Difference:
 
     gained: list[Match]  # jobs that start only in the second
     lost: list[Match]  # jobs that start only in the first
-    evicted: list[Match]  # preemptions that happen only in the second
-    spared: list[Match]  # preemptions that happen only in the first
+    evicted: list[Match]  # evictions that happen only in the second, one for each job that is evicted
+    spared: list[Match]  # evictions that happen only in the first
     submitters: dict[str, SubmitterChange]  # those whose counts differ
 
     def __bool__(self) -> bool:
@@ -73,7 +73,7 @@ def _started_jobs(result: Result) -> dict[Hashable, Match]:
 
 
 def _evictions(result: Result) -> dict[Hashable, Match]:
-    return {(match.slot, match.dslots): match for match in result.matches if match.preemption}
+    return {match.dslots or match.slot: match for match in result.evictions}
 
 
 def _only_in(ours: dict[Hashable, Match], theirs: dict[Hashable, Match]) -> list[Match]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
@@ -27,6 +28,16 @@ class Match(NamedTuple):
     cost: float = 1.0  # the weight that the submitter is charged
     dslots: tuple[str, ...] = ()  # the dynamic slots that a partitionable slot preempts
     offline: bool = False
+    dslot_users: tuple[str, ...] = ()  # the submitter that loses each of `dslots`
+
+    def evictions(self) -> list[Match]:
+        """Return this match once for each job that it evicts, with that job's submitter as `preempted`."""
+        if not self.dslots:
+            return [self] if self.preemption else []
+        return [
+            self._replace(preempted=user, dslots=(name,), dslot_users=(user,))
+            for name, user in zip(self.dslots, self.dslot_users, strict=True)
+        ]
 
     def as_dict(self, with_schedd: bool = False) -> dict[str, Any]:
         """Return the match as `negotiate --format json` prints it."""
@@ -42,6 +53,7 @@ class Match(NamedTuple):
             fields["schedd"] = self.schedd
         if self.dslots:
             fields["dslots"] = list(self.dslots)
+            fields["dslot_users"] = list(self.dslot_users)
         if self.offline:
             fields["offline"] = True
         return fields
@@ -140,28 +152,41 @@ class Result:
         refused = {refusal.match for refusal in self.refused_matches}
         return [match for match in self.matches if match.job and match not in refused] + self.leftover_matches
 
+    @property
+    def evictions(self) -> list[Match]:
+        """A match for each job that is evicted. One that takes several dynamic slots is listed for each."""
+        return [eviction for match in self.matches if match.preemption for eviction in match.evictions()]
+
     def __getstate__(self) -> dict[str, Any]:
         """Give a pickle or a copy what follows the cycle, and not the cycle that it is worked out from."""
         found = {"leftover_matches": self.leftover_matches, "refused_matches": self.refused_matches}
         return vars(self) | found | {"_find_leftovers": list, "_find_refusals": list}
 
     def outcome(self, with_schedd: bool = False) -> dict[str, Any]:
-        """Return just the matches and rejections, in types that JSON can hold."""
+        """Return just what HTCondor's negotiator tells of its matches and rejections, in types that JSON can hold."""
+        matches = [match.as_dict(with_schedd) for match in self.matches]
+        for match in matches:
+            match.pop("dslot_users", None)
         return {
             "now": self.now,
-            "matches": [match.as_dict(with_schedd) for match in self.matches],
+            "matches": matches,
             "rejections": [rejection.as_dict(with_schedd) for rejection in self.rejections],
         }
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `negotiate --format json` prints. Jobs name their schedd if there are several."""
-        outcome = self.outcome(self._several_schedds)
+        with_schedd = self._several_schedds
+        matches = [match.as_dict(with_schedd) for match in self.matches]
         reasons = dict(self.refused_matches)
-        for match, fields in zip(self.matches, outcome["matches"], strict=True):
+        for match, fields in zip(self.matches, matches, strict=True):
             if reasons and match in reasons:
                 fields |= {"job": None, "refused": {"job": match.job, "reason": reasons[match].value}}
-        return outcome | {
-            "leftover_matches": [match.as_dict(self._several_schedds) for match in self.leftover_matches],
+        return {
+            "now": self.now,
+            "matches": matches,
+            "rejections": [rejection.as_dict(with_schedd) for rejection in self.rejections],
+            "leftover_matches": [match.as_dict(with_schedd) for match in self.leftover_matches],
+            "evicted": dict(Counter(eviction.preempted for eviction in self.evictions)),
             "htcondor": self.htcondor,
             "stats": asdict(self.stats),
         }

@@ -112,8 +112,9 @@ class Claims:
             victim = DYNAMIC_SLOT_USERS if pslot else occupants.occupant_of[row]
             cause = None if victim is None else "rank" if candidates.by_rank & bit else "priority"
             name, dslots = slots.names[row], pslot.victims if pslot else ()
+            users = occupants.users_of_children(row, dslots) if dslots else ()
             match = new_match(
-                (job, name, submitter, cause, victim, first_job, schedd.name, cost, dslots, offline)
+                (job, name, submitter, cause, victim, first_job, schedd.name, cost, dslots, offline, users)
             )
             self.matches.append(match)
             if served:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Set
+from functools import cached_property
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from classad.columnar import Column, RowSet, to_row_set
-from classad.model import Expr, single_precision
+from classad.interpreter import evaluate, list_values
+from classad.model import Attributes, Datum, Expr, ListValue, single_precision
 from classad.syntax import parse_shared
 from matchmaker.negotiator.accountant import CycleAccountant
+from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS
 from matchmaker.negotiator.slots.pool import SlotLabels, SlotPool
 
 OCCUPIED: Final = "<occupied>"
@@ -63,6 +66,22 @@ class Occupants:
             index = self._index_of.get(name, len(self._index_of))
             self._not_held_by[name] = to_row_set(self._occupants.indices != index)
         return self._not_held_by[name]
+
+    def users_of_children(self, parent_row: int, names: Iterable[str]) -> tuple[str, ...]:
+        """Return the submitters that run on these dynamic slots of a partitionable one.
+
+        Where a child's own ad is not in the cycle, its parent's `Child*` lists tell.
+        """
+        parent = self._slots.ads.row(parent_row)
+        users: dict[str, str] = {}
+        for attribute in reversed(_PAYER_ATTRS):
+            listed = zip(_child_list(parent, "Name"), _child_list(parent, attribute), strict=False)
+            users |= {str(name): user for name, user in listed if isinstance(user, str) and user}
+        return tuple(self._payer_by_name.get(name) or users.get(name, DYNAMIC_SLOT_USERS) for name in names)
+
+    @cached_property
+    def _payer_by_name(self) -> dict[str, str | None]:
+        return dict(zip(map(str, self._slots.names), self._payer_of, strict=True))
 
     def credit_payer(self, row: int, submitter: str) -> bool:
         """Take a slot that goes to `submitter` off its payer's usage, as HTCondor did before 25.11.
@@ -125,6 +144,11 @@ class Occupants:
                     column = column.overlaid(kept, advertised)
             columns[attribute] = column
         return columns
+
+
+def _child_list(parent: Attributes, attribute: str) -> Iterable[Datum]:
+    value = evaluate(parse_shared(f"MY.Child{attribute}"), parent)
+    return list_values(value) if isinstance(value, ListValue) else ()
 
 
 def _first_string(names: Iterable[str]) -> Expr:
