@@ -35,11 +35,14 @@ set_option = click.option(
 
 
 def read_snapshot(folder: str | None, **parts: Any) -> Snapshot:
-    """Read the snapshot that the options name, with a progress bar."""
+    """Read the snapshot that the options name, with a progress bar, and print its warnings."""
     if folder is None and not (parts.get("slots") and parts.get("jobs")):
         raise click.UsageError("name a snapshot folder, or give both --slots and --jobs")
     with progress("Reading") as report:
-        return Snapshot.read(folder, progress=report, **parts)
+        snapshot = Snapshot.read(folder, progress=report, **parts)
+    for warning in snapshot.warnings:
+        click.echo(f"warning: {printable(warning)}", err=True)
+    return snapshot
 
 
 def variants_to_try(

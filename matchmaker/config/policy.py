@@ -51,8 +51,9 @@ class ScheddPolicy:
         self.config = config = config.for_subsystem("SCHEDD")
         boolean, expression, strings = config.boolean, config.expression, config.strings
 
-        # The domain is often the host's name, which a snapshot may not know.
-        self.domain = config.explicit("UID_DOMAIN") if config.is_known("UID_DOMAIN") else None
+        # The domain in its submitters' names. It is often the host's name, which a snapshot may not know.
+        domain_knob = "ACCOUNTING_DOMAIN" if config.origin("ACCOUNTING_DOMAIN") else "UID_DOMAIN"
+        self.domain = config.explicit(domain_knob) if config.is_known(domain_knob) else None
         self.max_running = config.integer("MAX_JOBS_RUNNING")
         self.jobs_per_turn: int | None = None
         if _is_on(config, "SCHEDD_ENABLE_PER_USER_MATCH_LIMITS"):

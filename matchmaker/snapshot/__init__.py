@@ -5,14 +5,33 @@ config files, `--set` and `--sweep` into checked configs, and `policy_change` ap
 Every command that tries another policy goes through those two.
 """
 
+from typing import TYPE_CHECKING
+
+from classad._support import lazy_exports
 from matchmaker.snapshot.ad_checks import error_at_ad
-from matchmaker.snapshot.live_capture import CaptureError, capture
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.running_jobs import running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
 from matchmaker.snapshot.variants import Variant, read_variants, swept
 
+if TYPE_CHECKING:
+    from matchmaker.snapshot.condor_tools import DEFAULT_TIMEOUT, CaptureError
+    from matchmaker.snapshot.live_capture import capture
+    from matchmaker.snapshot.startd_survey import SAMPLE, SMALL_POOL
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "condor_tools": "DEFAULT_TIMEOUT CaptureError",
+            "live_capture": "capture",
+            "startd_survey": "SAMPLE SMALL_POOL",
+        },
+    )
+
 __all__ = [
+    "DEFAULT_TIMEOUT",
+    "SAMPLE",
+    "SMALL_POOL",
     "TABLES",
     "CaptureError",
     "Snapshot",

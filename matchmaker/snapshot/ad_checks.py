@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from classad import InputError
 from classad.columnar import AdTable, run_bounds
+
+_TABLE_OF_TYPE: Final = {
+    "machine": "slots",
+    "slot": "slots",
+    "job": "jobs",
+    "accounting": "priorities",
+    "scheduler": "schedds",
+    "negotiator": "negotiator",
+    "submitter": "submitters",
+}
+# An ad with no MyType gives itself away by one of these.
+_TABLE_OF_ATTRIBUTE: Final = {
+    "Priority": "priorities",
+    "PriorityFactor": "priorities",
+    "Activity": "slots",
+    "ProcId": "jobs",
+}
 
 
 class JobIds(NamedTuple):
@@ -32,6 +49,26 @@ def error_at_ad(table: AdTable, row: int, noun: str, cause: str) -> InputError:
     """Return an error such as `this job has no Owner`, at the line where the ad begins if it came from a file."""
     origin = table.origin(row)
     return InputError(f"this {noun} {cause}", *origin, 1) if origin else InputError(f"{noun} {row} {cause}")
+
+
+def check_kind(table: AdTable, name: str) -> None:
+    """Raise `InputError` if all the ads belong in another of a snapshot's tables than the one of this name."""
+    if not len(table):
+        return
+    if "MyType" in table:
+        types, type_of_row = table.column("MyType").indexed_strings()
+        homes = {
+            _TABLE_OF_TYPE.get(types[index].lower()) if index >= 0 else None
+            for index in np.unique(type_of_row)
+        }
+    elif name == "priorities":
+        homes = {home for attribute, home in _TABLE_OF_ATTRIBUTE.items() if attribute in table}
+    else:
+        return
+    if homes and homes.isdisjoint({name, None}):
+        raise error_at_ad(
+            table, 0, "ad", f"belongs in {min(map(str, homes))}.ads, and was given as {name}.ads"
+        )
 
 
 def read_job_ids(jobs: AdTable) -> JobIds:

@@ -2,98 +2,34 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
-import re
-import shlex
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
-from classad import ClassAdException
+import numpy as np
+
+from classad.ads import ClassAd
 from classad.formats import FilePath, read_file
-from classad.model import Literal, decode, encode
+from classad.model import Literal
 from classad.syntax import unparse
-from matchmaker.config import config_text, is_captured
-from matchmaker.snapshot.folders import new_folder
-from matchmaker.snapshot.snapshot import CONFIG_FILE, SCHEDD_CONFIGS, Snapshot, schedd_config_path
-
-_SECRET_ATTRIBUTE: Final = re.compile(
-    rb"(?:\w*ClaimId\w*|Capability|TransferKey|_condor_priv\w*|(?:orig_|Orig)?Env(?:ironment)?)\s*=",
-    re.IGNORECASE,
+from matchmaker.config import Config, dialect_for, is_captured
+from matchmaker.snapshot.condor_tools import (
+    DEFAULT_TIMEOUT,
+    CaptureError,
+    CondorTools,
+    NoAnswer,
+    safe_operand,
 )
-# A knob in the output of `condor_config_val -dump`: `NAME = value`, or a block from `NAME @=tag` to `@tag`.
-_DUMPED_KNOB: Final = re.compile(r"^([\w.]+) *(?:= ?(.*)|@=(\w+)\n((?s:.*?))\n@\3)$", re.MULTILINE)
+from matchmaker.snapshot.daemon_knobs import ask_for_knobs
+from matchmaker.snapshot.folders import new_folder
+from matchmaker.snapshot.redaction import Redactor
+from matchmaker.snapshot.snapshot import Snapshot, write_all_but_ads
+from matchmaker.snapshot.startd_survey import survey_startds
 
-
-class CaptureError(ClassAdException):
-    """One of HTCondor's tools failed."""
-
-
-class _CondorTools:
-    """Runs the condor_* tools against one pool."""
-
-    def __init__(self, pool: str | None, announce: Callable[[str], None]) -> None:
-        self._pool_option = ["-pool", _safe_operand(pool)] if pool else []
-        self._announce = announce
-
-    def run(self, tool: str, *arguments: str) -> Iterator[bytes]:
-        """Run a tool to its end, and then yield the lines that it printed."""
-        command = [tool, *self._pool_option, *arguments]
-        self._announce(shlex.join(command))
-        with tempfile.TemporaryFile() as output:
-            try:
-                done = subprocess.run(
-                    command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, check=False
-                )
-            except FileNotFoundError:
-                raise CaptureError(
-                    f"{tool} is not on the PATH; run this where HTCondor's tools are"
-                ) from None
-            output.seek(0)
-            if done.returncode:
-                message = decode(done.stderr or output.read(2000)).strip()
-                raise CaptureError(f"`{shlex.join(command)}` failed with status {done.returncode}: {message}")
-            yield from output
-
-    def append_ads(self, path: Path, tool: str, *arguments: str) -> None:
-        """Add the ads that a tool prints to a file, without claim ids and job environments."""
-        with path.open("ab") as file:
-            file.writelines(
-                line for line in self.run(tool, *arguments, "-long") if not _SECRET_ATTRIBUTE.match(line)
-            )
-            file.write(b"\n")
-
-    def save_knobs(self, path: Path, subsystem: str, *arguments: str) -> None:
-        """Write a daemon's knobs to a file: only those that bear on a cycle, since others may hold secrets."""
-        dump = b"".join(self.run("condor_config_val", f"-{subsystem}", *arguments, "-dump", "-expand"))
-        values = {name.upper(): line or block for name, line, _, block in _DUMPED_KNOB.findall(decode(dump))}
-        # For this daemon, SUBSYSTEM.KNOB overrides KNOB.
-        prefix = f"{subsystem.upper()}."
-        values |= {
-            name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)
-        }
-        match_exprs = re.findall(r"[^\s,]+", values.get("NEGOTIATOR_MATCH_EXPRS", "").upper())
-        kept = {name: value for name, value in values.items() if is_captured(name) or name in match_exprs}
-        path.write_bytes(encode(config_text(kept)))
-
-
-def _safe_operand(name: str) -> str:
-    """Return the name, unless a tool would take it for an option."""
-    if name.startswith("-"):
-        raise CaptureError(f"{name!r} cannot be the name of a pool or a daemon")
-    return name
-
-
-def _only_negotiator(path: Path) -> str:
-    """Return the name in a file of negotiators' ads, which must hold exactly one."""
-    names = [str(ad.get("Name")) for ad in read_file(path)]
-    if not names:
-        raise CaptureError("condor_status found no such negotiator; is it running?")
-    if len(names) > 1:
-        raise CaptureError(f"the pool has {len(names)} negotiators; name one of {', '.join(sorted(names))}")
-    return _safe_operand(names[0])
+_IS_DEFRAG: Final = 'MyType == "Defrag"'
 
 
 def capture(
@@ -102,27 +38,150 @@ def capture(
     announce: Callable[[str], None] = lambda _: None,
     *,
     negotiator: str | None = None,
+    sample: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> Snapshot:
     """Write a new snapshot folder, whole or not at all. `announce` is called with each command before it runs.
 
-    `negotiator` is the name of the one to follow, in a pool that has several.
+    `negotiator` is the name of the one to follow, in a pool that has several. `sample` is how many machines of
+    each kind are asked for their policy, and `timeout` the seconds that one daemon has to answer. The collector
+    must answer. Any other daemon that does not is named in the snapshot's `warnings`.
     """
-    tools = _CondorTools(pool, announce)
-    constraint = ["-constraint", f"Name == {unparse(Literal(negotiator))}"] if negotiator else []
     with new_folder(Path(folder)) as draft:
-        tools.append_ads(draft / "negotiator.ads", "condor_status", "-negotiator", *constraint)
-        name_option = "-name", _only_negotiator(draft / "negotiator.ads")
-        tools.append_ads(draft / "schedds.ads", "condor_status", "-schedd")
-        tools.save_knobs(draft / CONFIG_FILE, "negotiator", *name_option)
-        tools.append_ads(
-            draft / "priorities.ads", "condor_userprio", *name_option, "-negotiator", "-allusers", "-modular"
-        )
-        (draft / SCHEDD_CONFIGS).mkdir()
-        (draft / "jobs.ads").touch()
-        for schedd in read_file(draft / "schedds.ads"):
-            name = _safe_operand(str(schedd.get("Name")))
-            tools.save_knobs(schedd_config_path(draft, name), "schedd", "-name", name)
-            tools.append_ads(draft / "jobs.ads", "condor_q", "-name", name, "-allusers")
-        tools.append_ads(draft / "slots.ads", "condor_status")
-        Snapshot.read(draft)  # a folder that cannot be read is not kept
+        _Capture(CondorTools(pool, timeout, announce), draft).run(negotiator, sample)
     return Snapshot.read(os.fspath(folder))
+
+
+class _Capture:
+    """One capture, which fills a draft folder."""
+
+    def __init__(self, tools: CondorTools, draft: Path) -> None:
+        self._tools, self._draft = tools, draft
+        self._redactor = Redactor()
+        self._warnings: list[str] = []
+
+    def run(self, wanted_negotiator: str | None, sample: int | None) -> None:
+        # The ads come first and close together, since they change from second to second and knobs do not.
+        negotiator = self._find_negotiator(wanted_negotiator)
+        self._save_priorities(negotiator)
+        schedds = self._save_queues()
+        self._save("slots", "condor_status")
+        self._save("submitters", "condor_status", "-submitters")
+        snapshot = Snapshot.read(self._draft)  # a folder that cannot be read is not kept
+
+        version = snapshot.dialect
+        central_knobs = self._negotiator_knobs(negotiator, version) | self._defrag_knobs(version)
+        versions = {_name(schedd): _dialect(schedd) or version for schedd in schedds}
+        schedd_knobs = {name: self._schedd_knobs(name, own) for name, own in versions.items()}
+        # The pool's config also serves where there is only one schedd, as in a simulation.
+        config = Config(version).with_values(_of_busiest(schedd_knobs, snapshot) | central_knobs)
+        survey = survey_startds(self._tools, snapshot.slots, version, sample)
+        snapshot = dataclasses.replace(
+            snapshot,
+            config=config,
+            schedd_configs={
+                name: Config(versions[name]).with_values(knobs) for name, knobs in schedd_knobs.items()
+            },
+            startd_configs=survey.configs,
+            unasked_startds=survey.unasked,
+            warnings=(*self._warnings, *survey.warnings),
+        )
+        write_all_but_ads(self._draft, snapshot, self._redactor)
+
+    def _save(self, table: str, tool: str, *arguments: str) -> Path:
+        """Add the ads that a tool prints to a table's file."""
+        path = self._draft / f"{table}.ads"
+        with path.open("ab") as file:
+            file.writelines(self._redactor.ads(self._tools.ads(tool, *arguments), are_jobs=table == "jobs"))
+            file.write(b"\n")
+        return path
+
+    @contextmanager
+    def _unless_silent(self, what: str, consequence: str) -> Iterator[None]:
+        """Turn a daemon's failure to answer into a warning."""
+        try:
+            yield
+        except NoAnswer as error:
+            self._warnings.append(f"{what} could not be read ({error.cause}). {consequence}")
+
+    def _find_negotiator(self, name: str | None) -> str:
+        constraint = ["-constraint", f"Name == {unparse(Literal(name))}"] if name else []
+        path = self._save("negotiator", "condor_status", "-negotiator", *constraint)
+        names = sorted(map(_name, read_file(path)))
+        if not names:
+            raise CaptureError("condor_status found no such negotiator; is it running?")
+        if len(names) > 1:
+            raise CaptureError(f"the pool has {len(names)} negotiators; name one of {', '.join(names)}")
+        return names[0]
+
+    def _save_priorities(self, negotiator: str) -> None:
+        with self._unless_silent(f"The priorities at {negotiator}", "Every submitter counts as new."):
+            options = "-name", negotiator, "-negotiator", "-allusers", "-modular"
+            self._save("priorities", "condor_userprio", *options)
+
+    def _save_queues(self) -> list[ClassAd]:
+        """Save the jobs of every schedd that answers, and return the ads of those schedds."""
+        (self._draft / "jobs.ads").touch()
+        answered = []
+        for schedd in read_file(self._save("schedds", "condor_status", "-schedd")):
+            with self._unless_silent(f"The queue of {_name(schedd)}", "Its jobs are left out."):
+                self._save("jobs", "condor_q", "-name", _name(schedd), "-allusers")
+                answered.append(schedd)
+        return answered
+
+    def _knobs(self, subsystem: str, name: str, version: str) -> dict[str, str]:
+        """Ask a negotiator or a schedd, which may be too busy to answer the first time."""
+        daemon = self._tools.by_name(subsystem, name)
+        try:
+            return ask_for_knobs(self._tools, daemon, subsystem, version)
+        except NoAnswer:
+            return ask_for_knobs(self._tools, daemon, subsystem, version)
+
+    def _negotiator_knobs(self, name: str, version: str) -> dict[str, str]:
+        consequence = "HTCondor's defaults stand in for its policy, groups and limits."
+        with self._unless_silent(f"The config of the negotiator {name}", consequence):
+            return self._knobs("NEGOTIATOR", name, version)
+        return {}
+
+    def _schedd_knobs(self, name: str, version: str) -> dict[str, str]:
+        consequence = "HTCondor's defaults stand in for its limits and periodic rules."
+        with self._unless_silent(f"The config of the schedd {name}", consequence):
+            return self._knobs("SCHEDD", name, version)
+        return {}
+
+    def _defrag_knobs(self, version: str) -> dict[str, str]:
+        """Return the knobs of the pool's condor_defrag, if it has one, with a DAEMON_LIST that says so."""
+        path = self._save("defrag", "condor_status", "-any", "-constraint", _IS_DEFRAG)
+        ads = sorted(read_file(path), key=_name)
+        path.unlink()
+        if not ads:
+            return {}
+        first, *others = ads
+        if others:
+            self._warnings.append(
+                f"Of the pool's {len(ads)} condor_defrag daemons only {_name(first)} is kept. What "
+                f"{', '.join(map(_name, others))} would drain is not known."
+            )
+        with self._unless_silent(f"The config of {_name(first)}", "What it would drain is not known."):
+            daemon = self._tools.by_address(first.get("MyAddress"))
+            return ask_for_knobs(self._tools, daemon, "DEFRAG", version) | {"DAEMON_LIST": "DEFRAG"}
+        return {}
+
+
+def _of_busiest(schedd_knobs: dict[str, dict[str, str]], snapshot: Snapshot) -> dict[str, str]:
+    """Return the knobs of the schedd with the most jobs, but for those that the negotiator has its own of."""
+    ids = snapshot.job_ids
+    jobs = dict(zip(ids.schedds, np.bincount(ids.schedd).tolist(), strict=True))
+    answered = sorted(name for name, knobs in schedd_knobs.items() if knobs)
+    if not answered:
+        return {}
+    knobs = schedd_knobs[max(answered, key=lambda name: jobs.get(name, 0))]
+    return {name: value for name, value in knobs.items() if not is_captured(name, "NEGOTIATOR")}
+
+
+def _name(daemon: ClassAd) -> str:
+    return safe_operand(str(daemon.get("Name")))
+
+
+def _dialect(daemon: ClassAd) -> str | None:
+    return dialect_for(str(daemon.get("CondorVersion", "")))

@@ -9,38 +9,42 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Final, Self, TypeAlias
-from urllib.parse import quote, unquote
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Final, Self, TypeAlias
 
 from classad import InputError
 from classad.columnar import AdTable
 from classad.formats import FilePath
-from matchmaker.config import DEFAULT_DIALECT, Config, config_text, dialect_for, dialect_named
-from matchmaker.snapshot.ad_checks import JobIds, read_job_ids
-from matchmaker.snapshot.folders import new_folder
+from classad.model import encode
+from matchmaker.config import DEFAULT_DIALECT, Config, dialect_for
+from matchmaker.snapshot.ad_checks import JobIds, check_kind, read_job_ids
+from matchmaker.snapshot.clock import pool_clock
+from matchmaker.snapshot.daemon_configs import ConfigWriter, read_schedd_configs, read_startd_configs
+from matchmaker.snapshot.folders import CONFIG_FILE, WARNINGS_FILE, Folder, new_folder
+
+if TYPE_CHECKING:
+    from matchmaker.snapshot.redaction import Redactor
 
 AdSource: TypeAlias = AdTable | Iterable[Mapping[str, Any]]
 FileProgress: TypeAlias = Callable[[str, int, int | None], None]
 """Is called while a table is read, with its name, the bytes read so far, and their total if that is known."""
 
-CONFIG_FILE: Final = "condor_config"
-SCHEDD_CONFIGS: Final = "schedd-configs"
-TABLES: Final = ("slots", "jobs", "priorities", "schedds", "negotiator")
+TABLES: Final = ("slots", "jobs", "priorities", "schedds", "negotiator", "submitters")
 """The fields of a snapshot that are tables of ads. Each is stored as NAME.ads."""
 _REQUIRED_TABLES: Final = ("slots", "jobs")
+_NO_ADS: Final = AdTable()
 
 
 @dataclass(frozen=True, init=False, eq=False)
 class Snapshot:
     """A pool at one moment: slot ads, job ads, priorities and a config. `dataclasses.replace` gives a changed copy.
 
-    The clock is `now`, else the slots' newest `MyCurrentTime`, else the wall clock. The dialect is the
-    config's version. A captured pool also has the ads of its `schedds` and its `negotiator`, and each
-    schedd's and each startd's own knobs in `schedd_configs` and `startd_configs`, by the daemon's name. Startds of
-    one kind share one `Config`, and a daemon that has none is under `config`. `warnings` say what the snapshot
-    lacks, such as a daemon that did not answer.
+    The clock is `now`, else the newest `MyCurrentTime` of the machines whose clocks are right, else the wall
+    clock. The dialect is the config's version.
+
+    A captured pool also has the ads of its `schedds`, `negotiator` and `submitters`, and each schedd's and each
+    startd's own knobs and version in `schedd_configs` and `startd_configs`, by the daemon's name. A daemon that has
+    none is under `config`. Startds of one kind share one `Config`, and the `unasked_startds` are only taken to
+    have it. `warnings` say what the snapshot lacks, such as a daemon that did not answer.
     """
 
     slots: AdTable
@@ -54,6 +58,8 @@ class Snapshot:
     load_seconds: float = field(default=0.0, repr=False)
     startd_configs: Mapping[str, Config] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    submitters: AdTable = field(default_factory=AdTable)
+    unasked_startds: frozenset[str] = frozenset()
 
     def __init__(
         self,
@@ -68,15 +74,18 @@ class Snapshot:
         load_seconds: float = 0.0,
         startd_configs: Mapping[str, Config] | None = None,
         warnings: Iterable[str] = (),
+        submitters: AdSource = _NO_ADS,
+        unasked_startds: Iterable[str] = (),
     ) -> None:
         """Each table may be given as mappings, and `config` as text."""
         assign = partial(object.__setattr__, self)
-        for name, ads in zip(TABLES, (slots, jobs, priorities, schedds, negotiator), strict=True):
+        for name, ads in zip(TABLES, (slots, jobs, priorities, schedds, negotiator, submitters), strict=True):
             assign(name, ads if isinstance(ads, AdTable) else AdTable(ads))
         assign("config", config if isinstance(config, Config) else Config.parse(config or ""))
-        assign("now", _clock_of(self.slots) if now is None else now)
+        assign("now", pool_clock(self.slots, self.jobs) if now is None else now)
         assign("schedd_configs", schedd_configs or {})
         assign("startd_configs", startd_configs or {})
+        assign("unasked_startds", frozenset(unasked_startds))
         assign("warnings", tuple(warnings))
         assign("load_seconds", load_seconds)
 
@@ -113,70 +122,81 @@ class Snapshot:
     ) -> Self:
         """Read a snapshot folder. The other paths name or replace its parts, and `htcondor` the dialect."""
         started = time.perf_counter()
-        home = None if folder is None else Path(folder)
-        if home is not None and not home.is_dir():
-            raise InputError("expected a folder that holds slots.ads and jobs.ads", os.fspath(home))
+        if folder is not None and not Path(folder).is_dir():
+            raise InputError("expected a folder that holds slots.ads and jobs.ads", os.fspath(folder))
+        home = Folder(None if folder is None else Path(folder))
         given = {"slots": slots, "jobs": jobs, "priorities": priorities}
-        paths = {name: given.get(name) or _find_file(home, f"{name}.ads") for name in TABLES}
-        if missing := [name for name in _REQUIRED_TABLES if paths[name] is None]:
-            raise InputError(
-                f"there is no {missing[0]}.ads, and no --{missing[0]}", str(home) if home else None
-            )
+        paths = {name: given.get(name) or home.find(f"{name}.ads") for name in TABLES}
+        if missing := next((name for name in _REQUIRED_TABLES if paths[name] is None), None):
+            meant = home.near_miss(f"{missing}.ads")
+            hint = f"; rename {meant.name} if that is it" if meant else ""
+            place = None if folder is None else os.fspath(folder)
+            raise InputError(f"there is no {missing}.ads, and no --{missing}{hint}", place)
         tables = {
             name: AdTable.read(path, progress=progress and partial(progress, name)) if path else AdTable()
             for name, path in paths.items()
         }
-        version = dialect_named(htcondor or _captured_dialect(tables["negotiator"]) or DEFAULT_DIALECT).name
-        config = config or _find_file(home, CONFIG_FILE)
-        schedd_files = sorted((home / SCHEDD_CONFIGS).glob("*.conf")) if home else []
+        for name, table in tables.items():
+            check_kind(table, name)
+        version = htcondor or _captured_dialect(tables["negotiator"]) or DEFAULT_DIALECT
+        config = config or home.find(CONFIG_FILE)
+        pool_config = Config.read(config, version) if config else Config(version)
+        startd_configs, unasked = read_startd_configs(home, version, own_versions=not htcondor)
         snapshot = cls(
             tables["slots"],
             tables["jobs"],
             tables["priorities"],
             schedds=tables["schedds"],
             negotiator=tables["negotiator"],
-            config=Config.read(config, version) if config else Config(version),
+            submitters=tables["submitters"],
+            config=pool_config,
             now=now,
-            schedd_configs={unquote(path.stem): Config.read(path, version) for path in schedd_files},
+            schedd_configs=read_schedd_configs(
+                home, tables["schedds"], pool_config, own_versions=not htcondor
+            ),
+            startd_configs=startd_configs,
+            unasked_startds=unasked,
+            warnings=[*_read_warnings(home), *home.passed_over()],
         )
         snapshot.job_ids  # noqa: B018  (a file with a broken job is refused as it is read)
         object.__setattr__(snapshot, "load_seconds", time.perf_counter() - started)
         return snapshot
 
     def write(self, folder: FilePath) -> None:
-        """Write a new folder, whole or not at all. The config is written with its macros expanded."""
+        """Write a new folder, whole or not at all, that only its owner can read.
+
+        Secrets are left out, as in a capture. Configs are written with their macros expanded.
+        """
+        from matchmaker.snapshot.redaction import Redactor  # reading need not wait for its patterns
+
+        redactor = Redactor()
         with new_folder(Path(folder)) as draft:
+            whole = draft / "whole.ads"
             for name in TABLES:
                 if len(table := getattr(self, name)) or name in _REQUIRED_TABLES:
-                    table.write(draft / f"{name}.ads")
-            _write_config(draft / CONFIG_FILE, self.config)
-            for schedd, config in self.schedd_configs.items():
-                (draft / SCHEDD_CONFIGS).mkdir(exist_ok=True)
-                _write_config(schedd_config_path(draft, schedd), config)
+                    table.write(whole)
+                    with whole.open("rb") as lines, (draft / f"{name}.ads").open("wb") as file:
+                        file.writelines(redactor.ads(lines, are_jobs=name == "jobs"))
+            whole.unlink()
+            write_all_but_ads(draft, self, redactor)
 
 
-def schedd_config_path(folder: Path, schedd: str) -> Path:
-    """Return where a snapshot's folder keeps a schedd's knobs. The name is quoted, since it may hold a slash."""
-    return folder / SCHEDD_CONFIGS / f"{quote(schedd, safe='@')}.conf"
+def write_all_but_ads(folder: Path, snapshot: Snapshot, redactor: Redactor) -> None:
+    """Write a snapshot's configs and warnings."""
+    writer = ConfigWriter(folder, redactor.knob)
+    writer.write_pool_config(snapshot.config)
+    writer.write_schedd_configs(snapshot.schedd_configs)
+    writer.write_startd_configs(snapshot.startd_configs, snapshot.unasked_startds)
+    if snapshot.warnings:
+        lines = (" ".join(warning.split()) + "\n" for warning in snapshot.warnings)
+        (folder / WARNINGS_FILE).write_bytes(encode("".join(lines)))
 
 
-def _clock_of(slots: AdTable) -> int:
-    """Return the slots' newest MyCurrentTime, or the wall clock if they have none."""
-    clocks = slots.column("MyCurrentTime").finite_numbers()
-    clocks = clocks[~np.isnan(clocks)]
-    return int(clocks.max()) if len(clocks) else int(time.time())
-
-
-def _find_file(folder: Path | None, name: str) -> Path | None:
-    """Return the folder's file of this name, or its gzipped form, in any letter case."""
-    files = {path.name.lower(): path for path in sorted(folder.iterdir())} if folder else {}
-    return files.get(name) or files.get(f"{name}.gz")
+def _read_warnings(folder: Folder) -> list[str]:
+    path = folder.find(WARNINGS_FILE)
+    lines = path.read_text("utf-8-sig", "replace").splitlines() if path else []
+    return [line.strip() for line in lines if line.strip()]
 
 
 def _captured_dialect(negotiator: AdTable) -> str | None:
     return dialect_for(str(negotiator[0].get("CondorVersion", ""))) if len(negotiator) else None
-
-
-def _write_config(path: Path, config: Config) -> None:
-    values = {name: config.get(name) or "" for name in config.explicit_names()}
-    path.write_text(config_text(values), "utf-8", "surrogateescape")

@@ -26,7 +26,8 @@ CAMPUS = ROOT / "examples" / "campus"
 # A capture must reach no real pool, so these answer for HTCondor's tools with the example's.
 STAND_INS = {
     "condor_status": f"""case "$*" in
-        *-negotiator*) echo 'Name = "cm"';; *-schedd*) echo 'Name = "ap"';; *) cat '{CAMPUS}/slots.ads';; esac""",
+        *-negotiator*) echo 'Name = "cm"';; *-schedd*) echo 'Name = "ap"';; *-submitters*|*-any*) ;;
+        *) cat '{CAMPUS}/slots.ads';; esac""",
     "condor_q": f"cat '{CAMPUS}/jobs.ads'",
     "condor_userprio": f"cat '{CAMPUS}/priorities.ads'",
     "condor_config_val": "echo UID_DOMAIN = example.org",

@@ -102,7 +102,11 @@ def _is_matching_policy(name: str) -> bool:
     A snapshot also keeps knobs that we refuse, such as CLASSAD_USER_LIBS, which would have the daemon load code.
     """
     knob = find_knob(name)
-    return knob is not None and is_captured(name) and not knob.refusal
+    if knob is None or knob.refusal:
+        return False
+    if knob.honoured_by and "negotiator" not in knob.honoured_by:  # such as NEGOTIATOR_INTERVAL
+        return False
+    return is_captured(name, "NEGOTIATOR") or (is_captured(name, "SCHEDD") and bool(knob.honoured_by))
 
 
 def _clock_for(name: str, now: int) -> int | str:

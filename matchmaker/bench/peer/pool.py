@@ -278,7 +278,8 @@ class RealPool:
             if name:
                 schedd_ad = with_attrs(schedd_ad, Name=f'"{name}"')
             wire.send(port, [wire.message(CommandCode.UPDATE_SCHEDD, schedd_ad)])
-            domain = str(self._schedd_policy(name, loaded.now)["UID_DOMAIN"])
+            policy = self._schedd_policy(name, loaded.now)
+            domain = str(policy.get("ACCOUNTING_DOMAIN") or policy["UID_DOMAIN"])
             submitters += submitter_ads(advertised, schedd_ad, queue, domain, position)
         wire.send(port, (wire.message(CommandCode.UPDATE_SUBMITTER, ad) for ad in submitters))
         self._await_ads(CommandCode.QUERY_SUBMITTERS, len(submitters))

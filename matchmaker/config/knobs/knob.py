@@ -59,7 +59,9 @@ class Knob(NamedTuple):
     refusal: str = ""
     """Why a cycle cannot be run at all under a config that sets it."""
     captured: bool = False
-    """Whether a snapshot of a live pool keeps it."""
+    """Whether a snapshot of a live pool keeps it. It must not if the value may be a secret, a path or a command."""
+    also_read_by: tuple[str, ...] = ()
+    """Other subsystems whose own value of it matters."""
     linted: bool = False
     """Whether the linter counts it as policy."""
 
@@ -73,6 +75,9 @@ class Knob(NamedTuple):
         if not self.since:
             return ()
         return tuple(name for name in DIALECTS if version_numbers(name) < version_numbers(self.since))
+
+    def is_captured_from(self, subsystem: str) -> bool:
+        return self.captured and subsystem in (self.daemon, *self.also_read_by)
 
     def match(self, name: str) -> re.Match[str] | None:
         """Match a name against this row, ignoring case. Each placeholder is a named group of the result."""

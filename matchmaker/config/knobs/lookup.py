@@ -47,11 +47,16 @@ def is_knob(name: str) -> bool:
     return name.upper() in _known_names() or find_knob(name) is not None
 
 
-def is_captured(name: str) -> bool:
-    """Whether a snapshot of a live pool keeps this knob. None that it keeps holds a secret."""
+def is_captured(name: str, subsystem: str | None = None) -> bool:
+    """Whether a snapshot of a live pool keeps this knob, of this kind of daemon or of any."""
     name = name.upper()
-    rows = [_BY_NAME[name]] if name in _BY_NAME else _families_of(name)
-    return any(knob.captured for knob in rows)
+    for knob in [_BY_NAME[name]] if name in _BY_NAME else _families_of(name):
+        if knob.name.endswith("<knob>"):  # SLOT1_START is kept, and SLOT1_EXECUTE is not
+            if subsystem in (None, knob.daemon) and is_captured(without_slot_prefix(name), knob.daemon):
+                return True
+        elif knob.is_captured_from(subsystem or knob.daemon):
+            return True
+    return False
 
 
 def closest_knob(name: str) -> str | None:

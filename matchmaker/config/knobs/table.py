@@ -25,15 +25,16 @@ _MIN_INTERVAL: Final = 0.05
 """In seconds. HTCondor counts whole ones, and our scheduler also takes fractions."""
 
 # Each of these makes the rows of one kind, and says what they have in common.
-_startd = partial(Knob, daemon="STARTD", honoured_by=_OVER_TIME)
+_startd = partial(Knob, daemon="STARTD", honoured_by=_OVER_TIME, captured=True)
 _slot_policy = partial(_startd, ads=_SLOT_AND_JOB, linted=True)
 _slot_layout = partial(Knob, daemon="STARTD", honoured_by=_REAL_JOBS, shapes_slots=True)
 _negotiator = partial(Knob, daemon="NEGOTIATOR", honoured_by=_ALL, captured=True)
-_schedd = partial(Knob, daemon="SCHEDD", honoured_by=_OVER_TIME)
+_schedd = partial(Knob, daemon="SCHEDD", honoured_by=_OVER_TIME, captured=True)
 _schedd_in_cycle = partial(Knob, daemon="SCHEDD", honoured_by=_ALL, captured=True)
 _job_policy = partial(_schedd, ads=_JOB)
 _submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
 _our_own = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
+_defrag = partial(Knob, daemon="DEFRAG", captured=True)
 _opaque = partial(Knob, type="string")
 
 # fmt: off
@@ -59,7 +60,8 @@ _STARTD: Final = (
                  unit="seconds", honoured_by=_ALL),
     _slot_policy("MACHINEMAXVACATETIME", "integer", slot_attribute="MachineMaxVacateTime", unit="seconds"),
     _slot_policy("WANT_HOLD_SUBCODE", "integer", slot_attribute="WANT_HOLD_SUBCODE"),
-    _slot_policy("SLOT_WEIGHT", "real", slot_attribute="SlotWeight", honoured_by=_ALL, captured=True),
+    _slot_policy("SLOT_WEIGHT", "real", slot_attribute="SlotWeight", honoured_by=_ALL,
+                 also_read_by=("NEGOTIATOR", "SCHEDD")),
     _slot_policy("CLAIM_WORKLIFE", "integer", slot_attribute="CLAIM_WORKLIFE", unit="seconds"),
     _slot_policy("WANT_HOLD_REASON", "string", slot_attribute="WANT_HOLD_REASON"),
 
@@ -68,18 +70,18 @@ _STARTD: Final = (
     _startd("STARTD_ATTRS", "list", honoured_by=_ALL, linted=True),
     _startd("STARTD_EXPRS", "list", honoured_by=_REAL_JOBS),
     _startd("SYSTEM_STARTD_ATTRS", "list", honoured_by=_REAL_JOBS),
-    _startd("STARTD_JOB_ATTRS", "list", honoured_by=_ALL, captured=True, linted=True),
-    _startd("SYSTEM_STARTD_JOB_ATTRS", "list", honoured_by=_ALL, captured=True),
-    _startd("DEDICATEDSCHEDULER", "string", ads=_SLOT, honoured_by=_REAL_JOBS),
-    _startd("COLLECTOR_HOST_STRING", "string", honoured_by=_REAL_JOBS),
-    _startd("EXECUTE", "string", honoured_by=_REAL_JOBS),
+    _startd("STARTD_JOB_ATTRS", "list", honoured_by=_ALL, also_read_by=("NEGOTIATOR",), linted=True),
+    _startd("SYSTEM_STARTD_JOB_ATTRS", "list", honoured_by=_ALL, also_read_by=("NEGOTIATOR",)),
+    _startd("DEDICATEDSCHEDULER", "string", ads=_SLOT, honoured_by=_REAL_JOBS, captured=False),
+    _startd("COLLECTOR_HOST_STRING", "string", honoured_by=_REAL_JOBS, captured=False),
+    _startd("EXECUTE", "string", honoured_by=_REAL_JOBS, captured=False),
     _startd("MODIFY_REQUEST_EXPR_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT, honoured_by=_ALL),
     _startd("MUST_MODIFY_REQUEST_EXPRS", "boolean", honoured_by=_ALL),
     _startd("ADVERTISE_PSLOT_ROLLUP_INFORMATION", "boolean", default="True"),
     _startd("STARTD_PARTITIONABLE_SLOT_ATTRS", "list"),
     _startd("SLOT<n>_<knob>", "string", honoured_by=_ALL),
     _startd("SLOT_TYPE_<n>_<knob>", "string", honoured_by=_ALL),
-    _startd("NUM_CLAIMS", "integer", default="0", honoured_by=_ALL),
+    _startd("NUM_CLAIMS", "integer", default="0", honoured_by=_ALL, also_read_by=("NEGOTIATOR",)),
 
     _slot_layout("NUM_CPUS", "integer", minimum=0),
     _slot_layout("MEMORY", "integer", default="$(DETECTED_MEMORY)", minimum=0, unit="MiB"),
@@ -123,7 +125,7 @@ _NEGOTIATOR: Final = (
     _negotiator("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", "integer", unit="seconds"),
     _negotiator("MATCH_WORKING_CM_SLOTS", "boolean", default="False"),
     _negotiator("NEGOTIATOR_CROSS_SLOT_PRIOS", "boolean"),
-    _negotiator("CLAIM_PARTITIONABLE_LEFTOVERS", "boolean"),
+    _negotiator("CLAIM_PARTITIONABLE_LEFTOVERS", "boolean", also_read_by=("STARTD",)),
 
     # Fair share
     _negotiator("NEGOTIATOR_USE_SLOT_WEIGHTS", "boolean", linted=True),
@@ -160,9 +162,9 @@ _NEGOTIATOR: Final = (
 
     # When cycles run. A job that is submitted to our scheduler should start at once, not 20 seconds later.
     _negotiator("NEGOTIATOR_INTERVAL", "integer", minimum=_MIN_INTERVAL, unit="seconds",
-                honoured_by=_OVER_TIME, captured=False),
+                honoured_by=_OVER_TIME),
     _negotiator("NEGOTIATOR_CYCLE_DELAY", "integer", default="20", our_default="0.25", unit="seconds",
-                honoured_by=_REAL_JOBS, captured=False),
+                honoured_by=_REAL_JOBS),
 
     # These would change the outcome, and need what no snapshot holds.
     _negotiator("CLASSAD_USER_LIBS", "list", honoured_by=(),
@@ -174,6 +176,7 @@ _NEGOTIATOR: Final = (
 _SCHEDD: Final = (
     # What the schedd offers to the negotiator
     _schedd_in_cycle("UID_DOMAIN", "string"),
+    _schedd_in_cycle("ACCOUNTING_DOMAIN", "string"),
     # HTCondor's default follows the schedd's memory up to this, and a snapshot does not give that memory.
     _schedd_in_cycle("MAX_JOBS_RUNNING", "integer", our_default="10000"),
     _schedd_in_cycle("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", "boolean", default="True", since="25.11"),
@@ -186,7 +189,7 @@ _SCHEDD: Final = (
     _schedd_in_cycle("SCHEDD_USE_SLOT_WEIGHT", "boolean"),
     _schedd_in_cycle("SIGNIFICANT_ATTRIBUTES", "list"),
     _schedd_in_cycle("ADD_SIGNIFICANT_ATTRIBUTES", "list"),
-    _schedd_in_cycle("REMOVE_SIGNIFICANT_ATTRIBUTES", "list"),
+    _schedd_in_cycle("REMOVE_SIGNIFICANT_ATTRIBUTES", "list", also_read_by=("NEGOTIATOR",)),
     _schedd_in_cycle("CLAIM_RECYCLING_CONSIDER_LIMITS", "boolean"),
     _schedd_in_cycle("NEGOTIATE_ALL_JOBS_IN_CLUSTER", "boolean", default="False"),
 
@@ -227,14 +230,27 @@ _SCHEDD: Final = (
     _our_own("SGE_MEMORY_RESOURCE", "string", default="mem_free"),
 )
 
+_DEFRAG: Final = (
+    _defrag("DEFRAG_NAME", "string"),
+    _defrag("DEFRAG_INTERVAL", "integer", unit="seconds"),
+    _defrag("DEFRAG_DRAINING_MACHINES_PER_HOUR", "real", minimum=0),
+    _defrag("DEFRAG_MAX_CONCURRENT_DRAINING", "integer", minimum=-1),
+    _defrag("DEFRAG_MAX_WHOLE_MACHINES", "integer", minimum=-1),
+    _defrag("DEFRAG_DRAINING_SCHEDULE", "string"),
+    _defrag("DEFRAG_DRAINING_START_EXPR", "boolean", ads=_SLOT_AND_JOB),
+    _defrag("DEFRAG_REQUIREMENTS", "boolean", ads=_SLOT),
+    _defrag("DEFRAG_CANCEL_REQUIREMENTS", "boolean", ads=_SLOT),
+    _defrag("DEFRAG_WHOLE_MACHINE_EXPR", "boolean", ads=_SLOT),
+    _defrag("DEFRAG_RANK", "real", ads=_SLOT),
+)
+
 # HTCondor reads these, and no part of this project acts on them.
 _NOT_MODELLED: Final = (
-    Knob("STARTD_SLOT_ATTRS", "list", "STARTD", linted=True),
+    Knob("STARTD_SLOT_ATTRS", "list", "STARTD", captured=True, linted=True),
     Knob("RESERVED_DISK", "integer", "STARTD", unit="MiB", linted=True),
     Knob("STARTD_AD_REEVAL_EXPR", "boolean", "NEGOTIATOR", ads=Ads(my="slot", target="slot"), captured=True),
     Knob("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", "integer", "NEGOTIATOR", minimum=1, captured=True),
     Knob("NEGOTIATOR_PREFETCH_REQUESTS", "boolean", "NEGOTIATOR", captured=True),
-    Knob("DEFRAG_DRAINING_MACHINES_PER_HOUR", "real", "DEFRAG", minimum=0),
     Knob("START_LOCAL_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
     Knob("START_SCHEDULER_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
     Knob("JOB_TRANSFORM_NAMES", "list", "SCHEDD", linted=True),
@@ -261,4 +277,4 @@ _NOT_MODELLED: Final = (
 )
 # fmt: on
 
-KNOBS: Final = (*_STARTD, *_NEGOTIATOR, *_SCHEDD, *_NOT_MODELLED)
+KNOBS: Final = (*_STARTD, *_NEGOTIATOR, *_SCHEDD, *_DEFRAG, *_NOT_MODELLED)

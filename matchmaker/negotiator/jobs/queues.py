@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping, Set
 from typing import Final
 
 import numpy as np
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from classad.columnar import Indices, Numbers, Pairing, RowSet, group_rows, to_mask, to_row_set
 from classad.interpreter import AttrRefsCache, evaluate
-from classad.model import Environment, Expr, Literal, Ref, Select, is_true, rewritten
+from classad.model import Environment, Expr, Ref, Select, is_true, rewritten
 from classad.syntax import parse
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.machine import ClaimReuse
 from matchmaker.negotiator.jobs.autoclusters import Autoclusters
 from matchmaker.negotiator.jobs.order import JobOrder
 from matchmaker.negotiator.jobs.significant import schedd_significant_attrs
+from matchmaker.negotiator.jobs.submitter_constraint import SubmitterConstraint
 from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER, submitter_name
 from matchmaker.negotiator.jobs.submitter_queue import ScheddState, SubmitterQueue
 from matchmaker.snapshot import Snapshot, error_at_ad
@@ -25,6 +26,7 @@ from matchmaker.snapshot import Snapshot, error_at_ad
 _NEGOTIATED: Final = "!member(JobUniverse ?: 5, {7, 9, 11, 12})"
 _IDLE: Final = parse(f"(JobStatus ?: 1) == 1 && {_NEGOTIATED}")
 _RUNNING: Final = parse(f"member(JobStatus, {{2, 6, 7}}) && {_NEGOTIATED}")
+_HELD: Final = parse("JobStatus == 5")
 _TRANSFERRING_INPUT: Final = parse("TransferringInput")
 READY: Final = parse("(CurrentHosts ?: 0) < (MaxHosts ?: 1) && (JobCoolDownExpiration ?: 0) <= time()")
 """Whether a schedd looks for a slot for an idle job."""
@@ -84,7 +86,17 @@ class ScheddQueues:
             SubmitterQueue(name, schedd, idle[n], running[n], transferring[n], demand[n], spans[n])
             for n, (name, schedd) in enumerate(submitters)
         ]
-        self.negotiating = [queue for queue in self.all if self._keeps_submitter_ad(queue)]
+        # The negotiator drops the ad of a submitter who has no jobs, or a blank in the name.
+        self.negotiating = [
+            queue for queue in self.all if queue.idle + queue.running and len(queue.name.split()) == 1
+        ]
+        self.warnings: list[str] = []
+        if policy.submitter_constraint is not None:
+            is_held = to_mask(jobs.true_rows(_HELD), count)
+            self._apply_constraint(
+                SubmitterConstraint(policy.submitter_constraint, snapshot, environment),
+                {"IdleJobs": is_idle, "RunningJobs": is_running, "HeldJobs": is_held},
+            )
 
     def queue_of(self, job_row: int) -> SubmitterQueue:
         return self.all[self._queue_numbers.item(job_row)]
@@ -148,21 +160,23 @@ class ScheddQueues:
             weights = np.where(schedd_of == number, at_this_schedd, weights)
         return weights
 
-    def _keeps_submitter_ad(self, queue: SubmitterQueue) -> bool:
-        """Return whether the negotiator keeps the submitter ad that a schedd advertises for this queue."""
-        has_whitespace = len(queue.name.split()) > 1
-        if not queue.idle + queue.running or has_whitespace:
-            return False
-        if (constraint := self._policy.submitter_constraint) is None:
-            return True
-        ad = {
-            "mytype": Literal("Submitter"),
-            "name": Literal(queue.name),
-            "scheddname": Literal(queue.schedd.name),
-            "idlejobs": Literal(queue.idle),
-            "runningjobs": Literal(queue.running),
+    def _apply_constraint(
+        self, constraint: SubmitterConstraint, masks: Mapping[str, NDArray[np.bool_]]
+    ) -> None:
+        """Leave out the submitters that the constraint hides. `masks` are the jobs that each count is of."""
+        weights, size = self._job_weights(), len(self.all)
+        counts = {
+            name: np.bincount(self._queue_numbers[mask], minlength=size) for name, mask in masks.items()
         }
-        return is_true(evaluate(constraint, ad))
+        for name in ("IdleJobs", "RunningJobs"):
+            counts[f"Weighted{name}"] = np.bincount(self._queue_numbers, weights * masks[name], size)
+        number_of = {queue: number for number, queue in enumerate(self.all)}
+        self.negotiating = [
+            queue
+            for queue in self.negotiating
+            if constraint.admits(queue, {name: each.item(number_of[queue]) for name, each in counts.items()})
+        ]
+        self.warnings += constraint.warnings()
 
 
 def job_weight(policy: ScheddPolicy) -> Expr:

@@ -54,7 +54,10 @@ def snapshot_digest(snapshot: Snapshot) -> str:
             whole.update(f"{name!a}{_column_text(table.column(name))}".encode())
         whole.update(b"\n")
     schedds = {name: config_digest(config) for name, config in snapshot.schedd_configs.items()}
-    return digest(whole.hexdigest(), snapshot.now, config_digest(snapshot.config), schedds)
+    by_config = {config: config_digest(config) for config in set(snapshot.startd_configs.values())}
+    startds = sorted((name, by_config[config]) for name, config in snapshot.startd_configs.items())
+    caveats = snapshot.warnings, sorted(snapshot.unasked_startds)
+    return digest(whole.hexdigest(), snapshot.now, config_digest(snapshot.config), schedds, startds, caveats)
 
 
 class SavedRuns:

@@ -15,6 +15,8 @@ from tests.support.htcondor import htcondor_bin
 ANSWERS = {
     "condor_status -negotiator": 'Name = "cm"\nCondorVersion = "$CondorVersion: 24.0.3 2025-01-03 $"',
     "condor_status -schedd": 'Name = "ap/1"',
+    "condor_status -submitters": 'Name = "ann@x"\nScheddName = "ap/1"',
+    "condor_status -any": "",
     "condor_status -long": 'Name = "a"\nRequirements = true\nClaimId = "SECRET"\nChildClaimIds = {"SECRET"}',
     "condor_q": '-- Schedd: ap/1\nClusterId = 1\nProcId = 0\nOwner = "ann"\nRequirements = true\n'
     'GlobalJobId = "ap/1#1.0#1"\nEnvironment = "KEY=SECRET"\nenv = "SECRET"\nTransferKey = "SECRET"',
@@ -50,13 +52,13 @@ def test_a_capture_has_the_policy_and_no_secrets(tools, tmp_path):
     assert not [
         path for path in (tmp_path / "out").rglob("*") if path.is_file() and "SECRET" in path.read_text()
     ]
-    assert (snapshot.dialect, snapshot.config.get("DB_LIMIT")) == ("23.9", "2")
+    assert (snapshot.dialect, snapshot.config.get("DB_LIMIT")) == ("24.0", "2")
     assert snapshot.config.get("PREEMPTION_REQUIREMENTS").split() == ["1", "<", "2"]
     assert [(match.job, match.submitter) for match in negotiate(snapshot).matches] == [("1.0", "ann@x")]
 
 
-@pytest.mark.parametrize("step", ANSWERS)
-def test_a_tool_that_fails_is_named_and_nothing_is_left(step, tools, tmp_path):
+@pytest.mark.parametrize("step", [step for step in ANSWERS if step.startswith("condor_status")])
+def test_a_collector_that_fails_is_named_and_nothing_is_left(step, tools, tmp_path):
     tools({step: "!Permission denied"})
     result = CliRunner().invoke(main, ["snapshot", str(tmp_path / "out")])
     assert result.exit_code == 2
