@@ -30,7 +30,6 @@ from matchmaker.scheduler.model import (
     as_entry,
     slot_sort_key,
 )
-from matchmaker.scheduler.recovery import stored_slot_ads
 from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.storage import (
     JobFilter,
@@ -254,6 +253,8 @@ class Pool:
 
     def slots(self, *names: str, constraint: str | None = None) -> list[Ad]:
         """Return the slots' ads as the daemon last left them. A name is a slot's or a machine's."""
+        from matchmaker.scheduler.recovery import stored_slot_ads
+
         test, ads = None if constraint is None else parse(constraint, old=True), []
         for ad in stored_slot_ads(self.store, self.config, self._evaluator.environment):
             ad.set(MyCurrentTime=int(self.clock.now))
