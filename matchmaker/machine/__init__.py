@@ -22,7 +22,7 @@ from matchmaker.machine.claims import (
     slot_accepts,
     symmetric_match,
 )
-from matchmaker.machine.devices import assignment, named_device
+from matchmaker.machine.devices import assignment, device_attribute, device_ids, named_device
 from matchmaker.machine.draining import (
     DRAIN_SCHEDULES,
     DRAINING_ESTIMATES,
@@ -77,6 +77,8 @@ __all__ = [
     "child_list",
     "concurrency_limits",
     "consumption_attributes",
+    "device_attribute",
+    "device_ids",
     "draining_estimates",
     "dynamic_slot_attributes",
     "dynamic_slot_name",

@@ -40,9 +40,14 @@ class Device(NamedTuple):
     properties: Record | None = None
 
 
+def device_attribute(resource: str, device_id: str) -> str:
+    """Return the name of a device's nested ad: `GPUs_GPU_2b` for `GPU-2b`."""
+    return re.sub(r"[\W_]+", "_", f"{resource}_{device_id}", flags=re.ASCII)
+
+
 def named_device(resource: str, device_id: str, slot: Attributes) -> Device:
     """Return the device of this id, with the properties that the slot gives it."""
-    attribute = re.sub(r"[\W_]+", "_", f"{resource}_{device_id}", flags=re.ASCII)
+    attribute = device_attribute(resource, device_id)
     properties = slot.get(attribute.lower())
     return Device(device_id, Ref(attribute), properties if type(properties) is Record else None)
 

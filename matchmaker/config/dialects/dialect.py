@@ -39,6 +39,8 @@ class Dialect:
     """The startd gives a dynamic slot a little more disk than it is asked for. Until 25.4."""
     takes_real_modifiers: bool
     """The startd takes a real number from `MODIFY_REQUEST_EXPR_*`. Since 24.0.16, 25.0.6 and 25.6."""
+    keeps_device_order: bool
+    """The ids in `MACHINE_RESOURCE_<name>` keep their order and their repeats, and are not a sorted set. Since 24.0."""
 
     has_append_operator: bool
     """`KNOB += value` appends, in a config or a submit file. Since 25.11."""
@@ -55,11 +57,14 @@ _V23_9: Final = Dialect(
     reuse_sees_slot_limits=False,
     pads_dynamic_slot_disk=True,
     takes_real_modifiers=False,
+    keeps_device_order=False,
     has_append_operator=False,
     basename_takes_suffix=False,
 )
 # A long-term release grows from the last feature release before it: 24.0 from 23.10, and 25.0 from 24.12.
-_V24_0: Final = replace(_V23_9, name="24.0", nearest_from=(23, 10), takes_real_modifiers=True)
+_V24_0: Final = replace(
+    _V23_9, name="24.0", nearest_from=(23, 10), takes_real_modifiers=True, keeps_device_order=True
+)
 _V25_0: Final = replace(
     _V24_0, name="25.0", nearest_from=(24, 7), reuse_sees_slot_limits=True, basename_takes_suffix=True
 )

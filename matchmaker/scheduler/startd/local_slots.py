@@ -9,7 +9,8 @@ from classad.syntax import parse
 from matchmaker.config import SLOT_ATTRIBUTES, Config, host_name, platform_of, uid_domain
 from matchmaker.machine import STANDARD_RESOURCES, SlotConfig, assignment, named_device
 from matchmaker.scheduler.model import Ad, Entry, dedicated_scheduler_name
-from matchmaker.scheduler.startd.slot_layout import Inventory, SlotShape, divide, read_inventory
+from matchmaker.scheduler.startd.inventory import Inventory, read_inventory
+from matchmaker.scheduler.startd.slot_layout import SlotShape, divide
 
 
 def slot_ads(config: Config, scratch: Path) -> list[dict[str, Entry]]:
@@ -66,7 +67,7 @@ def _standard_ad(config: Config, slot_id: int, shape: SlotShape) -> Ad:
 
 
 def _add_resources(ad: Ad, shape: SlotShape, inventory: Inventory) -> None:
-    """Add the amounts and the devices. A device has properties if the `STARTD_ATTRS` gave it a nested ad."""
+    ad.update(inventory.device_ads)
     for name, amount in shape.amounts.items():
         ad.set(**{name: amount, f"TotalSlot{name}": amount, f"Total{name}": inventory.totals[name]})
     for name, ids in shape.device_ids.items():

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import re
-import shutil
 from fractions import Fraction
 from itertools import chain, islice, repeat
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from classad import InputError
 from matchmaker.config import Config
 from matchmaker.machine import STANDARD_RESOURCES
+from matchmaker.scheduler.startd.inventory import Inventory
 
 MAX_SLOTS = 10_000
 
@@ -43,57 +41,6 @@ class SlotShape(NamedTuple):
     partitionable: bool
     amounts: dict[str, int]
     device_ids: dict[str, list[str]]
-
-
-class Inventory(NamedTuple):
-    """All that a machine has: the amount of each resource, and the ids of those that are lists of devices."""
-
-    totals: dict[str, int]
-    device_ids: dict[str, list[str]]
-
-
-def read_inventory(config: Config, scratch: Path) -> Inventory:
-    """Return what this machine has. `scratch` is a folder on the disk that its slots share."""
-    # HTCondor's default for NUM_CPUS is made of facts that only its own daemons detect.
-    configured_cpus = config.integer("NUM_CPUS") if config.explicit("NUM_CPUS") else 0
-    totals = {
-        "Cpus": configured_cpus or config.integer("DETECTED_CPUS", 1),
-        "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
-        "Disk": config.integer("DISK", shutil.disk_usage(scratch).free >> 10),
-    }
-    device_ids = {}
-    for name, knob in _resource_knobs(config).items():
-        supply, offline = _count_or_ids(config, knob), _count_or_ids(config, f"OFFLINE_{knob}")
-        if isinstance(supply, list):
-            device_ids[name] = [each for each in supply if isinstance(offline, int) or each not in offline]
-            totals[name] = len(device_ids[name])
-        else:
-            totals[name] = max(0, supply - (offline if isinstance(offline, int) else len(offline)))
-    return Inventory(totals, device_ids)
-
-
-def _resource_knobs(config: Config) -> dict[str, str]:
-    """Return the `MACHINE_RESOURCE_<name>` of each resource besides the standard ones."""
-    allowed = {name.upper() for name in config.strings("MACHINE_RESOURCE_NAMES")}
-    knobs = {}
-    for knob in config.explicit_names():
-        name = knob.removeprefix("MACHINE_RESOURCE_")
-        if name.startswith("INVENTORY_") and name != knob:
-            raise config.error(
-                knob, "runs a command, which we never do: give MACHINE_RESOURCE_<name> the ids"
-            )
-        if name not in (knob, "NAMES") and config.get(knob) and (not allowed or name in allowed):
-            knobs["GPUs" if name == "GPUS" else name.title()] = knob
-    return knobs
-
-
-def _count_or_ids(config: Config, knob: str) -> int | list[str]:
-    """Read a knob as a number if it evaluates to one, and otherwise as a list."""
-    listed = config.strings(knob)
-    try:
-        return config.integer(knob, 0)
-    except InputError:
-        return listed
 
 
 def divide(config: Config, inventory: Inventory) -> list[SlotShape]:

@@ -10,7 +10,7 @@ Start reading at `pool`.
 """
 
 from tests.support.whole_pool.event_log import JobEvent
-from tests.support.whole_pool.knobs import invented_gpus
+from tests.support.whole_pool.knobs import described_gpus, invented_gpus
 from tests.support.whole_pool.pool import WholePool
 
-__all__ = ["JobEvent", "WholePool", "invented_gpus"]
+__all__ = ["JobEvent", "WholePool", "described_gpus", "invented_gpus"]

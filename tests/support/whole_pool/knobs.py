@@ -66,15 +66,23 @@ def invented_gpus(*gpus):
 
     Their ids are GPU-a0000000, GPU-a0000001 and so on.
     """
-    devices = {f"{number:x}": gpu.split("/") for number, gpu in enumerate(gpus, 0xA0000000)}
-    report = ['DetectedGPUs="' + ", ".join(f"GPU-{key}" for key in devices) + '"']
-    report += [
-        f'GPU_{k}=[ id="GPU-{k}"; Capability={c}; GlobalMemoryMb={m}; ]' for k, (c, m) in devices.items()
-    ]
     return (
-        f"MACHINE_RESOURCE_INVENTORY_GPUs = /usr/bin/printf {_one_argument(report)}\n"
+        f"MACHINE_RESOURCE_INVENTORY_GPUs = /usr/bin/printf {_one_argument(_gpu_report(gpus))}\n"
         "ENVIRONMENT_FOR_AssignedGPUs = CUDA_VISIBLE_DEVICES\n"
     )
+
+
+def described_gpus(*gpus):
+    """Like `invented_gpus`, for our own startd, which runs no inventory command."""
+    return "\n".join(["MACHINE_RESOURCE_GPUs @=end", *_gpu_report(gpus), "@end\n"])
+
+
+def _gpu_report(gpus):
+    devices = {f"{number:x}": gpu.split("/") for number, gpu in enumerate(gpus, 0xA0000000)}
+    report = ['DetectedGPUs="' + ", ".join(f"GPU-{key}" for key in devices) + '"']
+    return report + [
+        f'GPU_{k}=[ id="GPU-{k}"; Capability={c}; GlobalMemoryMb={m}; ]' for k, (c, m) in devices.items()
+    ]
 
 
 def _one_argument(lines):

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from classad.errors import InputError
+from classad.syntax import parse
 from matchmaker.scheduler import local_config
 from matchmaker.scheduler.startd import slot_ads
 
@@ -41,6 +42,16 @@ def test_an_attribute_may_differ_by_slot_but_start_may_not():
     assert [(ad["Lab"], ad["Start"]) for ad in ads] == [("a", True), ("b", True)]
 
 
+def test_devices_have_the_common_properties_under_their_own():
+    [ad] = slots(
+        'MACHINE_RESOURCE_GPUs @=end\nDetectedGPUs="GPU-a, GPU-b"\nCommon=[ Capability=8.0; Ecc=true; ]\n'
+        'GPU_b=[ id="GPU-b"; Ecc=false; ]\n@end'
+    )
+    assert ad["GPUs_GPU_a"] == parse('[Capability = 8.0; Ecc = true; Id = "GPU-a"]')
+    assert ad["GPUs_GPU_b"] == parse('[Capability = 8.0; Ecc = false; Id = "GPU-b"]')
+    assert (ad["GPUs_Capability"], ad.get("GPUs_Ecc")) == (8.0, None)
+
+
 def test_a_custom_resource_is_shared_out(virtual):
     pool = virtual("MACHINE_RESOURCE_GPUs = 2")
     pool.add("request_gpus = 1", 3)
@@ -54,6 +65,9 @@ def test_a_custom_resource_is_shared_out(virtual):
     [
         ("SLOT_TYPE_1 = cpus=3\nNUM_SLOTS_TYPE_1 = 3", r"pool.conf:4:\d+: .* Cpus of 8"),
         ("SLOT_TYPE_1 = cpus=many\nNUM_SLOTS_TYPE_1 = 1", r"pool.conf:3:\d+: SLOT_TYPE_1 has `cpus=many`"),
+        ("use FEATURE : GPUs", "INVENTORY_GPUS runs a command.* as MACHINE_RESOURCE_GPUS @=end"),
+        ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = 2\n@end", r"pool.conf:\d.* needs DetectedGPUs"),
+        ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = [\n@end", r"pool.conf:\d.* is not an ad"),
         ("NUM_SLOTS = 1e9", "more than 10,000 slots"),
     ],
 )

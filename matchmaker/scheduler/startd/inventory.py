@@ -1,0 +1,105 @@
+"""What this machine has, before it is divided into slots."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from classad import InputError
+from classad.formats import read_lines
+from classad.model import Expr, Literal, Record
+from matchmaker.config import Config, dialect_named
+from matchmaker.machine import device_attribute, device_ids
+
+
+class Inventory(NamedTuple):
+    """The amount of each resource, the ids of those that are lists of devices, and the devices' nested ads."""
+
+    totals: dict[str, int]
+    device_ids: dict[str, list[str]]
+    device_ads: dict[str, Expr]
+
+
+def read_inventory(config: Config, scratch: Path) -> Inventory:
+    """Return what this machine has. `scratch` is a folder on the disk that its slots share."""
+    # HTCondor's default for NUM_CPUS is made of facts that only its own daemons detect.
+    configured_cpus = config.integer("NUM_CPUS") if config.explicit("NUM_CPUS") else 0
+    totals = {
+        "Cpus": configured_cpus or config.integer("DETECTED_CPUS", 1),
+        "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
+        "Disk": config.integer("DISK", shutil.disk_usage(scratch).free >> 10),
+    }
+    inventory = Inventory(totals, {}, {})
+    for name, knob in _resource_knobs(config).items():
+        offline = _count_or_ids(config, f"OFFLINE_{knob}")
+        if "\n" in config.text(knob).string:
+            supply, device_ads = _discovered(config, knob, name)
+            inventory.device_ads.update(device_ads)
+        else:
+            supply = _count_or_ids(config, knob)
+        if isinstance(supply, list):
+            online = [each for each in supply if isinstance(offline, int) or each not in offline]
+            inventory.device_ids[name], totals[name] = online, len(online)
+        else:
+            totals[name] = max(0, supply - (offline if isinstance(offline, int) else len(offline)))
+    return inventory
+
+
+def _resource_knobs(config: Config) -> dict[str, str]:
+    """Return the `MACHINE_RESOURCE_<name>` of each resource besides the standard ones."""
+    allowed = {name.upper() for name in config.strings("MACHINE_RESOURCE_NAMES")}
+    knobs = {}
+    for knob in config.explicit_names():
+        name = knob.removeprefix("MACHINE_RESOURCE_")
+        if name.startswith("INVENTORY_") and name != knob and config.get(knob):
+            advice = f"give what it prints as {knob.replace('INVENTORY_', '', 1)} @=end"
+            raise config.error(knob, f"runs a command, which we never do: {advice}")
+        if name not in (knob, "NAMES") and config.get(knob) and (not allowed or name in allowed):
+            knobs["GPUs" if name == "GPUS" else name.title()] = knob
+    return knobs
+
+
+def _count_or_ids(config: Config, knob: str) -> int | list[str]:
+    """Read a knob as a number if it evaluates to one, and otherwise as a list."""
+    listed = config.strings(knob)
+    try:
+        return config.integer(knob, 0)
+    except InputError:
+        return listed if dialect_named(config.version).keeps_device_order else sorted(set(listed))
+
+
+def _discovered(config: Config, knob: str, resource: str) -> tuple[int | list[str], dict[str, Expr]]:
+    """Read a knob that holds an ad, as `condor_gpu_discovery -nested` prints one.
+
+    Return its count or its ids, and each device's nested ad by the name under which a slot advertises it.
+    """
+    try:
+        bindings = [each for _, ad in read_lines(config.string(knob).splitlines(), None) for each in ad]
+    except InputError as error:
+        raise config.error(knob, f"is not an ad: {error.cause}") from None
+    report = {name.lower(): tree for name, tree in bindings}
+    detected = report.get(f"detected{resource.lower()}")
+    if type(detected) is not Literal or type(detected.value) not in (int, str):
+        raise config.error(knob, f"needs Detected{resource}, as a count or a string of ids")
+    if type(detected.value) is int:
+        return detected.value, {}
+    ids = device_ids(report, f"Detected{resource}")
+    nested = {_id_of(name, tree): tree for name, tree in bindings if type(tree) is Record}
+    common = report.get("common")
+    return ids, {
+        device_attribute(resource, each): _device_ad(each, described)
+        for each in ids
+        if (described := [ad for ad in (common, nested.get(each)) if type(ad) is Record])
+    }
+
+
+def _id_of(name: str, ad: Record) -> str:
+    ids = (tree for key, tree in zip(ad.names, ad.values, strict=True) if key.lower() == "id")
+    return next((str(tree.value) for tree in ids if type(tree) is Literal), name)
+
+
+def _device_ad(device_id: str, ads: list[Record]) -> Record:
+    bindings = (each for ad in ads for each in zip(ad.names, ad.values, strict=True))
+    properties = [(name, tree) for name, tree in bindings if name.lower() != "id"]
+    return Record.of([*properties, ("Id", Literal(device_id))])
