@@ -21,7 +21,7 @@ from matchmaker.negotiator.cycle import Negotiator, negotiate
 from matchmaker.negotiator.difference import Difference, compare_cycles
 from matchmaker.negotiator.fairshare import allocate, group_tree
 from matchmaker.negotiator.jobs import JOB_PRIORITIES, Autoclusterer, submitter_of
-from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS
+from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS, parse_limits
 from matchmaker.negotiator.results import Match, RefusedMatch, Rejection, RejectionReason, Result, Stats
 from matchmaker.negotiator.trace import CycleTrace, JobTrace, MatchTrace, SearchTrace
 from matchmaker.negotiator.tracing import trace_cycle
@@ -51,6 +51,7 @@ __all__ = [
     "group_tree",
     "initial_priority_factor",
     "negotiate",
+    "parse_limits",
     "submitter_of",
     "trace_cycle",
 ]

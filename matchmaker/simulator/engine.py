@@ -33,6 +33,7 @@ from matchmaker.simulator.executor import VirtualExecutor
 from matchmaker.simulator.initial_state import InitialState
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
+from matchmaker.simulator.screening import JobScreen
 from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpoints
 from matchmaker.snapshot import Snapshot, Variant
 
@@ -114,14 +115,13 @@ class Simulation:
             startd_configs=snapshot.startd_configs,
         )
         self.scheduler.listeners.append(self._record_event)
-        self._largest_slot_cpus = max(
-            slot.number("Cpus", 1) + sum(child.number("Cpus", 1) for child in slot.children.values())
-            for slot in self.scheduler.slots.values()
-        )
         self._snapshot_accounts = _accounts_in(snapshot, self._policy)
         self._arrivals = workload.arrivals(seed)
         self._next_arrival = next(self._arrivals, None)
         self._arrival_count = 0
+        slots = self.scheduler.slots.values() if self._next_arrival else ()
+        self._screen = JobScreen(slots, snapshot, self._policy, self._initial.domain)
+        self._set_aside = Counter[str]()
         self._skipped = Counter(workload.skipped)
 
     def run(self, progress: Callable[[float, float], None] | None = None) -> Outcome:
@@ -162,11 +162,14 @@ class Simulation:
                     self.scheduler.adopt(job, placement)
 
     def _submit_arrivals(self, queue: JobQueue) -> None:
-        """Queue each of the workload's jobs whose time has come."""
+        """Queue each of the workload's jobs whose time has come, unless no machine could ever run it.
+
+        A schedd offers only a few of a submitter's jobs in a turn, so such jobs would hide all that came after them.
+        """
         while (arrival := self._next_arrival) and self._snapshot.now + arrival.time <= self._clock.now:
             ad = Ad.from_trees(arrival.ad.spelled_trees())
-            if ad.number("RequestCpus") > self._largest_slot_cpus:
-                self._skipped["wants more cores than any slot has"] += 1
+            if obstacle := self._screen.obstacle(ad):
+                self._set_aside[obstacle] += 1
             else:
                 (job,) = queue.submit(queue.new_cluster_id(), ad, [Ad()])
                 self._track(job, arrival.run_time, arrival.checkpoint)
@@ -226,7 +229,8 @@ class Simulation:
             group_of={user.name: user.group for user in users},
             timeline=metrics.timeline(),
             assumptions=self._assumptions(),
-            skipped={reason: count for reason, count in self._skipped.items() if count},
+            skipped=dict(self._set_aside + self._skipped),
+            set_aside_jobs=self._set_aside.total(),
         )
 
     def _assumptions(self) -> list[str]:

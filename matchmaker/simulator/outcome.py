@@ -117,6 +117,8 @@ class Outcome:
     """The result of one run.
 
     `group_of` gives each user's group. `skipped` counts, by reason, the workload's records that were not used.
+    Among those are the `set_aside_jobs`, which no machine could ever run. `not_modelled` names the knobs, and the
+    parts of the pool, that could change the figures and that the run left out; `assumptions` says more of each.
     """
 
     seed: int
@@ -129,6 +131,8 @@ class Outcome:
     timeline: Timeline
     assumptions: list[str]
     skipped: dict[str, int]
+    set_aside_jobs: int = 0
+    not_modelled: list[str] = field(default_factory=list)
 
     @property
     def capacity_core_hours(self) -> float:
@@ -154,10 +158,12 @@ class Outcome:
             "capacity_core_hours": capacity,
             "idle_core_hours": self.idle_core_hours,
             "utilisation": abs(round(1 - self.idle_core_hours / capacity, 12)),  # an empty pool gives just 0
+            "set_aside_jobs": self.set_aside_jobs,
             **self.pool.as_dict(capacity),
             "users": {name: figures.as_dict(capacity) for name, figures in self.users.items()},
             "groups": {name: figures.as_dict(capacity) for name, figures in self.groups.items()},
             "assumptions": self.assumptions,
+            "not_modelled": self.not_modelled,
             "skipped": self.skipped,
         }
 

@@ -6,7 +6,8 @@ Start with `submit_file.SubmitFile`. It has `reader` carry out the file's lines,
 """
 
 from matchmaker.scheduler.submit.files import read_text
+from matchmaker.scheduler.submit.requirements import resource_clauses
 from matchmaker.scheduler.submit.submit_file import SubmitFile
 from matchmaker.scheduler.submit.submitter import Submitter
 
-__all__ = ["SubmitFile", "Submitter", "read_text"]
+__all__ = ["SubmitFile", "Submitter", "read_text", "resource_clauses"]

@@ -31,12 +31,14 @@ def requirements_of(job: Ad, commands: Commands) -> Entry:
             clauses.append(f'(TARGET.Arch == "{platform.arch}")')
         if mentioned.isdisjoint(_OPSYS_NAMES):
             clauses.append(f'(TARGET.OpSys == "{platform.opsys}")')
-        clauses += _resource_clauses(job, mentioned)
+        clauses += resource_clauses(job, mentioned)
         clauses += _file_clauses(job.text("ShouldTransferFiles"), mentioned)
     return commands.parse("requirements", " && ".join(clauses) or "true")
 
 
-def _resource_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
+def resource_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
+    """Yield a clause for each resource that the job requests, unless its own `Requirements` have `mentioned` it."""
+
     def may_exceed(key: str, amount: int) -> bool:
         entry = job.entry(key)
         return entry is not None and not (isinstance(entry, int | float) and entry <= amount)

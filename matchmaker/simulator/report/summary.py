@@ -12,10 +12,15 @@ _MAIN_FIGURES: Final = ("badput_core_hours", "evictions", "wait_mean_seconds", "
 
 
 def headline(comparison: Comparison) -> str:
-    """Say how long the runs were, on how many cores, and under which seeds."""
+    """Say how long the runs were, on how many cores and under which seeds, and how many jobs were set aside."""
     first, seeds = comparison.outcomes[0][0], comparison.seeds
     runs = f"seed {seeds[0]}" if len(seeds) == 1 else f"{len(seeds)} seeds, means with 95% intervals"
-    return f"{first.hours:,g} h on {first.cores:,g} cores, as HTCondor {first.htcondor}; {runs}"
+    text = f"{first.hours:,g} h on {first.cores:,g} cores, as HTCondor {first.htcondor}; {runs}"
+    counts = sorted({outcome.set_aside_jobs for runs in comparison.outcomes for outcome in runs})
+    if counts == [0]:
+        return text
+    jobs = f"{counts[0]:,} to {counts[-1]:,}" if len(counts) > 1 else f"{counts[0]:,}"
+    return f"{text}; {jobs} {'job' if counts == [1] else 'jobs'} set aside, which no machine could ever run"
 
 
 def verdict(comparison: Comparison, variant: int) -> list[str]:
@@ -73,7 +78,7 @@ def _describe_baseline(comparison: Comparison) -> list[str]:
 
 def _describe_changes(comparison: Comparison, variant: int) -> list[str]:
     runs = zip(comparison.outcomes[0], comparison.outcomes[variant], strict=True)
-    if all(before.users == after.users for before, after in runs):
+    if all((before.users, before.skipped) == (after.users, after.skipped) for before, after in runs):
         return ["No figure differs from A's: on these slots and jobs, the change has no effect."]
     changes = {
         figure: change for figure in _MAIN_FIGURES if (change := comparison.cells(figure)[variant].change)
@@ -83,6 +88,9 @@ def _describe_changes(comparison: Comparison, variant: int) -> list[str]:
         for figure, change in changes.items()
         if change.verdict in ("higher", "lower") or (change.verdict == "unknown" and change.mean)
     ]
+    if comparison.cells("set_aside_jobs")[variant].mean_change:
+        set_aside = _describe_change("Jobs set aside", comparison, variant, "set_aside_jobs", POOL)
+        sentences.insert(0, f"{set_aside} The other figures do not count them.")
     if user := most_delayed_user(comparison, [variant]):
         subject = f"For {user.name}, the mean wait"
         sentences.append(_describe_change(subject, comparison, variant, "wait_mean_seconds", user))

@@ -17,6 +17,8 @@ from classad import InputError
 from classad._support import nearest_name
 from classad.ads import ClassAd
 from classad.syntax import parse
+from matchmaker.scheduler import Ad
+from matchmaker.scheduler.submit import resource_clauses
 from matchmaker.simulator.workloads.distributions import (
     DEFAULT_RUN_TIME,
     Distribution,
@@ -177,6 +179,10 @@ def _read_stream(table: _TomlTable, streams_of_user: Counter[str]) -> JobStream:
     ad["RequestMemory"] = table.count("memory", default=128, least=1, most=10**9)
     ad.update(table.attributes("attributes", lambda value: value))
     ad.update(table.attributes("expressions", lambda value: parse(str(value), old=True)))
+    if "Requirements" not in ad:
+        # As condor_submit would, keep the job off machines that lack what it requests.
+        clauses = resource_clauses(Ad.from_trees(ad.spelled_trees()), mentioned={"cpus", "disk"})
+        ad["Requirements"] = parse(" && ".join(["TARGET.Cpus >= RequestCpus", *clauses]))
     stream = JobStream(
         name=f"{user} {streams_of_user[user]}",
         ad=with_job_defaults(ad),

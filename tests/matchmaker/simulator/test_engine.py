@@ -98,7 +98,7 @@ def test_users_trade_a_slot_back_and_forth_when_the_policy_has_no_margin():
 
 
 def test_a_starved_job_counts_with_its_wait_so_far_and_an_oversized_one_is_skipped():
-    jobs = workload(LONG + "; memory = 9999", LONG + "; cpus = 2")
+    jobs = workload(LONG + "; expressions = { Requirements = 'time() < 0' }", LONG + "; cpus = 2")
     run = simulate(pool(1), workload=jobs, hours=2)
     assert (run.pool.waiting_jobs, run.pool.waits.mean) == (1, 7200)
     assert run.skipped == {"wants more cores than any slot has": 1}
