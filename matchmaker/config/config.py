@@ -29,6 +29,7 @@ from matchmaker.config.writer import config_text
 
 _BOOLEANS: Final = {"true": True, "false": False}
 _ONE_MACRO: Final = re.compile(r"\$\((\w+)\)")
+_MACRO_NAME: Final = re.compile(r"\$\w*\((\w+)")
 _NUMBER: Final = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -106,6 +107,34 @@ class Config:
     def with_values(self, values: Mapping[str, object], file: str = "<config>") -> Self:
         """Return a config in which these knobs have exactly these values, with no macro expanded."""
         return self.with_text(config_text(values), file)
+
+    def extends(self, base: Config) -> bool:
+        """Whether this config begins with all the sources of `base`."""
+        return self._sources[: len(base._sources)] == base._sources
+
+    def rebased(self, old_base: Config, new_base: Self) -> Self:
+        """Return a config that reads `new_base`, and then the sources that this one adds to `old_base`."""
+        config = copy.copy(new_base)
+        added = self._sources[len(old_base._sources) :]
+        config._sources, config._files = (*new_base._sources, *added), new_base._files.merged(self._files)
+        config._load(new_base.table.copy(), added)
+        return config
+
+    def macros_used_after(self, base: Config) -> set[str]:
+        """Return the macros, in upper case, to which the sources after those of `base` refer, directly or not."""
+        pending: list[str] = []
+        for key, last in self.table.definitions.items():
+            earlier = base.table.definitions.get(key)
+            pending += (
+                each.written.string for each in last.history()[len(earlier.history()) if earlier else 0 :]
+            )
+        used: set[str] = set()
+        while pending:
+            for name in {name.upper() for name in _MACRO_NAME.findall(pending.pop())} - used:
+                used.add(name)
+                if definition := self.table.find(name):
+                    pending.append(definition.value.string)
+        return used
 
     def with_drafts(self, drafts: Mapping[str, str]) -> Self:
         """Return a config whose later sources find these texts at these paths, whatever is on disk."""

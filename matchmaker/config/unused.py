@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Set
 from typing import Final
 
 from classad import InputError
@@ -22,17 +22,19 @@ from matchmaker.config.knobs import (
 _DAEMON_PREFIX: Final = re.compile(r"^(STARTD|SCHEDD|NEGOTIATOR)\.")
 
 
-def unread_knobs(config: Config, sources: Collection[str]) -> Iterator[InputError]:
+def unread_knobs(
+    config: Config, sources: Collection[str], also_read: Set[str] = frozenset()
+) -> Iterator[InputError]:
     """Yield an error for each name that these sources set, that is no knob, and that no value mentions.
 
     Any name is a legal macro, so a misspelt knob would otherwise pass for a setting that has no effect.
     """
-    mentioned = _mentioned_names(config)
+    mentioned = _mentioned_names(config) | also_read
     for written in config.explicit_names():
         origin = config.origin(written)
         if not origin or origin.file not in sources or _DAEMON_PREFIX.sub("", written) in mentioned:
             continue
-        if (hint := _why_unread(written, config)) is not None:
+        if (hint := _why_unread(written, config, mentioned)) is not None:
             yield InputError(f"nothing reads {written}{hint}", origin.file, origin.line, 1)
 
 
@@ -46,13 +48,13 @@ def _mentioned_names(config: Config) -> set[str]:
     return names
 
 
-def _why_unread(written: str, config: Config) -> str | None:
+def _why_unread(written: str, config: Config, mentioned: Set[str]) -> str | None:
     """Return None if the name is a knob, and otherwise a hint to end the message with, which may be empty."""
     name = _DAEMON_PREFIX.sub("", written)
     knob = find_knob(name)
     if knob and knob.name.endswith("<knob>"):  # such as SLOT1_START
         name = without_slot_prefix(name)
-        if name in _mentioned_names(config):
+        if name in mentioned:
             return None
     elif knob and knob.name.endswith("<group>"):
         return _why_no_group(knob, name, config)

@@ -25,7 +25,12 @@ class SlotConfig:
 
     def __init__(self, config: Config, type_id: int, slot_id: int) -> None:
         self.config = config
+        self._ids = type_id, slot_id
         self._type_prefix, self._slot_prefix = f"SLOT_TYPE_{type_id}_", f"SLOT{slot_id}_"
+
+    def under(self, config: Config) -> SlotConfig:
+        """Return how the same slot sees another config."""
+        return SlotConfig(config, *self._ids)
 
     @cached_property
     def startd_attrs(self) -> dict[str, str]:

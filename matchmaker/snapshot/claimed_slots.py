@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Final, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classad.columnar import AdTable, compile
 from classad.interpreter import evaluate, external_names
@@ -27,24 +28,25 @@ _IS_BUSY: Final = parse('Activity =!= "Idle"')
 
 
 def recompute_claimed_slots(
-    snapshot: Snapshot, policy: Mapping[str, Expr | None]
+    snapshot: Snapshot, replaced: Mapping[str, NDArray[np.bool_]]
 ) -> tuple[AdTable, list[str]]:
-    """Return the slots with the attributes derived from `policy` brought up to date, and notes for the user.
+    """Return the slots with the attributes derived from their policy brought up to date, and notes for the user.
 
-    `policy` has the slot attributes that changed. Where a new value needs more of a job than the snapshot
-    holds, the old one stays, and a note says so.
+    `replaced` has a mask of the rows for each attribute that changed. Where a new value needs more of a job than
+    the snapshot holds, the old one stays, and a note says so.
     """
     slots, environment = snapshot.slots, Environment(now=snapshot.now)
-    trees = {
-        derived: policy[source] or Literal(0) for derived, source in DERIVED_FROM.items() if source in policy
-    }
+    sources = {derived: source for derived, source in DERIVED_FROM.items() if source in replaced}
     job_rows = running_job_rows(snapshot)
     copied = {"accountinggroup", *map(str.lower, startd_job_attrs(snapshot.config))}
     changes: _Changes = defaultdict(dict)
     unknown_on_each_slot: dict[str, list[set[str]]] = defaultdict(list)
     for row in np.flatnonzero(_IS_CLAIMED.evaluate(slots).true).tolist():
         slot = slots.row(row)
-        for derived, tree in trees.items():
+        for derived, source in sources.items():
+            if not replaced[source][row]:
+                continue
+            tree = slot.get(source.lower()) or Literal(0)
             job = snapshot.jobs.row(job_rows[row]) if row in job_rows else JobSeenFromSlot(slot, copied)
             value = as_number(evaluate(tree, slot, job, environment), 0.0)
             if isinstance(job, JobSeenFromSlot) and job.unknown:

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 
 from classad import InputError
 from matchmaker.config import Component, Config, Knob, find_knob, unread_knobs
 
 
-def check_names(configs: Sequence[Config], options: Collection[str], files: Collection[str]) -> list[str]:
+def check_names(
+    configs: Sequence[Config], options: Collection[str], files: Collection[str], published: Set[str]
+) -> list[str]:
     """Raise `InputError` for a name that an option sets and nothing reads, and return a warning for one in a file.
 
     A site's file may well hold macros that nothing uses, but an option is there to change something. The
-    options apply to all of `configs`, and it is enough that one of them uses an option's macro.
+    options apply to all of `configs`, and it is enough that one of them uses an option's macro. The `published`
+    names are read too: they are among some startd's own STARTD_ATTRS.
     """
-    unread = [{str(error): error for error in unread_knobs(config, [*options, *files])} for config in configs]
+    unread = [
+        {str(error): error for error in unread_knobs(config, [*options, *files], published)}
+        for config in configs
+    ]
     for text, error in unread[0].items():
         if error.file in options and all(text in errors for errors in unread):
             raise error
@@ -50,6 +56,13 @@ def check_values(
 def _check_value(config: Config, name: str, knob: Knob) -> None:
     if not config.is_known(name):
         return
+    definition = config.table.find(name)
+    if (
+        knob.slot_attribute
+        and definition
+        and any("$" in each.written.string for each in definition.history())
+    ):
+        return  # it may build on each slot's own value, so `what_if` checks it slot by slot
     if knob.ads:
         config.expression(name)
     elif knob.is_family:

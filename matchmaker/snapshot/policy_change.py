@@ -8,11 +8,13 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from classad.columnar import MISSING, AdTable, Column
+from classad.columnar import AdTable
 from classad.interpreter import references
-from classad.model import Expr, Literal, Ref
-from matchmaker.config import SLOT_ATTRIBUTES, Config, ScheddPolicy, find_knob
+from classad.model import Ref
+from matchmaker.config import Config, ScheddPolicy, find_knob
 from matchmaker.snapshot.claimed_slots import DERIVED_FROM, recompute_claimed_slots
+from matchmaker.snapshot.reconfiguration import Reconfiguration
+from matchmaker.snapshot.slot_changes import changed_slots, count_of_slots
 from matchmaker.snapshot.snapshot import Snapshot
 
 _MAX_NAMES_IN_A_NOTE: Final = 5
@@ -26,40 +28,37 @@ class WhatIf(NamedTuple):
 
 
 def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = None) -> WhatIf:
-    """Return the snapshot under `config`. Each startd knob among `changed` replaces its attribute on every slot.
+    """Return the snapshot under `config`. Each startd knob among `changed` replaces its attribute on the slots.
 
-    `changed` is by default every knob that `config` sets itself, as opposed to HTCondor's defaults.
+    In the new value, `$(START)` and the like mean each slot's own. `changed` is by default every knob that
+    `config` sets itself, as opposed to HTCondor's defaults.
     """
+    names = config.for_subsystem("STARTD").explicit_names() if changed is None else [*map(str.upper, changed)]
+    change = Reconfiguration(snapshot.config, config, names)
+    slots, replaced, notes = changed_slots(snapshot, change)
+    if "Start" in replaced and (count := _count_slots_ignoring_start(slots.take(replaced["Start"]))):
+        notes.append(
+            f"START changes nothing on {count_of_slots(count)}, whose Requirements do not refer to it."
+        )
+    if replaced.keys() & DERIVED_FROM.values():
+        slots, claim_notes = recompute_claimed_slots(dataclasses.replace(snapshot, slots=slots), replaced)
+        notes += claim_notes
     if not config.origin("UID_DOMAIN") and (domain := ScheddPolicy(snapshot.config).domain):
         config = config.with_values({"UID_DOMAIN": domain})  # it says who the users are, and is no policy
-    startd = config.for_subsystem("STARTD")
-    names = list(dict.fromkeys(map(str.upper, startd.explicit_names() if changed is None else changed)))
-    attributes = _slot_attributes(startd, names)
-    slots = snapshot.slots.with_columns(
-        {name: Column.constant(tree or MISSING, len(snapshot.slots)) for name, tree in attributes.items()}
-    )
-    notes = []
-    if "Start" in attributes and (count := _count_slots_ignoring_start(slots)):
-        notes.append(
-            f"START changes nothing on {count:,} {'slots' if count > 1 else 'slot'}, "
-            "whose Requirements do not refer to it."
-        )
-    if attributes.keys() & DERIVED_FROM.values():
-        slots, claim_notes = recompute_claimed_slots(dataclasses.replace(snapshot, slots=slots), attributes)
-        notes += claim_notes
     if dropped := _dropped_knobs(snapshot.config, config):
         notes.append(
             f"The config takes the place of the snapshot's own, which also set {_abridged(dropped)}."
         )
     for name in _changed_slot_layout(snapshot.config, config, names):
         notes.append(f"{name} changes nothing: the slots are those of the snapshot.")
-    schedd_configs = {
-        schedd: own.with_values({name: config.for_subsystem("SCHEDD").get(name) or "" for name in names})
-        for schedd, own in snapshot.schedd_configs.items()
-    }
-    return WhatIf(
-        dataclasses.replace(snapshot, slots=slots, config=config, schedd_configs=schedd_configs), notes
+    changed_snapshot = dataclasses.replace(
+        snapshot,
+        slots=slots,
+        config=config,
+        schedd_configs={name: change.of_daemon(own) for name, own in snapshot.schedd_configs.items()},
+        startd_configs={name: change.of_daemon(own) for name, own in snapshot.startd_configs.items()},
     )
+    return WhatIf(changed_snapshot, notes)
 
 
 def changed_knobs(before: Config, after: Config) -> list[str]:
@@ -70,17 +69,6 @@ def changed_knobs(before: Config, after: Config) -> list[str]:
         for name in new.explicit_names()
         if (new.origin(name), new.text(name).string) != (old.origin(name), old.text(name).string)
     ]
-
-
-def _slot_attributes(startd: Config, knobs: list[str]) -> dict[str, Expr | None]:
-    """Return the attributes that a startd makes of these knobs. None takes an attribute away."""
-    published = SLOT_ATTRIBUTES | {name.upper(): name for name in startd.strings("STARTD_ATTRS")}
-    attributes = {
-        attribute: startd.expression(knob) for knob, attribute in published.items() if knob in knobs
-    }
-    if "Rank" in attributes:
-        attributes["Rank"] = attributes["Rank"] or Literal(0.0)
-    return attributes
 
 
 def _count_slots_ignoring_start(slots: AdTable) -> int:

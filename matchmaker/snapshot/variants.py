@@ -10,6 +10,7 @@ from typing import Final, NamedTuple, Self
 
 from classad import InputError
 from matchmaker.config import Component, Config
+from matchmaker.machine import StartdConfigs
 from matchmaker.snapshot.knob_checks import check_names, check_values
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.snapshot import Snapshot
@@ -24,7 +25,7 @@ _SWEEP: Final = "--sweep"
 
 @dataclass(frozen=True)
 class Variant:
-    """A named config to try on a snapshot. The startd knobs among `changed` replace their attributes on every slot."""
+    """A named config to try on a snapshot. The startd knobs among `changed` replace their attributes on the slots."""
 
     name: str
     config: Config
@@ -74,12 +75,23 @@ def read_variants(
     bases = [_base_variant(snapshot, file, settings) for file in files]
     variants = swept(bases, sweeps)
     configs = [variant.config for variant in variants if variant.changed]
-    warnings = check_names(configs, [_SET, _SWEEP], [file for file in files if file]) if configs else []
+    warnings = []
+    if configs:
+        warnings = check_names(configs, [_SET, _SWEEP], [*filter(None, files)], _startd_attrs(snapshot))
     if sweeps and len(variants) == 1:
         variants = bases + variants
     for variant in variants:
         warnings += check_values(variant.config, variant.changed, [_SET, _SWEEP], user)
     return CheckedVariants(variants, list(dict.fromkeys(warnings)))
+
+
+def _startd_attrs(snapshot: Snapshot) -> set[str]:
+    slot_configs = StartdConfigs(snapshot.config, snapshot.startd_configs).of_each_slot_type()
+    return (
+        {name for config in slot_configs for name in config.startd_attrs}
+        if snapshot.startd_configs
+        else set()
+    )
 
 
 def _base_variant(snapshot: Snapshot, file: str | None, settings: Sequence[str]) -> Variant:

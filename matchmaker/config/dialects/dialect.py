@@ -35,6 +35,8 @@ class Dialect:
     reuse_sees_slot_limits: bool
     """When it reuses a claim, the schedd evaluates `ConcurrencyLimits` against the slot. Since 24.7."""
 
+    requires_start: bool
+    """The startd exits if `START` is empty, and does not take that for true. 24.0 still does so, and 25.0 not."""
     pads_dynamic_slot_disk: bool
     """The startd gives a dynamic slot a little more disk than it is asked for. Until 25.4."""
     takes_real_modifiers: bool
@@ -55,6 +57,7 @@ _V23_9: Final = Dialect(
     injects_floor=False,
     removes_more_significant_attrs=False,
     reuse_sees_slot_limits=False,
+    requires_start=True,
     pads_dynamic_slot_disk=True,
     takes_real_modifiers=False,
     keeps_device_order=False,
@@ -66,7 +69,12 @@ _V24_0: Final = replace(
     _V23_9, name="24.0", nearest_from=(23, 10), takes_real_modifiers=True, keeps_device_order=True
 )
 _V25_0: Final = replace(
-    _V24_0, name="25.0", nearest_from=(24, 7), reuse_sees_slot_limits=True, basename_takes_suffix=True
+    _V24_0,
+    name="25.0",
+    nearest_from=(24, 7),
+    reuse_sees_slot_limits=True,
+    requires_start=False,
+    basename_takes_suffix=True,
 )
 _V25_14: Final = replace(
     _V25_0,

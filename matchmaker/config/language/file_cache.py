@@ -32,6 +32,14 @@ class FileCache:
         other._found = dict(self._found)
         return other
 
+    def merged(self, other: FileCache) -> FileCache:
+        """Return a cache that remembers the answers of both."""
+        both = self.copy(other._texts)
+        both._lines |= other._lines
+        both._listings |= other._listings
+        both._found |= other._found
+        return both
+
     def lines(self, text: str, file: str) -> list[LogicalLine]:
         if (text, file) not in self._lines:
             self._lines[text, file] = config_lines(text, file)
