@@ -98,6 +98,8 @@ def _explain_slot(snapshot: Snapshot, trace: CycleTrace, row: int, job_id: str |
         return Explanation(job_id, "idle", f"No job is matched to {name}.", dialect)
     winner = f"job {match.job or match.request} of {match.submitter}"
     if match.preemption is None:
+        if refusal := _refusal(trace, match):
+            return Explanation(job_id, "idle", f"{name} is matched to {winner}, but {refusal}.", dialect)
         return Explanation(job_id, "matched", f"{name} is free, and goes to {winner}.", dialect)
     verdict = f"{subject} is evicted by {match.preemption} for {winner}."
     return Explanation(job_id, "evicted", verdict, dialect, eviction=explain_eviction(snapshot, trace, match))
@@ -126,10 +128,16 @@ def _explain_negotiation(
     evaluator = trace.evaluator_factory(trace.slots.ads, trace.environment)
     analysis = ClauseAnalysis(evaluator, job.request_ad, trace.slots.visible)
     funnel = Funnel(trace, job, analysis, won=1 << trace.slots.names.index(match.slot) if match else 0)
-    fate = _describe_match(trace, match) if match else f"stays idle: {funnel.obstacle()}"
+    refusal = match and _refusal(trace, match)
+    if match is None:
+        fate = f"stays idle: {funnel.obstacle()}"
+    elif refusal:
+        fate = f"stays idle: it is matched to {match.slot}, but {refusal}"
+    else:
+        fate = _describe_match(trace, match)
     explanation = Explanation(
         job=job_id,
-        outcome="matched" if match else "idle",
+        outcome="matched" if match and not refusal else "idle",
         verdict=f"Job {job_id} {fate}.",
         htcondor=snapshot.dialect,
         details=list(describe_standing(trace, job)),
@@ -145,6 +153,12 @@ def _explain_negotiation(
     if match and match.preemption:
         explanation.eviction = explain_eviction(snapshot, trace, match)
     return explanation
+
+
+def _refusal(trace: CycleTrace, match: Match) -> str | None:
+    """Return why the startd turns down the claim that follows a match, if it does."""
+    reason = dict(trace.result.refused_matches).get(match)
+    return reason and f"the startd refuses the claim, because {reason.value}"
 
 
 def _describe_match(trace: CycleTrace, match: Match) -> str:

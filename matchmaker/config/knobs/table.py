@@ -96,6 +96,7 @@ _STARTD: Final = (
     _slot_layout("NUM_SLOTS_TYPE_<n>", "integer", default="0", minimum=0),
     _slot_layout("SLOT_TYPE_<n>", "string"),
     _slot_layout("SLOT_TYPE_<n>_PARTITIONABLE", "boolean", default="False"),
+    _slot_layout("SLOT_TYPE_<n>_BACKFILL", "boolean", default="False"),
 )
 
 _NEGOTIATOR: Final = (
@@ -247,6 +248,7 @@ _DEFRAG: Final = (
 # HTCondor reads these, and no part of this project acts on them.
 _NOT_MODELLED: Final = (
     Knob("STARTD_SLOT_ATTRS", "list", "STARTD", captured=True, linted=True),
+    Knob("SHARED_MACHINE_RESOURCE_<resource>", "boolean", "STARTD", default="False", since="25.12"),
     Knob("RESERVED_DISK", "integer", "STARTD", unit="MiB", linted=True),
     Knob("STARTD_AD_REEVAL_EXPR", "boolean", "NEGOTIATOR", ads=Ads(my="slot", target="slot"), captured=True),
     Knob("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", "integer", "NEGOTIATOR", minimum=1, captured=True),

@@ -16,6 +16,7 @@ from tests.support.cases import CASES
 from tests.support.small_pools import busy, jobs, pool, slot
 
 FREE = [slot("a", Memory=2048, Os="RHEL", Fast=True), slot("b", Memory=15360, Os="Debian", Fast=False)]
+PSLOT_ONLY = slot("p", PartitionableSlot=True, Start=parse("PartitionableSlot =?= true"))
 GROUPS = "GROUP_NAMES = bio\nGROUP_QUOTA_bio = "
 
 
@@ -28,6 +29,7 @@ def why_with_requirements(requirements, **more):
     [
         (pool(FREE, jobs(1, "ann", Requirements=False)), "1.0", "its Requirements accept no slot"),
         (pool(FREE, jobs(1, "ann", RequestCpus=2)), "1.0", "no slot that it accepts will accept it"),
+        (pool([PSLOT_ONLY], jobs(1, "ann")), "1.0", "matched to p, but the startd refuses the claim"),
         (pool([], jobs(1, "ann")), "1.0", "the pool has no slots"),
         (pool([busy("a", "bo")], jobs(1, "ann")), "1.0", "1 refused by PREEMPTION_REQUIREMENTS"),
         (pool([busy("a", "ann")], jobs(1, "ann")), "1.0", "1 running this submitter's own jobs"),

@@ -68,6 +68,7 @@ def test_a_custom_resource_is_shared_out(virtual):
         ("use FEATURE : GPUs", "INVENTORY_GPUS runs a command.* as MACHINE_RESOURCE_GPUS @=end"),
         ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = 2\n@end", r"pool.conf:\d.* needs DetectedGPUs"),
         ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = [\n@end", r"pool.conf:\d.* is not an ad"),
+        ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1_BACKFILL = true", "pool.conf:4.* not modelled"),
         ("NUM_SLOTS = 1e9", "more than 10,000 slots"),
     ],
 )
