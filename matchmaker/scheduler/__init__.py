@@ -30,7 +30,7 @@ from matchmaker.scheduler.model import (
     as_entry,
 )
 from matchmaker.scheduler.pool import Outcome, Pool, Submission
-from matchmaker.scheduler.schedd import JobQueue
+from matchmaker.scheduler.schedd import HOME_SCHEDD, JobQueue, MemberSchedd
 from matchmaker.scheduler.storage import POOL_VARIABLE, MemoryStore
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ else:
 
 __all__ = [
     "FINAL_STATUSES",
+    "HOME_SCHEDD",
     "POOL_VARIABLE",
     "Ad",
     "Clock",
@@ -67,6 +68,7 @@ __all__ = [
     "JobId",
     "JobQueue",
     "LiveAccount",
+    "MemberSchedd",
     "MemoryStore",
     "MemoryUsage",
     "NoSuchJob",

@@ -13,12 +13,12 @@ The parts decide, and none of them knows this module. The methods below follow a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, assert_never
 
 from classad.columnar import AdTable, Engine
-from matchmaker.config import Config, Policy, ScheddPolicy
+from matchmaker.config import Config, Policy
 from matchmaker.machine import StartdConfigs
 from matchmaker.negotiator import Autoclusterer, Match, Result
 from matchmaker.scheduler.execution import MemoryUsage, TaskExecutor, TaskResult
@@ -62,6 +62,8 @@ from matchmaker.scheduler.schedd import (
     DedicatedScheduler,
     JobQueue,
     JobTable,
+    MemberSchedd,
+    MemberSchedds,
     PeriodicPolicy,
     Schedd,
     Shadows,
@@ -79,7 +81,8 @@ class Scheduler:
 
     With a `cycle_delay`, a change is followed by a negotiation cycle, at most one in that many seconds. `host` and
     `domain` stand in for the config's `FULL_HOSTNAME` and `UID_DOMAIN` in the names of jobs and users. A machine
-    whose startd is named in `startd_configs` is under that config.
+    whose startd is named in `startd_configs` is under that config. With `schedds`, the queue stands for those of
+    another pool: each job is under the knobs of the one that its `HomeSchedd` names, or else of the first.
 
     `jobs` and `slots` are for reading. Each of the `listeners` is called with each event of a job once that is
     stored, and each of the `cycle_listeners` with each cycle's result.
@@ -99,6 +102,7 @@ class Scheduler:
         host: str | None = None,
         domain: str | None = None,
         startd_configs: Mapping[str, Config] | None = None,
+        schedds: Sequence[MemberSchedd] = (),
     ) -> None:
         self.config = config
         self.clock = clock
@@ -112,27 +116,30 @@ class Scheduler:
         evaluator = PolicyEvaluator(clock, seed)
         slot_ads = _with_slot_weight(slots if isinstance(slots, AdTable) else AdTable(slots), policy)
         startds = StartdConfigs(config, startd_configs)
-        autoclusterer = Autoclusterer(slot_ads, config, startds)
+        members = MemberSchedds(*schedds or [MemberSchedd("", config)])
+        autoclusterer = Autoclusterer(slot_ads, config, startds, [(each.config, each.ad) for each in members])
 
         self._startd = Startd(slot_ads, policy, startds, evaluator)
         self.slots: Mapping[str, Slot] = self._startd.slots
 
         self.jobs: dict[JobId, Job] = {}
-        self._queue = queue = JobQueue(config, evaluator, store.next_id, host=host, domain=domain)
+        self._queue = queue = JobQueue(
+            config, evaluator, store.next_id, host=host, domain=domain, schedds=members
+        )
         self._periodic_policy = PeriodicPolicy(config, queue, evaluator, timers)
-        self._job_table = JobTable(autoclusterer, ScheddPolicy(config))
-        self._claims = claims = ClaimTable(config, evaluator, timers, store.next_id)
+        self._job_table = JobTable(autoclusterer, members)
+        self._claims = claims = ClaimTable(config, members, evaluator, timers, store.next_id)
         self._dedicated = DedicatedScheduler(
             dedicated_scheduler_name(queue.host), policy, startds, claims, evaluator, timers
         )
-        self._schedd = Schedd(config, self._job_table, claims, self._dedicated, evaluator)
+        self._schedd = Schedd(members, self._job_table, claims, self._dedicated, evaluator)
         self._shadows = Shadows(queue, executor, evaluator, timers)
 
         self._slot_table = SlotTable(
             self.slots, slot_ads, autoclusterer, with_child_lists=policy.pslot_preemption
         )
         self._accountant = LiveAccountant(policy, clock, store)
-        self._matchmaking = Matchmaking(policy, self._accountant, evaluator, engine)
+        self._matchmaking = Matchmaking(policy, members, self._accountant, evaluator, engine)
         self._cycle_timer = CycleTimer(config, clock, timers, cycle_delay)
 
         self._unsaved_jobs: dict[JobId, Job] = {}

@@ -33,6 +33,7 @@ from matchmaker.simulator.executor import VirtualExecutor
 from matchmaker.simulator.initial_state import InitialState
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
+from matchmaker.simulator.schedds import member_schedds
 from matchmaker.simulator.screening import JobScreen
 from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpoints
 from matchmaker.snapshot import Snapshot, Variant
@@ -101,6 +102,7 @@ class Simulation:
         self._metrics = MetricsRecorder(cores, hours * 3600, self._policy)
         self._live_jobs: dict[JobId, SimulatedJob] = {}
         self._executor = VirtualExecutor(self._clock, self._metrics, self._live_jobs)
+        schedds = member_schedds(snapshot)
         self.scheduler = Scheduler(
             snapshot.config,
             self._initial.slots,
@@ -113,6 +115,7 @@ class Simulation:
             host="simulator",
             domain=self._initial.domain,
             startd_configs=snapshot.startd_configs,
+            schedds=schedds,
         )
         self.scheduler.listeners.append(self._record_event)
         self._snapshot_accounts = _accounts_in(snapshot, self._policy)
@@ -120,7 +123,7 @@ class Simulation:
         self._next_arrival = next(self._arrivals, None)
         self._arrival_count = 0
         slots = self.scheduler.slots.values() if self._next_arrival else ()
-        self._screen = JobScreen(slots, snapshot, self._policy, self._initial.domain)
+        self._screen = JobScreen(slots, snapshot, self._policy, schedds[0], self._initial.domain)
         self._set_aside = Counter[str]()
         self._skipped = Counter(workload.skipped)
 

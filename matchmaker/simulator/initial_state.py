@@ -12,7 +12,7 @@ from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.syntax import parse
 from matchmaker.config import startd_job_attrs
-from matchmaker.scheduler import Ad, Placement, as_entry
+from matchmaker.scheduler import HOME_SCHEDD, Ad, Placement, as_entry
 from matchmaker.simulator.workloads import with_job_defaults
 from matchmaker.snapshot import Snapshot, running_job_rows
 
@@ -177,6 +177,9 @@ def _queued_clusters(
     cluster_ads, job_ads = _split_ads(snapshot.jobs, list(clusters.values()))
     for row in parallel & placements.keys():  # its other nodes are made up, as jobs of their own
         cluster_ads[row].set(JobUniverse=_VANILLA_UNIVERSE, MinHosts=1, MaxHosts=1)
+    if len(ids.schedds) > 1:
+        for row, ad in cluster_ads.items():
+            ad.set(**{HOME_SCHEDD: ids.schedds[ids.schedd[row]]})
 
     def job_at(row: int) -> InitialJob:
         return InitialJob(
@@ -229,5 +232,8 @@ def _notes(snapshot: Snapshot, made_up_jobs: int, left_out: dict[str, set[int]])
         if jobs:
             notes.append(f"Jobs of the snapshot that {reason} are left out: {len(jobs):,}.")
     if (schedds := len(snapshot.job_ids.schedds)) > 1:
-        notes.append(f"The jobs of {schedds:,} schedds share one queue, under the pool's config.")
+        notes.append(
+            f"The jobs of each of {schedds:,} schedds are under its own limits and periodic rules. Jobs that arrive "
+            f"go to the one with the most, {snapshot.job_ids.busiest_first()[0]}, and all have the pool's timers."
+        )
     return notes

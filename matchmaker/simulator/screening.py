@@ -15,7 +15,7 @@ from classad.model import Attributes, Environment, Expr, Logical, Paren
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.machine import Carver, ClaimReuse, Overlay, StartdConfigs, own_amount, resource_names
 from matchmaker.negotiator import parse_limits
-from matchmaker.scheduler import Ad, PolicyEvaluator, Slot, VirtualClock
+from matchmaker.scheduler import Ad, MemberSchedd, PolicyEvaluator, Slot, VirtualClock
 from matchmaker.simulator.refusals import CHANGING_IN_A_JOB, Proof, Prover
 from matchmaker.snapshot import Snapshot
 
@@ -35,12 +35,14 @@ class JobScreen:
     Jobs that agree in every attribute that has been read share one answer, and machines share proofs.
     """
 
-    def __init__(self, slots: Iterable[Slot], snapshot: Snapshot, policy: Policy, domain: str) -> None:
+    def __init__(
+        self, slots: Iterable[Slot], snapshot: Snapshot, policy: Policy, schedd: MemberSchedd, domain: str
+    ) -> None:
         self._evaluator = PolicyEvaluator(VirtualClock(snapshot.now), seed=0)
         environment = self._evaluator.environment
         self._carver = Carver(StartdConfigs(snapshot.config, snapshot.startd_configs), environment)
-        self._policy, self._schedd_policy = policy, ScheddPolicy(snapshot.config)
-        self._start_vanilla = ClaimReuse(self._schedd_policy, {}, environment).start_vanilla
+        self._policy, self._schedd_policy = policy, ScheddPolicy(schedd.config)
+        self._start_vanilla = ClaimReuse(self._schedd_policy, schedd.ad, environment).start_vanilla
         draining_start = snapshot.config.for_subsystem("DEFRAG").expression("DEFRAG_DRAINING_START_EXPR")
         self._machines = [
             _at_its_most_willing(slot, draining_start, environment) for slot in slots if slot.pslot is None

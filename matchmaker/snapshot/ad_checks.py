@@ -44,6 +44,10 @@ class JobIds(NamedTuple):
         """Return a job's id, such as `12.0`."""
         return f"{self.cluster.item(row)}.{self.proc.item(row)}"
 
+    def busiest_first(self) -> list[str]:
+        """Return the schedds' names, by how many jobs each has."""
+        return [self.schedds[index] for index in np.argsort(-np.bincount(self.schedd), kind="stable")]
+
 
 def error_at_ad(table: AdTable, row: int, noun: str, cause: str) -> InputError:
     """Return an error such as `this job has no Owner`, at the line where the ad begins if it came from a file."""

@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
-import numpy as np
-
 from classad.ads import ClassAd
 from classad.formats import FilePath, read_file
 from classad.model import Literal
@@ -73,7 +71,7 @@ class _Capture:
         central_knobs = self._negotiator_knobs(negotiator, version) | self._defrag_knobs(version)
         versions = {_name(schedd): _dialect(schedd) or version for schedd in schedds}
         schedd_knobs = {name: self._schedd_knobs(name, own) for name, own in versions.items()}
-        # The pool's config also serves where there is only one schedd, as in a simulation.
+        # A simulation has one value of some of a schedd's knobs, such as its timers, and takes it from here.
         config = Config(version).with_values(_of_busiest(schedd_knobs, snapshot) | central_knobs)
         survey = survey_startds(self._tools, snapshot.slots, version, sample)
         snapshot = dataclasses.replace(
@@ -170,12 +168,8 @@ class _Capture:
 
 def _of_busiest(schedd_knobs: dict[str, dict[str, str]], snapshot: Snapshot) -> dict[str, str]:
     """Return the knobs of the schedd with the most jobs, but for those that the negotiator has its own of."""
-    ids = snapshot.job_ids
-    jobs = dict(zip(ids.schedds, np.bincount(ids.schedd).tolist(), strict=True))
-    answered = sorted(name for name, knobs in schedd_knobs.items() if knobs)
-    if not answered:
-        return {}
-    knobs = schedd_knobs[max(answered, key=lambda name: jobs.get(name, 0))]
+    names = [*snapshot.job_ids.busiest_first(), *sorted(schedd_knobs)]
+    knobs = next(filter(None, map(schedd_knobs.get, names)), {})
     return {name: value for name, value in knobs.items() if not is_captured(name, "NEGOTIATOR")}
 
 

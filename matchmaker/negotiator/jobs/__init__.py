@@ -5,6 +5,7 @@ from matchmaker.negotiator.jobs.order import JOB_PRIORITIES, JobOrder
 from matchmaker.negotiator.jobs.queues import ScheddQueues
 from matchmaker.negotiator.jobs.request_ads import RequestAds
 from matchmaker.negotiator.jobs.significant import negotiator_significant_attrs, policy_expressions
+from matchmaker.negotiator.jobs.submitter_constraint import is_schedd_figure
 from matchmaker.negotiator.jobs.submitter_names import submitter_of
 from matchmaker.negotiator.jobs.submitter_queue import JobSpan, OfferedJobs, ScheddState, SubmitterQueue
 
@@ -18,6 +19,7 @@ __all__ = [
     "ScheddQueues",
     "ScheddState",
     "SubmitterQueue",
+    "is_schedd_figure",
     "negotiator_significant_attrs",
     "policy_expressions",
     "submitter_of",

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from classad.columnar import AdTable
 from classad.interpreter import AttrRefsCache, has_computed_refs
-from classad.model import DEFAULT_ENVIRONMENT, Expr
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Expr
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.machine import ClaimReuse, StartdConfigs, possible_resources, request_modifiers
 from matchmaker.negotiator.jobs.order import JOB_PRIORITIES
@@ -22,20 +22,32 @@ from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER
 
 
 class Autoclusterer:
-    """Works out which attributes a cycle on these slots may read under this config. All names are in lower case."""
+    """Works out which attributes a cycle on these slots may read under this config. All names are in lower case.
 
-    def __init__(self, slots: AdTable, config: Config, startds: StartdConfigs) -> None:
+    `schedds` has the config and the ad of each schedd.
+    """
+
+    def __init__(
+        self,
+        slots: AdTable,
+        config: Config,
+        startds: StartdConfigs,
+        schedds: Iterable[tuple[Config, Attributes]],
+    ) -> None:
         self._refs = AttrRefsCache()
         self._has_computed_refs = lru_cache(maxsize=4096)(has_computed_refs)  # clusters share their trees
         self._referenced: set[str] = set()
         self._computes_names = False
-        schedd = ScheddPolicy(config)
-        trees = [*_slot_expressions(slots), *_config_expressions(config, schedd)]
+        trees = [*_slot_expressions(slots), *_config_expressions(config)]
+        self._roots = _request_attrs(slots)
+        for schedd_config, ad in schedds:
+            schedd = ScheddPolicy(schedd_config)
+            start_vanilla = ClaimReuse(schedd, ad, DEFAULT_ENVIRONMENT).start_vanilla
+            trees += [tree for tree in (job_weight(schedd), start_vanilla) if tree is not None]
+            self._roots |= schedd_significant_attrs(set(), schedd)
         for slot_config in startds.of_each_slot_type():
             trees += request_modifiers(slot_config).trees.values()
-        self._roots = (
-            self._record_refs(trees) | schedd_significant_attrs(set(), schedd) | _request_attrs(slots)
-        )
+        self._roots |= self._record_refs(trees)
         self._roots |= {
             name.lower() for name in ("Requirements", "ConcurrencyLimits", "JobUniverse", *JOB_PRIORITIES)
         }
@@ -68,8 +80,8 @@ def _slot_expressions(slots: AdTable) -> list[Expr]:
     return [tree for name in slots.names_with_expressions() for _, tree in slots.column(name).expressions()]
 
 
-def _config_expressions(config: Config, schedd: ScheddPolicy) -> list[Expr]:
-    """Return every expression that a cycle evaluates besides those in the ads."""
+def _config_expressions(config: Config) -> list[Expr]:
+    """Return every expression that the negotiator evaluates besides those in the ads."""
     policy = Policy(config)
     trees = (
         *policy_expressions(policy),
@@ -78,8 +90,6 @@ def _config_expressions(config: Config, schedd: ScheddPolicy) -> list[Expr]:
         policy.slot_constraint,
         policy.pool_size_constraint,
         policy.slot_weight,
-        job_weight(schedd),
-        ClaimReuse(schedd, {}, DEFAULT_ENVIRONMENT).start_vanilla,
         ACCOUNT,
         USER,
         READY,

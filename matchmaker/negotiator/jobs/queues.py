@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from classad.columnar import Indices, Numbers, Pairing, RowSet, group_rows, to_mask, to_row_set
 from classad.interpreter import AttrRefsCache, evaluate
-from classad.model import Environment, Expr, Ref, Select, is_true, rewritten
+from classad.model import Attributes, Environment, Expr, Ref, Select, is_true, rewritten
 from classad.syntax import parse
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.machine import ClaimReuse
@@ -104,7 +104,9 @@ class ScheddQueues:
     def _schedd_state(
         self, name: str, policy: ScheddPolicy, running: int, environment: Environment
     ) -> ScheddState:
-        ad = next((ad.trees for ad in self._snapshot.schedds if ad.get("Name") == name), {})
+        ads = self._snapshot.schedds
+        names = ads.column("Name").strings() if len(ads) else []
+        ad: Attributes = ads.row(names.index(name)) if name in names else {}
         curbed = policy.curb is not None and is_true(evaluate(policy.curb, ad))
         claim_reuse = ClaimReuse(policy, ad, environment)
         if policy.tries_every_job and not self._policy.request_counts:

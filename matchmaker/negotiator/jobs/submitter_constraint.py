@@ -13,11 +13,15 @@ from matchmaker.machine import Overlay
 from matchmaker.negotiator.jobs.submitter_queue import ScheddState, SubmitterQueue
 from matchmaker.snapshot import Snapshot
 
-# A submitter's ad begins as a copy of its schedd's, but for the schedd's own figures.
-_NOT_COPIED: Final = re.compile(
-    r"(MyType|Total|Recent|Num|Max|MonitorSelf|Jobs|StartLocal|StartScheduler|Curb|TransferQueue)\w*",
-    re.IGNORECASE,
+_SCHEDD_FIGURE: Final = re.compile(
+    r"(Total|Recent|Num|MonitorSelf|Jobs|Shadows|Autoclusters|TransferQueue|FileTransfer)\w*", re.IGNORECASE
 )
+_ONLY_OF_SCHEDD: Final = re.compile(r"MyType|Max\w*|Start\w+Universe|CurbMatchmaking", re.IGNORECASE)
+
+
+def is_schedd_figure(name: str) -> bool:
+    """Return whether an attribute of a schedd's ad measures its load, rather than says what the schedd is."""
+    return bool(_SCHEDD_FIGURE.fullmatch(name))
 
 
 class SubmitterConstraint:
@@ -59,7 +63,11 @@ class SubmitterConstraint:
         }
         row = self._schedd_rows.get((schedd.name,))
         trees = () if row is None else self._snapshot.schedds.row(row).spelled_trees()
-        copied = {name.lower(): tree for name, tree in trees if not _NOT_COPIED.fullmatch(name)}
+        copied = {
+            name.lower(): tree
+            for name, tree in trees
+            if not is_schedd_figure(name) and not _ONLY_OF_SCHEDD.fullmatch(name)
+        }
         return own | copied | configured
 
 

@@ -49,6 +49,8 @@ class Claim:
     """The job that it was matched for, until that starts."""
     keep_idle: float = 0.0
     """The `KeepClaimIdle` of its last job."""
+    schedd: int = 0
+    """Which of the queue's member schedds holds it. It runs only that one's jobs."""
 
     # The startd sets these.
     slot: Slot | None = None

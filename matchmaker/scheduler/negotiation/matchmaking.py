@@ -9,6 +9,7 @@ from matchmaker.config import Policy
 from matchmaker.negotiator import Negotiator, Result
 from matchmaker.scheduler.model import PolicyEvaluator, Slot
 from matchmaker.scheduler.negotiation.accountant import LiveAccountant
+from matchmaker.scheduler.schedd import MemberSchedds
 from matchmaker.snapshot import Snapshot
 
 _PRIORITY_ATTRIBUTES = ("Name", "Priority", "PriorityFactor", "Floor", "Ceiling")
@@ -19,9 +20,17 @@ class Matchmaking:
     """The pool's negotiator. It lives as long as the scheduler, so that later cycles reuse the work of earlier ones."""
 
     def __init__(
-        self, policy: Policy, accountant: LiveAccountant, evaluator: PolicyEvaluator, engine: Engine
+        self,
+        policy: Policy,
+        schedds: MemberSchedds,
+        accountant: LiveAccountant,
+        evaluator: PolicyEvaluator,
+        engine: Engine,
     ) -> None:
         self._policy = policy
+        self._schedd_configs = {schedd.name: schedd.config for schedd in schedds}
+        self._schedd_ads = AdTable([schedd.ad for schedd in schedds if schedd.ad])
+        self._submitter_ads = AdTable([ad for schedd in schedds for ad in schedd.submitter_ads])
         self._accountant = accountant
         self._clock = evaluator.clock
         self._negotiator = Negotiator(engine=engine, environment=evaluator.environment)
@@ -34,7 +43,15 @@ class Matchmaking:
         """Run one cycle under the submitters' present priorities. It changes nothing."""
         ads = self._accountant.ads()
         priorities = AdTable.from_columns({name: [ad[name] for ad in ads] for name in _PRIORITY_ATTRIBUTES})
-        now = int(self._clock.now)
-        return self._negotiator.cycle(
-            Snapshot(slots, jobs, priorities, self._policy.config, now, _NO_ADS, _NO_ADS)
+        snapshot = Snapshot(
+            slots,
+            jobs,
+            priorities,
+            self._policy.config,
+            now=int(self._clock.now),
+            schedds=self._schedd_ads,
+            negotiator=_NO_ADS,
+            schedd_configs=self._schedd_configs,
+            submitters=self._submitter_ads,
         )
+        return self._negotiator.cycle(snapshot)

@@ -6,6 +6,7 @@
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
+from matchmaker.scheduler.schedd.members import HOME_SCHEDD, MemberSchedd, MemberSchedds
 from matchmaker.scheduler.schedd.queue import JobQueue
 
 if TYPE_CHECKING:
@@ -30,10 +31,13 @@ else:  # these bring in the negotiator and the executor
 
 
 __all__ = [
+    "HOME_SCHEDD",
     "ClaimTable",
     "DedicatedScheduler",
     "JobQueue",
     "JobTable",
+    "MemberSchedd",
+    "MemberSchedds",
     "PeriodicPolicy",
     "Schedd",
     "Shadow",

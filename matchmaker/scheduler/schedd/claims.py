@@ -17,6 +17,7 @@ from matchmaker.scheduler.model import (
     Slot,
     Timers,
 )
+from matchmaker.scheduler.schedd.members import MemberSchedds
 
 
 class ClaimTable:
@@ -29,10 +30,12 @@ class ClaimTable:
     def __init__(
         self,
         config: Config,
+        schedds: MemberSchedds,
         evaluator: PolicyEvaluator,
         timers: Timers[DaemonEvent],
         next_id: Callable[[str], int],
     ) -> None:
+        self._schedds = schedds
         self._evaluator = evaluator
         self._timers = timers
         self._next_id = next_id
@@ -48,7 +51,8 @@ class ClaimTable:
     def new_claim(self, job: Job, slot: Slot, submitter: str) -> Claim:
         """Return a claim for the job, of which the table keeps no record."""
         limits = concurrency_limits(job, slot, self._evaluator.environment)
-        return Claim(f"claim-{self._next_id('claim')}", submitter, limits, job=job)
+        claim_id = f"claim-{self._next_id('claim')}"
+        return Claim(claim_id, submitter, limits, job=job, schedd=self._schedds.index_of(job))
 
     def add_match(self, job: Job, slot: Slot, submitter: str) -> Claim:
         """Return the claim to request for a match. It is given up after `REQUEST_CLAIM_TIMEOUT`."""

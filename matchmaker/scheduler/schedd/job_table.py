@@ -7,7 +7,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
@@ -17,6 +17,7 @@ from classad.model import Expr
 from matchmaker.config import ScheddPolicy
 from matchmaker.negotiator import JOB_PRIORITIES, Autoclusterer, submitter_of
 from matchmaker.scheduler.model import Ad, Job, JobId, Status
+from matchmaker.scheduler.schedd.members import HOME_SCHEDD, MemberSchedds
 
 _EACH_STATUS = Column.of(range(1, max(Status) + 1))
 _HIDDEN = Status.HELD  # what a row shows while its job is not to be negotiated for, whatever its real status
@@ -48,9 +49,10 @@ class JobTable:
     A job keeps its row until it leaves the queue, so from one cycle to the next often only `JobStatus` changes.
     """
 
-    def __init__(self, autoclusterer: Autoclusterer, policy: ScheddPolicy) -> None:
+    def __init__(self, autoclusterer: Autoclusterer, schedds: MemberSchedds) -> None:
         self._autoclusterer = autoclusterer
-        self._policy = policy
+        self._schedds = schedds
+        self._policies = [ScheddPolicy(schedd.config) for schedd in schedds]
         self._by_signature: WeakValueDictionary[Hashable, Autocluster] = WeakValueDictionary()
         self._by_cluster_ad: WeakKeyDictionary[Ad, _Classification] = WeakKeyDictionary()
         # A row for each autocluster. The table lags behind the list until `table` is called.
@@ -85,12 +87,15 @@ class JobTable:
         entries = ad.entries()
         expressions = {key: entry for key, (_, entry) in entries.items() if isinstance(entry, Expr)}
         significant = self._autoclusterer.job_attributes(expressions)
+        if self._schedds.are_several:
+            significant.add(HOME_SCHEDD.lower())
         values = dict(entries[key] for key in significant.intersection(entries))
         signature = frozenset((name, type(entry), entry) for name, entry in values.items())
         if (autocluster := self._by_signature.get(signature)) is None:
             shared = Ad(dict(sorted(values.items())))
             sort_key = tuple(-shared.integer(name) for name in JOB_PRIORITIES)
-            autocluster = Autocluster(shared, submitter_of(shared, self._policy), sort_key)
+            submitter = submitter_of(shared, self._policies[self._schedds.index_of(shared)])
+            autocluster = Autocluster(shared, submitter, sort_key)
             self._by_signature[signature] = autocluster
         # The queue gives each job that has run a CurrentHosts of its own, which is 0 again whenever the job is idle.
         significant.discard("currenthosts")
@@ -189,8 +194,7 @@ class JobTable:
         """Return the jobs' ads for the negotiator: each is its autocluster's ad, with the job's id and status."""
         if self._table_without_statuses is None:
             if new := self._autoclusters[len(self._autocluster_table) :]:
-                ads = (dict(autocluster.ad.own.values()) for autocluster in new)
-                self._autocluster_table = self._autocluster_table.append(ads)
+                self._autocluster_table = self._autocluster_table.append(map(self._shared_ad, new))
             own_columns = {
                 "ClusterId": Column.of_integers(np.array(self._cluster_ids)),
                 "ProcId": Column.of_integers(np.array(self._proc_ids)),
@@ -200,3 +204,9 @@ class JobTable:
             self._table_without_statuses = shared.with_columns(own_columns)
         statuses = _EACH_STATUS.take(np.array(self._statuses) - 1)
         return self._table_without_statuses.with_columns({"JobStatus": statuses})
+
+    def _shared_ad(self, autocluster: Autocluster) -> dict[str, Any]:
+        ad: dict[str, Any] = dict(autocluster.ad.own.values())
+        if schedd := self._schedds.name_of(autocluster.ad):
+            ad["GlobalJobId"] = schedd  # all that the negotiator reads of it
+        return ad

@@ -40,12 +40,12 @@ class PeriodicPolicy:
         """Take note of a new or changed job."""
         if job.gone:
             self._watched.pop(job.id, None)
-        elif self._queue.policy.applies_to(job) or job.status in FINAL_STATUSES:
+        elif self._queue.policy_of(job).applies_to(job) or job.status in FINAL_STATUSES:
             self._watch(job)
 
     def may_release(self, job: Job) -> bool:
         """Return whether the job is held, and a later evaluation could release it."""
-        return job.id in self._watched and self._queue.policy.may_be_released(job)
+        return job.id in self._watched and self._queue.policy_of(job).may_be_released(job)
 
     def apply(self) -> None:
         """Evaluate the policy of each watched job, and act on it."""
@@ -53,7 +53,7 @@ class PeriodicPolicy:
         jobs, self._watched = self._watched, {}
         for job in jobs.values():
             evaluator.needs_polling = False
-            verdict = queue.policy.periodic(job)
+            verdict = queue.policy_of(job).periodic(job)
             if verdict is not None:
                 queue.apply(job, verdict)
             elif job.status in FINAL_STATUSES and queue.may_leave(job):

@@ -30,6 +30,7 @@ from matchmaker.scheduler.model import (
     dedicated_scheduler_name,
 )
 from matchmaker.scheduler.schedd.job_policy import JobPolicy, Verdict
+from matchmaker.scheduler.schedd.members import MemberSchedd, MemberSchedds
 
 _HOLD_REASON = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _VACATE_REASON = ("VacateReason", "VacateReasonCode", "VacateReasonSubCode")
@@ -60,9 +61,11 @@ class JobQueue:
         *,
         host: str | None = None,
         domain: str | None = None,
+        schedds: MemberSchedds | None = None,
     ) -> None:
         self.clock = evaluator.clock
-        self.policy = JobPolicy(config, evaluator)
+        self._schedds = schedds or MemberSchedds(MemberSchedd("", config))
+        self._policies = [JobPolicy(schedd.config, evaluator) for schedd in self._schedds]
         self.host = host or host_name(config)
         self.domain = uid_domain(config) if domain is None else domain
         self.changed_jobs: dict[JobId, Job] = {}
@@ -72,6 +75,9 @@ class JobQueue:
         self._next_id = next_id
 
     # What users and policy do to jobs
+
+    def policy_of(self, job: Job) -> JobPolicy:
+        return self._policies[self._schedds.index_of(job)]
 
     def new_cluster_id(self) -> int:
         return self._next_id("cluster")
@@ -140,8 +146,9 @@ class JobQueue:
         self.record(job, "HELD", reason=job.text("HoldReason"), code=code, subcode=subcode)
 
     def release(self, job: Job, reason: str) -> None:
-        if 0 <= self.policy.max_releases < job.integer("NumHolds") and job.status is Status.HELD:
-            raise Refused(f"has been held more than SYSTEM_MAX_RELEASES = {self.policy.max_releases} times")
+        max_releases = self.policy_of(job).max_releases
+        if 0 <= max_releases < job.integer("NumHolds") and job.status is Status.HELD:
+            raise Refused(f"has been held more than SYSTEM_MAX_RELEASES = {max_releases} times")
         self._transition(job, JobAction.RELEASE)
         job.set(ReleaseReason=reason)
         job.move_to_last(*_HOLD_REASON)
@@ -230,7 +237,7 @@ class JobQueue:
         job.add("NumJobCompletions")
         ended = self._end_run(job, ended)
         keeps_status = job.status in (Status.HELD, Status.REMOVED)
-        verdict = Verdict(JobAction.EVICT, "") if keeps_status else self.policy.at_exit(job)
+        verdict = Verdict(JobAction.EVICT, "") if keeps_status else self.policy_of(job).at_exit(job)
         requeued = verdict.action is not JobAction.EXIT
         self.record(job, "TERMINATED", **exit.details(), **details, run=run, requeued=requeued)
         if verdict.action is JobAction.HOLD:

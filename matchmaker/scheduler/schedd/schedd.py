@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from matchmaker.config import Config, ScheddPolicy
+from matchmaker.config import ScheddPolicy
 from matchmaker.machine import ClaimReuse, slot_accepts
 from matchmaker.scheduler.model import (
     ACTIVE_STATUSES,
@@ -18,6 +18,7 @@ from matchmaker.scheduler.model import (
 from matchmaker.scheduler.schedd.claims import ClaimTable
 from matchmaker.scheduler.schedd.dedicated import DedicatedScheduler
 from matchmaker.scheduler.schedd.job_table import JobTable
+from matchmaker.scheduler.schedd.members import MemberSchedds
 
 
 class Schedd:
@@ -29,7 +30,7 @@ class Schedd:
 
     def __init__(
         self,
-        config: Config,
+        schedds: MemberSchedds,
         job_table: JobTable,
         claims: ClaimTable,
         dedicated: DedicatedScheduler,
@@ -39,7 +40,8 @@ class Schedd:
         self._claims = claims
         self._dedicated = dedicated
         self._environment = evaluator.environment
-        self._reuse = ClaimReuse(ScheddPolicy(config), {}, evaluator.environment)
+        self._schedds = schedds
+        self._reuse = [ClaimReuse(ScheddPolicy(each.config), each.ad, self._environment) for each in schedds]
         self._has_new_work = False
 
     def has_idle_jobs(self) -> bool:
@@ -91,8 +93,9 @@ class Schedd:
             if job.is_runnable and slot_accepts(slot, job, self._environment):
                 return job
             self.list_job(job)
+        reuse = self._reuse[claim.schedd]
         for job in self._job_table.candidates(claim.submitter):
-            if self._reuse.allows(slot, job, claim.limits):
+            if self._schedds.index_of(job) == claim.schedd and reuse.allows(slot, job, claim.limits):
                 return job
         return None
 

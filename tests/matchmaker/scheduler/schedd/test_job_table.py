@@ -2,16 +2,17 @@
 
 from classad.columnar import AdTable
 from classad.syntax import parse
-from matchmaker.config import Config, ScheddPolicy
+from matchmaker.config import Config
 from matchmaker.machine import StartdConfigs
 from matchmaker.negotiator import Autoclusterer
 from matchmaker.scheduler import Ad, Job, JobId
-from matchmaker.scheduler.schedd import JobTable
+from matchmaker.scheduler.schedd import JobTable, MemberSchedd, MemberSchedds
 
 
 def test_only_a_significant_attribute_parts_a_job_from_its_cluster():
     slots = AdTable([{"Name": "slot1", "Requirements": parse('TARGET.Project == "bio"')}])
-    table = JobTable(Autoclusterer(slots, Config(), StartdConfigs(Config())), ScheddPolicy(Config()))
+    autoclusterer = Autoclusterer(slots, Config(), StartdConfigs(Config()), [(Config(), {})])
+    table = JobTable(autoclusterer, MemberSchedds(MemberSchedd("", Config())))
     cluster = Ad({"Owner": "ann", "Project": "bio"})
     plain, evicted, other = (
         table.autocluster_of(Job(JobId(1, proc), Ad(own, cluster)))
