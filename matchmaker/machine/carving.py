@@ -39,6 +39,7 @@ class Refusal(enum.Enum):
     """Why a startd turns down a claim on a partitionable slot. Each value says so, after "because"."""
 
     REQUIREMENTS = "what is left of the slot does not accept the job"
+    END_OF_DRAIN = "the machine drains, and has no job left to wait for"
     BAD_REQUEST = "the job asks for no core, or for an amount that is not a number"
     DEVICES = "too few of its free devices meet the job's requirement on them"
     DYNAMIC_SLOT = "the dynamic slot that it would carve does not accept the job"

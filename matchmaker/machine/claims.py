@@ -46,11 +46,16 @@ class ClaimReuse:
 
     def allows(self, slot: Attributes, job: Attributes, claim_limits: str) -> bool:
         """Return whether the job may run on a claim of this slot that was charged to `claim_limits`."""
+        return self.allows_but_for_rank(slot, job, claim_limits) and is_true(
+            evaluate(RANK_ALLOWS_REUSE, slot, job, self._environment)
+        )
+
+    def allows_but_for_rank(self, slot: Attributes, job: Attributes, claim_limits: str) -> bool:
+        """Like `allows`, for a caller who knows better than the slot's ad how the startd ranks the two jobs."""
         environment = self._environment
         return (
             symmetric_match(slot, job, environment)
             and (self.start_vanilla is None or is_true(evaluate(self.start_vanilla, job, slot, environment)))
-            and is_true(evaluate(RANK_ALLOWS_REUSE, slot, job, environment))
             and self.limits_agree(slot, job, claim_limits)
         )
 

@@ -18,6 +18,9 @@ DRAINING_ESTIMATES: Final = (
     "ExpectedMachineQuickDrainingBadput",
     "ExpectedMachineQuickDrainingCompletion",
 )
+END_OF_DRAIN: Final = 20
+"""Seconds. A draining machine grants no claim once the jobs that it waits for have less retirement time left."""
+
 _MAX_ESTIMATE: Final = 2**31 - 1
 
 

@@ -39,6 +39,11 @@ class SlotConfig:
         lists += [f"{prefix}STARTD_ATTRS" for prefix in (self._type_prefix, self._slot_prefix)]
         return {name.upper(): name for knob in lists for name in self.config.strings(knob)}
 
+    @cached_property
+    def sets_rank(self) -> bool:
+        """Whether the slot has a `RANK`, which has no default."""
+        return self.config.explicit(self.knob_name("RANK")) is not None
+
     def knob_name(self, knob: str) -> str:
         """Return the name that gives a knob its value for this slot, such as `SLOT_TYPE_2_START` for `START`.
 

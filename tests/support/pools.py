@@ -177,7 +177,7 @@ def check_invariants(scheduler):
         assert slot.claim or not slot.pslot, "a dynamic slot outlives its claim"
         assert (slot.task is None) == (slot.claim is None or slot.state is SlotState.CLAIMED_IDLE)
         idle_claim = slot.claim if slot.state is SlotState.CLAIMED_IDLE else None
-        for claim in (idle_claim, slot.preempting_claim, *slot.pending_claims):
+        for claim in (idle_claim, slot.preempting_claim):
             assert claim is None or scheduler._timers.when(claim) < math.inf, "an unused claim has no timer"
         if slot.claim:
             usage[slot.claim.submitter] += slot.claim.weight

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from bisect import insort
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Final, NamedTuple
 
 from classad.columnar import RecordingAd
-from classad.model import Attributes, Environment, Expr
+from classad.model import Attributes, Environment, Expr, Literal
 from matchmaker.machine import (
+    END_OF_DRAIN,
     Carver,
     Changes,
     HypotheticalPslot,
@@ -16,11 +19,14 @@ from matchmaker.machine import (
     StartdConfigs,
     asks_for_more_than_is_left,
     own_amount,
+    startd_name,
 )
 from matchmaker.negotiator.jobs import JobOrder, JobSpan, SubmitterQueue
 from matchmaker.negotiator.matching.claims import PslotMatch
 from matchmaker.negotiator.results import Match, RefusedMatch
 from matchmaker.snapshot import Snapshot
+
+_TRUE: Final = Literal(True)
 
 
 class _DecodedAd(dict[str, Expr | None]):
@@ -36,6 +42,17 @@ class _DecodedAd(dict[str, Expr | None]):
         return tree
 
     get = dict.__getitem__  # type: ignore[assignment]
+
+
+class _ClaimRequest(NamedTuple):
+    """A schedd's request for part of a matched slot, for the job at `position`.
+
+    One for leftovers has the `spans` of the jobs that may yet suit the slot.
+    """
+
+    matched: PslotMatch
+    position: int
+    spans: deque[JobSpan] | None
 
 
 class PslotClaims:
@@ -55,83 +72,104 @@ class PslotClaims:
         self._matches, self._snapshot, self._order, self._environment = matches, snapshot, order, environment
         self._carver = Carver(startds, environment)
         self._pslots: dict[int, HypotheticalPslot] = {}  # by row, as the claims so far have left them
-        self._refusals: dict[int, Refusal] = {}  # by the position of the job
+        self._refused_jobs: dict[SubmitterQueue, list[int]] = defaultdict(list)  # their positions, in order
 
     def refusals(self) -> list[RefusedMatch]:
         """Return the matches whose claims the startds turn down."""
-        for matched in self._matches:
-            self._claimed_pslot(matched.slot_row)
-        refused = (matched for matched in self._matches if matched.position in self._refusals)
-        return [RefusedMatch(matched.match, self._refusals[matched.position]) for matched in refused]
+        return self._answers[0]
 
     def leftovers(self) -> list[Match]:
-        """Return the jobs that start on the leftovers. Shares, quotas and ceilings do not apply to them.
-
-        A schedd claims all its slots at once, and asks each for more when it answers. So the slots take turns.
-        """
-        leftovers = []
-        turns = deque(self._fill(matched) for matched in self._matches if self._may_have_leftovers(matched))
-        while turns:
-            if (match := next(turn := turns.popleft(), None)) is not None:
-                leftovers.append(match)
-                turns.append(turn)
-        return leftovers
+        """Return the jobs that start on the leftovers. Shares, quotas and ceilings do not apply to them."""
+        return self._answers[1] if any(map(self._may_have_leftovers, self._matches)) else []
 
     def _may_have_leftovers(self, matched: PslotMatch) -> bool:
         """Return False where it is plain, without carving the slot, that no further job starts on it."""
         cpus = own_amount(self._snapshot.slots.row(matched.slot_row), "Cpus", self._environment)
-        return (cpus != 1 or bool(matched.match.dslots)) and any(s.next < s.end for s in matched.queue.spans)
-
-    def _claimed_pslot(self, row: int) -> HypotheticalPslot:
-        """Return a slot, once the negotiator's matches have been carved from it."""
-        if row not in self._pslots:
-            slots, first = self._snapshot.slots, self._matches_by_row[row][0]
-            victims = [
-                slots.row(self._slot_rows[name]) for name in first.match.dslots if name in self._slot_rows
-            ]
-            self._pslots[row] = HypotheticalPslot(
-                _DecodedAd(slots.row(row)), self._environment, without=victims
-            )
-            self._pslots[row].update(first.resources)  # these also count victims that have no ad
-            for matched in self._matches_by_row[row]:
-                if refusal := self._carve(matched, matched.position):
-                    self._refusals[matched.position] = refusal
-        return self._pslots[row]
+        return cpus != 1 or bool(matched.match.dslots)
 
     @cached_property
-    def _matches_by_row(self) -> dict[int, list[PslotMatch]]:
-        """A slot has several matches only if it has a consumption policy."""
-        by_row = defaultdict(list)
-        for matched in self._matches:
-            by_row[matched.slot_row].append(matched)
-        return by_row
+    def _answers(self) -> tuple[list[RefusedMatch], list[Match]]:
+        """A schedd claims all its slots at once, and asks each for more when it answers. So the slots take turns.
+
+        A refusal ends a slot's turns, and its job can then have another's leftovers.
+        """
+        refusals, leftovers = [], []
+        requests = deque(_ClaimRequest(matched, matched.position, None) for matched in self._matches)
+        while requests:
+            matched, position, spans = requests.popleft()
+            if refusal := self._carve(matched, position):
+                insort(self._refused_jobs[matched.queue], position)
+                matched.queue.schedd.room += 1
+                if spans is None:
+                    refusals.append(RefusedMatch(matched.match, refusal))
+                continue
+            if spans is not None:
+                leftovers.append(_as_leftover(matched.match, self._order.job_at(position)))
+            if self._has_leftovers(matched):
+                spans = deque(matched.queue.spans) if spans is None else spans
+                if (following := self._take_job(matched, spans)) is not None:
+                    requests.append(_ClaimRequest(matched, following, spans))
+        return refusals, leftovers
+
+    def _pslot(self, matched: PslotMatch) -> HypotheticalPslot:
+        """Return a matched slot as the claims so far have left it. With a consumption policy it has several."""
+        if (row := matched.slot_row) not in self._pslots:
+            slots = self._snapshot.slots
+            rows = (self._slot_rows.get(name) for name in matched.match.dslots)
+            victims = [slots.row(victim) for victim in rows if victim is not None]
+            self._pslots[row] = HypotheticalPslot(_DecodedAd(slots.row(row)), self._environment, victims)
+            self._pslots[row].update(matched.resources)  # these also count victims that have no ad
+        return self._pslots[row]
 
     @cached_property
     def _slot_rows(self) -> dict[str | None, int]:
         return {name: row for row, name in enumerate(self._snapshot.slots.column("Name").strings())}
 
+    @cached_property
+    def _drain_time_left(self) -> dict[str, float]:
+        """For each startd that drains, the longest retirement time that a job from before the drain has left."""
+        slots, left = self._snapshot.slots, dict[str, float]()
+        for name, row in self._slot_rows.items():
+            slot, startd = slots.row(row), startd_name(name or "")
+            if slot.get("draining") == _TRUE and slot.get("acceptedwhiledraining") != _TRUE:
+                seconds = own_amount(slot, "RetirementTimeRemaining", self._environment)
+                left[startd] = max(left.get(startd, 0), seconds)
+        return left
+
     def _carve(self, matched: PslotMatch, position: int) -> Refusal | None:
         """Have the matched slot's startd carve a dynamic slot for the job at this position."""
-        pslot, job = self._pslots[matched.slot_row], self._job(position)
+        pslot, job, startd = self._pslot(matched), self._job(position), startd_name(matched.match.slot)
+        if pslot.get("draining") == _TRUE and self._drain_time_left.get(startd, 0) < END_OF_DRAIN:
+            return Refusal.END_OF_DRAIN
         if isinstance(answer := self._carver.allocate(pslot, job), Refusal):
             return answer
         pslot.carve(answer, _claim_attributes(job, matched.match))
         return None
 
-    def _fill(self, matched: PslotMatch) -> Iterator[Match]:
-        """Yield a match for each job that fits into what is left of a slot. After a refusal, no more is offered."""
-        pslot, schedd = self._claimed_pslot(matched.slot_row), matched.queue.schedd
-        if matched.position in self._refusals or not self._carver.sends_leftovers(pslot):
-            return
-        spans = deque(matched.queue.spans)
-        while schedd.room > 0 and own_amount(pslot, "Cpus", self._environment) > 0:
-            span = self._first_that_fits(spans, pslot, matched.queue)
-            if span is None or self._carve(matched, span.next):
-                return
-            job = self._order.job_at(span.next)
-            span.next += 1
-            schedd.room -= 1
-            yield matched.match._replace(job=job, preemption=None, preempted=None, cost=0.0, dslots=())
+    def _has_leftovers(self, matched: PslotMatch) -> bool:
+        pslot = self._pslot(matched)
+        return (
+            matched.queue.schedd.room > 0
+            and own_amount(pslot, "Cpus", self._environment) > 0
+            and self._carver.sends_leftovers(pslot)
+        )
+
+    def _take_job(self, matched: PslotMatch, spans: deque[JobSpan]) -> int | None:
+        """Take the first job that suits what is left of a slot out of its queue, and return its position."""
+        pslot, queue = self._pslot(matched), matched.queue
+        span = self._first_that_fits(spans, pslot, queue)
+        for position in self._refused_jobs.get(queue, ()):
+            if span is not None and span.next < position:
+                break
+            if queue.schedd.claim_reuse.allows(pslot, self._job(position), claim_limits=""):
+                self._refused_jobs[queue].remove(position)
+                queue.schedd.room -= 1
+                return position
+        if span is None:
+            return None
+        span.next += 1
+        queue.schedd.room -= 1
+        return span.next - 1
 
     def _first_that_fits(
         self, spans: deque[JobSpan], pslot: HypotheticalPslot, queue: SubmitterQueue
@@ -159,6 +197,10 @@ class PslotClaims:
 
     def _job(self, position: int) -> Attributes:
         return _DecodedAd(self._snapshot.jobs.row(self._order.rows.item(position)))
+
+
+def _as_leftover(match: Match, job: str) -> Match:
+    return match._replace(job=job, preemption=None, preempted=None, cost=0.0, dslots=(), dslot_users=())
 
 
 def _claim_attributes(job: Attributes, match: Match) -> Changes:

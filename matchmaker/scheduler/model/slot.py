@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from classad.model import Environment, Expr
 from classad.syntax import parse
@@ -31,6 +31,7 @@ RUN_TIME = parse("time() - MY.JobRunOrigin")
 RETIREMENT_LEFT = parse("MY.JobRetirementEnds > time() ? MY.JobRetirementEnds - time() : 0")
 
 _NOTHING = Allocation({})
+_RANK_IF_UNSET = parse("0.0")
 
 
 @dataclass(slots=True, eq=False)
@@ -58,13 +59,13 @@ class Claim:
     granted_at: float = 0.0
     rank: float = 0.0
     """The slot's `RANK` of its job."""
+    first_rank: float = 0.0
+    """That of the job that it was granted for. The schedd gives it to no job that ranks lower."""
     weight: float = 0.0
     """What the submitter is charged while holding it."""
     has_run_job: bool = False
     vacate_reason: VacateReason | None = None
     """Set once its job has to retire. It may then run no other."""
-    awaited_dslots: list[Slot] = field(default_factory=list)
-    """For a claim on a partitionable slot, the dynamic slots that have to go before it can be carved."""
 
 
 class Machine:
@@ -85,9 +86,8 @@ class Slot(Ad):
     A dynamic slot has the partitionable one that it was carved from as its `pslot`, and what it took from it as its
     `allocation`. Its layer is that slot's `dslot_layer`.
 
-    `preempting_claim` takes over when `claim` ends. The `pending_claims` of a partitionable slot wait for some of
-    its `children` to go. `max_vacate_time` is `MachineMaxVacateTime` as it was when the job started. `fault` says
-    why the slot is broken, and is empty if it is not.
+    `preempting_claim` takes over when `claim` ends. `max_vacate_time` is `MachineMaxVacateTime` as it was when
+    the job started. `fault` says why the slot is broken, and is empty if it is not.
     """
 
     __slots__ = (
@@ -105,7 +105,6 @@ class Slot(Ad):
         *(
             "name",
             "partitionable",
-            "pending_claims",
             "preempting_claim",
             "pslot",
             "state",
@@ -132,7 +131,6 @@ class Slot(Ad):
 
         self.claim: Claim | None = None
         self.preempting_claim: Claim | None = None
-        self.pending_claims: list[Claim] = []
 
         self.job: Job | None = None
         self.task: str | None = None
@@ -192,6 +190,14 @@ class Slot(Ad):
         del self.children[child.name], self.machine.slots[child.name]
         self._resize(after_return(self, child.allocation, evaluator.environment), evaluator.clock.now)
 
+    def strip(self, child: Slot, evaluator: PolicyEvaluator) -> None:
+        """Take back all the resources of a dynamic slot that still has a job. It stays until that has ended."""
+        self.update(after_return(self, child.allocation, evaluator.environment))
+        self.put("NumDynamicSlots", len(self.children))
+        amounts, devices = child.allocation
+        child.allocation = Allocation(dict.fromkeys(amounts, 0), dict.fromkeys(devices, ()))
+        child.update(dynamic_slot_attributes(self, child.allocation))
+
     def _resize(self, changes: Changes, now: float) -> None:
         self.update(changes)
         self.put("NumDynamicSlotsTime", int(now))
@@ -203,7 +209,17 @@ class Slot(Ad):
 
     def rank_of(self, job: Job, evaluator: PolicyEvaluator) -> float:
         """Return the slot's `RANK` of a job, which is 0 if it is no number."""
-        return float(evaluator.number(self.get("rank"), self, job) or 0)
+        return float(self.rank_if_any(job, evaluator) or 0)
+
+    def rank_if_any(self, job: Job, evaluator: PolicyEvaluator) -> float | None:
+        """Return the slot's `RANK` of a job, or None if it is no number.
+
+        A startd that has no `RANK` advertises 0.0, but finds the job's `Rank` when it looks for its own.
+        """
+        rank = self.get("rank")
+        if rank == _RANK_IF_UNSET and not self.config.sets_rank:
+            return evaluator.number(job.get("rank"), job, self)
+        return evaluator.number(rank, self, job)
 
     def run_time(self, now: float) -> float:
         """Return how long the slot's job has run, less its suspensions."""

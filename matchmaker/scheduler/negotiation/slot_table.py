@@ -16,7 +16,7 @@ from matchmaker.scheduler.model import Entry, Slot, SlotLayer, same_entry
 _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate enteredcurrentactivity remoteowner
     imagesize executablesize diskusage jobuniverse residentsetsize memoryusage preemptingjobid preemptingowner
     dslotid totalslotcpus totalslotmemory totalslotdisk totalslotgpus parentslotid
-    numdynamicslotstime acceptedwhiledraining""".split()
+    numdynamicslotstime""".split()
 
 _Changes: TypeAlias = dict[str, dict[int, object]]
 """New values for the table, by attribute and row."""

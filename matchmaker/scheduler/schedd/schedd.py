@@ -39,6 +39,7 @@ class Schedd:
         self._job_table = job_table
         self._claims = claims
         self._dedicated = dedicated
+        self._evaluator = evaluator
         self._environment = evaluator.environment
         self._schedds = schedds
         self._reuse = [ClaimReuse(ScheddPolicy(each.config), each.ad, self._environment) for each in schedds]
@@ -95,8 +96,12 @@ class Schedd:
             self.list_job(job)
         reuse = self._reuse[claim.schedd]
         for job in self._job_table.candidates(claim.submitter):
-            if self._schedds.index_of(job) == claim.schedd and reuse.allows(slot, job, claim.limits):
-                return job
+            if self._schedds.index_of(job) != claim.schedd:
+                continue
+            if reuse.allows_but_for_rank(slot, job, claim.limits):
+                rank = slot.rank_if_any(job, self._evaluator)
+                if rank is None or rank >= claim.first_rank:
+                    return job
         return None
 
     def claim_refused(self, claim: Claim) -> None:

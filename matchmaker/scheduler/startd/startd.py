@@ -97,15 +97,19 @@ class Startd:
         return [ClaimRefused(claim)] if events is None else events
 
     def preempt_dynamic_slots(self, pslot: Slot, claim: Claim, dslots: list[Slot]) -> list[DaemonEvent]:
-        """Vacate some of a partitionable slot's dynamic slots. The claim is tried once they have all gone."""
+        """Kill the jobs of some of a partitionable slot's dynamic slots, and then answer a claim on it.
+
+        Their resources are free at once, while the jobs are still dying. None gets any time to vacate.
+        """
         assert claim.job is not None
-        claim.slot, claim.awaited_dslots = pslot, dslots
         claim.rank = pslot.rank_of(claim.job, self._evaluator)
-        pslot.pending_claims.append(claim)
         events = []
         for dslot in dslots:
-            events += self.vacate(dslot, _preemption_reason(claim, dslot.number("CurrentRank")))
-        return events
+            events += self.vacate(dslot, _preemption_reason(claim, dslot.number("CurrentRank")), fast=True)
+            if dslot.name in pslot.children:
+                pslot.strip(dslot, self._evaluator)
+        self._changed[pslot] = None
+        return events + self.request_claim(pslot, claim)
 
     def _try_claim(self, slot: Slot, claim: Claim) -> list[DaemonEvent] | None:
         """Like `request_claim`, but return None for a refusal."""
@@ -141,6 +145,7 @@ class Startd:
         now = self._clock.now
         slot.transition(SlotTrigger.CLAIM, now)
         slot.claim, claim.slot, claim.granted_at = claim, slot, now
+        claim.first_rank = claim.rank
         _advertise_submitter(slot, claim, job, preempting=False)
         slot.set(CurrentRank=claim.rank, PublicClaimId=claim.id)
         claim.weight = slot_weight(slot, self._pool_policy, self._evaluator.environment)
@@ -211,12 +216,9 @@ class Startd:
         assert slot is not None
         if slot.claim is claim:
             return self._release(slot)
-        if slot.preempting_claim is claim:
-            slot.preempting_claim = None
-            slot.delete(*PREEMPTING_ATTRIBUTES)
-            return [_drop(claim), *self.apply_policy(slot)]
-        slot.pending_claims.remove(claim)
-        return [_drop(claim)]
+        slot.preempting_claim = None
+        slot.delete(*PREEMPTING_ATTRIBUTES)
+        return [_drop(claim), *self.apply_policy(slot)]
 
     def vacate(self, slot: Slot, reason: VacateReason, *, fast: bool = False) -> list[DaemonEvent]:
         """End the slot's claim: at once if it is idle or `fast` is set, and otherwise when its job has retired."""
@@ -247,17 +249,11 @@ class Startd:
         return [*events, *self.apply_policy(slot), SlotFreed(slot)]
 
     def _delete(self, pslot: Slot, dslot: Slot) -> list[DaemonEvent]:
-        """Give an unclaimed dynamic slot's resources back, and try the claims that were waiting for them."""
+        """Give an unclaimed dynamic slot's resources back."""
         pslot.take_back(dslot, self._evaluator)
         del self.slots[dslot.name]
         self._changed[dslot] = self._changed[pslot] = None
-        events: list[DaemonEvent] = [SlotPolicyApplied(dslot, next_due=math.inf)]
-        for claim in list(pslot.pending_claims):
-            # Names are reused, so a child of the same name may be another slot.
-            if not any(pslot.children.get(awaited.name) is awaited for awaited in claim.awaited_dslots):
-                pslot.pending_claims.remove(claim)
-                events += self._try_claim(pslot, claim) or [_drop(claim)]
-        return [*events, SlotFreed(dslot)]
+        return [SlotPolicyApplied(dslot, next_due=math.inf), SlotFreed(dslot)]
 
     # The slots' policy
 
@@ -386,12 +382,12 @@ class Startd:
         slot = self.slots[placement.slot]
         slot.set(EnteredCurrentActivity=int(self._clock.now - placement.elapsed))
         if placement.rank is not None and slot.claim is not None:
-            slot.claim.rank = placement.rank
+            slot.claim.rank = slot.claim.first_rank = placement.rank
             slot.set(CurrentRank=placement.rank)
 
     def restore_claim(self, slot: Slot, claim: Claim) -> None:
         """Give a slot the claim that it had before a restart. A preempting claim does not survive one."""
-        slot.claim, claim.slot = claim, slot
+        slot.claim, claim.slot, claim.first_rank = claim, slot, claim.rank
         slot.delete(*PREEMPTING_ATTRIBUTES)
 
 
