@@ -13,7 +13,7 @@ from pathlib import Path
 
 from matchmaker.bench.peer import PeerError
 from tests.support.whole_pool.comparison import differences
-from tests.support.whole_pool.generator import GeneratedPool
+from tests.support.whole_pool.generator import generated_plan
 from tests.support.whole_pool.recording import Recording, record
 
 
@@ -23,7 +23,7 @@ def check(home, seed):
     if not (folder / "facts.json").exists():
         shutil.rmtree(folder, ignore_errors=True)
         try:
-            record(GeneratedPool(seed), folder)
+            record(generated_plan(seed), folder)
         except PeerError as error:
             return [f"HTCondor failed: {error}"]
     return differences(Recording.read(folder))
@@ -34,7 +34,7 @@ def main():
     parser.add_argument("--pools", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0, help="the first")
     parser.add_argument("--folder", type=Path)
-    parser.add_argument("--workers", type=int, default=4)
+    parser.add_argument("--workers", type=int, default=2, help="how many pools run at once")
     parser.add_argument("--lines", type=int, default=5, help="the most differences to print for one pool")
     options = parser.parse_args()
     seeds, failures = range(options.seed, options.seed + options.pools), 0

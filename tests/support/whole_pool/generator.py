@@ -1,27 +1,10 @@
-"""Small pools, each decided by a seed: machines of several kinds, and two waves of jobs.
+"""Small pools, each decided by a seed: machines of several kinds, and two waves of jobs."""
 
-A real pool's cycle is determined only if nothing rests on a tie or on a race, so these pools have none:
-
-- The negotiator breaks a tie between slots by its collector's hash table. Each slot here has a rank of its own.
-- Priorities move with the clock. Here they stand still, and no two are equal. They differ by powers of two, so the
-  order in which the negotiator adds up the shares leaves no trace in the rounding.
-- The schedd claims many slots at once, and gives each slot's leftovers to the next job as its startd answers. Here
-  it claims one at a time, as if all startds were equally fast. A claim that waited for a job to retire would hold
-  up the rest, so no machine has both a RANK and retirement time.
-- An evicted job races the leftovers back into the queue. Here it may not start again.
-"""
-
-from dataclasses import dataclass
 from random import Random
 
 from tests.support.whole_pool.knobs import invented_gpus
+from tests.support.whole_pool.plan import Drain, Plan, Submission
 
-_NO_TIES_OR_RACES = """
-NEGOTIATOR_POST_JOB_RANK = 0 - 10000 * Ordinal - 100 * SlotID - (DSlotId ?: 0)
-PRIORITY_HALFLIFE = 1e30
-MAX_PENDING_STARTD_CONTACTS = 1
-CURB_MATCHMAKING = False
-"""
 _USERS = ("ann", "bob", "cy")
 _GROUPS = ("physics", "biology")
 _GPUS = ("6.1/11000", "7.5/15360", "8.0/40960", "8.0/81920")
@@ -49,34 +32,12 @@ _GPU_NEEDS = (
 )
 
 
-@dataclass(frozen=True)
-class Submission:
-    text: str
-    user: str
-    group: str | None
+def generated_plan(seed):
+    return _Generator(seed).plan()
 
 
-@dataclass(frozen=True)
-class Drain:
-    startd: str
-    speed: str  # graceful, quick or fast
-    start: str | None = None
-    resume: bool = False
-
-    def options(self):
-        """Return the options of condor_drain."""
-        options = [f"-{self.speed}", "-reason", "a test"]
-        options += ["-start", self.start] if self.start else []
-        return [*options, "-resume-on-completion"] if self.resume else options
-
-
-class GeneratedPool:
-    """The pool of one seed, and what is done to it, in this order.
-
-    The `earlier_jobs` have a cycle. Those that the constraint `removed` names then go, which leaves gaps among the
-    slots' numbers and devices. The `earlier_drain` begins, and the `jobs` are submitted. Then come the capture, the
-    cycle that is compared, and the `later_drain`.
-    """
+class _Generator:
+    """Draws what a pool has at all, and then its machines and jobs."""
 
     def __init__(self, seed):
         self._random = random = Random(seed)
@@ -86,19 +47,28 @@ class GeneratedPool:
             user: random.choice((*_GROUPS, None)) if self._has_groups else None
             for user in random.sample(_USERS, random.randint(1, 3))
         }
-        self.priority_factors = {
-            f"{group}.{user}" if group else user: 500 * 2**rank
-            for rank, (user, group) in enumerate(self._users.items())
-        }
-        self.config = self._pool_config()
-        self.startds = {f"m{number}": self._startd(number) for number in range(1, random.randint(2, 3) + 1)}
+
+    def plan(self):
+        random, knobs = self._random, self._pool_config()
+        machines = [self._startd(number) for number in range(1, random.randint(2, 3) + 1)]
         earlier_clusters = random.randint(2, 3) if self._has_ranks else random.randint(0, 2)
-        self.earlier_jobs = [self._submission(earlier=True) for _ in range(earlier_clusters)]
-        self.removed = "ProcId == 0" if self.earlier_jobs and self._chance(0.4) else None
-        self.jobs = [self._submission(earlier=False) for _ in range(random.randint(2, 4))]
-        first, second = random.sample(list(self.startds), 2)
-        self.earlier_drain = self._drain(first, ["graceful"]) if self._chance(0.3) else None
-        self.later_drain = self._drain(second, ["graceful", "quick", "fast"]) if self._chance(0.4) else None
+        earlier_jobs = [self._submission(earlier=True) for _ in range(earlier_clusters)]
+        removed = "ProcId == 0" if earlier_jobs and self._chance(0.4) else None
+        jobs = [self._submission(earlier=False) for _ in range(random.randint(2, 4))]
+        first, second = (f"m{index + 1}" for index in random.sample(range(len(machines)), 2))
+        return Plan(
+            machines=machines,
+            knobs=knobs,
+            priority_factors={
+                f"{group}.{user}" if group else user: 500 * 2**rank
+                for rank, (user, group) in enumerate(self._users.items())
+            },
+            earlier_jobs=earlier_jobs,
+            removed=removed,
+            earlier_drain=self._drain(first, ["graceful"]) if self._chance(0.3) else None,
+            jobs=jobs,
+            later_drain=self._drain(second, ["graceful", "quick", "fast"]) if self._chance(0.4) else None,
+        )
 
     def _chance(self, probability):
         return self._random.random() < probability
@@ -113,12 +83,12 @@ class GeneratedPool:
             lines += [f"GROUP_QUOTA_{group} = {quota}" for group, quota in zip(_GROUPS, quotas, strict=True)]
             lines.append(f"GROUP_ACCEPT_SURPLUS = {self._chance(0.5)}")
         if self._has_ranks and self._chance(0.3):
-            lines.append("ALLOW_PSLOT_PREEMPTION = True")
+            lines += ["ALLOW_PSLOT_PREEMPTION = True", "CLAIM_PARTITIONABLE_LEFTOVERS = False"]
         if self._chance(0.2):
             lines.append("NEGOTIATOR_PRE_JOB_RANK = Cpus")
         if self._chance(0.15):
             lines.append("NEGOTIATOR_DEPTH_FIRST = True")
-        return _NO_TIES_OR_RACES + _text(lines)
+        return _text(lines)
 
     # Machines
 
@@ -126,7 +96,6 @@ class GeneratedPool:
         random = self._random
         cpus = random.choice((4, 4, 6, 8))
         lines = [f"NUM_CPUS = {cpus}", f"MEMORY = {cpus * random.choice((1000, 2048))}"]
-        lines += [f"Ordinal = {number}", "STARTD_ATTRS = Ordinal"]
         lines += self._resources(probability=1 if number == 1 else 0.5)
         layouts = (self._partitionable, self._static, self._several_types, self._consuming)
         lines += random.choices(layouts, (5, 1, 2, 1.5))[0](cpus)
@@ -195,8 +164,6 @@ class GeneratedPool:
             f"request_memory = {random.choice((100, 500, 1024, 1500, 2500))}",
             f"request_disk = {random.choice((1000, 1000, 150000))}",
             f"My.Tier = {random.choice((0, 0, 1) if earlier else (0, 1, 2))}",
-            'My.Label = "$(Cluster).$(Process)"',  # a simulation gives the jobs new ids
-            "requirements = (NumJobStarts ?: 0) == 0",
         ]
         if self._has_gpus and self._chance(0.6):
             lines += [f"request_gpus = {random.choice((1, 1, 1, 2))}", random.choice(_GPU_NEEDS)]

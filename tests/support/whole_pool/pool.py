@@ -140,6 +140,9 @@ class WholePool:
         header = knobs.JOB + "".join(f"{key} = {name}\n" for key, name in names.items() if name)
         return int(self.run("condor_submit", "-terse", "-", input=f"{header}{text}\n").partition(".")[0])
 
+    def set_priority_factor(self, submitter, factor):
+        self.run("condor_userprio", "-setfactor", f"{submitter}@{DEFAULT_DOMAIN}", factor)
+
     def cycle(self):
         """Let the negotiator have one cycle, and wait until the jobs that it starts are running."""
         self.settle()

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from matchmaker import Snapshot
 from matchmaker.bench import read_text_ads, write_text_ads
 from matchmaker.bench.peer import logs
-from matchmaker.bench.peer.knobs import DEFAULT_DOMAIN
-from tests.support.whole_pool.generator import Drain
+from tests.support.whole_pool.plan import Drain
 from tests.support.whole_pool.pool import WholePool
 
 
@@ -32,10 +31,9 @@ class Recording:
 
 
 def record(plan, folder):
-    """Run a `GeneratedPool`, and write into a new folder what `Recording.read` reads, and the daemons' logs."""
+    """Run a `Plan`, and write into a new folder what `Recording.read` reads, and the daemons' logs."""
     folder.mkdir(parents=True)
-    # With this a slot's ad says which job it runs, whatever that job's id.
-    with WholePool(plan.startds, plan.config + "STARTD_JOB_ATTRS = Label\n") as pool:
+    with WholePool(plan.startds, plan.config) as pool:
         try:
             _set_the_scene(pool, plan)
             pool.capture(folder / "before")
@@ -54,7 +52,7 @@ def record(plan, folder):
 
 def _set_the_scene(pool, plan):
     for submitter, factor in plan.priority_factors.items():
-        pool.run("condor_userprio", "-setfactor", f"{submitter}@{DEFAULT_DOMAIN}", factor)
+        pool.set_priority_factor(submitter, factor)
     for jobs in plan.earlier_jobs:
         pool.submit(jobs.text, user=jobs.user, group=jobs.group)
     if plan.earlier_jobs:

@@ -1,0 +1,68 @@
+"""Small pools on which we once differed from HTCondor, and their recordings, which the quick tests replay.
+
+python -m tests.support.whole_pool.cases    record each case that has no recording yet
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.support.shared import ROOT
+from tests.support.whole_pool.knobs import invented_gpus
+from tests.support.whole_pool.plan import Drain, Plan, Submission
+from tests.support.whole_pool.recording import record
+
+_RECORDINGS = ROOT / "tests" / "matchmaker" / "whole_pool" / "recordings"
+_MIXED_GPUS = "NUM_CPUS = 8\n" + invented_gpus("8.0/40960", "6.1/11000", "8.0/40960", "6.1/11000")
+_NEW_GPU = "request_gpus = 1\ngpus_minimum_capability = 8.0\n"
+
+CASES = {
+    # Only two of the four GPUs qualify.
+    "gpus-are-devices": Plan(machines=[_MIXED_GPUS], jobs=[Submission(_NEW_GPU + "queue 6")]),
+    "gpus-are-busy": Plan(machines=[_MIXED_GPUS], earlier_jobs=[Submission(_NEW_GPU + "queue 2")], jobs=[]),
+    # START sees each dynamic slot that is carved.
+    "start-counts-children": Plan(
+        machines=["NUM_CPUS = 8\nSTART = (NumDynamicSlots ?: 0) < 2"], jobs=[Submission("queue 6")]
+    ),
+    # With no RANK, a slot's CurrentRank is its job's own Rank.
+    "no-rank": Plan(
+        machines=["NUM_CPUS = 1", "RANK = 0"], jobs=[Submission("rank = TARGET.Memory\nqueue 2")]
+    ),
+    # The new dynamic slot is carved while its victims are still dying, so it does not get one of their numbers.
+    "pslot-preemption-does-not-wait": Plan(
+        machines=["NUM_CPUS = 2\nRANK = TARGET.RequestCpus"],
+        knobs="ALLOW_PSLOT_PREEMPTION = True",
+        earlier_jobs=[Submission("queue 2")],
+        jobs=[Submission("request_cpus = 2\nqueue")],
+    ),
+    # A drained machine advertises the drain's START, and yet refuses. Its job then gets the other's leftovers.
+    "end-of-drain": Plan(
+        machines=["NUM_CPUS = 2", "NUM_CPUS = 4"],
+        earlier_drain=Drain("m1", "graceful", start="true"),
+        jobs=[Submission("queue 3")],
+    ),
+}
+
+
+def unpacked(name, folder):
+    """Put a case's recording into a folder, and return that."""
+    shutil.unpack_archive(_archive(name), folder, filter="data")
+    return folder
+
+
+def _archive(name):
+    return _RECORDINGS / f"{name}.tar.xz"
+
+
+def main():
+    for name, plan in CASES.items():
+        if not _archive(name).exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                record(plan, folder := Path(scratch, name))
+                for log in folder.glob("*.log"):
+                    log.unlink()
+                shutil.make_archive(_RECORDINGS / name, "xztar", folder)
+
+
+if __name__ == "__main__":
+    main()
