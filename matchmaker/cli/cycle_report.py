@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
 from classad.cli import counted, print_table, printable
+from matchmaker.machine import Refusal
 from matchmaker.negotiator import Difference, Match, Result
+from matchmaker.snapshot import Omissions, abridged
 
 _MAX_LISTED = 20
 
@@ -18,6 +20,13 @@ def print_warnings(result: Result) -> None:
         click.echo(f"warning: {printable(warning)}", err=True)
     if len(result.warnings) > _MAX_LISTED:
         click.echo(f"warning: and {len(result.warnings) - _MAX_LISTED:,} more like these", err=True)
+
+
+def print_omissions(omitted: Omissions) -> None:
+    if omitted.notes:
+        click.secho("\nAssumed", bold=True)
+    for note in omitted.notes:
+        click.echo(f"  {printable(note)}")
 
 
 def _format_seconds(seconds: float) -> str:
@@ -35,10 +44,7 @@ def print_summary(result: Result) -> None:
     labels = {None: "to free slots", "rank": "by rank preemption", "priority": "by priority preemption"}
     for cause, label in labels.items():
         click.echo(f"{causes[cause]:>9,}  {label}")
-    if result.leftover_matches:
-        click.echo(
-            f"{len(result.leftover_matches):>9,}  more jobs then fit into the rest of partitionable slots"
-        )
+    _print_starts(result)
     if any(match.dslots for match in result.matches):
         click.echo(f"{counted(len(result.evictions), 'eviction')}, counting each dynamic slot")
     click.echo(counted(len(result.rejections), "rejection"))
@@ -50,24 +56,35 @@ def print_summary(result: Result) -> None:
     )
 
 
+def _print_starts(result: Result) -> None:
+    """Say how many jobs start and why, unless that is one for each match."""
+    steps = Counter(
+        {"matches that the schedd has no job for": -sum(not match.job for match in result.matches)}
+    )
+    steps.subtract(f"refused by the startd, because {reason.value}" for _, reason in result.refused_matches)
+    steps["more jobs then fit into the rest of partitionable slots"] = len(result.leftover_matches)
+    if any(steps.values()):
+        click.echo(counted(len(result.starts), "job starts", "jobs start"))
+    for label, count in steps.items():
+        if count:
+            click.echo(f"{count:>+9,}  {label}")
+
+
 def print_submitters(result: Result) -> None:
-    matched = Counter(match.submitter for match in result.matches)
-    evicts = Counter(match.submitter for match in result.evictions)
     evicted = Counter(str(match.preempted) for match in result.evictions)
-    rejections = Counter(rejection.submitter for rejection in result.rejections)
+    counts = {
+        "Matched>": Counter(match.submitter for match in result.matches),
+        "Starts>": Counter(match.submitter for match in result.starts),
+        "Evicts>": Counter(match.submitter for match in result.evictions),
+        "Evicted>": evicted,
+        "Rejections>": Counter(rejection.submitter for rejection in result.rejections),
+    }
+    if counts["Starts>"] == counts["Matched>"]:
+        del counts["Starts>"]
     print_table(
-        ["Submitter", "Priority>", "Usage>", "Idle>", "Matched>", "Evicts>", "Evicted>", "Rejections>"],
+        ["Submitter", "Priority>", "Usage>", "Idle>", *counts],
         (
-            (
-                name,
-                f"{priority:,.0f}",
-                f"{usage:,g}",
-                idle,
-                matched[name],
-                evicts[name],
-                evicted[name],
-                rejections[name],
-            )
+            (name, f"{priority:,.0f}", f"{usage:,g}", idle, *(count[name] for count in counts.values()))
             for name, priority, usage, idle in result.submitters
         ),
     )
@@ -84,22 +101,34 @@ def _victims(match: Match) -> str:
     return f"{', '.join(children) or match.preempted} (by {match.preemption})"
 
 
-def print_matches(matches: Iterable[Match]) -> None:
-    rows = ((match.job or "none", match.submitter, match.slot, _victims(match)) for match in matches)
-    print_table(["Job", "Submitter", "Slot", "Evicts"], rows)
+def print_matches(matches: Iterable[Match], refusals: Mapping[Match, Refusal] | None = None) -> None:
+    rows = [
+        [match.job or "none", match.submitter, match.slot, _victims(match)]
+        + ([refusals[match].value if match in refusals else ""] if refusals else [])
+        for match in matches
+    ]
+    print_table(["Job", "Submitter", "Slot", "Evicts", *(["Refused because"] if refusals else [])], rows)
 
 
-def print_difference(difference: Difference, *, all_matches: bool) -> None:
+def print_difference(difference: Difference, unknown: Sequence[str], *, all_matches: bool) -> None:
+    """Print who gains and who loses. `unknown` are the changed knobs that a cycle does not act on."""
+    if not difference and unknown:
+        names = printable(abridged(unknown))
+        click.echo(f"Not known. The two cycles agree, but they cannot show what {names} would do.")
+        return
     if not difference:
         click.echo("The change makes no difference to which jobs start or are evicted in this cycle.")
         return
+    refusals = dict(difference.refused)
     print_table(
         ["Submitter", "Jobs before>", "after>", "Evicted before>", "after>"],
         ((name, *counts) for name, counts in difference.submitters.items()),
     )
+    refused_title = "Claims that the startds now refuse"
     for title, matches in (
         ("Jobs that gain a slot", difference.gained),
         ("Jobs that lose theirs", difference.lost),
+        (refused_title, list(refusals)),
         ("Evictions that are new", difference.evicted),
         ("Evictions that no longer happen", difference.spared),
     ):
@@ -107,4 +136,4 @@ def print_difference(difference: Difference, *, all_matches: bool) -> None:
             shown = matches if all_matches else matches[:_MAX_LISTED]
             hint = " (--matches lists them all)" if len(shown) < len(matches) else ""
             click.echo(f"\n{title}: {len(matches):,}{hint}")
-            print_matches(shown)
+            print_matches(shown, refusals if title == refused_title else None)

@@ -11,7 +11,7 @@ from classad.cli import printable, progress
 from matchmaker.cli.options import option_group
 from matchmaker.cli.version_option import version_option
 from matchmaker.config import Component
-from matchmaker.snapshot import Snapshot, Variant, read_variants
+from matchmaker.snapshot import Omissions, Snapshot, Variant, omissions, omissions_of_change, read_variants
 
 snapshot_options = option_group(
     click.option("--slots", metavar="FILE", help="In place of the snapshot's slots.ads."),
@@ -60,9 +60,12 @@ def variants_to_try(
     return variants
 
 
-def apply_variant(variant: Variant, snapshot: Snapshot) -> Snapshot:
-    """Return the snapshot under a variant, after printing the notes on what that could not do."""
+def apply_variant(variant: Variant, snapshot: Snapshot) -> tuple[Snapshot, Omissions]:
+    """Return the snapshot under a variant, and what a cycle leaves out. Notes on the change itself are printed."""
     changed, notes = variant.applied_to(snapshot)
-    for note in notes:
+    of_change = omissions_of_change(snapshot.config, changed.config, "negotiator").notes
+    for note in dict.fromkeys([*notes, *of_change]):
         click.echo(f"note: {printable(note)}", err=True)
-    return changed
+    omitted = omissions(changed, "negotiator", snapshot.config)
+    omitted.notes = [note for note in omitted.notes if note not in of_change]
+    return changed, omitted

@@ -61,7 +61,8 @@ from matchmaker.config.language import (
     logical_lines,
 )
 from matchmaker.config.policy import ROOT_GROUP, GroupPolicy, Policy, ScheddPolicy, startd_job_attrs
-from matchmaker.config.unused import ignored_knobs, unread_knobs
+from matchmaker.config.unmodelled import differing_knobs, ignored_knobs, is_modelled, knob_row
+from matchmaker.config.unused import unread_knobs
 from matchmaker.config.writer import config_text
 
 __all__ = [
@@ -105,13 +106,16 @@ __all__ = [
     "current_user",
     "dialect_for",
     "dialect_named",
+    "differing_knobs",
     "error_offset",
     "find_knob",
     "host_name",
     "ignored_knobs",
     "is_captured",
     "is_knob",
+    "is_modelled",
     "knob_defaults",
+    "knob_row",
     "local_config",
     "logical_lines",
     "platform_of",

@@ -1,25 +1,22 @@
-"""Settings that change nothing: names that nobody reads, and knobs that we do not model."""
+"""Finds the names in a config that nobody reads, such as misspelt knobs."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Set
-from typing import Final
 
 from classad import InputError
 from classad._support import did_you_mean, nearest_name
 from matchmaker.config.config import Config
 from matchmaker.config.knobs import (
     KNOBS,
-    Component,
     Knob,
     closest_knob,
     find_knob,
     is_knob,
     without_slot_prefix,
 )
-
-_DAEMON_PREFIX: Final = re.compile(r"^(STARTD|SCHEDD|NEGOTIATOR)\.")
+from matchmaker.config.unmodelled import DAEMON_PREFIX
 
 
 def unread_knobs(
@@ -32,7 +29,7 @@ def unread_knobs(
     mentioned = _mentioned_names(config) | also_read
     for written in config.explicit_names():
         origin = config.origin(written)
-        if not origin or origin.file not in sources or _DAEMON_PREFIX.sub("", written) in mentioned:
+        if not origin or origin.file not in sources or DAEMON_PREFIX.sub("", written) in mentioned:
             continue
         if (hint := _why_unread(written, config, mentioned)) is not None:
             yield InputError(f"nothing reads {written}{hint}", origin.file, origin.line, 1)
@@ -42,7 +39,7 @@ def _mentioned_names(config: Config) -> set[str]:
     """Return the words, in upper case, that a statement or the value of some other name uses."""
     names = {name.upper() for name in config.table.mentioned}
     for last in config.table.definitions.values():
-        own_name = _DAEMON_PREFIX.sub("", last.name.upper())
+        own_name = DAEMON_PREFIX.sub("", last.name.upper())
         for definition in last.history():
             names |= set(re.findall(r"\w+", definition.written.string.upper())) - {own_name}
     return names
@@ -50,7 +47,7 @@ def _mentioned_names(config: Config) -> set[str]:
 
 def _why_unread(written: str, config: Config, mentioned: Set[str]) -> str | None:
     """Return None if the name is a knob, and otherwise a hint to end the message with, which may be empty."""
-    name = _DAEMON_PREFIX.sub("", written)
+    name = DAEMON_PREFIX.sub("", written)
     knob = find_knob(name)
     if knob and knob.name.endswith("<knob>"):  # such as SLOT1_START
         name = without_slot_prefix(name)
@@ -84,9 +81,3 @@ def _only_resembles_a_knob(name: str) -> bool:
         return False
     meant = nearest_name(name, (each.name for each in KNOBS if each.honoured_by), cutoff=0.95)
     return knob.daemon == "NEGOTIATOR" or meant is not None
-
-
-def ignored_knobs(config: Config, component: Component) -> list[str]:
-    """Return the knobs that the config sets, that the table lists, and that `component` does not honour."""
-    rows = {name: find_knob(_DAEMON_PREFIX.sub("", name)) for name in config.explicit_names()}
-    return [name for name, knob in rows.items() if knob and component not in knob.honoured_by]

@@ -33,6 +33,7 @@ from matchmaker.machine.draining import (
     draining_estimates,
 )
 from matchmaker.machine.hypothetical import HypotheticalPslot
+from matchmaker.machine.measurements import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT
 from matchmaker.machine.overlay import Changes, Overlay
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
@@ -55,6 +56,8 @@ __all__ = [
     "DRAINING_ESTIMATES",
     "DRAIN_SCHEDULES",
     "END_OF_DRAIN",
+    "MEASURED_IN_A_JOB",
+    "MEASURED_IN_A_SLOT",
     "RANK_ALLOWS_REUSE",
     "STANDARD_RESOURCES",
     "Allocation",

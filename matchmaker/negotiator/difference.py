@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from matchmaker.negotiator.results import Match, Result
+from matchmaker.negotiator.results import Match, RefusedMatch, Result
 
 
 class SubmitterChange(NamedTuple):
@@ -28,6 +28,7 @@ class Difference:
     evicted: list[Match]  # evictions that happen only in the second, one for each job that is evicted
     spared: list[Match]  # evictions that happen only in the first
     submitters: dict[str, SubmitterChange]  # those whose counts differ
+    refused: list[RefusedMatch] = field(default_factory=list)  # claims that startds refuse only in the second
 
     def __bool__(self) -> bool:
         return bool(self.gained or self.lost or self.evicted or self.spared)
@@ -39,6 +40,7 @@ class Difference:
             "lost": [match.as_dict() for match in self.lost],
             "evicted": [match.as_dict() for match in self.evicted],
             "spared": [match.as_dict() for match in self.spared],
+            "refused": [refusal.as_dict() for refusal in self.refused],
             "submitters": {name: change._asdict() for name, change in self.submitters.items()},
         }
 
@@ -58,18 +60,23 @@ def compare_cycles(before: Result, after: Result) -> Difference:
         change = SubmitterChange(*(counter[name] for counter in counters))
         if change.jobs_before != change.jobs_after or change.evicted_before != change.evicted_after:
             submitters[name] = change
+    refused_before = {(match.schedd, match.job) for match, _ in before.refused_matches}
     return Difference(
         gained=_only_in(started_after, started_before),
         lost=_only_in(started_before, started_after),
         evicted=_only_in(evicted_after, evicted_before),
         spared=_only_in(evicted_before, evicted_after),
         submitters=submitters,
+        refused=[
+            each
+            for each in after.refused_matches
+            if (each.match.schedd, each.match.job) not in refused_before
+        ],
     )
 
 
 def _started_jobs(result: Result) -> dict[Hashable, Match]:
-    matches = (*result.matches, *result.leftover_matches)
-    return {(match.schedd, match.job): match for match in matches if match.job}
+    return {(match.schedd, match.job): match for match in result.starts}
 
 
 def _evictions(result: Result) -> dict[Hashable, Match]:

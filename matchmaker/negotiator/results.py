@@ -32,8 +32,10 @@ class Match(NamedTuple):
 
     def evictions(self) -> list[Match]:
         """Return this match once for each job that it evicts, with that job's submitter as `preempted`."""
+        if not (self.preemption and self.job):  # a schedd claims no slot for which it has no job
+            return []
         if not self.dslots:
-            return [self] if self.preemption else []
+            return [self]
         return [
             self._replace(preempted=user, dslots=(name,), dslot_users=(user,))
             for name, user in zip(self.dslots, self.dslot_users, strict=True)
@@ -53,7 +55,6 @@ class Match(NamedTuple):
             fields["schedd"] = self.schedd
         if self.dslots:
             fields["dslots"] = list(self.dslots)
-            fields["dslot_users"] = list(self.dslot_users)
         if self.offline:
             fields["offline"] = True
         return fields
@@ -64,6 +65,10 @@ class RefusedMatch(NamedTuple):
 
     match: Match
     reason: Refusal
+
+    def as_dict(self, with_schedd: bool = False) -> dict[str, Any]:
+        """Return the refusal as `negotiate --format json` prints it."""
+        return self.match.as_dict(with_schedd) | {"reason": self.reason.value}
 
 
 class RejectionReason(enum.Enum):
@@ -164,29 +169,26 @@ class Result:
 
     def outcome(self, with_schedd: bool = False) -> dict[str, Any]:
         """Return just what HTCondor's negotiator tells of its matches and rejections, in types that JSON can hold."""
-        matches = [match.as_dict(with_schedd) for match in self.matches]
-        for match in matches:
-            match.pop("dslot_users", None)
         return {
             "now": self.now,
-            "matches": matches,
+            "matches": [match.as_dict(with_schedd) for match in self.matches],
             "rejections": [rejection.as_dict(with_schedd) for rejection in self.rejections],
         }
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `negotiate --format json` prints. Jobs name their schedd if there are several."""
-        with_schedd = self._several_schedds
-        matches = [match.as_dict(with_schedd) for match in self.matches]
-        reasons = dict(self.refused_matches)
-        for match, fields in zip(self.matches, matches, strict=True):
-            if reasons and match in reasons:
-                fields |= {"job": None, "refused": {"job": match.job, "reason": reasons[match].value}}
-        return {
-            "now": self.now,
-            "matches": matches,
-            "rejections": [rejection.as_dict(with_schedd) for rejection in self.rejections],
+        with_schedd, starts, evictions = self._several_schedds, self.starts, self.evictions
+        outcome = self.outcome(with_schedd)
+        unusable = {match.slot for match, _ in self.refused_matches} - {match.slot for match in starts}
+        for fields in outcome["matches"]:
+            if fields["slot"] in unusable:
+                fields["job"] = None
+        return outcome | {
             "leftover_matches": [match.as_dict(with_schedd) for match in self.leftover_matches],
-            "evicted": dict(Counter(eviction.preempted for eviction in self.evictions)),
+            "refused_matches": [refusal.as_dict(with_schedd) for refusal in self.refused_matches],
+            "evictions": [eviction.as_dict(with_schedd) for eviction in evictions],
+            "started": dict(Counter(match.submitter for match in starts)),
+            "evicted": dict(Counter(eviction.preempted for eviction in evictions)),
             "htcondor": self.htcondor,
             "stats": asdict(self.stats),
         }

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from random import Random
 from typing import Final
 
@@ -36,7 +37,7 @@ from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.schedds import member_schedds
 from matchmaker.simulator.screening import JobScreen
 from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpoints
-from matchmaker.snapshot import Snapshot, Variant
+from matchmaker.snapshot import Snapshot, Variant, omissions
 
 MAX_LIVE_JOBS: Final = 2_000_000
 _GC_THRESHOLD: Final = 50_000
@@ -62,12 +63,16 @@ def simulate(
     `progress` is called from time to time with the simulated seconds so far and their total.
     """
     workload = workload or Workload()
+    own_config = snapshot.config
     snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
     with _infrequent_gc():
         simulation = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed)
         outcome = simulation.run(progress)
-    outcome.assumptions.extend(notes)
-    return outcome
+    omitted = omissions(snapshot, "simulator", own_config)
+    assumptions = list(dict.fromkeys([*outcome.assumptions, *notes, *omitted.notes]))
+    return replace(
+        outcome, assumptions=assumptions, not_modelled=omitted.not_modelled, lacking=omitted.lacking
+    )
 
 
 @contextmanager

@@ -117,8 +117,8 @@ class Outcome:
     """The result of one run.
 
     `group_of` gives each user's group. `skipped` counts, by reason, the workload's records that were not used.
-    Among those are the `set_aside_jobs`, which no machine could ever run. `not_modelled` names the knobs, and the
-    parts of the pool, that could change the figures and that the run left out; `assumptions` says more of each.
+    Among those are the `set_aside_jobs`, which no machine could ever run. The knobs that could change the figures,
+    and had no say, are `not_modelled`, or `lacking` from the snapshot; `assumptions` says more of each.
     """
 
     seed: int
@@ -133,6 +133,7 @@ class Outcome:
     skipped: dict[str, int]
     set_aside_jobs: int = 0
     not_modelled: list[str] = field(default_factory=list)
+    lacking: list[str] = field(default_factory=list)
 
     @property
     def capacity_core_hours(self) -> float:
@@ -164,6 +165,7 @@ class Outcome:
             "groups": {name: figures.as_dict(capacity) for name, figures in self.groups.items()},
             "assumptions": self.assumptions,
             "not_modelled": self.not_modelled,
+            "lacking": self.lacking,
             "skipped": self.skipped,
         }
 

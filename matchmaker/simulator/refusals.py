@@ -20,7 +20,7 @@ from classad.model import (
     own_attribute,
     without_parens,
 )
-from matchmaker.machine import Carver, Overlay, resource_names, slot_accepts
+from matchmaker.machine import MEASURED_IN_A_SLOT, Carver, Overlay, resource_names, slot_accepts
 from matchmaker.scheduler import PolicyEvaluator
 
 Proof: TypeAlias = frozenset[str]
@@ -36,7 +36,7 @@ _CHANGING_IN_A_SLOT: Final = re.compile(
     r"(entered|remote|preempting|child|last|drain|expectedmachine|slot\d+_|total(job|claim|time|machinedrain))\w*"
     r"|state|activity|currentrank|mycurrenttime|numdynamicslots|totalslots|accountinggroup|concurrencylimits"
     r"|(global)?jobid|jobstart|retirementtimeremaining|acceptedwhiledraining|clockmin|clockday"
-    r"|\w*loadavg|keyboardidle|consoleidle|cpuisbusy|cpubusytime"
+    rf"|{'|'.join(MEASURED_IN_A_SLOT).lower()}"
 )
 _OTHER_IN_A_DYNAMIC_SLOT: Final = frozenset({"partitionableslot", "dynamicslot", "slottype", "dslotid"})
 _DECIDE_WHAT_CHANGES: Final = frozenset({"partitionableslot", "machineresources"})

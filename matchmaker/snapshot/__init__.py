@@ -2,13 +2,20 @@
 
 Start with `snapshot`. `live_capture` makes one from a running HTCondor pool. For a what-if, `variants` turns
 config files, `--set` and `--sweep` into checked configs, and `policy_change` applies one to a snapshot.
-Every command that tries another policy goes through those two.
+Every command that tries another policy goes through those two. `left_out` says what an answer does not cover.
 """
 
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
 from matchmaker.snapshot.ad_checks import error_at_ad
+from matchmaker.snapshot.left_out import (
+    Omissions,
+    abridged,
+    omissions,
+    omissions_of_change,
+    omissions_of_own_pool,
+)
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.running_jobs import running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
@@ -34,12 +41,17 @@ __all__ = [
     "SMALL_POOL",
     "TABLES",
     "CaptureError",
+    "Omissions",
     "Snapshot",
     "Variant",
     "WhatIf",
+    "abridged",
     "capture",
     "changed_knobs",
     "error_at_ad",
+    "omissions",
+    "omissions_of_change",
+    "omissions_of_own_pool",
     "read_variants",
     "running_job_rows",
     "swept",

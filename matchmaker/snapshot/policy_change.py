@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from classad.columnar import AdTable
 from classad.interpreter import references
 from classad.model import Ref
-from matchmaker.config import Config, ScheddPolicy, find_knob
+from matchmaker.config import Config, ScheddPolicy
 from matchmaker.snapshot.claimed_slots import DERIVED_FROM, recompute_claimed_slots
+from matchmaker.snapshot.left_out import abridged, omissions_of_change
 from matchmaker.snapshot.reconfiguration import Reconfiguration
 from matchmaker.snapshot.slot_changes import changed_slots, count_of_slots
 from matchmaker.snapshot.snapshot import Snapshot
-
-_MAX_NAMES_IN_A_NOTE: Final = 5
 
 
 class WhatIf(NamedTuple):
@@ -46,11 +45,8 @@ def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = 
     if not config.origin("UID_DOMAIN") and (domain := ScheddPolicy(snapshot.config).domain):
         config = config.with_values({"UID_DOMAIN": domain})  # it says who the users are, and is no policy
     if dropped := _dropped_knobs(snapshot.config, config):
-        notes.append(
-            f"The config takes the place of the snapshot's own, which also set {_abridged(dropped)}."
-        )
-    for name in _changed_slot_layout(snapshot.config, config, names):
-        notes.append(f"{name} changes nothing: the slots are those of the snapshot.")
+        notes.append(f"The config takes the place of the snapshot's own, which also set {abridged(dropped)}.")
+    notes += omissions_of_change(snapshot.config, config, "simulator").notes
     changed_snapshot = dataclasses.replace(
         snapshot,
         slots=slots,
@@ -82,20 +78,3 @@ def _count_slots_ignoring_start(slots: AdTable) -> int:
 def _dropped_knobs(before: Config, after: Config) -> list[str]:
     kept = set(after.explicit_names())
     return [name for name in before.explicit_names() if name not in kept]
-
-
-def _changed_slot_layout(before: Config, after: Config, names: list[str]) -> list[str]:
-    """Return those of `names`, such as NUM_CPUS, that would divide a machine into other slots than before."""
-    return [
-        name
-        for name in names
-        if (knob := find_knob(name))
-        and knob.shapes_slots
-        and before.for_subsystem("STARTD").text(name).string
-        != after.for_subsystem("STARTD").text(name).string
-    ]
-
-
-def _abridged(names: list[str]) -> str:
-    shown, rest = ", ".join(names[:_MAX_NAMES_IN_A_NOTE]), names[_MAX_NAMES_IN_A_NOTE:]
-    return f"{shown} and {len(rest):,} more" if rest else shown

@@ -36,6 +36,10 @@ class Variant:
         """Return a variant whose config replaces the snapshot's. Every knob that it sets counts as changed."""
         return cls(name, config, tuple(config.for_subsystem("STARTD").explicit_names()))
 
+    @classmethod
+    def as_it_is(cls, snapshot: Snapshot) -> Self:
+        return cls("as it is", snapshot.config)
+
     def with_lines(self, lines: Sequence[str], source: str, name: str | None = None) -> Variant:
         """Return this variant as if its config ended with these lines. Errors give `source` as their file."""
         config = self.config.with_text("\n".join(lines), source)
@@ -97,11 +101,8 @@ def _startd_attrs(snapshot: Snapshot) -> set[str]:
 def _base_variant(snapshot: Snapshot, file: str | None, settings: Sequence[str]) -> Variant:
     if file == "":
         raise InputError("the name of a config is empty")
-    if file is None:
-        variant = Variant("; ".join(settings) or "as it is", snapshot.config)
-    else:
-        variant = Variant.of(file, Config.read(file, snapshot.dialect))
-    return variant.with_lines(settings, _SET) if settings else variant
+    variant = Variant.of(file, Config.read(file, snapshot.dialect)) if file else Variant.as_it_is(snapshot)
+    return variant.with_lines(settings, _SET, file or "; ".join(settings)) if settings else variant
 
 
 def swept(variants: Sequence[Variant], sweeps: Sequence[str]) -> list[Variant]:

@@ -20,6 +20,7 @@ from matchmaker.cli.simulation_report import (
 )
 from matchmaker.simulator import RunError, compare, dask_cluster, local_processes
 from matchmaker.simulator.report import comparison_as_csv
+from matchmaker.snapshot import Variant
 
 
 @click.command("compare")
@@ -65,8 +66,8 @@ def command(
     """Simulate several configs on the same jobs and seeds, and say which differences are noise.
 
     Each config takes the place of the snapshot's, as with `simulate --config`, and the first is the baseline.
-    One config or value alone is compared with the snapshot as it is. After an interruption, the same command goes on
-    from the runs that had finished.
+    One config, one swept value or --set alone is compared with the snapshot as it is. After an interruption, the
+    same command goes on from the runs that had finished.
     """
     paths: list[str | None] = list(configs)
     if snapshot and options["slots"] and options["jobs"] and Path(snapshot).is_file():
@@ -74,12 +75,15 @@ def command(
         paths, snapshot = [snapshot, *paths], None
     if config is not None:
         paths.insert(0, config)
-    if not paths and not sweeps:
-        raise click.UsageError("name the configs to compare, or give --sweep")
+    only_settings = not paths and not sweeps
+    if only_settings and not options["settings"]:
+        raise click.UsageError("name the configs to compare, or give --set or --sweep")
     if len(paths) < (1 if sweeps else 2):
         paths.insert(0, None)  # the snapshot's own config is the baseline
     check_report_path(report)
     pool, variants, workload = read_inputs(snapshot, paths, sweeps=sweeps, **options)
+    if only_settings:
+        variants.insert(0, Variant.as_it_is(pool))
     try:
         with progress("Simulating") as bar:
             comparison = compare(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final
 
 import click
 
@@ -12,6 +12,7 @@ from classad.columnar import ENGINES, Engine
 from matchmaker.cli.cycle_report import (
     print_difference,
     print_matches,
+    print_omissions,
     print_submitters,
     print_summary,
     print_warnings,
@@ -25,6 +26,9 @@ from matchmaker.cli.snapshot_options import (
     variants_to_try,
 )
 from matchmaker.negotiator import compare_cycles, negotiate
+from matchmaker.snapshot import Variant, omissions_of_change
+
+_AS_IT_IS: Final = "\0"  # what --diff is without a file; no path holds this character
 
 
 @click.command("negotiate")
@@ -34,8 +38,10 @@ from matchmaker.negotiator import compare_cycles, negotiate
 @click.option(
     "--diff",
     "other",
-    metavar="OTHER.conf",
-    help="Show who gains and loses with this config in place of the pool's.",
+    is_flag=False,
+    flag_value=_AS_IT_IS,
+    metavar="[OTHER.conf]",
+    help="Show who gains and loses with this config in place of the pool's; without one, by --set.",
 )
 @click.option("--matches", "all_matches", is_flag=True, help="List every match.")
 @click.option(
@@ -55,24 +61,39 @@ def command(
     """Run one negotiation cycle: who gets which slot, who is evicted, and who is refused.
 
     SNAPSHOT is a folder with slots.ads and jobs.ads, and optionally priorities.ads and condor_config.
-    A startd knob in --set or --diff, such as RANK, replaces that attribute on every slot.
+    A startd knob in --set or --diff, such as RANK, replaces that attribute on the slots.
+    $(RANK) in its value is each slot's own.
     """
+    if other == _AS_IT_IS and not settings:
+        raise click.UsageError("--diff needs a config, or --set")
     pool = read_snapshot(snapshot, **parts)
-    variants = variants_to_try(pool, [None] if other is None else [None, other], settings, user="negotiator")
-    result = negotiate(apply_variant(variants[0], pool), engine=engine)
+    files = [None] if other in (None, _AS_IT_IS) else [None, other]
+    variants = variants_to_try(pool, files, settings, user="negotiator")
+    if other == _AS_IT_IS:
+        variants.insert(0, Variant.as_it_is(pool))
+    changed, omitted = apply_variant(variants[0], pool)
+    result = negotiate(changed, engine=engine)
     print_warnings(result)
     if other is not None:
-        after = negotiate(apply_variant(variants[1], pool), engine=engine)
+        changed, omitted_after = apply_variant(variants[1], pool)
+        after = negotiate(changed, engine=engine)
         change = compare_cycles(result, after)
+        unknown = omissions_of_change(variants[0].config, variants[1].config, "negotiator").not_modelled
         if format == "json":
-            print_json(change.as_dict() | {"before": result.as_dict(), "after": after.as_dict()})
+            cycles = {
+                "before": result.as_dict() | omitted.as_dict(),
+                "after": after.as_dict() | omitted_after.as_dict(),
+            }
+            print_json(change.as_dict() | {"unknown_effects": unknown} | cycles)
         else:
-            print_difference(change, all_matches=all_matches)
+            print_difference(change, unknown, all_matches=all_matches)
+            print_omissions(omitted_after)
     elif format == "json":
-        print_json(result.as_dict())
+        print_json(result.as_dict() | omitted.as_dict())
     else:
         print_summary(result)
         print_submitters(result)
         if all_matches:
             click.echo()
-            print_matches([*result.matches, *result.leftover_matches])
+            print_matches([*result.matches, *result.leftover_matches], dict(result.refused_matches))
+        print_omissions(omitted)

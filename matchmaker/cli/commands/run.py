@@ -15,6 +15,7 @@ from matchmaker.cli.pool_options import pool_option
 from matchmaker.negotiator import Result
 from matchmaker.scheduler import Daemon, Event, local_config
 from matchmaker.scheduler.grid import managing
+from matchmaker.snapshot import omissions_of_own_pool
 
 
 @click.command("run")
@@ -37,8 +38,9 @@ def command(config: str | None, until_empty: bool, quiet: bool, listen: str | No
     Ctrl-C or SIGTERM sends the running jobs back to the queue and exits; a second one kills them at once.
     If the daemon is killed outright they go on, and the next one takes them up.
     """
+    settings = local_config(config)
     with (
-        Daemon(pool, local_config(config)) as daemon,
+        Daemon(pool, settings) as daemon,
         managing(daemon.pool.folder.path),
         _serving_api(daemon, listen),
     ):
@@ -49,6 +51,8 @@ def command(config: str | None, until_empty: bool, quiet: bool, listen: str | No
         _log(
             f"Pool {daemon.pool.folder.path}: {counted(len(slots), 'slot')}, {counted(cpus, 'core')}, {memory:,} MiB"
         )
+        for note in omissions_of_own_pool(settings).notes:
+            _log(note)
         if not quiet:
             daemon.scheduler.listeners.append(_log_event)
             daemon.scheduler.cycle_listeners.append(_StallWarning(daemon))

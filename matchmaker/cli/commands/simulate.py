@@ -36,7 +36,8 @@ def command(
     """Run a pool forward on a virtual clock: how much work is thrown away, and who waits.
 
     SNAPSHOT is a folder with slots.ads and jobs.ads, and optionally priorities.ads and condor_config.
-    A startd knob in --config or --set, such as RANK, replaces that attribute on every slot.
+    A startd knob in --config or --set, such as RANK, replaces that attribute on the slots.
+    $(RANK) in its value is each slot's own.
     """
     check_report_path(report)
     pool, variants, workload = read_inputs(snapshot, [config], **options)

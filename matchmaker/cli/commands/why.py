@@ -9,12 +9,20 @@ from typing import Any
 
 import click
 
+from matchmaker.cli.cycle_report import print_omissions
 from matchmaker.cli.options import format_option
 from matchmaker.cli.pool_options import open_pool, pool_options
-from matchmaker.cli.snapshot_options import read_snapshot, snapshot_options
+from matchmaker.cli.snapshot_options import (
+    apply_variant,
+    read_snapshot,
+    set_option,
+    snapshot_options,
+    variants_to_try,
+)
 from matchmaker.cli.why_report import print_explanation
 from matchmaker.explain import why
 from matchmaker.scheduler import Pool, why_in_pool
+from matchmaker.snapshot import Omissions
 
 
 @click.command("why")
@@ -26,9 +34,17 @@ from matchmaker.scheduler import Pool, why_in_pool
     help="With a job, show each part's value for this slot. Alone, ask about the slot.",
 )
 @snapshot_options
+@set_option
 @pool_options
 @format_option
-def command(snapshot: str | None, job: str | None, slot: str | None, format: str, **parts: Any) -> None:
+def command(
+    snapshot: str | None,
+    job: str | None,
+    slot: str | None,
+    settings: tuple[str, ...],
+    format: str,
+    **parts: Any,
+) -> None:
     """Say why a job stays idle, what it wins, or why it is evicted, in the next cycle.
 
     JOB is an id such as 12.0, or SCHEDD#12.0 where several schedds have one. With no SNAPSHOT, the live
@@ -43,9 +59,13 @@ def command(snapshot: str | None, job: str | None, slot: str | None, format: str
         raise click.UsageError("name a JOB, or a --slot")
     if snapshot is not None and names_live_pool:
         raise click.UsageError("name a SNAPSHOT or a live pool, not both")
+    omitted = Omissions()
     if snapshot is not None or names_parts:
-        explanation = why(read_snapshot(snapshot, **parts), job, slot)
-    elif any(parts.values()):
+        pool = read_snapshot(snapshot, **parts)
+        (variant,) = variants_to_try(pool, [None], settings, user="negotiator")
+        pool, omitted = apply_variant(variant, pool)
+        explanation = why(pool, job, slot)
+    elif settings or any(parts.values()):
         raise click.UsageError(
             "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
         )
@@ -53,6 +73,7 @@ def command(snapshot: str | None, job: str | None, slot: str | None, format: str
         live = open_pool(**pool_arguments)
         explanation = why_in_pool(live, job, slot) if isinstance(live, Pool) else live.why(job, slot)
     if format == "json":
-        click.echo(json.dumps(dataclasses.asdict(explanation)))
+        click.echo(json.dumps(dataclasses.asdict(explanation) | omitted.as_dict()))
     else:
         print_explanation(explanation)
+        print_omissions(omitted)

@@ -56,6 +56,10 @@ class Knob(NamedTuple):
     since: str = ""
     """The release that brought it, such as `25.5`, if our oldest dialect lacks it."""
     honoured_by: tuple[Component, ...] = ()
+    would_change: tuple[Component, ...] = ()
+    """The parts that do not honour it, and whose answers it could change. They name it when a config sets it."""
+    often_set: bool = False
+    """Whether so many sites set it that a command says when a snapshot does not show its value."""
     refusal: str = ""
     """Why a cycle cannot be run at all under a config that sets it."""
     captured: bool = False

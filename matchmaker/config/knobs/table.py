@@ -32,9 +32,11 @@ _negotiator = partial(Knob, daemon="NEGOTIATOR", honoured_by=_ALL, captured=True
 _schedd = partial(Knob, daemon="SCHEDD", honoured_by=_OVER_TIME, captured=True)
 _schedd_in_cycle = partial(Knob, daemon="SCHEDD", honoured_by=_ALL, captured=True)
 _job_policy = partial(_schedd, ads=_JOB)
-_submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
+_submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS, would_change=("simulator",))
 _our_own = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
 _defrag = partial(Knob, daemon="DEFRAG", captured=True)
+_missed = partial(Knob, would_change=_OVER_TIME, captured=True)
+_missed_in_cycle = partial(_missed, would_change=_ALL)
 _opaque = partial(Knob, type="string")
 
 # fmt: off
@@ -42,16 +44,16 @@ _STARTD: Final = (
     _slot_policy("START", "boolean", slot_attribute="Start", honoured_by=_ALL),
     _slot_policy("IS_OWNER", "boolean", slot_attribute="IsOwner"),
     _startd("ISOWNER", "boolean", ads=_SLOT_AND_JOB),  # wins over IS_OWNER
-    _slot_policy("WANT_HOLD", "boolean", slot_attribute="WANT_HOLD", default="False"),
-    _slot_policy("PREEMPT", "boolean", slot_attribute="PREEMPT"),
+    _slot_policy("WANT_HOLD", "boolean", slot_attribute="WANT_HOLD", default="False", often_set=True),
+    _slot_policy("PREEMPT", "boolean", slot_attribute="PREEMPT", often_set=True),
     _slot_policy("PREEMPT_VANILLA", "boolean"),
-    _slot_policy("SUSPEND", "boolean", slot_attribute="SUSPEND"),
+    _slot_policy("SUSPEND", "boolean", slot_attribute="SUSPEND", often_set=True),
     _slot_policy("SUSPEND_VANILLA", "boolean"),
     _slot_policy("CONTINUE", "boolean", slot_attribute="CONTINUE"),
     _slot_policy("CONTINUE_VANILLA", "boolean"),
     _slot_policy("KILL", "boolean", slot_attribute="KILL"),
     _slot_policy("KILL_VANILLA", "boolean"),
-    _slot_policy("WANT_SUSPEND", "boolean", slot_attribute="WANT_SUSPEND"),
+    _slot_policy("WANT_SUSPEND", "boolean", slot_attribute="WANT_SUSPEND", often_set=True),
     _slot_policy("WANT_SUSPEND_VANILLA", "boolean"),
     _slot_policy("WANT_VACATE", "boolean", slot_attribute="WANT_VACATE"),
     _slot_policy("WANT_VACATE_VANILLA", "boolean"),
@@ -62,7 +64,8 @@ _STARTD: Final = (
     _slot_policy("WANT_HOLD_SUBCODE", "integer", slot_attribute="WANT_HOLD_SUBCODE"),
     _slot_policy("SLOT_WEIGHT", "real", slot_attribute="SlotWeight", honoured_by=_ALL,
                  also_read_by=("NEGOTIATOR", "SCHEDD")),
-    _slot_policy("CLAIM_WORKLIFE", "integer", slot_attribute="CLAIM_WORKLIFE", unit="seconds"),
+    _slot_policy("CLAIM_WORKLIFE", "integer", slot_attribute="CLAIM_WORKLIFE", unit="seconds",
+                 often_set=True),
     _slot_policy("WANT_HOLD_REASON", "string", slot_attribute="WANT_HOLD_REASON"),
 
     _startd("POLLING_INTERVAL", "integer", raised_to=_MIN_INTERVAL, unit="seconds"),
@@ -75,7 +78,8 @@ _STARTD: Final = (
     _startd("DEDICATEDSCHEDULER", "string", ads=_SLOT, honoured_by=_REAL_JOBS, captured=False),
     _startd("COLLECTOR_HOST_STRING", "string", honoured_by=_REAL_JOBS, captured=False),
     _startd("EXECUTE", "string", honoured_by=_REAL_JOBS, captured=False),
-    _startd("MODIFY_REQUEST_EXPR_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT, honoured_by=_ALL),
+    _startd("MODIFY_REQUEST_EXPR_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT, honoured_by=_ALL,
+            often_set=True),
     _startd("MUST_MODIFY_REQUEST_EXPRS", "boolean", honoured_by=_ALL),
     _startd("ADVERTISE_PSLOT_ROLLUP_INFORMATION", "boolean", default="True"),
     _startd("STARTD_PARTITIONABLE_SLOT_ATTRS", "list"),
@@ -101,11 +105,11 @@ _STARTD: Final = (
 
 _NEGOTIATOR: Final = (
     # Ranking and preemption
-    _negotiator("PREEMPTION_REQUIREMENTS", "boolean", ads=_SLOT_AND_JOB, linted=True),
-    _negotiator("NEGOTIATOR_PRE_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True),
-    _negotiator("NEGOTIATOR_POST_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True),
+    _negotiator("PREEMPTION_REQUIREMENTS", "boolean", ads=_SLOT_AND_JOB, linted=True, often_set=True),
+    _negotiator("NEGOTIATOR_PRE_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True, often_set=True),
+    _negotiator("NEGOTIATOR_POST_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True, often_set=True),
     _negotiator("PREEMPTION_RANK", "real", ads=_SLOT_AND_JOB, linted=True),
-    _negotiator("NEGOTIATOR_CONSIDER_PREEMPTION", "boolean", linted=True),
+    _negotiator("NEGOTIATOR_CONSIDER_PREEMPTION", "boolean", linted=True, often_set=True),
     _negotiator("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", "boolean", linted=True),
     _negotiator("ALLOW_PSLOT_PREEMPTION", "boolean", default="False", linted=True),
     _negotiator("PREEMPTION_REQUIREMENTS_STABLE", "boolean", default="True", linted=True),
@@ -141,7 +145,7 @@ _NEGOTIATOR: Final = (
     _negotiator("ACCOUNTANT_LOCAL_DOMAIN", "string"),
 
     # Accounting groups
-    _negotiator("GROUP_NAMES", "list", linted=True),
+    _negotiator("GROUP_NAMES", "list", linted=True, often_set=True),
     _negotiator("GROUP_SORT_EXPR", "real", ads=Ads(my="group"), linted=True),
     _negotiator("GROUP_QUOTA_<group>", "real", minimum=0),
     _negotiator("GROUP_QUOTA_DYNAMIC_<group>", "real", default="0", minimum=0, maximum=1),
@@ -163,9 +167,9 @@ _NEGOTIATOR: Final = (
 
     # When cycles run. A job that is submitted to our scheduler should start at once, not 20 seconds later.
     _negotiator("NEGOTIATOR_INTERVAL", "integer", minimum=_MIN_INTERVAL, unit="seconds",
-                honoured_by=_OVER_TIME),
+                honoured_by=_OVER_TIME, often_set=True),
     _negotiator("NEGOTIATOR_CYCLE_DELAY", "integer", default="20", our_default="0.25", unit="seconds",
-                honoured_by=_REAL_JOBS),
+                honoured_by=_REAL_JOBS, would_change=("simulator",)),
 
     # These would change the outcome, and need what no snapshot holds.
     _negotiator("CLASSAD_USER_LIBS", "list", honoured_by=(),
@@ -202,10 +206,11 @@ _SCHEDD: Final = (
     # Periodic policy. The <action> is HOLD, RELEASE or REMOVE, and the <tag> is one of its _NAMES.
     _schedd("PERIODIC_EXPR_INTERVAL", "integer", unit="seconds"),
     _schedd("SYSTEM_MAX_RELEASES", "integer", since="24.7"),
-    _job_policy("SYSTEM_PERIODIC_HOLD", "boolean", linted=True),
-    _job_policy("SYSTEM_PERIODIC_REMOVE", "boolean", linted=True),
-    _job_policy("SYSTEM_PERIODIC_RELEASE", "boolean", linted=True),
-    _job_policy("SYSTEM_PERIODIC_VACATE", "boolean", linted=True, honoured_by=()),
+    _job_policy("SYSTEM_PERIODIC_HOLD", "boolean", linted=True, often_set=True),
+    _job_policy("SYSTEM_PERIODIC_REMOVE", "boolean", linted=True, often_set=True),
+    _job_policy("SYSTEM_PERIODIC_RELEASE", "boolean", linted=True, often_set=True),
+    _job_policy("SYSTEM_PERIODIC_VACATE", "boolean", linted=True, honoured_by=(),
+                would_change=_OVER_TIME),
     _job_policy("SYSTEM_PERIODIC_HOLD_REASON", "string", linted=True),
     _job_policy("SYSTEM_PERIODIC_REMOVE_REASON", "string", linted=True),
     _job_policy("SYSTEM_PERIODIC_HOLD_SUBCODE", "integer", linted=True),
@@ -221,7 +226,7 @@ _SCHEDD: Final = (
     _submit("APPEND_RANK", "real", ads=_JOB_AND_SLOT),
     _submit("APPEND_REQUIREMENTS", "boolean", ads=_JOB_AND_SLOT),
     _submit("APPEND_REQ_VANILLA", "boolean", ads=_JOB_AND_SLOT),
-    _submit("FILESYSTEM_DOMAIN", "string"),
+    _submit("FILESYSTEM_DOMAIN", "string", would_change=()),
 
     # The grid universe. HTCondor does not have these.
     _our_own("GRID_POLL_INTERVAL", "real", default="10", raised_to=0.1, unit="seconds"),
@@ -232,9 +237,10 @@ _SCHEDD: Final = (
 )
 
 _DEFRAG: Final = (
+    Knob("DAEMON_LIST", "list", "", honoured_by=("simulator",)),  # the rest count only if it has DEFRAG
     _defrag("DEFRAG_NAME", "string"),
     _defrag("DEFRAG_INTERVAL", "integer", unit="seconds"),
-    _defrag("DEFRAG_DRAINING_MACHINES_PER_HOUR", "real", minimum=0),
+    _defrag("DEFRAG_DRAINING_MACHINES_PER_HOUR", "real", minimum=0, often_set=True),
     _defrag("DEFRAG_MAX_CONCURRENT_DRAINING", "integer", minimum=-1),
     _defrag("DEFRAG_MAX_WHOLE_MACHINES", "integer", minimum=-1),
     _defrag("DEFRAG_DRAINING_SCHEDULE", "string"),
@@ -247,23 +253,55 @@ _DEFRAG: Final = (
 
 # HTCondor reads these, and no part of this project acts on them.
 _NOT_MODELLED: Final = (
-    Knob("STARTD_SLOT_ATTRS", "list", "STARTD", captured=True, linted=True),
-    Knob("SHARED_MACHINE_RESOURCE_<resource>", "boolean", "STARTD", default="False", since="25.12"),
-    Knob("RESERVED_DISK", "integer", "STARTD", unit="MiB", linted=True),
+    _missed("STARTD_SLOT_ATTRS", "list", "STARTD", linted=True),
+    _missed_in_cycle("SHARED_MACHINE_RESOURCE_<resource>", "boolean", "STARTD", default="False", since="25.12"),
+    Knob("RESERVED_DISK", "integer", "STARTD", unit="MiB", linted=True, would_change=_REAL_JOBS),
     Knob("STARTD_AD_REEVAL_EXPR", "boolean", "NEGOTIATOR", ads=Ads(my="slot", target="slot"), captured=True),
     Knob("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", "integer", "NEGOTIATOR", minimum=1, captured=True),
     Knob("NEGOTIATOR_PREFETCH_REQUESTS", "boolean", "NEGOTIATOR", captured=True),
     Knob("START_LOCAL_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
     Knob("START_SCHEDULER_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
-    Knob("JOB_TRANSFORM_NAMES", "list", "SCHEDD", linted=True),
-    Knob("SUBMIT_REQUIREMENT_NAMES", "list", "SCHEDD", linted=True),
+    _missed("JOB_TRANSFORM_NAMES", "list", "SCHEDD", linted=True),
+    _missed("SUBMIT_REQUIREMENT_NAMES", "list", "SCHEDD", linted=True),
     Knob("SUBMIT_REQUIREMENT_<tag>", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB),
     Knob("SUBMIT_REQUIREMENT_<tag>_REASON", "string", "SCHEDD", ads=_SCHEDD_AND_JOB),
     Knob("CONDOR_HOST", "string", ""),
 
+    # Time limits on a cycle, and the pace and the number of a schedd's jobs
+    _missed_in_cycle("NEGOTIATOR_MAX_TIME_PER_CYCLE", "integer", "NEGOTIATOR", unit="seconds"),
+    _missed_in_cycle("NEGOTIATOR_MAX_TIME_PER_PIESPIN", "integer", "NEGOTIATOR", unit="seconds"),
+    _missed_in_cycle("NEGOTIATOR_MAX_TIME_PER_SCHEDD", "integer", "NEGOTIATOR", unit="seconds"),
+    _missed_in_cycle("NEGOTIATOR_MAX_TIME_PER_SUBMITTER", "integer", "NEGOTIATOR", unit="seconds"),
+    _missed("NEGOTIATOR_MIN_INTERVAL", "integer", "NEGOTIATOR", unit="seconds"),
+    _missed("JOB_START_COUNT", "integer", "SCHEDD"),
+    _missed("JOB_START_DELAY", "integer", "SCHEDD", unit="seconds"),
+    _missed("MAX_JOBS_PER_OWNER", "integer", "SCHEDD"),
+    _missed("MAX_JOBS_PER_SUBMISSION", "integer", "SCHEDD"),
+    _missed("MAX_JOBS_SUBMITTED", "integer", "SCHEDD"),
+    _missed("STARTUP_LIMIT_<setting>", "integer", "SCHEDD", unit="seconds"),
+    _missed("FLOCK_TO", "list", "SCHEDD", captured=False),
+
+    # What else changes a job, or ends its run
+    _missed("SUBMIT_ATTRS", "list", "SCHEDD", captured=False),
+    _missed("SYSTEM_JOB_MACHINE_ATTRS", "list", "SCHEDD"),
+    _missed("SYSTEM_PERIODIC_VACATE_NAMES", "list", "SCHEDD"),
+    _missed("SYSTEM_ON_EXIT_HOLD", "boolean", "SCHEDD", ads=_JOB),
+    _missed("SYSTEM_ON_EXIT_REMOVE", "boolean", "SCHEDD", ads=_JOB),
+    _missed("SCHEDD_PREEMPTION_REQUIREMENTS", "boolean", "SCHEDD"),
+
+    # What else changes a slot, or takes it away
+    _missed("STARTD_CRON_JOBLIST", "list", "STARTD", captured=False),
+    _missed("STARTD_NOCLAIM_SHUTDOWN", "integer", "STARTD", unit="seconds"),
+    _missed("DAEMON_SHUTDOWN", "boolean", "STARTD"),
+    _missed("DAEMON_SHUTDOWN_FAST", "boolean", "STARTD"),
+    _missed("HIBERNATE", "string", "STARTD"),
+    _missed("ENABLE_BACKFILL", "boolean", "STARTD"),
+    _missed("ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS", "boolean", "STARTD"),
+
     # Of these families we know only that they exist, although HTCondor's defaults leave them out.
     _opaque("STARTD_CRON<any>", daemon="STARTD"),
     _opaque("SLOT_TYPE<any>", daemon="STARTD"),
+    _opaque("<any>SLOT_REQUIREMENTS_CLAUSES", daemon="STARTD"),
     _opaque("<name>_VANILLA", daemon="STARTD"),
     _opaque("<name>_VM", daemon="STARTD"),
     _opaque("GROUP_<setting>_<name>", daemon="NEGOTIATOR"),

@@ -7,8 +7,15 @@ from typing import Final
 
 from matchmaker.simulator.report.labels import FIGURE_LABELS, format_amount
 from matchmaker.simulator.study import POOL, Cell, Comparison, Estimate, Scope
+from matchmaker.snapshot import abridged
 
 _MAIN_FIGURES: Final = ("badput_core_hours", "evictions", "wait_mean_seconds", "completed_jobs")
+_EVICTING_KNOBS: Final = (
+    "PREEMPT",
+    "SYSTEM_PERIODIC_HOLD",
+    "SYSTEM_PERIODIC_REMOVE",
+    "SYSTEM_PERIODIC_VACATE",
+)
 
 
 def headline(comparison: Comparison) -> str:
@@ -64,7 +71,7 @@ def _describe_baseline(comparison: Comparison) -> list[str]:
             f"({share_lost:.1%} of the work that ended)."
         )
     else:
-        sentences.append("No work is thrown away.")
+        sentences.append(_no_badput(comparison))
     if cells["wait_p50_seconds"].value:
         sentences.append(
             f"Half the jobs wait {text['wait_p50_seconds']} or less, and nine in ten {text['wait_p90_seconds']}."
@@ -76,9 +83,21 @@ def _describe_baseline(comparison: Comparison) -> list[str]:
     return sentences
 
 
+def _no_badput(comparison: Comparison) -> str:
+    run = comparison.outcomes[0][0]
+    if unknown := [name for name in _EVICTING_KNOBS if name in (*run.lacking, *run.not_modelled)]:
+        return f"The simulation throws no work away, but cannot show what the pool's {abridged(unknown)} would do."
+    return "No work is thrown away."
+
+
 def _describe_changes(comparison: Comparison, variant: int) -> list[str]:
+    unknown = abridged(comparison.unknown_effects(variant))
     runs = zip(comparison.outcomes[0], comparison.outcomes[variant], strict=True)
     if all((before.users, before.skipped) == (after.users, after.skipped) for before, after in runs):
+        if unknown:
+            return [
+                f"Not known. No figure differs from A's, but the runs cannot show what {unknown} would do."
+            ]
         return ["No figure differs from A's: on these slots and jobs, the change has no effect."]
     changes = {
         figure: change for figure in _MAIN_FIGURES if (change := comparison.cells(figure)[variant].change)
@@ -97,6 +116,8 @@ def _describe_changes(comparison: Comparison, variant: int) -> list[str]:
     for kind, lead in (("noise", "Within noise"), ("same", "Unchanged")):
         if labels := [FIGURE_LABELS[figure] for figure, change in changes.items() if change.verdict == kind]:
             sentences.append(f"{lead}: {', '.join(labels)}.")
+    if unknown:
+        sentences.append(f"What the runs assumed of {unknown} limits this comparison.")
     if len(comparison.seeds) == 1:
         sentences.append("One seed cannot tell a difference from noise.")
     return sentences

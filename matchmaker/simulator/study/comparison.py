@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Final, NamedTuple
 
+from matchmaker.config import differing_knobs, is_modelled
 from matchmaker.simulator.outcome import SCHEMA, Figures, Outcome
 from matchmaker.simulator.study.intervals import Estimate, difference, estimate
 from matchmaker.snapshot import Variant
@@ -133,6 +135,18 @@ class Comparison:
             for text, names in holders.items()
         ]
 
+    def unknown_effects(self, variant: int) -> list[str]:
+        """Return the knobs in which a variant differs from the baseline, and whose effect the runs cannot show."""
+        baseline, config = self.variants[0].config, self.variants[variant].config
+        runs = self.outcomes[0][0], self.outcomes[variant][0]
+        left_out = [name for run in runs for name in (*run.not_modelled, *run.lacking)]
+        return [
+            name
+            for name in differing_knobs(baseline, config)
+            if not is_modelled(name, config, "simulator")
+            or any(fnmatchcase(name.rpartition(".")[2], each.rpartition(".")[2]) for each in left_out)
+        ]
+
     def as_dict(self) -> dict[str, Any]:
         """Return what `compare --format json` prints."""
         configs: list[dict[str, Any]] = [
@@ -143,7 +157,8 @@ class Comparison:
             for config, cell in zip(configs, cells, strict=True):
                 home = config["pool"] if scope == POOL else config[scope.kind].setdefault(scope.name, {})
                 home[figure] = cell.as_dict()
-        for config, runs in zip(configs, self.outcomes, strict=True):
+        for index, (config, runs) in enumerate(zip(configs, self.outcomes, strict=True)):
+            config["unknown_effects"] = self.unknown_effects(index)
             config["runs"] = [outcome.as_dict() for outcome in runs]
         first = self.outcomes[0][0]
         heading = {"schema": SCHEMA, "hours": first.hours, "seeds": self.seeds, "configs": configs}

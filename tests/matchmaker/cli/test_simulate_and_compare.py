@@ -149,8 +149,8 @@ def test_one_swept_value_is_compared_with_the_snapshot(folder):
 
 
 def test_a_change_with_no_effect_is_called_so(folder):
-    text = run("compare", "pool", "--sweep", "NUM_CPUS=4,16", *ONE_SHORT_RUN)
-    assert "the change has no effect" in text and "NUM_CPUS changes nothing" in text
+    text = run("compare", "pool", "--sweep", "DB_LIMIT=4,16", *ONE_SHORT_RUN)
+    assert "the change has no effect" in text
 
 
 def test_the_verdict_on_a_pool_that_runs_nothing(folder):

@@ -1,6 +1,8 @@
 """`negotiate`, `simulate` and `compare` check a change of policy alike, and say the same about it."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -19,6 +21,7 @@ WITH_SETTINGS = {
     "simulate": ["simulate", "pool", *ONE_RUN],
     "compare": ["compare", "pool", *ONE_SEED, "--sweep", "DB_LIMIT=1,2"],
 }
+AGAINST_THE_POOL = {"negotiate": ["negotiate", "pool", "--diff"], "compare": ["compare", "pool", *ONE_SEED]}
 WITH_A_FILE = {
     "negotiate": ["negotiate", "pool", "--diff"],
     "simulate": ["simulate", "pool", *ONE_RUN, "--config"],
@@ -135,12 +138,12 @@ def test_a_wrong_setting_gets_the_same_refusal(command, settings, message):
 @pytest.mark.parametrize(
     ("setting", "note"),
     [
-        ("num_cpus = 64", "NUM_CPUS changes nothing: the slots are those of the snapshot."),
-        ("STARTD.SLOT_TYPE_1 = cpus=2", "SLOT_TYPE_1 changes nothing: the slots are those of the snapshot."),
+        ("num_cpus = 64", "those of the snapshot, so the effect of changing NUM_CPUS is not known."),
+        ("STARTD.SLOT_TYPE_1 = cpus=2", "so the effect of changing STARTD.SLOT_TYPE_1 is not known."),
         ("START = False", "START changes nothing on 1 slot, whose Requirements do not refer to it."),
     ],
 )
-def test_a_setting_that_can_have_no_effect_gets_the_same_note(command, setting, note):
+def test_a_setting_that_is_not_applied_gets_the_same_note(command, setting, note):
     assert notes(run_with_settings(command, [setting])).count(note) == 1
 
 
@@ -184,3 +187,103 @@ def test_settings_are_added_to_a_file_too(command, setting, folder):
 def test_a_misspelt_sweep_is_refused_however_many_values_it_has(values):
     result = run("compare", "pool", *ONE_SEED, "--sweep", f"RANKK={values}")
     assert (result.exit_code, result.stderr) == (2, "--sweep:1:1: nothing reads RANKK; did you mean RANK?\n")
+
+
+def text_of(*words):
+    result = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert result.exit_code == 0, result.stderr
+    return result.stdout
+
+
+def test_settings_can_be_compared_with_the_pool_as_it_is():
+    change = json.loads(run(*AGAINST_THE_POOL["negotiate"], "--set", "RANK = 0").stdout)
+    assert [match["preempted"] for match in change["spared"]] == ["ann@x"] and change["unknown_effects"] == []
+    configs = json.loads(run(*AGAINST_THE_POOL["compare"], "--set", "RANK = 0").stdout)["configs"]
+    assert [(each["name"], each["runs"][0]["evictions"]) for each in configs] == [
+        ("as it is", 1),
+        ("RANK = 0", 0),
+    ]
+
+
+@pytest.mark.parametrize("command", AGAINST_THE_POOL)
+def test_there_is_nothing_to_compare_without_a_change(command):
+    result = run(*AGAINST_THE_POOL[command])
+    assert result.exit_code == 2 and "--set" in result.stderr
+
+
+def test_why_takes_settings_too():
+    assert json.loads(run("why", "pool", "2.0").stdout)["outcome"] == "matched"
+    assert json.loads(run("why", "pool", "2.0", "--set", "RANK = 0").stdout)["outcome"] == "idle"
+
+
+@pytest.mark.parametrize("command", AGAINST_THE_POOL)
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "NUM_CPUS = 64",
+        "JOB_START_DELAY = 600",
+        "SYSTEM_PERIODIC_VACATE_old = true",
+        "SLOT_TYPE_1_CONSUMPTION_POLICY = true",
+        "CGROUP_MEMORY_LIMIT_POLICY = hard",
+        "ARC_GAHP_COMMAND_LIMIT = 1",
+        "DEFRAG_DRAINING_MACHINES_PER_HOUR = 9",
+        "PREEMPT = KeyboardIdle < 60",
+        "SYSTEM_PERIODIC_HOLD = MemoryUsage > RequestMemory",
+        "CLAIM_WORKLIFE = 7200",  # the pool's own is not known
+    ],
+)
+def test_what_is_not_modelled_is_never_said_to_have_no_effect(command, setting):
+    verdict = next(
+        line
+        for line in text_of(*AGAINST_THE_POOL[command], "--set", setting).splitlines()
+        if "Not known" in line
+    )
+    assert setting.split()[0].upper() in verdict
+
+
+@pytest.mark.parametrize(("command", "verdict"), [("negotiate", "no difference"), ("compare", "no effect")])
+def test_what_is_modelled_may_have_no_effect(command, verdict):
+    assert verdict in text_of(
+        *AGAINST_THE_POOL[command], "--set", "MINUTE = 1", "--set", "DB_LIMIT = $(MINUTE)"
+    )
+
+
+@pytest.mark.parametrize(
+    "words", [*WITH_SETTINGS.values(), ["why", "pool", "2.0"]], ids=lambda words: words[0]
+)
+def test_each_command_names_what_it_was_given_and_what_it_lacks(words, folder):
+    with (folder / "pool" / "condor_config").open("a") as config:
+        config.write("NEGOTIATOR_MAX_TIME_PER_CYCLE = 1\n")
+    text = text_of(*words)
+    assert "Set but not modelled, so HTCondor may do otherwise: NEGOTIATOR_MAX_TIME_PER_CYCLE." in text
+    assert "The snapshot has no priorities.ads" in text
+    printed = json.loads(run(*words).stdout)
+    printed = printed["configs"][0]["runs"][0] if "configs" in printed else printed
+    assert (
+        printed["not_modelled"] == ["NEGOTIATOR_MAX_TIME_PER_CYCLE"]
+        and "priorities.ads" in printed["lacking"]
+    )
+
+
+def test_run_names_what_it_does_not_model(folder):
+    (folder / "own.conf").write_text("JOB_TRANSFORM_NAMES = Tag\nSTART = KeyboardIdle > 900\n")
+    words = [
+        sys.executable,
+        "-m",
+        "matchmaker",
+        "run",
+        "--pool",
+        "own",
+        "--config",
+        "own.conf",
+        "--until-empty",
+    ]
+    log = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    assert "otherwise: JOB_TRANSFORM_NAMES." in log and "measures KeyboardIdle, so START may" in log
+
+
+def test_a_simulation_that_lacks_the_machines_policy_does_not_claim_that_no_work_is_lost():
+    words = [*WITH_SETTINGS["simulate"], "--set", "RANK = 0"]
+    assert "cannot show what the pool's PREEMPT, SYSTEM_PERIODIC_HOLD" in text_of(*words)
+    known = (f"--set={knob}=false" for knob in ("PREEMPT", "SYSTEM_PERIODIC_HOLD", "SYSTEM_PERIODIC_REMOVE"))
+    assert "No work is thrown away." in text_of(*words, *known)

@@ -119,17 +119,21 @@ def test_a_name_belongs_to_its_most_specific_row(name, family, ads):
     assert (knob.name, knob.ads) == (family, ads)
 
 
+def test_no_part_both_honours_a_knob_and_names_it_as_left_out():
+    assert [knob.name for knob in KNOBS if set(knob.would_change) & set(knob.honoured_by)] == []
+
+
 def test_a_capture_keeps_policy_and_nothing_that_names_a_host_or_a_secret():
     assert all(map(is_captured, ["preemption_rank", "GROUP_QUOTA_a.b", "license_LIMIT"]))
     assert not any(map(is_captured, ["CONDOR_HOST", "SEC_PASSWORD_FILE", "EXECUTE", "GROUP_x_y"]))
 
 
 def test_settings_that_change_nothing_are_found():
-    config = Config.parse("PREEMPTION_REQUIRMENTS = 1\nN = 2\nRANK = $(N)\nSTARTD.DEFRAG_INTERVAL = 9", "f")
+    config = Config.parse("PREEMPTION_REQUIRMENTS = 1\nN = 2\nRANK = $(N)\nSCHEDD.JOB_START_DELAY = 9", "f")
     assert [str(error) for error in unread_knobs(config, ["f"])] == [
         "f:1:1: nothing reads PREEMPTION_REQUIRMENTS; did you mean PREEMPTION_REQUIREMENTS?"
     ]
-    assert ignored_knobs(config, "simulator") == ["STARTD.DEFRAG_INTERVAL"]
+    assert ignored_knobs(config, "simulator") == ["SCHEDD.JOB_START_DELAY"]
     assert is_knob("collector_host") and closest_knob("zzz") is None
 
 

@@ -31,8 +31,13 @@ def test_both_engines_decide_as_htcondor_did(name, tmp_path):
     for dialect, expected in case.outcomes.items():
         snapshot = Snapshot.read(folder, htcondor=dialect)
         for engine in ("reference", "compiled"):
-            outcome = negotiate(snapshot, engine=engine).outcome()
+            result = negotiate(snapshot, engine=engine)
+            outcome = result.outcome()
             assert outcome == expected, f"{dialect}, {engine}: {first_difference(outcome, expected)}"
+        printed = result.as_dict()
+        for entry in (*printed["matches"], *printed["rejections"]):
+            entry.pop("schedd", None)  # the recordings do not have it
+        assert {key: printed[key] for key in expected} == expected
 
 
 @pytest.mark.parametrize(
