@@ -67,7 +67,7 @@ class ActionOptions:
             raise click.UsageError("name the jobs, or give -constraint or -all")
         constraint = combine_constraints(self.constraint) or ("true" if self.every_job else None)
         outcome = method(self._open_pool())(*self.targets, constraint=constraint, **arguments)
-        self._report(outcome, "job", done, named=self.targets)
+        report_outcome(outcome, "job", done, named=self.targets, format=self.format)
 
     def apply_to_slots(
         self, slots: tuple[str, ...], method: _PoolMethod, done: str, **arguments: Any
@@ -75,7 +75,7 @@ class ActionOptions:
         if self._chooses_jobs():
             raise click.UsageError(f"{click.get_current_context().command.name} either jobs or slots")
         outcome = method(self._open_pool())(*slots, **arguments)
-        self._report(outcome, "slot", done, named=slots)
+        report_outcome(outcome, "slot", done, named=slots, format=self.format)
 
     def _chooses_jobs(self) -> bool:
         return bool(self.targets or self.constraint or self.every_job)
@@ -83,20 +83,21 @@ class ActionOptions:
     def _open_pool(self) -> AnyPool:
         return open_pool(pool=self.pool, url=self.url, token_file=self.token_file)
 
-    def _report(self, outcome: Outcome, noun: str, done: str, named: tuple[str, ...]) -> None:
-        """Print the outcome. Exit with status 1 if nothing was done, or if something that was named was refused."""
-        refused = {name: why for name, why in outcome.refused.items() if name in named or not outcome.done}
-        if self.format == "json":
-            click.echo(json.dumps({"done": outcome.done, "refused": outcome.refused}))
-        elif len(outcome.done) == 1:
-            click.echo(printable(f"{noun.title()} {outcome.done[0]} {done}"))
-        elif outcome.done:
-            click.echo(f"{counted(len(outcome.done), noun)} {done}")
-        for name, why in itertools.islice(refused.items(), _MAX_REFUSALS_LISTED):
-            click.echo(printable(f"{noun.title()} {name} {why}"), err=True)
-        if len(refused) > _MAX_REFUSALS_LISTED:
-            click.echo(f"... and {len(refused) - _MAX_REFUSALS_LISTED:,} more", err=True)
-        if not outcome.done and not refused:
-            click.echo(f"No {noun} matches", err=True)
-        if refused or not outcome.done:
-            raise SystemExit(1)
+
+def report_outcome(outcome: Outcome, noun: str, done: str, *, named: tuple[str, ...], format: str) -> None:
+    """Print the outcome. Exit with status 1 if nothing was done, or if something that was named was refused."""
+    refused = {name: why for name, why in outcome.refused.items() if name in named or not outcome.done}
+    if format == "json":
+        click.echo(json.dumps({"done": outcome.done, "refused": outcome.refused}))
+    elif len(outcome.done) == 1:
+        click.echo(printable(f"{noun.title()} {outcome.done[0]} {done}"))
+    elif outcome.done:
+        click.echo(f"{counted(len(outcome.done), noun)} {done}")
+    for name, why in itertools.islice(refused.items(), _MAX_REFUSALS_LISTED):
+        click.echo(printable(f"{noun.title()} {name} {why}"), err=True)
+    if len(refused) > _MAX_REFUSALS_LISTED:
+        click.echo(f"... and {len(refused) - _MAX_REFUSALS_LISTED:,} more", err=True)
+    if not outcome.done and not refused:
+        click.echo(f"No {noun} matches", err=True)
+    if refused or not outcome.done:
+        raise SystemExit(1)

@@ -36,6 +36,7 @@ from matchmaker.scheduler.storage import POOL_VARIABLE, MemoryStore
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler
     from matchmaker.scheduler.daemon import Daemon
+    from matchmaker.scheduler.defrag import DEFRAG_REASON, defrag_request, runs_defrag
     from matchmaker.scheduler.execution import Ending, MemoryUsage, Signal, Task, TaskResult
     from matchmaker.scheduler.explanation import why_in_pool
     from matchmaker.scheduler.negotiation import LiveAccount
@@ -46,6 +47,7 @@ else:
         {
             "core": "Scheduler",
             "daemon": "Daemon",
+            "defrag": "DEFRAG_REASON defrag_request runs_defrag",
             "execution": "Ending MemoryUsage Signal Task TaskResult",
             "explanation": "why_in_pool",
             "negotiation": "LiveAccount",
@@ -54,6 +56,7 @@ else:
     )
 
 __all__ = [
+    "DEFRAG_REASON",
     "FINAL_STATUSES",
     "HOME_SCHEDD",
     "POOL_VARIABLE",
@@ -90,6 +93,8 @@ __all__ = [
     "VirtualClock",
     "WallClock",
     "as_entry",
+    "defrag_request",
     "local_config",
+    "runs_defrag",
     "why_in_pool",
 ]

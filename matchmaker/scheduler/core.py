@@ -17,14 +17,18 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from typing import Any, assert_never
 
+from classad import InputError
 from classad.columnar import AdTable, Engine
 from matchmaker.config import Config, Policy
-from matchmaker.machine import StartdConfigs
+from matchmaker.machine import DrainRequest, StartdConfigs
 from matchmaker.negotiator import Autoclusterer, Match, Result
+from matchmaker.scheduler.defrag import Defrag, runs_defrag
 from matchmaker.scheduler.execution import MemoryUsage, TaskExecutor, TaskResult
 from matchmaker.scheduler.model import (
     GRID,
     ActivateClaims,
+    CancelDrain,
+    Claim,
     ClaimDropped,
     ClaimGranted,
     ClaimIdle,
@@ -33,11 +37,15 @@ from matchmaker.scheduler.model import (
     Clock,
     CycleDue,
     DaemonEvent,
+    DefragDue,
+    Drain,
+    DrainDue,
     Event,
     HardKillDue,
     Job,
     JobId,
     JobPolicyDue,
+    Machine,
     ParallelJobsDue,
     PolicyEvaluator,
     ReleaseClaim,
@@ -46,6 +54,7 @@ from matchmaker.scheduler.model import (
     SlotFreed,
     SlotPolicyApplied,
     SlotPolicyDue,
+    StartDrain,
     Status,
     TaskEvicted,
     TaskResumed,
@@ -56,7 +65,7 @@ from matchmaker.scheduler.model import (
     dedicated_scheduler_name,
 )
 from matchmaker.scheduler.negotiation import CycleTimer, LiveAccount, LiveAccountant, Matchmaking, SlotTable
-from matchmaker.scheduler.recovery import recover, save_shadows, save_slots
+from matchmaker.scheduler.recovery import recover, recover_drains, save_shadows, save_slots
 from matchmaker.scheduler.schedd import (
     ClaimTable,
     DedicatedScheduler,
@@ -68,8 +77,8 @@ from matchmaker.scheduler.schedd import (
     Schedd,
     Shadows,
 )
-from matchmaker.scheduler.startd import Placement, Startd
-from matchmaker.scheduler.storage import QueueStore, SlotAction, SlotCommand, pop_slot_commands
+from matchmaker.scheduler.startd import Drainer, Placement, Startd
+from matchmaker.scheduler.storage import DrainCommand, QueueStore, SlotAction, SlotCommand, pop_slot_commands
 
 
 class Scheduler:
@@ -113,14 +122,18 @@ class Scheduler:
 
         policy = Policy(config)
         self._timers = timers = Timers[DaemonEvent]()
-        evaluator = PolicyEvaluator(clock, seed)
+        self._evaluator = evaluator = PolicyEvaluator(clock, seed)
         slot_ads = _with_slot_weight(slots if isinstance(slots, AdTable) else AdTable(slots), policy)
         startds = StartdConfigs(config, startd_configs)
         members = MemberSchedds(*schedds or [MemberSchedd("", config)])
-        autoclusterer = Autoclusterer(slot_ads, config, startds, [(each.config, each.ad) for each in members])
+        self._autoclusterer = autoclusterer = Autoclusterer(
+            slot_ads, config, startds, [(each.config, each.ad) for each in members]
+        )
 
         self._startd = Startd(slot_ads, policy, startds, evaluator)
         self.slots: Mapping[str, Slot] = self._startd.slots
+        self._drainer = Drainer(self._startd, startds, evaluator, timers)
+        self._defrag = Defrag(config, self.slots, evaluator, timers, seed) if runs_defrag(config) else None
 
         self.jobs: dict[JobId, Job] = {}
         self._queue = queue = JobQueue(
@@ -201,6 +214,23 @@ class Scheduler:
                 if slot.claim is not None and slot.task is None:
                     self._route(self._startd.release_claim(slot.claim))
 
+    def drain(self, machine: str, request: DrainRequest) -> None:
+        """Have the startd of this name drain, unless it does already."""
+        startd = self._machine(machine)
+        with self.transaction():
+            self._route([StartDrain(startd, request)])
+
+    def cancel_drain(self, machine: str) -> None:
+        """Have the startd of this name take jobs again."""
+        startd = self._machine(machine)
+        with self.transaction():
+            self._route([CancelDrain(startd)])
+
+    def _machine(self, name: str) -> Machine:
+        if name not in self._startd.machines:
+            raise InputError(f"{name} is not a machine of this pool")
+        return self._startd.machines[name]
+
     @property
     def idle_job_ids(self) -> Collection[JobId]:
         """The jobs that wait for the negotiator to match them."""
@@ -241,6 +271,10 @@ class Scheduler:
         self._activate(job, [slot], started=self.clock.now - placement.elapsed)
         self._startd.backdate_activation(placement)
 
+    def adopt_drain(self, machine: str, request: DrainRequest) -> None:
+        """In the first transaction, once its jobs are adopted, have a machine go on with a drain that it is in."""
+        self._carry_on_drain(self._machine(machine), Drain(request))
+
     # The life of a job
 
     def _job_changed(self, job: Job) -> None:
@@ -258,6 +292,7 @@ class Scheduler:
         if "residentsetsize" in job.own:  # its memory has been measured, which the slot's policy may read
             for slot in self._shadows.slots_of(job):
                 self._route(self._startd.update_job(slot, job))
+                self._drainer.slot_changed(slot.machine)
 
     def _reschedule(self) -> None:
         """Ask for a cycle, if there is any job for it to match."""
@@ -308,6 +343,12 @@ class Scheduler:
         if job.id in self._claims.matched:
             self._schedd.list_job(job)
 
+    def _offer_claim(self, claim: Claim) -> None:
+        """Put a claim that has become idle in line for a job."""
+        self._claims.add_idle(claim)
+        if claim.slot is not None:
+            self._drainer.slot_changed(claim.slot.machine)
+
     def _propagate_changes(self) -> None:
         """Follow each change through until there is none. Jobs go first, so that claims see them as they are."""
         queue = self._queue
@@ -357,6 +398,7 @@ class Scheduler:
                     self._timers.set(event.slot, event.next_due, SlotPolicyDue(event.slot))
                 case SlotPolicyDue():
                     self._route(self._startd.apply_policy(event.slot))
+                    self._drainer.slot_changed(event.slot.machine)
 
                 # The life of a claim
                 case RequestClaim(claim, slot):
@@ -365,11 +407,11 @@ class Scheduler:
                     self._schedd.claim_refused(claim)
                 case ClaimGranted(claim):
                     self._accountant.charge(claim.submitter, claim.weight)
-                    self._claims.add_idle(claim)
+                    self._offer_claim(claim)
                 case ActivateClaims(job, slots):
                     self._activate(job, slots)
                 case ClaimIdle(claim):
-                    self._claims.add_idle(claim)
+                    self._offer_claim(claim)
                 case ReleaseClaim(claim):
                     self._route(self._startd.release_claim(claim))
                 case ClaimReleased(claim):
@@ -377,7 +419,8 @@ class Scheduler:
                     self._schedd.claim_ended(claim)
                 case ClaimDropped(claim):
                     self._schedd.claim_ended(claim)
-                case SlotFreed():
+                case SlotFreed(slot):
+                    self._drainer.slot_changed(slot.machine)
                     self._reschedule()
 
                 # What a slot does to a running job
@@ -390,6 +433,18 @@ class Scheduler:
                 case HardKillDue(task):
                     self._shadows.hard_kill(task)
 
+                # Draining
+                case StartDrain(machine, request):
+                    self._route(self._drainer.start(machine, request))
+                    self._heed_draining_start(machine)
+                case CancelDrain(machine):
+                    self._route(self._drainer.cancel(machine))
+                case DrainDue(machine):
+                    self._route(self._drainer.advance(machine))
+                case DefragDue():
+                    if self._defrag is not None and not self._is_shutting_down:
+                        self._route(self._defrag.poll())
+
                 # Periodic work
                 case CycleDue():
                     self._negotiate()
@@ -399,6 +454,17 @@ class Scheduler:
                     self._periodic_policy.apply()
                 case _:
                     assert_never(event)
+
+    def _carry_on_drain(self, machine: Machine, drain: Drain) -> None:
+        self._route(self._drainer.carry_on(machine, drain))
+        self._heed_draining_start(machine)
+
+    def _heed_draining_start(self, machine: Machine) -> None:
+        """A drain's `START` may tell apart jobs that were alike so far, and accept some that were refused."""
+        if machine.drain is not None and (start := machine.drain.request.start) is not None:
+            if self._autoclusterer.add_slot_expression(start):
+                self._job_table.regroup()
+            self._reschedule()
 
     # The store
 
@@ -415,9 +481,21 @@ class Scheduler:
         for claim in recover(self.store, self.jobs, self._startd, self._shadows):
             self._accountant.charge(claim.submitter, claim.weight)
             self._claims.restore(claim)
+        drains = recover_drains(self.store, self._startd.machines)
+        for machine in self._startd.machines.values():
+            if machine in drains:
+                self._carry_on_drain(machine, drains[machine])
+            else:
+                self._drainer.show_history(machine)
 
-    def _obey(self, command: SlotCommand) -> None:
-        """Carry out a user's command on a slot. A vacate applies only to the claim that the user saw."""
+    def _obey(self, command: SlotCommand | DrainCommand) -> None:
+        """Carry out a user's command on a slot or a machine. A vacate applies only to the claim that the user saw."""
+        if isinstance(command, DrainCommand):
+            if (machine := self._startd.machines.get(command.machine)) is not None:
+                self._route(
+                    [StartDrain(machine, command.request) if command.request else CancelDrain(machine)]
+                )
+            return
         slot = self.slots.get(command.slot)
         if slot is not None and command.action is SlotAction.CLEAR_FAULT:
             self._startd.set_fault(slot, "")
@@ -439,7 +517,7 @@ class Scheduler:
         self._collect_changed_slots()
         store.save(queue.pop_new_clusters(), self._unsaved_jobs.values(), events)
         if store.durable:
-            save_slots(store, {name: self.slots.get(name) for name in self._unsaved_slots})
+            save_slots(store, {name: self.slots.get(name) for name in self._unsaved_slots}, self._evaluator)
             save_shadows(store, shadows)
             self._accountant.save()
         self._unsaved_jobs, self._unsaved_slots = {}, set()

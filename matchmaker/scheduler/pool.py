@@ -15,7 +15,7 @@ from classad import InputError
 from classad._support import gc_paused
 from classad.syntax import parse
 from matchmaker.config import Config, Policy, current_user
-from matchmaker.machine import parent_slot_name
+from matchmaker.machine import DRAIN_SCHEDULES, DrainRequest, DrainSchedule, parent_slot_name, startd_name
 from matchmaker.scheduler.model import (
     CLOCK_ATTRIBUTES,
     Ad,
@@ -32,6 +32,7 @@ from matchmaker.scheduler.model import (
 )
 from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.storage import (
+    DrainCommand,
     JobFilter,
     PoolFolder,
     RecordKind,
@@ -40,6 +41,7 @@ from matchmaker.scheduler.storage import (
     SqliteStore,
     Target,
     add_slot_command,
+    waiting_slot_commands,
 )
 
 if TYPE_CHECKING:
@@ -71,7 +73,7 @@ class Submission(NamedTuple):
 
 @dataclass
 class Outcome:
-    """The jobs or slots that were acted on, and why each of the others was not."""
+    """The jobs, slots or machines that were acted on, and why each of the others was not."""
 
     done: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
@@ -256,7 +258,7 @@ class Pool:
         from matchmaker.scheduler.recovery import stored_slot_ads
 
         test, ads = None if constraint is None else parse(constraint, old=True), []
-        for ad in stored_slot_ads(self.store, self.config, self._evaluator.environment):
+        for ad in stored_slot_ads(self.store, self.config, self._evaluator):
             ad.set(MyCurrentTime=int(self.clock.now))
             for name in CLOCK_ATTRIBUTES:
                 if (seconds := self._evaluator.number(ad.get(name.lower()), ad)) is not None:
@@ -287,6 +289,78 @@ class Pool:
                     command = SlotCommand(action, slot.text("Name"), slot.text("PublicClaimId"), fast)
                     add_slot_command(self.store, command)
                     outcome.done.append(command.slot)
+        return outcome
+
+    def drain(
+        self,
+        *names: str,
+        schedule: DrainSchedule = "graceful",
+        start: str | None = None,
+        check: str | None = None,
+        resume_on_completion: bool = False,
+        reason: str = "",
+    ) -> Outcome:
+        """Drain the named machines, or with no name the pool's, as `condor_drain` does.
+
+        `start` is the `START` for the meantime. A machine drains only if `check` is true of each of its slots.
+        """
+        if schedule not in DRAIN_SCHEDULES:
+            raise InputError(f"a drain is graceful, quick or fast, not {schedule!r}")
+        if start is not None and schedule != "graceful":
+            raise InputError("only a graceful drain has a START for the meantime")
+        meantime, test = (None if text is None else parse(text, old=True) for text in (start, check))
+        request = DrainRequest(schedule, reason or DrainRequest().reason, meantime, resume_on_completion)
+
+        def objection(slots: list[Ad], drain_id: str | None) -> str | None:
+            if drain_id is not None:
+                return "is already draining"
+            failing = (
+                slot for slot in slots if test is not None and self._evaluator.value(test, slot) is not True
+            )
+            return next((f"fails the check on {slot.text('Name')}" for slot in failing), None)
+
+        return self._command_machines(names, request, objection)
+
+    def cancel_drain(self, *names: str, request_id: str | None = None) -> Outcome:
+        """Have machines take jobs again. With a `request_id`, only if that is their `DrainingRequestId`."""
+
+        def objection(slots: list[Ad], drain_id: str | None) -> str | None:
+            if drain_id is None:
+                return "is not draining"
+            return None if request_id in (None, drain_id) else "is draining under another request id"
+
+        return self._command_machines(names, None, objection)
+
+    def _command_machines(
+        self,
+        names: tuple[str, ...],
+        request: DrainRequest | None,
+        objection: Callable[[list[Ad], str | None], str | None],
+    ) -> Outcome:
+        """Leave the daemon a `DrainCommand` for each machine, unless there is an objection to its slots and drain."""
+        from matchmaker.scheduler.recovery import stored_drain_ids
+
+        outcome = Outcome()
+        with self.transaction():
+            slots, drain_ids = self.slots(), stored_drain_ids(self.store)
+            if not slots:
+                raise Refused("the pool has no machine until `matchmaker run` has been started")
+            for command in waiting_slot_commands(self.store).values():
+                if isinstance(command, DrainCommand) and command.request is None:
+                    drain_ids.pop(command.machine, None)
+                elif isinstance(command, DrainCommand):
+                    drain_ids.setdefault(command.machine, "")  # the daemon has yet to give it an id
+            named = [slot for slot in slots if not names or _has_name(slot, names)]
+            for name in names:
+                if not any(_has_name(slot, [name]) for slot in named):
+                    outcome.refused[name] = "is not a machine of this pool"
+            for machine in dict.fromkeys(startd_name(slot.text("Name")) for slot in named):
+                own = [slot for slot in slots if startd_name(slot.text("Name")) == machine]
+                if refusal := objection(own, drain_ids.get(machine)):
+                    outcome.refused[machine] = refusal
+                else:
+                    add_slot_command(self.store, DrainCommand(machine, request))
+                    outcome.done.append(machine)
         return outcome
 
     def priorities(self) -> list[dict[str, Any]]:

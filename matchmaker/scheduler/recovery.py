@@ -10,15 +10,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from classad.model import DEFAULT_ENVIRONMENT, Environment
+from classad.model import DEFAULT_ENVIRONMENT
 from matchmaker.config import Config
 from matchmaker.machine import child_list, reclaimed, resource_names, rolled_up_attributes, startd_name
 from matchmaker.scheduler.model import (
     Ad,
     Claim,
+    Drain,
+    DrainHistory,
     Exit,
     Job,
     JobId,
+    Machine,
+    PolicyEvaluator,
     Slot,
     SlotState,
     Status,
@@ -26,8 +30,8 @@ from matchmaker.scheduler.model import (
     VacateReason,
 )
 from matchmaker.scheduler.schedd import Shadow, Shadows
-from matchmaker.scheduler.startd import Startd
-from matchmaker.scheduler.storage import QueueStore, RecordKind
+from matchmaker.scheduler.startd import Startd, advertised_vacate_time, draining_costs
+from matchmaker.scheduler.storage import QueueStore, RecordKind, drain_request_from, drain_request_record
 
 _Record: TypeAlias = dict[str, Any]
 
@@ -40,6 +44,8 @@ _STATE_NAMES = {
     SlotState.RETIRING: "RETIRING",
     SlotState.VACATING: "VACATING",
     SlotState.KILLING: "KILLING",
+    SlotState.DRAINING: "DRAINING",
+    SlotState.DRAINED: "DRAINED",
 }
 _STATES_BY_NAME = {name: state for state, name in _STATE_NAMES.items()}
 
@@ -56,15 +62,27 @@ _CLAIM_FIELDS = {
     "linger": "keep_idle",
 }
 _EXIT_FIELDS = {"code": "code", "signal": "signal", "user_cpu": "user_cpu", "system_cpu": "system_cpu"}
+_HISTORY_FIELDS = {
+    "id": "last_id",
+    "started": "last_start",
+    "stopped": "last_stop",
+    "badput": "badput",
+    "unclaimed": "unclaimed_time",
+    "counted_until": "counted_until",
+    "unclaimed_cpus": "unclaimed_cpus",
+    "last_job_end": "last_job_end",
+}
 
 
-def save_slots(store: QueueStore, slots: Mapping[str, Slot | None]) -> None:
-    """Store slots by name. None deletes the record of a dynamic slot that has gone."""
+def save_slots(store: QueueStore, slots: Mapping[str, Slot | None], evaluator: PolicyEvaluator) -> None:
+    """Store slots by name, and the drains of their machines. None stands for a dynamic slot that has gone."""
     for name, slot in slots.items():
-        store.put(RecordKind.SLOT, name, None if slot is None else _slot_record(slot))
+        store.put(RecordKind.SLOT, name, None if slot is None else _slot_record(slot, evaluator))
+    for machine in dict.fromkeys(slot.machine for slot in slots.values() if slot is not None):
+        store.put(RecordKind.DRAIN, machine.name, _drain_record(machine))
 
 
-def stored_slot_ads(store: QueueStore, config: Config, environment: Environment) -> list[Ad]:
+def stored_slot_ads(store: QueueStore, config: Config, evaluator: PolicyEvaluator) -> list[Ad]:
     """Return the slots' ads as the last scheduler left them, with what each derives from the others."""
     fixed = {name: Ad.from_json(stored) for name, stored in store.records(RecordKind.FIXED_SLOT_AD).items()}
     records = store.records(RecordKind.SLOT)
@@ -78,8 +96,60 @@ def stored_slot_ads(store: QueueStore, config: Config, environment: Environment)
     for name, ad in ads.items():
         if ad.value("PartitionableSlot") is True:
             for attribute in rolled_up_attributes(resource_names(ad), config.for_subsystem("STARTD")):
-                ad.put(f"Child{attribute}", child_list(attribute, dslots[name], environment))
+                ad.put(f"Child{attribute}", child_list(attribute, dslots[name], evaluator.environment))
+    _add_draining_costs(ads, records, store.records(RecordKind.DRAIN), evaluator)
     return list(ads.values())
+
+
+def _add_draining_costs(
+    ads: Mapping[str, Ad],
+    records: Mapping[str, _Record],
+    drains: Mapping[str, _Record],
+    evaluator: PolicyEvaluator,
+) -> None:
+    jobs = defaultdict(list)
+    for name, ad in ads.items():
+        if "JobId" in ad:
+            jobs[startd_name(name)].append((ad, records[name].get("vacate_time", 0)))
+    costs = {
+        machine: draining_costs(jobs[machine], _history_from(drain), evaluator)
+        for machine, drain in drains.items()
+    }
+    for name, ad in ads.items():
+        ad.update(costs.get(startd_name(name), {}))
+
+
+def stored_drain_ids(store: QueueStore) -> dict[str, str]:
+    """Return the `DrainingRequestId` of each machine that is stored as draining."""
+    return {
+        name: str(drain["id"]) for name, drain in store.records(RecordKind.DRAIN).items() if drain["request"]
+    }
+
+
+def recover_drains(store: QueueStore, machines: Mapping[str, Machine]) -> dict[Machine, Drain]:
+    """Give the machines their stored histories, and return the drains that they were in."""
+    drains = {}
+    for name, record in store.records(RecordKind.DRAIN).items():
+        if (machine := machines.get(name)) is None:
+            store.put(RecordKind.DRAIN, name, None)
+            continue
+        machine.drain_history = _history_from(record)
+        if request := drain_request_from(record["request"]):
+            drains[machine] = Drain(request, record["closed"])
+    return drains
+
+
+def _drain_record(machine: Machine) -> _Record:
+    drain = machine.drain
+    return {
+        "request": drain_request_record(drain.request if drain else None),
+        "closed": drain is not None and drain.is_closed,
+        **_to_record(machine.drain_history, _HISTORY_FIELDS),
+    }
+
+
+def _history_from(record: _Record) -> DrainHistory:
+    return DrainHistory(**_from_record(record, _HISTORY_FIELDS))
 
 
 def save_shadows(store: QueueStore, shadows: Iterable[Shadow]) -> None:
@@ -124,7 +194,7 @@ def _reset_slot_records(store: QueueStore, slots: Mapping[str, Slot]) -> None:
         store.put(RecordKind.FIXED_SLOT_AD, name, Ad(None, slot.dslot_layer).flattened().to_json())
 
 
-def _slot_record(slot: Slot) -> _Record:
+def _slot_record(slot: Slot, evaluator: PolicyEvaluator) -> _Record:
     claim = slot.claim
     return {
         "base": slot.root.name,
@@ -134,6 +204,7 @@ def _slot_record(slot: Slot) -> _Record:
         "fault": slot.fault,
         "suspended_at": slot.suspended_at,
         "vacate_limit": slot.max_vacate_time,
+        "vacate_time": advertised_vacate_time(slot, evaluator),
         "claim": claim and _to_record(claim, _CLAIM_FIELDS),
         "closing": claim and _reason_record(claim.vacate_reason),
     }

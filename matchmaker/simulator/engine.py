@@ -46,6 +46,7 @@ _EVICTION_CAUSES: Final = {
     VacateCode.RANK: "rank",
     VacateCode.PRIORITY: "priority",
     VacateCode.PREEMPT: "policy",
+    VacateCode.DRAIN: "drain",
 }
 
 
@@ -138,6 +139,8 @@ class Simulation:
         next_report = 0.0
         with scheduler.transaction() as queue:
             self._submit_initial_jobs(queue)
+            for machine, request in self._initial.drains.items():
+                scheduler.adopt_drain(machine, request)
             self._submit_arrivals(queue)
         while True:
             arrival = start + self._next_arrival.time if self._next_arrival else math.inf

@@ -12,7 +12,9 @@ from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from classad.syntax import parse
 from matchmaker.config import startd_job_attrs
+from matchmaker.machine import DrainRequest
 from matchmaker.scheduler import HOME_SCHEDD, Ad, Placement, as_entry
+from matchmaker.simulator.initial_drains import InitialDrains
 from matchmaker.simulator.workloads import with_job_defaults
 from matchmaker.snapshot import Snapshot, running_job_rows
 
@@ -60,6 +62,7 @@ class InitialState:
 
     slots: AdTable
     clusters: deque[InitialCluster]
+    drains: dict[str, DrainRequest]
     domain: str
     notes: list[str]
 
@@ -68,11 +71,13 @@ class InitialState:
         placements, made_up = _running_jobs(snapshot)
         left_out = _jobs_left_out(snapshot.jobs, running=set(placements))
         queued = _queued_clusters(snapshot, placements, left_out=set().union(*left_out.values()))
+        drains = InitialDrains.of(snapshot)
         return cls(
-            slots=_with_requirements_restored(snapshot.slots),
+            slots=_with_requirements_restored(drains.slots),
             clusters=deque([*made_up, *queued]),
+            drains=drains.requests,
             domain=_uid_domain(snapshot),
-            notes=_notes(snapshot, len(made_up), left_out),
+            notes=_notes(snapshot, len(made_up), left_out) + drains.notes,
         )
 
 
@@ -91,7 +96,7 @@ def _with_requirements_restored(slots: AdTable) -> AdTable:
     Nothing in the simulation would ever lift it.
     """
     changes = {}
-    for row in _rows_where(slots, 'member(State, {"Matched", "Preempting", "Drained"})'):
+    for row in _rows_where(slots, 'member(State, {"Matched", "Preempting", "Drained"}) || Draining'):
         slot = Ad(None, slots.row(row))
         if slot.entry("requirements") is False:
             clauses = [name for name in ("START", "WithinResourceLimits") if name in slot]
@@ -223,7 +228,9 @@ def _notes(snapshot: Snapshot, made_up_jobs: int, left_out: dict[str, set[int]])
         )
     if rows := _rows_where(snapshot.slots, f'{_IS_CLAIMED} && Activity == "Idle"'):
         notes.append(f"Claimed slots that run nothing begin free: {len(rows):,}.")
-    if rows := _rows_where(snapshot.slots, 'member(State, {"Owner", "Matched", "Drained", "Backfill"})'):
+    if rows := _rows_where(
+        snapshot.slots, 'member(State, {"Owner", "Matched", "Drained", "Backfill"}) && Draining =!= true'
+    ):
         notes.append(
             "Slots in the states Owner, Matched, Drained and Backfill begin free, unless their policy objects: "
             f"{len(rows):,}."

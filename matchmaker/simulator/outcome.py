@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Final, Self
 
 SCHEMA: Final = 1
-_CAUSES_ALWAYS_LISTED: Final = ("rank", "priority", "policy")
+_CAUSES_ALWAYS_LISTED: Final = ("rank", "priority", "policy", "drain")
 _BUCKETS_PER_DECADE: Final = 120
 _UNDER_A_SECOND: Final = -1
 

@@ -22,7 +22,7 @@ from matchmaker.scheduler import (
     local_config,
 )
 from matchmaker.scheduler.execution.supervisor import status_fields
-from matchmaker.scheduler.model import SlotState
+from matchmaker.scheduler.model import DRAINED_STATES, UNCLAIMED_STATES, SlotState
 from matchmaker.scheduler.startd import slot_ads
 from matchmaker.scheduler.storage import SqliteStore
 from matchmaker.scheduler.storage.folder import write_to_pipe
@@ -173,7 +173,9 @@ def check_invariants(scheduler):
             for name in ("Cpus", "Memory", "Disk"):
                 given = sum(child[name] for child in slot.children.values())
                 assert slot[name] >= 0 and slot[name] + given == slot["TotalSlot" + name]
-        assert (slot.claim is None) == (slot.state in (SlotState.OWNER, SlotState.UNCLAIMED))
+        assert (slot.claim is None) == (slot.state in UNCLAIMED_STATES)
+        assert (slot.state in DRAINED_STATES) == (slot.claim is None and slot.machine.drain is not None)
+        assert ("Draining" in slot) == (slot.machine.drain is not None)
         assert slot.claim or not slot.pslot, "a dynamic slot outlives its claim"
         assert (slot.task is None) == (slot.claim is None or slot.state is SlotState.CLAIMED_IDLE)
         idle_claim = slot.claim if slot.state is SlotState.CLAIMED_IDLE else None

@@ -34,9 +34,9 @@ _schedd_in_cycle = partial(Knob, daemon="SCHEDD", honoured_by=_ALL, captured=Tru
 _job_policy = partial(_schedd, ads=_JOB)
 _submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS, would_change=("simulator",))
 _our_own = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
-_defrag = partial(Knob, daemon="DEFRAG", captured=True)
 _missed = partial(Knob, would_change=_OVER_TIME, captured=True)
 _missed_in_cycle = partial(_missed, would_change=_ALL)
+_defrag = partial(Knob, daemon="DEFRAG", honoured_by=_OVER_TIME, captured=True)
 _opaque = partial(Knob, type="string")
 
 # fmt: off
@@ -68,6 +68,8 @@ _STARTD: Final = (
                  often_set=True),
     _slot_policy("WANT_HOLD_REASON", "string", slot_attribute="WANT_HOLD_REASON"),
 
+    _startd("DEFAULT_DRAINING_START_EXPR", "boolean", ads=_SLOT_AND_JOB),
+    _startd("MAX_DRAINING_ACTIVATION_DELAY", "integer", unit="seconds"),
     _startd("POLLING_INTERVAL", "integer", raised_to=_MIN_INTERVAL, unit="seconds"),
     _startd("UPDATE_INTERVAL", "integer", raised_to=_MIN_INTERVAL, unit="seconds"),
     _startd("STARTD_ATTRS", "list", honoured_by=_ALL, linted=True),
@@ -237,7 +239,7 @@ _SCHEDD: Final = (
 )
 
 _DEFRAG: Final = (
-    Knob("DAEMON_LIST", "list", "", honoured_by=("simulator",)),  # the rest count only if it has DEFRAG
+    Knob("DAEMON_LIST", "list", "", honoured_by=_OVER_TIME),  # the rest count only if it has DEFRAG
     _defrag("DEFRAG_NAME", "string"),
     _defrag("DEFRAG_INTERVAL", "integer", unit="seconds"),
     _defrag("DEFRAG_DRAINING_MACHINES_PER_HOUR", "real", minimum=0, often_set=True),

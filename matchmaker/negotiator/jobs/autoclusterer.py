@@ -52,6 +52,12 @@ class Autoclusterer:
             name.lower() for name in ("Requirements", "ConcurrencyLimits", "JobUniverse", *JOB_PRIORITIES)
         }
 
+    def add_slot_expression(self, tree: Expr) -> bool:
+        """Take note of an expression that a slot has gained. Return whether more of a job may be read from now on."""
+        new = self._record_refs([tree]) - self._roots
+        self._roots |= new
+        return bool(new)
+
     def job_attributes(self, expressions: Mapping[str, Expr]) -> set[str]:
         """Return the attributes that may be read of a job. `expressions` are those of its own that are no literals."""
         names = set(self._roots)

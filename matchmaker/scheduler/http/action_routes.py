@@ -74,6 +74,18 @@ def mend_slots(pool: RequestPool, body: schemas.Slots) -> Outcome:
     return pool.mend_slots(*body.names)
 
 
+@router.post("/actions/drain")
+def drain(pool: RequestPool, body: schemas.Drain) -> Outcome:
+    """Empty machines of jobs and keep new ones off them, as `condor_drain` does."""
+    return pool.drain(*body.names, **body.model_dump(exclude={"names"}))
+
+
+@router.post("/actions/cancel-drain")
+def cancel_drain(pool: RequestPool, body: schemas.CancelDrain) -> Outcome:
+    """Have draining machines take jobs again, as `condor_drain -cancel` does."""
+    return pool.cancel_drain(*body.names, request_id=body.request_id)
+
+
 @router.post("/actions/set-priority")
 def set_priority(pool: RequestPool, body: schemas.SetPriority) -> Outcome:
     """Set a submitter's priority factor, floor or ceiling. `done` holds the submitter's full name."""

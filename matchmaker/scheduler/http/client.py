@@ -16,6 +16,7 @@ from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 from classad import ClassAdException, InputError
 from classad.syntax import parse_shared
+from matchmaker.machine import DrainSchedule
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.errors import ERRORS_BY_STATUS
 from matchmaker.scheduler.http.tokens import parse_token
@@ -224,6 +225,28 @@ class RemotePool:
 
     def mend_slots(self, *names: str) -> Outcome:
         return self._act("mend-slots", names=names)
+
+    def drain(
+        self,
+        *names: str,
+        schedule: DrainSchedule = "graceful",
+        start: str | None = None,
+        check: str | None = None,
+        resume_on_completion: bool = False,
+        reason: str = "",
+    ) -> Outcome:
+        return self._act(
+            "drain",
+            names=names,
+            schedule=schedule,
+            start=start,
+            check=check,
+            resume_on_completion=resume_on_completion,
+            reason=reason,
+        )
+
+    def cancel_drain(self, *names: str, request_id: str | None = None) -> Outcome:
+        return self._act("cancel-drain", names=names, request_id=request_id)
 
     def set_priority(
         self,

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from matchmaker.config import DEFAULT_DIALECT
+from matchmaker.machine import DrainSchedule
 from matchmaker.scheduler.http import limits
 
 JOB_ID_PATTERN = r"^[0-9]{1,18}\.[0-9]{1,18}$"
@@ -162,6 +163,30 @@ class VacateSlots(Slots):
     """A request to end the claims on slots. With `fast` their jobs are killed at once."""
 
     fast: bool = False
+
+
+class Machines(RequestBody):
+    """The machines that an action applies to. With no `names`, that is the pool's."""
+
+    names: list[Name] = Field([], max_length=limits.MAX_NAMES)
+
+
+class Drain(Machines):
+    """A request to drain machines."""
+
+    schedule: DrainSchedule = "graceful"
+    start: Expression | None = Field(None, description="The START for the meantime, in a graceful drain.")
+    check: Expression | None = Field(
+        None, description="A machine drains only if this is true of all its slots."
+    )
+    resume_on_completion: bool = False
+    reason: Reason = ""
+
+
+class CancelDrain(Machines):
+    """A request to stop draining. With a `request_id`, only the drain of that `DrainingRequestId` is stopped."""
+
+    request_id: Name | None = None
 
 
 class SetPriority(RequestBody):

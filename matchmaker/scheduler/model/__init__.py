@@ -10,6 +10,7 @@ from matchmaker.scheduler.model.errors import NoSuchJob, QueueLocked, Refused, S
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
 from matchmaker.scheduler.model.events import (
     ActivateClaims,
+    CancelDrain,
     ClaimDropped,
     ClaimGranted,
     ClaimIdle,
@@ -27,6 +28,7 @@ from matchmaker.scheduler.model.events import (
     SlotFreed,
     SlotPolicyApplied,
     SlotPolicyDue,
+    StartDrain,
     TaskEvicted,
     TaskResumed,
     TaskSuspended,
@@ -100,6 +102,7 @@ __all__ = [
     "ActivateClaims",
     "Ad",
     "CachedLayer",
+    "CancelDrain",
     "Claim",
     "ClaimDropped",
     "ClaimGranted",
@@ -138,6 +141,7 @@ __all__ = [
     "SlotPolicyDue",
     "SlotState",
     "SlotTrigger",
+    "StartDrain",
     "Status",
     "StorageError",
     "TaskEvicted",

@@ -8,21 +8,37 @@ from classad.interpreter import attr_refs
 from classad.model import Expr, Logical, Ref
 from matchmaker.machine import DrainRequest
 from matchmaker.scheduler.model.ad import Entry
+from matchmaker.scheduler.model.job import VacateCode, VacateReason
 
 
 @dataclass(slots=True, eq=False)
 class Drain:
-    """A drain, from the request until it is cancelled or the machine resumes."""
+    """A drain, from the request until it is cancelled or the machine resumes.
+
+    Its *first jobs* are those that it found running. It waits for these, and not for any that its `START` lets in.
+    """
 
     request: DrainRequest
-    start: Expr | None
-    """The `START` for the meantime, or None while the machine takes no job."""
+    is_closed: bool = False
+    """Whether its first jobs have gone, after which its `START` lets no more in."""
+    has_first_jobs: bool = False
     retirement_ends: float = 0.0
-    """When the last of the jobs that it found has retired. That is never in the future unless it is graceful."""
+    """When the last of the first jobs that are running has retired. It stays 0 unless the drain is graceful."""
+    suspended_retirement: float = 0.0
+    """The most retirement time that a suspended one has left."""
+
+    def retirement_left(self, now: float) -> float:
+        """Return how long the drain will wait for its first jobs yet."""
+        return max(self.retirement_ends - now, self.suspended_retirement)
+
+    def vacate_reason(self) -> VacateReason:
+        schedule, reason = self.request.schedule, self.request.reason
+        details = {"schedule": schedule, "drain_reason": reason}
+        return VacateReason(VacateCode.DRAIN, f"The machine was drained ({schedule}): {reason}", details)
 
     def requirements(self, usual: Expr | None) -> Entry:
         """Return what a slot advertises in place of its usual `Requirements`."""
-        if self.start is None:
+        if self.request.start is None or self.is_closed:
             return False
         if usual is None or "start" in attr_refs(usual).own:
             return usual or Ref("START")

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
+from matchmaker.machine import DrainRequest
 from matchmaker.scheduler.model.job import Job, VacateReason
-from matchmaker.scheduler.model.slot import Claim, Slot
+from matchmaker.scheduler.model.slot import Claim, Machine, Slot
 
 # From the schedd
 
@@ -99,6 +100,22 @@ class TaskEvicted(NamedTuple):
     vacate_time: float
 
 
+# From condor_defrag
+
+
+class StartDrain(NamedTuple):
+    """The machine is to drain, unless it does already."""
+
+    machine: Machine
+    request: DrainRequest
+
+
+class CancelDrain(NamedTuple):
+    """The machine is to take jobs again."""
+
+    machine: Machine
+
+
 # From the timers, which also hold a `ReleaseClaim` for each claim that is running nothing
 
 
@@ -129,7 +146,7 @@ class HardKillDue(NamedTuple):
 class DrainDue(NamedTuple):
     """A slot of this draining machine has changed, so its drain may have come further."""
 
-    machine: str
+    machine: Machine
 
 
 class DefragDue(NamedTuple):
@@ -155,4 +172,8 @@ DaemonEvent: TypeAlias = (
     | JobPolicyDue
     | SlotPolicyDue
     | HardKillDue
+    | StartDrain
+    | CancelDrain
+    | DrainDue
+    | DefragDue
 )

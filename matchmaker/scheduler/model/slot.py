@@ -142,6 +142,11 @@ class Slot(Ad):
         """The slot itself, or for a dynamic slot its partitionable one, which also bears its faults."""
         return self.pslot or self
 
+    @property
+    def accepted_while_draining(self) -> bool:
+        """Whether its last job started during a drain."""
+        return self.value("AcceptedWhileDraining") is True
+
     def transition(self, trigger: SlotTrigger, now: float) -> None:
         """Enter the state that `TRANSITIONS` gives for the trigger, and advertise it."""
         old, new = self.state, TRANSITIONS[self.state].get(trigger)

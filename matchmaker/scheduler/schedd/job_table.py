@@ -101,6 +101,12 @@ class JobTable:
         significant.discard("currenthosts")
         return _Classification(autocluster, significant)
 
+    def regroup(self) -> None:
+        """Sort the idle jobs into autoclusters anew, because more of their attributes have become significant."""
+        self._by_cluster_ad.clear()
+        for job_id in list(self.idle):
+            self.list_idle(cast(Job, self._jobs[self._rows[job_id]]))
+
     def list_idle(self, job: Job) -> None:
         """Show the job as one that wants a slot."""
         self._remove_from_idle(job)

@@ -46,6 +46,7 @@ def _standard_ad(config: Config, slot_id: int, shape: SlotShape) -> Ad:
             "Machine": host,
             "SlotID": slot_id,
             "SlotTypeID": shape.type_id,
+            "AcceptedWhileDraining": False,
             "Arch": platform.arch,
             "OpSys": platform.opsys,
             "FileSystemDomain": platform.filesystem_domain,

@@ -48,6 +48,7 @@ class _StartdSettings(NamedTuple):
     polling_interval: float
     update_interval: float
     job_attributes: list[str]
+    draining_activation_delay: float
 
 
 class SlotPolicy:
@@ -61,7 +62,10 @@ class SlotPolicy:
         self._default_vacate_time = Config().integer("MACHINEMAXVACATETIME")
         self._settings = {
             config: _StartdSettings(
-                config.number("POLLING_INTERVAL"), config.number("UPDATE_INTERVAL"), startd_job_attrs(config)
+                config.number("POLLING_INTERVAL"),
+                config.number("UPDATE_INTERVAL"),
+                startd_job_attrs(config),
+                config.number("MAX_DRAINING_ACTIVATION_DELAY"),
             )
             for config in startds.distinct()
         }
@@ -76,6 +80,10 @@ class SlotPolicy:
         # It is evaluated without the job.
         seconds = self._evaluator.number(self.expression("CLAIM_WORKLIFE", slot), slot)
         return -1 if seconds is None else seconds
+
+    def draining_activation_delay(self, slot: Slot) -> float:
+        """Return the age up to which a claim may start jobs while its machine drains."""
+        return self._settings[slot.config.config].draining_activation_delay
 
     def job_attributes(self, slot: Slot) -> list[str]:
         """Return the attributes that the slot copies from its job."""

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from classad.columnar import AdTable
 from classad.syntax import parse, unparse
 from matchmaker.config import Policy
-from matchmaker.machine import Allocation, Carver, StartdConfigs, slot_accepts, slot_weight
+from matchmaker.machine import END_OF_DRAIN, Allocation, Carver, StartdConfigs, slot_accepts, slot_weight
 from matchmaker.scheduler.model import (
+    DRAINED_STATES,
     PREEMPTING_STATES,
     RETIREMENT_LEFT,
     RUN_TIME,
@@ -22,6 +23,7 @@ from matchmaker.scheduler.model import (
     ClaimRefused,
     ClaimReleased,
     DaemonEvent,
+    Drain,
     Job,
     PolicyEvaluator,
     Slot,
@@ -36,6 +38,7 @@ from matchmaker.scheduler.model import (
     VacateReason,
     next_tick,
 )
+from matchmaker.scheduler.startd.drain_attributes import DrainingCosts, advertise_drain, recall_drains
 from matchmaker.scheduler.startd.initial_slots import (
     CLAIM_ATTRIBUTES,
     JOB_ATTRIBUTES,
@@ -77,7 +80,9 @@ class Startd:
         self._policy = SlotPolicy(startds, evaluator)
         self._carver = Carver(startds, evaluator.environment)
         self._changed: dict[Slot, None] = {}
-        self.slots = unclaimed_slots(ads, startds, evaluator, {})
+        self.slots = unclaimed_slots(ads, startds, evaluator, DrainingCosts(evaluator).attributes)
+        self.machines = {slot.machine.name: slot.machine for slot in self.slots.values()}
+        recall_drains(ads, self.slots.values(), int(self._clock.now))
 
     def pop_changed_slots(self) -> dict[Slot, None]:
         """Return the slots that were changed, made or deleted since the last call, as an ordered set."""
@@ -115,7 +120,8 @@ class Startd:
         """Like `request_claim`, but return None for a refusal."""
         job = claim.job
         assert job is not None
-        if slot.fault:
+        drain = slot.machine.drain
+        if slot.fault or (drain is not None and drain.retirement_left(self._clock.now) < END_OF_DRAIN):
             return None
         if slot.partitionable:
             if (allocation := self._carver.size_for(slot, job)) is None:
@@ -137,6 +143,8 @@ class Startd:
     def carve(self, pslot: Slot, allocation: Allocation, name: str | None = None) -> Slot:
         """Make a dynamic slot. The caller must give it a claim."""
         dslot = pslot.carve(allocation, self._evaluator, name)
+        if pslot.machine.drain_history.last_start:
+            advertise_drain(dslot)
         self.slots[dslot.name] = dslot
         self._changed[pslot] = None
         return dslot
@@ -170,6 +178,7 @@ class Startd:
             JobStart=started,
             JobRunOrigin=started,
             TotalJobRunTime=RUN_TIME,
+            AcceptedWhileDraining=slot.machine.drain is not None,
         )
         self._copy_job_attributes(slot, job)
         slot.max_vacate_time = self._policy.max_vacate_time(slot, job)
@@ -188,8 +197,13 @@ class Startd:
         """Clear a slot whose task has ended. The claim stays if the schedd wants it and it was not to retire."""
         claim = slot.claim
         assert claim is not None
-        stays = keep_claim and slot.state not in PREEMPTING_STATES and claim.vacate_reason is None
-        slot.transition(SlotTrigger.TASK_ENDED, self._clock.now)
+        now, reason, history = self._clock.now, claim.vacate_reason, slot.machine.drain_history
+        was_evicted = slot.state in PREEMPTING_STATES
+        stays = keep_claim and not was_evicted and reason is None and not _retires_for_drain(slot)
+        history.last_job_end = int(now)
+        if was_evicted and reason is not None and reason.code is VacateCode.DRAIN:
+            history.badput += slot.run_time(now) * slot.number("Cpus", 1)
+        slot.transition(SlotTrigger.TASK_ENDED, now)
         slot.job = slot.task = slot.suspended_at = None
         slot.delete(*JOB_ATTRIBUTES, *self._policy.job_attributes(slot))
         slot.set(RetirementTimeRemaining=0)
@@ -208,6 +222,16 @@ class Startd:
             or bool(slot.root.fault)
             or slot.preempting_claim is not None
             or self._policy.is_true("IS_OWNER", slot)
+            or self._time_to_activate(slot, claim) <= _TIME_TOLERANCE
+        )
+
+    def _time_to_activate(self, slot: Slot, claim: Claim) -> float:
+        """Return how much longer the machine's drain lets a claim stay idle, which is infinity if there is none."""
+        if (drain := slot.machine.drain) is None:
+            return math.inf
+        now = self._clock.now
+        return min(
+            drain.retirement_left(now), claim.granted_at + self._policy.draining_activation_delay(slot) - now
         )
 
     def release_claim(self, claim: Claim) -> list[DaemonEvent]:
@@ -268,13 +292,16 @@ class Startd:
         elif slot.state in UNCLAIMED_STATES:
             if slot.pslot is not None:
                 return self._delete(slot.pslot, slot)
-            is_owner = policy.is_true("IS_OWNER", slot)
-            if is_owner != (slot.state is SlotState.OWNER):
+            if slot.machine.drain is not None:
+                if slot.state not in DRAINED_STATES:
+                    slot.transition(SlotTrigger.DRAIN, now)
+            elif (is_owner := policy.is_true("IS_OWNER", slot)) != (slot.state is SlotState.OWNER):
                 slot.transition(SlotTrigger.OWNER_CAME if is_owner else SlotTrigger.OWNER_LEFT, now)
         elif slot.state is SlotState.CLAIMED_IDLE:
             assert slot.claim is not None
             if self.must_release(slot.claim):
                 return self._release(slot)
+            next_due = now + self._time_to_activate(slot, slot.claim)
         if slot.state is SlotState.VACATING and policy.is_true("KILL", slot):
             events += self._evict(slot, _vacate_reason(slot), 0)
         if evaluator.needs_polling:
@@ -292,20 +319,39 @@ class Startd:
             claim.vacate_reason = reason
             if slot.state is SlotState.SUSPENDED:
                 events += self._resume(slot, SlotTrigger.RETIRE)
-        must_retire = claim.vacate_reason is not None or slot.preempting_claim is not None
+        drain = slot.machine.drain
+        is_displaced = claim.vacate_reason is not None or slot.preempting_claim is not None
         retirement = policy.retirement_time(slot, job)
         retirement_left = max(0.0, retirement - slot.run_time(now))
-        # The soft kill comes early enough for the vacate time to fit within the retirement time.
-        vacate_time = slot.vacate_time(job, self._evaluator, retirement_left) if must_retire else 0.0
-        if must_retire and retirement_left <= vacate_time + _TIME_TOLERANCE:
-            return events + self._end_retirement(slot, retirement, vacate_time), math.inf
-        events += self._update_activity(slot, must_retire=must_retire)
+        wait = math.inf
+        if is_displaced or drain is not None:
+            vacate_time = slot.vacate_time(job, self._evaluator, retirement_left)
+            wait = self._time_to_soft_kill(slot, drain, retirement_left, vacate_time)
+            if wait <= _TIME_TOLERANCE:
+                return events + self._end_retirement(slot, retirement, vacate_time), math.inf
+        events += self._update_activity(slot, must_retire=is_displaced or _retires_for_drain(slot))
         if slot.suspended_at is not None or not retirement:
             slot.set(RetirementTimeRemaining=int(retirement_left))
             return events, math.inf
         ends = slot.integer("JobRunOrigin") + int(retirement)
         slot.set(JobRetirementEnds=ends, RetirementTimeRemaining=RETIREMENT_LEFT)
-        return events, now + retirement_left - vacate_time if must_retire else math.inf
+        return events, now + wait
+
+    def retirement_time(self, slot: Slot) -> float:
+        """Return how long the slot's job may run, counted from its start, before the slot can evict it."""
+        assert slot.job is not None
+        return self._policy.retirement_time(slot, slot.job)
+
+    def _time_to_soft_kill(
+        self, slot: Slot, drain: Drain | None, retirement_left: float, vacate_time: float
+    ) -> float:
+        """Return how long a job that has to go may run yet. Its vacate time is to fit within its retirement time.
+
+        In a drain, a job that `START` would accept goes by the drain's retirement time, until its own is up.
+        """
+        if drain is not None and (slot.accepted_while_draining or self._policy.is_true("START", slot)):
+            return min(retirement_left, drain.retirement_left(self._clock.now) - vacate_time)
+        return retirement_left - vacate_time
 
     def _update_activity(self, slot: Slot, *, must_retire: bool) -> list[DaemonEvent]:
         """Move the slot between Busy, Retiring and Suspended."""
@@ -380,6 +426,7 @@ class Startd:
     def backdate_activation(self, placement: Placement) -> None:
         """Give an adopted claim, once it is activated, the start time and the rank that its slot advertised."""
         slot = self.slots[placement.slot]
+        del slot.own["acceptedwhiledraining"]  # so that the ad's own shows
         slot.set(EnteredCurrentActivity=int(self._clock.now - placement.elapsed))
         if placement.rank is not None and slot.claim is not None:
             slot.claim.rank = slot.claim.first_rank = placement.rank
@@ -410,11 +457,19 @@ def _drop(claim: Claim) -> ClaimDropped:
     return ClaimDropped(claim)
 
 
+def _retires_for_drain(slot: Slot) -> bool:
+    """Return whether the slot's job is one that its machine's drain waits for."""
+    return slot.machine.drain is not None and not slot.accepted_while_draining
+
+
 def _vacate_reason(slot: Slot) -> VacateReason:
     """Return why a slot's job has to retire."""
     assert slot.claim is not None
     if slot.claim.vacate_reason is not None:
         return slot.claim.vacate_reason
+    drain = slot.machine.drain
+    if drain is not None and (slot.preempting_claim is None or drain.request.schedule != "graceful"):
+        return drain.vacate_reason()
     assert slot.preempting_claim is not None
     return _preemption_reason(slot.preempting_claim, slot.claim.rank)
 

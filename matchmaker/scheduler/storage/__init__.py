@@ -6,16 +6,21 @@ Start with `store.py`, which says what the scheduler asks of a store. `schema.sq
 from matchmaker.scheduler.storage.folder import POOL_VARIABLE, PoolFolder
 from matchmaker.scheduler.storage.job_filter import JobFilter, Target
 from matchmaker.scheduler.storage.slot_commands import (
+    DrainCommand,
     SlotAction,
     SlotCommand,
     add_slot_command,
+    drain_request_from,
+    drain_request_record,
     pop_slot_commands,
+    waiting_slot_commands,
 )
 from matchmaker.scheduler.storage.sqlite_store import SqliteStore
 from matchmaker.scheduler.storage.store import MemoryStore, QueueStore, RecordKind
 
 __all__ = [
     "POOL_VARIABLE",
+    "DrainCommand",
     "JobFilter",
     "MemoryStore",
     "PoolFolder",
@@ -26,5 +31,8 @@ __all__ = [
     "SqliteStore",
     "Target",
     "add_slot_command",
+    "drain_request_from",
+    "drain_request_record",
     "pop_slot_commands",
+    "waiting_slot_commands",
 ]

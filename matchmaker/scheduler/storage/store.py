@@ -19,6 +19,8 @@ class RecordKind:
     """By name, the attributes that each slot of the config started with."""
     SLOT: Final = "slot"
     """By name, a slot's changing attributes, its state and its claim."""
+    DRAIN: Final = "drain"
+    """By machine, its drain if it is in one, and its totals over all of them."""
     RUN: Final = "run"
     """By id, each run that has not ended."""
     SLOT_COMMAND: Final = "request"

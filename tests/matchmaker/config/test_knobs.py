@@ -172,6 +172,7 @@ def test_no_read_repeats_a_default(reads_in_source):
 # Each knob here leads to others that are read only when it is set.
 GATEWAYS = """
 GROUP_NAMES = a
+DAEMON_LIST = DEFRAG
 SYSTEM_PERIODIC_HOLD_NAMES = b
 SYSTEM_PERIODIC_HOLD = false
 SYSTEM_PERIODIC_REMOVE = false

@@ -20,6 +20,7 @@ KNOBS = [
     "CLAIM_WORKLIFE = 50",
     "KILL = time() % 50 < 10",
     "SYSTEM_PERIODIC_RELEASE = NumHolds < 3",
+    "DAEMON_LIST = DEFRAG\nDEFRAG_INTERVAL = 100\nDEFRAG_DRAINING_MACHINES_PER_HOUR = 36",
 ]
 BASE_CONFIG = (
     "MachineMaxVacateTime = 30\nUNUSED_CLAIM_TIMEOUT = 70\nLICENSE_LIMIT = 1\nPOLLING_INTERVAL = 10\n"
@@ -74,6 +75,13 @@ class RandomRun:
             self.random.choice(["slot1", "slot1_1", "slot2"]), fast=self.random.random() < 0.5
         )
 
+    def drain(self):
+        random = self.random
+        terms = random.choice([{}, {"start": "TARGET.Urgent"}, {"schedule": "quick"}, {"schedule": "fast"}])
+        self.pool.run()  # a pool has no machine before its first step
+        if not self.pool.cancel_drain().done:
+            self.pool.drain(resume_on_completion=random.random() < 0.7, **terms)
+
     def fault(self):
         executor, random = self.pool.executor, self.random
         executor.faults.append(random.choice([Ending.JOB_FAULT, Ending.SLOT_FAULT, Ending.LOST]))
@@ -103,7 +111,9 @@ class RandomRun:
     def play(self, events):
         """Do this many random things. After each, no job may be lost, and the store must agree with memory."""
         pool, random = self.pool, self.random
-        actions = [self.submit] * 2 + [self.command] * 4 + [self.slot_command, self.fault, self.crash]
+        actions = (
+            [self.submit] * 2 + [self.command] * 4 + [self.slot_command, self.drain, self.fault, self.crash]
+        )
         for _ in range(events):
             random.choice(actions)()
             pool.run(random.choice([0, 1, 10, 60]))
@@ -120,6 +130,7 @@ class RandomRun:
         pool = self.pool
         pool.executor.faults.clear()
         pool.restart(BASE_CONFIG)
+        pool.cancel_drain()
         for _ in range(200):
             pool.mend_slots("host")
             pool.release(constraint="true")

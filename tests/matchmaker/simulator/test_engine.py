@@ -39,7 +39,7 @@ def under(config):
 def test_one_slot_and_an_urgent_job(config, checkpoints, lost, urgent_wait):
     run = simulate(pool([slot(1, **TIERED)]), under(config), workload(LONG + checkpoints, URGENT), hours=12)
     figures = run.as_dict()
-    assert figures["preemptions"] == {"rank": int(bool(lost)), "priority": 0, "policy": 0}
+    assert figures["preemptions"] == {"rank": int(bool(lost)), "priority": 0, "policy": 0, "drain": 0}
     assert figures["badput_core_hours"] == pytest.approx(lost / 3600)
     assert (figures["completed_jobs"], figures["goodput_core_hours"]) == (2, pytest.approx(4.5))
     assert figures["idle_core_hours"] == pytest.approx(7.5 - lost / 3600)

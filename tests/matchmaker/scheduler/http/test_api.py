@@ -283,6 +283,9 @@ def test_commands_print_the_same_through_a_url(daemon, monkeypatch):
         f"vacate {number}.1",
         "vacate -slot slot1",
         "release -slot slot1",
+        "drain -check Cpus<0",
+        "drain -quick elsewhere",
+        "drain -cancel -request-id 7",
         "status -af Name State Cpus",
         "userprio -af Name PriorityFactor",
     ):

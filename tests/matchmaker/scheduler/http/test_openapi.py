@@ -8,12 +8,12 @@ from matchmaker.scheduler.http.app import create_api
 OPERATION_IDS = """
     list_jobs list_history list_slots get_job explain list_submissions submit get_submission
     list_priorities hold release remove vacate set_attribute vacate_slots mend_slots set_priority
-    evaluate_expression lint metrics
+    drain cancel_drain evaluate_expression lint metrics
 """.split()
 SCHEMA_NAMES = """
     ClauseReport Evaluate Eviction Explanation Findings Hold JobDetails JobEvent Lint Outcome Page
     Part Release Remove SetAttribute SetPriority Slots Stage Submit Submitted Suggestion Summaries
-    Summary UnknownName Vacate VacateSlots Value
+    Summary UnknownName Vacate VacateSlots Value Drain CancelDrain
 """.split()
 
 

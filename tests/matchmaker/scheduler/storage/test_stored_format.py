@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from matchmaker.config import config_text
+from matchmaker.machine import DRAINING_ESTIMATES
 from matchmaker.scheduler import Pool, Status, Task, VirtualClock
 from tests.support.pools import VirtualPool
 
@@ -88,6 +89,10 @@ def test_its_records_are_written_back_as_they_were(restarted):
     for name, record in before["slot"].items():  # slots advertise more now
         added = {"ParentSlotId": 1} if record["size"] else {"NumDynamicSlotsTime": WRITTEN_AT}
         record["ad"].update(added if name.startswith("slot1") else {})
+        assert after["slot"][name].pop("vacate_time") == (record["vacate_limit"] if record["claim"] else 0)
+    for ad in after["machine"].values():
+        for name in ("AcceptedWhileDraining", *DRAINING_ESTIMATES):
+            del ad[name]
     for kind in ("machine", "slot", "run"):
         assert after[kind] == before[kind]
     assert [list(account) for account in after["account"].values()] == [

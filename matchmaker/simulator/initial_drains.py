@@ -1,0 +1,88 @@
+"""Works out from slots' ads which machines of a snapshot are draining, and on what terms."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from classad.columnar import AdTable, compile
+from classad.model import Expr
+from matchmaker.machine import DrainRequest, StartdConfigs, startd_name
+from matchmaker.scheduler import DEFRAG_REASON, Ad, defrag_request
+from matchmaker.snapshot import Snapshot
+
+
+class InitialDrains(NamedTuple):
+    """The drains that are under way by startd, and the slots with the `START` that they will have afterwards."""
+
+    requests: dict[str, DrainRequest]
+    slots: AdTable
+    notes: list[str]
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> Self:
+        slots = snapshot.slots
+        is_draining = compile("Draining =?= true").evaluate(slots).true
+        if not is_draining.any():
+            return cls({}, slots, [])
+        machines: dict[str, dict[int, Ad]] = defaultdict(dict)
+        for row in np.flatnonzero(is_draining).tolist():
+            ad = Ad(None, slots.row(row))
+            machines[startd_name(ad.text("Name"))][row] = ad
+        requests = {name: _request(snapshot, list(ads.values())) for name, ads in machines.items()}
+
+        # A START for the meantime stays in the ad even after the machine has closed, and is then mostly False.
+        hidden = {
+            name: ads
+            for name, ads in machines.items()
+            if requests[name].start or all(ad.entry("start") is False for ad in ads.values())
+        }
+        others = Counter(filter(None, slots.column("Start").take(np.flatnonzero(~is_draining)).trees()))
+        commonest = max(others, key=others.__getitem__, default=None)
+        startds = StartdConfigs(snapshot.config, snapshot.startd_configs)
+        changes = {
+            row: {"Start": _usual_start(startds, name, ad, commonest)}
+            for name, ads in hidden.items()
+            for row, ad in ads.items()
+        }
+        guessed = len(hidden.keys() - startds.own.keys())
+        return cls(requests, slots.with_changes(changes), _notes(requests, guessed))
+
+
+def _request(snapshot: Snapshot, ads: list[Ad]) -> DrainRequest:
+    """No ad tells of the schedule, or of what follows the drain. Those of condor_defrag's are known from its config."""
+    reason = ads[0].text("DrainReason", DEFRAG_REASON)  # condor_defrag takes a drain with none for its own
+    # With no START for the meantime, every slot has Requirements = false.
+    start = next((ad.get("start") for ad in ads if ad.entry("requirements") is not False), None)
+    request = defrag_request(snapshot.config) if reason.startswith(DEFRAG_REASON) else DrainRequest()
+    return request._replace(reason=reason, start=start)
+
+
+def _usual_start(startds: StartdConfigs, startd: str, slot: Ad, commonest: Expr | None) -> Expr:
+    """Return the START of the startd's own config, or else that of the other slots, or else that of the pool's."""
+    if commonest is not None and startd not in startds.own:
+        return commonest
+    config = startds.of_slot(slot)
+    return config.expression("START") or config.config.expression_or_default("START")
+
+
+def _notes(requests: dict[str, DrainRequest], guessed: int) -> list[str]:
+    by_hand = sum(not request.resume_on_completion for request in requests.values())
+    notes = []
+    if by_defrag := len(requests) - by_hand:
+        notes.append(
+            f"Machines that condor_defrag is draining go on with it, and then take jobs again: {by_defrag:,}."
+        )
+    if by_hand:
+        notes.append(
+            f"Machines that someone else is draining go on with it gracefully, and then stay empty: {by_hand:,}. "
+            "No ad says whether they were told to resume."
+        )
+    if guessed:
+        notes.append(
+            f"Draining machines whose usual START is not in the snapshot: {guessed:,}. Afterwards they get the "
+            "commonest among the other slots, or with no other the config's."
+        )
+    return notes
