@@ -20,7 +20,7 @@ snapshot_options = option_group(
     click.option("--config", metavar="FILE", help="In place of the snapshot's condor_config."),
     version_option(as_captured=True),
     click.option(
-        "--now", type=int, metavar="SECONDS", help="The clock. [default: the slots' newest MyCurrentTime]"
+        "--now", type=int, metavar="SECONDS", help="The clock. [default: when the slots were captured]"
     ),
 )
 """Adds the keyword arguments of `read_snapshot`, other than the folder."""

@@ -72,7 +72,7 @@ def _by_priority(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]
 
 def _preempt_was_not_asked(snapshot: Snapshot, slot: Attributes) -> str:
     rule = "was not asked: it covers only evictions that the slot starts by itself."
-    if setting := startd_setting("PREEMPT", slot, snapshot.config):
+    if setting := startd_setting("PREEMPT", slot, snapshot):
         return f"PREEMPT = {setting} {rule}"
     return f"PREEMPT {rule} The snapshot does not show its value on this slot."
 

@@ -19,7 +19,7 @@ from typing import Any, assert_never
 
 from classad import InputError
 from classad.columnar import AdTable, Engine
-from matchmaker.config import Config, Policy
+from matchmaker.config import Config, Policy, host_name
 from matchmaker.machine import DrainRequest, StartdConfigs
 from matchmaker.negotiator import Autoclusterer, Match, Result
 from matchmaker.scheduler.defrag import Defrag, runs_defrag
@@ -125,7 +125,7 @@ class Scheduler:
         self._evaluator = evaluator = PolicyEvaluator(clock, seed)
         slot_ads = _with_slot_weight(slots if isinstance(slots, AdTable) else AdTable(slots), policy)
         startds = StartdConfigs(config, startd_configs)
-        members = MemberSchedds(*schedds or [MemberSchedd("", config)])
+        members = MemberSchedds(*schedds or [MemberSchedd.local(config, host or host_name(config))])
         self._autoclusterer = autoclusterer = Autoclusterer(
             slot_ads, config, startds, [(each.config, each.ad) for each in members]
         )

@@ -16,7 +16,7 @@ from matchmaker.machine import DrainRequest
 from matchmaker.scheduler import HOME_SCHEDD, Ad, Placement, as_entry
 from matchmaker.simulator.initial_drains import InitialDrains
 from matchmaker.simulator.workloads import with_job_defaults
-from matchmaker.snapshot import Snapshot, running_job_rows
+from matchmaker.snapshot import Snapshot, clock_error, running_job_rows
 
 _VANILLA_UNIVERSE: Final = 5
 _IS_PARALLEL: Final = "JobUniverse == 11"
@@ -122,18 +122,23 @@ def _running_jobs(snapshot: Snapshot) -> tuple[dict[int, Placement], list[Initia
 
 
 def _placement(slot: Ad, job: Ad, now: int) -> Placement:
+    error = clock_error(slot.integer("MyCurrentTime"), slot.integer("LastHeardFrom"), now)
+
+    def time_of(name: str) -> int:
+        return slot.integer(name) and slot.integer(name) - error
+
     started = (
-        slot.integer("JobStart")
+        time_of("JobStart")
         or job.integer("JobCurrentStartDate")
-        or slot.integer("EnteredCurrentActivity")
-        or slot.integer("EnteredCurrentState")
+        or time_of("EnteredCurrentActivity")
+        or time_of("EnteredCurrentState")
         or now
     )
     elapsed = max(0, slot.integer("TotalJobRunTime", now - started))
     return Placement(
         slot=slot.text("Name"),
         elapsed=elapsed,
-        claimed_at=slot.integer("EnteredCurrentState", now - elapsed),
+        claimed_at=time_of("EnteredCurrentState") or now - elapsed,
         rank=float(slot.number("CurrentRank")) if "CurrentRank" in slot else None,
         retirement_left=slot.integer("RetirementTimeRemaining"),
     )
@@ -219,7 +224,7 @@ def _split_ads(jobs: AdTable, clusters: list[list[int]]) -> tuple[dict[int, Ad],
 
 
 def _notes(snapshot: Snapshot, made_up_jobs: int, left_out: dict[str, set[int]]) -> list[str]:
-    notes = []
+    notes = list(snapshot.warnings)
     if made_up_jobs:
         notes.append(
             f"Running jobs that are not in the snapshot were made up from their slots' ads: {made_up_jobs:,}. "

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from classad.columnar import AdTable
 from classad.model import Expr
-from matchmaker.config import Config, find_knob
 from matchmaker.negotiator import is_schedd_figure
 from matchmaker.scheduler import MemberSchedd
-from matchmaker.snapshot import Snapshot
+from matchmaker.snapshot import Snapshot, knobs_for_every_schedd
 
 
 def member_schedds(snapshot: Snapshot) -> list[MemberSchedd]:
     """Return the schedds that have jobs, the busiest first. With no jobs, return one for a workload to use."""
     names = snapshot.job_ids.busiest_first() or sorted(snapshot.schedd_configs)[:1] or [""]
-    shared = _periodic_rules_for_all(snapshot.config, snapshot.schedd_configs)
+    shared = knobs_for_every_schedd(snapshot.config, snapshot.schedd_configs)
     members = []
     for name in names:
         own = snapshot.schedd_configs.get(name)
@@ -27,20 +24,6 @@ def member_schedds(snapshot: Snapshot) -> list[MemberSchedd]:
             MemberSchedd(name, config, lasting, _ads_where(snapshot.submitters, "ScheddName", name))
         )
     return members
-
-
-def _periodic_rules_for_all(pool_config: Config, own: Mapping[str, Config]) -> dict[str, str]:
-    """Return the schedds' knobs that only the pool's config sets, and that no cycle reads."""
-    config = pool_config.for_subsystem("SCHEDD")
-    set_by_some = {name for each in own.values() for name in each.explicit_names()}
-    return {
-        name: config.get(name) or ""
-        for name in config.explicit_names()
-        if name not in set_by_some
-        and (knob := find_knob(name))
-        and knob.daemon == "SCHEDD"
-        and "negotiator" not in knob.honoured_by
-    }
 
 
 def _ads_where(table: AdTable, attribute: str, value: str) -> list[dict[str, Expr]]:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
 from matchmaker.snapshot.ad_checks import error_at_ad
+from matchmaker.snapshot.clock import clock_error
+from matchmaker.snapshot.daemon_configs import knobs_for_every_schedd
 from matchmaker.snapshot.left_out import (
     Omissions,
     abridged,
@@ -48,7 +50,9 @@ __all__ = [
     "abridged",
     "capture",
     "changed_knobs",
+    "clock_error",
     "error_at_ad",
+    "knobs_for_every_schedd",
     "omissions",
     "omissions_of_change",
     "omissions_of_own_pool",

@@ -19,13 +19,7 @@ _TABLE_OF_TYPE: Final = {
     "negotiator": "negotiator",
     "submitter": "submitters",
 }
-# An ad with no MyType gives itself away by one of these.
-_TABLE_OF_ATTRIBUTE: Final = {
-    "Priority": "priorities",
-    "PriorityFactor": "priorities",
-    "Activity": "slots",
-    "ProcId": "jobs",
-}
+_PRIORITY_ATTRS: Final = ("Priority", "PriorityFactor", "Floor", "Ceiling")
 
 
 class JobIds(NamedTuple):
@@ -56,23 +50,20 @@ def error_at_ad(table: AdTable, row: int, noun: str, cause: str) -> InputError:
 
 
 def check_kind(table: AdTable, name: str) -> None:
-    """Raise `InputError` if all the ads belong in another of a snapshot's tables than the one of this name."""
+    """Raise `InputError` if none of the ads belongs in the snapshot's table of this name."""
     if not len(table):
         return
-    if "MyType" in table:
-        types, type_of_row = table.column("MyType").indexed_strings()
-        homes = {
-            _TABLE_OF_TYPE.get(types[index].lower()) if index >= 0 else None
-            for index in np.unique(type_of_row)
-        }
-    elif name == "priorities":
-        homes = {home for attribute, home in _TABLE_OF_ATTRIBUTE.items() if attribute in table}
-    else:
-        return
-    if homes and homes.isdisjoint({name, None}):
+    types, type_of_row = table.column("MyType").indexed_strings()
+    homes = {
+        _TABLE_OF_TYPE.get(types[index].lower()) if index >= 0 else None for index in np.unique(type_of_row)
+    }
+    if homes.isdisjoint({name, None}):
         raise error_at_ad(
             table, 0, "ad", f"belongs in {min(map(str, homes))}.ads, and was given as {name}.ads"
         )
+    if name == "priorities" and name not in homes and not any(each in table for each in _PRIORITY_ATTRS):
+        cause = "has no Priority; priorities are what `condor_userprio -allusers -modular -long` prints"
+        raise error_at_ad(table, 0, "ad", cause)
 
 
 def read_job_ids(jobs: AdTable) -> JobIds:

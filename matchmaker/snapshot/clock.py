@@ -19,36 +19,42 @@ _AD_LIFETIME: Final = 900
 def pool_clock(slots: AdTable, jobs: AdTable) -> int:
     """Return the newest `MyCurrentTime` of the machines whose clocks are right, or the wall clock if none has one."""
     clocks = slots.column("MyCurrentTime").finite_numbers()
-    has_clock = ~np.isnan(clocks)
-    if not has_clock.any():
+    known = clocks[~np.isnan(clocks)]
+    if not len(known):
         return int(time.time())
-    newest = int(clocks[has_clock].max())
-    if len(heard := _numbers(slots, "LastHeardFrom")):
-        # The collector stamps each ad by its own clock, which is usually the negotiator's too.
-        right = clocks[np.abs(clocks - heard.max()) <= _DELIVERY_SECONDS]
-        return int(right.max() if len(right) else heard.max())
-    if newest - clocks[has_clock].min() <= _DELIVERY_SECONDS:
-        return newest
-    return _by_majority(clocks, slots.column("Machine").strings(), _numbers(jobs, "QDate"))
+    # The collector stamps each ad by its own clock, which is usually the negotiator's too.
+    heard = slots.column("LastHeardFrom").finite_numbers()
+    if not np.isnan(heard).all():
+        agrees = np.abs(clocks - heard) <= _DELIVERY_SECONDS
+        # Two machines outvote a collector with which none agrees.
+        if agrees.any() or len(_votes(slots, clocks)) < 2:
+            last_heard = np.nanmax(heard)
+            recent = known[np.abs(known - last_heard) <= _DELIVERY_SECONDS]
+            return int(recent.max() if len(recent) else last_heard)
+    if known.max() - known.min() <= _DELIVERY_SECONDS:
+        return int(known.max())
+    return _by_majority(_votes(slots, clocks), jobs.column("QDate").finite_numbers())
 
 
-def _by_majority(
-    clocks: NDArray[np.float64], machines: list[str | None], submitted: NDArray[np.float64]
-) -> int:
-    """Return the newest clock that is near the median. Each machine has one vote, however many slots it has."""
-    by_machine = {
-        machine or row: clocks[row]
-        for row in np.argsort(clocks).tolist()
-        if not np.isnan(clocks[row])
-        for machine in [machines[row]]
-    }
-    votes = np.sort(list(by_machine.values()))
+def clock_error(own_time: int, heard_at: int, now: int) -> int:
+    """Return how far a machine's clock is ahead of the pool's, from its `MyCurrentTime` and `LastHeardFrom`.
+
+    It is 0 unless the machine has both, and the collector's clock is the pool's.
+    """
+    is_known = own_time and abs(heard_at - now) <= _AD_LIFETIME
+    return own_time - heard_at if is_known and abs(own_time - heard_at) > _DELIVERY_SECONDS else 0
+
+
+def _votes(slots: AdTable, clocks: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the newest clock of each machine, however many slots it has, in order."""
+    machines = slots.column("Machine").strings()
+    rows = [row for row in np.argsort(clocks).tolist() if not np.isnan(clocks[row])]
+    return np.sort(list({machines[row] or row: clocks[row] for row in rows}.values()))
+
+
+def _by_majority(votes: NDArray[np.float64], submitted: NDArray[np.float64]) -> int:
+    """Return the newest clock that is near the median."""
     earlier, later = votes[(len(votes) - 1) // 2], votes[len(votes) // 2]
     # Between two that differ, the jobs decide: none was submitted in the future.
-    median = later if len(submitted) and submitted.max() > earlier + _AD_LIFETIME else earlier
+    median = later if (submitted > earlier + _AD_LIFETIME).any() else earlier
     return int(votes[votes <= median + _AD_LIFETIME].max())
-
-
-def _numbers(table: AdTable, name: str) -> NDArray[np.float64]:
-    numbers = table.column(name).finite_numbers()
-    return numbers[~np.isnan(numbers)]

@@ -56,7 +56,7 @@ class CondorTools:
         return decode(b"".join(self._run([*command, pattern], shown, self.timeout)))
 
     def by_name(self, subsystem: str, name: str) -> list[str]:
-        return [*self._pool_option(), f"-{subsystem.lower()}", "-name", safe_operand(name)]
+        return [*self._pool_option(), f"-{subsystem.lower()}", "-name", daemon_name(name)]
 
     def by_address(self, address: object) -> list[str]:
         """Return the options for a daemon's `MyAddress`, which spares the collector and the DNS a query."""
@@ -66,7 +66,9 @@ class CondorTools:
         return ["-address", address]
 
     def _pool_option(self) -> list[str]:
-        return ["-pool", safe_operand(self.pool)] if self.pool else []
+        if self.pool and self.pool.startswith("-"):
+            raise CaptureError(f"{self.pool!r} cannot be the name of a pool")
+        return ["-pool", self.pool] if self.pool else []
 
     def _run(self, command: list[str], shown: str, seconds: float) -> Iterator[bytes]:
         self.announce(shown)
@@ -93,8 +95,8 @@ class CondorTools:
             yield from output
 
 
-def safe_operand(name: str) -> str:
-    """Return the name, unless a tool would take it for an option."""
-    if name.startswith("-"):
-        raise CaptureError(f"{name!r} cannot be the name of a pool or a daemon")
+def daemon_name(name: str) -> str:
+    """Return the name from a daemon's ad, unless a tool would take it for an option."""
+    if name.startswith("-") or "\0" in name:
+        raise NoAnswer("a tool", "was not run", "that cannot be the name of a daemon")
     return name

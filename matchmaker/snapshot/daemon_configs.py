@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from classad import InputError
 from classad.columnar import AdTable
-from matchmaker.config import Config, config_text, dialect_for
+from matchmaker.config import Config, Knob, config_text, dialect_for, find_knob
 from matchmaker.snapshot.folders import CONFIG_FILE, SCHEDD_CONFIGS, STARTD_CONFIGS, Folder
 
 _INDEX: Final = "machines.json"
@@ -118,3 +118,39 @@ def _read_index(path: Path) -> list[_IndexEntry]:
     except (TypeError, ValueError, RecursionError):
         pass
     raise InputError(f"expected {_INDEX_FORM}", str(path))
+
+
+def knobs_for_every_schedd(pool_config: Config, own: Mapping[str, Config]) -> dict[str, str]:
+    """Return the schedds' knobs that only the pool's config sets, and that no cycle reads.
+
+    A schedd's own config may be from a capture that kept no periodic rules, and then does not mean that it has none.
+    """
+    config = pool_config.for_subsystem("SCHEDD")
+    set_by_some = {name for each in own.values() for name in each.explicit_names()}
+    return {
+        name: config.get(name) or ""
+        for name, knob in _knobs_of(config, "SCHEDD")
+        if name not in set_by_some and "negotiator" not in knob.honoured_by
+    }
+
+
+def overruled_knobs(pool_config: Config, own: Mapping[str, Config], subsystem: str) -> list[str]:
+    """Return the knobs of one kind of daemon to which the pool's config gives a value that none of them has."""
+    if not own:
+        return []
+    configs = [config.for_subsystem(subsystem) for config in set(own.values())]
+    pool = pool_config.for_subsystem(subsystem)
+    shared = knobs_for_every_schedd(pool_config, own)
+    return [
+        name
+        for name, knob in _knobs_of(pool, subsystem)
+        if knob.captured
+        and not knob.also_read_by
+        and name not in shared
+        and all(config.text(name).string != pool.text(name).string for config in configs)
+    ]
+
+
+def _knobs_of(config: Config, subsystem: str) -> list[tuple[str, Knob]]:
+    rows = ((name, find_knob(name)) for name in config.explicit_names())
+    return [(name, knob) for name, knob in rows if knob and knob.daemon == subsystem]

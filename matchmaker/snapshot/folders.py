@@ -19,6 +19,8 @@ SCHEDD_CONFIGS: Final = "schedd-configs"
 STARTD_CONFIGS: Final = "startd-configs"
 
 _HIDDEN: Final = re.compile(r"\.\w")  # as .DS_Store and an editor's swap files are
+# A file such as negotiator.conf or queue.log lies beside a snapshot, and is not meant to hold ads.
+_NEVER_ADS: Final = frozenset(".conf .config .cfg .toml .swf .log .sub .sh .py .md .html .png".split())
 # What people call a part after the tool that printed it, or for short.
 _OTHER_NAMES: Final = {
     "config": CONFIG_FILE,
@@ -103,6 +105,8 @@ class Folder:
         """Return the name that was sought and that a file's name resembles."""
         names = {_stem(name): name for name in self._found}
         names |= {other: name for other, name in _OTHER_NAMES.items() if name in self._found}
+        if path.suffix.lower() in _NEVER_ADS:
+            names = {stem: name for stem, name in names.items() if not name.endswith(".ads")}
         stem = _stem(path.name)
         return (
             names.get(stem)

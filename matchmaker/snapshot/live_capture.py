@@ -19,7 +19,7 @@ from matchmaker.snapshot.condor_tools import (
     CaptureError,
     CondorTools,
     NoAnswer,
-    safe_operand,
+    daemon_name,
 )
 from matchmaker.snapshot.daemon_knobs import ask_for_knobs
 from matchmaker.snapshot.folders import new_folder
@@ -61,14 +61,16 @@ class _Capture:
     def run(self, wanted_negotiator: str | None, sample: int | None) -> None:
         # The ads come first and close together, since they change from second to second and knobs do not.
         negotiator = self._find_negotiator(wanted_negotiator)
-        self._save_priorities(negotiator)
+        if negotiator:
+            self._save_priorities(negotiator)
         schedds = self._save_queues()
         self._save("slots", "condor_status")
         self._save("submitters", "condor_status", "-submitters")
         snapshot = Snapshot.read(self._draft)  # a folder that cannot be read is not kept
 
         version = snapshot.dialect
-        central_knobs = self._negotiator_knobs(negotiator, version) | self._defrag_knobs(version)
+        central_knobs = self._negotiator_knobs(negotiator, version) if negotiator else {}
+        central_knobs |= self._defrag_knobs(version)
         versions = {_name(schedd): _dialect(schedd) or version for schedd in schedds}
         schedd_knobs = {name: self._schedd_knobs(name, own) for name, own in versions.items()}
         # A simulation has one value of some of a schedd's knobs, such as its timers, and takes it from here.
@@ -102,19 +104,25 @@ class _Capture:
         except NoAnswer as error:
             self._warnings.append(f"{what} could not be read ({error.cause}). {consequence}")
 
-    def _find_negotiator(self, name: str | None) -> str:
+    def _find_negotiator(self, name: str | None) -> str | None:
         constraint = ["-constraint", f"Name == {unparse(Literal(name))}"] if name else []
         path = self._save("negotiator", "condor_status", "-negotiator", *constraint)
         names = sorted(map(_name, read_file(path)))
-        if not names:
+        if name and not names:
             raise CaptureError("condor_status found no such negotiator; is it running?")
+        if not names:
+            self._warnings.append(
+                "The collector knows of no negotiator, and without one no job is matched. HTCondor's defaults stand "
+                "in for its policy and the priorities; give its version with --htcondor."
+            )
+            return None
         if len(names) > 1:
             raise CaptureError(f"the pool has {len(names)} negotiators; name one of {', '.join(names)}")
         return names[0]
 
     def _save_priorities(self, negotiator: str) -> None:
         with self._unless_silent(f"The priorities at {negotiator}", "Every submitter counts as new."):
-            options = "-name", negotiator, "-negotiator", "-allusers", "-modular"
+            options = "-name", daemon_name(negotiator), "-negotiator", "-allusers", "-modular"
             self._save("priorities", "condor_userprio", *options)
 
     def _save_queues(self) -> list[ClassAd]:
@@ -123,7 +131,7 @@ class _Capture:
         answered = []
         for schedd in read_file(self._save("schedds", "condor_status", "-schedd")):
             with self._unless_silent(f"The queue of {_name(schedd)}", "Its jobs are left out."):
-                self._save("jobs", "condor_q", "-name", _name(schedd), "-allusers")
+                self._save("jobs", "condor_q", "-name", daemon_name(_name(schedd)), "-allusers")
                 answered.append(schedd)
         return answered
 
@@ -174,7 +182,7 @@ def _of_busiest(schedd_knobs: dict[str, dict[str, str]], snapshot: Snapshot) -> 
 
 
 def _name(daemon: ClassAd) -> str:
-    return safe_operand(str(daemon.get("Name")))
+    return str(daemon.get("Name"))
 
 
 def _dialect(daemon: ClassAd) -> str | None:

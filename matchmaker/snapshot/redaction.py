@@ -10,10 +10,14 @@ import hmac
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Final
 
-from classad import ParseError
+from classad import InputError, ParseError
+from classad.columnar import AdTable
+from classad.interpreter import AttrRefsCache
 from classad.model import (
     Binary,
     Expr,
@@ -27,6 +31,7 @@ from classad.model import (
     without_parens,
 )
 from classad.syntax import parse_shared, unparse
+from matchmaker.config import Config, find_knob
 
 _SECRET_WORD: Final = (
     r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|cookie|signature|authorization"
@@ -80,11 +85,11 @@ _STAND_IN: Final = re.compile(r"redacted-[\da-f]{12}")
 
 
 class Redactor:
-    """Redacts the files of one snapshot. `changed` has the lower-case names of the attributes that it changed."""
+    """Redacts the files of one snapshot."""
 
     def __init__(self) -> None:
         self._key = os.urandom(32)  # it is not kept, so that no guess can be tested against a stand-in
-        self.changed: set[str] = set()
+        self._changed: dict[str, str] = {}  # the spelling of each attribute, by its lower-case name
 
     def ads(self, lines: Iterable[bytes], *, are_jobs: bool = False) -> Iterator[bytes]:
         """Yield the lines of ads in the `-long` format, without their secrets."""
@@ -99,7 +104,29 @@ class Redactor:
         try:
             return self._expression(name, value)
         except ParseError:
-            return self._text(value)
+            return self.text(value)
+
+    def text(self, text: str) -> str:
+        """Return any text without the secrets that are known by their form."""
+
+        def replace(found: re.Match[str]) -> str:
+            start, end = found.span(1)
+            return text[found.start() : start] + self._stand_in(found[1]) + text[end : found.end()]
+
+        if _ENVIRONMENT_FORM.match(text):
+            return self._stand_in(text)
+        for form in _SECRET_FORMS:
+            text = form.sub(replace, text)
+        return text
+
+    def changed_and_read(self, tables: Iterable[AdTable], configs: Iterable[Config]) -> list[str]:
+        """Return the attributes that lost a secret so far, and that an expression of these ads or knobs reads."""
+        if not self._changed:
+            return []
+        refs = AttrRefsCache()
+        trees = chain(*map(_expressions_of_ads, tables), *map(_expressions_of_knobs, configs))
+        read = {name for each in set(map(refs.__getitem__, trees)) for name in (*each.own, *each.target)}
+        return sorted(name for key, name in self._changed.items() if key in read)
 
     def _line(self, line: bytes, is_of_job: bool) -> bytes:
         lowered = line.lower()
@@ -109,7 +136,7 @@ class Redactor:
             return line
         name, value = found[1], found[2].strip()
         if _CLAIM_NAME.fullmatch(name) or (is_of_job and _JOB_ENVIRONMENT_NAME.fullmatch(name)):
-            self.changed.add(name.lower())
+            self._changed.setdefault(name.lower(), name)
             return b""
         try:
             redacted = self._expression(name.strip("'"), value) if '"' in value else value
@@ -117,7 +144,7 @@ class Redactor:
             redacted = "error"  # nothing can say where its secrets lie
         if redacted == value:
             return line
-        self.changed.add(name.lower())
+        self._changed.setdefault(name.lower(), name)
         return encode(f"{name} = {redacted}\n")
 
     def _expression(self, name: str, text: str) -> str:
@@ -128,7 +155,7 @@ class Redactor:
     def _node(self, node: Expr) -> Expr:
         match node:
             case Literal(str(text)):
-                return Literal(self._text(text))
+                return Literal(self.text(text))
             case Record(names, values):
                 return Record(names, tuple(map(self._under_name, names, values)))
             case Binary("==" | "!=" | "=?=" | "=!=" as op, left, right):  # as in TARGET.Password == "x"
@@ -151,17 +178,6 @@ class Redactor:
 
         return rewritten(value, replace)
 
-    def _text(self, text: str) -> str:
-        def replace(found: re.Match[str]) -> str:
-            start, end = found.span(1)
-            return text[found.start() : start] + self._stand_in(found[1]) + text[end : found.end()]
-
-        if _ENVIRONMENT_FORM.match(text):
-            return self._stand_in(text)
-        for form in _SECRET_FORMS:
-            text = form.sub(replace, text)
-        return text
-
     def _stand_in(self, secret: str) -> str:
         if _STAND_IN.fullmatch(secret):
             return secret
@@ -173,3 +189,14 @@ def _name(node: Expr) -> str:
     """Return the name of the attribute that a node refers to, or nothing."""
     node = without_parens(node)
     return node.name if isinstance(node, Ref | Select) else ""
+
+
+def _expressions_of_ads(table: AdTable) -> Iterator[Expr]:
+    return (tree for name in table.names_with_expressions() for _, tree in table.column(name).expressions())
+
+
+def _expressions_of_knobs(config: Config) -> Iterator[Expr]:
+    for name in config.explicit_names():
+        if (knob := find_knob(name)) and knob.ads:
+            with suppress(InputError):  # whatever uses the knob will say what is wrong with it
+                yield from filter(None, [config.expression(name)])

@@ -18,7 +18,12 @@ from classad.model import encode
 from matchmaker.config import DEFAULT_DIALECT, Config, dialect_for
 from matchmaker.snapshot.ad_checks import JobIds, check_kind, read_job_ids
 from matchmaker.snapshot.clock import pool_clock
-from matchmaker.snapshot.daemon_configs import ConfigWriter, read_schedd_configs, read_startd_configs
+from matchmaker.snapshot.daemon_configs import (
+    ConfigWriter,
+    overruled_knobs,
+    read_schedd_configs,
+    read_startd_configs,
+)
 from matchmaker.snapshot.folders import CONFIG_FILE, WARNINGS_FILE, Folder, new_folder
 
 if TYPE_CHECKING:
@@ -139,9 +144,20 @@ class Snapshot:
         for name, table in tables.items():
             check_kind(table, name)
         version = htcondor or _captured_dialect(tables["negotiator"]) or DEFAULT_DIALECT
-        config = config or home.find(CONFIG_FILE)
-        pool_config = Config.read(config, version) if config else Config(version)
+        config_path = config or home.find(CONFIG_FILE)
+        pool_config = Config.read(config_path, version) if config_path else Config(version)
+        schedd_configs = read_schedd_configs(home, tables["schedds"], pool_config, own_versions=not htcondor)
         startd_configs, unasked = read_startd_configs(home, version, own_versions=not htcondor)
+        overruled = overruled_knobs(pool_config, startd_configs, "STARTD")
+        # A capture with no submitter ads took these knobs from the negotiator, whose values mean nothing.
+        if config or paths["submitters"]:
+            overruled += overruled_knobs(pool_config, schedd_configs, "SCHEDD")
+        warnings = [*_read_warnings(home), *home.passed_over()]
+        if overruled:
+            warnings.append(
+                f"The config sets {', '.join(overruled)} in vain for daemons that have their own in the snapshot. "
+                "To change a knob on all of them, use --set."
+            )
         snapshot = cls(
             tables["slots"],
             tables["jobs"],
@@ -151,12 +167,10 @@ class Snapshot:
             submitters=tables["submitters"],
             config=pool_config,
             now=now,
-            schedd_configs=read_schedd_configs(
-                home, tables["schedds"], pool_config, own_versions=not htcondor
-            ),
+            schedd_configs=schedd_configs,
             startd_configs=startd_configs,
             unasked_startds=unasked,
-            warnings=[*_read_warnings(home), *home.passed_over()],
+            warnings=dict.fromkeys(warnings),
         )
         snapshot.job_ids  # noqa: B018  (a file with a broken job is refused as it is read)
         object.__setattr__(snapshot, "load_seconds", time.perf_counter() - started)
@@ -182,13 +196,19 @@ class Snapshot:
 
 
 def write_all_but_ads(folder: Path, snapshot: Snapshot, redactor: Redactor) -> None:
-    """Write a snapshot's configs and warnings."""
+    """Write a snapshot's configs and warnings. The `redactor` has been over its ads."""
     writer = ConfigWriter(folder, redactor.knob)
     writer.write_pool_config(snapshot.config)
     writer.write_schedd_configs(snapshot.schedd_configs)
     writer.write_startd_configs(snapshot.startd_configs, snapshot.unasked_startds)
-    if snapshot.warnings:
-        lines = (" ".join(warning.split()) + "\n" for warning in snapshot.warnings)
+    warnings = list(map(redactor.text, snapshot.warnings))
+    configs = {snapshot.config, *snapshot.schedd_configs.values(), *snapshot.startd_configs.values()}
+    if read := redactor.changed_and_read((snapshot.slots, snapshot.jobs), configs):
+        warnings.append(
+            f"Secrets were taken out of {', '.join(read)}. Expressions that read these may now give other answers."
+        )
+    if warnings:
+        lines = (" ".join(warning.split()) + "\n" for warning in warnings)
         (folder / WARNINGS_FILE).write_bytes(encode("".join(lines)))
 
 

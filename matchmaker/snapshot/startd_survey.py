@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import re
-import time
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, zip_longest
+from time import monotonic
 from typing import Final, NamedTuple
 from zlib import crc32
 
@@ -116,7 +116,7 @@ class _Asker:
     def __init__(self, tools: CondorTools) -> None:
         self._tools = dataclasses.replace(tools, announce=lambda _: None)
         self._seconds = tools.timeout * _TIMEOUTS_IN_ALL
-        self._deadline = time.monotonic() + self._seconds
+        self._deadline = monotonic() + self._seconds
         self.answers: dict[str, _Answer] = {}
         self.failures: dict[str, str] = {}
 
@@ -131,7 +131,7 @@ class _Asker:
     def _ask_one(self, startd: _Startd) -> None:
         if startd.is_offline:
             return
-        if time.monotonic() > self._deadline:
+        if monotonic() > self._deadline:
             self.failures[startd.name] = f"the {self._seconds:g} s for all machines ran out"
             return
         try:
@@ -151,12 +151,12 @@ def _warnings(failures: dict[str, str], unknown: list[str], doubtful: list[str])
     warnings = []
     if unknown:
         warnings.append(
-            f"The policy of {_machines(unknown)} could not be read{because(unknown)}. What their slot ads do not "
-            "show, such as PREEMPT, is not known, and HTCondor's defaults stand in."
+            f"The policy of {_machines(unknown)} was not read{because(unknown)}. HTCondor's defaults stand in for "
+            "what slot ads do not show, such as PREEMPT."
         )
     if silent := sorted(failures.keys() - {*unknown}):
         warnings.append(
-            f"The policy of {_machines(silent)} could not be read{because(silent)}. That of others of the same "
+            f"The policy of {_machines(silent)} was not read{because(silent)}. That of others of the same "
             "kind stands in."
         )
     if doubtful := sorted({*doubtful} - failures.keys()):

@@ -309,7 +309,7 @@ _NOT_MODELLED: Final = (
     _opaque("GROUP_<setting>_<name>", daemon="NEGOTIATOR"),
     _opaque("NEGOTIATOR_<name>_CONSTRAINT", daemon="NEGOTIATOR"),
     _opaque("SYSTEM_PERIODIC<any>", daemon="SCHEDD"),
-    _opaque("SYSTEM_ON_EXIT<any>", daemon="SCHEDD"),
+    _opaque("SYSTEM_ON_EXIT<any>", daemon="SCHEDD", captured=True),
     _opaque("SUBMIT_<any>", daemon="SCHEDD"),
     _opaque("JOB_TRANSFORM<any>", daemon="SCHEDD"),
     _opaque("SCHEDD_PREEMPTION<any>", daemon="SCHEDD"),

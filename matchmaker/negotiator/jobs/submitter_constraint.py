@@ -40,7 +40,8 @@ class SubmitterConstraint:
         ad = Overlay(base, {"Name": queue.name})
         ad.update(counts)
         if row is None and (queue.schedd.name,) not in self._schedd_rows:
-            self._unknown.update(references(self._constraint, ad).external.values())
+            known = ad if queue.schedd.name else Overlay(ad, {"ScheddName": None, "Machine": None})
+            self._unknown.update(references(self._constraint, known).external.values())
         return is_true(evaluate(self._constraint, ad, environment=self._environment))
 
     def warnings(self) -> list[str]:
@@ -54,8 +55,7 @@ class SubmitterConstraint:
     def _common_attributes(self, schedd: ScheddState) -> dict[str, Expr]:
         """Return what all of a schedd's submitter ads have."""
         plain: dict[str, str | int] = {"mytype": "Submitter", "submittertag": "", "flockedjobs": 0}
-        if schedd.name:
-            plain |= {"scheddname": schedd.name, "machine": schedd.name.rpartition("@")[2]}
+        plain |= {"scheddname": schedd.name, "machine": schedd.name.rpartition("@")[2]}
         own: dict[str, Expr] = {name: Literal(value) for name, value in plain.items()}
         config = schedd.policy.config
         configured = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Final, NamedTuple
 
-from classad.model import Expr
+from classad.model import Expr, Literal
 from matchmaker.config import Config
 from matchmaker.scheduler.model import Ad
 
@@ -20,6 +20,11 @@ class MemberSchedd(NamedTuple):
     config: Config
     ad: Mapping[str, Expr] = {}
     submitter_ads: Sequence[Mapping[str, Expr]] = ()
+
+    @classmethod
+    def local(cls, config: Config, host: str) -> MemberSchedd:
+        """Return the only schedd of a pool of our own. Its jobs need not name it, so only its ad has its host."""
+        return cls("", config, {"name": Literal(""), "machine": Literal(host), "scheddname": Literal(host)})
 
 
 class MemberSchedds:

@@ -1,8 +1,11 @@
 """`why` states a startd's policy only where the snapshot shows it."""
 
+import dataclasses
+
 import pytest
 
 from classad.syntax import parse
+from matchmaker.config import Config
 from matchmaker.explain import why
 from tests.support.random_pools import NOW
 from tests.support.small_pools import busy, jobs, pool
@@ -28,6 +31,21 @@ def eviction(slot_attributes, config=""):
 )
 def test_preempt_is_quoted_where_it_is_seen(slot_attributes, config, setting):
     assert eviction(slot_attributes, config).not_asked[0].startswith(f"PREEMPT = {setting} was not asked")
+
+
+@pytest.mark.parametrize(
+    ("own", "unasked", "start"),
+    [
+        ("PREEMPT = LoadAvg > 2", [], "PREEMPT = LoadAvg > 2 was"),
+        ("PREEMPT = False\nSLOT_TYPE_2_PREEMPT = LoadAvg > 3", [], "PREEMPT = LoadAvg > 3 was"),
+        ("PREEMPT = False\nPREEMPT_VANILLA = True", [], "PREEMPT was"),
+        ("PREEMPT = LoadAvg > 2", ["a"], "PREEMPT was"),
+    ],
+)
+def test_preempt_is_quoted_as_the_machine_itself_gave_it(own, unasked, start):
+    snapshot = pool([busy("slot1@a", "bo", Rank=1, SlotTypeID=2)], jobs(1, "ann"), "PREEMPT = True")
+    snapshot = dataclasses.replace(snapshot, startd_configs={"a": Config.parse(own)}, unasked_startds=unasked)
+    assert why(snapshot, "1.0").eviction.not_asked[0].startswith(start)
 
 
 @pytest.mark.parametrize(

@@ -134,3 +134,11 @@ def test_a_written_snapshot_has_no_secret_and_matches_as_before(tmp_path):
     assert not [path for path in (tmp_path / "out").iterdir() if "hunter2" in path.read_text().lower()]
     for each in (snapshot, Snapshot.read(tmp_path / "out")):
         assert [match.job for match in negotiate(each).matches] == ["1.1"]
+
+
+def test_a_snapshot_says_when_an_expression_reads_what_was_taken_out(tmp_path):
+    slot = {"Name": "a", "Requirements": ExprTree('regexp("SITE=a", TARGET.Environment)')}
+    job = {"ClusterId": 1, "ProcId": 0, "Environment": "SITE=a", "Url": "s3://a:b@c", "Password": "x"}
+    Snapshot([slot], [job], config='SYSTEM_PERIODIC_HOLD = regexp(":b", Url)').write(tmp_path / "out")
+    (warning,) = Snapshot.read(tmp_path / "out").warnings
+    assert warning.startswith("Secrets were taken out of Environment, Url. ")
