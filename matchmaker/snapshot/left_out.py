@@ -10,7 +10,8 @@ from typing import Final
 from classad import InputError
 from classad.columnar import compile
 from classad.interpreter import attr_refs
-from classad.model import Expr
+from classad.model import Expr, Literal
+from classad.syntax import unparse
 from matchmaker.config import (
     KNOBS,
     SLOT_ATTRIBUTES,
@@ -25,7 +26,7 @@ from matchmaker.config import (
 from matchmaker.machine import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT, startd_name
 from matchmaker.snapshot.snapshot import Snapshot
 
-_MAX_NAMES_IN_A_NOTE: Final = 8
+_MAX_NAMES_IN_A_NOTE: Final = 12
 _FOR_PARTITIONABLE_SLOTS: Final = ("MODIFY_REQUEST_EXPR_", "DEFRAG_")
 _IS_BACKFILL: Final = compile("BackfillSlot =?= true")
 _PRIORITIES: Final = "priorities.ads"
@@ -76,6 +77,10 @@ def omissions(snapshot: Snapshot, user: Component = "negotiator", before: Config
             ["SLOT_TYPE_*_BACKFILL"],
             "Not modelled: {}. Backfill slots count as further cores, and no primary slot evicts their jobs.",
         )
+    found.add_unmodelled(
+        _overruled_by_the_ads(snapshot, before or snapshot.config, user),
+        "The config sets {}, but no slot advertises that value, and the slots' ads count. Use --set to apply it.",
+    )
     _add_lacking(found, snapshot, user)
     return found
 
@@ -141,6 +146,29 @@ def _unread_defrag_knobs(config: Config) -> list[str]:
     ]
     has_list = config.is_known("DAEMON_LIST")
     return names if has_list and "DEFRAG" not in map(str.upper, config.strings("DAEMON_LIST")) else []
+
+
+def _overruled_by_the_ads(snapshot: Snapshot, before: Config, user: Component) -> Iterator[str]:
+    """Yield the startd's knobs that the pool's own config sets, and that the slots show to be otherwise."""
+    config, earlier = snapshot.config.for_subsystem("STARTD"), before.for_subsystem("STARTD")
+    for knob in KNOBS:
+        name, attribute = knob.name, knob.slot_attribute
+        if not (
+            attribute and attribute in snapshot.slots and user in knob.honoured_by and config.origin(name)
+        ):
+            continue
+        # A what-if has applied what it changed, and a negotiator has its own use for SLOT_WEIGHT.
+        if config.origin(name) == earlier.origin(name) and not knob.also_read_by:
+            with suppress(InputError):
+                tree, (_, rows) = config.expression(name), snapshot.slots.group_by([attribute])
+                advertised = snapshot.slots.column(attribute).take(rows).trees()
+                if tree and _normalised(tree) not in map(_normalised, filter(None, advertised)):
+                    yield name
+
+
+def _normalised(tree: Expr) -> object:
+    """Return what is equal for two spellings of an expression, such as `0` and `0.0`."""
+    return tree.value if type(tree) is Literal else unparse(tree).lower()
 
 
 def _slot_policies(snapshot: Snapshot) -> Iterator[tuple[str, Expr]]:

@@ -277,6 +277,8 @@ _NOT_MODELLED: Final = (
     _missed("NEGOTIATOR_MIN_INTERVAL", "integer", "NEGOTIATOR", unit="seconds"),
     _missed("JOB_START_COUNT", "integer", "SCHEDD"),
     _missed("JOB_START_DELAY", "integer", "SCHEDD", unit="seconds"),
+    _missed("JOB_STOP_COUNT", "integer", "SCHEDD"),
+    _missed("JOB_STOP_DELAY", "integer", "SCHEDD", unit="seconds"),
     _missed("MAX_JOBS_PER_OWNER", "integer", "SCHEDD"),
     _missed("MAX_JOBS_PER_SUBMISSION", "integer", "SCHEDD"),
     _missed("MAX_JOBS_SUBMITTED", "integer", "SCHEDD"),
@@ -289,6 +291,7 @@ _NOT_MODELLED: Final = (
     _missed("SYSTEM_PERIODIC_VACATE_NAMES", "list", "SCHEDD"),
     _missed("SYSTEM_ON_EXIT_HOLD", "boolean", "SCHEDD", ads=_JOB),
     _missed("SYSTEM_ON_EXIT_REMOVE", "boolean", "SCHEDD", ads=_JOB),
+    _missed("SYSTEM_ON_VACATE_COOL_DOWN", "integer", "SCHEDD", ads=_JOB, unit="seconds"),
     _missed("SCHEDD_PREEMPTION_REQUIREMENTS", "boolean", "SCHEDD"),
 
     # What else changes a slot, or takes it away
@@ -299,6 +302,12 @@ _NOT_MODELLED: Final = (
     _missed("HIBERNATE", "string", "STARTD"),
     _missed("ENABLE_BACKFILL", "boolean", "STARTD"),
     _missed("ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS", "boolean", "STARTD"),
+
+    # HTCondor's defaults leave these out. A what-if may set them, and is told that they are not modelled.
+    *(_opaque(name, daemon="STARTD") for name in """START_BACKFILL EVICT_BACKFILL HIBERNATE_CHECK_INTERVAL
+        UNHIBERNATE MAX_NUM_CPUS GPU_DISCOVERY_EXTRA UPDATE_OFFSET STARTD_DIRECT_ATTACH<any>""".split()),
+    *(_opaque(name, daemon="SCHEDD") for name in """MAX_NEXT_JOB_START_DELAY JOB_IS_FINISHED_COUNT
+        JOB_IS_FINISHED_INTERVAL SCHEDD_INTERVAL_TIMESLICE PARALLELSCHEDULINGGROUP""".split()),
 
     # Of these families we know only that they exist, although HTCondor's defaults leave them out.
     _opaque("STARTD_CRON<any>", daemon="STARTD"),

@@ -114,8 +114,4 @@ def _count_preemptions(snapshot: Snapshot) -> Counter[str]:
     """Run one negotiation cycle, and count the jobs that it evicts, by `rank` and by `priority`."""
     from matchmaker.negotiator import negotiate
 
-    victims: Counter[str] = Counter()
-    for match in negotiate(snapshot).matches:
-        if match.preemption:
-            victims[match.preemption] += len(match.dslots) or 1
-    return victims
+    return Counter(str(eviction.preemption) for eviction in negotiate(snapshot).evictions)

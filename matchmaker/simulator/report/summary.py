@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Final
 
@@ -10,12 +11,7 @@ from matchmaker.simulator.study import POOL, Cell, Comparison, Estimate, Scope
 from matchmaker.snapshot import abridged
 
 _MAIN_FIGURES: Final = ("badput_core_hours", "evictions", "wait_mean_seconds", "completed_jobs")
-_EVICTING_KNOBS: Final = (
-    "PREEMPT",
-    "SYSTEM_PERIODIC_HOLD",
-    "SYSTEM_PERIODIC_REMOVE",
-    "SYSTEM_PERIODIC_VACATE",
-)
+_EVICTING_KNOB: Final = re.compile(r"PREEMPT(_VANILLA)?$|SYSTEM_PERIODIC_(HOLD|REMOVE|VACATE)")
 
 
 def headline(comparison: Comparison) -> str:
@@ -85,7 +81,9 @@ def _describe_baseline(comparison: Comparison) -> list[str]:
 
 def _no_badput(comparison: Comparison) -> str:
     run = comparison.outcomes[0][0]
-    if unknown := [name for name in _EVICTING_KNOBS if name in (*run.lacking, *run.not_modelled)]:
+    unknown = ["PREEMPT"] if "PREEMPT" in run.lacking else []
+    unknown += filter(_EVICTING_KNOB.search, run.not_modelled)
+    if unknown:
         return f"The simulation throws no work away, but cannot show what the pool's {abridged(unknown)} would do."
     return "No work is thrown away."
 

@@ -73,6 +73,9 @@ def notes(result):
         (["RANK = 0"], 0),
         (["rank=0"], 0),
         (["RANK ="], 0),
+        (["START ="], 1),
+        (["RANK = $(RANK) * 0"], 0),
+        (["SLOT_TYPE_0_RANK = 0"], 0),
         (["STARTD.RANK = 0"], 0),
         (["startd.Rank = 0"], 0),
         (["SCHEDD.RANK = 0"], 1),
@@ -222,6 +225,7 @@ def test_why_takes_settings_too():
     [
         "NUM_CPUS = 64",
         "JOB_START_DELAY = 600",
+        "START_BACKFILL = true",
         "SYSTEM_PERIODIC_VACATE_old = true",
         "SLOT_TYPE_1_CONSUMPTION_POLICY = true",
         "CGROUP_MEMORY_LIMIT_POLICY = hard",
@@ -252,17 +256,14 @@ def test_what_is_modelled_may_have_no_effect(command, verdict):
     "words", [*WITH_SETTINGS.values(), ["why", "pool", "2.0"]], ids=lambda words: words[0]
 )
 def test_each_command_names_what_it_was_given_and_what_it_lacks(words, folder):
-    with (folder / "pool" / "condor_config").open("a") as config:
-        config.write("NEGOTIATOR_MAX_TIME_PER_CYCLE = 1\n")
+    (folder / "pool" / "condor_config").write_text("UID_DOMAIN = x\nNEGOTIATOR_MAX_TIME_PER_CYCLE = 1\n")
     text = text_of(*words)
     assert "Set but not modelled, so HTCondor may do otherwise: NEGOTIATOR_MAX_TIME_PER_CYCLE." in text
     assert "The snapshot has no priorities.ads" in text
     printed = json.loads(run(*words).stdout)
     printed = printed["configs"][0]["runs"][0] if "configs" in printed else printed
-    assert (
-        printed["not_modelled"] == ["NEGOTIATOR_MAX_TIME_PER_CYCLE"]
-        and "priorities.ads" in printed["lacking"]
-    )
+    assert printed["not_modelled"] == ["NEGOTIATOR_MAX_TIME_PER_CYCLE"]
+    assert "priorities.ads" in printed["lacking"]
 
 
 def test_run_names_what_it_does_not_model(folder):
@@ -284,6 +285,6 @@ def test_run_names_what_it_does_not_model(folder):
 
 def test_a_simulation_that_lacks_the_machines_policy_does_not_claim_that_no_work_is_lost():
     words = [*WITH_SETTINGS["simulate"], "--set", "RANK = 0"]
-    assert "cannot show what the pool's PREEMPT, SYSTEM_PERIODIC_HOLD" in text_of(*words)
-    known = (f"--set={knob}=false" for knob in ("PREEMPT", "SYSTEM_PERIODIC_HOLD", "SYSTEM_PERIODIC_REMOVE"))
-    assert "No work is thrown away." in text_of(*words, *known)
+    assert "cannot show what the pool's PREEMPT would do" in text_of(*words)
+    assert "the pool's PREEMPT would do" in text_of(*words, "--set", "PREEMPT = MemoryUsage > Memory")
+    assert "No work is thrown away." in text_of(*words, "--set", "PREEMPT = false")

@@ -1,8 +1,14 @@
 """Jobs of a workload that no machine could ever run are set aside, and all others are not."""
 
+import re
+from collections import Counter
+from dataclasses import replace
+from random import Random
+
 import pytest
 
 from classad import ExprTree
+from matchmaker import Config
 from matchmaker.simulator import Comparison, Variant, read_workload, refusals, screening, simulate, swept
 from matchmaker.simulator.report import headline, verdict
 from tests.support.simulation import NOW, busy, pool, slot, workload
@@ -130,6 +136,59 @@ def test_a_job_that_the_pools_config_bars_for_good_is_set_aside(bars, allows, ex
     job = 'attributes = { ConcurrencyLimits = "db:2" }'
     assert obstacle([machine()], job, bars).startswith(expected)
     assert obstacle([machine()], job, allows) is None
+
+
+def test_the_schedd_that_takes_the_workload_decides_with_its_own_knobs_and_ad():
+    own = Config.parse("UID_DOMAIN = x\nSTART_VANILLA_UNIVERSE = JOB.Owner == SCHEDD.Favourite")
+    snapshot = replace(
+        pool([machine()]), schedd_configs={"s": own}, schedds=[{"Name": "s", "Favourite": "bo"}]
+    )
+    jobs = workload(*(f'user = "{user}"; backlog = 1; run_time = "1m"' for user in ("ann", "bo")))
+    run = simulate(snapshot, workload=jobs, hours=0.1)
+    assert (run.set_aside_jobs, run.users["bo@x"].completed_jobs) == (1, 1)
+
+
+CLAUSES = """true; Owner == "ann"; RequestCpus > 1; Cpus >= 4; Cpus == 1; TARGET.RequestMemory < Memory / 2; GPUs == 0
+    RequestGPUs > 0; TotalSlotCpus > 2; NumDynamicSlots > 0; DynamicSlot =?= true; GPUs_Capability < 7; Nobody
+    time() % 120 > 50; Memory < 3000; size(ChildCpus) < 1; State == "Unclaimed"; TotalSlots > 1"""
+
+
+@pytest.mark.parametrize(
+    "seeds",
+    [pytest.param(range(5), id="some"), pytest.param(range(5, 200), id="many", marks=pytest.mark.long)],
+)
+def test_no_job_that_is_set_aside_would_have_started(seeds, monkeypatch):
+    """Random pools are run with every job let in. Each kind of job has an owner, and so a turn, of its own."""
+    clauses, set_aside, judge = re.split(r"; |\n +", CLAUSES), set(), screening.JobScreen.obstacle
+    monkeypatch.setattr(
+        screening.JobScreen,
+        "obstacle",
+        lambda self, job: judge(self, job) and set_aside.add(job.text("Owner")),
+    )
+
+    def condition(random):
+        forms = ["{} && {}", "{} || {}", "({} || {}) && {}", "({} ? {} : {})", "!({}) || {}", "{}"]
+        return random.choice(forms).format(*random.choices(clauses, k=3))
+
+    counts = Counter()
+    for seed in seeds:
+        random, owners = Random(seed), ["ann", "bo", "cy", "dee", "eve", "fay"]
+        slots = [
+            machine(number, condition(random), Cpus=random.choice([2, 8]), **random.choice([{}, TWO_GPUS]))
+            for number in (1, 2)
+        ]
+        streams = [
+            f'user = "{owner}"; backlog = 2; run_time = "3m"; start = "{random.randrange(1, 200)}s"; '
+            f"cpus = {random.choice([1, 2, 4])}; memory = {random.choice([500, 2500])}; "
+            + random.choice(["", gpus(1, 5), gpus(2, 7), requiring(condition(random))])
+            for owner in owners
+        ]
+        set_aside.clear()
+        users = simulate(pool(slots), workload=workload(*streams), hours=0.25).users
+        started = {owner for owner in owners if users[f"{owner}@x"].waiting_jobs < 2}
+        assert not started & set_aside, f"seed {seed}"
+        counts.update(started=len(started), set_aside=len(set_aside))
+    assert min(counts.values()) >= len(seeds)
 
 
 def test_a_job_that_arrives_while_the_machine_is_full_is_kept():

@@ -92,3 +92,10 @@ def test_settings_alone_do_not_stand_for_the_negotiators_config():
     lacking = omissions(variant.applied_to(snapshot).snapshot, before=snapshot.config).lacking
     assert "PREEMPTION_REQUIREMENTS" in lacking and "GROUP_NAMES" not in lacking
     assert omissions(replace(snapshot, config="GROUP_NAMES = lab")).lacking == []
+
+
+def test_a_startds_knob_that_the_slots_ads_overrule_is_named():
+    snapshot = Snapshot(SLOTS, [], config="START = False\nRANK = 0")
+    assert omissions(snapshot).not_modelled == ["START"]
+    (variant,), _ = read_variants(snapshot, settings=["START = $(START) && Cpus > 0"])
+    assert omissions(variant.applied_to(snapshot).snapshot, before=snapshot.config).not_modelled == []

@@ -119,6 +119,13 @@ def test_a_macro_means_each_slots_own_value(text, attribute, expected, as_file):
     assert advertised(changed, attribute) == expected
 
 
+def test_a_clause_that_is_added_to_start_opens_no_slot():
+    gpu = slot("gpu", Rack="r3", Start=parse("TARGET.RequestGPUs > 0"))
+    snapshot = pool([slot("cpu1", Rack="r1"), slot("cpu2", Rack="r2"), gpu], jobs(1, "ann", 3))
+    changed = with_setting(snapshot, 'START = $(START) && Rack != "r1"').snapshot
+    assert [match.slot for match in negotiate(changed).matches] == ["cpu2"]
+
+
 def test_a_copy_of_the_pools_config_does_not_add_to_a_knob_twice():
     snapshot = pool([slot("a", Start=parse("true && X"))], [], "START = $(START) && X")
     assert advertised(what_if(snapshot, Config.parse("START = $(START) && Y", "new")), "Start") == [
