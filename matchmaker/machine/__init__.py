@@ -35,6 +35,7 @@ from matchmaker.machine.draining import (
 from matchmaker.machine.hypothetical import HypotheticalPslot
 from matchmaker.machine.measurements import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT
 from matchmaker.machine.overlay import Changes, Overlay
+from matchmaker.machine.requirements import resource_limits, usual_requirements
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
     Amounts,
@@ -97,6 +98,7 @@ __all__ = [
     "possible_resources",
     "reclaimed",
     "request_modifiers",
+    "resource_limits",
     "resource_names",
     "retirement_time",
     "rolled_up_attributes",
@@ -104,4 +106,5 @@ __all__ = [
     "slot_weight",
     "startd_name",
     "symmetric_match",
+    "usual_requirements",
 ]

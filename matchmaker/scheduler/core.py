@@ -152,7 +152,7 @@ class Scheduler:
             self.slots, slot_ads, autoclusterer, with_child_lists=policy.pslot_preemption
         )
         self._accountant = LiveAccountant(policy, clock, store)
-        self._matchmaking = Matchmaking(policy, members, self._accountant, evaluator, engine)
+        self._matchmaking = Matchmaking(policy, members, startds, self._accountant, evaluator, engine)
         self._cycle_timer = CycleTimer(config, clock, timers, cycle_delay)
 
         self._unsaved_jobs: dict[JobId, Job] = {}

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import NamedTuple, Self
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 
 from classad.columnar import AdTable, compile
 from classad.model import Expr
-from matchmaker.machine import DrainRequest, StartdConfigs, startd_name
+from matchmaker.machine import DrainRequest, StartdConfigs, startd_name, usual_requirements
 from matchmaker.scheduler import DEFRAG_REASON, Ad, defrag_request
 from matchmaker.snapshot import Snapshot
 
+_IS_UNAVAILABLE: Final = 'Draining =?= true || member(State, {"Matched", "Preempting", "Drained"})'
+
 
 class InitialDrains(NamedTuple):
-    """The drains that are under way by startd, and the slots with the `START` that they will have afterwards."""
+    """The drains that are under way by startd, and the slots with the requirements that they will have afterwards.
+
+    A slot that is changing hands gets its own back too, since nothing in the simulation would bring them back.
+    """
 
     requests: dict[str, DrainRequest]
     slots: AdTable
@@ -24,31 +29,35 @@ class InitialDrains(NamedTuple):
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
         slots = snapshot.slots
-        is_draining = compile("Draining =?= true").evaluate(slots).true
-        if not is_draining.any():
+        is_unavailable = compile(_IS_UNAVAILABLE).evaluate(slots).true
+        if not is_unavailable.any():
             return cls({}, slots, [])
-        machines: dict[str, dict[int, Ad]] = defaultdict(dict)
-        for row in np.flatnonzero(is_draining).tolist():
-            ad = Ad(None, slots.row(row))
-            machines[startd_name(ad.text("Name"))][row] = ad
-        requests = {name: _request(snapshot, list(ads.values())) for name, ads in machines.items()}
+        ads = {row: Ad(None, slots.row(row)) for row in np.flatnonzero(is_unavailable).tolist()}
+        machines: dict[str, list[Ad]] = defaultdict(list)
+        for ad in ads.values():
+            if ad.value("Draining") is True:
+                machines[startd_name(ad.text("Name"))].append(ad)
+        requests = {name: _request(snapshot, own) for name, own in machines.items()}
 
-        # A START for the meantime stays in the ad even after the machine has closed, and is then mostly False.
-        hidden = {
-            name: ads
-            for name, ads in machines.items()
-            if requests[name].start or all(ad.entry("start") is False for ad in ads.values())
+        # A START for the meantime can stay in the ad after the machine has closed, and is then mostly False.
+        with_other_start = {
+            name
+            for name, own in machines.items()
+            if requests[name].start or all(ad.entry("start") is False for ad in own)
         }
-        others = Counter(filter(None, slots.column("Start").take(np.flatnonzero(~is_draining)).trees()))
+        others = Counter(filter(None, slots.column("Start").take(np.flatnonzero(~is_unavailable)).trees()))
         commonest = max(others, key=others.__getitem__, default=None)
         startds = StartdConfigs(snapshot.config, snapshot.startd_configs)
-        changes = {
-            row: {"Start": _usual_start(startds, name, ad, commonest)}
-            for name, ads in hidden.items()
-            for row, ad in ads.items()
-        }
-        guessed = len(hidden.keys() - startds.own.keys())
-        return cls(requests, slots.with_changes(changes), _notes(requests, guessed))
+        changes: dict[int, dict[str, Expr]] = defaultdict(dict)
+        guessed = set()
+        for row, ad in ads.items():
+            startd, is_closed = startd_name(ad.text("Name")), ad.entry("requirements") is False
+            if is_closed:
+                changes[row] |= usual_requirements(ad, startds.of_slot(ad))
+            if startd in with_other_start or (is_closed and "Start" not in ad):
+                changes[row]["Start"] = _usual_start(startds, startd, ad, commonest)
+                guessed.add(startd)
+        return cls(requests, slots.with_changes(changes), _notes(requests, len(guessed - startds.own.keys())))
 
 
 def _request(snapshot: Snapshot, ads: list[Ad]) -> DrainRequest:
@@ -82,7 +91,7 @@ def _notes(requests: dict[str, DrainRequest], guessed: int) -> list[str]:
         )
     if guessed:
         notes.append(
-            f"Draining machines whose usual START is not in the snapshot: {guessed:,}. Afterwards they get the "
-            "commonest among the other slots, or with no other the config's."
+            f"Draining or preempting machines whose usual START is not in the snapshot: {guessed:,}. Afterwards they "
+            "get the commonest among the other slots, or with no other the config's."
         )
     return notes

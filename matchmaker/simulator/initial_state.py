@@ -10,7 +10,6 @@ import numpy as np
 
 from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
-from classad.syntax import parse
 from matchmaker.config import startd_job_attrs
 from matchmaker.machine import DrainRequest
 from matchmaker.scheduler import HOME_SCHEDD, Ad, Placement, as_entry
@@ -73,7 +72,7 @@ class InitialState:
         queued = _queued_clusters(snapshot, placements, left_out=set().union(*left_out.values()))
         drains = InitialDrains.of(snapshot)
         return cls(
-            slots=_with_requirements_restored(drains.slots),
+            slots=drains.slots,
             clusters=deque([*made_up, *queued]),
             drains=drains.requests,
             domain=_uid_domain(snapshot),
@@ -88,20 +87,6 @@ def _rows_where(table: AdTable, condition: str) -> list[int]:
 def _uid_domain(snapshot: Snapshot) -> str:
     """Return the UID_DOMAIN that the config sets, or else the commonest domain among the snapshot's users."""
     return snapshot.config.explicit("UID_DOMAIN") or snapshot.commonest_domain
-
-
-def _with_requirements_restored(slots: AdTable) -> AdTable:
-    """Undo the `Requirements = false` that a startd advertises while a slot changes hands or drains.
-
-    Nothing in the simulation would ever lift it.
-    """
-    changes = {}
-    for row in _rows_where(slots, 'member(State, {"Matched", "Preempting", "Drained"}) || Draining'):
-        slot = Ad(None, slots.row(row))
-        if slot.entry("requirements") is False:
-            clauses = [name for name in ("START", "WithinResourceLimits") if name in slot]
-            changes[row] = {"Requirements": parse(" && ".join(clauses) or "true")}
-    return slots.with_changes(changes)
 
 
 def _running_jobs(snapshot: Snapshot) -> tuple[dict[int, Placement], list[InitialCluster]]:

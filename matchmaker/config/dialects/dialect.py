@@ -37,6 +37,8 @@ class Dialect:
 
     requires_start: bool
     """The startd exits if `START` is empty, and does not take that for true. 24.0 still does so, and 25.0 not."""
+    limits_static_slots: bool
+    """A static slot too requires `WithinResourceLimits`. 24.0 does not yet, and 25.0 does."""
     pads_dynamic_slot_disk: bool
     """The startd gives a dynamic slot a little more disk than it is asked for. Until 25.4."""
     takes_real_modifiers: bool
@@ -58,6 +60,7 @@ _V23_9: Final = Dialect(
     removes_more_significant_attrs=False,
     reuse_sees_slot_limits=False,
     requires_start=True,
+    limits_static_slots=False,
     pads_dynamic_slot_disk=True,
     takes_real_modifiers=False,
     keeps_device_order=False,
@@ -74,6 +77,7 @@ _V25_0: Final = replace(
     nearest_from=(24, 7),
     reuse_sees_slot_limits=True,
     requires_start=False,
+    limits_static_slots=True,
     basename_takes_suffix=True,
 )
 _V25_14: Final = replace(

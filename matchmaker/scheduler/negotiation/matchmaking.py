@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from classad.columnar import AdTable, Engine
 from matchmaker.config import Policy
+from matchmaker.machine import StartdConfigs
 from matchmaker.negotiator import Negotiator, Result
 from matchmaker.scheduler.model import PolicyEvaluator, Slot
 from matchmaker.scheduler.negotiation.accountant import LiveAccountant
@@ -23,12 +24,14 @@ class Matchmaking:
         self,
         policy: Policy,
         schedds: MemberSchedds,
+        startds: StartdConfigs,
         accountant: LiveAccountant,
         evaluator: PolicyEvaluator,
         engine: Engine,
     ) -> None:
         self._policy = policy
         self._schedd_configs = {schedd.name: schedd.config for schedd in schedds}
+        self._startd_configs = startds.own
         self._schedd_ads = AdTable([schedd.ad for schedd in schedds if schedd.ad])
         self._submitter_ads = AdTable([ad for schedd in schedds for ad in schedd.submitter_ads])
         self._accountant = accountant
@@ -52,6 +55,7 @@ class Matchmaking:
             schedds=self._schedd_ads,
             negotiator=_NO_ADS,
             schedd_configs=self._schedd_configs,
+            startd_configs=self._startd_configs,
             submitters=self._submitter_ads,
         )
         return self._negotiator.cycle(snapshot)

@@ -7,7 +7,7 @@ from pathlib import Path
 from classad.model import Expr
 from classad.syntax import parse
 from matchmaker.config import SLOT_ATTRIBUTES, Config, host_name, platform_of, uid_domain
-from matchmaker.machine import STANDARD_RESOURCES, SlotConfig, assignment, named_device
+from matchmaker.machine import SlotConfig, assignment, named_device, resource_limits
 from matchmaker.scheduler.model import Ad, Entry, dedicated_scheduler_name
 from matchmaker.scheduler.startd.inventory import Inventory, read_inventory
 from matchmaker.scheduler.startd.slot_layout import SlotShape, divide
@@ -33,12 +33,6 @@ def slot_ads(config: Config, scratch: Path) -> list[dict[str, Entry]]:
 def _standard_ad(config: Config, slot_id: int, shape: SlotShape) -> Ad:
     """Return a slot's ad without its resources, and with the policy that takes every job that fits."""
     host, platform = host_name(config), platform_of(config)
-    fits = [f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}" for name in STANDARD_RESOURCES]
-    fits += [
-        f"(TARGET.Request{name} ?: 0) <= MY.{name}"
-        for name in shape.amounts
-        if name not in STANDARD_RESOURCES
-    ]
     ad = Ad(
         {
             "MyType": "Machine",
@@ -58,7 +52,7 @@ def _standard_ad(config: Config, slot_id: int, shape: SlotShape) -> Ad:
             "Start": True,
             "Rank": 0.0,
             "SlotWeight": parse("Cpus"),
-            "WithinResourceLimits": parse(" && ".join(fits)),
+            "WithinResourceLimits": resource_limits(shape.amounts, by_consumption_policy=False),
             "Requirements": parse("START && WithinResourceLimits"),
         }
     )
@@ -84,8 +78,7 @@ def _consumption_policy(config: SlotConfig, shape: SlotShape) -> dict[str, Expr 
         f"Consumption{name}": config.expression(f"CONSUMPTION_{name}") or parse(f"TARGET.Request{name} ?: 0")
         for name in shape.amounts
     }
-    fits = (f"MY.Consumption{name} <= MY.{name}" for name in shape.amounts)
-    return attributes | {"WithinResourceLimits": parse(" && ".join(fits))}
+    return attributes | {"WithinResourceLimits": resource_limits(shape.amounts, by_consumption_policy=True)}
 
 
 def _configured_attributes(config: SlotConfig) -> dict[str, Expr | None]:
