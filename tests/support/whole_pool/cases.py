@@ -41,6 +41,21 @@ CASES = {
         earlier_drain=Drain("m1", "graceful", start="true"),
         jobs=[Submission("queue 3")],
     ),
+    # The third job fits only under this startd's own rounding.
+    "leftovers-under-own-config": Plan(
+        machines=["MEMORY = 3000\nMODIFY_REQUEST_EXPR_REQUESTMEMORY = RequestMemory"],
+        jobs=[Submission("request_memory = 1000\nqueue 3")],
+    ),
+    # While it drains, a slot's ad has neither its START nor its limits.
+    "resumes-with-its-requirements": Plan(
+        machines=[
+            "SLOT_TYPE_1 = 50%\nNUM_SLOTS_TYPE_2 = 1\nSLOT_TYPE_2 = 50%\nSLOT_TYPE_2_PARTITIONABLE = False\n"
+            "MACHINE_RESOURCE_Licences = 2\nSLOT_TYPE_2_START = TARGET.RequestCpus == 2\nMAXJOBRETIREMENTTIME = 1800"
+        ],
+        earlier_jobs=[Submission("queue")],
+        earlier_drain=Drain("m1", "graceful"),
+        jobs=[Submission("queue")],
+    ),
 }
 
 

@@ -19,11 +19,15 @@ COMPARED = re.compile(
     | Child(Name|DSlotId|State|Activity|AccountingGroup|RemoteOwner|RemoteUser|CurrentRank)
     | Label | State | Activity | CurrentRank | AccountingGroup | RemoteUser | RemoteOwner | ConcurrencyLimits
     | NumDynamicSlots | TotalSlots | PartitionableSlot | DynamicSlot | SlotType | SlotTypeID | SlotID | DSlotId
-    | Requirements | Start | Rank | SlotWeight | MaxJobRetirementTime | MachineMaxVacateTime
+    | Requirements | Start | WithinResourceLimits | Rank | SlotWeight | MaxJobRetirementTime | MachineMaxVacateTime
     | Draining | DrainReason | AcceptedWhileDraining""",
     re.VERBOSE | re.IGNORECASE,
 )
 """The attributes of a slot that follow from what runs on its machine, other than those that tell a time."""
+
+_CLOCK_SLACK = 2
+"""Seconds. A startd counts run time from when its starter has been forked, which no ad tells, and not from `JobStart`.
+It also reads the clock anew for each job."""
 
 
 def differences(recording):
@@ -35,9 +39,14 @@ def differences(recording):
         return found + [f"scheduler: {line}" for line in misplaced]  # the ads can then only differ
     found += [f"after the cycle: {line}" for line in _of_slots(scheduler.slots, recording.after)]
     found += [f"after the cycle: {line}" for line in _of_estimates(recording.before, recording.after)]
-    if recording.drain and hasattr(scheduler, "cancel_drain"):
+    if recording.drain:
         _drain(scheduler, recording.drain)
         found += [f"after the drain: {line}" for line in _of_slots(scheduler.slots, recording.drained)]
+    if recording.resumed:
+        for machine in sorted({slot.text("Machine") for slot in scheduler.slots.values()}):
+            scheduler.cancel_drain(machine)
+        _settle(scheduler)
+        found += [f"after resuming: {line}" for line in _of_slots(scheduler.slots, recording.resumed)]
     return found
 
 
@@ -86,7 +95,13 @@ def _after_one_cycle(snapshot):
 def _drain(scheduler, drain):
     request = DrainRequest(drain.speed, "a test", drain.start and parse(drain.start), drain.resume)
     scheduler.drain(f"{drain.startd}.example.org", request)
-    scheduler.step()  # in which the evicted jobs end
+    _settle(scheduler)
+
+
+def _settle(scheduler):
+    """Let all happen that is due at this moment, such as the end of each evicted job."""
+    while min(scheduler.next_wakeup(), scheduler.executor.next_result_time()) <= scheduler.clock.now:
+        scheduler.step()
 
 
 def _of_slots(ours, real_slots):
@@ -100,7 +115,12 @@ def _of_slots(ours, real_slots):
 
 def _compared(slot):
     """Return the text of each compared attribute, so that 1, 1.0 and true stay apart."""
-    return {name.lower(): unparse(tree) for name, tree in slot.spelled_trees() if COMPARED.fullmatch(name)}
+    texts = {name.lower(): unparse(tree) for name, tree in slot.spelled_trees() if COMPARED.fullmatch(name)}
+    if texts["requirements"] == "false":
+        # A startd then leaves out these parts of its usual Requirements, and we do not. They count once it resumes.
+        texts.pop("start", None)
+        texts.pop("withinresourcelimits", None)
+    return texts
 
 
 def _of_estimates(before, real_slots):
@@ -108,16 +128,18 @@ def _of_estimates(before, real_slots):
 
     That depends on the second in which each job started, which no capture foretells. So a scheduler is started
     from the machine's ads as they are afterwards, less the estimates, at the second in which it made them.
+    Even these leave `_CLOCK_SLACK` for each job.
     """
     for machine in sorted({slot["Machine"] for slot in real_slots if "Label" in slot}):
         slots = [slot for slot in real_slots if slot["Machine"] == machine]
         now = int(attr_number(slots[0], "MyCurrentTime"))
-        # A startd works out these two as it sends the ad, which can be in the next second.
+        # A startd works out TotalJobRunTime as it sends the ad, which can be in the next second.
         hidden = (*DRAINING_ESTIMATES, "TotalJobRunTime")
         ads = [_parsed({k: v for k, v in slot.items() if k not in hidden}).to_classad() for slot in slots]
         scheduler = _after_one_cycle(dataclasses.replace(before, slots=ads, jobs=[], now=now))
         ours = scheduler.slots[attr_string(slots[0], "Name")]
-        values = {
-            name: evaluate(parse(name), ours, None, Environment(now=now)) for name in DRAINING_ESTIMATES
-        }
-        yield from _of_mappings(machine, values, {name: int(slots[0][name]) for name in DRAINING_ESTIMATES})
+        busy_cores = sum(int(slot["Cpus"]) for slot in slots if "Label" in slot)
+        for name in DRAINING_ESTIMATES:
+            value, real = evaluate(parse(name), ours, None, Environment(now=now)), int(slots[0][name])
+            if abs(value - real) > _CLOCK_SLACK * (busy_cores if name.endswith("Badput") else 1):
+                yield f"{machine} {name}: ours {value}, HTCondor's {real}"

@@ -20,6 +20,8 @@ _STARTS_THAT_READ_CHILDREN = (
     "(NumDynamicSlots ?: 0) < 3",
     "PartitionableSlot =!= true || size(ChildCpus ?: {}) < 3",
     "PartitionableSlot =!= true || sum(ChildMemory ?: {0}) < 2500",
+    "TotalSlots < 4",
+    "(TARGET.RequestGPUs ?: 0) > 0 || PartitionableSlot =!= true || Cpus > size(AvailableGPUs ?: {})",
 )
 _STARTS = ("TARGET.RequestCpus == 1", "TARGET.Tier >= 1", "TARGET.RequestMemory <= 1024")
 _GPU_NEEDS = (
@@ -29,6 +31,7 @@ _GPU_NEEDS = (
     "gpus_maximum_capability = 7.5",
     "gpus_minimum_memory = 40000",
     "require_gpus = Capability >= 7 && GlobalMemoryMb < 50000",
+    "require_gpus = GlobalMemoryMb > 20 * RequestMemory",
 )
 
 
@@ -42,7 +45,7 @@ class _Generator:
     def __init__(self, seed):
         self._random = random = Random(seed)
         self._has_gpus, self._has_licences, self._has_fpgas = map(self._chance, (0.6, 0.3, 0.3))
-        self._has_limits, self._has_groups, self._has_ranks = map(self._chance, (0.25, 0.25, 0.35))
+        self._has_limits, self._has_groups, self._has_ranks = map(self._chance, (0.25, 0.25, 0.4))
         self._users = {
             user: random.choice((*_GROUPS, None)) if self._has_groups else None
             for user in random.sample(_USERS, random.randint(1, 3))
@@ -84,6 +87,8 @@ class _Generator:
             lines.append(f"GROUP_ACCEPT_SURPLUS = {self._chance(0.5)}")
         if self._has_ranks and self._chance(0.3):
             lines += ["ALLOW_PSLOT_PREEMPTION = True", "CLAIM_PARTITIONABLE_LEFTOVERS = False"]
+        if self._chance(0.25):
+            lines.append("PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio")
         if self._chance(0.2):
             lines.append("NEGOTIATOR_PRE_JOB_RANK = Cpus")
         if self._chance(0.15):
@@ -103,6 +108,8 @@ class _Generator:
             lines.append("RANK = TARGET.Tier")
         elif self._chance(0.6):
             lines.append(f"MAXJOBRETIREMENTTIME = {random.choice((1800, 7200))}")
+        if self._chance(0.15):
+            lines.append("MUST_MODIFY_REQUEST_EXPRS = True")
         if self._chance(0.3):
             lines.append("MachineMaxVacateTime = 120")
         return _text(lines)
@@ -112,6 +119,8 @@ class _Generator:
         if self._has_gpus and self._chance(probability):
             models = random.sample(_GPUS, random.randint(1, 3))
             lines.append(invented_gpus(*random.choices(models, k=random.choice((2, 4, 4)))).strip())
+            if self._chance(0.15):
+                lines.append("OFFLINE_MACHINE_RESOURCE_GPUs = GPU-a0000001")
         if self._has_licences and self._chance(probability):
             lines.append(f"MACHINE_RESOURCE_Licences = {random.choice((2, 4))}")
         if self._has_fpgas and self._chance(probability):
@@ -173,11 +182,13 @@ class _Generator:
             lines.append(f"request_fpgas = {random.choice((1, 1, 2))}")
         if self._has_limits and self._chance(0.5):
             lines.append("concurrency_limits = db")
-        if self._chance(0.2):
-            lines.append("rank = TARGET.Memory")
+        if self._chance(0.25):
+            lines.append(f"rank = {random.choice(('TARGET.Memory', 'TARGET.Memory', '0 - TARGET.Cpus'))}")
         if self._chance(0.2):
             lines.append("priority = 5")
-        lines.append(f"queue {random.randint(2, 3) if earlier else random.randint(1, 5)}")
+        lines.append(
+            f"queue {random.randint(2, 5 if self._has_ranks else 3) if earlier else random.randint(1, 5)}"
+        )
         user = random.choice(list(self._users))
         return Submission(_text(lines), user, self._users[user])
 

@@ -61,7 +61,7 @@ class Plan:
 
     The `earlier_jobs` have a cycle. Those that the constraint `removed` names then go, which leaves gaps among the
     slots' numbers and devices. The `earlier_drain` begins, and the `jobs` are submitted. Then come the capture, the
-    cycle that is compared, and the `later_drain`.
+    cycle that is compared, and the `later_drain`. At last every drain is cancelled.
     """
 
     machines: Sequence[str]

@@ -21,13 +21,16 @@ class Recording:
     after: list  # the slots, once the jobs have started
     drain: Drain | None
     drained: list  # the slots, once that drain has done what it does at once
+    resumed: list  # the slots, once every drain has been cancelled; empty if none was going on
 
     @classmethod
     def read(cls, folder):
         facts = json.loads((folder / "facts.json").read_text())
-        after, drained = (list(read_text_ads(folder / f"{name}.ads")) for name in ("after", "drained"))
+        after, drained, resumed = (
+            list(read_text_ads(folder / f"{name}.ads")) for name in ("after", "drained", "resumed")
+        )
         drain = facts["drain"] and Drain(**facts["drain"])
-        return cls(Snapshot.read(folder / "before"), facts["matches"], after, drain, drained)
+        return cls(Snapshot.read(folder / "before"), facts["matches"], after, drain, drained, resumed)
 
 
 def record(plan, folder):
@@ -43,6 +46,11 @@ def record(plan, folder):
                 pool.drain(drain.startd, *drain.options())
                 pool.settle()
                 write_text_ads(folder / "drained.ads", pool.slots().values())
+            if draining := {slot["Machine"] for slot in pool.slots().values() if "Draining" in slot}:
+                for machine in draining:
+                    pool.run("condor_drain", "-cancel", json.loads(machine))
+                pool.settle()
+                write_text_ads(folder / "resumed.ads", pool.slots().values())
         finally:
             for name, daemon in pool.daemons.items():
                 (folder / f"{name}.log").write_text(daemon.read("local") + pool.log(name))
