@@ -91,15 +91,19 @@ class PslotClaims:
     def _answers(self) -> tuple[list[RefusedMatch], list[Match]]:
         """A schedd claims all its slots at once, and asks each for more when it answers. So the slots take turns.
 
-        A refusal ends a slot's turns, and its job can then have another's leftovers.
+        A refusal ends a slot's turns, and its job can then have another's leftovers. Of several matches on one
+        slot, each voids the claim on the leftovers that the one before it was offered.
         """
         refusals, leftovers = [], []
         requests = deque(_ClaimRequest(matched, matched.position, None) for matched in self._matches)
+        last_match = {matched.slot_row: matched for matched in self._matches}
         while requests:
             matched, position, spans = requests.popleft()
+            if spans is not None and matched is not last_match[matched.slot_row]:
+                self._put_back(matched.queue, position)
+                continue
             if refusal := self._carve(matched, position):
-                insort(self._refused_jobs[matched.queue], position)
-                matched.queue.schedd.room += 1
+                self._put_back(matched.queue, position)
                 if spans is None:
                     refusals.append(RefusedMatch(matched.match, refusal))
                 continue
@@ -170,6 +174,10 @@ class PslotClaims:
         span.next += 1
         queue.schedd.room -= 1
         return span.next - 1
+
+    def _put_back(self, queue: SubmitterQueue, position: int) -> None:
+        insort(self._refused_jobs[queue], position)
+        queue.schedd.room += 1
 
     def _first_that_fits(
         self, spans: deque[JobSpan], pslot: HypotheticalPslot, queue: SubmitterQueue

@@ -46,6 +46,12 @@ CASES = {
         machines=["MEMORY = 3000\nMODIFY_REQUEST_EXPR_REQUESTMEMORY = RequestMemory"],
         jobs=[Submission("request_memory = 1000\nqueue 3")],
     ),
+    # A core stays idle: ann is offered it, but the claim of bob's match then voids that offer.
+    "consumption-policy-voids-leftovers": Plan(
+        machines=["NUM_CPUS = 8\nCONSUMPTION_POLICY = True"],
+        priority_factors={"ann": 500, "bob": 1000},
+        jobs=[Submission("queue 8", "ann"), Submission("request_cpus = 2\nqueue", "bob")],
+    ),
     # While it drains, a slot's ad has neither its START nor its limits.
     "resumes-with-its-requirements": Plan(
         machines=[
