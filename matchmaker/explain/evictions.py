@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from classad.interpreter import evaluate
-from classad.model import Attributes, Environment, Expr
+from classad.model import Attributes, Environment, Expr, as_finite_number
 from classad.syntax import parse, show, unparse_spaced
 from matchmaker.explain.explanation import Eviction
 from matchmaker.explain.startd_policy import startd_setting
@@ -15,14 +15,17 @@ from matchmaker.negotiator import CycleTrace, Match, MatchTrace, negotiate
 from matchmaker.snapshot import Snapshot, what_if
 
 _CLAIM_AGE: Final = parse("int(time() - EnteredCurrentState)")
+_RANK: Final = parse("MY.Rank")
 _DAY: Final = 86400
 
 
-def explain_eviction(snapshot: Snapshot, trace: CycleTrace, match: Match) -> Eviction:
-    """Explain one of the traced cycle's matches, which must be a preemption."""
+def explain_eviction(snapshot: Snapshot, trace: CycleTrace, match: Match, job: Attributes | None) -> Eviction:
+    """Explain one of the traced cycle's matches, which must be a preemption. `job` is the ad of its job."""
     assert match.preemption is not None
     traced = trace.matches[trace.result.matches.index(match)]
     because, not_asked = (_by_rank if match.preemption == "rank" else _by_priority)(trace, traced)
+    if match.preemption == "rank" and job is not None and (remark := _handed_on(trace, traced, job)):
+        because = f"{remark} {because}"
     return Eviction(
         slot=match.slot,
         victim=", ".join(match.dslots) or str(match.preempted),
@@ -50,6 +53,20 @@ def _by_rank(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
         ignored,
         "The users' priorities were not compared, and the new job's share did not matter.",
     ]
+
+
+def _handed_on(trace: CycleTrace, traced: MatchTrace, job: Attributes) -> str | None:
+    """Say so if the schedd gives the slot to a job that it ranks lower than the one that won it."""
+    match, slot = traced.match, traced.slot_ad
+    given, won = (
+        as_finite_number(evaluate(_RANK, slot, ad, trace.environment)) or 0 for ad in (job, traced.request_ad)
+    )
+    if match.job == match.request or given >= won:
+        return None
+    return (
+        f"Job {match.request} wins the slot, and its schedd gives it to job {match.job}, which is ahead in the same "
+        f"submitter's queue and which the slot ranks at only {given:g}. Below, the new job is {match.request}."
+    )
 
 
 def _by_priority(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
@@ -84,7 +101,7 @@ def _preemption_requirements(trace: CycleTrace) -> str:
 
 def _ranks(trace: CycleTrace, traced: MatchTrace) -> str:
     """Say how the slot ranks the jobs. Dynamic slots each have a rank of their own, which is left out."""
-    words = f"gives the new job {_value(parse('MY.Rank'), trace, traced)}"
+    words = f"gives the new job {_value(_RANK, trace, traced)}"
     if not traced.match.dslots:
         words += f" and the running one {_value(parse('MY.CurrentRank'), trace, traced)}"
     return words

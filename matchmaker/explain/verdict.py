@@ -13,7 +13,7 @@ from classad.model import Attributes
 from matchmaker.explain.annotation import annotate
 from matchmaker.explain.clauses import ClauseAnalysis
 from matchmaker.explain.evictions import explain_eviction
-from matchmaker.explain.explanation import Explanation, JobFate, Part
+from matchmaker.explain.explanation import Eviction, Explanation, JobFate, Part
 from matchmaker.explain.funnel import Funnel
 from matchmaker.explain.standing import describe_standing
 from matchmaker.explain.suggestions import suggest_changes
@@ -102,7 +102,7 @@ def _explain_slot(snapshot: Snapshot, trace: CycleTrace, row: int, job_id: str |
             return Explanation(job_id, "idle", f"{name} is matched to {winner}, but {refusal}.", dialect)
         return Explanation(job_id, "matched", f"{name} is free, and goes to {winner}.", dialect)
     verdict = f"{subject} is evicted by {match.preemption} for {winner}."
-    return Explanation(job_id, "evicted", verdict, dialect, eviction=explain_eviction(snapshot, trace, match))
+    return Explanation(job_id, "evicted", verdict, dialect, eviction=_eviction(snapshot, trace, match))
 
 
 def _explain_job(snapshot: Snapshot, trace: CycleTrace, row: int) -> Explanation:
@@ -151,8 +151,13 @@ def _explain_negotiation(
         explanation.conflicts = [[clause.text for clause in conflict] for conflict in analysis.conflicts()]
         explanation.suggestions = suggest_changes(analysis, explanation.unknown_names, job_names)
     if match and match.preemption:
-        explanation.eviction = explain_eviction(snapshot, trace, match)
+        explanation.eviction = _eviction(snapshot, trace, match)
     return explanation
+
+
+def _eviction(snapshot: Snapshot, trace: CycleTrace, match: Match) -> Eviction:
+    row = None if match.job is None else _find_job(snapshot, f"{match.schedd}#{match.job}".removeprefix("#"))
+    return explain_eviction(snapshot, trace, match, None if row is None else snapshot.jobs.row(row))
 
 
 def _refusal(trace: CycleTrace, match: Match) -> str | None:

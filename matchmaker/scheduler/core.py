@@ -336,6 +336,10 @@ class Scheduler:
         if job.id not in self._job_table.idle:
             return
         claim = self._claims.add_match(job, slot, match.submitter)
+        if match.preemption and match.request != match.job:
+            winner, autocluster_of = self.jobs[JobId.parse(match.request)], self._job_table.autocluster_of
+            if autocluster_of(winner) is not autocluster_of(job):
+                claim.won_by, claim.won_by_rank = winner.id, match.preemption == "rank"
         if dslots := [slot.children[name] for name in match.dslots if name in slot.children]:
             self._route(self._startd.preempt_dynamic_slots(slot, claim, dslots))
         else:

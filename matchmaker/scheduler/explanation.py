@@ -71,6 +71,8 @@ def _circumstances(pool: Pool, job: Job) -> Iterator[str]:
         name, left = slot.text("Name"), slot.integer("RetirementTimeRemaining")
         if job.status is Status.IDLE and "SlotBrokenReason" in slot:
             yield f"{name} is broken, until `matchmaker release -slot {name}`: {slot.text('SlotBrokenReason')}"
+        if job.status is Status.IDLE and "Draining" in slot and slot.value("DynamicSlot") is not True:
+            yield f"{name} is draining ({slot.text('DrainReason')}); `matchmaker drain -cancel` would end that."
         if slot.text("JobId") == str(job.id) and left > 0:
             yield f"Retirement time (MaxJobRetirementTime) protects it on {name} for another {left} s."
 
@@ -84,10 +86,17 @@ def _describe_eviction(event: Event) -> str:
             f"evicted for job {details['by_job']} of {details['by']}, which the slot's RANK put at {details['rank']:g} "
             f"against {details['current_rank']:g}. Rank preemption asks neither PREEMPT nor PREEMPTION_REQUIREMENTS."
         )
+    elif details.get("won_by_rank"):
+        cause = (
+            f"evicted for job {details['by_job']} of {details['by']}, which the slot's RANK put no higher than this "
+            f"one. Job {details['won_by_job']} had won the slot by rank, and the schedd gave it to an earlier job of "
+            "the same submitter. HTCondor calls that priority preemption, but PREEMPTION_REQUIREMENTS was not asked."
+        )
     elif details["code"] == VacateCode.PRIORITY:
+        other = f" for job {details['won_by_job']}" if "won_by_job" in details else ""
         cause = (
             f"evicted for job {details['by_job']} of {details['by']}, whose priority was better, as "
-            "PREEMPTION_REQUIREMENTS allowed. Priority preemption does not ask PREEMPT."
+            f"PREEMPTION_REQUIREMENTS allowed{other}. Priority preemption does not ask PREEMPT."
         )
     else:
         cause = details["reason"] + (f": {details['preempt']}." if details.get("preempt") else ".")

@@ -42,6 +42,7 @@ from matchmaker.snapshot import Snapshot, Variant, omissions
 MAX_LIVE_JOBS: Final = 2_000_000
 _GC_THRESHOLD: Final = 50_000
 _PROGRESS_REPORTS: Final = 500
+_HANDED_ON: Final = "rank_for_another_job"
 _EVICTION_CAUSES: Final = {
     VacateCode.RANK: "rank",
     VacateCode.PRIORITY: "priority",
@@ -214,7 +215,11 @@ class Simulation:
         if (simulated := self._live_jobs.get(job.id)) is None:
             return
         if event.kind == "EVICTED":
-            cause = _EVICTION_CAUSES.get(details["code"], "job_policy")
+            cause = (
+                _HANDED_ON
+                if details.get("won_by_rank")
+                else _EVICTION_CAUSES.get(details["code"], "job_policy")
+            )
             self._metrics.record_eviction(simulated, cause, details["slot"], details.get("by"))
         elif event.kind == "ABORTED" or (event.kind == "TERMINATED" and job.status in FINAL_STATUSES):
             del self._live_jobs[job.id]
@@ -252,6 +257,12 @@ class Simulation:
                 f"The snapshot's {self._initial_job_count:,} jobs have {describe_checkpoints(workload.checkpoint)}, "
                 f"and run times drawn by the seed: {workload.run_time}. "
                 "A running job is given one that it has not yet reached."
+            )
+        if any(user.figures.preemptions[_HANDED_ON] for user in self._metrics.users.values()):
+            assumptions.append(
+                "An eviction by rank for another job is one where a job won the slot by RANK, and its schedd gave the "
+                "slot to an earlier job of the same user that ranks no higher than the victim. HTCondor does so too, "
+                "whatever PREEMPTION_REQUIREMENTS says. A higher JobPrio on the jobs that RANK prefers prevents it."
             )
         return [
             *assumptions,

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad import InputError
-from classad.columnar import MISSING, AdTable, Column
+from classad.columnar import MISSING, AdTable, Column, compile
 from classad.model import Attributes, Conditional, Expr, Literal, Logical
 from classad.syntax import unparse
 from matchmaker.config import SLOT_ATTRIBUTES, Config, dialect_named, find_knob, without_slot_prefix
@@ -62,12 +62,20 @@ def changed_slots(snapshot: Snapshot, change: Reconfiguration) -> SlotChanges:
     replaced = {}
     for attribute, by_kind in new_values.items():
         mask = replaced[attribute] = np.isin(kind_of_row, list(by_kind))
+        if attribute == "Start":
+            mask[_rows_with_draining_start(slots)] = False
         column = Column.of([by_kind.get(kind, MISSING) for kind in range(len(effects))]).take(kind_of_row)
         if not mask.all():
             column = slots.column(attribute).overlaid(np.flatnonzero(mask), column)
         slots = slots.with_columns({attribute: column})
     sentences = [note.replace("{}", count_of_slots(count)) for note, count in notes.items()]
     return SlotChanges(slots, replaced, [*sentences, *_unread_notes(change, effects)])
+
+
+def _rows_with_draining_start(slots: AdTable) -> list[int]:
+    """Return the slots whose `Start` is a drain's, for the meantime. A new config leaves that in force."""
+    draining = np.flatnonzero(compile("Draining =?= true").evaluate(slots).true).tolist()
+    return [row for row in draining if slots.row(row).get("requirements") != Literal(False)]
 
 
 def count_of_slots(count: int) -> str:

@@ -21,7 +21,7 @@ from matchmaker.scheduler.model.ad import Ad, Layer
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
 from matchmaker.scheduler.model.errors import Refused
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
-from matchmaker.scheduler.model.job import Job, VacateReason
+from matchmaker.scheduler.model.job import Job, JobId, VacateReason
 from matchmaker.scheduler.model.slot_states import PREEMPTING_STATES, TRANSITIONS, UNCLAIMED, SlotTrigger
 
 # While a job runs, these two attributes are expressions of `time()`, so that no slot is visited merely to bring
@@ -48,6 +48,10 @@ class Claim:
     """Whether it is the dedicated scheduler's."""
     job: Job | None = None
     """The job that it was matched for, until that starts."""
+    won_by: JobId | None = None
+    """The job for which the negotiator preempted, if the schedd then gave the match to one that is unlike it."""
+    won_by_rank: bool = False
+    """Whether that was because the slot ranks that job above its present one."""
     keep_idle: float = 0.0
     """The `KeepClaimIdle` of its last job."""
     schedd: int = 0

@@ -487,4 +487,9 @@ def _preemption_reason(preempting: Claim, current_rank: float) -> VacateReason:
         return VacateReason(
             VacateCode.RANK, f"Preempted for a job of {submitter} that the slot ranks higher", details
         )
-    return VacateReason(VacateCode.PRIORITY, f"Preempted for {submitter}, who has a better priority", details)
+    text = f"Preempted for {submitter}, who has a better priority"
+    if preempting.won_by is not None:
+        details |= {"won_by_job": str(preempting.won_by), "won_by_rank": preempting.won_by_rank}
+    if preempting.won_by_rank:  # no priorities were compared, but the startd cannot know that
+        text = f"Preempted for {submitter}, who won the slot by rank for one job and gave it to another"
+    return VacateReason(VacateCode.PRIORITY, text, details)

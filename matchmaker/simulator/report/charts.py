@@ -156,7 +156,7 @@ class ReportCharts:
         for title, rates in zip(self._titles, hourly_rates, strict=True):
             layers = [(colour, rates[cause]) for cause, colour in colours.items() if cause in rates]
             charts.append(_render(title, self._stacked_axes(layers, "evictions an hour", top, edges)))
-        legend = [(colour, f"by {cause}") for cause, colour in colours.items()]
+        legend = [(colour, f"by {cause.replace('_', ' ')}") for cause, colour in colours.items()]
         return Panel("Evictions", self._seed_caption, charts, legend)
 
     def _waits_panel(self) -> Panel:

@@ -52,7 +52,7 @@ def pool_table(comparison: Comparison) -> ReportTable:
             "idle_core_hours": "idle, core-hours",
         },
         "evictions": {
-            name: f"  by {name.removeprefix('preemptions_')}"
+            name: f"  by {name.removeprefix('preemptions_').replace('_', ' ')}"
             for name in comparison.figure_names()
             if name.startswith("preemptions_")
         },

@@ -4,7 +4,7 @@ import pytest
 
 from classad import ExprTree, InputError
 from matchmaker.scheduler.defrag import DrainingRate
-from matchmaker.simulator import simulate
+from matchmaker.simulator import Variant, simulate
 from matchmaker.simulator.engine import Simulation
 from tests.support.simulation import FITS, NOW, busy, job, pool, slot, workload
 
@@ -112,6 +112,14 @@ def test_a_machine_that_defrag_was_draining_resumes_under_its_usual_start():
     outcome, slots = run(slots, jobs=jobs, minutes=25)
     assert {name for name, user in outcome.users.items() if user.running_jobs} == {"bo@x", "cy@x"}
     assert not draining(slots)
+
+
+def test_a_new_start_applies_only_after_the_drain():
+    ads = {"Draining": True, "DrainReason": "Defrag cm", "Start": False, "MaxJobRetirementTime": 3600}
+    snapshot = pool(machine("a", [1800], **ads), jobs=[job(1, "bo"), job(2, "di")])
+    variant = Variant("now", snapshot.config).with_lines(['START = TARGET.Owner == "bo"'], "--set")
+    users = simulate(snapshot, variant, workload(snapshot=ENDLESS), hours=1).users
+    assert (users["bo@x"].waits.mean, users["di@x"].running_jobs) == (pytest.approx(1200, abs=60), 0)
 
 
 def test_a_job_that_was_let_in_during_the_drain_does_not_prolong_it():

@@ -194,7 +194,10 @@ def test_the_command(virtual, cli):
     assert cli("drain", "HOST", "-fast", "-reason", "new kernel") == "Machine host told to drain\n"
     assert "is already draining" in cli("drain", status=1)  # even before the daemon has seen it
     pool.run(10)
-    assert "The machine was drained (fast): new kernel." in " ".join(cli("why", "1.0").split())
+    why = " ".join(cli("why", "1.0").split())
+    assert (
+        "The machine was drained (fast): new kernel." in why and "slot1@host is draining (new kernel)" in why
+    )
     assert cli("drain", "-cancel") == "Machine host told to stop draining\n"
     pool.run(10)
     assert pool.statuses() == [Status.RUNNING]
