@@ -21,6 +21,7 @@ from classad.interpreter import AttrRefsCache
 from classad.model import (
     Binary,
     Expr,
+    ListExpr,
     Literal,
     Record,
     Ref,
@@ -73,8 +74,11 @@ _SECRET_FORMS: Final = [
         r">#\d+#\d+#(?!\.\.\.)(\S+)",  # a claim id
     )
 ]
-# A string that begins like this is an environment, whatever its name, unless it is a certificate's subject.
-_ENVIRONMENT_FORM: Final = re.compile(r"""["']?(?!(?:C|CN|DC|O|OU|UID)=)[A-Z_][A-Z\d_]*=[^=?!]""")
+# A string that begins like this may be an environment, whatever its name, unless it is a certificate's subject.
+_VARIABLE: Final = r"""["']?(?!(?:C|CN|DC|O|OU|UID)=)[A-Z_][A-Z\d_]*=[^=?!]"""
+# One variable is enough in a job's data. Machines advertise such strings too, and jobs look for them.
+_ONE_VARIABLE: Final = re.compile(_VARIABLE)
+_SEVERAL_VARIABLES: Final = re.compile(rf"{_VARIABLE}.*?[\s;]'?\w+=", re.DOTALL)
 # Most lines have none of these, and need not be parsed.
 _HINT: Final = re.compile(
     rb"""://\S*[@?#]|>#|\w=|-u |--user|eyj|a[ks]ia|gh[pousr]_|hf_|_pat_|glpat|xox|env|var|pass|pwd|secret"""
@@ -92,7 +96,7 @@ class Redactor:
         self._changed: dict[str, str] = {}  # the spelling of each attribute, by its lower-case name
 
     def ads(self, lines: Iterable[bytes], *, are_jobs: bool = False) -> Iterator[bytes]:
-        """Yield the lines of ads in the `-long` format, without their secrets."""
+        """Yield the lines of ads in the `-long` format, without their secrets. Give it the jobs first."""
         return map(lru_cache(1 << 16)(lambda line: self._line(line, are_jobs)), lines)
 
     def knob(self, name: str, value: str) -> str:
@@ -113,7 +117,7 @@ class Redactor:
             start, end = found.span(1)
             return text[found.start() : start] + self._stand_in(found[1]) + text[end : found.end()]
 
-        if _ENVIRONMENT_FORM.match(text):
+        if _SEVERAL_VARIABLES.match(text):
             return self._stand_in(text)
         for form in _SECRET_FORMS:
             text = form.sub(replace, text)
@@ -139,7 +143,8 @@ class Redactor:
             self._changed.setdefault(name.lower(), name)
             return b""
         try:
-            redacted = self._expression(name.strip("'"), value) if '"' in value else value
+            is_from_job = is_of_job or name.lower() in self._changed  # a slot may copy its job's attributes
+            redacted = self._expression(name.strip("'"), value, is_from_job) if '"' in value else value
         except ParseError:
             redacted = "error"  # nothing can say where its secrets lie
         if redacted == value:
@@ -147,10 +152,18 @@ class Redactor:
         self._changed.setdefault(name.lower(), name)
         return encode(f"{name} = {redacted}\n")
 
-    def _expression(self, name: str, text: str) -> str:
+    def _expression(self, name: str, text: str, is_from_job: bool = False) -> str:
         tree = parse_shared(text, old=True)
-        redacted = self._under_name(name, rewritten(tree, self._node))
+        is_data = isinstance(tree, Literal | ListExpr | Record)
+        redacted = rewritten(tree, self._variable) if is_from_job and is_data else tree
+        redacted = self._under_name(name, rewritten(redacted, self._node))
         return text if redacted == tree else unparse(redacted, old=True, exact=True)
+
+    def _variable(self, node: Expr) -> Expr:
+        match node:
+            case Literal(str(text)) if _ONE_VARIABLE.match(text):
+                return Literal(self._stand_in(text))
+        return node
 
     def _node(self, node: Expr) -> Expr:
         match node:

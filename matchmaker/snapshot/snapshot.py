@@ -186,7 +186,7 @@ class Snapshot:
         redactor = Redactor()
         with new_folder(Path(folder)) as draft:
             whole = draft / "whole.ads"
-            for name in TABLES:
+            for name in dict.fromkeys(("jobs", *TABLES)):
                 if len(table := getattr(self, name)) or name in _REQUIRED_TABLES:
                     table.write(whole)
                     with whole.open("rb") as lines, (draft / f"{name}.ads").open("wb") as file:

@@ -32,7 +32,7 @@ _negotiator = partial(Knob, daemon="NEGOTIATOR", honoured_by=_ALL, captured=True
 _schedd = partial(Knob, daemon="SCHEDD", honoured_by=_OVER_TIME, captured=True)
 _schedd_in_cycle = partial(Knob, daemon="SCHEDD", honoured_by=_ALL, captured=True)
 _job_policy = partial(_schedd, ads=_JOB)
-_submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS, would_change=("simulator",))
+_submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS, would_change=("simulator",), captured=True)
 _our_own = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
 _missed = partial(Knob, would_change=_OVER_TIME, captured=True)
 _missed_in_cycle = partial(_missed, would_change=_ALL)
@@ -228,7 +228,7 @@ _SCHEDD: Final = (
     _submit("APPEND_RANK", "real", ads=_JOB_AND_SLOT),
     _submit("APPEND_REQUIREMENTS", "boolean", ads=_JOB_AND_SLOT),
     _submit("APPEND_REQ_VANILLA", "boolean", ads=_JOB_AND_SLOT),
-    _submit("FILESYSTEM_DOMAIN", "string", would_change=()),
+    _submit("FILESYSTEM_DOMAIN", "string", would_change=(), captured=False),
 
     # The grid universe. HTCondor does not have these.
     _our_own("GRID_POLL_INTERVAL", "real", default="10", raised_to=0.1, unit="seconds"),
@@ -283,10 +283,10 @@ _NOT_MODELLED: Final = (
     _missed("MAX_JOBS_PER_SUBMISSION", "integer", "SCHEDD"),
     _missed("MAX_JOBS_SUBMITTED", "integer", "SCHEDD"),
     _missed("STARTUP_LIMIT_<setting>", "integer", "SCHEDD", unit="seconds"),
-    _missed("FLOCK_TO", "list", "SCHEDD", captured=False),
+    _missed("FLOCK_TO", "list", "SCHEDD"),
 
     # What else changes a job, or ends its run
-    _missed("SUBMIT_ATTRS", "list", "SCHEDD", captured=False),
+    _missed("SUBMIT_ATTRS", "list", "SCHEDD"),
     _missed("SYSTEM_JOB_MACHINE_ATTRS", "list", "SCHEDD"),
     _missed("SYSTEM_PERIODIC_VACATE_NAMES", "list", "SCHEDD"),
     _missed("SYSTEM_ON_EXIT_HOLD", "boolean", "SCHEDD", ads=_JOB),
@@ -295,7 +295,7 @@ _NOT_MODELLED: Final = (
     _missed("SCHEDD_PREEMPTION_REQUIREMENTS", "boolean", "SCHEDD"),
 
     # What else changes a slot, or takes it away
-    _missed("STARTD_CRON_JOBLIST", "list", "STARTD", captured=False),
+    _missed("STARTD_CRON_JOBLIST", "list", "STARTD"),
     _missed("STARTD_NOCLAIM_SHUTDOWN", "integer", "STARTD", unit="seconds"),
     _missed("DAEMON_SHUTDOWN", "boolean", "STARTD"),
     _missed("DAEMON_SHUTDOWN_FAST", "boolean", "STARTD"),

@@ -40,6 +40,7 @@ SCHEDD.IsTrusted = true
 SCHEDD_ATTRS = IsTrusted
 DEFRAG_INTERVAL = 86400
 DEFRAG_DRAINING_MACHINES_PER_HOUR = 0.00001
+APPEND_RANK = Memory
 
 SEATS = 1
 DB_LIMIT = $(SEATS)
@@ -109,7 +110,15 @@ def test_a_simulation_follows_each_machines_and_the_schedds_policy(folder):
     run = simulate(Snapshot.read(folder), workload=workload(snapshot='run_time = "5h"'), hours=12)
     completed = {name.partition("@")[0]: user.completed_jobs for name, user in run.users.items()}
     assert completed == {"ann": 0, "bo": 1, "cy": 0, "eve": 0}
-    assert run.as_dict()["preemptions"]["policy"] >= 2
+    figures = run.as_dict()
+    assert figures["preemptions"]["policy"] >= 2
+    # The last two are the fixture's. No default may be taken for a setting.
+    assert sorted(figures["not_modelled"]) == [
+        "APPEND_RANK",
+        "NEGOTIATOR_CYCLE_DELAY",
+        "NEGOTIATOR_MIN_INTERVAL",
+    ]
+    assert figures["lacking"] == []
 
 
 @contextlib.contextmanager

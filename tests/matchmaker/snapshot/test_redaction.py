@@ -29,6 +29,9 @@ SUBMIT_Environment = "a=hunter2"
 MyEnvVars = "a=hunter2"
 SavedEnv = { "a=hunter2" }
 Whatever = "HOME=/home/ann DB=hunter2"
+Whatever = "DB=hunter2"
+Whatever = { "DB=hunter2" }
+Whatever = strcat("A=1 DB=hunter2 N=",ProcId)
 Settings = [ Environment = "a=hunter2"; Size = 1 ]
 Settings = [ Env = [ DB = "hunter2" ] ]
 Settings = [ Db = [ Password = "hunter2" ] ]
@@ -67,6 +70,7 @@ Password = "hunter2" +
 """
 HARMLESS = r"""
 Requirements = (TARGET.Arch == "X86_64") && regexp("^https?://.*?x(?=y)",Url) && KeyboardIdle > 60
+Requirements = stringListMember("AF3=/data",TARGET.SharedDatasets)
 ContainerImage = "docker://ubuntu@sha256:0123"
 ContainerImage = "docker://ubuntu:22.04@sha256:0123"
 Source = "https://files.example.org:8443/a@b/in.dat"
@@ -114,6 +118,14 @@ def test_the_rest_of_a_string_stays():
 
 def test_a_machine_may_advertise_an_environment():
     assert redacted('Environment = "production"', are_jobs=False) == 'Environment = "production"\n'
+
+
+def test_a_machines_setting_stays_and_its_copy_of_a_jobs_goes(tmp_path):
+    slot = {"Name": "a", "SharedDatasets": "AF3=/data", "Setup": "DB=hunter2"}
+    Snapshot([slot], [{"ClusterId": 1, "ProcId": 0, "Setup": "DB=hunter2"}]).write(tmp_path / "out")
+    again = Snapshot.read(tmp_path / "out")
+    assert again.slots[0]["SharedDatasets"] == "AF3=/data"
+    assert again.slots[0]["Setup"] == again.jobs[0]["Setup"] != "DB=hunter2"
 
 
 def test_a_stand_in_cannot_be_found_by_guessing():
