@@ -308,6 +308,8 @@ class Pool:
             raise InputError(f"a drain is graceful, quick or fast, not {schedule!r}")
         if start is not None and schedule != "graceful":
             raise InputError("only a graceful drain has a START for the meantime")
+        if not reason.isprintable():  # it goes into every slot's ad, and so into snapshots
+            raise InputError("the reason for a drain is one line of printable text")
         meantime, test = (None if text is None else parse(text, old=True) for text in (start, check))
         request = DrainRequest(schedule, reason or DrainRequest().reason, meantime, resume_on_completion)
 

@@ -293,3 +293,15 @@ def test_commands_print_the_same_through_a_url(daemon, monkeypatch):
         assert near.stdout + near.stderr, words
         assert (far.exit_code, far.stdout, far.stderr) == (near.exit_code, near.stdout, near.stderr), words
     daemon.command("rm", number)
+
+
+def test_a_drain_through_a_url(daemon):
+    def advertised():
+        return daemon.command(
+            "status", "slot1", "-af", "DrainReason", "DrainingRequestId", remote=True
+        ).output
+
+    assert daemon.command("drain", "-start", "false", "-reason", "new kernel", remote=True).exit_code == 0
+    eventually(lambda: "new kernel 1" in advertised())
+    assert daemon.command("drain", "-cancel", "-request-id", "1", remote=True).exit_code == 0
+    eventually(lambda: "new kernel" not in advertised())

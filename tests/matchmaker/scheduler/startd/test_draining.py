@@ -191,6 +191,7 @@ def test_the_command(virtual, cli):
     assert "is not a machine" in cli("drain", "elsewhere", status=1)
     for words in ("-quick -fast", "-cancel -fast", "-request-id 1", "-start ((", "-fast -start true"):
         cli("drain", *words.split(), status=2)
+    assert "one line" in cli("drain", "-reason", "two\nlines", status=2)
     assert cli("drain", "HOST", "-fast", "-reason", "new kernel") == "Machine host told to drain\n"
     assert "is already draining" in cli("drain", status=1)  # even before the daemon has seen it
     pool.run(10)
