@@ -36,7 +36,7 @@ from matchmaker.scheduler.storage import POOL_VARIABLE, MemoryStore
 if TYPE_CHECKING:
     from matchmaker.scheduler.core import Scheduler
     from matchmaker.scheduler.daemon import Daemon
-    from matchmaker.scheduler.defrag import DEFRAG_REASON, defrag_request, runs_defrag
+    from matchmaker.scheduler.defrag import DEFRAG_REASONS, defrag_request
     from matchmaker.scheduler.execution import Ending, MemoryUsage, Signal, Task, TaskResult
     from matchmaker.scheduler.explanation import why_in_pool
     from matchmaker.scheduler.negotiation import LiveAccount
@@ -47,7 +47,7 @@ else:
         {
             "core": "Scheduler",
             "daemon": "Daemon",
-            "defrag": "DEFRAG_REASON defrag_request runs_defrag",
+            "defrag": "DEFRAG_REASONS defrag_request",
             "execution": "Ending MemoryUsage Signal Task TaskResult",
             "explanation": "why_in_pool",
             "negotiation": "LiveAccount",
@@ -56,7 +56,7 @@ else:
     )
 
 __all__ = [
-    "DEFRAG_REASON",
+    "DEFRAG_REASONS",
     "FINAL_STATUSES",
     "HOME_SCHEDD",
     "POOL_VARIABLE",
@@ -95,6 +95,5 @@ __all__ = [
     "as_entry",
     "defrag_request",
     "local_config",
-    "runs_defrag",
     "why_in_pool",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from random import Random
 from typing import NamedTuple, Self
@@ -23,8 +24,8 @@ from matchmaker.scheduler.model import (
     Timers,
 )
 
-DEFRAG_REASON = "Defrag"
-"""How the `DrainReason` of each of its drains begins."""
+DEFRAG_REASONS = "^Defrag( [^ ]*)?$"
+"""Matches the `DrainReason` of any condor_defrag. A real one ends in its host, which a snapshot need not name."""
 
 _HOUR, _DAY = 3600, 86400
 _ROUNDING_SLACK = 1e-5
@@ -73,7 +74,7 @@ def defrag_request(config: Config) -> DrainRequest:
     schedule = next((schedule for schedule in DRAIN_SCHEDULES if schedule == name.lower()), None)
     if schedule is None:
         raise config.error("DEFRAG_DRAINING_SCHEDULE", f"must be graceful, quick or fast, not `{name}`")
-    reason = f"{DEFRAG_REASON} {config.get('DEFRAG_NAME') or ''}".rstrip()
+    reason = f"Defrag {config.get('DEFRAG_NAME') or ''}".rstrip()
     start = config.expression("DEFRAG_DRAINING_START_EXPR")
     return DrainRequest(schedule, reason, start, resume_on_completion=True)
 
@@ -106,9 +107,10 @@ class Defrag:
         self._max_whole = config.integer("DEFRAG_MAX_WHOLE_MACHINES")
         self._rank = config.expression("DEFRAG_RANK")
 
-        # A real reason ends in the daemon's host, which a snapshot need not name.
-        reason = self._request.reason
-        is_ours = f"(DrainReason is undefined || substr(DrainReason, 0, {len(reason)}) == {unparse(Literal(reason))})"
+        own_reasons = (
+            f"^{re.escape(self._request.reason)}(@.*)?$" if config.get("DEFRAG_NAME") else DEFRAG_REASONS
+        )
+        is_ours = f"(DrainReason is undefined || regexp({unparse(Literal(own_reasons))}, DrainReason))"
         whole = unparse(config.expression_or_default("DEFRAG_WHOLE_MACHINE_EXPR"))
         cancel = unparse(config.expression("DEFRAG_CANCEL_REQUIREMENTS") or Literal(False))
         requirements = unparse(config.expression("DEFRAG_REQUIREMENTS") or Literal(True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from typing import Final, NamedTuple, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from classad.columnar import AdTable, compile
 from classad.model import Expr
 from matchmaker.machine import DrainRequest, StartdConfigs, startd_name, usual_requirements
-from matchmaker.scheduler import DEFRAG_REASON, Ad, defrag_request
+from matchmaker.scheduler import DEFRAG_REASONS, Ad, defrag_request
 from matchmaker.snapshot import Snapshot
 
 _IS_UNAVAILABLE: Final = 'Draining =?= true || member(State, {"Matched", "Preempting", "Drained"})'
@@ -62,10 +63,10 @@ class InitialDrains(NamedTuple):
 
 def _request(snapshot: Snapshot, ads: list[Ad]) -> DrainRequest:
     """No ad tells of the schedule, or of what follows the drain. Those of condor_defrag's are known from its config."""
-    reason = ads[0].text("DrainReason", DEFRAG_REASON)  # condor_defrag takes a drain with none for its own
+    reason = ads[0].text("DrainReason", "Defrag")  # condor_defrag takes a drain with none for its own
     # With no START for the meantime, every slot has Requirements = false.
     start = next((ad.get("start") for ad in ads if ad.entry("requirements") is not False), None)
-    request = defrag_request(snapshot.config) if reason.startswith(DEFRAG_REASON) else DrainRequest()
+    request = defrag_request(snapshot.config) if re.match(DEFRAG_REASONS, reason) else DrainRequest()
     return request._replace(reason=reason, start=start)
 
 

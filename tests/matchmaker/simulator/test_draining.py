@@ -114,6 +114,21 @@ def test_a_machine_that_defrag_was_draining_resumes_under_its_usual_start():
     assert not draining(slots)
 
 
+@pytest.mark.parametrize(
+    ("name", "reason", "is_cancelled"),
+    [
+        ("", "Defrag cm", True),
+        ("", "Defragmenting by hand", False),
+        ("gpu.1", "Defrag gpu.1@cm", True),
+        ("gpu.1", "Defrag gpu.12@cm", False),
+    ],
+)
+def test_defrag_cancels_only_its_own_drains(name, reason, is_cancelled):
+    ads = {"Draining": True, "DrainReason": reason, "Requirements": False, "MaxJobRetirementTime": 3600}
+    config = f"DAEMON_LIST = DEFRAG\nDEFRAG_NAME = {name}\nDEFRAG_CANCEL_REQUIREMENTS = true"
+    assert draining(run(machine("a", [60], **ads), config)[1]) == ([] if is_cancelled else ["a"])
+
+
 def test_a_new_start_applies_only_after_the_drain():
     ads = {"Draining": True, "DrainReason": "Defrag cm", "Start": False, "MaxJobRetirementTime": 3600}
     snapshot = pool(machine("a", [1800], **ads), jobs=[job(1, "bo"), job(2, "di")])
