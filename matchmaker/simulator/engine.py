@@ -42,6 +42,9 @@ from matchmaker.snapshot import Snapshot, Variant, omissions
 MAX_LIVE_JOBS: Final = 2_000_000
 _GC_THRESHOLD: Final = 50_000
 _PROGRESS_REPORTS: Final = 500
+# No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
+_ON_REQUEST_INTERVAL: Final = 86_400
+_ON_REQUEST_DELAY: Final = 60
 _HANDED_ON: Final = "rank_for_another_job"
 _EVICTION_CAUSES: Final = {
     VacateCode.RANK: "rank",
@@ -110,6 +113,7 @@ class Simulation:
         self._live_jobs: dict[JobId, SimulatedJob] = {}
         self._executor = VirtualExecutor(self._clock, self._metrics, self._live_jobs)
         schedds = member_schedds(snapshot)
+        self._cycles_on_request = snapshot.config.number("NEGOTIATOR_INTERVAL") >= _ON_REQUEST_INTERVAL
         self.scheduler = Scheduler(
             snapshot.config,
             self._initial.slots,
@@ -118,6 +122,7 @@ class Simulation:
             executor=self._executor,
             seed=seed,
             engine="compiled",  # thousands of cycles repay loading it, however small the pool
+            cycle_delay=_ON_REQUEST_DELAY if self._cycles_on_request else None,
             # Jobs and users would otherwise be named after the machine that happens to run the simulation.
             host="simulator",
             domain=self._initial.domain,
@@ -257,6 +262,11 @@ class Simulation:
                 f"The snapshot's {self._initial_job_count:,} jobs have {describe_checkpoints(workload.checkpoint)}, "
                 f"and run times drawn by the seed: {workload.run_time}. "
                 "A running job is given one that it has not yet reached."
+            )
+        if self._cycles_on_request:
+            assumptions.append(
+                "NEGOTIATOR_INTERVAL is a day or more, so this pool's cycles are started on request, and we do not know "
+                "when. Here one follows each arrival and each slot that is freed, at most once a minute."
             )
         if any(user.figures.preemptions[_HANDED_ON] for user in self._metrics.users.values()):
             assumptions.append(

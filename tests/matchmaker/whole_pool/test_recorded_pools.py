@@ -47,9 +47,9 @@ def test_two_of_six_jobs_start(name, tmp_path):
 def test_gpus_that_are_busy_at_the_capture_come_back(tmp_path):
     (workload := tmp_path / "jobs.toml").write_text(GPU_WORKLOAD)
     capture = unpacked("gpus-are-busy", tmp_path) / "before"
-    usual_interval = "NEGOTIATOR_INTERVAL = 60"  # the recorded pool had cycles only on request
-    outcome = answer_of("simulate", capture, "--workload", workload, "--hours", 4.5, "--set", usual_interval)
+    outcome = answer_of("simulate", capture, "--workload", workload, "--hours", 4.5)
     assert outcome["completed_jobs"] == 2 + 3 * 2  # the two that ran, and then two an hour
+    assert any("cycles are started on request" in line for line in outcome["assumptions"])
 
 
 def test_the_comparison_notices_another_device(tmp_path):
