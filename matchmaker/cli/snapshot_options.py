@@ -34,13 +34,13 @@ set_option = click.option(
 )
 
 
-def read_snapshot(folder: str | None, **parts: Any) -> Snapshot:
+def read_snapshot(folder: str | None, *, warn: bool = True, **parts: Any) -> Snapshot:
     """Read the snapshot that the options name, with a progress bar, and print its warnings."""
     if folder is None and not (parts.get("slots") and parts.get("jobs")):
         raise click.UsageError("name a snapshot folder, or give both --slots and --jobs")
     with progress("Reading") as report:
         snapshot = Snapshot.read(folder, progress=report, **parts)
-    for warning in snapshot.warnings:
+    for warning in snapshot.warnings if warn else ():
         click.echo(f"warning: {printable(warning)}", err=True)
     return snapshot
 

@@ -265,8 +265,8 @@ class Simulation:
             )
         if self._cycles_on_request:
             assumptions.append(
-                "NEGOTIATOR_INTERVAL is a day or more, so this pool's cycles are started on request, and we do not know "
-                "when. Here one follows each arrival and each slot that is freed, at most once a minute."
+                "NEGOTIATOR_INTERVAL is a day or more, so this pool's cycles are started on request, and we do not "
+                "know when. Here one follows each arrival and each slot that is freed, at most once a minute."
             )
         if any(user.figures.preemptions[_HANDED_ON] for user in self._metrics.users.values()):
             assumptions.append(

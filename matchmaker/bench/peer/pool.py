@@ -236,7 +236,8 @@ class RealPool:
             settings["MAX_JOBS_RUNNING"] = f"max({{0, ({limit}) - {len(queue.running)}}})"
         settings["COLLECTOR_HOST"] = relay.address()
         settings["SCHEDD_NAME"] = f"schedd{name.encode().hex()}@{knobs.DEFAULT_DOMAIN}"
-        jobs = (sanitize_job(job, loaded.startds.address, loaded.now) for job in queue.jobs_to_store())
+        stored = queue.jobs_to_store(str(settings["UID_DOMAIN"]))
+        jobs = (sanitize_job(job, loaded.startds.address, loaded.now) for job in stored)
         files = {"job_queue.log": classad_logs.job_queue_log(jobs)}
         return start_daemon(
             self._until_unload, self._programs, "schedd", settings, files, timeout=loaded.timeout

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from classad.syntax import spell_string
 from matchmaker.bench.text_ads import TextAd, attr_number, attr_string, with_attrs
 
 _IDLE, _RUNNING, _HELD = 1, 2, 5
@@ -26,13 +27,15 @@ class ScheddQueue:
     idle: list[TextAd] = field(default_factory=list)
     running: list[TextAd] = field(default_factory=list)
 
-    def jobs_to_store(self) -> Iterator[TextAd]:
+    def jobs_to_store(self, uid_domain: str) -> Iterator[TextAd]:
         """Yield the jobs for the schedd's queue.
 
         Running jobs go in as held ones, since a schedd will not negotiate for a submitter of whom it has no job.
         """
-        yield from self.idle
-        yield from (with_attrs(job, JobStatus=_HELD) for job in self.running)
+        for job in (*self.idle, *(with_attrs(job, JobStatus=_HELD) for job in self.running)):
+            # A schedd passes over a stored job that has no User, which a hand-written ad may lack.
+            user = spell_string(f"{attr_string(job, 'Owner')}@{uid_domain}", old=True)
+            yield job if attr_string(job, "User") else with_attrs(job, User=user)
 
 
 def _is_negotiated(job: TextAd) -> bool:

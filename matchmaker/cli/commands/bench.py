@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import math
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ import click
 from classad.cli import counted, print_table
 from matchmaker.cli.options import format_option
 from matchmaker.cli.snapshot_options import read_snapshot, snapshot_options
+from matchmaker.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from matchmaker.bench import BenchReport, PeerComparison, ScaledCycle
@@ -71,7 +73,11 @@ def command(
         if plot_path.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise click.UsageError("--plot writes a .png, .svg or .pdf file")
         require_matplotlib()  # so that a missing extra is known before the wait
-    read = partial(read_snapshot, snapshot, **snapshot_parts)
+    reads = itertools.count()
+
+    def read() -> Snapshot:
+        return read_snapshot(snapshot, warn=next(reads) == 0, **snapshot_parts)
+
     report = run_benchmark(
         read, scales=scales, peer=peer, rounds=rounds, announce=partial(click.echo, err=True)
     )

@@ -192,12 +192,17 @@ def check_against_htcondor(case, folder, max_jobs):
     dialect, recorded = next(iter(case.outcomes.items()))
     snapshot = Snapshot.read(case.write(folder), htcondor=dialect)
     won = {match["job"]: match for match in recorded["matches"]}
-    fitted = {match.job for match in negotiate(snapshot).leftover_matches}
+    result = negotiate(snapshot)
+    # The recordings end with the cycle, so they do not have what the startds then do.
+    fitted = {match.job for match in result.leftover_matches}
+    refused = {refusal.match.job for refusal in result.refused_matches}
     for ad in case.jobs[:: -(-len(case.jobs) // max_jobs)]:
         job = f"{ad['ClusterId']}.{ad['ProcId']}"
         explanation = why(snapshot, job)
         json.dumps(dataclasses.asdict(explanation))
-        assert (explanation.outcome == "matched") == (job in won or job in fitted), explanation.verdict
+        assert (explanation.outcome == "matched") == (job in won.keys() - refused | fitted), (
+            explanation.verdict
+        )
         counts = [stage.slots for stage in explanation.funnel]
         assert counts == sorted(counts, reverse=True), (explanation.verdict, counts)
         check_suggestions(snapshot, job, explanation)
