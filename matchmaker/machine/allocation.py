@@ -46,6 +46,15 @@ def allocation_of(dslot: Attributes, pslot: Attributes, environment: Environment
     return Allocation(amounts, devices)
 
 
+def free_devices(pslot: Attributes) -> Changes:
+    """Return the attributes in which a slot says how many devices it has free, and which."""
+    attributes: Changes = {}
+    for name in resource_names(pslot):
+        if name not in STANDARD_RESOURCES and (free := available_devices(pslot, name)) is not None:
+            attributes |= availability(name, free)
+    return attributes
+
+
 def reclaimed(
     pslot: Attributes, amounts: Amounts, dslot: Attributes, environment: Environment
 ) -> Allocation | None:

@@ -16,7 +16,7 @@ from matchmaker.machine.allocation import Allocation
 from matchmaker.machine.claims import slot_accepts
 from matchmaker.machine.devices import available_devices, choose_devices
 from matchmaker.machine.hypothetical import HypotheticalDslot
-from matchmaker.machine.overlay import Overlay
+from matchmaker.machine.overlay import Changes, Overlay
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
     Amounts,
@@ -42,6 +42,7 @@ class Refusal(enum.Enum):
     END_OF_DRAIN = "the machine drains, and has no job left to wait for"
     BAD_REQUEST = "the job asks for no core, or for an amount that is not a number"
     DEVICES = "too few of its free devices meet the job's requirement on them"
+    PREEMPTED_DEVICES = "it does not yet count the devices of the jobs that it has just evicted"
     DYNAMIC_SLOT = "the dynamic slot that it would carve does not accept the job"
 
 
@@ -88,6 +89,17 @@ class Carver:
                 if all(amount <= free[name] for name, amount in amounts.items()):
                     return self._bind(pslot, request, amounts, dialect)
         return Refusal.REQUIREMENTS
+
+    def overlooks_devices(self, pslot: Attributes, before: Changes, job: Attributes) -> bool:
+        """Return whether a slot that has just preempted for a job refuses it. `before` were its `free_devices`.
+
+        The startd counts its devices only at the next update, so its `Requirements` do not see the victims'.
+        """
+        return (
+            bool(before)
+            and not slot_accepts(Overlay(pslot, before), job, self._environment)
+            and slot_accepts(pslot, job, self._environment)
+        )
 
     def sends_leftovers(self, pslot: Attributes) -> bool:
         """Return whether the startd answers a claim with what is left of the slot, for the schedd to fill."""

@@ -46,8 +46,13 @@ class HypotheticalPslot(Overlay):
         self._carved: list[tuple[Allocation, Changes | None]] = []
         self._returned: list[Expr | None] = []  # their names
         for dslot in without:
-            self.update(after_return(self, allocation_of(dslot, pslot, environment), environment))
-            self._returned.append(dslot.get("name"))
+            self.take_back(dslot)
+
+    def take_back(self, dslot: Attributes) -> None:
+        """Return one of the dynamic slots that the slot advertises."""
+        environment = self._environment
+        self.update(after_return(self, allocation_of(dslot, self._ad, environment), environment))
+        self._returned.append(dslot.get("name"))
 
     def carve(self, allocation: Allocation, claim: Changes | None = None) -> None:
         self.update(after_carving(self, allocation, self._environment))

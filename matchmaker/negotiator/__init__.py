@@ -20,7 +20,13 @@ from matchmaker.negotiator.accountant import (
 from matchmaker.negotiator.cycle import Negotiator, negotiate
 from matchmaker.negotiator.difference import Difference, compare_cycles
 from matchmaker.negotiator.fairshare import allocate, group_tree
-from matchmaker.negotiator.jobs import JOB_PRIORITIES, Autoclusterer, is_schedd_figure, submitter_of
+from matchmaker.negotiator.jobs import (
+    JOB_PRIORITIES,
+    WEIGHT_OF_SLOT,
+    Autoclusterer,
+    is_schedd_figure,
+    submitter_of,
+)
 from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS, parse_limits
 from matchmaker.negotiator.results import Match, RefusedMatch, Rejection, RejectionReason, Result, Stats
 from matchmaker.negotiator.trace import CycleTrace, JobTrace, MatchTrace, SearchTrace
@@ -31,6 +37,7 @@ __all__ = [
     "JOB_RANK",
     "MIN_PRIORITY",
     "OUTRANKS",
+    "WEIGHT_OF_SLOT",
     "Autoclusterer",
     "CycleAccountant",
     "CycleTrace",

@@ -140,7 +140,9 @@ class Scheduler:
             config, evaluator, store.next_id, host=host, domain=domain, schedds=members
         )
         self._periodic_policy = PeriodicPolicy(config, queue, evaluator, timers)
-        self._job_table = JobTable(autoclusterer, members)
+        self._job_table = JobTable(
+            autoclusterer, members, with_weights=policy.has_groups or policy.submitter_constraint is not None
+        )
         self._claims = claims = ClaimTable(config, members, evaluator, timers, store.next_id)
         self._dedicated = DedicatedScheduler(
             dedicated_scheduler_name(queue.host), policy, startds, claims, evaluator, timers
@@ -380,6 +382,7 @@ class Scheduler:
             self._claims.stop_waiting(slot.claim)
             self._startd.activate_claim(slot, job, task)
         self._schedd.list_job(job)
+        self._job_table.weigh(job, slots[0])
         for slot in slots:
             self._route(self._startd.apply_policy(slot))
 

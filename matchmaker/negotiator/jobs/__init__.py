@@ -2,7 +2,7 @@
 
 from matchmaker.negotiator.jobs.autoclusterer import Autoclusterer
 from matchmaker.negotiator.jobs.order import JOB_PRIORITIES, JobOrder
-from matchmaker.negotiator.jobs.queues import ScheddQueues
+from matchmaker.negotiator.jobs.queues import WEIGHT_OF_SLOT, ScheddQueues
 from matchmaker.negotiator.jobs.request_ads import RequestAds
 from matchmaker.negotiator.jobs.significant import negotiator_significant_attrs, policy_expressions
 from matchmaker.negotiator.jobs.submitter_constraint import is_schedd_figure
@@ -11,6 +11,7 @@ from matchmaker.negotiator.jobs.submitter_queue import JobSpan, OfferedJobs, Sch
 
 __all__ = [
     "JOB_PRIORITIES",
+    "WEIGHT_OF_SLOT",
     "Autoclusterer",
     "JobOrder",
     "JobSpan",

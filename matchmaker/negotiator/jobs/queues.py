@@ -30,6 +30,8 @@ _HELD: Final = parse("JobStatus == 5")
 _TRANSFERRING_INPUT: Final = parse("TransferringInput")
 READY: Final = parse("(CurrentHosts ?: 0) < (MaxHosts ?: 1) && (JobCoolDownExpiration ?: 0) <= time()")
 """Whether a schedd looks for a slot for an idle job."""
+WEIGHT_OF_SLOT: Final = "WeightOfSlot"
+"""The attribute in which our own scheduler says what a running job's slot weighs."""
 
 
 class ScheddQueues:
@@ -79,7 +81,7 @@ class ScheddQueues:
         demand = [0.0] * len(submitters)
         if policy.has_groups:
             demand = np.bincount(
-                self._queue_numbers, self._job_weights() * is_active, len(submitters)
+                self._queue_numbers, self._job_weights(is_running) * is_active, len(submitters)
             ).tolist()
         spans = self.order.spans(self.offered, self.schedds, len(submitters))
         self.all = [
@@ -154,11 +156,17 @@ class ScheddQueues:
                 significant[name] = significant.get(name, 0) | rows
         return significant
 
-    def _job_weights(self) -> Numbers:
+    def _job_weights(self, is_running: NDArray[np.bool_]) -> Numbers:
+        """Return what each job adds to its submitter's demand. One that runs weighs as much as its slot."""
         schedd_of = self._snapshot.job_ids.schedd
         weights = np.ones(len(schedd_of))
         for number, schedd in enumerate(self.schedds):
             at_this_schedd = np.trunc(self._jobs.numbers(job_weight(schedd.policy), default=1.0))
+            recorded = "MachineAttrSlotWeight0" if schedd.policy.weighs_jobs else "MachineAttrCpus0"
+            for name in (recorded, WEIGHT_OF_SLOT):
+                if name in self._snapshot.jobs:
+                    of_slot = self._snapshot.jobs.column(name).finite_numbers()
+                    at_this_schedd = np.where(is_running & ~np.isnan(of_slot), of_slot, at_this_schedd)
             weights = np.where(schedd_of == number, at_this_schedd, weights)
         return weights
 
@@ -166,7 +174,7 @@ class ScheddQueues:
         self, constraint: SubmitterConstraint, masks: Mapping[str, NDArray[np.bool_]]
     ) -> None:
         """Leave out the submitters that the constraint hides. `masks` are the jobs that each count is of."""
-        weights, size = self._job_weights(), len(self.all)
+        weights, size = self._job_weights(masks["RunningJobs"]), len(self.all)
         counts = {
             name: np.bincount(self._queue_numbers[mask], minlength=size) for name, mask in masks.items()
         }
@@ -182,7 +190,7 @@ class ScheddQueues:
 
 
 def job_weight(policy: ScheddPolicy) -> Expr:
-    """Return the expression by which a schedd counts a job toward its submitter's demand."""
+    """Return the expression by which a schedd counts an idle job toward its submitter's demand."""
     return policy.job_weight or _for_requested_size(policy.slot_weight if policy.weighs_jobs else Ref("Cpus"))
 
 

@@ -27,13 +27,17 @@ _MATCH_COUNTERS: Final = {name: parse(f"({name} ?: 0) + 1") for name in ("CurMat
 
 
 class PslotMatch(NamedTuple):
-    """A match on a partitionable slot, whose leftovers the schedd may use after the cycle."""
+    """A match on a partitionable slot, whose leftovers the schedd may use after the cycle.
+
+    One on any other slot is among them only if that drains, since its startd may then refuse it.
+    """
 
     match: Match
     slot_row: int
     queue: SubmitterQueue
     position: int  # of the matched job
     resources: Mapping[str, Scalar]  # replace the slot's own, if it preempts dynamic slots
+    is_partitionable: bool
 
 
 class Claims:
@@ -61,6 +65,7 @@ class Claims:
         self.may_run_out_of_claim_ids = bool(consumption.rows)  # only a slot that is carved here can
         self._offline = slots.where("Offline")
         self._rematchable = slots.where("WantAdRevaluate")  # these stay in the cycle when they are matched
+        self._may_refuse = slots.partitionable | slots.where("Draining")
         self._unusual = consumption.rows | self._offline | self._rematchable
         # The last answer of `_slots_for_next_job`, with the span and the slots' version that it is for.
         self._next_job_cache: tuple[JobSpan | None, object, RowSet] = None, None, 0
@@ -118,9 +123,9 @@ class Claims:
             )
             self.matches.append(match)
             if served:
-                if slots.partitionable & bit:
-                    resources = pslot.resources if pslot else {}
-                    self.pslot_matches.append(PslotMatch(match, row, queue, served.next, resources))
+                if self._may_refuse & bit:
+                    resources, divides = pslot.resources if pslot else {}, bool(slots.partitionable & bit)
+                    self.pslot_matches.append(PslotMatch(match, row, queue, served.next, resources, divides))
                 served.next += 1
                 schedd.room -= 1
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,16 @@ from classad.columnar import (
     to_mask,
     to_row_set,
 )
-from classad.model import Literal
+from classad.model import Literal, Scalar
 from classad.syntax import parse_shared
-from matchmaker.machine import as_amount, consumption_attributes, parse_resource_names
+from matchmaker.machine import (
+    Overlay,
+    as_amount,
+    consumption_attributes,
+    evaluate_amount,
+    own_amount,
+    parse_resource_names,
+)
 from matchmaker.negotiator.matching.expressions import MatchExpressions
 from matchmaker.negotiator.matching.requests import ResourceRequest
 from matchmaker.negotiator.slots import SlotPool
@@ -40,7 +48,7 @@ class ConsumptionPolicies:
         self._slots, self._expressions = slots, expressions
         self._by_resources = _slots_by_resources(slots)
         self.rows: RowSet = sum(self._by_resources.values())
-        self._cores = slots.numbers("Cpus", 1.0) if self.rows else np.empty(0)
+        self._claim_ids = slots.numbers("NumClaims ?: Cpus", 1.0) if self.rows else np.empty(0)
         self._claims_used: dict[int, int] = defaultdict(int)
         self._after_carving: TableEvaluator | None = None
         self._last_offer: tuple[KeyTuple, object, ConsumptionOffer] | None = (
@@ -57,16 +65,39 @@ class ConsumptionPolicies:
         return offer
 
     def has_claim_id(self, row: int) -> bool:
-        """Return whether a slot can be matched again. A startd offers `NUM_CLAIMS` ids, or one for each core."""
-        return self._claims_used[row] < (self._slots.policy.claims_per_slot or max(1, self._cores.item(row)))
+        """Return whether a slot can be matched again. A startd offers `NUM_CLAIMS` ids, or one for each core.
+
+        Its ad tells how many. They do not become fewer as its cores are taken.
+        """
+        return self._claims_used[row] < (
+            self._slots.policy.claims_per_slot or max(1, self._claim_ids.item(row))
+        )
 
     def carve(self, row: int, request: ResourceRequest) -> None:
         """Take what the request consumes out of a slot's ad, and use up one of its claim ids."""
         slots, amounts = self._slots, self.offer(request).amounts
         self._claims_used[row] += 1
-        names = next(names for names, rows in self._by_resources.items() if rows >> row & 1)
+        names = self._resources_of(row)
         left = {name: slots.numbers(f"MY.{name}", 0.0).item(row) - amounts[name].item(row) for name in names}
         slots.set_row(row, {name: as_amount(number) for name, number in left.items()})
+
+    def cost_after_preempting(
+        self, row: int, request: ResourceRequest, resources: Mapping[str, Scalar]
+    ) -> float:
+        """Return how much weight a slot would lose to the request, once preemption has given it these resources."""
+        slot, environment = Overlay(self._slots.table.row(row), resources), self._slots.environment
+        names = self._resources_of(row)
+        job = {**{f"request{name}": Literal(0) for name in names}, **request.ad}
+        left = {
+            name: own_amount(slot, name, environment)
+            - (evaluate_amount(slot.get(f"consumption{name}"), slot, job, environment) or 0)
+            for name in names
+        }
+        before, after = (own_amount(ad, "SlotWeight", environment) for ad in (slot, Overlay(slot, left)))
+        return before - after
+
+    def _resources_of(self, row: int) -> tuple[str, ...]:
+        return next(names for names, rows in self._by_resources.items() if rows >> row & 1)
 
     def _compute_offer(self, request: ResourceRequest) -> ConsumptionOffer:
         slots, matching = self._slots, 0

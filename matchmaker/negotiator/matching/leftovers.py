@@ -18,6 +18,7 @@ from matchmaker.machine import (
     Refusal,
     StartdConfigs,
     asks_for_more_than_is_left,
+    free_devices,
     own_amount,
     startd_name,
 )
@@ -102,7 +103,7 @@ class PslotClaims:
             if spans is not None and matched is not last_match[matched.slot_row]:
                 self._put_back(matched.queue, position)
                 continue
-            if refusal := self._carve(matched, position):
+            if refusal := self._answer(matched) if spans is None else self._carve(matched, position):
                 self._put_back(matched.queue, position)
                 if spans is None:
                     refusals.append(RefusedMatch(matched.match, refusal))
@@ -118,12 +119,31 @@ class PslotClaims:
     def _pslot(self, matched: PslotMatch) -> HypotheticalPslot:
         """Return a matched slot as the claims so far have left it. With a consumption policy it has several."""
         if (row := matched.slot_row) not in self._pslots:
-            slots = self._snapshot.slots
-            rows = (self._slot_rows.get(name) for name in matched.match.dslots)
-            victims = [slots.row(victim) for victim in rows if victim is not None]
-            self._pslots[row] = HypotheticalPslot(_DecodedAd(slots.row(row)), self._environment, victims)
-            self._pslots[row].update(matched.resources)  # these also count victims that have no ad
+            self._pslots[row] = HypotheticalPslot(
+                _DecodedAd(self._snapshot.slots.row(row)), self._environment
+            )
         return self._pslots[row]
+
+    def _answer(self, matched: PslotMatch) -> Refusal | None:
+        """Have a startd answer the claim for one of the negotiator's matches."""
+        slot, startd = self._pslot(matched), startd_name(matched.match.slot)
+        if slot.get("draining") == _TRUE and self._drain_time_left.get(startd, 0) < END_OF_DRAIN:
+            return Refusal.END_OF_DRAIN
+        if matched.match.dslots:
+            devices = free_devices(slot)
+            self._preempt(matched)
+            if self._carver.overlooks_devices(slot, devices, self._job(matched.position)):
+                return Refusal.PREEMPTED_DEVICES
+        return self._carve(matched, matched.position) if matched.is_partitionable else None
+
+    def _preempt(self, matched: PslotMatch) -> None:
+        """Give a slot back the dynamic slots that its match evicts."""
+        pslot, rows = self._pslot(matched), [self._slot_rows.get(name) for name in matched.match.dslots]
+        for row in rows:
+            if row is not None:
+                pslot.take_back(self._snapshot.slots.row(row))
+        if None in rows:
+            pslot.update(matched.resources)  # the negotiator's sums, which count victims that have no ad
 
     @cached_property
     def _slot_rows(self) -> dict[str | None, int]:
@@ -142,9 +162,7 @@ class PslotClaims:
 
     def _carve(self, matched: PslotMatch, position: int) -> Refusal | None:
         """Have the matched slot's startd carve a dynamic slot for the job at this position."""
-        pslot, job, startd = self._pslot(matched), self._job(position), startd_name(matched.match.slot)
-        if pslot.get("draining") == _TRUE and self._drain_time_left.get(startd, 0) < END_OF_DRAIN:
-            return Refusal.END_OF_DRAIN
+        pslot, job = self._pslot(matched), self._job(position)
         if isinstance(answer := self._carver.allocate(pslot, job), Refusal):
             return answer
         pslot.carve(answer, _claim_attributes(job, matched.match))
@@ -153,7 +171,8 @@ class PslotClaims:
     def _has_leftovers(self, matched: PslotMatch) -> bool:
         pslot = self._pslot(matched)
         return (
-            matched.queue.schedd.room > 0
+            matched.is_partitionable
+            and matched.queue.schedd.room > 0
             and own_amount(pslot, "Cpus", self._environment) > 0
             and self._carver.sends_leftovers(pslot)
         )

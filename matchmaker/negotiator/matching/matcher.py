@@ -139,7 +139,12 @@ class Matcher:
         costs = self._consumption.offer(request).costs if self._consumption.rows else self._slots.weights
         if candidates.pslots:
             costs = costs.copy()
-            costs[list(candidates.pslots)] = [pslot.weight for pslot in candidates.pslots.values()]
+            for row, pslot in candidates.pslots.items():
+                costs[row] = (
+                    self._consumption.cost_after_preempting(row, request, pslot.resources)
+                    if self._consumption.rows >> row & 1
+                    else pslot.weight
+                )
         return costs
 
     def open_to(self, schedd: str) -> RowSet:

@@ -15,7 +15,7 @@ import numpy as np
 from classad.columnar import AdTable, Column
 from classad.model import Expr
 from matchmaker.config import ScheddPolicy
-from matchmaker.negotiator import JOB_PRIORITIES, Autoclusterer, submitter_of
+from matchmaker.negotiator import JOB_PRIORITIES, WEIGHT_OF_SLOT, Autoclusterer, submitter_of
 from matchmaker.scheduler.model import Ad, Job, JobId, Status
 from matchmaker.scheduler.schedd.members import HOME_SCHEDD, MemberSchedds
 
@@ -47,9 +47,11 @@ class JobTable:
     """The jobs that want a slot or have one, kept up to date at the cost of what has changed.
 
     A job keeps its row until it leaves the queue, so from one cycle to the next often only `JobStatus` changes.
+    `with_weights`, the table also says what each running job's slot weighs.
     """
 
-    def __init__(self, autoclusterer: Autoclusterer, schedds: MemberSchedds) -> None:
+    def __init__(self, autoclusterer: Autoclusterer, schedds: MemberSchedds, *, with_weights: bool) -> None:
+        self._with_weights = with_weights
         self._autoclusterer = autoclusterer
         self._schedds = schedds
         self._policies = [ScheddPolicy(schedd.config) for schedd in schedds]
@@ -66,6 +68,7 @@ class JobTable:
         self._cluster_ids = array("q")
         self._proc_ids = array("q")
         self._statuses = array("q")
+        self._weights = array("d")
         self._table_without_statuses: AdTable | None = None
 
         # Each submitter's idle jobs in the order in which they would run, and how many each autocluster has.
@@ -122,6 +125,12 @@ class JobTable:
         else:
             self._statuses[row] = Status.RUNNING
 
+    def weigh(self, job: Job, slot: Ad) -> None:
+        """Take note of the slot on which a job has started."""
+        if self._with_weights and (row := self._rows.get(job.id)) is not None:
+            by_weight = self._policies[self._schedds.index_of(job)].weighs_jobs
+            self._weights[row] = slot.number("SlotWeight" if by_weight else "Cpus", 1)
+
     def hide(self, job: Job) -> None:
         """Keep the job out of negotiation."""
         self._remove_from_idle(job)
@@ -149,6 +158,7 @@ class JobTable:
             self._cluster_ids.append(job.id.cluster)
             self._proc_ids.append(job.id.proc)
             self._statuses.append(status)
+            self._weights.append(1)
         else:
             self._autocluster_rows[row] = autocluster.row
             self._statuses[row] = status
@@ -172,6 +182,7 @@ class JobTable:
         kept = list(self._rows.values())
         for column in (self._autocluster_rows, self._cluster_ids, self._proc_ids, self._statuses):
             column[:] = array("q", map(column.__getitem__, kept))
+        self._weights = array("d", map(self._weights.__getitem__, kept))
         self._jobs = [self._jobs[row] for row in kept]
         self._rows = dict(zip(self._rows, range(len(kept)), strict=True))
         self._table_without_statuses = None
@@ -208,8 +219,10 @@ class JobTable:
             }
             shared = self._autocluster_table.take(np.array(self._autocluster_rows))
             self._table_without_statuses = shared.with_columns(own_columns)
-        statuses = _EACH_STATUS.take(np.array(self._statuses) - 1)
-        return self._table_without_statuses.with_columns({"JobStatus": statuses})
+        columns = {"JobStatus": _EACH_STATUS.take(np.array(self._statuses) - 1)}
+        if self._with_weights:
+            columns[WEIGHT_OF_SLOT] = Column.of_amounts(np.array(self._weights))
+        return self._table_without_statuses.with_columns(columns)
 
     def _shared_ad(self, autocluster: Autocluster) -> dict[str, Any]:
         ad: dict[str, Any] = dict(autocluster.ad.own.values())

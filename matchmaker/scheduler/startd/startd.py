@@ -8,7 +8,15 @@ from typing import NamedTuple
 from classad.columnar import AdTable
 from classad.syntax import parse, unparse
 from matchmaker.config import Policy
-from matchmaker.machine import END_OF_DRAIN, Allocation, Carver, StartdConfigs, slot_accepts, slot_weight
+from matchmaker.machine import (
+    END_OF_DRAIN,
+    Allocation,
+    Carver,
+    StartdConfigs,
+    free_devices,
+    slot_accepts,
+    slot_weight,
+)
 from matchmaker.scheduler.model import (
     DRAINED_STATES,
     PREEMPTING_STATES,
@@ -107,21 +115,31 @@ class Startd:
         Their resources are free at once, while the jobs are still dying. None gets any time to vacate.
         """
         assert claim.job is not None
+        if self._is_closed(pslot):
+            return [ClaimRefused(claim)]
         claim.rank = pslot.rank_of(claim.job, self._evaluator)
-        events = []
+        events, devices = [], free_devices(pslot)
         for dslot in dslots:
             events += self.vacate(dslot, _preemption_reason(claim, dslot.number("CurrentRank")), fast=True)
             if dslot.name in pslot.children:
                 pslot.strip(dslot, self._evaluator)
         self._changed[pslot] = None
+        if self._carver.overlooks_devices(pslot, devices, claim.job):
+            return [*events, ClaimRefused(claim)]
         return events + self.request_claim(pslot, claim)
+
+    def _is_closed(self, slot: Slot) -> bool:
+        """Return whether a slot refuses every claim, because it is broken or its drain is nearly over."""
+        drain = slot.machine.drain
+        return bool(slot.fault) or (
+            drain is not None and drain.retirement_left(self._clock.now) < END_OF_DRAIN
+        )
 
     def _try_claim(self, slot: Slot, claim: Claim) -> list[DaemonEvent] | None:
         """Like `request_claim`, but return None for a refusal."""
         job = claim.job
         assert job is not None
-        drain = slot.machine.drain
-        if slot.fault or (drain is not None and drain.retirement_left(self._clock.now) < END_OF_DRAIN):
+        if self._is_closed(slot):
             return None
         if slot.partitionable:
             if (allocation := self._carver.size_for(slot, job)) is None:

@@ -52,6 +52,43 @@ CASES = {
         priority_factors={"ann": 500, "bob": 1000},
         jobs=[Submission("queue 8", "ann"), Submission("request_cpus = 2\nqueue", "bob")],
     ),
+    # The slot's second match preempts, and its first does not.
+    "consumption-policy-then-preemption": Plan(
+        machines=["NUM_CPUS = 2\nCONSUMPTION_POLICY = True\nRANK = TARGET.Urgent =?= true"],
+        knobs="ALLOW_PSLOT_PREEMPTION = True",
+        earlier_jobs=[Submission("queue")],
+        jobs=[Submission("queue"), Submission("My.Urgent = true\nqueue")],
+    ),
+    # Each match costs the one core that it consumes, and not the victim's two, so a second fits into the quota.
+    "consumption-policy-prices-preemption": Plan(
+        machines=["CONSUMPTION_POLICY = True"],
+        knobs="ALLOW_PSLOT_PREEMPTION = True\nPREEMPTION_REQUIREMENTS = True\n"
+        "GROUP_NAMES = physics, biology\nGROUP_QUOTA_physics = 2\nGROUP_QUOTA_biology = 4",
+        earlier_jobs=[Submission("request_cpus = 2\nqueue 2", "bob", "biology")],
+        jobs=[
+            Submission("queue", group="physics"),
+            Submission("request_memory = 256\nqueue", group="physics"),
+        ],
+    ),
+    # A running job adds its slot's four cores to its group's demand, and not the one that it asked for.
+    "demand-counts-the-slot": Plan(
+        machines=["SLOT_TYPE_1_PARTITIONABLE = False", "NUM_CPUS = 1\nSTART = TARGET.ClusterId > 1"],
+        knobs="GROUP_NAMES = physics\nGROUP_QUOTA_physics = 5",
+        earlier_jobs=[Submission("queue", group="physics")],
+        jobs=[Submission("queue", group="physics")],
+    ),
+    "end-of-drain-on-a-static-slot": Plan(
+        machines=["NUM_CPUS = 1\nSLOT_TYPE_1_PARTITIONABLE = False", "NUM_CPUS = 4"],
+        earlier_drain=Drain("m1", "graceful", start="true"),
+        jobs=[Submission("queue 2")],
+    ),
+    # The startd kills the job that has the GPU, and then refuses the claim for lack of one.
+    "pslot-preemption-overlooks-devices": Plan(
+        machines=["RANK = TARGET.RequestCpus\n" + invented_gpus("8.0/40960")],
+        knobs="ALLOW_PSLOT_PREEMPTION = True",
+        earlier_jobs=[Submission("request_gpus = 1\nqueue")],
+        jobs=[Submission("request_cpus = 2\nrequest_gpus = 1\nqueue")],
+    ),
     # While it drains, a slot's ad has neither its START nor its limits.
     "resumes-with-its-requirements": Plan(
         machines=[

@@ -70,19 +70,15 @@ def _of_the_negotiator(recording):
     if matches != recording.matches:
         yield f"matches: ours {matches}, HTCondor's {recording.matches}"
         return
-    # A job that started, but not where the negotiator put it, got leftovers.
-    running_before = _jobs_on(
-        Ad(None, recording.before.slots.row(row)) for row in range(len(recording.before.slots))
-    )
+    slots = recording.before.slots
+    running_before = _jobs_on(Ad(None, slots.row(row)) for row in range(len(slots)))
+    # A match names the partitionable slot that is carved, or the dynamic slot that is preempted.
     real = {
-        job: pslot
+        job: slot if [job, slot] in recording.matches else re.sub(r"_\d+@", "@", slot)
         for job, slot in _jobs_on(map(_parsed, recording.after)).items()
-        for pslot in [re.sub(r"_\d+@", "@", slot)]
-        if job not in running_before and [job, slot] not in matches and [job, pslot] not in matches
+        if job not in running_before
     }
-    yield from _of_mappings(
-        "leftovers for", {match.job: match.slot for match in result.leftover_matches}, real
-    )
+    yield from _of_mappings("start of", {match.job: match.slot for match in result.starts}, real)
 
 
 def _after_one_cycle(snapshot):

@@ -12,7 +12,7 @@ from matchmaker.scheduler.schedd import JobTable, MemberSchedd, MemberSchedds
 def test_only_a_significant_attribute_parts_a_job_from_its_cluster():
     slots = AdTable([{"Name": "slot1", "Requirements": parse('TARGET.Project == "bio"')}])
     autoclusterer = Autoclusterer(slots, Config(), StartdConfigs(Config()), [(Config(), {})])
-    table = JobTable(autoclusterer, MemberSchedds(MemberSchedd("", Config())))
+    table = JobTable(autoclusterer, MemberSchedds(MemberSchedd("", Config())), with_weights=False)
     cluster = Ad({"Owner": "ann", "Project": "bio"})
     plain, evicted, other = (
         table.autocluster_of(Job(JobId(1, proc), Ad(own, cluster)))
