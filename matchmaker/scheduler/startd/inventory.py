@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from classad.formats import read_lines
 from classad.model import Expr, Literal, Record
 from matchmaker.config import Config, dialect_named
 from matchmaker.machine import device_attribute, device_ids
+
+_RESERVED_NAMES = ("CPU", "CPUS", "DISK", "SWAP", "MEM", "MEMORY", "RAM")
 
 
 class Inventory(NamedTuple):
@@ -33,7 +36,8 @@ def read_inventory(config: Config, scratch: Path) -> Inventory:
     inventory = Inventory(totals, {}, {})
     for name, knob in _resource_knobs(config).items():
         offline = _count_or_ids(config, f"OFFLINE_{knob}")
-        if "\n" in config.text(knob).string:
+        text = config.text(knob).string
+        if "\n" in text or re.match(rf"Detected{re.escape(name)}\s*=", text, re.IGNORECASE):
             supply, device_ads = _discovered(config, knob, name)
             inventory.device_ads.update(device_ads)
         else:
@@ -51,12 +55,16 @@ def _resource_knobs(config: Config) -> dict[str, str]:
     allowed = {name.upper() for name in config.strings("MACHINE_RESOURCE_NAMES")}
     knobs = {}
     for knob in config.explicit_names():
-        name = knob.removeprefix("MACHINE_RESOURCE_")
-        if name.startswith("INVENTORY_") and name != knob and config.get(knob):
-            advice = f"give what it prints as {knob.replace('INVENTORY_', '', 1)} @=end"
+        found = re.fullmatch(r"MACHINE_RESOURCE_(?!NAMES$)(INVENTORY_)?(\w+)", knob)
+        if found is None or not config.get(knob) or (allowed and found[2] not in allowed):
+            continue
+        inventory, name = found.groups()
+        if inventory:
+            advice = f"give what it prints as MACHINE_RESOURCE_{name} @=end"
             raise config.error(knob, f"runs a command, which we never do: {advice}")
-        if name not in (knob, "NAMES") and config.get(knob) and (not allowed or name in allowed):
-            knobs["GPUs" if name == "GPUS" else name.title()] = knob
+        if name in _RESERVED_NAMES:
+            raise config.error(knob, "has a name that HTCondor reserves: set NUM_CPUS, MEMORY or DISK")
+        knobs["GPUs" if name == "GPUS" else name.title()] = knob
     return knobs
 
 

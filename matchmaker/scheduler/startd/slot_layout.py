@@ -70,9 +70,9 @@ def _slot_plans(config: Config, totals: dict[str, int]) -> list[_SlotPlan]:
     plans: list[_SlotPlan] = []
     for type_id in type_ids:
         knob = f"SLOT_TYPE_{type_id}"
-        if config.boolean(f"{knob}_BACKFILL"):
-            raise config.error(f"{knob}_BACKFILL", "asks for backfill slots, which are not modelled")
         count = config.integer(f"NUM_SLOTS_TYPE_{type_id}")
+        if count and config.boolean(f"{knob}_BACKFILL"):
+            raise config.error(f"{knob}_BACKFILL", "asks for backfill slots, which are not modelled")
         plan = _SlotPlan(
             type_id, _parse_shares(config, knob, totals), config.boolean(f"{knob}_PARTITIONABLE")
         )

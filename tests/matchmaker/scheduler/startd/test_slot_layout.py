@@ -69,9 +69,29 @@ def test_a_custom_resource_is_shared_out(virtual):
         ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = 2\n@end", r"pool.conf:\d.* needs DetectedGPUs"),
         ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = [\n@end", r"pool.conf:\d.* is not an ad"),
         ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1_BACKFILL = true", "pool.conf:4.* not modelled"),
+        ("MACHINE_RESOURCE_Cpus = 3", "pool.conf:3.* reserves: set NUM_CPUS"),
         ("NUM_SLOTS = 1e9", "more than 10,000 slots"),
     ],
 )
 def test_slots_that_cannot_be(text, message):
     with pytest.raises(InputError, match=message):
         slots(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "NUM_SLOTS_TYPE_1 = 0\nSLOT_TYPE_1_BACKFILL = true",
+        "use FEATURE : GPUs\nMACHINE_RESOURCE_NAMES = Fpgas",
+    ],
+)
+def test_what_is_switched_off_is_not_refused(text):
+    assert len(slots(text)) == 1
+
+
+@pytest.mark.parametrize(("detected", "gpus"), [("0", 0), ('"CUDA0, CUDA1"', 2)])
+def test_discovery_may_print_only_one_line(virtual, detected, gpus):
+    pool = virtual(f"MACHINE_RESOURCE_GPUs @=end\nDetectedGPUs={detected}\n@end")
+    pool.run(1)
+    [slot] = pool.slots()
+    assert (slot["GPUs"], slot.text("AssignedGPUs")) == (gpus, "CUDA0,CUDA1" if gpus else "")
