@@ -23,7 +23,7 @@ from matchmaker.machine.claims import (
     slot_accepts,
     symmetric_match,
 )
-from matchmaker.machine.devices import assignment, device_attribute, device_ids, named_device
+from matchmaker.machine.devices import assigned_ids, assignment, device_attribute, device_ids, named_device
 from matchmaker.machine.draining import (
     DRAIN_SCHEDULES,
     DRAINING_ESTIMATES,
@@ -81,6 +81,7 @@ __all__ = [
     "allocation_of",
     "as_amount",
     "asks_for_more_than_is_left",
+    "assigned_ids",
     "assignment",
     "child_list",
     "concurrency_limits",

@@ -30,6 +30,7 @@ from classad.model import (
     without_parens,
 )
 from matchmaker.machine.overlay import Changes
+from matchmaker.machine.resources import STANDARD_RESOURCES, resource_names
 
 
 class Device(NamedTuple):
@@ -56,6 +57,15 @@ def device_ids(slot: Attributes, attribute: str) -> list[str]:
     """Return the ids in an attribute such as `AssignedGPUs` or `OfflineGPUs`."""
     tree = slot.get(attribute.lower())
     return re.findall(r"[^\s,]+", tree.value) if type(tree) is Literal and type(tree.value) is str else []
+
+
+def assigned_ids(slot: Attributes) -> dict[str, list[str]]:
+    """Return the ids that a slot holds of each resource that is a list of devices. It may hold none."""
+    return {
+        name: device_ids(slot, f"Assigned{name}")
+        for name in resource_names(slot)
+        if name not in STANDARD_RESOURCES and slot.get(f"available{name.lower()}") is not None
+    }
 
 
 def assigned_devices(slot: Attributes, resource: str) -> list[Device]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from matchmaker.scheduler.model import Exit, Job
@@ -13,7 +14,7 @@ from matchmaker.scheduler.model import Exit, Job
 class Task:
     """The part of a run that is on one slot: all of it, or one node of a parallel job. No id is ever used twice.
 
-    `elapsed` is how long an adopted task has already run.
+    `elapsed` is how long an adopted task has already run. `devices` has the ids that its slot holds, by resource.
     """
 
     id: str
@@ -23,6 +24,7 @@ class Task:
     node: int = 0
     nodes: int = 1
     elapsed: float = 0.0
+    devices: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 class Signal(enum.Enum):

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -24,6 +25,7 @@ from matchmaker.scheduler.model import Exit, HoldCode
 _TASK_VARIABLE = "_MATCHMAKER_TASK"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _USAGE_SECONDS = 2.0
+_NO_GPU = "10000"  # HTCondor's ordinal that no GPU has. With the variables unset, a job would see them all.
 
 
 def _read_json(path: Path) -> Any:
@@ -32,6 +34,16 @@ def _read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
+
+
+def _device_variables(devices: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Return the environment that tells a job which devices are its own, as under HTCondor's defaults."""
+    variables = {f"_CONDOR_Assigned{name}": ",".join(ids) for name, ids in devices.items() if ids}
+    if "GPUs" in devices:
+        gpus = variables.setdefault("_CONDOR_AssignedGPUs", _NO_GPU)
+        variables["CUDA_VISIBLE_DEVICES"] = gpus.replace("CUDA", "")
+        variables["GPU_DEVICE_ORDINAL"] = gpus.replace("CUDA", "").replace("OCL", "")
+    return variables
 
 
 class ProcessExecutor:
@@ -119,7 +131,7 @@ class ProcessExecutor:
         }
         overrides |= {"_CONDOR_PROCNO": str(task.node), "_CONDOR_NPROCS": str(task.nodes)}
         return asdict(line) | {
-            "env": defaults | line.env | overrides,
+            "env": defaults | line.env | overrides | _device_variables(task.devices),
             "kill_signal": signal.Signals.__members__.get(task.job.text("KillSig"), signal.SIGTERM),
             "lease": task.job.number("JobLeaseDuration"),
             "lease_file": str(self._lease),

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from classad.syntax import parse
+from matchmaker.machine import assigned_ids
 from matchmaker.scheduler.execution import Ending, MemoryUsage, Signal, Task, TaskExecutor, TaskResult
 from matchmaker.scheduler.model import (
     ACTIVE_STATUSES,
@@ -100,12 +101,25 @@ class Shadows:
         if len(slots) > 1:
             job.set(RemoteHosts=",".join(slot.name for slot in slots))
         job.set(CpusProvisioned=cpus[0], MemoryProvisioned=slots[0].number("Memory"))
+        devices = [assigned_ids(slot) for slot in slots]
+        for resource, ids in devices[0].items():
+            if ids:
+                job.put(f"Assigned{resource}", ",".join(ids))
         shadow = self.by_run[run] = Shadow(run, job, slots[0].name)
         self._changed[shadow] = None
         for node, slot in enumerate(slots):
             task_id = f"{run}-{node}" if node else run
             shadow.tasks[task_id], self.by_task[task_id] = slot, shadow
-            task = Task(task_id, job, slot.name, cpus[node], node, nodes=len(slots), elapsed=now - started)
+            task = Task(
+                task_id,
+                job,
+                slot.name,
+                cpus[node],
+                node,
+                nodes=len(slots),
+                elapsed=now - started,
+                devices=devices[node],
+            )
             self._orders.append(partial(launch, task))
         return shadow
 

@@ -162,6 +162,20 @@ def test_a_parallel_job_and_its_environment(live):
     assert [path.name for path in live.folder.runs.iterdir()] == ["lease"]
 
 
+def test_a_job_is_told_its_devices(live):
+    """As with a real starter of 23.9.6, except that one fails to strip `CUDA` as its default config asks."""
+    script = 'echo "$_CONDOR_AssignedGPUs $CUDA_VISIBLE_DEVICES $GPU_DEVICE_ORDINAL $_CONDOR_AssignedFpgas"'
+    live.add(script, "output = with\nrequest_gpus = 2\nrequest_Fpgas = 1")
+    live.add(
+        script, "output = without\nenvironment = CUDA_VISIBLE_DEVICES=0\nrequirements = TARGET.GPUs == 0"
+    )
+    config = "MACHINE_RESOURCE_GPUs = CUDA0, CUDA1\nMACHINE_RESOURCE_Fpgas = left\nCLAIM_WORKLIFE = 0"
+    assert live.start(config, "--until-empty").wait(60) == 0
+    assert live.text("with") == "CUDA0,CUDA1 0,1 0,1 left\n"
+    assert live.text("without") == "10000 10000 10000 \n"
+    assert [live.job(job).text("AssignedGPUs") for job in ("1.0", "2.0")] == ["CUDA0,CUDA1", ""]
+
+
 def test_one_daemon_to_a_pool_and_a_polite_end(live, cli):
     [job] = live.add("echo $$ > pid; sleep 600")
     live.start()
