@@ -25,8 +25,8 @@ from matchmaker.cli.snapshot_options import (
     snapshot_options,
     variants_to_try,
 )
-from matchmaker.negotiator import compare_cycles, negotiate
-from matchmaker.snapshot import Variant, omissions_of_change
+from matchmaker.negotiator import Result, compare_cycles, negotiate
+from matchmaker.snapshot import Omissions, Snapshot, Variant, omissions_of_change
 
 _AS_IT_IS: Final = "\0"  # what --diff is without a file; no path holds this character
 
@@ -81,15 +81,15 @@ def command(
         unknown = omissions_of_change(variants[0].config, variants[1].config, "negotiator").not_modelled
         if format == "json":
             cycles = {
-                "before": result.as_dict() | omitted.as_dict(),
-                "after": after.as_dict() | omitted_after.as_dict(),
+                "before": _as_dict(result, omitted, pool),
+                "after": _as_dict(after, omitted_after, pool),
             }
             print_json(change.as_dict() | {"unknown_effects": unknown} | cycles)
         else:
             print_difference(change, unknown, all_matches=all_matches)
             print_omissions(omitted_after)
     elif format == "json":
-        print_json(result.as_dict() | omitted.as_dict())
+        print_json(_as_dict(result, omitted, pool))
     else:
         print_summary(result)
         print_submitters(result)
@@ -97,3 +97,7 @@ def command(
             click.echo()
             print_matches([*result.matches, *result.leftover_matches], dict(result.refused_matches))
         print_omissions(omitted)
+
+
+def _as_dict(result: Result, omitted: Omissions, pool: Snapshot) -> dict[str, Any]:
+    return result.as_dict() | omitted.as_dict() | {"warnings": [*pool.warnings, *result.warnings]}

@@ -59,12 +59,12 @@ def command(
         raise click.UsageError("name a JOB, or a --slot")
     if snapshot is not None and names_live_pool:
         raise click.UsageError("name a SNAPSHOT or a live pool, not both")
-    omitted = Omissions()
+    omitted, warnings = Omissions(), list[str]()
     if snapshot is not None or names_parts:
         pool = read_snapshot(snapshot, **parts)
         (variant,) = variants_to_try(pool, [None], settings, user="negotiator")
         pool, omitted = apply_variant(variant, pool)
-        explanation = why(pool, job, slot)
+        explanation, warnings = why(pool, job, slot), list(pool.warnings)
     elif settings or any(parts.values()):
         raise click.UsageError(
             "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
@@ -73,7 +73,7 @@ def command(
         live = open_pool(**pool_arguments)
         explanation = why_in_pool(live, job, slot) if isinstance(live, Pool) else live.why(job, slot)
     if format == "json":
-        click.echo(json.dumps(dataclasses.asdict(explanation) | omitted.as_dict()))
+        click.echo(json.dumps(dataclasses.asdict(explanation) | omitted.as_dict() | {"warnings": warnings}))
     else:
         print_explanation(explanation)
         print_omissions(omitted)

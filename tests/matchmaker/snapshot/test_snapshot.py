@@ -2,6 +2,7 @@
 
 import dataclasses
 import gzip
+import json
 import os
 import shutil
 from pathlib import Path
@@ -156,6 +157,16 @@ def test_every_command_repeats_the_warnings(command, folder):
     result = CliRunner().invoke(main, [name, str(folder), *arguments])
     assert result.exit_code == 0, result.output
     assert result.stderr.count("warning: The queue of ap2 could not be read.\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "part"),
+    [("negotiate", ""), ("why 1.0", ""), ("negotiate --set RANK=1 --diff", "after")],
+)
+def test_json_has_them_too(command, part, folder):
+    name, *arguments = command.split()
+    printed = json.loads(CliRunner().invoke(main, [name, str(folder), "--format", "json", *arguments]).stdout)
+    assert (printed[part] if part else printed)["warnings"] == ["The queue of ap2 could not be read."]
 
 
 def test_a_simulation_keeps_them_among_its_assumptions():
