@@ -42,8 +42,11 @@ def new_folder(path: Path) -> Iterator[Path]:
     """
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError("this already exists; name a new folder", os.fspath(path))
-    path.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".snapshot-", dir=path.absolute().parent) as scratch:
+    if path.exists() and path.samefile(os.curdir):  # the draft would take its place, under the user's feet
+        raise InputError("this is the current folder; name a new one", os.fspath(path))
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".snapshot-", dir=path.parent) as scratch:
         draft = Path(scratch, "draft")
         draft.mkdir()
         yield draft
@@ -67,8 +70,9 @@ class Folder:
         self._inner: list[Folder] = []
 
     def find(self, name: str) -> Path | None:
-        """Return the file of this name, or its gzipped form."""
-        path = self._found[name] = self._by_name.get(name.lower()) or self._by_name.get(f"{name.lower()}.gz")
+        """Return the file of this name. One of ads may be gzipped."""
+        gzipped = self._by_name.get(f"{name.lower()}.gz") if name.endswith(".ads") else None
+        path = self._found[name] = self._by_name.get(name.lower()) or gzipped
         if path in self._unread:
             self._unread.remove(path)
         return path
@@ -96,7 +100,8 @@ class Folder:
             elif (meant := self._meant(path)) is None:
                 continue
             elif (read := self._found[meant]) is None:
-                warnings.append(f"{path} is not read. To use it, rename it to {meant}.")
+                step = "unpack" if path.suffix.lower() == ".gz" else "rename"
+                warnings.append(f"{path} is not read. To use it, {step} it to {meant}.")
             elif path.name.lower().removesuffix(".gz") == meant:
                 warnings.append(f"{path} is not read, since {read.name} is.")
         return warnings + [warning for inner in self._inner for warning in inner.passed_over()]

@@ -25,6 +25,7 @@ from matchmaker.snapshot.daemon_configs import (
     read_startd_configs,
 )
 from matchmaker.snapshot.folders import CONFIG_FILE, WARNINGS_FILE, Folder, new_folder
+from matchmaker.snapshot.long_form import write_long
 
 if TYPE_CHECKING:
     from matchmaker.snapshot.redaction import Redactor
@@ -188,7 +189,7 @@ class Snapshot:
             whole = draft / "whole.ads"
             for name in dict.fromkeys(("jobs", *TABLES)):
                 if len(table := getattr(self, name)) or name in _REQUIRED_TABLES:
-                    table.write(whole)
+                    write_long(table, whole)
                     with whole.open("rb") as lines, (draft / f"{name}.ads").open("wb") as file:
                         file.writelines(redactor.ads(lines, are_jobs=name == "jobs"))
             whole.unlink()

@@ -48,6 +48,26 @@ def test_a_written_snapshot_negotiates_the_same(tmp_path):
         Snapshot([], []).write(tmp_path / "second")
 
 
+def test_strings_that_a_line_cannot_hold_are_changed_to_fit(tmp_path):
+    odd = job(1, "ann", HoldReason="a\r\nb", Folders=["C:\\", "x\ny"], Folder="C:\\", Share=0.1 + 0.2)
+    Snapshot([], [odd, job(2, "bo")]).write(tmp_path / "out")
+    first, second = Snapshot.read(tmp_path / "out").jobs
+    assert (first["HoldReason"], first["Folders"]) == ("a\r\\nb", ["C:\\ ", "x\\ny"])
+    assert (first["Folder"], first["Share"]) == ("C:\\", 0.1 + 0.2)
+    assert "HoldReason" not in second
+
+
+def test_an_empty_folder_is_filled_unless_it_is_the_current_one(tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "link").symlink_to("empty")
+    monkeypatch.chdir(tmp_path / "empty")
+    with pytest.raises(InputError, match="this is the current folder"):
+        Snapshot([], []).write(".")
+    monkeypatch.chdir(tmp_path)
+    Snapshot([], []).write("link")
+    assert (tmp_path / "empty/slots.ads").exists()
+
+
 def test_knobs_and_names_of_schedds_survive_writing(tmp_path):
     config = Config.parse('A = 1\nB = $(A) + size("$(DOLLAR)(A)")\nC @=x\none\ntwo\n@x')
     Snapshot([], [], config=config, schedd_configs={"../ap@x": config}).write(tmp_path / "out")
@@ -179,6 +199,7 @@ def test_a_simulation_keeps_them_among_its_assumptions():
         ("condor_config.txt", "rename it to condor_config."),
         ("Condor-Config", "rename it to condor_config."),
         ("condor_config.local", "rename it to condor_config."),
+        ("condor_config.gz", "unpack it to condor_config."),
         ("priority.ads", "rename it to priorities.ads."),
         ("userprio.txt", "rename it to priorities.ads."),
         ("priorities.ads.txt", "rename it to priorities.ads."),
