@@ -27,7 +27,7 @@ from classad.syntax.literals import (
 )
 from classad.syntax.parser import parse
 from classad.syntax.pretty_printer import unparse_pretty
-from classad.syntax.printer import show, sorted_bindings, unparse
+from classad.syntax.printer import precedence, show, sorted_bindings, unparse
 from classad.syntax.text_cache import TextCache
 from classad.syntax.times import (
     calendar_fields,
@@ -60,6 +60,7 @@ __all__ = [
     "parse",
     "parse_record",
     "parse_shared",
+    "precedence",
     "read_abstime",
     "read_number",
     "read_reltime",

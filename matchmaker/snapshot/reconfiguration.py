@@ -7,6 +7,7 @@ from functools import cache
 from typing import Final
 
 from matchmaker.config import Config, find_knob
+from matchmaker.snapshot.torn_macros import marker
 
 _OWN_VALUES: Final = "the slot's ad"  # what errors give as the file
 
@@ -35,6 +36,7 @@ class Reconfiguration:
             and before.text(name).string == after.text(name).string
         )
         self.of_daemon = cache(self._of_daemon)
+        self.marked = cache(self._marked)
 
     def _of_daemon(self, own: Config) -> Config:
         """Return what a daemon's own config becomes."""
@@ -56,6 +58,10 @@ class Reconfiguration:
         if not values:
             return self.after
         return self.after.rebased(self._kept, self._kept.with_values(values, _OWN_VALUES))
+
+    def _marked(self, own: Config | None, *macros: str) -> Config:
+        """Return a startd's new config, with a marker wherever the change uses the old value of these macros."""
+        return self.of_slot(own, {macro: marker(macro) for macro in macros}).for_subsystem("STARTD")
 
     def repeats_extension(self, knob: str) -> bool:
         """Return whether the config that is replaced already added to the knob's default, as in `X = $(X) + 1`.

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,12 +14,13 @@ from numpy.typing import NDArray
 
 from classad import InputError
 from classad.columnar import MISSING, AdTable, Column, compile
-from classad.model import Attributes, Conditional, Expr, Literal, Logical
+from classad.model import Attributes, Expr, Literal
 from classad.syntax import unparse
 from matchmaker.config import SLOT_ATTRIBUTES, Config, dialect_named, find_knob, without_slot_prefix
 from matchmaker.machine import SlotConfig, StartdConfigs, startd_name
 from matchmaker.snapshot.reconfiguration import Reconfiguration
 from matchmaker.snapshot.snapshot import Snapshot
+from matchmaker.snapshot.torn_macros import torn_macro_notes
 
 _STARTD_COLUMN: Final = "_StartdConfig"
 
@@ -141,7 +141,7 @@ def _effect(
             or (is_set and has_own and name not in values and _text(before, old_name) != _text(after, name))
         ):
             effect.attributes[attribute] = after.config.expression(name) or _if_empty(knob, after.config)
-            effect.notes += _precedence_notes(after.config, name, before, dict(own_values))
+            effect.notes += _torn_macros(change, before, has_own, dict(own_values), name)
         elif knob in changed and without_slot_prefix(name) != name:
             effect.notes.append(f"{knob} does not reach {{}}, on which {name} wins.")
     return effect
@@ -159,21 +159,19 @@ def _if_empty(knob: str, config: Config) -> Expr | None:
     return Literal(0.0) if knob == "RANK" else None
 
 
-def _precedence_notes(after: Config, name: str, before: SlotConfig, own: dict[str, Expr]) -> list[str]:
-    """Warn of `$(START) && X` where the slot's own is `A || B`. A macro is text, so X then binds only to B."""
-    definition = after.table.find(name)
-    macro = re.escape(f"$({name})")
-    if not (
-        definition and re.search(rf"{macro}\s*&&|&&\s*{macro}", definition.written.string, re.IGNORECASE)
-    ):
-        return []
-    with suppress(InputError):
-        match own.get(name) or before.config.expression(name):
-            case Logical("||") | Conditional():
-                return [
-                    f"On {{}}, $({name}) has an outermost || or ?:, so && joins only one part of it, as in "
-                    f"HTCondor. Write ($({name})) for the whole."
-                ]
+def _torn_macros(
+    change: Reconfiguration, before: SlotConfig, has_own: bool, own: Mapping[str, Expr], name: str
+) -> list[str]:
+    """Return a note for each of the slot's own policies that does not stay whole in the new value of `name`."""
+    values = {}
+    with suppress(InputError):  # a marker is no value for `if` or $INT
+        for macro in sorted(change.macros):
+            if without_slot_prefix(macro) in SLOT_ATTRIBUTES and not change.repeats_extension(macro):
+                is_kept = has_own or change.only_adds
+                if value := own.get(macro) or (before.config.expression(macro) if is_kept else None):
+                    values[macro] = value
+        if values and (marked := change.marked(before.config if has_own else None, *values).expression(name)):
+            return list(torn_macro_notes(marked, values))
     return []
 
 

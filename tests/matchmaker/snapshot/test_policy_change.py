@@ -146,6 +146,27 @@ def test_a_macro_is_text_as_in_htcondor_and_a_note_says_where_that_may_surprise(
     assert not with_setting(snapshot, "START = ($(START)) && X").notes
 
 
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("SLOT_TYPE_1_START = $(START) && X", "$(START) has an outermost ||, so && takes"),
+        ("START = X && $(START:True)", "$(START) has an outermost ||, so && takes"),
+        ("START = !$(START)", "$(START) has an outermost ||, so ! takes"),
+        ("OLD = $(RANK)\nSTART = $(OLD) * 2 > 1", "$(RANK) has an outermost +, so * takes"),
+        ("RANK = 5 - $(RANK)", "$(RANK) has an outermost +, so - takes"),
+        ("PREEMPT = $(PREEMPT) || X", "$(PREEMPT) has an outermost ?:, so || takes"),
+        ("RANK = 5 + $(RANK) - 1", None),
+        ("START = $(START) || X", None),
+        ("START = ($(START)) && X\nSTART = $(START) && Y", None),
+        ("START = C\nSTART = $(START) && Y", None),
+    ],
+)
+def test_the_note_is_given_wherever_a_slots_own_value_is_torn_apart(text, note):
+    slots = [slot("a", Start=parse("A || B"), Rank=parse("A + B"), SlotTypeID=1)]
+    notes = with_setting(pool(slots, [], "PREEMPT = A ? B : C"), text).notes
+    assert [note in each for each in notes] == ([True] if note else [])
+
+
 def test_an_empty_start_is_refused_where_a_startd_would_exit():
     snapshot = replace(pool([slot("a")], []), config=Config("24.0"))
     with pytest.raises(InputError, match=r"START is empty, and a startd of HTCondor 24\.0 then exits"):
