@@ -13,6 +13,7 @@ from matchmaker.config.dialects import (
     dialect_for,
     dialect_named,
     knob_defaults,
+    release_for,
     template_texts,
 )
 from matchmaker.config.host import (
@@ -119,6 +120,7 @@ __all__ = [
     "local_config",
     "logical_lines",
     "platform_of",
+    "release_for",
     "startd_job_attrs",
     "template_texts",
     "this_machine",

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from classad import InputError
 from classad.columnar import AdTable
-from matchmaker.config import Config, Knob, config_text, dialect_for, find_knob
+from matchmaker.config import Config, Knob, config_text, dialect_for, find_knob, release_for
 from matchmaker.snapshot.folders import CONFIG_FILE, SCHEDD_CONFIGS, STARTD_CONFIGS, Folder
 
 _INDEX: Final = "machines.json"
@@ -59,7 +59,7 @@ class ConfigWriter:
             self._write(self._folder / STARTD_CONFIGS / file, config)
             asked = [name for name in names if name not in unasked]
             alike = [name for name in names if name in unasked]
-            index.append(_IndexEntry(file, config.version, asked, alike)._asdict())
+            index.append(_IndexEntry(file, config.release, asked, alike)._asdict())
         if index:
             (self._folder / STARTD_CONFIGS / _INDEX).write_text(json.dumps(index, indent=1) + "\n")
 
@@ -77,12 +77,12 @@ def read_schedd_configs(
     if own_versions and len(schedds):
         ads = zip(schedds.column("Name").strings(), schedds.column("CondorVersion").strings(), strict=True)
         versions = {
-            name: dialect for name, version in ads if name and (dialect := dialect_for(version or ""))
+            name: release for name, version in ads if name and (release := release_for(version or ""))
         }
     configs = {
         name: pool_config.for_version(version)
         for name, version in versions.items()
-        if version != pool_config.version
+        if dialect_for(version) != pool_config.version
     }
     for path in folder.inner(SCHEDD_CONFIGS).find_all(".conf"):
         name = unquote(path.stem)
@@ -102,7 +102,7 @@ def read_startd_configs(
     for entry in _read_index(index):
         if (path := inner.find(entry.config)) is None:
             raise InputError(f"there is no {entry.config} beside this file", str(index))
-        config = Config.read(path, (own_versions and dialect_for(entry.htcondor)) or version)
+        config = Config.read(path, (own_versions and release_for(entry.htcondor)) or version)
         configs |= dict.fromkeys([*entry.asked, *entry.alike], config)
         unasked.update(entry.alike)
     return configs, frozenset(unasked)

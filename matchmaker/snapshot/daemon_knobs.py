@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Final
 
-from matchmaker.config import KNOBS, find_knob, is_captured
+from matchmaker.config import KNOBS, dialect_named, find_knob, is_captured
 from matchmaker.snapshot.condor_tools import CondorTools, NoAnswer
 
 # A knob in the output of `condor_config_val -dump`: `NAME = value`, or a block from `NAME @=tag` to `@tag`.
@@ -65,7 +65,7 @@ def _says_nothing(name: str, values: Mapping[str, str], version: str) -> bool:
     """
     if (knob := find_knob(name)) is None:
         return False
-    default = knob.default_in(version) or ""
+    default = knob.default_in(dialect_named(version).name) or ""
     if other := _ONE_MACRO.fullmatch(default):
         return values[name] == values.get(other[1].upper())
     return "simulator" not in knob.honoured_by and values[name].lower() == default.lower()

@@ -15,7 +15,7 @@ from classad import InputError
 from classad.columnar import AdTable
 from classad.formats import FilePath
 from classad.model import encode
-from matchmaker.config import DEFAULT_DIALECT, Config, dialect_for
+from matchmaker.config import DEFAULT_DIALECT, Config, release_for
 from matchmaker.snapshot.ad_checks import JobIds, check_kind, read_job_ids
 from matchmaker.snapshot.clock import pool_clock
 from matchmaker.snapshot.daemon_configs import (
@@ -144,7 +144,7 @@ class Snapshot:
         }
         for name, table in tables.items():
             check_kind(table, name)
-        version = htcondor or _captured_dialect(tables["negotiator"]) or DEFAULT_DIALECT
+        version = htcondor or _captured_release(tables["negotiator"]) or DEFAULT_DIALECT
         config_path = config or home.find(CONFIG_FILE)
         pool_config = Config.read(config_path, version) if config_path else Config(version)
         schedd_configs = read_schedd_configs(home, tables["schedds"], pool_config, own_versions=not htcondor)
@@ -219,5 +219,5 @@ def _read_warnings(folder: Folder) -> list[str]:
     return [line.strip() for line in lines if line.strip()]
 
 
-def _captured_dialect(negotiator: AdTable) -> str | None:
-    return dialect_for(str(negotiator[0].get("CondorVersion", ""))) if len(negotiator) else None
+def _captured_release(negotiator: AdTable) -> str | None:
+    return release_for(str(negotiator[0].get("CondorVersion", ""))) if len(negotiator) else None

@@ -14,7 +14,7 @@ from zlib import crc32
 
 from classad.columnar import AdTable
 from classad.model import Literal, encode
-from matchmaker.config import Config, dialect_for
+from matchmaker.config import Config, release_for
 from matchmaker.machine import startd_name
 from matchmaker.snapshot.condor_tools import CondorTools, NoAnswer
 from matchmaker.snapshot.daemon_knobs import ask_for_knobs
@@ -55,7 +55,7 @@ class _Answer(NamedTuple):
 def survey_startds(tools: CondorTools, slots: AdTable, version: str, sample: int | None = None) -> Survey:
     """Ask `sample` machines of each kind, by default as `SMALL_POOL` and `SAMPLE` say.
 
-    `version` is the dialect of a startd that does not give its own.
+    `version` is the release of a startd that does not give its own.
     """
     kinds = _kinds(slots, version)
     total = sum(map(len, kinds))
@@ -99,8 +99,8 @@ def _kinds(slots: AdTable, version: str) -> list[list[_Startd]]:
     ):
         if slot and dynamic != Literal(True):
             name = startd_name(slot)
-            dialect = dialect_for(own_version or "") or version
-            startds[name] = _Startd(name, address, dialect, offline == Literal(True))
+            release = release_for(own_version or "") or version
+            startds[name] = _Startd(name, address, release, offline == Literal(True))
             classes[name].add(number)
     kinds: dict[Hashable, list[_Startd]] = defaultdict(list)
     # A hash spreads the sample over the racks, and picks the same machines each time.

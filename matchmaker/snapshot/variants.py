@@ -101,7 +101,8 @@ def _startd_attrs(snapshot: Snapshot) -> set[str]:
 def _base_variant(snapshot: Snapshot, file: str | None, settings: Sequence[str]) -> Variant:
     if file == "":
         raise InputError("the name of a config is empty")
-    variant = Variant.of(file, Config.read(file, snapshot.dialect)) if file else Variant.as_it_is(snapshot)
+    release = snapshot.config.release
+    variant = Variant.of(file, Config.read(file, release)) if file else Variant.as_it_is(snapshot)
     return variant.with_lines(settings, _SET, file or "; ".join(settings)) if settings else variant
 
 

@@ -7,6 +7,7 @@ from matchmaker.config.dialects.dialect import (
     Dialect,
     dialect_for,
     dialect_named,
+    release_for,
     version_numbers,
 )
 
@@ -18,6 +19,7 @@ __all__ = [
     "dialect_for",
     "dialect_named",
     "knob_defaults",
+    "release_for",
     "release_number",
     "template_texts",
     "version_numbers",

@@ -102,10 +102,7 @@ _RELEASE: Final = re.compile(r"(\d{1,4})\.(\d{1,4})(\.\d{1,4})?", re.ASCII)
 @lru_cache(maxsize=64)
 def dialect_named(name: str) -> Dialect:
     """Return the dialect of this name, or that of a release such as `24.0.12`. Raise `InputError` for any other."""
-    is_known = _RELEASE.fullmatch(name) and (
-        version_numbers(_OLDEST_RELEASE) <= version_numbers(name)[:2] <= version_numbers(DEFAULT_DIALECT)
-    )
-    if not is_known or not (nearest := dialect_for(name)):
+    if not _is_known(name) or not (nearest := dialect_for(name)):
         raise InputError(
             f"the version of HTCondor must be {', '.join(DIALECTS)} or another release "
             f"from {_OLDEST_RELEASE} to {DEFAULT_DIALECT}, such as 24.0.12, not {name!r}"
@@ -120,6 +117,18 @@ def dialect_for(version: str) -> str | None:
         return None
     release = version_numbers(found[0])
     return next(name for name, dialect in DIALECTS.items() if release >= dialect.nearest_from)
+
+
+def release_for(version: str) -> str | None:
+    """Return the release in a `CondorVersion` string, or the nearest dialect if it is older or newer than we know."""
+    found = _RELEASE.search(version)
+    return found[0] if found and _is_known(found[0]) else dialect_for(version)
+
+
+def _is_known(release: str) -> bool:
+    return bool(_RELEASE.fullmatch(release)) and (
+        version_numbers(_OLDEST_RELEASE) <= version_numbers(release)[:2] <= version_numbers(DEFAULT_DIALECT)
+    )
 
 
 def version_numbers(version: str) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import pytest
 
 from classad import InputError
 from classad.syntax import parse, unparse_spaced
-from matchmaker import Config, negotiate
+from matchmaker import Config, Snapshot, negotiate
 from matchmaker.negotiator import compare_cycles
 from matchmaker.snapshot import changed_knobs, read_variants, what_if
 from tests.support.small_pools import busy, jobs, pool, slot
@@ -165,6 +165,21 @@ def test_the_note_is_given_wherever_a_slots_own_value_is_torn_apart(text, note):
     slots = [slot("a", Start=parse("A || B"), Rank=parse("A + B"), SlotTypeID=1)]
     notes = with_setting(pool(slots, [], "PREEMPT = A ? B : C"), text).notes
     assert [note in each for each in notes] == ([True] if note else [])
+
+
+@pytest.mark.parametrize("how", ["named", "captured", "the startd's own"])
+@pytest.mark.parametrize(("release", "rank"), [("24.0.2", "1"), ("24.0.5", "2"), ("24.4.0", "3")])
+def test_if_version_in_a_file_tests_the_release(how, release, rank, tmp_path):
+    file = tmp_path / "new.conf"
+    file.write_text("if version >= 24.3\nRANK = 3\nelif version >= 24.0.5\nRANK = 2\nelse\nRANK = 1\nendif")
+    parts = {
+        "captured": {"negotiator": [{"CondorVersion": f"$CondorVersion: {release} 2025-01-06 $"}]},
+        "the startd's own": {"startd_configs": {"a": Config(release)}},
+    }
+    Snapshot([slot("slot1@a")], [], **parts.get(how, {})).write(tmp_path / "out")
+    snapshot = Snapshot.read(tmp_path / "out", htcondor=release if how == "named" else None)
+    (variant,), _ = read_variants(snapshot, [str(file)])
+    assert advertised(variant.applied_to(snapshot), "Rank") == [rank]
 
 
 def test_an_empty_start_is_refused_where_a_startd_would_exit():
