@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from classad import InputError
-from classad.columnar import compile
+from classad.columnar import AdTable, compile
 from classad.interpreter import attr_refs
 from classad.model import Expr, Literal
 from classad.syntax import unparse
@@ -81,7 +81,12 @@ def omissions(snapshot: Snapshot, user: Component = "negotiator", before: Config
         _overruled_by_the_ads(snapshot, before or snapshot.config, user),
         "The config sets {}, but no slot advertises that value, and the slots' ads count. Use --set to apply it.",
     )
-    _add_lacking(found, snapshot, user)
+    if not _is_whole_config_of_the_pool(before or snapshot.config, slots):
+        _add_lacking_knobs(found, snapshot, user)
+    if not len(snapshot.priorities) and not len(snapshot.negotiator) and _has_rivals(snapshot, user):
+        found.add_lacking(
+            [_PRIORITIES], "The snapshot has no {}, so every submitter begins with no past usage."
+        )
     return found
 
 
@@ -188,7 +193,13 @@ def _policies(config: Config) -> Iterator[tuple[str, Expr]]:
                     yield name, tree
 
 
-def _add_lacking(found: Omissions, snapshot: Snapshot, user: Component) -> None:
+def _is_whole_config_of_the_pool(config: Config, slots: AdTable) -> bool:
+    """Return whether a config was dumped on the pool's only machine, as that of `matchmaker run` is."""
+    host = config.explicit("FULL_HOSTNAME") if config.origin("DETECTED_CORES") else None
+    return bool(host) and set(slots.column("Machine").strings()) == {host}
+
+
+def _add_lacking_knobs(found: Omissions, snapshot: Snapshot, user: Component) -> None:
     """Add the knobs that sites often set, and of which the snapshot does not say whether this one does."""
     config, slots = snapshot.config, snapshot.slots
     given = {knob.name for name in config.explicit_names() if (knob := knob_row(name, config))}
@@ -200,7 +211,8 @@ def _add_lacking(found: Omissions, snapshot: Snapshot, user: Component) -> None:
         and knob.name not in given
         and ("PartitionableSlot" in slots or not knob.name.startswith(_FOR_PARTITIONABLE_SLOTS))
     ]
-    if not snapshot.startd_configs:  # a capture that asks the startds asks the other daemons for these too
+    # A capture that has either of these parts asked the other daemons for all their knobs.
+    if not snapshot.startd_configs and not len(snapshot.submitters):
         # Any config is taken to be all of the negotiator's, and an older capture kept what one cycle reads.
         has_config = any(
             text.strip() for file, text in config.table.files.items() if not file.startswith("--")
@@ -223,10 +235,6 @@ def _add_lacking(found: Omissions, snapshot: Snapshot, user: Component) -> None:
     if user == "simulator" and (count := len(snapshot.unasked_startds)):
         found.notes.append(
             f"Machines that were not asked are taken to have the policy of their kind: {count:,}."
-        )
-    if not len(snapshot.priorities) and not len(snapshot.negotiator) and _has_rivals(snapshot, user):
-        found.add_lacking(
-            [_PRIORITIES], "The snapshot has no {}, so every submitter begins with no past usage."
         )
 
 

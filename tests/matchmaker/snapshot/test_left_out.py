@@ -73,6 +73,18 @@ def test_an_older_capture_lacks_what_acts_over_time():
     }
 
 
+def test_a_capture_that_no_machine_answered_lacks_only_their_policy():
+    snapshot = replace(captured(), startd_configs={}, submitters=[{"Name": "ann@x"}])
+    assert set(omissions(snapshot, "simulator").lacking) == SLOT_POLICY
+
+
+@pytest.mark.parametrize(("machines", "lacks"), [("aa", False), ("ab", True)])
+def test_the_dumped_config_of_a_pools_only_machine_lacks_nothing(machines, lacks):
+    slots = [slot(f"slot{n}@{host}", Machine=host) for n, host in enumerate(machines, 1)]
+    snapshot = Snapshot(slots, [], config="DETECTED_CORES = 2\nFULL_HOSTNAME = a")
+    assert ("PREEMPT" in omissions(snapshot, "simulator").lacking) == lacks
+
+
 def test_rounding_and_defrag_are_lacking_only_where_slots_are_partitionable():
     static, partitionable = (
         set(omissions(Snapshot([slot("a", **more)], []), "simulator").lacking)
