@@ -62,11 +62,15 @@ _SECRET_FORMS: Final = [
         # A URL's user and password, but not a port, nor an image and its digest.
         r"://([^\s/:]*:(?!\d+/)(?:(?!://)\S)+|[^\s/]+)@(?!sha\d+:)",
         # A URL's arguments, such as the signature of a signed one.
-        r"""://[^\s?#,]*[?#]([\w.%-]+[=&][^\s,'"]*|[\w.%-]{20,})""",
+        r"""://(?:(?!://)[^\s?#,])*[?#]([\w.%-]+[=&][^\s,'"]*|[\w.%-]{20,})""",
         r"(?i)\b(?:bearer|authorization: *\w+) +([\w.~+/=-]{6,})",
         # NAME=value, --name value and "name": "value".
         rf"""(?i)(?:{_SECRET_WORD}|(?<![a-z])(?:key|pass|pwd|sig))(?:=(?![=?!])|["']? *: *(?=["'])) *({_VALUE})""",
         rf"(?i)(?<!\S)--?(?:[a-z]+[_-]){{0,3}}{_SECRET_WORD} +(?!-)({_VALUE})",
+        r"(?i)pass(?:word|wd|phrase): +([^\s'\"]+)",  # as YAML has it
+        # A login with no scheme, as in ann:password@host.
+        r"(?<!\S)[\w.-]+:([^\s/:@]+)@(?!sha\d+:)\w",
+        r"^(#cloud-config\b.*)",
         r"(?<!\S)(?:-u|--user)[ =][^\s:]+:(?!\d+(?!\S))(\S+)",
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----.*)",
         r"\b(eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)",  # a JSON web token, as IDTOKENS and SciTokens are
@@ -81,8 +85,8 @@ _ONE_VARIABLE: Final = re.compile(_VARIABLE)
 _SEVERAL_VARIABLES: Final = re.compile(rf"{_VARIABLE}.*?[\s;]'?\w+=", re.DOTALL)
 # Most lines have none of these, and need not be parsed.
 _HINT: Final = re.compile(
-    rb"""://\S*[@?#]|>#|\w=|-u |--user|eyj|a[ks]ia|gh[pousr]_|hf_|_pat_|glpat|xox|env|var|pass|pwd|secret"""
-    rb"|token|credential|cookie|sig|authoriz|bearer|key|data|claimid|capability"
+    rb"://(?:(?!://)\S)*[@?#]|:[^\s/:@]+@|#cloud|>#|\w=|-u |--user|eyj|a[ks]ia|gh[pousr]_|hf_|_pat_|glpat|xox"
+    rb"|env|var|pass|pwd|secret|token|credential|cookie|sig|authoriz|bearer|key|data|claimid|capability"
 )
 _ATTRIBUTE: Final = re.compile(r"('[^']*'|\w+)\s*=(.*)", re.DOTALL)
 _STAND_IN: Final = re.compile(r"redacted-[\da-f]{12}")
