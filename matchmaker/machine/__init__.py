@@ -33,7 +33,7 @@ from matchmaker.machine.draining import (
     RunningJob,
     draining_estimates,
 )
-from matchmaker.machine.hypothetical import HypotheticalPslot
+from matchmaker.machine.hypothetical import HypotheticalMachine, HypotheticalPslot
 from matchmaker.machine.measurements import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT
 from matchmaker.machine.overlay import Changes, Overlay
 from matchmaker.machine.requirements import resource_limits, usual_requirements
@@ -70,6 +70,7 @@ __all__ = [
     "ClaimReuse",
     "DrainRequest",
     "DrainSchedule",
+    "HypotheticalMachine",
     "HypotheticalPslot",
     "Overlay",
     "Refusal",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from classad.model import Attributes, Environment, Expr, ListExpr, Literal
 from matchmaker.machine.allocation import (
@@ -32,17 +33,29 @@ class HypotheticalDslot(Overlay):
         return None if is_child_list(name, tree) else tree
 
 
+@dataclass(slots=True)
+class HypotheticalMachine:
+    """What the slots of one machine share: how many more it has than its `TotalSlots` said."""
+
+    added_slots: int = 0
+
+
 class HypotheticalPslot(Overlay):
     """A partitionable slot from which more can be carved, or to which its dynamic slots can be returned."""
 
-    __slots__ = ("_carved", "_environment", "_returned")
+    __slots__ = ("_carved", "_environment", "_machine", "_returned")
 
     def __init__(
-        self, pslot: Attributes, environment: Environment, without: Iterable[Attributes] = ()
+        self,
+        pslot: Attributes,
+        environment: Environment,
+        without: Iterable[Attributes] = (),
+        machine: HypotheticalMachine | None = None,
     ) -> None:
         """`without` are dynamic slots that have gone. With all of them, this is the machine as if it were empty."""
         super().__init__(pslot, {})
         self._environment = environment
+        self._machine = machine or HypotheticalMachine()
         self._carved: list[tuple[Allocation, Changes | None]] = []
         self._returned: list[Expr | None] = []  # their names
         for dslot in without:
@@ -53,10 +66,12 @@ class HypotheticalPslot(Overlay):
         environment = self._environment
         self.update(after_return(self, allocation_of(dslot, self._ad, environment), environment))
         self._returned.append(dslot.get("name"))
+        self._machine.added_slots -= 1
 
     def carve(self, allocation: Allocation, claim: Changes | None = None) -> None:
         self.update(after_carving(self, allocation, self._environment))
         self._carved.append((allocation, claim))
+        self._machine.added_slots += 1
 
     def changes_with_carving(self, name: str) -> bool:
         """Return whether a further dynamic slot may change an attribute, given that one has been carved."""
@@ -66,7 +81,7 @@ class HypotheticalPslot(Overlay):
         tree = super().get(name)
         if name == "totalslots" and tree is not None:
             advertised = own_amount(self._ad, name, self._environment)
-            return Literal(advertised + len(self._carved) - len(self._returned))
+            return Literal(advertised + self._machine.added_slots)
         return self._child_list(name, tree) if is_child_list(name, tree) else tree
 
     def _child_list(self, name: str, advertised: Expr | None) -> ListExpr:

@@ -14,6 +14,7 @@ from matchmaker.machine import (
     END_OF_DRAIN,
     Carver,
     Changes,
+    HypotheticalMachine,
     HypotheticalPslot,
     Refusal,
     StartdConfigs,
@@ -73,6 +74,7 @@ class PslotClaims:
         self._matches, self._snapshot, self._order, self._environment = matches, snapshot, order, environment
         self._carver = Carver(startds, environment)
         self._pslots: dict[int, HypotheticalPslot] = {}  # by row, as the claims so far have left them
+        self._machines: dict[str, HypotheticalMachine] = defaultdict(HypotheticalMachine)
         self._refused_jobs: dict[SubmitterQueue, list[int]] = defaultdict(list)  # their positions, in order
 
     def refusals(self) -> list[RefusedMatch]:
@@ -119,9 +121,11 @@ class PslotClaims:
     def _pslot(self, matched: PslotMatch) -> HypotheticalPslot:
         """Return a matched slot as the claims so far have left it. With a consumption policy it has several."""
         if (row := matched.slot_row) not in self._pslots:
-            self._pslots[row] = HypotheticalPslot(
-                _DecodedAd(self._snapshot.slots.row(row)), self._environment
+            ad, machine = (
+                _DecodedAd(self._snapshot.slots.row(row)),
+                self._machines[startd_name(matched.match.slot)],
             )
+            self._pslots[row] = HypotheticalPslot(ad, self._environment, machine=machine)
         return self._pslots[row]
 
     def _answer(self, matched: PslotMatch) -> Refusal | None:

@@ -24,6 +24,14 @@ CASES = {
     "start-counts-children": Plan(
         machines=["NUM_CPUS = 8\nSTART = (NumDynamicSlots ?: 0) < 2"], jobs=[Submission("queue 6")]
     ),
+    # TotalSlots counts what is carved from either partitionable slot.
+    "start-counts-the-machines-slots": Plan(
+        machines=[
+            "NUM_CPUS = 8\nSLOT_TYPE_1 = 50%\nSLOT_TYPE_2 = 50%\nNUM_SLOTS_TYPE_2 = 1\n"
+            "SLOT_TYPE_2_PARTITIONABLE = True\nSTART = TotalSlots < 6"
+        ],
+        jobs=[Submission("queue 8")],
+    ),
     # With no RANK, a slot's CurrentRank is its job's own Rank.
     "no-rank": Plan(
         machines=["NUM_CPUS = 1", "RANK = 0"], jobs=[Submission("rank = TARGET.Memory\nqueue 2")]
