@@ -21,6 +21,7 @@ from classad.model import (
     and_operands,
     is_constant_list,
     own_attribute,
+    rewritten,
     without_parens,
 )
 from classad.syntax import unparse_spaced
@@ -118,7 +119,7 @@ class ClauseAnalysis:
         found = {}
         for clause in self.job_clauses:
             if clause.failing:
-                for name in external_names(clause.tree, self.job):
+                for name in external_names(rewritten(clause.tree, _without_device_test), self.job):
                     if name not in table:
                         likely = _likely_meant(name, [*table.names, *job_names])
                         found[name.lower()] = UnknownName(name, "slots", likely)
@@ -172,6 +173,13 @@ def _split(tree: Expr, ad: Mapping[str, Expr], depth: int = 0) -> Iterator[Expr]
         yield from _split(definition, ad, depth + 1)
     else:
         yield tree
+
+
+def _without_device_test(node: Expr) -> Expr:
+    """Blank the expression that `countMatches` or the like evaluates in nested ads. Its names are not the slot's."""
+    if isinstance(node, Call) and node.name.lower() in ("countmatches", "evalineachcontext"):
+        return Call(node.name, (Literal(True), *node.args[1:]))
+    return node
 
 
 def _likely_meant(name: str, known: Iterable[str]) -> str | None:

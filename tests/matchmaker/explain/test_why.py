@@ -77,6 +77,12 @@ def test_clauses_that_conflict():
     ]
 
 
+def test_a_property_of_a_gpu_is_not_taken_for_an_attribute_that_slots_lack():
+    counted = "countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= 1"
+    explanation = why_with_requirements(counted, RequireGPUs=parse("Capability >= 8.0"))
+    assert [unknown.name for unknown in explanation.unknown_names] == ["AvailableGPUs"]
+
+
 def test_a_misspelled_attribute():
     explanation = why_with_requirements("TARGET.Memroy > 1000")
     assert [dataclasses.astuple(name) for name in explanation.unknown_names] == [
