@@ -316,10 +316,11 @@ class Pool:
         def objection(slots: list[Ad], drain_id: str | None) -> str | None:
             if drain_id is not None:
                 return "is already draining"
-            failing = (
-                slot for slot in slots if test is not None and self._evaluator.value(test, slot) is not True
-            )
-            return next((f"fails the check on {slot.text('Name')}" for slot in failing), None)
+            for slot in slots:
+                if test is not None and (answer := self._evaluator.value(test, slot)) is not True:
+                    remark = "" if answer is False else ", where it is neither true nor false"
+                    return f"fails the check on {slot.text('Name')}{remark}"
+            return None
 
         return self._command_machines(names, request, objection)
 

@@ -176,6 +176,7 @@ def test_the_estimates_are_advertised_and_can_be_checked(virtual):
     for slot in (*pool.slots(), *pool.scheduler.slots.values()):
         assert [slot[name] for name in names] == [2000, now + 900, 220, now + 10]
     assert pool.drain(check=f"{names[0]} < 2000").refused == {"host": "fails the check on slot1@host"}
+    assert "neither true nor false" in pool.drain(check="Typo < 2000").refused["host"]
     assert pool.drain(check=f"{names[0]} <= 2000").done
 
 
