@@ -130,6 +130,7 @@ class Simulation:
             schedds=schedds,
         )
         self.scheduler.listeners.append(self._record_event)
+        self._earlier_drains = self._drain_totals(snapshot.now)
         self._snapshot_accounts = _accounts_in(snapshot, self._policy)
         self._arrivals = workload.arrivals(seed)
         self._next_arrival = next(self._arrivals, None)
@@ -240,6 +241,8 @@ class Simulation:
             metrics.record_unfinished(job)
         self._skipped["arrives after the run ends"] += max(0, self._workload.records - self._arrival_count)
         users = [metrics.users[name] for name in sorted(metrics.users)]
+        drains, unclaimed_time = self._drain_totals(self._snapshot.now + metrics.seconds)
+        earlier_drains, earlier_unclaimed_time = self._earlier_drains
         return Outcome(
             seed=self._seed,
             hours=self._hours,
@@ -252,7 +255,15 @@ class Simulation:
             assumptions=self._assumptions(),
             skipped=dict(self._set_aside + self._skipped),
             set_aside_jobs=self._set_aside.total(),
+            drains=drains - earlier_drains,
+            draining_idle_core_hours=(unclaimed_time - earlier_unclaimed_time) / 3600,
         )
+
+    def _drain_totals(self, now: float) -> tuple[int, float]:
+        """Return how many drains the machines have ever begun, and the core-seconds that those left unclaimed."""
+        machines = dict.fromkeys(slot.machine for slot in self.scheduler.slots.values())
+        histories = [machine.drain_history for machine in machines]
+        return sum(each.last_id for each in histories), sum(each.unclaimed_time_at(now) for each in histories)
 
     def _assumptions(self) -> list[str]:
         workload = self._workload

@@ -132,6 +132,8 @@ class Outcome:
     assumptions: list[str]
     skipped: dict[str, int]
     set_aside_jobs: int = 0
+    drains: int = 0
+    draining_idle_core_hours: float = 0.0
     not_modelled: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
 
@@ -160,6 +162,8 @@ class Outcome:
             "idle_core_hours": self.idle_core_hours,
             "utilisation": abs(round(1 - self.idle_core_hours / capacity, 12)),  # an empty pool gives just 0
             "set_aside_jobs": self.set_aside_jobs,
+            "drains": self.drains,
+            "draining_idle_core_hours": self.draining_idle_core_hours,
             **self.pool.as_dict(capacity),
             "users": {name: figures.as_dict(capacity) for name, figures in self.users.items()},
             "groups": {name: figures.as_dict(capacity) for name, figures in self.groups.items()},

@@ -50,6 +50,8 @@ def pool_table(comparison: Comparison) -> ReportTable:
             "earlier_badput_core_hours": "  work from before the snapshot",
             "running_core_hours": "still running, core-hours",
             "idle_core_hours": "idle, core-hours",
+            "draining_idle_core_hours": "  on draining machines",
+            "drains": "drains begun",
         },
         "evictions": {
             name: f"  by {name.removeprefix('preemptions_').replace('_', ' ')}"

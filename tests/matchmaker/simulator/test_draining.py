@@ -129,6 +129,14 @@ def test_defrag_cancels_only_its_own_drains(name, reason, is_cancelled):
     assert draining(run(machine("a", [60], **ads), config)[1]) == ([] if is_cancelled else ["a"])
 
 
+def test_what_draining_costs_in_idle_cores():
+    """Three cores wait half an hour for the job on the fourth. The totals from before the snapshot do not count."""
+    ads = {"MaxJobRetirementTime": 3600, "MachineMaxVacateTime": 0, "TotalMachineDrainingUnclaimedTime": 999}
+    outcome, _ = run(machine("a", [1800], **ads), DEFRAG + "DEFRAG_REQUIREMENTS = Cpus == 3", minutes=35)
+    figures = outcome.as_dict()
+    assert (figures["drains"], figures["draining_idle_core_hours"]) == (1, pytest.approx(1.5))
+
+
 def test_a_new_start_applies_only_after_the_drain():
     ads = {"Draining": True, "DrainReason": "Defrag cm", "Start": False, "MaxJobRetirementTime": 3600}
     snapshot = pool(machine("a", [1800], **ads), jobs=[job(1, "bo"), job(2, "di")])
