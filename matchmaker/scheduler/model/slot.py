@@ -95,26 +95,22 @@ class Slot(Ad):
     """
 
     __slots__ = (
-        *(
-            "allocation",
-            "children",
-            "claim",
-            "config",
-            "dslot_layer",
-            "fault",
-            "job",
-            "machine",
-            "max_vacate_time",
-        ),
-        *(
-            "name",
-            "partitionable",
-            "preempting_claim",
-            "pslot",
-            "state",
-            "suspended_at",
-            "task",
-        ),
+        "allocation",
+        "children",
+        "claim",
+        "config",
+        "dslot_layer",
+        "fault",
+        "job",
+        "machine",
+        "max_vacate_time",
+        "name",
+        "partitionable",
+        "preempting_claim",
+        "pslot",
+        "state",
+        "suspended_at",
+        "task",
     )
 
     def __init__(
