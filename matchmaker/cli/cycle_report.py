@@ -15,11 +15,11 @@ from matchmaker.snapshot import Omissions, abridged
 _MAX_LISTED = 20
 
 
-def print_warnings(result: Result) -> None:
-    for warning in result.warnings[:_MAX_LISTED]:
+def print_warnings(warnings: Sequence[str]) -> None:
+    for warning in warnings[:_MAX_LISTED]:
         click.echo(f"warning: {printable(warning)}", err=True)
-    if len(result.warnings) > _MAX_LISTED:
-        click.echo(f"warning: and {len(result.warnings) - _MAX_LISTED:,} more like these", err=True)
+    if len(warnings) > _MAX_LISTED:
+        click.echo(f"warning: and {len(warnings) - _MAX_LISTED:,} more like these", err=True)
 
 
 def print_omissions(omitted: Omissions) -> None:

@@ -73,10 +73,12 @@ def command(
         variants.insert(0, Variant.as_it_is(pool))
     changed, omitted = apply_variant(variants[0], pool)
     result = negotiate(changed, engine=engine)
-    print_warnings(result)
+    print_warnings(result.warnings)
     if other is not None:
         changed, omitted_after = apply_variant(variants[1], pool)
         after = negotiate(changed, engine=engine)
+        printed = set(result.warnings)
+        print_warnings([warning for warning in after.warnings if warning not in printed])
         change = compare_cycles(result, after)
         unknown = omissions_of_change(variants[0].config, variants[1].config, "negotiator").not_modelled
         if format == "json":

@@ -214,6 +214,12 @@ def test_there_is_nothing_to_compare_without_a_change(command):
     assert result.exit_code == 2 and "--set" in result.stderr
 
 
+def test_a_difference_has_the_warnings_of_its_second_cycle():
+    result = run("negotiate", "pool", "--set", 'NEGOTIATOR_SUBMITTER_CONSTRAINT = Site == "a"', "--diff")
+    (warning,) = json.loads(result.stdout)["after"]["warnings"]
+    assert warning.startswith("NEGOTIATOR_SUBMITTER_CONSTRAINT reads Site") and warning in result.stderr
+
+
 def test_why_takes_settings_too():
     assert json.loads(run("why", "pool", "2.0").stdout)["outcome"] == "matched"
     assert json.loads(run("why", "pool", "2.0", "--set", "RANK = 0").stdout)["outcome"] == "idle"
