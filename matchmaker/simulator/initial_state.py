@@ -14,14 +14,14 @@ from matchmaker.config import startd_job_attrs
 from matchmaker.machine import DrainRequest
 from matchmaker.scheduler import HOME_SCHEDD, Ad, Placement, as_entry
 from matchmaker.simulator.initial_drains import InitialDrains
-from matchmaker.simulator.workloads import with_job_defaults
+from matchmaker.simulator.workloads import TAKES_NO_SLOT, with_job_defaults
 from matchmaker.snapshot import Snapshot, clock_error, running_job_rows
 
 _VANILLA_UNIVERSE: Final = 5
 _IS_PARALLEL: Final = "JobUniverse == 11"
 _IS_CLAIMED: Final = '(State == "Claimed" || State == "Preempting") && PartitionableSlot =!= true'
 _LEFT_OUT_IF: Final = {
-    "take no slot (scheduler, local or grid universe)": "member(JobUniverse, {7, 9, 12})",
+    "take no slot (scheduler, local or grid universe)": TAKES_NO_SLOT,
     "are held": "JobStatus == 5",
     "have ended": "JobStatus == 3 || JobStatus == 4",
     "run on a slot that is not in the snapshot": "(JobStatus ?: 1) =!= 1",

@@ -12,14 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.model import Attributes, Environment, Expr, Logical, Paren
+from classad.syntax import parse
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.machine import Carver, ClaimReuse, Overlay, StartdConfigs, own_amount, resource_names
 from matchmaker.negotiator import parse_limits
 from matchmaker.scheduler import Ad, MemberSchedd, PolicyEvaluator, Slot, VirtualClock
 from matchmaker.simulator.refusals import CHANGING_IN_A_JOB, Proof, Prover
+from matchmaker.simulator.workloads import TAKES_NO_SLOT
 from matchmaker.snapshot import Snapshot
 
 _MAX_REMEMBERED: Final = 100_000
+_TAKES_NO_SLOT: Final = parse(TAKES_NO_SLOT)
 _RESOURCE_WORDS: Final = {"Cpus": "cores", "Memory": "memory", "Disk": "disk"}
 _OBSTACLES: Final = (
     "has Requirements that no machine meets",
@@ -50,7 +53,7 @@ class JobScreen:
         self._domain = domain
         self._last_willing = 0
         self._kinds: dict[Proof, NDArray[np.intp]] = {}
-        self._job_names: tuple[str, ...] = ("owner", "concurrencylimits")
+        self._job_names: tuple[str, ...] = ("owner", "concurrencylimits", "jobuniverse")
         self._answers: dict[tuple[object, ...], str | None] = {}
 
     def obstacle(self, job: Ad) -> str | None:
@@ -61,7 +64,7 @@ class JobScreen:
             pass
         names_read = set(self._job_names)
         queued = Ad({"User": job.get("user") or f"{job.text('Owner')}@{self._domain}"}, job)
-        answer = self._limit_exceeded(job) or self._search(queued, names_read)
+        answer = self._wrong_universe(job) or self._limit_exceeded(job) or self._search(queued, names_read)
         new_names = [*filterfalse(CHANGING_IN_A_JOB.fullmatch, names_read.difference(self._job_names))]
         if new_names or len(self._answers) >= _MAX_REMEMBERED:
             self._job_names += tuple(new_names)
@@ -72,6 +75,9 @@ class JobScreen:
     def _key(self, job: Ad) -> tuple[object, ...]:
         entries = tuple(map(job.entry, self._job_names))
         return entries, tuple(map(type, entries))  # to Python, 1 and True are the same
+
+    def _wrong_universe(self, job: Ad) -> str | None:
+        return "is in a universe that takes no slot" if self._evaluator.holds(_TAKES_NO_SLOT, job) else None
 
     def _limit_exceeded(self, job: Ad) -> str | None:
         """Find a concurrency limit that has no room for the job even when nothing else runs."""

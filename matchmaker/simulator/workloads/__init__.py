@@ -9,6 +9,7 @@ from matchmaker.simulator.workloads.distributions import parse_distribution
 from matchmaker.simulator.workloads.loading import read_workload
 from matchmaker.simulator.workloads.workload import (
     MAX_HOURS,
+    TAKES_NO_SLOT,
     Arrival,
     Workload,
     describe_checkpoints,
@@ -17,6 +18,7 @@ from matchmaker.simulator.workloads.workload import (
 
 __all__ = [
     "MAX_HOURS",
+    "TAKES_NO_SLOT",
     "Arrival",
     "Workload",
     "describe_checkpoints",

@@ -13,6 +13,7 @@ from classad.columnar import AdTable, compile
 from classad.formats import FilePath
 from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, ObservedRunTimes
 from matchmaker.simulator.workloads.workload import (
+    TAKES_NO_SLOT,
     Arrival,
     Workload,
     hours_of_trace,
@@ -29,7 +30,7 @@ _RUN_TIME: Final = """
     : RemoteWallClockTime"""
 _SKIPPED_IF: Final = {
     "still in the queue": "JobStatus != 3 && JobStatus != 4",
-    "takes no slot (scheduler, local or grid universe)": "member(JobUniverse, {7, 9, 12})",
+    "takes no slot (scheduler, local or grid universe)": TAKES_NO_SLOT,
     "parallel universe": "JobUniverse == 11",
     "no Owner": "!isString(Owner ?: User)",
     "no QDate": "(QDate > 0 && QDate < 1e11) =!= true",

@@ -13,6 +13,8 @@ from classad.syntax import parse
 from matchmaker.simulator.workloads.distributions import DEFAULT_RUN_TIME, Distribution, format_duration
 
 MAX_HOURS: Final = 100_000
+TAKES_NO_SLOT: Final = "member(JobUniverse, {7, 9, 12})"
+"""Is true of a job in the scheduler, grid or local universe."""
 _JOB_DEFAULTS: Final = {
     "JobUniverse": 5,
     "RequestCpus": 1,

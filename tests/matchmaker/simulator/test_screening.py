@@ -58,6 +58,7 @@ def gpus(count, capability):
         ([slot(1)], "memory = 5000", TOO_MUCH.format("memory")),
         ([machine()], "attributes = { RequestDisk = 1e9 }", TOO_MUCH.format("disk")),
         ([machine()], "attributes = { RequestGPUs = 1 }", TOO_MUCH.format("GPUs")),
+        ([machine()], "attributes = { JobUniverse = 12 }", "is in a universe that takes no slot"),
         ([machine(**TWO_GPUS)], gpus(2, 7), UNMET),
         ([machine()], "attributes = { RequestBricks = 1 }", UNMET),
         ([machine(1, Memory=9000, Cpus=1), machine(2)], "cpus = 2; memory = 5000", UNMET),
