@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Final, NamedTuple
 
@@ -114,9 +114,7 @@ def dynamic_slot_attributes(pslot: Attributes, allocation: Allocation, name: str
     changes: Changes = {**_PARTITIONABLE_ONLY, "DynamicSlot": True, "SlotType": "Dynamic"}
     changes["ParentSlotId"] = pslot.get("slotid")
     if name is not None:
-        changes["Name"] = name
-        if (number := name.partition("@")[0].rpartition("_")[2]).isdecimal():
-            changes["DSlotId"] = int(number)
+        changes |= name_attributes(name)
     for resource, amount in allocation.amounts.items():
         changes[resource] = amount
         changes[f"TotalSlot{resource}"] = float(amount) if resource == "Disk" else amount
@@ -125,11 +123,17 @@ def dynamic_slot_attributes(pslot: Attributes, allocation: Allocation, name: str
     return changes
 
 
-def dynamic_slot_name(pslot_name: str, taken: Container[str]) -> str:
-    """Return the first of `slot1_1@host`, `slot1_2@host`, ... that is not taken."""
+def name_attributes(dslot_name: str) -> Changes:
+    """Return a dynamic slot's `Name`, and the `DSlotId` that is part of it."""
+    number = dslot_name.partition("@")[0].rpartition("_")[2]
+    return {"Name": dslot_name, "DSlotId": int(number)} if number.isdecimal() else {"Name": dslot_name}
+
+
+def dynamic_slot_names(pslot_name: str, taken: Container[str]) -> Iterator[str]:
+    """Yield those of `slot1_1@host`, `slot1_2@host`, ... that are not taken."""
     stem, at, host = pslot_name.partition("@")
     names = (f"{stem}_{number}{at}{host}" for number in itertools.count(1))
-    return next(name for name in names if name not in taken)
+    return (name for name in names if name not in taken)
 
 
 def parent_slot_name(dslot_name: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from classad.model import Attributes, Environment, Expr, ListExpr, Literal
@@ -12,6 +12,8 @@ from matchmaker.machine.allocation import (
     after_return,
     allocation_of,
     dynamic_slot_attributes,
+    dynamic_slot_names,
+    name_attributes,
 )
 from matchmaker.machine.overlay import Changes, Overlay
 from matchmaker.machine.resources import own_amount
@@ -27,6 +29,8 @@ class HypotheticalDslot(Overlay):
         super().__init__(pslot, dynamic_slot_attributes(pslot, allocation) | (claim or {}))
 
     def get(self, name: str, /) -> Expr | None:
+        if name in ("name", "dslotid") and name not in self._values:  # seldom read, and not quick to find
+            self.update(name_attributes(next(_free_names(self._ad))))
         tree = super().get(name)
         if name == "totalslots" and type(tree) is Literal and type(tree.value) is int:
             return Literal(tree.value + 1)  # the machine counts the new slot too
@@ -92,5 +96,15 @@ class HypotheticalPslot(Overlay):
         kept = (
             item for index, item in enumerate(advertised.children if advertised else ()) if index not in gone
         )
-        carved = (HypotheticalDslot(self._ad, allocation, claim) for allocation, claim in self._carved)
+        carved = (
+            HypotheticalDslot(self._ad, allocation, name_attributes(own_name) | (claim or {}))
+            for (allocation, claim), own_name in zip(self._carved, _free_names(self._ad), strict=False)
+        )
         return ListExpr((*kept, *child_list(name.removeprefix("child"), carved, self._environment).items))
+
+
+def _free_names(pslot: Attributes) -> Iterator[str]:
+    """Yield the names that a partitionable slot would give its next dynamic slots."""
+    own, children = pslot.get("name"), pslot.get("childname")
+    taken = {str(child.value) for child in (children.children if children else ()) if type(child) is Literal}
+    return dynamic_slot_names(str(own.value) if type(own) is Literal else "", taken)

@@ -15,7 +15,7 @@ from matchmaker.machine import (
     after_carving,
     after_return,
     dynamic_slot_attributes,
-    dynamic_slot_name,
+    dynamic_slot_names,
 )
 from matchmaker.scheduler.model.ad import Ad, Layer
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
@@ -181,7 +181,7 @@ class Slot(Ad):
 
     def carve(self, allocation: Allocation, evaluator: PolicyEvaluator, name: str | None = None) -> Slot:
         """Take resources from this partitionable slot, and return the unclaimed dynamic slot that has them."""
-        name = name or dynamic_slot_name(self.name, self.children)
+        name = name or next(dynamic_slot_names(self.name, self.children))
         child = Slot(self.dslot_layer, name, self.machine, self.config, pslot=self)
         child.allocation = allocation
         child.set(State="Unclaimed", Activity="Idle")

@@ -4,7 +4,7 @@ import pytest
 
 from classad import ClassAd, Environment
 from matchmaker import Config
-from matchmaker.machine import Carver, StartdConfigs, dynamic_slot_name, parent_slot_name
+from matchmaker.machine import Carver, StartdConfigs, dynamic_slot_names, parent_slot_name
 
 PSLOT = ClassAd("""[
     PartitionableSlot = true; Cpus = 8; Memory = 8000;
@@ -29,5 +29,5 @@ def test_a_job_gets(job, size):
 
 
 def test_a_dynamic_slot_takes_the_lowest_free_number():
-    name = dynamic_slot_name("slot1@a_1.org", {"slot1_1@a_1.org", "slot1_3@a_1.org"})
+    name = next(dynamic_slot_names("slot1@a_1.org", {"slot1_1@a_1.org", "slot1_3@a_1.org"}))
     assert (name, parent_slot_name(name)) == ("slot1_2@a_1.org", "slot1@a_1.org")

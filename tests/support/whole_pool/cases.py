@@ -32,6 +32,13 @@ CASES = {
         ],
         jobs=[Submission("queue 8")],
     ),
+    # A new dynamic slot has its number when its START is asked, and fills the first gap.
+    "start-reads-the-new-slots-number": Plan(
+        machines=["NUM_CPUS = 8\nSTART = (DSlotId ?: 0) < 5"],
+        earlier_jobs=[Submission("queue 3")],
+        removed="ProcId == 1",
+        jobs=[Submission("queue 5")],
+    ),
     # With no RANK, a slot's CurrentRank is its job's own Rank.
     "no-rank": Plan(
         machines=["NUM_CPUS = 1", "RANK = 0"], jobs=[Submission("rank = TARGET.Memory\nqueue 2")]
