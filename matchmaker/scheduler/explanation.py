@@ -73,7 +73,14 @@ def _circumstances(pool: Pool, job: Job) -> Iterator[str]:
             yield f"{name} is broken, until `matchmaker release -slot {name}`: {slot.text('SlotBrokenReason')}"
         if job.status is Status.IDLE and "Draining" in slot and slot.value("DynamicSlot") is not True:
             yield f"{name} is draining ({slot.text('DrainReason')}); `matchmaker drain -cancel` would end that."
-        if slot.text("JobId") == str(job.id) and left > 0:
+        if slot.text("JobId") != str(job.id):
+            continue
+        if "Draining" in slot:
+            yield (
+                f"{name} is draining ({slot.text('DrainReason')}), and will evict it if it does not end in time. "
+                "That can be before its retirement time is up."
+            )
+        elif left > 0:
             yield f"Retirement time (MaxJobRetirementTime) protects it on {name} for another {left} s."
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from classad import InputError
 from matchmaker.scheduler import Refused, Status, VacateCode
+from matchmaker.scheduler.explanation import why_in_pool
 
 RETIRING = "MAXJOBRETIREMENTTIME = 1000\nMachineMaxVacateTime = 50\n"
 BACKFILL = "TARGET.Backfill =?= true"
@@ -178,6 +179,16 @@ def test_the_estimates_are_advertised_and_can_be_checked(virtual):
     assert pool.drain(check=f"{names[0]} < 2000").refused == {"host": "fails the check on slot1@host"}
     assert "neither true nor false" in pool.drain(check="Typo < 2000").refused["host"]
     assert pool.drain(check=f"{names[0]} <= 2000").done
+
+
+def test_why_promises_no_retirement_time_in_a_drain(virtual):
+    pool = virtual(RETIRING)
+    [job] = pool.add()
+    pool.run(10)
+    assert "protects it" in why_in_pool(pool, job).details[-1]
+    pool.drain(reason="new kernel")
+    pool.run(10)
+    assert "is draining (new kernel), and will evict it" in why_in_pool(pool, job).details[-1]
 
 
 def test_the_command(virtual, cli):
