@@ -17,11 +17,11 @@ _RESERVED_NAMES = ("CPU", "CPUS", "DISK", "SWAP", "MEM", "MEMORY", "RAM")
 
 
 class Inventory(NamedTuple):
-    """The amount of each resource, the ids of those that are lists of devices, and the devices' nested ads."""
+    """The amount of each resource, the ids of those that are lists of devices, and what else discovery reported."""
 
     totals: dict[str, int]
     device_ids: dict[str, list[str]]
-    device_ads: dict[str, Expr]
+    attributes: dict[str, Expr]
 
 
 def read_inventory(config: Config, scratch: Path) -> Inventory:
@@ -38,8 +38,8 @@ def read_inventory(config: Config, scratch: Path) -> Inventory:
         offline = _count_or_ids(config, f"OFFLINE_{knob}")
         text = config.text(knob).string
         if "\n" in text or re.match(rf"Detected{re.escape(name)}\s*=", text, re.IGNORECASE):
-            supply, device_ads = _discovered(config, knob, name)
-            inventory.device_ads.update(device_ads)
+            supply, attributes = _discovered(config, knob, name)
+            inventory.attributes.update(attributes)
         else:
             supply = _count_or_ids(config, knob)
         if isinstance(supply, list):
@@ -80,7 +80,7 @@ def _count_or_ids(config: Config, knob: str) -> int | list[str]:
 def _discovered(config: Config, knob: str, resource: str) -> tuple[int | list[str], dict[str, Expr]]:
     """Read a knob that holds an ad, as `condor_gpu_discovery -nested` prints one.
 
-    Return its count or its ids, and each device's nested ad by the name under which a slot advertises it.
+    Return its count or its ids, and the attributes that slots take from it, among them each device's nested ad.
     """
     try:
         bindings = [each for _, ad in read_lines(config.string(knob).splitlines(), None) for each in ad]
@@ -90,12 +90,13 @@ def _discovered(config: Config, knob: str, resource: str) -> tuple[int | list[st
     detected = report.get(f"detected{resource.lower()}")
     if type(detected) is not Literal or type(detected.value) not in (int, str):
         raise config.error(knob, f"needs Detected{resource}, as a count or a string of ids")
+    plain = {name: tree for name, tree in bindings if type(tree) is not Record}
     if type(detected.value) is int:
-        return detected.value, {}
+        return detected.value, plain
     ids = device_ids(report, f"Detected{resource}")
     nested = {_id_of(name, tree): tree for name, tree in bindings if type(tree) is Record}
     common = report.get("common")
-    return ids, {
+    return ids, plain | {
         device_attribute(resource, each): _device_ad(each, described)
         for each in ids
         if (described := [ad for ad in (common, nested.get(each)) if type(ad) is Record])

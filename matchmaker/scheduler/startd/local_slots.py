@@ -62,7 +62,7 @@ def _standard_ad(config: Config, slot_id: int, shape: SlotShape) -> Ad:
 
 
 def _add_resources(ad: Ad, shape: SlotShape, inventory: Inventory) -> None:
-    ad.update(inventory.device_ads)
+    ad.update(inventory.attributes)
     for name, amount in shape.amounts.items():
         ad.set(**{name: amount, f"TotalSlot{name}": amount, f"Total{name}": inventory.totals[name]})
     for name, ids in shape.device_ids.items():

@@ -34,7 +34,7 @@ def verdict(comparison: Comparison, variant: int) -> list[str]:
 def assumptions_and_skips(comparison: Comparison) -> list[str]:
     """Return what the runs assumed, and how many of the workload's records they skipped."""
     skipped = comparison.outcomes[0][0].skipped
-    skips = [f"Records skipped, {reason}: {count:,}." for reason, count in skipped.items()]
+    skips = [f"Records skipped ({reason}): {count:,}." for reason, count in skipped.items()]
     return comparison.assumptions + skips
 
 

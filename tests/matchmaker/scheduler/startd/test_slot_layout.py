@@ -45,11 +45,11 @@ def test_an_attribute_may_differ_by_slot_but_start_may_not():
 def test_devices_have_the_common_properties_under_their_own():
     [ad] = slots(
         'MACHINE_RESOURCE_GPUs @=end\nDetectedGPUs="GPU-a, GPU-b"\nCommon=[ Capability=8.0; Ecc=true; ]\n'
-        'GPU_b=[ id="GPU-b"; Ecc=false; ]\n@end'
+        'GPU_b=[ id="GPU-b"; Ecc=false; ]\nCUDADriverVersion=12.2\n@end'
     )
     assert ad["GPUs_GPU_a"] == parse('[Capability = 8.0; Ecc = true; Id = "GPU-a"]')
     assert ad["GPUs_GPU_b"] == parse('[Capability = 8.0; Ecc = false; Id = "GPU-b"]')
-    assert (ad["GPUs_Capability"], ad.get("GPUs_Ecc")) == (8.0, None)
+    assert (ad["GPUs_Capability"], ad.get("GPUs_Ecc"), ad["CUDADriverVersion"]) == (8.0, None, 12.2)
 
 
 def test_a_custom_resource_is_shared_out(virtual):
