@@ -76,7 +76,7 @@ SCENARIOS = {
     "GPUs that are busy at the capture come back, each with its properties": Scenario(
         startd=invented_gpus("6.1/11000", "8.0/40960", "8.0/81920"),
         running=[
-            ShortJob("first", "worst", 5, "request_gpus = 1\ngpus_minimum_capability = 8.0"),
+            ShortJob("first", "worst", 10, "request_gpus = 1\ngpus_minimum_capability = 8.0"),
             ShortJob("second", "worst", 1, "request_gpus = 1\ngpus_minimum_capability = 8.0"),
             ShortJob("stays", "worst", FOR_EVER),
         ],
@@ -98,8 +98,8 @@ SCENARIOS = {
         config="""
             DEFRAG_INTERVAL = 1
             DEFRAG_DRAINING_MACHINES_PER_HOUR = 3600
-            # So that it waits until the capture has been made.
-            DEFRAG_REQUIREMENTS = member("retires", ChildLabel)
+            # So that it waits for the capture, and for this job to be well under way.
+            DEFRAG_REQUIREMENTS = ChildLabel[0] == "retires" && ChildRetirementTimeRemaining[0] < 3597
         """,
         defrag=True,
         running=[
@@ -107,7 +107,7 @@ SCENARIOS = {
             ShortJob("endless", "middle", FOR_EVER, ONCE + "max_job_retirement_time = 0"),
         ],
         waiting=[
-            ShortJob("retires", "worst", 12),
+            ShortJob("retires", "worst", 15),
             ShortJob("small", "worst", 1),
             ShortJob("whole", "best", 1, "request_cpus = 2"),
         ],
