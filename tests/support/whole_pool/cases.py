@@ -88,7 +88,7 @@ CASES = {
     # A running job adds its slot's four cores to its group's demand, and not the one that it asked for.
     "demand-counts-the-slot": Plan(
         machines=["SLOT_TYPE_1_PARTITIONABLE = False", "NUM_CPUS = 1\nSTART = TARGET.ClusterId > 1"],
-        knobs="GROUP_NAMES = physics\nGROUP_QUOTA_physics = 5",
+        knobs="GROUP_NAMES = physics\nGROUP_QUOTA_physics = 1\nGROUP_ACCEPT_SURPLUS = True",
         earlier_jobs=[Submission("queue", group="physics")],
         jobs=[Submission("queue", group="physics")],
     ),
