@@ -65,8 +65,8 @@ def test_the_summary_says_what_was_assumed_and_skipped(folder):
     for part in (
         "exponential with mean 2 h",
         "made up from their slots' ads: 2",
-        "no run time: 1",
-        "after the run ends: 1",
+        "(no run time): 1",
+        "after the run ends): 1",
     ):
         assert part in text
     assert "\x1b" not in text
