@@ -85,7 +85,8 @@ class _Generator:
             quotas = random.sample(range(2, 8), 2)
             lines += [f"GROUP_QUOTA_{group} = {quota}" for group, quota in zip(_GROUPS, quotas, strict=True)]
             lines.append(f"GROUP_ACCEPT_SURPLUS = {self._chance(0.5)}")
-        if self._has_ranks and self._chance(0.3):
+        self._pslots_preempt = self._has_ranks and self._chance(0.3)
+        if self._pslots_preempt:
             lines += ["ALLOW_PSLOT_PREEMPTION = True", "CLAIM_PARTITIONABLE_LEFTOVERS = False"]
         if self._chance(0.25):
             lines.append("PREEMPTION_REQUIREMENTS = RemoteUserPrio > SubmitterUserPrio")
@@ -157,7 +158,8 @@ class _Generator:
             "CONSUMPTION_MEMORY = quantize(TARGET.RequestMemory, {1000})",
             "CONSUMPTION_DISK = quantize(TARGET.RequestDisk, {100000})",
         )
-        return ["CONSUMPTION_POLICY = True", *self._random.sample(policies, self._random.randint(0, 2))]
+        chosen = self._random.sample(policies, self._random.randint(0, 2))
+        return [] if self._pslots_preempt else ["CONSUMPTION_POLICY = True", *chosen]
 
     def _drain(self, startd, speeds):
         speed = self._random.choice(speeds)

@@ -9,8 +9,8 @@ A real pool's cycle is determined only if nothing rests on a tie or on a race, s
   it claims one at a time, as if all startds were equally fast. A claim that waited for a job to retire would hold
   up the rest, so no machine has both a RANK and retirement time.
 - An evicted job races the leftovers back into the queue. Here it may not start again.
-- The leftovers of a partitionable slot that preempts race its dying victims for the dynamic slots' numbers. Here a
-  pool that allows such preemption has no leftovers.
+- Later claims on a partitionable slot that has preempted race its dying victims for the dynamic slots' numbers. A
+  generated pool that allows such preemption has neither leftovers nor consumption policies.
 - A startd of 23.9 keeps disk as fractions of its total, and what their rounding leaves depends on all the slots that
   it has ever carved. Here the total is a power of two, so nothing is rounded.
 """
