@@ -90,6 +90,8 @@ def test_its_records_are_written_back_as_they_were(restarted):
         added = {"ParentSlotId": 1} if record["size"] else {"NumDynamicSlotsTime": WRITTEN_AT}
         record["ad"].update(added if name.startswith("slot1") else {})
         assert after["slot"][name].pop("vacate_time") == (record["vacate_limit"] if record["claim"] else 0)
+    for ad in before["machine"].values():  # and put this in parentheses, as a real startd does
+        ad["WithinResourceLimits"] = [f"({ad['WithinResourceLimits'][0]})"]
     for ad in after["machine"].values():
         for name in ("AcceptedWhileDraining", *DRAINING_ESTIMATES):
             del ad[name]
