@@ -15,6 +15,7 @@ from classad._support.limits import (
     MAX_REGEXP_STEPS,
     MAX_STEPS,
 )
+from classad._support.plurals import counted
 from classad._support.spelling import did_you_mean, nearest_name
 from classad._support.stack import stack_headroom, with_stack_headroom
 
@@ -34,6 +35,7 @@ __all__ = [
     "MAX_REGEXP_STEPS",
     "MAX_STEPS",
     "cache_folder",
+    "counted",
     "did_you_mean",
     "gc_paused",
     "install_command",

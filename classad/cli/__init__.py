@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from classad._support import lazy_exports
+from classad._support import counted, lazy_exports
 from classad.cli.lazy_group import BadInput, LazyGroup
-from classad.cli.terminal import counted, print_json, print_table, printable, progress
+from classad.cli.terminal import print_json, print_table, printable, progress
 
 if TYPE_CHECKING:
     from classad.cli.condor_flags import (

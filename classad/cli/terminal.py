@@ -73,8 +73,3 @@ def print_json(fields: Mapping[str, Any]) -> None:
         else:
             sys.stdout.write(json.dumps(value))
     sys.stdout.write("}\n")
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """Return a count with its noun, such as `1 job` or `1,200 jobs`."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -15,13 +15,6 @@ from matchmaker.snapshot import Omissions, abridged
 _MAX_LISTED = 20
 
 
-def print_warnings(warnings: Sequence[str]) -> None:
-    for warning in warnings[:_MAX_LISTED]:
-        click.echo(f"warning: {printable(warning)}", err=True)
-    if len(warnings) > _MAX_LISTED:
-        click.echo(f"warning: and {len(warnings) - _MAX_LISTED:,} more like these", err=True)
-
-
 def print_omissions(omitted: Omissions) -> None:
     if omitted.notes:
         click.secho("\nAssumed", bold=True)

@@ -10,6 +10,7 @@ import click
 from classad.cli import printable, progress
 from matchmaker.cli.options import option_group
 from matchmaker.cli.version_option import version_option
+from matchmaker.cli.warnings_report import print_warnings
 from matchmaker.config import Component
 from matchmaker.snapshot import Omissions, Snapshot, Variant, omissions, omissions_of_change, read_variants
 
@@ -40,8 +41,8 @@ def read_snapshot(folder: str | None, *, warn: bool = True, **parts: Any) -> Sna
         raise click.UsageError("name a snapshot folder, or give both --slots and --jobs")
     with progress("Reading") as report:
         snapshot = Snapshot.read(folder, progress=report, **parts)
-    for warning in snapshot.warnings if warn else ():
-        click.echo(f"warning: {printable(warning)}", err=True)
+    if warn:
+        print_warnings(snapshot.warnings)
     return snapshot
 
 
@@ -55,8 +56,7 @@ def variants_to_try(
 ) -> list[Variant]:
     """Return the variants of `read_variants`, after printing its warnings."""
     variants, warnings = read_variants(snapshot, files, settings, sweeps, user)
-    for warning in warnings:
-        click.echo(f"warning: {printable(warning)}", err=True)
+    print_warnings(warnings)
     return variants
 
 

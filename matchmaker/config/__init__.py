@@ -61,7 +61,14 @@ from matchmaker.config.language import (
     call_function,
     logical_lines,
 )
-from matchmaker.config.policy import ROOT_GROUP, GroupPolicy, Policy, ScheddPolicy, startd_job_attrs
+from matchmaker.config.policy import (
+    ROOT_GROUP,
+    GroupPolicy,
+    Policy,
+    ScheddPolicy,
+    lists_defrag,
+    startd_job_attrs,
+)
 from matchmaker.config.unmodelled import differing_knobs, ignored_knobs, is_modelled, knob_row
 from matchmaker.config.unused import unread_knobs
 from matchmaker.config.writer import config_text
@@ -117,6 +124,7 @@ __all__ = [
     "is_modelled",
     "knob_defaults",
     "knob_row",
+    "lists_defrag",
     "local_config",
     "logical_lines",
     "platform_of",

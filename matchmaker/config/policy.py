@@ -35,6 +35,11 @@ def startd_job_attrs(config: Config) -> list[str]:
     return _job_attrs_in_slots(config.for_subsystem("STARTD"))
 
 
+def lists_defrag(config: Config) -> bool:
+    """Return whether the master starts a condor_defrag."""
+    return "DEFRAG" in map(str.upper, config.strings("DAEMON_LIST"))
+
+
 def _job_attrs_in_slots(config: Config) -> list[str]:
     return config.strings("STARTD_JOB_ATTRS") + config.strings("SYSTEM_STARTD_JOB_ATTRS")
 

@@ -6,7 +6,7 @@ from classad.interpreter import evaluate
 from classad.model import Attributes, Ref
 from classad.syntax import unparse_spaced
 from matchmaker.config import SLOT_ATTRIBUTES, Config, without_slot_prefix
-from matchmaker.machine import StartdConfigs, startd_name
+from matchmaker.machine import startd_name
 from matchmaker.snapshot import Snapshot
 
 
@@ -24,7 +24,7 @@ def startd_setting(knob: str, slot: Attributes, snapshot: Snapshot) -> str | Non
         return None
     if name not in snapshot.startd_configs:
         return _for_all_slots(knob, snapshot.config.for_subsystem("STARTD"))
-    own = StartdConfigs(snapshot.config, snapshot.startd_configs).of_slot(slot)
+    own = snapshot.startds.of_slot(slot)
     if own.expression(f"{knob}_VANILLA") is not None:
         return None
     return own.config.explicit(own.knob_name(knob))

@@ -23,7 +23,14 @@ from matchmaker.machine.claims import (
     slot_accepts,
     symmetric_match,
 )
-from matchmaker.machine.devices import assigned_ids, assignment, device_attribute, device_ids, named_device
+from matchmaker.machine.devices import (
+    assigned_ids,
+    assignment,
+    device_attribute,
+    device_ids,
+    named_device,
+    own_id,
+)
 from matchmaker.machine.draining import (
     DRAIN_SCHEDULES,
     DRAINING_ESTIMATES,
@@ -99,6 +106,7 @@ __all__ = [
     "listed_resources",
     "named_device",
     "own_amount",
+    "own_id",
     "parent_slot_name",
     "parse_resource_names",
     "possible_resources",

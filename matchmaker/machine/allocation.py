@@ -15,13 +15,14 @@ from matchmaker.machine.devices import (
     assigned_devices,
     assignment,
     availability,
+    available_by_resource,
     available_devices,
     device_ids,
     in_assigned_order,
     named_device,
 )
 from matchmaker.machine.overlay import Changes
-from matchmaker.machine.resources import STANDARD_RESOURCES, Amounts, as_amount, own_amount, resource_names
+from matchmaker.machine.resources import Amounts, as_amount, own_amount, resource_names
 
 _PARTITIONABLE_ONLY: Final[Changes] = dict.fromkeys(
     ("PartitionableSlot", "NumDynamicSlots", "NumDynamicSlotsTime", "NumClaims")
@@ -40,8 +41,7 @@ def allocation_of(dslot: Attributes, pslot: Attributes, environment: Environment
     amounts = {name: own_amount(dslot, name, environment) for name in resource_names(pslot)}
     devices = {
         name: assigned_devices(dslot, name) or available_devices(dslot, name) or []
-        for name in amounts
-        if name not in STANDARD_RESOURCES and available_devices(pslot, name) is not None
+        for name in available_by_resource(pslot, amounts)
     }
     return Allocation(amounts, devices)
 
@@ -49,9 +49,8 @@ def allocation_of(dslot: Attributes, pslot: Attributes, environment: Environment
 def free_devices(pslot: Attributes) -> Changes:
     """Return the attributes in which a slot says how many devices it has free, and which."""
     attributes: Changes = {}
-    for name in resource_names(pslot):
-        if name not in STANDARD_RESOURCES and (free := available_devices(pslot, name)) is not None:
-            attributes |= availability(name, free)
+    for name, free in available_by_resource(pslot, resource_names(pslot)).items():
+        attributes |= availability(name, free)
     return attributes
 
 
@@ -65,12 +64,11 @@ def reclaimed(
     if any(amount > own_amount(pslot, name, environment) for name, amount in amounts.items()):
         return None
     devices = {}
-    for name, count in amounts.items():
-        if name not in STANDARD_RESOURCES and (free := available_devices(pslot, name)) is not None:
-            named = [named_device(name, each, pslot) for each in device_ids(dslot, f"Assigned{name}")]
-            devices[name] = named or free[: int(count)]
-            if Counter(devices[name]) - Counter(free):
-                return None
+    for name, free in available_by_resource(pslot, amounts).items():
+        named = [named_device(name, each, pslot) for each in device_ids(dslot, f"Assigned{name}")]
+        devices[name] = named or free[: int(amounts[name])]
+        if Counter(devices[name]) - Counter(free):
+            return None
     return Allocation(amounts, devices)
 
 

@@ -14,7 +14,7 @@ from classad.model import Attributes, Environment, Expr, as_finite_number
 from matchmaker.config import Config, Dialect
 from matchmaker.machine.allocation import Allocation
 from matchmaker.machine.claims import slot_accepts
-from matchmaker.machine.devices import available_devices, choose_devices
+from matchmaker.machine.devices import available_by_resource, suitable_devices
 from matchmaker.machine.hypothetical import HypotheticalDslot
 from matchmaker.machine.overlay import Changes, Overlay
 from matchmaker.machine.resources import (
@@ -157,13 +157,12 @@ class Carver:
         """Pick the devices for a dynamic slot of this size, and ask that slot whether it takes the job."""
         environment, consumes = self._environment, has_consumption_policy(pslot)
         devices = {}
-        for name, count in amounts.items():
-            if name not in STANDARD_RESOURCES and available_devices(pslot, name) is not None:
-                # Under a consumption policy the startd does not read the job's requirement on devices.
-                chosen = choose_devices(pslot, name, int(count), {} if consumes else job, environment)
-                if chosen is None:
-                    return Refusal.DEVICES
-                devices[name] = chosen
+        for name, free in available_by_resource(pslot, amounts).items():
+            # Under a consumption policy the startd does not read the job's requirement on devices.
+            suitable = free if consumes else suitable_devices(pslot, name, free, job, environment)
+            if len(suitable) < (count := int(amounts[name])):
+                return Refusal.DEVICES
+            devices[name] = suitable[:count]
         if consumes:
             job = _with_consumed_requests(job, amounts)
         if dialect.pads_dynamic_slot_disk and "Disk" in amounts:

@@ -82,23 +82,36 @@ def available_devices(slot: Attributes, resource: str) -> list[Device] | None:
     return [assigned.get(item) or _unassigned_device(item, slot) for item in listed.items]
 
 
+def available_by_resource(slot: Attributes, resources: Iterable[str]) -> dict[str, list[Device]]:
+    """Return the devices that a slot has free, for those of these resources that are lists of devices."""
+    return {
+        name: free
+        for name in resources
+        if name not in STANDARD_RESOURCES and (free := available_devices(slot, name)) is not None
+    }
+
+
 def _unassigned_device(item: Expr, slot: Attributes) -> Device:
     """Return a device that is listed as available without being among the assigned, as in a hand-written ad."""
     nested = slot.get(item.name.lower()) if type(item) is Ref else item
     properties = nested if type(nested) is Record else None
+    return Device(own_id(properties), item, properties)
+
+
+def own_id(properties: Record | None, default: str = "") -> str:
+    """Return the `Id` in a device's nested ad."""
     named = _by_key(properties).get("id")
-    return Device(str(named.value) if type(named) is Literal else "", item, properties)
+    return str(named.value) if type(named) is Literal else default
 
 
-def choose_devices(
-    pslot: Attributes, resource: str, count: int, job: Attributes, environment: Environment
-) -> list[Device] | None:
-    """Return the first `count` free devices that meet the job's `RequireGPUs` or the like; None if too few do."""
-    devices = available_devices(pslot, resource) or []
+def suitable_devices(
+    pslot: Attributes, resource: str, devices: list[Device], job: Attributes, environment: Environment
+) -> list[Device]:
+    """Return those of a slot's devices that meet the job's `RequireGPUs` or the like."""
     if (requirement := job.get(f"require{resource.lower()}")) is not None:
         ids = device_ids(pslot, f"Assigned{resource}")
         devices = list(filter(_device_filter(requirement, job, ids, environment), devices))
-    return devices[:count] if len(devices) >= count else None
+    return devices
 
 
 def _device_filter(

@@ -28,7 +28,6 @@ from classad._support import gc_paused
 from classad.columnar import Engine, EvaluatorFactory, ReferenceEvaluator, evaluator_factory
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr
 from matchmaker.config import ScheddPolicy
-from matchmaker.machine import StartdConfigs
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.cache import CycleCache
 from matchmaker.negotiator.fairshare import (
@@ -215,7 +214,7 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         else:
             spins = GroupNegotiation(slots, accountant, turns).run(ads)
 
-    startds = StartdConfigs(snapshot.config, snapshot.startd_configs)
+    startds = snapshot.startds
     pslot_claims = PslotClaims(claims.pslot_matches, snapshot, startds, queues.order, slots.environment)
     carving_warnings = cycle.cache.carving_warnings(startds) if claims.pslot_matches else []
     stats = Stats(

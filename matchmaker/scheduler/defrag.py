@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from classad.model import Expr, Literal, Logical
 from classad.syntax import parse, unparse
-from matchmaker.config import Config
+from matchmaker.config import Config, lists_defrag
 from matchmaker.machine import DRAIN_SCHEDULES, DrainRequest
 from matchmaker.scheduler.model import (
     Ad,
@@ -63,8 +63,7 @@ class DrainingRate(NamedTuple):
 
 def runs_defrag(config: Config) -> bool:
     """Return whether the pool has a condor_defrag that polls."""
-    is_listed = "DEFRAG" in map(str.upper, config.strings("DAEMON_LIST"))
-    return is_listed and config.for_subsystem("DEFRAG").integer("DEFRAG_INTERVAL") > 0
+    return lists_defrag(config) and config.for_subsystem("DEFRAG").integer("DEFRAG_INTERVAL") > 0
 
 
 def defrag_request(config: Config) -> DrainRequest:

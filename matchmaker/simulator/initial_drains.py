@@ -48,7 +48,7 @@ class InitialDrains(NamedTuple):
         }
         others = Counter(filter(None, slots.column("Start").take(np.flatnonzero(~is_unavailable)).trees()))
         commonest = max(others, key=others.__getitem__, default=None)
-        startds = StartdConfigs(snapshot.config, snapshot.startd_configs)
+        startds = snapshot.startds
         changes: dict[int, dict[str, Expr]] = defaultdict(dict)
         guessed = set()
         for row, ad in ads.items():

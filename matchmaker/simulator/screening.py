@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from classad.model import Attributes, Environment, Expr, Logical, Paren
 from classad.syntax import parse
 from matchmaker.config import Policy, ScheddPolicy
-from matchmaker.machine import Carver, ClaimReuse, Overlay, StartdConfigs, own_amount, resource_names
+from matchmaker.machine import Carver, ClaimReuse, Overlay, own_amount, resource_names
 from matchmaker.negotiator import parse_limits
 from matchmaker.scheduler import Ad, MemberSchedd, PolicyEvaluator, Slot, VirtualClock
 from matchmaker.simulator.refusals import CHANGING_IN_A_JOB, Proof, Prover
@@ -43,7 +43,7 @@ class JobScreen:
     ) -> None:
         self._evaluator = PolicyEvaluator(VirtualClock(snapshot.now), seed=0)
         environment = self._evaluator.environment
-        self._carver = Carver(StartdConfigs(snapshot.config, snapshot.startd_configs), environment)
+        self._carver = Carver(snapshot.startds, environment)
         self._policy, self._schedd_policy = policy, ScheddPolicy(schedd.config)
         self._start_vanilla = ClaimReuse(self._schedd_policy, schedd.ad, environment).start_vanilla
         draining_start = snapshot.config.for_subsystem("DEFRAG").expression("DEFRAG_DRAINING_START_EXPR")

@@ -22,6 +22,7 @@ from matchmaker.config import (
     ignored_knobs,
     is_modelled,
     knob_row,
+    lists_defrag,
 )
 from matchmaker.machine import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT, startd_name
 from matchmaker.snapshot.snapshot import Snapshot
@@ -149,8 +150,7 @@ def _unread_defrag_knobs(config: Config) -> list[str]:
         for name in config.explicit_names()
         if (knob := knob_row(name, config)) and knob.daemon == "DEFRAG"
     ]
-    has_list = config.is_known("DAEMON_LIST")
-    return names if has_list and "DEFRAG" not in map(str.upper, config.strings("DAEMON_LIST")) else []
+    return names if config.is_known("DAEMON_LIST") and not lists_defrag(config) else []
 
 
 def _overruled_by_the_ads(snapshot: Snapshot, before: Config, user: Component) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from classad._support import counted
 from classad.columnar import AdTable
 from classad.interpreter import references
 from classad.model import Ref
@@ -15,7 +16,7 @@ from matchmaker.config import Config, ScheddPolicy
 from matchmaker.snapshot.claimed_slots import DERIVED_FROM, recompute_claimed_slots
 from matchmaker.snapshot.left_out import abridged, omissions_of_change
 from matchmaker.snapshot.reconfiguration import Reconfiguration
-from matchmaker.snapshot.slot_changes import changed_slots, count_of_slots
+from matchmaker.snapshot.slot_changes import changed_slots
 from matchmaker.snapshot.snapshot import Snapshot
 
 
@@ -37,7 +38,7 @@ def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = 
     slots, replaced, notes = changed_slots(snapshot, change)
     if "Start" in replaced and (count := _count_slots_ignoring_start(slots.take(replaced["Start"]))):
         notes.append(
-            f"START changes nothing on {count_of_slots(count)}, whose Requirements do not refer to it."
+            f"START changes nothing on {counted(count, 'slot')}, whose Requirements do not refer to it."
         )
     if replaced.keys() & DERIVED_FROM.values():
         slots, claim_notes = recompute_claimed_slots(dataclasses.replace(snapshot, slots=slots), replaced)

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad import InputError
+from classad._support import counted
 from classad.columnar import MISSING, AdTable, Column, compile
 from classad.model import Attributes, Expr, Literal
 from classad.syntax import unparse
 from matchmaker.config import SLOT_ATTRIBUTES, Config, dialect_named, find_knob, without_slot_prefix
-from matchmaker.machine import SlotConfig, StartdConfigs, startd_name
+from matchmaker.machine import SlotConfig, startd_name
 from matchmaker.snapshot.reconfiguration import Reconfiguration
 from matchmaker.snapshot.snapshot import Snapshot
 from matchmaker.snapshot.torn_macros import torn_macro_notes
@@ -44,7 +45,7 @@ class _Effect:
 
 def changed_slots(snapshot: Snapshot, change: Reconfiguration) -> SlotChanges:
     """Apply a change to every slot. Slots that agree in all that it reads are worked out once."""
-    slots, startds = snapshot.slots, StartdConfigs(snapshot.config, snapshot.startd_configs)
+    slots, startds = snapshot.slots, snapshot.startds
     kind_of_row, first_rows = _kinds_of_slot(snapshot, change)
     effect_on = cache(lambda *kind: _effect(change, *kind))
     effects = []
@@ -68,7 +69,7 @@ def changed_slots(snapshot: Snapshot, change: Reconfiguration) -> SlotChanges:
         if not mask.all():
             column = slots.column(attribute).overlaid(np.flatnonzero(mask), column)
         slots = slots.with_columns({attribute: column})
-    sentences = [note.replace("{}", count_of_slots(count)) for note, count in notes.items()]
+    sentences = [note.replace("{}", counted(count, "slot")) for note, count in notes.items()]
     return SlotChanges(slots, replaced, [*sentences, *_unread_notes(change, effects)])
 
 
@@ -76,10 +77,6 @@ def _rows_with_draining_start(slots: AdTable) -> list[int]:
     """Return the slots whose `Start` is a drain's, for the meantime. A new config leaves that in force."""
     draining = np.flatnonzero(compile("Draining =?= true").evaluate(slots).true).tolist()
     return [row for row in draining if slots.row(row).get("requirements") != Literal(False)]
-
-
-def count_of_slots(count: int) -> str:
-    return f"{count:,} {'slot' if count == 1 else 'slots'}"
 
 
 def _kinds_of_slot(snapshot: Snapshot, change: Reconfiguration) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

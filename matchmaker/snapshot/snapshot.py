@@ -16,6 +16,7 @@ from classad.columnar import AdTable
 from classad.formats import FilePath
 from classad.model import encode
 from matchmaker.config import DEFAULT_DIALECT, Config, release_for
+from matchmaker.machine import StartdConfigs
 from matchmaker.snapshot.ad_checks import JobIds, check_kind, read_job_ids
 from matchmaker.snapshot.clock import pool_clock
 from matchmaker.snapshot.daemon_configs import (
@@ -37,7 +38,6 @@ FileProgress: TypeAlias = Callable[[str, int, int | None], None]
 TABLES: Final = ("slots", "jobs", "priorities", "schedds", "negotiator", "submitters")
 """The fields of a snapshot that are tables of ads. Each is stored as NAME.ads."""
 _REQUIRED_TABLES: Final = ("slots", "jobs")
-_NO_ADS: Final = AdTable()
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -80,7 +80,7 @@ class Snapshot:
         load_seconds: float = 0.0,
         startd_configs: Mapping[str, Config] | None = None,
         warnings: Iterable[str] = (),
-        submitters: AdSource = _NO_ADS,
+        submitters: AdSource = (),
         unasked_startds: Iterable[str] = (),
     ) -> None:
         """Each table may be given as mappings, and `config` as text."""
@@ -99,6 +99,11 @@ class Snapshot:
     def dialect(self) -> str:
         """The version of HTCondor that is followed, such as `25.14`."""
         return self.config.version
+
+    @property
+    def startds(self) -> StartdConfigs:
+        """Tells which config each slot is under."""
+        return StartdConfigs(self.config, self.startd_configs)
 
     @cached_property
     def commonest_domain(self) -> str:

@@ -10,7 +10,6 @@ from typing import Final, NamedTuple, Self
 
 from classad import InputError
 from matchmaker.config import Component, Config
-from matchmaker.machine import StartdConfigs
 from matchmaker.snapshot.knob_checks import check_names, check_values
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.snapshot import Snapshot
@@ -90,12 +89,8 @@ def read_variants(
 
 
 def _startd_attrs(snapshot: Snapshot) -> set[str]:
-    slot_configs = StartdConfigs(snapshot.config, snapshot.startd_configs).of_each_slot_type()
-    return (
-        {name for config in slot_configs for name in config.startd_attrs}
-        if snapshot.startd_configs
-        else set()
-    )
+    slot_configs = snapshot.startds.of_each_slot_type() if snapshot.startd_configs else []
+    return {name for config in slot_configs for name in config.startd_attrs}
 
 
 def _base_variant(snapshot: Snapshot, file: str | None, settings: Sequence[str]) -> Variant:

@@ -32,10 +32,15 @@ class ScheddQueue:
 
         Running jobs go in as held ones, since a schedd will not negotiate for a submitter of whom it has no job.
         """
-        for job in (*self.idle, *(with_attrs(job, JobStatus=_HELD) for job in self.running)):
-            # A schedd passes over a stored job that has no User, which a hand-written ad may lack.
-            user = spell_string(f"{attr_string(job, 'Owner')}@{uid_domain}", old=True)
-            yield job if attr_string(job, "User") else with_attrs(job, User=user)
+        yield from (_with_user(job, uid_domain) for job in self.idle)
+        yield from (_with_user(with_attrs(job, JobStatus=_HELD), uid_domain) for job in self.running)
+
+
+def _with_user(job: TextAd, uid_domain: str) -> TextAd:
+    """A schedd passes over a stored job that has no User, which a hand-written ad may lack."""
+    if attr_string(job, "User"):
+        return job
+    return with_attrs(job, User=spell_string(f"{attr_string(job, 'Owner')}@{uid_domain}", old=True))
 
 
 def _is_negotiated(job: TextAd) -> bool:

@@ -15,7 +15,6 @@ from matchmaker.cli.cycle_report import (
     print_omissions,
     print_submitters,
     print_summary,
-    print_warnings,
 )
 from matchmaker.cli.options import format_option
 from matchmaker.cli.snapshot_options import (
@@ -25,9 +24,11 @@ from matchmaker.cli.snapshot_options import (
     snapshot_options,
     variants_to_try,
 )
+from matchmaker.cli.warnings_report import print_warnings
 from matchmaker.negotiator import Result, compare_cycles, negotiate
 from matchmaker.snapshot import Omissions, Snapshot, Variant, omissions_of_change
 
+_MAX_WARNINGS: Final = 20  # a cycle gives one for each ad that it skips
 _AS_IT_IS: Final = "\0"  # what --diff is without a file; no path holds this character
 
 
@@ -73,12 +74,12 @@ def command(
         variants.insert(0, Variant.as_it_is(pool))
     changed, omitted = apply_variant(variants[0], pool)
     result = negotiate(changed, engine=engine)
-    print_warnings(result.warnings)
+    print_warnings(result.warnings, _MAX_WARNINGS)
     if other is not None:
         changed, omitted_after = apply_variant(variants[1], pool)
         after = negotiate(changed, engine=engine)
         printed = set(result.warnings)
-        print_warnings([warning for warning in after.warnings if warning not in printed])
+        print_warnings([warning for warning in after.warnings if warning not in printed], _MAX_WARNINGS)
         change = compare_cycles(result, after)
         unknown = omissions_of_change(variants[0].config, variants[1].config, "negotiator").not_modelled
         if format == "json":

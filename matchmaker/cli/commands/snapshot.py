@@ -9,6 +9,7 @@ import click
 
 from classad.cli import counted, printable
 from matchmaker.cli.pool_options import pool_option
+from matchmaker.cli.warnings_report import print_warnings
 from matchmaker.scheduler import POOL_VARIABLE, Pool
 from matchmaker.snapshot import DEFAULT_TIMEOUT, SAMPLE, SMALL_POOL, Snapshot, capture
 
@@ -66,8 +67,7 @@ def command(
         sample=sample,
         timeout=timeout,
     )
-    for warning in snapshot.warnings:
-        click.echo(f"warning: {printable(warning)}", err=True)
+    print_warnings(snapshot.warnings)
     click.echo(
         f"{folder}: {_size_of(snapshot)} of {counted(len(snapshot.schedds), 'schedd')}, "
         f"in the dialect of HTCondor {snapshot.dialect}"
@@ -79,7 +79,7 @@ def command(
 def _describe_policies(snapshot: Snapshot) -> str:
     configs, unasked = snapshot.startd_configs, len(snapshot.unasked_startds)
     kinds = len(set(configs.values()))
-    text = f"{counted(len(configs) - unasked, 'machine')} gave {kinds:,} {'policy' if kinds == 1 else 'policies'}"
+    text = f"{counted(len(configs) - unasked, 'machine')} gave {counted(kinds, 'policy', 'policies')}"
     return f"{text}, which also stand for {unasked:,} more of the same kinds" if unasked else text
 
 

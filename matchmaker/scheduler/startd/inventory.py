@@ -11,7 +11,7 @@ from classad import InputError
 from classad.formats import read_lines
 from classad.model import Expr, Literal, Record
 from matchmaker.config import Config, dialect_named
-from matchmaker.machine import device_attribute, device_ids
+from matchmaker.machine import device_attribute, device_ids, own_id
 
 _RESERVED_NAMES = ("CPU", "CPUS", "DISK", "SWAP", "MEM", "MEMORY", "RAM")
 
@@ -94,18 +94,13 @@ def _discovered(config: Config, knob: str, resource: str) -> tuple[int | list[st
     if type(detected.value) is int:
         return detected.value, plain
     ids = device_ids(report, f"Detected{resource}")
-    nested = {_id_of(name, tree): tree for name, tree in bindings if type(tree) is Record}
+    nested = {own_id(tree, default=name): tree for name, tree in bindings if type(tree) is Record}
     common = report.get("common")
     return ids, plain | {
         device_attribute(resource, each): _device_ad(each, described)
         for each in ids
         if (described := [ad for ad in (common, nested.get(each)) if type(ad) is Record])
     }
-
-
-def _id_of(name: str, ad: Record) -> str:
-    ids = (tree for key, tree in zip(ad.names, ad.values, strict=True) if key.lower() == "id")
-    return next((str(tree.value) for tree in ids if type(tree) is Literal), name)
 
 
 def _device_ad(device_id: str, ads: list[Record]) -> Record:
