@@ -1,6 +1,7 @@
-# Every target sets up what it needs, in .venv and .htcondor inside the checkout.
+# Every target sets up what it needs, in .venv, .htcondor and .before inside the checkout.
 PYTHON ?= python3
 BIN := .venv/bin
+BEFORE := 4c75bee
 
 .PHONY: demo test test-long check bench
 
@@ -19,7 +20,7 @@ check: .venv/installed-dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev .htcondor/bin
+bench: .venv/installed-dev .htcondor/bin .before/site
 	$(BIN)/pytest benchmarks -q $(BENCH)
 
 .venv/installed: pyproject.toml
@@ -33,6 +34,13 @@ bench: .venv/installed-dev .htcondor/bin
 
 .htcondor/bin:
 	scripts/get-htcondor
+
+# The earlier release that some benchmarks are measured against. Without the git history, those are skipped.
+.before/site: | .venv/installed-dev
+	mkdir -p .before
+	-git archive --prefix=before/ --output=.before/source.tar $(BEFORE) \
+		&& $(BIN)/pip install --quiet --no-deps --upgrade --target $@.partial .before/source.tar \
+		&& mv $@.partial $@
 
 # The long-term releases whose defaults and templates are recorded in matchmaker/config/data
 .htcondor/bindings: | .venv/installed-dev

@@ -4,6 +4,7 @@ import functools
 
 import pytest
 
+from benchmarks.before import before_environment
 from benchmarks.pools import write_pool
 from benchmarks.ratios import Ratio, save_ratios, shortfall_lines, table_lines
 from tests.support.shared import shared_path
@@ -28,6 +29,12 @@ def pool(tmp_path_factory, pytestconfig):
         return write_pool(kind, tmp_path_factory.mktemp(kind), size, pytestconfig.getoption("--seed"))
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def before():
+    """The environment for `run_command` in which `MATCHMAKER`, or any Python script, runs the earlier release."""
+    return before_environment()
 
 
 @pytest.fixture

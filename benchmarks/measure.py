@@ -41,10 +41,20 @@ def run_command(*command, **environment):
 
 def median_run(benchmark, *command):
     """Run a command once to warm its caches and three times more, and return the median of those three."""
-    runs = []
-    benchmark.pedantic(lambda: runs.append(run_command(*command)), rounds=3, warmup_rounds=1)
-    _warm_up, *timed = runs
-    return sorted(timed, key=lambda run: run.seconds)[len(timed) // 2]
+    (run,) = median_runs(benchmark, command, [{}])
+    return run
+
+
+def median_runs(benchmark, command, environments):
+    """Return what `median_run` would for each environment. They take turns, so the machine's drift is shared."""
+    rounds = []
+
+    def run_round():
+        rounds.append([run_command(*command, **environment) for environment in environments])
+
+    benchmark.pedantic(run_round, rounds=3, warmup_rounds=1)
+    _warm_up, *timed = rounds
+    return [sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for runs in zip(*timed, strict=True)]
 
 
 def time_call(function, *arguments):

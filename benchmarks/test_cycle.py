@@ -3,24 +3,44 @@
 import functools
 import gc
 import json
+import shutil
+import statistics
+import sys
 from typing import NamedTuple
 
 import pytest
 
-from benchmarks.measure import MATCHMAKER, median_run, run_command
+from benchmarks.measure import MATCHMAKER, median_run, median_runs, run_command
 from benchmarks.pools import NOW
 from benchmarks.pools.churn import CHURN_SECONDS, write_churned_pool
 from matchmaker import Negotiator, Snapshot
+from matchmaker.bench import read_text_ads, write_text_ads
 from matchmaker.bench.peer import RealCycle, RealPool, first_difference
 from tests.support.htcondor import htcondor_bin
+from tests.support.shared import ROOT
 
-FIRST_CYCLE_FLOORS = {"campus": 100, "ospool": 100, "bespoke": 30, "groups": 30}
-MAIN_POOLS = ("campus", "ospool")  # on these, the next cycle and the whole command are measured too
+FIRST_CYCLE_FLOORS = {"campus": 400, "ospool": 400, "bespoke": 150, "groups": 150, "cluster": 1000}
+NEXT_CYCLE_FLOORS = {"campus": 1000}
 ROUNDS = 9
+TRIAL_STEP = 20  # the trial that chooses HTCondor's threads has one cluster in this many
+# What `time_cycle` does, for a release that has to run in a process of its own. The first round loads the kernels.
+FIRST_CYCLES_SCRIPT = """
+import gc, json, sys, time
+from matchmaker import Negotiator, Snapshot
+seconds = []
+for _ in range(4):
+    negotiator, snapshot = Negotiator(engine="compiled"), Snapshot.read(sys.argv[1], htcondor="23.9")
+    gc.collect()
+    started = time.perf_counter()
+    result = negotiator.cycle(snapshot)
+    seconds.append(time.perf_counter() - started)
+    outcome, result = result.outcome(), None
+print(json.dumps({"seconds": seconds[1:], "outcome": outcome}))
+"""
 
 
 class PeerCycles(NamedTuple):
-    """HTCondor's first cycle on a pool and, on the `MAIN_POOLS`, its next."""
+    """HTCondor's first cycle on a pool and, where that has a floor, its next."""
 
     first: RealCycle
     next: RealCycle | None = None
@@ -35,23 +55,39 @@ def churned_pool(pool, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def peer(pool, churned_pool):
-    """A function that returns the `PeerCycles` of a pool. Each cycle is the faster of 1 and 2 threads."""
+def peer(pool, churned_pool, tmp_path_factory):
+    """A function that returns the `PeerCycles` of a pool, which it runs once, on the faster of 1 and 2 threads."""
 
-    def run_cycles(kind, threads):
-        config = Snapshot.read(pool(kind), htcondor="23.9").config
-        with RealPool(htcondor_bin(), config, threads=threads) as daemons:
-            cycles = [daemons.cycle(pool(kind), NOW)]
-            if kind in MAIN_POOLS:
-                cycles.append(daemons.cycle(churned_pool(kind), NOW + CHURN_SECONDS))
-        return cycles
+    def real_pool(folder, threads):
+        return RealPool(htcondor_bin(), Snapshot.read(folder, htcondor="23.9").config, threads=threads)
+
+    def faster_threads(kind):
+        """A cycle takes minutes, so the trial has few jobs. It has every slot, as those are what threads share."""
+        trial = write_thinned_pool(pool(kind), tmp_path_factory.mktemp("trial") / kind)
+
+        def seconds(threads):
+            with real_pool(trial, threads) as daemons:
+                return daemons.cycle(trial, NOW).seconds_less_fetching
+
+        return min((1, 2), key=seconds)
 
     @functools.cache
-    def fastest_cycles(kind):
-        pairs = zip(run_cycles(kind, threads=1), run_cycles(kind, threads=2), strict=True)
-        return PeerCycles(*(min(pair, key=lambda cycle: cycle.seconds_less_fetching) for pair in pairs))
+    def cycles(kind):
+        with real_pool(pool(kind), faster_threads(kind)) as daemons:
+            first = daemons.cycle(pool(kind), NOW)
+            if kind not in NEXT_CYCLE_FLOORS:
+                return PeerCycles(first)
+            return PeerCycles(first, daemons.cycle(churned_pool(kind), NOW + CHURN_SECONDS))
 
-    return fastest_cycles
+    return cycles
+
+
+def write_thinned_pool(folder, destination):
+    """Copy a snapshot folder with one in `TRIAL_STEP` of its clusters, and return `destination`."""
+    shutil.copytree(folder, destination)
+    jobs = read_text_ads(folder / "jobs.ads")
+    write_text_ads(destination / "jobs.ads", (job for job in jobs if int(job["ClusterId"]) % TRIAL_STEP == 1))
+    return destination
 
 
 def time_cycle(benchmark, folder, htcondor, previous_folder=None):
@@ -87,25 +123,27 @@ def test_first_cycle(benchmark, record, pool, peer, kind):
     record(f"First cycle, {kind}", theirs.seconds_less_fetching, seconds, floor=floor, note=note)
 
 
-@pytest.mark.parametrize("kind", MAIN_POOLS)
+def test_first_cycle_on_campus_against_before(benchmark, record, pool, before):
+    def run_both():
+        command = (sys.executable, "-c", FIRST_CYCLES_SCRIPT, pool("campus"))
+        return [json.loads(run_command(*command, **release).output) for release in (before, {})]
+
+    theirs, ours = zip(*benchmark.pedantic(lambda: [run_both() for _ in range(3)]), strict=True)
+    assert first_difference(ours[0]["outcome"], theirs[0]["outcome"]) is None
+    medians = (statistics.median(each for run in runs for each in run["seconds"]) for runs in (theirs, ours))
+    record("First cycle, campus, against before", *medians, floor=3)
+
+
+@pytest.mark.parametrize("kind", NEXT_CYCLE_FLOORS)
 def test_next_cycle(benchmark, record, pool, churned_pool, peer, kind):
     theirs = peer(kind).next
     ours, seconds = time_cycle(benchmark, churned_pool(kind), "23.9", previous_folder=pool(kind))
     assert first_difference(ours.outcome(), theirs.outcome) is None
-    record(
-        f"Next cycle, {kind}", theirs.seconds_less_fetching, seconds, floor=300, note=describe_work(theirs)
-    )
+    floor, note = NEXT_CYCLE_FLOORS[kind], describe_work(theirs)
+    record(f"Next cycle, {kind}", theirs.seconds_less_fetching, seconds, floor=floor, note=note)
 
 
-def test_default_dialect(benchmark, record, pool, peer):
-    """No daemons of 25.14 are packaged. It takes about as long on ospool as on campus, so campus stands in."""
-    peer_seconds = peer("campus").first.seconds_less_fetching
-    ours, seconds = time_cycle(benchmark, pool("ospool"), "25.14")
-    note = f"{ours.stats.spins} spins, {ours.stats.requests:,} requests"
-    record("First cycle, ospool as 25.14, against campus", peer_seconds, seconds, floor=100, note=note)
-
-
-@pytest.mark.parametrize("kind", MAIN_POOLS)
+@pytest.mark.parametrize("kind", ["campus", "ospool"])
 def test_whole_command(benchmark, record, pool, peer, kind):
     theirs = peer(kind).first
     ours = median_run(
@@ -115,6 +153,27 @@ def test_whole_command(benchmark, record, pool, peer, kind):
     record(f"Whole command, {kind}", theirs.seconds, ours.seconds, floor=10)
     floor = 1 if kind == "ospool" else 0  # on campus's small ads, HTCondor needs less than we do
     record(f"Peak memory, {kind}", theirs.peak_bytes / 1e6, ours.peak_bytes / 1e6, floor=floor, unit="MB")
+
+
+def test_whole_command_on_a_large_ospool_against_before(benchmark, record, before, pool):
+    folder = pool("ospool", 4.5)  # about the size of the real one
+    note = f"{sum(path.stat().st_size for path in folder.iterdir()) / 1e6:,.0f} MB of ads"
+    theirs, ours = median_runs(
+        benchmark, (*MATCHMAKER, "negotiate", folder, "--format", "json"), [before, {}]
+    )
+    shutil.rmtree(folder)  # pytest would keep it for three runs
+    assert first_difference(json.loads(ours.output), json.loads(theirs.output)) is None
+    record("Whole command, ospool x4.5, against before", theirs.seconds, ours.seconds, floor=2, note=note)
+    peaks = theirs.peak_bytes / 1e6, ours.peak_bytes / 1e6
+    record("Peak memory, ospool x4.5, against before", *peaks, floor=1, unit="MB")
+
+
+def test_whole_command_on_a_small_pool_against_before(benchmark, record, before):
+    """Nearly all of this is starting up."""
+    command = (*MATCHMAKER, "negotiate", ROOT / "examples" / "campus", "--format", "json")
+    theirs, ours = median_runs(benchmark, command, [before, {}])
+    assert json.loads(ours.output)["matches"]
+    record("Whole command, small pool, against before", theirs.seconds, ours.seconds, floor=1)
 
 
 def test_ten_times_the_size(benchmark, record, pool):

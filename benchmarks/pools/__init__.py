@@ -7,11 +7,11 @@ HTCondor depend on these ads, and so on the order in which random numbers are dr
 from pathlib import Path
 from random import Random
 
-from benchmarks.pools import bespoke, campus, groups, ospool
+from benchmarks.pools import bespoke, campus, cluster, groups, ospool
 from benchmarks.pools.common import NOW
 from matchmaker.bench import write_text_ads
 
-KINDS = {"campus": campus, "ospool": ospool, "bespoke": bespoke, "groups": groups}
+KINDS = {"campus": campus, "ospool": ospool, "bespoke": bespoke, "groups": groups, "cluster": cluster}
 
 __all__ = ["KINDS", "NOW", "write_pool"]
 
@@ -25,5 +25,7 @@ def write_pool(kind, folder, scale=1.0, seed=1, **options):
     # The ads are drawn as they are written, so this order is part of the seed's meaning.
     write_text_ads(folder / "slots.ads", pool.slots)
     write_text_ads(folder / "jobs.ads", pool.jobs)
+    if pool.workload:
+        (folder / "jobs.toml").write_text("".join(pool.workload))
     write_text_ads(folder / "priorities.ads", pool.priorities)
     return folder

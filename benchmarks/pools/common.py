@@ -21,6 +21,7 @@ class GeneratedPool(NamedTuple):
     slots: Iterable[dict]
     jobs: Iterable[dict]
     priorities: Iterable[dict]
+    workload: Iterable[str] | None = None  # the text of a jobs.toml, in parts
 
 
 def scaled(size, scale):

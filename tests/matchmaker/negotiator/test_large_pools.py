@@ -25,10 +25,10 @@ def test_the_compiled_path_alone_decides_as_htcondor_did(kind, scale, tmp_path):
     assert (result.stats.engine, result.stats.reference_evaluations) == ("compiled", 0)
 
 
-@pytest.mark.parametrize("kind", ["campus", "ospool"])
+@pytest.mark.parametrize("kind", ["campus", "ospool", "cluster"])
 def test_the_pools_are_those_that_were_recorded(kind, tmp_path):
     original = [sys.executable, shared_path("tools/make-pool"), kind, tmp_path / "theirs", "--scale", "0.2"]
     subprocess.run(original, check=True, timeout=300)
     ours = write_pool(kind, tmp_path / "ours", 0.2)
-    names = ["condor_config", "jobs.ads", "priorities.ads", "slots.ads"]
+    names = sorted(path.name for path in (tmp_path / "theirs").iterdir())
     assert filecmp.cmpfiles(ours, tmp_path / "theirs", names, shallow=False)[0] == names
