@@ -29,11 +29,11 @@ class CommandRun(NamedTuple):
 
 def run_command(*command, **environment):
     """Run a command to its end, with these variables added to its environment, and return a `CommandRun`."""
+    # An installed package has its bytecode. A checkout gets it in the first run, unless that is forbidden.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
     with tempfile.TemporaryFile() as output:
         argv = [sys.executable, "-c", LAUNCHER, *map(str, command)]
-        process = subprocess.run(
-            argv, stdout=output, stderr=subprocess.PIPE, env=os.environ | environment, check=True
-        )
+        process = subprocess.run(argv, stdout=output, stderr=subprocess.PIPE, env=environment, check=True)
         seconds, kibibytes = process.stderr.split()[-2:]
         output.seek(0)
         return CommandRun(output.read(), float(seconds), 1024 * int(kibibytes))
