@@ -18,7 +18,7 @@ MAX_CLOSURE_REFERENCES = 500
 MAX_CLOSURE_STRING = 1024
 """A call that builds a longer string is left to the reference evaluator, which counts what it costs."""
 MAX_CACHED_ATTR_REFS = 100_000
-"""An `AttrRefsCache` starts afresh once it holds more trees."""
+"""An `AttrRefsCache` starts afresh once it holds this many more than eight for each tree that is asked about."""
 
 # Reading files.
 

@@ -6,6 +6,8 @@ do. `attr_refs` looks at the expression alone.
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
@@ -28,7 +30,6 @@ from classad.model import (
 )
 from classad.syntax import unparse
 
-_MAX_SPLIT_DEPTH: Final = 100  # the cache recurses into runs of `&&` and `||`
 _TARGET_NAMES: Final = ("target", "other")
 _MATCH_NAMES: Final = RESERVED_NAMES - {"currenttime"}
 
@@ -188,31 +189,41 @@ class AttrRefsCache:
     """Remembers `attr_refs` for many trees: `cache[tree]` is `attr_refs(tree)`.
 
     The jobs of a queue share most clauses of their `Requirements` as objects. So each operand of `&&` and
-    `||` is remembered by its identity, and a new combination of known clauses costs only a union.
+    `||` is remembered by its identity, and scanned once.
     """
 
     def __init__(self) -> None:
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._by_id: dict[int, AttrRefs] = {}
+        self._clauses_by_id: dict[int, frozenset[AttrRefs]] = {}
         self._trees: list[Expr] = []  # while a tree is held, no other can get its id
-        self._unions: dict[frozenset[AttrRefs | None], AttrRefs] = {}
+        self._distinct: dict[AttrRefs, AttrRefs] = {}  # equal ones are one object, which compares faster
 
     def __getitem__(self, tree: Expr) -> AttrRefs:
         refs = self._by_id.get(id(tree))
-        if refs is not None:
-            return refs
-        if len(self._by_id) > thresholds.MAX_CACHED_ATTR_REFS:
-            self._by_id, self._trees, self._unions = {}, [], {}
-        if type(tree) is Logical and tree.depth < _MAX_SPLIT_DEPTH:
-            parts = frozenset(map(self._by_id.get, map(id, tree.operands)))
-            refs = self._unions.get(parts) or self._union(frozenset(map(self.__getitem__, tree.operands)))
-        else:
-            refs = _simple_attr_refs(tree) or _general_attr_refs(tree)
-        self._by_id[id(tree)] = refs
-        self._trees.append(tree)
+        if refs is None:
+            own, target = zip(*self.of_clauses([tree])[0], strict=True)
+            refs = self._by_id[id(tree)] = AttrRefs(frozenset().union(*own), frozenset().union(*target))
         return refs
 
-    def _union(self, parts: frozenset[AttrRefs]) -> AttrRefs:
-        if parts not in self._unions:
-            own, target = zip(*parts, strict=True)
-            self._unions[parts] = AttrRefs(frozenset().union(*own), frozenset().union(*target))
-        return self._unions[parts]
+    def of_clauses(self, trees: Sequence[Expr]) -> list[frozenset[AttrRefs]]:
+        """Return what each tree's clauses refer to. That costs less than joining them."""
+        if len(self._by_id) + len(self._trees) > thresholds.MAX_CACHED_ATTR_REFS + 8 * len(trees):
+            self._start_afresh()
+        known = self._clauses_by_id
+        if new := [tree for tree in trees if id(tree) not in known]:
+            clauses_of = [tree.operands if type(tree) is Logical else (tree,) for tree in new]
+            self._scan(list(itertools.chain.from_iterable(clauses_of)))
+            refs_by_id = self._by_id.__getitem__
+            for tree, clauses in zip(new, clauses_of, strict=True):
+                known[id(tree)] = frozenset(map(refs_by_id, map(id, clauses)))
+            self._trees += new
+        return list(map(known.__getitem__, map(id, trees)))
+
+    def _scan(self, clauses: list[Expr]) -> None:
+        for identity, clause in dict(zip(map(id, clauses), clauses, strict=True)).items():
+            if identity not in self._by_id:
+                refs = attr_refs(clause)
+                self._by_id[identity] = self._distinct.setdefault(refs, refs)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from classad.columnar import AdTable, RowSet
 from classad.interpreter import AttrRefs, AttrRefsCache
+from classad.model import Expr
 
 
 class TransitiveRefs(NamedTuple):
@@ -31,18 +32,7 @@ def follow_refs(table: AdTable, roots: Mapping[str, RowSet], refs: AttrRefsCache
         if name not in with_expressions:
             continue
         column = table.column(name)
-        ids_by_refs: dict[AttrRefs, list[int]] = defaultdict(list)
-        for expression_id, tree in column.expressions(rows):
-            ids_by_refs[refs[tree]].append(expression_id)
-        ids_by_name: dict[str, list[int]] = defaultdict(list)
-        for names, ids in ids_by_refs.items():
-            external |= names.target
-            for referred in names.own:
-                ids_by_name[referred] += ids
-        for referred, ids in ids_by_name.items():
-            if referred not in table:
-                external.add(referred)
-                continue
+        for referred, ids in _referrers(table, column.expressions(rows), refs, external).items():
             if referred not in rows_with:
                 rows_with[referred] = table.rows_with(referred)
             referring = rows & column.rows_holding(tuple(ids))
@@ -50,3 +40,28 @@ def follow_refs(table: AdTable, roots: Mapping[str, RowSet], refs: AttrRefsCache
                 external.add(referred)
             pending[referred] = pending.get(referred, 0) | referring & rows_with[referred]
     return TransitiveRefs(reached, external)
+
+
+def _referrers(
+    table: AdTable, expressions: list[tuple[int, Expr]], refs: AttrRefsCache, external: set[str]
+) -> dict[str, list[int]]:
+    """Return the ids of the expressions that name each attribute of the table. Add other names to `external`."""
+    clauses_of = refs.of_clauses([tree for _, tree in expressions])
+    ids_by_clause: dict[AttrRefs, list[int]] = {}
+    for clause in set[AttrRefs]().union(*clauses_of):
+        external |= clause.target
+        for name in clause.own:
+            if name in table:
+                ids_by_clause[clause] = []
+            else:
+                external.add(name)
+    followed = frozenset(ids_by_clause)
+    for (expression_id, _), clauses in zip(expressions, clauses_of, strict=True):
+        for clause in clauses & followed:
+            ids_by_clause[clause].append(expression_id)
+    ids_by_name: dict[str, list[int]] = defaultdict(list)
+    for clause, ids in ids_by_clause.items():
+        for name in clause.own:
+            if name in table:
+                ids_by_name[name] += ids
+    return ids_by_name
