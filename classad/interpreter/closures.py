@@ -8,7 +8,8 @@ Most of the private functions here build the closure for one kind of node.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, Final, TypeAlias
 
 from classad import thresholds
@@ -39,6 +40,7 @@ from classad.model import (
     Subscript,
     Unary,
     binary,
+    constant_value,
     identical,
     int64,
     is_constant_list,
@@ -49,15 +51,21 @@ from classad.model import (
 )
 
 _NO_TARGET: Final[dict[str, Expr]] = {}
+_EXACT_TYPES: Final = frozenset((int, str, bool))  # unlike 0.0 and -0.0, equal ones are the same
 _SUMS: Final = {"+": operator.add, "-": operator.sub}
 
 
 class _State:
-    """What the closures of one evaluation share. It has no `__init__`, to save a call in each evaluation."""
+    """What the closures of one evaluation share. It has no `__init__`, to save a call in each evaluation.
 
-    __slots__ = ("environment", "references_followed")
+    `lacks_my` and `lacks_target` are the ads that were last seen to have no attribute of that name.
+    """
+
+    __slots__ = ("environment", "lacks_my", "lacks_target", "references_followed")
     environment: Environment
     references_followed: int
+    lacks_my: Attributes | None
+    lacks_target: Attributes | None
 
 
 class _Unsupported(Exception):
@@ -88,6 +96,7 @@ def evaluate_or_raise(
     if my is not None:
         state = _State()
         state.environment, state.references_followed = environment, 0
+        state.lacks_my = state.lacks_target = None
         try:
             result: Datum = (tree.closure or _closure_of(tree))(
                 my, _NO_TARGET if target is None else target, state
@@ -120,13 +129,13 @@ def _compile(tree: Expr) -> Closure:
         case Ref(name, absolute=False) if name.lower() == "currenttime":
             return lambda my, target, state: (
                 state.environment.time()
-                if my.get("currenttime") is None
-                else _follow(my, "currenttime", target, state)
+                if (own := my.get("currenttime")) is None
+                else _follow(own, my, target, state)
             )
         case Ref(name, absolute=False) if name.lower() not in RESERVED_NAMES:
             return _bare_name(name.lower())
         case Select(base, name) if (side := side_named(base)) and name.lower() not in RESERVED_NAMES:
-            return _scoped_name(side, name.lower())
+            return (_in_target if side == "target" else _in_my)(name.lower())
         case Logical(op, operands):
             return _logical(op, [_closure_of(operand) for operand in operands])
         case Binary():
@@ -147,9 +156,8 @@ def _constant(value: Datum) -> Closure:
     return lambda my, target, state: value
 
 
-def _follow(owner: Attributes, name: str, other: Attributes, state: _State) -> Any:
+def _follow(tree: Expr | None, owner: Attributes, other: Attributes, state: _State) -> Any:
     """Evaluate an attribute in the ad that owns it, for which `other` is `TARGET`."""
-    tree = owner.get(name)
     if tree is None:
         return UNDEFINED
     state.references_followed += 1
@@ -170,28 +178,41 @@ def _bare_name(name: str) -> Closure:
             my, target = target, my
         if type(tree) is Literal and tree.plain:
             return tree.value
-        return _follow(my, name, target, state)
+        return _follow(tree, my, target, state)
 
     return bare
 
 
-def _scoped_name(side: str, name: str) -> Closure:
-    """Compile `MY.name` or `TARGET.name`."""
-    swap = side == "target"
+def _in_my(name: str) -> Closure:
+    """Compile `MY.name`."""
 
-    def scoped(my: Attributes, target: Attributes, state: _State) -> Any:
-        if my.get(side) is not None or (swap and target is _NO_TARGET):
-            raise _Unsupported  # an attribute that is itself named MY or TARGET, or no target at all
-        if swap:
-            my, target = target, my
+    def in_my(my: Attributes, target: Attributes, state: _State) -> Any:
+        if state.lacks_my is not my:
+            if my.get("my") is not None:
+                raise _Unsupported
+            state.lacks_my = my
         tree = my.get(name)
-        if tree is None:
-            return UNDEFINED
         if type(tree) is Literal and tree.plain:
             return tree.value
-        return _follow(my, name, target, state)
+        return _follow(tree, my, target, state)
 
-    return scoped
+    return in_my
+
+
+def _in_target(name: str) -> Closure:
+    """Compile `TARGET.name`."""
+
+    def in_target(my: Attributes, target: Attributes, state: _State) -> Any:
+        if state.lacks_target is not my:
+            if my.get("target") is not None or target is _NO_TARGET:
+                raise _Unsupported
+            state.lacks_target = my
+        tree = target.get(name)
+        if type(tree) is Literal and tree.plain:
+            return tree.value
+        return _follow(tree, target, my, state)
+
+    return in_target
 
 
 def _logical(op: str, operands: list[Closure]) -> Closure:
@@ -313,34 +334,47 @@ def _call(tree: Call) -> Closure:
         return lambda my, target, state: operand(my, target, state) is UNDEFINED
     if function.lazy or function.volatile:
         return _unsupported
-    if function.reads_items and _unsupported in arguments:
-        return _call_on_written_lists(function, tree.args)
+    return _call_once_per_input(function, tree.args)
 
-    def call(my: Attributes, target: Attributes, state: _State) -> Any:
-        result = function.apply([argument(my, target, state) for argument in arguments], state.environment)
+
+def _call_once_per_input(function: Builtin, arguments: Sequence[Expr]) -> Closure:
+    """Compile a call whose result, if the function is deterministic, is remembered for recent inputs.
+
+    The inputs are the arguments that are not constant. Of a written list, as in `quantize(RequestDisk, {Quantum})`,
+    they are the items: it needs no scope of its own here, if the function evaluates them at once.
+    """
+    known: dict[int, Datum] = {}  # by the node's id
+    inputs: list[Expr] = []
+    for argument in arguments:
+        if type(argument) is Literal:
+            known[id(argument)] = literal_value(argument)
+        elif type(argument) is ListExpr and (function.reads_items or is_constant_list(argument)):
+            known[id(argument)] = ListValue(argument.items)
+            inputs += [item for item in argument.items if type(item) is not Literal]
+        else:
+            inputs.append(argument)
+    closures, is_deterministic = [*map(_closure_of, inputs)], function.deterministic
+
+    def apply(environment: Environment, values: Iterable[Datum]) -> Datum:
+        value_of = known | dict(zip(map(id, inputs), values, strict=True))
+        result = function.apply(
+            [value_of[id(argument)] for argument in arguments],
+            environment,
+            lambda _, item: value_of[id(item)] if id(item) in value_of else constant_value(item),
+        )
         if type(result) is AdValue or (type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING):
             raise _Unsupported
         return result
 
-    return call
-
-
-def _call_on_written_lists(function: Builtin, trees: Sequence[Expr]) -> Closure:
-    """Compile a call such as `quantize(RequestDisk, {DiskQuantum})`, whose list holds more than literals.
-
-    Such a list needs no scope of its own here, since the function evaluates its items at once.
-    """
-    arguments = [
-        _constant(ListValue(tree.items)) if type(tree) is ListExpr else _closure_of(tree) for tree in trees
-    ]
-
     def call(my: Attributes, target: Attributes, state: _State) -> Any:
-        values = [argument(my, target, state) for argument in arguments]
-        result = function.apply(
-            values, state.environment, lambda _, item: _closure_of(item)(my, target, state)
-        )
-        if type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING:
-            raise _Unsupported
-        return result
+        values = [closure(my, target, state) for closure in closures]
+        if is_deterministic and _EXACT_TYPES.issuperset(map(type, values)):
+            return _remembered(apply, *values)
+        return apply(state.environment, values)
 
     return call
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _remembered(apply: Callable[[Environment, Iterable[Datum]], Datum], *values: Datum) -> Datum:
+    return apply(DEFAULT_ENVIRONMENT, values)

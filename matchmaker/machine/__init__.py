@@ -42,7 +42,7 @@ from matchmaker.machine.draining import (
 )
 from matchmaker.machine.hypothetical import HypotheticalMachine, HypotheticalPslot
 from matchmaker.machine.measurements import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT
-from matchmaker.machine.overlay import Changes, Overlay
+from matchmaker.machine.overlay import Changes, Overlay, as_tree
 from matchmaker.machine.requirements import resource_limits, usual_requirements
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
@@ -88,6 +88,7 @@ __all__ = [
     "after_return",
     "allocation_of",
     "as_amount",
+    "as_tree",
     "asks_for_more_than_is_left",
     "assigned_ids",
     "assignment",

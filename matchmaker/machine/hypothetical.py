@@ -28,13 +28,12 @@ class HypotheticalDslot(Overlay):
     def __init__(self, pslot: Attributes, allocation: Allocation, claim: Changes | None = None) -> None:
         super().__init__(pslot, dynamic_slot_attributes(pslot, allocation) | (claim or {}))
 
-    def get(self, name: str, /) -> Expr | None:
+    def _read(self, name: str) -> Expr | None:
         if name in ("name", "dslotid") and name not in self._values:  # seldom read, and not quick to find
             self.update(name_attributes(next(_free_names(self._ad))))
-        tree = super().get(name)
-        if name == "totalslots" and type(tree) is Literal and type(tree.value) is int:
+        if name == "totalslots" and type(tree := self._ad.get(name)) is Literal and type(tree.value) is int:
             return Literal(tree.value + 1)  # the machine counts the new slot too
-        return None if is_child_list(name, tree) else tree
+        return None if "child" in name and is_child_list(name, self._ad.get(name)) else super()._read(name)
 
 
 @dataclass(slots=True)
@@ -81,12 +80,14 @@ class HypotheticalPslot(Overlay):
         """Return whether a further dynamic slot may change an attribute, given that one has been carved."""
         return name in self._values or name == "totalslots" or name.startswith(("available", "child"))
 
-    def get(self, name: str, /) -> Expr | None:
-        tree = super().get(name)
-        if name == "totalslots" and tree is not None:
+    def _read(self, name: str) -> Expr | None:
+        """What follows from the dynamic slots is worked out at each reading."""
+        if name == "totalslots" and self._ad.get(name) is not None:
             advertised = own_amount(self._ad, name, self._environment)
             return Literal(advertised + self._machine.added_slots)
-        return self._child_list(name, tree) if is_child_list(name, tree) else tree
+        if "child" in name and is_child_list(name, tree := self._ad.get(name)):
+            return self._child_list(name, tree)
+        return super()._read(name)
 
     def _child_list(self, name: str, advertised: Expr | None) -> ListExpr:
         names = self._ad.get("childname")

@@ -2,31 +2,54 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from typing import TypeAlias
+from functools import lru_cache
+from typing import Final, TypeAlias
 
 from classad.model import Attributes, Expr, Literal, Scalar
 
 Changes: TypeAlias = dict[str, bool | int | float | str | Expr | None]
 """New values for an ad's attributes, by their names as HTCondor spells them. None removes one."""
 
+_shared_literal: Final = lru_cache(maxsize=16_384, typed=True)(Literal)
+
+
+def as_tree(value: Scalar | Expr) -> Expr:
+    """Return a tree as it is, and a value as a literal. Finding a recent literal is quicker than making one."""
+    if isinstance(value, Expr):
+        return value
+    if type(value) is float and value == 0 and math.copysign(1, value) < 0:  # the cache takes it for 0.0
+        return Literal(value)
+    return _shared_literal(value)
+
 
 class Overlay:
-    """A view of `ad` in which `values` replace, add to or (as None) hide its attributes, named in any case."""
+    """A view of `ad` in which `values` replace, add to or (as None) hide its attributes, named in any case.
 
-    __slots__ = ("_ad", "_values")
+    It keeps what it has read of `ad`, so it holds only for as long as that does not change.
+    """
+
+    __slots__ = ("_ad", "_trees", "_values")
 
     def __init__(self, ad: Attributes, values: Mapping[str, Scalar | Expr | None]) -> None:
         self._ad = ad
-        self._values: dict[str, Scalar | Expr | None] = {}
-        self.update(values)
+        self._values = {name.lower(): value for name, value in values.items()}
+        self._trees: dict[str, Expr | None] = {}
 
     def update(self, values: Mapping[str, Scalar | Expr | None]) -> None:
         for name, value in values.items():
-            self._values[name.lower()] = value
+            self._values[key := name.lower()] = value
+            self._trees.pop(key, None)
 
     def get(self, name: str, /) -> Expr | None:
+        trees = self._trees
+        return trees[name] if name in trees else self._read(name)
+
+    def _read(self, name: str) -> Expr | None:
         if name not in self._values:
-            return self._ad.get(name)
-        value = self._values[name]
-        return value if value is None or isinstance(value, Expr) else Literal(value)
+            tree = self._ad.get(name)
+        else:
+            tree = None if (value := self._values[name]) is None else as_tree(value)
+        self._trees[name] = tree
+        return tree

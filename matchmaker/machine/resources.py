@@ -35,7 +35,7 @@ def possible_resources(machine_resources: str) -> tuple[str, ...]:
 def listed_resources(slot: Attributes) -> str | None:
     """Return the slot's `MachineResources`, if that is a string."""
     tree = slot.get("machineresources")
-    listed = tree and evaluate(tree, slot)
+    listed = tree.value if type(tree) is Literal else tree and evaluate(tree, slot)
     return listed if isinstance(listed, str) else None
 
 
@@ -47,7 +47,11 @@ def resource_names(slot: Attributes) -> list[str]:
 
 def resource_amounts(slot: Attributes, environment: Environment) -> Amounts:
     """Return how much a slot has of each resource. For a partitionable slot, that is what is not yet carved."""
-    return {name: own_amount(slot, name, environment) for name in resource_names(slot)}
+    return {
+        name: evaluate_amount(tree, slot, None, environment) or 0
+        for name in possible_resources(listed_resources(slot) or "")
+        if (tree := slot.get(name.lower())) is not None
+    }
 
 
 def own_amount(slot: Attributes, name: str, environment: Environment) -> int | float:
@@ -75,10 +79,11 @@ def evaluate_amount(
     """Return the value of `tree` if it is a finite number, and otherwise None."""
     if tree is None:
         return None
-    number = as_finite_number(
-        tree.value if type(tree) is Literal else evaluate(tree, my, target, environment)
-    )
-    return number if number is None or type(number) is int else as_amount(number)
+    value = tree.value if type(tree) is Literal else evaluate(tree, my, target, environment)
+    if type(value) is int:
+        return value
+    number = as_finite_number(value)
+    return None if number is None else as_amount(number)
 
 
 def as_amount(number: float) -> int | float:

@@ -3,7 +3,8 @@
 Nothing here decides or stores anything. Start with `job.py` and `slot.py`, which hold the two state machines.
 """
 
-from matchmaker.scheduler.model.ad import Ad, CachedLayer, Entry, as_entry, as_tree, same_entry
+from matchmaker.machine import as_tree
+from matchmaker.scheduler.model.ad import Ad, CachedLayer, Entry, as_entry, same_entry
 from matchmaker.scheduler.model.clock import Clock, VirtualClock, WallClock
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
 from matchmaker.scheduler.model.errors import NoSuchJob, QueueLocked, Refused, StorageError

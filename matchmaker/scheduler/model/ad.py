@@ -13,13 +13,13 @@ from classad.ads import ClassAd
 from classad.interpreter import evaluate
 from classad.model import UNDEFINED, Datum, Expr, Literal, as_finite_number
 from classad.syntax import parse_shared, unparse
+from matchmaker.machine import as_tree
 
 Entry: TypeAlias = bool | int | float | str | Expr
 """An attribute before evaluation. A plain literal is kept as its Python value, which is cheaper than a tree."""
 
 _MAX_CACHED = 4096
 _PLAIN_TYPES = frozenset((bool, int, float, str))
-_literal = lru_cache(maxsize=_MAX_CACHED, typed=True)(Literal)
 _text_of: Callable[[Any], str] = lru_cache(maxsize=_MAX_CACHED)(unparse)
 _tree_of = lru_cache(maxsize=_MAX_CACHED)(parse_shared)
 
@@ -50,13 +50,6 @@ def as_entry(tree: Expr) -> Entry:
     if type(tree) is Literal and type(tree.value) in _PLAIN_TYPES:
         return tree.value  # type: ignore[return-value]
     return tree
-
-
-def as_tree(entry: Entry) -> Expr:
-    """Undo `as_entry`."""
-    if isinstance(entry, Expr):
-        return entry
-    return Literal(entry) if type(entry) is float else _literal(entry)  # a cache would mix 0.0 and -0.0
 
 
 def same_entry(one: tuple[str, Entry | None], other: tuple[str, Entry | None] | None) -> bool:

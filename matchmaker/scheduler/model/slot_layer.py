@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from classad.model import Expr
-from matchmaker.machine import is_child_list
-from matchmaker.scheduler.model.ad import CachedLayer, Entry, Layer, as_tree
+from matchmaker.machine import as_tree, is_child_list
+from matchmaker.scheduler.model.ad import CachedLayer, Entry, Layer
 
 Source = TypeVar("Source")
 
@@ -16,10 +16,12 @@ class Derived(NamedTuple, Generic[Source]):
     """An attribute that follows from other slots, such as `ChildCpus`. It is worked out whenever it is read.
 
     Few policies read one, and keeping them all up to date would cost more than everything else that a slot does.
+    `ages` says whether it may change with the clock alone, while no slot of the machine does.
     """
 
     name: str
     derive: Callable[[Source], Entry | None]
+    ages: Callable[[Source], bool]
 
 
 class SlotLayer(CachedLayer, Generic[Source]):

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from classad.columnar import MISSING, AdTable
 from matchmaker.negotiator import Autoclusterer
-from matchmaker.scheduler.model import Entry, Slot, SlotLayer, same_entry
+from matchmaker.scheduler.model import Derived, Entry, Slot, SlotLayer
 
 # These change with every job, and the negotiator does not look at them unless an expression does.
 _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate enteredcurrentactivity remoteowner
@@ -20,6 +22,17 @@ _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate e
 
 _Changes: TypeAlias = dict[str, dict[int, object]]
 """New values for the table, by attribute and row."""
+
+
+@dataclass(slots=True)
+class _Row:
+    """A slot's row. The table is in the order of the `serial`s, which stay as they are when other rows go.
+
+    `written` has the slot's own attributes as they were when the row was last written.
+    """
+
+    serial: int
+    written: dict[str, tuple[str, Entry | None]]
 
 
 class SlotTable:
@@ -34,15 +47,20 @@ class SlotTable:
         self, slots: Mapping[str, Slot], ads: AdTable, autoclusterer: Autoclusterer, *, with_child_lists: bool
     ) -> None:
         self._slots = slots
-        self._table = ads
         self._autoclusterer = autoclusterer
-        self._rows = {slot: row for row, slot in enumerate(slots.values())}
-        # Each slot's own attributes as they were when its row was last written.
-        self._written: dict[Slot, dict[str, tuple[str, Entry | None]]] = {slot: {} for slot in self._rows}
+        self._rows = {slot: _Row(serial, {}) for serial, slot in enumerate(slots.values())}
+        self._serials = np.arange(len(slots))
+        self._unused_serials = itertools.count(len(slots))
         self._stale: dict[Slot, None] = {}
         self._left_out = set(_RARELY_READ)
-        self._derived = {key for slot in self._rows for key in _derived_keys(slot)}
-        self._always_derived = {key for key in self._derived if with_child_lists and key.startswith("child")}
+
+        derived = set[str]().union(*{id(each): each for each in map(_derived_of, self._rows)}.values())
+        lists = {key for key in derived if key.startswith("child")}
+        self._table = ads.select(name for name in ads.names if name.lower() not in lists)
+        self._derived = lists if with_child_lists else set()
+        self._not_derived = derived - self._derived
+        self._ageing: dict[Slot, set[str]] = {}  # the derived attributes that change with the clock
+        self.mark_stale(self._rows if self._derived else ())
 
     def mark_stale(self, slots: Iterable[Slot]) -> None:
         """Take note of slots that were changed, made or deleted."""
@@ -55,16 +73,17 @@ class SlotTable:
     def table(self) -> AdTable:
         """Bring the stale rows up to date, and return the table."""
         self._include_attributes_now_read()
-        live = [slot for slot in self._stale if self._slots.get(slot.name) is slot]
-        deleted = [slot for slot in self._stale if self._slots.get(slot.name) is not slot]
+        stale, self._stale = self._stale, {}
+        live = [slot for slot in stale if self._slots.get(slot.name) is slot]
+        deleted = [slot for slot in stale if self._slots.get(slot.name) is not slot]
         new = [slot for slot in live if slot not in self._rows]
-        self._stale.clear()
         if new or deleted:
             self._add_and_delete_rows(new, deleted)
         changes: _Changes = defaultdict(dict)
-        for slot in live:
-            self._collect_changes(slot, changes)
-        self._collect_derived(new, changes)
+        for slot, row in zip(live, self._row_numbers(live), strict=True):
+            self._collect_changes(slot, row, changes)
+        if self._derived:
+            self._collect_derived(stale, new, changes)
         if changes:
             columns = {
                 name: self._table.column(name).changed(list(by_row), list(by_row.values()))
@@ -73,54 +92,59 @@ class SlotTable:
             self._table = self._table.with_columns(columns)
         return self._table
 
+    def _row_numbers(self, slots: Iterable[Slot]) -> list[int]:
+        numbers: list[int] = self._serials.searchsorted([self._rows[slot].serial for slot in slots]).tolist()
+        return numbers
+
     def _include_attributes_now_read(self) -> None:
         """Stop leaving out any attribute that an expression of some new job may read."""
-        if now_read := self._left_out - self._autoclusterer.unread_slot_attributes(self._left_out):
-            for written in self._written.values():
-                for key in now_read:
-                    written.pop(key, None)
+        unwritten = self._left_out | self._not_derived
+        if now_read := unwritten - self._autoclusterer.unread_slot_attributes(unwritten):
+            for row in self._rows.values():
+                row.written = {key: item for key, item in row.written.items() if key not in now_read}
+            self._derived |= now_read & self._not_derived
+            self._not_derived -= now_read
             self._left_out -= now_read
             self._stale |= dict.fromkeys(self._slots.values())
 
     def _add_and_delete_rows(self, new: list[Slot], deleted: list[Slot]) -> None:
         """A new dynamic slot starts as a copy of its partitionable slot's row."""
-        rows = self._rows
-        for slot in new:
-            assert slot.pslot is not None
-            rows[slot], self._written[slot] = rows[slot.pslot], self._written[slot.pslot]
+        kept = np.delete(np.arange(len(self._serials)), self._row_numbers(deleted))
+        copied = np.array(self._row_numbers(slot.root for slot in new), np.intp)
+        self._table = self._table.take(np.concatenate([kept, copied]))
         for slot in deleted:
-            del rows[slot], self._written[slot]
-        self._table = self._table.take(np.fromiter(rows.values(), np.intp, len(rows)))
-        self._rows = dict(zip(rows, range(len(rows)), strict=True))
-
-    def _collect_derived(self, new: list[Slot], changes: _Changes) -> None:
-        """Derive anew all that is read. A new dynamic slot's row loses the lists that it was copied with."""
-        keys = self._always_derived | (
-            self._derived - self._autoclusterer.unread_slot_attributes(self._derived)
-        )
-        if not keys:
-            return
+            del self._rows[slot]
+            self._ageing.pop(slot, None)
         for slot in new:
-            for key in keys:
-                changes[key][self._rows[slot]] = MISSING
-        for slot, row in self._rows.items():
-            for key in keys.intersection(_derived_keys(slot)):
+            self._rows[slot] = _Row(next(self._unused_serials), self._rows[slot.root].written)
+        added = np.array([self._rows[slot].serial for slot in new], np.intp)
+        self._serials = np.concatenate([self._serials[kept], added])
+
+    def _collect_changes(self, slot: Slot, number: int, changes: _Changes) -> None:
+        row, own, left_out = self._rows[slot], slot.own, self._left_out
+        written, row.written = row.written, own.copy()
+        for key, item in own.items():
+            if key not in left_out and item is not written.get(key):
+                changes[key][number] = MISSING if item[1] is None else item[1]
+        for key in written.keys() - own.keys() - left_out:
+            changes[key][number] = slot.get(key) or MISSING
+
+    def _collect_derived(self, stale: Iterable[Slot], new: list[Slot], changes: _Changes) -> None:
+        """Derive anew what ages, and all on a machine that has changed. A new row loses what it was copied with."""
+        for row in self._row_numbers(new):
+            for key in self._derived:
+                changes[key][row] = MISSING
+        outdated: dict[Slot, Set[str]] = dict(self._ageing)
+        for machine in dict.fromkeys(slot.machine for slot in stale):
+            for slot in machine.slots.values():
+                derived = _derived_of(slot)
+                if keys := derived.keys() & self._derived:
+                    outdated[slot] = keys
+                    self._ageing[slot] = {key for key in keys if derived[key].ages(slot)}
+        for (slot, names), row in zip(outdated.items(), self._row_numbers(outdated), strict=True):
+            for key in names:
                 changes[key][row] = slot.get(key) or MISSING
 
-    def _collect_changes(self, slot: Slot, changes: _Changes) -> None:
-        row, written, own, left_out = self._rows[slot], self._written[slot], slot.own, self._left_out
-        for key, item in own.items():
-            if (
-                key not in left_out
-                and item is not (before := written.get(key))
-                and not same_entry(item, before)
-            ):
-                _, entry = item
-                changes[key][row] = MISSING if entry is None else entry
-        for key in written.keys() - own.keys() - left_out:
-            changes[key][row] = slot.get(key) or MISSING
-        self._written[slot] = own.copy()
 
-
-def _derived_keys(slot: Slot) -> Iterable[str]:
-    return slot.parent.derived if isinstance(slot.parent, SlotLayer) else ()
+def _derived_of(slot: Slot) -> Mapping[str, Derived[Slot]]:
+    return slot.parent.derived if isinstance(slot.parent, SlotLayer) else {}

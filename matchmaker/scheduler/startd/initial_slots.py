@@ -47,7 +47,7 @@ def unclaimed_slots(
     ads: AdTable, startds: StartdConfigs, evaluator: PolicyEvaluator, machine_attributes: MachineAttributes
 ) -> dict[str, Slot]:
     """Return a slot for each ad, by name. Every one starts as Unclaimed/Idle, whatever its ad says."""
-    layers = _Layers(ads, evaluator, {"TotalSlots": lambda machine: len(machine.slots), **machine_attributes})
+    layers = _Layers(ads, evaluator, machine_attributes)
     machines: dict[str, Machine] = {}
     slots: dict[str, Slot] = {}
     for row in range(len(ads)):
@@ -85,9 +85,11 @@ class _Layers:
     ) -> None:
         self._evaluator = evaluator
         self._of_machine = {
-            name.lower(): Derived(name, partial(self._machine_attribute, derive))
+            name.lower(): Derived(name, partial(self._machine_attribute, derive), ages=lambda _: True)
             for name, derive in machine_attributes.items()
         }
+        count = partial(self._machine_attribute, lambda machine: len(machine.slots))
+        self._of_machine["totalslots"] = Derived("TotalSlots", count, ages=lambda _: False)
         self._possible_lists = [name for name in ads.names if name.lower().startswith("child")]
         self._policy = cache(policy_attributes)
         self._of_pslot = cache(self._derived_for_pslot)
@@ -108,7 +110,9 @@ class _Layers:
     ) -> dict[str, Derived[Slot]]:
         names = [*listed, *(f"Child{name}" for name in rolled_up_attributes(resources, config.config))]
         lists = {
-            name.lower(): Derived(name, partial(self._child_list, name[len("Child") :])) for name in names
+            name.lower(): Derived(name, partial(self._child_list, each), partial(_has_expression, each))
+            for name in names
+            for each in [name[len("Child") :]]
         }
         return lists | self._of_machine
 
@@ -122,3 +126,8 @@ class _Layers:
         self._evaluator.needs_polling = True
         dslots = (pslot.children[name] for name in sorted(pslot.children))
         return child_list(attribute, dslots, self._evaluator.environment)
+
+
+def _has_expression(attribute: str, pslot: Slot) -> bool:
+    """Return whether the attribute is more than a literal in any of the dynamic slots."""
+    return any(isinstance(dslot.entry(attribute.lower()), Expr) for dslot in pslot.children.values())
