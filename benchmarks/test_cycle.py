@@ -61,9 +61,9 @@ def peer(pool, churned_pool, tmp_path_factory):
     def real_pool(folder, threads):
         return RealPool(htcondor_bin(), Snapshot.read(folder, htcondor="23.9").config, threads=threads)
 
-    def faster_threads(kind):
+    def faster_threads(folder):
         """A cycle takes minutes, so the trial has few jobs. It has every slot, as those are what threads share."""
-        trial = write_thinned_pool(pool(kind), tmp_path_factory.mktemp("trial") / kind)
+        trial = write_thinned_pool(folder, tmp_path_factory.mktemp("trial") / "pool")
 
         def seconds(threads):
             with real_pool(trial, threads) as daemons:
@@ -72,9 +72,10 @@ def peer(pool, churned_pool, tmp_path_factory):
         return min((1, 2), key=seconds)
 
     @functools.cache
-    def cycles(kind):
-        with real_pool(pool(kind), faster_threads(kind)) as daemons:
-            first = daemons.cycle(pool(kind), NOW)
+    def cycles(kind, scale=1):
+        folder = pool(kind, scale)
+        with real_pool(folder, faster_threads(folder)) as daemons:
+            first = daemons.cycle(folder, NOW)
             if kind not in NEXT_CYCLE_FLOORS:
                 return PeerCycles(first)
             return PeerCycles(first, daemons.cycle(churned_pool(kind), NOW + CHURN_SECONDS))
@@ -121,6 +122,18 @@ def test_first_cycle(benchmark, record, pool, peer, kind):
     assert first_difference(ours.outcome(), theirs.outcome) is None
     floor, note = FIRST_CYCLE_FLOORS[kind], describe_work(theirs)
     record(f"First cycle, {kind}", theirs.seconds_less_fetching, seconds, floor=floor, note=note)
+
+
+@pytest.mark.parametrize("scale", [1, 4])
+def test_slots_with_their_own_shapes(benchmark, record, pool, peer, scale):
+    """The peer for the memory of the whole command is 500 MB."""
+    folder, theirs = pool("shapes", scale), peer("shapes", scale).first
+    ours, seconds = time_cycle(benchmark, folder, "23.9")
+    assert first_difference(ours.outcome(), theirs.outcome) is None
+    name, note = f"shapes, {ours.stats.slots:,} slots", describe_work(theirs)
+    record(f"First cycle, {name}", theirs.seconds_less_fetching, seconds, floor=10, note=note)
+    run = run_command(*MATCHMAKER, "negotiate", folder, "--htcondor", "23.9", "--format", "json")
+    record(f"Peak memory, {name}, against 500 MB", 500, run.peak_bytes / 1e6, floor=1, unit="MB")
 
 
 def test_first_cycle_on_campus_against_before(benchmark, record, pool, before):

@@ -59,8 +59,12 @@ MIN_PAIRS_TO_PLAN = 32
 
 MAX_EXPRESSIONS_PLANNED_SINGLY = 16
 """A column with more distinct expressions than this gets one plan for each shape of expression."""
-MAX_SHAPES = 256
-"""Beyond its commonest shapes, a column's expressions are left to the interpreter."""
+MAX_SHAPES = 8
+"""A column with more shapes than this gets a program for each expression, and one plan that runs them all."""
+MAX_PROGRAM_INPUTS = 64
+"""A column's programs may have this many kinds of part planned. One that needs a rarer kind is interpreted."""
+MAX_PROGRAM_COLUMNS = 64
+"""What programs gave is dropped at any change to the table, if they read more columns than this."""
 MAX_SHAPE_DEPTH = 100
 """A deeper expression shares a shape only with those that are equal to it."""
 MAX_INLINED_REFERENCES = 100

@@ -7,11 +7,18 @@ HTCondor depend on these ads, and so on the order in which random numbers are dr
 from pathlib import Path
 from random import Random
 
-from benchmarks.pools import bespoke, campus, cluster, groups, ospool
+from benchmarks.pools import bespoke, campus, cluster, groups, ospool, shapes
 from benchmarks.pools.common import NOW
 from matchmaker.bench import write_text_ads
 
-KINDS = {"campus": campus, "ospool": ospool, "bespoke": bespoke, "groups": groups, "cluster": cluster}
+KINDS = {
+    "campus": campus,
+    "ospool": ospool,
+    "bespoke": bespoke,
+    "groups": groups,
+    "cluster": cluster,
+    "shapes": shapes,
+}
 
 __all__ = ["KINDS", "NOW", "write_pool"]
 

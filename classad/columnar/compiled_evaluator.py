@@ -130,7 +130,7 @@ class CompiledPairing:
 
     @property
     def reads(self) -> Set[str]:
-        return self._other.keys()
+        return self._other.names_read
 
     def plan(self, expr: Expr, my: Side) -> Node:
         """Return the node that computes an expression's values."""

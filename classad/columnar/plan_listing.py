@@ -22,12 +22,14 @@ from classad.columnar.plan import (
     IsAbsent,
     KernelCall,
     KernelNode,
+    NeededOnlyIn,
     Node,
     Plan,
     ReadClock,
     ReadColumn,
     ReadLifted,
     ReadTypes,
+    RunPrograms,
     Truth,
     UnaryOp,
     Unplanned,
@@ -91,6 +93,8 @@ def _describe_work(node: Node, args: list[str]) -> str:
             return f"{node.name} is " + (f"one of {len(node.expressions)} alike" if alike else unparse(first))
         case ReadLifted():
             return f"a literal that varies in {node.name}"
+        case RunPrograms():
+            return f"{len(node.programs.numbers):,} programs of {node.programs.column}({', '.join(args)})"
         case ReadClock():
             return "time()"
         case Draw():
@@ -111,6 +115,8 @@ def _describe_work(node: Node, args: list[str]) -> str:
             return f"{node.name}({', '.join(args)})"
         case Interpret():
             return f"walk {unparse(node.fragment.tree)}"
+        case NeededOnlyIn():
+            return f"{args[0]}, for the rows that use it"
         case Unplanned():
             return f"no plan: {node.reason}"
     raise AssertionError(f"{type(node).__name__} is a condition, and has no values to list")
@@ -123,7 +129,7 @@ def _describe_method(node: Node, pairing: CompiledPairing, executor: PlanExecuto
     count = len(vector.tags)
     extent = "once" if count == 1 else f"{count:,} rows" if vector.codes is None else f"{count:,} distinct"
     match node:
-        case KernelNode():
+        case KernelNode() | RunPrograms():
             return f"kernel, {extent}"
         case FunctionCall() if pairing.execute(executor.uses_string_kernel, node):
             return f"string kernel, {extent}"

@@ -32,6 +32,8 @@ LOW = {
         "MIN_PAIRS_TO_PLAN": 0,
         "MAX_EXPRESSIONS_PLANNED_SINGLY": 2,
         "MAX_SHAPES": 3,
+        "MAX_PROGRAM_INPUTS": 6,
+        "MAX_PROGRAM_COLUMNS": 3,
         "MAX_SHAPE_DEPTH": 4,
         "MAX_INLINED_REFERENCES": 3,
         "MAX_INLINED_DEPTH": 12,

@@ -16,6 +16,7 @@ from classad.columnar.execute.column_reader import ColumnReader
 from classad.columnar.execute.fallback import Interpretation, InterpreterFallback
 from classad.columnar.execute.fusion import Fusion, run_fused
 from classad.columnar.execute.operations import apply_kernel, apply_per_distinct
+from classad.columnar.execute.program_runner import ProgramRunner
 from classad.columnar.execute.result_cache import BoundNode, ResultCache
 from classad.columnar.execute.string_kernels import apply_string_kernel
 from classad.columnar.inputs import ROW_COUNT
@@ -40,12 +41,15 @@ from classad.columnar.plan import (
     IsAbsent,
     IsStrictlyTrue,
     KernelNode,
+    NeededOnlyIn,
     Node,
     Plan,
+    Programs,
     ReadClock,
     ReadColumn,
     ReadLifted,
     ReadTypes,
+    RunPrograms,
     Truth,
     Unplanned,
 )
@@ -54,7 +58,7 @@ from classad.columnar.storage import Column, ColumnTable, InternTable, RowSet, V
 from classad.columnar.tags import Numbers
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
-from classad.model import ERROR, UNDEFINED, Datum, Environment, Expr, literal_value
+from classad.model import ERROR, UNDEFINED, Datum, Environment, Expr, constant_value
 
 _MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NO_CODES: Final = np.empty(0, np.int32)
@@ -89,6 +93,7 @@ class PlanExecutor:
         )
         self._columns = ColumnReader(table, self.interned)
         self._device_evaluators: dict[str, TableEvaluator] = {}
+        self._runners: dict[Programs, ProgramRunner] = {}
         self._computed_before: set[Node] = set()
         self._resize(len(table))
 
@@ -103,6 +108,9 @@ class PlanExecutor:
         self._columns.advance(table, changed)
         self.fallback.forget(changed)
         self.cache.forget(changed)
+        for programs in [*self._runners]:
+            if ROW_COUNT in changed or not programs.columns.isdisjoint(changed):
+                del self._runners[programs]
         if ROW_COUNT in changed:
             self._resize(len(table))
 
@@ -232,6 +240,11 @@ class PlanExecutor:
                 return fused
         return apply_kernel(node, [self.vector(arg) for arg in node.args], self.interned)
 
+    def _run_programs(self, node: RunPrograms) -> Vector:
+        if node.programs not in self._runners:
+            self._runners[node.programs] = ProgramRunner(node.programs, self._columns, self.interned)
+        return self._runners[node.programs].run(node.cells, [self.vector(arg) for arg in node.args])
+
     def _constant(self, node: Constant) -> Vector:
         return self.interned.constant(node.value)
 
@@ -250,7 +263,7 @@ class PlanExecutor:
     def _read_lifted(self, node: ReadLifted) -> Vector:
         literals = node.literals
         return self._columns.per_expression(
-            node.name, lambda tree: literal_value(literals[tree]) if tree in literals else UNDEFINED
+            node.name, lambda tree: constant_value(literals[tree]) if tree in literals else UNDEFINED
         )
 
     def _read_clock(self, _: ReadClock) -> Vector:
@@ -305,17 +318,23 @@ class PlanExecutor:
     def _interpret(self, node: Interpret) -> Vector:
         return self._interpretation(node.fragment).vector
 
+    def _operand(self, node: NeededOnlyIn) -> Vector:
+        return self.vector(node.args[0])
+
     def _unplanned(self, _: Unplanned) -> Vector:
         return self.interned.constant(ERROR)  # any value would do: its rows are fallback rows
 
 
 def _is_cheap(node: Node) -> bool:
-    return isinstance(node, KernelNode) or (type(node) is FunctionCall and node.string_kernel is not None)
+    if type(node) is FunctionCall and node.string_kernel is not None:
+        return [type(arg) for arg in node.args if isinstance(arg, Node)] == [ReadColumn]
+    return isinstance(node, KernelNode)
 
 
 # How to compute each kind of node that has values.
 _COMPUTE: Final[dict[type[Node], Callable[[PlanExecutor, Any], Vector]]] = {
     **dict.fromkeys(KernelNode.__subclasses__(), PlanExecutor._run_kernel),
+    RunPrograms: PlanExecutor._run_programs,
     Constant: PlanExecutor._constant,
     ReadColumn: PlanExecutor._read_column,
     ReadTypes: PlanExecutor._read_types,
@@ -329,5 +348,6 @@ _COMPUTE: Final[dict[type[Node], Callable[[PlanExecutor, Any], Vector]]] = {
     FunctionCall: PlanExecutor._call,
     EnvironmentCall: PlanExecutor._call,
     Interpret: PlanExecutor._interpret,
+    NeededOnlyIn: PlanExecutor._operand,
     Unplanned: PlanExecutor._unplanned,
 }

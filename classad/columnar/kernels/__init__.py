@@ -11,6 +11,8 @@ from classad.columnar.kernels.opcodes import (
     BINARY_OPCODES,
     CHOOSE_OPCODE,
     FUNCTION_OPCODES,
+    INSTRUCTION_FIELDS,
+    IS_OBJECT_OPCODE,
     TRUTH_OPCODE,
     UNARY_OPCODES,
     UNDECIDED,
@@ -19,6 +21,7 @@ from classad.columnar.kernels.opcodes import (
 
 if TYPE_CHECKING:
     from classad.columnar.kernels.codegen import FusedStep, KernelShape, is_on_disk, load_fused_kernel
+    from classad.columnar.kernels.programs import run_programs
     from classad.columnar.kernels.scanning import (
         BLANK,
         NEEDS_PARSER,
@@ -47,6 +50,7 @@ else:
         __name__,
         {
             "codegen": "FusedStep KernelShape is_on_disk load_fused_kernel",
+            "programs": "run_programs",
             "scanning": """BLANK NEEDS_PARSER PADDING Bytes classify_lines find_ads gather_lines number_lines
                 rehash transpose_ads""",
             "vectors": """MAX_SORT_KEYS apply_binary apply_ternary apply_unary best_rows expand_codes
@@ -59,6 +63,8 @@ __all__ = [
     "BLANK",
     "CHOOSE_OPCODE",
     "FUNCTION_OPCODES",
+    "INSTRUCTION_FIELDS",
+    "IS_OBJECT_OPCODE",
     "MAX_SORT_KEYS",
     "NEEDS_PARSER",
     "PADDING",
@@ -83,6 +89,7 @@ __all__ = [
     "pack_comparison",
     "pack_truth",
     "rehash",
+    "run_programs",
     "to_numbers",
     "transpose_ads",
 ]

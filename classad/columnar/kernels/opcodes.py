@@ -30,6 +30,10 @@ class Opcode(NamedTuple):
     code: int = 0
 
 
+INSTRUCTION_FIELDS: Final = 6
+"""The length of an instruction in a program: an opcode, and four cells."""
+
+IS_OBJECT_OPCODE: Final = Opcode(HAS_TAG, tags.OBJECT)
 TRUTH_OPCODE: Final = Opcode(UNARY, TRUTH)
 CHOOSE_OPCODE: Final = Opcode(CHOOSE)
 

@@ -28,19 +28,23 @@ from classad.columnar.plan.nodes import (
     IsStrictlyTrue,
     KernelCall,
     KernelNode,
+    NeededOnlyIn,
     Node,
     Plan,
     ReadClock,
     ReadColumn,
     ReadLifted,
     ReadTypes,
+    RunPrograms,
     Truth,
     UnaryOp,
     Unplanned,
     is_self_contained,
 )
 from classad.columnar.plan.planner import Planner
-from classad.columnar.plan.schema import TableSchema, is_constant
+from classad.columnar.plan.programs import Programs
+from classad.columnar.plan.schema import TableSchema
+from classad.columnar.plan.shapes import is_constant
 
 __all__ = [
     "NOT_CACHED",
@@ -68,14 +72,17 @@ __all__ = [
     "IsStrictlyTrue",
     "KernelCall",
     "KernelNode",
+    "NeededOnlyIn",
     "Node",
     "Plan",
     "PlanCache",
     "Planner",
+    "Programs",
     "ReadClock",
     "ReadColumn",
     "ReadLifted",
     "ReadTypes",
+    "RunPrograms",
     "TableSchema",
     "Truth",
     "UnaryOp",

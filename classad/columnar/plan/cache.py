@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Set
 from operator import itemgetter
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final, Generic, TypeAlias, TypeVar, cast
 
 from classad.columnar.inputs import ALL_ATTRIBUTES, NO_OTHER_AD
 from classad.columnar.storage import Key, KeyedAd, TableRow, key_of_tree
@@ -15,26 +15,51 @@ from classad.model import Attributes
 
 Cached = TypeVar("Cached")
 
+Read: TypeAlias = str | frozenset[str]
+"""An attribute's name, or a set of names that are read together. Thousands of them then cost as little as one."""
+
 NOT_CACHED: Final[Any] = object()
 
 
-class BoundAttributes(dict[str, Key]):
+class BoundAttributes(dict[Read, Key]):
     """The other ad of a pairing, as a mapping from a lower-case name to that attribute's key.
 
     A key is fetched on first use, so the names in the mapping are those on which some answer may depend.
+    The key of a set of names is the name and key of each of them that the ad has.
     """
 
-    __slots__ = ("ad",)
+    __slots__ = ("_has_sets", "ad")
 
     def __init__(self, ad: Attributes | None) -> None:
-        self.ad = ad
+        self.ad, self._has_sets = ad, False
         if type(ad) is TableRow and ad.prefetched:
             self.update(ad.prefetched)
 
-    def __missing__(self, name: str) -> Key:
+    @property
+    def names_read(self) -> Set[str]:
+        if not self._has_sets:
+            return cast(Set[str], self.keys())
+        sets = [read for read in self if not isinstance(read, str)]
+        return frozenset().union(*sets, [read for read in self if isinstance(read, str)])
+
+    def keys_among(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
+        """Return the name and key of each of these attributes that the ad has."""
+        return cast("tuple[tuple[str, Key], ...]", self[names])
+
+    def _fetch_set(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
+        ad, self._has_sets = self.ad, True
+        if ad is None:
+            return ()
+        if type(ad) is KeyedAd or type(ad) is TableRow:
+            return ad.keys_among(names)
+        return tuple([(name, key_of_tree(tree)) for name in names if (tree := ad.get(name)) is not None])
+
+    def __missing__(self, name: Read) -> Key:
         ad = self.ad
-        if type(ad) is KeyedAd and name in ad.places:
-            key: Key = ad.row[ad.places[name]]
+        if not isinstance(name, str):
+            key: Key = self._fetch_set(name)
+        elif type(ad) is KeyedAd and name in ad.places:
+            key = ad.row[ad.places[name]]
         elif name == ALL_ATTRIBUTES:
             key = object()  # equal to no other ad's
         elif name == NO_OTHER_AD:
@@ -63,11 +88,11 @@ class PlanCache(Generic[Cached]):
     __slots__ = ("entries", "key", "names")
 
     def __init__(self) -> None:
-        self.names: frozenset[str] = frozenset()
+        self.names: frozenset[Read] = frozenset()
         self.key: Callable[[BoundAttributes], Hashable] = _no_key
         self.entries: dict[Hashable, Cached] = {}
 
-    def add(self, other: BoundAttributes, reads: Set[str], entry: Cached) -> None:
+    def add(self, other: BoundAttributes, reads: Set[Read], entry: Cached) -> None:
         """Cache an entry that was made by reading `reads` of `other`. If that widens the key, the rest go."""
         if not reads <= self.names:
             self.names |= reads

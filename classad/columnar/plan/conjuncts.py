@@ -140,7 +140,6 @@ class ConjunctPlanner:
         has_other_rows = column.has_literals or column.may_be_absent
         needs_guard = has_other_rows or len(holders) > 1
         for variant, holds in zip(column.variants, holders, strict=True):
-            assert variant.template is not None
             yield from self._split(variant.template, strict, (*guard, holds) if needs_guard else guard)
         if has_other_rows:
             holds_none = [planner.node(UnaryOp, "!", holds) for holds in holders]

@@ -10,9 +10,11 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Final, TypeAlias, TypeVar, TypeVarTuple
 
+from classad import thresholds
 from classad.builtins import BUILTINS, StringKernel
-from classad.columnar.inputs import CLOCK, ENVIRONMENT, PER_ROW, VOLATILE, Side
+from classad.columnar.inputs import ALL_ATTRIBUTES, CLOCK, ENVIRONMENT, PER_ROW, VOLATILE, Side
 from classad.columnar.kernels import BINARY_OPCODES, CHOOSE_OPCODE, TRUTH_OPCODE, UNARY_OPCODES, Opcode
+from classad.columnar.plan.programs import Programs
 from classad.columnar.plan.shapes import LiftedLiteral
 from classad.model import (
     DEFAULT_ENVIRONMENT,
@@ -153,7 +155,7 @@ class ReadLifted(_ColumnNode):
 
     def __init__(self, lifted: LiftedLiteral) -> None:
         super().__init__(lifted.column)
-        self.literals = lifted.literals
+        self.literals = lifted.parts
 
 
 class ReadClock(Node):
@@ -261,6 +263,18 @@ class KernelCall(KernelNode):
         return BUILTINS[self.name].apply(values, DEFAULT_ENVIRONMENT)
 
 
+class RunPrograms(Node):
+    """What each row's program gives, when `cells` hold the values of `args`."""
+
+    __slots__ = ("cells", "programs")
+
+    def __init__(self, programs: Programs, cells: tuple[int, ...], *args: Plan) -> None:
+        # Each node above this one copies its inputs, so they must be few.
+        many = len(programs.columns) > thresholds.MAX_PROGRAM_COLUMNS
+        super().__init__(args, frozenset({PER_ROW, *([ALL_ATTRIBUTES] if many else programs.columns)}))
+        self.programs, self.cells = programs, cells
+
+
 # Operations that Python does, once for each distinct set of arguments.
 
 
@@ -328,6 +342,16 @@ class Unplanned(Node):
     def __init__(self, where: Node | None, reason: str) -> None:
         super().__init__((where or True,))
         self.reason, self.fallback_rows = reason, frozenset({where or AllOf()})
+
+
+class NeededOnlyIn(Node):
+    """The value of `operand`, which only some rows use. So only those in `fallback` have to fall back for it."""
+
+    __slots__ = ()
+
+    def __init__(self, fallback: Node, operand: Node) -> None:
+        super().__init__((operand,))
+        self.fallback_rows, self.may_be_scoped = frozenset({fallback}), operand.may_be_scoped
 
 
 # Conditions. They have no values, only the set of rows in which they are true.

@@ -13,12 +13,14 @@ from typing import Any, Final, TypeVar
 from classad import builtins, thresholds
 from classad.builtins import Builtin, Intrinsic
 from classad.columnar.inputs import ALL_ATTRIBUTES, NO_OTHER_AD, Side
-from classad.columnar.kernels import FUNCTION_OPCODES
-from classad.columnar.plan.cache import NOT_CACHED, BoundAttributes, PlanCache
+from classad.columnar.kernels import FUNCTION_OPCODES, IS_OBJECT_OPCODE
+from classad.columnar.plan.cache import NOT_CACHED, BoundAttributes, PlanCache, Read
 from classad.columnar.plan.devices import DeviceCatalog
 from classad.columnar.plan.folding import fold_fragment
 from classad.columnar.plan.nodes import (
     SCOPED,
+    AllOf,
+    AnyOf,
     BinaryOp,
     Choose,
     Constant,
@@ -33,6 +35,7 @@ from classad.columnar.plan.nodes import (
     Interpret,
     IsAbsent,
     KernelCall,
+    NeededOnlyIn,
     Node,
     NodeTable,
     Plan,
@@ -40,14 +43,16 @@ from classad.columnar.plan.nodes import (
     ReadColumn,
     ReadLifted,
     ReadTypes,
+    RunPrograms,
     Truth,
     UnaryOp,
     Unplanned,
     is_self_contained,
     may_be_scoped,
 )
+from classad.columnar.plan.programs import Programs, compile_programs
 from classad.columnar.plan.schema import TableSchema
-from classad.columnar.plan.shapes import ColumnVariant, LiftedLiteral, has_lifted_literals
+from classad.columnar.plan.shapes import ColumnVariant, LiftedLiteral, UnlikeExpressions, has_lifted_parts
 from classad.columnar.storage import tree_of_key, value_of_key
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
@@ -119,8 +124,9 @@ class Planner:
         self.plans_cached = 0
         self._caches: tuple[dict[Expr, PlanCache[Plan]], ...] = defaultdict(PlanCache), defaultdict(PlanCache)
         self._literal_columns: dict[str, Plan] = {}  # of the columns that hold a literal in every row
+        self._programs: dict[UnlikeExpressions, Programs] = {}
         # The state of the plan that is being made.
-        self._reads: set[str] = set()  # in the other ad
+        self._reads: set[Read] = set()  # in the other ad
         self._inlining: set[tuple[Side, str]] = set()
         self._inlined_depth = 0
 
@@ -232,11 +238,12 @@ class Planner:
 
     def _variant(self, name: str, variant: ColumnVariant) -> Plan:
         try:
-            if variant.template is None:
-                raise _Unplannable("an expression of a rare shape")
             return self._inline(name, variant.template, _ROWS)
         except _Unplannable as problem:
-            return self.node(Unplanned, self.node(HoldsExpression, name, variant.expressions), str(problem))
+            return self._unplanned_rows(name, variant.expressions, str(problem))
+
+    def _unplanned_rows(self, name: str, expressions: frozenset[Expr], reason: str) -> Node:
+        return self.node(Unplanned, self.node(HoldsExpression, name, expressions), reason)
 
     def _inline(self, name: str, tree: Expr, side: Side) -> Plan:
         """Plan the expression `tree` in place of a reference to the attribute that holds it."""
@@ -271,6 +278,45 @@ class Planner:
                 self._reads = outer_reads
         self._reads |= cache.names
         return plan
+
+    # Columns whose expressions have many shapes.
+
+    def _unlike_expressions(self, tree: UnlikeExpressions, side: Side) -> Plan:
+        return self._plan_programs(tree)
+
+    def _plan_programs(self, tree: UnlikeExpressions) -> Plan:
+        """Plan the values that the programs need. Of the attributes that they name, the other ad has only a few."""
+        if tree not in self._programs:
+            self._programs[tree] = compile_programs(tree, self.schema)
+        programs, values = self._programs[tree], {}
+        self._reads.add(programs.other_names)
+        for name, key in self.other.keys_among(programs.other_names):
+            plan = self._inline(name, key, _OTHER) if isinstance(key, Expr) else value_of_key(key)
+            values[programs.other_cells[name]] = plan
+            if isinstance(plan, Node) and plan.draws:  # its cell would give one draw to every reference
+                raise _Unplannable(f"{name} may be different each time")
+        for cell, part, users in programs.inputs:
+            values[cell] = self._program_input(part, tree.column, users)
+        plan = self.node(RunPrograms, programs, tuple(values), *values.values())
+        if any(map(may_be_scoped, values.values())):
+            plan = self._except_where(self.node(KernelCall, "isObject", IS_OBJECT_OPCODE, plan), plan)
+        if programs.left_out:
+            plan = self._except_where(self.node(HoldsExpression, tree.column, programs.left_out), plan)
+        return plan
+
+    def _program_input(self, part: Expr, column: str, users: frozenset[Expr]) -> Plan:
+        """Plan a part of the expressions `users`. Whatever it cannot do must not hold up the column's other rows."""
+        try:
+            plan = self._plan_cached(part, _ROWS)
+        except _Unplannable as problem:
+            return self._unplanned_rows(column, users, str(problem))
+        if not isinstance(plan, Node) or not plan.fallback_rows:
+            return plan
+        holds = self.node(HoldsExpression, column, users)
+        return self.node(NeededOnlyIn, self.node(AllOf, holds, self.node(AnyOf, *plan.fallback_rows)), plan)
+
+    def _except_where(self, where: Node, plan: Plan) -> Node:
+        return self.node(Choose, where, self.node(Unplanned, where, "more than a program can do"), plan)
 
     # Operators.
 
@@ -396,7 +442,7 @@ class Planner:
         if isinstance(test, Ref | Select):
             body = self._read_other(test.name.lower()) if self._sole_owner(test, side) is _OTHER else None
         else:
-            body = None if has_lifted_literals(test) else test
+            body = None if has_lifted_parts(test) else test
         if (
             body is None
             or not isinstance(listed, Ref | Select)
@@ -424,7 +470,7 @@ class Planner:
 
     def _interpret(self, tree: Expr, side: Side, *, is_scalar: bool = False) -> Plan:
         """Plan a part that looks inside nested ads or lists. With `is_scalar`, its own value is neither."""
-        if has_lifted_literals(tree):
+        if has_lifted_parts(tree):
             raise _Unplannable("a nested ad or a list in expressions that differ from row to row")
         fragment = Fragment(tree, side)
         folded = fold_fragment(fragment, self.other.ad, self.schema, self.environment)
@@ -446,6 +492,7 @@ _NODE_OR_LIST: Final = (Node, ListValue)
 _PLANNERS: Final[dict[type[Expr], Callable[[Planner, Any, Side], Plan]]] = {
     Literal: Planner._literal,
     LiftedLiteral: Planner._lifted_literal,
+    UnlikeExpressions: Planner._unlike_expressions,
     ListExpr: Planner._container,
     Record: Planner._container,
     Ref: Planner._reference,

@@ -14,14 +14,9 @@ import numpy as np
 
 from classad import thresholds
 from classad.columnar import tags
-from classad.columnar.plan.shapes import ColumnVariant, variants_by_shape
+from classad.columnar.plan.shapes import ColumnVariant, is_constant, variants_by_shape
 from classad.columnar.storage import Column, ColumnTable
-from classad.model import Expr, Literal, is_constant_list
-
-
-def is_constant(tree: Expr) -> bool:
-    """Return whether a column's value counts as a literal, as a list of literals does."""
-    return type(tree) is Literal or is_constant_list(tree)
+from classad.model import Expr
 
 
 @dataclass(frozen=True, eq=False)

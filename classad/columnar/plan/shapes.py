@@ -1,67 +1,83 @@
 """Giving one plan to expressions that have the same shape, and so differ only in their literals.
 
-A pool may have thousands of different `START` expressions, but usually only a few shapes of them.
+A pool may have thousands of different `START` expressions, but usually only a few shapes of them. If there are
+many shapes too, they all get one plan, which runs a program for each: see `programs`.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Final, cast
 
 from classad import thresholds
-from classad.model import Expr, ListExpr, Literal, Record, walk
-
-_HOLE: Final = Literal("")
+from classad.model import Expr, ListExpr, Literal, Record, is_constant_list, walk
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class LiftedLiteral(Expr):
-    """Stands in a template for a literal in which its expressions differ. It is planned as a column."""
+class Lifted(Expr):
+    """Stands in a template for a part in which the expressions of a column differ."""
 
     column: str
-    literals: Mapping[Expr, Literal]  # for each whole expression
+    parts: Mapping[Expr, Expr]  # for each whole expression
+
+    def __post_init__(self) -> None:
+        Expr.__post_init__(self)
+        object.__setattr__(self, "depth", max(part.depth for part in self.parts.values()))
 
     @property
     def label(self) -> object:
-        return id(self.literals)
+        return id(self.parts)
+
+
+class LiftedLiteral(Lifted):
+    """Every part is a literal, or a list of them. It is planned as a column."""
+
+    __slots__ = ()
+
+
+class UnlikeExpressions(Lifted):
+    """The parts may be anything. Each is compiled to a program."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ColumnVariant:
-    """Those of a column's expressions that share the plan of `template`. Without one, they are not planned."""
+    """Those of a column's expressions that share the plan of `template`."""
 
     expressions: frozenset[Expr]
-    template: Expr | None
+    template: Expr
 
 
-def has_lifted_literals(tree: Expr) -> bool:
-    return any(isinstance(node, LiftedLiteral) for node in walk(tree))
+def is_constant(tree: Expr) -> bool:
+    """Return whether a tree counts as a literal, as a list of literals does."""
+    return type(tree) is Literal or is_constant_list(tree)
+
+
+def has_lifted_parts(tree: Expr) -> bool:
+    return any(isinstance(node, Lifted) for node in walk(tree))
 
 
 def variants_by_shape(column: str, row_counts: Mapping[Expr, int]) -> list[ColumnVariant]:
-    """Group a column's expressions by shape, commonest first. The rarest make one variant with no template."""
+    """Group a column's expressions by shape, commonest first. If they have many shapes, they make one group."""
     by_shape = defaultdict(list)
     for tree in row_counts:
-        by_shape[_shape(tree)].append(tree)
+        by_shape[shape_of(tree)].append(tree)
+        if len(by_shape) > thresholds.MAX_SHAPES:
+            unlike = UnlikeExpressions(column, {whole: whole for whole in row_counts})
+            return [ColumnVariant(frozenset(row_counts), unlike)]
     groups = sorted(by_shape.values(), key=lambda trees: -sum(row_counts[tree] for tree in trees))
-    common = groups[: thresholds.MAX_SHAPES]
-    variants = [ColumnVariant(frozenset(trees), _template(column, trees, trees)) for trees in common]
-    if len(groups) > thresholds.MAX_SHAPES:
-        variants.append(
-            ColumnVariant(frozenset(tree for trees in groups[len(common) :] for tree in trees), None)
-        )
-    return variants
+    return [ColumnVariant(frozenset(trees), _template(column, trees, trees)) for trees in groups]
 
 
-def _shape(tree: Expr) -> Expr:
-    """Return the tree with a hole for each literal, except for those inside lists and ads."""
-    if isinstance(tree, Literal):
-        return _HOLE
+def shape_of(tree: Expr) -> Hashable:
+    """Return a key that is equal for trees that differ only in literals, other than those in lists and ads."""
+    if is_constant(tree):
+        return None
     if isinstance(tree, ListExpr | Record) or tree.depth > thresholds.MAX_SHAPE_DEPTH:
         return tree
-    return tree.with_children(tuple([_shape(child) for child in tree.children]))
+    return type(tree).__name__, tree.label, *map(shape_of, tree.children)
 
 
 def _template(column: str, wholes: list[Expr], parts: list[Expr]) -> Expr:
@@ -69,7 +85,20 @@ def _template(column: str, wholes: list[Expr], parts: list[Expr]) -> Expr:
     first = parts[0]
     if all(part == first for part in parts[1:]):
         return first
-    if isinstance(first, Literal):
-        return LiftedLiteral(column, dict(zip(wholes, cast(list[Literal], parts), strict=True)))
+    if is_constant(first):
+        return LiftedLiteral(column, dict(zip(wholes, parts, strict=True)))
     children = zip(*(part.children for part in parts), strict=True)
     return first.with_children(tuple([_template(column, wholes, list(child)) for child in children]))
+
+
+def with_lifted_children(column: str, parts: Mapping[Expr, Expr]) -> Expr:
+    """Merge parts that agree in all but their children, such as calls of one function, which may be unlike."""
+
+    def merged(children: tuple[Expr, ...]) -> Expr:
+        if children.count(children[0]) == len(children):
+            return children[0]
+        kind = LiftedLiteral if all(map(is_constant, children)) else UnlikeExpressions
+        return kind(column, dict(zip(parts, children, strict=True)))
+
+    by_place = zip(*(part.children for part in parts.values()), strict=True)
+    return next(iter(parts.values())).with_children(tuple(map(merged, by_place)))

@@ -244,6 +244,11 @@ class TableRow:
         column = self._table.column(name)
         return column.dictionary.key(column.codes.item(self._row))
 
+    def keys_among(self, names: Set[str]) -> tuple[tuple[str, Key], ...]:
+        """Return the name and key of each of these attributes that the row has."""
+        pairs = ((name, self.key(name)) for name in self._table._names if name in names)
+        return tuple([pair for pair in pairs if pair[1] is not None])
+
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
         """Return every attribute, with its name as this row spelled it."""
         table = self._table

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Set
 from typing import Any, Final, TypeAlias
 
 from classad.ads import to_tree
@@ -72,6 +72,13 @@ class KeyedAd(Mapping[str, Expr]):
     def get(self, name: str, default: Any = None, /) -> Any:
         place = self.places.get(name)
         return default if place is None else tree_of_key(self.row[place]) or default
+
+    def keys_among(self, names: Set[str]) -> tuple[tuple[str, Key], ...]:
+        """Return the name and key of each of these attributes that the ad has."""
+        row = self.row
+        return tuple(
+            [(name, row[at]) for name, at in self.places.items() if row[at] is not None and name in names]
+        )
 
     def __getitem__(self, name: str) -> Expr:
         tree: Expr | None = self.get(name)

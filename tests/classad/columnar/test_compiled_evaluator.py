@@ -48,7 +48,7 @@ def test_nothing_stale_survives_an_update(seed):
             assert_agrees(compiled, tree, other, environment)
 
 
-@pytest.mark.parametrize("shapes", [3, 20, pytest.param(120, marks=pytest.mark.long)])
+@pytest.mark.parametrize("shapes", [2, 20, pytest.param(120, marks=pytest.mark.long)])
 def test_a_column_of_many_different_expressions(shapes):
     generator = Generator(shapes)
     forms = [generator.expression("boolean", 2) for _ in range(shapes)]

@@ -1,0 +1,95 @@
+"""Columns in which each row has its own shape of expression, against the reference evaluator."""
+
+import contextlib
+import random
+
+import pytest
+
+from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, match
+from classad.columnar import CompiledEvaluator
+from classad.syntax import parse
+from tests.support.evaluators import assert_agrees
+from tests.support.generator import NAMES, Generator
+from tests.support.thresholds import low_thresholds
+
+POLICY = parse("Policy")
+
+
+def slots_with(*policies, each="[]"):
+    """Return a slot for each policy, and after them enough others to give the column many shapes."""
+    sources = [*policies, *(f"TARGET.Want{number} =?= true" for number in range(20))]
+    return AdTable({**ClassAd(each), "Policy": ExprTree(source)} for source in sources)
+
+
+@pytest.mark.parametrize("low", [False, True], ids=["usual thresholds", "low thresholds"])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 20))])
+def test_random_expressions_as_the_table_changes(seed, low):
+    generator = Generator(seed)
+    choice, environment = generator.random.choice, Environment(now=1000)
+
+    def slot(text):
+        return ClassAd(f"{text[:-1]}; Policy = {generator.expression(choice(list(NAMES)), depth=3)}]")
+
+    def changed(table):
+        kind = choice(list(NAMES))
+        values = [MISSING, ExprTree(generator.literal(kind))]
+        return table.with_changes({row: {choice(NAMES[kind]): choice(values)} for row in range(len(table))})
+
+    table = AdTable(map(slot, generator.ads(30)))
+    others = [None, *(ClassAd(text).trees for text in generator.ads(2))]
+    with low_thresholds() if low else contextlib.nullcontext():
+        compiled = CompiledEvaluator(table, environment)
+        for change in (lambda table: table, changed, lambda table: table.drop([0, 7])):
+            compiled.update(table := change(table))
+            for other in others:
+                assert_agrees(compiled, POLICY, other, environment)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        'TARGET.Version >= "8.9" && int(TARGET.Count) + int(Count) == 7 && "a" < "B"',
+        'absTime("2020-01-01T00:00:00Z") < absTime(TARGET.Now) ? -"x" : floor("2.5")',
+        "{1, 2} =?= TARGET.Listed || Listed[1] > Cpus",
+        "TARGET.Memory > 2 * Cpus && Memory == 32",
+        "ifThenElse(time() > CurrentTime, 1, MY.Absent ?: Cpus << 2)",
+        'member(TARGET.Version, {"9.0", "9.1"}) && !regexp("^8", Version)',
+    ],
+)
+def test_no_row_is_left_to_the_interpreter(policy):
+    compiled = CompiledEvaluator(slots_with(policy, each='[Cpus = 4; Count = "4"]'), Environment(now=5))
+    job = ClassAd('[Version = "9.0"; Count = "3"; Now = 2e9; Listed = {1, 5}; Memory = TARGET.Cpus * 8]')
+    assert_agrees(compiled, POLICY, job.trees, Environment(now=5))
+    assert not compiled.fallback_counts
+
+
+@pytest.mark.parametrize(
+    "policy", ["Policy ?: 7", "{Cpus} =?= {Memory}", "Cpus > 1 ? {Cpus} : 2", "TARGET.Odd =?= {Cpus}"]
+)
+def test_one_odd_row_does_not_take_the_others_to_the_interpreter(policy):
+    compiled = CompiledEvaluator(slots_with(policy, each="[Cpus = 4; Memory = 4]"))
+    assert_agrees(compiled, POLICY, ClassAd("[Want3 = true; Odd = {Cpus}; Cpus = 4]").trees)
+    assert compiled.fallback_counts.total() <= 2  # that row's value and its truth
+
+
+def test_calls_of_many_shapes_share_a_plan():
+    policies = [f'stringListMember(TARGET.Project{n}, strcat("a,p", Lab{n % 7} ?: {n}))' for n in range(200)]
+    compiled = CompiledEvaluator(slots_with(*policies, each="[Lab1 = 8]"))
+    assert_agrees(compiled, POLICY, ClassAd({"Project8": "p8", "Project9": "p9", "Project10": "p"}).trees)
+    assert not compiled.fallback_counts and len(compiled.planner.nodes) < 100
+
+
+@pytest.mark.parametrize(
+    "policy", ["random(1000000) - random(1000000)", "Own - Own", "TARGET.Its - TARGET.Its"]
+)
+def test_two_calls_of_random_are_two_draws(policy):
+    table = slots_with(policy, each="[Own = random(1000000)]")
+    compiled = CompiledEvaluator(table, Environment(random=random.Random(0)))
+    assert compiled.against(ClassAd("[Its = random(1000000)]").trees).values(POLICY)[0] != 0
+
+
+def test_jobs_are_told_apart_by_attributes_that_only_some_have():
+    slots = slots_with().with_columns({"Requirements": [POLICY] * 20})
+    wants = [[], [3], [3, 19], [], [0]]
+    jobs = [{"Requirements": True} | {f"Want{number}": True for number in each} for each in wants]
+    assert [row.nonzero()[0].tolist() for row in match(jobs, slots, engine="compiled")] == wants
