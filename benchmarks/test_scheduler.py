@@ -1,7 +1,9 @@
-"""The queue commands as a user runs them, start-up included, and what an idle daemon costs."""
+"""The queue commands as a user runs them, start-up included, and what a daemon costs."""
 
+import itertools
 import os
 import resource
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -15,6 +17,12 @@ SUBMIT_FILE = "executable = /bin/sleep\narguments = $(Process)\noutput = out.$(P
 COMMANDS = {"submit": ["submit", "-"], "q": ["q"], "hold": ["hold", "-all"], "release": ["release", "-all"]}
 PREREQUISITES = {"submit": [], "q": ["submit"], "hold": ["submit"], "release": ["submit", "hold"]}
 IDLE_SECONDS = 65  # longer than the interval between negotiation cycles
+# Ways to make each job an autocluster of its own, which no slot takes.
+UNLIKE_JOBS = {
+    "memory": "request_memory = 1000000 + $(Process)",
+    "attribute": "+Sample = $(Process)\nrequirements = TARGET.HasSample =?= MY.Sample",
+    "requirements": 'requirements = Machine == "node$(Process)"',
+}
 
 
 def command_cpu_seconds(command, pool, count):
@@ -67,3 +75,36 @@ def test_an_idle_daemon(benchmark, tmp_path):
             daemon.terminate()
     benchmark.extra_info["share_of_a_core"] = share
     assert share < 0.01
+
+
+def daemon_cpu_seconds(folder, idle_jobs=None):
+    """Queue 40 trivial jobs behind 8,000 with these lines, and return what a new daemon uses to run the 40.
+
+    That is all its process's CPU time until the last has ended: starting up, reading the queue, loading Numba, the
+    cycles, and the store. The jobs' own processes and their supervisors do not count, nor does submitting.
+    """
+    with Pool(folder, create=True) as pool:
+        if idle_jobs:
+            pool.submit(f"executable = /bin/true\n{idle_jobs}\nqueue 8000")
+        pool.submit("executable = /bin/true\nqueue 40")
+    with subprocess.Popen([*MATCHMAKER, "run", "--pool", folder], stderr=subprocess.PIPE) as daemon:
+        try:
+            exits = (line for line in daemon.stderr if b"exited with 0" in line)
+            assert len(list(itertools.islice(exits, 40))) == 40
+            return process_cpu_seconds(daemon.pid)
+        finally:
+            daemon.terminate()
+
+
+@pytest.mark.parametrize("kind", UNLIKE_JOBS)
+def test_jobs_beside_thousands_of_unlike_ones(benchmark, record, tmp_path, kind):
+    """The peer is the same daemon with the 40 jobs alone. The two take turns, and each has a first run to warm up."""
+    folders, rounds = (tmp_path / str(number) for number in itertools.count()), []
+
+    def run_round():
+        rounds.append([daemon_cpu_seconds(next(folders), lines) for lines in (None, UNLIKE_JOBS[kind])])
+
+    benchmark.pedantic(run_round, rounds=3, warmup_rounds=1)
+    alone, beside = map(statistics.median, zip(*rounds[1:], strict=True))
+    note = f"daemon's CPU, {beside / alone:.1f} times that of the 40 alone"
+    record(f"40 jobs beside 8,000 of unlike {kind}", alone, beside, floor=1 / 3, note=note)

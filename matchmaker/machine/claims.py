@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from classad.interpreter import evaluate
-from classad.model import Attributes, Environment, Expr, Literal, Ref, Select, is_true, rewritten
+from classad.model import Attributes, Datum, Environment, Expr, Literal, Ref, Select, is_true, rewritten
 from classad.syntax import parse
 from matchmaker.config import ScheddPolicy, dialect_named
 
@@ -27,8 +27,12 @@ def symmetric_match(slot: Attributes, job: Attributes, environment: Environment)
 
 def concurrency_limits(job: Attributes, slot: Attributes | None, environment: Environment) -> str:
     """Return the job's `ConcurrencyLimits` on this slot, in lower case; empty if it has none."""
-    limits = evaluate(CONCURRENCY_LIMITS, job, slot, environment)
-    return limits.lower() if isinstance(limits, str) else ""
+    return as_limits(evaluate(CONCURRENCY_LIMITS, job, slot, environment))
+
+
+def as_limits(value: Datum) -> str:
+    """Return a value of `ConcurrencyLimits` in the form in which a claim's and a job's are compared."""
+    return value.lower() if isinstance(value, str) else ""
 
 
 class ClaimReuse:
@@ -40,8 +44,8 @@ class ClaimReuse:
 
     def __init__(self, policy: ScheddPolicy, schedd_ad: Attributes, environment: Environment) -> None:
         self._environment = environment
-        self._considers_limits = policy.reuse_considers_limits
-        self._limits_see_slot = dialect_named(policy.config.version).reuse_sees_slot_limits
+        self.considers_limits = policy.reuse_considers_limits
+        self.limits_see_slot = dialect_named(policy.config.version).reuse_sees_slot_limits
         self.start_vanilla = policy.start_vanilla and _as_requirement(policy.start_vanilla, schedd_ad, policy)
 
     def allows(self, slot: Attributes, job: Attributes, claim_limits: str) -> bool:
@@ -61,10 +65,10 @@ class ClaimReuse:
 
     def limits_agree(self, slot: Attributes, job: Attributes, claim_limits: str) -> bool:
         """The accountant counts a claim's limits and not its job's, so the two have to be the same."""
-        if not self._considers_limits:
+        if not self.considers_limits:
             return True
         return claim_limits == concurrency_limits(
-            job, slot if self._limits_see_slot else None, self._environment
+            job, slot if self.limits_see_slot else None, self._environment
         )
 
 

@@ -147,7 +147,7 @@ class Scheduler:
         self._dedicated = DedicatedScheduler(
             dedicated_scheduler_name(queue.host), policy, startds, claims, evaluator, timers
         )
-        self._schedd = Schedd(members, self._job_table, claims, self._dedicated, evaluator)
+        self._schedd = Schedd(members, self._job_table, claims, self._dedicated, evaluator, engine)
         self._shadows = Shadows(queue, executor, evaluator, timers)
 
         self._slot_table = SlotTable(

@@ -139,10 +139,10 @@ class VirtualPool(Pool):
         return [job.status for job in self.jobs(*targets)]
 
 
-def new_scheduler(config, clock, store, executor):
+def new_scheduler(config, clock, store, executor, engine="reference"):
     slots = slot_ads(config, "/")
     return Scheduler(
-        config, slots, clock=clock, store=store, executor=executor, seed=0, engine="reference", cycle_delay=1
+        config, slots, clock=clock, store=store, executor=executor, seed=0, engine=engine, cycle_delay=1
     )
 
 

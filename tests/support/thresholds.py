@@ -6,6 +6,7 @@ from unittest import mock
 
 from classad import thresholds
 from matchmaker.negotiator import thresholds as negotiator_thresholds
+from matchmaker.scheduler import thresholds as scheduler_thresholds
 
 # A module of thresholds, and a low value for each. They are low enough for some of a test's inputs to cross
 # them, but not so low that everything falls back to the interpreter.
@@ -62,6 +63,7 @@ LOW = {
         "MAX_UNPRUNED_ANSWERS": 1,
         "MAX_CACHED_PAIRINGS": 1,
     },
+    scheduler_thresholds: {"MIN_SCREENED_AUTOCLUSTERS": 2, "CANDIDATES_BEFORE_SCREENING": 1},
 }
 # These make every shape of plan worth a kernel of its own, which takes about a second to compile.
 FREE_FUSION = {

@@ -24,7 +24,8 @@ from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER
 class Autoclusterer:
     """Works out which attributes a cycle on these slots may read under this config. All names are in lower case.
 
-    `schedds` has the config and the ad of each schedd.
+    `schedds` has the config and the ad of each schedd. `computes_names` is set once some expression may read an
+    attribute that it does not name, as `eval` can.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class Autoclusterer:
         self._refs = AttrRefsCache()
         self._has_computed_refs = lru_cache(maxsize=4096)(has_computed_refs)  # clusters share their trees
         self._referenced: set[str] = set()
-        self._computes_names = False
+        self.computes_names = False
         trees = [*_slot_expressions(slots), *_config_expressions(config)]
         self._roots = _request_attrs(slots)
         for schedd_config, ad in schedds:
@@ -70,14 +71,14 @@ class Autoclusterer:
 
     def unread_slot_attributes(self, names: Iterable[str]) -> set[str]:
         """Return those of `names` that no expression can read: not of a slot, the config, or any job so far."""
-        return set() if self._computes_names else set(names) - self._referenced
+        return set() if self.computes_names else set(names) - self._referenced
 
     def _record_refs(self, trees: Iterable[Expr]) -> set[str]:
         """Return the names that these expressions refer to, and remember that they can be read."""
         names: set[str] = set()
         for tree in trees:
             names.update(*self._refs[tree])
-            self._computes_names = self._computes_names or self._has_computed_refs(tree)
+            self.computes_names = self.computes_names or self._has_computed_refs(tree)
         self._referenced |= names
         return names
 

@@ -217,14 +217,15 @@ class Slot(Ad):
         return float(self.rank_if_any(job, evaluator) or 0)
 
     def rank_if_any(self, job: Job, evaluator: PolicyEvaluator) -> float | None:
-        """Return the slot's `RANK` of a job, or None if it is no number.
-
-        A startd that has no `RANK` advertises 0.0, but finds the job's `Rank` when it looks for its own.
-        """
-        rank = self.get("rank")
-        if rank == _RANK_IF_UNSET and not self.config.sets_rank:
+        """Return the slot's `RANK` of a job, or None if it is no number."""
+        if self.ranks_as_job_does:
             return evaluator.number(job.get("rank"), job, self)
-        return evaluator.number(rank, self, job)
+        return evaluator.number(self.get("rank"), self, job)
+
+    @property
+    def ranks_as_job_does(self) -> bool:
+        """Whether its startd has no `RANK`. It then advertises 0.0, but finds the job's when it looks for its own."""
+        return not self.config.sets_rank and self.get("rank") == _RANK_IF_UNSET
 
     def run_time(self, now: float) -> float:
         """Return how long the slot's job has run, less its suspensions."""

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import bisect
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -17,23 +15,11 @@ from classad.model import Expr
 from matchmaker.config import ScheddPolicy
 from matchmaker.negotiator import JOB_PRIORITIES, WEIGHT_OF_SLOT, Autoclusterer, submitter_of
 from matchmaker.scheduler.model import Ad, Job, JobId, Status
+from matchmaker.scheduler.schedd.idle_line import Autocluster, IdleLine
 from matchmaker.scheduler.schedd.members import HOME_SCHEDD, MemberSchedds
 
 _EACH_STATUS = Column.of(range(1, max(Status) + 1))
 _HIDDEN = Status.HELD  # what a row shows while its job is not to be negotiated for, whatever its real status
-
-
-@dataclass(eq=False)
-class Autocluster:
-    """The jobs that agree in every attribute that matching can read. `ad` holds those attributes.
-
-    Jobs with a lower `sort_key` go first. `row` is its row in the table of autoclusters, or -1 if it has none.
-    """
-
-    ad: Ad
-    submitter: str
-    sort_key: tuple[int, ...]
-    row: int = -1
 
 
 class _Classification(NamedTuple):
@@ -57,7 +43,7 @@ class JobTable:
         self._policies = [ScheddPolicy(schedd.config) for schedd in schedds]
         self._by_signature: WeakValueDictionary[Hashable, Autocluster] = WeakValueDictionary()
         self._by_cluster_ad: WeakKeyDictionary[Ad, _Classification] = WeakKeyDictionary()
-        # A row for each autocluster. The table lags behind the list until `table` is called.
+        # A row for each autocluster. The table lags behind the list until it is asked for.
         self._autoclusters: list[Autocluster] = []
         self._autocluster_table = AdTable()
 
@@ -71,9 +57,7 @@ class JobTable:
         self._weights = array("d")
         self._table_without_statuses: AdTable | None = None
 
-        # Each submitter's idle jobs in the order in which they would run, and how many each autocluster has.
-        self._idle_in_order: dict[str, list[tuple[tuple[int, ...], JobId, Autocluster]]] = defaultdict(list)
-        self._idle_counts: dict[str, Counter[Autocluster]] = defaultdict(Counter)
+        self._lines: dict[tuple[str, int], IdleLine] = defaultdict(IdleLine)  # by submitter and schedd
         self.idle: dict[JobId, Autocluster] = {}
 
     def autocluster_of(self, job: Job) -> Autocluster:
@@ -97,8 +81,8 @@ class JobTable:
         if (autocluster := self._by_signature.get(signature)) is None:
             shared = Ad(dict(sorted(values.items())))
             sort_key = tuple(-shared.integer(name) for name in JOB_PRIORITIES)
-            submitter = submitter_of(shared, self._policies[self._schedds.index_of(shared)])
-            autocluster = Autocluster(shared, submitter, sort_key)
+            schedd = self._schedds.index_of(shared)
+            autocluster = Autocluster(shared, submitter_of(shared, self._policies[schedd]), schedd, sort_key)
             self._by_signature[signature] = autocluster
         # The queue gives each job that has run a CurrentHosts of its own, which is 0 again whenever the job is idle.
         significant.discard("currenthosts")
@@ -114,8 +98,7 @@ class JobTable:
         """Show the job as one that wants a slot."""
         self._remove_from_idle(job)
         autocluster = self.idle[job.id] = self._write_row(job, Status.IDLE)
-        bisect.insort(self._idle_in_order[autocluster.submitter], (autocluster.sort_key, job.id, autocluster))
-        self._idle_counts[autocluster.submitter][autocluster] += 1
+        self._lines[autocluster.submitter, autocluster.schedd].add(job.id, autocluster)
 
     def list_running(self, job: Job) -> None:
         """Show the job as running. It stays in the autocluster that it had when it was idle."""
@@ -167,16 +150,8 @@ class JobTable:
         return autocluster
 
     def _remove_from_idle(self, job: Job) -> None:
-        if (autocluster := self.idle.pop(job.id, None)) is None:
-            return
-        in_order, counts = (
-            self._idle_in_order[autocluster.submitter],
-            self._idle_counts[autocluster.submitter],
-        )
-        del in_order[bisect.bisect_left(in_order, (autocluster.sort_key, job.id))]
-        counts[autocluster] -= 1
-        if not counts[autocluster]:
-            del counts[autocluster]
+        if (autocluster := self.idle.pop(job.id, None)) is not None:
+            self._lines[autocluster.submitter, autocluster.schedd].remove(job.id, autocluster)
 
     def _close_gaps(self) -> None:
         kept = list(self._rows.values())
@@ -197,27 +172,33 @@ class JobTable:
         self._autocluster_table = AdTable()
         self._table_without_statuses = None
 
-    def candidates(self, submitter: str) -> Iterator[Job]:
-        """Yield the first idle job of each of a submitter's autoclusters, in the order in which they would run."""
-        seen: set[Autocluster] = set()
-        for _, job_id, autocluster in self._idle_in_order.get(submitter, ()):
-            if autocluster not in seen:
-                yield cast(Job, self._jobs[self._rows[job_id]])
-                seen.add(autocluster)
-                if len(seen) == len(self._idle_counts[submitter]):
-                    return
+    def in_line(self, submitter: str, schedd: int) -> Sequence[Autocluster]:
+        """Return a submitter's autoclusters that have idle jobs, in the order in which their first ones would run."""
+        return self._lines[submitter, schedd].autoclusters
+
+    def first_idle(self, autocluster: Autocluster) -> Job:
+        return cast(Job, self._jobs[self._rows[autocluster.idle[0]]])
+
+    @property
+    def has_all_that_is_read(self) -> bool:
+        """Whether an autocluster's ad is sure to match just as its jobs do. With `eval` and the like it may not."""
+        return not self._autoclusterer.computes_names
+
+    def autocluster_table(self) -> AdTable:
+        """Return the autoclusters' ads, each in its `row`."""
+        if new := self._autoclusters[len(self._autocluster_table) :]:
+            self._autocluster_table = self._autocluster_table.append(map(self._shared_ad, new))
+        return self._autocluster_table
 
     def table(self) -> AdTable:
         """Return the jobs' ads for the negotiator: each is its autocluster's ad, with the job's id and status."""
         if self._table_without_statuses is None:
-            if new := self._autoclusters[len(self._autocluster_table) :]:
-                self._autocluster_table = self._autocluster_table.append(map(self._shared_ad, new))
             own_columns = {
                 "ClusterId": Column.of_integers(np.array(self._cluster_ids)),
                 "ProcId": Column.of_integers(np.array(self._proc_ids)),
                 "JobStatus": Column.absent(len(self._jobs)),
             }
-            shared = self._autocluster_table.take(np.array(self._autocluster_rows))
+            shared = self.autocluster_table().take(np.array(self._autocluster_rows))
             self._table_without_statuses = shared.with_columns(own_columns)
         columns = {"JobStatus": _EACH_STATUS.take(np.array(self._statuses) - 1)}
         if self._with_weights:
