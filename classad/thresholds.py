@@ -25,15 +25,11 @@ MAX_CACHED_ATTR_REFS = 100_000
 PARSE_CHUNK_BYTES = 1 << 18
 """New syntax, JSON and XML are read this much at a time."""
 MIN_SCANNED_BYTES = 1 << 21
-"""A shorter `-long` file is read by Python, which gets through this much while Numba would be loading."""
+"""A shorter file is read by Python, which gets through this much while Numba would be loading."""
 SCAN_CHUNK_BYTES = 1 << 21
 """The scanner reads this much at a time."""
-INITIAL_DISTINCT_LINES = 1 << 12
-"""The scanner's hash table grows once it holds this many lines. It must be a power of two."""
-MAX_SCANNED_LINE_BYTES = 1 << 16
-"""The scanner leaves a longer line to the parser, which knows the language's limits."""
-MAX_NARROW_INDEX = (1 << 16) - 1
-"""Up to this, the rows and codes of a scanned file are kept in 16 bits rather than 32."""
+MAX_SCANNING_THREADS = 2
+"""The scanner uses no more cores than this. Threads take turns to read and split, which is half of the work."""
 
 # Storage.
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, NamedTuple
 
 from classad import thresholds
 from classad.errors import ParseError
+from classad.formats.bindings import Bindings
 from classad.formats.files import FILLER
-from classad.syntax import MAX_LENGTH, excerpt
+from classad.syntax import MAX_LENGTH, excerpt, relocated
 
 _MAX_LINE_TAIL = 1 << 18  # a file may be one enormous line
 _FILLER = re.compile(FILLER, re.DOTALL)
@@ -75,13 +76,23 @@ class _Window:
         return ParseError(cause, self._file, self.line, self.column)
 
 
-def split_ads(stream: IO[bytes], file: str | None, opener: str, list_brackets: str) -> Iterator[AdText]:
-    """Yield each ad that begins with `opener`. The two `list_brackets` may enclose a list of them."""
+def read_bracketed(
+    stream: IO[bytes], file: str | None, read_ad: Callable[[str], Bindings], opener: str, list_brackets: str
+) -> Iterator[tuple[int, Bindings]]:
+    """Yield what `read_ad` makes of each ad that begins with `opener`, after its first line's number.
+
+    The two `list_brackets` may enclose a list of them.
+    """
     list_opener, list_closer = list_brackets[0], list_brackets[1]
     window, in_list = _Window(stream, file), False
     while mark := window.peek():
         if mark == opener:
-            yield window.take_ad()
+            text, line, column = window.take_ad()
+            try:
+                bindings = read_ad(text)
+            except ParseError as error:
+                raise relocated(error, file, line, column) from None
+            yield line, bindings
         elif mark == ",":
             window.take(window.at + 1)
         elif mark == (list_closer if in_list else list_opener):

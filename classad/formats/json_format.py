@@ -13,14 +13,13 @@ from typing import IO, Any
 from classad.ads import ConversionError, checked_name, to_tree
 from classad.errors import ParseError
 from classad.formats.bindings import Bindings
-from classad.formats.bracketed import split_ads
+from classad.formats.bracketed import read_bracketed
 from classad.model import Record
 from classad.syntax import (
     TOO_DEEP,
     excerpt,
     parse_shared,
     read_number,
-    relocated,
 )
 
 # A decoder drops the backslash that marks an expression, so NULs, which no string may hold, stand in for it.
@@ -50,16 +49,20 @@ def _make_record(members: list[tuple[str, Any]]) -> Record:
 _DECODER = json.JSONDecoder(object_pairs_hook=_make_record, parse_int=read_number, strict=False)
 
 
+def read_json_ad(text: str) -> Bindings:
+    """Read one object. Raises `ParseError`, with its place in `text`."""
+    try:
+        record = _DECODER.decode(_MARK.sub('"\0\0', text))
+    except json.JSONDecodeError as error:
+        cause = f"not JSON: {error.msg[0].lower()}{error.msg[1:]}"
+        raise ParseError(cause, None, error.lineno, error.colno) from None
+    except (ParseError, ConversionError) as error:
+        raise ParseError(error.args[0]) from None
+    except RecursionError:
+        raise ParseError(TOO_DEEP) from None
+    return list(zip(record.names, record.values, strict=True))
+
+
 def read_json(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindings]]:
     """Yield each ad after its first line's number, from an array of objects or from JSON Lines."""
-    for text, line, column in split_ads(stream, file, opener="{", list_brackets="[]"):
-        try:
-            record = _DECODER.decode(_MARK.sub('"\0\0', text))
-        except json.JSONDecodeError as error:
-            cause = f"not JSON: {error.msg[0].lower()}{error.msg[1:]}"
-            raise relocated(ParseError(cause, None, error.lineno, error.colno), file, line, column) from None
-        except (ParseError, ConversionError) as error:
-            raise ParseError(error.args[0], file, line, column) from None
-        except RecursionError:
-            raise ParseError(TOO_DEEP, file, line, column) from None
-        yield line, list(zip(record.names, record.values, strict=True))
+    return read_bracketed(stream, file, read_json_ad, opener="{", list_brackets="[]")

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from classad.errors import ParseError
 from classad.formats.bindings import Binding, Bindings
-from classad.formats.bracketed import split_ads
+from classad.formats.bracketed import read_bracketed
 from classad.model import Record
-from classad.syntax import parse, parse_record, relocated, spell_name, unparse
+from classad.syntax import parse, parse_record, spell_name, unparse
+
+
+def read_new_ad(text: str) -> Bindings:
+    """Read one ad in its brackets. Raises `ParseError`, with its place in `text`."""
+    record = parse_record(text) or parse(text)
+    assert isinstance(record, Record)
+    return list(zip(record.names, record.values, strict=True))
 
 
 def read_new(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindings]]:
     """Yield each ad after the number of its first line."""
-    for text, line, column in split_ads(stream, file, opener="[", list_brackets="{}"):
-        try:
-            record = parse_record(text) or parse(text)
-        except ParseError as error:
-            raise relocated(error, file, line, column) from None
-        assert isinstance(record, Record)
-        yield line, list(zip(record.names, record.values, strict=True))
+    return read_bracketed(stream, file, read_new_ad, opener="[", list_brackets="{}")
 
 
 def new_text(bindings: Iterable[Binding], exact: bool = False) -> str:

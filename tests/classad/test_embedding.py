@@ -57,7 +57,10 @@ thresholds.MIN_SCANNED_BYTES = 8
 print(len(classad.AdTable.read({str(path)!r})))
 print(*(name.rpartition(".")[2] for name in sys.modules if "kernels." in name))"""
     count, *modules = python(script)
-    assert (count, set(modules)) == ("2", {"opcodes", "jit", "instructions", "scanning"})
+    assert (count, set(modules)) == (
+        "2",
+        {"opcodes", "jit", "instructions", "text", "literals", "long_splitting", "interning"},
+    )
 
 
 def test_threads_share_an_expression_and_a_table():

@@ -11,6 +11,7 @@ import re
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 SEEDS = {
     "parser": [
@@ -29,8 +30,16 @@ SEEDS = {
         b'A = 1\nb = -2.5e3\nC = "x y"\nD = true\nE = UNDEFINED\nF = error\n\na = A + 1\nB = {1, "q"}\n',
         b'\xef\xbb\xbf-- Schedd: s\r\nA=9223372036854775807\r\n  A = "\\"\xc3\xa9\\"\r\n*** x\r\n# c\r\n',
         b"'a b' = 007\nA\t=\t-0.0 \nA.b = 1;\nB = [c = 1] # d\nC = -9223372036854775808\nD = \"\"",
+        b'A = [ b = 1; C = { "x\\"", [  ], {  } }; d = 1.5E+10 ]\nB = [ is1 = "\\n"; e = undefined ]\n'
+        b"\nC = 2147483647\nD = 2147483648\nE = 123456789\n'=\\'' = 0\n",
+        b'-- s\n[\n{"a": 1, "B": "\\/Expr(a + 1)\\/", "c": {"d": [null, -1.5e+03, {}], "e": "\\/\\n"}}\n,\n'
+        b'{ }, {"\\u00e9" : "\xc3\xa9", "a":true,"A":"x\\"}"}\n]\n',
+        b'{"a": 0, "b": [[1], "\\u0041"]}\n# c\n{"a": -0, "b": false} /* d */ {"a": 1e5}\n',
+        b'{\n[ a = 1; \'b ;\' = f(x; "]"); /* c */ c = [ d = "\\\\"; e = {true} ];; ], // d\n'
+        b'[], [;a = "\\101" "b" // ]\n; b = a =?= 1.0 ]\n}',
     ],
 }
+GZIP_SIGNATURE = b"\x1f\x8b"
 # HTCondor prints times that it cannot read back: a year of three digits, a span of 69 years or of 1e-05 s.
 ODD_TIME = re.compile(r'absTime\("(?!\d{4}-.{14}[+-]\d\d:)|relTime\("(?!-?(\d+\+)?([0-5]\d:?)+")')
 
@@ -66,28 +75,27 @@ def check_parser(data):
 
 
 def check_scanner(data):
-    """Check that the scanner gives the same ads, columns, line numbers and errors as the Python reader."""
-    from classad import AdTable, ClassAd
-    from classad.columnar.io.scanner import Scanner
-    from classad.formats import read_long
+    """Check that the scanner gives the same ads, columns, line numbers and errors as the plain reader."""
+    from classad import AdTable, ClassAd, thresholds
+    from classad.formats import READERS, detect_format
 
-    def scanned():
-        scanner, stream = Scanner("f"), io.BytesIO(data)
-        while scanner.feed(stream):
-            pass
-        store, lines = scanner.store()
-        table = AdTable.from_store(store)
+    def scanned(path):
+        with mock.patch.object(thresholds, "MIN_SCANNED_BYTES", 1):
+            table = AdTable.read(path)
         by_column = [
             {name.lower(): tree for name in table.names if (tree := table.row(row).get(name.lower()))}
             for row in range(len(table))
         ]
         assert by_column == [ad.trees for ad in table]
-        return list(zip(lines.tolist(), by_column, strict=True))
+        return [(table.origin(row)[1], list(ad.spelled_trees())) for row, ad in enumerate(table)]
 
-    def read():
-        return [(line, ClassAd.from_trees(ad).trees) for line, ad in read_long(io.BytesIO(data), "f")]
+    def read(path):
+        ads = READERS[detect_format(data, str(path))](io.BytesIO(data), str(path))
+        return [(line, list(ClassAd.from_trees(ad).spelled_trees())) for line, ad in ads]
 
-    assert outcome(scanned) == outcome(read)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "ads")).write_bytes(data)
+        assert data.startswith(GZIP_SIGNATURE) or outcome(scanned, path) == outcome(read, path)
 
 
 def kernel_modules():

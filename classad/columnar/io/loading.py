@@ -1,4 +1,4 @@
-"""Loading a file of ads, by the scanner if it is a large `-long` file and otherwise by the format's reader."""
+"""Loading a file of ads, by the scanner if it is large and not XML, and otherwise by the format's reader."""
 
 from __future__ import annotations
 
@@ -41,32 +41,41 @@ def load_ads(path: FilePath, batch_bytes: int | None, progress: Progress | None)
                 progress(done, total)
 
         format = detect_format(stream.peek(), file)
-        start = stream.read(thresholds.MIN_SCANNED_BYTES) if format is Format.LONG else b""
-        if len(start) >= thresholds.MIN_SCANNED_BYTES:
-            yield from _scan(stream, start, file, batch_bytes, report)
+        start = b"" if format is Format.XML else stream.read(thresholds.MIN_SCANNED_BYTES)
+        if format is not Format.XML and len(start) >= thresholds.MIN_SCANNED_BYTES:
+            yield from _scan(stream, start, format, file, batch_bytes, report)
         else:
-            ads = READERS[format](io.BytesIO(start) if format is Format.LONG else stream, file)
+            ads = READERS[format](stream if format is Format.XML else io.BytesIO(start), file)
             yield from _parse(ads, file, batch_bytes, lambda: report(stream.tell() if total else 0))
 
 
 def _scan(
-    stream: io.BufferedReader, start: bytes, file: str, batch_bytes: int | None, report: Callable[[int], None]
+    stream: io.BufferedReader,
+    start: bytes,
+    format: Format,
+    file: str,
+    batch_bytes: int | None,
+    report: Callable[[int], None],
 ) -> Iterator[LoadedAds]:
     with gc_paused():
-        from classad.columnar.io.scanner import Scanner
+        from classad.columnar.io.chunks import ChunkReader
+        from classad.columnar.io.scanner import scan
+        from classad.columnar.io.syntaxes import SYNTAXES
 
-    scanner, done = Scanner(file), 0
-    while scanner.feed(stream, start):
-        start = b""
-        report(done + scanner.bytes_read)
-        if batch_bytes is not None and scanner.bytes_read >= batch_bytes:
-            scanner.finish_ad(stream)
-            lines_above, done = scanner.lines_read, done + scanner.bytes_read
-            store, lines = scanner.store()
-            scanner = Scanner(file, lines_above)
+    reader, is_first = ChunkReader(stream, start, SYNTAXES[format], file), True
+    while True:
+        store, lines = scan(reader, batch_bytes, report)
+        if reader.is_finished:
+            break
+        if len(store):
             yield LoadedAds(store, file, lines)
-    store, lines = scanner.store()
-    if len(store) or not done:
+            is_first = False
+    rest = reader.rest()
+    if unscanned := next(rest, None):  # an ad too long for the scanner, as anything else there is an error
+        scanned = ((line, list(store.row(row))) for row, line in enumerate(lines.tolist()))
+        ads = itertools.chain(scanned, [unscanned], rest)
+        yield from _parse(ads, file, batch_bytes, lambda: None)
+    elif len(store) or is_first:
         yield LoadedAds(store, file, lines)
 
 

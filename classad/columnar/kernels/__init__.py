@@ -1,7 +1,7 @@
 """The code that Numba compiles, and the opcodes that name its operations.
 
 Start with `opcodes`, then `rowwise`. Importing a module of kernels loads its machine code, or compiles it the
-first time. So they are exported lazily: reading a file loads only `scanning`, and evaluating only `vectors`.
+first time. So they are exported lazily: reading a file loads only `interning` and its format's `_splitting`.
 """
 
 from typing import TYPE_CHECKING
@@ -20,19 +20,27 @@ from classad.columnar.kernels.opcodes import (
 )
 
 if TYPE_CHECKING:
+    from classad.columnar.kernels.bracket_splitting import split_bracketed
     from classad.columnar.kernels.codegen import FusedStep, KernelShape, is_on_disk, load_fused_kernel
-    from classad.columnar.kernels.programs import run_programs
-    from classad.columnar.kernels.scanning import (
-        BLANK,
-        NEEDS_PARSER,
-        PADDING,
-        Bytes,
-        classify_lines,
-        find_ads,
-        gather_lines,
-        number_lines,
+    from classad.columnar.kernels.interning import (
+        TextArrays,
+        encode_column,
+        gather_texts,
+        intern_ads,
+        move_cells,
         rehash,
-        transpose_ads,
+    )
+    from classad.columnar.kernels.literals import NEEDS_PARSER
+    from classad.columnar.kernels.long_splitting import split_long
+    from classad.columnar.kernels.programs import run_programs
+    from classad.columnar.kernels.text import (
+        JSON_SYNTAX,
+        NEW_SYNTAX,
+        OLD_SYNTAX,
+        PADDING,
+        AdRows,
+        Bytes,
+        Spans,
     )
     from classad.columnar.kernels.vectors import (
         MAX_SORT_KEYS,
@@ -51,8 +59,11 @@ else:
         {
             "codegen": "FusedStep KernelShape is_on_disk load_fused_kernel",
             "programs": "run_programs",
-            "scanning": """BLANK NEEDS_PARSER PADDING Bytes classify_lines find_ads gather_lines number_lines
-                rehash transpose_ads""",
+            "bracket_splitting": "split_bracketed",
+            "interning": "TextArrays encode_column gather_texts intern_ads move_cells rehash",
+            "literals": "NEEDS_PARSER",
+            "long_splitting": "split_long",
+            "text": "JSON_SYNTAX NEW_SYNTAX OLD_SYNTAX PADDING AdRows Bytes Spans",
             "vectors": """MAX_SORT_KEYS apply_binary apply_ternary apply_unary best_rows expand_codes
                 pack_comparison pack_truth to_numbers""",
         },
@@ -60,36 +71,42 @@ else:
 
 __all__ = [
     "BINARY_OPCODES",
-    "BLANK",
     "CHOOSE_OPCODE",
     "FUNCTION_OPCODES",
     "INSTRUCTION_FIELDS",
     "IS_OBJECT_OPCODE",
+    "JSON_SYNTAX",
     "MAX_SORT_KEYS",
     "NEEDS_PARSER",
+    "NEW_SYNTAX",
+    "OLD_SYNTAX",
     "PADDING",
     "TRUTH_OPCODE",
     "UNARY_OPCODES",
     "UNDECIDED",
+    "AdRows",
     "Bytes",
     "FusedStep",
     "KernelShape",
     "Opcode",
+    "Spans",
+    "TextArrays",
     "apply_binary",
     "apply_ternary",
     "apply_unary",
     "best_rows",
-    "classify_lines",
+    "encode_column",
     "expand_codes",
-    "find_ads",
-    "gather_lines",
+    "gather_texts",
+    "intern_ads",
     "is_on_disk",
     "load_fused_kernel",
-    "number_lines",
+    "move_cells",
     "pack_comparison",
     "pack_truth",
     "rehash",
     "run_programs",
+    "split_bracketed",
+    "split_long",
     "to_numbers",
-    "transpose_ads",
 ]

@@ -10,6 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 _WORD = ir.IntType(64)
+_BLOCK = ir.VectorType(ir.IntType(8), 64)  # LLVM cuts it into the vectors that the processor has
 
 
 def _as_real(_: Any, bits: Any) -> Any:
@@ -37,12 +38,44 @@ def _operation(instruction: str) -> Callable[[int, int], int]:
     return cast(Callable[[int, int], int], intrinsic(typed))
 
 
+def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, loaded: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.load(builder.bitcast(builder.gep(data, [offset]), loaded.as_pointer()), align=1)
+
+
 def _load_word(_: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        return builder.load(builder.bitcast(builder.gep(data, [args[1]]), _WORD.as_pointer()), align=1)
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _load(context, builder, array, args[0], args[1], _WORD)
 
     return types.int64(array, types.int64), generate
+
+
+def _equal_bytes(_: Any, array: Any, offset: Any, byte: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        block = _load(context, builder, array, args[0], args[1], _BLOCK)
+        first = builder.insert_element(_BLOCK(None), args[2], ir.IntType(32)(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _BLOCK.count)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", block, repeated), _WORD)
+
+    return types.int64(array, types.int64, types.uint8), generate
+
+
+def _different_bytes(_: Any, one: Any, offset: Any, other: Any, other_offset: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        left = _load(context, builder, one, args[0], args[1], _BLOCK)
+        right = _load(context, builder, other, args[2], args[3], _BLOCK)
+        return builder.bitcast(builder.icmp_unsigned("!=", left, right), _WORD)
+
+    return types.int64(one, types.int64, other, types.int64), generate
+
+
+def _folded_product(_: Any, left: Any, right: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(builder.zext(args[0], wide), builder.zext(args[1], wide))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), _WORD)
+
+    return types.int64(types.int64, types.int64), generate
 
 
 as_real: Callable[[int], float] = intrinsic(_as_real)
@@ -50,6 +83,10 @@ as_bits: Callable[[float], int] = intrinsic(_as_bits)
 trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
 select: Callable[[bool, int, int], int] = intrinsic(_select)  # `then if test else otherwise`, with no branch
 load_word: Callable[[Any, int], int] = intrinsic(_load_word)  # eight bytes from any offset, unchecked
+# These two look at 64 bytes, also unchecked, and give a bit for each.
+equal_bytes: Callable[[Any, int, int], int] = intrinsic(_equal_bytes)
+different_bytes: Callable[[Any, int, Any, int], int] = intrinsic(_different_bytes)
+folded_product: Callable[[int, int], int] = intrinsic(_folded_product)  # the halves of 128 bits, XORed
 
 # As in C, these wrap around and round towards zero. Numba's own may assume that nothing overflows.
 add, subtract, multiply = _operation("add"), _operation("sub"), _operation("mul")

@@ -3,10 +3,10 @@
 Start with `ColumnTable`. Its `Column`s hold unevaluated attributes; a `Vector` holds an expression's values.
 """
 
-from classad.columnar.storage.ad_store import AdStore, ByColumn, Offsets, store_of
+from classad.columnar.storage.ad_store import AdStore, Layouts, Offsets, store_of
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.column_table import ColumnTable, ColumnValues, TableRow
-from classad.columnar.storage.dictionary import Dictionary
+from classad.columnar.storage.dictionary import Dictionary, encode_keys
 from classad.columnar.storage.grouping import Indices, best_by_sorting, group_rows, run_bounds, sorted_rows
 from classad.columnar.storage.intern_table import InternTable
 from classad.columnar.storage.keys import (
@@ -26,7 +26,6 @@ from classad.columnar.storage.vector import Vector
 __all__ = [
     "MISSING",
     "AdStore",
-    "ByColumn",
     "Column",
     "ColumnTable",
     "ColumnValues",
@@ -36,6 +35,7 @@ __all__ = [
     "Key",
     "KeyTuple",
     "KeyedAd",
+    "Layouts",
     "Offsets",
     "RowKeys",
     "RowSet",
@@ -43,6 +43,7 @@ __all__ = [
     "Vector",
     "all_rows",
     "best_by_sorting",
+    "encode_keys",
     "group_rows",
     "key_of",
     "key_of_tree",

@@ -1,183 +1,166 @@
 """Ads in the form in which they were read, from which a table decodes rows and columns on demand.
 
-An *entry* is one distinct `Name = value`. Each ad is a run of entry numbers, so a line that 10,000 slots
-share is held, and decoded, once.
+Each ad is a run of *cells*, which are its values, and a *layout*, which is their names. Most ads share their
+layout with many others, so a column is found by looking its name up once in each layout.
 """
 
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from itertools import accumulate
+from typing import Final, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classad.ads import checked_string
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.dictionary import Dictionary
-from classad.columnar.storage.keys import MISSING, Key, key_of
-from classad.columnar.tags import TREE, Codes
+from classad.columnar.storage.keys import MISSING, Key, key_of, tree_of_key
+from classad.columnar.tags import Codes
 from classad.model import Expr
 
 Offsets: TypeAlias = NDArray[np.int64]
 
+_NOWHERE: Final = -(2**62)  # a place in a layout that is negative wherever its ad starts
 
-class ByColumn(NamedTuple):
-    """The row and the code of every attribute of every ad. Column i's are at `offsets[i]:offsets[i + 1]`."""
 
-    rows: NDArray[Any]
-    codes: NDArray[Any]
+class Cells(Protocol):
+    """The values of all the attributes of some ads, which may not be decoded yet."""
+
+    def column(self, places: Offsets) -> Column:
+        """Return the cells at these places as a column. A negative place is an absent attribute.
+
+        Its values are numbered in the order of their first rows, so equal columns are encoded alike.
+        """
+
+    def trees(self, start: int, end: int) -> Iterable[Expr]: ...
+
+
+class Layouts(NamedTuple):
+    """Runs of names. Layout i has the `spellings` that `numbers[offsets[i]:offsets[i + 1]]` index."""
+
+    spellings: Sequence[str]
+    numbers: Codes
     offsets: Offsets
 
 
-Transposer: TypeAlias = Callable[[Codes, Offsets, Offsets, Codes, Codes, int], ByColumn]
-
-
-class EntryValues(Protocol):
-    """The values of the entries, which may not be decoded yet."""
-
-    def dictionary(self, entries: NDArray[np.intp]) -> Dictionary:
-        """Return a dictionary whose codes from 1 up hold these entries' values."""
-
-    def tree(self, entry: int) -> Expr: ...
-
-    def expressions(self) -> NDArray[np.bool_]:
-        """Return which entries are not known to be a literal or a list of literals."""
-
-
-def _transpose(
-    held: Codes, starts: Offsets, ends: Offsets, column_of: Codes, code_of: Codes, count: int
-) -> ByColumn:
-    """Sort the attributes of ads that lie end to end by column. The scanner has a kernel for the same job."""
-    columns = column_of[held]
-    order = np.argsort(columns, kind="stable")
-    rows = np.repeat(np.arange(len(starts), dtype=np.int32), ends - starts)
-    offsets = np.searchsorted(columns[order], np.arange(count + 1))
-    return ByColumn(rows[order], code_of[held[order]], offsets)
-
-
 class AdStore:
-    """Holds ads as runs of entries, and decodes only the rows and columns that are asked for."""
+    """Holds ads as layouts and cells, and decodes only the rows and columns that are asked for."""
 
     def __init__(
-        self,
-        held: Codes,
-        bounds: tuple[Offsets, Offsets],
-        entries: EntryValues,
-        spelling_of: Codes,
-        spellings: list[str],
-        transposer: Transposer = _transpose,
+        self, layouts: Layouts, layout_of: Offsets, cells: Cells, starts: Offsets, with_expressions: Set[str]
     ) -> None:
-        """With `starts, ends = bounds`, row i has the entries `held[starts[i]:ends[i]]`.
+        """Row i has the layout `layout_of[i]`, and the cells from `starts[i]` on.
 
-        An entry's name is `spellings[spelling_of[entry]]`. -1 marks one that is no attribute, such as a comment.
+        `with_expressions` are the lower-case names that may hold more than literals, or lists or ads of those.
         """
-        self._held, (self._starts, self._ends) = held, bounds
-        self._entries, self._spelling_of, self._spellings = entries, spelling_of, spellings
-        self._column_numbers: dict[str, int] = {}
-        numbers = [
-            self._column_numbers.setdefault(name.lower(), len(self._column_numbers)) for name in spellings
-        ]
-        self._column_of_spelling = np.array([*numbers, -1], np.int32)
-        column_of = self._column_of_spelling[spelling_of]
-        # An entry belongs to one column, and its code there is its place among that column's entries.
-        self._entries_by_column = np.argsort(column_of, kind="stable").astype(np.int32)
-        self._first_entries = np.bincount(column_of + 1, minlength=len(self._column_numbers) + 1).cumsum(
-            dtype=np.int32
-        )
-        code_of = np.empty_like(column_of)
-        code_of[self._entries_by_column] = np.arange(1, len(column_of) + 1, dtype=np.int32)
-        code_of -= np.append(self._first_entries, np.int32(0))[column_of]
-        self._transposed = transposer(held, *bounds, column_of, code_of, len(self._column_numbers))
-        self._every_row = np.arange(len(self), dtype=self._transposed.rows.dtype).tobytes()
-        self._columns: dict[str, Column] = {}
+        self._layouts, self._layout_of, self._cells, self._starts = layouts, layout_of, cells, starts
+        self.names_with_expressions = with_expressions
         self.names: dict[str, str] = {}
-        for name in spellings:
+        for name in layouts.spellings:
             self.names.setdefault(name.lower(), name)
+        self._columns: dict[str, Column] = {}
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def row(self, row: int) -> Iterator[tuple[str, Expr]]:
-        """Yield one ad's attributes, in the order and the spelling in which they were read."""
-        held = self._held[self._starts[row] : self._ends[row]]
-        for entry, spelling in zip(held.tolist(), self._spelling_of[held].tolist(), strict=True):
-            if spelling >= 0:
-                yield self._spellings[spelling], self._entries.tree(entry)
+        """Return one ad's attributes, in the order and the spelling in which they were read."""
+        spellings, numbers, offsets = self._layouts
+        layout, start = self._layout_of.item(row), self._starts.item(row)
+        names = numbers[offsets.item(layout) : offsets.item(layout + 1)].tolist()
+        return zip(
+            map(spellings.__getitem__, names), self._cells.trees(start, start + len(names)), strict=True
+        )
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            rows, codes = self._rows_and_codes(name)
-            if rows.tobytes() != self._every_row:
-                codes, held = np.zeros(len(self), np.int32), codes
-                codes[rows] = held  # if an ad repeats an attribute, the last value wins
-            first, last = self._first_entries[self._column_numbers[name] : self._column_numbers[name] + 2]
-            dictionary = self._entries.dictionary(self._entries_by_column[first:last].astype(np.intp))
-            self._columns[name] = Column(codes.astype(np.int32, copy=False), dictionary)
+            self._columns[name] = self._cells.column(self._starts + self._places(name).take(self._layout_of))
         return self._columns[name]
 
     def present(self, name: str) -> NDArray[np.bool_]:
-        rows = self._rows_and_codes(name)[0]
-        if rows.tobytes() == self._every_row:
-            return np.ones(len(self), np.bool_)
-        mask = np.zeros(len(self), np.bool_)
-        mask[rows] = True
-        return mask
+        return (self._places(name) >= 0).take(self._layout_of)
+
+    def _places(self, name: str) -> Offsets:
+        """Return where a name is in each layout."""
+        bounds, layouts, places = self._occurrences
+        start, end = bounds[name]
+        by_layout = np.full(len(self._layouts.offsets) - 1, _NOWHERE)
+        by_layout[layouts[start:end]] = places[
+            start:end
+        ]  # if an ad repeats an attribute, the last value wins
+        return by_layout
 
     @cached_property
-    def names_with_expressions(self) -> set[str]:
-        numbers = set(self._column_of_spelling[self._spelling_of[self._entries.expressions()]].tolist())
-        return {name for name, number in self._column_numbers.items() if number in numbers}
-
-    def _rows_and_codes(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
-        rows, codes, offsets = self._transposed
-        start, end = offsets[self._column_numbers[name] : self._column_numbers[name] + 2]
-        return rows[start:end], codes[start:end]
+    def _occurrences(self) -> tuple[dict[str, tuple[int, int]], Codes, Codes]:
+        """Each lower-case name's bounds in two arrays, which give the layouts that have it and its places there."""
+        spellings, numbers, offsets = self._layouts
+        index = {name: column for column, name in enumerate(self.names)}
+        narrowest = np.min_scalar_type(len(index))  # NumPy sorts 16 bits or fewer in linear time
+        columns = np.array([index[name.lower()] for name in spellings], narrowest).take(numbers)
+        order = columns.argsort(kind="stable")
+        layouts = np.arange(len(offsets) - 1, dtype=np.int32).repeat(np.diff(offsets)).take(order)
+        ends = np.bincount(columns, minlength=len(index)).cumsum().tolist()
+        bounds = dict(zip(index, zip([0, *ends], ends, strict=False), strict=True))
+        return bounds, layouts, (order - offsets.take(layouts)).astype(np.int32)
 
 
 @dataclass(frozen=True, slots=True)
-class _DecodedEntries:
-    """The `EntryValues` of ads that were built in Python. Row i of `values` is entry i."""
+class _DecodedCells:
+    """The `Cells` of ads that were built in Python. Each indexes `keys`, where 0 is an absent attribute."""
 
-    values: Column
+    keys: list[Key]
+    cells: Codes  # the last is a spare 0
 
-    def dictionary(self, entries: NDArray[np.intp]) -> Dictionary:
-        return self.values.dictionary.subset(self.values.codes[entries].astype(np.intp))
+    def column(self, places: Offsets) -> Column:
+        cells = self.cells.take(np.maximum(places, -1))
+        distinct = list(dict.fromkeys([0, *cells.tolist()]))
+        codes = np.empty(len(self.keys), np.int32)
+        codes[distinct] = np.arange(len(distinct))
+        return Column(codes.take(cells), Dictionary.of(map(self.keys.__getitem__, distinct[1:])))
 
-    def tree(self, entry: int) -> Expr:
-        tree = self.values.dictionary.tree(self.values.codes.item(entry))
-        assert tree is not None
-        return tree
-
-    def expressions(self) -> NDArray[np.bool_]:
-        mask: NDArray[np.bool_] = self.values.dictionary.tags[self.values.codes] == TREE
-        return mask
+    def trees(self, start: int, end: int) -> Iterable[Expr]:
+        return map(tree_of_key, map(self.keys.__getitem__, self.cells[start:end].tolist()))  # type: ignore[arg-type]
 
 
 def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> AdStore:
     """Return a store of ads that are each given as pairs of a name and a value or a tree."""
-    entries: dict[tuple[str, Key], int] = {}
-    held, ends = array("i"), array("q", [0])
+    keys: dict[Key, int] = {None: 0}
+    layouts: dict[tuple[str, ...], int] = {}
+    cells, starts, layout_of, with_expressions = array("i"), array("q"), array("q"), set()
     for ad in ads:
-        held.extend(
-            entries.setdefault((name, key_of(value)), len(entries))
-            for name, value in ad
-            if value is not MISSING
-        )
-        ends.append(len(held))
+        starts.append(len(cells))
+        names = []
+        for name, value in ad:
+            if value is not MISSING:
+                names.append(name)
+                cells.append(keys.setdefault(key := key_of(value), len(keys)))
+                if isinstance(key, Expr):
+                    with_expressions.add(name.lower())
+        layout_of.append(layouts.setdefault(tuple(names), len(layouts)))
+    for key in keys:
+        if type(key) is str and not key.isascii():
+            checked_string(key)
+    cells.append(0)
     spellings: dict[str, int] = {}
-    spelling_of = np.array([spellings.setdefault(name, len(spellings)) for name, _ in entries], np.int32)
-    dictionary = Dictionary.empty()
-    values = Column(dictionary.codes_for(key for _, key in entries), dictionary)
-    offsets = np.array(ends, np.int64)
-    bounds = offsets[:-1], offsets[1:]
-    return AdStore(np.array(held, np.int32), bounds, _DecodedEntries(values), spelling_of, list(spellings))
+    numbers = [spellings.setdefault(name, len(spellings)) for layout in layouts for name in layout]
+    offsets = np.array([0, *accumulate(map(len, layouts))], np.int64)
+    return AdStore(
+        Layouts(list(spellings), np.array(numbers, np.int32), offsets),
+        np.array(layout_of, np.int64),
+        _DecodedCells(list(keys), np.array(cells, np.int32)),
+        np.array(starts, np.int64),
+        with_expressions,
+    )
 
 
 @lru_cache(maxsize=16)
 def empty_store(count: int) -> AdStore:
     """Return a store of `count` ads that have no attributes."""
-    nothing, offsets = np.empty(0, np.int32), np.zeros(count, np.int64)
-    return AdStore(nothing, (offsets, offsets), _DecodedEntries(Column.absent(0)), nothing, [])
+    zeros = np.zeros(count, np.int64)
+    layouts = Layouts([], np.empty(0, np.int32), np.zeros(2, np.int64))
+    return AdStore(layouts, zeros, _DecodedCells([None], np.zeros(1, np.int32)), zeros, frozenset())

@@ -135,9 +135,8 @@ class ColumnTable:
         It may include a few more, whose unusually spelled literals have not been parsed yet.
         """
         stored = self._store.names_with_expressions - self._changed.keys()
-        return (stored & self._names.keys()) | {
-            name for name, c in self._changed.items() if c.dictionary.has_trees
-        }
+        changed = {name for name, column in self._changed.items() if column.dictionary.has_trees}
+        return changed | (stored & self._names.keys())
 
     def differences(self, other: ColumnTable, names: Set[str]) -> list[str]:
         """Return those of the lower-case `names` whose columns may differ between two tables."""

@@ -38,6 +38,12 @@ class Dictionary:
     def empty(cls) -> Dictionary:
         return cls(np.empty(0, np.uint8), np.empty(0, np.int64), [])
 
+    @classmethod
+    def of(cls, keys: Iterable[Key]) -> Dictionary:
+        """Return a dictionary whose codes from 1 up hold these keys."""
+        objects: list[Any] = []
+        return cls(*encode_keys(keys, objects), objects)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Dictionary, (self.tags[1:], self.bits[1:], self.objects)
 
@@ -76,22 +82,13 @@ class Dictionary:
         with self._lock:
             index = self._codes_by_key()
             if new := [key for key in dict.fromkeys(wanted) if key not in index]:
-                kinds, bits = zip(*map(self._encode, new), strict=True)  # first, as it may refuse a string
+                kinds, bits = encode_keys(new, self.objects)  # first, as it may refuse a string
                 index.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
-                self.has_trees |= tags.TREE in kinds
+                self.has_trees |= tags.TREE in kinds.tobytes()
                 # Bits first: a reader in another thread takes the size from the tags.
-                self.bits = np.concatenate([self.bits, np.array(bits, np.int64)])
-                self.tags = np.concatenate([self.tags, np.array(kinds, np.uint8)])
+                self.bits = np.concatenate([self.bits, bits])
+                self.tags = np.concatenate([self.tags, kinds])
             return np.fromiter(map(index.__getitem__, wanted), np.int32, len(wanted))
-
-    def _encode(self, key: Any) -> Any:
-        """Return the tag and bits for a new key. A string or a tree is added to `objects`."""
-        if type(key) is int:
-            return tags.INTEGER, key
-        if type(key) is tuple:
-            return key
-        self.objects.append(checked_string(key) if type(key) is str and not key.isascii() else key)
-        return tags.STRING if type(key) is str else tags.TREE, len(self.objects) - 1
 
     def codes_of(self, other: Dictionary) -> Codes | None:
         """Return this dictionary's code for each of the other's codes, or None if it lacks one of their values."""
@@ -122,6 +119,22 @@ class Dictionary:
         objects = [self.objects[index] for index in bits[held].tolist()]
         bits[held] = np.arange(len(held))
         return Dictionary(kinds, bits, objects)
+
+
+def encode_keys(keys: Iterable[Any], objects: list[Any]) -> tuple[Tags, Bits]:
+    """Return the tags and bits of some keys. The strings and trees among them are added to `objects`."""
+    kinds, bits = [], []
+    for key in keys:
+        if type(key) is int:
+            kind, payload = tags.INTEGER, key
+        elif type(key) is tuple:
+            kind, payload = key
+        else:
+            kind, payload = tags.STRING if type(key) is str else tags.TREE, len(objects)
+            objects.append(checked_string(key) if type(key) is str and not key.isascii() else key)
+        kinds.append(kind)
+        bits.append(payload)
+    return np.array(kinds, np.uint8), np.array(bits, np.int64)
 
 
 def same_bytes(one: NDArray[Any], other: NDArray[Any]) -> bool:

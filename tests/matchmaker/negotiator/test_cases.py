@@ -16,7 +16,7 @@ from tests.support.thresholds import LOW, low_thresholds
 # The thresholds of `classad` that even a sample of the cases must cross, besides all the negotiator's own.
 # The parser's and the interpreter's are left out: an earlier test may have filled their caches.
 CROSSED_IN_CLASSAD = set(
-    """MIN_SCANNED_BYTES MAX_NARROW_INDEX MAX_SPARE_DICTIONARY_VALUES
+    """MIN_SCANNED_BYTES MAX_SPARE_DICTIONARY_VALUES
     MAX_ROWS_GROUPED_DIRECTLY MAX_SPARE_GROUP_KEYS MAX_EAGERLY_DECODED_VALUES MAX_VALUES_DECODED_SINGLY
     MAX_EXPRESSIONS_PLANNED_SINGLY MAX_SHAPES MAX_CHAINED_OPERANDS MAX_CACHED_PLANS MIN_RESULT_CACHE_BYTES
     MAX_EAGERLY_CACHED_VALUES MAX_STRINGS_CALLED_SINGLY MIN_FUSED_ROWS""".split()

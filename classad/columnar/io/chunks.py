@@ -1,0 +1,142 @@
+"""Cutting a file into chunks of whole ads, in which each name and each value has been found."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from typing import IO, Any, Final, NamedTuple
+
+import numpy as np
+
+from classad import thresholds
+from classad.columnar import kernels
+from classad.columnar.io.syntaxes import Syntax
+from classad.columnar.kernels import PADDING, AdRows, Bytes, Spans
+from classad.errors import ParseError
+from classad.formats import READERS, Bindings, Format
+from classad.model import decode
+from classad.syntax import MAX_LENGTH, relocated
+
+_ENDING: Final = b"\n\n"  # put after the file's last byte, where it ends any line and any -long ad
+_MIN_ATTRIBUTE_BYTES, _MIN_AD_BYTES = len("a=1;"), len("[]")
+
+
+class Place(NamedTuple):
+    """A point between two ads of a file."""
+
+    offset: int = 0
+    line: int = 1
+    column: int = 1
+    is_in_list: bool = False
+
+
+class Chunk(NamedTuple):
+    """Some ads, whose text is `text[:size]`. The arrays are views of a `Buffer`."""
+
+    place: Place
+    text: Bytes
+    size: int
+    spans: Spans
+    ads: AdRows
+
+
+class Buffer:
+    """The memory into which one thread reads its chunks. Pages that are never written cost nothing."""
+
+    def __init__(self) -> None:
+        self.text: Bytes = np.empty(0, np.uint8)
+
+    def make_room(self, size: int) -> None:
+        if (size := size + PADDING) > len(self.text):
+            self.text = np.empty(size, np.uint8)
+            self.spans: Spans = np.empty((size // _MIN_ATTRIBUTE_BYTES, 4), np.int32)
+            self.ads: AdRows = np.empty((size // _MIN_AD_BYTES, 2), np.int32)
+
+
+class ChunkReader:
+    """Reads a stream, of which `start` has been taken, up to its end or to something that it cannot split.
+
+    That is an error, or an ad of more than `MAX_LENGTH` bytes. The plain reader takes over from there.
+    """
+
+    def __init__(self, stream: IO[bytes], start: bytes, syntax: Syntax, file: str) -> None:
+        self.syntax, self.place, self.is_finished = syntax, Place(), False
+        self._stream, self._file = stream, file
+        self._ahead = start  # what has been read beyond `place`
+
+    def read(self, buffer: Buffer) -> Chunk | None:
+        """Return the next chunk, or None if the rest is for the plain reader."""
+        size = max(thresholds.SCAN_CHUNK_BYTES, len(self._ahead))
+        while not self.is_finished:
+            buffer.make_room(size)
+            end = self._fill(buffer.text, size)
+            if is_last := end < size:
+                buffer.text.data[end : end + len(_ENDING)] = _ENDING
+            chunk = self._split(buffer, end + len(_ENDING) if is_last else end, end)
+            self._ahead = buffer.text[chunk.size : end].tobytes()
+            self.is_finished = is_last or (not chunk.size and size >= MAX_LENGTH)
+            if chunk.size:
+                return chunk
+            size = min(2 * size, MAX_LENGTH)
+        return None
+
+    def _fill(self, text: Bytes, size: int) -> int:
+        held = len(self._ahead)
+        text.data[:held] = self._ahead
+        return held + int(self._stream.readinto(text.data[held:size]))  # type: ignore[attr-defined]
+
+    def _split(self, buffer: Buffer, end: int, end_in_file: int) -> Chunk:
+        """Split the ads that the buffer holds whole, and move `place` past them."""
+        place, text, is_in_list = self.place, buffer.text, False
+        if self.syntax.format is Format.LONG:
+            count, size, lines = kernels.split_long(text, end, buffer.spans, buffer.ads)
+        else:
+            count, size, lines, is_in_list = kernels.split_bracketed(
+                text, end, buffer.spans, buffer.ads, self.syntax.number, place.is_in_list
+            )
+        lines, size = lines - max(size - end_in_file, 0), min(size, end_in_file)
+        column = (1 if lines else place.column) + _width_of_last_line(text[:size])
+        self.place = Place(place.offset + size, place.line + lines, column, is_in_list)
+        spans = buffer.spans[: buffer.ads[count - 1, 0] if count else 0]
+        return Chunk(place, text, size, spans, buffer.ads[:count])
+
+    def rest(self) -> Iterator[tuple[int, Bindings]]:
+        """Have the plain reader read what is left of the file."""
+        return self._read_plainly(self.place, self._ahead, self._stream)
+
+    def first_error(self, chunk: Chunk) -> ParseError | None:
+        """Return the error, with its place in the file, that the plain reader finds in a chunk."""
+        try:
+            for _ in self._read_plainly(chunk.place, chunk.text[: chunk.size].tobytes(), io.BytesIO()):
+                pass
+        except ParseError as error:
+            return error
+        return None
+
+    def _read_plainly(self, place: Place, text: bytes, more: IO[bytes]) -> Iterator[tuple[int, Bindings]]:
+        opener = self.syntax.list_opener if place.is_in_list else b""
+        stream = io.BufferedReader(_Joined(opener + text, more))
+        try:
+            for line, bindings in READERS[self.syntax.format](stream, None):
+                yield place.line + line - 1, bindings
+        except ParseError as error:
+            raise relocated(error, self._file, place.line, place.column - len(opener)) from None
+
+
+def _width_of_last_line(text: Bytes) -> int:
+    if not len(text) or text[-1] == ord("\n"):
+        return 0
+    return len(decode(text.tobytes().rpartition(b"\n")[2]))
+
+
+class _Joined(io.RawIOBase):
+    """Some bytes, and then a stream."""
+
+    def __init__(self, first: bytes, then: IO[bytes]) -> None:
+        self._first, self._then = io.BytesIO(first), then
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._first.readinto(buffer) or int(self._then.readinto(buffer))  # type: ignore[attr-defined]

@@ -1,0 +1,80 @@
+"""The values of a scanned file, which stay text until they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from classad.columnar import tags
+from classad.columnar.io.syntaxes import Syntax
+from classad.columnar.kernels import NEEDS_PARSER, Bytes, encode_column, gather_texts
+from classad.columnar.storage import (
+    Column,
+    Dictionary,
+    Key,
+    Offsets,
+    encode_keys,
+    key_of,
+    key_of_tree,
+    tree_of_key,
+)
+from classad.columnar.tags import Bits, Codes, Tags
+from classad.model import Expr, decode
+
+
+@dataclass(frozen=True, slots=True)
+class ScannedCells:
+    """The `Cells` that `intern_ads` wrote, and the first three arrays of its table of values."""
+
+    cells: Codes
+    arena: Bytes
+    offsets: Bits
+    kinds: Tags
+    syntax: Syntax
+
+    def column(self, places: Offsets) -> Column:
+        rows = len(places)
+        codes, distinct = np.empty(rows, np.int32), np.empty(rows, np.int32)
+        kinds, bits = np.empty(rows, np.uint8), np.empty(rows, np.int64)
+        slots = np.zeros(2 << rows.bit_length(), np.int32)
+        count, text_bytes = encode_column(
+            self.cells, places, self.arena, self.offsets, self.kinds, slots, codes, distinct, kinds, bits
+        )
+        return Column(codes, self._dictionary(distinct[:count], kinds[:count], bits[:count], text_bytes))
+
+    def _dictionary(self, cells: Codes, kinds: Tags, bits: Bits, text_bytes: int) -> Dictionary:
+        """Finish what `encode_column` began, by decoding the values that are text."""
+        present, objects = kinds.tobytes(), list[str]()
+
+        def texts(kind: int) -> tuple[Offsets, list[str]]:
+            places, lines = (kinds == kind).nonzero()[0], np.empty(text_bytes, np.uint8)
+            size = gather_texts(cells.take(places), self.arena, self.offsets, kind, lines)
+            return places, decode(lines[: size - 1].tobytes()).split("\n")
+
+        if tags.REAL in present:
+            places, reals = texts(tags.REAL)
+            bits[places] = np.fromiter(map(float, reals), np.float64, len(reals)).view(np.int64)
+        if tags.STRING in present:
+            places, objects = texts(tags.STRING)
+            bits[places] = np.arange(len(places))
+        if tags.TREE in present or NEEDS_PARSER in present:
+            places = (kinds >= tags.TREE).nonzero()[0]
+            trees = map(self.syntax.value, map(self._text, cells.take(places).tolist()))
+            kinds[places], bits[places] = encode_keys(map(key_of_tree, trees), objects)
+        return Dictionary(kinds, bits, objects)
+
+    def trees(self, start: int, end: int) -> Iterable[Expr]:
+        return map(tree_of_key, map(self._key, self.cells[start:end].tolist()))  # type: ignore[arg-type]
+
+    def _text(self, cell: int) -> bytes:
+        return self.arena[self.offsets.item(~cell) : self.offsets.item(~cell + 1) - 1].tobytes()
+
+    def _key(self, cell: int) -> Key:
+        if cell >= 0:
+            return cell
+        kind, text = self.kinds.item(~cell), self._text(cell)
+        if kind == tags.STRING:
+            return decode(text[1:-1])
+        return key_of(float(text)) if kind == tags.REAL else key_of_tree(self.syntax.value(text))

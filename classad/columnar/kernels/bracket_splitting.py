@@ -1,0 +1,144 @@
+"""The kernel that finds the ads, names and values in JSON or new syntax."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from classad.columnar.kernels.jit import inline, kernel
+from classad.columnar.kernels.literals import ad_punctuation, list_brackets
+from classad.columnar.kernels.text import (
+    APOSTROPHE,
+    BACKSLASH,
+    CLOSE_BRACE,
+    CLOSE_BRACKET,
+    COMMA,
+    JSON_SYNTAX,
+    NEWLINE,
+    OPEN_BRACE,
+    OPEN_BRACKET,
+    QUOTE,
+    SLASH,
+    STAR,
+    AdRows,
+    Bytes,
+    Spans,
+    begins_banner,
+    begins_comment,
+    end_of_line,
+    find_either,
+    is_space,
+    skip_byte_order_mark,
+    write_span,
+)
+
+_OPEN_PARENTHESIS, _CLOSE_PARENTHESIS = b"()"
+_NOT_IN_JSON = tuple(b"/'\f\v")
+
+# The functions that skip something return a place beyond `end` if it is unfinished or malformed.
+
+
+@inline
+def _skip_quoted(text: Bytes, at: int, end: int) -> int:
+    quote = text[at]
+    at = find_either(text, at + 1, end, quote, BACKSLASH)
+    while at < end and text[at] == BACKSLASH:
+        at = find_either(text, at + 2, end, quote, BACKSLASH)
+    return at + 1
+
+
+@inline
+def _skip_comment(text: Bytes, at: int, end: int) -> int:
+    """Skip a `/* */`, or else the rest of the line."""
+    if text[at] != SLASH or text[at + 1] != STAR:
+        return end_of_line(text, at, end) + 1
+    at += 2
+    while at < end and not (text[at] == STAR and text[at + 1] == SLASH):
+        at += 1
+    return at + 2
+
+
+@inline
+def _member(text: Bytes, at: int, end: int, syntax: int) -> tuple[int, int, int, int, int]:
+    """Read on to the next separator, or the bracket that closes the ad.
+
+    Returns where that is, and the span of the name and the value on the way, with 0 for what is missing.
+    """
+    _, _, assigner, separator = ad_punctuation(syntax)
+    brackets = parentheses = name = name_end = start = stop = 0
+    while at < end:
+        byte = text[at]
+        if syntax == JSON_SYNTAX and byte in _NOT_IN_JSON:
+            break
+        if is_space(byte):
+            at += 1
+        elif not brackets and (
+            byte in (CLOSE_BRACE, CLOSE_BRACKET) or (byte == separator and not parentheses)
+        ):
+            return at, name, name_end, start, stop
+        elif not brackets and byte == assigner and start and not name:
+            name, name_end, start, at = start, stop, 0, at + 1
+        elif byte == SLASH and text[at + 1] in (SLASH, STAR):
+            at = _skip_comment(text, at, end)
+        else:
+            brackets += (byte in (OPEN_BRACE, OPEN_BRACKET)) - (byte in (CLOSE_BRACE, CLOSE_BRACKET))
+            parentheses += (byte == _OPEN_PARENTHESIS) - (byte == _CLOSE_PARENTHESIS)  # as in `f(a; b)`
+            start = start or at
+            at = stop = _skip_quoted(text, at, end) if byte in (QUOTE, APOSTROPHE) else at + 1
+    return end + 1, 0, 0, 0, 0
+
+
+@inline
+def _split_ad(text: Bytes, at: int, end: int, syntax: int, spans: Spans, first: int) -> tuple[int, int]:
+    """Write the spans of the ad that opens at `at`, from the row `first` on. Return its end, and the next row."""
+    _, closer, _, separator = ad_punctuation(syntax)
+    row, blanks = first, 0
+    while True:
+        at, name, name_end, value, value_end = _member(text, at + 1, end, syntax)
+        if at > end or bool(name) != bool(value):
+            return end + 1, row
+        write_span(spans, row, name, name_end, value, value_end)
+        row, blanks = row + bool(name), blanks + (not name)
+        if text[at] != separator:
+            # New syntax allows spare separators, but not in an empty ad.
+            is_valid = blanks == 1 if row == first else syntax != JSON_SYNTAX or not blanks
+            return at + 1 if is_valid and text[at] == closer else end + 1, row
+
+
+@inline
+def _count_lines(text: Bytes, start: int, end: int) -> int:
+    count = 0
+    for at in range(start, end):
+        count += text[np.uint64(at)] == NEWLINE
+    return count
+
+
+@kernel("Tuple((i8, i8, i8, b1))(u1[::1], i8, i4[:, ::1], i4[:, ::1], i8, b1)")
+def split_bracketed(
+    text: Bytes, end: int, spans: Spans, ads: AdRows, syntax: int, is_in_list: bool
+) -> tuple[int, int, int, bool]:
+    """Split the ads of `text[:end]`, up to one that is unfinished or malformed.
+
+    Returns the number of ads, the bytes and the lines that they take up, and whether a list of ads is then open.
+    """
+    opener, list_opener, list_closer = ad_punctuation(syntax)[0], *list_brackets(syntax)
+    ad_count = span_count = lines = done = 0
+    while done < end:
+        byte, at = text[done], skip_byte_order_mark(text, done)
+        if byte == opener:
+            at, span_count = _split_ad(text, at, end, syntax, spans, span_count)
+            ads[ad_count, 0], ads[ad_count, 1] = span_count, lines
+            ad_count += at <= end
+        elif byte == (list_closer if is_in_list else list_opener):
+            at, is_in_list = at + 1, not is_in_list
+        elif byte == COMMA or is_space(byte):
+            at += 1
+        elif (
+            begins_banner(text, done)
+            or begins_comment(text, done)
+            or (byte == SLASH and text[at + 1] == STAR)
+        ):
+            at = _skip_comment(text, at, end)
+        if not done < at <= end:
+            break
+        lines, done = lines + _count_lines(text, done, at), at
+    return ad_count, done, lines, is_in_list

@@ -1,0 +1,194 @@
+"""The kernels that turn the names and values of a file into numbers, and those numbers into columns.
+
+A *cell* is the value of one attribute of one ad, in 32 bits. A small integer is its own cell. Any other value
+is `~n`, where n numbers its text among the file's distinct ones.
+"""
+
+from __future__ import annotations
+
+from typing import Final, TypeAlias
+
+from classad.columnar.kernels.jit import inline, kernel
+from classad.columnar.kernels.literals import bits_of, kind_of_value, small_integer
+from classad.columnar.kernels.text import (
+    NEWLINE,
+    AdRows,
+    Bytes,
+    Spans,
+    copy_text,
+    hash_of_integer,
+    hash_of_text,
+    same_text,
+)
+from classad.columnar.tags import INTEGER, REAL, STRING, Bits, Codes, Tags
+
+TextArrays: TypeAlias = tuple[Bytes, Bits, Tags, Bits, Bits]
+"""A table of distinct texts: `arena`, `offsets`, `kinds`, `slots`, and an array that holds their count.
+
+Text n starts at `arena[offsets[n]]`, and has a NUL after it. `slots` is an open hash table of hash << 32 | n + 1.
+"""
+_TEXTS: Final = "Tuple((u1[::1], i8[::1], u1[::1], i8[::1], i8[::1]))"
+_LOW_HALF: Final = 0xFFFFFFFF
+
+
+@inline
+def _is_text(texts: TextArrays, number: int, text: Bytes, start: int, end: int) -> bool:
+    arena, offsets, _, _, _ = texts
+    held = offsets[number]
+    return bool(
+        offsets[number + 1] - held - 1 == end - start and same_text(text, start, arena, held, end - start)
+    )
+
+
+@inline
+def _intern(texts: TextArrays, text: Bytes, start: int, end: int) -> tuple[int, bool]:
+    """Return the number of `text[start:end]` in a table that has room for it, and whether it is new."""
+    arena, offsets, _, slots, count = texts
+    hashed, mask = hash_of_text(text, start, end), len(slots) - 1
+    place = hashed & mask
+    while slots[place]:
+        number = (slots[place] & _LOW_HALF) - 1
+        if slots[place] >> 32 == hashed and _is_text(texts, number, text, start, end):
+            return number, False
+        place = (place + 1) & mask
+    number = count[0]
+    stop = copy_text(text, start, end, arena, offsets[number])
+    arena[stop], offsets[number + 1] = 0, stop + 1
+    slots[place], count[0] = hashed << 32 | number + 1, number + 1
+    return number, True
+
+
+@kernel(
+    f"void(u1[::1], i4[:, ::1], i4[:, ::1], i8, UniTuple({_TEXTS}, 3),"
+    " i4[::1], i4[::1], u1[::1], i4[::1], i4[::1])"
+)
+def intern_ads(
+    text: Bytes,
+    spans: Spans,
+    ads: AdRows,
+    syntax: int,
+    tables: tuple[TextArrays, TextArrays, TextArrays],
+    followers: Codes,
+    name_numbers: Codes,
+    name_bytes: Bytes,
+    cells: Codes,
+    layout_numbers: Codes,
+) -> None:
+    """Write the cell of each span, and the number of each ad's layout, which is the run of its names' numbers.
+
+    The `tables` are of names, values and layouts. A name's kind becomes NEEDS_PARSER once one of its values'
+    is. `followers` has the name that last came after each name: most are that one again, and need no hashing.
+    `name_numbers` is room to work in, and `name_bytes` the same memory.
+    """
+    names, values, layouts = tables
+    name_kinds, (arena, offsets, kinds, _, _) = names[2], values
+    name, mask = 0, len(followers) - 1
+    for row in range(len(spans)):
+        previous, name = name & mask, int(followers[name & mask])
+        if not _is_text(names, name, text, spans[row, 0], spans[row, 1]):
+            name = followers[previous] = _intern(names, text, spans[row, 0], spans[row, 1])[0]
+        name_numbers[row] = name
+        start, end = spans[row, 2], spans[row, 3]
+        cell = small_integer(text, start, end)
+        if cell < 0:
+            number, is_new = _intern(values, text, start, end)
+            if is_new:
+                kinds[number] = kind_of_value(arena, offsets[number], offsets[number + 1] - 1, syntax)
+            name_kinds[name] = max(name_kinds[name], kinds[number])
+            cell = ~number
+        cells[row] = cell
+    first = 0
+    for ad in range(len(ads)):
+        layout_numbers[ad] = _intern(layouts, name_bytes, 4 * first, 4 * ads[ad, 0])[0]
+        first = ads[ad, 0]
+
+
+@kernel("void(i8[::1], i8[::1])")
+def rehash(old: Bits, slots: Bits) -> None:
+    mask = len(slots) - 1
+    for slot in old:
+        if slot:
+            place = (slot >> 32) & mask
+            while slots[place]:
+                place = (place + 1) & mask
+            slots[place] = slot
+
+
+@kernel(f"void({_TEXTS}, i4[::1], {_TEXTS}, i4[::1], i4[::1])")
+def move_cells(source: TextArrays, cells: Codes, target: TextArrays, moved: Codes, renumbered: Codes) -> None:
+    """Add the values of one table to another, and write its cells as the other's.
+
+    `renumbered` is room to work in, with an item for each value and one more.
+    """
+    arena, offsets, kinds, _, count = source
+    for number in range(count[0]):
+        new = _intern(target, arena, offsets[number], offsets[number + 1] - 1)[0]
+        target[2][new], renumbered[number + 1] = kinds[number], ~new
+    renumbered[0] = 0
+    for at in range(len(cells)):  # with no branch, which would often be mispredicted
+        moved[at] = renumbered[max(-cells[at], 0)] + max(cells[at], 0)
+
+
+@inline
+def _number_cells(cells: Codes, places: Bits, slots: Codes, codes: Codes, distinct: Codes) -> int:
+    """Give the cells at `places` codes from 1 up, in the order of their first rows. Return how many there are."""
+    mask, count, code = len(slots) - 1, 0, 0
+    for row in range(len(places)):  # a loop of its own lets the processor wait for many of these at once
+        codes[row] = cells[places[row]] if places[row] >= 0 else 0
+    for row in range(len(places)):
+        if places[row] < 0:
+            continue
+        cell = codes[row]
+        if not code or distinct[code - 1] != cell:
+            place = hash_of_integer(cell) & mask
+            while slots[place] and distinct[slots[place] - 1] != cell:
+                place = (place + 1) & mask
+            if not slots[place]:
+                distinct[count], slots[place], count = cell, count + 1, count + 1
+            code = slots[place]
+        codes[row] = code
+    return count
+
+
+@kernel(
+    "UniTuple(i8, 2)(i4[::1], i8[::1], u1[::1], i8[::1], u1[::1], i4[::1], i4[::1], i4[::1], u1[::1], i8[::1])"
+)
+def encode_column(
+    cells: Codes,
+    places: Bits,
+    arena: Bytes,
+    offsets: Bits,
+    kinds: Tags,
+    slots: Codes,
+    codes: Codes,
+    distinct: Codes,
+    tags: Tags,
+    bits: Bits,
+) -> tuple[int, int]:
+    """Write the codes of the cells at `places`, where a negative place is an absent attribute, and a dictionary.
+
+    The dictionary is the `distinct` cells with their kinds and, if they are not text, their bits. `slots` comes
+    as zeros. Returns the dictionary's size, and the most bytes that `gather_texts` needs for it.
+    """
+    count, size = _number_cells(cells, places, slots, codes, distinct), 0
+    for code in range(count):
+        number = ~distinct[code]
+        if number < 0:
+            tags[code], bits[code] = INTEGER, distinct[code]
+        else:
+            start, end = offsets[number], offsets[number + 1] - 1
+            tags[code] = kinds[number]
+            bits[code] = bits_of(arena, start, end, kinds[number]) if kinds[number] < REAL else 0
+            size += end - start + 1
+    return count, size
+
+
+@kernel("i8(i4[::1], u1[::1], i8[::1], i8, u1[::1])")
+def gather_texts(cells: Codes, arena: Bytes, offsets: Bits, kind: int, lines: Bytes) -> int:
+    """Write the texts of cells of one kind as lines, without a string's quotes. Return their size."""
+    written, quotes = 0, int(kind == STRING)
+    for cell in cells:
+        written = copy_text(arena, offsets[~cell] + quotes, offsets[~cell + 1] - 1 - quotes, lines, written)
+        lines[written] = NEWLINE
+        written += 1
+    return written
