@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from classad._support.extras import install_command
-from classad._support.gc_pause import gc_paused
+from classad._support.gc_pause import gc_infrequent, gc_paused
 from classad._support.lazy import lazy_exports
 from classad._support.limits import (
     CHARACTERS_PER_STEP,
@@ -37,6 +37,7 @@ __all__ = [
     "cache_folder",
     "counted",
     "did_you_mean",
+    "gc_infrequent",
     "gc_paused",
     "install_command",
     "lazy_exports",

@@ -6,6 +6,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_INFREQUENT = 50_000  # new objects between two collections
+
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
@@ -17,3 +19,15 @@ def gc_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+@contextmanager
+def gc_infrequent() -> Iterator[None]:
+    """Run the collector less often. At its usual pace, walking a queue's live jobs takes a quarter of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(max(usual[0], _INFREQUENT), *usual[1:])
+    try:
+        yield
+    finally:
+        if usual[0] < _INFREQUENT:  # otherwise another thread's block will put it back
+            gc.set_threshold(*usual)

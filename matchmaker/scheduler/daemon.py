@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from classad._support import gc_infrequent, gc_paused
 from matchmaker.config import Config, local_config
 from matchmaker.negotiator import Result
 from matchmaker.scheduler.core import Scheduler
@@ -70,7 +71,7 @@ class Daemon:
                 cycle_delay=max(_MIN_PAUSE_SECONDS, config.number("NEGOTIATOR_CYCLE_DELAY")),
             )
             self.scheduler.cycle_listeners.append(self.cycle_totals.add)
-            with self.scheduler.transaction():
+            with gc_paused(), self.scheduler.transaction():  # this reads the whole queue
                 self._executor.sweep(stored_tasks(pool.store))
             pool.config = config
             self._resources = stack.pop_all()
@@ -89,6 +90,7 @@ class Daemon:
         self._stop_requests += 1
         self.pool.folder.wake_daemon()
 
+    @gc_infrequent()
     def run(self, *, until_empty: bool = False) -> None:
         """Run jobs until `stop` has taken effect, or with `until_empty` until there is no work left."""
         scheduler, stops_obeyed = self.scheduler, 0

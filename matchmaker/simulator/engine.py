@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import Final
@@ -14,6 +12,7 @@ from typing import Final
 import numpy as np
 
 from classad import InputError
+from classad._support import gc_infrequent
 from matchmaker.config import ROOT_GROUP, Policy
 from matchmaker.negotiator import CycleAccountant, initial_priority_factor
 from matchmaker.scheduler import (
@@ -40,7 +39,6 @@ from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpo
 from matchmaker.snapshot import Snapshot, Variant, omissions
 
 MAX_LIVE_JOBS: Final = 2_000_000
-_GC_THRESHOLD: Final = 50_000
 _PROGRESS_REPORTS: Final = 500
 # No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
 _ON_REQUEST_INTERVAL: Final = 86_400
@@ -70,7 +68,7 @@ def simulate(
     workload = workload or Workload()
     own_config = snapshot.config
     snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
-    with _infrequent_gc():
+    with gc_infrequent():
         simulation = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed)
         outcome = simulation.run(progress)
     omitted = omissions(snapshot, "simulator", own_config)
@@ -78,18 +76,6 @@ def simulate(
     return replace(
         outcome, assumptions=assumptions, not_modelled=omitted.not_modelled, lacking=omitted.lacking
     )
-
-
-@contextmanager
-def _infrequent_gc() -> Iterator[None]:
-    """Run Python's collector less often. At its usual pace, walking the live jobs takes a quarter of the time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], _GC_THRESHOLD), *usual[1:])
-    try:
-        yield
-    finally:
-        if usual[0] < _GC_THRESHOLD:  # otherwise another thread's run will put it back
-            gc.set_threshold(*usual)
 
 
 class Simulation:

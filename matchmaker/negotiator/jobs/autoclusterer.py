@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from classad.columnar import AdTable
 from classad.interpreter import AttrRefsCache, has_computed_refs
-from classad.model import DEFAULT_ENVIRONMENT, Attributes, Expr
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Expr, and_operands
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.machine import ClaimReuse, StartdConfigs, possible_resources, request_modifiers
 from matchmaker.negotiator.jobs.order import JOB_PRIORITIES
@@ -36,7 +36,7 @@ class Autoclusterer:
         schedds: Iterable[tuple[Config, Attributes]],
     ) -> None:
         self._refs = AttrRefsCache()
-        self._has_computed_refs = lru_cache(maxsize=4096)(has_computed_refs)  # clusters share their trees
+        self._has_computed_refs = lru_cache(maxsize=4096)(has_computed_refs)  # jobs share their clauses
         self._referenced: set[str] = set()
         self.computes_names = False
         trees = [*_slot_expressions(slots), *_config_expressions(config)]
@@ -78,7 +78,9 @@ class Autoclusterer:
         names: set[str] = set()
         for tree in trees:
             names.update(*self._refs[tree])
-            self.computes_names = self.computes_names or self._has_computed_refs(tree)
+            self.computes_names = self.computes_names or any(
+                map(self._has_computed_refs, and_operands(tree) or (tree,))
+            )
         self._referenced |= names
         return names
 

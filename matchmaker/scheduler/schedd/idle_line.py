@@ -1,27 +1,11 @@
-"""Autoclusters, and the order in which a submitter's idle jobs are offered to its claims."""
+"""The order in which a submitter's idle jobs are offered to its claims."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from dataclasses import dataclass, field
 
-from matchmaker.scheduler.model import Ad, JobId
-
-
-@dataclass(eq=False)
-class Autocluster:
-    """The jobs that agree in every attribute that matching can read. `ad` holds those attributes.
-
-    Jobs with a lower `sort_key` go first. `row` is its row in the table of autoclusters, or -1 if it has none.
-    `idle` has the ids of its idle jobs, in order.
-    """
-
-    ad: Ad
-    submitter: str
-    schedd: int
-    sort_key: tuple[int, ...]
-    row: int = -1
-    idle: list[JobId] = field(default_factory=list)
+from matchmaker.scheduler.model import JobId
+from matchmaker.scheduler.schedd.autoclusters import Autocluster
 
 
 class IdleLine:

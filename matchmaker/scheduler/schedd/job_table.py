@@ -4,29 +4,21 @@ from __future__ import annotations
 
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, cast
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from classad.columnar import AdTable, Column
-from classad.model import Expr
 from matchmaker.config import ScheddPolicy
-from matchmaker.negotiator import JOB_PRIORITIES, WEIGHT_OF_SLOT, Autoclusterer, submitter_of
+from matchmaker.negotiator import WEIGHT_OF_SLOT, Autoclusterer
 from matchmaker.scheduler.model import Ad, Job, JobId, Status
-from matchmaker.scheduler.schedd.idle_line import Autocluster, IdleLine
-from matchmaker.scheduler.schedd.members import HOME_SCHEDD, MemberSchedds
+from matchmaker.scheduler.schedd.autoclusters import Autocluster, JobClassifier
+from matchmaker.scheduler.schedd.idle_line import IdleLine
+from matchmaker.scheduler.schedd.members import MemberSchedds
 
 _EACH_STATUS = Column.of(range(1, max(Status) + 1))
 _HIDDEN = Status.HELD  # what a row shows while its job is not to be negotiated for, whatever its real status
-
-
-class _Classification(NamedTuple):
-    """An ad's autocluster, and the lower-case names on which that rests. A job that sets none of them shares it."""
-
-    autocluster: Autocluster
-    significant: set[str]
 
 
 class JobTable:
@@ -41,8 +33,7 @@ class JobTable:
         self._autoclusterer = autoclusterer
         self._schedds = schedds
         self._policies = [ScheddPolicy(schedd.config) for schedd in schedds]
-        self._by_signature: WeakValueDictionary[Hashable, Autocluster] = WeakValueDictionary()
-        self._by_cluster_ad: WeakKeyDictionary[Ad, _Classification] = WeakKeyDictionary()
+        self._classifier = JobClassifier(autoclusterer, schedds)
         # A row for each autocluster. The table lags behind the list until it is asked for.
         self._autoclusters: list[Autocluster] = []
         self._autocluster_table = AdTable()
@@ -62,35 +53,11 @@ class JobTable:
 
     def autocluster_of(self, job: Job) -> Autocluster:
         """Return the job's autocluster. That is its cluster's, unless it has a significant attribute of its own."""
-        cluster_ad = job.parent
-        if isinstance(cluster_ad, Ad):
-            if (shared := self._by_cluster_ad.get(cluster_ad)) is None:
-                shared = self._by_cluster_ad[cluster_ad] = self._classify(cluster_ad)
-            if shared.significant.isdisjoint(job.own):
-                return shared.autocluster
-        return self._classify(job).autocluster
-
-    def _classify(self, ad: Ad) -> _Classification:
-        entries = ad.entries()
-        expressions = {key: entry for key, (_, entry) in entries.items() if isinstance(entry, Expr)}
-        significant = self._autoclusterer.job_attributes(expressions)
-        if self._schedds.are_several:
-            significant.add(HOME_SCHEDD.lower())
-        values = dict(entries[key] for key in significant.intersection(entries))
-        signature = frozenset((name, type(entry), entry) for name, entry in values.items())
-        if (autocluster := self._by_signature.get(signature)) is None:
-            shared = Ad(dict(sorted(values.items())))
-            sort_key = tuple(-shared.integer(name) for name in JOB_PRIORITIES)
-            schedd = self._schedds.index_of(shared)
-            autocluster = Autocluster(shared, submitter_of(shared, self._policies[schedd]), schedd, sort_key)
-            self._by_signature[signature] = autocluster
-        # The queue gives each job that has run a CurrentHosts of its own, which is 0 again whenever the job is idle.
-        significant.discard("currenthosts")
-        return _Classification(autocluster, significant)
+        return self._classifier.autocluster_of(job)
 
     def regroup(self) -> None:
         """Sort the idle jobs into autoclusters anew, because more of their attributes have become significant."""
-        self._by_cluster_ad.clear()
+        self._classifier.start_afresh()
         for job_id in list(self.idle):
             self.list_idle(cast(Job, self._jobs[self._rows[job_id]]))
 

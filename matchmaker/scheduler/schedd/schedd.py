@@ -20,10 +20,10 @@ from matchmaker.scheduler.model import (
     ReleaseClaim,
     Slot,
 )
+from matchmaker.scheduler.schedd.autoclusters import Autocluster
 from matchmaker.scheduler.schedd.claim_screen import ClaimScreen
 from matchmaker.scheduler.schedd.claims import ClaimTable
 from matchmaker.scheduler.schedd.dedicated import DedicatedScheduler
-from matchmaker.scheduler.schedd.idle_line import Autocluster
 from matchmaker.scheduler.schedd.job_table import JobTable
 from matchmaker.scheduler.schedd.members import MemberSchedds
 

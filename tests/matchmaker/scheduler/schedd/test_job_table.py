@@ -1,5 +1,7 @@
 """The grouping of jobs into autoclusters."""
 
+from random import Random
+
 from classad.columnar import AdTable
 from classad.syntax import parse
 from matchmaker.config import Config
@@ -19,3 +21,24 @@ def test_only_a_significant_attribute_parts_a_job_from_its_cluster():
         for proc, own in enumerate([{}, {"CurrentHosts": 0, "NumVacates": 1}, {"Project": "astro"}])
     )
     assert evicted is plain and other is not plain
+
+
+def test_a_job_in_layers_is_in_the_autocluster_of_its_flat_copy():
+    slots = AdTable([{"Name": "slot1", "Requirements": parse("TARGET.A > 0")}])
+    autoclusterer = Autoclusterer(slots, Config(), StartdConfigs(Config()), [(Config(), {})])
+    table = JobTable(autoclusterer, MemberSchedds(MemberSchedd("", Config())), with_weights=False)
+    random, autoclusters = Random(1), set()
+    names, entries = (
+        ["A", "B", "C", "JobPrio", "Requirements"],
+        [1, 1.0, True, None, *map(parse, ["B", "C + 1"])],
+    )
+
+    def layer(below):
+        return Ad({name: random.choice(entries) for name in random.sample(names, random.randrange(3))}, below)
+
+    for _ in range(200):
+        cluster = layer(layer(Ad({"Owner": "ann"})))
+        for job in (Job(JobId(1, proc), layer(cluster)) for proc in range(3)):
+            autoclusters.add(found := table.autocluster_of(job))
+            assert found is table.autocluster_of(Job(job.id, job.flattened()))
+    assert 50 < len(autoclusters) < 400
