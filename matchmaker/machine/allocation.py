@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Final, NamedTuple
 
@@ -27,6 +27,7 @@ from matchmaker.machine.resources import Amounts, as_amount, own_amount, resourc
 _PARTITIONABLE_ONLY: Final[Changes] = dict.fromkeys(
     ("PartitionableSlot", "NumDynamicSlots", "NumDynamicSlotsTime", "NumClaims")
 )
+_COUNTING_PREFIXES: Final = ("available", "child", "numdynamicslots", "totalslots")
 
 
 class Allocation(NamedTuple):
@@ -96,6 +97,12 @@ def after_return(pslot: Attributes, allocation: Allocation, environment: Environ
             ]
             changes |= availability(resource, in_assigned_order(free, assigned_devices(pslot, resource)))
     return changes
+
+
+def changes_with_carving(pslot: Attributes, names: Iterable[str]) -> bool:
+    """Return whether a further dynamic slot may change any of these lower-case attributes of a partitionable one."""
+    resources = set(map(str.lower, resource_names(pslot)))
+    return any(name in resources or name.startswith(_COUNTING_PREFIXES) for name in names)
 
 
 def _adjusted(pslot: Attributes, allocation: Allocation, sign: int, environment: Environment) -> Changes:

@@ -76,10 +76,6 @@ class HypotheticalPslot(Overlay):
         self._carved.append((allocation, claim))
         self._machine.added_slots += 1
 
-    def changes_with_carving(self, name: str) -> bool:
-        """Return whether a further dynamic slot may change an attribute, given that one has been carved."""
-        return name in self._values or name == "totalslots" or name.startswith(("available", "child"))
-
     def _read(self, name: str) -> Expr | None:
         """What follows from the dynamic slots is worked out at each reading."""
         if name == "totalslots" and self._ad.get(name) is not None:

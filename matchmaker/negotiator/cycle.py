@@ -214,9 +214,14 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         else:
             spins = GroupNegotiation(slots, accountant, turns).run(ads)
 
-    startds = snapshot.startds
-    pslot_claims = PslotClaims(claims.pslot_matches, snapshot, startds, queues.order, slots.environment)
-    carving_warnings = cycle.cache.carving_warnings(startds) if claims.pslot_matches else []
+    pslot_claims = PslotClaims(
+        claims.pslot_matches,
+        snapshot,
+        queues.order,
+        slots.environment,
+        with_leftovers=policy.claims_leftovers,
+    )
+    carving_warnings = cycle.cache.carving_warnings(snapshot.startds) if claims.pslot_matches else []
     stats = Stats(
         spins=spins,
         requests=len(claims.matches) + len(turns.rejections),
@@ -236,8 +241,9 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         stats=stats,
         warnings=slots.warnings + queues.warnings + carving_warnings,
         _several_schedds=len(queues.schedds) > 1,
-        _find_leftovers=pslot_claims.leftovers if policy.claims_leftovers else list,
+        _find_leftovers=pslot_claims.leftovers,
         _find_refusals=pslot_claims.refusals,
+        _claim_from=pslot_claims.claim_from,
     )
 
 

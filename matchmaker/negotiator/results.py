@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
-from typing import Any, Final, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple, Protocol
 
+from classad.model import Attributes
 from matchmaker.machine import Refusal
 
 DYNAMIC_SLOT_USERS: Final = "various_dSlot_users"
@@ -69,6 +70,16 @@ class RefusedMatch(NamedTuple):
     def as_dict(self, with_schedd: bool = False) -> dict[str, Any]:
         """Return the refusal as `negotiate --format json` prints it."""
         return self.match.as_dict(with_schedd) | {"reason": self.reason.value}
+
+
+class Startds(Protocol):
+    """Whoever answers the claims that follow a cycle."""
+
+    def claim(self, match: Match, job: Attributes | None, /) -> Refusal | None:
+        """Answer a claim. The job's ad comes with it if the slot is partitionable or drains."""
+
+    def leftovers(self, match: Match, /) -> Attributes | None:
+        """Return what is left of a partitionable slot that has granted a claim, if its startd offers that."""
 
 
 class RejectionReason(enum.Enum):
@@ -140,6 +151,11 @@ class Result:
     _several_schedds: bool = field(repr=False)
     _find_leftovers: Callable[[], list[Match]] = field(repr=False)
     _find_refusals: Callable[[], list[RefusedMatch]] = field(repr=False)
+    _claim_from: Callable[[Startds, list[Match]], None] = field(repr=False)
+
+    def claim_from(self, startds: Startds) -> None:
+        """Have real startds answer the claims, which are otherwise predicted. This is for our own scheduler."""
+        self._claim_from(startds, self.matches)
 
     @cached_property
     def leftover_matches(self) -> list[Match]:
@@ -165,7 +181,7 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         """Give a pickle or a copy what follows the cycle, and not the cycle that it is worked out from."""
         found = {"leftover_matches": self.leftover_matches, "refused_matches": self.refused_matches}
-        return vars(self) | found | {"_find_leftovers": list, "_find_refusals": list}
+        return vars(self) | found | {"_find_leftovers": list, "_find_refusals": list, "_claim_from": None}
 
     def outcome(self, with_schedd: bool = False) -> dict[str, Any]:
         """Return just what HTCondor's negotiator tells of its matches and rejections, in types that JSON can hold."""

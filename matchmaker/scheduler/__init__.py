@@ -1,7 +1,7 @@
 """A queue that runs real jobs under a pool's policy.
 
 `Pool` is the way in for users, and `Daemon` runs a pool's jobs. To see how, start with `core.py`, whose `Scheduler`
-is also what the simulator runs.
+is also what the simulator runs, and then `router.py`.
 """
 
 from typing import TYPE_CHECKING

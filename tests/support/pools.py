@@ -180,21 +180,25 @@ def check_invariants(scheduler):
         assert (slot.task is None) == (slot.claim is None or slot.state is SlotState.CLAIMED_IDLE)
         idle_claim = slot.claim if slot.state is SlotState.CLAIMED_IDLE else None
         for claim in (idle_claim, slot.preempting_claim):
-            assert claim is None or scheduler._timers.when(claim) < math.inf, "an unused claim has no timer"
+            assert claim is None or scheduler._parts.timers.when(claim) < math.inf, (
+                "an unused claim has no timer"
+            )
         if slot.claim:
             usage[slot.claim.submitter] += slot.claim.weight
         if slot.task:
-            assert scheduler._shadows.by_task[slot.task].tasks[slot.task] is slot
-    assert usage == {name: a.usage for name, a in scheduler._accountant.accounts.items() if a.usage}
-    assert scheduler.executor.alive.keys() <= scheduler._shadows.by_task.keys(), (
+            assert scheduler._parts.shadows.by_task[slot.task].tasks[slot.task] is slot
+    assert usage == {name: a.usage for name, a in scheduler._parts.accountant.accounts.items() if a.usage}
+    assert scheduler.executor.alive.keys() <= scheduler._parts.shadows.by_task.keys(), (
         "a process that nobody knows of"
     )
     for job in scheduler.jobs.values():
         assert not job.gone and job["JobStatus"] == job.status
-        assert job.run in scheduler._shadows.by_run or (job.run is None and job.status not in (2, 7))
+        assert job.run in scheduler._parts.shadows.by_run or (job.run is None and job.status not in (2, 7))
         assert ("HoldReason" in job) == (job.status is Status.HELD)
-        wanted = job.id in scheduler.idle_job_ids or job.id in scheduler._dedicated.idle
-        assert wanted + (job.id in scheduler._claims.matched) == job.is_runnable, f"{job.id} is stranded"
+        wanted = job.id in scheduler.idle_job_ids or job.id in scheduler._parts.dedicated.idle
+        assert wanted + (job.id in scheduler._parts.claims.matched) == job.is_runnable, (
+            f"{job.id} is stranded"
+        )
 
 
 class LivePool(Pool):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from matchmaker.machine import DrainRequest
+from matchmaker.machine import DrainRequest, Refusal
 from matchmaker.scheduler.model.job import Job, VacateReason
 from matchmaker.scheduler.model.slot import Claim, Machine, Slot
 
@@ -41,6 +41,7 @@ class ClaimRefused(NamedTuple):
     """The startd turned down a request as soon as it was made."""
 
     claim: Claim
+    reason: Refusal
 
 
 class ClaimDropped(NamedTuple):

@@ -12,6 +12,7 @@ from matchmaker.machine import (
     END_OF_DRAIN,
     Allocation,
     Carver,
+    Refusal,
     StartdConfigs,
     free_devices,
     slot_accepts,
@@ -106,8 +107,30 @@ class Startd:
 
     def request_claim(self, slot: Slot, claim: Claim) -> list[DaemonEvent]:
         """Grant a claim, have it wait until the slot's present claim ends, or refuse it."""
-        events = self._try_claim(slot, claim)
-        return [ClaimRefused(claim)] if events is None else events
+        job = claim.job
+        assert job is not None
+        if refusal := self._refuses_all(slot):
+            return [ClaimRefused(claim, refusal)]
+        if slot.partitionable:
+            if isinstance(answer := self._carver.allocate(slot, job), Refusal):
+                return [ClaimRefused(claim, answer)]
+            slot = self.carve(slot, answer)
+        elif not slot_accepts(slot, job, self._environment):
+            return [ClaimRefused(claim, Refusal.REQUIREMENTS)]
+        claim.rank = slot.rank_of(job, self._evaluator)
+        if slot.claim is None:
+            return self._grant(slot, claim, job)
+        if claim.rank < (slot.preempting_claim or slot.claim).rank:
+            return [ClaimRefused(claim, Refusal.REQUIREMENTS)]
+        events = [] if slot.preempting_claim is None else self.release_claim(slot.preempting_claim)
+        slot.preempting_claim, claim.slot = claim, slot
+        _advertise_submitter(slot, claim, job, preempting=True)
+        slot.set(PreemptingRank=claim.rank, PreemptingJobId=str(job.id))
+        return events + self.apply_policy(slot)
+
+    def leftovers(self, pslot: Slot) -> Slot | None:
+        """Return a partitionable slot if its answer to a claim offers the schedd what is left of it."""
+        return pslot if self._carver.sends_leftovers(pslot) else None
 
     def preempt_dynamic_slots(self, pslot: Slot, claim: Claim, dslots: list[Slot]) -> list[DaemonEvent]:
         """Kill the jobs of some of a partitionable slot's dynamic slots, and then answer a claim on it.
@@ -115,8 +138,8 @@ class Startd:
         Their resources are free at once, while the jobs are still dying. None gets any time to vacate.
         """
         assert claim.job is not None
-        if self._is_closed(pslot):
-            return [ClaimRefused(claim)]
+        if refusal := self._refuses_all(pslot):
+            return [ClaimRefused(claim, refusal)]
         claim.rank = pslot.rank_of(claim.job, self._evaluator)
         events, devices = [], free_devices(pslot)
         for dslot in dslots:
@@ -125,38 +148,15 @@ class Startd:
                 pslot.strip(dslot, self._evaluator)
         self._changed[pslot] = None
         if self._carver.overlooks_devices(pslot, devices, claim.job):
-            return [*events, ClaimRefused(claim)]
+            return [*events, ClaimRefused(claim, Refusal.PREEMPTED_DEVICES)]
         return events + self.request_claim(pslot, claim)
 
-    def _is_closed(self, slot: Slot) -> bool:
-        """Return whether a slot refuses every claim, because it is broken or its drain is nearly over."""
+    def _refuses_all(self, slot: Slot) -> Refusal | None:
+        """Return why a slot refuses every claim, if it does: it is broken, or its drain is nearly over."""
         drain = slot.machine.drain
-        return bool(slot.fault) or (
-            drain is not None and drain.retirement_left(self._clock.now) < END_OF_DRAIN
-        )
-
-    def _try_claim(self, slot: Slot, claim: Claim) -> list[DaemonEvent] | None:
-        """Like `request_claim`, but return None for a refusal."""
-        job = claim.job
-        assert job is not None
-        if self._is_closed(slot):
-            return None
-        if slot.partitionable:
-            if (allocation := self._carver.size_for(slot, job)) is None:
-                return None
-            slot = self.carve(slot, allocation)
-        elif not slot_accepts(slot, job, self._environment):
-            return None
-        claim.rank = slot.rank_of(job, self._evaluator)
-        if slot.claim is None:
-            return self._grant(slot, claim, job)
-        if claim.rank < (slot.preempting_claim or slot.claim).rank:
-            return None
-        events = [] if slot.preempting_claim is None else self.release_claim(slot.preempting_claim)
-        slot.preempting_claim, claim.slot = claim, slot
-        _advertise_submitter(slot, claim, job, preempting=True)
-        slot.set(PreemptingRank=claim.rank, PreemptingJobId=str(job.id))
-        return events + self.apply_policy(slot)
+        if drain is not None and drain.retirement_left(self._clock.now) < END_OF_DRAIN:
+            return Refusal.END_OF_DRAIN
+        return Refusal.REQUIREMENTS if slot.fault else None
 
     def carve(self, pslot: Slot, allocation: Allocation, name: str | None = None) -> Slot:
         """Make a dynamic slot. The caller must give it a claim."""

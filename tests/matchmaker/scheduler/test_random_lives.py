@@ -85,7 +85,7 @@ class RandomRun:
     def fault(self):
         executor, random = self.pool.executor, self.random
         executor.faults.append(random.choice([Ending.JOB_FAULT, Ending.SLOT_FAULT, Ending.LOST]))
-        for task in sorted(self.old_tasks - self.pool.scheduler._shadows.by_task.keys())[-3:]:
+        for task in sorted(self.old_tasks - self.pool.scheduler._parts.shadows.by_task.keys())[-3:]:
             executor.post(TaskResult(task, random.choice(list(Ending)), Exit(0)))
 
     def crash(self):

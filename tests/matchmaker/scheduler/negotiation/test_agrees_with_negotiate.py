@@ -67,7 +67,9 @@ def whole_ads(scheduler):
     slots, jobs = (
         [dict(ad.spelled_trees()) for ad in ads.values()] for ads in (scheduler.slots, scheduler.jobs)
     )
-    return Snapshot(slots, jobs, scheduler._accountant.ads(), scheduler.config, int(scheduler.clock.now))
+    return Snapshot(
+        slots, jobs, scheduler._parts.accountant.ads(), scheduler.config, int(scheduler.clock.now)
+    )
 
 
 def first_cycle(config, slots, clusters, engine="reference"):
