@@ -28,8 +28,8 @@ MIN_SCANNED_BYTES = 1 << 21
 """A shorter file is read by Python, which gets through this much while Numba would be loading."""
 SCAN_CHUNK_BYTES = 1 << 21
 """The scanner reads this much at a time."""
-MAX_SCANNING_THREADS = 2
-"""The scanner uses no more cores than this. Threads take turns to read and split, which is half of the work."""
+MAX_PARSED_BYTES_KEPT = 1 << 23
+"""A scanned table keeps the trees of this much expression text. The rest is parsed again if it is read."""
 
 # Storage.
 

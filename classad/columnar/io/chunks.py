@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any, Final, NamedTuple
 
 import numpy as np
 
 from classad import thresholds
 from classad.columnar import kernels
-from classad.columnar.io.syntaxes import Syntax
+from classad.columnar.io.syntaxes import SYNTAXES
 from classad.columnar.kernels import PADDING, AdRows, Bytes, Spans
 from classad.errors import ParseError
 from classad.formats import READERS, Bindings, Format
@@ -41,7 +42,7 @@ class Chunk(NamedTuple):
 
 
 class Buffer:
-    """The memory into which one thread reads its chunks. Pages that are never written cost nothing."""
+    """The memory into which a chunk is read. Pages that are never written cost nothing."""
 
     def __init__(self) -> None:
         self.text: Bytes = np.empty(0, np.uint8)
@@ -59,8 +60,9 @@ class ChunkReader:
     That is an error, or an ad of more than `MAX_LENGTH` bytes. The plain reader takes over from there.
     """
 
-    def __init__(self, stream: IO[bytes], start: bytes, syntax: Syntax, file: str) -> None:
-        self.syntax, self.place, self.is_finished = syntax, Place(), False
+    def __init__(self, stream: IO[bytes], start: bytes, format: Format, file: str, size: int) -> None:
+        """`size` is that of the file, or 0 if it is not known."""
+        self.syntax, self.size, self.place, self.is_finished = SYNTAXES[format], size, Place(), False
         self._stream, self._file = stream, file
         self._ahead = start  # what has been read beyond `place`
 
@@ -104,14 +106,14 @@ class ChunkReader:
         """Have the plain reader read what is left of the file."""
         return self._read_plainly(self.place, self._ahead, self._stream)
 
-    def first_error(self, chunk: Chunk) -> ParseError | None:
-        """Return the error, with its place in the file, that the plain reader finds in a chunk."""
+    @contextmanager
+    def placing_errors(self, chunk: Chunk) -> Iterator[None]:
+        """Replace a `ParseError` by the first one in the chunk, as the plain reader gives it, with its place."""
         try:
-            for _ in self._read_plainly(chunk.place, chunk.text[: chunk.size].tobytes(), io.BytesIO()):
-                pass
-        except ParseError as error:
-            return error
-        return None
+            yield
+        except ParseError:
+            list(self._read_plainly(chunk.place, chunk.text[: chunk.size].tobytes(), io.BytesIO()))
+            raise
 
     def _read_plainly(self, place: Place, text: bytes, more: IO[bytes]) -> Iterator[tuple[int, Bindings]]:
         opener = self.syntax.list_opener if place.is_in_list else b""

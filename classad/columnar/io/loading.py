@@ -6,7 +6,7 @@ import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Final, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from classad import thresholds
 from classad._support import gc_paused
 from classad.columnar.storage import AdStore, Offsets, store_of
 from classad.formats import READERS, Bindings, FilePath, Format, detect_format, display_name, open_ads
+
+if TYPE_CHECKING:  # it loads Numba
+    from classad.columnar.io.chunks import ChunkReader
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 
@@ -43,26 +46,22 @@ def load_ads(path: FilePath, batch_bytes: int | None, progress: Progress | None)
         format = detect_format(stream.peek(), file)
         start = b"" if format is Format.XML else stream.read(thresholds.MIN_SCANNED_BYTES)
         if format is not Format.XML and len(start) >= thresholds.MIN_SCANNED_BYTES:
-            yield from _scan(stream, start, format, file, batch_bytes, report)
+            with gc_paused():
+                from classad.columnar.io.chunks import ChunkReader
+
+            reader = ChunkReader(stream, start, format, file, total or 0)
+            yield from _scan(reader, file, batch_bytes, report)
         else:
             ads = READERS[format](stream if format is Format.XML else io.BytesIO(start), file)
             yield from _parse(ads, file, batch_bytes, lambda: report(stream.tell() if total else 0))
 
 
 def _scan(
-    stream: io.BufferedReader,
-    start: bytes,
-    format: Format,
-    file: str,
-    batch_bytes: int | None,
-    report: Callable[[int], None],
+    reader: ChunkReader, file: str, batch_bytes: int | None, report: Callable[[int], None]
 ) -> Iterator[LoadedAds]:
-    with gc_paused():
-        from classad.columnar.io.chunks import ChunkReader
-        from classad.columnar.io.scanner import scan
-        from classad.columnar.io.syntaxes import SYNTAXES
+    from classad.columnar.io.scanner import scan
 
-    reader, is_first = ChunkReader(stream, start, SYNTAXES[format], file), True
+    is_first = True
     while True:
         store, lines = scan(reader, batch_bytes, report)
         if reader.is_finished:

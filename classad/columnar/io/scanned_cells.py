@@ -26,12 +26,16 @@ from classad.model import Expr, decode
 
 @dataclass(frozen=True, slots=True)
 class ScannedCells:
-    """The `Cells` that `intern_ads` wrote, and the first three arrays of its table of values."""
+    """The `Cells` that `intern_values` wrote, with the texts and the kinds of their values.
+
+    `parsed` has, by cell, values that were parsed as the file was read.
+    """
 
     cells: Codes
     arena: Bytes
     offsets: Bits
     kinds: Tags
+    parsed: dict[int, Key]
     syntax: Syntax
 
     def column(self, places: Offsets) -> Column:
@@ -61,20 +65,19 @@ class ScannedCells:
             bits[places] = np.arange(len(places))
         if tags.TREE in present or NEEDS_PARSER in present:
             places = (kinds >= tags.TREE).nonzero()[0]
-            trees = map(self.syntax.value, map(self._text, cells.take(places).tolist()))
-            kinds[places], bits[places] = encode_keys(map(key_of_tree, trees), objects)
+            kinds[places], bits[places] = encode_keys(map(self._key, cells.take(places).tolist()), objects)
         return Dictionary(kinds, bits, objects)
 
     def trees(self, start: int, end: int) -> Iterable[Expr]:
         return map(tree_of_key, map(self._key, self.cells[start:end].tolist()))  # type: ignore[arg-type]
 
-    def _text(self, cell: int) -> bytes:
-        return self.arena[self.offsets.item(~cell) : self.offsets.item(~cell + 1) - 1].tobytes()
-
     def _key(self, cell: int) -> Key:
         if cell >= 0:
             return cell
-        kind, text = self.kinds.item(~cell), self._text(cell)
+        if cell in self.parsed:
+            return self.parsed[cell]
+        kind = self.kinds.item(~cell)
+        text = self.arena[self.offsets.item(~cell) : self.offsets.item(~cell + 1) - 1].tobytes()
         if kind == tags.STRING:
             return decode(text[1:-1])
         return key_of(float(text)) if kind == tags.REAL else key_of_tree(self.syntax.value(text))

@@ -1,16 +1,19 @@
 """The fast reader for large files of `-long`, JSON or new syntax.
 
-Threads take turns to read a chunk, and each numbers the names and values of its chunks in tables of its own.
+The work has two halves of about equal cost, each on a core of its own. A helper thread reads chunks, splits them
+and numbers their names. The caller's thread follows it, and numbers their values.
+
 Kernels recognise the values that hold only literals. The parser checks the other distinct ones at once, so that
 a bad file is refused as it is read.
 """
 
 from __future__ import annotations
 
-import os
-import threading
-from collections.abc import Callable
+import itertools
+from collections import deque
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -20,112 +23,87 @@ from classad.columnar.io.chunks import Buffer, Chunk, ChunkReader
 from classad.columnar.io.scanned_cells import ScannedCells
 from classad.columnar.io.syntaxes import Syntax
 from classad.columnar.io.text_table import TextTable, with_room
-from classad.columnar.kernels import NEEDS_PARSER, PADDING, intern_ads, move_cells
-from classad.columnar.storage import AdStore, Layouts, Offsets, group_rows
-from classad.columnar.tags import Codes
-from classad.errors import ParseError
+from classad.columnar.kernels import NEEDS_PARSER, PADDING, intern_names, intern_values
+from classad.columnar.storage import AdStore, Key, Layouts, Offsets, key_of_tree
+from classad.columnar.tags import Codes, Tags
 
+_CHUNKS_AHEAD: Final = 3
 _FOLLOWERS: Final = 1 << 13  # a power of two; names beyond it share their guesses
+_BYTES_PER_CELL: Final = 16  # less than real files have, so that the cells' array need not grow
 
 
-class _Rows(NamedTuple):
-    """The ads of one chunk: the lines on which they begin, and their layouts and first cells in an interner."""
+class _NamedChunk(NamedTuple):
+    """A chunk, the number of each of its names and of each of its ads' layouts, and how many were known before."""
 
-    offset: int
-    interner: _Interner
-    lines: Offsets
+    chunk: Chunk
+    names: Codes
     layouts: Codes
-    starts: Offsets
+    known_names: int
 
 
-class _Interner:
-    """The names, values, layouts and cells of the chunks that one thread has taken."""
+class _Names:
+    """The distinct names and layouts of the chunks so far."""
 
     def __init__(self, syntax: Syntax) -> None:
-        self._syntax = syntax
-        self._names, self.values, self._layouts = TextTable(), TextTable(), TextTable()
+        self._syntax, self._names, self._layouts = syntax, TextTable(), TextTable()
         self._followers = np.zeros(_FOLLOWERS, np.int32)
-        self.spellings: list[str] = []  # of each of the names
-        self._cells: Codes = np.empty(0, np.int32)
-        self._cell_count = 0
+        self.spellings: list[str] = []
 
-    @property
-    def cells(self) -> Codes:
-        return self._cells[: self._cell_count]
-
-    def _more_cells(self, count: int) -> Codes:
-        self._cells = with_room(self._cells, self._cell_count, count)
-        self._cell_count += count
-        return self._cells[self._cell_count - count : self._cell_count]
-
-    def add(self, chunk: Chunk) -> _Rows:
-        """Take in a chunk's ads. Raises `ParseError`, without a place, if a name or a value is not valid."""
-        count, first_cell, first_value = len(chunk.spans), self._cell_count, len(self.values)
-        names, layouts = np.empty(count + PADDING, np.int32), np.empty(len(chunk.ads), np.int32)
-        tables = (
-            self._names.arrays(count, chunk.size),
-            self.values.arrays(count, chunk.size),
-            self._layouts.arrays(len(layouts), names.nbytes),
+    def add(self, chunk: Chunk) -> _NamedChunk:
+        """Number a chunk's names. Raises `ParseError`, without a place, if one is not valid."""
+        count = len(chunk.spans)
+        numbers, layouts = np.empty(count + PADDING, np.int32), np.empty(len(chunk.ads), np.int32)
+        known_names = self._names.arrays(count, chunk.size)
+        known_layouts = self._layouts.arrays(len(layouts), numbers.nbytes)
+        outputs = numbers, numbers.view(np.uint8), layouts
+        intern_names(
+            chunk.text, chunk.spans, chunk.ads, known_names, known_layouts, self._followers, *outputs
         )
-        arrays = self._followers, names, names.view(np.uint8), self._more_cells(count), layouts
-        intern_ads(chunk.text, chunk.spans, chunk.ads, self._syntax.number, tables, *arrays)
-        self.spellings += [
-            self._syntax.name(self._names[n]) for n in range(len(self.spellings), len(self._names))
-        ]
-        for number in (
-            (self.values.kinds[first_value : len(self.values)] == NEEDS_PARSER).nonzero()[0].tolist()
-        ):
-            self._syntax.value(self.values[first_value + number])
-        ends, lines_above = chunk.ads.T.astype(np.int64)
-        starts = first_cell + np.concatenate([[0], ends])[:-1]
-        return _Rows(chunk.place.offset, self, chunk.place.line + lines_above, layouts, starts)
+        new = range(len(self.spellings), len(self._names))
+        self.spellings += [self._syntax.name(self._names[number]) for number in new]
+        return _NamedChunk(chunk, numbers[:count], layouts, new.start)
 
-    def take_cells(self, other: _Interner) -> int:
-        """Move another's values and cells to this one, and return where those cells now start."""
-        first, count = self._cell_count, len(other.values)
-        values, moved = self.values.arrays(count, other.values.size), self._more_cells(len(other.cells))
-        move_cells(other.values.arrays(), other.cells, values, moved, np.empty(count + 1, np.int32))
-        other.values, other._cells = TextTable(), np.empty(0, np.int32)
-        return first
-
-    def layout(self, number: int) -> Codes:
-        """Return the names of a layout, as indices into `spellings`."""
-        return np.frombuffer(self._layouts[number], np.int32)
-
-    def names_with_expressions(self) -> set[str]:
-        numbers = (self._names.kinds[: len(self._names)] == NEEDS_PARSER).nonzero()[0]
-        return {self.spellings[number].lower() for number in numbers.tolist()}
+    def layouts(self) -> Layouts:
+        runs = [self._layouts[number] for number in range(len(self._layouts))]
+        numbers = np.frombuffer(b"".join(runs), np.int32)
+        return Layouts(self.spellings, numbers, np.cumsum([0, *map(len, runs)]) // numbers.itemsize)
 
 
-class _Scan:
-    """The reading of one stretch of a file, by several threads."""
+class _Values:
+    """The distinct values of the chunks so far, and the cell of each of their attributes."""
 
-    def __init__(self, reader: ChunkReader, max_bytes: int | None) -> None:
-        self._reader, self._lock = reader, threading.Lock()
-        self._last_offset = None if max_bytes is None else reader.place.offset + max(max_bytes, 1)
-        self._is_stopped = False
-        self.rows: list[_Rows] = []
-        self.errors: dict[int, ParseError] = {}  # by the offset of their chunk
+    def __init__(self, syntax: Syntax, expected_bytes: int) -> None:
+        self._syntax, self._values = syntax, TextTable()
+        self._cells: Codes = np.empty(expected_bytes // _BYTES_PER_CELL, np.int32)
+        self._kinds: Tags = np.empty(0, np.uint8)
+        self._parsed: dict[int, Key] = {}
+        self._parsed_bytes = 0
+        self.cell_count = 0
+        self.kind_of_name: Tags = np.empty(0, np.uint8)  # the highest among its values
 
-    def work(self, interner: _Interner, report: Callable[[int], None] | None = None) -> None:
-        """Take chunks until there are no more, or until any thread has failed."""
-        buffer = Buffer()
-        try:
-            while chunk := self._next_chunk(buffer):
-                try:
-                    self.rows.append(interner.add(chunk))
-                except ParseError as error:
-                    self._is_stopped = True
-                    self.errors[chunk.place.offset] = self._reader.first_error(chunk) or error
-                if report:
-                    report(chunk.place.offset + chunk.size)
-        finally:
-            self._is_stopped = True
+    def add(self, named: _NamedChunk) -> None:
+        """Number a chunk's values. Raises `ParseError`, without a place, if one is not valid."""
+        chunk, count, known = named.chunk, len(named.names), len(self._values)
+        self._cells = with_room(self._cells, self.cell_count, count)
+        self._kinds = with_room(self._kinds, known, count)
+        self.kind_of_name = with_room(self.kind_of_name, named.known_names, count)
+        table = self._values.arrays(count, chunk.size)
+        outputs = self._kinds, self.kind_of_name, self._cells[self.cell_count :]
+        intern_values(chunk.text, chunk.spans, named.names, self._syntax.number, table, *outputs)
+        self.cell_count += count
+        for place in (self._kinds[known : len(self._values)] == NEEDS_PARSER).nonzero()[0].tolist():
+            self._parse(known + place)
 
-    def _next_chunk(self, buffer: Buffer) -> Chunk | None:
-        with self._lock:
-            is_full = self._last_offset is not None and self._reader.place.offset >= self._last_offset
-            return None if self._is_stopped or is_full else self._reader.read(buffer)
+    def _parse(self, number: int) -> None:
+        tree = self._syntax.value(text := self._values[number])
+        self._parsed_bytes += len(text)
+        if self._parsed_bytes <= thresholds.MAX_PARSED_BYTES_KEPT:
+            self._parsed[~number] = key_of_tree(tree)
+
+    def cells(self) -> ScannedCells:
+        values, count = self._values, len(self._values)
+        texts = values.arena[: values.size], values.offsets[: count + 1], self._kinds[:count]
+        return ScannedCells(self._cells[: self.cell_count], *texts, self._parsed, self._syntax)
 
 
 def scan(
@@ -135,61 +113,43 @@ def scan(
 
     `report` is called, in this thread, with the offset reached.
     """
-    stretch = _Scan(reader, max_bytes)
-    ours, *others = (_Interner(reader.syntax) for _ in range(_thread_count()))
-    with ThreadPoolExecutor(thread_name_prefix="classad-scanner") as pool:
-        helpers = [pool.submit(stretch.work, interner) for interner in others]
-        stretch.work(ours, report)
-    if stretch.errors:
-        raise stretch.errors[min(stretch.errors)]
-    for helper in helpers:
-        helper.result()
-    report(reader.place.offset)
-    return _merge(sorted(stretch.rows, key=lambda rows: rows.offset), ours, others, reader.syntax)
+    names, values = _Names(reader.syntax), _Values(reader.syntax, min(reader.size, max_bytes or reader.size))
+    rows = [np.empty((3, 0), np.int64)]  # for each ad: its layout, the end of its cells, and its line
+    with closing(_read_ahead(reader, names, max_bytes)) as chunks:
+        for named in chunks:
+            chunk, first_cell = named.chunk, np.int64(values.cell_count)
+            with reader.placing_errors(chunk):
+                values.add(named)
+            ends, lines_above = chunk.ads.T
+            rows.append(
+                np.array([named.layouts, first_cell + ends, np.int64(chunk.place.line) + lines_above])
+            )
+            report(chunk.place.offset + chunk.size)
+    layout_of, ends, lines = np.concatenate(rows, axis=1)
+    numbers = (values.kind_of_name[: len(names.spellings)] == NEEDS_PARSER).nonzero()[0].tolist()
+    with_expressions = {names.spellings[number].lower() for number in numbers}
+    starts = np.concatenate([[0], ends])[:-1]
+    return AdStore(names.layouts(), layout_of, values.cells(), starts, with_expressions), lines
 
 
-def _thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, thresholds.MAX_SCANNING_THREADS)
+def _read_ahead(
+    reader: ChunkReader, names: _Names, max_bytes: int | None
+) -> Generator[_NamedChunk, None, None]:
+    """Yield the chunks that a helper thread reads. Each is valid until the next is asked for."""
+    first_offset = reader.place.offset
 
+    def read(buffer: Buffer) -> _NamedChunk | None:
+        is_full = max_bytes is not None and reader.place.offset - first_offset >= max(max_bytes, 1)
+        if is_full or (chunk := reader.read(buffer)) is None:
+            return None
+        with reader.placing_errors(chunk):
+            return names.add(chunk)
 
-def _merge(
-    chunks: list[_Rows], first: _Interner, others: list[_Interner], syntax: Syntax
-) -> tuple[AdStore, Offsets]:
-    """Make one store of the interners' chunks. It is the same whichever thread took which."""
-    first_cells = {first: 0} | {other: first.take_cells(other) for other in others}
-    arena, offsets, kinds, _, _ = first.values.arrays()
-    count = len(first.values)
-    cells = ScannedCells(first.cells, arena[: first.values.size], offsets[: count + 1], kinds[:count], syntax)
-    starts = _joined([rows.starts + first_cells[rows.interner] for rows in chunks])
-    with_expressions = {name for interner in first_cells for name in interner.names_with_expressions()}
-    store = AdStore(*_merge_layouts(chunks, list(first_cells)), cells, starts, with_expressions)
-    return store, _joined([rows.lines for rows in chunks])
-
-
-def _merge_layouts(chunks: list[_Rows], interners: list[_Interner]) -> tuple[Layouts, Offsets]:
-    """Return the layouts, with their names in the order of the file, and each ad's number among them."""
-    index: dict[str, int] = {}
-    renumbered = {
-        interner: np.array([index.setdefault(name, len(index)) for name in interner.spellings], np.int32)
-        for interner in interners
-    }
-    distinct: dict[bytes, int] = {}
-    merged: dict[_Interner, dict[int, int]] = {interner: {} for interner in interners}
-    layout_of: list[int] = []
-    for rows in chunks:
-        known, numbers = merged[rows.interner], rows.layouts.tolist()
-        for number in dict.fromkeys(numbers):
-            if number not in known:
-                layout = renumbered[rows.interner].take(rows.interner.layout(number))
-                known[number] = distinct.setdefault(layout.tobytes(), len(distinct))
-        layout_of += map(known.__getitem__, numbers)
-    names = np.frombuffer(b"".join(distinct), np.int32)
-    offsets = np.cumsum([0, *map(len, distinct)]) // names.itemsize
-    in_order, firsts = group_rows([names], len(names))
-    spellings = list(map(list(index).__getitem__, names.take(firsts).tolist()))
-    return Layouts(spellings, in_order.astype(np.int32), offsets), np.array(layout_of, np.int64)
-
-
-def _joined(arrays: list[Offsets]) -> Offsets:
-    return np.concatenate([np.empty(0, np.int64), *arrays])
+    with ThreadPoolExecutor(1, "classad-scanner") as helper:
+        buffers = [Buffer() for _ in range(_CHUNKS_AHEAD)]
+        pending = deque(helper.submit(read, buffer) for buffer in buffers)
+        for buffer in itertools.cycle(buffers):
+            if (named := pending.popleft().result()) is None:
+                return
+            yield named
+            pending.append(helper.submit(read, buffer))

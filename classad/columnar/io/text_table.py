@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar.kernels import PADDING, Bytes, TextArrays, rehash
-from classad.columnar.tags import Bits, Tags
+from classad.columnar.tags import Bits
 
 
 def with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
@@ -21,12 +21,11 @@ def with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
 
 
 class TextTable:
-    """Holds one copy of each distinct text, with its number and its kind. `TextArrays` describes the arrays."""
+    """Holds one copy of each distinct text, under a number. `TextArrays` describes the arrays."""
 
     def __init__(self) -> None:
         self.arena: Bytes = np.empty(0, np.uint8)
         self.offsets: Bits = np.zeros(1, np.int64)
-        self.kinds: Tags = np.empty(0, np.uint8)
         self._slots: Bits = np.zeros(1, np.int64)
         self._count = np.zeros(1, np.int64)
 
@@ -41,13 +40,12 @@ class TextTable:
         """The bytes of the arena that are in use."""
         return int(self.offsets.item(len(self)))
 
-    def arrays(self, more_texts: int = 0, more_bytes: int = 0) -> TextArrays:
+    def arrays(self, more_texts: int, more_bytes: int) -> TextArrays:
         """Return the table as a kernel takes it, with room for so much more."""
         count = len(self)
         self.arena = with_room(self.arena, self.size, more_bytes + more_texts + PADDING)
         self.offsets = with_room(self.offsets, count + 1, more_texts)
-        self.kinds = with_room(self.kinds, count, more_texts)
         if 3 * (count + more_texts) >= 2 * len(self._slots):
             self._slots, old = np.zeros(2 << (count + more_texts).bit_length(), np.int64), self._slots
             rehash(old, self._slots)
-        return self.arena, self.offsets, self.kinds, self._slots, self._count
+        return self.arena, self.offsets, self._slots, self._count

@@ -22,18 +22,18 @@ from classad.columnar.kernels.text import (
 )
 from classad.columnar.tags import INTEGER, REAL, STRING, Bits, Codes, Tags
 
-TextArrays: TypeAlias = tuple[Bytes, Bits, Tags, Bits, Bits]
-"""A table of distinct texts: `arena`, `offsets`, `kinds`, `slots`, and an array that holds their count.
+TextArrays: TypeAlias = tuple[Bytes, Bits, Bits, Bits]
+"""A table of distinct texts: `arena`, `offsets`, `slots`, and an array that holds their count.
 
 Text n starts at `arena[offsets[n]]`, and has a NUL after it. `slots` is an open hash table of hash << 32 | n + 1.
 """
-_TEXTS: Final = "Tuple((u1[::1], i8[::1], u1[::1], i8[::1], i8[::1]))"
+_TEXTS: Final = "Tuple((u1[::1], i8[::1], i8[::1], i8[::1]))"
 _LOW_HALF: Final = 0xFFFFFFFF
 
 
 @inline
 def _is_text(texts: TextArrays, number: int, text: Bytes, start: int, end: int) -> bool:
-    arena, offsets, _, _, _ = texts
+    arena, offsets, _, _ = texts
     held = offsets[number]
     return bool(
         offsets[number + 1] - held - 1 == end - start and same_text(text, start, arena, held, end - start)
@@ -43,7 +43,7 @@ def _is_text(texts: TextArrays, number: int, text: Bytes, start: int, end: int) 
 @inline
 def _intern(texts: TextArrays, text: Bytes, start: int, end: int) -> tuple[int, bool]:
     """Return the number of `text[start:end]` in a table that has room for it, and whether it is new."""
-    arena, offsets, _, slots, count = texts
+    arena, offsets, slots, count = texts
     hashed, mask = hash_of_text(text, start, end), len(slots) - 1
     place = hashed & mask
     while slots[place]:
@@ -58,49 +58,57 @@ def _intern(texts: TextArrays, text: Bytes, start: int, end: int) -> tuple[int, 
     return number, True
 
 
-@kernel(
-    f"void(u1[::1], i4[:, ::1], i4[:, ::1], i8, UniTuple({_TEXTS}, 3),"
-    " i4[::1], i4[::1], u1[::1], i4[::1], i4[::1])"
-)
-def intern_ads(
+@kernel(f"void(u1[::1], i4[:, ::1], i4[:, ::1], {_TEXTS}, {_TEXTS}, i4[::1], i4[::1], u1[::1], i4[::1])")
+def intern_names(
     text: Bytes,
     spans: Spans,
     ads: AdRows,
-    syntax: int,
-    tables: tuple[TextArrays, TextArrays, TextArrays],
+    names: TextArrays,
+    layouts: TextArrays,
     followers: Codes,
-    name_numbers: Codes,
-    name_bytes: Bytes,
-    cells: Codes,
+    numbers: Codes,
+    bytes_of_numbers: Bytes,
     layout_numbers: Codes,
 ) -> None:
-    """Write the cell of each span, and the number of each ad's layout, which is the run of its names' numbers.
+    """Write the number of each span's name, and that of each ad's layout, which is its run of those numbers.
 
-    The `tables` are of names, values and layouts. A name's kind becomes NEEDS_PARSER once one of its values'
-    is. `followers` has the name that last came after each name: most are that one again, and need no hashing.
-    `name_numbers` is room to work in, and `name_bytes` the same memory.
+    `followers` has the name that last came after each name: most are that one again, and need no hashing.
     """
-    names, values, layouts = tables
-    name_kinds, (arena, offsets, kinds, _, _) = names[2], values
     name, mask = 0, len(followers) - 1
     for row in range(len(spans)):
         previous, name = name & mask, int(followers[name & mask])
         if not _is_text(names, name, text, spans[row, 0], spans[row, 1]):
             name = followers[previous] = _intern(names, text, spans[row, 0], spans[row, 1])[0]
-        name_numbers[row] = name
+        numbers[row] = name
+    first = 0
+    for ad in range(len(ads)):
+        layout_numbers[ad] = _intern(layouts, bytes_of_numbers, 4 * first, 4 * ads[ad, 0])[0]
+        first = ads[ad, 0]
+
+
+@kernel(f"void(u1[::1], i4[:, ::1], i4[::1], i8, {_TEXTS}, u1[::1], u1[::1], i4[::1])")
+def intern_values(
+    text: Bytes,
+    spans: Spans,
+    names: Codes,
+    syntax: int,
+    values: TextArrays,
+    kinds: Tags,
+    kind_of_name: Tags,
+    cells: Codes,
+) -> None:
+    """Write the cell of each span, the kind of each new value, and the highest kind that each name has had."""
+    arena, offsets, _, _ = values
+    for row in range(len(spans)):
         start, end = spans[row, 2], spans[row, 3]
         cell = small_integer(text, start, end)
         if cell < 0:
             number, is_new = _intern(values, text, start, end)
             if is_new:
                 kinds[number] = kind_of_value(arena, offsets[number], offsets[number + 1] - 1, syntax)
-            name_kinds[name] = max(name_kinds[name], kinds[number])
+            kind_of_name[names[row]] = max(kind_of_name[names[row]], kinds[number])
             cell = ~number
         cells[row] = cell
-    first = 0
-    for ad in range(len(ads)):
-        layout_numbers[ad] = _intern(layouts, name_bytes, 4 * first, 4 * ads[ad, 0])[0]
-        first = ads[ad, 0]
 
 
 @kernel("void(i8[::1], i8[::1])")
@@ -112,21 +120,6 @@ def rehash(old: Bits, slots: Bits) -> None:
             while slots[place]:
                 place = (place + 1) & mask
             slots[place] = slot
-
-
-@kernel(f"void({_TEXTS}, i4[::1], {_TEXTS}, i4[::1], i4[::1])")
-def move_cells(source: TextArrays, cells: Codes, target: TextArrays, moved: Codes, renumbered: Codes) -> None:
-    """Add the values of one table to another, and write its cells as the other's.
-
-    `renumbered` is room to work in, with an item for each value and one more.
-    """
-    arena, offsets, kinds, _, count = source
-    for number in range(count[0]):
-        new = _intern(target, arena, offsets[number], offsets[number + 1] - 1)[0]
-        target[2][new], renumbered[number + 1] = kinds[number], ~new
-    renumbered[0] = 0
-    for at in range(len(cells)):  # with no branch, which would often be mispredicted
-        moved[at] = renumbered[max(-cells[at], 0)] + max(cells[at], 0)
 
 
 @inline

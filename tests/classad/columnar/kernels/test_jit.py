@@ -22,4 +22,4 @@ def test_the_machine_code_is_named_for_every_file_that_a_kernel_draws_on():
 
 
 def test_the_fuzzer_leaves_the_kernels_uninstrumented():
-    assert {kernels.intern_ads.__module__, kernel_sources.__module__} <= set(kernel_modules())
+    assert {kernels.intern_names.__module__, kernel_sources.__module__} <= set(kernel_modules())
