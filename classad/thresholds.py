@@ -57,8 +57,10 @@ MAX_EXPRESSIONS_PLANNED_SINGLY = 16
 """A column with more distinct expressions than this gets one plan for each shape of expression."""
 MAX_SHAPES = 8
 """A column with more shapes than this gets a program for each expression, and one plan that runs them all."""
-MAX_PROGRAM_INPUTS = 64
+MAX_PROGRAM_INPUTS = 256
 """A column's programs may have this many kinds of part planned. One that needs a rarer kind is interpreted."""
+MAX_INLINED_PER_PROGRAM = 16
+"""A program may contain this many expressions of the attributes that it refers to. Any more have to be planned."""
 MAX_PROGRAM_COLUMNS = 64
 """What programs gave is dropped at any change to the table, if they read more columns than this."""
 MAX_SHAPE_DEPTH = 100

@@ -17,6 +17,7 @@ from classad.model import (
     CURRENT_TIME,
     RESERVED_NAMES,
     Attributes,
+    Binary,
     Call,
     Expr,
     Logical,
@@ -142,19 +143,23 @@ def attr_refs(tree: Expr) -> AttrRefs:
 
 def _simple_attr_refs(tree: Expr) -> AttrRefs | None:
     """Scan a tree quickly. Return None if it has a nested ad, or names an ad other than `MY` or `TARGET`."""
-    found: dict[str | None, set[str]] = {"my": set(), "target": set()}
+    own: list[str] = []
+    target: list[str] = []
     pending = [tree]
     for node in pending:
-        if type(node) is Ref or type(node) is Select:
-            side, name = side_named(node.base) if type(node) is Select else "my", node.name.lower()
-            if side is None or name in RESERVED_NAMES:
-                return None
-            found[side].add(name)
-        elif type(node) is Record:
+        if type(node) is Binary:  # the commonest kinds come first, and are spared a call of `children`
+            pending += node.left, node.right
+        elif type(node) is Paren:
+            pending.append(node.inner)
+        elif type(node) is Ref:
+            own.append(node.name.lower())
+        elif type(node) is Select and (side := side_named(node.base)):
+            (own if side == "my" else target).append(node.name.lower())
+        elif type(node) is Select or type(node) is Record:
             return None
         elif node.depth > 1:
             pending += node.children
-    return AttrRefs(frozenset(found["my"]), frozenset(found["target"]))
+    return AttrRefs(frozenset(own), frozenset(target)) if RESERVED_NAMES.isdisjoint(own + target) else None
 
 
 def _general_attr_refs(tree: Expr) -> AttrRefs:

@@ -130,6 +130,13 @@ def test_an_attribute_with_many_draws():
     assert "MAX_PLANNED_DRAWS" in crossed
 
 
+def test_a_long_chain_of_references():
+    with low_thresholds() as crossed:
+        compiled = CompiledEvaluator(AdTable([ClassAd("[a = b; b = c; c = d; d = e; e = 7]")] * 3))
+        assert_agrees(compiled, parse("a + 1"))
+    assert "MAX_INLINED_REFERENCES" in crossed
+
+
 @pytest.mark.parametrize("count", [2, 3])
 def test_the_best_rows(count):
     with low_thresholds() as crossed:

@@ -73,9 +73,10 @@ class ColumnReader:
         dictionary = column.dictionary
         vector = Vector.empty(len(dictionary), column.codes)
         vector.tags[:], vector.bits[:] = tags.BOOLEAN, 0
-        for code in (dictionary.tags[: len(vector.tags)] == tags.TREE).nonzero()[0].tolist():
-            tree = dictionary.objects[dictionary.bits[code]]
-            vector.tags[code], vector.bits[code] = self._interned.encode(value_of(tree))
+        codes = (dictionary.tags[: len(vector.tags)] == tags.TREE).nonzero()[0]
+        trees = map(dictionary.objects.__getitem__, dictionary.bits.take(codes).tolist())
+        values = self._interned.vector(map(value_of, trees))
+        vector.tags[codes], vector.bits[codes] = values.tags, values.bits
         return vector
 
     def is_absent(self, name: str) -> Vector:

@@ -243,7 +243,7 @@ class PlanExecutor:
     def _run_programs(self, node: RunPrograms) -> Vector:
         if node.programs not in self._runners:
             self._runners[node.programs] = ProgramRunner(node.programs, self._columns, self.interned)
-        return self._runners[node.programs].run(node.cells, [self.vector(arg) for arg in node.args])
+        return self._runners[node.programs].run(node, self.vector)
 
     def _constant(self, node: Constant) -> Vector:
         return self.interned.constant(node.value)

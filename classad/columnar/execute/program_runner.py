@@ -15,10 +15,10 @@ from classad.columnar import kernels, tags
 from classad.columnar.execute.column_reader import ColumnReader
 from classad.columnar.execute.operations import apply_per_distinct, flattened
 from classad.columnar.kernels import BINARY_OPCODES, FUNCTION_OPCODES, UNARY_OPCODES, Opcode
-from classad.columnar.plan import SCOPED, Programs
+from classad.columnar.plan import SCOPED, Node, OfColumn, Programs, RunPrograms
 from classad.columnar.storage import InternTable, Vector, run_bounds
 from classad.columnar.tags import Bits, Codes, Tags
-from classad.model import DEFAULT_ENVIRONMENT, Datum, binary, unary
+from classad.model import DEFAULT_ENVIRONMENT, Datum, Expr, binary, unary
 
 _QUESTION_FIELDS: Final = 7
 
@@ -51,19 +51,24 @@ class ProgramRunner:
         by_cell = cells.argsort()
         for start, end in itertools.pairwise(run_bounds([cells.take(by_cell)], len(cells)).tolist()):
             places = by_cell[start:end]
-            name, is_absent = self._programs.row_attributes[cells.item(places[0])]
-            vector = columns.is_absent(name) if is_absent else columns.literals(name)
+            name, question = self._programs.row_attributes[cells.item(places[0])]
+            if isinstance(question, Expr):
+                vector = columns.per_expression(name, question.__eq__)
+            else:
+                vector = columns.literals(name) if question is OfColumn.LITERAL else columns.is_absent(name)
             assert vector.codes is not None
             codes = vector.codes.take(rows.take(places))
             loads.tags[places], loads.bits[places] = vector.tags.take(codes), vector.bits.take(codes)
         return loads
 
-    def run(self, cells: Sequence[int], values: Sequence[Vector]) -> Vector:
-        """Return each row's result, given the values of these cells. Any other attribute is `undefined`."""
+    def run(self, node: RunPrograms, vector_of: Callable[[Node], Vector]) -> Vector:
+        """Return each row's result. An attribute of the other ad whose cell is given no value is `undefined`."""
         count, programs = len(self._rows), self._programs
         cell_tags, cell_bits, varying = self._cells.tags.copy(), self._cells.bits.copy(), {}
-        for cell, vector in zip(cells, values, strict=True):
-            if len(vector.tags) == 1:
+        for cell, arg in zip(node.cells, node.args, strict=True):
+            if not isinstance(arg, Node):
+                cell_tags[cell], cell_bits[cell] = self._interned.encode(arg)
+            elif len((vector := vector_of(arg)).tags) == 1:
                 cell_tags[cell], cell_bits[cell] = vector.tags[0], vector.bits[0]
             else:
                 varying[cell] = flattened(vector)

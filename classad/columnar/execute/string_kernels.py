@@ -18,9 +18,8 @@ import numpy as np
 from classad import thresholds
 from classad.builtins import StringKernel, compile_regexp, search_regexp, string_list_members
 from classad.columnar import tags
-from classad.columnar.execute.operations import apply_per_distinct, flattened
 from classad.columnar.plan import FunctionCall, Node
-from classad.columnar.storage import InternTable, Vector
+from classad.columnar.storage import Indices, InternTable, Vector
 from classad.model import ERROR, Datum, ListValue, Literal, encode
 
 Built = TypeVar("Built")
@@ -38,7 +37,7 @@ def apply_string_kernel(
 ) -> Vector | None:
     """Return the values of a call in which just one argument varies, or None if no string kernel serves it.
 
-    `call` is the function itself, which is still needed for the values that are not strings.
+    `call` is the function itself, which is still needed for the values of other types.
     """
     if node.string_kernel is None:
         return None
@@ -46,50 +45,63 @@ def apply_string_kernel(
     vector = varying[0]
     if len(varying) > 1 or len(vector.tags) <= thresholds.MAX_STRINGS_CALLED_SINGLY:
         return None
-    passing = STRING_KERNELS[node.string_kernel](node.args, _Strings(vector, interned))
+    is_list = node.string_kernel is StringKernel.MEMBER and isinstance(node.args[1], Node)
+    subjects = _Subjects(vector, ListValue if is_list else str, interned)
+    passing = STRING_KERNELS[node.string_kernel](node.args, subjects)
     if passing is None:
         return None
     result = Vector.empty(len(vector.tags), vector.codes)
     result.tags.fill(tags.BOOLEAN)
     result.bits.fill(0)
     result.bits[passing] = 1
-
-    def call_on(value: Datum) -> Datum:
-        return call(*(value if isinstance(arg, Node) else arg for arg in node.args))
-
-    if "not strings" not in vector.indexes:
-        places = np.flatnonzero(vector.tags != tags.STRING)
-        vector.indexes["not strings"] = places, Vector(vector.tags[places], vector.bits[places])
-    places, others = vector.indexes["not strings"]
-    if len(places) == 1:  # usually just the code for an absent attribute
-        other = interned.decode(others.tags.item(0), others.bits.item(0))
-        result.tags[places[0]], result.bits[places[0]] = interned.encode(call_on(other))
-    elif len(places):
-        rest = flattened(apply_per_distinct(call_on, [others], interned))
-        result.tags[places], result.bits[places] = rest.tags, rest.bits
+    for value, places in subjects.others():  # usually just the code for an absent attribute
+        other = call(*(value if isinstance(arg, Node) else arg for arg in node.args))
+        result.tags[places], result.bits[places] = interned.encode(other)
     return result
 
 
-class _Strings:
-    """The strings of a vector, and the indexes that have been built over them."""
+class _Subjects:
+    """The strings of a vector, or else its lists, and the indexes that have been built over them."""
 
-    def __init__(self, vector: Vector, interned: InternTable) -> None:
-        self._vector, self._interned = vector, interned
+    def __init__(self, vector: Vector, kind: type, interned: InternTable) -> None:
+        self._vector, self._kind, self._interned = vector, kind, interned
 
-    def index(self, key: Hashable, build: Callable[[list[int], list[Any]], Built]) -> Built:
-        """Return the index named `key`. The first time, it is built from the strings' places and texts."""
-        vector = self._vector
-        if key not in vector.indexes:
-            places = np.flatnonzero(vector.tags == tags.STRING)
-            texts = self._interned.values(vector.tags[places], vector.bits[places])
-            vector.indexes[key] = build(places.tolist(), texts)
-        built: Built = vector.indexes[key]
+    def _cached(self, key: Hashable, build: Callable[[], Built]) -> Built:
+        indexes, key = self._vector.indexes, (self._kind, key)
+        if key not in indexes:
+            indexes[key] = build()
+        built: Built = indexes[key]
         return built
 
+    def _split(self) -> tuple[list[int], list[Any], list[tuple[Datum, Indices]]]:
+        """Return the subjects' places and values, and each other value with its places."""
+        vector = self._vector
+        is_subject = vector.tags == (tags.STRING if self._kind is str else tags.OBJECT)
+        if self._kind is not str:
+            objects = self._interned.values(vector.tags[is_subject], vector.bits[is_subject])
+            is_subject[is_subject.nonzero()] = [type(value) is self._kind for value in objects]
+        rest, others = np.flatnonzero(~is_subject), defaultdict(list)
+        for place, tag, bits in zip(
+            rest.tolist(), vector.tags[rest].tolist(), vector.bits[rest].tolist(), strict=True
+        ):
+            others[tag, bits].append(place)
+        return (
+            np.flatnonzero(is_subject).tolist(),
+            self._interned.values(vector.tags[is_subject], vector.bits[is_subject]),
+            [(self._interned.decode(*cell), np.array(places)) for cell, places in others.items()],
+        )
+
+    def others(self) -> list[tuple[Datum, Indices]]:
+        return self._cached("split", self._split)[2]
+
+    def index(self, key: Hashable, build: Callable[[list[int], list[Any]], Built]) -> Built:
+        """Return the index named `key`. The first time, it is built from the subjects' places and values."""
+        return self._cached(key, lambda: build(*self._cached("split", self._split)[:2]))
+
     def with_any_term(
-        self, wanted: Iterable[bytes], key: Hashable, terms_of: Callable[[str], Iterable[bytes]]
+        self, wanted: Iterable[bytes], key: Hashable, terms_of: Callable[[Any], Iterable[bytes]]
     ) -> list[int]:
-        """Return the places of the strings that have a wanted term. `key` names the way of `terms_of`."""
+        """Return the places of the subjects that have a wanted term. `key` names the way of `terms_of`."""
 
         def invert(places: list[int], texts: list[str]) -> dict[bytes, list[int]]:
             places_by_term = defaultdict(list)
@@ -102,7 +114,7 @@ class _Strings:
         return [place for term in wanted for place in places_by_term.get(term, ())]
 
 
-def _string_list_member(args: Sequence[Any], strings: _Strings, fold: Callable[[bytes], bytes]) -> _Passing:
+def _string_list_member(args: Sequence[Any], strings: _Subjects, fold: Callable[[bytes], bytes]) -> _Passing:
     item, listed, *delimiters = args
     if any(type(arg) is not str for arg in delimiters):
         return None
@@ -118,13 +130,20 @@ def _string_list_member(args: Sequence[Any], strings: _Strings, fold: Callable[[
     return None
 
 
-def _member(args: Sequence[Any], strings: _Strings) -> _Passing:
-    _, listed = args
-    if not isinstance(listed, ListValue):
-        return None
-    texts = [item.value for item in listed.items if isinstance(item, Literal) and isinstance(item.value, str)]
-    wanted = (encode(text).lower() for text in texts)
-    return strings.with_any_term(wanted, bytes.lower, lambda text: [encode(text).lower()])
+def _member(args: Sequence[Any], subjects: _Subjects) -> _Passing:
+    item, listed = args
+    if type(item) is str:
+        return subjects.with_any_term([encode(item).lower()], bytes.lower, _folded_strings)
+    if isinstance(listed, ListValue):
+        return subjects.with_any_term(
+            _folded_strings(listed), bytes.lower, lambda text: [encode(text).lower()]
+        )
+    return None
+
+
+def _folded_strings(listed: ListValue) -> list[bytes]:
+    values = (item.value for item in listed.items if isinstance(item, Literal))
+    return [encode(value).lower() for value in values if isinstance(value, str)]
 
 
 class _Lines(NamedTuple):
@@ -142,7 +161,7 @@ def _as_lines(places: list[int], texts: list[str]) -> _Lines | None:
     return _Lines(text, [0, *ends.tolist()], places) if len(ends) == len(texts) else None
 
 
-def _regexp(args: Sequence[Any], strings: _Strings) -> _Passing:
+def _regexp(args: Sequence[Any], strings: _Subjects) -> _Passing:
     """Search all the strings as the lines of one text. After a match, the search goes on from the next line."""
     pattern, _, options = (*args, "")[:3]
     if type(pattern) is not str or options not in ("", "i") or not _WITHIN_A_LINE.fullmatch(pattern):
@@ -161,7 +180,7 @@ def _regexp(args: Sequence[Any], strings: _Strings) -> _Passing:
     return passing
 
 
-STRING_KERNELS: Final[dict[StringKernel, Callable[[Sequence[Any], _Strings], _Passing]]] = {
+STRING_KERNELS: Final[dict[StringKernel, Callable[[Sequence[Any], _Subjects], _Passing]]] = {
     StringKernel.STRING_LIST_MEMBER: partial(_string_list_member, fold=bytes),
     StringKernel.STRING_LIST_MEMBER_ANY_CASE: partial(_string_list_member, fold=bytes.lower),
     StringKernel.MEMBER: _member,

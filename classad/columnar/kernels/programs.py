@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from classad.columnar.kernels import opcodes as op
 from classad.columnar.kernels import rowwise
 from classad.columnar.kernels.jit import inline, kernel
-from classad.columnar.tags import BOOLEAN, ERROR, Bits, Codes, Tags
+from classad.columnar.tags import BOOLEAN, INTEGER, UNDEFINED, Bits, Codes, Tags
 
 _VECTOR, _VECTORS = "u1[::1], i8[::1]", "u1[:, ::1], i8[:, ::1]"
 
@@ -20,6 +20,8 @@ _VECTOR, _VECTORS = "u1[::1], i8[::1]", "u1[:, ::1], i8[:, ::1]"
 @inline
 def _apply(family: int, code: int, left: int, a: int, right: int, b: int) -> rowwise.Cell:
     if family == op.COMPARE:
+        if left == INTEGER and right == INTEGER:  # with constant tags, most of the code falls away
+            return rowwise.compare(code, INTEGER, a, INTEGER, b)
         return rowwise.compare(code, left, a, right, b)
     if family == op.IDENTICAL:
         return rowwise.identical(code, left, a, right, b)
@@ -80,9 +82,11 @@ def run_programs(
             second, third = np.uint64(instructions[step, 4]), np.uint64(instructions[step, 5])
             left, a, right, b = int(tags[first]) + 0, bits[first], int(tags[second]) + 0, bits[second]
             step += np.uint64(1)
-            if family == op.LOGICAL:
-                tag, value = rowwise.logical(code, left, a, right, b)
-                if (tag == ERROR) | ((tag == BOOLEAN) & (value == code)):
+            if family == op.LOGICAL:  # the left operand has not decided it, or we would have jumped
+                tag, value = (right, b) if right == BOOLEAN else rowwise.truth(right, b)
+                if tag == BOOLEAN and value != code:
+                    tag, value = left, a
+                elif tag != UNDEFINED:
                     step = third
             elif family == op.CHOOSE:
                 tag, value = rowwise.choose(code, left, a, right, b, int(tags[third]) + 0, bits[third])

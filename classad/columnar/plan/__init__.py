@@ -42,7 +42,7 @@ from classad.columnar.plan.nodes import (
     is_self_contained,
 )
 from classad.columnar.plan.planner import Planner
-from classad.columnar.plan.programs import Programs
+from classad.columnar.plan.programs import OfColumn, Programs
 from classad.columnar.plan.schema import TableSchema
 from classad.columnar.plan.shapes import is_constant
 
@@ -74,6 +74,7 @@ __all__ = [
     "KernelNode",
     "NeededOnlyIn",
     "Node",
+    "OfColumn",
     "Plan",
     "PlanCache",
     "Planner",

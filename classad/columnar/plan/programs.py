@@ -10,10 +10,12 @@ an attribute of the other ad, or an *input*. An input is a part that no instruct
 
 from __future__ import annotations
 
+import enum
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +29,11 @@ from classad.columnar.kernels import (
     INSTRUCTION_FIELDS,
     UNARY_OPCODES,
 )
-from classad.columnar.plan.schema import TableSchema
+from classad.columnar.plan.schema import ColumnSchema, TableSchema
 from classad.columnar.plan.shapes import UnlikeExpressions, shape_of, with_lifted_children
 from classad.model import (
     RESERVED_NAMES,
+    UNDEFINED,
     Binary,
     Call,
     Conditional,
@@ -48,7 +51,18 @@ from classad.model import (
     side_named,
 )
 
-_TRUE, _FALSE = Literal(True), Literal(False)
+
+class OfColumn(enum.Enum):
+    """What a cell may take from a row's attribute."""
+
+    LITERAL = enum.auto()
+    IS_ABSENT = enum.auto()
+
+
+RowQuestion: TypeAlias = OfColumn | Expr
+"""An expression asks whether the attribute is that one."""
+
+_LITERAL, _IS_ABSENT = OfColumn
 
 
 class ProgramInput(NamedTuple):
@@ -57,13 +71,6 @@ class ProgramInput(NamedTuple):
     cell: int
     tree: Expr
     users: frozenset[Expr]  # the whole expressions that read it
-
-
-class RowAttribute(NamedTuple):
-    """What a cell takes from the row: a column's literal, or whether the row lacks the attribute."""
-
-    name: str
-    is_absent: bool
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,7 +84,7 @@ class Programs:
     results: NDArray[np.int32]  # the cell in which each program leaves its value
     cell_count: int
     literals: dict[int, Datum]  # by cell
-    row_attributes: dict[int, RowAttribute]  # by cell
+    row_attributes: dict[int, tuple[str, RowQuestion]]  # by cell
     row_cells: list[list[int]]  # those that each program reads
     columns: frozenset[str]  # all that are read
     other_cells: dict[str, int]  # by the attribute's name
@@ -99,25 +106,31 @@ class _Compiler:
 
     def __init__(self, unlike: UnlikeExpressions, schema: TableSchema) -> None:
         self._unlike, self._schema = unlike, schema
-        self._cell_count = 2 * unlike.depth + 1  # a level of a tree takes up to two more registers
+        depth = unlike.depth + thresholds.MAX_INLINED_PER_PROGRAM * thresholds.MAX_SHAPE_DEPTH
+        self._new_cells = itertools.count(2 * depth + 1)  # a level of a tree takes up to two more registers
         self._code: list[int] = []
-        self._literals: dict[Expr, int] = {}
-        self._row_attributes: dict[RowAttribute, int] = {}
-        self._other_cells: dict[str, int] = {}
+        self._literals: dict[object, tuple[int, Datum]] = {}
+        self._row_attributes: dict[tuple[str, RowQuestion], int] = defaultdict(self._new_cells.__next__)
+        self._other_cells: dict[str, int] = defaultdict(self._new_cells.__next__)
         self._inputs: dict[Hashable, tuple[int, dict[Expr, Expr]]] = {}  # with each whole expression's part
         self._shapes_of_calls: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._row_count = sum(schema[unlike.column].expressions.values())
+        self._undefined = self._literal(Literal(UNDEFINED), 0)
+        self._neutral = {"&&": self._literal(Literal(True), 0), "||": self._literal(Literal(False), 0)}
         self._sides = {word for word in ("my", "target") if not schema[word].exists}
         # The state of the program that is being compiled.
         self._whole: Expr = unlike
         self._row_cells: set[int] = set()
         self._inputs_used: Counter[Hashable] = Counter()
+        self._inlined = 0
 
     def compile(self) -> Programs:
         column, parts = self._unlike.column, self._unlike.parts
-        starts, results, row_cells = [0, 0], [self._literal(_FALSE, 0)], [list[int]()]
+        starts, results, row_cells = [0, 0], [self._undefined], [list[int]()]
         for self._whole, part in parts.items():
             self._row_cells.clear()
             self._inputs_used.clear()
+            self._inlined = 0
             results.append(self._compile(part, 0))
             starts.append(len(self._code) // INSTRUCTION_FIELDS)
             row_cells.append([*self._row_cells])
@@ -130,12 +143,12 @@ class _Compiler:
             instructions=np.array(self._code, np.int32).reshape(-1, INSTRUCTION_FIELDS),
             starts=np.array(starts, np.int32),
             results=np.array(results, np.int32),
-            cell_count=self._cell_count,
-            literals={cell: constant_value(tree) for tree, cell in self._literals.items()},
+            cell_count=next(self._new_cells),
+            literals=dict(self._literals.values()),
             row_attributes={cell: attribute for attribute, cell in self._row_attributes.items()},
             row_cells=row_cells,
-            columns=frozenset({column, *(attribute.name for attribute in self._row_attributes)}),
-            other_cells=self._other_cells,
+            columns=frozenset({column, *(name for name, _ in self._row_attributes)}),
+            other_cells=dict(self._other_cells),
             other_names=frozenset(self._other_cells),
             inputs=[
                 ProgramInput(cell, with_lifted_children(column, users), frozenset(users))
@@ -145,69 +158,83 @@ class _Compiler:
         )
 
     def _compile(self, tree: Expr, register: int) -> int:
+        while type(tree) is Paren:
+            tree = tree.inner
         return _COMPILERS.get(type(tree), _Compiler._input)(self, tree, register)
-
-    def _new_cell(self) -> int:
-        self._cell_count += 1
-        return self._cell_count - 1
-
-    def _cell_for(self, key: Any, cells: dict[Any, int]) -> int:
-        return cells.get(key) or cells.setdefault(key, self._new_cell())
 
     # Values.
 
     def _literal(self, tree: Expr, register: int) -> int:
-        return self._cell_for(tree, self._literals)
+        key = tree.label or tree  # a label is quicker to compare, but a list has none
+        if key not in self._literals:
+            self._literals[key] = next(self._new_cells), constant_value(tree)
+        return self._literals[key][0]
 
     def _list(self, tree: ListExpr, register: int) -> int:
         return self._literal(tree, register) if is_constant_list(tree) else self._input(tree, register)
 
     def _reference(self, tree: Ref, register: int) -> int:
         name = tree.name.lower()
-        if tree.absolute or name in RESERVED_NAMES or (column := self._schema[name]).expressions:
+        if tree.absolute or name in RESERVED_NAMES:
             return self._input(tree, register)
-        if not column.exists:
-            return self._cell_for(name, self._other_cells)
-        own = self._row_attribute(name)
-        if not column.may_be_absent:
-            return own
-        test, other = self._row_attribute(name, is_absent=True), self._cell_for(name, self._other_cells)
-        self._code += *CHOOSE_OPCODE, register, test, other, own
-        return register
+        return self._attribute(tree, self._schema[name], register)
 
     def _select(self, tree: Select, register: int) -> int:
         side, name = side_named(tree.base), tree.name.lower()
         if side not in self._sides or name in RESERVED_NAMES:
             return self._input(tree, register)
-        if side == "target":
-            return self._cell_for(name, self._other_cells)
-        return self._input(tree, register) if self._schema[name].expressions else self._row_attribute(name)
+        return (
+            self._other_cells[name]
+            if side == "target"
+            else self._attribute(tree, self._schema[name], register)
+        )
 
-    def _row_attribute(self, name: str, is_absent: bool = False) -> int:
-        cell = self._cell_for(RowAttribute(name, is_absent), self._row_attributes)
+    def _attribute(self, tree: Ref | Select, column: ColumnSchema, register: int) -> int:
+        """Compile a reference that looks in the row first. A bare one goes on to the other ad."""
+        if column.expressions and not self._should_inline(column):
+            return self._input(tree, register)
+        name = column.name
+        cell = self._of_row(name, _LITERAL) if column.has_literals else self._undefined
+        if column.may_be_absent and type(tree) is Ref:
+            if column.has_literals:
+                test = self._of_row(name, _IS_ABSENT)
+                self._code += *CHOOSE_OPCODE, register, test, self._other_cells[name], cell
+            cell = register if column.has_literals else self._other_cells[name]
+        self._inlined += len(column.expressions)
+        for expression in column.expressions:
+            value = self._compile(expression, register + 1)
+            self._code += *CHOOSE_OPCODE, register, self._of_row(name, expression), value, cell
+            cell = register
+        return cell
+
+    def _should_inline(self, column: ColumnSchema) -> bool:
+        """An attribute that many rows have is planned once, as an input. Each row may have a rare one, too."""
+        return (
+            self._inlined + len(column.expressions) <= thresholds.MAX_INLINED_PER_PROGRAM
+            and sum(column.expressions.values()) * thresholds.MAX_SHAPES <= self._row_count
+            and all(tree.depth <= thresholds.MAX_SHAPE_DEPTH for tree in column.expressions)
+        )
+
+    def _of_row(self, name: str, question: RowQuestion) -> int:
+        cell = self._row_attributes[name, question]
         self._row_cells.add(cell)
         return cell
 
     def _input(self, tree: Expr, register: int) -> int:
         """Share a cell with the parts of this shape in other expressions, or else with any call of the function."""
         kind = shape_of(tree)
-        if type(tree) is Call and kind is not tree:
-            function = tree.name, len(tree.args)
-            if kind not in (shapes := self._shapes_of_calls[function]):
-                if len(shapes) + 1 > thresholds.MAX_SHAPES:
-                    kind = function
-                else:
-                    shapes.add(kind)
+        if type(tree) is Call and kind not in (shapes := self._shapes_of_calls[tree.name]):
+            if len(shapes) + 1 > thresholds.MAX_SHAPES:
+                kind = tree.name, len(tree.args)
+            else:
+                shapes.add(kind)
         self._inputs_used[kind] += 1
         key = kind, self._inputs_used[kind]
-        cell, users = self._inputs.get(key) or self._inputs.setdefault(key, (self._new_cell(), {}))
+        cell, users = self._inputs.get(key) or self._inputs.setdefault(key, (next(self._new_cells), {}))
         users[self._whole] = tree
         return cell
 
     # Operations.
-
-    def _paren(self, tree: Paren, register: int) -> int:
-        return self._compile(tree.inner, register)
 
     def _unary(self, tree: Unary, register: int) -> int:
         operand = self._compile(tree.operand, register)
@@ -221,7 +248,7 @@ class _Compiler:
 
     def _logical(self, tree: Logical, register: int) -> int:
         """Join each operand to the result so far, and jump to the end once that is decided."""
-        so_far, jumps = self._literal(_TRUE if tree.op == "&&" else _FALSE, register), []
+        so_far, jumps = self._neutral[tree.op], []
         for operand in tree.operands:
             cell = self._compile(operand, register + 1)
             self._code += *BINARY_OPCODES[tree.op], register, so_far, cell, 0
@@ -253,7 +280,6 @@ _COMPILERS: Final[dict[type[Expr], Callable[[_Compiler, Any, int], int]]] = {
     ListExpr: _Compiler._list,
     Ref: _Compiler._reference,
     Select: _Compiler._select,
-    Paren: _Compiler._paren,
     Unary: _Compiler._unary,
     Binary: _Compiler._binary,
     Logical: _Compiler._logical,

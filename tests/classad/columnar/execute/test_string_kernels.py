@@ -64,3 +64,18 @@ def test_string_kernels_over_many_distinct_strings(monkeypatch, more):
     for source in CALLS:
         assert_agrees(compiled, parse(source), ClassAd({"T": "ab"}).trees)
     assert served == set(StringKernel) - ({StringKernel.REGEXP} if more else set())
+
+
+def test_a_member_of_many_distinct_lists():
+    lists = [f'{{"{word}", 7, undefined, "é"}}' for word in WORDS[:-2]] + [
+        "{}",
+        "{error}",
+        "{{1}}",
+        '{"a", 1 + 1}',
+    ]
+    others = ['"a"', "7", 'absTime("2020-01-01T00:00:00Z")', "undefined"]
+    for sources in (lists[:-2] + others, lists):
+        compiled = CompiledEvaluator(AdTable([*(ClassAd(f"[L = {source}]") for source in sources), {}]))
+        for item in ('"a"', '"É"', '"é"', '"7"', '""', "7", "undefined"):
+            assert_agrees(compiled, parse(f"member({item}, L)"))
+        assert_agrees(compiled, parse('stringListMember("a", L)'))

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 
 import pytest
 
@@ -13,6 +14,8 @@ from tests.support.generator import NAMES, Generator
 from tests.support.thresholds import low_thresholds
 
 POLICY = parse("Policy")
+SCALARS = ["number", "string", "boolean"]
+BEYOND_SCALARS = re.compile(r"[\[{]|\bGpu|Rank|eval", re.IGNORECASE)
 
 
 def slots_with(*policies, each="[]"):
@@ -45,6 +48,29 @@ def test_random_expressions_as_the_table_changes(seed, low):
                 assert_agrees(compiled, POLICY, other, environment)
 
 
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 20))])
+def test_random_expressions_over_scalars(seed):
+    """Nested ads and cycles take most rows of the last test to the interpreter. Here the programs do them all."""
+    generator = Generator(seed)
+    draw = generator.random
+
+    def policy():
+        while BEYOND_SCALARS.search(source := generator.expression(draw.choice(SCALARS), depth=2)):
+            pass
+        return source
+
+    def ad():
+        kinds = {name: draw.choice([kind] * 9 + SCALARS) for kind in SCALARS for name in NAMES[kind]}
+        return {
+            name: ExprTree(generator.literal(kind)) for name, kind in kinds.items() if draw.random() < 0.85
+        }
+
+    compiled = CompiledEvaluator(AdTable(ad() | {"Policy": ExprTree(policy())} for _ in range(100)))
+    for other in (None, *(ClassAd(ad()).trees for _ in range(4))):
+        assert_agrees(compiled, POLICY, other)
+    assert not compiled.fallback_counts
+
+
 @pytest.mark.parametrize(
     "policy",
     [
@@ -70,6 +96,17 @@ def test_one_odd_row_does_not_take_the_others_to_the_interpreter(policy):
     compiled = CompiledEvaluator(slots_with(policy, each="[Cpus = 4; Memory = 4]"))
     assert_agrees(compiled, POLICY, ClassAd("[Want3 = true; Odd = {Cpus}; Cpus = 4]").trees)
     assert compiled.fallback_counts.total() <= 2  # that row's value and its truth
+
+
+def test_each_row_may_have_attributes_of_its_own():
+    form = "[Policy = Lab{0} || MY.Lab{1}; Lab{0} = Limit{0} > TARGET.Size; Limit{0} = {0} * Cpus; Cpus = 2]"
+    ads = [ClassAd(form.format(number, number // 2)) for number in range(100)]
+    ads[41]["Lab20"], ads[43]["Lab21"], ads[50]["Cpus"] = True, ExprTree("TARGET.Size > 1"), "many"
+    del ads[30]["Lab30"]
+    compiled = CompiledEvaluator(AdTable(ads))
+    for job in ({"Size": 120}, {"Size": 7, "Lab30": "yes"}):
+        assert_agrees(compiled, POLICY, ClassAd(job).trees)
+    assert not compiled.fallback_counts
 
 
 def test_calls_of_many_shapes_share_a_plan():
