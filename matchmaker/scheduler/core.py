@@ -37,7 +37,7 @@ from matchmaker.scheduler.schedd import (
     MemberSchedd,
     MemberSchedds,
 )
-from matchmaker.scheduler.startd import Placement
+from matchmaker.scheduler.startd import Placement, adopt_claim, backdate_activation
 from matchmaker.scheduler.storage import DrainCommand, QueueStore, SlotAction, SlotCommand, pop_slot_commands
 
 
@@ -208,9 +208,9 @@ class Scheduler:
         parts = self._parts
         slot = self.slots[placement.slot]
         claim = parts.claims.new_claim(job, slot, self.submitter_of(job))
-        self._router.route(parts.startd.adopt_claim(claim, placement))
+        self._router.route(adopt_claim(parts.startd, claim, placement))
         self._router.activate(job, [slot], started=self.clock.now - placement.elapsed)
-        parts.startd.backdate_activation(placement)
+        backdate_activation(slot, placement, self.clock.now)
 
     def adopt_drain(self, machine: str, request: DrainRequest) -> None:
         """In the first transaction, once its jobs are adopted, have a machine go on with a drain that it is in."""

@@ -30,7 +30,7 @@ from matchmaker.scheduler.schedd import (
     Schedd,
     Shadows,
 )
-from matchmaker.scheduler.startd import Drainer, Startd
+from matchmaker.scheduler.startd import Drainer, SlotPolls, Startd
 from matchmaker.scheduler.storage import QueueStore
 
 
@@ -66,6 +66,7 @@ class Parts:
 
         self.startd = Startd(slot_ads, policy, startds, evaluator)
         self.slots: Mapping[str, Slot] = self.startd.slots
+        self.polls = SlotPolls(self.startd.policy, evaluator, timers)
         self.drainer = Drainer(self.startd, startds, evaluator, timers)
         self.defrag = Defrag(config, self.slots, evaluator, timers, seed) if runs_defrag(config) else None
 

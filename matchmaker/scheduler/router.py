@@ -40,6 +40,7 @@ from matchmaker.scheduler.model import (
     JobPolicyDue,
     Machine,
     ParallelJobsDue,
+    PollDue,
     ReleaseClaim,
     RequestClaim,
     Slot,
@@ -82,8 +83,11 @@ class Router:
         parts.shadows.stop_if_unwanted(job)
         self.route(parts.schedd.withdraw_match(job))
         parts.schedd.list_job(job)
+        if job.run is None:
+            return
+        parts.polls.wake(slots := parts.shadows.slots_of(job))
         if "residentsetsize" in job.own:  # its memory has been measured, which the slot's policy may read
-            for slot in parts.shadows.slots_of(job):
+            for slot in slots:
                 self.route(parts.startd.update_job(slot, job))
                 parts.drainer.slot_changed(slot.machine)
 
@@ -198,17 +202,22 @@ class Router:
             self.route(parts.startd.end_task(ended.slot, keep_claim=ended.keep_claim))
         parts.shadows.conclude(ended.shadow, result.time)
 
+    def _poll(self, slot: Slot) -> None:
+        """Apply a slot's policy because the time has come."""
+        parts, before = self._parts, slot.own.copy()
+        self.route(parts.startd.apply_policy(slot))
+        parts.drainer.slot_changed(slot.machine)
+        if slot.own == before:
+            self.collect_changed_slots()  # first, since that wakes them
+            parts.polls.let_sleep(slot)
+
     def route(self, events: Iterable[DaemonEvent]) -> None:
         """Hand each event to the parts that it concerns. What they answer is routed before the next event."""
         parts = self._parts
         for event in events:
             match event:
-                # A slot's policy. These are by far the commonest, so they come first and are not unpacked.
                 case SlotPolicyApplied():
-                    parts.timers.set(event.slot, event.next_due, SlotPolicyDue(event.slot))
-                case SlotPolicyDue():
-                    self.route(parts.startd.apply_policy(event.slot))
-                    parts.drainer.slot_changed(event.slot.machine)
+                    parts.polls.schedule(event)
 
                 # The life of a claim
                 case RequestClaim(claim, slot):
@@ -256,6 +265,13 @@ class Router:
                         self.route(parts.defrag.poll())
 
                 # Periodic work
+                case SlotPolicyDue(slot):
+                    self._poll(slot)
+                case PollDue(interval):
+                    self.collect_changed_slots()
+                    for slot in parts.polls.due(interval):
+                        self._poll(slot)
+                        self.propagate_changes()
                 case CycleDue():
                     self._negotiate()
                 case ParallelJobsDue():
@@ -277,7 +293,10 @@ class Router:
             self.reschedule()
 
     def collect_changed_slots(self) -> None:
-        if changed := self._parts.startd.pop_changed_slots():
-            self._parts.slot_table.mark_stale(changed)
+        """Tell the parts that follow the slots which of them have changed."""
+        parts = self._parts
+        if changed := parts.startd.pop_changed_slots():
+            parts.slot_table.mark_stale(changed)
+            parts.polls.wake(changed)
             if self._is_durable:
                 self.unsaved_slots.update(slot.name for slot in changed)

@@ -75,10 +75,14 @@ class SlotFreed(NamedTuple):
 
 
 class SlotPolicyApplied(NamedTuple):
-    """The slot's policy wants nothing more until `next_due`, which may be infinity, or until an ad changes."""
+    """The slot's policy wants nothing more until `next_due`, which may be infinity, or until an ad changes.
+
+    If it `needs_polling`, it may also change its mind by itself.
+    """
 
     slot: Slot
     next_due: float
+    needs_polling: bool
 
 
 class TaskSuspended(NamedTuple):
@@ -138,6 +142,12 @@ class SlotPolicyDue(NamedTuple):
     slot: Slot
 
 
+class PollDue(NamedTuple):
+    """It is time to evaluate the policy of the slots that are polled at this interval."""
+
+    interval: float
+
+
 class HardKillDue(NamedTuple):
     """The task's vacate time is over."""
 
@@ -172,6 +182,7 @@ DaemonEvent: TypeAlias = (
     | ParallelJobsDue
     | JobPolicyDue
     | SlotPolicyDue
+    | PollDue
     | HardKillDue
     | StartDrain
     | CancelDrain

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
-from classad.model import Expr
+from classad.interpreter import steady_until
+from classad.model import Expr, Literal
 from classad.syntax import unparse
 from matchmaker.config import KNOBS, SLOT_ATTRIBUTES, Config, startd_job_attrs
 from matchmaker.machine import SlotConfig, StartdConfigs, retirement_time
@@ -28,6 +30,14 @@ _VANILLA_KEYS = {
     for knob in KNOBS
     if knob.ads and knob.daemon == "STARTD" and knob.name.endswith("_VANILLA")
 }
+_POLLED_IF_FREE = [_ATTRIBUTE_KEYS["IS_OWNER"]]
+_POLLED_IF_BUSY = [
+    key
+    for knob in ("WANT_SUSPEND", "PREEMPT", "SUSPEND", "CONTINUE", "KILL", "MAXJOBRETIREMENTTIME")
+    for key in (_ATTRIBUTE_KEYS[knob], _VANILLA_KEYS.get(knob))
+    if key is not None
+]
+_POLLED_IN_JOB = ["maxjobretirementtime", "jobmaxvacatetime", "killsigtimeout"]
 
 
 def policy_attributes(config: SlotConfig) -> dict[str, Expr]:
@@ -100,7 +110,7 @@ class SlotPolicy:
             answer = self._evaluator.number(variant, slot, job) if job.universe == VANILLA else None
             if answer is not None:
                 return bool(answer)
-        return self._evaluator.holds(self.expression(knob, slot), slot, job)
+        return self._evaluator.holds(slot.get(_ATTRIBUTE_KEYS[knob]), slot, job)
 
     def retirement_time(self, slot: Slot, job: Job) -> float:
         """Return how long the job may run, counted from its start, before the slot can evict it."""
@@ -111,6 +121,22 @@ class SlotPolicy:
         """Return the slot's `MachineMaxVacateTime` for the job, or HTCondor's default if that is no number."""
         limit = self._evaluator.number(self.expression("MACHINEMAXVACATETIME", slot), slot, job)
         return self._default_vacate_time if limit is None else max(0, limit)
+
+    def steady_until(self, slot: Slot) -> float:
+        """Return when an expression that is polled for this slot could first change, if its ad and its job's do not."""
+        job, evaluator = slot.job, self._evaluator
+        now, evaluator.needs_polling = int(evaluator.clock.now), False
+        forecasts = [
+            steady_until(tree, my, target, now)
+            for my, target, keys in (
+                [(slot, None, _POLLED_IF_FREE)]
+                if job is None
+                else [(slot, job, _POLLED_IF_BUSY), (job, slot, _POLLED_IN_JOB)]
+            )
+            for tree in map(my.get, keys)
+            if tree is not None and type(tree) is not Literal
+        ]
+        return now if evaluator.needs_polling else min(forecasts, default=math.inf)  # it read other slots
 
     def preemption(self, slot: Slot) -> VacateReason | None:
         """Return the reason to give if `PREEMPT` fires. While `WANT_SUSPEND` holds, a job is suspended first."""
