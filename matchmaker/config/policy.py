@@ -72,6 +72,7 @@ class ScheddPolicy:
         self.added_significant = strings("ADD_SIGNIFICANT_ATTRIBUTES")
         self.removed_significant = strings("REMOVE_SIGNIFICANT_ATTRIBUTES")
         self.reuse_considers_limits = boolean("CLAIM_RECYCLING_CONSIDER_LIMITS")
+        self.claims_leftovers = boolean("CLAIM_PARTITIONABLE_LEFTOVERS")
         self.tries_every_job = boolean("NEGOTIATE_ALL_JOBS_IN_CLUSTER")
 
 
@@ -122,7 +123,6 @@ class Policy:
         self.shutdown_threshold = config.integer("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD")
         self.matches_working_cm_slots = boolean("MATCH_WORKING_CM_SLOTS")
         self.cross_slot_priorities = boolean("NEGOTIATOR_CROSS_SLOT_PRIOS")
-        self.claims_leftovers = boolean("CLAIM_PARTITIONABLE_LEFTOVERS")
         self.claims_per_slot = config.integer("NUM_CLAIMS")
         self.match_exprs: dict[str, Expr] = {
             _MATCH_EXPR_PREFIX + name.removeprefix(_MATCH_EXPR_PREFIX): tree

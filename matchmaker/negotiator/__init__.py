@@ -27,7 +27,7 @@ from matchmaker.negotiator.jobs import (
     is_schedd_figure,
     submitter_of,
 )
-from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS, parse_limits
+from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS, ClaimScreen, parse_limits
 from matchmaker.negotiator.results import Match, RefusedMatch, Rejection, RejectionReason, Result, Stats
 from matchmaker.negotiator.trace import CycleTrace, JobTrace, MatchTrace, SearchTrace
 from matchmaker.negotiator.tracing import trace_cycle
@@ -39,6 +39,7 @@ __all__ = [
     "OUTRANKS",
     "WEIGHT_OF_SLOT",
     "Autoclusterer",
+    "ClaimScreen",
     "CycleAccountant",
     "CycleTrace",
     "Difference",

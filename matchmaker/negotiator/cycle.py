@@ -219,7 +219,7 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         snapshot,
         queues.order,
         slots.environment,
-        with_leftovers=policy.claims_leftovers,
+        slots.factory,
     )
     carving_warnings = cycle.cache.carving_warnings(snapshot.startds) if claims.pslot_matches else []
     stats = Stats(

@@ -16,3 +16,5 @@ MAX_UNPRUNED_ANSWERS = 1024
 """An `AnswerCache` with more answers than this may drop the stale ones between cycles."""
 MAX_CACHED_PAIRINGS = 4096
 """Beyond this many, the pairings of request ads with the slots that were used least recently are dropped."""
+MAX_LEFTOVER_REFUSALS = 100
+"""Once more jobs than this have not suited what is left of a slot, the rest are screened on columns."""

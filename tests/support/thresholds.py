@@ -55,6 +55,7 @@ LOW = {
         "MAX_FUSED_STEPS": 4,
     },
     negotiator_thresholds: {
+        "MAX_LEFTOVER_REFUSALS": 0,
         "MAX_EAGER_SPANS": 1,
         "MAX_REQUESTS_SEARCHED_SINGLY": 1,
         "MAX_SORTED_CANDIDATES": 2,

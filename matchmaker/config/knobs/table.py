@@ -132,7 +132,6 @@ _NEGOTIATOR: Final = (
     _negotiator("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", "integer", unit="seconds"),
     _negotiator("MATCH_WORKING_CM_SLOTS", "boolean", default="False"),
     _negotiator("NEGOTIATOR_CROSS_SLOT_PRIOS", "boolean"),
-    _negotiator("CLAIM_PARTITIONABLE_LEFTOVERS", "boolean", also_read_by=("STARTD",)),
 
     # Fair share
     _negotiator("NEGOTIATOR_USE_SLOT_WEIGHTS", "boolean", linted=True),
@@ -196,6 +195,7 @@ _SCHEDD: Final = (
     _schedd_in_cycle("SCHEDD_USE_SLOT_WEIGHT", "boolean"),
     _schedd_in_cycle("SIGNIFICANT_ATTRIBUTES", "list"),
     _schedd_in_cycle("ADD_SIGNIFICANT_ATTRIBUTES", "list"),
+    _schedd_in_cycle("CLAIM_PARTITIONABLE_LEFTOVERS", "boolean", also_read_by=("NEGOTIATOR", "STARTD")),
     _schedd_in_cycle("REMOVE_SIGNIFICANT_ATTRIBUTES", "list", also_read_by=("NEGOTIATOR",)),
     _schedd_in_cycle("CLAIM_RECYCLING_CONSIDER_LIMITS", "boolean"),
     _schedd_in_cycle("NEGOTIATE_ALL_JOBS_IN_CLUSTER", "boolean", default="False"),

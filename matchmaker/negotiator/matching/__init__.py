@@ -1,5 +1,6 @@
 """Finding the best slot for one resource request, and making the match. Start with `matcher.py`."""
 
+from matchmaker.negotiator.matching.claim_screen import ClaimScreen
 from matchmaker.negotiator.matching.claims import Claims
 from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits, parse_limits
 from matchmaker.negotiator.matching.consumption import ConsumptionPolicies
@@ -14,6 +15,7 @@ __all__ = [
     "NO_SEARCH",
     "OUTRANKS",
     "Candidates",
+    "ClaimScreen",
     "Claims",
     "ConcurrencyLimits",
     "ConsumptionPolicies",

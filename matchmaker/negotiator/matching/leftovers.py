@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from bisect import insort
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from classad.columnar import RecordingAd
-from classad.model import Attributes, Environment
+from classad.columnar import EvaluatorFactory
+from classad.model import Environment
 from matchmaker.machine import (
-    asks_for_more_than_is_left,
-    changes_with_carving,
     own_amount,
 )
-from matchmaker.negotiator.jobs import JobOrder, JobSpan, SubmitterQueue
+from matchmaker.negotiator.jobs import JobOrder
 from matchmaker.negotiator.matching.claims import PslotMatch
-from matchmaker.negotiator.matching.predicted_startds import DecodedAd, PredictedStartds
+from matchmaker.negotiator.matching.predicted_startds import PredictedStartds
+from matchmaker.negotiator.matching.waiting_jobs import Prospects, QueuedJobs, WaitingJobs
 from matchmaker.negotiator.results import Match, RefusedMatch, Startds
 from matchmaker.snapshot import Snapshot
 
 
 class _LeftoverRequest(NamedTuple):
-    """A schedd's request for more of a slot, for the job at `position`. The jobs of `spans` may yet suit it."""
+    """A schedd's request for more of a slot, for the job at `position`."""
 
     matched: PslotMatch
     position: int
-    spans: deque[JobSpan]
+    prospects: Prospects
 
 
 class PslotClaims:
     """Plays the schedds, which claim the matched slots and see whole job ads, not just their significant attributes.
 
     Nothing is worked out until it is asked for, since it is no part of the negotiator's cycle. The startds' answers
-    are then predicted, unless `claim_from` has had real ones. Only `with_leftovers` does a schedd ask for more.
+    are then predicted, unless `claim_from` has had real ones.
     """
 
     def __init__(
@@ -42,12 +41,11 @@ class PslotClaims:
         snapshot: Snapshot,
         order: JobOrder,
         environment: Environment,
-        *,
-        with_leftovers: bool,
+        make_evaluator: EvaluatorFactory,
     ) -> None:
         self._matches, self._snapshot, self._order, self._environment = matches, snapshot, order, environment
-        self._with_leftovers = with_leftovers
-        self._refused_jobs: dict[SubmitterQueue, list[int]] = defaultdict(list)  # their positions, in order
+        self._jobs = QueuedJobs(snapshot.jobs, order)
+        self._waiting = cache(lambda queue: WaitingJobs(queue, self._jobs, environment, make_evaluator))
         self._refusals: list[RefusedMatch] = []
         self._leftovers: list[Match] = []
         self._has_claimed = False
@@ -59,12 +57,14 @@ class PslotClaims:
 
     def leftovers(self) -> list[Match]:
         """Return the jobs that start on the leftovers. Shares, quotas and ceilings do not apply to them."""
-        if self._with_leftovers and any(map(self._may_have_leftovers, self._matches)):
+        if any(map(self._may_have_leftovers, self._matches)):
             self._predict()
         return self._leftovers
 
     def _may_have_leftovers(self, matched: PslotMatch) -> bool:
         """Return False where it is plain, without carving the slot, that no further job starts on it."""
+        if not matched.queue.schedd.policy.claims_leftovers:
+            return False
         cpus = own_amount(self._snapshot.slots.row(matched.slot_row), "Cpus", self._environment)
         return cpus != 1 or bool(matched.match.dslots)
 
@@ -88,81 +88,39 @@ class PslotClaims:
         for match in matches:
             if (matched := may_be_refused.get(match)) is None:
                 startds.claim(match, None)
-            elif refusal := startds.claim(match, self._job(matched.position)):
-                self._put_back(matched.queue, matched.position)
+            elif refusal := startds.claim(match, self._jobs[matched.position]):
+                self._waiting(matched.queue).put_back(matched.position)
                 self._refusals.append(RefusedMatch(match, refusal))
             elif request := self._ask_for_more(startds, matched, None):
                 requests.append(request)
         last_match = {matched.slot_row: matched for matched in self._matches}
         while requests:
-            matched, position, spans = requests.popleft()
+            matched, position, prospects = requests.popleft()
             match = _as_leftover(matched.match, self._order.job_at(position))
-            if matched is not last_match[matched.slot_row] or startds.claim(match, self._job(position)):
-                self._put_back(matched.queue, position)
+            if matched is not last_match[matched.slot_row] or startds.claim(match, self._jobs[position]):
+                self._waiting(matched.queue).put_back(position)
                 continue
             self._leftovers.append(match)
-            if request := self._ask_for_more(startds, matched, spans):
+            if request := self._ask_for_more(startds, matched, prospects):
                 requests.append(request)
 
     def _ask_for_more(
-        self, startds: Startds, matched: PslotMatch, spans: deque[JobSpan] | None
+        self, startds: Startds, matched: PslotMatch, prospects: Prospects | None
     ) -> _LeftoverRequest | None:
-        """Return the schedd's next request to a slot that has granted one, if it has a job that suits the rest."""
-        if not (self._with_leftovers and matched.is_partitionable and matched.queue.schedd.room > 0):
+        """Return the schedd's next request to a slot that has granted one, if it has a job that suits the rest.
+
+        There are leftovers only if `CLAIM_PARTITIONABLE_LEFTOVERS` is on for both the schedd and the startd.
+        """
+        schedd = matched.queue.schedd
+        if not (schedd.policy.claims_leftovers and matched.is_partitionable and schedd.room > 0):
             return None
         pslot = startds.leftovers(matched.match)
         if pslot is None or own_amount(pslot, "Cpus", self._environment) <= 0:
             return None
-        spans = deque(matched.queue.spans) if spans is None else spans
-        position = self._take_job(pslot, matched.queue, spans)
-        return None if position is None else _LeftoverRequest(matched, position, spans)
-
-    def _take_job(self, pslot: Attributes, queue: SubmitterQueue, spans: deque[JobSpan]) -> int | None:
-        """Take the first job that suits what is left of a slot out of its queue, and return its position."""
-        span = self._first_that_fits(spans, pslot, queue)
-        for position in self._refused_jobs.get(queue, ()):
-            if span is not None and span.next < position:
-                break
-            if queue.schedd.claim_reuse.allows(pslot, self._job(position), claim_limits=""):
-                self._refused_jobs[queue].remove(position)
-                queue.schedd.room -= 1
-                return position
-        if span is None:
-            return None
-        span.next += 1
-        queue.schedd.room -= 1
-        return span.next - 1
-
-    def _put_back(self, queue: SubmitterQueue, position: int) -> None:
-        insort(self._refused_jobs[queue], position)
-        queue.schedd.room += 1
-
-    def _first_that_fits(
-        self, spans: deque[JobSpan], pslot: Attributes, queue: SubmitterQueue
-    ) -> JobSpan | None:
-        """Return the span of the first job that the slot suits. Those that it can never suit again are dropped."""
-        may_fit_later: list[JobSpan] = []
-        alike_until = 0  # the jobs before this position are like the one that was last refused
-        is_final = True
-        while spans:
-            span = spans[0]
-            if alike_until <= span.next < span.end:
-                job, slot = RecordingAd(self._job(span.next), set()), RecordingAd(pslot, set())
-                # Leftovers are charged to no concurrency limit, whatever the match was charged to.
-                if queue.schedd.claim_reuse.allows(slot, job, claim_limits=""):
-                    spans.extendleft(reversed(may_fit_later))
-                    return span
-                is_final = not changes_with_carving(pslot, slot.reads) or asks_for_more_than_is_left(
-                    job, pslot, self._environment
-                )
-                alike_until = self._order.next_different(span.next, job.reads)
-            spans.popleft()
-            if span.next < span.end and not is_final:
-                may_fit_later.append(span)
-        return None
-
-    def _job(self, position: int) -> Attributes:
-        return DecodedAd(self._snapshot.jobs.row(self._order.rows.item(position)))
+        waiting = self._waiting(matched.queue)
+        prospects = prospects or waiting.prospects()
+        position = waiting.take(pslot, prospects)
+        return None if position is None else _LeftoverRequest(matched, position, prospects)
 
 
 def _as_leftover(match: Match, job: str) -> Match:

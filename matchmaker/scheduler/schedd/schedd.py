@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
-
 from classad.columnar import Engine
-from matchmaker.config import ScheddPolicy
-from matchmaker.machine import ClaimReuse, slot_accepts
-from matchmaker.scheduler import thresholds
+from matchmaker.machine import slot_accepts
 from matchmaker.scheduler.model import (
     ACTIVE_STATUSES,
     PARALLEL,
@@ -20,12 +15,11 @@ from matchmaker.scheduler.model import (
     ReleaseClaim,
     Slot,
 )
-from matchmaker.scheduler.schedd.autoclusters import Autocluster
-from matchmaker.scheduler.schedd.claim_screen import ClaimScreen
 from matchmaker.scheduler.schedd.claims import ClaimTable
 from matchmaker.scheduler.schedd.dedicated import DedicatedScheduler
 from matchmaker.scheduler.schedd.job_table import JobTable
 from matchmaker.scheduler.schedd.members import MemberSchedds
+from matchmaker.scheduler.schedd.next_job import NextJobSearch
 
 
 class Schedd:
@@ -47,10 +41,8 @@ class Schedd:
         self._job_table = job_table
         self._claims = claims
         self._dedicated = dedicated
-        self._evaluator = evaluator
         self._environment = evaluator.environment
-        self._screen = ClaimScreen(job_table, evaluator.clock, engine)
-        self._reuse = [ClaimReuse(ScheddPolicy(each.config), each.ad, self._environment) for each in schedds]
+        self._search = NextJobSearch(schedds, job_table, evaluator, engine)
         self._has_new_work = False
 
     def has_idle_jobs(self) -> bool:
@@ -102,27 +94,7 @@ class Schedd:
             if job.is_runnable and slot_accepts(slot, job, self._environment):
                 return job
             self.list_job(job)
-        for autocluster in self._candidates(slot, claim):
-            if self._may_reuse(slot, claim, job := self._job_table.first_idle(autocluster)):
-                return job
-        return None
-
-    def _candidates(self, slot: Slot, claim: Claim) -> Iterator[Autocluster]:
-        """Yield in order the autoclusters to try on a claim. If the first few of many fail, the rest are screened."""
-        line = self._job_table.in_line(claim.submitter, claim.schedd)
-        if len(line) < thresholds.MIN_SCREENED_AUTOCLUSTERS:
-            yield from line
-            return
-        rest = iter(line)
-        yield from islice(rest, thresholds.CANDIDATES_BEFORE_SCREENING)
-        may_run = self._screen.may_run(slot, claim, self._reuse[claim.schedd], waiting=len(line))
-        yield from rest if may_run is None else (each for each in rest if may_run[each.row])
-
-    def _may_reuse(self, slot: Slot, claim: Claim, job: Job) -> bool:
-        if not self._reuse[claim.schedd].allows_but_for_rank(slot, job, claim.limits):
-            return False
-        rank = slot.rank_if_any(job, self._evaluator)
-        return rank is None or rank >= claim.first_rank
+        return self._search.find(slot, claim)
 
     def claim_refused(self, claim: Claim) -> None:
         """Forget a claim that the startd turned down at once."""

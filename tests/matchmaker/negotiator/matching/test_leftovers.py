@@ -2,12 +2,14 @@
 
 import copy
 import pickle
+from random import Random
 
 import pytest
 
 from classad.syntax import parse
 from matchmaker import negotiate
 from tests.support.small_pools import jobs, pool, slot
+from tests.support.thresholds import low_thresholds
 
 MACHINE = [slot("big", PartitionableSlot=True, Cpus=4, Memory=4096)]
 
@@ -83,3 +85,35 @@ def test_a_slot_with_one_core_has_no_remainder_unless_it_preempts_for_more():
 
 def test_a_static_slot_has_no_remainder():
     assert started_jobs(pool([slot("whole", Cpus=4)], jobs(1, "ann", 4))) == (["1.0"], [])
+
+
+def test_it_is_the_schedd_that_asks_for_leftovers_and_not_the_negotiator():
+    config = "SCHEDD.CLAIM_PARTITIONABLE_LEFTOVERS = False"
+    assert started_jobs(pool(MACHINE, jobs(1, "ann", 3), config)) == (["1.0"], [])
+    config = "NEGOTIATOR.CLAIM_PARTITIONABLE_LEFTOVERS = False"
+    assert started_jobs(pool(MACHINE, jobs(1, "ann", 3), config)) == (["1.0"], ["1.1", "1.2"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_screening_a_queue_of_unlike_jobs_changes_no_leftover(seed):
+    random = Random(seed)
+    machines = [
+        slot(f"big{n}", PartitionableSlot=True, Cpus=8, Memory=random.randrange(2000, 9000), Serial=n)
+        | {"Rank": parse("TARGET.Size"), "CurrentRank": float(n % 2)}
+        for n in range(4)
+    ]
+    queue = []
+    for cluster in range(1, 60):
+        wants = f"TARGET.Serial != {random.randrange(5)} && TARGET.Cpus != {random.randrange(9)}"
+        wants += " && TARGET.Memory >= RequestMemory"
+        own = {
+            "Requirements": parse(wants),
+            "RequestMemory": random.randrange(100, 6000),
+            "Size": cluster % 3,
+        }
+        queue += jobs(cluster, "ann", 2, **own, **({} if cluster % 7 else {"ConcurrencyLimits": "db"}))
+    snapshot = pool(machines, queue)
+    expected = negotiate(snapshot, engine="reference").leftover_matches
+    with low_thresholds() as crossed:
+        assert negotiate(snapshot, engine="compiled").leftover_matches == expected
+    assert len(expected) > 4 and "MAX_LEFTOVER_REFUSALS" in crossed

@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from matchmaker.scheduler import thresholds
-from matchmaker.scheduler.schedd import Schedd
+from matchmaker.scheduler.schedd.next_job import NextJobSearch
 from tests.support.pools import VirtualPool, new_scheduler
 from tests.support.thresholds import LOW
 
@@ -55,7 +55,9 @@ def lives_of_unlike_jobs(folder, config, seed, lines=JOB_LINES):
     random, events = Random(seed), []
     with (
         VirtualPool(folder, config) as pool,
-        mock.patch.object(Schedd, "_may_reuse", autospec=True, side_effect=Schedd._may_reuse) as tries,
+        mock.patch.object(
+            NextJobSearch, "_may_reuse", autospec=True, side_effect=NextJobSearch._may_reuse
+        ) as tries,
     ):
         pool.scheduler = new_scheduler(
             pool.config, pool.clock, pool.scheduler.store, pool.executor, "compiled"
