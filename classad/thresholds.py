@@ -99,6 +99,8 @@ MAX_INTERPRETATIONS_PER_FRAGMENT = 1024
 """The interpreter's results for one part of an expression are dropped once there are more."""
 MAX_STRINGS_CALLED_SINGLY = 16
 """A function goes to its string kernel, if it has one, on a vector with more values than this."""
+MAX_PREFETCHED_NAMES = 200
+"""If matching one job has read more of its attributes, most are absent, and the next job's are read on demand."""
 MAX_BEST_BY_INSERTION = 128
 """To pick more of the best rows than this, all of them are sorted."""
 

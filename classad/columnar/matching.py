@@ -8,6 +8,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
+from classad import thresholds
 from classad._support import gc_paused
 from classad.columnar.arguments import Ad
 from classad.columnar.engines import Engine
@@ -36,7 +37,7 @@ class _PrefetchingRows:
         self._present: list[tuple[str, Column]] = []
 
     def prefetch(self, names: Set[str]) -> None:
-        if not self._absent and not self._present:
+        if not self._absent and not self._present and len(names) <= thresholds.MAX_PREFETCHED_NAMES:
             self._absent = dict.fromkeys(name for name in names - {ALL_ATTRIBUTES} if name not in self._table)
             self._present = [(name, self._table.column(name)) for name in names if name in self._table]
 

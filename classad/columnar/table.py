@@ -34,7 +34,7 @@ class AdTable(ColumnTable):
         self._idle_evaluators: dict[EvaluatorFactory, list[TableEvaluator]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_idle_evaluators": {}}
+        return super().__getstate__() | {"_idle_evaluators": {}}
 
     @classmethod
     def read(cls, path: FilePath, *, progress: Progress | None = None) -> Self:

@@ -5,6 +5,7 @@ Two jobs that differ only in attributes that an expression did not read share th
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Set
 from operator import itemgetter
 from typing import Any, Final, Generic, TypeAlias, TypeVar, cast
@@ -37,10 +38,7 @@ class BoundAttributes(dict[Read, Key]):
 
     @property
     def names_read(self) -> Set[str]:
-        if not self._has_sets:
-            return cast(Set[str], self.keys())
-        sets = [read for read in self if not isinstance(read, str)]
-        return frozenset().union(*sets, [read for read in self if isinstance(read, str)])
+        return _flattened(frozenset(self)) if self._has_sets else cast("Set[str]", self.keys())
 
     def keys_among(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
         """Return the name and key of each of these attributes that the ad has."""
@@ -72,6 +70,11 @@ class BoundAttributes(dict[Read, Key]):
             key = key_of_tree(ad.get(name))
         self[name] = key
         return key
+
+
+@functools.lru_cache(maxsize=64)
+def _flattened(reads: frozenset[Read]) -> frozenset[str]:
+    return frozenset().union(*([read] if isinstance(read, str) else read for read in reads))
 
 
 def _no_key(_: BoundAttributes) -> None:

@@ -45,10 +45,11 @@ class ColumnTable:
         self._stored: dict[str, Column] = {}  # the store's columns, cut to these rows
         self._changed: dict[str, Column] = {}  # the columns that replace or add to those
         self._file, self._lines = file, lines
+        self._held: dict[frozenset[str], tuple[NDArray[np.object_], Indices]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what a copy or a pickle takes over."""
-        return self.__dict__.copy()
+        return self.__dict__ | {"_held": {}}
 
     def _copy(self) -> Self:
         table = object.__new__(type(self))
@@ -128,6 +129,17 @@ class ColumnTable:
         if name not in self._changed and name not in self._stored:
             return to_row_set(self.present(name))
         return all_rows(len(self)) ^ self.column(name).rows_holding((0,))
+
+    def _held_among(self, names: frozenset[str]) -> tuple[NDArray[np.object_], Indices]:
+        """Return which of many lower-case names each row has, one row after another, and where each row's start."""
+        if names not in self._held:
+            present = sorted(names & self._names.keys())
+            holders = [self.present(name).nonzero()[0] for name in present]
+            rows = np.concatenate([np.empty(0, np.intp), *holders])
+            order = rows.argsort(kind="stable")
+            held = np.array(present, object).repeat([len(each) for each in holders]).take(order)
+            self._held[names] = held, rows.take(order).searchsorted(np.arange(len(self) + 1))
+        return self._held[names]
 
     def names_with_expressions(self) -> set[str]:
         """Return the lower-case names of the columns that hold expressions.
@@ -243,10 +255,10 @@ class TableRow:
         column = self._table.column(name)
         return column.dictionary.key(column.codes.item(self._row))
 
-    def keys_among(self, names: Set[str]) -> tuple[tuple[str, Key], ...]:
+    def keys_among(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
         """Return the name and key of each of these attributes that the row has."""
-        pairs = ((name, self.key(name)) for name in self._table._names if name in names)
-        return tuple([pair for pair in pairs if pair[1] is not None])
+        held, starts = self._table._held_among(names)
+        return tuple([(name, self.key(name)) for name in held[starts[self._row] : starts[self._row + 1]]])
 
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
         """Return every attribute, with its name as this row spelled it."""

@@ -128,5 +128,10 @@ def test_two_calls_of_random_are_two_draws(policy):
 def test_jobs_are_told_apart_by_attributes_that_only_some_have():
     slots = slots_with().with_columns({"Requirements": [POLICY] * 20})
     wants = [[], [3], [3, 19], [], [0]]
-    jobs = [{"Requirements": True} | {f"Want{number}": True for number in each} for each in wants]
-    assert [row.nonzero()[0].tolist() for row in match(jobs, slots, engine="compiled")] == wants
+    jobs = AdTable({"Requirements": True} | {f"Want{number}": True for number in each} for each in wants)
+
+    def matched(jobs):
+        return [row.nonzero()[0].tolist() for row in match(jobs, slots, engine="compiled")]
+
+    assert matched(jobs) == wants
+    assert matched(jobs.drop([0]).with_changes({2: {"Want5": True}})) == [[3], [3, 19], [5], [0]]
