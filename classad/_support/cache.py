@@ -1,4 +1,4 @@
-"""The folder in which machine code and generated modules are kept between runs."""
+"""The folder in which machine code, generated modules and the parser's tables are kept between runs."""
 
 from __future__ import annotations
 

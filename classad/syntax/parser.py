@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from typing import TYPE_CHECKING, Any
 
-from classad._support import MAX_DEPTH, MAX_LENGTH
+from classad._support import MAX_DEPTH, MAX_LENGTH, cache_folder
 from classad.model import Expr
 from classad.syntax.diagnostics import (
     CLOSERS,
@@ -39,7 +40,11 @@ def _lark() -> Lark:
     from classad.syntax.builder import TreeBuilder
 
     grammar = files("classad.grammar").joinpath("classad.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", transformer=TreeBuilder(), maybe_placeholders=False)
+    # Lark builds the tables anew if the file is damaged, or is of another grammar or version.
+    tables = cache_folder() / f"grammar-{sys.implementation.cache_tag}.lark"
+    return Lark(
+        grammar, parser="lalr", transformer=TreeBuilder(), maybe_placeholders=False, cache=str(tables)
+    )
 
 
 def parse(text: str, *, old: bool = False) -> Expr:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable
+from collections import deque
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
-
-from cachetools import FIFOCache
 
 T = TypeVar("T")
 
@@ -17,19 +16,23 @@ class TextCache(Generic[T]):
     """A thread-safe cache, bounded by the total length of the texts that its entries were made from."""
 
     def __init__(self, max_characters: int) -> None:
-        self._entries: FIFOCache[Hashable, tuple[T, int]] = FIFOCache(max_characters, lambda entry: entry[1])
+        self._entries: dict[Hashable, T] = {}
+        self._oldest_first: deque[tuple[Hashable, int]] = deque()
+        self._room = max_characters
         self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> T | None:
-        try:  # reading a FIFO cache changes nothing, so it needs no lock
-            return self._entries[key][0]
-        except KeyError:
-            return None
+        # The dictionary's own method, since this is called for every line of a file.
+        self.get: Callable[[Hashable], T | None] = self._entries.get
 
     def put(self, key: Hashable, value: T, text: str | bytes) -> T:
         """Keep the value that was made from `text`, dropping the oldest entries if need be, and return it."""
         size = len(text) + _ENTRY_OVERHEAD
-        if size <= self._entries.maxsize:
-            with self._lock:
-                self._entries[key] = value, size
+        with self._lock:
+            if key not in self._entries:
+                self._entries[key] = value
+                self._oldest_first.append((key, size))
+                self._room -= size
+            while self._room < 0:
+                oldest, freed = self._oldest_first.popleft()
+                del self._entries[oldest]
+                self._room += freed
         return value

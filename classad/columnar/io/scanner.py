@@ -29,6 +29,7 @@ from classad.columnar.tags import Codes, Tags
 
 _CHUNKS_AHEAD: Final = 3
 _FOLLOWERS: Final = 1 << 13  # a power of two; names beyond it share their guesses
+_RECENT_NUMBERS: Final = 1 << 12  # a power of two
 _BYTES_PER_CELL: Final = 16  # less than real files have, so that the cells' array need not grow
 
 
@@ -76,6 +77,7 @@ class _Values:
         self._syntax, self._values = syntax, TextTable()
         self._cells: Codes = np.empty(expected_bytes // _BYTES_PER_CELL, np.int32)
         self._kinds: Tags = np.empty(0, np.uint8)
+        self._recent = np.zeros(_RECENT_NUMBERS, np.int32)
         self._parsed: dict[int, Key] = {}
         self._parsed_bytes = 0
         self.cell_count = 0
@@ -89,7 +91,9 @@ class _Values:
         self.kind_of_name = with_room(self.kind_of_name, named.known_names, count)
         table = self._values.arrays(count, chunk.size)
         outputs = self._kinds, self.kind_of_name, self._cells[self.cell_count :]
-        intern_values(chunk.text, chunk.spans, named.names, self._syntax.number, table, *outputs)
+        intern_values(
+            chunk.text, chunk.spans, named.names, self._syntax.number, table, self._recent, *outputs
+        )
         self.cell_count += count
         for place in (self._kinds[known : len(self._values)] == NEEDS_PARSER).nonzero()[0].tolist():
             self._parse(known + place)

@@ -27,10 +27,10 @@ class TextTable:
         self.arena: Bytes = np.empty(0, np.uint8)
         self.offsets: Bits = np.zeros(1, np.int64)
         self._slots: Bits = np.zeros(1, np.int64)
-        self._count = np.zeros(1, np.int64)
+        self._counts = np.zeros(2, np.int64)
 
     def __len__(self) -> int:
-        return int(self._count.item())
+        return int(self._counts.item(0))
 
     def __getitem__(self, number: int) -> bytes:
         return self.arena[self.offsets.item(number) : self.offsets.item(number + 1) - 1].tobytes()
@@ -42,10 +42,10 @@ class TextTable:
 
     def arrays(self, more_texts: int, more_bytes: int) -> TextArrays:
         """Return the table as a kernel takes it, with room for so much more."""
-        count = len(self)
+        count, slots = len(self), self._counts.item(1) + more_texts
         self.arena = with_room(self.arena, self.size, more_bytes + more_texts + PADDING)
         self.offsets = with_room(self.offsets, count + 1, more_texts)
-        if 3 * (count + more_texts) >= 2 * len(self._slots):
-            self._slots, old = np.zeros(2 << (count + more_texts).bit_length(), np.int64), self._slots
+        if 3 * slots >= 2 * len(self._slots):
+            self._slots, old = np.zeros(2 << slots.bit_length(), np.int64), self._slots
             rehash(old, self._slots)
-        return self.arena, self.offsets, self._slots, self._count
+        return self.arena, self.offsets, self._slots, self._counts

@@ -18,17 +18,19 @@ from classad.columnar.kernels.text import (
     copy_text,
     hash_of_integer,
     hash_of_text,
+    is_digit,
     same_text,
 )
 from classad.columnar.tags import INTEGER, REAL, STRING, Bits, Codes, Tags
 
 TextArrays: TypeAlias = tuple[Bytes, Bits, Bits, Bits]
-"""A table of distinct texts: `arena`, `offsets`, `slots`, and an array that holds their count.
+"""A table of distinct texts: `arena`, `offsets`, `slots`, and the counts of texts and of slots in use.
 
 Text n starts at `arena[offsets[n]]`, and has a NUL after it. `slots` is an open hash table of hash << 32 | n + 1.
 """
 _TEXTS: Final = "Tuple((u1[::1], i8[::1], i8[::1], i8[::1]))"
 _LOW_HALF: Final = 0xFFFFFFFF
+_MIN_LONG_NUMBER, _MAX_LONG_NUMBER = 14, 24  # in bytes
 
 
 @inline
@@ -41,21 +43,28 @@ def _is_text(texts: TextArrays, number: int, text: Bytes, start: int, end: int) 
 
 
 @inline
-def _intern(texts: TextArrays, text: Bytes, start: int, end: int) -> tuple[int, bool]:
-    """Return the number of `text[start:end]` in a table that has room for it, and whether it is new."""
-    arena, offsets, slots, count = texts
-    hashed, mask = hash_of_text(text, start, end), len(slots) - 1
+def _append(texts: TextArrays, text: Bytes, start: int, end: int) -> int:
+    arena, offsets, _, counts = texts
+    number = int(counts[0])
+    stop = copy_text(text, start, end, arena, offsets[number])
+    arena[stop], offsets[number + 1], counts[0] = 0, stop + 1, number + 1
+    return number
+
+
+@inline
+def _intern(texts: TextArrays, text: Bytes, start: int, end: int, hashed: int) -> int:
+    """Return the number of `text[start:end]`, which has this hash, in a table that has room for it."""
+    _, _, slots, counts = texts
+    mask = len(slots) - 1
     place = hashed & mask
     while slots[place]:
-        number = (slots[place] & _LOW_HALF) - 1
+        number = int(slots[place] & _LOW_HALF) - 1
         if slots[place] >> 32 == hashed and _is_text(texts, number, text, start, end):
-            return number, False
+            return number
         place = (place + 1) & mask
-    number = count[0]
-    stop = copy_text(text, start, end, arena, offsets[number])
-    arena[stop], offsets[number + 1] = 0, stop + 1
-    slots[place], count[0] = hashed << 32 | number + 1, number + 1
-    return number, True
+    number = _append(texts, text, start, end)
+    slots[place], counts[1] = hashed << 32 | number + 1, counts[1] + 1
+    return number
 
 
 @kernel(f"void(u1[::1], i4[:, ::1], i4[:, ::1], {_TEXTS}, {_TEXTS}, i4[::1], i4[::1], u1[::1], i4[::1])")
@@ -77,34 +86,48 @@ def intern_names(
     name, mask = 0, len(followers) - 1
     for row in range(len(spans)):
         previous, name = name & mask, int(followers[name & mask])
-        if not _is_text(names, name, text, spans[row, 0], spans[row, 1]):
-            name = followers[previous] = _intern(names, text, spans[row, 0], spans[row, 1])[0]
+        start, end = spans[row, 0], spans[row, 1]
+        if not _is_text(names, name, text, start, end):
+            name = followers[previous] = _intern(names, text, start, end, hash_of_text(text, start, end))
         numbers[row] = name
-    first = 0
+    end = 0
     for ad in range(len(ads)):
-        layout_numbers[ad] = _intern(layouts, bytes_of_numbers, 4 * first, 4 * ads[ad, 0])[0]
-        first = ads[ad, 0]
+        start, end = end, numbers.itemsize * ads[ad, 0]
+        hashed = hash_of_text(bytes_of_numbers, start, end)
+        layout_numbers[ad] = _intern(layouts, bytes_of_numbers, start, end, hashed)
 
 
-@kernel(f"void(u1[::1], i4[:, ::1], i4[::1], i8, {_TEXTS}, u1[::1], u1[::1], i4[::1])")
+@kernel(f"void(u1[::1], i4[:, ::1], i4[::1], i8, {_TEXTS}, i4[::1], u1[::1], u1[::1], i4[::1])")
 def intern_values(
     text: Bytes,
     spans: Spans,
     names: Codes,
     syntax: int,
     values: TextArrays,
+    recent: Codes,
     kinds: Tags,
     kind_of_name: Tags,
     cells: Codes,
 ) -> None:
-    """Write the cell of each span, the kind of each new value, and the highest kind that each name has had."""
-    arena, offsets, _, _ = values
+    """Write the cell of each span, the kind of each new value, and the highest kind that each name has had.
+
+    Most distinct values are measurements, with many digits, that never come again. They would swell the hash
+    table beyond the processor's cache. So long numbers are looked up only in `recent`, which forgets.
+    """
+    arena, offsets, _, counts = values
     for row in range(len(spans)):
         start, end = spans[row, 2], spans[row, 3]
         cell = small_integer(text, start, end)
         if cell < 0:
-            number, is_new = _intern(values, text, start, end)
-            if is_new:
+            hashed, known = hash_of_text(text, start, end), counts[0]
+            if is_digit(text[start]) and _MIN_LONG_NUMBER <= end - start <= _MAX_LONG_NUMBER:
+                place = hashed & (len(recent) - 1)
+                if not _is_text(values, recent[place], text, start, end):
+                    recent[place] = _append(values, text, start, end)
+                number = int(recent[place])
+            else:
+                number = _intern(values, text, start, end, hashed)
+            if number == known:
                 kinds[number] = kind_of_value(arena, offsets[number], offsets[number + 1] - 1, syntax)
             kind_of_name[names[row]] = max(kind_of_name[names[row]], kinds[number])
             cell = ~number

@@ -27,6 +27,7 @@ from classad.columnar.kernels.text import (
     SPACE,
     TAB,
     Bytes,
+    is_digit,
     is_letter,
     low_bytes,
     word_at,
@@ -41,7 +42,7 @@ def _word_of(text: str) -> int:
     return int.from_bytes(text[:8].encode(), "little")
 
 
-_PLUS, _MINUS, _DOT, _ZERO, _NINE, _D, _E, _T = b"+-.09det"
+_PLUS, _MINUS, _DOT, _ZERO, _D, _E, _T = b"+-.0det"
 _TRUE, _FALSE, _NULL, _UNDEFINE, _JSON_MARK = map(
     _word_of, ("true", "false", "null", "undefined", r'"\/Expr(')
 )
@@ -80,7 +81,7 @@ def small_integer(text: Bytes, start: int, end: int) -> int:
     fours = shift_in_zeros(multiply(pairs, 100 << 16 | 1), 16) & 0x0000FFFF0000FFFF
     value = shift_in_zeros(multiply(fours, 10_000 << 32 | 1), 32)
     for at in range(start + 8, end):
-        if not _ZERO <= text[at] <= _NINE:
+        if not is_digit(text[at]):
             return -1
         value = value * 10 + (text[at] - _ZERO)
     return value if value <= _MAX_SMALL_INTEGER else -1
@@ -106,7 +107,7 @@ def _skip_spaces(text: Bytes, at: int) -> int:
 
 @inline
 def _skip_digits(text: Bytes, at: int) -> int:
-    while _ZERO <= text[at] <= _NINE:
+    while is_digit(text[at]):
         at += 1
     return at
 
@@ -168,7 +169,7 @@ def _skip_name(text: Bytes, start: int, syntax: int) -> int:
     """Skip the name of a nested ad's attribute, if it is a plain one, and the sign after it. Or else return 0."""
     is_quoted = syntax == JSON_SYNTAX
     at = first = start + is_quoted
-    while is_letter(text[at]) or (at > first and _ZERO <= text[at] <= _NINE):
+    while is_letter(text[at]) or (at > first and is_digit(text[at])):
         at += 1
     if at == first or (is_quoted and not text[start] == text[at] == QUOTE):
         return 0

@@ -34,7 +34,7 @@ TAB, NEWLINE, RETURN, SPACE, QUOTE, APOSTROPHE, BACKSLASH = b"\t\n\r \"'\\"
 COMMA, SEMICOLON, COLON, EQUALS, SLASH, STAR = b",;:=/*"
 OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET = b"{}[]"
 
-_HASH, _MINUS, _A, _Z, _UNDERSCORE = b"#-az_"
+_HASH, _MINUS, _ZERO, _NINE, _A, _Z, _UNDERSCORE = b"#-09az_"
 _BYTE_ORDER_MARK = int.from_bytes("\ufeff".encode(), "little")
 _MIXER, _OTHER_MIXER = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15
 
@@ -106,6 +106,11 @@ def copy_text(source: Bytes, start: int, end: int, target: Bytes, at: int) -> in
 @inline
 def is_space(byte: int) -> bool:
     return byte == SPACE or TAB <= byte <= RETURN
+
+
+@inline
+def is_digit(byte: int) -> bool:
+    return _ZERO <= byte <= _NINE
 
 
 @inline

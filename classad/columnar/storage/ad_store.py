@@ -34,7 +34,7 @@ class Cells(Protocol):
     def column(self, places: Offsets) -> Column:
         """Return the cells at these places as a column. A negative place is an absent attribute.
 
-        Its values are numbered in the order of their first rows, so equal columns are encoded alike.
+        Its values are numbered in the order of their first rows, so that equal columns are as a rule encoded alike.
         """
 
     def trees(self, start: int, end: int) -> Iterable[Expr]: ...
