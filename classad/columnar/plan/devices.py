@@ -36,6 +36,7 @@ class DeviceLists(NamedTuple):
     owners: Indices
     items: Indices
     columns: frozenset[str]  # the column of lists, and those that the lists refer to
+    numbers: dict[Record, int]  # each device's row
 
     def all_have(self, names: Set[str]) -> bool:
         return all(self.devices.present(name).all() for name in names)
@@ -84,15 +85,18 @@ class DeviceCatalog:
                 continue
             del self._lists[name]
             if assumed := self._assumed.get(name):
-                new = self.lists(name)
+                new = self._lists[name] = _find_devices(table, name, old)
                 if not (new and new.columns <= assumed.columns and new.all_have(assumed.device_attributes)):
                     return False
         return True
 
 
-def _find_devices(table: ColumnTable, name: str) -> DeviceLists | None:
-    numbers: dict[Record, int] = {}
-    columns, owners, items = {name}, [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+def _find_devices(table: ColumnTable, name: str, earlier: DeviceLists | None = None) -> DeviceLists | None:
+    """Devices leave the lists and come back as jobs use them. So those found `earlier` are kept, if they are few."""
+    if earlier and len(earlier.numbers) > len(table):
+        earlier = None
+    numbers = dict(earlier.numbers) if earlier else {}
+    columns, owners, items = {name}, list[Indices](), list[int]()
 
     def listed_in(row: int) -> tuple[list[Record] | None, Set[str]]:
         ad = RecordingAd(table.row(row), set())
@@ -105,9 +109,15 @@ def _find_devices(table: ColumnTable, name: str) -> DeviceLists | None:
             return None
         for record in records:
             owners.append(rows)
-            items.append(np.full(len(rows), numbers.setdefault(record, len(numbers))))
-    devices = ColumnTable(dict(zip(record.names, record.values, strict=True)) for record in numbers)
-    return DeviceLists(devices, np.concatenate(owners), np.concatenate(items), frozenset(columns))
+            items.append(numbers.setdefault(record, len(numbers)))
+    if earlier and len(numbers) == len(earlier.numbers):
+        devices = earlier.devices
+    else:
+        devices = ColumnTable(dict(zip(record.names, record.values, strict=True)) for record in numbers)
+    each_item = np.array(items, np.intp).repeat([len(rows) for rows in owners])
+    return DeviceLists(
+        devices, np.concatenate([np.empty(0, np.intp), *owners]), each_item, frozenset(columns), numbers
+    )
 
 
 def _listed_records(ad: Attributes, name: str) -> list[Record] | None:

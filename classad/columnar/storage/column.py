@@ -169,8 +169,21 @@ class Column:
     def strings(self) -> list[str | None]:
         """Return each row's string, or None if it holds anything else."""
         dictionary = self.dictionary
-        places = np.where(dictionary.tags[self.codes] == tags.STRING, dictionary.bits[self.codes], -1)
-        return list(map([*dictionary.objects, None].__getitem__, places.tolist()))
+        places = np.where(
+            dictionary.tags.take(self.codes) == tags.STRING, dictionary.bits.take(self.codes), -1
+        )
+        objects = dictionary.objects if places.min(initial=0) >= 0 else [*dictionary.objects, None]
+        return list(map(objects.__getitem__, places.tolist()))
+
+    def rows_by_string(self) -> NDArray[np.intp] | None:
+        """Return the rows in the order of their strings, or None unless each holds a string of its own."""
+        ids = self.value_ids()
+        order = self.dictionary.sorted_strings()
+        row_of = np.full(len(self.dictionary), -1)
+        row_of[ids] = np.arange(len(self))
+        rows = row_of.take(order)
+        rows = rows[rows >= 0]
+        return rows if len(rows) == len(self) else None
 
     def same_as(self, other: Column) -> bool:
         """Return whether the two are encoded alike. False may only mean that they number their values differently."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -31,6 +32,7 @@ class Dictionary:
         self.has_trees = bool(objects) and tags.TREE in kinds.tobytes()
         self._index: dict[Key, int] | None = None
         self._has_duplicates: bool | None = None
+        self._sorted_strings: Codes = np.empty(0, np.int32)
         self._trees: dict[int, Expr | None] = {0: None}
         self._lock = threading.Lock()
 
@@ -104,6 +106,21 @@ class Dictionary:
                 distinct = 1 + len(set(self.objects)) + len(set(plain)) == len(self)
                 self._has_duplicates = not distinct and len(self._codes_by_key()) < len(self)
         return self._has_duplicates
+
+    def sorted_strings(self) -> Codes:
+        """Return the codes of the strings, in the strings' order. Those added since the last call are merged in."""
+        with self._lock:
+            known, objects, bits = self._sorted_strings, self.objects, self.bits
+            new = (self.tags == tags.STRING).nonzero()[0][len(known) :]
+            if len(new):
+                texts = list(map(objects.__getitem__, bits.take(new).tolist()))
+                order = sorted(range(len(new)), key=texts.__getitem__)
+                places: Any = 0
+                if len(known):
+                    indices = bits.take(known).data
+                    places = [bisect.bisect(indices, texts[each], key=objects.__getitem__) for each in order]
+                self._sorted_strings = np.insert(known, places, new.take(order))
+            return self._sorted_strings
 
     def same_as(self, other: Dictionary) -> bool:
         return self is other or (

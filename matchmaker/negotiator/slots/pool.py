@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Final, NamedTuple
@@ -191,12 +191,14 @@ class SlotPool:
         if cached and cached.column.same_as(column) and "name" not in self.ads.names_with_expressions():
             return cached
         names: list[Any] = column.strings()
-        rows: Collection[int] = range(self.count)
-        if len({None, *names}) <= self.count:  # some name is missing, is an expression, or is repeated
+        if (
+            rows := column.rows_by_string()
+        ) is None:  # some name is missing, is an expression, or is repeated
             names = self.without_job.values(parse_shared("Name")).datums
-            rows = {name: row for row, name in enumerate(names) if type(name) is str}.values()
+            last_row = {name: row for row, name in enumerate(names) if type(name) is str}
+            rows = np.array([last_row[name] for name in sorted(last_row)], np.intp)
         order = np.full(self.count, -np.inf)
-        order[np.fromiter(sorted(rows, key=names.__getitem__), np.intp, len(rows))] = -np.arange(len(rows))
+        order[rows] = -np.arange(len(rows))
         return _SlotNames(column, names, order)
 
     def _skip_warning(self, row: int) -> str:

@@ -45,3 +45,13 @@ def test_row_keys_agree_with_the_columns_whether_values_are_few_or_many():
     keys = RowKeys({name: Column.of(column) for name, column in values.items()}, rows)
     for index, row in enumerate(rows):
         assert keys[index] == tuple(key_of(values[name][row]) for name in keys.names)
+
+
+def test_rows_in_the_order_of_their_strings_as_the_column_grows():
+    column = Column.of(["m", "b", "x"])
+    for more in ([], ["c"], ["z", "a", "n", "d"], ["B"]):
+        column = column.joined(Column.of(more))
+        assert column.take(column.rows_by_string()).strings() == sorted(column.strings())
+    assert column.take(np.array([2, 1])).rows_by_string().tolist() == [1, 0]
+    for other in ("m", 7, MISSING):
+        assert column.joined(Column.of([other])).rows_by_string() is None
