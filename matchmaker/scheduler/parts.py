@@ -19,7 +19,13 @@ from matchmaker.scheduler.model import (
     Timers,
     dedicated_scheduler_name,
 )
-from matchmaker.scheduler.negotiation import CycleTimer, LiveAccountant, Matchmaking, SlotTable
+from matchmaker.scheduler.negotiation import (
+    CycleTimer,
+    LiveAccountant,
+    Matchmaking,
+    SlotTable,
+    inline_devices,
+)
 from matchmaker.scheduler.schedd import (
     ClaimTable,
     DedicatedScheduler,
@@ -60,8 +66,9 @@ class Parts:
         self.timers = timers = Timers[DaemonEvent]()
         self.evaluator, clock = evaluator, evaluator.clock
         slot_ads = _with_slot_weight(slot_ads, policy)
+        inlined = inline_devices(slot_ads)
         self.autoclusterer = autoclusterer = Autoclusterer(
-            slot_ads, config, startds, [(each.config, each.ad) for each in members]
+            inlined.ads, config, startds, [(each.config, each.ad) for each in members]
         )
 
         self.startd = Startd(slot_ads, policy, startds, evaluator)
@@ -86,7 +93,7 @@ class Parts:
         self.shadows = Shadows(queue, executor, evaluator, timers)
 
         self.slot_table = SlotTable(
-            self.slots, slot_ads, autoclusterer, with_child_lists=policy.pslot_preemption
+            self.slots, inlined, autoclusterer, with_child_lists=policy.pslot_preemption
         )
         self.accountant = LiveAccountant(policy, clock, store)
         self.matchmaking = Matchmaking(policy, members, startds, self.accountant, evaluator, engine)

@@ -12,7 +12,8 @@ from typing import Final
 import numpy as np
 
 from classad import InputError
-from classad._support import gc_infrequent
+from classad._support import gc_infrequent, gc_paused
+from classad.ads import ClassAd
 from matchmaker.config import ROOT_GROUP, Policy
 from matchmaker.negotiator import CycleAccountant, initial_priority_factor
 from matchmaker.scheduler import (
@@ -39,6 +40,7 @@ from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpo
 from matchmaker.snapshot import Snapshot, Variant, omissions
 
 MAX_LIVE_JOBS: Final = 2_000_000
+_MAX_SHARED_ADS: Final = 4096  # more than a workload has streams; in a trace each job may have its own
 _PROGRESS_REPORTS: Final = 500
 # No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
 _ON_REQUEST_INTERVAL: Final = 86_400
@@ -69,8 +71,9 @@ def simulate(
     own_config = snapshot.config
     snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
     with gc_infrequent():
-        simulation = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed)
-        outcome = simulation.run(progress)
+        outcome = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed).run(
+            progress
+        )
     omitted = omissions(snapshot, "simulator", own_config)
     assumptions = list(dict.fromkeys([*outcome.assumptions, *notes, *omitted.notes]))
     return replace(
@@ -81,6 +84,7 @@ def simulate(
 class Simulation:
     """One run of a pool. To see each job's events, add to `scheduler.listeners` before calling `run`."""
 
+    @gc_paused()
     def __init__(self, snapshot: Snapshot, workload: Workload, hours: float, seed: int) -> None:
         if not 1 / 3600 <= hours <= MAX_HOURS:
             raise InputError(f"a simulation lasts from a second to {MAX_HOURS:,} hours, not {hours:g} hours")
@@ -121,6 +125,8 @@ class Simulation:
         self._arrivals = workload.arrivals(seed)
         self._next_arrival = next(self._arrivals, None)
         self._arrival_count = 0
+        # Keyed by an arrival's ad's id. Each value holds that ad too, so that its id is not reused.
+        self._shared_ads: dict[int, tuple[Ad, str | None, ClassAd]] = {}
         slots = self.scheduler.slots.values() if self._next_arrival else ()
         self._screen = JobScreen(slots, snapshot, self._policy, schedds[0], self._initial.domain)
         self._set_aside = Counter[str]()
@@ -130,7 +136,7 @@ class Simulation:
         """Jump to each arrival, job end and scheduler timer in turn, until the time is up."""
         scheduler, metrics, start = self.scheduler, self._metrics, self._snapshot.now
         next_report = 0.0
-        with scheduler.transaction() as queue:
+        with gc_paused(), scheduler.transaction() as queue:
             self._submit_initial_jobs(queue)
             for machine, request in self._initial.drains.items():
                 scheduler.adopt_drain(machine, request)
@@ -171,14 +177,26 @@ class Simulation:
         A schedd offers only a few of a submitter's jobs in a turn, so such jobs would hide all that came after them.
         """
         while (arrival := self._next_arrival) and self._snapshot.now + arrival.time <= self._clock.now:
-            ad = Ad.from_trees(arrival.ad.spelled_trees())
-            if obstacle := self._screen.obstacle(ad):
+            ad, obstacle = self._shared_ad(arrival.ad, queue)
+            if obstacle:
                 self._set_aside[obstacle] += 1
             else:
-                (job,) = queue.submit(queue.new_cluster_id(), ad, [Ad()])
+                (job,) = queue.submit(queue.new_cluster_id(), Ad(None, ad), [Ad()])
                 self._track(job, arrival.run_time, arrival.checkpoint)
             self._next_arrival = next(self._arrivals, None)
             self._arrival_count += 1
+
+    def _shared_ad(self, given: ClassAd, queue: JobQueue) -> tuple[Ad, str | None]:
+        """Return the ad that lies under all the arrivals with this one, and why no machine could run them, if so."""
+        if id(given) not in self._shared_ads:
+            if len(self._shared_ads) >= _MAX_SHARED_ADS:
+                self._shared_ads.clear()
+            ad = Ad.from_trees(given.spelled_trees())
+            obstacle = self._screen.obstacle(ad)
+            if "User" not in ad:
+                ad.set(User=queue.user_of(ad))
+            self._shared_ads[id(given)] = ad, obstacle, given
+        return self._shared_ads[id(given)][:2]
 
     def _track(self, job: Job, run_time: int, checkpoint_interval: int) -> None:
         """Begin to record a job that was just submitted."""

@@ -12,7 +12,7 @@ from classad.ads import ClassAd
 from classad.columnar import AdTable, compile
 from matchmaker.config import startd_job_attrs
 from matchmaker.machine import DrainRequest
-from matchmaker.scheduler import HOME_SCHEDD, Ad, Placement, as_entry
+from matchmaker.scheduler import HOME_SCHEDD, Ad, DecodedRows, Placement, as_entry
 from matchmaker.simulator.initial_drains import InitialDrains
 from matchmaker.simulator.workloads import TAKES_NO_SLOT, with_job_defaults
 from matchmaker.snapshot import Snapshot, clock_error, running_job_rows
@@ -95,12 +95,16 @@ def _running_jobs(snapshot: Snapshot) -> tuple[dict[int, Placement], list[Initia
     copied_attrs = startd_job_attrs(snapshot.config)
     placements: dict[int, Placement] = {}
     made_up = []
+    shared_ads: dict[object, Ad] = {}
+    slots = DecodedRows(snapshot.slots)
     for row in _rows_where(snapshot.slots, f'{_IS_CLAIMED} && Activity =!= "Idle"'):
-        slot = Ad(None, snapshot.slots.row(row))
+        slot = Ad(None, slots.row(row))
         job_row = job_rows.get(row)
         if job_row is None or job_row in placements:
             job = InitialJob(slot.text("Name"), Ad(), _placement(slot, Ad(), snapshot.now))
-            made_up.append(InitialCluster(_job_ad_from_slot(slot, copied_attrs), [job]))
+            ad = _job_ad_from_slot(slot, copied_attrs)
+            key = tuple((name, type(entry), entry) for name, entry in ad.own.values())
+            made_up.append(InitialCluster(Ad(None, shared_ads.setdefault(key, ad)), [job]))
         else:
             placements[job_row] = _placement(slot, Ad(None, snapshot.jobs.row(job_row)), snapshot.now)
     return placements, made_up

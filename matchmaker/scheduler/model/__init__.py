@@ -4,8 +4,9 @@ Nothing here decides or stores anything. Start with `job.py` and `slot.py`, whic
 """
 
 from matchmaker.machine import as_tree
-from matchmaker.scheduler.model.ad import Ad, CachedLayer, Entry, as_entry, same_entry
+from matchmaker.scheduler.model.ad import Ad, Entry, Layer, as_entry, same_entry
 from matchmaker.scheduler.model.clock import Clock, VirtualClock, WallClock
+from matchmaker.scheduler.model.decoded_rows import DecodedRows
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
 from matchmaker.scheduler.model.errors import NoSuchJob, QueueLocked, Refused, StorageError
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
@@ -103,7 +104,6 @@ __all__ = [
     "WORKING_STATES",
     "ActivateClaims",
     "Ad",
-    "CachedLayer",
     "CancelDrain",
     "Claim",
     "ClaimDropped",
@@ -114,6 +114,7 @@ __all__ = [
     "Clock",
     "CycleDue",
     "DaemonEvent",
+    "DecodedRows",
     "DefragDue",
     "Derived",
     "Drain",
@@ -128,6 +129,7 @@ __all__ = [
     "JobAction",
     "JobId",
     "JobPolicyDue",
+    "Layer",
     "Machine",
     "NoSuchJob",
     "ParallelJobsDue",

@@ -57,24 +57,6 @@ def same_entry(one: tuple[str, Entry | None], other: tuple[str, Entry | None] | 
     return one is other or (other is not None and type(one[1]) is type(other[1]) and one[1] == other[1])
 
 
-class CachedLayer(dict[str, Expr | None]):
-    """Wraps a layer that is slow to read, such as a table's row, and keeps each answer."""
-
-    __slots__ = ("_layer",)
-
-    def __init__(self, layer: Layer) -> None:
-        self._layer = layer
-
-    def __missing__(self, key: str) -> Expr | None:
-        tree = self[key] = self._layer.get(key)
-        return tree
-
-    get = dict.__getitem__  # type: ignore[assignment]
-
-    def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
-        return self._layer.spelled_trees()
-
-
 class Ad:
     """A changeable ad, whose attributes are found by name in any letter case. `ad["Owner"]` is the evaluated value.
 

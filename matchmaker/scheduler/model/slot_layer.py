@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from classad.model import Expr
+from classad.model import Expr, Literal
 from matchmaker.machine import as_tree, is_child_list
-from matchmaker.scheduler.model.ad import CachedLayer, Entry, Layer
+from matchmaker.scheduler.model.ad import Entry, Layer
 
 Source = TypeVar("Source")
 
@@ -24,14 +24,14 @@ class Derived(NamedTuple, Generic[Source]):
     ages: Callable[[Source], bool]
 
 
-class SlotLayer(CachedLayer, Generic[Source]):
+class SlotLayer(dict[str, Expr | None], Generic[Source]):
     """A slot's `fixed` attributes, with the `derived` ones in their place. Those are handed `source`.
 
     `unadvertised` is the policy, such as `PREEMPT`, that a startd keeps in its own copy of the ad. Expressions can
-    refer to it there. Both mappings are by lower-case name.
+    refer to it there. Both mappings are by lower-case name. What is not derived is kept once it has been read.
     """
 
-    __slots__ = ("_source", "_unadvertised", "derived")
+    __slots__ = ("_layer", "_source", "_unadvertised", "derived")
 
     def __init__(
         self,
@@ -40,16 +40,21 @@ class SlotLayer(CachedLayer, Generic[Source]):
         derived: Mapping[str, Derived[Source]],
         source: Source,
     ) -> None:
-        super().__init__(fixed)
+        self._layer = fixed
         self._unadvertised, self.derived, self._source = unadvertised, derived, source
 
     def __missing__(self, key: str) -> Expr | None:
         if (derived := self.derived.get(key)) is not None:
             entry = derived.derive(self._source)
             return None if entry is None else as_tree(entry)
-        tree = self._layer.get(key)
-        tree = self[key] = None if is_child_list(key, tree) else tree or self._unadvertised.get(key)
+        if (tree := self._layer.get(key)) is None:
+            tree = self._unadvertised.get(key)
+        elif type(tree) is not Literal and is_child_list(key, tree):
+            tree = None
+        self[key] = tree
         return tree
+
+    get = dict.__getitem__  # type: ignore[assignment]
 
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
         for name, tree in self._layer.spelled_trees():

@@ -11,8 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from classad.columnar import MISSING, AdTable
+from classad.model import ListExpr
 from matchmaker.negotiator import Autoclusterer
 from matchmaker.scheduler.model import Derived, Entry, Slot, SlotLayer
+from matchmaker.scheduler.negotiation.device_lists import DEVICE_LIST_PREFIX, InlinedDevices, inlined_list
 
 # These change with every job, and the negotiator does not look at them unless an expression does.
 _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate enteredcurrentactivity remoteowner
@@ -38,29 +40,34 @@ class _Row:
 class SlotTable:
     """A row for each slot, kept up to date at the cost of what has changed.
 
-    `slots` is the startd's own mapping. When the table is made, they must be the rows of `ads`, in order.
-    Attributes that slots derive from one another are written only if an expression reads them, and the `Child*`
-    lists also `with_child_lists`, from which the negotiator picks dynamic slots to preempt.
+    `slots` is the startd's own mapping. When the table is made, they must be the rows of the ads, in order.
+    The attributes of single devices, and those that slots derive from one another, are written only if an expression
+    reads them. The `Child*` lists, from which the negotiator picks dynamic slots to preempt, also `with_child_lists`.
     """
 
     def __init__(
-        self, slots: Mapping[str, Slot], ads: AdTable, autoclusterer: Autoclusterer, *, with_child_lists: bool
+        self,
+        slots: Mapping[str, Slot],
+        inlined: InlinedDevices,
+        autoclusterer: Autoclusterer,
+        *,
+        with_child_lists: bool,
     ) -> None:
         self._slots = slots
         self._autoclusterer = autoclusterer
         self._rows = {slot: _Row(serial, {}) for serial, slot in enumerate(slots.values())}
         self._serials = np.arange(len(slots))
         self._unused_serials = itertools.count(len(slots))
-        self._stale: dict[Slot, None] = {}
-        self._left_out = set(_RARELY_READ)
+        self._left_out = {*_RARELY_READ, *inlined.attributes}
 
         derived = set[str]().union(*{id(each): each for each in map(_derived_of, self._rows)}.values())
         lists = {key for key in derived if key.startswith("child")}
-        self._table = ads.select(name for name in ads.names if name.lower() not in lists)
+        dropped = lists | inlined.attributes
+        self._table = inlined.ads.select(name for name in inlined.ads.names if name.lower() not in dropped)
         self._derived = lists if with_child_lists else set()
         self._not_derived = derived - self._derived
         self._ageing: dict[Slot, set[str]] = {}  # the derived attributes that change with the clock
-        self.mark_stale(self._rows if self._derived else ())
+        self._stale = dict.fromkeys(self._rows if self._derived else ())
 
     def mark_stale(self, slots: Iterable[Slot]) -> None:
         """Take note of slots that were changed, made or deleted."""
@@ -72,7 +79,7 @@ class SlotTable:
 
     def table(self) -> AdTable:
         """Bring the stale rows up to date, and return the table."""
-        self._include_attributes_now_read()
+        now_read = self._include_attributes_now_read()
         stale, self._stale = self._stale, {}
         live = [slot for slot in stale if self._slots.get(slot.name) is slot]
         deleted = [slot for slot in stale if self._slots.get(slot.name) is not slot]
@@ -82,6 +89,8 @@ class SlotTable:
         changes: _Changes = defaultdict(dict)
         for slot, row in zip(live, self._row_numbers(live), strict=True):
             self._collect_changes(slot, row, changes)
+        for key in now_read:
+            changes[key] = {row: slot.get(key) or MISSING for row, slot in enumerate(self._rows)}
         if self._derived:
             self._collect_derived(stale, new, changes)
         if changes:
@@ -96,16 +105,15 @@ class SlotTable:
         numbers: list[int] = self._serials.searchsorted([self._rows[slot].serial for slot in slots]).tolist()
         return numbers
 
-    def _include_attributes_now_read(self) -> None:
-        """Stop leaving out any attribute that an expression of some new job may read."""
+    def _include_attributes_now_read(self) -> set[str]:
+        """Stop leaving out any attribute that an expression of some new job may read, and return those."""
         unwritten = self._left_out | self._not_derived
         if now_read := unwritten - self._autoclusterer.unread_slot_attributes(unwritten):
-            for row in self._rows.values():
-                row.written = {key: item for key, item in row.written.items() if key not in now_read}
             self._derived |= now_read & self._not_derived
             self._not_derived -= now_read
             self._left_out -= now_read
             self._stale |= dict.fromkeys(self._slots.values())
+        return now_read
 
     def _add_and_delete_rows(self, new: list[Slot], deleted: list[Slot]) -> None:
         """A new dynamic slot starts as a copy of its partitionable slot's row."""
@@ -123,11 +131,12 @@ class SlotTable:
     def _collect_changes(self, slot: Slot, number: int, changes: _Changes) -> None:
         row, own, left_out = self._rows[slot], slot.own, self._left_out
         written, row.written = row.written, own.copy()
-        for key, item in own.items():
-            if key not in left_out and item is not written.get(key):
-                changes[key][number] = MISSING if item[1] is None else item[1]
+        changed = [key for key, item in own.items() if key not in left_out and item is not written.get(key)]
+        for key in changed:
+            entry = own[key][1]
+            changes[key][number] = entry if type(entry) is int else _cell(key, entry, slot)
         for key in written.keys() - own.keys() - left_out:
-            changes[key][number] = slot.get(key) or MISSING
+            changes[key][number] = _cell(key, slot.get(key), slot)
 
     def _collect_derived(self, stale: Iterable[Slot], new: list[Slot], changes: _Changes) -> None:
         """Derive anew what ages, and all on a machine that has changed. A new row loses what it was copied with."""
@@ -144,6 +153,13 @@ class SlotTable:
         for (slot, names), row in zip(outdated.items(), self._row_numbers(outdated), strict=True):
             for key in names:
                 changes[key][row] = slot.get(key) or MISSING
+
+
+def _cell(key: str, entry: Entry | None, slot: Slot) -> object:
+    """Return what the table holds for one of a slot's attributes."""
+    if type(entry) is ListExpr and key.startswith(DEVICE_LIST_PREFIX):
+        return inlined_list(entry, slot)
+    return MISSING if entry is None else entry
 
 
 def _derived_of(slot: Slot) -> Mapping[str, Derived[Slot]]:

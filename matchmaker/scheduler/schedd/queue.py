@@ -82,6 +82,10 @@ class JobQueue:
     def new_cluster_id(self) -> int:
         return self._next_id("cluster")
 
+    def user_of(self, ad: Ad) -> str:
+        """Return the `User` of a cluster that names none."""
+        return f"{ad.text('Owner', 'nobody')}@{self.domain}"
+
     def submit(self, cluster: int, shared: Ad, procs: Iterable[Ad]) -> list[Job]:
         """Add a cluster, given its shared ad and each job's own. The queue keeps the ads, and fills in their gaps."""
         ads = list(procs)
@@ -109,7 +113,7 @@ class JobQueue:
             "TotalSubmitProcs": size,
             "QDate": now,
             "EnteredCurrentStatus": now,
-            "User": f"{shared.text('Owner', 'nobody')}@{self.domain}",
+            "User": self.user_of(shared),
         }
         if shared.integer("JobUniverse") == PARALLEL:
             if size > 1:

@@ -22,9 +22,10 @@ from matchmaker.machine import (
 )
 from matchmaker.scheduler.model import (
     Ad,
-    CachedLayer,
+    DecodedRows,
     Derived,
     Entry,
+    Layer,
     Machine,
     PolicyEvaluator,
     Slot,
@@ -50,12 +51,13 @@ def unclaimed_slots(
     layers = _Layers(ads, evaluator, machine_attributes)
     machines: dict[str, Machine] = {}
     slots: dict[str, Slot] = {}
+    rows = DecodedRows(ads)
     for row in range(len(ads)):
-        fixed = CachedLayer(ads.row(row))
+        fixed = rows.row(row)
         name = Ad(None, fixed).text("Name")
         if not name or name in slots:
             raise InputError(f"slot {row} has no Name of its own", *(ads.origin(row) or ()))
-        machine = machines.setdefault(startd := startd_name(name), Machine(startd))
+        machine = machines.get(startd := startd_name(name)) or machines.setdefault(startd, Machine(startd))
         slot = slots[name] = machine.slots[name] = Slot(fixed, name, machine, startds.of_slot(fixed))
         layers.lay_under(slot, fixed)
         _make_unclaimed(slot, int(evaluator.clock.now))
@@ -92,23 +94,28 @@ class _Layers:
         self._of_machine["totalslots"] = Derived("TotalSlots", count, ages=lambda _: False)
         self._possible_lists = [name for name in ads.names if name.lower().startswith("child")]
         self._policy = cache(policy_attributes)
+        self._lists = cache(self._usual_and_other_lists)
         self._of_pslot = cache(self._derived_for_pslot)
 
-    def lay_under(self, slot: Slot, fixed: CachedLayer) -> None:
+    def lay_under(self, slot: Slot, fixed: Layer) -> None:
         policy = self._policy(slot.config)
         slot.parent = slot.dslot_layer = SlotLayer(fixed, policy, self._of_machine, slot)
         if slot.partitionable:
             # The ad shows which further lists a startd keeps, even where we do not have its config.
-            listed = [
-                name for name in self._possible_lists if is_child_list(key := name.lower(), fixed.get(key))
-            ]
-            derived = self._of_pslot(slot.config, (*resource_names(fixed),), (*listed,))
+            usual, others = self._lists(slot.config, (*resource_names(fixed),))
+            listed = [name for name in others if is_child_list(key := name.lower(), fixed.get(key))]
+            derived = self._of_pslot((*listed, *usual))
             slot.parent = SlotLayer(fixed, policy, derived, slot)
 
-    def _derived_for_pslot(
-        self, config: SlotConfig, resources: tuple[str, ...], listed: tuple[str, ...]
-    ) -> dict[str, Derived[Slot]]:
-        names = [*listed, *(f"Child{name}" for name in rolled_up_attributes(resources, config.config))]
+    def _usual_and_other_lists(
+        self, config: SlotConfig, resources: tuple[str, ...]
+    ) -> tuple[list[str], list[str]]:
+        """Return the lists that a partitionable slot has by its config, and the others that some slot may have."""
+        usual = [f"Child{name}" for name in rolled_up_attributes(resources, config.config)]
+        keys = set(map(str.lower, usual))
+        return usual, [name for name in self._possible_lists if name.lower() not in keys]
+
+    def _derived_for_pslot(self, names: tuple[str, ...]) -> dict[str, Derived[Slot]]:
         lists = {
             name.lower(): Derived(name, partial(self._child_list, each), partial(_has_expression, each))
             for name in names

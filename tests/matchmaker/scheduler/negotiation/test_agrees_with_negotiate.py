@@ -137,3 +137,16 @@ def test_a_startd_that_rounds_up_more_than_its_consumption_policy_refuses_the_la
 @pytest.mark.long
 def test_the_first_cycle_agrees_on_a_thousand_pools():
     check(range(100, 1100), "reference")
+
+
+def test_a_job_that_comes_later_reads_a_device_by_its_attribute():
+    devices = {"GPUs_GPU_1": '[Id = "GPU-1"; Capability = 8.0]', "AvailableGPUs": "{GPUs_GPU_1}"}
+    machines = [slot("plain"), slot("with", GPUs=1, AssignedGPUs="GPU-1", **parsed(devices))]
+    asks = {"Owner": '"ann"', "RequestCpus": 1, "RequestMemory": 512}
+    *_, scheduler = first_cycle(Config(), machines, [(parsed(asks | {"Requirements": "false"}), [{}])])
+    with scheduler.transaction() as queue:
+        shared = parsed(asks | {"Requirements": "TARGET.GPUs_GPU_1.Capability > 7"})
+        queue.submit(queue.new_cluster_id(), Ad.from_trees(shared.items()), [Ad()])
+    scheduler.clock.now = scheduler.next_wakeup()
+    scheduler.step()
+    assert running(scheduler) == {"2.0": "with"}
