@@ -33,6 +33,10 @@ MAX_PARSED_BYTES_KEPT = 1 << 23
 
 # Storage.
 
+MAX_VALUES_NUMBERED_IN_CACHE = 2047
+"""A scanned column is decoded with a small hash table, and again with a full one if it has more values."""
+MAX_ROWS_DECODED_PER_READ = 512
+"""Single rows read their own cells, until one row in this many has. Then the whole column is decoded."""
 MAX_SPARE_DICTIONARY_VALUES = 16
 """A column's dictionary is trimmed once it has this many values more than two for each row."""
 MAX_ROWS_GROUPED_DIRECTLY = 2048

@@ -82,12 +82,13 @@ def check_scanner(data):
     def scanned(path):
         with mock.patch.object(thresholds, "MIN_SCANNED_BYTES", 1):
             table = AdTable.read(path)
-        by_column = [
-            {name.lower(): tree for name in table.names if (tree := table.row(row).get(name.lower()))}
-            for row in range(len(table))
-        ]
-        assert by_column == [ad.trees for ad in table]
-        return [(table.origin(row)[1], list(ad.spelled_trees())) for row, ad in enumerate(table)]
+        names = [name.lower() for name in table.names]
+        ads = list(table)
+        expected = [[ad.trees.get(name) for ad in ads] for name in names]
+        with mock.patch.object(thresholds, "MAX_ROWS_DECODED_PER_READ", -1):
+            assert [[table.row(row).get(name) for row in range(len(table))] for name in names] == expected
+        assert [table.column(name).trees() for name in names] == expected
+        return [(table.origin(row)[1], list(ad.spelled_trees())) for row, ad in enumerate(ads)]
 
     def read(path):
         ads = READERS[detect_format(data, str(path))](io.BytesIO(data), str(path))

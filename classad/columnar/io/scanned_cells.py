@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from classad import thresholds
 from classad.columnar import tags
 from classad.columnar.io.syntaxes import Syntax
 from classad.columnar.kernels import NEEDS_PARSER, Bytes, encode_column, gather_texts
@@ -18,10 +19,9 @@ from classad.columnar.storage import (
     encode_keys,
     key_of,
     key_of_tree,
-    tree_of_key,
 )
 from classad.columnar.tags import Bits, Codes, Tags
-from classad.model import Expr, decode
+from classad.model import decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +38,15 @@ class ScannedCells:
     parsed: dict[int, Key]
     syntax: Syntax
 
-    def column(self, places: Offsets) -> Column:
-        rows = len(places)
-        codes, distinct = np.empty(rows, np.int32), np.empty(rows, np.int32)
-        kinds, bits = np.empty(rows, np.uint8), np.empty(rows, np.int64)
-        slots = np.zeros(2 << rows.bit_length(), np.int32)
-        count, text_bytes = encode_column(
-            self.cells, places, self.arena, self.offsets, self.kinds, slots, codes, distinct, kinds, bits
-        )
+    def column(self, starts: Offsets, layout_of: Offsets, places: Offsets) -> Column:
+        source = self.cells, self.arena, self.offsets, self.kinds, starts, layout_of, places
+        codes = np.empty(len(starts), np.int32)
+        for room in (min(len(starts), thresholds.MAX_VALUES_NUMBERED_IN_CACHE), len(starts)):
+            slots, distinct = np.zeros(2 << room.bit_length(), np.int32), np.empty(room, np.int32)
+            kinds, bits = np.empty(room, np.uint8), np.empty(room, np.int64)
+            count, text_bytes = encode_column(*source, slots, codes, distinct, kinds, bits)
+            if count >= 0:
+                break
         return Column(codes, self._dictionary(distinct[:count], kinds[:count], bits[:count], text_bytes))
 
     def _dictionary(self, cells: Codes, kinds: Tags, bits: Bits, text_bytes: int) -> Dictionary:
@@ -68,8 +69,8 @@ class ScannedCells:
             kinds[places], bits[places] = encode_keys(map(self._key, cells.take(places).tolist()), objects)
         return Dictionary(kinds, bits, objects)
 
-    def trees(self, start: int, end: int) -> Iterable[Expr]:
-        return map(tree_of_key, map(self._key, self.cells[start:end].tolist()))  # type: ignore[arg-type]
+    def keys(self, start: int, end: int) -> Iterable[Key]:
+        return map(self._key, self.cells[start:end].tolist())
 
     def _key(self, cell: int) -> Key:
         if cell >= 0:

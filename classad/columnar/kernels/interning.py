@@ -8,6 +8,9 @@ from __future__ import annotations
 
 from typing import Final, TypeAlias
 
+import numpy as np
+
+from classad.columnar.kernels.instructions import select
 from classad.columnar.kernels.jit import inline, kernel
 from classad.columnar.kernels.literals import bits_of, kind_of_value, small_integer
 from classad.columnar.kernels.text import (
@@ -30,6 +33,7 @@ Text n starts at `arena[offsets[n]]`, and has a NUL after it. `slots` is an open
 """
 _TEXTS: Final = "Tuple((u1[::1], i8[::1], i8[::1], i8[::1]))"
 _LOW_HALF: Final = 0xFFFFFFFF
+_ABSENT: Final = -(2**31)  # no value has this cell
 _MIN_LONG_NUMBER, _MAX_LONG_NUMBER = 14, 24  # in bytes
 
 
@@ -146,47 +150,60 @@ def rehash(old: Bits, slots: Bits) -> None:
 
 
 @inline
-def _number_cells(cells: Codes, places: Bits, slots: Codes, codes: Codes, distinct: Codes) -> int:
-    """Give the cells at `places` codes from 1 up, in the order of their first rows. Return how many there are."""
-    mask, count, code = len(slots) - 1, 0, 0
-    for row in range(len(places)):  # a loop of its own lets the processor wait for many of these at once
-        codes[row] = cells[places[row]] if places[row] >= 0 else 0
-    for row in range(len(places)):
-        if places[row] < 0:
-            continue
+def _gather_cells(cells: Codes, starts: Bits, layout_of: Bits, places: Bits, gathered: Codes) -> None:
+    """The cells lie far apart. With no branch in this loop, the processor waits for many of them at once."""
+    for row in range(len(starts)):
+        place = places[np.uint64(layout_of[row])]
+        cell = cells[np.uint64(select(place < 0, 0, starts[row] + place))]
+        gathered[row] = select(place < 0, _ABSENT, cell)
+
+
+@inline
+def _number_cells(codes: Codes, slots: Codes, distinct: Codes) -> int:
+    """Replace cells by their codes, and return the highest, or -1 if `distinct` has no room for them."""
+    mask, count, code, previous = len(slots) - 1, 0, 0, _ABSENT
+    for row in range(len(codes)):
         cell = codes[row]
-        if not code or distinct[code - 1] != cell:
-            place = hash_of_integer(cell) & mask
-            while slots[place] and distinct[slots[place] - 1] != cell:
-                place = (place + 1) & mask
+        if cell == _ABSENT:
+            code = 0
+        elif cell != previous:
+            place = np.uint64(hash_of_integer(cell) & mask)
+            while slots[place] and distinct[np.uint64(slots[place] - 1)] != cell:
+                place = np.uint64((np.int64(place) + 1) & mask)
             if not slots[place]:
+                if count == len(distinct):
+                    return -1
                 distinct[count], slots[place], count = cell, count + 1, count + 1
             code = slots[place]
-        codes[row] = code
+        codes[row], previous = code, cell
     return count
 
 
 @kernel(
-    "UniTuple(i8, 2)(i4[::1], i8[::1], u1[::1], i8[::1], u1[::1], i4[::1], i4[::1], i4[::1], u1[::1], i8[::1])"
+    "UniTuple(i8, 2)(i4[::1], u1[::1], i8[::1], u1[::1], i8[::1], i8[::1], i8[::1],"
+    " i4[::1], i4[::1], i4[::1], u1[::1], i8[::1])"
 )
 def encode_column(
     cells: Codes,
-    places: Bits,
     arena: Bytes,
     offsets: Bits,
     kinds: Tags,
+    starts: Bits,
+    layout_of: Bits,
+    places: Bits,
     slots: Codes,
     codes: Codes,
     distinct: Codes,
     tags: Tags,
     bits: Bits,
 ) -> tuple[int, int]:
-    """Write the codes of the cells at `places`, where a negative place is an absent attribute, and a dictionary.
+    """Write the codes of the cells that the ads have at their layouts' `places`, and a dictionary for them.
 
     The dictionary is the `distinct` cells with their kinds and, if they are not text, their bits. `slots` comes
-    as zeros. Returns the dictionary's size, and the most bytes that `gather_texts` needs for it.
+    as zeros. Returns the dictionary's size, or -1 if it does not fit, and the most bytes that its texts take.
     """
-    count, size = _number_cells(cells, places, slots, codes, distinct), 0
+    _gather_cells(cells, starts, layout_of, places, codes)
+    count, size = _number_cells(codes, slots, distinct), 0
     for code in range(count):
         number = ~distinct[code]
         if number < 0:

@@ -7,15 +7,17 @@ layout with many others, so a column is found by looking its name up once in eac
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import Final, NamedTuple, Protocol, TypeAlias
+from typing import Final, NamedTuple, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classad import thresholds
 from classad.ads import checked_string
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.dictionary import Dictionary
@@ -31,13 +33,13 @@ _NOWHERE: Final = -(2**62)  # a place in a layout that is negative wherever its 
 class Cells(Protocol):
     """The values of all the attributes of some ads, which may not be decoded yet."""
 
-    def column(self, places: Offsets) -> Column:
-        """Return the cells at these places as a column. A negative place is an absent attribute.
+    def column(self, starts: Offsets, layout_of: Offsets, places: Offsets) -> Column:
+        """Return the column of the cells at `starts + places[layout_of]`. A negative place is an absent attribute.
 
         Its values are numbered in the order of their first rows, so that equal columns are as a rule encoded alike.
         """
 
-    def trees(self, start: int, end: int) -> Iterable[Expr]: ...
+    def keys(self, start: int, end: int) -> Iterable[Key]: ...
 
 
 class Layouts(NamedTuple):
@@ -64,6 +66,7 @@ class AdStore:
         for name in layouts.spellings:
             self.names.setdefault(name.lower(), name)
         self._columns: dict[str, Column] = {}
+        self._single_reads: dict[str, int] = {}
 
     def __len__(self) -> int:
         return len(self._starts)
@@ -73,13 +76,28 @@ class AdStore:
         spellings, numbers, offsets = self._layouts
         layout, start = self._layout_of.item(row), self._starts.item(row)
         names = numbers[offsets.item(layout) : offsets.item(layout + 1)].tolist()
-        return zip(
-            map(spellings.__getitem__, names), self._cells.trees(start, start + len(names)), strict=True
-        )
+        trees = cast("Iterable[Expr]", map(tree_of_key, self._cells.keys(start, start + len(names))))
+        return zip(map(spellings.__getitem__, names), trees, strict=True)
+
+    def is_column_due(self, name: str) -> bool:
+        """Count one read of one row's attribute, and return whether decoding its column now costs less."""
+        reads = self._single_reads[name] = self._single_reads.get(name, 0) + 1
+        return name in self._columns or len(self) // reads <= thresholds.MAX_ROWS_DECODED_PER_READ
+
+    def key(self, row: int, name: str) -> Key:
+        """Return one attribute of one ad, without decoding its column."""
+        bounds, layouts, places = self._occurrences
+        layout, (start, end) = self._layout_of.item(row), bounds[name]
+        last = bisect_right(layouts, layout, start, end) - 1
+        if last < start or layouts[last] != layout:
+            return None
+        place = self._starts.item(row) + places.item(last)
+        (key,) = self._cells.keys(place, place + 1)
+        return key
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            self._columns[name] = self._cells.column(self._starts + self._places(name).take(self._layout_of))
+            self._columns[name] = self._cells.column(self._starts, self._layout_of, self._places(name))
         return self._columns[name]
 
     def present(self, name: str) -> NDArray[np.bool_]:
@@ -111,20 +129,20 @@ class AdStore:
 
 @dataclass(frozen=True, slots=True)
 class _DecodedCells:
-    """The `Cells` of ads that were built in Python. Each indexes `keys`, where 0 is an absent attribute."""
+    """The `Cells` of ads that were built in Python. Each indexes `distinct`, where 0 is an absent attribute."""
 
-    keys: list[Key]
+    distinct: list[Key]
     cells: Codes  # the last is a spare 0
 
-    def column(self, places: Offsets) -> Column:
-        cells = self.cells.take(np.maximum(places, -1))
-        distinct = list(dict.fromkeys([0, *cells.tolist()]))
-        codes = np.empty(len(self.keys), np.int32)
-        codes[distinct] = np.arange(len(distinct))
-        return Column(codes.take(cells), Dictionary.of(map(self.keys.__getitem__, distinct[1:])))
+    def column(self, starts: Offsets, layout_of: Offsets, places: Offsets) -> Column:
+        cells = self.cells.take(np.maximum(starts + places.take(layout_of), -1))
+        used = list(dict.fromkeys([0, *cells.tolist()]))
+        codes = np.empty(len(self.distinct), np.int32)
+        codes[used] = np.arange(len(used))
+        return Column(codes.take(cells), Dictionary.of(map(self.distinct.__getitem__, used[1:])))
 
-    def trees(self, start: int, end: int) -> Iterable[Expr]:
-        return map(tree_of_key, map(self.keys.__getitem__, self.cells[start:end].tolist()))  # type: ignore[arg-type]
+    def keys(self, start: int, end: int) -> Iterable[Key]:
+        return map(self.distinct.__getitem__, self.cells[start:end].tolist())
 
 
 def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> AdStore:

@@ -14,7 +14,7 @@ from classad.ads import ClassAd
 from classad.columnar.storage.ad_store import AdStore, empty_store, store_of
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.grouping import Indices, group_rows
-from classad.columnar.storage.keys import Key
+from classad.columnar.storage.keys import Key, tree_of_key
 from classad.columnar.storage.row_sets import RowSet, all_rows, to_row_set
 from classad.model import Expr
 
@@ -245,14 +245,16 @@ class TableRow:
     def get(self, name: str, /) -> Expr | None:
         if name not in self._table._names:
             return None
-        column = self._table.column(name)
+        if (column := self._column(name)) is None:
+            return tree_of_key(self._table._store.key(self._stored_row, name))
         return column.dictionary.tree(column.codes.item(self._row))
 
     def key(self, name: str) -> Key:
         """Return an attribute's key, which costs less than the tree that `get` makes."""
         if name not in self._table._names:
             return None
-        column = self._table.column(name)
+        if (column := self._column(name)) is None:
+            return self._table._store.key(self._stored_row, name)
         return column.dictionary.key(column.codes.item(self._row))
 
     def keys_among(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
@@ -260,10 +262,24 @@ class TableRow:
         held, starts = self._table._held_among(names)
         return tuple([(name, self.key(name)) for name in held[starts[self._row] : starts[self._row + 1]]])
 
+    def _column(self, name: str) -> Column | None:
+        """Return an attribute's column, or None while so few rows have read it that it stays undecoded."""
+        table = self._table
+        if name in table._changed:
+            return table._changed[name]
+        if name in table._stored:
+            return table._stored[name]
+        return table.column(name) if table._store.is_column_due(name) else None
+
+    @property
+    def _stored_row(self) -> int:
+        rows = self._table._rows
+        return self._row if rows is None else rows.item(self._row)
+
     def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
         """Return every attribute, with its name as this row spelled it."""
         table = self._table
-        stored = table._store.row(self._row if table._rows is None else table._rows[self._row])
+        stored = table._store.row(self._stored_row)
         found: dict[str, tuple[str, Expr]] = {}
         for name, written in stored:  # a repeated name keeps its first spelling, as in a ClassAd
             if (key := name.lower()) in table._names:
