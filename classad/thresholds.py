@@ -69,6 +69,8 @@ MAX_PROGRAM_COLUMNS = 64
 """What programs gave is dropped at any change to the table, if they read more columns than this."""
 MAX_SHAPE_DEPTH = 100
 """A deeper expression shares a shape only with those that are equal to it."""
+MAX_DEVICE_LISTS_READ_SINGLY = 8
+"""If more rows than this hold one list of devices, those that agree in the devices' ads are read together."""
 MAX_INLINED_REFERENCES = 100
 """A longer chain of attributes that refer each to the next is left to the interpreter."""
 MAX_INLINED_DEPTH = 1000

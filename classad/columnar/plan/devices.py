@@ -6,12 +6,13 @@ slots make a regular table, the test is evaluated once over that table rather th
 
 from __future__ import annotations
 
-from collections.abc import Set
+import itertools
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
 
-from classad import builtins
+from classad import builtins, thresholds
 from classad.columnar.inputs import ROW_COUNT
 from classad.columnar.row_interpreter import RecordingAd, for_each_distinct_input
 from classad.columnar.storage import ColumnTable, Indices
@@ -104,7 +105,8 @@ def _find_devices(table: ColumnTable, name: str, earlier: DeviceLists | None = N
         columns.update(ad.reads)
         return records, ad.reads
 
-    for rows, records in for_each_distinct_input(table, np.arange(len(table)), listed_in):
+    found = (for_each_distinct_input(table, rows, listed_in) for rows in _rows_by_list(table, name))
+    for rows, records in itertools.chain.from_iterable(found):
         if records is None:
             return None
         for record in records:
@@ -118,6 +120,20 @@ def _find_devices(table: ColumnTable, name: str, earlier: DeviceLists | None = N
     return DeviceLists(
         devices, np.concatenate([np.empty(0, np.intp), *owners]), each_item, frozenset(columns), numbers
     )
+
+
+def _rows_by_list(table: ColumnTable, name: str) -> Iterator[Indices]:
+    """Yield the rows that hold each list, one by one if they are few.
+
+    Each real device has an attribute of its own, and comparing rows by it would decode a column for each.
+    """
+    groups, _ = table.group_by([name])
+    by_group, bounds = groups.argsort(kind="stable"), [0, *np.bincount(groups).cumsum().tolist()]
+    for start, end in itertools.pairwise(bounds):
+        if end - start > thresholds.MAX_DEVICE_LISTS_READ_SINGLY:
+            yield by_group[start:end]
+        else:
+            yield from by_group[start:end, np.newaxis]
 
 
 def _listed_records(ad: Attributes, name: str) -> list[Record] | None:

@@ -162,7 +162,11 @@ class ColumnTable:
                 if name in names and ours.get(name) is not theirs.get(name)
             ]
         held = [name for name in names if name in self._names or name in other._names]
-        return [name for name in held if not self.column(name).same_as(other.column(name))]
+        # Decoding a column of which only a few rows were read would cost more than reading those again.
+        decoded = other._stored.keys() | other._changed.keys()
+        return [
+            name for name in held if name not in decoded or not self.column(name).same_as(other.column(name))
+        ]
 
     def group_by(self, names: Iterable[str]) -> tuple[Indices, Indices]:
         """Group the rows by these unevaluated attributes. Return each row's group, and each group's first row.

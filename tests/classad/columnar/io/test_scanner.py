@@ -62,6 +62,7 @@ def test_equal_columns_of_two_files_are_encoded_alike(tmp_path):
     with low_thresholds():
         old = AdTable.read(written(tmp_path, ads, "long"))
         new = AdTable.read(written(tmp_path, [{"Note": "slot6"} | ad | {"Memory": 1} for ad in ads], "json"))
+    assert [name for name in old.names if not new.column(name).same_as(old.column(name))] == ["Memory"]
     assert new.differences(old, {"name", "load", "memory"}) == ["memory"]
 
 
