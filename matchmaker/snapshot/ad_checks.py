@@ -54,9 +54,8 @@ def check_kind(table: AdTable, name: str) -> None:
     if not len(table):
         return
     types, type_of_row = table.column("MyType").indexed_strings()
-    homes = {
-        _TABLE_OF_TYPE.get(types[index].lower()) if index >= 0 else None for index in np.unique(type_of_row)
-    }
+    used = np.bincount(type_of_row + 1).nonzero()[0] - 1
+    homes = {_TABLE_OF_TYPE.get(types[index].lower()) if index >= 0 else None for index in used}
     if homes.isdisjoint({name, None}):
         raise error_at_ad(
             table, 0, "ad", f"belongs in {min(map(str, homes))}.ads, and was given as {name}.ads"
@@ -98,10 +97,11 @@ def _schedds_of(jobs: AdTable) -> tuple[NDArray[np.intp], list[str]]:
     if "GlobalJobId" not in jobs:
         return np.zeros(len(jobs), np.intp), [""] if len(jobs) else []
     global_ids, id_of_row = jobs.column("GlobalJobId").indexed_strings()
-    names = [text.partition("#")[0] for text in global_ids]
-    names.append("")  # for the index -1, which marks a row with no string
-    schedds = sorted(set(names))
-    index_of = {name: index for index, name in enumerate(schedds)}
-    schedd = np.array([*map(index_of.__getitem__, names)], np.intp)[id_of_row]
-    used = np.flatnonzero(np.bincount(schedd))
-    return np.searchsorted(used, schedd), [schedds[index] for index in used]
+    numbers = {"": 0}
+    number_of_id = [numbers.setdefault(text.partition("#")[0], len(numbers)) for text in global_ids]
+    number_of_row = np.array([*number_of_id, 0], np.intp)[id_of_row]  # -1 marks a row with no string
+    counts = np.bincount(number_of_row, minlength=len(numbers))
+    schedds = sorted(name for name, number in numbers.items() if counts[number])
+    indices = np.zeros(len(numbers), np.intp)
+    indices[[numbers[name] for name in schedds]] = range(len(schedds))
+    return indices[number_of_row], schedds
