@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Final
 
 from classad.interpreter import evaluate
-from classad.model import Attributes, Datum, Environment, Expr, Literal, Ref, Select, is_true, rewritten
+from classad.model import (
+    Attributes,
+    Datum,
+    Environment,
+    Expr,
+    Literal,
+    Ref,
+    Select,
+    conjuncts,
+    is_true,
+    own_attribute,
+    rewritten,
+)
 from classad.syntax import parse
 from matchmaker.config import ScheddPolicy, dialect_named
 
@@ -19,6 +32,18 @@ _REQUIREMENTS: Final = parse("MY.Requirements")
 def slot_accepts(slot: Attributes, job: Attributes, environment: Environment) -> bool:
     """Return whether the slot's `Requirements` hold. This is all that a startd asks of a claim's job."""
     return is_true(evaluate(_REQUIREMENTS, slot, job, environment))
+
+
+def is_beyond_limits(slot: Attributes, job: Attributes, environment: Environment) -> bool:
+    """Return whether the slot refuses the job by its `WithinResourceLimits`, which is quicker to ask than `START`."""
+    clause = _limits_clause(slot.get("requirements"))
+    return clause is not None and not is_true(evaluate(clause, slot, job, environment))
+
+
+@lru_cache(maxsize=256)
+def _limits_clause(requirements: Expr | None) -> Expr | None:
+    clauses = [] if requirements is None else conjuncts(requirements)
+    return next((clause for clause in clauses if own_attribute(clause) == "withinresourcelimits"), None)
 
 
 def symmetric_match(slot: Attributes, job: Attributes, environment: Environment) -> bool:

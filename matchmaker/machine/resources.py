@@ -59,11 +59,12 @@ def own_amount(slot: Attributes, name: str, environment: Environment) -> int | f
     return evaluate_amount(slot.get(name.lower()), slot, None, environment) or 0
 
 
-def asks_for_more_than_is_left(job: Attributes, slot: Attributes, environment: Environment) -> bool:
-    return any(
-        (evaluate_amount(job.get(f"request{name.lower()}"), job, slot, environment) or 0) > left
-        for name, left in resource_amounts(slot, environment).items()
-    )
+def asks_for_more_than(left: Amounts, job: Attributes, slot: Attributes, environment: Environment) -> bool:
+    """Return whether the job, matched with the slot, requests more of some resource than these amounts."""
+    for name, amount in left.items():
+        if (evaluate_amount(job.get(f"request{name.lower()}"), job, slot, environment) or 0) > amount:
+            return True
+    return False
 
 
 def slot_weight(slot: Attributes, policy: Policy, environment: Environment) -> float:

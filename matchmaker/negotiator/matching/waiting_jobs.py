@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from bisect import bisect_right, insort
 from collections import deque
 from dataclasses import dataclass
@@ -18,13 +19,28 @@ from classad.columnar import (
     to_indices,
 )
 from classad.model import Attributes, Environment
-from matchmaker.machine import RANK_ALLOWS_REUSE, asks_for_more_than_is_left, changes_with_carving
+from matchmaker.machine import (
+    RANK_ALLOWS_REUSE,
+    Amounts,
+    asks_for_more_than,
+    changes_with_carving,
+    is_beyond_limits,
+    resource_amounts,
+)
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.jobs import JobOrder, JobSpan, SubmitterQueue
 from matchmaker.negotiator.matching.claim_screen import ClaimScreen
 from matchmaker.negotiator.matching.predicted_startds import DecodedAd
 
 _NO_LIMITS = ""  # leftovers are charged to no concurrency limit, whatever the match was charged to
+
+
+class _Fit(enum.Enum):
+    """When a job suits a slot from which more is being carved."""
+
+    NOW = enum.auto()
+    PERHAPS_LATER = enum.auto()
+    NEVER = enum.auto()
 
 
 class QueuedJobs(dict[int, Attributes]):
@@ -91,7 +107,7 @@ class WaitingJobs:
         """Return the span of the first job that the slot suits. Those that it can never suit again are dropped."""
         spans, may_fit_later = prospects.spans, list[JobSpan]()
         alike_until = 0  # the jobs before this position are like the one that was last refused
-        is_final = True
+        left, fit = resource_amounts(pslot, self._environment), _Fit.NEVER
         while spans:
             span = spans[0]
             if alike_until <= span.next < span.end:
@@ -100,19 +116,28 @@ class WaitingJobs:
                         spans.extendleft(reversed(may_fit_later))
                         return self._first_of(allowed)
                     prospects.may_screen = False
-                job, slot = RecordingAd(self._jobs[span.next], set()), RecordingAd(pslot, set())
-                if self._schedd.claim_reuse.allows(slot, job, _NO_LIMITS):
+                job = RecordingAd(self._jobs[span.next], set())
+                fit = self._fit(job, pslot, left)
+                if fit is _Fit.NOW:
                     spans.extendleft(reversed(may_fit_later))
                     return span
                 prospects.refusals += 1
-                is_final = not changes_with_carving(pslot, slot.reads) or asks_for_more_than_is_left(
-                    job, pslot, self._environment
-                )
                 alike_until = self._jobs.order.next_different(span.next, job.reads)
             spans.popleft()
-            if span.next < span.end and not is_final:
+            if span.next < span.end and fit is _Fit.PERHAPS_LATER:
                 may_fit_later.append(span)
         return None
+
+    def _fit(self, job: Attributes, pslot: Attributes, left: Amounts) -> _Fit:
+        is_too_large = asks_for_more_than(left, job, pslot, self._environment)
+        if is_too_large and is_beyond_limits(pslot, job, self._environment):  # as are most that are refused
+            return _Fit.NEVER
+        slot = RecordingAd(pslot, set())
+        if self._schedd.claim_reuse.allows(slot, job, _NO_LIMITS):
+            return _Fit.NOW
+        return (
+            _Fit.NEVER if is_too_large or not changes_with_carving(pslot, slot.reads) else _Fit.PERHAPS_LATER
+        )
 
     # A long queue of unlike jobs is tested as a table, which has a row for each position from the first.
 
