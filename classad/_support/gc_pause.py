@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _INFREQUENT = 50_000  # new objects between two collections
+_YOUNG_COLLECTIONS = 100  # before their survivors, nearly all of which live on, are walked again
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def gc_paused() -> Iterator[None]:
 def gc_infrequent() -> Iterator[None]:
     """Run the collector less often. At its usual pace, walking a queue's live jobs takes a quarter of the time."""
     usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], _INFREQUENT), *usual[1:])
+    gc.set_threshold(max(usual[0], _INFREQUENT), max(usual[1], _YOUNG_COLLECTIONS), usual[2])
     try:
         yield
     finally:

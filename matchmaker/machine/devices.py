@@ -30,7 +30,7 @@ from classad.model import (
     without_parens,
 )
 from matchmaker.machine.overlay import Changes
-from matchmaker.machine.resources import STANDARD_RESOURCES, resource_names
+from matchmaker.machine.resources import STANDARD_RESOURCES, listed_resources, possible_resources
 
 
 class Device(NamedTuple):
@@ -63,8 +63,8 @@ def assigned_ids(slot: Attributes) -> dict[str, list[str]]:
     """Return the ids that a slot holds of each resource that is a list of devices. It may hold none."""
     return {
         name: device_ids(slot, f"Assigned{name}")
-        for name in resource_names(slot)
-        if name not in STANDARD_RESOURCES and slot.get(f"available{name.lower()}") is not None
+        for name in possible_resources(listed_resources(slot) or "")[len(STANDARD_RESOURCES) :]
+        if slot.get(f"available{name.lower()}") is not None and slot.get(name.lower()) is not None
     }
 
 

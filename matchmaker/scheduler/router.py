@@ -216,31 +216,32 @@ class Router:
         parts = self._parts
         for event in events:
             match event:
+                # The life of a claim. These are by far the commonest, so they come first and are not unpacked.
                 case SlotPolicyApplied():
                     parts.polls.schedule(event)
+                case ActivateClaims():
+                    self.activate(event.job, event.slots)
+                case ClaimGranted():
+                    parts.accountant.charge(event.claim.submitter, event.claim.weight)
+                    self._offer_claim(event.claim)
+                case ClaimReleased():
+                    parts.accountant.charge(event.claim.submitter, -event.claim.weight)
+                    parts.schedd.claim_ended(event.claim)
+                case SlotFreed():
+                    parts.drainer.slot_changed(event.slot.machine)
+                    self.reschedule()
+                case ClaimIdle():
+                    self._offer_claim(event.claim)
+                case ReleaseClaim():
+                    self.route(parts.startd.release_claim(event.claim))
 
-                # The life of a claim
+                # Claims that are asked for outside a cycle, or not granted
                 case RequestClaim(claim, slot):
                     self.route(parts.startd.request_claim(slot, claim))
                 case ClaimRefused(claim):
                     parts.schedd.claim_refused(claim)
-                case ClaimGranted(claim):
-                    parts.accountant.charge(claim.submitter, claim.weight)
-                    self._offer_claim(claim)
-                case ActivateClaims(job, slots):
-                    self.activate(job, slots)
-                case ClaimIdle(claim):
-                    self._offer_claim(claim)
-                case ReleaseClaim(claim):
-                    self.route(parts.startd.release_claim(claim))
-                case ClaimReleased(claim):
-                    parts.accountant.charge(claim.submitter, -claim.weight)
-                    parts.schedd.claim_ended(claim)
                 case ClaimDropped(claim):
                     parts.schedd.claim_ended(claim)
-                case SlotFreed(slot):
-                    parts.drainer.slot_changed(slot.machine)
-                    self.reschedule()
 
                 # What a slot does to a running job
                 case TaskSuspended(task):

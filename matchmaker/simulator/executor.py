@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 
 from matchmaker.scheduler import Clock, Ending, Exit, JobId, MemoryUsage, Signal, Task, TaskResult, Timers
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob
+
+_SUCCESS = Exit(0)
 
 
 class VirtualExecutor:
@@ -21,7 +22,7 @@ class VirtualExecutor:
         self._clock = clock
         self._metrics = metrics
         self._live_jobs = live_jobs
-        self._completions = Timers[Callable[[], None]]()
+        self._completions = Timers[SimulatedJob]()
         self._job_of_task: dict[str, SimulatedJob] = {}
         self._tasks_of_job: dict[SimulatedJob, list[Task]] = {}
         self._results: list[TaskResult | MemoryUsage] = []
@@ -54,8 +55,8 @@ class VirtualExecutor:
             self._stop(job, finished=False)
 
     def collect(self) -> list[TaskResult | MemoryUsage]:
-        while (complete := self._completions.pop_due(self._clock.now)) is not None:
-            complete()
+        while (job := self._completions.pop_due(self._clock.now)) is not None:
+            self._stop(job, finished=True)
         results, self._results = self._results, []
         return results
 
@@ -63,7 +64,7 @@ class VirtualExecutor:
         """Do nothing, since nothing is kept of a task that has ended."""
 
     def _schedule_completion(self, job: SimulatedJob) -> None:
-        self._completions.set(job, self._clock.now + job.work_left, partial(self._stop, job, finished=True))
+        self._completions.set(job, self._clock.now + job.work_left, job)
 
     def _stop(self, job: SimulatedJob, *, finished: bool) -> None:
         self._completions.cancel(job)
@@ -71,7 +72,7 @@ class VirtualExecutor:
         for task in self._tasks_of_job.pop(job):
             del self._job_of_task[task.id]
             self._results.append(
-                TaskResult(task.id, Ending.EXITED, Exit(0))
+                TaskResult(task.id, Ending.EXITED, _SUCCESS)
                 if finished
                 else TaskResult(task.id, Ending.KILLED)
             )

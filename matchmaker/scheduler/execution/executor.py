@@ -10,7 +10,7 @@ from typing import Protocol
 from matchmaker.scheduler.model import Exit, Job
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Task:
     """The part of a run that is on one slot: all of it, or one node of a parallel job. No id is ever used twice.
 
@@ -46,7 +46,7 @@ class Ending(enum.Enum):
     SLOT_FAULT = "slot fault"  # it could not start, and nothing would on this slot
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class TaskResult:
     """The report that a task has ended, and that none of its processes is left.
 

@@ -34,7 +34,17 @@ class _Keys(dict[str, str]):
         return key
 
 
-_keys = _Keys()
+class _Literals(dict[int | str, Literal]):
+    """Maps a recent integer or string to its tree."""
+
+    def __missing__(self, value: int | str) -> Literal:
+        if len(self) >= _MAX_CACHED:
+            self.clear()
+        tree = self[value] = Literal(value)
+        return tree
+
+
+_keys, _literals = _Keys(), _Literals()
 
 
 class Layer(Protocol):
@@ -94,24 +104,29 @@ class Ad:
     def to_classad(self) -> ClassAd:
         return ClassAd.from_trees(self.spelled_trees())
 
+    # The next two are the scheduler's commonest calls by far, so each walks the layers itself.
+
     def entry(self, key: str) -> Entry | None:
         """Return an attribute without evaluating it, or None if it is absent."""
-        if key in self.own:
-            return self.own[key][1]
-        layer = self.parent
-        while isinstance(layer, Ad):
-            if key in layer.own:
-                return layer.own[key][1]
+        layer: Any = self
+        while key not in layer.own:
             layer = layer.parent
-        tree = None if layer is None else layer.get(key)
-        return None if tree is None else as_entry(tree)
+            if type(layer) is not Ad:
+                tree = None if layer is None else layer.get(key)
+                return None if tree is None else as_entry(tree)
+        return layer.own[key][1]  # type: ignore[no-any-return]
 
     def get(self, key: str, /) -> Expr | None:
         """Return an attribute as a tree, or None if it is absent. The evaluator reads ads through this."""
-        found = self.own.get(key)
-        if found is None:
-            return None if self.parent is None else self.parent.get(key)
-        return None if found[1] is None else as_tree(found[1])
+        layer: Any = self
+        while key not in layer.own:
+            layer = layer.parent
+            if type(layer) is not Ad:
+                return None if layer is None else layer.get(key)
+        entry = layer.own[key][1]
+        if type(entry) is int or type(entry) is str:
+            return _literals[entry]
+        return None if entry is None else as_tree(entry)
 
     def may_have_any(self, keys: frozenset[str]) -> bool:
         """Return False if the ad is sure to have none of these attributes. This is quicker than asking for each."""
@@ -170,7 +185,7 @@ class Ad:
         entry = self.entry(_keys[name])
         if entry is None or type(entry) is int:
             return default if entry is None else entry
-        number = as_finite_number(self.value(name))
+        number = as_finite_number(evaluate(entry, self) if isinstance(entry, Expr) else entry)
         return default if number is None else number
 
     def integer(self, name: str, default: int = 0) -> int:
@@ -189,14 +204,16 @@ class Ad:
     def update(self, entries: Mapping[str, Entry | None]) -> None:
         """Set these attributes, and delete those that are None."""
         for name, entry in entries.items():
-            if entry is None:
+            if type(entry) in _PLAIN_TYPES:
+                self.own[_keys[name]] = name, entry
+            elif entry is None:
                 self.delete(name)
             else:
                 self.own[_keys[name]] = name, as_entry(entry) if isinstance(entry, Expr) else entry
 
     def add(self, name: str, amount: float = 1) -> None:
         """Add to a number, which counts as 0 if it is absent."""
-        self.put(name, self.number(name) + amount)
+        self.own[_keys[name]] = name, self.number(name) + amount
 
     def delete(self, *names: str) -> None:
         """Remove attributes, and hide those of them that the parent has."""

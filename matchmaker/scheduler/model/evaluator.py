@@ -37,11 +37,14 @@ class PolicyEvaluator:
 
     def number(self, entry: Entry | None, my: Attributes, target: Attributes | None = None) -> float | None:
         """Return the entry's value if it is a finite number or a boolean, and otherwise None."""
-        return None if entry is None else as_finite_number(self.value(entry, my, target))
+        if entry is None:
+            return None
+        value = self.value(entry, my, target)
+        return value if type(value) is int else as_finite_number(value)
 
     def holds(self, entry: Entry | None, my: Attributes, target: Attributes | None = None) -> bool:
         """Return whether the entry's value is true, or a number other than 0."""
-        value = self.value(entry, my, target)
+        value = entry.value if type(entry) is Literal and entry.plain else self.value(entry, my, target)
         return value if type(value) is bool else bool(as_finite_number(value))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from classad.model import Environment, Expr
+from classad.model import Environment, Expr, Literal
 from classad.syntax import parse
 from matchmaker.machine import (
     Allocation,
@@ -22,7 +22,13 @@ from matchmaker.scheduler.model.drain import Drain, DrainHistory
 from matchmaker.scheduler.model.errors import Refused
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
 from matchmaker.scheduler.model.job import Job, JobId, VacateReason
-from matchmaker.scheduler.model.slot_states import PREEMPTING_STATES, TRANSITIONS, UNCLAIMED, SlotTrigger
+from matchmaker.scheduler.model.slot_states import (
+    PREEMPTING_STATES,
+    TRANSITIONS,
+    UNCLAIMED,
+    SlotState,
+    SlotTrigger,
+)
 
 # While a job runs, these two attributes are expressions of `time()`, so that no slot is visited merely to bring
 # them up to date. `JobRunOrigin` is when the job would have started had it never been suspended.
@@ -30,6 +36,8 @@ CLOCK_ATTRIBUTES = ("TotalJobRunTime", "RetirementTimeRemaining")
 RUN_TIME = parse("time() - MY.JobRunOrigin")
 RETIREMENT_LEFT = parse("MY.JobRetirementEnds > time() ? MY.JobRetirementEnds - time() : 0")
 
+_STATES = {each: ("State", each.state) for each in SlotState}
+_ACTIVITIES = {each: ("Activity", each.activity) for each in SlotState}
 _NOTHING = Allocation({})
 _RANK_IF_UNSET = parse("0.0")
 
@@ -152,9 +160,10 @@ class Slot(Ad):
         old, new = self.state, TRANSITIONS[self.state].get(trigger)
         if new is None:
             raise Refused(f"{self.name} is {old.state}/{old.activity}, which {trigger.name} cannot follow")
+        own, entered = self.own, int(now)
         if new.state != old.state:
-            self.set(State=new.state, EnteredCurrentState=int(now))
-        self.set(Activity=new.activity, EnteredCurrentActivity=int(now))
+            own["state"], own["enteredcurrentstate"] = _STATES[new], ("EnteredCurrentState", entered)
+        own["activity"], own["enteredcurrentactivity"] = _ACTIVITIES[new], ("EnteredCurrentActivity", entered)
         self.state = new
         self.update_requirements()
 
@@ -184,7 +193,7 @@ class Slot(Ad):
         name = name or next(dynamic_slot_names(self.name, self.children))
         child = Slot(self.dslot_layer, name, self.machine, self.config, pslot=self)
         child.allocation = allocation
-        child.set(State="Unclaimed", Activity="Idle")
+        child.own.update(state=_STATES[UNCLAIMED], activity=_ACTIVITIES[UNCLAIMED])
         child.update(dynamic_slot_attributes(self, allocation, name))
         self.children[name] = self.machine.slots[name] = child
         self._resize(after_carving(self, allocation, evaluator.environment), evaluator.clock.now)
@@ -225,7 +234,8 @@ class Slot(Ad):
     @property
     def ranks_as_job_does(self) -> bool:
         """Whether its startd has no `RANK`. It then advertises 0.0, but finds the job's when it looks for its own."""
-        return not self.config.sets_rank and self.get("rank") == _RANK_IF_UNSET
+        rank = self.get("rank")
+        return type(rank) is Literal and not self.config.sets_rank and rank == _RANK_IF_UNSET
 
     def run_time(self, now: float) -> float:
         """Return how long the slot's job has run, less its suspensions."""

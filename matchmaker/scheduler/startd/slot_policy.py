@@ -57,7 +57,7 @@ class _StartdSettings(NamedTuple):
 
     polling_interval: float
     update_interval: float
-    job_attributes: list[str]
+    job_attributes: dict[str, str]
     draining_activation_delay: float
 
 
@@ -74,7 +74,7 @@ class SlotPolicy:
             config: _StartdSettings(
                 config.number("POLLING_INTERVAL"),
                 config.number("UPDATE_INTERVAL"),
-                startd_job_attrs(config),
+                {name.lower(): name for name in startd_job_attrs(config)},
                 config.number("MAX_DRAINING_ACTIVATION_DELAY"),
             )
             for config in startds.distinct()
@@ -95,8 +95,8 @@ class SlotPolicy:
         """Return the age up to which a claim may start jobs while its machine drains."""
         return self._settings[slot.config.config].draining_activation_delay
 
-    def job_attributes(self, slot: Slot) -> list[str]:
-        """Return the attributes that the slot copies from its job."""
+    def job_attributes(self, slot: Slot) -> dict[str, str]:
+        """Return the attributes that the slot copies from its job, by lower-case name."""
         return self._settings[slot.config.config].job_attributes
 
     def expression(self, knob: str, slot: Slot) -> Expr | None:

@@ -50,6 +50,9 @@ from matchmaker.scheduler.startd.job_control import TIME_TOLERANCE, JobControl
 from matchmaker.scheduler.startd.slot_policy import SlotPolicy
 from matchmaker.scheduler.startd.vacate_reasons import preemption_reason, retires_for_drain, vacate_reason
 
+_SUBMITTER = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits")
+_PREEMPTING_SUBMITTER = tuple(f"Preempting{name.removeprefix('Remote')}" for name in _SUBMITTER)
+
 
 class Startd:
     """All the slots of a pool, whatever machine they are on.
@@ -188,9 +191,9 @@ class Startd:
         return self.apply_policy(slot)
 
     def _copy_job_attributes(self, slot: Slot, job: Job) -> None:
-        for name in self.policy.job_attributes(slot):
-            if (entry := job.entry(name.lower())) is not None:
-                slot.put(name, entry)
+        for key, name in self.policy.job_attributes(slot).items():
+            if (entry := job.entry(key)) is not None:
+                slot.own[key] = name, entry
 
     def end_task(self, slot: Slot, *, keep_claim: bool) -> list[DaemonEvent]:
         """Clear a slot whose task has ended. The claim stays if the schedd wants it and it was not to retire."""
@@ -204,7 +207,7 @@ class Startd:
             history.badput += slot.run_time(now) * slot.number("Cpus", 1)
         slot.transition(SlotTrigger.TASK_ENDED, now)
         slot.job = slot.task = slot.suspended_at = None
-        slot.delete(*JOB_ATTRIBUTES, *self.policy.job_attributes(slot))
+        slot.delete(*JOB_ATTRIBUTES, *self.policy.job_attributes(slot).values())
         slot.set(RetirementTimeRemaining=0)
         self._changed[slot] = None
         return [ClaimIdle(claim)] if stays else self._release(slot)
@@ -323,15 +326,16 @@ class Startd:
 
 def _advertise_submitter(slot: Slot, claim: Claim, job: Job, *, preempting: bool) -> None:
     """Set the attributes from which the negotiator learns whom a claim is charged to."""
-    user_prefix, prefix = ("Preempting", "Preempting") if preempting else ("Remote", "")
+    user, owner, group, limits = _PREEMPTING_SUBMITTER if preempting else _SUBMITTER
     in_group = bool(job.text("AccountingGroup")) and not claim.dedicated
-    slot.put(f"{user_prefix}User", job.text("User") if in_group else claim.submitter)
-    slot.put(f"{user_prefix}Owner", job.text("User", claim.submitter))
-    slot.delete(f"{prefix}AccountingGroup", f"{prefix}ConcurrencyLimits")
-    if in_group:
-        slot.put(f"{prefix}AccountingGroup", claim.submitter)
-    if claim.limits:
-        slot.put(f"{prefix}ConcurrencyLimits", claim.limits)
+    slot.update(
+        {
+            user: job.text("User") if in_group else claim.submitter,
+            owner: job.text("User", claim.submitter),
+            group: claim.submitter if in_group else None,
+            limits: claim.limits or None,
+        }
+    )
 
 
 def _drop(claim: Claim) -> ClaimDropped:
