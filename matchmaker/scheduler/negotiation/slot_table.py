@@ -150,9 +150,14 @@ class SlotTable:
                 if keys := derived.keys() & self._derived:
                     outdated[slot] = keys
                     self._ageing[slot] = {key for key in keys if derived[key].ages(slot)}
+        known: dict[tuple[object, str], object] = {}
         for (slot, names), row in zip(outdated.items(), self._row_numbers(outdated), strict=True):
+            derived = _derived_of(slot)
             for key in names:
-                changes[key][row] = slot.get(key) or MISSING
+                place = slot.machine if derived[key].is_of_machine else slot, key
+                if place not in known:
+                    known[place] = slot.get(key) or MISSING
+                changes[key][row] = known[place]
 
 
 def _cell(key: str, entry: Entry | None, slot: Slot) -> object:

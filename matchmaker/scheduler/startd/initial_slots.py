@@ -87,11 +87,13 @@ class _Layers:
     ) -> None:
         self._evaluator = evaluator
         self._of_machine = {
-            name.lower(): Derived(name, partial(self._machine_attribute, derive), ages=lambda _: True)
+            name.lower(): Derived(
+                name, partial(self._machine_attribute, derive), _has_work, is_of_machine=True
+            )
             for name, derive in machine_attributes.items()
         }
         count = partial(self._machine_attribute, lambda machine: len(machine.slots))
-        self._of_machine["totalslots"] = Derived("TotalSlots", count, ages=lambda _: False)
+        self._of_machine["totalslots"] = Derived("TotalSlots", count, lambda _: False, is_of_machine=True)
         self._possible_lists = [name for name in ads.names if name.lower().startswith("child")]
         self._policy = cache(policy_attributes)
         self._lists = cache(self._usual_and_other_lists)
@@ -133,6 +135,11 @@ class _Layers:
         self._evaluator.needs_polling = True
         dslots = (pslot.children[name] for name in sorted(pslot.children))
         return child_list(attribute, dslots, self._evaluator.environment)
+
+
+def _has_work(slot: Slot) -> bool:
+    """Return whether the slot's machine drains or runs a job, so that the costs of draining grow."""
+    return slot.machine.drain is not None or any(each.job for each in slot.machine.slots.values())
 
 
 def _has_expression(attribute: str, pslot: Slot) -> bool:

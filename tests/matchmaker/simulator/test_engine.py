@@ -6,10 +6,12 @@ from random import Random
 import pytest
 
 from classad import ExprTree
+from classad._support import gc_paused
+from classad.columnar import AdTable
 from matchmaker import Snapshot
 from matchmaker.config import Config
 from matchmaker.scheduler import Job
-from matchmaker.simulator import Outcome, Variant, simulate
+from matchmaker.simulator import Outcome, Variant, read_workload, simulate
 from matchmaker.simulator.engine import Simulation
 from matchmaker.simulator.metrics import SimulatedJob
 from tests.support.shared import shared_path
@@ -194,3 +196,17 @@ def test_nothing_is_kept_of_jobs_that_have_ended():
     figures = simulation.run().pool
     assert figures.completed_jobs > 500
     assert alive() - before <= 2 * (figures.running_jobs + figures.waiting_jobs)
+
+
+def test_a_cycle_leaves_no_table_for_the_garbage_collector():
+    """The collector seldom runs in a simulation, and it does not see how large a table's arrays are."""
+    snapshot = Snapshot([slot("slot1@large", Cpus=8, PartitionableSlot=True)], [], now=NOW)
+    simulation = Simulation(snapshot, read_workload("examples/tiered-rank/jobs.toml"), hours=2, seed=0)
+    cycles = []
+    simulation.scheduler.cycle_listeners.append(lambda result: cycles.append(len(result.matches)))
+    with gc_paused():
+        before = sum(type(each) is AdTable for each in gc.get_objects())
+        simulation.run()
+        kept = sum(type(each) is AdTable for each in gc.get_objects()) - before
+    assert sum(cycles) > 0 and len(cycles) > 60
+    assert kept < 20
