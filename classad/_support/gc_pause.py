@@ -11,13 +11,19 @@ _YOUNG_COLLECTIONS = 100  # before their survivors, nearly all of which live on,
 
 
 @contextmanager
-def gc_paused() -> Iterator[None]:
-    """Turn the cyclic garbage collector off for the block, unless it is off already."""
+def gc_paused(*, then_freeze: bool = False) -> Iterator[None]:
+    """Turn the cyclic garbage collector off for the block, unless it is off already.
+
+    Afterwards it searches all the new objects at once. `then_freeze` keeps it from them, and from all older ones,
+    for good. That is for a command whose objects last until its process ends.
+    """
     if enabled := gc.isenabled():  # only the thread that turned it off turns it on again
         gc.disable()
     try:
         yield
     finally:
+        if then_freeze:
+            gc.freeze()
         if enabled:
             gc.enable()
 

@@ -43,7 +43,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        with gc_paused():
+        with gc_paused(then_freeze=True):
             command: click.Command = importlib.import_module(f"{self.package}.{cmd_name}").command
         return command
 

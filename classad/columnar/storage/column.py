@@ -40,7 +40,8 @@ class Column:
         """Make a column of a list of values, trees and `MISSING`, or of an array, whose masked rows are absent."""
         if isinstance(values, Column):
             return values
-        if isinstance(values, np.ndarray) and isinstance(values, np.ma.MaskedArray):
+        # `np.ma` is imported on first use, which takes as long as a small pool's cycle.
+        if type(values) not in (list, np.ndarray) and isinstance(values, np.ma.MaskedArray):
             column = cls.of(values.data)
             return cls(np.where(np.ma.getmaskarray(values), np.int32(0), column.codes), column.dictionary)
         if isinstance(values, np.ndarray):

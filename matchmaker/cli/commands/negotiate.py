@@ -49,7 +49,7 @@ _AS_IT_IS: Final = "\0"  # what --diff is without a file; no path holds this cha
     "--engine", type=click.Choice(ENGINES), default="auto", help="auto spares a tiny pool the wait for Numba."
 )
 @format_option
-@gc_paused()
+@gc_paused(then_freeze=True)
 def command(
     snapshot: str | None,
     settings: tuple[str, ...],
