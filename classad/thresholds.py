@@ -110,6 +110,13 @@ MAX_PREFETCHED_NAMES = 200
 MAX_BEST_BY_INSERTION = 128
 """To pick more of the best rows than this, all of them are sorted."""
 
+# Evaluating a batch of other ads.
+
+MAX_ADS_PLANNED_SINGLY = 4
+"""If no more ads than this differ in what an expression reads, each gets a plan with its literals folded."""
+MAX_PAIRS_PER_BLOCK = 1 << 15
+"""The pairs of an ad and a row are evaluated this many at a time, so that they stay in the processor's cache."""
+
 # Fusing kernels. The times are in seconds, as measured on a small cloud machine.
 
 MIN_FUSED_ROWS = 2000

@@ -16,6 +16,7 @@ from classad.columnar.inputs import ALL_ATTRIBUTES, Side
 from classad.columnar.results import Values
 
 if TYPE_CHECKING:
+    from classad.columnar.batch import Answers, BatchEvaluator, BatchPairing, BatchTooLarge, Condition
     from classad.columnar.compiled_evaluator import CompiledEvaluator
     from classad.columnar.engines import ENGINES, Engine, evaluator_factory
     from classad.columnar.matching import REQUIREMENTS, match, matching_rows
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
         KeyTuple,
         RowKeys,
         RowSet,
+        Words,
         all_rows,
         group_rows,
         key_of,
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
         to_indices,
         to_mask,
         to_row_set,
+        to_words,
         tree_of_key,
     )
     from classad.columnar.table import AdTable, EvaluatorFactory
@@ -48,6 +51,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "batch": "Answers BatchEvaluator BatchPairing BatchTooLarge Condition",
             "compiled_evaluator": "CompiledEvaluator",
             "engines": "ENGINES Engine evaluator_factory",
             "matching": "REQUIREMENTS match matching_rows",
@@ -56,7 +60,7 @@ else:
             "reference_evaluator": "ReferenceEvaluator",
             "row_interpreter": "RecordingAd",
             "storage": """MISSING Column ColumnValues Indices KeyedAd KeyTuple RowKeys RowSet all_rows
-                group_rows key_of run_bounds sorted_rows to_indices to_mask to_row_set tree_of_key""",
+                group_rows key_of run_bounds sorted_rows to_indices to_mask to_row_set to_words tree_of_key Words""",
             "table": "AdTable EvaluatorFactory",
             "tags": "Codes Numbers",
         },
@@ -68,11 +72,16 @@ __all__ = [
     "MISSING",
     "REQUIREMENTS",
     "AdTable",
+    "Answers",
+    "BatchEvaluator",
+    "BatchPairing",
+    "BatchTooLarge",
     "Codes",
     "Column",
     "ColumnValues",
     "CompiledEvaluator",
     "CompiledExpression",
+    "Condition",
     "Engine",
     "EvaluatorFactory",
     "Indices",
@@ -87,6 +96,7 @@ __all__ = [
     "Side",
     "TableEvaluator",
     "Values",
+    "Words",
     "all_rows",
     "compile",
     "evaluator_factory",
@@ -100,5 +110,6 @@ __all__ = [
     "to_indices",
     "to_mask",
     "to_row_set",
+    "to_words",
     "tree_of_key",
 ]

@@ -19,7 +19,9 @@ from classad.columnar.plan import (
     BoundAttributes,
     ConjunctPlanner,
     DeviceCatalog,
+    IsStrictlyTrue,
     Node,
+    NodeTable,
     Planner,
     TableSchema,
     is_self_contained,
@@ -51,7 +53,7 @@ class CompiledEvaluator:
     def _start_afresh(self) -> None:
         """Drop every plan and every result."""
         self._devices = DeviceCatalog(self.table)
-        self.planner = Planner(self._schema, self._devices, self.environment)
+        self.planner = Planner(self._schema, self._devices, self.environment, NodeTable())
         self.conjuncts = ConjunctPlanner(self.planner)
         self.executor = PlanExecutor(
             self.table,
@@ -66,9 +68,12 @@ class CompiledEvaluator:
         self._plans_at_last_tick = self._most_plans_in_a_tick = 0
 
     def against(self, other: Attributes | None = None) -> CompiledPairing:
+        self.drop_excess_plans()
+        return CompiledPairing(self, other)
+
+    def drop_excess_plans(self) -> None:
         if self.planner.plans_cached > thresholds.MAX_CACHED_PLANS:
             self._start_afresh()
-        return CompiledPairing(self, other)
 
     def update(self, table: ColumnTable, environment: Environment | None = None) -> None:
         changed = self._changes_in(table)
@@ -170,6 +175,14 @@ class CompiledPairing:
         for group, value in patches:
             mask[group] = value is True if strict else is_true(value)
         return to_row_set(mask)
+
+    def planned_true_rows(self, expr: Expr, my: Side, *, strict: bool) -> RowSet | None:
+        """Return `true_rows` for a part of a condition, or None if some row needs the interpreter for the whole."""
+        node, evaluator = self.plan(expr, my), self._evaluator
+        if node.fallback_rows and self.fallback_rows([node]):
+            return None
+        condition = evaluator.planner.node(IsStrictlyTrue, node) if strict else node
+        return self.execute(evaluator.executor.true_rows, condition)
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Numbers:
         node, executor = self.plan(expr, my), self._evaluator.executor

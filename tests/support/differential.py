@@ -14,10 +14,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import classad
-from classad.columnar import CompiledEvaluator, Side, to_mask
+from classad.columnar import BatchEvaluator, CompiledEvaluator, Condition, Side, to_mask
 from classad.interpreter import evaluate, reference_evaluate
-from classad.model import as_number, is_true
-from classad.syntax import parse
+from classad.model import ERROR, UNDEFINED, Literal, RelTime, as_number, is_true, rewritten
+from classad.syntax import parse, unparse
 from tests.support.generator import Generator
 from tests.support.oracle import classad2, spelled, their_value
 from tests.support.thresholds import low_thresholds
@@ -25,6 +25,22 @@ from tests.support.thresholds import low_thresholds
 ROWS, OTHERS, EXPRESSIONS = 40, 2, 25
 CASES_PER_ROUND = ROWS * OTHERS * EXPRESSIONS
 # The shape of a real policy, which the generator seldom hits on by itself. Each B is a condition.
+OTHER_LITERALS = [
+    0,
+    1,
+    2**53 + 1,
+    -0.0,
+    2.5,
+    math.nan,
+    True,
+    False,
+    "",
+    "a",
+    "A",
+    UNDEFINED,
+    ERROR,
+    RelTime(2.0),
+]
 POLICY = "B && (B && (B && Start)) && (B || B || B || B)"
 
 
@@ -82,10 +98,57 @@ def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSI
                     yield f"seed {seed}, {path}: {source} gave {given[row]}, not {wanted[row]}\n  {my}\n  {target}"
 
 
+def batch_disagreements(seed, expressions=EXPRESSIONS, fusion="never"):
+    """Yield a report of each answer in a batch that the same ad does not get on its own.
+
+    The other ads are a few, each many times over with other literals, as the jobs of a queue are.
+    """
+    generator = Generator(seed)
+    table = classad.AdTable(classad.ClassAd(text) for text in generator.ads(ROWS))
+    originals = [classad.ClassAd(text) for text in generator.ads(3)]
+    compiled = CompiledEvaluator(table, fusion=fusion)
+    batches, alone = BatchEvaluator(compiled), CompiledEvaluator(table, fusion="never")
+    for number in range(expressions):
+        tree = parse(generator.fill_holes(POLICY, 1) if number % 5 == 0 else generator.expression())
+        others = classad.AdTable(
+            {
+                name: with_other_literals(part, generator)
+                for name, part in [*ad.spelled_trees(), ("Asked", tree)]
+            }
+            for ad in originals * 8
+        )
+        for asked, side in (tree, generator.random.choice(list(Side))), (parse("MY.Asked"), Side.OTHER):
+            batch = batches.against_each(others, math.inf)
+            conditions = [batch.true_rows(Condition(asked, side, strict)) for strict in (False, True)]
+            numbers = batch.numbers(asked, side, default=-math.pi, single=True)
+            for ad in np.flatnonzero(~batch.volatile):
+                pairing = alone.against(others.row(ad))
+                wanted = [pairing.true_rows(asked, side, strict=strict) for strict in (False, True)]
+                given = [int.from_bytes(words[of_ad[ad]], "little") for words, of_ad in conditions]
+                reals = pairing.numbers(asked, side, default=-math.pi, single=True)
+                if wanted != given or not np.array_equal(reals, numbers.distinct[numbers.of_ad[ad]], True):
+                    yield f"seed {seed}, batch: {unparse(asked)} in {side.name} against {others[ad]!r}"
+
+
+def with_other_literals(tree, generator):
+    """Return a tree in which some literals have been replaced, most numbers by a neighbour."""
+
+    def replace(node):
+        chance = generator.random.random()
+        if type(node) is not Literal or chance < 0.5:
+            return node
+        if chance < 0.9 and type(node.value) in (int, float) and abs(node.value) < 2**62:
+            return Literal(node.value + generator.random.randint(-2, 2))
+        return Literal(generator.random.choice(OTHER_LITERALS))
+
+    return rewritten(tree, replace)
+
+
 def run_round(seed, settings, lower_thresholds):
     tally = Counter()
     with low_thresholds() if lower_thresholds else contextlib.nullcontext():
-        return list(disagreements(seed, tally, classad2(), **settings)), tally
+        singly = list(disagreements(seed, tally, classad2(), **settings))
+        return [*singly, *batch_disagreements(seed, **settings)], tally
 
 
 def main():

@@ -54,6 +54,8 @@ LOW = {
         "MAX_STRINGS_CALLED_SINGLY": 1,
         "MAX_PREFETCHED_NAMES": 8,
         "MAX_BEST_BY_INSERTION": 2,
+        "MAX_ADS_PLANNED_SINGLY": 1,
+        "MAX_PAIRS_PER_BLOCK": 100,
         "MIN_FUSED_ROWS": 2,
         "MIN_FUSED_ROW_STEPS": 0,
         "MAX_FUSED_STEPS": 4,

@@ -3,9 +3,11 @@
 Start with `executor`. Importing this package loads Numba and the kernels' machine code.
 """
 
+from classad.columnar.execute.column_reader import ColumnReader
 from classad.columnar.execute.executor import PlanExecutor
 from classad.columnar.execute.fusion import Fusion
+from classad.columnar.execute.pair_executor import PairExecutor
 from classad.columnar.execute.ranking import RowRanker
 from classad.columnar.execute.string_kernels import STRING_KERNELS
 
-__all__ = ["STRING_KERNELS", "Fusion", "PlanExecutor", "RowRanker"]
+__all__ = ["STRING_KERNELS", "ColumnReader", "Fusion", "PairExecutor", "PlanExecutor", "RowRanker"]

@@ -84,7 +84,7 @@ class PlanExecutor:
         fusion: Fusion,
     ) -> None:
         self._table, self._environment, self._now = table, environment, now
-        self._devices, self._make_evaluator, self._fusion = devices, make_evaluator, fusion
+        self._devices, self._make_evaluator, self.fusion = devices, make_evaluator, fusion
         self.other = BoundAttributes(None)
         self.interned = InternTable()
         self.fallback = InterpreterFallback(self.interned, fallback_counts)
@@ -151,21 +151,22 @@ class PlanExecutor:
             return self._pack(self.vector(args[0], keep=False), strict=True)
         if type(node) is InexactRows:
             return self._interpretation(node.fragment).inexact_rows
-        if op in _MIRRORED and (compared := self._compare_with_number(op, *args)) is not None:
+        if (compared := self._compare_with_number(node)) is not None:
             return compared
         return self._pack(self.vector(node, keep=False))
 
-    def _compare_with_number(self, op: str, left: Plan, right: Plan) -> RowSet | None:
+    def _compare_with_number(self, node: Node) -> RowSet | None:
         """Return the rows where a comparison of a node with a number is true, or None if it is no such one.
 
         Jobs compare one quantity with many different numbers, so the quantity is cached as reals, with NaN
         where it is no number. A real holds an integer exactly up to 2**53.
         """
-        quantity, bound = (left, right) if isinstance(left, Node) else (right, left)
+        comparison = as_comparison(node, lambda plan: isinstance(plan, Node))
+        if comparison is None:
+            return None
+        code, quantity, bound = comparison
         if not (type(bound) is int or type(bound) is float) or not abs(bound) < 2**53:
             return None
-        assert isinstance(quantity, Node)
-        code = BINARY_OPCODES[op if quantity is left else _MIRRORED[op]].code
         pack_comparison(code, self.numbers(quantity, math.nan, single=False), float(bound), self._packed)
         return int.from_bytes(self._packed_bytes, "little")
 
@@ -235,7 +236,7 @@ class PlanExecutor:
 
     def _run_kernel(self, node: KernelNode) -> Vector:
         if node.height > 2:
-            fused = run_fused(node, self.vector, self.cache.vectors.keys(), self.row_count, self._fusion)
+            fused = run_fused(node, self.vector, self.cache.vectors.keys(), self.row_count, self.fusion)
             if fused is not None:
                 return fused
         return apply_kernel(node, [self.vector(arg) for arg in node.args], self.interned)
@@ -323,6 +324,17 @@ class PlanExecutor:
 
     def _unplanned(self, _: Unplanned) -> Vector:
         return self.interned.constant(ERROR)  # any value would do: its rows are fallback rows
+
+
+def as_comparison(node: Node, is_quantity: Callable[[Plan], bool]) -> tuple[int, Node, Plan] | None:
+    """If a node compares a quantity with a bound, return the kernels' code for that with the quantity first."""
+    if type(node) is not BinaryOp or node.op not in _MIRRORED:
+        return None
+    for op, (quantity, bound) in ((node.op, node.args), (_MIRRORED[node.op], node.args[::-1])):
+        if is_quantity(quantity):
+            assert isinstance(quantity, Node)
+            return BINARY_OPCODES[op].code, quantity, bound
+    return None
 
 
 def _is_cheap(node: Node) -> bool:

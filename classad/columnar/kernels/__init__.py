@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     )
     from classad.columnar.kernels.literals import NEEDS_PARSER
     from classad.columnar.kernels.long_splitting import split_long
+    from classad.columnar.kernels.pairs import intersect_lines, pack_comparisons, pack_truths
     from classad.columnar.kernels.programs import run_programs
     from classad.columnar.kernels.text import (
         JSON_SYNTAX,
@@ -58,6 +59,7 @@ else:
         __name__,
         {
             "codegen": "FusedStep KernelShape is_on_disk load_fused_kernel",
+            "pairs": "intersect_lines pack_comparisons pack_truths",
             "programs": "run_programs",
             "bracket_splitting": "split_bracketed",
             "interning": "TextArrays encode_column gather_texts intern_names intern_values rehash",
@@ -100,10 +102,13 @@ __all__ = [
     "gather_texts",
     "intern_names",
     "intern_values",
+    "intersect_lines",
     "is_on_disk",
     "load_fused_kernel",
     "pack_comparison",
+    "pack_comparisons",
     "pack_truth",
+    "pack_truths",
     "rehash",
     "run_programs",
     "split_bracketed",

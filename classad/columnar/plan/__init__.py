@@ -5,7 +5,7 @@ a column or holds a result. Start with `nodes`, then `planner`.
 """
 
 from classad.columnar.plan.cache import NOT_CACHED, BoundAttributes, PlanCache
-from classad.columnar.plan.conjuncts import ConjunctPlanner
+from classad.columnar.plan.conjuncts import ConjunctPlanner, expandable_name
 from classad.columnar.plan.devices import DeviceCatalog, DeviceLists
 from classad.columnar.plan.nodes import (
     SCOPED,
@@ -30,6 +30,7 @@ from classad.columnar.plan.nodes import (
     KernelNode,
     NeededOnlyIn,
     Node,
+    NodeTable,
     Plan,
     ReadClock,
     ReadColumn,
@@ -44,7 +45,8 @@ from classad.columnar.plan.nodes import (
 from classad.columnar.plan.planner import Planner
 from classad.columnar.plan.programs import OfColumn, Programs
 from classad.columnar.plan.schema import TableSchema
-from classad.columnar.plan.shapes import is_constant
+from classad.columnar.plan.shapes import Parameter, is_constant
+from classad.columnar.plan.templates import Shaped, TemplatePlan, TemplatePlanner
 
 __all__ = [
     "NOT_CACHED",
@@ -74,7 +76,9 @@ __all__ = [
     "KernelNode",
     "NeededOnlyIn",
     "Node",
+    "NodeTable",
     "OfColumn",
+    "Parameter",
     "Plan",
     "PlanCache",
     "Planner",
@@ -84,10 +88,14 @@ __all__ = [
     "ReadLifted",
     "ReadTypes",
     "RunPrograms",
+    "Shaped",
     "TableSchema",
+    "TemplatePlan",
+    "TemplatePlanner",
     "Truth",
     "UnaryOp",
     "Unplanned",
+    "expandable_name",
     "is_constant",
     "is_self_contained",
 ]

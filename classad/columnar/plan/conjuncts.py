@@ -26,6 +26,14 @@ _Guard: TypeAlias = tuple[Node, ...]
 _NodeCache: TypeAlias = PlanCache[Node | None]
 
 
+class RowConjunct(NamedTuple):
+    """A conjunct of a condition in the rows. With a `guard`, only the rows in which that is true have it."""
+
+    tree: Expr
+    strict: bool
+    guard: Node | None
+
+
 class _RowCondition(NamedTuple):
     """A condition that is written in the rows, split into its conjuncts."""
 
@@ -46,6 +54,7 @@ class ConjunctPlanner:
 
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
+        self._row_conjuncts: dict[_Conjunct, list[RowConjunct]] = {}
         self._row_conditions: dict[_Conjunct, _RowCondition] = {}
         self._other_caches: dict[_Conjunct, _NodeCache] = defaultdict(PlanCache)
         # By strictness, and then by a tree's identity, which is far quicker to look up than its value.
@@ -76,7 +85,7 @@ class ConjunctPlanner:
                         return False
                     continue
                 inner = without_parens(tree)
-                conjunct = _OtherConjunct(self._other_caches[inner, strict], _expandable_name(inner), tree)
+                conjunct = _OtherConjunct(self._other_caches[inner, strict], expandable_name(inner), tree)
                 known[id(tree)] = conjunct
                 planner.plans_cached += 1
             cache, attribute, _ = conjunct
@@ -104,18 +113,28 @@ class ConjunctPlanner:
                 nodes.append(node)
         return nodes
 
+    def in_rows(self, expr: Expr, strict: bool) -> list[RowConjunct]:
+        """Return the conjuncts of a condition that is written in the rows."""
+        whole, node = (expr, strict), self._planner.node
+        if whole not in self._row_conjuncts:
+            self._expansions = 0
+            guards_of: dict[_Conjunct, list[_Guard]] = defaultdict(list)
+            for conjunct, guard in self._split(expr, strict, guard=()):
+                guards_of[conjunct].append(guard)
+            if self._expansions > thresholds.MAX_EXPANSIONS_PER_CONDITION:  # a cycle, most likely
+                guards_of = {whole: [()]}
+            self._row_conjuncts[whole] = [
+                RowConjunct(
+                    *conjunct, node(AnyOf, *(node(AllOf, *each) for each in guards)) if all(guards) else None
+                )
+                for conjunct, guards in guards_of.items()
+            ]
+        return self._row_conjuncts[whole]
+
     def _row_condition(self, whole: _Conjunct) -> _RowCondition:
-        planner = self._planner
-        guards_of: dict[_Conjunct, list[_Guard]] = defaultdict(list)
-        for conjunct, guard in self._split(*whole, guard=()):
-            guards_of[conjunct].append(guard)
-        if self._expansions > thresholds.MAX_EXPANSIONS_PER_CONDITION:  # a cycle, most likely
-            guards_of = {whole: [()]}
-        fixed, varying = [], []
-        for conjunct, guards in guards_of.items():
-            where: Node | None = None
-            if all(guards):
-                where = planner.node(AnyOf, *(planner.node(AllOf, *guard) for guard in guards))
+        planner, fixed, varying = self._planner, [], []
+        for tree, strict, where in self.in_rows(*whole):
+            conjunct = tree, strict
             cache: _NodeCache = PlanCache()
             node = planner.make_and_cache(cache, self._plan_conjunct, conjunct, where, Side.ROWS)
             if cache.names:
@@ -131,7 +150,7 @@ class ConjunctPlanner:
                 yield from self._split(operand, strict=False, guard=guard)
             return
         tree, planner = without_parens(tree), self._planner
-        name = _expandable_name(tree)
+        name = expandable_name(tree)
         column = planner.schema[name] if name and not planner.schema["my"].exists else None
         if not (column and column.expressions and column.has_few_expressions and self._may_expand()):
             yield (tree, strict), guard
@@ -162,7 +181,7 @@ class ConjunctPlanner:
         return plan if guard is None else planner.node(Implies, guard, plan)
 
 
-def _expandable_name(tree: Expr) -> str | None:
+def expandable_name(tree: Expr) -> str | None:
     """Return the attribute that `tree` looks for in its own ad first, provided that has none named `MY`."""
     name = own_attribute(tree)
     return None if name in RESERVED_NAMES else name

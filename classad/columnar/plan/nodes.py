@@ -12,10 +12,10 @@ from typing import Any, Final, TypeAlias, TypeVar, TypeVarTuple
 
 from classad import thresholds
 from classad.builtins import BUILTINS, StringKernel
-from classad.columnar.inputs import ALL_ATTRIBUTES, CLOCK, ENVIRONMENT, PER_ROW, VOLATILE, Side
+from classad.columnar.inputs import ALL_ATTRIBUTES, CLOCK, ENVIRONMENT, PARAMETERS, PER_ROW, VOLATILE, Side
 from classad.columnar.kernels import BINARY_OPCODES, CHOOSE_OPCODE, TRUTH_OPCODE, UNARY_OPCODES, Opcode
 from classad.columnar.plan.programs import Programs
-from classad.columnar.plan.shapes import LiftedLiteral
+from classad.columnar.plan.shapes import LiftedLiteral, Parameter
 from classad.model import (
     DEFAULT_ENVIRONMENT,
     AbsTime,
@@ -156,6 +156,16 @@ class ReadLifted(_ColumnNode):
     def __init__(self, lifted: LiftedLiteral) -> None:
         super().__init__(lifted.column)
         self.literals = lifted.parts
+
+
+class ReadParameter(Node):
+    """A literal that differs among the other ads that share a plan."""
+
+    __slots__ = ("parameter",)
+
+    def __init__(self, parameter: Parameter) -> None:
+        super().__init__(inputs=frozenset({PARAMETERS}))
+        self.parameter = parameter
 
 
 class ReadClock(Node):

@@ -42,6 +42,7 @@ from classad.columnar.plan.nodes import (
     ReadClock,
     ReadColumn,
     ReadLifted,
+    ReadParameter,
     ReadTypes,
     RunPrograms,
     Truth,
@@ -52,7 +53,13 @@ from classad.columnar.plan.nodes import (
 )
 from classad.columnar.plan.programs import Programs, compile_programs
 from classad.columnar.plan.schema import TableSchema
-from classad.columnar.plan.shapes import ColumnVariant, LiftedLiteral, UnlikeExpressions, has_lifted_parts
+from classad.columnar.plan.shapes import (
+    ColumnVariant,
+    LiftedLiteral,
+    Parameter,
+    UnlikeExpressions,
+    has_lifted_parts,
+)
 from classad.columnar.storage import tree_of_key, value_of_key
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
@@ -106,7 +113,7 @@ class LiteralRef(Expr):
         return self.name, self.bare
 
 
-class _Unplannable(Exception):
+class Unplannable(Exception):
     """Only the interpreter can evaluate this, and only as part of the whole. The message says why."""
 
 
@@ -116,10 +123,12 @@ class Planner:
     A `side` argument says which ad an expression is written in, and so which one is its `MY`.
     """
 
-    def __init__(self, schema: TableSchema, devices: DeviceCatalog, environment: Environment) -> None:
-        self.schema, self._devices, self.environment = schema, devices, environment
+    def __init__(
+        self, schema: TableSchema, devices: DeviceCatalog, environment: Environment, nodes: NodeTable
+    ) -> None:
+        self.schema, self.devices, self.environment = schema, devices, environment
         self.other = BoundAttributes(None)
-        self.nodes = NodeTable()
+        self.nodes = nodes
         self.node = self.nodes.node
         self.plans_cached = 0
         self._caches: tuple[dict[Expr, PlanCache[Plan]], ...] = defaultdict(PlanCache), defaultdict(PlanCache)
@@ -142,7 +151,7 @@ class Planner:
         """Plan an expression. If it cannot be planned, return a node that sends every row to the interpreter."""
         try:
             return _PLANNERS[type(tree)](self, tree, side)
-        except _Unplannable as problem:
+        except Unplannable as problem:
             return self.node(Unplanned, None, str(problem))
 
     def make_and_cache(
@@ -165,6 +174,9 @@ class Planner:
 
     def _lifted_literal(self, tree: LiftedLiteral, side: Side) -> Plan:
         return self.node(ReadLifted, tree)
+
+    def _parameter(self, tree: Parameter, side: Side) -> Plan:
+        return self.node(ReadParameter, tree)
 
     def _container(self, tree: Expr, side: Side) -> Plan:
         return ListValue(tree.children) if is_constant_list(tree) else SCOPED
@@ -239,7 +251,7 @@ class Planner:
     def _variant(self, name: str, variant: ColumnVariant) -> Plan:
         try:
             return self._inline(name, variant.template, _ROWS)
-        except _Unplannable as problem:
+        except Unplannable as problem:
             return self._unplanned_rows(name, variant.expressions, str(problem))
 
     def _unplanned_rows(self, name: str, expressions: frozenset[Expr], reason: str) -> Node:
@@ -248,12 +260,12 @@ class Planner:
     def _inline(self, name: str, tree: Expr, side: Side) -> Plan:
         """Plan the expression `tree` in place of a reference to the attribute that holds it."""
         if (side, name) in self._inlining:
-            raise _Unplannable(f"{name} refers to itself")
+            raise Unplannable(f"{name} refers to itself")
         if (
             len(self._inlining) + 1 > thresholds.MAX_INLINED_REFERENCES
             or self._inlined_depth + tree.depth > thresholds.MAX_INLINED_DEPTH
         ):
-            raise _Unplannable("a very long chain of references")
+            raise Unplannable("a very long chain of references")
         self._inlining.add((side, name))
         self._inlined_depth += tree.depth
         try:
@@ -262,7 +274,7 @@ class Planner:
             self._inlining.remove((side, name))
             self._inlined_depth -= tree.depth
         if isinstance(plan, Node) and plan.draws > thresholds.MAX_PLANNED_DRAWS:
-            raise _Unplannable("very many calls of random()")
+            raise Unplannable("very many calls of random()")
         return plan
 
     def _plan_cached(self, tree: Expr, side: Side) -> Plan:
@@ -294,7 +306,7 @@ class Planner:
             plan = self._inline(name, key, _OTHER) if isinstance(key, Expr) else value_of_key(key)
             values[programs.other_cells[name]] = plan
             if isinstance(plan, Node) and plan.draws:  # its cell would give one draw to every reference
-                raise _Unplannable(f"{name} may be different each time")
+                raise Unplannable(f"{name} may be different each time")
         for cell, part, users in programs.inputs:
             values[cell] = self._program_input(part, tree.column, users)
         plan = self.node(RunPrograms, programs, tuple(values), *values.values())
@@ -308,7 +320,7 @@ class Planner:
         """Plan a part of the expressions `users`. Whatever it cannot do must not hold up the column's other rows."""
         try:
             plan = self._plan_cached(part, _ROWS)
-        except _Unplannable as problem:
+        except Unplannable as problem:
             return self._unplanned_rows(column, users, str(problem))
         if not isinstance(plan, Node) or not plan.fallback_rows:
             return plan
@@ -425,14 +437,14 @@ class Planner:
         try:
             return _constant(function.apply(args, self.environment))  # type: ignore[arg-type]
         except EvaluationError as error:
-            raise _Unplannable(str(error)) from None
+            raise Unplannable(str(error)) from None
 
     def _draw(self, function: Builtin, args: list[Plan]) -> Plan:
         """Plan a call of a volatile function. Only `random` with a constant, positive bound has a node."""
         bound: Any = args[0] if args else 1.0
         bound = int32(bound) if type(bound) is int else bound
         if function.intrinsic is not Intrinsic.RANDOM or type(bound) not in (int, float) or not bound > 0:
-            raise _Unplannable(f"{function.name.lower()}() may answer differently each time")
+            raise Unplannable(f"{function.name.lower()}() may answer differently each time")
         self._reads.add(ALL_ATTRIBUTES)  # so that no other ad shares the draw
         return Draw(bound)
 
@@ -450,7 +462,7 @@ class Planner:
         ):
             return None
         name = listed.name.lower()
-        columns = self._devices.plan_count(body, name)
+        columns = self.devices.plan_count(body, name)
         return None if columns is None else self.node(CountDevices, body, name, columns)
 
     def _sole_owner(self, tree: Ref | Select, side: Side) -> Side | None:
@@ -471,7 +483,7 @@ class Planner:
     def _interpret(self, tree: Expr, side: Side, *, is_scalar: bool = False) -> Plan:
         """Plan a part that looks inside nested ads or lists. With `is_scalar`, its own value is neither."""
         if has_lifted_parts(tree):
-            raise _Unplannable("a nested ad or a list in expressions that differ from row to row")
+            raise Unplannable("a nested ad or a list in expressions that differ from row to row")
         fragment = Fragment(tree, side)
         folded = fold_fragment(fragment, self.other.ad, self.schema, self.environment)
         if folded is None:
@@ -483,7 +495,7 @@ class Planner:
 def _constant(value: Datum) -> Plan:
     """Return the plan for a value that has been folded."""
     if isinstance(value, str) and len(value) > thresholds.MAX_FOLDED_STRING:
-        raise _Unplannable("a very long string")
+        raise Unplannable("a very long string")
     return value if is_self_contained(value) else SCOPED
 
 
@@ -493,6 +505,7 @@ _PLANNERS: Final[dict[type[Expr], Callable[[Planner, Any, Side], Plan]]] = {
     Literal: Planner._literal,
     LiftedLiteral: Planner._lifted_literal,
     UnlikeExpressions: Planner._unlike_expressions,
+    Parameter: Planner._parameter,
     ListExpr: Planner._container,
     Record: Planner._container,
     Ref: Planner._reference,

@@ -50,6 +50,18 @@ class ColumnVariant:
     template: Expr
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Parameter(Expr):
+    """Stands in a template for a literal of the other ad: the one with this `index` in the attribute `source`."""
+
+    source: str
+    index: int
+
+    @property
+    def label(self) -> object:
+        return self.source, self.index
+
+
 def is_constant(tree: Expr) -> bool:
     """Return whether a tree counts as a literal, as a list of literals does."""
     return type(tree) is Literal or is_constant_list(tree)
@@ -71,13 +83,20 @@ def variants_by_shape(column: str, row_counts: Mapping[Expr, int]) -> list[Colum
     return [ColumnVariant(frozenset(trees), _template(column, trees, trees)) for trees in groups]
 
 
-def shape_of(tree: Expr) -> Hashable:
-    """Return a key that is equal for trees that differ only in literals, other than those in lists and ads."""
+def is_opaque(tree: Expr) -> bool:
+    """Return whether the literals inside a tree are part of its shape."""
+    return type(tree) is ListExpr or type(tree) is Record or tree.depth > thresholds.MAX_SHAPE_DEPTH
+
+
+def shape_of(tree: Expr, literals: list[Expr] | None = None) -> Hashable:
+    """Return a key that is equal for trees that differ only in literals, and add those to `literals`."""
     if is_constant(tree):
+        if literals is not None:
+            literals.append(tree)
         return None
-    if isinstance(tree, ListExpr | Record) or tree.depth > thresholds.MAX_SHAPE_DEPTH:
+    if is_opaque(tree):
         return tree
-    return type(tree).__name__, tree.label, *map(shape_of, tree.children)
+    return type(tree).__name__, tree.label, *[shape_of(child, literals) for child in tree.children]
 
 
 def _template(column: str, wholes: list[Expr], parts: list[Expr]) -> Expr:

@@ -20,7 +20,16 @@ from classad.columnar.storage.keys import (
     value_of_key,
 )
 from classad.columnar.storage.row_keys import RowKeys
-from classad.columnar.storage.row_sets import RowSet, all_rows, to_indices, to_mask, to_row_set
+from classad.columnar.storage.row_sets import (
+    RowSet,
+    Words,
+    all_rows,
+    to_indices,
+    to_mask,
+    to_row_set,
+    to_words,
+    word_count,
+)
 from classad.columnar.storage.vector import Vector
 
 __all__ = [
@@ -41,6 +50,7 @@ __all__ = [
     "RowSet",
     "TableRow",
     "Vector",
+    "Words",
     "all_rows",
     "best_by_sorting",
     "encode_keys",
@@ -53,6 +63,8 @@ __all__ = [
     "to_indices",
     "to_mask",
     "to_row_set",
+    "to_words",
     "tree_of_key",
     "value_of_key",
+    "word_count",
 ]

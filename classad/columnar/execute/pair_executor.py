@@ -1,0 +1,163 @@
+"""Running the plan of a template over every pair of a set of parameters and a row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Final
+
+import numpy as np
+
+from classad import thresholds
+from classad.columnar import tags
+from classad.columnar.execute.executor import PlanExecutor, as_comparison
+from classad.columnar.execute.fusion import run_fused
+from classad.columnar.execute.operations import apply_kernel, flattened
+from classad.columnar.inputs import CLOCK, PARAMETERS
+from classad.columnar.kernels import pack_comparisons, pack_truths, to_numbers
+from classad.columnar.plan import KernelNode, Node, Plan
+from classad.columnar.storage import Indices, Vector, Words, group_rows, to_words, word_count
+from classad.columnar.tags import Codes, Numbers
+
+_NO_CODES: Final = np.empty(0, np.int32)
+_SAME_IN_EVERY_ROW: Final = frozenset({PARAMETERS, CLOCK})
+
+
+class PairExecutor:
+    """Runs a plan for `count` sets of parameters. `parameters` has a vector of that length for each.
+
+    Each part of the plan runs on as little as it depends on. What reads only the rows is left to `executor`,
+    and what reads only parameters is done once for each set. The rest is done for each pair of a set and a
+    distinct row, as if the pairs were the rows of a table: a block at a time, and fused where that pays.
+    """
+
+    def __init__(self, executor: PlanExecutor, parameters: Mapping[Node, Vector], count: int) -> None:
+        self._executor, self._count = executor, count
+        self._by_set = dict(parameters)
+
+    def true_rows(self, node: Node, *, strict: bool) -> tuple[Words, Indices]:
+        """Return the distinct sets of rows in which a node is true, and which of them each set of parameters has."""
+        executor, row_count = self._executor, self._executor.row_count
+        if node.inputs <= _SAME_IN_EVERY_ROW:
+            vector, holds = self._of_parameters(node), np.empty((self._count, 1), np.uint8)
+            pack_truths(vector.tags, vector.bits, _NO_CODES, strict, holds)
+            return to_words([0, executor.all_rows], row_count), holds[:, 0].astype(np.intp)
+        words = np.empty((self._count, word_count(row_count)), np.int64)
+        packed = words.view(np.uint8)
+        if not self._pack_comparisons(node, packed):
+            for sets, vector, codes in self._blocks(node):
+                pack_truths(vector.tags, vector.bits, codes, strict, packed[sets])
+        return words, np.arange(self._count)
+
+    def numbers(self, node: Node, default: float, *, single: bool) -> Numbers:
+        """Return a node's values as reals, in a line for each set of parameters."""
+        numbers = np.empty((self._count, self._executor.row_count))
+        for sets, vector, codes in self._blocks(node):
+            block = _as_reals(vector, default, single=single).reshape(sets.stop - sets.start, -1)
+            numbers[sets] = block.take(codes, axis=1) if len(codes) else block
+        return numbers
+
+    def _pack_comparisons(self, node: Node, packed: tags.Tags) -> bool:
+        """If a node compares a quantity of the rows with a number from the parameters, do that and return True."""
+        comparison = as_comparison(node, _reads_only_rows)
+        if comparison is None:
+            return False
+        code, quantity, bound = comparison
+        if not isinstance(bound, Node) or not bound.inputs <= _SAME_IN_EVERY_ROW:
+            return False
+        vector = self._of_parameters(bound)
+        bounds = _as_reals(vector, math.nan, single=False)
+        if vector.tags.max() > tags.REAL or (np.abs(bounds) >= 2**53).any():
+            return False
+        pack_comparisons(code, self._executor.numbers(quantity, math.nan, single=False), bounds, packed)
+        return True
+
+    def _of_parameters(self, plan: Plan) -> Vector:
+        """Return the values of what reads no row."""
+        if not isinstance(plan, Node) or PARAMETERS not in plan.inputs:
+            return self._executor.vector(plan)
+        if plan not in self._by_set:
+            assert isinstance(plan, KernelNode)
+            operands = [self._of_parameters(arg) for arg in plan.args]
+            self._by_set[plan] = apply_kernel(plan, operands, self._executor.interned)
+        return self._by_set[plan]
+
+    def _blocks(self, node: Node) -> Iterator[tuple[slice, Vector, Codes]]:
+        """Yield some sets of parameters at a time, with the node's value for each of them and each distinct row.
+
+        The codes give each row's place among the distinct ones. If there are none, every row is distinct.
+        """
+        executor = self._executor
+        of_rows, of_sets = _operands(node)
+        by_row, codes, width = _distinct_rows([executor.vector(each) for each in of_rows], executor.row_count)
+        by_set = [self._of_parameters(each) for each in of_sets]
+        step = min(self._count, max(1, thresholds.MAX_PAIRS_PER_BLOCK // width))
+        tiled = [Vector(np.tile(each.tags, step), np.tile(each.bits, step)) for each in by_row]
+        for start in range(0, self._count, step):
+            sets = slice(start, min(start + step, self._count))
+            size = (sets.stop - start) * width
+            operands = [Vector(each.tags[:size], each.bits[:size]) for each in tiled]
+            operands += [Vector(v.tags[sets].repeat(width), v.bits[sets].repeat(width)) for v in by_set]
+            known = dict(zip([*of_rows, *of_sets], operands, strict=True))
+            yield sets, self._of_pairs(node, known, size), codes
+
+    def _of_pairs(self, plan: Plan, known: dict[Node, Vector], size: int) -> Vector:
+        executor = self._executor
+        if not isinstance(plan, Node):
+            return executor.vector(plan)
+        if plan not in known:
+            assert isinstance(plan, KernelNode)
+
+            def vector_of(operand: Plan) -> Vector:
+                return self._of_pairs(operand, known, size)
+
+            fused = run_fused(plan, vector_of, known, size, executor.fusion)
+            known[plan] = fused or apply_kernel(plan, [*map(vector_of, plan.args)], executor.interned)
+        return known[plan]
+
+
+def _reads_only_rows(plan: Plan) -> bool:
+    return isinstance(plan, Node) and PARAMETERS not in plan.inputs
+
+
+def _operands(root: Node) -> tuple[list[Node], list[Node]]:
+    """Return the largest parts of a plan that read no parameter, and those that read no row."""
+    of_rows, of_sets, seen, pending = [], [], set(), [root]
+    while pending:
+        node = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            if node.inputs <= _SAME_IN_EVERY_ROW and PARAMETERS in node.inputs:
+                of_sets.append(node)
+            elif _reads_only_rows(node):
+                of_rows.append(node)
+            else:
+                pending += (arg for arg in node.args if isinstance(arg, Node))
+    return of_rows, of_sets
+
+
+def _distinct_rows(vectors: list[Vector], row_count: int) -> tuple[list[Vector], Codes, int]:
+    """Return the vectors' values in the distinct rows, each row's place among those, and their number."""
+    varying = [vector for vector in vectors if len(vector.tags) != 1]
+    all_codes = {id(vector.codes): vector.codes for vector in varying if vector.codes is not None}
+    if any(vector.codes is None for vector in varying):
+        codes, firsts = _NO_CODES, np.arange(row_count)
+    else:
+        groups, firsts = group_rows(list(all_codes.values()), row_count)
+        codes = groups.astype(np.int32)
+
+    def in_firsts(vector: Vector) -> Vector:
+        if len(vector.tags) == 1:
+            return Vector(vector.tags.repeat(len(firsts)), vector.bits.repeat(len(firsts)))
+        if vector.codes is None or not len(codes):
+            return flattened(vector)
+        places = vector.codes.take(firsts)
+        return Vector(vector.tags.take(places), vector.bits.take(places))
+
+    return [in_firsts(vector) for vector in vectors], codes, len(firsts)
+
+
+def _as_reals(vector: Vector, default: float, *, single: bool) -> Numbers:
+    numbers = np.empty(len(vector.tags))
+    to_numbers(vector.tags, vector.bits, default, single, numbers)
+    return numbers
