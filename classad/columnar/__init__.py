@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from classad.columnar.batch import Answers, BatchEvaluator, BatchPairing, BatchTooLarge, Condition
     from classad.columnar.compiled_evaluator import CompiledEvaluator
     from classad.columnar.engines import ENGINES, Engine, evaluator_factory
+    from classad.columnar.kernels import Array, annotated_kernel, inline, trailing_zeros
     from classad.columnar.matching import REQUIREMENTS, match, matching_rows
     from classad.columnar.plan_listing import plan_steps
     from classad.columnar.protocol import Pairing, TableEvaluator
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
         to_row_set,
         to_words,
         tree_of_key,
+        word_count,
     )
     from classad.columnar.table import AdTable, EvaluatorFactory
     from classad.columnar.tags import Codes, Numbers
@@ -54,13 +56,15 @@ else:
             "batch": "Answers BatchEvaluator BatchPairing BatchTooLarge Condition",
             "compiled_evaluator": "CompiledEvaluator",
             "engines": "ENGINES Engine evaluator_factory",
+            "kernels": "Array annotated_kernel inline trailing_zeros",
             "matching": "REQUIREMENTS match matching_rows",
             "plan_listing": "plan_steps",
             "protocol": "Pairing TableEvaluator",
             "reference_evaluator": "ReferenceEvaluator",
             "row_interpreter": "RecordingAd",
             "storage": """MISSING Column ColumnValues Indices KeyedAd KeyTuple RowKeys RowSet all_rows
-                group_rows key_of run_bounds sorted_rows to_indices to_mask to_row_set to_words tree_of_key Words""",
+                group_rows key_of run_bounds sorted_rows to_indices to_mask to_row_set
+                to_words tree_of_key word_count Words""",
             "table": "AdTable EvaluatorFactory",
             "tags": "Codes Numbers",
         },
@@ -73,6 +77,7 @@ __all__ = [
     "REQUIREMENTS",
     "AdTable",
     "Answers",
+    "Array",
     "BatchEvaluator",
     "BatchPairing",
     "BatchTooLarge",
@@ -98,9 +103,11 @@ __all__ = [
     "Values",
     "Words",
     "all_rows",
+    "annotated_kernel",
     "compile",
     "evaluator_factory",
     "group_rows",
+    "inline",
     "key_of",
     "match",
     "matching_rows",
@@ -111,5 +118,7 @@ __all__ = [
     "to_mask",
     "to_row_set",
     "to_words",
+    "trailing_zeros",
     "tree_of_key",
+    "word_count",
 ]

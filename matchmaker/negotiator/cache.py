@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 
-from classad import InputError
-from classad.columnar import AdTable, EvaluatorFactory, TableEvaluator
+from classad import InputError, columnar
+from classad.columnar import AdTable, EvaluatorFactory, ReferenceEvaluator, TableEvaluator
 from classad.model import Environment
 from matchmaker.config import Config, Policy, ScheddPolicy
 from matchmaker.machine import StartdConfigs, request_modifiers
@@ -28,6 +28,7 @@ class CycleCache:
         self.groups_last_served: dict[str, float] = {}
         self._carving_warnings: tuple[Mapping[str, Config], list[str]] | None = None
         self._job_evaluator: TableEvaluator | None = None
+        self._batch_evaluator: columnar.BatchEvaluator | None = None
         self._match_expressions: MatchExpressions | None = None
 
     def adopt(self, config: Config) -> bool:
@@ -51,6 +52,13 @@ class CycleCache:
         self._job_evaluator = self._job_evaluator or self.factory(jobs, environment)
         self._job_evaluator.update(jobs, environment)
         return self._job_evaluator
+
+    def batch_evaluator(self, slots: SlotPool) -> columnar.BatchEvaluator | None:
+        """Return what evaluates many requests at a time against the slots, if their evaluator is the compiled one."""
+        if self.factory is ReferenceEvaluator or not isinstance(slots.evaluator, columnar.CompiledEvaluator):
+            return None
+        self._batch_evaluator = self._batch_evaluator or columnar.BatchEvaluator(slots.evaluator)
+        return self._batch_evaluator
 
     def match_expressions(self, slots: SlotPool, layout: RequestLayout) -> MatchExpressions:
         """Return the expressions of matchmaking, moved on to this cycle's slots and request ads."""

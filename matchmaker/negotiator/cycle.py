@@ -28,19 +28,15 @@ from classad._support import gc_paused
 from classad.columnar import Engine, EvaluatorFactory, ReferenceEvaluator, evaluator_factory
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr
 from matchmaker.config import ScheddPolicy
+from matchmaker.negotiator import thresholds, turns
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.cache import CycleCache
 from matchmaker.negotiator.fairshare import (
-    SUBMITTER_ATTRS,
     AllocationRounds,
     GroupEntry,
     GroupNegotiation,
-    SubmitterAttrs,
-    TurnObserver,
-    TurnRunner,
     advertised_quotas,
     group_tree,
-    make_submitter_ads,
 )
 from matchmaker.negotiator.jobs import (
     RequestAds,
@@ -52,6 +48,7 @@ from matchmaker.negotiator.matching import (
     Claims,
     ConcurrencyLimits,
     ConsumptionPolicies,
+    Decisions,
     Matcher,
     PslotClaims,
     RequestLayout,
@@ -59,6 +56,15 @@ from matchmaker.negotiator.matching import (
 )
 from matchmaker.negotiator.results import Result, Stats, SubmitterSummary
 from matchmaker.negotiator.slots import Occupants, SlotPool
+from matchmaker.negotiator.turns import (
+    SUBMITTER_ATTRS,
+    PlainTurns,
+    SubmitterAttrs,
+    TurnObserver,
+    TurnRunner,
+    make_submitter_ads,
+    suits_compiled_turns,
+)
 from matchmaker.snapshot import Snapshot
 
 
@@ -121,10 +127,13 @@ class PreparedCycle:
     root_group: GroupEntry
     quotas: dict[str, float]
     queues: ScheddQueues
+    request_ads: RequestAds
     requests: ResourceRequests
+    consumption: ConsumptionPolicies
     submitter_attrs: SubmitterAttrs
     matcher: Matcher
     claims: Claims
+    decisions: Decisions
     phase_seconds: dict[str, float]
     earlier_fallbacks: Counter[Expr]
 
@@ -167,15 +176,16 @@ def prepare_cycle(snapshot: Snapshot, cache: CycleCache, environment: Environmen
         # Of the attributes that the negotiator adds to ads, we work out only those that something reads.
         names_read = _names_read(slots, queues)
         occupants.inject(quotas, names_read)
-        ads = RequestAds(queues, names_read)
-        layout = RequestLayout(tuple(ads.names), tuple(sorted(names_read & SUBMITTER_ATTRS)))
+        ads = RequestAds(queues, snapshot.job_ids.schedd, names_read)
+        layout = RequestLayout(tuple(ads.keys.names), tuple(sorted(names_read & SUBMITTER_ATTRS)))
         submitter_attrs = SubmitterAttrs(layout.submitter_names, policy, accountant, quotas)
         expressions = cache.match_expressions(slots, layout)
         requests = ResourceRequests(ads, expressions)
         consumption = ConsumptionPolicies(slots, expressions)
         matcher = Matcher(slots, occupants, accountant, concurrency, consumption, expressions)
+        decisions = Decisions()
         claims = Claims(
-            slots, occupants, accountant, concurrency, consumption, matcher, requests, queues.order
+            slots, occupants, accountant, concurrency, consumption, matcher, requests, queues.order, decisions
         )
 
     return PreparedCycle(
@@ -188,10 +198,13 @@ def prepare_cycle(snapshot: Snapshot, cache: CycleCache, environment: Environmen
         root_group=root_group,
         quotas=quotas,
         queues=queues,
+        request_ads=ads,
         requests=requests,
+        consumption=consumption,
         submitter_attrs=submitter_attrs,
         matcher=matcher,
         claims=claims,
+        decisions=decisions,
         phase_seconds=phase_seconds,
         earlier_fallbacks=earlier_fallbacks,
     )
@@ -200,31 +213,30 @@ def prepare_cycle(snapshot: Snapshot, cache: CycleCache, environment: Environmen
 def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Result:
     """Give the submitters their turns, and return what came of them."""
     snapshot, slots, queues, accountant = cycle.snapshot, cycle.slots, cycle.queues, cycle.accountant
-    policy, claims = slots.policy, cycle.claims
+    policy, decisions = slots.policy, cycle.decisions
 
     with _timed(cycle.phase_seconds, "matching"):
         submitters = _summarise_submitters(accountant, queues)
         ads = make_submitter_ads(queues.negotiating, policy)
-        turns = TurnRunner(
-            policy, queues, cycle.requests, cycle.submitter_attrs, cycle.matcher, claims, observer
-        )
+        runner = _turn_runner(cycle, observer)
         if policy.has_groups:
-            rounds = AllocationRounds(cycle.root_group, ads, slots, accountant, turns)
+            rounds = AllocationRounds(cycle.root_group, ads, slots, accountant, runner)
             spins = rounds.run(cycle.cache.groups_last_served, snapshot.now)
         else:
-            spins = GroupNegotiation(slots, accountant, turns).run(ads)
+            spins = GroupNegotiation(slots, accountant, runner).run(ads)
+        runner.flush()
 
     pslot_claims = PslotClaims(
-        claims.pslot_matches,
+        decisions.pslot_matches,
         snapshot,
         queues.order,
         slots.environment,
         slots.factory,
     )
-    carving_warnings = cycle.cache.carving_warnings(snapshot.startds) if claims.pslot_matches else []
+    carving_warnings = cycle.cache.carving_warnings(snapshot.startds) if decisions.pslot_matches else []
     stats = Stats(
         spins=spins,
-        requests=len(claims.matches) + len(turns.rejections),
+        requests=len(decisions.matches) + len(decisions.rejections),
         slots=slots.visible.bit_count(),
         idle_jobs=queues.idle.bit_count(),
         autoclusters=queues.autoclusters.count_among(queues.idle),
@@ -235,8 +247,8 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
     return Result(
         now=snapshot.now,
         htcondor=policy.dialect.name,
-        matches=claims.matches,
-        rejections=turns.rejections,
+        matches=decisions.matches,
+        rejections=decisions.rejections,
         submitters=submitters,
         stats=stats,
         warnings=slots.warnings + queues.warnings + carving_warnings,
@@ -245,6 +257,24 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
         _find_refusals=pslot_claims.refusals,
         _claim_from=pslot_claims.claim_from,
     )
+
+
+def _turn_runner(cycle: PreparedCycle, observer: TurnObserver | None) -> TurnRunner:
+    """Return compiled turns if they can serve the cycle, and it has enough requests to gain by them."""
+    slots, occupants, accountant, queues = cycle.slots, cycle.occupants, cycle.accountant, cycle.queues
+    attrs, decisions = cycle.submitter_attrs, cycle.decisions
+    plain = PlainTurns(
+        slots.policy, queues, cycle.requests, attrs, cycle.matcher, cycle.claims, decisions, observer
+    )
+    if observer or queues.idle.bit_count() < thresholds.MIN_JOBS_FOR_COMPILED_TURNS:
+        return plain
+    evaluator = cycle.cache.batch_evaluator(slots)
+    if evaluator is None or not suits_compiled_turns(slots, cycle.consumption):
+        return plain
+    batches = turns.RequestBatches(
+        slots, occupants, accountant, cycle.concurrency, queues, cycle.request_ads, attrs, evaluator
+    )
+    return turns.CompiledTurns(slots, occupants, accountant, queues, attrs, batches, decisions, plain)
 
 
 def _names_read(slots: SlotPool, queues: ScheddQueues) -> set[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from typing import Any, Final, Literal, NamedTuple, Protocol
@@ -89,6 +89,10 @@ class RejectionReason(enum.Enum):
     PREEMPTION_REQUIREMENTS = "PREEMPTION_REQUIREMENTS == False"
     SUBMITTER_LIMIT = "submitter limit exceeded"
     NO_MATCH = "no match found"
+
+    def text(self, full_limits: Collection[str]) -> str:
+        """Return HTCondor's words, given the concurrency limits that were full."""
+        return self._value_.format(limits=", ".join(sorted(full_limits))) if full_limits else self._value_
 
 
 class Rejection(NamedTuple):

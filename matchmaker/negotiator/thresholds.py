@@ -4,10 +4,10 @@ None of them changes what a cycle decides. As with `classad.thresholds`, the tes
 as `thresholds.NAME` no earlier than the cycle that needs it, and compare a size with it directly.
 """
 
-MAX_EAGER_SPANS = 100
-"""A submitter with more spans of like jobs than this gets an object for each only when a turn reaches it."""
-MAX_REQUESTS_SEARCHED_SINGLY = 100
-"""In a turn with more requests, one rejection also stands for the next requests that must fare the same."""
+MIN_JOBS_FOR_COMPILED_TURNS = 100
+"""With fewer idle jobs, plain turns are over before a batch would be set up."""
+MAX_BATCH_BYTES = 64 << 20
+"""What the answers for one batch of requests may take. Batches are kept until they take as much together."""
 MAX_SORTED_CANDIDATES = 24
 """A match list puts at most this many of its best slots in order at a time."""
 MAX_CACHED_REQUESTS = 8192

@@ -168,7 +168,7 @@ class _JobRecorder:
         request, group = cycle.requests[self.autocluster], cycle.accountant[queue.name].group
         request.set_submitter_attrs(cycle.submitter_attrs.of(queue.name, group, autoregroup=False))
         self._request_ad = MappingProxyType(dict(request.ad))
-        self._offered_slots = cycle.slots.matchable & cycle.matcher.open_to(queue.schedd.name)
+        self._offered_slots = cycle.slots.matchable & cycle.slots.open_to(queue.schedd.name)
         self._candidates = cycle.matcher.classify(request, self._offered_slots, queue.name, rank_only=False)
 
     def finish(self) -> JobTrace:

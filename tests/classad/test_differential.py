@@ -1,10 +1,11 @@
 """Generated expressions on ragged ads: HTCondor and every evaluator agree in type and value."""
 
+import contextlib
 from collections import Counter
 
 import pytest
 
-from tests.support.differential import CASES_PER_ROUND, POLICY, disagreements
+from tests.support.differential import CASES_PER_ROUND, POLICY, batch_disagreements, disagreements
 from tests.support.thresholds import low_thresholds
 
 # The paths that generated cases take on 40 rows only because the thresholds are low.
@@ -66,3 +67,9 @@ def test_many_generated_cases_with_low_thresholds(oracle):
             assert list(disagreements(seed, Counter(), oracle, "auto", expressions=5, form=POLICY)) == []
     with low_thresholds(fuse=True):
         assert list(disagreements(240, Counter(), oracle, "auto", expressions=6)) == []
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 30))])
+def test_an_ad_gets_the_same_answers_in_a_batch(seed):
+    with low_thresholds() if seed % 2 else contextlib.nullcontext():
+        assert not list(batch_disagreements(seed))

@@ -62,8 +62,8 @@ LOW = {
     },
     negotiator_thresholds: {
         "MAX_LEFTOVER_REFUSALS": 0,
-        "MAX_EAGER_SPANS": 1,
-        "MAX_REQUESTS_SEARCHED_SINGLY": 1,
+        "MIN_JOBS_FOR_COMPILED_TURNS": 0,
+        "MAX_BATCH_BYTES": 2000,
         "MAX_SORTED_CANDIDATES": 2,
         "MAX_CACHED_REQUESTS": 1,
         "MAX_UNPRUNED_ANSWERS": 1,

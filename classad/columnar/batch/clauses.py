@@ -29,7 +29,7 @@ class Clauses(NamedTuple):
 
 
 def own_clauses(expr: Expr, ads: ColumnTable, planner: TemplatePlanner) -> Iterator[Clauses]:
-    """Split a condition, such as `MY.Requirements`, into the clauses that each ad has for it, and sort them by shape."""
+    """Split a condition, such as `MY.Requirements`, into the clauses that each ad has for it, sorted by shape."""
     name = None if "my" in ads else expandable_name(expr)
     if name is None:
         yield Clauses.of_one_tree(expr, np.arange(len(ads)))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any, Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classad import thresholds
 from classad._support import with_stack_headroom
@@ -162,7 +163,7 @@ class BatchPairing:
         """Run one plan for clauses that differ only in its parameters, once for each distinct set of those."""
         ads, interned = self._ads, self._executor.interned
         sources = {node.parameter.source for node in plan.parameters}
-        keys = [clauses.tree_of] if _CLAUSE in sources else []
+        keys: list[NDArray[Any]] = [clauses.tree_of] if _CLAUSE in sources else []
         keys += [
             key.take(clauses.ads) for name in sources - {_CLAUSE} if (key := ads.values(name)) is not None
         ]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Set
-from typing import Final, NoReturn, TypeVar
+from typing import Any, Final, NoReturn, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classad.columnar.execute import ColumnReader
 from classad.columnar.plan import Parameter, Shaped, TemplatePlanner
@@ -79,7 +80,7 @@ class OtherAds:
     def visit_distinct(
         self,
         ads: Indices,
-        keys: list[Indices],
+        keys: list[NDArray[Any]],
         keys_of: Callable[[str], Codes | None],
         visit: Callable[[int], tuple[Result, Set[str]]],
     ) -> tuple[Indices, list[Result]]:

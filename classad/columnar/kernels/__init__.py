@@ -20,8 +20,10 @@ from classad.columnar.kernels.opcodes import (
 )
 
 if TYPE_CHECKING:
+    from classad.columnar.kernels.annotated import Array, annotated_kernel
     from classad.columnar.kernels.bracket_splitting import split_bracketed
     from classad.columnar.kernels.codegen import FusedStep, KernelShape, is_on_disk, load_fused_kernel
+    from classad.columnar.kernels.instructions import trailing_zeros
     from classad.columnar.kernels.interning import (
         TextArrays,
         encode_column,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
         intern_values,
         rehash,
     )
+    from classad.columnar.kernels.jit import inline
     from classad.columnar.kernels.literals import NEEDS_PARSER
     from classad.columnar.kernels.long_splitting import split_long
     from classad.columnar.kernels.pairs import intersect_lines, pack_comparisons, pack_truths
@@ -59,6 +62,9 @@ else:
         __name__,
         {
             "codegen": "FusedStep KernelShape is_on_disk load_fused_kernel",
+            "annotated": "Array annotated_kernel",
+            "instructions": "trailing_zeros",
+            "jit": "inline",
             "pairs": "intersect_lines pack_comparisons pack_truths",
             "programs": "run_programs",
             "bracket_splitting": "split_bracketed",
@@ -87,12 +93,14 @@ __all__ = [
     "UNARY_OPCODES",
     "UNDECIDED",
     "AdRows",
+    "Array",
     "Bytes",
     "FusedStep",
     "KernelShape",
     "Opcode",
     "Spans",
     "TextArrays",
+    "annotated_kernel",
     "apply_binary",
     "apply_ternary",
     "apply_unary",
@@ -100,6 +108,7 @@ __all__ = [
     "encode_column",
     "expand_codes",
     "gather_texts",
+    "inline",
     "intern_names",
     "intern_values",
     "intersect_lines",
@@ -114,4 +123,5 @@ __all__ = [
     "split_bracketed",
     "split_long",
     "to_numbers",
+    "trailing_zeros",
 ]

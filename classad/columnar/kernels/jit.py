@@ -7,7 +7,7 @@ import hashlib
 import logging
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -38,7 +38,9 @@ def machine_code_folder() -> Path:
     return folder
 
 
-def kernel(*signatures: str, quietly: bool = False) -> Callable[[Function], Function]:
+def kernel(
+    *signatures: Hashable, quietly: bool = False, folder: Path | None = None, **options: object
+) -> Callable[[Function], Function]:
     """Compile a function for these signatures at once, or load what an earlier run compiled.
 
     The kernel releases the GIL. Unless `quietly`, the first compilation on a machine is logged.
@@ -47,11 +49,11 @@ def kernel(*signatures: str, quietly: bool = False) -> Callable[[Function], Func
     def decorate(function: Function) -> Function:
         with _settings_lock:
             # Numba reads this setting as it makes a dispatcher; an embedder's own stays as it was.
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(machine_code_folder())
+            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or machine_code_folder())
             try:
-                dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
-                    function
-                )
+                dispatcher = numba.njit(
+                    cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+                )(function)
             finally:
                 numba.config.CACHE_DIR = theirs
         for signature in signatures:
@@ -66,7 +68,7 @@ def kernel(*signatures: str, quietly: bool = False) -> Callable[[Function], Func
     return decorate
 
 
-def _load_cached(dispatcher: Any, signature: str) -> bool:
+def _load_cached(dispatcher: Any, signature: Hashable) -> bool:
     """Load cached machine code, and return whether there was any.
 
     `dispatcher.compile` would load it too, but first sets up the whole compiler, which takes 0.6 s and 45 MB.

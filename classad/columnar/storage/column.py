@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from classad import thresholds
 from classad.columnar import tags
 from classad.columnar.storage.dictionary import Dictionary, same_bytes
-from classad.columnar.storage.keys import MISSING, key_of
+from classad.columnar.storage.keys import MISSING, Key, key_of
 from classad.columnar.storage.row_sets import RowSet, to_mask, to_row_set
 from classad.columnar.tags import Codes
 from classad.model import Expr
@@ -50,8 +50,12 @@ class Column:
             if values.dtype.kind in "bif" or (values.dtype.kind == "u" and values.max(initial=0) < 2**63):
                 return cls._of_numbers(values)
             values = values.astype("datetime64[s]").tolist() if values.dtype.kind == "M" else values.tolist()
+        return cls.of_keys(map(key_of, values))
+
+    @classmethod
+    def of_keys(cls, keys: Iterable[Key]) -> Column:
         dictionary = Dictionary.empty()
-        return cls(dictionary.codes_for(map(key_of, values)), dictionary)
+        return cls(dictionary.codes_for(keys), dictionary)
 
     @classmethod
     def constant(cls, value: object, count: int) -> Column:
@@ -110,6 +114,10 @@ class Column:
     def is_integer(self) -> NDArray[np.bool_]:
         """Return which rows hold an integer literal."""
         return (self.dictionary.tags == tags.INTEGER).take(self.codes)  # type: ignore[no-any-return]
+
+    def is_expression(self) -> NDArray[np.bool_]:
+        """Return which rows hold something other than a plain literal."""
+        return (self.dictionary.tags == tags.TREE).take(self.codes)  # type: ignore[no-any-return]
 
     def integers(self) -> NDArray[np.int64]:
         """Return each row's integer. The result means nothing in rows where `is_integer` is false."""

@@ -11,9 +11,8 @@ from classad.model import NUMBERS, Literal, single_precision
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.fairshare.quotas import GroupEntry, allocate, round_to_whole_slots
 from matchmaker.negotiator.fairshare.spins import GroupNegotiation
-from matchmaker.negotiator.fairshare.submitter_ads import SubmitterAd
-from matchmaker.negotiator.fairshare.turns import TurnRunner
 from matchmaker.negotiator.slots import SlotPool
+from matchmaker.negotiator.turns import SubmitterAd, TurnRunner
 
 _FLT_MAX: Final = 3.4028234663852886e38  # where a group sorts if GROUP_SORT_EXPR gives it no number
 

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from matchmaker.negotiator.accountant import CycleAccountant
-from matchmaker.negotiator.fairshare.submitter_ads import SubmitterAd
-from matchmaker.negotiator.fairshare.turns import TurnRunner
 from matchmaker.negotiator.matching import Turn
 from matchmaker.negotiator.slots import SlotPool
+from matchmaker.negotiator.turns import SubmitterAd, TurnRunner
 
 _Limits: TypeAlias = Callable[[str], tuple[float, float]]
 """Gives a submitter's `Turn.limit` and `Turn.free_limit`, by its usage at the time of the call."""

@@ -7,10 +7,11 @@ from matchmaker.negotiator.jobs.request_ads import RequestAds
 from matchmaker.negotiator.jobs.significant import negotiator_significant_attrs, policy_expressions
 from matchmaker.negotiator.jobs.submitter_constraint import is_schedd_figure
 from matchmaker.negotiator.jobs.submitter_names import submitter_of
-from matchmaker.negotiator.jobs.submitter_queue import JobSpan, OfferedJobs, ScheddState, SubmitterQueue
+from matchmaker.negotiator.jobs.submitter_queue import SPAN, JobSpan, OfferedJobs, ScheddState, SubmitterQueue
 
 __all__ = [
     "JOB_PRIORITIES",
+    "SPAN",
     "WEIGHT_OF_SLOT",
     "Autoclusterer",
     "JobOrder",

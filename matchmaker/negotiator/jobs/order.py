@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import bisect
-import itertools
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classad.columnar import Indices, Pairing, RowSet, run_bounds, sorted_rows, to_mask
 from classad.syntax import parse
 from matchmaker.negotiator.jobs.autoclusters import Autoclusters
-from matchmaker.negotiator.jobs.submitter_queue import JobSpan, ScheddState, SpanColumns, make_spans
+from matchmaker.negotiator.jobs.submitter_queue import SPAN, ScheddState
 from matchmaker.snapshot import Snapshot
 
 JOB_PRIORITIES: Final = ("PreJobPrio1", "PreJobPrio2", "JobPrio", "PostJobPrio1", "PostJobPrio2")
@@ -44,7 +44,7 @@ class JobOrder:
         self._job_prio_at = (
             priorities["JobPrio"].take(ranked) if "JobPrio" in priorities else np.zeros(len(by_id))
         )
-        self._autoclusters, self._schedd_of = autoclusters, ids.schedd
+        self._autoclusters, self._ids, self._schedd_of = autoclusters, ids, ids.schedd
         self._value_changes: dict[str, list[int]] = {}
         # Indexing a memoryview is several times faster than indexing an array.
         self._row_at, self._cluster_of, self._proc_of = self.rows.data, ids.cluster.data, ids.proc.data
@@ -53,6 +53,17 @@ class JobOrder:
         """Return the id of the job at a position, such as `12.0`."""
         row = self._row_at[position]
         return f"{self._cluster_of[row]}.{self._proc_of[row]}"
+
+    def jobs_at(self, positions: Indices) -> list[str]:
+        """Return `job_at` for many positions. Each number is turned into text only once."""
+        rows = self.rows.take(positions)
+        clusters, cluster_of = np.unique(self._ids.cluster.take(rows), return_inverse=True)
+        procs, proc_of = np.unique(self._ids.proc.take(rows), return_inverse=True)
+        prefixes = np.array([f"{cluster}." for cluster in clusters.tolist()], object)
+        ids: list[str] = (
+            prefixes.take(cluster_of) + np.array([*map(str, procs.tolist())], object).take(proc_of)
+        ).tolist()
+        return ids
 
     def next_different(self, position: int, names: Set[str]) -> int:
         """Return the position of the next job that differs in any of these attributes that is significant."""
@@ -68,8 +79,8 @@ class JobOrder:
 
     def spans(
         self, offered: RowSet, schedds: Sequence[ScheddState], queue_count: int
-    ) -> list[Iterable[JobSpan]]:
-        """Cut the order into spans of like jobs, and return the spans of each queue."""
+    ) -> tuple[NDArray[np.void], list[int]]:
+        """Cut the order into spans of like jobs. Return their records, and where each queue's begin and end."""
         rows = self.rows
         is_offered = to_mask(offered, len(self._schedd_of))
         labels = [self._autoclusters.of_job.take(rows), self._job_prio_at, is_offered.take(rows)]
@@ -79,9 +90,9 @@ class JobOrder:
             keys.append(np.where(sends_singly[self._schedd_of[rows]], rows, -1))
         bounds = run_bounds(keys, len(rows))
         starts, ends = bounds[:-1], bounds[1:]
-        columns = [array.data for array in (*(label.take(starts) for label in labels), starts, ends)]
-        first_spans = self._queue_at.take(starts).searchsorted(np.arange(queue_count + 1)).tolist()
-        return [
-            make_spans(SpanColumns(*[column[first:last] for column in columns])) if first < last else ()
-            for first, last in itertools.pairwise(first_spans)
-        ]
+        spans = np.empty(len(starts), SPAN)
+        for name, values in zip(
+            SPAN.names or (), (*(label.take(starts) for label in labels), starts, ends), strict=True
+        ):
+            spans[name] = values
+        return spans, self._queue_at.take(starts).searchsorted(np.arange(queue_count + 1)).tolist()

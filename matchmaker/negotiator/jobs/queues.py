@@ -83,9 +83,19 @@ class ScheddQueues:
             demand = np.bincount(
                 self._queue_numbers, self._job_weights(is_running) * is_active, len(submitters)
             ).tolist()
-        spans = self.order.spans(self.offered, self.schedds, len(submitters))
+        self.span_records, bounds = self.order.spans(self.offered, self.schedds, len(submitters))
         self.all = [
-            SubmitterQueue(name, schedd, idle[n], running[n], transferring[n], demand[n], spans[n])
+            SubmitterQueue(
+                number=n,
+                name=name,
+                schedd=schedd,
+                idle=idle[n],
+                running=running[n],
+                transferring_input=transferring[n],
+                weighted_demand=demand[n],
+                first_span=bounds[n],
+                span_records=self.span_records[bounds[n] : bounds[n + 1]],
+            )
             for n, (name, schedd) in enumerate(submitters)
         ]
         # The negotiator drops the ad of a submitter who has no jobs, or a blank in the name.

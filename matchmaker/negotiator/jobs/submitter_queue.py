@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Final, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from matchmaker.config import ScheddPolicy
 from matchmaker.machine import ClaimReuse
-from matchmaker.negotiator import thresholds
 
 
 @dataclass(slots=True, eq=False)
@@ -38,65 +41,52 @@ class JobSpan:
     end: int
 
 
-class SpanColumns(NamedTuple):
-    """Many spans, as one sequence for each field of `JobSpan`."""
-
-    autocluster: Sequence[Any]
-    priority: Sequence[Any]
-    offered: Sequence[Any]
-    start: Sequence[Any]
-    end: Sequence[Any]
-
+SPAN: Final = np.dtype(
+    [
+        ("autocluster", np.int64),
+        ("priority", np.float64),
+        ("offered", np.bool_),
+        ("next", np.int64),
+        ("end", np.int64),
+    ],
+    align=True,
+)
+"""A `JobSpan` as a record in an array."""
 
 OfferedJobs: TypeAlias = tuple[JobSpan, int, int]
 """A resource request as a schedd lists it: its first job's span and position, and the number of jobs."""
 
 
-class _LazySpans:
-    """Spans that are made as they are reached. When every job is a span, a cycle reaches only a few."""
-
-    def __init__(self, columns: SpanColumns) -> None:
-        self._columns = columns
-        self._by_start: dict[int, JobSpan] = {}
-
-    def __iter__(self) -> Iterator[JobSpan]:
-        by_start = self._by_start
-        for autocluster, priority, offered, start, end in zip(*self._columns, strict=True):
-            span = by_start.get(start)
-            if span is None:
-                span = by_start[start] = JobSpan(autocluster, priority, offered, start, end)
-            yield span
-
-    def forget_unserved(self) -> None:
-        """Drop the spans in which no job has got a slot. They can be made again just as they are."""
-        self._by_start = {start: span for start, span in self._by_start.items() if span.next != start}
-
-
-def make_spans(columns: SpanColumns) -> Iterable[JobSpan]:
-    """Return the spans, in order. Going through the result twice gives the same objects within a turn."""
-    if len(columns.start) > thresholds.MAX_EAGER_SPANS:
-        return _LazySpans(columns)
-    return list(map(JobSpan, *columns))
-
-
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class SubmitterQueue:
     """One submitter's jobs at one schedd. The counts are those at the start of the cycle."""
 
+    number: int  # among the cycle's queues
     name: str
     schedd: ScheddState
     idle: int
     running: int
     transferring_input: int
     weighted_demand: float  # of its idle and running jobs together; worked out only if there are groups
-    spans: Iterable[JobSpan]
+    first_span: int  # among those of all the queues
+    span_records: NDArray[np.void]
+
+    @cached_property
+    def spans(self) -> list[JobSpan]:
+        """The spans as objects. Compiled turns work on `span_records`, which go stale once these are made."""
+        return list(itertools.starmap(JobSpan, self.span_records.tolist()))
+
+    def jobs_offered(self) -> float:
+        """Return how many jobs the schedd offers at most in one turn."""
+        per_turn = self.schedd.policy.jobs_per_turn
+        return min(
+            self.schedd.room_at_spin_start,
+            math.inf if per_turn is None else per_turn - self.transferring_input,
+        )
 
     def requests(self, min_priority: float, max_priority: float) -> list[OfferedJobs]:
         """Return the requests that the schedd makes in one turn, for jobs whose `JobPrio` is in this range."""
-        schedd, per_turn = self.schedd, self.schedd.policy.jobs_per_turn
-        room = min(
-            schedd.room_at_spin_start, math.inf if per_turn is None else per_turn - self.transferring_input
-        )
+        schedd, room = self.schedd, self.jobs_offered()
         requests: list[OfferedJobs] = []
         last_autocluster = None
         for span in self.spans:
@@ -112,8 +102,3 @@ class SubmitterQueue:
                     requests.append((span, span.next, count))
                     last_autocluster = span.autocluster
         return requests
-
-    def end_turn(self) -> None:
-        """Free the spans that were made only to be offered."""
-        if type(self.spans) is _LazySpans:
-            self.spans.forget_unserved()

@@ -4,28 +4,42 @@ from matchmaker.negotiator.matching.claim_screen import ClaimScreen
 from matchmaker.negotiator.matching.claims import Claims
 from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits, parse_limits
 from matchmaker.negotiator.matching.consumption import ConsumptionPolicies
-from matchmaker.negotiator.matching.expressions import JOB_RANK, OUTRANKS, MatchExpressions, RequestLayout
+from matchmaker.negotiator.matching.decisions import Decisions, new_pslot_match
+from matchmaker.negotiator.matching.expressions import (
+    ADVERTISED_REQUIREMENTS,
+    JOB_RANK,
+    OUTRANKS,
+    RANKS_NO_LOWER,
+    MatchExpressions,
+    Ranks,
+    RequestLayout,
+)
 from matchmaker.negotiator.matching.leftovers import PslotClaims
 from matchmaker.negotiator.matching.matcher import Matcher
 from matchmaker.negotiator.matching.requests import ResourceRequest, ResourceRequests
 from matchmaker.negotiator.matching.search import NO_SEARCH, Candidates, SearchResult, Turn
 
 __all__ = [
+    "ADVERTISED_REQUIREMENTS",
     "JOB_RANK",
     "NO_SEARCH",
     "OUTRANKS",
+    "RANKS_NO_LOWER",
     "Candidates",
     "ClaimScreen",
     "Claims",
     "ConcurrencyLimits",
     "ConsumptionPolicies",
+    "Decisions",
     "MatchExpressions",
     "Matcher",
     "PslotClaims",
+    "Ranks",
     "RequestLayout",
     "ResourceRequest",
     "ResourceRequests",
     "SearchResult",
     "Turn",
+    "new_pslot_match",
     "parse_limits",
 ]

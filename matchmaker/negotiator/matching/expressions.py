@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from classad.columnar import REQUIREMENTS, Numbers, Pairing, RowSet, Side, matching_rows
 from classad.model import UNDEFINED, Conditional, Expr, Literal, Ref, Select
 from classad.syntax import parse
+from matchmaker.config import Policy
 from matchmaker.machine import RANK_ALLOWS_REUSE
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.matching.answer_cache import AnswerCache
@@ -26,14 +27,50 @@ PRE_JOB_RANK_KEY, JOB_RANK_KEY, POST_JOB_RANK_KEY, PREEMPTION_STATE_KEY, PREEMPT
 # The values of the preemption state, from worst to best.
 PRIORITY_PREEMPTION, RANK_PREEMPTION, NO_PREEMPTION = range(3)
 
-_RANKS_NO_LOWER: Final = parse("MY.Rank >= MY.CurrentRank")
-_SAVED_REQUIREMENTS: Final = Select(Ref("MY"), SAVED_REQUIREMENTS)
+RANKS_NO_LOWER: Final = parse("MY.Rank >= MY.CurrentRank")
+ADVERTISED_REQUIREMENTS: Final = Select(Ref("MY"), SAVED_REQUIREMENTS)
 _UNDEFINED: Final = Literal(UNDEFINED)
 _PREEMPTION_STATE: Final = Conditional(
     Ref(OCCUPIED),
     parse(f"(MY.Rank > MY.CurrentRank) =?= true ? {RANK_PREEMPTION} : {PRIORITY_PREEMPTION}"),
     Literal(NO_PREEMPTION),
 )
+
+
+class Rank(NamedTuple):
+    """A number by which slots are compared. The negotiator's own are rounded to single precision."""
+
+    expr: Expr
+    my: Side = Side.ROWS
+    default: float = -math.inf
+    single: bool = True
+
+    def of(self, pairing: Pairing) -> Numbers:
+        return pairing.numbers(self.expr, self.my, default=self.default, single=self.single)
+
+
+class Ranks(NamedTuple):
+    """The ranks of a policy, in the order in which they count."""
+
+    pre_job: Rank
+    job: Rank
+    post_job: Rank
+    preemption: Rank
+
+    @classmethod
+    def of(cls, policy: Policy) -> Ranks:
+        return cls(
+            pre_job=Rank(policy.pre_job_rank or _UNDEFINED),
+            job=Rank(
+                _UNDEFINED if policy.ignores_job_ranks else JOB_RANK, Side.OTHER, default=0.0, single=False
+            ),
+            post_job=Rank(policy.post_job_rank or _UNDEFINED),
+            preemption=Rank(
+                Conditional(Ref(OCCUPIED), policy.preemption_rank or _UNDEFINED, Literal(0))
+                if policy.preemption
+                else _UNDEFINED
+            ),
+        )
 
 
 class RequestLayout(NamedTuple):
@@ -59,9 +96,7 @@ class MatchExpressions:
         self.slots, self.layout = slots, layout
         self.index_of = {name: at for at, name in enumerate([*layout.job_names, *layout.submitter_names])}
         self._pairings = LRUCache(thresholds.MAX_CACHED_PAIRINGS) if pairings is None else pairings
-        self._pre_job_rank = policy.pre_job_rank or _UNDEFINED
-        self._post_job_rank = policy.post_job_rank or _UNDEFINED
-        self._preemption_rank = Conditional(Ref(OCCUPIED), policy.preemption_rank or _UNDEFINED, Literal(0))
+        self._ranks = Ranks.of(policy)
         self._caches: list[AnswerCache[Any]] = []
 
         def cached(compute: Callable[[Pairing], Any]) -> AnswerCache[Any]:
@@ -71,7 +106,7 @@ class MatchExpressions:
         self.matching: AnswerCache[RowSet] = cached(matching_rows)
         self.matching_as_advertised: AnswerCache[RowSet] = cached(_matching_as_advertised)
         self.outranks: AnswerCache[RowSet] = cached(lambda pairing: pairing.true_rows(OUTRANKS))
-        self.ranks_no_lower: AnswerCache[RowSet] = cached(lambda pairing: pairing.true_rows(_RANKS_NO_LOWER))
+        self.ranks_no_lower: AnswerCache[RowSet] = cached(lambda pairing: pairing.true_rows(RANKS_NO_LOWER))
         self.rank_allows_reuse: AnswerCache[RowSet] = cached(
             lambda pairing: pairing.true_rows(RANK_ALLOWS_REUSE)
         )
@@ -87,10 +122,6 @@ class MatchExpressions:
         self.slots = slots
         return self
 
-    def names_read(self) -> set[str]:
-        """Return the attributes of requests on which any answer so far has depended."""
-        return set().union(*(cache.names_read for cache in self._caches))
-
     def pairing(self, ad: Mapping[str, Expr]) -> Pairing:
         """Pair any ad with the slots, to evaluate something that has no cache here."""
         key = (*ad, *ad.values())
@@ -104,20 +135,15 @@ class MatchExpressions:
 
     def compute_sort_keys(self, pairing: Pairing) -> tuple[Numbers, ...]:
         """Return the keys by which slots are compared, in order; larger wins. The slot's name settles a tie."""
-        slots, ignores_job = self.slots, self.slots.policy.ignores_job_ranks
-        ranker = slots.without_job if ignores_job else pairing
-        ranks = (
-            ranker.numbers(self._pre_job_rank, default=-math.inf, single=True),
-            pairing.numbers(_UNDEFINED if ignores_job else JOB_RANK, Side.OTHER, default=0.0),
-            ranker.numbers(self._post_job_rank, default=-math.inf, single=True),
-        )
+        slots, ranks = self.slots, self._ranks
+        ranker = slots.without_job if slots.policy.ignores_job_ranks else pairing
+        keys = ranks.pre_job.of(ranker), ranks.job.of(pairing), ranks.post_job.of(ranker)
         if not slots.policy.preemption:
-            return *ranks, slots.name_order
+            return *keys, slots.name_order
         preemption_state = pairing.numbers(_PREEMPTION_STATE, default=PRIORITY_PREEMPTION)
-        preemption_rank = pairing.numbers(self._preemption_rank, default=-math.inf, single=True)
-        return *ranks, preemption_state, preemption_rank, slots.name_order
+        return *keys, preemption_state, ranks.preemption.of(pairing), slots.name_order
 
 
 def _matching_as_advertised(pairing: Pairing) -> RowSet:
     """Return the slots that match by their own `Requirements`, among those with `NegotiatorRequirements`."""
-    return pairing.true_rows(REQUIREMENTS, Side.OTHER) & pairing.true_rows(_SAVED_REQUIREMENTS)
+    return pairing.true_rows(REQUIREMENTS, Side.OTHER) & pairing.true_rows(ADVERTISED_REQUIREMENTS)

@@ -13,7 +13,7 @@ from matchmaker.machine import (
     own_amount,
 )
 from matchmaker.negotiator.jobs import JobOrder
-from matchmaker.negotiator.matching.claims import PslotMatch
+from matchmaker.negotiator.matching.decisions import PslotMatch
 from matchmaker.negotiator.matching.predicted_startds import PredictedStartds
 from matchmaker.negotiator.matching.waiting_jobs import Prospects, QueuedJobs, WaitingJobs
 from matchmaker.negotiator.results import Match, RefusedMatch, Startds

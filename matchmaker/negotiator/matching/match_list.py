@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from classad.columnar import Numbers, RowSet
+from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.matching.search import Candidates
 
 BestRows: TypeAlias = Callable[[RowSet, tuple[Numbers, ...], int], list[int]]
@@ -17,8 +18,7 @@ BestRows: TypeAlias = Callable[[RowSet, tuple[Numbers, ...], int], list[int]]
 class MatchList:
     """The candidates that have not been taken yet.
 
-    Sorting them all would cost more than finding them did, so only the next few are put in order. Each method's
-    `batch` says how many to sort, should none be in order.
+    Sorting them all would cost more than finding them did, so only the next few are put in order.
     """
 
     __slots__ = ("_best", "_entries", "_sorted", "candidates", "sort_keys")
@@ -28,37 +28,30 @@ class MatchList:
         self._entries = candidates.free | candidates.by_rank | candidates.by_priority
         self._sorted: list[int] = []  # the best few of `_entries`, with the very best last
 
-    def head(self, batch: int) -> int | None:
+    def head(self) -> int | None:
         """Return the best entry, and leave it on the list."""
         if not self._sorted and self._entries:
-            self._sorted = self._best(self._entries, self.sort_keys, batch)[::-1]
+            count = min(self._entries.bit_count(), thresholds.MAX_SORTED_CANDIDATES)
+            self._sorted = self._best(self._entries, self.sort_keys, count)[::-1]
         return self._sorted[-1] if self._sorted else None
 
-    def pop(self, batch: int) -> int | None:
+    def pop(self) -> int | None:
         """Take the best entry off the list."""
-        if not self._sorted and self.head(batch) is None:
-            return None
-        row = self._sorted.pop()
-        self._entries ^= 1 << row
+        if (row := self.head()) is not None:
+            self._entries ^= 1 << self._sorted.pop()
         return row
 
-    def pop_sorted(self, count: int) -> list[int]:
-        """Take up to `count` of the best entries off the list, but only those that are in order already."""
-        rows = self._sorted[: -count - 1 : -1]
-        del self._sorted[len(self._sorted) - len(rows) :]
-        for row in rows:
-            self._entries ^= 1 << row
-        return rows
+    def pop_first_of(self, rows: RowSet) -> tuple[int | None, RowSet]:
+        """Take entries off the list up to the first that is among `rows`. Return it, and those that came before it."""
+        skipped = 0
+        if not self._entries & rows:
+            skipped, self._entries, self._sorted = self._entries, 0, []
+        while (row := self.pop()) is not None and not rows >> row & 1:
+            skipped |= 1 << row
+            self._sort_all()
+        return row, skipped
 
-    def keep_only(self, rows: RowSet) -> RowSet:
-        """Drop at once all the entries that are not among `rows`, and return them."""
-        dropped = self._entries & ~rows
-        if dropped:
-            self._entries ^= dropped
-            self._sorted = [row for row in self._sorted if not dropped >> row & 1]
-        return dropped
-
-    def sort_all(self) -> None:
+    def _sort_all(self) -> None:
         if len(self._sorted) < self._entries.bit_count():
             self._sorted = self._best(self._entries, self.sort_keys, self._entries.bit_count())[::-1]
 
@@ -67,7 +60,7 @@ class MatchList:
 
         HTCondor compares the wrong way round here, and so do we: the slot sinks past the entries that it beats.
         """
-        self.sort_all()
+        self._sort_all()
         self.sort_keys = tuple(key.copy() for key in self.sort_keys)
         others = np.array(self._sorted[::-1], np.intp)
         beats, tied = np.zeros(len(others), np.bool_), np.ones(len(others), np.bool_)

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from classad.columnar import Numbers, RowSet, to_mask, to_row_set
-from classad.syntax import parse
-from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.jobs import SubmitterQueue
 from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits
@@ -22,7 +18,7 @@ from matchmaker.negotiator.matching.expressions import (
 from matchmaker.negotiator.matching.match_list import MatchList
 from matchmaker.negotiator.matching.pslot_preemption import PslotPreemption
 from matchmaker.negotiator.matching.requests import ResourceRequest
-from matchmaker.negotiator.matching.search import NO_LIMITS, Candidates, SearchResult, Turn, new_search_result
+from matchmaker.negotiator.matching.search import NO_LIMITS, Candidates, SearchResult, Turn
 from matchmaker.negotiator.slots import Occupants, SlotPool
 
 
@@ -48,79 +44,37 @@ class Matcher:
         self._policy = policy = slots.policy
         preempts_dslots = policy.pslot_preemption and policy.preemption
         self._pslot_preemption = PslotPreemption(slots, occupants, expressions) if preempts_dslots else None
-        self._rolled_up = (
-            slots.where("DynamicSlot && PslotRollupInformation") if policy.pslot_preemption else 0
-        )
-        self._open_to: dict[str, RowSet] = {}
-        self._list_is_stable = policy.requirements_stable and policy.rank_stable
-        # If the list's head decides on a new scan, or a slot's cost can fall, no entry may be dropped early.
-        self._drops_entries_singly = bool(consumption.rows) or not self._list_is_stable
-        costs_vary = consumption.rows or preempts_dslots
-        self._max_cost = math.inf if costs_vary else float(slots.weights.max(initial=0))
-        self._max_batch = thresholds.MAX_SORTED_CANDIDATES if policy.caches_matches else 1
         self._match_list: MatchList | None = None
         self._list_key: tuple[int, SubmitterQueue, bool] | None = None  # whom the list may serve again
 
-    def find(self, request: ResourceRequest, turn: Turn, wanted: int, previous: SearchResult) -> SearchResult:
-        """Search for the request's best slot.
-
-        `wanted` is how many slots the request may go on to ask for. `previous` is the turn's last result.
-        """
+    def find(self, request: ResourceRequest, turn: Turn, previous: SearchResult) -> SearchResult:
+        """Search for the request's best slot. `previous` is the turn's last result."""
         if request.constant_limits and (full := self._concurrency.first_full(request.constant_limits)):
-            full_limits = previous.full_limits | {full}
-            return new_search_result((None, Candidates(), full_limits, previous.met_submitter_limit))
+            return SearchResult(
+                None, Candidates(), previous.full_limits | {full}, previous.met_submitter_limit
+            )
         if self._accountant.usage_is_read:
             self._occupants.refresh_usage()
         if request.submitter_attrs is not turn.submitter_attrs:
             request.set_submitter_attrs(turn.submitter_attrs)
-        batch = self._max_batch if wanted > self._max_batch else wanted
 
         key, match_list = (request.autocluster, turn.queue, turn.rank_only), self._match_list
-        if (
-            key == self._list_key
-            and match_list is not None
-            and (self._list_is_stable or self._still_valid(match_list, request))
-        ):
-            if turn.used_free + self._max_cost <= turn.free_limit and not request.has_limits:
-                row, full_limits = match_list.pop(batch), NO_LIMITS  # no limit can refuse any slot
-            else:
-                row, full_limits = self._take_from_list(match_list, request, turn, batch)
+        if key == self._list_key and match_list is not None and self._still_valid(match_list, request):
+            row, full_limits = self._take_from_list(match_list, request, turn)
             candidates = match_list.candidates
             met_limit = candidates.over_limit != 0 if row is None else previous.met_submitter_limit
-            return new_search_result((row, candidates, full_limits, met_limit))
+            return SearchResult(row, candidates, full_limits, met_limit)
 
         candidates = self._scan(request, turn)
         met_limit = candidates.over_limit != 0
         if not (candidates.free or candidates.by_rank or candidates.by_priority):
             self._list_key = None
-            full_limits = frozenset(candidates.full_limits) if candidates.full_limits else NO_LIMITS
-            return new_search_result((None, candidates, full_limits, met_limit))
+            return SearchResult(None, candidates, frozenset(candidates.full_limits), met_limit)
         self._match_list = MatchList(
             candidates, self._sort_keys(request, candidates), self._slots.evaluator.best
         )
         self._list_key = key if self._policy.caches_matches else None
-        return new_search_result((self._match_list.pop(batch), candidates, NO_LIMITS, met_limit))
-
-    def find_more(self, request: ResourceRequest, turn: Turn, wanted: int) -> list[int]:
-        """After `find` has found a slot, return up to `wanted` that its next calls would be sure to find.
-
-        This is a shortcut, and stops well short of any limit: it leaves room for two more of the heaviest slot.
-        """
-        predictable = self._list_is_stable and not request.has_limits and not self._accountant.usage_is_read
-        if self._list_key is None or self._match_list is None or not predictable:
-            return []
-        room = min(turn.limit - turn.used, turn.ceiling_left - turn.used, turn.free_limit - turn.used_free)
-        if not 3 * self._max_cost < room:
-            return []
-        count = wanted if (wanted + 2) * self._max_cost < room else int(room / self._max_cost) - 2
-        return self._match_list.pop_sorted(count)
-
-    def rejection_would_repeat(self, request: ResourceRequest) -> bool:
-        """After `find` has failed, return whether it would fail alike for any request that matches the same slots."""
-        uses_only_answers = (
-            self._pslot_preemption is None and not self._consumption.rows and not request.has_limits
-        )
-        return uses_only_answers and self._list_key is None
+        return SearchResult(self._match_list.pop(), candidates, NO_LIMITS, met_limit)
 
     def forget_match_list(self) -> None:
         self._list_key = None
@@ -147,17 +101,6 @@ class Matcher:
                 )
         return costs
 
-    def open_to(self, schedd: str) -> RowSet:
-        """Return all slots but the pslots that another schedd has claimed, and dslots that their pslot stands for."""
-        if schedd not in self._open_to:
-            slots, closed = self._slots, self._rolled_up
-            if slots.partitionable and "RemoteScheddName" in slots.table:
-                names, index = slots.labels(parse("RemoteScheddName"), slots.partitionable)
-                own_index = names.index(schedd) if schedd in names else -1
-                closed |= to_row_set((index >= 0) & (index != own_index))
-            self._open_to[schedd] = slots.all_rows & ~closed
-        return self._open_to[schedd]
-
     def classify(
         self, request: ResourceRequest, offered: RowSet, submitter: str, *, rank_only: bool
     ) -> Candidates:
@@ -183,7 +126,7 @@ class Matcher:
 
     def _scan(self, request: ResourceRequest, turn: Turn) -> Candidates:
         slots, queue, pslot_preemption = self._slots, turn.queue, self._pslot_preemption
-        offered = slots.remaining & self.open_to(queue.schedd.name)
+        offered = slots.remaining & slots.open_to(queue.schedd.name)
         candidates = self.classify(request, offered, queue.name, rank_only=turn.rank_only)
         if pslot_preemption is not None:
             too_small = offered & slots.partitionable & ~candidates.matching
@@ -269,9 +212,11 @@ class Matcher:
     # Taking from the match list.
 
     def _still_valid(self, match_list: MatchList, request: ResourceRequest) -> bool:
-        """Return whether the list can be used again, when the config calls a preemption knob not stable."""
+        """Return whether the list can be used again. It always can, if both preemption knobs are stable."""
         policy, candidates = self._policy, match_list.candidates
-        head = match_list.head(self._max_batch)
+        if policy.requirements_stable and policy.rank_stable:
+            return True
+        head = match_list.head()
         if head is None:
             return policy.requirements_stable
         head_bit = 1 << head
@@ -289,30 +234,26 @@ class Matcher:
         )
 
     def _take_from_list(
-        self, match_list: MatchList, request: ResourceRequest, turn: Turn, batch: int
+        self, match_list: MatchList, request: ResourceRequest, turn: Turn
     ) -> tuple[int | None, frozenset[str]]:
         """Return the best entry that passes the limits, and the full concurrency limits that were met on the way.
 
         The submitter's limit is tested by another rule than in a scan: rank preemption is not exempt from it.
         """
-        candidates, all_rows = match_list.candidates, self._slots.all_rows
+        candidates = match_list.candidates
+        preempting = candidates.by_rank | candidates.by_priority
         passing = self._within_limit(candidates, request, turn.used_free, turn.free_limit)
-        if passing is not all_rows:
-            preempting = candidates.by_rank | candidates.by_priority
-            passing |= self._within_limit(candidates, request, turn.used, turn.limit) & preempting
-        limits_depend_on_slot = request.has_limits and request.constant_limits is None
-        if not self._drops_entries_singly and not limits_depend_on_slot:
-            if passing is not all_rows:
-                candidates.over_limit |= match_list.keep_only(passing)
-            return match_list.pop(batch), NO_LIMITS
-        barred = self._concurrency.full_by_slot(request) if limits_depend_on_slot else {}
-        full_limits = NO_LIMITS
-        while (row := match_list.pop(self._max_batch)) is not None:
-            if name := next((name for name, rows in barred.items() if rows >> row & 1), None):
-                full_limits |= {name}
-            elif passing >> row & 1:
-                break
-            else:
-                candidates.over_limit |= 1 << row
-                match_list.sort_all()
+        passing |= preempting and preempting & self._within_limit(candidates, request, turn.used, turn.limit)
+        barred = (
+            self._concurrency.full_by_slot(request)
+            if request.has_limits and request.constant_limits is None
+            else {}
+        )
+        for rows in barred.values():
+            passing &= ~rows
+        row, skipped = match_list.pop_first_of(passing)
+        full_limits = frozenset(name for name, rows in barred.items() if rows & skipped)
+        for rows in barred.values():
+            skipped &= ~rows
+        candidates.over_limit |= skipped
         return row, full_limits

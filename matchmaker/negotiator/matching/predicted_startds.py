@@ -21,7 +21,7 @@ from matchmaker.machine import (
     own_amount,
     startd_name,
 )
-from matchmaker.negotiator.matching.claims import PslotMatch
+from matchmaker.negotiator.matching.decisions import PslotMatch
 from matchmaker.negotiator.results import Match
 
 _TRUE: Final = Literal(True)

@@ -95,6 +95,6 @@ class ResourceRequests(dict[int, ResourceRequest]):
     def __missing__(self, autocluster: int) -> ResourceRequest:
         if len(self) > thresholds.MAX_CACHED_REQUESTS:
             self.clear()
-        request = ResourceRequest(autocluster, self._ads.job_attrs(autocluster), self.expressions)
+        request = ResourceRequest(autocluster, self._ads.keys[autocluster], self.expressions)
         self[autocluster] = request
         return request

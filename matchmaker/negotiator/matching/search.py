@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from classad.columnar import KeyTuple, RowSet
 from matchmaker.negotiator.jobs import SubmitterQueue
@@ -61,23 +59,13 @@ class SearchResult(NamedTuple):
         candidates = self.candidates
         if full := self.full_limits or candidates.full_limits:
             reason = RejectionReason.CONCURRENCY_LIMIT
-            return reason, reason.value.format(limits=", ".join(sorted(full)))
-        if candidates.refused_by_policy:
-            return _REFUSED_BY_POLICY
-        return _OVER_LIMIT if candidates.over_limit else _NO_MATCH
+        elif candidates.refused_by_policy:
+            reason = RejectionReason.PREEMPTION_REQUIREMENTS
+        else:
+            reason = RejectionReason.SUBMITTER_LIMIT if candidates.over_limit else RejectionReason.NO_MATCH
+        return reason, reason.text(full)
 
-
-# Looking up an enum's member or value is slow, and a cycle rejects thousands of requests.
-_REFUSED_BY_POLICY: Final = (
-    RejectionReason.PREEMPTION_REQUIREMENTS,
-    RejectionReason.PREEMPTION_REQUIREMENTS.value,
-)
-_OVER_LIMIT: Final = RejectionReason.SUBMITTER_LIMIT, RejectionReason.SUBMITTER_LIMIT.value
-_NO_MATCH: Final = RejectionReason.NO_MATCH, RejectionReason.NO_MATCH.value
 
 NO_LIMITS: Final[frozenset[str]] = frozenset()
 NO_SEARCH: Final = SearchResult(None, Candidates(), NO_LIMITS, met_submitter_limit=False)
 """What stands for the previous result in a turn's first search."""
-
-# Takes a tuple of all the fields, and is twice as fast as calling the class.
-new_search_result: Callable[[tuple[Any, ...]], SearchResult] = partial(tuple.__new__, SearchResult)

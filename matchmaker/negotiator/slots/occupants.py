@@ -41,21 +41,22 @@ class Occupants:
     def __init__(self, slots: SlotPool, accountant: CycleAccountant) -> None:
         self._slots, self._accountant = slots, accountant
         policy = slots.policy
+        self._credits_victims = policy.dialect.credits_victims
         charged = slots.visible & slots.where('State == "Claimed" || State == "Preempting"')
         if policy.discounts_suspended:
             charged &= ~slots.where('Activity == "Suspended"')
-        payers = slots.labels(_first_string(_PAYER_ATTRS), charged)
+        self.payers = payers = slots.labels(_first_string(_PAYER_ATTRS), charged)
         self._payer_of = _by_row(payers)
         totals = np.bincount(payers.indices + 1, slots.weights, len(payers.strings) + 1)[1:]
         for name, weight in zip(payers.strings, totals.tolist(), strict=True):
             accountant.charge(name, weight)
 
-        self._occupants = slots.labels(
+        self.occupants = slots.labels(
             _first_string(_OCCUPANT_ATTRS), slots.visible if policy.preemption else 0
         )
-        self.occupied = to_row_set(self._occupants.indices >= 0)
-        self.occupant_of = _by_row(self._occupants)
-        self._index_of = {name: index for index, name in enumerate(self._occupants.strings)}
+        self.occupied = to_row_set(self.occupants.indices >= 0)
+        self.occupant_of = _by_row(self.occupants)
+        self._index_of = {name: index for index, name in enumerate(self.occupants.strings)}
         self._not_held_by: dict[str, RowSet] = {}
         self._usage_attrs: dict[str, _RemoteAttr] = {}
         self._injected_version = -1  # of the accountant
@@ -64,7 +65,7 @@ class Occupants:
         """Return the slots that are free, or whose occupant is someone else."""
         if name not in self._not_held_by:
             index = self._index_of.get(name, len(self._index_of))
-            self._not_held_by[name] = to_row_set(self._occupants.indices != index)
+            self._not_held_by[name] = to_row_set(self.occupants.indices != index)
         return self._not_held_by[name]
 
     def users_of_children(self, parent_row: int, names: Iterable[str]) -> tuple[str, ...]:
@@ -83,16 +84,17 @@ class Occupants:
     def _payer_by_name(self) -> dict[str, str | None]:
         return dict(zip(map(str, self._slots.names), self._payer_of, strict=True))
 
-    def credit_payer(self, row: int, submitter: str) -> bool:
-        """Take a slot that goes to `submitter` off its payer's usage, as HTCondor did before 25.11.
+    def charge_match(self, row: int, submitter: str, cost: float) -> bool:
+        """Charge a submitter for a slot that it is given whole, and return whether it was charged.
 
-        Return whether the submitter is to be charged. If it is the payer already, nothing changes.
+        Before 25.11 HTCondor also credits the slot's payer, and does nothing if that is the submitter itself.
         """
-        payer = self._payer_of[row]
+        payer = self._payer_of[row] if self._credits_victims else None
         if payer == submitter:
             return False
         if payer is not None:
             self._accountant.credit(payer, self._slots.weights.item(row))
+        self._accountant.charge(submitter, cost)
         return True
 
     def inject(self, quotas: Mapping[str, float], names_read: Set[str]) -> None:
@@ -101,7 +103,7 @@ class Occupants:
         attrs = {name: attr for name, attr in attrs.items() if name.lower() in names_read}
         self._usage_attrs = {name: attr for name, attr in attrs.items() if name.endswith("InUse")}
         self._accountant.usage_is_read |= bool(self._usage_attrs)
-        self._slots.begin_matching(self._columns(attrs) | {OCCUPIED: Column.of(self._occupants.indices >= 0)})
+        self._slots.begin_matching(self._columns(attrs) | {OCCUPIED: Column.of(self.occupants.indices >= 0)})
         self._injected_version = self._accountant.version
 
     def refresh_usage(self) -> None:
@@ -122,9 +124,9 @@ class Occupants:
             values["RemoteGroup"] = lambda name: policy.groups[accounts[name].group].name
             values["RemoteGroupQuota"] = lambda name: single_precision(quotas[accounts[name].group])
             values["RemoteGroupResourcesInUse"] = lambda name: accounts.group_usage[accounts[name].group]
-        attrs = {name: _RemoteAttr(self._occupants, value_for) for name, value_for in values.items()}
+        attrs = {name: _RemoteAttr(self.occupants, value_for) for name, value_for in values.items()}
         if policy.dialect.injects_floor:
-            attrs["RemoteUserFloor"] = _RemoteAttr(self._occupants, lambda name: accounts[name].floor)
+            attrs["RemoteUserFloor"] = _RemoteAttr(self.occupants, lambda name: accounts[name].floor)
         if policy.cross_slot_priorities:  # `slot2_RemoteUserPrio` describes slot 2 of the same machine
             for number in {found[1] for name in names_read if (found := re.match(r"slot(\d+)_", name))}:
                 prefix, rows = f"slot{number}_", slots.visible & slots.where(f"TotalSlots >= {int(number)}")

@@ -119,6 +119,10 @@ class SlotPool:
         self.pool_size, self.group_pool_size, self.min_weight = self._measure()
         self.matchable = self.visible & ~self._trimmed()
         self.remaining = self.matchable  # shrinks as slots are given out
+        self.offline = self.where("Offline")
+        self.rematchable = self.where("WantAdRevaluate")  # these stay in the cycle when they are matched
+        self.may_refuse = self.partitionable | self.where("Draining")  # their startds may turn a claim down
+        self._open_to: dict[str, RowSet] = {}
 
     def where(self, condition: str) -> RowSet:
         """Return the slots in which a condition is true, without a job."""
@@ -137,6 +141,19 @@ class SlotPool:
         counter = itertools.count()
         index = np.array([next(counter) if isinstance(value, str) else -1 for value in values], np.intp)
         return SlotLabels(strings, np.where(to_mask(rows, self.count), index.take(value_of_row), -1))
+
+    def open_to(self, schedd: str) -> RowSet:
+        """Return all slots but the pslots that another schedd has claimed, and dslots that their pslot stands for."""
+        if schedd not in self._open_to:
+            closed = (
+                self.where("DynamicSlot && PslotRollupInformation") if self.policy.pslot_preemption else 0
+            )
+            if self.partitionable and "RemoteScheddName" in self.table:
+                names, index = self.labels(parse_shared("RemoteScheddName"), self.partitionable)
+                own_index = names.index(schedd) if schedd in names else -1
+                closed |= to_row_set((index >= 0) & (index != own_index))
+            self._open_to[schedd] = self.all_rows & ~closed
+        return self._open_to[schedd]
 
     def within_limit(self, used: float, limit: float) -> RowSet:
         """Return the slots that a submitter can take, having `used` some weight, without passing `limit`.

@@ -10,7 +10,6 @@ from classad.columnar import MISSING
 from classad.interpreter import reference_evaluate
 from classad.syntax import parse
 from matchmaker import Negotiator, Snapshot, negotiate
-from matchmaker.negotiator import thresholds
 from tests.support.random_pools import NOW, RandomPool
 from tests.support.thresholds import low_thresholds
 
@@ -87,23 +86,7 @@ def test_the_paths_for_large_pools_decide_the_same(first, tmp_path):
             assert decisions(negotiate(random_snapshot(seed, tmp_path)[1], engine="compiled")) == expected, (
                 seed
             )
-    assert crossed >= {"MAX_EAGER_SPANS", "MAX_REQUESTS_SEARCHED_SINGLY", "MAX_CACHED_REQUESTS"}
-
-
-@pytest.mark.parametrize("first", seeds(30, quick=1, in_all=8))
-def test_a_rejection_is_repeated_only_where_a_scan_would_give_it(first, tmp_path, monkeypatch):
-    """Each job is a request of its own. In some of the pools the slots do look at what sets it apart."""
-    for seed in range(100 * first, 100 * first + 60):
-        pool = RandomPool(seed)
-        pool.config += "ADD_SIGNIFICANT_ATTRIBUTES = ClusterId, ProcId\n"
-        if seed % 3 == 0:
-            for slot in pool.slots[:: 1 + seed % 2]:
-                slot["Start"] = "TARGET.RequestCpus > 1 || TARGET.ProcId % 3 == 1"
-        snapshot, results = Snapshot.read(pool.write(tmp_path), htcondor=("25.14", "23.9")[seed % 4 // 2]), []
-        for threshold in (0, len(pool.jobs)):
-            monkeypatch.setattr(thresholds, "MAX_REQUESTS_SEARCHED_SINGLY", threshold)
-            results.append(decisions(negotiate(snapshot, engine="compiled" if seed % 5 else "reference")))
-        assert results[0] == results[1], seed
+    assert crossed >= {"MIN_JOBS_FOR_COMPILED_TURNS", "MAX_SORTED_CANDIDATES", "MAX_CACHED_REQUESTS"}
 
 
 def test_no_slot_or_job_is_given_twice(cycles):

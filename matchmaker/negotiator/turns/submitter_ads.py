@@ -36,7 +36,7 @@ def make_submitter_ads(queues: Iterable[SubmitterQueue], policy: Policy) -> list
     return [
         SubmitterAd(queue, priority, priority)
         for queue in queues
-        for priority in sorted({span.priority for span in queue.spans}, reverse=True)
+        for priority in sorted(set(queue.span_records["priority"].tolist()), reverse=True)
     ]
 
 
@@ -46,12 +46,15 @@ class SubmitterAttrs:
     def __init__(
         self, names: Sequence[str], policy: Policy, accountant: CycleAccountant, quotas: Mapping[str, float]
     ) -> None:
-        self._names, self._policy, self._accountant, self._quotas = names, policy, accountant, quotas
+        self.names, self._policy, self._accountant, self._quotas = names, policy, accountant, quotas
         self.include_usage = any(name.endswith("inuse") for name in names)  # then each match changes them
+        self.include_negotiating_group = not {"submitternegotiatinggroup", "submitterautoregroup"}.isdisjoint(
+            names
+        )
 
     def of(self, submitter: str, negotiating_group: str | None, *, autoregroup: bool) -> KeyTuple:
         """Return the attributes' values for a submitter at this moment, as keys in the order of `names`."""
-        if not self._names:
+        if not self.names:
             return ()
         accountant, policy = self._accountant, self._policy
         record = accountant[submitter]
@@ -66,4 +69,4 @@ class SubmitterAttrs:
             values["submittergroup"] = policy.groups[record.group].name
             values["submittergroupquota"] = self._quotas[record.group]
             values["submittergroupresourcesinuse"] = accountant.group_usage[record.group]
-        return tuple([key_of(values.get(name, MISSING)) for name in self._names])
+        return tuple([key_of(values.get(name, MISSING)) for name in self.names])

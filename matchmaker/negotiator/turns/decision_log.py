@@ -1,0 +1,90 @@
+"""Turning what the kernel has logged into matches and rejections, many turns' worth at a time."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classad.columnar import to_mask
+from matchmaker.negotiator.jobs import ScheddQueues
+from matchmaker.negotiator.matching import Decisions, new_pslot_match
+from matchmaker.negotiator.results import RejectionReason, new_match, new_rejection
+from matchmaker.negotiator.slots import Occupants, SlotPool
+from matchmaker.negotiator.turns.kernel import MATCH, NONE, REASONS, REJECTION, Log
+
+_CAUSES: Final = np.array([None, "priority", "rank"], object)
+_REASON_TEXTS: Final = np.array([reason.value for reason in REASONS], object)
+
+
+class DecisionLog:
+    """The kernel's `Log`, which has room for every slot and for two rejections of every span."""
+
+    def __init__(
+        self,
+        slots: SlotPool,
+        occupants: Occupants,
+        queues: ScheddQueues,
+        limit_names: list[str],
+        decisions: Decisions,
+    ) -> None:
+        self._slots, self._occupants, self._queues = slots, occupants, queues
+        self._limit_names, self._decisions = limit_names, decisions
+        self.arrays = Log(np.empty(slots.count, MATCH), np.empty(2 * len(queues.span_records), REJECTION))
+        self._submitters = np.array([queue.name for queue in queues.all], object)
+        self._schedds = np.array([queue.schedd.name for queue in queues.all], object)
+
+    def decode(self, matches: int, rejections: int) -> None:
+        """Add so many of the log's first entries to the cycle's decisions."""
+        if matches:
+            self._decode_matches(self.arrays.matches[:matches])
+        if rejections:
+            self._decode_rejections(self.arrays.rejections[:rejections])
+
+    def _decode_matches(self, log: NDArray[np.void]) -> None:
+        slots, order, rows, positions = self._slots, self._queues.order, log["slot"], log["job"]
+        jobs = np.array(order.jobs_at(positions), object)
+        jobs[positions == NONE] = None
+        requests, request_of = np.unique(log["request"], return_inverse=True)
+        occupants = self._occupants.occupants
+        occupant = occupants.indices.take(rows)
+        columns: list[Any] = [
+            jobs.tolist(),
+            map(slots.names.__getitem__, rows.tolist()),
+            self._submitters.take(log["queue"]).tolist(),
+            _CAUSES.take((occupant != NONE) * (1 + log["by_rank"])).tolist(),
+            np.array([*occupants.strings, None], object).take(occupant).tolist(),
+            np.array(order.jobs_at(requests), object).take(request_of).tolist(),
+            self._schedds.take(log["queue"]).tolist(),
+            slots.weights.take(rows).tolist(),
+            itertools.repeat(()),
+            to_mask(slots.offline, slots.count).take(rows).tolist(),
+            itertools.repeat(()),
+        ]
+        matches = list(map(new_match, zip(*columns, strict=False)))
+        self._decisions.matches += matches
+
+        may_refuse = to_mask(slots.may_refuse, slots.count).take(rows) & (positions != NONE)
+        log = log[may_refuse]
+        columns = [
+            itertools.compress(matches, may_refuse.tolist()),
+            log["slot"].tolist(),
+            map(self._queues.all.__getitem__, log["queue"].tolist()),
+            log["job"].tolist(),
+            itertools.repeat({}),
+            to_mask(slots.partitionable, slots.count).take(log["slot"]).tolist(),
+        ]
+        self._decisions.pslot_matches += map(new_pslot_match, zip(*columns, strict=False))
+
+    def _decode_rejections(self, log: NDArray[np.void]) -> None:
+        reasons, full = _REASON_TEXTS.take(log["reason"]), set[str]()
+        for at in np.flatnonzero(log["full_limit"] != NONE).tolist():
+            full = {self._limit_names[log["full_limit"][at]], *(full if log["adds_to_last"][at] else ())}
+            reasons[at] = RejectionReason.CONCURRENCY_LIMIT.text(full)
+        columns = (reasons, self._schedds.take(log["queue"]), self._submitters.take(log["queue"]))
+        jobs = self._queues.order.jobs_at(log["request"])
+        self._decisions.rejections += map(
+            new_rejection, zip(jobs, *(each.tolist() for each in columns), strict=True)
+        )

@@ -1,0 +1,45 @@
+"""The compiled turn's machine code. Importing this package loads it, or compiles it the first time.
+
+`arrays.py` has what it works on. `turn.py` follows `PlainTurns`, `search.py` follows `Matcher`, and `schedd.py`
+follows `SubmitterQueue.requests` and the way in which `Claims` picks a job.
+"""
+
+from matchmaker.negotiator.turns.kernel.arrays import (
+    CONDITIONS,
+    MATCH,
+    NEEDS_MORE_REQUESTS,
+    NONE,
+    RANKS,
+    REASONS,
+    REJECTION,
+    REQUEST,
+    STAYS,
+    Limits,
+    Log,
+    Queue,
+    Requests,
+    Slots,
+    TurnLimits,
+    Workspace,
+)
+from matchmaker.negotiator.turns.kernel.turn import serve_turn
+
+__all__ = [
+    "CONDITIONS",
+    "MATCH",
+    "NEEDS_MORE_REQUESTS",
+    "NONE",
+    "RANKS",
+    "REASONS",
+    "REJECTION",
+    "REQUEST",
+    "STAYS",
+    "Limits",
+    "Log",
+    "Queue",
+    "Requests",
+    "Slots",
+    "TurnLimits",
+    "Workspace",
+    "serve_turn",
+]
