@@ -29,12 +29,18 @@ def gc_paused(*, then_freeze: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def gc_infrequent() -> Iterator[None]:
-    """Run the collector less often. At its usual pace, walking a queue's live jobs takes a quarter of the time."""
+def gc_infrequent(*, until_exit: bool = False) -> Iterator[None]:
+    """Run the collector less often. At its usual pace, walking a queue's live jobs takes a quarter of the time.
+
+    Afterwards it catches up, unless the block lasts `until_exit`: freeing a simulation takes a second or two.
+    """
     usual = gc.get_threshold()
     gc.set_threshold(max(usual[0], _INFREQUENT), max(usual[1], _YOUNG_COLLECTIONS), usual[2])
     try:
         yield
     finally:
+        if until_exit:
+            gc.freeze()  # these two put all that there is in the oldest generation, without looking at it
+            gc.unfreeze()
         if usual[0] < _INFREQUENT:  # otherwise another thread's block will put it back
             gc.set_threshold(*usual)

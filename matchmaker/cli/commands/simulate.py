@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from classad._support import gc_infrequent
 from classad.cli import progress
 from matchmaker.cli.simulation_options import read_inputs, simulation_options
 from matchmaker.cli.simulation_report import (
@@ -24,6 +25,7 @@ from matchmaker.simulator.report import run_as_csv
 @click.command("simulate")
 @click.argument("snapshot", required=False)
 @simulation_options
+@gc_infrequent(until_exit=True)
 def command(
     snapshot: str | None,
     config: str | None,

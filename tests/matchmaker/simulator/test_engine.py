@@ -11,7 +11,7 @@ from classad.columnar import AdTable
 from matchmaker import Snapshot
 from matchmaker.config import Config
 from matchmaker.scheduler import Job
-from matchmaker.simulator import Outcome, Variant, read_workload, simulate
+from matchmaker.simulator import Outcome, Variant, simulate
 from matchmaker.simulator.engine import Simulation
 from matchmaker.simulator.metrics import SimulatedJob
 from tests.support.shared import shared_path
@@ -201,7 +201,9 @@ def test_nothing_is_kept_of_jobs_that_have_ended():
 def test_a_cycle_leaves_no_table_for_the_garbage_collector():
     """The collector seldom runs in a simulation, and it does not see how large a table's arrays are."""
     snapshot = Snapshot([slot("slot1@large", Cpus=8, PartitionableSlot=True)], [], now=NOW)
-    simulation = Simulation(snapshot, read_workload("examples/tiered-rank/jobs.toml"), hours=2, seed=0)
+    simulation = Simulation(
+        snapshot, workload('user = "ann"; per_hour = 200; run_time = "10m"'), hours=2, seed=0
+    )
     cycles = []
     simulation.scheduler.cycle_listeners.append(lambda result: cycles.append(len(result.matches)))
     with gc_paused():
