@@ -2,7 +2,7 @@
 
 Start with `evaluator`, the reference evaluator, which is the specification. `evaluate` is the faster one in
 `closures`, and gives the same answers. `flattening` and `attribute_refs` work on trees that lack an ad.
-`forecast` tells when the clock could next change a value.
+`forecasting` tells when the clock could next change a value.
 """
 
 from classad.interpreter.attribute_refs import (
@@ -17,7 +17,7 @@ from classad.interpreter.attribute_refs import (
 from classad.interpreter.closures import evaluate, evaluate_or_raise
 from classad.interpreter.evaluator import Evaluation, constant_item, list_values, reference_evaluate
 from classad.interpreter.flattening import flatten
-from classad.interpreter.forecast import steady_until
+from classad.interpreter.forecasting import forecast, steady_until
 
 __all__ = [
     "AttrRefs",
@@ -29,6 +29,7 @@ __all__ = [
     "evaluate_or_raise",
     "external_names",
     "flatten",
+    "forecast",
     "has_computed_refs",
     "list_values",
     "reference_evaluate",

@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from classad.interpreter import steady_until
-from classad.model import Expr, Ref
+from classad.interpreter import forecast
+from classad.model import Expr, Ref, as_finite_number
 from classad.syntax import parse, unparse
 from matchmaker.config import Config
 from matchmaker.scheduler.model import (
@@ -31,6 +31,7 @@ _PERIODIC_KEYS = frozenset(
     """periodichold periodicrelease periodicremove periodicvacate timerremove
     allowedjobduration allowedexecuteduration""".split()
 )
+_RULE_KEYS = _PERIODIC_KEYS | {"onexithold"}
 
 
 class Verdict(NamedTuple):
@@ -51,12 +52,13 @@ class _Rule(NamedTuple):
     reason: Expr | None
     subcode: Expr | None
 
-    def test_of(self, job: Job) -> Entry | None:
-        return job.entry(self.name.lower()) if self.test is None else self.test
-
 
 def _job_rule(action: JobAction, name: str) -> _Rule:
     return _Rule(action, name, None, Ref(name + "Reason"), Ref(name + "SubCode"))
+
+
+_VACATE = [_job_rule(JobAction.VACATE, "PeriodicVacate")]
+_EXIT_HOLD = [_job_rule(JobAction.HOLD, "OnExitHold")]
 
 
 def _system_rules(action: JobAction, config: Config) -> Iterator[_Rule]:
@@ -66,14 +68,6 @@ def _system_rules(action: JobAction, config: Config) -> Iterator[_Rule]:
         if (test := config.expression(knob)) is not None:
             reason, subcode = config.expression(knob + "_REASON"), config.expression(knob + "_SUBCODE")
             yield _Rule(action, knob, test, reason, subcode)
-
-
-def _as_policy_sees(job: Job) -> Ad:
-    """Return the job's ad with any present run counted in its wall-clock time, as under a shadow."""
-    if job.status not in ACTIVE_STATUSES:
-        return job
-    earlier = job.number("RemoteWallClockTime")
-    return Ad({"RemoteWallClockTime": _WALL_CLOCK, "EarlierWallClockTime": earlier}, job)
 
 
 class JobPolicy:
@@ -91,8 +85,6 @@ class JobPolicy:
         self._remove = remove = [_job_rule(JobAction.REMOVE, "PeriodicRemove"), *system_remove]
         self._hold_or_remove = [_job_rule(JobAction.HOLD, "PeriodicHold"), *system_hold, *remove]
         self._release_or_remove = [_job_rule(JobAction.RELEASE, "PeriodicRelease"), *system_release, *remove]
-        self._vacate = [_job_rule(JobAction.VACATE, "PeriodicVacate")]
-        self._exit_hold = [_job_rule(JobAction.HOLD, "OnExitHold")]
 
     def applies_to(self, job: Job) -> bool:
         """Return whether `periodic` could ever have a verdict on this job, as its ad now is."""
@@ -102,43 +94,26 @@ class JobPolicy:
             (entry := job.entry(key)) is not None and entry is not False for key in _PERIODIC_KEYS
         )
 
-    def periodic(self, job: Job, *, at_exit: bool = False) -> Verdict | None:
-        """Return the verdict of the first periodic rule that fires, if any does."""
+    def periodic(self, job: Job) -> tuple[Verdict | None, float]:
+        """Return the verdict of the first periodic rule that fires. If none does, return when one first could."""
+        ad: Ad = job
+        if (
+            job.status in ACTIVE_STATUSES
+        ):  # policy sees the present run in the wall-clock time, as under a shadow
+            earlier = job.number("RemoteWallClockTime")
+            ad = Ad({"RemoteWallClockTime": _WALL_CLOCK, "EarlierWallClockTime": earlier}, job)
+        look = _ForeseeingLook(job, ad, self._evaluator)
+        return self._periodic_verdict(job, look, _VACATE), look.until
+
+    def _periodic_verdict(self, job: Job, look: _Look, while_running: list[_Rule]) -> Verdict | None:
         if job.status is Status.REMOVED:
             return None
-        ad, rules = job if at_exit else _as_policy_sees(job), self._rules_for(job)
         verdict = None
-        if job.may_have_any(_PERIODIC_KEYS):
+        if look.has_own_rules:
             if job.status in ACTIVE_STATUSES:
-                verdict = self._check_duration(job, ad)
-                verdict = verdict or (None if at_exit else self._first_to_fire(self._vacate, job, ad))
-            verdict = verdict or self._check_timer_remove(job, ad)
-        return verdict or self._first_to_fire(rules, job, ad)
-
-    def quiet_until(self, job: Job, now: int) -> float:
-        """Return the first second at which `periodic` could have a verdict, if it has none `now` and the job stays."""
-        if job.status is Status.REMOVED:
-            return math.inf
-        ad, tests = _as_policy_sees(job), [rule.test_of(job) for rule in self._rules_for(job)]
-        until = math.inf
-        if job.may_have_any(_PERIODIC_KEYS):
-            limits = [(job.entry("timerremove"), 0)]
-            if job.status in ACTIVE_STATUSES:
-                started = job.integer("JobCurrentStartDate")
-                limits += [(job.entry(name.lower()), started) for name, _, _ in _DURATION_LIMITS]
-                tests += [rule.test_of(job) for rule in self._vacate]
-            until = min(self._deadline(limit, origin, ad, now) for limit, origin in limits)
-        for test in tests:
-            if isinstance(test, Expr):
-                until = min(until, steady_until(test, ad, None, now))
-        return until
-
-    def _deadline(self, limit: Entry | None, origin: int, ad: Ad, now: int) -> float:
-        """Return when a limit, in seconds from `origin`, is reached or could change."""
-        until = steady_until(limit, ad, None, now) if isinstance(limit, Expr) else math.inf
-        seconds = self._evaluator.number(limit, ad) if until > now else None
-        deadline = -1 if seconds is None else math.floor(origin + seconds)
-        return until if deadline < 0 else min(until, deadline)
+                verdict = look.check_duration() or look.first_to_fire(while_running)
+            verdict = verdict or look.check_timer_remove()
+        return verdict or look.first_to_fire(self._rules_for(job))
 
     def _rules_for(self, job: Job) -> list[_Rule]:
         """Return the rules that could hold, release or remove the job in its present status."""
@@ -148,8 +123,8 @@ class JobPolicy:
 
     def at_exit(self, job: Job) -> Verdict:
         """Return what becomes of a job that has exited: HOLD, EVICT (it runs again) or EXIT (it is done)."""
-        verdict = self.periodic(job, at_exit=True) if self.applies_to(job) else None
-        verdict = verdict or self._first_to_fire(self._exit_hold, job, job)
+        look = _Look(job, job, self._evaluator)
+        verdict = self._periodic_verdict(job, look, while_running=[]) or look.first_to_fire(_EXIT_HOLD)
         if verdict is not None:
             return verdict if verdict.action is JobAction.HOLD else Verdict(JobAction.EXIT, verdict.reason)
         done = self._evaluator.number(job.entry("onexitremove"), job)
@@ -165,33 +140,72 @@ class JobPolicy:
             return False
         return self.max_releases < 0 or job.integer("NumHolds") < self.max_releases
 
-    def _check_duration(self, job: Job, ad: Ad) -> Verdict | None:
+
+class _Look:
+    """One evaluation of a job's policy, in which the job appears as `ad`. No limit is reached before `until`."""
+
+    __slots__ = ("_ad", "_evaluator", "_job", "has_own_rules", "until")
+
+    def __init__(self, job: Job, ad: Ad, evaluator: PolicyEvaluator) -> None:
+        self._job, self._ad, self._evaluator = job, ad, evaluator
+        self.has_own_rules = job.may_have_any(_RULE_KEYS)
+        self.until = math.inf
+
+    def _number(self, entry: Entry | None) -> float | None:
+        return self._evaluator.number(entry, self._ad)
+
+    def check_duration(self) -> Verdict | None:
         for name, kind, code in _DURATION_LIMITS:
-            limit = self._evaluator.number(job.entry(name.lower()), ad)
-            if limit is not None and self._evaluator.now() - job.integer("JobCurrentStartDate") >= limit:
-                reason = f"The job exceeded allowed {kind} duration of {int(limit)} seconds"
-                return Verdict(JobAction.HOLD, reason, code)
+            if (limit := self._number(self._job.entry(name.lower()))) is not None:
+                started = self._job.integer("JobCurrentStartDate")
+                if self._evaluator.now() - started >= limit:
+                    reason = f"The job exceeded allowed {kind} duration of {int(limit)} seconds"
+                    return Verdict(JobAction.HOLD, reason, code)
+                self.until = min(self.until, math.floor(started + limit))
         return None
 
-    def _check_timer_remove(self, job: Job, ad: Ad) -> Verdict | None:
-        deadline = self._evaluator.number(job.entry("timerremove"), ad)
-        if deadline is not None and 0 <= deadline < self._evaluator.now():
-            return Verdict(JobAction.REMOVE, f"The job attribute TimerRemove, {int(deadline)}, has passed")
+    def check_timer_remove(self) -> Verdict | None:
+        deadline = self._number(self._job.entry("timerremove"))
+        if deadline is not None and deadline >= 0:
+            if deadline < self._evaluator.now():
+                return Verdict(
+                    JobAction.REMOVE, f"The job attribute TimerRemove, {int(deadline)}, has passed"
+                )
+            self.until = min(self.until, math.floor(deadline))
         return None
 
-    def _first_to_fire(self, rules: list[_Rule], job: Job, ad: Ad) -> Verdict | None:
+    def first_to_fire(self, rules: list[_Rule]) -> Verdict | None:
         for rule in rules:
-            test = rule.test_of(job)
+            test = (
+                self._job.entry(rule.name.lower()) if rule.test is None and self.has_own_rules else rule.test
+            )
             # HTCondor truncates the value, so 0.5 does not fire.
-            if test is not None and int(self._evaluator.number(test, ad) or 0):
-                return self._verdict(rule, as_tree(test), ad)
+            if test is not None and int(self._number(test) or 0):
+                return self._verdict(rule, as_tree(test))
         return None
 
-    def _verdict(self, rule: _Rule, test: Expr, ad: Ad) -> Verdict:
+    def _verdict(self, rule: _Rule, test: Expr) -> Verdict:
         is_system = rule.test is not None
-        reason = self._evaluator.value(rule.reason, ad)
+        reason = self._evaluator.value(rule.reason, self._ad)
         if type(reason) is not str or not reason:
             source = "system macro" if is_system else "job attribute"
             reason = f"The {source} {rule.name} expression '{unparse(test)}' evaluated to TRUE"
         code = HoldCode.SystemPolicy if is_system else HoldCode.JobPolicy
-        return Verdict(rule.action, reason, code, int(self._evaluator.number(rule.subcode, ad) or 0))
+        return Verdict(rule.action, reason, code, int(self._number(rule.subcode) or 0))
+
+
+class _ForeseeingLook(_Look):
+    """A look before whose `until` no expression that it has evaluated will change its value, either."""
+
+    __slots__ = ()
+
+    def _number(self, entry: Entry | None) -> float | None:
+        if not isinstance(entry, Expr):
+            return as_finite_number(entry)
+        now = int(self._evaluator.clock.now)
+        if (found := forecast(entry, self._ad, None, now)) is None:
+            self.until = now
+            return super()._number(entry)
+        self._evaluator.needs_polling |= found.reads_clock
+        self.until = min(self.until, found.until)
+        return as_finite_number(found.value)

@@ -75,9 +75,9 @@ class PeriodicPolicy:
             self._set_timer()
 
     def _look_at(self, job: Job, now: int) -> None:
-        queue, policy = self._queue, self._queue.policy_of(job)
+        queue = self._queue
         self._evaluator.needs_polling = False
-        verdict = policy.periodic(job)
+        verdict, until = queue.policy_of(job).periodic(job)
         if verdict is not None:
             queue.apply(job, verdict)
         elif job.status in FINAL_STATUSES and queue.may_leave(job):
@@ -85,10 +85,9 @@ class PeriodicPolicy:
         if not self._evaluator.needs_polling:
             del self._turns[job.id]
             return
-        until = now if verdict is not None else policy.quiet_until(job, now)
         if job.status in FINAL_STATUSES and isinstance(stays := job.entry("leavejobinqueue"), Expr):
             until = min(until, steady_until(stays, job, None, now))
-        if until > now:
+        if verdict is None and until > now:
             self._alarms.set(job.id, until, job)
         else:
             self._awake[job.id] = job

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from matchmaker.scheduler import Status
-from matchmaker.scheduler.schedd import periodic
+from matchmaker.scheduler.schedd import job_policy, periodic
 from matchmaker.scheduler.schedd.job_policy import JobPolicy
 from tests.support.pools import VirtualPool
 
@@ -44,7 +44,9 @@ def events_of_a_random_queue(folder, seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_sleeping_changes_no_event(tmp_path, monkeypatch, seed):
     slept = events_of_a_random_queue(tmp_path / "slept", seed)
-    monkeypatch.setattr(JobPolicy, "quiet_until", lambda self, job, now: now)
+    monkeypatch.setattr(job_policy, "forecast", lambda tree, my, target, now: None)
+    evaluate = JobPolicy.periodic
+    monkeypatch.setattr(JobPolicy, "periodic", lambda self, job: (evaluate(self, job)[0], 0))
     monkeypatch.setattr(periodic, "steady_until", lambda tree, my, target, now: now)
     assert slept == events_of_a_random_queue(tmp_path / "polled", seed)
     assert any("HELD" in event for event in slept)

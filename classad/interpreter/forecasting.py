@@ -7,16 +7,19 @@ and a comparison works out when its two sides could first meet. The answer may b
 from __future__ import annotations
 
 import math
-from typing import Any, Final, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Final
 
 from classad import thresholds
 from classad.builtins import BUILTINS, Intrinsic
+from classad.errors import EvaluationError
 from classad.model import (
     COMPARISONS,
     DEFAULT_ENVIRONMENT,
     NUMBERS,
     RESERVED_NAMES,
     UNDEFINED,
+    AdValue,
     Attributes,
     Binary,
     Call,
@@ -47,29 +50,35 @@ _LARGEST: Final = 2**52  # below this an integer neither overflows nor changes a
 _ROUNDING: Final = 1e-14  # more than one operation on reals can lose, relative to its result
 
 
-def steady_until(tree: Expr, my: Attributes, target: Attributes | None, now: int) -> float:
-    """Return the first second at which `tree` could have another value than at `now`, if the ads stay as they are.
+def forecast(tree: Expr, my: Attributes, target: Attributes | None, now: int) -> Forecast | None:
+    """Return the value of `tree` at `now`, and for how long it will keep that if the ads stay as they are.
 
-    That is infinity if it never could. It is `now` if there is no telling: the tree draws a random number, looks
-    into a nested ad, or hands the time to a function.
+    Return None if there is no telling: the tree draws a random number, looks into a nested ad, or hands the time
+    to a function.
 
     >>> from classad.syntax import parse
-    >>> steady_until(parse("time() - Start >= 3600"), {"start": parse("900")}, None, now=1000)
-    4500
+    >>> found = forecast(parse("time() - Start >= 3600"), {"start": parse("900")}, None, now=1000)
+    >>> found.value, found.until
+    (False, 4500)
     """
-    forecast = _Forecast(now)
     try:
-        forecast.steady_value(tree, my, target)
-    except (_Unforeseeable, RecursionError):
-        return now
-    return forecast.until
+        return Forecast(tree, my, target, now)
+    except (_Unforeseeable, EvaluationError, RecursionError):
+        return None
+
+
+def steady_until(tree: Expr, my: Attributes, target: Attributes | None, now: int) -> float:
+    """Return the `until` of a forecast, or `now` if there is none."""
+    found = forecast(tree, my, target, now)
+    return now if found is None else found.until
 
 
 class _Unforeseeable(Exception):
     """The forecast has met something that it cannot follow."""
 
 
-class _Moving(NamedTuple):
+@dataclass(slots=True)
+class _Moving:
     """A number that moves with the clock. In `t` seconds it will be within `slack` of `value + rate * t`."""
 
     value: Any
@@ -77,32 +86,30 @@ class _Moving(NamedTuple):
     slack: float
 
 
-class _Forecast:
-    """One walk of a tree. Each value that it finds, be it steady or `_Moving`, is right before the time `until`."""
+class Forecast:
+    """An expression's `value`, which holds before the second `until`. That is infinity if it holds for good."""
 
-    __slots__ = ("_now", "_references_followed", "until")
+    __slots__ = ("_now", "_references_followed", "reads_clock", "until", "value")
 
-    def __init__(self, now: int) -> None:
+    def __init__(self, tree: Expr, my: Attributes, target: Attributes | None, now: int) -> None:
         self._now = now
         self._references_followed = 0
+        self.reads_clock = False
         self.until = math.inf
-
-    def steady_value(self, tree: Expr, my: Attributes, target: Attributes | None) -> Datum:
-        value: Datum | _Moving = self._value(tree, my, target)
-        if isinstance(value, _Moving):
-            raise _Unforeseeable
-        return value
+        self.value = _steady(self._follow(tree, my, target))
 
     def _value(self, tree: Expr, my: Attributes, target: Attributes | None) -> Any:
         if type(tree) is Literal:
-            return literal_value(tree)
+            return tree.value if tree.plain else literal_value(tree)
         if type(tree) is Ref and not tree.absolute:
             return self._bare_name(tree.name.lower(), my, target)
         if type(tree) is Binary:
             left = self._value(tree.left, my, target)
             if tree.op == "?:":
                 return self._value(tree.right, my, target) if left is UNDEFINED else left
-            return self._binary(tree.op, left, self._value(tree.right, my, target))
+            right = self._value(tree.right, my, target)
+            moves = type(left) is _Moving or type(right) is _Moving
+            return self._moving_binary(tree.op, left, right) if moves else binary(tree.op, left, right)
         if type(tree) is Logical:
             return self._logical(tree, my, target)
         if type(tree) is Paren:
@@ -114,7 +121,7 @@ class _Forecast:
         if type(tree) is Conditional:
             return self._choose(tree.children, my, target)
         if type(tree) is Unary:
-            return unary(tree.op, self.steady_value(tree.operand, my, target))
+            return unary(tree.op, _steady(self._value(tree.operand, my, target)))
         if is_constant_list(tree):
             return ListValue(tree.children)
         raise _Unforeseeable
@@ -123,9 +130,9 @@ class _Forecast:
 
     def _bare_name(self, name: str, my: Attributes, target: Attributes | None) -> Any:
         if (tree := my.get(name)) is not None:
-            return self._follow(tree, my, target)
+            return tree.value if type(tree) is Literal and tree.plain else self._follow(tree, my, target)
         if name == "currenttime":
-            return _Moving(self._now, 1, 0)
+            return self._clock()
         if name in RESERVED_NAMES:
             raise _Unforeseeable
         if target is None or (tree := target.get(name)) is None:
@@ -142,8 +149,11 @@ class _Forecast:
 
     def _follow(self, tree: Expr, owner: Attributes, other: Attributes | None) -> Any:
         self._references_followed += 1
-        if self._references_followed > thresholds.MAX_CLOSURE_REFERENCES:
-            raise _Unforeseeable  # it may be a cycle
+        if (
+            self._references_followed > thresholds.MAX_CLOSURE_REFERENCES
+            or tree.depth > thresholds.MAX_CLOSURE_DEPTH
+        ):
+            raise _Unforeseeable  # only the reference evaluator sees cycles, and knows the language's limits
         return self._value(tree, owner, other)
 
     def _call(self, tree: Call, my: Attributes, target: Attributes | None) -> Any:
@@ -151,37 +161,42 @@ class _Forecast:
         if function is None or len(tree.args) not in function.arity:
             raise _Unforeseeable
         if function.intrinsic is Intrinsic.CLOCK:
-            return _Moving(self._now, 1, 0)
+            return self._clock()
         if function.intrinsic is Intrinsic.CONDITIONAL:
             return self._choose(tree.args, my, target)
         if function.lazy or not function.deterministic:
             raise _Unforeseeable
-        arguments = [self.steady_value(argument, my, target) for argument in tree.args]
+        arguments = [_steady(self._value(argument, my, target)) for argument in tree.args]
         result = function.apply(arguments, DEFAULT_ENVIRONMENT)
-        if type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING:
+        if type(result) is AdValue or (type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING):
             raise _Unforeseeable
         return result
 
     def _choose(self, parts: tuple[Expr, ...], my: Attributes, target: Attributes | None) -> Any:
         test, then, otherwise = parts
-        verdict = truth(self.steady_value(test, my, target))
+        verdict = truth(_steady(self._value(test, my, target)))
         return self._value(then if verdict else otherwise, my, target) if type(verdict) is bool else verdict
 
     def _logical(self, tree: Logical, my: Attributes, target: Attributes | None) -> Datum:
         neutral = tree.op == "&&"
         result: Datum = neutral
         for operand in tree.operands:
-            if (value := self.steady_value(operand, my, target)) is not neutral:
-                result = logical(tree.op, result, value)
+            value = self._value(operand, my, target)
+            if value is (not neutral):
+                return not neutral
+            if value is not neutral:
+                result = logical(tree.op, result, _steady(value))
                 if short_circuits(tree.op, result):
                     break
         return result
 
     # Numbers that move
 
-    def _binary(self, op: str, left: Any, right: Any) -> Any:
-        if type(left) is not _Moving and type(right) is not _Moving:
-            return binary(op, left, right)
+    def _clock(self) -> _Moving:
+        self.reads_clock = True
+        return _Moving(self._now, 1, 0)
+
+    def _moving_binary(self, op: str, left: Any, right: Any) -> Any:
         left = left if type(left) is _Moving else _Moving(left, 0, 0)
         right = right if type(right) is _Moving else _Moving(right, 0, 0)
         value: Any = binary(op, left.value, right.value)
@@ -227,3 +242,9 @@ class _Forecast:
             self.until = min(self.until, self._now + 1)
         elif value * rate < 0 and margin < abs(rate) * _FOREVER:
             self.until = min(self.until, self._now + math.ceil(margin / abs(rate)))
+
+
+def _steady(value: Datum | _Moving) -> Datum:
+    if isinstance(value, _Moving):
+        raise _Unforeseeable
+    return value

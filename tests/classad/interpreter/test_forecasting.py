@@ -6,9 +6,10 @@ from random import Random
 
 import pytest
 
-from classad.interpreter import reference_evaluate, steady_until
+from classad.interpreter import forecast, reference_evaluate, steady_until
 from classad.model import Environment, tree_of
-from classad.syntax import parse
+from classad.syntax import parse, show
+from tests.support.generator import Generator
 
 NOW = 1_800_000_000
 JOB = f"[Start = {NOW - 100}; Status = 2; Age = time() - Start; Limit = 600; Loop = Loop + time()]"
@@ -80,5 +81,17 @@ def test_no_value_changes_before_its_forecast():
             else {0}
         )
         values = {tree_of(reference_evaluate(tree, my, target, Environment(now + each))) for each in later}
-        assert len(values) == 1, (text, now)
+        found = forecast(tree, my, target, now)
+        assert len(values) == 1 and (found is None or {tree_of(found.value)} == values), (text, now)
     assert forecasts > 30
+
+
+def test_a_forecast_has_the_reference_evaluators_value():
+    generator, forecasts = Generator(1), 0
+    ads = [*map(ad, generator.ads(12)), None]
+    for _ in range(1000):
+        tree, my, target = parse(generator.expression()), *generator.random.sample(ads, 2)
+        if my is not None and (found := forecast(tree, my, target, NOW)) is not None:
+            forecasts += 1
+            assert show(found.value) == show(reference_evaluate(tree, my, target, Environment(NOW)))
+    assert forecasts > 400
