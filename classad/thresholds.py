@@ -61,6 +61,8 @@ MAX_EXPRESSIONS_PLANNED_SINGLY = 16
 """A column with more distinct expressions than this gets one plan for each shape of expression."""
 MAX_SHAPES = 8
 """A column with more shapes than this gets a program for each expression, and one plan that runs them all."""
+MIN_ROWS_PER_PLAN = 200
+"""A column's few expressions are planned singly, whatever their shapes, if each has about this many rows."""
 MAX_PROGRAM_INPUTS = 256
 """A column's programs may have this many kinds of part planned. One that needs a rarer kind is interpreted."""
 MAX_INLINED_PER_PROGRAM = 16

@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from classad import thresholds
 from classad._support import MAX_DEPTH, MAX_LENGTH
@@ -47,6 +49,18 @@ class _NeedsFullParse(Exception):
     """The short cuts cannot be trusted with this text."""
 
 
+@dataclass
+class _FirstOfShape:
+    """A clause that Lark has parsed. Its template is made only if another of its shape turns up."""
+
+    tree: Expr
+    parts: list[str]
+
+    @cached_property
+    def template(self) -> Template | None:
+        return _make_template(self.tree, self.parts)
+
+
 class _CachingParser:
     """The caches of whole expressions, of clauses and of templates, for old syntax or for new."""
 
@@ -54,7 +68,7 @@ class _CachingParser:
         self.old = old
         self.expressions: TextCache[Expr] = TextCache(max_characters=8_000_000)
         self.clauses: TextCache[Expr] = TextCache(max_characters=4_000_000)
-        self.templates: TextCache[Template] = TextCache(max_characters=1_000_000)
+        self.templates: TextCache[_FirstOfShape] = TextCache(max_characters=1_000_000)
 
     def parse(self, text: str) -> Expr:
         tree = self.expressions.get(text)
@@ -112,13 +126,14 @@ class _CachingParser:
         parts = _LITERAL[self.old].split(text)  # other text and literals, by turns
         spellings = parts[1::2]
         key = (*parts[::2], *[spelling[0] == '"' for spelling in spellings])
-        if template := self.templates.get(key):
-            return template([self._scalar(spelling) for spelling in spellings])
+        first = self.templates.get(key)
+        if first and first.template:
+            return first.template([self._scalar(spelling) for spelling in spellings])
         if _QUOTE_OR_COMMENT.search(" ".join(parts[::2])):
             raise _NeedsFullParse
         tree = parse(text, old=self.old)
-        if spellings and (template := _make_template(tree, parts)):
-            self.templates.put(key, template, text)
+        if spellings:
+            self.templates.put(key, _FirstOfShape(tree, parts), text)
         return tree
 
 

@@ -33,6 +33,7 @@ LOW = {
         "MIN_PAIRS_TO_PLAN": 0,
         "MAX_EXPRESSIONS_PLANNED_SINGLY": 2,
         "MAX_SHAPES": 3,
+        "MIN_ROWS_PER_PLAN": 4,
         "MAX_PROGRAM_INPUTS": 6,
         "MAX_INLINED_PER_PROGRAM": 5,
         "MAX_PROGRAM_COLUMNS": 3,

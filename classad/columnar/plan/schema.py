@@ -14,7 +14,7 @@ import numpy as np
 
 from classad import thresholds
 from classad.columnar import tags
-from classad.columnar.plan.shapes import ColumnVariant, is_constant, variants_by_shape
+from classad.columnar.plan.shapes import ColumnVariant, is_constant, shape_of, variants_by_shape
 from classad.columnar.storage import Column, ColumnTable
 from classad.model import Expr
 
@@ -49,10 +49,17 @@ class ColumnSchema:
         """Whether any row may have the attribute."""
         return self.has_literals or bool(self.expressions)
 
-    @property
+    @cached_property
     def has_few_expressions(self) -> bool:
-        """Whether each expression is planned on its own, rather than with the others of its shape."""
-        return len(self.expressions) <= thresholds.MAX_EXPRESSIONS_PLANNED_SINGLY
+        """Whether each expression is planned on its own, rather than with the others of its shape or as a program."""
+        count = len(self.expressions)
+        if count > thresholds.MAX_EXPRESSIONS_PLANNED_SINGLY:
+            return False
+        return (
+            count <= thresholds.MAX_SHAPES
+            or sum(self.expressions.values()) // count >= thresholds.MIN_ROWS_PER_PLAN
+            or len(set(map(shape_of, self.expressions))) <= thresholds.MAX_SHAPES
+        )
 
     @cached_property
     def variants(self) -> list[ColumnVariant]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,14 @@ from classad.model import Expr
 
 ColumnValues: TypeAlias = Column | Sequence[object] | NDArray[Any]
 RowSelection: TypeAlias = Sequence[int] | NDArray[Any] | slice
+
+
+class _HeldNames(NamedTuple):
+    """Which of many lower-case names each row has: row i's are `names[starts[i]:starts[i + 1]]`."""
+
+    names: NDArray[np.object_]
+    starts: Indices
+    keys: dict[int, tuple[tuple[str, Key], ...]]  # of the rows that have been asked about
 
 
 class ColumnTable:
@@ -45,7 +53,7 @@ class ColumnTable:
         self._stored: dict[str, Column] = {}  # the store's columns, cut to these rows
         self._changed: dict[str, Column] = {}  # the columns that replace or add to those
         self._file, self._lines = file, lines
-        self._held: dict[frozenset[str], tuple[NDArray[np.object_], Indices]] = {}
+        self._held: dict[frozenset[str], _HeldNames] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what a copy or a pickle takes over."""
@@ -130,15 +138,14 @@ class ColumnTable:
             return to_row_set(self.present(name))
         return all_rows(len(self)) ^ self.column(name).rows_holding((0,))
 
-    def _held_among(self, names: frozenset[str]) -> tuple[NDArray[np.object_], Indices]:
-        """Return which of many lower-case names each row has, one row after another, and where each row's start."""
+    def _held_among(self, names: frozenset[str]) -> _HeldNames:
         if names not in self._held:
             present = sorted(names & self._names.keys())
             holders = [self.present(name).nonzero()[0] for name in present]
             rows = np.concatenate([np.empty(0, np.intp), *holders])
             order = rows.argsort(kind="stable")
             held = np.array(present, object).repeat([len(each) for each in holders]).take(order)
-            self._held[names] = held, rows.take(order).searchsorted(np.arange(len(self) + 1))
+            self._held[names] = _HeldNames(held, rows.take(order).searchsorted(np.arange(len(self) + 1)), {})
         return self._held[names]
 
     def names_with_expressions(self) -> set[str]:
@@ -263,8 +270,10 @@ class TableRow:
 
     def keys_among(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
         """Return the name and key of each of these attributes that the row has."""
-        held, starts = self._table._held_among(names)
-        return tuple([(name, self.key(name)) for name in held[starts[self._row] : starts[self._row + 1]]])
+        held, starts, known = self._table._held_among(names)
+        if (row := self._row) not in known:
+            known[row] = tuple([(name, self.key(name)) for name in held[starts[row] : starts[row + 1]]])
+        return known[row]
 
     def _column(self, name: str) -> Column | None:
         """Return an attribute's column, or None while so few rows have read it that it stays undecoded."""

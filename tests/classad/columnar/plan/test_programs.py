@@ -7,7 +7,8 @@ import re
 import pytest
 
 from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, match
-from classad.columnar import CompiledEvaluator
+from classad.columnar import CompiledEvaluator, Side
+from classad.columnar.plan import RunPrograms
 from classad.syntax import parse
 from tests.support.evaluators import assert_agrees
 from tests.support.generator import NAMES, Generator
@@ -107,6 +108,14 @@ def test_each_row_may_have_attributes_of_its_own():
     for job in ({"Size": 120}, {"Size": 7, "Lab30": "yes"}):
         assert_agrees(compiled, POLICY, ClassAd(job).trees)
     assert not compiled.fallback_counts
+
+
+@pytest.mark.parametrize(("rows_each", "is_program"), [(2, True), (200, False)])
+def test_a_dozen_shapes_get_plans_only_if_each_has_many_rows(rows_each, is_program):
+    compiled = CompiledEvaluator(slots_with().take(list(range(12)) * rows_each))
+    pairing = compiled.against(ClassAd({"Want1": True}).trees)
+    assert (type(pairing.plan(POLICY, Side.ROWS)) is RunPrograms) == is_program
+    assert pairing.true_rows(POLICY).bit_count() == rows_each
 
 
 def test_calls_of_many_shapes_share_a_plan():
