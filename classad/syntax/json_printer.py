@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TypeAlias
 
 from classad.model import UNDEFINED, Expr, ListExpr, Literal, Record, literal_value
@@ -12,6 +13,8 @@ from classad.syntax.literals import spell_real
 from classad.syntax.printer import sorted_bindings, unparse
 
 _Pending: TypeAlias = list[tuple[str | Expr, int]]  # a stack of text and trees, each with its depth
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def json_text(bindings: Iterable[tuple[str, Expr]], exact: bool = False, *, one_line: bool = False) -> str:
@@ -26,7 +29,7 @@ def json_text(bindings: Iterable[tuple[str, Expr]], exact: bool = False, *, one_
         return [(part, depth + 1) for part in reversed([*parts, outer + closer])]
 
     def members(bindings: Iterable[tuple[str, Expr]], depth: int) -> _Pending:
-        return block("{}", [(f"{_quoted(name)}: ", tree) for name, tree in bindings], depth)
+        return block("{}", [(f"{_encode(name)}: ", tree) for name, tree in bindings], depth)
 
     pending, done = members(bindings, 0), []
     while pending:
@@ -40,10 +43,7 @@ def json_text(bindings: Iterable[tuple[str, Expr]], exact: bool = False, *, one_
     return "".join(done)
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
+@lru_cache(maxsize=1 << 16)  # the ads of a file share most of their values
 def _leaf_text(tree: Expr, exact: bool) -> str:
     """Print a tree that is neither a list nor an ad: as a JSON value if there is one, else as an expression."""
     value = literal_value(tree) if isinstance(tree, Literal) else None
@@ -52,5 +52,5 @@ def _leaf_text(tree: Expr, exact: bool) -> str:
     if type(value) is float and math.isfinite(value):
         return spell_real(value, old=True, exact=exact)
     if type(value) in (str, int, bool):
-        return json.dumps(value, ensure_ascii=False)
-    return rf'"\/Expr({_quoted(unparse(tree, exact=exact))[1:-1]})\/"'
+        return _encode(value)
+    return rf'"\/Expr({_encode(unparse(tree, exact=exact))[1:-1]})\/"'

@@ -65,6 +65,8 @@ class ChunkReader:
         self.syntax, self.size, self.place, self.is_finished = SYNTAXES[format], size, Place(), False
         self._stream, self._file = stream, file
         self._ahead = start  # what has been read beyond `place`
+        # Loaded here, as an interrupt would have to wait for a helper thread that was compiling it.
+        self._kernel: Any = kernels.split_long if format is Format.LONG else kernels.split_bracketed
 
     def read(self, buffer: Buffer) -> Chunk | None:
         """Return the next chunk, or None if the rest is for the plain reader."""
@@ -91,9 +93,9 @@ class ChunkReader:
         """Split the ads that the buffer holds whole, and move `place` past them."""
         place, text, is_in_list = self.place, buffer.text, False
         if self.syntax.format is Format.LONG:
-            count, size, lines = kernels.split_long(text, end, buffer.spans, buffer.ads)
+            count, size, lines = self._kernel(text, end, buffer.spans, buffer.ads)
         else:
-            count, size, lines, is_in_list = kernels.split_bracketed(
+            count, size, lines, is_in_list = self._kernel(
                 text, end, buffer.spans, buffer.ads, self.syntax.number, place.is_in_list
             )
         lines, size = lines - max(size - end_in_file, 0), min(size, end_in_file)

@@ -49,7 +49,7 @@ def load_ads(path: FilePath, batch_bytes: int | None, progress: Progress | None)
             with gc_paused():
                 from classad.columnar.io.chunks import ChunkReader
 
-            reader = ChunkReader(stream, start, format, file, total or 0)
+                reader = ChunkReader(stream, start, format, file, total or 0)
             yield from _scan(reader, file, batch_bytes, report)
         else:
             ads = READERS[format](stream if format is Format.XML else io.BytesIO(start), file)
@@ -59,21 +59,22 @@ def load_ads(path: FilePath, batch_bytes: int | None, progress: Progress | None)
 def _scan(
     reader: ChunkReader, file: str, batch_bytes: int | None, report: Callable[[int], None]
 ) -> Iterator[LoadedAds]:
-    from classad.columnar.io.scanner import scan
-
     is_first = True
     while True:
-        store, lines = scan(reader, batch_bytes, report)
+        with gc_paused():
+            from classad.columnar.io.scanner import scan
+
+            store, lines = scan(reader, batch_bytes, report)
         if reader.is_finished:
             break
         if len(store):
             yield LoadedAds(store, file, lines)
             is_first = False
+    # The plain reader raises the error, if one stopped the scanner. An ad that is merely too long, it reads.
     rest = reader.rest()
-    if unscanned := next(rest, None):  # an ad too long for the scanner, as anything else there is an error
+    if unscanned := next(rest, None):
         scanned = ((line, list(store.row(row))) for row, line in enumerate(lines.tolist()))
-        ads = itertools.chain(scanned, [unscanned], rest)
-        yield from _parse(ads, file, batch_bytes, lambda: None)
+        yield from _parse(itertools.chain(scanned, [unscanned], rest), file, batch_bytes, lambda: None)
     elif len(store) or is_first:
         yield LoadedAds(store, file, lines)
 
