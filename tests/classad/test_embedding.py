@@ -63,6 +63,18 @@ print(*(name.rpartition(".")[2] for name in sys.modules if "kernels." in name))"
     )
 
 
+def test_a_thread_can_read_a_large_file_after_the_main_one_has_ended(tmp_path):
+    (path := tmp_path / "ads").write_text("Cpus = 2\n\nCpus = 4\n")
+    script = f"""import threading, classad
+from classad import thresholds
+thresholds.MIN_SCANNED_BYTES = 8
+def read():
+    return len(classad.AdTable.read({str(path)!r}))
+read()
+threading.Thread(target=lambda: threading.main_thread().join() or print(read())).start()"""
+    assert python(script) == ["2"]
+
+
 def test_threads_share_an_expression_and_a_table():
     numbers = np.arange(5000)
     table = AdTable.from_columns({"n": numbers, "s": [f"s{n % 40}" for n in numbers]})

@@ -9,17 +9,14 @@ a bad file is refused as it is read.
 
 from __future__ import annotations
 
-import itertools
-from collections import deque
-from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from classad import thresholds
 from classad.columnar.io.chunks import Buffer, Chunk, ChunkReader
+from classad.columnar.io.read_ahead import read_ahead
 from classad.columnar.io.scanned_cells import ScannedCells
 from classad.columnar.io.syntaxes import Syntax
 from classad.columnar.io.text_table import TextTable, with_room
@@ -118,28 +115,6 @@ def scan(
     `report` is called, in this thread, with the offset reached.
     """
     names, values = _Names(reader.syntax), _Values(reader.syntax, min(reader.size, max_bytes or reader.size))
-    rows = [np.empty((3, 0), np.int64)]  # for each ad: its layout, the end of its cells, and its line
-    with closing(_read_ahead(reader, names, max_bytes)) as chunks:
-        for named in chunks:
-            chunk, first_cell = named.chunk, np.int64(values.cell_count)
-            with reader.placing_errors(chunk):
-                values.add(named)
-            ends, lines_above = chunk.ads.T
-            rows.append(
-                np.array([named.layouts, first_cell + ends, np.int64(chunk.place.line) + lines_above])
-            )
-            report(chunk.place.offset + chunk.size)
-    layout_of, ends, lines = np.concatenate(rows, axis=1)
-    numbers = (values.kind_of_name[: len(names.spellings)] == NEEDS_PARSER).nonzero()[0].tolist()
-    with_expressions = {names.spellings[number].lower() for number in numbers}
-    starts = np.concatenate([[0], ends])[:-1]
-    return AdStore(names.layouts(), layout_of, values.cells(), starts, with_expressions), lines
-
-
-def _read_ahead(
-    reader: ChunkReader, names: _Names, max_bytes: int | None
-) -> Generator[_NamedChunk, None, None]:
-    """Yield the chunks that a helper thread reads. Each is valid until the next is asked for."""
     first_offset = reader.place.offset
 
     def read(buffer: Buffer) -> _NamedChunk | None:
@@ -149,11 +124,16 @@ def _read_ahead(
         with reader.placing_errors(chunk):
             return names.add(chunk)
 
-    with ThreadPoolExecutor(1, "classad-scanner") as helper:
-        buffers = [Buffer() for _ in range(_CHUNKS_AHEAD)]
-        pending = deque(helper.submit(read, buffer) for buffer in buffers)
-        for buffer in itertools.cycle(buffers):
-            if (named := pending.popleft().result()) is None:
-                return
-            yield named
-            pending.append(helper.submit(read, buffer))
+    rows = [np.empty((3, 0), np.int64)]  # for each ad: its layout, the end of its cells, and its line
+    with read_ahead(read, [Buffer() for _ in range(_CHUNKS_AHEAD)]) as chunks:
+        for named in chunks:
+            chunk, (ends, lines) = named.chunk, named.chunk.ads.T.astype(np.int64)
+            rows.append(np.array([named.layouts, values.cell_count + ends, chunk.place.line + lines]))
+            with reader.placing_errors(chunk):
+                values.add(named)
+            report(chunk.place.offset + chunk.size)
+    layout_of, ends, lines = np.concatenate(rows, axis=1)
+    starts = np.concatenate([[0], ends])[:-1]
+    kinds = zip(names.spellings, values.kind_of_name, strict=False)
+    with_expressions = {name.lower() for name, kind in kinds if kind == NEEDS_PARSER}
+    return AdStore(names.layouts(), layout_of, values.cells(), starts, with_expressions), lines
