@@ -20,13 +20,23 @@ from matchmaker.machine.resources import own_amount
 from matchmaker.machine.rollup import child_list, is_child_list
 
 
-class HypotheticalDslot(Overlay):
+class _HypotheticalSlot(Overlay):
+    __slots__ = ()
+
+    def _forget_what_follows(self, *more: str) -> None:
+        """Drop from what was copied of the real slot the attributes that follow from its dynamic slots."""
+        for name in ("totalslots", *more, *[name for name in self._trees if "child" in name]):
+            self._trees.pop(name, None)
+
+
+class HypotheticalDslot(_HypotheticalSlot):
     """The dynamic slot that would be carved from a partitionable one. `claim` has what its claim would add."""
 
     __slots__ = ()
 
     def __init__(self, pslot: Attributes, allocation: Allocation, claim: Changes | None = None) -> None:
         super().__init__(pslot, dynamic_slot_attributes(pslot, allocation) | (claim or {}))
+        self._forget_what_follows("name", "dslotid")
 
     def _read(self, name: str) -> Expr | None:
         if name in ("name", "dslotid") and name not in self._values:  # seldom read, and not quick to find
@@ -43,7 +53,7 @@ class HypotheticalMachine:
     added_slots: int = 0
 
 
-class HypotheticalPslot(Overlay):
+class HypotheticalPslot(_HypotheticalSlot):
     """A partitionable slot from which more can be carved, or to which its dynamic slots can be returned."""
 
     __slots__ = ("_carved", "_environment", "_machine", "_returned")
@@ -57,6 +67,7 @@ class HypotheticalPslot(Overlay):
     ) -> None:
         """`without` are dynamic slots that have gone. With all of them, this is the machine as if it were empty."""
         super().__init__(pslot, {})
+        self._forget_what_follows()
         self._environment = environment
         self._machine = machine or HypotheticalMachine()
         self._carved: list[tuple[Allocation, Changes | None]] = []

@@ -34,8 +34,11 @@ class Overlay:
 
     def __init__(self, ad: Attributes, values: Mapping[str, Scalar | Expr | None]) -> None:
         self._ad = ad
-        self._values = {name.lower(): value for name, value in values.items()}
-        self._trees: dict[str, Expr | None] = {}
+        self._values: dict[str, Scalar | Expr | None] = {}
+        # What is at hand below is copied, which costs far less than asking for it name by name.
+        known = ad._trees if isinstance(ad, Overlay) else ad
+        self._trees: dict[str, Expr | None] = dict.copy(known) if isinstance(known, dict) else {}
+        self.update(values)
 
     def update(self, values: Mapping[str, Scalar | Expr | None]) -> None:
         for name, value in values.items():

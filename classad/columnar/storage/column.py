@@ -105,7 +105,9 @@ class Column:
 
     def trees(self) -> list[Expr | None]:
         """Return each row's unevaluated value, or None where it is absent. Equal rows share one tree."""
-        return list(map(self.dictionary.tree, self.codes.tolist()))
+        codes = self.codes.tolist()
+        trees = {code: self.dictionary.tree(code) for code in set(codes)}
+        return list(map(trees.__getitem__, codes))
 
     def present(self) -> NDArray[np.bool_]:
         """Return which rows have the attribute."""

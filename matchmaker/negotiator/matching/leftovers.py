@@ -44,7 +44,7 @@ class PslotClaims:
         make_evaluator: EvaluatorFactory,
     ) -> None:
         self._matches, self._snapshot, self._order, self._environment = matches, snapshot, order, environment
-        self._jobs = jobs = QueuedJobs(snapshot.jobs, order)
+        self._jobs = jobs = QueuedJobs(snapshot.jobs, order, (matched.position for matched in matches))
         self._waiting = cache(lambda queue: WaitingJobs(queue, jobs, environment, make_evaluator))
         self._refusals: list[RefusedMatch] = []
         self._leftovers: list[Match] = []

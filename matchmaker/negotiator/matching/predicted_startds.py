@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Final
 
 from classad.columnar import AdTable
-from classad.model import Attributes, Environment, Expr, Literal
+from classad.model import Attributes, Environment, Literal
 from matchmaker.machine import (
     END_OF_DRAIN,
     Carver,
@@ -22,33 +22,20 @@ from matchmaker.machine import (
     startd_name,
 )
 from matchmaker.negotiator.matching.decisions import PslotMatch
+from matchmaker.negotiator.matching.decoded_ads import DecodedAds
 from matchmaker.negotiator.results import Match
 
 _TRUE: Final = Literal(True)
-
-
-class DecodedAd(dict[str, Expr | None]):
-    """A row of a table that decodes each attribute only once. Carving reads the same few many times."""
-
-    __slots__ = ("_row",)
-
-    def __init__(self, row: Attributes) -> None:
-        self._row = row
-
-    def __missing__(self, name: str) -> Expr | None:
-        tree = self[name] = self._row.get(name)
-        return tree
-
-    get = dict.__getitem__  # type: ignore[assignment]
 
 
 class PredictedStartds:
     """The `Startds` that are known only by their ads. They answer for the slots of these `matches`."""
 
     def __init__(
-        self, matches: Iterable[PslotMatch], slots: AdTable, configs: StartdConfigs, environment: Environment
+        self, matches: Sequence[PslotMatch], slots: AdTable, configs: StartdConfigs, environment: Environment
     ) -> None:
         self._slots, self._environment = slots, environment
+        self._ads = DecodedAds(slots, (matched.slot_row for matched in matches))
         self._carver = Carver(configs, environment)
         self._own_matches = {matched.match: matched for matched in matches}
         self._last_of_slot = {match.slot: matched for match, matched in self._own_matches.items()}
@@ -73,11 +60,8 @@ class PredictedStartds:
     def _pslot(self, matched: PslotMatch) -> HypotheticalPslot:
         """Return a matched slot as the claims so far have left it. With a consumption policy it has several."""
         if (row := matched.slot_row) not in self._pslots:
-            ad, machine = (
-                DecodedAd(self._slots.row(row)),
-                self._machines[startd_name(matched.match.slot)],
-            )
-            self._pslots[row] = HypotheticalPslot(ad, self._environment, machine=machine)
+            machine = self._machines[startd_name(matched.match.slot)]
+            self._pslots[row] = HypotheticalPslot(self._ads.ad(row), self._environment, machine=machine)
         return self._pslots[row]
 
     def _before_carving(self, matched: PslotMatch, job: Attributes) -> Refusal | None:

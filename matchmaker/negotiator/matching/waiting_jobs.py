@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from bisect import bisect_right, insort
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -30,7 +31,7 @@ from matchmaker.machine import (
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.jobs import JobOrder, JobSpan, SubmitterQueue
 from matchmaker.negotiator.matching.claim_screen import ClaimScreen
-from matchmaker.negotiator.matching.predicted_startds import DecodedAd
+from matchmaker.negotiator.matching.decoded_ads import DecodedAds
 
 _NO_LIMITS = ""  # leftovers are charged to no concurrency limit, whatever the match was charged to
 
@@ -44,13 +45,17 @@ class _Fit(enum.Enum):
 
 
 class QueuedJobs(dict[int, Attributes]):
-    """The whole ads of a cycle's jobs, by their positions in `order`."""
+    """The whole ads of a cycle's jobs, by their positions in `order`. Those at the `matched` ones will all be read."""
 
-    def __init__(self, table: AdTable, order: JobOrder) -> None:
-        self.table, self.order = table, order
+    def __init__(self, table: AdTable, order: JobOrder, matched: Iterable[int]) -> None:
+        self.table, self.order, self._matched = table, order, matched
+
+    @cached_property
+    def _ads(self) -> DecodedAds:
+        return DecodedAds(self.table, map(self.order.rows.item, self._matched))
 
     def __missing__(self, position: int) -> Attributes:
-        job = self[position] = DecodedAd(self.table.row(self.order.rows.item(position)))
+        job = self[position] = self._ads.ad(self.order.rows.item(position))
         return job
 
 
