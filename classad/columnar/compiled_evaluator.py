@@ -23,6 +23,7 @@ from classad.columnar.plan import (
     Node,
     NodeTable,
     Planner,
+    Read,
     TableSchema,
     is_self_contained,
 )
@@ -64,6 +65,7 @@ class CompiledEvaluator:
             fallback_counts=self.fallback_counts,
             fusion=self._fusion,
         )
+        self.unions_of_reads: dict[frozenset[Read], frozenset[str]] = {}
         self.generation = object()  # a pairing's plans hold for as long as this is the same
         self._plans_at_last_tick = self._most_plans_in_a_tick = 0
 
@@ -135,7 +137,7 @@ class CompiledPairing:
 
     @property
     def reads(self) -> Set[str]:
-        return self._other.names_read
+        return self._other.names_read(self._evaluator.unions_of_reads)
 
     def plan(self, expr: Expr, my: Side) -> Node:
         """Return the node that computes an expression's values."""

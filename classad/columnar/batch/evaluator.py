@@ -152,7 +152,7 @@ class BatchPairing:
         unshared = []
         for pairs, (each, reads) in zip(members(groups), plans, strict=True):
             if each is not None and len(pairs) > thresholds.MAX_ADS_PLANNED_SINGLY:
-                self.reads |= reads
+                self.reads |= self._ads.held(reads)
                 yield self._by_shape(clauses.take(pairs), side, form, each)
             else:
                 unshared.append(pairs)
@@ -207,7 +207,7 @@ class BatchPairing:
             self._reserve(1, form)
             pairing = CompiledPairing(self._evaluator, table.row(ad_at[place]))
             found, reads = answer(pairing, place), pairing.reads
-            self.reads.update(self._ads.names.intersection(reads))
+            self.reads |= self._ads.held(reads)
             return (found, ALL_ATTRIBUTES in reads), reads
 
         groups, results = self._ads.visit_distinct(ads, keys, self._ads.values, visit)

@@ -28,10 +28,19 @@ class OtherAds:
         self.table, self._planner, self._interned = table, planner, interned
         self.names = frozenset(name.lower() for name in table.names)
         self._reader = ColumnReader(table, interned)
+        self._held: dict[frozenset[str], frozenset[str]] = {}
         self._literals: dict[str, Vector] = {}
         self._shaped: dict[str, dict[int, Shaped]] = {}  # for each attribute, by code
         self._shapes: dict[str, Codes | None] = {}
         self._values: dict[str, Codes | None] = {}
+
+    def held(self, names: Set[str]) -> frozenset[str]:
+        """Return those of the names that some ad has. The thousands that programs read are sifted only once."""
+        if not isinstance(names, frozenset):
+            return self.names.intersection(names)
+        if names not in self._held:
+            self._held[names] = self.names & names
+        return self._held[names]
 
     def values(self, name: str) -> Codes | None:
         """Return numbers that are equal only for ads that agree in an attribute, or None if they all do."""
@@ -97,7 +106,7 @@ class OtherAds:
             for place in places:
                 if place not in results:
                     results[place], names = visit(place)
-                    reads.update(self.names.intersection(names))
+                    reads |= self.held(names)
             new_keys = [key.take(ads) for name in reads - known if (key := keys_of(name)) is not None]
             if not new_keys or len(places) == len(ads):
                 return groups, [results[place] for place in places]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
+from collections import defaultdict
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from classad.columnar import tags
 from classad.columnar.plan import is_constant
-from classad.columnar.storage import Column, ColumnTable, InternTable, Vector
+from classad.columnar.storage import Column, ColumnTable, Dictionary, InternTable, Vector
 from classad.model import UNDEFINED, Datum, Expr, constant_value
 
 
@@ -24,6 +25,7 @@ class ColumnReader:
     def __init__(self, table: ColumnTable, interned: InternTable) -> None:
         self._table, self._interned = table, interned
         self._held: dict[str, HeldColumn] = {}
+        self._expressions: dict[str, tuple[tuple[Dictionary, int], dict[Expr, list[int]]]] = {}
 
     def advance(self, table: ColumnTable, changed: Set[str]) -> None:
         """Move on to a table in which these columns have changed."""
@@ -67,19 +69,30 @@ class ColumnReader:
         kinds[0] = tags.UNDEFINED
         return Vector(kinds, bits, column.codes)
 
-    def per_expression(self, name: str, value_of: Callable[[Expr], Datum]) -> Vector:
-        """Return `value_of(tree)` in the rows where a column holds an expression, and `false` in the rest."""
+    def per_expression(self, name: str, values: Mapping[Expr, Datum]) -> Vector:
+        """Return the value for each row's expression, and `false` in the rows that hold none of these."""
         column = self._column(name)
-        dictionary = column.dictionary
-        vector = Vector.empty(len(dictionary), column.codes)
+        vector = Vector.empty(len(column.dictionary), column.codes)
         vector.tags[:], vector.bits[:] = tags.BOOLEAN, 0
-        codes = (dictionary.tags[: len(vector.tags)] == tags.TREE).nonzero()[0]
-        trees = map(dictionary.objects.__getitem__, dictionary.bits.take(codes).tolist())
-        values = self._interned.vector(map(value_of, trees))
-        vector.tags[codes], vector.bits[codes] = values.tags, values.bits
+        if values:
+            codes_of = self._codes_by_expression(name, column.dictionary, len(vector.tags))
+            found = [(code, value) for tree, value in values.items() for code in codes_of.get(tree, ())]
+            encoded, codes = self._interned.vector(value for _, value in found), [code for code, _ in found]
+            vector.tags[codes], vector.bits[codes] = encoded.tags, encoded.bits
         return vector
 
+    def _codes_by_expression(self, name: str, dictionary: Dictionary, count: int) -> dict[Expr, list[int]]:
+        """Index the trees among the first `count` values of a column's dictionary."""
+        source, known = self._expressions.get(name, (None, {}))
+        if source != (dictionary, count):
+            source, known = (dictionary, count), defaultdict(list)
+            codes = (dictionary.tags[:count] == tags.TREE).nonzero()[0]
+            for code, place in zip(codes.tolist(), dictionary.bits.take(codes).tolist(), strict=True):
+                known[dictionary.objects[place]].append(code)
+            self._expressions[name] = source, known
+        return known
+
     def is_absent(self, name: str) -> Vector:
-        vector = self.per_expression(name, lambda _: False)
+        vector = self.per_expression(name, {})
         vector.bits[0] = 1
         return vector

@@ -58,7 +58,7 @@ from classad.columnar.storage import Column, ColumnTable, InternTable, RowSet, V
 from classad.columnar.tags import Numbers
 from classad.errors import EvaluationError
 from classad.interpreter import constant_item
-from classad.model import ERROR, UNDEFINED, Datum, Environment, Expr, constant_value
+from classad.model import ERROR, Datum, Environment, Expr, constant_value
 
 _MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NO_CODES: Final = np.empty(0, np.int32)
@@ -259,13 +259,11 @@ class PlanExecutor:
         return self._columns.is_absent(node.name)
 
     def _holds_expression(self, node: HoldsExpression) -> Vector:
-        return self._columns.per_expression(node.name, node.expressions.__contains__)
+        return self._columns.per_expression(node.name, dict.fromkeys(node.expressions, True))
 
     def _read_lifted(self, node: ReadLifted) -> Vector:
-        literals = node.literals
-        return self._columns.per_expression(
-            node.name, lambda tree: constant_value(literals[tree]) if tree in literals else UNDEFINED
-        )
+        values = {tree: constant_value(literal) for tree, literal in node.literals.items()}
+        return self._columns.per_expression(node.name, values)
 
     def _read_clock(self, _: ReadClock) -> Vector:
         return self.interned.constant(self._now)

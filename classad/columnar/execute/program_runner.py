@@ -21,6 +21,7 @@ from classad.columnar.tags import Bits, Codes, Tags
 from classad.model import DEFAULT_ENVIRONMENT, Datum, Expr, binary, unary
 
 _QUESTION_FIELDS: Final = 7
+_NO_VECTORS: Final = np.empty((0, 0), np.uint8), np.empty((0, 0), np.int64)
 
 
 class ProgramRunner:
@@ -32,7 +33,7 @@ class ProgramRunner:
         literals, places = interned.vector(programs.literals.values()), [*programs.literals]
         self._cells.tags[places], self._cells.bits[places] = literals.tags, literals.bits
 
-        numbers = columns.per_expression(programs.column, lambda tree: programs.numbers.get(tree, 0))
+        numbers = columns.per_expression(programs.column, programs.numbers)
         assert numbers.codes is not None
         number_of = numbers.bits.take(numbers.codes)
         self._rows = np.arange(len(number_of))
@@ -53,7 +54,7 @@ class ProgramRunner:
             places = by_cell[start:end]
             name, question = self._programs.row_attributes[cells.item(places[0])]
             if isinstance(question, Expr):
-                vector = columns.per_expression(name, question.__eq__)
+                vector = columns.per_expression(name, {question: True})
             else:
                 vector = columns.literals(name) if question is OfColumn.LITERAL else columns.is_absent(name)
             assert vector.codes is not None
@@ -83,9 +84,9 @@ class ProgramRunner:
             cell_tags,
             cell_bits,
             input_cells,
-            *_stacked([*varying.values()], count),
+            *_stacked([*varying.values()]),
             rows,
-            *_stacked(answers, count),
+            *_stacked(answers),
             result.tags,
             result.bits,
             self._questions,
@@ -117,12 +118,10 @@ class ProgramRunner:
         return pending
 
 
-def _stacked(vectors: Sequence[Vector], count: int) -> tuple[Tags, Bits]:
-    shape = len(vectors), count
-    return (
-        np.array([vector.tags for vector in vectors], np.uint8).reshape(shape),
-        np.array([vector.bits for vector in vectors], np.int64).reshape(shape),
-    )
+def _stacked(vectors: Sequence[Vector]) -> tuple[Tags, Bits]:
+    if not vectors:
+        return _NO_VECTORS
+    return np.array([vector.tags for vector in vectors]), np.array([vector.bits for vector in vectors])
 
 
 def _apply(family: Any, code: Any, left: Datum, right: Datum) -> Datum:

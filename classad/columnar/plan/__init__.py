@@ -4,7 +4,7 @@ A plan depends on what kinds of value each column holds (its schema), but nothin
 a column or holds a result. Start with `nodes`, then `planner`.
 """
 
-from classad.columnar.plan.cache import NOT_CACHED, BoundAttributes, PlanCache
+from classad.columnar.plan.cache import NOT_CACHED, BoundAttributes, PlanCache, Read
 from classad.columnar.plan.conjuncts import ConjunctPlanner, expandable_name
 from classad.columnar.plan.devices import DeviceCatalog, DeviceLists
 from classad.columnar.plan.nodes import (
@@ -83,6 +83,7 @@ __all__ = [
     "PlanCache",
     "Planner",
     "Programs",
+    "Read",
     "ReadClock",
     "ReadColumn",
     "ReadLifted",

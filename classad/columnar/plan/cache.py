@@ -5,7 +5,6 @@ Two jobs that differ only in attributes that an expression did not read share th
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Hashable, Set
 from operator import itemgetter
 from typing import Any, Final, Generic, TypeAlias, TypeVar, cast
@@ -20,6 +19,7 @@ Read: TypeAlias = str | frozenset[str]
 """An attribute's name, or a set of names that are read together. Thousands of them then cost as little as one."""
 
 NOT_CACHED: Final[Any] = object()
+_MAX_UNIONS: Final = 64
 
 
 class BoundAttributes(dict[Read, Key]):
@@ -36,9 +36,15 @@ class BoundAttributes(dict[Read, Key]):
         if type(ad) is TableRow and ad.prefetched:
             self.update(ad.prefetched)
 
-    @property
-    def names_read(self) -> Set[str]:
-        return _flattened(frozenset(self)) if self._has_sets else cast("Set[str]", self.keys())
+    def names_read(self, unions: dict[frozenset[Read], frozenset[str]]) -> Set[str]:
+        """Return the names that have been read, alone or in sets. `unions` keeps those for other ads to share."""
+        if not self._has_sets:
+            return cast("Set[str]", self.keys())
+        if (reads := frozenset(self)) not in unions:
+            if len(unions) > _MAX_UNIONS:
+                unions.clear()
+            unions[reads] = frozenset().union(*([read] if isinstance(read, str) else read for read in reads))
+        return unions[reads]
 
     def keys_among(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
         """Return the name and key of each of these attributes that the ad has."""
@@ -70,11 +76,6 @@ class BoundAttributes(dict[Read, Key]):
             key = key_of_tree(ad.get(name))
         self[name] = key
         return key
-
-
-@functools.lru_cache(maxsize=64)
-def _flattened(reads: frozenset[Read]) -> frozenset[str]:
-    return frozenset().union(*([read] if isinstance(read, str) else read for read in reads))
 
 
 def _no_key(_: BoundAttributes) -> None:

@@ -65,7 +65,7 @@ class TemplatePlanner(Planner):
         node = self.root(tree, side)
         if node not in self._plans:
             self._plans[node] = _as_template_plan(node)
-        return self._plans[node], self.other.names_read
+        return self._plans[node], self.other.names_read({})
 
     def _needs_literals(self, *_: object, **__: object) -> NoReturn:
         raise Unplannable("it needs the other ad's literals")

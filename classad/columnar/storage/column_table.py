@@ -22,12 +22,11 @@ ColumnValues: TypeAlias = Column | Sequence[object] | NDArray[Any]
 RowSelection: TypeAlias = Sequence[int] | NDArray[Any] | slice
 
 
-class _HeldNames(NamedTuple):
-    """Which of many lower-case names each row has: row i's are `names[starts[i]:starts[i + 1]]`."""
+class _HeldKeys(NamedTuple):
+    """What each row has of many lower-case names. Row i's names and keys are `pairs[starts[i]:starts[i + 1]]`."""
 
-    names: NDArray[np.object_]
-    starts: Indices
-    keys: dict[int, tuple[tuple[str, Key], ...]]  # of the rows that have been asked about
+    pairs: tuple[tuple[str, Key], ...]
+    starts: list[int]
 
 
 class ColumnTable:
@@ -53,7 +52,7 @@ class ColumnTable:
         self._stored: dict[str, Column] = {}  # the store's columns, cut to these rows
         self._changed: dict[str, Column] = {}  # the columns that replace or add to those
         self._file, self._lines = file, lines
-        self._held: dict[frozenset[str], _HeldNames] = {}
+        self._held: dict[frozenset[str], _HeldKeys] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what a copy or a pickle takes over."""
@@ -138,14 +137,18 @@ class ColumnTable:
             return to_row_set(self.present(name))
         return all_rows(len(self)) ^ self.column(name).rows_holding((0,))
 
-    def _held_among(self, names: frozenset[str]) -> _HeldNames:
+    def _held_among(self, names: frozenset[str]) -> _HeldKeys:
         if names not in self._held:
-            present = sorted(names & self._names.keys())
-            holders = [self.present(name).nonzero()[0] for name in present]
-            rows = np.concatenate([np.empty(0, np.intp), *holders])
+            holders, pairs = [np.empty(0, np.intp)], list[tuple[str, Key]]()
+            for name in sorted(names & self._names.keys()):
+                column = self.column(name).trimmed()
+                holders.append(column.codes.nonzero()[0])
+                by_code = [(name, key) for key in column.dictionary.keys()]  # noqa: SIM118  (it is no dict)
+                pairs += map(by_code.__getitem__, column.codes.take(holders[-1]).tolist())
+            rows = np.concatenate(holders)
             order = rows.argsort(kind="stable")
-            held = np.array(present, object).repeat([len(each) for each in holders]).take(order)
-            self._held[names] = _HeldNames(held, rows.take(order).searchsorted(np.arange(len(self) + 1)), {})
+            starts = rows.take(order).searchsorted(np.arange(len(self) + 1))
+            self._held[names] = _HeldKeys(tuple(map(pairs.__getitem__, order.tolist())), starts.tolist())
         return self._held[names]
 
     def names_with_expressions(self) -> set[str]:
@@ -270,10 +273,8 @@ class TableRow:
 
     def keys_among(self, names: frozenset[str]) -> tuple[tuple[str, Key], ...]:
         """Return the name and key of each of these attributes that the row has."""
-        held, starts, known = self._table._held_among(names)
-        if (row := self._row) not in known:
-            known[row] = tuple([(name, self.key(name)) for name in held[starts[row] : starts[row + 1]]])
-        return known[row]
+        pairs, starts = self._table._held_among(names)
+        return pairs[starts[self._row] : starts[self._row + 1]]
 
     def _column(self, name: str) -> Column | None:
         """Return an attribute's column, or None while so few rows have read it that it stays undecoded."""
