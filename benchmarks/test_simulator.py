@@ -1,4 +1,4 @@
-"""Simulating a busy pool of 1,000 slots with 60 s cycles, under rank and priority preemption, on one core."""
+"""Simulating on one core: a busy pool of 1,000 static slots under preemption, and the 10,000 slots of `cluster`."""
 
 import functools
 import json
@@ -49,6 +49,13 @@ names = "submitted_jobs", "completed_jobs", "evictions", "utilisation", "waiting
 kept = {name: figures[name] for name in names}
 print(json.dumps(kept | {"wall_seconds": wall}))
 """
+COMMAND_ON_ONE_CORE = """
+import os
+os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+from matchmaker.cli import main
+main()
+"""
+TIME_LIMIT = "PREEMPT = TotalJobRunTime > 8 * 3600"
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="pins itself to a core")
 
@@ -130,3 +137,60 @@ def test_ten_days(benchmark, record, first_day):
         note=describe_work(ten),
     )
     record("Peak memory, 1 day against 10", one["peak_mb"], ten["peak_mb"], floor=0.9, unit="MB")
+
+
+@pytest.fixture(scope="module")
+def cluster(pool):
+    """A function that runs `simulate` on `cluster`, and returns the run and its figures. Each run is made once."""
+
+    def run(hours, scale, options, environment):
+        folder = pool("cluster", scale)
+        arguments = ["--workload", folder / "jobs.toml", "--hours", hours, "--format", "json", *options]
+        return run_command(
+            sys.executable, "-c", COMMAND_ON_ONE_CORE, "simulate", folder, *arguments, **environment
+        )
+
+    @functools.cache
+    def simulate(hours, scale=1, options=(), **environment):
+        run(0.05, scale, options, environment)  # compiles the machine code and the bytecode
+        timed = run(hours, scale, options, environment)
+        return timed, json.loads(timed.output)
+
+    return simulate
+
+
+def test_cluster_against_the_earlier_release(benchmark, record, cluster, before):
+    """The two differ in a few jobs, since the release did not model the startd as we do."""
+    ours, figures = benchmark.pedantic(cluster, (12,))
+    earlier, its_figures = cluster(12, **before)
+    assert figures["completed_jobs"] == pytest.approx(its_figures["completed_jobs"], rel=0.02)
+    note = describe_work(figures)
+    record("Simulating 12 h of cluster, against before", earlier.seconds, ours.seconds, floor=10, note=note)
+    record(
+        "Its peak memory, against before", earlier.peak_bytes / 1e6, ours.peak_bytes / 1e6, floor=1, unit="MB"
+    )
+
+
+def test_cluster_at_ten_times_the_size(benchmark, record, cluster):
+    """Here the peer is a tenth of the pool and of its jobs, times ten."""
+    small, its_figures = benchmark.pedantic(cluster, (12, 0.1))
+    large, figures = cluster(12)
+    assert figures["completed_jobs"] > 8 * its_figures["completed_jobs"]
+    record("12 h of cluster, 10 tenths against the whole", 10 * small.seconds, large.seconds, floor=1)
+    record("Their peak memory", 10 * small.peak_bytes / 1e6, large.peak_bytes / 1e6, floor=1, unit="MB")
+
+
+def test_cluster_with_a_time_limit(benchmark, record, cluster):
+    """Every busy slot's policy reads the clock. Here the peer is the pool without that."""
+    limited, figures = benchmark.pedantic(cluster, (12, 1, ("--set", TIME_LIMIT)))
+    assert figures["preemptions"]["policy"] > 0
+    note = describe_work(figures)
+    record("12 h of cluster, no PREEMPT against a limit", cluster(12)[0].seconds, limited.seconds, 0.7, note)
+
+
+def test_a_week_of_cluster(benchmark, record, cluster):
+    """Here the peer is the clock, and the floor is a week in five minutes."""
+    week, figures = benchmark.pedantic(cluster, (7 * 24,))
+    assert figures["completed_jobs"] > 10 * cluster(12)[1]["completed_jobs"]
+    note = f"{describe_work(figures)}, {week.peak_bytes / 1e6:,.0f} MB"
+    record("A simulated week of cluster", 7 * 86400, week.seconds, floor=7 * 86400 / 300, note=note)
