@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Collection
-from functools import cache
+from functools import cache, partial
 from typing import Final, NamedTuple
 
 from classad import InputError
@@ -17,6 +17,7 @@ from matchmaker.machine.claims import slot_accepts
 from matchmaker.machine.devices import available_by_resource, suitable_devices
 from matchmaker.machine.hypothetical import HypotheticalDslot
 from matchmaker.machine.overlay import Changes, Overlay
+from matchmaker.machine.remembered import Remembered
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
     Amounts,
@@ -58,13 +59,23 @@ class RequestModifiers(NamedTuple):
     unreadable: list[InputError]
 
 
+class _Terms(NamedTuple):
+    """The requests of a job that a startd modifies, whether it insists on that, and its dialect."""
+
+    modified: dict[str, int]
+    forced: bool
+    dialect: Dialect
+
+
 class Carver:
     """Decides what a job gets of a partitionable slot, under the config of that slot's startd."""
 
     def __init__(self, startds: StartdConfigs, environment: Environment) -> None:
         self._startds = startds
         self._environment = environment
-        self._modifiers = cache(request_modifiers)
+        self._terms = cache(
+            lambda config: Remembered(partial(_terms, config, request_modifiers(config)), environment)
+        )
         self._offers_leftovers = cache(lambda config: config.boolean("CLAIM_PARTITIONABLE_LEFTOVERS"))
 
     def size_for(self, pslot: Attributes, job: Attributes) -> Allocation | None:
@@ -77,11 +88,10 @@ class Carver:
 
         The job's requests are modified (by default, rounded up) only if the slot still takes it afterwards.
         """
-        environment, config = self._environment, self._startds.of_slot(pslot)
-        modifiers = self._modifiers(config)
-        dialect, free = startd_dialect(pslot, config), resource_amounts(pslot, environment)
-        modified = self._with_modified_requests(job, pslot, modifiers, dialect)
-        for request in (modified,) if modifiers.forced or modified is job else (modified, job):
+        environment = self._environment
+        changes, forced, dialect = self._terms(self._startds.of_slot(pslot))(pslot, job)
+        free, modified = resource_amounts(pslot, environment), Overlay(job, changes) if changes else job
+        for request in (modified,) if forced or modified is job else (modified, job):
             if slot_accepts(pslot, request, environment):
                 if (amounts := self._requested(free, pslot, request)) is None:
                     return Refusal.BAD_REQUEST
@@ -106,19 +116,6 @@ class Carver:
         config = self._startds.of_slot(pslot).config
         return self._offers_leftovers(config) or has_consumption_policy(pslot)
 
-    def _with_modified_requests(
-        self, job: Attributes, pslot: Attributes, modifiers: RequestModifiers, dialect: Dialect
-    ) -> Attributes:
-        request = job
-        changes: dict[str, int] = {}
-        for name, tree in modifiers.trees.items():
-            value = evaluate(tree, request, pslot, self._environment)
-            amount = as_finite_number(value) if dialect.takes_real_modifiers or type(value) is int else None
-            if amount is not None and int(amount) != self._request(name, job, pslot):
-                changes[name] = int(amount)
-                request = Overlay(job, changes)
-        return request
-
     def _requested(self, resources: Collection[str], pslot: Attributes, job: Attributes) -> Amounts | None:
         """Return how much the job takes of each resource, in whole units; None if that makes no slot."""
         if has_consumption_policy(pslot):
@@ -129,7 +126,7 @@ class Carver:
         amounts: Amounts = {}
         for name in resources:
             key = f"request{name.lower()}"
-            amount = self._request(key, job, pslot)
+            amount = evaluate_amount(job.get(key), job, pslot, self._environment)
             if name not in STANDARD_RESOURCES:
                 amounts[name] = max(0, int(amount or 0))
             elif amount is None and (name == "Cpus" or job.get(key) is None):
@@ -147,9 +144,6 @@ class Carver:
         return {
             name: evaluate_amount(tree, pslot, job, self._environment) or 0 for name, tree in policies.items()
         }
-
-    def _request(self, name: str, job: Attributes, pslot: Attributes) -> int | float | None:
-        return evaluate_amount(job.get(name), job, pslot, self._environment)
 
     def _bind(
         self, pslot: Attributes, job: Attributes, amounts: Amounts, dialect: Dialect
@@ -170,6 +164,24 @@ class Carver:
         allocation = Allocation(amounts, devices)
         accepted = slot_accepts(HypotheticalDslot(pslot, allocation), job, environment)
         return allocation if accepted else Refusal.DYNAMIC_SLOT
+
+
+def _terms(
+    config: SlotConfig,
+    modifiers: RequestModifiers,
+    pslot: Attributes,
+    job: Attributes,
+    environment: Environment,
+) -> _Terms:
+    dialect, request = startd_dialect(pslot, config), job
+    changes: dict[str, int] = {}
+    for name, tree in modifiers.trees.items():
+        value = evaluate(tree, request, pslot, environment)
+        amount = as_finite_number(value) if dialect.takes_real_modifiers or type(value) is int else None
+        if amount is not None and int(amount) != evaluate_amount(job.get(name), job, pslot, environment):
+            changes[name] = int(amount)
+            request = Overlay(job, changes)
+    return _Terms(changes, modifiers.forced, dialect)
 
 
 def _padded_disk(requested: float, total: float) -> int:

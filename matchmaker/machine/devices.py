@@ -13,6 +13,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from classad.interpreter import evaluate, flatten
@@ -48,9 +49,14 @@ def device_attribute(resource: str, device_id: str) -> str:
 
 def named_device(resource: str, device_id: str, slot: Attributes) -> Device:
     """Return the device of this id, with the properties that the slot gives it."""
-    attribute = device_attribute(resource, device_id)
-    properties = slot.get(attribute.lower())
-    return Device(device_id, Ref(attribute), properties if type(properties) is Record else None)
+    item = _reference_to(resource, device_id)
+    properties = slot.get(item.name.lower())
+    return Device(device_id, item, properties if type(properties) is Record else None)
+
+
+@lru_cache(maxsize=16_384)
+def _reference_to(resource: str, device_id: str) -> Ref:
+    return Ref(device_attribute(resource, device_id))
 
 
 def device_ids(slot: Attributes, attribute: str) -> list[str]:
