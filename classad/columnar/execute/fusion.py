@@ -98,6 +98,7 @@ def _fusable_region(
         return number
 
     number_of(root)
+    cached = ()  # `number_of` refers to itself, and would keep those vectors until the garbage collector ran
     return tuple(steps), inputs
 
 
