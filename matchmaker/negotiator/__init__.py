@@ -22,6 +22,7 @@ from matchmaker.negotiator.difference import Difference, compare_cycles
 from matchmaker.negotiator.fairshare import allocate, group_tree
 from matchmaker.negotiator.jobs import (
     JOB_PRIORITIES,
+    SUBMITTER_ATTRIBUTES,
     WEIGHT_OF_SLOT,
     Autoclusterer,
     is_schedd_figure,
@@ -37,6 +38,7 @@ __all__ = [
     "JOB_RANK",
     "MIN_PRIORITY",
     "OUTRANKS",
+    "SUBMITTER_ATTRIBUTES",
     "WEIGHT_OF_SLOT",
     "Autoclusterer",
     "ClaimScreen",

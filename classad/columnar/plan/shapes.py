@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from classad import thresholds
-from classad.model import Expr, ListExpr, Literal, Record, is_constant_list, walk
+from classad.model import Expr, ListExpr, Literal, Logical, Record, is_constant_list, walk
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,14 +73,30 @@ def has_lifted_parts(tree: Expr) -> bool:
 
 def variants_by_shape(column: str, row_counts: Mapping[Expr, int]) -> list[ColumnVariant]:
     """Group a column's expressions by shape, commonest first. If they have many shapes, they make one group."""
-    by_shape = defaultdict(list)
+    by_shape, shapes = defaultdict(list), _ShapesByClause()
     for tree in row_counts:
-        by_shape[shape_of(tree)].append(tree)
+        by_shape[shapes.of(tree)].append(tree)
         if len(by_shape) > thresholds.MAX_SHAPES:
             unlike = UnlikeExpressions(column, {whole: whole for whole in row_counts})
             return [ColumnVariant(frozenset(row_counts), unlike)]
     groups = sorted(by_shape.values(), key=lambda trees: -sum(row_counts[tree] for tree in trees))
     return [ColumnVariant(frozenset(trees), _template(column, trees, trees)) for trees in groups]
+
+
+class _ShapesByClause:
+    """Gives keys that are equal just where `shape_of`'s are. A clause that many trees share is walked once."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+        self._by_id: dict[int, int] = {}  # so the trees must outlive this
+
+    def of(self, tree: Expr) -> Hashable:
+        if type(tree) is not Logical or is_opaque(tree):
+            return shape_of(tree)
+        for clause in tree.operands:
+            if id(clause) not in self._by_id:
+                self._by_id[id(clause)] = self._numbers.setdefault(shape_of(clause), len(self._numbers))
+        return tree.op, *map(self._by_id.__getitem__, map(id, tree.operands))
 
 
 def is_opaque(tree: Expr) -> bool:
@@ -102,7 +118,7 @@ def shape_of(tree: Expr, literals: list[Expr] | None = None) -> Hashable:
 def _template(column: str, wholes: list[Expr], parts: list[Expr]) -> Expr:
     """Merge `parts`, which are the same place in each of `wholes`, lifting the literals in which they differ."""
     first = parts[0]
-    if all(part == first for part in parts[1:]):
+    if all(part is first or part == first for part in parts):
         return first
     if is_constant(first):
         return LiftedLiteral(column, dict(zip(wholes, parts, strict=True)))

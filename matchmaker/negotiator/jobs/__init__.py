@@ -6,12 +6,13 @@ from matchmaker.negotiator.jobs.queues import WEIGHT_OF_SLOT, ScheddQueues
 from matchmaker.negotiator.jobs.request_ads import RequestAds
 from matchmaker.negotiator.jobs.significant import negotiator_significant_attrs, policy_expressions
 from matchmaker.negotiator.jobs.submitter_constraint import is_schedd_figure
-from matchmaker.negotiator.jobs.submitter_names import submitter_of
+from matchmaker.negotiator.jobs.submitter_names import SUBMITTER_ATTRIBUTES, submitter_of
 from matchmaker.negotiator.jobs.submitter_queue import SPAN, JobSpan, OfferedJobs, ScheddState, SubmitterQueue
 
 __all__ = [
     "JOB_PRIORITIES",
     "SPAN",
+    "SUBMITTER_ATTRIBUTES",
     "WEIGHT_OF_SLOT",
     "Autoclusterer",
     "JobOrder",

@@ -69,6 +69,11 @@ class Autoclusterer:
             pending |= referred.intersection(expressions)
         return names
 
+    def reads_as(self, tree: Expr, known: Expr) -> bool:
+        """Return whether an expression reads just what one does that `job_attributes` has been given."""
+        refs, known_refs = self._refs.of_clauses([tree, known])
+        return refs == known_refs and not self._may_compute_names(tree)
+
     def unread_slot_attributes(self, names: Iterable[str]) -> set[str]:
         """Return those of `names` that no expression can read: not of a slot, the config, or any job so far."""
         return set() if self.computes_names else set(names) - self._referenced
@@ -78,11 +83,12 @@ class Autoclusterer:
         names: set[str] = set()
         for tree in trees:
             names.update(*self._refs[tree])
-            self.computes_names = self.computes_names or any(
-                map(self._has_computed_refs, and_operands(tree) or (tree,))
-            )
+            self.computes_names = self.computes_names or self._may_compute_names(tree)
         self._referenced |= names
         return names
+
+    def _may_compute_names(self, tree: Expr) -> bool:
+        return any(map(self._has_computed_refs, and_operands(tree) or (tree,)))
 
 
 def _slot_expressions(slots: AdTable) -> list[Expr]:

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import Final
 
 from classad.interpreter import evaluate
-from classad.model import Attributes, Datum
+from classad.model import Attributes, Datum, names_in
 from classad.syntax import parse
 from matchmaker.config import ScheddPolicy
 
 ACCOUNT: Final = parse('isString(AccountingGroup) && AccountingGroup != "" ? AccountingGroup : Owner')
 USER: Final = parse("User")
+SUBMITTER_ATTRIBUTES: Final = names_in(ACCOUNT) | names_in(USER)
 
 
 def submitter_name(

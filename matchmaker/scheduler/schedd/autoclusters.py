@@ -9,12 +9,15 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from classad.model import Expr
 from matchmaker.config import ScheddPolicy
-from matchmaker.negotiator import JOB_PRIORITIES, Autoclusterer, submitter_of
+from matchmaker.negotiator import JOB_PRIORITIES, SUBMITTER_ATTRIBUTES, Autoclusterer, submitter_of
 from matchmaker.scheduler.model import Ad, Entry, Job, JobId
 from matchmaker.scheduler.schedd.members import HOME_SCHEDD, MemberSchedds
 
 _Entries: TypeAlias = Mapping[str, tuple[str, Entry | None]]
 _Signature: TypeAlias = frozenset[tuple[str, type, Entry | None]]
+
+_PLACING = frozenset(map(str.lower, (*SUBMITTER_ATTRIBUTES, *JOB_PRIORITIES, HOME_SCHEDD)))
+"""The attributes that say in whose line a job waits, and where."""
 
 
 @dataclass(eq=False)
@@ -79,7 +82,9 @@ class JobClassifier:
     def _classify_whole(self, ad: Ad) -> _Classification:
         entries = ad.entries()
         expressions = {key: entry for key, (_, entry) in entries.items() if isinstance(entry, Expr)}
-        significant = self._significant(expressions)
+        significant = self._autoclusterer.job_attributes(expressions)
+        if self._schedds.are_several:
+            significant.add(HOME_SCHEDD.lower())
         values = {key: entries[key] for key in sorted(significant & entries.keys())}
         signature = _signature(values)
         return _Classification(self._autocluster(signature, values), signature, significant, expressions)
@@ -90,27 +95,39 @@ class JobClassifier:
         new_expressions = {key: entry for key, (_, entry) in own.items() if isinstance(entry, Expr)}
         if new_expressions or not own.keys().isdisjoint(expressions):
             expressions = {key: tree for key, tree in expressions.items() if key not in own} | new_expressions
-            if self._significant(expressions) != below.significant:
+            if not all(
+                self._reads_alike(expressions.get(key), below.expressions.get(key)) for key in differing
+            ):
                 return self._classify_whole(ad)
+        if not differing:
+            return _Classification(below.autocluster, below.signature, below.significant, expressions)
         values = below.autocluster.ad.own.copy()
         old = {key: values.pop(key) for key in differing if key in values}
         new = {key: own[key] for key in sorted(differing) if own[key][1] is not None}
         signature = below.signature - _signature(old) | _signature(new)
-        return _Classification(
-            self._autocluster(signature, values | new), signature, below.significant, expressions
-        )
+        keeps_place = _PLACING.isdisjoint(differing) and _PLACING.isdisjoint(expressions)
+        autocluster = self._autocluster(signature, values | new, below.autocluster if keeps_place else None)
+        return _Classification(autocluster, signature, below.significant, expressions)
 
-    def _significant(self, expressions: Mapping[str, Expr]) -> Set[str]:
-        names = self._autoclusterer.job_attributes(expressions)
-        return names | {HOME_SCHEDD.lower()} if self._schedds.are_several else names
+    def _reads_alike(self, tree: Expr | None, below: Expr | None) -> bool:
+        """Return whether one attribute makes the same others significant in both ads. None is any literal."""
+        return tree is below if tree is None or below is None else self._autoclusterer.reads_as(tree, below)
 
-    def _autocluster(self, signature: _Signature, values: _Entries) -> Autocluster:
+    def _autocluster(
+        self, signature: _Signature, values: _Entries, placed_as: Autocluster | None = None
+    ) -> Autocluster:
+        """Find or make an autocluster. `placed_as` is one with the same submitter, schedd and priorities."""
         if (autocluster := self._by_signature.get(signature)) is None:
             ad = Ad()
             ad.own.update(values)
-            sort_key = tuple([-ad.integer(name) for name in JOB_PRIORITIES])
-            schedd = self._schedds.index_of(ad)
-            autocluster = Autocluster(ad, submitter_of(ad, self._policies[schedd]), schedd, sort_key)
+            if placed_as is not None:
+                autocluster = Autocluster(ad, placed_as.submitter, placed_as.schedd, placed_as.sort_key)
+            else:
+                schedd, sort_key = (
+                    self._schedds.index_of(ad),
+                    tuple(-ad.integer(name) for name in JOB_PRIORITIES),
+                )
+                autocluster = Autocluster(ad, submitter_of(ad, self._policies[schedd]), schedd, sort_key)
             self._by_signature[signature] = autocluster
         return autocluster
 

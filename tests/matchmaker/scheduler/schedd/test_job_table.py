@@ -30,7 +30,7 @@ def test_a_job_in_layers_is_in_the_autocluster_of_its_flat_copy():
     random, autoclusters = Random(1), set()
     names, entries = (
         ["A", "B", "C", "JobPrio", "Requirements"],
-        [1, 1.0, True, None, *map(parse, ["B", "C + 1"])],
+        [1, 1.0, True, None, *map(parse, ["B", "B + 1", "C + 1"])],
     )
 
     def layer(below):
@@ -40,5 +40,6 @@ def test_a_job_in_layers_is_in_the_autocluster_of_its_flat_copy():
         cluster = layer(layer(Ad({"Owner": "ann"})))
         for job in (Job(JobId(1, proc), layer(cluster)) for proc in range(3)):
             autoclusters.add(found := table.autocluster_of(job))
+            assert found.sort_key[2] == -job.integer("JobPrio")
             assert found is table.autocluster_of(Job(job.id, job.flattened()))
-    assert 50 < len(autoclusters) < 400
+    assert 50 < len(autoclusters) < 450
