@@ -8,65 +8,51 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classad.columnar.plan import TemplatePlanner, expandable_name
+from classad.columnar.batch.catalog import TreeCatalog
+from classad.columnar.batch.other_ads import unless_all_equal
+from classad.columnar.plan import expandable_name
 from classad.columnar.storage import ColumnTable, Indices
-from classad.model import Expr, and_operands, conjuncts
+from classad.model import Expr
 
 
 class Clauses(NamedTuple):
-    """Pairs of an ad and a tree. The trees have one shape, and are often one and the same."""
+    """Pairs of an ad and a tree. The trees have one shape."""
 
-    trees: list[Expr]
-    tree_of: Indices  # for each pair, an index into `trees`
     ads: Indices  # for each pair, the ad's row
-
-    @classmethod
-    def of_one_tree(cls, tree: Expr, ads: Indices) -> Clauses:
-        return cls([tree], np.zeros(len(ads), np.intp), ads)
+    first: Expr
+    trees: Indices | None = None  # for each pair, the tree's number in the catalog; None if all are `first`
 
     def take(self, pairs: Indices) -> Clauses:
-        return Clauses(self.trees, self.tree_of.take(pairs), self.ads.take(pairs))
+        return Clauses(
+            self.ads.take(pairs), self.first, None if self.trees is None else self.trees.take(pairs)
+        )
 
 
-def own_clauses(expr: Expr, ads: ColumnTable, planner: TemplatePlanner) -> Iterator[Clauses]:
+def own_clauses(expr: Expr, ads: ColumnTable, catalog: TreeCatalog) -> Iterator[Clauses]:
     """Split a condition, such as `MY.Requirements`, into the clauses that each ad has for it, sorted by shape."""
     name = None if "my" in ads else expandable_name(expr)
     if name is None:
-        yield Clauses.of_one_tree(expr, np.arange(len(ads)))
+        yield Clauses(np.arange(len(ads)), expr)
         return
     column = ads.column(name)
-    # Jobs that differ in one clause share the trees of the others, as the parser reads each clause once.
     expressions = column.expressions()
-    operands = [(expr,), *(and_operands(tree) or (tree,) for _, tree in expressions)]
-    written = list(itertools.chain.from_iterable(operands))
-    distinct = dict(zip(map(id, written), written, strict=True))
-    if any(map(and_operands, distinct.values())):
-        operands = [(expr,), *(tuple(conjuncts(tree)) for _, tree in expressions)]
-        written = list(itertools.chain.from_iterable(operands))
-        distinct = dict(zip(map(id, written), written, strict=True))
-    trees, number_of = list(distinct.values()), dict(zip(distinct, itertools.count()))
-    numbers = np.fromiter(map(number_of.__getitem__, map(id, written)), np.intp, len(written))
-
     # An ad that holds a literal, or nothing, has `expr` itself as its one clause.
+    lists = [[catalog.number(expr)], *[catalog.clauses(tree) for _, tree in expressions]]
     list_of_code = np.zeros(column.max_distinct, np.intp)
-    list_of_code[[code for code, _ in expressions]] = np.arange(1, len(operands))
-    lengths = np.fromiter(map(len, operands), np.intp, len(operands))
-    list_of_ad = list_of_code.take(column.codes)
+    list_of_code[[code for code, _ in expressions]] = np.arange(1, len(lists))
+    list_of_ad, lengths = list_of_code.take(column.codes), np.fromiter(map(len, lists), np.intp, len(lists))
     counts, ends = lengths.take(list_of_ad), lengths.cumsum().take(list_of_ad)
     places = (ends - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
-    pairs = Clauses(trees, numbers.take(places), np.arange(len(ads)).repeat(counts))
-
-    shapes = np.array([planner.shaped(tree).shape for tree in trees])
-    yield from map(pairs.take, members(np.unique(shapes, return_inverse=True)[1].take(pairs.tree_of)))
+    trees = np.fromiter(itertools.chain.from_iterable(lists), np.intp, lengths.sum()).take(places)
+    ad_of_pair = np.arange(len(ads)).repeat(counts)
+    for pairs in members(catalog.shapes(trees)):
+        of_shape = trees.take(pairs)
+        yield Clauses(ad_of_pair.take(pairs), catalog.trees[of_shape[0]], unless_all_equal(of_shape))
 
 
 def members(groups: Indices) -> list[Indices]:
     """Return the places of each group's members, for the groups that have any."""
     counts = np.bincount(groups)
-    if len(counts) == 1:
-        return [np.arange(len(groups))]
-    order = np.argsort(
-        groups.astype(np.min_scalar_type(len(counts))), kind="stable"
-    )  # a radix sort, if narrow
-    bounds = [0, *counts.cumsum().tolist()]
-    return [order[start:end] for start, end in itertools.pairwise(bounds) if start < end]
+    order = groups.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")  # a radix sort, when narrow
+    bounds = [0, *counts[counts > 0].cumsum().tolist()]
+    return [order[start:end] for start, end in itertools.pairwise(bounds)]

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Set
-from typing import Any, Final, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classad import thresholds
 from classad._support import with_stack_headroom
 from classad.columnar.batch.answers import Answers, BatchTooLarge, Condition, Form, Reals, TrueRows
+from classad.columnar.batch.catalog import TreeCatalog
 from classad.columnar.batch.clauses import Clauses, members, own_clauses
-from classad.columnar.batch.other_ads import OtherAds, TemplateAd, literals_at
+from classad.columnar.batch.other_ads import Keys, OtherAds, TemplateAd
 from classad.columnar.compiled_evaluator import CompiledEvaluator, CompiledPairing
 from classad.columnar.execute import PairExecutor
 from classad.columnar.inputs import ALL_ATTRIBUTES, Side
@@ -20,6 +20,10 @@ from classad.columnar.kernels import intersect_lines
 from classad.columnar.plan import Node, TemplatePlan, TemplatePlanner
 from classad.columnar.storage import ColumnTable, Indices, RowSet, Vector, group_rows, to_words
 from classad.model import Expr
+
+_Answerer: TypeAlias = Callable[
+    [CompiledPairing, int], Any
+]  # takes the ad's pairing, and its place in a list
 
 _CLAUSE: Final = "<clause>"  # the source of the parameters in a clause itself, as opposed to in an attribute
 
@@ -29,20 +33,27 @@ class BatchEvaluator:
 
     def __init__(self, evaluator: CompiledEvaluator) -> None:
         self.evaluator = evaluator
-        self._generation: object = None
+        self._start_afresh()
 
     def against_each(self, ads: ColumnTable, max_bytes: float) -> BatchPairing:
         """Pair every row with each of `ads`. Neither table may be empty, nor change while the pairing is used."""
         evaluator = self.evaluator
         evaluator.drop_excess_plans()
-        if (
-            self._generation is not evaluator.generation
-            or self._planner.plans_cached > thresholds.MAX_CACHED_PLANS
-        ):
-            self._generation = evaluator.generation
-            self._planner: TemplatePlanner = TemplatePlanner(evaluator.planner)
+        if self._generation is not evaluator.generation or self._is_cluttered():
+            self._start_afresh()
         self._planner.environment = evaluator.environment
-        return BatchPairing(evaluator, self._planner, ads, max_bytes)
+        self._most_ads = max(self._most_ads, len(ads))
+        return BatchPairing(evaluator, self._planner, self._catalog, ads, max_bytes)
+
+    def _start_afresh(self) -> None:
+        self._generation, self._most_ads = self.evaluator.generation, 0
+        self._planner = TemplatePlanner(self.evaluator.planner)
+        self._catalog = TreeCatalog(self.evaluator.executor.interned)
+
+    def _is_cluttered(self) -> bool:
+        """Return whether the trees of ads that have left have piled up."""
+        held = len(self._catalog) + self._planner.plans_cached
+        return held - 16 * self._most_ads > thresholds.MAX_SPARE_PLANS
 
 
 class _Part(NamedTuple):
@@ -61,25 +72,31 @@ class BatchPairing:
     """
 
     def __init__(
-        self, evaluator: CompiledEvaluator, planner: TemplatePlanner, ads: ColumnTable, max_bytes: float
+        self,
+        evaluator: CompiledEvaluator,
+        planner: TemplatePlanner,
+        catalog: TreeCatalog,
+        ads: ColumnTable,
+        max_bytes: float,
     ) -> None:
-        self._evaluator, self._planner, self._bytes_left = evaluator, planner, max_bytes
+        self._evaluator, self._planner, self._catalog = evaluator, planner, catalog
+        self._bytes_left = max_bytes
         self._executor, self._row_count = evaluator.executor, len(evaluator.table)
-        self._ads = OtherAds(ads, planner, evaluator.executor.interned)
+        self._ads = OtherAds(ads, catalog, evaluator.executor.interned)
         self._all = np.arange(len(ads))
         self._needs_whole = np.zeros(len(ads), np.bool_)  # for the condition in hand
         self.reads: set[str] = set()
         self.volatile = np.zeros(len(ads), np.bool_)
 
     def numbers(self, expr: Expr, my: Side = Side.ROWS, *, default: float, single: bool = False) -> Answers:
-        clauses = Clauses.of_one_tree(expr, self._all)
+        clauses = Clauses(self._all, expr)
         return self._joined(self._evaluate(clauses, my, Reals(default, single)))
 
     def true_rows(self, *conditions: Condition) -> Answers:
         """Return, for each ad, the words of the set of rows in which all the conditions hold."""
         self._needs_whole[:] = False
         parts = [part for condition in conditions for part in self._conjuncts(condition)]
-        if len(parts) == 1 and len(parts[0].ads) == len(self._all) and (parts[0].ads == self._all).all():
+        if len(parts) == 1 and parts[0].ads is self._all:
             answers = parts[0].answers
         else:
             self._reserve(len(self._all), TrueRows(strict=False))
@@ -96,14 +113,12 @@ class BatchPairing:
         expr, my, strict = condition
         if my is Side.OTHER:
             table = self._ads.table
-            split = (
-                [Clauses.of_one_tree(expr, self._all)] if strict else own_clauses(expr, table, self._planner)
-            )
+            split = [Clauses(self._all, expr)] if strict else own_clauses(expr, table, self._catalog)
             for clauses in split:
                 yield from self._evaluate(clauses, my, TrueRows(strict))
             return
         for tree, is_strict, guard in with_stack_headroom(self._evaluator.conjuncts.in_rows, expr, strict):
-            parts = self._evaluate(Clauses.of_one_tree(tree, self._all), my, TrueRows(is_strict))
+            parts = self._evaluate(Clauses(self._all, tree), my, TrueRows(is_strict))
             answers = self._joined(parts)
             if guard is not None:
                 answers.distinct[:] |= to_words(
@@ -127,32 +142,41 @@ class BatchPairing:
 
     def _joined(self, parts: Iterable[_Part]) -> Answers:
         """Put together parts that cover all the ads. Where they overlap, the last one counts."""
+        parts = list(parts)
+        if len(parts) == 1 and parts[0].ads is self._all:
+            return parts[0].answers
         of_ad, blocks, lines = np.empty(len(self._all), np.intp), [], 0
         for ads, answers in parts:
             of_ad[ads] = answers.of_ad + lines
             blocks.append(answers.distinct)
             lines += len(answers.distinct)
-        return Answers(blocks[0] if len(blocks) == 1 else np.concatenate(blocks), of_ad)
+        return Answers(np.concatenate(blocks), of_ad)
 
     def _evaluate(self, clauses: Clauses, side: Side, form: Form) -> Iterator[_Part]:
         """Yield the answers for clauses of one shape: a part for each shape of the attributes that they read."""
         if len(clauses.ads) <= thresholds.MAX_ADS_PLANNED_SINGLY:
             yield self._singly(clauses, side, form)
             return
-        planner, tree = self._planner, clauses.trees[clauses.tree_of[0]]
-        if (clauses.tree_of != clauses.tree_of[0]).any():
-            tree = planner.template(_CLAUSE, planner.shaped(tree))
+        tree = (
+            clauses.first if clauses.trees is None else self._catalog.template(clauses.trees.item(0), _CLAUSE)
+        )
 
-        def plan(place: int) -> tuple[tuple[TemplatePlan | None, Set[str]], Set[str]]:
-            ad = TemplateAd(self._ads, clauses.ads.item(place))
-            found, reads = with_stack_headroom(planner.plan, tree, side, ad)
-            return (found, reads), reads
+        def plan(place: int) -> tuple[TemplatePlan | None, Set[str]]:
+            return with_stack_headroom(
+                self._planner.plan, tree, side, TemplateAd(self._ads, clauses.ads.item(place))
+            )
 
-        groups, plans = self._ads.visit_distinct(clauses.ads, [], self._ads.shapes, plan)
+        groups, plans, _ = self._ads.visit_distinct(clauses.ads, [], self._ads.shapes, plan)
+        if len(plans) == 1:
+            yield (
+                self._by_shape(clauses, side, form, plans[0])
+                if plans[0]
+                else self._singly(clauses, side, form)
+            )
+            return
         unshared = []
-        for pairs, (each, reads) in zip(members(groups), plans, strict=True):
+        for pairs, each in zip(members(groups), plans, strict=True):
             if each is not None and len(pairs) > thresholds.MAX_ADS_PLANNED_SINGLY:
-                self.reads |= self._ads.held(reads)
                 yield self._by_shape(clauses.take(pairs), side, form, each)
             else:
                 unshared.append(pairs)
@@ -161,62 +185,66 @@ class BatchPairing:
 
     def _by_shape(self, clauses: Clauses, side: Side, form: Form, plan: TemplatePlan) -> _Part:
         """Run one plan for clauses that differ only in its parameters, once for each distinct set of those."""
-        ads, interned = self._ads, self._executor.interned
+        ads = self._ads
+        self.reads |= ads.names.intersection(plan.reads)
         sources = {node.parameter.source for node in plan.parameters}
-        keys: list[NDArray[Any]] = [clauses.tree_of] if _CLAUSE in sources else []
-        keys += [
+        keys = [
             key.take(clauses.ads) for name in sources - {_CLAUSE} if (key := ads.values(name)) is not None
         ]
+        if clauses.trees is not None and _CLAUSE in sources:
+            keys.append(clauses.trees)
         groups, firsts = group_rows(keys, len(clauses.ads))
         distinct = clauses.take(firsts)
         if len(firsts) <= thresholds.MAX_ADS_PLANNED_SINGLY:
-            answers = self._singly(distinct, side, form).answers
-        else:
-            self._reserve(len(firsts), form)
-            shaped = (
-                [self._planner.shaped(clauses.trees[tree]) for tree in distinct.tree_of.tolist()]
-                if _CLAUSE in sources
-                else []
-            )
-            arguments: dict[Node, Vector] = {
-                node: literals_at(node.parameter.index, shaped, interned)
-                if node.parameter.source == _CLAUSE
-                else ads.arguments(node.parameter, distinct.ads)
-                for node in plan.parameters
-            }
-            executor = PairExecutor(self._executor, arguments, len(firsts))
-            answers = with_stack_headroom(form.of_parameters, executor, plan.node)
+            answer = self._answerer(distinct, side, form)
+            found = [answer(self._pairing(ad), place) for place, ad in enumerate(distinct.ads.tolist())]
+            return self._as_part(clauses.ads, groups, found, form)
+        self._reserve(len(firsts), form)
+        arguments: dict[Node, Vector] = {
+            node: self._catalog.literals(distinct.trees, node.parameter.index)
+            if distinct.trees is not None and node.parameter.source == _CLAUSE
+            else ads.arguments(node.parameter, distinct.ads)
+            for node in plan.parameters
+        }
+        executor = PairExecutor(self._executor, arguments, len(firsts))
+        answers = with_stack_headroom(form.of_parameters, executor, plan.node)
         return _Part(clauses.ads, Answers(answers.distinct, answers.of_ad.take(groups)))
 
     def _singly(self, clauses: Clauses, side: Side, form: Form) -> _Part:
         """Evaluate clauses ad by ad. Each gets a plan of its own, in which its literals are folded."""
-        trees, tree_of = clauses.trees, clauses.tree_of.data
+        keys = [] if clauses.trees is None else [clauses.trees]
+        return self._ad_by_ad(clauses.ads, keys, self._answerer(clauses, side, form), form)
 
-        def answer(pairing: CompiledPairing, place: int) -> Any:
-            return form.of_ad(pairing, trees[tree_of[place]], side)
+    def _answerer(self, clauses: Clauses, side: Side, form: Form) -> _Answerer:
+        trees, numbers = self._catalog.trees, clauses.trees
+        return lambda pairing, place: form.of_ad(
+            pairing, clauses.first if numbers is None else trees[numbers.item(place)], side
+        )
 
-        return self._ad_by_ad(clauses.ads, [clauses.tree_of], answer, form)
+    def _pairing(self, ad: int) -> CompiledPairing:
+        return CompiledPairing(self._evaluator, self._ads.table.row(ad))
 
-    def _ad_by_ad(
-        self, ads: Indices, keys: list[Indices], answer: Callable[[CompiledPairing, int], Any], form: Form
-    ) -> _Part:
+    def _ad_by_ad(self, ads: Indices, keys: list[Keys], answer: _Answerer, form: Form) -> _Part:
         """Call `answer` for one place in `ads` of each group that agrees in `keys` and in all that it reads."""
-        table, ad_at = self._ads.table, ads.data
 
         def visit(place: int) -> tuple[tuple[Any, bool], Set[str]]:
             self._reserve(1, form)
-            pairing = CompiledPairing(self._evaluator, table.row(ad_at[place]))
+            pairing = self._pairing(ads.item(place))
             found, reads = answer(pairing, place), pairing.reads
-            self.reads |= self._ads.held(reads)
             return (found, ALL_ATTRIBUTES in reads), reads
 
-        groups, results = self._ads.visit_distinct(ads, keys, self._ads.values, visit)
-        answers, volatile = zip(*results, strict=True)
+        groups, results, reads = self._ads.visit_distinct(ads, keys, self._ads.values, visit)
+        self.reads |= reads
+        found, volatile = zip(*results, strict=True)
         if any(volatile):
             self.volatile[ads[np.take(volatile, groups)]] = True
-        if any(undecided := [each is None for each in answers]):
+        return self._as_part(ads, groups, found, form)
+
+    def _as_part(self, ads: Indices, groups: Indices, found: Sequence[Any], form: Form) -> _Part:
+        """Return the part in which each group of `ads` has what `Form.of_ad` has found for it."""
+        if any(undecided := [each is None for each in found]):
             self._needs_whole[ads[np.take(undecided, groups)]] = True
-        return _Part(ads, Answers(form.stacked(answers, self._row_count), groups))
+        return _Part(ads, Answers(form.stacked(found, self._row_count), groups))
 
     def _reserve(self, count: int, form: Form) -> None:
         self._bytes_left -= count * form.size(self._row_count)

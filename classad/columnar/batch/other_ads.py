@@ -2,83 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Set
 from typing import Any, Final, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classad.columnar.batch.catalog import TreeCatalog
 from classad.columnar.execute import ColumnReader
-from classad.columnar.plan import Parameter, Shaped, TemplatePlanner
+from classad.columnar.plan import Parameter
 from classad.columnar.storage import ColumnTable, Indices, InternTable, Vector, group_rows
-from classad.columnar.tags import Codes
-from classad.model import Expr, constant_value
+from classad.model import Expr
 
 Result = TypeVar("Result")
+Keys = NDArray[Any]
 
-# An attribute's shape in an ad, unless that holds an expression for it. Those are numbered from `_EXPRESSION` up.
-_ABSENT, _LITERAL, _EXPRESSION = range(3)
-_WHOLE_VALUE: Final = -1
+_NO_TREE: Final = -1
+_WHOLE_VALUE: Final = -1  # the index of the parameter that stands for an attribute which is a literal
 
 
 class OtherAds:
     """A table of ads, each of which is known by its row."""
 
-    def __init__(self, table: ColumnTable, planner: TemplatePlanner, interned: InternTable) -> None:
-        self.table, self._planner, self._interned = table, planner, interned
+    def __init__(self, table: ColumnTable, catalog: TreeCatalog, interned: InternTable) -> None:
+        self.table, self._catalog = table, catalog
         self.names = frozenset(name.lower() for name in table.names)
         self._reader = ColumnReader(table, interned)
-        self._held: dict[frozenset[str], frozenset[str]] = {}
         self._literals: dict[str, Vector] = {}
-        self._shaped: dict[str, dict[int, Shaped]] = {}  # for each attribute, by code
-        self._shapes: dict[str, Codes | None] = {}
-        self._values: dict[str, Codes | None] = {}
+        self._trees: dict[str, Indices | None] = {}
+        self._shapes: dict[str, Keys | None] = {}
+        self._values: dict[str, Keys | None] = {}
 
-    def held(self, names: Set[str]) -> frozenset[str]:
-        """Return those of the names that some ad has. The thousands that programs read are sifted only once."""
-        if not isinstance(names, frozenset):
-            return self.names.intersection(names)
-        if names not in self._held:
-            self._held[names] = self.names & names
-        return self._held[names]
-
-    def values(self, name: str) -> Codes | None:
+    def values(self, name: str) -> Keys | None:
         """Return numbers that are equal only for ads that agree in an attribute, or None if they all do."""
         if name not in self._values:
-            self._values[name] = _unless_all_equal(self.table.column(name).codes)
+            self._values[name] = unless_all_equal(self.table.column(name).codes)
         return self._values[name]
 
-    def shapes(self, name: str) -> Codes | None:
+    def shapes(self, name: str) -> Keys | None:
         """As `values`, for ads that agree in all but the attribute's literals."""
         if name not in self._shapes:
-            column = self.table.column(name)
-            shape_of_code = np.full(column.max_distinct, _LITERAL, np.int32)
-            shape_of_code[0] = _ABSENT
-            if shaped := self._expressions(name):
-                shape_of_code[list(shaped)] = [_EXPRESSION + each.shape for each in shaped.values()]
-            self._shapes[name] = _unless_all_equal(shape_of_code.take(column.codes))
+            keys: Keys = self.table.column(name).present()
+            if (trees := self._tree_numbers(name)) is not None:
+                keys = np.where(trees == _NO_TREE, keys, 2 + self._catalog.shapes(trees))
+            self._shapes[name] = unless_all_equal(keys)
         return self._shapes[name]
 
-    def _expressions(self, name: str) -> dict[int, Shaped]:
-        if name not in self._shaped:
-            trees = self.table.column(name).expressions()
-            self._shaped[name] = {code: self._planner.shaped(tree) for code, tree in trees}
-        return self._shaped[name]
+    def _tree_numbers(self, name: str) -> Indices | None:
+        """Return each ad's expression for an attribute, by its number in the catalog; or None, if none has one."""
+        if name not in self._trees:
+            column, self._trees[name] = self.table.column(name), None
+            if expressions := column.expressions():
+                by_code = np.full(column.max_distinct, _NO_TREE)
+                by_code[[code for code, _ in expressions]] = [
+                    self._catalog.number(tree) for _, tree in expressions
+                ]
+                self._trees[name] = by_code.take(column.codes)
+        return self._trees[name]
 
     def template(self, name: str, ad: int) -> Expr | None:
         """Return an ad's attribute with parameters in place of its literals."""
-        code = self.table.column(name).codes.item(ad) if name in self.names else 0
-        if not code:
+        if name not in self.names or not self.table.column(name).codes.item(ad):
             return None
-        shaped = self._expressions(name).get(code)
-        return Parameter(name, _WHOLE_VALUE) if shaped is None else self._planner.template(name, shaped)
+        trees = self._tree_numbers(name)
+        if trees is None or trees.item(ad) == _NO_TREE:
+            return Parameter(name, _WHOLE_VALUE)
+        return self._catalog.template(trees.item(ad), name)
 
     def arguments(self, parameter: Parameter, ads: Indices) -> Vector:
         """Return what a parameter of their template is in each of these ads."""
         name = parameter.source
-        if parameter.index != _WHOLE_VALUE:
-            shaped, codes = self._expressions(name), self.table.column(name).codes.take(ads)
-            return literals_at(parameter.index, map(shaped.__getitem__, codes.tolist()), self._interned)
+        if parameter.index != _WHOLE_VALUE and (trees := self._tree_numbers(name)) is not None:
+            return self._catalog.literals(trees.take(ads), parameter.index)
         if name not in self._literals:
             self._literals[name] = self._reader.literals(name)
         vector = self._literals[name]
@@ -89,28 +84,31 @@ class OtherAds:
     def visit_distinct(
         self,
         ads: Indices,
-        keys: list[NDArray[Any]],
-        keys_of: Callable[[str], Codes | None],
+        keys: list[Keys],
+        keys_of: Callable[[str], Keys | None],
         visit: Callable[[int], tuple[Result, Set[str]]],
-    ) -> tuple[Indices, list[Result]]:
-        """Call `visit` for one place in `ads` of each group that it cannot tell apart. Return groups and results.
+    ) -> tuple[Indices, list[Result], Set[str]]:
+        """Call `visit` for one place in `ads` of each group that it cannot tell apart.
 
         `visit` also returns the attributes that it has read. Groups start out by `keys`, and are split by
-        `keys_of` each such attribute, until no visit reads a new one.
+        `keys_of` each such attribute, until no visit reads a new one. Return the groups, each one's result, and
+        all that was read.
         """
         results: dict[int, Result] = {}
-        known: set[str] = set()
+        all_read: Set[str] = frozenset()
         while True:
             groups, firsts = group_rows(keys, len(ads))
-            places, reads = firsts.tolist(), set[str]()
+            places, reads = firsts.tolist(), set[frozenset[str]]()
             for place in places:
                 if place not in results:
                     results[place], names = visit(place)
-                    reads |= self.held(names)
-            new_keys = [key.take(ads) for name in reads - known if (key := keys_of(name)) is not None]
+                    reads.add(frozenset(names))  # mostly one and the same, which may hold thousands
+            newly_read = self.names.intersection(frozenset().union(*reads)) - all_read
+            all_read |= newly_read
+            new_keys = [key.take(ads) for name in newly_read if (key := keys_of(name)) is not None]
             if not new_keys or len(places) == len(ads):
-                return groups, [results[place] for place in places]
-            keys, known = [groups, *new_keys], known | reads
+                return groups, [results[place] for place in places], all_read
+            keys = [groups, *new_keys] if keys else new_keys
 
 
 class TemplateAd:
@@ -128,10 +126,5 @@ class TemplateAd:
         raise TypeError("a template is only planned against, and never interpreted")
 
 
-def literals_at(index: int, trees: Iterable[Shaped], interned: InternTable) -> Vector:
-    """Return the literal that each of some trees has at one place in the shape that they share."""
-    return interned.vector([constant_value(shaped.literals[index]) for shaped in trees])
-
-
-def _unless_all_equal(keys: Codes) -> Codes | None:
-    return keys if (keys != keys[0]).any() else None
+def unless_all_equal(keys: Keys) -> Keys | None:
+    return keys if np.count_nonzero(keys != keys[0]) else None

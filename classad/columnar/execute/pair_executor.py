@@ -92,12 +92,12 @@ class PairExecutor:
         by_row, codes, width = _distinct_rows([executor.vector(each) for each in of_rows], executor.row_count)
         by_set = [self._of_parameters(each) for each in of_sets]
         step = min(self._count, max(1, thresholds.MAX_PAIRS_PER_BLOCK // width))
-        tiled = [Vector(np.tile(each.tags, step), np.tile(each.bits, step)) for each in by_row]
+        tiled = [_tiled(each, step) for each in by_row]
         for start in range(0, self._count, step):
             sets = slice(start, min(start + step, self._count))
             size = (sets.stop - start) * width
             operands = [Vector(each.tags[:size], each.bits[:size]) for each in tiled]
-            operands += [Vector(v.tags[sets].repeat(width), v.bits[sets].repeat(width)) for v in by_set]
+            operands += [_repeated(each, width, sets) for each in by_set]
             known = dict(zip([*of_rows, *of_sets], operands, strict=True))
             yield sets, self._of_pairs(node, known, size), codes
 
@@ -139,22 +139,36 @@ def _operands(root: Node) -> tuple[list[Node], list[Node]]:
 def _distinct_rows(vectors: list[Vector], row_count: int) -> tuple[list[Vector], Codes, int]:
     """Return the vectors' values in the distinct rows, each row's place among those, and their number."""
     varying = [vector for vector in vectors if len(vector.tags) != 1]
-    all_codes = {id(vector.codes): vector.codes for vector in varying if vector.codes is not None}
+    all_codes = {(id(each.codes), len(each.tags)): each.codes for each in varying if each.codes is not None}
     if any(vector.codes is None for vector in varying):
-        codes, firsts = _NO_CODES, np.arange(row_count)
+        vectors, codes, count = [flattened(vector) for vector in vectors], _NO_CODES, row_count
+    elif len(all_codes) == 1:  # one column, whose dictionary has the distinct values
+        (((_, count), codes),) = all_codes.items()
     else:
         groups, firsts = group_rows(list(all_codes.values()), row_count)
-        codes = groups.astype(np.int32)
+        vectors, codes, count = (
+            [_in_rows(vector, firsts) for vector in vectors],
+            groups.astype(np.int32),
+            len(firsts),
+        )
+    return [each if len(each.tags) == count else _repeated(each, count) for each in vectors], codes, count
 
-    def in_firsts(vector: Vector) -> Vector:
-        if len(vector.tags) == 1:
-            return Vector(vector.tags.repeat(len(firsts)), vector.bits.repeat(len(firsts)))
-        if vector.codes is None or not len(codes):
-            return flattened(vector)
-        places = vector.codes.take(firsts)
-        return Vector(vector.tags.take(places), vector.bits.take(places))
 
-    return [in_firsts(vector) for vector in vectors], codes, len(firsts)
+def _in_rows(vector: Vector, rows: Indices) -> Vector:
+    if len(vector.tags) == 1 or vector.codes is None:
+        return vector
+    places = vector.codes.take(rows)
+    return Vector(vector.tags.take(places), vector.bits.take(places))
+
+
+def _repeated(vector: Vector, times: int, part: slice = slice(None)) -> Vector:
+    """Return each value in a part of a vector so many times in a row."""
+    return Vector(vector.tags[part].repeat(times), vector.bits[part].repeat(times))
+
+
+def _tiled(vector: Vector, times: int) -> Vector:
+    """Return a whole vector so many times over."""
+    return Vector(vector.tags[None].repeat(times, 0).ravel(), vector.bits[None].repeat(times, 0).ravel())
 
 
 def _as_reals(vector: Vector, default: float, *, single: bool) -> Numbers:

@@ -45,8 +45,8 @@ from classad.columnar.plan.nodes import (
 from classad.columnar.plan.planner import Planner
 from classad.columnar.plan.programs import OfColumn, Programs
 from classad.columnar.plan.schema import TableSchema
-from classad.columnar.plan.shapes import Parameter, is_constant
-from classad.columnar.plan.templates import Shaped, TemplatePlan, TemplatePlanner
+from classad.columnar.plan.shapes import Parameter, is_constant, shape_of
+from classad.columnar.plan.templates import TemplatePlan, TemplatePlanner, template_of
 
 __all__ = [
     "NOT_CACHED",
@@ -89,7 +89,6 @@ __all__ = [
     "ReadLifted",
     "ReadTypes",
     "RunPrograms",
-    "Shaped",
     "TableSchema",
     "TemplatePlan",
     "TemplatePlanner",
@@ -99,4 +98,6 @@ __all__ = [
     "expandable_name",
     "is_constant",
     "is_self_contained",
+    "shape_of",
+    "template_of",
 ]

@@ -3,23 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Set
+from collections.abc import Iterator, Set
 from typing import NamedTuple, NoReturn
 
 from classad.columnar.inputs import PARAMETERS, VOLATILE, Side
 from classad.columnar.plan.cache import BoundAttributes
 from classad.columnar.plan.nodes import KernelNode, Node, ReadParameter
 from classad.columnar.plan.planner import Planner, Unplannable
-from classad.columnar.plan.shapes import Parameter, is_constant, is_opaque, shape_of
+from classad.columnar.plan.shapes import Parameter, is_constant, is_opaque
 from classad.model import Attributes, Expr
-
-
-class Shaped(NamedTuple):
-    """A tree, split into its shape and its literals."""
-
-    shape: int  # equal for trees that differ only in literals
-    literals: list[Expr]  # from left to right
-    tree: Expr
 
 
 class TemplatePlan(NamedTuple):
@@ -27,6 +19,7 @@ class TemplatePlan(NamedTuple):
 
     node: Node
     parameters: tuple[ReadParameter, ...]
+    reads: Set[str]  # the attributes of the other ad that went into it
 
 
 class TemplatePlanner(Planner):
@@ -37,35 +30,16 @@ class TemplatePlanner(Planner):
 
     def __init__(self, planner: Planner) -> None:
         super().__init__(planner.schema, planner.devices, planner.environment, planner.nodes)
-        self._shapes: dict[Hashable, int] = {}
-        self._shaped: dict[int, Shaped] = {}  # by a tree's identity, which is far quicker than its value
-        self._templates: dict[tuple[str, int], Expr] = {}
-        self._plans: dict[Node, TemplatePlan | None] = {}
-
-    def shaped(self, tree: Expr) -> Shaped:
-        shaped = self._shaped.get(id(tree))
-        if shaped is None:
-            literals: list[Expr] = []
-            shape = self._shapes.setdefault(shape_of(tree, literals), len(self._shapes))
-            shaped = self._shaped[id(tree)] = Shaped(shape, literals, tree)
-            self.plans_cached += 1
-        return shaped
-
-    def template(self, source: str, shaped: Shaped) -> Expr:
-        """Return a tree with parameters for its literals. `source` names the attribute that holds it."""
-        key = source, shaped.shape
-        if key not in self._templates:
-            parameters = (Parameter(source, index) for index in itertools.count())
-            self._templates[key] = _with_parameters(shaped.tree, parameters)
-        return self._templates[key]
+        self._parameters: dict[Node, tuple[ReadParameter, ...] | None] = {}
 
     def plan(self, tree: Expr, side: Side, other: Attributes) -> tuple[TemplatePlan | None, Set[str]]:
-        """Return the plan, or None if each ad needs its own, and the attributes of `other` that went into it."""
+        """Return the plan, or None if each ad needs its own, and the attributes of `other` that decided this."""
         self.other = BoundAttributes(other)
-        node = self.root(tree, side)
-        if node not in self._plans:
-            self._plans[node] = _as_template_plan(node)
-        return self._plans[node], self.other.names_read({})
+        node, reads = self.root(tree, side), self.other.names_read({})
+        if node not in self._parameters:
+            self._parameters[node] = _parameters_of_kernels(node)
+        parameters = self._parameters[node]
+        return None if parameters is None else TemplatePlan(node, parameters, reads), reads
 
     def _needs_literals(self, *_: object, **__: object) -> NoReturn:
         raise Unplannable("it needs the other ad's literals")
@@ -73,15 +47,21 @@ class TemplatePlanner(Planner):
     _interpret = _count_devices = _plan_programs = _needs_literals
 
 
+def template_of(tree: Expr, source: str) -> Expr:
+    """Return a tree with parameters for its literals, which are numbered as `shape_of` finds them."""
+    return _with_parameters(tree, (Parameter(source, index) for index in itertools.count()))
+
+
 def _with_parameters(tree: Expr, parameters: Iterator[Parameter]) -> Expr:
     if is_constant(tree):
         return next(parameters)
-    if is_opaque(tree):
+    if is_opaque(tree) or not tree.children:
         return tree
     return tree.with_children(tuple([_with_parameters(child, parameters) for child in tree.children]))
 
 
-def _as_template_plan(root: Node) -> TemplatePlan | None:
+def _parameters_of_kernels(root: Node) -> tuple[ReadParameter, ...] | None:
+    """Return a plan's parameters, or None if anything but a kernel uses one, or the plan is not all there is to do."""
     if root.fallback_rows or VOLATILE in root.inputs:
         return None
     parameters, seen, pending = [], set(), [root]
@@ -95,4 +75,4 @@ def _as_template_plan(root: Node) -> TemplatePlan | None:
                 pending += (arg for arg in node.args if isinstance(arg, Node))
             else:
                 return None
-    return TemplatePlan(root, tuple(parameters))
+    return tuple(parameters)

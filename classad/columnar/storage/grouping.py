@@ -33,6 +33,8 @@ def group_rows(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, In
 
     The columns hold numbers from 0 to 2**32. Groups are numbered in the order in which they first appear.
     """
+    if not columns:
+        return np.zeros(count, np.intp), np.zeros(min(count, 1), np.intp)
     if count <= thresholds.MAX_ROWS_GROUPED_DIRECTLY:
         return _group(columns, count)
     bounds = run_bounds(columns, count)

@@ -55,15 +55,10 @@ class JobOrder:
         return f"{self._cluster_of[row]}.{self._proc_of[row]}"
 
     def jobs_at(self, positions: Indices) -> list[str]:
-        """Return `job_at` for many positions. Each number is turned into text only once."""
+        """Return `job_at` for many positions."""
         rows = self.rows.take(positions)
-        clusters, cluster_of = np.unique(self._ids.cluster.take(rows), return_inverse=True)
-        procs, proc_of = np.unique(self._ids.proc.take(rows), return_inverse=True)
-        prefixes = np.array([f"{cluster}." for cluster in clusters.tolist()], object)
-        ids: list[str] = (
-            prefixes.take(cluster_of) + np.array([*map(str, procs.tolist())], object).take(proc_of)
-        ).tolist()
-        return ids
+        ids = zip(self._ids.cluster.take(rows).tolist(), self._ids.proc.take(rows).tolist(), strict=True)
+        return [f"{cluster}.{proc}" for cluster, proc in ids]
 
     def next_different(self, position: int, names: Set[str]) -> int:
         """Return the position of the next job that differs in any of these attributes that is significant."""

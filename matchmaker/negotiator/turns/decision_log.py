@@ -8,7 +8,7 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import to_mask
+from classad.columnar import run_bounds, to_mask
 from matchmaker.negotiator.jobs import ScheddQueues
 from matchmaker.negotiator.matching import Decisions, new_pslot_match
 from matchmaker.negotiator.results import RejectionReason, new_match, new_rejection
@@ -45,18 +45,19 @@ class DecisionLog:
 
     def _decode_matches(self, log: NDArray[np.void]) -> None:
         slots, order, rows, positions = self._slots, self._queues.order, log["slot"], log["job"]
-        jobs = np.array(order.jobs_at(positions), object)
-        jobs[positions == NONE] = None
-        requests, request_of = np.unique(log["request"], return_inverse=True)
+        jobs: list[str | None] = [*order.jobs_at(positions)]
+        for at in np.flatnonzero(positions == NONE).tolist():
+            jobs[at] = None
+        runs = run_bounds([log["request"]], len(log))
         occupants = self._occupants.occupants
         occupant = occupants.indices.take(rows)
         columns: list[Any] = [
-            jobs.tolist(),
+            jobs,
             map(slots.names.__getitem__, rows.tolist()),
             self._submitters.take(log["queue"]).tolist(),
             _CAUSES.take((occupant != NONE) * (1 + log["by_rank"])).tolist(),
             np.array([*occupants.strings, None], object).take(occupant).tolist(),
-            np.array(order.jobs_at(requests), object).take(request_of).tolist(),
+            np.array(order.jobs_at(log["request"].take(runs[:-1])), object).repeat(np.diff(runs)).tolist(),
             self._schedds.take(log["queue"]).tolist(),
             slots.weights.take(rows).tolist(),
             itertools.repeat(()),
