@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Final, NamedTuple
 
 from classad.columnar import AdTable
@@ -80,16 +80,24 @@ class CycleAccountant(dict[str, PriorityRecord]):
 
     def charge(self, name: str, weight: float) -> None:
         """Add to the usage of a submitter and of its group."""
-        self.usage[name] += weight
-        self.group_usage[self[name].group] += weight
-        self.version += 1
+        self.transfer(name, [(None, weight, weight)])
 
-    def credit(self, name: str, weight: float) -> None:
-        """Take from the usage of a submitter and of its group. Neither goes below 0."""
-        group = self[name].group
-        own, of_group = self.usage[name] - weight, self.group_usage[group] - weight
-        self.usage[name] = own if own > 0 else 0.0
-        self.group_usage[group] = of_group if of_group > 0 else 0.0
+    def transfer(self, name: str, slots: Iterable[tuple[str | None, float, float]]) -> None:
+        """Charge a submitter for slots, each given as its payer, if any, the weight to credit to that, and its cost.
+
+        A slot that it pays for already changes nothing. They are added one by one, to round as HTCondor does.
+        """
+        usage, group_usage, group = self.usage, self.group_usage, self[name].group
+        for payer, weight, cost in slots:
+            if payer is not None:
+                if payer == name:
+                    continue
+                payer_group = self[payer].group
+                own, of_group = usage[payer] - weight, group_usage[payer_group] - weight
+                usage[payer] = own if own > 0 else 0.0
+                group_usage[payer_group] = of_group if of_group > 0 else 0.0
+            usage[name] += cost
+            group_usage[group] += cost
         self.version += 1
 
     def functions(self) -> dict[str, Callable[..., Datum]]:

@@ -6,7 +6,7 @@ import enum
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Final, Literal, NamedTuple, Protocol
 
 from classad.model import Attributes
@@ -109,11 +109,6 @@ class Rejection(NamedTuple):
         if with_schedd:
             fields["schedd"] = self.schedd
         return fields
-
-
-# Each takes a tuple of all the fields. A cycle makes thousands, and this is twice as fast as calling the class.
-new_match: Callable[[tuple[Any, ...]], Match] = partial(tuple.__new__, Match)
-new_rejection: Callable[[tuple[Any, ...]], Rejection] = partial(tuple.__new__, Rejection)
 
 
 class SubmitterSummary(NamedTuple):

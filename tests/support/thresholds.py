@@ -45,7 +45,7 @@ LOW = {
         "MAX_PLANNED_DRAWS": 1,
         "MAX_CHAINED_OPERANDS": 2,
         "MAX_EXPANSIONS_PER_CONDITION": 2,
-        "MAX_CACHED_PLANS": 60,
+        "MAX_CACHED_PLANS": 30,
         "MAX_SPARE_PLANS": 0,
         "MAX_SPARE_STRINGS": 0,
         "MIN_RESULT_CACHE_BYTES": 8192,

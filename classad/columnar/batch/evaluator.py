@@ -35,6 +35,11 @@ class BatchEvaluator:
         self.evaluator = evaluator
         self._start_afresh()
 
+    def _start_afresh(self) -> None:
+        self._generation, self._most_ads = self.evaluator.generation, 0
+        self._planner = TemplatePlanner(self.evaluator.planner)
+        self._catalog = TreeCatalog(self.evaluator.executor.interned)
+
     def against_each(self, ads: ColumnTable, max_bytes: float) -> BatchPairing:
         """Pair every row with each of `ads`. Neither table may be empty, nor change while the pairing is used."""
         evaluator = self.evaluator
@@ -44,11 +49,6 @@ class BatchEvaluator:
         self._planner.environment = evaluator.environment
         self._most_ads = max(self._most_ads, len(ads))
         return BatchPairing(evaluator, self._planner, self._catalog, ads, max_bytes)
-
-    def _start_afresh(self) -> None:
-        self._generation, self._most_ads = self.evaluator.generation, 0
-        self._planner = TemplatePlanner(self.evaluator.planner)
-        self._catalog = TreeCatalog(self.evaluator.executor.interned)
 
     def _is_cluttered(self) -> bool:
         """Return whether the trees of ads that have left have piled up."""
@@ -80,7 +80,7 @@ class BatchPairing:
         max_bytes: float,
     ) -> None:
         self._evaluator, self._planner, self._catalog = evaluator, planner, catalog
-        self._bytes_left = max_bytes
+        self._bytes, self._max_bytes = 0, max_bytes
         self._executor, self._row_count = evaluator.executor, len(evaluator.table)
         self._ads = OtherAds(ads, catalog, evaluator.executor.interned)
         self._all = np.arange(len(ads))
@@ -247,6 +247,6 @@ class BatchPairing:
         return _Part(ads, Answers(form.stacked(found, self._row_count), groups))
 
     def _reserve(self, count: int, form: Form) -> None:
-        self._bytes_left -= count * form.size(self._row_count)
-        if self._bytes_left < 0:
+        self._bytes += count * form.size(self._row_count)
+        if self._bytes > self._max_bytes:
             raise BatchTooLarge

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Final, NamedTuple, get_type_hints
+from typing import Any, Final, NamedTuple, cast, get_type_hints
 
 import numba
 import numpy as np
@@ -36,6 +36,13 @@ def annotated_kernel(*, sources: Path) -> Callable[[Function], Function]:
         return kernel(signature, folder=machine_code_folder() / digest.hexdigest()[:16], _nrt=False)(function)
 
     return decorate
+
+
+def unchecked(compiled: Function) -> Function:
+    """Return an `annotated_kernel` that takes its arguments' types on trust. Checking them can take longer than it."""
+    dispatcher: Any = compiled
+    (signature,) = dispatcher.signatures
+    return cast(Function, dispatcher.get_overload(signature))
 
 
 def _numba_type(hint: Any) -> Any:

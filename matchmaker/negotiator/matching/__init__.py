@@ -4,10 +4,11 @@ from matchmaker.negotiator.matching.claim_screen import ClaimScreen
 from matchmaker.negotiator.matching.claims import Claims
 from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits, parse_limits
 from matchmaker.negotiator.matching.consumption import ConsumptionPolicies
-from matchmaker.negotiator.matching.decisions import Decisions, new_pslot_match
+from matchmaker.negotiator.matching.decisions import Decisions, PslotMatch
 from matchmaker.negotiator.matching.expressions import (
     ADVERTISED_REQUIREMENTS,
     JOB_RANK,
+    JOBS_THAT_FIT,
     OUTRANKS,
     RANKS_NO_LOWER,
     MatchExpressions,
@@ -21,6 +22,7 @@ from matchmaker.negotiator.matching.search import NO_SEARCH, Candidates, SearchR
 
 __all__ = [
     "ADVERTISED_REQUIREMENTS",
+    "JOBS_THAT_FIT",
     "JOB_RANK",
     "NO_SEARCH",
     "OUTRANKS",
@@ -34,12 +36,12 @@ __all__ = [
     "MatchExpressions",
     "Matcher",
     "PslotClaims",
+    "PslotMatch",
     "Ranks",
     "RequestLayout",
     "ResourceRequest",
     "ResourceRequests",
     "SearchResult",
     "Turn",
-    "new_pslot_match",
     "parse_limits",
 ]

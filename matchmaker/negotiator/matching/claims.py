@@ -14,15 +14,13 @@ from matchmaker.negotiator.jobs import JobOrder, JobSpan, SubmitterQueue
 from matchmaker.negotiator.matching.concurrency import ConcurrencyLimits
 from matchmaker.negotiator.matching.consumption import ConsumptionPolicies
 from matchmaker.negotiator.matching.decisions import Decisions, PslotMatch
+from matchmaker.negotiator.matching.expressions import JOBS_THAT_FIT
 from matchmaker.negotiator.matching.matcher import Matcher
 from matchmaker.negotiator.matching.requests import ResourceRequest, ResourceRequests
 from matchmaker.negotiator.matching.search import Candidates, Turn
 from matchmaker.negotiator.results import DYNAMIC_SLOT_USERS, Match
 from matchmaker.negotiator.slots import Occupants, SlotPool
 
-_JOBS_THAT_FIT: Final = parse(
-    "min({int(TARGET.Cpus) / int(MY.RequestCpus), int(TARGET.Memory) / int(MY.RequestMemory)})"
-)
 _MATCH_COUNTERS: Final = {name: parse(f"({name} ?: 0) + 1") for name in ("CurMatches", "MachineMatchCount")}
 
 
@@ -103,9 +101,9 @@ class Claims:
         turn.used += cost
         if victim is None:
             turn.used_free += cost
-        if carved:
-            self._accountant.charge(queue.name, cost)
-        if carved or self._occupants.charge_match(row, queue.name, cost):
+        payer = None if carved else self._occupants.credited_for[row]
+        self._accountant.transfer(queue.name, [(payer, slots.weights.item(row), cost)])
+        if limits and payer != queue.name:
             self._concurrency.charge(limits)
         self._use_up(row, request)
         return cost
@@ -138,7 +136,7 @@ class Claims:
         if not slots.policy.depth_first:
             return 1
         slot = Overlay(slots.table.row(row), pslot.resources if pslot else {})
-        count = evaluate(_JOBS_THAT_FIT, request.ad, slot, slots.environment)
+        count = evaluate(JOBS_THAT_FIT, request.ad, slot, slots.environment)
         minimum = 1 if slots.rematchable >> row & 1 else 0
         return max(minimum, count) if type(count) is int else 1
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from classad.model import Scalar
 from matchmaker.negotiator.jobs import SubmitterQueue
@@ -24,11 +23,6 @@ class PslotMatch(NamedTuple):
     position: int  # of the matched job
     resources: Mapping[str, Scalar]  # replace the slot's own, if it preempts dynamic slots
     is_partitionable: bool
-
-
-new_pslot_match: Callable[[tuple[Any, ...]], PslotMatch] = partial(
-    tuple.__new__, PslotMatch
-)  # as `new_match`
 
 
 @dataclass(slots=True)

@@ -21,6 +21,11 @@ JOB_RANK: Final = parse("Rank")
 """With a job as `MY`: its rank of a slot. The name is bare, so a job with no `Rank` borrows the slot's."""
 OUTRANKS: Final = parse("MY.Rank > MY.CurrentRank")
 """With a slot as `MY`: it prefers the job to the one that it runs, which allows rank preemption."""
+_BY_CPUS, _BY_MEMORY = (f"int(TARGET.{name}) / int(MY.Request{name})" for name in ("Cpus", "Memory"))
+JOBS_THAT_FIT: Final = parse(
+    f"(({_BY_CPUS} > {_BY_MEMORY}) ?: isUndefined({_BY_CPUS})) ? {_BY_MEMORY} : {_BY_CPUS}"
+)
+"""With a job as `MY`: how many like it the slot has room for, by those of its cores and memory that are known."""
 
 # Where in a tuple of sort keys each one is. The last two exist only with preemption on.
 PRE_JOB_RANK_KEY, JOB_RANK_KEY, POST_JOB_RANK_KEY, PREEMPTION_STATE_KEY, PREEMPTION_RANK_KEY = range(5)

@@ -44,6 +44,9 @@ class Matcher:
         self._policy = policy = slots.policy
         preempts_dslots = policy.pslot_preemption and policy.preemption
         self._pslot_preemption = PslotPreemption(slots, occupants, expressions) if preempts_dslots else None
+        self._lists_evaluate_nothing = (
+            policy.requirements_stable and policy.rank_stable and not consumption.rows
+        )
         self._match_list: MatchList | None = None
         self._list_key: tuple[int, SubmitterQueue, bool] | None = None  # whom the list may serve again
 
@@ -53,13 +56,16 @@ class Matcher:
             return SearchResult(
                 None, Candidates(), previous.full_limits | {full}, previous.met_submitter_limit
             )
-        if self._accountant.usage_is_read:
+        key, match_list = (request.autocluster, turn.queue, turn.rank_only), self._match_list
+        has_list = key == self._list_key
+        if self._accountant.usage_is_read and not (
+            has_list and self._lists_evaluate_nothing and not request.has_limits
+        ):
             self._occupants.refresh_usage()
         if request.submitter_attrs is not turn.submitter_attrs:
             request.set_submitter_attrs(turn.submitter_attrs)
 
-        key, match_list = (request.autocluster, turn.queue, turn.rank_only), self._match_list
-        if key == self._list_key and match_list is not None and self._still_valid(match_list, request):
+        if has_list and match_list is not None and self._still_valid(match_list, request):
             row, full_limits = self._take_from_list(match_list, request, turn)
             candidates = match_list.candidates
             met_limit = candidates.over_limit != 0 if row is None else previous.met_submitter_limit

@@ -41,12 +41,14 @@ class Occupants:
     def __init__(self, slots: SlotPool, accountant: CycleAccountant) -> None:
         self._slots, self._accountant = slots, accountant
         policy = slots.policy
-        self._credits_victims = policy.dialect.credits_victims
         charged = slots.visible & slots.where('State == "Claimed" || State == "Preempting"')
         if policy.discounts_suspended:
             charged &= ~slots.where('Activity == "Suspended"')
-        self.payers = payers = slots.labels(_first_string(_PAYER_ATTRS), charged)
+        payers = slots.labels(_first_string(_PAYER_ATTRS), charged)
         self._payer_of = _by_row(payers)
+        # Before 25.11 HTCondor credits a matched slot's payer, and charges nothing if that is who gets the slot.
+        self.credited = payers if policy.dialect.credits_victims else slots.labels(_first_string(()), 0)
+        self.credited_for = self._payer_of if self.credited is payers else [None] * slots.count
         totals = np.bincount(payers.indices + 1, slots.weights, len(payers.strings) + 1)[1:]
         for name, weight in zip(payers.strings, totals.tolist(), strict=True):
             accountant.charge(name, weight)
@@ -83,19 +85,6 @@ class Occupants:
     @cached_property
     def _payer_by_name(self) -> dict[str, str | None]:
         return dict(zip(map(str, self._slots.names), self._payer_of, strict=True))
-
-    def charge_match(self, row: int, submitter: str, cost: float) -> bool:
-        """Charge a submitter for a slot that it is given whole, and return whether it was charged.
-
-        Before 25.11 HTCondor also credits the slot's payer, and does nothing if that is the submitter itself.
-        """
-        payer = self._payer_of[row] if self._credits_victims else None
-        if payer == submitter:
-            return False
-        if payer is not None:
-            self._accountant.credit(payer, self._slots.weights.item(row))
-        self._accountant.charge(submitter, cost)
-        return True
 
     def inject(self, quotas: Mapping[str, float], names_read: Set[str]) -> None:
         """Finish the slot ads: add `OCCUPIED`, and those `Remote*` attributes that some expression reads."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from classad.columnar import to_words
+from classad.columnar import to_words, unchecked
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.jobs import ScheddQueues, SubmitterQueue
 from matchmaker.negotiator.matching import Decisions, Turn
@@ -23,6 +21,8 @@ from matchmaker.negotiator.turns.kernel import (
 from matchmaker.negotiator.turns.request_batches import QueueRequests, RequestBatches
 from matchmaker.negotiator.turns.runner import TurnOutcome, TurnRunner
 from matchmaker.negotiator.turns.submitter_ads import SubmitterAd, SubmitterAttrs
+
+_serve_turn = unchecked(serve_turn)
 
 
 class CompiledTurns:
@@ -58,16 +58,18 @@ class CompiledTurns:
             max_weight=float(slots.weights.max()),
             name_order=slots.name_order,
             occupant=occupants.occupants.indices,
-            payer=occupants.payers.indices if policy.dialect.credits_victims else np.full(slots.count, NONE),
+            payer=occupants.credited.indices,
             limits=batches.limits.of_slot,
             occupied=occupied,
             offline=offline,
             preemption=policy.preemption,
             weighs_slots=policy.weighs_slots,
+            depth_first=policy.depth_first,
+            requirements_stable=policy.requirements_stable,
             caches_matches=policy.caches_matches,
         )
         self._as_occupant = {name: number for number, name in enumerate(occupants.occupants.strings)}
-        self._as_payer = {name: number for number, name in enumerate(occupants.payers.strings)}
+        self._as_payer = {name: number for number, name in enumerate(occupants.credited.strings)}
 
     def begin_spin(self) -> None:
         self._plain.begin_spin()
@@ -111,7 +113,7 @@ class CompiledTurns:
         offered = slots.remaining & slots.open_to(schedd.name)
         self._remaining[:] = offered.to_bytes(len(self._remaining), "little")
         limits.lend()
-        ending, match_count, jobs_started = serve_turn(
+        ending, match_count, jobs_started = _serve_turn(
             self._slot_arrays,
             requests.batch,
             limits.arrays,
@@ -147,6 +149,6 @@ class CompiledTurns:
         rows = self._log.arrays.matches["slot"][self._matches_logged : self._matches_logged + match_count]
         self._matches_logged += match_count
         costs = slots.weights.take(rows).tolist()
-        for row, cost in zip(rows.tolist(), costs, strict=True):
-            self._occupants.charge_match(row, queue.name, cost)
+        payers = map(self._occupants.credited_for.__getitem__, rows.tolist())
+        self._accountant.transfer(queue.name, zip(payers, costs, costs, strict=True))
         return TurnOutcome(ending == STAYS, costs)

@@ -13,8 +13,7 @@ def suits_compiled_turns(slots: SlotPool, consumption: ConsumptionPolicies) -> b
     return bool(slots.count) and not (
         changes_slots
         or slots.table.column("ConcurrencyLimits").expressions()
-        or policy.depth_first
         or policy.global_job_priorities
         or policy.ignores_job_ranks
-        or not (policy.request_counts and policy.requirements_stable and policy.rank_stable)
+        or not policy.request_counts
     )

@@ -18,7 +18,13 @@ from classad.columnar import (
     to_words,
 )
 from matchmaker.machine import RANK_ALLOWS_REUSE
-from matchmaker.negotiator.matching import ADVERTISED_REQUIREMENTS, OUTRANKS, RANKS_NO_LOWER, Ranks
+from matchmaker.negotiator.matching import (
+    ADVERTISED_REQUIREMENTS,
+    JOBS_THAT_FIT,
+    OUTRANKS,
+    RANKS_NO_LOWER,
+    Ranks,
+)
 from matchmaker.negotiator.slots import Occupants, SlotPool
 from matchmaker.negotiator.turns.kernel import CONDITIONS, RANKS, REQUEST, Requests
 
@@ -52,6 +58,9 @@ class RequestEvaluator:
             batch.numbers(rank.expr, rank.my, default=rank.default, single=rank.single)
             for rank in Ranks.of(policy)
         ]
+        ranks.append(
+            batch.numbers(JOBS_THAT_FIT, Side.OTHER, default=1.0) if policy.depth_first else ranks[0]
+        )
         sets = dict.fromkeys(CONDITIONS, everywhere)
         sets["matching"] = batch.true_rows(_JOB_ACCEPTS, Condition(REQUIREMENTS))
         sets["rank_allows_reuse"] = batch.true_rows(Condition(RANK_ALLOWS_REUSE))

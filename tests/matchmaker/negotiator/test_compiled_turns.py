@@ -13,13 +13,13 @@ from classad.syntax import parse
 from matchmaker import Snapshot, negotiate
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.turns import CompiledTurns, PlainTurns, RequestBatches, request_batches
+from matchmaker.negotiator.turns import compiled as compiled_turns
+from matchmaker.negotiator.turns.kernel import serve_turn
 from tests.support.random_pools import RandomPool
 from tests.support.thresholds import low_thresholds
 
 # Each of these makes a whole cycle plain.
 UNCOVERED = (
-    "STABLE",
-    "DEPTH_FIRST",
     "IGNORE_JOB_RANKS",
     "GLOBAL_JOB_PRIOS",
     "COUNTS = False",
@@ -73,6 +73,7 @@ def decide(snapshot, *, compiled):
 def calls(monkeypatch):
     """Counts the turns of each kind, and how often the compiled ones need requests from further down."""
     counts = Counter()
+    monkeypatch.setattr(compiled_turns, "_serve_turn", serve_turn)  # which checks the types of its arguments
 
     def count(owner, name):
         method = getattr(owner, name)

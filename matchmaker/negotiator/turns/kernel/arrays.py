@@ -30,7 +30,7 @@ def _record(*integers: str, reals: tuple[str, ...] = (), flags: tuple[str, ...] 
     return np.dtype([(name, kind) for names, kind in kinds for name in names], align=True)
 
 
-# A request has the line of `Requests.sets` for each condition, and of `Requests.ranks` for each rank.
+# A request has the line of `Requests.sets` for each condition, and of `Requests.ranks` for each number.
 CONDITIONS: Final = (
     "matching",
     "outranks",
@@ -39,7 +39,7 @@ CONDITIONS: Final = (
     "acceptable",
     "rank_allows_reuse",
 )
-RANKS: Final = ("pre_job_rank", "job_rank", "post_job_rank", "preemption_rank")
+RANKS: Final = ("pre_job_rank", "job_rank", "post_job_rank", "preemption_rank", "jobs_that_fit")
 REQUEST: Final = _record(*CONDITIONS, *RANKS, "limits")
 
 # A job is known by its position in the cycle's order. `request` is that of a request's first job, in `span`.
@@ -73,6 +73,8 @@ class Slots(NamedTuple):
     offline: SlotSet
     preemption: bool
     weighs_slots: bool
+    depth_first: bool
+    requirements_stable: bool
     caches_matches: bool
 
 
@@ -126,7 +128,7 @@ class Log(NamedTuple):
 
 
 # The lines of `Workspace.sets`.
-HELD_BY_OTHERS, WITHIN_FREE_LIMIT, WITHIN_LIMIT, ENTRIES, BY_RANK = _SETS = range(5)
+HELD_BY_OTHERS, WITHIN_FREE_LIMIT, WITHIN_LIMIT, ENTRIES, PASSING, BY_RANK = _SETS = range(6)
 
 
 class Workspace(NamedTuple):

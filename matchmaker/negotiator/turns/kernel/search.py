@@ -10,6 +10,7 @@ from matchmaker.negotiator.turns.kernel.arrays import (
     ENTRIES,
     HELD_BY_OTHERS,
     NONE,
+    PASSING,
     WITHIN_FREE_LIMIT,
     WITHIN_LIMIT,
     Limits,
@@ -20,7 +21,7 @@ from matchmaker.negotiator.turns.kernel.arrays import (
     Workspace,
 )
 from matchmaker.negotiator.turns.kernel.match_list import SortKeys, pop
-from matchmaker.negotiator.turns.kernel.slot_sets import contains, find_within_limit, passes_limit
+from matchmaker.negotiator.turns.kernel.slot_sets import contains, find_within_limit, is_empty, passes_limit
 
 _MAX_FIRST_BATCH: Final = 32  # a limit often stops a request long before it has all that it asks for
 
@@ -95,9 +96,21 @@ def take_from_list(slots: Slots, keys: SortKeys, is_new: bool, turn: TurnLimits,
             contains(slots.occupied, row) and passes_limit(weight, state.used, turn.limit)
         ):
             return row
-        # Within a turn the limits only tighten, so all that fail them now can go at once.
         state.over_limit = True
-        _refresh_limit_sets(slots, turn, work)
-        entries, sets = work.sets[ENTRIES], work.sets
+        _drop_over_limit(slots, turn, work)
+
+
+@inline
+def _drop_over_limit(slots: Slots, turn: TurnLimits, work: Workspace) -> None:
+    """Drop at once the entries that fail the limits, which only tighten within a turn.
+
+    If `PREEMPTION_REQUIREMENTS` is not stable an empty list leads to a new scan, so it must not empty early.
+    """
+    _refresh_limit_sets(slots, turn, work)
+    entries, passing = work.sets[ENTRIES], work.sets[PASSING]
+    for at in range(len(entries)):
+        within = work.sets[WITHIN_FREE_LIMIT, at] | work.sets[WITHIN_LIMIT, at] & slots.occupied[at]
+        passing[at] = entries[at] & within
+    if slots.requirements_stable or is_empty(passing):
         for at in range(len(entries)):
-            entries[at] &= sets[WITHIN_FREE_LIMIT, at] | sets[WITHIN_LIMIT, at] & slots.occupied[at]
+            entries[at] = passing[at]

@@ -12,6 +12,14 @@ def contains(slots: SlotSet, row: int) -> bool:
 
 
 @inline
+def is_empty(slots: SlotSet) -> bool:
+    members = 0
+    for at in range(len(slots)):
+        members |= slots[at]
+    return members == 0
+
+
+@inline
 def remove(slots: SlotSet, row: int) -> None:
     slots[row >> 6] &= ~(1 << (row & 63))
 

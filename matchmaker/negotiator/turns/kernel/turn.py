@@ -8,6 +8,7 @@ from classad.columnar import annotated_kernel, inline
 from matchmaker.negotiator.turns.kernel.arrays import (
     BY_RANK,
     CONCURRENCY_LIMIT,
+    ENTRIES,
     HELD_BY_OTHERS,
     LEAVES,
     NEEDS_MORE_REQUESTS,
@@ -28,7 +29,7 @@ from matchmaker.negotiator.turns.kernel.arrays import (
 from matchmaker.negotiator.turns.kernel.match_list import sort_keys
 from matchmaker.negotiator.turns.kernel.schedd import list_offers, pick_jobs
 from matchmaker.negotiator.turns.kernel.search import charge_limits, first_full, scan, take_from_list
-from matchmaker.negotiator.turns.kernel.slot_sets import contains, find_other_than, remove
+from matchmaker.negotiator.turns.kernel.slot_sets import contains, find_other_than, is_empty, remove
 
 
 @inline
@@ -111,6 +112,7 @@ def _serve_requests(
             full_limit = NONE if request.limits == NONE else first_full(limits, request.limits)
             if full_limit == NONE:
                 has_list = autocluster == state.list_autocluster and state.rank_only == state.list_rank_only
+                has_list = has_list and (slots.requirements_stable or not is_empty(work.sets[ENTRIES]))
                 is_new = not has_list and scan(slots, requests, request, offer.count, turn, work)
                 if has_list or is_new:
                     row = take_from_list(slots, sort_keys(slots, requests, request, work), is_new, turn, work)
@@ -128,7 +130,8 @@ def _serve_requests(
                 met_submitter_limit |= search_met_limit
                 break
             _claim(slots, limits, queue, request, offer, row, work, log)
-            offer.count -= 1
+            fitting = requests.ranks[request.jobs_that_fit, row] if slots.depth_first else 1.0
+            offer.count -= int(min(max(fitting, 0.0), offer.count))
     return met_submitter_limit or bool(state.used >= min(turn.limit, turn.ceiling_left))
 
 
