@@ -135,6 +135,15 @@ def test_an_unusable_cache_folder_gives_way_to_a_private_one(tmp_path, monkeypat
     assert chosen.stat().st_mode & 0o777 == 0o700
 
 
+def test_the_parsers_tables_are_kept_and_made_anew_if_damaged(tmp_path):
+    script, cache = "import classad; print(classad.ExprTree('6 * (3 + 4)').eval())", tmp_path / "cache"
+    assert python(script, CLASSAD_CACHE_DIR=str(cache)) == ["42"]
+    (tables,) = cache.iterdir()
+    tables.write_bytes(damaged := tables.read_bytes()[:1000])
+    assert python(script, CLASSAD_CACHE_DIR=str(cache)) == ["42"]
+    assert tables.stat().st_size > len(damaged)
+
+
 @pytest.mark.long
 def test_kernels_compile_with_no_cache_and_write_nothing_beside_the_package(tmp_path):
     for source, place in (("classad", "classad"), ("grammar", "classad/grammar")):
