@@ -266,7 +266,11 @@ def _turn_runner(cycle: PreparedCycle, observer: TurnObserver | None) -> TurnRun
     plain = PlainTurns(
         slots.policy, queues, cycle.requests, attrs, cycle.matcher, cycle.claims, decisions, observer
     )
-    if observer or queues.idle.bit_count() < thresholds.MIN_JOBS_FOR_COMPILED_TURNS:
+    likely_matches = min(queues.idle.bit_count(), (slots.remaining & ~occupants.occupied).bit_count())
+    if (
+        observer
+        or len(queues.span_records) + likely_matches // 4 < thresholds.MIN_REQUESTS_FOR_COMPILED_TURNS
+    ):
         return plain
     evaluator = cycle.cache.batch_evaluator(slots)
     if evaluator is None or not suits_compiled_turns(slots, cycle.consumption):

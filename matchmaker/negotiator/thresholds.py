@@ -4,8 +4,8 @@ None of them changes what a cycle decides. As with `classad.thresholds`, the tes
 as `thresholds.NAME` no earlier than the cycle that needs it, and compare a size with it directly.
 """
 
-MIN_JOBS_FOR_COMPILED_TURNS = 100
-"""With fewer idle jobs, plain turns are over before a batch would be set up."""
+MIN_REQUESTS_FOR_COMPILED_TURNS = 150
+"""With fewer, plain turns are over before a batch would be evaluated. Four matches count as one request."""
 MAX_BATCH_BYTES = 64 << 20
 """What the answers for one batch of requests may take. Batches are kept until they take as much together."""
 MAX_SORTED_CANDIDATES = 24

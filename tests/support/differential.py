@@ -109,7 +109,8 @@ def batch_disagreements(seed, expressions=EXPRESSIONS, fusion="never"):
     compiled = CompiledEvaluator(table, fusion=fusion)
     batches, alone = BatchEvaluator(compiled), CompiledEvaluator(table, fusion="never")
     for number in range(expressions):
-        tree = parse(generator.fill_holes(POLICY, 1) if number % 5 == 0 else generator.expression())
+        source = generator.fill_holes(POLICY, 1) if number % 5 == 0 else generator.expression()
+        tree = parse(comparisons(table, generator) if number % 5 == 1 else source)
         others = classad.AdTable(
             {
                 name: with_other_literals(part, generator)
@@ -128,6 +129,15 @@ def batch_disagreements(seed, expressions=EXPRESSIONS, fusion="never"):
                 reals = pairing.numbers(asked, side, default=-math.pi, single=True)
                 if wanted != given or not np.array_equal(reals, numbers.distinct[numbers.of_ad[ad]], True):
                     yield f"seed {seed}, batch: {unparse(asked)} in {side.name} against {others[ad]!r}"
+
+
+def comparisons(table, generator):
+    """Return a condition that only compares the table's attributes with numbers, as most jobs' clauses do."""
+    choice = generator.random.choice
+    parts = [
+        f"TARGET.{choice(table.names)} {choice(['<', '>=', '=='])} {choice([0, 1, 2.5])}" for _ in range(3)
+    ]
+    return f"(({parts[0]} {choice(['&&', '||'])} {parts[1]}) || {parts[2]})"
 
 
 def with_other_literals(tree, generator):

@@ -15,7 +15,7 @@ from classad.columnar.execute.fusion import run_fused
 from classad.columnar.execute.operations import apply_kernel, flattened
 from classad.columnar.inputs import CLOCK, PARAMETERS
 from classad.columnar.kernels import pack_comparisons, pack_truths, to_numbers
-from classad.columnar.plan import KernelNode, Node, Plan
+from classad.columnar.plan import BinaryOp, KernelNode, Node, Plan
 from classad.columnar.storage import Indices, Vector, Words, group_rows, to_words, word_count
 from classad.columnar.tags import Codes, Numbers
 
@@ -42,11 +42,11 @@ class PairExecutor:
             vector, holds = self._of_parameters(node), np.empty((self._count, 1), np.uint8)
             pack_truths(vector.tags, vector.bits, _NO_CODES, strict, holds)
             return to_words([0, executor.all_rows], row_count), holds[:, 0].astype(np.intp)
-        words = np.empty((self._count, word_count(row_count)), np.int64)
-        packed = words.view(np.uint8)
-        if not self._pack_comparisons(node, packed):
+        words = self._compared(node)
+        if words is None:
+            words = self._empty_sets()
             for sets, vector, codes in self._blocks(node):
-                pack_truths(vector.tags, vector.bits, codes, strict, packed[sets])
+                pack_truths(vector.tags, vector.bits, codes, strict, words[sets].view(np.uint8))
         return words, np.arange(self._count)
 
     def numbers(self, node: Node, default: float, *, single: bool) -> Numbers:
@@ -57,20 +57,37 @@ class PairExecutor:
             numbers[sets] = block.take(codes, axis=1) if len(codes) else block
         return numbers
 
-    def _pack_comparisons(self, node: Node, packed: tags.Tags) -> bool:
-        """If a node compares a quantity of the rows with a number from the parameters, do that and return True."""
-        comparison = as_comparison(node, _reads_only_rows)
+    def _empty_sets(self) -> Words:
+        return np.empty((self._count, word_count(self._executor.row_count)), np.int64)
+
+    def _compared(self, node: Plan, *, never_error: bool = False) -> Words | None:
+        """Return where a node is true, if it only compares quantities of the rows with numbers from the parameters.
+
+        Comparisons may be joined by `&&` and `||`. With `never_error` it must be sure to be no `error` in any row,
+        as `a || b` is true where either is only if `a` is none.
+        """
+        if type(node) is BinaryOp and node.op in ("&&", "||"):
+            left = self._compared(node.args[0], never_error=never_error or node.op == "||")
+            if left is None or (right := self._compared(node.args[1], never_error=never_error)) is None:
+                return None
+            return left & right if node.op == "&&" else left | right
+        comparison = as_comparison(node, _reads_only_rows) if isinstance(node, Node) else None
         if comparison is None:
-            return False
+            return None
         code, quantity, bound = comparison
-        if not isinstance(bound, Node) or not bound.inputs <= _SAME_IN_EVERY_ROW:
-            return False
+        if isinstance(bound, Node) and not bound.inputs <= _SAME_IN_EVERY_ROW:
+            return None
         vector = self._of_parameters(bound)
-        bounds = _as_reals(vector, math.nan, single=False)
-        if vector.tags.max() > tags.REAL or (np.abs(bounds) >= 2**53).any():
-            return False
-        pack_comparisons(code, self._executor.numbers(quantity, math.nan, single=False), bounds, packed)
-        return True
+        bounds = _as_reals(vector, math.nan, single=False).repeat(self._count // len(vector.tags))
+        if not _are_numbers_or_undefined(vector) or np.count_nonzero(np.abs(bounds) >= 2**53):
+            return None
+        if never_error and not _are_numbers_or_undefined(self._executor.vector(quantity)):
+            return None
+        words = self._empty_sets()
+        pack_comparisons(
+            code, self._executor.numbers(quantity, math.nan, single=False), bounds, words.view(np.uint8)
+        )
+        return words
 
     def _of_parameters(self, plan: Plan) -> Vector:
         """Return the values of what reads no row."""
@@ -118,6 +135,10 @@ class PairExecutor:
 
 def _reads_only_rows(plan: Plan) -> bool:
     return isinstance(plan, Node) and PARAMETERS not in plan.inputs
+
+
+def _are_numbers_or_undefined(vector: Vector) -> bool:
+    return not np.count_nonzero((vector.tags > tags.REAL) | (vector.tags == tags.ERROR))
 
 
 def _operands(root: Node) -> tuple[list[Node], list[Node]]:

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from classad import thresholds
-from classad.model import Expr, ListExpr, Literal, Logical, Record, is_constant_list, walk
+from classad.model import Expr, ListExpr, Literal, Logical, Record, Ref, is_constant_list, walk
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -106,13 +106,19 @@ def is_opaque(tree: Expr) -> bool:
 
 def shape_of(tree: Expr, literals: list[Expr] | None = None) -> Hashable:
     """Return a key that is equal for trees that differ only in literals, and add those to `literals`."""
-    if is_constant(tree):
+    kind = type(tree)
+    if kind is Literal or (kind is ListExpr and is_constant_list(tree)):  # `is_constant`, without the call
         if literals is not None:
             literals.append(tree)
         return None
+    if kind is Ref:
+        return tree.label
     if is_opaque(tree):
         return tree
-    return type(tree).__name__, tree.label, *[shape_of(child, literals) for child in tree.children]
+    key = [kind, tree.label]
+    for child in tree.children:
+        key.append(shape_of(child, literals))
+    return tuple(key)
 
 
 def _template(column: str, wholes: list[Expr], parts: list[Expr]) -> Expr:

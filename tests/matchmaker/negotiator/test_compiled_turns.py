@@ -58,7 +58,7 @@ def stirred_pool(seed):
 
 
 def decide(snapshot, *, compiled):
-    with mock.patch.object(thresholds, "MIN_JOBS_FOR_COMPILED_TURNS", 0 if compiled else math.inf):
+    with mock.patch.object(thresholds, "MIN_REQUESTS_FOR_COMPILED_TURNS", 0 if compiled else math.inf):
         result = negotiate(snapshot, engine="compiled")
     return (
         result.matches,

@@ -86,7 +86,7 @@ def test_the_paths_for_large_pools_decide_the_same(first, tmp_path):
             assert decisions(negotiate(random_snapshot(seed, tmp_path)[1], engine="compiled")) == expected, (
                 seed
             )
-    assert crossed >= {"MIN_JOBS_FOR_COMPILED_TURNS", "MAX_SORTED_CANDIDATES", "MAX_CACHED_REQUESTS"}
+    assert crossed >= {"MIN_REQUESTS_FOR_COMPILED_TURNS", "MAX_SORTED_CANDIDATES", "MAX_CACHED_REQUESTS"}
 
 
 def test_no_slot_or_job_is_given_twice(cycles):

@@ -1,0 +1,72 @@
+"""Many other ads at once: what a batch shares, what it refuses, and what it leaves to single pairings."""
+
+import math
+
+import pytest
+
+from classad import AdTable, ClassAd
+from classad.columnar import REQUIREMENTS, BatchEvaluator, BatchTooLarge, CompiledEvaluator, Condition, Side
+from classad.columnar.plan import Planner
+from classad.syntax import parse
+
+SLOTS = AdTable(
+    {"Memory": 10 * row, "Cpus": 1 + row % 3, "Odd": "x" if row == 7 else row} for row in range(70)
+)
+
+
+def jobs(requirements, count=20):
+    return AdTable(
+        ClassAd(f"[ProcId = {n}; Requirements = {requirements.format(n=n)}]") for n in range(count)
+    )
+
+
+def accepted(ads, fusion="auto"):
+    batch = BatchEvaluator(CompiledEvaluator(SLOTS, fusion=fusion)).against_each(ads, math.inf)
+    words, of_ad = batch.true_rows(Condition(REQUIREMENTS, Side.OTHER))
+    return [int.from_bytes(words[line], "little") for line in of_ad], batch
+
+
+def accepted_singly(ads):
+    evaluator = CompiledEvaluator(SLOTS)
+    return [evaluator.against(ads.row(ad)).true_rows(REQUIREMENTS, Side.OTHER) for ad in range(len(ads))]
+
+
+@pytest.mark.parametrize(
+    "requirements",
+    [
+        "Memory > {n} * 10 && Cpus > 1",
+        "Memory < {n} * 10 || Cpus > ProcId",
+        "Odd > {n} || Memory > {n}",  # the left side is `error` in one row
+        "Memory / Cpus / {n} > ProcId",
+        "ProcId % 2 == 0",
+        "Memory > {n} * 10 && (ProcId < 9 || Requirements)",
+    ],
+)
+def test_each_ad_gets_its_own_answer(requirements):
+    ads = jobs(requirements)
+    assert accepted(ads)[0] == accepted_singly(ads)
+
+
+def test_a_shape_may_run_as_one_fused_kernel():
+    ads = jobs("Memory / {n} > Cpus * ProcId")
+    assert accepted(ads, fusion="always")[0] == accepted_singly(ads)
+
+
+def test_clauses_of_one_shape_are_planned_once(monkeypatch):
+    plans, plan = [], Planner.plan_top_level
+    monkeypatch.setattr(Planner, "plan_top_level", lambda *args: plans.append(args) or plan(*args))
+    _, batch = accepted(jobs("Memory > {n} * 10 && Cpus <= ProcId", count=500))
+    assert (len(plans), batch.reads) == (2, {"procid"})
+
+
+def test_ads_that_draw_random_numbers_are_marked():
+    _, batch = accepted(jobs("ProcId < 15 || random(2) < Cpus"))
+    assert batch.volatile.tolist() == [False] * 15 + [True] * 5
+
+
+def test_answers_that_would_not_fit_are_refused():
+    evaluator, rank, needed = BatchEvaluator(CompiledEvaluator(SLOTS)), parse("Memory * ProcId"), 20 * 70 * 8
+    numbers = evaluator.against_each(jobs("true"), needed).numbers(rank, default=0.0)
+    assert numbers.distinct[numbers.of_ad[3], 5] == 150
+    with pytest.raises(BatchTooLarge):
+        evaluator.against_each(jobs("true"), needed - 1).numbers(rank, default=0.0)
