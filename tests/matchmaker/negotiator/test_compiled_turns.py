@@ -107,12 +107,19 @@ def test_the_two_turns_agree_on_random_pools(first, tmp_path, calls):
 
 
 @pytest.mark.parametrize("htcondor", ["25.14", "23.9"])
-@pytest.mark.parametrize("kind", ["campus", "bespoke", "groups", "cluster"])
+@pytest.mark.parametrize("kind", ["campus", "bespoke", "groups", "cluster", "shapes"])
 def test_the_benchmark_pools_need_no_plain_turn(kind, htcondor, tmp_path, calls):
     snapshot = Snapshot.read(write_pool(kind, tmp_path, scale=0.06, seed=5), htcondor=htcondor)
     compiled = decide(snapshot, compiled=True)
     assert calls["CompiledTurns.run"] and not calls["PlainTurns.run"]
     assert compiled[0] and compiled == decide(snapshot, compiled=False)
+
+
+def test_slots_with_their_own_shapes_are_matched_as_by_the_reference_evaluator(tmp_path):
+    snapshot = Snapshot.read(write_pool("shapes", tmp_path, scale=0.08))
+    result = negotiate(snapshot, engine="compiled")
+    assert result.matches and not result.stats.reference_evaluations
+    assert result.outcome() == negotiate(snapshot, engine="reference").outcome()
 
 
 @pytest.mark.parametrize("max_bytes", [0, 20_000, 60_000])

@@ -144,3 +144,12 @@ def test_jobs_are_told_apart_by_attributes_that_only_some_have():
 
     assert matched(jobs) == wants
     assert matched(jobs.drop([0]).with_changes({2: {"Want5": True}})) == [[3], [3, 19], [5], [0]]
+
+
+@pytest.mark.long
+def test_very_deep_and_very_long_programs():
+    deep = "".join(f"TARGET.Size == {n} ? {n} + Cpus : " for n in range(900)) + "-1"
+    long = " || ".join(f'TARGET.Host == "h{n}"' for n in range(3000))
+    compiled = CompiledEvaluator(slots_with(deep, long, each="[Cpus = 4]"))
+    assert_agrees(compiled, POLICY, ClassAd({"Size": 899, "Host": "H2999"}).trees)
+    assert not compiled.fallback_counts
