@@ -90,6 +90,8 @@ MAX_EXPANSIONS_PER_CONDITION = 200
 
 MAX_CACHED_PLANS = 300_000
 """The plans that one evaluator may hold."""
+MAX_CACHED_UNIONS = 64
+"""The lists of all the names that a pairing has read, which are long where there are programs."""
 MAX_SPARE_PLANS = 10_000
 """The plans that it may hold beyond four times the most that were made at one reading of the clock."""
 MAX_SPARE_STRINGS = 100_000

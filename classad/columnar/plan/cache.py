@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Set
 from operator import itemgetter
 from typing import Any, Final, Generic, TypeAlias, TypeVar, cast
 
+from classad import thresholds
 from classad.columnar.inputs import ALL_ATTRIBUTES, NO_OTHER_AD
 from classad.columnar.storage import Key, KeyedAd, TableRow, key_of_tree
 from classad.model import Attributes
@@ -19,7 +20,6 @@ Read: TypeAlias = str | frozenset[str]
 """An attribute's name, or a set of names that are read together. Thousands of them then cost as little as one."""
 
 NOT_CACHED: Final[Any] = object()
-_MAX_UNIONS: Final = 64
 
 
 class BoundAttributes(dict[Read, Key]):
@@ -41,7 +41,7 @@ class BoundAttributes(dict[Read, Key]):
         if not self._has_sets:
             return cast("Set[str]", self.keys())
         if (reads := frozenset(self)) not in unions:
-            if len(unions) > _MAX_UNIONS:
+            if len(unions) > thresholds.MAX_CACHED_UNIONS:
                 unions.clear()
             unions[reads] = frozenset().union(*([read] if isinstance(read, str) else read for read in reads))
         return unions[reads]
