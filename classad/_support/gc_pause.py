@@ -6,7 +6,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_INFREQUENT = 50_000  # new objects between two collections
+_INFREQUENT = 200_000  # new objects between two collections
 _YOUNG_COLLECTIONS = 100  # before their survivors, nearly all of which live on, are walked again
 
 
