@@ -17,13 +17,13 @@ class Derived(NamedTuple, Generic[Source]):
 
     Few policies read one, and keeping them all up to date would cost more than everything else that a slot does.
     `ages` says whether it may change with the clock alone, while no slot of the machine does.
-    One that `is_of_machine` is the same in all of its slots.
+    If it is the same in all of those, `with_others` returns it by name, with others that are worked out together.
     """
 
     name: str
     derive: Callable[[Source], Entry | None]
     ages: Callable[[Source], bool]
-    is_of_machine: bool = False
+    with_others: Callable[[Source], Mapping[str, Entry]] | None = None
 
 
 class SlotLayer(dict[str, Expr | None], Generic[Source]):

@@ -150,14 +150,16 @@ class SlotTable:
                 if keys := derived.keys() & self._derived:
                     outdated[slot] = keys
                     self._ageing[slot] = {key for key in keys if derived[key].ages(slot)}
-        known: dict[tuple[object, str], object] = {}
-        for (slot, names), row in zip(outdated.items(), self._row_numbers(outdated), strict=True):
+        of_machines: dict[object, Mapping[str, Entry]] = {}
+        for (slot, keys_due), row in zip(outdated.items(), self._row_numbers(outdated), strict=True):
             derived = _derived_of(slot)
-            for key in names:
-                place = slot.machine if derived[key].is_of_machine else slot, key
-                if place not in known:
-                    known[place] = slot.get(key) or MISSING
-                changes[key][row] = known[place]
+            for key in keys_due:
+                if (derive := derived[key].with_others) is None:
+                    changes[key][row] = slot.get(key) or MISSING
+                    continue
+                if (slot.machine, derive) not in of_machines:
+                    of_machines[slot.machine, derive] = derive(slot)
+                changes[key][row] = of_machines[slot.machine, derive].get(derived[key].name, MISSING)
 
 
 def _cell(key: str, entry: Entry | None, slot: Slot) -> object:

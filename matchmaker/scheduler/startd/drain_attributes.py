@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 
 from classad.columnar import AdTable
 from matchmaker.machine import DRAINING_ESTIMATES, RunningJob, draining_estimates
@@ -84,18 +83,16 @@ class DrainingCosts:
     def __init__(self, evaluator: PolicyEvaluator) -> None:
         self._evaluator = evaluator
         self._is_reading = False
-        self.attributes: MachineAttributes = {
-            name: partial(self._read, name) for name in (*DRAINING_ESTIMATES, *_TOTALS)
-        }
+        self.attributes = MachineAttributes((*DRAINING_ESTIMATES, *_TOTALS), self._read)
 
-    def _read(self, name: str, machine: Machine) -> int | None:
+    def _read(self, asking: Slot) -> dict[str, int]:
         if self._is_reading:  # a job's vacate time may itself refer to an estimate
-            return None
-        evaluator, self._is_reading = self._evaluator, True
+            return {}
+        machine, evaluator, self._is_reading = asking.machine, self._evaluator, True
         try:
             jobs = [
                 (slot, advertised_vacate_time(slot, evaluator)) for slot in machine.slots.values() if slot.job
             ]
-            return draining_costs(jobs, machine.drain_history, evaluator).get(name)
+            return draining_costs(jobs, machine.drain_history, evaluator)
         finally:
             self._is_reading = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import TypeAlias
+from typing import NamedTuple
 
 from classad import InputError
 from classad.columnar import AdTable
@@ -33,8 +33,15 @@ from matchmaker.scheduler.model import (
 )
 from matchmaker.scheduler.startd.slot_policy import policy_attributes
 
-MachineAttributes: TypeAlias = Mapping[str, Callable[[Machine], Entry | None]]
-"""How to work out the attributes that are the same on all the slots of a machine, by name."""
+
+class MachineAttributes(NamedTuple):
+    """Attributes that are the same on all the slots of a machine. `derive` returns those of them that it has."""
+
+    names: tuple[str, ...]
+    derive: Callable[[Slot], Mapping[str, Entry]]
+
+
+_SLOT_COUNT = MachineAttributes(("TotalSlots",), lambda slot: {"TotalSlots": len(slot.machine.slots)})
 
 # What a slot advertises only while it has a claim, a job, or a preempting claim.
 CLAIM_ATTRIBUTES = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "PublicClaimId")
@@ -88,12 +95,11 @@ class _Layers:
         self._evaluator = evaluator
         self._of_machine = {
             name.lower(): Derived(
-                name, partial(self._machine_attribute, derive), _has_work, is_of_machine=True
+                name, partial(self._machine_attribute, name, derive), ages, with_others=derive
             )
-            for name, derive in machine_attributes.items()
+            for (names, derive), ages in ((machine_attributes, _has_work), (_SLOT_COUNT, lambda _: False))
+            for name in names
         }
-        count = partial(self._machine_attribute, lambda machine: len(machine.slots))
-        self._of_machine["totalslots"] = Derived("TotalSlots", count, lambda _: False, is_of_machine=True)
         self._possible_lists = [name for name in ads.names if name.lower().startswith("child")]
         self._policy = cache(policy_attributes)
         self._lists = cache(self._usual_and_other_lists)
@@ -127,9 +133,11 @@ class _Layers:
 
     # What is derived can change while the slot itself does not, so a policy that reads it has to be polled.
 
-    def _machine_attribute(self, derive: Callable[[Machine], Entry | None], slot: Slot) -> Entry | None:
+    def _machine_attribute(
+        self, name: str, derive: Callable[[Slot], Mapping[str, Entry]], slot: Slot
+    ) -> Entry | None:
         self._evaluator.needs_polling = True
-        return derive(slot.machine)
+        return derive(slot).get(name)
 
     def _child_list(self, attribute: str, pslot: Slot) -> Expr:
         self._evaluator.needs_polling = True
