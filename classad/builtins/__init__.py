@@ -17,7 +17,7 @@ from classad.builtins import (  # noqa: F401  (importing a family declares its f
     types,
     versions,
 )
-from classad.builtins.patterns import compile_regexp, regexp, search_regexp
+from classad.builtins.patterns import compile_regexp, regexp, replace_matches
 from classad.builtins.registry import (
     ANY_ARITY,
     BUILTINS,
@@ -43,6 +43,6 @@ __all__ = [
     "compile_regexp",
     "lookup",
     "regexp",
-    "search_regexp",
+    "replace_matches",
     "string_list_members",
 ]

@@ -45,6 +45,16 @@ def search_regexp(regexp: Any, text: bytes, start: int = 0) -> Any:
         return ERROR
 
 
+def replace_matches(regexp: Any, text: bytes, replacement: bytes) -> bytes | None:
+    """Replace every match in one call. Return None if a search passes its step limit."""
+    import pcre2
+
+    try:
+        return bytes(regexp.sub(replacement, text))
+    except pcre2.LibraryError:
+        return None
+
+
 def has_match(regexp: Any, text: bytes) -> bool | Value:
     """Return whether the pattern matches, or `error` if the search passes its step limit."""
     match = search_regexp(regexp, text)

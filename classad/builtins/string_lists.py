@@ -25,7 +25,7 @@ def _item_pattern(delimiters: bytes) -> re.Pattern[bytes]:
 
 def list_items(text: bytes, delimiters: bytes = DELIMITERS) -> list[bytes]:
     """Split a string list into its items, which lose the white space around them. Empty ones are dropped."""
-    return [item for part in _item_pattern(delimiters).findall(text) if (item := part.strip())]
+    return [*filter(None, map(bytes.strip, _item_pattern(delimiters).findall(text)))]
 
 
 @builtin("stringListSize", octets, octets, examples={'stringListSize("a, b,,c")': "3"})

@@ -6,7 +6,6 @@ through all of them. The indexes are kept with the vector, so each further job's
 
 from __future__ import annotations
 
-import bisect
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -16,11 +15,11 @@ from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from classad import thresholds
-from classad.builtins import StringKernel, compile_regexp, search_regexp, string_list_members
+from classad.builtins import StringKernel, compile_regexp, replace_matches, string_list_members
 from classad.columnar import tags
 from classad.columnar.plan import FunctionCall, Node
 from classad.columnar.storage import Indices, InternTable, Vector
-from classad.model import ERROR, Datum, ListValue, Literal, encode
+from classad.model import Datum, ListValue, Literal, encode
 
 Built = TypeVar("Built")
 # The indices in a vector of the strings that pass a test, or None if a kernel cannot take these arguments.
@@ -30,6 +29,8 @@ _Passing: TypeAlias = list[int] | None
 _WITHIN_A_LINE: Final = re.compile(
     r"(?:\\[dwb]|\\[!-/:-@\[-`{-~]|\((?![?*])|\(\?:|\[(?![\^:])|[ -')-Z\]-~])*"
 )
+_MARK: Final = b"\x01"
+_ALL_ELSE: Final = bytes(range(256)).translate(None, b"\n" + _MARK)
 
 
 def apply_string_kernel(
@@ -147,36 +148,32 @@ def _folded_strings(listed: ListValue) -> list[bytes]:
 
 
 class _Lines(NamedTuple):
-    """Strings joined as the lines of one text. Line i starts at `starts[i]`, and is the string at `places[i]`."""
+    """Strings joined as the lines of one text. Line i is the string at `places[i]`."""
 
     text: bytes
-    starts: list[int]
-    places: list[int]
+    places: Indices
 
 
 def _as_lines(places: list[int], texts: list[str]) -> _Lines | None:
-    """Join strings as lines, or return None if one of them holds a line break."""
+    """Join strings as lines, or return None if one of them holds a line break or the mark."""
     text = encode("\n".join([*texts, ""]))
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
-    return _Lines(text, [0, *ends.tolist()], places) if len(ends) == len(texts) else None
+    is_plain = text.count(b"\n") == len(texts) and _MARK not in text
+    return _Lines(text, np.array(places, np.intp)) if is_plain else None
 
 
 def _regexp(args: Sequence[Any], strings: _Subjects) -> _Passing:
-    """Search all the strings as the lines of one text. After a match, the search goes on from the next line."""
+    """Mark all the matches in the strings, as the lines of one text, and see which lines have a mark."""
     pattern, _, options = (*args, "")[:3]
     if type(pattern) is not str or options not in ("", "i") or not _WITHIN_A_LINE.fullmatch(pattern):
         return None
     regexp = compile_regexp(b"(*LF)" + encode(pattern), b"m" + encode(options), jit=True)
     lines = strings.index("lines", _as_lines)
-    if regexp is None or lines is None:
+    if regexp is None or lines is None or (marked := replace_matches(regexp, lines.text, _MARK)) is None:
         return None
-    text, starts, places = lines
-    passing, line = [], 0
-    while line < len(places) and (match := search_regexp(regexp, text, starts[line])):
-        if match is ERROR:
-            return None
-        line = bisect.bisect(starts, match.start())
-        passing += places[line - 1 : line]
+    # With all else gone, a mark's line is the number of line breaks before it.
+    marks = (np.frombuffer(marked.translate(None, _ALL_ELSE), np.uint8) == ord(_MARK)).nonzero()[0]
+    numbers = marks - np.arange(len(marks))
+    passing: list[int] = lines.places.take(numbers[numbers < len(lines.places)]).tolist()
     return passing
 
 

@@ -46,7 +46,7 @@ CALLS = [
 ]
 
 
-@pytest.mark.parametrize("more", [[], ["a\nb"]], ids=["lines", "a line break"])
+@pytest.mark.parametrize("more", [[], ["a\nb"], ["c\x01"]], ids=["lines", "a line break", "the mark"])
 def test_string_kernels_over_many_distinct_strings(monkeypatch, more):
     served = set()
 
