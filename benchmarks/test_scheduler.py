@@ -3,6 +3,7 @@
 import itertools
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import time
@@ -77,16 +78,21 @@ def test_an_idle_daemon(benchmark, tmp_path):
     assert share < 0.01
 
 
-def daemon_cpu_seconds(folder, idle_jobs=None):
-    """Queue 40 trivial jobs behind 8,000 with these lines, and return what a new daemon uses to run the 40.
-
-    That is all its process's CPU time until the last has ended: starting up, reading the queue, loading Numba, the
-    cycles, and the store. The jobs' own processes and their supervisors do not count, nor does submitting.
-    """
+def queue_jobs(folder, idle_jobs=None):
+    """Make a pool with 40 trivial jobs, behind 8,000 that have these lines in their submit file."""
     with Pool(folder, create=True) as pool:
         if idle_jobs:
             pool.submit(f"executable = /bin/true\n{idle_jobs}\nqueue 8000")
         pool.submit("executable = /bin/true\nqueue 40")
+    return folder
+
+
+def daemon_cpu_seconds(folder):
+    """Return the CPU time that a new daemon uses to run the pool's 40 jobs.
+
+    That is all its process's, until the last has ended: starting up, reading the queue, loading Numba, the cycles
+    and the store. The jobs' own processes and their supervisors do not count.
+    """
     with subprocess.Popen([*MATCHMAKER, "run", "--pool", folder], stderr=subprocess.PIPE) as daemon:
         try:
             exits = (line for line in daemon.stderr if b"exited with 0" in line)
@@ -99,10 +105,12 @@ def daemon_cpu_seconds(folder, idle_jobs=None):
 @pytest.mark.parametrize("kind", UNLIKE_JOBS)
 def test_jobs_beside_thousands_of_unlike_ones(benchmark, record, tmp_path, kind):
     """The peer is the same daemon with the 40 jobs alone. The two take turns, and each has a first run to warm up."""
-    folders, rounds = (tmp_path / str(number) for number in itertools.count()), []
+    pools = queue_jobs(tmp_path / "alone"), queue_jobs(tmp_path / "beside", UNLIKE_JOBS[kind])
+    rounds = []
 
     def run_round():
-        rounds.append([daemon_cpu_seconds(next(folders), lines) for lines in (None, UNLIKE_JOBS[kind])])
+        copies = [shutil.copytree(pool, f"{pool}-{len(rounds)}") for pool in pools]
+        rounds.append([*map(daemon_cpu_seconds, copies)])
 
     benchmark.pedantic(run_round, rounds=3, warmup_rounds=1)
     alone, beside = map(statistics.median, zip(*rounds[1:], strict=True))

@@ -69,11 +69,6 @@ class Autoclusterer:
             pending |= referred.intersection(expressions)
         return names
 
-    def reads_as(self, tree: Expr, known: Expr) -> bool:
-        """Return whether an expression reads just what one does that `job_attributes` has been given."""
-        refs, known_refs = self._refs.of_clauses([tree, known])
-        return refs == known_refs and not self._may_compute_names(tree)
-
     def unread_slot_attributes(self, names: Iterable[str]) -> set[str]:
         """Return those of `names` that no expression can read: not of a slot, the config, or any job so far."""
         return set() if self.computes_names else set(names) - self._referenced

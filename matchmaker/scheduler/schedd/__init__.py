@@ -1,6 +1,6 @@
 """The jobs' side of the pool: the queue, the jobs' policy, the claims that they have won, and their runs.
 
-`queue.py` has all that can be done to a job, and `schedd.py` finds jobs for claims. Commands use only the queue.
+`queue.py` has all that can be done to a job, and commands use only that. `schedd.py` brings jobs and claims together.
 """
 
 from typing import TYPE_CHECKING

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from classad.model import Expr
+from classad.model import Expr, Literal
 from matchmaker.config import ScheddPolicy
 from matchmaker.negotiator import JOB_PRIORITIES, SUBMITTER_ATTRIBUTES, Autoclusterer, submitter_of
 from matchmaker.scheduler.model import Ad, Entry, Job, JobId
@@ -95,9 +95,7 @@ class JobClassifier:
         new_expressions = {key: entry for key, (_, entry) in own.items() if isinstance(entry, Expr)}
         if new_expressions or not own.keys().isdisjoint(expressions):
             expressions = {key: tree for key, tree in expressions.items() if key not in own} | new_expressions
-            if not all(
-                self._reads_alike(expressions.get(key), below.expressions.get(key)) for key in differing
-            ):
+            if not all(_reads_alike(expressions.get(key), below.expressions.get(key)) for key in differing):
                 return self._classify_whole(ad)
         if not differing:
             return _Classification(below.autocluster, below.signature, below.significant, expressions)
@@ -108,10 +106,6 @@ class JobClassifier:
         keeps_place = _PLACING.isdisjoint(differing) and _PLACING.isdisjoint(expressions)
         autocluster = self._autocluster(signature, values | new, below.autocluster if keeps_place else None)
         return _Classification(autocluster, signature, below.significant, expressions)
-
-    def _reads_alike(self, tree: Expr | None, below: Expr | None) -> bool:
-        """Return whether one attribute makes the same others significant in both ads. None is any literal."""
-        return tree is below if tree is None or below is None else self._autoclusterer.reads_as(tree, below)
 
     def _autocluster(
         self, signature: _Signature, values: _Entries, placed_as: Autocluster | None = None
@@ -135,3 +129,21 @@ class JobClassifier:
 def _signature(values: _Entries) -> _Signature:
     """Return what tells these attributes from others. The types are in it, as Python takes 1 for 1.0 and True."""
     return frozenset([(name, type(entry), entry) for name, entry in values.values()])
+
+
+def _reads_alike(tree: Expr | None, other: Expr | None) -> bool:
+    """Return whether two attributes differ at most in literals, and so read the same ones. None is a literal."""
+    if tree is None or other is None:
+        return tree is other
+    pairs = [(tree, other)]
+    for left, right in pairs:
+        if left is not right and not (type(left) is type(right) is Literal):
+            children = left.children, right.children
+            if (
+                type(left) is not type(right)
+                or left.label != right.label
+                or len(children[0]) != len(children[1])
+            ):
+                return False
+            pairs += zip(*children, strict=True)
+    return True

@@ -30,7 +30,7 @@ def test_a_job_in_layers_is_in_the_autocluster_of_its_flat_copy():
     random, autoclusters = Random(1), set()
     names, entries = (
         ["A", "B", "C", "JobPrio", "Requirements"],
-        [1, 1.0, True, None, *map(parse, ["B", "B + 1", "C + 1"])],
+        [1, 1.0, True, None, *map(parse, ["B", "B + 1", "B + 2", "C + 1"])],
     )
 
     def layer(below):
