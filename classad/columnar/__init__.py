@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from classad.columnar.batch import Answers, BatchEvaluator, BatchPairing, BatchTooLarge, Condition
     from classad.columnar.compiled_evaluator import CompiledEvaluator
     from classad.columnar.engines import ENGINES, Engine, evaluator_factory
-    from classad.columnar.kernels import Array, annotated_kernel, inline, trailing_zeros, unchecked
+    from classad.columnar.kernels import Array, annotated_kernel, inline, trailing_zeros, unchecked, view
     from classad.columnar.matching import REQUIREMENTS, match, matching_rows
     from classad.columnar.plan_listing import plan_steps
     from classad.columnar.protocol import Pairing, TableEvaluator
@@ -56,7 +56,7 @@ else:
             "batch": "Answers BatchEvaluator BatchPairing BatchTooLarge Condition",
             "compiled_evaluator": "CompiledEvaluator",
             "engines": "ENGINES Engine evaluator_factory",
-            "kernels": "Array annotated_kernel unchecked inline trailing_zeros",
+            "kernels": "Array view annotated_kernel unchecked inline trailing_zeros",
             "matching": "REQUIREMENTS match matching_rows",
             "plan_listing": "plan_steps",
             "protocol": "Pairing TableEvaluator",
@@ -121,5 +121,6 @@ __all__ = [
     "trailing_zeros",
     "tree_of_key",
     "unchecked",
+    "view",
     "word_count",
 ]

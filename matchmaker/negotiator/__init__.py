@@ -6,7 +6,8 @@ Nothing here reads a file, asks for the date or prints. Each folder uses only th
     slots/      the slot ads as the negotiator prepares them, and who occupies each slot
     jobs/       the schedds' side: autoclusters, and each submitter's idle jobs in order
     matching/   finding the best slot for one resource request, and making the match
-    fairshare/  who may ask for how much, and when: group quotas, spins of the pie and turns
+    turns/      one submitter's turn, plain and compiled
+    fairshare/  who may ask for how much, and when: group quotas and spins of the pie
 
 `trace_cycle` runs a cycle and returns a frozen record of how it went, for explaining or timing it.
 """

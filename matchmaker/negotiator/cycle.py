@@ -8,11 +8,13 @@ This is what happens to an idle job. `prepare_cycle` takes the first three steps
 3. Its autocluster's ad becomes a resource request (`ResourceRequests`).
 4. The pool is divided among the groups (`AllocationRounds`), and each group's part among its submitters, in spins
    of the pie (`GroupNegotiation`).
-5. In its submitter's turn, the schedd offers the request (`TurnRunner`).
+5. In its submitter's turn, the schedd offers the request (`PlainTurns`).
 6. The negotiator finds the best slot that matches, is free or can be preempted, and is within the submitter's
    limit (`Matcher`). If there is none, it rejects the request.
 7. The schedd picks a job for the slot, and the submitter is charged (`Claims`).
 8. After the cycle, a job that got no slot may still fit into the rest of a partitionable one (`leftover_matches`).
+
+In a large pool `CompiledTurns` takes steps 5 to 7 in one kernel, with the same outcome.
 """
 
 from __future__ import annotations
@@ -96,6 +98,11 @@ class Negotiator:
             factory = cache.factory  # once Numba is loaded, it serves small pools too
         else:
             factory = choose_evaluator(self._engine, snapshot)
+        if (
+            factory is not ReferenceEvaluator
+            and len(snapshot.jobs) >= thresholds.MIN_REQUESTS_FOR_COMPILED_TURNS
+        ):
+            turns.load_kernels()  # so that this counts as loading, and not as the cycle
         loaded = time.perf_counter()
         self._cache = None  # so that a cycle that fails leaves nothing half changed behind
         with gc_paused():

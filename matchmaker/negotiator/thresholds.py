@@ -6,8 +6,10 @@ as `thresholds.NAME` no earlier than the cycle that needs it, and compare a size
 
 MIN_REQUESTS_FOR_COMPILED_TURNS = 150
 """With fewer, plain turns are over before a batch would be evaluated. Four matches count as one request."""
-MAX_BATCH_BYTES = 64 << 20
+MIN_BATCH_BYTES = 64 << 20
 """What the answers for one batch of requests may take. Batches are kept until they take as much together."""
+BATCH_BYTES_PER_SLOT = 4096
+"""The same in a large pool."""
 MAX_SORTED_CANDIDATES = 24
 """A match list puts at most this many of its best slots in order at a time."""
 MAX_CACHED_REQUESTS = 8192

@@ -65,7 +65,8 @@ LOW = {
     negotiator_thresholds: {
         "MAX_LEFTOVER_REFUSALS": 0,
         "MIN_REQUESTS_FOR_COMPILED_TURNS": 0,
-        "MAX_BATCH_BYTES": 800,
+        "MIN_BATCH_BYTES": 800,
+        "BATCH_BYTES_PER_SLOT": 0,
         "MAX_SORTED_CANDIDATES": 2,
         "MAX_CACHED_REQUESTS": 1,
         "MAX_UNPRUNED_ANSWERS": 1,

@@ -95,15 +95,19 @@ class BatchPairing:
     def true_rows(self, *conditions: Condition) -> Answers:
         """Return, for each ad, the words of the set of rows in which all the conditions hold."""
         self._needs_whole[:] = False
-        parts = [part for condition in conditions for part in self._conjuncts(condition)]
-        if len(parts) == 1 and parts[0].ads is self._all:
-            answers = parts[0].answers
-        else:
-            self._reserve(len(self._all), TrueRows(strict=False))
-            words = to_words([self._executor.all_rows], self._row_count).repeat(len(self._all), axis=0)
-            for ads, (distinct, of_ad) in parts:
-                intersect_lines(words, ads, distinct, of_ad)
-            answers = Answers(words, self._all)
+        parts = (part for condition in conditions for part in self._conjuncts(condition))
+        line_of_ad = self._all  # ads that have clauses of their own seldom have them all in common
+        if all(condition.my is Side.ROWS for condition in conditions):
+            whole = [part.answers for part in parts]
+            line_of_ad, firsts = group_rows([each.of_ad for each in whole], len(self._all))
+            lines = np.arange(len(firsts))
+            parts = (_Part(lines, Answers(each.distinct, each.of_ad.take(firsts))) for each in whole)
+        count = int(line_of_ad.max()) + 1
+        self._reserve(count, TrueRows(strict=False))
+        words = to_words([self._executor.all_rows], self._row_count).repeat(count, axis=0)
+        for ads, (distinct, of_ad) in parts:
+            intersect_lines(words, ads, distinct, of_ad)
+        answers = Answers(words, line_of_ad)
         if not self._needs_whole.any():
             return answers
         return self._joined([_Part(self._all, answers), self._unsplit(conditions)])

@@ -20,7 +20,7 @@ from classad.columnar.kernels.opcodes import (
 )
 
 if TYPE_CHECKING:
-    from classad.columnar.kernels.annotated import Array, annotated_kernel, unchecked
+    from classad.columnar.kernels.annotated import Array, annotated_kernel, unchecked, view
     from classad.columnar.kernels.bracket_splitting import split_bracketed
     from classad.columnar.kernels.codegen import FusedStep, KernelShape, is_on_disk, load_fused_kernel
     from classad.columnar.kernels.instructions import trailing_zeros
@@ -62,7 +62,7 @@ else:
         __name__,
         {
             "codegen": "FusedStep KernelShape is_on_disk load_fused_kernel",
-            "annotated": "Array annotated_kernel unchecked",
+            "annotated": "Array view annotated_kernel unchecked",
             "instructions": "trailing_zeros",
             "jit": "inline",
             "pairs": "intersect_lines pack_comparisons pack_truths",
@@ -125,4 +125,5 @@ __all__ = [
     "to_numbers",
     "trailing_zeros",
     "unchecked",
+    "view",
 ]

@@ -38,6 +38,11 @@ def annotated_kernel(*, sources: Path) -> Callable[[Function], Function]:
     return decorate
 
 
+def view(function: Function) -> Function:
+    """Mark a function that returns part of an array. An `inline` one may not, so Numba pastes this into its callers."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def unchecked(compiled: Function) -> Function:
     """Return an `annotated_kernel` that takes its arguments' types on trust. Checking them can take longer than it."""
     dispatcher: Any = compiled

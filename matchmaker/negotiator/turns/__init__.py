@@ -5,6 +5,7 @@ evaluates requests a batch at a time, serves each turn in one kernel, and hands 
 It is imported on first use, as it loads Numba.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_exports(__name__, {"compiled": "CompiledTurns", "request_batches": "RequestBatches"})
 
+
+def load_kernels() -> None:
+    """Load the compiled turn's machine code now, rather than on its first use."""
+    importlib.import_module(f"{__name__}.compiled")
+
+
 __all__ = [
     "SUBMITTER_ATTRS",
     "CompiledTurns",
@@ -33,6 +40,7 @@ __all__ = [
     "SubmitterAttrs",
     "TurnObserver",
     "TurnRunner",
+    "load_kernels",
     "make_submitter_ads",
     "suits_compiled_turns",
 ]

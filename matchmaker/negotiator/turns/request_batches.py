@@ -63,6 +63,7 @@ class RequestBatches:
         self._turns_ahead, self._max_queues = TURNS_AHEAD, len(self._by_priority)
         self._held: dict[SubmitterQueue, QueueRequests | None] = {}
         self._bytes_held = 0
+        self._max_bytes = max(thresholds.MIN_BATCH_BYTES, thresholds.BATCH_BYTES_PER_SLOT * slots.count)
 
     def of(self, queue: SubmitterQueue) -> QueueRequests | None:
         """Return a queue's requests, or None if they have to be evaluated one by one."""
@@ -74,7 +75,7 @@ class RequestBatches:
             try:
                 self._evaluate(coming := coming[: self._max_queues])
             except BatchTooLarge:
-                self._max_queues = max(1, len(coming) // 4)
+                self._max_queues = max(1, len(coming) // 2)
                 if len(coming) == 1:
                     self._held[queue] = None
         return self._held[queue]
@@ -88,7 +89,7 @@ class RequestBatches:
         self._held, self._bytes_held = {queue: None for queue, held in self._held.items() if held is None}, 0
 
     def _evaluate(self, queues: Sequence[SubmitterQueue]) -> None:
-        if self._bytes_held > thresholds.MAX_BATCH_BYTES:
+        if self._bytes_held > self._max_bytes:
             self._forget()
         spans, bounds = self._spans_within_reach(queues)
         jobs = self._queues.autoclusters.first_job.take(self._queues.span_records["autocluster"].take(spans))
@@ -101,7 +102,7 @@ class RequestBatches:
         for number, queue in enumerate(queues):
             of_span = request_of_span[bounds[number] : bounds[number + 1]]
             self._held[queue] = None if number in plain else QueueRequests(evaluated.arrays, of_span)
-        self._bytes_held += sum(array.nbytes for array in evaluated.arrays)
+        self._bytes_held += evaluated.size
 
     def _spans_within_reach(self, queues: Sequence[SubmitterQueue]) -> tuple[Indices, list[int]]:
         """Return the numbers of the queues' first spans, and where among them each queue's begin and end."""
@@ -148,7 +149,7 @@ class RequestBatches:
             job_ads = self._ads.table(rows)
             ads = job_ads.with_columns({name: column.take(queues) for name, column in submitters.items()})
             limits = self.limits.of_job.take(rows)
-            evaluated = self._evaluator.evaluate(job_ads, ads, limits, thresholds.MAX_BATCH_BYTES)
+            evaluated = self._evaluator.evaluate(job_ads, ads, limits, self._max_bytes)
             if self._unread_ids.isdisjoint(evaluated.reads):
                 return request_of_job, evaluated
             self._unread_ids -= evaluated.reads

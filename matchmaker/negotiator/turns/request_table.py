@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from classad.columnar import (
     REQUIREMENTS,
     AdTable,
-    Answers,
     BatchEvaluator,
+    BatchPairing,
     Condition,
     Indices,
     Side,
+    Words,
     to_words,
 )
+from classad.model import Literal
 from matchmaker.machine import RANK_ALLOWS_REUSE
 from matchmaker.negotiator.matching import (
     ADVERTISED_REQUIREMENTS,
@@ -26,15 +28,18 @@ from matchmaker.negotiator.matching import (
     Ranks,
 )
 from matchmaker.negotiator.slots import Occupants, SlotPool
-from matchmaker.negotiator.turns.kernel import CONDITIONS, RANKS, REQUEST, Requests
+from matchmaker.negotiator.turns.kernel import Requests, SlotNumbers, SlotSets
 
-_JOB_ACCEPTS = Condition(REQUIREMENTS, Side.OTHER)
+_JOB_ACCEPTS: Final = Condition(REQUIREMENTS, Side.OTHER)
+_MATCHING: Final = _JOB_ACCEPTS, Condition(REQUIREMENTS)
+_ONE: Final = Literal(1)
 
 
 class EvaluatedRequests(NamedTuple):
     """What the slots make of some requests."""
 
     arrays: Requests
+    size: int  # in bytes
     reads: set[str]  # the requests' attributes on which that depends
     volatile: NDArray[np.bool_]  # the requests for which it means nothing, as they call `random()`
 
@@ -44,7 +49,7 @@ class RequestEvaluator:
 
     def __init__(self, slots: SlotPool, occupants: Occupants, evaluator: BatchEvaluator) -> None:
         self._slots, self._evaluator = slots, evaluator
-        self._may_preempt = bool(occupants.occupied & slots.matchable)
+        self._any_occupied = bool(occupants.occupied & slots.matchable)
 
     def evaluate(
         self, job_ads: AdTable, ads: AdTable, limits: Indices, max_bytes: float
@@ -52,52 +57,57 @@ class RequestEvaluator:
         """`job_ads` are what the schedds send, and `ads` add the `Submitter*` attributes. May raise `BatchTooLarge`."""
         slots, policy = self._slots, self._slots.policy
         batch = self._evaluator.against_each(ads, max_bytes)
-        everywhere = Answers(to_words([slots.all_rows], slots.count), np.zeros(len(ads), np.intp))
         # The ranks come first, as they are the likeliest to be too large.
-        ranks = [
-            batch.numbers(rank.expr, rank.my, default=rank.default, single=rank.single)
+        pre_job, job, post_job, preemption = (
+            SlotNumbers(*batch.numbers(rank.expr, rank.my, default=rank.default, single=rank.single))
             for rank in Ranks.of(policy)
-        ]
-        ranks.append(
-            batch.numbers(JOBS_THAT_FIT, Side.OTHER, default=1.0) if policy.depth_first else ranks[0]
         )
-        sets = dict.fromkeys(CONDITIONS, everywhere)
-        sets["matching"] = batch.true_rows(_JOB_ACCEPTS, Condition(REQUIREMENTS))
-        sets["rank_allows_reuse"] = batch.true_rows(Condition(RANK_ALLOWS_REUSE))
-        # The schedd sees no `Submitter*` attributes, but that seldom makes a difference.
-        in_schedd = batch
+        jobs_that_fit = batch.numbers(JOBS_THAT_FIT if policy.depth_first else _ONE, Side.OTHER, default=1.0)
+        matching, rank_allows_reuse = _where(batch, *_MATCHING), _where(batch, Condition(RANK_ALLOWS_REUSE))
+
+        # The schedd sees no `Submitter*` attributes, which seldom matters, and no `NegotiatorRequirements`.
+        in_schedd, matching_in_schedd = batch, matching
         if any(name not in job_ads for name in batch.reads):
             in_schedd = self._evaluator.against_each(job_ads, max_bytes)
-            sets["acceptable"] = in_schedd.true_rows(_JOB_ACCEPTS, Condition(REQUIREMENTS))
-            sets["rank_allows_reuse"] = in_schedd.true_rows(Condition(RANK_ALLOWS_REUSE))
-        else:
-            sets["acceptable"] = sets["matching"]
+            matching_in_schedd = _where(in_schedd, *_MATCHING)
+            rank_allows_reuse = _where(in_schedd, Condition(RANK_ALLOWS_REUSE))
         if replaced := slots.with_negotiator_requirements:
-            advertised = in_schedd.true_rows(_JOB_ACCEPTS, Condition(ADVERTISED_REQUIREMENTS))
-            sets["acceptable"] = _choose(to_words([replaced], slots.count), advertised, sets["acceptable"])
-        if self._may_preempt:
-            sets["outranks"] = batch.true_rows(Condition(OUTRANKS))
-            sets["ranks_no_lower"] = batch.true_rows(Condition(RANKS_NO_LOWER))
+            advertised = _where(in_schedd, _JOB_ACCEPTS, Condition(ADVERTISED_REQUIREMENTS))
+            matching_in_schedd = _choose(to_words([replaced], slots.count), advertised, matching_in_schedd)
+
+        outranks = ranks_no_lower = may_preempt = _where(batch)
+        if self._any_occupied:
+            outranks, ranks_no_lower = (
+                _where(batch, Condition(OUTRANKS)),
+                _where(batch, Condition(RANKS_NO_LOWER)),
+            )
             if policy.preemption_requirements is not None:
-                sets["may_preempt"] = batch.true_rows(Condition(policy.preemption_requirements, strict=True))
+                may_preempt = _where(batch, Condition(policy.preemption_requirements, strict=True))
 
-        records = np.empty(len(ads), REQUEST)
-        records["limits"] = limits
         arrays = Requests(
-            records, _stack(sets, records), _stack(dict(zip(RANKS, ranks, strict=True)), records)
+            limits=limits,
+            matching=matching,
+            outranks=outranks,
+            may_preempt=may_preempt,
+            ranks_no_lower=ranks_no_lower,
+            matching_in_schedd=matching_in_schedd,
+            rank_allows_reuse=rank_allows_reuse,
+            pre_job_rank=pre_job,
+            job_rank=job,
+            post_job_rank=post_job,
+            preemption_rank=preemption,
+            jobs_that_fit=SlotNumbers(*jobs_that_fit),
         )
-        return EvaluatedRequests(arrays, batch.reads | in_schedd.reads, batch.volatile | in_schedd.volatile)
+        size = sum({id(each.distinct): each.distinct.nbytes for each in arrays[1:]}.values())
+        return EvaluatedRequests(
+            arrays, size, batch.reads | in_schedd.reads, batch.volatile | in_schedd.volatile
+        )
 
 
-def _choose(where: NDArray[np.int64], then: Answers, otherwise: Answers) -> Answers:
-    words = then.distinct[then.of_ad] & where | otherwise.distinct[otherwise.of_ad] & ~where
-    return Answers(words, np.arange(len(words)))
+def _where(batch: BatchPairing, *conditions: Condition) -> SlotSets:
+    return SlotSets(*batch.true_rows(*conditions))
 
 
-def _stack(answers: dict[str, Answers], records: NDArray[np.void]) -> NDArray[Any]:
-    """Return the answers as one array, and put each request's lines of it into its record."""
-    blocks = {id(each.distinct): each.distinct for each in answers.values()}
-    first_line = dict(zip(blocks, np.cumsum([0, *map(len, blocks.values())]).tolist(), strict=False))
-    for name, each in answers.items():
-        records[name] = each.of_ad + first_line[id(each.distinct)]
-    return np.concatenate(list(blocks.values()))
+def _choose(where: Words, then: SlotSets, otherwise: SlotSets) -> SlotSets:
+    words = then.distinct[then.of_request] & where | otherwise.distinct[otherwise.of_request] & ~where
+    return SlotSets(words, np.arange(len(words)))

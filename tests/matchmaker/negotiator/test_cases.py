@@ -57,8 +57,11 @@ def test_the_paths_for_large_pools_decide_as_htcondor_did(names, tmp_path):
                     assert outcome == expected, (
                         f"{name}, {dialect}, {cycle}: {first_difference(outcome, expected)}"
                     )
-    after_the_cycle = {"MAX_LEFTOVER_REFUSALS"}
-    assert crossed >= LOW[thresholds].keys() - after_the_cycle | CROSSED_IN_CLASSAD
+    not_compared = {
+        "MAX_LEFTOVER_REFUSALS",
+        "BATCH_BYTES_PER_SLOT",
+    }  # one is for after the cycle, and one a factor
+    assert crossed >= LOW[thresholds].keys() - not_compared | CROSSED_IN_CLASSAD
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith("mixed")])

@@ -126,7 +126,8 @@ def test_slots_with_their_own_shapes_are_matched_as_by_the_reference_evaluator(t
 def test_requests_that_do_not_fit_one_batch(max_bytes, tmp_path, monkeypatch, calls):
     snapshot = Snapshot.read(write_pool("campus", tmp_path, scale=0.06))
     expected = decide(snapshot, compiled=False)
-    monkeypatch.setattr(thresholds, "MAX_BATCH_BYTES", max_bytes)
+    monkeypatch.setattr(thresholds, "MIN_BATCH_BYTES", max_bytes)
+    monkeypatch.setattr(thresholds, "BATCH_BYTES_PER_SLOT", 0)
     calls.clear()
     assert decide(snapshot, compiled=True) == expected
     assert (calls["PlainTurns.run"] == calls["CompiledTurns.run"]) == (max_bytes == 0)

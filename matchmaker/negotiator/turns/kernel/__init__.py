@@ -5,39 +5,37 @@ follows `SubmitterQueue.requests` and the way in which `Claims` picks a job.
 """
 
 from matchmaker.negotiator.turns.kernel.arrays import (
-    CONDITIONS,
     MATCH,
     NEEDS_MORE_REQUESTS,
     NONE,
-    RANKS,
     REASONS,
     REJECTION,
-    REQUEST,
     STAYS,
     Limits,
     Log,
     Queue,
     Requests,
+    SlotNumbers,
     Slots,
+    SlotSets,
     TurnLimits,
     Workspace,
 )
 from matchmaker.negotiator.turns.kernel.turn import serve_turn
 
 __all__ = [
-    "CONDITIONS",
     "MATCH",
     "NEEDS_MORE_REQUESTS",
     "NONE",
-    "RANKS",
     "REASONS",
     "REJECTION",
-    "REQUEST",
     "STAYS",
     "Limits",
     "Log",
     "Queue",
     "Requests",
+    "SlotNumbers",
+    "SlotSets",
     "Slots",
     "TurnLimits",
     "Workspace",

@@ -30,18 +30,6 @@ def _record(*integers: str, reals: tuple[str, ...] = (), flags: tuple[str, ...] 
     return np.dtype([(name, kind) for names, kind in kinds for name in names], align=True)
 
 
-# A request has the line of `Requests.sets` for each condition, and of `Requests.ranks` for each number.
-CONDITIONS: Final = (
-    "matching",
-    "outranks",
-    "may_preempt",
-    "ranks_no_lower",
-    "acceptable",
-    "rank_allows_reuse",
-)
-RANKS: Final = ("pre_job_rank", "job_rank", "post_job_rank", "preemption_rank", "jobs_that_fit")
-REQUEST: Final = _record(*CONDITIONS, *RANKS, "limits")
-
 # A job is known by its position in the cycle's order. `request` is that of a request's first job, in `span`.
 OFFER: Final = _record("span", "request", "count")
 MATCH: Final = _record("queue", "span", "request", "slot", "job", "limits", flags=("by_rank",))
@@ -78,12 +66,35 @@ class Slots(NamedTuple):
     caches_matches: bool
 
 
-class Requests(NamedTuple):
-    """A batch of resource requests, and what every slot makes of each."""
+class SlotSets(NamedTuple):
+    """A set of slots for each request, as in `Answers`."""
 
-    records: Annotated[NDArray[np.void], Array(REQUEST)]
-    sets: Annotated[NDArray[np.int64], Array(np.int64, dimensions=2)]
-    ranks: Annotated[NDArray[np.float64], Array(np.float64, dimensions=2)]
+    distinct: Annotated[NDArray[np.int64], Array(np.int64, dimensions=2)]
+    of_request: Integers
+
+
+class SlotNumbers(NamedTuple):
+    """For each request, a number for each slot."""
+
+    distinct: Annotated[NDArray[np.float64], Array(np.float64, dimensions=2)]
+    of_request: Integers
+
+
+class Requests(NamedTuple):
+    """A batch of resource requests, and what every slot makes of each. `ResourceRequest` says what these are."""
+
+    limits: Integers  # `NONE` if the request has none, and so borrows the slot's
+    matching: SlotSets
+    outranks: SlotSets
+    may_preempt: SlotSets
+    ranks_no_lower: SlotSets
+    matching_in_schedd: SlotSets
+    rank_allows_reuse: SlotSets
+    pre_job_rank: SlotNumbers
+    job_rank: SlotNumbers
+    post_job_rank: SlotNumbers
+    preemption_rank: SlotNumbers
+    jobs_that_fit: SlotNumbers
 
 
 class Limits(NamedTuple):

@@ -11,13 +11,12 @@ from matchmaker.negotiator.turns.kernel.arrays import (
     NONE,
     Integers,
     Reals,
-    Record,
     Requests,
     Slots,
     SlotSet,
     Workspace,
 )
-from matchmaker.negotiator.turns.kernel.slot_sets import contains, remove
+from matchmaker.negotiator.turns.kernel.slot_sets import answer, contains, remove
 
 
 class SortKeys(NamedTuple):
@@ -33,14 +32,14 @@ class SortKeys(NamedTuple):
 
 
 @inline
-def sort_keys(slots: Slots, requests: Requests, request: Record, work: Workspace) -> SortKeys:
+def sort_keys(slots: Slots, requests: Requests, request: int, work: Workspace) -> SortKeys:
     return SortKeys(
-        requests.ranks[request.pre_job_rank],
-        requests.ranks[request.job_rank],
-        requests.ranks[request.post_job_rank],
+        answer(requests.pre_job_rank, request),
+        answer(requests.job_rank, request),
+        answer(requests.post_job_rank, request),
         slots.occupied,
         work.sets[BY_RANK],
-        requests.ranks[request.preemption_rank],
+        answer(requests.preemption_rank, request),
         slots.name_order,
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from classad.columnar import inline
 from matchmaker.negotiator.turns.kernel.arrays import NONE, Queue, Record, Requests, Slots, Workspace
-from matchmaker.negotiator.turns.kernel.slot_sets import contains
+from matchmaker.negotiator.turns.kernel.slot_sets import answer, contains
 
 
 @inline
@@ -29,14 +29,14 @@ def list_offers(queue: Queue, jobs_offered: float, work: Workspace) -> int:
 
 
 @inline
-def _may_reuse(slots: Slots, requests: Requests, queue: Queue, request: Record, match: Record) -> bool:
+def _may_reuse(slots: Slots, requests: Requests, queue: Queue, request: int, match: Record) -> bool:
     """The schedd's test for giving a slot to a job other than the one that it was matched for."""
-    limits = request.limits
+    limits = requests.limits[request]
     if limits == NONE:
         limits = slots.limits[match.slot] if queue.reuse_sees_slot_limits else 0
     return (
-        contains(requests.sets[request.acceptable], match.slot)
-        and contains(requests.sets[request.rank_allows_reuse], match.slot)
+        contains(answer(requests.matching_in_schedd, request), match.slot)
+        and contains(answer(requests.rank_allows_reuse, request), match.slot)
         and (limits == match.limits or not queue.reuse_considers_limits)
     )
 
@@ -71,8 +71,7 @@ def _first_that_fits(slots: Slots, requests: Requests, queue: Queue, start: int,
     """Return the first span whose next job may have the slot, or is not evaluated."""
     for number in range(start, len(queue.spans)):
         if queue.spans[number].next < queue.spans[number].end and (
-            number >= len(queue.requests)
-            or _may_reuse(slots, requests, queue, requests.records[queue.requests[number]], match)
+            number >= len(queue.requests) or _may_reuse(slots, requests, queue, queue.requests[number], match)
         ):
             return number
     return NONE

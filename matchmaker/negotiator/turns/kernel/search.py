@@ -14,14 +14,19 @@ from matchmaker.negotiator.turns.kernel.arrays import (
     WITHIN_FREE_LIMIT,
     WITHIN_LIMIT,
     Limits,
-    Record,
     Requests,
     Slots,
     TurnLimits,
     Workspace,
 )
 from matchmaker.negotiator.turns.kernel.match_list import SortKeys, pop
-from matchmaker.negotiator.turns.kernel.slot_sets import contains, find_within_limit, is_empty, passes_limit
+from matchmaker.negotiator.turns.kernel.slot_sets import (
+    answer,
+    contains,
+    find_within_limit,
+    is_empty,
+    passes_limit,
+)
 
 _MAX_FIRST_BATCH: Final = 32  # a limit often stops a request long before it has all that it asks for
 
@@ -54,13 +59,16 @@ def _refresh_limit_sets(slots: Slots, turn: TurnLimits, work: Workspace) -> None
 
 @inline
 def scan(
-    slots: Slots, requests: Requests, request: Record, wanted: int, turn: TurnLimits, work: Workspace
+    slots: Slots, requests: Requests, request: int, wanted: int, turn: TurnLimits, work: Workspace
 ) -> bool:
     """Make a new match list from the remaining slots, and return whether it has any entry."""
     _refresh_limit_sets(slots, turn, work)
-    state, sets = work.state[0], requests.sets
-    matching, outranks = sets[request.matching], sets[request.outranks]
-    may_preempt, ranks_no_lower = sets[request.may_preempt], sets[request.ranks_no_lower]
+    state = work.state[0]
+    matching, outranks = answer(requests.matching, request), answer(requests.outranks, request)
+    may_preempt, ranks_no_lower = (
+        answer(requests.may_preempt, request),
+        answer(requests.ranks_no_lower, request),
+    )
     held_by_others, entries, by_rank = work.sets[HELD_BY_OTHERS], work.sets[ENTRIES], work.sets[BY_RANK]
     within_free_limit, within_limit = work.sets[WITHIN_FREE_LIMIT], work.sets[WITHIN_LIMIT]
     any_but_by_rank = 0 if state.rank_only else -1

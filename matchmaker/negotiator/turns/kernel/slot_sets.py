@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
-from classad.columnar import inline
-from matchmaker.negotiator.turns.kernel.arrays import Integers, Reals, SlotSet
+from typing import Any
+
+from classad.columnar import inline, view
+from matchmaker.negotiator.turns.kernel.arrays import Integers, Reals, SlotNumbers, SlotSet, SlotSets
+
+
+@view
+def answer(answers: SlotSets | SlotNumbers, request: int) -> Any:
+    return answers.distinct[answers.of_request[request]]
 
 
 @inline

@@ -29,7 +29,7 @@ from matchmaker.negotiator.turns.kernel.arrays import (
 from matchmaker.negotiator.turns.kernel.match_list import sort_keys
 from matchmaker.negotiator.turns.kernel.schedd import list_offers, pick_jobs
 from matchmaker.negotiator.turns.kernel.search import charge_limits, first_full, scan, take_from_list
-from matchmaker.negotiator.turns.kernel.slot_sets import contains, find_other_than, is_empty, remove
+from matchmaker.negotiator.turns.kernel.slot_sets import answer, contains, find_other_than, is_empty, remove
 
 
 @inline
@@ -37,7 +37,7 @@ def _claim(
     slots: Slots,
     limits: Limits,
     queue: Queue,
-    request: Record,
+    own_limits: int,
     offer: Record,
     row: int,
     work: Workspace,
@@ -54,7 +54,7 @@ def _claim(
         NONE,
     )
     match.by_rank = contains(work.sets[BY_RANK], row)
-    match.limits = slots.limits[row] if request.limits == NONE else request.limits
+    match.limits = slots.limits[row] if own_limits == NONE else own_limits
     if slots.payer[row] == NONE or slots.payer[row] != queue.as_payer:
         charge_limits(limits, match.limits)
     state.used += slots.weights[row]
@@ -101,7 +101,7 @@ def _serve_requests(
         offer = work.offers[number]
         autocluster, request = (
             queue.spans[offer.span].autocluster,
-            requests.records[queue.requests[offer.span]],
+            queue.requests[offer.span],
         )
         while offer.count > 0 and work.rejected_in_turn[autocluster] != state.turns:
             state.rank_only = state.used >= turn.limit
@@ -109,7 +109,9 @@ def _serve_requests(
                 return True
 
             row, last_full_limit = NONE, full_limit
-            full_limit = NONE if request.limits == NONE else first_full(limits, request.limits)
+            full_limit = (
+                NONE if requests.limits[request] == NONE else first_full(limits, requests.limits[request])
+            )
             if full_limit == NONE:
                 has_list = autocluster == state.list_autocluster and state.rank_only == state.list_rank_only
                 has_list = has_list and (slots.requirements_stable or not is_empty(work.sets[ENTRIES]))
@@ -129,8 +131,8 @@ def _serve_requests(
                     return True
                 met_submitter_limit |= search_met_limit
                 break
-            _claim(slots, limits, queue, request, offer, row, work, log)
-            fitting = requests.ranks[request.jobs_that_fit, row] if slots.depth_first else 1.0
+            _claim(slots, limits, queue, requests.limits[request], offer, row, work, log)
+            fitting = answer(requests.jobs_that_fit, request)[row] if slots.depth_first else 1.0
             offer.count -= int(min(max(fitting, 0.0), offer.count))
     return met_submitter_limit or bool(state.used >= min(turn.limit, turn.ceiling_left))
 
