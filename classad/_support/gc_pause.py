@@ -6,7 +6,6 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_INFREQUENT = 200_000  # new objects between two collections
 _YOUNG_COLLECTIONS = 100  # before their survivors, nearly all of which live on, are walked again
 
 
@@ -29,18 +28,18 @@ def gc_paused(*, then_freeze: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def gc_infrequent(*, until_exit: bool = False) -> Iterator[None]:
-    """Run the collector less often. At its usual pace, walking a queue's live jobs takes a quarter of the time.
+def gc_infrequent(new_objects: int = 50_000, *, until_exit: bool = False) -> Iterator[None]:
+    """Run the collector only after so many new objects. At its usual pace, it takes a quarter of a queue's time.
 
     Afterwards it catches up, unless the block lasts `until_exit`: freeing a simulation takes a second or two.
     """
     usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], _INFREQUENT), max(usual[1], _YOUNG_COLLECTIONS), usual[2])
+    gc.set_threshold(max(usual[0], new_objects), max(usual[1], _YOUNG_COLLECTIONS), usual[2])
     try:
         yield
     finally:
         if until_exit:
             gc.freeze()  # these two put all that there is in the oldest generation, without looking at it
             gc.unfreeze()
-        if usual[0] < _INFREQUENT:  # otherwise another thread's block will put it back
+        if usual[0] < new_objects:  # otherwise another thread's block will put it back
             gc.set_threshold(*usual)

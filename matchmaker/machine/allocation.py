@@ -6,6 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Final, NamedTuple
 
@@ -27,6 +28,7 @@ from matchmaker.machine.resources import Amounts, as_amount, own_amount, resourc
 _PARTITIONABLE_ONLY: Final[Changes] = dict.fromkeys(
     ("PartitionableSlot", "NumDynamicSlots", "NumDynamicSlotsTime", "NumClaims")
 )
+_NAMES_IN_A_BLOCK: Final = 16
 _COUNTING_PREFIXES: Final = ("available", "child", "numdynamicslots", "totalslots")
 
 
@@ -136,9 +138,16 @@ def name_attributes(dslot_name: str) -> Changes:
 
 def dynamic_slot_names(pslot_name: str, taken: Container[str]) -> Iterator[str]:
     """Yield those of `slot1_1@host`, `slot1_2@host`, ... that are not taken."""
+    blocks = map(_block_of_names, itertools.repeat(pslot_name), itertools.count())
+    return itertools.filterfalse(taken.__contains__, itertools.chain.from_iterable(blocks))
+
+
+@lru_cache(maxsize=16_384)
+def _block_of_names(pslot_name: str, block: int) -> list[str]:
+    """Return some consecutive names. A busy machine's first few dozen are tried for each new slot."""
     stem, at, host = pslot_name.partition("@")
-    names = (f"{stem}_{number}{at}{host}" for number in itertools.count(1))
-    return (name for name in names if name not in taken)
+    first = block * _NAMES_IN_A_BLOCK + 1
+    return [f"{stem}_{number}{at}{host}" for number in range(first, first + _NAMES_IN_A_BLOCK)]
 
 
 def parent_slot_name(dslot_name: str) -> str:

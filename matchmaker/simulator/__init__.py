@@ -5,13 +5,14 @@ supplies the jobs that arrive later, and `metrics` records what becomes of them,
 compares several policies over many runs, and `report` presents the results.
 """
 
-from matchmaker.simulator.engine import simulate
+from matchmaker.simulator.engine import GC_THRESHOLD, simulate
 from matchmaker.simulator.outcome import Figures, Outcome
 from matchmaker.simulator.study import Comparison, RunError, Scope, compare, dask_cluster, local_processes
 from matchmaker.simulator.workloads import MAX_HOURS, Workload, parse_distribution, read_workload
 from matchmaker.snapshot import Variant, swept
 
 __all__ = [
+    "GC_THRESHOLD",
     "MAX_HOURS",
     "Comparison",
     "Figures",

@@ -40,6 +40,8 @@ from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpo
 from matchmaker.snapshot import Snapshot, Variant, omissions
 
 MAX_LIVE_JOBS: Final = 2_000_000
+GC_THRESHOLD: Final = 500_000
+"""The new objects between two runs of Python's collector. Nearly all that a simulation drops is freed without it."""
 _MAX_SHARED_ADS: Final = 4096  # more than a workload has streams; in a trace each job may have its own
 _PROGRESS_REPORTS: Final = 500
 # No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
@@ -70,7 +72,7 @@ def simulate(
     workload = workload or Workload()
     own_config = snapshot.config
     snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
-    with gc_infrequent():
+    with gc_infrequent(GC_THRESHOLD):
         outcome = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed).run(
             progress
         )

@@ -70,6 +70,8 @@ def read_job_ids(jobs: AdTable) -> JobIds:
     cluster = _required_integers(jobs, "ClusterId")
     proc = _required_integers(jobs, "ProcId")
     schedd, schedds = _schedds_of(jobs)
+    if len(schedds) < 2 and _are_ascending(cluster, proc):  # as a schedd lists them
+        return JobIds(cluster, proc, schedd, schedds, np.arange(len(jobs)))
     order = np.lexsort([proc, cluster, schedd])
     # If no id repeats, each sorted row is a run by itself, and the bounds are 0, 1, 2, ...
     bounds = run_bounds([ids.take(order) for ids in (proc, cluster, schedd)], len(order))
@@ -77,6 +79,11 @@ def read_job_ids(jobs: AdTable) -> JobIds:
         row = int(order[(bounds != np.arange(len(bounds))).argmax()])
         raise error_at_ad(jobs, row, "job", f"has the ids {cluster[row]}.{proc[row]} of an earlier one")
     return JobIds(cluster, proc, schedd, schedds, order)
+
+
+def _are_ascending(cluster: NDArray[np.int64], proc: NDArray[np.int64]) -> bool:
+    before, after = cluster[:-1], cluster[1:]
+    return bool(((after > before) | ((after == before) & (proc[1:] > proc[:-1]))).all())
 
 
 def _required_integers(jobs: AdTable, name: str) -> NDArray[np.int64]:

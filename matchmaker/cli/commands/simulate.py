@@ -18,14 +18,14 @@ from matchmaker.cli.simulation_report import (
     print_summary,
     report_written_afterwards,
 )
-from matchmaker.simulator import Comparison, simulate
+from matchmaker.simulator import GC_THRESHOLD, Comparison, simulate
 from matchmaker.simulator.report import run_as_csv
 
 
 @click.command("simulate")
 @click.argument("snapshot", required=False)
 @simulation_options
-@gc_infrequent(until_exit=True)
+@gc_infrequent(GC_THRESHOLD, until_exit=True)
 def command(
     snapshot: str | None,
     config: str | None,

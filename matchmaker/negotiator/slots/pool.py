@@ -52,7 +52,9 @@ class SlotLabels(NamedTuple):
 
 class _SlotNames(NamedTuple):
     column: Column  # the one that these were worked out from
-    names: list[Any]  # anything but a string means that the slot has no name
+    evaluated: (
+        list[Any] | None
+    )  # unless all are literals; anything but a string means that the slot has no name
     order: Numbers  # larger for an earlier name; minus infinity for a slot that is skipped
 
 
@@ -104,7 +106,7 @@ class SlotPool:
         self.without_job = self.evaluator.against()
 
         cache.names = self._read_names(cache.names)
-        self.names: list[str] = cache.names.names
+        self._names = cache.names
         self.name_order = cache.names.order
         skipped = np.isinf(self.name_order)
         self.warnings = [self._skip_warning(row) for row in np.flatnonzero(skipped).tolist()]
@@ -123,6 +125,18 @@ class SlotPool:
         self.rematchable = self.where("WantAdRevaluate")  # these stay in the cycle when they are matched
         self.may_refuse = self.partitionable | self.where("Draining")  # their startds may turn a claim down
         self._open_to: dict[str, RowSet] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Every slot's name. In a large pool, `names_of` a few rows is much quicker."""
+        return self.names_of(np.arange(self.count))
+
+    def names_of(self, rows: Indices) -> list[str]:
+        column, evaluated, _ = self._names
+        names: list[Any] = (
+            column.take(rows).strings() if evaluated is None else [evaluated[row] for row in rows]
+        )
+        return names
 
     def where(self, condition: str) -> RowSet:
         """Return the slots in which a condition is true, without a job."""
@@ -207,10 +221,8 @@ class SlotPool:
         column = self.ads.column("Name")
         if cached and cached.column.same_as(column) and "name" not in self.ads.names_with_expressions():
             return cached
-        names: list[Any] = column.strings()
-        if (
-            rows := column.rows_by_string()
-        ) is None:  # some name is missing, is an expression, or is repeated
+        names, rows = None, column.rows_by_string()
+        if rows is None:  # some name is missing, is an expression, or is repeated
             names = self.without_job.values(parse_shared("Name")).datums
             last_row = {name: row for row, name in enumerate(names) if type(name) is str}
             rows = np.array([last_row[name] for name in sorted(last_row)], np.intp)

@@ -56,7 +56,7 @@ class DecisionLog:
         occupant = occupants.indices.take(rows)
         columns: list[Any] = [
             jobs,
-            map(slots.names.__getitem__, rows.tolist()),
+            slots.names_of(rows),
             self._submitters.take(log["queue"]).tolist(),
             _CAUSES.take((occupant != NONE) * (1 + log["by_rank"])).tolist(),
             np.array([*occupants.strings, None], object).take(occupant).tolist(),

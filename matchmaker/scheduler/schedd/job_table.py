@@ -122,9 +122,10 @@ class JobTable:
 
     def _close_gaps(self) -> None:
         kept = list(self._rows.values())
+        rows = np.array(kept, np.intp)
         for column in (self._autocluster_rows, self._cluster_ids, self._proc_ids, self._statuses):
-            column[:] = array("q", map(column.__getitem__, kept))
-        self._weights = array("d", map(self._weights.__getitem__, kept))
+            column[:] = array("q", np.array(column).take(rows).tobytes())
+        self._weights = array("d", np.array(self._weights).take(rows).tobytes())
         self._jobs = [self._jobs[row] for row in kept]
         self._rows = dict(zip(self._rows, range(len(kept)), strict=True))
         self._table_without_statuses = None

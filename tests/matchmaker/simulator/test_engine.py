@@ -1,6 +1,7 @@
 """Runs small enough to work out on paper, and the laws that hold for any run."""
 
 import gc
+from contextlib import nullcontext
 from random import Random
 
 import pytest
@@ -16,6 +17,7 @@ from matchmaker.simulator.engine import Simulation
 from matchmaker.simulator.metrics import SimulatedJob
 from tests.support.shared import shared_path
 from tests.support.simulation import NOW, busy, job, pool, slot, workload
+from tests.support.thresholds import low_thresholds
 
 TIERED = {"Rank": ExprTree("TARGET.Tier ?: 0")}
 LONG = 'user = "long"; backlog = 1; run_time = "4h"'
@@ -198,15 +200,17 @@ def test_nothing_is_kept_of_jobs_that_have_ended():
     assert alive() - before <= 2 * (figures.running_jobs + figures.waiting_jobs)
 
 
-def test_a_cycle_leaves_no_table_for_the_garbage_collector():
+@pytest.mark.parametrize("config", ["", "ALLOW_PSLOT_PREEMPTION = True\nGROUP_NAMES = a"])
+@pytest.mark.parametrize("thresholds", [nullcontext, low_thresholds])
+def test_a_cycle_leaves_no_table_for_the_garbage_collector(config, thresholds):
     """The collector seldom runs in a simulation, and it does not see how large a table's arrays are."""
-    snapshot = Snapshot([slot("slot1@large", Cpus=8, PartitionableSlot=True)], [], now=NOW)
+    snapshot = Snapshot([slot("slot1@large", Cpus=8, PartitionableSlot=True)], [], config=config, now=NOW)
     simulation = Simulation(
         snapshot, workload('user = "ann"; per_hour = 200; run_time = "10m"'), hours=2, seed=0
     )
     cycles = []
     simulation.scheduler.cycle_listeners.append(lambda result: cycles.append(len(result.matches)))
-    with gc_paused():
+    with thresholds(), gc_paused():
         before = sum(type(each) is AdTable for each in gc.get_objects())
         simulation.run()
         kept = sum(type(each) is AdTable for each in gc.get_objects()) - before
