@@ -159,8 +159,17 @@ class Config:
         if key == (self.subsystem, self._options.local_name):
             return self
         if key not in self._views:
-            self._views[key] = self.reread(subsystem=subsystem, local_name=local_name)
+            table = self.table.seen_by(subsystem) if subsystem and not local_name else None
+            self._views[key] = (
+                self._with_table(table) if table else self.reread(subsystem=subsystem, local_name=local_name)
+            )
         return self._views[key]
+
+    def _with_table(self, table: MacroTable) -> Self:
+        config = copy.copy(self)
+        config._options = replace(self._options, subsystem=table.options.subsystem)
+        config._load(table, ())
+        return config
 
     def _with_source(self, source: _Source) -> Self:
         config = copy.copy(self)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from matchmaker.config.dialects import (
     DEFAULT_DIALECT,
@@ -19,6 +19,8 @@ from matchmaker.config.dialects import (
 from matchmaker.config.language.errors import UnknowableError
 from matchmaker.config.language.functions import MacroLookup, call_function
 from matchmaker.config.language.text import Origin, TracedText
+
+_ABOUT_THE_READER: Final = ("subsystem", "localname")
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,19 @@ class MacroTable:
     """The text of each source that was read."""
     mentioned: set[str] = field(default_factory=set)
     """The macros, in lower case, that reading itself needed: in conditions, and in the names of files."""
+    sought: set[str] = field(default_factory=set)
+    """Every name that has been looked up, in lower case."""
+
+    def seen_by(self, subsystem: str) -> MacroTable | None:
+        """Return the table as a daemon would have read it, or None if reading it again might give another."""
+        prefix, defaults = f"{subsystem}.", knob_defaults(self.options.version)
+        if (
+            self.options.prefixes != ("",)
+            or any(key.startswith(prefix) for key in self.definitions)
+            or any(key in _ABOUT_THE_READER or prefix + key in defaults for key in self.sought.copy())
+        ):
+            return None
+        return replace(self.copy(), options=replace(self.options, subsystem=subsystem))
 
     def copy(self) -> MacroTable:
         return replace(self, **{name: part.copy() for name, part in vars(self).items() if name != "options"})
@@ -138,6 +153,7 @@ class MacroTable:
     def find(self, name: str) -> Definition | None:
         """Return what a name means: its local name's definition, its subsystem's, its own, or its default."""
         key = name.lower()
+        self.sought.add(key)
         for prefix in self.options.prefixes:
             if prefix + key in self.definitions:
                 return self.definitions[prefix + key]
@@ -149,7 +165,7 @@ class MacroTable:
         options = self.options
         if key in options.facts:
             return TracedText(options.facts[key], from_defaults=True)
-        if key in ("subsystem", "localname"):
+        if key in _ABOUT_THE_READER:
             name = (key == "localname" and options.local_name) or options.subsystem or "tool"
             return TracedText(name.upper(), from_defaults=True)
         if key == "condor_version":

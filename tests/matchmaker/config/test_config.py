@@ -107,3 +107,18 @@ def test_bare_carriage_returns_are_refused(tmp_path):
     (tmp_path / "a").write_bytes(b"X = 1\rY = 2\r")
     with pytest.raises(InputError, match="bare CR"):
         Config.read(tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("X = $(SUBSYSTEM)", "SCHEDD"),
+        ("X = a\nX = $(X) b", "a b"),
+        ("X = a\nSCHEDD.X = $(X) b", "a b"),
+        ("SCHEDD.Y = true\nY = false\nif $(Y)\nX = a\nelse\nX = b\nendif", "a"),
+        ("TOOL_X = a\n$(SUBSYSTEM)_Y = b\nX = $(SCHEDD_Y)", "b"),
+    ],
+)
+def test_a_daemon_sees_what_it_would_have_read_itself(text, value):
+    config = Config.parse(text)
+    assert config.for_subsystem("SCHEDD").get("X") == config.reread(subsystem="schedd").get("X") == value
