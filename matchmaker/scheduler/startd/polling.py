@@ -88,8 +88,7 @@ class SlotPolls:
         """Return a slot's place in the round that next comes at `tick`. One can join only at the time of a poll."""
         now, member = self._clock.now, self._members.get(slot)
         polls = self._rounds.get(interval) or self._rounds.setdefault(interval, _Round(interval))
-        due = self._timers.when(polls)
-        goes_first = due <= now  # it has been evaluated before any of those that are about to be
+        goes_first = self._timers.when(polls) <= now  # it is evaluated before all those that are about to be
         if member and member.round is polls and (not goes_first or member.turn[0] == -now):
             return member
         if now - (tick - interval) >= _LATE_TIMER_SECONDS:
@@ -97,7 +96,7 @@ class SlotPolls:
         self._leave(slot)
         member = self._members[slot] = _Member(polls, (-now if goes_first else now, next(self._serials)))
         polls.members += 1
-        if due == math.inf:
+        if polls.members == 1:
             self._timers.set(polls, tick, PollDue(interval))
         return member
 

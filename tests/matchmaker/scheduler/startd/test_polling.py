@@ -48,13 +48,14 @@ def poll_each_slot(polls, applied):
     polls._timers.set(each, min(deadline, tick), SlotPolicyDue(each))
 
 
-def events_of(seed, tmp_path, **fixed):
+def events_of(seed, tmp_path, size=None, **fixed):
     random = Random(seed)
     knobs = {knob: random.choice(values) for knob, values in RULES.items()} | fixed
     config = "".join(f"{knob} = {value}\n" for knob, value in knobs.items())
     (tmp_path / "jobs.toml").write_text(STREAM.format(cpus=1, keep=0) + STREAM.format(cpus=2, keep=20))
     slots = [slot(f"slot{number}@static", Cpus=2) for number in range(3)]
     slots.append(slot("slot1@large", Cpus=6, PartitionableSlot=True))
+    slots = slots[: size or random.choice([1, 4, 4])]  # a round with one member ends whenever that one leaves
     snapshot = Snapshot(slots, [], config=config, now=1_800_000_000)
     simulation, events = Simulation(snapshot, read_workload(tmp_path / "jobs.toml"), 0.3, seed), []
     simulation.scheduler.listeners.append(lambda each: events.append((*each[:2], each.job.id, each.details)))
@@ -78,3 +79,11 @@ def test_a_time_limit_is_not_polled_until_it_is_reached(tmp_path, monkeypatch):
     kinds = [kind for _, kind, _, _ in events_of(0, tmp_path, **quiet)]
     assert "EVICTED" in kinds
     assert len(evaluations) < 6 * kinds.count("EXECUTE")  # polled, a run of 200 s would take 40
+
+
+def test_a_lone_slot_is_still_polled_after_its_job_changes_just_before_a_poll(tmp_path, monkeypatch):
+    knobs = {knob: values[0] for knob, values in RULES.items()} | {"POLLING_INTERVAL": 1}
+    actual = events_of(1, tmp_path, size=1, **knobs)
+    monkeypatch.setattr(SlotPolls, "schedule", poll_each_slot)
+    assert actual == events_of(1, tmp_path, size=1, **knobs)
+    assert {"EVICTED", "TERMINATED"} <= {kind for _, kind, _, _ in actual}
