@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Final, TypeAlias
 
-from classad.model import Attributes, Expr, Literal, Scalar
+from classad.model import Attributes, Expr, Literal, Scalar, Scope
 
 Changes: TypeAlias = dict[str, bool | int | float | str | Expr | None]
 """New values for an ad's attributes, by their names as HTCondor spells them. None removes one."""
@@ -48,6 +48,12 @@ class Overlay:
     def get(self, name: str, /) -> Expr | None:
         trees = self._trees
         return trees[name] if name in trees else self._read(name)
+
+    def spelled_trees(self) -> Iterator[tuple[str, Expr]]:
+        """List the attributes, as `size(MY)` needs. Those that `ad` lacks are spelled in lower case."""
+        spellings = {name: name for name in self._values}
+        spellings |= {name.lower(): name for name in Scope(self._ad).record().names}
+        return ((name, tree) for key, name in spellings.items() if (tree := self.get(key)) is not None)
 
     def _read(self, name: str) -> Expr | None:
         if name not in self._values:

@@ -117,3 +117,9 @@ def test_screening_a_queue_of_unlike_jobs_changes_no_leftover(seed):
     with low_thresholds() as crossed:
         assert negotiate(snapshot, engine="compiled").leftover_matches == expected
     assert len(expected) > 4 and "MAX_LEFTOVER_REFUSALS" in crossed
+
+
+@pytest.mark.parametrize("ad", ["MY", "TARGET"])
+def test_a_start_that_counts_a_whole_ad_is_answered(ad):
+    machine = [MACHINE[0] | {"Start": parse(f"size({ad}) > 3")}]
+    assert started_jobs(pool(machine, jobs(1, "ann", 3, RequestMemory=100))) == (["1.0"], ["1.1", "1.2"])
