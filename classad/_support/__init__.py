@@ -21,9 +21,11 @@ from classad._support.stack import stack_headroom, with_stack_headroom
 
 if TYPE_CHECKING:
     from classad._support.atomic import replacing
-    from classad._support.cache import cache_folder
+    from classad._support.cache import cache_folder, lasting_cache_folder
 else:  # these load shutil and tempfile, which a script with one ad does not need
-    __getattr__ = lazy_exports(__name__, {"atomic": "replacing", "cache": "cache_folder"})
+    __getattr__ = lazy_exports(
+        __name__, {"atomic": "replacing", "cache": "cache_folder lasting_cache_folder"}
+    )
 
 __all__ = [
     "CHARACTERS_PER_STEP",
@@ -40,6 +42,7 @@ __all__ = [
     "gc_infrequent",
     "gc_paused",
     "install_command",
+    "lasting_cache_folder",
     "lazy_exports",
     "nearest_name",
     "replacing",

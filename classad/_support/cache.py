@@ -12,22 +12,26 @@ from pathlib import Path
 
 @functools.cache
 def cache_folder() -> Path:
+    """Return the lasting cache folder, or if there is none a temporary one that serves until the process ends."""
+    if (folder := lasting_cache_folder()) is not None:
+        return folder
+    temporary = tempfile.mkdtemp(prefix="classad-matchmaker-")
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    return Path(temporary)
+
+
+def lasting_cache_folder() -> Path | None:
     """Return `$CLASSAD_CACHE_DIR`, or else this user's cache folder, and create it if need be.
 
-    Code is loaded from it, so a folder that others can write to is not used. If there is no private one, a
-    temporary folder serves until the process ends.
+    Return None if it cannot be written, or if others can write to it, since code is loaded from it.
     """
     try:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         folder = Path(os.environ.get("CLASSAD_CACHE_DIR") or home / "classad-matchmaker")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if _is_private(folder):
-            return folder
+        return folder if _is_private(folder) else None
     except (OSError, RuntimeError):
-        pass
-    temporary = tempfile.mkdtemp(prefix="classad-matchmaker-")
-    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
-    return Path(temporary)
+        return None
 
 
 def _is_private(folder: Path) -> bool:

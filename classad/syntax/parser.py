@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
 from typing import TYPE_CHECKING, Any
 
-from classad._support import MAX_DEPTH, MAX_LENGTH, cache_folder
+from classad._support import MAX_DEPTH, MAX_LENGTH
 from classad.model import Expr
 from classad.syntax.diagnostics import (
     CLOSERS,
@@ -33,18 +32,9 @@ _OLD_BACKSLASH = re.compile(r"""\\(?:["'](?!\n|\Z))?""")
 @functools.cache
 def _lark() -> Lark:
     """Build the parser on first use, since importing Lark and compiling the grammar are slow."""
-    from importlib.resources import files
+    from classad.syntax.lark_tables import make_parser
 
-    from lark import Lark
-
-    from classad.syntax.builder import TreeBuilder
-
-    grammar = files("classad.grammar").joinpath("classad.lark").read_text(encoding="utf-8")
-    # Lark builds the tables anew if the file is damaged, or is of another grammar or version.
-    tables = cache_folder() / f"grammar-{sys.implementation.cache_tag}.lark"
-    return Lark(
-        grammar, parser="lalr", transformer=TreeBuilder(), maybe_placeholders=False, cache=str(tables)
-    )
+    return make_parser()
 
 
 def parse(text: str, *, old: bool = False) -> Expr:

@@ -139,9 +139,20 @@ def test_the_parsers_tables_are_kept_and_made_anew_if_damaged(tmp_path):
     script, cache = "import classad; print(classad.ExprTree('6 * (3 + 4)').eval())", tmp_path / "cache"
     assert python(script, CLASSAD_CACHE_DIR=str(cache)) == ["42"]
     (tables,) = cache.iterdir()
-    tables.write_bytes(damaged := tables.read_bytes()[:1000])
+    kept = tables.stat()
     assert python(script, CLASSAD_CACHE_DIR=str(cache)) == ["42"]
-    assert tables.stat().st_size > len(damaged)
+    assert tables.stat().st_mtime_ns == kept.st_mtime_ns
+    for damaged in (tables.read_bytes().replace(b"[0-9]", b"[0-1]"), tables.read_bytes()[:1000]):
+        tables.write_bytes(damaged)
+        assert python(script, CLASSAD_CACHE_DIR=str(cache)) == ["42"]
+        assert list(cache.iterdir()) == [tables] and tables.read_bytes() != damaged
+
+
+def test_parsing_needs_no_folder_that_can_be_written():
+    script = """import os, tempfile, classad
+tempfile.tempdir = os.devnull
+print(classad.ExprTree("6 * (3 + 4)").eval())"""
+    assert python(script, CLASSAD_CACHE_DIR=f"{os.devnull}/cache") == ["42"]
 
 
 @pytest.mark.long

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import logging
+import pickle
 import sys
 import threading
 from collections.abc import Callable, Hashable
@@ -84,6 +85,9 @@ def _load_cached(dispatcher: Any, signature: Hashable) -> bool:
             if compiled is not None:
                 dispatcher.add_overload(compiled)
     except (AttributeError, ImportError, OSError, TypeError):
+        return False
+    except (EOFError, pickle.UnpicklingError):  # a file was cut short or blanked, as by a power cut
+        dispatcher._cache.flush()
         return False
     return compiled is not None
 

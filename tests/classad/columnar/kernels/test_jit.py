@@ -1,11 +1,13 @@
-"""What names the kernels' files from outside stays true when they move."""
+"""The cache of machine code: it is named for all the kernels' files, and survives damage."""
 
 import ast
 import importlib
 from pathlib import Path
 
+import pytest
+
 from classad.columnar import kernels
-from classad.columnar.kernels.jit import kernel_sources
+from classad.columnar.kernels.jit import kernel, kernel_sources
 from tests.support.fuzzing import kernel_modules
 
 
@@ -23,3 +25,18 @@ def test_the_machine_code_is_named_for_every_file_that_a_kernel_draws_on():
 
 def test_the_fuzzer_leaves_the_kernels_uninstrumented():
     assert {kernels.intern_names.__module__, kernel_sources.__module__} <= set(kernel_modules())
+
+
+def double(number):
+    return 2 * number
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("size", [0, 100])
+def test_machine_code_that_was_cut_short_is_compiled_again(tmp_path, suffix, size):
+    compiled = kernel("i8(i8)", folder=tmp_path)
+    compiled(double)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(file.read_bytes()[:size])
+    assert compiled(double)(21) == 42
+    assert file.stat().st_size > size
