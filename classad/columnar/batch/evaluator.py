@@ -21,9 +21,8 @@ from classad.columnar.plan import Node, TemplatePlan, TemplatePlanner
 from classad.columnar.storage import ColumnTable, Indices, RowSet, Vector, group_rows, to_words
 from classad.model import Expr
 
-_Answerer: TypeAlias = Callable[
-    [CompiledPairing, int], Any
-]  # takes the ad's pairing, and its place in a list
+# Takes an ad's pairing, and the ad's place in a list.
+_Answerer: TypeAlias = Callable[[CompiledPairing, int], Any]
 
 _CLAUSE: Final = "<clause>"  # the source of the parameters in a clause itself, as opposed to in an attribute
 

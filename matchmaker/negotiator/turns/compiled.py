@@ -28,8 +28,8 @@ _serve_turn = unchecked(serve_turn)
 class CompiledTurns:
     """The `TurnRunner` for a cycle that `suits_compiled_turns`.
 
-    It hands a turn back to `plain` if a request's answers may change within the cycle: when they read usage, call
-    `random()`, or have concurrency limits that depend on the slot. The queue's later turns are then plain too.
+    It hands a turn back to `plain` if a request's answers may change within the cycle, as when they read usage, or
+    if `RequestBatches` cannot evaluate them together. The queue's later turns are then plain too.
     """
 
     def __init__(

@@ -20,9 +20,8 @@ class LimitArrays:
     def __init__(self, concurrency: ConcurrencyLimits, of_slots: Column, of_jobs: Column) -> None:
         self._concurrency, self._numbers = concurrency, {"": 0}
         self.of_slot = self._numbered(of_slots)
-        self.of_job = np.where(
-            of_jobs.present(), self._numbered(of_jobs), NONE
-        )  # with none, it borrows the slot's
+        # A job that has no limits borrows the slot's.
+        self.of_job = np.where(of_jobs.present(), self._numbered(of_jobs), NONE)
         needs = [parse_limits(string) for string in self._numbers]
         flat = list(itertools.chain.from_iterable(needs))
         self.names = list(dict.fromkeys(name for name, _ in flat))

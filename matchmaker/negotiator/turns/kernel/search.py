@@ -65,10 +65,8 @@ def scan(
     _refresh_limit_sets(slots, turn, work)
     state = work.state[0]
     matching, outranks = answer(requests.matching, request), answer(requests.outranks, request)
-    may_preempt, ranks_no_lower = (
-        answer(requests.may_preempt, request),
-        answer(requests.ranks_no_lower, request),
-    )
+    may_preempt = answer(requests.may_preempt, request)
+    ranks_no_lower = answer(requests.ranks_no_lower, request)
     held_by_others, entries, by_rank = work.sets[HELD_BY_OTHERS], work.sets[ENTRIES], work.sets[BY_RANK]
     within_free_limit, within_limit = work.sets[WITHIN_FREE_LIMIT], work.sets[WITHIN_LIMIT]
     any_but_by_rank = 0 if state.rank_only else -1

@@ -46,13 +46,8 @@ def _claim(
     state = work.state[0]
     match = log.matches[state.matches]
     state.matches += 1
-    match.queue, match.span, match.request, match.slot, match.job = (
-        queue.number,
-        offer.span,
-        offer.request,
-        row,
-        NONE,
-    )
+    match.queue, match.span, match.request = queue.number, offer.span, offer.request
+    match.slot, match.job = row, NONE
     match.by_rank = contains(work.sets[BY_RANK], row)
     match.limits = slots.limits[row] if own_limits == NONE else own_limits
     if slots.payer[row] == NONE or slots.payer[row] != queue.as_payer:
@@ -99,10 +94,7 @@ def _serve_requests(
     met_submitter_limit = False
     for number in range(offers):
         offer = work.offers[number]
-        autocluster, request = (
-            queue.spans[offer.span].autocluster,
-            queue.requests[offer.span],
-        )
+        autocluster, request = queue.spans[offer.span].autocluster, queue.requests[offer.span]
         while offer.count > 0 and work.rejected_in_turn[autocluster] != state.turns:
             state.rank_only = state.used >= turn.limit
             if (state.rank_only and not turn.ignore_submitter_limit) or state.used >= turn.ceiling_left:
