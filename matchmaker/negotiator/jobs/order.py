@@ -9,7 +9,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import Indices, Pairing, RowSet, run_bounds, sorted_rows, to_mask
+from classad.columnar import Indices, Numbers, Pairing, RowSet, run_bounds, sorted_rows, to_mask
 from classad.syntax import parse
 from matchmaker.negotiator.jobs.autoclusters import Autoclusters
 from matchmaker.negotiator.jobs.submitter_queue import SPAN, ScheddState
@@ -33,7 +33,7 @@ class JobOrder:
         ids = snapshot.job_ids
         by_id = ids.order[to_mask(ready, len(queue_of)).take(ids.order)]
         priorities = {
-            name: np.trunc(jobs.numbers(tree, default=0.0).take(by_id))
+            name: _whole(jobs.numbers(tree, default=0.0).take(by_id))
             for name, tree in _SORT_KEYS.items()
             if name in snapshot.jobs
         }
@@ -91,3 +91,8 @@ class JobOrder:
         ):
             spans[name] = values
         return spans, self._queue_at.take(starts).searchsorted(np.arange(queue_count + 1)).tolist()
+
+
+def _whole(priorities: Numbers) -> Numbers:
+    """Return priorities as whole numbers. NaN counts as 0, like any other value that is no number."""
+    return np.where(np.isnan(priorities), 0.0, np.trunc(priorities))

@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
-from classad.columnar import REQUIREMENTS, Numbers, Pairing, RowSet, Side, matching_rows
+from classad.columnar import REQUIREMENTS, KeyTuple, Numbers, Pairing, RowSet, Side, matching_rows
 from classad.model import UNDEFINED, Conditional, Expr, Literal, Ref, Select
 from classad.syntax import parse
 from matchmaker.config import Policy
@@ -83,6 +83,13 @@ class RequestLayout(NamedTuple):
 
     job_names: tuple[str, ...]  # what the schedds send
     submitter_names: tuple[str, ...]  # what the negotiator adds
+
+    def own_submitter_attrs(self, job_attrs: KeyTuple) -> KeyTuple:
+        """Return what a job itself has under `submitter_names`, which is seldom anything."""
+        names = self.job_names
+        return tuple(
+            [job_attrs[names.index(name)] if name in names else None for name in self.submitter_names]
+        )
 
 
 class MatchExpressions:

@@ -26,7 +26,7 @@ class ResourceRequest:
     def __init__(self, autocluster: int, job_attrs: KeyTuple, expressions: MatchExpressions) -> None:
         self.autocluster, self._expressions, self._slots = autocluster, expressions, expressions.slots
         self._job_attrs = job_attrs
-        self.submitter_attrs: KeyTuple = (None,) * len(expressions.layout.submitter_names)
+        self.submitter_attrs = expressions.layout.own_submitter_attrs(job_attrs)
         self.attrs = self._job_only_attrs = job_attrs + self.submitter_attrs
         self._reusable: RowSet = 0
         self._reusable_version: object = None

@@ -146,10 +146,9 @@ class RequestBatches:
                 ]
             request_of_job, firsts = group_rows([*keys, queue_of_job], len(jobs))
             rows, queues = jobs.take(firsts), queue_of_job.take(firsts)
-            job_ads = self._ads.table(rows)
-            ads = job_ads.with_columns({name: column.take(queues) for name, column in submitters.items()})
+            added = {name: column.take(queues) for name, column in submitters.items()}
             limits = self.limits.of_job.take(rows)
-            evaluated = self._evaluator.evaluate(job_ads, ads, limits, self._max_bytes)
+            evaluated = self._evaluator.evaluate(self._ads.table(rows), added, limits, self._max_bytes)
             if self._unread_ids.isdisjoint(evaluated.reads):
                 return request_of_job, evaluated
             self._unread_ids -= evaluated.reads

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from classad.columnar import (
     AdTable,
     BatchEvaluator,
     BatchPairing,
+    Column,
     Condition,
     Indices,
     Side,
@@ -41,7 +43,7 @@ class EvaluatedRequests(NamedTuple):
     arrays: Requests
     size: int  # in bytes
     reads: set[str]  # the requests' attributes on which that depends
-    volatile: NDArray[np.bool_]  # the requests for which it means nothing, as they call `random()`
+    volatile: NDArray[np.bool_]  # the requests for which it means nothing, as in `BatchPairing`
 
 
 class RequestEvaluator:
@@ -52,11 +54,11 @@ class RequestEvaluator:
         self._any_occupied = bool(occupants.occupied & slots.matchable)
 
     def evaluate(
-        self, job_ads: AdTable, ads: AdTable, limits: Indices, max_bytes: float
+        self, job_ads: AdTable, submitter_attrs: Mapping[str, Column], limits: Indices, max_bytes: float
     ) -> EvaluatedRequests:
-        """`job_ads` are what the schedds send, and `ads` add the `Submitter*` attributes. May raise `BatchTooLarge`."""
+        """Evaluate the ads that the schedds send, plus what the negotiator adds. May raise `BatchTooLarge`."""
         slots, policy = self._slots, self._slots.policy
-        batch = self._evaluator.against_each(ads, max_bytes)
+        batch = self._evaluator.against_each(job_ads.with_columns(submitter_attrs), max_bytes)
         # The ranks come first, as they are the likeliest to be too large.
         pre_job, job, post_job, preemption = (
             SlotNumbers(*batch.numbers(rank.expr, rank.my, default=rank.default, single=rank.single))
@@ -65,9 +67,9 @@ class RequestEvaluator:
         jobs_that_fit = batch.numbers(JOBS_THAT_FIT if policy.depth_first else _ONE, Side.OTHER, default=1.0)
         matching, rank_allows_reuse = _where(batch, *_MATCHING), _where(batch, Condition(RANK_ALLOWS_REUSE))
 
-        # The schedd sees no `Submitter*` attributes, which seldom matters, and no `NegotiatorRequirements`.
+        # The schedd sees neither the added attributes, which seldom matters, nor `NegotiatorRequirements`.
         in_schedd, matching_in_schedd = batch, matching
-        if any(name not in job_ads for name in batch.reads):
+        if not batch.reads.isdisjoint(submitter_attrs):
             in_schedd = self._evaluator.against_each(job_ads, max_bytes)
             matching_in_schedd = _where(in_schedd, *_MATCHING)
             rank_allows_reuse = _where(in_schedd, Condition(RANK_ALLOWS_REUSE))
@@ -77,10 +79,8 @@ class RequestEvaluator:
 
         outranks = ranks_no_lower = may_preempt = _where(batch)
         if self._any_occupied:
-            outranks, ranks_no_lower = (
-                _where(batch, Condition(OUTRANKS)),
-                _where(batch, Condition(RANKS_NO_LOWER)),
-            )
+            outranks = _where(batch, Condition(OUTRANKS))
+            ranks_no_lower = _where(batch, Condition(RANKS_NO_LOWER))
             if policy.preemption_requirements is not None:
                 may_preempt = _where(batch, Condition(policy.preemption_requirements, strict=True))
 

@@ -16,6 +16,7 @@ from matchmaker.negotiator.turns import CompiledTurns, PlainTurns, RequestBatche
 from matchmaker.negotiator.turns import compiled as compiled_turns
 from matchmaker.negotiator.turns.kernel import serve_turn
 from tests.support.random_pools import RandomPool
+from tests.support.small_pools import jobs, pool, slot
 from tests.support.thresholds import low_thresholds
 
 # Each of these makes a whole cycle plain.
@@ -52,8 +53,8 @@ def stirred_pool(seed):
     pool.config += "".join(f"{lines}\n" for lines in EXTRA_CONFIG if random.random() < 0.25)
     for attrs in EXTRA_SLOT_ATTRS:
         if random.random() < 0.2:
-            for slot in pool.slots[:: random.randint(1, 3)]:
-                slot |= attrs
+            for ad in pool.slots[:: random.randint(1, 3)]:
+                ad |= attrs
     return pool
 
 
@@ -135,8 +136,25 @@ def test_requests_that_do_not_fit_one_batch(max_bytes, tmp_path, monkeypatch, ca
 
 def test_only_the_queue_that_draws_random_numbers_is_handed_back(tmp_path, calls):
     snapshot = Snapshot.read(write_pool("campus", tmp_path, scale=0.06))
-    jobs = snapshot.jobs.with_changes({0: {"Rank": parse("random(1)")}})
-    snapshot = dataclasses.replace(snapshot, jobs=jobs)
+    changed = snapshot.jobs.with_changes({0: {"Rank": parse("random(1)")}})
+    snapshot = dataclasses.replace(snapshot, jobs=changed)
     compiled = decide(snapshot, compiled=True)
     assert 0 < calls["PlainTurns.run"] <= compiled[-1] < calls["CompiledTurns.run"]
     assert compiled == decide(snapshot, compiled=False)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(("own", "second"), [(1, "1.1"), (1e6, None)])
+def test_the_schedd_sees_a_jobs_own_submitter_attribute(own, second, compiled):
+    slots = [slot(name, Start=parse("TARGET.SubmitterUserPrio < 1000")) for name in "ab"]
+    queue = jobs(1, "ann", 2, SubmitterUserPrio=own)
+    matches, *_ = decide(
+        pool(slots, queue, "ADD_SIGNIFICANT_ATTRIBUTES = SubmitterUserPrio"), compiled=compiled
+    )
+    assert [match.job for match in matches] == ["1.0", second]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_job_whose_priority_is_not_a_number_is_offered(compiled):
+    matches, *_ = decide(pool([slot("a")], jobs(1, "ann", JobPrio=math.nan)), compiled=compiled)
+    assert [match.job for match in matches] == ["1.0"]
