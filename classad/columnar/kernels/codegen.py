@@ -44,10 +44,11 @@ def load_fused_kernel(shape: KernelShape) -> Callable[..., int]:
     It takes the tags and bits of each input and then of the result, and returns nonzero if any step was
     undecided in any row.
     """
-    path = _source_path(shape)
-    if not path.exists():  # Numba's cache goes by the file's time, so it is never written twice
+    path, source = _source_path(shape), _source(shape).encode()
+    # Numba's cache goes by the file's time, so it is written again only if it is damaged.
+    if not path.exists() or path.read_bytes() != source:
         with replacing(path) as file:
-            file.write(_source(shape).encode())
+            file.write(source)
     spec = importlib.util.spec_from_file_location(f"classad_{path.stem}", path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from classad.columnar import kernels
+from classad.columnar.kernels import codegen
 from classad.columnar.kernels.jit import kernel, kernel_sources
 from tests.support.fuzzing import kernel_modules
 
@@ -40,3 +41,13 @@ def test_machine_code_that_was_cut_short_is_compiled_again(tmp_path, suffix, siz
     file.write_bytes(file.read_bytes()[:size])
     assert compiled(double)(21) == 42
     assert file.stat().st_size > size
+
+
+def test_a_generated_module_that_was_cut_short_is_written_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(codegen, "machine_code_folder", lambda: tmp_path)
+    monkeypatch.setattr(codegen, "_source", lambda shape: "fused = abs")
+    shape = kernels.KernelShape((), ())
+    kernels.load_fused_kernel(shape)
+    (module,) = tmp_path.glob("*.py")
+    module.write_bytes(b"")
+    assert kernels.load_fused_kernel(shape) is abs
