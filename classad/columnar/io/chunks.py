@@ -60,10 +60,12 @@ class ChunkReader:
     That is an error, or an ad of more than `MAX_LENGTH` bytes. The plain reader takes over from there.
     """
 
-    def __init__(self, stream: IO[bytes], start: bytes, format: Format, file: str, size: int) -> None:
-        """`size` is that of the file, or 0 if it is not known."""
+    def __init__(
+        self, stream: IO[bytes], start: bytes, format: Format, file: str, size: int, *, may_stall: bool
+    ) -> None:
+        """`size` is that of the file, or 0 if it is not known. A read `may_stall` if it waits for another process."""
         self.syntax, self.size, self.place, self.is_finished = SYNTAXES[format], size, Place(), False
-        self._stream, self._file = stream, file
+        self._stream, self._file, self.may_stall = stream, file, may_stall
         self._ahead = start  # what has been read beyond `place`
         # Loaded here, as an interrupt would have to wait for a helper thread that was compiling it.
         self._kernel: Any = kernels.split_long if format is Format.LONG else kernels.split_bracketed

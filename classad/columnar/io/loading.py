@@ -37,7 +37,8 @@ def load_ads(path: FilePath, batch_bytes: int | None, progress: Progress | None)
     file = display_name(path)
     with open_ads(path) as stream:
         compressed = not isinstance(getattr(stream.raw, "raw", None), io.FileIO)
-        total = None if compressed or not Path(path).is_file() else Path(path).stat().st_size
+        is_pipe = not Path(path).is_file()
+        total = None if compressed or is_pipe else Path(path).stat().st_size
 
         def report(done: int) -> None:
             if progress:
@@ -49,7 +50,7 @@ def load_ads(path: FilePath, batch_bytes: int | None, progress: Progress | None)
             with gc_paused():
                 from classad.columnar.io.chunks import ChunkReader
 
-                reader = ChunkReader(stream, start, format, file, total or 0)
+                reader = ChunkReader(stream, start, format, file, total or 0, may_stall=is_pipe)
             yield from _scan(reader, file, batch_bytes, report)
         else:
             ads = READERS[format](stream if format is Format.XML else io.BytesIO(start), file)

@@ -1,7 +1,8 @@
 """The fast reader for large files of `-long`, JSON or new syntax.
 
 The work has two halves of about equal cost, each on a core of its own. A helper thread reads chunks, splits them
-and numbers their names. The caller's thread follows it, and numbers their values.
+and numbers their names. The caller's thread follows it, and numbers their values. A pipe gets no helper, as an
+interrupt or an error could not stop one that was waiting for the writer.
 
 Kernels recognise the values that hold only literals. The parser checks the other distinct ones at once, so that
 a bad file is refused as it is read.
@@ -9,7 +10,9 @@ a bad file is refused as it is read.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -107,6 +110,14 @@ class _Values:
         return ScannedCells(self._cells[: self.cell_count], *texts, self._parsed, self._syntax)
 
 
+def _reading(
+    read: Callable[[Buffer], _NamedChunk | None], *, in_this_thread: bool
+) -> AbstractContextManager[Iterator[_NamedChunk]]:
+    if in_this_thread:
+        return nullcontext(iter(partial(read, Buffer()), None))
+    return read_ahead(read, [Buffer() for _ in range(_CHUNKS_AHEAD)])
+
+
 def scan(
     reader: ChunkReader, max_bytes: int | None, report: Callable[[int], None]
 ) -> tuple[AdStore, Offsets]:
@@ -125,7 +136,7 @@ def scan(
             return names.add(chunk)
 
     rows = [np.empty((3, 0), np.int64)]  # for each ad: its layout, the end of its cells, and its line
-    with read_ahead(read, [Buffer() for _ in range(_CHUNKS_AHEAD)]) as chunks:
+    with _reading(read, in_this_thread=reader.may_stall) as chunks:
         for named in chunks:
             chunk, (ends, lines) = named.chunk, named.chunk.ads.T.astype(np.int64)
             rows.append(np.array([named.layouts, values.cell_count + ends, chunk.place.line + lines]))

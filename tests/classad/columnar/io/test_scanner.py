@@ -1,6 +1,8 @@
 """The scanner against the plain readers, with chunks small enough for every ad to meet the end of one."""
 
+import os
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -75,3 +77,20 @@ def test_an_ad_too_long_for_the_scanner_is_read_all_the_same(tmp_path):
     path.write_text(f'A = 1\n\nB = "{half}{half}"\n')
     with pytest.raises(ParseError, match=r"ads:3:1: the line is longer than"):
         AdTable.read(path)
+
+
+def test_reading_a_pipe_can_be_stopped_while_its_writer_is_silent():
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    pipe, writer = os.pipe()
+    with (
+        low_thresholds(),
+        mock.patch("classad.formats.files.HEAD_BYTES", 16),
+        ThreadPoolExecutor() as threads,
+        os.fdopen(writer, "wb", buffering=0) as silent,
+    ):
+        silent.write(b"A = 1\n\n" * 50)  # more than one chunk, and less than two
+        reading = threads.submit(AdTable.read, f"/dev/fd/{pipe}", progress=interrupt)
+        assert type(reading.exception(timeout=60)) is KeyboardInterrupt
+    os.close(pipe)
