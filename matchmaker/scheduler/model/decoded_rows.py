@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from classad.columnar import AdTable
 from classad.model import Expr
 
-_ROWS_FOR_EACH_READ: Final = (
-    64  # reading one value costs about as much as decoding a column with this many rows
-)
+if TYPE_CHECKING:  # the queue's commands start without NumPy
+    from classad.columnar import AdTable
+
+# Reading one value costs about as much as decoding a column with this many rows.
+_ROWS_FOR_EACH_READ: Final = 64
 
 
 class DecodedRows:
