@@ -7,7 +7,7 @@ as `thresholds.NAME` no earlier than the cycle that needs it, and compare a size
 MIN_REQUESTS_FOR_COMPILED_TURNS = 150
 """With fewer, plain turns are over before a batch would be evaluated. Four matches count as one request."""
 MIN_BATCH_BYTES = 64 << 20
-"""What the answers for one batch of requests may take. Batches are kept until they take as much together."""
+"""What the answers for one batch of requests may take. Once batches take as much together, their queues turn plain."""
 BATCH_BYTES_PER_SLOT = 4096
 """The same in a large pool."""
 MAX_SORTED_CANDIDATES = 24

@@ -83,14 +83,12 @@ class RequestBatches:
     def reach_further(self) -> None:
         """Start again with more of each queue, since a turn has gone past what was evaluated."""
         self._turns_ahead *= 4
-        self._forget()
-
-    def _forget(self) -> None:
         self._held, self._bytes_held = {queue: None for queue, held in self._held.items() if held is None}, 0
 
     def _evaluate(self, queues: Sequence[SubmitterQueue]) -> None:
         if self._bytes_held > self._max_bytes:
-            self._forget()
+            # Their later turns are plain. Evaluating them again and again would cost far more.
+            self._held, self._bytes_held = dict.fromkeys(self._held), 0
         spans, bounds = self._spans_within_reach(queues)
         jobs = self._queues.autoclusters.first_job.take(self._queues.span_records["autocluster"].take(spans))
         queue_of_span = np.arange(len(queues)).repeat(np.diff(bounds))

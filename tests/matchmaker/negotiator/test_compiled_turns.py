@@ -158,3 +158,17 @@ def test_the_schedd_sees_a_jobs_own_submitter_attribute(own, second, compiled):
 def test_a_job_whose_priority_is_not_a_number_is_offered(compiled):
     matches, *_ = decide(pool([slot("a")], jobs(1, "ann", JobPrio=math.nan)), compiled=compiled)
     assert [match.job for match in matches] == ["1.0"]
+
+
+def test_no_queue_is_evaluated_again_for_want_of_memory(tmp_path, monkeypatch):
+    snapshot = Snapshot.read(write_pool("groups", tmp_path, scale=0.06))
+    ranks = [parse(f"Memory * {row}") for row in range(len(snapshot.jobs))]
+    snapshot = dataclasses.replace(snapshot, jobs=snapshot.jobs.with_columns({"Rank": ranks}))
+    expected, evaluated, evaluate = decide(snapshot, compiled=False), Counter(), RequestBatches._evaluate
+    monkeypatch.setattr(thresholds, "MIN_BATCH_BYTES", 1 << 20)
+    monkeypatch.setattr(thresholds, "BATCH_BYTES_PER_SLOT", 0)
+    monkeypatch.setattr(
+        RequestBatches, "_evaluate", lambda self, queues: evaluate(self, queues) or evaluated.update(queues)
+    )
+    assert decide(snapshot, compiled=True) == expected
+    assert set(evaluated.values()) == {1}
