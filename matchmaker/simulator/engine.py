@@ -70,12 +70,11 @@ def simulate(
     `progress` is called from time to time with the simulated seconds so far and their total.
     """
     workload = workload or Workload()
+    hours = workload.hours if hours is None else hours
     own_config = snapshot.config
     snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
     with gc_infrequent(GC_THRESHOLD):
-        outcome = Simulation(snapshot, workload, workload.hours if hours is None else hours, seed).run(
-            progress
-        )
+        outcome = Simulation(snapshot, workload, hours, seed).run(progress)
     omitted = omissions(snapshot, "simulator", own_config)
     assumptions = list(dict.fromkeys([*outcome.assumptions, *notes, *omitted.notes]))
     return replace(

@@ -108,9 +108,8 @@ class AdStore:
         bounds, layouts, places = self._occurrences
         start, end = bounds[name]
         by_layout = np.full(len(self._layouts.offsets) - 1, _NOWHERE)
-        by_layout[layouts[start:end]] = places[
-            start:end
-        ]  # if an ad repeats an attribute, the last value wins
+        # If an ad repeats an attribute, the last value wins.
+        by_layout[layouts[start:end]] = places[start:end]
         return by_layout
 
     @cached_property

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from classad.columnar import EvaluatorFactory
 from classad.model import Environment
-from matchmaker.machine import (
-    own_amount,
-)
+from matchmaker.machine import own_amount
 from matchmaker.negotiator.jobs import JobOrder
 from matchmaker.negotiator.matching.decisions import PslotMatch
 from matchmaker.negotiator.matching.predicted_startds import PredictedStartds

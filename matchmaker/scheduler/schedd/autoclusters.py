@@ -117,10 +117,8 @@ class JobClassifier:
             if placed_as is not None:
                 autocluster = Autocluster(ad, placed_as.submitter, placed_as.schedd, placed_as.sort_key)
             else:
-                schedd, sort_key = (
-                    self._schedds.index_of(ad),
-                    tuple(-ad.integer(name) for name in JOB_PRIORITIES),
-                )
+                schedd = self._schedds.index_of(ad)
+                sort_key = tuple(-ad.integer(name) for name in JOB_PRIORITIES)
                 autocluster = Autocluster(ad, submitter_of(ad, self._policies[schedd]), schedd, sort_key)
             self._by_signature[signature] = autocluster
         return autocluster

@@ -97,9 +97,8 @@ class JobPolicy:
     def periodic(self, job: Job) -> tuple[Verdict | None, float]:
         """Return the verdict of the first periodic rule that fires. If none does, return when one first could."""
         ad: Ad = job
-        if (
-            job.status in ACTIVE_STATUSES
-        ):  # policy sees the present run in the wall-clock time, as under a shadow
+        if job.status in ACTIVE_STATUSES:
+            # Policy sees the present run in the wall-clock time, as under a shadow.
             earlier = job.number("RemoteWallClockTime")
             ad = Ad({"RemoteWallClockTime": _WALL_CLOCK, "EarlierWallClockTime": earlier}, job)
         look = _ForeseeingLook(job, ad, self._evaluator)

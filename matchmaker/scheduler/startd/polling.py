@@ -26,9 +26,8 @@ from matchmaker.scheduler.model import (
 from matchmaker.scheduler.startd.slot_policy import SlotPolicy
 
 _LATE_TIMER_SECONDS: Final = 0.25  # on a real clock, a timer never fires just on time
-_POLLS_AFTER_VAIN_FORECAST: Final = (
-    30  # a forecast costs several polls, and one that fails tends to fail again
-)
+_POLLS_AFTER_VAIN_FORECAST: Final = 30
+"""A forecast costs several polls, and one that fails tends to fail again."""
 
 
 @dataclass(slots=True, eq=False)

@@ -12,6 +12,7 @@ from matchmaker.config import KNOBS, SLOT_ATTRIBUTES, Config, startd_job_attrs
 from matchmaker.machine import SlotConfig, StartdConfigs, retirement_time
 from matchmaker.scheduler.model import (
     VANILLA,
+    Ad,
     HoldCode,
     Job,
     PolicyEvaluator,
@@ -50,6 +51,12 @@ def policy_attributes(config: SlotConfig) -> dict[str, Expr]:
         _ATTRIBUTE_KEYS[knob]: config.config.expression_or_default(knob) for knob in _KNOBS_WITH_DEFAULTS
     }
     return defaults | {key: tree for key, tree in trees.items() if tree is not None}
+
+
+def _forecasts(keys: list[str], my: Ad, target: Ad | None, now: int) -> list[float]:
+    """Return when each of these attributes that is an expression could first change its value."""
+    trees = [tree for tree in map(my.get, keys) if tree is not None and type(tree) is not Literal]
+    return [steady_until(tree, my, target, now) for tree in trees]
 
 
 class _StartdSettings(NamedTuple):
@@ -126,16 +133,9 @@ class SlotPolicy:
         """Return when an expression that is polled for this slot could first change, if its ad and its job's do not."""
         job, evaluator = slot.job, self._evaluator
         now, evaluator.needs_polling = int(evaluator.clock.now), False
-        forecasts = [
-            steady_until(tree, my, target, now)
-            for my, target, keys in (
-                [(slot, None, _POLLED_IF_FREE)]
-                if job is None
-                else [(slot, job, _POLLED_IF_BUSY), (job, slot, _POLLED_IN_JOB)]
-            )
-            for tree in map(my.get, keys)
-            if tree is not None and type(tree) is not Literal
-        ]
+        forecasts = _forecasts(_POLLED_IF_FREE if job is None else _POLLED_IF_BUSY, slot, job, now)
+        if job is not None:
+            forecasts += _forecasts(_POLLED_IN_JOB, job, slot, now)
         return now if evaluator.needs_polling else min(forecasts, default=math.inf)  # it read other slots
 
     def preemption(self, slot: Slot) -> VacateReason | None:
