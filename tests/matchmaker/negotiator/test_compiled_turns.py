@@ -21,6 +21,7 @@ from tests.support.thresholds import low_thresholds
 
 # Each of these makes a whole cycle plain.
 UNCOVERED = (
+    "ResourcesInUse",
     "IGNORE_JOB_RANKS",
     "GLOBAL_JOB_PRIOS",
     "COUNTS = False",
