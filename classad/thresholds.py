@@ -120,6 +120,8 @@ MAX_ADS_PLANNED_SINGLY = 4
 """If no more ads than this differ in what an expression reads, each gets a plan with its literals folded."""
 MAX_PAIRS_PER_BLOCK = 1 << 15
 """The pairs of an ad and a row are evaluated this many at a time, so that they stay in the processor's cache."""
+MIN_ADS_PER_PROGRAM_RUN = 64
+"""A row's program is run for at least this many ads in a row, however large that makes a block."""
 
 # Fusing kernels. The times are in seconds, as measured on a small cloud machine.
 

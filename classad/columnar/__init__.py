@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         Words,
         all_rows,
         group_rows,
+        joined_ranges,
         key_of,
         run_bounds,
         sorted_rows,
@@ -63,7 +64,7 @@ else:
             "reference_evaluator": "ReferenceEvaluator",
             "row_interpreter": "RecordingAd",
             "storage": """MISSING Column ColumnValues Indices KeyedAd KeyTuple RowKeys RowSet all_rows
-                group_rows key_of run_bounds sorted_rows to_indices to_mask to_row_set
+                group_rows joined_ranges key_of run_bounds sorted_rows to_indices to_mask to_row_set
                 to_words tree_of_key word_count Words""",
             "table": "AdTable EvaluatorFactory",
             "tags": "Codes Numbers",
@@ -108,6 +109,7 @@ __all__ = [
     "evaluator_factory",
     "group_rows",
     "inline",
+    "joined_ranges",
     "key_of",
     "match",
     "matching_rows",

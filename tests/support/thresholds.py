@@ -58,6 +58,7 @@ LOW = {
         "MAX_BEST_BY_INSERTION": 2,
         "MAX_ADS_PLANNED_SINGLY": 1,
         "MAX_PAIRS_PER_BLOCK": 100,
+        "MIN_ADS_PER_PROGRAM_RUN": 3,
         "MIN_FUSED_ROWS": 2,
         "MIN_FUSED_ROW_STEPS": 0,
         "MAX_FUSED_STEPS": 4,

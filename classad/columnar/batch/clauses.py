@@ -11,7 +11,7 @@ import numpy as np
 from classad.columnar.batch.catalog import TreeCatalog
 from classad.columnar.batch.other_ads import unless_all_equal
 from classad.columnar.plan import expandable_name
-from classad.columnar.storage import ColumnTable, Indices
+from classad.columnar.storage import ColumnTable, Indices, joined_ranges
 from classad.model import Expr
 
 
@@ -42,7 +42,7 @@ def own_clauses(expr: Expr, ads: ColumnTable, catalog: TreeCatalog) -> Iterator[
     list_of_code[[code for code, _ in expressions]] = np.arange(1, len(lists))
     list_of_ad, lengths = list_of_code.take(column.codes), np.fromiter(map(len, lists), np.intp, len(lists))
     counts, ends = lengths.take(list_of_ad), lengths.cumsum().take(list_of_ad)
-    places = (ends - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
+    places = joined_ranges(ends, counts)
     trees = np.fromiter(itertools.chain.from_iterable(lists), np.intp, lengths.sum()).take(places)
     ad_of_pair = np.arange(len(ads)).repeat(counts)
     for pairs in members(catalog.shapes(trees)):

@@ -13,11 +13,12 @@ from classad.columnar.batch.answers import Answers, BatchTooLarge, Condition, Fo
 from classad.columnar.batch.catalog import TreeCatalog
 from classad.columnar.batch.clauses import Clauses, members, own_clauses
 from classad.columnar.batch.other_ads import Keys, OtherAds, TemplateAd
+from classad.columnar.batch.program_inputs import ProgramInputs, program_inputs
 from classad.columnar.compiled_evaluator import CompiledEvaluator, CompiledPairing
 from classad.columnar.execute import PairExecutor
 from classad.columnar.inputs import ALL_ATTRIBUTES, Side
 from classad.columnar.kernels import intersect_lines
-from classad.columnar.plan import Node, TemplatePlan, TemplatePlanner
+from classad.columnar.plan import Node, Programs, TemplatePlan, TemplatePlanner
 from classad.columnar.storage import ColumnTable, Indices, RowSet, Vector, group_rows, to_words
 from classad.model import Expr
 
@@ -84,6 +85,7 @@ class BatchPairing:
         self._ads = OtherAds(ads, catalog, evaluator.executor.interned)
         self._all = np.arange(len(ads))
         self._needs_whole = np.zeros(len(ads), np.bool_)  # for the condition in hand
+        self._program_inputs: dict[Programs, ProgramInputs | None] = {}
         self.reads: set[str] = set()
         self.volatile = np.zeros(len(ads), np.bool_)
 
@@ -189,11 +191,15 @@ class BatchPairing:
     def _by_shape(self, clauses: Clauses, side: Side, form: Form, plan: TemplatePlan) -> _Part:
         """Run one plan for clauses that differ only in its parameters, once for each distinct set of those."""
         ads = self._ads
-        self.reads |= ads.names.intersection(plan.reads)
+        inputs = {node: each for node in plan.programs if (each := self._inputs_of(node.programs))}
+        if len(inputs) < len(plan.programs):
+            return self._singly(clauses, side, form)
+        self.reads.update(ads.names.intersection(plan.reads), *(each.reads for each in inputs.values()))
         sources = {node.parameter.source for node in plan.parameters}
         keys = [
             key.take(clauses.ads) for name in sources - {_CLAUSE} if (key := ads.values(name)) is not None
         ]
+        keys += [each.groups.take(clauses.ads) for each in inputs.values()]
         if clauses.trees is not None and _CLAUSE in sources:
             keys.append(clauses.trees)
         groups, firsts = group_rows(keys, len(clauses.ads))
@@ -203,15 +209,23 @@ class BatchPairing:
             found = [answer(self._pairing(ad), place) for place, ad in enumerate(distinct.ads.tolist())]
             return self._as_part(clauses.ads, groups, found, form)
         self._reserve(len(firsts), form)
-        arguments: dict[Node, Vector] = {
+        parameters: dict[Node, Vector] = {
             node: self._catalog.literals(distinct.trees, node.parameter.index)
             if distinct.trees is not None and node.parameter.source == _CLAUSE
             else ads.arguments(node.parameter, distinct.ads)
             for node in plan.parameters
         }
-        executor = PairExecutor(self._executor, arguments, len(firsts))
+        arguments = {node: each.arguments for node, each in inputs.items()}
+        executor = PairExecutor(self._executor, distinct.ads, parameters, arguments)
         answers = with_stack_headroom(form.of_parameters, executor, plan.node)
         return _Part(clauses.ads, Answers(answers.distinct, answers.of_ad.take(groups)))
+
+    def _inputs_of(self, programs: Programs) -> ProgramInputs | None:
+        if programs not in self._program_inputs:
+            self._program_inputs[programs] = program_inputs(
+                programs, self._evaluator, self._ads, self._max_bytes
+            )
+        return self._program_inputs[programs]
 
     def _singly(self, clauses: Clauses, side: Side, form: Form) -> _Part:
         """Evaluate clauses ad by ad. Each gets a plan of its own, in which its literals are folded."""

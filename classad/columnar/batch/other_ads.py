@@ -74,12 +74,16 @@ class OtherAds:
         name = parameter.source
         if parameter.index != _WHOLE_VALUE and (trees := self._tree_numbers(name)) is not None:
             return self._catalog.literals(trees.take(ads), parameter.index)
-        if name not in self._literals:
-            self._literals[name] = self._reader.literals(name)
-        vector = self._literals[name]
+        vector = self.literals(name)
         assert vector.codes is not None
         codes = vector.codes.take(ads)
         return Vector(vector.tags.take(codes), vector.bits.take(codes))
+
+    def literals(self, name: str) -> Vector:
+        """Return each ad's literal for an attribute, or `undefined`."""
+        if name not in self._literals:
+            self._literals[name] = self._reader.literals(name)
+        return self._literals[name]
 
     def visit_distinct(
         self,

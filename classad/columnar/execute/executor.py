@@ -242,9 +242,12 @@ class PlanExecutor:
         return apply_kernel(node, [self.vector(arg) for arg in node.args], self.interned)
 
     def _run_programs(self, node: RunPrograms) -> Vector:
-        if node.programs not in self._runners:
-            self._runners[node.programs] = ProgramRunner(node.programs, self._columns, self.interned)
-        return self._runners[node.programs].run(node, self.vector)
+        return self.runner(node.programs).run(node, self.vector)
+
+    def runner(self, programs: Programs) -> ProgramRunner:
+        if programs not in self._runners:
+            self._runners[programs] = ProgramRunner(programs, self._columns, self.interned)
+        return self._runners[programs]
 
     def _constant(self, node: Constant) -> Vector:
         return self.interned.constant(node.value)

@@ -13,9 +13,10 @@ from classad.columnar import tags
 from classad.columnar.execute.executor import PlanExecutor, as_comparison
 from classad.columnar.execute.fusion import run_fused
 from classad.columnar.execute.operations import apply_kernel, flattened
+from classad.columnar.execute.program_arguments import BatchArguments
 from classad.columnar.inputs import CLOCK, PARAMETERS
 from classad.columnar.kernels import pack_comparisons, pack_truths, to_numbers
-from classad.columnar.plan import BinaryOp, KernelNode, Node, Plan
+from classad.columnar.plan import BinaryOp, KernelNode, Node, Plan, RunProgramsForEach
 from classad.columnar.storage import Indices, Vector, Words, group_rows, to_words, word_count
 from classad.columnar.tags import Codes, Numbers
 
@@ -24,16 +25,22 @@ _SAME_IN_EVERY_ROW: Final = frozenset({PARAMETERS, CLOCK})
 
 
 class PairExecutor:
-    """Runs a plan for `count` sets of parameters. `parameters` has a vector of that length for each.
+    """Runs a plan for `ads`, each with its own set of `parameters`, and its own `arguments` for any programs.
 
     Each part of the plan runs on as little as it depends on. What reads only the rows is left to `executor`,
     and what reads only parameters is done once for each set. The rest is done for each pair of a set and a
     distinct row, as if the pairs were the rows of a table: a block at a time, and fused where that pays.
     """
 
-    def __init__(self, executor: PlanExecutor, parameters: Mapping[Node, Vector], count: int) -> None:
-        self._executor, self._count = executor, count
-        self._by_set = dict(parameters)
+    def __init__(
+        self,
+        executor: PlanExecutor,
+        ads: Indices,
+        parameters: Mapping[Node, Vector],
+        arguments: Mapping[RunProgramsForEach, BatchArguments],
+    ) -> None:
+        self._executor, self._ads, self._count = executor, ads, len(ads)
+        self._by_set, self._arguments = dict(parameters), arguments
 
     def true_rows(self, node: Node, *, strict: bool) -> tuple[Words, Indices]:
         """Return the distinct sets of rows in which a node is true, and which of them each set of parameters has."""
@@ -106,9 +113,11 @@ class PairExecutor:
         """
         executor = self._executor
         of_rows, of_sets = _operands(node)
-        by_row, codes, width = _distinct_rows([executor.vector(each) for each in of_rows], executor.row_count)
+        vectors = [executor.vector(each) for each in of_rows]
+        by_row, codes, width = _distinct_rows(vectors, executor.row_count, all_differ=bool(self._arguments))
         by_set = [self._of_parameters(each) for each in of_sets]
-        step = min(self._count, max(1, thresholds.MAX_PAIRS_PER_BLOCK // width))
+        least = thresholds.MIN_ADS_PER_PROGRAM_RUN if self._arguments else 1
+        step = min(self._count, max(least, thresholds.MAX_PAIRS_PER_BLOCK // width))
         tiled = [_tiled(each, step) for each in by_row]
         for start in range(0, self._count, step):
             sets = slice(start, min(start + step, self._count))
@@ -116,6 +125,8 @@ class PairExecutor:
             operands = [Vector(each.tags[:size], each.bits[:size]) for each in tiled]
             operands += [_repeated(each, width, sets) for each in by_set]
             known = dict(zip([*of_rows, *of_sets], operands, strict=True))
+            for each, arguments in self._arguments.items():
+                known[each] = executor.runner(each.programs).run_for_each(arguments.of(self._ads[sets]))
             yield sets, self._of_pairs(node, known, size), codes
 
     def _of_pairs(self, plan: Plan, known: dict[Node, Vector], size: int) -> Vector:
@@ -157,11 +168,13 @@ def _operands(root: Node) -> tuple[list[Node], list[Node]]:
     return of_rows, of_sets
 
 
-def _distinct_rows(vectors: list[Vector], row_count: int) -> tuple[list[Vector], Codes, int]:
+def _distinct_rows(
+    vectors: list[Vector], row_count: int, *, all_differ: bool
+) -> tuple[list[Vector], Codes, int]:
     """Return the vectors' values in the distinct rows, each row's place among those, and their number."""
     varying = [vector for vector in vectors if len(vector.tags) != 1]
     all_codes = {(id(each.codes), len(each.tags)): each.codes for each in varying if each.codes is not None}
-    if any(vector.codes is None for vector in varying):
+    if all_differ or any(vector.codes is None for vector in varying):
         vectors, codes, count = [flattened(vector) for vector in vectors], _NO_CODES, row_count
     elif len(all_codes) == 1:  # one column, whose dictionary has the distinct values
         (((_, count), codes),) = all_codes.items()

@@ -14,10 +14,11 @@ from classad.builtins import BUILTINS
 from classad.columnar import kernels, tags
 from classad.columnar.execute.column_reader import ColumnReader
 from classad.columnar.execute.operations import apply_per_distinct, flattened
+from classad.columnar.execute.program_arguments import PlacedArguments
 from classad.columnar.kernels import BINARY_OPCODES, FUNCTION_OPCODES, UNARY_OPCODES, Opcode
-from classad.columnar.plan import SCOPED, Node, OfColumn, Programs, RunPrograms
+from classad.columnar.plan import SCOPED, OfColumn, Plan, Programs, RunPrograms
 from classad.columnar.storage import InternTable, Vector, run_bounds
-from classad.columnar.tags import Bits, Codes, Tags
+from classad.columnar.tags import Bits, Tags
 from classad.model import DEFAULT_ENVIRONMENT, Datum, Expr, binary, unary
 
 _QUESTION_FIELDS: Final = 7
@@ -41,10 +42,14 @@ class ProgramRunner:
         counts = np.fromiter(map(len, cells_of_rows), np.int64, len(cells_of_rows))
         self._load_cells = np.fromiter(itertools.chain.from_iterable(cells_of_rows), np.int32)
         self._loads = self._read_loads(self._rows.repeat(counts), columns)
-        starts, ends = programs.starts, counts.cumsum()
-        frames = starts[number_of], starts[number_of + 1], ends - counts, ends, programs.results[number_of]
+        bounds, ends = [number_of, number_of + 1], counts.cumsum()
+        frames = (
+            *programs.starts.take(bounds),
+            *(ends - counts, ends),
+            *programs.argument_starts.take(bounds),
+            programs.results.take(number_of),
+        )
         self._frames = np.stack(frames, axis=1).astype(np.int32)
-        self._questions = np.empty((_QUESTION_FIELDS, len(number_of)), np.int64)
 
     def _read_loads(self, rows: NDArray[np.intp], columns: ColumnReader) -> Vector:
         """Return the attribute of the row that each load is of. No row holds any that its program does not read."""
@@ -62,45 +67,44 @@ class ProgramRunner:
             loads.tags[places], loads.bits[places] = vector.tags.take(codes), vector.bits.take(codes)
         return loads
 
-    def run(self, node: RunPrograms, vector_of: Callable[[Node], Vector]) -> Vector:
+    def run(self, node: RunPrograms, vector_of: Callable[[Plan], Vector]) -> Vector:
         """Return each row's result. An attribute of the other ad whose cell is given no value is `undefined`."""
-        count, programs = len(self._rows), self._programs
-        cell_tags, cell_bits, varying = self._cells.tags.copy(), self._cells.bits.copy(), {}
-        for cell, arg in zip(node.cells, node.args, strict=True):
-            if not isinstance(arg, Node):
-                cell_tags[cell], cell_bits[cell] = self._interned.encode(arg)
-            elif len((vector := vector_of(arg)).tags) == 1:
-                cell_tags[cell], cell_bits[cell] = vector.tags[0], vector.bits[0]
-            else:
-                varying[cell] = flattened(vector)
-        input_cells: Codes = np.fromiter(varying, np.int32, len(varying))
-        result, rows, answers = Vector.empty(count), self._rows, list[Vector]()
+        vectors = [flattened(vector_of(arg)) for arg in node.args]
+        return self.run_for_each(PlacedArguments.of_one_ad(node.cells, vectors, self._programs.cell_count))
+
+    def run_for_each(self, arguments: PlacedArguments) -> Vector:
+        """Return the results of all the rows for the first of some ads, then those for the next, and so on."""
+        programs, rows, answers = self._programs, self._rows, list[Vector]()
+        result = Vector.empty(arguments.places.shape[1] * len(rows))
+        questions = np.empty((len(result.tags), _QUESTION_FIELDS), np.int64)
         while asked := kernels.run_programs(
             programs.instructions,
             self._frames,
+            self._cells.tags,
+            self._cells.bits,
             self._load_cells,
             self._loads.tags,
             self._loads.bits,
-            cell_tags,
-            cell_bits,
-            input_cells,
-            *_stacked([*varying.values()]),
+            programs.argument_cells,
+            arguments.places,
+            arguments.values.tags,
+            arguments.values.bits,
             rows,
             *_stacked(answers),
             result.tags,
             result.bits,
-            self._questions,
+            questions,
         ):
-            rows = self._answer(self._questions[:, :asked].copy(), answers, result)
+            rows = np.unique(self._answer(questions[:asked], answers, result) % len(self._rows))
         return result
 
     def _answer(self, questions: Bits, answers: list[Vector], result: Vector) -> Bits:
-        """Do in Python what the kernel has left undecided, and add that to `answers`. Return the rows to run again.
+        """Do in Python what the kernel has left undecided, and add that to `answers`. Return the pairs to run again.
 
-        A row that asks about a list or an ad of its own gets that as its result, and is left to the interpreter.
+        One that asks about a list or an ad of its row's own gets that as its result, and is left to the interpreter.
         """
-        rows, families, codes, left, a, right, b = questions
-        integers = np.full(len(rows), tags.INTEGER, np.uint8)
+        pairs, families, codes, left, a, right, b = questions.T.copy()
+        integers = np.full(len(pairs), tags.INTEGER, np.uint8)
         fields = (
             (integers, families),
             (integers, codes),
@@ -110,11 +114,11 @@ class ProgramRunner:
         decided = flattened(
             apply_per_distinct(_apply, list(itertools.starmap(Vector, fields)), self._interned)
         )
-        answers.append(answer := Vector.empty(len(self._rows)))
+        answers.append(answer := Vector.empty(len(result.tags)))
         for vector in (answer, result):
-            vector.tags[rows], vector.bits[rows] = decided.tags, decided.bits
+            vector.tags[pairs], vector.bits[pairs] = decided.tags, decided.bits
         tag, bits = self._interned.encode(SCOPED)
-        pending: Bits = rows[(answer.tags[rows] != tag) | (answer.bits[rows] != bits)]
+        pending: Bits = pairs[(answer.tags[pairs] != tag) | (answer.bits[pairs] != bits)]
         return pending
 
 

@@ -7,7 +7,6 @@ An instruction is an opcode's family and code, the cell for its result, and thos
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classad.columnar.kernels import opcodes as op
 from classad.columnar.kernels import rowwise
@@ -36,71 +35,102 @@ def _apply(family: int, code: int, left: int, a: int, right: int, b: int) -> row
     return rowwise.bitwise(code, left, a, right, b)
 
 
+@inline
+def _execute(
+    instructions: Codes,
+    start: int,
+    end: int,
+    tags: Tags,
+    bits: Bits,
+    answer_tags: Tags,
+    answer_bits: Bits,
+    pair: int,
+) -> int:
+    """Run instructions on the cells. Return the first that is undecided and has no answer, or else -1."""
+    step, answered = np.uint64(start), 0  # an unsigned index needs no test for being negative
+    while step < np.uint64(end):
+        family, code = int(instructions[step, 0]) + 0, int(instructions[step, 1]) + 0
+        cell, first = np.uint64(instructions[step, 2]), np.uint64(instructions[step, 3])
+        second, third = np.uint64(instructions[step, 4]), np.uint64(instructions[step, 5])
+        left, a, right, b = int(tags[first]) + 0, bits[first], int(tags[second]) + 0, bits[second]
+        step += np.uint64(1)
+        if family == op.LOGICAL:  # the left operand has not decided it, or we would have jumped
+            tag, value = (right, b) if right == BOOLEAN else rowwise.truth(right, b)
+            if tag == BOOLEAN and value != code:
+                tag, value = left, a
+            elif tag != UNDEFINED:
+                step = third
+        elif family == op.CHOOSE:
+            tag, value = rowwise.choose(code, left, a, right, b, int(tags[third]) + 0, bits[third])
+        else:
+            tag, value = _apply(family, code, left, a, right, b)
+            if tag == op.UNDECIDED:
+                if answered == len(answer_tags):
+                    return int(np.int64(step)) - 1
+                tag, value = int(answer_tags[answered, pair]) + 0, answer_bits[answered, pair]
+                answered += 1
+        tags[cell], bits[cell] = tag, value
+    return -1
+
+
+@inline
+def _ask(instruction: Codes, tags: Tags, bits: Bits, pair: int, question: Bits) -> None:
+    family, code, first, second = instruction[0], instruction[1], instruction[3], instruction[4]
+    question[0], question[1], question[2] = pair, family, code
+    question[3], question[4], question[5], question[6] = tags[first], bits[first], tags[second], bits[second]
+
+
 @kernel(
-    f"i8(i4[:, ::1], i4[:, ::1], i4[::1], {_VECTOR}, {_VECTOR}, i4[::1], {_VECTORS}, i8[::1], {_VECTORS},"
-    f" {_VECTOR}, i8[:, ::1])"
+    f"i8(i4[:, ::1], i4[:, ::1], {_VECTOR}, i4[::1], {_VECTOR}, i4[::1], i8[:, ::1], {_VECTOR}, i8[::1],"
+    f" {_VECTORS}, {_VECTOR}, i8[:, ::1])"
 )
 def run_programs(
     instructions: Codes,
     frames: Codes,
+    tags: Tags,
+    bits: Bits,
     load_cells: Codes,
     load_tags: Tags,
     load_bits: Bits,
-    tags: Tags,
-    bits: Bits,
-    input_cells: Codes,
-    input_tags: Tags,
-    input_bits: Bits,
+    argument_cells: Codes,
+    places: Bits,
+    argument_tags: Tags,
+    argument_bits: Bits,
     rows: Bits,
     answer_tags: Tags,
     answer_bits: Bits,
     result_tags: Tags,
     result_bits: Bits,
-    questions: NDArray[np.int64],
+    questions: Bits,
 ) -> int:
-    """Run the programs of `rows` on the cells `tags` and `bits`. Return how many stopped with a question.
+    """Run the programs of `rows`, for each other ad, on the cells `tags` and `bits`. Return how many ask a question.
 
-    A row's frame is the bounds of its instructions, those of its loads, and the cell of its result. Its loads and
-    its values of the inputs go into their cells first.
+    A row's frame is the bounds of its instructions, of its loads and of its argument cells, and the cell of its
+    result. `places[cell, ad]` is twice the index of an argument's value, plus 1 if each row has a value from there on.
+    Results and answers are by pair, which is `ad * len(frames) + row`.
 
-    Where an operation is undecided, a row takes its next answer. If it has none left, it stops, and adds a question:
-    the row, the opcode, and the tags and bits of two operands.
+    Where an operation is undecided, a pair takes its next answer. If it has none left, it stops, and adds a question:
+    the pair, the opcode, and the tags and bits of two operands.
     """
     asked = 0
-    for signed_row in rows:
-        row = np.uint64(signed_row)  # an unsigned index needs no test for being negative
-        for load in range(frames[row, 2], frames[row, 3]):
+    for row in rows:
+        start, end, first_load, end_load, first_argument, end_argument, result = frames[row]
+        for load in range(first_load, end_load):
             cell = np.uint64(load_cells[load])
             tags[cell], bits[cell] = load_tags[load], load_bits[load]
-        for each in range(len(input_cells)):
-            cell = np.uint64(input_cells[each])
-            tags[cell], bits[cell] = input_tags[each, row], input_bits[each, row]
-        step, end, answered = np.uint64(frames[row, 0]), np.uint64(frames[row, 1]), 0
-        while step < end:
-            family, code = int(instructions[step, 0]) + 0, int(instructions[step, 1]) + 0
-            cell, first = np.uint64(instructions[step, 2]), np.uint64(instructions[step, 3])
-            second, third = np.uint64(instructions[step, 4]), np.uint64(instructions[step, 5])
-            left, a, right, b = int(tags[first]) + 0, bits[first], int(tags[second]) + 0, bits[second]
-            step += np.uint64(1)
-            if family == op.LOGICAL:  # the left operand has not decided it, or we would have jumped
-                tag, value = (right, b) if right == BOOLEAN else rowwise.truth(right, b)
-                if tag == BOOLEAN and value != code:
-                    tag, value = left, a
-                elif tag != UNDEFINED:
-                    step = third
-            elif family == op.CHOOSE:
-                tag, value = rowwise.choose(code, left, a, right, b, int(tags[third]) + 0, bits[third])
-            else:
-                tag, value = _apply(family, code, left, a, right, b)
-                if tag == op.UNDECIDED:
-                    if answered == len(answer_tags):
-                        for field, part in enumerate((signed_row, family, code, left, a, right, b)):
-                            questions[field, asked] = part
-                        asked += 1
-                        break
-                    tag, value = int(answer_tags[answered, row]) + 0, answer_bits[answered, row]
-                    answered += 1
-            tags[cell], bits[cell] = tag, value
-        cell = np.uint64(frames[row, 4])
-        result_tags[row], result_bits[row] = tags[cell], bits[cell]
+        has_result = False
+        for ad in range(places.shape[1]):  # the inner loop, so that the processor learns a program's branches
+            for argument in range(np.uint64(first_argument), np.uint64(end_argument)):
+                cell = np.uint64(argument_cells[argument])
+                place = np.uint64((places[cell, ad] >> 1) + (places[cell, ad] & 1) * row)
+                has_result &= (tags[cell] == argument_tags[place]) & (bits[cell] == argument_bits[place])
+                tags[cell], bits[cell] = argument_tags[place], argument_bits[place]
+            pair = ad * len(frames) + row
+            if not has_result:  # most ads agree in the few attributes that one program reads
+                undecided = _execute(instructions, start, end, tags, bits, answer_tags, answer_bits, pair)
+                has_result = undecided < 0
+                if not has_result:
+                    _ask(instructions[undecided], tags, bits, pair, questions[asked])
+                    asked += 1
+            result_tags[pair], result_bits[pair] = tags[np.uint64(result)], bits[np.uint64(result)]
     return asked

@@ -285,6 +285,16 @@ class RunPrograms(Node):
         self.programs, self.cells = programs, cells
 
 
+class RunProgramsForEach(Node):
+    """`RunPrograms` in a plan that serves many other ads. Whoever runs it supplies each ad's arguments."""
+
+    __slots__ = ("programs",)
+
+    def __init__(self, programs: Programs) -> None:
+        super().__init__(inputs=frozenset({PER_ROW, PARAMETERS}))
+        self.programs = programs
+
+
 # Operations that Python does, once for each distinct set of arguments.
 
 

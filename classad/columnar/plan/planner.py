@@ -133,7 +133,7 @@ class Planner:
         self.plans_cached = 0
         self._caches: tuple[dict[Expr, PlanCache[Plan]], ...] = defaultdict(PlanCache), defaultdict(PlanCache)
         self._literal_columns: dict[str, Plan] = {}  # of the columns that hold a literal in every row
-        self._programs: dict[UnlikeExpressions, Programs] = {}
+        self.programs: dict[UnlikeExpressions, Programs] = {}
         # The state of the plan that is being made.
         self._reads: set[Read] = set()  # in the other ad
         self._inlining: set[tuple[Side, str]] = set()
@@ -294,13 +294,13 @@ class Planner:
     # Columns whose expressions have many shapes.
 
     def _unlike_expressions(self, tree: UnlikeExpressions, side: Side) -> Plan:
-        return self._plan_programs(tree)
+        if tree not in self.programs:
+            self.programs[tree] = compile_programs(tree, self.schema)
+        return self._plan_programs(self.programs[tree])
 
-    def _plan_programs(self, tree: UnlikeExpressions) -> Plan:
+    def _plan_programs(self, programs: Programs) -> Plan:
         """Plan the values that the programs need. Of the attributes that they name, the other ad has only a few."""
-        if tree not in self._programs:
-            self._programs[tree] = compile_programs(tree, self.schema)
-        programs, values = self._programs[tree], {}
+        values = {}
         self._reads.add(programs.other_names)
         for name, key in self.other.keys_among(programs.other_names):
             plan = self._inline(name, key, _OTHER) if isinstance(key, Expr) else value_of_key(key)
@@ -308,12 +308,12 @@ class Planner:
             if isinstance(plan, Node) and plan.draws:  # its cell would give one draw to every reference
                 raise Unplannable(f"{name} may be different each time")
         for cell, part, users in programs.inputs:
-            values[cell] = self._program_input(part, tree.column, users)
+            values[cell] = self._program_input(part, programs.column, users)
         plan = self.node(RunPrograms, programs, tuple(values), *values.values())
         if any(map(may_be_scoped, values.values())):
             plan = self._except_where(self.node(KernelCall, "isObject", IS_OBJECT_OPCODE, plan), plan)
         if programs.left_out:
-            plan = self._except_where(self.node(HoldsExpression, tree.column, programs.left_out), plan)
+            plan = self._except_where(self.node(HoldsExpression, programs.column, programs.left_out), plan)
         return plan
 
     def _program_input(self, part: Expr, column: str, users: frozenset[Expr]) -> Plan:

@@ -5,7 +5,8 @@ depend on the other ad, and one kernel runs them all, each on the rows that hold
 
 A program works on numbered *cells*, each of which holds one value: a register, a literal, an attribute of the row,
 an attribute of the other ad, or an *input*. An input is a part that no instruction can do, such as a call of
-`regexp`. It is planned in the usual way, together with the like parts of the other expressions.
+`regexp`. It is planned in the usual way, together with the like parts of the other expressions. The last two
+kinds depend on the other ad, and are the programs' *arguments*.
 """
 
 from __future__ import annotations
@@ -86,6 +87,8 @@ class Programs:
     literals: dict[int, Datum]  # by cell
     row_attributes: dict[int, tuple[str, RowQuestion]]  # by cell
     row_cells: list[list[int]]  # those that each program reads
+    argument_cells: NDArray[np.int32]  # program i reads those from `argument_starts[i]` up to the next start
+    argument_starts: NDArray[np.int32]
     columns: frozenset[str]  # all that are read
     other_cells: dict[str, int]  # by the attribute's name
     other_names: frozenset[str]
@@ -121,19 +124,24 @@ class _Compiler:
         # The state of the program that is being compiled.
         self._whole: Expr = unlike
         self._row_cells: set[int] = set()
+        self._argument_cells: set[int] = set()
         self._inputs_used: Counter[Hashable] = Counter()
         self._inlined = 0
 
     def compile(self) -> Programs:
         column, parts = self._unlike.column, self._unlike.parts
         starts, results, row_cells = [0, 0], [self._undefined], [list[int]()]
+        argument_cells, argument_starts = list[int](), [0, 0]
         for self._whole, part in parts.items():
             self._row_cells.clear()
+            self._argument_cells.clear()
             self._inputs_used.clear()
             self._inlined = 0
             results.append(self._compile(part, 0))
             starts.append(len(self._code) // INSTRUCTION_FIELDS)
             row_cells.append([*self._row_cells])
+            argument_cells += self._argument_cells
+            argument_starts.append(len(argument_cells))
         inputs, dropped = sorted(self._inputs.values(), key=lambda each: -len(each[1])), []
         if len(inputs) > (room := thresholds.MAX_PROGRAM_INPUTS):
             inputs, dropped = inputs[:room], inputs[room:]
@@ -147,6 +155,8 @@ class _Compiler:
             literals=dict(self._literals.values()),
             row_attributes={cell: attribute for attribute, cell in self._row_attributes.items()},
             row_cells=row_cells,
+            argument_cells=np.array(argument_cells, np.int32),
+            argument_starts=np.array(argument_starts, np.int32),
             columns=frozenset({column, *(name for name, _ in self._row_attributes)}),
             other_cells=dict(self._other_cells),
             other_names=frozenset(self._other_cells),
@@ -183,11 +193,9 @@ class _Compiler:
         side, name = side_named(tree.base), tree.name.lower()
         if side not in self._sides or name in RESERVED_NAMES:
             return self._input(tree, register)
-        return (
-            self._other_cells[name]
-            if side == "target"
-            else self._attribute(tree, self._schema[name], register)
-        )
+        if side == "target":
+            return self._of_other(name)
+        return self._attribute(tree, self._schema[name], register)
 
     def _attribute(self, tree: Ref | Select, column: ColumnSchema, register: int) -> int:
         """Compile a reference that looks in the row first. A bare one goes on to the other ad."""
@@ -198,8 +206,8 @@ class _Compiler:
         if column.may_be_absent and type(tree) is Ref:
             if column.has_literals:
                 test = self._of_row(name, _IS_ABSENT)
-                self._code += *CHOOSE_OPCODE, register, test, self._other_cells[name], cell
-            cell = register if column.has_literals else self._other_cells[name]
+                self._code += *CHOOSE_OPCODE, register, test, self._of_other(name), cell
+            cell = register if column.has_literals else self._of_other(name)
         self._inlined += len(column.expressions)
         for expression in column.expressions:
             value = self._compile(expression, register + 1)
@@ -220,6 +228,10 @@ class _Compiler:
         self._row_cells.add(cell)
         return cell
 
+    def _of_other(self, name: str) -> int:
+        self._argument_cells.add(cell := self._other_cells[name])
+        return cell
+
     def _input(self, tree: Expr, register: int) -> int:
         """Share a cell with the parts of this shape in other expressions, or else with any call of the function."""
         kind = shape_of(tree)
@@ -232,6 +244,7 @@ class _Compiler:
         key = kind, self._inputs_used[kind]
         cell, users = self._inputs.get(key) or self._inputs.setdefault(key, (next(self._new_cells), {}))
         users[self._whole] = tree
+        self._argument_cells.add(cell)
         return cell
 
     # Operations.

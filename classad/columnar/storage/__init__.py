@@ -7,7 +7,14 @@ from classad.columnar.storage.ad_store import AdStore, Layouts, Offsets, store_o
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.column_table import ColumnTable, ColumnValues, TableRow
 from classad.columnar.storage.dictionary import Dictionary, encode_keys
-from classad.columnar.storage.grouping import Indices, best_by_sorting, group_rows, run_bounds, sorted_rows
+from classad.columnar.storage.grouping import (
+    Indices,
+    best_by_sorting,
+    group_rows,
+    joined_ranges,
+    run_bounds,
+    sorted_rows,
+)
 from classad.columnar.storage.intern_table import InternTable
 from classad.columnar.storage.keys import (
     MISSING,
@@ -55,6 +62,7 @@ __all__ = [
     "best_by_sorting",
     "encode_keys",
     "group_rows",
+    "joined_ranges",
     "key_of",
     "key_of_tree",
     "run_bounds",

@@ -135,7 +135,7 @@ class _DecodedCells:
 
     def column(self, starts: Offsets, layout_of: Offsets, places: Offsets) -> Column:
         cells = self.cells.take(np.maximum(starts + places.take(layout_of), -1))
-        used = list(dict.fromkeys([0, *cells.tolist()]))
+        used = list(dict.fromkeys([0, *cells[cells != 0].tolist()]))
         codes = np.empty(len(self.distinct), np.int32)
         codes[used] = np.arange(len(used))
         return Column(codes.take(cells), Dictionary.of(map(self.distinct.__getitem__, used[1:])))

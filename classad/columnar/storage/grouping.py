@@ -65,10 +65,14 @@ def sorted_rows(keys: Sequence[NDArray[Any]]) -> Indices:
     """Return the rows in sorted order, as `numpy.lexsort` does: it is stable, and the last key counts most."""
     bounds = run_bounds(keys, len(keys[0]))
     order = np.lexsort([key.take(bounds[:-1]) for key in keys])
-    starts, ends = bounds.take(order), bounds.take(order + 1)
-    lengths = ends - starts
-    rows: Indices = (ends - lengths.cumsum()).repeat(lengths) + np.arange(len(keys[0]))
-    return rows
+    ends = bounds.take(order + 1)
+    return joined_ranges(ends, ends - bounds.take(order))
+
+
+def joined_ranges(ends: Indices, lengths: Indices) -> Indices:
+    """Return the numbers of ranges that have these ends and lengths, one range after another."""
+    offsets: Indices = (ends - lengths.cumsum()).repeat(lengths)
+    return offsets + np.arange(len(offsets))
 
 
 def best_by_sorting(rows: RowSet, keys: tuple[Numbers, ...], count: int) -> list[int]:

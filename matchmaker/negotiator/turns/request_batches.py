@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import BatchEvaluator, BatchTooLarge, Column, Indices, group_rows
+from classad.columnar import BatchEvaluator, BatchTooLarge, Column, Indices, group_rows, joined_ranges
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.accountant import CycleAccountant
 from matchmaker.negotiator.jobs import RequestAds, ScheddQueues, SubmitterQueue
@@ -111,8 +111,7 @@ class RequestBatches:
             positions = self._queues.span_records["end"]
             within_cap = positions.searchsorted(positions.take(firsts) + caps * self._turns_ahead) - firsts
             counts = np.minimum(counts, np.maximum(within_cap, 0) + 1)
-        ends = counts.cumsum()
-        return (firsts - ends + counts).repeat(counts) + np.arange(ends[-1]), [0, *ends.tolist()]
+        return joined_ranges(firsts + counts, counts), [0, *counts.cumsum().tolist()]
 
     def _submitter_columns(self, queues: Sequence[SubmitterQueue]) -> dict[str, Column]:
         """Return the `Submitter*` attributes, with a row for each queue as it negotiates in its own group."""

@@ -5,7 +5,16 @@ import math
 import pytest
 
 from classad import AdTable, ClassAd
-from classad.columnar import REQUIREMENTS, BatchEvaluator, BatchTooLarge, CompiledEvaluator, Condition, Side
+from classad.columnar import (
+    REQUIREMENTS,
+    BatchEvaluator,
+    BatchTooLarge,
+    CompiledEvaluator,
+    Condition,
+    ReferenceEvaluator,
+    Side,
+)
+from classad.columnar.execute.program_runner import ProgramRunner
 from classad.columnar.plan import Planner
 from classad.syntax import parse
 
@@ -45,6 +54,48 @@ def accepted_singly(ads):
 def test_each_ad_gets_its_own_answer(requirements):
     ads = jobs(requirements)
     assert accepted(ads)[0] == accepted_singly(ads)
+
+
+OWN_STARTS = [
+    "TARGET.Want{n} =?= true || Memory > 300",
+    "Size < Memory",
+    "TARGET.Size * 2 > {n} ? Cpus > 1 : Want{n}",
+    'TARGET.Owner < "user{n}" || Owner > "user5"',  # only Python knows the order of strings
+    'regexp("[0-{n}]$", TARGET.Owner) && Cpus < 3',
+    "TARGET.Size",
+]
+UNLIKE_SLOTS = AdTable(
+    ClassAd(f"[Memory = {10 * n}; Cpus = {1 + n % 3}; Start = {OWN_STARTS[n % 6].format(n=n)}]")
+    for n in range(70)
+)
+
+
+@pytest.mark.parametrize(
+    ("size", "at_once"),
+    [
+        ("{n}", True),
+        ("{n} * 7", True),
+        ("TARGET.Cpus * {n}", True),
+        ("{n} > 50 ? TARGET.Start : 1", False),  # a cycle
+        ("{{ProcId}}", False),
+    ],
+)
+def test_slots_with_their_own_shapes_serve_all_the_ads_at_once(monkeypatch, size, at_once):
+    single_runs, run = [], ProgramRunner.run
+    monkeypatch.setattr(ProgramRunner, "run", lambda *args: single_runs.append(args) or run(*args))
+    ads = AdTable(
+        ClassAd(f'[Want{n} = true; Owner = "user{n % 7}"; {f"Size = {size.format(n=n)}" if n % 9 else ""}]')
+        for n in range(200)
+    )
+    compiled, reference, start = (
+        CompiledEvaluator(UNLIKE_SLOTS),
+        ReferenceEvaluator(UNLIKE_SLOTS),
+        parse("Start"),
+    )
+    words, of_ad = BatchEvaluator(compiled).against_each(ads, math.inf).true_rows(Condition(start))
+    expected = [reference.against(ads.row(ad)).true_rows(start) for ad in range(len(ads))]
+    assert [int.from_bytes(words[line], "little") for line in of_ad] == expected
+    assert at_once == (not single_runs)
 
 
 def test_a_shape_may_run_as_one_fused_kernel():
