@@ -30,7 +30,6 @@ _WITHIN_A_LINE: Final = re.compile(
     r"(?:\\[dwb]|\\[!-/:-@\[-`{-~]|\((?![?*])|\(\?:|\[(?![\^:])|[ -')-Z\]-~])*"
 )
 _MARK: Final = b"\x01"
-_ALL_ELSE: Final = bytes(range(256)).translate(None, b"\n" + _MARK)
 
 
 def apply_string_kernel(
@@ -171,7 +170,9 @@ def _regexp(args: Sequence[Any], strings: _Subjects) -> _Passing:
     if regexp is None or lines is None or (marked := replace_matches(regexp, lines.text, _MARK)) is None:
         return None
     # With all else gone, a mark's line is the number of line breaks before it.
-    marks = (np.frombuffer(marked.translate(None, _ALL_ELSE), np.uint8) == ord(_MARK)).nonzero()[0]
+    octets = np.frombuffer(marked, np.uint8)
+    is_mark = octets == ord(_MARK)
+    marks = is_mark.take((is_mark | (octets == ord("\n"))).nonzero()[0]).nonzero()[0]
     numbers = marks - np.arange(len(marks))
     passing: list[int] = lines.places.take(numbers[numbers < len(lines.places)]).tolist()
     return passing

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 
 _WORD = ir.IntType(64)
 _BLOCK = ir.VectorType(ir.IntType(8), 64)  # LLVM cuts it into the vectors that the processor has
+_REALS = ir.VectorType(ir.DoubleType(), _BLOCK.count)
 
 
 def _as_real(_: Any, bits: Any) -> Any:
@@ -43,6 +44,11 @@ def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, 
     return builder.load(builder.bitcast(builder.gep(data, [offset]), loaded.as_pointer()), align=1)
 
 
+def _repeated(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, _BLOCK.count)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _BLOCK.count)(None))
+
+
 def _load_word(_: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return _load(context, builder, array, args[0], args[1], _WORD)
@@ -53,9 +59,7 @@ def _load_word(_: Any, array: Any, offset: Any) -> Any:
 def _equal_bytes(_: Any, array: Any, offset: Any, byte: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         block = _load(context, builder, array, args[0], args[1], _BLOCK)
-        first = builder.insert_element(_BLOCK(None), args[2], ir.IntType(32)(0))
-        repeated = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _BLOCK.count)(None))
-        return builder.bitcast(builder.icmp_unsigned("==", block, repeated), _WORD)
+        return builder.bitcast(builder.icmp_unsigned("==", block, _repeated(builder, args[2])), _WORD)
 
     return types.int64(array, types.int64, types.uint8), generate
 
@@ -67,6 +71,17 @@ def _different_bytes(_: Any, one: Any, offset: Any, other: Any, other_offset: An
         return builder.bitcast(builder.icmp_unsigned("!=", left, right), _WORD)
 
     return types.int64(one, types.int64, other, types.int64), generate
+
+
+def _compared_reals(relation: str) -> Callable[[Any, int, float], int]:
+    def typed(_: Any, array: Any, offset: Any, bound: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            block = _load(context, builder, array, args[0], args[1], _REALS)
+            return builder.bitcast(builder.fcmp_ordered(relation, block, _repeated(builder, args[2])), _WORD)
+
+        return types.int64(array, types.int64, types.float64), generate
+
+    return cast(Callable[[Any, int, float], int], intrinsic(typed))
 
 
 def _folded_product(_: Any, left: Any, right: Any) -> Any:
@@ -86,6 +101,8 @@ load_word: Callable[[Any, int], int] = intrinsic(_load_word)  # eight bytes from
 # These two look at 64 bytes, also unchecked, and give a bit for each.
 equal_bytes: Callable[[Any, int, int], int] = intrinsic(_equal_bytes)
 different_bytes: Callable[[Any, int, Any, int], int] = intrinsic(_different_bytes)
+# These compare 64 reals with a bound in the same way.
+reals_below, reals_at, reals_above = _compared_reals("<"), _compared_reals("=="), _compared_reals(">")
 folded_product: Callable[[int, int], int] = intrinsic(_folded_product)  # the halves of 128 bits, XORed
 
 # As in C, these wrap around and round towards zero. Numba's own may assume that nothing overflows.

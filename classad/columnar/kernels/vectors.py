@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from classad.columnar.kernels import opcodes as op
 from classad.columnar.kernels import rowwise
-from classad.columnar.kernels.instructions import trailing_zeros
+from classad.columnar.kernels.instructions import reals_above, reals_at, reals_below, trailing_zeros
 from classad.columnar.kernels.jit import allocating, inline, kernel
 from classad.columnar.tags import BOOLEAN, INTEGER, Bits, Codes, Numbers, Tags
 
@@ -142,12 +142,20 @@ def pack_truth(tags: Tags, bits: Bits, codes: Codes, strict: bool, packed: NDArr
 @kernel("void(i8, f8[::1], f8, u1[::1])")
 def pack_comparison(code: int, numbers: Numbers, bound: float, packed: NDArray[np.uint8]) -> None:
     """Set a bit for each number for which the comparison with `bound` is true. It never is for NaN."""
-    true = np.zeros(8 * len(packed), np.uint8)
     less, equal, greater = code & op.LESS != 0, code & op.EQUAL != 0, code & op.GREATER != 0
-    for row in range(len(numbers)):
+    whole = len(numbers) // 64
+    words = packed[: 8 * whole].view(np.int64)
+    for at in range(whole):
+        words[at] = (
+            (reals_below(numbers, 64 * at, bound) if less else 0)
+            | (reals_at(numbers, 64 * at, bound) if equal else 0)
+            | (reals_above(numbers, 64 * at, bound) if greater else 0)
+        )
+    packed[8 * whole :] = 0
+    for row in range(64 * whole, len(numbers)):
         number = numbers[row]
-        true[row] = (less & (number < bound)) | (equal & (number == bound)) | (greater & (number > bound))
-    _pack(true.view(np.uint64), packed)
+        true = (less & (number < bound)) | (equal & (number == bound)) | (greater & (number > bound))
+        packed[row >> 3] |= true << (row & 7)
 
 
 @kernel(f"void({_VECTOR}, f8, b1, f8[::1])")

@@ -38,7 +38,8 @@ def group_rows(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, In
     if count <= thresholds.MAX_ROWS_GROUPED_DIRECTLY:
         return _group(columns, count)
     bounds = run_bounds(columns, count)
-    starts = bounds[:-1]
+    if len(starts := bounds[:-1]) > count // 2:
+        return _group(columns, count)
     groups, firsts = _group([column.take(starts) for column in columns], len(starts))
     return groups.repeat(bounds[1:] - starts), starts.take(firsts)
 
@@ -51,7 +52,9 @@ def _group(columns: Sequence[NDArray[Any]], count: int) -> tuple[Indices, Indice
         if size * width >= 2**63:
             keys, size = np.unique(keys, return_inverse=True)[1], count
         if width > 1:
-            keys, size = keys * width + codes, size * width
+            keys *= width
+            keys += codes
+            size *= width
     if size - 16 * count > thresholds.MAX_SPARE_GROUP_KEYS:
         keys, size = np.unique(keys, return_inverse=True)[1], count
     rows, by_key = np.arange(count), np.empty(size, np.intp)

@@ -81,13 +81,19 @@ class AllocationRounds:
         max_shortfall = max(
             max(0.0, (group.allocated if any_surplus else group.quota) - used[group]) for group in groups
         )
-        order, step, spins = sorted(groups, key=self._sort_key), 0.0, 0
+        due = (
+            group
+            for group in groups
+            if self._ads[group.key]
+            and group.allocated > 0
+            and (policy.preemption or used[group] < group.allocated)
+        )
+        order, step, spins = sorted(due, key=self._sort_key), 0.0, 0
         while True:
             step = min(step + policy.round_robin_rate, max_shortfall)
             progress = step / max_shortfall if max_shortfall else None
             for group in order:
-                ads = self._ads[group.key]
-                if ads and group.allocated > 0 and (policy.preemption or used[group] < group.allocated):
+                if ads := self._ads[group.key]:
                     autoregroup = self._any_autoregroup and group is self._root
                     negotiation = GroupNegotiation(
                         self._slots,
