@@ -84,7 +84,7 @@ class GroupNegotiation:
                 free_limit=free_limit,
                 ceiling_left=math.inf
                 if record.ceiling < 0
-                else max(0, record.ceiling - int(accountant.usage[name])),
+                else record.ceiling - int(min(accountant.usage[name], record.ceiling)),
                 ignore_submitter_limit=ignore_submitter_limit,
                 group=self._group,
                 autoregroup=self._autoregroup,

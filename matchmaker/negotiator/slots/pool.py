@@ -259,6 +259,9 @@ class SlotPool:
         if not self.policy.weighs_slots:
             return np.ones(self.count)
         weights = self.numbers("SlotWeight", 1.0)
+        if self.policy.has_groups and (infinite := self.visible & to_row_set(weights == np.inf)):
+            cause = "has an infinite SlotWeight, of which no group's quota can be worked out"
+            raise error_at_ad(self.ads, int(to_indices(infinite)[0]), "slot", cause)
         return np.where(weights >= 0, weights, 1.0)
 
     @cached_property
