@@ -221,6 +221,8 @@ class BatchPairing:
         return _Part(clauses.ads, Answers(answers.distinct, answers.of_ad.take(groups)))
 
     def _inputs_of(self, programs: Programs) -> ProgramInputs | None:
+        if self._evaluator.executor is not self._executor:  # it has started afresh, and numbers strings anew
+            return None
         if programs not in self._program_inputs:
             self._program_inputs[programs] = program_inputs(
                 programs, self._evaluator, self._ads, self._max_bytes

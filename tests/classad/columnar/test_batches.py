@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from classad import AdTable, ClassAd
+from classad import AdTable, ClassAd, thresholds
 from classad.columnar import (
     REQUIREMENTS,
     BatchEvaluator,
@@ -96,6 +96,17 @@ def test_slots_with_their_own_shapes_serve_all_the_ads_at_once(monkeypatch, size
     expected = [reference.against(ads.row(ad)).true_rows(start) for ad in range(len(ads))]
     assert [int.from_bytes(words[line], "little") for line in of_ad] == expected
     assert at_once == (not single_runs)
+
+
+def test_a_batch_stays_right_after_a_later_one_has_dropped_the_plans(monkeypatch):
+    ads = AdTable(ClassAd(f'[Owner = strcat("user", {n % 7}); Size = {n}]') for n in range(20))
+    evaluator, start = BatchEvaluator(CompiledEvaluator(UNLIKE_SLOTS)), parse("Start")
+    batch = evaluator.against_each(ads, math.inf)
+    monkeypatch.setattr(thresholds, "MAX_CACHED_PLANS", -1)
+    evaluator.against_each(ads, math.inf)
+    words, of_ad = batch.true_rows(Condition(start))
+    expected = [ReferenceEvaluator(UNLIKE_SLOTS).against(ads.row(ad)).true_rows(start) for ad in range(20)]
+    assert [int.from_bytes(words[line], "little") for line in of_ad] == expected
 
 
 def test_a_shape_may_run_as_one_fused_kernel():
