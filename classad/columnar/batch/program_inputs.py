@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from classad.columnar.execute import Argument, BatchArguments, flattened
 from classad.columnar.inputs import ALL_ATTRIBUTES, Side
 from classad.columnar.plan import Programs
 from classad.columnar.storage import Indices, Vector, group_rows
-from classad.model import UNDEFINED, Expr, Literal
+from classad.model import Expr
 
 
 class ProgramInputs(NamedTuple):
@@ -47,28 +47,34 @@ class _Collector:
         ads, count = self._ads, len(self._ads.table)
         names = sorted(programs.other_names & ads.names)
         self._reads.update(names)
-        arguments = [self._attribute(programs.other_cells[name], name) for name in names]
+        arguments = [each for name in names for each in self._attribute(programs.other_cells[name], name)]
         arguments += [self._input(cell, tree) for cell, tree, _ in programs.inputs]
         groups, _ = group_rows([key for key in map(ads.values, self._reads) if key is not None], count)
         return ProgramInputs(BatchArguments(arguments, count, programs.cell_count), groups, self._reads)
 
-    def _attribute(self, cell: int, name: str) -> Argument:
-        ads = self._ads
-        if not (column := ads.table.column(name)).expressions():
-            return Argument.of_literals(cell, ads.literals(name))
-        trees = column.trees()
-        return self._planned(cell, lambda ad: trees[ad] or Literal(UNDEFINED), Side.OTHER, [column.codes])
+    def _attribute(self, cell: int, name: str) -> Iterator[Argument]:
+        """Yield an attribute for any ads in which it is an expression, then for those in which it is a literal."""
+        column = self._ads.table.column(name)
+        holders = column.codes.nonzero()[0]
+        if trees := dict(column.expressions()):
+            is_expression = column.is_expression().take(holders)
+            holders, planned = holders[~is_expression], holders[is_expression]
+            codes = column.codes.take(planned)
+            yield self._planned(cell, planned, lambda place: trees[codes.item(place)], Side.OTHER, [codes])
+        yield Argument.of_literals(cell, holders, self._ads.literals(name))
 
     def _input(self, cell: int, tree: Expr) -> Argument:
-        return self._planned(cell, lambda _: tree, Side.ROWS, [])
+        return self._planned(cell, np.arange(len(self._ads.table)), lambda _: tree, Side.ROWS, [])
 
-    def _planned(self, cell: int, tree_of: Callable[[int], Expr], side: Side, keys: list[Keys]) -> Argument:
-        """Evaluate a tree once for each group of ads that agree in `keys`, and in what it reads."""
+    def _planned(
+        self, cell: int, holders: Indices, tree_of: Callable[[int], Expr], side: Side, keys: list[Keys]
+    ) -> Argument:
+        """Evaluate a tree once for each group of `holders` that agree in `keys`, and in what it reads."""
         evaluator, ads = self._evaluator, self._ads
 
-        def visit(ad: int) -> tuple[Vector, Set[str]]:
-            pairing = CompiledPairing(evaluator, ads.table.row(ad))
-            node = pairing.plan(tree_of(ad), side)
+        def visit(place: int) -> tuple[Vector, Set[str]]:
+            pairing = CompiledPairing(evaluator, ads.table.row(holders.item(place)))
+            node = pairing.plan(tree_of(place), side)
             if node.may_be_scoped or pairing.fallback_rows([node]):
                 raise _NeedsOwnPlans
             vector = flattened(pairing.execute(evaluator.executor.vector, node))
@@ -77,6 +83,6 @@ class _Collector:
                 raise _NeedsOwnPlans
             return vector, pairing.reads
 
-        groups, vectors, reads = ads.visit_distinct(np.arange(len(ads.table)), keys, ads.values, visit)
+        groups, vectors, reads = ads.visit_distinct(holders, keys, ads.values, visit)
         self._reads |= reads
-        return Argument.of_vectors(cell, vectors, groups)
+        return Argument.of_vectors(cell, holders, vectors, groups)

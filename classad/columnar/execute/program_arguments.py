@@ -1,4 +1,7 @@
-"""What a column's programs take from the other ads, in the form that their kernel reads."""
+"""What a column's programs take from the other ads, in the form that their kernel reads.
+
+A *place* is twice the index of a value, plus 1 if each row has its own value from that index on.
+"""
 
 from __future__ import annotations
 
@@ -15,27 +18,26 @@ _UNDEFINED: Final = Vector(np.array([tags.UNDEFINED], np.uint8), np.zeros(1, np.
 
 
 class Argument(NamedTuple):
-    """What one cell holds for some of the ads. For any other it is `undefined`."""
+    """What one cell holds for some of the ads. It is `undefined` for an ad that no argument lists."""
 
     cell: int
     ads: Indices
     values: Vector
-    places: (
-        Indices  # for each of `ads`, twice the index of its value, plus 1 if each row has one from there on
-    )
+    places: Indices  # for each of `ads`
 
     @classmethod
-    def of_literals(cls, cell: int, literals: Vector) -> Argument:
+    def of_literals(cls, cell: int, ads: Indices, literals: Vector) -> Argument:
         """Make the argument from a column of the ads."""
         assert literals.codes is not None
-        ads = literals.codes.nonzero()[0]
         return cls(cell, ads, literals, 2 * literals.codes.take(ads).astype(np.intp))
 
     @classmethod
-    def of_vectors(cls, cell: int, vectors: Sequence[Vector], vector_of_ad: Indices) -> Argument:
+    def of_vectors(
+        cls, cell: int, ads: Indices, vectors: Sequence[Vector], vector_of_ad: Indices
+    ) -> Argument:
         """Make the argument from vectors that each have one value, or one for each row."""
         values, places = _joined(vectors)
-        return cls(cell, np.arange(len(vector_of_ad)), values, places.take(vector_of_ad))
+        return cls(cell, ads, values, places.take(vector_of_ad))
 
 
 class PlacedArguments(NamedTuple):
@@ -60,7 +62,7 @@ class BatchArguments:
         cells = np.array([argument.cell for argument in arguments], np.intp).repeat(counts)
         ads = np.concatenate([nothing, *(argument.ads for argument in arguments)])
         places = np.concatenate([nothing, *(argument.places for argument in arguments)])
-        places += (starts & ~1).repeat(counts)
+        places += (starts & ~1).repeat(counts)  # each argument's places already have their own lowest bit
         by_ad = ads.argsort()
         self._cells, self._places, self._cell_count = cells.take(by_ad), places.take(by_ad), cell_count
         self._bounds = ads.take(by_ad).searchsorted(np.arange(ad_count + 1))

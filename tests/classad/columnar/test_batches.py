@@ -1,6 +1,7 @@
 """Many other ads at once: what a batch shares, what it refuses, and what it leaves to single pairings."""
 
 import math
+import tracemalloc
 
 import pytest
 
@@ -14,6 +15,7 @@ from classad.columnar import (
     ReferenceEvaluator,
     Side,
 )
+from classad.columnar.compiled_evaluator import CompiledPairing
 from classad.columnar.execute.program_runner import ProgramRunner
 from classad.columnar.plan import Planner
 from classad.syntax import parse
@@ -96,6 +98,30 @@ def test_slots_with_their_own_shapes_serve_all_the_ads_at_once(monkeypatch, size
     expected = [reference.against(ads.row(ad)).true_rows(start) for ad in range(len(ads))]
     assert [int.from_bytes(words[line], "little") for line in of_ad] == expected
     assert at_once == (not single_runs)
+
+
+def test_of_the_attributes_that_programs_read_only_expressions_are_planned(monkeypatch):
+    plans, plan = [], CompiledPairing.plan
+    monkeypatch.setattr(CompiledPairing, "plan", lambda *args: plans.append(args[1]) or plan(*args))
+    ads = AdTable([*({"Size": n} for n in range(200)), ClassAd("[Size = 1 + 2]")])
+    BatchEvaluator(CompiledEvaluator(UNLIKE_SLOTS)).against_each(ads, math.inf).true_rows(
+        Condition(parse("Start"))
+    )
+    assert len(plans) == 2  # `1 + 2`, and the calls of `regexp`
+
+
+def test_an_expression_that_programs_read_takes_no_room_in_the_ads_that_lack_it():
+    slots = AdTable(ClassAd(f"[Start = TARGET.Want{n}]") for n in range(200))
+    ads = AdTable(ClassAd(f"[Want{n % 200} = 1 < 2]") for n in range(2000))
+    evaluator, start = BatchEvaluator(CompiledEvaluator(slots)), Condition(parse("Start"))
+    evaluator.against_each(ads, math.inf).true_rows(start)  # so that the columns are decoded
+    tracemalloc.start()
+    try:
+        evaluator.against_each(ads, math.inf).true_rows(start)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 30 * len(slots) * len(ads)
 
 
 def test_a_batch_stays_right_after_a_later_one_has_dropped_the_plans(monkeypatch):
