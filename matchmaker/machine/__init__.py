@@ -4,16 +4,19 @@ Everything here reads ads and returns an answer; nothing changes an ad. Start wi
 """
 
 from matchmaker.machine.allocation import (
+    PARTITIONABLE_ONLY,
     Allocation,
     after_carving,
     after_return,
     allocation_of,
     changes_with_carving,
-    dynamic_slot_attributes,
     dynamic_slot_names,
     free_devices,
+    name_attributes,
+    origin_attributes,
     parent_slot_name,
     reclaimed,
+    size_attributes,
 )
 from matchmaker.machine.carving import Carver, Refusal, consumption_attributes, request_modifiers
 from matchmaker.machine.claims import (
@@ -72,6 +75,7 @@ __all__ = [
     "END_OF_DRAIN",
     "MEASURED_IN_A_JOB",
     "MEASURED_IN_A_SLOT",
+    "PARTITIONABLE_ONLY",
     "RANK_ALLOWS_REUSE",
     "STANDARD_RESOURCES",
     "Allocation",
@@ -104,7 +108,6 @@ __all__ = [
     "device_attribute",
     "device_ids",
     "draining_estimates",
-    "dynamic_slot_attributes",
     "dynamic_slot_names",
     "evaluate_amount",
     "free_devices",
@@ -112,7 +115,9 @@ __all__ = [
     "is_child_list",
     "job_run_time",
     "listed_resources",
+    "name_attributes",
     "named_device",
+    "origin_attributes",
     "own_amount",
     "own_id",
     "parent_slot_name",
@@ -125,6 +130,7 @@ __all__ = [
     "resource_names",
     "retirement_time",
     "rolled_up_attributes",
+    "size_attributes",
     "slot_accepts",
     "slot_weight",
     "startd_name",

@@ -25,9 +25,7 @@ from matchmaker.machine.devices import (
 from matchmaker.machine.overlay import Changes
 from matchmaker.machine.resources import Amounts, as_amount, own_amount, resource_names
 
-_PARTITIONABLE_ONLY: Final[Changes] = dict.fromkeys(
-    ("PartitionableSlot", "NumDynamicSlots", "NumDynamicSlotsTime", "NumClaims")
-)
+PARTITIONABLE_ONLY: Final = ("PartitionableSlot", "NumDynamicSlots", "NumDynamicSlotsTime", "NumClaims")
 _NAMES_IN_A_BLOCK: Final = 16
 _COUNTING_PREFIXES: Final = ("available", "child", "numdynamicslots", "totalslots")
 
@@ -116,15 +114,22 @@ def _adjusted(pslot: Attributes, allocation: Allocation, sign: int, environment:
     return changes
 
 
-def dynamic_slot_attributes(pslot: Attributes, allocation: Allocation, name: str | None = None) -> Changes:
-    """Return the attributes in which a new dynamic slot differs from its partitionable slot, but for `Child*` lists."""
-    changes: Changes = {**_PARTITIONABLE_ONLY, "DynamicSlot": True, "SlotType": "Dynamic"}
-    changes["ParentSlotId"] = pslot.get("slotid")
-    if name is not None:
-        changes |= name_attributes(name)
-    for resource, amount in allocation.amounts.items():
+# A new dynamic slot's ad is its partitionable slot's, less `PARTITIONABLE_ONLY` and the `Child*` lists, with what the
+# next three functions return.
+
+
+def size_attributes(amounts: Amounts) -> Changes:
+    """Return the attributes that are the same in all dynamic slots of one size."""
+    changes: Changes = {"DynamicSlot": True, "SlotType": "Dynamic"}
+    for resource, amount in amounts.items():
         changes[resource] = amount
         changes[f"TotalSlot{resource}"] = float(amount) if resource == "Disk" else amount
+    return changes
+
+
+def origin_attributes(pslot: Attributes, allocation: Allocation) -> Changes:
+    """Return the attributes that say which slot a dynamic slot is carved from, and which of its devices it has."""
+    changes: Changes = {"ParentSlotId": pslot.get("slotid")}
     for resource, devices in allocation.devices.items():
         changes |= assignment(resource, devices, others=assigned_devices(pslot, resource))
     return changes

@@ -83,13 +83,15 @@ class Carver:
         answer = self.allocate(pslot, job)
         return answer if isinstance(answer, Allocation) else None
 
-    def allocate(self, pslot: Attributes, job: Attributes) -> Allocation | Refusal:
-        """Return what the job's dynamic slot would have.
+    def allocate(
+        self, pslot: Attributes, job: Attributes, config: SlotConfig | None = None
+    ) -> Allocation | Refusal:
+        """Return what the job's dynamic slot would have. `config` is the slot's, if the caller has it at hand.
 
         The job's requests are modified (by default, rounded up) only if the slot still takes it afterwards.
         """
         environment = self._environment
-        changes, forced, dialect = self._terms(self._startds.of_slot(pslot))(pslot, job)
+        changes, forced, dialect = self._terms(config or self._startds.of_slot(pslot))(pslot, job)
         free, modified = resource_amounts(pslot, environment), Overlay(job, changes) if changes else job
         for request in (modified,) if forced or modified is job else (modified, job):
             if slot_accepts(pslot, request, environment):
@@ -111,10 +113,10 @@ class Carver:
             and slot_accepts(pslot, job, self._environment)
         )
 
-    def sends_leftovers(self, pslot: Attributes) -> bool:
+    def sends_leftovers(self, pslot: Attributes, config: SlotConfig | None = None) -> bool:
         """Return whether the startd answers a claim with what is left of the slot, for the schedd to fill."""
-        config = self._startds.of_slot(pslot).config
-        return self._offers_leftovers(config) or has_consumption_policy(pslot)
+        config = config or self._startds.of_slot(pslot)
+        return self._offers_leftovers(config.config) or has_consumption_policy(pslot)
 
     def _requested(self, resources: Collection[str], pslot: Attributes, job: Attributes) -> Amounts | None:
         """Return how much the job takes of each resource, in whole units; None if that makes no slot."""

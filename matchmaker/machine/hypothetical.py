@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from classad.model import Attributes, Environment, Expr, ListExpr, Literal
 from matchmaker.machine.allocation import (
+    PARTITIONABLE_ONLY,
     Allocation,
     after_carving,
     after_return,
     allocation_of,
-    dynamic_slot_attributes,
     dynamic_slot_names,
     name_attributes,
+    origin_attributes,
+    size_attributes,
 )
-from matchmaker.machine.overlay import Changes, Overlay
+from matchmaker.machine.overlay import Changes, Overlay, as_tree
 from matchmaker.machine.resources import own_amount
 from matchmaker.machine.rollup import child_list, is_child_list
 
@@ -35,8 +38,12 @@ class HypotheticalDslot(_HypotheticalSlot):
     __slots__ = ()
 
     def __init__(self, pslot: Attributes, allocation: Allocation, claim: Changes | None = None) -> None:
-        super().__init__(pslot, dynamic_slot_attributes(pslot, allocation) | (claim or {}))
+        super().__init__(pslot, {})
         self._forget_what_follows("name", "dslotid")
+        trees = _trees_for_size(**allocation.amounts)
+        self._values |= trees
+        self._trees |= trees
+        self.update(origin_attributes(pslot, allocation) | (claim or {}))
 
     def _read(self, name: str) -> Expr | None:
         if name in ("name", "dslotid") and name not in self._values:  # seldom read, and not quick to find
@@ -44,6 +51,12 @@ class HypotheticalDslot(_HypotheticalSlot):
         if name == "totalslots" and type(tree := self._ad.get(name)) is Literal and type(tree.value) is int:
             return Literal(tree.value + 1)  # the machine counts the new slot too
         return None if "child" in name and is_child_list(name, self._ad.get(name)) else super()._read(name)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _trees_for_size(**amounts: float) -> dict[str, Expr | None]:
+    changes = dict.fromkeys(PARTITIONABLE_ONLY) | size_attributes(amounts)
+    return {name.lower(): None if value is None else as_tree(value) for name, value in changes.items()}
 
 
 @dataclass(slots=True)

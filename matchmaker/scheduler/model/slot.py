@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from classad.model import Environment, Expr, Literal
 from classad.syntax import parse
 from matchmaker.machine import (
+    PARTITIONABLE_ONLY,
     Allocation,
     Changes,
     HypotheticalPslot,
@@ -14,8 +16,10 @@ from matchmaker.machine import (
     SlotConfig,
     after_carving,
     after_return,
-    dynamic_slot_attributes,
     dynamic_slot_names,
+    name_attributes,
+    origin_attributes,
+    size_attributes,
 )
 from matchmaker.scheduler.model.ad import Ad, Layer
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
@@ -193,8 +197,9 @@ class Slot(Ad):
         name = name or next(dynamic_slot_names(self.name, self.children))
         child = Slot(self.dslot_layer, name, self.machine, self.config, pslot=self)
         child.allocation = allocation
-        child.own.update(state=_STATES[UNCLAIMED], activity=_ACTIVITIES[UNCLAIMED])
-        child.update(dynamic_slot_attributes(self, allocation, name))
+        child.own |= _unclaimed_dslot(**allocation.amounts).own
+        child.delete(*PARTITIONABLE_ONLY)
+        child.update(name_attributes(name) | origin_attributes(self, allocation))
         self.children[name] = self.machine.slots[name] = child
         self._resize(after_carving(self, allocation, evaluator.environment), evaluator.clock.now)
         return child
@@ -210,7 +215,7 @@ class Slot(Ad):
         self.put("NumDynamicSlots", len(self.children))
         amounts, devices = child.allocation
         child.allocation = Allocation(dict.fromkeys(amounts, 0), dict.fromkeys(devices, ()))
-        child.update(dynamic_slot_attributes(self, child.allocation))
+        child.update(size_attributes(child.allocation.amounts) | origin_attributes(self, child.allocation))
 
     def _resize(self, changes: Changes, now: float) -> None:
         self.update(changes)
@@ -227,9 +232,10 @@ class Slot(Ad):
 
     def rank_if_any(self, job: Job, evaluator: PolicyEvaluator) -> float | None:
         """Return the slot's `RANK` of a job, or None if it is no number."""
-        if self.ranks_as_job_does:
+        rank = self.get("rank")
+        if type(rank) is Literal and self.ranks_as_job_does:
             return evaluator.number(job.get("rank"), job, self)
-        return evaluator.number(self.get("rank"), self, job)
+        return evaluator.number(rank, self, job)
 
     @property
     def ranks_as_job_does(self) -> bool:
@@ -250,6 +256,12 @@ class Slot(Ad):
         if asked is None:
             return self.max_vacate_time
         return max(0, min(asked, max(self.max_vacate_time, retirement_left)))
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _unclaimed_dslot(**amounts: float) -> Ad:
+    """Return what new dynamic slots of one size have in common. They copy it, and so share its entries."""
+    return Ad({"State": UNCLAIMED.state, "Activity": UNCLAIMED.activity, **size_attributes(amounts)})
 
 
 def dedicated_scheduler_name(host: str) -> str:

@@ -95,7 +95,7 @@ class Startd:
         if refusal := self._refuses_all(slot):
             return [ClaimRefused(claim, refusal)]
         if slot.partitionable:
-            if isinstance(answer := self._carver.allocate(slot, job), Refusal):
+            if isinstance(answer := self._carver.allocate(slot, job, slot.config), Refusal):
                 return [ClaimRefused(claim, answer)]
             slot = self.carve(slot, answer)
         elif not slot_accepts(slot, job, self._environment):
@@ -113,7 +113,7 @@ class Startd:
 
     def leftovers(self, pslot: Slot) -> Slot | None:
         """Return a partitionable slot if its answer to a claim offers the schedd what is left of it."""
-        return pslot if self._carver.sends_leftovers(pslot) else None
+        return pslot if self._carver.sends_leftovers(pslot, pslot.config) else None
 
     def preempt_dynamic_slots(self, pslot: Slot, claim: Claim, dslots: list[Slot]) -> list[DaemonEvent]:
         """Kill the jobs of some of a partitionable slot's dynamic slots, and then answer a claim on it.
