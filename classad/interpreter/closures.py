@@ -41,7 +41,6 @@ from classad.model import (
     Unary,
     binary,
     constant_value,
-    identical,
     int64,
     is_constant_list,
     literal_value,
@@ -50,15 +49,19 @@ from classad.model import (
     unary,
 )
 
-_NO_TARGET: Final[dict[str, Expr]] = {}
+NO_TARGET: Final[dict[str, Expr]] = {}
 _EXACT_TYPES: Final = frozenset((int, str, bool))  # unlike 0.0 and -0.0, equal ones are the same
-_SUMS: Final = {"+": operator.add, "-": operator.sub}
+_EXACT_ARITHMETIC: Final = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_WHOLE_NUMBERS: Final = frozenset((int, bool))
+_TESTS: Final = COMPARISONS | {"=?=": operator.eq, "=!=": operator.ne}  # between values of one exact type
 
 
-class _State:
+class ClosureState:
     """What the closures of one evaluation share. It has no `__init__`, to save a call in each evaluation.
 
     `lacks_my` and `lacks_target` are the ads that were last seen to have no attribute of that name.
+    The closures handle the commonest types themselves, and leave all others to the methods. So a subclass can have a
+    kind of number of its own, as a forecast does.
     """
 
     __slots__ = ("environment", "lacks_my", "lacks_target", "references_followed")
@@ -67,12 +70,25 @@ class _State:
     lacks_my: Attributes | None
     lacks_target: Attributes | None
 
+    binary = staticmethod(binary)
 
-class _Unsupported(Exception):
+    def time(self) -> Any:
+        return self.environment.time()
+
+    def plain(self, value: Any) -> Datum:
+        """Return a value as one of the language's own, for anything but a binary operator to use."""
+        return value  # type: ignore[no-any-return]
+
+    def surroundings(self) -> Environment:
+        """Return the environment for a function that is not deterministic."""
+        return self.environment
+
+
+class Unsupported(Exception):
     """The evaluation has met something that only the reference evaluator handles."""
 
 
-Closure: TypeAlias = Callable[[Attributes, Attributes, _State], Any]
+Closure: TypeAlias = Callable[[Attributes, Attributes, ClosureState], Any]
 """Evaluates one node, given `MY`, `TARGET` and the evaluation's state."""
 
 
@@ -94,15 +110,15 @@ def evaluate_or_raise(
 ) -> Datum:
     """Evaluate as `evaluate` does, but raise `EvaluationError` if the evaluation is abandoned."""
     if my is not None:
-        state = _State()
+        state = ClosureState()
         state.environment, state.references_followed = environment, 0
         state.lacks_my = state.lacks_target = None
         try:
             result: Datum = (tree.closure or _closure_of(tree))(
-                my, _NO_TARGET if target is None else target, state
+                my, NO_TARGET if target is None else target, state
             )
             return result
-        except (_Unsupported, RecursionError):
+        except (Unsupported, RecursionError):
             pass
     return evaluator.evaluate_or_raise(tree, my, target, environment)
 
@@ -116,8 +132,8 @@ def _closure_of(tree: Expr) -> Closure:
     return closure
 
 
-def _unsupported(my: Attributes, target: Attributes, state: _State) -> Any:
-    raise _Unsupported
+def _unsupported(my: Attributes, target: Attributes, state: ClosureState) -> Any:
+    raise Unsupported
 
 
 def _compile(tree: Expr) -> Closure:
@@ -128,9 +144,7 @@ def _compile(tree: Expr) -> Closure:
             return _closure_of(inner)
         case Ref(name, absolute=False) if name.lower() == "currenttime":
             return lambda my, target, state: (
-                state.environment.time()
-                if (own := my.get("currenttime")) is None
-                else _follow(own, my, target, state)
+                state.time() if (own := my.get("currenttime")) is None else follow(own, my, target, state)
             )
         case Ref(name, absolute=False) if name.lower() not in RESERVED_NAMES:
             return _bare_name(name.lower())
@@ -142,7 +156,7 @@ def _compile(tree: Expr) -> Closure:
             return _binary(tree)
         case Unary(op, operand):
             value = _closure_of(operand)
-            return lambda my, target, state: unary(op, value(my, target, state))
+            return lambda my, target, state: unary(op, state.plain(value(my, target, state)))
         case Conditional():
             return _conditional(*map(_closure_of, tree.children))
         case Subscript():
@@ -156,20 +170,20 @@ def _constant(value: Datum) -> Closure:
     return lambda my, target, state: value
 
 
-def _follow(tree: Expr | None, owner: Attributes, other: Attributes, state: _State) -> Any:
+def follow(tree: Expr | None, owner: Attributes, other: Attributes, state: ClosureState) -> Any:
     """Evaluate an attribute in the ad that owns it, for which `other` is `TARGET`."""
     if tree is None:
         return UNDEFINED
     state.references_followed += 1
     if state.references_followed > thresholds.MAX_CLOSURE_REFERENCES:
-        raise _Unsupported
+        raise Unsupported
     return (tree.closure or _closure_of(tree))(owner, other, state)
 
 
 def _bare_name(name: str) -> Closure:
     """Compile a name that is looked for in `MY`, and then in `TARGET`."""
 
-    def bare(my: Attributes, target: Attributes, state: _State) -> Any:
+    def bare(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         tree = my.get(name)
         if tree is None:
             tree = target.get(name)
@@ -178,7 +192,7 @@ def _bare_name(name: str) -> Closure:
             my, target = target, my
         if type(tree) is Literal and tree.plain:
             return tree.value
-        return _follow(tree, my, target, state)
+        return follow(tree, my, target, state)
 
     return bare
 
@@ -186,15 +200,15 @@ def _bare_name(name: str) -> Closure:
 def _in_my(name: str) -> Closure:
     """Compile `MY.name`."""
 
-    def in_my(my: Attributes, target: Attributes, state: _State) -> Any:
+    def in_my(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         if state.lacks_my is not my:
             if my.get("my") is not None:
-                raise _Unsupported
+                raise Unsupported
             state.lacks_my = my
         tree = my.get(name)
         if type(tree) is Literal and tree.plain:
             return tree.value
-        return _follow(tree, my, target, state)
+        return follow(tree, my, target, state)
 
     return in_my
 
@@ -202,15 +216,15 @@ def _in_my(name: str) -> Closure:
 def _in_target(name: str) -> Closure:
     """Compile `TARGET.name`."""
 
-    def in_target(my: Attributes, target: Attributes, state: _State) -> Any:
+    def in_target(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         if state.lacks_target is not my:
-            if my.get("target") is not None or target is _NO_TARGET:
-                raise _Unsupported
+            if my.get("target") is not None or target is NO_TARGET:
+                raise Unsupported
             state.lacks_target = my
         tree = target.get(name)
         if type(tree) is Literal and tree.plain:
             return tree.value
-        return _follow(tree, target, my, state)
+        return follow(tree, target, my, state)
 
     return in_target
 
@@ -219,16 +233,18 @@ def _logical(op: str, operands: list[Closure]) -> Closure:
     decisive = op == "||"  # the value that ends the run
     neutral = not decisive
 
-    def logical(my: Attributes, target: Attributes, state: _State) -> Any:
+    def logical(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         result: Any = neutral
         for operand in operands:
             value = operand(my, target, state)
-            if value is not neutral:
-                verdict = value if value is decisive else truth(value)
-                if verdict is decisive or verdict is ERROR:
-                    return verdict
-                if verdict is UNDEFINED:
-                    result = UNDEFINED
+            if value is neutral:
+                continue
+            if value is not decisive and value is not UNDEFINED:
+                value = truth(state.plain(value))
+            if value is decisive or value is ERROR:
+                return value
+            if value is UNDEFINED:
+                result = UNDEFINED
         return result
 
     return logical
@@ -247,66 +263,70 @@ def _binary(tree: Binary) -> Closure:
             return lambda my, target, state: (left(my, target, state) is wanted) is same
         if type(wanted) is str:
             return lambda my, target, state: (left(my, target, state) == wanted) is same
-        return lambda my, target, state: identical(left(my, target, state), wanted) is same
-    compare, known = COMPARISONS.get(op), tree.right.value if type(tree.right) is Literal else None
-    if compare and type(known) is str and known.isascii():
+    test, known = _TESTS.get(op), tree.right.value if type(tree.right) is Literal else None
+    if test and type(known) is str and known.isascii():
         return _compare_with_string(op, left, known)
-    if compare and (type(known) is int or type(known) is bool):
+    if test and (type(known) is int or type(known) is bool):
         kind = type(known)
         return lambda my, target, state: (
-            compare(value, known)
+            test(value, known)
             if type(value := left(my, target, state)) is kind
-            else binary(op, value, known)
+            else state.binary(op, value, known)
         )
-    if op in _SUMS:
-        return _sum(op, left, right)
-    if compare:
-
-        def comparison(my: Attributes, target: Attributes, state: _State) -> Any:
-            first, second = left(my, target, state), right(my, target, state)
-            kind = type(first)
-            if kind is type(second):
-                if kind is int:
-                    return compare(first, second)
-                if kind is str and first.isascii() and second.isascii():
-                    return compare(first.lower(), second.lower())
-            return binary(op, first, second)
-
-        return comparison
-    return lambda my, target, state: binary(op, left(my, target, state), right(my, target, state))
+    if op in _EXACT_ARITHMETIC:
+        return _arithmetic(op, left, right)
+    if op in COMPARISONS:
+        return _comparison(op, left, right)
+    return lambda my, target, state: state.binary(op, left(my, target, state), right(my, target, state))
 
 
-def _sum(op: str, left: Closure, right: Closure) -> Closure:
-    exact = _SUMS[op]
+def _arithmetic(op: str, left: Closure, right: Closure) -> Closure:
+    exact = _EXACT_ARITHMETIC[op]
 
-    def total(my: Attributes, target: Attributes, state: _State) -> Any:
+    def arithmetic(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         first, second = left(my, target, state), right(my, target, state)
-        if type(first) is int and type(second) is int:
+        if type(first) in _WHOLE_NUMBERS and type(second) in _WHOLE_NUMBERS:
             return int64(exact(first, second))
-        return binary(op, first, second)
+        return state.binary(op, first, second)
 
-    return total
+    return arithmetic
+
+
+def _comparison(op: str, left: Closure, right: Closure) -> Closure:
+    compare = COMPARISONS[op]
+
+    def comparison(my: Attributes, target: Attributes, state: ClosureState) -> Any:
+        first, second = left(my, target, state), right(my, target, state)
+        kind = type(first)
+        if kind is type(second):
+            if kind is int:
+                return compare(first, second)
+            if kind is str and first.isascii() and second.isascii():
+                return compare(first.lower(), second.lower())
+        return state.binary(op, first, second)
+
+    return comparison
 
 
 def _compare_with_string(op: str, left: Closure, text: str) -> Closure:
     compare, folded = COMPARISONS[op], text.lower()
 
-    def comparison(my: Attributes, target: Attributes, state: _State) -> Any:
+    def comparison(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         value = left(my, target, state)
         return (
             compare(value.lower(), folded)
             if type(value) is str and value.isascii()
-            else binary(op, value, text)
+            else state.binary(op, value, text)
         )
 
     return comparison
 
 
 def _conditional(test: Closure, then: Closure, otherwise: Closure) -> Closure:
-    def choice(my: Attributes, target: Attributes, state: _State) -> Any:
+    def choice(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         verdict = test(my, target, state)
         if type(verdict) is not bool:
-            verdict = truth(verdict)
+            verdict = truth(state.plain(verdict))
         if verdict is True:
             return then(my, target, state)
         return otherwise(my, target, state) if verdict is False else verdict
@@ -316,7 +336,7 @@ def _conditional(test: Closure, then: Closure, otherwise: Closure) -> Closure:
 
 def _subscript(base: Closure, index: Closure) -> Closure:
     return lambda my, target, state: evaluator.constant_item(
-        base(my, target, state), index(my, target, state)
+        state.plain(base(my, target, state)), state.plain(index(my, target, state))
     )
 
 
@@ -328,7 +348,7 @@ def _call(tree: Call) -> Closure:
     if function.intrinsic is Intrinsic.CONDITIONAL:
         return _conditional(*arguments)
     if function.intrinsic is Intrinsic.CLOCK:
-        return lambda my, target, state: state.environment.time()
+        return lambda my, target, state: state.time()
     if function.row_kernel is RowKernel.IS_UNDEFINED:  # common enough in policies to save the call
         (operand,) = arguments
         return lambda my, target, state: operand(my, target, state) is UNDEFINED
@@ -363,14 +383,15 @@ def _call_once_per_input(function: Builtin, arguments: Sequence[Expr]) -> Closur
             lambda _, item: value_of[id(item)] if id(item) in value_of else constant_value(item),
         )
         if type(result) is AdValue or (type(result) is str and len(result) > thresholds.MAX_CLOSURE_STRING):
-            raise _Unsupported
+            raise Unsupported
         return result
 
-    def call(my: Attributes, target: Attributes, state: _State) -> Any:
+    def call(my: Attributes, target: Attributes, state: ClosureState) -> Any:
         values = [closure(my, target, state) for closure in closures]
         if is_deterministic and _EXACT_TYPES.issuperset(map(type, values)):
             return _remembered(apply, *values)
-        return apply(state.environment, values)
+        environment = DEFAULT_ENVIRONMENT if is_deterministic else state.surroundings()
+        return apply(environment, map(state.plain, values))
 
     return call
 
