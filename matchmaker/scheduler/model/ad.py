@@ -108,22 +108,22 @@ class Ad:
 
     def entry(self, key: str) -> Entry | None:
         """Return an attribute without evaluating it, or None if it is absent."""
-        layer: Any = self
-        while key not in layer.own:
-            layer = layer.parent
-            if type(layer) is not Ad:
-                tree = None if layer is None else layer.get(key)
+        own, below = self.own, self.parent
+        while key not in own:
+            if type(below) is not Ad:
+                tree = None if below is None else below.get(key)
                 return None if tree is None else as_entry(tree)
-        return layer.own[key][1]  # type: ignore[no-any-return]
+            own, below = below.own, below.parent
+        return own[key][1]
 
     def get(self, key: str, /) -> Expr | None:
         """Return an attribute as a tree, or None if it is absent. The evaluator reads ads through this."""
-        layer: Any = self
-        while key not in layer.own:
-            layer = layer.parent
-            if type(layer) is not Ad:
-                return None if layer is None else layer.get(key)
-        entry = layer.own[key][1]
+        own, below = self.own, self.parent
+        while key not in own:
+            if type(below) is not Ad:
+                return None if below is None else below.get(key)
+            own, below = below.own, below.parent
+        entry = own[key][1]
         if type(entry) is int or type(entry) is str:
             return _literals[entry]
         return None if entry is None else as_tree(entry)
