@@ -22,6 +22,8 @@ _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate e
     dslotid totalslotcpus totalslotmemory totalslotdisk totalslotgpus parentslotid
     numdynamicslotstime""".split()
 
+_PLAIN_CELLS = frozenset((bool, int, float, str))
+
 _Changes: TypeAlias = dict[str, dict[int, object]]
 """New values for the table, by attribute and row."""
 
@@ -116,25 +118,35 @@ class SlotTable:
         return now_read
 
     def _add_and_delete_rows(self, new: list[Slot], deleted: list[Slot]) -> None:
-        """A new dynamic slot starts as a copy of its partitionable slot's row."""
+        """A new dynamic slot starts as a copy of the row that is most like its own."""
         kept = np.delete(np.arange(len(self._serials)), self._row_numbers(deleted))
-        copied = np.array(self._row_numbers(slot.root for slot in new), np.intp)
+        models = [self._model_for(slot) for slot in new]
+        copied = np.array(self._row_numbers(models), np.intp)
         self._table = self._table.take(np.concatenate([kept, copied]))
         for slot in deleted:
             del self._rows[slot]
             self._ageing.pop(slot, None)
-        for slot in new:
-            self._rows[slot] = _Row(next(self._unused_serials), self._rows[slot.root].written)
+        for slot, model in zip(new, models, strict=True):
+            self._rows[slot] = _Row(next(self._unused_serials), self._rows[model].written)
         added = np.array([self._rows[slot].serial for slot in new], np.intp)
         self._serials = np.concatenate([self._serials[kept], added])
+
+    def _model_for(self, dslot: Slot) -> Slot:
+        """Return a live slot that has a row, and the same attributes under its own as a new dynamic slot has."""
+        for sibling in reversed(dslot.root.children.values()):
+            if sibling.parent is dslot.parent and sibling in self._rows:
+                return sibling
+        return dslot.root
 
     def _collect_changes(self, slot: Slot, number: int, changes: _Changes) -> None:
         row, own, left_out = self._rows[slot], slot.own, self._left_out
         written, row.written = row.written, own.copy()
-        changed = [key for key, item in own.items() if key not in left_out and item is not written.get(key)]
-        for key in changed:
-            entry = own[key][1]
-            changes[key][number] = entry if type(entry) is int else _cell(key, entry, slot)
+        for key, item in own.items():
+            if key in left_out or item is (before := written.get(key)):
+                continue
+            entry = item[1]
+            if before is None or entry is not before[1]:
+                changes[key][number] = entry if type(entry) in _PLAIN_CELLS else _cell(key, entry, slot)
         for key in written.keys() - own.keys() - left_out:
             changes[key][number] = _cell(key, slot.get(key), slot)
 
