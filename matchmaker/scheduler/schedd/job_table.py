@@ -21,6 +21,13 @@ _EACH_STATUS = Column.of(range(1, max(Status) + 1))
 _HIDDEN = Status.HELD  # what a row shows while its job is not to be negotiated for, whatever its real status
 
 
+class _Places(dict[float, int]):
+    """Numbers the distinct weights as they come. They are few, so a column of them is quick to make and to read."""
+
+    def __missing__(self, weight: float) -> int:
+        return self.setdefault(weight, len(self))
+
+
 class JobTable:
     """The jobs that want a slot or have one, kept up to date at the cost of what has changed.
 
@@ -45,7 +52,8 @@ class JobTable:
         self._cluster_ids = array("q")
         self._proc_ids = array("q")
         self._statuses = array("q")
-        self._weights = array("d")
+        self._weight_places = array("q")
+        self._weights = _Places()
         self._table_without_statuses: AdTable | None = None
 
         self._lines: dict[tuple[str, int], IdleLine] = defaultdict(IdleLine)  # by submitter and schedd
@@ -79,7 +87,7 @@ class JobTable:
         """Take note of the slot on which a job has started."""
         if self._with_weights and (row := self._rows.get(job.id)) is not None:
             by_weight = self._policies[self._schedds.index_of(job)].weighs_jobs
-            self._weights[row] = slot.number("SlotWeight" if by_weight else "Cpus", 1)
+            self._weight_places[row] = self._weights[slot.number("SlotWeight" if by_weight else "Cpus", 1)]
 
     def hide(self, job: Job) -> None:
         """Keep the job out of negotiation."""
@@ -108,7 +116,7 @@ class JobTable:
             self._cluster_ids.append(job.id.cluster)
             self._proc_ids.append(job.id.proc)
             self._statuses.append(status)
-            self._weights.append(1)
+            self._weight_places.append(self._weights[1])
         else:
             self._autocluster_rows[row] = autocluster.row
             self._statuses[row] = status
@@ -125,7 +133,8 @@ class JobTable:
         rows = np.array(kept, np.intp)
         for column in (self._autocluster_rows, self._cluster_ids, self._proc_ids, self._statuses):
             column[:] = array("q", np.array(column).take(rows).tobytes())
-        self._weights = array("d", np.array(self._weights).take(rows).tobytes())
+        weights, self._weights = list(self._weights), _Places()
+        self._weight_places = array("q", [self._weights[weights[self._weight_places[row]]] for row in kept])
         self._jobs = [self._jobs[row] for row in kept]
         self._rows = dict(zip(self._rows, range(len(kept)), strict=True))
         self._table_without_statuses = None
@@ -170,7 +179,9 @@ class JobTable:
             self._table_without_statuses = shared.with_columns(own_columns)
         columns = {"JobStatus": _EACH_STATUS.take(np.array(self._statuses) - 1)}
         if self._with_weights:
-            columns[WEIGHT_OF_SLOT] = Column.of_amounts(np.array(self._weights))
+            columns[WEIGHT_OF_SLOT] = Column.of_amounts(np.array(list(self._weights), np.float64)).take(
+                np.array(self._weight_places)
+            )
         return self._table_without_statuses.with_columns(columns)
 
     def _shared_ad(self, autocluster: Autocluster) -> dict[str, Any]:

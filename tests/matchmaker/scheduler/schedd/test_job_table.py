@@ -6,7 +6,7 @@ from classad.columnar import AdTable
 from classad.syntax import parse
 from matchmaker.config import Config
 from matchmaker.machine import StartdConfigs
-from matchmaker.negotiator import Autoclusterer
+from matchmaker.negotiator import WEIGHT_OF_SLOT, Autoclusterer
 from matchmaker.scheduler import Ad, Job, JobId
 from matchmaker.scheduler.schedd import JobTable, MemberSchedd, MemberSchedds
 
@@ -43,3 +43,19 @@ def test_a_job_in_layers_is_in_the_autocluster_of_its_flat_copy():
             assert found.sort_key[2] == -job.integer("JobPrio")
             assert found is table.autocluster_of(Job(job.id, job.flattened()))
     assert 50 < len(autoclusters) < 450
+
+
+def test_a_job_keeps_its_weight_when_the_rows_of_others_go():
+    autoclusterer = Autoclusterer(
+        AdTable([{"Name": "slot1"}]), Config(), StartdConfigs(Config()), [(Config(), {})]
+    )
+    table = JobTable(autoclusterer, MemberSchedds(MemberSchedd("", Config())), with_weights=True)
+    jobs = [Job(JobId(1, proc), Ad({"Owner": "ann"})) for proc in range(200)]
+    for job in jobs:
+        table.list_running(job)
+        table.weigh(job, Ad(dict.fromkeys(["Cpus", "SlotWeight"], job.id.proc / 2)))
+    for job in jobs[:150]:
+        job.gone = True
+        table.hide(job)
+    procs, weights = (table.table().column(name).finite_numbers() for name in ("ProcId", WEIGHT_OF_SLOT))
+    assert len(procs) < 200 and list(weights) == list(procs / 2)
