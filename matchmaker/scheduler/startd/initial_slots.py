@@ -107,7 +107,9 @@ class _Layers:
 
     def lay_under(self, slot: Slot, fixed: Layer) -> None:
         policy = self._policy(slot.config)
-        slot.parent = slot.dslot_layer = SlotLayer(fixed, policy, self._of_machine, slot)
+        # Any slot stands for its machine. A dynamic one that referred to itself would not be freed when it is deleted.
+        first = next(iter(slot.machine.slots.values()))
+        slot.parent = slot.dslot_layer = SlotLayer(fixed, policy, self._of_machine, first)
         if slot.partitionable:
             # The ad shows which further lists a startd keeps, even where we do not have its config.
             usual, others = self._lists(slot.config, (*resource_names(fixed),))
