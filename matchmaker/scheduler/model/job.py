@@ -38,7 +38,7 @@ class JobId(NamedTuple):
     @staticmethod
     def parse(text: str) -> JobId:
         cluster, _, proc = text.partition(".")
-        if not all(part.isdecimal() and len(part) < 19 for part in (cluster, proc)):
+        if not (cluster.isdecimal() and proc.isdecimal() and max(len(cluster), len(proc)) < 19):
             raise InputError(f"{text!r} is not a job id such as 12.0")
         return JobId(int(cluster), int(proc))
 

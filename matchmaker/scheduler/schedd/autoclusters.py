@@ -41,7 +41,7 @@ class _Classification(NamedTuple):
 
     autocluster: Autocluster
     signature: _Signature
-    significant: Set[str]
+    significant: set[str]
     expressions: Mapping[str, Expr]
 
 
@@ -59,7 +59,7 @@ class JobClassifier:
         if not isinstance(job.parent, Ad):
             return self._classify_whole(job).autocluster
         below = self._of_shared_ad(job.parent)
-        differing = below.significant & job.own.keys()
+        differing = below.significant.intersection(job.own)
         # The queue gives each job that has run a CurrentHosts of its own, which is 0 again whenever the job is idle.
         if not differing or differing == {"currenthosts"}:
             return below.autocluster
@@ -73,7 +73,7 @@ class JobClassifier:
         if (found := self._by_shared_ad.get(ad)) is None:
             if isinstance(ad.parent, Ad):
                 below = self._of_shared_ad(ad.parent)
-                found = self._classify_over(below, ad, below.significant & ad.own.keys())
+                found = self._classify_over(below, ad, below.significant.intersection(ad.own))
             else:
                 found = self._classify_whole(ad)
             self._by_shared_ad[ad] = found
@@ -98,7 +98,7 @@ class JobClassifier:
             if not all(_reads_alike(expressions.get(key), below.expressions.get(key)) for key in differing):
                 return self._classify_whole(ad)
         if not differing:
-            return _Classification(below.autocluster, below.signature, below.significant, expressions)
+            return below if expressions is below.expressions else below._replace(expressions=expressions)
         values = below.autocluster.ad.own.copy()
         old = {key: values.pop(key) for key in differing if key in values}
         new = {key: own[key] for key in sorted(differing) if own[key][1] is not None}
