@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -41,8 +41,8 @@ class HypotheticalDslot(_HypotheticalSlot):
         super().__init__(pslot, {})
         self._forget_what_follows("name", "dslotid")
         trees = _trees_for_size(**allocation.amounts)
-        self._values |= trees
-        self._trees |= trees
+        self._values.update(trees)
+        self._trees.update(trees)
         self.update(origin_attributes(pslot, allocation) | (claim or {}))
 
     def _read(self, name: str) -> Expr | None:
@@ -54,7 +54,8 @@ class HypotheticalDslot(_HypotheticalSlot):
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _trees_for_size(**amounts: float) -> dict[str, Expr | None]:
+def _trees_for_size(**amounts: float) -> Mapping[str, Expr | None]:
+    """Return what dynamic slots of one size have in common. As keywords, 1 and 1.0 are cached apart."""
     changes = dict.fromkeys(PARTITIONABLE_ONLY) | size_attributes(amounts)
     return {name.lower(): None if value is None else as_tree(value) for name, value in changes.items()}
 

@@ -132,7 +132,11 @@ class SlotTable:
         self._serials = np.concatenate([self._serials[kept], added])
 
     def _model_for(self, dslot: Slot) -> Slot:
-        """Return a live slot that has a row, and the same attributes under its own as a new dynamic slot has."""
+        """Return the slot whose row a new dynamic slot copies: its newest sibling, or else its partitionable slot.
+
+        Only a slot's own attributes are then written, so the sibling must lie over the same layer. One that came
+        from a snapshot does not.
+        """
         for sibling in reversed(dslot.root.children.values()):
             if sibling.parent is dslot.parent and sibling in self._rows:
                 return sibling

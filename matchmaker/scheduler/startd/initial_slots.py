@@ -107,7 +107,8 @@ class _Layers:
 
     def lay_under(self, slot: Slot, fixed: Layer) -> None:
         policy = self._policy(slot.config)
-        # Any slot stands for its machine. A dynamic one that referred to itself would not be freed when it is deleted.
+        # These derived attributes read only the machine, so any of its slots will do as their source. With itself as
+        # the source, a deleted dynamic slot would be in a reference cycle, and wait for the garbage collector.
         first = next(iter(slot.machine.slots.values()))
         slot.parent = slot.dslot_layer = SlotLayer(fixed, policy, self._of_machine, first)
         if slot.partitionable:
