@@ -70,7 +70,7 @@ def plot_speedups(ratios, path):
     axes.set(
         xlim=(1, 10_000),
         xscale="log",
-        xlabel="times faster than HTCondor, or for a simulation than the clock",
+        xlabel="times faster than HTCondor, 0.1.0 (before) or the clock",
     )
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
