@@ -264,7 +264,7 @@ def _binary(tree: Binary) -> Closure:
         if type(wanted) is str:
             return lambda my, target, state: (left(my, target, state) == wanted) is same
     test, known = _TESTS.get(op), tree.right.value if type(tree.right) is Literal else None
-    if test and type(known) is str and known.isascii():
+    if op in COMPARISONS and type(known) is str and known.isascii():
         return _compare_with_string(op, left, known)
     if test and (type(known) is int or type(known) is bool):
         kind = type(known)

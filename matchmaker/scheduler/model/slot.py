@@ -232,10 +232,9 @@ class Slot(Ad):
 
     def rank_if_any(self, job: Job, evaluator: PolicyEvaluator) -> float | None:
         """Return the slot's `RANK` of a job, or None if it is no number."""
-        rank = self.get("rank")
-        if type(rank) is Literal and self.ranks_as_job_does:
+        if self.ranks_as_job_does:
             return evaluator.number(job.get("rank"), job, self)
-        return evaluator.number(rank, self, job)
+        return evaluator.number(self.get("rank"), self, job)
 
     @property
     def ranks_as_job_does(self) -> bool:

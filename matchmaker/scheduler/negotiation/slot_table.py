@@ -22,8 +22,6 @@ _RARELY_READ = """jobid globaljobid jobstart publicclaimid enteredcurrentstate e
     dslotid totalslotcpus totalslotmemory totalslotdisk totalslotgpus parentslotid
     numdynamicslotstime""".split()
 
-_PLAIN_CELLS = frozenset((bool, int, float, str))
-
 _Changes: TypeAlias = dict[str, dict[int, object]]
 """New values for the table, by attribute and row."""
 
@@ -150,7 +148,7 @@ class SlotTable:
                 continue
             entry = item[1]
             if before is None or entry is not before[1]:
-                changes[key][number] = entry if type(entry) in _PLAIN_CELLS else _cell(key, entry, slot)
+                changes[key][number] = _cell(key, entry, slot)
         for key in written.keys() - own.keys() - left_out:
             changes[key][number] = _cell(key, slot.get(key), slot)
 
