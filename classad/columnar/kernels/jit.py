@@ -83,6 +83,10 @@ def _load_cached(dispatcher: Any, signature: Hashable) -> bool:
             rtsys.initialize(dispatcher.targetctx)
             compiled = dispatcher._cache._load_overload(signature, dispatcher.targetctx)
             if compiled is not None:
+                # A kernel that is compiled later finds this one's code in the target context.
+                dispatcher.targetctx.insert_user_function(
+                    compiled.entry_point, compiled.fndesc, [compiled.library]
+                )
                 dispatcher.add_overload(compiled)
     except (AttributeError, ImportError, OSError, TypeError):
         return False

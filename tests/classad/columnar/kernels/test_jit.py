@@ -43,6 +43,19 @@ def test_machine_code_that_was_cut_short_is_compiled_again(tmp_path, suffix, siz
     assert file.stat().st_size > size
 
 
+def test_a_kernel_is_compiled_against_one_that_was_loaded(tmp_path):
+    """A first run that is interrupted, or that runs beside another, leaves only some of the machine code."""
+    compiled = kernel("i8(i8)", folder=tmp_path)
+    compiled(double)
+    loaded = compiled(double)
+
+    @compiled
+    def quadruple(number):
+        return loaded(loaded(number))
+
+    assert quadruple(3) == 12
+
+
 def test_a_generated_module_that_was_cut_short_is_written_again(tmp_path, monkeypatch):
     monkeypatch.setattr(codegen, "machine_code_folder", lambda: tmp_path)
     monkeypatch.setattr(codegen, "_source", lambda shape: "fused = abs")
