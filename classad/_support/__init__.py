@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from classad._support.durations import format_duration
 from classad._support.extras import install_command
 from classad._support.gc_pause import gc_infrequent, gc_paused
 from classad._support.lazy import lazy_exports
@@ -39,6 +40,7 @@ __all__ = [
     "cache_folder",
     "counted",
     "did_you_mean",
+    "format_duration",
     "gc_infrequent",
     "gc_paused",
     "install_command",

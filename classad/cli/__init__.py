@@ -9,7 +9,15 @@ import click
 
 from classad._support import counted, lazy_exports
 from classad.cli.lazy_group import BadInput, LazyGroup
-from classad.cli.terminal import print_json, print_table, printable, progress
+from classad.cli.terminal import (
+    print_json,
+    print_list,
+    print_paragraph,
+    print_table,
+    printable,
+    progress,
+    terminal_width,
+)
 
 if TYPE_CHECKING:
     from classad.cli.condor_flags import (
@@ -41,10 +49,13 @@ __all__ = [
     "main",
     "parse_flag_expression",
     "print_json",
+    "print_list",
+    "print_paragraph",
     "print_table",
     "printable",
     "progress",
     "sort_key",
+    "terminal_width",
 ]
 
 

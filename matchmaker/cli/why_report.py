@@ -2,40 +2,16 @@
 
 from __future__ import annotations
 
-import shutil
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import click
 
-from classad.cli import counted, print_table, printable
+from classad.cli import counted, print_list, print_paragraph, print_table, printable, terminal_width
 from matchmaker.explain import Explanation
 
 _MAX_SLOT_CLAUSES = 12
 _VALUE_WIDTH = 24
 _COUNTS_WIDTH = 42  # of the four columns of numbers before a clause
-
-
-def _terminal_width() -> int:
-    return max(80, shutil.get_terminal_size((120, 0)).columns)
-
-
-def _print_wrapped(text: str, prefix: str = "", *, bold: bool = False) -> None:
-    lines = textwrap.wrap(
-        printable(text),
-        _terminal_width(),
-        initial_indent=prefix,
-        subsequent_indent=" " * len(prefix),
-        break_on_hyphens=False,
-    )
-    click.secho("\n".join(lines), bold=bold)
-
-
-def _print_section(title: str, items: Iterable[str]) -> None:
-    if items := list(items):
-        click.secho(f"\n{title}", bold=True)
-        for item in items:
-            _print_wrapped(item, "  - ")
 
 
 def _truncate(text: str, width: int) -> str:
@@ -52,25 +28,23 @@ def _describe_unknown_names(explanation: Explanation) -> Iterator[str]:
 
 
 def print_explanation(explanation: Explanation) -> None:
-    _print_wrapped(explanation.verdict, bold=True)
+    print_paragraph(explanation.verdict, bold=True)
     for detail in explanation.details:
-        _print_wrapped(detail)
-    _print_section("Its earlier runs", explanation.past)
+        print_paragraph(detail)
+    print_list("Its earlier runs", explanation.past)
     if eviction := explanation.eviction:
-        _print_section(
-            f"Why {printable(eviction.victim)} loses {printable(eviction.slot)}", [eviction.because]
-        )
-        _print_section("What had no say", eviction.not_asked)
-        _print_section(
+        print_list(f"Why {printable(eviction.victim)} loses {printable(eviction.slot)}", [eviction.because])
+        print_list("What had no say", eviction.not_asked)
+        print_list(
             "What would protect the running job (each checked by running the cycle with it)",
             eviction.protections,
         )
-    _print_section(
+    print_list(
         "What would make it match",
         (f"{each.change} matches {counted(each.matches, 'slot')}" for each in explanation.suggestions),
     )
-    _print_section("Attributes that are not there", _describe_unknown_names(explanation))
-    _print_section(
+    print_list("Attributes that are not there", _describe_unknown_names(explanation))
+    print_list(
         "Clauses that no slot meets together", ("   and   ".join(group) for group in explanation.conflicts)
     )
     if explanation.funnel:
@@ -79,7 +53,7 @@ def print_explanation(explanation: Explanation) -> None:
             ["Slots>", "", ""], ((stage.slots, stage.name, stage.note) for stage in explanation.funnel)
         )
     _print_clauses(explanation)
-    text_width = _terminal_width() - _VALUE_WIDTH - 2
+    text_width = terminal_width() - _VALUE_WIDTH - 2
     for title, parts in explanation.annotated.items():
         click.echo()
         print_table(
@@ -110,7 +84,7 @@ def _print_clauses(explanation: Explanation) -> None:
                         c.applies_to,
                         c.only_obstacle,
                         c.undefined,
-                        _truncate(c.text, _terminal_width() - _COUNTS_WIDTH),
+                        _truncate(c.text, terminal_width() - _COUNTS_WIDTH),
                     )
                     for c in clauses
                 ),

@@ -13,6 +13,7 @@ from statistics import NormalDist
 from typing import Final, Self
 
 from classad import InputError
+from classad._support import format_duration
 
 MAX_RUN_TIME: Final = 10 * 366 * 86400
 _UNITS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -28,14 +29,6 @@ def parse_duration(text: str) -> float:
     if not 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= MAX_RUN_TIME:
         raise InputError(f"a duration is more than zero and at most ten years, not {text[:40]!r}")
     return seconds
-
-
-def format_duration(seconds: float) -> str:
-    """Write a duration to about three digits, in the unit that suits it."""
-    for unit, size, least in (("d", 86400, 3), ("h", 3600, 1), ("min", 60, 1)):
-        if abs(seconds) >= least * size:
-            return f"{round(seconds / size, 1):,g} {unit}"
-    return f"{round(seconds, 1):g} s"
 
 
 class Distribution(ABC):

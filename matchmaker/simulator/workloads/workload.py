@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from classad import InputError
+from classad._support import format_duration
 from classad.ads import ClassAd
 from classad.syntax import parse
-from matchmaker.simulator.workloads.distributions import DEFAULT_RUN_TIME, Distribution, format_duration
+from matchmaker.simulator.workloads.distributions import DEFAULT_RUN_TIME, Distribution
 
 MAX_HOURS: Final = 100_000
 TAKES_NO_SLOT: Final = "member(JobUniverse, {7, 9, 12})"
