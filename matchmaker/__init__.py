@@ -14,7 +14,7 @@ from classad._support import lazy_exports
 if TYPE_CHECKING:
     from matchmaker._version import __version__
     from matchmaker.config import Config
-    from matchmaker.explain import why
+    from matchmaker.explain import why, why_queue
     from matchmaker.negotiator import Match, Negotiator, Rejection, Result, Stats, negotiate
     from matchmaker.snapshot import Snapshot
 else:  # so that each command loads only what it needs
@@ -23,7 +23,7 @@ else:  # so that each command loads only what it needs
         {
             "_version": "__version__",
             "config": "Config",
-            "explain": "why",
+            "explain": "why why_queue",
             "negotiator": "Match Negotiator Rejection Result Stats negotiate",
             "snapshot": "Snapshot",
         },
@@ -40,4 +40,5 @@ __all__ = [
     "__version__",
     "negotiate",
     "why",
+    "why_queue",
 ]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from classad.columnar.plan_listing import plan_steps
     from classad.columnar.protocol import Pairing, TableEvaluator
     from classad.columnar.reference_evaluator import ReferenceEvaluator
-    from classad.columnar.row_interpreter import RecordingAd
+    from classad.columnar.row_interpreter import RecordingAd, for_each_distinct_input
     from classad.columnar.storage import (
         MISSING,
         Column,
@@ -62,7 +62,7 @@ else:
             "plan_listing": "plan_steps",
             "protocol": "Pairing TableEvaluator",
             "reference_evaluator": "ReferenceEvaluator",
-            "row_interpreter": "RecordingAd",
+            "row_interpreter": "RecordingAd for_each_distinct_input",
             "storage": """MISSING Column ColumnValues Indices KeyedAd KeyTuple RowKeys RowSet all_rows
                 group_rows joined_ranges key_of run_bounds sorted_rows to_indices to_mask to_row_set
                 to_words tree_of_key word_count Words""",
@@ -107,6 +107,7 @@ __all__ = [
     "annotated_kernel",
     "compile",
     "evaluator_factory",
+    "for_each_distinct_input",
     "group_rows",
     "inline",
     "joined_ranges",

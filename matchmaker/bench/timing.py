@@ -125,7 +125,7 @@ def breakdown(snapshot: Snapshot) -> Breakdown:
     """Run one cycle with the compiled engine, and time its parts."""
     seconds: dict[tuple[Expr, Side], float] = defaultdict(float)
     trace = trace_cycle(
-        snapshot, engine=lambda table, environment: _TimedEvaluator(table, environment, seconds)
+        snapshot, engine=lambda table, environment: _TimedEvaluator(table, environment, seconds), plain=True
     )
     by_expression: dict[str, float] = defaultdict(float)
     for (expr, my), spent in seconds.items():

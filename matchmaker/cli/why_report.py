@@ -1,30 +1,22 @@
-"""Prints an explanation of `why` as text."""
+"""Prints what `why` says of a job or a slot as text."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import Final
 
 import click
 
-from classad.cli import counted, print_list, print_paragraph, print_table, printable, terminal_width
-from matchmaker.explain import Explanation
+from classad.cli import print_list, print_paragraph, print_table
+from matchmaker.explain import Explanation, describe_absent, sentence
 
-_MAX_SLOT_CLAUSES = 12
-_VALUE_WIDTH = 24
-_COUNTS_WIDTH = 42  # of the four columns of numbers before a clause
-
-
-def _truncate(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
-def _describe_unknown_names(explanation: Explanation) -> Iterator[str]:
-    for unknown in explanation.unknown_names:
-        if unknown.missing_from == "slots":
-            text = f"No slot defines {unknown.name}."
-        else:
-            text = f"Slots ask for {unknown.name}, which the job lacks."
-        yield f"{text} Did you mean {unknown.likely}?" if unknown.likely else text
+_MAX_SLOT_CLAUSES: Final = 12
+_MAX_VALUE_LENGTH: Final = 20
+_MAX_TEXT_LENGTH: Final = 200
+_TITLES: Final = {
+    "job": "The job's clauses",
+    "schedd": "START_VANILLA_UNIVERSE",
+    "slot": "The slots' clauses",
+}
 
 
 def print_explanation(explanation: Explanation) -> None:
@@ -33,63 +25,66 @@ def print_explanation(explanation: Explanation) -> None:
         print_paragraph(detail)
     print_list("Its earlier runs", explanation.past)
     if eviction := explanation.eviction:
-        print_list(f"Why {printable(eviction.victim)} loses {printable(eviction.slot)}", [eviction.because])
+        print_list(f"Why {eviction.victim} loses {eviction.slot}", [eviction.because])
         print_list("What had no say", eviction.not_asked)
-        print_list(
-            "What would protect the running job (each checked by running the cycle with it)",
-            eviction.protections,
-        )
+        print_list("What would protect the running job (each has been tried)", eviction.protections)
     print_list(
-        "What would make it match",
-        (f"{each.change} matches {counted(each.matches, 'slot')}" for each in explanation.suggestions),
+        "What would change that (each has been tried)",
+        (f"With {each.change}, {each.effect}." for each in explanation.suggestions),
     )
-    print_list("Attributes that are not there", _describe_unknown_names(explanation))
+    print_list("Attributes that are not there", map(sentence, describe_absent(explanation.unknown_names)))
     print_list(
-        "Clauses that no slot meets together", ("   and   ".join(group) for group in explanation.conflicts)
+        "Clauses that no slot meets together",
+        (" and ".join(f"`{clause}`" for clause in group) for group in explanation.conflicts),
     )
-    if explanation.funnel:
+    if explanation.funnel and explanation.cause not in ("never", "broken"):
         click.echo()
-        print_table(
-            ["Slots>", "", ""], ((stage.slots, stage.name, stage.note) for stage in explanation.funnel)
+        stages = (
+            (each.slots, f"{each.name} ({each.note})" if each.note else each.name)
+            for each in explanation.funnel
         )
+        print_table(["Slots>", "As they are now"], stages, wrap=True)
     _print_clauses(explanation)
-    text_width = terminal_width() - _VALUE_WIDTH - 2
     for title, parts in explanation.annotated.items():
         click.echo()
-        print_table(
-            ["Value", title],
+        rows = (
             (
-                (_truncate(part.value, _VALUE_WIDTH), _truncate("  " * part.depth + part.text, text_width))
-                for part in parts
-            ),
+                _shortened(part.value, _MAX_VALUE_LENGTH),
+                ". " * part.depth + _shortened(part.text, _MAX_TEXT_LENGTH),
+            )
+            for part in parts
         )
+        print_table(["Value", title], rows, wrap=True)
+
+
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
 
 
 def _print_clauses(explanation: Explanation) -> None:
-    """Print all the job's clauses, and those of the slots that exclude the most slots."""
-    of_job = [clause for clause in explanation.clauses if clause.side == "job"]
-    of_slots = [clause for clause in explanation.clauses if clause.side == "slot"]
-    of_slots.sort(key=lambda clause: (-clause.only_obstacle, clause.passes - clause.applies_to))
-    for title, clauses in (
-        ("The job's clauses", of_job),
-        ("The slots' clauses", of_slots[:_MAX_SLOT_CLAUSES]),
-    ):
-        if clauses:
-            click.echo()
-            print_table(
-                ["Pass>", "Of>", "Only obstacle>", "Undefined>", title],
-                (
-                    (
-                        c.passes,
-                        c.applies_to,
-                        c.only_obstacle,
-                        c.undefined,
-                        _truncate(c.text, terminal_width() - _COUNTS_WIDTH),
-                    )
-                    for c in clauses
-                ),
-            )
-    if len(of_slots) > _MAX_SLOT_CLAUSES:
-        click.echo(
-            f"and {len(of_slots) - _MAX_SLOT_CLAUSES:,} more that exclude fewer slots; --format json has them all"
+    """Print the clauses that some slot fails, and of the slots' own only those that exclude the most."""
+    failing = [clause for clause in explanation.clauses if clause.passes < clause.applies_to]
+    failing.sort(key=lambda clause: (-clause.only_obstacle, clause.passes - clause.applies_to))
+    if failing:
+        click.echo()
+        print_paragraph(
+            'These clauses fail on some slots even if they are empty. "Alone" counts the slots that fail no other.'
         )
+    for side, title in _TITLES.items():
+        clauses = [clause for clause in failing if clause.side == side]
+        shown = clauses[:_MAX_SLOT_CLAUSES] if side == "slot" else clauses
+        if shown:
+            click.echo()
+            rows = (
+                (
+                    each.passes,
+                    each.applies_to,
+                    each.only_obstacle,
+                    each.undefined,
+                    _shortened(each.text, _MAX_TEXT_LENGTH),
+                )
+                for each in shown
+            )
+            print_table(["Pass>", "Of>", "Alone>", "Undefined>", title], rows, wrap=True)
+        if more := len(clauses) - len(shown):
+            print_paragraph(f"{more:,} more exclude fewer slots; --format json has them all.")

@@ -10,22 +10,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Final
 
-from classad._support import nearest_name
-from classad.columnar import REQUIREMENTS, RowSet, Side, TableEvaluator, matching_rows
-from classad.interpreter import external_names
+import numpy as np
+
+from classad.columnar import REQUIREMENTS, RecordingAd, RowSet, Side, to_mask, to_row_set
+from classad.interpreter import evaluate
 from classad.model import (
-    UNDEFINED,
     Call,
     Expr,
     Literal,
     and_operands,
     is_constant_list,
     own_attribute,
-    rewritten,
     without_parens,
 )
 from classad.syntax import unparse_spaced
-from matchmaker.explain.explanation import ClauseReport, UnknownName
+from matchmaker.explain.explanation import ClauseReport, ClauseSide
+from matchmaker.explain.machines import EmptyMachines
 
 _MAX_DEPTH: Final = 8
 _MAX_DEFINITIONS: Final = 50  # an attribute that the slots define in more ways stays one clause
@@ -35,10 +35,10 @@ _MAX_CONFLICTS: Final = 5
 
 @dataclass(frozen=True, eq=False)
 class Clause:
-    """One operand of `&&` in the job's `Requirements`, or in those of some slots."""
+    """One operand of `&&` in the job's `Requirements`, in those of some slots, or in `START_VANILLA_UNIVERSE`."""
 
     tree: Expr
-    of_job: bool
+    side: ClauseSide
     applies_to: RowSet
     failing: RowSet
 
@@ -46,31 +46,34 @@ class Clause:
     def text(self) -> str:
         return unparse_spaced(self.tree)
 
+    @property
+    def my(self) -> Side:
+        return Side.ROWS if self.side == "slot" else Side.OTHER
+
 
 class ClauseAnalysis:
-    """The clauses that stand between one job and some slots, which are rows of the evaluator's table."""
+    """The clauses that stand between one job's request and the slots as they would be if empty.
 
-    def __init__(self, evaluator: TableEvaluator, job: Mapping[str, Expr], slots: RowSet) -> None:
-        self.evaluator, self.job, self.slots = evaluator, dict(job), slots
-        self._pairing = evaluator.against(self.job)
-        self.job_accepts = slots & self._pairing.true_rows(REQUIREMENTS, Side.OTHER)
-        self.matching = self.slots_matching(self.job)
+    `start_vanilla` is what the job's schedd has joined to its `Requirements`.
+    """
+
+    def __init__(self, machines: EmptyMachines, job: Mapping[str, Expr], start_vanilla: Expr | None) -> None:
+        self.evaluator, self.job, self.slots = machines.evaluator, dict(job), machines.all
+        self._environment = machines.environment
+        self.pairing = self.evaluator.against(self.job)
+        self.job_accepts = self.slots & self.pairing.true_rows(REQUIREMENTS, Side.OTHER)
+        of_schedd = set(_split(start_vanilla, self.job)) if start_vanilla else set()
         self.job_clauses = [
-            self._clause(tree, slots, of_job=True) for tree in dict.fromkeys(_split(REQUIREMENTS, self.job))
+            self._clause(tree, self.slots, "schedd" if tree in of_schedd else "job")
+            for tree in dict.fromkeys(_split(REQUIREMENTS, self.job))
         ]
         slots_with: dict[Expr, RowSet] = defaultdict(int)
-        for tree, rows in self._split_in_slots(REQUIREMENTS, slots, 0):
+        for tree, rows in self._split_in_slots(REQUIREMENTS, self.slots, 0):
             slots_with[tree] |= rows
         self.slot_clauses = [
-            self._clause(tree, rows, of_job=False)
-            for tree, rows in slots_with.items()
-            if tree != Literal(True)
+            self._clause(tree, rows, "slot") for tree, rows in slots_with.items() if tree != Literal(True)
         ]
         self.clauses = self.job_clauses + self.slot_clauses
-
-    def slots_matching(self, job: Mapping[str, Expr]) -> RowSet:
-        """Return the slots that match a job, such as a changed copy of this one, both ways."""
-        return self.slots & matching_rows(self.evaluator.against(job))
 
     def passing(self, clauses: Iterable[Clause]) -> RowSet:
         """Return the slots that meet all these clauses."""
@@ -79,6 +82,20 @@ class ClauseAnalysis:
     def passing_all_but(self, clause: Clause) -> RowSet:
         return self.passing(other for other in self.clauses if other is not clause)
 
+    def blockers(self) -> list[Clause]:
+        """Return the clauses that best account for no slot's matching: the job's that all fail, if it has such.
+
+        Otherwise they are those that fail the slots which fail the fewest, by how many of those each fails.
+        """
+        if everywhere := [clause for clause in self.job_clauses if clause.failing == self.slots]:
+            return everywhere
+        failures = np.zeros(len(self.evaluator.table), np.intp)
+        for clause in self.clauses:
+            failures += to_mask(clause.failing, len(failures))
+        nearest = to_row_set(failures == failures[failures > 0].min(initial=len(self.clauses)))
+        blocking = [clause for clause in self.clauses if clause.failing & nearest]
+        return sorted(blocking, key=lambda clause: -(clause.failing & nearest).bit_count())
+
     def reports(self) -> list[ClauseReport]:
         failing_one = failing_several = 0
         for clause in self.clauses:
@@ -86,7 +103,7 @@ class ClauseAnalysis:
             failing_one |= clause.failing
         return [
             ClauseReport(
-                side="job" if clause.of_job else "slot",
+                side=clause.side,
                 text=clause.text,
                 applies_to=clause.applies_to.bit_count(),
                 passes=(clause.applies_to ^ clause.failing).bit_count(),
@@ -96,9 +113,9 @@ class ClauseAnalysis:
             for clause in self.clauses
         ]
 
-    def conflicts(self) -> list[list[Clause]]:
+    def conflicts(self, among: list[Clause]) -> list[list[Clause]]:
         """Return sets of clauses that some slots meet one by one, and none together. No clause in a set is spare."""
-        selective = [clause for clause in self.clauses if clause.failing and clause.failing != self.slots]
+        selective = [clause for clause in among if clause.failing and clause.failing != self.slots]
         if not selective or self.passing(selective):
             return []
         pairs = itertools.combinations(selective[:_MAX_CLAUSES_PAIRED], 2)
@@ -110,38 +127,20 @@ class ClauseAnalysis:
                 needed.remove(clause)
         return [needed]
 
-    def unknown_names(self, job_names: Iterable[str]) -> list[UnknownName]:
-        """Return the names that failing clauses read and the other side lacks.
+    def names_read(self, clause: Clause, slot_row: int) -> tuple[set[str], set[str]]:
+        """Return the names that a clause looks up in the job and in one slot, in lower case, found or not."""
+        job, slot = RecordingAd(self.job, set()), RecordingAd(self.evaluator.table.row(slot_row), set())
+        my, target = (slot, job) if clause.side == "slot" else (job, slot)
+        evaluate(clause.tree, my, target, self._environment)
+        return job.reads, slot.reads
 
-        `job_names` are all the job's attributes, as it spells them.
-        """
-        table, job_names = self.evaluator.table, list(job_names)
-        found = {}
-        for clause in self.job_clauses:
-            if clause.failing:
-                for name in external_names(rewritten(clause.tree, _without_device_test), self.job):
-                    if name not in table:
-                        likely = _likely_meant(name, [*table.names, *job_names])
-                        found[name.lower()] = UnknownName(name, "slots", likely)
-        any_slot = {name.lower(): Literal(UNDEFINED) for name in table.names}
-        for clause in self.slot_clauses:
-            if self._undefined_in(clause):  # slots often test for attributes that few jobs have
-                for name in external_names(clause.tree, any_slot):
-                    if name.lower() not in self.job:
-                        found[name.lower()] = UnknownName(name, "job", _likely_meant(name, job_names))
-        return list(found.values())
-
-    def _clause(self, tree: Expr, rows: RowSet, *, of_job: bool) -> Clause:
-        passing = self._pairing.true_rows(tree, Side.OTHER if of_job else Side.ROWS)
-        return Clause(tree, of_job, applies_to=rows, failing=rows & ~passing)
+    def _clause(self, tree: Expr, rows: RowSet, side: ClauseSide) -> Clause:
+        passing = self.pairing.true_rows(tree, Side.ROWS if side == "slot" else Side.OTHER)
+        return Clause(tree, side, applies_to=rows, failing=rows & ~passing)
 
     def _undefined_in(self, clause: Clause) -> RowSet:
-        if not clause.failing:
-            return 0
         is_undefined = Call("isUndefined", (clause.tree,))
-        return clause.failing & self._pairing.true_rows(
-            is_undefined, Side.OTHER if clause.of_job else Side.ROWS
-        )
+        return clause.failing and clause.failing & self.pairing.true_rows(is_undefined, clause.my)
 
     def _split_in_slots(self, tree: Expr, rows: RowSet, depth: int) -> Iterator[tuple[Expr, RowSet]]:
         """Do as `_split` in many slots, which may define an attribute differently. Each clause comes with its slots."""
@@ -173,14 +172,3 @@ def _split(tree: Expr, ad: Mapping[str, Expr], depth: int = 0) -> Iterator[Expr]
         yield from _split(definition, ad, depth + 1)
     else:
         yield tree
-
-
-def _without_device_test(node: Expr) -> Expr:
-    """Blank the expression that `countMatches` or the like evaluates in nested ads. Its names are not the slot's."""
-    if isinstance(node, Call) and node.name.lower() in ("countmatches", "evalineachcontext"):
-        return Call(node.name, (Literal(True), *node.args[1:]))
-    return node
-
-
-def _likely_meant(name: str, known: Iterable[str]) -> str | None:
-    return nearest_name(name, (other for other in known if other.lower() != name.lower()))

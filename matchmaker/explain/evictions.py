@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Final
+from typing import Final, NamedTuple
 
+from classad._support import format_duration
 from classad.interpreter import evaluate
-from classad.model import Attributes, Environment, Expr, as_finite_number
+from classad.model import Attributes, Environment, Expr, Literal, as_finite_number
 from classad.syntax import parse, show, unparse_spaced
 from matchmaker.explain.explanation import Eviction
 from matchmaker.explain.startd_policy import startd_setting
 from matchmaker.machine import job_run_time
-from matchmaker.negotiator import CycleTrace, Match, MatchTrace, negotiate
+from matchmaker.negotiator import CycleTrace, Match, negotiate
 from matchmaker.snapshot import Snapshot, what_if
 
 _CLAIM_AGE: Final = parse("int(time() - EnteredCurrentState)")
 _RANK: Final = parse("MY.Rank")
-_DAY: Final = 86400
+_HOUR: Final = 3600
+_DAY: Final = 24 * _HOUR
 
 
-def explain_eviction(snapshot: Snapshot, trace: CycleTrace, match: Match, job: Attributes | None) -> Eviction:
-    """Explain one of the traced cycle's matches, which must be a preemption. `job` is the ad of its job."""
+class _Preemption(NamedTuple):
+    """A match that evicts, with the ads that the negotiator judged it by."""
+
+    match: Match
+    slot_ad: Attributes
+    request_ad: Attributes
+    priority: float
+    victim_priority: float | None
+
+
+def explain_eviction(snapshot: Snapshot, trace: CycleTrace, match: Match) -> Eviction:
+    """Explain one of the traced cycle's matches, which must be a preemption."""
     assert match.preemption is not None
-    traced = trace.matches[trace.result.matches.index(match)]
+    noted, slot = trace.preemptions[match], trace.survey.slots.row(trace.slots.names.index(match.slot))
+    traced = _Preemption(match, slot, noted.request_ad, noted.priority, noted.victim_priority)
+    job = None if match.job is None else snapshot.jobs.row(trace.jobs.row_of[match.schedd, match.job])
     because, not_asked = (_by_rank if match.preemption == "rank" else _by_priority)(trace, traced)
     if match.preemption == "rank" and job is not None and (remark := _handed_on(trace, traced, job)):
         because = f"{remark} {because}"
@@ -37,7 +51,7 @@ def explain_eviction(snapshot: Snapshot, trace: CycleTrace, match: Match, job: A
     )
 
 
-def _by_rank(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
+def _by_rank(trace: CycleTrace, traced: _Preemption) -> tuple[str, list[str]]:
     """Return the cause of a rank preemption, and what had no say in it."""
     ranks = _ranks(trace, traced)
     because = f"The slot's RANK caused the eviction: it {ranks}, and a higher rank always takes the slot."
@@ -47,7 +61,8 @@ def _by_rank(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
     ignored = (
         f"{_preemption_requirements(trace)} was not asked: it covers only jobs that the slot ranks equally."
     )
-    if requirements and not traced.match.dslots:
+    # Usage changes with each match, and the trace has it only as it was before the first.
+    if requirements and not traced.match.dslots and "inuse" not in unparse_spaced(requirements).lower():
         ignored += f" It would have given {_value(requirements, trace, traced)}."
     return because, [
         ignored,
@@ -55,11 +70,12 @@ def _by_rank(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
     ]
 
 
-def _handed_on(trace: CycleTrace, traced: MatchTrace, job: Attributes) -> str | None:
+def _handed_on(trace: CycleTrace, traced: _Preemption, job: Attributes) -> str | None:
     """Say so if the schedd gives the slot to a job that it ranks lower than the one that won it."""
     match, slot = traced.match, traced.slot_ad
     given, won = (
-        as_finite_number(evaluate(_RANK, slot, ad, trace.environment)) or 0 for ad in (job, traced.request_ad)
+        as_finite_number(evaluate(_RANK, slot, ad, trace.survey.environment)) or 0
+        for ad in (job, traced.request_ad)
     )
     if match.job == match.request or given >= won:
         return None
@@ -69,7 +85,7 @@ def _handed_on(trace: CycleTrace, traced: MatchTrace, job: Attributes) -> str | 
     )
 
 
-def _by_priority(trace: CycleTrace, traced: MatchTrace) -> tuple[str, list[str]]:
+def _by_priority(trace: CycleTrace, traced: _Preemption) -> tuple[str, list[str]]:
     """Return the cause of a priority preemption, and what had no say in it."""
     allowed = (
         "allowed it" if trace.policy.preemption_requirements else "has no value, which allows every eviction"
@@ -99,7 +115,7 @@ def _preemption_requirements(trace: CycleTrace) -> str:
     return f"PREEMPTION_REQUIREMENTS = {unparse_spaced(tree)}" if tree else "PREEMPTION_REQUIREMENTS"
 
 
-def _ranks(trace: CycleTrace, traced: MatchTrace) -> str:
+def _ranks(trace: CycleTrace, traced: _Preemption) -> str:
     """Say how the slot ranks the jobs. Dynamic slots each have a rank of their own, which is left out."""
     words = f"gives the new job {_value(_RANK, trace, traced)}"
     if not traced.match.dslots:
@@ -107,12 +123,12 @@ def _ranks(trace: CycleTrace, traced: MatchTrace) -> str:
     return words
 
 
-def _value(tree: Expr, trace: CycleTrace, traced: MatchTrace) -> str:
-    value = evaluate(tree, traced.slot_ad, traced.request_ad, trace.environment)
+def _value(tree: Expr, trace: CycleTrace, traced: _Preemption) -> str:
+    value = evaluate(tree, traced.slot_ad, traced.request_ad, trace.survey.environment)
     return show(value, old=True).removesuffix(".0")
 
 
-def _protections(snapshot: Snapshot, trace: CycleTrace, traced: MatchTrace) -> Iterator[str]:
+def _protections(snapshot: Snapshot, trace: CycleTrace, traced: _Preemption) -> Iterator[str]:
     """Yield changes of policy that protect the running job. Each is checked by running the cycle with it."""
     match = traced.match
 
@@ -120,7 +136,7 @@ def _protections(snapshot: Snapshot, trace: CycleTrace, traced: MatchTrace) -> I
         changed, _ = what_if(snapshot, snapshot.config.with_text(f"{knob} = {value}"), [knob])
         return not any(other.slot == match.slot and other.preemption for other in negotiate(changed).matches)
 
-    seconds, age = _job_age(traced.slot_ad, trace.environment)
+    seconds, age = _victims_age(trace, traced)
     retirement = (seconds // _DAY + 1) * _DAY
     setting = f"MAXJOBRETIREMENTTIME = {retirement} on the slot"
     if spared_by("MAXJOBRETIREMENTTIME", retirement):
@@ -135,11 +151,33 @@ def _protections(snapshot: Snapshot, trace: CycleTrace, traced: MatchTrace) -> I
         yield "NEGOTIATOR_CONSIDER_PREEMPTION = False: the negotiator then never evicts anyone."
 
 
-def _job_age(slot: Attributes, environment: Environment) -> tuple[int, str]:
-    """Return how long the slot's job may have run, and a remark that says so; 0 and none if the ad does not tell."""
+def _victims_age(trace: CycleTrace, traced: _Preemption) -> tuple[int, str]:
+    """Return how long the oldest victim may have run, and a remark that says so; 0 and none if no ad tells."""
+    ages = [_job_age(slot, trace.survey.environment) for slot in _victims_slots(trace, traced)]
+    seconds, is_bound = max(ages, default=(0, False))
+    if not seconds:
+        return 0, ""
+    who = "this one" if len(ages) == 1 else "the oldest of these"
+    spelt_out = f", which is {format_duration(seconds)}" if seconds >= _HOUR else ""
+    return seconds, f" ({who} has run for {'at most ' if is_bound else ''}{seconds:,} s{spelt_out})"
+
+
+def _victims_slots(trace: CycleTrace, traced: _Preemption) -> Iterator[Attributes]:
+    """Yield the ad of each slot that loses its job. Of a dynamic slot with none, its parent's lists tell a little."""
+    if not traced.match.dslots:
+        yield traced.slot_ad
+    names, since = (traced.slot_ad.get(f"child{name}") for name in ("name", "enteredcurrentstate"))
+    listed = dict(zip(names.children, since.children, strict=False)) if names and since else {}
+    for name in traced.match.dslots:
+        if name in trace.slots.names:
+            yield trace.survey.slots.row(trace.slots.names.index(name))
+        else:
+            yield {"enteredcurrentstate": listed[Literal(name)]} if Literal(name) in listed else {}
+
+
+def _job_age(slot: Attributes, environment: Environment) -> tuple[int, bool]:
+    """Return how long a slot's job has run, and whether that is only a bound: a claim may have run others first."""
     if (run_time := job_run_time(slot, environment)) is not None:
-        seconds, bound = int(run_time), ""
-    else:  # a claim may have run other jobs before this one
-        claim_age = evaluate(_CLAIM_AGE, slot, None, environment)
-        seconds, bound = claim_age if type(claim_age) is int else 0, "at most "
-    return seconds, f" (this one has run for {bound}{seconds:,} s)" if seconds else ""
+        return int(run_time), False
+    claim_age = evaluate(_CLAIM_AGE, slot, None, environment)
+    return claim_age if type(claim_age) is int else 0, True

@@ -1,4 +1,4 @@
-"""The records that `why` returns. `dataclasses.asdict` turns them into types that JSON can hold."""
+"""The records that `why` returns of a job or a slot. `dataclasses.asdict` turns them into types that JSON can hold."""
 
 from __future__ import annotations
 
@@ -6,6 +6,31 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 JobFate: TypeAlias = Literal["matched", "idle", "evicted", "running", "not offered"]
+ClauseSide: TypeAlias = Literal["job", "slot", "schedd"]  # a schedd's clauses are its START_VANILLA_UNIVERSE
+Cause: TypeAlias = Literal[
+    "starts",
+    "running",
+    "held",
+    "broken",
+    "never",
+    "hidden",
+    "draining",
+    "busy",
+    "limit",
+    "quota",
+    "share",
+    "offers",
+]
+
+
+@dataclass(frozen=True)
+class MachineCounts:
+    """How many machines there are, and how many of them would take a job if they were empty."""
+
+    in_pool: int
+    could_run: int
+    hidden: int  # of those that could, by NEGOTIATOR_SLOT_CONSTRAINT
+    draining: int  # of the rest
 
 
 @dataclass(frozen=True)
@@ -19,9 +44,9 @@ class Stage:
 
 @dataclass(frozen=True)
 class ClauseReport:
-    """One clause of the job's or the slots' `Requirements`, with counts of slots."""
+    """One clause of the job's or the slots' `Requirements`, with counts of slots as they would be if empty."""
 
-    side: Literal["job", "slot"]
+    side: ClauseSide
     text: str
     applies_to: int  # all slots for a job's clause; for a slot's clause, those that have it
     passes: int
@@ -31,19 +56,23 @@ class ClauseReport:
 
 @dataclass(frozen=True)
 class UnknownName:
-    """An attribute that a failing clause reads and the other side lacks, with the name that was likely meant."""
+    """An attribute that a failing clause reads and does not find. With the name `likely`, the clause would hold.
+
+    One that is missing from the `request` is in the job's ad, and its schedd does not send it.
+    """
 
     name: str
-    missing_from: Literal["slots", "job"]
+    missing_from: Literal["slots", "job", "devices", "request"]
     likely: str | None
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """A change to the job, and how many slots it matches with that change."""
+    """A change to the job or the pool that has been tried, and what came of it."""
 
     change: str
-    matches: int
+    matches: int  # the slots that could then run the job, if they were empty
+    effect: str
 
 
 @dataclass(frozen=True)
@@ -76,6 +105,8 @@ class Explanation:
     outcome: JobFate
     verdict: str  # one sentence
     htcondor: str  # the dialect
+    cause: Cause | None = None  # None for a slot, and for a job on which the negotiator has no say
+    machines: MachineCounts | None = None
     details: list[str] = field(default_factory=list)
     funnel: list[Stage] = field(default_factory=list)
     clauses: list[ClauseReport] = field(default_factory=list)

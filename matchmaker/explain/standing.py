@@ -2,41 +2,68 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from typing import Final
 
-from matchmaker.negotiator import CycleTrace, JobTrace
+from classad.syntax import parse
+from matchmaker.config import ROOT_GROUP
+from matchmaker.explain.wording import figure
+from matchmaker.negotiator import CycleTrace, LimitTrace, QueueTrace, TurnTrace
+
+_WEIGHS_ITS_CORES: Final = parse("SlotWeight == Cpus")
 
 
-def describe_standing(trace: CycleTrace, job: JobTrace) -> Iterator[str]:
-    yield _share(trace, job)
-    if trace.policy.has_groups:
-        yield _quota(trace, job.submitter.group)
-    for limit in job.concurrency_limits:
-        yield (
-            f"It needs {limit.needed:g} of the concurrency limit {limit.name}, "
-            f"of which {limit.in_use:,g} of {limit.maximum:,.0f} are taken."
+class Standing:
+    """Puts a cycle's books into words."""
+
+    def __init__(self, trace: CycleTrace) -> None:
+        self._trace, survey = trace, trace.survey
+        by_cores = (
+            survey.evaluator_factory(survey.slots, survey.environment).against().true_rows(_WEIGHS_ITS_CORES)
         )
+        self.unit = "slot weight" if survey.visible & ~by_cores else "cores"
+        if not trace.policy.weighs_slots:
+            self.unit = "slots"
+
+    def weight(self, amount: float) -> str:
+        """Return an amount of slot weight in the pool's own terms, such as `2 cores`."""
+        if self.unit == "slot weight":
+            return f"a slot weight of {figure(amount)}"
+        return f"{figure(amount)} {self.unit.removesuffix('s') if amount == 1 else self.unit}"
+
+    def share(self, queue: QueueTrace, turn: TurnTrace | None) -> str:
+        """Say what a submitter holds, and what was due to it in one of its turns."""
+        words = f"{queue.submitter} uses {self.weight(queue.usage_before)}"
+        if gained := sum(each.used for each in queue.turns):
+            words += f" and is charged {figure(gained)} more in this cycle"
+        if turn is None or self._trace.policy.ignores_priorities:
+            return words
+        return f"{words}, with {figure(turn.due)} due"
+
+    def priority(self, queue: QueueTrace) -> str:
+        return f"{queue.submitter} has priority {queue.priority:,.0f}, where lower is better"
+
+    def quota(self, key: str) -> str:
+        policy, group = self._trace.policy.groups[key], self._trace.groups[key]
+        words = f"{self.weight(group.usage_before)}"
+        if (gained := group.usage_after - group.usage_before) > 0:
+            words += f", and {figure(gained)} more after this cycle,"
+        if key == ROOT_GROUP:
+            return f"users in no group have {words} of the {figure(group.quota)} that the quotas leave"
+        surplus = "shares what other groups leave" if policy.accepts_surplus else "accepts no surplus"
+        return f"group {policy.name} uses {words} of a quota of {figure(group.quota)}, and {surplus}"
+
+    def capped_ancestor(self, key: str) -> str | None:
+        """Return the name of the nearest group above this one that accepts no surplus."""
+        policy = self._trace.policy
+        while key != ROOT_GROUP:
+            key = policy.parent_of(key)
+            if not policy.groups[key].accepts_surplus:
+                return policy.groups[key].name
+        return None
 
 
-def _share(trace: CycleTrace, job: JobTrace) -> str:
-    submitter, turns, pool_size = job.submitter, job.submitter.turns, trace.slots.pool_size
-    words = (
-        f"{submitter.name} has priority {submitter.priority:,.0f} (lower is better) and holds "
-        f"{submitter.usage_before:,g} of the pool's weight of {pool_size:,g}."
-    )
-    if turns and turns[0].limit < math.inf:
-        words += (
-            f" Its share left it {min(turns[0].limit, pool_size):,.4g} more in its first turn,"
-            f" and it took {sum(turn.used for turn in turns):,g} in this cycle."
-        )
-    return words
-
-
-def _quota(trace: CycleTrace, key: str) -> str:
-    policy, group = trace.policy.groups[key], trace.groups[key]
-    accepts = "accepts" if policy.accepts_surplus else "does not accept"
-    return (
-        f"Its group {policy.name} holds {group.usage_before:,g} of a quota of {group.quota:,.4g}, "
-        f"and {accepts} surplus."
-    )
+def describe_limit(limit: LimitTrace) -> str:
+    needs = f"it needs {figure(limit.needed)} of the concurrency limit {limit.name}"
+    if limit.needed > limit.maximum:
+        return f"{needs}, which has only {figure(limit.maximum)} in all"
+    return f"{needs}, of which {figure(limit.in_use)} of {figure(limit.maximum)} are taken after this cycle"

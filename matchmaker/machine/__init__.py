@@ -30,12 +30,15 @@ from matchmaker.machine.claims import (
     symmetric_match,
 )
 from matchmaker.machine.devices import (
+    Device,
     assigned_ids,
     assignment,
+    available_devices,
     device_attribute,
     device_ids,
     named_device,
     own_id,
+    suitable_devices,
 )
 from matchmaker.machine.draining import (
     DRAIN_SCHEDULES,
@@ -46,8 +49,10 @@ from matchmaker.machine.draining import (
     RunningJob,
     draining_estimates,
 )
+from matchmaker.machine.emptying import whole_resources
 from matchmaker.machine.hypothetical import HypotheticalMachine, HypotheticalPslot
 from matchmaker.machine.measurements import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT
+from matchmaker.machine.occupancy import CLAIM_ATTRIBUTES, JOB_ATTRIBUTES, PREEMPTING_ATTRIBUTES, UNCLAIMED
 from matchmaker.machine.overlay import Changes, Overlay, as_tree
 from matchmaker.machine.requirements import resource_limits, usual_requirements
 from matchmaker.machine.resources import (
@@ -69,20 +74,25 @@ from matchmaker.machine.rollup import child_list, is_child_list, rolled_up_attri
 from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_name
 
 __all__ = [
+    "CLAIM_ATTRIBUTES",
     "CONCURRENCY_LIMITS",
     "DRAINING_ESTIMATES",
     "DRAIN_SCHEDULES",
     "END_OF_DRAIN",
+    "JOB_ATTRIBUTES",
     "MEASURED_IN_A_JOB",
     "MEASURED_IN_A_SLOT",
     "PARTITIONABLE_ONLY",
+    "PREEMPTING_ATTRIBUTES",
     "RANK_ALLOWS_REUSE",
     "STANDARD_RESOURCES",
+    "UNCLAIMED",
     "Allocation",
     "Amounts",
     "Carver",
     "Changes",
     "ClaimReuse",
+    "Device",
     "DrainRequest",
     "DrainSchedule",
     "HypotheticalMachine",
@@ -101,6 +111,7 @@ __all__ = [
     "asks_for_more_than",
     "assigned_ids",
     "assignment",
+    "available_devices",
     "changes_with_carving",
     "child_list",
     "concurrency_limits",
@@ -134,6 +145,8 @@ __all__ = [
     "slot_accepts",
     "slot_weight",
     "startd_name",
+    "suitable_devices",
     "symmetric_match",
     "usual_requirements",
+    "whole_resources",
 ]

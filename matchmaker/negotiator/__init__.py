@@ -31,7 +31,8 @@ from matchmaker.negotiator.jobs import (
 )
 from matchmaker.negotiator.matching import JOB_RANK, OUTRANKS, ClaimScreen, parse_limits
 from matchmaker.negotiator.results import Match, RefusedMatch, Rejection, RejectionReason, Result, Stats
-from matchmaker.negotiator.trace import CycleTrace, JobTrace, MatchTrace, SearchTrace
+from matchmaker.negotiator.survey import survey_jobs
+from matchmaker.negotiator.trace import CycleTrace, LimitTrace, QueueTrace, RequestTrace, Survey, TurnTrace
 from matchmaker.negotiator.tracing import trace_cycle
 
 __all__ = [
@@ -46,16 +47,18 @@ __all__ = [
     "CycleAccountant",
     "CycleTrace",
     "Difference",
-    "JobTrace",
+    "LimitTrace",
     "Match",
-    "MatchTrace",
     "Negotiator",
+    "QueueTrace",
     "RefusedMatch",
     "Rejection",
     "RejectionReason",
+    "RequestTrace",
     "Result",
-    "SearchTrace",
     "Stats",
+    "Survey",
+    "TurnTrace",
     "aged_priority",
     "allocate",
     "compare_cycles",
@@ -65,5 +68,6 @@ __all__ = [
     "negotiate",
     "parse_limits",
     "submitter_of",
+    "survey_jobs",
     "trace_cycle",
 ]

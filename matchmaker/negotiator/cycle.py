@@ -62,7 +62,6 @@ from matchmaker.negotiator.turns import (
     SUBMITTER_ATTRS,
     PlainTurns,
     SubmitterAttrs,
-    TurnObserver,
     TurnRunner,
     make_submitter_ads,
     suits_compiled_turns,
@@ -217,7 +216,7 @@ def prepare_cycle(snapshot: Snapshot, cache: CycleCache, environment: Environmen
     )
 
 
-def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Result:
+def run_cycle(cycle: PreparedCycle, runner: TurnRunner | None = None) -> Result:
     """Give the submitters their turns, and return what came of them."""
     snapshot, slots, queues, accountant = cycle.snapshot, cycle.slots, cycle.queues, cycle.accountant
     policy, decisions = slots.policy, cycle.decisions
@@ -225,7 +224,7 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
     with _timed(cycle.phase_seconds, "matching"):
         submitters = _summarise_submitters(accountant, queues)
         ads = make_submitter_ads(queues.negotiating, policy)
-        runner = _turn_runner(cycle, observer)
+        runner = runner or choose_turns(cycle)
         if policy.has_groups:
             rounds = AllocationRounds(cycle.root_group, ads, slots, accountant, runner)
             spins = rounds.run(cycle.cache.groups_last_served, snapshot.now)
@@ -266,18 +265,24 @@ def run_cycle(cycle: PreparedCycle, observer: TurnObserver | None = None) -> Res
     )
 
 
-def _turn_runner(cycle: PreparedCycle, observer: TurnObserver | None) -> TurnRunner:
+def plain_turns(cycle: PreparedCycle) -> PlainTurns:
+    return PlainTurns(
+        cycle.slots.policy,
+        cycle.queues,
+        cycle.requests,
+        cycle.submitter_attrs,
+        cycle.matcher,
+        cycle.claims,
+        cycle.decisions,
+    )
+
+
+def choose_turns(cycle: PreparedCycle) -> TurnRunner:
     """Return compiled turns if they can serve the cycle, and it has enough requests to gain by them."""
     slots, occupants, accountant, queues = cycle.slots, cycle.occupants, cycle.accountant, cycle.queues
-    attrs, decisions = cycle.submitter_attrs, cycle.decisions
-    plain = PlainTurns(
-        slots.policy, queues, cycle.requests, attrs, cycle.matcher, cycle.claims, decisions, observer
-    )
+    attrs, decisions, plain = cycle.submitter_attrs, cycle.decisions, plain_turns(cycle)
     likely_matches = min(queues.idle.bit_count(), (slots.remaining & ~occupants.occupied).bit_count())
-    if (
-        observer
-        or len(queues.span_records) + likely_matches // 4 < thresholds.MIN_REQUESTS_FOR_COMPILED_TURNS
-    ):
+    if len(queues.span_records) + likely_matches // 4 < thresholds.MIN_REQUESTS_FOR_COMPILED_TURNS:
         return plain
     evaluator = cycle.cache.batch_evaluator(slots)
     if evaluator is None or not suits_compiled_turns(slots, cycle.consumption):

@@ -1,6 +1,6 @@
 """The frozen records that `trace_cycle` returns: how a cycle went, for those who explain or time it.
 
-Nothing here refers back to the running cycle. A `RowSet` is a set of slots, by their rows in the snapshot.
+Nothing here refers back to the running cycle. A `RowSet` is a set of slots or jobs, by their rows in the snapshot.
 Amounts of slots are in slot weight.
 """
 
@@ -9,127 +9,160 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from classad.columnar import AdTable, Codes, EvaluatorFactory, RowSet
+from classad.columnar import AdTable, Codes, EvaluatorFactory, Indices, Numbers, RowSet
 from classad.model import Attributes, Environment, Expr
-from matchmaker.config import Policy
-from matchmaker.negotiator.results import Match, RejectionReason, Result
-
-
-@dataclass(frozen=True, kw_only=True)
-class SlotsTrace:
-    """The slots of a cycle."""
-
-    ads: AdTable  # as they were before the first turn, with the attributes that the negotiator adds
-    names: tuple[str, ...]
-    visible: RowSet  # those that the negotiator fetched
-    claimed: RowSet
-    occupied: RowSet  # those on which a match would be a preemption
-    unmatched: RowSet  # those that were still on offer when the cycle ended
-    pool_size: float
-    min_weight: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class TurnTrace:
-    """One submitter's turn in one spin. A turn that was skipped has no searches."""
-
-    submitter: str
-    group: str | None  # the group that was being served, as a key of `Policy.groups`
-    limit: float  # what the submitter's share let it take
-    free_limit: float  # how much of that could be slots with no occupant
-    ceiling_left: float
-    used: float
-    searches: int
-    seconds: float  # since the turn before it ended
+from matchmaker.config import Policy, ScheddPolicy
+from matchmaker.machine import ClaimReuse
+from matchmaker.negotiator.results import Match, Rejection, Result
 
 
 @dataclass(frozen=True, kw_only=True)
 class CandidatesTrace:
-    """The slots that match a request, and on what grounds each could or could not be had."""
+    """The slots that match a request, and on what grounds each could or could not be had, limits aside."""
 
     matching: RowSet
     free: RowSet
     by_rank: RowSet
     by_priority: RowSet
     refused_by_policy: RowSet  # by PREEMPTION_REQUIREMENTS
-    at_concurrency_limit: RowSet  # those on which a limit that depends on the slot is full
-    by_preempting_dslots: RowSet  # partitionable slots that match only with some children's resources
 
     @property
     def obtainable(self) -> RowSet:
         return self.free | self.by_rank | self.by_priority
 
 
-@dataclass(frozen=True, kw_only=True)
-class SearchTrace:
-    """One search for a slot, for the traced job's autocluster."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RequestTrace:
+    """The request for some jobs of one submitter that no slot tells apart, before the first turn."""
 
-    turn: TurnTrace  # as it stood at the time
-    remaining: RowSet  # the slots that were still on offer
-    candidates: CandidatesTrace
-    reason: RejectionReason | None  # None if a slot was found
-    reason_text: str | None  # as HTCondor prints it
-
-
-@dataclass(frozen=True, kw_only=True)
-class MatchTrace:
-    """A match, with the two ads as the negotiator saw them when it chose the slot."""
-
-    match: Match
-    slot_ad: Attributes
-    request_ad: Attributes
-    priority: float  # the submitter's
-    victim_priority: float | None  # None if the slot was free, or if dynamic slots were preempted
+    ad: Mapping[str, Expr]  # as the negotiator sees it
+    fitting: RowSet  # the slots that match it, even if they are hidden or offered to nobody
+    candidates: CandidatesTrace  # among those that are on offer to its schedd
+    costs: Numbers  # what the submitter would be charged for each slot
 
 
 @dataclass(frozen=True, kw_only=True)
-class SubmitterTrace:
-    """The submitter of the traced job."""
+class Survey:
+    """What the slots make of some idle jobs before the first turn."""
+
+    slots: AdTable  # with the attributes that the negotiator adds
+    visible: RowSet  # those that the negotiator fetched
+    environment: Environment
+    evaluator_factory: EvaluatorFactory
+    requests: tuple[RequestTrace, ...]
+    request_of: Indices  # for each job its index in `requests`, or -1 if it is not surveyed
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlotsTrace:
+    """The slots of a cycle."""
+
+    names: tuple[str, ...]
+    claimed: RowSet
+    occupied: RowSet  # those on which a match would be a preemption
+    offline: RowSet
+    unmatched: RowSet  # those that were still on offer when the cycle ended
+    remainders: Mapping[int, Attributes]  # by row, what the claims leave of the matched partitionable slots
+    pool_size: float
+    min_weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnTrace:
+    """One submitter's turn in one spin."""
+
+    submitter: str
+    group: str | None  # the group that was being served, as a key of `Policy.groups`
+    quota: float  # the usage that this group could reach
+    due: float  # the submitter's whole share
+    limit: float  # what that let it take
+    free_limit: float  # how much of that could be slots with no occupant
+    ceiling_left: float
+    skipped: bool
+    matches: tuple[Match, ...]
+    rejections: Mapping[int, Rejection]  # by autocluster
+    remaining: RowSet  # the slots that were still on offer when it ended
+    seconds: float  # since the turn before it ended
+
+    @property
+    def used(self) -> float:
+        return sum(match.cost for match in self.matches)
+
+    def could_pay(self, cost: float, *, free: bool) -> bool:
+        """Return whether one more slot, which is free or taken by priority, would have been within the limit."""
+        used = sum(match.cost for match in self.matches if not (free and match.preemption))
+        limit = self.free_limit if free else self.limit
+        return used <= 0 < limit or used + cost <= limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheddTrace:
+    """A schedd, when the cycle ended."""
 
     name: str
+    policy: ScheddPolicy
+    claim_reuse: ClaimReuse
+    is_full: bool  # it was at MAX_JOBS_RUNNING, or curbed
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class QueueTrace:
+    """One submitter's jobs at one schedd."""
+
+    submitter: str
+    schedd: ScheddTrace
+    negotiates: bool  # whether the negotiator takes the submitter's ad
+    jobs_per_turn: int | None  # the schedd's cap on what it offers in one turn
     priority: float
     ceiling: int  # negative if there is none
-    usage_before: float  # when the cycle began
+    usage_before: float
+    usage_after: float
     occupies: RowSet
     group: str  # a key of `Policy.groups`
-    turns: tuple[TurnTrace, ...]  # those of its queue at the job's schedd
+    turns: tuple[TurnTrace, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobsTrace:
+    """The jobs of a cycle. Each array has an item for each job."""
+
+    idle: RowSet  # in a universe that negotiates
+    ready: RowSet  # those of them that are not cooling down, and do not have all their hosts
+    offered: RowSet  # those of them that NEGOTIATOR_JOB_CONSTRAINT admits
+    row_of: Mapping[tuple[str, str], int]  # by a schedd's name and a job's id
+    queue_of: Indices  # in `CycleTrace.queues`
+    autocluster_of: Indices
+    ahead_of: Indices  # how many of its submitter's ready jobs the schedd serves first
 
 
 @dataclass(frozen=True, kw_only=True)
 class GroupTrace:
-    """An accounting group's quota, and its usage before and after the cycle."""
+    """An accounting group's quota, what its own submitters ask for, and what they use."""
 
     quota: float
+    demand: float  # of their idle and running jobs together
     usage_before: float
     usage_after: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class LimitTrace:
-    """A concurrency limit that the traced job needs."""
+    """A concurrency limit that a request needs, when the cycle ended."""
 
     name: str
     needed: float
-    in_use: float  # when the cycle ended
+    in_use: float
     maximum: float
+    barred: RowSet  # the slots on which the request needs it, if there is no room for that
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobTrace:
-    """What a cycle did about one idle job."""
+class PreemptionTrace:
+    """A match that evicts, with the request's ad as the negotiator saw it before the first turn."""
 
-    request_ad: Mapping[str, Expr]  # its autocluster's, as the negotiator saw it before the first turn
-    is_ready: bool  # it is not cooling down, and does not have all its hosts
-    passes_job_constraint: bool
-    passes_submitter_constraint: bool
-    schedd: str
-    schedd_is_full: bool  # when the cycle ended: it was at MAX_JOBS_RUNNING, or curbed
-    jobs_per_turn: int | None  # the schedd's cap on what it offers in one turn
-    submitter: SubmitterTrace
-    concurrency_limits: tuple[LimitTrace, ...]
-    offered_slots: RowSet  # those that were on offer to its schedd before the first turn
-    initial_candidates: CandidatesTrace  # among those, with no limit applied
-    searches: tuple[SearchTrace, ...]
+    request_ad: Attributes
+    priority: float  # the submitter's
+    victim_priority: float | None  # None if dynamic slots were preempted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,14 +171,14 @@ class CycleTrace:
 
     result: Result
     policy: Policy
-    environment: Environment  # for evaluating as the cycle did; usage is as the cycle left it
-    evaluator_factory: EvaluatorFactory
+    survey: Survey
     slots: SlotsTrace
+    jobs: JobsTrace
+    queues: tuple[QueueTrace, ...]
     groups: Mapping[str, GroupTrace]  # by the keys of `Policy.groups`
+    limits: tuple[tuple[LimitTrace, ...], ...]  # for each of the survey's requests
     turns: tuple[TurnTrace, ...]
-    matches: tuple[MatchTrace, ...]  # one for each of `result.matches`
-    # None unless the job that was asked about is idle, and in a universe that negotiates.
-    job: JobTrace | None
+    preemptions: Mapping[Match, PreemptionTrace]
     # For each attribute, a number for each idle job, which is equal for those that agree in it.
     significant_values: Mapping[str, Codes]
     fallback_counts: Mapping[Expr, int]  # how often each expression went to the reference evaluator

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from matchmaker.scheduler.daemon import Daemon
     from matchmaker.scheduler.defrag import DEFRAG_REASONS, defrag_request
     from matchmaker.scheduler.execution import Ending, MemoryUsage, Signal, Task, TaskResult
-    from matchmaker.scheduler.explanation import why_in_pool
+    from matchmaker.scheduler.explanation import why_in_pool, why_queue_in_pool
     from matchmaker.scheduler.negotiation import LiveAccount
     from matchmaker.scheduler.startd import Placement
 else:
@@ -50,7 +50,7 @@ else:
             "daemon": "Daemon",
             "defrag": "DEFRAG_REASONS defrag_request",
             "execution": "Ending MemoryUsage Signal Task TaskResult",
-            "explanation": "why_in_pool",
+            "explanation": "why_in_pool why_queue_in_pool",
             "negotiation": "LiveAccount",
             "startd": "Placement",
         },
@@ -98,4 +98,5 @@ __all__ = [
     "defrag_request",
     "local_config",
     "why_in_pool",
+    "why_queue_in_pool",
 ]

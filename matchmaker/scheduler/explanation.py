@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from matchmaker import explain
-from matchmaker.explain import Explanation
+from matchmaker.explain import Cause, Explanation, QueueExplanation
 from matchmaker.scheduler.model import GRID, PARALLEL, Event, Job, Status, VacateCode
 from matchmaker.scheduler.pool import Pool
 
 _MAX_EVICTIONS_SHOWN = 10
+_NO_DAEMON = "No daemon is up, so no job will start until `matchmaker run` does."
 
 
 def why_in_pool(pool: Pool, job_id: str | None = None, slot: str | None = None) -> Explanation:
@@ -21,7 +22,13 @@ def why_in_pool(pool: Pool, job_id: str | None = None, slot: str | None = None) 
     job = pool.job(job_id)
     if state := _state_outside_negotiation(pool, job):
         outcome: Any = "running" if job.status is Status.RUNNING else "not offered"
-        explanation = Explanation(str(job.id), outcome, f"Job {job.id} {state}.", pool.config.version)
+        explanation = Explanation(
+            str(job.id),
+            outcome,
+            f"Job {job.id} {state}.",
+            pool.config.version,
+            _cause_outside_negotiation(job),
+        )
     else:
         explanation = explain.why(pool.snapshot(), str(job.id), slot)
     explanation.details += _circumstances(pool, job)
@@ -30,6 +37,22 @@ def why_in_pool(pool: Pool, job_id: str | None = None, slot: str | None = None) 
         explanation.past.append(f"{omitted} earlier evictions are not shown.")
     explanation.past += map(_describe_eviction, evictions[-_MAX_EVICTIONS_SHOWN:])
     return explanation
+
+
+def why_queue_in_pool(pool: Pool, only: str | None = None) -> QueueExplanation:
+    """Explain all the idle jobs, or `only` those of a cluster or an owner."""
+    explanation = explain.why_queue(pool.snapshot(), only)
+    if not pool.folder.has_daemon():
+        explanation.details.append(_NO_DAEMON)
+    return explanation
+
+
+def _cause_outside_negotiation(job: Job) -> Cause | None:
+    if job.status is Status.IDLE:  # it waits for a slot, or its own last run, to be cleared
+        return None if job.universe in (GRID, PARALLEL) else "busy"
+    if job.status in (Status.COMPLETED, Status.REMOVED):
+        return None
+    return "held" if job.status is Status.HELD else "running"
 
 
 def _state_outside_negotiation(pool: Pool, job: Job) -> str | None:
@@ -64,7 +87,7 @@ def _circumstances(pool: Pool, job: Job) -> Iterator[str]:
     if job.gone:
         return
     if not pool.folder.has_daemon():
-        yield "No daemon is up, so no job will start until `matchmaker run` does."
+        yield _NO_DAEMON
     if error := job.text("GridError"):
         yield f"{job.text('GridResource')}: {error} ({job.integer('GridErrorCount')} so far)"
     for slot in pool.slots():

@@ -3,6 +3,7 @@
 Start with `snapshot`. `live_capture` makes one from a running HTCondor pool. For a what-if, `variants` turns
 config files, `--set` and `--sweep` into checked configs, and `policy_change` applies one to a snapshot.
 Every command that tries another policy goes through those two. `left_out` says what an answer does not cover.
+`reopened` and `emptied` give the slots as they would be with no drain, and with no job.
 """
 
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from classad._support import lazy_exports
 from matchmaker.snapshot.ad_checks import error_at_ad
 from matchmaker.snapshot.clock import clock_error
 from matchmaker.snapshot.daemon_configs import knobs_for_every_schedd
+from matchmaker.snapshot.emptied import EmptiedPool, emptied
 from matchmaker.snapshot.left_out import (
     Omissions,
     abridged,
@@ -19,6 +21,7 @@ from matchmaker.snapshot.left_out import (
     omissions_of_own_pool,
 )
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
+from matchmaker.snapshot.reopened import Drain, ReopenedSlots, reopened
 from matchmaker.snapshot.running_jobs import running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
 from matchmaker.snapshot.variants import Variant, read_variants, swept
@@ -43,7 +46,10 @@ __all__ = [
     "SMALL_POOL",
     "TABLES",
     "CaptureError",
+    "Drain",
+    "EmptiedPool",
     "Omissions",
+    "ReopenedSlots",
     "Snapshot",
     "Variant",
     "WhatIf",
@@ -51,12 +57,14 @@ __all__ = [
     "capture",
     "changed_knobs",
     "clock_error",
+    "emptied",
     "error_at_ad",
     "knobs_for_every_schedd",
     "omissions",
     "omissions_of_change",
     "omissions_of_own_pool",
     "read_variants",
+    "reopened",
     "running_job_rows",
     "swept",
     "what_if",

@@ -38,6 +38,11 @@ class JobIds(NamedTuple):
         """Return a job's id, such as `12.0`."""
         return f"{self.cluster.item(row)}.{self.proc.item(row)}"
 
+    def rows_by_name(self) -> dict[tuple[str, str], int]:
+        """Return the row of each job, by its schedd's name and its id."""
+        ids = zip(self.schedd.tolist(), self.cluster.tolist(), self.proc.tolist(), strict=True)
+        return {(self.schedds[at], f"{cluster}.{proc}"): row for row, (at, cluster, proc) in enumerate(ids)}
+
     def busiest_first(self) -> list[str]:
         """Return the schedds' names, by how many jobs each has."""
         return [self.schedds[index] for index in np.argsort(-np.bincount(self.schedd), kind="stable")]

@@ -34,7 +34,7 @@ def is_tie_free(seed):
     with tempfile.TemporaryDirectory() as folder:
         snapshot = matchmaker.Snapshot.read(RandomPool(seed).write(folder), htcondor="23.9")
     turns = trace_cycle(snapshot, engine="compiled").turns
-    return not any(turn.searches and 0 < turn.limit < 1e-9 for turn in turns)
+    return not any((turn.matches or turn.rejections) and 0 < turn.limit < 1e-9 for turn in turns)
 
 
 def disagreement(programs, seed):

@@ -1,17 +1,19 @@
-"""`matchmaker why` explains what the next cycle does with a job or a slot."""
+"""`matchmaker why` explains what the next cycle does with a job, a slot or the whole queue."""
 
 from __future__ import annotations
 
 import dataclasses
-import json
 import re
+from pathlib import Path
 from typing import Any
 
 import click
 
+from classad.cli import print_json
 from matchmaker.cli.cycle_report import print_omissions
 from matchmaker.cli.options import format_option
-from matchmaker.cli.pool_options import open_pool, pool_options
+from matchmaker.cli.pool_options import AnyPool, open_pool, pool_options
+from matchmaker.cli.queue_why_report import print_queue_explanation
 from matchmaker.cli.snapshot_options import (
     apply_variant,
     read_snapshot,
@@ -20,14 +22,14 @@ from matchmaker.cli.snapshot_options import (
     variants_to_try,
 )
 from matchmaker.cli.why_report import print_explanation
-from matchmaker.explain import why
-from matchmaker.scheduler import Pool, why_in_pool
-from matchmaker.snapshot import Omissions
+from matchmaker.explain import Explanation, QueueExplanation, names_one_job, why, why_queue
+from matchmaker.scheduler import Pool, why_in_pool, why_queue_in_pool
+from matchmaker.snapshot import Omissions, Snapshot
 
 
 @click.command("why")
 @click.argument("snapshot", required=False)
-@click.argument("job", required=False)
+@click.argument("subject", required=False, metavar="[JOB|CLUSTER|OWNER|SUBMIT_FILE]")
 @click.option(
     "--slot",
     metavar="NAME",
@@ -39,24 +41,28 @@ from matchmaker.snapshot import Omissions
 @format_option
 def command(
     snapshot: str | None,
-    job: str | None,
+    subject: str | None,
     slot: str | None,
     settings: tuple[str, ...],
     format: str,
     **parts: Any,
 ) -> None:
-    """Say why a job stays idle, what it wins, or why it is evicted, in the next cycle.
+    """Say why jobs stay idle, what they win, or why they are evicted.
 
-    JOB is an id such as 12.0, or SCHEDD#12.0 where several schedds have one. With no SNAPSHOT, the live
-    pool is asked, and also tells why the job's earlier runs were evicted.
+    JOB is an id such as 12.0, or SCHEDD#12.0 where several schedds have one. With none, the whole queue is summed
+    up; a CLUSTER or an OWNER narrows that, and a SUBMIT_FILE asks about the jobs that it would queue.
+
+    With no SNAPSHOT, the live pool is asked, and also tells why a job's earlier runs were evicted.
     """
     pool_arguments = {name: parts.pop(name) for name in ("pool", "url", "token_file")}
     names_live_pool = pool_arguments["pool"] or pool_arguments["url"]
     names_parts = parts["slots"] and parts["jobs"]
-    if job is None and (names_parts or names_live_pool or re.fullmatch(r"\d+\.\d+", snapshot or "")):
-        snapshot, job = None, snapshot  # the only argument is the job
-    if job is None and slot is None:
-        raise click.UsageError("name a JOB, or a --slot")
+    if (
+        subject is None
+        and snapshot
+        and (names_parts or names_live_pool or not _looks_like_a_folder(snapshot))
+    ):
+        snapshot, subject = None, snapshot
     if snapshot is not None and names_live_pool:
         raise click.UsageError("name a SNAPSHOT or a live pool, not both")
     omitted, warnings = Omissions(), list[str]()
@@ -64,16 +70,40 @@ def command(
         pool = read_snapshot(snapshot, **parts)
         (variant,) = variants_to_try(pool, [None], settings, user="negotiator")
         pool, omitted = apply_variant(variant, pool)
-        explanation, warnings = why(pool, job, slot), list(pool.warnings)
+        answer, warnings = _ask_snapshot(pool, subject, slot), list(pool.warnings)
     elif settings or any(parts.values()):
         raise click.UsageError(
             "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
         )
     else:
-        live = open_pool(**pool_arguments)
-        explanation = why_in_pool(live, job, slot) if isinstance(live, Pool) else live.why(job, slot)
+        answer = _ask_live_pool(open_pool(**pool_arguments), subject, slot)
     if format == "json":
-        click.echo(json.dumps(dataclasses.asdict(explanation) | omitted.as_dict() | {"warnings": warnings}))
+        print_json(dataclasses.asdict(answer) | omitted.as_dict() | {"warnings": warnings})
+        return
+    if isinstance(answer, Explanation):
+        print_explanation(answer)
     else:
-        print_explanation(explanation)
-        print_omissions(omitted)
+        print_queue_explanation(answer)
+    print_omissions(omitted)
+
+
+def _looks_like_a_folder(word: str) -> bool:
+    """Tell a SNAPSHOT from the other things that a single argument can be. A path to nothing is taken for one."""
+    path = Path(word)
+    return not re.fullmatch(r"\d+\.\d+", word) and (path.is_dir() or ("/" in word and not path.exists()))
+
+
+def _is_about_one(subject: str | None, slot: str | None) -> bool:
+    return slot is not None or (subject is not None and names_one_job(subject))
+
+
+def _ask_snapshot(
+    snapshot: Snapshot, subject: str | None, slot: str | None
+) -> Explanation | QueueExplanation:
+    return why(snapshot, subject, slot) if _is_about_one(subject, slot) else why_queue(snapshot, subject)
+
+
+def _ask_live_pool(pool: AnyPool, subject: str | None, slot: str | None) -> Explanation | QueueExplanation:
+    if _is_about_one(subject, slot):
+        return why_in_pool(pool, subject, slot) if isinstance(pool, Pool) else pool.why(subject, slot)
+    return why_queue_in_pool(pool, subject) if isinstance(pool, Pool) else pool.why_queue(subject)

@@ -41,7 +41,7 @@ class AllocationRounds:
         for ad in ads:
             queue = ad.queue
             group = by_key[accountant[queue.name].group]
-            group.unmet += queue.weighted_demand if self._policy.weighs_demand else queue.idle + queue.running
+            group.unmet += queue.demand(self._policy)
             self._ads[group.key].append(ad)
             if group.policy.autoregroup:
                 self._ads[root.key].append(ad)

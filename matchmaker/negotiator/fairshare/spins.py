@@ -12,8 +12,8 @@ from matchmaker.negotiator.matching import Turn
 from matchmaker.negotiator.slots import SlotPool
 from matchmaker.negotiator.turns import SubmitterAd, TurnRunner
 
-_Limits: TypeAlias = Callable[[str], tuple[float, float]]
-"""Gives a submitter's `Turn.limit` and `Turn.free_limit`, by its usage at the time of the call."""
+_Limits: TypeAlias = Callable[[str], tuple[float, float, float]]
+"""Gives a submitter's `Turn.limit`, `Turn.free_limit` and `Turn.due`, by its usage at the time of the call."""
 
 
 class GroupNegotiation:
@@ -77,16 +77,18 @@ class GroupNegotiation:
             if not ignore_submitter_limit and self._group_is_full():
                 break
             name = ad.queue.name
-            record, (limit, free_limit) = accountant[name], limits(name)
+            record, (limit, free_limit, due) = accountant[name], limits(name)
             turn = Turn(
                 queue=ad.queue,
                 limit=min(limit, record.floor if up_to_floors else math.inf, pie),
                 free_limit=free_limit,
+                due=due,
                 ceiling_left=math.inf
                 if record.ceiling < 0
                 else record.ceiling - int(min(accountant.usage[name], record.ceiling)),
                 ignore_submitter_limit=ignore_submitter_limit,
                 group=self._group,
+                quota=self._quota,
                 autoregroup=self._autoregroup,
             )
             limit_is_too_small = not first and (turn.limit < min_weight or pie < min_weight)
@@ -119,13 +121,13 @@ class GroupNegotiation:
             math.inf if self._group is None else max(0.0, self._quota - accountant.group_usage[self._group])
         )
 
-        def limits(name: str) -> tuple[float, float]:
-            share = worst_priority / (priorities[name] * normal_factor)
-            limit = max(0.0, share * to_share - accountant.usage[name])
+        def limits(name: str) -> tuple[float, float, float]:
+            due = worst_priority / (priorities[name] * normal_factor) * to_share
+            limit = max(0.0, due - accountant.usage[name])
             if policy.ignores_priorities:
                 limit = sys.float_info.max
             free_limit = min(limit, room)
-            return limit if policy.preemption else free_limit, free_limit
+            return limit if policy.preemption else free_limit, free_limit, due
 
         return limits
 
@@ -135,7 +137,7 @@ class GroupNegotiation:
 
         def sort_key(ad: SubmitterAd) -> tuple[float, float, float, str, str]:
             name = ad.queue.name
-            usage, (limit, _) = accountant.usage[name], limits(name)
+            usage, limit = accountant.usage[name], limits(name)[0]
             starvation = usage / (usage + limit) if usage + limit else math.inf
             job_prio = ad.max_job_prio if by_job_prio else 0
             return accountant[name].priority, -job_prio, starvation, ad.queue.schedd.name, name

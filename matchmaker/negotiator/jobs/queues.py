@@ -66,14 +66,14 @@ class ScheddQueues:
             self._schedd_state(name, schedd_policy(name), running, environment)
             for name, running in zip(ids.schedds, running_by_schedd, strict=True)
         ]
-        submitters, self._queue_numbers = self._find_submitters(is_active)
+        submitters, self.queue_numbers = self._find_submitters(is_active)
         self.autoclusters = Autoclusters(
             snapshot.jobs, self._significant_rows(significant, refs), ids.schedd, refs
         )
-        self.order = JobOrder(snapshot, jobs, self.ready, self._queue_numbers, self.autoclusters)
+        self.order = JobOrder(snapshot, jobs, self.ready, self.queue_numbers, self.autoclusters)
 
         def count_by_queue(mask: NDArray[np.bool_]) -> list[int]:
-            counts: list[int] = np.bincount(self._queue_numbers[mask], minlength=len(submitters)).tolist()
+            counts: list[int] = np.bincount(self.queue_numbers[mask], minlength=len(submitters)).tolist()
             return counts
 
         idle, running = count_by_queue(is_idle), count_by_queue(is_running)
@@ -81,7 +81,7 @@ class ScheddQueues:
         demand = [0.0] * len(submitters)
         if policy.has_groups:
             demand = np.bincount(
-                self._queue_numbers, self._job_weights(is_running) * is_active, len(submitters)
+                self.queue_numbers, self._job_weights(is_running) * is_active, len(submitters)
             ).tolist()
         self.span_records, bounds = self.order.spans(self.offered, self.schedds, len(submitters))
         self.all = [
@@ -111,7 +111,7 @@ class ScheddQueues:
             )
 
     def queue_of(self, job_row: int) -> SubmitterQueue:
-        return self.all[self._queue_numbers.item(job_row)]
+        return self.all[self.queue_numbers.item(job_row)]
 
     def _schedd_state(
         self, name: str, policy: ScheddPolicy, running: int, environment: Environment
@@ -185,11 +185,9 @@ class ScheddQueues:
     ) -> None:
         """Leave out the submitters that the constraint hides. `masks` are the jobs that each count is of."""
         weights, size = self._job_weights(masks["RunningJobs"]), len(self.all)
-        counts = {
-            name: np.bincount(self._queue_numbers[mask], minlength=size) for name, mask in masks.items()
-        }
+        counts = {name: np.bincount(self.queue_numbers[mask], minlength=size) for name, mask in masks.items()}
         for name in ("IdleJobs", "RunningJobs"):
-            counts[f"Weighted{name}"] = np.bincount(self._queue_numbers, weights * masks[name], size)
+            counts[f"Weighted{name}"] = np.bincount(self.queue_numbers, weights * masks[name], size)
         number_of = {queue: number for number, queue in enumerate(self.all)}
         self.negotiating = [
             queue

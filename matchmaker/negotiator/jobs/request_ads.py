@@ -10,6 +10,9 @@ from classad.model import Literal, Logical
 from matchmaker.negotiator.jobs.queues import ScheddQueues
 from matchmaker.negotiator.jobs.submitter_queue import ScheddState
 
+JOB_IDS: Final = frozenset({"procid", "globaljobid"})
+"""A slot that so much as mentions one of these makes every job an autocluster of its own, but few ever read them."""
+
 _ALWAYS_SENT: Final = frozenset({"owner", "clusterid", "procid", "globaljobid"})
 
 

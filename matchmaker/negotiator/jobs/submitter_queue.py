@@ -11,7 +11,7 @@ from typing import Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from matchmaker.config import ScheddPolicy
+from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.machine import ClaimReuse
 
 
@@ -76,13 +76,20 @@ class SubmitterQueue:
         """The spans as objects. Compiled turns work on `span_records`, which go stale once these are made."""
         return list(itertools.starmap(JobSpan, self.span_records.tolist()))
 
+    def demand(self, policy: Policy) -> float:
+        """Return what the queue adds to its group's demand."""
+        return self.weighted_demand if policy.weighs_demand else self.idle + self.running
+
+    @property
+    def jobs_per_turn(self) -> int | None:
+        """The schedd's cap on this submitter's jobs in one turn. Those that are fetching input count against it."""
+        cap = self.schedd.policy.jobs_per_turn
+        return None if cap is None else cap - self.transferring_input
+
     def jobs_offered(self) -> float:
         """Return how many jobs the schedd offers at most in one turn."""
-        per_turn = self.schedd.policy.jobs_per_turn
-        return min(
-            self.schedd.room_at_spin_start,
-            math.inf if per_turn is None else per_turn - self.transferring_input,
-        )
+        cap = self.jobs_per_turn
+        return min(self.schedd.room_at_spin_start, math.inf if cap is None else cap)
 
     def requests(self, min_priority: float, max_priority: float) -> list[OfferedJobs]:
         """Return the requests that the schedd makes in one turn, for jobs whose `JobPrio` is in this range."""

@@ -17,6 +17,7 @@ from matchmaker.negotiator.matching.expressions import (
 )
 from matchmaker.negotiator.matching.leftovers import PslotClaims
 from matchmaker.negotiator.matching.matcher import Matcher
+from matchmaker.negotiator.matching.predicted_startds import PredictedStartds
 from matchmaker.negotiator.matching.requests import ResourceRequest, ResourceRequests
 from matchmaker.negotiator.matching.search import NO_SEARCH, Candidates, SearchResult, Turn
 
@@ -35,6 +36,7 @@ __all__ = [
     "Decisions",
     "MatchExpressions",
     "Matcher",
+    "PredictedStartds",
     "PslotClaims",
     "PslotMatch",
     "Ranks",

@@ -23,7 +23,7 @@ class AnswerCache(Generic[Answer]):
         self, evaluator: TableEvaluator, index_of: dict[str, int], compute: Callable[[Pairing], Answer]
     ) -> None:
         self._evaluator, self._index_of, self._compute = evaluator, index_of, compute
-        self._names_read: set[str] = set()
+        self.names_read: set[str] = set()
         self._key: Callable[[KeyTuple], Hashable] = lambda attrs: None
         # Each entry holds the version of the slots, the answer for that version, and the pairing that gave it.
         self._entries: dict[Hashable, tuple[object, Answer, Pairing]] = {}
@@ -40,7 +40,7 @@ class AnswerCache(Generic[Answer]):
             if cached_version is version:
                 return answer
         answer, reads = self._compute(pairing), pairing.reads
-        if not self._names_read.issuperset(reads) and self._widen_key({*reads} - self._names_read):
+        if not self.names_read.issuperset(reads) and self._widen_key({*reads} - self.names_read):
             if entry is not None:  # the pairing was another request's, which may differ in what was just read
                 return self.answer(attrs, version)
             key = self._key(attrs)
@@ -50,10 +50,10 @@ class AnswerCache(Generic[Answer]):
 
     def _widen_key(self, names: set[str]) -> bool:
         """Note that these attributes have been read too. Return whether the key has changed."""
-        self._names_read |= names
+        self.names_read |= names
         if names.isdisjoint(self._index_of):
             return False
-        self._key = itemgetter(*(index for name, index in self._index_of.items() if name in self._names_read))
+        self._key = itemgetter(*(index for name, index in self._index_of.items() if name in self.names_read))
         self._entries = {}
         return True
 

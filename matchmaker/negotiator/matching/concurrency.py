@@ -9,10 +9,9 @@ from typing import Final
 
 import numpy as np
 
-from classad.columnar import RowSet, Side, to_row_set
+from classad.columnar import RowSet
 from classad.model import leading_real
 from classad.syntax import parse
-from matchmaker.machine import CONCURRENCY_LIMITS
 from matchmaker.negotiator.matching.requests import ResourceRequest
 from matchmaker.negotiator.slots import SlotPool
 
@@ -46,18 +45,20 @@ class ConcurrencyLimits:
         for name, amount in parse_limits(limits):
             self.in_use[name] += amount * jobs
 
+    def has_room(self, name: str, amount: float) -> bool:
+        return self.in_use[name] + amount <= self.maximum(name)
+
     def first_full(self, limits: str) -> str | None:
         """Return the first limit in a `ConcurrencyLimits` string that has no room for its amount."""
         for name, amount in parse_limits(limits):
-            if self.in_use[name] + amount > self.maximum(name):
+            if not self.has_room(name, amount):
                 return name
         return None
 
     def full_by_slot(self, request: ResourceRequest) -> dict[str, RowSet]:
         """For a request whose limits depend on the slot, return the slots on which each is the first full one."""
-        values, value_of_row = request.pairing().values(CONCURRENCY_LIMITS, Side.OTHER).distinct()
         barred: dict[str, RowSet] = defaultdict(int)
-        for index, limits in enumerate(values):
-            if isinstance(limits, str) and (name := self.first_full(limits)):
-                barred[name] |= to_row_set(value_of_row == index)
+        for limits, rows in request.limits_by_slot().items():
+            if name := self.first_full(limits):
+                barred[name] |= rows
         return barred

@@ -134,6 +134,10 @@ class MatchExpressions:
         self.slots = slots
         return self
 
+    def names_read(self) -> set[str]:
+        """Return the requests' attributes on which any cached answer has depended."""
+        return set[str]().union(*(cache.names_read for cache in self._caches))
+
     def pairing(self, ad: Mapping[str, Expr]) -> Pairing:
         """Pair any ad with the slots, to evaluate something that has no cache here."""
         key = (*ad, *ad.values())

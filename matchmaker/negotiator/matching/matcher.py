@@ -107,17 +107,36 @@ class Matcher:
                 )
         return costs
 
-    def classify(
+    def matching(self, request: ResourceRequest) -> RowSet:
+        """Return all the slots that match a request, of which those with a consumption policy have room for it."""
+        if not self._consumption.rows:
+            return request.matching()
+        return request.matching() & ~self._consumption.rows | self._consumption.offer(request).matching
+
+    def candidates(self, request: ResourceRequest, queue: SubmitterQueue, *, rank_only: bool) -> Candidates:
+        """Return which of the remaining slots match, and on what grounds each could be had, limits aside."""
+        slots = self._slots
+        offered = slots.remaining & slots.open_to(queue.schedd.name)
+        candidates = self._classify(request, offered, queue.name, rank_only=rank_only)
+        if self._pslot_preemption is not None:
+            too_small = offered & slots.partitionable & ~candidates.matching
+            candidates.pslots = self._pslot_preemption.find(
+                request, too_small, queue.name, rank_only=rank_only
+            )
+            for row, pslot in candidates.pslots.items():
+                candidates.matching |= 1 << row
+                if pslot.by_rank:
+                    candidates.by_rank |= 1 << row
+                else:
+                    candidates.by_priority |= 1 << row
+        return candidates
+
+    def _classify(
         self, request: ResourceRequest, offered: RowSet, submitter: str, *, rank_only: bool
     ) -> Candidates:
-        """Return which of the offered slots match, and on what grounds each could be had, limits aside.
-
-        Each `and` spares an evaluation when no slot is left for it to decide on.
-        """
+        """Sort the offered slots as they are. Each `and` spares an evaluation when no slot is left to decide on."""
         occupants = self._occupants
-        matching = offered and offered & (
-            self._matching_or_carvable(request) if self._consumption.rows else request.matching()
-        )
+        matching = offered and offered & self.matching(request)
         occupied = matching & occupants.occupied
         by_rank = occupied and occupied & request.outranks()
         if rank_only:
@@ -131,31 +150,15 @@ class Matcher:
     # A scan of all the slots.
 
     def _scan(self, request: ResourceRequest, turn: Turn) -> Candidates:
-        slots, queue, pslot_preemption = self._slots, turn.queue, self._pslot_preemption
-        offered = slots.remaining & slots.open_to(queue.schedd.name)
-        candidates = self.classify(request, offered, queue.name, rank_only=turn.rank_only)
-        if pslot_preemption is not None:
-            too_small = offered & slots.partitionable & ~candidates.matching
-            candidates.pslots = pslot_preemption.find(
-                request, too_small, queue.name, rank_only=turn.rank_only
-            )
-            for row, pslot in candidates.pslots.items():
-                candidates.matching |= 1 << row
-                if pslot.by_rank:
-                    candidates.by_rank |= 1 << row
-                else:
-                    candidates.by_priority |= 1 << row
+        candidates = self.candidates(request, turn.queue, rank_only=turn.rank_only)
         if candidates.free or candidates.by_priority or candidates.by_rank:
             self._apply_limits(candidates, request, turn)
         if self._policy.ignores_job_ranks and candidates.matching:
             self._stop_early(candidates, request, turn)
-        if pslot_preemption is not None:
+        if self._pslot_preemption is not None:
             for pslot in candidates.pslots.values():
-                pslot_preemption.reserve(pslot)
+                self._pslot_preemption.reserve(pslot)
         return candidates
-
-    def _matching_or_carvable(self, request: ResourceRequest) -> RowSet:
-        return request.matching() & ~self._consumption.rows | self._consumption.offer(request).matching
 
     def _apply_limits(self, candidates: Candidates, request: ResourceRequest, turn: Turn) -> None:
         """Drop the candidates that the submitter's limit or a concurrency limit bars.

@@ -43,7 +43,8 @@ class PredictedStartds:
         self._machines: dict[str, HypotheticalMachine] = defaultdict(HypotheticalMachine)
 
     def claim(self, match: Match, job: Attributes | None) -> Refusal | None:
-        assert job is not None
+        if job is None:  # the slot is of a kind that never refuses
+            return None
         matched = self._own_matches.pop(match, None)
         if matched and ((refusal := self._before_carving(matched, job)) or not matched.is_partitionable):
             return refusal
@@ -56,6 +57,11 @@ class PredictedStartds:
     def leftovers(self, match: Match) -> Attributes | None:
         pslot = self._pslot(self._last_of_slot[match.slot])
         return pslot if self._carver.sends_leftovers(pslot) else None
+
+    def remainders(self) -> dict[int, Attributes]:
+        """Return, by row, each partitionable slot that was claimed, as the claims so far have left it."""
+        matched = (each for each in self._last_of_slot.values() if each.is_partitionable)
+        return {each.slot_row: self._pslot(each) for each in matched}
 
     def _pslot(self, matched: PslotMatch) -> HypotheticalPslot:
         """Return a matched slot as the claims so far have left it. With a consumption policy it has several."""

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from classad.columnar import KeyedAd, KeyTuple, Numbers, Pairing, RowSet
+from collections import defaultdict
+
+from classad.columnar import KeyedAd, KeyTuple, Numbers, Pairing, RowSet, Side, to_row_set
 from classad.interpreter import evaluate
+from matchmaker.machine import CONCURRENCY_LIMITS
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.jobs import RequestAds
 from matchmaker.negotiator.matching.expressions import MatchExpressions
@@ -49,6 +52,15 @@ class ResourceRequest:
     def pairing(self) -> Pairing:
         """Pair the request with the slots, to evaluate some other expression."""
         return self._expressions.pairing(self.ad)
+
+    def limits_by_slot(self) -> dict[str, RowSet]:
+        """Return each string that the job's `ConcurrencyLimits` give, with the slots on which they give it."""
+        values, value_of_row = self.pairing().values(CONCURRENCY_LIMITS, Side.OTHER).distinct()
+        slots: dict[str, RowSet] = defaultdict(int)
+        for index, limits in enumerate(values):
+            if isinstance(limits, str):
+                slots[limits] |= to_row_set(value_of_row == index)
+        return slots
 
     def matching(self) -> RowSet:
         """Return the slots that the job accepts, and that accept it."""

@@ -18,9 +18,11 @@ class Turn:
     queue: SubmitterQueue
     limit: float  # HTCondor's submitter limit, which bounds all matches but rank preemptions
     free_limit: float  # bounds the matches to slots with no occupant; a group's quota can make it the lower
+    due: float  # the submitter's whole share in this spin
     ceiling_left: float
     ignore_submitter_limit: bool  # whether the turn goes on past `limit`, for rank preemption only
     group: str | None  # the group that is being served, if one is
+    quota: float  # the usage that this group may reach
     autoregroup: bool  # whether this is the extra pass in which submitters of any group share what is left
     submitter_attrs: KeyTuple = ()
     used: float = 0.0

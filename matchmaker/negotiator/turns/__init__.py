@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
 from matchmaker.negotiator.turns.coverage import suits_compiled_turns
-from matchmaker.negotiator.turns.plain import PlainTurns, TurnObserver
-from matchmaker.negotiator.turns.runner import TurnRunner
+from matchmaker.negotiator.turns.plain import PlainTurns
+from matchmaker.negotiator.turns.runner import TurnOutcome, TurnRunner
 from matchmaker.negotiator.turns.submitter_ads import (
     SUBMITTER_ATTRS,
     SubmitterAd,
@@ -38,7 +38,7 @@ __all__ = [
     "RequestBatches",
     "SubmitterAd",
     "SubmitterAttrs",
-    "TurnObserver",
+    "TurnOutcome",
     "TurnRunner",
     "load_kernels",
     "make_submitter_ads",

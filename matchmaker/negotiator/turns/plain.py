@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Protocol
 
 from matchmaker.config import Policy
 from matchmaker.negotiator.jobs import OfferedJobs, ScheddQueues
@@ -22,16 +21,6 @@ from matchmaker.negotiator.turns.runner import TurnOutcome
 from matchmaker.negotiator.turns.submitter_ads import SubmitterAd, SubmitterAttrs
 
 
-class TurnObserver(Protocol):
-    """Is told of every search and every turn, and must change nothing. With one, all turns are plain."""
-
-    def searched(self, turn: Turn, request: ResourceRequest, search: SearchResult) -> None:
-        """A search has ended, and the slot that it found, if any, is about to be claimed."""
-
-    def turn_ended(self, turn: Turn) -> None:
-        """A turn has ended, or has been skipped."""
-
-
 class PlainTurns:
     """The `TurnRunner` that has every feature, and needs no Numba."""
 
@@ -44,11 +33,10 @@ class PlainTurns:
         matcher: Matcher,
         claims: Claims,
         decisions: Decisions,
-        observer: TurnObserver | None,
     ) -> None:
         self._policy, self._queues, self._requests = policy, queues, requests
         self._submitter_attrs, self._matcher, self._claims = submitter_attrs, matcher, claims
-        self._decisions, self._observer = decisions, observer
+        self._decisions = decisions
 
     def begin_spin(self) -> None:
         """Drop the match list, and note each schedd's room: it sends a whole spin's requests at the start."""
@@ -57,15 +45,11 @@ class PlainTurns:
             schedd.room_at_spin_start = schedd.room
 
     def skip(self, turn: Turn) -> None:
-        if self._observer:
-            self._observer.turn_ended(turn)
+        pass
 
     def run(self, ad: SubmitterAd, turn: Turn) -> TurnOutcome:
         costs: list[float] = []
-        stays = self._serve_requests(ad, turn, costs)
-        if self._observer:
-            self._observer.turn_ended(turn)
-        return TurnOutcome(stays, costs)
+        return TurnOutcome(self._serve_requests(ad, turn, costs), costs)
 
     def flush(self) -> None:
         """Do nothing, as each decision is recorded when it is made."""
@@ -111,8 +95,6 @@ class PlainTurns:
         search = self._matcher.find(request, turn, previous)
         while search.row is not None and self._claims.discard_if_out_of_claim_ids(search.row):
             search = self._matcher.find(request, turn, search)
-        if self._observer:
-            self._observer.searched(turn, request, search)
         return search
 
 

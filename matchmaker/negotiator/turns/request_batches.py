@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from classad.columnar import BatchEvaluator, BatchTooLarge, Column, Indices, group_rows, joined_ranges
 from matchmaker.negotiator import thresholds
 from matchmaker.negotiator.accountant import CycleAccountant
-from matchmaker.negotiator.jobs import RequestAds, ScheddQueues, SubmitterQueue
+from matchmaker.negotiator.jobs import JOB_IDS, RequestAds, ScheddQueues, SubmitterQueue
 from matchmaker.negotiator.matching import ConcurrencyLimits
 from matchmaker.negotiator.slots import Occupants, SlotPool
 from matchmaker.negotiator.turns.kernel import Requests
@@ -22,9 +22,6 @@ from matchmaker.negotiator.turns.submitter_ads import SubmitterAttrs
 
 TURNS_AHEAD = 3
 """Where a schedd caps the jobs that it offers in a turn, the first batch has this many turns' worth of them."""
-
-# A slot that so much as mentions one of these makes every job an autocluster of its own, but few ever read them.
-_JOB_IDS: Final = frozenset({"procid", "globaljobid"})
 
 
 class QueueRequests(NamedTuple):
@@ -57,7 +54,7 @@ class RequestBatches:
         job_limits = ads.columns.get("concurrencylimits") or Column.absent(len(queues.autoclusters.of_job))
         self.limits = LimitArrays(concurrency, slots.table.column("ConcurrencyLimits"), job_limits)
         self._limits_vary = job_limits.is_expression()  # they may then depend on the slot
-        self._unread_ids = _JOB_IDS & ads.columns.keys()
+        self._unread_ids = JOB_IDS & ads.columns.keys()
         waiting = (queue for queue in queues.negotiating if len(queue.span_records))
         self._by_priority = sorted(waiting, key=lambda queue: accountant[queue.name].priority)
         self._turns_ahead, self._max_queues = TURNS_AHEAD, len(self._by_priority)

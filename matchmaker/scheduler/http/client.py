@@ -25,7 +25,7 @@ from matchmaker.scheduler.pool import Outcome, Submission
 from matchmaker.scheduler.storage import Target
 
 if TYPE_CHECKING:
-    from matchmaker.explain import Explanation
+    from matchmaker.explain import Explanation, QueueExplanation
 
 _SUBMIT_RETRY_DELAYS = (0.5, 2)  # seconds
 
@@ -149,6 +149,12 @@ class RemotePool:
 
         document = self._request("why", query={"job": job_id, "slot": slot})
         return typing.cast(Explanation, _from_json(Explanation, document))
+
+    def why_queue(self, only: str | None = None) -> QueueExplanation:
+        from matchmaker.explain import QueueExplanation
+
+        document = self._request("why/queue", query={"only": only})
+        return typing.cast(QueueExplanation, _from_json(QueueExplanation, document))
 
     def submit(
         self,

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Response
 
 from classad import InputError
-from matchmaker.explain import Explanation
-from matchmaker.scheduler.explanation import why_in_pool
+from matchmaker.explain import Explanation, QueueExplanation
+from matchmaker.scheduler.explanation import why_in_pool, why_queue_in_pool
 from matchmaker.scheduler.http import limits, schemas
 from matchmaker.scheduler.http.connections import RequestPool
 from matchmaker.scheduler.http.pagination import AdEncoder, json_response, paginate
@@ -75,6 +75,12 @@ def explain(
     if job is None and slot is None:
         raise InputError("name a job, a slot, or both")
     return json_response(json.dumps(dataclasses.asdict(why_in_pool(pool, job, slot))))
+
+
+@router.get("/why/queue", response_model=QueueExplanation)
+def explain_queue(pool: RequestPool, only: schemas.Name | None = None) -> Response:
+    """Sum up by cause the idle jobs, or `only` those of a cluster or an owner, and say why capacity is unused."""
+    return json_response(json.dumps(dataclasses.asdict(why_queue_in_pool(pool, only))))
 
 
 @router.get("/submissions", response_model=schemas.Summaries)

@@ -10,6 +10,10 @@ from classad import InputError
 from classad.columnar import AdTable
 from classad.model import Expr
 from matchmaker.machine import (
+    CLAIM_ATTRIBUTES,
+    JOB_ATTRIBUTES,
+    PREEMPTING_ATTRIBUTES,
+    UNCLAIMED,
     SlotConfig,
     StartdConfigs,
     allocation_of,
@@ -42,13 +46,6 @@ class MachineAttributes(NamedTuple):
 
 
 _SLOT_COUNT = MachineAttributes(("TotalSlots",), lambda slot: {"TotalSlots": len(slot.machine.slots)})
-
-# What a slot advertises only while it has a claim, a job, or a preempting claim.
-CLAIM_ATTRIBUTES = ("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "PublicClaimId")
-JOB_ATTRIBUTES = ("JobId", "GlobalJobId", "JobStart", "JobRunOrigin", "JobRetirementEnds", "TotalJobRunTime")
-PREEMPTING_ATTRIBUTES = tuple(
-    f"Preempting{name}" for name in ("User", "Owner", "Rank", "JobId", "AccountingGroup", "ConcurrencyLimits")
-)
 
 
 def unclaimed_slots(
@@ -83,7 +80,7 @@ def _make_unclaimed(slot: Slot, now: int) -> None:
     slot.delete(*CLAIM_ATTRIBUTES, *JOB_ATTRIBUTES, *PREEMPTING_ATTRIBUTES)
     if slot.text("State") != "Unclaimed" or "EnteredCurrentState" not in slot:
         slot.set(EnteredCurrentState=now, EnteredCurrentActivity=now)
-    slot.set(State="Unclaimed", Activity="Idle", CurrentRank=0.0, RetirementTimeRemaining=0)
+    slot.set(**UNCLAIMED)
 
 
 class _Layers:

@@ -7,7 +7,10 @@ import math
 from classad.columnar import AdTable
 from matchmaker.config import Policy
 from matchmaker.machine import (
+    CLAIM_ATTRIBUTES,
     END_OF_DRAIN,
+    JOB_ATTRIBUTES,
+    PREEMPTING_ATTRIBUTES,
     Allocation,
     Carver,
     Refusal,
@@ -41,9 +44,6 @@ from matchmaker.scheduler.model import (
 )
 from matchmaker.scheduler.startd.drain_attributes import DrainingCosts, advertise_drain, recall_drains
 from matchmaker.scheduler.startd.initial_slots import (
-    CLAIM_ATTRIBUTES,
-    JOB_ATTRIBUTES,
-    PREEMPTING_ATTRIBUTES,
     unclaimed_slots,
 )
 from matchmaker.scheduler.startd.job_control import TIME_TOLERANCE, JobControl

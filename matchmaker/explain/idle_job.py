@@ -1,0 +1,238 @@
+"""The whole answer for one idle job: its cause in a sentence, and all that bears on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from classad._support import counted
+from classad.columnar import to_indices
+from classad.model import Expr
+from classad.syntax import unparse_spaced
+from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.explanation import Explanation, JobFate, Suggestion
+from matchmaker.explain.funnel import funnel
+from matchmaker.explain.mismatch import Mismatch
+from matchmaker.explain.obstacles import Obstacle
+from matchmaker.explain.occupancy import taken_by, why_no_room, why_not_in_remainders
+from matchmaker.explain.remedies import pslot_preemption, remedies
+from matchmaker.explain.standing import Standing, describe_limit
+from matchmaker.explain.suggestions import suggest_edits
+from matchmaker.explain.wording import listed, machines_that, sentence
+from matchmaker.snapshot import EmptiedPool
+
+
+class IdleJob:
+    """Puts the diagnosis of one idle job into words."""
+
+    def __init__(self, diagnosis: Diagnosis, row: int) -> None:
+        self._diagnosis, self._row, self._trace = diagnosis, row, diagnosis.trace
+        self._machines, self._queue = diagnosis.machines, diagnosis.queue(row)
+        self._finding = diagnosis.finding(row)
+        self._obstacle = self._finding.obstacle
+        self._has_no_machine = self._obstacle in (Obstacle.BAD_EXPRESSION, Obstacle.NO_MACHINE)
+        self._mismatch, self._standing = Mismatch(diagnosis, row), Standing(diagnosis.trace)
+        fitting = 0 if self._has_no_machine else self._machines.request(row).fitting & self._machines.all
+        self._takers = self._machines.takers(fitting, diagnosis.snapshot.jobs.row(row))
+        self._counts = self._machines.counts(self._takers)
+
+    def explanation(self) -> Explanation:
+        snapshot, analysis = self._diagnosis.snapshot, self._mismatch.analysis
+        job = snapshot.job_ids.name(self._row)
+        conflicts = analysis.conflicts(analysis.clauses) if self._has_no_machine else []
+        return Explanation(
+            job=job,
+            outcome=self._outcome(),
+            verdict=f"Job {job} {self._fate()}.",
+            htcondor=snapshot.dialect,
+            cause=self._obstacle.cause,
+            machines=self._counts,
+            details=list(self._details()),
+            funnel=funnel(self._diagnosis, self._row, self._finding),
+            clauses=analysis.reports(),
+            conflicts=[[clause.text for clause in conflict] for conflict in conflicts],
+            unknown_names=self._mismatch.unknown_names,
+            suggestions=list(self._suggestions()),
+        )
+
+    def _outcome(self) -> JobFate:
+        if self._obstacle is Obstacle.NONE:
+            return "matched"
+        unseen = (Obstacle.JOB_CONSTRAINT, Obstacle.SUBMITTER_CONSTRAINT, Obstacle.BAD_SUBMITTER_NAME)
+        return "not offered" if self._obstacle in (*unseen, Obstacle.NOT_READY) else "idle"
+
+    def _fate(self) -> str:
+        """Return the first sentence, from after the job's name."""
+        queue, policy, standing, counts = self._queue, self._trace.policy, self._standing, self._counts
+        match self._obstacle:
+            case Obstacle.NONE:
+                return f"starts in the next cycle: it {self._describe_start()}"
+            case Obstacle.BAD_EXPRESSION:
+                return f"is broken, and can never run as it is: {self._finding.fault}"
+            case Obstacle.BAD_SUBMITTER_NAME:
+                return f"is broken: the negotiator drops its submitter, {queue.submitter}, whose name has a blank"
+            case Obstacle.NO_MACHINE if self._changing_inputs:
+                return f"would never run as things stand, even on an empty machine: {self._mismatch.reason()}"
+            case Obstacle.NO_MACHINE:
+                return f"can never run here, even on an empty machine: {self._mismatch.reason()}"
+            case Obstacle.NOT_READY:
+                return "is not offered by its schedd: it is cooling down, or already has all its hosts"
+            case Obstacle.JOB_CONSTRAINT:
+                return _hidden_by("NEGOTIATOR_JOB_CONSTRAINT", policy.job_constraint, "it")
+            case Obstacle.SUBMITTER_CONSTRAINT:
+                return _hidden_by(
+                    "NEGOTIATOR_SUBMITTER_CONSTRAINT", policy.submitter_constraint, queue.submitter
+                )
+            case Obstacle.SLOT_CONSTRAINT:
+                hidden = f"the {counted(counts.hidden, 'machine')} that could run it"
+                return _hidden_by("NEGOTIATOR_SLOT_CONSTRAINT", policy.slot_constraint, hidden, of_job=False)
+            case Obstacle.DRAIN:
+                draining = "the one machine" if counts.draining == 1 else f"all {counts.draining:,} machines"
+                verb = "is" if counts.draining == 1 else "are"
+                return f"waits for a drain to end: {draining} that could run it {verb} draining{self._drain_reasons()}"
+            case Obstacle.CONCURRENCY_LIMIT:
+                full = next(limit for limit in self._diagnosis.limits(self._row) if limit.barred)
+                return f"is held back by a limit: {describe_limit(full)}"
+            case Obstacle.CLAIM_REFUSED:
+                match, refusal = self._diagnosis.refusals[self._row]
+                return (
+                    f"waits for a busy machine: it is matched to {match.slot}, but the startd refuses the claim, "
+                    f"because {refusal.value}"
+                )
+            case Obstacle.NO_ROOM:
+                lacking = listed(self._no_room[:2]) or "none is free"
+                return f"waits for a busy machine: {self._could_run()}, but {lacking}"
+            case Obstacle.TAKEN:
+                return f"waits for a busy machine: {self._could_run()}, but {self._describe_taken()}"
+            case Obstacle.CEILING:
+                return f"is held back by its share: {queue.submitter} is at its ceiling of {queue.ceiling:,}"
+            case Obstacle.QUOTA:
+                return f"is held back by a quota: {standing.quota(queue.group)}"
+            case Obstacle.SHARE:
+                return f"is held back by fair share: {standing.share(queue, self._finding.turn)}"
+            case Obstacle.SCHEDD_FULL:
+                limit = queue.schedd.policy.max_running
+                return f"is not offered by its schedd, which is at MAX_JOBS_RUNNING = {limit:,} or curbs matchmaking"
+            case Obstacle.PER_TURN_CAP:
+                return (
+                    f"is not offered by its schedd, which offers only a submitter's first {queue.jobs_per_turn} jobs "
+                    f"in a turn, and has {self._trace.jobs.ahead_of[self._row]:,} ahead of this one"
+                )
+            case Obstacle.PASSED_OVER:
+                return (
+                    "is not offered again by its schedd in this cycle: the slots that were won for it went to "
+                    "jobs ahead of it in the queue"
+                )
+
+    def _describe_start(self) -> str:
+        match = self._diagnosis.starts[self._row]
+        if match not in self._trace.result.matches:
+            return f"fits into what job {match.request} leaves of {match.slot}"
+        if match.preemption is None:
+            return f"gets {match.slot}, which is free"
+        victims = listed(match.dslots) or match.preempted
+        return f"gets {match.slot} by {match.preemption} preemption, evicting {victims}"
+
+    def _could_run(self) -> str:
+        return f"{counted(self._machines.count(self._takers & self._machines.open), 'machine')} could run it"
+
+    def _describe_taken(self) -> str:
+        if self._remainders:
+            return f"the free room goes to other jobs in this cycle; {self._remainders[0]}"
+        obtainable = self._diagnosis.request(self._row).candidates.obtainable
+        if takers := taken_by(self._diagnosis, obtainable):
+            return f"the slots that have room go to other jobs first ({takers})"
+        return "the cycle's earlier matches leave it none that it may take"
+
+    def _drain_reasons(self) -> str:
+        pool, slots = self._machines.pool, to_indices(self._takers & self._machines.draining).tolist()
+        reasons = listed(sorted({pool.drains[pool.startds[slot]].reason or "" for slot in slots} - {""}))
+        return reasons and f" ({reasons})"
+
+    @cached_property
+    def _no_room(self) -> list[str]:
+        return why_no_room(self._diagnosis, self._row, self._takers & self._machines.open)
+
+    @cached_property
+    def _remainders(self) -> list[str]:
+        return why_not_in_remainders(self._diagnosis, self._row)
+
+    @cached_property
+    def _changing_inputs(self) -> list[str]:
+        return self._mismatch.changing_inputs()
+
+    def _details(self) -> Iterator[str]:
+        yield from self._about_machines()
+        if self._has_no_machine:
+            return
+        obstacle, queue, standing = self._obstacle, self._queue, self._standing
+        if obstacle.cause == "busy":
+            shown = 2 if obstacle is Obstacle.NO_ROOM else 0
+            yield from map(sentence, self._no_room[shown:])
+        if obstacle is not Obstacle.NONE:
+            yield from map(sentence, self._remainders[1 if obstacle is Obstacle.TAKEN else 0 :])
+        if obstacle is not Obstacle.SHARE:
+            yield f"{standing.share(queue, next(iter(queue.turns), None))}."
+        yield f"{standing.priority(queue)}."
+        if self._trace.policy.has_groups and obstacle is not Obstacle.QUOTA:
+            yield sentence(standing.quota(queue.group))
+        elif obstacle is Obstacle.QUOTA and (ancestor := standing.capped_ancestor(queue.group)):
+            yield f"The group is part of {ancestor}, which accepts no surplus either."
+        for limit in self._diagnosis.limits(self._row):
+            if not limit.barred or obstacle is not Obstacle.CONCURRENCY_LIMIT:
+                yield sentence(describe_limit(limit))
+        autocluster = self._trace.jobs.autocluster_of.item(self._row)
+        rejections = (turn.rejections[autocluster] for turn in queue.turns if autocluster in turn.rejections)
+        if obstacle is not Obstacle.NONE and (rejection := next(rejections, None)):
+            yield f"HTCondor's own words would be: {rejection.reason}."
+
+    def _about_machines(self) -> Iterator[str]:
+        counts, pool = self._counts, self._machines.pool
+        if self._obstacle is Obstacle.NO_MACHINE and self._changing_inputs:
+            yield f"The refusal rests on {listed(self._changing_inputs)}, so it may not last."
+        if not self._has_no_machine:
+            in_pool = counted(counts.in_pool, "machine")
+            yield f"Of the pool's {in_pool}, {counts.could_run:,} could run it if empty."
+        if counts.hidden and self._obstacle is not Obstacle.SLOT_CONSTRAINT:
+            yield f"NEGOTIATOR_SLOT_CONSTRAINT hides {counts.hidden:,} of those from the negotiator."
+        if counts.draining and self._obstacle is not Obstacle.DRAIN:
+            yield f"Of those, {machines_that(counts.draining, 'is', 'are')} draining{self._drain_reasons()}."
+        if self._obstacle.cause in ("never", "draining"):
+            yield from unknowns_of(pool)
+
+    def _suggestions(self) -> Iterator[Suggestion]:
+        diagnosis, row = self._diagnosis, self._row
+        if self._has_no_machine:
+            yield from suggest_edits(self._mismatch, self._machines)
+            return
+        worth_trying = list(remedies(diagnosis, row, self._obstacle))
+        if self._obstacle.cause == "busy" and (merging := pslot_preemption(diagnosis, row)):
+            worth_trying.append(merging)
+        job = self._queue.schedd.name, diagnosis.snapshot.job_ids.name(row)
+        for remedy in worth_trying:
+            starts = remedy.try_on(diagnosis.snapshot).starts
+            if match := next((match for match in starts if (match.schedd, match.job) == job), None):
+                evicting = f", evicting {counted(len(match.evictions()), 'job')}" if match.preemption else ""
+                yield Suggestion(
+                    remedy.change, self._takers.bit_count(), f"it would start in the next cycle{evicting}"
+                )
+
+
+def unknowns_of(pool: EmptiedPool) -> Iterator[str]:
+    """Say what the snapshot does not show of the machines, where that could turn a "never" into a "wait"."""
+    if pool.orphans:
+        yield (
+            f"The snapshot lacks the partitionable slots of {counted(pool.orphans, 'dynamic slot')}, "
+            "so their machines may be larger than it shows."
+        )
+    if pool.guessed:
+        yield (
+            f"The snapshot lacks the usual START of {counted(len(pool.guessed), 'machine')}, draining or changing "
+            "hands. The commonest among the other slots stands in, or else the config's."
+        )
+
+
+def _hidden_by(knob: str, constraint: Expr | None, what: str, *, of_job: bool = True) -> str:
+    assert constraint is not None
+    lead = "is hidden from the negotiator" if of_job else "has only hidden machines"
+    return f"{lead}: {knob} = {unparse_spaced(constraint)} leaves out {what}"
