@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.measure import MATCHMAKER
+from benchmarks.measure import MATCHMAKER, median_runs
+from classad.cli import counted
 from matchmaker.scheduler import Pool
+from matchmaker.scheduler.submit import Submitter
 
 SUBMIT_FILE = "executable = /bin/sleep\narguments = $(Process)\noutput = out.$(Process)\nqueue {}\n"
 COMMANDS = {"submit": ["submit", "-"], "q": ["q"], "hold": ["hold", "-all"], "release": ["release", "-all"]}
@@ -55,6 +57,25 @@ def test_a_hundred_thousand_jobs(benchmark, tmp_path, command):
     whole = benchmark.pedantic(command_cpu_seconds, (command, tmp_path / "100000", 100_000), rounds=1)
     benchmark.extra_info.update(cpu_seconds=whole, cpu_seconds_for_a_quarter=quarter)
     assert whole < 10 and whole < 5 * quarter
+
+
+@pytest.mark.parametrize("clusters", [1, 2000])
+def test_why_for_one_of_a_hundred_thousand_jobs(benchmark, record, before, tmp_path, clusters):
+    """The clusters have 20 owners and 50 sizes. The earlier release makes the slots, so that both can read them."""
+    folder = tmp_path / "pool"
+    daemon = [*MATCHMAKER, "run", "--until-empty", "--pool", folder]
+    subprocess.run(daemon, env=os.environ | before, capture_output=True, check=True)
+    with Pool(folder) as pool:
+        assert pool.slots()
+        for number in range(clusters):
+            text = f"request_memory = {100 + 100 * (number % 50)}\n{SUBMIT_FILE.format(100_000 // clusters)}"
+            pool.submit(text, submitter=Submitter(f"user{number % 20}", str(tmp_path)))
+    job = f"{clusters}.49"
+    ours, earlier = median_runs(benchmark, [*MATCHMAKER, "why", job, "--pool", folder], [{}, before])
+    assert job.encode() in ours.output and job.encode() in earlier.output
+    note = f"against before; {ours.peak_bytes / 1e6:,.0f} MB against {earlier.peak_bytes / 1e6:,.0f}"
+    work = f"why for 1 of 100,000 jobs in {counted(clusters, 'cluster')}"
+    record(work, earlier.seconds, ours.seconds, floor=3, note=note)
 
 
 def test_an_idle_daemon(benchmark, tmp_path):

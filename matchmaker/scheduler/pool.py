@@ -53,6 +53,8 @@ _SLOT_PRECONDITIONS = {
     SlotAction.VACATE: ("PublicClaimId", "is not claimed"),
     SlotAction.CLEAR_FAULT: ("SlotBrokenReason", "is not broken"),
 }
+# A snapshot leaves out a job's environment, which may hold secrets and is of no use in matching.
+_ENVIRONMENT = frozenset(("environment", "env"))
 
 
 class Submission(NamedTuple):
@@ -398,16 +400,16 @@ class Pool:
 
     def snapshot(self) -> Snapshot:
         """Return the pool as it is at this moment, for `negotiate`, `why` or the simulator."""
+        from matchmaker.scheduler.queue_table import queue_table
         from matchmaker.snapshot import Snapshot
 
-        with self.store.reading():
-            slots, jobs = ((_without_environment(ad) for ad in ads) for ads in (self.slots(), self.jobs()))
+        with gc_paused(), self.store.reading():
+            slots, jobs = map(_without_environment, self.slots()), queue_table(self.store, _ENVIRONMENT)
             return Snapshot(slots, jobs, self.priorities(), self.config, int(self.clock.now))
 
 
 def _without_environment(ad: Ad) -> dict[str, Any]:
-    """Return an ad's attributes less a job's environment, which may hold secrets and is of no use in matching."""
-    return dict(item for key, item in ad.entries().items() if key not in ("environment", "env"))
+    return dict(item for key, item in ad.entries().items() if key not in _ENVIRONMENT)
 
 
 def _with_user(reason: str, command: str) -> str:

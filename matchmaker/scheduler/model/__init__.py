@@ -4,7 +4,7 @@ Nothing here decides or stores anything. Start with `job.py` and `slot.py`, whic
 """
 
 from matchmaker.machine import as_tree
-from matchmaker.scheduler.model.ad import Ad, Entry, Layer, as_entry, same_entry
+from matchmaker.scheduler.model.ad import Ad, Entry, Layer, as_entry, entries_from_json, same_entry
 from matchmaker.scheduler.model.clock import Clock, VirtualClock, WallClock
 from matchmaker.scheduler.model.decoded_rows import DecodedRows
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
@@ -158,6 +158,7 @@ __all__ = [
     "VirtualClock",
     "WallClock",
     "as_entry",
+    "entries_from_json",
     "as_tree",
     "dedicated_scheduler_name",
     "is_new_syntax",

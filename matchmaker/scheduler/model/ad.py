@@ -62,6 +62,11 @@ def as_entry(tree: Expr) -> Entry:
     return tree
 
 
+def entries_from_json(items: Iterable[Any]) -> list[Entry | None]:
+    """Return the entries that these values of `Ad.to_json` stand for."""
+    return [_tree_of(item[0]) if type(item) is list else item for item in items]
+
+
 def same_entry(one: tuple[str, Entry | None], other: tuple[str, Entry | None] | None) -> bool:
     """Return whether two values of `Ad.own` hold the same entry. Unlike `==`, this tells 1, 1.0 and True apart."""
     return one is other or (other is not None and type(one[1]) is type(other[1]) and one[1] == other[1])

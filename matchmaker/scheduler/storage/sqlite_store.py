@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
@@ -25,6 +25,7 @@ MAX_ID: Final = 2**62  # above every cluster, proc and row id
 _APPLICATION_ID: Final = 1296125009
 _PAGE_SIZE: Final = 2000
 _LOCK_TIMEOUT_SECONDS: Final = 120
+_DECODING_ERRORS: Final = (LookupError, AttributeError, TypeError, ValueError)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _log = logging.getLogger(__name__)
 
@@ -82,6 +83,22 @@ def _log_path(folder: str, name: str) -> str:
 
 def _damaged(path: Path, cause: object) -> StorageError:
     return StorageError(f"{path}: the queue is damaged ({cause}), and has been left as it is")
+
+
+def _parse_ads(rows: Sequence[Any]) -> list[dict[str, Any]]:
+    """Parse the ads that end these rows. One call for them all is much quicker than one for each."""
+    ads: list[dict[str, Any]] = json.loads(f"[{','.join([row[-1] for row in rows])}]")
+    if len(ads) != len(rows):
+        raise ValueError("a row does not hold just one ad")
+    return ads
+
+
+class StoredQueue(NamedTuple):
+    """The queue's ads as `Ad.to_json` gave them: each cluster's by its number, and each job's cluster and own ad."""
+
+    cluster_ads: dict[int, dict[str, Any]]
+    clusters: list[int]
+    job_ads: list[dict[str, Any]]
 
 
 class SqliteStore:
@@ -239,15 +256,15 @@ class SqliteStore:
             raise _damaged(self.path, error) from error
 
     def _decode_jobs(self, rows: Sequence[Any], *, gone: bool) -> list[Job]:
-        """Return the jobs of rows that hold a cluster, a proc, a run and an ad. One call parses all the ads."""
+        """Return the jobs of rows that hold a cluster, a proc, a run and an ad."""
         try:
-            ads = json.loads(f"[{','.join([ad for _, _, _, ad in rows])}]")
+            ads = _parse_ads(rows)
             shared = {cluster: self._cluster_ad(cluster) for cluster in {row[0] for row in rows}}
             return [
                 Job(JobId(cluster, proc), Ad.from_json(ad, shared[cluster]), run, gone=gone)
                 for (cluster, proc, run, _), ad in zip(rows, ads, strict=True)
             ]
-        except (LookupError, AttributeError, TypeError, ValueError) as error:
+        except _DECODING_ERRORS as error:
             cluster, proc, _, _ = rows[0]
             raise _damaged(self.path, f"a job from {cluster}.{proc} on cannot be read") from error
 
@@ -267,6 +284,22 @@ class SqliteStore:
                 return
             cluster, proc, _, _ = rows[-1]
             first = cluster, proc + 1
+
+    @contextmanager
+    def stored_queue(self) -> Iterator[StoredQueue]:
+        """Lend the whole queue as it is stored. If the block cannot decode an ad, the queue is reported as damaged."""
+        clusters = self._rows(
+            "SELECT id, ad FROM clusters WHERE id IN (SELECT cluster FROM jobs) ORDER BY id"
+        )
+        jobs = self._rows("SELECT cluster, ad FROM jobs ORDER BY cluster, proc")
+        try:
+            yield StoredQueue(
+                cluster_ads=dict(zip([number for number, _ in clusters], _parse_ads(clusters), strict=True)),
+                clusters=[number for number, _ in jobs],
+                job_ads=_parse_ads(jobs),
+            )
+        except _DECODING_ERRORS as error:
+            raise _damaged(self.path, "a job cannot be read") from error
 
     def grid_jobs(self) -> list[Job]:
         """Return the queue's jobs of the grid universe, in the order of their ids."""

@@ -58,7 +58,7 @@ def test_a_write_that_the_system_refuses_is_reported_and_loses_nothing(pool, cli
 def test_a_damaged_queue_is_named_and_left_alone(pool, cli, damage):
     pool.close()
     pool.folder.queue.write_bytes(damaged := damage(pool.folder.queue.read_bytes()))
-    for command in (["q"], ["hold", "-all"], ["run", "--until-empty"]):
+    for command in (["q"], ["hold", "-all"], ["why", "1.0"], ["run", "--until-empty"]):
         assert "queue.db: the queue is damaged" in cli(*command, status=2)
     assert pool.folder.queue.read_bytes() == damaged
 
