@@ -58,45 +58,80 @@ def terminal_width() -> int:
 
 def _wrapped(text: str, width: int) -> list[str]:
     """Break at blanks only, so that a slot's name or a path can still be copied."""
+    if len(text) <= width:
+        return [text.rstrip()]
     return textwrap.wrap(text, width, break_on_hyphens=False, break_long_words=False) or [""]
+
+
+def _hanging(text: str, prefix: str, width: int) -> list[str]:
+    """Return the lines of a paragraph. A word that is too long for its place moves left, on a line of its own."""
+    first, *rest = _wrapped(text, width - len(prefix))
+    if len(first) <= width < len(prefix + first):
+        first, rest = "", [first, *rest]
+    lines = [(prefix + first).rstrip()] if (prefix + first).strip() else []
+    return lines + [" " * min(len(prefix), width - len(line)) + line for line in rest]
 
 
 def print_paragraph(text: str, prefix: str = "", *, bold: bool = False, err: bool = False) -> None:
     """Print text in the terminal's width. Its later lines hang under the end of the prefix."""
-    lines = _wrapped(printable(text), terminal_width() - len(prefix))
-    click.secho(prefix + ("\n" + " " * len(prefix)).join(lines), bold=bold, err=err)
+    lines = _hanging(printable(text), prefix, terminal_width())
+    click.secho("\n".join(lines), bold=bold, err=err)
 
 
-def print_list(title: str, items: Iterable[str]) -> None:
+def print_list(title: str, items: Iterable[str], *, err: bool = False) -> None:
     """Print a blank line, a title and a paragraph for each item; or nothing, if there is no item."""
     if items := list(items):
-        click.echo()
-        print_paragraph(title, bold=True)
+        click.echo(err=err)
+        print_paragraph(title, bold=True, err=err)
         for item in items:
-            print_paragraph(item, "  - ")
+            print_paragraph(item, "  - ", err=err)
 
 
 def print_table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0, *, wrap: bool = False
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    indent: int = 0,
+    *,
+    wrap: bool = False,
+    fold: bool = False,
 ) -> None:
     """Print aligned columns. A heading that ends in `>` aligns its column right.
 
-    No cell is cut. With `wrap`, the last column is broken into lines that fit the terminal.
+    No cell is cut. With `wrap`, the last column is broken into lines that fit the terminal. With `fold`, a first
+    cell that would push its row past the terminal's edge goes above the rest of the row, as in `df`.
     """
     right = [heading.endswith(">") for heading in headings]
     cells = [[printable(f"{cell:,}" if type(cell) is int else str(cell)) for cell in row] for row in rows]
     titles = [heading.removesuffix(">") for heading in headings]
     widths = [max(map(len, column)) for column in zip(titles, *cells, strict=True)]
+    margin, terminal = " " * indent, terminal_width()
+    if fold:
+        widths[0] = max(0, min(widths[0], terminal - indent - sum(width + 2 for width in widths[1:])))
     start_of_last = indent + sum(width + 2 for width in widths[:-1])
-    room = max(_MIN_WRAPPED_COLUMN, terminal_width() - start_of_last)
+    room = max(_MIN_WRAPPED_COLUMN, terminal - start_of_last)
 
     def line(row: list[str]) -> str:
+        if len(row[0]) > widths[0]:
+            return "\n".join([*_hanging(row[0], margin, terminal), line(["", *row[1:]])])
         if wrap and len(row[-1]) > room:
             row = [*row[:-1], ("\n" + " " * start_of_last).join(_wrapped(row[-1], room))]
         padded = (c.rjust(w) if r else c.ljust(w) for c, w, r in zip(row, widths, right, strict=True))
-        return " " * indent + "  ".join(padded).rstrip()
+        return margin + "  ".join(padded).rstrip()
 
     click.echo("\n".join([click.style(line(titles), bold=True), *map(line, cells)]))
+
+
+def print_titled_table(
+    title: str, headings: Sequence[str], rows: Sequence[Sequence[object]], key: str = ""
+) -> None:
+    """Print a blank line, a title, a folded table and the key to its words; or nothing, if there is no row."""
+    if rows:
+        click.echo()
+        print_paragraph(title, bold=True)
+        print_table(headings, rows, indent=2, fold=True)
+        if key:
+            click.echo()
+            print_paragraph(key, "  ")
 
 
 def print_json(fields: Mapping[str, Any]) -> None:

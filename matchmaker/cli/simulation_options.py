@@ -13,6 +13,7 @@ from classad import InputError
 from classad.cli import BadInput
 from matchmaker.cli.options import not_empty, option_group
 from matchmaker.cli.snapshot_options import read_snapshot, set_option, snapshot_options, variants_to_try
+from matchmaker.cli.warnings_report import print_note
 from matchmaker.simulator import MAX_HOURS, Workload, parse_distribution, read_workload
 from matchmaker.snapshot import Snapshot, Variant
 
@@ -71,9 +72,7 @@ def read_inputs(
     """Read all that the options name. Among `configs`, None stands for the snapshot's own."""
     snapshot = read_snapshot(folder, **parts)
     if parts.get("now") is None and "MyCurrentTime" not in snapshot.slots:
-        click.echo(
-            f"note: the slots have no MyCurrentTime; to repeat this run, give --now {snapshot.now}", err=True
-        )
+        print_note(f"the slots have no MyCurrentTime; to repeat this run, give --now {snapshot.now}")
     variants = variants_to_try(snapshot, configs, settings, sweeps, user="simulator")
     return SimulationInputs(snapshot, variants, _read_workload(workload, run_time))
 

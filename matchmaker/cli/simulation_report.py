@@ -12,48 +12,43 @@ from typing import Final
 import click
 
 from classad._support import install_command, replacing
-from classad.cli import BadInput, print_table, printable
+from classad.cli import BadInput, print_paragraph, print_titled_table
+from matchmaker.cli.cycle_report import print_assumptions
 from matchmaker.simulator import Comparison
 from matchmaker.simulator.report import (
     assumptions_and_skips,
+    figure_tables,
     headline,
-    pool_table,
-    share_tables,
     trade_off_table,
     variant_title,
     verdict,
 )
 
 _MAX_TABLE_ROWS: Final = 20
-_MAX_VARIANTS_SIDE_BY_SIDE: Final = 4
+_MAX_VARIANTS_IN_FULL: Final = 4
 
 
 def print_summary(comparison: Comparison) -> None:
     """Print the verdict on each variant, the tables, and what was assumed."""
-    several = len(comparison.variants) > 1
-    indent = "  " if several else ""
-    click.echo(headline(comparison))
-    for variant in range(len(comparison.variants)):
+    count = len(comparison.variants)
+    print_paragraph(headline(comparison))
+    for variant in range(count):
         click.echo()
-        if several:
+        if count > 1:
             role = "against A" if variant else "the baseline"
-            click.secho(printable(f"{variant_title(comparison, variant)} ({role})"), bold=True)
+            print_paragraph(f"{variant_title(comparison, variant)} ({role})", bold=True)
         for sentence in verdict(comparison, variant):
-            click.echo(indent + printable(sentence))
-    tables = [trade_off_table(comparison)] if several else []
-    if len(comparison.variants) <= _MAX_VARIANTS_SIDE_BY_SIDE:
-        tables += [pool_table(comparison), *share_tables(comparison, _MAX_TABLE_ROWS)]
-    for table in tables:
-        click.secho(f"\n{table.title}", bold=True)
-        print_table(table.headings, table.rows, indent=2)
-    click.echo()
-    print_assumptions(comparison)
-
-
-def print_assumptions(comparison: Comparison, *, err: bool = False) -> None:
-    click.secho("Assumed", bold=True, err=err)
-    for text in assumptions_and_skips(comparison):
-        click.echo(f"  {printable(text)}", err=err)
+            print_paragraph(sentence, "  - " if count > 1 else "")
+    if count > 1:
+        print_titled_table(*trade_off_table(comparison))
+    if count > _MAX_VARIANTS_IN_FULL:
+        click.echo("\nFor every figure of each config, add --report FILE.html or --format csv.")
+    else:
+        # A terminal has room for only one variant beside the baseline.
+        for others in [[variant] for variant in range(1, count)] or [[]]:
+            for table in figure_tables(comparison, others, _MAX_TABLE_ROWS):
+                print_titled_table(*table)
+    print_assumptions(assumptions_and_skips(comparison))
 
 
 def check_report_path(path: Path | None) -> None:
@@ -93,4 +88,4 @@ def _write_report(path: Path, comparison: Comparison) -> None:
         with tempfile.NamedTemporaryFile(prefix="matchmaker-", suffix=".html", delete=False) as spare:
             spare.write(page)
         raise BadInput(f"{path}: {error.strerror}; the report is in {spare.name} instead") from None
-    click.echo(f"Wrote {path}", err=True)
+    print_paragraph(f"Wrote {path}", err=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from classad.cli import printable, progress
+from classad.cli import progress
 from matchmaker.cli.options import option_group
 from matchmaker.cli.version_option import version_option
-from matchmaker.cli.warnings_report import print_warnings
+from matchmaker.cli.warnings_report import print_note, print_warnings
 from matchmaker.config import Component
 from matchmaker.snapshot import Omissions, Snapshot, Variant, omissions, omissions_of_change, read_variants
 
@@ -65,7 +65,7 @@ def apply_variant(variant: Variant, snapshot: Snapshot) -> tuple[Snapshot, Omiss
     changed, notes = variant.applied_to(snapshot)
     of_change = omissions_of_change(snapshot.config, changed.config, "negotiator").notes
     for note in dict.fromkeys([*notes, *of_change]):
-        click.echo(f"note: {printable(note)}", err=True)
+        print_note(note)
     omitted = omissions(changed, "negotiator", snapshot.config)
     omitted.notes = [note for note in omitted.notes if note not in of_change]
     return changed, omitted

@@ -10,16 +10,16 @@ from typing import Any
 import click
 
 from classad.cli import counted, progress
+from matchmaker.cli.cycle_report import print_assumptions
 from matchmaker.cli.options import not_empty
 from matchmaker.cli.simulation_options import read_inputs, simulation_options
 from matchmaker.cli.simulation_report import (
     check_report_path,
-    print_assumptions,
     print_summary,
     report_written_afterwards,
 )
 from matchmaker.simulator import RunError, compare, dask_cluster, local_processes
-from matchmaker.simulator.report import comparison_as_csv
+from matchmaker.simulator.report import assumptions_and_skips, comparison_as_csv
 from matchmaker.snapshot import Variant
 
 
@@ -106,6 +106,6 @@ def command(
             click.echo(json.dumps(comparison.as_dict()))
         elif format == "csv":
             click.echo(comparison_as_csv(comparison), nl=False)
-            print_assumptions(comparison, err=True)
+            print_assumptions(assumptions_and_skips(comparison), err=True)
         else:
             print_summary(comparison)

@@ -96,9 +96,10 @@ def command(
     else:
         print_summary(result)
         print_submitters(result)
-        if all_matches:
-            click.echo()
-            print_matches([*result.matches, *result.leftover_matches], dict(result.refused_matches))
+        if all_matches and (matches := [*result.matches, *result.leftover_matches]):
+            print_matches(
+                "Matches, in the order in which they are made", matches, dict(result.refused_matches)
+            )
         print_omissions(omitted)
 
 

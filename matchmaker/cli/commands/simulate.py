@@ -11,15 +11,15 @@ import click
 
 from classad._support import gc_infrequent
 from classad.cli import progress
+from matchmaker.cli.cycle_report import print_assumptions
 from matchmaker.cli.simulation_options import read_inputs, simulation_options
 from matchmaker.cli.simulation_report import (
     check_report_path,
-    print_assumptions,
     print_summary,
     report_written_afterwards,
 )
 from matchmaker.simulator import GC_THRESHOLD, Comparison, simulate
-from matchmaker.simulator.report import run_as_csv
+from matchmaker.simulator.report import assumptions_and_skips, run_as_csv
 
 
 @click.command("simulate")
@@ -53,6 +53,6 @@ def command(
             click.echo(json.dumps(outcome.as_dict()))
         elif format == "csv":
             click.echo(run_as_csv(run), nl=False)
-            print_assumptions(run, err=True)
+            print_assumptions(assumptions_and_skips(run), err=True)
         else:
             print_summary(run)

@@ -17,6 +17,7 @@ from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
+from classad.ads import ConversionError
 from matchmaker.scheduler.model import Ad, Event, Job, JobId, QueueLocked, StorageError
 from matchmaker.scheduler.storage.event_log import EventNumber, LogEntry, append_events
 
@@ -298,6 +299,8 @@ class SqliteStore:
                 clusters=[number for number, _ in jobs],
                 job_ads=_parse_ads(jobs),
             )
+        except ConversionError:  # the file is sound, but a table cannot hold one of its strings
+            raise
         except _DECODING_ERRORS as error:
             raise _damaged(self.path, "a job cannot be read") from error
 

@@ -13,7 +13,7 @@ from classad._support import lazy_exports
 from matchmaker.simulator.report.labels import variant_title
 from matchmaker.simulator.report.spreadsheet import comparison_as_csv, run_as_csv
 from matchmaker.simulator.report.summary import assumptions_and_skips, headline, verdict
-from matchmaker.simulator.report.tables import pool_table, share_tables, trade_off_table
+from matchmaker.simulator.report.tables import figure_tables, trade_off_table
 
 if TYPE_CHECKING:
     from matchmaker.simulator.report.page import report_html
@@ -23,11 +23,10 @@ else:
 __all__ = [
     "assumptions_and_skips",
     "comparison_as_csv",
+    "figure_tables",
     "headline",
-    "pool_table",
     "report_html",
     "run_as_csv",
-    "share_tables",
     "trade_off_table",
     "variant_title",
     "verdict",

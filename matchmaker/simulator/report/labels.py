@@ -48,13 +48,13 @@ def format_amount(figure: str, value: Estimate | None, *, is_change: bool = Fals
 
 
 def format_change(figure: str, cell: Cell) -> str:
-    """Write a figure's change from the baseline, and say if it is noise."""
+    """Write a figure's change from the baseline, with `~` after one that may be noise."""
     if cell.change is None:
         return "-"
     if cell.change.verdict == "same":
         return "same"
     amount = format_amount(figure, cell.change, is_change=True)
-    return f"{amount} (noise)" if cell.change.verdict == "noise" else amount
+    return f"{amount} ~" if cell.change.verdict == "noise" else amount
 
 
 def escape_unprintable(text: str, keep: str = "") -> str:

@@ -11,7 +11,7 @@ from matchmaker.lint import lint_config
 from matchmaker.simulator.report.charts import COLOURS, ReportCharts
 from matchmaker.simulator.report.labels import escape_unprintable, variant_title
 from matchmaker.simulator.report.summary import assumptions_and_skips, headline, verdict
-from matchmaker.simulator.report.tables import pool_table, share_tables, trade_off_table
+from matchmaker.simulator.report.tables import figure_tables, trade_off_table
 from matchmaker.simulator.study import Comparison
 
 _MAX_TABLE_ROWS: Final = 200
@@ -30,7 +30,7 @@ def report_html(comparison: Comparison) -> str:
         for index, variant in enumerate(comparison.variants)
     ]
     tables = [trade_off_table(comparison)] if several else []
-    tables += [pool_table(comparison), *share_tables(comparison, _MAX_TABLE_ROWS)]
+    tables += figure_tables(comparison, range(1, len(comparison.variants)), _MAX_TABLE_ROWS)
     environment = jinja2.Environment(
         autoescape=True, finalize=_with_visible_text, trim_blocks=True, undefined=jinja2.StrictUndefined
     )

@@ -17,13 +17,17 @@ _EVICTING_KNOB: Final = re.compile(r"PREEMPT(_VANILLA)?$|SYSTEM_PERIODIC_(HOLD|R
 def headline(comparison: Comparison) -> str:
     """Say how long the runs were, on how many cores and under which seeds, and how many jobs were set aside."""
     first, seeds = comparison.outcomes[0][0], comparison.seeds
-    runs = f"seed {seeds[0]}" if len(seeds) == 1 else f"{len(seeds)} seeds, means with 95% intervals"
-    text = f"{first.hours:,g} h on {first.cores:,g} cores, as HTCondor {first.htcondor}; {runs}"
+    cores = f"{first.cores:,g} {'core' if first.cores == 1 else 'cores'}"
+    text = f"Simulated {first.hours:,g} h on {cores} as HTCondor {first.htcondor}, with "
+    if len(seeds) == 1:
+        text += f"seed {seeds[0]}."
+    else:
+        text += f"{len(seeds)} seeds. Each figure is their mean, and ± gives its 95% interval."
     counts = sorted({outcome.set_aside_jobs for runs in comparison.outcomes for outcome in runs})
     if counts == [0]:
         return text
     jobs = f"{counts[0]:,} to {counts[-1]:,}" if len(counts) > 1 else f"{counts[0]:,}"
-    return f"{text}; {jobs} {'job' if counts == [1] else 'jobs'} set aside, which no machine could ever run"
+    return f"{text} No machine could ever run the {jobs} {'job' if counts == [1] else 'jobs'} set aside."
 
 
 def verdict(comparison: Comparison, variant: int) -> list[str]:
@@ -69,9 +73,8 @@ def _describe_baseline(comparison: Comparison) -> list[str]:
     else:
         sentences.append(_no_badput(comparison))
     if cells["wait_p50_seconds"].value:
-        sentences.append(
-            f"Half the jobs wait {text['wait_p50_seconds']} or less, and nine in ten {text['wait_p90_seconds']}."
-        )
+        half, most = text["wait_p50_seconds"], text["wait_p90_seconds"]
+        sentences.append(f"Half the jobs wait at most {half}, and nine in ten at most {most}.")
     if cells["waiting_jobs"].mean:
         sentences.append(
             f"Jobs still waiting at the end: {text['waiting_jobs']}. Their waits count only until then."
@@ -111,11 +114,11 @@ def _describe_changes(comparison: Comparison, variant: int) -> list[str]:
     if user := most_delayed_user(comparison, [variant]):
         subject = f"For {user.name}, the mean wait"
         sentences.append(_describe_change(subject, comparison, variant, "wait_mean_seconds", user))
-    for kind, lead in (("noise", "Within noise"), ("same", "Unchanged")):
+    for kind, lead in (("noise", "No change beyond noise"), ("same", "Unchanged")):
         if labels := [FIGURE_LABELS[figure] for figure, change in changes.items() if change.verdict == kind]:
             sentences.append(f"{lead}: {', '.join(labels)}.")
     if unknown:
-        sentences.append(f"What the runs assumed of {unknown} limits this comparison.")
+        sentences.append(f"The configs also differ in {unknown}, whose effect the runs cannot fully show.")
     if len(comparison.seeds) == 1:
         sentences.append("One seed cannot tell a difference from noise.")
     return sentences

@@ -10,6 +10,8 @@ from matchmaker.cli import main
 from tests.support.cases import CASES
 from tests.support.shared import ROOT
 
+pytestmark = pytest.mark.usefixtures("wide_terminal")
+
 INCIDENT = CASES["rankpreempt-incident"]
 JOB = 'ClusterId = 1\nProcId = 0\nOwner = "ann"\n'
 
@@ -32,8 +34,10 @@ def test_the_text_has_a_summary_the_submitters_and_the_matches(folder):
     lines = [" ".join(line.split()) for line in run(folder, "--matches").stdout.splitlines()]
     assert {"2 matches", "1 by rank preemption", "1 by priority preemption"} < set(lines)
     assert "1 PREEMPTION_REQUIREMENTS == False" in lines
-    assert "bob@example.org 3,750 6 0 0 0 2 0" in lines
-    assert "1.0 carol@example.org slot3@n0.example.org bob@example.org (by rank)" in lines
+    assert {"Submitter Priority Usage Idle jobs", "bob@example.org 3,750 6 0"} < set(lines)
+    assert {"Submitter Matched Evicts Evicted Rejected", "bob@example.org 0 0 2 0"} < set(lines)
+    match = lines.index("1.0 on slot3@n0.example.org evicts bob@example.org by rank")
+    assert lines[match - 1] == "carol@example.org"
 
 
 def test_the_example_has_preemption_in_it():

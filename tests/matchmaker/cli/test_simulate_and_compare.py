@@ -21,6 +21,8 @@ from tests.support.shared import ROOT
 from tests.support.simulation import busy, job, pool, slot
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.usefixtures("wide_terminal")
+
 STUDY = ROOT / "examples" / "tiered-rank"
 ODD_NAMES = ["=1+1", "<script>alert(1)</script>", "$x^{", "_\x1b[31m"]
 

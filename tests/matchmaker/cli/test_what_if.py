@@ -11,6 +11,8 @@ from classad import ExprTree
 from matchmaker.cli import main
 from tests.support.simulation import busy, job, pool, slot
 
+pytestmark = pytest.mark.usefixtures("wide_terminal")
+
 CONFIG = "BONUS = 1\nRANK = $(BONUS) * (TARGET.Tier ?: 0)\n"
 ONE_RUN = ["--hours", "0.01"]
 ONE_SEED = [*ONE_RUN, "--seeds", "1", "--processes", "1"]

@@ -11,6 +11,8 @@ from matchmaker.cli import main
 from matchmaker.negotiator import compare_cycles
 from tests.support.small_pools import busy, jobs, pool, slot
 
+pytestmark = pytest.mark.usefixtures("wide_terminal")
+
 NAMES = ["slot1_1@a", "slot1_2@a", "slot1_3@a"]
 PARENT = slot("slot1@a", PartitionableSlot=True, Cpus=0, Rank=1.0, ChildName=NAMES) | {
     "ChildCpus": [1, 1, 1],
@@ -39,10 +41,11 @@ def test_a_diff_has_only_the_dynamic_slots_that_differ():
     assert json.dumps(change.as_dict())
 
 
-def test_the_table_charges_the_real_users(tmp_path):
-    wanting(3).write(tmp_path / "pool")
+@pytest.mark.parametrize("children", [CHILDREN, []], ids=["with their ads", "from the parent's lists"])
+def test_the_table_charges_the_real_users(tmp_path, children):
+    wanting(3, children).write(tmp_path / "pool")
     text = CliRunner().invoke(main, ["negotiate", str(tmp_path / "pool"), "--matches"]).stdout
-    evicts_and_evicted = {row[0]: row[5:7] for row in map(str.split, text.splitlines()) if len(row) == 8}
+    evicts_and_evicted = {row[0]: row[2:4] for row in map(str.split, text.splitlines()) if len(row) == 5}
     assert [evicts_and_evicted[name] for name in ("ann@x", "bo@x", "lab.cy@x")] == [
         ["3", "0"],
         ["0", "2"],
@@ -82,7 +85,7 @@ def test_the_jobs_that_start_are_counted_after_their_requests_are_rounded(machin
     assert json.loads(printed_by(machine, *ROUNDED, "--format=json"))["started"] == {"ann@x": 2}
     lines = [" ".join(line.split()) for line in printed_by(machine, *ROUNDED).splitlines()]
     assert {"2 jobs start", "+1 more jobs then fit into the rest of partitionable slots"} <= set(lines)
-    assert "ann@x 500 0 8 1 2 0 0 1" in lines
+    assert {"Submitter Matched Starts Rejected", "ann@x 1 2 1"} <= set(lines)
 
 
 def test_a_refused_match_starts_no_job(machine):

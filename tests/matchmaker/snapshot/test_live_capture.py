@@ -107,6 +107,7 @@ def test_answers_that_make_no_snapshot(changes, words, tools, tmp_path):
         ({"condor_status -any": 'Name = "d"'}, "The config of d could not be read"),
     ],
 )
+@pytest.mark.usefixtures("wide_terminal")
 def test_a_daemon_that_gives_no_whole_answer_leaves_a_warning(changes, words, tools, tmp_path):
     tools(changes)
     result = CliRunner().invoke(main, ["snapshot", str(tmp_path / "out")])

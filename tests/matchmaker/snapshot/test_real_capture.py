@@ -18,7 +18,7 @@ from tests.support.simulation import workload
 from tests.support.whole_pool import WholePool
 from tests.support.whole_pool import pool as whole_pool
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("wide_terminal")]
 
 STARTDS = {
     "strict": """
