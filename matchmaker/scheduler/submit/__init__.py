@@ -3,11 +3,22 @@
 Start with `submit_file.SubmitFile`. It has `reader` carry out the file's lines, in the macro language of
 `matchmaker.config`. At each `queue_statement`, the functions in `execution_commands` and
 `matching_commands` turn the `commands` so far into each job's attributes.
+
+In a trial, which is a mode of the `submitter`, the jobs are as condor_submit would make them for a real pool, with
+the features that our scheduler lacks. `trial` puts such jobs into a snapshot.
 """
 
+from typing import TYPE_CHECKING
+
+from classad._support import lazy_exports
 from matchmaker.scheduler.submit.files import read_text
 from matchmaker.scheduler.submit.requirements import resource_clauses
 from matchmaker.scheduler.submit.submit_file import SubmitFile
 from matchmaker.scheduler.submit.submitter import Submitter
 
-__all__ = ["SubmitFile", "Submitter", "read_text", "resource_clauses"]
+if TYPE_CHECKING:
+    from matchmaker.scheduler.submit.trial import TrialSubmission, with_submit_file
+else:
+    __getattr__ = lazy_exports(__name__, {"trial": "TrialSubmission with_submit_file"})
+
+__all__ = ["SubmitFile", "Submitter", "TrialSubmission", "read_text", "resource_clauses", "with_submit_file"]

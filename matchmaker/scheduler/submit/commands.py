@@ -9,7 +9,7 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import Datum, Expr
 from classad.syntax import parse_shared
-from matchmaker.config import DOLLAR, Definition, Origin
+from matchmaker.config import DOLLAR, Definition, Origin, Remark
 from matchmaker.scheduler.model import Entry, as_entry
 from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable
 
@@ -20,6 +20,21 @@ _TRUTH_WORDS: Final = dict.fromkeys(("true", "t", "yes", "1"), True) | dict.from
     ("false", "f", "no", "0"), False
 )
 _INT_LIMIT: Final = 2**31
+# The other names that condor_submit has for commands that bear on matching. They count only in a trial.
+_SYNONYMS: Final = {
+    "container_image": "containerimage",
+    "deferral_time": "deferraltime",
+    "docker_image": "dockerimage",
+    "executable": "cmd",
+    "initialdir": "job_iwd",
+    "rank": "preferences",
+    "require_gpus": "requiregpus",
+    "should_transfer_files": "shouldtransferfiles",
+    "transfer_input_files": "transferinputfiles",
+    "transfer_output_files": "transferoutputfiles",
+    "universe": "jobuniverse",
+    "when_to_transfer_output": "whentotransferoutput",
+}
 
 
 class Commands:
@@ -34,6 +49,12 @@ class Commands:
         self.macros = macros
         self.origin = origin
         """Where the `queue` statement is."""
+        self._warnings = table.warnings
+        self._synonyms = {
+            name: synonym
+            for name, synonym in _SYNONYMS.items()
+            if self.submitter.is_trial and synonym in self.definitions and name not in self.definitions
+        }
 
     def names(self) -> dict[str, str]:
         """Return every command, macro and variable, each with its name as the file spells it."""
@@ -49,7 +70,7 @@ class Commands:
 
     def origin_of(self, name: str) -> Origin:
         """Return where a command's value is written; for one that is not, where the `queue` statement is."""
-        definition = self.definitions.get(name)
+        definition = self.definitions.get(self._synonyms.get(name, name))
         return (definition and definition.origin) or self.origin
 
     def error(self, name: str, cause: str) -> InputError:
@@ -57,17 +78,27 @@ class Commands:
         definition = self.definitions.get(name)
         return InputError(f"{definition.name if definition else name} {cause}", *self.origin_of(name))
 
+    def warn(self, name: str, cause: str) -> None:
+        """Add a warning that reads `name cause`, once however many jobs it concerns."""
+        if (remark := Remark(self.origin_of(name), f"{name} {cause}")) not in self._warnings:
+            self._warnings.append(remark)
+
     def text(self, name: str) -> str | None:
         """Return a command's expanded value, or None if it is absent or empty."""
         macros = self.macros
         macros.used.add(name)
         if name not in self.definitions and name not in macros.variables:
-            return None
+            return self.text(self._synonyms[name]) if name in self._synonyms else None
         value = macros.value(name)
-        if "$$(" in value:
+        # HTCondor fills in `$$(...)` only after the match.
+        if "$$(" in value and not self.submitter.is_trial:
             cause = "$$(...) is not supported: a slot's attributes are not pasted into a job"
             raise InputError(cause, *self.origin_of(name))
         return value.replace(DOLLAR, "$").strip() or None
+
+    def trial_text(self, name: str) -> str | None:
+        """Return a command that condor_submit honours and our scheduler does not. It is None but in a trial."""
+        return self.text(name) if self.submitter.is_trial else None
 
     def parse(self, name: str, text: str) -> Entry:
         """Parse an expression that was made from a command, which takes the blame if that fails."""

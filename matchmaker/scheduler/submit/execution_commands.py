@@ -30,33 +30,58 @@ from matchmaker.scheduler.model import (
 )
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
-from matchmaker.scheduler.submit.unsupported import RUNS_IN_PLACE
+
+SCHEDULER, JAVA, LOCAL, VM = 7, 10, 12, 13  # the values of JobUniverse that only a trial has
 
 _UNIVERSES: Final = {"vanilla": VANILLA, "parallel": PARALLEL, "grid": GRID}
-_FILE_LISTS: Final = {"transfer_input_files": "TransferInput", "transfer_output_files": "TransferOutput"}
+_TRIAL_UNIVERSES: Final = _UNIVERSES | {
+    "docker": VANILLA,
+    "container": VANILLA,
+    "scheduler": SCHEDULER,
+    "java": JAVA,
+    "local": LOCAL,
+    "vm": VM,
+}
+
+
+def universe_name(commands: Commands) -> str:
+    name = commands.text("universe") or commands.submitter.trial_knob("DEFAULT_UNIVERSE") or "vanilla"
+    return name.lower()
 
 
 def universe_of(commands: Commands) -> int:
-    name = (commands.text("universe") or "vanilla").lower()
-    if name not in _UNIVERSES:
-        raise commands.error("universe", f"= {name} is not supported; there are {', '.join(_UNIVERSES)}")
-    return _UNIVERSES[name]
+    name, is_trial = universe_name(commands), commands.submitter.is_trial
+    universes = _TRIAL_UNIVERSES if is_trial else _UNIVERSES
+    if name in universes:
+        return universes[name]
+    if is_trial and name in map(str, universes.values()):
+        return int(name)
+    raise commands.error("universe", f"= {name} is not supported; there are {', '.join(universes)}")
 
 
 def universe_attrs(commands: Commands) -> JobAttrs:
     universe, count_command = universe_of(commands), commands.spelling("machine_count", "node_count")
+    is_trial = commands.submitter.is_trial
     count = commands.integer(count_command, minimum=1)
+    if is_trial and universe != PARALLEL and count is not None:
+        commands.warn(count_command, "does nothing without universe = parallel")
+        count = None
     if (universe == PARALLEL) != (count is not None):
         raise commands.error(
             count_command, "and universe = parallel go together; for cores on one machine, use request_cpus"
         )
     attrs: JobAttrs = {"JobUniverse": universe, "MinHosts": count or 1, "MaxHosts": count or 1}
     if universe == GRID:
-        if resource_named(resource := commands.text("grid_resource") or "") is None:
+        resource = commands.text("grid_resource") or ""
+        if is_trial and not resource:
+            raise commands.error("universe", "= grid needs a grid_resource")
+        if not is_trial and resource_named(resource) is None:
             raise commands.error(
                 "grid_resource", "must be " + " or ".join(f"`{name}`" for name in GRID_RESOURCES)
             )
         attrs["GridResource"] = resource
+    if universe == VM:
+        commands.warn("universe", "= vm is not modelled: we do not know all that such a job requires")
     return attrs
 
 
@@ -71,17 +96,19 @@ def _initial_directory(commands: Commands) -> str:
 
 def directory_attrs(commands: Commands) -> JobAttrs:
     path = _initial_directory(commands)
-    if not commands.submitter.is_isolated and not os.access(path + "/.", os.X_OK):
+    if commands.submitter.checks_files and not os.access(path + "/.", os.X_OK):
         raise commands.error(commands.spelling(*INITIAL_DIRECTORY), f"names no directory: {path}")
     return {"Iwd": path}
 
 
 def executable_attrs(commands: Commands) -> JobAttrs:
-    name = commands.text("executable")
+    name = "/bin/sh" if commands.trial_text("shell") else commands.text("executable")
     if name is None:
+        if commands.trial_text("docker_image") or commands.trial_text("container_image"):
+            return {"Cmd": "", "ExecutableSize": 0, "ImageSize": 0, "DiskUsage": 0}  # the image has its own
         raise InputError("there is no `executable` for this queue statement", *commands.origin)
     path, kib = Path(commands.submitter.directory, name), 1
-    if commands.boolean("transfer_executable", default=True) and not commands.submitter.is_isolated:
+    if commands.boolean("transfer_executable", default=True) and commands.submitter.checks_files:
         if not os.access(path, os.F_OK) or path.is_dir():
             raise commands.error("executable", f"names no file: {path}")
         kib = (path.stat().st_size + 1023) // 1024
@@ -120,7 +147,7 @@ def environment_attrs(commands: Commands) -> JobAttrs:
 def _inherited_variables(commands: Commands) -> dict[str, str]:
     """Return what `getenv` asks for. It is true, or a list of patterns, in which `!` leaves names out."""
     patterns = re.findall(r"[^\s,;]+", (commands.text("getenv") or "false").lower())
-    if patterns in (["false"], ["no"], ["0"]):
+    if patterns in (["false"], ["no"], ["0"]) or commands.submitter.is_trial:
         return {}
     if commands.submitter.environment is None:
         raise commands.error("getenv", "is not allowed in a submission from another machine")
@@ -143,35 +170,13 @@ def event_log_attrs(commands: Commands) -> JobAttrs:
     if (name := commands.text("log")) is None:
         return {}
     path = Path(_initial_directory(commands), name)
-    if not commands.submitter.is_isolated and not _can_write(path):
+    if commands.submitter.checks_files and not _can_write(path):
         raise commands.error("log", f"cannot be written: {path}")
     return {"UserLog": str(path)}
 
 
 def _can_write(path: Path) -> bool:
     return os.access(path if os.access(path, os.F_OK) else path.parent, os.W_OK)
-
-
-def transfer_attrs(commands: Commands) -> JobAttrs:
-    """No file is ever transferred, so the lists may name only files that lie in the initial directory."""
-    mode = (commands.text("should_transfer_files") or "IF_NEEDED").upper()
-    mode = {"TRUE": "YES", "FALSE": "NO"}.get(mode, mode)
-    if mode not in ("YES", "NO", "IF_NEEDED"):
-        raise commands.error("should_transfer_files", "must be YES, NO or IF_NEEDED")
-    attrs: JobAttrs = {"ShouldTransferFiles": mode}
-    if mode != "YES":
-        attrs["FileSystemDomain"] = commands.submitter.platform.filesystem_domain
-    if mode != "NO":
-        attrs["WhenToTransferOutput"] = (commands.text("when_to_transfer_output") or "ON_EXIT").upper()
-    for command, attribute in _FILE_LISTS.items():
-        listed = (commands.text(command) or "").strip('"').split(",")
-        files = [file.strip() for file in listed if file.strip()]
-        for file in files:
-            if "/" in file.removeprefix("./"):
-                raise commands.error(command, f"is not supported for {file}: {RUNS_IN_PLACE}")
-        if files:
-            attrs[attribute] = ",".join(files)
-    return attrs
 
 
 def signal_attrs(commands: Commands) -> JobAttrs:

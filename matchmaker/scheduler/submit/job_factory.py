@@ -9,6 +9,7 @@ from typing import Final, TypeAlias
 from classad import InputError
 from matchmaker.scheduler.model import Ad, Entry, Status, same_entry
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.container_commands import container_attrs
 from matchmaker.scheduler.submit.execution_commands import (
     argument_attrs,
     directory_attrs,
@@ -17,7 +18,6 @@ from matchmaker.scheduler.submit.execution_commands import (
     executable_attrs,
     signal_attrs,
     stream_attrs,
-    transfer_attrs,
     universe_attrs,
 )
 from matchmaker.scheduler.submit.matching_commands import (
@@ -29,8 +29,10 @@ from matchmaker.scheduler.submit.matching_commands import (
     retry_attrs,
     simple_attrs,
 )
-from matchmaker.scheduler.submit.requirements import DECIDING_PREFIXES, requirements_of
-from matchmaker.scheduler.submit.unsupported import refusal
+from matchmaker.scheduler.submit.requirements import deciding_prefixes, requirements_of
+from matchmaker.scheduler.submit.transfer_commands import plugin_attrs, transfer_attrs
+from matchmaker.scheduler.submit.trial_commands import cuda_attrs, deferral_attrs, feature_attrs, site_attrs
+from matchmaker.scheduler.submit.unsupported import doubt, is_htcondor_command, refusal
 
 _Rule: TypeAlias = Callable[[Commands], JobAttrs]
 
@@ -53,6 +55,16 @@ _RULES: Final[tuple[_Rule, ...]] = (
     retry_attrs,
     accounting_attrs,
     concurrency_limit_attrs,
+)
+_TRIAL_RULES: Final[tuple[_Rule, ...]] = (
+    partial(site_attrs, forced=False),
+    *_RULES,
+    container_attrs,
+    plugin_attrs,
+    deferral_attrs,
+    cuda_attrs,
+    feature_attrs,
+    partial(site_attrs, forced=True),
 )
 _NEW_JOB: Final[JobAttrs] = {
     "MyType": "Job",
@@ -78,15 +90,21 @@ class JobFactory:
 
     def __init__(self, commands: Commands, cluster_ad: Ad) -> None:
         self._commands, self._cluster_ad = commands, cluster_ad
-        _refuse_unsupported(commands)
+        is_trial = commands.submitter.is_trial
+        if is_trial:
+            _pass_over_unsupported(commands)
+        else:
+            _refuse_unsupported(commands)
         self._fixed = Ad(_NEW_JOB | {"Owner": commands.submitter.owner})
         self._varying: list[tuple[_Rule, set[str]]] = []
         """Each rule that depends on the job, with the attributes that later, fixed rules override."""
         macros = commands.macros
         custom: list[_Rule] = [
-            partial(custom_attrs, key) for key in commands.definitions if key.startswith("my.")
+            partial(custom_attrs, key)
+            for key in commands.definitions
+            if key.startswith("my.") and key.removeprefix("my.").isidentifier()
         ]
-        for rule in [*_RULES, *custom]:
+        for rule in [*(_TRIAL_RULES if is_trial else _RULES), *custom]:
             macros.varies = False
             attrs = rule(commands)
             if macros.varies:
@@ -99,6 +117,7 @@ class JobFactory:
         commands.text("requirements")
         self._requirements_vary = macros.varies
         self._needs_requirements = "my.requirements" not in commands.definitions
+        self._deciding_prefixes = deciding_prefixes(self._fixed, commands.submitter)
         self._requirements: dict[object, tuple[str, Entry]] = {}
         self._fixed_differences: dict[str, tuple[str, Entry | None]] | None = None
 
@@ -129,11 +148,18 @@ class JobFactory:
 
     def _requirements_of(self, job: Ad) -> tuple[str, Entry]:
         """Return the job's item for `Requirements`. Jobs that agree in all that decides it share one."""
-        deciding = tuple(item for key, item in job.own.items() if key.startswith(DECIDING_PREFIXES))
+        deciding = tuple(item for key, item in job.own.items() if key.startswith(self._deciding_prefixes))
         key = deciding, self._commands.text("requirements") if self._requirements_vary else None
         if key not in self._requirements:
             self._requirements[key] = "Requirements", requirements_of(job, self._commands)
         return self._requirements[key]
+
+
+def _pass_over_unsupported(commands: Commands) -> None:
+    """Read each command that our scheduler lacks, so that neither it nor its macros count as unused."""
+    for key in filter(is_htcondor_command, commands.names()):
+        if cause := doubt(key, commands.text(key) or ""):
+            commands.warn(key, cause)
 
 
 def _refuse_unsupported(commands: Commands) -> None:

@@ -20,6 +20,7 @@ from matchmaker.config import (
     MacroTable,
     Origin,
     ReadOptions,
+    Remark,
     TracedText,
     UnknowableError,
     call_function,
@@ -32,7 +33,7 @@ COUNTERS: Final = ("process", "procid", "step", "row", "itemindex")
 INITIAL_DIRECTORY: Final = ("initialdir", "initial_dir", "iwd")
 
 MAX_TEMPLATE_MACROS: Final = 64
-_MAY_BE_MACRO: Final = re.compile(r"\$\w*+\(")
+_MAY_BE_MACRO: Final = re.compile(r"(?<!\$)\$\w*+\(")
 _PLAIN_MACRO: Final = re.compile(r"\$\((\w+)\)")
 
 
@@ -43,6 +44,7 @@ class SubmitTable(MacroTable):
         super().__init__(ReadOptions(submitter.settings.release, subsystem="submit"))
         self.submitter = submitter
         self.builtins = _builtin_macros(submitter, cluster, file)
+        self._file = file
         self._variables: Mapping[str, TracedText] = {}
 
     def with_variables(self, variables: Mapping[str, TracedText]) -> SubmitTable:
@@ -69,15 +71,30 @@ class SubmitTable(MacroTable):
             return call_function(function, body, lookup, dialect)
         except UnknowableError:
             if function.startswith("RANDOM"):
-                raise LanguageError("is not supported; derive the value from $(Process)") from None
-            if not function.startswith("F") or any(map(self.find, INITIAL_DIRECTORY)):
+                return self._first_outcome(function, body, lookup)
+            is_elsewhere = not self.submitter.is_trial and any(map(self.find, INITIAL_DIRECTORY))
+            if not function.startswith("F") or is_elsewhere:
                 raise
         # `$Ff` needs the job's initial directory, which in this file is the submitter's.
         return call_function(function, body, lookup, dialect, self.submitter.directory)
 
+    def _first_outcome(self, function: str, body: str, lookup: MacroLookup) -> str:
+        """Stand in for a random draw, so that a trial always gives the same answer."""
+        if not self.submitter.is_trial:
+            raise LanguageError("is not supported; derive the value from $(Process)")
+        written = f"${function}("
+        origins = (each.origin for each in self.definitions.values() if written in each.value.string)
+        origin = next(filter(None, origins), Origin(self._file, 1, 1))
+        remark = Remark(origin, f"we do not know what ${function} draws, and take its first value")
+        if remark not in self.warnings:
+            self.warnings.append(remark)
+        if function == "RANDOM_INTEGER":
+            return body.partition(",")[0].strip()
+        return self.call("CHOICE", f"0,{body}", lookup)
+
 
 def _builtin_macros(submitter: Submitter, cluster: int, file: str) -> dict[str, str]:
-    now = time.time()
+    now = time.time() if submitter.now is None else submitter.now
     year, month, day = time.strftime("%Y %m %d", time.localtime(now)).split()
     return {
         **dict.fromkeys(COUNTERS, "0"),

@@ -11,9 +11,10 @@ from typing import Final, NamedTuple
 
 from classad.model import names_in
 from classad.syntax import unparse
-from matchmaker.scheduler.model import GRID, PARALLEL, Entry, HoldCode, Status, as_tree
+from matchmaker.scheduler.model import GRID, PARALLEL, VANILLA, Entry, HoldCode, Status, as_tree
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
-from matchmaker.scheduler.submit.execution_commands import universe_of
+from matchmaker.scheduler.submit.execution_commands import LOCAL, SCHEDULER, universe_of
+from matchmaker.scheduler.submit.unsupported import FIRST_REQUEST_ONLY
 
 MAX_SIZE: Final = 2**62
 MIN_LEASE_SECONDS: Final = 20
@@ -22,6 +23,9 @@ _DEFAULT_MAX_RETRIES: Final = 2
 
 _UNITS: Final = {"B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 _SIZE: Final = re.compile(r"(?P<number>\d{1,15}(?:\.\d{0,15})?)\s*(?P<unit>[KMGT]i?B?|B)?", re.IGNORECASE)
+_CUDA_RUNTIME: Final = re.compile(r"(\d{1,9})(?:\.(\d{1,2}))?")
+# condor_submit takes these for slips of the pen, and makes no request of them.
+_NO_REQUEST: Final = re.compile(r"request_(.?|_.*|cpu|gpu|gpus?_memory)")
 _CONCURRENCY_LIMIT: Final = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)?(:[\d.]+)?")
 
 
@@ -53,6 +57,7 @@ _GPU_BOUNDS: Final = (
     _GpuBound("gpus_maximum_capability", "GPUsMaxCapability", "Capability", "<="),
     _GpuBound("gpus_minimum_memory", "GPUsMinMemory", "GlobalMemoryMb", ">=", "M"),
 )
+_GPU_RUNTIME: Final = _GpuBound("gpus_minimum_runtime", "GPUsMinRuntime", "MaxSupportedVersion", ">=")
 
 _COPIED_EXPRESSIONS: Final = {
     "periodic_hold": "PeriodicHold",
@@ -88,9 +93,9 @@ _STRING_COMMANDS: Final = {
 
 def request_attrs(commands: Commands) -> JobAttrs:
     """Read `request_<resource>` for the standard resources and any other, and what is asked of the GPUs."""
-    resources = dict(_STANDARD_RESOURCES)
+    resources, is_trial = dict(_STANDARD_RESOURCES), commands.submitter.is_trial
     for key, name in commands.names().items():
-        if key.startswith("request_"):
+        if key.startswith("request_") and not (is_trial and _NO_REQUEST.fullmatch(key)):
             resources.setdefault(key.removeprefix("request_"), _Resource(name[len("request_") :]))
     attrs: JobAttrs = {}
     has_defaults = universe_of(commands) != GRID
@@ -99,10 +104,13 @@ def request_attrs(commands: Commands) -> JobAttrs:
         text = commands.text(command)
         if text is None and has_defaults:
             text = commands.submitter.knob(f"JOB_DEFAULT_REQUEST{key}")
+        if is_trial and text and "," in text and _SIZE.fullmatch(first := text.partition(",")[0].strip()):
+            commands.warn(command, FIRST_REQUEST_ONLY)
+            text = first
         if text and text.lower() != "undefined":
-            attrs[f"Request{resource.name}"] = _amount(commands, command, text, resource.unit)
+            attrs[f"Request{resource.name}"] = amount(commands, command, text, resource.unit)
     if text := commands.text("image_size"):
-        attrs["ImageSize"] = _amount(commands, "image_size", text, "K")
+        attrs["ImageSize"] = amount(commands, "image_size", text, "K")
     return attrs | _gpu_attrs(commands, has_gpus="RequestGPUs" in attrs)
 
 
@@ -111,9 +119,10 @@ def _gpu_attrs(commands: Commands, *, has_gpus: bool) -> JobAttrs:
     attrs: JobAttrs = {}
     own = commands.entry("require_gpus")
     clauses = [] if own is None else [_operand(own, of="&&")]
-    for bound in _GPU_BOUNDS:
+    for bound in (*_GPU_BOUNDS, _GPU_RUNTIME) if commands.submitter.is_trial else _GPU_BOUNDS:
         if text := commands.text(bound.command):
-            attrs[bound.attribute] = _amount(commands, bound.command, text, bound.unit)
+            text = _runtime_number(text) if bound is _GPU_RUNTIME else text
+            attrs[bound.attribute] = amount(commands, bound.command, text, bound.unit)
             if own is None or bound.gpu_property.lower() not in names_in(as_tree(own)):
                 clauses.append(f"{bound.gpu_property} {bound.comparison} {bound.attribute}")
     if clauses and has_gpus:
@@ -121,7 +130,15 @@ def _gpu_attrs(commands: Commands, *, has_gpus: bool) -> JobAttrs:
     return attrs
 
 
-def _amount(commands: Commands, command: str, text: str, unit: str) -> Entry:
+def _runtime_number(text: str) -> str:
+    """Write a version such as `12.1` as a GPU advertises it, 12010. Anything else stays as it is."""
+    version = _CUDA_RUNTIME.fullmatch(text)
+    if version is None or (version[2] is None and int(text) > 1000):
+        return text
+    return str(int(version[1]) * 1000 + int(version[2] or 0) * 10)
+
+
+def amount(commands: Commands, command: str, text: str, unit: str) -> Entry:
     """Return a size such as `1.5GB` in `unit`s, rounded up. Anything else is an expression."""
     if unit and (size := _SIZE.fullmatch(text)):
         scale = _UNITS[(size["unit"] or unit)[0].upper()]
@@ -145,21 +162,28 @@ def simple_attrs(commands: Commands) -> JobAttrs:
         if text := commands.text(command):
             attrs[attribute] = text.strip('"')
     attrs["JobPrio"] = commands.integer(commands.spelling("priority", "prio")) or 0
-    if lease := commands.integer("job_lease_duration", minimum=0):
+    if (text := commands.trial_text("job_lease_duration")) and not text.isdecimal():
+        attrs["JobLeaseDuration"] = commands.parse("job_lease_duration", text)
+    elif lease := commands.integer("job_lease_duration", minimum=0):
         attrs["JobLeaseDuration"] = max(MIN_LEASE_SECONDS, lease)
-    elif lease is None and universe_of(commands) != GRID:
+    elif lease is None and universe_of(commands) not in (GRID, SCHEDULER, LOCAL):
         attrs["JobLeaseDuration"] = _DEFAULT_LEASE_SECONDS
     if commands.boolean("hold"):
         attrs["JobStatus"] = int(Status.HELD)
         attrs["HoldReason"] = "submitted on hold at user's request"
         attrs["HoldReasonCode"] = int(HoldCode.SubmittedOnHold)
-    if (commands.text("notification") or "never").lower() != "never":
+    if (commands.text("notification") or "never").lower() != "never" and not commands.submitter.is_trial:
         raise commands.error("notification", "is not supported: no mail is sent")
     return attrs
 
 
 def rank_attrs(commands: Commands) -> JobAttrs:
-    knob = commands.submitter.knob
+    def knob(name: str) -> str:
+        for_vanilla = commands.submitter.trial_knob(f"{name}_VANILLA")
+        if for_vanilla and universe_of(commands) == VANILLA:
+            return for_vanilla
+        return commands.submitter.knob(name)
+
     own, appended = commands.text("rank") or knob("DEFAULT_RANK"), knob("APPEND_RANK")
     text = f"({own}) + ({appended})" if own and appended else own or appended
     return {"Rank": commands.parse("rank", text) if text else 0.0}
@@ -203,7 +227,7 @@ def accounting_attrs(commands: Commands) -> JobAttrs:
 
 def concurrency_limit_attrs(commands: Commands) -> JobAttrs:
     listed, computed = commands.text("concurrency_limits"), commands.entry("concurrency_limits_expr")
-    if (listed or computed) and universe_of(commands) in (PARALLEL, GRID):
+    if (listed or computed) and not commands.submitter.is_trial and universe_of(commands) in (PARALLEL, GRID):
         raise commands.error("concurrency_limits", "is supported in the vanilla universe only")
     if listed is None:
         return {} if computed is None else {"ConcurrencyLimits": computed}

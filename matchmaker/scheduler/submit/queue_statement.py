@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.syntax import parse
-from matchmaker.config import Origin
+from matchmaker.config import Origin, Remark
 from matchmaker.scheduler.submit.files import read_text
 from matchmaker.scheduler.submit.submitter import Submitter
 
@@ -70,8 +70,8 @@ def _split_options(keyword: str, source: str) -> _Options:
     return _Options(kind, chosen, source)
 
 
-def items_of(statement: QueueStatement, submitter: Submitter) -> Items:
-    """Work out `queue [COUNT] [VARIABLES] [in|from|matching [SLICE] ITEMS]`."""
+def items_of(statement: QueueStatement, submitter: Submitter, warnings: list[Remark]) -> Items:
+    """Work out `queue [COUNT] [VARIABLES] [in|from|matching [SLICE] ITEMS]`. This may add to `warnings`."""
     arguments, origin = statement
     found = _KEYWORD.search(arguments)
     if found is None:
@@ -93,6 +93,11 @@ def items_of(statement: QueueStatement, submitter: Submitter) -> Items:
         rows = _nonblank_lines(source)
     elif submitter.is_isolated:
         raise InputError(f"queue {keyword} cannot read files in a submission from another machine", *origin)
+    elif keyword == "from" and source.endswith("|") and submitter.is_trial:
+        warnings.append(
+            Remark(origin, "the command is not run: we do not know its items, and try an empty one")
+        )
+        rows, chosen = [""], slice(None)
     elif keyword == "from":
         rows = _rows_of_file(source, Path(submitter.directory), origin)
     else:

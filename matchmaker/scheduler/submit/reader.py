@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
 from typing import Final
 
 from classad import InputError
@@ -17,9 +19,11 @@ from matchmaker.config import (
     TracedText,
     logical_lines,
 )
-from matchmaker.scheduler.submit.files import MAX_CHARACTERS
+from matchmaker.scheduler.submit.files import MAX_CHARACTERS, read_text
 from matchmaker.scheduler.submit.macros import SubmitTable, known_text
 from matchmaker.scheduler.submit.queue_statement import QueueStatement, opens_list
+
+MAX_INCLUDES: Final = 100
 
 _QUEUE: Final = re.compile(r"queue(?![^\s=])\s*", re.IGNORECASE)
 _EXPECTED: Final = "expected `command = value`, or `queue`"
@@ -42,9 +46,16 @@ class SubmitReader(StatementReader):
 
     subject = "submit file"
 
-    def __init__(self, table: SubmitTable, on_queue: Callable[[QueueStatement], None]) -> None:
+    def __init__(
+        self,
+        table: SubmitTable,
+        on_queue: Callable[[QueueStatement], None],
+        includes: Iterator[int] | None = None,
+    ) -> None:
+        """`includes` counts the files that this reader and those around it have included."""
         super().__init__(table, from_file=True)
-        self._on_queue = on_queue
+        self._table, self._submitter, self._on_queue = table, table.submitter, on_queue
+        self._includes = includes or count(1)
 
     def execute(self, line: LogicalLine, rest: Iterator[LogicalLine]) -> None:
         keyword = _QUEUE.match(line.text.string)
@@ -75,7 +86,28 @@ class SubmitReader(StatementReader):
         self.table.warnings.append(Remark(statement.origin, self.expand(statement.value).shown))
 
     def include_or_use(self, directive: str, statement: Statement) -> None:
-        raise LanguageError(f"{directive} is not supported in a submit file")
+        if not self._submitter.is_trial or self._submitter.is_isolated:
+            raise LanguageError(f"{directive} is not supported in a submit file")
+        name, options = self.expand(statement.value).string.strip(), statement.qualifier.lower().split()
+        if directive == "use":
+            cause = f"we do not know the access point's template {name}, and leave it out"
+        elif "command" in options or name.endswith("|"):
+            cause = "the command is not run: we do not know what it would add"
+        else:
+            self._include(name, may_be_absent="ifexist" in options)
+            return
+        self.table.warnings.append(Remark(statement.origin, cause))
+
+    def _include(self, name: str, *, may_be_absent: bool) -> None:
+        if next(self._includes) > MAX_INCLUDES:
+            raise LanguageError(f"more than {MAX_INCLUDES} files are included; does {name} include itself?")
+        try:
+            text = read_text(Path(self._submitter.directory, name))
+        except OSError as error:
+            if may_be_absent:
+                return
+            raise LanguageError(f"cannot read {name}: {error.strerror}") from None
+        SubmitReader(self._table, self._on_queue, self._includes).read(submit_lines(text, name))
 
     def accept_odd_assignment(self, statement: Statement) -> None:
         raise LanguageError(_EXPECTED)

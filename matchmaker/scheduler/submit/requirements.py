@@ -5,58 +5,94 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 from typing import Final
 
-from classad.model import names_in
-from matchmaker.scheduler.model import GRID, Ad, Entry, as_tree
+from classad.model import UNDEFINED, names_in
+from matchmaker.scheduler.model import GRID, VANILLA, Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands
+from matchmaker.scheduler.submit.container_commands import container_kind
+from matchmaker.scheduler.submit.execution_commands import JAVA, LOCAL, SCHEDULER
+from matchmaker.scheduler.submit.feature_clauses import (
+    FEATURE_PREFIXES,
+    container_clauses,
+    sandbox_clauses,
+    starter_clauses,
+    transfer_clauses,
+)
+from matchmaker.scheduler.submit.submitter import Submitter
 
-DECIDING_PREFIXES: Final = ("requ", "should", "jobuniverse")
-"""The lower-case starts of the names of all the job's attributes that `requirements_of` reads."""
-
+_DECIDING_PREFIXES: Final = ("requ", "should", "jobuniverse")
 _OPSYS_NAMES: Final = {"opsys", "opsysandver", "opsysname", "opsyslongname", "opsysshortname", "opsyslegacy"}
 _SHARES_FILES: Final = "(TARGET.FileSystemDomain == MY.FileSystemDomain)"
-_TRANSFERS_FILES: Final = "(TARGET.HasFileTransfer)"
+_HAS_DISK: Final = "(TARGET.Disk >= RequestDisk)"
+# From 25.12 a startd checks the disk itself, as it may count files that jobs have in common.
+_HAS_DISK_OR_CHECKS_IT: Final = f'(versionGE(split(TARGET.CondorVersion)[1], "25.12.0") || {_HAS_DISK})'
+
+
+def deciding_prefixes(shared: Ad, submitter: Submitter) -> tuple[str, ...]:
+    """Return the lower-case starts of the names of all that `requirements_of` reads in jobs that lie over `shared`."""
+    if not submitter.is_trial:
+        return _DECIDING_PREFIXES
+    requests = (as_tree(entry) for _, entry in _custom_requests(shared, mentioned=set()))
+    return *_DECIDING_PREFIXES, *FEATURE_PREFIXES, *(name for tree in requests for name in names_in(tree))
 
 
 def requirements_of(job: Ad, commands: Commands) -> Entry:
     """Return the `Requirements` of a job that has all its other attributes."""
-    knob, own = commands.submitter.knob, commands.text("requirements")
+    submitter, own = commands.submitter, commands.text("requirements")
     if own is not None:
         commands.parse("requirements", own)  # by itself, as `a) || (b` would parse once in parentheses
-    appended = knob("APPEND_REQ_VANILLA") or knob("APPEND_REQUIREMENTS")
-    clauses = [f"({text})" for text in (own, appended) if text]
-    if job.integer("JobUniverse") != GRID:
+    universe = job.integer("JobUniverse")
+    appended = submitter.knob("APPEND_REQ_VANILLA") if universe == VANILLA or not submitter.is_trial else ""
+    clauses = [f"({text})" for text in (own, appended or submitter.knob("APPEND_REQUIREMENTS")) if text]
+    if universe != GRID:
         mentioned = names_in(as_tree(commands.parse("requirements", " && ".join(clauses) or "true")))
-        platform = commands.submitter.platform
-        if "arch" not in mentioned:
-            clauses.append(f'(TARGET.Arch == "{platform.arch}")')
-        if mentioned.isdisjoint(_OPSYS_NAMES):
-            clauses.append(f'(TARGET.OpSys == "{platform.opsys}")')
-        clauses += resource_clauses(job, mentioned)
-        clauses += _file_clauses(job.text("ShouldTransferFiles"), mentioned)
+        clauses += _platform_clauses(job, mentioned, commands)
+        clauses += resource_clauses(job, mentioned, trial=submitter if submitter.is_trial else None)
+        if submitter.is_trial:
+            clauses += sandbox_clauses(job, mentioned)
+        if universe not in (SCHEDULER, LOCAL):
+            clauses += _file_clauses(job, mentioned, is_trial=submitter.is_trial)
+        if submitter.is_trial:
+            clauses += starter_clauses(job, mentioned)
     return commands.parse("requirements", " && ".join(clauses) or "true")
 
 
-def resource_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
-    """Yield a clause for each resource that the job requests, unless its own `Requirements` have `mentioned` it."""
+def _platform_clauses(job: Ad, mentioned: Set[str], commands: Commands) -> Iterator[str]:
+    if job.integer("JobUniverse") == JAVA:
+        yield "TARGET.HasJava"
+        return
+    platform = commands.submitter.platform
+    if "arch" not in mentioned:
+        yield f'(TARGET.Arch == "{platform.arch}")'
+    if kind := container_kind(commands):
+        yield from container_clauses(job, kind)
+    elif mentioned.isdisjoint(_OPSYS_NAMES):
+        yield f'(TARGET.OpSys == "{platform.opsys}")'
+
+
+def resource_clauses(job: Ad, mentioned: Set[str], trial: Submitter | None = None) -> Iterator[str]:
+    """Yield a clause for each resource that the job requests, unless its own `Requirements` have `mentioned` it.
+
+    For the submitter of a `trial`, the clauses follow the release and the knobs of its condor_submit.
+    """
 
     def may_exceed(key: str, amount: int) -> bool:
         entry = job.entry(key)
         return entry is not None and not (isinstance(entry, int | float) and entry <= amount)
 
     if may_exceed("requestdisk", 0):
-        yield "(TARGET.Disk >= RequestDisk)"
+        may_defer = job.integer("JobUniverse") == VANILLA and "disk" not in mentioned
+        yield _HAS_DISK_OR_CHECKS_IT if trial and may_defer and trial.is_trial_since(25, 12) else _HAS_DISK
     if "RequestDisk" not in job and "disk" not in mentioned:
         yield "(TARGET.Disk >= DiskUsage)"
     if may_exceed("requestmemory", 1):
         yield "(TARGET.Memory >= RequestMemory)"
     if "cpus" not in mentioned and may_exceed("requestcpus", 1):
         yield "(TARGET.Cpus >= RequestCpus)"
-    covered = {"", "cpus", "memory", "disk", *mentioned}
-    for key, (request, entry) in sorted(job.entries().items()):
+    for request, entry in _custom_requests(job, mentioned):
         resource = request[len("Request") :]
-        if not key.startswith("request") or resource.lower() in covered or not may_exceed(key, 0):
+        if not may_exceed(request.lower(), 0) or (trial and not _gets_clause(job, resource, trial)):
             continue
-        if type(entry) is str:
+        if type(job[request] if trial else entry) is str:
             yield f"regexp({request}, TARGET.{resource})"
         elif f"Require{resource}" in job:
             yield f"(countMatches(MY.Require{resource}, TARGET.Available{resource}) >= {request})"
@@ -64,12 +100,32 @@ def resource_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
             yield f"(TARGET.{resource} >= {request})"
 
 
-def _file_clauses(should_transfer: str, mentioned: Set[str]) -> list[str]:
+def _custom_requests(job: Ad, mentioned: Set[str]) -> list[tuple[str, Entry]]:
+    """Return the name and entry of each request but those for cores, memory, disk and what is `mentioned`."""
+    covered = {"", "cpus", "memory", "disk", *mentioned}
+    requests = {key: item for key, item in job.entries().items() if key.startswith("request")}
+    return [requests[key] for key in sorted(requests) if key[len("request") :] not in covered]
+
+
+def _gets_clause(job: Ad, resource: str, trial: Submitter) -> bool:
+    """Whether condor_submit adds a clause for a custom request. It goes by the value that this has with no slot."""
+    is_off = trial.knob("SUBMIT_GENERATE_CUSTOM_RESOURCE_REQUIREMENTS").lower() == "false"
+    if len(resource) < 2 or resource.startswith("_") or (is_off and resource.lower() != "gpus"):
+        return False
+    value = job[f"Request{resource}"]
+    if type(value) is int or type(value) is float:
+        return value > 0
+    return value is UNDEFINED or (type(value) is str and value != "")
+
+
+def _file_clauses(job: Ad, mentioned: Set[str], *, is_trial: bool) -> list[str]:
     """Return the clause, if any, by which the slot must be able to reach the job's files."""
+    should_transfer = job.text("ShouldTransferFiles")
     if should_transfer == "NO":
         return [] if "filesystemdomain" in mentioned else [_SHARES_FILES]
-    if "hasfiletransfer" in mentioned:
+    if "hasfiletransfer" in mentioned or (is_trial and "hasjobtransferplugins" in mentioned):
         return []
+    transfers = " && ".join(transfer_clauses(job, mentioned)) if is_trial else "TARGET.HasFileTransfer"
     if should_transfer == "YES" or "filesystemdomain" in mentioned:
-        return [_TRANSFERS_FILES]
-    return [f"({_SHARES_FILES} || {_TRANSFERS_FILES})"]
+        return [f"({transfers})"]
+    return [f"({_SHARES_FILES} || ({transfers}))"]

@@ -64,7 +64,7 @@ class _ClusterBuilder:
         """Add the jobs of one statement, under the definitions so far."""
         table, jobs, origin = self._table, self.jobs, statement.origin
         self.has_queue_statement = True
-        items = items_of(statement, table.submitter)
+        items = items_of(statement, table.submitter, table.warnings)
         if len(jobs) + items.steps * len(items.rows) > MAX_JOBS:
             raise InputError(f"a submission holds at most {MAX_JOBS:,} jobs", *origin)
         if not items.steps:

@@ -1,4 +1,7 @@
-"""The submit commands that HTCondor has and we do not honour, and the attributes that users cannot set."""
+"""The submit commands that HTCondor has and we do not honour, and the attributes that users cannot set.
+
+A trial refuses none of them. It reads those that bear on matching, warns of a few, and passes over the rest.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,9 @@ from typing import Final
 from matchmaker.scheduler.model import GRID_RESOURCES, RESERVED_ATTRIBUTES
 
 RUNS_IN_PLACE: Final = "jobs run in place, in their initial directory, so no file is transferred"
+FIRST_REQUEST_ONLY: Final = (
+    "changes the request after a run: we do not know whether the later ones would match"
+)
 
 # Each reason, with the commands that it rules out. A name that ends in `*` stands for all that begin so.
 _UNSUPPORTED: Final = {
@@ -59,6 +65,38 @@ _ALREADY_MET: Final = {
     "notify_user",
     "when_to_transfer_output",
 }
+# HTCondor's commands that to our scheduler are mere macros.
+_UNREAD: Final = frozenset(
+    """batch_id jobset dag_node_name dagman_job_id submit_event_notes_attrs transfer_input transfer_output
+    transfer_error allow_arguments_v1 allow_environment_v1 rendezvousdir""".split()
+)
+# What may bear on matching, and is not modelled even in a trial.
+_DOUBTS: Final = {
+    "x509userproxy use_x509userproxy": "names a proxy: we do not know its subject or VO, which slots may ask for",
+    """retry_request_memory retry_request_memory_max retry_request_disk retry_request_disk_max
+    on_evict_checks""": FIRST_REQUEST_ONLY,
+    "transfer_common_input": "is not modelled: we do not know what common files require of a slot",
+    "noop_job": "is not modelled: we do not know whether the jobs need a slot at all",
+    "wantparallelscheduling my.wantparallelscheduling": (
+        "is not modelled: we do not know where the dedicated scheduler would put the jobs"
+    ),
+}
+_DOUBT_OF: Final = {name: cause for names, cause in _DOUBTS.items() for name in names.split()}
+
+
+def is_htcondor_command(name: str) -> bool:
+    """Whether a lower-case name that our scheduler does not honour is a command to condor_submit."""
+    is_listed = _as_listed(name) in _REASONS or name in _UNREAD or name in _DOUBT_OF
+    return is_listed or name.endswith("_container_port") or "_oauth_" in name
+
+
+def doubt(name: str, value: str) -> str | None:
+    """Say what a trial does not know about `name = value`, in words that follow the name."""
+    return None if value.lower() in ("", "false") else _DOUBT_OF.get(name)
+
+
+def _as_listed(name: str) -> str:
+    return next((wildcard for wildcard in _WILDCARDS if name.startswith(wildcard[:-1])), name)
 
 
 def refusal(command: str, value: str) -> str | None:
@@ -71,7 +109,7 @@ def refusal(command: str, value: str) -> str | None:
         if attribute.lower() in RESERVED_ATTRIBUTES:
             return f"{attribute} belongs to the queue, and a submit file cannot set it"
         return None
-    listed = next((wildcard for wildcard in _WILDCARDS if name.startswith(wildcard[:-1])), name)
+    listed = _as_listed(name)
     if listed not in _REASONS or is_harmless(name, value):
         return None
     return f"{command} is not supported" + (f": {_REASONS[listed]}" if _REASONS[listed] else "")

@@ -21,8 +21,8 @@ UNREAD = re.compile(
 )
 
 
-def cases():
-    parts = re.split(r"^=== (.*)\n", (HERE / "submit_files.txt").read_text(), flags=re.MULTILINE)[1:]
+def cases(file="submit_files.txt"):
+    parts = re.split(r"^=== (.*)\n", (HERE / file).read_text(), flags=re.MULTILINE)[1:]
     return {name: f"executable = job.sh\n{text}" for name, text in zip(parts[::2], parts[1::2], strict=True)}
 
 
