@@ -98,7 +98,7 @@ class AccessPoint:
     def _release_config(self) -> Config:
         """From 25.12 every job reads its slot's CondorVersion, which ads that were written by hand may lack."""
         if self._knobs.version == "25.14" and "CondorVersion" not in self._snapshot.slots:
-            return self._knobs.for_version("25.11")
+            return self._knobs.for_version("25.11")  # the same dialect, before that clause
         return self._knobs
 
 

@@ -9,7 +9,7 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import Datum, Expr
 from classad.syntax import parse_shared
-from matchmaker.config import DOLLAR, Definition, Origin, Remark
+from matchmaker.config import DOLLAR, Definition, Origin
 from matchmaker.scheduler.model import Entry, as_entry
 from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable
 
@@ -49,7 +49,7 @@ class Commands:
         self.macros = macros
         self.origin = origin
         """Where the `queue` statement is."""
-        self._warnings = table.warnings
+        self._table = table
         self._synonyms = {
             name: synonym
             for name, synonym in _SYNONYMS.items()
@@ -80,8 +80,7 @@ class Commands:
 
     def warn(self, name: str, cause: str) -> None:
         """Add a warning that reads `name cause`, once however many jobs it concerns."""
-        if (remark := Remark(self.origin_of(name), f"{name} {cause}")) not in self._warnings:
-            self._warnings.append(remark)
+        self._table.warn_once(self.origin_of(name), f"{name} {cause}")
 
     def text(self, name: str) -> str | None:
         """Return a command's expanded value, or None if it is absent or empty."""

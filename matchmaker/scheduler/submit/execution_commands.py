@@ -146,6 +146,7 @@ def environment_attrs(commands: Commands) -> JobAttrs:
 
 def _inherited_variables(commands: Commands) -> dict[str, str]:
     """Return what `getenv` asks for. It is true, or a list of patterns, in which `!` leaves names out."""
+    # A trial copies nothing: this machine's variables are not the access point's, and may hold secrets.
     patterns = re.findall(r"[^\s,;]+", (commands.text("getenv") or "false").lower())
     if patterns in (["false"], ["no"], ["0"]) or commands.submitter.is_trial:
         return {}

@@ -53,6 +53,10 @@ class SubmitTable(MacroTable):
         view._variables = variables
         return view
 
+    def warn_once(self, origin: Origin, cause: str) -> None:
+        if Remark(origin, cause) not in self.warnings:
+            self.warnings.append(Remark(origin, cause))
+
     def find(self, name: str) -> Definition | None:
         value = self._variables.get(name.lower())
         return super().find(name) if value is None else Definition(name, value, value)
@@ -85,9 +89,7 @@ class SubmitTable(MacroTable):
         written = f"${function}("
         origins = (each.origin for each in self.definitions.values() if written in each.value.string)
         origin = next(filter(None, origins), Origin(self._file, 1, 1))
-        remark = Remark(origin, f"we do not know what ${function} draws, and take its first value")
-        if remark not in self.warnings:
-            self.warnings.append(remark)
+        self.warn_once(origin, f"we do not know what ${function} draws, and take its first value")
         if function == "RANDOM_INTEGER":
             return body.partition(",")[0].strip()
         return self.call("CHOICE", f"0,{body}", lookup)

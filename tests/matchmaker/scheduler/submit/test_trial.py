@@ -1,5 +1,6 @@
 """`with_submit_file` queues a file's jobs in a snapshot as that pool's schedd would."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,12 @@ from tests.support.whole_pool import WholePool
 
 NOW = 1_800_000_000
 CONFIG = "UID_DOMAIN = example.org"
+# What follows the clock or the files on the access point, and what no slot reads.
+INCIDENTAL = re.compile(
+    r"""QDate|EnteredCurrentStatus|ServerTime|GlobalJobId|Iwd|ImageSize|ExecutableSize|DiskUsage|.*_RAW
+    |Transfer(In|Out|Err)|JobNotification""",
+    re.VERBOSE,
+)
 
 
 def slot(name, **attrs):
@@ -154,7 +161,7 @@ def test_what_we_do_not_know_is_said(submit, snapshot, lines, warning):
 
 
 def test_a_new_release_leaves_the_disk_to_a_new_startd(submit):
-    """The clause is that of 25.14's `htcondor2`."""
+    """The clause is from HTCondor's source, since no condor_submit of that release is packaged."""
     slots = [slot(name, Disk=1, CondorVersion=f"$CondorVersion: {name} $") for name in ("25.0.1", "25.12.2")]
     trial = submit(pool(slots), queue="queue 2")
     clause = '(versionGE(split(TARGET.CondorVersion)[1], "25.12.0") || (TARGET.Disk >= RequestDisk))'
@@ -176,4 +183,4 @@ def test_a_real_schedd_queues_the_same_job(tmp_path):
     trial = with_submit_file(before, tmp_path / "job.sub", theirs["Owner"])
     ours = last_job(trial)
     differing = {name for name in theirs if repr(ours.get(name)) != repr(theirs[name])}
-    assert (differing, trial.warnings) == (set(), [])
+    assert ({name for name in differing if not INCIDENTAL.fullmatch(name)}, trial.warnings) == (set(), [])
