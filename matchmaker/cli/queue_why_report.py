@@ -37,7 +37,7 @@ def print_queue_explanation(queue: QueueExplanation) -> None:
     print_list("What stops the jobs that no machine takes", _hopeless_clusters(queue))
     print_list(
         "What would free the most jobs (each has been tried)",
-        (f"With {each.change}, {each.effect}." for each in queue.changes),
+        (f"{each.change}: {each.effect}." for each in queue.changes),
     )
     _print_groups(queue)
     _print_capacity(queue)

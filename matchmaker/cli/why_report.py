@@ -9,7 +9,7 @@ import click
 from classad.cli import print_list, print_paragraph, print_table
 from matchmaker.explain import Explanation, describe_absent, sentence
 
-_MAX_SLOT_CLAUSES: Final = 12
+_MAX_SLOT_CLAUSES: Final = 8
 _MAX_VALUE_LENGTH: Final = 20
 _MAX_TEXT_LENGTH: Final = 200
 _TITLES: Final = {
@@ -25,12 +25,12 @@ def print_explanation(explanation: Explanation) -> None:
         print_paragraph(detail)
     print_list("Its earlier runs", explanation.past)
     if eviction := explanation.eviction:
-        print_list(f"Why {eviction.victim} loses {eviction.slot}", [eviction.because])
+        print_list(f"The eviction of {eviction.victim} from {eviction.slot}", [eviction.because])
         print_list("What had no say", eviction.not_asked)
         print_list("What would protect the running job (each has been tried)", eviction.protections)
     print_list(
         "What would change that (each has been tried)",
-        (f"With {each.change}, {each.effect}." for each in explanation.suggestions),
+        (f"{each.change}: {each.effect}." for each in explanation.suggestions),
     )
     print_list("Attributes that are not there", map(sentence, describe_absent(explanation.unknown_names)))
     print_list(
@@ -44,7 +44,8 @@ def print_explanation(explanation: Explanation) -> None:
             for each in explanation.funnel
         )
         print_table(["Slots>", "As they are now"], stages, wrap=True)
-    _print_clauses(explanation)
+    if explanation.cause != "starts":
+        _print_clauses(explanation)
     for title, parts in explanation.annotated.items():
         click.echo()
         rows = (

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Final
 
-from classad._support import nearest_name
 from classad.columnar import AdTable, RowSet, to_indices
 from classad.model import RESERVED_NAMES, Attributes, Expr, Ref, Select, walk
 from matchmaker.explain.clauses import Clause, ClauseAnalysis
 from matchmaker.explain.devices import DeviceCensus, device_test
 from matchmaker.explain.explanation import UnknownName
-from matchmaker.explain.wording import renamed
+from matchmaker.explain.spelling import probably_meant, renamed
 
 _MAX_SLOTS_TRIED: Final = 8  # for each clause, as slots may take other branches of it
 
@@ -65,8 +64,11 @@ class AbsentNames:
         if job_lacks and name.lower() in self.whole_job:
             yield UnknownName(name, "request", None)
             return
-        of_slots = UnknownName(name, "slots", _other_spelling(name, self._slots.names))
-        of_job = UnknownName(name, "job", _other_spelling(name, self.job_names))
+        of_slots = UnknownName(name, "slots", probably_meant(name, self._slots.names))
+        # What a slot asks for in vain is no slip for an attribute that something already reads.
+        is_ours = _mentions(self._analysis.job, name)
+        candidates = (each for each in self.job_names if is_ours or each.lower() not in self._analysis.job)
+        of_job = UnknownName(name, "job", probably_meant(name, candidates))
         sides = [each for each, lacks in ((of_slots, slots_lack), (of_job, job_lacks)) if lacks]
         if helpful := [each for each in sides if each.likely and self._helps(each, clause)]:
             yield helpful[0]
@@ -95,7 +97,3 @@ def _spellings(trees: list[Expr]) -> dict[str, str]:
 
 def _mentions(ad: Mapping[str, Expr], name: str) -> bool:
     return name.lower() in _spellings(list(ad.values()))
-
-
-def _other_spelling(name: str, known: list[str]) -> str | None:
-    return nearest_name(name, (other for other in known if other.lower() != name.lower()))

@@ -72,7 +72,9 @@ class _Capacity:
         self._rows, self._environment = machines.pool.rows, machines.environment
         self._slots = slots.take(self._rows)
         self._matched = self._mask(machines.from_snapshot(diagnosis.slots_of(trace.result.starts)))
-        is_unused = compile(_IS_UNUSED).evaluate(self._slots).true & self._mask(machines.all)
+        is_unused = compile(_IS_UNUSED).evaluate(self._slots).true & self._mask(
+            machines.all & ~machines.inferred
+        )
         is_unused &= ~self._matched | self._mask(machines.partitionable)
         self._free = {name: np.nan_to_num(self._slots.column(name).finite_numbers()) for name in _RESOURCES}
         for name in (MEMORY, DISK):  # a hand-written ad may leave these out

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Final, NamedTuple
 
-from classad._support import nearest_name
 from classad.columnar import to_indices
 from classad.interpreter import evaluate, external_names
 from classad.model import (
@@ -30,7 +29,8 @@ from classad.model import (
 from classad.syntax import parse, show, unparse_spaced
 from matchmaker.explain.explanation import UnknownName
 from matchmaker.explain.machines import EmptyMachines
-from matchmaker.explain.wording import listed, renamed
+from matchmaker.explain.spelling import probably_meant, renamed
+from matchmaker.explain.wording import listed
 from matchmaker.machine import STANDARD_RESOURCES, Device, Overlay, available_devices
 
 _IN_ONE_DEVICE: Final = parse("evalInEachContext(MY.Asked, TARGET.OneDevice)[0]")
@@ -45,8 +45,9 @@ class Model(NamedTuple):
 
 
 class DeviceTest(NamedTuple):
-    """A call such as `countMatches(MY.RequireGPUs, TARGET.AvailableGPUs)` in a job."""
+    """A job's clause with a call such as `countMatches(MY.RequireGPUs, TARGET.AvailableGPUs)`."""
 
+    clause: Expr
     resource: str
     condition: Expr
 
@@ -59,7 +60,7 @@ def device_test(clause: Expr, job: Attributes) -> DeviceTest | None:
                 name.lower() == "countmatches" and devices.lower().startswith("available")
             ):
                 defined = job.get(own_attribute(condition) or "")
-                return DeviceTest(devices[len("available") :], defined or condition)
+                return DeviceTest(clause, devices[len("available") :], defined or condition)
     return None
 
 
@@ -121,7 +122,7 @@ class DeviceCensus:
                 continue
             for name in external_names(part, job):
                 if name.lower() not in known and name not in self._machines.slots:
-                    likely = nearest_name(name, known.values())
+                    likely = probably_meant(name, known.values())
                     helps = likely and self._passes(renamed(part, name, likely), job, models)
                     yield UnknownName(name, "devices", likely if helps else None)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from classad.columnar import RowSet, to_indices, to_mask
+from classad.columnar import RowSet, TableEvaluator, to_indices, to_mask
 from matchmaker.explain.devices import DeviceCensus
 from matchmaker.explain.faults import fault_in
 from matchmaker.explain.machines import EmptyMachines
@@ -49,6 +49,12 @@ class Diagnosis:
     @cached_property
     def machines(self) -> EmptyMachines:
         return EmptyMachines(self.snapshot, self.trace)
+
+    @cached_property
+    def evaluator(self) -> TableEvaluator:
+        """Evaluates over the slots as they are."""
+        survey = self.trace.survey
+        return survey.evaluator_factory(survey.slots, survey.environment)
 
     @cached_property
     def devices(self) -> DeviceCensus:
@@ -114,7 +120,7 @@ class Diagnosis:
         if not obtainable:
             return False
         here = machines.from_snapshot(obtainable)
-        if here.bit_count() < obtainable.bit_count() or here & ~machines.partitionable:
+        if here.bit_count() < obtainable.bit_count() or here & (~machines.partitionable | machines.inferred):
             return True
         untried = machines.pool.rows[to_indices(here & ~machines.request(row).fitting)].tolist()
         return any(machines.carver.size_for(slots.row(at), job) for at in untried)

@@ -14,11 +14,11 @@ from matchmaker.explain.explanation import Explanation, JobFate, Suggestion
 from matchmaker.explain.funnel import funnel
 from matchmaker.explain.mismatch import Mismatch
 from matchmaker.explain.obstacles import Obstacle
-from matchmaker.explain.occupancy import taken_by, why_no_room, why_not_in_remainders
+from matchmaker.explain.occupancy import Shortage, shortages, taken_by, why_not_in_remainders
 from matchmaker.explain.remedies import pslot_preemption, remedies
 from matchmaker.explain.standing import Standing, describe_limit
 from matchmaker.explain.suggestions import suggest_edits
-from matchmaker.explain.wording import listed, machines_that, sentence
+from matchmaker.explain.wording import listed, sentence
 from matchmaker.snapshot import EmptiedPool
 
 
@@ -31,7 +31,7 @@ class IdleJob:
         self._finding = diagnosis.finding(row)
         self._obstacle = self._finding.obstacle
         self._has_no_machine = self._obstacle in (Obstacle.BAD_EXPRESSION, Obstacle.NO_MACHINE)
-        self._mismatch, self._standing = Mismatch(diagnosis, row), Standing(diagnosis.trace)
+        self._mismatch, self._standing = Mismatch(diagnosis, row), Standing(diagnosis)
         fitting = 0 if self._has_no_machine else self._machines.request(row).fitting & self._machines.all
         self._takers = self._machines.takers(fitting, diagnosis.snapshot.jobs.row(row))
         self._counts = self._machines.counts(self._takers)
@@ -100,10 +100,9 @@ class IdleJob:
                     f"because {refusal.value}"
                 )
             case Obstacle.NO_ROOM:
-                lacking = listed(self._no_room[:2]) or "none is free"
-                return f"waits for a busy machine: {self._could_run()}, but {lacking}"
+                return f"waits for a busy machine: {self._describe_shortages()}{self._others_hidden()}"
             case Obstacle.TAKEN:
-                return f"waits for a busy machine: {self._could_run()}, but {self._describe_taken()}"
+                return f"waits for a busy machine: {self._describe_taken()}{self._others_hidden()}"
             case Obstacle.CEILING:
                 return f"is held back by its share: {queue.submitter} is at its ceiling of {queue.ceiling:,}"
             case Obstacle.QUOTA:
@@ -119,9 +118,10 @@ class IdleJob:
                     f"in a turn, and has {self._trace.jobs.ahead_of[self._row]:,} ahead of this one"
                 )
             case Obstacle.PASSED_OVER:
+                counted_for = ", or are counted for more jobs than start" if policy.depth_first else ""
                 return (
-                    "is not offered again by its schedd in this cycle: the slots that were won for it went to "
-                    "jobs ahead of it in the queue"
+                    "waits for the next cycle: the slots that are won for it go to jobs ahead of it in its "
+                    f"submitter's queue{counted_for}, and the schedd asks for no more"
                 )
 
     def _describe_start(self) -> str:
@@ -133,16 +133,25 @@ class IdleJob:
         victims = listed(match.dslots) or match.preempted
         return f"gets {match.slot} by {match.preemption} preemption, evicting {victims}"
 
-    def _could_run(self) -> str:
-        return f"{counted(self._machines.count(self._takers & self._machines.open), 'machine')} could run it"
+    def _describe_shortages(self) -> str:
+        count, found = self._machines.count(self._takers & self._machines.open), self._shortages
+        if len(found) == 1:
+            subject = "the one machine" if count == 1 else f"all {count:,} machines"
+            return f"{subject} that could run it {found[0].predicate()}"
+        parts = "; ".join(f"{each.machines:,} {each.predicate()}" for each in found)
+        return f"of the {counted(count, 'machine')} that could run it, {parts}"
 
     def _describe_taken(self) -> str:
         if self._remainders:
-            return f"the free room goes to other jobs in this cycle; {self._remainders[0]}"
+            return self._remainders[0]
         obtainable = self._diagnosis.request(self._row).candidates.obtainable
         if takers := taken_by(self._diagnosis, obtainable):
-            return f"the slots that have room go to other jobs first ({takers})"
-        return "the cycle's earlier matches leave it none that it may take"
+            return f"the slots that have room for it go to other jobs first ({takers})"
+        return "the cycle's earlier matches leave it no slot that it may take"
+
+    def _others_hidden(self) -> str:
+        hidden = self._counts.hidden
+        return f"; NEGOTIATOR_SLOT_CONSTRAINT hides {hidden:,} more that could run it" if hidden else ""
 
     def _drain_reasons(self) -> str:
         pool, slots = self._machines.pool, to_indices(self._takers & self._machines.draining).tolist()
@@ -150,8 +159,8 @@ class IdleJob:
         return reasons and f" ({reasons})"
 
     @cached_property
-    def _no_room(self) -> list[str]:
-        return why_no_room(self._diagnosis, self._row, self._takers & self._machines.open)
+    def _shortages(self) -> list[Shortage]:
+        return shortages(self._diagnosis, self._row, self._takers & self._machines.open)
 
     @cached_property
     def _remainders(self) -> list[str]:
@@ -163,17 +172,19 @@ class IdleJob:
 
     def _details(self) -> Iterator[str]:
         yield from self._about_machines()
-        if self._has_no_machine:
-            return
+        if not self._has_no_machine:
+            yield from self._about_the_cycle()
+        if self._obstacle.cause in ("never", "draining", "busy"):
+            yield from unknowns_of(self._machines.pool)
+
+    def _about_the_cycle(self) -> Iterator[str]:
         obstacle, queue, standing = self._obstacle, self._queue, self._standing
-        if obstacle.cause == "busy":
-            shown = 2 if obstacle is Obstacle.NO_ROOM else 0
-            yield from map(sentence, self._no_room[shown:])
+        if obstacle.cause == "busy" and obstacle is not Obstacle.NO_ROOM:
+            yield from (f"Of those, {each.machines:,} {each.predicate()}." for each in self._shortages)
         if obstacle is not Obstacle.NONE:
             yield from map(sentence, self._remainders[1 if obstacle is Obstacle.TAKEN else 0 :])
         if obstacle is not Obstacle.SHARE:
             yield f"{standing.share(queue, next(iter(queue.turns), None))}."
-        yield f"{standing.priority(queue)}."
         if self._trace.policy.has_groups and obstacle is not Obstacle.QUOTA:
             yield sentence(standing.quota(queue.group))
         elif obstacle is Obstacle.QUOTA and (ancestor := standing.capped_ancestor(queue.group)):
@@ -187,18 +198,16 @@ class IdleJob:
             yield f"HTCondor's own words would be: {rejection.reason}."
 
     def _about_machines(self) -> Iterator[str]:
-        counts, pool = self._counts, self._machines.pool
+        counts = self._counts
         if self._obstacle is Obstacle.NO_MACHINE and self._changing_inputs:
             yield f"The refusal rests on {listed(self._changing_inputs)}, so it may not last."
         if not self._has_no_machine:
-            in_pool = counted(counts.in_pool, "machine")
-            yield f"Of the pool's {in_pool}, {counts.could_run:,} could run it if empty."
+            yield f"Machines that could run it, if they were empty: {counts.could_run:,} of {counts.in_pool:,}."
         if counts.hidden and self._obstacle is not Obstacle.SLOT_CONSTRAINT:
-            yield f"NEGOTIATOR_SLOT_CONSTRAINT hides {counts.hidden:,} of those from the negotiator."
+            yield f"Of those, NEGOTIATOR_SLOT_CONSTRAINT hides {counts.hidden:,}."
         if counts.draining and self._obstacle is not Obstacle.DRAIN:
-            yield f"Of those, {machines_that(counts.draining, 'is', 'are')} draining{self._drain_reasons()}."
-        if self._obstacle.cause in ("never", "draining"):
-            yield from unknowns_of(pool)
+            verb = "is" if counts.draining == 1 else "are"
+            yield f"Of those, {counts.draining:,} {verb} draining{self._drain_reasons()}."
 
     def _suggestions(self) -> Iterator[Suggestion]:
         diagnosis, row = self._diagnosis, self._row
@@ -219,11 +228,11 @@ class IdleJob:
 
 
 def unknowns_of(pool: EmptiedPool) -> Iterator[str]:
-    """Say what the snapshot does not show of the machines, where that could turn a "never" into a "wait"."""
-    if pool.orphans:
+    """Say what the snapshot does not show of the machines, where that could decide between "never" and "wait"."""
+    if inferred := int(pool.is_inferred.sum()):
         yield (
-            f"The snapshot lacks the partitionable slots of {counted(pool.orphans, 'dynamic slot')}, "
-            "so their machines may be larger than it shows."
+            f"The snapshot has dynamic slots of {counted(inferred, 'partitionable slot')} that it lacks. Each is taken "
+            "to have all of its machine's cores and memory, and just the devices that those show."
         )
     if pool.guessed:
         yield (

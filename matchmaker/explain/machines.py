@@ -34,7 +34,7 @@ _NO_SLOT_CONSTRAINT: Final = {f"{prefix}NEGOTIATOR_SLOT_CONSTRAINT": True for pr
 class EmptyMachines:
     """A pool's static and partitionable slots as if empty, and what they make of the jobs that a trace surveys.
 
-    A `RowSet` here is of `slots`, in which no dynamic slot has a row unless its parent is unknown.
+    A `RowSet` here is of `slots`, in which no dynamic slot has a row.
     """
 
     def __init__(self, snapshot: Snapshot, trace: CycleTrace) -> None:
@@ -60,6 +60,7 @@ class EmptyMachines:
         self.draining = self.all & to_row_set(drains) & ~self.hidden
         self.open = self.all & ~self.hidden & ~self.draining
         self.partitionable = self.evaluator.against().true_rows(Ref("PartitionableSlot"))
+        self.inferred = to_row_set(pool.is_inferred)  # in the snapshot, these rows are of dynamic slots
 
     @cached_property
     def evaluator(self) -> TableEvaluator:
@@ -82,6 +83,12 @@ class EmptyMachines:
     def from_snapshot(self, slots: RowSet) -> RowSet:
         """Return the rows here of some of the snapshot's slots."""
         return to_row_set(to_mask(slots, len(self._snapshot.slots))[self.pool.rows])
+
+    def in_snapshot(self, slots: RowSet) -> RowSet:
+        """Return the snapshot's rows of some slots here."""
+        mask = np.zeros(len(self._snapshot.slots), np.bool_)
+        mask[self.pool.rows[to_indices(slots)]] = True
+        return to_row_set(mask)
 
     def count(self, slots: RowSet) -> int:
         """Return how many machines these slots are on."""

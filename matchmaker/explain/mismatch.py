@@ -11,8 +11,8 @@ import numpy as np
 
 from classad._support import counted
 from classad.columnar import RowSet, Side, to_indices
-from classad.model import COMPARISONS, Binary, Call, Expr, Ref, Select, names_in, own_attribute, walk
-from classad.syntax import show
+from classad.model import COMPARISONS, Binary, Call, Expr, Literal, Ref, Select, names_in, own_attribute, walk
+from classad.syntax import show, unparse_spaced
 from matchmaker.explain.absent import AbsentNames
 from matchmaker.explain.clauses import Clause, ClauseAnalysis
 from matchmaker.explain.devices import device_test
@@ -68,6 +68,16 @@ class Mismatch:
         hopeful = 0 if self._matches else self.analysis.passing(unchanging)
         return sorted(
             {name for clause, names in changing.items() if clause.failing & hopeful for name in names}
+        )
+
+    def shadowed_name(self, clause: Clause) -> str | None:
+        """Return a bare name that finds the job's own attribute, in a clause that seems meant for the slot's."""
+        analysis = self.analysis
+        if clause.side != "job" or clause.failing != analysis.slots or "target" in names_in(clause.tree):
+            return None
+        bare = (node.name for node in walk(clause.tree) if isinstance(node, Ref))
+        return next(
+            (name for name in bare if name.lower() in analysis.job and name in analysis.evaluator.table), None
         )
 
     def _changing_in(self, clause: Clause) -> set[str]:
@@ -134,16 +144,21 @@ class Mismatch:
             analysis.slot_clauses, key=lambda each: (each.failing & analysis.job_accepts).bit_count()
         )
         count = self._machines.count(refusing.failing & analysis.job_accepts)
+        requirement = _quoted(refusing)
+        if name := own_attribute(refusing.tree):  # as a START that is a constant
+            slot = analysis.evaluator.table.row((refusing.failing & analysis.job_accepts).bit_length() - 1)
+            if type(value := slot.get(name)) is Literal:
+                requirement += f", which is {unparse_spaced(value)}"
         if accepted == 1:
-            return f"the one machine that it accepts requires {_quoted(refusing)}"
+            return f"the one machine that it accepts requires {requirement}"
         who = "they require" if count == accepted else f"{count:,} of them require{'s' if count == 1 else ''}"
-        return (
-            f"the {counted(accepted, 'machine')} that it accepts all refuse it, and {who} {_quoted(refusing)}"
-        )
+        return f"the {counted(accepted, 'machine')} that it accepts all refuse it, as {who} {requirement}"
 
     def _values_on_offer(self, clause: Clause) -> str:
         """For a clause that compares one of the slots' attributes, say what values that has."""
         tree = clause.tree
+        if name := self.shadowed_name(clause):
+            return f" ({name} is the job's own, which is {unparse_spaced(self.analysis.job[name.lower()])})"
         if not isinstance(tree, Binary) or tree.op not in (*COMPARISONS, "=?="):
             return ""
         for side in (tree.left, tree.right):

@@ -28,7 +28,7 @@ class Obstacle(enum.Enum):
     SHARE = "share", "their submitter has all of its fair share"
     SCHEDD_FULL = "offers", "their schedd is at MAX_JOBS_RUNNING, or curbs matchmaking"
     PER_TURN_CAP = "offers", "the schedd offers only a submitter's first jobs in a turn"
-    PASSED_OVER = "offers", "the schedd gives the slots that they win to other jobs, and asks for no more"
+    PASSED_OVER = "busy", "the slots won for them go to jobs ahead of them, and the schedd asks for no more"
 
     def __init__(self, cause: Cause, words: str) -> None:
         self.cause, self.words = cause, words

@@ -3,54 +3,70 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
 from classad._support import counted
-from classad.columnar import RowSet, Side, to_indices, to_mask, to_row_set
+from classad.columnar import RowSet, Side, to_indices, to_row_set
 from classad.interpreter import evaluate
-from classad.model import Attributes, Ref, Select, is_true
+from classad.model import Attributes, Ref, Select, conjuncts, is_true
 from matchmaker.explain.devices import device_test
 from matchmaker.explain.diagnosis import Diagnosis
-from matchmaker.explain.wording import amount_of, figure, listed, machines_that
+from matchmaker.explain.wording import amount_of, figure, listed
 from matchmaker.machine import RANK_ALLOWS_REUSE, Refusal, symmetric_match
 from matchmaker.negotiator import Match
 
 
-def why_no_room(diagnosis: Diagnosis, row: int, takers: RowSet) -> list[str]:
-    """Say what keeps a job off these machines for now. `takers` are rows of the empty machines."""
-    machines, survey = diagnosis.machines, diagnosis.trace.survey
-    request, size = diagnosis.request(row), len(diagnosis.snapshot.slots)
-    pairing = survey.evaluator_factory(survey.slots, survey.environment).against(machines.request(row).ad)
-    phrases, unexplained = [], takers & machines.partitionable
+class Shortage(NamedTuple):
+    """What some machines have in common that keeps a job off them for now."""
+
+    machines: int
+    singular: str  # as in "has less than 8 cores free"
+    plural: str
+
+    def predicate(self) -> str:
+        return self.singular if self.machines == 1 else self.plural
+
+
+def shortages(diagnosis: Diagnosis, row: int, takers: RowSet) -> list[Shortage]:
+    """Sort the `takers` among the empty machines by why a job cannot have them as they are, the most first."""
+    machines, request = diagnosis.machines, diagnosis.request(row)
+    found, left = [], takers & ~machines.from_snapshot(request.candidates.obtainable)
+
+    def note(slots: RowSet, verbs: str, rest: str) -> None:
+        nonlocal left
+        found.append(Shortage(machines.count(slots), *(f"{verb} {rest}" for verb in verbs.split("/"))))
+        left &= ~slots
+
+    if inferred := left & machines.inferred:
+        note(inferred, "is/are", "in the snapshot only by dynamic slots that are in use")
+    pairing = diagnosis.evaluator.against(machines.request(row).ad)
     for resource in machines.resources:
         wanted = pairing.numbers(Select(Ref("MY"), f"Request{resource}"), Side.OTHER, default=0.0)
         free = pairing.numbers(Select(Ref("MY"), resource), default=0.0)
-        if short := unexplained & machines.from_snapshot(to_row_set(free < wanted)):
+        if short := left & machines.partitionable & machines.from_snapshot(to_row_set(free < wanted)):
             rows = machines.pool.rows[to_indices(short)]
             most = rows[np.argmax(free[rows])]
-            phrases.append(
-                f"{machines_that(machines.count(short), 'has', 'have')} less than {amount_of(resource, wanted[most])} "
-                f"free ({'' if len(rows) == 1 else 'at most '}{figure(free[most])})"
+            at_most = "" if len(rows) == 1 or not free[most] else "at most "
+            note(
+                short,
+                "has/have",
+                f"{at_most}{amount_of(resource, free[most])} free, and it asks for {figure(wanted[most])}",
             )
-            unexplained &= ~short
-    unexplained |= takers & ~machines.partitionable & ~machines.from_snapshot(diagnosis.trace.slots.claimed)
-    fitting = machines.from_snapshot(request.fitting)
-    if refusing := unexplained & ~fitting:
-        test = device_test(request.ad.get("requirements") or Ref("Requirements"), request.ad)
-        until = f"the right {test.resource} are free, or " if test else ""
-        phrases.append(
-            f"{machines_that(machines.count(refusing), 'does', 'do')} not match it until {until}other jobs have left"
-        )
-    if withheld := unexplained & fitting & ~machines.from_snapshot(request.candidates.obtainable):
-        phrases.append(f"{machines_that(machines.count(withheld), 'is', 'are')} not on offer to its schedd")
-    static = np.zeros(size, np.bool_)
-    static[machines.pool.rows] = to_mask(takers & ~machines.partitionable, len(machines.slots))
-    if claimed := to_row_set(static) & diagnosis.trace.slots.claimed & ~request.candidates.obtainable:
-        verb = "is" if claimed.bit_count() == 1 else "are"
-        grounds = why_not_preempted(diagnosis, row, claimed)
-        phrases.append(f"{counted(claimed.bit_count(), 'slot')} {verb} claimed ({grounds})")
-    return phrases
+    if claimed := left & ~machines.partitionable & machines.from_snapshot(diagnosis.trace.slots.claimed):
+        grounds = why_not_preempted(diagnosis, row, machines.in_snapshot(claimed))
+        note(claimed, "is/are", f"claimed (by slot: {grounds})")
+    if refusing := left & ~machines.from_snapshot(request.fitting):
+        clauses = conjuncts(request.ad.get("requirements") or Ref("Requirements"))
+        test = next(filter(None, (device_test(clause, request.ad) for clause in clauses)), None)
+        if test and (short := refusing & ~machines.from_snapshot(pairing.true_rows(test.clause, Side.OTHER))):
+            note(short, "has/have", f"too few of the {test.resource} that it accepts free")
+        if refusing & left:
+            note(refusing & left, "does/do", "not match it while other jobs are there")
+    if left:
+        note(left, "is/are", "not on offer to its schedd")
+    return sorted(found, key=lambda shortage: -shortage.machines)
 
 
 def why_not_preempted(diagnosis: Diagnosis, row: int, slots: RowSet) -> str:
@@ -99,7 +115,7 @@ def why_not_in_remainders(diagnosis: Diagnosis, row: int) -> list[str]:
     )
     reasons = Counter(_why_not_in(diagnosis, row, match, remainder) for match, remainder in roomy)
     return [
-        f"{counted(count, 'partitionable slot')} would still have room for it, but {reason}"
+        f"{counted(count, 'partitionable slot')} won by other jobs would still have room for it, but {reason}"
         for reason, count in reasons.most_common()
     ]
 
@@ -108,11 +124,13 @@ def _why_not_in(diagnosis: Diagnosis, row: int, match: Match, remainder: Attribu
     queue, job, carver = diagnosis.queue(row), diagnosis.snapshot.jobs.row(row), diagnosis.machines.carver
     schedd, environment = queue.schedd, diagnosis.trace.survey.environment
     if (match.submitter, match.schedd) != (queue.submitter, schedd.name):
-        return "until the next cycle that is open only to the submitter who has won the slot"
+        return "until the next cycle only the submitter that has won a slot may use the rest of it"
     if not (schedd.policy.claims_leftovers and carver.sends_leftovers(remainder)):
         return "CLAIM_PARTITIONABLE_LEFTOVERS is off, so a slot takes one job in each cycle"
     if not schedd.claim_reuse.limits_agree(remainder, job, ""):
-        return "a job with a concurrency limit may not use a slot's leftovers, so it takes one in each cycle"
+        return (
+            "a job with a concurrency limit may not use leftovers, so a slot takes one such job in each cycle"
+        )
     if not is_true(evaluate(RANK_ALLOWS_REUSE, remainder, job, environment)):
         return (
             "the slot's RANK of the job is below its CurrentRank, and the schedd then leaves the rest unused"

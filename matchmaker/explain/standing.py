@@ -6,8 +6,9 @@ from typing import Final
 
 from classad.syntax import parse
 from matchmaker.config import ROOT_GROUP
+from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.wording import figure
-from matchmaker.negotiator import CycleTrace, LimitTrace, QueueTrace, TurnTrace
+from matchmaker.negotiator import LimitTrace, QueueTrace, TurnTrace
 
 _WEIGHS_ITS_CORES: Final = parse("SlotWeight == Cpus")
 
@@ -15,12 +16,10 @@ _WEIGHS_ITS_CORES: Final = parse("SlotWeight == Cpus")
 class Standing:
     """Puts a cycle's books into words."""
 
-    def __init__(self, trace: CycleTrace) -> None:
-        self._trace, survey = trace, trace.survey
-        by_cores = (
-            survey.evaluator_factory(survey.slots, survey.environment).against().true_rows(_WEIGHS_ITS_CORES)
-        )
-        self.unit = "slot weight" if survey.visible & ~by_cores else "cores"
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self._trace = trace = diagnosis.trace
+        by_cores = diagnosis.evaluator.against().true_rows(_WEIGHS_ITS_CORES)
+        self.unit = "slot weight" if trace.survey.visible & ~by_cores else "cores"
         if not trace.policy.weighs_slots:
             self.unit = "slots"
 
@@ -34,13 +33,10 @@ class Standing:
         """Say what a submitter holds, and what was due to it in one of its turns."""
         words = f"{queue.submitter} uses {self.weight(queue.usage_before)}"
         if gained := sum(each.used for each in queue.turns):
-            words += f" and is charged {figure(gained)} more in this cycle"
+            words += f" and wins {figure(gained)} more in this cycle"
         if turn is None or self._trace.policy.ignores_priorities:
             return words
-        return f"{words}, with {figure(turn.due)} due"
-
-    def priority(self, queue: QueueTrace) -> str:
-        return f"{queue.submitter} has priority {queue.priority:,.0f}, where lower is better"
+        return f"{words}, and its share is {figure(turn.due)} at priority {queue.priority:,.0f}"
 
     def quota(self, key: str) -> str:
         policy, group = self._trace.policy.groups[key], self._trace.groups[key]

@@ -1,6 +1,6 @@
 """Small changes to a job that no machine takes. Each is tried on the empty machines before it is suggested.
 
-A job needs what it asks for. So no clause is dropped, no amount goes down to nothing, and no device is a lesser one.
+A job needs what it asks for. So no clause is dropped, no amount is halved, and no device is a lesser one.
 """
 
 from __future__ import annotations
@@ -8,15 +8,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
-from classad._support import counted, nearest_name
+from classad._support import counted
 from classad.columnar import Side, to_indices
 from classad.interpreter import evaluate
-from classad.model import Binary, Expr, Literal, Logical, names_in
+from classad.model import Binary, Expr, Literal, Logical, Ref, Select, names_in, substituted
 from classad.syntax import unparse_spaced
 from matchmaker.explain.clauses import Clause
 from matchmaker.explain.explanation import Suggestion
 from matchmaker.explain.machines import EmptyMachines
 from matchmaker.explain.mismatch import Mismatch
+from matchmaker.explain.spelling import probably_meant
 
 _MAX_SUGGESTIONS: Final = 4
 _MAX_CLAUSES_TRIED: Final = 40
@@ -35,7 +36,12 @@ class _Edit(NamedTuple):
 def suggest_edits(mismatch: Mismatch, machines: EmptyMachines) -> list[Suggestion]:
     """Return changes with which some machine would take the job: a spelling, an amount, a constant in a clause."""
     suggestions = []
-    for edit in (*_respell(mismatch), *_change_amounts(mismatch, machines), *_change_constants(mismatch)):
+    for edit in (
+        *_respell(mismatch),
+        *_change_amounts(mismatch, machines),
+        *_change_constants(mismatch),
+        *_add_target(mismatch),
+    ):
         if takers := machines.takers(machines.matching(edit.job), edit.job):
             effect = f"{counted(machines.count(takers), 'machine')} could then run it"
             suggestions.append(Suggestion(edit.description, takers.bit_count(), effect))
@@ -74,10 +80,9 @@ def _change_amounts(mismatch: Mismatch, machines: EmptyMachines) -> Iterator[_Ed
 
 
 def _nearest_integer(start: int, works: Callable[[int], bool]) -> int | None:
-    """Return a positive integer near `start` that works: halve, or else double, until one does, and then bisect."""
-    halved = [start >> shift for shift in range(1, start.bit_length())] if start > 0 else []
+    """Return the integer nearest to `start`, and more than half of it, that works. It is found by bisection."""
     doubled = [max(start, 1) << shift for shift in range(1, _MAX_DOUBLINGS + 1)]
-    good, bad = next(filter(works, halved + doubled), None), start
+    good, bad = next(filter(works, [start // 2 + 1, *doubled] if start > 2 else doubled), None), start
     while good is not None and abs(good - bad) > 1:
         middle = (good + bad) // 2
         if works(middle):
@@ -92,9 +97,25 @@ def _change_constants(mismatch: Mismatch) -> Iterator[_Edit]:
     own = [clause for clause in analysis.job_clauses if clause.side == "job" and clause.failing]
     for clause in own[:_MAX_CLAUSES_TRIED]:
         if changed := _with_nearest_constant(mismatch, clause):
-            trees = [changed if each is clause else each.tree for each in analysis.job_clauses]
-            job = mismatch.absent.whole_job | {"requirements": Logical("&&", (*trees, Literal(True)))}
-            yield _Edit(f"{unparse_spaced(changed)} in place of {clause.text}", job)
+            yield _replace(mismatch, clause, changed)
+
+
+def _add_target(mismatch: Mismatch) -> Iterator[_Edit]:
+    for clause in mismatch.analysis.job_clauses:
+        if name := mismatch.shadowed_name(clause):
+
+            def qualified(node: Expr, name: str = name) -> Expr | None:
+                if isinstance(node, Select):
+                    return node
+                return Select(Ref("TARGET"), name) if node == Ref(name) else None
+
+            yield _replace(mismatch, clause, substituted(clause.tree, qualified))
+
+
+def _replace(mismatch: Mismatch, clause: Clause, changed: Expr) -> _Edit:
+    trees = [changed if each is clause else each.tree for each in mismatch.analysis.job_clauses]
+    job = mismatch.absent.whole_job | {"requirements": Logical("&&", (*trees, Literal(True)))}
+    return _Edit(f"{unparse_spaced(changed)} in place of {clause.text}", job)
 
 
 def _with_nearest_constant(mismatch: Mismatch, clause: Clause) -> Expr | None:
@@ -110,9 +131,9 @@ def _with_nearest_constant(mismatch: Mismatch, clause: Clause) -> Expr | None:
     on_offer = [values[row] for row in to_indices(analysis.passing_all_but(clause))]
     nearest: str | float | None = None
     if tree.op in ("==", "=?=") and isinstance(wanted, str):
-        nearest = nearest_name(wanted, {value for value in on_offer if isinstance(value, str)})
+        nearest = probably_meant(wanted, {value for value in on_offer if isinstance(value, str)})
     elif tree.op in ("<", "<=", ">", ">=") and isinstance(wanted, int | float):
-        numbers = (value for value in on_offer if isinstance(value, int | float) and value > 0)
+        numbers = (value for value in on_offer if isinstance(value, int | float) and value > wanted / 2)
         nearest = min(numbers, key=lambda value: abs(value - wanted), default=None)
     if nearest is None:
         return None

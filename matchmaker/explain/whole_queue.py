@@ -97,12 +97,10 @@ class _QueueSummary:
             cause=causes[0].cause if len(causes) == 1 else None,
             causes=causes,
             changes=sorted([*self._remedies(), *self._edits], key=lambda each: -each.jobs),
-            unit=Standing(trace).unit,
+            unit=Standing(diagnosis).unit,
             groups=list(self._groups(trace, is_whole=is_whole)) if trace.policy.has_groups else [],
             idle_capacity=capacity,
-            details=list(unknowns_of(diagnosis.machines.pool))
-            if Obstacle.NO_MACHINE in self._by_obstacle
-            else [],
+            details=list(unknowns_of(diagnosis.machines.pool)) if waiting else [],
         )
 
     def _where(self, condition: str) -> NDArray[np.bool_]:

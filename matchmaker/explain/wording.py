@@ -1,12 +1,9 @@
-"""Lists, amounts and names as they read in a sentence."""
+"""Lists and amounts as they read in a sentence."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Final
-
-from classad._support import counted
-from classad.model import Expr, Ref, Select, rewritten
 
 _MAX_LISTED: Final = 4
 _UNITS: Final = {"memory": "MB of memory", "disk": "KB of disk"}
@@ -32,22 +29,6 @@ def amount_of(resource: str, amount: float) -> str:
     if key in _NOUNS:
         return f"{figure(amount)} {_NOUNS[key]}{'' if amount == 1 else 's'}"
     return f"{figure(amount)} {_UNITS.get(key, resource)}"
-
-
-def machines_that(count: int, singular: str, plural: str) -> str:
-    """Return `1 machine has` or `2 machines have`."""
-    return f"{counted(count, 'machine')} {singular if count == 1 else plural}"
-
-
-def renamed(tree: Expr, wrong: str, right: str) -> Expr:
-    """Return an expression with a name spelt otherwise."""
-
-    def rename_node(node: Expr) -> Expr:
-        if not isinstance(node, Ref | Select) or node.name.lower() != wrong.lower():
-            return node
-        return Select(node.base, right) if isinstance(node, Select) else Ref(right)
-
-    return rewritten(tree, rename_node)
 
 
 def sentence(phrase: str) -> str:

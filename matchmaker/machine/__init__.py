@@ -49,7 +49,7 @@ from matchmaker.machine.draining import (
     RunningJob,
     draining_estimates,
 )
-from matchmaker.machine.emptying import whole_resources
+from matchmaker.machine.emptying import parent_resources, whole_resources
 from matchmaker.machine.hypothetical import HypotheticalMachine, HypotheticalPslot
 from matchmaker.machine.measurements import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT
 from matchmaker.machine.occupancy import CLAIM_ATTRIBUTES, JOB_ATTRIBUTES, PREEMPTING_ATTRIBUTES, UNCLAIMED
@@ -131,6 +131,7 @@ __all__ = [
     "origin_attributes",
     "own_amount",
     "own_id",
+    "parent_resources",
     "parent_slot_name",
     "parse_resource_names",
     "possible_resources",

@@ -32,11 +32,32 @@ def whole_resources(pslot: Attributes, dslots: Iterable[Attributes], environment
         devices = [] if name in STANDARD_RESOURCES else _all_devices(pslot, name, dslots)
         if devices:
             offline = device_ids(pslot, f"Offline{name}")
-            changes |= availability(name, [device for device in devices if device.id not in offline])
-            changes |= {each.item.name: each.properties for each in devices if type(each.item) is Ref}
+            changes |= _having(name, [device for device in devices if device.id not in offline])
         else:
             changes[name] = as_amount(_whole_amount(pslot, name, dslots, environment))
     return changes
+
+
+def parent_resources(dslot: Attributes, family: Iterable[Attributes], environment: Environment) -> Changes:
+    """Return the changes that give a dynamic slot all that its parent may have, where the parent's ad is missing.
+
+    That is the machine's total, or else what the `family` of dynamic slots, this one among them, has together.
+    """
+    changes: Changes = {}
+    for name in resource_names(dslot):
+        total = evaluate_amount(dslot.get(f"total{name.lower()}"), dslot, None, environment)
+        if total != 0 and name not in STANDARD_RESOURCES:
+            devices = [device for slot in family for device in available_devices(slot, name) or ()]
+            changes |= _having(name, devices) if devices else {}
+        changes[name] = changes[f"TotalSlot{name}"] = (
+            sum(own_amount(slot, name, environment) for slot in family) if total is None else total
+        )
+    return changes
+
+
+def _having(resource: str, devices: list[Device]) -> Changes:
+    described = {each.item.name: each.properties for each in devices if type(each.item) is Ref}
+    return availability(resource, devices) | described
 
 
 def _all_devices(pslot: Attributes, resource: str, dslots: Iterable[Attributes]) -> list[Device]:

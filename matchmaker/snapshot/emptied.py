@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final, NamedTuple
@@ -21,6 +21,7 @@ from matchmaker.machine import (
     UNCLAIMED,
     is_child_list,
     own_amount,
+    parent_resources,
     parent_slot_name,
     startd_name,
     whole_resources,
@@ -29,6 +30,7 @@ from matchmaker.snapshot.reopened import Drain, reopened
 from matchmaker.snapshot.snapshot import Snapshot
 
 _IS_IN_USE: Final = 'member(State, {"Claimed", "Preempting", "Matched", "Drained"})'
+_OF_A_PARENT: Final = {"PartitionableSlot": True, "DynamicSlot": MISSING, "SlotType": "Partitionable"}
 _OF_A_DRAIN: Final = ("Draining", "DrainReason", "DrainingRequestId")
 _OF_A_SCHEDD: Final = ("RemoteScheddName", "RemoteGroup", "RemoteNegotiatingGroup", "ClientMachine")
 _OF_ANOTHER_SLOT: Final = re.compile(r"slot\d+_")  # as in slot1_State, from STARTD_SLOT_ATTRS
@@ -39,12 +41,12 @@ _LOADS: Final = {
 
 
 class EmptiedPool(NamedTuple):
-    """The static and partitionable slots, empty. A dynamic slot whose parent is unknown stands for itself."""
+    """The static and partitionable slots, empty. A missing parent is made from the first of its dynamic slots."""
 
     slots: AdTable
     rows: Indices  # of each slot in the snapshot
     startds: list[str]  # of each slot
-    orphans: int  # the dynamic slots among them
+    is_inferred: NDArray[np.bool_]  # for each slot, whether it is such a parent
     drains: dict[str, Drain]  # by startd
     guessed: set[str]  # the startds whose usual START the snapshot lacks
 
@@ -65,26 +67,36 @@ def emptied(snapshot: Snapshot) -> EmptiedPool:
     environment = Environment(now=snapshot.now)
     names = [name if isinstance(name, str) else "" for name in compile("Name").evaluate(slots).datums]
     is_dynamic, is_partitionable = _where(slots, "DynamicSlot"), _where(slots, "PartitionableSlot")
-    parents = {names[row] for row in np.flatnonzero(is_partitionable).tolist()}
-    children: dict[str, list[int]] = defaultdict(list)
-    is_kept = np.ones(len(slots), np.bool_)
-    for row in np.flatnonzero(is_dynamic & ~is_partitionable).tolist():
-        if (parent := parent_slot_name(names[row])) in parents:
-            children[parent].append(row)
-            is_kept[row] = False
+    row_of_pslot = {names[row]: row for row in np.flatnonzero(is_partitionable).tolist()}
+    children: dict[int, list[int]] = {row: [] for row in np.flatnonzero(is_partitionable).tolist()}
+    is_kept = ~is_dynamic | is_partitionable
+    for row in np.flatnonzero(~is_kept).tolist():
+        children.setdefault(row_of_pslot.setdefault(parent_slot_name(names[row]), row), []).append(row)
+    is_kept[list(children)] = True
 
     rows = np.flatnonzero(is_kept)
     kept, startds = slots.take(rows), [startd_name(names[row]) for row in rows.tolist()]
+    is_inferred = (is_dynamic & ~is_partitionable)[rows]
     changes: dict[int, dict[str, object]] = {}
     returned = Counter[str]()
-    for at in np.flatnonzero(is_partitionable[rows]).tolist():
-        pslot, dslots = kept.row(at), _Rows(slots, children[names[rows[at]]])
-        whole = whole_resources(pslot, dslots, environment)
+    for row, own in children.items():
+        at, dslots = int(rows.searchsorted(row)), _Rows(slots, own)
+        whole = (parent_resources if is_inferred[at] else whole_resources)(kept.row(at), dslots, environment)
         changes[at] = {name: value for name, value in whole.items() if value is not None}
-        returned[startds[at]] += int(own_amount(pslot, "NumDynamicSlots", environment)) or len(dslots.rows)
-    kept = _without_children(kept.with_changes(changes), np.array([returned[name] for name in startds]))
+        returned[startds[at]] += int(own_amount(kept.row(at), "NumDynamicSlots", environment)) or len(own)
+    kept = _as_parents(kept.with_changes(changes), is_inferred)
+    kept = _without_children(kept, np.array([returned[name] for name in startds]))
     kept = _without_load(_without_claims(kept, startd_job_attrs(snapshot.config)))
-    return EmptiedPool(kept, rows, startds, int(is_dynamic[rows].sum()), drains, guessed)
+    return EmptiedPool(kept, rows, startds, is_inferred, drains, guessed)
+
+
+def _as_parents(slots: AdTable, is_inferred: NDArray[np.bool_]) -> AdTable:
+    rows = np.flatnonzero(is_inferred)
+    columns = {
+        name: slots.column(name).overlaid(rows, Column.constant(value, len(slots)))
+        for name, value in (_OF_A_PARENT.items() if len(rows) else ())
+    }
+    return slots.with_columns(columns)
 
 
 def _where(slots: AdTable, condition: str) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeGuard
 
 import click
 
@@ -25,6 +25,8 @@ from matchmaker.cli.why_report import print_explanation
 from matchmaker.explain import Explanation, QueueExplanation, names_one_job, why, why_queue
 from matchmaker.scheduler import Pool, why_in_pool, why_queue_in_pool
 from matchmaker.snapshot import Omissions, Snapshot
+
+_Answer: TypeAlias = Explanation | QueueExplanation
 
 
 @click.command("why")
@@ -97,13 +99,32 @@ def _is_about_one(subject: str | None, slot: str | None) -> bool:
     return slot is not None or (subject is not None and names_one_job(subject))
 
 
-def _ask_snapshot(
-    snapshot: Snapshot, subject: str | None, slot: str | None
-) -> Explanation | QueueExplanation:
-    return why(snapshot, subject, slot) if _is_about_one(subject, slot) else why_queue(snapshot, subject)
+def _names_a_file(subject: str | None) -> TypeGuard[str]:
+    """A word that could be an owner or a cluster is one, unless there is a file of that name."""
+    return subject is not None and (Path(subject).is_file() or "/" in subject or subject.endswith(".sub"))
 
 
-def _ask_live_pool(pool: AnyPool, subject: str | None, slot: str | None) -> Explanation | QueueExplanation:
+def _ask_snapshot(snapshot: Snapshot, subject: str | None, slot: str | None) -> _Answer:
+    if _is_about_one(subject, slot):
+        return why(snapshot, subject, slot)
+    return _ask_about_file(snapshot, subject) if _names_a_file(subject) else why_queue(snapshot, subject)
+
+
+def _ask_live_pool(pool: AnyPool, subject: str | None, slot: str | None) -> _Answer:
     if _is_about_one(subject, slot):
         return why_in_pool(pool, subject, slot) if isinstance(pool, Pool) else pool.why(subject, slot)
-    return why_queue_in_pool(pool, subject) if isinstance(pool, Pool) else pool.why_queue(subject)
+    if not _names_a_file(subject):
+        return why_queue_in_pool(pool, subject) if isinstance(pool, Pool) else pool.why_queue(subject)
+    if not isinstance(pool, Pool):
+        raise click.UsageError("a submit file is tried on a SNAPSHOT or a pool's folder, and not over --url")
+    return _ask_about_file(pool.snapshot(), subject)
+
+
+def _ask_about_file(snapshot: Snapshot, path: str) -> QueueExplanation:
+    from matchmaker.scheduler.submit import with_submit_file
+
+    trial = with_submit_file(snapshot, path)
+    answer = why_queue(trial.snapshot, trial.cluster)
+    answer.verdict = f"If {path} were submitted now, as cluster {trial.cluster}: {answer.verdict}"
+    answer.details += trial.warnings
+    return answer
