@@ -10,7 +10,6 @@ from classad.columnar import to_indices
 from classad.interpreter import evaluate, external_names
 from classad.model import (
     ERROR,
-    NUMBERS,
     Attributes,
     Binary,
     Call,
@@ -30,7 +29,7 @@ from classad.syntax import parse, show, unparse_spaced
 from matchmaker.explain.explanation import UnknownName
 from matchmaker.explain.machines import EmptyMachines
 from matchmaker.explain.spelling import probably_meant, renamed
-from matchmaker.explain.wording import listed
+from matchmaker.explain.wording import is_number, listed
 from matchmaker.machine import STANDARD_RESOURCES, Device, Overlay, available_devices
 
 _IN_ONE_DEVICE: Final = parse("evalInEachContext(MY.Asked, TARGET.OneDevice)[0]")
@@ -145,7 +144,7 @@ class DeviceCensus:
         if type(without_parens(bound)) is not Literal:
             wants += f" (`{text}`)"
         values = [self.value(property_, job, model) for model in models]
-        numbers = [value for value in values if type(value) in NUMBERS and isinstance(value, int | float)]
+        numbers = list(filter(is_number, values))
         if numbers and op in _MIRRORED:
             which, nearest = ("best", max(numbers)) if op.startswith(">") else ("least", min(numbers))
             return f"{wants}, and the {which} {_one(resource)} has {nearest}"

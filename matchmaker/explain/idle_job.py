@@ -18,7 +18,7 @@ from matchmaker.explain.occupancy import Shortage, shortages, taken_by, why_not_
 from matchmaker.explain.remedies import pslot_preemption, remedies
 from matchmaker.explain.standing import Standing, describe_limit
 from matchmaker.explain.suggestions import suggest_edits
-from matchmaker.explain.wording import listed, sentence
+from matchmaker.explain.wording import all_of, listed, sentence
 from matchmaker.snapshot import EmptiedPool
 
 
@@ -78,16 +78,16 @@ class IdleJob:
             case Obstacle.NOT_READY:
                 return "is not offered by its schedd: it is cooling down, or already has all its hosts"
             case Obstacle.JOB_CONSTRAINT:
-                return _hidden_by("NEGOTIATOR_JOB_CONSTRAINT", policy.job_constraint, "it")
+                return _hidden_by("NEGOTIATOR_JOB_CONSTRAINT", policy.job_constraint, "this job")
             case Obstacle.SUBMITTER_CONSTRAINT:
                 return _hidden_by(
                     "NEGOTIATOR_SUBMITTER_CONSTRAINT", policy.submitter_constraint, queue.submitter
                 )
             case Obstacle.SLOT_CONSTRAINT:
-                hidden = f"the {counted(counts.hidden, 'machine')} that could run it"
+                hidden = f"{all_of(counts.hidden, 'machine')} that could run it"
                 return _hidden_by("NEGOTIATOR_SLOT_CONSTRAINT", policy.slot_constraint, hidden, of_job=False)
             case Obstacle.DRAIN:
-                draining = "the one machine" if counts.draining == 1 else f"all {counts.draining:,} machines"
+                draining = all_of(counts.draining, "machine")
                 verb = "is" if counts.draining == 1 else "are"
                 return f"waits for a drain to end: {draining} that could run it {verb} draining{self._drain_reasons()}"
             case Obstacle.CONCURRENCY_LIMIT:
@@ -106,23 +106,24 @@ class IdleJob:
             case Obstacle.CEILING:
                 return f"is held back by its share: {queue.submitter} is at its ceiling of {queue.ceiling:,}"
             case Obstacle.QUOTA:
-                return f"is held back by a quota: {standing.quota(queue.group)}"
+                return f"is held back by a quota: {standing.binding_quota(queue.group)}"
             case Obstacle.SHARE:
-                return f"is held back by fair share: {standing.share(queue, self._finding.turn)}"
+                return f"is held back by fair share: {standing.binding_share(queue, self._finding.turn)}"
             case Obstacle.SCHEDD_FULL:
                 limit = queue.schedd.policy.max_running
                 return f"is not offered by its schedd, which is at MAX_JOBS_RUNNING = {limit:,} or curbs matchmaking"
             case Obstacle.PER_TURN_CAP:
-                return (
-                    f"is not offered by its schedd, which offers only a submitter's first {queue.jobs_per_turn} jobs "
-                    f"in a turn, and has {self._trace.jobs.ahead_of[self._row]:,} ahead of this one"
-                )
+                return f"is not offered by its schedd, which {self._describe_cap()}"
             case Obstacle.PASSED_OVER:
                 counted_for = ", or are counted for more jobs than start" if policy.depth_first else ""
                 return (
                     "waits for the next cycle: the slots that are won for it go to jobs ahead of it in its "
                     f"submitter's queue{counted_for}, and the schedd asks for no more"
                 )
+
+    def _describe_cap(self) -> str:
+        cap, ahead = self._queue.jobs_per_turn, self._trace.jobs.ahead_of[self._row]
+        return f"offers only a submitter's first {cap} jobs in a turn, and has {ahead:,} ahead of this one"
 
     def _describe_start(self) -> str:
         match = self._diagnosis.starts[self._row]
@@ -136,8 +137,7 @@ class IdleJob:
     def _describe_shortages(self) -> str:
         count, found = self._machines.count(self._takers & self._machines.open), self._shortages
         if len(found) == 1:
-            subject = "the one machine" if count == 1 else f"all {count:,} machines"
-            return f"{subject} that could run it {found[0].predicate()}"
+            return f"{all_of(count, 'machine')} that could run it {found[0].predicate()}"
         parts = "; ".join(f"{each.machines:,} {each.predicate()}" for each in found)
         return f"of the {counted(count, 'machine')} that could run it, {parts}"
 
@@ -187,8 +187,11 @@ class IdleJob:
             yield f"{standing.share(queue, next(iter(queue.turns), None))}."
         if self._trace.policy.has_groups and obstacle is not Obstacle.QUOTA:
             yield sentence(standing.quota(queue.group))
-        elif obstacle is Obstacle.QUOTA and (ancestor := standing.capped_ancestor(queue.group)):
-            yield f"The group is part of {ancestor}, which accepts no surplus either."
+        is_past_cap = (
+            queue.jobs_per_turn is not None and self._trace.jobs.ahead_of[self._row] >= queue.jobs_per_turn
+        )
+        if is_past_cap and obstacle not in (Obstacle.NONE, Obstacle.PER_TURN_CAP):
+            yield f"Its schedd {self._describe_cap()}."
         for limit in self._diagnosis.limits(self._row):
             if not limit.barred or obstacle is not Obstacle.CONCURRENCY_LIMIT:
                 yield sentence(describe_limit(limit))

@@ -18,7 +18,7 @@ from matchmaker.explain.clauses import Clause, ClauseAnalysis
 from matchmaker.explain.devices import device_test
 from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.explanation import UnknownName
-from matchmaker.explain.wording import amount_of, figure, listed
+from matchmaker.explain.wording import amount_of, figure, is_number, listed
 from matchmaker.machine import MEASURED_IN_A_SLOT, Refusal
 
 _MAX_CLAUSE_LENGTH: Final = 120
@@ -107,7 +107,7 @@ class Mismatch:
             test = None if clause.side == "slot" else device_test(clause.tree, self.analysis.job)
             if test and (shortfall := self._diagnosis.devices.shortfall(test, self.absent.whole_job)):
                 yield shortfall
-            for resource in self._machines.resources:
+            for resource in dict.fromkeys([*self._machines.resources, "GPUs"]):
                 if f"request{resource.lower()}" in names_in(clause.tree) and (
                     shortfall := self._too_little(resource)
                 ):
@@ -164,7 +164,7 @@ class Mismatch:
         for side in (tree.left, tree.right):
             if isinstance(side, Ref | Select) and own_attribute(side) not in self.analysis.job:
                 values, _ = self.analysis.pairing.values(side, Side.OTHER).distinct()
-                numbers = sorted(value for value in values if isinstance(value, int | float))
+                numbers = sorted(filter(is_number, values))
                 words = sorted(show(value, old=True) for value in values if isinstance(value, str | bool))
                 if words:
                     return f" (their {side.name} is {listed(words, 'or')})"

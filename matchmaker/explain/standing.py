@@ -10,6 +10,7 @@ from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.wording import figure
 from matchmaker.negotiator import LimitTrace, QueueTrace, TurnTrace
 
+_TOO_HEAVY: Final = "the slots that it could have count for more than it may still take"
 _WEIGHS_ITS_CORES: Final = parse("SlotWeight == Cpus")
 
 
@@ -48,18 +49,29 @@ class Standing:
         surplus = "shares what other groups leave" if policy.accepts_surplus else "accepts no surplus"
         return f"group {policy.name} uses {words} of a quota of {figure(group.quota)}, and {surplus}"
 
-    def capped_ancestor(self, key: str) -> str | None:
-        """Return the name of the nearest group above this one that accepts no surplus."""
-        policy = self._trace.policy
-        while key != ROOT_GROUP:
-            key = policy.parent_of(key)
-            if not policy.groups[key].accepts_surplus:
-                return policy.groups[key].name
-        return None
+    def binding_quota(self, key: str) -> str:
+        """Say which quota leaves a group no room: its own, or that of a group above it."""
+        policy, groups = self._trace.policy, self._trace.groups
+        if groups[key].usage_after + 1 > groups[key].quota:
+            return self.quota(key)
+        above = key
+        while (above := policy.parent_of(above)) != ROOT_GROUP:
+            family = [group for name, group in groups.items() if f"{name}.".startswith(f"{above}.")]
+            usage, quota = sum(group.usage_after for group in family), sum(group.quota for group in family)
+            if not policy.groups[above].accepts_surplus and usage + 1 > quota:
+                return (
+                    f"group {policy.groups[key].name} is part of {policy.groups[above].name}, which with its subgroups "
+                    f"comes to use {self.weight(usage)} of a quota of {figure(quota)}, and accepts no surplus"
+                )
+        return f"{self.quota(key)}; {_TOO_HEAVY}"
+
+    def binding_share(self, queue: QueueTrace, turn: TurnTrace | None) -> str:
+        has_room = turn is not None and queue.usage_after + 1 <= turn.due
+        return self.share(queue, turn) + (f"; {_TOO_HEAVY}" if has_room else "")
 
 
 def describe_limit(limit: LimitTrace) -> str:
     needs = f"it needs {figure(limit.needed)} of the concurrency limit {limit.name}"
     if limit.needed > limit.maximum:
         return f"{needs}, which has only {figure(limit.maximum)} in all"
-    return f"{needs}, of which {figure(limit.in_use)} of {figure(limit.maximum)} are taken after this cycle"
+    return f"{needs}, which is {figure(limit.maximum)}, with {figure(limit.in_use)} in use after this cycle"

@@ -18,6 +18,7 @@ from matchmaker.explain.explanation import Suggestion
 from matchmaker.explain.machines import EmptyMachines
 from matchmaker.explain.mismatch import Mismatch
 from matchmaker.explain.spelling import probably_meant
+from matchmaker.explain.wording import is_number
 
 _MAX_SUGGESTIONS: Final = 4
 _MAX_CLAUSES_TRIED: Final = 40
@@ -132,8 +133,8 @@ def _with_nearest_constant(mismatch: Mismatch, clause: Clause) -> Expr | None:
     nearest: str | float | None = None
     if tree.op in ("==", "=?=") and isinstance(wanted, str):
         nearest = probably_meant(wanted, {value for value in on_offer if isinstance(value, str)})
-    elif tree.op in ("<", "<=", ">", ">=") and isinstance(wanted, int | float):
-        numbers = (value for value in on_offer if isinstance(value, int | float) and value > wanted / 2)
+    elif tree.op in ("<", "<=", ">", ">=") and is_number(wanted):
+        numbers = (value for value in on_offer if is_number(value) and value > wanted / 2)
         nearest = min(numbers, key=lambda value: abs(value - wanted), default=None)
     if nearest is None:
         return None

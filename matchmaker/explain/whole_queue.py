@@ -33,7 +33,7 @@ from matchmaker.explain.summary import (
     ReasonCount,
     UserCount,
 )
-from matchmaker.explain.wording import listed
+from matchmaker.explain.wording import all_of, listed, sentence
 from matchmaker.negotiator import CycleTrace, Result
 from matchmaker.snapshot import Snapshot
 
@@ -206,7 +206,6 @@ def _verdict(causes: list[CauseCount]) -> str:
     if not total:
         return "No job is idle."
     if len(causes) == 1:
-        subject = "The one idle job" if total == 1 else f"All {total:,} idle jobs"
-        return f"{subject} {_IN_THE_VERDICT[causes[0].cause][total != 1]}."
+        return sentence(f"{all_of(total, 'idle job')} {_IN_THE_VERDICT[causes[0].cause][total != 1]}")
     *most, last = (f"{each.jobs:,} {_IN_THE_VERDICT[each.cause][each.jobs != 1]}" for each in causes)
     return f"Of {total:,} idle jobs, {', '.join(most)} and {last}."

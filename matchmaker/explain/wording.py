@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Final
+from typing import Final, TypeGuard
 
 _MAX_LISTED: Final = 4
 _UNITS: Final = {"memory": "MB of memory", "disk": "KB of disk"}
@@ -16,6 +16,16 @@ def listed(items: Iterable[str], conjunction: str = "and") -> str:
     if len(words) > _MAX_LISTED + 1:
         words[_MAX_LISTED:] = [f"{len(words) - _MAX_LISTED:,} more"]
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def all_of(count: int, noun: str) -> str:
+    """Return `the one job`, `both jobs` or `all 3 jobs`."""
+    return {1: f"the one {noun}", 2: f"both {noun}s"}.get(count, f"all {count:,} {noun}s")
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    """Return whether a value is an integer or a real. To Python, `true` and `undefined` are integers too."""
+    return type(value) in (int, float)
 
 
 def figure(number: float) -> str:

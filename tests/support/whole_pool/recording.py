@@ -38,7 +38,7 @@ def record(plan, folder):
     folder.mkdir(parents=True)
     with WholePool(plan.startds, plan.config) as pool:
         try:
-            _set_the_scene(pool, plan)
+            set_the_scene(pool, plan)
             pool.capture(folder / "before")
             matches = _orderly_cycle(pool)
             write_text_ads(folder / "after.ads", pool.slots().values())
@@ -58,7 +58,7 @@ def record(plan, folder):
     (folder / "facts.json").write_text(json.dumps(facts))
 
 
-def _set_the_scene(pool, plan):
+def set_the_scene(pool, plan):
     for submitter, factor in plan.priority_factors.items():
         pool.set_priority_factor(submitter, factor)
     for jobs in plan.earlier_jobs:
