@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from classad._support import format_duration
 from classad.interpreter import evaluate
 from classad.model import Attributes, Environment, Expr, Literal, as_finite_number
 from classad.syntax import parse, show, unparse_spaced
@@ -17,8 +16,7 @@ from matchmaker.snapshot import Snapshot, what_if
 
 _CLAIM_AGE: Final = parse("int(time() - EnteredCurrentState)")
 _RANK: Final = parse("MY.Rank")
-_HOUR: Final = 3600
-_DAY: Final = 24 * _HOUR
+_DAY: Final = 86400
 
 
 class _Preemption(NamedTuple):
@@ -158,8 +156,7 @@ def _victims_age(trace: CycleTrace, traced: _Preemption) -> tuple[int, str]:
     if not seconds:
         return 0, ""
     who = "this one" if len(ages) == 1 else "the oldest of these"
-    spelt_out = f", which is {format_duration(seconds)}" if seconds >= _HOUR else ""
-    return seconds, f" ({who} has run for {'at most ' if is_bound else ''}{seconds:,} s{spelt_out})"
+    return seconds, f" ({who} has run for {'at most ' if is_bound else ''}{seconds:,} s)"
 
 
 def _victims_slots(trace: CycleTrace, traced: _Preemption) -> Iterator[Attributes]:

@@ -7,7 +7,7 @@ from typing import Final
 
 from classad.columnar import REQUIREMENTS, Side
 from classad.interpreter import evaluate, external_names
-from classad.model import ERROR, NUMBERS, UNDEFINED, Attributes, Call, Expr, Literal, as_number, conjuncts
+from classad.model import ERROR, NUMBERS, UNDEFINED, Attributes, Call, Expr, Literal, conjuncts
 from classad.syntax import show, unparse_spaced
 from matchmaker.explain.annotation import annotate
 from matchmaker.explain.devices import DeviceCensus
@@ -51,8 +51,7 @@ def _bad_request(
     tree = job.get(name.lower())
     value = UNDEFINED if tree is None else evaluate(tree, job, None, machines.environment)
     if type(value) in NUMBERS:
-        is_coreless = resource == "Cpus" and as_number(value, 1) < 1 and machines.matching(request)
-        return f"{name} is {value}, and a startd carves no slot without a core" if is_coreless else None
+        return None
     if isinstance(value, str) and resource not in STANDARD_RESOURCES:
         return None  # a pattern for a resource that is a string
     if tree is None or (value is UNDEFINED and resource not in STANDARD_RESOURCES):

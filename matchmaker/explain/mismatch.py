@@ -135,6 +135,8 @@ class Mismatch:
     def _unmet(self, clause: Clause) -> str:
         analysis = self.analysis
         if clause.side != "slot" and clause.failing == analysis.slots:
+            if type(value := analysis.job.get(own_attribute(clause.tree) or "")) is Literal:
+                return f"it requires its own {_quoted(clause)}, which is {unparse_spaced(value)}"
             whose = "its" if clause.side == "job" else "the schedd's START_VANILLA_UNIVERSE,"
             return f"no machine meets {whose} {_quoted(clause)}{self._values_on_offer(clause)}"
         if not analysis.job_accepts and (conflicts := analysis.conflicts(analysis.job_clauses)):

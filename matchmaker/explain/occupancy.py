@@ -56,7 +56,9 @@ def shortages(diagnosis: Diagnosis, row: int, takers: RowSet) -> list[Shortage]:
             )
     if claimed := left & ~machines.partitionable & machines.from_snapshot(diagnosis.trace.slots.claimed):
         grounds = why_not_preempted(diagnosis, row, machines.in_snapshot(claimed))
-        note(claimed, "is/are", f"claimed (by slot: {grounds})")
+        if machines.count(claimed) < claimed.bit_count():
+            grounds = f"of {claimed.bit_count():,} slots, {grounds}"
+        note(claimed, "is/are", f"claimed ({grounds})")
     if refusing := left & ~machines.from_snapshot(request.fitting):
         clauses = conjuncts(request.ad.get("requirements") or Ref("Requirements"))
         test = next(filter(None, (device_test(clause, request.ad) for clause in clauses)), None)

@@ -19,6 +19,40 @@ def busy(name, user, **more):
     return slot(name, **claim | more)
 
 
+def machine(host, cores, claims=(), **more):
+    """Return the ads of a partitionable slot with 1 GB a core, and of a dynamic slot for each claim of bo's."""
+    shared = {"Machine": host, "TotalCpus": cores, "TotalMemory": 1024 * cores} | more
+    dslots = [
+        busy(f"slot1_{number}@{host}", "bo", DynamicSlot=True, Cpus=cpus, Memory=1024 * cpus) | shared
+        for number, cpus in enumerate(claims, 1)
+    ]
+    left = cores - sum(claims)
+    pslot = slot(
+        f"slot1@{host}", PartitionableSlot=True, Cpus=left, Memory=1024 * left, NumDynamicSlots=len(claims)
+    )
+    pslot |= {
+        f"Child{name}": [ad[name] for ad in dslots] for name in ("Name", "Cpus", "Memory", "CurrentRank")
+    }
+    return [pslot | shared, *dslots]
+
+
+def gpus(*models):
+    """Return the attributes of a slot with a free GPU for each pair of a capability and a memory."""
+    ad = {"GPUs": len(models), "AssignedGPUs": ",".join(f"g{number}" for number in range(len(models)))}
+    ad["AvailableGPUs"] = parse("{" + ", ".join(f"GPUs_g{number}" for number in range(len(models))) + "}")
+    for number, (capability, memory) in enumerate(models):
+        ad[f"GPUs_g{number}"] = parse(
+            f'[ Id = "g{number}"; Capability = {capability}; GlobalMemoryMb = {memory} ]'
+        )
+    return ad
+
+
+def gpu_job(condition):
+    """Return the attributes of a job that needs one GPU that meets a condition."""
+    counted = parse("countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs")
+    return {"RequestGPUs": 1, "RequireGPUs": parse(condition), "Requirements": counted}
+
+
 def jobs(cluster, owner, count=1, **more):
     """Return the ads of a cluster of idle jobs, which take any slot."""
     ad = {"ClusterId": cluster, "Owner": owner, "JobStatus": 1, "RequestCpus": 1, "RequestMemory": 1024}

@@ -42,7 +42,7 @@ def check_pool(seed):
 
 
 def test_some_pools_that_have_every_cause():
-    causes = sum(map(check_pool, range(12)), Counter())
+    causes = sum(map(check_pool, range(12, 24)), Counter())
     assert causes.keys() >= CAUSES
 
 

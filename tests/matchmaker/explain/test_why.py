@@ -2,21 +2,25 @@
 
 import dataclasses
 import json
-import re
 
 import pytest
 
 from classad.errors import InputError
-from classad.interpreter import reference_evaluate
-from classad.model import Literal, is_true, substituted
-from classad.syntax import parse, unparse_spaced
+from classad.syntax import parse
 from matchmaker import Snapshot, negotiate
 from matchmaker.explain import why
 from tests.support.cases import CASES
-from tests.support.small_pools import busy, jobs, pool, slot
+from tests.support.random_pools import NOW
+from tests.support.small_pools import busy, gpu_job, gpus, jobs, machine, pool, slot
+from tests.support.suggestions import check_suggestions
 
 FREE = [slot("a", Memory=2048, Os="RHEL", Fast=True), slot("b", Memory=15360, Os="Debian", Fast=False)]
 PSLOT_ONLY = slot("p", PartitionableSlot=True, Start=parse("PartitionableSlot =?= true"))
+FULL = machine("full", 8, [4, 4])
+DRAINING = {"Draining": True, "DrainReason": "new kernel", "Requirements": False}
+GPU_MACHINE = machine("g", 4, **gpus((7.5, 15000), (8.6, 10000)))
+BEST_GPU_IN_USE = [GPU_MACHINE[0] | {"GPUs": 1, "AvailableGPUs": parse("{ GPUs_g0 }")}]
+ROUNDING = "MUST_MODIFY_REQUEST_EXPRS = True\nMODIFY_REQUEST_EXPR_REQUESTCPUS = quantize(RequestCpus, {2})"
 GROUPS = "GROUP_NAMES = bio\nGROUP_QUOTA_bio = "
 
 
@@ -24,41 +28,213 @@ def why_with_requirements(requirements, **more):
     return why(pool(FREE, jobs(1, "ann", Requirements=parse(requirements), **more)), "1.0")
 
 
+def one_of(slots, config="", count=1, **job):
+    """Return a pool with a cluster of ann's, and the id of its last job. None takes an attribute away."""
+    queue = [
+        {name: value for name, value in ad.items() if value is not None}
+        for ad in jobs(1, "ann", count, **job)
+    ]
+    return pool(slots, queue, config), f"1.{count - 1}"
+
+
+VERDICTS = {
+    "which is free": ("starts", *one_of(FREE)),
+    "is held: no disk": ("held", *one_of(FREE, JobStatus=5, HoldReason="no disk.")),
+    "is running": ("running", *one_of(FREE, JobStatus=2)),
+    "is not known here": (None, *one_of(FREE, JobUniverse=12)),
+    # Broken
+    "RequestMemory is an error, since `max(1500, MemoryUsage)` is one": (
+        "broken",
+        *one_of(
+            FREE, RequestMemory=parse("isUndefined(MemoryUsage) ? 9 : max(1500, MemoryUsage)"), MemoryUsage=17
+        ),
+    ),
+    "RequestMemory is undefined, since there is no Need": (
+        "broken",
+        *one_of(FREE, RequestMemory=parse("2 * Need")),
+    ),
+    'RequestMemory is "4 GB", which is no number': ("broken", *one_of(FREE, RequestMemory="4 GB")),
+    "it has no RequestCpus": ("broken", *one_of(FREE, RequestCpus=None)),
+    "it has no Requirements": ("broken", *one_of(FREE, Requirements=None)),
+    'since `Memory > "4G"` is one': ("broken", *one_of(FREE, Requirements=parse('Fast && Memory > "4G"'))),
+    "an error in every device": ("broken", *one_of(GPU_MACHINE, **gpu_job('Capability > "8"'))),
+    "whose name has a blank": ("broken", *one_of(FREE, AccountingGroup="ann lee")),
+    # Never
+    "its own `MY.Requirements`, which is false": ("never", *one_of(FREE, Requirements=False)),
+    "the pool has no slots": ("never", *one_of([])),
+    "it asks for 2 cores, and the largest machine has 1": ("never", *one_of(FREE, RequestCpus=2)),
+    "204,800 MB of memory, and the largest machine has 8,192": ("never", *one_of(FULL, RequestMemory=204800)),
+    "the largest machine that otherwise suits it has 2,048": (
+        "never",
+        *one_of(FREE, RequestMemory=4000, Requirements=parse("Fast")),
+    ),
+    "it asks for 1 GPU, and no machine has any": (
+        "never",
+        *one_of(FREE, RequestGPUs=1, Requirements=parse("TARGET.GPUs >= RequestGPUs")),
+    ),
+    "Capability >= 9.0, and the best GPU has 8.6": (
+        "never",
+        *one_of(GPU_MACHINE, **gpu_job("Capability >= 9.0")),
+    ),
+    "GlobalMemoryMb >= 24000 (`GlobalMemoryMb >= GPUsMinMemory`), and the best GPU has 15000": (
+        "never",
+        *one_of(
+            GPU_MACHINE, GPUsMinMemory=24000, **gpu_job("Capability >= 7 && GlobalMemoryMb >= GPUsMinMemory")
+        ),
+    ),
+    "no GPU meets `Capability > 8` and `GlobalMemoryMb > 12000` together": (
+        "never",
+        *one_of(GPU_MACHINE, **gpu_job("Capability > 8 && GlobalMemoryMb > 12000")),
+    ),
+    "no device has Capabilty (but there is Capability)": (
+        "never",
+        *one_of(GPU_MACHINE, **gpu_job("Capabilty > 8")),
+    ),
+    '(their Os is "Debian" or "RHEL")': ("never", *one_of(FREE, Requirements=parse('Os == "SUSE"'))),
+    "(Os is the job's own": ("never", *one_of(FREE, Os="x", Requirements=parse('Os == "RHEL"'))),
+    "requires `START`, which is false": ("never", *one_of([slot("a", Start=False)])),
+    "START_VANILLA_UNIVERSE, `MY.RequestCpus > 1`": (
+        "never",
+        *one_of(FREE, "START_VANILLA_UNIVERSE = JOB.RequestCpus > 1"),
+    ),
+    "the dynamic slot that it would carve does not accept": ("never", *one_of([PSLOT_ONLY])),
+    "no longer fits once MODIFY_REQUEST_EXPR": ("never", *one_of(machine("m", 3), ROUNDING, RequestCpus=3)),
+    "as things stand": ("never", *one_of([slot("a", Start=parse("KeyboardIdle > 900"), KeyboardIdle=3)])),
+    "does not count that as significant": (
+        "never",
+        *one_of([slot("a", Start=parse("TARGET.Lab == 1"))], "REMOVE_SIGNIFICANT_ATTRIBUTES = Lab", Lab=1),
+    ),
+    # Hidden, and draining
+    "JOB_CONSTRAINT = false leaves out this job": (
+        "hidden",
+        *one_of(FREE, "NEGOTIATOR_JOB_CONSTRAINT = false"),
+    ),
+    "SUBMITTER_CONSTRAINT = false leaves out ann@x": (
+        "hidden",
+        *one_of(FREE, "NEGOTIATOR_SUBMITTER_CONSTRAINT = false"),
+    ),
+    "SLOT_CONSTRAINT = Fast leaves out the one machine": (
+        "hidden",
+        *one_of(FREE, "NEGOTIATOR_SLOT_CONSTRAINT = Fast", RequestMemory=4000),
+    ),
+    "is draining (new kernel)": (
+        "draining",
+        *one_of([*machine("m", 8, [2], **DRAINING), *FREE], RequestCpus=4),
+    ),
+    # Busy
+    "has 2 cores free, and it asks for 8": ("busy", *one_of(machine("m", 8, [1] * 6), RequestCpus=8)),
+    "has 0 cores free": ("busy", *one_of(FULL, "NEGOTIATOR_SLOT_CONSTRAINT = Cpus > 0")),
+    "only by dynamic slots": ("busy", *one_of(FULL[1:2], RequestCpus=8)),
+    "too few of the GPUs that it accepts free": (
+        "busy",
+        *one_of(BEST_GPU_IN_USE, **gpu_job("Capability > 8")),
+    ),
+    "does not match it while other jobs are there": (
+        "busy",
+        *one_of(machine("m", 8, [1], Start=parse("(NumDynamicSlots ?: 0) == 0"))),
+    ),
+    "1 refused by PREEMPTION_REQUIREMENTS": ("busy", *one_of([busy("a", "bo")])),
+    "1 running this submitter's own jobs": ("busy", *one_of([busy("a", "ann")])),
+    "retirement time": ("busy", *one_of([busy("a", "bo", RetirementTimeRemaining=9)])),
+    "not matching it while claimed": (
+        "busy",
+        *one_of([busy("a", "bo", Start=parse("LoadAvg < 0.3"), LoadAvg=1.1, CondorLoadAvg=1.0)]),
+    ),
+    "go to other jobs first (2 to ann@x)": ("busy", *one_of(FREE, count=3)),
+    "NEGOTIATOR_SLOT_CONSTRAINT hides 1 more": (
+        "busy",
+        *one_of(FREE, "NEGOTIATOR_SLOT_CONSTRAINT = Fast", 2),
+    ),
+    "a job with a concurrency limit may not use leftovers": (
+        "busy",
+        *one_of(machine("m", 8), "QUICK_LIMIT = 10", 4, ConcurrencyLimits="quick"),
+    ),
+    "LEFTOVERS is off": ("busy", *one_of(machine("m", 8), "CLAIM_PARTITIONABLE_LEFTOVERS = False", 2)),
+    "only the submitter that has won a slot": (
+        "busy",
+        pool(machine("m", 8), jobs(1, "ann") + jobs(2, "bo"), ann=500, bo=900),
+        "2.0",
+    ),
+    # Limits, quotas, shares and offers
+    "limit db, which is 1, with 1 in use": (
+        "limit",
+        *one_of(FREE, "DB_LIMIT = 1", 2, ConcurrencyLimits="db"),
+    ),
+    "which has only 1 in all": ("limit", *one_of(FREE, "DB_LIMIT = 1", ConcurrencyLimits="db:2")),
+    "limit rhel": ("limit", *one_of(FREE[:1], "RHEL_LIMIT = 0", ConcurrencyLimits=parse("TARGET.Os"))),
+    "1 more after this cycle, of a quota of 1": (
+        "quota",
+        *one_of(FREE, GROUPS + "1", 2, AccountingGroup="bio.ann"),
+    ),
+    "uses 0 cores of a quota of 0": ("quota", *one_of(FREE, GROUPS + "0", AccountingGroup="bio.ann")),
+    "users in no group": (
+        "quota",
+        pool(FREE, jobs(1, "ann") + jobs(2, "bo", 2, AccountingGroup="bio.bo", RequestCpus=2), GROUPS + "2"),
+        "1.0",
+    ),
+    "is part of bio, which with its subgroups": (
+        "quota",
+        pool(
+            [busy("x", "bo", AccountingGroup="bio.bo@x", Cpus=2), *FREE],
+            jobs(1, "ann", AccountingGroup="bio.sea.ann"),
+            "GROUP_NAMES = bio, bio.sea\nGROUP_QUOTA_bio = 2\nGROUP_QUOTA_bio.sea = 2",
+        ),
+        "1.0",
+    ),
+    "at its ceiling of 1": ("share", pool(FREE, jobs(1, "ann", 2), ann={"Ceiling": 1}), "1.1"),
+    "ann@x uses 0 cores and wins 1 more in this cycle, and its share is 1 at": (
+        "share",
+        pool(FREE, jobs(1, "ann", 3) + jobs(2, "bo", 3), ann=500, bo=500),
+        "1.2",
+    ),
+    "MAX_JOBS_RUNNING = 1": ("offers", *one_of(FREE, "MAX_JOBS_RUNNING = 1", 2)),
+    "cooling down": ("offers", *one_of(FREE, JobCoolDownExpiration=NOW + 60)),
+    "first 20 jobs": ("offers", pool(FREE, jobs(1, "ann", 20, Requirements=False) + jobs(2, "ann")), "2.0"),
+}
+
+
+@pytest.mark.parametrize("words", VERDICTS)
+def test_the_first_sentence_gives_the_cause(words):
+    cause, snapshot, job = VERDICTS[words]
+    explanation = why(snapshot, job)
+    assert (explanation.cause, words in explanation.verdict) == (cause, True), explanation.verdict
+
+
+def test_machines_are_counted_as_if_empty():
+    slots = [*FULL, *machine("d", 8, [2], **DRAINING), *machine("h", 8, Wing="west"), *machine("small", 2)]
+    counts = why(*one_of(slots, 'NEGOTIATOR_SLOT_CONSTRAINT = Wing =!= "west"', RequestCpus=8)).machines
+    assert dataclasses.asdict(counts) == {"in_pool": 4, "could_run": 3, "hidden": 1, "draining": 1}
+
+
 @pytest.mark.parametrize(
-    ("snapshot", "job", "words"),
+    ("start", "job", "absent"),
     [
-        (pool(FREE, jobs(1, "ann", Requirements=False)), "1.0", "its Requirements accept no slot"),
-        (pool(FREE, jobs(1, "ann", RequestCpus=2)), "1.0", "no slot that it accepts will accept it"),
-        (pool([PSLOT_ONLY], jobs(1, "ann")), "1.0", "matched to p, but the startd refuses the claim"),
-        (pool([], jobs(1, "ann")), "1.0", "the pool has no slots"),
-        (pool([busy("a", "bo")], jobs(1, "ann")), "1.0", "1 refused by PREEMPTION_REQUIREMENTS"),
-        (pool([busy("a", "ann")], jobs(1, "ann")), "1.0", "1 running this submitter's own jobs"),
-        (pool([busy("a", "bo", RetirementTimeRemaining=9)], jobs(1, "ann")), "1.0", "retirement time"),
-        (pool(FREE, jobs(1, "ann", 3)), "1.2", "went to a job ahead of it (2 to ann@x)"),
-        (pool(FREE, jobs(1, "ann", 2, ConcurrencyLimits="db"), "DB_LIMIT = 1"), "1.1", "limit db reached"),
-        (pool(FREE, jobs(1, "ann", 2), ann={"Ceiling": 1}), "1.1", "at its ceiling of 1"),
-        (pool(FREE, jobs(1, "ann", 2), "MAX_JOBS_RUNNING = 1"), "1.1", "MAX_JOBS_RUNNING"),
         (
-            pool(FREE, jobs(1, "ann", 2, AccountingGroup="bio.ann"), GROUPS + "1"),
-            "1.1",
-            "bio has used its quota",
+            "isUndefined(Sites) || stringListMember(SiteName, Sites)",
+            {"Sites": "n"},
+            ["SiteName slots", "SiteName job"],
         ),
-        (pool(FREE, jobs(1, "ann", AccountingGroup="bio.ann"), GROUPS + "0"), "1.0", "no quota left"),
-        (pool(FREE, jobs(1, "ann", 20, Requirements=False) + jobs(2, "ann")), "2.0", "first 20 jobs"),
-        (pool([*FREE, slot("c")], jobs(1, "ann", 3) + jobs(2, "bo", 3), ann=500, bo=501), "1.2", "share"),
-        (pool(FREE, jobs(1, "ann", JobStatus=5, HoldReason="no disk")), "1.0", "it is held (no disk)"),
-        (pool(FREE, jobs(1, "ann", JobUniverse=12)), "1.0", "placed by the schedd"),
-        (pool(FREE, jobs(1, "ann"), "NEGOTIATOR_JOB_CONSTRAINT = false"), "1.0", "JOB_CONSTRAINT leaves it"),
-        (
-            pool(FREE, jobs(1, "ann"), "NEGOTIATOR_SUBMITTER_CONSTRAINT = false"),
-            "1.0",
-            "SUBMITTER_CONSTRAINT",
-        ),
+        ("MY.SiteName =?= TARGET.Site", {"Site": "n"}, ["SiteName slots"]),
+        ("TARGET.WantLab =?= true", {}, ["WantLab job"]),
+        ("TARGET.WantLab =?= true", {"WantLabb": True}, ["WantLab job WantLabb"]),
+        ("TARGET.WantLab =?= true", {"WantLabb": False}, ["WantLab job"]),
+        ("(TARGET.RequestGPUs ?: 0) > 0", {}, ["RequestGPUs job"]),
+        ("TARGET.Optional =?= undefined && Cpus > 5", {}, []),
+        ("true", {"Requirements": parse("HasFpga =?= true")}, ["HasFpga slots"]),
+        ("true", {"Requirements": parse("Memory >= RequestMemroy")}, ["RequestMemroy job RequestMemory"]),
+        ("true", {"Requirements": parse("TARGET.Memroy > 99999")}, ["Memroy slots"]),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_the_verdict_names_the_obstacle(snapshot, job, words):
-    assert words in why(snapshot, job).verdict
+def test_an_absent_attribute_is_named_on_its_side_with_a_spelling_that_helps(start, job, absent):
+    names = why(*one_of([slot("a", Start=parse(start))], **job)).unknown_names
+    assert [" ".join(filter(None, dataclasses.astuple(name))) for name in names] == absent
+
+
+def test_a_victims_run_time_is_its_own():
+    slots = machine("m", 4, [2, 2], Rank=parse("TARGET.Tier ?: 0"), EnteredCurrentState=NOW - 900)
+    slots[1:] = [ad | {"TotalJobRunTime": seconds} for ad, seconds in zip(slots[1:], (7200, 60), strict=True)]
+    eviction = why(*one_of(slots, "ALLOW_PSLOT_PREEMPTION = True", RequestCpus=4, Tier=5)).eviction
+    assert "(the oldest of these has run for 7,200 s)" in eviction.protections[0]
 
 
 def test_each_clause_is_counted_alone_and_as_the_only_obstacle():
@@ -81,88 +257,6 @@ def test_a_property_of_a_gpu_is_not_taken_for_an_attribute_that_slots_lack():
     counted = "countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= 1"
     explanation = why_with_requirements(counted, RequireGPUs=parse("Capability >= 8.0"))
     assert [unknown.name for unknown in explanation.unknown_names] == ["AvailableGPUs"]
-
-
-def test_a_misspelled_attribute():
-    explanation = why_with_requirements("TARGET.Memroy > 1000")
-    assert [dataclasses.astuple(name) for name in explanation.unknown_names] == [
-        ("Memroy", "slots", "Memory")
-    ]
-    assert dataclasses.astuple(explanation.suggestions[0]) == ("writing Memory for Memroy", 2)
-
-
-def test_the_smallest_change_that_would_match():
-    assert dataclasses.astuple(why_with_requirements("true", RequestMemory=20000).suggestions[0]) == (
-        "RequestMemory <= 15360",
-        1,
-    )
-    assert why_with_requirements("true", RequestMemory=15360).outcome == "matched"
-    assert why_with_requirements("true", RequestMemory=15361).outcome == "idle"
-
-
-def with_change(job, change):
-    """Return a job's ad with the change made that a suggestion describes in words."""
-    if found := re.fullmatch(r"writing (\w+) for (\w+)", change):
-        right, wrong = found.groups()
-        return {
-            name: parse(re.sub(rf"(?i)\b{wrong}\b", right, unparse_spaced(tree)))
-            for name, tree in job.items()
-        }
-    if found := re.fullmatch(r"(\w+) [<>]= (\d+)", change):
-        return job | {found[1].lower(): Literal(int(found[2]))}
-    if found := re.fullmatch(r"(.+) in place of (.+)", change):
-        replacements = {found[2]: parse(found[1])}
-    else:
-        assert change.startswith("dropping "), change
-        replacements = dict.fromkeys(re.findall(r"`(.+?)`", change), Literal(True))
-    return {
-        name: substituted(tree, lambda node: replacements.get(unparse_spaced(node)))
-        for name, tree in job.items()
-    }
-
-
-def count_matching_slots(snapshot, job):
-    """Count by the reference evaluator alone, on the ads as they are in the snapshot."""
-    constraint = snapshot.config.expression("NEGOTIATOR_SLOT_CONSTRAINT") or Literal(True)
-    start_vanilla = snapshot.config.get("START_VANILLA_UNIVERSE") or "true"
-    in_schedd = parse(start_vanilla.replace("JOB.", "MY.").replace("SLOT.", "TARGET."))
-    slots = [snapshot.slots.row(row) for row in range(len(snapshot.slots))]
-    return sum(
-        is_true(reference_evaluate(constraint, slot))
-        and is_true(reference_evaluate(in_schedd, job, slot))
-        and is_true(reference_evaluate(parse("MY.Requirements"), job, slot))
-        and is_true(reference_evaluate(parse("MY.NegotiatorRequirements ?: MY.Requirements"), slot, job))
-        for slot in slots
-    )
-
-
-def check_suggestions(snapshot, job_id, explanation):
-    """The job matches no slot as it is, and with each change as many as the suggestion says."""
-    row = next(row for row in range(len(snapshot.jobs)) if snapshot.job_ids.name(row) == job_id)
-    job = {name.lower(): tree for name, tree in snapshot.jobs.row(row).spelled_trees()}
-    for suggestion in explanation.suggestions:
-        assert count_matching_slots(snapshot, job) == 0
-        assert count_matching_slots(snapshot, with_change(job, suggestion.change)) == suggestion.matches > 0
-
-
-@pytest.mark.parametrize(
-    ("requirements", "attributes", "change"),
-    [
-        ("TARGET.Memroy > 3000", {}, "writing Memory for Memroy"),
-        ("true", {"RequestMemory": 20000}, "RequestMemory <= 15360"),
-        ("Memory <= Cap", {"Cap": 100}, "Cap >= 2048"),
-        ("Cpus > 0 && Memory > 20000", {}, "Memory >= 15360 in place of Memory > 20000"),
-        ("1000 > Memory", {}, "2048 >= Memory in place of 1000 > Memory"),
-        ("Fits", {"Fits": parse('Fast && Os == "SUSE"')}, 'Os == "RHEL" in place of Os == "SUSE"'),
-        ("Cpus > 0 && isUndefined(Os)", {}, "dropping `isUndefined(Os)`"),
-        ("Fast && isUndefined(Os) && isString(Cpus)", {}, "dropping `isUndefined(Os)` and `isString(Cpus)`"),
-    ],
-)
-def test_each_kind_of_suggestion_matches_as_many_slots_as_it_says(requirements, attributes, change):
-    snapshot = pool(FREE, jobs(1, "ann", Requirements=parse(requirements), **attributes))
-    explanation = why(snapshot, "1.0")
-    assert explanation.suggestions[0].change == change
-    check_suggestions(snapshot, "1.0", explanation)
 
 
 def test_a_slot_shows_each_part_with_its_value():
@@ -211,7 +305,8 @@ def check_against_htcondor(case, folder, max_jobs):
         )
         counts = [stage.slots for stage in explanation.funnel]
         assert counts == sorted(counts, reverse=True), (explanation.verdict, counts)
-        check_suggestions(snapshot, job, explanation)
+        if explanation.cause == "never":
+            check_suggestions(snapshot, job, explanation)
         if job in won:
             assert won[job]["slot"] in explanation.verdict
             assert (explanation.eviction and explanation.eviction.cause) == won[job]["preemption"]

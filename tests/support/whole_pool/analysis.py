@@ -1,4 +1,4 @@
-"""What `why` says of a real pool's idle jobs, beside `condor_q -better-analyze` and beside trying them.
+"""What `why` says of a real pool's idle jobs, beside `condor_q -better-analyze`.
 
 python -m tests.support.whole_pool.analysis FIRST_SEED POOLS      print a line for each cluster
 """
@@ -30,7 +30,7 @@ class Answers(NamedTuple):
     by_why: bool
     by_analysis: bool  # of the pool as it is
     by_analysis_if_empty: bool
-    by_trial: bool  # it starts once the pool is empty and nothing else waits
+    by_trial: bool | None  # it starts alone on the empty pool; tried only where `by_why` and the last differ
 
 
 def answers(seed, folder):
@@ -49,13 +49,13 @@ def answers(seed, folder):
         _empty(pool, jobs)
         if_empty = {job: _matches(pool, job) for job in jobs}
         pool.run("condor_hold", "-constraint", "JobStatus == 1")
-        explanations = {job: why(snapshot, job) for job in jobs}
-        return [
-            Answers(
-                job, said.verdict, said.cause != "never", as_it_is[job], if_empty[job], _starts(pool, job)
-            )
-            for job, said in explanations.items()
-        ]
+        found = []
+        for job in jobs:
+            said = why(snapshot, job)
+            could_run = said.cause != "never"
+            trial = None if could_run == if_empty[job] else _starts(pool, job)
+            found.append(Answers(job, said.verdict, could_run, as_it_is[job], if_empty[job], trial))
+        return found
 
 
 def _matches(pool, job):
