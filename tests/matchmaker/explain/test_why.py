@@ -169,7 +169,7 @@ VERDICTS = {
     "uses 0 cores of a quota of 0": ("quota", *one_of(FREE, GROUPS + "0", AccountingGroup="bio.ann")),
     "users in no group": (
         "quota",
-        pool(FREE, jobs(1, "ann") + jobs(2, "bo", 2, AccountingGroup="bio.bo", RequestCpus=2), GROUPS + "2"),
+        pool(FREE, jobs(1, "ann") + jobs(2, "bo", 2, AccountingGroup="bio.bo"), GROUPS + "2"),
         "1.0",
     ),
     "is part of bio, which with its subgroups": (
