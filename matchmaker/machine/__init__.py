@@ -72,6 +72,7 @@ from matchmaker.machine.resources import (
 from matchmaker.machine.retirement import job_run_time, retirement_time
 from matchmaker.machine.rollup import child_list, is_child_list, rolled_up_attributes
 from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_name
+from matchmaker.machine.vacate_codes import VacateCode
 
 __all__ = [
     "CLAIM_ATTRIBUTES",
@@ -102,6 +103,7 @@ __all__ = [
     "RunningJob",
     "SlotConfig",
     "StartdConfigs",
+    "VacateCode",
     "after_carving",
     "after_return",
     "allocation_of",

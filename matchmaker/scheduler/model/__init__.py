@@ -3,7 +3,7 @@
 Nothing here decides or stores anything. Start with `job.py` and `slot.py`, which hold the two state machines.
 """
 
-from matchmaker.machine import as_tree
+from matchmaker.machine import VacateCode, as_tree
 from matchmaker.scheduler.model.ad import Ad, Entry, Layer, as_entry, entries_from_json, same_entry
 from matchmaker.scheduler.model.clock import Clock, VirtualClock, WallClock
 from matchmaker.scheduler.model.decoded_rows import DecodedRows
@@ -52,7 +52,6 @@ from matchmaker.scheduler.model.job import (
     JobAction,
     JobId,
     Status,
-    VacateCode,
     VacateReason,
 )
 from matchmaker.scheduler.model.quoting import (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from classad.interpreter import attr_refs
 from classad.model import Expr, Logical, Ref
-from matchmaker.machine import DrainRequest
+from matchmaker.machine import DrainRequest, VacateCode
 from matchmaker.scheduler.model.ad import Entry
-from matchmaker.scheduler.model.job import VacateCode, VacateReason
+from matchmaker.scheduler.model.job import VacateReason
 
 
 @dataclass(slots=True, eq=False)

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from classad import InputError
+from matchmaker.machine import VacateCode
 from matchmaker.scheduler.model.ad import Ad
 from matchmaker.scheduler.model.errors import Refused
 
@@ -129,23 +130,6 @@ class HoldCode(enum.IntEnum):
     SystemPolicy = 26
     JobDurationExceeded = 46
     JobExecuteExceeded = 47
-
-
-class VacateCode(enum.IntEnum):
-    """The values of `VacateReasonCode`, which says why a run ended before its job did."""
-
-    HELD = 1
-    JOB_POLICY = 1000
-    START_FAILED = 1002
-    LOST = 1008
-    SLOT_VACATED = 1010
-    PREEMPT = 1011
-    SHUTDOWN = 1013
-    DRAIN = 1014
-    RANK = 1018
-    PRIORITY = 1019
-    VACATED = 1022
-    REMOVED = 1023
 
 
 class VacateReason(NamedTuple):
