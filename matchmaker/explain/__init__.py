@@ -6,6 +6,7 @@ Their records are in `explanation.py` and `summary.py`.
 """
 
 from matchmaker.explain.explanation import Cause, Explanation
+from matchmaker.explain.hindsight import Hindsight, PolicyInHindsight
 from matchmaker.explain.mismatch import describe_absent
 from matchmaker.explain.selection import names_one_job
 from matchmaker.explain.summary import QueueExplanation
@@ -16,6 +17,8 @@ from matchmaker.explain.wording import figure, listed, sentence
 __all__ = [
     "Cause",
     "Explanation",
+    "Hindsight",
+    "PolicyInHindsight",
     "QueueExplanation",
     "describe_absent",
     "figure",
