@@ -181,8 +181,8 @@ def _rival(eviction: LoggedEviction) -> Iterator[str]:
         yield f"The negotiator matched {f'job {rival.request}' if rival.request else 'a job'} of {rival.submitter}."
     if rival.rank is not None and eviction.rank is not None:
         yield f"The slot ranked the new job {rival.rank:g} and this one {eviction.rank:g}."
-        if eviction.cause is EvictionCause.PRIORITY and rival.rank > eviction.rank:
-            yield "So the negotiator matched by rank, though the claim that followed ranked no higher."
+        if eviction.handed_on:
+            yield "The startd calls it priority, as the schedd gave the slot to a job that it ranks no higher."
     elif rival.rank is not None:
         yield f"The slot ranked the new job {rival.rank:g}; no log gives this one's rank."
         if eviction.cause is EvictionCause.PRIORITY and rival.rank == 0:

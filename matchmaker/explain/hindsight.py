@@ -91,7 +91,7 @@ class PolicyInHindsight:
         elif not cause.is_preemption:
             for knob in ("RANK", "PREEMPTION_REQUIREMENTS", "NEGOTIATOR_CONSIDER_PREEMPTION"):
                 yield skipped(knob, "evictions that make way for another job")
-        if cause in _BY_COMMAND and eviction.retirement_expired is False:
+        if cause in _BY_COMMAND and eviction.graceful is False:
             yield skipped("MAXJOBRETIREMENTTIME", "evictions that are graceful")
 
 
@@ -109,7 +109,7 @@ def _protections(eviction: LoggedEviction) -> Iterator[str]:
         if eviction.by_pslot_preemption:
             yield "ALLOW_PSLOT_PREEMPTION = False: a job then preempts only a single slot that it fits into."
         yield "NEGOTIATOR_CONSIDER_PREEMPTION = False: the negotiator then never evicts anyone."
-    elif cause in _BY_COMMAND and eviction.retirement_expired:
+    elif cause in _BY_COMMAND and eviction.graceful:
         yield retirement
     elif cause is EvictionCause.DRAIN:
         yield f"A graceful drain, and {retirement}"

@@ -1,11 +1,11 @@
 """Reading past evictions out of HTCondor's own logs: StartLog, NegotiatorLog, job event logs and history.
 
-Start with `evictions.py`, which has the records, and `log_files.py`, which has `read_evictions`. Each kind of log
+Start with `evictions.py`, which has the records, and `reader.py`, which has `read_evictions`. Each kind of log
 has a reader that reports what that log shows, and `merging` makes one eviction of all that show the same one.
 """
 
 from matchmaker.logs.evictions import EvictionCause, LoggedEviction, LogLine, LogReading, Rival, Source
-from matchmaker.logs.log_files import read_evictions
+from matchmaker.logs.reader import read_evictions
 from matchmaker.logs.times import LogTime
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Job event logs, as text or as ads. Versions before 24.0 give no reason for an eviction."""
+"""Job event logs, as text or as ads. Versions up to 24.0 give no reason for an eviction."""
 
 from __future__ import annotations
 
@@ -11,12 +11,7 @@ from matchmaker.logs.evictions import Host, LoggedEviction, LogLine, Source, spl
 from matchmaker.logs.scanning import Hit, read_stamp, unwrapped
 from matchmaker.logs.sightings import Sightings, job_id
 from matchmaker.logs.times import Calendar, LogTime
-from matchmaker.logs.vacate_codes import (
-    HOLD_OR_REMOVAL_SECONDS,
-    cause_of,
-    is_eviction,
-    may_be_hold_or_removal,
-)
+from matchmaker.logs.vacate_codes import HOLD_OR_REMOVAL_SECONDS, cause_of, is_eviction
 from matchmaker.machine import VacateCode
 
 
@@ -65,12 +60,6 @@ class EventLogReader:
         self._running: dict[str, _Event] = {}
         self._just_stopped: dict[str, tuple[_Event, LoggedEviction | None]] = {}  # oldest first
 
-    def resumed_at(self, start: LogTime) -> EventLogReader:
-        """Return a reader for a file that overlaps this one's, and begins at `start`."""
-        reader = EventLogReader(self._sightings)
-        reader._running = {job: event for job, event in self._running.items() if event.time < start}
-        return reader
-
     def read(self, hit: Hit) -> None:
         """Take in an event's text."""
         match, body = hit.match, unwrapped(hit.match["body"])
@@ -83,7 +72,7 @@ class EventLogReader:
             _Event(
                 kind,
                 job,
-                hit.time("event_stamp"),
+                hit.time(),
                 LogLine(hit.file, hit.number, unwrapped(title)),
                 host=_found(_HOST, body),
                 slot=_found(_SLOT, body),
@@ -140,7 +129,7 @@ class EventLogReader:
                     self._evict(start, event)
             case _Kind.HELD | _Kind.ABORTED:
                 # HTCondor also writes "evicted" when it stops a job for these, before them or after.
-                if earlier and eviction and may_be_hold_or_removal(earlier.code):
+                if earlier and eviction and cause_of(earlier.code) is None:
                     self._sightings.retract(eviction)
                 self._just_stopped[event.job] = event, None
             case _Kind.SHADOW_EXCEPTION if start:

@@ -115,7 +115,8 @@ class LoggedEviction:
     priority: float | None = None
     taken_by: Rival | None = None
     by_pslot_preemption: bool = False
-    retirement_expired: bool | None = None
+    handed_on: bool = False  # won by rank for one job, and claimed with one that ranks no higher
+    graceful: bool | None = None  # whether the job had its retirement time
     held: bool | None = None
 
     @property

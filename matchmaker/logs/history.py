@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final
 
+from classad.syntax import unparse
 from matchmaker.logs.ad_records import AdRecord
 from matchmaker.logs.evictions import Host, LoggedEviction, Source, split_slot_name
 from matchmaker.logs.sightings import Sightings, job_id
 from matchmaker.logs.times import LogTime
-from matchmaker.logs.vacate_codes import (
-    HOLD_OR_REMOVAL_SECONDS,
-    cause_of,
-    is_eviction,
-    may_be_hold_or_removal,
-)
+from matchmaker.logs.vacate_codes import HOLD_OR_REMOVAL_SECONDS, cause_of, is_eviction
 from matchmaker.machine import VacateCode
 
 _QUOTED: Final = ("LastVacateTime", "VacateReason", "VacateReasonCode", "NumVacates", "NumVacatesByReason")
@@ -21,10 +18,22 @@ _OF_THE_RUN: Final = ("JobCurrentStartDate", "RemoteHost", "LastRemoteHost")
 ATTRIBUTES: Final = (
     *_QUOTED,
     *_OF_THE_RUN,
-    *"ClusterId ProcId GlobalJobId User Owner JobStatus EnteredCurrentStatus".split(),
+    *"ClusterId ProcId GlobalJobId User Owner JobStatus EnteredCurrentStatus LastHoldReasonCode".split(),
 )
 """The attributes that are read."""
 
+_COUNTED_AS: Final = {
+    "StartdPreemptingClaimRank": VacateCode.RANK,
+    "StartdPreemptingClaimUserPrio": VacateCode.PRIORITY,
+    "StartdPreemptExpression": VacateCode.PREEMPT,
+    "StartdDraining": VacateCode.DRAIN,
+    "StartdVacateCommand": VacateCode.SLOT_VACATED,
+    "StartdShutdown": VacateCode.SHUTDOWN,
+    "StartdHeldJob": VacateCode.HELD_BY_STARTD,
+    "ScheddVacate": VacateCode.VACATED,
+    "UserRequest": VacateCode.HELD,
+    "ReconnectFailed": VacateCode.LOST,
+}
 _REMOVED, _HELD = 3, 5  # values of JobStatus
 _LAST_SECOND: Final = 2**33
 
@@ -35,6 +44,8 @@ def read_job_ad(ad: AdRecord, sightings: Sightings) -> None:
     if cluster is None or proc is None:
         return
     job, code = job_id(cluster, proc), ad.integer("VacateReasonCode")
+    if code is None:
+        code = _only_code_counted(ad)
     started, time = _time(ad, "JobCurrentStartDate"), _time(ad, "LastVacateTime")
     sightings.note_run(job if started else None)
     if time is None or not is_eviction(code) or _was_held_or_removed(ad, time, code):
@@ -69,10 +80,19 @@ def _time(ad: AdRecord, name: str) -> LogTime | None:
     return LogTime(seconds) if seconds and 0 < seconds < _LAST_SECOND else None
 
 
+def _only_code_counted(ad: AdRecord) -> VacateCode | None:
+    """Return the code of all the job's vacates, if they share one. A later run deletes `VacateReasonCode`."""
+    counts = ad.attrs.get("numvacatesbyreason")
+    names = re.findall(r"(\w+) = ", unparse(counts)) if counts else []
+    return _COUNTED_AS.get(names[0]) if len(names) == 1 else None
+
+
 def _was_held_or_removed(ad: AdRecord, time: LogTime, code: int | None) -> bool:
     """Return whether that, and no eviction, is what set `LastVacateTime`."""
     if code == 0:  # 23.9 writes this just when the schedd stopped the job for good
         return True
+    if code is None and "lastholdreasoncode" in ad.attrs and "numvacatesbyreason" not in ad.attrs:
+        return True  # for all that the ad shows
     entered = _time(ad, "EnteredCurrentStatus")
     at_once = entered is not None and entered.seconds - time.seconds <= HOLD_OR_REMOVAL_SECONDS
-    return at_once and ad.integer("JobStatus") in (_REMOVED, _HELD) and may_be_hold_or_removal(code)
+    return at_once and ad.integer("JobStatus") in (_REMOVED, _HELD) and cause_of(code) is None

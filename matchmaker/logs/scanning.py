@@ -14,8 +14,7 @@ BLOCK_CHARACTERS = 1 << 20
 """How much text is scanned at once, and so the longest line that is sure to be read."""
 
 _QUOTE: Final = r"[>| \t]*+"
-_BLANK: Final = rf"(?:[ \t]*+\n{_QUOTE}|[ \t]++)"  # or the line break that a mail put in its place
-_LINE_BREAK: Final = re.compile(rf"[ \t]*+\n{_QUOTE}")
+_BLANK: Final = r"\s[\s>|]*+"  # also a line break that a mail put in its place, with its quoting
 _EVENT_HEADER: Final = r"\d{3} \(\d{1,18}\.-?\d{1,18}\.\d+\) "
 RECORD_START: Final = re.compile(rf"\n{_QUOTE}(?:{_EVENT_HEADER})?({STAMP})\s")
 """The start of a daemon's line or of a job event, with its stamp."""
@@ -29,17 +28,17 @@ def message_pattern(messages: Mapping[str, str], events: str) -> re.Pattern[str]
     """
     choices = "|".join(f"{text.replace(' ', _BLANK)}(?P<{name}>)" for name, text in messages.items())
     tags = rf"(?:\((?:D_|[a-z]+:)[^)\n]*+\){_BLANK})*+"  # such as (pid:12) and (D_ALWAYS:2)
-    slot = rf"(?:(?P<slot>[\w-]+?\d++)(?:\[[^\]\n]*+\])?:{_BLANK})?"
+    slot = rf"(?:(?P<slot>[\w-]++(?<=\d))(?:\[[^\]\n]*+\])?:{_BLANK})?"
     event = (
         rf"(?P<number>{events}) \((?P<cluster>\d{{1,18}})\.(?P<proc>\d{{1,18}})\.\d+\) (?P<event_stamp>{STAMP})"
         rf"(?P<body>.*+(?:\n(?!{_QUOTE}(?:\.\.\.|{_EVENT_HEADER}|(?:{STAMP})\s)).*+){{0,40}}+)(?P<event>)"
     )
-    return re.compile(rf"\n{_QUOTE}(?:(?P<stamp>{STAMP}){_BLANK}{tags}{slot}(?:{choices})|{event})")
+    return re.compile(rf"\n{_QUOTE}(?:(?>(?P<stamp>{STAMP}){_BLANK}{tags}{slot})(?:{choices})|{event})")
 
 
 def unwrapped(text: str) -> str:
     """Return text on one line, without a mail's quoting."""
-    return _LINE_BREAK.sub(" ", text).strip()
+    return " ".join(line.lstrip(">| \t").rstrip() for line in text.split("\n")).strip()
 
 
 class Hit:
@@ -50,8 +49,10 @@ class Hit:
     def __init__(self, match: re.Match[str], file: str, number: int, calendar: Calendar) -> None:
         self.match, self.file, self.number, self.calendar = match, file, number, calendar
 
-    def time(self, group: str = "stamp") -> LogTime:
-        return read_stamp(self.calendar, self.match[group], self.file, self.number)
+    def time(self) -> LogTime:
+        return read_stamp(
+            self.calendar, self.match["stamp"] or self.match["event_stamp"], self.file, self.number
+        )
 
     def line(self) -> LogLine:
         return LogLine(self.file, self.number, unwrapped(self.match[0]))

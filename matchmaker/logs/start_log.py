@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from matchmaker.logs.evictions import EvictionCause, Host, LoggedEviction, LogLine, Rival, Source
@@ -19,7 +19,7 @@ MESSAGES: Final = {
     "shadow": r"Got activate_claim request from shadow \(<?(?P<shadow_ip>\[[^\]\s]+|[\d.]+(?=[:)>])|[^)\s]+)\S*",
     "busy": "Changing activity: Idle -> Busy",
     "idle": "Changing activity: Idle -> Retiring",
-    "preempting": r"Changing state and activity: Claimed/(?P<activity>Busy|Retiring|Suspended) -> Preempting/\w+",
+    "preempting": r"Changing state and activity: Claimed/(?:Busy|Retiring|Suspended) -> Preempting/(?P<activity>\w+)",
     "deactivated": rf"(?:Called deactivate_claim|{_CHANGE}received RELEASE_CLAIM command(?! from))",
     "starter_exited": _CHANGE + "starter exited",
     "unclaimed": _CHANGE + "(?:No preempting claim|preempting claim refused)",
@@ -35,15 +35,17 @@ MESSAGES: Final = {
     "killed": _CHANGE + "KILL is TRUE",
     "held": _CHANGE + "WANT_HOLD is TRUE",
     "drain_request": r'Processing drain request from \S+(?=(?:\n\D.*+){0,8}?\nDrainReason = "(?P<why>.*)"|)',
-    "drain": r"Initiating (?:graceful|quick|fast|final) draining",
+    "drain": r"Initiating (?P<speed>graceful|quick|fast|final) draining",
     "drain_ended": "(?:Processing cancel drain request|As specified in draining request)",
     "badput": r"Adding to badput caused by draining: \d+ cpu-seconds",
-    "shutdown": r"shutdown (?:graceful|fast)(?=\s*$|\s*\n)",
+    "shutdown": r"shutdown (?:graceful|fast)\b",
     "start_up": r"\*\* \S+ \(CONDOR_STARTD\) STARTING UP",
     "socket": r"DaemonCore: [Cc]ommand [Ss]ocket at (?P<own_address><\S+>)",
     "claim_id": r"(?:Received match |Error: can't find resource with ClaimId \()(?P<claim_address><[^>\s]+>)#",
 }
 """The startd's messages that are read. A name is that of the method which reads it, or in `_CAUSES`."""
+
+OF_ANY_DAEMON: Final = {"socket"}
 
 _CAUSES: Final = {
     "rank": EvictionCause.RANK,
@@ -62,6 +64,7 @@ class _Notice(NamedTuple):
     time: LogTime
     lines: tuple[LogLine, ...]
     reason: str | None = None
+    allows_retirement: bool = True
 
 
 @dataclass(slots=True)
@@ -89,7 +92,7 @@ class StartLogReader:
     def __init__(self, sightings: Sightings) -> None:
         self.machine = Host()
         self._sightings = sightings
-        self._is_startd = False
+        self._is_starting = False
         self._machine_notices: tuple[_Notice, ...] = ()
         # A slot that the log has not yet shown may be running a job from before its first line.
         self._slots = defaultdict[str | None, _Slot](lambda: _Slot(_Run(notices=self._machine_notices)))
@@ -97,32 +100,25 @@ class StartLogReader:
         self._unexplained: list[LoggedEviction] = []
         self._unplaced: list[LoggedEviction] = []
 
-    def resumed_at(self, start: LogTime) -> StartLogReader:
-        """Return a reader for a file that overlaps this one's, and begins at `start`."""
-        reader = StartLogReader(self._sightings)
-        reader.machine = self.machine
-        for name, slot in self._slots.items():
-            if slot.run and slot.run.started and slot.run.started < start:
-                reader._slots[name] = _Slot(replace(slot.run), slot.user, slot.shadow)
-        return reader
-
-    def read(self, hit: Hit, message: str) -> bool:
-        """Take in one of `MESSAGES`, and return whether only a startd writes it."""
-        if message == "socket":
-            if self._is_startd:
-                self._learn_machine(hit.match["own_address"])
-            return False
-        self._is_startd = True
+    def read(self, hit: Hit, message: str) -> None:
+        """Take in one of `MESSAGES`."""
         slot = self._slots[hit.match["slot"]]
         if cause := _CAUSES.get(message):
             self._give_notice(slot, _Notice(cause, hit.time(), (hit.line(),)))
         else:
             getattr(self, f"_on_{message}")(slot, hit)
-        return True
+
+    # Which machine this is
 
     def _on_start_up(self, slot: _Slot, hit: Hit) -> None:
         self._slots.clear()
         self._machine_notices, self._unplaced, self.machine = (), [], Host()
+        self._is_starting = True
+
+    def _on_socket(self, slot: _Slot, hit: Hit) -> None:
+        if self._is_starting:
+            self._learn_machine(hit.match["own_address"])
+        self._is_starting = False
 
     def _on_claim_id(self, slot: _Slot, hit: Hit) -> None:
         if self.machine == Host():
@@ -204,7 +200,8 @@ class StartLogReader:
     def _on_drain(self, slot: _Slot, hit: Hit) -> None:
         request, reason = self._drain_request or (None, None)
         lines = (request, hit.line()) if request else (hit.line(),)
-        self._give_notice_to_all(_Notice(EvictionCause.DRAIN, hit.time(), lines, reason))
+        graceful = hit.match["speed"] in ("graceful", "final")
+        self._give_notice_to_all(_Notice(EvictionCause.DRAIN, hit.time(), lines, reason, graceful))
 
     def _on_drain_ended(self, slot: _Slot, hit: Hit) -> None:
         self._machine_notices, self._drain_request = (), None
@@ -229,8 +226,9 @@ class StartLogReader:
         run, slot.run = slot.run, None
         if run is None:
             return
-        if hit.match["activity"] == "Retiring" and not (run.started or run.notices or run.expiry):
-            return  # the log begins too late to show whether the job had just finished
+        is_killed = hit.match["activity"] == "Killing"
+        if not (run.started or run.notices or run.expiry or is_killed):
+            return  # the log begins too late to show whether the job had just ended
         time = hit.time()
         noticed = (line for notice in run.notices for line in notice.lines)
         eviction = slot.leaving = LoggedEviction(
@@ -244,17 +242,16 @@ class StartLogReader:
             machine=self.machine,
             started=run.started,
             claimed=next((notice.time for notice in run.notices if notice.cause.is_preemption), None),
-            retirement_expired=run.expiry is not None,
+            graceful=run.expiry is not None and all(notice.allows_retirement for notice in run.notices),
             held=False,
         )
         if run.notices:
-            # The first notice began the retirement, and the last one cut it short.
-            notice = run.notices[0 if run.expiry else -1]
+            # The first notice decides, as it began the retirement, unless the last one cut it short.
+            notice = run.notices[0 if eviction.graceful else -1]
             eviction.cause, eviction.reason = notice.cause, notice.reason
-        elif hit.match[0].endswith("Killing") and not run.expiry:
+        elif is_killed and not run.expiry:
             self._unexplained = [*self._just_killed(time), eviction]
-        self._sightings.add(eviction)
-        if self.machine == Host() and eviction in self._sightings.found:
+        if self._sightings.add(eviction) and self.machine == Host():
             self._unplaced.append(eviction)
 
     def _just_killed(self, now: LogTime) -> list[LoggedEviction]:

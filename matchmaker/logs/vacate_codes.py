@@ -35,7 +35,7 @@ _NO_EVICTIONS: Final = {
 }
 
 HOLD_OR_REMOVAL_SECONDS: Final = 2
-"""A job that is held or removed this soon after it was stopped was stopped for that."""
+"""A job that is held or removed this soon after it was stopped was stopped for that, unless a code says otherwise."""
 
 
 def cause_of(code: int | None) -> EvictionCause | None:
@@ -45,8 +45,3 @@ def cause_of(code: int | None) -> EvictionCause | None:
 def is_eviction(code: int | None) -> bool:
     """Return False for the codes of holds, removals, checkpoints and runs that never began."""
     return not code or code in _CAUSES or (code >= VacateCode.JOB_POLICY and code not in _NO_EVICTIONS)
-
-
-def may_be_hold_or_removal(code: int | None) -> bool:
-    """Return whether a job that was stopped for a hold or a removal can get this code too."""
-    return code not in _CAUSES or code == VacateCode.VACATED
