@@ -52,18 +52,18 @@ class Standing:
     def binding_quota(self, key: str) -> str:
         """Say which quota leaves a group no room: its own, or that of a group above it."""
         policy, groups = self._trace.policy, self._trace.groups
-        if groups[key].usage_after + 1 > groups[key].quota:
-            return self.quota(key)
-        above = key
-        while (above := policy.parent_of(above)) != ROOT_GROUP:
+        is_at_own_quota, above = groups[key].usage_after + 1 > groups[key].quota, key
+        while above != ROOT_GROUP and not (is_at_own_quota and not policy.groups[key].accepts_surplus):
             family = [group for name, group in groups.items() if f"{name}.".startswith(f"{above}.")]
-            usage, quota = sum(group.usage_after for group in family), sum(group.quota for group in family)
+            usage, quota = sum(group.usage_after for group in family), groups[above].cap
             if not policy.groups[above].accepts_surplus and usage + 1 > quota:
+                part_of = "" if above == key else f" is part of {policy.groups[above].name}, which"
                 return (
-                    f"group {policy.groups[key].name} is part of {policy.groups[above].name}, which with its subgroups "
+                    f"group {policy.groups[key].name}{part_of} with its subgroups "
                     f"comes to use {self.weight(usage)} of a quota of {figure(quota)}, and accepts no surplus"
                 )
-        return f"{self.quota(key)}; {_TOO_HEAVY}"
+            above = policy.parent_of(above)
+        return self.quota(key) + ("" if is_at_own_quota else f"; {_TOO_HEAVY}")
 
     def binding_share(self, queue: QueueTrace, turn: TurnTrace | None) -> str:
         has_room = turn is not None and queue.usage_after + 1 <= turn.due

@@ -205,6 +205,8 @@ def _verdict(causes: list[CauseCount]) -> str:
     total = sum(each.jobs for each in causes)
     if not total:
         return "No job is idle."
+    if len(causes) == 1 and causes[0].cause == "never" and total > 1:
+        return f"None of the {total:,} idle jobs can ever run here."
     if len(causes) == 1:
         return sentence(f"{all_of(total, 'idle job')} {_IN_THE_VERDICT[causes[0].cause][total != 1]}")
     *most, last = (f"{each.jobs:,} {_IN_THE_VERDICT[each.cause][each.jobs != 1]}" for each in causes)

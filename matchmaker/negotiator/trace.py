@@ -140,6 +140,7 @@ class GroupTrace:
     """An accounting group's quota, what its own submitters ask for, and what they use."""
 
     quota: float
+    cap: float  # on the group and all below it together, if it accepts no surplus
     demand: float  # of their idle and running jobs together
     usage_before: float
     usage_after: float

@@ -199,13 +199,14 @@ class _Recorder:
         for queue in cycle.queues.negotiating:
             demand[cycle.accountant[queue.name].group] += queue.demand(cycle.slots.policy)
         return {
-            key: GroupTrace(
-                quota=quota,
-                demand=demand[key],
-                usage_before=self._group_usage_before.get(key, 0.0),
-                usage_after=cycle.accountant.group_usage[key],
+            group.key: GroupTrace(
+                quota=cycle.quotas[group.key],
+                cap=group.cap,
+                demand=demand[group.key],
+                usage_before=self._group_usage_before.get(group.key, 0.0),
+                usage_after=cycle.accountant.group_usage[group.key],
             )
-            for key, quota in cycle.quotas.items()
+            for group in cycle.root_group.subtree()
         }
 
     def _limits(self, request: ResourceRequest) -> Iterator[LimitTrace]:

@@ -12,7 +12,7 @@ from classad._support import lazy_exports
 from matchmaker.snapshot.ad_checks import error_at_ad
 from matchmaker.snapshot.clock import clock_error
 from matchmaker.snapshot.daemon_configs import knobs_for_every_schedd
-from matchmaker.snapshot.emptied import EmptiedPool, emptied
+from matchmaker.snapshot.empty_pool import EmptiedPool, emptied
 from matchmaker.snapshot.left_out import (
     Omissions,
     abridged,
@@ -21,7 +21,7 @@ from matchmaker.snapshot.left_out import (
     omissions_of_own_pool,
 )
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
-from matchmaker.snapshot.reopened import Drain, ReopenedSlots, reopened
+from matchmaker.snapshot.reopened_slots import Drain, ReopenedSlots, reopened
 from matchmaker.snapshot.running_jobs import running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
 from matchmaker.snapshot.variants import Variant, read_variants, swept

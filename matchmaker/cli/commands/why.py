@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from pathlib import Path
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, NamedTuple, TypeAlias
 
 import click
 
@@ -37,6 +37,10 @@ _Answer: TypeAlias = Explanation | QueueExplanation
     metavar="NAME",
     help="With a job, show each part's value for this slot. Alone, ask about the slot.",
 )
+@click.option("--owner", metavar="NAME", help="Who would submit the SUBMIT_FILE. [default: you]")
+@click.option(
+    "--log", "logs", multiple=True, metavar="FILE", help="Explain past evictions from HTCondor's own logs."
+)
 @snapshot_options
 @set_option
 @pool_options
@@ -45,6 +49,8 @@ def command(
     snapshot: str | None,
     subject: str | None,
     slot: str | None,
+    owner: str | None,
+    logs: tuple[str, ...],
     settings: tuple[str, ...],
     format: str,
     **parts: Any,
@@ -54,10 +60,18 @@ def command(
     JOB is an id such as 12.0, or SCHEDD#12.0 where several schedds have one. With none, the whole queue is summed
     up; a CLUSTER or an OWNER narrows that, and a SUBMIT_FILE asks about the jobs that it would queue.
 
-    With no SNAPSHOT, the live pool is asked, and also tells why a job's earlier runs were evicted.
+    With no SNAPSHOT, the live pool is asked, and also tells why a job's earlier runs were evicted. With --log, the
+    evictions in a StartLog, a NegotiatorLog, a job event log or a history are explained.
     """
     pool_arguments = {name: parts.pop(name) for name in ("pool", "url", "token_file")}
     names_live_pool = pool_arguments["pool"] or pool_arguments["url"]
+    if logs:
+        if names_live_pool or settings:
+            raise click.UsageError("--log goes with a SNAPSHOT or --config, not with a live pool or --set")
+        from matchmaker.cli.log_report import why_from_logs  # its patterns take a while to compile
+
+        why_from_logs(logs, snapshot, subject, slot, format, **parts)
+        return
     names_parts = parts["slots"] and parts["jobs"]
     if (
         subject is None
@@ -67,18 +81,21 @@ def command(
         snapshot, subject = None, snapshot
     if snapshot is not None and names_live_pool:
         raise click.UsageError("name a SNAPSHOT or a live pool, not both")
+    question = _Question(subject, slot, owner)
+    if owner is not None and question.submit_file is None:
+        raise click.UsageError("--owner goes with a SUBMIT_FILE; to see an owner's jobs, just name the OWNER")
     omitted, warnings = Omissions(), list[str]()
     if snapshot is not None or names_parts:
         pool = read_snapshot(snapshot, **parts)
         (variant,) = variants_to_try(pool, [None], settings, user="negotiator")
         pool, omitted = apply_variant(variant, pool)
-        answer, warnings = _ask_snapshot(pool, subject, slot), list(pool.warnings)
+        answer, warnings = question.ask_snapshot(pool), list(pool.warnings)
     elif settings or any(parts.values()):
         raise click.UsageError(
             "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
         )
     else:
-        answer = _ask_live_pool(open_pool(**pool_arguments), subject, slot)
+        answer = question.ask_live_pool(open_pool(**pool_arguments))
     if format == "json":
         print_json(dataclasses.asdict(answer) | omitted.as_dict() | {"warnings": warnings})
         return
@@ -95,36 +112,45 @@ def _looks_like_a_folder(word: str) -> bool:
     return not re.fullmatch(r"\d+\.\d+", word) and (path.is_dir() or ("/" in word and not path.exists()))
 
 
-def _is_about_one(subject: str | None, slot: str | None) -> bool:
-    return slot is not None or (subject is not None and names_one_job(subject))
+class _Question(NamedTuple):
+    subject: str | None
+    slot: str | None
+    owner: str | None  # of a submit file's jobs
 
+    @property
+    def is_about_one(self) -> bool:
+        return self.slot is not None or (self.subject is not None and names_one_job(self.subject))
 
-def _names_a_file(subject: str | None) -> TypeGuard[str]:
-    """A word that could be an owner or a cluster is one, unless there is a file of that name."""
-    return subject is not None and (Path(subject).is_file() or "/" in subject or subject.endswith(".sub"))
+    @property
+    def submit_file(self) -> str | None:
+        """The subject, if there is such a file or it is written like the name of one."""
+        word = self.subject
+        if word is None or self.is_about_one:
+            return None
+        return word if Path(word).is_file() or "/" in word or word.endswith(".sub") else None
 
+    def ask_snapshot(self, snapshot: Snapshot) -> _Answer:
+        if self.is_about_one:
+            return why(snapshot, self.subject, self.slot)
+        if self.submit_file is None:
+            return why_queue(snapshot, self.subject)
+        from matchmaker.scheduler.submit import with_submit_file
 
-def _ask_snapshot(snapshot: Snapshot, subject: str | None, slot: str | None) -> _Answer:
-    if _is_about_one(subject, slot):
-        return why(snapshot, subject, slot)
-    return _ask_about_file(snapshot, subject) if _names_a_file(subject) else why_queue(snapshot, subject)
+        trial = with_submit_file(snapshot, self.submit_file, self.owner)
+        answer = why_queue(trial.snapshot, trial.cluster)
+        verdict = answer.verdict[0].lower() + answer.verdict[1:]
+        answer.verdict = f"If {self.submit_file} were submitted now, as cluster {trial.cluster}: {verdict}"
+        answer.details += trial.warnings
+        return answer
 
-
-def _ask_live_pool(pool: AnyPool, subject: str | None, slot: str | None) -> _Answer:
-    if _is_about_one(subject, slot):
-        return why_in_pool(pool, subject, slot) if isinstance(pool, Pool) else pool.why(subject, slot)
-    if not _names_a_file(subject):
-        return why_queue_in_pool(pool, subject) if isinstance(pool, Pool) else pool.why_queue(subject)
-    if not isinstance(pool, Pool):
-        raise click.UsageError("a submit file is tried on a SNAPSHOT or a pool's folder, and not over --url")
-    return _ask_about_file(pool.snapshot(), subject)
-
-
-def _ask_about_file(snapshot: Snapshot, path: str) -> QueueExplanation:
-    from matchmaker.scheduler.submit import with_submit_file
-
-    trial = with_submit_file(snapshot, path)
-    answer = why_queue(trial.snapshot, trial.cluster)
-    answer.verdict = f"If {path} were submitted now, as cluster {trial.cluster}: {answer.verdict}"
-    answer.details += trial.warnings
-    return answer
+    def ask_live_pool(self, pool: AnyPool) -> _Answer:
+        subject, slot = self.subject, self.slot
+        if self.is_about_one:
+            return why_in_pool(pool, subject, slot) if isinstance(pool, Pool) else pool.why(subject, slot)
+        if self.submit_file is None:
+            return why_queue_in_pool(pool, subject) if isinstance(pool, Pool) else pool.why_queue(subject)
+        if not isinstance(pool, Pool):
+            raise click.UsageError(
+                "a submit file is tried on a SNAPSHOT or a pool's folder, and not over --url"
+            )
+        return self.ask_snapshot(pool.snapshot())

@@ -134,9 +134,8 @@ class AllocationRounds:
         ancestor: GroupEntry | None = group
         while ancestor is not None and self._policy.strict_quotas:
             if not ancestor.policy.accepts_surplus:
-                cap = ancestor.policy.quota if ancestor.policy.static else ancestor.subtree_quota
                 subtree_usage = sum(self._usage[member.key] for member in ancestor.subtree())
-                quota = min(quota, used + max(0.0, cap - subtree_usage))
+                quota = min(quota, used + max(0.0, ancestor.cap - subtree_usage))
             ancestor = ancestor.parent
         return int(quota)
 

@@ -27,6 +27,11 @@ class GroupEntry:
     subtree_last_served: float = 0.0
     got_remainder: bool = False
 
+    @property
+    def cap(self) -> float:
+        """What the group and all below it may use together, if it accepts no surplus."""
+        return self.policy.quota if self.policy.static else self.subtree_quota
+
     def subtree(self) -> Iterator[GroupEntry]:
         """Yield this group and all below it, level by level."""
         groups = [self]

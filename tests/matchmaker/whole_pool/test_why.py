@@ -46,3 +46,4 @@ def test_never_agrees_with_better_analyze(seed, tmp_path):
     assert {each.by_why for each in found} == {True, False}
     for each in found:
         assert each.by_why in (each.by_analysis_if_empty, each.by_trial), each
+        assert each.by_why or not each.by_analysis or each.by_trial is False, each

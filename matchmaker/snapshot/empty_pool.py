@@ -26,7 +26,7 @@ from matchmaker.machine import (
     startd_name,
     whole_resources,
 )
-from matchmaker.snapshot.reopened import Drain, reopened
+from matchmaker.snapshot.reopened_slots import Drain, reopened
 from matchmaker.snapshot.snapshot import Snapshot
 
 _IS_IN_USE: Final = 'member(State, {"Claimed", "Preempting", "Matched", "Drained"})'
