@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from matchmaker.scheduler.model import GRID, PARALLEL, Event, Job, Status, Vacat
 from matchmaker.scheduler.pool import Pool
 
 _MAX_EVICTIONS_SHOWN = 10
+_NO_SLOTS = "the pool has no slots until `matchmaker run` has run once, so what could run is not yet known"
 _NO_DAEMON = "No daemon is up, so no job will start until `matchmaker run` does."
 
 
@@ -22,15 +24,14 @@ def why_in_pool(pool: Pool, job_id: str | None = None, slot: str | None = None) 
     job = pool.job(job_id)
     if state := _state_outside_negotiation(pool, job):
         outcome: Any = "running" if job.status is Status.RUNNING else "not offered"
+        cause = _cause_outside_negotiation(job)
+        explanation = Explanation(str(job.id), outcome, f"Job {job.id} {state}.", pool.config.version, cause)
+    elif not len((snapshot := pool.snapshot()).slots):
         explanation = Explanation(
-            str(job.id),
-            outcome,
-            f"Job {job.id} {state}.",
-            pool.config.version,
-            _cause_outside_negotiation(job),
+            str(job.id), "idle", f"Job {job.id} is idle: {_NO_SLOTS}.", snapshot.dialect
         )
     else:
-        explanation = explain.why(pool.snapshot(), str(job.id), slot)
+        explanation = explain.why(snapshot, str(job.id), slot)
     explanation.details += _circumstances(pool, job)
     evictions = [event for event in pool.events(job.id) if event.kind == "EVICTED"]
     if (omitted := len(evictions) - _MAX_EVICTIONS_SHOWN) > 0:
@@ -41,7 +42,11 @@ def why_in_pool(pool: Pool, job_id: str | None = None, slot: str | None = None) 
 
 def why_queue_in_pool(pool: Pool, only: str | None = None) -> QueueExplanation:
     """Explain all the idle jobs, or `only` those of a cluster or an owner."""
-    explanation = explain.why_queue(pool.snapshot(), only)
+    snapshot = pool.snapshot()
+    explanation = explain.why_queue(snapshot, only)
+    if explanation.idle_jobs and not len(snapshot.slots):
+        verdict = f"Idle jobs: {explanation.idle_jobs:,}, but {_NO_SLOTS}."
+        return dataclasses.replace(explanation, verdict=verdict, cause=None, causes=[], changes=[])
     if not pool.folder.has_daemon():
         explanation.details.append(_NO_DAEMON)
     return explanation

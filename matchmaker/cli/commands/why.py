@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import click
 
+from classad import InputError
 from classad.cli import print_json
 from matchmaker.cli.cycle_report import print_omissions
 from matchmaker.cli.options import format_option
@@ -23,7 +25,7 @@ from matchmaker.cli.snapshot_options import (
 )
 from matchmaker.cli.why_report import print_explanation
 from matchmaker.explain import Explanation, QueueExplanation, names_one_job, why, why_queue
-from matchmaker.scheduler import Pool, why_in_pool, why_queue_in_pool
+from matchmaker.scheduler import POOL_VARIABLE, Pool, why_in_pool, why_queue_in_pool
 from matchmaker.snapshot import Omissions, Snapshot
 
 _Answer: TypeAlias = Explanation | QueueExplanation
@@ -94,6 +96,11 @@ def command(
         raise click.UsageError(
             "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
         )
+    elif not (names_live_pool or pool_arguments["token_file"] or os.environ.get(POOL_VARIABLE)):
+        no_folder = f"there is no folder {subject}; " if subject and not question.is_about_one else ""
+        raise click.UsageError(
+            f"{no_folder}name a SNAPSHOT, or a live pool with --pool DIR or ${POOL_VARIABLE}"
+        )
     else:
         answer = question.ask_live_pool(open_pool(**pool_arguments))
     if format == "json":
@@ -153,4 +160,6 @@ class _Question(NamedTuple):
             raise click.UsageError(
                 "a submit file is tried on a SNAPSHOT or a pool's folder, and not over --url"
             )
-        return self.ask_snapshot(pool.snapshot())
+        if not len((snapshot := pool.snapshot()).slots):
+            raise InputError("the pool has no slots to try the jobs on until `matchmaker run` has run once")
+        return self.ask_snapshot(snapshot)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from matchmaker import Snapshot, negotiate
+from matchmaker.scheduler import Pool, why_in_pool, why_queue_in_pool
 
 
 @pytest.fixture
@@ -77,3 +78,25 @@ def test_snapshot_and_why_on_the_live_pool(pool, cli, tmp_path):
     assert [rejection.job for rejection in negotiate(snapshot, engine="reference").rejections] == ["1.2"]
     assert json.loads(cli("why", "1.2", "--format", "json"))["outcome"] == "idle"
     assert "is held, with code 15" in cli("why", "2.0") and "no job 7.0" in cli("why", "7.0", status=2)
+
+
+def test_why_for_the_live_queue(pool, cli):
+    whole, of_cluster = (json.loads(cli("why", *only, "--format", "json")) for only in ([], ["2"]))
+    assert (whole["cause"], whole["idle_jobs"], whole["running_jobs"], whole["held_jobs"]) == (
+        "busy",
+        1,
+        2,
+        2,
+    )
+    assert (of_cluster["verdict"], of_cluster["held_jobs"]) == ("No job is idle.", 2)
+    assert [json.loads(cli("why", job, "--format", "json"))["cause"] for job in ("1.0", "2.0")] == [
+        "running",
+        "held",
+    ]
+
+
+def test_no_job_is_called_hopeless_before_the_pool_has_slots(tmp_path):
+    with Pool(tmp_path / "pool", create=True) as pool:
+        pool.submit("executable = /bin/true\nqueue")
+        for answer in why_in_pool(pool, "1.0"), why_queue_in_pool(pool):
+            assert answer.cause is None and "not yet known" in answer.verdict

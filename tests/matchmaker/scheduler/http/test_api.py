@@ -279,6 +279,8 @@ def test_commands_print_the_same_through_a_url(daemon, monkeypatch):
         f"history {number}",
         f"why {number}.1",
         "why 999.0",
+        f"why {number}",
+        "why nobody-at-all",
         f"release {number}.1",
         f"vacate {number}.1",
         "vacate -slot slot1",

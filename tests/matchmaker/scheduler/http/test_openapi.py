@@ -6,7 +6,7 @@ FastAPI takes them from functions and classes, so a rename in Python would chang
 from matchmaker.scheduler.http.app import create_api
 
 OPERATION_IDS = """
-    list_jobs list_history list_slots get_job explain list_submissions submit get_submission
+    list_jobs list_history list_slots get_job explain explain_queue list_submissions submit get_submission
     list_priorities hold release remove vacate set_attribute vacate_slots mend_slots set_priority
     drain cancel_drain evaluate_expression lint metrics
 """.split()
