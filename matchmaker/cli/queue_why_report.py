@@ -68,7 +68,7 @@ def _hopeless_clusters(queue: QueueExplanation) -> Iterator[str]:
         :_MAX_EXPLAINED
     ]
     for each in explained:
-        yield f"Job {each.first_job}: {each.because}."
+        yield f"Job {each.example}: {each.because}."
     if explained and (more := len(clusters) - len(explained)):
         yield f"For the other {counted(more, 'cluster')}, name one of its jobs."
 
@@ -77,16 +77,18 @@ def _print_groups(queue: QueueExplanation) -> None:
     if queue.groups:
         click.echo()
         print_table(
-            [f"Group (in {queue.unit})", "Quota>", "Used>", "Demand>", "Surplus>", "Idle jobs>"],
+            [f"Group (in {queue.unit})", "Quota>", "Used>", "Demand>", "Surplus>", "Accepts", "Idle jobs>"],
             (
                 (
                     group.group,
                     *map(figure, (group.quota, group.used, group.demand)),
-                    figure(group.surplus) if group.accepts_surplus else "refused",
+                    figure(group.surplus),
+                    "yes" if group.accepts_surplus else "no",
                     group.idle_jobs,
                 )
                 for group in queue.groups
             ),
+            fold=True,
         )
 
 

@@ -8,11 +8,19 @@ from typing import Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.columnar import Numbers, RowSet, compile, to_mask
-from classad.model import Attributes
+from classad.columnar import Numbers, RowSet, Side, compile, to_mask
+from classad.model import Attributes, Literal
+from matchmaker.explain.devices import device_tests, properties_of
 from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.summary import IdleCapacity
-from matchmaker.machine import as_amount, available_devices, evaluate_amount, own_amount, suitable_devices
+from matchmaker.machine import (
+    Device,
+    as_amount,
+    available_devices,
+    evaluate_amount,
+    own_amount,
+    suitable_devices,
+)
 
 _Mask: TypeAlias = NDArray[np.bool_]
 
@@ -29,7 +37,7 @@ _REASONS: Final = {
     "scattered": "too few on each machine for any job that waits for it",
     "no demand": "not asked for by any waiting job",
     "unsuitable": "accepted by no waiting job, or refusing them all",
-    "next cycle": "left over from this cycle's matches, and open to the next",
+    "next cycle": "left over from this cycle's matches",
     "held back": "large enough for waiting jobs that are held back, or refused for now",
 }
 
@@ -49,8 +57,9 @@ class _Demand:
         self._enough = {name: nowhere.copy() for name in _RESOURCES}  # for at least one job
         self._lacks_only = {name: nowhere.copy() for name in _RESOURCES}
 
-    def add(self, machines: _Mask, requests: dict[str, float]) -> None:
+    def add(self, machines: _Mask, requests: dict[str, float], has_its_gpus: _Mask) -> None:
         enough = {name: machines & (self._free[name] >= amount) for name, amount in requests.items()}
+        enough[GPUS] &= has_its_gpus
         satisfied = np.sum(list(enough.values()), axis=0)
         self.wanted |= machines
         self.fits |= satisfied == len(_RESOURCES)
@@ -86,7 +95,8 @@ class _Capacity:
         self._is_unused = is_unused
 
         self._of_all, self._of_gpu_jobs = _Demand(self._free), _Demand(self._free)
-        self._gpu_jobs: list[tuple[Attributes, _Mask]] = []
+        self._gpu_jobs: list[Attributes] = []
+        gpu_jobs_take = []
         self._any_waits = bool(waiting)
         _, firsts = np.unique(machines.survey.request_of[waiting], return_index=True)
         for row in np.array(waiting, np.intp)[firsts].tolist():
@@ -95,10 +105,15 @@ class _Capacity:
                 name: evaluate_amount(job.get(f"request{name.lower()}"), job, None, self._environment) or 0
                 for name in _RESOURCES
             }
-            self._of_all.add(fitting, requests)
+            has_its_gpus = self._has_suitable_gpus(row) if requests[GPUS] > 0 else fitting
+            self._of_all.add(fitting, requests, has_its_gpus)
             if requests[GPUS] > 0:
-                self._of_gpu_jobs.add(fitting, requests)
-                self._gpu_jobs.append((job, fitting))
+                self._of_gpu_jobs.add(fitting, requests, has_its_gpus)
+                self._gpu_jobs.append(job)
+                gpu_jobs_take.append(fitting)
+        self._gpu_jobs_take = np.array(gpu_jobs_take)  # a line for each of those jobs
+        self._names_devices = any(type(job.get("requiregpus")) is Literal for job in self._gpu_jobs)
+        self._accepted_by: dict[object, _Mask] = {}
 
     def cores(self) -> Iterator[IdleCapacity]:
         demand = self._of_all
@@ -141,15 +156,30 @@ class _Capacity:
             },
         )
 
+    def _has_suitable_gpus(self, row: int) -> _Mask:
+        """Return where, before the cycle, enough of the free GPUs pass a job's test of them."""
+        request, slots = self._machines.request(row).ad, self._diagnosis.trace.survey.visible
+        for test in device_tests(request):
+            slots &= self._diagnosis.evaluator.against(request).true_rows(test.clause, Side.OTHER)
+        return self._mask(self._machines.from_snapshot(slots))
+
     def _count_unaccepted(self, at: int) -> int:
         """Count a machine's free GPUs that meet the `RequireGPUs` of none of the jobs that would take it."""
         slot = self._after_cycle(at)
-        unaccepted = available_devices(slot, GPUS) or []
-        for job, fitting in self._gpu_jobs:
-            if unaccepted and fitting[at]:
-                accepted = suitable_devices(slot, GPUS, unaccepted, job, self._environment)
-                unaccepted = [device for device in unaccepted if device not in accepted]
-        return len(unaccepted)
+        jobs = np.flatnonzero(self._gpu_jobs_take[:, at])
+        return sum(
+            not self._accepting(slot, device)[jobs].any() for device in available_devices(slot, GPUS) or ()
+        )
+
+    def _accepting(self, slot: Attributes, device: Device) -> _Mask:
+        """Return which of the GPU jobs accept a device. Like devices share the answer, unless a job names one."""
+        model = properties_of(device), self._names_devices and device.id
+        if model not in self._accepted_by:
+            answers = (
+                suitable_devices(slot, GPUS, [device], job, self._environment) for job in self._gpu_jobs
+            )
+            self._accepted_by[model] = np.array(list(map(bool, answers)))
+        return self._accepted_by[model]
 
     def _out_of_reach(self) -> dict[str, _Mask]:
         machines, trace = self._machines, self._diagnosis.trace

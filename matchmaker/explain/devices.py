@@ -21,6 +21,7 @@ from classad.model import (
     Select,
     conjuncts,
     is_true,
+    names_in,
     own_attribute,
     walk,
     without_parens,
@@ -33,6 +34,7 @@ from matchmaker.explain.wording import is_number, listed
 from matchmaker.machine import STANDARD_RESOURCES, Device, Overlay, available_devices
 
 _IN_ONE_DEVICE: Final = parse("evalInEachContext(MY.Asked, TARGET.OneDevice)[0]")
+_IDS: Final = frozenset({"id", "deviceuuid", "devicepcibusid"})
 _MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -47,6 +49,7 @@ class DeviceTest(NamedTuple):
     """A job's clause with a call such as `countMatches(MY.RequireGPUs, TARGET.AvailableGPUs)`."""
 
     clause: Expr
+    call: Expr
     resource: str
     condition: Expr
 
@@ -59,15 +62,21 @@ def device_test(clause: Expr, job: Attributes) -> DeviceTest | None:
                 name.lower() == "countmatches" and devices.lower().startswith("available")
             ):
                 defined = job.get(own_attribute(condition) or "")
-                return DeviceTest(clause, devices[len("available") :], defined or condition)
+                return DeviceTest(clause, node, devices[len("available") :], defined or condition)
     return None
+
+
+def device_tests(job: Attributes) -> list[DeviceTest]:
+    """Return the tests of devices among the clauses of a job's `Requirements`."""
+    clauses = conjuncts(requirements) if (requirements := job.get("requirements")) else []
+    return [test for clause in clauses if (test := device_test(clause, job))]
 
 
 def properties_of(device: Device) -> tuple[tuple[str, Expr], ...]:
     """Return what makes a device one model and not another."""
     record = device.properties
     pairs = zip(record.names, record.values, strict=True) if record else ()
-    return tuple(pair for pair in pairs if pair[0].lower() not in ("id", "deviceuuid", "devicepcibusid"))
+    return tuple(pair for pair in pairs if pair[0].lower() not in _IDS)
 
 
 class DeviceCensus:
@@ -75,15 +84,21 @@ class DeviceCensus:
 
     def __init__(self, machines: EmptyMachines) -> None:
         self._machines = machines
-        self.models = cache(self._find_models)
+        self._models = cache(self._find_models)
 
-    def _find_models(self, resource: str) -> list[Model]:
+    def models(self, resource: str, condition: Expr) -> list[Model]:
+        """Return a device of each kind that a condition can tell apart."""
+        return self._models(resource, by_id=not _IDS.isdisjoint(names_in(condition)))
+
+    def _find_models(self, resource: str, *, by_id: bool) -> list[Model]:
         machines, models = self._machines, dict[object, Model]()
         has_some = machines.evaluator.against().true_rows(parse(f"size(Available{resource}) > 0"))
         for slot in map(machines.slots.row, to_indices(has_some & machines.all).tolist()):
             for device in available_devices(slot, resource) or ():
                 if device.properties:
-                    models.setdefault(properties_of(device), Model(device, slot))
+                    models.setdefault(
+                        device.properties if by_id else properties_of(device), Model(device, slot)
+                    )
         return list(models.values())
 
     def value(self, tree: Expr, job: Attributes, model: Model) -> Datum:
@@ -94,14 +109,16 @@ class DeviceCensus:
     def errors(self, job: Attributes) -> Iterator[str]:
         """Yield the parts of the job's tests that are an error in every device."""
         for resource in set(self._machines.resources).difference(STANDARD_RESOURCES):
-            if (condition := job.get(f"require{resource.lower()}")) and (models := self.models(resource)):
+            if (condition := job.get(f"require{resource.lower()}")) and (
+                models := self.models(resource, condition)
+            ):
                 for part in conjuncts(condition):
                     if all(self.value(part, job, model) is ERROR for model in models):
                         yield f"`{unparse_spaced(part)}` in its Require{resource} is an error in every device"
 
     def shortfall(self, test: DeviceTest, job: Attributes) -> str | None:
         """Say why no device of the pool passes a test. Return None if one does."""
-        resource, models = test.resource, self.models(test.resource)
+        resource, models = test.resource, self.models(test.resource, test.condition)
         if not models:
             return f"no machine lists the properties of any {resource} in Available{resource}"
         if self._passes(test.condition, job, models):
@@ -114,7 +131,7 @@ class DeviceCensus:
 
     def absent_properties(self, test: DeviceTest, job: Attributes) -> Iterator[UnknownName]:
         """Yield the names in a failing part of a test that neither a device nor the job has."""
-        models = self.models(test.resource)
+        models = self.models(test.resource, test.condition)
         known = {name.lower(): name for model in models for name in _names(model)}
         for part in conjuncts(test.condition) if models else ():
             if self._passes(part, job, models):
@@ -123,14 +140,16 @@ class DeviceCensus:
                 if name.lower() not in known and name not in self._machines.slots:
                     likely = probably_meant(name, known.values())
                     helps = likely and self._passes(renamed(part, name, likely), job, models)
-                    yield UnknownName(name, "devices", likely if helps else None)
+                    # Beside a property, as in `Capability >= GPUsMinCapability`, it is a bound of the job's.
+                    is_bound = not helps and not known.keys().isdisjoint(names_in(part))
+                    yield UnknownName(name, "job" if is_bound else "devices", likely if helps else None)
 
     def _passes(self, tree: Expr, job: Attributes, models: list[Model]) -> bool:
         return any(is_true(self.value(tree, job, model)) for model in models)
 
     def _unmet(self, part: Expr, job: Attributes, resource: str) -> str:
         """Say how near the devices come to a part such as `Capability >= GPUsMinCapability`."""
-        models, text = self.models(resource), unparse_spaced(part)
+        models, text = self.models(resource, part), unparse_spaced(part)
         known = {name.lower() for model in models for name in _names(model)}
         match without_parens(part):
             case Binary(op, Ref(name) as property_, bound) if name.lower() in known:
@@ -140,6 +159,8 @@ class DeviceCensus:
             case _:
                 return f"no {_one(resource)} meets `{text}`"
         wanted = show(self.value(bound, job, models[0]), old=True)
+        if wanted == "undefined":
+            return f"no {_one(resource)} meets `{text}`, as `{unparse_spaced(bound)}` is undefined"
         wants = f"it wants {resource} with {name} {op} {wanted}"
         if type(without_parens(bound)) is not Literal:
             wants += f" (`{text}`)"

@@ -71,13 +71,19 @@ class Diagnosis:
         return self.trace.queues[self.trace.jobs.queue_of.item(row)]
 
     def limits(self, row: int) -> tuple[LimitTrace, ...]:
-        return self.trace.limits[self.trace.survey.request_of.item(row)]
+        """Return the concurrency limits that a job needs on some slot that would take it."""
+        limits = self.trace.limits[self.trace.survey.request_of.item(row)]
+        return tuple(limit for limit in limits if limit.slots & self._suitable_slots(row))
+
+    def _suitable_slots(self, row: int) -> RowSet:
+        """Return the snapshot's slots that match a job, as they are or if empty."""
+        return self.request(row).fitting | self.machines.in_snapshot(self.machines.request(row).fitting)
 
     def slots_of(self, matches: list[Match]) -> RowSet:
         return sum({1 << self.slot_rows[match.slot] for match in matches})
 
     def finding(self, row: int) -> Finding:
-        """Return the obstacle of an idle job. Of several, that is the one which no waiting would clear."""
+        """Return the obstacle of an idle job. The machines are judged first, then its limits, and then its turns."""
         if row in self.starts:
             return Finding(Obstacle.NONE)
         request = self.trace.survey.request_of.item(row)
@@ -90,6 +96,8 @@ class Diagnosis:
             return Finding(unseen)
         if of_machines:
             return of_machines
+        if not self._ready[row]:
+            return Finding(Obstacle.NOT_READY)
         if request not in self._of_cycle:
             self._of_cycle[request] = self._in_cycle(row)
         found = self._of_cycle[request]
@@ -129,9 +137,7 @@ class Diagnosis:
         queue = self.queue(row)
         if not queue.negotiates and len(queue.submitter.split()) != 1:
             return Obstacle.BAD_SUBMITTER_NAME
-        if not self._ready[row]:
-            return Obstacle.NOT_READY
-        if not self._offered[row]:
+        if self._ready[row] and not self._offered[row]:
             return Obstacle.JOB_CONSTRAINT
         return None if queue.negotiates else Obstacle.SUBMITTER_CONSTRAINT
 
@@ -139,13 +145,18 @@ class Diagnosis:
         """Return what holds back all the jobs of this one's request, or `PASSED_OVER` if each is to be looked at."""
         request, queue = self.request(row), self.queue(row)
         obtainable = request.candidates.obtainable
-        unbarred = obtainable or self.trace.survey.visible
-        for limit in self.limits(row):
-            unbarred &= ~limit.barred
-        if not unbarred and any(limit.barred for limit in self.limits(row)):
+        full = [limit for limit in self.limits(row) if limit.is_full]
+        unbarred = obtainable or (self._suitable_slots(row) if full else 0)
+        for limit in full:
+            unbarred &= ~limit.slots
+        if full and not unbarred:
             return Finding(Obstacle.CONCURRENCY_LIMIT)
         if not obtainable:
-            return Finding(Obstacle.NO_ROOM)
+            return Finding(Obstacle.QUOTA if self._has_no_quota(queue) else Obstacle.NO_ROOM)
+        if queue.schedd.is_full:
+            return Finding(Obstacle.SCHEDD_FULL)
+        if not obtainable & ~self.trace.slots.offline:
+            return Finding(Obstacle.OFFLINE)
         if not queue.turns:
             return Finding(Obstacle.QUOTA if self.trace.policy.has_groups else Obstacle.SHARE)
         # A slot that goes to one of the submitter's other jobs, in any turn, is not lost to a share.
@@ -167,8 +178,6 @@ class Diagnosis:
             if rejection.reason == RejectionReason.SUBMITTER_LIMIT.value:
                 return self._share_or_quota(self.request(row), turn)
             return Finding(Obstacle.TAKEN, turn)  # earlier matches have changed the slots, or usage
-        if queue.schedd.is_full:
-            return Finding(Obstacle.SCHEDD_FULL, turn)
         if queue.jobs_per_turn is not None and self.trace.jobs.ahead_of[row] >= queue.jobs_per_turn:
             return Finding(Obstacle.PER_TURN_CAP, turn)
         return found
@@ -180,6 +189,11 @@ class Diagnosis:
             if room <= 0 or room < cheapest:
                 return Finding(Obstacle.QUOTA, turn)
         return Finding(Obstacle.SHARE, turn)
+
+    def _has_no_quota(self, queue: QueueTrace) -> bool:
+        """Return whether a submitter's group would get nothing even of an empty pool."""
+        policy = self.trace.policy.groups[queue.group]
+        return not (policy.accepts_surplus or policy.autoregroup) and self.trace.groups[queue.group].quota < 1
 
     def _slots_won_by(self, queue: QueueTrace) -> RowSet:
         if queue not in self._won:

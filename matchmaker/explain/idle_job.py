@@ -16,6 +16,7 @@ from matchmaker.explain.mismatch import Mismatch
 from matchmaker.explain.obstacles import Obstacle
 from matchmaker.explain.occupancy import Shortage, shortages, taken_by, why_not_in_remainders
 from matchmaker.explain.remedies import pslot_preemption, remedies
+from matchmaker.explain.slot_verdict import once_retired
 from matchmaker.explain.standing import Standing, describe_limit
 from matchmaker.explain.suggestions import suggest_edits
 from matchmaker.explain.wording import all_of, listed, sentence
@@ -66,7 +67,7 @@ class IdleJob:
         queue, policy, standing, counts = self._queue, self._trace.policy, self._standing, self._counts
         match self._obstacle:
             case Obstacle.NONE:
-                return f"starts in the next cycle: it {self._describe_start()}"
+                return self._describe_start()
             case Obstacle.BAD_EXPRESSION:
                 return f"is broken, and can never run as it is: {self._finding.fault}"
             case Obstacle.BAD_SUBMITTER_NAME:
@@ -91,7 +92,7 @@ class IdleJob:
                 verb = "is" if counts.draining == 1 else "are"
                 return f"waits for a drain to end: {draining} that could run it {verb} draining{self._drain_reasons()}"
             case Obstacle.CONCURRENCY_LIMIT:
-                full = next(limit for limit in self._diagnosis.limits(self._row) if limit.barred)
+                full = next(limit for limit in self._diagnosis.limits(self._row) if limit.is_full)
                 return f"is held back by a limit: {describe_limit(full)}"
             case Obstacle.CLAIM_REFUSED:
                 match, refusal = self._diagnosis.refusals[self._row]
@@ -101,10 +102,12 @@ class IdleJob:
                 )
             case Obstacle.NO_ROOM:
                 return f"waits for a busy machine: {self._describe_shortages()}{self._others_hidden()}"
+            case Obstacle.OFFLINE:
+                return "waits for a machine to wake: the only slots that have room for it are offline"
             case Obstacle.TAKEN:
                 return f"waits for a busy machine: {self._describe_taken()}{self._others_hidden()}"
             case Obstacle.CEILING:
-                return f"is held back by its share: {queue.submitter} is at its ceiling of {queue.ceiling:,}"
+                return f"is held back by its share: {standing.binding_ceiling(queue)}"
             case Obstacle.QUOTA:
                 return f"is held back by a quota: {standing.binding_quota(queue.group)}"
             case Obstacle.SHARE:
@@ -128,18 +131,24 @@ class IdleJob:
     def _describe_start(self) -> str:
         match = self._diagnosis.starts[self._row]
         if match not in self._trace.result.matches:
-            return f"fits into what job {match.request} leaves of {match.slot}"
+            return f"starts in the next cycle: it fits into what job {match.request} leaves of {match.slot}"
         if match.preemption is None:
-            return f"gets {match.slot}, which is free"
+            return f"starts in the next cycle: it gets {match.slot}, which is free"
+        slot = self._diagnosis.snapshot.slots.row(self._diagnosis.slot_rows[match.slot])
+        later = "" if match.dslots else once_retired(slot, self._trace.survey.environment)
         victims = listed(match.dslots) or match.preempted
-        return f"gets {match.slot} by {match.preemption} preemption, evicting {victims}"
+        return (
+            f"{'is matched' if later else 'starts'} in the next cycle: it gets {match.slot} by {match.preemption} "
+            f"preemption, evicting {victims}{later}"
+        )
 
     def _describe_shortages(self) -> str:
         count, found = self._machines.count(self._takers & self._machines.open), self._shortages
+        which = "that could run it" if count == self._counts.could_run else "in service that could run it"
         if len(found) == 1:
-            return f"{all_of(count, 'machine')} that could run it {found[0].predicate()}"
+            return f"{all_of(count, 'machine')} {which} {found[0].predicate()}"
         parts = "; ".join(f"{each.machines:,} {each.predicate()}" for each in found)
-        return f"of the {counted(count, 'machine')} that could run it, {parts}"
+        return f"of the {counted(count, 'machine')} {which}, {parts}"
 
     def _describe_taken(self) -> str:
         if self._remainders:
@@ -183,7 +192,9 @@ class IdleJob:
             yield from (f"Of those, {each.machines:,} {each.predicate()}." for each in self._shortages)
         if obstacle is not Obstacle.NONE:
             yield from map(sentence, self._remainders[1 if obstacle is Obstacle.TAKEN else 0 :])
-        if obstacle is not Obstacle.SHARE:
+        if obstacle.cause in ("share", "quota") and self._counts_whole_pslots():
+            yield "In the cycle that matches a partitionable slot, all that is free of it counts, whatever the job takes."
+        if obstacle.cause != "share":
             yield f"{standing.share(queue, next(iter(queue.turns), None))}."
         if self._trace.policy.has_groups and obstacle is not Obstacle.QUOTA:
             yield sentence(standing.quota(queue.group))
@@ -193,18 +204,22 @@ class IdleJob:
         if is_past_cap and obstacle not in (Obstacle.NONE, Obstacle.PER_TURN_CAP):
             yield f"Its schedd {self._describe_cap()}."
         for limit in self._diagnosis.limits(self._row):
-            if not limit.barred or obstacle is not Obstacle.CONCURRENCY_LIMIT:
+            if not limit.is_full or obstacle is not Obstacle.CONCURRENCY_LIMIT:
                 yield sentence(describe_limit(limit))
         autocluster = self._trace.jobs.autocluster_of.item(self._row)
         rejections = (turn.rejections[autocluster] for turn in queue.turns if autocluster in turn.rejections)
         if obstacle is not Obstacle.NONE and (rejection := next(rejections, None)):
             yield f"HTCondor's own words would be: {rejection.reason}."
 
+    def _counts_whole_pslots(self) -> bool:
+        candidates = self._diagnosis.request(self._row).candidates
+        return bool(self._machines.from_snapshot(candidates.free) & self._machines.partitionable)
+
     def _about_machines(self) -> Iterator[str]:
         counts = self._counts
         if self._obstacle is Obstacle.NO_MACHINE and self._changing_inputs:
             yield f"The refusal rests on {listed(self._changing_inputs)}, so it may not last."
-        if not self._has_no_machine:
+        if counts.could_run:
             yield f"Machines that could run it, if they were empty: {counts.could_run:,} of {counts.in_pool:,}."
         if counts.hidden and self._obstacle is not Obstacle.SLOT_CONSTRAINT:
             yield f"Of those, NEGOTIATOR_SLOT_CONSTRAINT hides {counts.hidden:,}."

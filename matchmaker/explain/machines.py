@@ -94,6 +94,10 @@ class EmptyMachines:
         """Return how many machines these slots are on."""
         return len(np.unique(self._machine_of[to_indices(slots)]))
 
+    def on_same_machines(self, slots: RowSet) -> RowSet:
+        """Return all the slots of the machines that have one of these."""
+        return to_row_set(np.isin(self._machine_of, self._machine_of[to_indices(slots)]))
+
     def counts(self, takers: RowSet) -> MachineCounts:
         """Count machines. One is hidden or draining only if that goes for all its slots that would take the job."""
         could_run, shown = self.count(takers & self.all), self.count(takers & ~self.hidden)

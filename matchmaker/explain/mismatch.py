@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,17 +16,18 @@ from classad.model import COMPARISONS, Binary, Call, Expr, Literal, Ref, Select,
 from classad.syntax import show, unparse_spaced
 from matchmaker.explain.absent import AbsentNames
 from matchmaker.explain.clauses import Clause, ClauseAnalysis
-from matchmaker.explain.devices import device_test
+from matchmaker.explain.devices import DeviceTest, device_test
 from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.explanation import UnknownName
 from matchmaker.explain.wording import amount_of, figure, is_number, listed
-from matchmaker.machine import MEASURED_IN_A_SLOT, Refusal
+from matchmaker.machine import MEASURED_IN_A_SLOT, Refusal, evaluate_amount
 
 _MAX_CLAUSE_LENGTH: Final = 120
 _CHANGING: Final = {
     **{name.lower(): name for name in MEASURED_IN_A_SLOT},
     **dict.fromkeys(("currenttime", "clockmin", "clockday", "mycurrenttime"), "the clock"),
 }
+_OF_THE_BOOKS: Final = re.compile(r"submitt[eo]r(user|group)?(prio|resourcesinuse)")
 _ONCE_MODIFIED: Final = "its request no longer fits once MODIFY_REQUEST_EXPR_* has changed it"
 
 
@@ -52,9 +54,12 @@ class Mismatch:
             return "the pool has no slots"
         if self._matches or not self._blockers:
             return self._refusal()
-        reason = next(self._shortfalls(), None) or self._unmet(self._blockers[0])
-        absent = describe_absent(self.absent.in_clauses(self._blockers[:1]))
-        return "; ".join([reason, *absent[:1]])
+        if shortfall := next(self._shortfalls(), None):
+            absent = [each for each in self.unknown_names if each.missing_from == "devices"]
+            return "; ".join([shortfall, *describe_absent(absent)])
+        reason = self._unmet(self._blockers[0])
+        phrases = describe_absent(self.absent.in_clauses(self._blockers[:1]))
+        return "; ".join([reason, *phrases[:1]])
 
     def changing_inputs(self) -> list[str]:
         """Return what changes by itself among the inputs of the clauses that are all that some slots fail."""
@@ -85,6 +90,7 @@ class Mismatch:
         slot = self.analysis.evaluator.table.row(clause.failing.bit_length() - 1)
         trees = [clause.tree, *map(self.analysis.job.get, in_job), *map(slot.get, in_slot)]
         names = {_CHANGING[name] for name in in_slot if name in _CHANGING and slot.get(name)}
+        names |= {"the submitter's priority and usage" for name in in_job if _OF_THE_BOOKS.fullmatch(name)}
         return names | {"the clock" for tree in trees if tree and _reads_clock(tree)}
 
     def _refusal(self) -> str:
@@ -107,11 +113,26 @@ class Mismatch:
             test = None if clause.side == "slot" else device_test(clause.tree, self.analysis.job)
             if test and (shortfall := self._diagnosis.devices.shortfall(test, self.absent.whole_job)):
                 yield shortfall
+            if test and clause.failing == self.analysis.slots and (shortfall := self._too_few(test)):
+                yield shortfall
             for resource in dict.fromkeys([*self._machines.resources, "GPUs"]):
                 if f"request{resource.lower()}" in names_in(clause.tree) and (
                     shortfall := self._too_little(resource)
                 ):
                     yield shortfall
+
+    def _too_few(self, test: DeviceTest) -> str | None:
+        """Say how many devices that pass a test the best machine has, if the job asks for more."""
+        analysis = self.analysis
+        most = analysis.pairing.numbers(test.call, Side.OTHER, default=0.0)[to_indices(analysis.slots)].max()
+        request = analysis.job.get(f"request{test.resource.lower()}")
+        wanted = evaluate_amount(request, analysis.job, None, self._machines.environment) or 0
+        if wanted <= most:
+            return None
+        return (
+            f"it asks for {amount_of(test.resource, wanted)} with `{unparse_spaced(test.condition)}`, "
+            f"and no {self._noun(analysis.slots)} has more than {figure(most)} such"
+        )
 
     def _too_little(self, resource: str) -> str | None:
         analysis, request = self.analysis, f"Request{resource}"

@@ -10,8 +10,8 @@ import numpy as np
 from classad._support import counted
 from classad.columnar import RowSet, Side, to_indices, to_row_set
 from classad.interpreter import evaluate
-from classad.model import Attributes, Ref, Select, conjuncts, is_true
-from matchmaker.explain.devices import device_test
+from classad.model import Attributes, Ref, Select, is_true
+from matchmaker.explain.devices import device_tests
 from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.wording import amount_of, figure, listed
 from matchmaker.machine import RANK_ALLOWS_REUSE, Refusal, symmetric_match
@@ -37,7 +37,7 @@ def shortages(diagnosis: Diagnosis, row: int, takers: RowSet) -> list[Shortage]:
     def note(slots: RowSet, verbs: str, rest: str) -> None:
         nonlocal left
         found.append(Shortage(machines.count(slots), *(f"{verb} {rest}" for verb in verbs.split("/"))))
-        left &= ~slots
+        left &= ~machines.on_same_machines(slots)
 
     if inferred := left & machines.inferred:
         note(inferred, "is/are", "in the snapshot only by dynamic slots that are in use")
@@ -60,8 +60,7 @@ def shortages(diagnosis: Diagnosis, row: int, takers: RowSet) -> list[Shortage]:
             grounds = f"of {claimed.bit_count():,} slots, {grounds}"
         note(claimed, "is/are", f"claimed ({grounds})")
     if refusing := left & ~machines.from_snapshot(request.fitting):
-        clauses = conjuncts(request.ad.get("requirements") or Ref("Requirements"))
-        test = next(filter(None, (device_test(clause, request.ad) for clause in clauses)), None)
+        test = next(iter(device_tests(request.ad)), None)
         if test and (short := refusing & ~machines.from_snapshot(pairing.true_rows(test.clause, Side.OTHER))):
             note(short, "has/have", f"too few of the {test.resource} that it accepts free")
         if refusing & left:

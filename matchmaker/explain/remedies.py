@@ -40,8 +40,11 @@ def remedies(diagnosis: Diagnosis, row: int, obstacle: Obstacle) -> Iterator[Rem
         case Obstacle.SUBMITTER_CONSTRAINT:
             yield _setting(NEGOTIATOR_SUBMITTER_CONSTRAINT=True)
         case Obstacle.CONCURRENCY_LIMIT:
-            full = (limit for limit in diagnosis.limits(row) if limit.barred)
-            yield _setting(**{f"{limit.name.upper()}_LIMIT": _enough(diagnosis, limit) for limit in full})
+            sizes = {
+                limit.name: _enough(diagnosis, limit) for limit in diagnosis.limits(row) if limit.is_full
+            }
+            if all(map(math.isfinite, sizes.values())):
+                yield _setting(**{f"{name.upper()}_LIMIT": math.ceil(size) for name, size in sizes.items()})
         case Obstacle.CEILING:
             yield Remedy(
                 f"condor_userprio -setceiling {queue.submitter} -1",
@@ -70,7 +73,7 @@ def remedies(diagnosis: Diagnosis, row: int, obstacle: Obstacle) -> Iterator[Rem
         if machines.request(row).fitting & machines.hidden:
             yield _setting(NEGOTIATOR_SLOT_CONSTRAINT=True)
         if machines.request(row).fitting & machines.draining:
-            yield Remedy("condor_drain -cancel on the draining machines", _without_drains)
+            yield Remedy("cancelling the drains", _without_drains)
 
 
 def pslot_preemption(diagnosis: Diagnosis, row: int) -> Remedy | None:
@@ -91,14 +94,14 @@ def _setting(**values: object) -> Remedy:
     return Remedy(", ".join(f"{knob} = {value}" for knob, value in values.items()), apply)
 
 
-def _enough(diagnosis: Diagnosis, limit: LimitTrace) -> int:
+def _enough(diagnosis: Diagnosis, limit: LimitTrace) -> float:
     """Return the size at which a limit has room for all the jobs that wait for it."""
     jobs = diagnosis.snapshot.jobs
     waiting = to_mask(diagnosis.trace.jobs.idle, len(jobs)).copy()
     waiting[list(diagnosis.starts)] = False
     strings, string_of = jobs.column("ConcurrencyLimits").indexed_strings()
     amounts = np.array([*(dict(parse_limits(text)).get(limit.name, 0) for text in strings), 0])
-    return math.ceil(limit.in_use + max(limit.needed, amounts[string_of[waiting]].sum()))
+    return limit.in_use + max(limit.needed, float(amounts[string_of[waiting]].sum()))
 
 
 def _without_ceiling(snapshot: Snapshot, submitter: str) -> Snapshot:

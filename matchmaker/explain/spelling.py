@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from typing import Final
 
-from classad._support import nearest_name
 from classad.model import Expr, Ref, Select, rewritten
 
-_NUMBER: Final = re.compile(r"\d+")
-_OPPOSITES: Final = ("cpu", "gpu"), ("min", "max")
+_WORD: Final = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
+_SEPARATORS: Final = re.compile(r"[\s_-]")
+_SHORTEST_WORD: Final = 5  # a letter makes another word of a shorter one: AMS and CMS, GPUs and Cpus
 
 
 def probably_meant(name: str, known: Iterable[str]) -> str | None:
     """Return the known name of which this one is a slip, if there is one."""
-    key = name.lower()
+    return next((other for other in sorted(known) if _is_slip(name, other)), None)
 
-    def could_be(other: str) -> bool:
-        """RHEL8 is no slip for RHEL9, nor TotalGPUs for TotalCpus, nor HasDocker for HasDockerURL."""
-        return (
-            abs(len(other.replace("_", "")) - len(key.replace("_", ""))) <= 1
-            and _NUMBER.findall(other) == _NUMBER.findall(key)
-            and all(other.replace(*pair) != key.replace(*pair) for pair in _OPPOSITES)
-        )
 
-    return nearest_name(name, (other for other in known if could_be(other.lower())))
+def _is_slip(typed: str, meant: str) -> bool:
+    """A slip is a separator, a letter doubled, two swapped, or one wrong, lost or added in a word of some length."""
+    ours, theirs = typed.lower(), meant.lower()
+    if _SEPARATORS.sub("", ours) == _SEPARATORS.sub("", theirs):
+        return typed != meant
+    at = len(os.path.commonprefix([ours, theirs]))
+    alike_at_end = len(os.path.commonprefix([ours[at:][::-1], theirs[at:][::-1]]))
+    wrong, right = ours[at : len(ours) - alike_at_end], theirs[at : len(theirs) - alike_at_end]
+    if not (wrong + right).isalpha():
+        return False
+    is_swap, odd_letter = len(wrong) == 2 and wrong == right[::-1], not (wrong and right) and wrong + right
+    if is_swap or odd_letter == ours[at - 1 : at]:
+        return True
+    words = (word[0] for word in _WORD.finditer(meant) if word.start() <= at < word.end() + (not right))
+    return max(len(wrong), len(right)) == 1 and len(next(words, "")) >= _SHORTEST_WORD
 
 
 def renamed(tree: Expr, wrong: str, right: str) -> Expr:

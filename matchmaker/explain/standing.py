@@ -33,8 +33,8 @@ class Standing:
     def share(self, queue: QueueTrace, turn: TurnTrace | None) -> str:
         """Say what a submitter holds, and what was due to it in one of its turns."""
         words = f"{queue.submitter} uses {self.weight(queue.usage_before)}"
-        if gained := sum(each.used for each in queue.turns):
-            words += f" and wins {figure(gained)} more in this cycle"
+        if gained := sum(each.used for each in self._trace.turns if each.submitter == queue.submitter):
+            words += f" and is charged {figure(gained)} more in this cycle"
         if turn is None or self._trace.policy.ignores_priorities:
             return words
         return f"{words}, and its share is {figure(turn.due)} at priority {queue.priority:,.0f}"
@@ -43,9 +43,9 @@ class Standing:
         policy, group = self._trace.policy.groups[key], self._trace.groups[key]
         words = f"{self.weight(group.usage_before)}"
         if (gained := group.usage_after - group.usage_before) > 0:
-            words += f", and {figure(gained)} more after this cycle,"
+            words += f", and is charged {figure(gained)} more in this cycle,"
         if key == ROOT_GROUP:
-            return f"users in no group have {words} of the {figure(group.quota)} that the quotas leave"
+            return f"the group of users in no other uses {words} of the {figure(group.quota)} that the quotas leave"
         surplus = "shares what other groups leave" if policy.accepts_surplus else "accepts no surplus"
         return f"group {policy.name} uses {words} of a quota of {figure(group.quota)}, and {surplus}"
 
@@ -64,6 +64,10 @@ class Standing:
                 )
             above = policy.parent_of(above)
         return self.quota(key) + ("" if is_at_own_quota else f"; {_TOO_HEAVY}")
+
+    def binding_ceiling(self, queue: QueueTrace) -> str:
+        words = f"{self.share(queue, None)}, and has a ceiling of {queue.ceiling:,}"
+        return words + (f"; {_TOO_HEAVY}" if queue.usage_after + 1 <= queue.ceiling else "")
 
     def binding_share(self, queue: QueueTrace, turn: TurnTrace | None) -> str:
         has_room = turn is not None and queue.usage_after + 1 <= turn.due

@@ -13,8 +13,8 @@ class ClusterCount:
 
     cluster: str  # with its schedd, as in `ap1#12`, if there are several
     jobs: int
-    first_job: str
-    because: str | None  # for the largest clusters that are `never` or `broken`, what stops the first job
+    example: str  # one of them
+    because: str | None  # for the largest clusters that are `never` or `broken`, what stops the example
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class GroupStanding:
     quota: float
     used: float
     demand: float  # of its running and idle jobs together
-    surplus: float  # what the cycle lets it have beyond its quota
+    surplus: float  # what it uses beyond its quota
     accepts_surplus: bool
     idle_jobs: int
 

@@ -12,10 +12,11 @@ from classad.model import Attributes
 from matchmaker.explain.annotation import annotate
 from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.evictions import explain_eviction
-from matchmaker.explain.explanation import Cause, Explanation, Part
+from matchmaker.explain.explanation import Explanation, Part
 from matchmaker.explain.idle_job import IdleJob
 from matchmaker.explain.selection import rows_with_id
-from matchmaker.negotiator import OUTRANKS, CycleTrace, Match, trace_cycle
+from matchmaker.explain.slot_verdict import explain_slot
+from matchmaker.negotiator import OUTRANKS, CycleTrace, trace_cycle
 from matchmaker.snapshot import Snapshot, running_job_rows
 
 _STATUS_NAMES: Final = {
@@ -45,7 +46,7 @@ def why(snapshot: Snapshot, job: str | None = None, slot: str | None = None) -> 
             raise InputError(
                 "name a job or a slot" if job is None else f"there is no job {job} in the snapshot"
             )
-        return _explain_slot(snapshot, trace_cycle(snapshot), slot_row, job)
+        return explain_slot(snapshot, trace_cycle(snapshot), slot_row, job)
 
     diagnosis = Diagnosis(snapshot, 1 << job_row)
     trace, explanation = diagnosis.trace, _explain_job(diagnosis, job_row)
@@ -53,7 +54,7 @@ def why(snapshot: Snapshot, job: str | None = None, slot: str | None = None) -> 
         job_ad = diagnosis.request(job_row).ad if trace.survey.requests else snapshot.jobs.row(job_row)
         explanation.annotated = _annotate_pair(trace, job_ad, slot_row)
         if explanation.eviction is None or explanation.eviction.slot != trace.slots.names[slot_row]:
-            about_slot = _explain_slot(snapshot, trace, slot_row, None)
+            about_slot = explain_slot(snapshot, trace, slot_row, None)
             explanation.details.append(about_slot.verdict)
             explanation.eviction = about_slot.eviction or explanation.eviction
     return explanation
@@ -73,29 +74,6 @@ def _find_job(snapshot: Snapshot, job: str) -> int | None:
     return rows[0] if rows else None
 
 
-def _explain_slot(snapshot: Snapshot, trace: CycleTrace, row: int, job_id: str | None) -> Explanation:
-    """Say whether a slot is matched, and whether that evicts its job. `job_id` is that job's, if it is known."""
-    name, dialect = trace.slots.names[row], snapshot.dialect
-    match = next((match for match in trace.result.matches if name in (match.slot, *match.dslots)), None)
-    subject = f"Job {job_id} on {name}" if job_id else f"The job on {name}"
-    cause: Cause | None = "running" if job_id else None
-    if match is None:
-        if trace.slots.claimed >> row & 1:
-            return Explanation(
-                job_id, "running", f"{subject} keeps running: no match evicts it.", dialect, cause
-            )
-        return Explanation(job_id, "idle", f"No job is matched to {name}.", dialect)
-    winner = f"job {match.job or match.request} of {match.submitter}"
-    if match.preemption is None:
-        if refusal := _refusal(trace, match):
-            return Explanation(job_id, "idle", f"{name} is matched to {winner}, but {refusal}.", dialect)
-        return Explanation(job_id, "matched", f"{name} is free, and goes to {winner}.", dialect)
-    verdict = f"{subject} is evicted by {match.preemption} for {winner}."
-    return Explanation(
-        job_id, "evicted", verdict, dialect, cause, eviction=explain_eviction(snapshot, trace, match)
-    )
-
-
 def _explain_job(diagnosis: Diagnosis, row: int) -> Explanation:
     snapshot, trace = diagnosis.snapshot, diagnosis.trace
     if trace.jobs.idle >> row & 1:
@@ -105,14 +83,8 @@ def _explain_job(diagnosis: Diagnosis, row: int) -> Explanation:
         return explanation
     for slot_row, job_row in running_job_rows(snapshot).items():
         if job_row == row:
-            return _explain_slot(snapshot, trace, slot_row, snapshot.job_ids.name(row))
+            return explain_slot(snapshot, trace, slot_row, snapshot.job_ids.name(row))
     return _explain_outside_negotiation(snapshot, row)
-
-
-def _refusal(trace: CycleTrace, match: Match) -> str | None:
-    """Return why the startd turns down the claim that follows a match, if it does."""
-    reason = dict(trace.result.refused_matches).get(match)
-    return reason and f"the startd refuses the claim, because {reason.value}"
 
 
 def _explain_outside_negotiation(snapshot: Snapshot, row: int) -> Explanation:

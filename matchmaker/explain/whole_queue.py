@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import chain
 from typing import Final, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classad._support import counted, gc_paused
+from classad._support import gc_paused
 from classad.columnar import compile, to_mask, to_row_set
 from classad.model import Literal
 from matchmaker.config import ROOT_GROUP
@@ -18,32 +19,27 @@ from matchmaker.explain.diagnosis import Diagnosis
 from matchmaker.explain.explanation import Cause
 from matchmaker.explain.idle_claims import idle_claims
 from matchmaker.explain.idle_job import unknowns_of
-from matchmaker.explain.mismatch import Mismatch
 from matchmaker.explain.obstacles import Obstacle
-from matchmaker.explain.remedies import Remedy, remedies
+from matchmaker.explain.queue_changes import look_into, tried_remedies
 from matchmaker.explain.selection import selected_jobs
 from matchmaker.explain.standing import Standing
-from matchmaker.explain.suggestions import suggest_edits
 from matchmaker.explain.summary import (
     CauseCount,
-    Change,
     ClusterCount,
     GroupStanding,
     QueueExplanation,
     ReasonCount,
     UserCount,
 )
-from matchmaker.explain.wording import all_of, listed, sentence
-from matchmaker.negotiator import CycleTrace, Result
+from matchmaker.explain.wording import all_of, sentence
+from matchmaker.negotiator import CycleTrace
 from matchmaker.snapshot import Snapshot
 
 _Rows: TypeAlias = list[int]  # of jobs, in the order of their ids
 
-_MAX_CLUSTERS_EXPLAINED: Final = 8
-_MAX_CLUSTERS_EDITED: Final = 2
-_MAX_REMEDIES_TRIED: Final = 3  # each costs a cycle
 _NOT_NEGOTIATED: Final = "they are in a universe whose jobs the schedd places, so it is not known here"
-_IN_THE_VERDICT: Final[dict[Cause | None, tuple[str, str]]] = {
+_NEVER_AS_THINGS_STAND: Final = ("would never run as things stand",) * 2
+_IN_THE_VERDICT: Final[dict[Cause | None, tuple[str, ...]]] = {
     "starts": ("starts in the next cycle", "start in the next cycle"),
     "broken": ("is broken", "are broken"),
     "never": ("can never run here", "can never run here"),
@@ -73,30 +69,29 @@ class _QueueSummary:
         self._by_obstacle: dict[Obstacle | None, _Rows] = defaultdict(list)
         for row in order[self._idle[order]].tolist():
             self._by_obstacle[diagnosis.finding(row).obstacle if negotiated[row] else None].append(row)
-        self._because: dict[int, str] = {}  # by a cluster's first job
-        self._edits: list[Change] = []
+        self._hopeless = look_into(
+            diagnosis, self._by_cluster(self._by_obstacle.get(Obstacle.NO_MACHINE, []))
+        )
 
     def explanation(self, *, is_whole: bool) -> QueueExplanation:
         diagnosis, trace = self._diagnosis, self._diagnosis.trace
-        self._look_into_hopeless_clusters()
         causes = sorted(self._causes(), key=lambda each: -each.jobs)
-        waiting = [
-            rows for obstacle, rows in self._by_obstacle.items() if obstacle not in (None, Obstacle.NONE)
-        ]
-        capacity = (
-            [*idle_capacity(diagnosis, [row for rows in waiting for row in rows]), *idle_claims(diagnosis)]
-            if is_whole
-            else []
-        )
+        waiting: dict[Obstacle, _Rows] = {
+            each: rows for each, rows in self._by_obstacle.items() if each and each is not Obstacle.NONE
+        }
+        changes = [*tried_remedies(diagnosis, waiting, self._selected), *self._hopeless.edits]
+        capacity = []
+        if is_whole:
+            capacity = [*idle_capacity(diagnosis, [*chain(*waiting.values())]), *idle_claims(diagnosis)]
         return QueueExplanation(
-            verdict=_verdict(causes),
+            verdict=_verdict(causes, is_never_for_good=self._hopeless.is_for_good),
             htcondor=self._snapshot.dialect,
             idle_jobs=int(self._idle.sum()),
             running_jobs=int(self._where("member(JobStatus, {2, 6, 7})").sum()),
             held_jobs=int(self._where("JobStatus == 5").sum()),
             cause=causes[0].cause if len(causes) == 1 else None,
             causes=causes,
-            changes=sorted([*self._remedies(), *self._edits], key=lambda each: -each.jobs),
+            changes=sorted(changes, key=lambda each: -each.jobs),
             unit=Standing(diagnosis).unit,
             groups=list(self._groups(trace, is_whole=is_whole)) if trace.policy.has_groups else [],
             idle_capacity=capacity,
@@ -115,81 +110,40 @@ class _QueueSummary:
         largest_first = sorted(clusters.items(), key=lambda item: -len(item[1]))
         return {f"{prefixes[schedd]}{cluster}": rows for (schedd, cluster), rows in largest_first}
 
-    def _look_into_hopeless_clusters(self) -> None:
-        """Say what stops the largest clusters that no machine takes, and find edits that would let them run."""
-        diagnosis = self._diagnosis
-        for rows in self._by_cluster(self._by_obstacle.get(Obstacle.BAD_EXPRESSION, [])).values():
-            self._because[rows[0]] = diagnosis.finding(rows[0]).fault
-        clusters = self._by_cluster(self._by_obstacle.get(Obstacle.NO_MACHINE, []))
-        for place, (cluster, rows) in enumerate(list(clusters.items())[:_MAX_CLUSTERS_EXPLAINED]):
-            mismatch = Mismatch(diagnosis, rows[0])
-            self._because[rows[0]] = mismatch.reason()
-            if changing := mismatch.changing_inputs():
-                self._because[rows[0]] += f"; that rests on {listed(changing)}, so it may not last"
-            if place < _MAX_CLUSTERS_EDITED and (edits := suggest_edits(mismatch, diagnosis.machines)):
-                kinds = diagnosis.machines.survey.request_of[rows]
-                alike = int((kinds == kinds[0]).sum())
-                effect = f"{counted(alike, 'job')} that can never run would then have a machine"
-                self._edits.append(Change(f"{edits[0].change} in cluster {cluster}", alike, effect))
-
     def _causes(self) -> Iterator[CauseCount]:
         by_cause: dict[Cause | None, dict[str, _Rows]] = defaultdict(dict)
         for obstacle, rows in self._by_obstacle.items():
             by_cause[obstacle and obstacle.cause][obstacle.words if obstacle else _NOT_NEGOTIATED] = rows
         for cause, by_reason in by_cause.items():
             reasons = Counter({reason: len(rows) for reason, rows in by_reason.items()})
-            users = self._users(sorted(row for rows in by_reason.values() for row in rows))
+            users = self._users([*chain(*by_reason.values())], cause)
             yield CauseCount(
                 cause, reasons.total(), [ReasonCount(*each) for each in reasons.most_common()], users
             )
 
-    def _users(self, rows: _Rows) -> list[UserCount]:
-        ids, clusters = self._snapshot.job_ids, defaultdict[str, list[ClusterCount]](list)
+    def _users(self, rows: _Rows, cause: Cause | None) -> list[UserCount]:
+        diagnosis, explained = self._diagnosis, self._hopeless.because
+        clusters = defaultdict[str, list[ClusterCount]](list)
         for cluster, members in self._by_cluster(rows).items():
-            first = members[int(ids.proc[members].argmin())]
-            owner = self._snapshot.jobs.row(first).get("owner")
-            user = str(owner.value) if type(owner) is Literal else self._diagnosis.queue(first).submitter
-            first_job = f"{cluster}.{ids.proc[first]}"
-            clusters[user].append(ClusterCount(cluster, len(members), first_job, self._because.get(first)))
+            row = next(filter(explained.__contains__, members), members[0])
+            because = diagnosis.finding(row).fault or None if cause == "broken" else explained.get(row)
+            owner = self._snapshot.jobs.row(row).get("owner")
+            user = str(owner.value) if type(owner) is Literal else diagnosis.queue(row).submitter
+            example = f"{cluster}.{self._snapshot.job_ids.proc[row]}"
+            clusters[user].append(ClusterCount(cluster, len(members), example, because))
         users = (UserCount(user, sum(each.jobs for each in own), own) for user, own in clusters.items())
         return sorted(users, key=lambda each: -each.jobs)
 
-    def _remedies(self) -> Iterator[Change]:
-        """Try the remedies that concern the most jobs, and yield those with which more of the selected ones start."""
-        diagnosis, concerned = self._diagnosis, Counter[Remedy]()
-        for obstacle, rows in self._by_obstacle.items():
-            if obstacle is not None:
-                _, firsts, counts = np.unique(
-                    diagnosis.trace.survey.request_of[rows], return_index=True, return_counts=True
-                )
-                for first, count in zip(firsts.tolist(), counts.tolist(), strict=True):
-                    concerned.update(dict.fromkeys(remedies(diagnosis, rows[first], obstacle), count))
-        before = self._count_starts(diagnosis.trace.result)
-        for remedy, _ in concerned.most_common(_MAX_REMEDIES_TRIED):
-            result = remedy.try_on(self._snapshot)
-            if (more := self._count_starts(result) - before) > 0:
-                effect = f"{counted(more, 'more job')} would start in the next cycle"
-                if (evicted := len(result.evictions) - len(diagnosis.trace.result.evictions)) > 0:
-                    effect += f", and {evicted:,} more would be evicted"
-                yield Change(remedy.change, more, effect)
-
-    def _count_starts(self, result: Result) -> int:
-        row_of: Mapping[tuple[str, str], int] = self._diagnosis.trace.jobs.row_of
-        return int(self._selected[[row_of[match.schedd, str(match.job)] for match in result.starts]].sum())
-
     def _groups(self, trace: CycleTrace, *, is_whole: bool) -> Iterator[GroupStanding]:
         """Yield all the groups, or for a narrowed queue those that its jobs are in."""
-        idle, allowed = Counter[str](), defaultdict[str, float](float)
+        idle = Counter[str]()
         negotiated = self._idle & to_mask(trace.jobs.idle, len(self._idle))
         for number, count in enumerate(np.bincount(trace.jobs.queue_of[negotiated]).tolist()):
             idle[trace.queues[number].group] += count
-        for turn in trace.turns:
-            if turn.group is not None:
-                allowed[turn.group] = max(allowed[turn.group], turn.quota)
         for key, policy in trace.policy.groups.items():
             group = trace.groups[key]
             if idle[key] or (is_whole and (key != ROOT_GROUP or group.demand or group.usage_before)):
-                surplus = max(0.0, allowed[key] - group.quota)
+                surplus = max(0.0, group.usage_before - group.quota)
                 yield GroupStanding(
                     policy.name,
                     group.quota,
@@ -201,13 +155,14 @@ class _QueueSummary:
                 )
 
 
-def _verdict(causes: list[CauseCount]) -> str:
+def _verdict(causes: list[CauseCount], *, is_never_for_good: bool) -> str:
     total = sum(each.jobs for each in causes)
+    predicates = _IN_THE_VERDICT if is_never_for_good else _IN_THE_VERDICT | {"never": _NEVER_AS_THINGS_STAND}
     if not total:
         return "No job is idle."
-    if len(causes) == 1 and causes[0].cause == "never" and total > 1:
+    if len(causes) > 1:
+        *most, last = (f"{each.jobs:,} {predicates[each.cause][each.jobs != 1]}" for each in causes)
+        return f"Of {total:,} idle jobs, {', '.join(most)} and {last}."
+    if causes[0].cause == "never" and is_never_for_good and total > 1:
         return f"None of the {total:,} idle jobs can ever run here."
-    if len(causes) == 1:
-        return sentence(f"{all_of(total, 'idle job')} {_IN_THE_VERDICT[causes[0].cause][total != 1]}")
-    *most, last = (f"{each.jobs:,} {_IN_THE_VERDICT[each.cause][each.jobs != 1]}" for each in causes)
-    return f"Of {total:,} idle jobs, {', '.join(most)} and {last}."
+    return sentence(f"{all_of(total, 'idle job')} {predicates[causes[0].cause][total != 1]}")

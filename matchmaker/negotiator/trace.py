@@ -154,7 +154,8 @@ class LimitTrace:
     needed: float
     in_use: float
     maximum: float
-    barred: RowSet  # the slots on which the request needs it, if there is no room for that
+    slots: RowSet  # on which the request needs it
+    is_full: bool  # there is no room for what is needed
 
 
 @dataclass(frozen=True, kw_only=True)

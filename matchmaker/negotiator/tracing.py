@@ -218,7 +218,8 @@ class _Recorder:
                     needed=needed,
                     in_use=concurrency.in_use[name],
                     maximum=concurrency.maximum(name),
-                    barred=0 if concurrency.has_room(name, needed) else rows,
+                    slots=rows,
+                    is_full=not concurrency.has_room(name, needed),
                 )
 
     def _slots_by_limits(self, request: ResourceRequest) -> Mapping[str, RowSet]:

@@ -68,8 +68,10 @@ def command(
     pool_arguments = {name: parts.pop(name) for name in ("pool", "url", "token_file")}
     names_live_pool = pool_arguments["pool"] or pool_arguments["url"]
     if logs:
-        if names_live_pool or settings:
-            raise click.UsageError("--log goes with a SNAPSHOT or --config, not with a live pool or --set")
+        if names_live_pool or settings or owner:
+            raise click.UsageError(
+                "--log goes with a SNAPSHOT or --config, not with a live pool, --set or --owner"
+            )
         from matchmaker.cli.log_report import why_from_logs  # its patterns take a while to compile
 
         why_from_logs(logs, snapshot, subject, slot, format, **parts)
@@ -84,6 +86,8 @@ def command(
     if snapshot is not None and names_live_pool:
         raise click.UsageError("name a SNAPSHOT or a live pool, not both")
     question = _Question(subject, slot, owner)
+    if slot is not None and subject is not None and not names_one_job(subject):
+        raise click.UsageError(f"--slot goes with a job id, such as 12.0, and not with {subject}")
     if owner is not None and question.submit_file is None:
         raise click.UsageError("--owner goes with a SUBMIT_FILE; to see an owner's jobs, just name the OWNER")
     omitted, warnings = Omissions(), list[str]()
@@ -130,11 +134,13 @@ class _Question(NamedTuple):
 
     @property
     def submit_file(self) -> str | None:
-        """The subject, if there is such a file or it is written like the name of one."""
+        """The subject, if it is written like the name of a file. An owner's may have a dot too."""
         word = self.subject
         if word is None or self.is_about_one:
             return None
-        return word if Path(word).is_file() or "/" in word or word.endswith(".sub") else None
+        return (
+            word if "/" in word or word.endswith(".sub") or ("." in word and Path(word).is_file()) else None
+        )
 
     def ask_snapshot(self, snapshot: Snapshot) -> _Answer:
         if self.is_about_one:
