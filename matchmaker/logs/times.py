@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 STAMP: Final = (
     r"(?:\d\d?/\d\d?(?:/\d\d(?:\d\d)?)? +|\d{4}[-/]\d\d[-/]\d\d[ T])\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?"
-    r"|\d{9,10}(?:\.\d+)?|\(\d{9,10}\)"
+    r"|\d{9,10}+(?:\.\d+)?(?!\s+-\s)|\(\d{9,10}\)"  # but not `123456789  -  Run Bytes Sent By Job`
 )
 """A pattern for a date and a time of day, or for the seconds that LOGS_USE_TIMESTAMP writes."""
 

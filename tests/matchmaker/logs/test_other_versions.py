@@ -186,3 +186,11 @@ def test_a_finished_jobs_ad_has_only_its_last_eviction_and_not_its_slot(write):
 def test_a_finished_job_that_was_once_held_was_not_evicted(hold, write):
     ad = f"ClusterId = 7\nProcId = 0\nJobStatus = 4\nLastVacateTime = 1700000100\n{hold}\n"
     assert read_evictions([write(ad)]).evictions == []
+
+
+def test_a_count_of_bytes_is_not_taken_for_a_time(write):
+    log = write(
+        "004 (007.000.000) 2026-03-14 11:00:00 Job was evicted. Code 1013 Subcode 0\n\t(0) CPU times\n"
+        "\t200000000  -  Run Bytes Received By Job\n\tReason: Some words\n...\n"
+    )
+    assert [eviction.reason for eviction in read_evictions([log]).evictions] == ["Some words"]
