@@ -25,11 +25,12 @@ MESSAGES: Final = {
     "unclaimed": _CHANGE + "(?:No preempting claim|preempting claim refused)",
     "rank": _CHANGE + "preempting claim based on machine rank",
     "priority": _CHANGE + "preempting claim based on user priority",
+    "rival": _CHANGE + "retiring due to preempting claim",
     "rival_left": _CHANGE + "(?:received RELEASE_CLAIM command from preempting claim|unretiring)",
     "policy": _CHANGE + "PREEMPT is TRUE",
     "vacate": _CHANGE + r"received VACATE_CLAIM\w* command",
     "vacate_all": _CHANGE + r"received VACATE_ALL_\w+ command",
-    "lost": _CHANGE + "claim (?:lease expired|no longer recognized)",
+    "lost": _CHANGE + "claim (?:lease expired|timed out|no longer recognized)",
     "expired": _CHANGE + "(?:claim )?retirement ended/expired",
     "suspended": _CHANGE + "SUSPEND is TRUE",
     "killed": _CHANGE + "KILL is TRUE",
@@ -156,9 +157,8 @@ class StartLogReader:
             slot.run, slot.leaving = _Run(None, hit.time(), hit.line()), None
 
     def _on_deactivated(self, slot: _Slot, hit: Hit) -> None:
-        slot.run = (
-            None  # the job finished, or was held, removed or vacated at its schedd: the startd cannot tell
-        )
+        # The job finished, or was held, removed or vacated at its schedd: the startd cannot tell.
+        slot.run = None
 
     _on_idle = _on_deactivated
 
@@ -207,6 +207,11 @@ class StartLogReader:
         self._machine_notices, self._drain_request = (), None
         for run in filter(None, (other.run for other in self._slots.values())):
             run.notices = tuple(notice for notice in run.notices if notice.cause is not EvictionCause.DRAIN)
+
+    def _on_rival(self, slot: _Slot, hit: Hit) -> None:
+        # An excerpt may lack the line before this one, which names the rule.
+        if slot.run and not any(notice.cause.is_preemption for notice in slot.run.notices):
+            self._give_notice(slot, _Notice(EvictionCause.PREEMPTION, hit.time(), (hit.line(),)))
 
     def _on_rival_left(self, slot: _Slot, hit: Hit) -> None:
         if slot.run:

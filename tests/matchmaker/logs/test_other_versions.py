@@ -13,6 +13,7 @@ VACATES = "Changing state and activity: Claimed/Retiring -> Preempting/Vacating"
 KILLED = "Changing state and activity: Claimed/Retiring -> Preempting/Killing"
 RANK = "State change: preempting claim based on machine rank"
 PRIORITY = "State change: preempting claim based on user priority"
+RIVAL = "State change: retiring due to preempting claim"
 PREEMPT = "State change: PREEMPT is TRUE"
 DRAIN = "*Initiating graceful draining."
 
@@ -36,6 +37,9 @@ def start_log(*messages, slot="slot1: ", hour=10):
         ([DRAIN, RETIRES, "*Processing cancel drain request from <a>", RANK, EXPIRES, VACATES], ["rank"]),
         (["State change: received VACATE_CLAIM command", RETIRES, EXPIRES, VACATES], ["vacate"]),
         (["State change: claim lease expired (condor_schedd gone?), evicting claim", KILLED], ["lost"]),
+        (["State change: claim timed out (condor_schedd gone?)", KILLED], ["lost"]),  # up to 6.6
+        ([RIVAL, RETIRES, EXPIRES, VACATES], ["preemption"]),
+        ([RANK, RIVAL, RETIRES, EXPIRES, VACATES], ["rank"]),
         ([RETIRES, EXPIRES, VACATES], [None]),
         ([DRAIN, RETIRES, "Called deactivate_claim_job_done()", VACATES], []),
         ([DRAIN, RETIRES, "State change: starter exited : Resource.cpp(9) Claimed/Retiring", VACATES], []),
