@@ -13,7 +13,7 @@ from typing import Final
 from classad import InputError
 from classad.formats import FilePath, Format, detect_format, display_name, open_ads
 from matchmaker.logs.evictions import Host
-from matchmaker.logs.scanning import RECORD_START, read_stamp
+from matchmaker.logs.scanning import MID_LINE_STAMP, RECORD_START, read_stamp
 from matchmaker.logs.times import STAMP, Calendar, LogTime
 
 KINDS_OF_LOG: Final = "StartLog, NegotiatorLog, job event log or history"
@@ -66,6 +66,8 @@ def look_at(path: FilePath, pipes: ExitStack) -> LogFile:
     if _AD_ATTRIBUTE.search(text) and (format is not Format.LONG or _AD_OPENING.match(text)):
         stamp = _AD_STAMP.search(text)
         return LogFile(name, opened, format, first_stamp=stamp[1] if stamp else None)
+    if record := MID_LINE_STAMP.search(text):
+        return LogFile(name, opened, head=text, first_stamp=record[1])
     if text.strip():
         raise InputError(
             f"this is no {KINDS_OF_LOG}: it has no lines that begin with a time, and no job's ad", name

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final
 
 from matchmaker.logs.evictions import EvictionCause, Host, LoggedEviction, Rival, Source, split_slot_name
-from matchmaker.logs.scanning import Hit
+from matchmaker.logs.scanning import Hit, name_pattern
 from matchmaker.logs.sightings import Sightings, job_id
 
 
@@ -17,12 +17,15 @@ def _standing(whose: str) -> str:
 MESSAGES: Final = {
     "cycle": "-+ Started Negotiation Cycle",
     "preemption": (
-        rf"Preempting (?P<victim>\S+) {_standing('old')} on (?P<victim_slot>\S+) "
-        rf"for (?P<winner>\S+) {_standing('new')}"
+        f"Preempting {name_pattern('victim')} {_standing('old')} on {name_pattern('victim_slot')} "
+        f"for {name_pattern('winner')} {_standing('new')}"
     ),
     "matched": (
-        r"Matched (?P<request_cluster>\d{1,18})\.(?P<request_proc>\d{1,18}) \S+ <\S+> "
-        r"preempting (?!none\s)(?:\S+ ){1,2}?(?P<startd><\S+>)(?:[\t\x20]\S+)?"
+        r"Matched (?P<request_cluster>\d{1,18})\.(?P<request_proc>\d{1,18}) "
+        rf"{name_pattern('requester')} <\S+> preempting (?!none\s){name_pattern('loser')} "
+        r"(?:(?P<dslots>dslots) |\(AccountingGroup=[^)]*+\) )?(?P<startd><\S+>)"
+        # Up to 6.6 no slot follows. A mail may have put it on the next line.
+        rf"(?:(?:[\t\x20]| (?=[^\s@]+(?:@| at )))(?![\d/]+\s){name_pattern('matched_slot')})?"
     ),
     "pslot": r"Matched pslot (?P<pslot_name>\S+) by (?P<pslot_rule>priority|startd rank) preempting \d+ dynamic slots",
     "requirements": r"PREEMPTION_REQUIREMENTS = (?P<expression>\S.*)",
@@ -62,7 +65,7 @@ class NegotiatorLogReader:
     def _preemption(self, hit: Hit) -> LoggedEviction:
         match, time = hit.match, hit.time()
         old_rank, new_rank = (float(rank) if rank else None for rank in match.group("old_rank", "new_rank"))
-        slot_id, machine = split_slot_name(match["victim_slot"])
+        slot_id, machine = split_slot_name(hit.name("victim_slot"))
         eviction = LoggedEviction(
             time=time,
             seen={Source.NEGOTIATOR_LOG: time.seconds},
@@ -70,14 +73,16 @@ class NegotiatorLogReader:
             slot_id=slot_id,
             machine=machine,
             cause=EvictionCause.PREEMPTION,
-            taken_by=Rival(submitter=match["winner"], rank=new_rank, priority=float(match["new_priority"])),
+            taken_by=Rival(
+                submitter=hit.name("winner"), rank=new_rank, priority=float(match["new_priority"])
+            ),
         )
         if match["victim"] == _DYNAMIC_SLOTS:  # the old rank and priority are then not those of any job
             eviction.by_pslot_preemption = True
-            eviction.cause, proof = self._pslot_cause(match["victim_slot"], new_rank)
+            eviction.cause, proof = self._pslot_cause(hit.name("victim_slot"), new_rank)
             eviction.lines[:0] = [proof.line()] if proof else []
             return eviction
-        eviction.submitter, eviction.priority = match["victim"], float(match["old_priority"])
+        eviction.submitter, eviction.priority = hit.name("victim"), float(match["old_priority"])
         if old_rank is not None and new_rank is not None:
             eviction.rank = old_rank
             eviction.cause = EvictionCause.RANK if new_rank > old_rank else EvictionCause.PRIORITY
@@ -86,9 +91,8 @@ class NegotiatorLogReader:
     def _pslot_cause(self, pslot: str, new_rank: float | None) -> tuple[EvictionCause, Hit | None]:
         """Return the rule by which dynamic slots were preempted, and the line that shows it."""
         if rule := self._pslot_rules.get(pslot):
-            return EvictionCause.PRIORITY if rule.match[
-                "pslot_rule"
-            ] == "priority" else EvictionCause.RANK, rule
+            by_priority = rule.match["pslot_rule"] == "priority"
+            return EvictionCause.PRIORITY if by_priority else EvictionCause.RANK, rule
         if self._priority_is_off:
             return EvictionCause.RANK, self._priority_is_off
         # A rank of 0 outranks nothing, unless RANK goes below 0. Any other may have equalled the victims'.

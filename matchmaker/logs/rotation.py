@@ -26,9 +26,15 @@ _SOURCES: Final[dict[str | None, Source]] = {
 
 
 @cache
-def _pattern() -> re.Pattern[str]:
+def _pattern(*, mid_line: bool) -> re.Pattern[str]:
     """Return the one pattern for every kind of text, as a mail may hold pieces of several logs."""
-    return message_pattern(start_log.MESSAGES | negotiator_log.MESSAGES, EVENT_NUMBERS)
+    return message_pattern(start_log.MESSAGES | negotiator_log.MESSAGES, EVENT_NUMBERS, mid_line=mid_line)
+
+
+def _pattern_for(file: LogFile) -> re.Pattern[str]:
+    """Return the slower pattern only if it finds more in the file's first lines."""
+    patterns = _pattern(mid_line=False), _pattern(mid_line=True)
+    return max(patterns, key=lambda pattern: len(pattern.findall(file.head)))
 
 
 @dataclass
@@ -89,7 +95,7 @@ class RotatedLogs:
         if named := [log for log in logs if log.stem == stem]:
             return max(named, key=lambda log: log.end)
         if adjoining := [log for log in logs if 0 <= start - log.end <= _NEXT_FILE_SECONDS]:
-            sources = {_SOURCES.get(match.lastgroup) for match in _pattern().finditer(file.head)}
+            sources = {_SOURCES.get(match.lastgroup) for match in _pattern_for(file).finditer(file.head)}
             adjoining = [log for log in adjoining if log.sources & sources]
         return adjoining[0] if len(adjoining) == 1 else None
 
@@ -99,7 +105,7 @@ class RotatedLogs:
         """Read into `log`; or into `overlapped`, from the line at which that stopped. Return the one that goes on."""
         calendar, messages, hit = Calendar(self._near), set(), None
         scanner = Scanner(as_text(stream), file.name, calendar)
-        for hit in scanner.hits(_pattern()):
+        for hit in scanner.hits(_pattern_for(file)):
             messages.add(message := hit.match.lastgroup or "")
             log.read(hit, message)
             if overlapped and hit.match[0].rstrip() == overlapped.last_read[1]:

@@ -15,16 +15,19 @@ BLOCK_CHARACTERS = 1 << 20
 
 _QUOTE: Final = r"[>| \t]*+"
 _BLANK: Final = r"\s[\s>|]*+"  # also a line break that a mail put in its place, with its quoting
+_WORD_START: Final = r"(?<![^\s>|:-])"
 _EVENT_HEADER: Final = r"\d{3} \(\d{1,18}\.-?\d{1,18}\.\d+\) "
 RECORD_START: Final = re.compile(rf"\n{_QUOTE}(?:{_EVENT_HEADER})?({STAMP})\s")
 """The start of a daemon's line or of a job event, with its stamp."""
+MID_LINE_STAMP: Final = re.compile(rf"{_WORD_START}(?=\S*[-/])({STAMP})\s")
 
 
-def message_pattern(messages: Mapping[str, str], events: str) -> re.Pattern[str]:
+def message_pattern(messages: Mapping[str, str], events: str, *, mid_line: bool) -> re.Pattern[str]:
     """Return a pattern for a daemon's line that has one of the `messages`, or a job event of a number in `events`.
 
     The group that is named after the message, or else `event`, is a match's `lastgroup`. In a message, each space
-    stands for any blank.
+    stands for any blank. With `mid_line`, which is slower, a daemon's line may begin anywhere: after the file's name
+    that grep adds, or after another line that a mail has joined it to.
     """
     choices = "|".join(f"{text.replace(' ', _BLANK)}(?P<{name}>)" for name, text in messages.items())
     tags = rf"(?:\((?:D_|[a-z]+:)[^)\n]*+\){_BLANK})*+"  # such as (pid:12) and (D_ALWAYS:2)
@@ -33,11 +36,22 @@ def message_pattern(messages: Mapping[str, str], events: str) -> re.Pattern[str]
         rf"(?P<number>{events}) \((?P<cluster>\d{{1,18}})\.(?P<proc>\d{{1,18}})\.\d+\) (?P<event_stamp>{STAMP})"
         rf"(?P<body>.*+(?:\n(?!{_QUOTE}(?:\.\.\.|{_EVENT_HEADER}|(?:{STAMP})\s)).*+){{0,40}}+)(?P<event>)"
     )
-    return re.compile(rf"\n{_QUOTE}(?:(?>(?P<stamp>{STAMP}){_BLANK}{tags}{slot})(?:{choices})|{event})")
+    stamp = STAMP.replace(" +", _BLANK) if mid_line else STAMP
+    line = rf"(?>(?P<stamp>{stamp}){_BLANK}{tags}{slot})(?:{choices})"
+    return re.compile(
+        rf"{_WORD_START}{line}|\n{_QUOTE}{event}" if mid_line else rf"\n{_QUOTE}(?:{line}|{event})"
+    )
+
+
+def name_pattern(group: str) -> str:
+    """Return a message's pattern for `ann@x`, which a list's archive makes `ann at x` and a mailer may link."""
+    return rf"(?P<{group}>[^\s<]+(?: at [^\s<]+)?)(?:[\s>|]*+<mailto:[^\s>]+>)?"
 
 
 def unwrapped(text: str) -> str:
     """Return text on one line, without a mail's quoting."""
+    if "\n" not in text:
+        return text.strip()
     return " ".join(line.lstrip(">| \t").rstrip() for line in text.split("\n")).strip()
 
 
@@ -50,9 +64,12 @@ class Hit:
         self.match, self.file, self.number, self.calendar = match, file, number, calendar
 
     def time(self) -> LogTime:
-        return read_stamp(
-            self.calendar, self.match["stamp"] or self.match["event_stamp"], self.file, self.number
-        )
+        stamp = self.match["stamp"] or self.match["event_stamp"]
+        return read_stamp(self.calendar, unwrapped(stamp), self.file, self.number)
+
+    def name(self, group: str) -> str:
+        """Return the user or the slot that a `name_pattern` found."""
+        return "@".join(unwrapped(self.match[group]).split()[::2])
 
     def line(self) -> LogLine:
         return LogLine(self.file, self.number, unwrapped(self.match[0]))
@@ -74,7 +91,7 @@ class Scanner:
         self.last_stamp: str | None = None
 
     def hits(self, pattern: re.Pattern[str]) -> Iterator[Hit]:
-        """Yield the matches of a pattern that begins with the line break before a line."""
+        """Yield a pattern's matches. One that begins with a line break is of the line after it."""
         number, rest = 0, "\n"
         while rest:
             more = self._text.read(BLOCK_CHARACTERS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
 from matchmaker.logs.evictions import EvictionCause, Host, LoggedEviction, LogLine, Rival, Source
-from matchmaker.logs.scanning import Hit
+from matchmaker.logs.scanning import Hit, name_pattern
 from matchmaker.logs.sightings import Sightings
 from matchmaker.logs.times import LogTime
 from matchmaker.machine import parent_slot_name
@@ -15,7 +15,7 @@ from matchmaker.machine import parent_slot_name
 _CHANGE: Final = "State change: "
 MESSAGES: Final = {
     "job": r"Remote job ID is (?P<job_id>\d+\.\d+)",
-    "owner": r"Remote owner is (?P<user>\S+)",
+    "owner": f"Remote owner is {name_pattern('user')}",
     "shadow": r"Got activate_claim request from shadow \(<?(?P<shadow_ip>\[[^\]\s]+|[\d.]+(?=[:)>])|[^)\s]+)\S*",
     "busy": "Changing activity: Idle -> Busy",
     "idle": "Changing activity: Idle -> Retiring",
@@ -133,7 +133,7 @@ class StartLogReader:
     # A job's start and its own end
 
     def _on_owner(self, slot: _Slot, hit: Hit) -> None:
-        slot.run, slot.user = None, hit.match["user"]
+        slot.run, slot.user = None, hit.name("user")
         slot.displaced = [slot.leaving] if slot.leaving else self._killed_for_pslot(hit)
         slot.leaving = None
         for eviction in slot.displaced:

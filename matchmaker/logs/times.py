@@ -13,7 +13,7 @@ STAMP: Final = (
 )
 """A pattern for a date and a time of day, or for the seconds that LOGS_USE_TIMESTAMP writes."""
 
-_MONTH_FIRST: Final = re.compile(r"(\d\d?)/(\d\d?)(?:/(\d+))? +(.*)")
+_MONTH_FIRST: Final = re.compile(r"(\d\d?)/(\d\d?)(?:/(\d+))?\s+(.*)")
 # Stamps with no year are put around a leap day, so that every date exists.
 _LEAP_DAY: Final = datetime(2000, 2, 29)
 

@@ -91,6 +91,29 @@ def test_one_mail_that_wraps_and_quotes_three_logs(quote, width, write):
     assert facts(mail) == facts(POOL / "StartLog.static", POOL / "NegotiatorLog", POOL / "job.log")
 
 
+def reflowed(text):
+    return textwrap.fill(
+        text, 72, break_long_words=False, break_on_hyphens=False, initial_indent="> ", subsequent_indent="> "
+    )
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda text: re.sub(r"(?m)^", "log/Log.old:12:", text),
+        lambda text: re.sub(r"(?m)^", "Log-", text),
+        reflowed,
+        lambda text: text.replace(" ", "\xa0").replace("\xa0", " ", 1),
+        lambda text: text.replace("@", " at "),
+        lambda text: reflowed(re.sub(r"\w+@[\w.]+", r"\g<0> <mailto:\g<0>>", text)),
+    ],
+    ids=["grep -n", "grep -A", "joined lines", "no-break spaces", "archived", "linked"],
+)
+def test_daemons_lines_that_grep_or_a_mail_has_changed(changed, write):
+    paths = write(changed(START), "a"), write(changed(NEGOTIATOR), "b")
+    assert facts(*paths) == facts(POOL / "StartLog.static", POOL / "NegotiatorLog")
+
+
 @pytest.mark.parametrize(
     "saved",
     [
