@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -19,8 +19,7 @@ def join_matches(
     evictions: Iterable[LoggedEviction], sightings: Iterable[LoggedEviction]
 ) -> list[LoggedEviction]:
     """Add the NegotiatorLog's `sightings` to their evictions, and return those that have none, oldest first."""
-    distinct = {(match.slot, match.time, _request(match)): match for match in sightings}
-    matches = sorted(distinct.values(), key=began)
+    matches = sorted(_distinct(sightings), key=began)
     by_slot = defaultdict[tuple[str | None, bool], list[LoggedEviction]](list)
     for match in matches:
         by_slot[match.slot_id, match.by_pslot_preemption].append(match)
@@ -36,6 +35,16 @@ def join_matches(
             _add_match(eviction, found)
             joined.add(found)
     return [match for match in matches if match not in joined]
+
+
+def _distinct(sightings: Iterable[LoggedEviction]) -> Iterable[LoggedEviction]:
+    """Keep each match once, from the file that has the most of it. Its two lines may be a second apart."""
+    kept: dict[tuple[Hashable, int], LoggedEviction] = {}
+    for match in sorted(sightings, key=lambda match: -len(match.lines)):
+        where, second = (match.slot or match.machine.address, _request(match)), int(began(match))
+        if (where, second - 1) not in kept:
+            kept.setdefault((where, second), match)
+    return kept.values()
 
 
 def _request(match: LoggedEviction) -> str | None:

@@ -57,10 +57,13 @@ class NegotiatorLogReader:
         elif message == "preemption":
             self._last = self._preemption(hit)
             self._sightings.add(self._last)
-        elif last and last.taken_by:
-            last.taken_by.request = job_id(match["request_cluster"], match["request_proc"])
-            last.machine = last.machine.filled_from(Host.of_sinful(match["startd"]))
-            last.lines.append(hit.line())
+        else:
+            eviction = last or _bare_match(hit)
+            assert eviction.taken_by
+            eviction.taken_by.request = job_id(match["request_cluster"], match["request_proc"])
+            eviction.machine = eviction.machine.filled_from(Host.of_sinful(match["startd"]))
+            eviction.lines.append(hit.line())
+            self._sightings.add(eviction)
 
     def _preemption(self, hit: Hit) -> LoggedEviction:
         match, time = hit.match, hit.time()
@@ -97,3 +100,22 @@ class NegotiatorLogReader:
             return EvictionCause.RANK, self._priority_is_off
         # A rank of 0 outranks nothing, unless RANK goes below 0. Any other may have equalled the victims'.
         return EvictionCause.PRIORITY if new_rank == 0 else EvictionCause.PREEMPTION, None
+
+
+def _bare_match(hit: Hit) -> LoggedEviction:
+    """Return what a `Matched` line shows by itself. A MatchLog has no others, and an excerpt may have none."""
+    time, by_pslot = hit.time(), hit.match["dslots"] is not None
+    slot_id, machine = (
+        split_slot_name(hit.name("matched_slot")) if hit.match["matched_slot"] else (None, Host())
+    )
+    return LoggedEviction(
+        time=time,
+        seen={Source.NEGOTIATOR_LOG: time.seconds},
+        lines=[],
+        user=None if by_pslot else hit.name("loser"),
+        slot_id=slot_id,
+        machine=machine,
+        cause=EvictionCause.PREEMPTION,
+        taken_by=Rival(submitter=hit.name("requester")),
+        by_pslot_preemption=by_pslot,
+    )

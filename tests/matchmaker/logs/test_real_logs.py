@@ -118,3 +118,19 @@ def test_an_old_mail():
     assert (eviction.cause, eviction.time.isoformat()) == ("rank", "--09-24T06:57:19")
     assert (eviction.taken_by.job, eviction.taken_by.request) == ("655.24", "655.24")
     assert eviction.run_seconds == 4 * 3600 + 6 * 60 + 19
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_match_log_shows_the_matches_but_not_their_rule(script, write):
+    def matches(*paths):
+        return [
+            (e.slot, e.taken_by.request, e.taken_by.submitter, e.cause)
+            for e in read_evictions(paths).evictions
+        ]
+
+    full = RECORDINGS / script.__name__ / NEGOTIATOR
+    bare = write(
+        "".join(line for line in full.read_text().splitlines(True) if " Matched " in line), "MatchLog"
+    )
+    assert matches(bare) == [(*match[:3], "preemption") for match in matches(full)] != []
+    assert matches(bare, full) == matches(full, bare) == matches(full)
