@@ -143,7 +143,8 @@ def _verdict(eviction: LoggedEviction) -> str:
     who = (f"Job {eviction.job}" if eviction.job else "A job") + (f" of {owner}" if owner else "")
     verb = "was evicted" if eviction.confirmed else "was to be evicted"
     where = f" from {eviction.slot}" if eviction.slot else ""
-    cause = f": {_CAUSES[eviction.cause]}" if eviction.cause else ", for a cause that these logs do not show"
+    unknown = "" if eviction.reason else ", for a cause that these logs do not show"
+    cause = f": {_CAUSES[eviction.cause]}" if eviction.cause else unknown
     return f"{who} {verb}{where} on {eviction.time}{cause}."
 
 

@@ -51,6 +51,14 @@ class _Event(NamedTuple):
     requeued: bool
 
 
+class _Stop(NamedTuple):
+    """A run that ended with the code of a hold. The schedd may be slow to hold the job, or may not do so."""
+
+    start: _Event | None
+    event: _Event
+    eviction: LoggedEviction | None
+
+
 class EventLogReader:
     """Follows the jobs of one event log, through as many files as it was rotated into."""
 
@@ -59,6 +67,7 @@ class EventLogReader:
         self._schedd = Host()
         self._running: dict[str, _Event] = {}
         self._just_stopped: dict[str, tuple[_Event, LoggedEviction | None]] = {}  # oldest first
+        self._to_be_held: dict[str, _Stop] = {}
 
     def read(self, hit: Hit) -> None:
         """Take in an event's text."""
@@ -113,16 +122,24 @@ class EventLogReader:
         self._forget_stops_before(event.time.seconds - HOLD_OR_REMOVAL_SECONDS)
         start = self._running.pop(event.job, None)
         earlier, eviction = self._just_stopped.pop(event.job, (None, None))
+        stopped = self._to_be_held.pop(event.job, None)
         match event.kind:
             case _Kind.EXECUTE:
+                if (
+                    stopped and stopped.eviction is None
+                ):  # it was requeued instead, as by retry_request_memory
+                    self._evict(stopped.start, stopped.event)
+                    del self._just_stopped[event.job]
                 self._running[event.job] = event
                 self._sightings.note_run(event.job)
             case _Kind.RECONNECT_FAILED:
                 self._evict(start, event._replace(code=VacateCode.LOST))
-            case _Kind.EVICTED if earlier is None and is_eviction(event.code) and not event.requeued:
-                self._evict(start, event)
+            case _Kind.EVICTED if earlier is None and not event.requeued:
+                eviction = self._evict(start, event) if is_eviction(event.code) else None
+                if event.code and VacateCode.HELD < event.code < VacateCode.JOB_POLICY:
+                    self._to_be_held[event.job] = _Stop(start, event, eviction)
             case _Kind.HELD if event.code == VacateCode.HELD_BY_STARTD:
-                if eviction:
+                if eviction := eviction or (stopped.eviction if stopped else None):
                     eviction.cause, eviction.reason, eviction.held = cause_of(event.code), event.reason, True
                     eviction.lines.append(event.line)
                 else:
@@ -142,7 +159,7 @@ class EventLogReader:
                 break
             del self._just_stopped[event.job]
 
-    def _evict(self, start: _Event | None, event: _Event) -> None:
+    def _evict(self, start: _Event | None, event: _Event) -> LoggedEviction:
         host = start.host if start else None
         slot = (start.slot if start else None) or event.slot
         slot_id, machine = split_slot_name(slot) if slot else (None, Host())
@@ -158,10 +175,11 @@ class EventLogReader:
             started=start.time if start else None,
             cause=cause_of(event.code),
             reason=event.reason,
-            held=event.code == VacateCode.HELD_BY_STARTD,
+            held=event.kind is _Kind.HELD,
         )
         self._sightings.add(eviction)
         self._just_stopped[event.job] = event, eviction
+        return eviction
 
 
 def _schedd_at(sinful: str) -> Host:

@@ -145,6 +145,22 @@ def test_a_removal_is_no_eviction(code, removed_after, count, write):
     assert len(read_evictions([log]).evictions) == count
 
 
+@pytest.mark.parametrize(
+    ("code", "is_held", "found"),
+    [
+        (34, False, [(None, False)]),
+        (34, True, []),
+        (21, False, [("policy", False)]),
+        (21, True, [("policy", True)]),
+    ],
+)
+def test_a_run_that_ends_with_the_code_of_a_hold(code, is_held, found, write):
+    """New versions leave the hold to the schedd, which may requeue the job instead."""
+    hold = event(EventNumber.HELD, 110, code=code, reason="Some words") + event(EventNumber.RELEASED, 120)
+    log = write(run(code) + (hold if is_held else "") + event(EventNumber.EXECUTE, 200, slot="slot1@b"))
+    assert [(e.cause, e.held) for e in read_evictions([log]).evictions] == found
+
+
 def test_an_old_event_log(write):
     log = write(
         "001 (007.000.000) 03/14 10:00:00 Job executing on host: <192.0.2.5:4321>\n...\n"
