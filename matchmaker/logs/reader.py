@@ -15,6 +15,7 @@ from matchmaker.logs.matches import join_matches
 from matchmaker.logs.merging import merge_sightings
 from matchmaker.logs.rotation import RotatedLogs
 from matchmaker.logs.sightings import Sightings
+from matchmaker.logs.start_log import RetiringJob
 from matchmaker.logs.times import LogTime
 
 
@@ -25,11 +26,18 @@ def read_evictions(paths: Iterable[FilePath], job: str | None = None, slot: str 
     """
     sightings = Sightings(job)
     with ExitStack() as pipes, gc_paused():
-        sources, warnings = _read_files([look_at(path, pipes) for path in dict.fromkeys(paths)], sightings)
+        files = [look_at(path, pipes) for path in dict.fromkeys(paths)]
+        starts = (start for file in files if (start := file.start()))
+        logs = RotatedLogs(sightings, near := max(starts, key=lambda start: start.has_year, default=None))
+        sources, warnings = _read_files(sorted(files, key=lambda file: file.start(near) or LogTime(0)), logs)
         evictions = merge_sightings(each for each in sightings if each.confirmed)
         unconfirmed = join_matches(evictions, (each for each in sightings if not each.confirmed))
     if sources == {Source.NEGOTIATOR_LOG}:
         evictions, unconfirmed = unconfirmed, []
+    retiring = [
+        each for each in logs.retiring() if sightings.job is None or each.job in (None, sightings.job)
+    ]
+    warnings += _unfinished_retirements(retiring, evictions)
     if slot:
         evictions = [each for each in evictions if each.was_on(slot)]
         unconfirmed = [each for each in unconfirmed if each.was_on(slot)]
@@ -45,12 +53,10 @@ def read_evictions(paths: Iterable[FilePath], job: str | None = None, slot: str 
     )
 
 
-def _read_files(files: Sequence[LogFile], sightings: Sightings) -> tuple[set[Source], list[str]]:
+def _read_files(files: Sequence[LogFile], logs: RotatedLogs) -> tuple[set[Source], list[str]]:
     """Return the kinds of log among the files, and a warning for each that is too quiet to be known."""
-    starts = (start for file in files if (start := file.start()))
-    near = max(starts, key=lambda start: start.has_year, default=None)
-    logs, sources, quiet = RotatedLogs(sightings, near), set[Source](), []
-    for file in sorted(files, key=lambda file: file.start(near) or LogTime(0)):
+    sources, quiet = set[Source](), []
+    for file in files:
         if found := logs.read(file):
             sources |= found
         else:
@@ -59,6 +65,19 @@ def _read_files(files: Sequence[LogFile], sightings: Sightings) -> tuple[set[Sou
         content = "it has only other lines" if quiet[0].head or quiet[0].format else "it is empty"
         raise InputError(f"this is no {KINDS_OF_LOG}: {content}", quiet[0].name)
     return sources, [f"{file.name} has no line of a {KINDS_OF_LOG}" for file in quiet]
+
+
+def _unfinished_retirements(
+    retiring: Sequence[RetiringJob], evictions: Iterable[LoggedEviction]
+) -> Iterator[str]:
+    last = {eviction.job: (eviction.ended or eviction.time).seconds for eviction in evictions}
+    if pending := [each for each in retiring if last.get(each.job, 0) < each.time.seconds]:
+        job, cause, time, line = pending[0]
+        others = f" (and {counted(len(pending) - 1, 'other')})" if pending[1:] else ""
+        yield (
+            f"{f'job {job}' if job else 'a job'}{others} may have been evicted after these logs end. It was told to "
+            f"go on {time}, by {cause}: {line.file}:{line.line}: {line.text}"
+        )
 
 
 def _unseen_vacates(evictions: Iterable[LoggedEviction], sightings: Sightings) -> Iterator[str]:

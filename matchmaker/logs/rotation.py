@@ -82,6 +82,9 @@ class RotatedLogs:
         log.sources |= sources
         return sources
 
+    def retiring(self) -> list[start_log.RetiringJob]:
+        return [job for log in self._logs for job in log.startd.retiring()]
+
     def _new_log(self) -> _Log:
         found = self._sightings
         negotiator = negotiator_log.NegotiatorLogReader(found)
@@ -110,6 +113,7 @@ class RotatedLogs:
             log.read(hit, message)
             if overlapped and hit.match[0].rstrip() == overlapped.last_read[1]:
                 self._sightings.retract_file(file.name)  # the earlier file showed these, and more of them
+                self._logs.pop()
                 log, overlapped = overlapped, None
         if hit:
             log.last_read = hit.time().seconds, hit.match[0].rstrip()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
@@ -68,6 +69,15 @@ class _Notice(NamedTuple):
     allows_retirement: bool = True
 
 
+class RetiringJob(NamedTuple):
+    """A job that the log leaves running, and the notice that told it to go."""
+
+    job: str | None
+    cause: EvictionCause
+    time: LogTime
+    line: LogLine
+
+
 @dataclass(slots=True)
 class _Run:
     job: str | None = None
@@ -108,6 +118,14 @@ class StartLogReader:
             self._give_notice(slot, _Notice(cause, hit.time(), (hit.line(),)))
         else:
             getattr(self, f"_on_{message}")(slot, hit)
+
+    def retiring(self) -> Iterator[RetiringJob]:
+        """Yield the jobs that have been told to go, and have not gone by the last line."""
+        for run in filter(None, (slot.run for slot in self._slots.values())):
+            # A notice to the whole machine does not show that this slot has a job.
+            if run.notices and (run.started or run.notices != self._machine_notices):
+                notice = run.notices[0]
+                yield RetiringJob(run.job, notice.cause, notice.time, notice.lines[-1])
 
     # Which machine this is
 

@@ -63,6 +63,16 @@ def test_the_cause_in_a_start_log(messages, causes, slot, write):
     ]
 
 
+def test_a_log_that_ends_while_the_job_retires_says_so(write):
+    cut, whole = start_log(RUNS, PREEMPT, RETIRES), start_log(RUNS, PREEMPT, RETIRES, EXPIRES, VACATES)
+    reading = read_evictions([write(cut)], "7.0")
+    assert reading.evictions == []
+    assert "job 7.0 may have been evicted" in reading.warnings[0] and reading.warnings[0].endswith(PREEMPT)
+    assert read_evictions([write(cut)], "8.0").warnings == []
+    assert read_evictions([write(cut), write(whole, "copy")]).warnings == []
+    assert read_evictions([write(start_log(DRAIN))]).warnings == []
+
+
 def test_one_machines_job_is_not_given_to_anothers_eviction(write):
     paths = write(start_log(RUNS), "a/StartLog"), write(start_log(PREEMPT, VACATES, hour=11), "b/StartLog")
     assert [eviction.job for eviction in read_evictions(paths).evictions] == [None]
