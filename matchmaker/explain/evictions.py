@@ -16,7 +16,20 @@ from matchmaker.snapshot import Snapshot, what_if
 
 _CLAIM_AGE: Final = parse("int(time() - EnteredCurrentState)")
 _RANK: Final = parse("MY.Rank")
-_DAY: Final = 86400
+DAY: Final = 86400
+
+# A logged eviction is explained in the same words.
+PREEMPT_COVERS: Final = "evictions that the slot starts by itself"
+PREEMPTION_REQUIREMENTS_COVERS: Final = "jobs that the slot ranks equally"
+EQUAL_RANK: Final = "RANK = 0, or any RANK that is equal for both jobs: PREEMPTION_REQUIREMENTS then decides."
+NO_PRIORITY_PREEMPTION: Final = (
+    "PREEMPTION_REQUIREMENTS = False, or any value that is not true for these two jobs."
+)
+NO_PREEMPTION: Final = "NEGOTIATOR_CONSIDER_PREEMPTION = False: the negotiator then never evicts anyone."
+
+
+def was_not_asked(setting: str, covers: str) -> str:
+    return f"{setting} was not asked: it covers only {covers}."
 
 
 class _Preemption(NamedTuple):
@@ -56,9 +69,7 @@ def _by_rank(trace: CycleTrace, traced: _Preemption) -> tuple[str, list[str]]:
     if rank := traced.slot_ad.get("rank"):
         because += f" RANK = {unparse_spaced(rank)}"
     requirements = trace.policy.preemption_requirements
-    ignored = (
-        f"{_preemption_requirements(trace)} was not asked: it covers only jobs that the slot ranks equally."
-    )
+    ignored = was_not_asked(_preemption_requirements(trace), PREEMPTION_REQUIREMENTS_COVERS)
     # Usage changes with each match, and the trace has it only as it was before the first.
     if requirements and not traced.match.dslots and "inuse" not in unparse_spaced(requirements).lower():
         ignored += f" It would have given {_value(requirements, trace, traced)}."
@@ -102,10 +113,9 @@ def _by_priority(trace: CycleTrace, traced: _Preemption) -> tuple[str, list[str]
 
 
 def _preempt_was_not_asked(snapshot: Snapshot, slot: Attributes) -> str:
-    rule = "was not asked: it covers only evictions that the slot starts by itself."
     if setting := startd_setting("PREEMPT", slot, snapshot):
-        return f"PREEMPT = {setting} {rule}"
-    return f"PREEMPT {rule} The snapshot does not show its value on this slot."
+        return was_not_asked(f"PREEMPT = {setting}", PREEMPT_COVERS)
+    return f"{was_not_asked('PREEMPT', PREEMPT_COVERS)} The snapshot does not show its value on this slot."
 
 
 def _preemption_requirements(trace: CycleTrace) -> str:
@@ -135,18 +145,18 @@ def _protections(snapshot: Snapshot, trace: CycleTrace, traced: _Preemption) -> 
         return not any(other.slot == match.slot and other.preemption for other in negotiate(changed).matches)
 
     seconds, age = _victims_age(trace, traced)
-    retirement = (seconds // _DAY + 1) * _DAY
+    retirement = (seconds // DAY + 1) * DAY
     setting = f"MAXJOBRETIREMENTTIME = {retirement} on the slot"
     if spared_by("MAXJOBRETIREMENTTIME", retirement):
         yield f"{setting}: no job is evicted before it has run that long{age}."
     elif trace.policy.early_preemption:
         yield f"{setting}: the match stands, but waits for the job{age}."
     if match.preemption == "rank" and spared_by("RANK", 0):
-        yield "RANK = 0, or any RANK that is equal for both jobs: PREEMPTION_REQUIREMENTS then decides."
+        yield EQUAL_RANK
     if match.preemption == "priority" and spared_by("PREEMPTION_REQUIREMENTS", False):
-        yield "PREEMPTION_REQUIREMENTS = False, or any value that is not true for these two jobs."
+        yield NO_PRIORITY_PREEMPTION
     if spared_by("NEGOTIATOR_CONSIDER_PREEMPTION", False):
-        yield "NEGOTIATOR_CONSIDER_PREEMPTION = False: the negotiator then never evicts anyone."
+        yield NO_PREEMPTION
 
 
 def _victims_age(trace: CycleTrace, traced: _Preemption) -> tuple[int, str]:

@@ -11,12 +11,20 @@ from typing import Final
 
 from classad.model import Attributes, Literal
 from matchmaker.config import Config
+from matchmaker.explain.evictions import (
+    DAY,
+    EQUAL_RANK,
+    NO_PREEMPTION,
+    NO_PRIORITY_PREEMPTION,
+    PREEMPT_COVERS,
+    PREEMPTION_REQUIREMENTS_COVERS,
+    was_not_asked,
+)
 from matchmaker.explain.startd_policy import startd_setting
 from matchmaker.logs import EvictionCause, LoggedEviction
 from matchmaker.machine import parent_slot_name
 from matchmaker.snapshot import Snapshot
 
-_DAY: Final = 86400
 _NEGOTIATOR_KNOBS: Final = (
     "PREEMPTION_REQUIREMENTS",
     "NEGOTIATOR_CONSIDER_PREEMPTION",
@@ -76,7 +84,7 @@ class PolicyInHindsight:
 
     def _not_asked(self, eviction: LoggedEviction) -> Iterator[str]:
         def skipped(knob: str, scope: str) -> str:
-            return f"{self._quoted(knob, eviction)} was not asked: it covers only {scope}."
+            return was_not_asked(self._quoted(knob, eviction), scope)
 
         cause = eviction.cause
         if cause is None or not (
@@ -84,9 +92,9 @@ class PolicyInHindsight:
         ):
             return
         if cause is not EvictionCause.POLICY:
-            yield skipped("PREEMPT", "evictions that the slot starts by itself")
+            yield skipped("PREEMPT", PREEMPT_COVERS)
         if cause is EvictionCause.RANK:
-            yield skipped("PREEMPTION_REQUIREMENTS", "jobs that the slot ranks equally")
+            yield skipped("PREEMPTION_REQUIREMENTS", PREEMPTION_REQUIREMENTS_COVERS)
             yield "The users' priorities were not compared."
         elif not cause.is_preemption:
             for knob in ("RANK", "PREEMPTION_REQUIREMENTS", "NEGOTIATOR_CONSIDER_PREEMPTION"):
@@ -103,12 +111,12 @@ def _protections(eviction: LoggedEviction) -> Iterator[str]:
     elif cause is not None and cause.is_preemption:
         yield retirement
         if cause is EvictionCause.RANK:
-            yield "RANK = 0, or any RANK that is equal for both jobs: PREEMPTION_REQUIREMENTS then decides."
+            yield EQUAL_RANK
         if cause is EvictionCause.PRIORITY:
-            yield "PREEMPTION_REQUIREMENTS = False, or any value that is not true for these two jobs."
+            yield NO_PRIORITY_PREEMPTION
         if eviction.by_pslot_preemption:
             yield "ALLOW_PSLOT_PREEMPTION = False: a job then preempts only a single slot that it fits into."
-        yield "NEGOTIATOR_CONSIDER_PREEMPTION = False: the negotiator then never evicts anyone."
+        yield NO_PREEMPTION
     elif cause in _BY_COMMAND and eviction.graceful:
         yield retirement
     elif cause is EvictionCause.DRAIN:
@@ -121,7 +129,7 @@ def _longer_retirement(eviction: LoggedEviction) -> str:
     limit = "unless its own MaxJobRetirementTime is less"
     if (seconds := eviction.run_seconds) is None:
         return f"MAXJOBRETIREMENTTIME above the job's run time on the slot, {limit}."
-    days = round(seconds / _DAY) + 1  # with hours to spare, as vacating begins before the time is up
+    days = round(seconds / DAY) + 1  # with hours to spare, as vacating begins before the time is up
     return (
-        f"MAXJOBRETIREMENTTIME = {days * _DAY} on the slot: a job may then run for about that long, {limit}."
+        f"MAXJOBRETIREMENTTIME = {days * DAY} on the slot: a job may then run for about that long, {limit}."
     )

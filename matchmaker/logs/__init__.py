@@ -7,6 +7,7 @@ has a reader that reports what that log shows, and `merging` makes one eviction 
 from matchmaker.logs.evictions import EvictionCause, LoggedEviction, LogLine, LogReading, Rival, Source
 from matchmaker.logs.reader import read_evictions
 from matchmaker.logs.times import LogTime
+from matchmaker.logs.vacate_codes import cause_of
 
 __all__ = [
     "EvictionCause",
@@ -16,5 +17,6 @@ __all__ = [
     "LoggedEviction",
     "Rival",
     "Source",
+    "cause_of",
     "read_evictions",
 ]
