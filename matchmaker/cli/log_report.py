@@ -44,6 +44,9 @@ def why_from_logs(
     """Run the command. `parts` are those of `snapshot_options`, and a lone argument may be the job."""
     if job is None and snapshot is not None and not Path(snapshot).is_dir():
         snapshot, job = None, snapshot
+    for word in (snapshot, job):
+        if word and not word[0].isdigit() and Path(word).is_file():
+            raise click.UsageError(f"{word} is a file; each log needs a --log of its own")
     policy = _policy(snapshot, parts)
     reading = read_evictions(logs, job, slot)
     print_warnings(reading.warnings)
@@ -153,6 +156,8 @@ def _details(eviction: LoggedEviction) -> Iterator[str]:
         yield f"It had run for {format_duration(eviction.run_seconds)}."
     if eviction.reason:
         yield f'The reason given was "{eviction.reason}".'
+    for cause in eviction.other_causes:
+        yield f"Before it left, it was also told to go because {_CAUSES[cause]}."
     if eviction.held:
         yield "WANT_HOLD then put it on hold."
     yield from _rival(eviction)

@@ -57,6 +57,11 @@ class PolicyInHindsight:
         self._rows = {name: row for row, name in enumerate(self._snapshot.slots.column("Name").strings())}
 
     def explain(self, eviction: LoggedEviction) -> Hindsight:
+        if (
+            eviction.other_causes
+        ):  # each would have evicted the job, so no rule was idle and none alone protects
+            protections = [_longer_retirement(eviction)] if eviction.graceful else []
+            return Hindsight(self._rule(eviction), [], protections)
         return Hindsight(self._rule(eviction), list(self._not_asked(eviction)), list(_protections(eviction)))
 
     def _slot_ad(self, name: str) -> Attributes:
@@ -91,7 +96,9 @@ class PolicyInHindsight:
             cause.is_preemption or cause is EvictionCause.POLICY or cause in _BY_COMMAND
         ):
             return
-        if cause is not EvictionCause.POLICY:
+        if (
+            cause is not EvictionCause.POLICY and not eviction.held
+        ):  # WANT_HOLD is asked only if PREEMPT is true
             yield skipped("PREEMPT", PREEMPT_COVERS)
         if cause is EvictionCause.RANK:
             yield skipped("PREEMPTION_REQUIREMENTS", PREEMPTION_REQUIREMENTS_COVERS)

@@ -116,6 +116,7 @@ class LoggedEviction:
     taken_by: Rival | None = None
     by_pslot_preemption: bool = False
     handed_on: bool = False  # won by rank for one job, and claimed with one that ranks no higher
+    other_causes: tuple[EvictionCause, ...] = ()  # that also told the job to go while it retired
     graceful: bool | None = None  # whether the job had its retirement time
     held: bool | None = None
 

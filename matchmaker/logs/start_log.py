@@ -272,6 +272,7 @@ class StartLogReader:
             # The first notice decides, as it began the retirement, unless the last one cut it short.
             notice = run.notices[0 if eviction.graceful else -1]
             eviction.cause, eviction.reason = notice.cause, notice.reason
+            eviction.other_causes = tuple(other.cause for other in run.notices if other is not notice)
         elif is_killed and not run.expiry:
             self._unexplained = [*self._just_killed(time), eviction]
         if self._sightings.add(eviction) and self.machine == Host():

@@ -7,6 +7,16 @@ from click.testing import CliRunner
 
 from matchmaker.cli import main
 from tests.matchmaker.logs.record import RECORDINGS
+from tests.matchmaker.logs.test_other_versions import (
+    DRAIN,
+    EXPIRES,
+    PREEMPT,
+    RANK,
+    RETIRES,
+    RUNS,
+    VACATES,
+    start_log,
+)
 
 POOL, MACHINES = RECORDINGS / "every_ending", RECORDINGS / "whole_machines"
 STATIC = ["--log", "StartLog.static", "--log", "NegotiatorLog"]
@@ -81,6 +91,19 @@ def test_only_a_graceful_drain_asks_for_retirement(machine, asked, why, config):
     assert eviction["protections"][0].startswith("A graceful drain") != asked
 
 
+def test_no_rule_is_called_idle_where_two_told_the_job_to_go(why, config):
+    log = start_log(RUNS, RANK, RETIRES, PREEMPT, EXPIRES, VACATES)
+    words = prose(why("--log", "-", "--config", config, "7.0", input=log))
+    assert "also told to go because the slot's PREEMPT expression became true" in words
+    assert "MAXJOBRETIREMENTTIME = " in words and "not asked" not in words and "RANK = 0" not in words
+
+
+def test_preempt_was_asked_if_a_drained_job_was_held(why, config):
+    log = start_log(RUNS, DRAIN, RETIRES, EXPIRES, VACATES, "State change: WANT_HOLD is TRUE")
+    words = prose(why("--log", "-", "--config", config, "7.0", input=log))
+    assert "RANK = Tier was not asked" in words and "PREEMPT = False was not asked" not in words
+
+
 def test_a_snapshot_has_each_slots_own_policy(why, tmp_path):
     (tmp_path / "slots.ads").write_text(
         'Name = "slot1@dynamic.example.org"\nRank = Own\nMyType = "Machine"\n'
@@ -127,6 +150,7 @@ def test_a_logs_text_stays_text(why):
         (["--log", "absent"], "absent: No such file"),
         (["--log", "."], "Is a directory"),
         (["--log", "job.log", "twelve"], "expected a job's id"),
+        (["--log", "job.log", "history"], "history is a file; each log needs a --log"),
     ],
 )
 def test_bad_input(arguments, message, why):
