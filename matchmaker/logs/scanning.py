@@ -14,6 +14,9 @@ BLOCK_CHARACTERS = 1 << 20
 """How much text is scanned at once, and so the longest line that is sure to be read."""
 
 _QUOTE: Final = r"[>| \t]*+"
+_USUAL_STAMP: Final = (
+    "[0-9][0-9]/[0-9][0-9]/[0-9][0-9] [0-9][0-9]:[0-9][0-9]:[0-9][0-9](?= )"  # quicker to match
+)
 _BLANK: Final = r"\s[\s>|]*+"  # also a line break that a mail put in its place, with its quoting
 _WORD_START: Final = r"(?<![^\s>|:-])"
 _EVENT_HEADER: Final = r"\d{3} \(\d{1,18}\.-?\d{1,18}\.\d+\) "
@@ -36,7 +39,7 @@ def message_pattern(messages: Mapping[str, str], events: str, *, mid_line: bool)
         rf"(?P<number>{events}) \((?P<cluster>\d{{1,18}})\.(?P<proc>\d{{1,18}})\.\d+\) (?P<event_stamp>{STAMP})"
         rf"(?P<body>.*+(?:\n(?!{_QUOTE}(?:\.\.\.|{_EVENT_HEADER}|(?:{STAMP})\s)).*+){{0,40}}+)(?P<event>)"
     )
-    stamp = STAMP.replace(" +", _BLANK) if mid_line else STAMP
+    stamp = STAMP.replace(" +", _BLANK) if mid_line else f"{_USUAL_STAMP}|{STAMP}"
     line = rf"(?>(?P<stamp>{stamp}){_BLANK}{tags}{slot})(?:{choices})"
     return re.compile(
         rf"{_WORD_START}{line}|\n{_QUOTE}{event}" if mid_line else rf"\n{_QUOTE}(?:{line}|{event})"

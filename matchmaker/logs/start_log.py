@@ -114,10 +114,10 @@ class StartLogReader:
     def read(self, hit: Hit, message: str) -> None:
         """Take in one of `MESSAGES`."""
         slot = self._slots[hit.match["slot"]]
-        if cause := _CAUSES.get(message):
-            self._give_notice(slot, _Notice(cause, hit.time(), (hit.line(),)))
+        if method := _METHODS.get(message):
+            method(self, slot, hit)
         else:
-            getattr(self, f"_on_{message}")(slot, hit)
+            self._give_notice(slot, _Notice(_CAUSES[message], hit.time(), (hit.line(),)))
 
     def retiring(self) -> Iterator[RetiringJob]:
         """Yield the jobs that have been told to go, and have not gone by the last line."""
@@ -313,3 +313,6 @@ class StartLogReader:
         if slot.leaving and slot.leaving.cause is None:
             slot.leaving.cause = EvictionCause.DRAIN
             slot.leaving.lines.append(hit.line())
+
+
+_METHODS: Final = {name: getattr(StartLogReader, f"_on_{name}") for name in MESSAGES.keys() - _CAUSES.keys()}
