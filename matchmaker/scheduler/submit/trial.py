@@ -13,7 +13,8 @@ import numpy as np
 from classad import InputError
 from classad.columnar import MISSING, AdTable, Column, ColumnValues
 from classad.formats import FilePath
-from classad.model import names_in
+from classad.interpreter import evaluate
+from classad.model import Attributes, Environment, Ref, as_finite_number, names_in
 from matchmaker.scheduler.model import Ad, Status
 from matchmaker.scheduler.submit.access_point import AccessPoint
 from matchmaker.scheduler.submit.commands import JobAttrs
@@ -32,7 +33,7 @@ _NEW_JOB: Final[JobAttrs] = {
 }
 _HOLD_ATTRIBUTES: Final = ("holdreason", "holdreasoncode")
 _SIZES_OF_INPUT: Final = frozenset({"diskusage", "transferinputsizemb"})
-_SECONDS_TO_CRON_RUN: Final = 60
+_SECONDS_UNTIL_DUE: Final = 60
 
 
 class TrialSubmission(NamedTuple):
@@ -59,6 +60,10 @@ def with_submit_file(snapshot: Snapshot, path: FilePath, owner: str | None = Non
     jobs = _table_of(shared, procs)
     warnings = [*source.warnings, *access_point.warnings(), *_doubts(jobs, access_point, snapshot)]
     jobs = _queued(jobs, access_point, cluster, f"{owner}@{domain or access_point.uid_domain}", snapshot.now)
+    if deferred := _deferred_rows(jobs, snapshot.now):
+        warnings.append("These jobs wait for their deferral_time. They are tried as if it had come.")
+    due = {"DeferralTime": snapshot.now + _SECONDS_UNTIL_DUE}
+    jobs = jobs.with_changes(dict.fromkeys([*_cron_rows(jobs), *deferred], due))
     name = f"{access_point.name}#{cluster}" if access_point.is_one_of_several else str(cluster)
     return TrialSubmission(replace(snapshot, jobs=snapshot.jobs.append(jobs)), name, warnings)
 
@@ -94,8 +99,19 @@ def _queued(jobs: AdTable, access_point: AccessPoint, cluster: int, user: str, n
     if access_point.name:
         columns["GlobalJobId"] = [f"{access_point.name}#{cluster}.{proc}#{now}" for proc in range(count)]
     dropped = (*_HOLD_ATTRIBUTES, "globaljobid")
-    jobs = jobs.select(name for name in jobs.names if name.lower() not in dropped).with_columns(columns)
-    return jobs.with_changes({row: {"DeferralTime": now + _SECONDS_TO_CRON_RUN} for row in _cron_rows(jobs)})
+    return jobs.select(name for name in jobs.names if name.lower() not in dropped).with_columns(columns)
+
+
+def _deferred_rows(jobs: AdTable, now: int) -> list[int]:
+    """Return the jobs that wait for a fixed time. One such as `time() + 3600` never comes."""
+    groups, distinct = jobs.group_by(["DeferralTime"])
+    waits = [_waits_for_fixed_time(jobs.row(int(row)), now) for row in distinct]
+    return list(map(int, np.flatnonzero(np.array(waits)[groups])))
+
+
+def _waits_for_fixed_time(job: Attributes, now: int) -> bool:
+    start, later = (evaluate(Ref("DeferralTime"), job, None, Environment(now=at)) for at in (now, now + 1))
+    return start == later and (as_finite_number(start) or 0) > now + _SECONDS_UNTIL_DUE
 
 
 def _cron_rows(jobs: AdTable) -> list[int]:

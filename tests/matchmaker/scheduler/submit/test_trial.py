@@ -133,7 +133,10 @@ def test_each_job_keeps_what_it_has_differently(submit):
         ("hold = true", 1),
         ("cron_hour = 3", 1),
         ("deferral_time = $(SUBMIT_TIME) + 60", 1),
-        ("deferral_time = $(SUBMIT_TIME) + 3600", 0),
+        ("deferral_time = $(SUBMIT_TIME) + 3600", 1),
+        ("deferral_time = QDate + 3600", 1),
+        ("deferral_time = time() + 3600", 0),
+        ("deferral_time = $(SUBMIT_TIME) - 3600", 0),
         ("universe = local", 0),
     ],
 )
@@ -153,6 +156,7 @@ def test_which_jobs_are_due(submit, lines, matches):
         (pool(), "should_transfer_files = NO", "FileSystemDomain, and take it to be example.org"),
         (pool(), "transfer_input_files = osdf:///a, b", "the size of the input files"),
         (pool(), "hold = true", "as if they had been released"),
+        (pool(), "deferral_time = 4000000000", "as if it had come"),
         (pool(), "cron_minute = 0", "as if their next run were due"),
     ],
 )
