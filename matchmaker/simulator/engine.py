@@ -15,6 +15,7 @@ from classad import InputError
 from classad._support import gc_infrequent, gc_paused
 from classad.ads import ClassAd
 from matchmaker.config import ROOT_GROUP, Policy
+from matchmaker.logs import cause_of
 from matchmaker.negotiator import CycleAccountant, initial_priority_factor
 from matchmaker.scheduler import (
     FINAL_STATUSES,
@@ -49,10 +50,8 @@ _ON_REQUEST_INTERVAL: Final = 86_400
 _ON_REQUEST_DELAY: Final = 60
 _HANDED_ON: Final = "rank_for_another_job"
 _EVICTION_CAUSES: Final = {
-    VacateCode.RANK: "rank",
-    VacateCode.PRIORITY: "priority",
-    VacateCode.PREEMPT: "policy",
-    VacateCode.DRAIN: "drain",
+    code: str(cause_of(code))
+    for code in (VacateCode.RANK, VacateCode.PRIORITY, VacateCode.PREEMPT, VacateCode.DRAIN)
 }
 
 
