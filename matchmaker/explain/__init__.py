@@ -1,17 +1,22 @@
 """Why a job is idle, and why a job is evicted, told from a trace of the cycle that decides it.
 
-Start with `diagnosis.py`, which finds each idle job's one obstacle among those in `obstacles.py`. `verdict.py` has
-`why`, for a job or a slot, and `whole_queue.py` has `why_queue`.
-Their records are in `explanation.py` and `summary.py`.
+`verdict.py` has `why`, for a job or a slot, and `explanation.py` the records that it returns. Each folder uses only
+those listed before it:
+
+    causes/      the one obstacle of each idle job, from the cycle and from the machines as if empty
+    mismatches/  why no machine would take a job
+    waiting/     what a job that has machines waits for
+    queue/       `why_queue`
+
+`evictions.py` explains an eviction that the cycle makes, and `hindsight.py` one that a log shows.
 """
 
 from matchmaker.explain.explanation import Cause, Explanation
 from matchmaker.explain.hindsight import Hindsight, PolicyInHindsight
-from matchmaker.explain.mismatch import describe_absent
+from matchmaker.explain.mismatches import describe_absent
+from matchmaker.explain.queue import QueueExplanation, why_queue
 from matchmaker.explain.selection import names_one_job
-from matchmaker.explain.summary import QueueExplanation
 from matchmaker.explain.verdict import why
-from matchmaker.explain.whole_queue import why_queue
 from matchmaker.explain.wording import figure, listed, sentence
 
 __all__ = [

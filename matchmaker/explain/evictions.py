@@ -10,7 +10,7 @@ from classad.model import Attributes, Environment, Expr, Literal, as_finite_numb
 from classad.syntax import parse, show, unparse_spaced
 from matchmaker.explain.explanation import Eviction
 from matchmaker.explain.startd_policy import startd_setting
-from matchmaker.machine import job_run_time
+from matchmaker.machine import job_run_time, own_amount
 from matchmaker.negotiator import CycleTrace, Match, negotiate
 from matchmaker.snapshot import Snapshot, what_if
 
@@ -145,7 +145,8 @@ def _protections(snapshot: Snapshot, trace: CycleTrace, traced: _Preemption) -> 
         return not any(other.slot == match.slot and other.preemption for other in negotiate(changed).matches)
 
     seconds, age = _victims_age(trace, traced)
-    retirement = (seconds // DAY + 1) * DAY
+    granted = seconds + int(own_amount(traced.slot_ad, "RetirementTimeRemaining", trace.survey.environment))
+    retirement = (granted // DAY + 1) * DAY
     setting = f"MAXJOBRETIREMENTTIME = {retirement} on the slot"
     if spared_by("MAXJOBRETIREMENTTIME", retirement):
         yield f"{setting}: no job is evicted before it has run that long{age}."

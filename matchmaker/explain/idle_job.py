@@ -9,18 +9,22 @@ from classad._support import counted
 from classad.columnar import to_indices
 from classad.model import Expr
 from classad.syntax import unparse_spaced
-from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.causes import Diagnosis, Obstacle
 from matchmaker.explain.explanation import Explanation, JobFate, Suggestion
-from matchmaker.explain.funnel import funnel
-from matchmaker.explain.mismatch import Mismatch
-from matchmaker.explain.obstacles import Obstacle
-from matchmaker.explain.occupancy import Shortage, shortages, taken_by, why_not_in_remainders
-from matchmaker.explain.remedies import pslot_preemption, remedies
+from matchmaker.explain.mismatches import Mismatch, suggest_edits
 from matchmaker.explain.slot_verdict import once_retired
-from matchmaker.explain.standing import Standing, describe_limit
-from matchmaker.explain.suggestions import suggest_edits
+from matchmaker.explain.waiting import (
+    Shortage,
+    Standing,
+    describe_limit,
+    funnel_stages,
+    pslot_preemption,
+    remedies_for,
+    shortages,
+    taken_by,
+    why_not_in_remainders,
+)
 from matchmaker.explain.wording import all_of, listed, sentence
-from matchmaker.snapshot import EmptiedPool
 
 
 class IdleJob:
@@ -49,7 +53,7 @@ class IdleJob:
             cause=self._obstacle.cause,
             machines=self._counts,
             details=list(self._details()),
-            funnel=funnel(self._diagnosis, self._row, self._finding),
+            funnel=funnel_stages(self._diagnosis, self._row, self._finding),
             clauses=analysis.reports(),
             conflicts=[[clause.text for clause in conflict] for conflict in conflicts],
             unknown_names=self._mismatch.unknown_names,
@@ -184,7 +188,7 @@ class IdleJob:
         if not self._has_no_machine:
             yield from self._about_the_cycle()
         if self._obstacle.cause in ("never", "draining", "busy"):
-            yield from unknowns_of(self._machines.pool)
+            yield from self._machines.guesses()
 
     def _about_the_cycle(self) -> Iterator[str]:
         obstacle, queue, standing = self._obstacle, self._queue, self._standing
@@ -193,7 +197,7 @@ class IdleJob:
         if obstacle is not Obstacle.NONE:
             yield from map(sentence, self._remainders[1 if obstacle is Obstacle.TAKEN else 0 :])
         if obstacle.cause in ("share", "quota") and self._counts_whole_pslots():
-            yield "In the cycle that matches a partitionable slot, all that is free of it counts, whatever the job takes."
+            yield "A match on a partitionable slot counts for all that is free of it, until the next cycle."
         if obstacle.cause != "share":
             yield f"{standing.share(queue, next(iter(queue.turns), None))}."
         if self._trace.policy.has_groups and obstacle is not Obstacle.QUOTA:
@@ -232,7 +236,7 @@ class IdleJob:
         if self._has_no_machine:
             yield from suggest_edits(self._mismatch, self._machines)
             return
-        worth_trying = list(remedies(diagnosis, row, self._obstacle))
+        worth_trying = list(remedies_for(diagnosis, row, self._obstacle))
         if self._obstacle.cause == "busy" and (merging := pslot_preemption(diagnosis, row)):
             worth_trying.append(merging)
         job = self._queue.schedd.name, diagnosis.snapshot.job_ids.name(row)
@@ -243,20 +247,6 @@ class IdleJob:
                 yield Suggestion(
                     remedy.change, self._takers.bit_count(), f"it would start in the next cycle{evicting}"
                 )
-
-
-def unknowns_of(pool: EmptiedPool) -> Iterator[str]:
-    """Say what the snapshot does not show of the machines, where that could decide between "never" and "wait"."""
-    if inferred := int(pool.is_inferred.sum()):
-        yield (
-            f"The snapshot has dynamic slots of {counted(inferred, 'partitionable slot')} that it lacks. Each is taken "
-            "to have all of its machine's cores and memory, and just the devices that those show."
-        )
-    if pool.guessed:
-        yield (
-            f"The snapshot lacks the usual START of {counted(len(pool.guessed), 'machine')}, draining or changing "
-            "hands. The commonest among the other slots stands in, or else the config's."
-        )
 
 
 def _hidden_by(knob: str, constraint: Expr | None, what: str, *, of_job: bool = True) -> str:

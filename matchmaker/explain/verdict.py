@@ -10,7 +10,7 @@ from classad import InputError
 from classad.columnar import REQUIREMENTS, compile
 from classad.model import Attributes
 from matchmaker.explain.annotation import annotate
-from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.causes import Diagnosis
 from matchmaker.explain.evictions import explain_eviction
 from matchmaker.explain.explanation import Explanation, Part
 from matchmaker.explain.idle_job import IdleJob

@@ -16,7 +16,7 @@ def with_change(job, change):
             name: parse(re.sub(rf"(?i)\b{wrong}\b", right, unparse_spaced(tree)))
             for name, tree in job.items()
         }
-    if found := re.fullmatch(r"(\w+) [<>]= (\d+)", change):
+    if found := re.fullmatch(r"(\w+) <= (\d+)", change):
         return job | {found[1].lower(): Literal(int(found[2]))}
     right, wrong = re.fullmatch(r"(.+) in place of (.+)", change).groups()
     replacements = {wrong: parse(right)}

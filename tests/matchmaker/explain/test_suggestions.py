@@ -4,6 +4,7 @@ import pytest
 
 from classad.syntax import parse
 from matchmaker import why
+from matchmaker.explain.causes import probably_meant
 from tests.support.small_pools import gpu_job, gpus, jobs, machine, pool, slot
 from tests.support.suggestions import check_suggestions
 
@@ -16,9 +17,6 @@ RANKED = machine("m", 4, [2, 2], Rank=parse("TARGET.Tier ?: 0"))
     [
         ("TARGET.Memroy > 3000", {}, "writing Memory for Memroy"),
         ("true", {"RequestMemory": 20000}, "RequestMemory <= 15360"),
-        ("Memory <= Cap", {"Cap": 100}, "Cap >= 2048"),
-        ("Cpus > 0 && Memory > 20000", {}, "Memory >= 15360 in place of Memory > 20000"),
-        ("1000 > Memory", {}, "2048 >= Memory in place of 1000 > Memory"),
         ("Fits", {"Fits": parse('Os == "Debain"')}, 'Os == "Debian" in place of Os == "Debain"'),
         ('Os == "Debian"', {"Os": "mine"}, 'TARGET.Os == "Debian" in place of Os == "Debian"'),
     ],
@@ -34,7 +32,8 @@ def test_a_change_to_the_job_matches_as_many_slots_as_it_says(requirements, attr
     "job",
     [
         {"RequestMemory": 204800},
-        {"RequestCpus": 8},
+        {"RequestCpus": 5},
+        {"Requirements": parse("Memory > 16000")},
         {"Requirements": parse("HasDocker")},
         {"Requirements": parse('Os == "RHEL9"')},
         {"Requirements": parse("TotalGPUs > 2")},
@@ -46,6 +45,27 @@ def test_a_change_to_the_job_matches_as_many_slots_as_it_says(requirements, attr
 def test_no_job_is_told_to_do_without_what_it_needs(job):
     explanation = why(pool([*FREE, *machine("g", 4, **gpus((8.6, 9000)))], jobs(1, "ann", **job)), "1.0")
     assert (explanation.cause, explanation.suggestions) == ("never", [])
+
+
+@pytest.mark.parametrize(
+    ("typed", "known", "is_slip"),
+    [
+        ("HasSingularty", "HasSingularity", True),
+        ("Memary", "Memory", True),
+        ("Arhc", "Arch", True),
+        ("Has_AVX2", "HasAvx2", True),
+        ("LINUX ", "LINUX", True),
+        ("HAS_CVMFS_alice_cern_ch", "HAS_CVMFS_clicdp_cern_ch", False),
+        ("HAS_CVMFS_ams_cern_ch", "HAS_CVMFS_cms_cern_ch", False),
+        ("gpu-b.example.org", "gpu-a.example.org", False),
+        ("TotalGPUs", "TotalCpus", False),
+        ("TotalCpus", "TotalGPUs", False),
+        ("RHEL9", "RHEL8", False),
+        ("Memory", "Memory", False),
+    ],
+)
+def test_a_slip_is_told_from_another_name(typed, known, is_slip):
+    assert probably_meant(typed, [known]) == (known if is_slip else None)
 
 
 def test_a_job_that_waits_for_a_busy_machine_is_not_told_to_shrink():
@@ -65,7 +85,7 @@ def test_a_job_that_waits_for_a_busy_machine_is_not_told_to_shrink():
         ),
         ("CLAIM_RECYCLING_CONSIDER_LIMITS = False", machine("m", 8), "", {"ConcurrencyLimits": "db"}),
         (
-            "condor_drain -cancel on the draining machines",
+            "cancelling the drains",
             machine("m", 8, Draining=True, Requirements=False),
             "",
             {},

@@ -35,7 +35,7 @@ def test_clusters_of_one_number_at_two_schedds_stay_apart():
         ad | {"GlobalJobId": f"{schedd}#1.0#1"} for schedd in "pq" for ad in jobs(1, "ann", RequestCpus=2)
     ]
     [cause] = why_queue(pool([slot("a")], queue)).causes
-    assert [each.first_job for each in cause.users[0].clusters] == ["p#1.0", "q#1.0"]
+    assert [each.example for each in cause.users[0].clusters] == ["p#1.0", "q#1.0"]
 
 
 def test_the_change_that_frees_the_most_jobs_comes_first():
@@ -47,21 +47,46 @@ def test_the_change_that_frees_the_most_jobs_comes_first():
     ]
 
 
+def test_a_cluster_is_explained_by_most_of_its_jobs():
+    queue = jobs(1, "ann", 4, RequestCpus=2)
+    queue[0] |= {"RequestCpus": 1, "RequestMemory": 9000}
+    [cluster] = why_queue(pool([slot("a")], queue)).causes[0].users[0].clusters
+    assert (cluster.example, cluster.because[:19]) == ("1.1", "it asks for 2 cores")
+    assert cluster.because.endswith("1 of the cluster's jobs ask for something else")
+
+
+def test_a_refusal_that_may_not_last_is_not_called_final():
+    desktop = slot("a", Start=parse("KeyboardIdle > 900"), KeyboardIdle=3)
+    assert (
+        why_queue(pool([desktop], jobs(1, "ann", 2))).verdict
+        == "Both idle jobs would never run as things stand."
+    )
+
+
+def test_a_queue_behind_small_jobs_is_told_of_pslot_preemption():
+    slots = machine("m", 4, [2, 2], Rank=parse("TARGET.Tier ?: 0"))
+    [change] = why_queue(pool(slots, jobs(1, "ann", RequestCpus=4, Tier=5))).changes
+    assert (change.change, change.effect[-28:]) == (
+        "ALLOW_PSLOT_PREEMPTION = True",
+        " and 2 more would be evicted",
+    )
+
+
 def test_an_empty_queue_and_an_empty_pool():
     assert why_queue(pool([], [])).verdict == "No job is idle."
 
 
 def test_groups():
     config = (
-        "GROUP_NAMES = bio, art\nGROUP_QUOTA_bio = 1\nGROUP_QUOTA_art = 3\nGROUP_ACCEPT_SURPLUS_bio = True"
+        "GROUP_NAMES = bio, art\nGROUP_QUOTA_bio = 3\nGROUP_QUOTA_art = 0.5\nGROUP_ACCEPT_SURPLUS_bio = True"
     )
     slots = [busy("a", "bo", AccountingGroup="art.bo@x"), *map(slot, "bcd")]
     queue = jobs(1, "ann", 5, AccountingGroup="bio.ann") + jobs(
         2, "bo", JobStatus=2, AccountingGroup="art.bo"
     )
     assert [dataclasses.astuple(group) for group in why_queue(pool(slots, queue, config)).groups] == [
-        ("art", 3, 1, 1, 0, False, 0),
-        ("bio", 1, 0, 5, 2, True, 5),
+        ("art", 0.5, 1, 1, 0.5, False, 0),
+        ("bio", 3, 0, 5, 0, True, 5),
     ]
 
 
@@ -82,6 +107,10 @@ CAPACITY = {
     "no demand 2 GPUs": (machine("m", 4, **TWO_GPUS), jobs(1, "ann")),
     "unsuitable 2 GPUs": (machine("m", 4, **TWO_GPUS), jobs(1, "ann", **gpu_job("Capability > 9"))),
     "unsuitable 1 GPUs": (machine("m", 4, **TWO_GPUS), jobs(1, "ann", 2, **gpu_job("Capability > 8"))),
+    "no GPUs 4 cores": (
+        with_left(machine("m", 4, **TWO_GPUS), GPUs=1, AvailableGPUs=parse("{ GPUs_g0 }")),
+        jobs(1, "ann", **gpu_job("Capability > 8")),
+    ),
     "no cores 2 GPUs": (
         with_left(machine("m", 4, [4], **TWO_GPUS), Memory=9000),
         jobs(1, "ann", **gpu_job("true")),

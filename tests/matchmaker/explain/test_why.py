@@ -39,6 +39,13 @@ def one_of(slots, config="", count=1, **job):
 
 VERDICTS = {
     "which is free": ("starts", *one_of(FREE)),
+    "is matched in the next cycle: it gets a by rank preemption, evicting bo@x, once": (
+        "starts",
+        *one_of(
+            [busy("a", "bo", Rank=1, RetirementTimeRemaining=80000)],
+            "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = True",
+        ),
+    ),
     "is held: no disk": ("held", *one_of(FREE, JobStatus=5, HoldReason="no disk.")),
     "is running": ("running", *one_of(FREE, JobStatus=2)),
     "is not known here": (None, *one_of(FREE, JobUniverse=12)),
@@ -90,6 +97,22 @@ VERDICTS = {
         "never",
         *one_of(GPU_MACHINE, **gpu_job("Capabilty > 8")),
     ),
+    "2 GPUs with `Capability > 8`, and no machine has more than 1 such": (
+        "never",
+        *one_of(GPU_MACHINE, **gpu_job("Capability > 8") | {"RequestGPUs": 2}),
+    ),
+    'the pool\'s have "g0" or "g1"': (
+        "never",
+        *one_of(machine("g", 4, **gpus((8, 9), (8, 9))), **gpu_job('Id == "g2"')),
+    ),
+    "as `GPUsMinCapability` is undefined": (
+        "never",
+        *one_of(GPU_MACHINE, **gpu_job("Capability >= GPUsMinCapability")),
+    ),
+    "stand, even on an empty machine: the one": (
+        "never",
+        *one_of([slot("a", Start=parse("SubmitterUserPrio < 9"))]),
+    ),
     '(their Os is "Debian" or "RHEL")': ("never", *one_of(FREE, Requirements=parse('Os == "SUSE"'))),
     "(Os is the job's own": ("never", *one_of(FREE, Os="x", Requirements=parse('Os == "RHEL"'))),
     "requires `START`, which is false": ("never", *one_of([slot("a", Start=False)])),
@@ -122,6 +145,8 @@ VERDICTS = {
         *one_of([*machine("m", 8, [2], **DRAINING), *FREE], RequestCpus=4),
     ),
     # Busy
+    "waits for a machine to wake": ("busy", *one_of([slot("a", Offline=True)])),
+    "the one machine in service that": ("busy", *one_of([*FULL, *machine("d", 8, **DRAINING)])),
     "has 2 cores free, and it asks for 8": ("busy", *one_of(machine("m", 8, [1] * 6), RequestCpus=8)),
     "has 0 cores free": ("busy", *one_of(FULL, "NEGOTIATOR_SLOT_CONSTRAINT = Cpus > 0")),
     "only by dynamic slots": ("busy", *one_of(FULL[1:2], RequestCpus=8)),
@@ -162,12 +187,12 @@ VERDICTS = {
     ),
     "which has only 1 in all": ("limit", *one_of(FREE, "DB_LIMIT = 1", ConcurrencyLimits="db:2")),
     "limit rhel": ("limit", *one_of(FREE[:1], "RHEL_LIMIT = 0", ConcurrencyLimits=parse("TARGET.Os"))),
-    "1 more after this cycle, of a quota of 1": (
+    "is charged 1 more in this cycle, of a quota of 1": (
         "quota",
         *one_of(FREE, GROUPS + "1", 2, AccountingGroup="bio.ann"),
     ),
     "uses 0 cores of a quota of 0": ("quota", *one_of(FREE, GROUPS + "0", AccountingGroup="bio.ann")),
-    "users in no group": (
+    "users in no other": (
         "quota",
         pool(FREE, jobs(1, "ann") + jobs(2, "bo", 2, AccountingGroup="bio.bo"), GROUPS + "2"),
         "1.0",
@@ -181,13 +206,27 @@ VERDICTS = {
         ),
         "1.0",
     ),
-    "at its ceiling of 1": ("share", pool(FREE, jobs(1, "ann", 2), ann={"Ceiling": 1}), "1.1"),
-    "ann@x uses 0 cores and wins 1 more in this cycle, and its share is 1 at": (
+    "has a ceiling of 1": ("share", pool(FREE, jobs(1, "ann", 2), ann={"Ceiling": 1}), "1.1"),
+    "ann@x uses 0 cores and is charged 1 more in this cycle, and its share is 1 at": (
         "share",
         pool(FREE, jobs(1, "ann", 3) + jobs(2, "bo", 3), ann=500, bo=500),
         "1.2",
     ),
     "MAX_JOBS_RUNNING = 1": ("offers", *one_of(FREE, "MAX_JOBS_RUNNING = 1", 2)),
+    "is at MAX_JOBS_RUNNING = 2": ("offers", *one_of(machine("m", 8), "MAX_JOBS_RUNNING = 2", 5)),
+    "has a ceiling of 2; the slots that it could have count for more": (
+        "share",
+        pool(machine("m", 8), jobs(1, "ann"), ann={"Ceiling": 2}),
+        "1.0",
+    ),
+    "of a quota of 0, and": ("quota", *one_of(FULL, GROUPS + "0", AccountingGroup="bio.ann")),
+    "limit debian, which has only 0": (
+        "limit",
+        *one_of(
+            FREE, "RHEL_LIMIT = 0\nDEBIAN_LIMIT = 0", RequestMemory=4000, ConcurrencyLimits=parse("TARGET.Os")
+        ),
+    ),
+    "it needs inf of": ("limit", *one_of(FREE, ConcurrencyLimits="a:1e999")),
     "cooling down": ("offers", *one_of(FREE, JobCoolDownExpiration=NOW + 60)),
     "first 20 jobs": ("offers", pool(FREE, jobs(1, "ann", 20, Requirements=False) + jobs(2, "ann")), "2.0"),
 }
@@ -198,6 +237,35 @@ def test_the_first_sentence_gives_the_cause(words):
     cause, snapshot, job = VERDICTS[words]
     explanation = why(snapshot, job)
     assert (explanation.cause, words in explanation.verdict) == (cause, True), explanation.verdict
+
+
+@pytest.mark.parametrize(
+    ("state", "outcome", "words"),
+    [
+        ({}, "running", "keeps running"),
+        ({"State": "Preempting", "Activity": "Vacating"}, "evicted", "is being evicted"),
+        ({"Activity": "Retiring", "PreemptingUser": "cy@x"}, "running", "is to be evicted for cy@x"),
+        (
+            {"Draining": True, "RetirementTimeRemaining": 60},
+            "running",
+            "is draining, once the running job's retirement",
+        ),
+        ({"Activity": "Suspended"}, "running", "stays suspended"),
+        ({"Activity": "Idle"}, "idle", "is claimed and runs no job"),
+    ],
+)
+def test_what_a_startd_has_begun_is_told_of_its_job(state, outcome, words):
+    explanation = why(*one_of([busy("a", "ann", **state)], JobStatus=2, RemoteHost="a"))
+    assert (explanation.cause, explanation.outcome, words in explanation.verdict) == (
+        "running",
+        outcome,
+        True,
+    )
+
+
+def test_a_submitters_charges_at_two_schedds_are_added_up():
+    queue = [ad | {"GlobalJobId": f"{schedd}#1.0#1"} for schedd in "pq" for ad in jobs(1, "ann")]
+    assert any("is charged 2 more" in line for line in why(pool(FREE, queue), "p#1.0").details)
 
 
 def test_machines_are_counted_as_if_empty():

@@ -14,11 +14,10 @@ from classad._support import counted
 from classad.columnar import RowSet, Side, to_indices
 from classad.model import COMPARISONS, Binary, Call, Expr, Literal, Ref, Select, names_in, own_attribute, walk
 from classad.syntax import show, unparse_spaced
-from matchmaker.explain.absent import AbsentNames
-from matchmaker.explain.clauses import Clause, ClauseAnalysis
-from matchmaker.explain.devices import DeviceTest, device_test
-from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.causes import DeviceTest, Diagnosis, device_test
 from matchmaker.explain.explanation import UnknownName
+from matchmaker.explain.mismatches.absent import AbsentNames
+from matchmaker.explain.mismatches.clauses import Clause, ClauseAnalysis
 from matchmaker.explain.wording import amount_of, figure, is_number, listed
 from matchmaker.machine import MEASURED_IN_A_SLOT, Refusal, evaluate_amount
 

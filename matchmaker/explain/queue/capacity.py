@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from classad.columnar import Numbers, RowSet, Side, compile, to_mask
 from classad.model import Attributes, Literal
-from matchmaker.explain.devices import device_tests, properties_of
-from matchmaker.explain.diagnosis import Diagnosis
-from matchmaker.explain.summary import IdleCapacity
+from matchmaker.explain.causes import Diagnosis, device_tests, properties_of
+from matchmaker.explain.queue.summary import IdleCapacity
 from matchmaker.machine import (
     Device,
     as_amount,

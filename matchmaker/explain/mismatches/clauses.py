@@ -24,8 +24,8 @@ from classad.model import (
     without_parens,
 )
 from classad.syntax import unparse_spaced
+from matchmaker.explain.causes import EmptyMachines
 from matchmaker.explain.explanation import ClauseReport, ClauseSide
-from matchmaker.explain.machines import EmptyMachines
 
 _MAX_DEPTH: Final = 8
 _MAX_DEFINITIONS: Final = 50  # an attribute that the slots define in more ways stays one clause

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable
 from typing import Final
@@ -24,8 +23,8 @@ def _is_slip(typed: str, meant: str) -> bool:
     ours, theirs = typed.lower(), meant.lower()
     if _SEPARATORS.sub("", ours) == _SEPARATORS.sub("", theirs):
         return typed != meant
-    at = len(os.path.commonprefix([ours, theirs]))
-    alike_at_end = len(os.path.commonprefix([ours[at:][::-1], theirs[at:][::-1]]))
+    at = _alike_at_start(ours, theirs)
+    alike_at_end = _alike_at_start(ours[at:][::-1], theirs[at:][::-1])
     wrong, right = ours[at : len(ours) - alike_at_end], theirs[at : len(theirs) - alike_at_end]
     if not (wrong + right).isalpha():
         return False
@@ -34,6 +33,11 @@ def _is_slip(typed: str, meant: str) -> bool:
         return True
     words = (word[0] for word in _WORD.finditer(meant) if word.start() <= at < word.end() + (not right))
     return max(len(wrong), len(right)) == 1 and len(next(words, "")) >= _SHORTEST_WORD
+
+
+def _alike_at_start(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))
 
 
 def renamed(tree: Expr, wrong: str, right: str) -> Expr:

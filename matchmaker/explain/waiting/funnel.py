@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from classad.columnar import REQUIREMENTS, RowSet, Side
-from matchmaker.explain.diagnosis import Diagnosis, Finding
+from matchmaker.explain.causes import Diagnosis, Finding
 from matchmaker.explain.explanation import Stage
-from matchmaker.explain.occupancy import count_each, taken_by, why_not_preempted
+from matchmaker.explain.waiting.occupancy import count_each, taken_by, why_not_preempted
 
 
-def funnel(diagnosis: Diagnosis, row: int, finding: Finding) -> list[Stage]:
+def funnel_stages(diagnosis: Diagnosis, row: int, finding: Finding) -> list[Stage]:
     """Return the slots that are left for a job after each step of matchmaking.
 
     The slot that it gets passes every step, even if that was found for another job and the schedd passed it on.

@@ -10,6 +10,7 @@ from typing import Final
 
 import numpy as np
 
+from classad._support import counted
 from classad.columnar import (
     AdTable,
     Indices,
@@ -103,6 +104,19 @@ class EmptyMachines:
         could_run, shown = self.count(takers & self.all), self.count(takers & ~self.hidden)
         draining = shown - self.count(takers & self.open)
         return MachineCounts(self.count(self.all), could_run, could_run - shown, draining)
+
+    def guesses(self) -> Iterator[str]:
+        """Say what the snapshot does not show of the machines, which could turn "never" into "wait"."""
+        if inferred := int(self.pool.is_inferred.sum()):
+            yield (
+                f"The snapshot has dynamic slots of {counted(inferred, 'partitionable slot')} that it lacks. Each is "
+                "taken to have all of its machine's cores and memory, and just the devices that those show."
+            )
+        if self.pool.guessed:
+            yield (
+                f"The snapshot lacks the usual START of {counted(len(self.pool.guessed), 'machine')}, draining or "
+                "changing hands. The commonest among the other slots stands in, or else the config's."
+            )
 
     def any_takes(self, matching: RowSet, job: Attributes) -> bool:
         """Return whether any of these slots, which match the job, would grant its claim."""

@@ -6,7 +6,7 @@ from typing import Final
 
 from classad.syntax import parse
 from matchmaker.config import ROOT_GROUP
-from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.causes import Diagnosis
 from matchmaker.explain.wording import figure
 from matchmaker.negotiator import LimitTrace, QueueTrace, TurnTrace
 

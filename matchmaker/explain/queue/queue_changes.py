@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from classad._support import counted
 from classad.columnar import Indices
-from matchmaker.explain.diagnosis import Diagnosis
-from matchmaker.explain.mismatch import Mismatch
-from matchmaker.explain.obstacles import Obstacle
-from matchmaker.explain.remedies import Remedy, pslot_preemption, remedies
-from matchmaker.explain.suggestions import suggest_edits
-from matchmaker.explain.summary import Change
+from matchmaker.explain.causes import Diagnosis, Obstacle
+from matchmaker.explain.mismatches import Mismatch, suggest_edits
+from matchmaker.explain.queue.summary import Change
+from matchmaker.explain.waiting import Remedy, pslot_preemption, remedies_for
 from matchmaker.explain.wording import listed
 from matchmaker.negotiator import Result
 
@@ -60,7 +58,7 @@ def tried_remedies(
     for obstacle, rows in waiting.items():
         kinds = _kinds(rows, trace.survey.request_of)
         for row, count in kinds:
-            concerned.update(dict.fromkeys(remedies(diagnosis, row, obstacle), count))
+            concerned.update(dict.fromkeys(remedies_for(diagnosis, row, obstacle), count))
         if obstacle is commonest is Obstacle.NO_ROOM:  # a cycle in which partitionable slots preempt is slow
             row, count = max(kinds, key=lambda kind: kind[1])
             concerned.update(dict.fromkeys(filter(None, [pslot_preemption(diagnosis, row)]), count))

@@ -7,10 +7,9 @@ from typing import Final
 
 from classad.columnar import AdTable, RowSet, to_indices
 from classad.model import RESERVED_NAMES, Attributes, Expr, Ref, Select, walk
-from matchmaker.explain.clauses import Clause, ClauseAnalysis
-from matchmaker.explain.devices import DeviceCensus, device_test
+from matchmaker.explain.causes import DeviceCensus, device_test, probably_meant, renamed
 from matchmaker.explain.explanation import UnknownName
-from matchmaker.explain.spelling import probably_meant, renamed
+from matchmaker.explain.mismatches.clauses import Clause, ClauseAnalysis
 
 _MAX_SLOTS_TRIED: Final = 8  # for each clause, as slots may take other branches of it
 

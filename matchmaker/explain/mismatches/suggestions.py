@@ -14,11 +14,10 @@ from classad._support import counted
 from classad.columnar import Side, to_indices
 from classad.model import Binary, Expr, Literal, Logical, Ref, Select, substituted
 from classad.syntax import unparse_spaced
-from matchmaker.explain.clauses import Clause
+from matchmaker.explain.causes import EmptyMachines, probably_meant
 from matchmaker.explain.explanation import Suggestion
-from matchmaker.explain.machines import EmptyMachines
-from matchmaker.explain.mismatch import Mismatch
-from matchmaker.explain.spelling import probably_meant
+from matchmaker.explain.mismatches.clauses import Clause
+from matchmaker.explain.mismatches.mismatch import Mismatch
 from matchmaker.machine import evaluate_amount
 
 _MAX_SUGGESTIONS: Final = 4

@@ -11,8 +11,7 @@ from classad._support import counted
 from classad.columnar import RowSet, Side, to_indices, to_row_set
 from classad.interpreter import evaluate
 from classad.model import Attributes, Ref, Select, is_true
-from matchmaker.explain.devices import device_tests
-from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.causes import Diagnosis, device_tests
 from matchmaker.explain.wording import amount_of, figure, listed
 from matchmaker.machine import RANK_ALLOWS_REUSE, Refusal, symmetric_match
 from matchmaker.negotiator import Match

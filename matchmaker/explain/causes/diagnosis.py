@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from classad.columnar import RowSet, TableEvaluator, to_indices, to_mask
-from matchmaker.explain.devices import DeviceCensus
-from matchmaker.explain.faults import fault_in
-from matchmaker.explain.machines import EmptyMachines
-from matchmaker.explain.obstacles import Obstacle
+from matchmaker.explain.causes.devices import DeviceCensus
+from matchmaker.explain.causes.faults import fault_in
+from matchmaker.explain.causes.machines import EmptyMachines
+from matchmaker.explain.causes.obstacles import Obstacle
 from matchmaker.negotiator import (
     LimitTrace,
     Match,

@@ -10,8 +10,8 @@ from classad.interpreter import evaluate, external_names
 from classad.model import ERROR, NUMBERS, UNDEFINED, Attributes, Call, Expr, Literal, conjuncts
 from classad.syntax import show, unparse_spaced
 from matchmaker.explain.annotation import annotate
-from matchmaker.explain.devices import DeviceCensus
-from matchmaker.explain.machines import EmptyMachines
+from matchmaker.explain.causes.devices import DeviceCensus
+from matchmaker.explain.causes.machines import EmptyMachines
 from matchmaker.machine import STANDARD_RESOURCES
 
 _NO_SLOT: Final[Attributes] = {}

@@ -13,9 +13,9 @@ from classad.columnar import compile
 from classad.interpreter import evaluate
 from classad.model import Attributes, Environment, Ref
 from classad.syntax import parse
-from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.causes import Diagnosis
+from matchmaker.explain.queue.summary import IdleCapacity
 from matchmaker.explain.startd_policy import startd_setting
-from matchmaker.explain.summary import IdleCapacity
 from matchmaker.machine import evaluate_amount, own_amount
 from matchmaker.snapshot import Snapshot
 

@@ -27,9 +27,9 @@ from classad.model import (
     without_parens,
 )
 from classad.syntax import parse, show, unparse_spaced
+from matchmaker.explain.causes.machines import EmptyMachines
+from matchmaker.explain.causes.spelling import probably_meant, renamed
 from matchmaker.explain.explanation import UnknownName
-from matchmaker.explain.machines import EmptyMachines
-from matchmaker.explain.spelling import probably_meant, renamed
 from matchmaker.explain.wording import is_number, listed
 from matchmaker.machine import STANDARD_RESOURCES, Device, Overlay, available_devices
 

@@ -12,8 +12,7 @@ import numpy as np
 from classad.columnar import MISSING, compile, to_mask
 from classad.model import Literal
 from matchmaker.config import ROOT_GROUP
-from matchmaker.explain.diagnosis import Diagnosis
-from matchmaker.explain.obstacles import Obstacle
+from matchmaker.explain.causes import Diagnosis, Obstacle
 from matchmaker.machine import UNCLAIMED
 from matchmaker.negotiator import LimitTrace, Result, negotiate, parse_limits, survey_jobs
 from matchmaker.snapshot import Snapshot, reopened, what_if
@@ -30,7 +29,7 @@ class Remedy:
         return negotiate(self.apply(snapshot))
 
 
-def remedies(diagnosis: Diagnosis, row: int, obstacle: Obstacle) -> Iterator[Remedy]:
+def remedies_for(diagnosis: Diagnosis, row: int, obstacle: Obstacle) -> Iterator[Remedy]:
     """Yield the changes that are worth trying for a job."""
     queue, policy = diagnosis.queue(row), diagnosis.trace.policy
     schedd = queue.schedd.policy

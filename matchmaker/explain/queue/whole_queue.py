@@ -14,16 +14,12 @@ from classad._support import gc_paused
 from classad.columnar import compile, to_mask, to_row_set
 from classad.model import Literal
 from matchmaker.config import ROOT_GROUP
-from matchmaker.explain.capacity import idle_capacity
-from matchmaker.explain.diagnosis import Diagnosis
+from matchmaker.explain.causes import Diagnosis, Obstacle
 from matchmaker.explain.explanation import Cause
-from matchmaker.explain.idle_claims import idle_claims
-from matchmaker.explain.idle_job import unknowns_of
-from matchmaker.explain.obstacles import Obstacle
-from matchmaker.explain.queue_changes import look_into, tried_remedies
-from matchmaker.explain.selection import selected_jobs
-from matchmaker.explain.standing import Standing
-from matchmaker.explain.summary import (
+from matchmaker.explain.queue.capacity import idle_capacity
+from matchmaker.explain.queue.idle_claims import idle_claims
+from matchmaker.explain.queue.queue_changes import look_into, tried_remedies
+from matchmaker.explain.queue.summary import (
     CauseCount,
     ClusterCount,
     GroupStanding,
@@ -31,6 +27,8 @@ from matchmaker.explain.summary import (
     ReasonCount,
     UserCount,
 )
+from matchmaker.explain.selection import selected_jobs
+from matchmaker.explain.waiting import Standing
 from matchmaker.explain.wording import all_of, sentence
 from matchmaker.negotiator import CycleTrace
 from matchmaker.snapshot import Snapshot
@@ -95,7 +93,7 @@ class _QueueSummary:
             unit=Standing(diagnosis).unit,
             groups=list(self._groups(trace, is_whole=is_whole)) if trace.policy.has_groups else [],
             idle_capacity=capacity,
-            details=list(unknowns_of(diagnosis.machines.pool)) if waiting else [],
+            details=list(diagnosis.machines.guesses()) if waiting else [],
         )
 
     def _where(self, condition: str) -> NDArray[np.bool_]:
