@@ -72,7 +72,9 @@ class AbsentNames:
         if helpful := [each for each in sides if each.likely and self._helps(each, clause)]:
             yield helpful[0]
             return
-        if len(sides) == 2 and name in self._jobs:  # other jobs have it
+        requests = {key: tree for key, tree in self._analysis.job.items() if key.startswith("request")}
+        # A bare name is the job's if other jobs have it, or if it goes into a request.
+        if len(sides) == 2 and (name in self._jobs or _mentions(requests, name)):
             sides = [of_job]
         elif len(sides) == 2 and clause.side == "job":
             sides = [of_slots]

@@ -288,6 +288,7 @@ def test_machines_are_counted_as_if_empty():
         ("TARGET.WantLab =?= true", {"WantLabb": False}, ["WantLab job"]),
         ("(TARGET.RequestGPUs ?: 0) > 0", {}, ["RequestGPUs job"]),
         ("TARGET.Optional =?= undefined && Cpus > 5", {}, []),
+        ("true", {"RequestMemory": parse("2 * MemoryUsage")}, ["MemoryUsage job"]),
         ("true", {"Requirements": parse("HasFpga =?= true")}, ["HasFpga slots"]),
         ("true", {"Requirements": parse("Memory >= RequestMemroy")}, ["RequestMemroy job RequestMemory"]),
         ("true", {"Requirements": parse("TARGET.Memroy > 99999")}, ["Memroy slots"]),
