@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from classad import thresholds
 from classad.columnar import tags
 from classad.columnar.storage.dictionary import Dictionary, same_bytes
-from classad.columnar.storage.keys import MISSING, Key, key_of
+from classad.columnar.storage.keys import Key, key_of
 from classad.columnar.storage.row_sets import RowSet, to_mask, to_row_set
 from classad.columnar.tags import Codes
 from classad.model import Expr
@@ -222,18 +222,22 @@ class Column:
 
     def overlaid(self, rows: NDArray[np.intp], other: Column) -> Column:
         """Return a column that has the other's values in `rows`, and this one's elsewhere."""
-        return self.changed(rows.tolist(), [tree or MISSING for tree in other.take(rows).trees()])
+        codes, code_of_row = np.unique(other.codes[rows], return_inverse=True)
+        column = self.trimmed()
+        new = column.dictionary.codes_for(map(other.dictionary.key, codes.tolist()))
+        return column._with_codes(rows, new[code_of_row])
 
     def changed(self, rows: Sequence[int], values: Sequence[object]) -> Column:
         """Return a column that has `values` in `rows`, and this one's values elsewhere."""
         column = self.trimmed()
-        new = column.dictionary.codes_for(map(key_of, values))
-        places = np.array(rows, np.intp)
-        if same_bytes(column.codes[places], new):
-            return column  # the same object, so that results computed from it stay cached
-        codes = column.codes.copy()
-        codes[places] = new
-        return Column(codes, column.dictionary)
+        return column._with_codes(np.array(rows, np.intp), column.dictionary.codes_for(map(key_of, values)))
+
+    def _with_codes(self, rows: NDArray[np.intp], new: Codes) -> Column:
+        if same_bytes(self.codes[rows], new):
+            return self  # the same object, so that results computed from it stay cached
+        codes = self.codes.copy()
+        codes[rows] = new
+        return Column(codes, self.dictionary)
 
     def joined(self, other: Column) -> Column:
         """Return this column's rows followed by the other's."""
