@@ -187,7 +187,7 @@ def test_history_in_any_format(format, tmp_path):
         (bytes(range(256)), "file: this is no StartLog"),
         ("03/14/24 10:00:00 ** condor_schedd (CONDOR_SCHEDD) STARTING UP\n", "only other lines"),
         (START.encode("utf-16"), "UTF-16"),
-        (gzip.compress(START.encode())[:-40], "truncated"),
+        (gzip.compress(START.encode(), mtime=0)[:-40], "truncated"),
         (
             "3/14 10:00:00 x\n31/14/24 10:00:00 slot1: Remote job ID is 1.0\n",
             "file:2: '31/14/24 10:00:00' is no date",
