@@ -9,6 +9,7 @@ import click
 
 from classad.cli import counted, print_list, print_paragraph, print_table
 from matchmaker.explain import QueueExplanation, figure, listed
+from matchmaker.snapshot import abridged
 
 _MAX_USERS: Final = 5
 _MAX_CLUSTERS: Final = 4
@@ -49,14 +50,8 @@ def _users(queue: QueueExplanation) -> Iterator[tuple[object, ...]]:
             continue
         name, shown, rest = cause.cause or "unknown", cause.users[:_MAX_USERS], cause.users[_MAX_USERS:]
         for user in shown:
-            clusters = [f"{each.cluster} ({each.jobs:,})" for each in user.clusters[:_MAX_CLUSTERS]]
-            more = len(user.clusters) - _MAX_CLUSTERS
-            yield (
-                user.jobs,
-                name,
-                user.user,
-                ", ".join(clusters) + (f" and {more:,} more" if more > 0 else ""),
-            )
+            clusters = [f"{each.cluster} ({each.jobs:,})" for each in user.clusters]
+            yield user.jobs, name, user.user, abridged(clusters, _MAX_CLUSTERS)
         if rest:
             yield sum(user.jobs for user in rest), name, counted(len(rest), "other"), ""
 
@@ -95,10 +90,8 @@ def _print_groups(queue: QueueExplanation) -> None:
 def _print_capacity(queue: QueueExplanation) -> None:
     rows = []
     for each in sorted(queue.idle_capacity, key=lambda each: (each.resource != "cores", -each.amount)):
-        more = len(each.slots) - _MAX_SLOTS
-        slots = ", ".join(each.slots[:_MAX_SLOTS]) + (f" and {more:,} more" if more > 0 else "")
         noun = each.resource.removesuffix("s") if each.amount == 1 else each.resource
-        rows.append((figure(each.amount), noun, f"{each.reason} ({slots})"))
+        rows.append((figure(each.amount), noun, f"{each.reason} ({abridged(each.slots, _MAX_SLOTS)})"))
     if rows:
         click.echo()
         print_table(["Unused>", "", "After the next cycle, these are"], rows, wrap=True)

@@ -11,13 +11,20 @@ those listed before it:
 `evictions.py` explains an eviction that the cycle makes, and `hindsight.py` one that a log shows.
 """
 
+from typing import TYPE_CHECKING
+
+from classad._support import lazy_exports
 from matchmaker.explain.explanation import Cause, Explanation
-from matchmaker.explain.hindsight import Hindsight, PolicyInHindsight
 from matchmaker.explain.mismatches import describe_absent
 from matchmaker.explain.queue import QueueExplanation, why_queue
 from matchmaker.explain.selection import names_one_job
 from matchmaker.explain.verdict import why
 from matchmaker.explain.wording import figure, listed, sentence
+
+if TYPE_CHECKING:
+    from matchmaker.explain.hindsight import Hindsight, PolicyInHindsight
+else:
+    __getattr__ = lazy_exports(__name__, {"hindsight": "Hindsight PolicyInHindsight"})
 
 __all__ = [
     "Cause",

@@ -47,7 +47,7 @@ def explain_eviction(snapshot: Snapshot, trace: CycleTrace, match: Match) -> Evi
     assert match.preemption is not None
     noted, slot = trace.preemptions[match], trace.survey.slots.row(trace.slots.names.index(match.slot))
     traced = _Preemption(match, slot, noted.request_ad, noted.priority, noted.victim_priority)
-    job = None if match.job is None else snapshot.jobs.row(trace.jobs.row_of[match.schedd, match.job])
+    job = None if match.job is None else snapshot.jobs.row(trace.jobs.row_of_match(match))
     because, not_asked = (_by_rank if match.preemption == "rank" else _by_priority)(trace, traced)
     if match.preemption == "rank" and job is not None and (remark := _handed_on(trace, traced, job)):
         because = f"{remark} {because}"

@@ -35,7 +35,7 @@ class IdleJob:
         self._machines, self._queue = diagnosis.machines, diagnosis.queue(row)
         self._finding = diagnosis.finding(row)
         self._obstacle = self._finding.obstacle
-        self._has_no_machine = self._obstacle in (Obstacle.BAD_EXPRESSION, Obstacle.NO_MACHINE)
+        self._has_no_machine = self._obstacle.leaves_no_machine
         self._mismatch, self._standing = Mismatch(diagnosis, row), Standing(diagnosis)
         fitting = 0 if self._has_no_machine else self._machines.request(row).fitting & self._machines.all
         self._takers = self._machines.takers(fitting, diagnosis.snapshot.jobs.row(row))
@@ -202,10 +202,7 @@ class IdleJob:
             yield f"{standing.share(queue, next(iter(queue.turns), None))}."
         if self._trace.policy.has_groups and obstacle is not Obstacle.QUOTA:
             yield sentence(standing.quota(queue.group))
-        is_past_cap = (
-            queue.jobs_per_turn is not None and self._trace.jobs.ahead_of[self._row] >= queue.jobs_per_turn
-        )
-        if is_past_cap and obstacle not in (Obstacle.NONE, Obstacle.PER_TURN_CAP):
+        if self._diagnosis.is_past_cap(self._row) and obstacle not in (Obstacle.NONE, Obstacle.PER_TURN_CAP):
             yield f"Its schedd {self._describe_cap()}."
         for limit in self._diagnosis.limits(self._row):
             if not limit.is_full or obstacle is not Obstacle.CONCURRENCY_LIMIT:

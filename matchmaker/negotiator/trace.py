@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from classad.columnar import AdTable, Codes, EvaluatorFactory, Indices, Numbers, RowSet
+from classad.columnar import AdTable, Codes, EvaluatorFactory, Indices, Numbers, RowSet, TableEvaluator
 from classad.model import Attributes, Environment, Expr
 from matchmaker.config import Policy, ScheddPolicy
 from matchmaker.machine import ClaimReuse
@@ -52,6 +53,13 @@ class Survey:
     requests: tuple[RequestTrace, ...]
     request_of: Indices  # for each job its index in `requests`, or -1 if it is not surveyed
 
+    @cached_property
+    def evaluator(self) -> TableEvaluator:
+        return self.evaluator_factory(self.slots, self.environment)
+
+    def request(self, job_row: int) -> RequestTrace:
+        return self.requests[self.request_of.item(job_row)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class SlotsTrace:
@@ -63,7 +71,6 @@ class SlotsTrace:
     offline: RowSet
     unmatched: RowSet  # those that were still on offer when the cycle ended
     remainders: Mapping[int, Attributes]  # by row, what the claims leave of the matched partitionable slots
-    pool_size: float
     min_weight: float
 
 
@@ -133,6 +140,10 @@ class JobsTrace:
     queue_of: Indices  # in `CycleTrace.queues`
     autocluster_of: Indices
     ahead_of: Indices  # how many of its submitter's ready jobs the schedd serves first
+
+    def row_of_match(self, match: Match) -> int:
+        """Return the row of the job that the schedd runs on a match, which must have one."""
+        return self.row_of[match.schedd, str(match.job)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -150,7 +150,6 @@ class _Recorder:
             offline=slots.offline,
             unmatched=slots.remaining,
             remainders=MappingProxyType(startds.remainders()),
-            pool_size=slots.pool_size,
             min_weight=slots.min_weight,
         )
 

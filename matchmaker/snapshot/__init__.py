@@ -22,7 +22,7 @@ from matchmaker.snapshot.left_out import (
 )
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.reopened_slots import Drain, ReopenedSlots, reopened
-from matchmaker.snapshot.running_jobs import running_job_rows
+from matchmaker.snapshot.running_jobs import IS_ON_A_SLOT, running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
 from matchmaker.snapshot.variants import Variant, read_variants, swept
 
@@ -42,6 +42,7 @@ else:
 
 __all__ = [
     "DEFAULT_TIMEOUT",
+    "IS_ON_A_SLOT",
     "SAMPLE",
     "SMALL_POOL",
     "TABLES",

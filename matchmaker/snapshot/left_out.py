@@ -57,8 +57,8 @@ class Omissions:
         self._add(self.lacking, names, sentence)
 
 
-def abridged(names: Sequence[str]) -> str:
-    shown, rest = ", ".join(names[:_MAX_NAMES_IN_A_NOTE]), names[_MAX_NAMES_IN_A_NOTE:]
+def abridged(names: Sequence[str], most: int = _MAX_NAMES_IN_A_NOTE) -> str:
+    shown, rest = ", ".join(names[:most]), names[most:]
     return f"{shown} and {len(rest):,} more" if rest else shown
 
 

@@ -12,7 +12,8 @@ from classad.model import Attributes, Expr, Literal
 from classad.syntax import parse
 from matchmaker.snapshot.snapshot import Snapshot
 
-_IS_ON_A_SLOT: Final = "member(JobStatus, {2, 6, 7})"  # running, transferring output or suspended
+IS_ON_A_SLOT: Final = "member(JobStatus, {2, 6, 7})"
+"""Whether a job is running, transferring output or suspended."""
 _JOB_ATTRS_FROM_THE_CLAIM: Final = {
     "owner": parse("splitUserName(RemoteOwner ?: RemoteUser)[0]"),
     "user": parse("RemoteOwner ?: RemoteUser"),
@@ -25,7 +26,7 @@ def running_job_rows(snapshot: Snapshot) -> dict[int, int]:
     A job and a slot are paired by GlobalJobId, or else by the job's RemoteHost and the slot's Name.
     """
     jobs = snapshot.jobs
-    running = np.flatnonzero(compile(_IS_ON_A_SLOT).evaluate(jobs).true)
+    running = np.flatnonzero(compile(IS_ON_A_SLOT).evaluate(jobs).true)
     if not len(running):
         return {}
     job_of_slot: dict[int, int] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from classad.columnar import RowSet, TableEvaluator, to_indices, to_mask
+from classad.columnar import RowSet, to_indices, to_mask
 from matchmaker.explain.causes.devices import DeviceCensus
 from matchmaker.explain.causes.faults import fault_in
 from matchmaker.explain.causes.machines import EmptyMachines
@@ -36,11 +36,9 @@ class Diagnosis:
     def __init__(self, snapshot: Snapshot, jobs: RowSet) -> None:
         self.snapshot = snapshot
         self.trace = trace = trace_cycle(snapshot, jobs)
-        row_of, count = trace.jobs.row_of, len(snapshot.jobs)
-        self.starts = {row_of[match.schedd, str(match.job)]: match for match in trace.result.starts}
-        self.refusals = {
-            row_of[each.match.schedd, str(each.match.job)]: each for each in trace.result.refused_matches
-        }
+        row_of, count = trace.jobs.row_of_match, len(snapshot.jobs)
+        self.starts = {row_of(match): match for match in trace.result.starts}
+        self.refusals = {row_of(each.match): each for each in trace.result.refused_matches}
         self._ready, self._offered = to_mask(trace.jobs.ready, count), to_mask(trace.jobs.offered, count)
         self._of_machines: dict[tuple[int, int], Finding | None] = {}
         self._of_cycle: dict[int, Finding] = {}
@@ -51,12 +49,6 @@ class Diagnosis:
         return EmptyMachines(self.snapshot, self.trace)
 
     @cached_property
-    def evaluator(self) -> TableEvaluator:
-        """Evaluates over the slots as they are."""
-        survey = self.trace.survey
-        return survey.evaluator_factory(survey.slots, survey.environment)
-
-    @cached_property
     def devices(self) -> DeviceCensus:
         return DeviceCensus(self.machines)
 
@@ -65,7 +57,7 @@ class Diagnosis:
         return {name: row for row, name in enumerate(self.trace.slots.names)}
 
     def request(self, row: int) -> RequestTrace:
-        return self.trace.survey.requests[self.trace.survey.request_of.item(row)]
+        return self.trace.survey.request(row)
 
     def queue(self, row: int) -> QueueTrace:
         return self.trace.queues[self.trace.jobs.queue_of.item(row)]
@@ -73,11 +65,17 @@ class Diagnosis:
     def limits(self, row: int) -> tuple[LimitTrace, ...]:
         """Return the concurrency limits that a job needs on some slot that would take it."""
         limits = self.trace.limits[self.trace.survey.request_of.item(row)]
-        return tuple(limit for limit in limits if limit.slots & self._suitable_slots(row))
+        suitable = self._suitable_slots(row) if limits else 0
+        return tuple(limit for limit in limits if limit.slots & suitable)
 
     def _suitable_slots(self, row: int) -> RowSet:
         """Return the snapshot's slots that match a job, as they are or if empty."""
         return self.request(row).fitting | self.machines.in_snapshot(self.machines.request(row).fitting)
+
+    def is_past_cap(self, row: int) -> bool:
+        """Return whether more jobs are ahead of this one than its schedd offers in a turn."""
+        cap = self.queue(row).jobs_per_turn
+        return cap is not None and self.trace.jobs.ahead_of.item(row) >= cap
 
     def slots_of(self, matches: list[Match]) -> RowSet:
         return sum({1 << self.slot_rows[match.slot] for match in matches})
@@ -90,7 +88,7 @@ class Diagnosis:
         if (kind := (request, self.machines.survey.request_of.item(row))) not in self._of_machines:
             self._of_machines[kind] = self._among_machines(row)
         of_machines = self._of_machines[kind]
-        if of_machines and of_machines.obstacle in (Obstacle.BAD_EXPRESSION, Obstacle.NO_MACHINE):
+        if of_machines and of_machines.obstacle.leaves_no_machine:
             return of_machines
         if unseen := self._unseen(row):
             return Finding(unseen)
@@ -172,13 +170,13 @@ class Diagnosis:
 
     def _in_turn(self, row: int, found: Finding) -> Finding:
         """Return why a job got none of the slots that were left in a turn, although its submitter could pay."""
-        turn, queue = found.turn, self.queue(row)
+        turn = found.turn
         assert turn is not None
         if rejection := turn.rejections.get(self.trace.jobs.autocluster_of.item(row)):
             if rejection.reason == RejectionReason.SUBMITTER_LIMIT.value:
                 return self._share_or_quota(self.request(row), turn)
             return Finding(Obstacle.TAKEN, turn)  # earlier matches have changed the slots, or usage
-        if queue.jobs_per_turn is not None and self.trace.jobs.ahead_of[row] >= queue.jobs_per_turn:
+        if self.is_past_cap(row):
             return Finding(Obstacle.PER_TURN_CAP, turn)
         return found
 

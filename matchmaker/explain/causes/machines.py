@@ -16,7 +16,6 @@ from classad.columnar import (
     Indices,
     RecordingAd,
     RowSet,
-    TableEvaluator,
     for_each_distinct_input,
     matching_rows,
     to_indices,
@@ -52,7 +51,7 @@ class EmptyMachines:
             engine=trace.survey.evaluator_factory,
         )
         self.environment, self.all = self.survey.environment, self.survey.visible
-        self.carver = Carver(snapshot.startds, self.environment)
+        self.evaluator, self.carver = self.survey.evaluator, Carver(snapshot.startds, self.environment)
         self.hidden = 0
         if constraint:  # one such as `Cpus > 0` hides a machine only while it is full
             shown = self.evaluator.against().true_rows(constraint) | self.from_snapshot(trace.survey.visible)
@@ -64,10 +63,6 @@ class EmptyMachines:
         self.inferred = to_row_set(pool.is_inferred)  # in the snapshot, these rows are of dynamic slots
 
     @cached_property
-    def evaluator(self) -> TableEvaluator:
-        return self.survey.evaluator_factory(self.survey.slots, self.environment)
-
-    @cached_property
     def resources(self) -> list[str]:
         """The names of the resources that any slot has."""
         listings, _ = self.slots.column("MachineResources").indexed_strings()
@@ -75,7 +70,7 @@ class EmptyMachines:
         return [name for name in names.values() if name in self.slots]
 
     def request(self, job_row: int) -> RequestTrace:
-        return self.survey.requests[self.survey.request_of.item(job_row)]
+        return self.survey.request(job_row)
 
     def matching(self, job: Attributes) -> RowSet:
         """Return the slots that match any ad, such as a changed copy of a request, both ways."""

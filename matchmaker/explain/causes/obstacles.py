@@ -33,3 +33,8 @@ class Obstacle(enum.Enum):
 
     def __init__(self, cause: Cause, words: str) -> None:
         self.cause, self.words = cause, words
+
+    @property
+    def leaves_no_machine(self) -> bool:
+        """Whether no machine would take the job, even if it were empty."""
+        return self in (Obstacle.BAD_EXPRESSION, Obstacle.NO_MACHINE)

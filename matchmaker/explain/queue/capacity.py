@@ -159,7 +159,9 @@ class _Capacity:
         """Return where, before the cycle, enough of the free GPUs pass a job's test of them."""
         request, slots = self._machines.request(row).ad, self._diagnosis.trace.survey.visible
         for test in device_tests(request):
-            slots &= self._diagnosis.evaluator.against(request).true_rows(test.clause, Side.OTHER)
+            slots &= self._diagnosis.trace.survey.evaluator.against(request).true_rows(
+                test.clause, Side.OTHER
+            )
         return self._mask(self._machines.from_snapshot(slots))
 
     def _count_unaccepted(self, at: int) -> int:

@@ -64,13 +64,12 @@ def tried_remedies(
             concerned.update(dict.fromkeys(filter(None, [pslot_preemption(diagnosis, row)]), count))
 
     def count_starts(result: Result) -> int:
-        return int(
-            selected[[trace.jobs.row_of[match.schedd, str(match.job)] for match in result.starts]].sum()
-        )
+        return int(selected[[trace.jobs.row_of_match(match) for match in result.starts]].sum())
 
+    starts = count_starts(trace.result)
     for remedy, _ in concerned.most_common(_MAX_REMEDIES_TRIED):
         result = remedy.try_on(diagnosis.snapshot)
-        if (more := count_starts(result) - count_starts(trace.result)) > 0:
+        if (more := count_starts(result) - starts) > 0:
             effect = f"{counted(more, 'more job')} would start in the next cycle"
             if (evicted := len(result.evictions) - len(trace.result.evictions)) > 0:
                 effect += f", and {evicted:,} more would be evicted"

@@ -31,7 +31,7 @@ from matchmaker.explain.selection import selected_jobs
 from matchmaker.explain.waiting import Standing
 from matchmaker.explain.wording import all_of, sentence
 from matchmaker.negotiator import CycleTrace
-from matchmaker.snapshot import Snapshot
+from matchmaker.snapshot import IS_ON_A_SLOT, Snapshot
 
 _Rows: TypeAlias = list[int]  # of jobs, in the order of their ids
 
@@ -85,7 +85,7 @@ class _QueueSummary:
             verdict=_verdict(causes, is_never_for_good=self._hopeless.is_for_good),
             htcondor=self._snapshot.dialect,
             idle_jobs=int(self._idle.sum()),
-            running_jobs=int(self._where("member(JobStatus, {2, 6, 7})").sum()),
+            running_jobs=int(self._where(IS_ON_A_SLOT).sum()),
             held_jobs=int(self._where("JobStatus == 5").sum()),
             cause=causes[0].cause if len(causes) == 1 else None,
             causes=causes,

@@ -16,7 +16,7 @@ def funnel_stages(diagnosis: Diagnosis, row: int, finding: Finding) -> list[Stag
     survey, request, turns = diagnosis.trace.survey, diagnosis.request(row), diagnosis.queue(row).turns
     candidates, match = request.candidates, diagnosis.starts.get(row)
     won: RowSet = diagnosis.slots_of([match]) if match else 0
-    pairing = diagnosis.evaluator.against(request.ad)
+    pairing = survey.evaluator.against(request.ad)
     matching = request.fitting & survey.visible | candidates.matching | won
     accepted = pairing.true_rows(REQUIREMENTS, Side.OTHER) & survey.visible | matching
     obtainable = candidates.obtainable | won

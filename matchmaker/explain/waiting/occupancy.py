@@ -40,7 +40,7 @@ def shortages(diagnosis: Diagnosis, row: int, takers: RowSet) -> list[Shortage]:
 
     if inferred := left & machines.inferred:
         note(inferred, "is/are", "in the snapshot only by dynamic slots that are in use")
-    pairing = diagnosis.evaluator.against(machines.request(row).ad)
+    pairing = diagnosis.trace.survey.evaluator.against(machines.request(row).ad)
     for resource in machines.resources:
         wanted = pairing.numbers(Select(Ref("MY"), f"Request{resource}"), Side.OTHER, default=0.0)
         free = pairing.numbers(Select(Ref("MY"), resource), default=0.0)

@@ -19,7 +19,7 @@ class Standing:
 
     def __init__(self, diagnosis: Diagnosis) -> None:
         self._trace = trace = diagnosis.trace
-        by_cores = diagnosis.evaluator.against().true_rows(_WEIGHS_ITS_CORES)
+        by_cores = diagnosis.trace.survey.evaluator.against().true_rows(_WEIGHS_ITS_CORES)
         self.unit = "slot weight" if trace.survey.visible & ~by_cores else "cores"
         if not trace.policy.weighs_slots:
             self.unit = "slots"

@@ -20,12 +20,12 @@ from matchmaker.negotiator.jobs.significant import schedd_significant_attrs
 from matchmaker.negotiator.jobs.submitter_constraint import SubmitterConstraint
 from matchmaker.negotiator.jobs.submitter_names import ACCOUNT, USER, submitter_name
 from matchmaker.negotiator.jobs.submitter_queue import ScheddState, SubmitterQueue
-from matchmaker.snapshot import Snapshot, error_at_ad
+from matchmaker.snapshot import IS_ON_A_SLOT, Snapshot, error_at_ad
 
 # Jobs of the scheduler, grid, parallel and local universes are placed without the negotiator.
 _NEGOTIATED: Final = "!member(JobUniverse ?: 5, {7, 9, 11, 12})"
 _IDLE: Final = parse(f"(JobStatus ?: 1) == 1 && {_NEGOTIATED}")
-_RUNNING: Final = parse(f"member(JobStatus, {{2, 6, 7}}) && {_NEGOTIATED}")
+_RUNNING: Final = parse(f"{IS_ON_A_SLOT} && {_NEGOTIATED}")
 _HELD: Final = parse("JobStatus == 5")
 _TRANSFERRING_INPUT: Final = parse("TransferringInput")
 READY: Final = parse("(CurrentHosts ?: 0) < (MaxHosts ?: 1) && (JobCoolDownExpiration ?: 0) <= time()")

@@ -56,8 +56,8 @@ class SearchResult(NamedTuple):
     full_limits: frozenset[str]  # the concurrency limits that were met
     met_submitter_limit: bool  # whether a slot was `over_limit`, in the last search that checked
 
-    def rejection(self) -> tuple[RejectionReason, str]:
-        """Return why no slot was found, and HTCondor's words for that."""
+    def rejection(self) -> str:
+        """Return why no slot was found, in HTCondor's words."""
         candidates = self.candidates
         if full := self.full_limits or candidates.full_limits:
             reason = RejectionReason.CONCURRENCY_LIMIT
@@ -65,7 +65,7 @@ class SearchResult(NamedTuple):
             reason = RejectionReason.PREEMPTION_REQUIREMENTS
         else:
             reason = RejectionReason.SUBMITTER_LIMIT if candidates.over_limit else RejectionReason.NO_MATCH
-        return reason, reason.text(full)
+        return reason.text(full)
 
 
 NO_LIMITS: Final[frozenset[str]] = frozenset()

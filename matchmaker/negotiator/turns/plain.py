@@ -71,7 +71,7 @@ class PlainTurns:
                 request = self._requests[span.autocluster]
                 search = self._search(request, turn, search)
                 if search.row is None:
-                    job, (_, reason) = self._queues.order.job_at(position), search.rejection()
+                    job, reason = self._queues.order.job_at(position), search.rejection()
                     self._decisions.rejections.append(Rejection(job, reason, queue.schedd.name, queue.name))
                     rejected.add(span.autocluster)
                     if search.met_submitter_limit and not policy.preemption and not policy.weighs_slots:

@@ -43,9 +43,7 @@ from matchmaker.scheduler.model import (
     VacateReason,
 )
 from matchmaker.scheduler.startd.drain_attributes import DrainingCosts, advertise_drain, recall_drains
-from matchmaker.scheduler.startd.initial_slots import (
-    unclaimed_slots,
-)
+from matchmaker.scheduler.startd.initial_slots import unclaimed_slots
 from matchmaker.scheduler.startd.job_control import TIME_TOLERANCE, JobControl
 from matchmaker.scheduler.startd.slot_policy import SlotPolicy
 from matchmaker.scheduler.startd.vacate_reasons import preemption_reason, retires_for_drain, vacate_reason
