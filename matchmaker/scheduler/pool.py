@@ -401,11 +401,17 @@ class Pool:
     def snapshot(self) -> Snapshot:
         """Return the pool as it is at this moment, for `negotiate`, `why` or the simulator."""
         from matchmaker.scheduler.queue_table import queue_table
-        from matchmaker.snapshot import Snapshot
+        from matchmaker.snapshot import Snapshot, with_drain, without_drains
 
         with gc_paused(), self.store.reading():
             slots, jobs = map(_without_environment, self.slots()), queue_table(self.store, _ENVIRONMENT)
-            return Snapshot(slots, jobs, self.priorities(), self.config, int(self.clock.now))
+            snapshot = Snapshot(slots, jobs, self.priorities(), self.config, int(self.clock.now))
+            # The daemon obeys these before its next cycle. They name a machine, and the pool has only one.
+            for command in waiting_slot_commands(self.store).values():
+                if isinstance(command, DrainCommand):
+                    request = command.request
+                    snapshot = with_drain(snapshot, request) if request else without_drains(snapshot)
+            return snapshot
 
 
 def _without_environment(ad: Ad) -> dict[str, Any]:

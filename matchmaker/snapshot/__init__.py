@@ -3,7 +3,8 @@
 Start with `snapshot`. `live_capture` makes one from a running HTCondor pool. For a what-if, `variants` turns
 config files, `--set` and `--sweep` into checked configs, and `policy_change` applies one to a snapshot.
 Every command that tries another policy goes through those two. `left_out` says what an answer does not cover.
-`reopened` and `emptied` give the slots as they would be with no drain, and with no job.
+`reopened` and `emptied` give the slots as they would be with no drain, and with no job; `drain_changes` begins or
+cancels a drain.
 """
 
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from classad._support import lazy_exports
 from matchmaker.snapshot.ad_checks import error_at_ad
 from matchmaker.snapshot.clock import clock_error
 from matchmaker.snapshot.daemon_configs import knobs_for_every_schedd
+from matchmaker.snapshot.drain_changes import with_drain, without_drains
 from matchmaker.snapshot.empty_pool import EmptiedPool, emptied
 from matchmaker.snapshot.left_out import (
     Omissions,
@@ -21,7 +23,7 @@ from matchmaker.snapshot.left_out import (
     omissions_of_own_pool,
 )
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
-from matchmaker.snapshot.reopened_slots import Drain, ReopenedSlots, reopened
+from matchmaker.snapshot.reopened_slots import Drain, reopened
 from matchmaker.snapshot.running_jobs import IS_ON_A_SLOT, running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
 from matchmaker.snapshot.variants import Variant, read_variants, swept
@@ -50,7 +52,6 @@ __all__ = [
     "Drain",
     "EmptiedPool",
     "Omissions",
-    "ReopenedSlots",
     "Snapshot",
     "Variant",
     "WhatIf",
@@ -69,4 +70,6 @@ __all__ = [
     "running_job_rows",
     "swept",
     "what_if",
+    "with_drain",
+    "without_drains",
 ]

@@ -191,6 +191,21 @@ def test_why_promises_no_retirement_time_in_a_drain(virtual):
     assert "is draining (new kernel), and will evict it" in why_in_pool(pool, job).details[-1]
 
 
+@pytest.mark.parametrize("start", [None, BACKFILL])
+def test_why_counts_on_commands_that_the_daemon_has_yet_to_see(virtual, start):
+    pool = virtual()
+    pool.run(1)
+    [job] = pool.add()
+    pool.drain(start=start)
+    assert why_in_pool(pool, job).cause == "draining"
+    pool.run(100)
+    assert pool.job(job).status is Status.IDLE
+    pool.cancel_drain()
+    assert why_in_pool(pool, job).cause == "starts"
+    pool.run(100)
+    assert pool.job(job).status is Status.RUNNING
+
+
 def test_the_command(virtual, cli):
     pool = virtual()
     with pytest.raises(Refused, match="no machine until"):
