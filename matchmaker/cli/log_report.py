@@ -55,9 +55,9 @@ def why_from_logs(
     elif not reading.evictions:
         _print_none(reading, job, slot)
     elif job or slot:
-        _print_in_full(reading.evictions, policy)
+        _print_in_full(reading, policy)
     else:
-        _print_summary(reading.evictions, policy)
+        _print_summary(reading, policy)
     if format != "json" and reading.unconfirmed:
         click.echo()
         print_paragraph(
@@ -113,7 +113,8 @@ def _print_none(reading: LogReading, job: str | None, slot: str | None) -> None:
 # Evictions one by one
 
 
-def _print_in_full(evictions: Sequence[LoggedEviction], policy: PolicyInHindsight | None) -> None:
+def _print_in_full(reading: LogReading, policy: PolicyInHindsight | None) -> None:
+    evictions = reading.evictions
     if len(evictions) > _MAX_ROWS:
         print_paragraph(
             f"The last {_MAX_ROWS} of {len(evictions):,} evictions follow; --format json has them all."
@@ -123,7 +124,7 @@ def _print_in_full(evictions: Sequence[LoggedEviction], policy: PolicyInHindsigh
         if number:
             click.echo()
         print_paragraph(_verdict(eviction), bold=True)
-        print_paragraph(" ".join(_details(eviction)))
+        print_paragraph(" ".join(_details(eviction, reading.sources)))
         if policy:
             _print_hindsight(eviction, policy, "the job")
         for file, lines in itertools.groupby(eviction.lines, key=lambda line: line.file):
@@ -151,7 +152,7 @@ def _verdict(eviction: LoggedEviction) -> str:
     return f"{who} {verb}{where} on {eviction.time}{cause}."
 
 
-def _details(eviction: LoggedEviction) -> Iterator[str]:
+def _details(eviction: LoggedEviction, sources: list[Source]) -> Iterator[str]:
     if eviction.run_seconds is not None:
         yield f"It had run for {format_duration(eviction.run_seconds)}."
     if eviction.reason:
@@ -174,7 +175,13 @@ def _details(eviction: LoggedEviction) -> Iterator[str]:
     if missing := [fact for fact, is_missing in unknown.items() if is_missing]:
         yield f"Unknown: {'; '.join(missing)}."
     if Source.START_LOG not in eviction.seen and (eviction.cause is None or not eviction.confirmed):
-        yield "The machine's StartLog would show more."
+        if Source.START_LOG in sources:
+            yield (
+                "No StartLog here shows it. If one covers that slot and time, the job was stopped from the "
+                "schedd's side, as by condor_vacate_job."
+            )
+        else:
+            yield "The machine's StartLog would show more."
 
 
 def _rival(eviction: LoggedEviction) -> Iterator[str]:
@@ -219,7 +226,8 @@ def _grouped(evictions: Sequence[LoggedEviction], key: _Key) -> list[tuple[str |
     return sorted(groups.items(), key=lambda group: -len(group[1]))
 
 
-def _print_summary(evictions: Sequence[LoggedEviction], policy: PolicyInHindsight | None) -> None:
+def _print_summary(reading: LogReading, policy: PolicyInHindsight | None) -> None:
+    evictions = reading.evictions
     first, last = evictions[0], evictions[-1]
     nouns = ("eviction",) if first.confirmed else ("preempting match", "preempting matches")
     span = f"on {first.time}" if str(first.time) == str(last.time) else f"from {first.time} to {last.time}"
@@ -232,7 +240,7 @@ def _print_summary(evictions: Sequence[LoggedEviction], policy: PolicyInHindsigh
         _print_totals(name, _grouped(evictions, key))
     click.echo()
     if len(evictions) <= _MAX_IN_FULL:
-        _print_in_full(evictions, policy)
+        _print_in_full(reading, policy)
         return
     print_table(
         ["The latest", "Job", "Cause", "Slot"],

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from classad.model import Attributes, Literal
+from classad import ParseError
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Literal
+from classad.syntax import parse
 from matchmaker.config import Config
 from matchmaker.explain.evictions import (
     DAY,
@@ -22,7 +24,7 @@ from matchmaker.explain.evictions import (
 )
 from matchmaker.explain.startd_policy import startd_setting
 from matchmaker.logs import EvictionCause, LoggedEviction
-from matchmaker.machine import parent_slot_name
+from matchmaker.machine import evaluate_amount, parent_slot_name
 from matchmaker.snapshot import Snapshot
 
 _NEGOTIATOR_KNOBS: Final = (
@@ -35,6 +37,10 @@ _DECIDING_KNOB: Final[dict[EvictionCause | None, str]] = {
     EvictionCause.PRIORITY: "PREEMPTION_REQUIREMENTS",
     EvictionCause.POLICY: "PREEMPT",
 }
+_NO_PREEMPT: Final = "PREEMPT = False, or any value that is not true for this job."
+_NO_PSLOT_PREEMPTION: Final = (
+    "ALLOW_PSLOT_PREEMPTION = False: a job then preempts only a single slot that it fits into."
+)
 _NEVER_EVICTS: Final = ("false", "0", "0.0")
 _BY_COMMAND: Final = (EvictionCause.DRAIN, EvictionCause.VACATE, EvictionCause.SHUTDOWN)
 
@@ -57,12 +63,13 @@ class PolicyInHindsight:
         self._rows = {name: row for row, name in enumerate(self._snapshot.slots.column("Name").strings())}
 
     def explain(self, eviction: LoggedEviction) -> Hindsight:
-        if (
-            eviction.other_causes
-        ):  # each would have evicted the job, so no rule was idle and none alone protects
-            protections = [_longer_retirement(eviction)] if eviction.graceful else []
+        # Each of several causes would have evicted the job, so no rule was idle and none alone protects.
+        if eviction.other_causes:
+            protections = [self._longer_retirement(eviction)] if eviction.graceful else []
             return Hindsight(self._rule(eviction), [], protections)
-        return Hindsight(self._rule(eviction), list(self._not_asked(eviction)), list(_protections(eviction)))
+        return Hindsight(
+            self._rule(eviction), list(self._not_asked(eviction)), list(self._protections(eviction))
+        )
 
     def _slot_ad(self, name: str) -> Attributes:
         """Return the slot's ad, or its partitionable slot's, or else one that has only the name."""
@@ -96,9 +103,8 @@ class PolicyInHindsight:
             cause.is_preemption or cause is EvictionCause.POLICY or cause in _BY_COMMAND
         ):
             return
-        if (
-            cause is not EvictionCause.POLICY and not eviction.held
-        ):  # WANT_HOLD is asked only if PREEMPT is true
+        # WANT_HOLD is asked only if PREEMPT is true.
+        if cause is not EvictionCause.POLICY and not eviction.held:
             yield skipped("PREEMPT", PREEMPT_COVERS)
         if cause is EvictionCause.RANK:
             yield skipped("PREEMPTION_REQUIREMENTS", PREEMPTION_REQUIREMENTS_COVERS)
@@ -109,34 +115,45 @@ class PolicyInHindsight:
         if cause in _BY_COMMAND and eviction.graceful is False:
             yield skipped("MAXJOBRETIREMENTTIME", "evictions that are graceful")
 
+    def _protections(self, eviction: LoggedEviction) -> Iterator[str]:
+        cause, retirement = eviction.cause, self._longer_retirement(eviction)
+        if cause is EvictionCause.POLICY:
+            yield retirement
+            yield self._switching_off("PREEMPT", _NO_PREEMPT, eviction)
+        elif cause is not None and cause.is_preemption:
+            yield retirement
+            if cause is EvictionCause.RANK:
+                yield self._switching_off("RANK", EQUAL_RANK, eviction)
+            if cause is EvictionCause.PRIORITY:
+                yield self._switching_off("PREEMPTION_REQUIREMENTS", NO_PRIORITY_PREEMPTION, eviction)
+            if eviction.by_pslot_preemption:
+                yield self._switching_off("ALLOW_PSLOT_PREEMPTION", _NO_PSLOT_PREEMPTION, eviction)
+            yield self._switching_off("NEGOTIATOR_CONSIDER_PREEMPTION", NO_PREEMPTION, eviction)
+        elif cause in _BY_COMMAND and eviction.graceful:
+            yield retirement
+        elif cause is EvictionCause.DRAIN:
+            yield f"A graceful drain, and {retirement}"
+        if cause is EvictionCause.SHUTDOWN:
+            yield "condor_off -peaceful, which waits for every job to finish."
 
-def _protections(eviction: LoggedEviction) -> Iterator[str]:
-    cause, retirement = eviction.cause, _longer_retirement(eviction)
-    if cause is EvictionCause.POLICY:
-        yield retirement
-        yield "PREEMPT = False, or any value that is not true for this job."
-    elif cause is not None and cause.is_preemption:
-        yield retirement
-        if cause is EvictionCause.RANK:
-            yield EQUAL_RANK
-        if cause is EvictionCause.PRIORITY:
-            yield NO_PRIORITY_PREEMPTION
-        if eviction.by_pslot_preemption:
-            yield "ALLOW_PSLOT_PREEMPTION = False: a job then preempts only a single slot that it fits into."
-        yield NO_PREEMPTION
-    elif cause in _BY_COMMAND and eviction.graceful:
-        yield retirement
-    elif cause is EvictionCause.DRAIN:
-        yield f"A graceful drain, and {retirement}"
-    if cause is EvictionCause.SHUTDOWN:
-        yield "condor_off -peaceful, which waits for every job to finish."
+    def _switching_off(self, knob: str, advice: str, eviction: LoggedEviction) -> str:
+        if (self._value(knob, eviction) or "").lower() in _NEVER_EVICTS:
+            return f"{self._quoted(knob, eviction)}, as in the policy given, had that been in force."
+        return advice
+
+    def _longer_retirement(self, eviction: LoggedEviction) -> str:
+        knob, limit = "MAXJOBRETIREMENTTIME", "unless its own MaxJobRetirementTime is less"
+        if (seconds := eviction.run_seconds) is None:
+            return f"{knob} above the job's run time on the slot, {limit}."
+        enough = (round(seconds / DAY) + 1) * DAY  # vacating begins before the time is up
+        if _constant_number(self._value(knob, eviction)) >= enough:
+            return f"{self._quoted(knob, eviction)}, as in the policy given, had that been in force, {limit}."
+        return f"{knob} = {enough} on the slot: a job may then run for about that long, {limit}."
 
 
-def _longer_retirement(eviction: LoggedEviction) -> str:
-    limit = "unless its own MaxJobRetirementTime is less"
-    if (seconds := eviction.run_seconds) is None:
-        return f"MAXJOBRETIREMENTTIME above the job's run time on the slot, {limit}."
-    days = round(seconds / DAY) + 1  # with hours to spare, as vacating begins before the time is up
-    return (
-        f"MAXJOBRETIREMENTTIME = {days * DAY} on the slot: a job may then run for about that long, {limit}."
-    )
+def _constant_number(text: str | None) -> float:
+    """Return the value of an expression that needs no ad, or else 0."""
+    try:
+        return evaluate_amount(parse(text or "0", old=True), {}, None, DEFAULT_ENVIRONMENT) or 0
+    except ParseError:
+        return 0

@@ -83,6 +83,19 @@ def test_a_config_that_cannot_have_been_the_machines(why, config):
     assert "PREEMPT = False, which evicts no job" in prose(why(*STATIC, "--config", config, "8.0"))
 
 
+def test_what_a_config_already_has_is_not_advised(why, config):
+    config.write_text("MAXJOBRETIREMENTTIME = 7 * 86400\nNEGOTIATOR_CONSIDER_PREEMPTION = False\n")
+    words = prose(why(*STATIC, "--config", config, "1.0"))
+    assert "MAXJOBRETIREMENTTIME = 7 * 86400, as in the policy given" in words
+    assert "NEGOTIATOR_CONSIDER_PREEMPTION = False, as in the policy given" in words
+
+
+def test_a_start_log_is_asked_for_only_if_none_was_given(why):
+    assert "StartLog would show more" in prose(why("--log", "job.log", "3.0"))
+    words = prose(why(*STATIC, "--log", "job.log", "3.0"))
+    assert "would show more" not in words and "as by condor_vacate_job" in words
+
+
 @pytest.mark.parametrize(("machine", "asked"), [("graceful", True), ("quick", False), ("fast", False)])
 def test_only_a_graceful_drain_asks_for_retirement(machine, asked, why, config):
     result = why("--log", MACHINES / f"StartLog.{machine}", "--config", config, "--format", "json")
