@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classad.columnar import AdTable, compile
 from classad.interpreter import evaluate
 from classad.model import Attributes, Expr, Literal, Ref
 from matchmaker.machine import StartdConfigs, startd_name, usual_requirements
 from matchmaker.snapshot.snapshot import Snapshot
+
+_Size: TypeAlias = tuple[float, ...]  # a machine's cores and GPUs
 
 _IS_UNAVAILABLE: Final = 'Draining =?= true || member(State, {"Matched", "Preempting", "Drained"})'
 _FALSE: Final = Literal(False)
@@ -51,8 +54,7 @@ def reopened(snapshot: Snapshot) -> ReopenedSlots:
         for name, own in draining.items()
         if drains[name].start or all(ad.get("start") == _FALSE for ad in own)
     }
-    others = Counter(filter(None, slots.column("Start").take(np.flatnonzero(~is_unavailable)).trees()))
-    commonest = max(others, key=others.__getitem__, default=None)
+    sizes, commonest = _commonest_starts(slots, is_unavailable)
     startds = snapshot.startds
     changes: dict[int, dict[str, Expr]] = defaultdict(dict)
     replaced = set()
@@ -61,7 +63,7 @@ def reopened(snapshot: Snapshot) -> ReopenedSlots:
         if is_closed:
             changes[row] |= usual_requirements(ad, startds.of_slot(ad))
         if startd in with_other_start or (is_closed and ad.get("start") is None):
-            changes[row]["Start"] = _usual_start(startds, startd, ad, commonest)
+            changes[row]["Start"] = _usual_start(startds, startd, ad, commonest.get(sizes[row]))
             replaced.add(startd)
     return ReopenedSlots(slots.with_changes(changes), drains, replaced - startds.own.keys())
 
@@ -77,8 +79,24 @@ def _drain(slots: list[Attributes]) -> Drain:
     return Drain(_text(slots[0], "DrainReason"), start)
 
 
+def _commonest_starts(
+    slots: AdTable, is_unavailable: NDArray[np.bool_]
+) -> tuple[list[_Size], dict[_Size, Expr]]:
+    """Return the size of each slot's machine, and for each size the commonest START of the available slots.
+
+    Machines of another size are no guide: those with GPUs, say, mostly have a START of their own.
+    """
+    amounts = (
+        np.nan_to_num(slots.column(name).finite_numbers()).tolist() for name in ("TotalCpus", "TotalGPUs")
+    )
+    sizes = list(zip(*amounts, strict=True))
+    rows = np.flatnonzero(~is_unavailable)
+    starts = Counter(zip(map(sizes.__getitem__, rows), slots.column("Start").take(rows).trees(), strict=True))
+    return sizes, {size: start for (size, start), _ in reversed(starts.most_common()) if start}
+
+
 def _usual_start(startds: StartdConfigs, startd: str, slot: Attributes, commonest: Expr | None) -> Expr:
-    """Return the START of the startd's own config, or else that of the other slots, or else that of the pool's."""
+    """Return the START of the startd's own config, or else that of like machines, or else that of the pool's."""
     if commonest is not None and startd not in startds.own:
         return commonest
     config = startds.of_slot(slot)

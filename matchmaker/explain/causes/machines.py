@@ -60,6 +60,7 @@ class EmptyMachines:
         self.draining = self.all & to_row_set(drains) & ~self.hidden
         self.open = self.all & ~self.hidden & ~self.draining
         self.partitionable = self.evaluator.against().true_rows(Ref("PartitionableSlot"))
+        self.guessed = to_row_set(np.array([name in pool.guessed for name in pool.startds], np.bool_))
         self.inferred = to_row_set(pool.is_inferred)  # in the snapshot, these rows are of dynamic slots
 
     @cached_property
@@ -110,7 +111,7 @@ class EmptyMachines:
         if self.pool.guessed:
             yield (
                 f"The snapshot lacks the usual START of {counted(len(self.pool.guessed), 'machine')}, draining or "
-                "changing hands. The commonest among the other slots stands in, or else the config's."
+                "changing hands. The commonest on machines of the same size stands in, or else the config's."
             )
 
     def any_takes(self, matching: RowSet, job: Attributes) -> bool:

@@ -18,6 +18,7 @@ from classad.model import (
     Call,
     Expr,
     Literal,
+    Ref,
     and_operands,
     is_constant_list,
     own_attribute,
@@ -120,12 +121,21 @@ class ClauseAnalysis:
             return []
         pairs = itertools.combinations(selective[:_MAX_CLAUSES_PAIRED], 2)
         if conflicting := [list(pair) for pair in pairs if not self.passing(pair)]:
-            return conflicting[:_MAX_CONFLICTS]
+            return list(filter(_are_asked_together, conflicting))[:_MAX_CONFLICTS]
         needed = selective.copy()
         for clause in reversed(selective):
             if not self.passing(other for other in needed if other is not clause):
                 needed.remove(clause)
-        return [needed]
+        return [needed] if _are_asked_together(needed) else []
+
+    def is_of_start(self, clause: Clause) -> bool:
+        return clause.side == "slot" and (
+            clause.tree in self._of_start or own_attribute(clause.tree) == "start"
+        )
+
+    @functools.cached_property
+    def _of_start(self) -> set[Expr]:
+        return {tree for tree, _ in self._split_in_slots(Ref("START"), self.slots, 0)}
 
     def names_read(self, clause: Clause, slot_row: int) -> tuple[set[str], set[str]]:
         """Return the names that a clause looks up in the job and in one slot, in lower case, found or not."""
@@ -157,6 +167,11 @@ class ClauseAnalysis:
                             unsplit &= ~defining
             if unsplit:
                 yield clause, unsplit
+
+
+def _are_asked_together(clauses: list[Clause]) -> bool:
+    """Machines that each refuse a job for a reason of their own are not in conflict."""
+    return bool(functools.reduce(operator.and_, (clause.applies_to for clause in clauses)))
 
 
 def _split(tree: Expr, ad: Mapping[str, Expr], depth: int = 0) -> Iterator[Expr]:

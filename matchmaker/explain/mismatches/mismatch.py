@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,22 +10,18 @@ from typing import Final
 import numpy as np
 
 from classad._support import counted
-from classad.columnar import RowSet, Side, to_indices
-from classad.model import COMPARISONS, Binary, Call, Expr, Literal, Ref, Select, names_in, own_attribute, walk
+from classad.columnar import RowSet, Side, to_indices, to_row_set
+from classad.model import COMPARISONS, Binary, Literal, Ref, Select, names_in, own_attribute, walk
 from classad.syntax import show, unparse_spaced
 from matchmaker.explain.causes import DeviceTest, Diagnosis, device_test
 from matchmaker.explain.explanation import UnknownName
 from matchmaker.explain.mismatches.absent import AbsentNames
+from matchmaker.explain.mismatches.changing import changing_inputs
 from matchmaker.explain.mismatches.clauses import Clause, ClauseAnalysis
 from matchmaker.explain.wording import amount_of, figure, is_number, listed
-from matchmaker.machine import MEASURED_IN_A_SLOT, Refusal, evaluate_amount
+from matchmaker.machine import Refusal, evaluate_amount
 
 _MAX_CLAUSE_LENGTH: Final = 120
-_CHANGING: Final = {
-    **{name.lower(): name for name in MEASURED_IN_A_SLOT},
-    **dict.fromkeys(("currenttime", "clockmin", "clockday", "mycurrenttime"), "the clock"),
-}
-_OF_THE_BOOKS: Final = re.compile(r"submitt[eo]r(user|group)?(prio|resourcesinuse)")
 _ONCE_MODIFIED: Final = "its request no longer fits once MODIFY_REQUEST_EXPR_* has changed it"
 
 
@@ -62,17 +57,7 @@ class Mismatch:
 
     def changing_inputs(self) -> list[str]:
         """Return what changes by itself among the inputs of the clauses that are all that some slots fail."""
-        changing, unchanging = dict[Clause, set[str]](), []
-        for clause in self.analysis.clauses:
-            names = self._changing_in(clause) if clause.failing else set()
-            if names:
-                changing[clause] = names
-            else:
-                unchanging.append(clause)
-        hopeful = 0 if self._matches else self.analysis.passing(unchanging)
-        return sorted(
-            {name for clause, names in changing.items() if clause.failing & hopeful for name in names}
-        )
+        return [] if self._matches else changing_inputs(self.analysis, self._machines)
 
     def shadowed_name(self, clause: Clause) -> str | None:
         """Return a bare name that finds the job's own attribute, in a clause that seems meant for the slot's."""
@@ -83,14 +68,6 @@ class Mismatch:
         return next(
             (name for name in bare if name.lower() in analysis.job and name in analysis.evaluator.table), None
         )
-
-    def _changing_in(self, clause: Clause) -> set[str]:
-        in_job, in_slot = self.analysis.names_read(clause, clause.failing.bit_length() - 1)
-        slot = self.analysis.evaluator.table.row(clause.failing.bit_length() - 1)
-        trees = [clause.tree, *map(self.analysis.job.get, in_job), *map(slot.get, in_slot)]
-        names = {_CHANGING[name] for name in in_slot if name in _CHANGING and slot.get(name)}
-        names |= {"the submitter's priority and usage" for name in in_job if _OF_THE_BOOKS.fullmatch(name)}
-        return names | {"the clock" for tree in trees if tree and _reads_clock(tree)}
 
     def _refusal(self) -> str:
         """Say why the machines that match would not carve a slot for the job."""
@@ -143,10 +120,23 @@ class Mismatch:
             if len(rows) and (wanted[rows] > there[rows]).all():
                 largest = rows[np.argmax(there[rows])]
                 asks = f"it asks for {amount_of(resource, wanted[largest])}"
+                rest = self._against_large_enough(analysis.slots & to_row_set(wanted <= there))
                 if not there[largest]:
-                    return f"{asks}, and no {self._noun(slots)}{which} has any"
-                return f"{asks}, and the largest {self._noun(slots)}{which} has {figure(there[largest])}"
+                    return f"{asks}, and no {self._noun(slots)}{which} has any{rest}"
+                return (
+                    f"{asks}, and the largest {self._noun(slots)}{which} has {figure(there[largest])}{rest}"
+                )
         return None
+
+    def _against_large_enough(self, slots: RowSet) -> str:
+        """Name the clause that rules out the most of the slots that do have enough, if there are such."""
+        if not slots:
+            return ""
+        clause = max(self.analysis.clauses, key=lambda each: (each.failing & slots).bit_count())
+        count, failing = self._machines.count(slots), self._machines.count(clause.failing & slots)
+        some = "" if failing == count else f"{failing:,} of "
+        which = "the one machine" if count == 1 else f"the {counted(count, 'machine')}"
+        return f"; {_quoted(clause)} rules out {some}{which} with enough"
 
     def _noun(self, slots: RowSet) -> str:
         """A machine that is cut into several slots has more than any one job can get."""
@@ -173,8 +163,10 @@ class Mismatch:
                 requirement += f", which is {unparse_spaced(value)}"
         if accepted == 1:
             return f"the one machine that it accepts requires {requirement}"
-        who = "they require" if count == accepted else f"{count:,} of them require{'s' if count == 1 else ''}"
-        return f"the {counted(accepted, 'machine')} that it accepts all refuse it, as {who} {requirement}"
+        refusal = f"the {counted(accepted, 'machine')} that it accepts all refuse it"
+        if count == accepted:
+            return f"{refusal}, as they require {requirement}"
+        return f"{refusal}; {count:,} of them require{'s' if count == 1 else ''} {requirement}"
 
     def _values_on_offer(self, clause: Clause) -> str:
         """For a clause that compares one of the slots' attributes, say what values that has."""
@@ -218,8 +210,3 @@ def describe_absent(names: list[UnknownName]) -> list[str]:
 def _quoted(clause: Clause) -> str:
     text = clause.text
     return f"`{text if len(text) <= _MAX_CLAUSE_LENGTH else text[:_MAX_CLAUSE_LENGTH] + '...'}`"
-
-
-def _reads_clock(tree: Expr) -> bool:
-    calls = (node.name.lower() for node in walk(tree) if isinstance(node, Call))
-    return "time" in calls or "currenttime" in names_in(tree)

@@ -1,6 +1,7 @@
 """Small changes to a job that no machine takes. Each is tried on the empty machines before it is suggested.
 
-A job needs what it asks for. So only slips are put right, and memory or disk is trimmed by a quarter at most.
+A job needs what it asks for. So only slips are put right, and memory or disk is trimmed by a quarter at most,
+and never below what the job is known to use.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from matchmaker.machine import evaluate_amount
 
 _MAX_SUGGESTIONS: Final = 4
 _MAX_CLAUSES_TRIED: Final = 40
-_TRIMMED: Final = ("RequestMemory", "RequestDisk")
+_TRIMMED: Final = {"RequestMemory": "memoryusage", "RequestDisk": "diskusage"}
 _LEAST_PART: Final = 0.75
 _MAX_REQUEST: Final = 2**40
 
@@ -61,18 +62,17 @@ def _respell(mismatch: Mismatch) -> Iterator[_Edit]:
 def _trim_requests(mismatch: Mismatch, machines: EmptyMachines) -> Iterator[_Edit]:
     """Find the largest request that fits, where one only just does not, as 16 GB on a machine of 15,900 MB."""
     job = mismatch.absent.whole_job
-    for name in _TRIMMED:
+    for name, usage in _TRIMMED.items():
         wanted = evaluate_amount(job.get(key := name.lower()), job, None, machines.environment) or 0
+        least = max(
+            wanted * _LEAST_PART, evaluate_amount(job.get(usage), job, None, machines.environment) or 0
+        )
 
         def fails(amount: int, key: str = key) -> bool:
             changed = job | {key: Literal(amount)}
             return not machines.any_takes(machines.matching(changed), changed)
 
-        amounts = (
-            range(math.ceil(wanted * _LEAST_PART), math.ceil(wanted))
-            if 0 < wanted < _MAX_REQUEST
-            else range(0)
-        )
+        amounts = range(math.ceil(least), math.ceil(wanted)) if 0 < wanted < _MAX_REQUEST else range(0)
         if amounts and not fails(amounts[0]):
             largest = amounts[bisect.bisect_left(amounts, True, key=fails) - 1]
             yield _Edit(f"{name} <= {largest}", job | {key: Literal(largest)})

@@ -37,6 +37,7 @@ _Rows: TypeAlias = list[int]  # of jobs, in the order of their ids
 
 _NOT_NEGOTIATED: Final = "they are in a universe whose jobs the schedd places, so it is not known here"
 _NEVER_AS_THINGS_STAND: Final = ("would never run as things stand",) * 2
+_OFFLINE: Final = ("waits for a machine to wake", "wait for machines to wake")
 _IN_THE_VERDICT: Final[dict[Cause | None, tuple[str, ...]]] = {
     "starts": ("starts in the next cycle", "start in the next cycle"),
     "broken": ("is broken", "are broken"),
@@ -158,6 +159,9 @@ def _verdict(causes: list[CauseCount], *, is_never_for_good: bool) -> str:
     predicates = _IN_THE_VERDICT if is_never_for_good else _IN_THE_VERDICT | {"never": _NEVER_AS_THINGS_STAND}
     if not total:
         return "No job is idle."
+    busy = {reason.reason for each in causes if each.cause == "busy" for reason in each.reasons}
+    if busy == {Obstacle.OFFLINE.words}:
+        predicates = predicates | {"busy": _OFFLINE}
     if len(causes) > 1:
         *most, last = (f"{each.jobs:,} {predicates[each.cause][each.jobs != 1]}" for each in causes)
         return f"Of {total:,} idle jobs, {', '.join(most)} and {last}."

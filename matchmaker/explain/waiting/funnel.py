@@ -1,4 +1,4 @@
-"""The funnel: from all the slots as they are, down to the one that a job wins."""
+"""The funnel: from the slots as the negotiator sees them, down to the one that a job wins."""
 
 from __future__ import annotations
 
@@ -25,8 +25,13 @@ def funnel_stages(diagnosis: Diagnosis, row: int, finding: Finding) -> list[Stag
     is_over_share = finding.obstacle.cause in ("share", "quota")
     grounds = {"free": candidates.free, "by rank": candidates.by_rank, "by priority": candidates.by_priority}
     notes = [count_each(grounds), why_not_preempted(diagnosis, row, matching & ~obtainable)]
+    unseen = len(survey.slots) - survey.visible.bit_count()
     return [
-        Stage("in the pool", survey.visible.bit_count()),
+        Stage(
+            "in the pool",
+            survey.visible.bit_count(),
+            f"the negotiator does not see {unseen:,} more" if unseen else "",
+        ),
         Stage("the job accepts", accepted.bit_count()),
         Stage("accept the job too", matching.bit_count()),
         Stage("free or preemptable", obtainable.bit_count(), "; ".join(filter(None, notes))),

@@ -9,13 +9,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from classad.columnar import MISSING, compile, to_mask
-from classad.model import Literal
+from classad.columnar import MISSING, to_mask
 from matchmaker.config import ROOT_GROUP
 from matchmaker.explain.causes import Diagnosis, Obstacle
-from matchmaker.machine import UNCLAIMED
 from matchmaker.negotiator import LimitTrace, Result, negotiate, parse_limits, survey_jobs
-from matchmaker.snapshot import Snapshot, reopened, what_if
+from matchmaker.snapshot import Snapshot, what_if, without_drains
 
 
 @dataclass(frozen=True)
@@ -62,17 +60,15 @@ def remedies_for(diagnosis: Diagnosis, row: int, obstacle: Obstacle) -> Iterator
             yield _setting(CURB_MATCHMAKING=False)
         case Obstacle.PER_TURN_CAP:
             yield _setting(SCHEDD_ENABLE_PER_USER_MATCH_LIMITS=False)
-        case Obstacle.TAKEN if diagnosis.trace.slots.remainders:
-            if not schedd.claims_leftovers:
-                yield _setting(CLAIM_PARTITIONABLE_LEFTOVERS=True)
-            elif diagnosis.limits(row) and schedd.reuse_considers_limits:
-                yield _setting(CLAIM_RECYCLING_CONSIDER_LIMITS=False)
+        case Obstacle.TAKEN if diagnosis.trace.slots.remainders and not schedd.claims_leftovers:
+            # CLAIM_RECYCLING_CONSIDER_LIMITS = False would start more too, but by overrunning the limits.
+            yield _setting(CLAIM_PARTITIONABLE_LEFTOVERS=True)
     if obstacle.cause in ("busy", "draining") or obstacle is Obstacle.SLOT_CONSTRAINT:
         machines = diagnosis.machines
         if machines.request(row).fitting & machines.hidden:
             yield _setting(NEGOTIATOR_SLOT_CONSTRAINT=True)
         if machines.request(row).fitting & machines.draining:
-            yield Remedy("cancelling the drains", _without_drains)
+            yield Remedy("cancelling the drains", without_drains)
 
 
 def pslot_preemption(diagnosis: Diagnosis, row: int) -> Remedy | None:
@@ -107,13 +103,3 @@ def _without_ceiling(snapshot: Snapshot, submitter: str) -> Snapshot:
     names = snapshot.priorities.column("Name").strings()
     changes = {row: {"Ceiling": MISSING} for row, name in enumerate(names) if name == submitter}
     return dataclasses.replace(snapshot, priorities=snapshot.priorities.with_changes(changes))
-
-
-def _without_drains(snapshot: Snapshot) -> Snapshot:
-    slots = reopened(snapshot).slots
-    changes: dict[int, dict[str, object]] = {}
-    for row in np.flatnonzero(compile("Draining").evaluate(slots).true).tolist():
-        changes[row] = {"Draining": MISSING}
-        if slots.row(row).get("state") == Literal("Drained"):
-            changes[row] |= UNCLAIMED
-    return dataclasses.replace(snapshot, slots=slots.with_changes(changes))

@@ -78,4 +78,6 @@ def describe_limit(limit: LimitTrace) -> str:
     needs = f"it needs {figure(limit.needed)} of the concurrency limit {limit.name}"
     if limit.needed > limit.maximum:
         return f"{needs}, which has only {figure(limit.maximum)} in all"
-    return f"{needs}, which is {figure(limit.maximum)}, with {figure(limit.in_use)} in use after this cycle"
+    return (
+        f"{needs}, which is {figure(limit.maximum)}, with {figure(limit.in_use)} in use when negotiation ends"
+    )

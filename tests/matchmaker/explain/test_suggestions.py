@@ -3,7 +3,7 @@
 import pytest
 
 from classad.syntax import parse
-from matchmaker import why
+from matchmaker import why, why_queue
 from matchmaker.explain.causes import probably_meant
 from tests.support.small_pools import gpu_job, gpus, jobs, machine, pool, slot
 from tests.support.suggestions import check_suggestions
@@ -32,6 +32,8 @@ def test_a_change_to_the_job_matches_as_many_slots_as_it_says(requirements, attr
     "job",
     [
         {"RequestMemory": 204800},
+        {"RequestMemory": 20000, "MemoryUsage": 19500},
+        {"RequestDisk": parse("DiskUsage"), "DiskUsage": 1100, "Requirements": parse("RequestDisk <= 1000")},
         {"RequestCpus": 5},
         {"Requirements": parse("Memory > 16000")},
         {"Requirements": parse("HasDocker")},
@@ -68,6 +70,11 @@ def test_a_slip_is_told_from_another_name(typed, known, is_slip):
     assert probably_meant(typed, [known]) == (known if is_slip else None)
 
 
+def test_no_change_starts_jobs_by_overrunning_their_limit():
+    snapshot = pool(machine("m", 8), jobs(1, "ann", 6, ConcurrencyLimits="db"), "DB_LIMIT = 3")
+    assert why(snapshot, "1.5").suggestions == why_queue(snapshot).changes == []
+
+
 def test_a_job_that_waits_for_a_busy_machine_is_not_told_to_shrink():
     assert why(pool(machine("m", 8, [1] * 3), jobs(1, "ann", RequestCpus=8)), "1.0").suggestions == []
 
@@ -83,7 +90,12 @@ def test_a_job_that_waits_for_a_busy_machine_is_not_told_to_shrink():
             "GROUP_NAMES = bio\nGROUP_QUOTA_bio = 1",
             {"AccountingGroup": "bio.a"},
         ),
-        ("CLAIM_RECYCLING_CONSIDER_LIMITS = False", machine("m", 8), "", {"ConcurrencyLimits": "db"}),
+        (
+            "CLAIM_PARTITIONABLE_LEFTOVERS = True",
+            machine("m", 8),
+            "CLAIM_PARTITIONABLE_LEFTOVERS = False",
+            {},
+        ),
         (
             "cancelling the drains",
             machine("m", 8, Draining=True, Requirements=False),

@@ -147,3 +147,8 @@ def test_a_claim_that_has_long_been_idle(user, seconds, config, words):
     claim = busy("a", user, Activity="Idle", EnteredCurrentActivity=NOW - seconds)
     found = why_queue(pool([claim], [], config)).idle_capacity
     assert [(each.slots, words in each.reason) for each in found] == ([(["a"], True)] if words else [])
+
+
+def test_an_offline_machine_is_not_called_busy():
+    answer = why_queue(pool([slot("a", Offline=True)], jobs(1, "ann", 2)))
+    assert answer.verdict == "Both idle jobs wait for machines to wake."

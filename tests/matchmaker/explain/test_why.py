@@ -20,6 +20,8 @@ FULL = machine("full", 8, [4, 4])
 DRAINING = {"Draining": True, "DrainReason": "new kernel", "Requirements": False}
 GPU_MACHINE = machine("g", 4, **gpus((7.5, 15000), (8.6, 10000)))
 BEST_GPU_IN_USE = [GPU_MACHINE[0] | {"GPUs": 1, "AvailableGPUs": parse("{ GPUs_g0 }")}]
+BO_ONLY = parse('TARGET.Owner == "bo"')
+EACH_ITS_OWNER = [slot("a", Start=BO_ONLY), slot("b", Start=parse('TARGET.Owner == "cy"'))]
 ROUNDING = "MUST_MODIFY_REQUEST_EXPRS = True\nMODIFY_REQUEST_EXPR_REQUESTCPUS = quantize(RequestCpus, {2})"
 GROUPS = "GROUP_NAMES = bio\nGROUP_QUOTA_bio = "
 
@@ -75,6 +77,15 @@ VERDICTS = {
         "never",
         *one_of(FREE, RequestMemory=4000, Requirements=parse("Fast")),
     ),
+    'suits it has any; `TARGET.Owner == "bo"` rules out the one machine with enough': (
+        "never",
+        *one_of(
+            [slot("g", GPUs=1, Start=BO_ONLY), slot("c")],
+            RequestGPUs=1,
+            Requirements=parse("GPUs >= RequestGPUs"),
+        ),
+    ),
+    "all refuse it; 1 of them requires": ("never", *one_of(EACH_ITS_OWNER)),
     "it asks for 1 GPU, and no machine has any": (
         "never",
         *one_of(FREE, RequestGPUs=1, Requirements=parse("TARGET.GPUs >= RequestGPUs")),
@@ -320,6 +331,41 @@ def test_clauses_that_conflict():
     assert why_with_requirements('Fast && Cpus > 0 && Os == "Debian"').conflicts == [
         ["Fast", 'Os == "Debian"']
     ]
+
+
+def test_the_starts_of_different_machines_are_in_no_conflict():
+    assert why(*one_of(EACH_ITS_OWNER)).conflicts == []
+
+
+@pytest.mark.parametrize(("other_cores", "cause"), [(8, "draining"), (64, "never")])
+def test_a_hidden_start_is_guessed_only_from_machines_of_the_same_size(other_cores, cause):
+    slots = machine("d", 64, Start=False, **DRAINING) + machine("other", other_cores, Start=BO_ONLY)
+    explanation = why(*one_of(slots, RequestCpus=32))
+    assert explanation.cause == cause and "can never" not in explanation.verdict
+    assert any("rests on a guess" in line for line in explanation.details) == (cause == "never")
+
+
+@pytest.mark.parametrize(
+    ("start", "job", "may_change"),
+    [
+        ("MY.Cpus <= 4 || TARGET.RequestCpus >= 8", {}, True),
+        ("(NumDynamicSlots ?: 1) > 0", {}, True),
+        ("true", {"Requirements": parse("TARGET.Cpus < 3")}, True),
+        ("TARGET.RequestMemory <= MY.Memory / 2", {"RequestMemory": 5000}, False),
+        ("true", {"RequestCpus": 9}, False),
+    ],
+)
+def test_never_is_not_for_good_if_a_partly_used_machine_would_do(start, job, may_change):
+    verdicts = [why(*one_of(machine("m", 8, used, Start=parse(start)), **job)) for used in ([8], [6])]
+    assert ("as things stand" in verdicts[0].verdict, verdicts[1].cause == "starts") == (
+        may_change,
+        may_change,
+    )
+
+
+def test_the_funnel_says_how_many_slots_the_negotiator_does_not_see():
+    first = why(*one_of(FREE, "NEGOTIATOR_SLOT_CONSTRAINT = Fast")).funnel[0]
+    assert (first.slots, first.note) == (1, "the negotiator does not see 1 more")
 
 
 def test_a_property_of_a_gpu_is_not_taken_for_an_attribute_that_slots_lack():
