@@ -205,11 +205,12 @@ class Router:
     def _poll(self, slot: Slot) -> None:
         """Apply a slot's policy because the time has come."""
         parts, before = self._parts, slot.own.copy()
+        began = parts.evaluator.clock.now
         self.route(parts.startd.apply_policy(slot))
         parts.drainer.slot_changed(slot.machine)
         if slot.own == before:
             self.collect_changed_slots()  # first, since that wakes them
-            parts.polls.let_sleep(slot)
+            parts.polls.let_sleep(slot, began)
 
     def route(self, events: Iterable[DaemonEvent]) -> None:
         """Hand each event to the parts that it concerns. What they answer is routed before the next event."""

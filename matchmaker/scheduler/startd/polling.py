@@ -118,8 +118,11 @@ class SlotPolls:
             if slot in polls.awake and members[slot].turn[0] != -now:
                 yield slot
 
-    def let_sleep(self, slot: Slot) -> None:
-        """Leave out the polls that would find the same as the one that has just left a slot as it was."""
+    def let_sleep(self, slot: Slot, polled_at: float) -> None:
+        """Leave out the polls that would find the same as the one that has just left a slot as it was.
+
+        The forecast is from when that poll began. On a real clock, a limit may have been reached since.
+        """
         member, now = self._members.get(slot), self._clock.now
         # Drains and idle claims have limits that are in no expression.
         if member is None or slot.machine.drain is not None or slot.state is SlotState.CLAIMED_IDLE:
@@ -127,7 +130,7 @@ class SlotPolls:
         if now < member.next_forecast:
             return
         polls = member.round
-        if (until := self._policy.steady_until(slot)) <= now:
+        if (until := self._policy.steady_until(slot, polled_at)) <= now:
             member.next_forecast = now + _POLLS_AFTER_VAIN_FORECAST * polls.interval
         else:
             del polls.awake[slot]

@@ -129,10 +129,10 @@ class SlotPolicy:
         limit = self._evaluator.number(self.expression("MACHINEMAXVACATETIME", slot), slot, job)
         return self._default_vacate_time if limit is None else max(0, limit)
 
-    def steady_until(self, slot: Slot) -> float:
+    def steady_until(self, slot: Slot, since: float) -> float:
         """Return when an expression that is polled for this slot could first change, if its ad and its job's do not."""
         job, evaluator = slot.job, self._evaluator
-        now, evaluator.needs_polling = int(evaluator.clock.now), False
+        now, evaluator.needs_polling = int(since), False
         forecasts = _forecasts(_POLLED_IF_FREE if job is None else _POLLED_IF_BUSY, slot, job, now)
         if job is not None:
             forecasts += _forecasts(_POLLED_IN_JOB, job, slot, now)

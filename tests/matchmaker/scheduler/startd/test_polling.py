@@ -87,3 +87,24 @@ def test_a_lone_slot_is_still_polled_after_its_job_changes_just_before_a_poll(tm
     monkeypatch.setattr(SlotPolls, "schedule", poll_each_slot)
     assert actual == events_of(1, tmp_path, size=1, **knobs)
     assert {"EVICTED", "TERMINATED"} <= {kind for _, kind, _, _ in actual}
+
+
+def test_a_limit_that_is_reached_during_a_poll_is_not_slept_through(virtual, monkeypatch):
+    """A real clock runs on between the evaluation of a slot's policy and its forecast."""
+    pool = virtual("NUM_SLOTS = 1\nPOLLING_INTERVAL = 5\nPREEMPT = time() > TARGET.Deadline")
+    [job] = pool.add(f"+Deadline = {int(pool.clock.now) + 9999}")
+    pool.run(26)
+    poll = next_tick(pool.clock.now, 5)
+    with pool.scheduler.transaction() as queue:
+        queue.set_attribute(pool.scheduler.jobs[job], "Deadline", int(poll))
+    apply_policy = Startd.apply_policy
+
+    def taking_a_second(startd, each):
+        events = list(apply_policy(startd, each))
+        if pool.clock.now == poll:
+            pool.clock.now += 1
+        return events
+
+    monkeypatch.setattr(Startd, "apply_policy", taking_a_second)
+    pool.run(20)
+    assert "EVICTED" in [event.kind for event in pool.events(job)]
