@@ -213,7 +213,7 @@ def _rival(eviction: LoggedEviction) -> Iterator[str]:
 _Key = Callable[[LoggedEviction], str | None]
 _GROUPINGS: Final[dict[str, _Key]] = {
     "cause": lambda eviction: eviction.cause,
-    "machine": lambda eviction: eviction.machine.name or eviction.machine.address,
+    "machine": lambda eviction: eviction.machine.label,
     "user": lambda eviction: eviction.user or eviction.submitter,
 }
 

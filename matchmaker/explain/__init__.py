@@ -22,14 +22,13 @@ from matchmaker.explain.verdict import why
 from matchmaker.explain.wording import figure, listed, sentence
 
 if TYPE_CHECKING:
-    from matchmaker.explain.hindsight import Hindsight, PolicyInHindsight
+    from matchmaker.explain.hindsight import PolicyInHindsight
 else:
-    __getattr__ = lazy_exports(__name__, {"hindsight": "Hindsight PolicyInHindsight"})
+    __getattr__ = lazy_exports(__name__, {"hindsight": "PolicyInHindsight"})
 
 __all__ = [
     "Cause",
     "Explanation",
-    "Hindsight",
     "PolicyInHindsight",
     "QueueExplanation",
     "describe_absent",

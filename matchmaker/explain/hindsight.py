@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Final
 
 from classad import ParseError
@@ -61,6 +62,7 @@ class PolicyInHindsight:
         self._snapshot = policy if isinstance(policy, Snapshot) else Snapshot((), (), config=policy, now=0)
         self._negotiator = self._snapshot.config.for_subsystem("NEGOTIATOR")
         self._rows = {name: row for row, name in enumerate(self._snapshot.slots.column("Name").strings())}
+        self._setting = cache(self._find_setting)  # a slot has many evictions
 
     def explain(self, eviction: LoggedEviction) -> Hindsight:
         # Each of several causes would have evicted the job, so no rule was idle and none alone protects.
@@ -77,9 +79,12 @@ class PolicyInHindsight:
         return {"name": Literal(name)} if row is None else self._snapshot.slots.row(row)
 
     def _value(self, knob: str, eviction: LoggedEviction) -> str | None:
+        return self._setting(knob, eviction.slot or "")
+
+    def _find_setting(self, knob: str, slot: str) -> str | None:
         if knob in _NEGOTIATOR_KNOBS:
             return self._negotiator.explicit(knob)
-        return startd_setting(knob, self._slot_ad(eviction.slot or ""), self._snapshot)
+        return startd_setting(knob, self._slot_ad(slot), self._snapshot)
 
     def _quoted(self, knob: str, eviction: LoggedEviction) -> str:
         value = self._value(knob, eviction)

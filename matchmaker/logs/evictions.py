@@ -60,8 +60,9 @@ class Host(NamedTuple):
         address, alias = re.match(r"<([^?>]+)", sinful), re.search(r"[?&]alias=([^&>]+)", sinful)
         return cls(alias[1] if alias else None, address[1] if address else None)
 
-    def __str__(self) -> str:
-        return self.name or self.address or "unknown"
+    @property
+    def label(self) -> str | None:
+        return self.name or self.address
 
     def filled_from(self, other: Host) -> Host:
         return Host(self.name or other.name, self.address or other.address)
@@ -150,8 +151,8 @@ class LoggedEviction:
             "time": self.time.isoformat(),
             "cause": self.cause,
             "reason": self.reason,
-            "machine": self.machine.name or self.machine.address,
-            "schedd": self.schedd.name or self.schedd.address,
+            "machine": self.machine.label,
+            "schedd": self.schedd.label,
             "user": self.user,
             "submitter": self.submitter,
             "started": self.started.isoformat() if self.started else None,

@@ -54,9 +54,9 @@ def resource_amounts(slot: Attributes, environment: Environment) -> Amounts:
     }
 
 
-def own_amount(slot: Attributes, name: str, environment: Environment) -> int | float:
-    """Return the value of one of a slot's attributes, or 0 if that is no number."""
-    return evaluate_amount(slot.get(name.lower()), slot, None, environment) or 0
+def own_amount(ad: Attributes, name: str, environment: Environment) -> int | float:
+    """Return the value of one of a slot's or a job's attributes, or 0 if that is no number."""
+    return evaluate_amount(ad.get(name.lower()), ad, None, environment) or 0
 
 
 def asks_for_more_than(left: Amounts, job: Attributes, slot: Attributes, environment: Environment) -> bool:

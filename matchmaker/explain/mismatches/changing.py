@@ -6,8 +6,7 @@ import re
 from typing import Final
 
 from classad.columnar import to_indices
-from classad.interpreter import evaluate
-from classad.model import Call, Expr, is_true, names_in, walk
+from classad.model import Call, Expr, names_in, walk
 from matchmaker.explain.causes import EmptyMachines
 from matchmaker.explain.mismatches.clauses import Clause, ClauseAnalysis
 from matchmaker.machine import MEASURED_IN_A_SLOT, evaluate_amount, own_amount
@@ -42,8 +41,7 @@ def _changing_in(analysis: ClauseAnalysis, clause: Clause) -> set[str]:
 
 def _passes_when_nearly_full(analysis: ClauseAnalysis, machines: EmptyMachines, clause: Clause) -> bool:
     """Try a partitionable slot that fails only this clause, once other jobs have left just enough of it."""
-    pslots = clause.failing & machines.partitionable
-    if not (pslots := pslots and pslots & analysis.passing_all_but(clause)):
+    if not (pslots := analysis.failing_only(clause) & machines.partitionable):
         return False
     job, environment = analysis.job, machines.environment
     table = analysis.evaluator.table.take(to_indices(pslots)[-1:])
@@ -51,9 +49,7 @@ def _passes_when_nearly_full(analysis: ClauseAnalysis, machines: EmptyMachines, 
     for name in machines.resources:
         wanted = evaluate_amount(job.get(f"request{name.lower()}"), job, empty, environment) or 0
         left[name] = min(wanted, own_amount(empty, name, environment))
-    slot = table.with_changes({0: left}).row(0)
-    my, target = (slot, job) if clause.side == "slot" else (job, slot)
-    return is_true(evaluate(clause.tree, my, target, environment))
+    return clause.holds(job, table.with_changes({0: left}).row(0), environment)
 
 
 def _reads_clock(tree: Expr) -> bool:

@@ -15,12 +15,15 @@ import numpy as np
 from classad.columnar import REQUIREMENTS, RecordingAd, RowSet, Side, to_mask, to_row_set
 from classad.interpreter import evaluate
 from classad.model import (
+    Attributes,
     Call,
+    Environment,
     Expr,
     Literal,
     Ref,
     and_operands,
     is_constant_list,
+    is_true,
     own_attribute,
     without_parens,
 )
@@ -51,6 +54,10 @@ class Clause:
     def my(self) -> Side:
         return Side.ROWS if self.side == "slot" else Side.OTHER
 
+    def holds(self, job: Attributes, slot: Attributes, environment: Environment) -> bool:
+        my, target = (slot, job) if self.side == "slot" else (job, slot)
+        return is_true(evaluate(self.tree, my, target, environment))
+
 
 class ClauseAnalysis:
     """The clauses that stand between one job's request and the slots as they would be if empty.
@@ -75,13 +82,21 @@ class ClauseAnalysis:
             self._clause(tree, rows, "slot") for tree, rows in slots_with.items() if tree != Literal(True)
         ]
         self.clauses = self.job_clauses + self.slot_clauses
+        self._failing_any = self._failing_several = 0
+        for clause in self.clauses:
+            self._failing_several |= self._failing_any & clause.failing
+            self._failing_any |= clause.failing
 
     def passing(self, clauses: Iterable[Clause]) -> RowSet:
         """Return the slots that meet all these clauses."""
         return self.slots & ~functools.reduce(operator.or_, (clause.failing for clause in clauses), 0)
 
     def passing_all_but(self, clause: Clause) -> RowSet:
-        return self.passing(other for other in self.clauses if other is not clause)
+        return self.slots & ~self._failing_any | self.failing_only(clause)
+
+    def failing_only(self, clause: Clause) -> RowSet:
+        """Return the slots that fail this clause and no other."""
+        return clause.failing & ~self._failing_several
 
     def blockers(self) -> list[Clause]:
         """Return the clauses that best account for no slot's matching: the job's that all fail, if it has such.
@@ -98,17 +113,13 @@ class ClauseAnalysis:
         return sorted(blocking, key=lambda clause: -(clause.failing & nearest).bit_count())
 
     def reports(self) -> list[ClauseReport]:
-        failing_one = failing_several = 0
-        for clause in self.clauses:
-            failing_several |= failing_one & clause.failing
-            failing_one |= clause.failing
         return [
             ClauseReport(
                 side=clause.side,
                 text=clause.text,
                 applies_to=clause.applies_to.bit_count(),
                 passes=(clause.applies_to ^ clause.failing).bit_count(),
-                only_obstacle=(clause.failing & ~failing_several).bit_count(),
+                only_obstacle=self.failing_only(clause).bit_count(),
                 undefined=self._undefined_in(clause).bit_count(),
             )
             for clause in self.clauses
@@ -140,8 +151,7 @@ class ClauseAnalysis:
     def names_read(self, clause: Clause, slot_row: int) -> tuple[set[str], set[str]]:
         """Return the names that a clause looks up in the job and in one slot, in lower case, found or not."""
         job, slot = RecordingAd(self.job, set()), RecordingAd(self.evaluator.table.row(slot_row), set())
-        my, target = (slot, job) if clause.side == "slot" else (job, slot)
-        evaluate(clause.tree, my, target, self._environment)
+        clause.holds(job, slot, self._environment)
         return job.reads, slot.reads
 
     def _clause(self, tree: Expr, rows: RowSet, side: ClauseSide) -> Clause:

@@ -19,7 +19,7 @@ from matchmaker.explain.mismatches.absent import AbsentNames
 from matchmaker.explain.mismatches.changing import changing_inputs
 from matchmaker.explain.mismatches.clauses import Clause, ClauseAnalysis
 from matchmaker.explain.wording import amount_of, figure, is_number, listed
-from matchmaker.machine import Refusal, evaluate_amount
+from matchmaker.machine import Refusal, own_amount
 
 _MAX_CLAUSE_LENGTH: Final = 120
 _ONCE_MODIFIED: Final = "its request no longer fits once MODIFY_REQUEST_EXPR_* has changed it"
@@ -101,8 +101,7 @@ class Mismatch:
         """Say how many devices that pass a test the best machine has, if the job asks for more."""
         analysis = self.analysis
         most = analysis.pairing.numbers(test.call, Side.OTHER, default=0.0)[to_indices(analysis.slots)].max()
-        request = analysis.job.get(f"request{test.resource.lower()}")
-        wanted = evaluate_amount(request, analysis.job, None, self._machines.environment) or 0
+        wanted = own_amount(analysis.job, f"Request{test.resource}", self._machines.environment)
         if wanted <= most:
             return None
         return (

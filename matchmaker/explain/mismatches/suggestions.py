@@ -19,11 +19,11 @@ from matchmaker.explain.causes import EmptyMachines, probably_meant
 from matchmaker.explain.explanation import Suggestion
 from matchmaker.explain.mismatches.clauses import Clause
 from matchmaker.explain.mismatches.mismatch import Mismatch
-from matchmaker.machine import evaluate_amount
+from matchmaker.machine import own_amount
 
 _MAX_SUGGESTIONS: Final = 4
 _MAX_CLAUSES_TRIED: Final = 40
-_TRIMMED: Final = {"RequestMemory": "memoryusage", "RequestDisk": "diskusage"}
+_TRIMMED: Final = {"RequestMemory": "MemoryUsage", "RequestDisk": "DiskUsage"}
 _LEAST_PART: Final = 0.75
 _MAX_REQUEST: Final = 2**40
 
@@ -63,10 +63,8 @@ def _trim_requests(mismatch: Mismatch, machines: EmptyMachines) -> Iterator[_Edi
     """Find the largest request that fits, where one only just does not, as 16 GB on a machine of 15,900 MB."""
     job = mismatch.absent.whole_job
     for name, usage in _TRIMMED.items():
-        wanted = evaluate_amount(job.get(key := name.lower()), job, None, machines.environment) or 0
-        least = max(
-            wanted * _LEAST_PART, evaluate_amount(job.get(usage), job, None, machines.environment) or 0
-        )
+        key, wanted = name.lower(), own_amount(job, name, machines.environment)
+        least = max(wanted * _LEAST_PART, own_amount(job, usage, machines.environment))
 
         def fails(amount: int, key: str = key) -> bool:
             changed = job | {key: Literal(amount)}

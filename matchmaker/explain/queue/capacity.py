@@ -16,7 +16,6 @@ from matchmaker.machine import (
     Device,
     as_amount,
     available_devices,
-    evaluate_amount,
     own_amount,
     suitable_devices,
 )
@@ -100,10 +99,7 @@ class _Capacity:
         _, firsts = np.unique(machines.survey.request_of[waiting], return_index=True)
         for row in np.array(waiting, np.intp)[firsts].tolist():
             job, fitting = diagnosis.snapshot.jobs.row(row), self._mask(machines.request(row).fitting)
-            requests = {
-                name: evaluate_amount(job.get(f"request{name.lower()}"), job, None, self._environment) or 0
-                for name in _RESOURCES
-            }
+            requests = {name: own_amount(job, f"Request{name}", self._environment) for name in _RESOURCES}
             has_its_gpus = self._has_suitable_gpus(row) if requests[GPUS] > 0 else fitting
             self._of_all.add(fitting, requests, has_its_gpus)
             if requests[GPUS] > 0:
