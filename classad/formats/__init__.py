@@ -6,7 +6,7 @@
 from classad.formats.bindings import Binding, Bindings
 from classad.formats.files import HEAD_BYTES, FilePath, Format, detect_format, display_name, open_ads
 from classad.formats.json_format import read_json_ad
-from classad.formats.long_format import Line, read_line, read_lines, read_long
+from classad.formats.long_format import Line, long_text, read_line, read_lines, read_long
 from classad.formats.new_format import read_new_ad
 from classad.formats.readers import READERS, read_ads, read_file
 from classad.formats.writers import WRITERS, format_of_name, write_ads, write_file
@@ -25,6 +25,7 @@ __all__ = [
     "display_name",
     "format_of_name",
     "json_text",
+    "long_text",
     "open_ads",
     "read_ads",
     "read_file",

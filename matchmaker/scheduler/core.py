@@ -13,7 +13,7 @@ from classad import InputError
 from classad.columnar import AdTable, Engine
 from matchmaker.config import Config, host_name
 from matchmaker.machine import DrainRequest, StartdConfigs
-from matchmaker.scheduler.execution import MemoryUsage, TaskExecutor
+from matchmaker.scheduler.execution import MemoryUsage, TaskExecutor, TaskResult
 from matchmaker.scheduler.model import (
     CancelDrain,
     Clock,
@@ -128,10 +128,12 @@ class Scheduler:
         """Deal with what other writers have changed, what the executor reports, and the timers that are due."""
         with self.transaction():
             for report in self.executor.collect():
-                if isinstance(report, MemoryUsage):
+                if isinstance(report, TaskResult):
+                    self._router.end_task(report)
+                elif isinstance(report, MemoryUsage):
                     self._parts.shadows.record_usage(report)
                 else:
-                    self._router.end_task(report)
+                    self._parts.shadows.update_job(report)
             self._router.propagate_changes()
             now = self.clock.now
             while (event := self._parts.timers.pop_due(now)) is not None:

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import resource
 import select
-from contextlib import ExitStack, closing, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from classad._support import gc_infrequent, gc_paused
 from matchmaker.config import Config, local_config
 from matchmaker.negotiator import Result
+from matchmaker.scheduler.clock_steps import follow_clock
 from matchmaker.scheduler.core import Scheduler
-from matchmaker.scheduler.execution import ProcessExecutor
-from matchmaker.scheduler.model import QueueLocked
+from matchmaker.scheduler.execution import ProcessExecutor, boot_id, renewing_leases
+from matchmaker.scheduler.model import DiskFull, Event, QueueLocked, SteadyClock
 from matchmaker.scheduler.pool import Pool
 from matchmaker.scheduler.recovery import stored_tasks
 from matchmaker.scheduler.startd import slot_ads
 
 # This also bounds the wait for a command that died between its commit and its wake-up call.
 _MAX_SLEEP_SECONDS = 2.0
-_MIN_PAUSE_SECONDS = 0.01  # between two cycles, and between two looks at a task that is being killed
+_MIN_PAUSE_SECONDS = 0.01  # between two cycles
+_PAUSE_WHILE_FULL_SECONDS = 0.25
+_SWEEP_SECONDS = 10.0  # between two looks for checkpoints that no job needs
 _SPARE_DESCRIPTORS = 256  # besides the one that each task takes
 _log = logging.getLogger(__name__)
 
@@ -48,32 +53,31 @@ class Daemon:
     """A pool's one daemon, from when it is made until it is closed. Use it in a `with` block.
 
     It takes up the runs that the last one left. To close it without `stop` leaves the jobs running, for the next.
+    After a full disk or a step of the clock it replaces its `scheduler`, which then takes them up in the same way.
+    `listeners` and `cycle_listeners` are those of every such scheduler.
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None, config: Config | None = None) -> None:
         self.config = config = config or local_config()
         self.cycle_totals = CycleTotals()
+        self.listeners: list[Callable[[Event], None]] = []
+        self.cycle_listeners: list[Callable[[Result], None]] = [self.cycle_totals.add]
         self._stop_requests = 0
-        scratch = Path(execute).absolute() if (execute := config.explicit("EXECUTE")) else None
+        self._complaint, self._retry_at = "", 0.0
         with ExitStack() as stack:
             self.pool = pool = stack.enter_context(Pool(folder, create=True))
             self._wake_fd = stack.enter_context(pool.folder.as_daemon())
-            self._executor = stack.enter_context(closing(ProcessExecutor(pool.folder.runs, scratch)))
+            self._executor = ProcessExecutor(pool.folder.runs, pool.folder.path / "spool", config)
+            stack.callback(self._executor.close)
+            stack.enter_context(renewing_leases(pool.folder.runs))
             self._executor.poller.register(self._wake_fd, select.POLLIN)
-            slots = slot_ads(config, scratch if scratch and scratch.is_dir() else pool.folder.path)
-            _allow_open_files(sum(ad["Cpus"] for ad in slots if type(ad["Cpus"]) is int) + _SPARE_DESCRIPTORS)
-            self.scheduler = Scheduler(
-                config,
-                slots,
-                clock=pool.clock,
-                store=pool.store,
-                executor=self._executor,
-                cycle_delay=max(_MIN_PAUSE_SECONDS, config.number("NEGOTIATOR_CYCLE_DELAY")),
+            execute = self._executor.execute_folder
+            self._slots = slots = slot_ads(
+                config, execute if execute and execute.is_dir() else pool.folder.path
             )
-            self.scheduler.cycle_listeners.append(self.cycle_totals.add)
-            with gc_paused(), self.scheduler.transaction():  # this reads the whole queue
-                self._executor.sweep(stored_tasks(pool.store))
-            pool.config = config
+            _allow_open_files(sum(ad["Cpus"] for ad in slots if type(ad["Cpus"]) is int) + _SPARE_DESCRIPTORS)
+            self._executor.sweep_tasks(stored_tasks(pool.store))
+            self._start_scheduler()
             self._resources = stack.pop_all()
 
     def close(self) -> None:
@@ -90,34 +94,102 @@ class Daemon:
         self._stop_requests += 1
         self.pool.folder.wake_daemon()
 
+    def _start_scheduler(self) -> None:
+        """Make a scheduler from what is stored. `_is_ready` says whether there was room for it to start."""
+        store, self._clock = self.pool.store, SteadyClock()
+        self._is_ready, self._stops_obeyed = False, 0
+        self.scheduler = scheduler = Scheduler(
+            self.config,
+            self._slots,
+            clock=self._clock,
+            store=store,
+            executor=self._executor,
+            cycle_delay=max(_MIN_PAUSE_SECONDS, self.config.number("NEGOTIATOR_CYCLE_DELAY")),
+        )
+        scheduler.listeners.append(self._tell_listeners)
+        scheduler.cycle_listeners.append(self._tell_cycle_listeners)
+        with self._waiting_for_room():
+            if step := follow_clock(store, boot_id(), self._clock.offset):
+                _log.warning("The clock was set %s by %d s", "forward" if step > 0 else "back", abs(step))
+            self.pool.config = self.config
+            store.forget_changes()
+            with gc_paused(), scheduler.transaction():  # this reads the whole queue
+                self._is_ready = True
+
+    def _tell_listeners(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def _tell_cycle_listeners(self, result: Result) -> None:
+        for listener in self.cycle_listeners:
+            listener(result)
+
+    @contextmanager
+    def _waiting_for_room(self) -> Iterator[None]:
+        """If the block finds the queue's disk full, say so, and set when a new scheduler is to try again."""
+        began = time.monotonic()
+        try:
+            yield
+        except DiskFull as error:
+            if str(error) != self._complaint:
+                _log.warning("The pool waits, and its jobs run on: %s", error)
+            self._is_ready, self._complaint = False, str(error)
+            # A long queue is slow to read, and that should not take all of a core.
+            self._retry_at = time.monotonic() + max(_MAX_SLEEP_SECONDS, 4 * (time.monotonic() - began))
+
     @gc_infrequent()
     def run(self, *, until_empty: bool = False) -> None:
         """Run jobs until `stop` has taken effect, or with `until_empty` until there is no work left."""
-        scheduler, stops_obeyed = self.scheduler, 0
+        swept_at = -math.inf
         while True:
-            self._executor.renew_leases()
             with suppress(BlockingIOError):
                 os.read(self._wake_fd, 1 << 16)  # empty the pipe; the step answers every call in it
             try:
-                if (stops := self._stop_requests) > stops_obeyed:
-                    scheduler.shut_down(fast=stops > 1)
-                    stops_obeyed = stops
-                scheduler.step()
+                if self._clock.has_been_stepped() if self._is_ready else self._retry_at <= time.monotonic():
+                    self._start_scheduler()
+                if self._is_ready:
+                    with self._waiting_for_room():
+                        is_done = self._step(until_empty)
+                        if is_done or time.monotonic() - swept_at >= _SWEEP_SECONDS:
+                            self._executor.sweep_spool(self.scheduler.jobs)
+                            swept_at = time.monotonic()
+                        if is_done:
+                            return
+                elif self._stop_requests:
+                    _log.warning(
+                        "No eviction can be stored, so the jobs run on for the next daemon to take up"
+                    )
+                    return
             except QueueLocked as error:
                 _log.warning("%s", error)
-                continue
-            if stops_obeyed and not scheduler.has_running_jobs():
-                return
-            if until_empty and not scheduler.has_work():
-                scheduler.shut_down()  # so that no idle claim is left behind, and charged for
-                return
+                self._is_ready, self._retry_at = False, 0
             self._sleep()
+
+    def _step(self, until_empty: bool) -> bool:
+        """Let the scheduler take a step, and return whether the daemon's work is done."""
+        scheduler = self.scheduler
+        if (stops := self._stop_requests) > self._stops_obeyed:
+            scheduler.shut_down(fast=stops > 1)
+            self._stops_obeyed = stops
+        scheduler.step()
+        if self._complaint:
+            _log.warning("The queue has room again")
+            self._complaint = ""
+        if self._stops_obeyed:
+            return not scheduler.has_running_jobs() or self._executor.only_waits()
+        if until_empty and not scheduler.has_work() and not self.pool.store.has_unwritten_events():
+            scheduler.shut_down()  # so that no idle claim is left behind, and charged for
+            return True
+        return False
 
     def _sleep(self) -> None:
         """Wait until a timer is due, a task ends, or a command wakes the daemon."""
-        longest = _MIN_PAUSE_SECONDS if self._executor.has_reports else _MAX_SLEEP_SECONDS
-        seconds = min(self.scheduler.next_wakeup() - self.scheduler.clock.now, longest)
-        self._executor.poller.poll(max(0.0, seconds) * 1000)
+        if self._is_ready:
+            seconds = min(self.scheduler.next_wakeup() - self._clock.now, self._executor.seconds_until_due())
+            self._executor.poller.poll(max(0.0, min(seconds, _MAX_SLEEP_SECONDS)) * 1000)
+        else:
+            self._executor.attend()  # a task that has ended may leave room
+            time.sleep(_MIN_PAUSE_SECONDS if self._stop_requests else _PAUSE_WHILE_FULL_SECONDS)
 
 
 def _allow_open_files(count: int) -> None:

@@ -166,13 +166,11 @@ def stored_tasks(store: QueueStore) -> set[str]:
 def recover(store: QueueStore, jobs: Mapping[JobId, Job], startd: Startd, shadows: Shadows) -> list[Claim]:
     """Put the stored runs back on their slots, and return the claims that they hold.
 
-    The config may have changed: a run whose slot no longer exists, or has no room for it, is stopped.
+    The config may have changed: a run whose slot no longer exists, or has no room for it, is stopped. A slot that
+    was broken is tried again, as after the restart of a real startd.
     """
     slot_records = store.records(RecordKind.SLOT)
     _reset_slot_records(store, startd.slots)
-    for name, slot in startd.slots.items():
-        if name in slot_records:
-            slot.set_fault(slot_records[name]["fault"])
     claims = []
     for run, record in store.records(RecordKind.RUN).items():
         shadow = _shadow_from(run, record, jobs)
@@ -201,7 +199,6 @@ def _slot_record(slot: Slot, evaluator: PolicyEvaluator) -> _Record:
         "ad": slot.to_json(),
         "size": slot.allocation.amounts if slot.pslot else None,
         "phase": _STATE_NAMES[slot.state],
-        "fault": slot.fault,
         "suspended_at": slot.suspended_at,
         "vacate_limit": slot.max_vacate_time,
         "vacate_time": advertised_vacate_time(slot, evaluator),

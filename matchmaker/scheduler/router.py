@@ -200,7 +200,7 @@ class Router:
             if ended.slot_fault is not None:
                 parts.startd.set_fault(ended.slot.root, ended.slot_fault)
             self.route(parts.startd.end_task(ended.slot, keep_claim=ended.keep_claim))
-        parts.shadows.conclude(ended.shadow, result.time)
+        parts.shadows.conclude(ended.shadow, result)
 
     def _poll(self, slot: Slot) -> None:
         """Apply a slot's policy because the time has come."""

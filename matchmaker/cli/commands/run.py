@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import logging
 import signal
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
 
 from classad._support import install_command
-from classad.cli import BadInput, counted, printable
+from classad.cli import BadInput, counted
+from matchmaker.cli.daemon_log import daemon_log
 from matchmaker.cli.pool_options import pool_option
 from matchmaker.negotiator import Result
 from matchmaker.scheduler import Daemon, Event, local_config
 from matchmaker.scheduler.grid import managing
 from matchmaker.snapshot import omissions_of_own_pool
+
+_log = logging.getLogger(__name__).info
 
 
 @click.command("run")
@@ -36,10 +39,12 @@ def command(config: str | None, until_empty: bool, quiet: bool, listen: str | No
     """Run the pool's jobs on this machine.
 
     Ctrl-C or SIGTERM sends the running jobs back to the queue and exits; a second one kills them at once.
-    If the daemon is killed outright they go on, and the next one takes them up.
+    If the daemon is killed outright they go on, and the next one takes them up. It outlives its terminal.
     """
     settings = local_config(config)
+    signal.signal(signal.SIGHUP, lambda *_: None)
     with (
+        daemon_log(),
         Daemon(pool, settings) as daemon,
         managing(daemon.pool.folder.path),
         _serving_api(daemon, listen),
@@ -54,8 +59,8 @@ def command(config: str | None, until_empty: bool, quiet: bool, listen: str | No
         for note in omissions_of_own_pool(settings).notes:
             _log(note)
         if not quiet:
-            daemon.scheduler.listeners.append(_log_event)
-            daemon.scheduler.cycle_listeners.append(_StallWarning(daemon))
+            daemon.listeners.append(_log_event)
+            daemon.cycle_listeners.append(_StallWarning(daemon))
         daemon.run(until_empty=until_empty)
         _log(f"Stopped, with {counted(len(daemon.scheduler.jobs), 'job')} in the queue")
 
@@ -74,10 +79,6 @@ def _serving_api(daemon: Daemon, address: str | None) -> Iterator[None]:
     with serve_api(folder, address, daemon.cycle_totals) as url:
         _log(f"Listening on {url}; the tokens are {folder / 'token'} and read-token")
         yield
-
-
-def _log(text: str) -> None:
-    click.echo(f"{time.strftime('%H:%M:%S')} {printable(text)}", err=True)
 
 
 def _log_event(event: Event) -> None:
@@ -99,12 +100,12 @@ class _StallWarning:
     """Listens to cycles, and warns once when jobs stay idle on an empty pool. That would otherwise look like a hang."""
 
     def __init__(self, daemon: Daemon) -> None:
-        self._scheduler = daemon.scheduler
+        self._daemon = daemon
         self._last_job_named = ""
 
     def __call__(self, result: Result) -> None:
-        idle = self._scheduler.idle_job_ids
-        stalled = idle and not result.matches and not self._scheduler.has_running_jobs()
+        idle = self._daemon.scheduler.idle_job_ids
+        stalled = idle and not result.matches and not self._daemon.scheduler.has_running_jobs()
         if stalled and (first := str(next(iter(idle)))) != self._last_job_named:
             self._last_job_named = first
             _log(f"No slot takes the {counted(len(idle), 'idle job')}; see `matchmaker why {first}`")

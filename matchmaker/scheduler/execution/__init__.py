@@ -1,11 +1,12 @@
 """Runs the jobs' processes.
 
 `executor.py` says what the scheduler asks of whatever runs its jobs. `processes.py` does it for real, with a
-`supervisor.py` for each task; the simulator has an executor of its own.
+`supervisor/` for each task, which it hands a `description.py`. The simulator has an executor of its own.
 """
 
 from matchmaker.scheduler.execution.executor import (
     Ending,
+    JobUpdate,
     MemoryUsage,
     Signal,
     Task,
@@ -13,16 +14,23 @@ from matchmaker.scheduler.execution.executor import (
     TaskResult,
 )
 from matchmaker.scheduler.execution.launch import CommandLine, command_line
+from matchmaker.scheduler.execution.match_macros import expand_match_macros
 from matchmaker.scheduler.execution.processes import ProcessExecutor
+from matchmaker.scheduler.execution.supervisor import boot_id
+from matchmaker.scheduler.execution.lease import renewing_leases
 
 __all__ = [
     "CommandLine",
     "Ending",
+    "JobUpdate",
     "MemoryUsage",
     "ProcessExecutor",
     "Signal",
     "Task",
     "TaskExecutor",
     "TaskResult",
+    "boot_id",
+    "renewing_leases",
     "command_line",
+    "expand_match_macros",
 ]

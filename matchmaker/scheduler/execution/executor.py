@@ -5,9 +5,9 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
-from matchmaker.scheduler.model import Exit, Job
+from matchmaker.scheduler.model import Ad, Entry, Exit, Job
 
 
 @dataclass(slots=True)
@@ -19,7 +19,7 @@ class Task:
 
     id: str
     job: Job
-    slot: str
+    slot: Ad
     cpus: float = 1
     node: int = 0
     nodes: int = 1
@@ -34,6 +34,7 @@ class Signal(enum.Enum):
     HARD_KILL = "hard"
     SUSPEND = "suspend"
     RESUME = "resume"
+    ABANDON = "abandon"  # the job was removed, so its outputs need not arrive
 
 
 class Ending(enum.Enum):
@@ -42,7 +43,7 @@ class Ending(enum.Enum):
     EXITED = "exited"  # by itself
     KILLED = "killed"  # after it was told to stop, whatever its exit status
     LOST = "lost"  # nobody saw how
-    JOB_FAULT = "job fault"  # it could not start, and would not on any slot
+    JOB_FAULT = "job fault"  # it could not start or its files could not be moved, and no slot would do better
     SLOT_FAULT = "slot fault"  # it could not start, and nothing would on this slot
 
 
@@ -50,7 +51,8 @@ class Ending(enum.Enum):
 class TaskResult:
     """The report that a task has ended, and that none of its processes is left.
 
-    The hold codes are for a `JOB_FAULT`. `time` is when it ended, if that is known.
+    The hold codes are for a `JOB_FAULT`. `time` is when it ended, if that is known. `bytes_moved` has the
+    `bytes_sent` and `bytes_received` of the job's event, if files were transferred.
     """
 
     task: str
@@ -60,6 +62,8 @@ class TaskResult:
     hold_code: int = 0
     hold_subcode: int = 0
     time: float | None = None
+    has_started: bool = True
+    bytes_moved: Mapping[str, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +72,17 @@ class MemoryUsage:
 
     task: str
     resident_kib: int
+
+
+@dataclass(frozen=True, slots=True)
+class JobUpdate:
+    """A report of attributes for a task's job, such as the number of its last checkpoint."""
+
+    task: str
+    attributes: Mapping[str, Entry]
+
+
+Report: TypeAlias = TaskResult | MemoryUsage | JobUpdate
 
 
 class TaskExecutor(Protocol):
@@ -83,7 +98,7 @@ class TaskExecutor(Protocol):
 
     def signal(self, task: str, signal: Signal) -> None: ...
 
-    def collect(self) -> list[TaskResult | MemoryUsage]:
+    def collect(self) -> Sequence[Report]:
         """Return the reports that have come in since the last call."""
 
     def forget(self, task: str) -> None:

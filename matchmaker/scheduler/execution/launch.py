@@ -30,29 +30,34 @@ class CommandLine:
     stderr: str
 
 
+def text_of(job: Attributes, name: str, node: int | None) -> str | None:
+    """Return a string attribute as one node of the job sees it, or None if it is undefined."""
+    tree = job.get(name.lower())
+    value = UNDEFINED if tree is None else evaluate(tree, job)
+    if value is UNDEFINED:
+        return None
+    if not isinstance(value, str):
+        raise InputError(f"The job's {name} is not a string")
+    return value if node is None else value.replace(NODE_PLACEHOLDER, str(node))
+
+
 def command_line(job: Attributes, *, node: int | None = None) -> CommandLine:
     """Return how to start `job`, or one node of a parallel job."""
 
     def text(name: str) -> str | None:
-        tree = job.get(name.lower())
-        value = UNDEFINED if tree is None else evaluate(tree, job)
-        if value is UNDEFINED:
-            return None
-        if not isinstance(value, str):
-            raise InputError(f"the job's {name} is not a string")
-        return value if node is None else value.replace(NODE_PLACEHOLDER, str(node))
+        return text_of(job, name, node)
 
     def path(name: str) -> str:
         return str(PurePath(cwd, text(name) or os.devnull))
 
     cwd = text("Iwd") or "/"
     if not text("Cmd"):
-        raise InputError("the job has no Cmd")
+        raise InputError("The job has no Cmd")
     arguments, old_arguments = text("Arguments"), text("Args") or ""
     variables, old_variables = text("Environment"), text("Env") or ""
     try:
         argv = split_new_arguments(arguments) if arguments else split_old_arguments(old_arguments)
         env = parse_new_environment(variables) if variables else parse_old_environment(old_variables)
     except ValueError as error:
-        raise InputError(f"the job's arguments or environment cannot be read: {error}") from None
+        raise InputError(f"The job's arguments or environment cannot be read: {error}") from None
     return CommandLine([path("Cmd"), *argv], env, cwd, path("In"), path("Out"), path("Err"))

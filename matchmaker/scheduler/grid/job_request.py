@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 
 from classad import ClassAdException, InputError
-from matchmaker.scheduler.execution import command_line
+from matchmaker.scheduler.execution import command_line, expand_match_macros
 from matchmaker.scheduler.grid.backend import Request
-from matchmaker.scheduler.model import HoldCode, Job
+from matchmaker.scheduler.model import Ad, HoldCode, Job
 
 
 class CannotStart(ClassAdException):
@@ -26,7 +26,7 @@ def request_for(job: Job) -> Request:
     The remote hosts share this machine's files, so they are checked here, where the error can name the file.
     """
     try:
-        command = command_line(job)
+        command = command_line(expand_match_macros(job, Ad()).job)
     except InputError as error:
         raise CannotStart(str(error), HoldCode.FailedToCreateProcess) from None
     _check_can_open("working directory", command.cwd, os.O_DIRECTORY, HoldCode.IwdError)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from matchmaker.scheduler.grid.backend import Outcome, RemoteState, Sighting
 from matchmaker.scheduler.grid.lifecycle import GridStage
-from matchmaker.scheduler.model import HoldCode, Job, Status, VacateCode
+from matchmaker.scheduler.model import HoldCode, Job, Status, VacateCode, VacateReason
 from matchmaker.scheduler.schedd import JobQueue
 
 # The local status that mirrors each remote state. The other states leave it as it is.
@@ -108,7 +108,9 @@ def sync(queue: JobQueue, job: Job, remote: Sighting) -> None:
     set_error(queue, job, remote.error, remote.errors)
     status = _LOCAL_STATUS.get(remote.state, job.status)
     if status is Status.IDLE and job.run is not None:
-        queue.evict(job, job.run, VacateCode.LOST, "The remote system put the job back in its queue")
+        queue.evict(
+            job, job.run, VacateReason(VacateCode.LOST, "The remote system put the job back in its queue")
+        )
     if status is not Status.IDLE and job.run is None:
         queue.start(job, remote.host)
     if status is job.status:
@@ -126,7 +128,7 @@ def forget(queue: JobQueue, job: Job, hold_reason: str = "", code: HoldCode = Ho
     _clear_grid_attributes(job)
     if job.run is not None:
         cause = _EVICTION_CAUSE.get(job.status, VacateCode.LOST)
-        queue.evict(job, job.run, cause, hold_reason or "The remote job was deleted")
+        queue.evict(job, job.run, VacateReason(cause, hold_reason or "The remote job was deleted"))
 
 
 def finish(queue: JobQueue, job: Job, result: Outcome) -> None:

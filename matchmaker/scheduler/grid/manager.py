@@ -15,7 +15,7 @@ from matchmaker.scheduler.grid import job_state
 from matchmaker.scheduler.grid.backend import Backend, Full, Rejected, RemoteError, RemoteState, Sighting
 from matchmaker.scheduler.grid.job_request import CannotStart, request_for
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
-from matchmaker.scheduler.model import Job, JobId, resource_named
+from matchmaker.scheduler.model import Clock, Job, JobId, resource_named
 from matchmaker.scheduler.pool import Pool
 from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.storage import RecordKind
@@ -34,9 +34,11 @@ class GridManager:
 
     Call `step` often: it surveys the remote system only when that is due. No remote call is made inside a
     transaction, and each transaction reads its job afresh, as a user may have held or removed it meanwhile.
+    `clock` times the waits between calls, in place of the pool's.
     """
 
-    def __init__(self, pool: Pool, resource: str, backend: Backend) -> None:
+    def __init__(self, pool: Pool, resource: str, backend: Backend, clock: Clock | None = None) -> None:
+        self._clock = clock or pool.clock
         self.pool = pool
         self.resource = resource
         self.backend = backend
@@ -53,11 +55,11 @@ class GridManager:
         self._next_survey = 0.0
         self._full_until = 0.0  # no job is created before this time
         was_used = pool.store.record(RecordKind.GRID, resource)
-        self._survey_until = pool.clock.now + _STRAY_WATCH_SECONDS if was_used else 0.0
+        self._survey_until = self._clock.now + _STRAY_WATCH_SECONDS if was_used else 0.0
 
     def step(self) -> None:
         """Survey the remote system and advance each job, if the poll is due or a job cannot wait for it."""
-        now, serial = self.pool.clock.now, self.pool.store.serial()
+        now, serial = self._clock.now, self.pool.store.serial()
         if serial == self._queue_serial and now < self._next_survey:
             return
         self._queue_serial = serial
@@ -83,7 +85,7 @@ class GridManager:
         """Return whether the job waits to be created or cancelled, which is done ahead of the next poll."""
         stage = job_state.stage(job)
         if stage is GridStage.LOCAL:
-            return self.pool.clock.now >= self._full_until
+            return self._clock.now >= self._full_until
         return stage is not GridStage.CANCELLING and not job_state.is_wanted(job)
 
     def _survey_or_back_off(self, jobs: list[Job]) -> None:
@@ -95,7 +97,7 @@ class GridManager:
             delay = min(self._poll_interval * 2 ** min(self._failures, 20), MAX_BACKOFF_SECONDS)
             self._failures += 1
             self._last_error = str(error)
-            self._next_survey = self.pool.clock.now + delay
+            self._next_survey = self._clock.now + delay
             self._missing_since.clear()
             _log.warning("%s: %s; trying again in %g s", self.resource, error, delay)
 
@@ -165,7 +167,7 @@ class GridManager:
 
     def _create(self, job: Job) -> None:
         """Store a unique name, create the remote job under it, store its id, and launch it."""
-        if self.pool.clock.now < self._full_until:
+        if self._clock.now < self._full_until:
             return
         name = job.text("GridJobName") or f"{self._name_prefix}{job.id}-{secrets.token_hex(4)}"
         try:
@@ -179,7 +181,7 @@ class GridManager:
         except Rejected as error:
             self._update(job, job_state.forget, hold_reason=f"The remote job could not be created: {error}")
         except Full as error:
-            self._full_until = self.pool.clock.now + self._poll_interval
+            self._full_until = self._clock.now + self._poll_interval
             self._count_error(job, str(error))
         else:
             self._launch(self._update(job, job_state.mark_created, remote_id))
@@ -197,7 +199,7 @@ class GridManager:
         is_retry = job_state.stage(job) is GridStage.CANCELLING
         if not is_retry:
             self._update(job, job_state.mark_cancelling, remote_id)
-            self._next_survey = min(self._next_survey, self.pool.clock.now + _CANCEL_CHECK_SECONDS)
+            self._next_survey = min(self._next_survey, self._clock.now + _CANCEL_CHECK_SECONDS)
         self.backend.cancel(remote_id)
         if is_retry:
             self._count_error(job, f"job {remote_id} is still there")
@@ -209,7 +211,7 @@ class GridManager:
         if result is not None:
             self._update(job, job_state.finish, result)
         else:
-            now = self.pool.clock.now
+            now = self._clock.now
             if now - self._missing_since.setdefault(job.id, now) < self._accounting_timeout:
                 return
             reason = f"The remote job {remote_id} vanished and left no record"

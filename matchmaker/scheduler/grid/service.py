@@ -10,7 +10,7 @@ from pathlib import Path
 
 from matchmaker.scheduler.grid.manager import GridManager
 from matchmaker.scheduler.grid.registry import BACKENDS
-from matchmaker.scheduler.model import StorageError
+from matchmaker.scheduler.model import SteadyClock, StorageError
 from matchmaker.scheduler.pool import Pool
 
 _STEP_SECONDS = 0.25
@@ -22,7 +22,9 @@ _log = logging.getLogger(__name__)
 def managing(folder: Path) -> Iterator[None]:
     """Run a manager for each back end until the block ends. Only the pool's one daemon may do so."""
     pool, stopping = Pool(folder), threading.Event()
-    managers = [GridManager(pool, resource, make(pool.config)) for resource, make in BACKENDS.items()]
+    managers = [
+        GridManager(pool, resource, make(pool.config), SteadyClock()) for resource, make in BACKENDS.items()
+    ]
     thread = threading.Thread(target=_step_until, args=(stopping, pool, managers), name="grid", daemon=True)
     thread.start()
     try:

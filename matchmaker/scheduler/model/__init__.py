@@ -5,7 +5,13 @@ Nothing here decides or stores anything. Start with `job.py` and `slot.py`, whic
 
 from matchmaker.machine import VacateCode, as_tree
 from matchmaker.scheduler.model.ad import Ad, Entry, Layer, as_entry, entries_from_json, same_entry
-from matchmaker.scheduler.model.clock import Clock, VirtualClock, WallClock
+from matchmaker.scheduler.model.clock import (
+    CLOCK_TOLERANCE_SECONDS,
+    Clock,
+    SteadyClock,
+    VirtualClock,
+    WallClock,
+)
 from matchmaker.scheduler.model.decoded_rows import DecodedRows
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
 from matchmaker.scheduler.model.errors import NoSuchJob, QueueLocked, Refused, StorageError
@@ -88,6 +94,7 @@ from matchmaker.scheduler.model.timers import Timers, next_tick
 __all__ = [
     "ACTIVE_STATUSES",
     "CLOCK_ATTRIBUTES",
+    "CLOCK_TOLERANCE_SECONDS",
     "DRAINED_STATES",
     "FINAL_STATUSES",
     "GRID",
@@ -147,6 +154,7 @@ __all__ = [
     "SlotTrigger",
     "StartDrain",
     "Status",
+    "SteadyClock",
     "StorageError",
     "TaskEvicted",
     "TaskResumed",

@@ -124,10 +124,15 @@ class HoldCode(enum.IntEnum):
     FailedToCreateProcess = 6
     UnableToOpenOutput = 7
     UnableToOpenInput = 8
+    TransferOutputError = 12
+    TransferInputError = 13
     IwdError = 14
     SubmittedOnHold = 15
     StartdHeldJob = 21
     SystemPolicy = 26
+    MaxTransferInputSizeExceeded = 32
+    MaxTransferOutputSizeExceeded = 33
+    FailedToCheckpoint = 36
     JobDurationExceeded = 46
     JobExecuteExceeded = 47
 

@@ -57,7 +57,9 @@ class LiveAccountant:
     def load(self) -> None:
         """Read the stored accounts."""
         for name, record in self._store.records(RecordKind.ACCOUNT).items():
-            self.accounts[name] = LiveAccount(**{field: record[key] for key, field in _STORED_FIELDS.items()})
+            account = LiveAccount(**{field: record[key] for key, field in _STORED_FIELDS.items()})
+            account.updated = min(account.updated, self._clock.now)  # the clock may have been set back
+            self.accounts[name] = account
 
     def save(self) -> None:
         """Store the accounts that were charged since the last call."""

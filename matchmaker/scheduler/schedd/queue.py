@@ -27,8 +27,10 @@ from matchmaker.scheduler.model import (
     Refused,
     Status,
     VacateCode,
+    VacateReason,
     dedicated_scheduler_name,
 )
+from matchmaker.scheduler.schedd.evict_transforms import transform_on_evict
 from matchmaker.scheduler.schedd.job_policy import JobPolicy, Verdict
 from matchmaker.scheduler.schedd.members import MemberSchedd, MemberSchedds
 
@@ -253,18 +255,32 @@ class JobQueue:
         self.mark_changed(job)
 
     def evict(
-        self, job: Job, run: str, code: VacateCode, reason: str, *, ended: float | None = None, **details: Any
+        self,
+        job: Job,
+        run: str,
+        reason: VacateReason,
+        *,
+        ended: float | None = None,
+        has_started: bool = True,
     ) -> None:
-        """End a run that was stopped, was lost, or could not start. A job that was running is idle again."""
+        """End a run that was stopped, was lost, or could not start.
+
+        A job that was running is idle again, or is held if the reason has a hold code and the job has no larger
+        request to retry with.
+        """
         if job.run != run or job.gone:
             return
         self._end_run(job, ended)
+        if not has_started:
+            job.add("NumJobStarts", -1)
+        self.record(job, "EVICTED", **reason.details, run=run, reason=reason.text, code=int(reason.code))
         if job.status in ACTIVE_STATUSES:
-            job.set(VacateReason=reason, VacateReasonCode=int(code), VacateReasonSubCode=0)
-            job.set(LastVacateTime=int(self.clock.now))
+            job.set(VacateReason=reason.text, VacateReasonCode=int(reason.hold_code or reason.code))
+            job.set(VacateReasonSubCode=reason.hold_subcode, LastVacateTime=int(self.clock.now))
             job.add("NumVacates")
+            if reason.hold_code and not transform_on_evict(job, self._evaluator):
+                self.hold(job, reason.text, reason.hold_code, reason.hold_subcode)
         self._transition(job, JobAction.EVICT)
-        self.record(job, "EVICTED", **details, run=run, reason=reason, code=int(code))
         self.mark_changed(job)
 
     def _end_run(self, job: Job, ended: float | None) -> float:

@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from classad.syntax import parse
 from matchmaker.machine import assigned_ids
-from matchmaker.scheduler.execution import Ending, MemoryUsage, Signal, Task, TaskExecutor, TaskResult
+from matchmaker.scheduler.execution import (
+    Ending,
+    JobUpdate,
+    MemoryUsage,
+    Signal,
+    Task,
+    TaskExecutor,
+    TaskResult,
+)
 from matchmaker.scheduler.model import (
     ACTIVE_STATUSES,
+    Ad,
     DaemonEvent,
     Exit,
     HardKillDue,
@@ -113,7 +122,7 @@ class Shadows:
             task = Task(
                 task_id,
                 job,
-                slot.name,
+                slot,
                 cpus[node],
                 node,
                 nodes=len(slots),
@@ -133,7 +142,7 @@ class Shadows:
             self.by_task[task] = shadow
             if slot is not None and slot.suspended_at is not None:
                 shadow.suspended.add(task)
-            adopted = Task(task, job, slot.name if slot else "", elapsed=elapsed)
+            adopted = Task(task, job, slot or Ad(), elapsed=elapsed)
             self._orders.append(partial(self._executor.adopt, adopted))
             # The last scheduler may have died between storing a decision and sending its signal.
             stays_suspended = task in shadow.suspended and task not in kill_deadlines
@@ -160,6 +169,11 @@ class Shadows:
         job.set(ResidentSetSize=usage.resident_kib, MemoryUsage=_MEMORY_USAGE)
         job.set(ImageSize=max(job.integer("ImageSize"), usage.resident_kib))
         self._queue.mark_changed(job)
+
+    def update_job(self, update: JobUpdate) -> None:
+        if (shadow := self.by_task.get(update.task)) is not None and not shadow.job.gone:
+            shadow.job.update(update.attributes)
+            self._queue.mark_changed(shadow.job)
 
     def suspend(self, task: str) -> None:
         """Suspend a task and its job, unless the task has already been told to stop."""
@@ -191,6 +205,8 @@ class Shadows:
                 self.stop(shadow, VacateReason(code, job.text("VacateReason")), fast=request == "fast")
         elif job.status is Status.REMOVED:
             self.stop(shadow, VacateReason(VacateCode.REMOVED, "The job was removed"), fast=job.gone)
+            for task in shadow.tasks:
+                self._signal(task, Signal.ABANDON)
         else:  # it may have been released again since
             self.stop(shadow, VacateReason(VacateCode.HELD, "The job was held"), fast=job.gone)
 
@@ -256,26 +272,26 @@ class Shadows:
             slot_fault=result.reason if result.ending is Ending.SLOT_FAULT else None,
         )
 
-    def conclude(self, shadow: Shadow, ended: float | None) -> None:
+    def conclude(self, shadow: Shadow, last: TaskResult) -> None:
         """End a run that has no task left. If it has some, stop them unless the job is to wait for them."""
         if not shadow.tasks:
             del self.by_run[shadow.run]
-            self._tell_queue(shadow, ended)
+            self._tell_queue(shadow, last)
         elif shadow.vacate_reason or (shadow.exit and not _waits_for_all_nodes(shadow.job)):
             self.stop(shadow, None)
 
-    def _tell_queue(self, shadow: Shadow, ended: float | None) -> None:
+    def _tell_queue(self, shadow: Shadow, last: TaskResult) -> None:
         """Report how a run ended. What follows depends on the job's status now, not when the run was stopped."""
-        job, queue = shadow.job, self._queue
+        job, queue, now = shadow.job, self._queue, self._clock.now
+        ended = now if last.time is None else min(last.time, now)  # the clock may have been set back since
+        details: dict[str, Any] = {"slot": shadow.slot_name, **(last.bytes_moved or {})}
         if shadow.exit is not None:
-            queue.finish(job, shadow.run, shadow.exit, ended=ended, slot=shadow.slot_name)
+            queue.finish(job, shadow.run, shadow.exit, ended=ended, **details)
             return
         reason = shadow.vacate_reason or VacateReason(VacateCode.LOST, _LOST)
-        if reason.hold_code and job.status in ACTIVE_STATUSES and not job.gone:
-            queue.hold(job, reason.text, reason.hold_code, reason.hold_subcode)
-        ran = max(0, int(ended or self._clock.now) - job.integer("JobCurrentStartDate"))
-        details = {"slot": shadow.slot_name, "ran": ran, **reason.details}
-        queue.evict(job, shadow.run, reason.code, reason.text, ended=ended, **details)
+        details["ran"] = max(0, int(ended) - job.integer("JobCurrentStartDate"))
+        reason = reason._replace(details=details | dict(reason.details))
+        queue.evict(job, shadow.run, reason, ended=ended, has_started=last.has_started)
 
 
 def _record_result(shadow: Shadow, result: TaskResult) -> None:
@@ -284,15 +300,18 @@ def _record_result(shadow: Shadow, result: TaskResult) -> None:
         # The first node's exit is the job's, unless it may have come of another node's being stopped.
         if result.task == shadow.run and (shadow.vacate_reason is None or "RemoteHosts" not in shadow.job):
             shadow.exit = result.exit or Exit(0)
-    elif shadow.vacate_reason is not None:
-        return
-    elif result.ending is Ending.JOB_FAULT:
-        shadow.vacate_reason = VacateReason(
-            VacateCode.START_FAILED,
-            result.reason,
+    elif result.ending is Ending.JOB_FAULT and not (shadow.vacate_reason and shadow.vacate_reason.hold_code):
+        code = VacateCode.STARTER_ERROR if result.has_started else VacateCode.START_FAILED
+        shadow.exit = (
+            None  # one node's outputs are missing, so the first node's exit does not complete the job
+        )
+        shadow.vacate_reason = (shadow.vacate_reason or VacateReason(code, ""))._replace(
+            text=result.reason,
             hold_code=result.hold_code or HoldCode.FailedToCreateProcess,
             hold_subcode=result.hold_subcode,
         )
+    elif shadow.vacate_reason is not None:
+        return
     elif shadow.exit is None or result.ending is not Ending.KILLED:
         code = VacateCode.START_FAILED if result.ending is Ending.SLOT_FAULT else VacateCode.LOST
         shadow.vacate_reason = VacateReason(code, result.reason or _LOST)

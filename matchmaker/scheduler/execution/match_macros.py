@@ -1,0 +1,74 @@
+"""`$$(...)` in a job's attributes, which is filled in from the slot's ad when the job starts."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import NamedTuple
+
+from classad import InputError, ParseError
+from classad.interpreter import evaluate
+from classad.model import Call, Expr
+from classad.syntax import parse, unparse
+from matchmaker.scheduler.model import Ad, Entry, as_entry, as_tree
+
+_MACRO = re.compile(
+    r"\$\$\((?:\[(?P<expression>.*?)\]|(?P<name>[\w./]+)(?::(?P<default>[^)]*))?)\)", re.ASCII | re.DOTALL
+)
+
+
+class Expansion(NamedTuple):
+    """A job as its slot sees it, and the `MATCH_*` attributes that keep in the queue what went into that."""
+
+    job: Ad
+    match_attributes: dict[str, Entry]
+
+
+def expand_match_macros(job: Ad, slot: Ad) -> Expansion:
+    """Fill in each `$$(Attr)`, `$$(Attr:default)` and `$$([expression])`, or raise `InputError`."""
+    expanded, matched = Ad(None, job), dict[str, Entry]()
+    fill = partial(_value_of, job=job, slot=slot, matched=matched)
+    for key, (name, entry) in job.entries().items():
+        if key.startswith("match_") or not isinstance(entry, str | Expr):
+            continue
+        text = entry if isinstance(entry, str) else unparse(entry, old=True)
+        if "$$(" not in text:
+            continue
+        if isinstance(entry, str):
+            entry = _MACRO.sub(fill, text)
+        else:
+            entry = as_entry(_parse(_MACRO.sub(lambda macro: fill(macro, is_quoted=True), text), name))
+        expanded.put(name, entry)
+        matched[f"MATCH_EXP_{name}"] = entry
+    return Expansion(expanded, matched)
+
+
+def _value_of(
+    macro: re.Match[str], *, job: Ad, slot: Ad, matched: dict[str, Entry], is_quoted: bool = False
+) -> str:
+    """Return the text for one macro. `is_quoted` says that it stands in a string within an expression."""
+    name, value = macro["name"], object()
+    if name is None:
+        source = macro["expression"].replace('\\"', '"') if is_quoted else macro["expression"]
+        name = f"[{source}]"
+        value = evaluate(Call("string", (_parse(source, name),)), job, slot)
+    elif name.lower() == "dollardollar":
+        value = "$$"
+    elif (entry := slot.entry(name.lower())) is not None or (entry := macro["default"]) is not None:
+        matched[f"MATCH_{name}"] = entry
+        value = entry if isinstance(entry, str) else unparse(as_tree(entry), old=True)
+    if not isinstance(value, str):
+        raise _cannot_expand(name)
+    return value.replace('"', '\\"') if is_quoted else value
+
+
+def _parse(text: str, name: str) -> Expr:
+    try:
+        return parse(text, old=True)
+    except ParseError:
+        raise _cannot_expand(name) from None
+
+
+def _cannot_expand(name: str) -> InputError:
+    # The reason goes into the job's ad, so it must not itself hold a macro.
+    return InputError(f"Cannot expand $$ expression ({name.replace('$$(', '$$ (')}).")

@@ -1,0 +1,165 @@
+"""File transfer for one task: inputs into its scratch folder, checkpoints to the spool, and outputs home."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from .faults import (
+    FAILED_TO_CHECKPOINT,
+    MAX_INPUT_EXCEEDED,
+    MAX_OUTPUT_EXCEEDED,
+    TRANSFER_INPUT_ERROR,
+    TRANSFER_OUTPUT_ERROR,
+    JobFault,
+    blaming_the_job,
+)
+from .spool import Spool
+from .task_folder import read_record, write_record
+from .transfer import Item, copy, deliver, items_of, remapped, sync
+
+_CATALOG = "catalog.json"  # the size and time of each file that came in and is no output unless it changes
+
+
+class Sandbox:
+    """The scratch folder of a task whose files are transferred, by the `plan` that `sandbox_plan.py` describes.
+
+    Each method may be repeated, after a kill or once a full disk has room. `heed` is called between pieces of work.
+    """
+
+    def __init__(self, folder: str, scratch: str, plan: dict[str, Any], heed: Callable[[], None]) -> None:
+        self._catalog = f"{folder}/{_CATALOG}"
+        self._scratch, self._plan, self._heed = scratch, plan, heed
+        self._spool = Spool(plan["spool"])
+
+    def fetch_inputs(self) -> int:
+        """Copy in the inputs, and over them what earlier runs saved. Return the number of bytes."""
+        plan, items = self._plan, list[Item]()
+        for entry in plan["inputs"]:
+            with blaming_the_job(
+                f"transfer the input {os.path.join(plan['iwd'], entry)}", TRANSFER_INPUT_ERROR
+            ):
+                items += items_of(entry, plan["iwd"], preserve=plan["preserve"])
+        saved = self._spool.items()
+        items += saved
+        size = _checked_size(items, plan["max_input_mb"], "input", MAX_INPUT_EXCEEDED)
+        self._check_room(size)
+        for item in items:
+            with blaming_the_job(f"transfer the input {item.source}", TRANSFER_INPUT_ERROR):
+                copy(item, f"{self._scratch}/{item.name}", self._heed)
+        if plan["executable"]:
+            with suppress(FileNotFoundError):  # it was a pipe; starting it will fail
+                os.chmod(f"{self._scratch}/{plan['executable']}", 0o755)
+        catalog = self._top_files()
+        for item in saved:
+            catalog.pop(item.name, None)
+        write_record(self._catalog, catalog, durable=True)
+        return size
+
+    def _check_room(self, size: int) -> None:
+        """Do not fill a disk for other jobs with a copy that cannot be finished."""
+        disk = os.statvfs(self._scratch)
+        if 0 < disk.f_blocks * disk.f_frsize < size:
+            reason = f"The inputs, of {size:,} bytes, are larger than the disk that holds {self._scratch}"
+            raise JobFault(reason, TRANSFER_INPUT_ERROR, errno.ENOSPC)
+        if disk.f_blocks and disk.f_bavail * disk.f_frsize < size:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._scratch)
+
+    def _top_files(self) -> dict[str, list[int]]:
+        """Return the size and time of each file at the top of the scratch folder."""
+        with os.scandir(self._scratch) as entries:
+            statuses = {entry.name: entry.stat() for entry in entries if os.path.isfile(entry.path)}
+        return {name: [status.st_size, status.st_mtime_ns] for name, status in statuses.items()}
+
+    def _outputs(self, listed: list[str] | None, faults: list[JobFault]) -> list[Item]:
+        """Return these outputs, or with no list the new and changed files, and the standard streams."""
+        plan, items = self._plan, list[Item]()
+        if listed is None:
+            listed = []
+            with _noting(faults, "look for outputs"):
+                catalog = read_record(self._catalog) or {}
+                changed = {name for name, state in self._top_files().items() if state != catalog.get(name)}
+                listed = sorted(changed - {plan["executable"], *plan["never_outputs"]})
+        for entry in dict.fromkeys([*listed, *plan["streams"]]):
+            with _noting(faults, f"transfer the output {entry}"):
+                items += items_of(entry, self._scratch, preserve=plan["preserve"])
+        return items
+
+    def save_checkpoint(self) -> None:
+        listed = self._plan["checkpoint_files"]
+        try:
+            self._save(self._plan["outputs"] if listed is None else listed)
+        except JobFault as fault:
+            raise JobFault(
+                f"The checkpoint was not saved. {fault}", FAILED_TO_CHECKPOINT, fault.subcode
+            ) from None
+
+    def save_outputs(self) -> None:
+        """Keep an evicted job's outputs for its next run."""
+        self._save(self._plan["outputs"])
+
+    def _save(self, listed: list[str] | None) -> None:
+        faults: list[JobFault] = []
+        items = self._outputs(listed, faults)
+        if faults:
+            raise faults[0]
+        with blaming_the_job("keep the job's files for its next run", TRANSFER_OUTPUT_ERROR):
+            self._spool.save(items, self._heed)
+
+    def deliver_outputs(self, status: int, on_synced: Callable[[], None]) -> int:
+        """Send the outputs of a job that exited with this status home, and return the number of bytes.
+
+        A fault is raised only when all the others have arrived. `on_synced` is called as soon as a power cut can no
+        longer damage the sandbox's copies.
+        """
+        plan, faults = self._plan, list[JobFault]()
+        has_failed = plan["success_code"] not in (None, status)
+        items = self._outputs([] if has_failed else plan["outputs"], faults)
+        size = _checked_size(items, plan["max_output_mb"], "output", MAX_OUTPUT_EXCEEDED)
+        _sync_all([self._scratch, *(item.source for item in items)])
+        on_synced()
+        folders = set()
+        for item in items:
+            with _noting(faults, f"transfer the output {item.name}"):
+                name = remapped(item.name, plan["remaps"])
+                path = os.path.join(plan["iwd"], name)
+                with blaming_the_job(f"transfer the output {item.name} to {path}", TRANSFER_OUTPUT_ERROR):
+                    if not os.path.isabs(name):
+                        os.makedirs(os.path.dirname(path), exist_ok=True)
+                    self._check_not_protected(item, path)
+                    deliver(item, path, plan["draft_name"], self._heed)
+                    folders.add(os.path.dirname(os.path.realpath(path)))
+        _sync_all(folders)
+        if faults:
+            raise faults[0]
+        return size
+
+    def _check_not_protected(self, item: Item, path: str) -> None:
+        """Refuse to replace a read-only file, unless it may be this very output, from an earlier try."""
+        if os.path.isfile(path) and not os.access(path, os.W_OK) and os.access(item.source, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+@contextmanager
+def _noting(faults: list[JobFault], attempt: str) -> Iterator[None]:
+    try:
+        with blaming_the_job(attempt, TRANSFER_OUTPUT_ERROR):
+            yield
+    except JobFault as fault:
+        faults.append(fault)
+
+
+def _sync_all(paths: Iterable[str]) -> None:
+    for path in paths:
+        with suppress(PermissionError, FileNotFoundError):  # whether it can be transferred is found out apart
+            sync(path)
+
+
+def _checked_size(items: Iterable[Item], limit_mb: int, kind: str, hold_code: int) -> int:
+    size = sum(item.size for item in items)
+    if 0 <= limit_mb << 20 < size:
+        raise JobFault(
+            f"The {kind}s, of {size:,} bytes, exceed max_transfer_{kind}_mb = {limit_mb}", hold_code
+        )
+    return size
