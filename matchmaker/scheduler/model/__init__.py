@@ -8,7 +8,14 @@ from matchmaker.scheduler.model.ad import Ad, Entry, Layer, as_entry, entries_fr
 from matchmaker.scheduler.model.clock import Clock, VirtualClock, WallClock
 from matchmaker.scheduler.model.decoded_rows import DecodedRows
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
-from matchmaker.scheduler.model.errors import NoSuchJob, QueueLocked, Refused, StorageError
+from matchmaker.scheduler.model.errors import (
+    CommitBlocked,
+    DiskFull,
+    NoSuchJob,
+    QueueLocked,
+    Refused,
+    StorageError,
+)
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
 from matchmaker.scheduler.model.events import (
     ActivateClaims,
@@ -111,11 +118,13 @@ __all__ = [
     "ClaimRefused",
     "ClaimReleased",
     "Clock",
+    "CommitBlocked",
     "CycleDue",
     "DaemonEvent",
     "DecodedRows",
     "DefragDue",
     "Derived",
+    "DiskFull",
     "Drain",
     "DrainDue",
     "DrainHistory",

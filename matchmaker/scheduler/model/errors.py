@@ -19,3 +19,11 @@ class StorageError(ClassAdException):
 
 class QueueLocked(StorageError):
     """Another process kept the queue locked. The action never began, so it is safe to try again."""
+
+
+class CommitBlocked(StorageError):
+    """Another process kept a read lock on the queue, so the action was undone at its very end."""
+
+
+class DiskFull(StorageError):
+    """A disk or a quota has no room for the action, which may succeed later. The message names the file."""

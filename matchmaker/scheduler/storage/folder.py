@@ -11,7 +11,8 @@ from pathlib import Path
 
 from classad import InputError
 from matchmaker.scheduler.model import Refused
-from matchmaker.scheduler.storage.sqlite_store import create_queue_file
+from matchmaker.scheduler.storage.database import create_queue_file
+from matchmaker.scheduler.storage.failures import reporting_no_room
 
 POOL_VARIABLE = "MATCHMAKER_POOL"
 
@@ -42,8 +43,10 @@ class PoolFolder:
         self.queue = self.path / "queue.db"
         self.runs = self.path / "runs"
         self._wake_pipe = self.path / "wake"
+        self._lock = self.path / "daemon.lock"
         if create:
-            self.path.mkdir(0o700, parents=True, exist_ok=True)
+            with reporting_no_room(self.path):
+                self.path.mkdir(0o700, parents=True, exist_ok=True)
             if not any(self.path.iterdir()):
                 self.path.chmod(0o700)
         elif not self.queue.exists():
@@ -55,7 +58,15 @@ class PoolFolder:
         if status.st_uid != os.geteuid() or stat.S_IMODE(status.st_mode) & 0o077:
             raise InputError("a pool's folder must be yours and closed to others (chmod 700)", str(path))
         if not self.queue.exists():
+            self._make_daemon_files()  # now, since the disk may be full when the daemon starts
             create_queue_file(self.queue)
+
+    def _make_daemon_files(self) -> None:
+        with reporting_no_room(self.path):
+            self.runs.mkdir(0o700, exist_ok=True)
+            self._lock.touch(0o600)
+            with suppress(FileExistsError):
+                os.mkfifo(self._wake_pipe, 0o600)
 
     def wake_daemon(self) -> None:
         write_to_pipe(self._wake_pipe, b".")
@@ -66,19 +77,16 @@ class PoolFolder:
     @contextmanager
     def as_daemon(self) -> Iterator[int]:
         """Be the pool's one daemon. Yield a descriptor that becomes readable when the daemon is woken."""
-        with (self.path / "daemon.lock").open("a+") as lock:
+        self._make_daemon_files()
+        with self._lock.open("r+b", buffering=0) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                lock.seek(0)
-                raise Refused(
-                    f"{self.path}: the pool already has a daemon, process {lock.read(20)}"
-                ) from None
-            lock.truncate(0)
-            lock.write(str(os.getpid()))
-            lock.flush()
-            with suppress(FileExistsError):
-                os.mkfifo(self._wake_pipe, 0o600)
+                process = lock.read(20).decode(errors="replace") or "unknown"
+                raise Refused(f"{self.path}: the pool already has a daemon, process {process}") from None
+            with suppress(OSError):  # the id is only for that message, and the disk may be full
+                lock.truncate(0)
+                lock.write(b"%d" % os.getpid())
             wake_fd = os.open(self._wake_pipe, os.O_RDWR | os.O_NONBLOCK)
             try:
                 yield wake_fd

@@ -1,5 +1,4 @@
 -- Version 1. An ad is a JSON object: a list holds an expression's text, and null hides the cluster's attribute.
-PRAGMA journal_mode = WAL;
 PRAGMA application_id = 1296125009;
 PRAGMA user_version = 1;
 

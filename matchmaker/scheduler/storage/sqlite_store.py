@@ -4,86 +4,32 @@ from __future__ import annotations
 
 import json
 import logging
-import os
-import sqlite3
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
 from classad.ads import ConversionError
-from matchmaker.scheduler.model import Ad, Event, Job, JobId, QueueLocked, StorageError
+from matchmaker.scheduler.model import Ad, Event, Job, JobId, StorageError
+from matchmaker.scheduler.storage.database import Database
 from matchmaker.scheduler.storage.event_log import EventNumber, LogEntry, append_events
+from matchmaker.scheduler.storage.failures import Damaged
 
-SCHEMA_VERSION: Final = 1
 MAX_ID: Final = 2**62  # above every cluster, proc and row id
-_APPLICATION_ID: Final = 1296125009
 _PAGE_SIZE: Final = 2000
-_LOCK_TIMEOUT_SECONDS: Final = 120
 _DECODING_ERRORS: Final = (LookupError, AttributeError, TypeError, ValueError)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _log = logging.getLogger(__name__)
-
-
-def create_queue_file(path: Path) -> None:
-    """Make an empty queue, unless another process does so first.
-
-    The file appears whole. So one that is found empty has been damaged, and is not taken for a new queue.
-    """
-    with _translating_errors(path), tempfile.TemporaryDirectory(prefix=".new-", dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        draft.touch(0o600)
-        with closing(sqlite3.connect(draft)) as database:
-            database.executescript(
-                f"PRAGMA synchronous = OFF; {(files(__package__) / 'schema.sql').read_text()}"
-            )
-        _sync(draft)
-        with suppress(FileExistsError):
-            os.link(draft, path)
-        _sync(path.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _translating_errors(path: Path) -> Iterator[None]:
-    """Turn SQLite's errors into ours, with a message that a user can act on."""
-    try:
-        yield
-    except sqlite3.ProgrammingError:
-        raise
-    except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if code == sqlite3.SQLITE_BUSY:
-            raise QueueLocked(
-                f"{path}: another process has kept the queue locked; nothing was changed"
-            ) from error
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise _damaged(path, error) from error
-        cause = "the disk is full" if code == sqlite3.SQLITE_FULL else f"{error} (is the disk full?)"
-        raise StorageError(f"{path}: {cause}; the action was not carried out") from error
 
 
 @lru_cache(maxsize=256)
 def _log_path(folder: str, name: str) -> str:
     """Return the path of a job's event log as it is stored."""
     return _encode(str(Path(folder, name)))
-
-
-def _damaged(path: Path, cause: object) -> StorageError:
-    return StorageError(f"{path}: the queue is damaged ({cause}), and has been left as it is")
 
 
 def _parse_ads(rows: Sequence[Any]) -> list[dict[str, Any]]:
@@ -115,58 +61,45 @@ class SqliteStore:
         self._last_serial: int | None = None
         self._clusters: LRUCache[int, Ad] = LRUCache(4096)
         self._has_unlogged_events = True
-        with _translating_errors(path):
-            self._database = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw",
-                timeout=_LOCK_TIMEOUT_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-                uri=True,
-            )
-        try:
-            self._check_format()
-        except StorageError:
-            self.close()
-            raise
-        self._rows("PRAGMA cache_size = -65536")
-        self._rows(f"PRAGMA synchronous = {'FULL' if sync else 'OFF'}")
-
-    def _check_format(self) -> None:
-        if self._rows("PRAGMA application_id") != [(_APPLICATION_ID,)]:
-            raise _damaged(self.path, "it is empty, or another program's file")
-        if (version := self._rows("PRAGMA user_version")[0][0]) != SCHEMA_VERSION:
-            raise StorageError(
-                f"{self.path}: the queue has schema version {version}; upgrade matchmaker to read it"
-            )
+        self._database = Database(path, sync=sync)
+        self._rows = self._database.rows
 
     def close(self) -> None:
         self._database.close()
 
-    def _rows(self, statement: str, *parameters: object) -> list[Any]:
-        with _translating_errors(self.path):
-            return self._database.execute(statement, parameters).fetchall()
+    def forget_changes(self) -> None:
+        """Have the next `changed_jobs` return the whole queue again, for a scheduler that starts afresh."""
+        self._last_serial = None
+        self._clusters.clear()
 
     @contextmanager
-    def _begin(self, mode: str) -> Iterator[None]:
-        """Run a block as one SQLite transaction. IMMEDIATE takes the write lock, and DEFERRED does not."""
-        with _translating_errors(self.path):
-            self._database.execute(f"BEGIN {mode}")
-            try:
-                yield
-                self._database.execute("COMMIT")
-            except BaseException:
-                self._clusters.clear()
-                self._database.rollback()
-                raise
+    def reading(self) -> Iterator[None]:
+        """Open a block in which all that is read belongs to one moment. Writers do not wait for it to end.
 
-    def reading(self) -> AbstractContextManager[None]:
-        """Return a block in which all that is read belongs to one moment."""
-        return self._begin("DEFERRED")
+        Temporary tables hide the real ones: a copy of each that changes, and a view of each that only grows.
+        """
+        copies, views = ("jobs", "records", "counters"), ("history", "events")
+        with self._database.read_lock():
+            for table in copies:
+                self._rows(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table}")
+            for table in views:
+                [(last,)] = self._rows(f"SELECT coalesce(max(id), 0) FROM main.{table}")
+                self._rows(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE id <= {last}")
+        try:
+            self._rows("CREATE UNIQUE INDEX temp.jobs_by_id ON jobs (cluster, proc)")
+            yield
+        finally:
+            for table in (*copies, *views):
+                self._rows(f"DROP {'VIEW' if table in views else 'TABLE'} temp.{table}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._begin("IMMEDIATE"):
-            yield
+        try:
+            with self._database.transaction():
+                yield
+        except BaseException:
+            self._clusters.clear()
+            raise
         if self._has_unlogged_events:
             with suppress(StorageError):  # the action stands, and the next writer brings the logs up to date
                 self._write_logs()
@@ -192,7 +125,7 @@ class SqliteStore:
         return self._decode_jobs(changed, gone=False) + self._decode_jobs(left, gone=True)
 
     def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None:
-        jobs, execute = list(jobs), self._database.executemany
+        jobs, execute = list(jobs), self._database.execute_many
         if not jobs and not events:
             return
         serial = self.next_id("serial")
@@ -216,6 +149,8 @@ class SqliteStore:
             ((*job.id, serial, job.run, _encode(job.to_json())) for job in gone),
         )
         execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", self._event_rows(events))
+        if clusters:  # the reserve is for dealing with the jobs that are here already
+            self._database.refill_reserve()
 
     def _event_rows(self, events: Sequence[Event]) -> Iterator[tuple[object, ...]]:
         previous_details, text = None, ""
@@ -233,7 +168,7 @@ class SqliteStore:
         """
         pending = "FROM events WHERE log IS NOT NULL"
         if self._rows(f"SELECT 1 {pending} LIMIT 1"):
-            with self._begin("IMMEDIATE"):
+            with self._database.transaction():
                 logs = defaultdict(list)
                 for log, kind, cluster, proc, time, details in self._rows(
                     f"SELECT log, kind, cluster, proc, time, details {pending} ORDER BY id"
@@ -254,7 +189,7 @@ class SqliteStore:
         try:
             return json.loads(text)
         except (ValueError, TypeError) as error:
-            raise _damaged(self.path, error) from error
+            raise Damaged(self.path, error) from error
 
     def _decode_jobs(self, rows: Sequence[Any], *, gone: bool) -> list[Job]:
         """Return the jobs of rows that hold a cluster, a proc, a run and an ad."""
@@ -267,7 +202,7 @@ class SqliteStore:
             ]
         except _DECODING_ERRORS as error:
             cluster, proc, _, _ = rows[0]
-            raise _damaged(self.path, f"a job from {cluster}.{proc} on cannot be read") from error
+            raise Damaged(self.path, f"a job from {cluster}.{proc} on cannot be read") from error
 
     def _cluster_ad(self, number: int) -> Ad:
         if number not in self._clusters:
@@ -302,7 +237,7 @@ class SqliteStore:
         except ConversionError:  # the file is sound, but a table cannot hold one of its strings
             raise
         except _DECODING_ERRORS as error:
-            raise _damaged(self.path, "a job cannot be read") from error
+            raise Damaged(self.path, "a job cannot be read") from error
 
     def grid_jobs(self) -> list[Job]:
         """Return the queue's jobs of the grid universe, in the order of their ids."""

@@ -27,7 +27,7 @@ def test_a_full_database_refuses_and_keeps_what_it_had(pool):
     with pytest.raises(StorageError, match="the disk is full"):
         pool.submit(JOBS.format(5000))
     with pytest.raises(StorageError, match="the disk is full"):
-        pool.hold(1, reason="long " * 200)
+        pool.hold(1, reason="long " * 400)
     assert [job.status for job in pool.jobs()] == [1] * 300
 
 
@@ -82,3 +82,9 @@ def test_writers_that_race_to_make_a_pool_get_clusters_of_their_own(tmp_path):
 
     with ThreadPoolExecutor(6) as threads:
         assert sorted(threads.map(submit, range(12))) == list(range(1, 13))
+
+
+def test_a_store_that_forgets_its_changes_gives_the_whole_queue_again(pool):
+    assert [len(pool.store.changed_jobs()) for _ in range(2)] == [300, 0]
+    pool.store.forget_changes()
+    assert len(pool.store.changed_jobs()) == 300

@@ -1,0 +1,131 @@
+"""A pool on a real file system that is full or read-only. `test_on_a_small_disk.py` runs these."""
+
+import errno
+import itertools
+import os
+import subprocess
+
+import pytest
+
+from matchmaker.scheduler import Pool, Status
+from matchmaker.scheduler.model import DiskFull
+
+JOBS = "executable = /bin/true\narguments = $(Process)\nqueue {}"
+
+
+class Disk:
+    """A tmpfs of 4 MiB and 100 files."""
+
+    def __init__(self, path):
+        self.path = path
+        path.mkdir()
+        subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", "size=4m,nr_inodes=100,mode=700", "tmpfs", path], check=True
+        )
+
+    def fill(self):
+        """Take all the room that is free now, as a job would that goes on writing."""
+        with (self.path / "filler").open("ab", buffering=0) as filler, pytest.raises(OSError) as raised:
+            while True:
+                filler.write(bytes(4096))
+        assert raised.value.errno == errno.ENOSPC
+
+    def use_up_inodes(self):
+        with pytest.raises(OSError) as raised:
+            for number in itertools.count():
+                (self.path / f"filler{number}").touch()
+        assert raised.value.errno == errno.ENOSPC
+
+    def make_room(self):
+        for path in self.path.glob("filler*"):
+            path.unlink()
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """The disk of the folder that the fixtures `cli` and `virtual` take for the pool's."""
+    return Disk(tmp_path / "pool")
+
+
+def test_the_reserve_is_under_a_mebibyte(disk):
+    with Pool(disk.path, create=True) as pool:
+        pool.submit(JOBS.format(1))
+    usage = os.statvfs(disk.path)
+    assert (usage.f_blocks - usage.f_bfree) * usage.f_frsize < 2**20
+
+
+def test_a_full_pool_can_be_listed_and_get_a_daemon(disk, virtual, cli):
+    pool = virtual()
+    pool.add("+Seconds = 1")
+    pool.add()
+    pool.run(10)
+    disk.fill()
+    disk.use_up_inodes()
+    assert cli("q", "-af:j", "JobStatus") == "2.0 2\n"
+    assert cli("history", "-af:j", "JobStatus") == "1.0 4\n"
+    assert "slot1_" in cli("status")
+    with Pool(disk.path, create=True) as again, again.folder.as_daemon():
+        assert pool.has_daemon()
+
+
+def test_jobs_are_held_and_removed_on_a_full_disk_though_submits_took_all_they_could(disk, virtual, cli):
+    pool = virtual()
+    pool.add(count=3)
+    pool.run(10)
+    disk.fill()
+    with pytest.raises(DiskFull, match=r"queue\.db: the disk is full"):
+        while True:
+            pool.add("hold = true")
+            disk.fill()
+    for command in (["hold", "1.0"], ["rm", "1.1"], ["hold", "1.2"], ["rm", "1.2"]):
+        disk.fill()
+        cli(*command)
+        disk.fill()
+        pool.run(1)
+    assert pool.statuses(1) == [Status.HELD] and not pool.executor.alive
+
+
+def test_the_reserve_comes_back_with_the_room(disk):
+    with Pool(disk.path, create=True) as pool:
+        pool.submit(JOBS.format(1))
+        for _ in range(2):
+            disk.fill()
+            written = 0
+            with pytest.raises(DiskFull):
+                for written in itertools.count():
+                    pool.set_attribute(f"Note{written}", "1", "1.0")
+                    pool.hold("1.0", reason="long " * 2000)
+                    pool.release("1.0")
+            assert written > 3
+            disk.make_room()
+            pool.set_attribute("JobPrio", "1", "1.0")
+
+
+def test_what_did_not_fit_is_undone_and_works_later(disk):
+    with Pool(disk.path, create=True) as pool:
+        pool.submit(JOBS.format(2000))
+        disk.fill()
+        with pytest.raises(DiskFull, match="the disk is full"):
+            pool.hold(1)
+        disk.fill()
+        assert {job.status for job in pool.jobs()} == {Status.IDLE}
+        assert pool.remove("1.0").done == ["1.0"]
+        disk.make_room()
+        assert len(pool.hold(1).done) == 1999
+
+
+@pytest.mark.parametrize("exhaust", [Disk.fill, Disk.use_up_inodes])
+def test_no_room_for_a_new_pool(disk, exhaust):
+    exhaust(disk)
+    with pytest.raises(DiskFull, match="the disk is full"):
+        Pool(disk.path / "new", create=True)
+    disk.make_room()
+    with Pool(disk.path / "new", create=True) as pool:
+        assert pool.submit(JOBS.format(1)).cluster == 1
+
+
+def test_no_room_for_a_journal(disk):
+    with Pool(disk.path, create=True) as pool:
+        disk.use_up_inodes()
+        with pytest.raises(DiskFull, match="the disk is full"):
+            pool.submit(JOBS.format(1))
