@@ -185,7 +185,7 @@ class Database:
             needs_refill = reserve.lacks_free_pages(self._connection) or self._is_journal_short()
             self._commit()
         if needs_refill:
-            with suppress(StorageError), self._begin("IMMEDIATE"):
+            with suppress(StorageError, OSError), self._begin("IMMEDIATE"):
                 self.refill_reserve()
                 self._commit()
 

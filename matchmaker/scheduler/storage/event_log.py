@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import enum
-import fcntl
-import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
+from urllib.parse import quote
 
 _Details: TypeAlias = Mapping[str, object]
 
@@ -39,27 +38,17 @@ class LogEntry(NamedTuple):
     details: _Details
 
 
+def is_eviction(kind: EventNumber, details: _Details) -> bool:
+    """Return whether an event is written as an eviction. A reader takes a terminated job to have left the queue."""
+    return kind is EventNumber.EVICTED or (kind is EventNumber.TERMINATED and bool(details.get("requeued")))
+
+
 def format_event(event: LogEntry) -> str:
     """Return an event's lines, with the `...` that ends it."""
     stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event.time))
-    kind, details = event.kind, event.details
-    if kind is EventNumber.TERMINATED and details.get("requeued"):
-        kind = EventNumber.EVICTED  # a reader takes a terminated job to have left the queue
-    body = "\n".join(_BODIES[kind](details))
+    kind = EventNumber.EVICTED if is_eviction(event.kind, event.details) else event.kind
+    body = "\n".join(_BODIES[kind](event.details))
     return f"{kind:03d} ({event.cluster:03d}.{event.proc:03d}.000) {stamp} {body}\n...\n"
-
-
-def append_events(path: str | os.PathLike[str], events: Iterable[LogEntry]) -> None:
-    """Add events to a log that other writers may share."""
-    text = "".join(map(format_event, events))
-    with open(path, "a", encoding="utf-8", errors="replace", opener=_open_without_blocking) as log:
-        fcntl.lockf(log, fcntl.LOCK_EX)
-        log.write(text)
-
-
-def _open_without_blocking(path: str, flags: int) -> int:
-    # A log that names a pipe with no reader must fail, not stall the queue.
-    return os.open(path, flags | os.O_NONBLOCK, 0o666)
 
 
 def _text(details: _Details, name: str, default: str = "") -> str:
@@ -84,12 +73,17 @@ def _usage_lines(details: _Details, *spans: str) -> list[str]:
         for span in spans
         for side, (user, system) in (("Remote", remote), ("Local", (0, 0)))
     ]
-    return times + [f"\t0  -  {span} Bytes {way} By Job" for span in spans for way in ("Sent", "Received")]
+    moved = [(way, _number(details, f"bytes_{way.lower()}")) for way in ("Sent", "Received")]
+    return times + [f"\t{count}  -  {span} Bytes {way} By Job" for span in spans for way, count in moved]
+
+
+def _address(details: _Details) -> str:
+    """Return the host as a daemon's address, which is what readers parse. Nothing listens, so the port is 0."""
+    return f"<127.0.0.1:0?alias={quote(_text(details, 'host', 'localhost'), safe='', errors='replace')}>"
 
 
 def _execute_lines(details: _Details) -> list[str]:
-    slot = _text(details, "slot")
-    title = f"Job executing on host: {_text(details, 'host', slot or 'localhost')}"
+    slot, title = _text(details, "slot"), f"Job executing on host: {_address(details)}"
     return [title, f"\tSlotName: {slot}"] if slot else [title]
 
 
@@ -120,7 +114,7 @@ def _resource_line(details: _Details) -> str:
 
 
 _BODIES: dict[EventNumber, Callable[[_Details], list[str]]] = {
-    EventNumber.SUBMIT: lambda d: [f"Job submitted from host: {_text(d, 'host', 'localhost')}"],
+    EventNumber.SUBMIT: lambda d: [f"Job submitted from host: {_address(d)}"],
     EventNumber.EXECUTE: _execute_lines,
     EventNumber.EVICTED: _evicted_lines,
     EventNumber.TERMINATED: lambda d: ["Job terminated.", *_exit_lines(d), *_usage_lines(d, "Run", "Total")],

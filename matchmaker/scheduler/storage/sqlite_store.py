@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import logging
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final, NamedTuple
@@ -14,16 +12,15 @@ from typing import Any, Final, NamedTuple
 from cachetools import LRUCache
 
 from classad.ads import ConversionError
-from matchmaker.scheduler.model import Ad, Event, Job, JobId, StorageError
+from matchmaker.scheduler.model import Ad, Event, Job, JobId
 from matchmaker.scheduler.storage.database import Database
-from matchmaker.scheduler.storage.event_log import EventNumber, LogEntry, append_events
 from matchmaker.scheduler.storage.failures import Damaged
+from matchmaker.scheduler.storage.log_writer import LogWriter
 
 MAX_ID: Final = 2**62  # above every cluster, proc and row id
 _PAGE_SIZE: Final = 2000
 _DECODING_ERRORS: Final = (LookupError, AttributeError, TypeError, ValueError)
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_log = logging.getLogger(__name__)
 
 
 @lru_cache(maxsize=256)
@@ -60,9 +57,9 @@ class SqliteStore:
         self.path = path
         self._last_serial: int | None = None
         self._clusters: LRUCache[int, Ad] = LRUCache(4096)
-        self._has_unlogged_events = True
         self._database = Database(path, sync=sync)
         self._rows = self._database.rows
+        self._log_writer = LogWriter(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -100,9 +97,11 @@ class SqliteStore:
         except BaseException:
             self._clusters.clear()
             raise
-        if self._has_unlogged_events:
-            with suppress(StorageError):  # the action stands, and the next writer brings the logs up to date
-                self._write_logs()
+        self._log_writer.write_pending()
+
+    def has_unwritten_events(self) -> bool:
+        """Return whether the last transaction left events that wait for room. Later transactions try again."""
+        return self._log_writer.waits_for_room
 
     def next_id(self, kind: str) -> int:
         statement = (
@@ -158,32 +157,7 @@ class SqliteStore:
             if details != previous_details:  # an action on many jobs says the same of each
                 previous_details, text = details, _encode(details)
             name = job.text("UserLog")
-            self._has_unlogged_events |= bool(name)
             yield time, kind, *job.id, text, _log_path(job.text("Iwd", "/"), name) if name else None
-
-    def _write_logs(self) -> None:
-        """Append the events that are not yet in their jobs' log files.
-
-        This is done after the commit and under the lock, so that a log is in order and has nothing that was undone.
-        """
-        pending = "FROM events WHERE log IS NOT NULL"
-        if self._rows(f"SELECT 1 {pending} LIMIT 1"):
-            with self._database.transaction():
-                logs = defaultdict(list)
-                for log, kind, cluster, proc, time, details in self._rows(
-                    f"SELECT log, kind, cluster, proc, time, details {pending} ORDER BY id"
-                ):
-                    if kind in EventNumber.__members__:
-                        logs[log].append(
-                            LogEntry(EventNumber[kind], cluster, proc, time, self._decode(details))
-                        )
-                for log, entries in logs.items():
-                    try:
-                        append_events(self._decode(log), entries)
-                    except (OSError, ValueError) as error:
-                        _log.warning("cannot write the job event log %s: %s", log, error)
-                self._rows("UPDATE events SET log = NULL WHERE log IS NOT NULL")
-        self._has_unlogged_events = False
 
     def _decode(self, text: str) -> Any:
         try:

@@ -9,6 +9,7 @@ import pytest
 
 from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.model import DiskFull
+from tests.support.waiting import eventually
 
 JOBS = "executable = /bin/true\narguments = $(Process)\nqueue {}"
 
@@ -129,3 +130,23 @@ def test_no_room_for_a_journal(disk):
         disk.use_up_inodes()
         with pytest.raises(DiskFull, match="the disk is full"):
             pool.submit(JOBS.format(1))
+
+
+def test_a_log_on_a_full_disk_has_whole_events_and_gets_the_rest_later(disk, caplog):
+    log = disk.path / "job.log"
+    with Pool(disk.path, create=True) as pool:
+        pool.submit(f"log = {log}\n{JOBS.format(100)}")
+        disk.fill()
+        pool.hold(1)
+        pool.remove("1.0")
+        assert 0 < log.read_text().count("Job was held") < 100 and log.read_text().endswith("\n...\n")
+        assert pool.store.has_unwritten_events()
+        disk.make_room()
+        eventually(lambda: pool.set_priority("ann", factor=2) and not pool.store.has_unwritten_events())
+    heads = [event[:12] for event in log.read_text().split("...\n")]
+    assert heads == [
+        *(f"{kind:03} (001.{proc:03}" for kind in (0, 12) for proc in range(100)),
+        "009 (001.000",
+        "",
+    ]
+    assert len(caplog.records) == 1
