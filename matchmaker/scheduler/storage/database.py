@@ -10,7 +10,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -20,10 +20,12 @@ from matchmaker.scheduler.model import CommitBlocked, QueueLocked, StorageError
 from matchmaker.scheduler.storage import reserve
 from matchmaker.scheduler.storage.failures import (
     Damaged,
-    read_only_error,
+    check_writable,
+    note_damage,
     reporting_no_room,
     translating_errors,
 )
+from matchmaker.scheduler.storage.seal import is_sealed, seal
 
 SCHEMA_VERSION: Final = 1
 _APPLICATION_ID: Final = 1296125009
@@ -73,6 +75,7 @@ class Database:
     def __init__(self, path: Path, *, sync: bool) -> None:
         self.path = path
         self._sync = sync
+        self._was_checked = False
         self._file = path.resolve()  # SQLite follows a link, and keeps its journal beside the target
         self._journal, self._wal = (Path(f"{self._file}-{suffix}") for suffix in ("journal", "wal"))
         try:
@@ -105,7 +108,7 @@ class Database:
 
     def _check_format(self, connection: sqlite3.Connection) -> None:
         if connection.execute("PRAGMA application_id").fetchall() != [(_APPLICATION_ID,)]:
-            raise Damaged(self.path, "it is empty, or another program's file")
+            raise note_damage(self.path, "it is empty, or another program's file")
         [(version,)] = connection.execute("PRAGMA user_version")
         if version != SCHEMA_VERSION:
             raise StorageError(
@@ -113,9 +116,7 @@ class Database:
             )
 
     def _open_for_writing(self) -> sqlite3.Connection:
-        for path in (self._file.parent, self._file, self._journal, self._wal):
-            if not os.access(path, os.W_OK, effective_ids=True) and path.exists():
-                raise read_only_error(path)
+        check_writable(self._file.parent, self._file, self._journal, self._wal)
         connection = self._connect(self._file, "mode=rw")
         # This also converts the WAL of release 0.1.0. While another process has that open, or the disk is full,
         # it fails at once and the queue stays as it is.
@@ -161,6 +162,7 @@ class Database:
             try:
                 yield
             finally:
+                self._was_checked = False
                 self._connection.rollback()
 
     @contextmanager
@@ -200,7 +202,19 @@ class Database:
             if reserve.lacks_free_pages(self._connection):
                 reserve.add_free_pages(self._connection)
 
+    def check_unless_sealed(self, check_contents: Callable[[], None]) -> None:
+        """In a transaction, check the whole file, unless only our own commits have changed it since the last check."""
+        if is_sealed(self._file):
+            return
+        self.rows("PRAGMA shrink_memory")  # what is in the cache may no longer be in the file
+        [(verdict,)] = self.rows("PRAGMA main.integrity_check(1)")
+        if verdict != "ok":
+            raise note_damage(self.path, verdict.splitlines()[-1])
+        check_contents()
+        self._was_checked = True
+
     def _commit(self) -> None:
+        is_sound = self._was_checked or is_sealed(self._file)
         try:
             with translating_errors(self.path):
                 self._connection.commit()
@@ -208,3 +222,5 @@ class Database:
             raise CommitBlocked(
                 f"{self.path}: another process has kept a read lock on the queue; nothing was changed"
             ) from error
+        if is_sound:
+            seal(self._file)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Final
 
 from matchmaker.scheduler.model import DiskFull, QueueLocked, StorageError
+from matchmaker.scheduler.storage.seal import break_seal
 
 NO_ROOM: Final = {errno.ENOSPC: "the disk is full", errno.EDQUOT: "the disk quota is used up"}
 _NOT_DONE: Final = "the action was not carried out"
@@ -26,12 +28,23 @@ _REFUSED_WRITES: Final = (
 class Damaged(StorageError):
     """The queue's file does not hold what was written to it."""
 
-    def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(f"{path}: the queue is damaged ({cause}), and has been left as it is")
+
+def note_damage(path: Path, cause: object) -> Damaged:
+    """Return the error for a damaged queue, and see to it that the next submit checks the queue too."""
+    break_seal(path)
+    return Damaged(f"{path}: the queue is damaged ({cause}), and has been left as it is")
 
 
-def read_only_error(path: Path) -> StorageError:
-    return StorageError(f"{path}: the pool is read-only, so it can be listed but not changed")
+def check_writable(*paths: Path) -> None:
+    """Raise a `StorageError` if any of these is there and cannot be both read and written."""
+    for path in paths:
+        needed = os.R_OK | os.W_OK | (os.X_OK if path.is_dir() else 0)
+        if not os.access(path, needed, effective_ids=True) and path.exists():
+            raise _read_only(path)
+
+
+def _read_only(path: Path) -> StorageError:
+    return StorageError(f"{path} is read-only, so the pool can be listed but not changed")
 
 
 @contextmanager
@@ -62,9 +75,11 @@ def _translate(path: Path, error: sqlite3.Error) -> StorageError:
     if code == sqlite3.SQLITE_BUSY:
         return QueueLocked(f"{path}: another process has kept the queue locked; nothing was changed")
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or str(error).startswith("no such "):
-        return Damaged(path, error)
+        return note_damage(path, error)
+    if extended_code in (sqlite3.SQLITE_READONLY_DBMOVED, sqlite3.SQLITE_IOERR_FSTAT):
+        return StorageError(f"{path}: the queue was moved or deleted while it was open; {_NOT_DONE}")
     if code == sqlite3.SQLITE_READONLY:
-        return read_only_error(path)
+        return _read_only(path)
     if code == sqlite3.SQLITE_FULL:
         return DiskFull(f"{path}: {NO_ROOM[errno.ENOSPC]}; {_NOT_DONE}")
     if extended_code in _REFUSED_WRITES:

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from classad import InputError
-from matchmaker.scheduler.model import Refused
+from matchmaker.scheduler.model import Refused, StorageError
 from matchmaker.scheduler.storage.database import create_queue_file
-from matchmaker.scheduler.storage.failures import reporting_no_room
+from matchmaker.scheduler.storage.failures import check_writable, reporting_no_room
 
 POOL_VARIABLE = "MATCHMAKER_POOL"
 
@@ -57,9 +57,22 @@ class PoolFolder:
         # Whoever can write to the queue can run programs as its user.
         if status.st_uid != os.geteuid() or stat.S_IMODE(status.st_mode) & 0o077:
             raise InputError("a pool's folder must be yours and closed to others (chmod 700)", str(path))
+        if create:
+            self.check_usable()
         if not self.queue.exists():
             self._make_daemon_files()  # now, since the disk may be full when the daemon starts
             create_queue_file(self.queue)
+
+    def check_usable(self) -> None:
+        """Raise a `StorageError` if a daemon could not use the folder, so that no job is accepted into it."""
+        for path, is_right, kind in (
+            (self.runs, Path.is_dir, "a folder"),
+            (self._lock, Path.is_file, "a file"),
+            (self._wake_pipe, Path.is_fifo, "a named pipe"),
+        ):
+            if os.path.lexists(path) and not is_right(path):
+                raise StorageError(f"{path} should be {kind}; move it out of the way")
+        check_writable(self.path, self._lock, self._wake_pipe, self.runs, *self.runs.glob("*"))
 
     def _make_daemon_files(self) -> None:
         with reporting_no_room(self.path):

@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from classad.ads import ConversionError
 from matchmaker.scheduler.model import Ad, Event, Job, JobId
 from matchmaker.scheduler.storage.database import Database
-from matchmaker.scheduler.storage.failures import Damaged
+from matchmaker.scheduler.storage.failures import note_damage
 from matchmaker.scheduler.storage.log_writer import LogWriter
 
 MAX_ID: Final = 2**62  # above every cluster, proc and row id
@@ -127,6 +127,8 @@ class SqliteStore:
         jobs, execute = list(jobs), self._database.execute_many
         if not jobs and not events:
             return
+        if clusters:  # a job must not be accepted into a queue that no daemon can load
+            self._database.check_unless_sealed(self._read_all_that_a_daemon_reads)
         serial = self.next_id("serial")
         if self._last_serial is not None:
             self._last_serial = serial
@@ -151,6 +153,13 @@ class SqliteStore:
         if clusters:  # the reserve is for dealing with the jobs that are here already
             self._database.refill_reserve()
 
+    def _read_all_that_a_daemon_reads(self) -> None:
+        self._clusters.clear()
+        for _ in self.jobs():
+            pass
+        for (kind,) in self._rows("SELECT DISTINCT kind FROM records"):
+            self.records(kind)
+
     def _event_rows(self, events: Sequence[Event]) -> Iterator[tuple[object, ...]]:
         previous_details, text = None, ""
         for time, kind, job, details in events:
@@ -163,7 +172,7 @@ class SqliteStore:
         try:
             return json.loads(text)
         except (ValueError, TypeError) as error:
-            raise Damaged(self.path, error) from error
+            raise note_damage(self.path, error) from error
 
     def _decode_jobs(self, rows: Sequence[Any], *, gone: bool) -> list[Job]:
         """Return the jobs of rows that hold a cluster, a proc, a run and an ad."""
@@ -176,7 +185,7 @@ class SqliteStore:
             ]
         except _DECODING_ERRORS as error:
             cluster, proc, _, _ = rows[0]
-            raise Damaged(self.path, f"a job from {cluster}.{proc} on cannot be read") from error
+            raise note_damage(self.path, f"a job from {cluster}.{proc} on cannot be read") from error
 
     def _cluster_ad(self, number: int) -> Ad:
         if number not in self._clusters:
@@ -211,7 +220,7 @@ class SqliteStore:
         except ConversionError:  # the file is sound, but a table cannot hold one of its strings
             raise
         except _DECODING_ERRORS as error:
-            raise Damaged(self.path, "a job cannot be read") from error
+            raise note_damage(self.path, "a job cannot be read") from error
 
     def grid_jobs(self) -> list[Job]:
         """Return the queue's jobs of the grid universe, in the order of their ids."""

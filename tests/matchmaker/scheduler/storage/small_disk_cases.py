@@ -1,6 +1,7 @@
 """A pool on a real file system that is full or read-only. `test_on_a_small_disk.py` runs these."""
 
 import errno
+import gc
 import itertools
 import os
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 
 from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.model import DiskFull
+from tests.matchmaker.scheduler.storage import released_pool
 from tests.support.waiting import eventually
 
 JOBS = "executable = /bin/true\narguments = $(Process)\nqueue {}"
@@ -150,3 +152,29 @@ def test_a_log_on_a_full_disk_has_whole_events_and_gets_the_rest_later(disk, cap
         "",
     ]
     assert len(caplog.records) == 1
+
+
+@pytest.mark.parametrize("killed", [True, False])
+def test_a_released_pool_is_listed_on_a_full_disk_and_can_be_changed_once_there_is_room(disk, cli, killed):
+    released_pool.unpack(disk.path.parent, killed=killed)
+    (disk.path / "queue.db-shm").unlink(missing_ok=True)
+    disk.fill()
+    released_pool.assert_is_listed(cli)
+    with Pool(disk.path, create=True) as pool, pool.folder.as_daemon():
+        disk.fill()
+        with pytest.raises(DiskFull):
+            pool.hold("2.0")
+        disk.make_room()
+        assert pool.hold("2.0").done == ["2.0"]
+
+
+@pytest.mark.parametrize("state", ["wal", "killed", "converted"])
+def test_a_read_only_mount(disk, cli, tmp_path, state):
+    released_pool.unpack(disk.path.parent, killed=state == "killed")
+    if state == "converted":
+        cli("userprio", "-setfactor", "root", "5")
+    gc.collect()  # which closes the command's files
+    subprocess.run(["mount", "-o", "remount,ro", disk.path], check=True)
+    released_pool.assert_is_listed(cli)
+    cli("snapshot", tmp_path / "snapshot")
+    assert "read-only" in cli("rm", "2.0", status=2)

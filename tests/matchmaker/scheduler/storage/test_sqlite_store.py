@@ -7,10 +7,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
 from matchmaker.scheduler import Pool, StorageError
+from matchmaker.scheduler.model import DiskFull
 
 JOBS = "executable = /bin/true\narguments = $(Process)\nqueue {}"
 
@@ -24,9 +26,9 @@ def pool(tmp_path):
 
 def test_a_full_database_refuses_and_keeps_what_it_had(pool):
     pool.store._rows("PRAGMA max_page_count = 1")
-    with pytest.raises(StorageError, match="the disk is full"):
+    with pytest.raises(DiskFull, match="the disk is full"):
         pool.submit(JOBS.format(5000))
-    with pytest.raises(StorageError, match="the disk is full"):
+    with pytest.raises(DiskFull, match="the disk is full"):
         pool.hold(1, reason="long " * 400)
     assert [job.status for job in pool.jobs()] == [1] * 300
 
@@ -45,6 +47,11 @@ def test_a_write_that_the_system_refuses_is_reported_and_loses_nothing(pool, cli
     assert cli("q", "-count") == "300\n"
 
 
+def without_the_page_of(text, data):
+    start = data.index(text) // 4096 * 4096
+    return data[:start] + bytes(4096) + data[start + 4096 :]
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -52,15 +59,77 @@ def test_a_write_that_the_system_refuses_is_reported_and_loses_nothing(pool, cli
         lambda data: data[: len(data) // 2],
         lambda data: b"x" * 100 + data[100:],
         lambda data: data.replace(b'"ProcId":7', b'"ProcId";7'),
+        lambda data: data.replace(b'"Requirements":["(', b'"Requirements":[")'),
+        lambda data: data.replace(b'"JobStatus":1', b'"JobStatus":9'),
+        lambda data: without_the_page_of(b'"ProcId":150', data),
+        lambda data: data.replace(b'{"fault":', b'{"fault";'),
+        lambda data: data.replace(b"records", b"rekords"),
     ],
-    ids=["emptied", "cut", "header", "row"],
+    ids=["emptied", "cut", "header", "row", "expression", "status", "page", "record", "table"],
 )
-def test_a_damaged_queue_is_named_and_left_alone(pool, cli, damage):
+def test_a_damaged_queue_is_named_and_left_alone(pool, cli, damage, tmp_path):
+    with pool.store.transaction():
+        pool.store.put("slot", "slot1", {"fault": ""})
     pool.close()
+    (tmp_path / "job.sub").write_text(JOBS.format(1))
     pool.folder.queue.write_bytes(damaged := damage(pool.folder.queue.read_bytes()))
-    for command in (["q"], ["hold", "-all"], ["why", "1.0"], ["run", "--until-empty"]):
+    for command in (["submit", tmp_path / "job.sub"], ["why", "1.0"], ["run", "--until-empty"]):
         assert "queue.db: the queue is damaged" in cli(*command, status=2)
     assert pool.folder.queue.read_bytes() == damaged
+
+
+def damage_a_row(pool):
+    pool.folder.queue.write_bytes(pool.folder.queue.read_bytes().replace(b'"ProcId":7', b'"ProcId";7'))
+
+
+def test_a_damaged_row_stops_listings_and_actions(pool, cli):
+    damage_a_row(pool)
+    for command in (["q"], ["hold", "-all"]):
+        assert "queue.db: the queue is damaged" in cli(*command, status=2)
+
+
+def test_a_submit_finds_damage_behind_an_open_store_and_after_other_commits(pool):
+    assert len(list(pool.jobs())) == 300
+    damage_a_row(pool)
+    pool.set_priority("ann", factor=2)
+    with pytest.raises(StorageError, match="damaged"):
+        pool.submit(JOBS.format(1))
+
+
+def test_a_submit_refuses_damage_that_left_no_trace_once_anyone_has_met_it(pool, cli):
+    status = pool.folder.queue.stat()
+    damage_a_row(pool)
+    os.utime(pool.folder.queue, ns=(status.st_atime_ns, status.st_mtime_ns))
+    cli("run", "--until-empty", status=2)
+    with pytest.raises(StorageError, match="damaged"):
+        pool.submit(JOBS.format(1))
+
+
+def test_a_submit_reads_the_whole_queue_only_after_a_write_by_another_program(pool):
+    def reads_the_jobs():
+        with Pool(pool.folder.path) as other, mock.patch.object(other.store, "jobs", return_value=[]) as jobs:
+            other.submit(JOBS.format(1))
+        return jobs.called
+
+    pool.hold(1)
+    assert not reads_the_jobs()
+    pool.folder.queue.touch()
+    assert [reads_the_jobs(), reads_the_jobs()] == [True, False]
+
+
+def test_a_submit_refuses_a_queue_that_was_moved_under_it(pool, tmp_path):
+    pool.folder.queue.rename(tmp_path / "moved")
+    with pytest.raises(StorageError, match="was moved"):
+        pool.submit(JOBS.format(1))
+
+
+@pytest.mark.parametrize("name", ["runs", "daemon.lock", "wake"])
+def test_a_link_to_nowhere_is_refused_by_submit_as_by_run(pool, cli, tmp_path, name):
+    (pool.folder.path / name).rename(tmp_path / name)
+    (pool.folder.path / name).symlink_to(tmp_path / "no" / "where")
+    (tmp_path / "job.sub").write_text(JOBS.format(1))
+    for command in (["submit", tmp_path / "job.sub"], ["run", "--until-empty"]):
+        assert f"{name} should be a" in cli(*command, status=2)
 
 
 def test_a_later_schema_is_refused(pool, cli):

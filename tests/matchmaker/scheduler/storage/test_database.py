@@ -1,0 +1,154 @@
+"""The queue's journal: pools in WAL mode, readers beside a writer, and pools that are read-only."""
+
+import ctypes
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+
+from matchmaker.scheduler import Pool, Status
+from matchmaker.scheduler.model import CommitBlocked
+from matchmaker.scheduler.storage import database
+from tests.matchmaker.scheduler.storage import released_pool
+
+JOBS = "executable = /bin/true\nqueue {}"
+CAPABILITY_VERSION = 0x20080522
+
+
+@pytest.fixture
+def pool(tmp_path, monkeypatch):
+    """A pool of three jobs, in which any wait for a lock fails at once."""
+    monkeypatch.setattr(database, "_LOCK_TIMEOUT_SECONDS", 0)
+    with Pool(tmp_path / "pool", create=True) as pool:
+        pool.submit(JOBS.format(3))
+        yield pool
+
+
+def journal_mode(folder):
+    with closing(sqlite3.connect(folder / "queue.db")) as connection:
+        return connection.execute("PRAGMA journal_mode").fetchone()[0]
+
+
+def test_a_new_pool_needs_no_shared_memory(pool):
+    assert sorted(path.name for path in pool.folder.path.glob("queue.db-*")) == ["queue.db-journal"]
+
+
+@pytest.mark.parametrize("killed", [True, False])
+def test_a_released_pool_opens_whole_and_leaves_wal(tmp_path, cli, killed):
+    folder = released_pool.unpack(tmp_path, killed=killed)
+    released_pool.assert_is_listed(cli)
+    assert journal_mode(folder) != "wal" and not list(folder.glob("queue.db-[ws]*"))
+
+
+def test_a_released_pool_runs(tmp_path, cli):
+    released_pool.unpack(tmp_path)
+    (tmp_path / "config").write_text(released_pool.CONFIG)
+    cli("release", "2.1")
+    cli("run", "--until-empty", "--config", tmp_path / "config")
+    ended = sorted(cli("history", "-af:j", "ExitCode", "NumJobStarts").splitlines())
+    assert ended == ["1.0 3 1", "1.1 3 1", "2.0 0 1", "2.1 0 1", "2.2 undefined 0", "3.0 4 1"]
+
+
+def test_a_pool_stays_in_wal_while_its_old_daemon_has_it_open(tmp_path, cli):
+    folder = released_pool.unpack(tmp_path)
+    with closing(sqlite3.connect(folder / "queue.db")) as daemon:
+        assert daemon.execute("SELECT count(*) FROM jobs").fetchall() == [(3,)]
+        with Pool(folder) as pool:
+            pool.submit(JOBS.format(2))
+        assert daemon.execute("SELECT count(*) FROM jobs").fetchall() == [(5,)]
+        assert journal_mode(folder) == "wal"
+    assert cli("q", "-count") == "5\n" and journal_mode(folder) != "wal"
+
+
+def test_a_listing_that_is_half_read_holds_up_no_writer(pool):
+    with Pool(pool.folder.path) as reader:
+        next(jobs := reader.jobs())
+        assert len(pool.hold(1).done) == 3 and len(list(jobs)) == 2
+
+
+def test_a_reader_keeps_its_moment_and_holds_up_no_writer(pool):
+    with Pool(pool.folder.path) as reader:
+        with reader.store.reading():
+            pool.remove("1.0")
+            pool.set_priority("ann", factor=2)
+            assert (len(list(reader.jobs())), list(reader.history()), reader.priorities()) == (3, [], [])
+            assert len(reader.events("1.0")) == 1
+        assert (len(list(reader.jobs())), len(list(reader.history())), len(reader.priorities())) == (2, 1, 1)
+
+
+def test_a_large_write_shuts_readers_out_only_while_it_commits(pool):
+    pool.store._rows("PRAGMA cache_size = 10")
+    with Pool(pool.folder.path) as reader, pool.store.transaction():
+        pool.store.put("pool", "large", "x" * 1_000_000)
+        assert len(list(reader.jobs())) == 3
+
+
+def test_a_read_lock_blocks_a_commit_but_not_a_step_that_changes_nothing(pool):
+    with closing(sqlite3.connect(pool.folder.queue)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM jobs").fetchall()
+        with pool.store.transaction():
+            pass
+        with pytest.raises(CommitBlocked, match="read lock"):
+            pool.hold(1)
+    assert {job.status for job in pool.jobs()} == {Status.IDLE}
+
+
+@contextmanager
+def as_plain_user():
+    """Have file modes count even for root, by setting this thread's capabilities aside."""
+    libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(CAPABILITY_VERSION), (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, sets) == 0
+    effective, sets[0] = sets[0], 0
+    assert libc.capset(header, sets) == 0
+    try:
+        yield
+    finally:
+        sets[0] = effective
+        libc.capset(header, sets)
+
+
+def leave_a_commit_half_done(folder):
+    """Leave the files as a crash does after some pages have been written, so that they must be rolled back."""
+    with closing(sqlite3.connect(folder / "queue.db")) as connection:
+        connection.execute("PRAGMA cache_size = 1")
+        connection.execute("DELETE FROM jobs")
+        connection.execute("INSERT INTO clusters VALUES (99, zeroblob(1000000))")
+        shutil.copytree(folder, crashed := folder.with_name("crashed"), ignore=shutil.ignore_patterns("wake"))
+    shutil.rmtree(folder)
+    crashed.rename(folder)
+
+
+@pytest.mark.parametrize("state", ["wal", "wal, killed", "wal, no index", "converted", "crashed"])
+def test_a_read_only_pool_can_be_listed_and_refuses_actions(tmp_path, cli, state):
+    folder = released_pool.unpack(tmp_path, killed=state != "wal")
+    if state == "wal, no index":
+        (folder / "queue.db-shm").unlink()
+    elif "wal" not in state:
+        cli("userprio", "-setfactor", "root", "5")
+    if state == "crashed":
+        leave_a_commit_half_done(folder)
+    (tmp_path / "job.sub").write_text(JOBS.format(1))
+    for path in (*folder.rglob("*"), folder):
+        path.chmod(0o500 if path.is_dir() else 0o400)
+    before = {path: path.read_bytes() for path in folder.glob("queue*")}
+    with as_plain_user():
+        released_pool.assert_is_listed(cli)
+        cli("snapshot", tmp_path / "snapshot")
+        for command in (["hold", "2.0"], ["submit", tmp_path / "job.sub"], ["run"]):
+            assert "is read-only, so the pool can be listed but not changed" in cli(*command, status=2)
+    assert {path: path.read_bytes() for path in folder.glob("queue*")} == before
+
+
+@pytest.mark.parametrize(
+    "name", [".", "queue.db", "queue.db-journal", "daemon.lock", "wake", "runs", "runs/lease"]
+)
+def test_submit_refuses_a_pool_with_a_file_that_the_daemon_could_not_write(tmp_path, cli, name):
+    folder = released_pool.unpack(tmp_path)
+    cli("hold", "2.0")
+    (tmp_path / "job.sub").write_text(JOBS.format(1))
+    (folder / name).chmod(0o500)
+    with as_plain_user():
+        error = cli("submit", tmp_path / "job.sub", status=2)
+        assert f"{folder / name} is read-only" in error and cli("q", "-count") == "3\n"
