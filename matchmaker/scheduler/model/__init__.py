@@ -14,7 +14,14 @@ from matchmaker.scheduler.model.clock import (
 )
 from matchmaker.scheduler.model.decoded_rows import DecodedRows
 from matchmaker.scheduler.model.drain import Drain, DrainHistory
-from matchmaker.scheduler.model.errors import NoSuchJob, QueueLocked, Refused, StorageError
+from matchmaker.scheduler.model.errors import (
+    CommitBlocked,
+    DiskFull,
+    NoSuchJob,
+    QueueLocked,
+    Refused,
+    StorageError,
+)
 from matchmaker.scheduler.model.evaluator import PolicyEvaluator
 from matchmaker.scheduler.model.events import (
     ActivateClaims,
@@ -118,11 +125,13 @@ __all__ = [
     "ClaimRefused",
     "ClaimReleased",
     "Clock",
+    "CommitBlocked",
     "CycleDue",
     "DaemonEvent",
     "DecodedRows",
     "DefragDue",
     "Derived",
+    "DiskFull",
     "Drain",
     "DrainDue",
     "DrainHistory",
