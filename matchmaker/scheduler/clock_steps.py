@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, MutableMapping
 from typing import Any
 
+from matchmaker.scheduler.execution import boot_id
 from matchmaker.scheduler.model import CLOCK_TOLERANCE_SECONDS, Job, JobId
 from matchmaker.scheduler.storage import RecordKind, SqliteStore
 
@@ -23,16 +24,20 @@ _SLOT_TIMES = (
 _DRAIN_TIMES = ("started", "stopped", "counted_until", "last_job_end")
 
 
-def follow_clock(store: SqliteStore, boot: str, offset: float) -> int:
-    """Move the stored times onto a clock that is `offset` ahead of this boot's monotonic one. Return the step."""
+def remember_clock(store: SqliteStore, offset: float) -> None:
+    """In a transaction, note that the stored times are on a clock that is `offset` ahead of the monotonic one."""
+    store.put(RecordKind.POOL, "clock", {"boot": boot_id(), "offset": offset})
+
+
+def follow_clock(store: SqliteStore, offset: float) -> int:
+    """Move the stored times onto such a clock, and return by how many seconds. No run outlives a boot."""
+    last = store.record(RecordKind.POOL, "clock")
+    if not last or last["boot"] != boot_id() or abs(offset - last["offset"]) <= CLOCK_TOLERANCE_SECONDS:
+        return 0
     with store.transaction():
-        last = store.record(RecordKind.POOL, "clock")
-        step = offset - last["offset"] if last and last["boot"] == boot else 0
-        store.put(RecordKind.POOL, "clock", {"boot": boot, "offset": offset})
-        if abs(step) <= CLOCK_TOLERANCE_SECONDS:
-            return 0
-        _move_times(store, round(step))
-    return round(step)
+        _move_times(store, step := round(offset - float(last["offset"])))
+        remember_clock(store, offset)
+    return step
 
 
 def _move_times(store: SqliteStore, step: int) -> None:

@@ -16,9 +16,9 @@ from typing import Self
 from classad._support import gc_infrequent, gc_paused
 from matchmaker.config import Config, local_config
 from matchmaker.negotiator import Result
-from matchmaker.scheduler.clock_steps import follow_clock
+from matchmaker.scheduler.clock_steps import follow_clock, remember_clock
 from matchmaker.scheduler.core import Scheduler
-from matchmaker.scheduler.execution import ProcessExecutor, boot_id, renewing_leases
+from matchmaker.scheduler.execution import ProcessExecutor, renewing_leases
 from matchmaker.scheduler.model import DiskFull, Event, QueueLocked, SteadyClock
 from matchmaker.scheduler.pool import Pool
 from matchmaker.scheduler.recovery import stored_tasks
@@ -109,12 +109,13 @@ class Daemon:
         scheduler.listeners.append(self._tell_listeners)
         scheduler.cycle_listeners.append(self._tell_cycle_listeners)
         with self._waiting_for_room():
-            if step := follow_clock(store, boot_id(), self._clock.offset):
+            if step := follow_clock(store, self._clock.offset):
                 _log.warning("The clock was set %s by %d s", "forward" if step > 0 else "back", abs(step))
-            self.pool.config = self.config
             store.forget_changes()
             with gc_paused(), scheduler.transaction():  # this reads the whole queue
-                self._is_ready = True
+                remember_clock(store, self._clock.offset)
+            self.pool.config = self.config
+            self._is_ready = True
 
     def _tell_listeners(self, event: Event) -> None:
         for listener in self.listeners:

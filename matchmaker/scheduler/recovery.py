@@ -260,14 +260,20 @@ def _shadow_from(run: str, record: _Record, jobs: Mapping[JobId, Job]) -> Shadow
 def _reason_record(reason: VacateReason | None) -> list[Any] | None:
     if reason is None:
         return None
-    return [int(reason.code), reason.text, dict(reason.details), int(reason.hold_code), reason.hold_subcode]
+    return [
+        int(reason.code),
+        reason.text,
+        dict(reason.details),
+        int(reason.hold_code or 0),
+        reason.hold_subcode,
+    ]
 
 
 def _reason_from(record: list[Any] | None) -> VacateReason | None:
     if record is None:
         return None
     code, text, details, hold_code, hold_subcode = record
-    return VacateReason(VacateCode(code), text, details, hold_code, hold_subcode)
+    return VacateReason(VacateCode(code), text, details, hold_code or None, hold_subcode)
 
 
 def _to_record(value: object, fields: Mapping[str, str]) -> _Record:

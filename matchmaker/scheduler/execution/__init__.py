@@ -14,10 +14,10 @@ from matchmaker.scheduler.execution.executor import (
     TaskResult,
 )
 from matchmaker.scheduler.execution.launch import CommandLine, command_line
+from matchmaker.scheduler.execution.lease import renewing_leases
 from matchmaker.scheduler.execution.match_macros import expand_match_macros
 from matchmaker.scheduler.execution.processes import ProcessExecutor
 from matchmaker.scheduler.execution.supervisor import boot_id
-from matchmaker.scheduler.execution.lease import renewing_leases
 
 __all__ = [
     "CommandLine",
@@ -30,7 +30,7 @@ __all__ = [
     "TaskExecutor",
     "TaskResult",
     "boot_id",
-    "renewing_leases",
     "command_line",
     "expand_match_macros",
+    "renewing_leases",
 ]

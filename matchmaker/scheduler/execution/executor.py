@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-from matchmaker.scheduler.model import Ad, Entry, Exit, Job
+from matchmaker.scheduler.model import Ad, Entry, Exit, HoldCode, Job
 
 
 @dataclass(slots=True)
@@ -59,7 +59,7 @@ class TaskResult:
     ending: Ending
     exit: Exit | None = None
     reason: str = ""
-    hold_code: int = 0
+    hold_code: int = HoldCode.FailedToCreateProcess
     hold_subcode: int = 0
     time: float | None = None
     has_started: bool = True

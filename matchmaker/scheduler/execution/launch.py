@@ -57,7 +57,10 @@ def command_line(job: Attributes, *, node: int | None = None) -> CommandLine:
     variables, old_variables = text("Environment"), text("Env") or ""
     try:
         argv = split_new_arguments(arguments) if arguments else split_old_arguments(old_arguments)
-        env = parse_new_environment(variables) if variables else parse_old_environment(old_variables)
     except ValueError as error:
-        raise InputError(f"The job's arguments or environment cannot be read: {error}") from None
+        raise InputError(f"The job's arguments cannot be read: {error}") from None
+    try:
+        env = parse_new_environment(variables) if variables else parse_old_environment(old_variables)
+    except ValueError:  # the error would quote the environment, and anyone may read a hold's reason
+        raise InputError("The job's environment cannot be read as NAME=value entries") from None
     return CommandLine([path("Cmd"), *argv], env, cwd, path("In"), path("Out"), path("Err"))

@@ -17,6 +17,14 @@ _MACRO = re.compile(
 )
 
 
+class CannotExpand(InputError):
+    """A macro names what the slot lacks, or is no expression."""
+
+    def __init__(self, name: str) -> None:
+        # The reason goes into the job's ad, so it must not itself hold a macro.
+        super().__init__(f"Cannot expand $$ expression ({name.replace('$$(', '$$ (')}).")
+
+
 class Expansion(NamedTuple):
     """A job as its slot sees it, and the `MATCH_*` attributes that keep in the queue what went into that."""
 
@@ -25,7 +33,7 @@ class Expansion(NamedTuple):
 
 
 def expand_match_macros(job: Ad, slot: Ad) -> Expansion:
-    """Fill in each `$$(Attr)`, `$$(Attr:default)` and `$$([expression])`, or raise `InputError`."""
+    """Fill in each `$$(Attr)`, `$$(Attr:default)` and `$$([expression])`, or raise `CannotExpand`."""
     expanded, matched = Ad(None, job), dict[str, Entry]()
     fill = partial(_value_of, job=job, slot=slot, matched=matched)
     for key, (name, entry) in job.entries().items():
@@ -39,7 +47,8 @@ def expand_match_macros(job: Ad, slot: Ad) -> Expansion:
         else:
             entry = as_entry(_parse(_MACRO.sub(lambda macro: fill(macro, is_quoted=True), text), name))
         expanded.put(name, entry)
-        matched[f"MATCH_EXP_{name}"] = entry
+        if key not in ENVIRONMENT_KEYS:  # what is kept from readers must not come back under another name
+            matched[f"MATCH_EXP_{name}"] = entry
     return Expansion(expanded, matched)
 
 
@@ -58,7 +67,7 @@ def _value_of(
         matched[f"MATCH_{name}"] = entry
         value = entry if isinstance(entry, str) else unparse(as_tree(entry), old=True)
     if not isinstance(value, str):
-        raise _cannot_expand(name)
+        raise CannotExpand(name)
     return value.replace('"', '\\"') if is_quoted else value
 
 
@@ -66,9 +75,4 @@ def _parse(text: str, name: str) -> Expr:
     try:
         return parse(text, old=True)
     except ParseError:
-        raise _cannot_expand(name) from None
-
-
-def _cannot_expand(name: str) -> InputError:
-    # The reason goes into the job's ad, so it must not itself hold a macro.
-    return InputError(f"Cannot expand $$ expression ({name.replace('$$(', '$$ (')}).")
+        raise CannotExpand(name) from None

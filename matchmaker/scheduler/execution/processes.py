@@ -30,6 +30,7 @@ from matchmaker.scheduler.execution.executor import (
     TaskResult,
 )
 from matchmaker.scheduler.execution.lease import LEASE_FILE
+from matchmaker.scheduler.execution.match_macros import CannotExpand
 from matchmaker.scheduler.execution.remains import record_of
 from matchmaker.scheduler.model import HoldCode, JobId
 
@@ -105,7 +106,10 @@ class ProcessExecutor:
         try:
             run.record, match_attributes = describe(task, run.places, self._config)
         except InputError as error:
-            self._end(run, Ending.JOB_FAULT, str(error), has_started=False)
+            code = HoldCode.Unspecified if isinstance(error, CannotExpand) else HoldCode.FailedToCreateProcess
+            self._report_end(
+                run, [TaskResult(task.id, Ending.JOB_FAULT, None, str(error), code, has_started=False)]
+            )
             return
         if match_attributes:
             self._reports.append(JobUpdate(task.id, match_attributes))
@@ -324,8 +328,7 @@ class ProcessExecutor:
             self._launch(run)
 
     def _end(self, run: _Run, ending: Ending, reason: str = "", *, has_started: bool = True) -> None:
-        code = HoldCode.FailedToCreateProcess
-        self._report_end(run, [TaskResult(run.task.id, ending, None, reason, code, has_started=has_started)])
+        self._report_end(run, [TaskResult(run.task.id, ending, reason=reason, has_started=has_started)])
 
     def _report_end(self, run: _Run, reports: list[Report]) -> None:
         supervisor.remove_tree(

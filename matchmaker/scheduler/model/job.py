@@ -146,7 +146,7 @@ class VacateReason(NamedTuple):
     code: VacateCode
     text: str
     details: Mapping[str, Any] = MappingProxyType({})
-    hold_code: int = 0
+    hold_code: int | None = None
     hold_subcode: int = 0
 
 

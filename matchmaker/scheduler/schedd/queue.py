@@ -278,7 +278,7 @@ class JobQueue:
             job.set(VacateReason=reason.text, VacateReasonCode=int(reason.hold_code or reason.code))
             job.set(VacateReasonSubCode=reason.hold_subcode, LastVacateTime=int(self.clock.now))
             job.add("NumVacates")
-            if reason.hold_code and not transform_on_evict(job, self._evaluator):
+            if reason.hold_code is not None and not transform_on_evict(job, self._evaluator):
                 self.hold(job, reason.text, reason.hold_code, reason.hold_subcode)
         self._transition(job, JobAction.EVICT)
         self.mark_changed(job)

@@ -24,7 +24,6 @@ from matchmaker.scheduler.model import (
     DaemonEvent,
     Exit,
     HardKillDue,
-    HoldCode,
     Job,
     PolicyEvaluator,
     Slot,
@@ -307,7 +306,7 @@ def _record_result(shadow: Shadow, result: TaskResult) -> None:
         )
         shadow.vacate_reason = (shadow.vacate_reason or VacateReason(code, ""))._replace(
             text=result.reason,
-            hold_code=result.hold_code or HoldCode.FailedToCreateProcess,
+            hold_code=result.hold_code,
             hold_subcode=result.hold_subcode,
         )
     elif shadow.vacate_reason is not None:

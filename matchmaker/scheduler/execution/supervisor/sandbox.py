@@ -91,9 +91,7 @@ class Sandbox:
         try:
             self._save(self._plan["outputs"] if listed is None else listed)
         except JobFault as fault:
-            raise JobFault(
-                f"The checkpoint was not saved. {fault}", FAILED_TO_CHECKPOINT, fault.subcode
-            ) from None
+            raise JobFault(f"The checkpoint was not saved. {fault}", FAILED_TO_CHECKPOINT, -1) from None
 
     def save_outputs(self) -> None:
         """Keep an evicted job's outputs for its next run."""

@@ -11,9 +11,13 @@ from tests.support.pools import LivePool
 from tests.support.waiting import eventually
 from tests.support.whole_pool import WholePool
 
+# 23.9.6 can crash without a procd, or when it hands a used shadow a job whose $$() fails. A starter whose transfer
+# has failed stays until it is killed.
+CONFIG = "NEGOTIATOR_INTERVAL = 2\nUSE_PROCD = True\nSHADOW_WORKLIFE = 0\nMachineMaxVacateTime = 20"
+
 
 def real_outcomes():
-    with WholePool({"a": "NUM_CPUS = 12"}, "NEGOTIATOR_INTERVAL = 2\nSTART = TARGET.Cmd =!= undefined") as pool:
+    with WholePool({"a": "NUM_CPUS = 24"}, CONFIG) as pool:
 
         def submit(folder, text):
             for path in (folder.parent, folder, *folder.rglob("*")):
@@ -26,10 +30,11 @@ def real_outcomes():
             start=lambda: pool.run("condor_release", "-all"),
             vacate=lambda cluster: pool.run("condor_vacate_job", cluster),
             has_ended=lambda: set(pool.run("condor_q", "-allusers", "-af", "JobStatus").split()) <= {"5"},
-            wait_for=lambda ready: eventually(ready, 400),
+            wait_for=lambda ready: pool.wait_for("the jobs to end", ready),
         )
-        pool.settle()
-        listings = [pool.run(tool, "-af", "ClusterId", *ATTRIBUTES) for tool in ("condor_history", "condor_q")]
+        listings = [
+            pool.run(tool, "-af", "ClusterId", *ATTRIBUTES) for tool in ("condor_history", "condor_q")
+        ]
         ads = {int(cluster): rest for cluster, *rest in map(str.split, "".join(listings).splitlines())}
         return {name: outcome(ads[cluster], folder) for name, (folder, cluster) in cases.items()}
 
@@ -42,7 +47,7 @@ def our_outcomes(home):
             start=lambda: pool.start("NUM_CPUS = 12", "--until-empty"),
             vacate=pool.vacate,
             has_ended=lambda: pool.daemon.poll() is not None,
-            wait_for=lambda ready: eventually(ready, 400),
+            wait_for=eventually,
         )
         jobs = {job.id.cluster: job for job in (*pool.history(), *pool.jobs())}
         ads = {n: [str(job[a]) if a in job else "undefined" for a in ATTRIBUTES] for n, job in jobs.items()}
@@ -51,8 +56,11 @@ def our_outcomes(home):
 
 def outcome(values, folder):
     ad = dict(zip(ATTRIBUTES, values, strict=True))
-    is_held = int(ad["JobStatus"]) == Status.HELD
-    return {name: ad[name] for name in ATTRIBUTES if name.startswith("Hold") == is_held} | files_in(folder)
+    if int(ad["JobStatus"]) == Status.HELD:
+        status = f"held {ad['HoldReasonCode']} {ad['HoldReasonSubCode']}"
+    else:  # HTCondor keeps the signal of an earlier eviction
+        status = f"signal {ad['ExitSignal']}" if ad["ExitCode"] == "undefined" else f"exit {ad['ExitCode']}"
+    return {"its status": f"{ad['JobStatus']}: {status}"} | files_in(folder)
 
 
 @pytest.mark.long

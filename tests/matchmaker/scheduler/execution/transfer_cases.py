@@ -1,6 +1,5 @@
 """Running the submit files of `transfer_cases.txt` under our daemon or a real pool, and seeing what they leave."""
 
-import os
 import re
 import stat
 import time
@@ -32,7 +31,9 @@ _FILES = {
 ATTRIBUTES = "JobStatus", "ExitCode", "ExitSignal", "HoldReasonCode", "HoldReasonSubCode"
 
 _TEXT = Path(__file__).with_suffix(".txt").read_text()
-CASES = {name: case for name, *case in re.findall(r"^== (.*)\n((?s:.*?))^--\n((?s:.*?))(?=^== |\Z)", _TEXT, re.M)}
+CASES = {
+    name: case for name, *case in re.findall(r"^== (.*)\n((?s:.*?))^--\n((?s:.*?))(?=^== |\Z)", _TEXT, re.M)
+}
 
 
 def write_case(folder, name):
@@ -44,6 +45,7 @@ def write_case(folder, name):
     for program in ("job.sh", "tool.sh"):
         (folder / program).chmod(0o755)
     (folder / "link.txt").symlink_to("data.txt")
+    (folder / "linked").symlink_to("in")
     commands = commands.replace("initialdir = ", f"initialdir = {folder}/")
     return f"{_COMMANDS.format(case=folder)}initialdir = {folder}\n{commands}queue\n"
 
@@ -53,7 +55,7 @@ def files_in(folder):
 
     def describe(path):
         if path.is_symlink():
-            return f"-> {os.readlink(path)}"
+            return f"-> {path.readlink()}"
         text = "/" if path.is_dir() else path.read_text().replace(str(folder), "CASE")
         return f"{stat.filemode(path.stat().st_mode)[1:4]} {text[:500]}"
 
