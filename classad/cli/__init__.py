@@ -10,6 +10,8 @@ import click
 from classad._support import counted, lazy_exports
 from classad.cli.lazy_group import BadInput, LazyGroup
 from classad.cli.terminal import (
+    escaping,
+    log_to_stderr,
     print_json,
     print_list,
     print_paragraph,
@@ -45,8 +47,10 @@ __all__ = [
     "Listing",
     "constraint_from",
     "counted",
+    "escaping",
     "listing_from",
     "listing_options",
+    "log_to_stderr",
     "main",
     "parse_flag_expression",
     "print_json",

@@ -5,13 +5,13 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
-import logging
 import pkgutil
 from typing import Any
 
 import click
 
 from classad._support import gc_paused
+from classad.cli.terminal import log_to_stderr, printable_lines
 from classad.errors import ClassAdException
 
 HELP_FLAGS = {"help_option_names": ["--help", "-help"]}
@@ -23,7 +23,7 @@ class BadInput(click.ClickException):
     exit_code = 2
 
     def show(self, file: Any = None) -> None:
-        click.echo(self.message, err=True)
+        click.echo(printable_lines(self.message), err=True)
 
 
 class LazyGroup(click.Group):
@@ -48,13 +48,14 @@ class LazyGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        log = logging.getLogger("classad")
-        if not log.handlers:
-            log.addHandler(logging.StreamHandler())
-            log.setLevel(logging.INFO)
-            atexit.register(gc.freeze)  # or Python spends a last tenth of a second looking for garbage
+        log_to_stderr()
+        atexit.unregister(gc.freeze)
+        atexit.register(gc.freeze)  # or Python spends a last tenth of a second looking for garbage
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:  # it may quote an argument, such as a file's name from a glob
+            vars(error)["message"] = printable_lines(error.message)
+            raise
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except OSError as error:

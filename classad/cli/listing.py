@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Final, TypeAlias
 
+from classad.cli.terminal import escaping, printable
 from classad.columnar import compile
 from classad.formats import WRITERS, Format
 from classad.model import (
@@ -80,17 +81,22 @@ class Listing:
         return bool(self.columns or self.modifiers or self.format or self.attributes or self.counts)
 
     def write(self, tables: Iterable[AdTable], output: IO[bytes]) -> None:
-        """Print the ads of all the tables as one listing."""
-        for text in _ListingPrinter(self).texts(tables):
-            output.write(encode(text))
+        """Print the ads of all the tables as one listing. Control codes are escaped for a terminal, and only there."""
+        stream = escaping(output)
+        for text in _ListingPrinter(self, on_terminal=output.isatty()).texts(tables):
+            stream.write(encode(text))
 
 
 class _ListingPrinter:
     """One printing of a `Listing`. It adds the job id and count columns, and measures the columns' widths."""
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, *, on_terminal: bool) -> None:
         self._listing, self._modifiers = listing, listing.modifiers
         self._writer = WRITERS[listing.format or Format.LONG]
+        # The stream lets line breaks and tabs through, so those in a value are escaped here.
+        self._escapes_cells = on_terminal and listing.format is None
+        if on_terminal and listing.format in (None, Format.LONG):
+            self._writer = self._writer._replace(text=_printable_long_text)
         self._columns = list(listing.columns)
         if "j" in listing.modifiers:
             self._columns.insert(0, (_JOB_ID_HEADING, parse('strcat(ClusterId, ".", ProcId)')))
@@ -117,11 +123,15 @@ class _ListingPrinter:
         heading, tree = self._columns[number]
         unevaluated = "r" in self._modifiers and heading != _JOB_ID_HEADING
         values: Sequence[Datum] = _expression_texts(tree, table) if unevaluated else self._values(tree, table)
+        quoting = "V" in self._modifiers and not unevaluated
+        cells = [v if type(v) is str and not quoting else show(v, old=True) for v in values]
+        if self._escapes_cells:
+            values = [printable(v) if type(v) is str else v for v in values]
+            cells = list(map(printable, cells))
         if "h" in self._modifiers:  # the tools measure only strings and numbers, and reals in new syntax
             measured = (v if isinstance(v, str) else show(v) for v in values if type(v) in (str, int, float))
             self._widths[number] = max([self._widths[number], *(len(encode(text)) for text in measured)])
-        quoting = "V" in self._modifiers and not unevaluated
-        return [v if type(v) is str and not quoting else show(v, old=True) for v in values]
+        return cells
 
     def _rows(self, table: AdTable) -> Iterable[Cells]:
         """Return the cells of each ad of a table."""
@@ -192,6 +202,11 @@ class _ListingPrinter:
         return [
             cell + " " * (width - size) for cell, size, width in zip(cells, sizes, self._widths, strict=True)
         ]
+
+
+def _printable_long_text(bindings: Iterable[tuple[str, Expr]], exact: bool = False) -> str:
+    lines = (WRITERS[Format.LONG].text([binding], exact) for binding in bindings)
+    return "".join(printable(line.removesuffix("\n")) + "\n" for line in lines)
 
 
 def _up_to_limit(tables: Iterable[AdTable], limit: int | None) -> Iterator[AdTable]:

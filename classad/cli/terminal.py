@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import json
+import logging
 import shutil
 import sys
 import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import IO, Any, cast
 
 import click
 
@@ -19,9 +21,45 @@ _MIN_WIDTH = 80
 _MIN_WRAPPED_COLUMN = 20
 
 
-def printable(text: str) -> str:
-    """Escape whatever a terminal would obey in text that came from an ad."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+def printable(text: str, keep: str = "") -> str:
+    """Escape whatever a terminal would obey in text that came from an ad, but for the characters in `keep`."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+
+
+def printable_lines(text: str) -> str:
+    """Like `printable`, for text that has line breaks and tabs of its own."""
+    return printable(text, keep="\n\t")
+
+
+class _EscapingStream(io.RawIOBase):
+    """Passes UTF-8 on to a terminal with its control codes escaped. Each write must end on a whole character."""
+
+    def __init__(self, terminal: IO[bytes]) -> None:
+        self._terminal = terminal
+
+    def write(self, data: Any) -> int:
+        self._terminal.write(printable_lines(bytes(data).decode(errors="surrogateescape")).encode())
+        return len(data)
+
+
+def escaping(stream: IO[bytes]) -> IO[bytes]:
+    """Return a stream for ads: a pipe or a file as it is, and a terminal with its control codes escaped."""
+    return cast(IO[bytes], _EscapingStream(stream)) if stream.isatty() else stream
+
+
+class _EscapingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
+
+
+def log_to_stderr() -> None:
+    """Have Python's fallback handler print every warning, and the notes of `classad`, with control codes escaped."""
+    assert logging.lastResort is not None
+    logging.lastResort.setFormatter(_EscapingFormatter())
+    logging.lastResort.setLevel(logging.INFO)
+    logging.getLogger("classad").setLevel(logging.INFO)
 
 
 @contextmanager
@@ -74,7 +112,7 @@ def _hanging(text: str, prefix: str, width: int) -> list[str]:
 
 def print_paragraph(text: str, prefix: str = "", *, bold: bool = False, err: bool = False) -> None:
     """Print text in the terminal's width. Its later lines hang under the end of the prefix."""
-    lines = _hanging(printable(text), prefix, terminal_width())
+    lines = _hanging(printable(text), printable(prefix), terminal_width())
     click.secho("\n".join(lines), bold=bold, err=err)
 
 
@@ -102,7 +140,7 @@ def print_table(
     """
     right = [heading.endswith(">") for heading in headings]
     cells = [[printable(f"{cell:,}" if type(cell) is int else str(cell)) for cell in row] for row in rows]
-    titles = [heading.removesuffix(">") for heading in headings]
+    titles = [printable(heading.removesuffix(">")) for heading in headings]
     widths = [max(map(len, column)) for column in zip(titles, *cells, strict=True)]
     margin, terminal = " " * indent, terminal_width()
     if fold:

@@ -73,7 +73,7 @@ def print_slots(slots: list[Ad]) -> None:
     print_table(headings, map(_slot_cells, slots))
     states = Counter(slot.text("State") for slot in slots)
     totals = [f"Total {len(slots)}", *(f"{state} {count}" for state, count in sorted(states.items()))]
-    click.echo("\n" + ", ".join(totals))
+    click.echo("\n" + printable(", ".join(totals)))
     for slot in slots:
         if reason := slot.text("SlotBrokenReason"):
             click.echo(printable(f"{slot.text('Name')} is broken: {reason}"))

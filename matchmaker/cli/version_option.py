@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from classad import InputError
+from classad.cli import printable
 from matchmaker.cli.options import Decorator
 from matchmaker.config import DEFAULT_DIALECT, DIALECTS, dialect_named
 
@@ -29,5 +30,7 @@ def _check(context: click.Context, parameter: click.Parameter, version: str | No
     except InputError as error:
         raise click.BadParameter(str(error)) from None
     if not f"{version}.".startswith(f"{dialect}."):
-        click.echo(f"note: HTCondor {version} is followed as {dialect}, the nearest dialect", err=True)
+        click.echo(
+            f"note: HTCondor {printable(version)} is followed as {dialect}, the nearest dialect", err=True
+        )
     return version

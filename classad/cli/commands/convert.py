@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import click
 
-from classad.formats import Format, read_file, write_file
+from classad.cli.terminal import escaping
+from classad.formats import Format, read_file, write_ads, write_file
 
 
 @click.command("convert")
@@ -23,4 +26,8 @@ def command(source: str, destination: str, format: str | None) -> None:
     Without --to, the destination's suffix decides: .json, .jsonl, .xml, and otherwise -long. A name that
     ends in .gz is gzipped. Either file may be - for standard input or output.
     """
-    write_file(read_file(source), destination, format)
+    if destination == "-" or Path(destination).is_char_device():
+        with click.open_file(destination, "wb") as output:
+            write_ads(read_file(source), escaping(output), format or Format.LONG)
+    else:
+        write_file(read_file(source), destination, format)

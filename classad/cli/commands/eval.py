@@ -7,6 +7,7 @@ import sys
 import click
 
 from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, read_expression, read_my_and_target
+from classad.cli.terminal import escaping
 from classad.columnar import compile
 from classad.model import Environment, encode
 from classad.syntax import show
@@ -25,4 +26,6 @@ def command(expr: str, my: str | None, target: str | None, now: int | None) -> N
     tree, sides = read_expression(expr), read_my_and_target(my, target)
     values = compile(tree).evaluate(*sides, environment=Environment(now=now)).datums
     # Old syntax prints a real as `0.5`, and new syntax as `5.000000000000000E-01`.
-    sys.stdout.buffer.writelines(encode(show(value, old=type(value) is float) + "\n") for value in values)
+    escaping(sys.stdout.buffer).writelines(
+        encode(show(value, old=type(value) is float) + "\n") for value in values
+    )

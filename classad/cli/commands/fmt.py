@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from classad.cli.inputs import EXPRESSIONS_MAY_START_WITH_A_DASH, read_expression
+from classad.cli.terminal import escaping
 from classad.errors import InputError
 from classad.formats import display_name, read_file
 from classad.model import encode
@@ -38,4 +39,6 @@ def command(expr: str, my: str | None, width: int, continued: bool) -> None:
         tree = ad.lookup(expr).tree
     else:
         raise InputError(f"no ad has an attribute {expr}", display_name(my))
-    sys.stdout.buffer.write(encode((" \\\n" if continued else "\n").join(break_lines(tree, width)) + "\n"))
+    escaping(sys.stdout.buffer).write(
+        encode((" \\\n" if continued else "\n").join(break_lines(tree, width)) + "\n")
+    )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from classad.cli import counted, print_table
+from classad.cli import counted, print_table, printable
 from matchmaker.cli.options import format_option
 from matchmaker.cli.snapshot_options import read_snapshot, snapshot_options
 from matchmaker.snapshot import Snapshot
@@ -124,7 +124,9 @@ def _print_autoclusters(report: BenchReport) -> None:
         print_table(["Attribute", "Values>", "Autoclusters without it>"], map(dataclasses.astuple, shown))
     elif multipliers:
         names = ", ".join(f"{multiplier.attribute} ({multiplier.values:,})" for multiplier in shown)
-        click.echo(f"There would be as many without any one attribute. These have the most values: {names}")
+        click.echo(
+            f"There would be as many without any one attribute. These have the most values: {printable(names)}"
+        )
 
 
 def _print_fallbacks(counts: Mapping[str, int]) -> None:
@@ -160,7 +162,8 @@ def _print_peer(peer: PeerComparison) -> None:
     )
     if peer.ratio is None:
         click.echo(
-            f"The results differ, so there is no ratio: {peer.difference}. Tied slots or submitters can cause this."
+            f"The results differ, so there is no ratio: {printable(str(peer.difference))}. "
+            "Tied slots or submitters can cause this."
         )
     else:
         click.echo(f"The results are identical, and the ratio is {peer.ratio:,.1f}.")

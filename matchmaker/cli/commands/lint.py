@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Iterable
 
 import click
 
-from classad.cli import printable
+from classad.cli import escaping, printable
 from matchmaker.cli.version_option import version_option
 from matchmaker.lint import (
     FORMATS,
@@ -90,7 +91,8 @@ def command(
     fixed_files = plan_fixes(paths, options, report) if fix or diff else []
     if diff:
         patch = "".join(fixed.diff() for fixed in fixed_files)
-        click.echo(patch.encode("utf-8", "surrogateescape"), nl=False)
+        escaping(sys.stdout.buffer).write(patch.encode("utf-8", "surrogateescape"))
+        sys.stdout.buffer.flush()
     else:
         for fixed in fixed_files:
             fixed.write()

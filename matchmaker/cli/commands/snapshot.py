@@ -57,7 +57,7 @@ def command(
         with Pool(pool) as live:
             snapshot = live.snapshot()
         snapshot.write(folder)
-        click.echo(f"{folder}: {_size_of(snapshot)}")
+        click.echo(f"{printable(str(folder))}: {_size_of(snapshot)}")
         return
     snapshot = capture(
         folder,
@@ -69,7 +69,7 @@ def command(
     )
     print_warnings(snapshot.warnings)
     click.echo(
-        f"{folder}: {_size_of(snapshot)} of {counted(len(snapshot.schedds), 'schedd')}, "
+        f"{printable(str(folder))}: {_size_of(snapshot)} of {counted(len(snapshot.schedds), 'schedd')}, "
         f"in the dialect of HTCondor {snapshot.dialect}"
     )
     if snapshot.startd_configs:

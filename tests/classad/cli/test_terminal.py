@@ -47,3 +47,9 @@ def test_json_in_pieces_is_json_as_a_whole(capsys):
     }
     print_json(fields)
     assert capsys.readouterr().out == json.dumps(fields) + "\n"
+
+
+def test_a_prefix_and_a_heading_are_escaped_too(capsys):
+    print_paragraph("text", "schedd\x07#1.0 ")
+    print_table(["config\x07"], [["cell"]])
+    assert capsys.readouterr().out.splitlines() == [r"schedd\x07#1.0 text", r"config\x07", "cell"]
