@@ -7,7 +7,7 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -31,6 +31,7 @@ from matchmaker.scheduler.model import (
     slot_sort_key,
 )
 from matchmaker.scheduler.schedd import JobQueue
+from matchmaker.scheduler.selection import Selection
 from matchmaker.scheduler.storage import (
     DrainCommand,
     JobFilter,
@@ -53,8 +54,13 @@ _SLOT_PRECONDITIONS = {
     SlotAction.VACATE: ("PublicClaimId", "is not claimed"),
     SlotAction.CLEAR_FAULT: ("SlotBrokenReason", "is not broken"),
 }
-# A snapshot leaves out a job's environment, which may hold secrets and is of no use in matching.
-_ENVIRONMENT = frozenset(("environment", "env"))
+ENVIRONMENT_KEYS = frozenset(
+    prefix + name for prefix in ("", "match_exp_", "child") for name in ("environment", "env")
+)
+"""The attributes that hold a job's environment: as submitted, with `$$()` filled in, and as a slot may list it.
+
+It may hold secrets and is of no use in matching, so a snapshot leaves them out.
+"""
 
 
 class Submission(NamedTuple):
@@ -79,6 +85,10 @@ class Outcome:
 
     done: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
+
+
+class _Rollback(Exception):
+    """Raised to leave a transaction with nothing written."""
 
 
 class Pool:
@@ -162,21 +172,41 @@ class Pool:
         """Add the cluster that `build` makes from its number: the shared ad, and each job's own.
 
         A `key` that was used before adds nothing, and is refused if it came with another `digest`.
+        `build` runs with the queue unlocked, and runs once more if another submission takes the number meanwhile.
         """
-        with self.transaction() as queue:
-            if key is not None and (earlier := self.store.record(RecordKind.SUBMISSION, key)):
-                if earlier["digest"] != digest:
-                    raise Refused(
-                        f"the key {key[:80]!r} belongs to another submission, cluster {earlier['cluster']}"
-                    )
-                return Submission(earlier["cluster"], earlier["jobs"], repeated=True)
+        if earlier := self._earlier_submission(key, digest):
+            return earlier
+        cluster, is_reserved = self._next_cluster_id(), False
+        while True:
+            with gc_paused():
+                shared, procs = build(cluster)
+                ads = list(procs)
+            with self.transaction() as queue:
+                if earlier := self._earlier_submission(key, digest):
+                    return earlier
+                reserved = cluster if is_reserved else queue.new_cluster_id()
+                if reserved == cluster:
+                    queue.submit(cluster, shared, ads)
+                    if key is not None:
+                        record = {"cluster": cluster, "jobs": len(ads), "digest": digest}
+                        self.store.put(RecordKind.SUBMISSION, key, record)
+                    return Submission(cluster, len(ads))
+            cluster, is_reserved = reserved, True
+            del shared, procs, ads  # or a large cluster would be in memory twice
+
+    def _next_cluster_id(self) -> int:
+        """Return the next cluster's number without taking it, so that a refused submit file uses up none."""
+        with suppress(_Rollback), self.transaction() as queue:
             cluster = queue.new_cluster_id()
-            count = len(queue.submit(cluster, *build(cluster)))
-            if key is not None:
-                self.store.put(
-                    RecordKind.SUBMISSION, key, {"cluster": cluster, "jobs": count, "digest": digest}
-                )
-        return Submission(cluster, count)
+            raise _Rollback
+        return cluster
+
+    def _earlier_submission(self, key: str | None, digest: str) -> Submission | None:
+        if key is None or not (earlier := self.store.record(RecordKind.SUBMISSION, key)):
+            return None
+        if earlier["digest"] != digest:
+            raise Refused(f"the key {key[:80]!r} belongs to another submission, cluster {earlier['cluster']}")
+        return Submission(earlier["cluster"], earlier["jobs"], repeated=True)
 
     def jobs(
         self, *targets: Target, constraint: str | None = None, after: JobId | None = None
@@ -239,28 +269,32 @@ class Pool:
         """Apply an action to each of the jobs in one transaction. A refusal for one does not stop the others."""
         if not targets and constraint is None:
             raise InputError("name the jobs, or give a constraint; `true` takes them all")
-        wanted = JobFilter(targets, constraint, self._evaluator)
+        named, selection = JobFilter(targets, None, self._evaluator), None
+        if constraint is not None:
+            with gc_paused():
+                selection = Selection(self.store, named, JobFilter((), constraint, self._evaluator))
         outcome, found = Outcome(), []
         with self.transaction() as queue:
-            for job in wanted.in_queue(self.store):
+            for job in selection.confirmed() if selection else named.in_queue(self.store):
                 found.append(job.id)
                 try:
                     action(queue, job)
                     outcome.done.append(str(job.id))
                 except Refused as refusal:
                     outcome.refused[str(job.id)] = str(refusal)
+        for job_id in selection.undecided if selection else ():
+            found.append(job_id)
+            outcome.refused[str(job_id)] = "changed while the constraint was evaluated; try again"
         absent = (
             "is not in the queue" if constraint is None else "is not in the queue, or fails the constraint"
         )
-        outcome.refused |= dict.fromkeys(wanted.not_found(found), absent)
+        outcome.refused |= dict.fromkeys(named.not_found(found), absent)
         return outcome
 
     def slots(self, *names: str, constraint: str | None = None) -> list[Ad]:
         """Return the slots' ads as the daemon last left them. A name is a slot's or a machine's."""
-        from matchmaker.scheduler.recovery import stored_slot_ads
-
         test, ads = None if constraint is None else parse(constraint, old=True), []
-        for ad in stored_slot_ads(self.store, self.config, self._evaluator):
+        for ad in self._slot_ads():
             ad.set(MyCurrentTime=int(self.clock.now))
             for name in CLOCK_ATTRIBUTES:
                 if (seconds := self._evaluator.number(ad.get(name.lower()), ad)) is not None:
@@ -268,6 +302,11 @@ class Pool:
             if (not names or _has_name(ad, names)) and (test is None or self._evaluator.holds(test, ad)):
                 ads.append(ad)
         return sorted(ads, key=slot_sort_key)
+
+    def _slot_ads(self) -> list[Ad]:
+        from matchmaker.scheduler.recovery import stored_slot_ads
+
+        return stored_slot_ads(self.store, self.config, self._evaluator)
 
     def vacate_slots(self, *names: str, fast: bool = False) -> Outcome:
         """End the claims that these slots, or their dynamic slots, have now; a later claim is not touched."""
@@ -315,21 +354,23 @@ class Pool:
         meantime, test = (None if text is None else parse(text, old=True) for text in (start, check))
         request = DrainRequest(schedule, reason or DrainRequest().reason, meantime, resume_on_completion)
 
-        def objection(slots: list[Ad], drain_id: str | None) -> str | None:
-            if drain_id is not None:
-                return "is already draining"
-            for slot in slots:
-                if test is not None and (answer := self._evaluator.value(test, slot)) is not True:
-                    remark = "" if answer is False else ", where it is neither true nor false"
-                    return f"fails the check on {slot.text('Name')}{remark}"
-            return None
+        # The check may be costly, so it is made before the queue is locked.
+        failures: dict[str, str] = {}
+        for slot in () if test is None else self.slots():
+            if (answer := self._evaluator.value(test, slot)) is not True:
+                name = slot.text("Name")
+                remark = "" if answer is False else ", where it is neither true nor false"
+                failures.setdefault(startd_name(name), f"fails the check on {name}{remark}")
+
+        def objection(machine: str, drain_id: str | None) -> str | None:
+            return failures.get(machine) if drain_id is None else "is already draining"
 
         return self._command_machines(names, request, objection)
 
     def cancel_drain(self, *names: str, request_id: str | None = None) -> Outcome:
         """Have machines take jobs again. With a `request_id`, only if that is their `DrainingRequestId`."""
 
-        def objection(slots: list[Ad], drain_id: str | None) -> str | None:
+        def objection(machine: str, drain_id: str | None) -> str | None:
             if drain_id is None:
                 return "is not draining"
             return None if request_id in (None, drain_id) else "is draining under another request id"
@@ -340,9 +381,9 @@ class Pool:
         self,
         names: tuple[str, ...],
         request: DrainRequest | None,
-        objection: Callable[[list[Ad], str | None], str | None],
+        objection: Callable[[str, str | None], str | None],
     ) -> Outcome:
-        """Leave the daemon a `DrainCommand` for each machine, unless there is an objection to its slots and drain."""
+        """Leave the daemon a `DrainCommand` for each machine, unless there is an objection to it and its drain."""
         from matchmaker.scheduler.recovery import stored_drain_ids
 
         outcome = Outcome()
@@ -360,8 +401,7 @@ class Pool:
                 if not any(_has_name(slot, [name]) for slot in named):
                     outcome.refused[name] = "is not a machine of this pool"
             for machine in dict.fromkeys(startd_name(slot.text("Name")) for slot in named):
-                own = [slot for slot in slots if startd_name(slot.text("Name")) == machine]
-                if refusal := objection(own, drain_ids.get(machine)):
+                if refusal := objection(machine, drain_ids.get(machine)):
                     outcome.refused[machine] = refusal
                 else:
                     add_slot_command(self.store, DrainCommand(machine, request))
@@ -404,7 +444,7 @@ class Pool:
         from matchmaker.snapshot import Snapshot, with_drain, without_drains
 
         with gc_paused(), self.store.reading():
-            slots, jobs = map(_without_environment, self.slots()), queue_table(self.store, _ENVIRONMENT)
+            slots, jobs = map(_without_environment, self.slots()), queue_table(self.store, ENVIRONMENT_KEYS)
             snapshot = Snapshot(slots, jobs, self.priorities(), self.config, int(self.clock.now))
             # The daemon obeys these before its next cycle. They name a machine, and the pool has only one.
             for command in waiting_slot_commands(self.store).values():
@@ -415,7 +455,7 @@ class Pool:
 
 
 def _without_environment(ad: Ad) -> dict[str, Any]:
-    return dict(item for key, item in ad.entries().items() if key not in _ENVIRONMENT)
+    return dict(item for key, item in ad.entries().items() if key not in ENVIRONMENT_KEYS)
 
 
 def _with_user(reason: str, command: str) -> str:
