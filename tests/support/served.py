@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -12,6 +13,13 @@ from click.testing import CliRunner
 from matchmaker.cli import main
 from matchmaker.scheduler import Pool
 from tests.support.waiting import eventually
+
+RUNAWAY = {
+    "expression": "a0",
+    "my": "".join(f"a{n} = a{n + 1} is a{n + 1}\n" for n in range(40))
+    + f'a40 = regexp("(a+)+$", strcat("{"a" * 40}!", random(100000)))\n',
+}
+"""A body for `/v1/evaluate` that would take many minutes: a costly search, over and over."""
 
 
 class ServedPool:
@@ -35,6 +43,10 @@ class ServedPool:
         assert found, self.log.read_text()
         self.url = found[1]
         self.token, self.read_token = ((self.folder / n).read_text().strip() for n in ("token", "read-token"))
+
+    def connect(self):
+        """Return a bare socket to the API."""
+        return socket.create_connection(("127.0.0.1", httpx.URL(self.url).port), timeout=60)
 
     def stop(self):
         self.process.terminate()

@@ -1,8 +1,9 @@
 """The pool's HTTP API: a client that needs only the standard library, and a server that needs the `server` extra.
 
-`client` has `RemotePool`, which stands in for a `Pool`. On the server a request passes `middleware` (token and
-body limits), is parsed into one of the `schemas`, and is handled by one of the `*_routes` modules. `app` puts
-these together, and `server` runs them in a thread of the daemon.
+`client` has `RemotePool`, which stands in for a `Pool`. The daemon runs only `server`, which listens and keeps
+`server_process` running. There a request arrives on one of the `connections`, passes `middleware` (token and body
+limits), and goes through `dispatcher` to a `worker` process. That runs `app`, which parses the request into one of
+the `schemas` and has one of the `*_routes` modules handle it.
 """
 
 from typing import TYPE_CHECKING

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Response
 
 from classad import InputError
 from matchmaker.scheduler.http import limits, schemas
-from matchmaker.scheduler.http.connections import RequestPool
+from matchmaker.scheduler.http.pools import RequestPool
 from matchmaker.scheduler.pool import Outcome
 from matchmaker.scheduler.submit import Submitter
 

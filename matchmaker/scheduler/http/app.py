@@ -7,16 +7,12 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
-from starlette.types import ASGIApp
 
 from classad import ClassAdException
-from matchmaker.scheduler.daemon import CycleTotals
 from matchmaker.scheduler.http import action_routes, language_routes, metrics, query_routes
-from matchmaker.scheduler.http.connections import PoolConnections
 from matchmaker.scheduler.http.errors import status_of
-from matchmaker.scheduler.http.middleware import JsonBodyMiddleware, TokenMiddleware, error_response
+from matchmaker.scheduler.http.middleware import error_response
 from matchmaker.scheduler.http.schemas import ErrorBody
-from matchmaker.scheduler.http.tokens import Tokens
 
 _ERROR_DESCRIPTIONS = {
     400: "The body is not JSON.",
@@ -26,21 +22,13 @@ _ERROR_DESCRIPTIONS = {
     409: "The state of the pool does not allow it.",
     413: "The body is too large.",
     422: "The request cannot be read, or is past a limit.",
-    503: "The queue could not be read or written, and nothing was changed.",
+    503: "The server is busy, or the queue could not be read or written. Nothing was changed.",
 }
 _MAX_FAULTS_SHOWN = 5
 
 
-def create_app(connections: PoolConnections, tokens: Tokens, cycle_totals: CycleTotals) -> ASGIApp:
-    """Return the API behind its middleware. `cycle_totals` are the daemon's totals, which `/metrics` reports."""
-    api = create_api()
-    api.state.connections = connections
-    api.state.cycle_totals = cycle_totals
-    return TokenMiddleware(JsonBodyMiddleware(api), tokens)
-
-
 def create_api() -> FastAPI:
-    """Return the routes and their description, with no pool and no check of tokens."""
+    """Return the routes and their description. They check no token, and find the pool through `request.state`."""
     error_content = {"application/json": {"schema": ErrorBody.model_json_schema()}}
     error_responses: dict[int | str, dict[str, Any]] = {
         status: {"description": text, "content": error_content}

@@ -1,45 +1,97 @@
-"""The server's connections to the pool, and the dependency through which a route gets one."""
+"""Bounds on how many connections are open, and on how long each may keep the server waiting."""
 
 from __future__ import annotations
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from fastapi import Depends, Request
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from matchmaker.scheduler.pool import Pool
+from matchmaker.scheduler.http import limits
+from matchmaker.scheduler.http.tokens import Access
 
 
-class PoolConnections:
-    """Open `Pool` objects that are reused. One serves one thread at a time, so each request borrows its own."""
+class ConnectionTable:
+    """The open connections, by the token that each has last shown, the oldest first.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._idle: list[Pool] = []
+    A new connection has shown none. It pushes out the oldest of its kind, so those cannot lock a client out.
+    """
+
+    def __init__(self, max_anonymous: int) -> None:
+        self._max_anonymous = max_anonymous
+        self._groups: defaultdict[Access, dict[Connection, None]] = defaultdict(dict)
+
+    def place(self, connection: Connection, access: Access) -> bool:
+        """Count a connection under a token, and return False if that has too many already."""
+        self.remove(connection)
+        group = self._groups[access]
+        if access is not Access.NONE and len(group) >= limits.MAX_CONNECTIONS_PER_TOKEN:
+            self.place(connection, Access.NONE)
+            return False
+        if access is Access.NONE and len(group) >= self._max_anonymous:
+            oldest = next(iter(group))
+            del group[oldest]
+            oldest.transport.abort()
+        group[connection] = None
+        return True
+
+    def remove(self, connection: Connection) -> None:
+        for group in self._groups.values():
+            group.pop(connection, None)
+
+
+class Connection(H11Protocol):
+    """Uvicorn's HTTP connection, with a deadline whenever it is the client's turn.
+
+    The application finds it in `scope["state"]["connection"]`.
+    """
+
+    def __init__(self, table: ConnectionTable, **arguments: Any) -> None:
+        arguments["app_state"] = {"connection": self}
+        super().__init__(**arguments)
+        self._table = table
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_lost = self._is_served = False
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.admit(Access.NONE)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._is_lost = True
+        self._set_deadline(None)
+        if not self._is_served:
+            self._table.remove(self)
+        super().connection_lost(exc)
+
+    def admit(self, access: Access) -> bool:
+        """Note the token of a new request, and return whether that token has room for this connection."""
+        if self._is_lost:
+            return False
+        admitted = self._table.place(self, access)
+        has_token = admitted and access is not Access.NONE
+        self._set_deadline(limits.MAX_TRANSFER_SECONDS if has_token else limits.MAX_HEADER_SECONDS)
+        return admitted
 
     @contextmanager
-    def borrow(self) -> Iterator[Pool]:
-        """Lend an idle `Pool` for the block, or a new one if all are in use."""
+    def being_served(self) -> Iterator[None]:
+        """Stop the client's clock for the block. It counts even if it hangs up, which bounds the waiting requests."""
+        self._is_served = True
+        self._set_deadline(None)
         try:
-            pool = self._idle.pop()
-        except IndexError:
-            pool = Pool(self.folder)
-        try:
-            yield pool
+            yield
         finally:
-            self._idle.append(pool)
+            self._is_served = False
+            if self._is_lost:
+                self._table.remove(self)
+            else:
+                self._set_deadline(limits.MAX_TRANSFER_SECONDS)
 
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-
-
-def _borrow_pool(request: Request) -> Iterator[Pool]:
-    with request.app.state.connections.borrow() as pool:
-        yield pool
-
-
-RequestPool = Annotated[Pool, Depends(_borrow_pool)]
-"""A route's parameter of this type gets a `Pool` that is its own until the request ends."""
+    def _set_deadline(self, seconds: float | None) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        # `close` would wait for a client that does not read.
+        self._timer = None if seconds is None else self.loop.call_later(seconds, self.transport.abort)

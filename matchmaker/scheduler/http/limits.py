@@ -1,6 +1,9 @@
-"""Limits on what one request may hold or ask for. The client and the server share them."""
+"""Limits on what requests may hold, ask for and cost. The client and the server share them."""
 
 MAX_BODY_BYTES = 1 << 20
+MAX_PAGE_BYTES = 4 << 20  # the ad that passes this is its page's last
+MAX_SUBMITTED_BYTES = 64 << 20  # of one submission's ads, as they are stored
+MAX_WORKER_BYTES = 2 << 30
 
 # Lengths, in characters
 MAX_CONFIG_LENGTH = 1 << 18
@@ -13,5 +16,16 @@ MAX_KEY_LENGTH = 200  # of an Idempotency-Key
 MAX_PAGE_SIZE = 1000
 MAX_NAMES = 200  # in one list of attributes, macros, slots or the like
 MAX_TARGETS = 10_000  # of one action
+MAX_SUBMITTED_JOBS = 100_000
+MAX_ANONYMOUS_CONNECTIONS = 400  # that have shown no token
+MAX_CONNECTIONS_PER_TOKEN = 100
+WORKERS_PER_TOKEN = 2
 
+# Times
+MAX_HEADER_SECONDS = 10  # for a new connection to show a token
+MAX_TRANSFER_SECONDS = 30  # to send a body; and again to read the response
+MAX_WAIT_SECONDS = 70  # for a free worker. A runaway request ends sooner, and the client waits for both.
+MAX_REQUEST_SECONDS = 60
+MAX_LANGUAGE_SECONDS = 20  # in place of that, to evaluate or to lint
 MAX_SCAN_SECONDS = 2  # spent on filling one page
+SHUTDOWN_SECONDS = 5  # for the requests in hand, when the daemon stops

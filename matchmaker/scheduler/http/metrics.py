@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from matchmaker.scheduler.daemon import CycleTotals
-from matchmaker.scheduler.http.connections import RequestPool
+from matchmaker.scheduler.http.pools import RequestPool
 from matchmaker.scheduler.model import Status
 from matchmaker.scheduler.pool import Pool
 
@@ -46,5 +46,5 @@ class _PoolCollector(Collector):
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(pool: RequestPool, request: Request) -> Response:
     """Report the counts of jobs and slots, and of the cycles since the daemon started."""
-    text = generate_latest(_PoolCollector(pool, request.app.state.cycle_totals))
+    text = generate_latest(_PoolCollector(pool, CycleTotals(**request.state.cycle_totals)))
     return Response(text, media_type="text/plain; version=0.0.4")

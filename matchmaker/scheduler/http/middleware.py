@@ -13,7 +13,11 @@ from matchmaker.scheduler.http.limits import MAX_BODY_BYTES
 from matchmaker.scheduler.http.tokens import Access, Tokens
 
 # These take a body but change nothing. Any other POST, present or future, needs the write token.
-READ_ONLY_POSTS = frozenset({"/v1/evaluate", "/v1/lint"})
+LANGUAGE_PATHS = frozenset({"/v1/evaluate", "/v1/lint"})
+
+
+def only_reads(scope: Scope) -> bool:
+    return scope["method"] in ("GET", "HEAD") or scope["path"] in LANGUAGE_PATHS
 
 
 def error_response(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -23,7 +27,7 @@ def error_response(status: int, detail: str, headers: Mapping[str, str] | None =
 
 
 class TokenMiddleware:
-    """Passes on only the HTTP requests whose bearer token allows them."""
+    """Passes on only the HTTP requests whose bearer token allows them, with `access` in their state."""
 
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
         self.app = app
@@ -36,14 +40,16 @@ class TokenMiddleware:
         await handler(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        """Return the 401 or 403 that the request has earned, or None if it may go on."""
+        """Return the 401, 403 or 503 that the request has earned, or None if it may go on."""
         scheme, _, offered = Headers(scope=scope).get("authorization", "").partition(" ")
         access = self.tokens.access(offered.strip().encode()) if scheme.lower() == "bearer" else Access.NONE
+        scope["state"]["access"] = access
+        if not scope["state"]["connection"].admit(access):
+            return error_response(503, "this token has too many connections open", {"Connection": "close"})
         if access is Access.NONE:
             detail = "this needs the pool's token, as `Authorization: Bearer TOKEN`"
             return error_response(401, detail, {"WWW-Authenticate": "Bearer"})
-        only_reads = scope["method"] in ("GET", "HEAD") or scope["path"] in READ_ONLY_POSTS
-        if access is Access.READ and not only_reads:
+        if access is Access.READ and not only_reads(scope):
             return error_response(403, "this token can only read")
         return None
 

@@ -66,11 +66,14 @@ def paginate(ads: Iterable[AdT], query: ListQuery, cursor_of: Callable[[AdT], st
     encoder = AdEncoder(query.format, query.attribute)
     encoded: list[str] = []
     last_scanned = cursor = None
+    size = 0
     for ad in ads:
-        if last_scanned is not None and (len(encoded) == query.limit or time.monotonic() > deadline):
+        is_full = len(encoded) == query.limit or size > limits.MAX_PAGE_BYTES
+        if last_scanned is not None and (is_full or time.monotonic() > deadline):
             cursor = cursor_of(last_scanned)
             break
         if constraint is None or as_finite_number(evaluate(constraint, ad)):
             encoded.append(encoder.encode(ad))
+            size += len(encoded[-1])
         last_scanned = ad
     return json_response(f'{{"ads": [{", ".join(encoded)}], "next": {json.dumps(cursor)}}}')

@@ -13,8 +13,8 @@ from classad import InputError
 from matchmaker.explain import Explanation, QueueExplanation
 from matchmaker.scheduler.explanation import why_in_pool, why_queue_in_pool
 from matchmaker.scheduler.http import limits, schemas
-from matchmaker.scheduler.http.connections import RequestPool
 from matchmaker.scheduler.http.pagination import AdEncoder, json_response, paginate
+from matchmaker.scheduler.http.pools import RequestPool
 from matchmaker.scheduler.model import Job, JobId, NoSuchJob, Status
 
 router = APIRouter(prefix="/v1")
@@ -56,9 +56,8 @@ def list_slots(pool: RequestPool, query: ListParams) -> Response:
 @router.get("/jobs/{job_id}", response_model=schemas.JobDetails)
 def get_job(pool: RequestPool, job_id: JobIdPath, format: schemas.AdFormat = "json") -> Response:
     """Return one job and its events, from the queue or else the history."""
-    with pool.store.reading():
-        job = pool.job(job_id)
-        events = [{"time": e.time, "kind": e.kind, "details": e.details} for e in pool.events(job_id)]
+    job = pool.job(job_id)
+    events = [{"time": e.time, "kind": e.kind, "details": e.details} for e in pool.events(job_id)]
     ad = AdEncoder(format).encode(job)
     return json_response(
         f'{{"ad": {ad}, "in_queue": {json.dumps(not job.gone)}, "events": {json.dumps(events)}}}'
@@ -90,21 +89,18 @@ def list_submissions(
     after: Annotated[int, Query(ge=0, le=_MAX_ID)] = 0,
 ) -> Response:
     """Summarize each cluster that has a job in the queue."""
-    with pool.store.reading():
-        clusters = itertools.groupby(pool.jobs(after=JobId(after, _MAX_ID)), lambda job: job.id.cluster)
-        summaries = [
-            _summarize(number, jobs, pool.history(number))
-            for number, jobs in itertools.islice(clusters, limit)
-        ]
-        cursor = summaries[-1]["cluster"] if next(clusters, None) else None
+    clusters = itertools.groupby(pool.jobs(after=JobId(after, _MAX_ID)), lambda job: job.id.cluster)
+    summaries = [
+        _summarize(number, jobs, pool.history(number)) for number, jobs in itertools.islice(clusters, limit)
+    ]
+    cursor = summaries[-1]["cluster"] if next(clusters, None) else None
     return json_response(json.dumps({"submissions": summaries, "next": cursor}))
 
 
 @router.get("/submissions/{cluster}", response_model=schemas.Summary)
 def get_submission(pool: RequestPool, cluster: Annotated[int, Path(ge=1, le=_MAX_ID)]) -> Response:
     """Summarize one cluster, even if all its jobs have left the queue."""
-    with pool.store.reading():
-        return json_response(json.dumps(_summarize(cluster, pool.jobs(cluster), pool.history(cluster))))
+    return json_response(json.dumps(_summarize(cluster, pool.jobs(cluster), pool.history(cluster))))
 
 
 def _summarize(cluster: int, queued: Iterable[Job], past: Iterable[Job]) -> dict[str, Any]:
@@ -112,7 +108,8 @@ def _summarize(cluster: int, queued: Iterable[Job], past: Iterable[Job]) -> dict
     jobs = itertools.chain(queued, past)
     if (first := next(jobs, None)) is None:
         raise NoSuchJob(f"there is no cluster {cluster}")
-    counts = Counter(job.status for job in itertools.chain([first], jobs))
+    # No transaction is held, as that would block writers. A job that leaves the queue meanwhile is met twice.
+    counts = Counter({job.id: job.status for job in itertools.chain([first], jobs)}.values())
     return {
         "cluster": cluster,
         "owner": first.text("Owner"),

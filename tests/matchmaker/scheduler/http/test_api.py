@@ -77,6 +77,27 @@ def test_the_read_token_changes_nothing(daemon, api):
     }
 
 
+def test_the_read_token_learns_no_environment(daemon, api):
+    text = (
+        'environment = "KEY=s3cret"\n+Env = "OLD=s3cret$(Process)"\n+Copy = strcat(Environment, Env)\nqueue 2'
+    )
+    number = cluster(api, text)
+    api.post("/v1/actions/remove", json={"targets": [f"{number}.1"]})
+    probes = 'regexp("s3", Environment)', "size(MY.env) > 0", 'regexp("s3", Copy)', 'size(eval("Env")) > 0'
+    with daemon.client(daemon.read_token) as reader:
+        for client, sees in (api, True), (reader, False), (api, True):
+            for path in "/v1/jobs", "/v1/history":
+                for query in {}, {"format": "classad"}, {"attribute": ["ProcId", "environment", "ENV"]}:
+                    page = client.get(path, params={"target": number, **query})
+                    assert (len(page.json()["ads"]), "s3cret" in page.text) == (1, sees)
+                for probe in probes:
+                    page = client.get(path, params={"target": number, "constraint": probe})
+                    assert bool(page.json()["ads"]) == sees, probe
+            for proc in 0, 1:
+                assert ("s3cret" in client.get(f"/v1/jobs/{number}.{proc}").raise_for_status().text) == sees
+    api.post("/v1/actions/remove", json={"targets": [number]})
+
+
 def test_a_retried_submission_adds_nothing(daemon, api):
     with ThreadPoolExecutor(8) as threads:
         answers = list(

@@ -68,6 +68,12 @@ def test_a_scan_that_runs_out_of_time_says_where_to_go_on(monkeypatch):
     assert json.loads(answer.body) == {"ads": [], "next": "a"}
 
 
+def test_a_page_ends_once_it_is_large(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PAGE_BYTES", 20)
+    answer = paginate([Ad({"Name": name}) for name in "abc"], ListQuery(), lambda ad: ad.text("Name"))
+    assert json.loads(answer.body) == {"ads": [{"Name": "a"}, {"Name": "b"}], "next": "b"}
+
+
 @pytest.fixture
 def fake_server():
     class Handler(BaseHTTPRequestHandler):

@@ -1,0 +1,84 @@
+"""The pool as each token finds it, and the dependency through which a route gets it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from classad import InputError
+from matchmaker.scheduler.http import limits
+from matchmaker.scheduler.http.tokens import Access
+from matchmaker.scheduler.model import Ad, Job, JobId
+from matchmaker.scheduler.pool import ENVIRONMENT_KEYS, Pool, Submission
+from matchmaker.scheduler.storage import JobFilter, Target
+
+AdT = TypeVar("AdT", bound=Ad)
+
+_NO_ENVIRONMENT = {key: (key, None) for key in ENVIRONMENT_KEYS}  # None hides the cluster's attribute too
+
+
+class ReadTokenPool(Pool):
+    """A pool whose ads have no environment. It is gone before any expression is evaluated, so none can probe it."""
+
+    def jobs(
+        self, *targets: Target, constraint: str | None = None, after: JobId | None = None
+    ) -> Iterator[Job]:
+        return self._matching(super().jobs(*targets, after=after), constraint)
+
+    def history(
+        self, *targets: Target, constraint: str | None = None, after: JobId | None = None
+    ) -> Iterator[Job]:
+        return self._matching(super().history(*targets, after=after), constraint)
+
+    def job(self, job_id: str | JobId) -> Job:
+        return _hide_environment(super().job(job_id))
+
+    def _slot_ads(self) -> list[Ad]:
+        return list(map(_hide_environment, super()._slot_ads()))  # STARTD_JOB_ATTRS may name it
+
+    def _matching(self, jobs: Iterable[Job], constraint: str | None) -> Iterator[Job]:
+        return filter(JobFilter((), constraint, self._evaluator).matches, map(_hide_environment, jobs))
+
+
+def _hide_environment(ad: AdT) -> AdT:
+    ad.own.update(_NO_ENVIRONMENT)
+    return ad
+
+
+class WriteTokenPool(Pool):
+    """A pool that refuses a large submission, which would keep the queue locked while it is written."""
+
+    def submit_ads(
+        self, build: Callable[[int], tuple[Ad, Iterable[Ad]]], *, key: str | None = None, digest: str = ""
+    ) -> Submission:
+        def build_within_limits(cluster: int) -> tuple[Ad, Iterable[Ad]]:
+            shared, procs = build(cluster)
+            ads = list(procs)
+            if len(ads) > limits.MAX_SUBMITTED_JOBS:
+                raise InputError(f"a submission over HTTP holds at most {limits.MAX_SUBMITTED_JOBS:,} jobs")
+            if sum(len(json.dumps(ad.to_json())) for ad in [shared, *ads]) > limits.MAX_SUBMITTED_BYTES:
+                raise InputError(
+                    f"a submission over HTTP holds at most {limits.MAX_SUBMITTED_BYTES:,} bytes of ads"
+                )
+            return shared, ads
+
+        return super().submit_ads(build_within_limits, key=key, digest=digest)
+
+
+@cache
+def _open_pool(folder: Path, access: Access) -> Pool:
+    """Return the worker's pool for a token. A worker answers one request at a time, so one is enough."""
+    return WriteTokenPool(folder) if access is Access.WRITE else ReadTokenPool(folder)
+
+
+def _request_pool(request: Request) -> Pool:
+    return _open_pool(request.state.folder, request.state.access)
+
+
+RequestPool = Annotated[Pool, Depends(_request_pool)]
+"""A route's parameter of this type gets the pool as the request's token may see it."""

@@ -1,0 +1,160 @@
+"""The server's limits on connections and on costly requests. It runs in a thread here, so that they can be lowered."""
+
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import httpx
+import pytest
+
+from matchmaker.scheduler import Pool
+from matchmaker.scheduler.http import limits
+from matchmaker.scheduler.http.dispatcher import Dispatcher
+from matchmaker.scheduler.http.server_process import create_server
+from matchmaker.scheduler.http.tokens import Tokens
+from tests.support.served import RUNAWAY
+from tests.support.waiting import eventually
+
+TOKENS = Tokens(write="w" * 40, read="r" * 40)
+# The middleware answers these itself, so that no worker has to start.
+BAD_BODY = "POST /v1/lint HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {}\r\nContent-Length: {}\r\n\r\n?"
+
+
+class Server:
+    def __init__(self, folder, stack):
+        self.pool = stack.enter_context(Pool(folder, create=True))
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self._address, self._stack = listener.getsockname(), stack
+        self.uvicorn = create_server(Dispatcher(folder), TOKENS)
+        thread = threading.Thread(target=self.uvicorn.run, args=([listener],))
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(setattr, self.uvicorn, "should_exit", True)
+
+    def connect(self, text=""):
+        connection = self._stack.enter_context(socket.create_connection(self._address, timeout=60))
+        connection.sendall(text.encode())
+        return connection
+
+    def request(self, method, path, token=TOKENS.write, **given):
+        url, headers = f"http://127.0.0.1:{self._address[1]}{path}", {"Authorization": f"Bearer {token}"}
+        with httpx.Client(trust_env=False, verify=False, timeout=120) as client:
+            return client.request(method, url, headers=headers, **given)
+
+    def wait_until_it_has(self, *, requests=None, connections=None):
+        state = self.uvicorn.server_state
+        eventually(
+            lambda: requests in (None, len(state.tasks)) and connections in (None, len(state.connections))
+        )
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Gives a function that starts a server under the given limits."""
+
+    def start(**lowered):
+        for name, value in lowered.items():
+            monkeypatch.setattr(limits, name, value)
+        return Server(tmp_path / "pool", stack)
+
+    with ExitStack() as stack:
+        yield start
+
+
+def is_closed(connection):
+    with suppress(ConnectionError):
+        return connection.recv(1) == b""
+    return True
+
+
+def status_line(connection):
+    return connection.recv(4096).decode().partition("\r\n")[0]
+
+
+def test_idle_connections_make_way_for_new_ones_but_push_out_no_token(start):
+    server = start(MAX_ANONYMOUS_CONNECTIONS=8, MAX_HEADER_SECONDS=600)
+    client = server.connect(BAD_BODY.format(TOKENS.write, 2))
+    server.wait_until_it_has(requests=1)
+    idle = [server.connect() for _ in range(30)]
+    assert all(map(is_closed, idle[:22]))
+    assert "400" in status_line(server.connect(BAD_BODY.format(TOKENS.read, 1)))
+    client.sendall(b"?")
+    assert "400" in status_line(client)
+
+
+def test_one_token_cannot_take_the_others_connections(start):
+    server = start(MAX_CONNECTIONS_PER_TOKEN=2)
+    slow = [server.connect(BAD_BODY.format(TOKENS.read, 2)) for _ in range(2)]
+    server.wait_until_it_has(requests=2)
+    assert "503" in status_line(server.connect(BAD_BODY.format(TOKENS.read, 1)))
+    assert "400" in status_line(server.connect(BAD_BODY.format(TOKENS.write, 1)))
+    slow[0].close()
+    server.wait_until_it_has(requests=1)
+    assert "400" in status_line(server.connect(BAD_BODY.format(TOKENS.read, 1)))
+
+
+def test_a_client_that_is_silent_or_trickles_is_cut_off(start):
+    server = start(MAX_HEADER_SECONDS=0.2, MAX_TRANSFER_SECONDS=0.2)
+    silent = server.connect()
+    trickling = [
+        server.connect("GET / HTTP/1.1\r\nX: "),
+        server.connect(BAD_BODY.format(TOKENS.write, 10**6)),
+    ]
+    for connection in trickling:
+        with pytest.raises(ConnectionError):
+            eventually(lambda connection=connection: connection.sendall(b"x"))
+    assert is_closed(silent)
+
+
+@pytest.mark.long
+def test_a_client_that_does_not_read_is_cut_off_but_not_while_it_waits(start):
+    server = start(MAX_TRANSFER_SECONDS=0.2)  # which is less than a worker takes to start
+    server.pool.submit(f"executable = /bin/true\narguments = {'x' * 500_000}\nqueue 20")
+    connection = server.connect(
+        f"GET /v1/jobs HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {TOKENS.read}\r\n\r\n" * 20
+    )
+    assert "200" in status_line(connection)
+    server.wait_until_it_has(connections=0)
+
+
+@pytest.mark.long
+def test_a_runaway_request_is_stopped_and_holds_up_no_other_token(start):
+    server = start(MAX_LANGUAGE_SECONDS=10, WORKERS_PER_TOKEN=1, MAX_WAIT_SECONDS=0.1)
+    with ThreadPoolExecutor() as threads:
+        runaway = threads.submit(server.request, "POST", "/v1/evaluate", TOKENS.read, json=RUNAWAY)
+        server.wait_until_it_has(requests=1)
+        assert "busy" in server.request("GET", "/v1/jobs", TOKENS.read).json()["detail"]
+        assert server.request("GET", "/v1/jobs").status_code == 200
+    assert runaway.result().status_code == 422
+    assert "more than 10 s" in runaway.result().json()["detail"]
+    assert server.request("GET", "/v1/jobs", TOKENS.read).status_code == 200
+
+
+@pytest.mark.long
+def test_a_runaway_constraint_is_stopped_and_changes_nothing(start):
+    server = start(MAX_REQUEST_SECONDS=6)
+    attributes = "".join(f"+{line}\n" for line in RUNAWAY["my"].splitlines())
+    server.pool.submit(f"executable = /bin/true\n{attributes}queue")
+    answer = server.request("POST", "/v1/actions/remove", json={"constraint": RUNAWAY["expression"]})
+    assert (answer.status_code, "more than 6 s" in answer.json()["detail"]) == (422, True)
+    assert server.pool.hold("1.0").done == ["1.0"]
+
+
+@pytest.mark.long
+def test_a_request_that_needs_too_much_memory_is_told_so(start):
+    server = start(MAX_WORKER_BYTES=400 << 20)
+    text = f"executable = /bin/true\narguments = {'x' * 500_000}$(Process)\nqueue "
+    answer = server.request("POST", "/v1/submissions", json={"description": text + "5000"})
+    assert (answer.status_code, "more than 400 MiB" in answer.json()["detail"]) == (422, True)
+    assert server.request("POST", "/v1/submissions", json={"description": text}).json()["cluster"] == 1
+
+
+@pytest.mark.long
+def test_what_a_worker_logs_reaches_the_servers_log(start, tmp_path, caplog):
+    start().request(
+        "POST", "/v1/submissions", json={"description": f"executable = x\nlog = {tmp_path}\nqueue"}
+    )
+    assert any(
+        str(tmp_path) in record.message for record in caplog.records if record.name.endswith("dispatcher")
+    )

@@ -1,0 +1,94 @@
+"""The server as a process apart from the daemon."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from matchmaker.scheduler import Status
+from tests.support.served import RUNAWAY, served
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.long
+
+
+def status_of(pid):
+    """Return the fields of a process's `stat` from its state on, or none if it has gone."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return []
+
+
+def children(pid):
+    return [
+        int(path.name) for path in Path("/proc").glob("[0-9]*") if status_of(path.name)[1:2] == [str(pid)]
+    ]
+
+
+def has_ended(pid):
+    return status_of(pid)[:1] in ([], ["Z"])
+
+
+def open_files(pid):
+    return [str(link.readlink()) for link in Path(f"/proc/{pid}/fd").iterdir()]
+
+
+def start_runaway(daemon, api, threads):
+    """Return the ids of the server and of its worker, once that is deep in a request."""
+    api.get("/v1/jobs").raise_for_status()
+    (server,) = children(daemon.process.pid)
+    (worker,) = children(server)
+    ticks = int(status_of(worker)[11])
+    threads.submit(api.post, "/v1/evaluate", json=RUNAWAY)
+    eventually(lambda: int(status_of(worker)[11]) > ticks + 30)
+    return server, worker
+
+
+def test_jobs_run_beside_more_idle_connections_than_the_daemon_may_have_files(tmp_path):
+    with served(tmp_path) as daemon, ExitStack() as stack:
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (300, 300))
+        for _ in range(600):
+            stack.enter_context(daemon.connect())
+        with daemon.client() as api:
+            api.post(
+                "/v1/submissions", json={"description": "executable = /bin/true\nqueue"}
+            ).raise_for_status()
+        assert daemon.wait_for("1.0", lambda job: job.gone).status is Status.COMPLETED
+        assert not daemon.pool.slots(constraint="SlotBrokenReason =!= undefined")
+
+
+def test_the_server_has_a_lower_priority_and_nothing_of_the_daemons_and_is_restarted(tmp_path):
+    with served(tmp_path) as daemon, daemon.client() as api, ThreadPoolExecutor() as threads:
+        server, worker = start_runaway(daemon, api, threads)
+        assert not [name for name in open_files(server) if name.startswith(str(daemon.folder))]
+        priority = [os.getpriority(os.PRIO_PROCESS, pid) for pid in (daemon.process.pid, server, worker)]
+        assert priority[1:] == [min(19, priority[0] + 5)] * 2
+        os.kill(server, signal.SIGKILL)
+        eventually(lambda: has_ended(worker))
+        with daemon.client() as later:
+            assert later.get("/metrics").status_code == 200
+        assert "the HTTP server ended with status -9" in daemon.log.read_text()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_the_server_and_a_busy_worker_end_with_the_daemon(tmp_path, number):
+    with served(tmp_path) as daemon, daemon.client() as api, ThreadPoolExecutor() as threads:
+        processes = start_runaway(daemon, api, threads)
+        daemon.process.send_signal(number)
+        daemon.process.wait(60)
+        eventually(lambda: all(map(has_ended, processes)))
+        with pytest.raises(ConnectionRefusedError):
+            daemon.connect()
+
+
+def test_a_missing_library_is_named_at_once(tmp_path):
+    code = "import sys; sys.modules['fastapi'] = None; from matchmaker.cli import main; main()"
+    argv = [sys.executable, "-c", code, "run", "--pool", tmp_path / "pool", "--listen", "0", "--until-empty"]
+    run = subprocess.run(argv, capture_output=True, text=True)
+    assert (run.returncode, "--listen needs fastapi" in run.stderr) == (2, True)
