@@ -47,8 +47,7 @@ def expand_match_macros(job: Ad, slot: Ad) -> Expansion:
         else:
             entry = as_entry(_parse(_MACRO.sub(lambda macro: fill(macro, is_quoted=True), text), name))
         expanded.put(name, entry)
-        if key not in ENVIRONMENT_KEYS:  # what is kept from readers must not come back under another name
-            matched[f"MATCH_EXP_{name}"] = entry
+        matched[f"MATCH_EXP_{name}"] = entry
     return Expansion(expanded, matched)
 
 

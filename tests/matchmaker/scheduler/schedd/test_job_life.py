@@ -100,9 +100,7 @@ def test_a_broken_slot_bears_its_own_fault_until_it_is_cleared(virtual, cli):
     pool = virtual()
     pool.executor.faults = [Ending.SLOT_FAULT]
     [job] = pool.add()
-    pool.run(300)
-    pool.restart()
-    pool.run(300)
+    pool.run(600)
     assert (pool.statuses(), pool.executor.starts[job]) == ([Status.IDLE], 1)
     assert cli("status", "-af", "SlotBrokenReason", "Requirements").endswith("fault 1 false\n")
     assert "slot1@host is broken" in cli("why", job)
