@@ -14,6 +14,7 @@ from matchmaker.config.dialects import (
     dialect_named,
     knob_defaults,
     release_for,
+    release_number,
     template_texts,
 )
 from matchmaker.config.host import (
@@ -129,6 +130,7 @@ __all__ = [
     "logical_lines",
     "platform_of",
     "release_for",
+    "release_number",
     "startd_job_attrs",
     "template_texts",
     "this_machine",

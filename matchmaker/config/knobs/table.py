@@ -33,6 +33,7 @@ _schedd = partial(Knob, daemon="SCHEDD", honoured_by=_OVER_TIME, captured=True)
 _schedd_in_cycle = partial(Knob, daemon="SCHEDD", honoured_by=_ALL, captured=True)
 _job_policy = partial(_schedd, ads=_JOB)
 _submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS, would_change=("simulator",), captured=True)
+_submit_check = partial(_submit, would_change=())
 _our_own = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
 _missed = partial(Knob, would_change=_OVER_TIME, captured=True)
 _missed_in_cycle = partial(_missed, would_change=_ALL)
@@ -228,6 +229,19 @@ _SCHEDD: Final = (
     _submit("APPEND_RANK", "real", ads=_JOB_AND_SLOT),
     _submit("APPEND_REQUIREMENTS", "boolean", ads=_JOB_AND_SLOT),
     _submit("APPEND_REQ_VANILLA", "boolean", ads=_JOB_AND_SLOT),
+    _submit("DEFAULT_RANK_VANILLA", "real", ads=_JOB_AND_SLOT),
+    _submit("APPEND_RANK_VANILLA", "real", ads=_JOB_AND_SLOT),
+    _submit("DEFAULT_UNIVERSE", "string"),
+    _submit("SUBMIT_ATTRS", "list"),
+    _submit("SUBMIT_EXPRS", "list"),
+    _submit("SYSTEM_SUBMIT_ATTRS", "list"),
+    _submit("SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES", "string"),
+    _submit("SUBMIT_GENERATE_CUSTOM_RESOURCE_REQUIREMENTS", "boolean"),
+    _submit("ON_EVICT_CHECK_<request>_REQUIREMENTS", "boolean", ads=_JOB),
+    _submit_check("SUBMIT_REQUEST_MISSING_UNITS", "string"),
+    _submit_check("SUBMIT_SKIP_FILECHECKS", "boolean"),
+    _submit_check("ENABLE_DEPRECATION_WARNINGS", "boolean"),
+    _submit_check("WARN_ON_UNUSED_SUBMIT_FILE_MACROS", "boolean"),
     _submit("FILESYSTEM_DOMAIN", "string", would_change=(), captured=False),
 
     # The grid universe. HTCondor does not have these.
@@ -286,7 +300,6 @@ _NOT_MODELLED: Final = (
     _missed("FLOCK_TO", "list", "SCHEDD"),
 
     # What else changes a job, or ends its run
-    _missed("SUBMIT_ATTRS", "list", "SCHEDD"),
     _missed("SYSTEM_JOB_MACHINE_ATTRS", "list", "SCHEDD"),
     _missed("SYSTEM_PERIODIC_VACATE_NAMES", "list", "SCHEDD"),
     _missed("SYSTEM_ON_EXIT_HOLD", "boolean", "SCHEDD", ads=_JOB),

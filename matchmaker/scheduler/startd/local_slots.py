@@ -6,7 +6,7 @@ from pathlib import Path
 
 from classad.model import Expr
 from classad.syntax import parse
-from matchmaker.config import SLOT_ATTRIBUTES, Config, host_name, platform_of, uid_domain
+from matchmaker.config import SLOT_ATTRIBUTES, Config, host_name, platform_of, release_number, uid_domain
 from matchmaker.machine import SlotConfig, assignment, named_device, resource_limits
 from matchmaker.scheduler.model import Ad, Entry, dedicated_scheduler_name
 from matchmaker.scheduler.startd.inventory import Inventory, read_inventory
@@ -45,7 +45,10 @@ def _standard_ad(config: Config, slot_id: int, shape: SlotShape) -> Ad:
             "OpSys": platform.opsys,
             "FileSystemDomain": platform.filesystem_domain,
             "UidDomain": uid_domain(config),
+            # What the clauses that submit adds to a job's Requirements ask for.
             "HasFileTransfer": True,
+            "HasSelfCheckpointTransfers": True,
+            "CondorVersion": f"$CondorVersion: {'.'.join(map(str, release_number(config.release)))} matchmaker $",
             "MachineResources": " ".join(shape.amounts),
             "SlotType": "Partitionable" if shape.partitionable else "Static",
             "DedicatedScheduler": dedicated_scheduler_name(host),

@@ -9,7 +9,7 @@ from typing import Final
 
 from classad.columnar import AdTable
 from matchmaker.config import Config
-from matchmaker.scheduler.submit.trial_commands import site_attr_names
+from matchmaker.scheduler.submit.site_attrs import site_attr_names
 from matchmaker.snapshot import Snapshot
 
 # As in `$CondorPlatform: X86_64-Debian_13 $` and `$CondorPlatform: x86_64_AlmaLinux9 $`.

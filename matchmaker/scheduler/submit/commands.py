@@ -2,59 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Final, TypeAlias
 
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import Datum, Expr
-from classad.syntax import parse_shared
+from classad.syntax import parse_shared, unparse
 from matchmaker.config import DOLLAR, Definition, Origin
-from matchmaker.scheduler.model import Entry, as_entry
+from matchmaker.scheduler.model import Entry, as_entry, as_tree
 from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable
+from matchmaker.scheduler.submit.synonyms import SYNONYMS
+from matchmaker.scheduler.submit.unsupported import is_unsupported
+from matchmaker.scheduler.submit.words import trim
 
 JobAttrs: TypeAlias = dict[str, Entry]
 """The attributes that some commands put into a job's ad."""
+Rule: TypeAlias = Callable[["Commands"], JobAttrs | None]
+"""Reads some commands, and returns their attributes. One that only checks them returns None."""
 
 _TRUTH_WORDS: Final = dict.fromkeys(("true", "t", "yes", "1"), True) | dict.fromkeys(
     ("false", "f", "no", "0"), False
 )
 _INT_LIMIT: Final = 2**31
-# The other names that condor_submit has for commands that bear on matching. They count only in a trial.
-_SYNONYMS: Final = {
-    "container_image": "containerimage",
-    "deferral_time": "deferraltime",
-    "docker_image": "dockerimage",
-    "executable": "cmd",
-    "initialdir": "job_iwd",
-    "rank": "preferences",
-    "require_gpus": "requiregpus",
-    "should_transfer_files": "shouldtransferfiles",
-    "transfer_input_files": "transferinputfiles",
-    "transfer_output_files": "transferoutputfiles",
-    "universe": "jobuniverse",
-    "when_to_transfer_output": "whentotransferoutput",
-}
 
 
 class Commands:
     """The commands in force at one `queue` statement, with the values that `macros` gives its present job.
 
-    Names are in lower case. A variable of the `queue` statement may stand for a command.
+    Names are in lower case. A variable of the `queue` statement may stand for a command. But in a trial, a
+    command that our scheduler lacks reads as absent, so one set of rules serves for both.
     """
 
     def __init__(self, table: SubmitTable, macros: JobMacros, origin: Origin) -> None:
         self.submitter = table.submitter
         self.definitions: Mapping[str, Definition] = table.definitions
-        self.macros = macros
+        self.macros, self.files = macros, table.job_files
         self.origin = origin
         """Where the `queue` statement is."""
         self._table = table
-        self._synonyms = {
-            name: synonym
-            for name, synonym in _SYNONYMS.items()
-            if self.submitter.is_trial and synonym in self.definitions and name not in self.definitions
+        keys = {name: synonym for name, synonym in SYNONYMS.items() if synonym in self.definitions}
+        keys |= {name: name for name in self.names()}
+        self._keys = {
+            name: key for name, key in keys.items() if self.submitter.is_trial or not is_unsupported(name)
         }
+        """For each name that can be read, the one under which the file defines it."""
+
+    def has(self, name: str) -> bool:
+        """Whether the file has a command. This does not depend on the job, as its value may."""
+        return name in self._keys
 
     def names(self) -> dict[str, str]:
         """Return every command, macro and variable, each with its name as the file spells it."""
@@ -64,40 +60,37 @@ class Commands:
     def spelling(self, *synonyms: str) -> str:
         """Return the one of a command's names that the file uses, or else the first."""
         for name in synonyms:
-            if name in self.definitions or name in self.macros.variables:
+            if name in self._keys:
                 return name
         return synonyms[0]
 
     def origin_of(self, name: str) -> Origin:
         """Return where a command's value is written; for one that is not, where the `queue` statement is."""
-        definition = self.definitions.get(self._synonyms.get(name, name))
+        definition = self.definitions.get(self._keys.get(name, name))
         return (definition and definition.origin) or self.origin
 
     def error(self, name: str, cause: str) -> InputError:
         """Return an error that reads `name cause`, placed at the command's value."""
-        definition = self.definitions.get(name)
-        return InputError(f"{definition.name if definition else name} {cause}", *self.origin_of(name))
+        return InputError(f"{self._as_written(name)} {cause}", *self.origin_of(name))
+
+    def refuse(self, error: InputError) -> None:
+        self._table.refuse(error, self.origin)
 
     def warn(self, name: str, cause: str) -> None:
         """Add a warning that reads `name cause`, once however many jobs it concerns."""
-        self._table.warn_once(self.origin_of(name), f"{name} {cause}")
+        self._table.warn_once(self.origin_of(name), f"{self._as_written(name)} {cause}")
+
+    def _as_written(self, name: str) -> str:
+        definition = self.definitions.get(self._keys.get(name, name))
+        return definition.name if definition else name
 
     def text(self, name: str) -> str | None:
         """Return a command's expanded value, or None if it is absent or empty."""
-        macros = self.macros
-        macros.used.add(name)
-        if name not in self.definitions and name not in macros.variables:
-            return self.text(self._synonyms[name]) if name in self._synonyms else None
-        value = macros.value(name)
-        # HTCondor fills in `$$(...)` only after the match.
-        if "$$(" in value and not self.submitter.is_trial:
-            cause = "$$(...) is not supported: a slot's attributes are not pasted into a job"
-            raise InputError(cause, *self.origin_of(name))
-        return value.replace(DOLLAR, "$").strip() or None
-
-    def trial_text(self, name: str) -> str | None:
-        """Return a command that condor_submit honours and our scheduler does not. It is None but in a trial."""
-        return self.text(name) if self.submitter.is_trial else None
+        self.macros.used.add(name)
+        if (key := self._keys.get(name)) is None:
+            return None
+        self.macros.used.add(key)
+        return trim(self.macros.value(key).replace(DOLLAR, "$")) or None
 
     def parse(self, name: str, text: str) -> Entry:
         """Parse an expression that was made from a command, which takes the blame if that fails."""
@@ -131,6 +124,12 @@ class Commands:
         if type(value) not in (bool, int):
             raise self.error(name, f"must be true or false, not `{text}`")
         return bool(value)
+
+
+def operand(entry: Entry, of: str) -> str:
+    """Write an operand of `&&` or `||`, in parentheses if it holds an operator that binds less tightly."""
+    text = unparse(as_tree(entry), old=True)
+    return f"({text})" if " ? " in text or (of == "&&" and "||" in text) else text
 
 
 def _evaluated(entry: Entry) -> Datum:

@@ -1,4 +1,4 @@
-"""The submit commands that put a job into a container. Only a trial reads them."""
+"""The submit commands that put a job into a container. Only a trial accepts them."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ from typing import Final
 from matchmaker.scheduler.model import VANILLA
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.execution_commands import LOCAL, universe_name, universe_of
+from matchmaker.scheduler.submit.words import split_words, unquote
 
 _PULLED_BY_THE_SLOT: Final = ("docker://", "oras://")
 
 
 def container_kind(commands: Commands) -> str | None:
     """Return `docker` or `container` for a job of that universe. An image alone makes it the second."""
-    if not commands.submitter.is_trial:
-        return None
     if (name := universe_name(commands)) in ("docker", "container"):
         return name
     has_image = _image(commands, "docker_image") or _image(commands, "container_image")
@@ -51,16 +50,17 @@ def container_attrs(commands: Commands) -> JobAttrs:
 
 def input_images(commands: Commands) -> list[str]:
     """Return the job's image if that counts among its input files, and otherwise nothing."""
-    image = _image(commands, "container_image")
-    is_input = image and container_kind(commands) and _is_transferred(image, commands)
+    if not (image := _image(commands, "container_image")):
+        return []
+    is_input = container_kind(commands) and _is_transferred(image, commands)
     return [image] if is_input and not commands.boolean("container_is_common") else []
 
 
 def _image(commands: Commands, command: str) -> str:
-    return (commands.trial_text(command) or "").strip('"')
+    return unquote(commands.text(command) or "")
 
 
 def _is_transferred(image: str, commands: Commands) -> bool:
-    shared = commands.submitter.knob("CONTAINER_SHARED_FS").replace(",", " ").split()
+    shared = split_words(commands.submitter.knob("CONTAINER_SHARED_FS"))
     is_in_reach = image.startswith((*_PULLED_BY_THE_SLOT, *shared))
     return not is_in_reach and commands.boolean("transfer_container", default=True)

@@ -15,14 +15,12 @@ from typing import Final
 from classad import InputError
 from matchmaker.scheduler.model import (
     GRID,
-    GRID_RESOURCES,
     PARALLEL,
     VANILLA,
     is_new_syntax,
     join_new_arguments,
     parse_new_environment,
     parse_old_environment,
-    resource_named,
     split_new_arguments,
     split_old_arguments,
     strip_double_quotes,
@@ -30,11 +28,14 @@ from matchmaker.scheduler.model import (
 )
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
+from matchmaker.scheduler.submit.words import is_digits
 
-SCHEDULER, JAVA, LOCAL, VM = 7, 10, 12, 13  # the values of JobUniverse that only a trial has
+SCHEDULER, JAVA, LOCAL, VM = 7, 10, 12, 13  # the values of JobUniverse that only a trial accepts
 
-_UNIVERSES: Final = {"vanilla": VANILLA, "parallel": PARALLEL, "grid": GRID}
-_TRIAL_UNIVERSES: Final = _UNIVERSES | {
+_UNIVERSES: Final = {
+    "vanilla": VANILLA,
+    "parallel": PARALLEL,
+    "grid": GRID,
     "docker": VANILLA,
     "container": VANILLA,
     "scheduler": SCHEDULER,
@@ -45,40 +46,31 @@ _TRIAL_UNIVERSES: Final = _UNIVERSES | {
 
 
 def universe_name(commands: Commands) -> str:
-    name = commands.text("universe") or commands.submitter.trial_knob("DEFAULT_UNIVERSE") or "vanilla"
+    name = commands.text("universe") or commands.submitter.knob("DEFAULT_UNIVERSE") or "vanilla"
     return name.lower()
 
 
 def universe_of(commands: Commands) -> int:
-    name, is_trial = universe_name(commands), commands.submitter.is_trial
-    universes = _TRIAL_UNIVERSES if is_trial else _UNIVERSES
-    if name in universes:
-        return universes[name]
-    if is_trial and name in map(str, universes.values()):
+    name = universe_name(commands)
+    if name in _UNIVERSES:
+        return _UNIVERSES[name]
+    if name in map(str, _UNIVERSES.values()):
         return int(name)
-    raise commands.error("universe", f"= {name} is not supported; there are {', '.join(universes)}")
+    raise commands.error("universe", f"= {name} is no universe; most jobs want vanilla")
 
 
 def universe_attrs(commands: Commands) -> JobAttrs:
     universe, count_command = universe_of(commands), commands.spelling("machine_count", "node_count")
-    is_trial = commands.submitter.is_trial
     count = commands.integer(count_command, minimum=1)
-    if is_trial and universe != PARALLEL and count is not None:
+    if universe != PARALLEL and count is not None:
         commands.warn(count_command, "does nothing without universe = parallel")
         count = None
-    if (universe == PARALLEL) != (count is not None):
-        raise commands.error(
-            count_command, "and universe = parallel go together; for cores on one machine, use request_cpus"
-        )
+    if universe == PARALLEL and count is None:
+        raise commands.error("universe", "= parallel needs a machine_count")
     attrs: JobAttrs = {"JobUniverse": universe, "MinHosts": count or 1, "MaxHosts": count or 1}
     if universe == GRID:
-        resource = commands.text("grid_resource") or ""
-        if is_trial and not resource:
+        if (resource := commands.text("grid_resource")) is None:
             raise commands.error("universe", "= grid needs a grid_resource")
-        if not is_trial and resource_named(resource) is None:
-            raise commands.error(
-                "grid_resource", "must be " + " or ".join(f"`{name}`" for name in GRID_RESOURCES)
-            )
         attrs["GridResource"] = resource
     if universe == VM:
         commands.warn("universe", "= vm is not modelled: we do not know all that such a job requires")
@@ -94,25 +86,61 @@ def _initial_directory(commands: Commands) -> str:
     return f"{path}/" if name.endswith("/") else path
 
 
+def job_path(commands: Commands, name: str) -> str:
+    """Return the absolute path of a file that is named relative to the initial directory."""
+    return name if name.startswith("/") else f"{_initial_directory(commands)}/{name}"
+
+
 def directory_attrs(commands: Commands) -> JobAttrs:
     path = _initial_directory(commands)
-    if commands.submitter.checks_files and not os.access(path + "/.", os.X_OK):
+    if not commands.files.is_folder(path):
         raise commands.error(commands.spelling(*INITIAL_DIRECTORY), f"names no directory: {path}")
     return {"Iwd": path}
 
 
-def executable_attrs(commands: Commands) -> JobAttrs:
-    name = "/bin/sh" if commands.trial_text("shell") else commands.text("executable")
+def _executable(commands: Commands) -> tuple[str, bool]:
+    """Return the job's `Cmd`, and whether it is transferred. If not, its name stays as it was written."""
+    if commands.text("shell"):
+        return "/bin/sh", False
+    name, wish = commands.text("executable"), commands.text("transfer_executable") or "true"
     if name is None:
-        if commands.trial_text("docker_image") or commands.trial_text("container_image"):
-            return {"Cmd": "", "ExecutableSize": 0, "ImageSize": 0, "DiskUsage": 0}  # the image has its own
+        if commands.text("docker_image") or commands.text("container_image"):
+            return "", False  # the image has its own
         raise InputError("there is no `executable` for this queue statement", *commands.origin)
-    path, kib = Path(commands.submitter.directory, name), 1
-    if commands.boolean("transfer_executable", default=True) and commands.submitter.checks_files:
-        if not os.access(path, os.F_OK) or path.is_dir():
-            raise commands.error("executable", f"names no file: {path}")
-        kib = (path.stat().st_size + 1023) // 1024
-    return {"Cmd": str(path), "ExecutableSize": kib, "ImageSize": kib, "DiskUsage": max(1, kib)}
+    if wish[0] in "fF":
+        return name, False
+    if wish.lower() in ("no", "0"):
+        commands.warn("transfer_executable", f"= {wish} counts as true, as in HTCondor; write false")
+    return str(Path(commands.submitter.directory, name)), True
+
+
+def executable_attrs(commands: Commands) -> JobAttrs:
+    path, is_transferred = _executable(commands)
+    only_warns = _only_warns_of_files(commands)
+    if is_transferred and (fault := commands.files.fault_of_executable(path)):
+        if not only_warns:
+            raise commands.error("executable", fault)
+        commands.warn("executable", fault)
+    kib = executable_kib(commands)
+    attrs: JobAttrs = {"Cmd": path, "ExecutableSize": kib, "ImageSize": kib}
+    return attrs if is_transferred else attrs | {"TransferExecutable": False}
+
+
+def executable_kib(commands: Commands) -> int:
+    files = commands.files
+    if files.executable_kib is None:
+        name, _ = _executable(commands)
+        files.executable_kib = files.size_kib(job_path(commands, name), if_blind=1) if name else 0
+    return files.executable_kib
+
+
+def _only_warns_of_files(commands: Commands) -> bool:
+    return (commands.text("skip_filechecks") or "").lower() == "warn"
+
+
+def skips_file_checks(commands: Commands) -> bool:
+    """Whether `skip_filechecks` spares the inputs and outputs. It never spares the executable."""
+    return not _only_warns_of_files(commands) and commands.boolean("skip_filechecks")
 
 
 def argument_attrs(commands: Commands) -> JobAttrs:
@@ -147,7 +175,7 @@ def environment_attrs(commands: Commands) -> JobAttrs:
 def _inherited_variables(commands: Commands) -> dict[str, str]:
     """Return what `getenv` asks for. It is true, or a list of patterns, in which `!` leaves names out."""
     # A trial copies nothing: this machine's variables are not the access point's, and may hold secrets.
-    patterns = re.findall(r"[^\s,;]+", (commands.text("getenv") or "false").lower())
+    patterns = re.findall(r"[^\s,;]+", (commands.text("getenv") or "false").lower(), re.ASCII)
     if patterns in (["false"], ["no"], ["0"]) or commands.submitter.is_trial:
         return {}
     if commands.submitter.environment is None:
@@ -162,22 +190,13 @@ def _inherited_variables(commands: Commands) -> dict[str, str]:
     return {name: value for name, value in variables if matches(name, wanted) and not matches(name, excluded)}
 
 
-def stream_attrs(attribute: str, synonyms: tuple[str, str], commands: Commands) -> JobAttrs:
-    """Read the command for one of the three standard streams."""
-    return {attribute: commands.text(commands.spelling(*synonyms)) or os.devnull}
-
-
 def event_log_attrs(commands: Commands) -> JobAttrs:
     if (name := commands.text("log")) is None:
         return {}
-    path = Path(_initial_directory(commands), name)
-    if commands.submitter.checks_files and not _can_write(path):
+    path = str(Path(_initial_directory(commands), name))
+    if not commands.files.can_write(path):
         raise commands.error("log", f"cannot be written: {path}")
-    return {"UserLog": str(path)}
-
-
-def _can_write(path: Path) -> bool:
-    return os.access(path if os.access(path, os.F_OK) else path.parent, os.W_OK)
+    return {"UserLog": path}
 
 
 def signal_attrs(commands: Commands) -> JobAttrs:
@@ -185,7 +204,7 @@ def signal_attrs(commands: Commands) -> JobAttrs:
     if text is None:
         return {} if is_vanilla else {"KillSig": "SIGTERM"}
     try:
-        if text.isdecimal():
+        if is_digits(text):
             return {"KillSig": signal.Signals(int(text)).name}
         return {"KillSig": signal.Signals["SIG" + text.upper().removeprefix("SIG")].name}
     except (KeyError, ValueError):

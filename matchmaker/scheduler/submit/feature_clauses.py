@@ -1,7 +1,7 @@
 """The clauses by which condor_submit makes a job require the features of a slot that it will use.
 
-Our scheduler has none of these features, so only a trial adds them. `mentioned` holds the lower-case names in the
-job's own `Requirements`: for most features, a user who mentions one is taken to have dealt with it.
+`mentioned` holds the lower-case names of the slot's attributes in the job's own `Requirements`: for most features,
+a user who mentions one is taken to have dealt with it.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def container_clauses(job: Ad, kind: str) -> Iterator[str]:
             yield "StringListMember(My.DockerNetworkType, TARGET.DockerNetworks)"
     else:
         yield "TARGET.HasContainer"
-        yield next(clause for form, clause in _IMAGE_FORMS.items() if form in job)
+        yield next((clause for form, clause in _IMAGE_FORMS.items() if form in job), "true")
 
 
 def sandbox_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
@@ -80,7 +80,7 @@ def transfer_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
             yield f'stringListIMember("{method}", TARGET.HasFileTransferPluginMethods)'
 
 
-def starter_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
+def starter_clauses(job: Ad, mentioned: Set[str], *, asks_for_cuda: bool) -> Iterator[str]:
     """Yield the clauses that come last: for deferral, checkpoints, CUDA and an owned slot."""
     if any(name in job for name in ("DeferralTime", *CRON_ATTRIBUTES)):
         if job.integer("JobUniverse") != LOCAL:
@@ -88,7 +88,7 @@ def starter_clauses(job: Ad, mentioned: Set[str]) -> Iterator[str]:
         yield _IS_DUE
     if job.number("WantFTOnCheckpoint") and "hasselfcheckpointtransfers" not in mentioned:
         yield "TARGET.HasSelfCheckpointTransfers"
-    if "CUDAVersion" in job:
+    if asks_for_cuda and "CUDAVersion" in job:
         yield "CUDAVersion <= TARGET.CUDAMaxSupportedVersion"
     if job.number("OCUWanted"):
         yield "TARGET.OCU =?= true"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
-from typing import Final, TypeAlias
+from typing import Final
 
 from classad import InputError
 from matchmaker.scheduler.model import Ad, Entry, Status, same_entry
-from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.commands import Commands, JobAttrs, Rule
 from matchmaker.scheduler.submit.container_commands import container_attrs
 from matchmaker.scheduler.submit.execution_commands import (
     argument_attrs,
@@ -17,55 +17,43 @@ from matchmaker.scheduler.submit.execution_commands import (
     event_log_attrs,
     executable_attrs,
     signal_attrs,
-    stream_attrs,
     universe_attrs,
 )
 from matchmaker.scheduler.submit.matching_commands import (
     accounting_attrs,
     concurrency_limit_attrs,
     custom_attrs,
+    hold_attrs,
+    lease_attrs,
+    priority_attrs,
     rank_attrs,
-    request_attrs,
     retry_attrs,
-    simple_attrs,
+)
+from matchmaker.scheduler.submit.plain_commands import plain_rules
+from matchmaker.scheduler.submit.request_commands import (
+    gpu_attrs,
+    image_size_attrs,
+    request_attrs,
+    requested_resources,
 )
 from matchmaker.scheduler.submit.requirements import deciding_prefixes, requirements_of
-from matchmaker.scheduler.submit.transfer_commands import plugin_attrs, transfer_attrs
-from matchmaker.scheduler.submit.trial_commands import cuda_attrs, deferral_attrs, feature_attrs, site_attrs
-from matchmaker.scheduler.submit.unsupported import doubt, is_htcondor_command, refusal
-
-_Rule: TypeAlias = Callable[[Commands], JobAttrs]
-
-# Where two rules make the same attribute, the later one wins.
-_RULES: Final[tuple[_Rule, ...]] = (
-    universe_attrs,
-    directory_attrs,
-    executable_attrs,
-    argument_attrs,
-    environment_attrs,
-    partial(stream_attrs, "In", ("input", "stdin")),
-    partial(stream_attrs, "Out", ("output", "stdout")),
-    partial(stream_attrs, "Err", ("error", "stderr")),
-    event_log_attrs,
-    transfer_attrs,
-    signal_attrs,
-    request_attrs,
-    simple_attrs,
-    rank_attrs,
-    retry_attrs,
-    accounting_attrs,
-    concurrency_limit_attrs,
-)
-_TRIAL_RULES: Final[tuple[_Rule, ...]] = (
-    partial(site_attrs, forced=False),
-    *_RULES,
-    container_attrs,
+from matchmaker.scheduler.submit.retry_requests import retry_request_attrs
+from matchmaker.scheduler.submit.scheduler_limits import limit_checks
+from matchmaker.scheduler.submit.site_attrs import site_attrs
+from matchmaker.scheduler.submit.transfer_commands import (
+    STREAMS,
+    checkpoint_attrs,
+    input_attrs,
+    mode_attrs,
+    output_attrs,
     plugin_attrs,
-    deferral_attrs,
-    cuda_attrs,
-    feature_attrs,
-    partial(site_attrs, forced=True),
+    remap_attrs,
+    size_attrs,
+    stream_attrs,
 )
+from matchmaker.scheduler.submit.trial_commands import cuda_attrs, deferral_attrs, mail_check
+from matchmaker.scheduler.submit.unsupported import doubt, is_htcondor_command
+
 _NEW_JOB: Final[JobAttrs] = {
     "MyType": "Job",
     "TargetType": "Machine",
@@ -81,32 +69,48 @@ _NEW_JOB: Final[JobAttrs] = {
 }
 
 
+def _rules(commands: Commands) -> Iterator[Rule]:
+    """Yield the rules for one `queue` statement. Where two make the same attribute, the later one wins."""
+    yield from (_pass_over_unsupported, mail_check) if commands.submitter.is_trial else limit_checks(commands)
+    yield partial(site_attrs, forced=False)
+    yield from (universe_attrs, directory_attrs, executable_attrs, argument_attrs, environment_attrs)
+    yield from (partial(stream_attrs, stream) for stream in STREAMS)
+    yield from (event_log_attrs, signal_attrs)
+    yield from (mode_attrs, input_attrs, size_attrs, output_attrs, remap_attrs, checkpoint_attrs)
+    yield from (partial(request_attrs, resource) for resource in requested_resources(commands))
+    yield from (retry_request_attrs, image_size_attrs, gpu_attrs)
+    yield from plain_rules(commands)
+    yield from (priority_attrs, lease_attrs, hold_attrs, rank_attrs, retry_attrs)
+    yield from (accounting_attrs, concurrency_limit_attrs)
+    yield from (container_attrs, plugin_attrs, deferral_attrs, cuda_attrs)
+    yield partial(site_attrs, forced=True)
+    for key in commands.definitions:
+        if key.startswith("my.") and key.removeprefix("my.").isidentifier():
+            yield partial(custom_attrs, key)
+
+
 class JobFactory:
     """Makes the jobs of one `queue` statement, each for the variables that `commands` has at the time.
 
     Every rule is applied once, for the first job. Only those that turn out to read a job's own variables are
     applied again for each job. The cluster's first job fills the empty `cluster_ad`.
+
+    A rule that refuses the first job leaves its error with `commands`, and the other rules go on.
     """
 
     def __init__(self, commands: Commands, cluster_ad: Ad) -> None:
         self._commands, self._cluster_ad = commands, cluster_ad
-        is_trial = commands.submitter.is_trial
-        if is_trial:
-            _pass_over_unsupported(commands)
-        else:
-            _refuse_unsupported(commands)
         self._fixed = Ad(_NEW_JOB | {"Owner": commands.submitter.owner})
-        self._varying: list[tuple[_Rule, set[str]]] = []
+        self._varying: list[tuple[Rule, set[str]]] = []
         """Each rule that depends on the job, with the attributes that later, fixed rules override."""
         macros = commands.macros
-        custom: list[_Rule] = [
-            partial(custom_attrs, key)
-            for key in commands.definitions
-            if key.startswith("my.") and key.removeprefix("my.").isidentifier()
-        ]
-        for rule in [*(_TRIAL_RULES if is_trial else _RULES), *custom]:
+        for rule in _rules(commands):
             macros.varies = False
-            attrs = rule(commands)
+            try:
+                attrs = rule(commands) or {}
+            except InputError as error:
+                commands.refuse(error)
+                continue
             if macros.varies:
                 self._varying.append((rule, set()))
                 continue
@@ -117,7 +121,9 @@ class JobFactory:
         commands.text("requirements")
         self._requirements_vary = macros.varies
         self._needs_requirements = "my.requirements" not in commands.definitions
-        self._deciding_prefixes = deciding_prefixes(self._fixed, commands.submitter)
+        if commands.has("requirements") and not self._needs_requirements:
+            commands.warn("requirements", "does nothing beside +Requirements, which replaces it")
+        self._deciding_prefixes = deciding_prefixes(self._fixed)
         self._requirements: dict[object, tuple[str, Entry]] = {}
         self._fixed_differences: dict[str, tuple[str, Entry | None]] | None = None
 
@@ -125,7 +131,7 @@ class JobFactory:
         """Return an ad with only the attributes in which the present job differs from the cluster's ad."""
         job, shared = Ad(None, self._fixed), self._cluster_ad.own
         for rule, overridden in self._varying:
-            for name, entry in rule(self._commands).items():
+            for name, entry in (rule(self._commands) or {}).items():
                 if (key := name.lower()) not in overridden:
                     job.own[key] = name, entry
         if self._needs_requirements:
@@ -160,11 +166,3 @@ def _pass_over_unsupported(commands: Commands) -> None:
     for key in filter(is_htcondor_command, commands.names()):
         if cause := doubt(key, commands.text(key) or ""):
             commands.warn(key, cause)
-
-
-def _refuse_unsupported(commands: Commands) -> None:
-    for key, name in commands.names().items():
-        definition = commands.definitions.get(key)
-        # A variable has a value for each job, so it never counts as turning a feature off.
-        if cause := refusal(name, definition.value.string if definition else f"$({name})"):
-            raise InputError(cause, *commands.origin_of(key))

@@ -26,22 +26,25 @@ from matchmaker.config import (
     call_function,
     dialect_named,
 )
+from matchmaker.scheduler.submit.job_files import JobFiles
 from matchmaker.scheduler.submit.submitter import Submitter
+from matchmaker.scheduler.submit.words import trim
 
 COUNTERS: Final = ("process", "procid", "step", "row", "itemindex")
 """The built-in macros that number the jobs."""
 INITIAL_DIRECTORY: Final = ("initialdir", "initial_dir", "iwd")
 
 MAX_TEMPLATE_MACROS: Final = 64
-_MAY_BE_MACRO: Final = re.compile(r"(?<!\$)\$\w*+\(")
-_PLAIN_MACRO: Final = re.compile(r"\$\((\w+)\)")
+_MAY_BE_MACRO: Final = re.compile(r"(?<!\$)\$\w*+\(", re.ASCII)
+_PLAIN_MACRO: Final = re.compile(r"\$\((\w+)\)", re.ASCII)
 
 
 class SubmitTable(MacroTable):
     """The definitions of a submit file. It sees none of the config's macros, and has built-in ones instead."""
 
     def __init__(self, submitter: Submitter, cluster: int, file: str) -> None:
-        super().__init__(ReadOptions(submitter.settings.release, subsystem="submit"))
+        super().__init__(ReadOptions(submitter.settings.release, subsystem="submit", tolerant=True))
+        self.job_files = JobFiles(is_blind=not submitter.checks_files)
         self.submitter = submitter
         self.builtins = _builtin_macros(submitter, cluster, file)
         self._file = file
@@ -56,6 +59,12 @@ class SubmitTable(MacroTable):
     def warn_once(self, origin: Origin, cause: str) -> None:
         if Remark(origin, cause) not in self.warnings:
             self.warnings.append(Remark(origin, cause))
+
+    def refuse(self, error: InputError, origin: Origin) -> None:
+        """Note a refusal and go on, so that all can be listed. `origin` is for one that has no place."""
+        if error.file and error.line:
+            origin = Origin(error.file, error.line, error.column or 1)
+        self.errors.append(Remark(origin, error.cause))
 
     def find(self, name: str) -> Definition | None:
         value = self._variables.get(name.lower())
@@ -91,7 +100,7 @@ class SubmitTable(MacroTable):
         origin = next(filter(None, origins), Origin(self._file, 1, 1))
         self.warn_once(origin, f"we do not know what ${function} draws, and take its first value")
         if function == "RANDOM_INTEGER":
-            return body.partition(",")[0].strip()
+            return trim(body.partition(",")[0])
         return self.call("CHOICE", f"0,{body}", lookup)
 
 

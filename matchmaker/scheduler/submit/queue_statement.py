@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -13,13 +14,13 @@ from classad.syntax import parse
 from matchmaker.config import Origin, Remark
 from matchmaker.scheduler.submit.files import read_text
 from matchmaker.scheduler.submit.submitter import Submitter
+from matchmaker.scheduler.submit.words import split_words, trim
 
-_KEYWORD: Final = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE)
-_KIND_OF_FILE: Final = re.compile(r"(files|dirs|any)\s+", re.IGNORECASE)
-_SLICE: Final = re.compile(r"\[\s*(-?\d{0,9})\s*:\s*(-?\d{0,9})\s*(?::\s*(\d{0,9})\s*)?\]")
-_VARIABLE: Final = re.compile(r"[A-Za-z_][\w.]*")
-_WORD: Final = re.compile(r"[^\s,]+")
-_FIELD_SEPARATOR: Final = re.compile(r"\s*,\s*|\s+")
+_KEYWORD: Final = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE | re.ASCII)
+_KIND_OF_FILE: Final = re.compile(r"(files|dirs|any)\s+", re.IGNORECASE | re.ASCII)
+_SLICE: Final = re.compile(r"\[\s*(-?\d{0,9})\s*:\s*(-?\d{0,9})\s*(?::\s*(\d{0,9})\s*)?\]", re.ASCII)
+_VARIABLE: Final = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
+_FIELD_SEPARATOR: Final = re.compile(r"\s*,\s*|\s+", re.ASCII)
 
 
 class QueueStatement(NamedTuple):
@@ -49,7 +50,7 @@ def opens_list(arguments: str) -> bool:
     keyword = _KEYWORD.search(arguments)
     if keyword is None:
         return False
-    source = _split_options(keyword[1].lower(), arguments[keyword.end() :].strip()).source
+    source = _split_options(keyword[1].lower(), trim(arguments[keyword.end() :])).source
     return source.startswith("(") and not source.endswith(")")
 
 
@@ -66,7 +67,7 @@ def _split_options(keyword: str, source: str) -> _Options:
         kind, source = found[1].lower(), source[found.end() :]
     if found := _SLICE.match(source):
         start, stop, step = (int(part) if part and part != "-" else None for part in found.groups())
-        chosen, source = slice(start, stop, step or None), source[found.end() :].strip()
+        chosen, source = slice(start, stop, step or None), trim(source[found.end() :])
     return _Options(kind, chosen, source)
 
 
@@ -76,8 +77,8 @@ def items_of(statement: QueueStatement, submitter: Submitter, warnings: list[Rem
     found = _KEYWORD.search(arguments)
     if found is None:
         return Items(_count(arguments, origin), variables=[], rows=[(0, "")])
-    keyword, source = found[1].lower(), arguments[found.end() :].strip()
-    words = _WORD.findall(arguments[: found.start()])
+    keyword, source = found[1].lower(), trim(arguments[found.end() :])
+    words = split_words(arguments[: found.start()])
     variables: list[str] = []
     while words and _VARIABLE.fullmatch(words[-1]):
         variables.insert(0, words.pop().lower())
@@ -88,7 +89,7 @@ def items_of(statement: QueueStatement, submitter: Submitter, warnings: list[Rem
         source = source[1:-1]
 
     if keyword == "in":
-        rows = _WORD.findall(source)
+        rows = split_words(source)
     elif keyword == "from" and is_inline:
         rows = _nonblank_lines(source)
     elif submitter.is_isolated:
@@ -101,7 +102,12 @@ def items_of(statement: QueueStatement, submitter: Submitter, warnings: list[Rem
     elif keyword == "from":
         rows = _rows_of_file(source, Path(submitter.directory), origin)
     else:
-        rows = _matching_names(_WORD.findall(source), kind, Path(submitter.directory))
+        names = _matching_names(split_words(source), kind, Path(submitter.directory))
+        rows = list(dict.fromkeys(names))
+        if repeated := [name for name, times in Counter(names).items() if times > 1]:
+            warnings.append(
+                Remark(origin, f"{repeated[0]} matches more than one pattern, and is queued once")
+            )
     return Items(_count(" ".join(words), origin), variables or ["item"], list(enumerate(rows))[chosen])
 
 
@@ -116,7 +122,7 @@ def _count(text: str, origin: Origin) -> int:
 
 
 def _nonblank_lines(text: str) -> list[str]:
-    return [row for line in re.split(r"[\r\n]", text) if (row := line.strip())]
+    return [row for line in re.split(r"[\r\n]", text) if (row := trim(line))]
 
 
 def _rows_of_file(name: str, directory: Path, origin: Origin) -> list[str]:
@@ -129,11 +135,11 @@ def _rows_of_file(name: str, directory: Path, origin: Origin) -> list[str]:
 
 
 def _matching_names(patterns: list[str], kind: str, directory: Path) -> list[str]:
-    """Return each name that matches, once. `kind` is `files`, `dirs` or `any`, and a folder ends in `/`."""
+    """Return the names that match each pattern. `kind` is `files`, `dirs` or `any`, and a folder ends in `/`."""
     names = []
     for pattern in patterns:
         for name in sorted(glob.glob(pattern, root_dir=directory)):  # noqa: PTH207
             is_folder = (directory / name).is_dir()
             if kind in ("any", "dirs" if is_folder else "files"):
                 names.append(name.rstrip("/") + "/" if is_folder else name)
-    return list(dict.fromkeys(names))
+    return names

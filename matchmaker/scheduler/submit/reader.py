@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Final
@@ -11,6 +12,7 @@ from typing import Final
 from classad import InputError
 from matchmaker.config import (
     HOLE,
+    Definition,
     LanguageError,
     LogicalLine,
     Remark,
@@ -22,10 +24,11 @@ from matchmaker.config import (
 from matchmaker.scheduler.submit.files import MAX_CHARACTERS, read_text
 from matchmaker.scheduler.submit.macros import SubmitTable, known_text
 from matchmaker.scheduler.submit.queue_statement import QueueStatement, opens_list
+from matchmaker.scheduler.submit.words import split_words, trim
 
 MAX_INCLUDES: Final = 100
 
-_QUEUE: Final = re.compile(r"queue(?![^\s=])\s*", re.IGNORECASE)
+_QUEUE: Final = re.compile(r"queue(?![^\s=])\s*", re.IGNORECASE | re.ASCII)
 _EXPECTED: Final = "expected `command = value`, or `queue`"
 
 
@@ -66,7 +69,7 @@ class SubmitReader(StatementReader):
         if origin_of_if := self.ifs.innermost:
             cause = "this if has no endif before `queue`, which cannot stand inside an if"
             raise InputError(cause, *origin_of_if)
-        arguments = self.expand(line.text.part(keyword.end())).string.strip()
+        arguments = trim(self.expand(line.text.part(keyword.end())).string)
         if opens_list(arguments):
             arguments = "\n".join([arguments, *_rows_of_list(rest), ")"])
         self._on_queue(QueueStatement(arguments, line.origin))
@@ -82,13 +85,17 @@ class SubmitReader(StatementReader):
             statement = statement._replace(name=f"MY.{attribute}", value=value)
         super().assign(statement, rest)
 
+    def define(self, definition: Definition) -> None:
+        """Only an `if` that was refused leaves a line in doubt. Take the line, to find the later refusals."""
+        super().define(replace(definition, uncertainty="") if definition.uncertainty else definition)
+
     def warn(self, statement: Statement) -> None:
         self.table.warnings.append(Remark(statement.origin, self.expand(statement.value).shown))
 
     def include_or_use(self, directive: str, statement: Statement) -> None:
         if not self._submitter.is_trial or self._submitter.is_isolated:
             raise LanguageError(f"{directive} is not supported in a submit file")
-        name, options = self.expand(statement.value).string.strip(), statement.qualifier.lower().split()
+        name, options = trim(self.expand(statement.value).string), split_words(statement.qualifier.lower())
         if directive == "use":
             cause = f"we do not know the access point's template {name}, and leave it out"
         elif "command" in options or name.endswith("|"):
@@ -121,5 +128,5 @@ def _rows_of_list(rest: Iterator[LogicalLine]) -> Iterator[str]:
     for line in rest:
         if line.text.string.startswith(")"):
             return
-        yield line.text.string.strip()
+        yield trim(line.text.string)
     raise LanguageError("this list is never closed by a `)` on a line of its own")

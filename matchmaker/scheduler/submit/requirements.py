@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 from typing import Final
 
-from classad.model import UNDEFINED, names_in
+from classad.model import UNDEFINED, Ref, Select, names_in, side_named, walk
 from matchmaker.scheduler.model import GRID, VANILLA, Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands
 from matchmaker.scheduler.submit.container_commands import container_kind
@@ -17,7 +17,6 @@ from matchmaker.scheduler.submit.feature_clauses import (
     starter_clauses,
     transfer_clauses,
 )
-from matchmaker.scheduler.submit.submitter import Submitter
 
 _DECIDING_PREFIXES: Final = ("requ", "should", "jobuniverse")
 _OPSYS_NAMES: Final = {"opsys", "opsysandver", "opsysname", "opsyslongname", "opsysshortname", "opsyslegacy"}
@@ -27,33 +26,54 @@ _HAS_DISK: Final = "(TARGET.Disk >= RequestDisk)"
 _HAS_DISK_OR_CHECKS_IT: Final = f'(versionGE(split(TARGET.CondorVersion)[1], "25.12.0") || {_HAS_DISK})'
 
 
-def deciding_prefixes(shared: Ad, submitter: Submitter) -> tuple[str, ...]:
+def deciding_prefixes(shared: Ad) -> tuple[str, ...]:
     """Return the lower-case starts of the names of all that `requirements_of` reads in jobs that lie over `shared`."""
-    if not submitter.is_trial:
-        return _DECIDING_PREFIXES
     requests = (as_tree(entry) for _, entry in _custom_requests(shared, mentioned=set()))
     return *_DECIDING_PREFIXES, *FEATURE_PREFIXES, *(name for tree in requests for name in names_in(tree))
 
 
 def requirements_of(job: Ad, commands: Commands) -> Entry:
     """Return the `Requirements` of a job that has all its other attributes."""
-    submitter, own = commands.submitter, commands.text("requirements")
-    if own is not None:
-        commands.parse("requirements", own)  # by itself, as `a) || (b` would parse once in parentheses
+    submitter, own = commands.submitter, commands.entry("requirements")
     universe = job.integer("JobUniverse")
-    appended = submitter.knob("APPEND_REQ_VANILLA") if universe == VANILLA or not submitter.is_trial else ""
-    clauses = [f"({text})" for text in (own, appended or submitter.knob("APPEND_REQUIREMENTS")) if text]
+    appended = submitter.knob("APPEND_REQ_VANILLA") if universe == VANILLA else ""
+    texts = commands.text("requirements"), appended or submitter.knob("APPEND_REQUIREMENTS")
+    clauses = [f"({text})" for text in texts if text]
     if universe != GRID:
-        mentioned = names_in(as_tree(commands.parse("requirements", " && ".join(clauses) or "true")))
+        if own is not None:
+            _check_own(own, commands)
+        mentioned = _slot_names(commands.parse("requirements", " && ".join(clauses) or "true"))
         clauses += _platform_clauses(job, mentioned, commands)
-        clauses += resource_clauses(job, mentioned, trial=submitter if submitter.is_trial else None)
-        if submitter.is_trial:
-            clauses += sandbox_clauses(job, mentioned)
+        clauses += resource_clauses(
+            job,
+            mentioned,
+            # Our own jobs keep the plain clause, and so match in a what-if on slots with no CondorVersion.
+            slot_checks_disk=submitter.is_trial and submitter.is_since(25, 12) and universe == VANILLA,
+            only_gpus=not submitter.is_on("SUBMIT_GENERATE_CUSTOM_RESOURCE_REQUIREMENTS"),
+        )
+        clauses += sandbox_clauses(job, mentioned)
         if universe not in (SCHEDULER, LOCAL):
-            clauses += _file_clauses(job, mentioned, is_trial=submitter.is_trial)
-        if submitter.is_trial:
-            clauses += starter_clauses(job, mentioned)
+            clauses += _file_clauses(job, mentioned)
+        clauses += starter_clauses(job, mentioned, asks_for_cuda=commands.has("cuda_version"))
     return commands.parse("requirements", " && ".join(clauses) or "true")
+
+
+def _slot_names(entry: Entry) -> set[str]:
+    """Return the lower-case names that an expression may find in the slot's ad: all but those after `MY.`."""
+    nodes = (node for node in walk(as_tree(entry)) if isinstance(node, Ref | Select))
+    return {node.name.lower() for node in nodes if isinstance(node, Ref) or side_named(node.base) != "my"}
+
+
+def _check_own(own: Entry, commands: Commands) -> None:
+    if "requirements" in names_in(as_tree(own)):
+        raise commands.error("requirements", "refers to itself; $(requirements) is its earlier value")
+    mentioned = _slot_names(own)
+    for resource in ("Disk", "Memory"):
+        if resource.lower() in mentioned and commands.submitter.is_on("ENABLE_DEPRECATION_WARNINGS"):
+            cause = (
+                f"tests the slot's {resource}, which reserves none; set request_{resource.lower()} instead"
+            )
+            commands.warn("requirements", cause)
 
 
 def _platform_clauses(job: Ad, mentioned: Set[str], commands: Commands) -> Iterator[str]:
@@ -69,10 +89,12 @@ def _platform_clauses(job: Ad, mentioned: Set[str], commands: Commands) -> Itera
         yield f'(TARGET.OpSys == "{platform.opsys}")'
 
 
-def resource_clauses(job: Ad, mentioned: Set[str], trial: Submitter | None = None) -> Iterator[str]:
+def resource_clauses(
+    job: Ad, mentioned: Set[str], *, slot_checks_disk: bool = False, only_gpus: bool = False
+) -> Iterator[str]:
     """Yield a clause for each resource that the job requests, unless its own `Requirements` have `mentioned` it.
 
-    For the submitter of a `trial`, the clauses follow the release and the knobs of its condor_submit.
+    With `only_gpus`, no other custom resource gets one.
     """
 
     def may_exceed(key: str, amount: int) -> bool:
@@ -80,19 +102,18 @@ def resource_clauses(job: Ad, mentioned: Set[str], trial: Submitter | None = Non
         return entry is not None and not (isinstance(entry, int | float) and entry <= amount)
 
     if may_exceed("requestdisk", 0):
-        may_defer = job.integer("JobUniverse") == VANILLA and "disk" not in mentioned
-        yield _HAS_DISK_OR_CHECKS_IT if trial and may_defer and trial.is_trial_since(25, 12) else _HAS_DISK
+        yield _HAS_DISK_OR_CHECKS_IT if slot_checks_disk and "disk" not in mentioned else _HAS_DISK
     if "RequestDisk" not in job and "disk" not in mentioned:
         yield "(TARGET.Disk >= DiskUsage)"
     if may_exceed("requestmemory", 1):
         yield "(TARGET.Memory >= RequestMemory)"
     if "cpus" not in mentioned and may_exceed("requestcpus", 1):
         yield "(TARGET.Cpus >= RequestCpus)"
-    for request, entry in _custom_requests(job, mentioned):
+    for request, _ in _custom_requests(job, mentioned):
         resource = request[len("Request") :]
-        if not may_exceed(request.lower(), 0) or (trial and not _gets_clause(job, resource, trial)):
+        if (only_gpus and resource.lower() != "gpus") or not _gets_clause(job, resource):
             continue
-        if type(job[request] if trial else entry) is str:
+        if type(job[request]) is str:
             yield f"regexp({request}, TARGET.{resource})"
         elif f"Require{resource}" in job:
             yield f"(countMatches(MY.Require{resource}, TARGET.Available{resource}) >= {request})"
@@ -107,10 +128,9 @@ def _custom_requests(job: Ad, mentioned: Set[str]) -> list[tuple[str, Entry]]:
     return [requests[key] for key in sorted(requests) if key[len("request") :] not in covered]
 
 
-def _gets_clause(job: Ad, resource: str, trial: Submitter) -> bool:
+def _gets_clause(job: Ad, resource: str) -> bool:
     """Whether condor_submit adds a clause for a custom request. It goes by the value that this has with no slot."""
-    is_off = trial.knob("SUBMIT_GENERATE_CUSTOM_RESOURCE_REQUIREMENTS").lower() == "false"
-    if len(resource) < 2 or resource.startswith("_") or (is_off and resource.lower() != "gpus"):
+    if len(resource) < 2 or resource.startswith("_"):
         return False
     value = job[f"Request{resource}"]
     if type(value) is int or type(value) is float:
@@ -118,14 +138,14 @@ def _gets_clause(job: Ad, resource: str, trial: Submitter) -> bool:
     return value is UNDEFINED or (type(value) is str and value != "")
 
 
-def _file_clauses(job: Ad, mentioned: Set[str], *, is_trial: bool) -> list[str]:
+def _file_clauses(job: Ad, mentioned: Set[str]) -> list[str]:
     """Return the clause, if any, by which the slot must be able to reach the job's files."""
     should_transfer = job.text("ShouldTransferFiles")
     if should_transfer == "NO":
         return [] if "filesystemdomain" in mentioned else [_SHARES_FILES]
-    if "hasfiletransfer" in mentioned or (is_trial and "hasjobtransferplugins" in mentioned):
+    if "hasfiletransfer" in mentioned or "hasjobtransferplugins" in mentioned:
         return []
-    transfers = " && ".join(transfer_clauses(job, mentioned)) if is_trial else "TARGET.HasFileTransfer"
+    transfers = " && ".join(transfer_clauses(job, mentioned))
     if should_transfer == "YES" or "filesystemdomain" in mentioned:
         return [f"({transfers})"]
     return [f"({_SHARES_FILES} || ({transfers}))"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -22,6 +23,10 @@ from matchmaker.scheduler.submit.submitter import Submitter
 from matchmaker.scheduler.submit.unsupported import is_harmless
 
 MAX_JOBS: Final = 1_000_000
+MAX_REFUSALS: Final = 50
+
+# DAGMan defines these for every node, whether or not its file uses them.
+_MAY_BE_UNUSED: Final = ("dag_status", "failed_count", "job", "retry")
 
 
 class SubmitFile:
@@ -43,10 +48,14 @@ class SubmitFile:
         table = SubmitTable(submitter, cluster, self.file)
         builder = _ClusterBuilder(table)
         SubmitReader(table, builder.queue).read(self._lines)
+        if table.errors:
+            raise _all_refusals(table.errors)
         if not builder.jobs:
-            cause = "this queues no job" if builder.has_queue_statement else "there is no `queue` statement"
+            cause = "this queues no job" if builder.queue_statements else "there is no `queue` statement"
             raise InputError(cause, self.file)
-        remarks = [*table.warnings, *_unused_macros(table)]
+        remarks = list(table.warnings)
+        if submitter.is_on("WARN_ON_UNUSED_SUBMIT_FILE_MACROS"):
+            remarks += [*_unused_macros(table), *builder.unused_variables]
         self.warnings = [str(InputError(f"warning: {cause}", *origin)) for origin, cause in remarks]
         return builder.cluster_ad, builder.jobs
 
@@ -58,12 +67,16 @@ class _ClusterBuilder:
         self._table = table
         self.cluster_ad = Ad()
         self.jobs: list[Ad] = []
-        self.has_queue_statement = False
+        self.queue_statements = 0
+        self.unused_variables: list[Remark] = []
 
     def queue(self, statement: QueueStatement) -> None:
         """Add the jobs of one statement, under the definitions so far."""
         table, jobs, origin = self._table, self.jobs, statement.origin
-        self.has_queue_statement = True
+        self.queue_statements += 1
+        if self.queue_statements == 2:
+            cause = "HTCondor 25.14 refuses a second queue statement; list the jobs in one `queue ... from`"
+            table.warn_once(origin, cause)
         items = items_of(statement, table.submitter, table.warnings)
         if len(jobs) + items.steps * len(items.rows) > MAX_JOBS:
             raise InputError(f"a submission holds at most {MAX_JOBS:,} jobs", *origin)
@@ -81,19 +94,36 @@ class _ClusterBuilder:
                     del macros.variables[name]
                 factory = factory or self._new_factory(Commands(table, macros, origin))
                 jobs.append(factory.make_job())
+                if table.errors:  # the other jobs would only repeat them
+                    return
         # Until the next statement, the counters are those of the last job.
         table.builtins |= {name: macros.variables[name] for name in COUNTERS if name in macros.variables}
         table.mentioned |= macros.used
+        if factory:
+            unused = (name for name in items.variables if name not in macros.used)
+            self.unused_variables += [Remark(origin, f"the variable {name} is never used") for name in unused]
 
     def _new_factory(self, commands: Commands) -> JobFactory:
-        self._table.builtins["node"] = NODE_PLACEHOLDER if universe_of(commands) == PARALLEL else ""
+        with suppress(InputError):  # the factory lists a bad universe with the other refusals
+            self._table.builtins["node"] = NODE_PLACEHOLDER if universe_of(commands) == PARALLEL else ""
         return JobFactory(commands, self.cluster_ad)
+
+
+def _all_refusals(errors: list[Remark]) -> InputError:
+    """Return one error that is placed at the first refusal, and has a line for each of the others."""
+    first, *others = sorted(dict.fromkeys(errors), key=lambda each: each.origin)
+    lines = [first.cause, *(str(InputError(cause, *origin)) for origin, cause in others[: MAX_REFUSALS - 1])]
+    if len(others) >= MAX_REFUSALS:
+        lines.append(f"and {len(others) + 1 - MAX_REFUSALS:,} more")
+    return InputError("\n".join(lines), *first.origin)
 
 
 def _unused_macros(table: SubmitTable) -> Iterator[Remark]:
     """Yield a remark on each definition that nothing has read, which is probably a misspelt command."""
     for key, definition in table.definitions.items():
-        is_used = table.without_prefix(key) in table.mentioned or key in table.mentioned
+        is_used = (
+            table.without_prefix(key) in table.mentioned or key in table.mentioned or key in _MAY_BE_UNUSED
+        )
         if definition.origin and not is_used and not is_harmless(key, definition.value.string):
             hint = did_you_mean(key, table.mentioned)
             yield Remark(definition.origin, f"{definition.name} is no command, and is never used{hint}")

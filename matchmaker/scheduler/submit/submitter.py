@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from matchmaker.config import Config, Platform, current_user, knob_defaults, platform_of
+from matchmaker.config import Config, Platform, current_user, knob_defaults, platform_of, release_number
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ class Submitter:
 
     @property
     def checks_files(self) -> bool:
-        """Whether a job's executable, log and initial directory are looked for on this machine."""
+        """Whether a job's files are looked for on this machine."""
         return not (self.is_isolated or self.is_trial)
 
-    def is_trial_since(self, *release: int) -> bool:
-        """Whether this is a trial for a condor_submit of this release or a later one."""
-        return self.is_trial and tuple(map(int, self.settings.release.split("."))) >= release
+    def is_since(self, *release: int) -> bool:
+        """Whether the config is for this release of HTCondor or a later one."""
+        return self._release >= release
 
     @cached_property
     def settings(self) -> Config:
@@ -73,9 +73,19 @@ class Submitter:
             return config.get(name) or ""
         return knob_defaults(config.version).get(name.lower(), "")
 
-    def trial_knob(self, name: str) -> str:
-        """Return a knob that condor_submit honours and our scheduler does not. It is empty but in a trial."""
-        return self.knob(name) if self.is_trial else ""
+    def is_on(self, name: str) -> bool:
+        """Return a knob that is true or false."""
+        if name not in self._switches:
+            self._switches[name] = self.settings.boolean(name)
+        return self._switches[name]
+
+    @cached_property
+    def _switches(self) -> dict[str, bool]:
+        return {}
+
+    @cached_property
+    def _release(self) -> tuple[int, ...]:
+        return release_number(self.settings.release)
 
     @cached_property
     def _explicit_knobs(self) -> frozenset[str]:

@@ -8,21 +8,16 @@ from __future__ import annotations
 from typing import Final
 
 from matchmaker.scheduler.model import GRID_RESOURCES, RESERVED_ATTRIBUTES
+from matchmaker.scheduler.submit.synonyms import SYNONYMS
 
-RUNS_IN_PLACE: Final = "jobs run in place, in their initial directory, so no file is transferred"
-FIRST_REQUEST_ONLY: Final = (
-    "changes the request after a run: we do not know whether the later ones would match"
-)
+NO_URLS: Final = "files are only copied within this machine"
+NO_MAIL: Final = "no mail is sent"
 
 # Each reason, with the commands that it rules out. A name that ends in `*` stands for all that begin so.
 _UNSUPPORTED: Final = {
-    RUNS_IN_PLACE: """
-        transfer_output_remaps transfer_plugins transfer_checkpoint_files output_destination output_directory
-        checkpoint_destination public_input_files encrypt_input_files encrypt_output_files
-        dont_encrypt_input_files dont_encrypt_output_files encrypt_execute_directory max_transfer_input_mb
-        max_transfer_output_mb remote_initialdir copy_to_spool manifest manifest_dir skip_if_dataflow
-        erase_output_and_error_on_restart mount_under_scratch file_remaps buffer_files buffer_size
-        buffer_block_size fetch_files compress_files append_files local_files""",
+    NO_URLS: """
+        transfer_plugins output_destination checkpoint_destination public_input_files encrypt_input_files
+        encrypt_output_files dont_encrypt_input_files dont_encrypt_output_files""",
     "jobs run as plain processes, with no container, virtual machine or JVM": """
         docker_image docker_network_type docker_pull_policy docker_override_entrypoint docker_send_credentials
         container_image container_service_names container_target_dir container_is_common transfer_container
@@ -46,35 +41,38 @@ _UNSUPPORTED: Final = {
         submit_event_user_notes""",
     "write `arguments` and `environment`, in double quotes for the new syntax": "arguments2 environment2",
     "": """
-        checkpoint_exit_code retry_request_memory retry_request_memory_max retry_request_memory_increase
-        retry_request_disk retry_request_disk_max retry_request_disk_increase on_evict_checks noop_job
+        output_directory encrypt_execute_directory remote_initialdir copy_to_spool manifest manifest_dir
+        skip_if_dataflow mount_under_scratch file_remaps buffer_files buffer_size buffer_block_size fetch_files
+        compress_files append_files local_files transfer_common_input on_evict_checks noop_job
         noop_job_exit_code noop_job_exit_signal job_machine_attrs job_machine_attrs_history_length
         match_list_length want_io_proxy want_job_networking want_graceful_removal coresize core_size
         stack_size primary_unix_group load_profile rootdir cuda_version tool_daemon_* suspend_job_at_exec
         parallel_script_shadow parallel_script_starter interactive_args interactive_executable starter_debug
         starter_log email_attributes shell remove_kill_sig hold_kill_sig gpus_minimum_runtime
-        run_as_owner preserve_relative_paths""",
+        run_as_owner""",
 }
 _REASONS: Final = {name: reason for reason, names in _UNSUPPORTED.items() for name in names.split()}
 _WILDCARDS: Final = tuple(name for name in _REASONS if name.endswith("*"))
-# Output is written in place as the job runs, and no mail is sent, so these ask for nothing more.
-_ALREADY_MET: Final = {
-    "stream_output",
-    "stream_error",
-    "stream_input",
-    "notify_user",
-    "when_to_transfer_output",
-}
-# HTCondor's commands that to our scheduler are mere macros.
-_UNREAD: Final = frozenset(
-    """batch_id jobset dag_node_name dagman_job_id submit_event_notes_attrs transfer_input transfer_output
-    transfer_error allow_arguments_v1 allow_environment_v1 rendezvousdir""".split()
+# The attributes by which a job would wait for a slot with a feature that ours lack.
+_FEATURE_ATTRIBUTES: Final = frozenset(
+    """deferraltime cronminute cronhour crondayofmonth cronmonth crondayofweek tooldaemoncmd transferplugins
+    encryptinputfiles encryptoutputfiles dontencryptinputfiles dontencryptoutputfiles""".split()
 )
+# What a job runs as well without. These are accepted, with a warning that gives the reason.
+_WITHOUT_EFFECT: Final = {
+    NO_MAIL: "notify_user",
+    "jobs are grouped only by batch_name": "batch_id jobset",
+    "there is no DAGMan": "dag_node_name dagman_job_id",
+    "the job event log has fixed contents": "submit_event_notes_attrs",
+    "both syntaxes are always allowed": "allow_arguments_v1 allow_environment_v1",
+    "no credentials are managed": "rendezvousdir",
+}
+_WHY_NO_EFFECT: Final = {name: reason for reason, names in _WITHOUT_EFFECT.items() for name in names.split()}
+_COMMAND_OF: Final = {synonym: name for name, synonym in SYNONYMS.items()}
 # What may bear on matching, and is not modelled even in a trial.
 _DOUBTS: Final = {
     "x509userproxy use_x509userproxy": "names a proxy: we do not know its subject or VO, which slots may ask for",
-    """retry_request_memory retry_request_memory_max retry_request_disk retry_request_disk_max
-    on_evict_checks""": FIRST_REQUEST_ONLY,
+    "on_evict_checks": "changes the job after a run: we do not know whether it would then match",
     "transfer_common_input": "is not modelled: we do not know what common files require of a slot",
     "noop_job": "is not modelled: we do not know whether the jobs need a slot at all",
     "wantparallelscheduling my.wantparallelscheduling": (
@@ -84,9 +82,19 @@ _DOUBTS: Final = {
 _DOUBT_OF: Final = {name: cause for names, cause in _DOUBTS.items() for name in names.split()}
 
 
+def is_unsupported(name: str) -> bool:
+    """Whether a lower-case name is a command that our scheduler refuses, unless it turns its feature off."""
+    return _as_listed(name) in _REASONS
+
+
+def no_effect(name: str) -> str | None:
+    """Say why our scheduler does not act on a command that it accepts. None for any other name."""
+    return _WHY_NO_EFFECT.get(name)
+
+
 def is_htcondor_command(name: str) -> bool:
     """Whether a lower-case name that our scheduler does not honour is a command to condor_submit."""
-    is_listed = _as_listed(name) in _REASONS or name in _UNREAD or name in _DOUBT_OF
+    is_listed = is_unsupported(name) or name in _WHY_NO_EFFECT or name in _DOUBT_OF
     return is_listed or name.endswith("_container_port") or "_oauth_" in name
 
 
@@ -96,7 +104,9 @@ def doubt(name: str, value: str) -> str | None:
 
 
 def _as_listed(name: str) -> str:
-    return next((wildcard for wildcard in _WILDCARDS if name.startswith(wildcard[:-1])), name)
+    return next(
+        (wildcard for wildcard in _WILDCARDS if name.startswith(wildcard[:-1])), _COMMAND_OF.get(name, name)
+    )
 
 
 def refusal(command: str, value: str) -> str | None:
@@ -108,6 +118,8 @@ def refusal(command: str, value: str) -> str | None:
             return f"{attribute} is no name for an attribute"
         if attribute.lower() in RESERVED_ATTRIBUTES:
             return f"{attribute} belongs to the queue, and a submit file cannot set it"
+        if attribute.lower() in _FEATURE_ATTRIBUTES:
+            return f"{attribute} is not supported: it asks for a feature that no slot here has"
         return None
     listed = _as_listed(name)
     if listed not in _REASONS or is_harmless(name, value):
@@ -117,5 +129,4 @@ def refusal(command: str, value: str) -> str | None:
 
 def is_harmless(name: str, value: str) -> bool:
     """Whether a command that we do not read asks only for what happens anyway, such as a feature being off."""
-    turns_off = name in _REASONS and value.lower() in ("", "false") and name != "want_job_networking"
-    return turns_off or name in _ALREADY_MET
+    return name in _REASONS and value.lower() in ("", "false") and name != "want_job_networking"

@@ -179,7 +179,12 @@ SYSTEM_PERIODIC_REMOVE = false
 SYSTEM_PERIODIC_HOLD_b = false
 SCHEDD_ENABLE_PER_USER_MATCH_LIMITS = true
 """
-LIMITED_JOB = "executable = /bin/true\nconcurrency_limits = db.read\nqueue"
+LIMITED_JOB = """executable = /bin/true
+concurrency_limits = db.read
+requirements = Memory > 0
+retry_request_memory = 1G
+input = /bin/true
+queue"""
 
 
 def example_pool():

@@ -87,11 +87,12 @@ def test_only_the_doubtful_cases_get_a_warning():
         ("use template : Site", "job.sub:2:1: warning: we do not know the access point's template Site"),
         ("include : touch ran |", "job.sub:2:1: warning: the command is not run"),
         ("include command : touch ran", "job.sub:2:1: warning: the command is not run"),
-        ("queue from touch ran |", "job.sub:2:1: warning: the command is not run"),
+        ("queue args from touch ran |", "job.sub:2:1: warning: the command is not run"),
     ],
 )
 def test_what_is_not_modelled_gets_one_warning_and_no_command_is_run(home, lines, warning):
-    _, warnings = tried(f"executable = absent\n{lines}\nqueue 2\nqueue")
+    ending = "" if lines.startswith("queue") else "queue 2"
+    _, warnings = tried(f"executable = absent\n{lines}\n{ending}")
     assert [text[: len(warning)] for text in warnings] == [warning]
     assert not (home / "ran").exists()
 
@@ -113,13 +114,3 @@ def test_an_include_that_cannot_be_read_is_refused_at_its_place(home, name, mess
     (home / "loop").write_text("include : loop\ninclude : loop\n")
     with pytest.raises(InputError, match=message):
         tried(f"include : {name}\nqueue")
-
-
-def test_our_own_scheduler_asks_for_no_feature(home):
-    text = (
-        "executable = job.sh\n+DeferralTime = 1\n+WantFTOnCheckpoint = true\n+TransferCheckpoint = 1\nqueue"
-    )
-    submitter = Submitter("ann", str(home), Config().with_values(KNOBS), {})
-    shared, _ = SubmitFile(text).build(1, submitter)
-    expected = parse(OWN_RECORDED["defaults"][0]["Requirements"], old=True)
-    assert unparse(shared.get("requirements")) == unparse(expected)
