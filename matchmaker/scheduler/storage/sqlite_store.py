@@ -11,8 +11,9 @@ from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
+from classad import InputError
 from classad.ads import ConversionError
-from matchmaker.scheduler.model import Ad, Event, Job, JobId
+from matchmaker.scheduler.model import Ad, Event, Job, JobId, entries_from_json
 from matchmaker.scheduler.storage.database import Database
 from matchmaker.scheduler.storage.failures import note_damage
 from matchmaker.scheduler.storage.log_writer import LogWriter
@@ -35,6 +36,15 @@ def _parse_ads(rows: Sequence[Any]) -> list[dict[str, Any]]:
     if len(ads) != len(rows):
         raise ValueError("a row does not hold just one ad")
     return ads
+
+
+def _check_readable(ads: Iterable[Ad]) -> None:
+    """Refuse ads that could be stored but not read back, as when a tree was built deeper than the parser allows."""
+    try:
+        for ad in ads:
+            entries_from_json(ad.to_json().values())
+    except InputError as error:
+        raise InputError(f"a job has an expression that cannot be stored: {str(error)[:200]}") from error
 
 
 class StoredQueue(NamedTuple):
@@ -129,6 +139,7 @@ class SqliteStore:
             return
         if clusters:  # a job must not be accepted into a queue that no daemon can load
             self._database.check_unless_sealed(self._read_all_that_a_daemon_reads)
+            _check_readable([*clusters.values(), *(job for job in jobs if job.id.cluster in clusters)])
         serial = self.next_id("serial")
         if self._last_serial is not None:
             self._last_serial = serial

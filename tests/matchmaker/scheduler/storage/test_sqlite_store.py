@@ -11,7 +11,10 @@ from unittest import mock
 
 import pytest
 
-from matchmaker.scheduler import Pool, StorageError
+from classad import InputError
+from classad.model import Record
+from classad.syntax import parse
+from matchmaker.scheduler import Ad, Pool, StorageError
 from matchmaker.scheduler.model import DiskFull
 
 JOBS = "executable = /bin/true\narguments = $(Process)\nqueue {}"
@@ -69,7 +72,7 @@ def without_the_page_of(text, data):
 )
 def test_a_damaged_queue_is_named_and_left_alone(pool, cli, damage, tmp_path):
     with pool.store.transaction():
-        pool.store.put("slot", "slot1", {"fault": ""})
+        pool.store.put("machine", "slot1", {"fault": ""})
     pool.close()
     (tmp_path / "job.sub").write_text(JOBS.format(1))
     pool.folder.queue.write_bytes(damaged := damage(pool.folder.queue.read_bytes()))
@@ -157,3 +160,14 @@ def test_a_store_that_forgets_its_changes_gives_the_whole_queue_again(pool):
     assert [len(pool.store.changed_jobs()) for _ in range(2)] == [300, 0]
     pool.store.forget_changes()
     assert len(pool.store.changed_jobs()) == 300
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_an_ad_that_could_not_be_read_back_is_refused(pool, is_shared):
+    tree = parse("Memory")
+    for _ in range(1500):
+        tree = Record(("a",), (tree,))
+    deep = Ad({"Deep": tree})
+    with pytest.raises(InputError, match="cannot be stored"):
+        pool.submit_ads(lambda cluster: (deep, [Ad()]) if is_shared else (Ad(), [deep]))
+    assert len(list(pool.jobs())) == 300
