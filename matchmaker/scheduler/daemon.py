@@ -19,7 +19,7 @@ from matchmaker.negotiator import Result
 from matchmaker.scheduler.clock_steps import follow_clock, remember_clock
 from matchmaker.scheduler.core import Scheduler
 from matchmaker.scheduler.execution import ProcessExecutor, renewing_leases
-from matchmaker.scheduler.model import DiskFull, Event, QueueLocked, SteadyClock
+from matchmaker.scheduler.model import CommitBlocked, DiskFull, Event, QueueLocked, SteadyClock
 from matchmaker.scheduler.pool import Pool
 from matchmaker.scheduler.recovery import stored_tasks
 from matchmaker.scheduler.startd import slot_ads
@@ -161,7 +161,7 @@ class Daemon:
                         "No eviction can be stored, so the jobs run on for the next daemon to take up"
                     )
                     return
-            except QueueLocked as error:
+            except (QueueLocked, CommitBlocked) as error:
                 _log.warning("%s", error)
                 self._is_ready, self._retry_at = False, 0
             self._sleep()

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 from random import Random
 
 from matchmaker.scheduler import (
@@ -21,7 +22,8 @@ from matchmaker.scheduler import (
     VirtualClock,
     local_config,
 )
-from matchmaker.scheduler.execution.supervisor import status_fields
+from matchmaker.scheduler.clock_steps import follow_clock, remember_clock
+from matchmaker.scheduler.execution.supervisor import all_processes, proc_file, status_fields
 from matchmaker.scheduler.model import DRAINED_STATES, UNCLAIMED_STATES, SlotState
 from matchmaker.scheduler.startd import slot_ads
 from matchmaker.scheduler.storage import SqliteStore
@@ -100,6 +102,10 @@ class FakeExecutor:
     def forget(self, task):
         self._unforgotten_results.pop(task, None)
 
+    def step_clock(self, seconds):
+        for heap in (self._exit_times, self._results_on_the_way):
+            heap[:] = [(when + seconds, *rest) for when, *rest in heap]
+
     def next_result_time(self):
         return min(heap[0][0] if heap else math.inf for heap in (self._exit_times, self._results_on_the_way))
 
@@ -113,6 +119,7 @@ class VirtualPool(Pool):
         self.store = SqliteStore(self.folder.queue, sync=False)
         self.executor = FakeExecutor(self.clock, delay)
         self.scheduler = self._scheduler_config = None
+        self._clock_offset = 0
         self.restart(config)
 
     def restart(self, config=None):
@@ -123,6 +130,16 @@ class VirtualPool(Pool):
             self.scheduler.store.close()
         store = SqliteStore(self.folder.queue, sync=False)
         self.scheduler = new_scheduler(self._scheduler_config, self.clock, store, self.executor)
+
+    def step_clock(self, seconds):
+        """Set the machine's clock, and do as a daemon does when it notices."""
+        with self.store.transaction():
+            remember_clock(self.store, self._clock_offset)
+        self._clock_offset += seconds
+        self.clock.now += seconds
+        self.executor.step_clock(seconds)
+        follow_clock(self.store, self._clock_offset)
+        self.restart()
 
     def add(self, lines="", count=1):
         """Submit jobs with these lines in their submit file, and return their ids."""
@@ -208,12 +225,23 @@ class LivePool(Pool):
         super().__init__(home / "pool", create=True)
         self.home, self.daemon = home, None
 
-    def start(self, config="", *flags):
+    def start(self, config="", *flags, first="", python=sys.executable, **options):
+        """Start the daemon. Its process runs the Python code in `first` before all else."""
         (self.home / "config").write_text(MACHINE + config)
-        command = [sys.executable, "-m", "matchmaker", "run", "--pool", self.folder.path, *flags]
+        main = ["-c", f"{first}\nfrom matchmaker.cli import main; main()"]
+        command = [python, *main, "run", "--pool", self.folder.path, "--config", self.home / "config", *flags]
         with (self.home / "daemon.log").open("a") as log:
-            self.daemon = subprocess.Popen([*command, "--config", self.home / "config"], stderr=log)
+            self.daemon = subprocess.Popen(command, **{"stderr": log, **options})
         return self.daemon
+
+    def supervisors(self):
+        """Return the process id of each supervisor of this pool's, by its task's folder."""
+        commands = {pid: proc_file(pid, "cmdline").decode(errors="replace").split("\0") for pid in all_processes()}
+        return {
+            Path(words[-3]): pid
+            for pid, words in commands.items()
+            if words[1:3] == ["-I", "-S"] and Path(words[-3]).parent == self.folder.runs
+        }
 
     def kill(self):
         assert self.daemon.poll() is None, (self.home / "daemon.log").read_text()
@@ -238,7 +266,7 @@ class LivePool(Pool):
         if self.daemon and self.daemon.poll() is None:
             self.kill()
         for pipe in self.folder.runs.glob("*/orders"):
-            write_to_pipe(pipe, b"k")
+            write_to_pipe(pipe, b"ka")
         super().close()
 
 

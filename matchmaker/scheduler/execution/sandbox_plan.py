@@ -23,7 +23,12 @@ def needs_transfer(job: Ad, slot: Ad) -> bool:
     """Return whether the job works on copies of its files. By default it does so only if it must."""
     mode = job.text("ShouldTransferFiles", "NO").upper()
     if mode == "IF_NEEDED":
-        return job.text("FileSystemDomain").lower() != slot.text("FileSystemDomain").lower()
+        # By default the domain is the submitting host's name. That is this machine, whatever it is called now.
+        submit_host = job.text("GlobalJobId").partition("#")[0]
+        return job.text("FileSystemDomain").lower() not in (
+            slot.text("FileSystemDomain").lower(),
+            submit_host.lower(),
+        )
     return mode == "YES"
 
 

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from matchmaker.scheduler import Ending, Exit, Status, StorageError, TaskResult
+from matchmaker.scheduler.model import DiskFull
 from tests.support.pools import VirtualPool
 
 KNOBS = [
@@ -43,6 +44,7 @@ class RandomRun:
         self.random = random = Random(seed)
         self.pool = VirtualPool(folder, self.config(), lambda: random.choice([0, 0, 1, 40]))
         self.submitted, self.removed, self.old_tasks = [], set(), set()
+        self.times_full = 0
 
     def config(self):
         return BASE_CONFIG + "\n".join(self.random.sample(KNOBS, 4))
@@ -108,12 +110,48 @@ class RandomRun:
             self.pool.run()
         self.pool.restart(self.config() if self.random.random() < 0.3 else None)
 
+    def fill_disk(self):
+        """Leave the scheduler's transactions no room for a while, and then do as its daemon does."""
+        pool, store = self.pool, self.pool.scheduler.store
+        [(pages,)] = store._database.rows("PRAGMA page_count")
+        store._database.rows(f"PRAGMA max_page_count = {pages}")
+        for size in (50_000, 500):
+            with pytest.raises(DiskFull):
+                while True:
+                    with store.transaction():
+                        store.put("filler", str(store.next_id("filler")), "x" * size)
+        try:
+            pool.run(120)
+        except DiskFull:
+            self.times_full += 1
+            pool.clock.now += self.random.choice([0, 100])
+        with pool.store.transaction():
+            for key in pool.store.records("filler"):
+                pool.store.put("filler", key, None)
+        pool.restart()
+
+    def step_clock(self):
+        """A step changes neither how long a job has run, nor how long it has until it is killed."""
+
+        def timings():
+            with pool.scheduler.transaction():
+                now, shadows = pool.clock.now, pool.scheduler._parts.shadows.by_run.values()
+                return (
+                    {slot.task: slot.run_time(now) for slot in pool.scheduler.slots.values() if slot.task},
+                    {task: due - now for shadow in shadows for task, due in shadow.kill_deadlines.items()},
+                    {job.id: now - job["JobCurrentStartDate"] for job in pool.jobs() if job.run},
+                )
+
+        pool = self.pool
+        before = timings()
+        pool.step_clock(self.random.choice([-86400, -3600, -30, 30, 3600, 86400]))
+        assert timings() == before
+
     def play(self, events):
         """Do this many random things. After each, no job may be lost, and the store must agree with memory."""
         pool, random = self.pool, self.random
-        actions = (
-            [self.submit] * 2 + [self.command] * 4 + [self.slot_command, self.drain, self.fault, self.crash]
-        )
+        actions = [self.submit] * 2 + [self.command] * 4 + [self.slot_command, self.drain]
+        actions += [self.fault, self.crash, self.fill_disk, self.step_clock]
         for _ in range(events):
             random.choice(actions)()
             pool.run(random.choice([0, 1, 10, 60]))
@@ -151,6 +189,7 @@ def history_of(folder, seed, events):
     run = RandomRun(folder, seed)
     with run.pool:
         run.play(events)
+        assert run.times_full or events < 100, "the disk never was too full for a step"
         return run.finish()
 
 

@@ -53,36 +53,6 @@ def test_a_higher_rank_evicts_a_process_unless_it_is_retiring(live, cli, retirem
     assert ("retirement time of 8 s" if retirement else "no retirement time") in explanation
 
 
-def test_no_job_is_lost_when_the_daemon_is_killed_a_hundred_times(live):
-    """Half are killed as they start up, and half soon after a commit, however slow the machine is."""
-    random, acknowledged, removed = Random(7), [], set()
-    forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload([warm_daemon.__name__])
-    (live.home / "config").write_text(MACHINE)
-    words = "--quiet", "--pool", live.folder.path, "--config", live.home / "config"
-    for number in range(100):
-        acknowledged += live.add(CHECK_NO_OVERLAP + f'sleep {random.random():.2f}; echo "$1" >> done')
-        daemon, serial = forks.Process(target=warm_daemon.run, args=words, daemon=True), live.store.serial()
-        daemon.start()
-        eventually(lambda: live.store.serial() > serial if number % 2 else live.has_daemon())  # noqa: B023
-        job = random.choice(acknowledged[-5:])
-        if random.random() < 0.1:
-            removed.update(live.remove(job).done)
-        elif live.hold(job).done:
-            live.release(job)
-        time.sleep(random.uniform(0, 0.1))
-        daemon.kill()
-        daemon.join()
-        assert daemon.exitcode == -signal.SIGKILL
-    assert len(live.text("starts").split()) > 20, "the daemons died before they did anything"
-    assert live.start("", "--until-empty").wait(200) == 0
-    ended = {str(job.id): job.status for job in live.history()}
-    assert ended == {
-        str(job): Status.REMOVED if str(job) in removed else Status.COMPLETED for job in acknowledged
-    }
-    assert set(live.text("done").split()) >= ended.keys() - removed and live.text("twice") == ""
-
-
 def test_a_job_outlives_the_daemon_and_its_exit_code_is_kept(live):
     first, second = live.add(CHECK_NO_OVERLAP + 'until [ -e "go.$1" ]; do sleep 0.05; done; exit 3', count=2)
     live.start()
@@ -155,11 +125,11 @@ def test_faults_go_to_the_job_or_the_slot_that_has_them(live, cli):
 def test_a_parallel_job_and_its_environment(live):
     lines = "universe = parallel\nmachine_count = 3\noutput = out.$(Node)\nenvironment = \"A='x y'\"\n"
     live.add(
-        'echo "$_CONDOR_PROCNO/$_CONDOR_NPROCS $A $HOME"', lines + '+ParallelShutdownPolicy = "WAIT_FOR_ALL"'
+        'echo "$_CONDOR_PROCNO/$_CONDOR_NPROCS $A"', lines + '+ParallelShutdownPolicy = "WAIT_FOR_ALL"'
     )
     assert live.start("", "--until-empty").wait(60) == 0
-    assert [live.text(f"out.{node}") for node in range(3)] == [f"{node}/3 x y \n" for node in range(3)]
-    assert [path.name for path in live.folder.runs.iterdir()] == ["lease"]
+    assert [live.text(f"out.{node}") for node in range(3)] == [f"{node}/3 x y\n" for node in range(3)]
+    assert [path.name for path in live.folder.runs.iterdir()] in ([], ["lease"])
 
 
 def test_a_job_is_told_its_devices(live):

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from matchmaker.bench.peer.daemons import give_to_daemons
-from matchmaker.scheduler import Status
+from matchmaker.scheduler import Status, local_config
 from tests.matchmaker.scheduler.execution.transfer_cases import ATTRIBUTES, CASES, files_in, run_cases
-from tests.support.pools import LivePool
+from tests.support.pools import MACHINE, LivePool
 from tests.support.waiting import eventually
 from tests.support.whole_pool import WholePool
 
@@ -41,6 +41,7 @@ def real_outcomes():
 
 def our_outcomes(home):
     with closing(LivePool(home)) as pool:
+        pool.config = local_config().with_text(MACHINE)
         cases = run_cases(
             home,
             submit=lambda _, text: pool.submit(text).cluster,

@@ -178,3 +178,33 @@ def test_a_quiet_pool_sets_no_timer(virtual):
     pool.add(count=4)
     pool.run(200)
     assert pool.statuses() == [Status.RUNNING] * 4 and pool.scheduler.next_wakeup() == float("inf")
+
+
+def test_a_restart_tries_a_broken_slot_again(virtual):
+    pool = virtual()
+    pool.executor.faults = [Ending.SLOT_FAULT]
+    pool.add()
+    pool.run(60)
+    pool.restart()
+    pool.run(5)
+    assert pool.statuses() == [Status.RUNNING]
+
+
+@pytest.mark.parametrize(
+    "lines, subcode, requests, status",
+    [
+        ("retry_request_memory = 2G, 4G", 102, [1024, 2048, 4096], Status.COMPLETED),
+        ("retry_request_memory = 2G", 102, [1024, 2048], Status.HELD),
+        ("retry_request_memory = RequestMemory * 3", 102, [1024, 3072], Status.COMPLETED),
+        ("retry_request_memory_increase = 700M\nretry_request_memory_max = 2G", 102, [1024, 1724, 2048], Status.HELD),
+        ("retry_request_memory = 4G", 7, [1024], Status.HELD),
+    ],
+)
+def test_a_job_that_is_held_for_its_memory_retries_with_more(virtual, lines, subcode, requests, status):
+    pool = virtual(f"PREEMPT = TARGET.RequestMemory < 3000\nWANT_HOLD = true\nWANT_HOLD_SUBCODE = {subcode}")
+    seen = []
+    pool.scheduler.listeners.append(lambda event: event.kind == "EXECUTE" and seen.append(event.job["RequestMemory"]))
+    [job] = pool.add(f"request_memory = 1G\n+Seconds = 100\n{lines}")
+    pool.run(600)
+    assert (seen, pool.job(job).status) == (requests, status)
+    assert pool.job(job).integer("NumHolds") == (status is Status.HELD)
