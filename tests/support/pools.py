@@ -236,7 +236,9 @@ class LivePool(Pool):
 
     def supervisors(self):
         """Return the process id of each supervisor of this pool's, by its task's folder."""
-        commands = {pid: proc_file(pid, "cmdline").decode(errors="replace").split("\0") for pid in all_processes()}
+        commands = {
+            pid: proc_file(pid, "cmdline").decode(errors="replace").split("\0") for pid in all_processes()
+        }
         return {
             Path(words[-3]): pid
             for pid, words in commands.items()

@@ -3,10 +3,10 @@
 from contextlib import closing
 
 import pytest
+from tests.support.small_disk import Disk
 
 from matchmaker.scheduler import Status
 from tests.support.pools import LivePool, is_alive
-from tests.support.small_disk import Disk
 from tests.support.waiting import eventually
 
 TRANSFER = "should_transfer_files = YES\n"
@@ -116,13 +116,17 @@ def test_a_job_whose_outputs_wait_can_be_removed(live, home_disk):
 def test_inputs_wait_for_room_unless_they_could_never_fit(live, disk):
     for name, size in (("fits", 2_000_000), ("never", 5_000_000)):
         (live.home / name).write_bytes(bytes(size))
-    fits, never = (live.add("true", f"{TRANSFER}transfer_input_files = {name}")[0] for name in ("fits", "never"))
+    fits, never = (
+        live.add("true", f"{TRANSFER}transfer_input_files = {name}")[0] for name in ("fits", "never")
+    )
     (disk.path / "filler").write_bytes(bytes(2_000_000))
     live.start("", "--until-empty")
     eventually(has_said(live, f"Job {fits} waits"))
     disk.make_room()
     assert live.daemon.wait(60) == 0
-    assert live.job(fits).status is Status.COMPLETED and "larger than the disk" in live.job(never)["HoldReason"]
+    assert (
+        live.job(fits).status is Status.COMPLETED and "larger than the disk" in live.job(never)["HoldReason"]
+    )
 
 
 def test_an_output_of_most_of_the_disk_needs_no_second_copy(live, disk):

@@ -19,7 +19,9 @@ from tests.support.waiting import eventually
 pytestmark = pytest.mark.long
 
 WAIT_TO_GO = "echo $$ >> pids; until [ -e go ]; do sleep 0.05; done"
-QUICK_BACKOFF = "from matchmaker.scheduler.execution import processes; processes._FIRST_BACKOFF_SECONDS = 0.1\n"
+QUICK_BACKOFF = (
+    "from matchmaker.scheduler.execution import processes; processes._FIRST_BACKOFF_SECONDS = 0.1\n"
+)
 
 
 def settable_clock(live):
@@ -35,7 +37,9 @@ def set_clock(live, seconds):
 
 @pytest.mark.parametrize("step", [-3600, 7200])
 def test_a_stepped_clock_neither_stalls_the_pool_nor_evicts(live, step):
-    [old] = live.add(WAIT_TO_GO, "allowed_job_duration = 1000\nperiodic_hold = time() - EnteredCurrentStatus > 1000")
+    [old] = live.add(
+        WAIT_TO_GO, "allowed_job_duration = 1000\nperiodic_hold = time() - EnteredCurrentStatus > 1000"
+    )
     policy = "PERIODIC_EXPR_INTERVAL = 1\nPOLLING_INTERVAL = 1\nPREEMPT = time() - JobStart > 1000"
     live.start(policy, "--until-empty", first=settable_clock(live))
     eventually(lambda: live.text("pids"))
@@ -103,12 +107,16 @@ def test_a_job_inherits_no_ignored_signal(live):
     live.add("grep SigIgn /proc/$$/status", "output = out")
     ignore = "import signal; signal.signal(signal.SIGQUIT, signal.SIG_IGN)"
     assert live.start("", "--until-empty", first=ignore).wait(60) == 0
-    assert int(live.text("out").split()[1], 16) & 0x7FFFFFFF == 0  # the C library keeps two of its own above these
+    assert (
+        int(live.text("out").split()[1], 16) & 0x7FFFFFFF == 0
+    )  # the C library keeps two of its own above these
 
 
 def test_a_start_that_keeps_failing_backs_off_and_is_held_with_its_error(live):
     [job] = live.add("true")
-    broken = QUICK_BACKOFF + "import sys; processes._SUPERVISOR_COMMAND = sys.executable, '-c', 'import absent'"
+    broken = (
+        QUICK_BACKOFF + "import sys; processes._SUPERVISOR_COMMAND = sys.executable, '-c', 'import absent'"
+    )
     assert live.start("", "--until-empty", first=broken).wait(60) == 0
     held = live.job(job)
     assert (held.status, held["HoldReasonCode"], held["NumJobStarts"]) == (Status.HELD, 6, 0)
@@ -132,7 +140,10 @@ def test_no_slot_is_blamed_when_the_daemon_is_out_of_descriptors(live):
 
 @pytest.mark.parametrize(
     "first_line, cause",
-    [("#!/bin/sh\r", "Windows (CRLF) ending"), ("#!/absent/python", "no interpreter for its line #!/absent/python")],
+    [
+        ("#!/bin/sh\r", "Windows (CRLF) ending"),
+        ("#!/absent/python", "no interpreter for its line #!/absent/python"),
+    ],
 )
 def test_a_script_that_cannot_start_is_told_why(live, first_line, cause):
     [job] = live.add("true")

@@ -1,17 +1,14 @@
 """A real daemon with real jobs, which are signalled and killed, as is the daemon."""
 
-import multiprocessing
 import os
 import signal
 import time
-from random import Random
 
 import pytest
 
 from matchmaker.scheduler import Status
 from matchmaker.scheduler.execution.supervisor import status_fields
-from tests.support import warm_daemon
-from tests.support.pools import MACHINE, is_alive
+from tests.support.pools import is_alive
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
@@ -124,9 +121,7 @@ def test_faults_go_to_the_job_or_the_slot_that_has_them(live, cli):
 
 def test_a_parallel_job_and_its_environment(live):
     lines = "universe = parallel\nmachine_count = 3\noutput = out.$(Node)\nenvironment = \"A='x y'\"\n"
-    live.add(
-        'echo "$_CONDOR_PROCNO/$_CONDOR_NPROCS $A"', lines + '+ParallelShutdownPolicy = "WAIT_FOR_ALL"'
-    )
+    live.add('echo "$_CONDOR_PROCNO/$_CONDOR_NPROCS $A"', lines + '+ParallelShutdownPolicy = "WAIT_FOR_ALL"')
     assert live.start("", "--until-empty").wait(60) == 0
     assert [live.text(f"out.{node}") for node in range(3)] == [f"{node}/3 x y\n" for node in range(3)]
     assert [path.name for path in live.folder.runs.iterdir()] in ([], ["lease"])

@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
+from classad.syntax import parse
 from matchmaker.scheduler import Ad, Ending, Job, JobId, Signal, Task, TaskResult, local_config
 from matchmaker.scheduler.execution import JobUpdate, ProcessExecutor, supervisor
 from matchmaker.scheduler.execution.match_macros import CannotExpand, expand_match_macros
 from matchmaker.scheduler.execution.sandbox_plan import needs_transfer
 from matchmaker.scheduler.model import as_entry
-from classad.syntax import parse
 from tests.support.waiting import eventually
 
 SLOT = Ad({"Name": "slot1@host", "FileSystemDomain": "host", "OpSys": "LINUX", "Cpus": 2, "Odd": 'a"b'})
@@ -64,7 +64,9 @@ def test_a_file_that_only_an_evicted_run_wrote_comes_back_too(runner, tmp_path):
 def test_the_job_learns_of_its_checkpoints(runner):
     script = "echo x >> count; [ $(wc -l < count) = 3 ] || exit 85"
     result = runner.run(script, WantFTOnCheckpoint=True, SuccessCheckpointExitCode=85, CheckpointNumber=4)
-    numbers = [report.attributes["CheckpointNumber"] for report in runner.reports if isinstance(report, JobUpdate)]
+    numbers = [
+        report.attributes["CheckpointNumber"] for report in runner.reports if isinstance(report, JobUpdate)
+    ]
     assert (numbers[-1], result.exit.code, result.bytes_moved["bytes_sent"]) == (6, 0, 6)
 
 
@@ -86,7 +88,9 @@ def test_names_are_bytes(runner, tmp_path):
 
 def test_the_reason_for_a_hold_never_quotes_the_environment(runner):
     result = runner.run("true", Environment="A=1 secret")
-    assert result.ending is Ending.JOB_FAULT and "environment" in result.reason and "secret" not in result.reason
+    assert (
+        result.ending is Ending.JOB_FAULT and "environment" in result.reason and "secret" not in result.reason
+    )
 
 
 def test_scratch_is_deleted_whatever_its_modes_and_no_link_is_followed(tmp_path):
@@ -107,12 +111,18 @@ def test_scratch_is_deleted_whatever_its_modes_and_no_link_is_followed(tmp_path)
     "domain, expected", [("HOST", False), ("name-at-submission", False), ("elsewhere", True)]
 )
 def test_a_machine_that_was_renamed_still_shares_its_files(domain, expected):
-    job = {"ShouldTransferFiles": "IF_NEEDED", "GlobalJobId": "name-at-submission#1.0#1", "FileSystemDomain": domain}
+    job = {
+        "ShouldTransferFiles": "IF_NEEDED",
+        "GlobalJobId": "name-at-submission#1.0#1",
+        "FileSystemDomain": domain,
+    }
     assert needs_transfer(Ad(job), SLOT) is expected
 
 
 def test_a_slots_text_stays_text_in_an_expression_and_is_kept_in_the_queue():
-    job = Ad({"Args": as_entry(parse('strcat("$$(Odd)", "-$$(Cpus)")')), "Out": "$$(opsys)", "Cost": "$$ and $$("})
+    job = Ad(
+        {"Args": as_entry(parse('strcat("$$(Odd)", "-$$(Cpus)")')), "Out": "$$(opsys)", "Cost": "$$ and $$("}
+    )
     expanded, matched = expand_match_macros(job, SLOT)
     assert [expanded[name] for name in ("Args", "Out", "Cost")] == ['a"b-2', "LINUX", "$$ and $$("]
     assert (matched["MATCH_Cpus"], matched["MATCH_EXP_Out"], job["Out"]) == (2, "LINUX", "$$(opsys)")

@@ -196,14 +196,21 @@ def test_a_restart_tries_a_broken_slot_again(virtual):
         ("retry_request_memory = 2G, 4G", 102, [1024, 2048, 4096], Status.COMPLETED),
         ("retry_request_memory = 2G", 102, [1024, 2048], Status.HELD),
         ("retry_request_memory = RequestMemory * 3", 102, [1024, 3072], Status.COMPLETED),
-        ("retry_request_memory_increase = 700M\nretry_request_memory_max = 2G", 102, [1024, 1724, 2048], Status.HELD),
+        (
+            "retry_request_memory_increase = 700M\nretry_request_memory_max = 2G",
+            102,
+            [1024, 1724, 2048],
+            Status.HELD,
+        ),
         ("retry_request_memory = 4G", 7, [1024], Status.HELD),
     ],
 )
 def test_a_job_that_is_held_for_its_memory_retries_with_more(virtual, lines, subcode, requests, status):
     pool = virtual(f"PREEMPT = TARGET.RequestMemory < 3000\nWANT_HOLD = true\nWANT_HOLD_SUBCODE = {subcode}")
     seen = []
-    pool.scheduler.listeners.append(lambda event: event.kind == "EXECUTE" and seen.append(event.job["RequestMemory"]))
+    pool.scheduler.listeners.append(
+        lambda event: event.kind == "EXECUTE" and seen.append(event.job["RequestMemory"])
+    )
     [job] = pool.add(f"request_memory = 1G\n+Seconds = 100\n{lines}")
     pool.run(600)
     assert (seen, pool.job(job).status) == (requests, status)
