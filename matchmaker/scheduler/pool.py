@@ -176,6 +176,7 @@ class Pool:
         """
         if earlier := self._earlier_submission(key, digest):
             return earlier
+        self.folder.check_usable()
         cluster, is_reserved = self._next_cluster_id(), False
         while True:
             with gc_paused():

@@ -3,10 +3,10 @@
 from contextlib import closing
 
 import pytest
-from tests.support.small_disk import Disk
 
 from matchmaker.scheduler import Status
 from tests.support.pools import LivePool, is_alive
+from tests.support.small_disk import Disk
 from tests.support.waiting import eventually
 
 TRANSFER = "should_transfer_files = YES\n"

@@ -13,7 +13,6 @@ import pytest
 from matchmaker.scheduler import Status
 from matchmaker.scheduler.execution.supervisor import TASK, read_record, write_record
 from tests.support.pools import is_alive
-from tests.support.shared import ROOT
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.long
@@ -95,7 +94,7 @@ def test_the_daemon_outlives_its_terminal(live, trouble):
     eventually(lambda: live.text("pids"))
     if trouble == "hang-up":
         live.daemon.send_signal(signal.SIGHUP)
-    with open(reader) as end:
+    with os.fdopen(reader) as end:
         if trouble == "reader gone":
             end.close()
         (live.home / "go").touch()
@@ -159,10 +158,10 @@ def test_jobs_run_under_the_python_of_conda_forge(live, tmp_path):
     version, prefix = "{}.{}".format(*sys.version_info), tmp_path / "conda"
     create = ["micromamba", "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge"]
     subprocess.run([*create, f"python={version}"], check=True)
-    packages = os.pathsep.join([str(ROOT), *(path for path in sys.path if path.endswith("site-packages"))])
+    packages = [path for path in sys.path if path.endswith("site-packages")]
     in_place = live.add("echo here", "output = here")
     moved = live.add("echo there > there", "should_transfer_files = YES")
-    first = f"import site; [site.addsitedir(path) for path in {packages.split(os.pathsep)!r}]"
+    first = f"import site; [site.addsitedir(path) for path in {packages!r}]"
     assert live.start("", "--until-empty", python=prefix / "bin" / "python", first=first).wait(120) == 0
     assert [live.job(job)["ExitCode"] for job in in_place + moved] == [0, 0]
     assert (live.text("here"), live.text("there")) == ("here\n", "there\n")

@@ -1,6 +1,5 @@
 """A pool on a real file system that is full or read-only. `test_on_a_small_disk.py` runs these."""
 
-import errno
 import gc
 import itertools
 import os
@@ -11,37 +10,10 @@ import pytest
 from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.model import DiskFull
 from tests.matchmaker.scheduler.storage import released_pool
+from tests.support.small_disk import Disk
 from tests.support.waiting import eventually
 
 JOBS = "executable = /bin/true\narguments = $(Process)\nqueue {}"
-
-
-class Disk:
-    """A tmpfs of 4 MiB and 100 files."""
-
-    def __init__(self, path):
-        self.path = path
-        path.mkdir()
-        subprocess.run(
-            ["mount", "-t", "tmpfs", "-o", "size=4m,nr_inodes=100,mode=700", "tmpfs", path], check=True
-        )
-
-    def fill(self):
-        """Take all the room that is free now, as a job would that goes on writing."""
-        with (self.path / "filler").open("ab", buffering=0) as filler, pytest.raises(OSError) as raised:
-            while True:
-                filler.write(bytes(4096))
-        assert raised.value.errno == errno.ENOSPC
-
-    def use_up_inodes(self):
-        with pytest.raises(OSError) as raised:
-            for number in itertools.count():
-                (self.path / f"filler{number}").touch()
-        assert raised.value.errno == errno.ENOSPC
-
-    def make_room(self):
-        for path in self.path.glob("filler*"):
-            path.unlink()
 
 
 @pytest.fixture

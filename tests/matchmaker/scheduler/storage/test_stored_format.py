@@ -80,7 +80,7 @@ def test_its_records_are_written_back_as_they_were(restarted):
         pass
     after = {kind: store.records(kind) for kind in before}
 
-    # A restart forgets a claim that was waiting, and brings the accounts and the partitionable slot up to date.
+    # A restart forgets a waiting claim and a slot's fault, and brings the accounts and the slots up to date.
     vacating = before["slot"][f"slot1_1@{DOMAIN}"]
     vacating["ad"] = {name: value for name, value in vacating["ad"].items() if "Preempting" not in name}
     before["slot"][f"slot1@{DOMAIN}"]["ad"].update(
@@ -88,6 +88,7 @@ def test_its_records_are_written_back_as_they_were(restarted):
     )
     for name, record in before["slot"].items():  # slots advertise more now
         added = {"ParentSlotId": 1} if record["size"] else {"NumDynamicSlotsTime": WRITTEN_AT}
+        del record["fault"]
         record["ad"].update(added if name.startswith("slot1") else {})
         assert after["slot"][name].pop("vacate_time") == (record["vacate_limit"] if record["claim"] else 0)
     for ad in before["machine"].values():  # and put this in parentheses, as a real startd does
