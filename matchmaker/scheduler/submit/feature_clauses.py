@@ -1,6 +1,6 @@
 """The clauses by which condor_submit makes a job require the features of a slot that it will use.
 
-`mentioned` holds the lower-case names of the slot's attributes in the job's own `Requirements`: for most features,
+`mentioned` holds the lower-case names in the job's own `Requirements`: for most features,
 a user who mentions one is taken to have dealt with it.
 """
 

@@ -64,7 +64,6 @@ _NEW_JOB: Final[JobAttrs] = {
         ("CurrentHosts", "NumJobStarts", "NumJobCompletions", "NumRestarts", "NumSystemHolds"), 0
     ),
     **dict.fromkeys(("TotalSuspensions", "LastSuspensionTime", "CumulativeSuspensionTime"), 0),
-    "TransferInputSizeMB": 0,
     **dict.fromkeys(("RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu"), 0.0),
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 from typing import Final
 
-from classad.model import UNDEFINED, Ref, Select, names_in, side_named, walk
+from classad.model import UNDEFINED, names_in
 from matchmaker.scheduler.model import GRID, VANILLA, Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands
 from matchmaker.scheduler.submit.container_commands import container_kind
@@ -42,7 +42,7 @@ def requirements_of(job: Ad, commands: Commands) -> Entry:
     if universe != GRID:
         if own is not None:
             _check_own(own, commands)
-        mentioned = _slot_names(commands.parse("requirements", " && ".join(clauses) or "true"))
+        mentioned = names_in(as_tree(commands.parse("requirements", " && ".join(clauses) or "true")))
         clauses += _platform_clauses(job, mentioned, commands)
         clauses += resource_clauses(
             job,
@@ -58,16 +58,10 @@ def requirements_of(job: Ad, commands: Commands) -> Entry:
     return commands.parse("requirements", " && ".join(clauses) or "true")
 
 
-def _slot_names(entry: Entry) -> set[str]:
-    """Return the lower-case names that an expression may find in the slot's ad: all but those after `MY.`."""
-    nodes = (node for node in walk(as_tree(entry)) if isinstance(node, Ref | Select))
-    return {node.name.lower() for node in nodes if isinstance(node, Ref) or side_named(node.base) != "my"}
-
-
 def _check_own(own: Entry, commands: Commands) -> None:
-    if "requirements" in names_in(as_tree(own)):
+    mentioned = names_in(as_tree(own))
+    if "requirements" in mentioned:
         raise commands.error("requirements", "refers to itself; $(requirements) is its earlier value")
-    mentioned = _slot_names(own)
     for resource in ("Disk", "Memory"):
         if resource.lower() in mentioned and commands.submitter.is_on("ENABLE_DEPRECATION_WARNINGS"):
             cause = (

@@ -5,11 +5,10 @@ As in HTCondor, the job's ad carries a small transform for each resource, which 
 
 from __future__ import annotations
 
-import math
 from itertools import pairwise
 from typing import Final, NamedTuple
 
-from classad.model import ListExpr, names_in
+from classad.model import ListExpr, as_finite_number, names_in
 from classad.syntax import unparse
 from matchmaker.scheduler.model import Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
@@ -123,7 +122,7 @@ def _increased(commands: Commands, start: int, text: str, limit: Entry | None) -
     if limit is not None:
         attrs: JobAttrs = {"MaxRequestMemory": limit, "NextRequestMemory": following}
         return _Transform(["EVALSET RequestMemory MIN({NextRequestMemory, MaxRequestMemory})"], attrs)
-    value = Ad({"RequestMemory": start, "Following": following})["Following"]
-    if not isinstance(value, int | float) or not math.isfinite(value):
+    value = as_finite_number(Ad({"RequestMemory": start, "Following": following})["Following"])
+    if value is None:
         raise commands.error(_INCREASE, f"must give a number now, unless there is a {_MAX}")
     return _Transform([f"SET RequestMemory {int(value)}"], {})

@@ -45,6 +45,7 @@ def deferral_attrs(commands: Commands) -> JobAttrs:
 
 
 def mail_check(commands: Commands) -> None:
+    commands.text("notification")  # read, so that it does not count as unused
     if (commands.text("notify_user") or "").lower() in ("never", "false"):
         commands.warn("notify_user", "is taken for an address; for no mail, write notification = never")
 

@@ -23,13 +23,10 @@ COMPARED = re.compile(
 )
 
 
-def trials():
+def trials(file="trial_files.txt"):
     """Return each case's submit file and knobs."""
     knob = re.compile(r"^! (\w+) = (.*)\n", re.MULTILINE)
-    return {
-        name: (knob.sub("", text), dict(knob.findall(text)))
-        for name, text in cases("trial_files.txt").items()
-    }
+    return {name: (knob.sub("", text), dict(knob.findall(text))) for name, text in cases(file).items()}
 
 
 def recorded():

@@ -97,7 +97,10 @@ def test_files_as_people_save_them(home, cli, monkeypatch, encode):
         ("encrypt_input_files = a.dat", "job.sub:2:23: encrypt_input_files is not supported"),
         ("DockerImage = x", "job.sub:2:15: DockerImage is not supported"),
         ("+DeferralTime = 1", "job.sub:2:17: DeferralTime is not supported"),
-        ("universe = grid\ngrid_resource = batch sge\narguments = $$(Memory)", "cannot use $$(...) in the grid"),
+        (
+            "universe = grid\ngrid_resource = batch sge\narguments = $$(Memory)",
+            "cannot use $$(...) in the grid",
+        ),
         ("request_memory = 2 lots", "job.sub:2:18: request_memory is not an expression"),
         ('arguments = "a', "job.sub:2:13: arguments cannot be read"),
         ("+JobStatus = 2", "job.sub:2:14: JobStatus belongs to the queue"),
