@@ -24,6 +24,7 @@ from matchmaker.config.language import (
     Origin,
     ReadOptions,
     TracedText,
+    split_words,
 )
 from matchmaker.config.writer import config_text
 
@@ -224,7 +225,7 @@ class Config:
 
     def strings(self, name: str) -> list[str]:
         """Return the items of a list, which blanks or commas part."""
-        return re.findall(r"[^\s,]+", self.get(name) or "")
+        return split_words(self.get(name) or "")
 
     def expression(self, name: str) -> Expr | None:
         """Return the value as a ClassAd expression, or None if it is empty."""

@@ -238,6 +238,7 @@ _SCHEDD: Final = (
     _submit("SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES", "string"),
     _submit("SUBMIT_GENERATE_CUSTOM_RESOURCE_REQUIREMENTS", "boolean"),
     _submit("ON_EVICT_CHECK_<request>_REQUIREMENTS", "boolean", ads=_JOB),
+    _submit_check("SUBMIT_TEMPLATE_NAMES", "list", captured=False),
     _submit_check("SUBMIT_REQUEST_MISSING_UNITS", "string"),
     _submit_check("SUBMIT_SKIP_FILECHECKS", "boolean"),
     _submit_check("ENABLE_DEPRECATION_WARNINGS", "boolean"),

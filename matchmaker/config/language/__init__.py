@@ -7,15 +7,17 @@ Text becomes logical lines (`lines`), and a `StatementReader` carries them out (
 """
 
 from matchmaker.config.language.errors import LanguageError, UnknowableError
-from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander
+from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, substitute
 from matchmaker.config.language.file_cache import FileCache
 from matchmaker.config.language.functions import MacroLookup, call_function
 from matchmaker.config.language.lines import LogicalLine, logical_lines
 from matchmaker.config.language.loader import ROOT_FILE, ConfigLoader
 from matchmaker.config.language.macro_table import Definition, MacroTable, ReadOptions, Remark
 from matchmaker.config.language.statements import Statement, StatementReader
+from matchmaker.config.language.template_arguments import template_calls, template_lines
 from matchmaker.config.language.template_tags import has_template_tags
 from matchmaker.config.language.text import DOLLAR, HOLE, MacroUse, Origin, Trace, TracedText
+from matchmaker.config.language.words import is_digits, split_at, split_words, trim, unquote
 
 __all__ = [
     "DOLLAR",
@@ -42,5 +44,13 @@ __all__ = [
     "UnknowableError",
     "call_function",
     "has_template_tags",
+    "is_digits",
     "logical_lines",
+    "split_at",
+    "split_words",
+    "substitute",
+    "template_calls",
+    "template_lines",
+    "trim",
+    "unquote",
 ]

@@ -12,14 +12,16 @@ from matchmaker.config.dialects import release_number, template_texts
 from matchmaker.config.language.errors import LanguageError
 from matchmaker.config.language.macro_table import MacroTable
 from matchmaker.config.language.text import HOLE, Origin
+from matchmaker.config.language.words import trim
 
 MAX_IF_DEPTH: Final = 62
 
 _TRUTH_WORDS: Final = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
-_NUMBER: Final = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_NUMBER: Final = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 # HTCondor wants a blank somewhere in a version test, and ignores whatever follows the third number.
 _VERSION_TEST: Final = re.compile(
-    r"(?=.*\s)version\s*(?P<operator><=?|>=?|==?|!=)\s*v?(?P<number>\d{1,9}(?:\.\d{1,9}){1,2})(?:\.[\d.]*)?"
+    r"(?=.*\s)version\s*(?P<operator><=?|>=?|==?|!=)\s*v?(?P<number>\d{1,9}(?:\.\d{1,9}){1,2})(?:\.[\d.]*)?",
+    re.ASCII,
 )
 _OLDEST_MAJOR_VERSION: Final = 6
 _COMPARISONS: Final = {
@@ -102,8 +104,8 @@ def evaluate_condition(condition: str, table: MacroTable) -> bool | None:
     """Return the truth of a condition whose macros have been expanded."""
     if HOLE in condition:
         return None
-    condition = condition.strip().lower()
-    value = _evaluate_positive(condition.removeprefix("!").strip(), table)
+    condition = trim(condition).lower()
+    value = _evaluate_positive(trim(condition.removeprefix("!")), table)
     return value if value is None else value != condition.startswith("!")
 
 
@@ -117,7 +119,7 @@ def _evaluate_positive(condition: str, table: MacroTable) -> bool | None:
         if asked[0] >= _OLDEST_MAJOR_VERSION:
             ours = release_number(table.options.version)[: len(asked)]
             return bool(_COMPARISONS[test["operator"]](ours, asked))
-    match condition.split():
+    match re.findall(r"\S+", condition, re.ASCII):
         case ["defined"]:
             return False
         case ["defined", "use", name]:
@@ -125,7 +127,7 @@ def _evaluate_positive(condition: str, table: MacroTable) -> bool | None:
             return name in templates or any(key.startswith(f"{category}:") for key in templates)
         case ["defined", name] if name in _TRUTH_WORDS or _NUMBER.fullmatch(name):
             return True
-        case ["defined", name] if re.fullmatch(r"[\w./]+", name):
+        case ["defined", name] if re.fullmatch(r"[\w./]+", name, re.ASCII):
             return _is_defined(name, table)
     raise LanguageError(
         f"`{condition}` is no condition: HTCondor takes a number, true, false, `defined NAME` "

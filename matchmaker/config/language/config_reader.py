@@ -12,7 +12,7 @@ from matchmaker.config.language.errors import LanguageError
 from matchmaker.config.language.lines import LogicalLine
 from matchmaker.config.language.macro_table import Definition, MacroTable, Remark
 from matchmaker.config.language.statements import Statement, StatementReader, WorkCounter
-from matchmaker.config.language.template_arguments import fill_in_arguments, template_calls
+from matchmaker.config.language.template_arguments import template_calls, template_lines
 from matchmaker.config.language.text import HOLE, Origin, TracedText
 
 MAX_INCLUDE_DEPTH: Final = 20
@@ -128,11 +128,9 @@ class ConfigReader(StatementReader):
             if key.lower() not in templates:
                 hint = did_you_mean(key, templates, cutoff=0.85)
                 raise LanguageError(f"HTCondor {version} has no template {key}{hint}")
-            rows = map(str.strip, fill_in_arguments(templates[key.lower()], arguments).split("\n"))
-            texts = [TracedText(row, origin, from_defaults=True) for row in rows if row and row[0] != "#"]
             context = self._inner_context(statement)._replace(template=self.template or key)
             ConfigReader(self.table, self._includer, context).read(
-                LogicalLine(text, origin) for text in texts
+                template_lines(templates[key.lower()], arguments, origin)
             )
 
     def _inner_context(self, statement: Statement) -> IncludeContext:

@@ -14,6 +14,7 @@ from classad.model import Call, Datum, ListValue, Literal
 from classad.syntax import parse, unparse, walk
 from matchmaker.config.dialects import Dialect
 from matchmaker.config.language.errors import LanguageError, UnknowableError
+from matchmaker.config.language.words import split_words, trim
 
 FUNCTION_NAMES: Final = (
     "INT|REAL|STRING|EVAL|SUBSTR|CHOICE|RANDOM_CHOICE|RANDOM_INTEGER|BASENAME|DIRNAME|F(?i:[abdfnpquwx]*+)"
@@ -39,7 +40,7 @@ def call_function(
         value = lookup(argument)
         return argument if value is None else value
 
-    first, *rest = (argument.strip() for argument in body.split(","))
+    first, *rest = (trim(argument) for argument in body.split(","))
     after_first = body.partition(",")[2]
     match function:
         case "INT":
@@ -55,7 +56,7 @@ def call_function(
         case "SUBSTR":
             return _substring(lookup(first) or "", [int(_number(resolve(argument))) for argument in rest])
         case "CHOICE":
-            items = re.split(r"\s*,\s*", resolve(rest[0])) if len(rest) == 1 else rest
+            items = re.split(r"\s*,\s*", resolve(rest[0]), flags=re.ASCII) if len(rest) == 1 else rest
             if not 0 <= (index := int(_number(resolve(first)))) < len(items):
                 raise LanguageError(f"has no item {index}")
             return items[index]
@@ -66,7 +67,7 @@ def call_function(
             elif rest or (listed := lookup(first)) is None:
                 outcomes = {first, *rest}
             else:
-                outcomes = set(re.findall(r"[^\s,]+", listed))
+                outcomes = set(split_words(listed))
             if len(outcomes) != 1:
                 raise UnknowableError(f"each daemon draws its own ${function}")
             return outcomes.pop()

@@ -9,8 +9,8 @@ from typing import Final, NamedTuple
 
 from matchmaker.config.language.template_tags import has_template_tags, masked_rows
 from matchmaker.config.language.text import HOLE, Origin, Piece, TracedText
+from matchmaker.config.language.words import BLANKS, trim
 
-_BLANKS: Final = " \t\r\f\v"
 _DUMP_BANNER: Final = re.compile(
     r"^# (Configuration from \w+|Parameters with names that match|condor_\w+ .*\$CondorVersion)", re.MULTILINE
 )
@@ -57,8 +57,8 @@ def _join_rows(rows: Iterable[tuple[str | None, bool]], file: str, *, continues:
             if pieces:
                 pieces.append(TracedText(HOLE, Origin(file, number, 1)).as_piece())
             continue
-        content = row.strip(_BLANKS)
-        origin = Origin(file, number, len(row) - len(row.lstrip(_BLANKS)) + 1)
+        content = trim(row)
+        origin = Origin(file, number, len(row) - len(row.lstrip(BLANKS)) + 1)
         if not pieces:
             if not content or content[0] == "#":
                 continue
@@ -73,6 +73,6 @@ def _join_rows(rows: Iterable[tuple[str | None, bool]], file: str, *, continues:
             continue
         if pieces:
             text, pieces = TracedText.join([*pieces, text.as_piece()]), []
-        if text.string.strip():
+        if trim(text.string):
             lines.append(LogicalLine(text, start, starts_in_block, ending_comment))
     return lines

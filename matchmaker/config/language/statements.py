@@ -16,10 +16,11 @@ from matchmaker.config.language.expander import MAX_CHARACTERS_WRITTEN, Expander
 from matchmaker.config.language.lines import LogicalLine
 from matchmaker.config.language.macro_table import Definition, MacroTable, Remark
 from matchmaker.config.language.text import HOLE, MacroUse, Origin, Piece, TracedText
+from matchmaker.config.language.words import BLANKS, trim
 
-_CONDITIONAL: Final = re.compile(r":?\s*(if|elif|else|endif)(?:\s+|$)", re.IGNORECASE)
+_CONDITIONAL: Final = re.compile(r":?\s*(if|elif|else|endif)(?:\s+|$)", re.IGNORECASE | re.ASCII)
 _STATEMENT: Final = re.compile(
-    r"(?P<name>[^\s=:@]*+|@\w++)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*"
+    r"(?P<name>[^\s=:@]*+|@\w++)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*", re.ASCII
 )
 _NAME: Final = re.compile(r"[\w./]+", re.ASCII)
 # `+=` puts a blank between the old value and the new, `+,=` a comma, and `+&&=` the operator with blanks.
@@ -139,14 +140,14 @@ class StatementReader(ABC):
         if self.ifs.is_active is False:
             return
         if self.ifs.innermost and text.string.startswith(":"):
-            line = line._replace(text=text.part(len(text.string) - len(text.string[1:].lstrip())))
+            line = line._replace(text=text.part(len(text.string) - len(text.string[1:].lstrip(BLANKS))))
         if line.ending_comment:
             self.table.warnings.append(Remark(line.ending_comment, _ENDED_BY_COMMENT))
         self.execute(line, rest)
 
     def _read_conditional(self, keyword: str, condition: TracedText, origin: Origin) -> None:
         def test() -> bool | None:
-            if not condition.string.removeprefix("!").strip():
+            if not trim(condition.string.removeprefix("!")):
                 raise LanguageError(f"this `{keyword}` has no condition")
             return evaluate_condition(self.expand(condition).string, self.table)
 
@@ -165,7 +166,7 @@ class StatementReader(ABC):
             uncertainty = f"{line.origin} lies in a branch whose condition is unknown"
         statement = Statement(
             name=found["name"],
-            qualifier=found["qualifier"].strip(),
+            qualifier=trim(found["qualifier"]),
             operator=found["operator"],
             value=line.text.part(found.end()),
             origin=line.origin,

@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from typing import Final
 
 from matchmaker.config.language.errors import LanguageError
+from matchmaker.config.language.lines import LogicalLine
+from matchmaker.config.language.text import Origin, TracedText
+from matchmaker.config.language.words import trim
 
-_NAME: Final = re.compile(r"[\s,]*([^\s,(]+)\s*")
+_NAME: Final = re.compile(r"[\s,]*([^\s,(]+)\s*", re.ASCII)
 _STRING_OR_PUNCTUATION: Final = re.compile(r'"[^"]*"|[()\[\]{},]')
 _PARAMETER: Final = re.compile(
     r"\$\((?P<index>\d+)(?P<mark>[?#+]?)(?::(?P<default>(?:[^()]|\([^()]*\))*))?\)"
@@ -28,6 +31,13 @@ def template_calls(text: str) -> Iterator[tuple[str, str]]:
         yield found[1], arguments
 
 
+def template_lines(template: str, arguments: str, origin: Origin) -> list[LogicalLine]:
+    """Return the lines that a `use` at `origin` stands for."""
+    rows = map(trim, fill_in_arguments(template, arguments).split("\n"))
+    texts = (TracedText(row, origin, from_defaults=True) for row in rows if row and row[0] != "#")
+    return [LogicalLine(text, origin) for text in texts]
+
+
 def fill_in_arguments(template: str, arguments: str) -> str:
     """Return a template's text with its parameters replaced.
 
@@ -36,7 +46,7 @@ def fill_in_arguments(template: str, arguments: str) -> str:
     """
     commas = [at for at, depth in _punctuation(arguments) if depth == 0 and arguments[at] == ","]
     bounds = zip([0, *(at + 1 for at in commas)], [*commas, len(arguments)], strict=True)
-    spans = [(start, end) for start, end in bounds if arguments[start:end].strip()]
+    spans = [(start, end) for start, end in bounds if trim(arguments[start:end])]
 
     def value_of(parameter: re.Match[str]) -> str:
         index, mark = int(parameter["index"]), parameter["mark"]
@@ -50,8 +60,8 @@ def fill_in_arguments(template: str, arguments: str) -> str:
             start, end = spans[index - 1]
             value = arguments[start:] if mark == "+" else arguments[start:end]
         if mark == "?":
-            return "1" if value.strip() else "0"
-        return value.strip() or parameter["default"] or ""
+            return "1" if trim(value) else "0"
+        return trim(value) or parameter["default"] or ""
 
     return _PARAMETER.sub(value_of, template)
 

@@ -1,11 +1,11 @@
 """Turning HTCondor's submit files into job ads.
 
 Start with `submit_file.SubmitFile`. It has `reader` carry out the file's lines, in the macro language of
-`matchmaker.config`. At each `queue_statement`, the functions in `execution_commands` and
-`matching_commands` turn the `commands` so far into each job's attributes.
+`matchmaker.config`. At each `queue_statement`, `job_factory` applies the rules in the `*_commands` modules, which
+turn the `commands` so far into each job's attributes as condor_submit would.
 
-In a trial, which is a mode of the `submitter`, the jobs are as condor_submit would make them for a real pool, with
-the features that our scheduler lacks. `trial` puts such jobs into a snapshot.
+Our scheduler lacks some features, and `scheduler_limits` refuses them. A trial, which is a mode of the `submitter`,
+has the same rules and refuses none. `trial` puts such jobs into a snapshot.
 """
 
 from typing import TYPE_CHECKING

@@ -9,12 +9,11 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import Datum, Expr
 from classad.syntax import parse_shared, unparse
-from matchmaker.config import DOLLAR, Definition, Origin
+from matchmaker.config import DOLLAR, Definition, Origin, trim
 from matchmaker.scheduler.model import Entry, as_entry, as_tree
 from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable
 from matchmaker.scheduler.submit.synonyms import SYNONYMS
 from matchmaker.scheduler.submit.unsupported import is_unsupported
-from matchmaker.scheduler.submit.words import trim
 
 JobAttrs: TypeAlias = dict[str, Entry]
 """The attributes that some commands put into a job's ad."""

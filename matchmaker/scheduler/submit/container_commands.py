@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Final
 
+from matchmaker.config import split_words, unquote
 from matchmaker.scheduler.model import VANILLA
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.execution_commands import LOCAL, universe_name, universe_of
-from matchmaker.scheduler.submit.words import split_words, unquote
 
 _PULLED_BY_THE_SLOT: Final = ("docker://", "oras://")
 

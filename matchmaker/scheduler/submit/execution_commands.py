@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Final
 
 from classad import InputError
+from matchmaker.config import is_digits
 from matchmaker.scheduler.model import (
     GRID,
     PARALLEL,
@@ -28,7 +29,6 @@ from matchmaker.scheduler.model import (
 )
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
-from matchmaker.scheduler.submit.words import is_digits
 
 SCHEDULER, JAVA, LOCAL, VM = 7, 10, 12, 13  # the values of JobUniverse that only a trial accepts
 

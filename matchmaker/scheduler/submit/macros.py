@@ -25,10 +25,10 @@ from matchmaker.config import (
     UnknowableError,
     call_function,
     dialect_named,
+    trim,
 )
 from matchmaker.scheduler.submit.job_files import JobFiles
 from matchmaker.scheduler.submit.submitter import Submitter
-from matchmaker.scheduler.submit.words import trim
 
 COUNTERS: Final = ("process", "procid", "step", "row", "itemindex")
 """The built-in macros that number the jobs."""

@@ -8,10 +8,10 @@ from __future__ import annotations
 import re
 from typing import Final
 
+from matchmaker.config import split_words
 from matchmaker.scheduler.model import GRID, VANILLA, HoldCode, Status
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs, operand
 from matchmaker.scheduler.submit.execution_commands import LOCAL, SCHEDULER, universe_of
-from matchmaker.scheduler.submit.words import split_words
 
 MIN_LEASE_SECONDS: Final = 20
 _DEFAULT_LEASE_SECONDS: Final = 2400

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Final
 
+from matchmaker.config import unquote
 from matchmaker.scheduler.model import Entry
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs, Rule
-from matchmaker.scheduler.submit.words import unquote
 
 _COPIED_EXPRESSIONS: Final = {
     "periodic_hold": "PeriodicHold",

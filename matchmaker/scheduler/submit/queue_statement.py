@@ -11,16 +11,16 @@ from typing import Final, NamedTuple
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.syntax import parse
-from matchmaker.config import Origin, Remark
+from matchmaker.config import Origin, Remark, split_words, trim
 from matchmaker.scheduler.submit.files import read_text
 from matchmaker.scheduler.submit.submitter import Submitter
-from matchmaker.scheduler.submit.words import split_words, trim
 
 _KEYWORD: Final = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE | re.ASCII)
 _KIND_OF_FILE: Final = re.compile(r"(files|dirs|any)\s+", re.IGNORECASE | re.ASCII)
-_SLICE: Final = re.compile(r"\[\s*(-?\d{0,9})\s*:\s*(-?\d{0,9})\s*(?::\s*(\d{0,9})\s*)?\]", re.ASCII)
+_SLICE: Final = re.compile(r"\[\s*(-?\d{0,9})\s*(?::\s*(-?\d{0,9})\s*(?::\s*(\d{0,9})\s*)?)?\]", re.ASCII)
 _VARIABLE: Final = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
-_FIELD_SEPARATOR: Final = re.compile(r"\s*,\s*|\s+", re.ASCII)
+_FIELD_SEPARATOR: Final = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
+_UNIT_SEPARATOR: Final = "\x1f"
 
 
 class QueueStatement(NamedTuple):
@@ -40,8 +40,17 @@ class Items(NamedTuple):
     """Each row's index before any slice was taken, and its text."""
 
     def values(self, row: str) -> dict[str, str]:
-        """Divide a row among the variables. The last one takes all that is left."""
-        fields = _FIELD_SEPARATOR.split(row, len(self.variables) - 1) if len(self.variables) > 1 else [row]
+        """Divide a row among the variables. The last one takes all that is left.
+
+        A row that holds a unit separator is divided only at those, so that its fields may hold commas.
+        """
+        splits = len(self.variables) - 1
+        if splits < 1:
+            fields = [row]
+        elif _UNIT_SEPARATOR in row:
+            fields = list(map(trim, row.split(_UNIT_SEPARATOR, splits)))
+        else:
+            fields = _FIELD_SEPARATOR.split(row, splits)
         return dict.fromkeys(self.variables, "") | dict(zip(self.variables, fields, strict=False))
 
 
@@ -84,6 +93,8 @@ def items_of(statement: QueueStatement, submitter: Submitter, warnings: list[Rem
         variables.insert(0, words.pop().lower())
 
     kind, chosen, source = _split_options(keyword, source)
+    if keyword != "matching" and source.startswith("["):
+        raise InputError("expected a slice such as [1:5] or [::2]", *origin)
     is_inline = source.startswith("(") and source.endswith(")")
     if is_inline:
         source = source[1:-1]

@@ -20,11 +20,14 @@ from matchmaker.config import (
     StatementReader,
     TracedText,
     logical_lines,
+    split_words,
+    template_calls,
+    template_lines,
+    trim,
 )
 from matchmaker.scheduler.submit.files import MAX_CHARACTERS, read_text
 from matchmaker.scheduler.submit.macros import SubmitTable, known_text
 from matchmaker.scheduler.submit.queue_statement import QueueStatement, opens_list
-from matchmaker.scheduler.submit.words import split_words, trim
 
 MAX_INCLUDES: Final = 100
 
@@ -55,7 +58,7 @@ class SubmitReader(StatementReader):
         on_queue: Callable[[QueueStatement], None],
         includes: Iterator[int] | None = None,
     ) -> None:
-        """`includes` counts the files that this reader and those around it have included."""
+        """`includes` counts the files and templates that this reader and those around it have included."""
         super().__init__(table, from_file=True)
         self._table, self._submitter, self._on_queue = table, table.submitter, on_queue
         self._includes = includes or count(1)
@@ -93,28 +96,44 @@ class SubmitReader(StatementReader):
         self.table.warnings.append(Remark(statement.origin, self.expand(statement.value).shown))
 
     def include_or_use(self, directive: str, statement: Statement) -> None:
-        if not self._submitter.is_trial or self._submitter.is_isolated:
+        if self._submitter.is_isolated or (directive == "include" and not self._submitter.is_trial):
             raise LanguageError(f"{directive} is not supported in a submit file")
         name, options = trim(self.expand(statement.value).string), split_words(statement.qualifier.lower())
         if directive == "use":
-            cause = f"we do not know the access point's template {name}, and leave it out"
+            for template, arguments in template_calls(name):
+                self._use(statement, template, arguments)
         elif "command" in options or name.endswith("|"):
-            cause = "the command is not run: we do not know what it would add"
+            self._table.warn_once(
+                statement.origin, "the command is not run: we do not know what it would add"
+            )
         else:
             self._include(name, may_be_absent="ifexist" in options)
-            return
-        self.table.warnings.append(Remark(statement.origin, cause))
+
+    def _use(self, statement: Statement, name: str, arguments: str) -> None:
+        template = self._submitter.template(name) if statement.qualifier.lower() == "template" else None
+        if template is not None:
+            self._read_within(name, template_lines(template, arguments, statement.origin))
+        elif self._submitter.is_trial:
+            cause = f"we do not know the access point's template {name}, and leave it out"
+            self._table.warn_once(statement.origin, cause)
+        else:
+            raise LanguageError(
+                f"use takes only `template : NAME` for one of SUBMIT_TEMPLATE_NAMES, not {name}"
+            )
 
     def _include(self, name: str, *, may_be_absent: bool) -> None:
-        if next(self._includes) > MAX_INCLUDES:
-            raise LanguageError(f"more than {MAX_INCLUDES} files are included; does {name} include itself?")
         try:
             text = read_text(Path(self._submitter.directory, name))
         except OSError as error:
             if may_be_absent:
                 return
             raise LanguageError(f"cannot read {name}: {error.strerror}") from None
-        SubmitReader(self._table, self._on_queue, self._includes).read(submit_lines(text, name))
+        self._read_within(name, submit_lines(text, name))
+
+    def _read_within(self, name: str, lines: list[LogicalLine]) -> None:
+        if next(self._includes) > MAX_INCLUDES:
+            raise LanguageError(f"more than {MAX_INCLUDES} texts are included; does {name} include itself?")
+        SubmitReader(self._table, self._on_queue, self._includes).read(lines)
 
     def accept_odd_assignment(self, statement: Statement) -> None:
         raise LanguageError(_EXPECTED)

@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from matchmaker.config import Config, Platform, current_user, knob_defaults, platform_of, release_number
+from matchmaker.config import (
+    Config,
+    Platform,
+    current_user,
+    knob_defaults,
+    platform_of,
+    release_number,
+    substitute,
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,19 @@ class Submitter:
         if name.upper() in self._explicit_knobs:
             return config.get(name) or ""
         return knob_defaults(config.version).get(name.lower(), "")
+
+    def template(self, name: str) -> str | None:
+        """Return the text for `use template : NAME`, with those macros expanded that the config defines."""
+        config = self.settings
+        is_listed = name.lower() in map(str.lower, config.strings("SUBMIT_TEMPLATE_NAMES"))
+        if not is_listed or (definition := config.table.find(f"SUBMIT_TEMPLATE_{name}")) is None:
+            return None
+        text = substitute(
+            definition.value, lambda _, use: config.text(use.name) if config.table.find(use.name) else None
+        )
+        if not text.known:
+            raise config.error(definition.name, f"is unknown: {text.why_unknown()}")
+        return text.string
 
     def is_on(self, name: str) -> bool:
         """Return a knob that is true or false."""

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 from typing import Final, NamedTuple
 
+from matchmaker.config import split_at, split_words, trim, unquote
 from matchmaker.scheduler.model import GRID
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.container_commands import input_images
@@ -22,7 +23,6 @@ from matchmaker.scheduler.submit.execution_commands import (
     universe_of,
 )
 from matchmaker.scheduler.submit.request_commands import size_in
-from matchmaker.scheduler.submit.words import split_at, split_words, trim, unquote
 
 # The plugin for `chtc+https://` is that for `https`.
 URL: Final = re.compile(r"(?=[a-z])(?:[a-z0-9+.-]*[+.-])?(?P<method>[a-z0-9]+)://.", re.IGNORECASE | re.ASCII)
@@ -126,7 +126,7 @@ def size_attrs(commands: Commands) -> JobAttrs:
     for name in names:
         if not URL.match(name):
             kib += commands.files.size_kib(job_path(commands, name))
-    rounding = 1023 if commands.submitter.is_since(25, 0) else 0
+    rounding = 1023 if commands.submitter.is_since(25, 1) else 0  # 24.12 rounds down, and 25.7 up
     return {"DiskUsage": kib, "TransferInputSizeMB": (kib + rounding) // 1024}
 
 

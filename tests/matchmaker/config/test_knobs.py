@@ -179,11 +179,13 @@ SYSTEM_PERIODIC_REMOVE = false
 SYSTEM_PERIODIC_HOLD_b = false
 SCHEDD_ENABLE_PER_USER_MATCH_LIMITS = true
 """
+TEMPLATE = "SUBMIT_TEMPLATE_NAMES = Small\nSUBMIT_TEMPLATE_Small = request_cpus = 1\n"
 LIMITED_JOB = """executable = /bin/true
 concurrency_limits = db.read
 requirements = Memory > 0
 retry_request_memory = 1G
 input = /bin/true
+use template : Small
 queue"""
 
 
@@ -205,7 +207,7 @@ def run_negotiator(folder):
 
 def run_scheduler(folder):
     for layout in ("", "NUM_SLOTS_TYPE_1 = 1\nMACHINE_RESOURCE_Bricks = 2", "CONSUMPTION_POLICY = true"):
-        config = local_config().with_text(GATEWAYS + layout)
+        config = local_config().with_text(GATEWAYS + TEMPLATE + layout)
         with Daemon(folder, config) as daemon:
             daemon.pool.submit(LIMITED_JOB)
             daemon.run(until_empty=True)

@@ -21,7 +21,10 @@ from tests.matchmaker.scheduler.submit.record_submit import KNOBS, furnish
 RECORDED = recorded()
 APPENDING = [case for case in CASES if " += " in case or " +,= " in case]
 # Faults that later releases have mended, and that we do not follow.
-MENDED_SINCE_25_0 = {"x = $CHOICE(5,a,b)": "a missing item is garbage"}
+MENDED_SINCE_25_0 = {
+    "x = $CHOICE(5,a,b)": "a missing item is garbage",
+    "x = $(y)|$(z) ;; queue y, z from ( ;; a, b \x1f c d ;; )": "a unit separator parts no fields",
+}
 MENDED_SINCE_23_9 = {
     "x = $(y:none) $(z:none) ;; queue y, z from ( ;; a b ;; c ;; )": "a missing field keeps the last row's value",
     "Process = 7 ;; x = $(Process) ;; queue 2": "the definition is ignored",
@@ -129,7 +132,7 @@ def test_what_is_accepted_but_hardly_meant_gets_a_warning(home, lines, warning):
     [
         ("if true\nqueue\nendif", "job.sub:2:1: this if has no endif before `queue`"),
         ("error : no $(Cluster)", "job.sub:2:1: the submit file stops itself here: no 1"),
-        ("use template : Site", "job.sub:2:1: use is not supported"),
+        ("use template : Site", "job.sub:2:1: use takes only `template : NAME`"),
         ("arguments = $RANDOM_INTEGER(1,9)", "job.sub:2:13: `$RANDOM_INTEGER(1,9)` is not supported"),
         ("t = time()\nif $INT(t)\nendif", "job.sub:3:4: `time()` depends on when and where"),
         ("x = $CHOICE(Process,x)\narguments = $(x)", "X refers to itself"),

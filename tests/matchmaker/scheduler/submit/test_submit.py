@@ -58,6 +58,12 @@ def test_a_blank_line_among_the_items_is_no_job(home):
     ] == ["a", "b"]
 
 
+def test_a_row_of_a_file_is_not_divided_at_a_no_break_space(home):
+    (home / "rows").write_text("\u00a0one\u00a0more two\n")
+    job = jobs_of('executable = job.sh\n+A = "$(a)"\n+B = "$(b)"\nqueue a,b from rows', home)[0]
+    assert (job["A"], job["B"]) == ("\u00a0one\u00a0more", "two")
+
+
 def test_what_is_started_is_what_was_written(home):
     job = jobs_of(cases()["new syntaxes"].replace("queue 2", "getenv = h*\nqueue 2"), home)[1]
     line = command_line(job)

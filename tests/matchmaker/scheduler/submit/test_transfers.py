@@ -86,6 +86,12 @@ def test_a_file_is_looked_at_once_however_many_jobs_name_it(home, monkeypatch):
     assert len(own) == len(set(own)) > 20
 
 
+def test_an_older_release_rounds_the_size_of_the_inputs_down(home):
+    """As condor_submit 23.9.6, 24.0.10 and 24.12.4 do."""
+    submitter = Submitter("ann", str(home), Config("24.0"), {})
+    assert SubmitFile("executable = job.sh\nqueue").build(1, submitter)[0]["TransferInputSizeMB"] == 0
+
+
 def test_an_isolated_submission_learns_no_size(home):
     text = "executable = big.bin\ninput = big.bin\ntransfer_input_files = tree, big.bin\nqueue"
     assert [jobs_of(text, home, isolated=True)[0][name] for name in ("DiskUsage", "ExecutableSize")] == [1, 1]

@@ -1,4 +1,4 @@
-"""Dividing a user's text as condor_submit does: only ASCII has blanks and digits.
+"""Dividing a user's text as HTCondor does: only ASCII has blanks and digits.
 
 Python's own `strip`, `split` and `isdecimal` would also take a no-break space, or the digits of any script.
 """
@@ -8,12 +8,12 @@ from __future__ import annotations
 import re
 from typing import Final
 
-_BLANKS: Final = " \t\n\r\f\v"
-_WORD: Final = re.compile(f"[^{_BLANKS},]+")
+BLANKS: Final = " \t\n\r\f\v"
+_WORD: Final = re.compile(r"[^ \t\r\n,]+")
 
 
 def trim(text: str) -> str:
-    return text.strip(_BLANKS)
+    return text.strip(BLANKS)
 
 
 def unquote(text: str) -> str:
