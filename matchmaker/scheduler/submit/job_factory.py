@@ -70,7 +70,8 @@ _NEW_JOB: Final[JobAttrs] = {
 
 def _rules(commands: Commands) -> Iterator[Rule]:
     """Yield the rules for one `queue` statement. Where two make the same attribute, the later one wins."""
-    yield from (_pass_over_unsupported, mail_check) if commands.submitter.is_trial else limit_checks(commands)
+    is_trial = commands.submitter.is_trial
+    yield from (_pass_over_unsupported, mail_check) if is_trial else limit_checks(commands)
     yield partial(site_attrs, forced=False)
     yield from (universe_attrs, directory_attrs, executable_attrs, argument_attrs, environment_attrs)
     yield from (partial(stream_attrs, stream) for stream in STREAMS)
@@ -81,7 +82,8 @@ def _rules(commands: Commands) -> Iterator[Rule]:
     yield from plain_rules(commands)
     yield from (priority_attrs, lease_attrs, hold_attrs, rank_attrs, retry_attrs)
     yield from (accounting_attrs, concurrency_limit_attrs)
-    yield from (container_attrs, plugin_attrs, deferral_attrs, cuda_attrs)
+    if is_trial:  # all that these read is otherwise refused
+        yield from (container_attrs, plugin_attrs, deferral_attrs, cuda_attrs)
     yield partial(site_attrs, forced=True)
     for key in commands.definitions:
         if key.startswith("my.") and key.removeprefix("my.").isidentifier():

@@ -21,7 +21,7 @@ class JobFiles:
 
     def __init__(self, *, is_blind: bool) -> None:
         self._is_blind = is_blind
-        self._status, self._access = cache(_status), cache(_has_access)
+        self._status, self._access = cache(_status), cache(os.access)
         self._folder_size, self._is_dos_script = cache(_folder_size), cache(_is_dos_script)
         self.executable_kib: int | None = None
         """The size of the first job's executable, which condor_submit gives to every job of the cluster."""
@@ -68,15 +68,8 @@ class JobFiles:
 def _status(path: str) -> os.stat_result | None:
     try:
         return os.stat(path)  # noqa: PTH116 - a Path for each job is slow
-    except (OSError, ValueError):
+    except OSError:
         return None
-
-
-def _has_access(path: str, mode: int) -> bool:
-    try:
-        return os.access(path, mode)
-    except ValueError:  # a zero byte, from a file of items
-        return False
 
 
 def _folder_size(path: str) -> int:

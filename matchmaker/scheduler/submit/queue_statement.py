@@ -140,9 +140,14 @@ def _rows_of_file(name: str, directory: Path, origin: Origin) -> list[str]:
     if name.endswith("|"):
         raise InputError("queue from a command is not supported; write its output to a file", *origin)
     try:
-        return _nonblank_lines(read_text(directory / name))
+        text = read_text(directory / name)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}", *origin) from None
+    if "\0" in text:
+        raise InputError(
+            "this is not text: it holds a zero byte", name, text.count("\n", 0, text.index("\0")) + 1
+        )
+    return _nonblank_lines(text)
 
 
 def _matching_names(patterns: list[str], kind: str, directory: Path) -> list[str]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from matchmaker.config import split_at, split_words, trim, unquote
@@ -96,7 +97,12 @@ def mode_attrs(commands: Commands) -> JobAttrs:
 
 def listed_files(commands: Commands, command: str) -> list[str]:
     text = commands.text(command)
-    return split_at(",", unquote(text)) if text else []
+    return list(_split_list(text)) if text else []
+
+
+@lru_cache(maxsize=4)  # several rules read each job's lists
+def _split_list(text: str) -> tuple[str, ...]:
+    return tuple(split_at(",", unquote(text)))
 
 
 def _input_files(commands: Commands) -> list[str]:

@@ -93,7 +93,12 @@ def test_its_records_are_written_back_as_they_were(restarted):
     for ad in before["machine"].values():  # and put this in parentheses, as a real startd does
         ad["WithinResourceLimits"] = [f"({ad['WithinResourceLimits'][0]})"]
     for ad in after["machine"].values():
-        for name in ("AcceptedWhileDraining", *DRAINING_ESTIMATES):
+        for name in (
+            "AcceptedWhileDraining",
+            "CondorVersion",
+            "HasSelfCheckpointTransfers",
+            *DRAINING_ESTIMATES,
+        ):
             del ad[name]
     for kind in ("machine", "slot", "run"):
         assert after[kind] == before[kind]

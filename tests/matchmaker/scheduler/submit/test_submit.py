@@ -64,6 +64,12 @@ def test_a_row_of_a_file_is_not_divided_at_a_no_break_space(home):
     assert (job["A"], job["B"]) == ("\u00a0one\u00a0more", "two")
 
 
+def test_a_file_of_items_with_a_zero_byte_is_refused_at_its_line(home):
+    (home / "rows").write_text("a\nb\0c\n")
+    with pytest.raises(InputError, match=r"^rows:2:1: this is not text"):
+        jobs_of("executable = job.sh\narguments = $(x)\nqueue x from rows", home)
+
+
 def test_what_is_started_is_what_was_written(home):
     job = jobs_of(cases()["new syntaxes"].replace("queue 2", "getenv = h*\nqueue 2"), home)[1]
     line = command_line(job)

@@ -19,7 +19,7 @@ CONFIG = "UID_DOMAIN = example.org"
 # What follows the clock or the files on the access point, and what no slot reads.
 INCIDENTAL = re.compile(
     r"""QDate|EnteredCurrentStatus|ServerTime|GlobalJobId|Iwd|ImageSize|ExecutableSize|DiskUsage|.*_RAW
-    |Transfer(In|Out|Err)|JobNotification""",
+    |JobNotification""",
     re.VERBOSE,
 )
 
