@@ -52,7 +52,7 @@ def describe(task: Task, places: Places, config: Config) -> Description:
         line, plan = plan_sandbox(job, in_place, task.node, places.scratch, places.spool)
     has_checkpoints = bool(job.number("WantFTOnCheckpoint"))
     record = asdict(line) | {
-        "executable": in_place.argv[0],
+        "executable": in_place.argv[0] if plan and plan["executable"] else line.argv[0],
         "env": _default_variables(task, config) | line.env | _fixed_variables(task, places, line.cwd, config),
         "appends": has_checkpoints or not job.number("EraseOutputAndErrorOnRestart", 1),
         "checkpoint_code": job.integer("SuccessCheckpointExitCode") if has_checkpoints else None,

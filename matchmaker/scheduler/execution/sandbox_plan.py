@@ -46,7 +46,8 @@ def plan_sandbox(
     executable = PurePath(in_place.argv[0]).name if job.number("TransferExecutable", 1) else ""
     if executable:
         inputs.append(in_place.argv[0])
-        line = replace(line, argv=[str(scratch / executable), *in_place.argv[1:]])
+    program = scratch / (executable or text_of(job, "Cmd", node) or "")
+    line = replace(line, argv=[str(program), *in_place.argv[1:]])
     if _is_transferred(job, "In", in_place.stdin):
         inputs.append(in_place.stdin)
         line = replace(line, stdin=str(scratch / PurePath(in_place.stdin).name))

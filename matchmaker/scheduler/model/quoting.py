@@ -28,7 +28,7 @@ def strip_double_quotes(written: str) -> str:
     match = _IN_DOUBLE_QUOTES.match(written)
     if match is None or not match[2]:
         raise ValueError("the double quote is never closed")
-    if match[3].strip():
+    if match[3].strip(_BLANKS):
         raise ValueError('text follows the closing double quote; write "" for a double quote within')
     return match[1].replace('""', '"')
 
@@ -64,7 +64,7 @@ def _quote(run: re.Match[str]) -> str:
 
 
 def parse_old_environment(text: str) -> dict[str, str]:
-    return _variables(entry.lstrip() for entry in re.split("[;\n]", text) if entry.strip())
+    return _variables(entry.lstrip(_BLANKS) for entry in re.split("[;\n]", text) if entry.strip(_BLANKS))
 
 
 def parse_new_environment(text: str) -> dict[str, str]:

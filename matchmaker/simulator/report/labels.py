@@ -57,11 +57,6 @@ def format_change(figure: str, cell: Cell) -> str:
     return f"{amount} ~" if cell.change.verdict == "noise" else amount
 
 
-def escape_unprintable(text: str, keep: str = "") -> str:
-    """Spell out control characters and undecodable bytes, other than those in `keep`."""
-    return "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in text)
-
-
 def _time_unit(seconds: float) -> tuple[float, str]:
     if seconds >= 5400:
         return 3600, " h"

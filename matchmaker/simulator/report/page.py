@@ -7,9 +7,10 @@ from typing import Final
 
 import jinja2
 
+from classad.cli import printable
 from matchmaker.lint import lint_config
 from matchmaker.simulator.report.charts import COLOURS, ReportCharts
-from matchmaker.simulator.report.labels import escape_unprintable, variant_title
+from matchmaker.simulator.report.labels import variant_title
 from matchmaker.simulator.report.summary import assumptions_and_skips, headline, verdict
 from matchmaker.simulator.report.tables import figure_tables, trade_off_table
 from matchmaker.simulator.study import Comparison
@@ -50,4 +51,4 @@ def _with_visible_text(value: object) -> object:
     """Spell out what a plain string has that cannot be printed. Markup, a subclass of `str`, stays as it is."""
     if type(value) is not str or value.isprintable():
         return value
-    return escape_unprintable(value, keep="\n")
+    return printable(value, keep="\n")

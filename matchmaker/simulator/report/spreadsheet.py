@@ -6,7 +6,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from matchmaker.simulator.report.labels import escape_unprintable
+from classad.cli import printable
 from matchmaker.simulator.study import POOL, Comparison
 
 
@@ -14,7 +14,7 @@ def _inert(cell: object) -> object:
     """Put `'` before a text that a spreadsheet would compute: one that begins with `=+-@`, even after blanks."""
     if not isinstance(cell, str):
         return cell
-    text = escape_unprintable(cell)
+    text = printable(cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

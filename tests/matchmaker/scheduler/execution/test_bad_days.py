@@ -19,7 +19,7 @@ pytestmark = pytest.mark.long
 
 WAIT_TO_GO = "echo $$ >> pids; until [ -e go ]; do sleep 0.05; done"
 QUICK_BACKOFF = (
-    "from matchmaker.scheduler.execution import processes; processes._FIRST_BACKOFF_SECONDS = 0.1\n"
+    "from matchmaker.scheduler.execution import supervised_task as task; task._FIRST_BACKOFF_SECONDS = 0.1\n"
 )
 
 
@@ -113,9 +113,7 @@ def test_a_job_inherits_no_ignored_signal(live):
 
 def test_a_start_that_keeps_failing_backs_off_and_is_held_with_its_error(live):
     [job] = live.add("true")
-    broken = (
-        QUICK_BACKOFF + "import sys; processes._SUPERVISOR_COMMAND = sys.executable, '-c', 'import absent'"
-    )
+    broken = QUICK_BACKOFF + "import sys; task._SUPERVISOR_COMMAND = sys.executable, '-c', 'import absent'"
     assert live.start("", "--until-empty", first=broken).wait(60) == 0
     held = live.job(job)
     assert (held.status, held["HoldReasonCode"], held["NumJobStarts"]) == (Status.HELD, 6, 0)

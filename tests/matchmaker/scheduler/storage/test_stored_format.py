@@ -12,7 +12,7 @@ import pytest
 
 from matchmaker.config import config_text
 from matchmaker.machine import DRAINING_ESTIMATES
-from matchmaker.scheduler import Pool, Status, Task, VirtualClock
+from matchmaker.scheduler import Ad, Pool, Status, Task, VirtualClock
 from tests.support.pools import VirtualPool
 
 WRITTEN_AT = 1_800_000_050
@@ -38,7 +38,7 @@ def restarted(folder):
         pool.restart()
         for job in pool.jobs():
             if job.run:
-                pool.executor.start(Task(job.run, job, job["RemoteHost"]))
+                pool.executor.start(Task(job.run, job, Ad()))
         yield pool
 
 
