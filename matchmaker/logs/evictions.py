@@ -58,6 +58,8 @@ class Host(NamedTuple):
     def of_sinful(cls, sinful: str) -> Host:
         """Read HTCondor's form of an address, such as `<192.0.2.1:9618?alias=n1.example.org>`."""
         address, alias = re.match(r"<([^?>]+)", sinful), re.search(r"[?&]alias=([^&>]+)", sinful)
+        if address and address[1].endswith(":0"):  # every `matchmaker run` gives this one
+            address = None
         return cls(alias[1] if alias else None, address[1] if address else None)
 
     @property

@@ -52,7 +52,9 @@ def test_every_threshold_is_read_at_the_moment_of_use():
             for node in ast.walk(statement)
         }
         for node in ast.walk(tree):
-            assert not (isinstance(node, ast.ImportFrom) and node.module.endswith(".thresholds")), path
+            assert not (isinstance(node, ast.ImportFrom) and (node.module or "").endswith(".thresholds")), (
+                path
+            )
             if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "thresholds":
                 assert node in in_bodies, f"{path}:{node.lineno}"
                 read.add(node.attr)

@@ -82,7 +82,7 @@ _STARTD: Final = (
     _startd("COLLECTOR_HOST_STRING", "string", honoured_by=_REAL_JOBS, captured=False),
     _startd("EXECUTE", "string", honoured_by=_REAL_JOBS, captured=False),
     _startd("STARTER_NUM_THREADS_ENV_VARS", "list", honoured_by=_REAL_JOBS, captured=False),
-    _startd("STARTER_SETS_HOME_ENV", "boolean", default="False", honoured_by=_REAL_JOBS, captured=False),
+    _startd("STARTER_SETS_HOME_ENV", "boolean", our_default="True", honoured_by=_REAL_JOBS, captured=False),
     _startd("MODIFY_REQUEST_EXPR_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT, honoured_by=_ALL,
             often_set=True),
     _startd("MUST_MODIFY_REQUEST_EXPRS", "boolean", honoured_by=_ALL),

@@ -191,8 +191,7 @@ def test_an_old_event_log(write):
 def test_two_schedds_with_one_job_id(write):
     paths = [
         write(
-            event(EventNumber.SUBMIT, 0, host=f"<192.0.2.{n}:9618?alias=ap{n}.x>")
-            + run(1018, 0, f"slot1@n{n}"),
+            event(EventNumber.SUBMIT, 0, host=f"ap{n}.x") + run(1018, 0, f"slot1@n{n}"),
             f"{n}",
         )
         for n in (1, 2)
