@@ -13,7 +13,8 @@ from matchmaker.scheduler.execution import boot_id
 from matchmaker.scheduler.model import CLOCK_TOLERANCE_SECONDS, Job, JobId
 from matchmaker.scheduler.storage import RecordKind, SqliteStore
 
-_JOB_TIMES = ("JobCurrentStartDate", "ShadowBday", "EnteredCurrentStatus", "LastSuspensionTime")
+_JOB_TIMES = """JobStartDate JobLastStartDate JobCurrentStartDate JobCurrentStartExecutingDate ShadowBday
+    EnteredCurrentStatus LastSuspensionTime JobLastCheckpointTime""".split()
 _SLOT_TIMES = (
     "EnteredCurrentState",
     "EnteredCurrentActivity",

@@ -33,6 +33,7 @@ from matchmaker.scheduler.model import (
 from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.selection import Selection
 from matchmaker.scheduler.storage import (
+    LOCK_TIMEOUT_SECONDS,
     DrainCommand,
     JobFilter,
     PoolFolder,
@@ -95,7 +96,8 @@ class Pool:
     """The pool in a folder, or in `$MATCHMAKER_POOL`. For one thread at a time; open one for each.
 
     An action is one transaction, and is on disk when it returns. Jobs are named by targets (`"12.0"`, a
-    cluster's number or an owner), by a constraint, or by both.
+    cluster's number or an owner), by a constraint, or by both. A call waits `lock_timeout` seconds for another
+    process that has the queue locked, and then fails.
     """
 
     def __init__(
@@ -104,9 +106,10 @@ class Pool:
         *,
         create: bool = False,
         clock: Clock | None = None,
+        lock_timeout: float = LOCK_TIMEOUT_SECONDS,
     ) -> None:
         self.folder = PoolFolder(folder, create=create)
-        self.store = SqliteStore(self.folder.queue)
+        self.store = SqliteStore(self.folder.queue, lock_timeout=lock_timeout)
         self.clock = clock or WallClock()
         self._evaluator = PolicyEvaluator(self.clock)
         self._config: Config | None = None

@@ -8,9 +8,8 @@ import signal
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from classad.formats import long_text
 from matchmaker.config import Config
@@ -20,6 +19,9 @@ from matchmaker.scheduler.execution.match_macros import expand_match_macros
 from matchmaker.scheduler.execution.sandbox_plan import JOB_AD, MACHINE_AD, needs_transfer, plan_sandbox
 from matchmaker.scheduler.execution.supervisor import boot_id
 from matchmaker.scheduler.model import Ad, Entry
+
+if TYPE_CHECKING:
+    from matchmaker.scheduler.execution.supervisor import TaskRecord
 
 TASK_VARIABLE = "_MATCHMAKER_TASK"
 _PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -38,7 +40,7 @@ class Places(NamedTuple):
 class Description(NamedTuple):
     """The supervisor's record of a task, and what its job's ad gains by the match."""
 
-    record: dict[str, Any]
+    record: TaskRecord
     match_attributes: dict[str, Entry]
 
 
@@ -51,7 +53,12 @@ def describe(task: Task, places: Places, config: Config) -> Description:
     if needs_transfer(job, slot):
         line, plan = plan_sandbox(job, in_place, task.node, places.scratch, places.spool)
     has_checkpoints = bool(job.number("WantFTOnCheckpoint"))
-    record = asdict(line) | {
+    record: TaskRecord = {
+        "argv": line.argv,
+        "cwd": line.cwd,
+        "stdin": line.stdin,
+        "stdout": line.stdout,
+        "stderr": line.stderr,
         "executable": in_place.argv[0] if plan and plan["executable"] else line.argv[0],
         "env": _default_variables(task, config) | line.env | _fixed_variables(task, places, line.cwd, config),
         "appends": has_checkpoints or not job.number("EraseOutputAndErrorOnRestart", 1),

@@ -52,7 +52,7 @@ class TaskResult:
     """The report that a task has ended, and that none of its processes is left.
 
     The hold codes are for a `JOB_FAULT`. `time` is when it ended, if that is known. `bytes_moved` has the
-    `bytes_sent` and `bytes_received` of the job's event, if files were transferred.
+    `bytes_sent` and `bytes_received` of the job's event.
     """
 
     task: str

@@ -15,11 +15,11 @@ from matchmaker.scheduler.model import Exit
 ERRORS = "errors"  # the supervisor's own standard error
 
 
-def record_of(home: Path, name: str) -> Any:
-    return supervisor.read_record(f"{home}/{name}")
+def record_of(home: Path, name: str, default: object = None) -> Any:
+    return supervisor.read_record(f"{home}/{name}", default)
 
 
-def final_reports(task: str, stored: dict[str, Any]) -> list[Report]:
+def final_reports(task: str, stored: supervisor.Result) -> list[Report]:
     """Read a supervisor's result. A negative status is the signal that ended the process."""
     status = stored.get("status", 0)
     code, signal_number = (status, None) if status >= 0 else (None, -status)
@@ -32,14 +32,17 @@ def final_reports(task: str, stored: dict[str, Any]) -> list[Report]:
         hold_subcode=stored.get("subcode") or 0,
         time=stored["time"],
         has_started=stored.get("started", True),
-        bytes_moved={name: stored[name] for name in ("bytes_sent", "bytes_received") if name in stored},
+        bytes_moved={
+            "bytes_sent": stored.get("bytes_sent", 0),
+            "bytes_received": stored.get("bytes_received", 0),
+        },
     )
     return [MemoryUsage(task, stored["resident_kib"]), result]
 
 
 def has_outputs_to_deliver(home: Path) -> bool:
     """Return whether the job has exited, and its outputs are still as it wrote them."""
-    progress = record_of(home, supervisor.PROGRESS) or {}
+    progress = record_of(home, supervisor.PROGRESS, {})
     return "exit" in progress and progress["unsynced_in"] in (None, supervisor.boot_id())
 
 
@@ -53,7 +56,7 @@ def last_error(home: Path) -> str:
 
 def other_host(home: Path) -> str | None:
     """Return the machine on which a task was started, if it is not this one. A pool's folder may be on NFS."""
-    task = record_of(home, supervisor.TASK) or {}
+    task = record_of(home, supervisor.TASK, {})
     is_here = task.get("host") in (None, socket.gethostname()) or task["boot"] == supervisor.boot_id()
     return None if is_here else str(task["host"])
 
@@ -64,7 +67,7 @@ def stray_processes(home: Path) -> list[int]:
     found = [
         pid for pid in supervisor.all_processes() if mark in supervisor.proc_file(pid, "environ").split(b"\0")
     ]
-    leader, start_time = record_of(home, supervisor.LEADER) or (0, "")
+    leader, start_time = record_of(home, supervisor.LEADER, (0, ""))
     fields = supervisor.status_fields(leader)
     # A later process may have the same id, but not the same start time.
     if fields and fields[supervisor.START_TIME].decode() == start_time and fields[supervisor.STATE] != b"Z":

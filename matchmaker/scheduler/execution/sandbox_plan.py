@@ -7,11 +7,14 @@ import re
 import secrets
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any
+from typing import TYPE_CHECKING
 
 from classad import InputError
 from matchmaker.scheduler.execution.launch import CommandLine, text_of
 from matchmaker.scheduler.model import Ad
+
+if TYPE_CHECKING:
+    from matchmaker.scheduler.execution.supervisor import SandboxPlan
 
 JOB_AD, MACHINE_AD = ".job.ad", ".machine.ad"
 _STDOUT, _STDERR = "_condor_stdout", "_condor_stderr"
@@ -34,7 +37,7 @@ def needs_transfer(job: Ad, slot: Ad) -> bool:
 
 def plan_sandbox(
     job: Ad, in_place: CommandLine, node: int, scratch: Path, spool: Path
-) -> tuple[CommandLine, dict[str, Any]]:
+) -> tuple[CommandLine, SandboxPlan]:
     """Return how to start the job in `scratch`, and the plan of its transfers. `spool` keeps its checkpoints."""
 
     def files(attribute: str, separators: str = ",") -> list[str] | None:

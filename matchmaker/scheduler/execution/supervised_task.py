@@ -13,7 +13,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from classad import InputError
 from matchmaker.config import Config
@@ -35,6 +34,7 @@ from matchmaker.scheduler.model import HoldCode
 LOOK_SECONDS = 2.0  # between two looks at a supervisor's records, or at a full disk
 _MAX_START_ATTEMPTS = 5
 _FIRST_BACKOFF_SECONDS = 1.0  # it doubles with each failure
+_CRASH_SECONDS = 30  # more, before a delivery that crashed is tried again
 _STRAY_SECONDS = 0.01  # between two looks at processes that are being killed
 _LEASE_MARGIN_SECONDS = 60  # for another host's supervisor to notice, and to kill its job
 # The package is loaded by its own name, since `matchmaker` above it is slow to import.
@@ -63,13 +63,13 @@ class SupervisedTask:
         self.waits_for = ""
         self._places, self._home, self._poller, self._report = places, places.home, poller, report
         self._known_since = time.monotonic()
-        self._description: dict[str, Any] | None = None  # an adopted task has none
+        self._description: supervisor.TaskRecord | None = None  # an adopted task has none
         self._child: subprocess.Popen[bytes] | None = None
         self._failures = 0
         self._unsent_orders = b""
         self._is_stopped = self._is_abandoned = False
         self._peak_kib = 0
-        self._checkpoint: int | None = None
+        self._checkpoint = task.job.integer("CheckpointNumber", -1)
         self._last_reports: list[Report] = []
 
     # Starting
@@ -101,16 +101,14 @@ class SupervisedTask:
             self._start_supervisor()
         except OSError as error:
             self.disconnect()
-            if (
-                error.errno in supervisor.DISK_ERRORS or has_outputs
-            ):  # outputs are never given up for our troubles
+            if error.errno in supervisor.DISK_ERRORS or has_outputs:
                 self.wait_out(error)
             elif error.errno not in supervisor.SHORTAGES and error.filename == str(self._places.scratch):
                 self._end(
                     Ending.SLOT_FAULT, f"Cannot prepare for a job: {self._cause(error)}", has_started=False
                 )
             else:
-                self._back_off(self._cause(error), has_started=False)
+                self._back_off(self._cause(error))
 
     def _make_folders(self) -> None:
         home, description = self._home, self._description
@@ -143,12 +141,12 @@ class SupervisedTask:
                 start_new_session=True,
             )
 
-    def _back_off(self, cause: str, *, has_started: bool) -> None:
+    def _back_off(self, cause: str) -> None:
         """Try again later, or after too many failures give the job the error."""
         self._failures += 1
         if self._failures >= _MAX_START_ATTEMPTS:
             reason = f"The job's supervisor failed {self._failures} times: {cause}"
-            self._end(Ending.JOB_FAULT, reason, has_started=has_started)
+            self._end(Ending.JOB_FAULT, reason, has_started=False)
             return
         pause = _FIRST_BACKOFF_SECONDS * 2 ** (self._failures - 1)
         _log.warning(
@@ -197,19 +195,22 @@ class SupervisedTask:
     # While it runs
 
     def read_progress(self) -> None:
-        if (kib := record_of(self._home, supervisor.USAGE) or 0) > self._peak_kib:
+        if (kib := record_of(self._home, supervisor.USAGE, 0)) > self._peak_kib:
             self._peak_kib = kib
             self._report(MemoryUsage(self.task.id, kib))
-        progress = record_of(self._home, supervisor.PROGRESS) or {}
+        progress: supervisor.Progress = record_of(self._home, supervisor.PROGRESS, {})
         self._note_wait(progress.get("waiting", ""))
-        if (number := progress.get("checkpoint")) not in (None, self._checkpoint):
+        if (number := progress.get("checkpoint", -1)) > self._checkpoint:
             self._checkpoint = number
             attributes = {"CheckpointNumber": number, "JobLastCheckpointTime": progress["checkpoint_time"]}
             self._report(JobUpdate(self.task.id, attributes))
 
     def wait_out(self, error: OSError) -> None:
         """Try again after an error that says nothing of the task, such as the daemon's lack of descriptors."""
-        self._note_wait(self._cause(error))
+        self._wait(self._cause(error))
+
+    def _wait(self, cause: str) -> None:
+        self._note_wait(cause)
         if self.pipe is None:
             self.due = time.monotonic() + LOOK_SECONDS
 
@@ -235,8 +236,7 @@ class SupervisedTask:
             self.read_progress()
             self._report_end(remains.final_reports(self.task.id, stored))
         elif (host := remains.other_host(self._home)) and not self._is_lease_over():
-            self._note_wait(f"it may still be running on {host}, until its lease is over")
-            self.due = time.monotonic() + LOOK_SECONDS
+            self._wait(f"it may still be running on {host}, until its lease is over")
         elif strays := remains.stray_processes(self._home):
             supervisor.send_signal(strays, signal.SIGKILL)
             self.due = time.monotonic() + _STRAY_SECONDS
@@ -244,6 +244,8 @@ class SupervisedTask:
             self._replace_supervisor()
 
     def _is_lease_over(self) -> bool:
+        if self._is_abandoned:  # a job that was removed will not run twice
+            return True
         lease = self.task.job.number("JobLeaseDuration") or math.inf
         return time.monotonic() - self._known_since > lease + _LEASE_MARGIN_SECONDS
 
@@ -251,25 +253,23 @@ class SupervisedTask:
         """Go on with a task that has no result and no process."""
         has_outputs = remains.has_outputs_to_deliver(self._home) and not self._is_abandoned
         has_started = bool(record_of(self._home, supervisor.LEADER))
-        child = self._child
-        error = (
-            (remains.last_error(self._home) or f"it ended with status {child.returncode}") if child else ""
-        )
-        has_crashed = child is not None and child.returncode > 0
-        self._child = None
-        if has_outputs and not has_crashed:
-            self._launch()
+        status = None if self._child is None else self._child.returncode
+        error = remains.last_error(self._home) or f"it ended with status {status}"
+        has_crashed, self._child = status is not None and status > 0, None
+        if has_outputs and has_crashed:
+            self._wait(f"its outputs could not be delivered: {error}")
+            self.due += _CRASH_SECONDS
         elif has_outputs:
-            self._back_off(error, has_started=True)
+            self._launch()
         elif self._is_stopped:
             self._end(Ending.KILLED, has_started=has_started)
         elif has_started and has_crashed:
             self._end(Ending.JOB_FAULT, f"The job's supervisor failed: {error}")
         elif has_started or self._description is None:
             self._end(Ending.LOST, "The job's supervisor died, or never started", has_started=has_started)
-        elif error:
-            self._back_off(error, has_started=False)
-        else:
+        elif status is not None:
+            self._back_off(error)
+        else:  # the pause after a failed start is over
             self._launch()
 
     def _end(

@@ -157,6 +157,8 @@ class _Look:
         for name, kind, code in _DURATION_LIMITS:
             if (limit := self._number(self._job.entry(name.lower()))) is not None:
                 started = self._job.integer("JobCurrentStartDate")
+                if code is HoldCode.JobExecuteExceeded:
+                    started = max(started, self._job.integer("JobLastCheckpointTime"))
                 if self._evaluator.now() - started >= limit:
                     reason = f"The job exceeded allowed {kind} duration of {int(limit)} seconds"
                     return Verdict(JobAction.HOLD, reason, code)

@@ -211,7 +211,7 @@ class JobQueue:
         else:
             job.set(JobStartDate=int(started))
         job.set(ShadowBday=int(started), JobCurrentStartDate=int(started), RemoteHost=host)
-        job.set(CurrentHosts=job.integer("MaxHosts", 1))
+        job.set(JobCurrentStartExecutingDate=int(started), CurrentHosts=job.integer("MaxHosts", 1))
         job.delete(*_VACATE_REASON)
         self.record(
             job, "EXECUTE", **{"host": self.host, "slot": host, **details}, run=job.run, started=started

@@ -4,6 +4,7 @@ Start with `store.py`, which says what the scheduler asks of a store. `schema.sq
 `sqlite_store.py` has the queries, `database.py` the file and its locks, and `log_writer.py` the pending events.
 """
 
+from matchmaker.scheduler.storage.database import LOCK_TIMEOUT_SECONDS
 from matchmaker.scheduler.storage.folder import POOL_VARIABLE, PoolFolder
 from matchmaker.scheduler.storage.job_filter import JobFilter, Target
 from matchmaker.scheduler.storage.slot_commands import (
@@ -20,6 +21,7 @@ from matchmaker.scheduler.storage.sqlite_store import SqliteStore
 from matchmaker.scheduler.storage.store import MemoryStore, QueueStore, RecordKind
 
 __all__ = [
+    "LOCK_TIMEOUT_SECONDS",
     "POOL_VARIABLE",
     "DrainCommand",
     "JobFilter",

@@ -29,7 +29,7 @@ from matchmaker.scheduler.storage.seal import is_sealed, seal
 
 SCHEMA_VERSION: Final = 1
 _APPLICATION_ID: Final = 1296125009
-_LOCK_TIMEOUT_SECONDS: Final = 120
+LOCK_TIMEOUT_SECONDS: Final = 120
 _SETTINGS: Final = (
     "cache_size = -65536",
     "cache_spill = OFF",  # a spill would shut readers out from then until the commit
@@ -72,9 +72,9 @@ def _sync(path: Path) -> None:
 class Database:
     """A connection to the queue's file, for one thread at a time. A file that cannot be written can still be read."""
 
-    def __init__(self, path: Path, *, sync: bool) -> None:
+    def __init__(self, path: Path, *, sync: bool, lock_timeout: float) -> None:
         self.path = path
-        self._sync = sync
+        self._sync, self._lock_timeout = sync, lock_timeout
         self._was_checked = False
         self._file = path.resolve()  # SQLite follows a link, and keeps its journal beside the target
         self._journal, self._wal = (Path(f"{self._file}-{suffix}") for suffix in ("journal", "wal"))
@@ -92,7 +92,7 @@ class Database:
         with translating_errors(self.path):
             connection = sqlite3.connect(
                 f"{file.as_uri()}?{options}",
-                timeout=_LOCK_TIMEOUT_SECONDS,
+                timeout=self._lock_timeout,
                 isolation_level=None,
                 check_same_thread=False,
                 uri=True,

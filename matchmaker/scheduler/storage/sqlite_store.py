@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from classad import InputError
 from classad.ads import ConversionError
 from matchmaker.scheduler.model import Ad, Event, Job, JobId, entries_from_json
-from matchmaker.scheduler.storage.database import Database
+from matchmaker.scheduler.storage.database import LOCK_TIMEOUT_SECONDS, Database
 from matchmaker.scheduler.storage.failures import note_damage
 from matchmaker.scheduler.storage.log_writer import LogWriter
 
@@ -63,11 +63,11 @@ class SqliteStore:
 
     durable = True
 
-    def __init__(self, path: Path, *, sync: bool = True) -> None:
+    def __init__(self, path: Path, *, sync: bool = True, lock_timeout: float = LOCK_TIMEOUT_SECONDS) -> None:
         self.path = path
         self._last_serial: int | None = None
         self._clusters: LRUCache[int, Ad] = LRUCache(4096)
-        self._database = Database(path, sync=sync)
+        self._database = Database(path, sync=sync, lock_timeout=lock_timeout)
         self._rows = self._database.rows
         self._log_writer = LogWriter(self._database)
 

@@ -19,6 +19,10 @@ from .task_folder import (
     write_record,
 )
 
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from .shapes import Progress, Result, SandboxPlan, TaskRecord
+
 __all__ = [
     "DISK_ERRORS",
     "LEADER",
@@ -30,6 +34,10 @@ __all__ = [
     "STATE",
     "TASK",
     "USAGE",
+    "Progress",
+    "Result",
+    "SandboxPlan",
+    "TaskRecord",
     "all_processes",
     "boot_id",
     "descendants",

@@ -31,15 +31,21 @@ def descendants(root: int) -> list[int]:
     """Return the children of a process, their children, and so on."""
     found, children = [root], dict[int, list[int]]()
     has_children_files = os.path.exists(f"/proc/self/task/{os.getpid()}/children")  # not every kernel has it
-    for pid in [] if has_children_files else all_processes():
-        if fields := status_fields(pid):
-            children.setdefault(int(fields[PARENT]), []).append(pid)
+    if not has_children_files:
+        for pid in all_processes():
+            if fields := status_fields(pid):
+                children.setdefault(int(fields[PARENT]), []).append(pid)
     for pid in found:
-        found += children.get(pid, [])
-        with contextlib.suppress(OSError):
-            for thread in os.listdir(f"/proc/{pid}/task") if has_children_files else []:
-                found += map(int, proc_file(pid, f"task/{thread}/children").split())
+        found += _listed_children(pid) if has_children_files else children.get(pid, [])
     return found[1:]
+
+
+def _listed_children(pid: int) -> list[int]:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    return [int(child) for thread in threads for child in proc_file(pid, f"task/{thread}/children").split()]
 
 
 def send_signal(pids: list[int], number: int) -> None:

@@ -4,7 +4,6 @@ import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from .faults import (
     FAILED_TO_CHECKPOINT,
@@ -15,6 +14,7 @@ from .faults import (
     JobFault,
     blaming_the_job,
 )
+from .shapes import SandboxPlan
 from .spool import Spool
 from .task_folder import read_record, write_record
 from .transfer import Item, copy, deliver, items_of, remapped, sync
@@ -23,12 +23,12 @@ _CATALOG = "catalog.json"  # the size and time of each file that came in and is 
 
 
 class Sandbox:
-    """The scratch folder of a task whose files are transferred, by the `plan` that `sandbox_plan.py` describes.
+    """The scratch folder of a task whose files are transferred.
 
     Each method may be repeated, after a kill or once a full disk has room. `heed` is called between pieces of work.
     """
 
-    def __init__(self, folder: str, scratch: str, plan: dict[str, Any], heed: Callable[[], None]) -> None:
+    def __init__(self, folder: str, scratch: str, plan: SandboxPlan, heed: Callable[[], None]) -> None:
         self._catalog = f"{folder}/{_CATALOG}"
         self._scratch, self._plan, self._heed = scratch, plan, heed
         self._spool = Spool(plan["spool"])
@@ -43,8 +43,10 @@ class Sandbox:
                 items += items_of(entry, plan["iwd"], preserve=plan["preserve"])
         saved = self._spool.items()
         items += saved
-        size = _checked_size(items, plan["max_input_mb"], "input", MAX_INPUT_EXCEEDED)
-        self._check_room(size)
+        if fault := _too_large(items, plan["max_input_mb"], "input", MAX_INPUT_EXCEEDED):
+            raise fault
+        size = _size_of(items)
+        _check_room(self._scratch, size, held=0, what="inputs", hold_code=TRANSFER_INPUT_ERROR)
         for item in items:
             with blaming_the_job(f"transfer the input {item.source}", TRANSFER_INPUT_ERROR):
                 copy(item, f"{self._scratch}/{item.name}", self._heed)
@@ -56,15 +58,6 @@ class Sandbox:
             catalog.pop(item.name, None)
         write_record(self._catalog, catalog, durable=True)
         return size
-
-    def _check_room(self, size: int) -> None:
-        """Do not fill a disk for other jobs with a copy that cannot be finished."""
-        disk = os.statvfs(self._scratch)
-        if 0 < disk.f_blocks * disk.f_frsize < size:
-            reason = f"The inputs, of {size:,} bytes, are larger than the disk that holds {self._scratch}"
-            raise JobFault(reason, TRANSFER_INPUT_ERROR, errno.ENOSPC)
-        if disk.f_blocks and disk.f_bavail * disk.f_frsize < size:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._scratch)
 
     def _top_files(self) -> dict[str, list[int]]:
         """Return the size and time of each file at the top of the scratch folder."""
@@ -80,10 +73,13 @@ class Sandbox:
             with _noting(faults, "look for outputs"):
                 catalog = read_record(self._catalog) or {}
                 changed = {name for name, state in self._top_files().items() if state != catalog.get(name)}
-                listed = sorted(changed - {plan["executable"], *plan["never_outputs"]})
-        for entry in dict.fromkeys([*listed, *plan["streams"]]):
+                listed = sorted(changed - {plan["executable"]})
+        streams = [name for name in plan["streams"] if os.path.exists(f"{self._scratch}/{name}")]
+        for entry in dict.fromkeys([*listed, *streams]):
             with _noting(faults, f"transfer the output {entry}"):
-                items += items_of(entry, self._scratch, preserve=plan["preserve"])
+                for item in items_of(entry, self._scratch, preserve=plan["preserve"]):
+                    if item.name not in plan["never_outputs"]:
+                        items.append(item)
         return items
 
     def save_checkpoint(self) -> None:
@@ -103,6 +99,11 @@ class Sandbox:
         if faults:
             raise faults[0]
         with blaming_the_job("keep the job's files for its next run", TRANSFER_OUTPUT_ERROR):
+            spool, size = self._plan["spool"], _size_of(items)
+            os.makedirs(spool, 0o700, exist_ok=True)
+            shares_disk = os.stat(spool).st_dev == os.stat(self._scratch).st_dev
+            held = _size_of(self._spool.items()) + (size if shares_disk else 0)
+            _check_room(spool, size, held=held, what="files to keep", hold_code=TRANSFER_OUTPUT_ERROR)
             self._spool.save(items, self._heed)
 
     def deliver_outputs(self, status: int, on_synced: Callable[[], None]) -> int:
@@ -114,7 +115,9 @@ class Sandbox:
         plan, faults = self._plan, list[JobFault]()
         has_failed = plan["success_code"] not in (None, status)
         items = self._outputs([] if has_failed else plan["outputs"], faults)
-        size = _checked_size(items, plan["max_output_mb"], "output", MAX_OUTPUT_EXCEEDED)
+        if fault := _too_large(items, plan["max_output_mb"], "output", MAX_OUTPUT_EXCEEDED):
+            faults.insert(0, fault)
+            items = self._outputs([], faults)
         _sync_all([self._scratch, *(item.source for item in items)])
         on_synced()
         folders = set()
@@ -125,18 +128,12 @@ class Sandbox:
                 with blaming_the_job(f"transfer the output {item.name} to {path}", TRANSFER_OUTPUT_ERROR):
                     if not os.path.isabs(name):
                         os.makedirs(os.path.dirname(path), exist_ok=True)
-                    self._check_not_protected(item, path)
                     deliver(item, path, plan["draft_name"], self._heed)
                     folders.add(os.path.dirname(os.path.realpath(path)))
         _sync_all(folders)
         if faults:
             raise faults[0]
-        return size
-
-    def _check_not_protected(self, item: Item, path: str) -> None:
-        """Refuse to replace a read-only file, unless it may be this very output, from an earlier try."""
-        if os.path.isfile(path) and not os.access(path, os.W_OK) and os.access(item.source, os.W_OK):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        return _size_of(items)
 
 
 @contextmanager
@@ -154,10 +151,23 @@ def _sync_all(paths: Iterable[str]) -> None:
             sync(path)
 
 
-def _checked_size(items: Iterable[Item], limit_mb: int, kind: str, hold_code: int) -> int:
-    size = sum(item.size for item in items)
-    if 0 <= limit_mb << 20 < size:
-        raise JobFault(
-            f"The {kind}s, of {size:,} bytes, exceed max_transfer_{kind}_mb = {limit_mb}", hold_code
-        )
-    return size
+def _size_of(items: Iterable[Item]) -> int:
+    return sum(item.size for item in items)
+
+
+def _too_large(items: Iterable[Item], limit_mb: int, kind: str, hold_code: int) -> JobFault | None:
+    if limit_mb < 0 or (size := _size_of(items)) <= limit_mb * 2**20:
+        return None
+    return JobFault(f"The {kind}s, of {size:,} bytes, exceed max_transfer_{kind}_mb = {limit_mb}", hold_code)
+
+
+def _check_room(folder: str, size: int, *, held: int, what: str, hold_code: int) -> None:
+    """Do not fill a disk for other jobs with a copy that cannot be finished. The job's own files take `held` of it."""
+    disk = os.statvfs(folder)
+    if not disk.f_blocks:  # it does not tell
+        return
+    if size + held > disk.f_blocks * disk.f_frsize:
+        reason = f"The {what}, of {size:,} bytes, can never fit on the disk that holds {folder}"
+        raise JobFault(reason, hold_code, errno.ENOSPC)
+    if size > disk.f_bavail * disk.f_frsize:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)

@@ -1,9 +1,10 @@
 """Starting the job's first process."""
 
+from __future__ import annotations
+
 import os
 import subprocess
 from contextlib import ExitStack
-from typing import Any
 
 from .faults import (
     FAILED_TO_CREATE_PROCESS,
@@ -14,19 +15,22 @@ from .faults import (
     blaming_the_job,
 )
 
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from .shapes import TaskRecord
+
 _LONGEST_INTERPRETER_LINE = 256  # the kernel's
 
 
-def spawn(task: dict[str, Any]) -> "subprocess.Popen[bytes]":
+def spawn(task: TaskRecord) -> subprocess.Popen[bytes]:
     """Start the job in a session of its own."""
     with blaming_the_job(f"enter the directory {task['cwd']}", IWD_ERROR):
         os.chdir(task["cwd"])
     write = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if task["appends"] else os.O_TRUNC)
     with ExitStack() as stack:
         stdin = _open(stack, task["stdin"], os.O_RDONLY, UNABLE_TO_OPEN_INPUT)
-        stdout, stderr = (
-            _open(stack, task[name], write, UNABLE_TO_OPEN_OUTPUT) for name in ("stdout", "stderr")
-        )
+        stdout = _open(stack, task["stdout"], write, UNABLE_TO_OPEN_OUTPUT)
+        stderr = _open(stack, task["stderr"], write, UNABLE_TO_OPEN_OUTPUT)
         with blaming_the_job(f"run {task['executable']}", FAILED_TO_CREATE_PROCESS):
             try:
                 return subprocess.Popen(

@@ -1,10 +1,15 @@
 """The records in a task's folder, and the orders in its pipe: all that passes between daemon and supervisor."""
 
+from __future__ import annotations
+
 import json
 import os
 import stat
 from contextlib import suppress
-from typing import Any
+
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import Any
 
 ORDERS = {"soft": b"t", "hard": b"k", "suspend": b"s", "resume": b"c", "abandon": b"a"}
 
@@ -17,12 +22,13 @@ PROGRESS = (
 RESULT = "result.json"  # how it ended
 
 _RESERVED_BYTES = 4096
+_LONG_PATH = 500  # a deeper folder is moved up, before its path is too long for the kernel
 
 
 def write_record(path: str, value: object, *, durable: bool = False) -> None:
     """Write JSON over a file's old content. A short record that was written once needs no more room on the disk.
 
-    One write cannot be cut short by a kill. After a power cut the file may hold no JSON, which reads as None.
+    One write cannot be cut short by a kill. After a power cut the file may hold no JSON, which reads as no record.
     """
     data = json.dumps(value).encode().ljust(_RESERVED_BYTES)
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
@@ -32,13 +38,12 @@ def write_record(path: str, value: object, *, durable: bool = False) -> None:
             os.fsync(file.fileno())
 
 
-def read_record(path: str) -> Any:
-    """Return a record, or None if there is none."""
+def read_record(path: str, default: object = None) -> Any:
     try:
         with open(path, "rb") as file:
-            return json.load(file)
+            return json.load(file) or default
     except (FileNotFoundError, ValueError):
-        return None
+        return default
 
 
 def boot_id() -> str:
@@ -49,15 +54,17 @@ def boot_id() -> str:
 
 def remove_tree(root: str) -> None:
     """Delete what can be deleted of a folder, read-only parts included. Links and mounts are not followed."""
-    paths, folders = [root], []
+    paths, folders = [root], list[str]()
     for path in paths:
         with suppress(OSError):
             status = os.lstat(path)
             if not stat.S_ISDIR(status.st_mode):
                 os.unlink(path)
             elif not os.path.ismount(path):
-                folders.append(path)
                 os.chmod(path, 0o700)
+                if len(path) - len(root) > _LONG_PATH:
+                    os.rename(path, path := f"{root}/.deep{len(folders)}")
+                folders.append(path)
                 paths += [f"{path}/{name}" for name in os.listdir(path)]
     for folder in reversed(folders):
         with suppress(OSError):

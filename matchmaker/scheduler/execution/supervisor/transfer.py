@@ -1,6 +1,7 @@
 """HTCondor's rules for what a list of files stands for and what each is then called, and copying such files."""
 
 import errno
+import filecmp
 import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
@@ -28,7 +29,8 @@ def items_of(entry: str, base: str, *, preserve: bool) -> Iterator[Item]:
     """Yield what one entry of a list stands for, each folder before its contents.
 
     An entry arrives under its last name, or with `preserve` under its whole path if that is relative. One that ends
-    in a slash stands for the folder's contents alone. Sockets and pipes are passed over.
+    in a slash stands for the folder's contents alone. Sockets, pipes, and broken links within a
+    folder are passed over. An error within a folder is raised at the end, after all the rest.
     """
     is_preserved = preserve and not os.path.isabs(entry)
     name = os.path.normpath(entry if is_preserved else os.path.basename(entry))
@@ -37,18 +39,25 @@ def items_of(entry: str, base: str, *, preserve: bool) -> Iterator[Item]:
     parts = name.split("/")
     for parent in ("/".join(parts[:depth]) for depth in range(1, len(parts))):
         yield Item(f"{base}/{parent}", parent, os.stat(f"{base}/{parent}").st_mode, 0)
-    pending = [(os.path.join(base, entry), name)]
+    top = os.path.join(base, entry)
+    pending, errors = [(top, name)], []
     for source, name in pending:
-        status = os.stat(source)
-        if stat.S_ISDIR(status.st_mode):
-            if os.path.islink(source):
-                raise OSError(errno.EISDIR, f"{name} is a link to a folder, which is not transferred")
-            if name != ".":
-                yield Item(source, name, status.st_mode, 0)
-            for child in sorted(os.listdir(source)):
-                pending.append((os.path.join(source, child), child if name == "." else f"{name}/{child}"))
-        elif not (stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
-            yield Item(source, name, status.st_mode, status.st_size)
+        try:
+            status = os.stat(source)
+            if stat.S_ISDIR(status.st_mode):
+                if os.path.islink(source):
+                    raise OSError(errno.EISDIR, f"{name} is a link to a folder, which is not transferred")
+                if name != ".":
+                    yield Item(source, name, status.st_mode, 0)
+                for child in sorted(os.listdir(source)):
+                    pending.append((os.path.join(source, child), child if name == "." else f"{name}/{child}"))
+            elif not (stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
+                yield Item(source, name, status.st_mode, status.st_size)
+        except OSError as error:
+            if source == top or error.errno not in (errno.ENOENT, errno.ELOOP):
+                errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def remapped(name: str, remaps: Mapping[str, str], depth: int = 0) -> str:
@@ -95,7 +104,7 @@ def copy(item: Item, path: str, heed: Callable[[], None], *, durable: bool = Fal
 def _write(item: Item, descriptor: int, path: str, heed: Callable[[], None], *, durable: bool) -> None:
     try:
         with open(descriptor, "wb") as target, open(item.source, "rb") as source:
-            left = item.size  # a device, or a file that still grows, might never end
+            left = os.fstat(source.fileno()).st_size  # a device, or a file that still grows, might never end
             while left and (chunk := source.read(min(left, _CHUNK_BYTES))):
                 heed()
                 left -= target.write(chunk)
@@ -110,38 +119,62 @@ def _write(item: Item, descriptor: int, path: str, heed: Callable[[], None], *, 
 def deliver(item: Item, path: str, draft_name: str, heed: Callable[[], None]) -> None:
     """Put an output among the user's files, so that it appears whole. The source stays, so this can be repeated."""
     path = os.path.realpath(path)  # HTCondor writes through a link
-    folder = os.path.dirname(path)
     if item.is_folder:
         make_folder(path, item.mode)
-    elif os.path.exists(path) and not (os.path.isfile(path) and os.access(folder, os.W_OK)):
-        # A device, a pipe, or a file in a closed folder cannot be replaced.
-        descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC | os.O_NONBLOCK)
-        os.set_blocking(descriptor, True)
-        _write(item, descriptor, path, heed, durable=os.path.isfile(path))
-    else:
-        draft = f"{folder}/{draft_name}"
+    elif not os.path.exists(path):
+        _replace(item, path, draft_name, heed)
+    elif not os.path.isfile(path):  # a device or a pipe
+        _overwrite(item, path, heed)
+    elif not os.path.samefile(item.source, path):
+        if not os.access(path, os.W_OK):
+            if filecmp.cmp(item.source, path, shallow=False):  # this very output, from an earlier try
+                return
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES), path)
         try:
-            if not _link(item, draft):
-                copy(item, draft, heed, durable=True)
-            os.replace(draft, path)
-        except OSError as error:
-            error.filename = path
-            raise
-        finally:
-            with suppress(OSError):
-                os.unlink(draft)
+            _replace(item, path, draft_name, heed)
+        except PermissionError:  # the file is open to us, and its folder is not
+            if not os.access(item.source, os.R_OK):
+                raise
+            _overwrite(item, path, heed)
 
 
-def _link(item: Item, draft: str) -> bool:
-    """Give a file a second name, which takes no time and no room. Return False if it has to be copied."""
+def _overwrite(item: Item, path: str, heed: Callable[[], None]) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    _write(item, descriptor, path, heed, durable=os.path.isfile(path))
+
+
+def _replace(item: Item, path: str, draft_name: str, heed: Callable[[], None]) -> None:
+    draft = f"{os.path.dirname(path)}/{draft_name}"
+    with suppress(OSError):
+        os.unlink(draft)
+    try:
+        if not (_may_link(item, os.path.dirname(path)) and link(item, draft)):
+            copy(item, draft, heed, durable=True)
+        os.replace(draft, path)
+    except OSError as error:
+        error.filename = path
+        raise
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def _may_link(item: Item, folder: str) -> bool:
+    """A file with other names may be one of the user's, and a folder may give new files its own group or ACL."""
     status = os.lstat(item.source)
-    # A file with other names may be one of the user's, and a setgid folder gives new files its own group.
-    if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
-        return False
-    if os.stat(os.path.dirname(draft)).st_mode & stat.S_ISGID:
+    if not stat.S_ISREG(status.st_mode) or status.st_nlink > 1 or os.stat(folder).st_mode & stat.S_ISGID:
         return False
     try:
-        os.link(item.source, draft)
+        return not any("acl" in name for name in os.listxattr(folder))
+    except OSError:
+        return True
+
+
+def link(item: Item, path: str) -> bool:
+    """Give a file a second name, which takes no time and no room. Return False if it has to be copied."""
+    try:
+        os.link(item.source, path)
     except OSError:
         return False
     return True

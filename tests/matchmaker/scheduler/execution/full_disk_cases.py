@@ -124,9 +124,7 @@ def test_inputs_wait_for_room_unless_they_could_never_fit(live, disk):
     eventually(has_said(live, f"Job {fits} waits"))
     disk.make_room()
     assert live.daemon.wait(60) == 0
-    assert (
-        live.job(fits).status is Status.COMPLETED and "larger than the disk" in live.job(never)["HoldReason"]
-    )
+    assert live.job(fits).status is Status.COMPLETED and "can never fit" in live.job(never)["HoldReason"]
 
 
 def test_an_output_of_most_of_the_disk_needs_no_second_copy(live, disk):
@@ -134,3 +132,28 @@ def test_an_output_of_most_of_the_disk_needs_no_second_copy(live, disk):
     live.add("head -c 2500000 /dev/zero > result", f"{TRANSFER}initialdir = {disk.path}/work")
     assert live.start("", "--until-empty").wait(60) == 0
     assert (disk.path / "work" / "result").stat().st_size == 2_500_000
+
+
+def test_an_output_that_has_arrived_takes_no_more_room_while_another_waits(live, disk, home_disk):
+    (disk.path / "work").mkdir()
+    lines = (
+        f'{TRANSFER}initialdir = {disk.path}/work\ntransfer_output_remaps = "small = {home_disk.path}/small"'
+    )
+    [job] = live.add("head -c 2500000 /dev/zero > large; echo x > small", lines)
+    home_disk.fill()
+    live.start("", "--until-empty")
+    eventually(has_said(live, "small is full"))
+    home_disk.make_room()
+    assert live.daemon.wait(60) == 0 and live.job(job).status is Status.COMPLETED
+
+
+def test_a_checkpoint_that_can_never_fit_holds_and_one_that_waits_can_be_removed(live, disk):
+    lines = f"{TRANSFER}checkpoint_exit_code = 85"
+    [never] = live.add("head -c 2500000 /dev/zero > state; exit 85", lines)
+    assert live.start("", "--until-empty").wait(60) == 0
+    assert "can never fit" in live.job(never)["HoldReason"]
+    [waits] = live.add("head -c 1800000 /dev/zero > state; exit 85", lines)
+    live.start("", "--until-empty")
+    eventually(has_said(live, f"Job {waits} waits"))
+    live.remove(waits)
+    assert live.daemon.wait(60) == 0 and live.job(waits).gone

@@ -37,7 +37,8 @@ def set_clock(live, seconds):
 @pytest.mark.parametrize("step", [-3600, 7200])
 def test_a_stepped_clock_neither_stalls_the_pool_nor_evicts(live, step):
     [old] = live.add(
-        WAIT_TO_GO, "allowed_job_duration = 1000\nperiodic_hold = time() - EnteredCurrentStatus > 1000"
+        WAIT_TO_GO,
+        "allowed_job_duration = 1000\nperiodic_hold = time() - min({EnteredCurrentStatus, JobStartDate}) > 1000",
     )
     policy = "PERIODIC_EXPR_INTERVAL = 1\nPOLLING_INTERVAL = 1\nPREEMPT = time() - JobStart > 1000"
     live.start(policy, "--until-empty", first=settable_clock(live))
@@ -63,7 +64,8 @@ def test_a_lease_goes_by_renewals_and_not_by_the_age_of_its_file(live):
     assert is_alive(pid)
 
 
-def test_a_run_on_another_host_is_not_started_again_while_it_may_be_alive(live):
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_run_on_another_host_is_not_started_again_while_it_may_be_alive(live, is_removed):
     [job] = live.add(WAIT_TO_GO)
     live.start()
     eventually(lambda: live.text("pids"))
@@ -75,9 +77,13 @@ def test_a_run_on_another_host_is_not_started_again_while_it_may_be_alive(live):
     write_record(f"{home}/{TASK}", read_record(f"{home}/{TASK}") | {"host": "login2", "boot": "another"})
     live.start("", "--until-empty")
     eventually(lambda: "may still be running on login2" in live.text("daemon.log"))
-    (live.home / "go").touch()
+    if is_removed:
+        live.remove(job)
+    else:
+        (live.home / "go").touch()
     assert live.daemon.wait(60) == 0
-    assert (live.job(job)["ExitCode"], len(live.text("pids").split())) == (0, 1)
+    assert live.job(job).status is (Status.REMOVED if is_removed else Status.COMPLETED)
+    assert len(live.text("pids").split()) == 1
 
 
 @pytest.mark.parametrize("trouble", ["hang-up", "reader gone", "reader stopped", "streams closed"])

@@ -12,9 +12,12 @@ from matchmaker.scheduler import Ad, Ending, Job, JobId, Signal, Task, TaskResul
 from matchmaker.scheduler.execution import JobUpdate, ProcessExecutor, supervisor
 from matchmaker.scheduler.execution.match_macros import CannotExpand, expand_match_macros
 from matchmaker.scheduler.execution.sandbox_plan import needs_transfer
+from matchmaker.scheduler.execution.supervisor import transfer
 from matchmaker.scheduler.model import as_entry
 from tests.support.waiting import eventually
 
+# Root would not be stopped by a file's mode.
+AS_USER = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 SLOT = Ad({"Name": "slot1@host", "FileSystemDomain": "host", "OpSys": "LINUX", "Cpus": 2, "Odd": 'a"b'})
 
 
@@ -81,6 +84,38 @@ def test_an_output_does_not_share_its_content_with_a_file_that_the_job_linked(ru
     assert not any((tmp_path / name).samefile(tmp_path / "mine") for name in ("hard", "soft"))
 
 
+def test_a_link_to_a_folder_holds_the_job_and_loses_no_other_output(runner, tmp_path):
+    result = runner.run("mkdir -p d/lib; ln -s lib d/lib64; touch d/lib/a d/z", TransferOutput="d")
+    assert (result.hold_code, sorted(path.name for path in (tmp_path / "d").rglob("*"))) == (
+        12,
+        ["a", "lib", "z"],
+    )
+
+
+def test_an_input_that_was_replaced_since_it_was_listed_is_copied_whole(tmp_path):
+    (tmp_path / "input").write_text("short")
+    [item] = transfer.items_of("input", str(tmp_path), preserve=False)
+    (tmp_path / "input").write_text("much longer")
+    transfer.copy(item, f"{tmp_path}/copy", lambda: None)
+    assert (tmp_path / "copy").read_text() == "much longer"
+
+
+def test_a_read_only_file_is_not_replaced_and_a_closed_folders_file_is(tmp_path):
+    (tmp_path / "closed").mkdir()
+    for name in ("new", "protected", "closed/open"):
+        (tmp_path / name).write_text(name)
+    for name, mode in (("new", 0o444), ("protected", 0o444), ("closed", 0o555)):
+        (tmp_path / name).chmod(mode)
+    code = f"""from {transfer.__name__} import *
+[item] = items_of("new", ".", preserve=False)
+for path in ("closed/open", "protected"): deliver(item, path, ".draft", print)"""
+    done = subprocess.run(
+        [*AS_USER, sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "PermissionError" in done.stderr
+    assert [(tmp_path / name).read_text() for name in ("closed/open", "protected")] == ["new", "protected"]
+
+
 def test_names_are_bytes(runner, tmp_path):
     runner.run("touch \"$(printf 'a\\377 \\nb')\"")
     assert (tmp_path / os.fsdecode(b"a\xff \nb")).exists()
@@ -97,13 +132,12 @@ def test_scratch_is_deleted_whatever_its_modes_and_no_link_is_followed(tmp_path)
     for folder in ("scratch/a/b", "kept"):
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "file").touch()
+    subprocess.run(["mkdir", "-p", "/".join(["deep" * 50] * 30)], cwd=tmp_path / "scratch", check=True)
     (tmp_path / "scratch/link").symlink_to(tmp_path / "kept")
     for folder, mode in (("scratch/a/b", 0o500), ("scratch/a", 0), ("scratch", 0o500)):
         (tmp_path / folder).chmod(mode)
-    # Root would not be stopped by the modes.
-    as_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
     code = f"from {supervisor.__name__} import remove_tree; remove_tree('{tmp_path}/scratch')"
-    subprocess.run([*as_user, sys.executable, "-c", code], check=True)
+    subprocess.run([*AS_USER, sys.executable, "-c", code], check=True)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "kept"]
 
 

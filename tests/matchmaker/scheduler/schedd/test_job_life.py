@@ -4,6 +4,7 @@ import pytest
 
 from classad.syntax import parse
 from matchmaker.scheduler import Ad, Ending, Exit, Status, TaskResult
+from matchmaker.scheduler.execution import JobUpdate
 from matchmaker.scheduler.model.job import TRANSITIONS
 from tests.support.pools import advance, check_invariants, memory_scheduler
 
@@ -215,3 +216,14 @@ def test_a_job_that_is_held_for_its_memory_retries_with_more(virtual, lines, sub
     pool.run(600)
     assert (seen, pool.job(job).status) == (requests, status)
     assert pool.job(job).integer("NumHolds") == (status is Status.HELD)
+
+
+def test_a_checkpoint_restarts_the_allowed_execute_duration(virtual):
+    pool = virtual("PERIODIC_EXPR_INTERVAL = 1")
+    [job] = pool.add("allowed_execute_duration = 100")
+    pool.run(80)
+    pool.executor.post(JobUpdate(pool.job(job).run, {"JobLastCheckpointTime": int(pool.clock.now)}))
+    pool.run(80)
+    assert pool.statuses() == [Status.RUNNING]
+    pool.run(30)
+    assert pool.job(job)["HoldReasonCode"] == 47
