@@ -21,13 +21,15 @@ from matchmaker.scheduler.core import Scheduler
 from matchmaker.scheduler.execution import ProcessExecutor, renewing_leases
 from matchmaker.scheduler.model import CommitBlocked, DiskFull, Event, QueueLocked, SteadyClock
 from matchmaker.scheduler.pool import Pool
-from matchmaker.scheduler.recovery import stored_tasks
-from matchmaker.scheduler.startd import slot_ads
+from matchmaker.scheduler.recovery import disk_in_use, stored_tasks
+from matchmaker.scheduler.startd import measure_disk, slot_ads
 
 # This also bounds the wait for a command that died between its commit and its wake-up call.
 _MAX_SLEEP_SECONDS = 2.0
 _MIN_PAUSE_SECONDS = 0.01  # between two cycles
-_PAUSE_WHILE_FULL_SECONDS = 0.25
+_PAUSE_IN_TROUBLE_SECONDS = 0.25
+_LOCK_SECONDS = 10.0  # while its commit waits for a reader, no other reader can begin
+_DISK_GROWTH = 1.1
 _SWEEP_SECONDS = 10.0  # between two looks for checkpoints that no job needs
 _SPARE_DESCRIPTORS = 256  # besides the one that each task takes
 _log = logging.getLogger(__name__)
@@ -53,8 +55,8 @@ class Daemon:
     """A pool's one daemon, from when it is made until it is closed. Use it in a `with` block.
 
     It takes up the runs that the last one left. To close it without `stop` leaves the jobs running, for the next.
-    After a full disk or a step of the clock it replaces its `scheduler`, which then takes them up in the same way.
-    `listeners` and `cycle_listeners` are those of every such scheduler.
+    When a commit fails, the clock is set or the disk has more room, it replaces its `scheduler`, which takes them up
+    in the same way. `listeners` and `cycle_listeners` are those of every such scheduler.
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None, config: Config | None = None) -> None:
@@ -63,21 +65,20 @@ class Daemon:
         self.listeners: list[Callable[[Event], None]] = []
         self.cycle_listeners: list[Callable[[Result], None]] = [self.cycle_totals.add]
         self._stop_requests = 0
-        self._complaint, self._retry_at = "", 0.0
+        self._trouble = ""
+        """Why the queue cannot be written, while that lasts."""
+        self._retry_at = self._swept_at = -math.inf
         with ExitStack() as stack:
-            self.pool = pool = stack.enter_context(Pool(folder, create=True))
+            self.pool = pool = stack.enter_context(Pool(folder, create=True, lock_timeout=_LOCK_SECONDS))
             self._wake_fd = stack.enter_context(pool.folder.as_daemon())
             self._executor = ProcessExecutor(pool.folder.runs, pool.folder.path / "spool", config)
             stack.callback(self._executor.close)
             stack.enter_context(renewing_leases(pool.folder.runs))
             self._executor.poller.register(self._wake_fd, select.POLLIN)
-            execute = self._executor.execute_folder
-            self._slots = slots = slot_ads(
-                config, execute if execute and execute.is_dir() else pool.folder.path
-            )
-            _allow_open_files(sum(ad["Cpus"] for ad in slots if type(ad["Cpus"]) is int) + _SPARE_DESCRIPTORS)
             self._executor.sweep_tasks(stored_tasks(pool.store))
-            self._start_scheduler()
+            self._disk_kib = disk_in_use(pool.store)
+            with self._waiting_for_the_queue():
+                self._start_scheduler()
             self._resources = stack.pop_all()
 
     def close(self) -> None:
@@ -95,102 +96,105 @@ class Daemon:
         self.pool.folder.wake_daemon()
 
     def _start_scheduler(self) -> None:
-        """Make a scheduler from what is stored. `_is_ready` says whether there was room for it to start."""
+        """Make a scheduler from what is stored. It `_is_ready` once it has stored its first transaction."""
         store, self._clock = self.pool.store, SteadyClock()
         self._is_ready, self._stops_obeyed = False, 0
+        self._disk_kib = max(self._disk_kib, self._measure_disk())
+        slots = slot_ads(self.config, self._disk_kib)
+        _allow_open_files(sum(ad["Cpus"] for ad in slots if type(ad["Cpus"]) is int) + _SPARE_DESCRIPTORS)
         self.scheduler = scheduler = Scheduler(
             self.config,
-            self._slots,
+            slots,
             clock=self._clock,
             store=store,
             executor=self._executor,
             cycle_delay=max(_MIN_PAUSE_SECONDS, self.config.number("NEGOTIATOR_CYCLE_DELAY")),
         )
-        scheduler.listeners.append(self._tell_listeners)
-        scheduler.cycle_listeners.append(self._tell_cycle_listeners)
-        with self._waiting_for_room():
-            if step := follow_clock(store, self._clock.offset):
-                _log.warning("The clock was set %s by %d s", "forward" if step > 0 else "back", abs(step))
-            store.forget_changes()
-            with gc_paused(), scheduler.transaction():  # this reads the whole queue
-                remember_clock(store, self._clock.offset)
-            self.pool.config = self.config
-            self._is_ready = True
-
-    def _tell_listeners(self, event: Event) -> None:
-        for listener in self.listeners:
-            listener(event)
+        scheduler.listeners, scheduler.cycle_listeners[:] = self.listeners, [self._tell_cycle_listeners]
+        if step := follow_clock(store, self._clock.offset):
+            _log.warning("The clock was set %s by %d s", "forward" if step > 0 else "back", abs(step))
+        store.forget_changes()
+        with gc_paused(), scheduler.transaction():  # this reads the whole queue
+            remember_clock(store, self._clock.offset)
+        self.pool.config = self.config
+        self._is_ready = True
 
     def _tell_cycle_listeners(self, result: Result) -> None:
         for listener in self.cycle_listeners:
             listener(result)
 
+    def _measure_disk(self) -> int:
+        execute = self._executor.execute_folder
+        return measure_disk(execute if execute and execute.is_dir() else self.pool.folder.path)
+
+    def _is_outdated(self) -> bool:
+        """Return whether the clock has been set, or idle jobs could have much more disk than the slots advertise."""
+        if self._clock.has_been_stepped():
+            return True
+        may_want_disk = bool(self.scheduler.idle_job_ids) and not self.config.explicit("DISK")
+        return may_want_disk and self._measure_disk() > self._disk_kib * _DISK_GROWTH
+
     @contextmanager
-    def _waiting_for_room(self) -> Iterator[None]:
-        """If the block finds the queue's disk full, say so, and set when a new scheduler is to try again."""
-        began = time.monotonic()
+    def _waiting_for_the_queue(self) -> Iterator[None]:
+        """If the block finds the queue locked or its disk full, say so once, and set when to try again."""
+        began = time.thread_time()
         try:
             yield
-        except DiskFull as error:
-            if str(error) != self._complaint:
+        except (DiskFull, CommitBlocked, QueueLocked) as error:
+            if str(error) != self._trouble:
                 _log.warning("The pool waits, and its jobs run on: %s", error)
-            self._is_ready, self._complaint = False, str(error)
+            self._trouble = str(error)
+            self._is_ready &= isinstance(error, QueueLocked)  # after the others, memory is ahead of the store
             # A long queue is slow to read, and that should not take all of a core.
-            self._retry_at = time.monotonic() + max(_MAX_SLEEP_SECONDS, 4 * (time.monotonic() - began))
+            self._retry_at = time.monotonic() + max(_MAX_SLEEP_SECONDS, 4 * (time.thread_time() - began))
 
     @gc_infrequent()
     def run(self, *, until_empty: bool = False) -> None:
         """Run jobs until `stop` has taken effect, or with `until_empty` until there is no work left."""
-        swept_at = -math.inf
         while True:
             with suppress(BlockingIOError):
                 os.read(self._wake_fd, 1 << 16)  # empty the pipe; the step answers every call in it
-            try:
-                if self._clock.has_been_stepped() if self._is_ready else self._retry_at <= time.monotonic():
-                    self._start_scheduler()
-                if self._is_ready:
-                    with self._waiting_for_room():
-                        is_done = self._step(until_empty)
-                        if is_done or time.monotonic() - swept_at >= _SWEEP_SECONDS:
-                            self._executor.sweep_spool(self.scheduler.jobs)
-                            swept_at = time.monotonic()
-                        if is_done:
-                            return
-                elif self._stop_requests:
-                    _log.warning(
-                        "No eviction can be stored, so the jobs run on for the next daemon to take up"
-                    )
-                    return
-            except (QueueLocked, CommitBlocked) as error:
-                _log.warning("%s", error)
-                self._is_ready, self._retry_at = False, 0
+            is_stopping = self._stop_requests > 0
+            if is_stopping or time.monotonic() >= self._retry_at:
+                with self._waiting_for_the_queue():
+                    if self._step(until_empty):
+                        return
+            if is_stopping and self._trouble:
+                _log.warning("No eviction can be stored, so the jobs run on for the next daemon to take up")
+                return
             self._sleep()
 
     def _step(self, until_empty: bool) -> bool:
         """Let the scheduler take a step, and return whether the daemon's work is done."""
+        if not self._is_ready or self._is_outdated():
+            self._start_scheduler()
         scheduler = self.scheduler
         if (stops := self._stop_requests) > self._stops_obeyed:
             scheduler.shut_down(fast=stops > 1)
             self._stops_obeyed = stops
         scheduler.step()
-        if self._complaint:
-            _log.warning("The queue has room again")
-            self._complaint = ""
+        if self._trouble:
+            _log.warning("The pool goes on")
+            self._trouble = ""
         if self._stops_obeyed:
-            return not scheduler.has_running_jobs() or self._executor.only_waits()
-        if until_empty and not scheduler.has_work() and not self.pool.store.has_unwritten_events():
+            is_done = not scheduler.has_running_jobs() or self._executor.only_waits()
+        elif (
+            is_done := until_empty and not scheduler.has_work() and not self.pool.store.has_unwritten_events()
+        ):
             scheduler.shut_down()  # so that no idle claim is left behind, and charged for
-            return True
-        return False
+        if is_done or time.monotonic() - self._swept_at >= _SWEEP_SECONDS:
+            self._executor.sweep_spool(scheduler.jobs)
+            self._swept_at = time.monotonic()
+        return is_done
 
     def _sleep(self) -> None:
         """Wait until a timer is due, a task ends, or a command wakes the daemon."""
-        if self._is_ready:
+        if self._trouble:
+            self._executor.attend()  # a task that has ended may leave room
+            time.sleep(_PAUSE_IN_TROUBLE_SECONDS)
+        else:
             seconds = min(self.scheduler.next_wakeup() - self._clock.now, self._executor.seconds_until_due())
             self._executor.poller.poll(max(0.0, min(seconds, _MAX_SLEEP_SECONDS)) * 1000)
-        else:
-            self._executor.attend()  # a task that has ended may leave room
-            time.sleep(_MIN_PAUSE_SECONDS if self._stop_requests else _PAUSE_WHILE_FULL_SECONDS)
 
 
 def _allow_open_files(count: int) -> None:

@@ -163,6 +163,12 @@ def stored_tasks(store: QueueStore) -> set[str]:
     return {task for record in store.records(RecordKind.RUN).values() for task in record["tasks"]}
 
 
+def disk_in_use(store: QueueStore) -> int:
+    """Return the last scheduler's `TotalDisk` if it left runs, which would not fit in less. Otherwise return 0."""
+    ads = store.records(RecordKind.FIXED_SLOT_AD).values() if stored_tasks(store) else ()
+    return max((Ad.from_json(ad).integer("TotalDisk") for ad in ads), default=0)
+
+
 def recover(store: QueueStore, jobs: Mapping[JobId, Job], startd: Startd, shadows: Shadows) -> list[Claim]:
     """Put the stored runs back on their slots, and return the claims that they hold.
 

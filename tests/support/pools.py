@@ -157,7 +157,7 @@ class VirtualPool(Pool):
 
 
 def new_scheduler(config, clock, store, executor, engine="reference"):
-    slots = slot_ads(config, "/")
+    slots = slot_ads(config, 1 << 30)
     return Scheduler(
         config, slots, clock=clock, store=store, executor=executor, seed=0, engine=engine, cycle_delay=1
     )

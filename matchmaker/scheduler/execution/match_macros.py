@@ -12,6 +12,7 @@ from classad.model import Call, Expr
 from classad.syntax import parse, unparse
 from matchmaker.scheduler.model import Ad, Entry, as_entry, as_tree
 
+_ENVIRONMENT_KEYS = ("environment", "env")  # no part of these may show in a reason, or under another name
 _MACRO = re.compile(
     r"\$\$\((?:\[(?P<expression>.*?)\]|(?P<name>[\w./]+)(?::(?P<default>[^)]*))?)\)", re.ASCII | re.DOTALL
 )
@@ -35,25 +36,29 @@ class Expansion(NamedTuple):
 def expand_match_macros(job: Ad, slot: Ad) -> Expansion:
     """Fill in each `$$(Attr)`, `$$(Attr:default)` and `$$([expression])`, or raise `CannotExpand`."""
     expanded, matched = Ad(None, job), dict[str, Entry]()
-    fill = partial(_value_of, job=job, slot=slot, matched=matched)
     for key, (name, entry) in job.entries().items():
         if key.startswith("match_") or not isinstance(entry, str | Expr):
             continue
         text = entry if isinstance(entry, str) else unparse(entry, old=True)
         if "$$(" not in text:
             continue
-        if isinstance(entry, str):
-            entry = _MACRO.sub(fill, text)
-        else:
-            entry = as_entry(_parse(_MACRO.sub(lambda macro: fill(macro, is_quoted=True), text), name))
+        is_secret, is_quoted = key in _ENVIRONMENT_KEYS, isinstance(entry, Expr)
+        fill = partial(
+            _value_of, job=job, slot=slot, matched={} if is_secret else matched, is_quoted=is_quoted
+        )
+        try:
+            text = _MACRO.sub(fill, text)
+            entry = as_entry(_parse(text, name)) if is_quoted else text
+        except CannotExpand:
+            if is_secret:
+                raise CannotExpand(f"in {name}") from None
+            raise
         expanded.put(name, entry)
         matched[f"MATCH_EXP_{name}"] = entry
     return Expansion(expanded, matched)
 
 
-def _value_of(
-    macro: re.Match[str], *, job: Ad, slot: Ad, matched: dict[str, Entry], is_quoted: bool = False
-) -> str:
+def _value_of(macro: re.Match[str], *, job: Ad, slot: Ad, matched: dict[str, Entry], is_quoted: bool) -> str:
     """Return the text for one macro. `is_quoted` says that it stands in a string within an expression."""
     name, value = macro["name"], object()
     if name is None:

@@ -13,6 +13,7 @@ from classad.model import Expr, Literal, Record
 from matchmaker.config import Config, dialect_named
 from matchmaker.machine import device_attribute, device_ids, own_id
 
+_LEAST_DISK_BYTES = 1 << 30
 _RESERVED_NAMES = ("CPU", "CPUS", "DISK", "SWAP", "MEM", "MEMORY", "RAM")
 
 
@@ -24,14 +25,20 @@ class Inventory(NamedTuple):
     attributes: dict[str, Expr]
 
 
-def read_inventory(config: Config, scratch: Path) -> Inventory:
-    """Return what this machine has. `scratch` is a folder on the disk that its slots share."""
+def measure_disk(folder: Path) -> int:
+    """Return the KiB that slots may share in a folder. A full disk still has some, so that jobs match and then wait."""
+    usage = shutil.disk_usage(folder)
+    return max(usage.free, min(usage.total or _LEAST_DISK_BYTES, _LEAST_DISK_BYTES)) >> 10
+
+
+def read_inventory(config: Config, disk_kib: int) -> Inventory:
+    """Return what this machine has. `disk_kib` counts unless the config gives the size."""
     # HTCondor's default for NUM_CPUS is made of facts that only its own daemons detect.
     configured_cpus = config.integer("NUM_CPUS") if config.explicit("NUM_CPUS") else 0
     totals = {
         "Cpus": configured_cpus or config.integer("DETECTED_CPUS", 1),
         "Memory": config.integer("MEMORY") - config.integer("RESERVED_MEMORY"),
-        "Disk": config.integer("DISK", shutil.disk_usage(scratch).free >> 10),
+        "Disk": config.integer("DISK", disk_kib),
     }
     inventory = Inventory(totals, {}, {})
     for name, knob in _resource_knobs(config).items():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from classad.model import Expr
 from classad.syntax import parse
 from matchmaker.config import SLOT_ATTRIBUTES, Config, host_name, platform_of, release_number, uid_domain
@@ -13,10 +11,10 @@ from matchmaker.scheduler.startd.inventory import Inventory, read_inventory
 from matchmaker.scheduler.startd.slot_layout import SlotShape, divide
 
 
-def slot_ads(config: Config, scratch: Path) -> list[dict[str, Entry]]:
-    """Return the ads of this machine's slots. `scratch` is a folder on the disk that they share."""
+def slot_ads(config: Config, disk_kib: int) -> list[dict[str, Entry]]:
+    """Return the ads of this machine's slots. They share `disk_kib`, unless the config has a `DISK`."""
     config = config.for_subsystem("STARTD")
-    inventory = read_inventory(config, scratch)
+    inventory = read_inventory(config, disk_kib)
     shapes = divide(config, inventory)
     ads = []
     for slot_id, shape in enumerate(shapes, 1):

@@ -1,5 +1,6 @@
 """A real daemon and real jobs on file systems that fill up. `test_on_a_small_disk.py` runs these."""
 
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -81,7 +82,7 @@ def test_the_pool_waits_once_the_queue_has_used_up_its_reserve(live, disk, resta
             eventually(has_said(live, "The pool waits"))
     eventually(lambda: not list(live.jobs()))
     assert (live.job(running)["ExitCode"], live.text("starts")) == (0, "x\n")
-    assert "room again" in live.text("daemon.log") and "Traceback" not in live.text("daemon.log")
+    assert "The pool goes on" in live.text("daemon.log") and "Traceback" not in live.text("daemon.log")
 
 
 @pytest.mark.parametrize("meanwhile", ["nothing", "vacate", "restart"])
@@ -157,3 +158,23 @@ def test_a_checkpoint_that_can_never_fit_holds_and_one_that_waits_can_be_removed
     eventually(has_said(live, f"Job {waits} waits"))
     live.remove(waits)
     assert live.daemon.wait(60) == 0 and live.job(waits).gone
+
+
+def test_a_daemon_that_measures_a_full_disk_starts_and_keeps_the_running_job(live, disk):
+    [job] = live.add("echo x >> starts; until [ -e go ]; do sleep 0.05; done", "request_disk = 3M")
+    live.start("DISK =")
+    eventually(lambda: live.text("starts"))
+    live.kill()
+    with disk.kept_full():
+        live.start("DISK =", "--until-empty")
+        (live.home / "go").touch()
+        assert live.daemon.wait(60) == 0
+    assert (live.job(job)["ExitCode"], live.text("starts")) == (0, "x\n")
+
+
+def test_the_slots_grow_when_the_disk_has_room_again(live, disk):
+    [job] = live.add("true", "request_disk = 20M")
+    live.start("DISK =", "--until-empty")
+    eventually(has_said(live, "No slot takes"))
+    subprocess.run(["mount", "-o", "remount,size=64m", disk.path], check=True)
+    assert live.daemon.wait(60) == 0 and live.job(job)["ExitCode"] == 0

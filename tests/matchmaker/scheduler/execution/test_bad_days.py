@@ -4,9 +4,11 @@ import os
 import resource
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -106,6 +108,25 @@ def test_the_daemon_outlives_its_terminal(live, trouble):
         (live.home / "go").touch()
         assert live.daemon.wait(60) == 0
     assert [(live.job(job)["ExitCode"], live.job(job)["NumJobStarts"]) for job in jobs] == [(0, 1)] * 6
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_reader_that_keeps_the_queue_locked_is_named_and_waited_for(live, is_stopped):
+    [job] = live.add(WAIT_TO_GO)
+    live.start("", "--until-empty", first="from matchmaker.scheduler import daemon; daemon._LOCK_SECONDS = 1")
+    eventually(lambda: live.text("pids") and live.store.records("slot"))
+    with closing(sqlite3.connect(live.folder.queue)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM jobs").fetchall()
+        (live.home / "go").touch()
+        eventually(lambda: "read lock" in live.text("daemon.log"))
+        if is_stopped:
+            live.daemon.terminate()
+            assert live.daemon.wait(60) == 0
+    if is_stopped:
+        live.start("", "--until-empty")
+    assert live.daemon.wait(60) == 0
+    assert (live.job(job)["ExitCode"], len(live.text("pids").split())) == (0, 1)
 
 
 def test_a_job_inherits_no_ignored_signal(live):

@@ -141,6 +141,13 @@ def test_a_job_is_told_its_devices(live):
     assert [live.job(job).text("AssignedGPUs") for job in ("1.0", "2.0")] == ["CUDA0,CUDA1", ""]
 
 
+def test_jobs_that_run_at_once_have_a_gpu_each(live):
+    script = "echo $CUDA_VISIBLE_DEVICES >> gpus; until [ $(wc -l < gpus) = 2 ]; do sleep 0.05; done"
+    live.add(script, "request_gpus = 1", count=2)
+    assert live.start("MACHINE_RESOURCE_GPUs = CUDA0, CUDA1", "--until-empty").wait(60) == 0
+    assert sorted(live.text("gpus").split()) == ["0", "1"]
+
+
 def test_one_daemon_to_a_pool_and_a_polite_end(live, cli):
     [job] = live.add("echo $$ > pid; sleep 600")
     live.start()

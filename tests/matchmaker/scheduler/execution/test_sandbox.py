@@ -166,3 +166,10 @@ def test_a_slots_text_stays_text_in_an_expression_and_is_kept_in_the_queue():
 def test_a_macro_with_no_value_is_an_error(macro):
     with pytest.raises(CannotExpand):
         expand_match_macros(Ad({"Args": macro}), SLOT)
+
+
+def test_no_macro_gives_away_part_of_the_environment():
+    with pytest.raises(CannotExpand, match=r"\(in Environment\)"):
+        expand_match_macros(Ad({"Environment": "A=$$(secret)"}), SLOT)
+    expanded, matched = expand_match_macros(Ad({"Environment": "A=$$(Absent:secret)"}), SLOT)
+    assert (expanded["Environment"], list(matched)) == ("A=secret", ["MATCH_EXP_Environment"])

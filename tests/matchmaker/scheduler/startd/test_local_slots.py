@@ -68,7 +68,9 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_our_startd(case):
     config, expected = CASES[case]
-    slots = [Ad(ad) for ad in slot_ads(local_config().for_version("23.9").with_text(MACHINE + config), "/")]
+    slots = [
+        Ad(ad) for ad in slot_ads(local_config().for_version("23.9").with_text(MACHINE + config), 1 << 30)
+    ]
     assert_advertised(slots, expected)
 
 

@@ -11,11 +11,11 @@ from matchmaker.scheduler.startd import slot_ads
 
 
 def slots(text):
-    return slot_ads(local_config().with_text(f"NUM_CPUS = 8\nMEMORY = 8000\n{text}", "pool.conf"), "/")
+    return slot_ads(local_config().with_text(f"NUM_CPUS = 8\nMEMORY = 8000\n{text}", "pool.conf"), 1 << 30)
 
 
 def test_with_no_config_the_machine_is_one_partitionable_slot():
-    [slot] = slot_ads(local_config(), "/")
+    [slot] = slot_ads(local_config(), 1 << 30)
     assert slot["PartitionableSlot"] and slot["Cpus"] == len(os.sched_getaffinity(0)) and slot["Memory"] > 0
 
 

@@ -67,7 +67,7 @@ def test_our_slots_have_what_these_jobs_require(home, name):
     job = jobs_of(CASES[name][0], home)[0].to_classad()
     job.update({"ClusterId": 1, "ProcId": 0, "User": "ann@example.org"})
     machine = CONFIG.with_values({"NUM_CPUS": 1, "MEMORY": 1024, "DISK": 10**7})
-    slots = [slot | {"State": "Unclaimed"} for slot in slot_ads(machine, home)]
+    slots = [slot | {"State": "Unclaimed"} for slot in slot_ads(machine, 1 << 30)]
     assert len(negotiate(Snapshot(slots, [job])).matches) == 1
 
 
