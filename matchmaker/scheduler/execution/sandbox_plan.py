@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING
 
 from classad import InputError
 from matchmaker.scheduler.execution.launch import CommandLine, text_of
-from matchmaker.scheduler.model import Ad
+from matchmaker.scheduler.model import URL, Ad, parse_remaps
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.execution.supervisor import SandboxPlan
 
 JOB_AD, MACHINE_AD = ".job.ad", ".machine.ad"
 _STDOUT, _STDERR = "_condor_stdout", "_condor_stderr"
-_REMAP = re.compile(r"((?:\\=|[^=;])*)=((?:\\;|[^;])*)")
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 
 
 def needs_transfer(job: Ad, slot: Ad) -> bool:
@@ -63,8 +61,8 @@ def plan_sandbox(
     elif _is_transferred(job, "Err", in_place.stderr):
         streams[_STDERR] = text_of(job, "Err", node) or ""
         line = replace(line, stderr=str(scratch / _STDERR))
-    remaps = streams | _remaps(text_of(job, "TransferOutputRemaps", node) or "")
-    if url := next(filter(_URL.match, (*inputs, *remaps.values())), None):
+    remaps = streams | parse_remaps(text_of(job, "TransferOutputRemaps", node) or "")
+    if url := next(filter(URL.match, (*inputs, *remaps.values())), None):
         raise InputError(f"{url} is a URL, and only files are transferred")
     return line, {
         "iwd": in_place.cwd,
@@ -88,9 +86,3 @@ def plan_sandbox(
 def _is_transferred(job: Ad, stream: str, path: str) -> bool:
     """A stream that is not transferred is read or written where it is, as the job runs."""
     return path != os.devnull and not job.number(f"Stream{stream}")
-
-
-def _remaps(text: str) -> dict[str, str]:
-    """Read `name = new name; ...`, in which a backslash hides a separator. The first for a name counts."""
-    pairs = reversed(_REMAP.findall(re.sub("[\t\n]", "", text)))
-    return {name.strip(" ").replace("\\=", "="): new.strip(" ").replace("\\;", ";") for name, new in pairs}

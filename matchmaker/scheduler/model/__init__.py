@@ -49,6 +49,7 @@ from matchmaker.scheduler.model.events import (
     TaskResumed,
     TaskSuspended,
 )
+from matchmaker.scheduler.model.file_names import URL, parse_remaps
 from matchmaker.scheduler.model.grid_resource import GRID_RESOURCES, resource_named
 from matchmaker.scheduler.model.job import (
     ACTIVE_STATUSES,
@@ -113,6 +114,7 @@ __all__ = [
     "RETIREMENT_LEFT",
     "RUN_TIME",
     "UNCLAIMED_STATES",
+    "URL",
     "VANILLA",
     "WORKING_STATES",
     "ActivateClaims",
@@ -182,6 +184,7 @@ __all__ = [
     "next_tick",
     "parse_new_environment",
     "parse_old_environment",
+    "parse_remaps",
     "resource_named",
     "same_entry",
     "slot_sort_key",

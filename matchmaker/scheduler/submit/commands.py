@@ -29,8 +29,8 @@ _INT_LIMIT: Final = 2**31
 class Commands:
     """The commands in force at one `queue` statement, with the values that `macros` gives its present job.
 
-    Names are in lower case. A variable of the `queue` statement may stand for a command. But in a trial, a
-    command that our scheduler lacks reads as absent, so one set of rules serves for both.
+    Names are in lower case. A variable of the `queue` statement may stand for a command. A command that our
+    scheduler lacks reads as absent, except in a trial. So one set of rules serves for both.
     """
 
     def __init__(self, table: SubmitTable, macros: JobMacros, origin: Origin) -> None:

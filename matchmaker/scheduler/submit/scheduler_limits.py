@@ -10,10 +10,10 @@ from functools import partial
 from typing import Final
 
 from classad import InputError
-from matchmaker.scheduler.model import GRID, GRID_RESOURCES, PARALLEL, VANILLA, resource_named
+from matchmaker.scheduler.model import GRID, GRID_RESOURCES, PARALLEL, URL, VANILLA, Ad, resource_named
 from matchmaker.scheduler.submit.commands import Commands
 from matchmaker.scheduler.submit.execution_commands import universe_name, universe_of
-from matchmaker.scheduler.submit.transfer_commands import URL, listed_files, output_remaps, transfer_mode
+from matchmaker.scheduler.submit.transfer_commands import listed_files, output_remaps, transfer_mode
 from matchmaker.scheduler.submit.unsupported import NO_MAIL, NO_URLS, no_effect, refusal
 
 _UNIVERSES: Final = ("vanilla", "parallel", "grid")
@@ -21,7 +21,7 @@ _NEED_A_SANDBOX: Final = """transfer_output_remaps preserve_relative_paths trans
     max_transfer_input_mb max_transfer_output_mb""".split()
 _NEED_THE_GRID: Final = ("grid_resource", "batch_queue", "batch_project", "batch_runtime")
 _NEED_A_SLOT: Final = """rank checkpoint_exit_code retry_request_memory retry_request_memory_max
-    retry_request_memory_increase retry_request_disk erase_output_and_error_on_restart job_lease_duration
+    retry_request_memory_increase erase_output_and_error_on_restart job_lease_duration
     job_max_vacate_time max_job_retirement_time keep_claim_idle kill_sig kill_sig_timeout""".split()
 
 
@@ -29,7 +29,7 @@ def limit_checks(commands: Commands) -> Iterator[Callable[[Commands], None]]:
     """Yield the checks for one `queue` statement. Each raises at most one refusal, so that all can be listed."""
     yield from (partial(_check_command, key, name) for key, name in commands.names().items())
     yield from (_check_universe, _check_machine_count, _check_concurrency_limits, _check_notification)
-    yield from (_check_inputs, _check_outputs, _check_remaps, _check_other_commands)
+    yield from (_check_inputs, _check_outputs, _check_remaps, _check_log, _check_other_commands)
 
 
 def _check_command(key: str, name: str, commands: Commands) -> None:
@@ -89,6 +89,11 @@ def _check_remaps(commands: Commands) -> None:
     _refuse_urls(commands, "transfer_output_remaps", list(output_remaps(commands).values()))
 
 
+def _check_log(commands: Commands) -> None:
+    if "$$(" in (commands.text("log") or ""):
+        commands.warn("log", "keeps $$(...) in its name, since it is written before the job has a slot")
+
+
 def _refuse_urls(commands: Commands, command: str, places: list[str]) -> None:
     if url := next(filter(URL.match, places), None):
         raise commands.error(command, f"is not supported for {url}: {NO_URLS}")
@@ -113,8 +118,6 @@ def _why_in_place(commands: Commands) -> str | None:
     """Say why the job gets no sandbox. Every slot here shares the submitter's files, so `IF_NEEDED` gets none."""
     if universe_of(commands) == GRID:
         return "a grid job runs in place"
-    return (
-        None
-        if transfer_mode(commands) == "YES"
-        else "the job runs in place unless should_transfer_files = YES"
-    )
+    forced = commands.entry("my.shouldtransferfiles")
+    mode = transfer_mode(commands) if forced is None else Ad({"Mode": forced}).text("Mode").upper()
+    return None if mode == "YES" else "the job runs in place unless should_transfer_files = YES"

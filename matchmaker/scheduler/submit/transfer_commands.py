@@ -6,13 +6,12 @@ Each `*_attrs` function reads a few commands that belong together, and returns t
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from matchmaker.config import split_at, split_words, trim, unquote
-from matchmaker.scheduler.model import GRID
+from matchmaker.config import split_at, split_words, unquote
+from matchmaker.scheduler.model import GRID, URL, parse_remaps
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.container_commands import input_images
 from matchmaker.scheduler.submit.execution_commands import (
@@ -25,8 +24,6 @@ from matchmaker.scheduler.submit.execution_commands import (
 )
 from matchmaker.scheduler.submit.request_commands import size_in
 
-# The plugin for `chtc+https://` is that for `https`.
-URL: Final = re.compile(r"(?=[a-z])(?:[a-z0-9+.-]*[+.-])?(?P<method>[a-z0-9]+)://.", re.IGNORECASE | re.ASCII)
 _MODES: Final = {
     **dict.fromkeys(("YES", "TRUE", "ALWAYS"), "YES"),
     **dict.fromkeys(("NO", "FALSE", "NEVER"), "NO"),
@@ -157,8 +154,7 @@ def remap_attrs(commands: Commands) -> JobAttrs:
 
 def output_remaps(commands: Commands) -> dict[str, str]:
     """Return where each remapped file goes."""
-    remaps = split_at(";", unquote(commands.text("transfer_output_remaps") or ""))
-    return {trim(name): trim(place) for name, _, place in (remap.partition("=") for remap in remaps)}
+    return parse_remaps(unquote(commands.text("transfer_output_remaps") or ""))
 
 
 def checkpoint_attrs(commands: Commands) -> JobAttrs:

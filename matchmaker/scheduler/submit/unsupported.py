@@ -66,6 +66,7 @@ _WITHOUT_EFFECT: Final = {
     "the job event log has fixed contents": "submit_event_notes_attrs",
     "both syntaxes are always allowed": "allow_arguments_v1 allow_environment_v1",
     "no credentials are managed": "rendezvousdir",
+    "a job's use of the disk is not measured": "retry_request_disk",
 }
 _WHY_NO_EFFECT: Final = {name: reason for reason, names in _WITHOUT_EFFECT.items() for name in names.split()}
 _COMMAND_OF: Final = {synonym: name for name, synonym in SYNONYMS.items()}

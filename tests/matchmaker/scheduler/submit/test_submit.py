@@ -162,3 +162,17 @@ def test_a_dry_run_warns_as_a_real_one_does(home, cli, monkeypatch):
     monkeypatch.chdir(home)
     (home / "typo").write_text("executable = /bin/true\nreqest_memory = 5\nqueue\n")
     assert "reqest_memory" in cli("submit", "-dry-run", "ads", "typo")
+
+
+@pytest.mark.parametrize(
+    ("lines", "environment"),
+    [
+        ("arguments = a~b ~c~\nenvironment = A=1~2;~B=3~", "A=1~2 ~B=3~"),
+        ('arguments = "a~b ~c~"\nenvironment = "A=1~B=2 C=~"', "A=1~B=2 C=~"),
+    ],
+)
+def test_no_break_spaces_are_kept_as_by_condor_submit(home, lines, environment):
+    space = "\N{NO-BREAK SPACE}"
+    [job] = jobs_of(f"executable = /bin/true\n{lines}\nqueue".replace("~", space), home)
+    assert (job.text("Args") or job.text("Arguments")) == f"a{space}b {space}c{space}"
+    assert job["Environment"] == environment.replace("~", space)

@@ -113,3 +113,10 @@ def test_a_pool_may_have_the_files_checked(home, lines, message):
     assert jobs_of(text, home)
     assert jobs_of(f"skip_filechecks = true\n{text}", home, checked)
     assert jobs_of(text.replace("absent", "$$(Arch)"), home, checked)
+
+
+def test_a_backslash_hides_a_semicolon_in_a_remap(home):
+    text = 'executable = /bin/true\ntransfer_output_remaps = "a = b{}c=https://example.org/d"\nqueue'
+    assert len(jobs_of(text.format("\\;"), home)) == 1
+    with pytest.raises(InputError, match="is not supported for https"):
+        jobs_of(text.format(";"), home)

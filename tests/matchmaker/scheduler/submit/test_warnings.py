@@ -45,6 +45,8 @@ def test_we_warn_and_refuse_where_condor_submit_does(home, name):
     [
         ("notify_user = ann@example.org", "notify_user does nothing here: no mail is sent"),
         ("jobset = all", "jobset does nothing here"),
+        ("request_disk = 1G\nretry_request_disk = 2G", "retry_request_disk does nothing here"),
+        ("log = $$(Name).log", "log keeps $$(...) in its name"),
         ("batch_queue = all.q", "batch_queue does nothing outside the grid universe"),
         (f"{GRID}\nkill_sig = INT", "kill_sig does nothing in the grid universe"),
         (f"{GRID}\nshould_transfer_files = YES\ntransfer_input_files = /a", "a grid job runs in place"),
@@ -59,8 +61,9 @@ def test_a_command_that_is_not_acted_on_gets_one_warning(home, lines, warning):
     assert [warning in line for line in warnings] == [True]
 
 
-def test_a_job_with_a_sandbox_gets_no_such_warning(home):
-    lines = 'should_transfer_files = YES\ntransfer_input_files = sub1/b\ntransfer_output_remaps = "a = b"'
+@pytest.mark.parametrize("mode", ["should_transfer_files = YES", '+ShouldTransferFiles = "YES"'])
+def test_a_job_with_a_sandbox_gets_no_such_warning(home, mode):
+    lines = f'{mode}\ntransfer_input_files = sub1/b\ntransfer_output_remaps = "a = b"'
     assert said(f"executable = job.sh\n{lines}\nqueue", home) == ("silent", [])
 
 
