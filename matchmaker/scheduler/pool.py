@@ -7,7 +7,7 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -86,10 +86,6 @@ class Outcome:
 
     done: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
-
-
-class _Rollback(Exception):
-    """Raised to leave a transaction with nothing written."""
 
 
 class Pool:
@@ -180,7 +176,8 @@ class Pool:
         if earlier := self._earlier_submission(key, digest):
             return earlier
         self.folder.check_usable()
-        cluster, is_reserved = self._next_cluster_id(), False
+        # The number is not taken yet, so that a refused submit file uses up none.
+        cluster, is_reserved = self.store.last_id("cluster") + 1, False
         while True:
             with gc_paused():
                 shared, procs = build(cluster)
@@ -197,13 +194,6 @@ class Pool:
                     return Submission(cluster, len(ads))
             cluster, is_reserved = reserved, True
             del shared, procs, ads  # or a large cluster would be in memory twice
-
-    def _next_cluster_id(self) -> int:
-        """Return the next cluster's number without taking it, so that a refused submit file uses up none."""
-        with suppress(_Rollback), self.transaction() as queue:
-            cluster = queue.new_cluster_id()
-            raise _Rollback
-        return cluster
 
     def _earlier_submission(self, key: str | None, digest: str) -> Submission | None:
         if key is None or not (earlier := self.store.record(RecordKind.SUBMISSION, key)):

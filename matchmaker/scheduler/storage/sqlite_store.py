@@ -119,9 +119,13 @@ class SqliteStore:
         )
         return int(self._rows(statement, kind)[0][0])
 
+    def last_id(self, kind: str) -> int:
+        """Return the last number that `next_id` gave, or 0."""
+        return int(self._rows("SELECT coalesce(max(value), 0) FROM counters WHERE kind = ?", kind)[0][0])
+
     def serial(self) -> int:
         """Return a number that goes up with every transaction that changes a job."""
-        return int(self._rows("SELECT coalesce(max(value), 0) FROM counters WHERE kind = 'serial'")[0][0])
+        return self.last_id("serial")
 
     def changed_jobs(self) -> list[Job]:
         last_serial, self._last_serial = self._last_serial, self.serial()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Final, NamedTuple
 
 from classad import InputError
@@ -42,10 +43,12 @@ _PLAIN_MACRO: Final = re.compile(r"\$\((\w+)\)", re.ASCII)
 class SubmitTable(MacroTable):
     """The definitions of a submit file. It sees none of the config's macros, and has built-in ones instead."""
 
-    def __init__(self, submitter: Submitter, cluster: int, file: str) -> None:
+    def __init__(
+        self, submitter: Submitter, cluster: int, file: str, read_text: Callable[[Path], str]
+    ) -> None:
         super().__init__(ReadOptions(submitter.settings.release, subsystem="submit", tolerant=True))
         self.job_files = JobFiles(is_blind=not submitter.checks_files)
-        self.submitter = submitter
+        self.submitter, self.read_text = submitter, read_text
         self.builtins = _builtin_macros(submitter, cluster, file)
         self._file = file
         self._variables: Mapping[str, TracedText] = {}

@@ -12,8 +12,7 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.syntax import parse
 from matchmaker.config import Origin, Remark, split_words, trim
-from matchmaker.scheduler.submit.files import read_text
-from matchmaker.scheduler.submit.submitter import Submitter
+from matchmaker.scheduler.submit.macros import SubmitTable
 
 _KEYWORD: Final = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE | re.ASCII)
 _KIND_OF_FILE: Final = re.compile(r"(files|dirs|any)\s+", re.IGNORECASE | re.ASCII)
@@ -80,8 +79,9 @@ def _split_options(keyword: str, source: str) -> _Options:
     return _Options(kind, chosen, source)
 
 
-def items_of(statement: QueueStatement, submitter: Submitter, warnings: list[Remark]) -> Items:
-    """Work out `queue [COUNT] [VARIABLES] [in|from|matching [SLICE] ITEMS]`. This may add to `warnings`."""
+def items_of(statement: QueueStatement, table: SubmitTable) -> Items:
+    """Work out `queue [COUNT] [VARIABLES] [in|from|matching [SLICE] ITEMS]`. This may add to the warnings."""
+    submitter, warnings = table.submitter, table.warnings
     arguments, origin = statement
     found = _KEYWORD.search(arguments)
     if found is None:
@@ -111,7 +111,7 @@ def items_of(statement: QueueStatement, submitter: Submitter, warnings: list[Rem
         )
         rows, chosen = [""], slice(None)
     elif keyword == "from":
-        rows = _rows_of_file(source, Path(submitter.directory), origin)
+        rows = _rows_of_file(source, table, origin)
     else:
         names = _matching_names(split_words(source), kind, Path(submitter.directory))
         rows = list(dict.fromkeys(names))
@@ -136,11 +136,11 @@ def _nonblank_lines(text: str) -> list[str]:
     return [row for line in re.split(r"[\r\n]", text) if (row := trim(line))]
 
 
-def _rows_of_file(name: str, directory: Path, origin: Origin) -> list[str]:
+def _rows_of_file(name: str, table: SubmitTable, origin: Origin) -> list[str]:
     if name.endswith("|"):
         raise InputError("queue from a command is not supported; write its output to a file", *origin)
     try:
-        text = read_text(directory / name)
+        text = table.read_text(Path(table.submitter.directory, name))
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}", *origin) from None
     if "\0" in text:

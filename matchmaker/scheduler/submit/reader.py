@@ -25,7 +25,7 @@ from matchmaker.config import (
     template_lines,
     trim,
 )
-from matchmaker.scheduler.submit.files import MAX_CHARACTERS, read_text
+from matchmaker.scheduler.submit.files import MAX_CHARACTERS
 from matchmaker.scheduler.submit.macros import SubmitTable, known_text
 from matchmaker.scheduler.submit.queue_statement import QueueStatement, opens_list
 
@@ -123,7 +123,7 @@ class SubmitReader(StatementReader):
 
     def _include(self, name: str, *, may_be_absent: bool) -> None:
         try:
-            text = read_text(Path(self._submitter.directory, name))
+            text = self._table.read_text(Path(self._submitter.directory, name))
         except OSError as error:
             if may_be_absent:
                 return

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Final
 
@@ -36,6 +37,7 @@ class SubmitFile:
         given = "\n".join(f"{name} = {value}" for name, value in (macros or {}).items())
         self.file, self.text = file, f"{given}\n{text}"
         self._lines = [*submit_lines(given, "<command line>"), *submit_lines(text, file)]
+        self._read_text = cache(read_text)  # a pipe of items cannot be read again for a second build
         self.warnings: list[str] = []
         """What the last `build` had to say."""
 
@@ -45,7 +47,7 @@ class SubmitFile:
 
     def build(self, cluster: int, submitter: Submitter) -> tuple[Ad, list[Ad]]:
         """Return the ad that the cluster's jobs share, and for each job an ad of what it has differently."""
-        table = SubmitTable(submitter, cluster, self.file)
+        table = SubmitTable(submitter, cluster, self.file, self._read_text)
         builder = _ClusterBuilder(table)
         SubmitReader(table, builder.queue).read(self._lines)
         if table.errors:
@@ -77,7 +79,7 @@ class _ClusterBuilder:
         if self.queue_statements == 2:
             cause = "HTCondor 25.14 refuses a second queue statement; list the jobs in one `queue ... from`"
             table.warn_once(origin, cause)
-        items = items_of(statement, table.submitter, table.warnings)
+        items = items_of(statement, table)
         if len(jobs) + items.steps * len(items.rows) > MAX_JOBS:
             raise InputError(f"a submission holds at most {MAX_JOBS:,} jobs", *origin)
         if not items.steps:

@@ -1,5 +1,6 @@
 """Costly work is done with the queue unlocked, and what another writer does meanwhile is taken into account."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from classad import InputError
 from matchmaker.scheduler import Ad, Outcome, PolicyEvaluator, Pool, Submission, selection
+from matchmaker.scheduler.submit import SubmitFile
 
 TRUE = "executable = /bin/true\n"
 
@@ -91,6 +93,26 @@ def test_a_cluster_is_built_unlocked_and_again_if_its_number_is_taken(pool, othe
     assert numbers == [1, 2]
     assert [(job.id.cluster, "BuiltAs" in job) for job in pool.jobs()] == [(1, False), (2, True), (3, False)]
     assert pool.job("2.0")["BuiltAs"] == 2
+
+
+def test_a_pipe_of_items_is_read_once_though_the_cluster_is_built_twice(pool, other, monkeypatch):
+    def build_and_lose_the_number(source, cluster, submitter):
+        other.submit_ads(lambda _: (Ad(), [Ad()]))
+        return build(source, cluster, submitter)
+
+    build = SubmitFile.build
+    monkeypatch.setattr(SubmitFile, "build", build_and_lose_the_number)
+    reader, writer = os.pipe()
+    os.write(writer, b"a\nb\n")
+    os.close(writer)
+    with open(reader):
+        submission = pool.submit(f"{TRUE}arguments = $(x)\nqueue x from /dev/fd/{reader}")
+    assert [job["Args"] for job in pool.jobs(submission.cluster)] == ["a", "b"]
+
+
+def test_a_submit_file_is_refused_without_waiting_for_the_lock(pool):
+    with Pool(pool.folder.path, lock_timeout=0) as other, pool.transaction(), pytest.raises(InputError):
+        other.submit(TRUE)
 
 
 def test_a_key_that_is_used_during_the_build_adds_nothing(pool, other):

@@ -9,7 +9,6 @@ import pytest
 
 from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.model import CommitBlocked
-from matchmaker.scheduler.storage import database
 from tests.matchmaker.scheduler.storage import released_pool
 
 JOBS = "executable = /bin/true\nqueue {}"
@@ -17,10 +16,9 @@ CAPABILITY_VERSION = 0x20080522
 
 
 @pytest.fixture
-def pool(tmp_path, monkeypatch):
+def pool(tmp_path):
     """A pool of three jobs, in which any wait for a lock fails at once."""
-    monkeypatch.setattr(database, "_LOCK_TIMEOUT_SECONDS", 0)
-    with Pool(tmp_path / "pool", create=True) as pool:
+    with Pool(tmp_path / "pool", create=True, lock_timeout=0) as pool:
         pool.submit(JOBS.format(3))
         yield pool
 
