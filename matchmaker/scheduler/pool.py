@@ -34,6 +34,7 @@ from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.selection import Selection
 from matchmaker.scheduler.storage import (
     LOCK_TIMEOUT_SECONDS,
+    Changes,
     DrainCommand,
     JobFilter,
     PoolFolder,
@@ -138,10 +139,13 @@ class Pool:
     def transaction(self) -> Iterator[JobQueue]:
         """Open a block in which the jobs that are read may be changed through the queue. An exception undoes it all."""
         with gc_paused(), self.store.transaction():
-            queue = JobQueue(self.config, self._evaluator, self.store.next_id)
+            queue = self._new_queue()
             yield queue
             self.store.save(queue.new_clusters, queue.changed_jobs.values(), queue.events)
         self.folder.wake_daemon()
+
+    def _new_queue(self) -> JobQueue:
+        return JobQueue(self.config, self._evaluator, self.store.next_id)
 
     def has_daemon(self) -> bool:
         return self.folder.has_daemon()
@@ -180,20 +184,24 @@ class Pool:
         cluster, is_reserved = self.store.last_id("cluster") + 1, False
         while True:
             with gc_paused():
-                shared, procs = build(cluster)
-                ads = list(procs)
+                changes = self._encode_cluster(cluster, *build(cluster))
             with self.transaction() as queue:
                 if earlier := self._earlier_submission(key, digest):
                     return earlier
                 reserved = cluster if is_reserved else queue.new_cluster_id()
                 if reserved == cluster:
-                    queue.submit(cluster, shared, ads)
+                    self.store.write(changes)
                     if key is not None:
-                        record = {"cluster": cluster, "jobs": len(ads), "digest": digest}
+                        record = {"cluster": cluster, "jobs": len(changes.jobs), "digest": digest}
                         self.store.put(RecordKind.SUBMISSION, key, record)
-                    return Submission(cluster, len(ads))
+                    return Submission(cluster, len(changes.jobs))
             cluster, is_reserved = reserved, True
-            del shared, procs, ads  # or a large cluster would be in memory twice
+            del changes  # or a large cluster would be in memory twice
+
+    def _encode_cluster(self, cluster: int, shared: Ad, procs: Iterable[Ad]) -> Changes:
+        queue = self._new_queue()
+        jobs = queue.submit(cluster, shared, procs)
+        return Changes.of(queue.new_clusters, jobs, queue.events)
 
     def _earlier_submission(self, key: str | None, digest: str) -> Submission | None:
         if key is None or not (earlier := self.store.record(RecordKind.SUBMISSION, key)):

@@ -4,6 +4,7 @@ Start with `store.py`, which says what the scheduler asks of a store. `schema.sq
 `sqlite_store.py` has the queries, `database.py` the file and its locks, and `log_writer.py` the pending events.
 """
 
+from matchmaker.scheduler.storage.changes import Changes
 from matchmaker.scheduler.storage.database import LOCK_TIMEOUT_SECONDS
 from matchmaker.scheduler.storage.folder import POOL_VARIABLE, PoolFolder
 from matchmaker.scheduler.storage.job_filter import JobFilter, Target
@@ -23,6 +24,7 @@ from matchmaker.scheduler.storage.store import MemoryStore, QueueStore, RecordKi
 __all__ = [
     "LOCK_TIMEOUT_SECONDS",
     "POOL_VARIABLE",
+    "Changes",
     "DrainCommand",
     "JobFilter",
     "MemoryStore",

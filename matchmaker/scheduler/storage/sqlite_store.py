@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
-from classad import InputError
 from classad.ads import ConversionError
-from matchmaker.scheduler.model import Ad, Event, Job, JobId, entries_from_json
+from matchmaker.scheduler.model import Ad, Event, Job, JobId
+from matchmaker.scheduler.storage.changes import Changes, encode
 from matchmaker.scheduler.storage.database import LOCK_TIMEOUT_SECONDS, Database
 from matchmaker.scheduler.storage.failures import note_damage
 from matchmaker.scheduler.storage.log_writer import LogWriter
@@ -21,13 +20,6 @@ from matchmaker.scheduler.storage.log_writer import LogWriter
 MAX_ID: Final = 2**62  # above every cluster, proc and row id
 _PAGE_SIZE: Final = 2000
 _DECODING_ERRORS: Final = (LookupError, AttributeError, TypeError, ValueError)
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
-
-@lru_cache(maxsize=256)
-def _log_path(folder: str, name: str) -> str:
-    """Return the path of a job's event log as it is stored."""
-    return _encode(str(Path(folder, name)))
 
 
 def _parse_ads(rows: Sequence[Any]) -> list[dict[str, Any]]:
@@ -36,15 +28,6 @@ def _parse_ads(rows: Sequence[Any]) -> list[dict[str, Any]]:
     if len(ads) != len(rows):
         raise ValueError("a row does not hold just one ad")
     return ads
-
-
-def _check_readable(ads: Iterable[Ad]) -> None:
-    """Refuse ads that could be stored but not read back, as when a tree was built deeper than the parser allows."""
-    try:
-        for ad in ads:
-            entries_from_json(ad.to_json().values())
-    except InputError as error:
-        raise InputError(f"a job has an expression that cannot be stored: {str(error)[:200]}") from error
 
 
 class StoredQueue(NamedTuple):
@@ -138,34 +121,29 @@ class SqliteStore:
         return self._decode_jobs(changed, gone=False) + self._decode_jobs(left, gone=True)
 
     def save(self, clusters: Mapping[int, Ad], jobs: Iterable[Job], events: Sequence[Event]) -> None:
-        jobs, execute = list(jobs), self._database.execute_many
-        if not jobs and not events:
+        self.write(Changes.of(clusters, jobs, events))
+
+    def write(self, changes: Changes) -> None:
+        """Do as `save` does, with rows that may have been made before the transaction began."""
+        if not (changes.jobs or changes.history or changes.events):
             return
-        if clusters:  # a job must not be accepted into a queue that no daemon can load
+        if changes.clusters:  # a job must not be accepted into a queue that no daemon can load
             self._database.check_unless_sealed(self._read_all_that_a_daemon_reads)
-            _check_readable([*clusters.values(), *(job for job in jobs if job.id.cluster in clusters)])
-        serial = self.next_id("serial")
+        serial, execute = self.next_id("serial"), self._database.execute_many
         if self._last_serial is not None:
             self._last_serial = serial
+        execute("INSERT INTO clusters VALUES (?, ?)", changes.clusters)
         execute(
-            "INSERT INTO clusters VALUES (?, ?)", [(n, _encode(ad.to_json())) for n, ad in clusters.items()]
+            "INSERT INTO jobs VALUES (?2, ?3, ?4, ?1, ?5, ?6) ON CONFLICT DO UPDATE SET serial = ?1, run = ?5, ad = ?6",
+            ((serial, *row) for row in changes.jobs),
         )
+        execute("DELETE FROM jobs WHERE cluster = ? AND proc = ?", [row[:2] for row in changes.history])
         execute(
-            "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET serial = ?4, run = ?5, ad = ?6",
-            (
-                (*job.id, job.universe, serial, job.run, _encode(job.to_json()))
-                for job in jobs
-                if not job.gone
-            ),
+            "INSERT OR IGNORE INTO history VALUES (NULL, ?2, ?3, ?1, ?4, ?5)",
+            ((serial, *row) for row in changes.history),
         )
-        gone = [job for job in jobs if job.gone]
-        execute("DELETE FROM jobs WHERE cluster = ? AND proc = ?", [job.id for job in gone])
-        execute(
-            "INSERT OR IGNORE INTO history VALUES (NULL, ?, ?, ?, ?, ?)",
-            ((*job.id, serial, job.run, _encode(job.to_json())) for job in gone),
-        )
-        execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", self._event_rows(events))
-        if clusters:  # the reserve is for dealing with the jobs that are here already
+        execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", changes.events)
+        if changes.clusters:  # the reserve is for dealing with the jobs that are here already
             self._database.refill_reserve()
 
     def _read_all_that_a_daemon_reads(self) -> None:
@@ -174,14 +152,6 @@ class SqliteStore:
             pass
         for (kind,) in self._rows("SELECT DISTINCT kind FROM records"):
             self.records(kind)
-
-    def _event_rows(self, events: Sequence[Event]) -> Iterator[tuple[object, ...]]:
-        previous_details, text = None, ""
-        for time, kind, job, details in events:
-            if details != previous_details:  # an action on many jobs says the same of each
-                previous_details, text = details, _encode(details)
-            name = job.text("UserLog")
-            yield time, kind, *job.id, text, _log_path(job.text("Iwd", "/"), name) if name else None
 
     def _decode(self, text: str) -> Any:
         try:
@@ -273,11 +243,11 @@ class SqliteStore:
 
     def record(self, kind: str, key: str) -> Any:
         """Return one record, or None if there is none."""
-        rows = self._rows("SELECT value FROM records WHERE kind = ? AND key = ?", kind, _encode(key))
+        rows = self._rows("SELECT value FROM records WHERE kind = ? AND key = ?", kind, encode(key))
         return self._decode(rows[0][0]) if rows else None
 
     def put(self, kind: str, key: str, value: Any) -> None:
         if value is None:
-            self._rows("DELETE FROM records WHERE kind = ? AND key = ?", kind, _encode(key))
+            self._rows("DELETE FROM records WHERE kind = ? AND key = ?", kind, encode(key))
         else:
-            self._rows("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", kind, _encode(key), _encode(value))
+            self._rows("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", kind, encode(key), encode(value))

@@ -115,6 +115,18 @@ def test_a_submit_file_is_refused_without_waiting_for_the_lock(pool):
         other.submit(TRUE)
 
 
+def test_new_ads_are_printed_once_and_with_the_queue_unlocked(pool, monkeypatch):
+    def watched(ad):
+        assert_is_unlocked(pool)
+        printed.append(ad)
+        return to_json(ad)
+
+    to_json, printed = Ad.to_json, []
+    monkeypatch.setattr(Ad, "to_json", watched)
+    pool.submit(TRUE + 'requirements = Machine != "bad$(Process)"\nqueue 2')
+    assert len(printed) == 3
+
+
 def test_a_key_that_is_used_during_the_build_adds_nothing(pool, other):
     def build(cluster):
         other.submit_ads(lambda _: (Ad(), [Ad()]), key="k")
