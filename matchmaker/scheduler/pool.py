@@ -20,6 +20,7 @@ from matchmaker.scheduler.model import (
     CLOCK_ATTRIBUTES,
     Ad,
     Clock,
+    DiskFull,
     Event,
     Job,
     JobId,
@@ -276,7 +277,7 @@ class Pool:
             with gc_paused():
                 selection = Selection(self.store, named, JobFilter((), constraint, self._evaluator))
         outcome, found = Outcome(), []
-        with self.transaction() as queue:
+        with _advising_fewer_jobs(outcome), self.transaction() as queue:
             for job in selection.confirmed() if selection else named.in_queue(self.store):
                 found.append(job.id)
                 try:
@@ -454,6 +455,17 @@ class Pool:
                     request = command.request
                     snapshot = with_drain(snapshot, request) if request else without_drains(snapshot)
             return snapshot
+
+
+@contextmanager
+def _advising_fewer_jobs(outcome: Outcome) -> Iterator[None]:
+    """If an action on several jobs finds no room, add that the queue's reserve may do for fewer."""
+    try:
+        yield
+    except DiskFull as error:
+        if len(outcome.done) < 2:
+            raise
+        raise DiskFull(f"{error}. There may be room if you name fewer jobs at a time") from error
 
 
 def _without_environment(ad: Ad) -> dict[str, Any]:

@@ -31,8 +31,10 @@ def test_a_full_database_refuses_and_keeps_what_it_had(pool):
     pool.store._rows("PRAGMA max_page_count = 1")
     with pytest.raises(DiskFull, match="the disk is full"):
         pool.submit(JOBS.format(5000))
-    with pytest.raises(DiskFull, match="the disk is full"):
+    with pytest.raises(DiskFull, match=r"the disk is full.* name fewer jobs"):
         pool.hold(1, reason="long " * 400)
+    with pytest.raises(DiskFull, match=r"the disk is full.* not carried out$"):
+        pool.hold("1.0", reason="long " * 100_000)
     assert [job.status for job in pool.jobs()] == [1] * 300
 
 
