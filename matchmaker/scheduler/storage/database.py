@@ -1,4 +1,4 @@
-"""The queue's SQLite file: making it, opening it, and its transactions.
+"""A connection to the queue's SQLite file: its reads, its transactions and their locks.
 
 It has a rollback journal, because WAL needs memory that all its users share, which NFS cannot give. So a commit
 waits for readers, and readers wait for a commit. Every read is therefore one statement, fetched whole.
@@ -6,67 +6,33 @@ waits for readers, and readers wait for a commit. Every read is therefore one st
 
 from __future__ import annotations
 
-import os
-import shutil
+import signal
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from importlib.resources import files
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final
 
 from matchmaker.scheduler.model import CommitBlocked, QueueLocked, StorageError
 from matchmaker.scheduler.storage import reserve
-from matchmaker.scheduler.storage.failures import (
-    Damaged,
-    check_writable,
-    note_damage,
-    reporting_no_room,
-    translating_errors,
-)
+from matchmaker.scheduler.storage.failures import note_damage, reporting_no_room, translating_errors
+from matchmaker.scheduler.storage.queue_file import Opened, QueueFile
 from matchmaker.scheduler.storage.seal import is_sealed, seal
 
-SCHEMA_VERSION: Final = 1
-_APPLICATION_ID: Final = 1296125009
 LOCK_TIMEOUT_SECONDS: Final = 120
-_SETTINGS: Final = (
-    "cache_size = -65536",
-    "cache_spill = OFF",  # a spill would shut readers out from then until the commit
-    "temp_store = MEMORY",
-    "secure_delete = ON",
-    f"journal_size_limit = {reserve.JOURNAL_BYTES}",
-)
+# While a commit waits for one reader it shuts out all others, so it gives up long before they do.
+_COMMIT_TIMEOUT_SECONDS: Final = 10
 
 
-def create_queue_file(path: Path) -> None:
-    """Make an empty queue, unless another process does so first.
-
-    The file appears whole. So one that is found empty has been damaged, and is not taken for a new queue.
-    """
-    with (
-        reporting_no_room(path),
-        tempfile.TemporaryDirectory(prefix=".new-", dir=path.parent) as scratch,
-        translating_errors(path),
-    ):
-        draft = Path(scratch, path.name)
-        draft.touch(0o600)
-        with closing(sqlite3.connect(draft)) as database:
-            database.executescript(
-                f"PRAGMA synchronous = OFF; {(files(__package__) / 'schema.sql').read_text()}"
-            )
-        _sync(draft)
-        with suppress(FileExistsError):
-            os.link(draft, path)
-        _sync(path.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+@contextmanager
+def _deferring_ctrl_z() -> Iterator[None]:
+    """Put off Ctrl-Z until a block is over, since a stopped process would keep its lock on the queue."""
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:
-        os.fsync(descriptor)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+        yield
     finally:
-        os.close(descriptor)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 class Database:
@@ -74,79 +40,59 @@ class Database:
 
     def __init__(self, path: Path, *, sync: bool, lock_timeout: float) -> None:
         self.path = path
-        self._sync, self._lock_timeout = sync, lock_timeout
-        self._was_checked = False
-        self._file = path.resolve()  # SQLite follows a link, and keeps its journal beside the target
-        self._journal, self._wal = (Path(f"{self._file}-{suffix}") for suffix in ("journal", "wal"))
-        try:
-            self._connection, self._is_writable = self._open_for_writing(), True
-        except (Damaged, QueueLocked):
-            raise
-        except StorageError:
-            self._connection, self._is_writable = self._open_for_reading(), False
+        self._file = QueueFile(path, sync=sync, lock_timeout=lock_timeout)
+        self._lock_timeout = lock_timeout
+        self._was_checked = self._must_stay_open = False
+        with _deferring_ctrl_z():
+            self._opened = self._file.open()
+
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        return self._opened.connection
 
     def close(self) -> None:
         self._connection.close()
 
-    def _connect(self, file: Path, options: str) -> sqlite3.Connection:
-        with translating_errors(self.path):
-            connection = sqlite3.connect(
-                f"{file.as_uri()}?{options}",
-                timeout=self._lock_timeout,
-                isolation_level=None,
-                check_same_thread=False,
-                uri=True,
-            )
-            try:
-                self._check_format(connection)
-                for setting in (*_SETTINGS, f"synchronous = {'FULL' if self._sync else 'OFF'}"):
-                    connection.execute(f"PRAGMA {setting}").fetchall()
-            except BaseException:
-                connection.close()
-                raise
-        return connection
+    def _switch_to(self, opened: Opened) -> None:
+        self._connection.close()
+        self._opened = opened
 
-    def _check_format(self, connection: sqlite3.Connection) -> None:
-        if connection.execute("PRAGMA application_id").fetchall() != [(_APPLICATION_ID,)]:
-            raise note_damage(self.path, "it is empty, or another program's file")
-        [(version,)] = connection.execute("PRAGMA user_version")
-        if version != SCHEMA_VERSION:
-            raise StorageError(
-                f"{self.path}: the queue has schema version {version}; upgrade matchmaker to read it"
-            )
+    def _is_stale(self) -> bool:
+        frozen_at = self._opened.frozen_at
+        return frozen_at is not None and frozen_at != self._file.version()
 
-    def _open_for_writing(self) -> sqlite3.Connection:
-        check_writable(self._file.parent, self._file, self._journal, self._wal)
-        connection = self._connect(self._file, "mode=rw")
-        # This also converts the WAL of release 0.1.0. While another process has that open, or the disk is full,
-        # it fails at once and the queue stays as it is.
-        with suppress(sqlite3.OperationalError):
-            connection.execute("PRAGMA journal_mode = PERSIST").fetchall()
-        return connection
+    def _reopen_if_stale(self) -> None:
+        if self._is_stale():
+            if self._must_stay_open:
+                raise QueueLocked(f"{self.path}: the queue changed while it was being read; try again")
+            self._switch_to(self._file.open())
 
-    def _open_for_reading(self) -> sqlite3.Connection:
-        """Open a queue that is read-only, or that SQLite has no room to open in the usual way."""
-        logs = [path for path in (self._journal, self._wal) if path.exists()]
-        if not logs:  # nobody is writing, and otherwise SQLite would want to make a WAL
-            return self._connect(self._file, "mode=ro&immutable=1")
+    @contextmanager
+    def staying_open(self) -> Iterator[None]:
+        """Keep one connection during a block, for the sake of its temporary tables."""
+        self._reopen_if_stale()
+        self._must_stay_open = True
         try:
-            return self._connect(self._file, "mode=ro")
-        except (Damaged, QueueLocked):
-            raise
-        except StorageError:
-            return self._open_copy(logs)
-
-    def _open_copy(self, logs: Iterable[Path]) -> sqlite3.Connection:
-        """Open a private copy, since SQLite has to write in order to recover from a crash."""
-        try:
-            with tempfile.TemporaryDirectory() as scratch:
-                for path in (self._file, *logs):
-                    shutil.copyfile(path, Path(scratch, path.name))
-                return self._connect(Path(scratch, self._file.name), "mode=rw")  # it stays open once deleted
-        except OSError as error:
-            raise StorageError(f"{self.path}: cannot copy the queue in order to read it: {error}") from error
+            yield
+        finally:
+            self._must_stay_open = False
 
     def rows(self, statement: str, *parameters: object) -> list[Any]:
+        if self._connection.in_transaction and self._opened.frozen_at is None:
+            return self._fetch(statement, parameters)
+        # A frozen connection takes no lock. If the file changes under it, neither its rows nor its errors count.
+        with _deferring_ctrl_z():
+            while True:
+                self._reopen_if_stale()
+                try:
+                    rows = self._fetch(statement, parameters)
+                    if not self._is_stale():
+                        return rows
+                except StorageError:
+                    if not self._is_stale():
+                        raise
+
+    def _fetch(self, statement: str, parameters: Sequence[object]) -> list[Any]:
         with translating_errors(self.path):
             return self._connection.execute(statement, parameters).fetchall()
 
@@ -167,18 +113,16 @@ class Database:
 
     @contextmanager
     def read_lock(self) -> Iterator[None]:
-        """Keep writers from committing during a block. It must be brief."""
-        with self._begin("DEFERRED"):
+        """Within `staying_open`, keep writers from committing during a block. It must be brief."""
+        with _deferring_ctrl_z(), self._begin("DEFERRED"):
             yield
             self._connection.commit()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Run a block as the only writer. It may use up the reserve, which is refilled when there is room."""
-        if not self._is_writable:  # there may be room by now
-            connection = self._open_for_writing()
-            self._connection.close()
-            self._connection, self._is_writable = connection, True
+        if not self._opened.is_writable:  # there may be room by now
+            self._switch_to(self._file.open_for_writing())
         changes = self._connection.total_changes
         with self._begin("IMMEDIATE"):
             yield
@@ -192,19 +136,19 @@ class Database:
                 self._commit()
 
     def _is_journal_short(self) -> bool:
-        return self._journal.exists() and self._journal.stat().st_size < reserve.JOURNAL_BYTES
+        return self._file.journal.exists() and self._file.journal.stat().st_size < reserve.JOURNAL_BYTES
 
     def refill_reserve(self) -> None:
         """Have this transaction leave the reserve whole, and fail with `DiskFull` if there is no room for that."""
         with reporting_no_room(self.path), translating_errors(self.path):
             if self._is_journal_short():
-                reserve.pad_journal(self._journal)
+                reserve.pad_journal(self._file.journal)
             if reserve.lacks_free_pages(self._connection):
                 reserve.add_free_pages(self._connection)
 
     def check_unless_sealed(self, check_contents: Callable[[], None]) -> None:
         """In a transaction, check the whole file, unless only our own commits have changed it since the last check."""
-        if is_sealed(self._file):
+        if is_sealed(self._file.target):
             return
         self.rows("PRAGMA shrink_memory")  # what is in the cache may no longer be in the file
         [(verdict,)] = self.rows("PRAGMA main.integrity_check(1)")
@@ -214,13 +158,28 @@ class Database:
         self._was_checked = True
 
     def _commit(self) -> None:
-        is_sound = self._was_checked or is_sealed(self._file)
+        is_sound = self._was_checked or is_sealed(self._file.target)
+        with _deferring_ctrl_z(), self._locked_past_the_commit():
+            try:
+                with translating_errors(self.path):
+                    self._connection.commit()
+            except QueueLocked as error:
+                raise CommitBlocked(
+                    f"{self.path}: another process has kept a read lock on the queue; nothing was changed"
+                ) from error
+            if is_sound:
+                seal(self._file.target)
+
+    @contextmanager
+    def _locked_past_the_commit(self) -> Iterator[None]:
+        """Keep a commit's lock to the end of the block, so that the next writer finds the file sealed."""
+        execute = self._connection.execute
         try:
-            with translating_errors(self.path):
-                self._connection.commit()
-        except QueueLocked as error:
-            raise CommitBlocked(
-                f"{self.path}: another process has kept a read lock on the queue; nothing was changed"
-            ) from error
-        if is_sound:
-            seal(self._file)
+            execute(f"PRAGMA busy_timeout = {min(self._lock_timeout, _COMMIT_TIMEOUT_SECONDS) * 1000:.0f}")
+            execute("PRAGMA main.locking_mode = EXCLUSIVE")
+            yield
+        finally:
+            execute(f"PRAGMA busy_timeout = {self._lock_timeout * 1000:.0f}")
+            execute("PRAGMA main.locking_mode = NORMAL")
+            with suppress(sqlite3.Error):  # the commit stands in any case
+                execute("PRAGMA schema_version").fetchall()  # SQLite lets go only after a read

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from classad import InputError
 from matchmaker.scheduler.model import Refused, StorageError
-from matchmaker.scheduler.storage.database import create_queue_file
 from matchmaker.scheduler.storage.failures import check_writable, reporting_no_room
+from matchmaker.scheduler.storage.queue_file import create_queue_file
 
 POOL_VARIABLE = "MATCHMAKER_POOL"
 

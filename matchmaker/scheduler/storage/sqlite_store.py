@@ -69,18 +69,19 @@ class SqliteStore:
         Temporary tables hide the real ones: a copy of each that changes, and a view of each that only grows.
         """
         copies, views = ("jobs", "records", "counters"), ("history", "events")
-        with self._database.read_lock():
-            for table in copies:
-                self._rows(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table}")
-            for table in views:
-                [(last,)] = self._rows(f"SELECT coalesce(max(id), 0) FROM main.{table}")
-                self._rows(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE id <= {last}")
-        try:
-            self._rows("CREATE UNIQUE INDEX temp.jobs_by_id ON jobs (cluster, proc)")
-            yield
-        finally:
-            for table in (*copies, *views):
-                self._rows(f"DROP {'VIEW' if table in views else 'TABLE'} temp.{table}")
+        with self._database.staying_open():
+            with self._database.read_lock():
+                for table in copies:
+                    self._rows(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table}")
+                for table in views:
+                    [(last,)] = self._rows(f"SELECT coalesce(max(id), 0) FROM main.{table}")
+                    self._rows(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE id <= {last}")
+            try:
+                self._rows("CREATE UNIQUE INDEX temp.jobs_by_id ON jobs (cluster, proc)")
+                yield
+            finally:
+                for table in (*copies, *views):
+                    self._rows(f"DROP {'VIEW' if table in views else 'TABLE'} temp.{table}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

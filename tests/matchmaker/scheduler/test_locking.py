@@ -105,7 +105,7 @@ def test_a_pipe_of_items_is_read_once_though_the_cluster_is_built_twice(pool, ot
     reader, writer = os.pipe()
     os.write(writer, b"a\nb\n")
     os.close(writer)
-    with open(reader):
+    with os.fdopen(reader):
         submission = pool.submit(f"{TRUE}arguments = $(x)\nqueue x from /dev/fd/{reader}")
     assert [job["Args"] for job in pool.jobs(submission.cluster)] == ["a", "b"]
 

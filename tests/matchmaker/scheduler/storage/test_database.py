@@ -2,13 +2,17 @@
 
 import ctypes
 import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, contextmanager
 
 import pytest
 
 from matchmaker.scheduler import Pool, Status
-from matchmaker.scheduler.model import CommitBlocked
+from matchmaker.scheduler.model import CommitBlocked, QueueLocked
+from matchmaker.scheduler.storage import database, queue_file
 from tests.matchmaker.scheduler.storage import released_pool
 
 JOBS = "executable = /bin/true\nqueue {}"
@@ -93,6 +97,44 @@ def test_a_read_lock_blocks_a_commit_but_not_a_step_that_changes_nothing(pool):
     assert {job.status for job in pool.jobs()} == {Status.IDLE}
 
 
+def test_a_blocked_commit_gives_up_early_and_lets_other_readers_go_on(pool, monkeypatch):
+    monkeypatch.setattr(database, "_COMMIT_TIMEOUT_SECONDS", 0)
+    with (
+        closing(sqlite3.connect(pool.folder.queue)) as reader,
+        Pool(pool.folder.path, lock_timeout=999) as writer,
+    ):
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM jobs").fetchall()
+        with pytest.raises(CommitBlocked):
+            writer.hold(1)
+        assert len(list(pool.jobs())) == 3
+        assert writer.store._rows("PRAGMA busy_timeout") == [(999_000,)]
+
+
+def test_ctrl_z_waits_until_a_read_is_over(pool):
+    def is_deferred():
+        return signal.SIGTSTP in signal.pthread_sigmask(signal.SIG_BLOCK, ())
+
+    seen = set()
+    pool.store._database._connection.set_trace_callback(lambda _: seen.add(is_deferred()))
+    with pool.store.reading():
+        assert len(list(pool.jobs())) == 3 and not is_deferred()
+    assert seen == {True}
+
+
+def test_no_other_writer_comes_between_a_commit_and_its_seal(pool, monkeypatch):
+    def watched(path):
+        with pytest.raises(QueueLocked), other.transaction():
+            pass
+        sealed.append(path)
+
+    sealed = []
+    monkeypatch.setattr(database, "seal", watched)
+    with Pool(pool.folder.path, lock_timeout=0) as other:
+        pool.hold(1)
+        assert sealed and [job.status for job in other.jobs()] == [Status.HELD] * 3
+
+
 @contextmanager
 def as_plain_user():
     """Have file modes count even for root, by setting this thread's capabilities aside."""
@@ -150,3 +192,55 @@ def test_submit_refuses_a_pool_with_a_file_that_the_daemon_could_not_write(tmp_p
     with as_plain_user():
         error = cli("submit", tmp_path / "job.sub", status=2)
         assert f"{folder / name} is read-only" in error and cli("q", "-count") == "3\n"
+
+
+@pytest.fixture(params=["immutable", "copy"])
+def frozen(request, tmp_path):
+    """A pool that was opened while it was read-only, in one of the two ways that see no later commit."""
+    folder = released_pool.unpack(tmp_path, killed=request.param == "copy")
+    (folder / "queue.db-shm").unlink(missing_ok=True)
+    folder.chmod(0o500)
+    with as_plain_user():
+        pool = Pool(folder)
+    folder.chmod(0o700)
+    with pool:
+        assert len(list(pool.jobs())) == 3
+        yield pool
+
+
+def add_jobs(folder):
+    with Pool(folder) as writer:
+        writer.submit(JOBS.format(500))
+
+
+def test_a_pool_that_was_read_only_sees_later_jobs(frozen):
+    add_jobs(frozen.folder.path)
+    assert len(list(frozen.jobs())) == 503
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_read_with_no_lock_is_repeated_if_the_queue_changed_during_it(frozen, fails):
+    def interfere():
+        add_jobs(frozen.folder.path)
+        connection.set_progress_handler(None, 0)
+        return fails
+
+    connection = frozen.store._database._connection
+    connection.set_progress_handler(interfere, 5)
+    assert len(list(frozen.jobs())) == 503
+
+
+def test_a_moment_that_cannot_be_kept_is_not_taken_for_damage(frozen):
+    with pytest.raises(QueueLocked, match="try again"), frozen.store.reading():
+        add_jobs(frozen.folder.path)
+        list(frozen.history())
+    assert len(list(frozen.jobs())) == 503
+
+
+def test_copying_the_queue_keeps_the_locks_of_other_connections(pool):
+    file = queue_file.QueueFile(pool.folder.queue, sync=False, lock_timeout=0)
+    script = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
+    with pool.transaction():
+        file._open_copy([]).close()
+        rival = subprocess.run([sys.executable, "-c", script, file.path], capture_output=True, text=True)
+    assert "database is locked" in rival.stderr
