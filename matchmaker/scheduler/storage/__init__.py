@@ -1,7 +1,7 @@
 """Where a pool is kept: its folder, its SQLite queue, and the jobs' event logs.
 
 Start with `store.py`, which says what the scheduler asks of a store. `schema.sql` is the format on disk.
-`sqlite_store.py` has the queries, `database.py` the locks, and `log_writer.py` the pending events.
+`sqlite_store.py` has the queries, `database.py` the locks, and `log_writer.py` writes the logs.
 """
 
 from matchmaker.scheduler.storage.changes import Changes

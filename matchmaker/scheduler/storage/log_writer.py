@@ -1,7 +1,7 @@
 """Brings the jobs' log files up to date with the events in the queue.
 
-An event is pending while its row names a log. It is written after its own commit and under the write lock, so that
-a log is in order and has nothing that was undone.
+An event is written after its own commit and under the write lock, so that a log is in order and has nothing that
+was undone. The same transaction marks it as written.
 """
 
 from __future__ import annotations
@@ -9,54 +9,31 @@ from __future__ import annotations
 import errno
 import json
 import logging
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Final, NamedTuple
+from typing import Final
 
 from cachetools import LRUCache
 
 from matchmaker.scheduler.model import DiskFull, StorageError
+from matchmaker.scheduler.storage import reserve
 from matchmaker.scheduler.storage.database import Database
-from matchmaker.scheduler.storage.event_log import EventNumber, LogEntry, format_event, is_eviction
+from matchmaker.scheduler.storage.event_log import EventNumber, LogEntry, format_event
 from matchmaker.scheduler.storage.failures import NO_ROOM
 from matchmaker.scheduler.storage.log_file import LogFile
+from matchmaker.scheduler.storage.pending_events import PendingEvent, has_pending_events, pending_events
 
 _SHORTAGES: Final = (*NO_ROOM, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _RETRY_SECONDS: Final = 1.0
 _PAUSE_PER_RETRY: Final = 10  # times as long as the last one took, so that a long backlog slows nothing
-_PENDING: Final = "FROM events AS event WHERE log IS NOT NULL AND id >= ?"
-_STARTS_AND_ENDS: Final = "FROM events WHERE kind IN ('EXECUTE', 'EVICTED', 'TERMINATED', 'ABORTED')"
-_INTERRUPTS_A_RUN: Final = f"""CASE WHEN kind IN ('HELD', 'RELEASED') THEN (
-    SELECT kind = 'EXECUTE' {_STARTS_AND_ENDS}
-    AND cluster = event.cluster AND proc = event.proc AND id < event.id ORDER BY id DESC LIMIT 1) END"""
+_THE_QUEUE: Final = "the queue"  # no log is called this, since their names are JSON
+
+# Marking an event copies its page to the journal. These sizes are estimates, so a batch takes only half the reserve.
+_BATCH_BYTES: Final = reserve.JOURNAL_BYTES // 2
+_ROW_BYTES: Final = 64  # besides the details and the log's name
+_JUMP_BYTES: Final = 8192  # for the further pages of a row that does not follow the one before
 _log = logging.getLogger(__name__)
-
-
-class _Row(NamedTuple):
-    """A pending event. `log` and `details` are JSON."""
-
-    id: int
-    log: str
-    kind: str
-    cluster: int
-    proc: int
-    time: float
-    details: str
-    interrupts_a_run: bool | None
-
-
-class _RunEnd(NamedTuple):
-    """The event that ends a run."""
-
-    id: int
-    time: float
-    is_eviction: bool
-
-
-_NOT_YET: Final = _RunEnd(sys.maxsize, 0, is_eviction=False)
 
 
 class LogWriter:
@@ -65,115 +42,116 @@ class LogWriter:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._first_id = 0  # any earlier event that is still pending waits for room
-        self._full_logs: set[str] = set()
-        self._is_queue_full = False
+        self._full: dict[str, str] = {}
+        """The warning for each log that lacks room, or for `_THE_QUEUE`. They are left alone until `_retry_time`."""
         self._retry_time = 0.0
         self._reported: LRUCache[str, bool] = LRUCache(4096)
 
     @property
     def waits_for_room(self) -> bool:
-        return self._is_queue_full or bool(self._full_logs)
+        return bool(self._full)
 
     def write_pending(self) -> None:
         """Write what can be written. This never fails, since the action that the events tell of stands."""
-        started = time.monotonic()
-        is_retry = not self.waits_for_room or started >= self._retry_time
-        if self._is_queue_full and not is_retry:
-            return
-        if is_retry and self.waits_for_room:
-            self._first_id = 0
-        files: list[LogFile] = []
-        try:
-            self._full_logs = self._write_logs(set() if is_retry else self._full_logs, files)
-            self._is_queue_full = False
-        except StorageError as error:
-            for file in files:  # their events are still pending, and would be written twice
-                file.undo()
-            if isinstance(error, DiskFull) and not self._is_queue_full:
-                _log.warning("the job event logs wait until there is room for %s", self._database.path)
-            self._is_queue_full = isinstance(error, DiskFull)
+        started, was_full = time.monotonic(), dict(self._full)
+        is_retry = self.waits_for_room and started >= self._retry_time
         if is_retry:
+            self._first_id, self._full = 0, {}
+        try:
+            self._write_batches()
+        except StorageError as error:
+            self._full |= was_full  # not all of them were tried
+            if isinstance(error, DiskFull):
+                self._full[_THE_QUEUE] = (
+                    f"the job event logs wait until there is room for {self._database.path}"
+                )
+        for file in sorted(self._full.keys() - was_full):
+            _log.warning("%s", self._full[file])
+        if is_retry or not was_full:
             now = time.monotonic()
             self._retry_time = now + max(_RETRY_SECONDS, (now - started) * _PAUSE_PER_RETRY)
 
-    def _write_logs(self, skipped: set[str], files: list[LogFile]) -> set[str]:
-        """Write to each log but the skipped, add its file to `files`, and return the logs that wait for room."""
-        if not self._database.rows(f"SELECT 1 {_PENDING} LIMIT 1", self._first_id):
-            return skipped
-        full_logs, done, logs = set(skipped), [], defaultdict(list)
+    def _write_batches(self) -> None:
+        if _THE_QUEUE in self._full or not has_pending_events(self._database, self._first_id):
+            return
         with self._database.transaction():
-            columns = f"id, log, kind, cluster, proc, time, details, {_INTERRUPTS_A_RUN}"
-            first_id = self._first_id
-            for row in map(
-                _Row._make, self._database.rows(f"SELECT {columns} {_PENDING} ORDER BY id", first_id)
-            ):
-                first_id = row.id + 1
-                logs[row.log].append(row)
-            for log in logs.keys() - skipped:
-                ready, delayed = self._in_log_order(logs[log])
-                first_id = min([first_id, *(row.id for row in delayed)])
-                count = self._write_log(log, ready, files) if ready else 0
-                if count < len(ready):
-                    full_logs.add(log)
-                done += [(row.id,) for row in ready[:count]]
-            self._database.execute_many("UPDATE events SET log = NULL WHERE id = ?", done)
-        self._first_id = first_id
-        return full_logs
+            ready, delayed = pending_events(self._database, self._first_id)
+        for batch in _batches(event for event in ready if event.log not in self._full):
+            self._write_batch(batch)
+        if delayed:
+            self._first_id = delayed[0].id
+        elif ready:
+            self._first_id = max(event.id for event in ready) + 1
 
-    def _write_log(self, log: str, rows: list[_Row], files: list[LogFile]) -> int:
-        """Append events to a log, and return how many of them are no longer pending."""
+    def _write_batch(self, batch: list[PendingEvent]) -> None:
+        """Write events and mark them, or if they cannot be marked take them out of the logs again."""
+        files = []
         try:
-            files.append(file := LogFile(json.loads(log)))
-            file.append(_formatted(rows))
+            with self._database.transaction():
+                for log, events in self._still_to_write(batch).items():
+                    files.append(file := LogFile(_path_of(log)))
+                    done = [(event.id,) for event in self._append(file, log, events)]
+                    self._database.execute_many("UPDATE events SET log = NULL WHERE id = ?", done)
+        except StorageError:
+            for file in files:
+                file.undo()
+            raise
+
+    def _still_to_write(self, batch: list[PendingEvent]) -> dict[str, list[PendingEvent]]:
+        """Return each log's events, but for those that another process has written since they were found."""
+        ids = ",".join(str(event.id) for event in batch)
+        rows = self._database.rows(f"SELECT id FROM events WHERE log IS NOT NULL AND id IN ({ids})")
+        pending = {number for (number,) in rows}
+        logs = defaultdict(list)
+        for event in batch:
+            if event.id in pending and event.log not in self._full:
+                logs[event.log].append(event)
+        return logs
+
+    def _append(self, file: LogFile, log: str, events: list[PendingEvent]) -> list[PendingEvent]:
+        """Append events to a log, and return those that are no longer pending."""
+        try:
+            file.append(_formatted(events))
         except (OSError, ValueError) as error:
             if isinstance(error, OSError) and error.errno in _SHORTAGES:
-                if log not in self._full_logs:
-                    _log.warning("the events for the job event log %s wait: %s", log, error.strerror)
-                return file.count
+                self._full[log] = f"the events for the job event log {log} wait: {error.strerror}"
+                return events[: file.count]
             if not self._reported.get(log):
                 _log.warning("cannot write the job event log %s: %s", log, error)
             self._reported[log] = True
-        return len(rows)
-
-    def _in_log_order(self, rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
-        """Return a log's events in the order in which to write them, and those that must wait for a run to end.
-
-        A job is held at once and evicted later. Readers take an evicted job to be idle, so the hold and all that
-        follows it go right after the eviction, and get its time. They go right before an end that is the job's last.
-        """
-        placed, delayed = [], []
-        ends: dict[tuple[int, int], _RunEnd] = {}
-        for row in rows:
-            job = row.cluster, row.proc
-            if row.interrupts_a_run and (found := self._end_after(row)):
-                ends[job] = found
-            end = ends.get(job)
-            if end is None or end.id <= row.id:
-                placed.append((row.id, 0, row))
-            elif end is _NOT_YET:
-                delayed.append(row)
-            else:
-                placed.append((end.id, 1 if end.is_eviction else -1, row._replace(time=end.time)))
-        return [row for _, _, row in sorted(placed)], delayed
-
-    def _end_after(self, row: _Row) -> _RunEnd | None:
-        """Return the end of the run that an event interrupts, or None if it has none and never will."""
-        rows, job = self._database.rows, "cluster = ? AND proc = ?"
-        select = f"SELECT id, time, kind, details {_STARTS_AND_ENDS} AND {job} AND id > ? ORDER BY id LIMIT 1"
-        if found := rows(select, row.cluster, row.proc, row.id):
-            [(number, when, kind, details)] = found
-            with suppress(ValueError):
-                return _RunEnd(number, when, is_eviction(EventNumber[kind], json.loads(details)))
-        elif rows(f"SELECT 1 FROM jobs WHERE {job} AND run NOT NULL", row.cluster, row.proc):
-            return _NOT_YET
-        return None
+        return events
 
 
-def _formatted(rows: Iterable[_Row]) -> Iterator[str]:
+def _path_of(log: str) -> str:
+    """Decode a log's name. A damaged one gives a path that cannot be written."""
+    try:
+        return str(json.loads(log))
+    except ValueError:
+        return ""
+
+
+def _batches(events: Iterable[PendingEvent]) -> Iterator[list[PendingEvent]]:
+    """Divide events so that the queue's reserve is enough to mark each batch, even if the logs fill its disk."""
+    batch: list[PendingEvent] = []
+    size = 0
+    for event in events:
+        follows = batch and event.id == batch[-1].id + 1
+        size += _ROW_BYTES + len(event.details) + len(event.log) + (0 if follows else _JUMP_BYTES)
+        batch.append(event)
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _formatted(events: Iterable[PendingEvent]) -> Iterator[str]:
     """Yield each event's text, which is empty if the log has no such kind of event."""
-    for row in rows:
-        kind = EventNumber.__members__.get(row.kind)
+    for event in events:
+        kind = EventNumber.__members__.get(event.kind)
         if kind is None:
             yield ""
         else:
-            yield format_event(LogEntry(kind, row.cluster, row.proc, row.time, json.loads(row.details)))
+            yield format_event(
+                LogEntry(kind, event.cluster, event.proc, event.time, json.loads(event.details))
+            )

@@ -9,6 +9,8 @@ import pytest
 
 from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.model import DiskFull
+from matchmaker.scheduler.storage import log_writer
+from matchmaker.scheduler.storage.log_file import LogFile
 from tests.matchmaker.scheduler.storage import released_pool
 from tests.support.small_disk import Disk
 from tests.support.waiting import eventually
@@ -124,6 +126,32 @@ def test_a_log_on_a_full_disk_has_whole_events_and_gets_the_rest_later(disk, cap
         "",
     ]
     assert len(caplog.records) == 1
+
+
+@pytest.mark.parametrize("logs", [1, 2])
+def test_a_long_backlog_takes_the_room_there_is_and_is_never_taken_back(disk, caplog, monkeypatch, logs):
+    monkeypatch.setattr(log_writer, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(log_writer, "_PAUSE_PER_RETRY", 0)
+    monkeypatch.setattr(LogFile, "undo", lambda _: pytest.fail("events were taken out of the log"))
+    paths = [disk.path / f"{number}.log" for number in range(logs)]
+    for path in paths:
+        path.symlink_to("/dev/full")
+    with Pool(disk.path, create=True) as pool:
+        pool.submit(
+            f"n = $(Process) % {logs}\nlog = {disk.path}/$INT(n).log\nhold = true\n{JOBS.format(4000)}"
+        )
+        (disk.path / "room").write_bytes(bytes(400_000))
+        disk.fill()
+        for path in (*paths, disk.path / "room"):
+            path.unlink()
+        for _ in range(3):
+            with pool.transaction():
+                pass
+        assert sum(path.stat().st_size for path in paths) > 380_000 and pool.store.has_unwritten_events()
+        disk.make_room()
+        pool.set_priority("ann", factor=2)
+    assert [path.read_text().count("\n...\n") for path in paths] == [8000 // logs] * logs
+    assert len(caplog.records) == logs
 
 
 @pytest.mark.parametrize("killed", [True, False])

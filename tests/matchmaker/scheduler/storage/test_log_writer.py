@@ -130,3 +130,17 @@ def test_a_quota_that_is_reported_only_on_closing_loses_nothing(pool, tmp_path, 
     assert heads(log) == ["000 (001"]
     step(pool)
     assert heads(log) == ["000 (001", "012 (001"]
+
+
+def test_two_writers_that_take_turns_write_each_event_once(pool, tmp_path, monkeypatch):
+    def batches(events):
+        for batch in original(events):
+            yield batch
+            step(other)
+
+    original, log = log_writer._batches, tmp_path / "job.log"
+    with Pool(pool.folder.path) as other:
+        monkeypatch.setattr(log_writer, "_BATCH_BYTES", 1)
+        monkeypatch.setattr(log_writer, "_batches", batches)
+        pool.submit(f"executable = /bin/true\nhold = true\nlog = {log}\nqueue 2")
+    assert heads(log) == ["000 (001", "012 (001"] * 2
