@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import signal
 import sqlite3
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,13 +27,22 @@ _COMMIT_TIMEOUT_SECONDS: Final = 10
 
 @contextmanager
 def _deferring_ctrl_z() -> Iterator[None]:
-    """Put off Ctrl-Z until a block is over, since a stopped process would keep its lock on the queue."""
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    """Put off Ctrl-Z until a block is over, since a stopped process would keep its lock on the queue.
+
+    To block the signal would not do: one of NumPy's threads would take it.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTSTP) is not signal.SIG_DFL:
+        yield
+        return
+    caught: list[int] = []
     try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+        signal.signal(signal.SIGTSTP, lambda number, _: caught.append(number))
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        if caught:
+            signal.raise_signal(signal.SIGTSTP)
 
 
 class Database:

@@ -1,8 +1,8 @@
 """The queue's journal: pools in WAL mode, readers beside a writer, and pools that are read-only."""
 
 import ctypes
+import os
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
@@ -17,6 +17,19 @@ from tests.matchmaker.scheduler.storage import released_pool
 
 JOBS = "executable = /bin/true\nqueue {}"
 CAPABILITY_VERSION = 0x20080522
+STOPPED_IN_A_READ = """
+import os, signal, sys, threading
+from matchmaker.scheduler import Pool
+
+def press_ctrl_z(text):  # SQLite calls this in the middle of a read
+    os.kill(os.getpid(), signal.SIGTSTP)
+    threading.Event().wait(0.05)
+
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+store = Pool(sys.argv[1]).store
+store._database._connection.create_function("press_ctrl_z", 1, press_ctrl_z)
+store._rows("SELECT press_ctrl_z(ad) FROM jobs")
+"""
 
 
 @pytest.fixture
@@ -111,15 +124,14 @@ def test_a_blocked_commit_gives_up_early_and_lets_other_readers_go_on(pool, monk
         assert writer.store._rows("PRAGMA busy_timeout") == [(999_000,)]
 
 
-def test_ctrl_z_waits_until_a_read_is_over(pool):
-    def is_deferred():
-        return signal.SIGTSTP in signal.pthread_sigmask(signal.SIG_BLOCK, ())
-
-    seen = set()
-    pool.store._database._connection.set_trace_callback(lambda _: seen.add(is_deferred()))
-    with pool.store.reading():
-        assert len(list(pool.jobs())) == 3 and not is_deferred()
-    assert seen == {True}
+def test_ctrl_z_stops_a_reader_only_once_it_has_no_lock(pool):
+    command = [sys.executable, "-c", STOPPED_IN_A_READ, pool.folder.path]
+    with subprocess.Popen(command, process_group=0) as reader:
+        try:
+            assert os.WIFSTOPPED(os.waitpid(reader.pid, os.WUNTRACED)[1])
+            assert len(pool.hold(1).done) == 3
+        finally:
+            reader.kill()
 
 
 def test_no_other_writer_comes_between_a_commit_and_its_seal(pool, monkeypatch):
