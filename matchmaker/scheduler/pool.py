@@ -7,7 +7,7 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -20,6 +20,7 @@ from matchmaker.scheduler.model import (
     CLOCK_ATTRIBUTES,
     Ad,
     Clock,
+    DiskFull,
     Event,
     Job,
     JobId,
@@ -34,6 +35,7 @@ from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.selection import Selection
 from matchmaker.scheduler.storage import (
     LOCK_TIMEOUT_SECONDS,
+    Changes,
     DrainCommand,
     JobFilter,
     PoolFolder,
@@ -88,10 +90,6 @@ class Outcome:
     refused: dict[str, str] = field(default_factory=dict)
 
 
-class _Rollback(Exception):
-    """Raised to leave a transaction with nothing written."""
-
-
 class Pool:
     """The pool in a folder, or in `$MATCHMAKER_POOL`. For one thread at a time; open one for each.
 
@@ -142,10 +140,13 @@ class Pool:
     def transaction(self) -> Iterator[JobQueue]:
         """Open a block in which the jobs that are read may be changed through the queue. An exception undoes it all."""
         with gc_paused(), self.store.transaction():
-            queue = JobQueue(self.config, self._evaluator, self.store.next_id)
+            queue = self._new_queue()
             yield queue
             self.store.save(queue.new_clusters, queue.changed_jobs.values(), queue.events)
         self.folder.wake_daemon()
+
+    def _new_queue(self) -> JobQueue:
+        return JobQueue(self.config, self._evaluator, self.store.next_id)
 
     def has_daemon(self) -> bool:
         return self.folder.has_daemon()
@@ -180,30 +181,28 @@ class Pool:
         if earlier := self._earlier_submission(key, digest):
             return earlier
         self.folder.check_usable()
-        cluster, is_reserved = self._next_cluster_id(), False
+        # The number is not taken yet, so that a refused submit file uses up none.
+        cluster, is_reserved = self.store.last_id("cluster") + 1, False
         while True:
             with gc_paused():
-                shared, procs = build(cluster)
-                ads = list(procs)
+                changes = self._encode_cluster(cluster, *build(cluster))
             with self.transaction() as queue:
                 if earlier := self._earlier_submission(key, digest):
                     return earlier
                 reserved = cluster if is_reserved else queue.new_cluster_id()
                 if reserved == cluster:
-                    queue.submit(cluster, shared, ads)
+                    self.store.write(changes)
                     if key is not None:
-                        record = {"cluster": cluster, "jobs": len(ads), "digest": digest}
+                        record = {"cluster": cluster, "jobs": len(changes.jobs), "digest": digest}
                         self.store.put(RecordKind.SUBMISSION, key, record)
-                    return Submission(cluster, len(ads))
+                    return Submission(cluster, len(changes.jobs))
             cluster, is_reserved = reserved, True
-            del shared, procs, ads  # or a large cluster would be in memory twice
+            del changes  # or a large cluster would be in memory twice
 
-    def _next_cluster_id(self) -> int:
-        """Return the next cluster's number without taking it, so that a refused submit file uses up none."""
-        with suppress(_Rollback), self.transaction() as queue:
-            cluster = queue.new_cluster_id()
-            raise _Rollback
-        return cluster
+    def _encode_cluster(self, cluster: int, shared: Ad, procs: Iterable[Ad]) -> Changes:
+        queue = self._new_queue()
+        jobs = queue.submit(cluster, shared, procs)
+        return Changes.of(queue.new_clusters, jobs, queue.events)
 
     def _earlier_submission(self, key: str | None, digest: str) -> Submission | None:
         if key is None or not (earlier := self.store.record(RecordKind.SUBMISSION, key)):
@@ -278,7 +277,7 @@ class Pool:
             with gc_paused():
                 selection = Selection(self.store, named, JobFilter((), constraint, self._evaluator))
         outcome, found = Outcome(), []
-        with self.transaction() as queue:
+        with _advising_fewer_jobs(outcome), self.transaction() as queue:
             for job in selection.confirmed() if selection else named.in_queue(self.store):
                 found.append(job.id)
                 try:
@@ -456,6 +455,17 @@ class Pool:
                     request = command.request
                     snapshot = with_drain(snapshot, request) if request else without_drains(snapshot)
             return snapshot
+
+
+@contextmanager
+def _advising_fewer_jobs(outcome: Outcome) -> Iterator[None]:
+    """If an action on several jobs finds no room, add that the queue's reserve may do for fewer."""
+    try:
+        yield
+    except DiskFull as error:
+        if len(outcome.done) < 2:
+            raise
+        raise DiskFull(f"{error}. There may be room if you name fewer jobs at a time") from error
 
 
 def _without_environment(ad: Ad) -> dict[str, Any]:
