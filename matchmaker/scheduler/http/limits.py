@@ -2,7 +2,7 @@
 
 MAX_BODY_BYTES = 1 << 20
 MAX_PAGE_BYTES = 4 << 20  # the ad that passes this is its page's last
-MAX_SUBMITTED_BYTES = 64 << 20  # of one submission's ads, as they are stored
+MAX_WRITTEN_BYTES = 64 << 20  # of one submission's ads, or of one action's text in all its jobs
 MAX_WORKER_BYTES = 2 << 30
 
 # Lengths, in characters

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
@@ -14,7 +15,8 @@ from classad import InputError
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.tokens import Access
 from matchmaker.scheduler.model import Ad, Job, JobId
-from matchmaker.scheduler.pool import ENVIRONMENT_KEYS, Pool, Submission
+from matchmaker.scheduler.pool import ENVIRONMENT_KEYS, Outcome, Pool, Submission
+from matchmaker.scheduler.schedd import JobQueue
 from matchmaker.scheduler.storage import JobFilter, Target
 
 AdT = TypeVar("AdT", bound=Ad)
@@ -51,7 +53,9 @@ def _hide_environment(ad: AdT) -> AdT:
 
 
 class WriteTokenPool(Pool):
-    """A pool that refuses a large submission, which would keep the queue locked while it is written."""
+    """A pool that refuses a large submission or action, which would keep the queue locked and swell the daemon."""
+
+    _bytes_per_job = 0
 
     def submit_ads(
         self, build: Callable[[int], tuple[Ad, Iterable[Ad]]], *, key: str | None = None, digest: str = ""
@@ -61,13 +65,51 @@ class WriteTokenPool(Pool):
             ads = list(procs)
             if len(ads) > limits.MAX_SUBMITTED_JOBS:
                 raise InputError(f"a submission over HTTP holds at most {limits.MAX_SUBMITTED_JOBS:,} jobs")
-            if sum(len(json.dumps(ad.to_json())) for ad in [shared, *ads]) > limits.MAX_SUBMITTED_BYTES:
+            if sum(len(json.dumps(ad.to_json())) for ad in [shared, *ads]) > limits.MAX_WRITTEN_BYTES:
                 raise InputError(
-                    f"a submission over HTTP holds at most {limits.MAX_SUBMITTED_BYTES:,} bytes of ads"
+                    f"a submission over HTTP holds at most {limits.MAX_WRITTEN_BYTES:,} bytes of ads"
                 )
             return shared, ads
 
         return super().submit_ads(build_within_limits, key=key, digest=digest)
+
+    def hold(self, *targets: Target, reason: str = "", **options: Any) -> Outcome:
+        with self._writing(reason):
+            return super().hold(*targets, reason=reason, **options)
+
+    def release(self, *targets: Target, reason: str = "", **options: Any) -> Outcome:
+        with self._writing(reason):
+            return super().release(*targets, reason=reason, **options)
+
+    def remove(self, *targets: Target, reason: str = "", **options: Any) -> Outcome:
+        with self._writing(reason):
+            return super().remove(*targets, reason=reason, **options)
+
+    def set_attribute(self, name: str, expression: str, *targets: Target, **options: Any) -> Outcome:
+        with self._writing(name + expression):
+            return super().set_attribute(name, expression, *targets, **options)
+
+    @contextmanager
+    def _writing(self, text: str) -> Iterator[None]:
+        """During the block, count this text once for each job that an action changes."""
+        self._bytes_per_job = len(json.dumps(text))
+        try:
+            yield
+        finally:
+            self._bytes_per_job = 0
+
+    def _act(
+        self, targets: tuple[Target, ...], constraint: str | None, action: Callable[[JobQueue, Job], None]
+    ) -> Outcome:
+        def act_within_limit(queue: JobQueue, job: Job) -> None:
+            action(queue, job)
+            if len(queue.changed_jobs) * self._bytes_per_job > limits.MAX_WRITTEN_BYTES:
+                raise InputError(
+                    f"an action over HTTP writes at most {limits.MAX_WRITTEN_BYTES:,} bytes, "
+                    f"so this text fits {limits.MAX_WRITTEN_BYTES // self._bytes_per_job:,} jobs"
+                )
+
+        return super()._act(targets, constraint, act_within_limit)
 
 
 @cache
