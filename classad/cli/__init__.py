@@ -11,7 +11,6 @@ from classad._support import counted, lazy_exports
 from classad.cli.lazy_group import BadInput, LazyGroup
 from classad.cli.terminal import (
     escaping,
-    log_to_stderr,
     print_json,
     print_list,
     print_paragraph,
@@ -50,7 +49,6 @@ __all__ = [
     "escaping",
     "listing_from",
     "listing_options",
-    "log_to_stderr",
     "main",
     "parse_flag_expression",
     "print_json",

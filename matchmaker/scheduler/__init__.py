@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from matchmaker.scheduler.explanation import why_in_pool, why_queue_in_pool
     from matchmaker.scheduler.negotiation import LiveAccount
     from matchmaker.scheduler.startd import Placement
+    from matchmaker.scheduler.stderr_log import daemon_log
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -53,6 +54,7 @@ else:
             "explanation": "why_in_pool why_queue_in_pool",
             "negotiation": "LiveAccount",
             "startd": "Placement",
+            "stderr_log": "daemon_log",
         },
     )
 
@@ -95,6 +97,7 @@ __all__ = [
     "VirtualClock",
     "WallClock",
     "as_entry",
+    "daemon_log",
     "defrag_request",
     "local_config",
     "why_in_pool",

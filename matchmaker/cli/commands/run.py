@@ -11,10 +11,9 @@ import click
 
 from classad._support import install_command
 from classad.cli import BadInput, counted
-from matchmaker.cli.daemon_log import daemon_log
 from matchmaker.cli.pool_options import pool_option
 from matchmaker.negotiator import Result
-from matchmaker.scheduler import Daemon, Event, local_config
+from matchmaker.scheduler import Daemon, Event, daemon_log, local_config
 from matchmaker.scheduler.grid import managing
 from matchmaker.snapshot import omissions_of_own_pool
 

@@ -89,6 +89,6 @@ class Dispatcher:
             raise _NoAnswer(422, cause + remark) from None
         except OSError as error:
             raise _NoAnswer(503, f"the server cannot start a worker: {error.strerror}") from None
-        for line in answer.log:
-            _log.warning("%s", line)
+        for record in answer.log:
+            _log.handle(record)
         return answer.messages

@@ -17,12 +17,12 @@ from typing import IO
 
 import uvicorn
 
-from classad.cli import log_to_stderr
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.connections import Connection, ConnectionTable
 from matchmaker.scheduler.http.dispatcher import Dispatcher
 from matchmaker.scheduler.http.middleware import JsonBodyMiddleware, TokenMiddleware
 from matchmaker.scheduler.http.tokens import Tokens
+from matchmaker.scheduler.stderr_log import daemon_log
 
 # No more than this, as a worker that has the queue's lock must still get on when jobs use every core.
 _NICENESS = 5
@@ -67,11 +67,11 @@ def _follow_daemon(lines: IO[bytes], dispatcher: Dispatcher) -> None:
 
 def main(folder: str, descriptor: str) -> None:
     os.nice(_NICENESS)
-    log_to_stderr()
     lines = os.fdopen(os.dup(0), "rb")  # Python cannot exit cleanly while a thread reads `sys.stdin`
     tokens, dispatcher = Tokens(**json.loads(lines.readline())), Dispatcher(Path(folder))
     threading.Thread(target=_follow_daemon, args=(lines, dispatcher), daemon=True).start()
-    create_server(dispatcher, tokens).run([socket.socket(fileno=int(descriptor))])
+    with daemon_log(""):
+        create_server(dispatcher, tokens).run([socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ class Answer(NamedTuple):
     """The ASGI messages of a response, and what was logged in making it. A worker has no stderr of its own."""
 
     messages: list[Message]
-    log: list[str]
+    log: list[logging.LogRecord]
 
 
 def answer(scope: Scope, body: bytes, server: int, max_bytes: int) -> Answer:
@@ -69,9 +69,13 @@ async def _call(app: ASGIApp, scope: Scope, body: bytes, sent: list[Message]) ->
 
 
 class _ListHandler(logging.Handler):
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, records: list[logging.LogRecord]) -> None:
         super().__init__(logging.WARNING)
-        self._lines = lines
+        self._records = records
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._lines.append(self.format(record))
+        self.format(
+            record
+        )  # which fills in `message` and `exc_text`. Arguments and tracebacks may not pickle.
+        texts = {"msg": record.message, "args": None, "exc_info": None}
+        self._records.append(logging.makeLogRecord(vars(record) | texts))

@@ -148,13 +148,3 @@ def test_a_request_that_needs_too_much_memory_is_told_so(start):
     answer = server.request("POST", "/v1/submissions", json={"description": text + "5000"})
     assert (answer.status_code, "more than 400 MiB" in answer.json()["detail"]) == (422, True)
     assert server.request("POST", "/v1/submissions", json={"description": text}).json()["cluster"] == 1
-
-
-@pytest.mark.long
-def test_what_a_worker_logs_reaches_the_servers_log(start, tmp_path, caplog):
-    start().request(
-        "POST", "/v1/submissions", json={"description": f"executable = x\nlog = {tmp_path}\nqueue"}
-    )
-    assert any(
-        str(tmp_path) in record.message for record in caplog.records if record.name.endswith("dispatcher")
-    )

@@ -1,6 +1,7 @@
 """The server as a process apart from the daemon."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from matchmaker.scheduler import Status
+from matchmaker.scheduler.http import RemotePool, read_token
 from tests.support.served import RUNAWAY, served
 from tests.support.waiting import eventually
 
@@ -85,6 +87,42 @@ def test_the_server_and_a_busy_worker_end_with_the_daemon(tmp_path, number):
         eventually(lambda: all(map(has_ended, processes)))
         with pytest.raises(ConnectionRefusedError):
             daemon.connect()
+
+
+def test_a_stalled_log_holds_up_no_request_and_gets_its_lines_later(tmp_path):
+    os.mkfifo(tmp_path / "stderr")
+    reader = os.open(tmp_path / "stderr", os.O_RDWR | os.O_NONBLOCK)
+    argv = [
+        sys.executable,
+        "-m",
+        "matchmaker",
+        "run",
+        "--pool",
+        tmp_path / "pool",
+        "--listen",
+        "0",
+        "--quiet",
+    ]
+    log = bytearray()
+
+    def find_in_log(pattern):
+        with suppress(BlockingIOError):
+            log.extend(os.read(reader, 1 << 20))
+        return re.search(pattern, log.decode())
+
+    with ExitStack() as stack:
+        stack.callback(os.close, reader)
+        stderr = stack.enter_context((tmp_path / "stderr").open("w"))
+        daemon = stack.enter_context(subprocess.Popen(argv, stderr=stderr))
+        stack.callback(daemon.kill)
+        url = eventually(lambda: find_in_log(r"Listening on (\S+);"))[1]
+        with suppress(BlockingIOError):
+            while True:
+                os.write(reader, b"\n")
+        pool = RemotePool(url, read_token(tmp_path / "pool" / "token"), timeout=30)
+        pool.submit(f"executable = /bin/true\nhold = true\nlog = {tmp_path}/absent/log\nqueue")
+        assert len(list(pool.jobs())) == 1
+        eventually(lambda: find_in_log(r"\n\d\d:\d\d:\d\d .*absent/log"))
 
 
 def test_a_missing_library_is_named_at_once(tmp_path):

@@ -1,4 +1,4 @@
-"""The daemon's log on standard error. A terminal that has gone or a reader that has stopped cannot hold it up."""
+"""The log of the daemon and of its HTTP server. A lost terminal or a stopped reader cannot hold them up."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         record.msg, record.args = printable(record.getMessage()), None
         if self.lines.qsize() < _MAX_WAITING_LINES:
-            self.lines.put(self.format(record))
+            self.lines.put(printable(self.format(record), keep="\n"))  # a traceback keeps its lines
 
     def write_to(self, descriptor: int) -> None:
         while (line := self.lines.get()) is not None:
@@ -35,12 +35,12 @@ class _Handler(logging.Handler):
 
 
 @contextmanager
-def daemon_log() -> Iterator[None]:
-    """During the block, write all that `matchmaker` logs to standard error."""
+def daemon_log(logger: str = "matchmaker") -> Iterator[None]:
+    """During the block, write what reaches a logger to standard error. The logger "" has the libraries' lines too."""
     _fill_closed_streams()
-    log, handler = logging.getLogger("matchmaker"), _Handler()
+    log, handler = logging.getLogger(logger), _Handler()
     writer = threading.Thread(target=handler.write_to, args=(2,), name="log", daemon=True)
-    log.setLevel(logging.INFO)
+    logging.getLogger("matchmaker").setLevel(logging.INFO)
     log.addHandler(handler)
     writer.start()
     try:
