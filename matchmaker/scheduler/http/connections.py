@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import anyio
+from starlette.requests import ClientDisconnect
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from matchmaker.scheduler.http import limits
@@ -54,7 +56,8 @@ class Connection(H11Protocol):
         super().__init__(**arguments)
         self._table = table
         self._timer: asyncio.TimerHandle | None = None
-        self._is_lost = self._is_served = False
+        self._is_lost = False
+        self._on_loss: Callable[[], None] | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -63,8 +66,9 @@ class Connection(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_lost = True
         self._set_deadline(None)
-        if not self._is_served:
-            self._table.remove(self)
+        self._table.remove(self)
+        if self._on_loss is not None:
+            self._on_loss()
         super().connection_lost(exc)
 
     def admit(self, access: Access) -> bool:
@@ -78,17 +82,33 @@ class Connection(H11Protocol):
 
     @contextmanager
     def being_served(self) -> Iterator[None]:
-        """Stop the client's clock for the block. It counts even if it hangs up, which bounds the waiting requests."""
-        self._is_served = True
+        """Stop the client's clock for the block."""
         self._set_deadline(None)
+        self.flow.resume_reading()  # a large body pauses it, and then a hang-up would go unseen
         try:
             yield
         finally:
-            self._is_served = False
-            if self._is_lost:
-                self._table.remove(self)
-            else:
+            if not self._is_lost:
                 self._set_deadline(limits.MAX_TRANSFER_SECONDS)
+
+    @contextmanager
+    def cancelled_if_lost(self, min_seconds: float = 0) -> Iterator[None]:
+        """End the block with `ClientDisconnect` once the client has gone and `min_seconds` have passed."""
+        scope, earliest = anyio.CancelScope(), anyio.current_time() + min_seconds
+
+        def cancel() -> None:
+            scope.deadline = earliest
+
+        if self._is_lost:
+            cancel()
+        self._on_loss = cancel
+        try:
+            with scope:
+                yield
+        finally:
+            self._on_loss = None
+        if scope.cancelled_caught:
+            raise ClientDisconnect
 
     def _set_deadline(self, seconds: float | None) -> None:
         if self._timer is not None:

@@ -1,4 +1,4 @@
-"""Hands each request to a worker process, and kills the worker if the request takes too long."""
+"""Hands each request to a worker process, and kills the worker if the request takes too long or is abandoned."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 import anyio.to_process
+from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
 from matchmaker.scheduler.http import limits, worker
@@ -41,6 +42,8 @@ class Dispatcher:
         try:
             with scope["state"]["connection"].being_served():
                 messages = await self._answer_in_turn(scope, body)
+        except ClientDisconnect:
+            return
         except _NoAnswer as error:
             await error_response(error.status, error.detail)(scope, receive, send)
             return
@@ -48,14 +51,17 @@ class Dispatcher:
             await send(message)
 
     async def _answer_in_turn(self, scope: Scope, body: bytes) -> list[Message]:
-        workers = self._workers[scope["state"]["access"]]
+        workers, connection = self._workers[scope["state"]["access"]], scope["state"]["connection"]
         try:
-            with anyio.fail_after(limits.MAX_WAIT_SECONDS):
+            with connection.cancelled_if_lost(), anyio.fail_after(limits.MAX_WAIT_SECONDS):
                 await workers.acquire()
         except TimeoutError:
             raise _NoAnswer(503, "the server is busy with this token's other requests") from None
         try:
-            return await self._answer(scope, body)
+            if not only_reads(scope):  # a write is seen through, so that a retry finds it done
+                return await self._answer(scope, body)
+            with connection.cancelled_if_lost(limits.ABANDONED_SECONDS):
+                return await self._answer(scope, body)
         finally:
             workers.release()
 

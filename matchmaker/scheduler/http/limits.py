@@ -27,5 +27,6 @@ MAX_TRANSFER_SECONDS = 30  # to send a body; and again to read the response
 MAX_WAIT_SECONDS = 70  # for a free worker. A runaway request ends sooner, and the client waits for both.
 MAX_REQUEST_SECONDS = 60
 MAX_LANGUAGE_SECONDS = 20  # in place of that, to evaluate or to lint
+ABANDONED_SECONDS = 5  # that a read may run though its client has gone, as stopping it costs a new worker
 MAX_SCAN_SECONDS = 2  # spent on filling one page
 SHUTDOWN_SECONDS = 5  # for the requests in hand, when the daemon stops

@@ -1,5 +1,6 @@
 """The server's limits on connections and on costly requests. It runs in a thread here, so that they can be lowered."""
 
+import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
-from matchmaker.scheduler import Pool
+from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.dispatcher import Dispatcher
 from matchmaker.scheduler.http.server_process import create_server
@@ -36,6 +37,14 @@ class Server:
         connection = self._stack.enter_context(socket.create_connection(self._address, timeout=60))
         connection.sendall(text.encode())
         return connection
+
+    def post(self, path, body):
+        """Send a request and return its connection, with the answer unread."""
+        text = json.dumps(body)
+        return self.connect(
+            f"POST {path} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {TOKENS.write}\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(text)}\r\n\r\n{text}"
+        )
 
     def request(self, method, path, token=TOKENS.write, **given):
         url, headers = f"http://127.0.0.1:{self._address[1]}{path}", {"Authorization": f"Bearer {token}"}
@@ -129,6 +138,38 @@ def test_a_runaway_request_is_stopped_and_holds_up_no_other_token(start):
     assert runaway.result().status_code == 422
     assert "more than 10 s" in runaway.result().json()["detail"]
     assert server.request("GET", "/v1/jobs", TOKENS.read).status_code == 200
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("targets", [["1"], ["1"] + ["nobody"] * 9000], ids=["small", "large"])
+def test_an_abandoned_request_is_dropped_if_it_waits_and_stopped_if_it_reads(start, targets):
+    server = start(WORKERS_PER_TOKEN=1, MAX_LANGUAGE_SECONDS=100, MAX_WAIT_SECONDS=100, ABANDONED_SECONDS=0)
+    server.pool.submit("executable = /bin/true\nqueue")
+    server.request("GET", "/v1/jobs").raise_for_status()
+    running = server.post("/v1/evaluate", RUNAWAY)
+    server.wait_until_it_has(requests=1)
+    waiting = server.post("/v1/actions/remove", {"targets": targets})
+    server.wait_until_it_has(requests=2)
+    waiting.close()
+    server.wait_until_it_has(requests=1)
+    running.close()
+    server.wait_until_it_has(requests=0)
+    assert server.request("GET", "/v1/jobs").status_code == 200
+    assert server.pool.job("1.0").status is Status.IDLE
+
+
+@pytest.mark.long
+def test_an_abandoned_action_that_has_begun_is_carried_out(start):
+    server = start(ABANDONED_SECONDS=0, WORKERS_PER_TOKEN=1, MAX_WAIT_SECONDS=0.1)
+    server.pool.submit("executable = /bin/true\nqueue")
+    with server.pool.transaction():
+        running = server.post("/v1/actions/hold", {"targets": ["1"]})
+        server.wait_until_it_has(requests=1)
+        assert "busy" in server.request("GET", "/v1/jobs").json()["detail"]
+        running.close()
+        server.wait_until_it_has(connections=0)
+    server.wait_until_it_has(requests=0)
+    assert server.pool.job("1.0").status is Status.HELD
 
 
 @pytest.mark.long
