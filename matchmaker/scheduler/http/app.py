@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 
 from classad import ClassAdException
 from matchmaker.scheduler.http import action_routes, language_routes, metrics, query_routes
-from matchmaker.scheduler.http.errors import status_of
+from matchmaker.scheduler.http.errors import OUTCOME_UNKNOWN, status_of
 from matchmaker.scheduler.http.middleware import error_response
 from matchmaker.scheduler.http.schemas import ErrorBody
 
@@ -23,6 +23,7 @@ _ERROR_DESCRIPTIONS = {
     413: "The body is too large.",
     422: "The request cannot be read, or is past a limit.",
     503: "The server is busy, or the queue could not be read or written. Nothing was changed.",
+    OUTCOME_UNKNOWN: "A submission or an action was stopped. It was carried out wholly or not at all.",
 }
 _MAX_FAULTS_SHOWN = 5
 

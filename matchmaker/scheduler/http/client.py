@@ -18,9 +18,9 @@ from classad import ClassAdException, InputError
 from classad.syntax import parse_shared
 from matchmaker.machine import DrainSchedule
 from matchmaker.scheduler.http import limits
-from matchmaker.scheduler.http.errors import ERRORS_BY_STATUS
+from matchmaker.scheduler.http.errors import ERRORS_BY_STATUS, OUTCOME_UNKNOWN
 from matchmaker.scheduler.http.tokens import parse_token
-from matchmaker.scheduler.model import Ad, Entry, Job, JobId, as_entry, slot_sort_key
+from matchmaker.scheduler.model import Ad, Entry, Job, JobId, StorageError, as_entry, slot_sort_key
 from matchmaker.scheduler.pool import Outcome, Submission
 from matchmaker.scheduler.storage import Target
 
@@ -34,8 +34,8 @@ class ServerError(ClassAdException):
     """The server could not be reached, or did not let the request in."""
 
 
-class _ResponseLost(ServerError):
-    """The connection failed after it was made, so the server may have carried out the request."""
+class _OutcomeUnknown(ServerError):
+    """The response was lost or the request was stopped, so the server may have carried it out."""
 
 
 class RemotePool:
@@ -92,22 +92,23 @@ class RemotePool:
             if not connected:
                 raise ServerError(f"{self.url}: {cause}") from None
             warning = "" if body is None else "; the request may or may not have been carried out"
-            raise _ResponseLost(f"{self.url}: {cause}{warning}") from None
+            raise _OutcomeUnknown(f"{self.url}: {cause}{warning}") from None
         finally:
             connection.close()
 
     def _decode(self, status: int, content: bytes) -> Any:
         """Return the JSON of a successful response, or raise the error that the response reports."""
+        failure = _OutcomeUnknown if status == OUTCOME_UNKNOWN else ServerError
         try:
             document = json.loads(content)
             if status in (200, 201):
                 return document
             detail = str(document["detail"])
         except (ValueError, LookupError, TypeError):
-            raise ServerError(f"{self.url}: HTTP {status}, and not from matchmaker's API") from None
+            raise failure(f"{self.url}: HTTP {status}, and not from matchmaker's API") from None
         if status in ERRORS_BY_STATUS:
             raise ERRORS_BY_STATUS[status](detail)
-        raise ServerError(f"{self.url}: {detail}")
+        raise failure(f"{self.url}: {detail}")
 
     def _list_ads(self, path: str, targets: tuple[Target, ...], constraint: str | None) -> Iterator[Ad]:
         """Yield the ads of a list, fetching each page when it is needed."""
@@ -167,7 +168,7 @@ class RemotePool:
         """Queue the jobs of a submit file's text.
 
         Its paths are the server's, and relative ones start at this process's working directory. The request
-        always has an idempotency key, so it is safely sent again if the response is lost.
+        always has an idempotency key, so it is safely sent again if its outcome is unknown.
         """
         body = {
             "description": text,
@@ -181,19 +182,19 @@ class RemotePool:
         return Submission(reply["cluster"], reply["jobs"], repeated, tuple(reply["warnings"]))
 
     def _post_with_retries(self, path: str, body: object, headers: Mapping[str, str]) -> Any:
-        """Send an idempotent request, and retry it once a response has been lost.
+        """Send an idempotent request, and retry it once an outcome has been unknown.
 
-        If no retry gets through, the loss is what is raised, as the request may have been carried out.
+        If no retry gets through, that is what is raised: a later "nothing was changed" is true only of the retry.
         """
-        lost, delays = None, iter(_SUBMIT_RETRY_DELAYS)
+        unknown, delays = None, iter(_SUBMIT_RETRY_DELAYS)
         while True:
             try:
                 return self._request(path, body=body, headers=headers)
-            except ServerError as error:
-                if isinstance(error, _ResponseLost):
-                    lost = error
-                if lost is None or (delay := next(delays, None)) is None:
-                    raise lost or error from None
+            except (ServerError, StorageError) as error:
+                if isinstance(error, _OutcomeUnknown):
+                    unknown = error
+                if unknown is None or (delay := next(delays, None)) is None:
+                    raise unknown or error from None
                 time.sleep(delay)
 
     def _act_on_jobs(self, action: str, targets: tuple[Target, ...], **body: object) -> Outcome:

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
 from matchmaker.scheduler.http import limits, worker
+from matchmaker.scheduler.http.errors import OUTCOME_UNKNOWN
 from matchmaker.scheduler.http.middleware import LANGUAGE_PATHS, error_response, only_reads
 from matchmaker.scheduler.http.tokens import Access
 
@@ -22,6 +23,13 @@ _log = logging.getLogger(__name__)
 class _NoAnswer(Exception):
     def __init__(self, status: int, detail: str) -> None:
         self.status, self.detail = status, detail
+
+
+def _stopped(scope: Scope, cause: str) -> _NoAnswer:
+    """Return the error for a request whose worker ended in the middle of it."""
+    if only_reads(scope):
+        return _NoAnswer(422, cause)
+    return _NoAnswer(OUTCOME_UNKNOWN, f"{cause}; it may or may not have been carried out")
 
 
 class Dispatcher:
@@ -70,11 +78,11 @@ class Dispatcher:
             "folder": self._folder,
             "access": scope["state"]["access"],
             "cycle_totals": self.cycle_totals,
+            "lock_timeout": limits.MAX_REQUEST_SECONDS / 2,  # so that it gives up before it is stopped
         }
         seconds = (
             limits.MAX_LANGUAGE_SECONDS if scope["path"] in LANGUAGE_PATHS else limits.MAX_REQUEST_SECONDS
         )
-        remark = "" if only_reads(scope) else "; it was carried out wholly or not at all"
         try:
             with anyio.fail_after(seconds):
                 answer = await anyio.to_process.run_sync(
@@ -87,12 +95,10 @@ class Dispatcher:
                     limiter=anyio.CapacityLimiter(1),  # the default one is shared by both tokens
                 )
         except TimeoutError:
-            raise _NoAnswer(
-                422, f"the request took more than {seconds:g} s, and was stopped{remark}"
-            ) from None
+            raise _stopped(scope, f"the request took more than {seconds:g} s, and was stopped") from None
         except (anyio.BrokenWorkerProcess, MemoryError):
             cause = f"the request needed more than {limits.MAX_WORKER_BYTES >> 20:,} MiB, or its process was killed"
-            raise _NoAnswer(422, cause + remark) from None
+            raise _stopped(scope, cause) from None
         except OSError as error:
             raise _NoAnswer(503, f"the server cannot start a worker: {error.strerror}") from None
         for record in answer.log:

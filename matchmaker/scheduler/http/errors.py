@@ -10,6 +10,9 @@ ERRORS_BY_STATUS: dict[int, type[ClassAdException]] = {
     422: InputError,
 }
 
+OUTCOME_UNKNOWN = 504
+"""The status of a write that was stopped, perhaps after its commit. A proxy that gives up means the same by it."""
+
 
 def status_of(error: Exception) -> int:
     """Return the status of the first row that fits. An error that is in no row counts as bad input."""

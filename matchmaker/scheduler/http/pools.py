@@ -113,13 +113,14 @@ class WriteTokenPool(Pool):
 
 
 @cache
-def _open_pool(folder: Path, access: Access) -> Pool:
+def _open_pool(folder: Path, access: Access, lock_timeout: float) -> Pool:
     """Return the worker's pool for a token. A worker answers one request at a time, so one is enough."""
-    return WriteTokenPool(folder) if access is Access.WRITE else ReadTokenPool(folder)
+    kind = WriteTokenPool if access is Access.WRITE else ReadTokenPool
+    return kind(folder, lock_timeout=lock_timeout)
 
 
 def _request_pool(request: Request) -> Pool:
-    return _open_pool(request.state.folder, request.state.access)
+    return _open_pool(request.state.folder, request.state.access, request.state.lock_timeout)
 
 
 RequestPool = Annotated[Pool, Depends(_request_pool)]

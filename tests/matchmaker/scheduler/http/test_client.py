@@ -8,7 +8,7 @@ import pytest
 
 from classad.errors import InputError
 from matchmaker.scheduler import Ad
-from matchmaker.scheduler.http import RemotePool, ServerError, limits
+from matchmaker.scheduler.http import RemotePool, ServerError, client, limits
 from matchmaker.scheduler.http.pagination import paginate
 from matchmaker.scheduler.http.schemas import ListQuery
 from matchmaker.scheduler.http.server import parse_address
@@ -84,7 +84,9 @@ def fake_server():
                 self.send_response(status)
                 self.send_header("Location", "/elsewhere")
                 self.end_headers()
-                self.wfile.write(b'{"cluster": 4, "jobs": 1, "repeated": true, "warnings": []}')
+                submitted = {"cluster": 4, "jobs": 1, "repeated": True, "warnings": []}
+                body = submitted if status < 500 else {"detail": f"status {status}"}
+                self.wfile.write(json.dumps(body).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.keys, server.pool = [], RemotePool(f"http://127.0.0.1:{server.server_port}", TOKEN)
@@ -93,11 +95,19 @@ def fake_server():
         server.shutdown()
 
 
-def test_a_submission_whose_answer_is_lost_is_repeated_under_the_same_key(fake_server):
-    fake_server.statuses = [None, 200]
+@pytest.mark.parametrize("status", [None, 504])
+def test_a_submission_whose_outcome_is_unknown_is_repeated_under_the_same_key(fake_server, status):
+    fake_server.statuses = [status, 200]
     assert fake_server.pool.submit("queue")[:3] == (4, 1, False)
     first, second = fake_server.keys
     assert first == second is not None
+
+
+def test_a_busy_server_does_not_hide_that_an_earlier_try_may_have_succeeded(fake_server, monkeypatch):
+    monkeypatch.setattr(client, "_SUBMIT_RETRY_DELAYS", (0, 0))
+    fake_server.statuses = [504, 503, 503]
+    with pytest.raises(ServerError, match="status 504"):
+        fake_server.pool.submit("queue")
 
 
 def test_an_action_whose_answer_is_lost_says_so(fake_server):

@@ -173,13 +173,27 @@ def test_an_abandoned_action_that_has_begun_is_carried_out(start):
 
 
 @pytest.mark.long
-def test_a_runaway_constraint_is_stopped_and_changes_nothing(start):
-    server = start(MAX_REQUEST_SECONDS=6)
+def test_a_runaway_constraint_is_stopped_and_changes_nothing(start, monkeypatch):
+    server = start()
     attributes = "".join(f"+{line}\n" for line in RUNAWAY["my"].splitlines())
     server.pool.submit(f"executable = /bin/true\n{attributes}queue")
+    # The worker starts now, so that the time is spent on the constraint.
+    assert server.request("POST", "/v1/actions/remove", json={"constraint": "false"}).json()["done"] == []
+    monkeypatch.setattr(limits, "MAX_REQUEST_SECONDS", 2)
     answer = server.request("POST", "/v1/actions/remove", json={"constraint": RUNAWAY["expression"]})
-    assert (answer.status_code, "more than 6 s" in answer.json()["detail"]) == (422, True)
+    assert (answer.status_code, "more than 2 s" in answer.json()["detail"]) == (504, True)
     assert server.pool.hold("1.0").done == ["1.0"]
+
+
+@pytest.mark.long
+def test_an_action_that_waits_for_the_lock_gives_up_before_it_is_stopped(start, monkeypatch):
+    server = start()
+    server.pool.submit("executable = /bin/true\nqueue")
+    server.request("GET", "/v1/jobs").raise_for_status()  # the worker starts now
+    monkeypatch.setattr(limits, "MAX_REQUEST_SECONDS", 8)
+    with server.pool.transaction():
+        answer = server.request("POST", "/v1/actions/hold", json={"targets": ["1"]})
+    assert (answer.status_code, "locked" in answer.json()["detail"]) == (503, True)
 
 
 @pytest.mark.long
@@ -187,5 +201,5 @@ def test_a_request_that_needs_too_much_memory_is_told_so(start):
     server = start(MAX_WORKER_BYTES=400 << 20)
     text = f"executable = /bin/true\narguments = {'x' * 500_000}$(Process)\nqueue "
     answer = server.request("POST", "/v1/submissions", json={"description": text + "5000"})
-    assert (answer.status_code, "more than 400 MiB" in answer.json()["detail"]) == (422, True)
+    assert (answer.status_code, "more than 400 MiB" in answer.json()["detail"]) == (504, True)
     assert server.request("POST", "/v1/submissions", json={"description": text}).json()["cluster"] == 1

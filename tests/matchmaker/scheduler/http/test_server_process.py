@@ -89,6 +89,20 @@ def test_the_server_and_a_busy_worker_end_with_the_daemon(tmp_path, number):
             daemon.connect()
 
 
+def test_a_submission_whose_worker_dies_after_the_commit_is_reported_and_queued_once(tmp_path):
+    with served(tmp_path) as daemon, ThreadPoolExecutor() as threads:
+        pool = RemotePool(daemon.url, daemon.token)
+        assert list(pool.jobs()) == []
+        (server,) = children(daemon.process.pid)
+        (worker,) = children(server)
+        text = f"executable = /bin/true\nhold = true\nlog = {tmp_path}/log\nqueue 20000"
+        submission = threads.submit(pool.submit, text)
+        eventually((tmp_path / "log").exists)  # which is written after the commit
+        os.kill(worker, signal.SIGKILL)
+        assert submission.result()[:2] == (1, 20000)
+        assert list(daemon.pool.jobs(2)) == []
+
+
 def test_a_stalled_log_holds_up_no_request_and_gets_its_lines_later(tmp_path):
     os.mkfifo(tmp_path / "stderr")
     reader = os.open(tmp_path / "stderr", os.O_RDWR | os.O_NONBLOCK)
