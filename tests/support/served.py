@@ -2,10 +2,12 @@
 
 import os
 import re
+import resource
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 from click.testing import CliRunner
@@ -32,11 +34,18 @@ class ServedPool:
         self.pool = Pool(self.folder, create=True)
         self.process = self.url = self.token = self.read_token = None
 
-    def start(self):
+    def start(self, open_files=None):
+        """Start the daemon, if need be under a soft and a hard limit on `open_files`."""
+        limit = open_files and partial(resource.setrlimit, resource.RLIMIT_NOFILE, open_files)
         argv = [sys.executable, "-m", "matchmaker", "run", "--pool", self.folder, "--config", "config"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*argv, "--listen", "0"], cwd=self.home, env=self._environment, stdout=log, stderr=log
+                [*argv, "--listen", "0"],
+                cwd=self.home,
+                env=self._environment,
+                stdout=log,
+                stderr=log,
+                preexec_fn=limit,
             )
         eventually(lambda: "Listening" in self.log.read_text() or self.process.poll() is not None)
         found = re.search(r"Listening on (\S+);", self.log.read_text())
@@ -85,11 +94,11 @@ class ServedPool:
 
 
 @contextmanager
-def served(home, config="", **environment):
+def served(home, config="", *, open_files=None, **environment):
     """Run a `ServedPool` until the block ends, and then check that it logged no traceback."""
     daemon = ServedPool(home, config, environment)
     try:
-        daemon.start()
+        daemon.start(open_files)
         yield daemon
     finally:
         daemon.stop()

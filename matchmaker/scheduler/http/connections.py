@@ -22,18 +22,22 @@ class ConnectionTable:
     A new connection has shown none. It pushes out the oldest of its kind, so those cannot lock a client out.
     """
 
-    def __init__(self, max_anonymous: int) -> None:
-        self._max_anonymous = max_anonymous
+    def __init__(self, open_files: int) -> None:
+        share = (
+            open_files // 4
+        )  # the last quarter is for connections being accepted, and for the workers' pipes
+        self.max_anonymous = min(limits.MAX_ANONYMOUS_CONNECTIONS, share)
+        self._max_per_token = min(limits.MAX_CONNECTIONS_PER_TOKEN, share)
         self._groups: defaultdict[Access, dict[Connection, None]] = defaultdict(dict)
 
     def place(self, connection: Connection, access: Access) -> bool:
         """Count a connection under a token, and return False if that has too many already."""
         self.remove(connection)
         group = self._groups[access]
-        if access is not Access.NONE and len(group) >= limits.MAX_CONNECTIONS_PER_TOKEN:
+        if access is not Access.NONE and len(group) >= self._max_per_token:
             self.place(connection, Access.NONE)
             return False
-        if access is Access.NONE and len(group) >= self._max_anonymous:
+        if access is Access.NONE and len(group) >= self.max_anonymous:
             oldest = next(iter(group))
             del group[oldest]
             oldest.transport.abort()

@@ -18,7 +18,7 @@ MAX_NAMES = 200  # in one list of attributes, macros, slots or the like
 MAX_TARGETS = 10_000  # of one action
 MAX_SUBMITTED_JOBS = 100_000
 MAX_ANONYMOUS_CONNECTIONS = 400  # that have shown no token
-MAX_CONNECTIONS_PER_TOKEN = 100
+MAX_CONNECTIONS_PER_TOKEN = 1000  # each may hold a body, so together they can cost as much as half a worker
 WORKERS_PER_TOKEN = 2
 
 # Times
@@ -29,4 +29,5 @@ MAX_REQUEST_SECONDS = 60
 MAX_LANGUAGE_SECONDS = 20  # in place of that, to evaluate or to lint
 ABANDONED_SECONDS = 5  # that a read may run though its client has gone, as stopping it costs a new worker
 MAX_SCAN_SECONDS = 2  # spent on filling one page
+RETRY_AFTER_SECONDS = 5  # as a 503 advises
 SHUTDOWN_SECONDS = 5  # for the requests in hand, when the daemon stops

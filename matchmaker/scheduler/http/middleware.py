@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from matchmaker.scheduler.http.limits import MAX_BODY_BYTES
+from matchmaker.scheduler.http.limits import MAX_BODY_BYTES, RETRY_AFTER_SECONDS
 from matchmaker.scheduler.http.tokens import Access, Tokens
 
 # These take a body but change nothing. Any other POST, present or future, needs the write token.
@@ -20,10 +20,11 @@ def only_reads(scope: Scope) -> bool:
     return scope["method"] in ("GET", "HEAD") or scope["path"] in LANGUAGE_PATHS
 
 
-def error_response(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+def error_response(status: int, detail: str, headers: Mapping[str, str] = {}) -> Response:
     """Return the API's error body, with any part of `detail` that is not valid Unicode escaped."""
     printable = detail.encode(errors="backslashreplace").decode()
-    return JSONResponse({"detail": printable}, status, headers)
+    advice = {"Retry-After": str(RETRY_AFTER_SECONDS)} if status == 503 else {}
+    return JSONResponse({"detail": printable}, status, {**headers, **advice})
 
 
 class TokenMiddleware:
@@ -79,6 +80,7 @@ class JsonBodyMiddleware:
             await error_response(400, f"the body is not JSON: {error}")(scope, receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+        del body, message  # or a request that waits would hold its body twice
 
         async def replay_body() -> Message:
             return unread.pop() if unread else await receive()

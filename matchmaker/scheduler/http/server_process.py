@@ -38,13 +38,13 @@ class _Server(uvicorn.Server):
 
 def create_server(dispatcher: Dispatcher, tokens: Tokens) -> uvicorn.Server:
     open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    max_anonymous = min(limits.MAX_ANONYMOUS_CONNECTIONS, open_files * 2 // 5)
+    table = ConnectionTable(open_files)
     settings = uvicorn.Config(
         TokenMiddleware(JsonBodyMiddleware(dispatcher), tokens),
-        http=partial(Connection, ConnectionTable(max_anonymous)),  # type: ignore[arg-type]
+        http=partial(Connection, table),  # type: ignore[arg-type]
         loop="asyncio",
         # This many are accepted at once. A client must be read before later ones push it out.
-        backlog=max_anonymous // 4,
+        backlog=table.max_anonymous // 4,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -67,6 +67,10 @@ def _follow_daemon(lines: IO[bytes], dispatcher: Dispatcher) -> None:
 
 def main(folder: str, descriptor: str) -> None:
     os.nice(_NICENESS)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (most_files, most_files)
+    )  # the usual 1,024 would turn clients away
     lines = os.fdopen(os.dup(0), "rb")  # Python cannot exit cleanly while a thread reads `sys.stdin`
     tokens, dispatcher = Tokens(**json.loads(lines.readline())), Dispatcher(Path(folder))
     threading.Thread(target=_follow_daemon, args=(lines, dispatcher), daemon=True).start()

@@ -96,7 +96,8 @@ def test_one_token_cannot_take_the_others_connections(start):
     server = start(MAX_CONNECTIONS_PER_TOKEN=2)
     slow = [server.connect(BAD_BODY.format(TOKENS.read, 2)) for _ in range(2)]
     server.wait_until_it_has(requests=2)
-    assert "503" in status_line(server.connect(BAD_BODY.format(TOKENS.read, 1)))
+    refusal = server.request("GET", "/v1/jobs", TOKENS.read)
+    assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "5")
     assert "400" in status_line(server.connect(BAD_BODY.format(TOKENS.write, 1)))
     slow[0].close()
     server.wait_until_it_has(requests=1)

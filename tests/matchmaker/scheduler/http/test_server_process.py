@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import signal
 import subprocess
 import sys
@@ -52,9 +51,8 @@ def start_runaway(daemon, api, threads):
     return server, worker
 
 
-def test_jobs_run_beside_more_idle_connections_than_the_daemon_may_have_files(tmp_path):
-    with served(tmp_path) as daemon, ExitStack() as stack:
-        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (300, 300))
+def test_jobs_run_beside_more_idle_connections_than_the_daemon_or_the_server_may_have_files(tmp_path):
+    with served(tmp_path, open_files=(300, 300)) as daemon, ExitStack() as stack:
         for _ in range(600):
             stack.enter_context(daemon.connect())
         with daemon.client() as api:
@@ -63,6 +61,17 @@ def test_jobs_run_beside_more_idle_connections_than_the_daemon_may_have_files(tm
             ).raise_for_status()
         assert daemon.wait_for("1.0", lambda job: job.gone).status is Status.COMPLETED
         assert not daemon.pool.slots(constraint="SlotBrokenReason =!= undefined")
+        assert "Too many open files" not in daemon.log.read_text()
+
+
+def test_hundreds_of_clients_wait_their_turn_under_a_low_soft_limit_on_files(tmp_path):
+    with served(tmp_path, open_files=(256, 1024)) as daemon, ExitStack() as stack:
+        request = f"GET /v1/jobs HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {daemon.read_token}\r\n\r\n"
+        clients = []
+        for _ in range(250):
+            clients.append(stack.enter_context(daemon.connect()))
+            clients[-1].sendall(request.encode())
+        assert {client.recv(4096).split()[1] for client in clients} == {b"200"}
 
 
 def test_the_server_has_a_lower_priority_and_nothing_of_the_daemons_and_is_restarted(tmp_path):
