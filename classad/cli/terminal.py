@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import logging
+import re
 import shutil
 import sys
 import textwrap
@@ -19,28 +20,37 @@ _PROGRESS_DELAY_SECONDS = 0.5
 _JSON_BATCH_ITEMS = 1000
 _MIN_WIDTH = 80
 _MIN_WRAPPED_COLUMN = 20
+# Control codes, the characters that override the direction of text, and the stand-ins for undecodable bytes.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LAYOUT = "\n\t"
 
 
 def printable(text: str, keep: str = "") -> str:
     """Escape whatever a terminal would obey in text that came from an ad, but for the characters in `keep`."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in keep else ascii(c)[1:-1] for c in text)
+    return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def printable_lines(text: str) -> str:
     """Like `printable`, for text that has line breaks and tabs of its own."""
-    return printable(text, keep="\n\t")
+    return printable(text, keep=_LAYOUT)
+
+
+def _escape_as_json(found: re.Match[str]) -> str:
+    return found[0] if found[0] in _LAYOUT else f"\\u{ord(found[0]):04x}"
 
 
 class _EscapingStream(io.RawIOBase):
-    """Passes UTF-8 on to a terminal with its control codes escaped. Each write must end on a whole character."""
+    """Passes UTF-8 on to a terminal with its control codes escaped, in a form that keeps JSON valid.
+
+    Each write must end on a whole character.
+    """
 
     def __init__(self, terminal: IO[bytes]) -> None:
         self._terminal = terminal
 
     def write(self, data: Any) -> int:
-        self._terminal.write(printable_lines(bytes(data).decode(errors="surrogateescape")).encode())
+        text = bytes(data).decode(errors="surrogateescape")
+        self._terminal.write(_UNSAFE.sub(_escape_as_json, text).encode())
         return len(data)
 
 

@@ -1,6 +1,7 @@
 """No command lets the control codes in an ad reach a terminal, and a pipe still gets the ad as it is."""
 
 import io
+import json
 import logging
 import os
 import shlex
@@ -18,6 +19,8 @@ from matchmaker.scheduler import Ad, Pool
 # Sets the title, backs up, and then has DEL, C1's CSI and a right-to-left override.
 CODES = "\x1b]0;x\x07\x08\x7f\x9b\u202e"
 SHOWN = r"\x1b]0;x\x07\x08\x7f\x9b\u202e"
+# A no-break space, Persian with a non-joiner, and an emoji with a joiner.
+HARMLESS = "a\xa0b \u0645\u06cc\u200c\u0631\u0648\u0645 \U0001f469\u200d\U0001f52c"
 
 SLOTS = f"""\
 Name = "slot1@a{CODES}"
@@ -55,6 +58,7 @@ def home(tmp_path_factory):
     (home / "jobs").write_text(JOBS)
     (home / "broken").write_text(f'A = "{CODES}" {CODES}\n')
     (home / "lines.json").write_text(r'[{"Note": "a\nb\tc"}]')
+    (home / "words").write_bytes(f'Note = "{HARMLESS}"\nCodes = "{CODES}"\n'.encode() + b'Byte = "\xff"\n')
     (home / "config").write_text(f'START = TARGET.X != undefined and Note == "{CODES}"\n')
     (home / "job.sub").write_text(
         f'executable = /bin/true\n+Note = "{CODES}"\nbatch_name = b{CODES}\nqueue 2'
@@ -139,6 +143,16 @@ def test_a_pipe_gets_the_text_as_it_is(run, command):
     assert CODES in run(command, on_terminal=False)
 
 
+@pytest.mark.parametrize("command", ["classad query words -json", "classad convert words --to json"])
+def test_json_on_a_terminal_is_valid(run, command):
+    assert json.loads(run(command)) == [{"Note": HARMLESS, "Codes": CODES, "Byte": "\udcff"}]
+
+
+@pytest.mark.parametrize("flags", ["-af Note", "-long", "-json"])
+def test_spaces_and_joiners_are_not_escaped(run, flags):
+    assert HARMLESS in run(f"classad query words {flags}")
+
+
 def test_an_error_that_quotes_an_ad_is_escaped(run):
     assert run("classad query broken").replace("\n", "").isprintable()
 
@@ -166,4 +180,4 @@ def test_a_real_terminal_is_recognised(home, destination):
     with os.fdopen(ours, "rb", 0) as screen, os.fdopen(theirs, "wb") as terminal:
         argv = [sys.executable, "-m", "classad", "convert", home / "slots", destination]
         subprocess.run(argv, stdout=terminal, check=True)
-        assert f'Name = "slot1@a{SHOWN}"' in screen.read(4096).decode()
+        assert f'Name = "slot1@a{SHOWN}"'.replace(r"\x", r"\u00") in screen.read(4096).decode()
