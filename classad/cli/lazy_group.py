@@ -49,11 +49,11 @@ class LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         log_to_stderr()
-        atexit.unregister(gc.freeze)
-        atexit.register(gc.freeze)  # or Python spends a last tenth of a second looking for garbage
+        atexit.register(gc.freeze)  # or Python spends a tenth of a second at exit looking for garbage
         try:
             return super().invoke(ctx)
         except click.UsageError as error:  # it may quote an argument, such as a file's name from a glob
+            # Click declares `message` final, but a new error would lose the hints that its subclasses add.
             vars(error)["message"] = printable_lines(error.message)
             raise
         except BrokenPipeError:
