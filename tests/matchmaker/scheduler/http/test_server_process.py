@@ -33,7 +33,11 @@ def children(pid):
 
 
 def has_ended(pid):
-    return status_of(pid)[:1] in ([], ["Z"])
+    status = status_of(pid)
+    return not status or (status[0], status[17]) == (
+        "Z",
+        "1",
+    )  # its files stay open until its last thread ends
 
 
 def open_files(pid):
