@@ -23,9 +23,8 @@ class ConnectionTable:
     """
 
     def __init__(self, open_files: int) -> None:
-        share = (
-            open_files // 4
-        )  # the last quarter is for connections being accepted, and for the workers' pipes
+        # The last quarter is for connections that are being accepted, and for the workers' pipes.
+        share = open_files // 4
         self.max_anonymous = min(limits.MAX_ANONYMOUS_CONNECTIONS, share)
         self._max_per_token = min(limits.MAX_CONNECTIONS_PER_TOKEN, share)
         self._groups: defaultdict[Access, dict[Connection, None]] = defaultdict(dict)

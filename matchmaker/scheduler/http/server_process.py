@@ -67,10 +67,9 @@ def _follow_daemon(lines: IO[bytes], dispatcher: Dispatcher) -> None:
 
 def main(folder: str, descriptor: str) -> None:
     os.nice(_NICENESS)
+    # Under the usual soft limit of 1,024 files, clients would be turned away.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE, (most_files, most_files)
-    )  # the usual 1,024 would turn clients away
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     lines = os.fdopen(os.dup(0), "rb")  # Python cannot exit cleanly while a thread reads `sys.stdin`
     tokens, dispatcher = Tokens(**json.loads(lines.readline())), Dispatcher(Path(folder))
     threading.Thread(target=_follow_daemon, args=(lines, dispatcher), daemon=True).start()

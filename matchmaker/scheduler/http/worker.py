@@ -74,8 +74,7 @@ class _ListHandler(logging.Handler):
         self._records = records
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.format(
-            record
-        )  # which fills in `message` and `exc_text`. Arguments and tracebacks may not pickle.
+        # Arguments and tracebacks may not pickle. Formatting leaves their text in `message` and `exc_text`.
+        self.format(record)
         texts = {"msg": record.message, "args": None, "exc_info": None}
         self._records.append(logging.makeLogRecord(vars(record) | texts))

@@ -39,12 +39,15 @@ class Server:
         return connection
 
     def post(self, path, body):
-        """Send a request and return its connection, with the answer unread."""
+        """Send a request, its body once the server asks for that, and return the connection with the answer unread."""
         text = json.dumps(body)
-        return self.connect(
-            f"POST {path} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {TOKENS.write}\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(text)}\r\n\r\n{text}"
+        connection = self.connect(
+            f"POST {path} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {TOKENS.write}\r\nExpect: 100-continue\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(text)}\r\n\r\n"
         )
+        assert "100" in status_line(connection)
+        connection.sendall(text.encode())
+        return connection
 
     def request(self, method, path, token=TOKENS.write, **given):
         url, headers = f"http://127.0.0.1:{self._address[1]}{path}", {"Authorization": f"Bearer {token}"}
@@ -142,7 +145,7 @@ def test_a_runaway_request_is_stopped_and_holds_up_no_other_token(start):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("targets", [["1"], ["1"] + ["nobody"] * 9000], ids=["small", "large"])
+@pytest.mark.parametrize("targets", [["1"], ["1"] + ["x" * 100] * 9000], ids=["small", "large"])
 def test_an_abandoned_request_is_dropped_if_it_waits_and_stopped_if_it_reads(start, targets):
     server = start(WORKERS_PER_TOKEN=1, MAX_LANGUAGE_SECONDS=100, MAX_WAIT_SECONDS=100, ABANDONED_SECONDS=0)
     server.pool.submit("executable = /bin/true\nqueue")
