@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import anyio
+from starlette.requests import ClientDisconnect
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from matchmaker.scheduler.http import limits
@@ -20,18 +22,21 @@ class ConnectionTable:
     A new connection has shown none. It pushes out the oldest of its kind, so those cannot lock a client out.
     """
 
-    def __init__(self, max_anonymous: int) -> None:
-        self._max_anonymous = max_anonymous
+    def __init__(self, open_files: int) -> None:
+        # The last quarter is for connections that are being accepted, and for the workers' pipes.
+        share = open_files // 4
+        self.max_anonymous = min(limits.MAX_ANONYMOUS_CONNECTIONS, share)
+        self._max_per_token = min(limits.MAX_CONNECTIONS_PER_TOKEN, share)
         self._groups: defaultdict[Access, dict[Connection, None]] = defaultdict(dict)
 
     def place(self, connection: Connection, access: Access) -> bool:
         """Count a connection under a token, and return False if that has too many already."""
         self.remove(connection)
         group = self._groups[access]
-        if access is not Access.NONE and len(group) >= limits.MAX_CONNECTIONS_PER_TOKEN:
+        if access is not Access.NONE and len(group) >= self._max_per_token:
             self.place(connection, Access.NONE)
             return False
-        if access is Access.NONE and len(group) >= self._max_anonymous:
+        if access is Access.NONE and len(group) >= self.max_anonymous:
             oldest = next(iter(group))
             del group[oldest]
             oldest.transport.abort()
@@ -54,7 +59,8 @@ class Connection(H11Protocol):
         super().__init__(**arguments)
         self._table = table
         self._timer: asyncio.TimerHandle | None = None
-        self._is_lost = self._is_served = False
+        self._is_lost = False
+        self._on_loss: Callable[[], None] | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -63,8 +69,9 @@ class Connection(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_lost = True
         self._set_deadline(None)
-        if not self._is_served:
-            self._table.remove(self)
+        self._table.remove(self)
+        if self._on_loss is not None:
+            self._on_loss()
         super().connection_lost(exc)
 
     def admit(self, access: Access) -> bool:
@@ -78,17 +85,33 @@ class Connection(H11Protocol):
 
     @contextmanager
     def being_served(self) -> Iterator[None]:
-        """Stop the client's clock for the block. It counts even if it hangs up, which bounds the waiting requests."""
-        self._is_served = True
+        """Stop the client's clock for the block."""
         self._set_deadline(None)
+        self.flow.resume_reading()  # a large body pauses it, and then a hang-up would go unseen
         try:
             yield
         finally:
-            self._is_served = False
-            if self._is_lost:
-                self._table.remove(self)
-            else:
+            if not self._is_lost:
                 self._set_deadline(limits.MAX_TRANSFER_SECONDS)
+
+    @contextmanager
+    def cancelled_if_lost(self, min_seconds: float = 0) -> Iterator[None]:
+        """End the block with `ClientDisconnect` once the client has gone and `min_seconds` have passed."""
+        scope, earliest = anyio.CancelScope(), anyio.current_time() + min_seconds
+
+        def cancel() -> None:
+            scope.deadline = earliest
+
+        if self._is_lost:
+            cancel()
+        self._on_loss = cancel
+        try:
+            with scope:
+                yield
+        finally:
+            self._on_loss = None
+        if scope.cancelled_caught:
+            raise ClientDisconnect
 
     def _set_deadline(self, seconds: float | None) -> None:
         if self._timer is not None:

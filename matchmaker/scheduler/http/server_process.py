@@ -17,12 +17,12 @@ from typing import IO
 
 import uvicorn
 
-from classad.cli import log_to_stderr
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.connections import Connection, ConnectionTable
 from matchmaker.scheduler.http.dispatcher import Dispatcher
 from matchmaker.scheduler.http.middleware import JsonBodyMiddleware, TokenMiddleware
 from matchmaker.scheduler.http.tokens import Tokens
+from matchmaker.scheduler.stderr_log import daemon_log
 
 # No more than this, as a worker that has the queue's lock must still get on when jobs use every core.
 _NICENESS = 5
@@ -38,13 +38,13 @@ class _Server(uvicorn.Server):
 
 def create_server(dispatcher: Dispatcher, tokens: Tokens) -> uvicorn.Server:
     open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    max_anonymous = min(limits.MAX_ANONYMOUS_CONNECTIONS, open_files * 2 // 5)
+    table = ConnectionTable(open_files)
     settings = uvicorn.Config(
         TokenMiddleware(JsonBodyMiddleware(dispatcher), tokens),
-        http=partial(Connection, ConnectionTable(max_anonymous)),  # type: ignore[arg-type]
+        http=partial(Connection, table),  # type: ignore[arg-type]
         loop="asyncio",
         # This many are accepted at once. A client must be read before later ones push it out.
-        backlog=max_anonymous // 4,
+        backlog=table.max_anonymous // 4,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -67,11 +67,14 @@ def _follow_daemon(lines: IO[bytes], dispatcher: Dispatcher) -> None:
 
 def main(folder: str, descriptor: str) -> None:
     os.nice(_NICENESS)
-    log_to_stderr()
+    # Under the usual soft limit of 1,024 files, clients would be turned away.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     lines = os.fdopen(os.dup(0), "rb")  # Python cannot exit cleanly while a thread reads `sys.stdin`
     tokens, dispatcher = Tokens(**json.loads(lines.readline())), Dispatcher(Path(folder))
     threading.Thread(target=_follow_daemon, args=(lines, dispatcher), daemon=True).start()
-    create_server(dispatcher, tokens).run([socket.socket(fileno=int(descriptor))])
+    with daemon_log(""):
+        create_server(dispatcher, tokens).run([socket.socket(fileno=int(descriptor))])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The server's limits on connections and on costly requests. It runs in a thread here, so that they can be lowered."""
 
+import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
-from matchmaker.scheduler import Pool
+from matchmaker.scheduler import Pool, Status
 from matchmaker.scheduler.http import limits
 from matchmaker.scheduler.http.dispatcher import Dispatcher
 from matchmaker.scheduler.http.server_process import create_server
@@ -34,6 +35,17 @@ class Server:
 
     def connect(self, text=""):
         connection = self._stack.enter_context(socket.create_connection(self._address, timeout=60))
+        connection.sendall(text.encode())
+        return connection
+
+    def post(self, path, body):
+        """Send a request, its body once the server asks for that, and return the connection with the answer unread."""
+        text = json.dumps(body)
+        connection = self.connect(
+            f"POST {path} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {TOKENS.write}\r\nExpect: 100-continue\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(text)}\r\n\r\n"
+        )
+        assert "100" in status_line(connection)
         connection.sendall(text.encode())
         return connection
 
@@ -87,7 +99,8 @@ def test_one_token_cannot_take_the_others_connections(start):
     server = start(MAX_CONNECTIONS_PER_TOKEN=2)
     slow = [server.connect(BAD_BODY.format(TOKENS.read, 2)) for _ in range(2)]
     server.wait_until_it_has(requests=2)
-    assert "503" in status_line(server.connect(BAD_BODY.format(TOKENS.read, 1)))
+    refusal = server.request("GET", "/v1/jobs", TOKENS.read)
+    assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "5")
     assert "400" in status_line(server.connect(BAD_BODY.format(TOKENS.write, 1)))
     slow[0].close()
     server.wait_until_it_has(requests=1)
@@ -132,13 +145,59 @@ def test_a_runaway_request_is_stopped_and_holds_up_no_other_token(start):
 
 
 @pytest.mark.long
-def test_a_runaway_constraint_is_stopped_and_changes_nothing(start):
-    server = start(MAX_REQUEST_SECONDS=6)
+@pytest.mark.parametrize("targets", [["1"], ["1"] + ["x" * 100] * 9000], ids=["small", "large"])
+def test_an_abandoned_request_is_dropped_if_it_waits_and_stopped_if_it_reads(start, targets):
+    server = start(WORKERS_PER_TOKEN=1, MAX_LANGUAGE_SECONDS=100, MAX_WAIT_SECONDS=100, ABANDONED_SECONDS=0)
+    server.pool.submit("executable = /bin/true\nqueue")
+    server.request("GET", "/v1/jobs").raise_for_status()
+    running = server.post("/v1/evaluate", RUNAWAY)
+    server.wait_until_it_has(requests=1)
+    waiting = server.post("/v1/actions/remove", {"targets": targets})
+    server.wait_until_it_has(requests=2)
+    waiting.close()
+    server.wait_until_it_has(requests=1)
+    running.close()
+    server.wait_until_it_has(requests=0)
+    assert server.request("GET", "/v1/jobs").status_code == 200
+    assert server.pool.job("1.0").status is Status.IDLE
+
+
+@pytest.mark.long
+def test_an_abandoned_action_that_has_begun_is_carried_out(start):
+    server = start(ABANDONED_SECONDS=0, WORKERS_PER_TOKEN=1, MAX_WAIT_SECONDS=0.1)
+    server.pool.submit("executable = /bin/true\nqueue")
+    with server.pool.transaction():
+        running = server.post("/v1/actions/hold", {"targets": ["1"]})
+        server.wait_until_it_has(requests=1)
+        assert "busy" in server.request("GET", "/v1/jobs").json()["detail"]
+        running.close()
+        server.wait_until_it_has(connections=0)
+    server.wait_until_it_has(requests=0)
+    assert server.pool.job("1.0").status is Status.HELD
+
+
+@pytest.mark.long
+def test_a_runaway_constraint_is_stopped_and_changes_nothing(start, monkeypatch):
+    server = start()
     attributes = "".join(f"+{line}\n" for line in RUNAWAY["my"].splitlines())
     server.pool.submit(f"executable = /bin/true\n{attributes}queue")
+    # The worker starts now, so that the time is spent on the constraint.
+    assert server.request("POST", "/v1/actions/remove", json={"constraint": "false"}).json()["done"] == []
+    monkeypatch.setattr(limits, "MAX_REQUEST_SECONDS", 2)
     answer = server.request("POST", "/v1/actions/remove", json={"constraint": RUNAWAY["expression"]})
-    assert (answer.status_code, "more than 6 s" in answer.json()["detail"]) == (422, True)
+    assert (answer.status_code, "more than 2 s" in answer.json()["detail"]) == (504, True)
     assert server.pool.hold("1.0").done == ["1.0"]
+
+
+@pytest.mark.long
+def test_an_action_that_waits_for_the_lock_gives_up_before_it_is_stopped(start, monkeypatch):
+    server = start()
+    server.pool.submit("executable = /bin/true\nqueue")
+    server.request("GET", "/v1/jobs").raise_for_status()  # the worker starts now
+    monkeypatch.setattr(limits, "MAX_REQUEST_SECONDS", 8)
+    with server.pool.transaction():
+        answer = server.request("POST", "/v1/actions/hold", json={"targets": ["1"]})
+    assert (answer.status_code, "locked" in answer.json()["detail"]) == (503, True)
 
 
 @pytest.mark.long
@@ -146,15 +205,5 @@ def test_a_request_that_needs_too_much_memory_is_told_so(start):
     server = start(MAX_WORKER_BYTES=400 << 20)
     text = f"executable = /bin/true\narguments = {'x' * 500_000}$(Process)\nqueue "
     answer = server.request("POST", "/v1/submissions", json={"description": text + "5000"})
-    assert (answer.status_code, "more than 400 MiB" in answer.json()["detail"]) == (422, True)
+    assert (answer.status_code, "more than 400 MiB" in answer.json()["detail"]) == (504, True)
     assert server.request("POST", "/v1/submissions", json={"description": text}).json()["cluster"] == 1
-
-
-@pytest.mark.long
-def test_what_a_worker_logs_reaches_the_servers_log(start, tmp_path, caplog):
-    start().request(
-        "POST", "/v1/submissions", json={"description": f"executable = x\nlog = {tmp_path}\nqueue"}
-    )
-    assert any(
-        str(tmp_path) in record.message for record in caplog.records if record.name.endswith("dispatcher")
-    )
