@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from classad._support import gc_infrequent, gc_paused
 from matchmaker.config import Config, local_config
@@ -29,7 +29,9 @@ _MAX_SLEEP_SECONDS = 2.0
 _MIN_PAUSE_SECONDS = 0.01  # between two cycles
 _PAUSE_IN_TROUBLE_SECONDS = 0.25
 _LOCK_SECONDS = 10.0  # while its commit waits for a reader, no other reader can begin
-_DISK_GROWTH = 1.1
+# By how much the free disk must have grown for a new scheduler, which costs more while jobs run.
+_DISK_GROWTH, _DISK_GROWTH_WHEN_EMPTY = 1.1, 1.001
+_T = TypeVar("_T")
 _SWEEP_SECONDS = 10.0  # between two looks for checkpoints that no job needs
 _SPARE_DESCRIPTORS = 256  # besides the one that each task takes
 _log = logging.getLogger(__name__)
@@ -69,14 +71,16 @@ class Daemon:
         """Why the queue cannot be written, while that lasts."""
         self._retry_at = self._swept_at = -math.inf
         with ExitStack() as stack:
-            self.pool = pool = stack.enter_context(Pool(folder, create=True, lock_timeout=_LOCK_SECONDS))
+            self.pool = pool = stack.enter_context(
+                _once_unlocked(lambda: Pool(folder, create=True, lock_timeout=_LOCK_SECONDS))
+            )
             self._wake_fd = stack.enter_context(pool.folder.as_daemon())
             self._executor = ProcessExecutor(pool.folder.runs, pool.folder.path / "spool", config)
             stack.callback(self._executor.close)
             stack.enter_context(renewing_leases(pool.folder.runs))
             self._executor.poller.register(self._wake_fd, select.POLLIN)
-            self._executor.sweep_tasks(stored_tasks(pool.store))
-            self._disk_kib = disk_in_use(pool.store)
+            self._executor.sweep_tasks(_once_unlocked(lambda: stored_tasks(pool.store)))
+            self._disk_kib = _once_unlocked(lambda: disk_in_use(pool.store))
             with self._waiting_for_the_queue():
                 self._start_scheduler()
             self._resources = stack.pop_all()
@@ -128,11 +132,12 @@ class Daemon:
         return measure_disk(execute if execute and execute.is_dir() else self.pool.folder.path)
 
     def _is_outdated(self) -> bool:
-        """Return whether the clock has been set, or idle jobs could have much more disk than the slots advertise."""
+        """Return whether the clock has been set, or idle jobs could have more disk than the slots advertise."""
         if self._clock.has_been_stepped():
             return True
         may_want_disk = bool(self.scheduler.idle_job_ids) and not self.config.explicit("DISK")
-        return may_want_disk and self._measure_disk() > self._disk_kib * _DISK_GROWTH
+        growth = _DISK_GROWTH if self.scheduler.has_running_jobs() else _DISK_GROWTH_WHEN_EMPTY
+        return may_want_disk and self._measure_disk() > self._disk_kib * growth
 
     @contextmanager
     def _waiting_for_the_queue(self) -> Iterator[None]:
@@ -195,6 +200,14 @@ class Daemon:
         else:
             seconds = min(self.scheduler.next_wakeup() - self._clock.now, self._executor.seconds_until_due())
             self._executor.poller.poll(max(0.0, min(seconds, _MAX_SLEEP_SECONDS)) * 1000)
+
+
+def _once_unlocked(read: Callable[[], _T]) -> _T:
+    while True:
+        try:
+            return read()
+        except QueueLocked as error:
+            _log.warning("The pool waits: %s", error)
 
 
 def _allow_open_files(count: int) -> None:

@@ -200,6 +200,10 @@ class SupervisedTask:
             self._report(MemoryUsage(self.task.id, kib))
         progress: supervisor.Progress = record_of(self._home, supervisor.PROGRESS, {})
         self._note_wait(progress.get("waiting", ""))
+        if "exit" in progress and "JobCurrentStartTransferOutputDate" not in self.task.job:
+            self._report(
+                JobUpdate(self.task.id, {"JobCurrentStartTransferOutputDate": int(progress["exit"]["time"])})
+            )
         if (number := progress.get("checkpoint", -1)) > self._checkpoint:
             self._checkpoint = number
             attributes = {"CheckpointNumber": number, "JobLastCheckpointTime": progress["checkpoint_time"]}

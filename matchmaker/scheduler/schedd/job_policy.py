@@ -19,6 +19,7 @@ from matchmaker.scheduler.model import (
     JobAction,
     PolicyEvaluator,
     Status,
+    VirtualClock,
     as_tree,
 )
 
@@ -120,13 +121,18 @@ class JobPolicy:
             return self._release_or_remove if self._allows_release(job) else self._remove
         return self._remove if job.status is Status.COMPLETED else self._hold_or_remove
 
-    def at_exit(self, job: Job) -> Verdict:
-        """Return what becomes of a job that has exited: HOLD, EVICT (it runs again) or EXIT (it is done)."""
-        look = _Look(job, job, self._evaluator)
+    def at_exit(self, job: Job, ended: float) -> Verdict:
+        """Return what becomes of a job that has exited: HOLD, EVICT (it runs again) or EXIT (it is done).
+
+        It is judged at the time when it `ended`, so that a daemon that was away does not find it overdue.
+        """
+        is_late = int(ended) < int(self._evaluator.clock.now)
+        evaluator = PolicyEvaluator(VirtualClock(ended)) if is_late else self._evaluator
+        look = _Look(job, job, evaluator)
         verdict = self._periodic_verdict(job, look, while_running=[]) or look.first_to_fire(_EXIT_HOLD)
         if verdict is not None:
             return verdict if verdict.action is JobAction.HOLD else Verdict(JobAction.EXIT, verdict.reason)
-        done = self._evaluator.number(job.entry("onexitremove"), job)
+        done = evaluator.number(job.entry("onexitremove"), job)
         return Verdict(JobAction.EVICT if done is not None and int(done) == 0 else JobAction.EXIT, "")
 
     def may_be_released(self, job: Job) -> bool:
@@ -158,6 +164,8 @@ class _Look:
             if (limit := self._number(self._job.entry(name.lower()))) is not None:
                 started = self._job.integer("JobCurrentStartDate")
                 if code is HoldCode.JobExecuteExceeded:
+                    if "JobCurrentStartTransferOutputDate" in self._job:
+                        continue
                     started = max(started, self._job.integer("JobLastCheckpointTime"))
                 if self._evaluator.now() - started >= limit:
                     reason = f"The job exceeded allowed {kind} duration of {int(limit)} seconds"

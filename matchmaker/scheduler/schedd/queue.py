@@ -212,7 +212,7 @@ class JobQueue:
             job.set(JobStartDate=int(started))
         job.set(ShadowBday=int(started), JobCurrentStartDate=int(started), RemoteHost=host)
         job.set(JobCurrentStartExecutingDate=int(started), CurrentHosts=job.integer("MaxHosts", 1))
-        job.delete(*_VACATE_REASON)
+        job.delete(*_VACATE_REASON, "JobCurrentStartTransferOutputDate")
         self.record(
             job, "EXECUTE", **{"host": self.host, "slot": host, **details}, run=job.run, started=started
         )
@@ -243,7 +243,7 @@ class JobQueue:
         job.add("NumJobCompletions")
         ended = self._end_run(job, ended)
         keeps_status = job.status in (Status.HELD, Status.REMOVED)
-        verdict = Verdict(JobAction.EVICT, "") if keeps_status else self.policy_of(job).at_exit(job)
+        verdict = Verdict(JobAction.EVICT, "") if keeps_status else self.policy_of(job).at_exit(job, ended)
         requeued = verdict.action is not JobAction.EXIT
         self.record(job, "TERMINATED", **exit.details(), **details, run=run, requeued=requeued)
         if verdict.action is JobAction.HOLD:

@@ -134,14 +134,14 @@ class Database:
         if not self._opened.is_writable:  # there may be room by now
             self._switch_to(self._file.open_for_writing())
         changes = self._connection.total_changes
-        with self._begin("IMMEDIATE"):
+        with _deferring_ctrl_z(), self._begin("IMMEDIATE"):
             yield
             if self._connection.total_changes == changes:
                 return  # even an empty commit would wait for readers
             needs_refill = reserve.lacks_free_pages(self._connection) or self._is_journal_short()
             self._commit()
         if needs_refill:
-            with suppress(StorageError, OSError), self._begin("IMMEDIATE"):
+            with suppress(StorageError, OSError), _deferring_ctrl_z(), self._begin("IMMEDIATE"):
                 self.refill_reserve()
                 self._commit()
 

@@ -22,6 +22,15 @@ from .task_folder import (
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
     from .shapes import Progress, Result, SandboxPlan, TaskRecord
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(name)
+        from . import shapes
+
+        return getattr(shapes, name)
+
 
 __all__ = [
     "DISK_ERRORS",

@@ -17,7 +17,7 @@ from .faults import (
 from .shapes import SandboxPlan
 from .spool import Spool
 from .task_folder import read_record, write_record
-from .transfer import Item, copy, deliver, items_of, remapped, sync
+from .transfer import Item, copy, deliver, items_of, remapped, require_room, sync
 
 _CATALOG = "catalog.json"  # the size and time of each file that came in and is no output unless it changes
 
@@ -102,7 +102,7 @@ class Sandbox:
             spool, size = self._plan["spool"], _size_of(items)
             os.makedirs(spool, 0o700, exist_ok=True)
             shares_disk = os.stat(spool).st_dev == os.stat(self._scratch).st_dev
-            held = _size_of(self._spool.items()) + (size if shares_disk else 0)
+            held = _disk_usage(spool) + (_disk_usage(self._scratch) if shares_disk else 0)
             _check_room(spool, size, held=held, what="files to keep", hold_code=TRANSFER_OUTPUT_ERROR)
             self._spool.save(items, self._heed)
 
@@ -162,12 +162,14 @@ def _too_large(items: Iterable[Item], limit_mb: int, kind: str, hold_code: int) 
 
 
 def _check_room(folder: str, size: int, *, held: int, what: str, hold_code: int) -> None:
-    """Do not fill a disk for other jobs with a copy that cannot be finished. The job's own files take `held` of it."""
+    """Hold the job if waiting for room would be in vain. Its own files take `held` bytes of the disk."""
     disk = os.statvfs(folder)
-    if not disk.f_blocks:  # it does not tell
-        return
-    if size + held > disk.f_blocks * disk.f_frsize:
+    if 0 < disk.f_blocks * disk.f_frsize < size + held:
         reason = f"The {what}, of {size:,} bytes, can never fit on the disk that holds {folder}"
         raise JobFault(reason, hold_code, errno.ENOSPC)
-    if size > disk.f_bavail * disk.f_frsize:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
+    require_room(folder, size)
+
+
+def _disk_usage(root: str) -> int:
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names)
+    return sum({status.st_ino: status.st_blocks * 512 for status in map(os.lstat, paths)}.values())

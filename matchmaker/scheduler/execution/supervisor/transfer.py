@@ -72,14 +72,23 @@ def remapped(name: str, remaps: Mapping[str, str], depth: int = 0) -> str:
 
 def sync(path: str) -> None:
     """Put a file, or a folder's list of names, on the disk."""
+    if not (os.path.isfile(path) or os.path.isdir(path)):
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:
-        if error.errno != errno.EINVAL:  # devices, and some file systems' folders, cannot be synced
+        if error.errno != errno.EINVAL:  # some file systems cannot sync a folder
             raise
     finally:
         os.close(descriptor)
+
+
+def require_room(folder: str, size: int) -> None:
+    """Fail as on a full disk before a copy that cannot be finished, which would fill it for other jobs."""
+    disk = os.statvfs(folder)
+    if disk.f_blocks and size > disk.f_bavail * disk.f_frsize:  # some file systems tell no size
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
 
 
 def make_folder(path: str, mode: int) -> None:
@@ -150,6 +159,7 @@ def _replace(item: Item, path: str, draft_name: str, heed: Callable[[], None]) -
         os.unlink(draft)
     try:
         if not (_may_link(item, os.path.dirname(path)) and link(item, draft)):
+            require_room(os.path.dirname(path), item.size)
             copy(item, draft, heed, durable=True)
         os.replace(draft, path)
     except OSError as error:

@@ -1,6 +1,7 @@
 """A real daemon and real jobs on file systems that fill up. `test_on_a_small_disk.py` runs these."""
 
 import subprocess
+import time
 from contextlib import closing
 
 import pytest
@@ -88,10 +89,13 @@ def test_the_pool_waits_once_the_queue_has_used_up_its_reserve(live, disk, resta
 @pytest.mark.parametrize("meanwhile", ["nothing", "vacate", "restart"])
 def test_outputs_wait_for_room(live, home_disk, meanwhile):
     script = f"echo x >> {live.home}/starts; head -c 1000000 /dev/zero > result"
-    [job] = live.add(script, f"{TRANSFER}initialdir = {home_disk.path}")
-    home_disk.fill()
-    live.start("", "--until-empty")
+    [job] = live.add(script, f"{TRANSFER}initialdir = {home_disk.path}\nallowed_execute_duration = 6")
+    (home_disk.path / "filler").write_bytes(bytes(3_500_000))
+    untouched = home_disk.path.stat().st_mtime_ns
+    live.start("PERIODIC_EXPR_INTERVAL = 1", "--until-empty")
     eventually(has_said(live, f"the disk that holds {home_disk.path}/result is full"))
+    time.sleep(7 if meanwhile == "nothing" else 0)
+    assert home_disk.path.stat().st_mtime_ns == untouched, "a copy that could not fit was begun"
     assert not (home_disk.path / "result").exists()
     if meanwhile == "vacate":
         live.vacate(job, fast=True)
@@ -150,7 +154,10 @@ def test_an_output_that_has_arrived_takes_no_more_room_while_another_waits(live,
 
 def test_a_checkpoint_that_can_never_fit_holds_and_one_that_waits_can_be_removed(live, disk):
     lines = f"{TRANSFER}checkpoint_exit_code = 85"
-    [never] = live.add("head -c 2500000 /dev/zero > state; exit 85", lines)
+    [never] = live.add(
+        "head -c 1500000 /dev/zero | tee other > state; exit 85",
+        f"{lines}\ntransfer_checkpoint_files = state",
+    )
     assert live.start("", "--until-empty").wait(60) == 0
     assert "can never fit" in live.job(never)["HoldReason"]
     [waits] = live.add("head -c 1800000 /dev/zero > state; exit 85", lines)
@@ -173,8 +180,9 @@ def test_a_daemon_that_measures_a_full_disk_starts_and_keeps_the_running_job(liv
 
 
 def test_the_slots_grow_when_the_disk_has_room_again(live, disk):
-    [job] = live.add("true", "request_disk = 20M")
+    [job] = live.add("true", "request_disk = 4200K")
+    subprocess.run(["mount", "-o", "remount,size=5000k", disk.path], check=True)
     live.start("DISK =", "--until-empty")
     eventually(has_said(live, "No slot takes"))
-    subprocess.run(["mount", "-o", "remount,size=64m", disk.path], check=True)
+    subprocess.run(["mount", "-o", "remount,size=5400k", disk.path], check=True)
     assert live.daemon.wait(60) == 0 and live.job(job)["ExitCode"] == 0

@@ -129,6 +129,17 @@ def test_a_reader_that_keeps_the_queue_locked_is_named_and_waited_for(live, is_s
     assert (live.job(job)["ExitCode"], len(live.text("pids").split())) == (0, 1)
 
 
+def test_a_daemon_that_finds_the_queue_locked_waits_to_start(live):
+    [job] = live.add("true")
+    with closing(sqlite3.connect(live.folder.queue)) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        live.start(
+            "", "--until-empty", first="from matchmaker.scheduler import daemon; daemon._LOCK_SECONDS = 1"
+        )
+        eventually(lambda: "The pool waits" in live.text("daemon.log"))
+    assert live.daemon.wait(60) == 0 and live.job(job).gone
+
+
 def test_a_job_inherits_no_ignored_signal(live):
     live.add("grep SigIgn /proc/$$/status", "output = out")
     ignore = "import signal; signal.signal(signal.SIGQUIT, signal.SIG_IGN)"

@@ -116,6 +116,11 @@ for path in ("closed/open", "protected"): deliver(item, path, ".draft", print)""
     assert [(tmp_path / name).read_text() for name in ("closed/open", "protected")] == ["new", "protected"]
 
 
+def test_an_output_that_cannot_be_opened_holds_the_job_and_loses_no_other(runner, tmp_path):
+    result = runner.run("ln -s /dev/tty terminal; touch result", TransferOutput="terminal,result")
+    assert result.hold_code == 12 and (tmp_path / "result").exists()
+
+
 def test_names_are_bytes(runner, tmp_path):
     runner.run("touch \"$(printf 'a\\377 \\nb')\"")
     assert (tmp_path / os.fsdecode(b"a\xff \nb")).exists()

@@ -227,3 +227,19 @@ def test_a_checkpoint_restarts_the_allowed_execute_duration(virtual):
     assert pool.statuses() == [Status.RUNNING]
     pool.run(30)
     assert pool.job(job)["HoldReasonCode"] == 47
+
+
+@pytest.mark.parametrize(
+    "limit", ["allowed_job_duration = 100", "periodic_hold = time() - JobStartDate > 100"]
+)
+def test_an_exit_that_the_daemon_learns_of_late_is_judged_at_its_own_time(virtual, limit):
+    pool = virtual()
+    [job] = pool.add(limit)
+    pool.run(10)
+    run = pool.job(job).run
+    pool.executor.post(TaskResult(run, Ending.EXITED, Exit(0), time=pool.clock.now))
+    pool.executor.end(run, Ending.EXITED)
+    pool.clock.now += 1000
+    pool.restart()
+    pool.run()
+    assert pool.job(job).status is Status.COMPLETED

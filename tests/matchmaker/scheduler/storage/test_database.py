@@ -17,7 +17,7 @@ from tests.matchmaker.scheduler.storage import released_pool
 
 JOBS = "executable = /bin/true\nqueue {}"
 CAPABILITY_VERSION = 0x20080522
-STOPPED_IN_A_READ = """
+STOPPED_WITH_A_LOCK = """
 import os, signal, sys, threading
 from matchmaker.scheduler import Pool
 
@@ -28,7 +28,10 @@ def press_ctrl_z(text):  # SQLite calls this in the middle of a read
 threading.Thread(target=threading.Event().wait, daemon=True).start()
 store = Pool(sys.argv[1]).store
 store._database._connection.create_function("press_ctrl_z", 1, press_ctrl_z)
-store._rows("SELECT press_ctrl_z(ad) FROM jobs")
+if sys.argv[2] == "read":
+    store._rows("SELECT press_ctrl_z(ad) FROM jobs")
+with store.transaction():
+    press_ctrl_z("")
 """
 
 
@@ -124,8 +127,9 @@ def test_a_blocked_commit_gives_up_early_and_lets_other_readers_go_on(pool, monk
         assert writer.store._rows("PRAGMA busy_timeout") == [(999_000,)]
 
 
-def test_ctrl_z_stops_a_reader_only_once_it_has_no_lock(pool):
-    command = [sys.executable, "-c", STOPPED_IN_A_READ, pool.folder.path]
+@pytest.mark.parametrize("work", ["read", "write"])
+def test_ctrl_z_stops_a_command_only_once_it_has_no_lock(pool, work):
+    command = [sys.executable, "-c", STOPPED_WITH_A_LOCK, pool.folder.path, work]
     with subprocess.Popen(command, process_group=0) as reader:
         try:
             assert os.WIFSTOPPED(os.waitpid(reader.pid, os.WUNTRACED)[1])
