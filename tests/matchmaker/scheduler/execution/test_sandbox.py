@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections import ChainMap
 from contextlib import closing
 
 import pytest
@@ -67,10 +68,8 @@ def test_a_file_that_only_an_evicted_run_wrote_comes_back_too(runner, tmp_path):
 def test_the_job_learns_of_its_checkpoints(runner):
     script = "echo x >> count; [ $(wc -l < count) = 3 ] || exit 85"
     result = runner.run(script, WantFTOnCheckpoint=True, SuccessCheckpointExitCode=85, CheckpointNumber=4)
-    numbers = [
-        report.attributes["CheckpointNumber"] for report in runner.reports if isinstance(report, JobUpdate)
-    ]
-    assert (numbers[-1], result.exit.code, result.bytes_moved["bytes_sent"]) == (6, 0, 6)
+    job = ChainMap(*(each.attributes for each in reversed(runner.reports) if isinstance(each, JobUpdate)))
+    assert (job["CheckpointNumber"], result.exit.code, result.bytes_moved["bytes_sent"]) == (6, 0, 6)
 
 
 def test_a_failed_job_sends_back_only_its_streams_if_it_has_a_success_code(runner, tmp_path):
