@@ -111,23 +111,18 @@ class RandomRun:
         self.pool.restart(self.config() if self.random.random() < 0.3 else None)
 
     def fill_disk(self):
-        """Leave the scheduler's transactions no room for a while, and then do as its daemon does."""
-        pool, store = self.pool, self.pool.scheduler.store
-        [(pages,)] = store._database.rows("PRAGMA page_count")
-        store._database.rows(f"PRAGMA max_page_count = {pages}")
-        for size in (50_000, 500):
-            with pytest.raises(DiskFull):
-                while True:
-                    with store.transaction():
-                        store.put("filler", str(store.next_id("filler")), "x" * size)
+        """Leave the scheduler no room for a row in one of its tables, and then do as its daemon does."""
+        pool, sql = self.pool, self.pool.scheduler.store._database.rows
+        table = self.random.choice(["events", "records", "records", "history"])
+        [(pages,)] = sql("PRAGMA page_count")
+        sql(f"PRAGMA max_page_count = {pages}")
+        too_large = "INSERT INTO clusters VALUES (-2, zeroblob(10000000))"
+        sql(f"CREATE TEMP TRIGGER filler AFTER INSERT ON {table} BEGIN {too_large}; END")
         try:
             pool.run(120)
         except DiskFull:
             self.times_full += 1
             pool.clock.now += self.random.choice([0, 100])
-        with pool.store.transaction():
-            for key in pool.store.records("filler"):
-                pool.store.put("filler", key, None)
         pool.restart()
 
     def step_clock(self):

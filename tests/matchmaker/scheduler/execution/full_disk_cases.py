@@ -180,9 +180,9 @@ def test_a_daemon_that_measures_a_full_disk_starts_and_keeps_the_running_job(liv
 
 
 def test_the_slots_grow_when_the_disk_has_room_again(live, disk):
-    [job] = live.add("true", "request_disk = 4200K")
-    subprocess.run(["mount", "-o", "remount,size=5000k", disk.path], check=True)
+    [job] = live.add("true", "request_disk = 21M")
+    subprocess.run(["mount", "-o", "remount,size=20m", disk.path], check=True)
     live.start("DISK =", "--until-empty")
     eventually(has_said(live, "No slot takes"))
-    subprocess.run(["mount", "-o", "remount,size=5400k", disk.path], check=True)
+    subprocess.run(["mount", "-o", "remount,size=21m", disk.path], check=True)
     assert live.daemon.wait(60) == 0 and live.job(job)["ExitCode"] == 0
