@@ -78,8 +78,6 @@ class PoolFolder:
         with reporting_no_room(self.path):
             self.runs.mkdir(0o700, exist_ok=True)
             self._lock.touch(0o600)
-            with suppress(FileExistsError):
-                os.mkfifo(self._wake_pipe, 0o600)
 
     def wake_daemon(self) -> None:
         write_to_pipe(self._wake_pipe, b".")
@@ -91,6 +89,9 @@ class PoolFolder:
     def as_daemon(self) -> Iterator[int]:
         """Be the pool's one daemon. Yield a descriptor that becomes readable when the daemon is woken."""
         self._make_daemon_files()
+        # Only now, since a folder with a pipe is harder to copy, and a pipe takes no block of the disk.
+        with reporting_no_room(self.path), suppress(FileExistsError):
+            os.mkfifo(self._wake_pipe, 0o600)
         with self._lock.open("r+b", buffering=0) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -37,7 +37,8 @@ def test_a_full_pool_can_be_listed_and_get_a_daemon(disk, virtual, cli):
     pool.add()
     pool.run(10)
     disk.fill()
-    disk.use_up_inodes()
+    with pool.folder.as_daemon():
+        disk.use_up_inodes()
     assert cli("q", "-af:j", "JobStatus") == "2.0 2\n"
     assert cli("history", "-af:j", "JobStatus") == "1.0 4\n"
     assert "slot1_" in cli("status")

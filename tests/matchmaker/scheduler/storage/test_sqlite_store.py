@@ -130,6 +130,8 @@ def test_a_submit_refuses_a_queue_that_was_moved_under_it(pool, tmp_path):
 
 @pytest.mark.parametrize("name", ["runs", "daemon.lock", "wake"])
 def test_a_link_to_nowhere_is_refused_by_submit_as_by_run(pool, cli, tmp_path, name):
+    with pool.folder.as_daemon():
+        pass
     (pool.folder.path / name).rename(tmp_path / name)
     (pool.folder.path / name).symlink_to(tmp_path / "no" / "where")
     (tmp_path / "job.sub").write_text(JOBS.format(1))
