@@ -183,10 +183,10 @@ class Daemon:
             self._trouble = ""
         if self._stops_obeyed:
             is_done = not scheduler.has_running_jobs() or self._executor.only_waits()
-        elif (
-            is_done := until_empty and not scheduler.has_work() and not self.pool.store.has_unwritten_events()
-        ):
-            scheduler.shut_down()  # so that no idle claim is left behind, and charged for
+        else:
+            is_done = until_empty and not scheduler.has_work() and not self.pool.store.has_unwritten_events()
+            if is_done:
+                scheduler.shut_down()  # so that no idle claim is left behind, and charged for
         if is_done or time.monotonic() - self._swept_at >= _SWEEP_SECONDS:
             self._executor.sweep_spool(scheduler.jobs)
             self._swept_at = time.monotonic()

@@ -18,6 +18,7 @@ from matchmaker.config import Config, Policy, current_user
 from matchmaker.machine import DRAIN_SCHEDULES, DrainRequest, DrainSchedule, parent_slot_name, startd_name
 from matchmaker.scheduler.model import (
     CLOCK_ATTRIBUTES,
+    ENVIRONMENT_ATTRIBUTES,
     Ad,
     Clock,
     DiskFull,
@@ -58,7 +59,7 @@ _SLOT_PRECONDITIONS = {
     SlotAction.CLEAR_FAULT: ("SlotBrokenReason", "is not broken"),
 }
 ENVIRONMENT_KEYS = frozenset(
-    prefix + name for prefix in ("", "match_exp_", "child") for name in ("environment", "env")
+    prefix + name for prefix in ("", "match_exp_", "child") for name in ENVIRONMENT_ATTRIBUTES
 )
 """The attributes that hold a job's environment: as submitted, with `$$()` filled in, and as a slot may list it.
 

@@ -10,9 +10,8 @@ from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.model import Call, Expr
 from classad.syntax import parse, unparse
-from matchmaker.scheduler.model import Ad, Entry, as_entry, as_tree
+from matchmaker.scheduler.model import ENVIRONMENT_ATTRIBUTES, Ad, Entry, as_entry, as_tree
 
-_ENVIRONMENT_KEYS = ("environment", "env")  # no part of these may show in a reason, or under another name
 _MACRO = re.compile(
     r"\$\$\((?:\[(?P<expression>.*?)\]|(?P<name>[\w./]+)(?::(?P<default>[^)]*))?)\)", re.ASCII | re.DOTALL
 )
@@ -42,7 +41,8 @@ def expand_match_macros(job: Ad, slot: Ad) -> Expansion:
         text = entry if isinstance(entry, str) else unparse(entry, old=True)
         if "$$(" not in text:
             continue
-        is_secret, is_quoted = key in _ENVIRONMENT_KEYS, isinstance(entry, Expr)
+        # No part of the environment may show in a reason, or under another name.
+        is_secret, is_quoted = key in ENVIRONMENT_ATTRIBUTES, isinstance(entry, Expr)
         fill = partial(
             _value_of, job=job, slot=slot, matched={} if is_secret else matched, is_quoted=is_quoted
         )

@@ -18,6 +18,12 @@ VANILLA, GRID, PARALLEL = 5, 9, 11  # values of JobUniverse
 NODE_PLACEHOLDER = "#pArAlLeLnOdE#"
 """What HTCondor leaves in the ad of a parallel job where the submit file said `$(Node)`."""
 
+ENVIRONMENT_ATTRIBUTES = ("environment", "env")
+"""The attributes that hold a job's environment, in lower case. It may hold secrets."""
+
+TRANSFORM_LINE_END = "\x1e"
+"""What parts the lines of a transform, which condor_submit writes into one attribute."""
+
 RESERVED_ATTRIBUTES = frozenset(
     """clusterid procid globaljobid owner user qdate jobstatus lastjobstatus jobstatusonrelease jobuniverse
     managed vacaterequested vacatereasoncode remotehosts

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from classad import ParseError
 from classad.syntax import parse
-from matchmaker.scheduler.model import Ad, Job, PolicyEvaluator, as_entry, same_entry
-
-_LINE_END = "\x1e"  # as condor_submit writes a transform into one attribute
+from matchmaker.scheduler.model import TRANSFORM_LINE_END, Ad, Job, PolicyEvaluator, as_entry, same_entry
 
 
 def transform_on_evict(job: Job, evaluator: PolicyEvaluator) -> bool:
@@ -26,7 +24,7 @@ def transform_on_evict(job: Job, evaluator: PolicyEvaluator) -> bool:
 def _changes(body: str, job: Job, evaluator: PolicyEvaluator) -> Ad:
     """Return what a transform sets. That is nothing unless it applies, and has only what condor_submit writes."""
     changed = Ad(None, job)
-    for line in body.split(_LINE_END):
+    for line in body.split(TRANSFORM_LINE_END):
         verb, _, rest = line.partition(" ")
         name, _, source = ("", "", rest) if verb == "REQUIREMENTS" else rest.partition(" ")
         try:

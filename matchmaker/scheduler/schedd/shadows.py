@@ -301,9 +301,8 @@ def _record_result(shadow: Shadow, result: TaskResult) -> None:
             shadow.exit = result.exit or Exit(0)
     elif result.ending is Ending.JOB_FAULT and not (shadow.vacate_reason and shadow.vacate_reason.hold_code):
         code = VacateCode.STARTER_ERROR if result.has_started else VacateCode.START_FAILED
-        shadow.exit = (
-            None  # one node's outputs are missing, so the first node's exit does not complete the job
-        )
+        # One node's outputs are missing, so the first node's exit does not complete the job.
+        shadow.exit = None
         shadow.vacate_reason = (shadow.vacate_reason or VacateReason(code, ""))._replace(
             text=result.reason,
             hold_code=result.hold_code,

@@ -169,7 +169,7 @@ class Database:
 
     def _commit(self) -> None:
         is_sound = self._was_checked or is_sealed(self._file.target)
-        with _deferring_ctrl_z(), self._locked_past_the_commit():
+        with self._locked_past_the_commit():
             try:
                 with translating_errors(self.path):
                     self._connection.commit()

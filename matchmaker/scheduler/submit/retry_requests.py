@@ -11,11 +11,10 @@ from typing import Final, NamedTuple
 from classad.model import ListExpr, as_finite_number, names_in
 from classad.syntax import unparse
 from matchmaker.config import trim
-from matchmaker.scheduler.model import Ad, Entry, as_tree
+from matchmaker.scheduler.model import TRANSFORM_LINE_END, Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.request_commands import check_unit, request_text, size_in
 
-_LINE_END: Final = "\x1e"
 _NOT_MODELLED: Final = "changes the request after a run: we do not know whether the later ones would match"
 
 
@@ -49,7 +48,7 @@ def retry_request_attrs(commands: Commands) -> JobAttrs:
             went_over = commands.submitter.knob(f"ON_EVICT_CHECK_{request.attribute}_REQUIREMENTS") or (
                 f"(VacateReasonCode==21 || VacateReasonCode == 34) && VacateReasonSubCode == {request.subcode}"
             )
-            body = _LINE_END.join([f"REQUIREMENTS {went_over}", *transform.statements])
+            body = TRANSFORM_LINE_END.join([f"REQUIREMENTS {went_over}", *transform.statements])
             attrs |= transform.attrs | {f"TransformBody_{request.attribute}": body}
             names.append(request.attribute)
     return attrs | {"TransformOnEvict": " ".join(names)} if names else {}

@@ -1,4 +1,4 @@
-"""The submit commands for deferral, mail and CUDA, which only a trial accepts them.
+"""The submit commands for deferral, mail and CUDA, which only a trial accepts.
 
 Each `*_attrs` function reads a few that belong together, and returns the attributes that they make.
 """

@@ -71,7 +71,7 @@ class Sandbox:
         if listed is None:
             listed = []
             with _noting(faults, "look for outputs"):
-                catalog = read_record(self._catalog) or {}
+                catalog = read_record(self._catalog, {})
                 changed = {name for name, state in self._top_files().items() if state != catalog.get(name)}
                 listed = sorted(changed - {plan["executable"]})
         streams = [name for name in plan["streams"] if os.path.exists(f"{self._scratch}/{name}")]

@@ -6,6 +6,7 @@ import json
 import os
 import stat
 from contextlib import suppress
+from functools import cache
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
@@ -16,9 +17,7 @@ ORDERS = {"soft": b"t", "hard": b"k", "suspend": b"s", "resume": b"c", "abandon"
 TASK = "task.json"  # what to run, from the daemon
 LEADER = "leader.json"  # the id and start time of the job's first process
 USAGE = "usage.json"  # the most memory that it has used
-PROGRESS = (
-    "progress.json"  # what it waits for, its checkpoints, and its exit while the outputs are on their way
-)
+PROGRESS = "progress.json"  # what it waits for, its checkpoints, and its exit until the outputs arrive
 RESULT = "result.json"  # how it ended
 
 _RESERVED_BYTES = 4096
@@ -46,6 +45,7 @@ def read_record(path: str, default: object = None) -> Any:
         return default
 
 
+@cache
 def boot_id() -> str:
     """Return what tells this run of the kernel from every other, on any machine."""
     with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
