@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr, Literal
-from matchmaker.config import HOLE, Config, Definition, without_slot_prefix
+from matchmaker.config import HOLE, Config, Definition, MacroTable
 from matchmaker.lint.analysis import (
     UNDEFINED_LITERAL,
     NameResolver,
@@ -24,14 +24,17 @@ from matchmaker.lint.analysis import (
 )
 from matchmaker.lint.knob_usage import (
     EXPRESSION_KNOBS,
+    HOST_DAEMON,
     KNOBS_WITH_VANILLA_VARIANT,
     PUBLISHED_MACRO,
     TAGGED_KNOBS,
     KnobUsage,
     group_configured_by,
+    is_expression_knob,
     usage_of,
 )
 from matchmaker.lint.knob_value import MAX_TREE_DEPTH, KnobValue
+from matchmaker.lint.transforms import transform_expressions
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable
@@ -72,9 +75,24 @@ class LintContext:
         self.ranges = RangeAnalysis()
         self.spellings: dict[str, str] = {}
         """How the config first spells each attribute, by its name in lower case. Resolving a knob adds to it."""
-        self._explicit_names = {daemon: config.explicit_names() for daemon, config in configs.items()}
+        self._explicit_names: dict[str, list[str]] = {}
         self._knobs: dict[tuple[str, KnobUsage], KnobValue] = {}
         self._effective_formulas: dict[str, Expr] = {}
+
+    def config_of(self, daemon: str) -> Config:
+        """Return any daemon's view of the config, on the machine where that daemon would run."""
+        return self.configs.get(daemon) or self.configs[HOST_DAEMON.get(daemon, "STARTD")].for_subsystem(
+            daemon
+        )
+
+    @cached_property
+    def tables(self) -> list[MacroTable]:
+        """One table of definitions for each machine. Daemons that read the same files share a machine."""
+        return list({tuple(config.table.files): config.table for config in self.configs.values()}.values())
+
+    def runs(self, daemon: str) -> bool:
+        """Return whether the input has the config of a machine on which this daemon would run."""
+        return HOST_DAEMON.get(daemon, daemon) in self.running_daemons
 
     # Knobs as they are written
 
@@ -83,12 +101,13 @@ class LintContext:
         usage = usage or usage_of(name)
         key = name.upper(), usage
         if key not in self._knobs:
-            self._knobs[key] = self._expand(name, usage, self.configs[usage.daemon].table.find(name))
+            self._knobs[key] = self.value_of(name, usage, self.config_of(usage.daemon).table.find(name))
         return self._knobs[key]
 
-    def _expand(self, name: str, usage: KnobUsage, definition: Definition | None) -> KnobValue:
-        daemon_runs = usage.daemon in self.running_daemons
-        return KnobValue(name, usage, definition, self.configs[usage.daemon], self, daemon_runs=daemon_runs)
+    def value_of(self, name: str, usage: KnobUsage, definition: Definition | None) -> KnobValue:
+        """Return the value that one definition gives, which need not be the last, nor in the config's table."""
+        config = self.config_of(usage.daemon)
+        return KnobValue(name, usage, definition, config, self, daemon_runs=self.runs(usage.daemon))
 
     def string_list(self, name: str, daemon: str) -> list[str]:
         """Return the items of a knob that holds a list, as a daemon reads it."""
@@ -96,6 +115,8 @@ class LintContext:
 
     def explicit_names(self, daemon: str) -> list[str]:
         """Return the name of every macro that a daemon's config sets, in upper case."""
+        if daemon not in self._explicit_names:
+            self._explicit_names[daemon] = self.config_of(daemon).explicit_names()
         return self._explicit_names[daemon]
 
     @cached_property
@@ -107,7 +128,7 @@ class LintContext:
 
     def has_complete_config(self, daemon: str) -> bool:
         """Return whether the daemon runs and all of its config was read, so that what is not set is unset."""
-        return daemon in self.running_daemons and self.configs[daemon].table.is_complete
+        return self.runs(daemon) and self.config_of(daemon).table.is_complete
 
     @cached_property
     def expressions(self) -> list[KnobValue]:
@@ -116,14 +137,14 @@ class LintContext:
         for name, knob in self.startd_attrs.items():
             last_values.setdefault(name.upper(), knob)
         values = (each for knob in last_values.values() for each in (*self._earlier_values(knob), knob))
-        return [value for value in values if value.is_authored]
+        in_transforms = (self.value_of(*each) for each in transform_expressions(self.config_of))
+        return [value for value in (*values, *in_transforms) if value.is_authored]
 
     def _expression_names(self) -> Iterator[str]:
         yield from EXPRESSION_KNOBS
         for name in self.explicit_names("STARTD"):
-            general = without_slot_prefix(name)
-            if general != name and general in EXPRESSION_KNOBS:
-                yield name
+            if is_expression_knob(unprefixed := name.rpartition(".")[2]):
+                yield unprefixed
         for family in TAGGED_KNOBS:
             for tag in self.string_list(f"{family}_NAMES", "SCHEDD"):
                 yield from (f"{family}_{tag}{suffix}" for suffix in ("", "_REASON", "_SUBCODE"))
@@ -134,7 +155,7 @@ class LintContext:
         while later and later.uncertainty and (earlier := later.previous):
             is_part_of_later = later.extends and not earlier.uncertainty
             if not is_part_of_later:
-                yield self._expand(knob.name, knob.usage, earlier)
+                yield self.value_of(knob.name, knob.usage, earlier)
             later = earlier
 
     def each_node(self) -> Iterator[tuple[KnobValue, Expr]]:
@@ -234,6 +255,12 @@ class LintContext:
         resources = (name for name in self.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
         items += [name.rpartition("_")[2] for name in resources]
         return {re.sub(r"^(eval_)?set_", "", word) for word in re.findall(r"\w+", " ".join(items).lower())}
+
+    @cached_property
+    def job_attrs(self) -> set[str]:
+        """The attributes that are known to be in the job's ad, besides HTCondor's own."""
+        lists = ("SUBMIT_ATTRS", "SUBMIT_EXPRS")
+        return {name.lower().lstrip("+") for each in lists for name in self.string_list(each, "SCHEDD")}
 
     def adds_attribute(self, name: str) -> bool:
         """Return whether the config may add an attribute to a slot's or a job's ad, by any of those means."""

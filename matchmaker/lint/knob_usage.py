@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final, NamedTuple
 
 from matchmaker.config import KNOBS, Ads, Knob, find_knob, without_slot_prefix
 
 DAEMONS: Final = ("STARTD", "NEGOTIATOR", "SCHEDD")
-"""The daemons whose policy the linter checks."""
+"""The daemons that give a machine its role in a pool."""
+
+HOST_DAEMON: Final = {"DEFRAG": "NEGOTIATOR", "JOB_ROUTER": "SCHEDD", "SHADOW": "SCHEDD", "STARTER": "STARTD"}
+"""For some other daemons, the one of `DAEMONS` on whose machine they run."""
 
 
 class KnobUsage(NamedTuple):
@@ -20,25 +24,29 @@ class KnobUsage(NamedTuple):
     my_ad: str = "other"
     target_ad: str = "other"
     """Each is `slot`, `job`, `other` for an ad that is not modelled, or empty for no ad at all."""
+    if_unparsed: str = ""
+    """What comes of an expression that does not parse, such as `the negotiator exits`."""
 
 
 PUBLISHED_MACRO: Final = KnobUsage("STARTD", "any", "slot", "job")
 """The usage of a macro that STARTD_ATTRS puts in the slot's ad."""
 
 _EXPRESSION_TYPES: Final = {"boolean": "boolean", "integer": "number", "real": "number", "string": "string"}
+_EFFECT_OF_SYNTAX_ERROR: Final = {
+    "STARTD": "the startd logs that, and runs on without it",
+    "NEGOTIATOR": "the negotiator exits",
+    "SCHEDD": "the schedd ignores it",
+}
 
 
 def _usage_of_row(row: Knob) -> KnobUsage:
     if row.ads is None:
         return KnobUsage(row.daemon, "switch" if row.linted and row.type == "boolean" else "text")
-    if row.name == "JOB_DEFAULT_REQUESTMEMORY":  # only its unit is checked
-        return KnobUsage(row.daemon, "text")
-    value_type = _EXPRESSION_TYPES[row.type]
-    if row.ads == Ads("slot", "job"):
-        return KnobUsage(row.daemon, value_type, "slot", "job")
+    my_ad, target_ad = (ad if ad in ("slot", "job") else "other" for ad in row.ads)
     if row.ads == Ads("job") and row.daemon == "SCHEDD":
-        return KnobUsage(row.daemon, value_type, "job", "")
-    return KnobUsage(row.daemon, value_type)
+        target_ad = ""
+    if_unparsed = _EFFECT_OF_SYNTAX_ERROR.get(row.daemon, "it has no effect")
+    return KnobUsage(row.daemon, _EXPRESSION_TYPES[row.type], my_ad, target_ad, if_unparsed)
 
 
 def _checking_order(item: tuple[str, KnobUsage]) -> tuple[int, bool]:
@@ -62,27 +70,31 @@ SWITCH_KNOBS: Final = _policy_knobs_of_type("switch")
 TEXT_KNOBS: Final = _policy_knobs_of_type("text")
 
 KNOBS_WITH_VANILLA_VARIANT: Final = tuple(name for name in POLICY_KNOBS if f"{name}_VANILLA" in POLICY_KNOBS)
-NEGOTIATOR_RANK_KNOBS: Final = tuple(
-    name for name, usage in POLICY_KNOBS.items() if usage == KnobUsage("NEGOTIATOR", "number", "slot", "job")
-)
+NEGOTIATOR_RANK_KNOBS: Final = ("NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK", "PREEMPTION_RANK")
 TAGGED_KNOBS: Final = (
-    *(name for name, usage in POLICY_KNOBS.items() if usage == KnobUsage("SCHEDD", "boolean", "job", "")),
+    *(f"SYSTEM_PERIODIC_{action}" for action in ("HOLD", "REMOVE", "RELEASE", "VACATE")),
     "SUBMIT_REQUIREMENT",
 )
 """The SYSTEM_PERIODIC knobs and their like: `X_NAMES` lists tags, and each tag has an expression `X_<tag>`."""
 
 
 def usage_of(name: str) -> KnobUsage:
-    """Return the usage of any knob. One that belongs to none of `DAEMONS` counts as the startd's text."""
+    """Return the usage of any knob. One that the table of knobs lacks counts as the startd's text."""
     name = name.upper()
     if usage := POLICY_KNOBS.get(name) or POLICY_KNOBS.get(without_slot_prefix(name)):
         return usage
     row = find_knob(name)
-    if row is None or row.daemon not in DAEMONS:
+    if row is None or not row.daemon:
         return KnobUsage("STARTD", "text")
     usage = _usage_of_row(row)
     # A tag's subcode is checked as its reason is: as an expression, but not for its type.
     return usage._replace(value_type="string") if name.endswith("_SUBCODE") else usage
+
+
+def is_expression_knob(name: str) -> bool:
+    """Return whether a daemon parses this knob as an expression, without its being named in any list."""
+    row = find_knob(name)
+    return row is not None and row.ads is not None and not re.search("<(tag|rule)>", row.name)
 
 
 def group_configured_by(name: str) -> str | None:

@@ -51,7 +51,8 @@ class KnobValue:
     ) -> None:
         self.name = name
         self.usage = usage
-        self.daemon, self.value_type, self.my_ad, self.target_ad = usage
+        self.daemon, self.value_type = usage.daemon, usage.value_type
+        self.my_ad, self.target_ad = usage.my_ad, usage.target_ad
         self.definition = definition
         self.config = config
         self._daemon_runs = daemon_runs

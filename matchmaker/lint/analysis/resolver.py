@@ -50,6 +50,8 @@ class SymbolTable(Protocol):
     def startd_attrs(self) -> Mapping[str, ParsedKnob]: ...
     @property
     def startd_job_attrs(self) -> Collection[str]: ...
+    @property
+    def job_attrs(self) -> Collection[str]: ...
     def knob(self, name: str) -> ParsedKnob: ...
 
 
@@ -171,6 +173,11 @@ class NameResolver:
         knob, symbols = self._knob, self._symbols
         if scope == "target":
             return knob.target_ad
+        if knob.my_ad == "job" and knob.target_ad == "slot" and not scope:
+            job_has_it = name in STANDARD_JOB_ATTRS or name in IN_BOTH_ADS or name in symbols.job_attrs
+            return "slot" if self._slot_has(name) and not job_has_it else "job"
+        if knob.my_ad == "other" and knob.target_ad == "job" and not scope and name in STANDARD_JOB_ATTRS:
+            return "job"
         if knob.my_ad != "slot":
             return knob.my_ad
         if name in symbols.startd_job_attrs and name not in symbols.startd_attrs:

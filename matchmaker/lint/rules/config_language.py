@@ -4,42 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Final, NamedTuple
+from typing import Final
 
 from matchmaker.config import Definition, MacroTable, is_knob, knob_defaults
 from matchmaker.lint.analysis import ResolvedReference, is_custom
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Place
-from matchmaker.lint.knob_usage import POLICY_KNOBS, SWITCH_KNOBS, TEXT_KNOBS, usage_of
+from matchmaker.lint.knob_usage import POLICY_KNOBS, SWITCH_KNOBS, TEXT_KNOBS
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import suggest_name
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import edits_replacing, place_of_definition, place_of_macro_use
 
-
-class _ObsoleteKnob(NamedTuple):
-    """What to say of a knob that does not do what its name suggests."""
-
-    problem: str
-    advice: str
-
-
-_OBSOLETE_KNOBS: Final = {
-    "STARTD_EXPRS": _ObsoleteKnob("is obsolete, and partly ignored", "use STARTD_ATTRS"),
-    "STARTD_JOB_EXPRS": _ObsoleteKnob("is obsolete", "use STARTD_JOB_ATTRS"),
-    "UNUSED_CLAIM_TIMEOUT": _ObsoleteKnob(
-        "is read only by the parallel universe's scheduler", "to limit claims, use CLAIM_WORKLIFE"
-    ),
-    "START_VANILLA": _ObsoleteKnob("does not exist: START has no such variant", "test JobUniverse in START"),
-    "RANK_VANILLA": _ObsoleteKnob("does not exist: RANK has no such variant", "test JobUniverse in RANK"),
-}
 _BACKUP_FILE: Final = re.compile(r".*\.d/[^/]+\.(bak|old|orig|save|swp|backup|disabled)", re.IGNORECASE)
 _ASSIGNMENT: Final = re.compile(r"(?P<name>[\w.]+)\s*=(?![=?!])")
-
-
-def _table_of_each_machine(context: LintContext) -> list[MacroTable]:
-    """Return one table of definitions for each machine. Daemons that read the same files share a machine."""
-    return list({tuple(config.table.files): config.table for config in context.configs.values()}.values())
 
 
 @rule("CA033", bad="PREEMPT = TotalJobRunTime > 2 * $(DAY)", good="PREEMPT = TotalJobRunTime > 48 * $(HOUR)")
@@ -135,62 +113,6 @@ def _is_surely_no_attribute(context: LintContext, knob: KnobValue, reference: Re
 
 
 @rule(
-    "CA035",
-    bad="PREEMPT_REQUIREMENTS = True",
-    good="PREEMPT_REQUIREMENTS = False\nPREEMPT = $(PREEMPT_REQUIREMENTS)",
-)
-def unread_knob(context: LintContext) -> Iterator[Finding]:
-    """A knob is misspelt, obsolete, or set where its daemon does not run.
-
-    Any name is a legal macro, so HTCondor says nothing. The last case is a note, as shared files are normal.
-    """
-    for table in _table_of_each_machine(context):
-        used = _words_in_use(table)
-        for key, definition in table.definitions.items():
-            if not definition.by_author:
-                continue
-            name = _without_daemon_prefix(key).upper()
-            is_unused = table.is_complete and key not in used
-            if name in _OBSOLETE_KNOBS and not (
-                name == "UNUSED_CLAIM_TIMEOUT" and "dedicatedscheduler" in used
-            ):
-                if (
-                    name.endswith("EXPRS") or is_unused
-                ):  # HTCondor never heard of the others, so they may be macros
-                    problem, advice = _OBSOLETE_KNOBS[name]
-                    yield Finding(place_of_definition(definition), f"{name} {problem}", advice)
-            elif is_unused:
-                yield from _misplaced_or_misspelt(context, name, definition)
-
-
-def _words_in_use(table: MacroTable) -> set[str]:
-    """Return every word of every value, and every name that a statement such as `if` mentions, in lower case."""
-    values = (each.written.string for last in table.definitions.values() for each in last.history())
-    return set(re.findall(r"\w+", " ".join(values).lower())) | table.mentioned
-
-
-def _without_daemon_prefix(key: str) -> str:
-    return key.rpartition(".")[2] if key.startswith(("startd.", "schedd.", "negotiator.")) else key
-
-
-def _misplaced_or_misspelt(context: LintContext, name: str, definition: Definition) -> Iterator[Finding]:
-    place = place_of_definition(definition)
-    if name in POLICY_KNOBS:
-        daemon = usage_of(name).daemon
-        if not _daemon_reads(context, daemon, definition):
-            message = f"{name} does nothing here: DAEMON_LIST has no {daemon}"
-            yield Finding(place, message, "lint it together with that daemon's config", severity="note")
-    elif not is_knob(name) and (meant := suggest_name(name, POLICY_KNOBS, cutoff=0.88)):
-        yield Finding(place, f"nothing reads {definition.name}", f"write {meant}")
-
-
-def _daemon_reads(context: LintContext, daemon: str, definition: Definition) -> bool:
-    """Return whether a machine that runs the daemon reads the file with this definition."""
-    files = context.configs[daemon].table.files
-    return daemon in context.running_daemons and definition.line is not None and definition.line.file in files
-
-
-@rule(
     "CA036",
     bad="START = TARGET.RequestCpus < 8\nuse POLICY : Always_Run_Jobs",
     good="use POLICY : Always_Run_Jobs\nSTART = TARGET.RequestCpus < 8",
@@ -201,7 +123,7 @@ def silently_replaced(context: LintContext) -> Iterator[Finding]:
     The files of config.d load in the order of their names, `.bak` copies too. A backslash at the end of a line
     swallows the next, and a comment inside a continued line must end in a backslash itself.
     """
-    for table in _table_of_each_machine(context):
+    for table in context.tables:
         for origin, cause in table.warnings:
             yield Finding(Place(*origin), cause)
         yield from _backup_files(table)
@@ -276,7 +198,7 @@ def unread_part(context: LintContext) -> Iterator[Finding]:
     No command is ever run, and a file may be missing where the config is checked. The output of
     `condor_config_val -dump` has no such parts.
     """
-    for table in _table_of_each_machine(context):
+    for table in context.tables:
         for origin, cause in (*table.unread_includes, *table.missing_includes):
             yield Finding(
                 Place(*origin),

@@ -20,8 +20,8 @@ To add one:
    where the input leaves a value open they raise `UndeterminedKnob`, which ends the rule silently.
 3. Prove what the message says. For "never", use `is_unsatisfiable`. For "can happen", use `find_model` and attach
    `build_witness`; if it is a preemption, have `replay` confirm it.
-4. The tests check that the rule fires on `bad` and is silent on `good`. Add further cases, one a line, to
-   tests/matchmaker/lint/cases.txt.
+4. The tests check that the rule fires on `bad` and is silent on `good`. Add further cases, one a line, to the
+   family's file in tests/matchmaker/lint/cases.
 5. Run `matchmaker lint --explain all > docs/lint-rules.md`.
 
 A new family is a module in this folder, with a line in `FAMILIES`.

@@ -8,14 +8,13 @@ from typing import Final, NamedTuple
 
 from classad import InputError
 from classad.builtins import BUILTINS
-from classad.interpreter import evaluate
-from classad.model import NUMBERS, Binary, Call, Expr, Ref, Span
+from classad.model import Binary, Call, Expr, Ref, Span
 from classad.syntax import walk
 from matchmaker.config import Expander, MacroTable, error_offset
 from matchmaker.lint.analysis import EQUALITY_OPS, builtin_called, is_custom, standard_attribute, variables
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Edit, Finding, Place
-from matchmaker.lint.knob_usage import EXPRESSION_KNOBS, SWITCH_KNOBS
+from matchmaker.lint.knob_usage import EXPRESSION_KNOBS
 from matchmaker.lint.knob_value import STRING_LITERAL, KnobValue, parses
 from matchmaker.lint.messages import suggest_name
 from matchmaker.lint.rules.registry import rule
@@ -24,11 +23,6 @@ from matchmaker.lint.source_map import edits_replacing, place_of_definition
 MAX_WORD_DEPTH: Final = 8
 """The depth of the tree that an unquoted word such as `rack-4.example.org` can plausibly parse to."""
 
-_EFFECT_OF_SYNTAX_ERROR: Final = {
-    "STARTD": "the startd logs that, and runs on without it",
-    "NEGOTIATOR": "the negotiator exits",
-    "SCHEDD": "the schedd ignores it",
-}
 _STRING_OR_WRONG_OPERATOR: Final = re.compile(
     rf"{STRING_LITERAL}|(?<![=!<>?])=(?![=?!<>])|\b(?:and|or)\b", re.IGNORECASE
 )
@@ -97,14 +91,8 @@ def syntax_error(context: LintContext) -> Iterator[Finding]:
         if knob.expansion_error and knob.daemon != "STARTD" and not startd_failures:
             yield _expansion_failure(knob.expansion_error, fallback=knob.place())
         if not knob.is_published_macro and (fault := _syntax_fault(knob)):
-            message = f"{knob.name} does not parse ({fault.cause}), so {_EFFECT_OF_SYNTAX_ERROR[knob.daemon]}"
+            message = f"{knob.name} does not parse ({fault.cause}), so {knob.usage.if_unparsed}"
             yield Finding(fault.place, message, fault.advice, severity="error", edits=fault.edits)
-    for knob in map(context.knob, SWITCH_KNOBS):
-        if not knob.is_authored or not knob.text.known or knob.is_empty:
-            continue
-        if not knob.tree or type(evaluate(knob.tree)) not in NUMBERS:
-            message = f"{knob.name} must be True or False, not {knob.quote()}, so the negotiator exits"
-            yield Finding(knob.place(), message, severity="error")
 
 
 def _macros_that_cannot_expand(table: MacroTable) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Each rule on its own examples and on cases.txt, and the witnesses that rules attach."""
+"""Each rule on its own examples and on those in cases/, and the witnesses that rules attach."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,13 @@ from matchmaker.lint.rules import RULES
 from tests.matchmaker.config.oracles import oracle_for
 from tests.support.shared import ROOT, shared_path
 
-CASES = Path(__file__).with_name("cases.txt").read_text().splitlines()[1:]
+# A case is a code, the worst that it must report or `silent`, and a config with ` ;; ` for its line ends.
+CASES = [
+    line
+    for file in sorted(Path(__file__).with_name("cases").glob("*.txt"))
+    for line in file.read_text().splitlines()
+    if line and not line.startswith("#")
+]
 SEVERITIES = ["error", "warning", "note", "silent"]
 RANK_DESPITE_GUARDS = """\
 PREEMPT = False

@@ -1,0 +1,1 @@
+"""Rules for a policy that acts on every job, or on none."""

@@ -1,0 +1,1 @@
+"""Rules for the division of a machine into slots."""

@@ -1,0 +1,1 @@
+"""Rules for job transforms and the job router's routes."""
