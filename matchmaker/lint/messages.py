@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from typing import Final
 
 from classad._support import nearest_name
 
 _SECONDS_IN: Final = {"year": 365 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_SHORTEST_SLIP: Final = 5
+"""Shorter names are often one letter apart on purpose, as CPU and GPU are."""
 
 
 def spell_duration(seconds: float) -> str:
@@ -22,3 +25,28 @@ def suggest_name(name: str, known: Iterable[str], cutoff: float = 0.8) -> str | 
     start, end = name[:2].lower(), name[-3:].lower()
     alike = (other for other in known if other[:2].lower() == start or other[-3:].lower() == end)
     return nearest_name(name, alike, cutoff)
+
+
+def likely_meant(name: str, known: Collection[str], max_edits: int = 1) -> str | None:
+    """Return the known name of which this one is a slip of the keyboard, as `known` spells it.
+
+    This is strict enough to be the evidence for a finding, where `suggest_name` only ends one. An edit adds,
+    drops or changes a character, or swaps two; case and underscores do not count. Names that differ only in
+    their digits, as POOL1 and POOL2 do, are no slips of each other.
+    """
+    from rapidfuzz import distance, process  # only a name that is not known pays for the import
+
+    if len(name) < _SHORTEST_SLIP:
+        return None
+    near = process.extract(
+        name, known, scorer=distance.OSA.distance, processor=_letters, score_cutoff=max_edits, limit=None
+    )
+    return next((other for other, _, _ in near if _without_digits(other) != _without_digits(name)), None)
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
+def _without_digits(name: str) -> str:
+    return re.sub(r"\d", "", name.lower())
