@@ -45,6 +45,15 @@ class Dialect:
     """The startd takes a real number from `MODIFY_REQUEST_EXPR_*`. Since 24.0.16, 25.0.6 and 25.6."""
     keeps_device_order: bool
     """The ids in `MACHINE_RESOURCE_<name>` keep their order and their repeats, and are not a sorted set. Since 24.0."""
+    survives_bad_slots: bool
+    """The startd does not exit over slots that it cannot make, unless it is told to. Since 24.2."""
+    sizes_slots_in_units: bool
+    """`SLOT_TYPE_<n>` takes `memory=2G`, an amount of disk or swap, and blanks between commas. Since 25.4."""
+
+    reads_classad_routes: bool
+    """The job router takes routes that are written as ClassAds, and can read `JOB_ROUTER_ENTRIES`. Until 24.10."""
+    reads_classad_transforms: bool
+    """The schedd takes job transforms that are written as ClassAds. Until 25.8."""
 
     has_append_operator: bool
     """`KNOB += value` appends, in a config or a submit file. Since 25.11."""
@@ -64,6 +73,10 @@ _V23_9: Final = Dialect(
     pads_dynamic_slot_disk=True,
     takes_real_modifiers=False,
     keeps_device_order=False,
+    survives_bad_slots=False,
+    sizes_slots_in_units=False,
+    reads_classad_routes=True,
+    reads_classad_transforms=True,
     has_append_operator=False,
     basename_takes_suffix=False,
 )
@@ -78,6 +91,8 @@ _V25_0: Final = replace(
     reuse_sees_slot_limits=True,
     requires_start=False,
     limits_static_slots=True,
+    survives_bad_slots=True,
+    reads_classad_routes=False,
     basename_takes_suffix=True,
 )
 _V25_14: Final = replace(
@@ -88,6 +103,8 @@ _V25_14: Final = replace(
     injects_floor=True,
     removes_more_significant_attrs=True,
     pads_dynamic_slot_disk=False,
+    sizes_slots_in_units=True,
+    reads_classad_transforms=False,
     has_append_operator=True,
 )
 
