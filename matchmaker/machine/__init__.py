@@ -71,6 +71,8 @@ from matchmaker.machine.resources import (
 )
 from matchmaker.machine.retirement import job_run_time, retirement_time
 from matchmaker.machine.rollup import child_list, is_child_list, rolled_up_attributes
+from matchmaker.machine.slot_layout import SlotGroup, fits, share_out
+from matchmaker.machine.slot_types import SHARED_RESOURCES, Flaw, Share, SlotType, parse_slot_type
 from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_name
 from matchmaker.machine.vacate_codes import VacateCode
 
@@ -86,6 +88,7 @@ __all__ = [
     "PARTITIONABLE_ONLY",
     "PREEMPTING_ATTRIBUTES",
     "RANK_ALLOWS_REUSE",
+    "SHARED_RESOURCES",
     "STANDARD_RESOURCES",
     "UNCLAIMED",
     "Allocation",
@@ -96,12 +99,16 @@ __all__ = [
     "Device",
     "DrainRequest",
     "DrainSchedule",
+    "Flaw",
     "HypotheticalMachine",
     "HypotheticalPslot",
     "Overlay",
     "Refusal",
     "RunningJob",
+    "Share",
     "SlotConfig",
+    "SlotGroup",
+    "SlotType",
     "StartdConfigs",
     "VacateCode",
     "after_carving",
@@ -123,6 +130,7 @@ __all__ = [
     "draining_estimates",
     "dynamic_slot_names",
     "evaluate_amount",
+    "fits",
     "free_devices",
     "is_beyond_limits",
     "is_child_list",
@@ -136,6 +144,7 @@ __all__ = [
     "parent_resources",
     "parent_slot_name",
     "parse_resource_names",
+    "parse_slot_type",
     "possible_resources",
     "reclaimed",
     "request_modifiers",
@@ -144,6 +153,7 @@ __all__ = [
     "resource_names",
     "retirement_time",
     "rolled_up_attributes",
+    "share_out",
     "size_attributes",
     "slot_accepts",
     "slot_weight",

@@ -25,6 +25,7 @@ def test_with_no_config_the_machine_is_one_partitionable_slot():
         ("NUM_SLOTS = 2", [(4, 4000, "Static")] * 2),
         ("SLOT_TYPE_1 = 1/4\nNUM_SLOTS_TYPE_1 = 2", [(2, 2000, "Static")] * 2),
         ("use FEATURE : PartitionableSlot(1, 50%)", [(4, 4000, "Partitionable")]),
+        ("SLOT_TYPE_1 = cpus = 1, memory = 2G, gpus=0\nNUM_SLOTS_TYPE_1 = 1", [(1, 2048, "Static")]),
         ("use FEATURE : StaticSlots", [(1, 1000, "Static")] * 8),
         (
             "SLOT_TYPE_1 = cpus=2, ram=25%\nNUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_2 = cpus=auto\nNUM_SLOTS_TYPE_2 = 2\n"
@@ -65,6 +66,8 @@ def test_a_custom_resource_is_shared_out(virtual):
     [
         ("SLOT_TYPE_1 = cpus=3\nNUM_SLOTS_TYPE_1 = 3", r"pool.conf:4:\d+: .* Cpus of 8"),
         ("SLOT_TYPE_1 = cpus=many\nNUM_SLOTS_TYPE_1 = 1", r"pool.conf:3:\d+: SLOT_TYPE_1 has `cpus=many`"),
+        ("SLOT_TYPE_1 = cores=2\nNUM_SLOTS_TYPE_1 = 1", "has no resource cores"),
+        ("SLOT_TYPE_1 = minimal\nNUM_SLOTS_TYPE_1 = 1", "minimal slots, which are not modelled"),
         ("use FEATURE : GPUs", "INVENTORY_GPUS runs a command.* as MACHINE_RESOURCE_GPUS @=end"),
         ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = 2\n@end", r"pool.conf:\d.* needs DetectedGPUs"),
         ("MACHINE_RESOURCE_GPUs @=end\nA = 1\nB = [\n@end", r"pool.conf:\d.* is not an ad"),
