@@ -1,0 +1,150 @@
+"""What a startd's config says of its machine and its slots. Nothing is taken from the computer that we run on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Final
+
+from classad.interpreter import evaluate
+from classad.model import NUMBERS
+from matchmaker.config import dialect_named
+from matchmaker.lint.context import LintContext
+from matchmaker.lint.knob_usage import KnobUsage
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import suggest_name
+from matchmaker.machine import SlotGroup, SlotType, parse_slot_type
+
+_TEXT: Final = KnobUsage("STARTD", "text")
+_COUNT_KNOB: Final = re.compile(r"NUM_SLOTS_TYPE_([1-9]\d{0,3})")
+_RESOURCE_KNOB: Final = re.compile(r"MACHINE_RESOURCE_(?!NAMES$)(?:INVENTORY_)?(\w+)")
+_OTHER_WORDS: Final = {"core": "cpus", "cores": "cpus", "procs": "cpus"}
+
+
+class MachineLayout:
+    """The slots that a config asks for, and the resources that it gives the machine."""
+
+    def __init__(self, context: LintContext) -> None:
+        self._context = context
+        self._dialect = dialect_named(context.config_of("STARTD").version)
+        self._names = context.explicit_names("STARTD")
+
+    def type_knob(self, type_id: int) -> KnobValue:
+        return self._context.knob(f"SLOT_TYPE_{type_id}", _TEXT)
+
+    def integer(self, name: str) -> int | None:
+        """Return the number or the boolean that the config gives a knob, or None unless it surely gives one."""
+        knob = self._context.knob(name, _TEXT)
+        if not knob.is_explicit or _is_uncertain(knob) or not knob.known_tree:
+            return None
+        value = evaluate(knob.known_tree)
+        with suppress(OverflowError, ValueError):
+            return int(value) if type(value) in NUMBERS and isinstance(value, int | float) else None
+        return None
+
+    def _is_set(self, name: str) -> bool:
+        knob = self._context.knob(name, _TEXT)
+        return knob.is_explicit and not knob.is_empty
+
+    # The slots
+
+    @cached_property
+    def max_type_id(self) -> int:
+        default = 9999 if self._is_set("MAX_SLOT_TYPES") else 10
+        return self.integer("MAX_SLOT_TYPES") or default
+
+    @cached_property
+    def _counts(self) -> dict[int, int | None]:
+        """The number of slots of each type that has a count; None where that is unknown."""
+        ids = sorted(int(found[1]) for found in map(_COUNT_KNOB.fullmatch, self._names) if found)
+        knobs = {each: f"NUM_SLOTS_TYPE_{each}" for each in ids if each <= self.max_type_id}
+        return {each: self.integer(knob) for each, knob in knobs.items() if self._is_set(knob)}
+
+    @property
+    def knows_all_counts(self) -> bool:
+        return None not in self._counts.values()
+
+    @cached_property
+    def groups(self) -> list[SlotGroup]:
+        """The groups of slots that the startd may try to make. One whose count is unknown has no slots here."""
+        typed = [
+            SlotGroup(each, max(count or 0, 0), self._shares(each))
+            for each, count in self._counts.items()
+            if count != 0
+        ]
+        if not typed and self._context.has_complete_config("STARTD") and (count := self.integer("NUM_SLOTS")):
+            return [SlotGroup(0, count, SlotType())]
+        return typed
+
+    def _shares(self, type_id: int) -> SlotType:
+        return parse_slot_type(self.type_knob(type_id).text.string, self._dialect, self.totals)
+
+    def competing_groups(self) -> Iterator[list[SlotGroup]]:
+        """Yield the ordinary slots and then the backfill ones, less those whose needs are not sure."""
+        sure = [group for group in self.groups if group.slots > 0 and self._has_sure_shares(group)]
+        switches = [(group, f"SLOT_TYPE_{group.type_id}_BACKFILL") for group in sure]
+        yield [group for group, knob in switches if not self._is_set(knob) or self.integer(knob) == 0]
+        yield [group for group, knob in switches if self.integer(knob)]
+
+    def _has_sure_shares(self, group: SlotGroup) -> bool:
+        knob = self.type_knob(group.type_id)
+        may_be_set_elsewhere = not knob.is_explicit and not self._context.has_complete_config("STARTD")
+        is_flawed = any(flaw.outcome != "ignored" for flaw in group.shares.flaws) or knob.undefined_macros
+        return not (may_be_set_elsewhere or is_flawed or _is_uncertain(knob))
+
+    # The machine
+
+    @cached_property
+    def totals(self) -> dict[str, int | None]:
+        """The amount of each resource that the machine may have; None where the config does not give it."""
+        memory, reserved = self.integer("MEMORY"), self.integer("RESERVED_MEMORY") or 0
+        totals = {
+            "Cpus": self.integer("NUM_CPUS") or None,
+            "Memory": memory - reserved if memory else None,
+            "Disk": self.integer("DISK") or None,
+            "Swap": None,
+            "GPUs": None,  # a startd looks for these by default
+        }
+        if any(re.fullmatch(r"SLOT\d+_EXECUTE", name) for name in self._names):
+            del totals["Disk"]  # each volume is shared out on its own
+        for found in filter(None, map(_RESOURCE_KNOB.fullmatch, self._names)):
+            name = "GPUs" if found[1] == "GPUS" else found[1].title()
+            totals[name] = self._custom_total(f"MACHINE_RESOURCE_{found[1]}")
+        return totals
+
+    def _custom_total(self, name: str) -> int | None:
+        """Return a custom resource's count, or the number of its devices' ids."""
+        knob, count = self._context.knob(name, _TEXT), self.integer(name)
+        is_list_of_ids = re.fullmatch(r"[A-Za-z/][\w\-/.:, ]*", knob.text.string) and not _is_uncertain(knob)
+        return len(self._context.string_list(name, "STARTD")) if count is None and is_list_of_ids else count
+
+    @property
+    def knows_all_resources(self) -> bool:
+        return self._context.has_complete_config("STARTD")
+
+    def resource_meant_by(self, word: str) -> str | None:
+        known = [name.lower() for name in self.totals]
+        return _OTHER_WORDS.get(word.lower()) or suggest_name(word, known, cutoff=0.75)
+
+    # What the startd does about a slot that it cannot make
+
+    @property
+    def exits_on_failure(self) -> bool:
+        if not self._dialect.survives_bad_slots:
+            return True
+        mode = self._context.knob("SLOT_CONFIG_FAILURE_MODE", _TEXT).source.strip().upper()
+        return mode == "ABORT" or (not mode and self.integer("ENABLE_STARTD_DAEMON_AD") == 0)
+
+    @property
+    def if_unmade(self) -> str:
+        return (
+            "the startd exits"
+            if self.exits_on_failure
+            else "the startd leaves slots out, or marks them broken"
+        )
+
+
+def _is_uncertain(knob: KnobValue) -> bool:
+    return bool(knob.definition and knob.definition.uncertainty)
