@@ -34,15 +34,12 @@ from matchmaker.lint.knob_usage import (
     usage_of,
 )
 from matchmaker.lint.knob_value import MAX_TREE_DEPTH, KnobValue
-from matchmaker.lint.transforms import transform_expressions
+from matchmaker.lint.transforms import Transform, attributes_set_by, read_transforms, transform_expressions
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable
 
 _STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EXPRS)")
-_KNOB_THAT_ADDS_ATTRIBUTES: Final = re.compile(
-    r"JOB_TRANSFORM_|JOB_ROUTER_|SUBMIT_(ATTRS|EXPRS)|MACHINE_RESOURCE_NAMES"
-)
 _OPTIONAL_JOB_ATTRIBUTES: Final = ("acctgroup", "acctgroupuser", "accountinggroup", "requestgpus")
 
 
@@ -137,8 +134,13 @@ class LintContext:
         for name, knob in self.startd_attrs.items():
             last_values.setdefault(name.upper(), knob)
         values = (each for knob in last_values.values() for each in (*self._earlier_values(knob), knob))
-        in_transforms = (self.value_of(*each) for each in transform_expressions(self.config_of))
+        in_transforms = (self.value_of(*each) for each in transform_expressions(self.transforms))
         return [value for value in (*values, *in_transforms) if value.is_authored]
+
+    @cached_property
+    def transforms(self) -> list[Transform]:
+        """The job transforms and the routes that a daemon may use."""
+        return read_transforms(self.config_of)
 
     def _expression_names(self) -> Iterator[str]:
         yield from EXPRESSION_KNOBS
@@ -246,15 +248,12 @@ class LintContext:
 
     @cached_property
     def possibly_added_attrs(self) -> set[str]:
-        """The attributes that job transforms, SUBMIT_ATTRS or machine resources may add.
-
-        Those knobs are not parsed: every word in them counts.
-        """
-        sources = filter(_KNOB_THAT_ADDS_ATTRIBUTES.match, self.explicit_names("SCHEDD"))
-        items = [item for name in sources for item in self.string_list(name, "SCHEDD")]
-        resources = (name for name in self.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
-        items += [name.rpartition("_")[2] for name in resources]
-        return {re.sub(r"^(eval_)?set_", "", word) for word in re.findall(r"\w+", " ".join(items).lower())}
+        """The attributes that job transforms, routes, SUBMIT_ATTRS or machine resources may add."""
+        knobs = (name for name in self.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
+        resources = [name.rpartition("_")[2] for name in knobs]
+        resources += self.string_list("MACHINE_RESOURCE_NAMES", "STARTD")
+        from_transforms = attributes_set_by(self.transforms, self.config_of("SCHEDD").table)
+        return from_transforms | self.job_attrs | set(map(str.lower, resources))
 
     @cached_property
     def job_attrs(self) -> set[str]:
