@@ -180,7 +180,8 @@ class KnobValue:
 
     def place(self, node: Expr | None = None, label: str = "") -> Place:
         """Return where a node was written; with no node, the line that sets the knob."""
-        if node and node.span and (place := place_of_span(self.text, *node.span)):
+        is_built_up = node is self.tree and self.definition and self.definition.extends
+        if node and node.span and not is_built_up and (place := place_of_span(self.text, *node.span)):
             return place._replace(label=label)
         return place_of_definition(self.definition, label) if self.definition else DEFAULTS_PLACE
 

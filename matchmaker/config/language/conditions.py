@@ -141,6 +141,6 @@ def _is_defined(name: str, table: MacroTable) -> bool | None:
     definition = table.find(name)
     if definition is None:
         return None if table.unread_includes or table.may_be_set_elsewhere else False
-    if definition.uncertainty or set(definition.value.string) == {HOLE}:
+    if definition.uncertainty or (definition.value.length and not definition.value.has_known_text):
         return None
-    return bool(definition.value.string)
+    return bool(definition.value.length)

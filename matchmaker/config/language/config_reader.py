@@ -85,7 +85,7 @@ class ConfigReader(StatementReader):
             self.table.warnings.append(Remark(statement.origin, cause))
 
     def define(self, definition: Definition) -> None:
-        name, text = definition.name, definition.value.string
+        name, text = definition.name, definition.written.string
         if self._is_dump and name.lower() in _ABOUT_THE_DUMPING_TOOL:
             return
         if self._is_dump and self._is_default(name.lower(), text):

@@ -29,7 +29,9 @@ MACRO: Final = re.compile(
 
 
 def substitute(
-    text: TracedText, value_of: Callable[[re.Match[str], MacroUse], TracedText | None]
+    text: TracedText,
+    value_of: Callable[[re.Match[str], MacroUse], TracedText | None],
+    join: Callable[[list[Piece]], TracedText] = TracedText.join,
 ) -> TracedText:
     """Replace each macro once. One whose value is None stays; if all do, return `text` itself."""
     pieces, at, length = [], 0, len(text.string)
@@ -39,11 +41,11 @@ def substitute(
         use = MacroUse(name, text, *found.span())
         if (value := value_of(found, use)) is not None:
             pieces += [Piece(text, at, use.start), value.as_piece(use)]
-            at, length = use.end, length + len(value.string) - len(found[0])
+            at, length = use.end, length + value.length - len(found[0])
             if length > MAX_EXPANDED_LENGTH:
                 cause = f"this expands to more than {MAX_EXPANDED_LENGTH:,} characters"
                 raise InputError(cause, *_origin_of(use))
-    return TracedText.join([*pieces, Piece(text, at, len(text.string))]) if pieces else text
+    return join([*pieces, Piece(text, at, len(text.string))]) if pieces else text
 
 
 def _origin_of(use: MacroUse) -> Origin | tuple[()]:

@@ -15,7 +15,7 @@ from matchmaker.config.language.errors import LanguageError
 from matchmaker.config.language.expander import MAX_CHARACTERS_WRITTEN, Expander, substitute
 from matchmaker.config.language.lines import LogicalLine
 from matchmaker.config.language.macro_table import Definition, MacroTable, Remark
-from matchmaker.config.language.text import HOLE, MacroUse, Origin, Piece, TracedText
+from matchmaker.config.language.text import HOLE, ExtendedText, MacroUse, Origin, Piece, TracedText
 from matchmaker.config.language.words import BLANKS, trim
 
 _CONDITIONAL: Final = re.compile(r":?\s*(if|elif|else|endif)(?:\s+|$)", re.IGNORECASE | re.ASCII)
@@ -214,7 +214,7 @@ class StatementReader(ABC):
     def _after_earlier_value(self, name: str, sign: str, value: TracedText, origin: Origin) -> TracedText:
         """Rewrite the value of `NAME += value` as that of `NAME = $(NAME) value`."""
         earlier = self.table.find(name)
-        if earlier and not earlier.value.string:
+        if earlier and not earlier.value.length:
             return value
         separator = f" {sign} " if len(sign) == 2 else sign or " "
         # With no earlier value here, there may still be one in a part that we have not read.
@@ -239,12 +239,14 @@ class StatementReader(ABC):
                 return TracedText.hole(f"{referred} may be set elsewhere", statement.origin)
             if is_path_function:
                 return Expander(table).call(found, use, from_file=self.from_file)
-            if earlier and earlier.value.string:
+            if earlier and earlier.value.length:
                 return earlier.value
             return TracedText("") if found["default"] is None else written.part(*found.span("default"))
 
-        value = substitute(written, earlier_value) if "$" in written.string else written
-        self.work.characters += len(value.string) + _COST_OF_A_DEFINITION
+        value = substitute(written, earlier_value, ExtendedText.join) if "$" in written.string else written
+        self.work.characters += (
+            written if type(value) is ExtendedText else value
+        ).length + _COST_OF_A_DEFINITION
         return Definition(
             name,
             written,

@@ -5,7 +5,8 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Final, NamedTuple
+from itertools import accumulate
+from typing import Any, Final, NamedTuple
 
 # These are lone surrogates that no decoding gives, so a file cannot forge them.
 HOLE: Final = "\ud800"
@@ -49,7 +50,7 @@ class Trace(NamedTuple):
 
     origin: Origin | None
     uses: tuple[MacroUse, ...]
-    """The macros whose expansion brought it, outermost first."""
+    """The macros whose expansion brought it, outermost first. One that appends to itself is not among them."""
     leaf: TracedText
     """The text that it was first written in."""
     length: int
@@ -73,7 +74,17 @@ class TracedText:
     line. For a hole, `cause` says why the text is unknown.
     """
 
-    __slots__ = ("_authors", "_pieces", "_starts", "cause", "from_defaults", "origin", "string", "verbatim")
+    __slots__ = (
+        "_authors",
+        "_pieces",
+        "_starts",
+        "cause",
+        "from_defaults",
+        "length",
+        "origin",
+        "string",
+        "verbatim",
+    )
 
     def __init__(
         self,
@@ -84,7 +95,7 @@ class TracedText:
         from_defaults: bool = False,
         cause: str = "",
     ) -> None:
-        self.string, self.origin, self.cause = string, origin, cause
+        self.string, self.length, self.origin, self.cause = string, len(string), origin, cause
         self.verbatim, self.from_defaults = verbatim, from_defaults
         self._authors = (_FROM_DEFAULTS if from_defaults else _BY_AUTHOR) * len(string)
         self._pieces: list[Piece] = []
@@ -95,21 +106,20 @@ class TracedText:
         """Return a stand-in for text that is unknown."""
         return cls(HOLE, origin, cause=cause)
 
-    @classmethod
-    def join(cls, pieces: Iterable[Piece]) -> TracedText:
-        text, length, strings = cls(""), 0, []
-        for piece in pieces:
-            if piece.end > piece.start:
-                text._pieces.append(piece)
-                text._starts.append(length)
-                strings.append(piece.source.string[piece.start : piece.end])
-                length += piece.end - piece.start
-        text.string = "".join(strings)
-        text._authors = b"".join(piece.source._authors[piece.start : piece.end] for piece in text._pieces)
+    @staticmethod
+    def join(pieces: Iterable[Piece]) -> TracedText:
+        text = TracedText("")
+        text._assemble(pieces)
         return text
 
+    def _assemble(self, pieces: Iterable[Piece]) -> None:
+        self._pieces = [piece for piece in pieces if piece.end > piece.start]
+        *self._starts, self.length = accumulate((end - start for _, start, end, _ in self._pieces), initial=0)
+        self.string = "".join([source.string[start:end] for source, start, end, _ in self._pieces])
+        self._authors = b"".join([source._authors[start:end] for source, start, end, _ in self._pieces])
+
     def as_piece(self, use: MacroUse | None = None) -> Piece:
-        return Piece(self, 0, len(self.string), use)
+        return Piece(self, 0, self.length, use)
 
     def part(self, start: int, end: int | None = None) -> TracedText:
         """Return a slice whose characters keep their origins."""
@@ -119,6 +129,11 @@ class TracedText:
     def known(self) -> bool:
         """Whether it has no hole."""
         return HOLE not in self.string
+
+    @property
+    def has_known_text(self) -> bool:
+        """Whether it has anything but holes."""
+        return bool(self.string.strip(HOLE))
 
     @property
     def shown(self) -> str:
@@ -164,6 +179,9 @@ class TracedText:
         while pending:
             window, to_final = pending.pop()
             text = window.source
+            for earlier_use, start, end in text._earlier_values():
+                if window.start <= start and end <= window.end:
+                    yield earlier_use, to_final.apply(start), to_final.apply(end)
             segments: dict[TracedText, list[_Segment]] = {}
             for at, piece in zip(text._starts, text._pieces, strict=True):
                 source, start, end, use = piece
@@ -182,6 +200,58 @@ class TracedText:
                 if source._pieces:
                     earlier = Piece(source, parts[0].start, parts[-1].end)
                     pending.append((earlier, _OffsetMap(segments=parts, outer=to_final)))
+
+    def _earlier_values(self) -> list[tuple[MacroUse, int, int]]:
+        """Return each reference of a macro to itself that this text took in, with the range that it became."""
+        return []
+
+
+class ExtendedText(TracedText):
+    """A macro's earlier value with text around it, as in `START = $(START) && Cpus > 1`.
+
+    It is put together only when it is read, and then from the pieces of all the assignments at once. So a
+    knob that thousands of lines append to costs no more than those lines, to read or to trace.
+    """
+
+    __slots__ = ("_around", "_has_known_text", "_ranges")
+
+    def __init__(self, before: Piece, earlier: Piece, after: Piece) -> None:
+        self.origin, self.cause, self.verbatim, self.from_defaults = None, "", False, False
+        self.length = sum(piece.end - piece.start for piece in (before, earlier, after))
+        self._around = before, earlier, after
+        self._ranges: list[tuple[MacroUse, int, int]] = []
+        self._has_known_text = (
+            earlier.source.has_known_text or TracedText.join([before, after]).has_known_text
+        )
+
+    @staticmethod
+    def join(pieces: Iterable[Piece]) -> TracedText:
+        """Join the pieces of a value that refers to itself. One that does so twice is put together at once."""
+        pieces = list(pieces)
+        return ExtendedText(*pieces) if len(pieces) == 3 else TracedText.join(pieces)
+
+    @property
+    def has_known_text(self) -> bool:
+        return self._has_known_text
+
+    def __getattr__(self, name: str) -> Any:
+        # Python comes here only for a slot that is not yet filled.
+        if name not in TracedText.__slots__:
+            raise AttributeError(name)
+        befores, afters, start = [], [], 0
+        text: TracedText = self
+        while type(text) is ExtendedText and (text is self or not text._ranges):
+            before, earlier, after = text._around
+            befores.append(before)
+            afters.append(after)
+            text, start = earlier.source, start + before.end - before.start
+            if earlier.use:
+                self._ranges.append((earlier.use, start, start + text.length))
+        self._assemble([*befores, text.as_piece(), *reversed(afters)])
+        return getattr(self, name)
+
+    def _earlier_values(self) -> list[tuple[MacroUse, int, int]]:
+        return self._ranges if self.string else []
 
 
 class _Segment(NamedTuple):

@@ -11,8 +11,8 @@ def test_every_character_knows_its_line_and_macros():
     assert text.string == "1 2 x yy z"
     traces = [text.trace(at) for at in (2, 7, 9)]
     assert [(t.origin, [use.name for use in t.uses]) for t in traces] == [
-        (Origin("f", 4, 4), ["C"]),
-        (Origin("f", 2, 6), ["C", "A", "B"]),
+        (Origin("f", 4, 4), []),
+        (Origin("f", 2, 6), ["A", "B"]),
         (Origin("f", 5, 10), []),
     ]
 
