@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from matchmaker.config.language import has_template_tags
+from matchmaker.config.language import tag_pattern
 
 _EMPTY_MACRO: Final = "$()"
 _MACRO_START: Final = re.compile(r"\$++(?=\w*+\()")
@@ -24,7 +24,7 @@ def config_text(values: Mapping[str, object]) -> str:
 def _assignment(name: str, value: str) -> str:
     if "$" in value:
         value = _MACRO_START.sub(_escape_dollars, value)
-    if has_template_tags(value):
+    if tag_pattern(value):
         value = _BEFORE_TAG_SIGN.sub(_EMPTY_MACRO, value)
     # An empty macro after a backslash keeps it from continuing the line.
     rows = [row + _EMPTY_MACRO if row.rstrip().endswith("\\") else row for row in value.split("\n")]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from classad import InputError
-from matchmaker.config import ROOT_FILE, Config, Expander
+from matchmaker.config import Config, Expander, is_root_file
 from matchmaker.lint.context import LintContext, Samples
 from matchmaker.lint.knob_usage import DAEMONS
 from matchmaker.lint.options import Options
@@ -22,7 +22,11 @@ StrPath: TypeAlias = str | os.PathLike[str]
 def reread_for_linting(config: Config, options: Options) -> Config:
     """Read a config's sources again, listing its errors instead of raising them, and ignoring the environment."""
     return config.reread(
-        tolerant=True, reads_environment=False, fragment=options.fragment, external=tuple(options.external)
+        tolerant=True,
+        searches_checkout=True,
+        reads_environment=False,
+        fragment=options.fragment,
+        external=tuple(options.external),
     )
 
 
@@ -52,7 +56,7 @@ def read_machines(paths: Sequence[StrPath], options: Options) -> list[Config]:
 def _read_once(config: Config, path: StrPath) -> Config:
     """Add a file or folder to a config, unless an earlier file has already included it."""
     files = {Path(file).resolve() for file in config.table.files}
-    folders = {file.parent for file in files if file.name != ROOT_FILE}
+    folders = {file.parent for file in files if not is_root_file(file.name)}
     return config if Path(path).resolve() in files | folders else config.with_file(path)
 
 

@@ -37,17 +37,24 @@ def command(
     it is run. The status is 1 if a KNOB is not defined.
     """
     facts = {name.lower(): value for name, value in this_machine().items()}
-    config = Config(htcondor).reread(facts=facts).for_subsystem(subsystem, local_name).with_file(path)
+    config = (
+        Config(htcondor)
+        .reread(facts=facts, searches_checkout=True)
+        .for_subsystem(subsystem, local_name)
+        .with_file(path)
+    )
     expander = Expander(config.table)
     reports = [_report(name, config, expander) for name in knobs or config.explicit_names()]
     for origin, cause in config.table.unread_includes:
         click.echo(printable(f"{origin}: {cause}, so what that part sets is unknown"), err=True)
+    for origin, cause in config.table.missing_includes:
+        click.echo(printable(f"{origin}: {cause}"), err=True)
     if format == "json":
         click.echo(json.dumps([asdict(report) for report in reports], indent=2))
     else:
         for report in reports:
             _print(report, verbose=verbose or bool(knobs))
-    click.get_current_context().exit(0 if all(report.assignments for report in reports) else 1)
+    click.get_current_context().exit(0 if all(report.value is not None for report in reports) else 1)
 
 
 @dataclass(frozen=True)
@@ -84,10 +91,13 @@ def _report(name: str, config: Config, expander: Expander) -> _KnobReport:
     for _, _, use in uses:
         if use.name.lower() != name.lower() and (macro := config.table.find(use.name)):
             macros[use.name.lower()] = _assignment(macro)
+    known, value = config.is_known(name), text.shown.strip() if text else None
+    if config.table.unread_includes and not config.origin(name):  # the default may not be the site's value
+        value = "<unknown>"
     return _KnobReport(
         name=name,
-        value=text.shown.strip() if text else None,
-        known=config.is_known(name),
+        value=value,
+        known=known,
         assignments=[_assignment(each) for each in definition.history()] if definition else [],
         macros=list(macros.values()),
     )
@@ -106,11 +116,13 @@ def _assignment(definition: Definition) -> _Assignment:
 
 def _print(report: _KnobReport, *, verbose: bool) -> None:
     name = printable(report.name)
-    if not report.assignments:
+    if report.value is None:
         click.echo(f"Not defined: {name}", err=True)
         return
     rows = [printable(row.replace("\t", " ")) for row in (report.value or "").split("\n")]
     click.echo("\n".join([f"{name} @=end", *rows, "@end"]) if len(rows) > 1 else f"{name} = {rows[0]}")
+    if not report.known and "<unknown>" not in (report.value or ""):
+        click.secho("  # unknown: a part that was not read, or a condition, may change it", dim=True)
     if not verbose:
         return
     for verb, assignments in (("set", report.assignments), ("uses", report.macros)):

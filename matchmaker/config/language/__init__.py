@@ -6,25 +6,26 @@ Text becomes logical lines (`lines`), and a `StatementReader` carries them out (
 (`text`), which knows where each character was written.
 """
 
+from matchmaker.config.language.checkout import is_root_file
 from matchmaker.config.language.errors import LanguageError, UnknowableError
 from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, substitute
 from matchmaker.config.language.file_cache import FileCache
 from matchmaker.config.language.functions import MacroLookup, call_function
-from matchmaker.config.language.lines import LogicalLine, logical_lines
-from matchmaker.config.language.loader import ROOT_FILE, ConfigLoader
+from matchmaker.config.language.lines import LogicalLine, is_dump, logical_lines
+from matchmaker.config.language.loader import ConfigLoader
 from matchmaker.config.language.macro_table import Definition, MacroTable, ReadOptions, Remark
 from matchmaker.config.language.statements import Statement, StatementReader
 from matchmaker.config.language.template_arguments import template_calls, template_lines
-from matchmaker.config.language.template_tags import has_template_tags
-from matchmaker.config.language.text import DOLLAR, HOLE, MacroUse, Origin, Trace, TracedText
+from matchmaker.config.language.template_tags import tag_pattern
+from matchmaker.config.language.text import DOLLAR, HOLE, IRREGULAR, MacroUse, Origin, Trace, TracedText
 from matchmaker.config.language.words import is_digits, split_at, split_words, trim, unquote
 
 __all__ = [
     "DOLLAR",
     "HOLE",
+    "IRREGULAR",
     "MACRO",
     "MAX_EXPANDED_LENGTH",
-    "ROOT_FILE",
     "ConfigLoader",
     "Definition",
     "Expander",
@@ -43,12 +44,14 @@ __all__ = [
     "TracedText",
     "UnknowableError",
     "call_function",
-    "has_template_tags",
     "is_digits",
+    "is_dump",
+    "is_root_file",
     "logical_lines",
     "split_at",
     "split_words",
     "substitute",
+    "tag_pattern",
     "template_calls",
     "template_lines",
     "trim",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Final, NamedTuple, Protocol
 
 from classad import InputError
@@ -44,7 +45,7 @@ class Includer(Protocol):
 class ConfigReader(StatementReader):
     """Reads one file, text or template of a config.
 
-    `is_dump` is for the output of `condor_config_val -dump`, and `has_tags` for a Jinja or ERB template.
+    `is_dump` is for the output of `condor_config_val -dump`, and `has_tags` for a template that a tool fills in.
     """
 
     subject = "config"
@@ -74,13 +75,26 @@ class ConfigReader(StatementReader):
         else:
             super().refuse(origin, cause)
 
+    def execute(self, line: LogicalLine, rest: Iterator[LogicalLine]) -> None:
+        try:
+            super().execute(line, rest)
+        except LanguageError as error:
+            if line.in_template_block or not line.text.known:
+                raise
+            super().refuse(line.origin, str(error))  # no tag can mend this line
+
     def read_other(self, line: LogicalLine) -> None:
         # HTCondor skips a `[section]`, and a dump with -verbose has long defaults on lines of their own.
         if not line.text.string.startswith("[") and not self._is_dump:
             raise LanguageError(f"expected `KNOB = value`{self.hint_for(line)}")
 
     def accept_odd_assignment(self, statement: Statement) -> None:
-        if statement.qualifier and HOLE not in statement.qualifier and not self.template:
+        may_continue_a_line = self._has_tags and statement.uncertainty
+        if (
+            statement.qualifier
+            and HOLE not in statement.name + statement.qualifier
+            and not (self.template or may_continue_a_line)
+        ):
             cause = f"HTCondor ignores `{statement.qualifier}` here, and sets a macro named {statement.name}"
             self.table.warnings.append(Remark(statement.origin, cause))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Final
@@ -19,7 +20,7 @@ class FileCache:
 
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
-        self._lines: dict[tuple[str, str], list[LogicalLine]] = {}
+        self._lines: dict[tuple[str, str, re.Pattern[str] | None], list[LogicalLine]] = {}
         self._listings: dict[str, list[str] | None] = {}
         self._found: dict[tuple[str, str], str | None] = {}
 
@@ -40,10 +41,10 @@ class FileCache:
         both._found |= other._found
         return both
 
-    def lines(self, text: str, file: str) -> list[LogicalLine]:
-        if (text, file) not in self._lines:
-            self._lines[text, file] = config_lines(text, file)
-        return self._lines[text, file]
+    def lines(self, text: str, file: str, tags: re.Pattern[str] | None) -> list[LogicalLine]:
+        if (key := (text, file, tags)) not in self._lines:
+            self._lines[key] = config_lines(*key)
+        return self._lines[key]
 
     def text(self, path: str) -> str:
         if path not in self._texts:

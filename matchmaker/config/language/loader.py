@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Final
@@ -10,17 +11,22 @@ from typing import Final
 from classad import InputError
 from classad.interpreter import evaluate
 from classad.model import Call, Literal
+from matchmaker.config.language.checkout import (
+    CONFIG_FOLDER,
+    find_in_checkout,
+    is_named_as_config,
+    root_file_in,
+)
 from matchmaker.config.language.config_reader import ConfigReader, IncludeContext
 from matchmaker.config.language.expander import Expander
 from matchmaker.config.language.file_cache import MAX_FILE_BYTES, FileCache
 from matchmaker.config.language.lines import is_dump
 from matchmaker.config.language.macro_table import MacroTable, Remark
 from matchmaker.config.language.statements import WorkCounter
-from matchmaker.config.language.template_tags import has_template_tags
+from matchmaker.config.language.template_tags import tag_pattern
 from matchmaker.config.language.text import Origin, TracedText
 
 MAX_FILES: Final = 2000
-ROOT_FILE: Final = "condor_config"
 _EXTERNAL_COMMENT: Final = re.compile(
     r"^[ \t]*#\s*matchmaker:\s*external\b[ =](.*)", re.MULTILINE | re.IGNORECASE
 )
@@ -46,20 +52,30 @@ class ConfigLoader:
 
     def load_path(self, path: str) -> None:
         """Read a root file, a folder or a dump."""
-        if ROOT_FILE in (self._files.listing(path) or ()):
-            path = str(Path(path, ROOT_FILE))
+        folder, path = path, root_file_in(path, self._files) or path
         options = self._table.options
         if "config_root" not in options.facts:
             facts = {**options.facts, "config_root": str(Path(path).absolute().parent)}
             self._table.options = replace(options, facts=facts)
         context = IncludeContext(from_file=True, work=WorkCounter())
         if self._files.listing(path) is not None:
-            self._read_folder(path, context)
+            self._read_folder_without_root(path, context)
         else:
             self._read_file(path, context)
             if is_dump(self._files.text(path)):  # it already holds what its local files set
                 return
         self._read_local_configs(context)
+        if self._files.listing(left_out := str(Path(folder, CONFIG_FOLDER))) and not self._was_read(left_out):
+            cause = f"{left_out} is not read, as LOCAL_CONFIG_DIR does not name it"
+            self._table.missing_includes.append(Remark(Origin(path, 1, 1), cause))
+
+    def _read_folder_without_root(self, path: str, context: IncludeContext) -> None:
+        """Read a `config.d`; or a folder that has one, in the order in which a packaged root file names its parts."""
+        if self._files.listing(inner := str(Path(path, CONFIG_FOLDER))) is None:
+            self._read_folder(path, context)
+            return
+        self._read_folder(inner, context)
+        self._read_folder(path, context, only=is_named_as_config)
 
     def include(self, path: TracedText, origin: Origin, context: IncludeContext, *, required: bool) -> None:
         """Read a file or a folder that the config names at `origin`, or note why we cannot."""
@@ -69,19 +85,20 @@ class ConfigLoader:
         if name.endswith("|"):
             unread.append(Remark(origin, f"HTCondor runs `{path.shown.strip()[:-1].strip()}`"))
             return
-        if not path.known:
-            unread.append(Remark(origin, f"the name `{path.shown}` is not known in full"))
-            return
         if not context.from_file:
-            unread.append(Remark(origin, f"{name} is not read, as this config was given as text"))
+            unread.append(
+                Remark(origin, f"{path.shown.strip()} is not read, as this config was given as text")
+            )
             return
-        found = self._files.find(name, origin.file) if name else None
-        if name and found is None and self._table.options.tolerant:
-            found = self._find_in_checkout(name, origin)
-            if found and self._was_read(found):
-                return
-        if found is None:
+        found = as_named = self._files.find(name, origin.file) if name and path.known else None
+        if name and self._table.options.searches_checkout:
+            found = find_in_checkout(name, origin.file, self._files)
+        if found is None and not path.known:
+            unread.append(Remark(origin, f"the name `{path.shown}` is not known in full"))
+        elif found is None:
             self._note_missing(name, origin, required=required)
+        elif found != as_named and self._was_read(found):  # two paths have led to the same one in a checkout
+            return
         elif self._files.listing(found) is not None:
             self._read_folder(found, context)
         elif found in self._open_files:
@@ -89,22 +106,16 @@ class ConfigLoader:
         else:
             self._read_file(found, context)
 
-    def _find_in_checkout(self, name: str, origin: Origin) -> str | None:
-        """Look beside the file that names it: a site's repository has `config.d` there, and not in /etc."""
-        beside = Path(origin.file).absolute().with_name(Path(name).name or ".d")
-        found = self._files.find(str(beside), "")
-        return found and str(Path(origin.file).with_name(beside.name))
-
     def _was_read(self, path: str) -> bool:
         return any(Path(path) in (Path(file), Path(file).parent) for file in self._table.files)
 
     def _note_missing(self, name: str, origin: Origin, *, required: bool) -> None:
-        remark = Remark(origin, f"{name} cannot be read here")
         if required:
-            self._table.unread_includes.append(remark)
-        # If its folder is here, an optional part is missing for HTCondor too, and nothing is unknown.
+            self._table.unread_includes.append(Remark(origin, f"{name} cannot be read here"))
+        # If its folder is here, an optional part is missing for HTCondor too.
         elif not self._files.find(str(Path(name).parent), origin.file):
-            self._table.missing_includes.append(remark)
+            cause = f"{name} is optional and cannot be read here, so it counts as empty"
+            self._table.missing_includes.append(Remark(origin, cause))
 
     def _read(self, text: str, file: str, context: IncludeContext) -> None:
         table = self._table
@@ -114,10 +125,14 @@ class ConfigLoader:
         text = text.removeprefix("\ufeff")
         context.work.characters += len(text)
         dump = is_dump(text)
-        has_tags = not dump and has_template_tags(text, file)
-        ConfigReader(table, self, context, is_dump=dump, has_tags=has_tags).read(
-            self._files.lines(text, file)
-        )
+        tags = None if dump else tag_pattern(text, file, self._is_macro if table.options.tolerant else None)
+        if tags:
+            table.templates.add(file)
+        reader = ConfigReader(table, self, context, is_dump=dump, has_tags=bool(tags))
+        reader.read(self._files.lines(text, file, tags))
+
+    def _is_macro(self, key: str) -> bool:
+        return key in self._table.definitions or key in ("hour", "minute")
 
     def _read_file(self, path: str, context: IncludeContext) -> None:
         self._files_read += 1
@@ -127,9 +142,9 @@ class ConfigLoader:
         finally:
             self._open_files.pop()
 
-    def _read_folder(self, path: str, context: IncludeContext) -> None:
+    def _read_folder(self, path: str, context: IncludeContext, only: Callable[[str], bool] = bool) -> None:
         excluded = Literal(self._value("LOCAL_CONFIG_DIR_EXCLUDE_REGEXP").string)
-        for name in self._files.listing(path) or []:
+        for name in filter(only, self._files.listing(path) or []):
             if not (excluded.value and evaluate(Call("regexp", (excluded, Literal(name)))) is True):
                 self._read_file(str(Path(path, name)), context)
 

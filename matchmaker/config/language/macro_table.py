@@ -35,10 +35,14 @@ class ReadOptions:
     tolerant: bool = False
     """Whether to list errors and go on, as the linter does, in place of raising the first."""
     reads_environment: bool = True
+    searches_checkout: bool = False
+    """Whether a file that is not where the config says may stand beside the file that names it."""
     fragment: bool = False
     """Whether this is only part of a config, so that whatever it does not set is unknown."""
     external: tuple[str, ...] = ()
     """Patterns for the macros that are set somewhere else, and so are unknown."""
+    from_elsewhere: frozenset[str] = frozenset()
+    """More such macros, in lower case, which nobody declared. A definition that is read still counts."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """What HTCondor would detect on the machine, by lower-case name."""
 
@@ -107,13 +111,15 @@ class MacroTable:
     unread_includes: list[Remark] = field(default_factory=list)
     """The parts that HTCondor would read and we cannot, such as a command's output. Each may set anything."""
     missing_includes: list[Remark] = field(default_factory=list)
-    """The optional parts whose folders are not on this machine."""
+    """The optional parts that the real machine may have. They count as empty."""
     errors: list[Remark] = field(default_factory=list)
     """What HTCondor would refuse. Only a tolerant reader lists these."""
     warnings: list[Remark] = field(default_factory=list)
     """What HTCondor accepts, although it can hardly be what the author meant."""
     files: dict[str, str] = field(default_factory=dict)
     """The text of each source that was read."""
+    templates: set[str] = field(default_factory=set)
+    """Those of the `files` that have tags to be filled in."""
     mentioned: set[str] = field(default_factory=set)
     """The macros, in lower case, that reading itself needed: in conditions, and in the names of files."""
     sought: set[str] = field(default_factory=set)
@@ -136,7 +142,7 @@ class MacroTable:
     @property
     def is_complete(self) -> bool:
         """Whether this is all of the config."""
-        return not (self.options.fragment or self.unread_includes or self.missing_includes)
+        return not (self.options.fragment or self.unread_includes)
 
     @property
     def may_be_set_elsewhere(self) -> bool:
@@ -176,6 +182,8 @@ class MacroTable:
         for prefix in options.prefixes:
             if prefix + key in defaults:
                 return TracedText(defaults[prefix + key], from_defaults=True)
+        if key in options.from_elsewhere:
+            return TracedText.hole(f"{key.upper()} is set elsewhere")
         if DETECTED_NAMES.fullmatch(key):
             return TracedText.hole(f"HTCondor detects {key.upper()} on the machine that it runs on")
         return None

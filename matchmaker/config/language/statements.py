@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Final, NamedTuple
 
 from classad import InputError
@@ -23,6 +23,7 @@ _STATEMENT: Final = re.compile(
     r"(?P<name>[^\s=:@]*+|@\w++)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*", re.ASCII
 )
 _NAME: Final = re.compile(r"[\w./]+", re.ASCII)
+_FAMILY_PATTERN: Final = re.compile(r"\w{4}[\w.*]+|\*[\w.]{4}[\w.*]*", re.ASCII)
 # `+=` puts a blank between the old value and the new, `+,=` a comma, and `+&&=` the operator with blanks.
 _APPEND: Final = re.compile(r"\+(?:([,;|&*])\1?)?")
 _DIRECTIVES: Final = ("include", "use", "error", "warning")
@@ -198,7 +199,7 @@ class StatementReader(ABC):
         if "$" in name:
             name = self.expand(TracedText(name, statement.origin, verbatim=True)).string
         if HOLE in name:
-            self.table.unread_includes.append(Remark(statement.origin, "the name of a knob is unknown"))
+            self._note_unknown_name(name, statement.origin)
             return
         if not _NAME.fullmatch(name):
             raise LanguageError(
@@ -207,6 +208,14 @@ class StatementReader(ABC):
         if appends:
             value = self._after_earlier_value(name, qualifier.removeprefix("+"), value, origin)
         self.define(self._definition(name, value, origin, statement))
+
+    def _note_unknown_name(self, name: str, origin: Origin) -> None:
+        """Make unknown what a name with holes may set: `GROUP_QUOTA_{{ g }}` some quotas, and `{{ k }}` anything."""
+        options, pattern = self.table.options, re.sub(f"{HOLE}+", "*", name)
+        if options.tolerant and _FAMILY_PATTERN.fullmatch(pattern):
+            self.table.options = replace(options, external=(*options.external, pattern))
+        else:
+            self.table.unread_includes.append(Remark(origin, "the name of a knob is unknown"))
 
     def define(self, definition: Definition) -> None:
         self.table.definitions[definition.name.lower()] = definition

@@ -10,9 +10,11 @@ from typing import Any, Final, NamedTuple
 
 # These are lone surrogates that no decoding gives, so a file cannot forge them.
 HOLE: Final = "\ud800"
-"""Stands for text that cannot be known without running a command or filling in a Jinja or ERB template."""
+"""Stands for text that cannot be known without running a command or filling in a template."""
 DOLLAR: Final = "\ud801"
 """Stands for `$(DOLLAR)` until expansion is over, so that it does not begin a new macro."""
+IRREGULAR: Final = "a template chooses or repeats its parts"
+"""The `cause` of a line with an `else` or a loop of a template, which never prints the text as it stands."""
 
 _BY_AUTHOR: Final = b"o"
 _FROM_DEFAULTS: Final = b"s"
