@@ -11,10 +11,11 @@ from typing import IO
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, *, keep_owner: bool = False) -> Iterator[IO[bytes]]:
     """Open a temporary file that takes the place of `path` if the block ends without an error.
 
     A symbolic link is followed, and the old file's mode is kept. A device or a pipe is written directly.
+    With `keep_owner`, so are its owner, group and ACL, or it is not replaced.
     """
     if path.exists() and not path.is_file():
         with path.open("wb") as file:
@@ -25,7 +26,9 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
         with draft.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                if keep_owner:
+                    os.chown(draft, target.stat().st_uid, target.stat().st_gid)
+                (shutil.copystat if keep_owner else shutil.copymode)(target, draft)
             yield file
         draft.replace(target)
     except OSError as error:

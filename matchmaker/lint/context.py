@@ -39,6 +39,10 @@ from matchmaker.lint.transforms import transform_expressions
 if TYPE_CHECKING:
     from classad.columnar import AdTable
 
+MAX_BRANCHES: Final = 4
+"""Of a macro that is set in more branches of unknown outcome, only the last are checked."""
+
+_LIST_ITEM: Final = re.compile(r"[^\s,]+")
 _STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EXPRS)")
 _KNOB_THAT_ADDS_ATTRIBUTES: Final = re.compile(
     r"JOB_TRANSFORM_|JOB_ROUTER_|SUBMIT_(ATTRS|EXPRS)|MACHINE_RESOURCE_NAMES"
@@ -64,11 +68,27 @@ class LintContext:
 
     `configs` has each daemon's view of its machine's config. Only `running_daemons` are known to run; the
     others' knobs may be set on a machine that was not given, so they are never determined.
+
+    A config may hold several policies, and each has a context. `labels` name this one's instance of
+    each daemon, and `own_knobs` are those that its type of slot has for itself.
+    What it shares with an `earlier` context is not checked again.
     """
 
     def __init__(
-        self, configs: Mapping[str, Config], running_daemons: frozenset[str], samples: Samples
+        self,
+        configs: Mapping[str, Config],
+        running_daemons: frozenset[str],
+        samples: Samples,
+        *,
+        labels: Mapping[str, str] | None = None,
+        own_knobs: Mapping[str, str] | None = None,
+        earlier: LintContext | None = None,
     ) -> None:
+        self.labels, self._own_knobs, self.earlier = labels or {}, own_knobs or {}, earlier
+        self.withheld: list[str] = []
+        """What the present rule asked for and was not told, as it is unknown. The engine empties it."""
+        self.rules_not_applied: dict[str, list[str]] = {}
+        """The same for each rule so far, by its code."""
         self.configs = configs
         self.running_daemons = running_daemons
         self.samples = samples
@@ -88,6 +108,8 @@ class LintContext:
     @cached_property
     def tables(self) -> list[MacroTable]:
         """One table of definitions for each machine. Daemons that read the same files share a machine."""
+        if self.earlier:
+            return []
         return list({tuple(config.table.files): config.table for config in self.configs.values()}.values())
 
     def runs(self, daemon: str) -> bool:
@@ -101,17 +123,28 @@ class LintContext:
         usage = usage or usage_of(name)
         key = name.upper(), usage
         if key not in self._knobs:
-            self._knobs[key] = self.value_of(name, usage, self.config_of(usage.daemon).table.find(name))
+            written = self._own_knobs.get(name.upper(), name) if usage.daemon == "STARTD" else name
+            self._knobs[key] = self.value_of(name, usage, self.config_of(usage.daemon).table.find(written))
         return self._knobs[key]
 
-    def value_of(self, name: str, usage: KnobUsage, definition: Definition | None) -> KnobValue:
+    def value_of(
+        self, name: str, usage: KnobUsage, definition: Definition | None, branch: int | None = None
+    ) -> KnobValue:
         """Return the value that one definition gives, which need not be the last, nor in the config's table."""
         config = self.config_of(usage.daemon)
-        return KnobValue(name, usage, definition, config, self, daemon_runs=self.runs(usage.daemon))
+        return KnobValue(
+            name, usage, definition, config, self, daemon_runs=self.runs(usage.daemon), branch=branch
+        )
 
     def string_list(self, name: str, daemon: str) -> list[str]:
-        """Return the items of a knob that holds a list, as a daemon reads it."""
-        return re.findall(r"[^\s,]+", self.knob(name, KnobUsage(daemon, "text")).text.string)
+        """Return the items of a knob that holds a list, as a daemon reads it in any branch of unknown outcome."""
+        knob = self.knob(name, KnobUsage(daemon, "text"))
+        if not knob.branch_count and not (knob.definition and knob.definition.uncertainty):
+            return _LIST_ITEM.findall(knob.text.string)
+        items = (
+            item for value in self._possible_values(knob) for item in _LIST_ITEM.findall(value.text.string)
+        )
+        return list(dict.fromkeys(items))
 
     def explicit_names(self, daemon: str) -> list[str]:
         """Return the name of every macro that a daemon's config sets, in upper case."""
@@ -128,7 +161,10 @@ class LintContext:
 
     def has_complete_config(self, daemon: str) -> bool:
         """Return whether the daemon runs and all of its config was read, so that what is not set is unset."""
-        return self.runs(daemon) and self.config_of(daemon).table.is_complete
+        is_complete = self.config_of(daemon).table.is_complete
+        if self.runs(daemon) and not is_complete:
+            self.withheld.append("the whole config")
+        return self.runs(daemon) and is_complete
 
     @cached_property
     def expressions(self) -> list[KnobValue]:
@@ -136,18 +172,42 @@ class LintContext:
         last_values = {name.upper(): self.knob(name) for name in self._expression_names()}
         for name, knob in self.startd_attrs.items():
             last_values.setdefault(name.upper(), knob)
-        values = (each for knob in last_values.values() for each in (*self._earlier_values(knob), knob))
+        knobs = (knob for knob in last_values.values() if not self._was_checked(knob))
+        values = (each for knob in knobs for each in self._possible_values(knob))
+        if self.earlier and self.earlier.configs["SCHEDD"] is self.configs["SCHEDD"]:
+            return [value for value in values if value.is_authored]
         in_transforms = (self.value_of(*each) for each in transform_expressions(self.config_of))
         return [value for value in (*values, *in_transforms) if value.is_authored]
+
+    def _was_checked(self, knob: KnobValue) -> bool:
+        """Return whether the earlier context has the same text from the same line."""
+        if not self.earlier or not knob.definition:
+            return False
+        twin = self.earlier.knob(knob.name, knob.usage)
+        return twin.definition is not None and (twin.definition.line, twin.source) == (
+            knob.definition.line,
+            knob.source,
+        )
 
     def _expression_names(self) -> Iterator[str]:
         yield from EXPRESSION_KNOBS
         for name in self.explicit_names("STARTD"):
-            if is_expression_knob(unprefixed := name.rpartition(".")[2]):
+            if (
+                is_expression_knob(unprefixed := name.rpartition(".")[2])
+                and name not in self._own_knobs.values()
+            ):
                 yield unprefixed
         for family in TAGGED_KNOBS:
             for tag in self.string_list(f"{family}_NAMES", "SCHEDD"):
                 yield from (f"{family}_{tag}{suffix}" for suffix in ("", "_REASON", "_SUBCODE"))
+
+    def _possible_values(self, knob: KnobValue) -> Iterator[KnobValue]:
+        """Yield the values that a knob may have, depending on the conditions whose outcome is unknown."""
+        for value in (*self._earlier_values(knob), knob):
+            branches = range(min(value.branch_count, MAX_BRANCHES))
+            yield from [
+                self.value_of(value.name, value.usage, value.definition, each) for each in branches
+            ] or [value]
 
     def _earlier_values(self, knob: KnobValue) -> Iterator[KnobValue]:
         """Yield the earlier values that a knob keeps if an `if` of unknown outcome skips its later ones."""
@@ -178,6 +238,8 @@ class LintContext:
     def determined_knob(self, name: str) -> KnobValue:
         knob = self.knob(name)
         if not knob.is_determined:
+            if self.runs(knob.daemon):
+                self.withheld.append(name)
             raise UndeterminedKnob(name)
         return knob
 

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from classad._support import stack_headroom
 from matchmaker.config import Config
 from matchmaker.lint.context import LintContext, UndeterminedKnob
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.inputs import StrPath, build_contexts, empty_config, read_machines, reread_for_linting
+from matchmaker.lint.inputs import (
+    StrPath,
+    build_contexts,
+    empty_config,
+    read_machines,
+    reread_for_linting,
+    with_macros_from_elsewhere,
+)
 from matchmaker.lint.options import DEFAULT_OPTIONS, Options
 from matchmaker.lint.rules import RULES, Rule, rules_matching
 from matchmaker.lint.suppressions import Suppressions
@@ -31,17 +39,20 @@ class Report:
 
 def lint_paths(paths: Sequence[StrPath], options: Options = DEFAULT_OPTIONS) -> Report:
     """Lint root files, folders or dumps: one config, in order, or several machines if several name daemons."""
-    return _lint(read_machines(paths, options), options)
+    report = _lint(read_machines(paths, options), options)
+    return replace(report, findings=_fixing_only_under(paths, report.findings))
 
 
 def lint_text(text: str, file: str = "<config>", options: Options = DEFAULT_OPTIONS) -> Report:
     """Lint a config's text. No file and no environment variable is read, whatever the text says."""
-    return _lint([empty_config(options).with_text(text, file)], options)
+    return _lint(
+        [with_macros_from_elsewhere(empty_config(options).with_text(text, file), is_text=True)], options
+    )
 
 
 def lint_config(config: Config, options: Options = DEFAULT_OPTIONS) -> Report:
     """Lint a config that has been read already. Its own version applies, and not `options.version`."""
-    return _lint([reread_for_linting(config, options)], options)
+    return _lint([with_macros_from_elsewhere(reread_for_linting(config, options), is_text=True)], options)
 
 
 def _lint(machines: list[Config], options: Options) -> Report:
@@ -51,25 +62,68 @@ def _lint(machines: list[Config], options: Options) -> Report:
     for context in build_contexts(machines, options.samples):
         for config in context.configs.values():
             sources |= config.table.files
-        for rule in rules:
-            findings += _run_rule(rule, context)
+        found = [finding for rule in rules for finding in _run_rule(rule, context)]
+        findings += _particular_to(context, found, findings) if context.earlier else found
     suppressions = Suppressions(sources)
-    kept = (finding for finding in _without_duplicates(findings) if not suppressions.cover(finding))
-    return Report(_in_reading_order(kept, files=sources), sources)
+    kept = [finding for finding in _without_duplicates(findings) if not suppressions.cover(finding)]
+    return Report(_in_reading_order(_without_consequences(kept), files=sources), sources)
 
 
 def _chosen_rules(options: Options) -> list[Rule]:
     ignored = rules_matching(options.ignore)
-    return [rule for rule in rules_matching(options.select) or RULES.values() if rule not in ignored]
+    chosen = (rule for rule in rules_matching(options.select) or RULES.values() if rule not in ignored)
+    return sorted(chosen, key=lambda rule: rule.runs_last)
 
 
 def _run_rule(rule: Rule, context: LintContext) -> list[Finding]:
     """Return what a rule finds until it ends, or asks for a value that the input does not determine."""
     findings = []
+    context.withheld = []
     with suppress(UndeterminedKnob), stack_headroom():
         for finding in rule.check(context):
             findings.append(replace(finding, rule=rule.code))
+    if context.withheld:
+        context.rules_not_applied[rule.code] = context.withheld
     return findings
+
+
+def _particular_to(context: LintContext, found: list[Finding], earlier: list[Finding]) -> list[Finding]:
+    """Keep what only another slot type or local name brings out, and say which it is."""
+    assert context.earlier
+    seen = {(finding.rule, finding.place[:3]) for finding in earlier}
+    label = "".join(
+        label for daemon, label in context.labels.items() if label != context.earlier.labels[daemon]
+    )
+    return [
+        replace(finding, message=f"for {label}, {finding.message}") if label else finding
+        for finding in found
+        if (finding.rule, finding.place[:3]) not in seen
+    ]
+
+
+def _without_consequences(findings: list[Finding]) -> list[Finding]:
+    """Leave out what is found on a line, or in a file, where another finding names the cause."""
+    files = {finding.place.file for finding in findings if finding.explains == "file"}
+    lines = {
+        place[:2] for each in findings if each.explains == "line" for place in (each.place, *each.related)
+    }
+    return [
+        finding
+        for finding in findings
+        if finding.explains == "file"
+        or (finding.place.file not in files and (finding.explains or finding.place[:2] not in lines))
+    ]
+
+
+def _fixing_only_under(paths: Sequence[StrPath], findings: list[Finding]) -> list[Finding]:
+    """Drop the edits of each file that a config includes or links to, and that lies under none of the paths."""
+    named = [Path(path).resolve() for path in paths]
+    files = {edit.place.file for finding in findings for edit in finding.edits}
+    outside = {file for file in files if not any(map(Path(file).resolve().is_relative_to, named))}
+    return [
+        replace(finding, edits=()) if any(edit.place.file in outside for edit in finding.edits) else finding
+        for finding in findings
+    ]
 
 
 def _without_duplicates(findings: Iterable[Finding]) -> list[Finding]:

@@ -51,6 +51,8 @@ class Finding:
     """Other lines that play a part, each with a label."""
     edits: tuple[Edit, ...] = ()
     """A fix that is safe to apply without review."""
+    explains: Literal["", "line", "file"] = ""
+    """Set if it is the cause of whatever else is found on its lines, or in its file, which is then left out."""
     rule: str = ""
     """The rule's code. The engine fills it in."""
 

@@ -24,13 +24,13 @@ class FixedFile(NamedTuple):
     after: str
 
     def write(self) -> None:
-        """Replace the file atomically, unless it has changed since it was read."""
+        """Replace the file atomically, with its owner and mode, unless it has changed since it was read."""
         path = Path(self.file)
         if path.read_bytes() != self.before.encode("utf-8", "surrogateescape"):
             raise InputError(
                 "this file changed while it was being checked, so it is left as it is", self.file
             )
-        with replacing(path) as output:
+        with replacing(path, keep_owner=True) as output:
             output.write(self.after.encode("utf-8", "surrogateescape"))
 
     def diff(self) -> str:

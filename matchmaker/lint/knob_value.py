@@ -8,20 +8,18 @@ from functools import cached_property
 from typing import Final
 
 from classad import InputError, ParseError
-from classad.model import Expr, Record, Ref
+from classad.model import Call, Expr, Record, Ref
 from classad.syntax import parse, walk
-from matchmaker.config import DOLLAR, HOLE, Config, Definition, Expander, MacroUse, TracedText
+from matchmaker.config import DOLLAR, HOLE, Config, Definition, MacroUse, TracedText, error_offset
 from matchmaker.lint.analysis import UNDEFINED_LITERAL, NameResolver, ResolvedReference, SymbolTable
 from matchmaker.lint.findings import Place
+from matchmaker.lint.holes import STRING_LITERAL, BranchExpander, parse_around_holes, touches_hole
 from matchmaker.lint.knob_usage import PUBLISHED_MACRO, KnobUsage
 from matchmaker.lint.source_map import DEFAULTS_PLACE, place_of_definition, place_of_span
 
 MAX_TREE_DEPTH: Final = 150
 """An expression that is nested deeper is parsed, and not analysed."""
 MAX_QUOTE_LENGTH: Final = 90
-
-STRING_LITERAL: Final = r'"(?:\\"(?!\s*$)|[^"])*"'
-"""A pattern for a string in old ClassAd syntax, in which a backslash escapes any quote but the last."""
 
 
 def parses(source: str) -> bool:
@@ -36,7 +34,8 @@ def parses(source: str) -> bool:
 class KnobValue:
     """The value that one definition gives a knob, as the daemon that reads the knob expands it.
 
-    Parts of the text may be unknown, such as a template's placeholder or the output of a command.
+    Parts of the text may be unknown, such as a template's placeholder or the output of a command. So is a
+    macro that is set under an unknown condition, unless `branch` picks one of its values.
     """
 
     def __init__(
@@ -48,6 +47,7 @@ class KnobValue:
         symbols: SymbolTable,
         *,
         daemon_runs: bool,
+        branch: int | None = None,
     ) -> None:
         self.name = name
         self.usage = usage
@@ -59,17 +59,25 @@ class KnobValue:
         self._resolver = NameResolver(self, symbols, inline=False)
 
         self.expansion_error: InputError | None = None
-        expander = Expander(config.table)
+        expander = BranchExpander(config.table, branch)
         try:
             self.text = expander.expand(definition.value) if definition else TracedText("")
         except InputError as error:
             self.text = TracedText.hole(error.cause)
             self.expansion_error = error
         self.undefined_macros = expander.missing
+        self.branch_count = expander.branch_count
+        self._has_no_hole = self.text.known
         self.source = self.text.string.replace(HOLE, "_").replace(DOLLAR, "$")
         """The text that is parsed. Each unknown character is `_`, so offsets are the same as in `text`."""
 
     # Who wrote it, and how much of it is known
+
+    @property
+    def spelling(self) -> str:
+        """Its name with the prefix, if any, under which it was set, such as `SLOT_TYPE_1_RANK` for `RANK`."""
+        written = self.definition.name if self.definition else self.name
+        return written if len(written) > len(self.name) else self.name
 
     @property
     def is_empty(self) -> bool:
@@ -99,7 +107,7 @@ class KnobValue:
     def is_determined(self) -> bool:
         """Whether the daemon is sure to have this value: it runs, and nothing unread can change the knob."""
         table, definition = self.config.table, self.definition
-        if not self._daemon_runs or not self.text.known:
+        if not self._daemon_runs or not self.text.known or self.branch_count:
             return False
         if definition and definition.origin:
             return not definition.uncertainty and definition.unread_before == len(table.unread_includes)
@@ -107,7 +115,7 @@ class KnobValue:
 
     def is_known(self, node: Expr) -> bool:
         """Return whether none of a node's text is unknown."""
-        return not node.span or self.text.string.find(HOLE, *node.span) < 0
+        return not node.span or self._has_no_hole or not touches_hole(self.text.string, *node.span)
 
     def is_checkable(self, node: Expr) -> bool:
         """Return whether a rule may report a node: all of it is known, and the config's author wrote some of it."""
@@ -123,10 +131,7 @@ class KnobValue:
 
     @cached_property
     def _parsed(self) -> Expr | ParseError | None:
-        try:
-            return None if self.is_empty else parse(self.source, old=True)
-        except ParseError as error:
-            return error
+        return None if self.is_empty else parse_around_holes(self.text)
 
     @cached_property
     def tree(self) -> Expr | None:
@@ -146,7 +151,7 @@ class KnobValue:
     @property
     def has_syntax_error(self) -> bool:
         """Whether it does not parse, and no unknown text can be to blame."""
-        return self.parse_error is not None and self.text.known
+        return self.parse_error is not None
 
     @property
     def stray_dollar(self) -> re.Match[str] | None:
@@ -180,14 +185,31 @@ class KnobValue:
 
     def place(self, node: Expr | None = None, label: str = "") -> Place:
         """Return where a node was written; with no node, the line that sets the knob."""
-        is_built_up = node is self.tree and self.definition and self.definition.extends
-        if node and node.span and not is_built_up and (place := place_of_span(self.text, *node.span)):
+        if (
+            node
+            and node.span
+            and not self._stands_for_the_line(node)
+            and (place := place_of_span(self.text, *node.span))
+        ):
             return place._replace(label=label)
         return place_of_definition(self.definition, label) if self.definition else DEFAULTS_PLACE
+
+    def _stands_for_the_line(self, node: Expr) -> bool:
+        """Return whether a node is the whole of a value that several lines built, or that only names a constant."""
+        if node is not self.tree or not self.definition:
+            return False
+        is_named_constant = self.macro_uses(node) and not any(
+            type(each) in (Ref, Call) for each in walk(node)
+        )
+        return self.definition.extends or bool(is_named_constant)
 
     def place_between(self, start: int, end: int) -> Place:
         """Return where the characters between two offsets were written, or else the line that sets the knob."""
         return place_of_span(self.text, start, end) or self.place()
+
+    def place_of_parse_error(self) -> Place:
+        offset = error_offset(self.parse_error, self.source) if self.parse_error else 0
+        return self.place_between(offset, offset + 1)
 
     def excerpt(self, node: Expr | None = None) -> str:
         """Return the text of a node, or of the whole value, on one line and cut short if it is long."""

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Final
 
 from classad._support import nearest_name
 
 _SECONDS_IN: Final = {"year": 365 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_SHORTEST_SLIP: Final = 5
-"""Shorter names are often one letter apart on purpose, as CPU and GPU are."""
 
 
 def spell_duration(seconds: float) -> str:
@@ -27,16 +25,17 @@ def suggest_name(name: str, known: Iterable[str], cutoff: float = 0.8) -> str | 
     return nearest_name(name, alike, cutoff)
 
 
-def likely_meant(name: str, known: Collection[str], max_edits: int = 1) -> str | None:
+def likely_meant(name: str, known: Collection[str], max_edits: int = 1, shortest: int = 5) -> str | None:
     """Return the known name of which this one is a slip of the keyboard, as `known` spells it.
 
     This is strict enough to be the evidence for a finding, where `suggest_name` only ends one. An edit adds,
     drops or changes a character, or swaps two; case and underscores do not count. Names that differ only in
-    their digits, as POOL1 and POOL2 do, are no slips of each other.
+    their digits, as POOL1 and POOL2 do, are no slips of each other. Nor is a name below the `shortest`: those
+    are often one letter apart on purpose, as CPU and GPU are.
     """
     from rapidfuzz import distance, process  # only a name that is not known pays for the import
 
-    if len(name) < _SHORTEST_SLIP:
+    if len(name) < shortest:
         return None
     near = process.extract(
         name, known, scorer=distance.OSA.distance, processor=_letters, score_cutoff=max_edits, limit=None
@@ -50,3 +49,9 @@ def _letters(name: str) -> str:
 
 def _without_digits(name: str) -> str:
     return re.sub(r"\d", "", name.lower())
+
+
+def some_of(names: Sequence[str], limit: int = 4) -> str:
+    """List names as in `A, B and C`, or the first few as in `A, B and 7 more`."""
+    shown = [*names[: limit - 1], f"{len(names) - limit + 1:,} more"] if len(names) > limit else names
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

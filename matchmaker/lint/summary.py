@@ -11,7 +11,8 @@ from classad.model import Literal
 from matchmaker.lint.analysis import TRUE_LITERAL, is_unsatisfiable, is_volatile_call, variables
 from matchmaker.lint.context import LintContext, UndeterminedKnob
 from matchmaker.lint.inputs import StrPath, build_contexts, read_machines
-from matchmaker.lint.knob_usage import KnobUsage
+from matchmaker.lint.instances import is_started
+from matchmaker.lint.knob_usage import DAEMONS, KnobUsage
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
 from matchmaker.lint.options import Options
@@ -21,7 +22,10 @@ _BACK_TO_IDLE: Final = "the job goes back to idle"
 _SYSTEM_PERIODIC_PATHS: Final = (
     ("system hold", "SYSTEM_PERIODIC_HOLD", "the job is held"),
     ("system remove", "SYSTEM_PERIODIC_REMOVE", "the job is removed"),
+    ("system vacate", "SYSTEM_PERIODIC_VACATE", _BACK_TO_IDLE),
 )
+_SHUTDOWN_KNOBS: Final = ("DAEMON_SHUTDOWN", "DAEMON_SHUTDOWN_FAST")
+_UNLABELLED: Final = {"STARTD": "other slots", "NEGOTIATOR": "NEGOTIATOR", "SCHEDD": "SCHEDD"}
 
 
 class EvictionPath(NamedTuple):
@@ -30,7 +34,7 @@ class EvictionPath(NamedTuple):
     way: str
     """Its name, such as `rank` or `system hold`."""
     state: str
-    """`on`, `off` or `unknown`. If it is off, the last three fields are empty."""
+    """`on`, `off` or `unknown`. If it is off, the retirement, the vacate time and what follows are empty."""
     condition: str
     where: str
     """The file and line of the knob that decides; empty if that is a default."""
@@ -40,23 +44,47 @@ class EvictionPath(NamedTuple):
     """The time that the job then has to exit."""
     then: str = ""
     """What becomes of the job."""
+    applies_to: str = ""
+    """The slot types or local names that it is true of; empty if it is true of all."""
 
 
 def summarise_evictions(paths: Sequence[StrPath], options: Options) -> list[EvictionPath]:
     """Return the eviction paths of all the machines that `paths` configure. A syntax error is an `InputError`."""
-    contexts = list(build_contexts(read_machines(paths, options), options.samples))
+    contexts = list(build_contexts(read_machines(paths, options), options.samples, combined=True))
     for context in contexts:
         if errors := context.configs["STARTD"].table.errors:
             origin, cause = errors[0]
             raise InputError(cause, *origin)
-    return list(dict.fromkeys(path for context in contexts for path in eviction_paths(context)))
+    contexts_of: dict[EvictionPath, list[LintContext]] = {}
+    for context in contexts:
+        for path in eviction_paths(context):
+            contexts_of.setdefault(path, []).append(context)
+    ways = list(dict.fromkeys(path.way for path in contexts_of))
+    labelled = (path._replace(applies_to=_label(where, contexts)) for path, where in contexts_of.items())
+    return sorted(labelled, key=lambda path: ways.index(path.way))
+
+
+def _label(some: list[LintContext], contexts: list[LintContext]) -> str:
+    """Name the instances that some contexts have, for each daemon that has others too."""
+    parts = []
+    for daemon in DAEMONS:
+        labels = dict.fromkeys(context.labels[daemon] for context in some)
+        if any(context.labels[daemon] not in labels for context in contexts):
+            parts.append(" and ".join(label or _UNLABELLED[daemon] for label in labels))
+    return ", ".join(parts)
 
 
 def eviction_paths(context: LintContext) -> list[EvictionPath]:
     """Return every way in which a running job can lose its slot under one context's config."""
     with stack_headroom():
         summary = _Summary(context)
-        return [*summary.by_negotiator(), summary.by_startd(), *summary.by_schedd(), *summary.by_defrag()]
+        return [
+            *summary.by_negotiator(),
+            summary.by_startd(),
+            *summary.by_schedd(),
+            summary.by_defrag(),
+            *summary.by_shutdown(),
+        ]
 
 
 class _Summary:
@@ -121,24 +149,58 @@ class _Summary:
             yield f"cut short if {_describe(kill)}"
 
     def by_schedd(self) -> Iterator[EvictionPath]:
-        """Yield a path for each periodic hold and remove expression. These give no retirement time."""
+        """Yield a path for each periodic hold, remove and vacate expression. These give no retirement time."""
         for path_name, family, then in _SYSTEM_PERIODIC_PATHS:
             tags = self._context.string_list(f"{family}_NAMES", "SCHEDD")
-            for name in (family, *(f"{family}_{tag}" for tag in tags)):
+            names = [f"{family}_{tag}" for tag in tags]
+            if self._context.knob(family).is_explicit or not (tags or family.endswith("VACATE")):
+                names.insert(0, family)
+            for name in names:
                 path = self._path(
                     path_name, self._context.knob(name), self._state_of_condition(name), then=then
                 )
                 yield path if path.state == "off" else path._replace(retirement="none")
 
-    def by_defrag(self) -> Iterator[EvictionPath]:
-        """Yield the path of draining, if the central manager runs condor_defrag."""
-        if "DEFRAG" not in map(str.upper, self._context.string_list("DAEMON_LIST", "NEGOTIATOR")):
-            return
-        rate = self._context.knob("DEFRAG_DRAINING_MACHINES_PER_HOUR", KnobUsage("NEGOTIATOR", "text"))
-        state = "unknown"
-        if rate.tree and rate.is_determined:
-            state = "off" if is_unsatisfiable(rate.formula()) else "on"
-        yield self._path("draining", rate, state, lead_in="condor_defrag picks the machine: ")
+    def by_defrag(self) -> EvictionPath:
+        """Return the path of draining by condor_defrag, whose schedule says which of a job's times it honours."""
+        context = self._context
+        started = is_started("DEFRAG", context.config_of("DEFRAG"))
+        rate, schedule = map(context.knob, ("DEFRAG_DRAINING_MACHINES_PER_HOUR", "DEFRAG_DRAINING_SCHEDULE"))
+        state = _state_of(lambda: context.number(rate.name) > 0)
+        if started is False and context.has_complete_config("DEFRAG"):
+            return EvictionPath(
+                "draining", "off", "DAEMON_LIST has no DEFRAG, so only condor_drain drains", ""
+            )
+        path = self._path(
+            "draining",
+            rate,
+            "unknown" if state == "on" and not started else state,
+            lead_in="condor_defrag picks the machine, at " if rate.is_explicit else "",
+        )
+        if path.state == "off":
+            return path
+        if (requirements := context.knob("DEFRAG_REQUIREMENTS")).is_authored:
+            path = path._replace(condition=f"{path.condition}, among those where {_describe(requirements)}")
+        match schedule.source.strip().lower() if schedule.is_determined else None:
+            case "graceful":
+                return path
+            case "quick":
+                return path._replace(retirement=f"none, as {_describe(schedule)}")
+            case "fast":
+                return path._replace(retirement=f"none, as {_describe(schedule)}", vacate="none")
+        return path._replace(retirement=f"{path.retirement}, if the drain is graceful")
+
+    def by_shutdown(self) -> Iterator[EvictionPath]:
+        """Yield a path for each expression on which the startd shuts itself down, if it is set."""
+        for name in _SHUTDOWN_KNOBS:
+            knob = self._context.knob(name, KnobUsage("STARTD", "boolean"))
+            if knob.is_explicit and not knob.is_empty:
+                state = "unknown"
+                if knob.is_determined and knob.tree:
+                    state = "off" if is_unsatisfiable(knob.formula()) else "on"
+                path = self._path("shutdown", knob, state)
+                is_fast = name.endswith("FAST") and state != "off"
+                yield path._replace(retirement="none", vacate="none") if is_fast else path
 
     def _state_of_condition(self, name: str, *, if_empty: bool = False) -> str:
         return _state_of(
@@ -168,7 +230,7 @@ def _describe(knob: KnobValue) -> str:
     if not knob.is_determined and not knob.is_authored:
         return f"{knob.name} may be set elsewhere"
     value = " ".join(knob.text.shown.split())
-    return f"{knob.name} = {value}" if value else f"{knob.name} is not set"
+    return f"{knob.spelling} = {value}" if value else f"{knob.name} is not set"
 
 
 def _describe_time(context: LintContext, name: str) -> str:

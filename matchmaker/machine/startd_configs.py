@@ -32,12 +32,16 @@ class SlotConfig:
         """Return how the same slot sees another config."""
         return SlotConfig(config, *self._ids)
 
+    @property
+    def attribute_lists(self) -> list[str]:
+        """The knobs that list its `startd_attrs`."""
+        own = [f"{prefix}STARTD_ATTRS" for prefix in (self._type_prefix, self._slot_prefix)]
+        return ["STARTD_ATTRS", "STARTD_EXPRS", "SYSTEM_STARTD_ATTRS", *own]
+
     @cached_property
     def startd_attrs(self) -> dict[str, str]:
         """The knobs that the slot advertises under their own names: each spelling, by the name in upper case."""
-        lists = ["STARTD_ATTRS", "STARTD_EXPRS", "SYSTEM_STARTD_ATTRS"]
-        lists += [f"{prefix}STARTD_ATTRS" for prefix in (self._type_prefix, self._slot_prefix)]
-        return {name.upper(): name for knob in lists for name in self.config.strings(knob)}
+        return {name.upper(): name for knob in self.attribute_lists for name in self.config.strings(knob)}
 
     @cached_property
     def sets_rank(self) -> bool:

@@ -137,7 +137,8 @@ def _print_summary(paths: tuple[str, ...], options: Options, format: str) -> Non
 def _print_eviction_path(path: EvictionPath) -> None:
     state = click.style(f"{path.state:<8}", _STATE_COLOURS.get(path.state), bold=True)
     where = f"  ({path.where})" if path.where else ""
-    click.echo(f"{path.way:<14} {state} {printable(path.condition + where)}")
+    applies_to = f"for {path.applies_to}: " if path.applies_to else ""
+    click.echo(f"{path.way:<14} {state} {printable(applies_to + path.condition + where)}")
     if path.state != "off":
         for label, text in (("retirement:", path.retirement), ("vacate:", path.vacate), ("then:", path.then)):
             click.echo(f"{'':<24}{label:<12}{printable(text)}")

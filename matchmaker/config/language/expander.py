@@ -77,9 +77,9 @@ class Expander:
                 origin, cause = unread[-1]
                 self._values[key] = TracedText.hole(f"it may be set at {origin}, where {cause}", origin)
             elif definition and definition.uncertainty:
-                self._values[key] = TracedText.hole(definition.uncertainty, definition.origin)
+                self._values[key] = self.uncertain_value(definition, use)
             else:
-                self._values[key] = self._expand_definition(definition, use) if definition else None
+                self._values[key] = self.expand_definition(definition, use) if definition else None
         return self._values[key]
 
     def expand(self, text: TracedText, *, from_file: bool = False) -> TracedText:
@@ -97,7 +97,11 @@ class Expander:
                 break
         raise InputError("the expansion of this runs away", *(text.trace(0).origin or ()))
 
-    def _expand_definition(self, definition: Definition, use: MacroUse | None) -> TracedText:
+    def uncertain_value(self, definition: Definition, use: MacroUse | None) -> TracedText:
+        """Return the value of a macro whose last assignment HTCondor may never carry out."""
+        return TracedText.hole(definition.uncertainty, definition.origin)
+
+    def expand_definition(self, definition: Definition, use: MacroUse | None) -> TracedText:
         name = definition.name.upper()
         if name in self._expanding:
             loop = " -> ".join([*self._expanding[self._expanding.index(name) :], name])

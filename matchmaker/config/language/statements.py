@@ -20,7 +20,7 @@ from matchmaker.config.language.words import BLANKS, trim
 
 _CONDITIONAL: Final = re.compile(r":?\s*(if|elif|else|endif)(?:\s+|$)", re.IGNORECASE | re.ASCII)
 _STATEMENT: Final = re.compile(
-    r"(?P<name>[^\s=:@]*+|@\w++)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*", re.ASCII
+    r"(?P<name>@\w++|[^\s=:@]*+)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*", re.ASCII
 )
 _NAME: Final = re.compile(r"[\w./]+", re.ASCII)
 _FAMILY_PATTERN: Final = re.compile(r"\w{4}[\w.*]+|\*[\w.]{4}[\w.*]*", re.ASCII)

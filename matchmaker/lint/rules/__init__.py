@@ -6,6 +6,7 @@ Importing a family's module declares its rules.
 from typing import Final
 
 from matchmaker.lint.rules import (
+    characters,
     config_language,
     groups,
     ineffective_preemption,
@@ -44,6 +45,7 @@ FAMILIES: Final = (
     ("Text that is no expression, or not the one that was meant", rules_in(syntax)),
     ("Quantities in the wrong unit, and times from the wrong clock", rules_in(units)),
     ("Slips in the configuration language itself", rules_in(config_language)),
+    ("Characters that an editor put in", rules_in(characters)),
     ("Knobs that nothing reads", rules_in(knob_names)),
     ("Values that a knob cannot take", rules_in(settings)),
     ("Slots that a startd cannot make", rules_in(slot_layout)),

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
+from matchmaker.config import Definition
 from matchmaker.lint.analysis import TRUE_LITERAL, is_unsatisfiable
 from matchmaker.lint.context import LintContext, UndeterminedKnob
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.messages import likely_meant, some_of
 from matchmaker.lint.rules.registry import rule
+from matchmaker.lint.source_map import place_of_definition
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable
@@ -56,30 +58,48 @@ def quota_without_group(context: LintContext) -> Iterator[Finding]:
     quota gets 0. Only the negotiator's log says so.
     """
     groups = _listed_groups(context)
-    yield from _knobs_of_unlisted_groups(context, groups)
+    unlisted = _knobs_of_unlisted_groups(context, groups)
+    meant = {group: likely_meant(group, groups.values(), shortest=3) for group in unlisted}
+    for group in filter(meant.get, unlisted):
+        first = unlisted[group][0]
+        message = f"{first.name} does nothing: GROUP_NAMES has no such group"
+        yield Finding(place_of_definition(first), message, f"did you mean {meant[group]}?")
+    if others := [each for group, knobs in unlisted.items() if not meant[group] for each in knobs]:
+        message = f"nothing reads {some_of([each.name for each in others])}: GROUP_NAMES has no such group"
+        yield Finding(
+            place_of_definition(others[0]), message, "add the group to GROUP_NAMES, or remove its knobs"
+        )
     listing = context.knob("GROUP_NAMES")
+    orphans: dict[str, list[str]] = {}
     for key, name in groups.items():
-        place = _place_of_item(listing, name)
         if "." in key and _parent_of(key) not in groups:
-            parent = _parent_of(name)
-            message = f"{name} is dropped, as its parent {parent} is not listed"
-            yield Finding(place, message, f"add {parent} to GROUP_NAMES")
-        elif (
-            context.has_complete_config("NEGOTIATOR")
-            and not _has_quota(context, key)
-            and not _accepts_surplus(context, key)
-        ):
-            message = f"{name} has no quota and accepts no surplus, so its jobs get no slot"
-            yield Finding(place, message, f"set GROUP_QUOTA_{name} or GROUP_QUOTA_DYNAMIC_{name}")
+            orphans.setdefault(_parent_of(name), []).append(name)
+    for parent, names in orphans.items():
+        message = f"{parent} is not listed, so the negotiator drops {some_of(names)}"
+        yield Finding(_place_of_item(listing, names[0]), message, f"add {parent} to GROUP_NAMES")
+    if not groups or not context.has_complete_config("NEGOTIATOR"):
+        return
+    explained = {*meant.values(), *(name for names in orphans.values() for name in names)}
+    starved = [
+        name
+        for key, name in groups.items()
+        if name not in explained and not _has_quota(context, key) and not _accepts_surplus(context, key)
+    ]
+    if starved:
+        yield Finding(
+            _place_of_item(listing, starved[0]),
+            f"with no quota and no share of the surplus, the jobs of {some_of(starved)} get no slot",
+            f"set GROUP_QUOTA_{starved[0]} or GROUP_QUOTA_DYNAMIC_{starved[0]}, or `GROUP_ACCEPT_SURPLUS = True`",
+        )
 
 
-def _knobs_of_unlisted_groups(context: LintContext, groups: dict[str, str]) -> Iterator[Finding]:
+def _knobs_of_unlisted_groups(context: LintContext, groups: dict[str, str]) -> dict[str, list[Definition]]:
+    """Return the author's knobs for each group that GROUP_NAMES lacks, by its name in upper case."""
+    knobs: dict[str, list[Definition]] = {}
     for name, group in context.group_knobs.items():
-        if group not in groups and (knob := context.knob(name)).is_authored:
-            spelling = knob.definition.name if knob.definition else name
-            meant = suggest_name(group, groups.values(), cutoff=0.6)
-            advice = f"did you mean {meant}?" if meant else "add the group to GROUP_NAMES"
-            yield Finding(knob.place(), f"{spelling} does nothing: GROUP_NAMES has no such group", advice)
+        if group not in groups and (definition := context.knob(name).definition) and definition.by_author:
+            knobs.setdefault(group, []).append(definition)
+    return knobs
 
 
 def _place_of_item(listing: KnobValue, item: str) -> Place:

@@ -43,7 +43,7 @@ _FLOAT32_SIGNIFICAND_BITS: Final = 24
 
 def _can_take_effect(context: LintContext, knob: KnobValue) -> bool:
     """Return whether the author set a knob to a condition that can be true, or to a rank that is not constant."""
-    if not knob.is_authored or not knob.tree:
+    if not knob.is_authored or not knob.known_tree:
         return False
     if knob.value_type == "boolean":
         return not is_unsatisfiable(knob.formula())

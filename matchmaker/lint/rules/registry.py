@@ -50,6 +50,8 @@ class Rule:
     check: Check
     bad: str
     good: str
+    runs_last: bool = False
+    """Whether it reports on what the other rules met."""
 
     @property
     def name(self) -> str:
@@ -71,12 +73,12 @@ class Rule:
 _DECLARED: Final[dict[str, Rule]] = {}
 
 
-def rule(code: str, *, bad: str, good: str) -> Callable[[Check], Check]:
+def rule(code: str, *, bad: str, good: str, runs_last: bool = False) -> Callable[[Check], Check]:
     """Declare the decorated function as a rule."""
 
     def declare(check: Check) -> Check:
         assert code not in _DECLARED, f"{code} is taken"
-        _DECLARED[code] = Rule(code, check, bad, good)
+        _DECLARED[code] = Rule(code, check, bad, good, runs_last)
         return check
 
     return declare

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
+from classad import InputError
 from classad.cli import counted
 from classad.interpreter import evaluate
 from classad.model import Environment, is_true
@@ -65,8 +67,12 @@ def evictable_now(context: LintContext) -> Iterator[Finding]:
 
     With `--slots`, PREEMPT is evaluated on each claimed slot. With `--jobs` too, the negotiator runs one cycle.
     """
-    if not context.samples.slots or (snapshot := _snapshot_under_policy(context)) is None:
-        return
+    if context.samples.slots and not context.earlier:
+        with suppress(InputError):  # a knob that stops a daemon has a finding of its own
+            yield from _evictions_now(context, _snapshot_under_policy(context))
+
+
+def _evictions_now(context: LintContext, snapshot: Snapshot) -> Iterator[Finding]:
     is_running = parse_shared('State == "Claimed" && Activity != "Idle"')
     busy_rows = [
         row for row in range(len(snapshot.slots)) if is_true(evaluate(is_running, snapshot.slots.row(row)))
@@ -81,14 +87,12 @@ def evictable_now(context: LintContext) -> Iterator[Finding]:
             yield Finding(knob.place(), message, severity="note")
 
 
-def _snapshot_under_policy(context: LintContext) -> Snapshot | None:
-    """Return the sample ads as they would be under this config; None if one of its expressions does not parse."""
+def _snapshot_under_policy(context: LintContext) -> Snapshot:
+    """Return the sample ads as they would be under this config."""
     from matchmaker.snapshot import Snapshot, what_if
 
     policy = [*map(context.knob, (*POLICY_KNOBS, *context.group_knobs)), *context.startd_attrs.values()]
     policy = [knob for knob in policy if knob.is_determined and knob.is_explicit]
-    if any(knob.value_type != "text" and knob.parse_error for knob in policy):
-        return None
     samples = context.samples
     as_captured = Snapshot(samples.slots or (), samples.jobs or (), samples.priorities or ())
     return what_if(as_captured, config_with_only(context, policy)).snapshot

@@ -8,15 +8,24 @@ from typing import Final, NamedTuple
 
 from classad import InputError
 from classad.builtins import BUILTINS
-from classad.model import Binary, Call, Expr, Ref, Span
+from classad.model import Binary, Call, Ref, Span
 from classad.syntax import walk
 from matchmaker.config import Expander, MacroTable, error_offset
-from matchmaker.lint.analysis import EQUALITY_OPS, builtin_called, is_custom, standard_attribute, variables
+from matchmaker.lint.analysis import (
+    EQUALITY_OPS,
+    IDENTITY_OPS,
+    builtin_called,
+    is_custom,
+    standard_attribute,
+    variables,
+)
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.findings import Edit, Finding, Place
+from matchmaker.lint.findings import Edit, Finding, Place, Severity
+from matchmaker.lint.holes import STRING_LITERAL
 from matchmaker.lint.knob_usage import EXPRESSION_KNOBS
-from matchmaker.lint.knob_value import STRING_LITERAL, KnobValue, parses
+from matchmaker.lint.knob_value import KnobValue, parses
 from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.refused_lines import refused_lines
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import edits_replacing, place_of_definition
 
@@ -44,10 +53,10 @@ def _syntax_fault(knob: KnobValue) -> _SyntaxFault | None:
 
     Those two have rules of their own.
     """
-    if not knob.parse_error or not knob.text.known or knob.undefined_macros or knob.stray_dollar:
+    if not knob.parse_error or knob.undefined_macros or knob.stray_dollar:
         return None
     offset = error_offset(knob.parse_error, knob.source)
-    place, cause = knob.place_between(offset, offset + 1), knob.parse_error.cause
+    place, cause = knob.place_of_parse_error(), knob.parse_error.cause
     if knob.source[offset] == "#":
         return _SyntaxFault(place, cause, "a comment must have a line of its own")
     if wrong := _wrong_operators(knob.source):
@@ -81,17 +90,21 @@ def syntax_error(context: LintContext) -> Iterator[Finding]:
     HTCondor's tools print a broken expression without complaint. The negotiator exits on one, the startd runs
     on without it, and the schedd ignores it.
     """
-    for config in context.configs.values():
-        for origin, cause in config.table.errors:
-            yield Finding(Place(*origin), f"{cause}; no daemon will start", severity="error")
-    startd_failures = list(_macros_that_cannot_expand(context.configs["STARTD"].table))
+    refused = list(
+        dict.fromkeys(remark for config in context.configs.values() for remark in config.table.errors)
+    )
+    files = {file: text for config in context.configs.values() for file, text in config.table.files.items()}
+    yield from refused_lines(refused, files)
+    startd_failures = (
+        [] if context.earlier else list(_macros_that_cannot_expand(context.configs["STARTD"].table))
+    )
     yield from startd_failures
     for knob in context.expressions:
         # The startd's view of the config was checked above; another daemon's may fail where that does not.
         if knob.expansion_error and knob.daemon != "STARTD" and not startd_failures:
             yield _expansion_failure(knob.expansion_error, fallback=knob.place())
         if not knob.is_published_macro and (fault := _syntax_fault(knob)):
-            message = f"{knob.name} does not parse ({fault.cause}), so {knob.usage.if_unparsed}"
+            message = f"{knob.spelling} does not parse ({fault.cause}), so {knob.usage.if_unparsed}"
             yield Finding(fault.place, message, fault.advice, severity="error", edits=fault.edits)
 
 
@@ -183,7 +196,7 @@ def string_without_quotes(context: LintContext) -> Iterator[Finding]:
             and type(node.right) is Ref
             and knob.is_checkable(node)
         ):
-            yield from _unquoted_operand(context, knob, node.left, node.right)
+            yield from _unquoted_operand(context, knob, node, node.right)
 
 
 def _unquoted_published_value(context: LintContext, knob: KnobValue) -> Iterator[Finding]:
@@ -207,12 +220,14 @@ def _unquoted_published_value(context: LintContext, knob: KnobValue) -> Iterator
         yield Finding(knob.place(knob.tree), message, add_quotes)
 
 
-def _unquoted_operand(context: LintContext, knob: KnobValue, subject: Expr, word: Ref) -> Iterator[Finding]:
-    """Check a bare word with which `subject` is compared."""
-    formula, name = knob.formula(subject), word.name
+def _unquoted_operand(context: LintContext, knob: KnobValue, test: Binary, word: Ref) -> Iterator[Finding]:
+    """Check a bare word on the right of a comparison."""
+    formula, name = knob.formula(test.left), word.name
     if name.lower() in ("null", "none", "nil"):
         message = f"`{name}` is no keyword, but an attribute that nobody defines"
-        yield Finding(knob.place(word), message, "write `=?= undefined`")
+        # Being undefined, it does serve beside `=?=` and `is`, until a job defines it.
+        severity: Severity = "note" if test.op in IDENTITY_OPS else "warning"
+        yield Finding(knob.place(word), message, "write `=?= undefined`", severity=severity)
         return
     attribute = standard_attribute(formula.name) if type(formula) is Ref else None
     if not attribute or attribute.types != ("string",) or not _no_ad_has(context, name):

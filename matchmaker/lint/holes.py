@@ -1,0 +1,111 @@
+"""Reading the known text of a value around its unknown parts, so that those hide no fault outside them."""
+
+from __future__ import annotations
+
+import re
+from typing import Final
+
+from classad import ParseError
+from classad.model import Expr
+from classad.syntax import parse
+from matchmaker.config import (
+    DOLLAR,
+    HOLE,
+    IRREGULAR,
+    Definition,
+    Expander,
+    MacroTable,
+    MacroUse,
+    TracedText,
+    error_offset,
+)
+
+MAX_ATTEMPTS: Final = 12
+"""A value with holes is parsed at most this often."""
+
+STRING_LITERAL: Final = r'"(?:\\"(?!\s*$)|[^"])*"'
+"""A pattern for a string in old ClassAd syntax, in which a backslash escapes any quote but the last."""
+
+_STAND_INS: Final = ("_", " ", "|")
+"""What a hole may be: an operand; nothing, or a clause with its own operator; or an operator."""
+_HOLES: Final = re.compile(rf"\s*({HOLE}(?:[{HOLE}\s]*{HOLE})?)\s*")
+_STRING_OR_BRACKET: Final = re.compile(rf"{STRING_LITERAL}|[(){{}}\[\]]")
+
+
+class BranchExpander(Expander):
+    """Expands a macro that is set in branches of unknown outcome as one of them sets it, counted from the last."""
+
+    def __init__(self, table: MacroTable, branch: int | None) -> None:
+        super().__init__(table)
+        self._branch = branch
+        self.branch_count = 0
+        """The most branches that any macro so far has had."""
+
+    def uncertain_value(self, definition: Definition, use: MacroUse | None) -> TracedText:
+        branches = [definition]
+        while branches[-1].uncertainty and branches[-1].previous:
+            branches.append(branches[-1].previous)
+        self.branch_count = max(self.branch_count, len(branches))
+        if self._branch is None:
+            return super().uncertain_value(definition, use)
+        return self.expand_definition(branches[min(self._branch, len(branches) - 1)], use)
+
+
+def parse_around_holes(text: TracedText) -> Expr | ParseError | None:
+    """Parse a value with a stand-in for each hole. An error is one that no hole explains; None, one that a hole may.
+
+    A hole is taken to close every bracket that it opens.
+    """
+    source = text.string.replace(HOLE, "_").replace(DOLLAR, "$")
+    holes, tried = list(_HOLES.finditer(text.string)), dict[int, int]()
+    result = _parse(source)
+    if not holes or isinstance(result, Expr):
+        return result
+    if any(run.leaf.cause == IRREGULAR for _, run in text.runs()):
+        return None
+    for _ in range(MAX_ATTEMPTS):
+        offset = error_offset(result, source)
+        hole = next((each for each in holes if each.start() - 1 <= offset <= each.end()), None)
+        if hole is None:
+            return result
+        start, end = hole.span(1)
+        tried[start] = tried.get(start, 0) + 1
+        if tried[start] == len(_STAND_INS):
+            break
+        source = source[:start] + _STAND_INS[tried[start]].ljust(end - start) + source[end:]
+        if isinstance(result := _parse(source), Expr):
+            return result
+    return _unmatched_bracket(source)
+
+
+def touches_hole(text: str, start: int, end: int) -> bool:
+    """Return whether a span has a hole in it, or beside it with only blanks between, which may be part of it."""
+    while start > 0 and text[start - 1].isspace():
+        start -= 1
+    while text[end : end + 1].isspace():
+        end += 1
+    return text.find(HOLE, max(0, start - 1), end + 1) >= 0
+
+
+def _parse(source: str) -> Expr | ParseError:
+    try:
+        return parse(source, old=True)
+    except ParseError as error:
+        return error
+
+
+def _unmatched_bracket(source: str) -> ParseError | None:
+    still_open: list[re.Match[str]] = []
+    for token in _STRING_OR_BRACKET.finditer(source):
+        if token[0] in "({[":
+            still_open.append(token)
+        elif token[0] in ")}]":
+            if not still_open:
+                return _error_at(token, f"this `{token[0]}` closes nothing")
+            still_open.pop()
+    return _error_at(still_open[-1], f"this `{still_open[-1][0]}` is never closed") if still_open else None
+
+
+def _error_at(token: re.Match[str], cause: str) -> ParseError:
+    *rows_above, row = token.string[: token.start()].split("\n")
+    return ParseError(cause, None, len(rows_above) + 1, len(row) + 1)

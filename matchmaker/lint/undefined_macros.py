@@ -1,0 +1,164 @@
+"""The macros that a config uses and does not define, and whether each is a mistake or arrives from elsewhere.
+
+A repository seldom holds all of a config: a pilot's script appends lines, Puppet writes another file, and the
+environment has `_CONDOR_*`. So a name is a mistake only if there is evidence for that.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from matchmaker.config import (
+    MACRO,
+    Definition,
+    MacroTable,
+    MacroUse,
+    is_dump,
+    is_knob,
+    is_root_file,
+    knob_defaults,
+    template_texts,
+)
+from matchmaker.lint.knob_usage import is_expression_knob
+from matchmaker.lint.messages import likely_meant
+
+MAX_FORGOTTEN: Final = 2
+"""A config that lacks more macros than this is taken to get them from elsewhere."""
+
+_SECONDS_IN: Final = {"second": "1", "day": "(24 * $(HOUR))", "week": "(7 * 24 * $(HOUR))"}
+_DESKTOP_VALUES: Final = "FEATURE:UWCS_Desktop_Policy_Values"
+_DETECTED: Final = (
+    "FULL_HOSTNAME",
+    "HOSTNAME",
+    "IP_ADDRESS",
+    "DETECTED_CPUS",
+    "DETECTED_CORES",
+    "DETECTED_MEMORY",
+)
+_EXPANDED_LATER: Final = re.compile(
+    r"(\w+\.)?(job_transform_|job_router_(route|transform)_|submit_template_)"
+)
+"""Matches the knobs that have macros of their own, which are expanded against a job."""
+_CONDITION: Final = re.compile(r"^[ \t]*(?:el)?if[ \t!]+(?:defined[ \t]+|\$\()(\w+)\)?[ \t\r]*$", re.I | re.M)
+
+
+class UndefinedMacro(NamedTuple):
+    """A name that no source defines, and its first use."""
+
+    use: MacroUse
+    advice: str
+    """How to put it right, if there is evidence that it is a mistake. Otherwise empty."""
+    meant: Definition | None = None
+    """The author's own macro that it is a slip of."""
+
+
+def undefined_macros(table: MacroTable) -> dict[str, UndefinedMacro]:
+    """Return each macro, by its name in lower case, that a value in use refers to and that nothing defines."""
+    live = [each for last in table.definitions.values() for each in _live_definitions(last) if each.by_author]
+    defined = {key.rpartition(".")[2] for key in table.definitions}
+    uses = [
+        (definition, use, has_default)
+        for definition in live
+        for use, has_default in _uses_in(definition)
+        if use.name.lower() not in defined and _is_undefined(table, use.name.lower())
+    ]
+    if not uses:
+        return {}
+    mentions = Counter(word for each in live for word in _words_in(each)) + Counter(table.mentioned)
+    names = _Names(table, unused=[each.name for each in live if not _is_read(each.name, mentions)])
+    found: dict[str, UndefinedMacro] = {}
+    for definition, use, has_default in uses:
+        if use.name.lower() not in found and _is_read(definition.name, mentions):
+            macro = names.diagnose(use, definition, has_default=has_default)
+            if macro.advice or not has_default:
+                found[use.name.lower()] = macro
+    return found
+
+
+def macros_from_elsewhere(table: MacroTable, *, is_text: bool) -> frozenset[str]:
+    """Return the undefined macros that are taken to be set outside the input. There are none if it is a whole config.
+
+    It is if it is a dump; or a text or a root file, with no template, that lacks very few.
+    """
+    if any(map(is_dump, table.files.values())):
+        return frozenset()
+    unexplained = {key for key, macro in undefined_macros(table).items() if not macro.advice}
+    looks_whole = (is_text or any(map(is_root_file, table.files))) and not table.templates
+    if looks_whole and table.is_complete and sum(not is_knob(key) for key in unexplained) <= MAX_FORGOTTEN:
+        return frozenset()
+    tested = {name.lower() for text in table.files.values() for name in _CONDITION.findall(text)}
+    unexplained |= {key for key in tested if key not in table.definitions and _is_undefined(table, key)}
+    return frozenset(key for key in unexplained if not is_expression_knob(key))
+
+
+def _live_definitions(last: Definition) -> Iterator[Definition]:
+    """Yield the assignments that may be part of a macro's value."""
+    definition: Definition | None = last
+    while definition:
+        yield definition
+        definition = definition.previous if definition.extends or definition.uncertainty else None
+
+
+def _uses_in(definition: Definition) -> Iterator[tuple[MacroUse, bool]]:
+    """Yield each macro that an assignment names, also as the argument of `$INT`, and whether it has a default."""
+    text = definition.written
+    if "$" not in text.string or _EXPANDED_LATER.match(definition.name.lower()):
+        return
+    for found in MACRO.finditer(text.string, 0, text.string.rfind(")") + 1):
+        name = found["body"].partition(",")[0] if found["function"] in ("INT", "REAL") else found["name"]
+        if name and name.isidentifier() and name.upper() != "DOLLAR":
+            yield MacroUse(name, text, *found.span()), found["default"] is not None
+
+
+def _is_undefined(table: MacroTable, key: str) -> bool:
+    return key in table.options.from_elsewhere or table.default(key) is None
+
+
+def _words_in(definition: Definition) -> set[str]:
+    return set(re.findall(r"\w+", definition.written.string.lower())) - {definition.name.lower()}
+
+
+def _is_read(name: str, mentions: Counter[str]) -> bool:
+    name = name.rpartition(".")[2]
+    return name.lower() in mentions or is_knob(name)
+
+
+class _Names:
+    """The names that an undefined one may have been meant for. `unused` are the author's that nothing reads."""
+
+    def __init__(self, table: MacroTable, unused: list[str]) -> None:
+        self._table, self._unused = table, unused
+        version = table.options.version
+        self._own = [each.name for each in table.definitions.values()]
+        self._built_in = [*_DETECTED, *map(str.upper, knob_defaults(version))]
+        desktop = template_texts(version).get(_DESKTOP_VALUES.lower(), "")
+        self._desktop_values = set(re.findall(r"(?m)^\w+", desktop.lower()))
+
+    def diagnose(self, use: MacroUse, user: Definition, *, has_default: bool) -> UndefinedMacro:
+        key = use.name.lower()
+        if is_knob(key):
+            return UndefinedMacro(use, "")
+        # A macro that nothing uses was defined for something, so it may be a little further off.
+        meant = likely_meant(key, self._unused, max_edits=2 if len(key) > 11 else 1, shortest=3)
+        if not has_default:
+            meant = meant or likely_meant(key, self._own) or likely_meant(key, self._built_in)
+            meant = meant or likely_meant(key, ["HOUR"], shortest=3)
+        if meant and not self._would_refer_to_itself(meant, use, user):
+            return UndefinedMacro(use, f"write `$({meant})`", self._table.definitions.get(meant.lower()))
+        if not has_default and (value := _SECONDS_IN.get(key.removesuffix("s"))):
+            return UndefinedMacro(use, f"only MINUTE and HOUR are built in: add `{use.name} = {value}`")
+        if not has_default and key in self._desktop_values:
+            return UndefinedMacro(use, f"only old root files had this: add `use {_DESKTOP_VALUES}`")
+        return UndefinedMacro(use, "")
+
+    def _would_refer_to_itself(self, meant: str, use: MacroUse, user: Definition) -> bool:
+        """Return whether the correction would give `X = $(X)`, or a circle of two macros."""
+        if meant.lower() == user.name.lower():
+            return user.written.string.strip() == use.written
+        other = self._table.definitions.get(meant.lower())
+        return other is not None and any(
+            each.name.lower() == user.name.lower() for each, _ in _uses_in(other)
+        )
