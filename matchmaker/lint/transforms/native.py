@@ -19,8 +19,8 @@ from matchmaker.config import (
     TracedText,
 )
 from matchmaker.lint.findings import Finding, Place
+from matchmaker.lint.holes import STRING_LITERAL
 from matchmaker.lint.knob_usage import KnobUsage
-from matchmaker.lint.knob_value import STRING_LITERAL
 from matchmaker.lint.messages import suggest_name
 from matchmaker.lint.transforms.model import Transform
 
