@@ -74,7 +74,8 @@ class MachineLayout:
             for each, count in self._counts.items()
             if count != 0
         ]
-        if not typed and self._context.has_complete_config("STARTD") and (count := self.integer("NUM_SLOTS")):
+        count = self.integer("NUM_SLOTS")
+        if count and not typed and self._context.has_complete_config("STARTD"):
             return [SlotGroup(0, count, SlotType())]
         return typed
 
@@ -112,7 +113,7 @@ class MachineLayout:
         for found in filter(None, map(_RESOURCE_KNOB.fullmatch, self._names)):
             name = "GPUs" if found[1] == "GPUS" else found[1].title()
             totals[name] = self._custom_total(f"MACHINE_RESOURCE_{found[1]}")
-        return totals
+        return {name: None if total and total < 0 else total for name, total in totals.items()}
 
     def _custom_total(self, name: str) -> int | None:
         """Return a custom resource's count, or the number of its devices' ids."""

@@ -19,6 +19,8 @@ from matchmaker.lint.messages import likely_meant
 _ITEM: Final = re.compile(r"(?:\+|MY\.)?([^\s,]+)", re.IGNORECASE)
 _LONG_TAG: Final = 8
 """From this length on, two edits still make a slip."""
+_MAX_COMPARISONS: Final = 100_000
+"""No slips are looked for among more pairs of names than this."""
 
 
 class ListedTag(NamedTuple):
@@ -81,7 +83,6 @@ class TagLists:
 
     def __init__(self, context: LintContext, family: ListFamily, knobs: _Knobs) -> None:
         self.family, self._context, self._knobs = family, context, knobs
-        self.is_complete = context.has_complete_config(family.daemon)
         usage = KnobUsage(family.daemon, "text")
         self.lists = [
             context.value_of(name, usage, each)
@@ -94,6 +95,10 @@ class TagLists:
             for found in _ITEM.finditer(knob.text.string)
             if re.fullmatch(r"\w+", found[1])
         }
+
+    @property
+    def is_complete(self) -> bool:
+        return self._context.has_complete_config(self.family.daemon)
 
     @property
     def knows_all_tags(self) -> bool:
@@ -153,12 +158,11 @@ class TagLists:
         """The knobs that the tags which the author listed need, and lack."""
         if any(map(self.sets, self.family.also_defined_in)):
             return []
-        lacking = [(each, name) for each in self.listed.values() if (name := self._lacks(each.tag))]
-        return [
-            MissingKnob(each, name, self._slip_for(each.tag, name))
-            for each, name in lacking
-            if each.is_authored
-        ]
+        authored = (each for each in self.listed.values() if each.is_authored)
+        lacking = [(each, name) for each in authored if (name := self._lacks(each.tag))]
+        if lacking and len(lacking) * len(self._candidates) > _MAX_COMPARISONS:
+            return [MissingKnob(each, name, None) for each, name in lacking]
+        return [MissingKnob(each, name, self._slip_for(each.tag, name)) for each, name in lacking]
 
     def _lacks(self, tag: str) -> str | None:
         name = self.family.definitions[0].format(tag)
@@ -197,7 +201,11 @@ class TagLists:
 
     def option_meant_by(self, name: str) -> str | None:
         """Return the unset knob of a listed tag of which a stray's name is a slip."""
-        return likely_meant(name, self._unset) if self._unset else None
+        return (
+            likely_meant(name, self._unset)
+            if 0 < len(self._unset) * len(self.strays) <= _MAX_COMPARISONS
+            else None
+        )
 
     @cached_property
     def _unset(self) -> list[str]:

@@ -8,12 +8,10 @@ from itertools import pairwise
 from matchmaker.config import Definition
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.messages import likely_meant
+from matchmaker.lint.messages import likely_meant, some_of
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 from matchmaker.lint.tag_lists import MissingKnob, TagLists, tag_lists, tags_in
-
-_MAX_NAMED = 4
 
 
 @rule(
@@ -34,8 +32,9 @@ def listed_but_undefined(context: LintContext) -> Iterator[Finding]:
             message = f"{problem}, so {lists.family.if_undefined}"
             if missing.slip:
                 yield _slip(lists, missing, missing.slip, message)
-            elif lists.is_complete and not lists.family.lists_attributes:
-                yield Finding(listed.place, message, f"set it, or take {listed.tag} off the list")
+            elif not lists.family.lists_attributes and lists.is_complete:
+                advice = f"set it, or take {listed.tag} off the list"
+                yield Finding(listed.place, message, advice, explains="line")
 
 
 def _slip(lists: TagLists, missing: MissingKnob, slip: Definition, message: str) -> Finding:
@@ -44,10 +43,16 @@ def _slip(lists: TagLists, missing: MissingKnob, slip: Definition, message: str)
     tag, _ = lists.split(slip.name.upper()) or ("", "")
     if tag and lists.has_options(tag) and not lists.has_options(listed.tag):
         related = place_of_definition(slip, "this is set")
-        return Finding(listed.place, message, f"spell it as {slip.name} does", related=(related,))
+        return Finding(
+            listed.place, message, f"spell it as {slip.name} does", related=(related,), explains="line"
+        )
     advice = f"rename {slip.name} to {missing.name}" + (", or correct the list" if tag else "")
     return Finding(
-        place_of_definition(slip), message, advice, related=(listed.place._replace(label="listed here"),)
+        place_of_definition(slip),
+        message,
+        advice,
+        related=(listed.place._replace(label="listed here"),),
+        explains="line",
     )
 
 
@@ -65,10 +70,9 @@ def defined_but_unlisted(context: LintContext) -> Iterator[Finding]:
     """
     for lists in tag_lists(context):
         explained: set[str] = set()
-        if lists.knows_all_tags:
-            for finding, dropped in _replaced_lists(lists):
-                explained.update(map(str.upper, dropped))
-                yield finding
+        for finding, dropped in _replaced_lists(lists):
+            explained.update(map(str.upper, dropped))
+            yield finding
         if not lists.family.lists_attributes:
             yield from _strays(lists, explained)
 
@@ -87,12 +91,13 @@ def _replaced_lists(lists: TagLists) -> Iterator[tuple[Finding, list[str]]]:
             is_deliberate = (
                 not after or not after.isdisjoint(map(str.upper, before)) or "ROUTE_NAMES" in knob.name
             )
-            if dropped and not is_deliberate:
+            if dropped and not is_deliberate and lists.knows_all_tags:
                 finding = Finding(
                     place_of_definition(later),
-                    f"this replaces {knob.name}, and so drops {_spell_names(dropped)}",
+                    f"this replaces {knob.name}, and so drops {some_of(dropped)}",
                     f"to add to the list, write `{later.name} = $({later.name}) ...`",
                     related=(place_of_definition(earlier, "the list until then"),),
+                    explains="line",
                 )
                 yield finding, dropped
 
@@ -109,10 +114,10 @@ def _strays(lists: TagLists, explained: set[str]) -> Iterator[Finding]:
             continue
         place = place_of_definition(definition)
         if family.lists.isidentifier() and likely_meant(name, [family.lists]):
-            yield Finding(place, f"nothing reads {definition.name}", f"write {family.lists}")
+            yield Finding(place, f"nothing reads {definition.name}", f"write {family.lists}", explains="line")
             return
         if meant := lists.option_meant_by(name):
-            yield Finding(place, f"nothing reads {definition.name}", f"write {meant}")
+            yield Finding(place, f"nothing reads {definition.name}", f"write {meant}", explains="line")
         elif form in family.definitions:
             unlisted.append(definition)
         elif form in family.options and lists.knows_all_tags:
@@ -121,10 +126,5 @@ def _strays(lists: TagLists, explained: set[str]) -> Iterator[Finding]:
             yield Finding(place, message, severity="warning" if is_wanted and "REASON" in form else "note")
     if unlisted and lists.knows_all_tags:
         where = family.lists if family.lists.isidentifier() else "any list of names"
-        message = f"not in {where}, and so not in use: {_spell_names([each.name for each in unlisted])}"
+        message = f"not in {where}, and so not in use: {some_of([each.name for each in unlisted])}"
         yield Finding(place_of_definition(unlisted[0]), message, severity="note")
-
-
-def _spell_names(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(names[:_MAX_NAMED]) + more

@@ -149,7 +149,7 @@ def ignored_slot_knob(context: LintContext) -> Iterator[Finding]:
     settings = {name: each for name, each in unused.items() if each.value.string}
     yield from _overridden_num_slots(layout, settings.get("NUM_SLOTS"))
     yield from _never_looked_up(context, settings)
-    if context.has_complete_config("STARTD"):
+    if any(map(_TYPE_KNOB.fullmatch, settings)) and context.has_complete_config("STARTD"):
         yield from _types_without_slots(context, layout, settings)
 
 

@@ -73,7 +73,9 @@ def _misspelt_macros(config: Config, transform: Transform, macros: dict[str, str
     text = transform.definition.value
     for found in MACRO.finditer(text.string):
         name = found["name"]
-        if not name or found["default"] is not None or name.lower() in macros or config.table.find(name):
+        if not name or found["default"] is not None or name.lower() in macros:
+            continue
+        if config.table.find(name) and name.lower() not in config.table.options.from_elsewhere:
             continue
         if (meant := likely_meant(name, macros.values())) and (place := place_of_span(text, *found.span())):
             yield Finding(place, f"{name} is not defined, so it expands to nothing", f"write `$({meant})`")
@@ -133,9 +135,9 @@ def _needs_requirements(context: LintContext, route: Transform) -> bool:
     return (
         not is_reported
         and bool(route.definition.value.string)
-        and context.has_complete_config("JOB_ROUTER")
         and "JOB_ROUTER" in map(str.upper, context.string_list("DAEMON_LIST", "JOB_ROUTER"))
         and not context.string_list("JOB_ROUTER_SOURCE_JOB_CONSTRAINT", "JOB_ROUTER")
+        and context.has_complete_config("JOB_ROUTER")
     )
 
 

@@ -32,10 +32,11 @@ def read_classads(transform: Transform, text: TracedText) -> None:
         except ParseError as error:
             if ad.known:
                 offset = error_offset(error, source)
+                advice = "" if source.endswith("]") else "close the ad; a line may lack its final backslash"
                 message = (
                     f"{transform.name} does not parse ({error.cause}), so {transform.kind.if_unloadable}"
                 )
-                transform.add_fault(ad.part(offset, offset + 1), message)
+                transform.add_fault(ad.part(offset, offset + 1), message, advice)
             continue
         if isinstance(tree, Record):
             for name, value in zip(tree.names, tree.values, strict=True):

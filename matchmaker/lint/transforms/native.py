@@ -65,7 +65,7 @@ def read_native(transform: Transform, config: MacroTable) -> None:
         transform.may_have_requirements = True
         return
     for origin, cause in reader.table.errors:
-        message = f"{cause}, so {transform.kind.if_failing}"
+        message = f"{TracedText(cause).shown}, so {transform.kind.if_failing}"
         transform.faults.append(Finding(Place(*origin), message, severity="error"))
     transform.faults += (Finding(Place(*origin), cause) for origin, cause in reader.table.warnings)
 
@@ -127,6 +127,7 @@ class _Reader(StatementReader):
         word, rest = line.text.part(*command.span("keyword")), line.text.part(command.start("rest"))
         keyword = word.string.upper()
         if keyword not in _KEYWORDS:
+            self.has_unknown_lines = True
             self._fail(word, f"`{word.shown}` is no statement of a transform", _advice_for_unknown(keyword))
         elif not rest.string and keyword != "TRANSFORM":
             self._fail(word, f"{keyword} has nothing after it")
