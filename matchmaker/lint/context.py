@@ -47,6 +47,13 @@ _STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EX
 _KNOB_THAT_ADDS_ATTRIBUTES: Final = re.compile(
     r"JOB_TRANSFORM_|JOB_ROUTER_|SUBMIT_(ATTRS|EXPRS)|MACHINE_RESOURCE_NAMES"
 )
+_USAGE_BY_ATTRIBUTE_LIST: Final = {
+    "SUBMIT": KnobUsage("SCHEDD", "any", "job", "slot", "no job gets it"),
+    **{
+        daemon: KnobUsage(daemon, "any", if_unparsed=f"the {daemon.lower()} leaves it out of its ad")
+        for daemon in ("SCHEDD", "NEGOTIATOR", "COLLECTOR", "MASTER")
+    },
+}
 _OPTIONAL_JOB_ATTRIBUTES: Final = ("acctgroup", "acctgroupuser", "accountinggroup", "requestgpus")
 
 
@@ -170,8 +177,8 @@ class LintContext:
     def expressions(self) -> list[KnobValue]:
         """Every value that the config's author wrote and that a daemon may parse as an expression."""
         last_values = {name.upper(): self.knob(name) for name in self._expression_names()}
-        for name, knob in self.startd_attrs.items():
-            last_values.setdefault(name.upper(), knob)
+        for knob in (*self.startd_attrs.values(), *self._macros_in_other_ads()):
+            last_values.setdefault(knob.name.upper(), knob)
         knobs = (knob for knob in last_values.values() if not self._was_checked(knob))
         values = (each for knob in knobs for each in self._possible_values(knob))
         if self.earlier and self.earlier.configs["SCHEDD"] is self.configs["SCHEDD"]:
@@ -200,6 +207,13 @@ class LintContext:
         for family in TAGGED_KNOBS:
             for tag in self.string_list(f"{family}_NAMES", "SCHEDD"):
                 yield from (f"{family}_{tag}{suffix}" for suffix in ("", "_REASON", "_SUBCODE"))
+
+    def _macros_in_other_ads(self) -> Iterator[KnobValue]:
+        """Yield the macros that SUBMIT_ATTRS puts in each job's ad, and SCHEDD_ATTRS and its like in a daemon's."""
+        for owner, usage in _USAGE_BY_ATTRIBUTE_LIST.items():
+            for knob in (f"{owner}_ATTRS", f"{owner}_EXPRS"):
+                for name in self.string_list(knob, usage.daemon):
+                    yield self.knob(re.sub(r"(?i)^(\+|my\.)", "", name), usage)
 
     def _possible_values(self, knob: KnobValue) -> Iterator[KnobValue]:
         """Yield the values that a knob may have, depending on the conditions whose outcome is unknown."""

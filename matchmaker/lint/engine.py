@@ -131,7 +131,8 @@ def _without_duplicates(findings: Iterable[Finding]) -> list[Finding]:
     first: dict[tuple[object, ...], Finding] = {}
     for finding in findings:
         text_at_fault = finding.place._replace(label="", via=())
-        first.setdefault((finding.rule, text_at_fault, finding.severity, finding.help), finding)
+        remedy = finding.help if finding.severity != "error" else ""  # an error's may quote the knob
+        first.setdefault((finding.rule, text_at_fault, finding.severity, remedy), finding)
     return list(first.values())
 
 

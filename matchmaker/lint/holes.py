@@ -75,7 +75,8 @@ def parse_around_holes(text: TracedText) -> Expr | ParseError | None:
         source = source[:start] + _STAND_INS[tried[start]].ljust(end - start) + source[end:]
         if isinstance(result := _parse(source), Expr):
             return result
-    return _unmatched_bracket(source)
+    bracket = unmatched_bracket(source)
+    return _error_at(bracket) if bracket else None
 
 
 def touches_hole(text: str, start: int, end: int) -> bool:
@@ -94,18 +95,23 @@ def _parse(source: str) -> Expr | ParseError:
         return error
 
 
-def _unmatched_bracket(source: str) -> ParseError | None:
+def unmatched_bracket(source: str) -> re.Match[str] | None:
+    """Find the first bracket that closes nothing, or else the last that is never closed."""
     still_open: list[re.Match[str]] = []
     for token in _STRING_OR_BRACKET.finditer(source):
         if token[0] in "({[":
             still_open.append(token)
         elif token[0] in ")}]":
             if not still_open:
-                return _error_at(token, f"this `{token[0]}` closes nothing")
+                return token
             still_open.pop()
-    return _error_at(still_open[-1], f"this `{still_open[-1][0]}` is never closed") if still_open else None
+    return still_open[-1] if still_open else None
 
 
-def _error_at(token: re.Match[str], cause: str) -> ParseError:
-    *rows_above, row = token.string[: token.start()].split("\n")
-    return ParseError(cause, None, len(rows_above) + 1, len(row) + 1)
+def bracket_fault(bracket: re.Match[str]) -> str:
+    return f"this `{bracket[0]}` {'is never closed' if bracket[0] in '({[' else 'closes nothing'}"
+
+
+def _error_at(bracket: re.Match[str]) -> ParseError:
+    *rows_above, row = bracket.string[: bracket.start()].split("\n")
+    return ParseError(bracket_fault(bracket), None, len(rows_above) + 1, len(row) + 1)

@@ -45,6 +45,8 @@ def instances_of(daemon: str, machine: Config) -> list[Instance]:
     table = machine.table
     prefixes = {key.partition(".")[0] for key in table.definitions if "." in key}
     names = _daemon_list(table) or [daemon, *(map(str.upper, table.definitions) if prefixes else ())]
+    if (listing := table.definitions.get("daemon_list")) and all(each.extends for each in listing.history()):
+        names = [daemon, *names]  # it only adds to a list that another file may have begun
     local_names = (_local_name(name, table) for name in names if _daemon_started_as(name, table) == daemon)
     distinct = dict.fromkeys(name if name.lower() in prefixes else "" for name in local_names) or [""]
     instances = [Instance(machine.for_subsystem(daemon, name), name) for name in distinct]

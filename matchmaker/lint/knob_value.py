@@ -13,7 +13,14 @@ from classad.syntax import parse, walk
 from matchmaker.config import DOLLAR, HOLE, Config, Definition, MacroUse, TracedText, error_offset
 from matchmaker.lint.analysis import UNDEFINED_LITERAL, NameResolver, ResolvedReference, SymbolTable
 from matchmaker.lint.findings import Place
-from matchmaker.lint.holes import STRING_LITERAL, BranchExpander, parse_around_holes, touches_hole
+from matchmaker.lint.holes import (
+    STRING_LITERAL,
+    BranchExpander,
+    bracket_fault,
+    parse_around_holes,
+    touches_hole,
+    unmatched_bracket,
+)
 from matchmaker.lint.knob_usage import PUBLISHED_MACRO, KnobUsage
 from matchmaker.lint.source_map import DEFAULTS_PLACE, place_of_definition, place_of_span
 
@@ -207,9 +214,21 @@ class KnobValue:
         """Return where the characters between two offsets were written, or else the line that sets the knob."""
         return place_of_span(self.text, start, end) or self.place()
 
-    def place_of_parse_error(self) -> Place:
-        offset = error_offset(self.parse_error, self.source) if self.parse_error else 0
-        return self.place_between(offset, offset + 1)
+    @cached_property
+    def located_parse_error(self) -> tuple[Place, str] | None:
+        """The place and the cause of a syntax error. A lost bracket is sought in the shortest macro that lacks it."""
+        if not self.parse_error:
+            return None
+        offset, cause = error_offset(self.parse_error, self.source), self.parse_error.cause
+        if unmatched_bracket(self.source):
+            spans = sorted(
+                ((start, end) for _, start, end in self.text.pastes()), key=lambda span: span[1] - span[0]
+            )
+            for start, end in spans:
+                if bracket := unmatched_bracket(self.source[start:end]):
+                    offset, cause = start + bracket.start(), bracket_fault(bracket)
+                    break
+        return self.place_between(offset, offset + 1), cause
 
     def excerpt(self, node: Expr | None = None) -> str:
         """Return the text of a node, or of the whole value, on one line and cut short if it is long."""

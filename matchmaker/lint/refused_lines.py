@@ -11,7 +11,7 @@ from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.source_map import source_lines
 
 _FEWEST_REFUSALS_OF_NO_CONFIG: Final = 3
-_ENDS_UNFINISHED: Final = re.compile(r".*[-+*/&|,(?:<>=]")
+_ENDS_UNFINISHED: Final = re.compile(r".*[-+*/&|,(?:<>=](?<!%>)")
 _STARTS_UNFINISHED: Final = re.compile(r"[-+*&|,()?:<>!\"$]|\w+\s*\(|[\w.]+\s*[<>!]")
 
 

@@ -38,6 +38,7 @@ _DETECTED: Final = (
     "DETECTED_CORES",
     "DETECTED_MEMORY",
 )
+_SHORT_BUILT_INS: Final = ("HOUR", "LOG", "LOCK", "RUN", "BIN", "SBIN", "LIB", "SPOOL")
 _EXPANDED_LATER: Final = re.compile(
     r"(\w+\.)?(job_transform_|job_router_(route|transform)_|submit_template_)"
 )
@@ -144,8 +145,8 @@ class _Names:
         # A macro that nothing uses was defined for something, so it may be a little further off.
         meant = likely_meant(key, self._unused, max_edits=2 if len(key) > 11 else 1, shortest=3)
         if not has_default:
-            meant = meant or likely_meant(key, self._own) or likely_meant(key, self._built_in)
-            meant = meant or likely_meant(key, ["HOUR"], shortest=3)
+            meant = meant or likely_meant(key, self._own, shortest=4) or likely_meant(key, self._built_in)
+            meant = meant or likely_meant(key, _SHORT_BUILT_INS, shortest=3)
         if meant and not self._would_refer_to_itself(meant, use, user):
             return UndefinedMacro(use, f"write `$({meant})`", self._table.definitions.get(meant.lower()))
         if not has_default and (value := _SECONDS_IN.get(key.removesuffix("s"))):

@@ -47,7 +47,8 @@ def lookalike_character(context: LintContext) -> Iterator[Finding]:
 
 def _lookalikes_in(context: LintContext, table: MacroTable, file: str) -> Iterator[Finding]:
     refused = {origin.line for origin, _ in table.errors if origin.file == file}
-    broken = {knob.place_of_parse_error()[:2]: knob for knob in context.expressions if knob.parse_error}
+    errors = ((knob, knob.located_parse_error) for knob in context.expressions)
+    broken = {error[0][:2]: knob for knob, error in errors if error}
     for number, line in enumerate(source_lines(table.files[file]), 1):
         found = [match for match in _STRING_OR_LOOKALIKE.finditer(line) if match[1]]
         if not found or line.lstrip(" \t").startswith("#"):

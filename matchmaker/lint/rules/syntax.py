@@ -53,10 +53,10 @@ def _syntax_fault(knob: KnobValue) -> _SyntaxFault | None:
 
     Those two have rules of their own.
     """
-    if not knob.parse_error or knob.undefined_macros or knob.stray_dollar:
+    if not knob.parse_error or not knob.located_parse_error or knob.undefined_macros or knob.stray_dollar:
         return None
     offset = error_offset(knob.parse_error, knob.source)
-    place, cause = knob.place_of_parse_error(), knob.parse_error.cause
+    place, cause = knob.located_parse_error
     if knob.source[offset] == "#":
         return _SyntaxFault(place, cause, "a comment must have a line of its own")
     if wrong := _wrong_operators(knob.source):

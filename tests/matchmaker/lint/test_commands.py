@@ -1,32 +1,19 @@
 """The `lint` command and the Python entry points: inputs, exit statuses, formats, fixes and the summary."""
 
 import json
+import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from matchmaker.cli import main
 from matchmaker.config import Config
 from matchmaker.lint import lint_config, lint_text
 from tests.support.shared import ROOT
 
 TIERED = "RANK = TARGET.Tier ?: 0\nPREEMPT = False\n"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, files=()):
-        for name, text in dict(files).items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_bytes(text.encode("utf-8", "surrogateescape"))
-        return CliRunner().invoke(main, arguments.split(), catch_exceptions=False)
-
-    return run
 
 
 def errors_and_warnings(result):
@@ -177,3 +164,53 @@ def test_a_config_object_is_linted_without_numba():
     assert lint_config(Config.parse(TIERED)).failed
     code = f"import sys, matchmaker.lint as l; assert l.lint_text({TIERED!r}).failed; assert 'numba' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_fix_changes_only_files_under_the_paths(run):
+    wrong = "{} = Cpus = 1\n"
+    files = {
+        "site/condor_config": "include : ../shared\nLOCAL_CONFIG_DIR = config.d\n" + wrong.format("START"),
+        "site/config.d/10": wrong.format("KILL"),
+        "shared": wrong.format("CONTINUE"),
+        "linked": wrong.format("WANT_VACATE"),
+    }
+    run("lint site", files)
+    Path("site/config.d/20").symlink_to(Path("linked").absolute())
+
+    def changed():
+        return [name for name, text in files.items() if Path(name).read_text() != text]
+
+    assert "repairs" not in run("lint site/condor_config --fix").stderr
+    assert changed() == ["site/condor_config"]
+    run("lint site --fix")
+    assert changed() == ["site/condor_config", "site/config.d/10"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_fix_keeps_owner_and_mode(run):
+    run("lint a", {"a": "START = Cpus = 1\n"})
+    os.chown("a", 1234, 4321)
+    Path("a").chmod(0o440)
+    assert run("lint a --fix").exit_code == 0
+    status = Path("a").stat()
+    assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 4321, 0o440)
+
+
+@pytest.mark.parametrize("text", ["START = $(SITE_START)", "START =", "PRIORITY_HALFLIFE = 12h"])
+def test_real_ads_do_not_turn_a_finding_into_a_crash(run, lint, text):
+    slot = 'Name = "slot1@a"\nState = "Unclaimed"\nCpus = 1\nStart = true\nRequirements = Start\n'
+    job = 'ClusterId = 1\nProcId = 0\nOwner = "ana"\nUser = "ana@a"\nJobStatus = 1\nRequirements = true\n'
+    with_ads = lint("condor_config --slots s --jobs j", {"condor_config": text, "s": slot, "j": job})
+    assert with_ads == lint("condor_config")
+
+
+def test_a_knob_that_appends_to_itself_takes_linear_memory():
+    def peak(lines):
+        text = "".join(f"ALLOW_WRITE = $(ALLOW_WRITE) host{n}.example.org\n" for n in range(lines))
+        tracemalloc.start()
+        assert len(Config.parse(text).strings("ALLOW_WRITE")) == lines
+        _, size = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return size
+
+    assert peak(4000) < 5 * peak(1000)

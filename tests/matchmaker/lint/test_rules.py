@@ -126,3 +126,17 @@ def test_real_ads_count_evictions_and_classes(samples):
 
 def test_the_reference_is_up_to_date():
     assert (ROOT / "docs" / "lint-rules.md").read_text() == rule_reference()
+
+
+def test_groups_with_the_same_fault_get_one_finding():
+    (finding,) = findings("GROUP_NAMES = lab, lab.a, lab.b, lab.c\nGROUP_QUOTA_DYNAMIC_lab = 0.5", "CA037")
+    assert "lab.a, lab.b and lab.c" in finding.message
+    (finding,) = findings("GROUP_NAMES = bio\nGROUP_QUOTA_boi = 4\nGROUP_PRIO_FACTOR_boi = 9", "CA037")
+    assert finding.help == "did you mean bio?"
+
+
+def test_a_finding_is_not_placed_on_a_constant_that_the_knob_uses():
+    (finding,) = findings(
+        "DAY = 24 * $(HOUR)\nPREEMPT = Draining =?= True\nMAXJOBRETIREMENTTIME = $(DAY)", "CA007"
+    )
+    assert finding.place.line == 3
