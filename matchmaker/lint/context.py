@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, TypeVar, cast
 
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr, Literal
@@ -38,6 +38,8 @@ from matchmaker.lint.transforms import transform_expressions
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable
+
+_T = TypeVar("_T")
 
 _STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EXPRS)")
 _KNOB_THAT_ADDS_ATTRIBUTES: Final = re.compile(
@@ -75,9 +77,16 @@ class LintContext:
         self.ranges = RangeAnalysis()
         self.spellings: dict[str, str] = {}
         """How the config first spells each attribute, by its name in lower case. Resolving a knob adds to it."""
+        self._shared: dict[object, object] = {}
         self._explicit_names: dict[str, list[str]] = {}
         self._knobs: dict[tuple[str, KnobUsage], KnobValue] = {}
         self._effective_formulas: dict[str, Expr] = {}
+
+    def shared(self, analysis: Callable[[LintContext], _T]) -> _T:
+        """Return an analysis of the whole config that several rules need. It is made only once."""
+        if analysis not in self._shared:
+            self._shared[analysis] = analysis(self)
+        return cast("_T", self._shared[analysis])
 
     def config_of(self, daemon: str) -> Config:
         """Return any daemon's view of the config, on the machine where that daemon would run."""
