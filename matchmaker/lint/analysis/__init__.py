@@ -8,7 +8,8 @@
 - For which ads is it true? `find_model` searches for some, and the evaluator confirms them.
 
 The last two have a budget. When it runs out, they answer "not proved" and "not found".
-`attributes` has what all of them know about HTCondor's own attributes. Nothing here reads a config.
+`attributes` and `names` have what all of them know about HTCondor's own attributes, and `dimensions` infers
+units from that. Nothing here reads a config.
 """
 
 from matchmaker.lint.analysis.attributes import (
@@ -19,9 +20,9 @@ from matchmaker.lint.analysis.attributes import (
     STANDARD_JOB_ATTRS,
     STANDARD_SLOT_ATTRS,
     StandardAttribute,
-    is_custom,
     standard_attribute,
 )
+from matchmaker.lint.analysis.dimensions import SECONDS, TIMESTAMP, Unit, UnitInference, alternatives
 from matchmaker.lint.analysis.formulas import (
     ARITHMETIC_OPS,
     COMPARISON_OPS,
@@ -45,6 +46,7 @@ from matchmaker.lint.analysis.formulas import (
     while_busy,
     while_idle,
 )
+from matchmaker.lint.analysis.names import NAMES_BY_AD, is_custom, is_htcondors, only_ad_with
 from matchmaker.lint.analysis.ranges import (
     ONLY_ERROR,
     ONLY_FALSE,
@@ -67,6 +69,7 @@ __all__ = [
     "GROUPS_ONLY",
     "IDENTITY_OPS",
     "IN_BOTH_ADS",
+    "NAMES_BY_AD",
     "NEGOTIATOR_ONLY",
     "NOW",
     "ONLY_ERROR",
@@ -75,8 +78,10 @@ __all__ = [
     "ONLY_UNDEFINED",
     "ORDERING_OPS",
     "RUN_TIME",
+    "SECONDS",
     "STANDARD_JOB_ATTRS",
     "STANDARD_SLOT_ATTRS",
+    "TIMESTAMP",
     "TRUE_LITERAL",
     "UNDEFINED_LITERAL",
     "Model",
@@ -85,8 +90,11 @@ __all__ = [
     "ResolvedReference",
     "StandardAttribute",
     "SymbolTable",
+    "Unit",
+    "UnitInference",
     "ValueSet",
     "all_of",
+    "alternatives",
     "as_constant",
     "attribute_name",
     "builtin_called",
@@ -97,8 +105,10 @@ __all__ = [
     "holds",
     "interval_of",
     "is_custom",
+    "is_htcondors",
     "is_unsatisfiable",
     "is_volatile_call",
+    "only_ad_with",
     "parse_formula",
     "rename_ad",
     "replace_subtree",

@@ -1,6 +1,6 @@
-"""The attributes that HTCondor itself puts in job and slot ads, with their types, ranges and units.
+"""The types, ranges and units of the attributes that policies most often read from job and slot ads.
 
-Names are looked up in lower case.
+Names are looked up in lower case. `names` knows all the rest of HTCondor's attributes, by name alone.
 """
 
 from __future__ import annotations
@@ -31,6 +31,10 @@ class StandardAttribute:
     """All the strings that it can hold, if they are few."""
     claimed_only: bool = False
     """Whether a slot has it only while it is claimed."""
+    optional: bool = False
+    """Whether only some jobs or slots ever have it, so that a policy must allow for its absence."""
+    in_future: bool = False
+    """Whether a timestamp may lie ahead."""
 
 
 _PARSERS: Final[dict[str, Callable[[str], Any]]] = {"string": str, "boolean": lambda text: text == "true"}
@@ -51,6 +55,7 @@ def _by_name(*groups: list[StandardAttribute]) -> dict[str, StandardAttribute]:
 
 _NUMBER: Final = "integer real"
 _TIMESTAMP: Final[dict[str, Any]] = {"unit": "timestamp", "high": 1 << 32}
+_DEADLINE: Final[dict[str, Any]] = {**_TIMESTAMP, "in_future": True}
 _STATES: Final = ("Owner", "Unclaimed", "Matched", "Claimed", "Preempting", "Backfill", "Drained")
 _ACTIVITIES: Final = ("Idle", "Busy", "Suspended", "Vacating", "Killing", "Benchmarking", "Retiring")
 
@@ -65,7 +70,7 @@ STANDARD_SLOT_ATTRS: Final = _by_name(
     _declare("string", "RemoteScheddName", claimed_only=True),
     _declare("integer", "SlotID=1 DSlotId Mips=20000 KFlops=1500000 TotalSlots=1 OpSysMajorVer=9"),
     _declare("integer", "NumDynamicSlots"),
-    _declare("integer", "ClockMin=600", high=1439),
+    _declare("integer", "ClockMin=600", high=1439, unit="minutes"),
     _declare("integer", "ClockDay=2", high=6),
     _declare(_NUMBER, "Cpus=1 TotalCpus=8 TotalSlotCpus=1 DetectedCpus=8 GPUs=0 TotalGPUs=0"),
     _declare(_NUMBER, "LoadAvg=0 CondorLoadAvg=0 TotalLoadAvg=0 TotalCondorLoadAvg=0"),
@@ -78,35 +83,67 @@ STANDARD_SLOT_ATTRS: Final = _by_name(
     _declare("integer", "TotalJobRunTime=14400 TotalClaimRunTime=14400", unit="s", claimed_only=True),
     _declare("integer", "TotalJobSuspendTime TotalClaimSuspendTime RetirementTimeRemaining=0", unit="s"),
     _declare("integer", "EnteredCurrentState EnteredCurrentActivity", typical=NOW - 14400, **_TIMESTAMP),
-    _declare("integer", "DaemonStartTime", typical=NOW - 14400, **_TIMESTAMP),
+    _declare(
+        "integer", "DaemonStartTime DaemonLastReconfigTime LastBenchmark", typical=NOW - 14400, **_TIMESTAMP
+    ),
+    _declare("integer", "LastHeardFrom MyCurrentTime MonitorSelfTime", typical=NOW, **_TIMESTAMP),
+    _declare("integer", "LastDrainStartTime LastDrainStopTime MachineLastMatchTime", **_TIMESTAMP),
+    _declare("integer", "ExpectedMachineGracefulDrainingCompletion", typical=NOW, **_DEADLINE),
+    _declare("integer", "ExpectedMachineQuickDrainingCompletion", typical=NOW, **_DEADLINE),
+    _declare("integer", "ClaimEndTime", typical=NOW + 1200, claimed_only=True, **_DEADLINE),
+    _declare("integer", "MonitorSelfAge=14400", unit="s"),
     _declare("integer", "JobStart", typical=NOW - 14400, claimed_only=True, **_TIMESTAMP),
-    _declare("boolean", "PartitionableSlot DynamicSlot Draining Offline BackfillSlot AcceptedWhileDraining"),
+    _declare("boolean", "PartitionableSlot DynamicSlot Draining Offline BackfillSlot", optional=True),
+    _declare("boolean", "AcceptedWhileDraining"),
     _declare(_NUMBER, "RemoteUserPrio=1000", low=0.5, claimed_only=True),
     _declare(_NUMBER, "RemoteUserResourcesInUse=1 RemoteUserFloor", claimed_only=True),
     _declare(_NUMBER, "RemoteGroupQuota RemoteGroupResourcesInUse", claimed_only=True),
 )
 STANDARD_JOB_ATTRS: Final = _by_name(
     _declare("string", "Owner=ben User=ben@pool Cmd=work Iwd=/home GlobalJobId=submit#1.0#1"),
-    _declare("string", "AcctGroup AcctGroupUser AccountingGroup HoldReason LastHoldReason"),
+    _declare("string", "AcctGroup AcctGroupUser AccountingGroup ProjectName", optional=True),
+    _declare("string", "X509UserProxyVOName X509UserProxySubject X509UserProxyFirstFQAN", optional=True),
+    _declare("string", "RoutedBy RoutedToJobId RoutedFromJobId DockerImage", optional=True),
+    _declare("string", "HoldReason LastHoldReason"),
     _declare("string", "RemoteHost LastRemoteHost Args Arguments Out Err UserLog JobBatchName"),
     _declare("string", "SubmitterGroup SubmitterNegotiatingGroup"),
     _declare("integer", "JobStatus=1", low=1, high=7),
     _declare("integer", "JobUniverse=5", low=1, high=14),
-    _declare("integer", "ClusterId=1 ProcId=0 NumJobStarts=0 NumShadowStarts=0 JobRunCount NumRestarts=0"),
+    _declare("integer", "ClusterId=1 ProcId=0 NumJobStarts=0 NumShadowStarts JobRunCount NumRestarts=0"),
+    _declare("integer", "NumJobMatches NumJobCompletions=0"),
     _declare("integer", "NumHolds NumSystemHolds=0 NumShadowExceptions HoldReasonCode LastHoldReasonCode"),
-    _declare("integer", "DAGManJobId"),
+    _declare("integer", "DAGManJobId", optional=True),
     _declare("integer", "JobPrio=0 HoldReasonSubCode ExitCode ExitSignal ExitStatus=0", low=-math.inf),
-    _declare(_NUMBER, "RequestCpus=1 RequestGPUs CpusUsage"),
-    _declare(_NUMBER, "RequestMemory=1024 MemoryUsage=100 MemoryProvisioned", unit="MiB"),
+    _declare(_NUMBER, "RequestCpus=1 CpusUsage"),
+    _declare(_NUMBER, "RequestGPUs", optional=True),
+    _declare(_NUMBER, "RequestMemory=1024 MemoryUsage=100 MemoryProvisioned GPUsMinMemory", unit="MiB"),
     _declare(_NUMBER, "RequestDisk=1024 DiskProvisioned", unit="KiB"),
     _declare("integer", "ImageSize DiskUsage ExecutableSize ResidentSetSize", typical=1000, unit="KiB"),
     _declare("integer", "ImageSize_RAW DiskUsage_RAW ResidentSetSize_RAW ProportionalSetSizeKb", unit="KiB"),
     _declare(_NUMBER, "BytesSent BytesRecvd", unit="bytes"),
     _declare(_NUMBER, "RemoteWallClockTime RemoteUserCpu RemoteSysCpu CommittedTime", typical=0, unit="s"),
+    _declare(
+        _NUMBER,
+        "CumulativeRemoteUserCpu CumulativeRemoteSysCpu CumulativeSuspensionTime",
+        typical=0,
+        unit="s",
+    ),
+    _declare(
+        _NUMBER, "LastRemoteWallClockTime BatchRuntime AllowedJobDuration AllowedExecuteDuration", unit="s"
+    ),
+    _declare(_NUMBER, "TransferInputSizeMB=0", unit="MiB"),
     _declare("integer", "QDate EnteredCurrentStatus", typical=NOW - 20000, **_TIMESTAMP),
     _declare("integer", "JobStartDate JobCurrentStartDate JobCurrentStartExecutingDate", **_TIMESTAMP),
-    _declare("integer", "ShadowBday LastMatchTime CompletionDate", **_TIMESTAMP),
-    _declare("boolean", "NiceUser=false ExitBySignal=false InteractiveJob WantDocker WantContainer"),
+    _declare(
+        "integer", "ShadowBday LastMatchTime CompletionDate LastVacateTime LastRejMatchTime", **_TIMESTAMP
+    ),
+    _declare(
+        "integer", "JobLastStartDate JobFinishedHookDone LastJobLeaseRenewal StageInFinish", **_TIMESTAMP
+    ),
+    _declare("integer", "JobCurrentStartTransferInputDate JobCurrentStartTransferOutputDate", **_TIMESTAMP),
+    _declare("integer", "X509UserProxyExpiration", optional=True, **_DEADLINE),
+    _declare("boolean", "NiceUser=false ExitBySignal=false"),
+    _declare("boolean", "InteractiveJob WantDocker WantContainer RoutedJob", optional=True),
     _declare(_NUMBER, "SubmitterUserPrio=1000", low=0.5),
     _declare(_NUMBER, "SubmitterUserResourcesInUse=0 SubmitterGroupQuota SubmitterGroupResourcesInUse"),
 )
@@ -124,31 +161,10 @@ IN_BOTH_ADS: Final = frozenset(
 )
 """The attributes that a slot's ad and a job's may both have."""
 
-# HTCondor may publish names like these too, but their types and ranges are not recorded here.
-OTHER_SLOT_ATTRS: Final = re.compile(
-    r"(has|total|detected|assigned|child|gpus|cuda|ocl|opsys|utsname|java|vm_|cpu[bcfm]|expectedmachine|preempting"
-    r"|slot|daemon|hibernat|monitorself|recent|lastdrain|draining|windows|docker|singularity|consumption)\w*"
-    r"|start|isowner|uiddomain|myaddress|mycurrenttime|lastheardfrom|microarch|jobstarts|jobpreemptions|numpids"
-    r"|machine(maxvacatetime|resources)|withinresourcelimits|dedicatedscheduler|collector_host_string|claimendtime"
-    r"|authenticatedidentity|isvalidcheckpointplatform|lastbenchmark|availablegpus|parentslotid|isdynamic"
-)
-_OTHER_JOB_ATTRS: Final = re.compile(
-    r"(request|num|last|job|cumulative|transfer|x509|authtoken|machineattr|match_|periodic|onexit|want|dag|remote"
-    r"|submitter|vacate|docker|container|grid|should|stream|total|block|committed)\w*"
-    r"|(min|max|current)hosts|scheduler|servertime|environment|env|in|leavejobinqueue|osuser|scratchdirfilecount"
-)
-_SLOT_ADS: Final = ("slot", "idle")
+SLOT_ADS: Final = ("slot", "idle")
 
 
 def standard_attribute(variable: str) -> StandardAttribute | None:
     """Look up the attribute behind a formula's variable, such as `slot.memory` or `running.owner`."""
     ad, _, name = variable.partition(".")
-    return (STANDARD_SLOT_ATTRS if ad in _SLOT_ADS else STANDARD_JOB_ATTRS).get(name)
-
-
-def is_custom(variable: str) -> bool:
-    """Return whether a variable's attribute is one that only a site or a user would set, never HTCondor."""
-    ad, _, name = variable.partition(".")
-    if not name or name in STANDARD_SLOT_ATTRS or name in STANDARD_JOB_ATTRS or name in IN_BOTH_ADS:
-        return False
-    return not (OTHER_SLOT_ATTRS if ad in _SLOT_ADS else _OTHER_JOB_ATTRS).fullmatch(name)
+    return (STANDARD_SLOT_ATTRS if ad in SLOT_ADS else STANDARD_JOB_ATTRS).get(name)

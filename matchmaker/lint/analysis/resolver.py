@@ -9,11 +9,11 @@ from classad.builtins import Builtin, Intrinsic, RowKernel
 from classad.model import Binary, Call, Conditional, Expr, Literal, Paren, Record, Ref, Select, Subscript
 from matchmaker.lint.analysis.attributes import (
     IN_BOTH_ADS,
-    OTHER_SLOT_ATTRS,
     STANDARD_JOB_ATTRS,
     STANDARD_SLOT_ATTRS,
 )
 from matchmaker.lint.analysis.formulas import UNDEFINED_LITERAL, builtin_called
+from matchmaker.lint.analysis.names import NAMES_BY_AD, is_named_like_slot_attribute
 
 MAX_INLINED_KNOBS: Final = 200
 MAX_INLINING_DEPTH: Final = 6
@@ -106,6 +106,8 @@ class NameResolver:
                 return self._resolve_reference(node, "", name)
             case Select(Ref(scope), name) if scope.lower() in ("my", "target"):
                 return self._resolve_reference(node, scope.lower(), name)
+            case Select(Ref(scope), name) if scope.lower() == "job" and self._is_submit_requirement:
+                return self._resolve_reference(node, "target", name)
             case Subscript(Ref(scope), _) if scope.lower() in ("my", "target"):
                 return self._unknown_variable(node)
             case Record():
@@ -113,6 +115,11 @@ class NameResolver:
             case Call() if builtin := builtin_called(node):
                 return self._resolve_call(node, builtin)
         return node.with_children(tuple(map(self.resolve, node.children)))
+
+    @property
+    def _is_submit_requirement(self) -> bool:
+        """Whether the knob sees the schedd's ad and a job's, which it may also call SCHEDD and JOB."""
+        return (self._knob.my_ad, self._knob.target_ad) == ("other", "job")
 
     def _unknown_variable(self, node: Expr) -> Expr:
         """Return a variable of its own for a node whose value the analysis cannot follow."""
@@ -176,15 +183,15 @@ class NameResolver:
         if knob.my_ad == "job" and knob.target_ad == "slot" and not scope:
             job_has_it = name in STANDARD_JOB_ATTRS or name in IN_BOTH_ADS or name in symbols.job_attrs
             return "slot" if self._slot_has(name) and not job_has_it else "job"
-        if knob.my_ad == "other" and knob.target_ad == "job" and not scope and name in STANDARD_JOB_ATTRS:
-            return "job"
+        if self._is_submit_requirement and not scope:
+            return "job" if name in STANDARD_JOB_ATTRS or name not in NAMES_BY_AD["daemon"] else "other"
         if knob.my_ad != "slot":
             return knob.my_ad
         if name in symbols.startd_job_attrs and name not in symbols.startd_attrs:
             # The slot has a copy from its running job. That job is also the startd's TARGET, except in RANK,
             # which weighs a newcomer.
             return "job" if knob.daemon == "STARTD" and not knob.name.upper().endswith("RANK") else "slot"
-        return "slot" if scope == "my" or self._slot_has(name) else "job"
+        return "slot" if scope == "my" or knob.target_ad != "job" or self._slot_has(name) else "job"
 
     def _slot_has(self, name: str) -> bool:
         return (
@@ -192,5 +199,5 @@ class NameResolver:
             or name in IN_BOTH_ADS
             or name in _POLICY_IN_SLOT_AD
             or name in self._symbols.startd_attrs
-            or (OTHER_SLOT_ATTRS.fullmatch(name) is not None and name not in STANDARD_JOB_ATTRS)
+            or is_named_like_slot_attribute(name)
         )

@@ -2,32 +2,41 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Iterator
-from typing import Final
+from itertools import pairwise
 
 from classad.builtins import Intrinsic
-from classad.model import Binary, Call, Conditional, Expr, Literal, Logical, Ref, Span, Unary, without_parens
-from matchmaker.config import MacroUse
+from classad.model import (
+    Binary,
+    Call,
+    Conditional,
+    Expr,
+    Literal,
+    Logical,
+    Paren,
+    Ref,
+    Unary,
+    without_parens,
+)
 from matchmaker.lint.analysis import (
     ARITHMETIC_OPS,
-    COMPARISON_OPS,
-    ONLY_ERROR,
     ONLY_UNDEFINED,
-    ORDERING_OPS,
-    all_of,
+    UNDEFINED_LITERAL,
     builtin_called,
-    is_unsatisfiable,
+    variables,
 )
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.knob_value import KnobValue, parses
+from matchmaker.lint.grouping import (
+    is_calculation,
+    is_earlier_value,
+    is_whole_macro,
+    not_from_torn_macros,
+    span_of,
+    torn_macros,
+)
+from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.source_map import place_of_macro_use, place_of_span
-
-_HARMLESS_REGROUPINGS: Final = (("+", "+"), ("+", "-"), ("*", "*"), ("*", "/"))
-"""The operator before a macro and the one inside it, where `a + (b - c)` is as good as `(a + b) - c`."""
-_NO_VALUE: Final = frozenset({ONLY_ERROR, ONLY_UNDEFINED})
 
 
 @rule(
@@ -42,9 +51,80 @@ def condition_is_a_number(context: LintContext) -> Iterator[Finding]:
     tighter than `*`, so `Cap ?: 60 * 60` is 600 when Cap is 10.
     """
     for knob in context.expressions:
-        if knob.value_type == "boolean" and knob.known_tree:
-            yield from _number_as_condition(context, knob, knob.known_tree)
-    for knob, node in context.each_node():
+        findings = [*_numbers_as_conditions(context, knob), *_swallowed_by_conditional(knob)]
+        findings += _fallbacks_cut_short(knob)
+        yield from not_from_torn_macros(knob, findings)
+
+
+def _conditions(knob: KnobValue) -> Iterator[Expr]:
+    """Yield each node that is taken for true or false."""
+    if knob.tree and knob.value_type == "boolean":
+        yield knob.tree
+    for node in knob.nodes:
+        match node:
+            case Logical(_, operands):
+                yield from operands
+            case Unary("!", test) | Conditional(test, _, _):
+                yield test
+
+
+def _numbers_as_conditions(context: LintContext, knob: KnobValue) -> Iterator[Finding]:
+    for condition in _conditions(knob):
+        branches = _branches(condition)
+        if not (quantities := [branch for branch in branches if _is_quantity(context, knob, branch)]):
+            continue
+        is_conditional = type(without_parens(condition)) is Conditional
+        swallowed_comparison = is_conditional and len(quantities) == len(branches)
+        subject = f"{knob.name} can be" if condition is knob.tree else f"a condition in {knob.name} can be"
+        yield Finding(
+            knob.place(condition if is_conditional else quantities[0]),
+            f"{subject} the number {knob.quote(quantities[0])} and not a comparison, "
+            "and any number but 0 counts as true",
+            "put parentheses around the whole `a ? b : c`, and compare the result"
+            if is_conditional
+            else "compare it with a limit, or put parentheses around the condition that is part of it",
+            severity="error" if swallowed_comparison else "warning",
+        )
+
+
+def _swallowed_by_conditional(knob: KnobValue) -> Iterator[Finding]:
+    """Report a `? :` whose test takes in what should stand beside it, as in `a && x is undefined ? ...`."""
+    for node in knob.nodes:
+        if type(node) is not Conditional or type(test := node.test) is not Logical:
+            continue
+        first, last = test.operands[0], test.operands[-1]
+        read_later = {*variables(knob.formula(node.then)), *variables(knob.formula(node.otherwise))}
+        guards_branch = _guarded_variable(knob.formula(last)) in read_later
+        is_unrelated = read_later.isdisjoint(variables(knob.formula(first)))
+        gives_truth = all(map(_is_test, _branches(node)))
+        is_suspect = (guards_branch and is_unrelated) or is_earlier_value(knob, first, node)
+        if gives_truth and is_suspect and knob.is_checkable(last):
+            yield Finding(
+                knob.place(last),
+                f"`? :` binds loosest of all, so its test is the whole of {knob.quote(test)}, and "
+                f"{knob.quote(first)} only picks a branch",
+                f"put parentheses around `{knob.excerpt(last)} ? ... : ...`",
+            )
+
+
+def _guarded_variable(formula: Expr) -> str | None:
+    """Return `x` for a test of whether x is undefined."""
+    match formula:
+        case Unary("!", inner):
+            return _guarded_variable(inner)
+        case Binary("=?=" | "=!=", Ref(variable), right) if right == UNDEFINED_LITERAL:
+            return variable
+    return None
+
+
+def _is_test(node: Expr) -> bool:
+    if type(node) is Literal:
+        return type(node.value) is bool
+    return not is_calculation(node)
+
+
+def _fallbacks_cut_short(knob: KnobValue) -> Iterator[Finding]:
+    for node in knob.nodes:
         match node:
             case Binary(op, Binary("?:", _, Literal(fallback)) as left, Literal()):
                 if op in ARITHMETIC_OPS and fallback and knob.is_checkable(node):
@@ -53,19 +133,6 @@ def condition_is_a_number(context: LintContext) -> Iterator[Finding]:
                         f"`?:` binds tighter than `{op}`, so this is `({knob.excerpt(left)}) {op} ...`",
                         "put parentheses around the fallback, or around the `?:` if that is meant",
                     )
-
-
-def _number_as_condition(context: LintContext, knob: KnobValue, tree: Expr) -> Iterator[Finding]:
-    branches = _branches(tree)
-    if quantities := [branch for branch in branches if _is_quantity(context, knob, branch)]:
-        swallowed_comparison = type(without_parens(tree)) is Conditional and len(quantities) == len(branches)
-        yield Finding(
-            knob.place(tree if swallowed_comparison else quantities[0]),
-            f"{knob.name} can be the number {knob.quote(quantities[0])} and not a comparison, "
-            "and any number but 0 counts as true",
-            "put parentheses around the whole `a ? b : c`, and compare the result",
-            severity="error" if swallowed_comparison else "warning",
-        )
 
 
 def _branches(tree: Expr) -> list[Expr]:
@@ -81,13 +148,88 @@ def _branches(tree: Expr) -> list[Expr]:
 
 def _is_quantity(context: LintContext, knob: KnobValue, node: Expr) -> bool:
     """Return whether a node is a literal or arithmetic, and can be a number outside 0 to 1."""
+    if type(node) is Binary and is_calculation(node):
+        # A remainder, and a sum of tests, are used as conditions on purpose.
+        if node.op == "%" or all(
+            type(each) is Paren and not is_calculation(each.inner) for each in node.children
+        ):
+            return False
+    elif type(node) is not Literal:
+        return False
     values = context.possible_values(knob, node)
-    is_calculation = type(node) is Literal or (type(node) is Binary and node.op in ARITHMETIC_OPS)
-    return (
-        is_calculation
-        and knob.is_checkable(node)
-        and any(each.type in ("integer", "real") and (each.low < 0 or each.high > 1) for each in values)
+    return knob.is_checkable(node) and any(
+        each.type in ("integer", "real") and (each.low < 0 or each.high > 1) for each in values
     )
+
+
+@rule(
+    "CA070",
+    bad="SYSTEM_PERIODIC_HOLD = MemoryUsage > (Cap * 9 / 10 ?: RequestMemory)",
+    good="SYSTEM_PERIODIC_HOLD = MemoryUsage > ((Cap * 9 / 10) ?: RequestMemory)",
+)
+def dead_fallback(context: LintContext) -> Iterator[Finding]:
+    """The left side of `?:` is never undefined, so its fallback is never used.
+
+    `?:` binds tighter than arithmetic and comparisons: in `x / 10 ?: y` the fallback belongs to the 10.
+    """
+    for knob in context.expressions:
+        operands = {id(node.right) for node in knob.nodes if type(node) is Binary and node.op != "?:"}
+        for node in knob.nodes:
+            if type(node) is not Binary or node.op != "?:" or not knob.is_checkable(node.left):
+                continue
+            is_operand = id(node) in operands
+            # A macro that holds a constant here may hold an attribute elsewhere.
+            is_pasted = knob.macro_uses(node.left) != knob.text.trace(span_of(node.left).end).uses
+            if (is_operand or not is_pasted) and ONLY_UNDEFINED not in context.possible_values(
+                knob, node.left
+            ):
+                yield Finding(
+                    knob.place(node),
+                    f"`?:` applies to {knob.quote(node.left)} alone, which is never undefined, "
+                    f"so {knob.quote(node.right)} is never used",
+                    "put parentheses around all that may be undefined"
+                    if is_operand
+                    else "put the attribute first",
+                )
+
+
+@rule(
+    "CA071",
+    bad='START = TARGET.Lab =?= "a" || TARGET.Lab =?= "b" && TARGET.RequestCpus == 1',
+    good='START = (TARGET.Lab =?= "a" || TARGET.Lab =?= "b") && TARGET.RequestCpus == 1',
+)
+def and_beside_or(context: LintContext) -> Iterator[Finding]:
+    """`&&` and `||` meet with no parentheses, where the `&&` seems meant for both sides of the `||`.
+
+    `&&` binds tighter. This is reported where the tests beside the `||` are of one attribute and the rest is
+    not, where a test of JobStatus comes first, and where the `&&` adds to the knob's earlier value.
+    """
+    for knob in context.expressions:
+        chains = (node for node in knob.nodes if type(node) is Logical and node.op == "||")
+        yield from not_from_torn_macros(knob, [each for chain in chains for each in _loose_ands(knob, chain)])
+
+
+def _loose_ands(knob: KnobValue, chain: Logical) -> Iterator[Finding]:
+    for left, right in pairwise(chain.operands):
+        if (type(left) is Logical) == (type(right) is Logical):
+            continue
+        alone, conjunction = (right, left) if type(left) is Logical else (left, right)
+        *rest, beside = conjunction.children if conjunction is left else reversed(conjunction.children)
+        if type(without_parens(alone)) is Logical or not knob.is_checkable(alone):
+            continue
+        read = set(variables(knob.formula(alone)))
+        others = [set(variables(knob.formula(each))) for each in rest]
+        are_alternatives = read == set(variables(knob.formula(beside))) and all(map(read.isdisjoint, others))
+        is_guard = conjunction is left and others[0] == {"job.jobstatus"} and "job.jobstatus" not in read
+        is_appended = conjunction is left and is_earlier_value(knob, left, left)
+        if read and (are_alternatives or is_guard or is_appended) and not is_whole_macro(knob, conjunction):
+            yield Finding(
+                knob.place(alone),
+                f"`&&` binds tighter than `||`, so {knob.quote(alone)} is enough without {knob.quote(rest[0])}",
+                "put parentheses around the `||`, or around the `&&` if that is meant",
+                severity="note",
+            )
+            return
 
 
 @rule(
@@ -102,157 +244,4 @@ def macro_without_parentheses(context: LintContext) -> Iterator[Finding]:
     """
     for knob in context.expressions:
         if knob.tree and not context.is_constant(knob):
-            yield from _torn_macros(knob, knob.tree)
-
-
-def _torn_macros(knob: KnobValue, tree: Expr) -> Iterator[Finding]:
-    """Report each operator that tears a macro apart once, for the shortest such macro."""
-    reported: set[int] = set()
-    for use, pasted in sorted(_pasted_macros(knob), key=lambda each: each[1].end - each[1].start):
-        span = _without_blanks(knob.source, pasted)
-        operator = _tearing_operator(tree, span) if span.start < span.end else None
-        if operator is None or id(operator) in reported or not _needs_parentheses(knob, span, operator):
-            continue
-        if not parses(knob.source[pasted.start : pasted.end]):  # it was never meant to stand alone
-            continue
-        reported.add(id(operator))
-        definition = place_of_span(knob.text, *span)
-        if not (place := place_of_macro_use(use) or definition):
-            continue
-        related = []
-        if definition and (definition.file, definition.line) != (place.file, place.line):
-            related.append(definition._replace(label="pasted from here", via=()))
-        yield Finding(
-            place._replace(label=""),
-            f"$({use.name}) is pasted without parentheses, so {knob.name} groups as {_show_grouping(knob, operator)}",
-            f"write `($({use.name}))`, or put the parentheses in its definition",
-            related=tuple(related),
-        )
-
-
-def _pasted_macros(knob: KnobValue) -> Iterator[tuple[MacroUse, Span]]:
-    return ((use, Span(start, end)) for use, start, end in knob.text.pastes())
-
-
-def _without_blanks(source: str, span: Span) -> Span:
-    text = source[span.start : span.end]
-    return Span(span.start + len(text) - len(text.lstrip()), span.start + len(text.rstrip()))
-
-
-def _tearing_operator(tree: Expr, span: Span) -> Expr | None:
-    """Return the smallest node around a span, if one of its operands lies partly inside and partly outside it."""
-    while True:
-        first, last = _operand_at(tree, span.start), _operand_at(tree, span.end - 1)
-        if first is None or first is not last:
-            is_torn = (first and _span_of(first).start < span.start) or (
-                last and _span_of(last).end > span.end
-            )
-            return tree if is_torn else None
-        tree = first
-
-
-def _operand_at(tree: Expr, offset: int) -> Expr | None:
-    index = bisect_right(tree.children, offset, key=lambda child: _span_of(child).start) - 1
-    return tree.children[index] if index >= 0 and offset < _span_of(tree.children[index]).end else None
-
-
-def _span_of(node: Expr) -> Span:
-    return node.span or Span(0, 0)
-
-
-def _needs_parentheses(knob: KnobValue, span: Span, operator: Expr) -> bool:
-    """Return whether tearing a macro is a mistake. It is not if the macro starts with a sign, to be appended."""
-    if knob.source[span.start] in "+-" or not knob.text.part(*span).known:
-        return False
-    if type(operator) is not Binary:
-        return True
-    before = knob.source[: span.start].rstrip()[-1:]
-    return (before, operator.op) not in _HARMLESS_REGROUPINGS
-
-
-def _show_grouping(knob: KnobValue, node: Expr) -> str:
-    """Quote a node with parentheses around each operand that is an operation itself."""
-    operands = [
-        f"({knob.excerpt(child)})" if type(child) in (Binary, Logical) else knob.excerpt(child)
-        for child in node.children
-    ]
-    if isinstance(node, Binary | Logical):
-        shown = operands if len(operands) < 5 else [*operands[:2], "...", operands[-1]]
-        return "`" + f" {node.op} ".join(shown) + "`"
-    return "`{} ? {} : {}`".format(*operands) if type(node) is Conditional else knob.quote(node)
-
-
-@rule("CA025", bad='RANK = (TARGET.Lab =?= "optics" * 100)', good='RANK = (TARGET.Lab =?= "optics") * 100')
-def always_error_or_constant(context: LintContext) -> Iterator[Finding]:
-    """Part of an expression is always an error, or always the same.
-
-    Arithmetic and `!` bind tighter than a comparison, comparisons do not chain, and each side of `||` must
-    be a whole test.
-    """
-    for knob, node in context.each_node():
-        if not isinstance(node, Binary | Unary | Logical) or not knob.is_checkable(node):
-            continue
-        if isinstance(node, Logical):
-            yield from _strings_as_tests(knob, node)
-            if node.op == "||" and _inequalities_cover_everything(knob, node):
-                message = f"{knob.quote(node)} is true for every value: nothing equals both"
-                yield Finding(knob.place(node), message, "join the tests with `&&`")
-        elif _is_chained_comparison(node):
-            message = f"comparisons do not chain: this is {_show_grouping(knob, node)}, which compares true or false"
-            yield Finding(knob.place(node), message, "write two comparisons, joined by `&&`")
-        elif _is_source_of_error(context, knob, node) and not _compares_attribute_with_literal(knob, node):
-            yield Finding(
-                knob.place(node),
-                f"{knob.quote(node)} is always an error: `{node.op}` cannot take these operands",
-                "arithmetic and `!` bind tighter than a comparison, so put the comparison in parentheses",
-                severity="error",
-            )
-
-
-def _strings_as_tests(knob: KnobValue, chain: Logical) -> Iterator[Finding]:
-    for operand in chain.operands:
-        if type(literal := without_parens(operand)) is Literal and type(literal.value) is str:
-            yield Finding(
-                knob.place(operand),
-                f"{knob.quote(operand)} is no test, so `{chain.op}` gives error when it comes to it",
-                'repeat the comparison: `x == "A" || x == "B"`',
-                severity="error",
-            )
-
-
-def _inequalities_cover_everything(knob: KnobValue, chain: Logical) -> bool:
-    """Return whether an `||` has tests like `x != 1 || x != 2`, of which one is always true."""
-    inequalities = [
-        test
-        for test in map(knob.formula, chain.operands)
-        if type(test) is Binary and test.op in ("!=", "=!=") and type(test.right) is Literal
-    ]
-    tests_a_term_twice = len({test.left for test in inequalities}) < len(inequalities)
-    if len(set(inequalities)) < 2 or not tests_a_term_twice:
-        return False
-    return is_unsatisfiable(all_of(*(Unary("!", test) for test in inequalities)))
-
-
-def _is_chained_comparison(node: Expr) -> bool:
-    return (
-        type(node) is Binary
-        and node.op in ORDERING_OPS
-        and type(node.left) is Binary
-        and node.left.op in ORDERING_OPS
-    )
-
-
-def _is_source_of_error(context: LintContext, knob: KnobValue, node: Expr) -> bool:
-    """Return whether a node is an error whenever it is not undefined, although its operands can have values."""
-    values = context.possible_values(knob, node)
-    if ONLY_ERROR not in values or not values <= _NO_VALUE:
-        return False
-    return not any(context.possible_values(knob, child) <= _NO_VALUE for child in node.children)
-
-
-def _compares_attribute_with_literal(knob: KnobValue, node: Binary | Unary) -> bool:
-    """Return whether this is a comparison for `wrong_constant` to report."""
-    return node.op in COMPARISON_OPS and {type(knob.formula(child)) for child in node.children} == {
-        Ref,
-        Literal,
-    }
+            yield from torn_macros(knob, knob.tree)

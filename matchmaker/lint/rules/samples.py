@@ -18,6 +18,7 @@ from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import suggest_name
 from matchmaker.lint.replay import config_with_only
 from matchmaker.lint.rules.registry import rule
+from matchmaker.lint.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable
@@ -28,7 +29,7 @@ _DECIDING_KNOBS: Final = {"PREEMPT": "PREEMPT", "rank": "RANK", "priority": "PRE
 """The knob to point at, for each cause of an eviction."""
 
 
-@rule("CA042", bad="START = TARGET.RequestMemroy < 4096", good="START = TARGET.RequestMemory < 4096")
+@rule("CA042", bad="START = TARGET.Tiers > 0", good="START = TARGET.Tier > 0")
 def attribute_nobody_defines(context: LintContext) -> Iterator[Finding]:
     """The policy names an attribute that none of the given slots and jobs has.
 
@@ -36,6 +37,11 @@ def attribute_nobody_defines(context: LintContext) -> Iterator[Finding]:
     """
     for knob, reference in context.each_reference():
         name, tables = reference.name, _tables_searched(context, knob, reference)
+        if context.shared(Vocabulary).near_miss(reference):  # `misspelt_attribute` has it
+            continue
+        if not tables and (family := _statistics_named_by(context, reference)):
+            message = f"no slot has {context.spellings[name]}, so it is undefined: they have {family}"
+            yield Finding(knob.place(reference.node), message, "name one of those")
         if not tables or any(name in table for table in tables) or standard_attribute(reference.variable):
             continue
         if name in context.startd_attrs or name in context.startd_job_attrs or name.upper() in POLICY_KNOBS:
@@ -48,6 +54,15 @@ def attribute_nobody_defines(context: LintContext) -> Iterator[Finding]:
                 f"did you mean {meant}?" if meant else "",
                 severity="warning" if meant else "note",
             )
+
+
+def _statistics_named_by(context: LintContext, reference: ResolvedReference) -> str:
+    """List the slots' statistics, such as JobDurationAvg, of which a reference gives only the stem."""
+    slots = context.samples.slots
+    if not slots or reference.scope == "target" or reference.name in slots:
+        return ""
+    stem = context.spellings[reference.name]
+    return ", ".join(stem + each for each in ("Avg", "Count", "Max", "Min") if (stem + each).lower() in slots)
 
 
 def _tables_searched(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> list[AdTable]:

@@ -8,19 +8,33 @@ from typing import Final
 from matchmaker.lint.analysis import (
     GROUPS_ONLY,
     IN_BOTH_ADS,
+    NAMES_BY_AD,
     NEGOTIATOR_ONLY,
-    STANDARD_JOB_ATTRS,
-    STANDARD_SLOT_ATTRS,
     ResolvedReference,
     is_custom,
+    only_ad_with,
 )
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import edits_replacing
+from matchmaker.lint.vocabulary import Vocabulary
 
 _PREEMPTION_KNOBS: Final = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
+_WISHES: Final = ("request", "want", "desired", "require", "need")
+"""How the names of users' own job attributes tend to start."""
+_JOBS_OWN: Final = {
+    "enteredcurrentstate": "EnteredCurrentStatus",
+    "enteredcurrentactivity": "EnteredCurrentStatus",
+    "jobstart": "JobCurrentStartDate",
+    "jobstarts": "NumJobStarts",
+    "memory": "RequestMemory",
+    "cpus": "RequestCpus",
+    "disk": "RequestDisk",
+    "gpus": "RequestGPUs",
+}
+"""For some of the slot's attributes, the job's that is more likely meant where there is no slot."""
 
 
 @rule(
@@ -34,7 +48,7 @@ def running_job_not_in_slot(context: LintContext) -> Iterator[Finding]:
     In PREEMPTION_REQUIREMENTS and PREEMPTION_RANK, MY is the slot and TARGET the job that waits. The running
     job's attributes are there only if STARTD_JOB_ATTRS lists them.
     """
-    if not context.knows_all_slot_attrs:
+    if not context.has_complete_config("STARTD"):
         return
     for knob, reference in context.each_reference():
         if knob.name in _PREEMPTION_KNOBS and reference.scope == "my" and _only_jobs_have(context, reference):
@@ -52,9 +66,14 @@ def _only_jobs_have(context: LintContext, reference: ResolvedReference) -> bool:
     if name.startswith("submitter"):  # these describe the waiting job, and `wrong_scope` reports them
         return False
     slot_may_have_it = (
-        name in IN_BOTH_ADS or context.adds_attribute(name) or name in (context.samples.slots or ())
+        name in IN_BOTH_ADS
+        or name in context.startd_attrs
+        or name in context.startd_job_attrs
+        or name in (context.samples.slots or ())
     )
-    return not slot_may_have_it and (name in STANDARD_JOB_ATTRS or is_custom(reference.variable))
+    if slot_may_have_it or context.shared(Vocabulary).near_miss(reference):
+        return False
+    return only_ad_with(name) == "job" or (context.knows_all_slot_attrs and is_custom(reference.variable))
 
 
 @rule(
@@ -66,7 +85,8 @@ def wrong_scope(context: LintContext) -> Iterator[Finding]:
     """MY or TARGET names the ad that does not have the attribute.
 
     For the startd and the negotiator, MY is the slot and TARGET the job; the Submitter attributes are in the
-    job's ad and the Remote ones in the slot's. The SYSTEM_PERIODIC knobs see the job alone.
+    job's ad and the Remote ones in the slot's. In a job's requirements and rank it is the other way round. The
+    SYSTEM_PERIODIC knobs see the job alone, and a submit requirement's MY is the schedd.
     """
     for knob, reference in context.each_reference():
         if reference.scope == "target" and not knob.target_ad:
@@ -82,36 +102,98 @@ def wrong_scope(context: LintContext) -> Iterator[Finding]:
 
 def _other_ad_that_has(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> str | None:
     """Return `slot` or `job` if that ad has the attribute, and the one that the reference looks in does not."""
-    name = reference.name
-    if name in IN_BOTH_ADS or name in context.possibly_added_attrs:
-        return None
+    name, vocabulary = reference.name, context.shared(Vocabulary)
     negotiator_inserts_it = NEGOTIATOR_ONLY.fullmatch(name)
-    if negotiator_inserts_it and knob.daemon != "NEGOTIATOR":
-        return None  # see `negotiator_only_attribute`
-    if reference.ad == "job" and name in STANDARD_SLOT_ATTRS and (reference.scope or not knob.target_ad):
-        return "slot"
-    if reference.ad != "slot" or name not in STANDARD_JOB_ATTRS or context.adds_attribute(name):
+    if (
+        knob.daemon == "NEGOTIATOR"
+        and reference.ad == "job"
+        and name in IN_BOTH_ADS
+        and name.startswith("remote")
+    ):
+        return "slot"  # a job has these only once it is matched
+    if name in IN_BOTH_ADS or (negotiator_inserts_it and knob.daemon != "NEGOTIATOR"):
+        return None  # for the latter, see `negotiator_only_attribute`
+    looks_in_one_ad = (
+        bool(reference.scope) or not knob.target_ad or (knob.my_ad, knob.target_ad) == ("slot", "other")
+    )
+    samples = context.samples.slots if reference.ad == "slot" else context.samples.jobs
+    if not looks_in_one_ad or name in (samples or ()):
         return None
-    if negotiator_inserts_it:
-        return "job"
-    # In a preemption knob the running job was probably meant: see `running_job_not_in_slot`.
-    return "job" if knob.name not in _PREEMPTION_KNOBS and context.knows_all_slot_attrs else None
+    if reference.ad == "job":
+        is_the_slots = only_ad_with(name) == "slot" or _is_only_published(context, knob, reference)
+        return "slot" if is_the_slots and name not in vocabulary.of_jobs else None
+    if reference.ad == "other":  # a submit requirement's MY is the schedd
+        is_submit_requirement = knob.target_ad == "job" and knob.daemon == "SCHEDD"
+        return "job" if is_submit_requirement and _is_jobs_and_not_schedds(context, name) else None
+    if name in vocabulary.of_slots or name in context.startd_job_attrs:
+        return None
+    if knob.name in _PREEMPTION_KNOBS and not name.startswith("submitter"):
+        return None  # the running job was probably meant: see `running_job_not_in_slot`
+    return (
+        "job" if only_ad_with(name) == "job" or _is_custom_job_attribute(context, knob, reference) else None
+    )
+
+
+def _is_jobs_and_not_schedds(context: LintContext, name: str) -> bool:
+    if name in NAMES_BY_AD["daemon"] or context.config_of("SCHEDD").table.find(name):  # as for SCHEDD_ATTRS
+        return False
+    return (
+        only_ad_with(name) == "job"
+        or name.startswith(_WISHES)
+        or name in context.shared(Vocabulary).read_from_jobs
+    )
+
+
+def _is_only_published(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> bool:
+    """Return whether STARTD_ATTRS has a name, and nothing suggests that jobs have one like it, to match the slot's."""
+    macro = context.startd_attrs.get(reference.name)
+    if not macro or macro.is_empty or not reference.scope or not is_custom(reference.variable):
+        return False
+    is_compared_with_slots = any(
+        each.name == reference.name and each.ad == "slot" for each in knob.references()
+    )
+    is_label = macro.source.lstrip().startswith('"') and macro.source.strip() in knob.source
+    return not (is_compared_with_slots or is_label or reference.name.startswith(_WISHES))
+
+
+def _is_custom_job_attribute(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> bool:
+    """Return whether a name that the slot is not known to have is a job's, by the config or by its sound."""
+    name = reference.name
+    if not is_custom(reference.variable) or context.shared(Vocabulary).near_miss(reference):
+        return False
+    if any(each.name == name and each.ad == "job" and each.scope for each in knob.references()):
+        return False  # the two ads' are compared
+    if name in context.shared(Vocabulary).of_jobs and knob.my_ad == "slot":
+        return context.knows_all_slot_attrs or name.startswith(_WISHES)
+    is_macro = any(table.find(name) for table in context.tables)
+    return (
+        name.startswith(_WISHES)
+        and not is_macro
+        and (context.knows_all_slot_attrs or name.startswith("request"))
+    )
 
 
 def _looks_in_wrong_ad(
     context: LintContext, knob: KnobValue, reference: ResolvedReference, right_ad: str
 ) -> Finding:
-    node, spelling = reference.node, context.spellings[reference.name]
-    corrected = f"{'MY' if right_ad == 'slot' else 'TARGET'}.{spelling}"
-    if knob.target_ad:
+    node, name = reference.node, reference.name
+    spelling = context.spellings[name]
+    corrected = f"{'MY' if right_ad == knob.my_ad else 'TARGET'}.{spelling}"
+    if right_ad in (knob.my_ad, knob.target_ad):
         advice = f"write `{corrected}`"
+    elif right_ad == "job":
+        advice = (
+            f"{knob.name} sees no job; STARTD_JOB_ATTRS copies a running job's attributes into its slot's ad"
+        )
+    elif name in _JOBS_OWN:
+        advice = f"the job's own is {_JOBS_OWN[name]}"
     else:
         advice = f"record it with SYSTEM_JOB_MACHINE_ATTRS, and read `MachineAttr{spelling}0`"
-    is_certain = NEGOTIATOR_ONLY.fullmatch(reference.name)  # nothing else puts such an attribute in an ad
+    is_certain = NEGOTIATOR_ONLY.fullmatch(name)  # nothing else puts such an attribute in an ad
+    searched = "schedd" if reference.ad == "other" else reference.ad
     return Finding(
         knob.place(node),
-        f"{knob.quote(node)} is undefined: HTCondor puts {spelling} in the {right_ad}'s ad, and this "
-        f"looks in the {reference.ad}'s",
+        f"{knob.quote(node)} is undefined: {spelling} is in the {right_ad}'s ad, and this looks in the {searched}'s",
         advice,
         severity="error" if is_certain else "warning",
         edits=edits_replacing(knob.text, *node.span, corrected) if is_certain and node.span else (),

@@ -36,6 +36,15 @@ _OVER_MEMORY: Final = "MemoryUsage > Memory"
 _RELEASE_BOUNDS: Final = ("num", "jobruncount", "request", "qdate", "jobstartdate", "remotewallclocktime")
 """The prefixes of the job attributes with which a policy can limit how often it releases a job."""
 
+OVERWRITTEN_ATTRIBUTES: Final = tuple(
+    """State Activity EnteredCurrentState EnteredCurrentActivity TimeToLive MyCurrentTime ClockMin ClockDay LoadAvg
+    CondorLoadAvg TotalLoadAvg TotalCondorLoadAvg KeyboardIdle ConsoleIdle CurrentRank LastBenchmark TotalVirtualMemory
+    RetirementTimeRemaining AcceptedWhileDraining JobStarts JobPreemptions RecentJobStarts RecentJobPreemptions
+    MonitorSelfAge MonitorSelfTime MonitorSelfCPUUsage MonitorSelfImageSize DaemonStartTime HasVM TotalSlots
+    CanHibernate HardwareAddress SubnetMask""".split()
+)
+"""The attributes that the startd writes into a slot's ad at each update, after those of STARTD_ATTRS."""
+
 
 def _authored_knobs(context: LintContext, *names: str) -> list[KnobValue]:
     return [knob for knob in map(context.knob, names) if knob.is_authored]
@@ -258,3 +267,22 @@ def _endless_evictions(context: LintContext) -> Iterator[Finding]:
         else "make START false whenever PREEMPT is true",
         witness=build_witness(context, model),
     )
+
+
+@rule(
+    "CA066",
+    bad="TimeToLive = 36000 - MonitorSelfAge\nSTARTD_ATTRS = TimeToLive",
+    good="SecondsLeft = 36000 - MonitorSelfAge\nSTARTD_ATTRS = SecondsLeft",
+)
+def published_macro_overwritten(context: LintContext) -> Iterator[Finding]:
+    """STARTD_ATTRS publishes a macro under the name of an attribute that the startd keeps up to date itself.
+
+    The startd's own value wins. What it sets only once, such as Arch, OpSys or TotalCpus, can be overridden.
+    """
+    for name, knob in context.startd_attrs.items():
+        if knob.is_authored and name in map(str.lower, OVERWRITTEN_ATTRIBUTES):
+            yield Finding(
+                knob.place(),
+                f"the startd overwrites {knob.name} in the slot's ad with its own value, so this one is never seen",
+                "publish it under another name",
+            )

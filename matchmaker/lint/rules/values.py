@@ -1,137 +1,37 @@
-"""Rules for tests of an attribute that may be absent, or against a value that it never has."""
+"""Rules for tests of an attribute against a value that it never has."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
-from classad.model import UNDEFINED, Binary, Expr, Literal, Ref, Unary, binary, without_parens
+from classad.model import UNDEFINED, Binary, Expr, Literal, Ref, binary, without_parens
 from classad.syntax import unparse
 from matchmaker.lint.analysis import (
     COMPARISON_OPS,
     EQUALITY_OPS,
     IDENTITY_OPS,
-    TRUE_LITERAL,
     UNDEFINED_LITERAL,
     StandardAttribute,
-    attribute_name,
-    find_model,
     interval_of,
-    is_custom,
-    is_unsatisfiable,
-    parse_formula,
-    replace_subtree,
     standard_attribute,
-    substitute,
     variables,
-    while_busy,
-    while_idle,
 )
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Severity
-from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import suggest_name
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.witnesses import build_witness
 
-MAX_NEGATIONS: Final = 20
-"""Only so many negated tests of one knob are examined, as each takes two proofs."""
-
-_IDENTITY_OP_FOR: Final = {"==": "=?=", "!=": "=!="}
-_EFFECT_OF_UNDEFINED: Final = {"START": "such a job never matches", "CONTINUE": "such a job is never resumed"}
-
-
-@rule(
-    "CA026",
-    bad="SYSTEM_PERIODIC_HOLD = NumJobStarts > 10 && Exempt != True",
-    good="SYSTEM_PERIODIC_HOLD = NumJobStarts > 10 && Exempt =!= True",
-)
-def absent_attribute(context: LintContext) -> Iterator[Finding]:
-    """`!=`, `==` or `!` meets an attribute that may be absent.
-
-    The result is then undefined, which does nothing; `x == undefined` is never true. An undefined WANT_VACATE
-    or IS_OWNER makes the startd exit.
-    """
-    yield from _comparisons_with_undefined(context)
-    for knob in context.expressions:
-        if knob.value_type == "boolean" and knob.known_tree:
-            yield from _negations_of_absent_attributes(context, knob)
-    yield from _undefined_stops_startd(context, "WANT_VACATE", while_busy)
-    yield from _undefined_stops_startd(context, "IS_OWNER", _while_idle_with_no_job)
-
-
-def _comparisons_with_undefined(context: LintContext) -> Iterator[Finding]:
-    for knob, node in context.each_node():
-        if type(node) is not Binary or node.op not in _IDENTITY_OP_FOR:
-            continue
-        if UNDEFINED_LITERAL in map(without_parens, node.children) and knob.is_checkable(node):
-            message = f"{knob.quote(node)} is never true, whatever the attribute holds"
-            yield Finding(knob.place(node), message, f"write `{_IDENTITY_OP_FOR[node.op]}`")
-
-
-class _Negation(NamedTuple):
-    """A test such as `x != 1` or `!x`, which reads as if it were true when the attribute is absent."""
-
-    node: Expr
-    variable: str
-    advice: str
-
-
-def _negations(knob: KnobValue) -> Iterator[_Negation]:
-    for node in knob.nodes:
-        match knob.formula(node) if isinstance(node, Binary | Unary) else None:
-            case Binary("!=", Ref(variable), Literal(value)) if value is not UNDEFINED:
-                advice = "write `=!=`, which is true for an absent attribute but minds the case of letters"
-                yield _Negation(node, variable, advice)
-            case Unary("!", Ref(variable) | Binary("==", Ref(variable), Literal())):
-                yield _Negation(node, variable, "write `Name =!= True`, or `Name =!= value`")
-
-
-def _negations_of_absent_attributes(context: LintContext, knob: KnobValue) -> Iterator[Finding]:
-    """Report each negation that alone keeps the knob from being true for a job that lacks the attribute."""
-    is_scoped = {each.variable: bool(each.scope) or knob.my_ad == "job" for each in knob.references()}
-    suspects = (
-        each
-        for each in _negations(knob)
-        if each.variable in is_scoped
-        and context.ordinary_job_lacks(each.variable, scoped=is_scoped[each.variable])
-    )
-    for node, variable, advice in islice(suspects, MAX_NEGATIONS):
-        absent = {variable: UNDEFINED}
-        if not is_unsatisfiable(substitute(knob.formula(), absent)):
-            continue
-        as_meant = replace_subtree(knob.formula(), knob.formula(node), TRUE_LITERAL)
-        if not is_unsatisfiable(substitute(as_meant, absent)):
-            spelling = context.spellings[attribute_name(variable)]
-            effect = _EFFECT_OF_UNDEFINED.get(knob.name, f"{knob.name} is never true for it")
-            message = f"{knob.quote(node)} is undefined for a job without {spelling}, so {effect}"
-            yield Finding(knob.place(node), message, advice, witness=build_witness(context, absent))
-
-
-def _undefined_stops_startd(
-    context: LintContext, name: str, when_read: Callable[[Expr], Expr]
-) -> Iterator[Finding]:
-    """Report a knob that can be undefined. `when_read` specialises it to the state in which the startd reads it."""
-    knob = context.knob(name)
-    if not (knob.is_authored and knob.is_determined and knob.tree):
-        return
-    formula = when_read(context.effective_formula(name))
-    if not context.knows_all_slot_attrs and any(map(is_custom, variables(knob.formula()))):
-        return
-    if (model := find_model(parse_formula("value =?= undefined", value=formula))) is not None:
-        yield Finding(
-            knob.place(knob.tree),
-            f"{name} can be undefined, and the startd exits when it is",
-            f"write `{name} = (...) =?= True`",
-            severity="error",
-            witness=build_witness(context, model),
-        )
-
-
-def _while_idle_with_no_job(formula: Expr) -> Expr:
-    of_the_job = (name for name in variables(formula) if name.startswith("job."))
-    return substitute(while_idle(formula), dict.fromkeys(of_the_job, UNDEFINED))
+_HOLD_CODES: Final = {
+    3: "a job's own periodic_hold",
+    21: "WANT_HOLD",
+    26: "SYSTEM_PERIODIC_HOLD",
+    34: "a job that ran out of memory",
+    46: "allowed_job_duration",
+    47: "allowed_execute_duration",
+}
+"""The hold codes that policies most often test."""
+_UNUSED_HOLD_CODES: Final = range(100, 1000)
 
 
 @rule("CA027", bad='START = MY.OpSys =?= "Linux"', good='START = MY.OpSys == "Linux"')
@@ -220,3 +120,34 @@ def _mismatch_of_value(attribute: StandardAttribute, op: str, value: Any) -> _Mi
     if name == "Owner" and "@" in value:
         return _Mismatch(f"{outcome}: Owner has no domain", "compare User")
     return None
+
+
+@rule(
+    "CA067",
+    bad="SYSTEM_PERIODIC_REMOVE = HoldReasonSubCode == 26",
+    good="SYSTEM_PERIODIC_REMOVE = HoldReasonCode == 26",
+)
+def hold_code_mixed_up(context: LintContext) -> Iterator[Finding]:
+    """HoldReasonSubCode is tested for a value of HoldReasonCode, or the other way round.
+
+    HTCondor chooses the code: 26 for SYSTEM_PERIODIC_HOLD, 21 for WANT_HOLD, 3 for the job's own policy. The
+    subcode is what the knob ending in _SUBCODE gives, and otherwise 0.
+    """
+    subcodes = {
+        node.value
+        for knob in context.expressions
+        if knob.name.upper().endswith("_SUBCODE")
+        for node in knob.nodes
+        if type(node) is Literal
+    }
+    for knob, node in context.each_node():
+        match knob.formula(node) if type(node) is Binary and node.op in EQUALITY_OPS else None:
+            case Binary(_, Ref("job.holdreasonsubcode"), Literal(int(code))):
+                is_alone = "job.holdreasoncode" not in variables(knob.formula())
+                if code in _HOLD_CODES and code not in subcodes and is_alone and knob.is_checkable(node):
+                    message = f"{code} is the HoldReasonCode of {_HOLD_CODES[code]}, and no subcode that is set here"
+                    yield Finding(knob.place(node), message, "test HoldReasonCode", severity="note")
+            case Binary(_, Ref("job.holdreasoncode"), Literal(int(code))):
+                if code in subcodes and code in _UNUSED_HOLD_CODES and knob.is_checkable(node):
+                    message = f"{code} is a subcode that this config sets, and none of HTCondor's hold codes"
+                    yield Finding(knob.place(node), message, "test HoldReasonSubCode")
