@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Final, NamedTuple
 
 from classad import InputError
@@ -15,14 +15,15 @@ from matchmaker.config.language.errors import LanguageError
 from matchmaker.config.language.expander import MAX_CHARACTERS_WRITTEN, Expander, substitute
 from matchmaker.config.language.lines import LogicalLine
 from matchmaker.config.language.macro_table import Definition, MacroTable, Remark
-from matchmaker.config.language.text import HOLE, MacroUse, Origin, Piece, TracedText
+from matchmaker.config.language.text import HOLE, ExtendedText, MacroUse, Origin, Piece, TracedText
 from matchmaker.config.language.words import BLANKS, trim
 
 _CONDITIONAL: Final = re.compile(r":?\s*(if|elif|else|endif)(?:\s+|$)", re.IGNORECASE | re.ASCII)
 _STATEMENT: Final = re.compile(
-    r"(?P<name>[^\s=:@]*+|@\w++)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*", re.ASCII
+    r"(?P<name>@\w++|[^\s=:@]*+)\s*+(?P<qualifier>(?:[^=:@]|@(?!=))*+)(?P<operator>@=|=|:)[ \t]*", re.ASCII
 )
 _NAME: Final = re.compile(r"[\w./]+", re.ASCII)
+_FAMILY_PATTERN: Final = re.compile(r"\w{4}[\w.*]+|\*[\w.]{4}[\w.*]*", re.ASCII)
 # `+=` puts a blank between the old value and the new, `+,=` a comma, and `+&&=` the operator with blanks.
 _APPEND: Final = re.compile(r"\+(?:([,;|&*])\1?)?")
 _DIRECTIVES: Final = ("include", "use", "error", "warning")
@@ -198,7 +199,7 @@ class StatementReader(ABC):
         if "$" in name:
             name = self.expand(TracedText(name, statement.origin, verbatim=True)).string
         if HOLE in name:
-            self.table.unread_includes.append(Remark(statement.origin, "the name of a knob is unknown"))
+            self._note_unknown_name(name, statement.origin)
             return
         if not _NAME.fullmatch(name):
             raise LanguageError(
@@ -208,13 +209,21 @@ class StatementReader(ABC):
             value = self._after_earlier_value(name, qualifier.removeprefix("+"), value, origin)
         self.define(self._definition(name, value, origin, statement))
 
+    def _note_unknown_name(self, name: str, origin: Origin) -> None:
+        """Make unknown what a name with holes may set: `GROUP_QUOTA_{{ g }}` some quotas, and `{{ k }}` anything."""
+        options, pattern = self.table.options, re.sub(f"{HOLE}+", "*", name)
+        if options.tolerant and _FAMILY_PATTERN.fullmatch(pattern):
+            self.table.options = replace(options, external=(*options.external, pattern))
+        else:
+            self.table.unread_includes.append(Remark(origin, "the name of a knob is unknown"))
+
     def define(self, definition: Definition) -> None:
         self.table.definitions[definition.name.lower()] = definition
 
     def _after_earlier_value(self, name: str, sign: str, value: TracedText, origin: Origin) -> TracedText:
         """Rewrite the value of `NAME += value` as that of `NAME = $(NAME) value`."""
         earlier = self.table.find(name)
-        if earlier and not earlier.value.string:
+        if earlier and not earlier.value.length:
             return value
         separator = f" {sign} " if len(sign) == 2 else sign or " "
         # With no earlier value here, there may still be one in a part that we have not read.
@@ -239,12 +248,14 @@ class StatementReader(ABC):
                 return TracedText.hole(f"{referred} may be set elsewhere", statement.origin)
             if is_path_function:
                 return Expander(table).call(found, use, from_file=self.from_file)
-            if earlier and earlier.value.string:
+            if earlier and earlier.value.length:
                 return earlier.value
             return TracedText("") if found["default"] is None else written.part(*found.span("default"))
 
-        value = substitute(written, earlier_value) if "$" in written.string else written
-        self.work.characters += len(value.string) + _COST_OF_A_DEFINITION
+        value = substitute(written, earlier_value, ExtendedText.join) if "$" in written.string else written
+        self.work.characters += (
+            written if type(value) is ExtendedText else value
+        ).length + _COST_OF_A_DEFINITION
         return Definition(
             name,
             written,

@@ -8,6 +8,7 @@ from typing import Final
 from matchmaker.lint.rules import (
     absence,
     arguments,
+    characters,
     clocks,
     config_language,
     groups,
@@ -49,6 +50,7 @@ FAMILIES: Final = (
     ("Text that is no expression, or not the one that was meant", rules_in(syntax)),
     ("Quantities in the wrong unit, and times from the wrong clock", rules_in(units) + rules_in(clocks)),
     ("Slips in the configuration language itself", rules_in(config_language)),
+    ("Characters that an editor put in", rules_in(characters)),
     ("Knobs that nothing reads", rules_in(knob_names)),
     ("Values that a knob cannot take", rules_in(settings)),
     ("Slots that a startd cannot make", rules_in(slot_layout)),
