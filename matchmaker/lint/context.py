@@ -20,6 +20,7 @@ from matchmaker.lint.analysis import (
     as_constant,
     is_custom,
     parse_formula,
+    standard_attribute,
     variables,
 )
 from matchmaker.lint.knob_usage import (
@@ -49,7 +50,6 @@ _STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EX
 _KNOB_THAT_ADDS_ATTRIBUTES: Final = re.compile(
     r"JOB_TRANSFORM_|JOB_ROUTER_|SUBMIT_(ATTRS|EXPRS)|MACHINE_RESOURCE_NAMES"
 )
-_OPTIONAL_JOB_ATTRIBUTES: Final = ("acctgroup", "acctgroupuser", "accountinggroup", "requestgpus")
 
 
 class UndeterminedKnob(Exception):
@@ -352,4 +352,5 @@ class LintContext:
         ad, _, name = variable.partition(".")
         if ad != "job" or name in self.possibly_added_attrs or not (scoped or self.knows_all_slot_attrs):
             return False
-        return is_custom(variable) or name in _OPTIONAL_JOB_ATTRIBUTES
+        attribute = standard_attribute(variable)
+        return attribute.optional if attribute else is_custom(variable)

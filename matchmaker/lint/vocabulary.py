@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from itertools import filterfalse
 from typing import Final, NamedTuple
 
 from classad.model import Ref, Select
@@ -27,10 +28,6 @@ _SHORT_NAME: Final = 5
 """Up to this length, one letter for another, or one more at the end, makes another word: State, Stage, States."""
 _MISREMEMBERED_ENDINGS: Final = (("", "id"), ("time", "date"), ("ed", ""))
 _WORD: Final = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_SET_BY_TRANSFORM: Final = re.compile(
-    r"(?im)^\s*(?:(?:eval)?(?:set|default)\s+|(?:copy|rename)\s+\S+\s+)(\w+)"
-    r"|\b(?:eval_)?set_(\w+)\s*=|\bcopy_\w+\s*=\s*\"(\w+)"
-)
 _MACHINE_ATTR: Final = re.compile(r"(?i)(slot\d+_(?:\d+_)?|machineattr|match_(?:exp_)?)(\w+?)(\d*)")
 """An attribute that is copied from a slot's ad under a longer name."""
 
@@ -128,24 +125,29 @@ class Vocabulary:
         self._context = context
 
     @cached_property
-    def of_jobs(self) -> dict[str, str]:
-        """The spelling of each attribute that SUBMIT_ATTRS, a transform or a route gives to jobs."""
+    def _resources(self) -> set[str]:
         context = self._context
-        spellings = {name: name for name in context.job_attrs}
-        for each in ("SUBMIT_ATTRS", "SUBMIT_EXPRS"):
-            spellings |= {
-                name.lower().lstrip("+"): name.lstrip("+") for name in context.string_list(each, "SCHEDD")
-            }
-        for name, definition in context.config_of("SCHEDD").table.definitions.items():
-            if definition.by_author and ("job_transform_" in name or "job_router_" in name):
-                found = map("".join, _SET_BY_TRANSFORM.findall(definition.value.string))
-                spellings |= {each.lower(): each for each in found}
-        return spellings
+        knobs = (name for name in context.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
+        names = [name.rpartition("_")[2] for name in knobs]
+        return set(map(str.lower, names + context.string_list("MACHINE_RESOURCE_NAMES", "STARTD")))
 
     @cached_property
-    def of_slots(self) -> dict[str, str]:
-        """The spelling of each macro that the startd publishes."""
-        return {name: knob.name for name, knob in self._context.startd_attrs.items()}
+    def of_jobs(self) -> set[str]:
+        """The attributes that SUBMIT_ATTRS, a transform, a route or the submit file gives to jobs."""
+        requests = {f"request{name}" for name in self._resources}
+        return (self._context.possibly_added_attrs - self._resources) | requests
+
+    @cached_property
+    def of_slots(self) -> set[str]:
+        """The macros that the startd publishes, and its custom resources."""
+        prefixes = ("", "total", "totalslot", "detected", "assigned")
+        return {
+            *self._context.startd_attrs,
+            *(prefix + name for prefix in prefixes for name in self._resources),
+        }
+
+    def is_macro(self, name: str) -> bool:
+        return any(config.table.find(name) for config in self._context.configs.values())
 
     @cached_property
     def read_from_jobs(self) -> set[str]:
@@ -167,7 +169,6 @@ class Vocabulary:
 
     def _is_known(self, name: str) -> bool:
         context = self._context
-        resource = re.sub(r"^(request|total|totalslot|detected|assigned)", "", name)
         return (
             is_htcondors(name)
             or name in self.of_jobs
@@ -176,16 +177,19 @@ class Vocabulary:
             or name.upper() in POLICY_KNOBS
             or any(name in table for table in (context.samples.slots, context.samples.jobs) if table)
             # The name of a macro is no slip of the keyboard, though the macro may not be published.
-            or any(
-                table.find(each)
-                for table in context.tables
-                for each in (name, f"machine_resource_{resource}")
-            )
+            or self.is_macro(name)
         )
 
     @cached_property
     def _own_names(self) -> dict[str, _Dictionary]:
-        return {"job": _Dictionary(self.of_jobs.values()), "slot": _Dictionary(self.of_slots.values())}
+        names = {"job": self.of_jobs, "slot": self.of_slots}
+        return {ad: _Dictionary(sorted(filterfalse(is_htcondors, each))) for ad, each in names.items()}
+
+    @cached_property
+    def _as_written(self) -> dict[str, str]:
+        """How the files spell each word, by its letters in lower case."""
+        texts = {text for config in self._context.configs.values() for text in config.table.files.values()}
+        return {word.lower(): word for text in sorted(texts) for word in re.findall(r"\w+", text)}
 
     def _missed_name(self, knob: KnobValue, reference: ResolvedReference) -> NearMiss | None:
         spelling = self._context.spellings[reference.name]
@@ -197,7 +201,7 @@ class Vocabulary:
                 return NearMiss(meant, "keyword")
         for ad, names in self._own_names.items():
             if (not reference.scope or reference.ad == ad) and (meant := names.meant_by(spelling)):
-                return NearMiss(meant, "config")
+                return NearMiss(self._as_written.get(meant, meant), "config")
         meant = _htcondor_meant(spelling)
         return NearMiss(meant, "htcondor") if meant else None
 

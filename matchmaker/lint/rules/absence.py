@@ -21,6 +21,7 @@ from classad.model import (
 from classad.syntax import unparse
 from matchmaker.lint.analysis import (
     ARITHMETIC_OPS,
+    TRUE_LITERAL,
     UNDEFINED_LITERAL,
     ResolvedReference,
     all_of,
@@ -121,17 +122,22 @@ def _may_be_absent(context: LintContext, knob: KnobValue, reference: ResolvedRef
     name, vocabulary = reference.name, context.shared(Vocabulary)
     if name in vocabulary.of_jobs or name in vocabulary.of_slots or vocabulary.near_miss(reference):
         return False
+    is_sites_own = is_custom(reference.variable) and name.upper() not in POLICY_KNOBS
+    # Someone who knew that every ad has a flag would not compare it with True in this way.
+    if (
+        is_sites_own
+        and reference.ad != "other"
+        and type(test) is Binary
+        and test.op == "!="
+        and TRUE_LITERAL in test.children
+    ):
+        return True
+    if reference.ad == "job":
+        is_scoped = bool(reference.scope) or "slot" not in (knob.my_ad, knob.target_ad)
+        return context.ordinary_job_lacks(reference.variable, scoped=is_scoped)
     if attribute := standard_attribute(reference.variable):
         return attribute.optional
-    if reference.ad == "other" or name.upper() in POLICY_KNOBS or not is_custom(reference.variable):
-        return False
-    # Someone who knew that every ad has a flag would not compare it with True in this way.
-    if type(test) is Binary and test.op == "!=" and Literal(True) in test.children:
-        return True
-    is_surely_the_jobs = reference.ad == "job" and (
-        bool(reference.scope) or "slot" not in (knob.my_ad, knob.target_ad)
-    )
-    return is_surely_the_jobs or (knob.my_ad == "slot" and context.knows_all_slot_attrs)
+    return is_sites_own and reference.ad == knob.my_ad == "slot" and context.knows_all_slot_attrs
 
 
 def _tests_of_absent_attributes(context: LintContext, knob: KnobValue) -> Iterator[Finding]:

@@ -26,8 +26,10 @@ from matchmaker.lint.rules import clocks, operands, precedence, scopes, units, v
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.witnesses import build_witness
 
-_PERIODIC_KNOB: Final = re.compile(r"(?i)(?P<system>SYSTEM_)?PERIODIC_(?P<action>HOLD|REMOVE|VACATE)")
-_ADMITTING_KNOB: Final = re.compile(r"(?i)(SLOT\w+_)?START|APPEND_REQ\w+|SUBMIT_REQUIREMENT_\w+|REQUIREMENTS")
+_PERIODIC_KNOB: Final = re.compile(r"(?i)(?:(?P<system>SYSTEM_)|\+)?PERIODIC_?(?P<action>HOLD|REMOVE|VACATE)")
+_ADMITTING_KNOB: Final = re.compile(
+    r"(?i)(SLOT\w+_)?START|APPEND_REQ\w+|SUBMIT_REQUIREMENT_\w+|\+?REQUIREMENTS"
+)
 _PAST_PARTICIPLE: Final = {"HOLD": "held", "REMOVE": "removed", "VACATE": "evicted"}
 
 

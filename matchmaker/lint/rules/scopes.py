@@ -165,7 +165,7 @@ def _is_custom_job_attribute(context: LintContext, knob: KnobValue, reference: R
         return False  # the two ads' are compared
     if name in context.shared(Vocabulary).of_jobs and knob.my_ad == "slot":
         return context.knows_all_slot_attrs or name.startswith(_WISHES)
-    is_macro = any(table.find(name) for table in context.tables)
+    is_macro = context.shared(Vocabulary).is_macro(name)
     return (
         name.startswith(_WISHES)
         and not is_macro

@@ -12,8 +12,8 @@ from matchmaker.lint.vocabulary import Vocabulary
 
 _WHOSE_NAME: Final = {
     "htcondor": "HTCondor's attribute is {}",
-    "config": "the attribute that this config sets is {}",
-    "policy": "elsewhere the config reads {}",
+    "config": "the attribute that is set here is {}",
+    "policy": "elsewhere it is {}",
 }
 
 

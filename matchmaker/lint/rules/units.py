@@ -209,7 +209,7 @@ def _ends_jobs_at_once(comparison: Operation, seconds: float) -> bool:
         return False
     if name.endswith(("PREEMPT", "WANT_HOLD")):
         return not _RUN_TIMES.isdisjoint(variables(comparison.left))
-    return "PERIODIC_HOLD" in name or "PERIODIC_REMOVE" in name
+    return name.startswith(("SYSTEM_PERIODIC_HOLD", "SYSTEM_PERIODIC_REMOVE"))
 
 
 def _knobs_in_another_unit(context: LintContext) -> Iterator[Finding]:
