@@ -114,8 +114,12 @@ def not_from_torn_macros(knob: KnobValue, findings: list[Finding]) -> list[Findi
 
 def is_earlier_value(knob: KnobValue, part: Expr, whole: Expr) -> bool:
     """Return whether `part` is what the knob held before, as `$(START)` is, and the end of `whole` is added to it."""
-    at_end = knob.text.trace(span_of(whole).end - 1).uses
-    return any(use.name.upper() == knob.name.upper() and use not in at_end for use in knob.macro_uses(part))
+    return any(
+        use.name.upper() == knob.name.upper()
+        and pasted.start < span_of(part).end
+        and span_of(part).start < pasted.end < span_of(whole).end
+        for use, pasted in _pasted_macros(knob)
+    )
 
 
 def is_whole_macro(knob: KnobValue, node: Expr) -> bool:

@@ -191,7 +191,7 @@ def _effect(knob: KnobValue) -> str:
         return "the schedd refuses the job"
     if knob.name.upper().endswith("START") or (knob.my_ad, knob.target_ad) == ("job", "slot"):
         return f"{knob.name} refuses the match"
-    return f"{knob.name} fails where it was meant to hold"
+    return f"{knob.name} is not true where it was meant to be"
 
 
 def _advice(test: Expr, attribute: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Final
 
@@ -22,6 +23,7 @@ from matchmaker.lint.source_map import edits_replacing
 from matchmaker.lint.vocabulary import Vocabulary
 
 _PREEMPTION_KNOBS: Final = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
+_SAME_GROUP: Final = re.compile(r"(?i)group\s*(=\?=|is)\s*[\w.]+group\b")
 _WISHES: Final = ("request", "want", "desired", "require", "need")
 """How the names of users' own job attributes tend to start."""
 _JOBS_OWN: Final = {
@@ -214,6 +216,7 @@ def negotiator_only_attribute(context: LintContext) -> Iterator[Finding]:
     no_groups = context.has_complete_config("NEGOTIATOR") and not context.string_list(
         "GROUP_NAMES", "NEGOTIATOR"
     )
+    of_groups: dict[KnobValue, list[ResolvedReference]] = {}
     for knob, reference in context.each_reference():
         name = reference.name
         if (
@@ -229,8 +232,14 @@ def negotiator_only_attribute(context: LintContext) -> Iterator[Finding]:
                 severity="warning" if negotiator_reads_it_too else "error",
             )
         elif knob.name in _PREEMPTION_KNOBS and no_groups and GROUPS_ONLY.fullmatch(name):
-            yield Finding(
-                knob.place(reference.node),
-                f"{context.spellings[name]} is undefined for every job, as GROUP_NAMES is empty",
-                "define the groups, or drop the test",
-            )
+            of_groups.setdefault(knob, []).append(reference)
+    for knob, references in of_groups.items():
+        names = list(dict.fromkeys(context.spellings[each.name] for each in references))
+        # The manual's `SubmitterGroup =?= RemoteGroup` is then true, and does no harm.
+        is_harmless = len(references) == 2 and _SAME_GROUP.search(knob.source)
+        yield Finding(
+            knob.place(references[0].node),
+            f"GROUP_NAMES is empty, so no job has {' or '.join(names)}",
+            "define the groups, or drop the test",
+            severity="note" if is_harmless else "warning",
+        )
