@@ -188,7 +188,9 @@ class Vocabulary:
     @cached_property
     def _as_written(self) -> dict[str, str]:
         """How the files spell each word, by its letters in lower case."""
-        texts = {text for config in self._context.configs.values() for text in config.table.files.values()}
+        configs = (*self._context.configs.values(), *(knob.config for knob in self._context.expressions))
+        tables = {id(config.table): config.table for config in configs}.values()
+        texts = {text for table in tables for text in table.files.values()}
         return {word.lower(): word for text in sorted(texts) for word in re.findall(r"\w+", text)}
 
     def _missed_name(self, knob: KnobValue, reference: ResolvedReference) -> NearMiss | None:
