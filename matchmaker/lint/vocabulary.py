@@ -95,7 +95,7 @@ def _differ_on_purpose(first: str, second: str) -> bool:
 
 @cache
 def _htcondors_names() -> _Dictionary:
-    common = STANDARD_SLOT_ATTRS | STANDARD_JOB_ATTRS
+    common = {*STANDARD_SLOT_ATTRS, *STANDARD_JOB_ATTRS, "rank"}
     names = NAMES_BY_AD["daemon"] | NAMES_BY_AD["slot"] | NAMES_BY_AD["job"]
     return _Dictionary(each for name, each in names.items() if len(name) > _SHORT_NAME or name in common)
 

@@ -153,7 +153,8 @@ def _tests_of_absent_attributes(context: LintContext, knob: KnobValue) -> Iterat
     )
     for reference, suspects in islice(absent, MAX_SUSPECTS):
         without_it = {reference.variable: UNDEFINED}
-        if find_model(substitute(_outcomes_differ(knob, suspects), without_it)) is None:
+        differ = substitute(_outcomes_differ(knob, suspects), without_it)
+        if find_model(differ) is None and find_model(while_idle(differ)) is None:
             continue
         test = suspects[0].test
         node = next((each for each in knob.nodes if knob.formula(each) is test), reference.node)

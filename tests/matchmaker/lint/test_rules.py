@@ -126,3 +126,15 @@ def test_real_ads_count_evictions_and_classes(samples):
 
 def test_the_reference_is_up_to_date():
     assert (ROOT / "docs" / "lint-rules.md").read_text() == rule_reference()
+
+
+def test_real_slots_show_a_statistic_that_lacks_its_ending():
+    slots = Samples(AdTable([{"Name": "slot1@a", "JobDurationAvg": 45.0, "JobDurationCount": 9}]))
+    (finding,) = findings("START = JobDuration > 120", "CA042", samples=slots)
+    assert "JobDurationAvg, JobDurationCount" in finding.message
+    assert not findings("START = JobDurationAvg > 120", "CA042", samples=slots)
+
+
+def test_a_near_miss_is_reported_once_with_real_ads(samples):
+    found = lint_text("START = TARGET.RequestMemroy < 4096", options=Options(samples=samples)).findings
+    assert [finding.rule for finding in found] == ["CA060"]
