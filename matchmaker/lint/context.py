@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, TypeVar, cast
 
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr, Literal
@@ -20,6 +20,7 @@ from matchmaker.lint.analysis import (
     as_constant,
     is_custom,
     parse_formula,
+    standard_attribute,
     variables,
 )
 from matchmaker.lint.knob_usage import (
@@ -39,6 +40,8 @@ from matchmaker.lint.transforms import Transform, attributes_set_by, read_transf
 if TYPE_CHECKING:
     from classad.columnar import AdTable
 
+_T = TypeVar("_T")
+
 MAX_BRANCHES: Final = 4
 """Of a macro that is set in more branches of unknown outcome, only the last are checked."""
 
@@ -51,7 +54,6 @@ _USAGE_BY_ATTRIBUTE_LIST: Final = {
         for daemon in ("SCHEDD", "NEGOTIATOR", "COLLECTOR", "MASTER")
     },
 }
-_OPTIONAL_JOB_ATTRIBUTES: Final = ("acctgroup", "acctgroupuser", "accountinggroup", "requestgpus")
 
 
 class UndeterminedKnob(Exception):
@@ -99,9 +101,16 @@ class LintContext:
         self.ranges = RangeAnalysis()
         self.spellings: dict[str, str] = {}
         """How the config first spells each attribute, by its name in lower case. Resolving a knob adds to it."""
+        self._shared: dict[object, object] = {}
         self._explicit_names: dict[str, list[str]] = {}
         self._knobs: dict[tuple[str, KnobUsage], KnobValue] = {}
         self._effective_formulas: dict[str, Expr] = {}
+
+    def shared(self, analysis: Callable[[LintContext], _T]) -> _T:
+        """Return an analysis of the whole config that several rules need. It is made only once."""
+        if analysis not in self._shared:
+            self._shared[analysis] = analysis(self)
+        return cast("_T", self._shared[analysis])
 
     def config_of(self, daemon: str) -> Config:
         """Return any daemon's view of the config, on the machine where that daemon would run."""
@@ -358,4 +367,5 @@ class LintContext:
         ad, _, name = variable.partition(".")
         if ad != "job" or name in self.possibly_added_attrs or not (scoped or self.knows_all_slot_attrs):
             return False
-        return is_custom(variable) or name in _OPTIONAL_JOB_ATTRIBUTES
+        attribute = standard_attribute(variable)
+        return attribute.optional if attribute else is_custom(variable)
