@@ -10,7 +10,7 @@ from matchmaker.config.language.errors import LanguageError, UnknowableError
 from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, substitute
 from matchmaker.config.language.file_cache import FileCache
 from matchmaker.config.language.functions import MacroLookup, call_function
-from matchmaker.config.language.lines import LogicalLine, logical_lines
+from matchmaker.config.language.lines import LogicalLine, config_lines, logical_lines
 from matchmaker.config.language.loader import ROOT_FILE, ConfigLoader
 from matchmaker.config.language.macro_table import Definition, MacroTable, ReadOptions, Remark
 from matchmaker.config.language.statements import Statement, StatementReader
@@ -43,6 +43,7 @@ __all__ = [
     "TracedText",
     "UnknowableError",
     "call_function",
+    "config_lines",
     "has_template_tags",
     "is_digits",
     "logical_lines",
