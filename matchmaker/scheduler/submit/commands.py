@@ -7,7 +7,7 @@ from typing import Final, TypeAlias
 
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
-from classad.model import Datum, Expr
+from classad.model import Datum, Expr, as_finite_number
 from classad.syntax import parse_shared, unparse
 from matchmaker.config import DOLLAR, Definition, Origin, trim
 from matchmaker.scheduler.model import Entry, as_entry, as_tree
@@ -24,6 +24,10 @@ _TRUTH_WORDS: Final = dict.fromkeys(("true", "t", "yes", "1"), True) | dict.from
     ("false", "f", "no", "0"), False
 )
 _INT_LIMIT: Final = 2**31
+
+
+class MissingCommand(InputError):
+    """A refusal for want of a command, which the command line or a file that is not here might have given."""
 
 
 class Commands:
@@ -72,12 +76,20 @@ class Commands:
         """Return an error that reads `name cause`, placed at the command's value."""
         return InputError(f"{self._as_written(name)} {cause}", *self.origin_of(name))
 
+    def lack(self, name: str, cause: str) -> MissingCommand:
+        """Like `error`, for a command that needs another."""
+        return MissingCommand(*self.error(name, cause).args)
+
     def refuse(self, error: InputError) -> None:
         self._table.refuse(error, self.origin)
 
     def warn(self, name: str, cause: str) -> None:
         """Add a warning that reads `name cause`, once however many jobs it concerns."""
         self._table.warn_once(self.origin_of(name), f"{self._as_written(name)} {cause}")
+
+    def doubt(self, name: str, cause: str) -> None:
+        """Like `warn`, for what a trial does not model."""
+        self._table.note_doubt(self.origin_of(name), f"{self._as_written(name)} {cause}")
 
     def _as_written(self, name: str) -> str:
         definition = self.definitions.get(self._keys.get(name, name))
@@ -108,6 +120,8 @@ class Commands:
         if entry is None:
             return None
         value = _evaluated(entry)
+        if self.submitter.is_trial and (number := as_finite_number(value)) is not None:
+            return int(number)  # condor_submit drops a fraction, and has no bounds
         if type(value) is int and minimum <= value < _INT_LIMIT:
             return value
         bound = f" from {minimum} up" if minimum >= 0 else ""

@@ -12,7 +12,6 @@ import signal
 from pathlib import Path
 from typing import Final
 
-from classad import InputError
 from matchmaker.config import is_digits
 from matchmaker.scheduler.model import (
     GRID,
@@ -27,7 +26,7 @@ from matchmaker.scheduler.model import (
     strip_double_quotes,
     unescape_old_arguments,
 )
-from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.commands import Commands, JobAttrs, MissingCommand
 from matchmaker.scheduler.submit.macros import INITIAL_DIRECTORY
 
 SCHEDULER, JAVA, LOCAL, VM = 7, 10, 12, 13  # the values of JobUniverse that only a trial accepts
@@ -35,6 +34,7 @@ SCHEDULER, JAVA, LOCAL, VM = 7, 10, 12, 13  # the values of JobUniverse that onl
 _UNIVERSES: Final = {
     "vanilla": VANILLA,
     "parallel": PARALLEL,
+    "mpi": PARALLEL,
     "grid": GRID,
     "docker": VANILLA,
     "container": VANILLA,
@@ -61,19 +61,18 @@ def universe_of(commands: Commands) -> int:
 
 def universe_attrs(commands: Commands) -> JobAttrs:
     universe, count_command = universe_of(commands), commands.spelling("machine_count", "node_count")
-    count = commands.integer(count_command, minimum=1)
-    if universe != PARALLEL and count is not None:
+    count = commands.integer(count_command, minimum=1) if universe == PARALLEL else None
+    if universe != PARALLEL and commands.text(count_command):
         commands.warn(count_command, "does nothing without universe = parallel")
-        count = None
     if universe == PARALLEL and count is None:
-        raise commands.error("universe", "= parallel needs a machine_count")
+        raise commands.lack("universe", "= parallel needs a machine_count")
     attrs: JobAttrs = {"JobUniverse": universe, "MinHosts": count or 1, "MaxHosts": count or 1}
     if universe == GRID:
         if (resource := commands.text("grid_resource")) is None:
-            raise commands.error("universe", "= grid needs a grid_resource")
+            raise commands.lack("universe", "= grid needs a grid_resource")
         attrs["GridResource"] = resource
     if universe == VM:
-        commands.warn("universe", "= vm is not modelled: we do not know all that such a job requires")
+        commands.doubt("universe", "= vm is not modelled: we do not know all that such a job requires")
     return attrs
 
 
@@ -106,7 +105,7 @@ def _executable(commands: Commands) -> tuple[str, bool]:
     if name is None:
         if commands.text("docker_image") or commands.text("container_image"):
             return "", False  # the image has its own
-        raise InputError("there is no `executable` for this queue statement", *commands.origin)
+        raise MissingCommand("there is no `executable` for this queue statement", *commands.origin)
     if wish[0] in "fF":
         return name, False
     if wish.lower() in ("no", "0"):

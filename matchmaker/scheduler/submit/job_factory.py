@@ -51,7 +51,7 @@ from matchmaker.scheduler.submit.transfer_commands import (
     size_attrs,
     stream_attrs,
 )
-from matchmaker.scheduler.submit.trial_commands import cuda_attrs, deferral_attrs, mail_check
+from matchmaker.scheduler.submit.trial_commands import cuda_attrs, deferral_attrs, mail_check, universe_check
 from matchmaker.scheduler.submit.unsupported import doubt, is_htcondor_command
 
 _NEW_JOB: Final[JobAttrs] = {
@@ -71,7 +71,7 @@ _NEW_JOB: Final[JobAttrs] = {
 def _rules(commands: Commands) -> Iterator[Rule]:
     """Yield the rules for one `queue` statement. Where two make the same attribute, the later one wins."""
     is_trial = commands.submitter.is_trial
-    yield from (_pass_over_unsupported, mail_check) if is_trial else limit_checks(commands)
+    yield from (_pass_over_unsupported, mail_check, universe_check) if is_trial else limit_checks(commands)
     yield partial(site_attrs, forced=False)
     yield from (universe_attrs, directory_attrs, executable_attrs, argument_attrs, environment_attrs)
     yield from (partial(stream_attrs, stream) for stream in STREAMS)
@@ -166,4 +166,4 @@ def _pass_over_unsupported(commands: Commands) -> None:
     """Read each command that our scheduler lacks, so that neither it nor its macros count as unused."""
     for key in filter(is_htcondor_command, commands.names()):
         if cause := doubt(key, commands.text(key) or ""):
-            commands.warn(key, cause)
+            commands.doubt(key, cause)

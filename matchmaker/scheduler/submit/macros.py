@@ -43,6 +43,9 @@ _PLAIN_MACRO: Final = re.compile(r"\$\((\w+)\)", re.ASCII)
 class SubmitTable(MacroTable):
     """The definitions of a submit file. It sees none of the config's macros, and has built-in ones instead."""
 
+    reads_items = True
+    """Whether the items of `queue ... from FILE` and `matching` are looked for. If not, they are unknown."""
+
     def __init__(
         self, submitter: Submitter, cluster: int, file: str, read_text: Callable[[Path], str]
     ) -> None:
@@ -62,6 +65,10 @@ class SubmitTable(MacroTable):
     def warn_once(self, origin: Origin, cause: str) -> None:
         if Remark(origin, cause) not in self.warnings:
             self.warnings.append(Remark(origin, cause))
+
+    def note_doubt(self, origin: Origin, cause: str) -> None:
+        """Warn of what a trial does not model. That is no fault of the file's."""
+        self.warn_once(origin, cause)
 
     def refuse(self, error: InputError, origin: Origin) -> None:
         """Note a refusal and go on, so that all can be listed. `origin` is for one that has no place."""
@@ -101,7 +108,7 @@ class SubmitTable(MacroTable):
         written = f"${function}("
         origins = (each.origin for each in self.definitions.values() if written in each.value.string)
         origin = next(filter(None, origins), Origin(self._file, 1, 1))
-        self.warn_once(origin, f"we do not know what ${function} draws, and take its first value")
+        self.note_doubt(origin, f"we do not know what ${function} draws, and take its first value")
         if function == "RANDOM_INTEGER":
             return trim(body.partition(",")[0])
         return self.call("CHOICE", f"0,{body}", lookup)

@@ -89,8 +89,9 @@ def accounting_attrs(commands: Commands) -> JobAttrs:
         group = "nice-user"
         if commands.text("max_job_retirement_time") is None:
             attrs["MaxJobRetirementTime"] = 0
+    forbidden = r"\s" if commands.submitter.is_trial else r'[\s"]'  # condor_submit keeps quotes in the name
     for command, name in (("accounting_group", group), ("accounting_group_user", user)):
-        if name is not None and re.search(r"[\s\"]", name, re.ASCII):
+        if name is not None and re.search(forbidden, name, re.ASCII):
             raise commands.error(command, "may hold no blank and no quote")
     if group is not None or user is not None:
         user = user or commands.submitter.owner
@@ -103,7 +104,9 @@ def concurrency_limit_attrs(commands: Commands) -> JobAttrs:
     if listed is None:
         return {} if computed is None else {"ConcurrencyLimits": computed}
     limits = sorted(split_words(listed.lower()))
-    if computed is not None or not all(map(_CONCURRENCY_LIMIT.fullmatch, limits)):
+    # condor_submit checks only the names.
+    checked = [limit.partition(":")[0] for limit in limits] if commands.submitter.is_trial else limits
+    if computed is not None or not all(map(_CONCURRENCY_LIMIT.fullmatch, checked)):
         raise commands.error(
             "concurrency_limits", "must be a list such as `license, db:2`, with no _expr beside it"
         )

@@ -62,6 +62,8 @@ _SWITCHES: Final = {
     "want_io_proxy": "WantIOProxy",
     "run_as_owner": "RunAsOwner",
 }
+PLAIN_COMMANDS: Final = _EXPRESSIONS | _NAMES | _STRINGS | _SWITCHES
+"""The attribute that each of these commands sets."""
 
 _Reader = Callable[[Commands, str], Entry | None]
 

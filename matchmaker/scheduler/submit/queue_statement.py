@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
 from classad.syntax import parse
-from matchmaker.config import Origin, Remark, split_words, trim
+from matchmaker.config import HOLE, Origin, Remark, split_words, trim
 from matchmaker.scheduler.submit.macros import SubmitTable
 
 _KEYWORD: Final = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE | re.ASCII)
@@ -103,6 +103,8 @@ def items_of(statement: QueueStatement, table: SubmitTable) -> Items:
         rows = split_words(source)
     elif keyword == "from" and is_inline:
         rows = _nonblank_lines(source)
+    elif not table.reads_items:
+        rows, chosen = [HOLE], slice(None)
     elif submitter.is_isolated:
         raise InputError(f"queue {keyword} cannot read files in a submission from another machine", *origin)
     elif keyword == "from" and source.endswith("|") and submitter.is_trial:
@@ -124,12 +126,12 @@ def items_of(statement: QueueStatement, table: SubmitTable) -> Items:
 
 def _count(text: str, origin: Origin) -> int:
     try:
-        count = evaluate(parse(text)) if text else 1
+        count = evaluate(parse(text)) if text and HOLE not in text else 1
     except ParseError:
         count = -1
-    if type(count) is not int or count < 0:
+    if not (type(count) is int or (type(count) is float and count.is_integer())) or count < 0:
         raise InputError(f"expected a number of jobs after queue, not `{text[:80]}`", *origin)
-    return count
+    return int(count)
 
 
 def _nonblank_lines(text: str) -> list[str]:

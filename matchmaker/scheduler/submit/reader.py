@@ -68,14 +68,17 @@ class SubmitReader(StatementReader):
         if not keyword:
             super().execute(line, rest)
             return
-        # condor_submit forgets its open `if`s at each queue statement, and then refuses their `endif`.
-        if origin_of_if := self.ifs.innermost:
-            cause = "this if has no endif before `queue`, which cannot stand inside an if"
-            raise InputError(cause, *origin_of_if)
+        self.check_queue_is_outside_if()
         arguments = trim(self.expand(line.text.part(keyword.end())).string)
         if opens_list(arguments):
             arguments = "\n".join([arguments, *_rows_of_list(rest), ")"])
         self._on_queue(QueueStatement(arguments, line.origin))
+
+    def check_queue_is_outside_if(self) -> None:
+        """condor_submit forgets its open `if`s at each queue statement, and then refuses their `endif`."""
+        if origin_of_if := self.ifs.innermost:
+            cause = "this if has no endif before `queue`, which cannot stand inside an if"
+            raise InputError(cause, *origin_of_if)
 
     def expand(self, text: TracedText) -> TracedText:
         return known_text(super().expand(text))
@@ -133,7 +136,7 @@ class SubmitReader(StatementReader):
     def _read_within(self, name: str, lines: list[LogicalLine]) -> None:
         if next(self._includes) > MAX_INCLUDES:
             raise LanguageError(f"more than {MAX_INCLUDES} texts are included; does {name} include itself?")
-        SubmitReader(self._table, self._on_queue, self._includes).read(lines)
+        type(self)(self._table, self._on_queue, self._includes).read(lines)
 
     def accept_odd_assignment(self, statement: Statement) -> None:
         raise LanguageError(_EXPECTED)

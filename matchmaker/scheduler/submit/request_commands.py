@@ -103,7 +103,11 @@ def image_size_attrs(commands: Commands) -> JobAttrs:
 
 def gpu_attrs(commands: Commands) -> JobAttrs:
     """A bound adds a clause to `require_gpus`, unless that already mentions the property."""
-    given = list(filter(commands.has, ("require_gpus", *(bound.command for bound in _GPU_BOUNDS))))
+    given = list(filter(commands.text, ("require_gpus", *(bound.command for bound in _GPU_BOUNDS))))
+    if not given or request_text(commands, "gpus")[1] is None:
+        for command in given:
+            commands.warn(command, "does nothing without request_gpus")
+        return {}
     attrs: JobAttrs = {}
     own = commands.entry("require_gpus")
     clauses = [] if own is None else [operand(own, of="&&")]
@@ -113,12 +117,6 @@ def gpu_attrs(commands: Commands) -> JobAttrs:
             attrs[bound.attribute] = _amount(commands, bound.command, text, bound.unit)
             if own is None or bound.gpu_property.lower() not in names_in(as_tree(own)):
                 clauses.append(f"{bound.gpu_property} {bound.comparison} {bound.attribute}")
-    if not clauses:
-        return {}
-    if request_text(commands, "gpus")[1] is None:
-        for command in given:
-            commands.warn(command, "does nothing without request_gpus")
-        return {}
     return attrs | {"RequireGPUs": commands.parse("require_gpus", " && ".join(clauses))}
 
 
@@ -152,5 +150,9 @@ def _amount(commands: Commands, command: str, text: str, unit: str) -> Entry:
     """Return a size in `unit`s. Anything else, and anything with no `unit`, is an expression."""
     if not unit or (size := size_in(unit, text)) is None:
         return commands.parse(command, text)
+    if commands.submitter.is_trial and text.lower().endswith("ib"):
+        raise commands.error(
+            command, f"takes K, M, G or T for a unit, with or without B, and not {text[-3:]}"
+        )
     check_unit(commands, command, text, unit)
     return size

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Set
+from contextlib import suppress
 from typing import Final
 
+from classad import InputError
 from classad.model import UNDEFINED, names_in
 from matchmaker.scheduler.model import GRID, VANILLA, Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands
@@ -34,7 +36,7 @@ def deciding_prefixes(shared: Ad) -> tuple[str, ...]:
 
 def requirements_of(job: Ad, commands: Commands) -> Entry:
     """Return the `Requirements` of a job that has all its other attributes."""
-    submitter, own = commands.submitter, commands.entry("requirements")
+    submitter, own = commands.submitter, _own_requirements(commands)
     universe = job.integer("JobUniverse")
     appended = submitter.knob("APPEND_REQ_VANILLA") if universe == VANILLA else ""
     texts = commands.text("requirements"), appended or submitter.knob("APPEND_REQUIREMENTS")
@@ -58,10 +60,27 @@ def requirements_of(job: Ad, commands: Commands) -> Entry:
     return commands.parse("requirements", " && ".join(clauses) or "true")
 
 
+def _own_requirements(commands: Commands) -> Entry | None:
+    """condor_submit parses them inside parentheses, so it takes even `a) || (b`."""
+    try:
+        return commands.entry("requirements")
+    except InputError as refusal:
+        with suppress(InputError):
+            own = commands.parse("requirements", f"({commands.text('requirements')})")
+            commands.warn(
+                "requirements", "has a `)` that closes only the `(` that condor_submit puts before it"
+            )
+            return own
+        raise refusal
+
+
 def _check_own(own: Entry, commands: Commands) -> None:
     mentioned = names_in(as_tree(own))
     if "requirements" in mentioned:
-        raise commands.error("requirements", "refers to itself; $(requirements) is its earlier value")
+        cause = "refers to itself; $(requirements) is its earlier value"
+        if not commands.submitter.is_trial or commands.submitter.is_since(24, 12):  # 24.0 lets it pass
+            raise commands.error("requirements", cause)
+        commands.warn("requirements", cause)
     for resource in ("Disk", "Memory"):
         if resource.lower() in mentioned and commands.submitter.is_on("ENABLE_DEPRECATION_WARNINGS"):
             cause = (

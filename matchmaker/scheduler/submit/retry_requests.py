@@ -71,7 +71,7 @@ def _transform_of(request: _Growing, commands: Commands) -> _Transform | None:
         return None
     command, *others = given
     if commands.submitter.is_trial:
-        commands.warn(command, _NOT_MODELLED)
+        commands.doubt(command, _NOT_MODELLED)
     sizes = [] if command == _INCREASE else _sizes(commands, command, given[command], request.unit)
     if _INCREASE in given and command in (_MAX, _INCREASE) and len(sizes) < 2:
         return _increased(commands, start, given[_INCREASE], limit=sizes[0] if sizes else None)

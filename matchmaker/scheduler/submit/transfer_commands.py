@@ -85,6 +85,8 @@ def mode_attrs(commands: Commands) -> JobAttrs:
         if universe_of(commands) not in (GRID, JAVA, VM) and commands.boolean("transfer_executable"):
             raise commands.error("transfer_executable", "contradicts should_transfer_files = NO")
         return attrs
+    if commands.submitter.is_trial and (own or "").upper() == "NEVER":  # which condor_submit still lets pass
+        own = None
     if (when := _TIMES.get((own or "ON_EXIT").upper())) is None:
         raise commands.error("when_to_transfer_output", "must be ON_EXIT, ON_EXIT_OR_EVICT or ON_SUCCESS")
     if (mode, when) == ("IF_NEEDED", "ON_EXIT_OR_EVICT"):

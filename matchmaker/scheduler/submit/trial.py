@@ -55,11 +55,18 @@ def with_submit_file(snapshot: Snapshot, path: FilePath, owner: str | None = Non
     if owner is not None and not re.fullmatch(r'[^\s"@]+(@[^\s"@]+)?', owner):
         raise InputError(f"the owner must be a name such as ann or ann@example.org, not {owner!r}")
     owner, _, domain = (owner or submitter.owner).partition("@")
-    cluster = access_point.next_cluster()
-    shared, procs = source.build(cluster, replace(submitter, owner=owner))
-    jobs = _table_of(shared, procs)
-    warnings = [*source.warnings, *access_point.warnings(), *_doubts(jobs, access_point, snapshot)]
-    jobs = _queued(jobs, access_point, cluster, f"{owner}@{domain or access_point.uid_domain}", snapshot.now)
+    shared, procs = source.build(access_point.next_cluster(), replace(submitter, owner=owner))
+    trial = with_jobs(snapshot, access_point, shared, procs, f"{owner}@{domain or access_point.uid_domain}")
+    return trial._replace(warnings=[*source.warnings, *trial.warnings])
+
+
+def with_jobs(
+    snapshot: Snapshot, access_point: AccessPoint, shared: Ad, procs: list[Ad], user: str
+) -> TrialSubmission:
+    """Return the snapshot with one more cluster, of jobs that have been made for this access point."""
+    cluster, jobs = access_point.next_cluster(), _table_of(shared, procs)
+    warnings = [*access_point.warnings(), *_doubts(jobs, access_point, snapshot)]
+    jobs = _queued(jobs, access_point, cluster, user, snapshot.now)
     if deferred := _deferred_rows(jobs, snapshot.now):
         warnings.append("These jobs wait for their deferral_time. They are tried as if it had come.")
     due = {"DeferralTime": snapshot.now + _SECONDS_UNTIL_DUE}

@@ -1,4 +1,4 @@
-"""The submit commands for deferral, mail and CUDA, which only a trial accepts.
+"""The submit commands for deferral, mail, other universes and CUDA, which only a trial accepts.
 
 Each `*_attrs` function reads a few that belong together, and returns the attributes that they make.
 """
@@ -8,7 +8,9 @@ from __future__ import annotations
 import re
 from typing import Final
 
+from matchmaker.scheduler.model import GRID
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
+from matchmaker.scheduler.submit.execution_commands import JAVA, VM, universe_of
 
 _CRON_COMMANDS: Final = {
     "cron_minute": "CronMinute",
@@ -21,6 +23,8 @@ CRON_ATTRIBUTES: Final = tuple(_CRON_COMMANDS.values())
 _DEFAULT_PREP_SECONDS: Final = 300
 _DEFAULT_SCHEDD_INTERVAL: Final = "300"
 
+_NOTIFICATIONS: Final = ("never", "always", "complete", "start", "error")
+_GRID_TYPES: Final = "condor batch arc ec2 gce azure blah pbs sge lsf nqs naregi".split()
 _CUDA_VERSION: Final = re.compile(r"(\d{1,9})(?:\.(\d{1,9}))?", re.ASCII)
 
 
@@ -45,9 +49,23 @@ def deferral_attrs(commands: Commands) -> JobAttrs:
 
 
 def mail_check(commands: Commands) -> None:
-    commands.text("notification")  # read, so that it does not count as unused
+    if (commands.text("notification") or "never").lower() not in _NOTIFICATIONS:
+        raise commands.error("notification", "must be Never, Always, Complete, Start or Error")
     if (commands.text("notify_user") or "").lower() in ("never", "false"):
         commands.warn("notify_user", "is taken for an address; for no mail, write notification = never")
+
+
+def universe_check(commands: Commands) -> None:
+    """Check what the universes that our scheduler lacks cannot do without."""
+    universe = universe_of(commands)
+    if universe == JAVA and not commands.text(commands.spelling("arguments", "args", "arguments2")):
+        raise commands.lack("universe", "= java needs `arguments`, which start with the name of a class")
+    if universe == VM and not commands.text(commands.spelling("vm_memory", "jobvmmemory")):
+        raise commands.lack("universe", "= vm needs a vm_memory")
+    if universe == GRID:
+        kind = (commands.text("grid_resource") or "").split()[:1]
+        if kind and kind[0].lower() not in _GRID_TYPES and "$$" not in kind[0]:
+            raise commands.error("grid_resource", "must start with condor, batch, arc, ec2, gce or azure")
 
 
 def cuda_attrs(commands: Commands) -> JobAttrs:

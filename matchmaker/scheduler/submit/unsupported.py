@@ -93,6 +93,11 @@ def no_effect(name: str) -> str | None:
     return _WHY_NO_EFFECT.get(name)
 
 
+def unhonoured_commands() -> set[str]:
+    """Return the commands that this module lists by their full names."""
+    return {*_REASONS, *_WHY_NO_EFFECT}.difference(_WILDCARDS)
+
+
 def is_htcondor_command(name: str) -> bool:
     """Whether a lower-case name that our scheduler does not honour is a command to condor_submit."""
     is_listed = is_unsupported(name) or name in _WHY_NO_EFFECT or name in _DOUBT_OF

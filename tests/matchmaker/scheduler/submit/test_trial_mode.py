@@ -71,7 +71,10 @@ def test_only_the_doubtful_cases_get_a_warning():
 @pytest.mark.parametrize(
     ("lines", "warning"),
     [
-        ("universe = vm", "job.sub:2:12: warning: universe = vm is not modelled: we do not know"),
+        (
+            "universe = vm\nvm_memory = 512",
+            "job.sub:2:12: warning: universe = vm is not modelled: we do not know",
+        ),
         (
             "use_x509userproxy = true",
             "job.sub:2:21: warning: use_x509userproxy names a proxy: we do not know",
