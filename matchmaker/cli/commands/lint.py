@@ -72,17 +72,22 @@ def command(
     explain: str | None,
     **ad_files: str | None,
 ) -> None:
-    """Find faults in a pool's preemption and matchmaking policy.
+    """Find faults in a pool's policy, and in submit files.
 
     A PATH is a root file, a folder such as config.d, a Jinja or ERB template, or the output of
     condor_config_val -dump or -summary. Several are read in order as one config; if more than one names a
-    role, each of those is a machine of the same pool. The status is 1 if there is an error or a warning.
+    role, each of those is a machine of the same pool.
+
+    A PATH may also be a submit file, whatever its name. It is taken to be submitted under any config that is
+    given with it. With --slots, a job that no machine could ever run is reported.
+
+    The status is 1 if there is an error or a warning.
     """
     if explain:
         _print_explanation(explain)
         return
     if not paths:
-        raise click.UsageError("name a config file or folder")
+        raise click.UsageError("name a config file, a folder or a submit file")
     options = Options(htcondor, fragment, external, select, ignore, _read_samples(ad_files))
     if summary:
         _print_summary(paths, options, format)

@@ -30,7 +30,8 @@ RANK = TARGET.Tier
 @pytest.fixture(scope="module")
 def samples():
     def slot(n, **more):
-        return {"Name": f"slot{n}@a", "Cpus": 1, "Requirements": True, "MyCurrentTime": 9000, **more}
+        node = {"Arch": "X86_64", "OpSys": "LINUX", "Memory": 4096, "Disk": 10**7, "HasFileTransfer": True}
+        return {"Name": f"slot{n}@a", "Cpus": 1, "Requirements": True, "MyCurrentTime": 9000, **node, **more}
 
     def job(n, **more):
         typical = {"JobStatus": 1, "User": "ben@a", "Owner": "ben", "JobUniverse": 5, "RequestMemory": 1}

@@ -1,0 +1,125 @@
+"""The names in a submit file: which are commands, which are used as macros, and which are slips of the keyboard."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Container, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TYPE_CHECKING, Final
+
+from classad.model import Ref
+from matchmaker.config import HOLE, MACRO, Definition, MacroUse
+from matchmaker.lint.analysis import is_custom
+from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import likely_meant, suggest_name
+
+if TYPE_CHECKING:
+    from matchmaker.scheduler.submit import Inspection
+
+_REQUESTS: Final = ("request_cpus", "request_disk", "request_gpus", "request_memory")
+_OTHER_PROCESSORS: Final = re.compile(r"request_[a-z]pus")
+_COUNTERS: Final = ("Cluster", "ClusterId", "Process", "ProcId", "ItemIndex")
+_OTHER_WORDS_FOR_COUNTERS: Final = {"proc": "ProcId", "processid": "ProcId", "process_id": "ProcId"}
+_SET_BY_DAGMAN: Final = ("dag_status", "failed_count", "job", "retry", "max_retries", "dag_parent_names")
+_LONG_NAME: Final = 10
+"""From this length on, a name that nothing reads may be two edits from the command that was meant."""
+
+
+class SubmitNames:
+    """`own_commands` is the text that defines the access point's own, and `external` has patterns for macros."""
+
+    def __init__(self, inspection: Inspection, own_commands: str, external: Collection[str]) -> None:
+        from matchmaker.scheduler.submit import COMMANDS, is_command
+
+        self._inspection, self._definitions = inspection, inspection.macros.definitions
+        self._commands, self._is_command = COMMANDS, is_command
+        self._own_commands, self._external = set(re.findall(r"\w+", own_commands)), external
+
+    def is_read(self, key: str) -> bool:
+        """Return whether condor_submit takes a lower-case name for a command or an attribute, as was meant."""
+        return (key.startswith("my.") or self._is_command(key)) and key not in self.misspelt_commands
+
+    def command_spelt(self, name: str) -> str | None:
+        """Return the command that a name is, if that has an underscore and so is no attribute's name."""
+        return name.lower() if "_" in name and name.lower() in self._commands else None
+
+    @cached_property
+    def _macro_uses(self) -> list[tuple[Definition, MacroUse, bool]]:
+        """Each `$(NAME)`, with the definition that holds it and whether it has a default."""
+        return [
+            (each, MacroUse(found["name"], each.written, *found.span()), found["default"] is not None)
+            for last in self._definitions.values()
+            for each in last.history()
+            for found in MACRO.finditer(each.written.string, 0, each.written.string.rfind(")") + 1)
+            if found["name"] and HOLE not in found["name"]
+        ]
+
+    @cached_property
+    def unused_macros(self) -> dict[str, Definition]:
+        """The definitions that are no commands, and that nothing in the file refers to."""
+        texts = (each.written.string for last in self._definitions.values() for each in last.history())
+        calls = [call for text in texts for call in re.findall(r"\$\w*\(([^)]*)", text.lower())]
+        if any("$" in call.partition(":")[0] for call in calls):  # a name that is put together may be any
+            return {}
+        used = {*re.findall(r"\w+", " ".join(calls)), *self._inspection.macros.mentioned, *_SET_BY_DAGMAN}
+        return {
+            key: definition
+            for key, definition in self._definitions.items()
+            if definition.by_author
+            and not ("." in key or key in used or key in self._own_commands or self._is_command(key))
+        }
+
+    @cached_property
+    def misspelt_commands(self) -> dict[str, str]:
+        """The command that was meant, for each lower-case name that is a slip."""
+        requests = (key for key in self._definitions if key.startswith("request_") and key not in _REQUESTS)
+        meant = {key: self._request_meant(key) for key in requests}
+        meant |= {key: self._command_meant(key) for key in self.unused_macros}
+        return {key: command for key, command in meant.items() if command}
+
+    def _request_meant(self, key: str) -> str | None:
+        """Any `request_<word>` asks for a resource of that name."""
+        if _OTHER_PROCESSORS.fullmatch(key) or key in self._own_commands:
+            return None
+        exact_start = (each for each in _REQUESTS if len(key) > len("request_me") and each.startswith(key))
+        return next(exact_start, None) or likely_meant(key, _REQUESTS, max_edits=2 if "mem" in key else 1)
+
+    def _command_meant(self, key: str) -> str | None:
+        if f"request_{key}" in _REQUESTS and f"request_{key}" not in self._definitions:
+            return f"request_{key}"
+        return likely_meant(key, self._commands, max_edits=2 if len(key) >= _LONG_NAME else 1)
+
+    def misspelt_macros(self) -> Iterator[tuple[MacroUse, str]]:
+        """Yield each use of a macro that is not defined and is a slip for one that is, with that one's name."""
+        inspection = self._inspection
+        own = [each.name for key, each in self._definitions.items() if not self.is_read(key)]
+        own += sorted(inspection.variables)
+        unused = [each.name for key, each in self.unused_macros.items() if key not in self.misspelt_commands]
+        for definition, use, has_default in self._macro_uses:
+            key = use.name.lower()
+            is_defined = key in inspection.variables or inspection.macros.find(key) or key in _SET_BY_DAGMAN
+            if is_defined or has_default or any(fnmatchcase(key, each.lower()) for each in self._external):
+                continue
+            counter = None if key == "clusters" else likely_meant(key, _COUNTERS)
+            meant = _OTHER_WORDS_FOR_COUNTERS.get(key) or counter
+            if not meant and inspection.macros.is_complete:
+                meant = likely_meant(key, own) or _unused_macro_meant(key, unused)
+            if meant and meant.lower() != definition.name.lower():
+                yield use, meant
+
+    def is_no_attribute(self, value: KnobValue, *ads: Container[str]) -> bool:
+        """Return whether a value has names in it, and neither HTCondor nor any of the `ads` has one of them."""
+        nodes = (node for node in value.nodes if type(node) is Ref and value.is_known(node))
+        names = {node.name.lower() for node in nodes} - {"currenttime"}
+        others = names - {value.name.lower().removeprefix("+")}
+        return bool(names) and all(
+            is_custom(f"job.{name}") and is_custom(f"slot.{name}") and not any(name in ad for ad in ads)
+            for name in others
+        )
+
+
+def _unused_macro_meant(key: str, unused: list[str]) -> str | None:
+    """That a macro is never used is evidence too, so its name may be short, or further off."""
+    anagrams = (name for name in unused if sorted(name.lower()) == sorted(key))
+    return next(anagrams, None) or suggest_name(key, unused, cutoff=0.75)
