@@ -13,6 +13,8 @@ from matchmaker.lint.findings import Finding
 from matchmaker.lint.inputs import StrPath, build_contexts, empty_config, read_machines, reread_for_linting
 from matchmaker.lint.options import DEFAULT_OPTIONS, Options
 from matchmaker.lint.rules import RULES, Rule, rules_matching
+from matchmaker.lint.submit_context import SubmitContext
+from matchmaker.lint.submit_files import is_submit_file, split_off_submit_files, submit_contexts
 from matchmaker.lint.suppressions import Suppressions
 
 
@@ -30,12 +32,19 @@ class Report:
 
 
 def lint_paths(paths: Sequence[StrPath], options: Options = DEFAULT_OPTIONS) -> Report:
-    """Lint root files, folders or dumps: one config, in order, or several machines if several name daemons."""
-    return _lint(read_machines(paths, options), options)
+    """Lint root files, folders or dumps: one config, in order, or several machines if several name daemons.
+
+    Any submit files among them are taken to be submitted under that config.
+    """
+    configs, submit_files = split_off_submit_files(paths, options)
+    machines = read_machines(configs, options) if configs or not submit_files else []
+    return _lint(machines, options, submit_contexts(submit_files, machines, options, reads_files=True))
 
 
 def lint_text(text: str, file: str = "<config>", options: Options = DEFAULT_OPTIONS) -> Report:
-    """Lint a config's text. No file and no environment variable is read, whatever the text says."""
+    """Lint a config's or a submit file's text. No file and no environment variable is read, whatever it says."""
+    if is_submit_file(text):
+        return _lint([], options, submit_contexts({file: text}, [], options, reads_files=False))
     return _lint([empty_config(options).with_text(text, file)], options)
 
 
@@ -44,7 +53,7 @@ def lint_config(config: Config, options: Options = DEFAULT_OPTIONS) -> Report:
     return _lint([reread_for_linting(config, options)], options)
 
 
-def _lint(machines: list[Config], options: Options) -> Report:
+def _lint(machines: list[Config], options: Options, submit_files: Iterable[SubmitContext] = ()) -> Report:
     rules = _chosen_rules(options)
     findings: list[Finding] = []
     sources: dict[str, str] = {}
@@ -53,6 +62,9 @@ def _lint(machines: list[Config], options: Options) -> Report:
             sources |= config.table.files
         for rule in rules:
             findings += _run_rule(rule, context)
+    for submit_file in submit_files:
+        sources |= submit_file.sources
+        findings += (submit_file.graded(each) for rule in rules for each in _run_rule(rule, submit_file))
     suppressions = Suppressions(sources)
     kept = (finding for finding in _without_duplicates(findings) if not suppressions.cover(finding))
     return Report(_in_reading_order(kept, files=sources), sources)

@@ -20,6 +20,8 @@ from matchmaker.lint.rules import (
     spelling,
     startd,
     submit,
+    submit_samples,
+    submit_values,
     syntax,
     transforms,
     unexpected_preemption,
@@ -49,7 +51,7 @@ FAMILIES: Final = (
     ("Slots that a startd cannot make", rules_in(slot_layout)),
     ("Lists that name other knobs", rules_in(named_lists)),
     ("Job transforms and routes", rules_in(transforms)),
-    ("Submit files", rules_in(submit)),
+    ("Submit files", rules_in(submit) + rules_in(submit_values) + rules_in(submit_samples)),
     ("Accounting groups, and what a policy costs the negotiator", rules_in(groups)),
     ("What real ads add", rules_in(samples)),
 )
