@@ -61,10 +61,12 @@ def requirements_of(job: Ad, commands: Commands) -> Entry:
 
 
 def _own_requirements(commands: Commands) -> Entry | None:
-    """condor_submit parses them inside parentheses, so it takes even `a) || (b`."""
+    """condor_submit parses them inside parentheses, so it takes even `a) || (b`. So does a trial."""
     try:
         return commands.entry("requirements")
     except InputError as refusal:
+        if not commands.submitter.is_trial:
+            raise
         with suppress(InputError):
             own = commands.parse("requirements", f"({commands.text('requirements')})")
             commands.warn(
