@@ -71,7 +71,7 @@ class _MacrosAsConfig(Config):
 class SubmitContext(LintContext):
     """One submit file. Its `expressions` have the job as MY.
 
-    Its `configs` are empty and no daemon runs, so the rules about a pool have nothing to say.
+    It has no `tables`, its `configs` are empty and no daemon runs, so the rules about a pool have nothing to say.
     """
 
     def __init__(self, inspection: Inspection, pool: SubmitPool, options: Options) -> None:
@@ -79,6 +79,7 @@ class SubmitContext(LintContext):
         samples = Samples(slots=options.samples.slots)
         super().__init__(dict.fromkeys(DAEMONS, Config(options.version)), frozenset(), samples)
         self.inspection, self.pool = inspection, pool
+        self.tables = []
         self.sources = inspection.macros.files
         self.names = SubmitNames(inspection, pool.own_commands, options.external)
 

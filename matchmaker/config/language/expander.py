@@ -29,7 +29,9 @@ MACRO: Final = re.compile(
 
 
 def substitute(
-    text: TracedText, value_of: Callable[[re.Match[str], MacroUse], TracedText | None]
+    text: TracedText,
+    value_of: Callable[[re.Match[str], MacroUse], TracedText | None],
+    join: Callable[[list[Piece]], TracedText] = TracedText.join,
 ) -> TracedText:
     """Replace each macro once. One whose value is None stays; if all do, return `text` itself."""
     pieces, at, length = [], 0, len(text.string)
@@ -39,11 +41,11 @@ def substitute(
         use = MacroUse(name, text, *found.span())
         if (value := value_of(found, use)) is not None:
             pieces += [Piece(text, at, use.start), value.as_piece(use)]
-            at, length = use.end, length + len(value.string) - len(found[0])
+            at, length = use.end, length + value.length - len(found[0])
             if length > MAX_EXPANDED_LENGTH:
                 cause = f"this expands to more than {MAX_EXPANDED_LENGTH:,} characters"
                 raise InputError(cause, *_origin_of(use))
-    return TracedText.join([*pieces, Piece(text, at, len(text.string))]) if pieces else text
+    return join([*pieces, Piece(text, at, len(text.string))]) if pieces else text
 
 
 def _origin_of(use: MacroUse) -> Origin | tuple[()]:
@@ -75,9 +77,9 @@ class Expander:
                 origin, cause = unread[-1]
                 self._values[key] = TracedText.hole(f"it may be set at {origin}, where {cause}", origin)
             elif definition and definition.uncertainty:
-                self._values[key] = TracedText.hole(definition.uncertainty, definition.origin)
+                self._values[key] = self.uncertain_value(definition, use)
             else:
-                self._values[key] = self._expand_definition(definition, use) if definition else None
+                self._values[key] = self.expand_definition(definition, use) if definition else None
         return self._values[key]
 
     def expand(self, text: TracedText, *, from_file: bool = False) -> TracedText:
@@ -95,7 +97,11 @@ class Expander:
                 break
         raise InputError("the expansion of this runs away", *(text.trace(0).origin or ()))
 
-    def _expand_definition(self, definition: Definition, use: MacroUse | None) -> TracedText:
+    def uncertain_value(self, definition: Definition, use: MacroUse | None) -> TracedText:
+        """Return the value of a macro whose last assignment HTCondor may never carry out."""
+        return TracedText.hole(definition.uncertainty, definition.origin)
+
+    def expand_definition(self, definition: Definition, use: MacroUse | None) -> TracedText:
         name = definition.name.upper()
         if name in self._expanding:
             loop = " -> ".join([*self._expanding[self._expanding.index(name) :], name])

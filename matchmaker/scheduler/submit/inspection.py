@@ -29,6 +29,7 @@ from matchmaker.config import (
     UnknowableError,
     config_lines,
     split_words,
+    tag_pattern,
     template_calls,
     trim,
 )
@@ -49,11 +50,8 @@ MAX_ROWS: Final = 20
 TextSource: TypeAlias = Callable[[str], str | None]
 """Returns the text of the file at a path, or None if it is not here."""
 
-# What a script fills in before it submits: `${name}`, `{name}`, `%(name)s`, `%s`, `<name>` or `@NAME@`.
-_PLACEHOLDER: Final = re.compile(
-    r"\$?\{([\w.]*)\}|%\(\w+\)[sd]|(?<![\w,])%[sd]\b|<[A-Za-z][\w.-]*>|@\w+@", re.ASCII
-)
-_ASSIGNED_NAME: Final = re.compile(r"^[ \t]*(\w+)[ \t]*=", re.MULTILINE | re.ASCII)
+# What the scripts that write submit files fill in, besides a template's tags: `{name}`, `%s` or `<name>`.
+_PLACEHOLDER: Final = re.compile(r"(?<![$%{])\{[\w.]*\}|(?<![\w,])%[sd]\b|<[A-Za-z][\w.-]*>", re.ASCII)
 _NOT_TEXT: Final = re.compile(f"\r(?!\n)|[\0{HOLE}]")
 _FIRST_JOB: Final = {"cluster": "1", "clusterid": "1", "process": "0", "procid": "0", "step": "0"}
 _ONLY_ON_THE_ACCESS_POINT: Final = "opsysandver opsysmajorver opsysver spool node joblistid taskid".split()
@@ -119,15 +117,9 @@ class _OpenTable(SubmitTable):
     def lines_of(self, text: str, file: str) -> list[LogicalLine]:
         """Split a file into logical lines, with holes for its placeholders. Every character keeps its place."""
         self.files[file] = text
-        assigned = set(_ASSIGNED_NAME.findall(text))
-
-        def masked(found: re.Match[str]) -> str:
-            is_slip = found[0].startswith("$") and found[1] in assigned  # `${name}` for `$(name)`
-            return found[0] if is_slip else HOLE * len(found[0])
-
         text = _NOT_TEXT.sub(" ", text.removeprefix("\ufeff"))
-        # Jinja's `{{name}}` is left for `config_lines`.
-        return config_lines(text if "{{" in text else _PLACEHOLDER.sub(masked, text), file)
+        text = _PLACEHOLDER.sub(lambda found: HOLE * len(found[0]), text)
+        return config_lines(text, file, tag_pattern(text, file, is_macro=self.builtins.__contains__))
 
     def frozen(self, variables: Mapping[str, TracedText]) -> SubmitTable:
         """Return a view with these variables, which the lines that follow do not change."""
