@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Container, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Final
 
 from classad.model import Ref
@@ -16,6 +17,9 @@ from matchmaker.lint.messages import likely_meant, suggest_name
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.submit import Inspection
+
+MAX_UNDEFINED_MACROS: Final = 50
+"""Only so many are compared with all that the file defines."""
 
 _REQUESTS: Final = ("request_cpus", "request_disk", "request_gpus", "request_memory")
 _OTHER_PROCESSORS: Final = re.compile(r"request_[a-z]pus")
@@ -59,7 +63,7 @@ class SubmitNames:
     def unused_macros(self) -> dict[str, Definition]:
         """The definitions that are no commands, and that nothing in the file refers to."""
         texts = (each.written.string for last in self._definitions.values() for each in last.history())
-        calls = [call for text in texts for call in re.findall(r"\$\w*\(([^)]*)", text.lower())]
+        calls = [call for text in texts for call in re.findall(r"\$\w*[({]([^)}]*)", text.lower())]
         if any("$" in call.partition(":")[0] for call in calls):  # a name that is put together may be any
             return {}
         used = {*re.findall(r"\w+", " ".join(calls)), *self._inspection.macros.mentioned, *_SET_BY_DAGMAN}
@@ -92,21 +96,31 @@ class SubmitNames:
 
     def misspelt_macros(self) -> Iterator[tuple[MacroUse, str]]:
         """Yield each use of a macro that is not defined and is a slip for one that is, with that one's name."""
-        inspection = self._inspection
-        own = [each.name for key, each in self._definitions.items() if not self.is_read(key)]
-        own += sorted(inspection.variables)
-        unused = [each.name for key, each in self.unused_macros.items() if key not in self.misspelt_commands]
-        for definition, use, has_default in self._macro_uses:
-            key = use.name.lower()
-            is_defined = key in inspection.variables or inspection.macros.find(key) or key in _SET_BY_DAGMAN
-            if is_defined or has_default or any(fnmatchcase(key, each.lower()) for each in self._external):
-                continue
-            counter = None if key == "clusters" else likely_meant(key, _COUNTERS)
-            meant = _OTHER_WORDS_FOR_COUNTERS.get(key) or counter
-            if not meant and inspection.macros.is_complete:
-                meant = likely_meant(key, own) or _unused_macro_meant(key, unused)
-            if meant and meant.lower() != definition.name.lower():
+        uses = [(each, use) for each, use, has_default in self._macro_uses if not has_default]
+        undefined = filter(self._is_undefined, dict.fromkeys(use.name.lower() for _, use in uses))
+        slips = {key: self._macro_meant(key) for key in islice(undefined, MAX_UNDEFINED_MACROS)}
+        for definition, use in uses:
+            if (meant := slips.get(use.name.lower())) and meant.lower() != definition.name.lower():
                 yield use, meant
+
+    def _is_undefined(self, key: str) -> bool:
+        is_given = key in _SET_BY_DAGMAN or any(fnmatchcase(key, each.lower()) for each in self._external)
+        return not (is_given or key in self._inspection.variables or self._inspection.macros.find(key))
+
+    def _macro_meant(self, key: str) -> str | None:
+        counter = _OTHER_WORDS_FOR_COUNTERS.get(key) or (key != "clusters" and likely_meant(key, _COUNTERS))
+        if counter or not self._inspection.macros.is_complete:
+            return counter or None
+        own = [each.name for name, each in self._definitions.items() if not self.is_read(name)]
+        # That a macro is never used is evidence too, so its name may be short, or further off.
+        unused = [
+            each.name for name, each in self.unused_macros.items() if name not in self.misspelt_commands
+        ]
+        return (
+            likely_meant(key, [*own, *sorted(self._inspection.variables)])
+            or next((name for name in unused if sorted(name.lower()) == sorted(key)), None)
+            or suggest_name(key, unused, cutoff=0.75)
+        )
 
     def is_no_attribute(self, value: KnobValue, *ads: Container[str]) -> bool:
         """Return whether a value has names in it, and neither HTCondor nor any of the `ads` has one of them."""
@@ -117,9 +131,3 @@ class SubmitNames:
             is_custom(f"job.{name}") and is_custom(f"slot.{name}") and not any(name in ad for ad in ads)
             for name in others
         )
-
-
-def _unused_macro_meant(key: str, unused: list[str]) -> str | None:
-    """That a macro is never used is evidence too, so its name may be short, or further off."""
-    anagrams = (name for name in unused if sorted(name.lower()) == sorted(key))
-    return next(anagrams, None) or suggest_name(key, unused, cutoff=0.75)

@@ -53,7 +53,10 @@ def refused_by_submit(context: SubmitContext) -> Iterator[Finding]:
     explained |= {
         each.definition.origin for each in context.commands if each.definition and context.lacks_quotes(each)
     }
+    failures = {each.expansion_error.cause for each in context.expressions if each.expansion_error}
     for origin, cause in context.inspection.macros.errors:
+        if cause in failures:  # see `syntax_error`
+            continue
         if origin not in explained and not any(_is_for_want_of(each, cause) for each in misspelt.values()):
             explained.add(origin)
             yield Finding(Place(*origin), f"{cause}; condor_submit refuses the file", severity="error")

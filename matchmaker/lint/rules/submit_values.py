@@ -24,6 +24,7 @@ _TAKES_NO_COMMENT: Final = (
     "containerimage",
     "dockerimage",
 )
+_WRONG_QUOTES: Final = "'\u2018\u2019\u201c\u201d"
 _TRAILING_COMMENT: Final = re.compile(r"""[^"#]*\s(#\s.*)""")
 
 
@@ -47,7 +48,7 @@ def attribute_without_quotes(context: SubmitContext) -> Iterator[Finding]:
             yield Finding(
                 value.place_between(0, len(value.source)) if "$" not in written else value.place(),
                 f"{value.quote()} is read as an expression, so {effect}",
-                f'write `"{written}"`',
+                f'write `"{written.strip(_WRONG_QUOTES)}"`',
                 severity="error" if value.parse_error else "warning",
             )
         elif not written and not definition.previous and not _is_removal(context, value):
