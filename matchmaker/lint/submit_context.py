@@ -81,6 +81,11 @@ class SubmitContext(LintContext):
         self.inspection, self.pool = inspection, pool
         self.tables = []
         self.sources = inspection.macros.files
+        self.spellings |= {
+            key[len("my.") :]: each.name[len("my.") :]
+            for key, each in inspection.macros.definitions.items()
+            if key.startswith("my.")
+        }
         self.names = SubmitNames(inspection, pool.own_commands, options.external)
 
     def graded(self, finding: Finding) -> Finding:

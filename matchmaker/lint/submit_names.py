@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Final
 
 from classad.model import Ref
 from matchmaker.config import HOLE, MACRO, Definition, MacroUse
-from matchmaker.lint.analysis import is_custom
+from matchmaker.lint.analysis import STANDARD_JOB_ATTRS, STANDARD_SLOT_ATTRS, is_custom
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import likely_meant, suggest_name
 
@@ -27,7 +27,7 @@ _COUNTERS: Final = ("Cluster", "ClusterId", "Process", "ProcId", "ItemIndex")
 _OTHER_WORDS_FOR_COUNTERS: Final = {"proc": "ProcId", "processid": "ProcId", "process_id": "ProcId"}
 _SET_BY_DAGMAN: Final = ("dag_status", "failed_count", "job", "retry", "max_retries", "dag_parent_names")
 _LONG_NAME: Final = 10
-"""From this length on, a name that nothing reads may be two edits from the command that was meant."""
+"""From this length on, a name is seldom near another by chance."""
 
 
 class SubmitNames:
@@ -126,6 +126,12 @@ class SubmitNames:
         """Return whether a value has names in it, and neither HTCondor nor any of the `ads` has one of them."""
         nodes = (node for node in value.nodes if type(node) is Ref and value.is_known(node))
         names = {node.name.lower() for node in nodes} - {"currenttime"}
+        if any(
+            likely_meant(name, [*STANDARD_JOB_ATTRS, *STANDARD_SLOT_ATTRS])
+            for name in names
+            if len(name) >= _LONG_NAME
+        ):
+            return False  # the rules for misspelt attributes have better advice
         others = names - {value.name.lower().removeprefix("+")}
         return bool(names) and all(
             is_custom(f"job.{name}") and is_custom(f"slot.{name}") and not any(name in ad for ad in ads)
