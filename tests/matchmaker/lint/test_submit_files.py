@@ -114,7 +114,7 @@ def test_files_are_submitted_under_the_config_that_is_given_with_them():
 
 def test_a_broken_config_is_not_held_against_a_submit_file():
     report = lint_paths(
-        write({"pool": "APPEND_REQUIREMENTS = (\n", "a.sub": submit_file("requirements = HasSsd")})
+        write({"pool": "APPEND_REQUIREMENTS = (\n", "a.sub": submit_file("requirements = HasScratch")})
     )
     assert {each.place.file for each in report.findings} <= {"pool"}
 
