@@ -21,6 +21,8 @@ from matchmaker.lint.inputs import (
 )
 from matchmaker.lint.options import DEFAULT_OPTIONS, Options
 from matchmaker.lint.rules import RULES, Rule, rules_matching
+from matchmaker.lint.submit_context import SubmitContext
+from matchmaker.lint.submit_files import is_submit_file, split_off_submit_files, submit_contexts
 from matchmaker.lint.suppressions import Suppressions
 
 
@@ -38,13 +40,20 @@ class Report:
 
 
 def lint_paths(paths: Sequence[StrPath], options: Options = DEFAULT_OPTIONS) -> Report:
-    """Lint root files, folders or dumps: one config, in order, or several machines if several name daemons."""
-    report = _lint(read_machines(paths, options), options)
+    """Lint root files, folders or dumps: one config, in order, or several machines if several name daemons.
+
+    Any submit files among them are taken to be submitted under that config.
+    """
+    configs, submit_files = split_off_submit_files(paths, options)
+    machines = read_machines(configs, options) if configs or not submit_files else []
+    report = _lint(machines, options, submit_contexts(submit_files, machines, options, reads_files=True))
     return replace(report, findings=_fixing_only_under(paths, report.findings))
 
 
 def lint_text(text: str, file: str = "<config>", options: Options = DEFAULT_OPTIONS) -> Report:
-    """Lint a config's text. No file and no environment variable is read, whatever the text says."""
+    """Lint a config's or a submit file's text. No file and no environment variable is read, whatever it says."""
+    if is_submit_file(text):
+        return _lint([], options, submit_contexts({file: text}, [], options, reads_files=False))
     return _lint(
         [with_macros_from_elsewhere(empty_config(options).with_text(text, file), is_text=True)], options
     )
@@ -55,7 +64,7 @@ def lint_config(config: Config, options: Options = DEFAULT_OPTIONS) -> Report:
     return _lint([with_macros_from_elsewhere(reread_for_linting(config, options), is_text=True)], options)
 
 
-def _lint(machines: list[Config], options: Options) -> Report:
+def _lint(machines: list[Config], options: Options, submit_files: Iterable[SubmitContext] = ()) -> Report:
     rules = _chosen_rules(options)
     findings: list[Finding] = []
     sources: dict[str, str] = {}
@@ -64,6 +73,9 @@ def _lint(machines: list[Config], options: Options) -> Report:
             sources |= config.table.files
         found = [finding for rule in rules for finding in _run_rule(rule, context)]
         findings += _particular_to(context, found, findings) if context.earlier else found
+    for submit_file in submit_files:
+        sources |= submit_file.sources
+        findings += (submit_file.graded(each) for rule in rules for each in _run_rule(rule, submit_file))
     suppressions = Suppressions(sources)
     kept = [finding for finding in _without_duplicates(findings) if not suppressions.cover(finding)]
     return Report(_in_reading_order(_without_consequences(kept), files=sources), sources)

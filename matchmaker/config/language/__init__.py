@@ -11,7 +11,7 @@ from matchmaker.config.language.errors import LanguageError, UnknowableError
 from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, substitute
 from matchmaker.config.language.file_cache import FileCache
 from matchmaker.config.language.functions import MacroLookup, call_function
-from matchmaker.config.language.lines import LogicalLine, is_dump, logical_lines
+from matchmaker.config.language.lines import LogicalLine, config_lines, is_dump, logical_lines
 from matchmaker.config.language.loader import ConfigLoader
 from matchmaker.config.language.macro_table import Definition, MacroTable, ReadOptions, Remark
 from matchmaker.config.language.statements import Statement, StatementReader
@@ -44,6 +44,7 @@ __all__ = [
     "TracedText",
     "UnknowableError",
     "call_function",
+    "config_lines",
     "is_digits",
     "is_dump",
     "is_root_file",
