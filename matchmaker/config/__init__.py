@@ -29,13 +29,21 @@ from matchmaker.config.host import (
 from matchmaker.config.knobs import (
     KNOBS,
     SLOT_ATTRIBUTES,
+    SUBSYSTEMS,
     Ads,
+    CatalogueEntry,
     Component,
     Knob,
+    Retirement,
+    catalogue_entry,
     closest_knob,
+    family_of,
     find_knob,
     is_captured,
     is_knob,
+    misspelt_knob,
+    retirement_of,
+    split_prefix,
     without_slot_prefix,
 )
 from matchmaker.config.language import (
@@ -79,7 +87,7 @@ from matchmaker.config.policy import (
     startd_job_attrs,
 )
 from matchmaker.config.unmodelled import differing_knobs, ignored_knobs, is_modelled, knob_row
-from matchmaker.config.unused import unread_knobs
+from matchmaker.config.unused import NameUses, unread_knobs
 from matchmaker.config.writer import config_text
 
 __all__ = [
@@ -93,7 +101,9 @@ __all__ = [
     "ROOT_FILE",
     "ROOT_GROUP",
     "SLOT_ATTRIBUTES",
+    "SUBSYSTEMS",
     "Ads",
+    "CatalogueEntry",
     "Component",
     "Config",
     "Definition",
@@ -106,11 +116,13 @@ __all__ = [
     "MacroLookup",
     "MacroTable",
     "MacroUse",
+    "NameUses",
     "Origin",
     "Platform",
     "Policy",
     "ReadOptions",
     "Remark",
+    "Retirement",
     "ScheddPolicy",
     "Statement",
     "StatementReader",
@@ -118,6 +130,7 @@ __all__ = [
     "TracedText",
     "UnknowableError",
     "call_function",
+    "catalogue_entry",
     "closest_knob",
     "config_text",
     "current_user",
@@ -125,6 +138,7 @@ __all__ = [
     "dialect_named",
     "differing_knobs",
     "error_offset",
+    "family_of",
     "find_knob",
     "host_name",
     "ignored_knobs",
@@ -137,10 +151,13 @@ __all__ = [
     "lists_defrag",
     "local_config",
     "logical_lines",
+    "misspelt_knob",
     "platform_of",
     "release_for",
     "release_number",
+    "retirement_of",
     "split_at",
+    "split_prefix",
     "split_words",
     "startd_job_attrs",
     "substitute",

@@ -4,19 +4,59 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Set
+from typing import Final
 
 from classad import InputError
-from classad._support import did_you_mean, nearest_name
+from classad._support import did_you_mean
 from matchmaker.config.config import Config
 from matchmaker.config.knobs import (
-    KNOBS,
     Knob,
     closest_knob,
+    family_of,
     find_knob,
     is_knob,
+    misspelt_knob,
+    misspelt_subsystem,
+    split_prefix,
     without_slot_prefix,
 )
+from matchmaker.config.language import MacroTable
 from matchmaker.config.unmodelled import DAEMON_PREFIX
+
+_WORD: Final = re.compile(r"\w+")
+
+
+class NameUses:
+    """The names that a config itself makes use of: in a statement such as `if`, or in another name's value."""
+
+    def __init__(self, table: MacroTable, also_read: Set[str] = frozenset()) -> None:
+        self._table = table
+        self._words = {*also_read, *map(str.upper, table.mentioned)}
+        for key, last in table.definitions.items():
+            values = " ".join(each.written.string for each in last.history())
+            self._words |= set(_WORD.findall(values.upper())) - {split_prefix(key)[1].upper()}
+
+    def __contains__(self, name: str) -> bool:
+        """Whether a name is used, with or without its daemon's or its slot's prefix."""
+        name = split_prefix(name)[1].upper()
+        return name in self._words or without_slot_prefix(name) in self._words
+
+    def knob_meant_by(self, written: str) -> str | None:
+        """Return the knob, with its prefix, of which a name is a slip, unless the config gives the name a use."""
+        prefix, name = split_prefix(written)
+        if prefix and prefix not in self and (subsystem := misspelt_subsystem(prefix)):
+            return f"{subsystem}.{name}"
+        if name in self or self._is_tagged(name) or not (meant := misspelt_knob(name)):
+            return None
+        # A site's own daemon, such as SCHEDDB, has knobs of its own.
+        first_word = name.partition("_")[0]
+        is_own_daemon = first_word.lower() in self._table.definitions and not is_knob(first_word)
+        return None if is_own_daemon and first_word in self else written.removesuffix(name) + meant
+
+    def _is_tagged(self, name: str) -> bool:
+        """Whether a name is of a family, with a tag that some list has, as GROUP_NAMES has a group."""
+        member = family_of(name.upper())
+        return bool(member and member.tag and self._words.issuperset(_WORD.findall(member.tag)))
 
 
 def unread_knobs(
@@ -26,36 +66,24 @@ def unread_knobs(
 
     Any name is a legal macro, so a misspelt knob would otherwise pass for a setting that has no effect.
     """
-    mentioned = _mentioned_names(config) | also_read
+    uses = NameUses(config.table, also_read)
     for written in config.explicit_names():
         origin = config.origin(written)
-        if not origin or origin.file not in sources or DAEMON_PREFIX.sub("", written) in mentioned:
-            continue
-        if (hint := _why_unread(written, config, mentioned)) is not None:
+        if origin and origin.file in sources and (hint := _why_unread(written, config, uses)) is not None:
             yield InputError(f"nothing reads {written}{hint}", origin.file, origin.line, 1)
 
 
-def _mentioned_names(config: Config) -> set[str]:
-    """Return the words, in upper case, that a statement or the value of some other name uses."""
-    names = {name.upper() for name in config.table.mentioned}
-    for last in config.table.definitions.values():
-        own_name = DAEMON_PREFIX.sub("", last.name.upper())
-        for definition in last.history():
-            names |= set(re.findall(r"\w+", definition.written.string.upper())) - {own_name}
-    return names
-
-
-def _why_unread(written: str, config: Config, mentioned: Set[str]) -> str | None:
-    """Return None if the name is a knob, and otherwise a hint to end the message with, which may be empty."""
+def _why_unread(written: str, config: Config, uses: NameUses) -> str | None:
+    """Return None if the name is read, and otherwise a hint to end the message with, which may be empty."""
     name = DAEMON_PREFIX.sub("", written)
+    if meant := uses.knob_meant_by(name):
+        return f"; did you mean {meant}?"
     knob = find_knob(name)
-    if knob and knob.name.endswith("<knob>"):  # such as SLOT1_START
-        name = without_slot_prefix(name)
-        if name in mentioned:
-            return None
-    elif knob and knob.name.endswith("<group>"):
+    if knob and knob.name.endswith("<group>"):
         return _why_no_group(knob, name, config)
-    if is_knob(name) and not _only_resembles_a_knob(name):
+    if knob and knob.name.endswith("<knob>") and not family_of(name):  # such as SLOT1_START
+        name = without_slot_prefix(name)
+    if name in uses or is_knob(name):
         return None
     meant = closest_knob(name)
     return f"; did you mean {meant}?" if meant else ""
@@ -69,15 +97,3 @@ def _why_no_group(family: Knob, name: str, config: Config) -> str | None:
     if found["group"].lower() in map(str.lower, groups):
         return None
     return f": GROUP_NAMES has no {found['group']}{did_you_mean(found['group'], groups)}"
-
-
-def _only_resembles_a_knob(name: str) -> bool:
-    """Whether a name fits only a family that we do not model, and is surely a slip.
-
-    It is if the family is the negotiator's, all of whose knobs are in the table, or if it is one letter off a knob.
-    """
-    knob = find_knob(name)
-    if knob is None or knob.honoured_by or not knob.is_family or closest_knob(name) == name:
-        return False
-    meant = nearest_name(name, (each.name for each in KNOBS if each.honoured_by), cutoff=0.95)
-    return knob.daemon == "NEGOTIATOR" or meant is not None

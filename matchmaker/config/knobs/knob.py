@@ -12,8 +12,8 @@ from matchmaker.config.dialects import DEFAULT_DIALECT, DIALECTS, knob_defaults,
 Component: TypeAlias = Literal["negotiator", "scheduler", "simulator"]
 """A part of this project that acts on a config. The negotiator is also what `negotiate` and `why` run."""
 
-ValueType: TypeAlias = Literal["boolean", "integer", "real", "string", "list"]
-AdKind: TypeAlias = Literal["slot", "job", "submitter", "group", "schedd"]
+ValueType: TypeAlias = Literal["boolean", "integer", "real", "string", "list", "any"]
+AdKind: TypeAlias = Literal["slot", "job", "submitter", "group", "schedd", "daemon", "token"]
 
 _PLACEHOLDER: Final = re.compile(r"<(\w+)>")
 _PLACEHOLDER_PATTERNS: Final = {"n": r"\d+", "any": r"\w*", "knob": r"\w+", "group": r".+", "set": r".*"}
@@ -38,6 +38,10 @@ class Knob(NamedTuple):
     """The subsystem that reads it, such as `STARTD`. Empty if many do."""
     ads: Ads | None = None
     """Set for an expression, which the daemon keeps and evaluates against these ads."""
+    if_unparsed: str = ""
+    """What comes of an expression that does not parse, such as `the negotiator exits`."""
+    takes_size: bool = False
+    """Whether a size with a unit, such as `2G`, may stand in place of the expression."""
     default: str | None = None
     """Given only where HTCondor's recorded defaults lack the knob, because its daemon supplies the value.
     `$(OTHER)` means whatever that knob reads as."""
@@ -67,7 +71,8 @@ class Knob(NamedTuple):
     also_read_by: tuple[str, ...] = ()
     """Other subsystems whose own value of it matters."""
     linted: bool = False
-    """Whether the linter counts it as policy."""
+    """Whether it is part of the policy that the linter replays and judges even at its default.
+    Any knob that a config sets is checked, with or without this."""
 
     @property
     def is_family(self) -> bool:

@@ -9,6 +9,8 @@ from typing import Final
 
 from classad._support import nearest_name
 from matchmaker.config.dialects import DIALECTS, knob_defaults
+from matchmaker.config.knobs.catalogue import CatalogueEntry, catalogue, current_names
+from matchmaker.config.knobs.families import family_of
 from matchmaker.config.knobs.knob import Knob, fixed_parts
 from matchmaker.config.knobs.table import KNOBS
 
@@ -36,6 +38,12 @@ def find_knob(name: str) -> Knob | None:
     return knob
 
 
+def split_prefix(name: str) -> tuple[str, str]:
+    """Return the subsystem or local name before a name's dot, and the rest. A subgroup's dot is no such dot."""
+    prefix, dot, rest = name.partition(".")
+    return (prefix, rest) if dot and not prefix.upper().startswith("GROUP_") else ("", name)
+
+
 def without_slot_prefix(name: str) -> str:
     """Return `START` for `SLOT2_START` or `SLOT_TYPE_1_START`, and any other name as it is."""
     prefix = _SLOT_PREFIX.match(name)
@@ -44,7 +52,17 @@ def without_slot_prefix(name: str) -> str:
 
 def is_knob(name: str) -> bool:
     """Whether some version of HTCondor, or this project, reads a knob of this name."""
-    return name.upper() in _known_names() or find_knob(name) is not None
+    name = name.upper()
+    return name in known_names() or find_knob(name) is not None or family_of(name) is not None
+
+
+def catalogue_entry(name: str) -> CatalogueEntry | None:
+    """Return how HTCondor reads a name with no daemon's prefix, and when it did. None if it never has."""
+    name = name.upper()
+    entry, member = catalogue().get(name), family_of(name)
+    if entry and member:  # it may have come and gone as a name of its own, but the family reads it still
+        return entry._replace(after="", gone="") if not member.tag or entry.after else entry
+    return entry or (member.entry if member else None)
 
 
 def is_captured(name: str, subsystem: str | None = None) -> bool:
@@ -61,7 +79,7 @@ def is_captured(name: str, subsystem: str | None = None) -> bool:
 
 def closest_knob(name: str) -> str | None:
     """Return the knob of which this name is probably a misspelling."""
-    return nearest_name(name, _known_names())
+    return nearest_name(name, known_names())
 
 
 def _families_of(name: str) -> Iterator[Knob]:
@@ -81,6 +99,7 @@ def _families() -> list[tuple[str, str, Knob]]:
 
 
 @cache
-def _known_names() -> frozenset[str]:
+def known_names() -> frozenset[str]:
+    """Return the names, in upper case, of the knobs that are of no family."""
     recorded = (name.upper() for version in DIALECTS for name in knob_defaults(version))
-    return frozenset((*recorded, *_BY_NAME))
+    return current_names().union(recorded, _BY_NAME)

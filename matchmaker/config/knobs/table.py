@@ -24,27 +24,43 @@ _SCHEDD_AND_JOB: Final = Ads(my="schedd", target="job")
 _MIN_INTERVAL: Final = 0.05
 """In seconds. HTCondor counts whole ones, and our scheduler also takes fractions."""
 
+# What comes of an expression that does not parse.
+_STARTD_DROPS_IT: Final = "the startd runs on without it (before 25.10, it exits)"
+_STARTD_EXITS: Final = "the startd exits"
+_STARTD_IGNORES_IT: Final = "the startd ignores it"
+_NEGOTIATOR_EXITS: Final = "the negotiator exits"
+_NEGOTIATOR_IGNORES_IT: Final = "the negotiator ignores it"
+_SCHEDD_IGNORES_IT: Final = "the schedd ignores it"
+_SCHEDD_CUTS_IT: Final = "the schedd ignores it, or the part from there on"
+_SUBMIT_FAILS: Final = "condor_submit refuses every job that it applies to"
+_STARTER_EXITS: Final = "the starter exits, and its job fails"
+
 # Each of these makes the rows of one kind, and says what they have in common.
 _startd = partial(Knob, daemon="STARTD", honoured_by=_OVER_TIME, captured=True)
-_slot_policy = partial(_startd, ads=_SLOT_AND_JOB, linted=True)
+_slot_policy = partial(_startd, ads=_SLOT_AND_JOB, if_unparsed=_STARTD_DROPS_IT, linted=True)
 _slot_layout = partial(Knob, daemon="STARTD", honoured_by=_REAL_JOBS, shapes_slots=True)
 _negotiator = partial(Knob, daemon="NEGOTIATOR", honoured_by=_ALL, captured=True)
+_negotiator_policy = partial(_negotiator, if_unparsed=_NEGOTIATOR_EXITS, linted=True)
 _schedd = partial(Knob, daemon="SCHEDD", honoured_by=_OVER_TIME, captured=True)
 _schedd_in_cycle = partial(Knob, daemon="SCHEDD", honoured_by=_ALL, captured=True)
-_job_policy = partial(_schedd, ads=_JOB)
+_job_policy = partial(_schedd, ads=_JOB, if_unparsed=_SCHEDD_IGNORES_IT)
 _submit = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS, would_change=("simulator",), captured=True)
+_job_default = partial(_submit, ads=_JOB_AND_SLOT, if_unparsed=_SUBMIT_FAILS)
 _submit_check = partial(_submit, would_change=())
 _our_own = partial(Knob, daemon="SCHEDD", honoured_by=_REAL_JOBS)
 _missed = partial(Knob, would_change=_OVER_TIME, captured=True)
 _missed_in_cycle = partial(_missed, would_change=_ALL)
 _defrag = partial(Knob, daemon="DEFRAG", honoured_by=_OVER_TIME, captured=True)
-_opaque = partial(Knob, type="string")
+_defrag_policy = partial(_defrag, ads=_SLOT, if_unparsed="condor_defrag exits")
+_other_slot_policy = partial(Knob, daemon="STARTD", ads=_SLOT_AND_JOB, if_unparsed=_STARTD_DROPS_IT)
+_starter_policy = partial(Knob, daemon="STARTER", ads=_SLOT_AND_JOB, if_unparsed=_STARTER_EXITS)
 
 # fmt: off
 _STARTD: Final = (
-    _slot_policy("START", "boolean", slot_attribute="Start", honoured_by=_ALL),
-    _slot_policy("IS_OWNER", "boolean", slot_attribute="IsOwner"),
-    _startd("ISOWNER", "boolean", ads=_SLOT_AND_JOB),  # wins over IS_OWNER
+    _slot_policy("START", "boolean", slot_attribute="Start", honoured_by=_ALL,
+                 if_unparsed="no job starts (before 25.10, the startd exits)"),
+    _slot_policy("IS_OWNER", "boolean", slot_attribute="IsOwner", if_unparsed=_STARTD_EXITS),
+    _startd("ISOWNER", "boolean", ads=_SLOT_AND_JOB, if_unparsed=_STARTD_EXITS),  # wins over IS_OWNER
     _slot_policy("WANT_HOLD", "boolean", slot_attribute="WANT_HOLD", default="False", often_set=True),
     _slot_policy("PREEMPT", "boolean", slot_attribute="PREEMPT", often_set=True),
     _slot_policy("PREEMPT_VANILLA", "boolean"),
@@ -61,15 +77,17 @@ _STARTD: Final = (
     _slot_policy("RANK", "real", slot_attribute="Rank", default="0.0", honoured_by=_ALL),
     _slot_policy("MAXJOBRETIREMENTTIME", "integer", slot_attribute="MaxJobRetirementTime", default="0",
                  unit="seconds", honoured_by=_ALL),
-    _slot_policy("MACHINEMAXVACATETIME", "integer", slot_attribute="MachineMaxVacateTime", unit="seconds"),
+    _slot_policy("MACHINEMAXVACATETIME", "integer", slot_attribute="MachineMaxVacateTime", unit="seconds",
+                 if_unparsed=_STARTD_EXITS),
     _slot_policy("WANT_HOLD_SUBCODE", "integer", slot_attribute="WANT_HOLD_SUBCODE"),
     _slot_policy("SLOT_WEIGHT", "real", slot_attribute="SlotWeight", honoured_by=_ALL,
+                 if_unparsed=_STARTD_EXITS,
                  also_read_by=("NEGOTIATOR", "SCHEDD")),
     _slot_policy("CLAIM_WORKLIFE", "integer", slot_attribute="CLAIM_WORKLIFE", unit="seconds",
                  often_set=True),
     _slot_policy("WANT_HOLD_REASON", "string", slot_attribute="WANT_HOLD_REASON"),
 
-    _startd("DEFAULT_DRAINING_START_EXPR", "boolean", ads=_SLOT_AND_JOB),
+    _startd("DEFAULT_DRAINING_START_EXPR", "boolean", ads=_SLOT_AND_JOB, if_unparsed=_STARTD_IGNORES_IT),
     _startd("MAX_DRAINING_ACTIVATION_DELAY", "integer", unit="seconds"),
     _startd("POLLING_INTERVAL", "integer", raised_to=_MIN_INTERVAL, unit="seconds"),
     _startd("UPDATE_INTERVAL", "integer", raised_to=_MIN_INTERVAL, unit="seconds"),
@@ -78,18 +96,20 @@ _STARTD: Final = (
     _startd("SYSTEM_STARTD_ATTRS", "list", honoured_by=_REAL_JOBS),
     _startd("STARTD_JOB_ATTRS", "list", honoured_by=_ALL, also_read_by=("NEGOTIATOR",), linted=True),
     _startd("SYSTEM_STARTD_JOB_ATTRS", "list", honoured_by=_ALL, also_read_by=("NEGOTIATOR",)),
-    _startd("DEDICATEDSCHEDULER", "string", ads=_SLOT, honoured_by=_REAL_JOBS, captured=False),
+    _startd("DEDICATEDSCHEDULER", "string", ads=_SLOT, honoured_by=_REAL_JOBS, captured=False,
+            if_unparsed="the startd leaves it out of the slot's ad"),
     _startd("COLLECTOR_HOST_STRING", "string", honoured_by=_REAL_JOBS, captured=False),
     _startd("EXECUTE", "string", honoured_by=_REAL_JOBS, captured=False),
     _startd("STARTER_NUM_THREADS_ENV_VARS", "list", honoured_by=_REAL_JOBS, captured=False),
     _startd("STARTER_SETS_HOME_ENV", "boolean", our_default="True", honoured_by=_REAL_JOBS, captured=False),
     _startd("MODIFY_REQUEST_EXPR_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT, honoured_by=_ALL,
+            if_unparsed=_STARTD_IGNORES_IT,
             often_set=True),
     _startd("MUST_MODIFY_REQUEST_EXPRS", "boolean", honoured_by=_ALL),
     _startd("ADVERTISE_PSLOT_ROLLUP_INFORMATION", "boolean", default="True"),
     _startd("STARTD_PARTITIONABLE_SLOT_ATTRS", "list"),
-    _startd("SLOT<n>_<knob>", "string", honoured_by=_ALL),
-    _startd("SLOT_TYPE_<n>_<knob>", "string", honoured_by=_ALL),
+    _startd("SLOT<n>_<knob>", "string", honoured_by=_ALL, if_unparsed="those slots go without it"),
+    _startd("SLOT_TYPE_<n>_<knob>", "string", honoured_by=_ALL, if_unparsed="those slots go without it"),
     _startd("NUM_CLAIMS", "integer", default="0", honoured_by=_ALL, also_read_by=("NEGOTIATOR",)),
 
     _slot_layout("NUM_CPUS", "integer", minimum=0),
@@ -100,7 +120,7 @@ _STARTD: Final = (
     _slot_layout("MACHINE_RESOURCE_NAMES", "list"),
     _slot_layout("OFFLINE_MACHINE_RESOURCE_<resource>", "list"),
     _slot_layout("CONSUMPTION_POLICY", "boolean"),
-    _slot_layout("CONSUMPTION_<resource>", "real", ads=_SLOT_AND_JOB),
+    _slot_layout("CONSUMPTION_<resource>", "real", ads=_SLOT_AND_JOB, if_unparsed=_STARTD_EXITS),
     _slot_layout("NUM_SLOTS", "integer", default="0", minimum=0),
     _slot_layout("NUM_SLOTS_TYPE_<n>", "integer", default="0", minimum=0),
     _slot_layout("SLOT_TYPE_<n>", "string"),
@@ -110,10 +130,10 @@ _STARTD: Final = (
 
 _NEGOTIATOR: Final = (
     # Ranking and preemption
-    _negotiator("PREEMPTION_REQUIREMENTS", "boolean", ads=_SLOT_AND_JOB, linted=True, often_set=True),
-    _negotiator("NEGOTIATOR_PRE_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True, often_set=True),
-    _negotiator("NEGOTIATOR_POST_JOB_RANK", "real", ads=_SLOT_AND_JOB, linted=True, often_set=True),
-    _negotiator("PREEMPTION_RANK", "real", ads=_SLOT_AND_JOB, linted=True),
+    _negotiator_policy("PREEMPTION_REQUIREMENTS", "boolean", ads=_SLOT_AND_JOB, often_set=True),
+    _negotiator_policy("NEGOTIATOR_PRE_JOB_RANK", "real", ads=_SLOT_AND_JOB, often_set=True),
+    _negotiator_policy("NEGOTIATOR_POST_JOB_RANK", "real", ads=_SLOT_AND_JOB, often_set=True),
+    _negotiator_policy("PREEMPTION_RANK", "real", ads=_SLOT_AND_JOB),
     _negotiator("NEGOTIATOR_CONSIDER_PREEMPTION", "boolean", linted=True, often_set=True),
     _negotiator("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", "boolean", linted=True),
     _negotiator("ALLOW_PSLOT_PREEMPTION", "boolean", default="False", linted=True),
@@ -127,11 +147,13 @@ _NEGOTIATOR: Final = (
     _negotiator("REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX", "string", since="25.5"),
 
     # The slots, jobs and submitters that take part
-    _negotiator("NEGOTIATOR_SLOT_CONSTRAINT", "boolean", ads=_SLOT, linted=True),
-    _negotiator("NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", "boolean", ads=_SLOT, linted=True),
-    _negotiator("NEGOTIATOR_JOB_CONSTRAINT", "boolean", ads=_JOB, linted=True),
-    _negotiator("NEGOTIATOR_SUBMITTER_CONSTRAINT", "boolean", ads=Ads(my="submitter"), linted=True),
-    _negotiator("GROUP_DYNAMIC_MACH_CONSTRAINT", "boolean", ads=_SLOT, linted=True),
+    _negotiator_policy("NEGOTIATOR_SLOT_CONSTRAINT", "boolean", ads=_SLOT),
+    _negotiator_policy("NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", "boolean", ads=_SLOT,
+                       if_unparsed=_NEGOTIATOR_IGNORES_IT),
+    _negotiator_policy("NEGOTIATOR_JOB_CONSTRAINT", "boolean", ads=_JOB, if_unparsed=_NEGOTIATOR_IGNORES_IT),
+    _negotiator_policy("NEGOTIATOR_SUBMITTER_CONSTRAINT", "boolean", ads=Ads(my="submitter")),
+    _negotiator_policy("GROUP_DYNAMIC_MACH_CONSTRAINT", "boolean", ads=_SLOT,
+                       if_unparsed=_NEGOTIATOR_IGNORES_IT),
     _negotiator("NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD", "integer", unit="seconds"),
     _negotiator("MATCH_WORKING_CM_SLOTS", "boolean", default="False"),
     _negotiator("NEGOTIATOR_CROSS_SLOT_PRIOS", "boolean"),
@@ -150,7 +172,7 @@ _NEGOTIATOR: Final = (
 
     # Accounting groups
     _negotiator("GROUP_NAMES", "list", linted=True, often_set=True),
-    _negotiator("GROUP_SORT_EXPR", "real", ads=Ads(my="group"), linted=True),
+    _negotiator_policy("GROUP_SORT_EXPR", "real", ads=Ads(my="group")),
     _negotiator("GROUP_QUOTA_<group>", "real", minimum=0),
     _negotiator("GROUP_QUOTA_DYNAMIC_<group>", "real", default="0", minimum=0, maximum=1),
     _negotiator("GROUP_PRIO_FACTOR_<group>", "real", default="0"),
@@ -191,10 +213,12 @@ _SCHEDD: Final = (
     _schedd_in_cycle("SCHEDD_ENABLE_PER_USER_MATCH_LIMITS", "boolean", default="True", since="25.11"),
     _schedd_in_cycle("MAX_CONCURRENT_UPLOADS", "integer", minimum=0, raised_to=0),
     _schedd_in_cycle("MAX_CONCURRENT_UPLOADS_PER_USER", "integer", minimum=0, raised_to=0, since="25.11"),
-    _schedd_in_cycle("CURB_MATCHMAKING", "boolean", ads=Ads(my="schedd"), linted=True),
+    _schedd_in_cycle("CURB_MATCHMAKING", "boolean", ads=Ads(my="schedd"), linted=True,
+                     if_unparsed=_SCHEDD_CUTS_IT),
     # Its expression names its ads as JOB, SLOT, OWNER and SCHEDD.
-    _schedd_in_cycle("START_VANILLA_UNIVERSE", "boolean", ads=Ads(my=None), linted=True),
-    _schedd_in_cycle("SCHEDD_SLOT_WEIGHT", "real", ads=_JOB),
+    _schedd_in_cycle("START_VANILLA_UNIVERSE", "boolean", ads=Ads(my=None), linted=True,
+                     if_unparsed=_SCHEDD_IGNORES_IT),
+    _schedd_in_cycle("SCHEDD_SLOT_WEIGHT", "real", ads=_JOB, if_unparsed=_SCHEDD_IGNORES_IT),
     _schedd_in_cycle("SCHEDD_USE_SLOT_WEIGHT", "boolean"),
     _schedd_in_cycle("SIGNIFICANT_ATTRIBUTES", "list"),
     _schedd_in_cycle("ADD_SIGNIFICANT_ATTRIBUTES", "list"),
@@ -225,22 +249,24 @@ _SCHEDD: Final = (
     _job_policy("SYSTEM_PERIODIC_<rule>_SUBCODE", "integer"),
 
     # What a submit file leaves unsaid. The tool that submits reads these, on the schedd's machine.
-    _submit("JOB_DEFAULT_REQUESTMEMORY", "integer", ads=_JOB_AND_SLOT, unit="MiB", linted=True),
-    _submit("JOB_DEFAULT_REQUEST<resource>", "integer", ads=_JOB_AND_SLOT),
-    _submit("DEFAULT_RANK", "real", ads=_JOB_AND_SLOT),
-    _submit("APPEND_RANK", "real", ads=_JOB_AND_SLOT),
-    _submit("APPEND_REQUIREMENTS", "boolean", ads=_JOB_AND_SLOT),
-    _submit("APPEND_REQ_VANILLA", "boolean", ads=_JOB_AND_SLOT),
-    _submit("DEFAULT_RANK_VANILLA", "real", ads=_JOB_AND_SLOT),
-    _submit("APPEND_RANK_VANILLA", "real", ads=_JOB_AND_SLOT),
+    _job_default("JOB_DEFAULT_REQUESTMEMORY", "integer", unit="MiB", takes_size=True, linted=True),
+    _job_default("JOB_DEFAULT_REQUESTDISK", "integer", unit="KiB", takes_size=True),
+    _job_default("JOB_DEFAULT_REQUEST<resource>", "integer"),
+    _job_default("DEFAULT_RANK", "real"),
+    _job_default("APPEND_RANK", "real"),
+    _job_default("APPEND_REQUIREMENTS", "boolean"),
+    _job_default("APPEND_REQ_VANILLA", "boolean"),
+    _job_default("DEFAULT_RANK_VANILLA", "real"),
+    _job_default("APPEND_RANK_VANILLA", "real"),
     _submit("DEFAULT_UNIVERSE", "string"),
     _submit("SUBMIT_ATTRS", "list"),
     _submit("SUBMIT_EXPRS", "list"),
     _submit("SYSTEM_SUBMIT_ATTRS", "list"),
     _submit("SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES", "string"),
     _submit("SUBMIT_GENERATE_CUSTOM_RESOURCE_REQUIREMENTS", "boolean"),
-    _submit("ON_EVICT_CHECK_<request>_REQUIREMENTS", "boolean", ads=_JOB),
+    _job_default("ON_EVICT_CHECK_<request>_REQUIREMENTS", "boolean", ads=_JOB),
     _submit_check("SUBMIT_TEMPLATE_NAMES", "list", captured=False),
+    _submit_check("SUBMIT_TEMPLATE_<tag>", "string", captured=False),
     _submit_check("SUBMIT_REQUEST_MISSING_UNITS", "string"),
     _submit_check("SUBMIT_SKIP_FILECHECKS", "boolean"),
     _submit_check("ENABLE_DEPRECATION_WARNINGS", "boolean"),
@@ -263,11 +289,11 @@ _DEFRAG: Final = (
     _defrag("DEFRAG_MAX_CONCURRENT_DRAINING", "integer", minimum=-1),
     _defrag("DEFRAG_MAX_WHOLE_MACHINES", "integer", minimum=-1),
     _defrag("DEFRAG_DRAINING_SCHEDULE", "string"),
-    _defrag("DEFRAG_DRAINING_START_EXPR", "boolean", ads=_SLOT_AND_JOB),
-    _defrag("DEFRAG_REQUIREMENTS", "boolean", ads=_SLOT),
-    _defrag("DEFRAG_CANCEL_REQUIREMENTS", "boolean", ads=_SLOT),
-    _defrag("DEFRAG_WHOLE_MACHINE_EXPR", "boolean", ads=_SLOT),
-    _defrag("DEFRAG_RANK", "real", ads=_SLOT),
+    _defrag_policy("DEFRAG_DRAINING_START_EXPR", "boolean", ads=_SLOT_AND_JOB),
+    _defrag_policy("DEFRAG_REQUIREMENTS", "boolean"),
+    _defrag_policy("DEFRAG_CANCEL_REQUIREMENTS", "boolean"),
+    _defrag_policy("DEFRAG_WHOLE_MACHINE_EXPR", "boolean"),
+    _defrag_policy("DEFRAG_RANK", "real"),
 )
 
 # HTCondor reads these, and no part of this project acts on them.
@@ -275,15 +301,20 @@ _NOT_MODELLED: Final = (
     _missed("STARTD_SLOT_ATTRS", "list", "STARTD", linted=True),
     _missed_in_cycle("SHARED_MACHINE_RESOURCE_<resource>", "boolean", "STARTD", default="False", since="25.12"),
     Knob("RESERVED_DISK", "integer", "STARTD", unit="MiB", linted=True, would_change=_REAL_JOBS),
-    Knob("STARTD_AD_REEVAL_EXPR", "boolean", "NEGOTIATOR", ads=Ads(my="slot", target="slot"), captured=True),
+    Knob("STARTD_AD_REEVAL_EXPR", "boolean", "NEGOTIATOR", ads=Ads(my="slot", target="slot"), captured=True,
+         if_unparsed=_NEGOTIATOR_IGNORES_IT),
     Knob("NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE", "integer", "NEGOTIATOR", minimum=1, captured=True),
     Knob("NEGOTIATOR_PREFETCH_REQUESTS", "boolean", "NEGOTIATOR", captured=True),
-    Knob("START_LOCAL_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
-    Knob("START_SCHEDULER_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True),
+    Knob("START_LOCAL_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True,
+         if_unparsed=_SCHEDD_IGNORES_IT),
+    Knob("START_SCHEDULER_UNIVERSE", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, linted=True,
+         if_unparsed=_SCHEDD_IGNORES_IT),
     _missed("JOB_TRANSFORM_NAMES", "list", "SCHEDD", linted=True),
     _missed("SUBMIT_REQUIREMENT_NAMES", "list", "SCHEDD", linted=True),
-    Knob("SUBMIT_REQUIREMENT_<tag>", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB),
-    Knob("SUBMIT_REQUIREMENT_<tag>_REASON", "string", "SCHEDD", ads=_SCHEDD_AND_JOB),
+    Knob("SUBMIT_REQUIREMENT_<tag>", "boolean", "SCHEDD", ads=_SCHEDD_AND_JOB, if_unparsed=_SCHEDD_CUTS_IT),
+    Knob("SUBMIT_REQUIREMENT_<tag>_REASON", "string", "SCHEDD", ads=_SCHEDD_AND_JOB,
+         if_unparsed=_SCHEDD_CUTS_IT),
+    Knob("SCHEDD_ATTRS", "list", "SCHEDD"),
     Knob("CONDOR_HOST", "string", ""),
 
     # Time limits on a cycle, and the pace and the number of a schedd's jobs
@@ -305,43 +336,68 @@ _NOT_MODELLED: Final = (
     # What else changes a job, or ends its run
     _missed("SYSTEM_JOB_MACHINE_ATTRS", "list", "SCHEDD"),
     _missed("SYSTEM_PERIODIC_VACATE_NAMES", "list", "SCHEDD"),
-    _missed("SYSTEM_ON_EXIT_HOLD", "boolean", "SCHEDD", ads=_JOB),
-    _missed("SYSTEM_ON_EXIT_REMOVE", "boolean", "SCHEDD", ads=_JOB),
-    _missed("SYSTEM_ON_VACATE_COOL_DOWN", "integer", "SCHEDD", ads=_JOB, unit="seconds"),
-    _missed("SCHEDD_PREEMPTION_REQUIREMENTS", "boolean", "SCHEDD"),
+    _missed("SYSTEM_ON_VACATE_COOL_DOWN", "integer", "SCHEDD", ads=_JOB, unit="seconds",
+            if_unparsed=_SCHEDD_IGNORES_IT),
+    _missed("SCHEDD_PREEMPTION_REQUIREMENTS", "boolean", "SCHEDD", ads=_SLOT_AND_JOB,
+            if_unparsed=_SCHEDD_IGNORES_IT),
 
     # What else changes a slot, or takes it away
     _missed("STARTD_CRON_JOBLIST", "list", "STARTD"),
     _missed("STARTD_NOCLAIM_SHUTDOWN", "integer", "STARTD", unit="seconds"),
-    _missed("DAEMON_SHUTDOWN", "boolean", "STARTD"),
-    _missed("DAEMON_SHUTDOWN_FAST", "boolean", "STARTD"),
-    _missed("HIBERNATE", "string", "STARTD"),
+    _missed("DAEMON_SHUTDOWN", "boolean", "STARTD", ads=Ads(my="daemon"), if_unparsed="the daemon ignores it"),
+    _missed("DAEMON_SHUTDOWN_FAST", "boolean", "STARTD", ads=Ads(my="daemon"),
+            if_unparsed="the daemon ignores it"),
+    _missed("HIBERNATE", "any", "STARTD", ads=_SLOT, if_unparsed=_STARTD_DROPS_IT),
     _missed("ENABLE_BACKFILL", "boolean", "STARTD"),
     _missed("ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS", "boolean", "STARTD"),
+)
 
-    # HTCondor's defaults leave these out. A what-if may set them, and is told that they are not modelled.
-    *(_opaque(name, daemon="STARTD") for name in """START_BACKFILL EVICT_BACKFILL HIBERNATE_CHECK_INTERVAL
-        UNHIBERNATE MAX_NUM_CPUS GPU_DISCOVERY_EXTRA UPDATE_OFFSET STARTD_DIRECT_ATTACH<any>""".split()),
-    *(_opaque(name, daemon="SCHEDD") for name in """MAX_NEXT_JOB_START_DELAY JOB_IS_FINISHED_COUNT
-        JOB_IS_FINISHED_INTERVAL SCHEDD_INTERVAL_TIMESLICE PARALLELSCHEDULINGGROUP""".split()),
+# Expressions that only the linter looks into. Those that may also be plain text, such as MOUNT_UNDER_SCRATCH
+# and SINGULARITY_BIND_EXPR, are left out.
+_OTHER_EXPRESSIONS: Final = (
+    _other_slot_policy("START_BACKFILL", "boolean"),
+    _other_slot_policy("EVICT_BACKFILL", "boolean"),
+    _other_slot_policy("PERIODIC_CHECKPOINT", "boolean"),
+    _other_slot_policy("RUNBENCHMARKS", "boolean"),
+    _other_slot_policy("FETCHWORKDELAY", "integer", unit="seconds"),
+    _other_slot_policy("UNHIBERNATE", "boolean", ads=_SLOT),
+    Knob("STARTD_CRON_<job>_CONDITION", "boolean", "STARTD", ads=Ads(my="daemon"),
+         if_unparsed="the startd never runs that job"),
 
-    # Of these families we know only that they exist, although HTCondor's defaults leave them out.
-    _opaque("STARTD_CRON<any>", daemon="STARTD"),
-    _opaque("SLOT_TYPE<any>", daemon="STARTD"),
-    _opaque("<any>SLOT_REQUIREMENTS_CLAUSES", daemon="STARTD"),
-    _opaque("<name>_VANILLA", daemon="STARTD"),
-    _opaque("<name>_VM", daemon="STARTD"),
-    _opaque("GROUP_<setting>_<name>", daemon="NEGOTIATOR"),
-    _opaque("NEGOTIATOR_<name>_CONSTRAINT", daemon="NEGOTIATOR"),
-    _opaque("SYSTEM_PERIODIC<any>", daemon="SCHEDD"),
-    _opaque("SYSTEM_ON_EXIT<any>", daemon="SCHEDD", captured=True),
-    _opaque("SUBMIT_<any>", daemon="SCHEDD"),
-    _opaque("JOB_TRANSFORM<any>", daemon="SCHEDD"),
-    _opaque("SCHEDD_PREEMPTION<any>", daemon="SCHEDD"),
-    _opaque("DEFRAG<any>", daemon="DEFRAG"),
-    _opaque("<daemon>_ATTRS", daemon=""),
-    _opaque("<daemon>_EXPRS", daemon=""),
+    _starter_policy("SINGULARITY_JOB", "boolean"),
+    _starter_policy("SINGULARITY_IMAGE_EXPR", "string", if_unparsed="it names no image"),
+    _starter_policy("USE_DEFAULT_CONTAINER", "boolean"),
+    _starter_policy("DOCKER_DROP_ALL_CAPABILITIES", "boolean"),
+    _starter_policy("DOCKER_VOLUME_DIR_<volume>_MOUNT_IF", "boolean"),
+    _starter_policy("ENABLE_SSH_TO_JOB", "boolean"),
+    _starter_policy("CGROUP_HARD_MEMORY_LIMIT_EXPR", "integer"),
+    _starter_policy("STARTER_RLIMIT_AS", "integer", unit="MiB",
+                    if_unparsed="the starter ignores it, or the part from there on"),
+    _starter_policy("JOB_RENICE_INCREMENT", "integer", ads=_JOB, if_unparsed="no job starts"),
+
+    Knob("SCHEDD_PREEMPTION_RANK", "real", "SCHEDD", ads=_SLOT_AND_JOB, if_unparsed=_SCHEDD_IGNORES_IT),
+    Knob("TRANSFER_QUEUE_USER_EXPR", "string", "SCHEDD", ads=_JOB, if_unparsed=_SCHEDD_CUTS_IT),
+    Knob("ALTERNATE_JOB_SPOOL", "string", "SCHEDD", ads=_JOB, if_unparsed=_SCHEDD_IGNORES_IT),
+    Knob("MAX_TRANSFER_INPUT_MB", "integer", "SCHEDD", ads=_JOB, unit="MiB",
+         if_unparsed="the schedd or the shadow exits"),
+    Knob("MAX_TRANSFER_OUTPUT_MB", "integer", "SHADOW", ads=_JOB, unit="MiB", if_unparsed="the shadow exits"),
+    Knob("JOB_DEFAULT_LEASE_DURATION", "integer", "SCHEDD", ads=_JOB, unit="seconds",
+         if_unparsed=_SUBMIT_FAILS),
+    Knob("APPEND_REQ_VM", "boolean", "SCHEDD", ads=_JOB_AND_SLOT, if_unparsed=_SUBMIT_FAILS),
+    # The router finds the job's attributes with either scope.
+    Knob("JOB_ROUTER_SOURCE_JOB_CONSTRAINT", "boolean", "JOB_ROUTER", ads=Ads(my="job", target="job"),
+         if_unparsed="the job router exits"),
+
+    Knob("COLLECTOR_REQUIREMENTS", "boolean", "COLLECTOR", ads=Ads(my=None, target="daemon"),
+         if_unparsed="the collector exits"),
+    Knob("ABSENT_REQUIREMENTS", "boolean", "COLLECTOR", ads=Ads(my="daemon"),
+         if_unparsed="the collector exits"),
+    Knob("SEC_TOKEN_REVOCATION_EXPR", "boolean", "COLLECTOR", ads=Ads(my="token"),
+         if_unparsed="no token is revoked"),
+    Knob("ROOSTER_UNHIBERNATE", "boolean", "ROOSTER", ads=_SLOT,
+         if_unparsed="condor_rooster exits"),
+    Knob("ROOSTER_UNHIBERNATE_RANK", "real", "ROOSTER", ads=_SLOT, if_unparsed="condor_rooster exits"),
 )
 # fmt: on
 
-KNOBS: Final = (*_STARTD, *_NEGOTIATOR, *_SCHEDD, *_DEFRAG, *_NOT_MODELLED)
+KNOBS: Final = (*_STARTD, *_NEGOTIATOR, *_SCHEDD, *_DEFRAG, *_NOT_MODELLED, *_OTHER_EXPRESSIONS)

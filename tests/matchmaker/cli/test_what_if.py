@@ -106,7 +106,7 @@ def test_a_setting_has_the_same_effect(command, settings, expected):
         (["STARTD.RANKK = 0"], "--set:1:1: nothing reads STARTD.RANKK; did you mean RANK?"),
         (["STARTDD.RANK = 0"], "--set:1:1: nothing reads STARTDD.RANK"),
         (["RANKK = $(RANKK) + 1"], "--set:1:1: nothing reads RANKK; did you mean RANK?"),
-        (["SLOT1_RANKK = 0"], "--set:1:1: nothing reads SLOT1_RANKK; did you mean RANK?"),
+        (["SLOT1_RANKK = 0"], "--set:1:1: nothing reads SLOT1_RANKK; did you mean SLOT1_RANK?"),
         (["GROUP_ACCEPT_SURPLUSS = True"], "--set:1:1: nothing reads GROUP_ACCEPT_SURPLUSS; did you mean"),
         (["GROUP_QUOTAA_a = 1"], "--set:1:1: nothing reads GROUP_QUOTAA_A"),
         (["SYSTEM_PERIODIC_HOLDD = True"], "--set:1:1: nothing reads SYSTEM_PERIODIC_HOLDD; did you mean"),
