@@ -5,13 +5,23 @@ from __future__ import annotations
 import re
 from typing import Final, NamedTuple
 
-from matchmaker.config import KNOBS, Ads, Knob, find_knob, without_slot_prefix
+from matchmaker.config import KNOBS, Ads, Knob, find_knob, misspelt_knob, split_prefix, without_slot_prefix
 
 DAEMONS: Final = ("STARTD", "NEGOTIATOR", "SCHEDD")
 """The daemons that give a machine its role in a pool."""
 
-HOST_DAEMON: Final = {"DEFRAG": "NEGOTIATOR", "JOB_ROUTER": "SCHEDD", "SHADOW": "SCHEDD", "STARTER": "STARTD"}
+HOST_DAEMON: Final = {
+    "DEFRAG": "NEGOTIATOR",
+    "JOB_ROUTER": "SCHEDD",
+    "SHADOW": "SCHEDD",
+    "STARTER": "STARTD",
+    "COLLECTOR": "NEGOTIATOR",
+    "ROOSTER": "NEGOTIATOR",
+}
 """For some other daemons, the one of `DAEMONS` on whose machine they run."""
+
+# After a comma come the sizes to retry with.
+_SIZE_WITH_UNIT: Final = re.compile(r"\s*[\d.]+\s*(?:[KMGT]i?B?|B|(?=,))\s*(?:,|$)", re.IGNORECASE | re.ASCII)
 
 
 class KnobUsage(NamedTuple):
@@ -26,27 +36,30 @@ class KnobUsage(NamedTuple):
     """Each is `slot`, `job`, `other` for an ad that is not modelled, or empty for no ad at all."""
     if_unparsed: str = ""
     """What comes of an expression that does not parse, such as `the negotiator exits`."""
+    takes_size: bool = False
+    """Whether a size with a unit, such as `2G`, may stand in place of the expression."""
+
+    def is_size(self, text: str) -> bool:
+        """Return whether a value is such a size, and so is never parsed."""
+        return self.takes_size and _SIZE_WITH_UNIT.match(text) is not None
 
 
 PUBLISHED_MACRO: Final = KnobUsage("STARTD", "any", "slot", "job")
 """The usage of a macro that STARTD_ATTRS puts in the slot's ad."""
 
-_EXPRESSION_TYPES: Final = {"boolean": "boolean", "integer": "number", "real": "number", "string": "string"}
-_EFFECT_OF_SYNTAX_ERROR: Final = {
-    "STARTD": "the startd logs that, and runs on without it",
-    "NEGOTIATOR": "the negotiator exits",
-    "SCHEDD": "the schedd ignores it",
-}
+_EXPRESSION_TYPES: Final = {"integer": "number", "real": "number"}
 
 
 def _usage_of_row(row: Knob) -> KnobUsage:
     if row.ads is None:
         return KnobUsage(row.daemon, "switch" if row.linted and row.type == "boolean" else "text")
     my_ad, target_ad = (ad if ad in ("slot", "job") else "other" for ad in row.ads)
-    if row.ads == Ads("job") and row.daemon == "SCHEDD":
+    if row.ads == Ads(
+        "job"
+    ):  # a constraint on slots has no TARGET either, but may be rewritten to do without
         target_ad = ""
-    if_unparsed = _EFFECT_OF_SYNTAX_ERROR.get(row.daemon, "it has no effect")
-    return KnobUsage(row.daemon, _EXPRESSION_TYPES[row.type], my_ad, target_ad, if_unparsed)
+    value_type = _EXPRESSION_TYPES.get(row.type, row.type)
+    return KnobUsage(row.daemon, value_type, my_ad, target_ad, row.if_unparsed, row.takes_size)
 
 
 def _checking_order(item: tuple[str, KnobUsage]) -> tuple[int, bool]:
@@ -80,10 +93,12 @@ TAGGED_KNOBS: Final = (
 
 def usage_of(name: str) -> KnobUsage:
     """Return the usage of any knob. One that the table of knobs lacks counts as the startd's text."""
-    name = name.upper()
-    if usage := POLICY_KNOBS.get(name) or POLICY_KNOBS.get(without_slot_prefix(name)):
+    name = split_prefix(name)[1].upper()
+    if usage := POLICY_KNOBS.get(name):
         return usage
     row = find_knob(name)
+    if usage := POLICY_KNOBS.get(without_slot_prefix(name)):
+        return usage._replace(if_unparsed=row.if_unparsed) if row else usage
     if row is None or not row.daemon:
         return KnobUsage("STARTD", "text")
     usage = _usage_of_row(row)
@@ -94,11 +109,24 @@ def usage_of(name: str) -> KnobUsage:
 def is_expression_knob(name: str) -> bool:
     """Return whether a daemon parses this knob as an expression, without its being named in any list."""
     row = find_knob(name)
-    return row is not None and row.ads is not None and not re.search("<(tag|rule)>", row.name)
+    if row is None or row.ads is None or re.search("<(tag|rule)>", row.name):
+        return False
+    return not misspelt_knob(name)  # as CONSUMPTION_POLICYY is, though it fits CONSUMPTION_<resource>
+
+
+def expression_knob_named(name: str) -> str | None:
+    """Return the name under which to look up an expression knob that a config sets, or None for any other knob.
+
+    That is its bare name, unless each daemon has its own, as in `MASTER.DAEMON_SHUTDOWN`.
+    """
+    bare = split_prefix(name)[1]
+    if not is_expression_knob(bare):
+        return None
+    return name if bare.upper().startswith("DAEMON_SHUTDOWN") else bare
 
 
 def group_configured_by(name: str) -> str | None:
     """Return `bio` for a knob such as `GROUP_QUOTA_bio`, and None for one that is not about a single group."""
     row = find_knob(name) if name.upper().startswith("GROUP_") else None
     match = row.match(name) if row and row.name.endswith("<group>") else None
-    return match["group"] if match else None
+    return match["group"] if match and not misspelt_knob(name) else None

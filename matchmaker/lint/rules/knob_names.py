@@ -6,30 +6,53 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from matchmaker.config import Definition, MacroTable, is_knob
+from matchmaker.config import (
+    Definition,
+    MacroTable,
+    NameUses,
+    Retirement,
+    catalogue_entry,
+    retirement_of,
+    split_prefix,
+)
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.findings import Finding
+from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_usage import POLICY_KNOBS, usage_of
-from matchmaker.lint.messages import suggest_name
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 
+_MAX_NAMES_SHOWN: Final = 4
+_NAME: Final = re.compile(r"[\w.]+", re.ASCII)
+"""A name with no template's hole in it."""
 
-class _ObsoleteKnob(NamedTuple):
+
+class _MisleadingKnob(NamedTuple):
     """What to say of a knob that does not do what its name suggests."""
 
     problem: str
     advice: str
+    severity: Severity = "warning"
 
 
-_OBSOLETE_KNOBS: Final = {
-    "STARTD_EXPRS": _ObsoleteKnob("is obsolete, and partly ignored", "use STARTD_ATTRS"),
-    "STARTD_JOB_EXPRS": _ObsoleteKnob("is obsolete", "use STARTD_JOB_ATTRS"),
-    "UNUSED_CLAIM_TIMEOUT": _ObsoleteKnob(
+_MISLEADING_KNOBS: Final = {
+    "STARTD_EXPRS": _MisleadingKnob("is obsolete, and partly ignored", "use STARTD_ATTRS", "note"),
+    "STARTD_JOB_EXPRS": _MisleadingKnob("is obsolete", "use STARTD_JOB_ATTRS", "note"),
+    "UNUSED_CLAIM_TIMEOUT": _MisleadingKnob(
         "is read only by the parallel universe's scheduler", "to limit claims, use CLAIM_WORKLIFE"
     ),
-    "START_VANILLA": _ObsoleteKnob("does not exist: START has no such variant", "test JobUniverse in START"),
-    "RANK_VANILLA": _ObsoleteKnob("does not exist: RANK has no such variant", "test JobUniverse in RANK"),
+    "START_VANILLA": _MisleadingKnob(
+        "does not exist: START has no such variant", "test JobUniverse in START"
+    ),
+    "RANK_VANILLA": _MisleadingKnob("does not exist: RANK has no such variant", "test JobUniverse in RANK"),
+    "DEFRAG_SCHEDULE": _MisleadingKnob(
+        "is in the manual, but condor_defrag does not read it", "write DEFRAG_DRAINING_SCHEDULE"
+    ),
+    **{
+        f"SYSTEM_ON_EXIT_{action}": _MisleadingKnob(
+            "does not exist", f"set OnExit{action.title()} in a job transform"
+        )
+        for action in ("HOLD", "REMOVE")
+    },
 }
 
 
@@ -41,49 +64,118 @@ _OBSOLETE_KNOBS: Final = {
 def unread_knob(context: LintContext) -> Iterator[Finding]:
     """A knob is misspelt, obsolete, or set where its daemon does not run.
 
-    Any name is a legal macro, so HTCondor says nothing. The last case is a note, as shared files are normal.
+    Any name is a legal macro, so HTCondor says nothing. A name counts as misspelt if nothing else in the config
+    uses it, and mending one word makes it a knob. The last case is a note, as shared files are normal.
     """
     for table in context.tables:
-        used = _words_in_use(table)
-        for key, definition in table.definitions.items():
-            if not definition.by_author:
-                continue
-            name = _without_daemon_prefix(key).upper()
-            is_unused = table.is_complete and key not in used
-            if name in _OBSOLETE_KNOBS and not (
-                name == "UNUSED_CLAIM_TIMEOUT" and "dedicatedscheduler" in used
-            ):
-                if (
-                    name.endswith("EXPRS") or is_unused
-                ):  # HTCondor never heard of the others, so they may be macros
-                    problem, advice = _OBSOLETE_KNOBS[name]
-                    yield Finding(place_of_definition(definition), f"{name} {problem}", advice)
-            elif is_unused:
-                yield from _misplaced_or_misspelt(context, name, definition)
+        uses = NameUses(table)
+        for name, definition in _written_knobs(table):
+            place = place_of_definition(definition)
+            if name in _MISLEADING_KNOBS:
+                if _misleads(name, definition, table, uses):
+                    problem, advice, severity = _MISLEADING_KNOBS[name]
+                    yield Finding(place, f"{name} {problem}", advice, severity)
+            elif meant := uses.knob_meant_by(definition.name):
+                if not retirement_of(name, table.options.version):
+                    yield Finding(place, f"nothing reads {definition.name}", f"write {meant}")
+            elif name in POLICY_KNOBS and table.is_complete and name not in uses:
+                daemon = usage_of(name).daemon
+                if not _daemon_reads(context, daemon, definition):
+                    message = f"{name} does nothing here: DAEMON_LIST has no {daemon}"
+                    yield Finding(
+                        place, message, "lint it together with that daemon's config", severity="note"
+                    )
 
 
-def _words_in_use(table: MacroTable) -> set[str]:
-    """Return every word of every value, and every name that a statement such as `if` mentions, in lower case."""
-    values = (each.written.string for last in table.definitions.values() for each in last.history())
-    return set(re.findall(r"\w+", " ".join(values).lower())) | table.mentioned
+def _written_knobs(table: MacroTable) -> Iterator[tuple[str, Definition]]:
+    """Yield the last definition of each name that the author sets, after the name in upper case and unprefixed."""
+    for definition in table.definitions.values():
+        if definition.by_author and _NAME.fullmatch(definition.name):
+            yield split_prefix(definition.name)[1].upper(), definition
 
 
-def _without_daemon_prefix(key: str) -> str:
-    return key.rpartition(".")[2] if key.startswith(("startd.", "schedd.", "negotiator.")) else key
-
-
-def _misplaced_or_misspelt(context: LintContext, name: str, definition: Definition) -> Iterator[Finding]:
-    place = place_of_definition(definition)
-    if name in POLICY_KNOBS:
-        daemon = usage_of(name).daemon
-        if not _daemon_reads(context, daemon, definition):
-            message = f"{name} does nothing here: DAEMON_LIST has no {daemon}"
-            yield Finding(place, message, "lint it together with that daemon's config", severity="note")
-    elif not is_knob(name) and (meant := suggest_name(name, POLICY_KNOBS, cutoff=0.88)):
-        yield Finding(place, f"nothing reads {definition.name}", f"write {meant}")
+def _misleads(name: str, definition: Definition, table: MacroTable, uses: NameUses) -> bool:
+    if name.endswith("_EXPRS"):
+        return True
+    if name == "UNUSED_CLAIM_TIMEOUT":  # the machines of a parallel universe may be in another config
+        return table.is_complete and name not in uses and "DedicatedScheduler" not in uses
+    if name == "DEFRAG_SCHEDULE" and definition.value.string.strip().lower() == "graceful":
+        return False  # which is the default
+    return name not in uses  # HTCondor never heard of it, so it may be a macro
 
 
 def _daemon_reads(context: LintContext, daemon: str, definition: Definition) -> bool:
     """Return whether a machine that runs the daemon reads the file with this definition."""
     files = context.configs[daemon].table.files
     return daemon in context.running_daemons and definition.line is not None and definition.line.file in files
+
+
+@rule("CA048", bad="HOSTALLOW_WRITE = *.example.org", good="ALLOW_WRITE = *.example.org")
+def knob_of_another_version(context: LintContext) -> Iterator[Finding]:
+    """The chosen version of HTCondor no longer reads a knob, or does not read it yet.
+
+    It is a warning if the setting is lost: a newer knob has taken over and is not set, or the knob is yet to
+    come. What is left over from a feature that is gone gets one note.
+    """
+    for table in context.tables:
+        version = table.options.version
+        retired: list[tuple[Definition, Retirement]] = []
+        early: list[Definition] = []
+        for name, definition in _written_knobs(table):
+            if not definition.value.string.strip():
+                continue
+            if retirement := retirement_of(name, version):
+                retired.append((definition, retirement))
+            elif (entry := catalogue_entry(name)) and entry.is_newer_than(version):
+                early.append(definition)
+        if not retired and not early:
+            continue
+        uses = NameUses(table)  # a site may have made a macro of its own of the name
+        yield from _retired_knobs(table, [each for each in retired if each[0].name not in uses])
+        for definition in (each for each in early if each.name not in uses):
+            message = f"HTCondor {version} does not read {definition.name} yet"
+            yield Finding(place_of_definition(definition), message, "it needs a later version")
+
+
+def _retired_knobs(table: MacroTable, retired: list[tuple[Definition, Retirement]]) -> Iterator[Finding]:
+    """Give one finding for each feature's knobs, and one for all the others that no longer matter."""
+    groups: dict[tuple[str, bool], list[tuple[Definition, Retirement]]] = {}
+    for definition, retirement in retired:
+        is_lost = _is_lost(table, definition, retirement)
+        subject = retirement.feature or (retirement.successor if is_lost else "")
+        groups.setdefault((subject, is_lost), []).append((definition, retirement))
+    for (_, is_lost), members in groups.items():
+        (first, retirement), *others = members
+        names = _listed([definition.name for definition, _ in members])
+        message = f"HTCondor {table.options.version} no longer reads {names}"
+        if retirement.feature and not retirement.successor:
+            message += f": {retirement.feature} is gone"
+        if is_lost:
+            advice = f"write {_listed([each.successor for _, each in members])}"
+        else:
+            advice = retirement.advice or f"remove {'them' if others else 'it'}"
+        yield Finding(
+            place_of_definition(first),
+            message,
+            advice,
+            severity="warning" if is_lost else "note",
+            related=tuple(place_of_definition(definition, "nor this") for definition, _ in others),
+        )
+
+
+def _is_lost(table: MacroTable, definition: Definition, retirement: Retirement) -> bool:
+    """Return whether the config says a thing only through a retired knob, and not through its successor."""
+    if not retirement.successor:
+        return False
+    prefix, name = split_prefix(definition.name.lower())
+    keys = (f"{prefix}.{retirement.successor.lower()}", retirement.successor.lower())
+    successor = next((table.definitions[key] for key in keys if key in table.definitions), None)
+    if successor and name.startswith("hostdeny"):  # a host that only the old list denies is let in
+        return definition.value.string.strip() not in successor.value.string
+    return successor is None or not successor.by_author
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _MAX_NAMES_SHOWN:
+        names = [*names[: _MAX_NAMES_SHOWN - 1], f"{len(names) - _MAX_NAMES_SHOWN + 1} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
