@@ -29,8 +29,8 @@ from matchmaker.lint.knob_usage import (
     PUBLISHED_MACRO,
     TAGGED_KNOBS,
     KnobUsage,
+    expression_knob_named,
     group_configured_by,
-    is_expression_knob,
     usage_of,
 )
 from matchmaker.lint.knob_value import MAX_TREE_DEPTH, KnobValue
@@ -142,9 +142,7 @@ class LintContext:
 
     def _expression_names(self) -> Iterator[str]:
         yield from EXPRESSION_KNOBS
-        for name in self.explicit_names("STARTD"):
-            if is_expression_knob(unprefixed := name.rpartition(".")[2]):
-                yield unprefixed
+        yield from filter(None, map(expression_knob_named, self.explicit_names("STARTD")))
         for family in TAGGED_KNOBS:
             for tag in self.string_list(f"{family}_NAMES", "SCHEDD"):
                 yield from (f"{family}_{tag}{suffix}" for suffix in ("", "_REASON", "_SUBCODE"))

@@ -124,7 +124,7 @@ class KnobValue:
     @cached_property
     def _parsed(self) -> Expr | ParseError | None:
         try:
-            return None if self.is_empty else parse(self.source, old=True)
+            return None if self.is_empty or self.usage.is_size(self.source) else parse(self.source, old=True)
         except ParseError as error:
             return error
 

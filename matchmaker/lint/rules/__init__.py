@@ -6,6 +6,7 @@ Importing a family's module declares its rules.
 from typing import Final
 
 from matchmaker.lint.rules import (
+    choices,
     config_language,
     groups,
     ineffective_preemption,
@@ -45,7 +46,7 @@ FAMILIES: Final = (
     ("Quantities in the wrong unit, and times from the wrong clock", rules_in(units)),
     ("Slips in the configuration language itself", rules_in(config_language)),
     ("Knobs that nothing reads", rules_in(knob_names)),
-    ("Values that a knob cannot take", rules_in(settings)),
+    ("Values that a knob cannot take", [*rules_in(settings), *rules_in(choices)]),
     ("Slots that a startd cannot make", rules_in(slot_layout)),
     ("Lists that name other knobs", rules_in(named_lists)),
     ("Job transforms and routes", rules_in(transforms)),
