@@ -33,6 +33,8 @@ def settings(context: LintContext, describe: Callable[[str], T | None]) -> Itera
 
     A value that is empty, or that has an undefined macro or a placeholder in it, is left out.
     """
+    if context.earlier:  # which had the same lines
+        return
     seen: set[tuple[object, str]] = set()
     for daemon, config in context.configs.items():
         for key, definition in config.table.definitions.items():

@@ -77,7 +77,9 @@ def unread_knob(context: LintContext) -> Iterator[Finding]:
                     yield Finding(place, f"{name} {problem}", advice, severity)
             elif meant := uses.knob_meant_by(definition.name):
                 if not retirement_of(name, table.options.version):
-                    yield Finding(place, f"nothing reads {definition.name}", f"write {meant}")
+                    yield Finding(
+                        place, f"nothing reads {definition.name}", f"write {meant}", explains="line"
+                    )
             elif name in POLICY_KNOBS and table.is_complete and name not in uses:
                 daemon = usage_of(name).daemon
                 if not _daemon_reads(context, daemon, definition):

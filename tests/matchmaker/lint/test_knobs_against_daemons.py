@@ -116,7 +116,8 @@ def lines(text):
 
 
 def messages(config):
-    return [finding.message for finding in lint_text(config, options=Options(VERSION)).findings]
+    options = Options(VERSION, ignore=["CA044"])  # which speaks for a no-break space in any knob
+    return [finding.message for finding in lint_text(config, options=options).findings]
 
 
 @pytest.mark.parametrize("case", FATES.strip().splitlines())
