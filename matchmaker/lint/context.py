@@ -131,6 +131,8 @@ class LintContext:
         key = name.upper(), usage
         if key not in self._knobs:
             written = self._own_knobs.get(name.upper(), name) if usage.daemon == "STARTD" else name
+            if written != name and usage.if_unparsed:
+                usage = usage._replace(if_unparsed=usage_of(written).if_unparsed)
             self._knobs[key] = self.value_of(name, usage, self.config_of(usage.daemon).table.find(written))
         return self._knobs[key]
 
