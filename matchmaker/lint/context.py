@@ -30,8 +30,8 @@ from matchmaker.lint.knob_usage import (
     PUBLISHED_MACRO,
     TAGGED_KNOBS,
     KnobUsage,
+    expression_knob_named,
     group_configured_by,
-    is_expression_knob,
     usage_of,
 )
 from matchmaker.lint.knob_value import MAX_TREE_DEPTH, KnobValue
@@ -137,6 +137,8 @@ class LintContext:
         key = name.upper(), usage
         if key not in self._knobs:
             written = self._own_knobs.get(name.upper(), name) if usage.daemon == "STARTD" else name
+            if written != name and usage.if_unparsed:
+                usage = usage._replace(if_unparsed=usage_of(written).if_unparsed)
             self._knobs[key] = self.value_of(name, usage, self.config_of(usage.daemon).table.find(written))
         return self._knobs[key]
 
@@ -211,12 +213,8 @@ class LintContext:
 
     def _expression_names(self) -> Iterator[str]:
         yield from EXPRESSION_KNOBS
-        for name in self.explicit_names("STARTD"):
-            if (
-                is_expression_knob(unprefixed := name.rpartition(".")[2])
-                and name not in self._own_knobs.values()
-            ):
-                yield unprefixed
+        shared = (name for name in self.explicit_names("STARTD") if name not in self._own_knobs.values())
+        yield from filter(None, map(expression_knob_named, shared))
         for family in TAGGED_KNOBS:
             for tag in self.string_list(f"{family}_NAMES", "SCHEDD"):
                 yield from (f"{family}_{tag}{suffix}" for suffix in ("", "_REASON", "_SUBCODE"))

@@ -138,7 +138,7 @@ class KnobValue:
 
     @cached_property
     def _parsed(self) -> Expr | ParseError | None:
-        return None if self.is_empty else parse_around_holes(self.text)
+        return None if self.is_empty or self.usage.is_size(self.source) else parse_around_holes(self.text)
 
     @cached_property
     def tree(self) -> Expr | None:
