@@ -25,7 +25,7 @@ from matchmaker.lint.holes import BranchExpander
 from matchmaker.lint.inputs import read_machines
 
 _TRIAL_ADS: Final = 200
-_NOT_CODE: Final = re.compile(r'"[^"]*"|\$+\w*\([^)]*\)|<%.*?%>|\{[{%].*?[%}]\}|[$%]\{.*?\}')
+_NOT_CODE: Final = re.compile(r'"(?:\\"|[^"])*"|\$+\w*\([^)]*\)|<%.*?%>|\{[{%].*?[%}]\}|[$%]\{.*?\}')
 _TAG: Final = re.compile(r"<%.*?%>|\{[{%].*?[%}]\}|[$%]\{.*?\}")
 _ASSIGNED: Final = re.compile(r"\s*([\w.]+)\s*@?=")
 _COMMAND: Final = re.compile(r"\s*(requirements|(eval_?)?(set|macro)\s+\w+|default\s+\w+|\w+\s*=(?!=))", re.I)
@@ -34,6 +34,7 @@ _ATTRIBUTE: Final = re.compile(
     r"(?<![\w.])(?P<scope>(MY|TARGET)\.)?(?P<name>[A-Za-z]\w{3,})(?![\w.]|\s*\()", re.I
 )
 _KEYWORDS: Final = ("true", "false", "undefined", "error", "isnt")
+_IN_EVERY_AD: Final = ("mytype", "condorversion")
 _SIZE: Final = re.compile(r"memory|disk|imagesize|residentsetsize", re.I)
 _TIME_KNOB: Final = re.compile(r"(INTERVAL|TIME|TIMEOUT|LIFE|DELAY|DURATION)$", re.I)
 
@@ -66,6 +67,11 @@ class Mistake(NamedTuple):
 _Maker: TypeAlias = Callable[[Row, Random], Iterator[Mistake]]
 
 
+def _is_read(name: str) -> bool:
+    """Whether a daemon reads a knob. HTCondor has had defaults for some macros that only other values use."""
+    return is_knob(name) and not name.upper().startswith(("UWCS_", "TESTINGMODE_"))
+
+
 def _misspelt(row: Row, span: tuple[int, int], random: Random) -> Iterator[Mistake]:
     """Drop, double or change one letter of a name, or swap two."""
     name = row.text[span[0] : span[1]]
@@ -79,7 +85,7 @@ def _misspelt(row: Row, span: tuple[int, int], random: Random) -> Iterator[Mista
 
 
 def misspelt_knob(row: Row, random: Random) -> Iterator[Mistake]:
-    if is_knob(name := row.knob.rpartition(".")[2]):
+    if _is_read(name := row.knob.rpartition(".")[2]):
         start = row.text.index(row.knob) + len(row.knob) - len(name)
         yield from _misspelt(row, (start, start + len(name)), random)
 
@@ -105,7 +111,13 @@ def lost_parenthesis(row: Row, _: Random) -> Iterator[Mistake]:
 def wrong_unit(row: Row, _: Random) -> Iterator[Mistake]:
     """A unit after a knob's number; a lost factor of 1024; a size in the next smaller unit; KiB read for MiB."""
     unit = "MB" if _SIZE.search(row.knob) else "s" if _TIME_KNOB.search(row.knob) else ""
-    if unit and is_knob(row.knob) and (number := re.search(r"=\s*([1-9]\d*)\s*$", row.text)):
+    takes_units = row.knob.upper().startswith("JOB_DEFAULT_")
+    if (
+        unit
+        and _is_read(row.knob)
+        and not takes_units
+        and (number := re.search(r"=\s*([1-9]\d*)\s*$", row.text))
+    ):
         yield Mistake(row, number.end(1), number.end(1), unit)
     if _SIZE.search(row.code):
         yield from (
@@ -164,7 +176,7 @@ def _settings(paths: Sequence[str], options: Options) -> dict[str, str]:
         lists = (each for key, each in table.definitions.items() if key.endswith(("_attrs", "_exprs")))
         published = set(re.findall(r"\w+", " ".join(each.value.string for each in lists).lower()))
         for key, definition in table.definitions.items():
-            if key in published or is_knob(key.rpartition(".")[2]):
+            if key in published or _is_read(key.rpartition(".")[2]):
                 with suppress(InputError):
                     settings[key] = BranchExpander(table, 0).expand(definition.value).string
         settings["<errors>"] = str(len(table.errors))
@@ -186,7 +198,7 @@ def _can_differ(before: str, after: str, random: Random) -> bool:
         values = {}
         for name in sorted(names):
             known = standard_attribute(f"job.{name.lower()}") or standard_attribute(f"slot.{name.lower()}")
-            if (known and known.typical is not None) or random.random() < 0.5:
+            if (known and known.typical is not None) or name.lower() in _IN_EVERY_AD or random.random() < 0.5:
                 values[name] = random.choice(_values_of(name, before, strings, numbers))
         ad = ClassAd(values)
         results = [each.eval(ad, ad) for each in (first, second)]

@@ -3,8 +3,8 @@
 Start reading at `engine`. It has `inputs` read the config into a `LintContext` (`context`), calls each rule in
 `rules/` with that, and returns their findings (`findings`) as a report, which `formats` prints and `fixes` acts on.
 
-A rule asks the context for knobs (`knob_value`), and reasons about their formulas with `analysis/`. To show that
-something can happen it builds a witness (`witnesses`), and has the real negotiator confirm a preemption (`replay`).
+A rule asks the context for knobs (`knob_value`), and reasons about their formulas with `analysis/`. What several
+rules work out is in `facts/`; `transforms/` and `submit/` read job transforms and submit files.
 `rules/registry.py` says how to add a rule.
 """
 

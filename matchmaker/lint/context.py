@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar, cast
 
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr, Literal
-from matchmaker.config import HOLE, Config, Definition, MacroTable
+from matchmaker.config import HOLE, Config, MacroTable
 from matchmaker.lint.analysis import (
     UNDEFINED_LITERAL,
     NameResolver,
@@ -23,16 +23,13 @@ from matchmaker.lint.analysis import (
     standard_attribute,
     variables,
 )
+from matchmaker.lint.daemon_configs import DaemonConfigs
 from matchmaker.lint.knob_usage import (
     EXPRESSION_KNOBS,
-    HOST_DAEMON,
     KNOBS_WITH_VANILLA_VARIANT,
-    PUBLISHED_MACRO,
     TAGGED_KNOBS,
     KnobUsage,
     expression_knob_named,
-    group_configured_by,
-    usage_of,
 )
 from matchmaker.lint.knob_value import MAX_TREE_DEPTH, KnobValue
 from matchmaker.lint.transforms import Transform, attributes_set_by, read_transforms, transform_expressions
@@ -42,11 +39,6 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 
-MAX_BRANCHES: Final = 4
-"""Of a macro that is set in more branches of unknown outcome, only the last are checked."""
-
-_LIST_ITEM: Final = re.compile(r"[^\s,]+")
-_STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EXPRS)")
 _USAGE_BY_ATTRIBUTE_LIST: Final = {
     "SUBMIT": KnobUsage("SCHEDD", "any", "job", "slot", "no job gets it"),
     **{
@@ -69,15 +61,11 @@ class Samples:
     priorities: AdTable | None = None
 
 
-class LintContext:
-    """The config of one startd, one negotiator and one schedd, with caches for all that rules ask of it.
+class LintContext(DaemonConfigs):
+    """One policy of a config, with caches for all that rules ask of it.
 
-    `configs` has each daemon's view of its machine's config. Only `running_daemons` are known to run; the
-    others' knobs may be set on a machine that was not given, so they are never determined.
-
-    A config may hold several policies, and each has a context. `labels` name this one's instance of
-    each daemon, and `own_knobs` are those that its type of slot has for itself.
-    What it shares with an `earlier` context is not checked again.
+    A config may hold several policies, and each has a context. `labels` name this one's instance of each
+    daemon. What it shares with an `earlier` context is not checked again.
     """
 
     def __init__(
@@ -90,20 +78,14 @@ class LintContext:
         own_knobs: Mapping[str, str] | None = None,
         earlier: LintContext | None = None,
     ) -> None:
-        self.labels, self._own_knobs, self.earlier = labels or {}, own_knobs or {}, earlier
+        super().__init__(configs, running_daemons, own_knobs or {})
+        self.samples, self.labels, self.earlier = samples, labels or {}, earlier
         self.withheld: list[str] = []
         """What the present rule asked for and was not told, as it is unknown. The engine empties it."""
         self.rules_not_applied: dict[str, list[str]] = {}
         """The same for each rule so far, by its code."""
-        self.configs = configs
-        self.running_daemons = running_daemons
-        self.samples = samples
         self.ranges = RangeAnalysis()
-        self.spellings: dict[str, str] = {}
-        """How the config first spells each attribute, by its name in lower case. Resolving a knob adds to it."""
         self._shared: dict[object, object] = {}
-        self._explicit_names: dict[str, list[str]] = {}
-        self._knobs: dict[tuple[str, KnobUsage], KnobValue] = {}
         self._effective_formulas: dict[str, Expr] = {}
 
     def shared(self, analysis: Callable[[LintContext], _T]) -> _T:
@@ -112,67 +94,12 @@ class LintContext:
             self._shared[analysis] = analysis(self)
         return cast("_T", self._shared[analysis])
 
-    def config_of(self, daemon: str) -> Config:
-        """Return any daemon's view of the config, on the machine where that daemon would run."""
-        return self.configs.get(daemon) or self.configs[HOST_DAEMON.get(daemon, "STARTD")].for_subsystem(
-            daemon
-        )
-
     @cached_property
     def tables(self) -> list[MacroTable]:
         """One table of definitions for each machine. Daemons that read the same files share a machine."""
         if self.earlier:
             return []
         return list({tuple(config.table.files): config.table for config in self.configs.values()}.values())
-
-    def runs(self, daemon: str) -> bool:
-        """Return whether the input has the config of a machine on which this daemon would run."""
-        return HOST_DAEMON.get(daemon, daemon) in self.running_daemons
-
-    # Knobs as they are written
-
-    def knob(self, name: str, usage: KnobUsage | None = None) -> KnobValue:
-        """Return a knob's last value, or its default. `usage` overrides what the knob's name implies."""
-        usage = usage or usage_of(name)
-        key = name.upper(), usage
-        if key not in self._knobs:
-            written = self._own_knobs.get(name.upper(), name) if usage.daemon == "STARTD" else name
-            if written != name and usage.if_unparsed:
-                usage = usage._replace(if_unparsed=usage_of(written).if_unparsed)
-            self._knobs[key] = self.value_of(name, usage, self.config_of(usage.daemon).table.find(written))
-        return self._knobs[key]
-
-    def value_of(
-        self, name: str, usage: KnobUsage, definition: Definition | None, branch: int | None = None
-    ) -> KnobValue:
-        """Return the value that one definition gives, which need not be the last, nor in the config's table."""
-        config = self.config_of(usage.daemon)
-        return KnobValue(
-            name, usage, definition, config, self, daemon_runs=self.runs(usage.daemon), branch=branch
-        )
-
-    def string_list(self, name: str, daemon: str) -> list[str]:
-        """Return the items of a knob that holds a list, as a daemon reads it in any branch of unknown outcome."""
-        knob = self.knob(name, KnobUsage(daemon, "text"))
-        if not knob.branch_count and not (knob.definition and knob.definition.uncertainty):
-            return _LIST_ITEM.findall(knob.text.string)
-        items = (
-            item for value in self._possible_values(knob) for item in _LIST_ITEM.findall(value.text.string)
-        )
-        return list(dict.fromkeys(items))
-
-    def explicit_names(self, daemon: str) -> list[str]:
-        """Return the name of every macro that a daemon's config sets, in upper case."""
-        if daemon not in self._explicit_names:
-            self._explicit_names[daemon] = self.config_of(daemon).explicit_names()
-        return self._explicit_names[daemon]
-
-    @cached_property
-    def group_knobs(self) -> dict[str, str]:
-        """The group, in upper case, of each knob such as `GROUP_QUOTA_bio` that the negotiator's config sets."""
-        return {
-            name: group for name in self.explicit_names("NEGOTIATOR") if (group := group_configured_by(name))
-        }
 
     def has_complete_config(self, daemon: str) -> bool:
         """Return whether the daemon runs and all of its config was read, so that what is not set is unset."""
@@ -181,6 +108,8 @@ class LintContext:
             self.withheld.append("the whole config")
         return self.runs(daemon) and is_complete
 
+    # Expressions as they are written
+
     @cached_property
     def expressions(self) -> list[KnobValue]:
         """Every value that the config's author wrote and that a daemon may parse as an expression."""
@@ -188,7 +117,7 @@ class LintContext:
         for knob in (*self.startd_attrs.values(), *self._macros_in_other_ads()):
             last_values.setdefault(knob.name.upper(), knob)
         knobs = (knob for knob in last_values.values() if not self._was_checked(knob))
-        values = (each for knob in knobs for each in self._possible_values(knob))
+        values = (each for knob in knobs for each in self.branch_values(knob))
         if self.earlier and self.earlier.configs["SCHEDD"] is self.configs["SCHEDD"]:
             return [value for value in values if value.is_authored]
         in_transforms = (self.value_of(*each) for each in transform_expressions(self.transforms))
@@ -225,23 +154,6 @@ class LintContext:
             for knob in (f"{owner}_ATTRS", f"{owner}_EXPRS"):
                 for name in self.string_list(knob, usage.daemon):
                     yield self.knob(re.sub(r"(?i)^(\+|my\.)", "", name), usage)
-
-    def _possible_values(self, knob: KnobValue) -> Iterator[KnobValue]:
-        """Yield the values that a knob may have, depending on the conditions whose outcome is unknown."""
-        for value in (*self._earlier_values(knob), knob):
-            branches = range(min(value.branch_count, MAX_BRANCHES))
-            yield from [
-                self.value_of(value.name, value.usage, value.definition, each) for each in branches
-            ] or [value]
-
-    def _earlier_values(self, knob: KnobValue) -> Iterator[KnobValue]:
-        """Yield the earlier values that a knob keeps if an `if` of unknown outcome skips its later ones."""
-        later = knob.definition
-        while later and later.uncertainty and (earlier := later.previous):
-            is_part_of_later = later.extends and not earlier.uncertainty
-            if not is_part_of_later:
-                yield self.value_of(knob.name, knob.usage, earlier)
-            later = earlier
 
     def each_node(self) -> Iterator[tuple[KnobValue, Expr]]:
         """Yield every node of `expressions`. Test `knob.is_checkable(node)` before reporting one."""
@@ -319,19 +231,6 @@ class LintContext:
     # The attributes that the config adds to ads, by their names in lower case
 
     @cached_property
-    def startd_attrs(self) -> dict[str, KnobValue]:
-        """The macros that the startd publishes in its slots' ads, from STARTD_ATTRS and its variants."""
-        lists = (*filter(_STARTD_ATTRS_KNOB.fullmatch, self.explicit_names("STARTD")), "SYSTEM_STARTD_ATTRS")
-        names = (name for each in lists for name in self.string_list(each, "STARTD"))
-        return {name.lower(): self.knob(name, PUBLISHED_MACRO) for name in names}
-
-    @cached_property
-    def startd_job_attrs(self) -> set[str]:
-        """The attributes that the startd copies from a running job into its slot's ad."""
-        lists = ("STARTD_JOB_ATTRS", "SYSTEM_STARTD_JOB_ATTRS", "STARTD_JOB_EXPRS")
-        return {name.lower() for each in lists for name in self.string_list(each, "STARTD")}
-
-    @cached_property
     def possibly_added_attrs(self) -> set[str]:
         """The attributes that job transforms, routes, SUBMIT_ATTRS or machine resources may add."""
         knobs = (name for name in self.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
@@ -339,12 +238,6 @@ class LintContext:
         resources += self.string_list("MACHINE_RESOURCE_NAMES", "STARTD")
         from_transforms = attributes_set_by(self.transforms, self.config_of("SCHEDD").table)
         return from_transforms | self.job_attrs | set(map(str.lower, resources))
-
-    @cached_property
-    def job_attrs(self) -> set[str]:
-        """The attributes that are known to be in the job's ad, besides HTCondor's own."""
-        lists = ("SUBMIT_ATTRS", "SUBMIT_EXPRS")
-        return {name.lower().lstrip("+") for each in lists for name in self.string_list(each, "SCHEDD")}
 
     def adds_attribute(self, name: str) -> bool:
         """Return whether the config may add an attribute to a slot's or a job's ad, by any of those means."""

@@ -21,8 +21,7 @@ from matchmaker.lint.inputs import (
 )
 from matchmaker.lint.options import DEFAULT_OPTIONS, Options
 from matchmaker.lint.rules import RULES, Rule, rules_matching
-from matchmaker.lint.submit_context import SubmitContext
-from matchmaker.lint.submit_files import is_submit_file, split_off_submit_files, submit_contexts
+from matchmaker.lint.submit import SubmitContext, is_submit_file, split_off_submit_files, submit_contexts
 from matchmaker.lint.suppressions import Suppressions
 
 
@@ -114,16 +113,18 @@ def _particular_to(context: LintContext, found: list[Finding], earlier: list[Fin
 
 
 def _without_consequences(findings: list[Finding]) -> list[Finding]:
-    """Leave out what is found on a line, or in a file, where another finding names the cause."""
-    files = {finding.place.file for finding in findings if finding.explains == "file"}
-    lines = {
-        place[:2] for each in findings if each.explains == "line" for place in (each.place, *each.related)
-    }
+    """Leave out what is found in a file, or on a line, where another finding names the cause.
+
+    The cause of an error is an error.
+    """
+    files = {each.place.file for each in findings if each.explains == "file"}
+    findings = [each for each in findings if each.explains == "file" or each.place.file not in files]
+    lines = {place[:2] for each in findings if each.explains for place in (each.place, *each.related)}
+    errors = {each.place[:2] for each in findings if each.severity == "error"}
     return [
-        finding
-        for finding in findings
-        if finding.explains == "file"
-        or (finding.place.file not in files and (finding.explains or finding.place[:2] not in lines))
+        replace(each, severity="error") if each.explains and each.place[:2] in errors else each
+        for each in findings
+        if each.explains or each.place[:2] not in lines
     ]
 
 

@@ -38,7 +38,12 @@ def likely_meant(name: str, known: Collection[str], max_edits: int = 1, shortest
     if len(name) < shortest:
         return None
     near = process.extract(
-        name, known, scorer=distance.OSA.distance, processor=_letters, score_cutoff=max_edits, limit=None
+        name,
+        list(known),
+        scorer=distance.OSA.distance,
+        processor=_letters,
+        score_cutoff=max_edits,
+        limit=None,
     )
     return next((other for other, _, _ in near if _without_digits(other) != _without_digits(name)), None)
 

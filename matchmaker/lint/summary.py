@@ -10,13 +10,13 @@ from classad._support import stack_headroom
 from classad.model import Literal
 from matchmaker.lint.analysis import TRUE_LITERAL, is_unsatisfiable, is_volatile_call, variables
 from matchmaker.lint.context import LintContext, UndeterminedKnob
+from matchmaker.lint.facts import ENDLESS_RETIREMENT
 from matchmaker.lint.inputs import StrPath, build_contexts, read_machines
 from matchmaker.lint.instances import is_started
 from matchmaker.lint.knob_usage import DAEMONS, KnobUsage
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
 from matchmaker.lint.options import Options
-from matchmaker.lint.preemption import ENDLESS_RETIREMENT
 
 _BACK_TO_IDLE: Final = "the job goes back to idle"
 _SYSTEM_PERIODIC_PATHS: Final = (

@@ -7,7 +7,6 @@ environment has `_CONDOR_*`. So a name is a mistake only if there is evidence fo
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
@@ -16,6 +15,7 @@ from matchmaker.config import (
     Definition,
     MacroTable,
     MacroUse,
+    NameUses,
     is_dump,
     is_knob,
     is_root_file,
@@ -68,7 +68,7 @@ def undefined_macros(table: MacroTable) -> dict[str, UndefinedMacro]:
     ]
     if not uses:
         return {}
-    mentions = Counter(word for each in live for word in _words_in(each)) + Counter(table.mentioned)
+    mentions = NameUses(table)
     names = _Names(table, unused=[each.name for each in live if not _is_read(each.name, mentions)])
     found: dict[str, UndefinedMacro] = {}
     for definition, use, has_default in uses:
@@ -118,13 +118,8 @@ def _is_undefined(table: MacroTable, key: str) -> bool:
     return key in table.options.from_elsewhere or table.default(key) is None
 
 
-def _words_in(definition: Definition) -> set[str]:
-    return set(re.findall(r"\w+", definition.written.string.lower())) - {definition.name.lower()}
-
-
-def _is_read(name: str, mentions: Counter[str]) -> bool:
-    name = name.rpartition(".")[2]
-    return name.lower() in mentions or is_knob(name)
+def _is_read(name: str, mentions: NameUses) -> bool:
+    return name in mentions or is_knob(name.rpartition(".")[2])
 
 
 class _Names:
@@ -140,6 +135,8 @@ class _Names:
 
     def diagnose(self, use: MacroUse, user: Definition, *, has_default: bool) -> UndefinedMacro:
         key = use.name.lower()
+        if not has_default and key in self._desktop_values:
+            return UndefinedMacro(use, f"only old root files had this: add `use {_DESKTOP_VALUES}`")
         if is_knob(key):
             return UndefinedMacro(use, "")
         # A macro that nothing uses was defined for something, so it may be a little further off.
@@ -151,8 +148,6 @@ class _Names:
             return UndefinedMacro(use, f"write `$({meant})`", self._table.definitions.get(meant.lower()))
         if not has_default and (value := _SECONDS_IN.get(key.removesuffix("s"))):
             return UndefinedMacro(use, f"only MINUTE and HOUR are built in: add `{use.name} = {value}`")
-        if not has_default and key in self._desktop_values:
-            return UndefinedMacro(use, f"only old root files had this: add `use {_DESKTOP_VALUES}`")
         return UndefinedMacro(use, "")
 
     def _would_refer_to_itself(self, meant: str, use: MacroUse, user: Definition) -> bool:

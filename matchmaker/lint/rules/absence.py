@@ -37,12 +37,11 @@ from matchmaker.lint.analysis import (
     while_idle,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import Vocabulary, build_witness
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import POLICY_KNOBS
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.vocabulary import Vocabulary
-from matchmaker.lint.witnesses import build_witness
 
 MAX_SUSPECTS: Final = 8
 """Only so many attributes of one knob are examined, as each takes a search."""

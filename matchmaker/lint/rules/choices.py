@@ -8,11 +8,11 @@ from typing import Final, NamedTuple
 
 from matchmaker.config import SUBSYSTEMS, family_of
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import settings, text_of
 from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import likely_meant
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.settings import settings, text_of
 
 _ITEM: Final = re.compile(r"[^ \t\r\n,]+")
 

@@ -17,9 +17,9 @@ from matchmaker.lint.analysis import (
     variables,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import Operation, Quantities
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.quantities import Operation, Quantities
 from matchmaker.lint.rules.registry import rule
 
 _KNOBS_ABOUT_ONE_JOB: Final = ("PREEMPTION_REQUIREMENTS", "PREEMPT", "WANT_HOLD", "MAXJOBRETIREMENTTIME")

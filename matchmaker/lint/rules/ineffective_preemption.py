@@ -28,12 +28,12 @@ from matchmaker.lint.analysis import (
     while_busy,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import build_witness
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.witnesses import build_witness
 
 _BY_PRIORITY: Final = "RemoteUserPrio > 2 * SubmitterUserPrio"
 _EVICTION_KNOBS: Final = ("PREEMPT", "SUSPEND", "WANT_SUSPEND", "KILL")

@@ -20,11 +20,11 @@ from matchmaker.lint.analysis import (
     variables,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import build_witness
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules import clocks, operands, precedence, scopes, units, values
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.witnesses import build_witness
 
 _PERIODIC_KNOB: Final = re.compile(r"(?i)(?:(?P<system>SYSTEM_)|\+)?PERIODIC_?(?P<action>HOLD|REMOVE|VACATE)")
 _ADMITTING_KNOB: Final = re.compile(

@@ -18,10 +18,10 @@ from matchmaker.config import (
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_usage import POLICY_KNOBS, usage_of
+from matchmaker.lint.messages import some_of
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 
-_MAX_NAMES_SHOWN: Final = 4
 _NAME: Final = re.compile(r"[\w.]+", re.ASCII)
 """A name with no template's hole in it."""
 
@@ -69,6 +69,7 @@ def unread_knob(context: LintContext) -> Iterator[Finding]:
     """
     for table in context.tables:
         uses = NameUses(table)
+        misplaced: dict[str, list[Definition]] = {}
         for name, definition in _written_knobs(table):
             place = place_of_definition(definition)
             if name in _MISLEADING_KNOBS:
@@ -83,10 +84,14 @@ def unread_knob(context: LintContext) -> Iterator[Finding]:
             elif name in POLICY_KNOBS and table.is_complete and name not in uses:
                 daemon = usage_of(name).daemon
                 if not _daemon_reads(context, daemon, definition):
-                    message = f"{name} does nothing here: DAEMON_LIST has no {daemon}"
-                    yield Finding(
-                        place, message, "lint it together with that daemon's config", severity="note"
-                    )
+                    misplaced.setdefault(daemon, []).append(definition)
+        for daemon, definitions in misplaced.items():
+            yield Finding(
+                place_of_definition(definitions[0]),
+                f"DAEMON_LIST has no {daemon}, so nothing here reads {some_of([each.name for each in definitions])}",
+                "lint it together with that daemon's config",
+                severity="note",
+            )
 
 
 def _written_knobs(table: MacroTable) -> Iterator[tuple[str, Definition]]:
@@ -148,12 +153,12 @@ def _retired_knobs(table: MacroTable, retired: list[tuple[Definition, Retirement
         groups.setdefault((subject, is_lost), []).append((definition, retirement))
     for (_, is_lost), members in groups.items():
         (first, retirement), *others = members
-        names = _listed([definition.name for definition, _ in members])
+        names = some_of([definition.name for definition, _ in members])
         message = f"HTCondor {table.options.version} no longer reads {names}"
         if retirement.feature and not retirement.successor:
             message += f": {retirement.feature} is gone"
         if is_lost:
-            advice = f"write {_listed([each.successor for _, each in members])}"
+            advice = f"write {some_of([each.successor for _, each in members])}"
         else:
             advice = retirement.advice or f"remove {'them' if others else 'it'}"
         yield Finding(
@@ -175,9 +180,3 @@ def _is_lost(table: MacroTable, definition: Definition, retirement: Retirement) 
     if successor and name.startswith("hostdeny"):  # a host that only the old list denies is let in
         return definition.value.string.strip() not in successor.value.string
     return successor is None or not successor.by_author
-
-
-def _listed(names: list[str]) -> str:
-    if len(names) > _MAX_NAMES_SHOWN:
-        names = [*names[: _MAX_NAMES_SHOWN - 1], f"{len(names) - _MAX_NAMES_SHOWN + 1} more"]
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

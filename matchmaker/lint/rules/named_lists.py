@@ -7,11 +7,11 @@ from itertools import pairwise
 
 from matchmaker.config import Definition
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import MissingKnob, TagLists, tag_lists, tags_in
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.messages import likely_meant, some_of
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
-from matchmaker.lint.tag_lists import MissingKnob, TagLists, tag_lists, tags_in
 
 
 @rule(

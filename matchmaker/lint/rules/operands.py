@@ -25,11 +25,11 @@ from matchmaker.lint.analysis import (
     is_unsatisfiable,
 )
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.findings import Finding
-from matchmaker.lint.grouping import (
+from matchmaker.lint.facts import (
     is_calculation,
     show_grouping,
 )
+from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
 

@@ -26,8 +26,7 @@ from matchmaker.lint.analysis import (
     variables,
 )
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.findings import Finding
-from matchmaker.lint.grouping import (
+from matchmaker.lint.facts import (
     is_calculation,
     is_earlier_value,
     is_whole_macro,
@@ -35,6 +34,7 @@ from matchmaker.lint.grouping import (
     span_of,
     torn_macros,
 )
+from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
 

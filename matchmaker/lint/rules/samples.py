@@ -14,13 +14,12 @@ from classad.model import Environment, is_true
 from classad.syntax import parse_shared
 from matchmaker.lint.analysis import ResolvedReference, is_custom, standard_attribute
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import Vocabulary, config_with_only
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import POLICY_KNOBS
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import suggest_name
-from matchmaker.lint.replay import config_with_only
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from classad.columnar import AdTable

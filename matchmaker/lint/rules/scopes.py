@@ -16,11 +16,11 @@ from matchmaker.lint.analysis import (
     only_ad_with,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import Vocabulary
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import edits_replacing
-from matchmaker.lint.vocabulary import Vocabulary
 
 _PREEMPTION_KNOBS: Final = ("PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK")
 _SAME_GROUP: Final = re.compile(r"(?i)group\s*(=\?=|is)\s*[\w.]+group\b")

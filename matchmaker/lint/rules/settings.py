@@ -17,11 +17,11 @@ from matchmaker.config import (
     split_prefix,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import leading_number, number_in, refusal_of, settings, text_of
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.settings import leading_number, number_in, refusal_of, settings, text_of
 
 _EFFECT_OF_REFUSAL: Final = {
     "": "a daemon that reads it exits",
@@ -149,8 +149,8 @@ def empty_policy(context: LintContext) -> Iterator[Finding]:
             message = f"{knob.name} is empty, so {daemon} exits"
             yield Finding(knob.place(), message, "give it a value, or remove the line", severity="error")
         else:
-            message = "START is empty, so any job may start; before 25.0, the startd exits"
-            yield Finding(knob.place(), message, "write True if that is meant")
+            message = "START is empty, so it keeps no job out; a startd older than 25.0 exits"
+            yield Finding(knob.place(), message, "write True if that is meant", severity="error")
 
 
 def _looks_like_hours(number: float) -> bool:

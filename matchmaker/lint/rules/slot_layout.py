@@ -10,9 +10,9 @@ from typing import Final
 from classad import InputError
 from matchmaker.config import HOLE, SLOT_ATTRIBUTES, Definition, is_knob
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import MachineLayout
 from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.machine_layout import MachineLayout
 from matchmaker.lint.macro_uses import unused_macros
 from matchmaker.lint.messages import likely_meant
 from matchmaker.lint.rules.registry import rule

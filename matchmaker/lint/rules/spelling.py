@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Final
 
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import Vocabulary
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.vocabulary import Vocabulary
 
 _WHOSE_NAME: Final = {
     "htcondor": "HTCondor's attribute is {}",

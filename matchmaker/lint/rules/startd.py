@@ -23,14 +23,13 @@ from matchmaker.lint.analysis import (
     while_idle,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import build_witness, retirement_formula
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import KNOBS_WITH_VANILLA_VARIANT
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
-from matchmaker.lint.preemption import retirement_formula
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
-from matchmaker.lint.witnesses import build_witness
 
 _OVER_MEMORY: Final = "MemoryUsage > Memory"
 _RELEASE_BOUNDS: Final = ("num", "jobruncount", "request", "qdate", "jobstartdate", "remotewallclocktime")

@@ -15,7 +15,7 @@ from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.rules.registry import Check, rule
 from matchmaker.lint.source_map import place_of_definition, place_of_macro_use
-from matchmaker.lint.submit_context import SubmitContext, is_attribute, plain_name
+from matchmaker.lint.submit import SubmitContext, is_attribute, plain_name
 
 _OFTEN_MEANT_TO_ADD_UP: Final = re.compile(
     r"requirements|rank|requiregpus|environment|transfer(in|out)putfiles|(periodic|onexit)(hold|release|remove)"

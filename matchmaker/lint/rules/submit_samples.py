@@ -12,7 +12,7 @@ from classad.syntax import unparse_spaced
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.rules.submit import example, of_submit_files
-from matchmaker.lint.submit_context import SubmitContext, plain_name
+from matchmaker.lint.submit import SubmitContext, plain_name
 
 if TYPE_CHECKING:
     from matchmaker.explain import Explanation

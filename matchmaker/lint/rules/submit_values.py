@@ -12,7 +12,7 @@ from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.rules.submit import example, of_submit_files
-from matchmaker.lint.submit_context import SubmitContext, is_attribute, plain_name, size_of
+from matchmaker.lint.submit import SubmitContext, is_attribute, plain_name, size_of
 
 _FILE_COMMANDS: Final = ("executable", "input", "output", "error", "log", "initialdir")
 _TAKES_NO_QUOTES: Final = (*_FILE_COMMANDS, "accountinggroup", "accountinggroupuser")

@@ -87,8 +87,8 @@ def _corrected(token: re.Match[str]) -> str:
 def syntax_error(context: LintContext) -> Iterator[Finding]:
     """A line of the config, or an expression after its macros are expanded, does not parse.
 
-    HTCondor's tools print a broken expression without complaint. The negotiator exits on one, the startd runs
-    on without it, and the schedd ignores it.
+    HTCondor's tools print a broken expression without complaint. The finding says what its daemon does: the
+    negotiator exits, the schedd ignores it, and the startd exits before 25.10 and runs on without it since.
     """
     refused = list(
         dict.fromkeys(remark for config in context.configs.values() for remark in config.table.errors)

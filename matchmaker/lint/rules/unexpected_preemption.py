@@ -30,13 +30,18 @@ from matchmaker.lint.analysis import (
     while_idle,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import (
+    ENDLESS_RETIREMENT,
+    build_witness,
+    compare_ranks,
+    is_preemptable,
+    replay,
+    retirement_formula,
+)
 from matchmaker.lint.findings import Finding, Witness
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
-from matchmaker.lint.preemption import ENDLESS_RETIREMENT, compare_ranks, is_preemptable, retirement_formula
-from matchmaker.lint.replay import replay
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.witnesses import build_witness
 
 _CAREFUL: Final = (
     "PREEMPTION_REQUIREMENTS = TotalJobRunTime > $(HOUR) && RemoteUserPrio > 1.2 * SubmitterUserPrio"

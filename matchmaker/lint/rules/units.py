@@ -19,10 +19,10 @@ from matchmaker.lint.analysis import (
     variables,
 )
 from matchmaker.lint.context import LintContext, UndeterminedKnob
+from matchmaker.lint.facts import Operation, Quantities
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
-from matchmaker.lint.quantities import Operation, Quantities
 from matchmaker.lint.rules.registry import rule
 
 _WHOLE_MIB_ATTRIBUTES: Final = ("memoryusage", "requestmemory", "memory")

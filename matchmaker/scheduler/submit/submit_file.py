@@ -77,7 +77,7 @@ class _ClusterBuilder:
         table, jobs, origin = self._table, self.jobs, statement.origin
         self.queue_statements += 1
         if self.queue_statements == 2:
-            cause = "HTCondor 25.14 refuses a second queue statement; list the jobs in one `queue ... from`"
+            cause = "HTCondor has deprecated a second queue statement; list the jobs in one `queue ... from`"
             table.warn_once(origin, cause)
         items = items_of(statement, table)
         if len(jobs) + items.steps * len(items.rows) > MAX_JOBS:

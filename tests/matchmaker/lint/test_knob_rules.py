@@ -34,7 +34,7 @@ def test_one_slip_gives_one_finding_that_says_what_to_write(text, advice):
     ("text", "version", "severities"),
     [
         ("START =", "24.0", ["error"]),
-        ("START =", "25.0", ["warning"]),
+        ("START =", "25.0", ["error"]),
         ("KILL =", "23.9", ["error"]),
         ("KILL =", "25.0", []),
         ("SYSTEM_MAX_RELEASES = 3", "24.0", ["warning"]),

@@ -11,7 +11,7 @@ import pytest
 from classad import AdTable
 from matchmaker.config import DIALECTS, knob_defaults
 from matchmaker.lint import FORMATS, Options, Samples, lint_paths, lint_text, plan_fixes
-from matchmaker.lint.submit_files import is_submit_file
+from matchmaker.lint.submit.files import is_submit_file
 from matchmaker.scheduler.submit import is_command
 from matchmaker.scheduler.submit.commands import Commands
 from tests.matchmaker.scheduler.submit.record_submit import cases, dry_run, furnish

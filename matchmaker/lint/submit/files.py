@@ -11,7 +11,7 @@ from typing import Final
 
 from matchmaker.config import Config, is_knob
 from matchmaker.lint.options import Options
-from matchmaker.lint.submit_context import SubmitContext
+from matchmaker.lint.submit.context import SubmitContext
 
 MAX_FILE_BYTES: Final = 1 << 24
 
@@ -97,7 +97,7 @@ def submit_contexts(
     """
     if not texts:
         return
-    from matchmaker.lint.submit_pool import SubmitPool  # loads the scheduler
+    from matchmaker.lint.submit.pool import SubmitPool  # loads the scheduler
 
     pool = SubmitPool(machines, options)
     for file, text in texts.items():

@@ -14,10 +14,10 @@ from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import DAEMONS, KnobUsage
 from matchmaker.lint.knob_value import KnobValue, parses
 from matchmaker.lint.options import Options
-from matchmaker.lint.submit_names import SubmitNames
+from matchmaker.lint.submit.names import SubmitNames
 
 if TYPE_CHECKING:
-    from matchmaker.lint.submit_pool import SubmitPool
+    from matchmaker.lint.submit.pool import SubmitPool
     from matchmaker.scheduler.submit import Inspection, QueuedJob
 
 _REFUSED: Final = "condor_submit refuses the file"

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import filterfalse
+from string import ascii_lowercase
 from typing import Final, NamedTuple
 
 from classad.model import Ref, Select
@@ -26,6 +27,10 @@ _LONG_NAME: Final = 14
 """From this length on, a name that is two edits from one of HTCondor's is taken for it."""
 _SHORT_NAME: Final = 5
 """Up to this length, one letter for another, or one more at the end, makes another word: State, Stage, States."""
+_NOT_NEAR_A_WORD: Final = ("cpus", "gpus", "arch", "opsys", "qdate")
+"""The short names of which that is not so."""
+_SHORTEST_FEATURE: Final = 10
+"""Sites mark their machines with short names of their own, such as HasSsd beside HTCondor's HasSshd."""
 _MISREMEMBERED_ENDINGS: Final = (("", "id"), ("time", "date"), ("ed", ""))
 _WORD: Final = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _MACHINE_ATTR: Final = re.compile(r"(?i)(slot\d+_(?:\d+_)?|machineattr|match_(?:exp_)?)(\w+?)(\d*)")
@@ -80,6 +85,10 @@ def _slips_of_short(name: str) -> Iterator[str]:
             yield name[:at] + name[at + 1] + name[at] + name[at + 2 :]
         if 0 < at < len(name) - 1 and len(name) > 3:
             yield name[:at] + name[at + 1 :]
+        if at > 0 and name in _NOT_NEAR_A_WORD:
+            yield from (
+                name[:at] + letter + name[at + 1 :] for letter in ascii_lowercase if letter != name[at]
+            )
 
 
 def _differ_on_purpose(first: str, second: str) -> bool:
@@ -104,6 +113,8 @@ def _htcondor_meant(spelling: str) -> str | None:
     """Return the attribute of HTCondor's that a name, which is none of them, just misses."""
     name = spelling.lower()
     if name.startswith(("has_avx", "has_ss")):  # pilots publish many more of the processor's flags
+        return None
+    if name.startswith("has") and len(name) < _SHORTEST_FEATURE:
         return None
     if (copied := _MACHINE_ATTR.fullmatch(spelling)) and not is_htcondors(copied[2].lower()):
         meant = _htcondor_meant(copied[2])

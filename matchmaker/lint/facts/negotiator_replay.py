@@ -22,9 +22,9 @@ from matchmaker.lint.analysis import (
     typical_value,
 )
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts.preemption import retirement_formula
 from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS, SWITCH_KNOBS
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.preemption import retirement_formula
 
 if TYPE_CHECKING:
     from matchmaker.negotiator import Match

@@ -9,10 +9,10 @@ from typing import Final, NamedTuple
 
 from matchmaker.config import HOLE, Definition, is_knob, without_slot_prefix
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts.list_families import LIST_FAMILIES, ListFamily
 from matchmaker.lint.findings import Place
 from matchmaker.lint.knob_usage import KnobUsage
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.list_families import LIST_FAMILIES, ListFamily
 from matchmaker.lint.macro_uses import used_macros
 from matchmaker.lint.messages import likely_meant
 
