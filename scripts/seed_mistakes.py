@@ -18,7 +18,7 @@ from typing import Final, NamedTuple, TypeAlias
 import click
 
 from classad import ClassAd, ExprTree, InputError
-from matchmaker.config import HOLE, is_knob, logical_lines
+from matchmaker.config import DOLLAR, HOLE, is_knob, logical_lines
 from matchmaker.lint import Finding, Options, lint_paths
 from matchmaker.lint.analysis import standard_attribute
 from matchmaker.lint.holes import BranchExpander
@@ -185,8 +185,9 @@ def _settings(paths: Sequence[str], options: Options) -> dict[str, str]:
 
 def _can_differ(before: str, after: str, random: Random) -> bool:
     """Return whether two expressions differ on some trial ads. HTCondor's attributes that every ad has are there."""
+    before, after = (re.sub(f"[{HOLE}{DOLLAR}]+", "1", text) for text in (before, after))
     try:
-        first, second = (ExprTree(text.replace(HOLE, "1")) for text in (before, after))
+        first, second = ExprTree(before), ExprTree(after)
     except InputError:
         return True
     names = {found["name"] for found in _ATTRIBUTE.finditer(_NOT_CODE.sub(" ", before))}

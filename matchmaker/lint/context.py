@@ -30,6 +30,7 @@ from matchmaker.lint.knob_usage import (
     TAGGED_KNOBS,
     KnobUsage,
     expression_knob_named,
+    is_plain_text,
 )
 from matchmaker.lint.knob_value import MAX_TREE_DEPTH, KnobValue
 from matchmaker.lint.transforms import Transform, attributes_set_by, read_transforms, transform_expressions
@@ -143,7 +144,8 @@ class LintContext(DaemonConfigs):
     def _expression_names(self) -> Iterator[str]:
         yield from EXPRESSION_KNOBS
         shared = (name for name in self.explicit_names("STARTD") if name not in self._own_knobs.values())
-        yield from filter(None, map(expression_knob_named, shared))
+        names = filter(None, map(expression_knob_named, shared))
+        yield from (name for name in names if not is_plain_text(name, self.knob(name).source))
         for family in TAGGED_KNOBS:
             for tag in self.string_list(f"{family}_NAMES", "SCHEDD"):
                 yield from (f"{family}_{tag}{suffix}" for suffix in ("", "_REASON", "_SUBCODE"))

@@ -56,13 +56,17 @@ def parse_around_holes(text: TracedText) -> Expr | ParseError | None:
 
     A hole is taken to close every bracket that it opens.
     """
-    source = text.string.replace(HOLE, "_").replace(DOLLAR, "$")
-    holes, tried = list(_HOLES.finditer(text.string)), dict[int, int]()
-    result = _parse(source)
-    if not holes or isinstance(result, Expr):
+    result = _parse_with_stand_ins(text.string)
+    if isinstance(result, ParseError) and not text.known:
+        return None if any(run.leaf.cause == IRREGULAR for _, run in text.runs()) else result
+    return result
+
+
+def _parse_with_stand_ins(text: str) -> Expr | ParseError | None:
+    source = text.replace(HOLE, "_").replace(DOLLAR, "$")
+    holes, tried = list(_HOLES.finditer(text)) if HOLE in text else [], dict[int, int]()
+    if isinstance(result := _parse(source), Expr):
         return result
-    if any(run.leaf.cause == IRREGULAR for _, run in text.runs()):
-        return None
     for _ in range(MAX_ATTEMPTS):
         offset = error_offset(result, source)
         hole = next((each for each in holes if each.start() - 1 <= offset <= each.end()), None)

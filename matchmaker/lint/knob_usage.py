@@ -125,6 +125,12 @@ def expression_knob_named(name: str) -> str | None:
     return name if bare.upper().startswith("DAEMON_SHUTDOWN") else bare
 
 
+def is_plain_text(name: str, value: str) -> bool:
+    """Return whether a knob that may be either holds plain text, and not an expression."""
+    row = find_knob(name)
+    return bool(row and row.may_be_text) and not re.search(r"(?i)ifThenElse|strcat|\b(MY|TARGET)\.", value)
+
+
 def group_configured_by(name: str) -> str | None:
     """Return `bio` for a knob such as `GROUP_QUOTA_bio`, and None for one that is not about a single group."""
     row = find_knob(name) if name.upper().startswith("GROUP_") else None

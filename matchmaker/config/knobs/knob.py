@@ -40,6 +40,8 @@ class Knob(NamedTuple):
     """Set for an expression, which the daemon keeps and evaluates against these ads."""
     if_unparsed: str = ""
     """What comes of an expression that does not parse, such as `the negotiator exits`."""
+    may_be_text: bool = False
+    """Whether sites also write it as plain text, such as a list of paths, where it is no expression."""
     takes_size: bool = False
     """Whether a size with a unit, such as `2G`, may stand in place of the expression."""
     default: str | None = None

@@ -54,6 +54,9 @@ _defrag = partial(Knob, daemon="DEFRAG", honoured_by=_OVER_TIME, captured=True)
 _defrag_policy = partial(_defrag, ads=_SLOT, if_unparsed="condor_defrag exits")
 _other_slot_policy = partial(Knob, daemon="STARTD", ads=_SLOT_AND_JOB, if_unparsed=_STARTD_DROPS_IT)
 _starter_policy = partial(Knob, daemon="STARTER", ads=_SLOT_AND_JOB, if_unparsed=_STARTER_EXITS)
+_starter_text = partial(
+    _starter_policy, type="string", may_be_text=True, if_unparsed="it is taken for plain text"
+)
 
 # fmt: off
 _STARTD: Final = (
@@ -352,8 +355,7 @@ _NOT_MODELLED: Final = (
     _missed("ENABLE_CLAIMABLE_PARTITIONABLE_SLOTS", "boolean", "STARTD"),
 )
 
-# Expressions that only the linter looks into. Those that may also be plain text, such as MOUNT_UNDER_SCRATCH
-# and SINGULARITY_BIND_EXPR, are left out.
+# Expressions that only the linter looks into.
 _OTHER_EXPRESSIONS: Final = (
     _other_slot_policy("START_BACKFILL", "boolean"),
     _other_slot_policy("EVICT_BACKFILL", "boolean"),
@@ -366,6 +368,9 @@ _OTHER_EXPRESSIONS: Final = (
 
     _starter_policy("SINGULARITY_JOB", "boolean"),
     _starter_policy("SINGULARITY_IMAGE_EXPR", "string", if_unparsed="it names no image"),
+    _starter_text("SINGULARITY_BIND_EXPR", if_unparsed="it binds nothing"),
+    _starter_text("SINGULARITY_EXTRA_ARGUMENTS"),
+    _starter_text("MOUNT_UNDER_SCRATCH", ads=_JOB),
     _starter_policy("USE_DEFAULT_CONTAINER", "boolean"),
     _starter_policy("DOCKER_DROP_ALL_CAPABILITIES", "boolean"),
     _starter_policy("DOCKER_VOLUME_DIR_<volume>_MOUNT_IF", "boolean"),

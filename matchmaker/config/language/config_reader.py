@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import Final, NamedTuple, Protocol
 
 from classad import InputError
@@ -21,6 +20,7 @@ MAX_INCLUDE_DEPTH: Final = 20
 _INCLUDE_OPTIONS: Final = re.compile(
     r"(?P<optional>ifexists?\b\s*)?(?P<command>(output|command)(\s+into\s+\S+)?)?", re.IGNORECASE
 )
+_CLOSES_ARM: Final = re.compile(r"(elif|else|endif)\b", re.IGNORECASE)
 _ABOUT_THE_DUMPING_TOOL: Final = ("subsystem", "localname")
 
 
@@ -69,19 +69,18 @@ class ConfigReader(StatementReader):
         self._includer, self._context = includer, context
         self._is_dump, self._has_tags = is_dump, has_tags
 
-    def refuse(self, origin: Origin, cause: str) -> None:
-        if self._has_tags:  # the line may be sound once its tags are filled in
+    def refuse(self, origin: Origin, cause: str, line: LogicalLine | None = None) -> None:
+        # A template's branches may each hold an `else` or an `endif`, of which only one is printed.
+        is_as_printed = (
+            line
+            and line.text.known
+            and not line.in_template_block
+            and not _CLOSES_ARM.match(line.text.string)
+        )
+        if self._has_tags and not is_as_printed:
             self.table.unread_includes.append(Remark(origin, "a template has yet to be filled in"))
         else:
             super().refuse(origin, cause)
-
-    def execute(self, line: LogicalLine, rest: Iterator[LogicalLine]) -> None:
-        try:
-            super().execute(line, rest)
-        except LanguageError as error:
-            if line.in_template_block or not line.text.known:
-                raise
-            super().refuse(line.origin, str(error))  # no tag can mend this line
 
     def read_other(self, line: LogicalLine) -> None:
         # HTCondor skips a `[section]`, and a dump with -verbose has long defaults on lines of their own.

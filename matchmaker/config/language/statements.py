@@ -81,7 +81,7 @@ class StatementReader(ABC):
             try:
                 self._read_line(line, rest)
             except LanguageError as error:
-                self.refuse(line.origin, str(error))
+                self.refuse(line.origin, str(error), line)
             except InputError as error:
                 if not self.table.options.tolerant:
                     raise
@@ -100,7 +100,7 @@ class StatementReader(ABC):
         self.work.characters += len(text.string)
         return text
 
-    def refuse(self, origin: Origin, cause: str) -> None:
+    def refuse(self, origin: Origin, cause: str, line: LogicalLine | None = None) -> None:
         """Report a line that HTCondor would refuse."""
         if not self.table.options.tolerant:
             raise InputError(cause, *origin)
