@@ -13,12 +13,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from random import Random
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 import click
 
 from classad import ClassAd, ExprTree, InputError
-from matchmaker.config import DOLLAR, HOLE, is_knob, logical_lines
+from matchmaker.config import DOLLAR, HOLE, Ads, find_knob, is_knob, logical_lines
 from matchmaker.lint import Finding, Options, lint_paths
 from matchmaker.lint.analysis import standard_attribute
 from matchmaker.lint.holes import BranchExpander
@@ -36,6 +36,9 @@ _ATTRIBUTE: Final = re.compile(
 _KEYWORDS: Final = ("true", "false", "undefined", "error", "isnt")
 _IN_EVERY_AD: Final = ("mytype", "condorversion")
 _SIZE: Final = re.compile(r"memory|disk|imagesize|residentsetsize", re.I)
+_SIZE_LIMIT: Final = re.compile(rf"({_SIZE.pattern})\w*\s*[<>]=?\s*[1-9]\d{{3,}}\b", re.I)
+_SIZE_FACTOR: Final = re.compile(r"\s*[*/]\s*10(24|00)(\.0)?\b")
+_TIME_FACTOR: Final = re.compile(r"\s*\*\s*(\$\((HOUR|MINUTE)\)|(60|3600)\b)", re.I)
 _TIME_KNOB: Final = re.compile(r"(INTERVAL|TIME|TIMEOUT|LIFE|DELAY|DURATION)$", re.I)
 
 
@@ -64,6 +67,7 @@ class Mistake(NamedTuple):
         return self.row.text[: self.start] + self.replacement + self.row.text[self.end :]
 
 
+Outcome: TypeAlias = Literal["caught", "missed", "harmless"]
 _Maker: TypeAlias = Callable[[Row, Random], Iterator[Mistake]]
 
 
@@ -109,22 +113,18 @@ def lost_parenthesis(row: Row, _: Random) -> Iterator[Mistake]:
 
 
 def wrong_unit(row: Row, _: Random) -> Iterator[Mistake]:
-    """A unit after a knob's number; a lost factor of 1024; a size in the next smaller unit; KiB read for MiB."""
+    """A unit after a knob's number; a lost factor of a size or a time; a size 1000 times off; KiB read for MiB."""
     unit = "MB" if _SIZE.search(row.knob) else "s" if _TIME_KNOB.search(row.knob) else ""
     takes_units = row.knob.upper().startswith("JOB_DEFAULT_")
-    if (
-        unit
-        and _is_read(row.knob)
-        and not takes_units
-        and (number := re.search(r"=\s*([1-9]\d*)\s*$", row.text))
-    ):
+    number = re.search(r"=\s*([1-9]\d*)\s*$", row.text)
+    if unit and number and _is_read(row.knob) and not takes_units:
         yield Mistake(row, number.end(1), number.end(1), unit)
+    yield from (Mistake(row, *each.span(), "") for each in _TIME_FACTOR.finditer(row.text))
     if _SIZE.search(row.code):
-        yield from (
-            Mistake(row, *each.span(), "") for each in re.finditer(r"\s*[*/]\s*10(24|00)(\.0)?\b", row.code)
-        )
-        for limit in re.finditer(rf"({_SIZE.pattern})\w*\s*[<>]=?\s*[1-9]\d{{3,}}\b", row.code, re.I):
+        yield from (Mistake(row, *each.span(), "") for each in _SIZE_FACTOR.finditer(row.code))
+        for limit in _SIZE_LIMIT.finditer(row.code):
             yield Mistake(row, limit.end(), limit.end(), "000")
+            yield Mistake(row, limit.end() - 3, limit.end(), "")
         for usage in re.finditer(r"\bMemoryUsage(?=\s*[<>])", row.code):
             yield Mistake(row, *usage.span(), "ResidentSetSize")
 
@@ -134,10 +134,20 @@ def equality_for_identity(row: Row, _: Random) -> Iterator[Mistake]:
         yield Mistake(row, *found.span(), "==" if "?" in found[0] else "!=")
 
 
+def _owner_of(name: str) -> str | None:
+    owners = [ad for ad in ("slot", "job") if standard_attribute(f"{ad}.{name.lower()}")]
+    return owners[0] if len(owners) == 1 else None
+
+
 def wrong_scope(row: Row, _: Random) -> Iterator[Mistake]:
+    """MY for TARGET or the reverse; or either before a bare attribute of HTCondor's."""
     for found in _attributes(row):
         if found["scope"]:
             yield Mistake(row, *found.span("scope"), "TARGET." if found["scope"].upper() == "MY." else "MY.")
+        elif _owner_of(found["name"]):
+            yield from (
+                Mistake(row, *found.span("name"), f"{scope}.{found['name']}") for scope in ("MY", "TARGET")
+            )
 
 
 KINDS: Final[tuple[_Maker, ...]] = (
@@ -220,43 +230,55 @@ def _points_at(finding: Finding, row: Row) -> bool:
     return any(place.file == row.file and place.line in row.statement for place in places)
 
 
-def try_mistakes(paths: Sequence[str], seed: int, each: int) -> Iterator[tuple[str, Mistake, bool]]:
-    """Yield up to `each` mistakes of every kind, with the kind's name and whether the linter caught it.
+def _is_mistake(kind: _Maker, edit: Mistake, changes: dict[str, tuple[str, str]], random: Random) -> bool:
+    """Return whether an edit changes what some knob does. `changes` has the knobs' texts before and after it."""
+    if kind is equality_for_identity:
+        return any(_can_differ(before, after, random) for before, after in changes.values())
+    scope, _, name = edit.replacement.partition(".")
+    if kind is wrong_scope and name:
+        rows = (find_knob(key.rpartition(".")[2]) for key in changes)
+        ads = (
+            row.ads for row in rows if row and row.ads in (Ads("slot", "job"), Ads("job", "slot"), Ads("job"))
+        )
+        return any(each and (each.my if scope == "MY" else each.target) != _owner_of(name) for each in ads)
+    return bool(changes)
 
-    An edit is no mistake if it changes no knob that was sound, or if it is an `==` that acts just as the `=?=` did.
-    One is caught if it brings a new error or warning that points at its statement.
+
+def try_mistakes(paths: Sequence[str], seed: int, each: int) -> Iterator[tuple[str, Mistake, Outcome]]:
+    """Try up to `each` mistakes of every kind, and yield each edit after its kind's name.
+
+    A mistake is caught if it brings a new error or warning that points at its statement.
     """
     sound, settings = lint_paths(paths), _settings(paths, Options())
     known = {(finding.rule, finding.place[:2]) for finding in sound.findings if finding.severity != "note"}
     rows = [row for file, text in sound.sources.items() for row in _rows(file, text)]
     for finding in sound.findings:
-        if broken := re.search(r"(\S+) does not parse", finding.message):
+        if broken := re.search(r"(\S+) does not parse", finding.message):  # that knob is not sound
             settings.pop(broken[1].lower(), None)
     for kind in KINDS:
         random = Random(f"{seed} {kind.__name__} {len(rows)}")
-        mistakes = [mistake for row in rows for mistake in kind(row, random)]
-        random.shuffle(mistakes)
+        edits = [edit for row in rows for edit in kind(row, random)]
+        random.shuffle(edits)
         left = each
-        for mistake in mistakes[: 10 * each]:
-            row = mistake.row
-            lines = sound.sources[row.file].split("\n")
-            lines[row.number - 1] = mistake.line
-            options = Options(drafts={row.file: "\n".join(lines)})
+        for edit in edits[: 10 * each]:
+            lines = sound.sources[edit.row.file].split("\n")
+            lines[edit.row.number - 1] = edit.line
+            options = Options(drafts={edit.row.file: "\n".join(lines)})
             now = _settings(paths, options)
-            changed = [(text, now.get(key, "")) for key, text in settings.items() if now.get(key) != text]
-            if kind is equality_for_identity:
-                changed = [pair for pair in changed if _can_differ(*pair, random)]
-            if not changed:
+            changes = {
+                key: (text, now.get(key, "")) for key, text in settings.items() if now.get(key) != text
+            }
+            if not _is_mistake(kind, edit, changes, random):
+                yield kind.__name__, edit, "harmless"
                 continue
-            new = (
-                each
-                for each in lint_paths(paths, options).findings
-                if (each.rule, each.place[:2]) not in known
+            faults = (
+                finding for finding in lint_paths(paths, options).findings if finding.severity != "note"
             )
+            new = (finding for finding in faults if (finding.rule, finding.place[:2]) not in known)
             yield (
                 kind.__name__,
-                mistake,
-                any(each.severity != "note" and _points_at(each, row) for each in new),
+                edit,
+                "caught" if any(_points_at(each, edit.row) for each in new) else "missed",
             )
             if not (left := left - 1):
                 break
@@ -268,19 +290,18 @@ def try_mistakes(paths: Sequence[str], seed: int, each: int) -> Iterator[tuple[s
 @click.option("--each", default=5, help="The most mistakes of one kind in one config.")
 @click.option("--show-missed", is_flag=True)
 def main(configs: tuple[str, ...], seed: int, each: int, show_missed: bool) -> None:
-    tried, caught = Counter[str](), Counter[str]()
+    counts = {name: Counter[Outcome]() for name in (*(kind.__name__ for kind in KINDS), "all")}
     for config in configs:
-        for kind, mistake, was_caught in try_mistakes(config.split(","), seed, each):
-            tried.update([kind, "all"])
-            if was_caught:
-                caught.update([kind, "all"])
-            elif show_missed:
-                excerpt = mistake.line[max(0, mistake.start - 50) : mistake.start + 50].strip()
-                click.echo(f"{kind} {mistake.row.file}:{mistake.row.number}:{mistake.start + 1}: {excerpt!r}")
-    for kind in filter(tried.get, [*(kind.__name__ for kind in KINDS), "all"]):
-        click.echo(
-            f"{kind.replace('_', ' '):<22} {caught[kind]:>4} of {tried[kind]:<4} {caught[kind] / tried[kind]:.0%}"
-        )
+        for kind, edit, outcome in try_mistakes(config.split(","), seed, each):
+            counts[kind][outcome] += 1
+            counts["all"][outcome] += 1
+            if show_missed and outcome == "missed":
+                excerpt = edit.line[max(0, edit.start - 50) : edit.start + 50].strip()
+                click.echo(f"{kind} {edit.row.file}:{edit.row.number}:{edit.start + 1}: {excerpt!r}")
+    for kind, count in counts.items():
+        if tried := count["caught"] + count["missed"]:
+            share = f"{count['caught']:>4} of {tried:<4} {count['caught'] / tried:>4.0%}"
+            click.echo(f"{kind.replace('_', ' '):<22} {share}   {count['harmless']} harmless edits left out")
 
 
 if __name__ == "__main__":

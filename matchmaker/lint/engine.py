@@ -53,14 +53,12 @@ def lint_text(text: str, file: str = "<config>", options: Options = DEFAULT_OPTI
     """Lint a config's or a submit file's text. No file and no environment variable is read, whatever it says."""
     if is_submit_file(text):
         return _lint([], options, submit_contexts({file: text}, [], options, reads_files=False))
-    return _lint(
-        [with_macros_from_elsewhere(empty_config(options).with_text(text, file), is_text=True)], options
-    )
+    return _lint([with_macros_from_elsewhere(empty_config(options).with_text(text, file))], options)
 
 
 def lint_config(config: Config, options: Options = DEFAULT_OPTIONS) -> Report:
     """Lint a config that has been read already. Its own version applies, and not `options.version`."""
-    return _lint([with_macros_from_elsewhere(reread_for_linting(config, options), is_text=True)], options)
+    return _lint([with_macros_from_elsewhere(reread_for_linting(config, options))], options)
 
 
 def _lint(machines: list[Config], options: Options, submit_files: Iterable[SubmitContext] = ()) -> Report:

@@ -9,7 +9,6 @@ from classad import ParseError
 from classad.model import Expr
 from classad.syntax import parse
 from matchmaker.config import (
-    DOLLAR,
     HOLE,
     IRREGULAR,
     Definition,
@@ -29,7 +28,7 @@ STRING_LITERAL: Final = r'"(?:\\"(?!\s*$)|[^"])*"'
 _STAND_INS: Final = ("_", " ", "|")
 """What a hole may be: an operand; nothing, or a clause with its own operator; or an operator."""
 _HOLES: Final = re.compile(rf"\s*({HOLE}(?:[{HOLE}\s]*{HOLE})?)\s*")
-_STRING_OR_BRACKET: Final = re.compile(rf"{STRING_LITERAL}|[(){{}}\[\]]")
+_STRING_OR_BRACKET: Final = re.compile(rf"{STRING_LITERAL}|[(){{}}\[\]\"]")
 
 
 class BranchExpander(Expander):
@@ -54,16 +53,15 @@ class BranchExpander(Expander):
 def parse_around_holes(text: TracedText) -> Expr | ParseError | None:
     """Parse a value with a stand-in for each hole. An error is one that no hole explains; None, one that a hole may.
 
-    A hole is taken to close every bracket that it opens.
+    A hole is taken to close every bracket and quote that it opens.
     """
-    result = _parse_with_stand_ins(text.string)
+    result = _parse_with_stand_ins(text.string, text.parsable)
     if isinstance(result, ParseError) and not text.known:
         return None if any(run.leaf.cause == IRREGULAR for _, run in text.runs()) else result
     return result
 
 
-def _parse_with_stand_ins(text: str) -> Expr | ParseError | None:
-    source = text.replace(HOLE, "_").replace(DOLLAR, "$")
+def _parse_with_stand_ins(text: str, source: str) -> Expr | ParseError | None:
     holes, tried = list(_HOLES.finditer(text)) if HOLE in text else [], dict[int, int]()
     if isinstance(result := _parse(source), Expr):
         return result
@@ -100,9 +98,11 @@ def _parse(source: str) -> Expr | ParseError:
 
 
 def unmatched_bracket(source: str) -> re.Match[str] | None:
-    """Find the first bracket that closes nothing, or else the last that is never closed."""
+    """Find the first quote with no partner or bracket that closes nothing, or else the last that is never closed."""
     still_open: list[re.Match[str]] = []
     for token in _STRING_OR_BRACKET.finditer(source):
+        if token[0] == '"':
+            return token
         if token[0] in "({[":
             still_open.append(token)
         elif token[0] in ")}]":
@@ -113,7 +113,7 @@ def unmatched_bracket(source: str) -> re.Match[str] | None:
 
 
 def bracket_fault(bracket: re.Match[str]) -> str:
-    return f"this `{bracket[0]}` {'is never closed' if bracket[0] in '({[' else 'closes nothing'}"
+    return f"this `{bracket[0]}` {'closes nothing' if bracket[0] in ')}]' else 'is never closed'}"
 
 
 def _error_at(bracket: re.Match[str]) -> ParseError:

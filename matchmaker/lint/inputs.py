@@ -59,12 +59,12 @@ def read_machines(paths: Sequence[StrPath], options: Options) -> list[Config]:
     return [with_macros_from_elsewhere(machine) for machine in machines]
 
 
-def with_macros_from_elsewhere(config: Config, *, is_text: bool = False) -> Config:
+def with_macros_from_elsewhere(config: Config) -> Config:
     """Return a config in which the macros that seem to be set elsewhere are unknown, and not empty."""
     # An `if` that tests one of them may now let more lines be read.
     for _ in range(MAX_READINGS):
         known = config.table.options.from_elsewhere
-        if not (more := macros_from_elsewhere(config.table, is_text=is_text) - known):
+        if not (more := macros_from_elsewhere(config.table) - known):
             break
         config = config.reread(from_elsewhere=known | more)
     return config

@@ -10,7 +10,7 @@ from typing import Final
 from classad import InputError, ParseError
 from classad.model import Call, Expr, Record, Ref
 from classad.syntax import parse, walk
-from matchmaker.config import DOLLAR, HOLE, Config, Definition, MacroUse, TracedText, error_offset
+from matchmaker.config import Config, Definition, MacroUse, TracedText, error_offset
 from matchmaker.lint.analysis import UNDEFINED_LITERAL, NameResolver, ResolvedReference, SymbolTable
 from matchmaker.lint.findings import Place
 from matchmaker.lint.holes import (
@@ -22,7 +22,7 @@ from matchmaker.lint.holes import (
     unmatched_bracket,
 )
 from matchmaker.lint.knob_usage import PUBLISHED_MACRO, KnobUsage
-from matchmaker.lint.source_map import DEFAULTS_PLACE, place_of_definition, place_of_span
+from matchmaker.lint.source_map import DEFAULTS_PLACE, place_of_definition, place_of_macro_use, place_of_span
 
 MAX_TREE_DEPTH: Final = 150
 """An expression that is nested deeper is parsed, and not analysed."""
@@ -75,7 +75,7 @@ class KnobValue:
         self.undefined_macros = expander.missing
         self.branch_count = expander.branch_count
         self._has_no_hole = self.text.known
-        self.source = self.text.string.replace(HOLE, "_").replace(DOLLAR, "$")
+        self.source = self.text.parsable
         """The text that is parsed. Each unknown character is `_`, so offsets are the same as in `text`."""
 
     # Who wrote it, and how much of it is known
@@ -216,18 +216,21 @@ class KnobValue:
 
     @cached_property
     def located_parse_error(self) -> tuple[Place, str] | None:
-        """The place and the cause of a syntax error. A lost bracket is sought in the shortest macro that lacks it."""
+        """The place and the cause of a syntax error, on the line that must change."""
         if not self.parse_error:
             return None
         offset, cause = error_offset(self.parse_error, self.source), self.parse_error.cause
+        pastes = sorted(self.text.pastes(), key=lambda paste: paste[2] - paste[1])
         if unmatched_bracket(self.source):
-            spans = sorted(
-                ((start, end) for _, start, end in self.text.pastes()), key=lambda span: span[1] - span[0]
-            )
-            for start, end in spans:
+            for _, start, end in pastes:
                 if bracket := unmatched_bracket(self.source[start:end]):
-                    offset, cause = start + bracket.start(), bracket_fault(bracket)
-                    break
+                    offset = start + bracket.start()
+                    return self.place_between(offset, offset + 1), bracket_fault(bracket)
+        # A macro that is sound by itself is not to blame for what stands beside it.
+        for use, start, end in reversed(pastes):
+            is_around = start <= offset < end and use.name.upper() != self.spelling.upper()
+            if is_around and parses(self.source[start:end]) and (place := place_of_macro_use(use)):
+                return place._replace(label=""), cause
         return self.place_between(offset, offset + 1), cause
 
     def excerpt(self, node: Expr | None = None) -> str:

@@ -22,7 +22,9 @@ def refused_lines(refusals: Sequence[Remark], files: Mapping[str, str]) -> Itera
         text = files.get(file, "").removeprefix("\ufeff")
         starts = [line.origin.line for line in logical_lines(text, file)]
         refused = {origin.line for origin, _ in in_file}
-        if text.startswith("#!") or len(refused) >= max(_FEWEST_REFUSALS_OF_NO_CONFIG, len(starts) / 2):
+        lines = source_lines(text)
+        alone = sum(not _is_fragment(refusal, lines) for refusal in in_file)
+        if text.startswith("#!") or alone >= max(_FEWEST_REFUSALS_OF_NO_CONFIG, len(starts) / 2):
             yield Finding(
                 Place(*in_file[0].origin),
                 f"this file is no HTCondor config: {len(refused):,} of its {len(starts):,} statements are refused, "
@@ -32,7 +34,7 @@ def refused_lines(refusals: Sequence[Remark], files: Mapping[str, str]) -> Itera
                 explains="file",
             )
             continue
-        lines, start_before = source_lines(text), dict(zip(starts[1:], starts, strict=False))
+        start_before = dict(zip(starts[1:], starts, strict=False))
         for refusal in in_file:
             if start_before.get(refusal.origin.line) not in refused or not _is_fragment(refusal, lines):
                 yield _refused_line(refusal, lines)

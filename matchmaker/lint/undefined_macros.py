@@ -20,6 +20,7 @@ from matchmaker.config import (
     is_knob,
     is_root_file,
     knob_defaults,
+    split_prefix,
     template_texts,
 )
 from matchmaker.lint.knob_usage import is_expression_knob
@@ -59,7 +60,7 @@ class UndefinedMacro(NamedTuple):
 def undefined_macros(table: MacroTable) -> dict[str, UndefinedMacro]:
     """Return each macro, by its name in lower case, that a value in use refers to and that nothing defines."""
     live = [each for last in table.definitions.values() for each in _live_definitions(last) if each.by_author]
-    defined = {key.rpartition(".")[2] for key in table.definitions}
+    defined = {split_prefix(key)[1] for key in table.definitions}
     uses = [
         (definition, use, has_default)
         for definition in live
@@ -79,7 +80,20 @@ def undefined_macros(table: MacroTable) -> dict[str, UndefinedMacro]:
     return found
 
 
-def macros_from_elsewhere(table: MacroTable, *, is_text: bool) -> frozenset[str]:
+def appended_to_nothing(table: MacroTable) -> Iterator[tuple[MacroUse, str]]:
+    """Yield the `$(X)` of each `X = $(X) || ...` that has no earlier value to join to, with that operator."""
+    for last in table.definitions.values():
+        first = last.history()[0] if last.extends else last
+        if not (first.by_author and first.extends and _is_empty_by_default(table, first.name.lower())):
+            continue
+        text, own = first.written, rf"(\$\({re.escape(first.name)}\))"
+        if found := re.match(rf"(?i)[\s(]*{own}[\s)]*(&&|\|\|)", text.string):
+            yield MacroUse(first.name, text, *found.span(1)), found[2]
+        elif found := re.search(rf"(?i)(&&|\|\|)[\s(]*{own}[\s)]*$", text.string):
+            yield MacroUse(first.name, text, *found.span(2)), found[1]
+
+
+def macros_from_elsewhere(table: MacroTable) -> frozenset[str]:
     """Return the undefined macros that are taken to be set outside the input. There are none if it is a whole config.
 
     It is if it is a dump; or a text or a root file, with no template, that lacks very few.
@@ -87,12 +101,14 @@ def macros_from_elsewhere(table: MacroTable, *, is_text: bool) -> frozenset[str]
     if any(map(is_dump, table.files.values())):
         return frozenset()
     unexplained = {key for key, macro in undefined_macros(table).items() if not macro.advice}
+    is_text = "config_root" not in table.options.facts  # which reading a path sets
     looks_whole = (is_text or any(map(is_root_file, table.files))) and not table.templates
     if looks_whole and table.is_complete and sum(not is_knob(key) for key in unexplained) <= MAX_FORGOTTEN:
         return frozenset()
     tested = {name.lower() for text in table.files.values() for name in _CONDITION.findall(text)}
     unexplained |= {key for key in tested if key not in table.definitions and _is_undefined(table, key)}
-    return frozenset(key for key in unexplained if not is_expression_knob(key))
+    begun_elsewhere = {use.name.lower() for use, _ in appended_to_nothing(table)}
+    return frozenset(key for key in unexplained if not is_expression_knob(key)) | begun_elsewhere
 
 
 def _live_definitions(last: Definition) -> Iterator[Definition]:
@@ -118,8 +134,12 @@ def _is_undefined(table: MacroTable, key: str) -> bool:
     return key in table.options.from_elsewhere or table.default(key) is None
 
 
+def _is_empty_by_default(table: MacroTable, key: str) -> bool:
+    return key in table.options.from_elsewhere or not ((default := table.default(key)) and default.length)
+
+
 def _is_read(name: str, mentions: NameUses) -> bool:
-    return name in mentions or is_knob(name.rpartition(".")[2])
+    return name in mentions or is_knob(split_prefix(name)[1])
 
 
 class _Names:

@@ -47,7 +47,7 @@ def command(
     reports = [_report(name, config, expander) for name in knobs or config.explicit_names()]
     for origin, cause in config.table.unread_includes:
         click.echo(printable(f"{origin}: {cause}, so what that part sets is unknown"), err=True)
-    for origin, cause in config.table.missing_includes:
+    for origin, cause in (*config.table.stand_ins, *config.table.missing_includes):
         click.echo(printable(f"{origin}: {cause}"), err=True)
     if format == "json":
         click.echo(json.dumps([asdict(report) for report in reports], indent=2))

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from classad import InputError
 from matchmaker.config.language.file_cache import FileCache
 from matchmaker.config.language.template_tags import TEMPLATE_SUFFIXES
 from matchmaker.config.language.text import HOLE
 
 ROOT_FILE: Final = "condor_config"
 CONFIG_FOLDER: Final = "config.d"
+_STARTS_AS_CONFIG: Final = re.compile(
+    r"(?:\s*+#.*+)*+\s*+(?:[\w.]+\s*[@+]?=|@?(?:use|include)\b.*:|if\s|\{[{%#]|<%|%\{)", re.IGNORECASE
+)
 
 
 def root_file_in(folder: str, files: FileCache) -> str | None:
@@ -23,9 +29,12 @@ def is_root_file(path: str) -> bool:
     return Path(path).name in _with_templates(ROOT_FILE)
 
 
-def is_named_as_config(name: str) -> bool:
-    """Whether a file that stands beside `config.d` has the name of a config, and not that of a map file or a README."""
-    return name.startswith(ROOT_FILE) or not {".conf", ".config"}.isdisjoint(Path(name).suffixes)
+def reads_as_config(path: str, files: FileCache) -> bool:
+    """Whether a file that stands beside `config.d` starts as a config does, and not as a map file or a README."""
+    with suppress(InputError):  # it is binary
+        text = files.text(path).removeprefix("\ufeff")
+        return not text.startswith("#!") and bool(_STARTS_AS_CONFIG.match(text))
+    return False
 
 
 def find_in_checkout(path: str, named_in: str, files: FileCache) -> str | None:

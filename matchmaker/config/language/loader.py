@@ -14,7 +14,7 @@ from classad.model import Call, Literal
 from matchmaker.config.language.checkout import (
     CONFIG_FOLDER,
     find_in_checkout,
-    is_named_as_config,
+    reads_as_config,
     root_file_in,
 )
 from matchmaker.config.language.config_reader import ConfigReader, IncludeContext
@@ -75,7 +75,9 @@ class ConfigLoader:
             self._read_folder(path, context)
             return
         self._read_folder(inner, context)
-        self._read_folder(path, context, only=is_named_as_config)
+        self._read_folder(
+            path, context, only=lambda name: reads_as_config(str(Path(path, name)), self._files)
+        )
 
     def include(self, path: TracedText, origin: Origin, context: IncludeContext, *, required: bool) -> None:
         """Read a file or a folder that the config names at `origin`, or note why we cannot."""
@@ -93,6 +95,10 @@ class ConfigLoader:
         found = as_named = self._files.find(name, origin.file) if name and path.known else None
         if name and self._table.options.searches_checkout:
             found = find_in_checkout(name, origin.file, self._files)
+            if found != as_named:
+                self._table.stand_ins.append(
+                    Remark(origin, f"{found} is read in place of {path.shown.strip()}")
+                )
         if found is None and not path.known:
             unread.append(Remark(origin, f"the name `{path.shown}` is not known in full"))
         elif found is None:

@@ -112,6 +112,8 @@ class MacroTable:
     """The parts that HTCondor would read and we cannot, such as a command's output. Each may set anything."""
     missing_includes: list[Remark] = field(default_factory=list)
     """The optional parts that the real machine may have. They count as empty."""
+    stand_ins: list[Remark] = field(default_factory=list)
+    """The parts that were read from a checkout, and not from where the config says."""
     errors: list[Remark] = field(default_factory=list)
     """What HTCondor would refuse. Only a tolerant reader lists these."""
     warnings: list[Remark] = field(default_factory=list)
@@ -179,11 +181,11 @@ class MacroTable:
         if options.external and any(fnmatchcase(key, pattern.lower()) for pattern in options.external):
             return TracedText.hole(f"{key.upper()} is declared external")
         defaults = knob_defaults(options.version)
+        if key in options.from_elsewhere:
+            return TracedText.hole(f"{key.upper()} is set elsewhere")
         for prefix in options.prefixes:
             if prefix + key in defaults:
                 return TracedText(defaults[prefix + key], from_defaults=True)
-        if key in options.from_elsewhere:
-            return TracedText.hole(f"{key.upper()} is set elsewhere")
         if DETECTED_NAMES.fullmatch(key):
             return TracedText.hole(f"HTCondor detects {key.upper()} on the machine that it runs on")
         return None

@@ -143,6 +143,11 @@ class TracedText:
         parts = self.string.replace(DOLLAR, "$").split(HOLE)
         return "<unknown>".join(part for at, part in enumerate(parts) if part or at in (0, len(parts) - 1))
 
+    @property
+    def parsable(self) -> str:
+        """The string with `_` for each hole, so that it can be parsed and keeps its offsets."""
+        return self.string.replace(HOLE, "_").replace(DOLLAR, "$")
+
     def has_own_text(self, start: int, end: int) -> bool:
         """Whether the config's author, and not HTCondor, wrote any character in this range."""
         return self._authors.find(_BY_AUTHOR, start, end) >= 0

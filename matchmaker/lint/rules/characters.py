@@ -22,6 +22,8 @@ _PLAIN_FORMS: Final = {
     **dict.fromkeys("\u2013\u2212", "-"),
 }
 _STRING_OR_LOOKALIKE: Final = re.compile(f"{STRING_LITERAL}|([{''.join(_PLAIN_FORMS)}])")
+_BLANKS: Final = "".join(each for each, plain in _PLAIN_FORMS.items() if not plain.strip())
+_AFTER_BACKSLASH: Final = re.compile(rf"\\[ \t]*([{_BLANKS}])[{_BLANKS} \t\r]*$")
 
 
 @rule("CA044", bad="START =\u00a0True", good="START = True")
@@ -53,12 +55,20 @@ def _lookalikes_in(context: LintContext, table: MacroTable, file: str) -> Iterat
         found = [match for match in _STRING_OR_LOOKALIKE.finditer(line) if match[1]]
         if not found or line.lstrip(" \t").startswith("#"):
             continue
+        if hidden := _AFTER_BACKSLASH.search(line):
+            # With a plain blank the line would go on, which may or may not be meant.
+            message = f"a {unicodedata.name(hidden[1]).lower()} follows this backslash, so the line ends here"
+            place = Place(file, number, hidden.start() + 1)
+            yield Finding(
+                place, message, "delete it; and the backslash too, unless the line goes on", explains="line"
+            )
+            continue
         knob = broken.get((file, number))
         if number in refused:
             effect = "no daemon will start"
         elif knob:
             effect = f"{knob.name} does not parse"
-        elif found := [match for match in found if not _PLAIN_FORMS[match[1]].strip()]:
+        elif found := [match for match in found if match[1] in _BLANKS]:
             effect = "HTCondor takes it for part of a word"
         else:
             continue  # quotes and dashes in a text that is not parsed

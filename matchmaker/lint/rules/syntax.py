@@ -21,10 +21,10 @@ from matchmaker.lint.analysis import (
 )
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Edit, Finding, Place, Severity
-from matchmaker.lint.holes import STRING_LITERAL
+from matchmaker.lint.holes import STRING_LITERAL, unmatched_bracket
 from matchmaker.lint.knob_usage import EXPRESSION_KNOBS
 from matchmaker.lint.knob_value import KnobValue, parses
-from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.messages import likely_meant, suggest_name
 from matchmaker.lint.refused_lines import refused_lines
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import edits_replacing, place_of_definition
@@ -35,6 +35,8 @@ MAX_WORD_DEPTH: Final = 8
 _STRING_OR_WRONG_OPERATOR: Final = re.compile(
     rf"{STRING_LITERAL}|(?<![=!<>?])=(?![=?!<>])|\b(?:and|or)\b", re.IGNORECASE
 )
+_EQUALS_UNDEFINED: Final = re.compile(r"(?<![=!?])=\s*undefined\b|\bundefined\s*=(?![=!?])", re.IGNORECASE)
+_PARTNER: Final = dict(zip('([{)]}"', ')]}([{"', strict=True))
 _RIGHT_OPERATOR: Final = {"=": "==", "and": "&&", "or": "||"}
 _NUMBER_WITH_UNIT: Final = re.compile(r"\d[KMGT]i?B?\b", re.IGNORECASE)
 
@@ -62,9 +64,15 @@ def _syntax_fault(knob: KnobValue) -> _SyntaxFault | None:
     if wrong := _wrong_operators(knob.source):
         edits = [edits_replacing(knob.text, *each.span(), _corrected(each)) for each in wrong]
         advice = f"write `{_corrected(wrong[0])}` for `{wrong[0][0]}`"
+        if _EQUALS_UNDEFINED.search(knob.source):
+            return _SyntaxFault(place, cause, "write `=?= undefined`")
         return _SyntaxFault(place, cause, advice, tuple(edit for (edit,) in edits) if all(edits) else ())
     if _NUMBER_WITH_UNIT.search(knob.source[max(0, offset - 1) : offset + 4]):
         return _SyntaxFault(place, cause, "an expression has no units: multiply, as in `2 * 1024`")
+    if bracket := unmatched_bracket(knob.source):
+        return _SyntaxFault(
+            place, cause, f"add the `{_PARTNER[bracket[0]]}` that is missing, or drop a `{bracket[0]}`"
+        )
     return _SyntaxFault(place, cause, f"after its macros are expanded it is {knob.quote()}")
 
 
@@ -156,15 +164,22 @@ def unknown_function(context: LintContext) -> Iterator[Finding]:
 
 
 def _no_such_function(knob: KnobValue, name: str, span: Span) -> Finding:
-    meant = suggest_name(name, (builtin.name for builtin in BUILTINS.values()))
+    """Only a slip of one key is repaired: isDefined is like isUndefined, and means the opposite."""
+    names = [builtin.name for builtin in BUILTINS.values()]
+    slips = [each for each in names if likely_meant(name, [each])]
+    if name.lower() == "isdefined":
+        advice = "write `!isUndefined(...)`"
+    elif len(slips) == 1:
+        advice = f"write `{slips[0]}`"
+    else:
+        advice = f"the nearest is {nearest}" if (nearest := suggest_name(name, names)) else ""
     is_certain = knob.config.table.is_complete  # otherwise an unread part may load a plug-in
-    can_fix = is_certain and meant and suggest_name(name, [meant], cutoff=0.9)
     return Finding(
         knob.place_between(*span),
         f"there is no function {name}, so the call is always an error",
-        f"write `{meant}`" if meant else "",
+        advice,
         severity="error" if is_certain else "warning",
-        edits=edits_replacing(knob.text, *span, meant) if meant and can_fix else (),
+        edits=edits_replacing(knob.text, *span, slips[0]) if is_certain and len(slips) == 1 else (),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Final
 from classad import ParseError
 from classad.model import Record
 from classad.syntax import parse
-from matchmaker.config import DOLLAR, HOLE, TracedText, error_offset
+from matchmaker.config import TracedText, error_offset
 from matchmaker.lint.knob_usage import KnobUsage
 from matchmaker.lint.knob_value import parses
 from matchmaker.lint.transforms.model import Transform
@@ -26,7 +26,7 @@ def read_classads(transform: Transform, text: TracedText) -> None:
     )
     transform.may_have_requirements = not text.known or "requirements" in text.string.lower()
     for ad in _ads(text):
-        source = ad.string.replace(HOLE, "_").replace(DOLLAR, "$")
+        source = ad.parsable
         try:
             tree = parse(source)
         except ParseError as error:

@@ -214,3 +214,17 @@ def test_a_knob_that_appends_to_itself_takes_linear_memory():
         return size
 
     assert peak(4000) < 5 * peak(1000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SYSTEM_PERIODIC_REMOVE = isDefined(KillMe)\n",
+        'START = stringListNotMember(Owner, "mallory")\n',
+        "START = TARGET.Lab = undefined\n",
+        "A = 1 \\\u00a0\nSTART = TARGET.RequestCpus < 4\n",
+    ],
+)
+def test_fix_leaves_what_has_two_readings(run, text):
+    assert run("lint a --fix", {"a": text}).exit_code == 1
+    assert Path("a").read_text() == text

@@ -89,7 +89,7 @@ def test_what_is_unknown_names_the_rules_that_it_costs(lint):
     "files",
     [
         {"config.d/10": BROKEN, "README.md": "Read me\n"},
-        {"config.d/10": "START = True\n", "condor_config.local": BROKEN},
+        {"config.d/10": "START = True\n", "local": BROKEN, "mapfile": "SSL (.*) a=b\n"},
         {"condor_config.j2": "LOCAL_CONFIG_DIR = {{ etc }}/config.d\n", "config.d/10.j2": BROKEN},
         {"condor_config": PACKAGED_ROOT, "condor_config.local.erb": BROKEN},
     ],
@@ -219,3 +219,38 @@ def test_use_and_include_may_have_an_at_sign(run, lint, tmp_path, version):
     names = ["NEGOTIATOR_CONSIDER_PREEMPTION", "N"]
     ours = json.loads(run(f"config a {' '.join(names)} --format json --htcondor {version}").stdout)
     assert {each["name"]: each["value"] for each in ours} == oracle_for(version).values(tmp_path / "a", names)
+
+
+def test_each_machine_keeps_its_findings_beside_another(lint):
+    files = {
+        "cm": "use ROLE : CentralManager\nDEFRAG_REQUIREMENTS = (Cpus > 1\n",
+        "ap": "use ROLE : Submit\nAPPEND_REQUIREMENTS = (Cpus > 1\n",
+        "ep": "use ROLE : Execute\n",
+    }
+    assert [each["file"] for each in lint("cm ap ep", files) if each["severity"] == "error"] == ["cm", "ap"]
+
+
+def test_lost_backslashes_do_not_make_a_file_no_config(lint):
+    text = "START = Cpus > 1 &&\n (Memory > 1) &&\n (Disk > 1) &&\n (Mips > 1)\nKILL = (\n"
+    assert faults(lint("a", {"a": text})) == [("CA028", 1), ("CA028", 5)]
+
+
+def test_a_sound_macro_is_not_blamed_for_what_stands_beside_it(lint):
+    text = "B = (TARGET.JobUniverse == 5)\nSTART = (Cpus > 1) $(B)\nKILL = (Cpus > 1 $(B))\n"
+    assert faults(lint("a", {"a": text})) == [("CA028", 2), ("CA028", 3)]
+
+
+def test_a_drop_in_may_append_to_what_another_file_began(lint):
+    text = "SYSTEM_PERIODIC_REMOVE = $(SYSTEM_PERIODIC_REMOVE) || NumJobStarts > 50\n"
+    assert brief(lint("a", {"a": text})) == [("warning", "CA033", 1)]
+    assert brief(lint("condor_config", {"condor_config": text})) == [("error", "CA033", 1)]
+    assert lint("a --fragment") == []
+
+
+def test_a_hole_does_not_hide_an_open_quote(lint):
+    assert faults(lint("a.j2", {"a.j2": 'START = TARGET.Owner == "{{ name }}\n'})) == [("CA028", 1)]
+
+
+def test_config_says_which_file_it_read_in_place_of_another(run):
+    files = {"git/condor_config": "include ifexist : /no-such-root/site\n", "git/site": "START = False\n"}
+    assert "git/site is read in place of /no-such-root/site" in run("config git START", files).stderr

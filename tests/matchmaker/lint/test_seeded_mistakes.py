@@ -16,7 +16,9 @@ def test_the_sound_configs_are_clean(path):
 
 
 def test_four_in_five_seeded_mistakes_are_caught():
-    trials = [trial for path in SOUND for trial in try_mistakes([path], seed=0, each=4)]
+    trials = [
+        trial for path in SOUND for trial in try_mistakes([path], seed=0, each=4) if trial[2] != "harmless"
+    ]
     assert {kind for kind, _, _ in trials} == {kind.__name__ for kind in KINDS}
-    missed = [mistake.line for _, mistake, caught in trials if not caught]
+    missed = [mistake.line for _, mistake, outcome in trials if outcome == "missed"]
     assert len(missed) <= 0.2 * len(trials), missed
