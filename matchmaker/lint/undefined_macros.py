@@ -23,7 +23,7 @@ from matchmaker.config import (
     template_texts,
 )
 from matchmaker.lint.knob_usage import is_expression_knob
-from matchmaker.lint.messages import likely_meant
+from matchmaker.lint.near_misses import NameIndex, edits_allowed, likely_meant
 
 MAX_FORGOTTEN: Final = 2
 """A config that lacks more macros than this is taken to get them from elsewhere."""
@@ -126,10 +126,10 @@ class _Names:
     """The names that an undefined one may have been meant for. `unused` are the author's that nothing reads."""
 
     def __init__(self, table: MacroTable, unused: list[str]) -> None:
-        self._table, self._unused = table, unused
+        self._table, self._unused = table, NameIndex(unused)
         version = table.options.version
-        self._own = [each.name for each in table.definitions.values()]
-        self._built_in = [*_DETECTED, *map(str.upper, knob_defaults(version))]
+        self._own = NameIndex(each.name for each in table.definitions.values())
+        self._built_in = NameIndex([*_DETECTED, *map(str.upper, knob_defaults(version))])
         desktop = template_texts(version).get(_DESKTOP_VALUES.lower(), "")
         self._desktop_values = set(re.findall(r"(?m)^\w+", desktop.lower()))
 
@@ -140,9 +140,9 @@ class _Names:
         if is_knob(key):
             return UndefinedMacro(use, "")
         # A macro that nothing uses was defined for something, so it may be a little further off.
-        meant = likely_meant(key, self._unused, max_edits=2 if len(key) > 11 else 1, shortest=3)
+        meant = self._unused.likely_meant(key, edits_allowed(key, is_suspect=True), shortest=3)
         if not has_default:
-            meant = meant or likely_meant(key, self._own, shortest=4) or likely_meant(key, self._built_in)
+            meant = meant or self._own.likely_meant(key, shortest=4) or self._built_in.likely_meant(key)
             meant = meant or likely_meant(key, _SHORT_BUILT_INS, shortest=3)
         if meant and not self._would_refer_to_itself(meant, use, user):
             return UndefinedMacro(use, f"write `$({meant})`", self._table.definitions.get(meant.lower()))

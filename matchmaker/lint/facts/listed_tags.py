@@ -14,11 +14,9 @@ from matchmaker.lint.findings import Place
 from matchmaker.lint.knob_usage import KnobUsage
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.macro_uses import used_macros
-from matchmaker.lint.messages import likely_meant
+from matchmaker.lint.near_misses import edits_allowed, likely_meant
 
 _ITEM: Final = re.compile(r"(?:\+|MY\.)?([^\s,]+)", re.IGNORECASE)
-_LONG_TAG: Final = 8
-"""From this length on, two edits still make a slip."""
 _MAX_COMPARISONS: Final = 100_000
 """No slips are looked for among more pairs of names than this."""
 
@@ -194,7 +192,7 @@ class TagLists:
         return {name: each for name, each in self._knobs.unused.items() if name not in self._expected}
 
     def _slip_for(self, tag: str, name: str) -> Definition | None:
-        max_edits = 2 if len(tag) >= _LONG_TAG and not self.family.lists_attributes else 1
+        max_edits = 1 if self.family.lists_attributes else edits_allowed(tag, is_suspect=True)
         names = (name, *(form.format(tag) for form in self.family.definitions[1:]))
         near = (likely_meant(each, self._candidates.keys(), max_edits) for each in names)
         return next((self._candidates[each] for each in near if each), None)

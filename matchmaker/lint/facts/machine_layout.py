@@ -14,7 +14,7 @@ from matchmaker.config import dialect_named
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.knob_usage import KnobUsage
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.near_misses import suggest_name
 from matchmaker.machine import SlotGroup, SlotType, parse_slot_type
 
 _TEXT: Final = KnobUsage("STARTD", "text")

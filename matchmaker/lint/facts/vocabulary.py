@@ -21,10 +21,8 @@ from matchmaker.lint.analysis import (
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.knob_usage import POLICY_KNOBS
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.messages import likely_meant
+from matchmaker.lint.near_misses import differ_on_purpose, edits_allowed, likely_meant
 
-_LONG_NAME: Final = 14
-"""From this length on, a name that is two edits from one of HTCondor's is taken for it."""
 _SHORT_NAME: Final = 5
 """Up to this length, one letter for another, or one more at the end, makes another word: State, Stage, States."""
 _NOT_NEAR_A_WORD: Final = ("cpus", "gpus", "arch", "opsys", "qdate")
@@ -32,7 +30,6 @@ _NOT_NEAR_A_WORD: Final = ("cpus", "gpus", "arch", "opsys", "qdate")
 _SHORTEST_FEATURE: Final = 10
 """Sites mark their machines with short names of their own, such as HasSsd beside HTCondor's HasSshd."""
 _MISREMEMBERED_ENDINGS: Final = (("", "id"), ("time", "date"), ("ed", ""))
-_WORD: Final = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _MACHINE_ATTR: Final = re.compile(r"(?i)(slot\d+_(?:\d+_)?|machineattr|match_(?:exp_)?)(\w+?)(\d*)")
 """An attribute that is copied from a slot's ad under a longer name."""
 
@@ -69,7 +66,7 @@ class _Dictionary:
             if abs(len(other) - len(name)) <= max_edits and other.lower() != name
         }
         meant = likely_meant(spelling, list(alike), max_edits) if alike else None
-        return meant if meant and not _differ_on_purpose(spelling, meant) else None
+        return meant if meant and not differ_on_purpose(spelling, meant) else None
 
 
 def _ends(name: str) -> tuple[str, str]:
@@ -89,17 +86,6 @@ def _slips_of_short(name: str) -> Iterator[str]:
             yield from (
                 name[:at] + letter + name[at + 1 :] for letter in ascii_lowercase if letter != name[at]
             )
-
-
-def _differ_on_purpose(first: str, second: str) -> bool:
-    """Return whether two names differ as RequestGPUs and RequestTPUs do, or LimitMB and LimitGB, or InA and InB."""
-    if len(first) != len(second) or sorted(first.lower()) == sorted(second.lower()):
-        return False
-    at = next(
-        at for at, pair in enumerate(zip(first.lower(), second.lower(), strict=True)) if pair[0] != pair[1]
-    )
-    word = next((each[0] for each in _WORD.finditer(first) if each.start() <= at < each.end()), "")
-    return first[at + 1 : at + 3].lower() == "pu" or (word.isupper() and len(word) <= 3)
 
 
 @cache
@@ -124,7 +110,7 @@ def _htcondor_meant(spelling: str) -> str | None:
     for written, right in _MISREMEMBERED_ENDINGS:
         if name.endswith(written) and (known := STANDARD_JOB_ATTRS.get(name.removesuffix(written) + right)):
             return known.name if len(name) > 10 else None
-    meant = _htcondors_names().meant_by(spelling, 2 if len(name) >= _LONG_NAME and "_" not in name else 1)
+    meant = _htcondors_names().meant_by(spelling, 1 if "_" in name else edits_allowed(name))
     # Sites have their own HAS_SINGULARITY and CPU_Family.
     return meant if meant and ("_" in meant or "_" not in name) else None
 

@@ -11,7 +11,7 @@ from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import settings, text_of
 from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.messages import likely_meant
+from matchmaker.lint.near_misses import likely_meant
 from matchmaker.lint.rules.registry import rule
 
 _ITEM: Final = re.compile(r"[^ \t\r\n,]+")

@@ -13,7 +13,8 @@ from matchmaker.lint.context import LintContext, UndeterminedKnob
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.messages import likely_meant, some_of
+from matchmaker.lint.messages import some_of
+from matchmaker.lint.near_misses import likely_meant
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 

@@ -9,7 +9,8 @@ from matchmaker.config import Definition
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import MissingKnob, TagLists, tag_lists, tags_in
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.messages import likely_meant, some_of
+from matchmaker.lint.messages import some_of
+from matchmaker.lint.near_misses import likely_meant
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 

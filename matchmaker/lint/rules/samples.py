@@ -18,7 +18,7 @@ from matchmaker.lint.facts import Vocabulary, config_with_only
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import POLICY_KNOBS
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.near_misses import suggest_name
 from matchmaker.lint.rules.registry import rule
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from matchmaker.lint.facts import MachineLayout
 from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.macro_uses import unused_macros
-from matchmaker.lint.messages import likely_meant
+from matchmaker.lint.near_misses import likely_meant
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 from matchmaker.machine import SHARED_RESOURCES, Flaw, SlotConfig, SlotGroup, fits

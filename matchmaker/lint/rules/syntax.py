@@ -24,7 +24,7 @@ from matchmaker.lint.findings import Edit, Finding, Place, Severity
 from matchmaker.lint.holes import STRING_LITERAL
 from matchmaker.lint.knob_usage import EXPRESSION_KNOBS
 from matchmaker.lint.knob_value import KnobValue, parses
-from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.near_misses import suggest_name
 from matchmaker.lint.refused_lines import refused_lines
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import edits_replacing, place_of_definition

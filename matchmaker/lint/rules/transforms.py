@@ -14,13 +14,11 @@ from matchmaker.lint.analysis import STANDARD_JOB_ATTRS
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.macro_uses import used_macros, written_values
-from matchmaker.lint.messages import likely_meant
+from matchmaker.lint.near_misses import differ_on_purpose, likely_meant
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition, place_of_span
 from matchmaker.lint.transforms import OLD_ROUTE_KNOBS, ROUTE, Transform
 
-_MAY_BE_A_SITES_OWN: Final = re.compile(r".{,7}|request.pus")
-"""Matches the names that are too often one letter off one of HTCondor's on purpose, as RequestTPUs is."""
 _ONE_TRANSFORM: Final = "JOB_TRANSFORM_NAMES = Wide\nJOB_TRANSFORM_Wide"
 
 
@@ -85,11 +83,10 @@ def _misspelt_attributes(transform: Transform, mentions: Counter[str]) -> Iterat
     """Report each attribute that is named just once in the config, if it is a slip for one of HTCondor's."""
     for name in (*transform.sets, *transform.takes):
         key = name.string.lower()
-        if _MAY_BE_A_SITES_OWN.fullmatch(key) or key in STANDARD_JOB_ATTRS or mentions[key] > 1:
+        if key in STANDARD_JOB_ATTRS or mentions[key] > 1:
             continue
-        if (meant := likely_meant(key, STANDARD_JOB_ATTRS.keys())) and (
-            place := place_of_span(name, 0, len(key))
-        ):
+        meant = likely_meant(key, STANDARD_JOB_ATTRS, shortest=8)
+        if meant and not differ_on_purpose(key, meant) and (place := place_of_span(name, 0, len(key))):
             spelling = STANDARD_JOB_ATTRS[meant].name
             yield Finding(place, f"HTCondor has no attribute {name.string}", f"write `{spelling}`")
 

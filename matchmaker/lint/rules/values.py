@@ -19,7 +19,7 @@ from matchmaker.lint.analysis import (
 )
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Severity
-from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.near_misses import suggest_name
 from matchmaker.lint.rules.registry import rule
 
 _HOLD_CODES: Final = {

@@ -13,7 +13,7 @@ from classad.model import Ref
 from matchmaker.config import HOLE, MACRO, Definition, MacroUse
 from matchmaker.lint.analysis import STANDARD_JOB_ATTRS, STANDARD_SLOT_ATTRS, is_custom
 from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.messages import likely_meant, suggest_name
+from matchmaker.lint.near_misses import differ_on_purpose, edits_allowed, likely_meant, suggest_name
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.submit import Inspection
@@ -22,12 +22,9 @@ MAX_UNDEFINED_MACROS: Final = 50
 """Only so many are compared with all that the file defines."""
 
 _REQUESTS: Final = ("request_cpus", "request_disk", "request_gpus", "request_memory")
-_OTHER_PROCESSORS: Final = re.compile(r"request_[a-z]pus")
 _COUNTERS: Final = ("Cluster", "ClusterId", "Process", "ProcId", "ItemIndex")
 _OTHER_WORDS_FOR_COUNTERS: Final = {"proc": "ProcId", "processid": "ProcId", "process_id": "ProcId"}
 _SET_BY_DAGMAN: Final = ("dag_status", "failed_count", "job", "retry", "max_retries", "dag_parent_names")
-_LONG_NAME: Final = 10
-"""From this length on, a name is seldom near another by chance."""
 
 
 class SubmitNames:
@@ -84,15 +81,16 @@ class SubmitNames:
 
     def _request_meant(self, key: str) -> str | None:
         """Any `request_<word>` asks for a resource of that name."""
-        if _OTHER_PROCESSORS.fullmatch(key) or key in self._own_commands:
+        if key in self._own_commands:
             return None
         exact_start = (each for each in _REQUESTS if len(key) > len("request_me") and each.startswith(key))
-        return next(exact_start, None) or likely_meant(key, _REQUESTS, max_edits=2 if "mem" in key else 1)
+        meant = next(exact_start, None) or likely_meant(key, _REQUESTS, max_edits=2 if "mem" in key else 1)
+        return None if meant and differ_on_purpose(key, meant) else meant
 
     def _command_meant(self, key: str) -> str | None:
         if f"request_{key}" in _REQUESTS and f"request_{key}" not in self._definitions:
             return f"request_{key}"
-        return likely_meant(key, self._commands, max_edits=2 if len(key) >= _LONG_NAME else 1)
+        return likely_meant(key, self._commands, edits_allowed(key, is_suspect=True))
 
     def misspelt_macros(self) -> Iterator[tuple[MacroUse, str]]:
         """Yield each use of a macro that is not defined and is a slip for one that is, with that one's name."""
@@ -127,9 +125,7 @@ class SubmitNames:
         nodes = (node for node in value.nodes if type(node) is Ref and value.is_known(node))
         names = {node.name.lower() for node in nodes} - {"currenttime"}
         if any(
-            likely_meant(name, [*STANDARD_JOB_ATTRS, *STANDARD_SLOT_ATTRS])
-            for name in names
-            if len(name) >= _LONG_NAME
+            likely_meant(name, [*STANDARD_JOB_ATTRS, *STANDARD_SLOT_ATTRS], shortest=10) for name in names
         ):
             return False  # the rules for misspelt attributes have better advice
         others = names - {value.name.lower().removeprefix("+")}

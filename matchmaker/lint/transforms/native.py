@@ -21,7 +21,7 @@ from matchmaker.config import (
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.holes import STRING_LITERAL
 from matchmaker.lint.knob_usage import KnobUsage
-from matchmaker.lint.messages import suggest_name
+from matchmaker.lint.near_misses import suggest_name
 from matchmaker.lint.transforms.model import Transform
 
 _HEADINGS: Final = ("NAME", "REQUIREMENTS", "UNIVERSE", "TRANSFORM")
