@@ -40,6 +40,9 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 
+RESOURCE_KNOB: Final = re.compile(r"MACHINE_RESOURCE_(?!NAMES$)(?:INVENTORY_)?(\w+)")
+"""Matches a knob that declares a custom resource. Group 1 is the resource's name."""
+
 _USAGE_BY_ATTRIBUTE_LIST: Final = {
     "SUBMIT": KnobUsage("SCHEDD", "any", "job", "slot", "no job gets it"),
     **{
@@ -233,13 +236,17 @@ class LintContext(DaemonConfigs):
     # The attributes that the config adds to ads, by their names in lower case
 
     @cached_property
+    def custom_resources(self) -> set[str]:
+        """The resources that the config gives the machine, such as `gpus` and `scratch_lic`."""
+        knobs = filter(None, map(RESOURCE_KNOB.fullmatch, self.explicit_names("STARTD")))
+        listed = self.string_list("MACHINE_RESOURCE_NAMES", "STARTD")
+        return {name.lower() for name in (*(knob[1] for knob in knobs), *listed)}
+
+    @cached_property
     def possibly_added_attrs(self) -> set[str]:
         """The attributes that job transforms, routes, SUBMIT_ATTRS or machine resources may add."""
-        knobs = (name for name in self.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
-        resources = [name.rpartition("_")[2] for name in knobs]
-        resources += self.string_list("MACHINE_RESOURCE_NAMES", "STARTD")
         from_transforms = attributes_set_by(self.transforms, self.config_of("SCHEDD").table)
-        return from_transforms | self.job_attrs | set(map(str.lower, resources))
+        return from_transforms | self.job_attrs | self.custom_resources
 
     def adds_attribute(self, name: str) -> bool:
         """Return whether the config may add an attribute to a slot's or a job's ad, by any of those means."""

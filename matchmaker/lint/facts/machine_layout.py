@@ -11,7 +11,7 @@ from typing import Final
 from classad.interpreter import evaluate
 from classad.model import NUMBERS
 from matchmaker.config import dialect_named
-from matchmaker.lint.context import LintContext
+from matchmaker.lint.context import RESOURCE_KNOB, LintContext
 from matchmaker.lint.knob_usage import KnobUsage
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.near_misses import suggest_name
@@ -19,7 +19,6 @@ from matchmaker.machine import SlotGroup, SlotType, parse_slot_type
 
 _TEXT: Final = KnobUsage("STARTD", "text")
 _COUNT_KNOB: Final = re.compile(r"NUM_SLOTS_TYPE_([1-9]\d{0,3})")
-_RESOURCE_KNOB: Final = re.compile(r"MACHINE_RESOURCE_(?!NAMES$)(?:INVENTORY_)?(\w+)")
 _OTHER_WORDS: Final = {"core": "cpus", "cores": "cpus", "procs": "cpus"}
 
 
@@ -110,7 +109,7 @@ class MachineLayout:
         }
         if any(re.fullmatch(r"SLOT\d+_EXECUTE", name) for name in self._names):
             del totals["Disk"]  # each volume is shared out on its own
-        for found in filter(None, map(_RESOURCE_KNOB.fullmatch, self._names)):
+        for found in filter(None, map(RESOURCE_KNOB.fullmatch, self._names)):
             name = "GPUs" if found[1] == "GPUS" else found[1].title()
             totals[name] = self._custom_total(f"MACHINE_RESOURCE_{found[1]}")
         return {name: None if total and total < 0 else total for name, total in totals.items()}

@@ -122,17 +122,10 @@ class Vocabulary:
         self._context = context
 
     @cached_property
-    def _resources(self) -> set[str]:
-        context = self._context
-        knobs = (name for name in context.explicit_names("STARTD") if name.startswith("MACHINE_RESOURCE_"))
-        names = [name.rpartition("_")[2] for name in knobs]
-        return set(map(str.lower, names + context.string_list("MACHINE_RESOURCE_NAMES", "STARTD")))
-
-    @cached_property
     def of_jobs(self) -> set[str]:
         """The attributes that SUBMIT_ATTRS, a transform, a route or the submit file gives to jobs."""
-        requests = {f"request{name}" for name in self._resources}
-        return (self._context.possibly_added_attrs - self._resources) | requests
+        requests = {f"request{name}" for name in self._context.custom_resources}
+        return (self._context.possibly_added_attrs - self._context.custom_resources) | requests
 
     @cached_property
     def of_slots(self) -> set[str]:
@@ -140,7 +133,7 @@ class Vocabulary:
         prefixes = ("", "total", "totalslot", "detected", "assigned")
         return {
             *self._context.startd_attrs,
-            *(prefix + name for prefix in prefixes for name in self._resources),
+            *(prefix + name for prefix in prefixes for name in self._context.custom_resources),
         }
 
     def is_macro(self, name: str) -> bool:
