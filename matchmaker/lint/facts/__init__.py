@@ -4,6 +4,7 @@ To show that something can happen, a rule builds a witness (`witnesses`), and ha
 preemption (`negotiator_replay`).
 """
 
+from matchmaker.lint.facts.dictionary import job_attribute_meant
 from matchmaker.lint.facts.grouping import (
     is_calculation,
     is_earlier_value,
@@ -42,6 +43,7 @@ __all__ = [
     "is_earlier_value",
     "is_preemptable",
     "is_whole_macro",
+    "job_attribute_meant",
     "leading_number",
     "not_from_torn_macros",
     "number_in",
