@@ -12,6 +12,7 @@ from classad.model import Ref
 from matchmaker.config import Definition, Origin
 from matchmaker.lint.analysis import is_custom
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import job_attribute_meant
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.rules.registry import Check, rule
 from matchmaker.lint.source_map import place_of_definition, place_of_macro_use
@@ -98,6 +99,9 @@ def misspelt_command(context: SubmitContext) -> Iterator[Finding]:
         if command := names.command_spelt(value.name.removeprefix("+")):
             message = f"{value.name} only makes an attribute of that name, and is not the command"
             yield Finding(value.place(), message, f"write `{command}`, with no + or MY. before it")
+        elif attribute := job_attribute_meant(value.name.removeprefix("+")):
+            message = f"{value.name} makes a new attribute, and leaves HTCondor's {attribute} as it is"
+            yield Finding(value.place(), message, f"write `+{attribute}`, or use the command that sets it")
     if not macros.is_complete or not context.inspection.queue_statements:
         return
     explained = {meant.lower() for _, meant in names.misspelt_macros()} | {

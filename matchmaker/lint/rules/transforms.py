@@ -12,9 +12,10 @@ from classad import InputError
 from matchmaker.config import MACRO, Config, dialect_named
 from matchmaker.lint.analysis import STANDARD_JOB_ATTRS
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.facts import job_attribute_meant
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.macro_uses import used_macros, written_values
-from matchmaker.lint.near_misses import differ_on_purpose, likely_meant
+from matchmaker.lint.near_misses import likely_meant
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition, place_of_span
 from matchmaker.lint.transforms import OLD_ROUTE_KNOBS, ROUTE, Transform
@@ -82,13 +83,9 @@ def _misspelt_macros(config: Config, transform: Transform, macros: dict[str, str
 def _misspelt_attributes(transform: Transform, mentions: Counter[str]) -> Iterator[Finding]:
     """Report each attribute that is named just once in the config, if it is a slip for one of HTCondor's."""
     for name in (*transform.sets, *transform.takes):
-        key = name.string.lower()
-        if key in STANDARD_JOB_ATTRS or mentions[key] > 1:
-            continue
-        meant = likely_meant(key, STANDARD_JOB_ATTRS, shortest=8)
-        if meant and not differ_on_purpose(key, meant) and (place := place_of_span(name, 0, len(key))):
-            spelling = STANDARD_JOB_ATTRS[meant].name
-            yield Finding(place, f"HTCondor has no attribute {name.string}", f"write `{spelling}`")
+        meant = job_attribute_meant(name.string) if mentions[name.string.lower()] <= 1 else None
+        if meant and (place := place_of_span(name, 0, len(name.string))):
+            yield Finding(place, f"HTCondor has no attribute {name.string}", f"write `{meant}`")
 
 
 @rule(
