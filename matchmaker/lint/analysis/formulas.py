@@ -15,6 +15,7 @@ A formula is a ClassAd expression in which every reference is a variable that na
 from __future__ import annotations
 
 from collections.abc import Mapping
+from operator import is_
 from typing import Any, Final
 
 from classad.builtins import BUILTINS, Builtin
@@ -70,7 +71,17 @@ def attribute_name(variable: str) -> str:
 def substitute(formula: Expr, values: Mapping[str, Any]) -> Expr:
     """Replace some variables, each by a value or by another formula."""
     trees = {name: value if isinstance(value, Expr) else Literal(value) for name, value in values.items()}
-    return substituted(formula, lambda node: trees.get(node.name) if type(node) is Ref else None)
+    return _with_variables_replaced(formula, trees) if trees else formula
+
+
+def _with_variables_replaced(formula: Expr, trees: Mapping[str, Expr]) -> Expr:
+    """Do as `substituted` would, but faster: unlike a tree, a formula is never too deep to recurse."""
+    if type(formula) is Ref:
+        return trees.get(formula.name, formula)
+    if not (old := formula.children):
+        return formula
+    new = tuple([_with_variables_replaced(child, trees) for child in old])
+    return formula if all(map(is_, new, old)) else formula.with_children(new)
 
 
 def replace_subtree(formula: Expr, old: Expr, new: Expr) -> Expr:

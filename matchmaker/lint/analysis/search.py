@@ -56,7 +56,7 @@ def find_model(goal: Expr, run_time: int | None = None) -> Model | None:
     goal = substitute(_synchronise_clocks(goal), fixed)
     # A long START is seldom what stands in the way, so the small conditions are solved first, by themselves.
     conditions = _conditions(goal)
-    small = [each for each in conditions if sum(1 for _ in walk(each)) < MAX_SMALL_CONDITION]
+    small = [each for each in conditions if _is_small(each)]
     if is_unsatisfiable(all_of(*small)):
         return None
     model = _LocalSearch(all_of(*small), start={}).run()
@@ -103,6 +103,10 @@ def _conditions(goal: Expr) -> list[Expr]:
     if type(goal) is Logical and goal.op == "&&" and len(goal.operands) < MAX_CHAIN_TO_SPLIT:
         return [condition for operand in goal.operands for condition in _conditions(operand)]
     return [goal]
+
+
+def _is_small(condition: Expr) -> bool:
+    return len(list(islice(walk(condition), MAX_SMALL_CONDITION))) < MAX_SMALL_CONDITION
 
 
 def _variables_by_node(formula: Expr) -> dict[int, frozenset[str]]:
