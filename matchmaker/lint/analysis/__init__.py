@@ -15,6 +15,7 @@ units from that. Nothing here reads a config.
 from matchmaker.lint.analysis.attributes import (
     GROUPS_ONLY,
     IN_BOTH_ADS,
+    NAMED_NUMBERS,
     NEGOTIATOR_ONLY,
     NOW,
     STANDARD_JOB_ATTRS,
@@ -69,6 +70,7 @@ __all__ = [
     "GROUPS_ONLY",
     "IDENTITY_OPS",
     "IN_BOTH_ADS",
+    "NAMED_NUMBERS",
     "NAMES_BY_AD",
     "NEGOTIATOR_ONLY",
     "NOW",

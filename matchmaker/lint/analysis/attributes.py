@@ -148,6 +148,16 @@ STANDARD_JOB_ATTRS: Final = _by_name(
     _declare(_NUMBER, "SubmitterUserResourcesInUse=0 SubmitterGroupQuota SubmitterGroupResourcesInUse"),
 )
 
+_STANDARD_DAEMON_ATTRS: Final = _by_name(
+    _declare("integer", "DaemonStartTime DaemonLastReconfigTime MonitorSelfTime MyCurrentTime", **_TIMESTAMP),
+    _declare("integer", "MonitorSelfAge", unit="s"),
+    _declare(_NUMBER, "MonitorSelfImageSize MonitorSelfResidentSetSize", unit="KiB"),
+    _declare("integer", "DetectedMemory", unit="MiB"),
+    _declare("integer", "TotalJobAds TotalIdleJobs TotalRunningJobs TotalHeldJobs"),
+    _declare("string", "Name Machine MyType"),
+)
+"""What a daemon's own ad has. The counts of jobs are the schedd's alone."""
+
 NEGOTIATOR_ONLY: Final = re.compile(r"(remote|submitter)(userprio|userfloor|\w+resourcesinuse|groupquota)")
 """Matches the attributes that exist only in the negotiator's own copies of the ads."""
 
@@ -161,10 +171,26 @@ IN_BOTH_ADS: Final = frozenset(
 )
 """The attributes that a slot's ad and a job's may both have."""
 
+NAMED_NUMBERS: Final = {
+    "JobStatus": {"idle": 1, "running": 2, "removed": 3, "completed": 4, "held": 5, "suspended": 7},
+    "JobUniverse": {
+        "vanilla": 5,
+        "scheduler": 7,
+        "grid": 9,
+        "java": 10,
+        "parallel": 11,
+        "local": 12,
+        "vm": 13,
+    },
+}
+"""The words by which people know the values of two attributes. No ad has them."""
+
 SLOT_ADS: Final = ("slot", "idle")
 
 
 def standard_attribute(variable: str) -> StandardAttribute | None:
     """Look up the attribute behind a formula's variable, such as `slot.memory` or `running.owner`."""
     ad, _, name = variable.partition(".")
+    if ad == "other":
+        return _STANDARD_DAEMON_ATTRS.get(name.partition("_")[2])  # the scope comes first
     return (STANDARD_SLOT_ATTRS if ad in SLOT_ADS else STANDARD_JOB_ATTRS).get(name)

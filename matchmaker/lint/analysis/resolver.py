@@ -22,6 +22,10 @@ _POLICY_IN_SLOT_AD: Final = frozenset(
     "start rank maxjobretirementtime want_hold preempt suspend continue kill want_suspend want_vacate".split()
 )
 """The knobs that the startd puts in its slots' ads, whether or not STARTD_ATTRS lists them."""
+_RANKS_OF_TARGET_SLOT: Final = ("DEFRAG_RANK", "ROOSTER_UNHIBERNATE_RANK")
+"""These are evaluated in an ad that has nothing else, with the slot as TARGET."""
+_STARTDS_SHUTDOWN_KNOBS: Final = ("DAEMON_SHUTDOWN", "STARTD.DAEMON_SHUTDOWN")
+"""The startd evaluates knobs that start like this in each slot's ad that it sends."""
 
 
 class ParsedKnob(Protocol):
@@ -178,8 +182,12 @@ class NameResolver:
     def _ad_of(self, scope: str, name: str) -> str:
         """Return the ad that a name is found in. A name with no scope is the slot's if the slot has it."""
         knob, symbols = self._knob, self._symbols
+        if knob.name in _RANKS_OF_TARGET_SLOT:
+            return "other" if scope == "my" else "slot"
         if scope == "target":
             return knob.target_ad
+        if knob.name.startswith(_STARTDS_SHUTDOWN_KNOBS) and name in STANDARD_SLOT_ATTRS:
+            return "slot"
         if knob.my_ad == "job" and knob.target_ad == "slot" and not scope:
             job_has_it = name in STANDARD_JOB_ATTRS or name in IN_BOTH_ADS or name in symbols.job_attrs
             return "slot" if self._slot_has(name) and not job_has_it else "job"

@@ -24,12 +24,13 @@ from matchmaker.lint.facts.preemption import (
     is_preemptable,
     retirement_formula,
 )
-from matchmaker.lint.facts.quantities import Operation, Quantities
-from matchmaker.lint.facts.vocabulary import Vocabulary
+from matchmaker.lint.facts.quantities import Operation, Quantities, ends_jobs
+from matchmaker.lint.facts.vocabulary import FATAL_IF_UNDEFINED, Vocabulary
 from matchmaker.lint.facts.witnesses import build_witness
 
 __all__ = [
     "ENDLESS_RETIREMENT",
+    "FATAL_IF_UNDEFINED",
     "MachineLayout",
     "MissingKnob",
     "Operation",
@@ -39,6 +40,7 @@ __all__ = [
     "build_witness",
     "compare_ranks",
     "config_with_only",
+    "ends_jobs",
     "is_calculation",
     "is_earlier_value",
     "is_preemptable",

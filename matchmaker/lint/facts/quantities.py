@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import Final, NamedTuple
 
@@ -11,6 +12,14 @@ from matchmaker.lint.context import LintContext
 from matchmaker.lint.knob_value import KnobValue
 
 _MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_ENDING_KNOB: Final = re.compile(
+    r"(?i)(SYSTEM_|\+)?PERIODIC_?(HOLD|REMOVE)\w*|(SLOT\w+_)?(PREEMPT|WANT_HOLD)"
+)
+
+
+def ends_jobs(knob: KnobValue) -> bool:
+    """Return whether a knob is a condition on which a job is held, removed or evicted."""
+    return knob.value_type == "boolean" and _ENDING_KNOB.fullmatch(knob.name) is not None
 
 
 class Operation(NamedTuple):

@@ -18,6 +18,9 @@ from matchmaker.lint.facts.dictionary import Dictionary, htcondor_meant
 from matchmaker.lint.knob_usage import POLICY_KNOBS
 from matchmaker.lint.knob_value import KnobValue
 
+FATAL_IF_UNDEFINED: Final = ("WANT_VACATE", "IS_OWNER")
+"""The startd exits if one of these is undefined, so a name in them that no ad has may be the cause of an error."""
+
 _NOT_QUITE_UNDEFINED: Final = ("defined", "undef")
 
 

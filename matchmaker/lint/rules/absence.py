@@ -37,7 +37,7 @@ from matchmaker.lint.analysis import (
     while_idle,
 )
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.facts import Vocabulary, build_witness
+from matchmaker.lint.facts import Vocabulary, build_witness, ends_jobs
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import POLICY_KNOBS
 from matchmaker.lint.knob_value import KnobValue
@@ -163,11 +163,12 @@ def _tests_of_absent_attributes(context: LintContext, knob: KnobValue) -> Iterat
             else "job or slot"
         )
         spelling = context.spellings[reference.name]
+        caveat = f"if it is to act on every {ad} without {spelling}, " if ends_jobs(knob) else ""
         yield Finding(
             knob.place(node),
             f"{knob.quote(node)} is undefined, and not {str(suspects[0].meant).lower()}, for a {ad} without "
             f"{spelling}, so {_effect(knob)}",
-            _advice(test, knob.excerpt(reference.node)),
+            caveat + _advice(test, knob.excerpt(reference.node)),
             witness=build_witness(context, without_it),
         )
 

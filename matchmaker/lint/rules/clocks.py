@@ -17,7 +17,7 @@ from matchmaker.lint.analysis import (
     variables,
 )
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.facts import Operation, Quantities
+from matchmaker.lint.facts import Operation, Quantities, ends_jobs
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
@@ -35,9 +35,11 @@ def wrong_clock(context: LintContext) -> Iterator[Finding]:
     """A time comes from the wrong clock, or a range is empty.
 
     EnteredCurrentState dates the claim, which can span several jobs; the job's own clock is TotalJobRunTime.
-    RemoteWallClockTime adds up all attempts. A timestamp is no age.
+    RemoteWallClockTime adds up all attempts, and JobStartDate is that of the first. A timestamp is no age, and
+    CpuBusyTime, which once was an age, is now a timestamp or absent.
     """
     yield from _clocks_of_more_than_one_run(context)
+    yield from _limits_since_first_start(context)
     yield from _timestamps_as_ages(context)
     yield from _empty_ranges(context)
 
@@ -65,6 +67,17 @@ def _clocks_of_more_than_one_run(context: LintContext) -> Iterator[Finding]:
             )
 
 
+def _limits_since_first_start(context: LintContext) -> Iterator[Finding]:
+    for knob, node, op, _, _, left, right in context.shared(Quantities).operations:
+        if op == "-" and (left, right) == (Ref("now"), Ref("job.jobstartdate")) and ends_jobs(knob):
+            yield Finding(
+                knob.place(node),
+                "JobStartDate is the job's first start, so this also counts its earlier attempts and the waits between",
+                "for this run alone, use JobCurrentStartDate, while `JobStatus == 2`",
+                severity="note",
+            )
+
+
 def _takes_claim_for_job(context: LintContext, knob: KnobValue, node: Expr) -> bool:
     """Return whether a reference to EnteredCurrentState seems to stand for the start of the job."""
     if knob.name not in _KNOBS_ABOUT_ONE_JOB or "slot.state" in variables(knob.formula()):
@@ -81,11 +94,23 @@ def _timestamps_as_ages(context: LintContext) -> Iterator[Finding]:
         for side in operation.both_ways() if operation.op in ORDERING_OPS else ():
             limit, unit = quantities.constant_number(side.right), quantities.unit_of(side.right)
             is_an_age = 1 < limit < 1e8 if limit is not None else unit is not None and unit.is_duration
-            if is_an_age and quantities.unit_of(side.left) == TIMESTAMP:
+            if is_an_age and side.left == Ref("slot.cpubusytime"):
+                yield from _cpu_busy_time_as_age(context, side)
+            elif is_an_age and quantities.unit_of(side.left) == TIMESTAMP:
                 message = f"{side.knob.quote(side.node)} compares a timestamp with a length of time"
                 yield Finding(
                     side.knob.place(side.node), message, "subtract the timestamp from `time()` first"
                 )
+
+
+def _cpu_busy_time_as_age(context: LintContext, comparison: Operation) -> Iterator[Finding]:
+    if "cpubusytime" not in context.startd_attrs:
+        yield Finding(
+            comparison.knob.place(comparison.node),
+            "CpuBusyTime is no longer a length of time: it is undefined, or a timestamp if STARTD_LATCH_EXPRS "
+            "lists CpuBusy",
+            "list CpuBusy there, and write `ifThenElse(CpuBusyValue is 1, time() - CpuBusyTime, 0)`",
+        )
 
 
 def _empty_ranges(context: LintContext) -> Iterator[Finding]:

@@ -33,6 +33,7 @@ from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
+from matchmaker.lint.rules.causes import has_plainer_cause, reads_stray_name
 from matchmaker.lint.rules.registry import rule
 
 _BY_PRIORITY: Final = "RemoteUserPrio > 2 * SubmitterUserPrio"
@@ -60,6 +61,7 @@ def appended_to_a_constant(context: LintContext) -> Iterator[Finding]:
 
     PREEMPTION_REQUIREMENTS and PREEMPT start as False, START as True, and RANK as nothing. A macro that
     serves as an on-off switch is left alone, and so is an exemption from an eviction that is off anyway.
+    Widening a START that an earlier line made True does no harm, and is a note.
     """
     for knob in context.expressions:
         if not knob.known_tree:
@@ -85,12 +87,20 @@ def _decided_by_constant_operand(context: LintContext, knob: KnobValue, chain: L
         each for each in chain.operands if truth_values(context.possible_values(knob, each)) == decisive
     )
     operand = next(deciding, None)
-    if operand and not variables(knob.formula(operand)) and not _comes_from_another_macro(knob, operand):
-        yield Finding(
-            knob.place(varying[0]),
-            f"{knob.name} is {knob.quote()}, which {knob.quote(operand)} decides: the rest never counts",
-            f"assign {knob.name} afresh, or join with `{'&&' if chain.op == '||' else '||'}`",
-        )
+    if not operand or variables(knob.formula(operand)) or _comes_from_another_macro(knob, operand):
+        return
+    admits_more = knob.name.endswith("START") and chain.op == "||"
+    if admits_more and all(variables(knob.formula(each)) == ["job.scheduler"] for each in varying):
+        return  # the usual way to let the dedicated scheduler in, whatever else START says
+    earlier = knob.definition.previous if knob.definition and knob.definition.extends else None
+    # The other operator is no remedy: it would refuse, or act on, every job that the added term is not about.
+    yield Finding(
+        knob.place(varying[0]),
+        f"{knob.name} is {knob.quote()}, which {knob.quote(operand)} decides: the rest never counts",
+        f"in place of {knob.quote(operand)}, put the condition that the rest is to "
+        f"{'widen' if chain.op == '||' else 'narrow'}; if the rest is the whole policy, assign {knob.name} afresh",
+        severity="note" if admits_more and earlier else "warning",
+    )
 
 
 def _is_exemption(test: Expr) -> bool:
@@ -218,7 +228,9 @@ def rank_undefined(context: LintContext) -> Iterator[Finding]:
         if context.ordinary_job_lacks(reference.variable, scoped=bool(reference.scope))
     }
     model = dict.fromkeys(absent, UNDEFINED)
-    if absent and _is_undefined_in(context, knob.formula(), model):
+    if not absent or reads_stray_name(context, model) or not _is_undefined_in(context, knob.formula(), model):
+        return
+    if not has_plainer_cause(context, knob, knob.known_tree):
         node = next(iter(absent.values()))
         names = ", ".join(context.spellings[attribute_name(variable)] for variable in absent)
         yield Finding(

@@ -22,8 +22,7 @@ from matchmaker.lint.analysis import (
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import build_witness
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.knob_value import KnobValue
-from matchmaker.lint.rules import clocks, operands, precedence, scopes, units, values
+from matchmaker.lint.rules.causes import has_plainer_cause
 from matchmaker.lint.rules.registry import rule
 
 _PERIODIC_KNOB: Final = re.compile(r"(?i)(?:(?P<system>SYSTEM_)|\+)?PERIODIC_?(?P<action>HOLD|REMOVE|VACATE)")
@@ -112,7 +111,7 @@ def acts_on_every_job(context: LintContext) -> Iterator[Finding]:
             formula = _without_exemptions(knob.formula(clause))
             for stage, analyses in (ranges if kind["system"] else of_any_size).items():
                 is_true = all(truth_values(each.values_of(formula)) == {ONLY_TRUE} for each in analyses)
-                if is_true and knob.is_checkable(clause) and not _has_plainer_cause(context, knob, clause):
+                if is_true and knob.is_checkable(clause) and not has_plainer_cause(context, knob, clause):
                     job = stages[stage][0]
                     yield Finding(
                         knob.place(clause),
@@ -144,25 +143,6 @@ def _without_exemptions(clause: Expr) -> Expr:
     return substituted(clause, as_true)
 
 
-def _has_plainer_cause(context: LintContext, knob: KnobValue, clause: Expr) -> bool:
-    """Return whether another rule reports a slip on one of a clause's lines, which then explains what it does."""
-    checks = (
-        units.mixed_units,
-        clocks.wrong_clock,
-        clocks.reversed_age,
-        precedence.condition_is_a_number,
-        precedence.macro_without_parentheses,
-        operands.always_error_or_constant,
-        scopes.wrong_scope,
-        values.wrong_constant,
-    )
-    places = [knob.place(node) for node in walk(clause)]
-    lines = {each[:2] for place in places for each in (place, *place.via)}
-    return any(
-        each.severity != "note" and each.place[:2] in lines for check in checks for each in check(context)
-    )
-
-
 @rule("CA064", bad="START = TARGET.JobRunCount < 5", good="START = (TARGET.JobRunCount ?: 0) < 5")
 def refuses_new_jobs(context: LintContext) -> Iterator[Finding]:
     """START, a job's requirements or a submit requirement asks for what no job has until it has run.
@@ -183,7 +163,7 @@ def refuses_new_jobs(context: LintContext) -> Iterator[Finding]:
                 or not knob.is_checkable(clause)
             ):
                 continue
-            if ONLY_TRUE not in truth_values(context.ranges.values_of(formula)) or _has_plainer_cause(
+            if ONLY_TRUE not in truth_values(context.ranges.values_of(formula)) or has_plainer_cause(
                 context, knob, clause
             ):
                 continue

@@ -243,5 +243,5 @@ def macro_without_parentheses(context: LintContext) -> Iterator[Finding]:
     A macro is pasted as text. `$(A) && c` with `A = a || b` is `a || (b && c)`.
     """
     for knob in context.expressions:
-        if knob.tree and not context.is_constant(knob):
+        if knob.tree and not (knob.value_type == "boolean" and context.is_constant(knob)):
             yield from torn_macros(knob, knob.tree)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from matchmaker.config import find_knob, split_prefix
 from matchmaker.lint.analysis import (
     GROUPS_ONLY,
     IN_BOTH_ADS,
@@ -13,10 +14,11 @@ from matchmaker.lint.analysis import (
     NEGOTIATOR_ONLY,
     ResolvedReference,
     is_custom,
+    is_htcondors,
     only_ad_with,
 )
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.facts import Vocabulary
+from matchmaker.lint.facts import FATAL_IF_UNDEFINED, Vocabulary
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
@@ -88,18 +90,49 @@ def wrong_scope(context: LintContext) -> Iterator[Finding]:
 
     For the startd and the negotiator, MY is the slot and TARGET the job; the Submitter attributes are in the
     job's ad and the Remote ones in the slot's. In a job's requirements and rank it is the other way round. The
-    SYSTEM_PERIODIC knobs see the job alone, and a submit requirement's MY is the schedd.
+    SYSTEM_PERIODIC knobs see the job alone, and a submit requirement's MY is the schedd. A constraint on slots
+    has no TARGET, and DEFRAG_RANK no MY.
     """
     for knob, reference in context.each_reference():
-        if reference.scope == "target" and not knob.target_ad:
-            yield Finding(
-                knob.place(reference.node),
-                f"{knob.quote(reference.node)} is always undefined: {knob.name} sees the job alone, and has no TARGET",
-                f"for the job's own attribute, write `{context.spellings[reference.name]}`",
-                severity="error",
-            )
-        elif right_ad := _other_ad_that_has(context, knob, reference):
-            yield _looks_in_wrong_ad(context, knob, reference, right_ad)
+        if finding := scope_fault(context, knob, reference):
+            yield finding
+
+
+def scope_fault(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> Finding | None:
+    """Return the finding of `wrong_scope` for one reference, if it has one."""
+    node, spelling = reference.node, context.spellings[reference.name]
+    if reference.scope == "target" and not knob.target_ad:
+        return Finding(
+            knob.place(node),
+            f"{knob.quote(node)} is always undefined: {knob.name} sees the job alone, and has no TARGET",
+            f"for the job's own attribute, write `{spelling}`",
+            severity="error",
+        )
+    if reason := _why_scope_is_empty(context, knob, reference):
+        return Finding(knob.place(node), f"{knob.quote(node)} is undefined: {reason}", f"write `{spelling}`")
+    right_ad = _other_ad_that_has(context, knob, reference)
+    return _looks_in_wrong_ad(context, knob, reference, right_ad) if right_ad else None
+
+
+def _why_scope_is_empty(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> str | None:
+    """Say why a scope hides an attribute of the one slot or daemon that a knob is about, if it does."""
+    name = reference.name
+    if not reference.scope:
+        return None
+    if reference.ad == "job":
+        is_the_schedds = (
+            knob.my_ad == "other" and name in NAMES_BY_AD["daemon"] and is_custom(reference.variable)
+        )
+        is_added = name in context.shared(Vocabulary).of_jobs
+        return f"in {knob.name} the schedd is MY" if is_the_schedds and not is_added else None
+    if reference.ad != "other" or only_ad_with(name) == "job":
+        return None
+    if reference.scope == "my":
+        return f"in {knob.name} the slot is TARGET, and MY is empty" if knob.my_ad == "slot" else None
+    row = find_knob(split_prefix(knob.name)[1])
+    sees_one_ad = row and row.ads and row.ads.my and not row.ads.target
+    is_its_own = is_htcondors(name) or name in context.startd_attrs
+    return f"in {knob.name} the ad that has it is MY" if sees_one_ad and is_its_own else None
 
 
 def _other_ad_that_has(context: LintContext, knob: KnobValue, reference: ResolvedReference) -> str | None:
@@ -198,6 +231,7 @@ def _looks_in_wrong_ad(
         f"{knob.quote(node)} is undefined: {spelling} is in the {right_ad}'s ad, and this looks in the {searched}'s",
         advice,
         severity="error" if is_certain else "warning",
+        explains="line" if knob.name in FATAL_IF_UNDEFINED else "",
         edits=edits_replacing(knob.text, *node.span, corrected) if is_certain and node.span else (),
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.facts import Vocabulary
+from matchmaker.lint.facts import FATAL_IF_UNDEFINED, Vocabulary
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.rules.registry import rule
 
@@ -31,6 +31,7 @@ def misspelt_attribute(context: LintContext) -> Iterator[Finding]:
                 knob.place(reference.node),
                 f"{spelling} looks misspelt, and is then undefined: {_WHOSE_NAME[miss.source].format(miss.meant)}",
                 "give both one spelling" if miss.source == "policy" else f"write `{miss.meant}`",
+                explains="line" if knob.name in FATAL_IF_UNDEFINED else "",
             )
 
 
@@ -53,5 +54,8 @@ def misspelt_keyword(context: LintContext) -> Iterator[Finding]:
             )
         else:
             yield Finding(
-                place, f"{word} is no {miss.source} but an undefined attribute", f"write `{miss.meant}`"
+                place,
+                f"{word} is no {miss.source} but an undefined attribute",
+                f"write `{miss.meant}`",
+                explains="line" if knob.name in FATAL_IF_UNDEFINED else "",
             )

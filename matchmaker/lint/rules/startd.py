@@ -13,7 +13,6 @@ from matchmaker.lint.analysis import (
     attribute_name,
     evaluate_in,
     fails,
-    find_model,
     holds,
     is_unsatisfiable,
     parse_formula,
@@ -28,6 +27,7 @@ from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import KNOBS_WITH_VANILLA_VARIANT
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
+from matchmaker.lint.rules.causes import find_ads
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition
 
@@ -65,26 +65,29 @@ def hold_without_preempt(context: LintContext) -> Iterator[Finding]:
     want_hold, preempt = _on_busy_slot(context, "WANT_HOLD"), _on_busy_slot(context, "PREEMPT")
     if (
         context.ranges.constant_of(want_hold)
-        or (model := find_model(all_of(want_hold, fails(preempt)))) is None
+        or (model := find_ads(context, all_of(want_hold, fails(preempt)))) is None
     ):
         return
     never = is_unsatisfiable(
         all_of(context.effective_formula("WANT_HOLD"), context.effective_formula("PREEMPT"))
     )
-    if never or _is_a_limit(want_hold):
+    is_a_limit = _is_a_limit(want_hold)
+    if never or is_a_limit:
         yield Finding(
             authored[0].place(),
             f"WANT_HOLD is read only once PREEMPT is true, so {'no job is ever' if never else 'this job is not'} held",
-            "add `PREEMPT = ($(PREEMPT)) || ($(WANT_HOLD))` after both",
+            "add `PREEMPT = ($(PREEMPT)) || ($(WANT_HOLD))` after both"
+            if is_a_limit
+            else "let PREEMPT pick the jobs to evict; WANT_HOLD, which an ordinary job meets, then says which are held",
             severity="error" if never else "warning",
             witness=build_witness(context, model),
             related=tuple(knob.place(label="PREEMPT is set here") for knob in authored[1:]),
         )
 
 
-def _is_a_limit(want_hold: Expr) -> bool:
-    """Return whether WANT_HOLD sets a limit. One that an ordinary new job meets only says what becomes of victims."""
-    return evaluate_in(want_hold, {RUN_TIME: 0}) is not True
+def _is_a_limit(condition: Expr) -> bool:
+    """Return whether an ordinary new job is clear of a condition. If not, acting on it would stop every job."""
+    return evaluate_in(condition, {RUN_TIME: 0}) is not True
 
 
 @rule(
@@ -109,14 +112,17 @@ def _suspend_never_read(context: LintContext, want_suspend: Expr, suspend: Expr)
     knob = context.knob("SUSPEND")
     if knob.is_authored and is_unsatisfiable(want_suspend) and not is_unsatisfiable(suspend):
         message = "SUSPEND is read only while WANT_SUSPEND is true, so no job is ever suspended"
-        yield Finding(knob.place(), message, "add `WANT_SUSPEND = $(SUSPEND)`")
+        advice = "add `WANT_SUSPEND = $(SUSPEND)`"
+        if not _is_a_limit(suspend):
+            advice = f"remove SUSPEND; or make it false for an ordinary job, and then {advice}"
+        yield Finding(knob.place(), message, advice)
 
 
 def _preempt_not_read(context: LintContext, want_suspend: Expr, suspend: Expr) -> Iterator[Finding]:
     if not (authored := _authored_knobs(context, "WANT_SUSPEND", "PREEMPT", "SUSPEND")):
         return
     if (
-        model := find_model(all_of(want_suspend, _on_busy_slot(context, "PREEMPT"), fails(suspend)))
+        model := find_ads(context, all_of(want_suspend, _on_busy_slot(context, "PREEMPT"), fails(suspend)))
     ) is not None:
         yield Finding(
             authored[0].place(),
@@ -137,7 +143,7 @@ def _suspended_and_resumed_at_once(
     # CpuBusyTime follows the load that CONTINUE tests, but the search would vary the two separately.
     if not authored or any("cpubusy" in name for name in variables(suspend)):
         return
-    if (model := find_model(all_of(want_suspend, suspend, resume))) is not None:
+    if (model := find_ads(context, all_of(want_suspend, suspend, resume))) is not None:
         yield Finding(
             authored[0].place(),
             "SUSPEND and CONTINUE can hold at once, so the job is suspended and resumed over and over",
@@ -164,7 +170,9 @@ def retirement_cancels_limit(context: LintContext) -> Iterator[Finding]:
     limits = ["PREEMPT"] if discarded else ["PREEMPT", "WANT_HOLD"]
     breaks_limit = all_of(*(_on_busy_slot(context, name) for name in limits))
     time_left = parse_formula("owed - slot.totaljobruntime", owed=retirement_formula(context, "job"))
-    if (model := find_model(all_of(breaks_limit, parse_formula("left > 600", left=time_left)))) is None:
+    if (
+        model := find_ads(context, all_of(breaks_limit, parse_formula("left > 600", left=time_left)))
+    ) is None:
         return
     advice = "write `MAXJOBRETIREMENTTIME = ifThenElse(($(WANT_HOLD)) =?= True, 0, ...)`"
     yield Finding(
@@ -206,7 +214,7 @@ def vanilla_knob_wins(context: LintContext) -> Iterator[Finding]:
             vanilla_holds=holds(vanilla.formula()),
             plain_holds=holds(plain.formula()),
         )
-        if (model := find_model(disagree)) is not None:
+        if (model := find_ads(context, disagree)) is not None:
             yield Finding(
                 plain.place(),
                 f"for vanilla jobs {vanilla.name} decides, and it can disagree with {name}",
@@ -244,7 +252,7 @@ def _endless_releases(context: LintContext) -> Iterator[Finding]:
             yield Finding(
                 knob.place(knob.tree),
                 "nothing bounds the releases, so a job whose fault remains is held and released for ever",
-                "add `&& NumHolds < 5`",
+                "write `(...) && NumHolds < 5`",
             )
 
 
@@ -255,15 +263,20 @@ def _endless_evictions(context: LintContext) -> Iterator[Finding]:
     preempt_is_read = fails(_on_busy_slot(context, "WANT_SUSPEND"))
     no_retirement = parse_formula("owed <= 0", owed=retirement_formula(context, "job"))
     accepted = while_idle(context.effective_formula("START"))
-    if (model := find_model(all_of(accepted, evicted, preempt_is_read, no_retirement), run_time=0)) is None:
+    if (
+        model := find_ads(context, all_of(accepted, evicted, preempt_is_read, no_retirement), run_time=0)
+    ) is None:
         return
-    depends_on_job = any(name.startswith("job.") for name in variables(evicted))
+    if not _is_a_limit(evicted):
+        advice = "narrow PREEMPT, which is true for an ordinary job that has just started"
+    elif any(name.startswith("job.") for name in variables(evicted)):
+        advice = "hold such a job: make WANT_HOLD true for the part of PREEMPT that is about the job"
+    else:
+        advice = "make START false whenever PREEMPT is true"
     yield Finding(
         knob.place(knob.tree),
         "START accepts a job that PREEMPT then evicts, so it goes idle, matches and is evicted again",
-        "hold it with `WANT_HOLD = $(PREEMPT)`"
-        if depends_on_job
-        else "make START false whenever PREEMPT is true",
+        advice,
         witness=build_witness(context, model),
     )
 

@@ -18,7 +18,6 @@ from matchmaker.lint.analysis import (
     coerce_to_number,
     evaluate_in,
     fails,
-    find_model,
     is_custom,
     is_unsatisfiable,
     is_volatile_call,
@@ -41,6 +40,7 @@ from matchmaker.lint.facts import (
 from matchmaker.lint.findings import Finding, Witness
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
+from matchmaker.lint.rules.causes import find_ads
 from matchmaker.lint.rules.registry import rule
 
 _CAREFUL: Final = (
@@ -97,11 +97,11 @@ def rank_preempts(context: LintContext) -> Iterator[Finding]:
 def _find_rank_preemption(context: LintContext) -> Model | None:
     """Find ads on which the negotiator preempts by rank, although PREEMPTION_REQUIREMENTS refuses."""
     refused = fails(_priority_preemption_allowed(context))
-    goal = all_of(compare_ranks(context, ">"), refused, is_preemptable(context))
+    goal = all_of(compare_ranks(context, ">"), refused, context.shared(is_preemptable))
     # A victim with a low value is more convincing than one that lacks the ranked attribute.
     custom = [name for name in variables(goal) if name.startswith("running.") and is_custom(name)]
     victim_has_them = (parse_formula("attribute =!= undefined", attribute=Ref(name)) for name in custom)
-    model = find_model(all_of(goal, *victim_has_them)) or find_model(goal)
+    model = find_ads(context, all_of(goal, *victim_has_them)) or find_ads(context, goal)
     match = replay(context, model) if model else None
     return model if match and match.preemption == "rank" else None
 
@@ -118,7 +118,7 @@ def empty_preemption_requirements(context: LintContext) -> Iterator[Finding]:
     """
     knob = context.determined_knob("PREEMPTION_REQUIREMENTS")
     if knob.is_authored and knob.is_empty and context.considers_preemption:
-        model = find_model(is_preemptable(context))
+        model = find_ads(context, context.shared(is_preemptable))
         yield Finding(
             knob.place(),
             "PREEMPTION_REQUIREMENTS is empty, which means always and not the default False: any "
@@ -144,7 +144,7 @@ def priorities_not_compared(context: LintContext) -> Iterator[Finding]:
         yield Finding(
             knob.place(knob.tree),
             "a user with a worse priority can evict one with a better: the negotiator does not compare them itself",
-            "add `&& RemoteUserPrio > 1.2 * SubmitterUserPrio`",
+            "write `(...) && RemoteUserPrio > 1.2 * SubmitterUserPrio`",
             witness=witness,
         )
 
@@ -180,7 +180,9 @@ def _find_priority_preemption(
     context: LintContext, goal: Expr, run_time: int | None = None
 ) -> Witness | None:
     """Find ads that meet `goal`, and on which the negotiator preempts by priority."""
-    model = find_model(all_of(goal, compare_ranks(context, "=="), is_preemptable(context)), run_time)
+    model = find_ads(
+        context, all_of(goal, compare_ranks(context, "=="), context.shared(is_preemptable)), run_time
+    )
     if model and (match := replay(context, model)) and match.preemption == "priority":
         return _confirmed_witness(context, model)
     return None
@@ -239,11 +241,11 @@ def _rank_reads_running_job(context: LintContext, knob: KnobValue) -> Iterator[F
             goal = parse_formula(
                 "rank > stored && first > 0", rank=rank, stored=stored_rank, first=first_value
             )
-            model = find_model(goal)
+            model = find_ads(context, goal)
             yield Finding(
                 knob.place(reference.node),
                 f"on a claimed slot {knob.quote(reference.node)} is the running job's, so RANK does not weigh "
-                "the newcomer; if the value grows, any newcomer outranks the job",
+                f"the newcomer{'; if the value grows, any newcomer outranks the job' if model else ''}",
                 f"write `TARGET.{context.spellings[reference.name]}`",
                 witness=build_witness(context, model, labels={"running": "job at its start"})
                 if model
@@ -257,7 +259,9 @@ def _rank_changes_by_itself(context: LintContext, knob: KnobValue) -> Iterator[F
         is_clock = not node.children and knob.formula(node) == Ref("now")
         if (is_clock or is_volatile_call(node)) and knob.is_checkable(node):
             tomorrow = substitute(rank, {"now": NOW + _DAY})
-            model = find_model(parse_formula("tomorrow > today", tomorrow=tomorrow, today=rank))
+            model = find_ads(context, parse_formula("tomorrow > today", tomorrow=tomorrow, today=rank))
+            if is_clock and model is None:  # a rank that only falls evicts nobody
+                continue
             yield Finding(
                 knob.place(node),
                 f"RANK changes with {knob.quote(node)}, so a job just like the running one can outrank and evict it",
@@ -297,10 +301,10 @@ def busy_slot_preferred(context: LintContext) -> Iterator[Finding]:
         by_priority=_priority_preemption_allowed(context),
         same_rank=compare_ranks(context, "=="),
         by_rank=compare_ranks(context, ">") if pre.is_authored or post.is_authored else Literal(False),
-        preemptable=is_preemptable(context),
+        preemptable=context.shared(is_preemptable),
         idle_accepts=_on_idle_slot(context.effective_formula_or("START", True)),
     )
-    model = find_model(goal)
+    model = find_ads(context, goal)
     if not model or not (match := replay(context, model, with_idle_slot=True)) or not match.preemption:
         return
     deciding = post if evaluate_in(Binary("==", busy_pre, idle_pre), model) is True else pre
@@ -341,7 +345,9 @@ def retirement_is_no_grace_period(context: LintContext) -> Iterator[Finding]:
         return
     retirement = while_busy(context.effective_formula(knob.name, if_empty=Literal(0)))
     knows_its_attributes = context.knows_all_slot_attrs or not any(map(is_custom, variables(retirement)))
-    if knows_its_attributes and (model := find_model(parse_formula("time =?= undefined", time=retirement))):
+    if knows_its_attributes and (
+        model := find_ads(context, parse_formula("time =?= undefined", time=retirement))
+    ):
         yield Finding(
             knob.place(knob.tree),
             "MAXJOBRETIREMENTTIME can be undefined, which gives the job no retirement at all",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Final
 
-from classad.model import Binary, Call, Conditional, Expr, Ref
+from classad.model import Binary, Call, Conditional, Expr, Literal, Logical, Paren, Ref, without_parens
 from classad.syntax import walk
 from matchmaker.lint.analysis import (
     COMPARISON_OPS,
@@ -19,7 +19,7 @@ from matchmaker.lint.analysis import (
     variables,
 )
 from matchmaker.lint.context import LintContext, UndeterminedKnob
-from matchmaker.lint.facts import Operation, Quantities
+from matchmaker.lint.facts import Operation, Quantities, ends_jobs
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
@@ -31,6 +31,10 @@ _PLAUSIBLE_MIB: Final = {"RESERVED_DISK": (0, 999_999), "JOB_DEFAULT_REQUESTMEMO
 _UNIT_OF_REQUEST: Final = {"REQUESTMEMORY": Unit("MiB"), "REQUESTDISK": Unit("KiB")}
 """The unit of each knob whose name ends like this."""
 _RUN_TIMES: Final = {"slot.totaljobruntime", "slot.jobstart"}
+_DAYS_IN_HOURS: Final = frozenset({24, 36, 48, 72, 96, 144, 168, 336})
+"""Nobody would choose these as numbers of seconds or minutes."""
+_RUN_TIME_KNOBS: Final = ("MAXJOBRETIREMENTTIME", "ALLOWEDJOBDURATION", "ALLOWEDEXECUTEDURATION")
+"""The endings, without underscores, of the knobs and commands that give a job's run time."""
 _MIB: Final = 1 << 10
 _TIB: Final = 1 << 30
 """Both in KiB."""
@@ -170,14 +174,15 @@ def _implausible_amount(comparison: Operation, unit: str, limit: float) -> str |
         kib = limit if unit == "KiB" else limit * _MIB
         if kib >= _largest_plausible(" ".join(names)):
             return f"{kib / _TIB:,.1f} TiB"
-        smallest = 8 * _MIB if "imagesize" in " ".join(names) else 64 * _MIB
         is_small = (
-            kib <= smallest and not _is_difference(comparison.left) and not _looks_for_tiny_jobs(comparison)
+            kib <= _smallest_plausible(comparison, " ".join(names))
+            and not _is_difference(comparison.left)
+            and not _looks_for_tiny_jobs(comparison)
         )
         return f"{kib / _MIB:.3g} MiB" if is_small else None
     if unit == "minutes" and names == ["slot.clockmin"]:
         return f"{limit:g} minutes after midnight" if limit <= 24 or limit > 1440 else None
-    if unit == SECONDS.name and (8e7 <= limit < 1e9 or _ends_jobs_at_once(comparison, limit)):
+    if unit == SECONDS.name and (8e7 <= limit < 1e9 or _lacks_a_factor(comparison, limit)):
         return spell_duration(limit)
     return None
 
@@ -193,6 +198,14 @@ def _largest_plausible(names: str) -> float:
     return 9 * _TIB if "disk" in names else 3.8 * _TIB
 
 
+def _smallest_plausible(comparison: Operation, names: str) -> float:
+    """Return, in KiB, the largest limit that is surely a number of GiB or MiB, given in the next smaller unit."""
+    if "imagesize" in names:
+        return 8 * _MIB
+    is_of_machine = names in ("slot.totalmemory", "slot.detectedmemory", "slot.totaldisk")
+    return 256 * _MIB if is_of_machine or _caps_every_job(comparison) else 64 * _MIB
+
+
 def _looks_for_tiny_jobs(comparison: Operation) -> bool:
     """Return whether a policy refuses or ends jobs that are too small, often to catch its users' wrong units."""
     name = comparison.knob.name.upper()
@@ -202,19 +215,62 @@ def _looks_for_tiny_jobs(comparison: Operation) -> bool:
     return is_about_job and comparison.op.startswith("<")
 
 
-def _ends_jobs_at_once(comparison: Operation, seconds: float) -> bool:
-    """Return whether a limit on a job's time looks like a number of hours or days, as 72 and 7 do."""
-    name = comparison.knob.name.upper()
+def _caps_every_job(comparison: Operation) -> bool:
+    """Return whether a comparison is all of a policy that ends, or refuses, each job above some size."""
+    knob = comparison.knob
+    if not knob.tree or without_parens(knob.tree) is not comparison.node:
+        return False
+    if knob.name.upper().startswith("SUBMIT_REQUIREMENT"):
+        return comparison.op.startswith("<")
+    return comparison.op.startswith(">") and ends_jobs(knob) and knob.name.upper().startswith("SYSTEM_")
+
+
+def _lacks_a_factor(comparison: Operation, seconds: float) -> bool:
+    """Return whether a limit in seconds looks like a number of minutes, hours or days."""
+    knob, names = comparison.knob, variables(comparison.left)
+    is_scaled = any(type(node) is Binary and node.op in ("*", "/") for node in walk(comparison.left))
+    if not is_scaled and (seconds in _DAYS_IN_HOURS or _is_days_in_minutes(knob, comparison.right_node)):
+        return True
     if not comparison.op.startswith(">") or seconds > 200 or seconds % 30 == 0:
         return False
-    if name.endswith(("PREEMPT", "WANT_HOLD")):
-        return not _RUN_TIMES.isdisjoint(variables(comparison.left))
-    return name.startswith(("SYSTEM_PERIODIC_HOLD", "SYSTEM_PERIODIC_REMOVE"))
+    is_run_time = not _RUN_TIMES.isdisjoint(names)
+    if knob.name == "PREEMPTION_REQUIREMENTS":
+        return seconds <= 12 and seconds % 5 != 0 and (is_run_time or "slot.enteredcurrentstate" in names)
+    if not ends_jobs(knob) or not knob.name.upper().startswith("SYSTEM_"):
+        return ends_jobs(knob) and is_run_time
+    # A site may well clear held jobs away within a minute or two.
+    return "job.enteredcurrentstatus" not in names or seconds in (7, 14) or _is_about_running_jobs(comparison)
+
+
+def _is_about_running_jobs(comparison: Operation) -> bool:
+    """Return whether a comparison is joined by `&&` to `JobStatus == 2`."""
+    knob = comparison.knob
+    chains = (node.operands for node in knob.nodes if type(node) is Logical and node.op == "&&")
+    beside = next(
+        (each for each in chains if any(without_parens(one) is comparison.node for one in each)), ()
+    )
+    return any(
+        Binary(op, Ref("job.jobstatus"), Literal(2)) in map(knob.formula, beside) for op in ("==", "=?=")
+    )
+
+
+def _is_days_in_minutes(knob: KnobValue, limit: Expr) -> bool:
+    """Return whether a limit is a product such as `72 * 60` or `7 * 24 * 60`, which lacks another 60."""
+    if type(without_parens(limit)) is not Binary:
+        return False
+    parts = [node for node in walk(limit) if type(node) is not Paren]
+    factors = [node.value for node in parts if type(node) is Literal and type(node.value) is int]
+    products = [node for node in parts if type(node) is Binary and node.op == "*"]
+    if len(factors) + len(products) < len(parts) or [each for each in factors if each % 60 == 0] != [60]:
+        return False
+    says_minutes = any("min" in use.name.lower() for node in parts for use in knob.macro_uses(node))
+    return not says_minutes and not _DAYS_IN_HOURS.isdisjoint(factors)
 
 
 def _knobs_in_another_unit(context: LintContext) -> Iterator[Finding]:
     for knob in context.expressions:
         yield from _request_in_another_unit(context, knob)
+        yield from _run_time_in_another_unit(context, knob)
     for name, (low, high) in _PLAUSIBLE_MIB.items():
         knob = context.knob(name)
         with suppress(UndeterminedKnob):
@@ -222,6 +278,15 @@ def _knobs_in_another_unit(context: LintContext) -> Iterator[Finding]:
                 yield Finding(
                     knob.place(), f"{name} is in MiB, so this is {size / 1024:.3g} GiB", "give it in MiB"
                 )
+
+
+def _run_time_in_another_unit(context: LintContext, knob: KnobValue) -> Iterator[Finding]:
+    if not knob.name.upper().replace("_", "").endswith(_RUN_TIME_KNOBS) or not knob.known_tree:
+        return
+    seconds = context.shared(Quantities).constant_number(knob.formula())
+    if seconds and (seconds in _DAYS_IN_HOURS or _is_days_in_minutes(knob, knob.known_tree)):
+        message = f"{knob.name} is in seconds, so this is {spell_duration(seconds)}"
+        yield Finding(knob.place(knob.tree), message, "give it in seconds: an hour is 3600")
 
 
 def _request_in_another_unit(context: LintContext, knob: KnobValue) -> Iterator[Finding]:

@@ -11,8 +11,10 @@ from matchmaker.lint.analysis import (
     COMPARISON_OPS,
     EQUALITY_OPS,
     IDENTITY_OPS,
+    NAMED_NUMBERS,
     UNDEFINED_LITERAL,
     StandardAttribute,
+    attribute_name,
     interval_of,
     standard_attribute,
     variables,
@@ -64,7 +66,9 @@ class _Mismatch(NamedTuple):
 
 
 def _mismatch(context: LintContext, subject: Expr, op: str, constant: Expr) -> _Mismatch | None:
-    """Check a comparison of `subject` with `constant`, if that is a literal."""
+    """Check a comparison of `subject` with `constant`, if that is a literal or a word that stands for one."""
+    if type(subject) is Ref and type(constant) is Ref:
+        return _word_for_number(context, subject.name, attribute_name(constant.name))
     if type(constant) is not Literal or constant.value is UNDEFINED:
         return None
     if type(subject) is Ref and (macro := context.startd_attrs.get(subject.name.removeprefix("slot."))):
@@ -76,6 +80,18 @@ def _mismatch(context: LintContext, subject: Expr, op: str, constant: Expr) -> _
             attribute, op, constant.value
         )
     return None
+
+
+def _word_for_number(context: LintContext, variable: str, word: str) -> _Mismatch | None:
+    attribute = standard_attribute(variable)
+    if not attribute or not (number := NAMED_NUMBERS.get(attribute.name, {}).get(word)):
+        return None
+    if context.adds_attribute(word) or context.knob(word).is_explicit:
+        return None  # for a macro that lacks its `$( )`, see `config_language`
+    effect = (
+        f"takes {context.spellings[word]} for an attribute, which is undefined: {attribute.name} is a number"
+    )
+    return _Mismatch(effect, f"write `{number}`")
 
 
 def _fixed_outcome(op: str) -> str:

@@ -153,3 +153,35 @@ def test_real_slots_show_a_statistic_that_lacks_its_ending():
 def test_a_near_miss_is_reported_once_with_real_ads(samples):
     found = lint_text("START = TARGET.RequestMemroy < 4096", options=Options(samples=samples)).findings
     assert [finding.rule for finding in found] == ["CA060"]
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("PREEMPT = Flase", "CA061"),
+        ("WANT_VACATE = Flase", "CA061"),
+        ("PREEMPT = TotalJobRuntme > 86400", "CA060"),
+        ("OLD = TotalJobRuntme > 86400\nPREEMPT = False || $(OLD)", "CA060"),
+        ("PREEMPT = TARGET.TotalJobRunTime > 86400", "CA014"),
+        ("MAXJOBRETIREMENTTIME = 60 * RequestCpsu", "CA060"),
+        ("RANK = TARGET.JobPiro", "CA060"),
+        ("RANK = TARGET.Prio + 1 ?: 0", "CA070"),
+    ],
+)
+def test_a_slip_is_reported_without_its_consequences(text, code):
+    assert [each.rule for each in lint_text(text).findings if each.severity != "note"] == [code]
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "harmful"),
+    [
+        ('START = $(START) || TARGET.Lab =?= "a"', "CA008", "`&&`"),
+        ("SYSTEM_PERIODIC_HOLD = False && Exempt =!= True", "CA008", "`||`"),
+        ("WANT_HOLD = TARGET.JobUniverse == 5", "CA017", "$(WANT_HOLD)"),
+        ("PREEMPT = True", "CA022", "START false"),
+        ("PREEMPT = TARGET.JobUniverse == 5", "CA022", "WANT_HOLD"),
+    ],
+)
+def test_advice_never_stops_ordinary_jobs(text, code, harmful):
+    (finding,) = findings(text, code)
+    assert harmful not in finding.help
