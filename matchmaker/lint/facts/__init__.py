@@ -4,6 +4,7 @@ To show that something can happen, a rule builds a witness (`witnesses`), and ha
 preemption (`negotiator_replay`).
 """
 
+from matchmaker.lint.facts.dictionary import job_attribute_meant
 from matchmaker.lint.facts.grouping import (
     is_calculation,
     is_earlier_value,
@@ -23,12 +24,13 @@ from matchmaker.lint.facts.preemption import (
     is_preemptable,
     retirement_formula,
 )
-from matchmaker.lint.facts.quantities import Operation, Quantities
-from matchmaker.lint.facts.vocabulary import Vocabulary
+from matchmaker.lint.facts.quantities import Operation, Quantities, ends_jobs
+from matchmaker.lint.facts.vocabulary import FATAL_IF_UNDEFINED, Vocabulary
 from matchmaker.lint.facts.witnesses import build_witness
 
 __all__ = [
     "ENDLESS_RETIREMENT",
+    "FATAL_IF_UNDEFINED",
     "MachineLayout",
     "MissingKnob",
     "Operation",
@@ -38,10 +40,12 @@ __all__ = [
     "build_witness",
     "compare_ranks",
     "config_with_only",
+    "ends_jobs",
     "is_calculation",
     "is_earlier_value",
     "is_preemptable",
     "is_whole_macro",
+    "job_attribute_meant",
     "leading_number",
     "not_from_torn_macros",
     "number_in",

@@ -24,7 +24,7 @@ from matchmaker.lint.findings import Edit, Finding, Place, Severity
 from matchmaker.lint.holes import STRING_LITERAL, unmatched_bracket
 from matchmaker.lint.knob_usage import EXPRESSION_KNOBS
 from matchmaker.lint.knob_value import KnobValue, parses
-from matchmaker.lint.messages import likely_meant, suggest_name
+from matchmaker.lint.near_misses import likely_meant, suggest_name
 from matchmaker.lint.refused_lines import refused_lines
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import edits_replacing, place_of_definition
