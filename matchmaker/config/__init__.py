@@ -26,6 +26,7 @@ from matchmaker.config.host import (
     this_machine,
     uid_domain,
 )
+from matchmaker.config.job_attributes import SUBMIT_ATTRS_KNOBS, without_attribute_prefix
 from matchmaker.config.knobs import (
     KNOBS,
     SLOT_ATTRIBUTES,
@@ -36,7 +37,6 @@ from matchmaker.config.knobs import (
     Knob,
     Retirement,
     catalogue_entry,
-    closest_knob,
     family_of,
     find_knob,
     is_captured,
@@ -47,6 +47,7 @@ from matchmaker.config.knobs import (
     without_slot_prefix,
 )
 from matchmaker.config.language import (
+    CONFIG_FOLDER,
     DOLLAR,
     HOLE,
     IRREGULAR,
@@ -69,8 +70,10 @@ from matchmaker.config.language import (
     UnknowableError,
     call_function,
     config_lines,
+    find_words,
     is_digits,
     is_dump,
+    is_named_as_config,
     is_root_file,
     logical_lines,
     split_at,
@@ -82,6 +85,7 @@ from matchmaker.config.language import (
     trim,
     unquote,
 )
+from matchmaker.config.numbers import atof, leading_number
 from matchmaker.config.policy import (
     ROOT_GROUP,
     GroupPolicy,
@@ -95,6 +99,7 @@ from matchmaker.config.unused import NameUses, unread_knobs
 from matchmaker.config.writer import config_text
 
 __all__ = [
+    "CONFIG_FOLDER",
     "DEFAULT_DIALECT",
     "DIALECTS",
     "DOLLAR",
@@ -105,6 +110,7 @@ __all__ = [
     "MAX_EXPANDED_LENGTH",
     "ROOT_GROUP",
     "SLOT_ATTRIBUTES",
+    "SUBMIT_ATTRS_KNOBS",
     "SUBSYSTEMS",
     "Ads",
     "CatalogueEntry",
@@ -133,9 +139,9 @@ __all__ = [
     "Trace",
     "TracedText",
     "UnknowableError",
+    "atof",
     "call_function",
     "catalogue_entry",
-    "closest_knob",
     "config_lines",
     "config_text",
     "current_user",
@@ -145,6 +151,7 @@ __all__ = [
     "error_offset",
     "family_of",
     "find_knob",
+    "find_words",
     "host_name",
     "ignored_knobs",
     "is_captured",
@@ -152,9 +159,11 @@ __all__ = [
     "is_dump",
     "is_knob",
     "is_modelled",
+    "is_named_as_config",
     "is_root_file",
     "knob_defaults",
     "knob_row",
+    "leading_number",
     "lists_defrag",
     "local_config",
     "logical_lines",
@@ -177,5 +186,6 @@ __all__ = [
     "uid_domain",
     "unquote",
     "unread_knobs",
+    "without_attribute_prefix",
     "without_slot_prefix",
 ]

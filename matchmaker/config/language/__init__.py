@@ -6,7 +6,7 @@ Text becomes logical lines (`lines`), and a `StatementReader` carries them out (
 (`text`), which knows where each character was written.
 """
 
-from matchmaker.config.language.checkout import is_root_file
+from matchmaker.config.language.checkout import CONFIG_FOLDER, is_named_as_config, is_root_file
 from matchmaker.config.language.errors import LanguageError, UnknowableError
 from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, substitute
 from matchmaker.config.language.file_cache import FileCache
@@ -18,9 +18,10 @@ from matchmaker.config.language.statements import Statement, StatementReader
 from matchmaker.config.language.template_arguments import template_calls, template_lines
 from matchmaker.config.language.template_tags import tag_pattern
 from matchmaker.config.language.text import DOLLAR, HOLE, IRREGULAR, MacroUse, Origin, Trace, TracedText
-from matchmaker.config.language.words import is_digits, split_at, split_words, trim, unquote
+from matchmaker.config.language.words import find_words, is_digits, split_at, split_words, trim, unquote
 
 __all__ = [
+    "CONFIG_FOLDER",
     "DOLLAR",
     "HOLE",
     "IRREGULAR",
@@ -45,8 +46,10 @@ __all__ = [
     "UnknowableError",
     "call_function",
     "config_lines",
+    "find_words",
     "is_digits",
     "is_dump",
+    "is_named_as_config",
     "is_root_file",
     "logical_lines",
     "split_at",

@@ -6,6 +6,7 @@ Python's own `strip`, `split` and `isdecimal` would also take a no-break space, 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Final
 
 BLANKS: Final = " \t\n\r\f\v"
@@ -24,6 +25,11 @@ def unquote(text: str) -> str:
 def split_words(text: str) -> list[str]:
     """Return the items of a list that blanks or commas part."""
     return _WORD.findall(text)
+
+
+def find_words(text: str) -> Iterator[re.Match[str]]:
+    """Like `split_words`, with the place of each item."""
+    return _WORD.finditer(text)
 
 
 def split_at(separator: str, text: str) -> list[str]:
