@@ -106,6 +106,7 @@ class Explanation:
     verdict: str  # one sentence
     htcondor: str  # the dialect
     cause: Cause | None = None  # None for a slot, and for a job on which the negotiator has no say
+    may_change: bool = False  # whether a `never` rests on what changes by itself, such as the time
     machines: MachineCounts | None = None
     details: list[str] = field(default_factory=list)
     funnel: list[Stage] = field(default_factory=list)

@@ -51,6 +51,7 @@ class IdleJob:
             verdict=f"Job {job} {self._fate()}.",
             htcondor=snapshot.dialect,
             cause=self._obstacle.cause,
+            may_change=self._obstacle is Obstacle.NO_MACHINE and bool(self._changing_inputs),
             machines=self._counts,
             details=list(self._details()),
             funnel=funnel_stages(self._diagnosis, self._row, self._finding),

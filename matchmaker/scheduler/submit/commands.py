@@ -11,7 +11,7 @@ from classad.model import Datum, Expr, as_finite_number
 from classad.syntax import parse_shared, unparse
 from matchmaker.config import DOLLAR, Definition, Origin, trim
 from matchmaker.scheduler.model import Entry, as_entry, as_tree
-from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable
+from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable, WarningKind
 from matchmaker.scheduler.submit.synonyms import SYNONYMS
 from matchmaker.scheduler.submit.unsupported import is_unsupported
 
@@ -28,6 +28,14 @@ _INT_LIMIT: Final = 2**31
 
 class MissingCommand(InputError):
     """A refusal for want of a command, which the command line or a file that is not here might have given."""
+
+    command = ""
+
+    @classmethod
+    def of(cls, command: str, refusal: InputError) -> MissingCommand:
+        missing = cls(*refusal.args)
+        missing.command = command
+        return missing
 
 
 class Commands:
@@ -76,16 +84,16 @@ class Commands:
         """Return an error that reads `name cause`, placed at the command's value."""
         return InputError(f"{self._as_written(name)} {cause}", *self.origin_of(name))
 
-    def lack(self, name: str, cause: str) -> MissingCommand:
+    def lack(self, name: str, cause: str, *, wanted: str) -> MissingCommand:
         """Like `error`, for a command that needs another."""
-        return MissingCommand(*self.error(name, cause).args)
+        return MissingCommand.of(wanted, self.error(name, cause))
 
     def refuse(self, error: InputError) -> None:
         self._table.refuse(error, self.origin)
 
-    def warn(self, name: str, cause: str) -> None:
+    def warn(self, name: str, cause: str, kind: WarningKind | None = None) -> None:
         """Add a warning that reads `name cause`, once however many jobs it concerns."""
-        self._table.warn_once(self.origin_of(name), f"{self._as_written(name)} {cause}")
+        self._table.warn_once(self.origin_of(name), f"{self._as_written(name)} {cause}", kind)
 
     def doubt(self, name: str, cause: str) -> None:
         """Like `warn`, for what a trial does not model."""

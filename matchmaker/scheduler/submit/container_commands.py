@@ -27,7 +27,7 @@ def container_attrs(commands: Commands) -> JobAttrs:
     if image and (docker_image or kind == "docker"):
         raise commands.error("container_image", "goes with neither docker_image nor universe = docker")
     if not image and not docker_image:
-        raise commands.lack("universe", f"= {kind} needs a {kind}_image")
+        raise commands.lack("universe", f"= {kind} needs a {kind}_image", wanted=f"{kind}_image")
     if kind == "docker":
         return {"WantDocker": True, "DockerImage": docker_image}
     if docker_image:

@@ -12,6 +12,7 @@ import signal
 from pathlib import Path
 from typing import Final
 
+from classad import InputError
 from matchmaker.config import is_digits
 from matchmaker.scheduler.model import (
     GRID,
@@ -63,13 +64,13 @@ def universe_attrs(commands: Commands) -> JobAttrs:
     universe, count_command = universe_of(commands), commands.spelling("machine_count", "node_count")
     count = commands.integer(count_command, minimum=1) if universe == PARALLEL else None
     if universe != PARALLEL and commands.text(count_command):
-        commands.warn(count_command, "does nothing without universe = parallel")
+        commands.warn(count_command, "does nothing without universe = parallel", "needs another command")
     if universe == PARALLEL and count is None:
-        raise commands.lack("universe", "= parallel needs a machine_count")
+        raise commands.lack("universe", "= parallel needs a machine_count", wanted="machine_count")
     attrs: JobAttrs = {"JobUniverse": universe, "MinHosts": count or 1, "MaxHosts": count or 1}
     if universe == GRID:
         if (resource := commands.text("grid_resource")) is None:
-            raise commands.lack("universe", "= grid needs a grid_resource")
+            raise commands.lack("universe", "= grid needs a grid_resource", wanted="grid_resource")
         attrs["GridResource"] = resource
     if universe == VM:
         commands.doubt("universe", "= vm is not modelled: we do not know all that such a job requires")
@@ -105,7 +106,8 @@ def _executable(commands: Commands) -> tuple[str, bool]:
     if name is None:
         if commands.text("docker_image") or commands.text("container_image"):
             return "", False  # the image has its own
-        raise MissingCommand("there is no `executable` for this queue statement", *commands.origin)
+        refusal = InputError("there is no `executable` for this queue statement", *commands.origin)
+        raise MissingCommand.of("executable", refusal)
     if wish[0] in "fF":
         return name, False
     if wish.lower() in ("no", "0"):

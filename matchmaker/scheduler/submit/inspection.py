@@ -37,7 +37,7 @@ from matchmaker.scheduler.model import Ad
 from matchmaker.scheduler.submit.commands import Commands, MissingCommand
 from matchmaker.scheduler.submit.files import read_text
 from matchmaker.scheduler.submit.job_factory import JobFactory
-from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable
+from matchmaker.scheduler.submit.macros import JobMacros, SubmitTable, WarningKind
 from matchmaker.scheduler.submit.queue_statement import Items, QueueStatement, items_of
 from matchmaker.scheduler.submit.reader import SubmitReader
 from matchmaker.scheduler.submit.submitter import Submitter
@@ -83,6 +83,9 @@ class Inspection:
     """The definitions that are in force at some `queue` statement."""
     variables: set[str] = field(default_factory=set)
     """The variables of those statements, in lower case."""
+    warning_kinds: dict[Remark, WarningKind] = field(default_factory=dict)
+    missing_commands: dict[Remark, str] = field(default_factory=dict)
+    """For each refusal that is for want of a command, that command."""
 
 
 def inspect_submit_file(text: str, file: str, submitter: Submitter, text_of: TextSource) -> Inspection:
@@ -103,7 +106,7 @@ class _OpenTable(SubmitTable):
         super().__init__(submitter, 1, file, read_text)
         self.text_of = text_of
         self.doubts: list[Remark] = []
-        self.lacks: list[Remark] = []
+        self.lacks: list[tuple[Remark, str]] = []
         """The refusals for want of a command, which count only if all of the submission has been read."""
 
     @property
@@ -143,7 +146,7 @@ class _OpenTable(SubmitTable):
     def refuse(self, error: InputError, origin: Origin) -> None:
         super().refuse(error, origin)
         if isinstance(error, MissingCommand):
-            self.lacks.append(self.errors.pop())
+            self.lacks.append((self.errors.pop(), error.command))
 
 
 class _OpenReader(SubmitReader):
@@ -224,9 +227,9 @@ class _OpenCommands(Commands):
         if not self.macros.varies:
             super().refuse(error)
 
-    def warn(self, name: str, cause: str) -> None:
+    def warn(self, name: str, cause: str, kind: WarningKind | None = None) -> None:
         if not self.macros.varies:
-            super().warn(name, cause)
+            super().warn(name, cause, kind)
 
 
 class _Inspector:
@@ -235,7 +238,7 @@ class _Inspector:
     def __init__(self, table: _OpenTable) -> None:
         self._table = table
         self._further_rows = MAX_ROWS
-        self.found = Inspection(table)
+        self.found = Inspection(table, warning_kinds=table.warning_kinds)
 
     def queue(self, statement: QueueStatement) -> None:
         found, origin = self.found, statement.origin
@@ -252,7 +255,8 @@ class _Inspector:
             self.found.queued.update(table.definitions.values())
             self._make_jobs(Items(1, [], []), origin)
         elif table.is_complete:
-            table.errors += table.lacks
+            self.found.missing_commands = dict(table.lacks)
+            table.errors += self.found.missing_commands
         table.errors[:] = dict.fromkeys(table.errors)
 
     def _make_jobs(self, items: Items, origin: Origin) -> None:

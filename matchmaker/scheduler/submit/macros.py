@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from classad import InputError
 from matchmaker.config import (
@@ -39,6 +39,9 @@ MAX_TEMPLATE_MACROS: Final = 64
 _MAY_BE_MACRO: Final = re.compile(r"(?<!\$)\$\w*+\(", re.ASCII)
 _PLAIN_MACRO: Final = re.compile(r"\$\((\w+)\)", re.ASCII)
 
+WarningKind: TypeAlias = Literal["needs another command", "tests what is not requested"]
+"""The warnings that the linter must tell from the others."""
+
 
 class SubmitTable(MacroTable):
     """The definitions of a submit file. It sees none of the config's macros, and has built-in ones instead."""
@@ -53,6 +56,7 @@ class SubmitTable(MacroTable):
         self.job_files = JobFiles(is_blind=not submitter.checks_files)
         self.submitter, self.read_text = submitter, read_text
         self.builtins = _builtin_macros(submitter, cluster, file)
+        self.warning_kinds: dict[Remark, WarningKind] = {}
         self._file = file
         self._variables: Mapping[str, TracedText] = {}
 
@@ -62,7 +66,9 @@ class SubmitTable(MacroTable):
         view._variables = variables
         return view
 
-    def warn_once(self, origin: Origin, cause: str) -> None:
+    def warn_once(self, origin: Origin, cause: str, kind: WarningKind | None = None) -> None:
+        if kind:
+            self.warning_kinds[Remark(origin, cause)] = kind
         if Remark(origin, cause) not in self.warnings:
             self.warnings.append(Remark(origin, cause))
 

@@ -106,7 +106,7 @@ def gpu_attrs(commands: Commands) -> JobAttrs:
     given = list(filter(commands.text, ("require_gpus", *(bound.command for bound in _GPU_BOUNDS))))
     if not given or request_text(commands, "gpus")[1] is None:
         for command in given:
-            commands.warn(command, "does nothing without request_gpus")
+            commands.warn(command, "does nothing without request_gpus", "needs another command")
         return {}
     attrs: JobAttrs = {}
     own = commands.entry("require_gpus")

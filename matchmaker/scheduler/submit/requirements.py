@@ -88,7 +88,7 @@ def _check_own(own: Entry, commands: Commands) -> None:
             cause = (
                 f"tests the slot's {resource}, which reserves none; set request_{resource.lower()} instead"
             )
-            commands.warn("requirements", cause)
+            commands.warn("requirements", cause, "tests what is not requested")
 
 
 def _platform_clauses(job: Ad, mentioned: Set[str], commands: Commands) -> Iterator[str]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from matchmaker.config import Config
+from matchmaker.config import SUBMIT_ATTRS_KNOBS, Config, without_attribute_prefix
 from matchmaker.scheduler.model import as_entry
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 
@@ -21,6 +19,6 @@ def site_attrs(commands: Commands, *, forced: bool) -> JobAttrs:
 
 def site_attr_names(config: Config) -> dict[str, bool]:
     """Return the attributes that an access point gives to every job, each with whether it is forced."""
-    knobs = ("SUBMIT_ATTRS", "SUBMIT_EXPRS", "SYSTEM_SUBMIT_ATTRS")
-    names = {item: re.sub(r"(?i)^(\+|my\.)", "", item) for knob in knobs for item in config.strings(knob)}
+    items = (item for knob in SUBMIT_ATTRS_KNOBS for item in config.strings(knob))
+    names = {item: without_attribute_prefix(item) for item in items}
     return {name: name != item for item, name in names.items()}

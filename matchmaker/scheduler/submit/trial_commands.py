@@ -59,9 +59,11 @@ def universe_check(commands: Commands) -> None:
     """Check what the universes that our scheduler lacks cannot do without."""
     universe = universe_of(commands)
     if universe == JAVA and not commands.text(commands.spelling("arguments", "args", "arguments2")):
-        raise commands.lack("universe", "= java needs `arguments`, which start with the name of a class")
+        raise commands.lack(
+            "universe", "= java needs `arguments`, which start with the name of a class", wanted="arguments"
+        )
     if universe == VM and not commands.text(commands.spelling("vm_memory", "jobvmmemory")):
-        raise commands.lack("universe", "= vm needs a vm_memory")
+        raise commands.lack("universe", "= vm needs a vm_memory", wanted="vm_memory")
     if universe == GRID:
         kind = (commands.text("grid_resource") or "").split()[:1]
         if kind and kind[0].lower() not in _GRID_TYPES and "$$" not in kind[0]:
