@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Callable, Collection, Iterator, Set
 from typing import Final
 
 from classad import InputError
 from classad._support import did_you_mean
 from matchmaker.config.config import Config
 from matchmaker.config.knobs import (
+    SUBSYSTEMS,
     Knob,
     closest_knob,
     family_of,
@@ -31,10 +32,31 @@ class NameUses:
 
     def __init__(self, table: MacroTable, also_read: Set[str] = frozenset()) -> None:
         self._table = table
-        self._words = {*also_read, *map(str.upper, table.mentioned)}
+        self._in_statements = {*also_read, *map(str.upper, table.mentioned)}
+        self._in_value_of: dict[str, set[str]] = {}
         for key, last in table.definitions.items():
-            values = " ".join(each.written.string for each in last.history())
-            self._words |= set(_WORD.findall(values.upper())) - {split_prefix(key)[1].upper()}
+            name, values = (
+                split_prefix(key)[1].upper(),
+                " ".join(each.written.string for each in last.history()),
+            )
+            self._in_value_of.setdefault(name, set()).update({*_WORD.findall(values.upper())} - {name})
+        self._words = self._in_statements.union(*self._in_value_of.values())
+
+    def reached_from(self, is_read: Callable[[str], bool]) -> set[str]:
+        """Return the names that are read, and all that those or the statements use, however indirectly.
+
+        Names are in upper case, and have no daemon's prefix.
+        """
+        reached = {
+            *filter(is_read, self._in_value_of),
+            *(split_prefix(each)[1] for each in self._in_statements),
+        }
+        pending = list(reached)
+        while pending:
+            more = self._in_value_of.get(pending.pop(), set()) - reached
+            reached |= more
+            pending += more
+        return reached
 
     def __contains__(self, name: str) -> bool:
         """Whether a name is used, with or without its daemon's or its slot's prefix."""
@@ -48,10 +70,15 @@ class NameUses:
             return f"{subsystem}.{name}"
         if name in self or self._is_tagged(name) or not (meant := misspelt_knob(name)):
             return None
+        if (member := family_of(meant.upper())) and member.needs_daemon and not self._is_daemon(member.tag):
+            return None
         # A site's own daemon, such as SCHEDDB, has knobs of its own.
         first_word = name.partition("_")[0]
         is_own_daemon = first_word.lower() in self._table.definitions and not is_knob(first_word)
         return None if is_own_daemon and first_word in self else written.removesuffix(name) + meant
+
+    def _is_daemon(self, name: str) -> bool:
+        return name in SUBSYSTEMS or name in self._words
 
     def _is_tagged(self, name: str) -> bool:
         """Whether a name is of a family, with a tag that some list has, as GROUP_NAMES has a group."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
-from matchmaker.config import Config, Definition
+from matchmaker.config import SUBMIT_ATTRS_KNOBS, Config, Definition, split_words, without_attribute_prefix
 from matchmaker.lint.knob_usage import (
     HOST_DAEMON,
     PUBLISHED_MACRO,
@@ -17,13 +17,9 @@ from matchmaker.lint.knob_usage import (
 )
 from matchmaker.lint.knob_value import KnobValue
 
-if TYPE_CHECKING:
-    pass
-
 MAX_BRANCHES: Final = 4
 """Of a macro that is set in more branches of unknown outcome, only the last are checked."""
 
-_LIST_ITEM: Final = re.compile(r"[^\s,]+")
 _STARTD_ATTRS_KNOB: Final = re.compile(r"(SLOT\w+_)?STARTD_(ATTRS|EXPRS|LATCH_EXPRS)")
 
 
@@ -78,8 +74,8 @@ class DaemonConfigs:
         """Return the items of a knob that holds a list, as a daemon reads it in any branch of unknown outcome."""
         knob = self.knob(name, KnobUsage(daemon, "text"))
         if not knob.branch_count and not (knob.definition and knob.definition.uncertainty):
-            return _LIST_ITEM.findall(knob.text.string)
-        items = (item for value in self.branch_values(knob) for item in _LIST_ITEM.findall(value.text.string))
+            return split_words(knob.text.string)
+        items = (item for value in self.branch_values(knob) for item in split_words(value.text.string))
         return list(dict.fromkeys(items))
 
     def explicit_names(self, daemon: str) -> list[str]:
@@ -130,5 +126,5 @@ class DaemonConfigs:
     @cached_property
     def job_attrs(self) -> set[str]:
         """The attributes that are known to be in the job's ad, besides HTCondor's own."""
-        lists = ("SUBMIT_ATTRS", "SUBMIT_EXPRS")
-        return {name.lower().lstrip("+") for each in lists for name in self.string_list(each, "SCHEDD")}
+        items = (item for each in SUBMIT_ATTRS_KNOBS for item in self.string_list(each, "SCHEDD"))
+        return {without_attribute_prefix(item).lower() for item in items}

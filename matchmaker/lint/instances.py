@@ -5,15 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Final, NamedTuple
 
 from classad import InputError
-from matchmaker.config import Config, Expander, MacroTable, split_words, without_slot_prefix
+from matchmaker.config import (
+    Config,
+    Expander,
+    MacroTable,
+    NameUses,
+    family_of,
+    find_knob,
+    split_words,
+    without_slot_prefix,
+)
 from matchmaker.lint.knob_usage import DAEMONS
-from matchmaker.machine import SlotConfig
+from matchmaker.machine import SlotConfig, slot_counts
 
-_SLOT_TYPE: Final = re.compile(r"SLOT_TYPE_(\d{1,9})(_\w+)?|NUM_SLOTS_TYPE_(\d{1,9})")
+MAX_INSTANCES: Final = 128
+"""Each instance with a policy of its own costs a reading of the whole config."""
+
+_KNOB_OF_TYPE: Final = re.compile(r"SLOT_TYPE_(\d{1,9})_\w+")
+_LIST_OR_ROUTE: Final = re.compile(r"\w+_(?:NAMES|JOBLIST|ATTRS|EXPRS|VOLUMES)|JOB_ROUTER_\w+")
 _PROGRAM: Final = re.compile(r"(?:\$\(|\S*condor_)(startd|negotiator|schedd)\)?", re.IGNORECASE)
 _LOCAL_NAME: Final = re.compile(r"-local-name\s+(\w+)")
 
@@ -48,9 +61,56 @@ def instances_of(daemon: str, machine: Config) -> list[Instance]:
     if (listing := table.definitions.get("daemon_list")) and all(each.extends for each in listing.history()):
         names = [daemon, *names]  # it only adds to a list that another file may have begun
     local_names = (_local_name(name, table) for name in names if _daemon_started_as(name, table) == daemon)
-    distinct = dict.fromkeys(name if name.lower() in prefixes else "" for name in local_names) or [""]
+    distinct = [*dict.fromkeys(name if name.lower() in prefixes else "" for name in local_names)] or [""]
+    if len(distinct) > 1:
+        distinct = _with_own_policy(distinct, table)
+    _require_few(len(distinct), machine, "DAEMON_LIST")
     instances = [Instance(machine.for_subsystem(daemon, name), name) for name in distinct]
-    return [each for startd in instances for each in _slot_types(startd)] if daemon == "STARTD" else instances
+    if daemon == "STARTD":
+        instances = [each for startd in instances for each in _slot_types(startd)]
+        _require_few(len(instances), machine, "MAX_SLOT_TYPES")
+    return instances
+
+
+def known_slot_counts(startd: Config) -> dict[int, int | None]:
+    """Return the `slot_counts` of a config of which parts may be unknown."""
+    return slot_counts(startd.explicit_names(), partial(_known_integer, startd))
+
+
+def _known_integer(config: Config, name: str) -> int | None:
+    definition = config.table.find(name)
+    if not (definition and definition.origin):
+        if name != "MAX_SLOT_TYPES":
+            return 0
+        return config.integer(name) if config.table.is_complete else None  # a missing part may raise it
+    if not definition.uncertainty:
+        with suppress(InputError):
+            return config.integer(name)
+    return None
+
+
+def _require_few(count: int, machine: Config, knob: str) -> None:
+    if count > MAX_INSTANCES:
+        raise machine.error(
+            knob, f"allows {count:,} different policies; at most {MAX_INSTANCES} can be linted"
+        )
+
+
+def _with_own_policy(local_names: list[str], table: MacroTable) -> list[str]:
+    """Keep the local names that have a say in the policy, and the first of those that differ only in logs and such."""
+    policy = NameUses(table).reached_from(_is_policy)
+    if "LOCALNAME" in policy:
+        return local_names
+    keys = (key.upper().partition(".") for key in table.definitions)
+    with_policy = {prefix for prefix, _, name in keys if name in policy}
+    plain = next((name for name in local_names if name.upper() not in with_policy), None)
+    return [name for name in local_names if name.upper() in with_policy or name == plain]
+
+
+def _is_policy(name: str) -> bool:
+    """Return whether a rule may ask one instance for this knob. Plain settings are checked under every prefix."""
+    member = family_of(name)
+    return bool(find_knob(name) or (member and member.tag) or _LIST_OR_ROUTE.fullmatch(name))
 
 
 def _value(table: MacroTable, name: str) -> str | None:
@@ -92,15 +152,10 @@ class _PartlyKnownSlotConfig(SlotConfig):
 
 def _slot_types(startd: Instance) -> Iterator[Instance]:
     """Yield an instance for each type that has knobs of its own, after one for all the others."""
-    matches = [found for name in startd.config.explicit_names() if (found := _SLOT_TYPE.fullmatch(name))]
-    type_ids = {
-        int(found[3]) for found in matches if found[3] and _value(startd.config.table, found[0]) != "0"
-    }
-    if not type_ids:  # the default of one partitionable slot is of type 1
-        type_ids = {0} if startd.config.origin("NUM_SLOTS") else {1}
-    own_knobs: dict[int, dict[str, str]] = {type_id: {} for type_id in sorted(type_ids)}
-    for found in matches:
-        if found[2] and (type_id := int(found[1])) in type_ids:
+    type_ids = known_slot_counts(startd.config) or [1]  # the default of one partitionable slot is of type 1
+    own_knobs: dict[int, dict[str, str]] = {type_id: {} for type_id in type_ids}
+    for found in filter(None, map(_KNOB_OF_TYPE.fullmatch, startd.config.explicit_names())):
+        if (type_id := int(found[1])) in own_knobs:
             general = without_slot_prefix(found[0]).replace("ISOWNER", "IS_OWNER")
             with suppress(InputError):  # a macro that cannot be expanded has a finding of its own
                 if _PartlyKnownSlotConfig(startd.config, type_id, 0).knob_name(general) == found[0]:

@@ -71,7 +71,7 @@ def _checking_order(item: tuple[str, KnobUsage]) -> tuple[int, bool]:
 POLICY_KNOBS: Final = dict(
     sorted(((row.name, _usage_of_row(row)) for row in KNOBS if row.linted), key=_checking_order)
 )
-"""Every knob that the linter counts as policy. Each is one of the next three kinds."""
+"""Every knob that the linter counts as policy. Each is an expression, a switch or a text."""
 
 
 def _policy_knobs_of_type(*value_types: str) -> tuple[str, ...]:
@@ -80,7 +80,6 @@ def _policy_knobs_of_type(*value_types: str) -> tuple[str, ...]:
 
 EXPRESSION_KNOBS: Final = _policy_knobs_of_type("boolean", "number", "string")
 SWITCH_KNOBS: Final = _policy_knobs_of_type("switch")
-TEXT_KNOBS: Final = _policy_knobs_of_type("text")
 
 KNOBS_WITH_VANILLA_VARIANT: Final = tuple(name for name in POLICY_KNOBS if f"{name}_VANILLA" in POLICY_KNOBS)
 NEGOTIATOR_RANK_KNOBS: Final = ("NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK", "PREEMPTION_RANK")

@@ -1,4 +1,4 @@
-"""Which of a config's macros other lines refer to."""
+"""Which macros of a config or a submit file other lines refer to."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from typing import Final
 
 from matchmaker.config import Definition, MacroTable
 
-_MACRO_USE: Final = re.compile(r"\$\w*\(([\w.]+)|\bdefined[ \t]+([\w.]+)")
+_REFERENCE: Final = re.compile(r"\$\w*[({]([^)}]*)|\bdefined[ \t]+([\w.]+)")
+"""Any name in it may be a macro's, as in `$CHOICE(Index, Names)`."""
+_NAME: Final = re.compile(r"\w+(?:\.\w+)*")
 
 
 def written_values(table: MacroTable) -> Iterator[tuple[str, str]]:
@@ -22,9 +24,16 @@ def used_macros(table: MacroTable) -> set[str]:
     return table.mentioned | {
         name
         for key, value in written_values(table)
-        for in_parentheses, tested in _MACRO_USE.findall(value)
-        if (name := in_parentheses or tested) != key
+        for body, tested in _REFERENCE.findall(value)
+        for name in _NAME.findall(body or tested)
+        if name != key
     }
+
+
+def builds_macro_names(table: MacroTable) -> bool:
+    """Return whether a value puts a name together, as `$(Size_$(Kind))` does, and so may use any macro."""
+    bodies = (body for _, value in written_values(table) for body, _ in _REFERENCE.findall(value))
+    return any("$" in body.partition(":")[0] for body in bodies)
 
 
 def unused_macros(table: MacroTable) -> dict[str, Definition]:

@@ -71,7 +71,7 @@ from matchmaker.machine.resources import (
 )
 from matchmaker.machine.retirement import job_run_time, retirement_time
 from matchmaker.machine.rollup import child_list, is_child_list, rolled_up_attributes
-from matchmaker.machine.slot_layout import SlotGroup, fits, share_out
+from matchmaker.machine.slot_layout import SlotGroup, fits, share_out, slot_counts
 from matchmaker.machine.slot_types import SHARED_RESOURCES, Flaw, Share, SlotType, parse_slot_type
 from matchmaker.machine.startd_configs import SlotConfig, StartdConfigs, startd_name
 from matchmaker.machine.vacate_codes import VacateCode
@@ -156,6 +156,7 @@ __all__ = [
     "share_out",
     "size_attributes",
     "slot_accepts",
+    "slot_counts",
     "slot_weight",
     "startd_name",
     "suitable_devices",

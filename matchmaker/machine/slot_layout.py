@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from itertools import chain, repeat
-from typing import NamedTuple
+from typing import Final, NamedTuple, TypeVar
 
 from matchmaker.machine.slot_types import SHARED_RESOURCES, SlotType
+
+_Number = TypeVar("_Number", int, int | None)
+
+_COUNT_KNOB: Final = re.compile(r"NUM_SLOTS_TYPE_([1-9]\d{0,8})")
 
 
 class SlotGroup(NamedTuple):
@@ -21,6 +26,23 @@ class SlotGroup(NamedTuple):
     @property
     def count_knob(self) -> str:
         return f"NUM_SLOTS_TYPE_{self.type_id}" if self.type_id else "NUM_SLOTS"
+
+
+def slot_counts(names: Iterable[str], integer: Callable[[str], _Number]) -> dict[int, _Number]:
+    """Return the number of slots of each type that has any, in the order of the types.
+
+    With no such type, NUM_SLOTS makes slots of type 0. With none of those either, the result is empty and the
+    startd makes one partitionable slot. `names` are the knobs that the config sets, in upper case. `integer` gives
+    a knob's value or its default; it may give None for one that is unknown, and that rules no type out.
+    """
+    type_ids = sorted(int(found[1]) for found in map(_COUNT_KNOB.fullmatch, names) if found)
+    highest = integer("MAX_SLOT_TYPES")
+    counts = {
+        each: count
+        for each in type_ids
+        if (highest is None or each <= highest) and (count := integer(f"NUM_SLOTS_TYPE_{each}")) != 0
+    }
+    return {0: count} if not counts and (count := integer("NUM_SLOTS")) != 0 else counts
 
 
 def fits(groups: Sequence[SlotGroup], resource: str, total: int | None) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from matchmaker.config import HOLE, Dialect
+from matchmaker.config import HOLE, Dialect, atof
 from matchmaker.machine.resources import STANDARD_RESOURCES
 
 SHARED_RESOURCES: Final = (*STANDARD_RESOURCES, "Swap")
@@ -26,7 +26,7 @@ _RESOURCE_WORDS: Final = {
 _UNITS: Final = "kmgtp"
 _OWN_UNIT: Final = {"Memory": "m", "Disk": "k", "Swap": "k"}
 _NUMBER: Final = r"\+?(?:\d{1,18}(?:\.\d{0,18})?|\.\d{1,18})(?:e[-+]?\d{1,2})?"
-_LEADING_NUMBER: Final = re.compile(rf"\s*({_NUMBER})", re.ASCII)
+_MAX_AMOUNT: Final = 1e18
 _SOUND_AMOUNT: Final = re.compile(rf"{_NUMBER}\s*(?:%|/\s*{_NUMBER}|(?P<unit>[{_UNITS}])(?:i?b)?)?", re.ASCII)
 
 Outcome: TypeAlias = Literal["refused", "misread", "ignored"]
@@ -90,9 +90,8 @@ def _items(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
 
 
 def _leading_number(text: str) -> Fraction:
-    """Return the number with which a text begins, or 0, as C's `atof` does."""
-    found = _LEADING_NUMBER.match(text)
-    return Fraction(found[1]) if found else Fraction(0)
+    """Return what `atof` reads, as an exact decimal within the range of an amount."""
+    return Fraction(str(round(min(max(atof(text), 0), _MAX_AMOUNT), 18)))
 
 
 def _parse_share(text: str) -> Share | None:

@@ -19,6 +19,9 @@ _CHOICES: Final = {
     "daemon": SUBSYSTEMS,
     "level": """READ WRITE ADMINISTRATOR CONFIG DAEMON NEGOTIATOR ADVERTISE_MASTER ADVERTISE_SCHEDD
         ADVERTISE_STARTD CLIENT DEFAULT""".split(),
+    "category": """ERROR STATUS JOB MACHINE CONFIG PROTOCOL PRIV DAEMONCORE FULLDEBUG SECURITY COMMAND MATCH NETWORK
+        KEYBOARD PROCFAMILY IDLE THREADS ACCOUNTANT SYSCALLS CRON HOSTNAME PERF_TRACE LOAD AUDIT TEST STATS
+        MATERIALIZE""".split(),
     "access": ["ALLOW", "DENY"],
     "feature": ["AUTHENTICATION", "ENCRYPTION", "INTEGRITY", "NEGOTIATION"],
     "action": ["HOLD", "RELEASE", "REMOVE", "VACATE"],
@@ -39,10 +42,8 @@ _OF_ANY_TYPE: Final = """
     <daemon>_DAEMON_AD_FILE <daemon>_DAEMON_HISTORY <daemon>_CLASSAD_USER_MAP_NAMES <daemon>_USE_SHARED_PORT
     <daemon>_KILL_CHILDREN_ON_EXIT <daemon>_DEBUG_WAIT <daemon>_JOB_HOOK_KEYWORD <daemon>_DEFAULT_JOB_HOOK_KEYWORD
     <daemon>_DEBUG <daemon>_LOCK <daemon>_LOG <daemon>_LOG_KEEP_OPEN MAX_<daemon>_LOG
-    <daemon>_<name>_LOG MAX_<daemon>_<name>_LOG MAX_NUM_<name>_LOG TRUNC_<name>_LOG_ON_OPEN
-    MASTER_<name>_BACKOFF_CONSTANT MASTER_<name>_BACKOFF_CEILING MASTER_<name>_BACKOFF_FACTOR
-    MASTER_<name>_RECOVER_FACTOR MASTER_<name>_CONTROLLER MASTER_SHUTDOWN_<name>
-    HA_<name>_LOCK_URL HA_<name>_LOCK_HOLD_TIME HA_<name>_POLL_PERIOD
+    <daemon>_<category>_LOG MAX_<daemon>_<category>_LOG MAX_NUM_<daemon>_<category>_LOG
+    TRUNC_<daemon>_<category>_LOG_ON_OPEN MASTER_SHUTDOWN_<name>
     CLASSAD_USER_MAPFILE_<name> CLASSAD_USER_MAPDATA_<name> CLASSAD_USER_MAP_PREFIX_<name>
     STATISTICS_WINDOW_SECONDS_<name> STATISTICS_WINDOW_QUANTUM_<name>
 
@@ -73,7 +74,15 @@ _OF_ANY_TYPE: Final = """
     <name>_CLIENT_ID <name>_CLIENT_SECRET_FILE <name>_RETURN_URL_SUFFIX <name>_AUTHORIZATION_URL <name>_TOKEN_URL
 """.split()
 
-_FAMILIES: Final = dict.fromkeys(_OF_ANY_TYPE, CatalogueEntry()) | {
+_OF_ANY_DAEMON: Final = """
+    MAX_NUM_<name>_LOG TRUNC_<name>_LOG_ON_OPEN
+    MASTER_<name>_BACKOFF_CONSTANT MASTER_<name>_BACKOFF_CEILING MASTER_<name>_BACKOFF_FACTOR
+    MASTER_<name>_RECOVER_FACTOR MASTER_<name>_CONTROLLER
+    HA_<name>_LOCK_URL HA_<name>_LOCK_HOLD_TIME HA_<name>_POLL_PERIOD
+""".split()
+"""In these, `<name>` is one of HTCondor's daemons or one of the site's."""
+
+_FAMILIES: Final = dict.fromkeys((*_OF_ANY_TYPE, *_OF_ANY_DAEMON), CatalogueEntry()) | {
     "NUM_SLOTS_TYPE_<n>": CatalogueEntry("integer", "STARTD"),
     "GROUP_QUOTA_<name>": CatalogueEntry("real", "NEGOTIATOR"),
     "GROUP_QUOTA_DYNAMIC_<name>": CatalogueEntry("real", "NEGOTIATOR"),
@@ -104,6 +113,11 @@ class Member(NamedTuple):
     @property
     def entry(self) -> CatalogueEntry:
         return _FAMILIES[self.family]
+
+    @property
+    def needs_daemon(self) -> bool:
+        """Whether it is read only if its tag is the name of a daemon."""
+        return self.family in _OF_ANY_DAEMON
 
 
 def family_of(name: str) -> Member | None:

@@ -28,7 +28,7 @@ class _Row(NamedTuple):
     feature: str = ""
     advice: str = ""
     gone: str = ""
-    """Given for names that were put together at run time, which the catalogue lacks."""
+    """Given for names that the catalogue lacks: they were put together at run time, or went before it begins."""
 
 
 _ROWS: Final = (
@@ -44,13 +44,17 @@ _ROWS: Final = (
     _Row(r"GLEXEC\w*", feature="glexec"),
     _Row(r"QUILL\w*|DBMSD", feature="Quill"),
     _Row(r"\w*SOAP\w*|ENABLE_WEB_SERVER|WEB_ROOT_DIR", feature="the SOAP interface"),
-    _Row(r"\w*GRID_MONITOR\w*|\w*GLOBUS\w*|GT2_GAHP|\w*JOBMANAGERS\w*", feature="Globus GRAM"),
+    _Row(
+        r"\w*GRID_MONITOR\w*|\w*GLOBUS\w*|GT2_GAHP|\w*JOBMANAGERS\w*|HOLD_JOB_IF_CREDENTIAL_EXPIRES",
+        feature="Globus GRAM",
+    ),
     _Row(r"CONDOR_DEVELOPERS\w*", feature="reporting to HTCondor's developers"),
     _Row(r"THINPOOL_(BACKING_FILE|HIDE_MOUNT)", r"LVM_\1"),
     _Row(r"THINPOOL_BACKING_SIZE_MB", "LVM_BACKING_FILE_SIZE_MB"),
     _Row(r"THINPOOL_EXTRA_SIZE_MB", "LVM_THIN_LV_EXTRA_SIZE_MB"),
     _Row(r"STARTD_VM_(?:ATTRS|EXPRS)", "STARTD_SLOT_ATTRS"),
     _Row(r"VIRTUAL_MACHINES_(CONNECTED_TO_\w+)", r"SLOTS_\1"),
+    _Row(r"COLLECTOR_SOCKET_CACHE_SIZE", gone="7.8"),
     _Row(r"JOB_EPOCH_INSTANCE_DIR", "JOB_EPOCH_HISTORY_DIR"),
 )
 _ANY_ROW: Final = re.compile("|".join(row.pattern for row in _ROWS))

@@ -1,7 +1,8 @@
 """Telling a misspelt knob from a macro of the site's own.
 
-A name is taken for a slip if mending one of its words, or its underscores, makes it a knob. Going word by word
-finds slips in the families too, where `GROUP_QUOTA_DYNAMC_bio` would otherwise pass for a group's quota.
+A name is taken for a slip if mending one of its words, their order or its underscores makes it a knob. Going
+word by word finds slips in the families too, where `GROUP_QUOTA_DYNAMC_bio` would otherwise pass for
+a group's quota.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ _LONGEST_NAME: Final = 200
 _SHORTEST_STEM: Final = 4
 _LONG_WORD: Final = 9
 """A word this long may have two slips in it."""
+_WORDS_OF_LOG_LIMITS: Final = ("MAX", "NUM", "LOG", "LOGS", "SIZE")
 
 
 @lru_cache(maxsize=4096)
@@ -42,6 +44,8 @@ def misspelt_knob(name: str) -> str | None:
         return None  # DetectedCpus is an attribute's name, and no slip of DETECTED_CPUS
     if same_letters := _by_letters().get(upper.replace("_", "")):
         return same_letters
+    if not fixed and (same_words := _by_words().get(_sorted_words(upper)) or _log_limit_meant(upper)):
+        return same_words
     best = None
     for start, end, mended, is_close in _repairs(upper):
         candidate = upper[:start] + mended + upper[end:]
@@ -67,6 +71,15 @@ def misspelt_subsystem(prefix: str) -> str | None:
         upper[:start] + text + upper[end:] for start, end, text, is_close in _repairs(upper) if is_close
     )
     return next((each for each in mended if each in SUBSYSTEMS and len(each) > _SHORTEST_STEM), None)
+
+
+def _log_limit_meant(name: str) -> str | None:
+    """Return the knob for the size or the number of a daemon's logs, if a name has only words to that effect."""
+    words = set(name.split("_"))
+    daemon = "_".join(word for word in name.split("_") if word not in _WORDS_OF_LOG_LIMITS)
+    if daemon not in SUBSYSTEMS or words.isdisjoint(("LOG", "LOGS")):
+        return None
+    return f"MAX_NUM_{daemon}_LOG" if "NUM" in words else f"MAX_{daemon}_LOG" if "MAX" in words else None
 
 
 def _fixed_length(name: str) -> int:
@@ -146,6 +159,16 @@ def _vocabulary() -> frozenset[str]:
 @cache
 def _sorted_vocabulary() -> list[str]:
     return sorted(_vocabulary())
+
+
+def _sorted_words(name: str) -> tuple[str, ...]:
+    return tuple(sorted(name.split("_")))
+
+
+@cache
+def _by_words() -> dict[tuple[str, ...], str]:
+    """Two words in the other order, as in HOST_CONDOR, may well be a macro's name. Three seldom are."""
+    return {_sorted_words(name): name for name in sorted(known_names()) if name.count("_") > 1}
 
 
 @cache

@@ -16,7 +16,7 @@ from matchmaker.lint.facts.grouping import (
 from matchmaker.lint.facts.listed_tags import MissingKnob, TagLists, tag_lists, tags_in
 from matchmaker.lint.facts.machine_layout import MachineLayout
 from matchmaker.lint.facts.negotiator_replay import config_with_only, replay
-from matchmaker.lint.facts.plain_settings import leading_number, number_in, refusal_of, settings, text_of
+from matchmaker.lint.facts.plain_settings import number_in, refusal_of, settings, text_of
 from matchmaker.lint.facts.preemption import (
     ENDLESS_RETIREMENT,
     compare_ranks,
@@ -42,7 +42,6 @@ __all__ = [
     "is_earlier_value",
     "is_preemptable",
     "is_whole_macro",
-    "leading_number",
     "not_from_torn_macros",
     "number_in",
     "refusal_of",

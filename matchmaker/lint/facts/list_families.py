@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from matchmaker.lint.knob_usage import DAEMONS
-from matchmaker.lint.transforms import OLD_ROUTE_KNOBS
+from matchmaker.lint.transforms import JOB_TRANSFORM, OLD_ROUTE_KNOBS, ROUTE, ROUTER_TRANSFORM, TransformKind
 
 
 class ListFamily(NamedTuple):
@@ -39,6 +39,10 @@ def _expressions(stem: str, *options: str, if_undefined: str) -> ListFamily:
     )
 
 
+def _transforms(kind: TransformKind, if_undefined: str) -> ListFamily:
+    return ListFamily("|".join(kind.lists), "SCHEDD", (f"{kind.prefix}{{}}",), if_undefined)
+
+
 def _cron_jobs(daemon: str) -> ListFamily:
     options = "PERIOD MODE ARGS ENV CWD PREFIX KILL RECONFIG RECONFIG_RERUN JOB_LOAD CONDITION SLOTS METRICS"
     return ListFamily(
@@ -62,21 +66,10 @@ LIST_FAMILIES: Final = (
         _expressions(f"SYSTEM_PERIODIC_{action}", "REASON", "SUBCODE", if_undefined="it applies to no job")
         for action in ("HOLD", "REMOVE", "RELEASE", "VACATE")
     ),
-    ListFamily("JOB_TRANSFORM_NAMES", "SCHEDD", ("JOB_TRANSFORM_{}",), "the schedd skips it"),
+    _transforms(JOB_TRANSFORM, "the schedd skips it"),
     ListFamily("SUBMIT_TEMPLATE_NAMES", "SCHEDD", ("SUBMIT_TEMPLATE_{}",), "no submit file can use it"),
-    ListFamily(
-        "JOB_ROUTER_ROUTE_NAMES",
-        "SCHEDD",
-        ("JOB_ROUTER_ROUTE_{}",),
-        "the router has no such route",
-        also_defined_in=OLD_ROUTE_KNOBS,
-    ),
-    ListFamily(
-        "JOB_ROUTER_(PRE|POST)_ROUTE_TRANSFORM_NAMES",
-        "SCHEDD",
-        ("JOB_ROUTER_TRANSFORM_{}",),
-        "the router routes no job at all",
-    ),
+    _transforms(ROUTE, "the router has no such route")._replace(also_defined_in=OLD_ROUTE_KNOBS),
+    _transforms(ROUTER_TRANSFORM, ROUTER_TRANSFORM.if_unloadable),
     *map(_cron_jobs, ("STARTD", "SCHEDD")),
     *map(_user_maps, DAEMONS),
     ListFamily(

@@ -7,7 +7,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Final, NamedTuple
 
-from matchmaker.config import HOLE, Definition, is_knob, without_slot_prefix
+from matchmaker.config import (
+    HOLE,
+    Definition,
+    find_words,
+    is_knob,
+    split_prefix,
+    split_words,
+    without_attribute_prefix,
+    without_slot_prefix,
+)
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts.list_families import LIST_FAMILIES, ListFamily
 from matchmaker.lint.findings import Place
@@ -16,7 +25,8 @@ from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.macro_uses import used_macros
 from matchmaker.lint.messages import likely_meant
 
-_ITEM: Final = re.compile(r"(?:\+|MY\.)?([^\s,]+)", re.IGNORECASE)
+_SHORT_TAG: Final = 4
+"""Shorter tags, such as CPU and GPU, are often one letter apart on purpose."""
 _LONG_TAG: Final = 8
 """From this length on, two edits still make a slip."""
 _MAX_COMPARISONS: Final = 100_000
@@ -52,7 +62,7 @@ class _Knobs:
 
     def __init__(self, context: LintContext, daemon: str) -> None:
         self._table = context.config_of(daemon).table
-        self.all = [(key.rpartition(".")[2].upper(), each) for key, each in self._table.definitions.items()]
+        self.all = [(split_prefix(key)[1].upper(), each) for key, each in self._table.definitions.items()]
         self.by_name = dict(self.all)
         self.lists = [
             each for each in self.all if each[0].endswith(("NAMES", "LIST", "ATTRS", "EXPRS", "VOLUMES"))
@@ -70,12 +80,15 @@ class _Knobs:
 
 
 def tag_lists(context: LintContext) -> Iterator[TagLists]:
-    knobs = {daemon: _Knobs(context, daemon) for daemon in context.configs}
-    return (TagLists(context, family, knobs[family.daemon]) for family in LIST_FAMILIES)
+    """Yield the lists of each family, but for those that an earlier context has checked."""
+    knobs = {daemon: _Knobs(context, daemon) for daemon in context.configs if not context.repeats(daemon)}
+    return (
+        TagLists(context, family, knobs[family.daemon]) for family in LIST_FAMILIES if family.daemon in knobs
+    )
 
 
 def tags_in(text: str) -> list[str]:
-    return _ITEM.findall(text)
+    return [without_attribute_prefix(item) for item in split_words(text)]
 
 
 class TagLists:
@@ -90,10 +103,10 @@ class TagLists:
             if re.fullmatch(family.lists, name)
         ]
         self.listed = {
-            found[1].upper(): ListedTag(found[1], knob, found.start(1))
+            tag.upper(): ListedTag(tag, knob, item.end() - len(tag))
             for knob in self.lists
-            for found in _ITEM.finditer(knob.text.string)
-            if re.fullmatch(r"\w+", found[1])
+            for item in find_words(knob.text.string)
+            if re.fullmatch(r"\w+", tag := without_attribute_prefix(item[0]))
         }
 
     @property
@@ -206,6 +219,17 @@ class TagLists:
             if 0 < len(self._unset) * len(self.strays) <= _MAX_COMPARISONS
             else None
         )
+
+    def tag_meant_by(self, tag: str) -> str | None:
+        """Return the tag that is listed or defined, of which a stray option's tag is a slip."""
+        if len(self._known_tags) * len(self.strays) > _MAX_COMPARISONS:
+            return None
+        return likely_meant(tag, self._known_tags, shortest=_SHORT_TAG)
+
+    @cached_property
+    def _known_tags(self) -> list[str]:
+        parts = filter(None, map(self.split, self.strays))
+        return [*self.listed, *(tag for tag, form in parts if form in self.family.definitions)]
 
     @cached_property
     def _unset(self) -> list[str]:

@@ -12,13 +12,13 @@ from classad.interpreter import evaluate
 from classad.model import NUMBERS
 from matchmaker.config import dialect_named
 from matchmaker.lint.context import LintContext
+from matchmaker.lint.instances import known_slot_counts
 from matchmaker.lint.knob_usage import KnobUsage
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import suggest_name
 from matchmaker.machine import SlotGroup, SlotType, parse_slot_type
 
 _TEXT: Final = KnobUsage("STARTD", "text")
-_COUNT_KNOB: Final = re.compile(r"NUM_SLOTS_TYPE_([1-9]\d{0,3})")
 _RESOURCE_KNOB: Final = re.compile(r"MACHINE_RESOURCE_(?!NAMES$)(?:INVENTORY_)?(\w+)")
 _OTHER_WORDS: Final = {"core": "cpus", "cores": "cpus", "procs": "cpus"}
 
@@ -51,16 +51,11 @@ class MachineLayout:
     # The slots
 
     @cached_property
-    def max_type_id(self) -> int:
-        default = 9999 if self._is_set("MAX_SLOT_TYPES") else 10
-        return self.integer("MAX_SLOT_TYPES") or default
-
-    @cached_property
     def _counts(self) -> dict[int, int | None]:
-        """The number of slots of each type that has a count; None where that is unknown."""
-        ids = sorted(int(found[1]) for found in map(_COUNT_KNOB.fullmatch, self._names) if found)
-        knobs = {each: f"NUM_SLOTS_TYPE_{each}" for each in ids if each <= self.max_type_id}
-        return {each: self.integer(knob) for each, knob in knobs.items() if self._is_set(knob)}
+        return known_slot_counts(self._context.config_of("STARTD"))
+
+    def may_have_type(self, type_id: int) -> bool:
+        return type_id in self._counts
 
     @property
     def knows_all_counts(self) -> bool:
@@ -69,15 +64,12 @@ class MachineLayout:
     @cached_property
     def groups(self) -> list[SlotGroup]:
         """The groups of slots that the startd may try to make. One whose count is unknown has no slots here."""
-        typed = [
-            SlotGroup(each, max(count or 0, 0), self._shares(each))
+        return [
+            SlotGroup(each, count or 0, self._shares(each) if each else SlotType())
             for each, count in self._counts.items()
-            if count != 0
+            if each
+            or self._context.has_complete_config("STARTD")  # a type elsewhere would override NUM_SLOTS
         ]
-        count = self.integer("NUM_SLOTS")
-        if count and not typed and self._context.has_complete_config("STARTD"):
-            return [SlotGroup(0, count, SlotType())]
-        return typed
 
     def _shares(self, type_id: int) -> SlotType:
         return parse_slot_type(self.type_knob(type_id).text.string, self._dialect, self.totals)

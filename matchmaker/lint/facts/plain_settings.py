@@ -10,7 +10,7 @@ from typing import Final, TypeVar
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Call, Expr, Ref
 from classad.syntax import walk
-from matchmaker.config import CatalogueEntry, split_prefix
+from matchmaker.config import CatalogueEntry, leading_number, split_prefix, trim
 from matchmaker.lint.analysis import builtin_called
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.knob_usage import KnobUsage
@@ -19,11 +19,8 @@ from matchmaker.lint.knob_value import KnobValue
 T = TypeVar("T")
 
 _INT32: Final = range(-(2**31), 2**31)
-# What C's strtoll and strtod take whole. HTCondor tries them before it tries the text as an expression.
+# What C's strtoll takes whole. HTCondor tries that, or strtod, before it tries the text as an expression.
 _C_INTEGER: Final = re.compile(r"[-+]?\d+", re.ASCII)
-_C_REAL: Final = re.compile(
-    r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.ASCII | re.IGNORECASE
-)
 _PLACEHOLDER: Final = re.compile(r"[${]|@\w+@|<[\w -]+>|%[(\w]*[sd]\b|%\w+%|__\w+__")
 """What a script or a build may fill in before HTCondor reads the file."""
 
@@ -52,12 +49,12 @@ def settings(context: LintContext, describe: Callable[[str], T | None]) -> Itera
 
 def text_of(knob: KnobValue) -> str:
     """Return a value as a daemon has it. Only ASCII's blanks are trimmed, and not a no-break space."""
-    return knob.source.strip(" \t\n\r\f\v")
+    return trim(knob.source)
 
 
 def number_in(knob: KnobValue) -> float | None:
     """Return the number that a known value surely gives. True is 1."""
-    if _C_REAL.fullmatch(text := text_of(knob)):
+    if (text := text_of(knob)) and leading_number(text) == text:
         return float(text)
     value = evaluate(knob.tree) if knob.tree and _is_repeatable(knob.tree) else None
     return float(value) if type(value) in NUMBERS and isinstance(value, int | float) else None
@@ -87,12 +84,6 @@ def refusal_of(knob: KnobValue, entry: CatalogueEntry) -> str | None:
     if number < minimum:
         return f"at least {minimum}"
     return f"at most {maximum}" if number > maximum else None
-
-
-def leading_number(text: str) -> str:
-    """Return the part of a value that C's `atof` reads."""
-    found = _C_REAL.match(text)
-    return found[0] if found else "0"
 
 
 def _is_repeatable(tree: Expr) -> bool:

@@ -6,15 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from matchmaker.config import SUBSYSTEMS, family_of
+from matchmaker.config import SUBSYSTEMS, family_of, find_words
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import settings, text_of
 from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import likely_meant
 from matchmaker.lint.rules.registry import rule
-
-_ITEM: Final = re.compile(r"[^ \t\r\n,]+")
 
 
 class _Choice(NamedTuple):
@@ -60,6 +58,10 @@ def unknown_choice(context: LintContext) -> Iterator[Finding]:
         if knob.text.known and not choice.takes(text_of(knob)):
             message = f"{knob.name} cannot be {knob.quote()}, so {choice.effect}"
             yield Finding(knob.place(), message, f"write one of {choice.usual}, alone", choice.severity)
+    for knob, _ in settings(context, lambda name: name == "CGROUP_MEMORY_LIMIT_POLICY" or None):
+        if text_of(knob).lower() == "hard" != text_of(knob):
+            message = f"the starter compares {knob.name} with case, so {knob.quote()} sets no hard limit"
+            yield Finding(knob.place(), message, "write `hard`")
     for knob, _ in settings(
         context, lambda name: (name.endswith("_METHODS") and _lists_methods(name)) or None
     ):
@@ -77,26 +79,31 @@ def _lists_methods(name: str) -> bool:
 
 def _unknown_methods(knob: KnobValue) -> Iterator[Finding]:
     items = _known_items(knob)
+    methods = {item[0].upper() for item in items}
+    if knob.text.known and "GSI" in methods and methods <= {"GSI", "FS"}:
+        gsi = next(item for item in items if item[0].upper() == "GSI")
+        left = "only FS, which does not work between machines" if "FS" in methods else "no method"
+        message = f"GSI authentication is gone, so {knob.name} allows {left}"
+        yield Finding(
+            knob.place_between(*gsi.span()), message, "authenticate with SSL, IDTOKENS or SCITOKENS"
+        )
     for item in items:
-        place = knob.place_between(*item.span())
-        if item[0].upper() == "GSI" and len(items) == 1 and knob.text.known:
-            message = f"GSI authentication is gone, so {knob.name} allows no method"
-            yield Finding(place, message, "authenticate with SSL, IDTOKENS or SCITOKENS")
-        elif item[0].upper() not in _METHODS and (meant := likely_meant(item[0], _METHODS, max_edits=2)):
+        if item[0].upper() not in _METHODS and (meant := likely_meant(item[0], _METHODS, max_edits=2)):
+            place = knob.place_between(*item.span())
             yield Finding(
                 place, f"HTCondor skips {item[0]}, which is no authentication method", f"write {meant}"
             )
 
 
 def _known_items(knob: KnobValue) -> list[re.Match[str]]:
-    return [item for item in _ITEM.finditer(knob.source) if knob.text.part(*item.span()).known]
+    return [item for item in find_words(knob.source) if knob.text.part(*item.span()).known]
 
 
 @rule("CA051", bad="DAEMON_LIST = MASTER, SCHED", good="DAEMON_LIST = MASTER, SCHEDD")
 def unknown_daemon(context: LintContext) -> Iterator[Finding]:
     """DAEMON_LIST names a daemon for which no knob gives a program, so the master exits.
 
-    Unless the name is a slip of one of HTCondor's, this is a warning, as a package's own file may define it.
+    If part of the config is missing, only a slip of one of HTCondor's names is reported, as a warning.
     """
     for knob, _ in settings(context, lambda name: name == "DAEMON_LIST" or None):
         table = knob.config.table
@@ -111,4 +118,5 @@ def unknown_daemon(context: LintContext) -> Iterator[Finding]:
             if meant := likely_meant(name, SUBSYSTEMS):
                 yield Finding(place, message, f"write {meant}", "error" if table.is_complete else "warning")
             elif table.is_complete:
-                yield Finding(place, message, f"set {name} to the program's path, or take it off the list")
+                advice = f"set {name} to the program's path, or take it off the list"
+                yield Finding(place, message, advice, severity="error")

@@ -41,7 +41,7 @@ def _slip(lists: TagLists, missing: MissingKnob, slip: Definition, message: str)
     """Report two spellings of one name, at the definition unless the tag's other knobs are spelt as that is."""
     listed = missing.listed
     tag, _ = lists.split(slip.name.upper()) or ("", "")
-    if tag and lists.has_options(tag) and not lists.has_options(listed.tag):
+    if tag and lists.has_options(tag) and not (lists.has_options(listed.tag) or lists.defines(listed.tag)):
         related = place_of_definition(slip, "this is set")
         return Finding(
             listed.place, message, f"spell it as {slip.name} does", related=(related,), explains="line"
@@ -120,6 +120,10 @@ def _strays(lists: TagLists, explained: set[str]) -> Iterator[Finding]:
             yield Finding(place, f"nothing reads {definition.name}", f"write {meant}", explains="line")
         elif form in family.definitions:
             unlisted.append(definition)
+        elif form in family.options and (meant := lists.tag_meant_by(tag)):
+            explained.add(tag)
+            message = f"nothing reads {definition.name}: {tag} is neither listed nor defined, unlike {meant}"
+            yield Finding(place, message, "spell the two alike", explains="line")
         elif form in family.options and lists.knows_all_tags:
             is_wanted = any(not lists.sets(form.format(each)) for each in lists.listed)
             message = f"{definition.name} has no effect: {tag} is neither listed nor defined"

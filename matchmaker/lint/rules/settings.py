@@ -14,10 +14,11 @@ from matchmaker.config import (
     family_of,
     find_knob,
     is_knob,
+    leading_number,
     split_prefix,
 )
 from matchmaker.lint.context import LintContext
-from matchmaker.lint.facts import leading_number, number_in, refusal_of, settings, text_of
+from matchmaker.lint.facts import number_in, refusal_of, settings, text_of
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
@@ -61,7 +62,7 @@ def invalid_setting(context: LintContext) -> Iterator[Finding]:
     for knob, _ in settings(context, lambda name: name in _PRIORITY_FACTORS or None):
         taken = leading_number(text_of(knob))  # the accountant evaluates nothing
         if knob.text.known and text_of(knob)[len(taken) :].lstrip()[:1] not in ("", "#"):
-            yield _invalid(knob, "a plain number", f"the negotiator reads it as {taken}")
+            yield _invalid(knob, "a plain number", f"the negotiator reads it as {taken or 0}")
 
 
 def _typed_entry(name: str, version: str) -> CatalogueEntry | None:
@@ -114,15 +115,16 @@ def _advice(knob: KnobValue) -> str:
     return ""
 
 
-_REQUIRED_UNTIL_25_0: Final = (
-    "START",
-    "SUSPEND",
-    "CONTINUE",
-    "PREEMPT",
-    "KILL",
-    "WANT_SUSPEND",
-    "WANT_VACATE",
-)
+_IF_EMPTY_SINCE_25_0: Final = {
+    "START": (True, "it keeps no job out"),
+    "SUSPEND": (False, "it suspends no job"),
+    "CONTINUE": (True, "a suspended job resumes at once"),
+    "PREEMPT": (False, "it evicts no job"),
+    "KILL": (False, "it cuts no job's vacate time short"),
+    "WANT_SUSPEND": (False, "no job is suspended"),
+    "WANT_VACATE": (True, "an evicted job gets its vacate time"),
+}
+"""What a newer startd takes each of these for if it is empty, and what follows. An older one exits."""
 _ALWAYS_REQUIRED: Final = {
     "MACHINEMAXVACATETIME": "the startd",
     "DEFRAG_WHOLE_MACHINE_EXPR": "condor_defrag",
@@ -136,21 +138,23 @@ def empty_policy(context: LintContext) -> Iterator[Finding]:
     """A knob that a daemon cannot do without is set to nothing.
 
     An empty value does not bring the default back. Before 25.0 the startd exits if START, PREEMPT or one of
-    their kin is empty. Since then it takes an empty START for True.
+    their kin is empty. Since then it takes an empty START, CONTINUE or WANT_VACATE for True, and the others
+    for False.
     """
     required = _ALWAYS_REQUIRED
     if dialect_named(context.configs["STARTD"].release).requires_start:
-        required = required | dict.fromkeys(_REQUIRED_UNTIL_25_0, "the startd")
+        required = required | dict.fromkeys(_IF_EMPTY_SINCE_25_0, "the startd")
     written = {name for daemon in context.configs for name in context.explicit_names(daemon)}
-    for knob in map(context.knob, sorted(written.intersection(("START", *required)))):
+    for knob in map(context.knob, sorted(written.intersection((*_IF_EMPTY_SINCE_25_0, *required)))):
         if not (knob.is_authored and knob.is_empty and knob.is_determined) or knob.undefined_macros:
             continue
         if daemon := required.get(knob.name):
             message = f"{knob.name} is empty, so {daemon} exits"
             yield Finding(knob.place(), message, "give it a value, or remove the line", severity="error")
         else:
-            message = "START is empty, so it keeps no job out; a startd older than 25.0 exits"
-            yield Finding(knob.place(), message, "write True if that is meant", severity="error")
+            taken, effect = _IF_EMPTY_SINCE_25_0[knob.name]
+            message = f"{knob.name} is empty, so {effect}; a startd older than 25.0 exits"
+            yield Finding(knob.place(), message, f"write {taken} if that is meant", severity="error")
 
 
 def _looks_like_hours(number: float) -> bool:

@@ -36,7 +36,9 @@ def slots_do_not_fit(context: LintContext) -> Iterator[Finding]:
     Backfill slots share a second copy of the machine. Amounts are checked only against a NUM_CPUS, MEMORY, DISK
     or MACHINE_RESOURCE_<name> that the config gives.
     """
-    layout = MachineLayout(context)
+    if context.repeats("STARTD"):
+        return
+    layout = context.shared(MachineLayout)
     for groups in layout.competing_groups():
         short = (name for name, total in layout.totals.items() if not fits(groups, name, total))
         if resource := next(short, None):
@@ -88,7 +90,9 @@ def malformed_slot_type(context: LintContext) -> Iterator[Finding]:
     An amount is no expression: the startd takes the number that it begins with, and a `/` makes it a fraction of
     the machine. Before HTCondor 25.4 a blank ends an item, and `memory=2G` is 2 MiB.
     """
-    layout = MachineLayout(context)
+    if context.repeats("STARTD"):
+        return
+    layout = context.shared(MachineLayout)
     for group in layout.groups:
         knob = layout.type_knob(group.type_id)
         if knob.undefined_macros:  # see `undefined_macro`
@@ -142,9 +146,9 @@ def ignored_slot_knob(context: LintContext) -> Iterator[Finding]:
     A slot type needs NUM_SLOTS_TYPE_<n>, and a number no higher than MAX_SLOT_TYPES. Any slot type overrides
     NUM_SLOTS. SLOT<n>_START is never read, and SLOT<n>_RANK and the like only if STARTD_ATTRS lists them.
     """
-    if not any("SLOT" in name for name in context.explicit_names("STARTD")):
+    if context.repeats("STARTD") or not any("SLOT" in name for name in context.explicit_names("STARTD")):
         return
-    layout, table = MachineLayout(context), context.config_of("STARTD").table
+    layout, table = context.shared(MachineLayout), context.config_of("STARTD").table
     unused = {table.without_prefix(name).upper(): each for name, each in unused_macros(table).items()}
     settings = {name: each for name, each in unused.items() if each.value.string}
     yield from _overridden_num_slots(layout, settings.get("NUM_SLOTS"))
@@ -198,8 +202,9 @@ def _types_without_slots(
         first, *others = (settings[name] for name in sorted(names, key=lambda name: name != type_knob))
         place = place_of_definition(first)
         related = tuple(place_of_definition(each, "nor has this") for each in others)
-        if type_id > layout.max_type_id and layout.integer(count_knob) != 0:
-            message = f"{first.name} has no effect: the startd looks for types up to {layout.max_type_id}"
+        if (layout.integer(count_knob) or 0) > 0 and not layout.may_have_type(type_id):
+            highest = context.knob("MAX_SLOT_TYPES").source.strip()
+            message = f"{first.name} has no effect: the startd looks for types up to {highest}"
             yield Finding(place, message, f"set `MAX_SLOT_TYPES = {type_id}`", related=related)
         elif not context.knob(count_knob).is_explicit and not likely_meant(count_knob, strays):
             message = f"{first.name} has no effect: no slot has that type, as {count_knob} is not set"

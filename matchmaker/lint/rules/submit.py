@@ -9,12 +9,12 @@ from functools import wraps
 from typing import Final
 
 from classad.model import Ref
-from matchmaker.config import Definition, Origin
+from matchmaker.config import Definition, Origin, Remark
 from matchmaker.lint.analysis import is_custom
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.rules.registry import Check, rule
-from matchmaker.lint.source_map import place_of_definition, place_of_macro_use
+from matchmaker.lint.source_map import place_of_definition, place_of_macro_use, source_lines
 from matchmaker.lint.submit import SubmitContext, is_attribute, plain_name
 
 _OFTEN_MEANT_TO_ADD_UP: Final = re.compile(
@@ -45,7 +45,6 @@ def refused_by_submit(context: SubmitContext) -> Iterator[Finding]:
     What may differ where it is submitted is never the reason: a file that is not here, the environment, or a
     macro from DAGMan or the command line.
     """
-    misspelt = context.names.misspelt_commands
     explained = _places_of_misspelt_commands(context)
     explained |= {
         each.definition.origin for each in context.expressions if each.definition and each.has_syntax_error
@@ -54,10 +53,11 @@ def refused_by_submit(context: SubmitContext) -> Iterator[Finding]:
         each.definition.origin for each in context.commands if each.definition and context.lacks_quotes(each)
     }
     failures = {each.expansion_error.cause for each in context.expressions if each.expansion_error}
-    for origin, cause in context.inspection.macros.errors:
+    for refusal in context.inspection.macros.errors:
+        origin, cause = refusal
         if cause in failures:  # see `syntax_error`
             continue
-        if origin not in explained and not any(_is_for_want_of(each, cause) for each in misspelt.values()):
+        if origin not in explained and not _is_written_amiss(context, refusal):
             explained.add(origin)
             yield Finding(Place(*origin), f"{cause}; condor_submit refuses the file", severity="error")
 
@@ -66,8 +66,14 @@ def _places_of_misspelt_commands(context: SubmitContext) -> set[Origin | None]:
     return {context.inspection.macros.definitions[key].origin for key in context.names.misspelt_commands}
 
 
-def _is_for_want_of(command: str, cause: str) -> bool:
-    return f"no `{command}`" in cause or f"needs a {command}" in cause
+def _is_written_amiss(context: SubmitContext, refusal: Remark) -> bool:
+    """Return whether a refusal is for want of a command that is misspelt, or stands on a line that is refused."""
+    if not (command := context.inspection.missing_commands.get(refusal)):
+        return False
+    others = (each.origin for each in context.inspection.macros.errors if each != refusal)
+    lines = (source_lines(context.sources.get(at.file, ""))[at.line - 1 : at.line] for at in others)
+    is_on_refused_line = any(command in "".join(line).partition("=")[0].lower() for line in lines)
+    return is_on_refused_line or command in context.names.misspelt_commands.values()
 
 
 @rule("CA076", bad=example("request_memroy = 4096"), good=example("request_memory = 4096"))
@@ -81,9 +87,8 @@ def misspelt_command(context: SubmitContext) -> Iterator[Finding]:
     names, macros = context.names, context.inspection.macros
     for key, meant in names.misspelt_commands.items():
         definition = macros.definitions[key]
-        is_refused = any(
-            at == definition.origin or _is_for_want_of(meant, cause) for at, cause in macros.errors
-        )
+        is_wanted = meant in context.inspection.missing_commands.values()
+        is_refused = is_wanted or any(at == definition.origin for at, _ in macros.errors)
         is_resource = key.startswith("request_") and key not in ("request_cpu", "request_gpu")
         effect = (
             f"asks for a resource named `{key.removeprefix('request_')}`" if is_resource else "is no command"
@@ -219,8 +224,9 @@ def command_without_effect(context: SubmitContext) -> Iterator[Finding]:
     is_whole = (
         macros.is_complete and context.inspection.queue_statements and not context.names.misspelt_commands
     )
-    for origin, cause in macros.warnings:
-        may_be_given_elsewhere = "does nothing without" in cause and not is_whole
-        has_own_rule = "reserves none" in cause  # see `tested_and_not_requested`
-        if not (origin in explained or may_be_given_elsewhere or has_own_rule):
-            yield Finding(Place(*origin), cause)
+    for warning in macros.warnings:
+        kind = context.inspection.warning_kinds.get(warning)
+        may_be_given_elsewhere = kind == "needs another command" and not is_whole
+        has_own_rule = kind == "tests what is not requested"  # see `tested_and_not_requested`
+        if not (warning.origin in explained or may_be_given_elsewhere or has_own_rule):
+            yield Finding(Place(*warning.origin), warning.cause)

@@ -54,7 +54,7 @@ def job_can_never_run(context: SubmitContext) -> Iterator[Finding]:
             _place_of_clauses(context, job, own),
             f"the job {fate}",
             next((f"{each.change}: {each.effect}" for each in explanation.suggestions), ""),
-            severity="warning" if own and fate.startswith("can never") else "note",
+            severity="warning" if own and not explanation.may_change else "note",
         )
 
 

@@ -17,7 +17,7 @@ from matchmaker.lint.macro_uses import used_macros, written_values
 from matchmaker.lint.messages import likely_meant
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import place_of_definition, place_of_span
-from matchmaker.lint.transforms import OLD_ROUTE_KNOBS, ROUTE, Transform
+from matchmaker.lint.transforms import JOB_TRANSFORM, OLD_ROUTE_KNOBS, ROUTE, Transform
 
 _MAY_BE_A_SITES_OWN: Final = re.compile(r".{,7}|request.pus")
 """Matches the names that are too often one letter off one of HTCondor's on purpose, as RequestTPUs is."""
@@ -36,7 +36,7 @@ def malformed_transform(context: LintContext) -> Iterator[Finding]:
     expanded in REQUIREMENTS, and `NAME = value` sets a temporary macro, and nothing in the job.
     """
     authored = [each for each in context.transforms if each.definition.by_author]
-    if not authored:
+    if not authored or context.repeats("SCHEDD"):
         return
     table = context.config_of("SCHEDD").table
     used = used_macros(table)
@@ -46,7 +46,8 @@ def malformed_transform(context: LintContext) -> Iterator[Finding]:
         name.lower(): name for name in (*temporary, *(each.name for each in table.definitions.values()))
     }
     for transform in authored:
-        yield from transform.faults
+        if _is_read(context, transform):  # if not, see `ignored_transform`
+            yield from transform.faults
         yield from _macros_meant_as_statements(transform, used)
         yield from _misspelt_macros(context.config_of(transform.kind.daemon), transform, macros)
         yield from _misspelt_attributes(transform, mentions)
@@ -106,6 +107,8 @@ def ignored_transform(context: LintContext) -> Iterator[Finding]:
     24.10. Even then JOB_ROUTER_ENTRIES needs JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES. A route needs REQUIREMENTS,
     unless JOB_ROUTER_SOURCE_JOB_CONSTRAINT is set.
     """
+    if context.repeats("SCHEDD"):
+        return
     for transform in context.transforms:
         if transform.definition.by_author and transform.kind.prefix in transform.name.upper():
             yield from _ignored(context, transform)
@@ -113,15 +116,20 @@ def ignored_transform(context: LintContext) -> Iterator[Finding]:
         yield from _ignored_entries(context)
 
 
+def _is_read(context: LintContext, transform: Transform) -> bool:
+    """Return whether the daemon may read a transform in the syntax that it has."""
+    kind = transform.kind
+    if kind.prefix not in transform.name.upper():
+        return not _why_entries_are_ignored(context)
+    dialect = dialect_named(context.config_of(kind.daemon).version)
+    reads_classads = {JOB_TRANSFORM: dialect.reads_classad_transforms, ROUTE: dialect.reads_classad_routes}
+    return not transform.is_classad or reads_classads.get(kind, False)
+
+
 def _ignored(context: LintContext, transform: Transform) -> Iterator[Finding]:
     kind, place = transform.kind, place_of_definition(transform.definition)
-    config = context.config_of(kind.daemon)
-    dialect = dialect_named(config.version)
-    reads_classads = (
-        dialect.reads_classad_transforms if kind.daemon == "SCHEDD" else dialect.reads_classad_routes
-    )
-    if transform.is_classad and not (reads_classads and kind.prefix != "JOB_ROUTER_TRANSFORM_"):
-        reader = f"{kind.reader} of HTCondor {config.release}"
+    if not _is_read(context, transform):
+        reader = f"{kind.reader} of HTCondor {context.config_of(kind.daemon).release}"
         message = f"{transform.name} is written as a ClassAd, which {reader} does not take"
         yield Finding(place, message, "write it as statements, such as `SET Name value`")
     elif kind is ROUTE and not transform.may_have_requirements and _needs_requirements(context, transform):
@@ -141,17 +149,20 @@ def _needs_requirements(context: LintContext, route: Transform) -> bool:
     )
 
 
-def _ignored_entries(context: LintContext) -> Iterator[Finding]:
+def _why_entries_are_ignored(context: LintContext) -> str | None:
     config, switch = context.config_of("JOB_ROUTER"), "JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES"
-    reason = f"HTCondor {config.release} no longer reads it"
-    if dialect_named(config.version).reads_classad_routes:
-        is_off = False
-        with suppress(InputError):
-            is_off = context.has_complete_config("JOB_ROUTER") and not config.boolean(switch)
-        if not is_off:
-            return
-        reason = f"{switch} is not True"
-    for definition in map(config.table.find, OLD_ROUTE_KNOBS):
+    if not dialect_named(config.version).reads_classad_routes:
+        return f"HTCondor {config.release} no longer reads it"
+    with suppress(InputError):
+        if context.has_complete_config("JOB_ROUTER") and not config.boolean(switch):
+            return f"{switch} is not True"
+    return None
+
+
+def _ignored_entries(context: LintContext) -> Iterator[Finding]:
+    if not (reason := _why_entries_are_ignored(context)):
+        return
+    for definition in map(context.config_of("JOB_ROUTER").table.find, OLD_ROUTE_KNOBS):
         if definition and definition.by_author and definition.value.string:
             yield Finding(
                 place_of_definition(definition),

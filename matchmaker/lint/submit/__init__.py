@@ -1,7 +1,8 @@
 """Submit files as the linter reads them. Start at `files`, which gives each a `SubmitContext`."""
 
 from matchmaker.lint.submit.context import SubmitContext, is_attribute, plain_name, size_of
-from matchmaker.lint.submit.files import is_submit_file, split_off_submit_files, submit_contexts
+from matchmaker.lint.submit.file_kinds import is_submit_file
+from matchmaker.lint.submit.files import sort_paths, submit_contexts
 
 __all__ = [
     "SubmitContext",
@@ -9,6 +10,6 @@ __all__ = [
     "is_submit_file",
     "plain_name",
     "size_of",
-    "split_off_submit_files",
+    "sort_paths",
     "submit_contexts",
 ]

@@ -8,7 +8,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
-from matchmaker.config import Config, Definition, MacroTable
+from matchmaker.config import Config, Definition, MacroTable, without_attribute_prefix
+from matchmaker.lint.analysis import is_custom
 from matchmaker.lint.context import LintContext, Samples
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_usage import DAEMONS, KnobUsage
@@ -45,14 +46,15 @@ _EXPRESSIONS: Final = {
 }
 """How each command that holds an expression is evaluated, by its `plain_name`."""
 
-_ATTRIBUTE_PREFIX: Final = re.compile(r"\+|my\.", re.IGNORECASE)
 _BARE_TEXT: Final = re.compile(r"""[^"(){}\[\]<>=!&|?*]+""")
+_OPTIONS_OR_PATTERN: Final = re.compile(r"""(?!.*(?:==|=\?=|&&))[^"(){}\[\]<>!|]+""")
+"""Text such as `mode=fast` or `*.txt`, whose operators may be none."""
 
 
 def plain_name(name: str) -> str:
     """Return what `on_exit_hold`, `OnExitHold`, `+OnExitHold` and `MY.OnExitHold` have in common."""
-    prefix = _ATTRIBUTE_PREFIX.match(name)
-    return name[prefix.end() :].lower() if prefix else name.lower().replace("_", "")
+    attribute = without_attribute_prefix(name)
+    return attribute.lower() if attribute != name else name.lower().replace("_", "")
 
 
 def is_attribute(value: KnobValue) -> bool:
@@ -81,17 +83,19 @@ class SubmitContext(LintContext):
         self.inspection, self.pool = inspection, pool
         self.tables = []
         self.sources = inspection.macros.files
-        self.spellings |= {
-            key[len("my.") :]: each.name[len("my.") :]
-            for key, each in inspection.macros.definitions.items()
-            if key.startswith("my.")
+        written = (each.name for each in inspection.macros.definitions.values())
+        self._own_attrs = {
+            bare.lower(): bare for name in written if (bare := without_attribute_prefix(name)) != name
         }
+        self.spellings |= self._own_attrs
         self.names = SubmitNames(inspection, pool.own_commands, options.external)
 
     def graded(self, finding: Finding) -> Finding:
         """Return a finding as it is reported: a file that condor_submit accepts has no errors."""
-        is_refused = self.inspection.macros.errors or any(
-            each.has_syntax_error for each in self._parsed_values
+        is_refused = (
+            self.inspection.macros.errors
+            or any(text.startswith("\ufeff") for text in self.sources.values())
+            or any(each.has_syntax_error for each in self._parsed_values)
         )
         return (
             replace(finding, severity="warning")
@@ -138,12 +142,24 @@ class SubmitContext(LintContext):
     def lacks_quotes(self, value: KnobValue) -> bool:
         """Return whether an attribute's value is text such as `align.sh` or `two words`, with no quotes around it."""
         text = value.text.shown.strip().replace("<unknown>", "_")
-        if not is_attribute(value) or value.value_type != "any" or not _BARE_TEXT.fullmatch(text):
+        if not is_attribute(value) or value.value_type != "any":
             return False
+        if not _BARE_TEXT.fullmatch(text):
+            is_text = _OPTIONS_OR_PATTERN.fullmatch(text) and not self._names_an_attribute(text)
+            return bool(is_text) and value.has_syntax_error
         if value.parse_error:
             return value.has_syntax_error or text.startswith("/")
         return self.names.is_no_attribute(
             value, self.job_attrs | self.possibly_added_attrs, self.samples.slots or ()
+        )
+
+    def _names_an_attribute(self, text: str) -> bool:
+        """Return whether a text has a scope, or an attribute's name with a capital, as `Owner=ana` has."""
+        names = map(str.lower, re.findall(r"\b[A-Z]\w*", text))
+        return any(
+            name in ("my", "target", *self._own_attrs)
+            or not (is_custom(f"job.{name}") and is_custom(f"slot.{name}"))
+            for name in names
         )
 
     def _distinct_values(self, tables: list[MacroTable]) -> list[KnobValue]:
@@ -168,17 +184,16 @@ class SubmitContext(LintContext):
 
     def _value(self, definition: Definition, config: Config) -> KnobValue:
         name, usage = definition.name, _EXPRESSIONS.get(plain_name(definition.name))
-        if name.lower().startswith("my."):
-            name, usage = f"+{name[len('my.') :]}", usage or _WITH_A_SLOT
+        if (attribute := without_attribute_prefix(name)) != name:
+            name, usage = f"+{attribute}", usage or _WITH_A_SLOT
         return KnobValue(name, usage or _TEXT, definition, config, self, daemon_runs=False)
 
     # The job's attributes
 
     @cached_property
     def job_attrs(self) -> set[str]:
-        own = (key.removeprefix("my.") for key in self.inspection.macros.definitions if key.startswith("my."))
         made = (name for job in self.inspection.jobs if job.ad for name in job.ad.entries())
-        return {*own, *made, *self.pool.job_attrs}
+        return {*self._own_attrs, *made, *self.pool.job_attrs}
 
     @cached_property
     def possibly_added_attrs(self) -> set[str]:

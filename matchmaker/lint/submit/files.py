@@ -1,80 +1,102 @@
-"""Telling submit files from configs, and reading each into a context of its own."""
+"""Sorting the paths into configs and submit files, and reading each submit file into a context of its own."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from matchmaker.config import Config, is_knob
+from matchmaker.config import CONFIG_FOLDER, Config, is_named_as_config, is_root_file, knob_defaults
+from matchmaker.lint.findings import Finding, Place
+from matchmaker.lint.messages import some_of
 from matchmaker.lint.options import Options
 from matchmaker.lint.submit.context import SubmitContext
+from matchmaker.lint.submit.file_kinds import is_config, is_submit_file
 
 MAX_FILE_BYTES: Final = 1 << 24
 
-_QUEUE: Final = r"queue(?:[ \t]+[^\s=:@].*|[ \t\r]*)$"
-_COMMAND: Final = r"""(?:\+|my\.)\w+ | executable | universe | arguments | requirements | output | error | initialdir
-    | request_\w+ | transfer_\w+_files | should_transfer_files | periodic_\w+ | on_exit_\w+ | \w+_image"""
-_FLAGS: Final = re.IGNORECASE | re.MULTILINE | re.VERBOSE | re.ASCII
-_SIGN_OF_SUBMIT_FILE: Final = re.compile(rf"^[ \t]*(?:{_QUEUE} | (?:{_COMMAND})[ \t]*=)", _FLAGS)
-_STATEMENT: Final = re.compile(
-    rf"""^[ \t]*(?: (?P<queue>{_QUEUE})
-        | (?P<name>(?P<command>{_COMMAND})|[\w.]+) [ \t]*
-          (?: =(?:.*\\[ \t\r]*\n)*.* | @=(?P<tag>\w+)(?s:.*?)(?:^[ \t]*@(?P=tag)|\Z) )
-        | (?P<template>use[ \t]+(?:role|policy|feature|security)\b) )""",
-    _FLAGS,
-)
-_BOTH_KNOB_AND_COMMAND: Final = ("log", "rank")
-_PART_OF_CONFIG: Final = re.compile(r"condor_config.*|.*\.(d|conf|config)")
+_SUBMIT_SUFFIXES: Final = (".sub", ".submit", ".jdl", ".condor")
 
 
-def is_submit_file(text: str) -> bool:
-    """Return whether a text is a submit file and not a config, by its statements.
+@dataclass
+class SortedPaths:
+    """What the paths that were given stand for."""
 
-    One with no `queue` statement, which DAGMan or the command line may add, must have more commands than knobs.
-    """
-    text = text.removeprefix("\ufeff")
-    if not _SIGN_OF_SUBMIT_FILE.search(text):
-        return False
-    queues = commands = knobs = 0
-    for statement in _STATEMENT.finditer(text):
-        name = statement["name"] or ""
-        if statement["queue"]:
-            queues += 1
-        elif statement["template"] or (is_knob(name) and name.lower() not in _BOTH_KNOB_AND_COMMAND):
-            knobs += 1
-        elif statement["command"]:
-            commands += 1
-    return bool(commands or not knobs) if queues else commands > knobs
+    configs: list[str] = field(default_factory=list)
+    submit_files: dict[str, str] = field(default_factory=dict)
+    """The text of each."""
+    skipped: list[Path] = field(default_factory=list)
+    """What is taken for neither."""
+
+    def notes(self, read: Collection[str]) -> Iterator[Finding]:
+        """Yield a note for each folder, on what was skipped there and was not `read` through an `include`."""
+        by_folder: dict[Path, list[Path]] = {}
+        included = set(map(Path, read))
+        for path in (each for each in self.skipped if each not in included):
+            by_folder.setdefault(path.parent, []).append(path)
+        for paths in by_folder.values():
+            names = some_of([each.name for each in paths])
+            message = f"not taken for a submit file or a config of HTCondor's, and so not checked: {names}"
+            yield Finding(Place(str(paths[0]), 1, 1), message, severity="note")
 
 
-def split_off_submit_files(
-    paths: Sequence[str | os.PathLike[str]], options: Options
-) -> tuple[list[str], dict[str, str]]:
-    """Return the paths that are configs, and the text of each submit file among the others.
-
-    A folder that has submit files and nothing that is named like a config stands for those files.
-    """
-    configs: list[str] = []
-    texts: dict[str, str] = {}
+def sort_paths(paths: Sequence[str | os.PathLike[str]], options: Options) -> SortedPaths:
+    """Tell configs from submit files by their content. A `*.d` folder, or one with a root file, is one config."""
+    found = SortedPaths()
     for path in (os.fspath(each) for each in paths):
-        candidates = ((file, _text_of(file, options)) for file in _candidates(path))
-        if found := {file: text for file, text in candidates if text and is_submit_file(text)}:
-            texts |= found
+        if Path(path).is_dir():
+            _sort_folder(path, options, found)
         else:
-            configs.append(path)
-    return configs, texts
+            _sort_file(path, options, found)
+    return found
 
 
-def _candidates(path: str) -> list[str]:
-    if not Path(path).is_dir():
-        return [path]
-    entries = sorted(Path(path).iterdir())
-    is_config = any(_PART_OF_CONFIG.fullmatch(each.name) for each in (Path(path), *entries))
-    return [] if is_config else list(map(str, entries))
+def _sort_file(file: str, options: Options, found: SortedPaths) -> None:
+    path, text = Path(file), _text_of(file, options)
+    is_part_of_config = path.parent.name.endswith(".d") or is_named_as_config(path.name)
+    if text is None:
+        found.configs.append(file)
+    elif is_submit_file(text, needs_queue=is_part_of_config):
+        found.submit_files[file] = text
+    elif path.suffix in _SUBMIT_SUFFIXES and not is_part_of_config and not is_config(text):
+        found.skipped.append(path)
+    else:
+        found.configs.append(file)
+
+
+def _sort_folder(folder: str, options: Options, found: SortedPaths) -> None:
+    """A folder with no sign of jobs is one config. In any other, each file counts for itself."""
+    entries = sorted(each for each in Path(folder).iterdir() if not each.name.startswith("."))
+    if Path(folder).resolve().name.endswith(".d") or any(is_root_file(each.name) for each in entries):
+        found.configs.append(folder)
+        return
+    texts = {each: _text_of(str(each), options) for each in entries}
+    jobs = {
+        str(each): text
+        for each, text in texts.items()
+        if text and is_submit_file(text, needs_queue=is_named_as_config(each.name))
+    }
+    found.submit_files |= jobs
+    has_jobs = jobs or any(
+        each.suffix in _SUBMIT_SUFFIXES and not is_config(texts[each] or "") for each in entries
+    )
+    if not has_jobs or Path(folder, CONFIG_FOLDER).is_dir():  # beside that, a config is known by its name
+        found.configs.append(folder)
+        return
+    named_by_jobs = {word for text in jobs.values() for word in re.findall(r"[\w.-]+", text)}
+    excluded = knob_defaults(Config(options.version).version)["local_config_dir_exclude_regexp"]
+    for path, text in texts.items():
+        if str(path) in jobs:
+            continue
+        may_be_config = path.name not in named_by_jobs and not re.search(excluded, path.name)
+        if text and may_be_config and is_config(text, needs_knob=not is_named_as_config(path.name)):
+            found.configs.append(str(path))
+        else:
+            found.skipped.append(path)
 
 
 def _text_of(path: str, options: Options) -> str | None:

@@ -13,6 +13,7 @@ from classad.model import Ref
 from matchmaker.config import HOLE, MACRO, Definition, MacroUse
 from matchmaker.lint.analysis import STANDARD_JOB_ATTRS, STANDARD_SLOT_ATTRS, is_custom
 from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.macro_uses import builds_macro_names, used_macros
 from matchmaker.lint.messages import likely_meant, suggest_name
 
 if TYPE_CHECKING:
@@ -62,11 +63,9 @@ class SubmitNames:
     @cached_property
     def unused_macros(self) -> dict[str, Definition]:
         """The definitions that are no commands, and that nothing in the file refers to."""
-        texts = (each.written.string for last in self._definitions.values() for each in last.history())
-        calls = [call for text in texts for call in re.findall(r"\$\w*[({]([^)}]*)", text.lower())]
-        if any("$" in call.partition(":")[0] for call in calls):  # a name that is put together may be any
+        if builds_macro_names(self._inspection.macros):
             return {}
-        used = {*re.findall(r"\w+", " ".join(calls)), *self._inspection.macros.mentioned, *_SET_BY_DAGMAN}
+        used = used_macros(self._inspection.macros).union(_SET_BY_DAGMAN)
         return {
             key: definition
             for key, definition in self._definitions.items()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Final
 from classad import InputError
 from matchmaker.config import Config
 from matchmaker.lint.context import LintContext, Samples
+from matchmaker.lint.instances import listed_daemons
 from matchmaker.lint.knob_usage import DAEMONS
 from matchmaker.lint.options import Options
 from matchmaker.scheduler import Ad
@@ -25,7 +26,8 @@ class SubmitPool:
     """What the linter has been given besides submit files. With no config, HTCondor's defaults apply."""
 
     def __init__(self, machines: Sequence[Config], options: Options) -> None:
-        host = next(filter(_has_schedd, machines), machines[0] if machines else Config(options.version))
+        access_points = (each for each in machines if "SCHEDD" in listed_daemons(each))
+        host = next(access_points, machines[0] if machines else Config(options.version))
         self._config = host if _can_submit_under(host) else Config(options.version)
         self.is_modelled = self._config is host and not host.strings("JOB_TRANSFORM_NAMES")
         """Whether a job would be queued just as condor_submit makes it here."""
@@ -63,12 +65,6 @@ class SubmitPool:
 
 def _submitter(directory: str, config: Config) -> Submitter:
     return Submitter(_OWNER, directory, config, environment={}, is_trial=True)
-
-
-def _has_schedd(machine: Config) -> bool:
-    with suppress(InputError):
-        return "SCHEDD" in map(str.upper, machine.strings("DAEMON_LIST"))
-    return False
 
 
 def _can_submit_under(config: Config) -> bool:

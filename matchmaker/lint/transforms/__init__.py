@@ -3,7 +3,7 @@
 `reading.py` finds them in a config. Each is written in one of two syntaxes: `native.py` and `classad_syntax.py`.
 """
 
-from matchmaker.lint.transforms.model import ROUTE, Transform
+from matchmaker.lint.transforms.model import JOB_TRANSFORM, ROUTE, ROUTER_TRANSFORM, Transform, TransformKind
 from matchmaker.lint.transforms.reading import (
     OLD_ROUTE_KNOBS,
     attributes_set_by,
@@ -12,9 +12,12 @@ from matchmaker.lint.transforms.reading import (
 )
 
 __all__ = [
+    "JOB_TRANSFORM",
     "OLD_ROUTE_KNOBS",
     "ROUTE",
+    "ROUTER_TRANSFORM",
     "Transform",
+    "TransformKind",
     "attributes_set_by",
     "read_transforms",
     "transform_expressions",

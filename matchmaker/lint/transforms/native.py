@@ -17,6 +17,7 @@ from matchmaker.config import (
     Statement,
     StatementReader,
     TracedText,
+    without_attribute_prefix,
 )
 from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.holes import STRING_LITERAL
@@ -113,8 +114,7 @@ class _Reader(StatementReader):
         """Let it pass: at worst it is a macro that nothing uses."""
 
     def _assign_macro(self, name: str, line: LogicalLine, rest: Iterator[LogicalLine]) -> None:
-        if name.lower().startswith(("+", "my.")):
-            attribute = re.sub(r"(?i)^(\+|my\.)", "", name)
+        if (attribute := without_attribute_prefix(name)) != name:
             message = f"in a transform `{name} =` sets only a macro, and leaves the job as it is"
             advice = f"write `SET {attribute} ...`"
             self._transform.add_fault(line.text.part(0, len(name)), message, advice, "warning")

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from itertools import islice
 from typing import NamedTuple
 
 from matchmaker.config import Config, dialect_named
-from matchmaker.machine import STANDARD_RESOURCES, SlotGroup, SlotType, fits, parse_slot_type, share_out
+from matchmaker.machine import (
+    STANDARD_RESOURCES,
+    SlotGroup,
+    SlotType,
+    fits,
+    parse_slot_type,
+    share_out,
+    slot_counts,
+)
 from matchmaker.scheduler.startd.inventory import Inventory
 
 MAX_SLOTS = 10_000
@@ -44,19 +51,12 @@ def divide(config: Config, inventory: Inventory) -> list[SlotShape]:
 
 def _configured_groups(config: Config, inventory: Inventory) -> list[SlotGroup]:
     """Return the slots that the config asks for: by slot type, or else by `NUM_SLOTS`."""
-    counts = {
-        int(found[1]): config.integer(knob)
-        for knob in config.explicit_names()
-        if (found := re.fullmatch(r"NUM_SLOTS_TYPE_(\d{1,4})", knob))
-    }
-    groups = [
-        SlotGroup(type_id, count, _slot_type(config, f"SLOT_TYPE_{type_id}", inventory))
-        for type_id, count in sorted(counts.items())
-        if count
+    return [
+        SlotGroup(
+            type_id, count, _slot_type(config, f"SLOT_TYPE_{type_id}", inventory) if type_id else SlotType()
+        )
+        for type_id, count in slot_counts(config.explicit_names(), config.integer).items()
     ]
-    if not groups and (count := config.integer("NUM_SLOTS")):
-        return [SlotGroup(type_id=0, slots=count, shares=SlotType())]
-    return groups
 
 
 def _slot_type(config: Config, knob: str, inventory: Inventory) -> SlotType:

@@ -34,6 +34,7 @@ DAEMONS = {
 }
 LIBRARY = re.compile(r"ccb|condor_(daemon_\w+(.V6)?|io|procapi|sysapi|utils|had|shared_port)")
 NOT_SHIPPED = re.compile(r"test|contrib|vendor|stubs|examples|/blahp/")
+OUTLIVED_BY_THE_MANUAL = {"HOLD_JOB_IF_CREDENTIAL_EXPIRES"}
 READERS = {
     "param_boolean": "boolean",
     "param_boolean_crufty": "initial",
@@ -85,7 +86,7 @@ class Tree:
 
         listed = (
             *(name for name, _ in entries),
-            *IN_MANUAL.findall(manual),
+            *set(IN_MANUAL.findall(manual)) - OUTLIVED_BY_THE_MANUAL,
             *READ_BY_SCRIPT.findall(scripts),
         )
         in_defaults = re.findall(r"\$\w*\(([A-Z]+_[A-Z_]+)[:)]", table)

@@ -16,7 +16,6 @@ from matchmaker.config import (
     Ads,
     Config,
     Policy,
-    closest_knob,
     find_knob,
     ignored_knobs,
     is_captured,
@@ -26,6 +25,7 @@ from matchmaker.config import (
     unread_knobs,
 )
 from matchmaker.config.dialects import DETECTED_NAMES
+from matchmaker.config.knobs import closest_knob
 from matchmaker.scheduler import Daemon, Pool
 from matchmaker.scheduler.grid import BACKENDS, GridManager
 from matchmaker.scheduler.submit import Submitter

@@ -2,6 +2,10 @@
 
 import pytest
 
+from classad import InputError
+from matchmaker.config import Config
+from matchmaker.lint.instances import MAX_INSTANCES, instances_of
+
 TWO_TYPES = "".join(f"SLOT_TYPE_{n} = cpus=25%\nNUM_SLOTS_TYPE_{n} = 1\n" for n in (1, 2))
 OVER_MEMORY = "MemoryUsage > Memory"
 SECOND_NEGOTIATOR = "GPU = $(NEGOTIATOR)\nDAEMON_LIST = MASTER, STARTD, NEGOTIATOR, GPU\n"
@@ -74,3 +78,40 @@ def test_the_summary_has_draining(summary, daemons, more, expected):
     text = "MAXJOBRETIREMENTTIME = 3600\nDEFRAG_DRAINING_MACHINES_PER_HOUR = 2\n"
     (path,) = summary(f"{text}DAEMON_LIST = NEGOTIATOR STARTD {daemons}\n{more}\n", "draining")
     assert (path["state"], path["retirement"].partition(",")[0], path["vacate"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("layout", "rules", "states"),
+    [
+        ("NUM_SLOTS_TYPE_11 = 1", ["CA055"], ["off"]),
+        ("NUM_SLOTS_TYPE_11 = 1\nMAX_SLOT_TYPES = 11", ["CA001"], ["on"]),
+        ("NUM_SLOTS_TYPE_11 = (0)\nMAX_SLOT_TYPES = 11", [], ["off"]),
+    ],
+)
+def test_the_rules_and_the_summary_agree_on_which_types_exist(lint, summary, layout, rules, states):
+    text = f"{layout}\nSLOT_TYPE_11 = 100%\nSLOT_TYPE_11_RANK = TARGET.Tier ?: 0\nPREEMPT = False\n"
+    assert [rule for rule, _ in faults(lint("a", {"a": text}))] == rules
+    assert [each["state"] for each in summary(text, "rank")] == states
+
+
+def schedds(count, knob):
+    text = "".join(
+        f"DAEMON_LIST = $(DAEMON_LIST) S{n}\nS{n} = $(SCHEDD)\nS{n}.{knob} = {n}\n" for n in range(count)
+    )
+    return Config().with_text(f"DAEMON_LIST = SCHEDD\nSYSTEM_PERIODIC_HOLD = NumJobStarts > $(MOST)\n{text}")
+
+
+@pytest.mark.parametrize(
+    ("knob", "count"), [("SCHEDD_LOG", 1), ("SPOOL", 1), ("MOST", 4), ("SUBMIT_ATTRS", 4)]
+)
+def test_a_local_name_is_an_instance_only_if_its_policy_may_differ(knob, count):
+    assert len(instances_of("SCHEDD", schedds(3, knob))) == count
+
+
+def test_too_many_policies_are_refused():
+    with pytest.raises(InputError, match="different policies"):
+        instances_of("SCHEDD", schedds(MAX_INSTANCES, "MOST"))
+
+
+def test_in_a_fragment_the_default_slot_is_of_type_1(lint):
+    assert faults(lint("a --fragment", {"a": "SLOT_TYPE_1_START = Owner == undefined\n"})) == [("CA026", 1)]

@@ -11,7 +11,7 @@ import pytest
 from classad import AdTable
 from matchmaker.config import DIALECTS, knob_defaults
 from matchmaker.lint import FORMATS, Options, Samples, lint_paths, lint_text, plan_fixes
-from matchmaker.lint.submit.files import is_submit_file
+from matchmaker.lint.submit import is_submit_file
 from matchmaker.scheduler.submit import is_command
 from matchmaker.scheduler.submit.commands import Commands
 from tests.matchmaker.scheduler.submit.record_submit import cases, dry_run, furnish
@@ -121,7 +121,51 @@ def test_a_broken_config_is_not_held_against_a_submit_file():
 
 def test_a_folder_of_jobs_stands_for_its_submit_files():
     write({"jobs/a.sub": submit_file("request_memory = 4"), "jobs/run.sh": "#!/bin/sh\necho hello\n"})
-    assert found(lint_paths(["jobs"])) == [("CA082", "jobs/a.sub", 2)]
+    assert found(lint_paths(["jobs"])) == [("CA082", "jobs/a.sub", 2), ("CA041", "jobs/run.sh", 1)]
+
+
+def test_each_file_beside_a_submit_file_counts_for_itself():
+    files = {"a.sub": submit_file("request_memory = 4"), "app.conf": "[main]\nx = 1\n", "site": "START = (\n"}
+    write({f"all/{name}": text for name, text in (files | {"site~": "KILL = (", "a.dat": "\0"}).items()})
+    report = lint_paths(["all"])
+    assert found(report) == [("CA028", "all/site", 1), ("CA082", "all/a.sub", 2), ("CA041", "all/a.dat", 1)]
+    assert all("app.conf" in print_report(report) for print_report in FORMATS.values())
+
+
+def test_all_of_a_config_folder_is_config():
+    write({"config.d/a.sub": submit_file("")})
+    assert [each.rule for each in errors(lint_paths(["config.d"]))] == ["CA028"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#!/bin/bash\n#SBATCH -n 1\nMEMORY=4G\nsrun work\n",
+        "#SBATCH -n 1\noutput=out\nsrun work > $output\n",
+        "#!/bin/sh\ncondor_submit <<END\nexecutable = a\nqueue\nEND\n",
+        '[\nExecutable = "a";\nRequirements = other.Cpus > 1;\n]\n',
+        "",
+    ],
+)
+def test_another_systems_submit_file_gets_a_note(text):
+    report = lint_paths(write({"x.sub": text}), Options(fragment=True))
+    assert (found(report), report.failed) == ([("CA041", "x.sub", 1)], False)
+
+
+def test_a_summary_leaves_submit_files_out(run):
+    files = {"pool": "PREEMPT = True\n", "a.sub": submit_file("rank = Memory")}
+    assert run("lint pool a.sub --summary", files).stdout == run("lint pool --summary").stdout
+    assert "needs a config" in run("lint a.sub --summary").stderr
+
+
+@pytest.mark.parametrize(
+    "text", ["\ufeffexecutable = a\nqueue", "executable\xa0= a\nqueue", "executable = a\nqueue\xa02"]
+)
+def test_an_unseen_character_is_one_error_with_a_fix(text):
+    report = lint_paths(paths := write({"job": text}))
+    assert [(each.rule, each.severity) for each in report.findings] == [("CA044", "error")]
+    (fixed,) = plan_fixes(paths, Options(), report)
+    assert fixed.after == text.replace("\xa0", " ").removeprefix("\ufeff")
 
 
 def test_only_a_path_may_include_a_file_and_no_command_is_run():
@@ -138,7 +182,7 @@ def test_the_environment_is_not_read(monkeypatch):
 
 
 def test_a_fix_changes_nothing_else_and_a_comment_silences():
-    text = '\ufeffrequirements = Arch = "X86_64"\r\nexecutable = a\r\n'
+    text = 'requirements = Arch = "X86_64"\r\nexecutable = a\r\n'
     text += "# matchmaker: ignore CA082\r\nrequest_disk = 2\r\nqueue"
     report = lint_paths(paths := write({"job": text}))
     assert found(report) == [("CA028", "job", 1)]
