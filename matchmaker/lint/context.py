@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar, cast
 
 from classad.interpreter import evaluate
 from classad.model import NUMBERS, Expr, Literal
-from matchmaker.config import HOLE, Config, MacroTable
+from matchmaker.config import HOLE, Config, MacroTable, without_attribute_prefix
 from matchmaker.lint.analysis import (
     UNDEFINED_LITERAL,
     NameResolver,
@@ -102,6 +101,10 @@ class LintContext(DaemonConfigs):
             return []
         return list({tuple(config.table.files): config.table for config in self.configs.values()}.values())
 
+    def repeats(self, daemon: str) -> bool:
+        """Return whether the earlier context has the same view of a daemon's config, and so has checked it."""
+        return self.earlier is not None and self.earlier.configs[daemon] is self.configs[daemon]
+
     def has_complete_config(self, daemon: str) -> bool:
         """Return whether the daemon runs and all of its config was read, so that what is not set is unset."""
         is_complete = self.config_of(daemon).table.is_complete
@@ -119,7 +122,7 @@ class LintContext(DaemonConfigs):
             last_values.setdefault(knob.name.upper(), knob)
         knobs = (knob for knob in last_values.values() if not self._was_checked(knob))
         values = (each for knob in knobs for each in self.branch_values(knob))
-        if self.earlier and self.earlier.configs["SCHEDD"] is self.configs["SCHEDD"]:
+        if self.repeats("SCHEDD"):
             return [value for value in values if value.is_authored]
         in_transforms = (self.value_of(*each) for each in transform_expressions(self.transforms))
         return [value for value in (*values, *in_transforms) if value.is_authored]
@@ -137,7 +140,7 @@ class LintContext(DaemonConfigs):
     @cached_property
     def transforms(self) -> list[Transform]:
         """The job transforms and the routes that a daemon may use."""
-        if self.earlier and self.earlier.configs["SCHEDD"] is self.configs["SCHEDD"]:
+        if self.earlier and self.repeats("SCHEDD"):
             return self.earlier.transforms
         return read_transforms(self.config_of)
 
@@ -155,7 +158,7 @@ class LintContext(DaemonConfigs):
         for owner, usage in _USAGE_BY_ATTRIBUTE_LIST.items():
             for knob in (f"{owner}_ATTRS", f"{owner}_EXPRS"):
                 for name in self.string_list(knob, usage.daemon):
-                    yield self.knob(re.sub(r"(?i)^(\+|my\.)", "", name), usage)
+                    yield self.knob(without_attribute_prefix(name), usage)
 
     def each_node(self) -> Iterator[tuple[KnobValue, Expr]]:
         """Yield every node of `expressions`. Test `knob.is_checkable(node)` before reporting one."""

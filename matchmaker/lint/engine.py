@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Final
 
 from classad._support import stack_headroom
 from matchmaker.config import Config
@@ -21,8 +22,10 @@ from matchmaker.lint.inputs import (
 )
 from matchmaker.lint.options import DEFAULT_OPTIONS, Options
 from matchmaker.lint.rules import RULES, Rule, rules_matching
-from matchmaker.lint.submit import SubmitContext, is_submit_file, split_off_submit_files, submit_contexts
+from matchmaker.lint.submit import SubmitContext, is_submit_file, sort_paths, submit_contexts
 from matchmaker.lint.suppressions import Suppressions
+
+_UNREAD_PART: Final = RULES["CA041"]
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,15 @@ def lint_paths(paths: Sequence[StrPath], options: Options = DEFAULT_OPTIONS) -> 
 
     Any submit files among them are taken to be submitted under that config.
     """
-    configs, submit_files = split_off_submit_files(paths, options)
-    machines = read_machines(configs, options) if configs or not submit_files else []
-    report = _lint(machines, options, submit_contexts(submit_files, machines, options, reads_files=True))
-    return replace(report, findings=_fixing_only_under(paths, report.findings))
+    found = sort_paths(paths, options)
+    machines = read_machines(found.configs, options) if found.configs or not paths else []
+    report = _lint(
+        machines, options, submit_contexts(found.submit_files, machines, options, reads_files=True)
+    )
+    findings = _fixing_only_under(paths, report.findings)
+    if _UNREAD_PART in _chosen_rules(options):
+        findings += (replace(note, rule=_UNREAD_PART.code) for note in found.notes(report.sources))
+    return replace(report, findings=findings)
 
 
 def lint_text(text: str, file: str = "<config>", options: Options = DEFAULT_OPTIONS) -> Report:

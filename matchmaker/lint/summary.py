@@ -17,6 +17,7 @@ from matchmaker.lint.knob_usage import DAEMONS, KnobUsage
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
 from matchmaker.lint.options import Options
+from matchmaker.lint.submit import sort_paths
 
 _BACK_TO_IDLE: Final = "the job goes back to idle"
 _SYSTEM_PERIODIC_PATHS: Final = (
@@ -50,7 +51,9 @@ class EvictionPath(NamedTuple):
 
 def summarise_evictions(paths: Sequence[StrPath], options: Options) -> list[EvictionPath]:
     """Return the eviction paths of all the machines that `paths` configure. A syntax error is an `InputError`."""
-    contexts = list(build_contexts(read_machines(paths, options), options.samples, combined=True))
+    if not (configs := sort_paths(paths, options).configs) and paths:
+        raise InputError("a summary needs a config, and this is none", str(paths[0]))
+    contexts = list(build_contexts(read_machines(configs, options), options.samples, combined=True))
     for context in contexts:
         if errors := context.configs["STARTD"].table.errors:
             origin, cause = errors[0]

@@ -1,4 +1,4 @@
-"""A rule for the characters that editors and web pages put into a config, unseen."""
+"""A rule for the characters that editors and web pages put into a config or a submit file, unseen."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from matchmaker.lint.findings import Edit, Finding, Place
 from matchmaker.lint.holes import STRING_LITERAL
 from matchmaker.lint.rules.registry import rule
 from matchmaker.lint.source_map import source_lines
+from matchmaker.lint.submit import SubmitContext
 
 _BYTE_ORDER_MARK: Final = "\ufeff"
 _PLAIN_FORMS: Final = {
@@ -31,21 +32,24 @@ def lookalike_character(context: LintContext) -> Iterator[Finding]:
     HTCondor knows only ASCII's blanks and quotes. It stops at such a character in a name, cannot parse an
     expression that has one, and takes it for part of an item of a list.
     """
-    for table in context.tables:
+    tables, if_refused = context.tables, "no daemon will start"
+    if isinstance(context, SubmitContext):
+        tables, if_refused = [context.inspection.macros], "condor_submit refuses the file"
+    for table in tables:
         for file, text in table.files.items():
             if text.startswith(_BYTE_ORDER_MARK):
                 yield Finding(
                     Place(file, 1, 1, width=1),
-                    "this file starts with a byte order mark; no daemon will start",
+                    f"this file starts with a byte order mark; {if_refused}",
                     "save it as UTF-8 without one",
                     severity="error",
                     edits=(Edit(Place(file, 1, 0, width=1), ""),),  # columns start after the mark
                 )
             if not text.isascii():
-                yield from _lookalikes_in(context, table, file)
+                yield from _lookalikes_in(context, table, file, if_refused)
 
 
-def _lookalikes_in(context: LintContext, table: MacroTable, file: str) -> Iterator[Finding]:
+def _lookalikes_in(context: LintContext, table: MacroTable, file: str, if_refused: str) -> Iterator[Finding]:
     refused = {origin.line for origin, _ in table.errors if origin.file == file}
     errors = ((knob, knob.located_parse_error) for knob in context.expressions)
     broken = {error[0][:2]: knob for knob, error in errors if error}
@@ -55,7 +59,7 @@ def _lookalikes_in(context: LintContext, table: MacroTable, file: str) -> Iterat
             continue
         knob = broken.get((file, number))
         if number in refused:
-            effect = "no daemon will start"
+            effect = if_refused
         elif knob:
             effect = f"{knob.name} does not parse"
         elif found := [match for match in found if not _PLAIN_FORMS[match[1]].strip()]:

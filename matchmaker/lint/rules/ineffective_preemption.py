@@ -30,6 +30,7 @@ from matchmaker.lint.analysis import (
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import build_witness
 from matchmaker.lint.findings import Finding
+from matchmaker.lint.instances import known_slot_counts
 from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import spell_duration
@@ -195,11 +196,8 @@ def dynamic_slots_not_merged(context: LintContext) -> Iterator[Finding]:
 
 
 def _has_partitionable_slots(context: LintContext) -> bool:
-    names = context.explicit_names("STARTD")
-    slot_types = [match[1] for name in names if (match := re.fullmatch(r"NUM_SLOTS_TYPE_(\d+)", name))]
-    if not slot_types:
-        return "NUM_SLOTS" not in names
-    return any(context.number(f"SLOT_TYPE_{number}_PARTITIONABLE") for number in slot_types)
+    type_ids = known_slot_counts(context.config_of("STARTD"))
+    return not type_ids or any(context.number(f"SLOT_TYPE_{each}_PARTITIONABLE") for each in type_ids if each)
 
 
 @rule("CA012", bad="RANK = TARGET.Boost", good="RANK = TARGET.Boost ?: 0")
