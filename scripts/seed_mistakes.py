@@ -82,7 +82,7 @@ def _misspelt(row: Row, span: tuple[int, int], random: Random) -> Iterator[Mista
     if letters := [at for at in range(1, len(name) - 1) if name[at : at + 2].isalpha()]:
         at = random.choice(letters)
         other = random.choice(string.ascii_uppercase if name[at].isupper() else string.ascii_lowercase)
-        first, second = name[at : at + 2]
+        first, second = name[at], name[at + 1]
         typed = random.choice([second, first + first + second, other + second, second + first])
         if typed.lower() != (first + second).lower():
             yield Mistake(row, span[0] + at, span[0] + at + 2, typed)

@@ -26,6 +26,7 @@ from matchmaker.config.host import (
     this_machine,
     uid_domain,
 )
+from matchmaker.config.job_attributes import SUBMIT_ATTRS_KNOBS, without_attribute_prefix
 from matchmaker.config.knobs import (
     KNOBS,
     SLOT_ATTRIBUTES,
@@ -36,7 +37,6 @@ from matchmaker.config.knobs import (
     Knob,
     Retirement,
     catalogue_entry,
-    closest_knob,
     family_of,
     find_knob,
     is_captured,
@@ -47,11 +47,13 @@ from matchmaker.config.knobs import (
     without_slot_prefix,
 )
 from matchmaker.config.language import (
+    CONFIG_FOLDER,
     DOLLAR,
     HOLE,
     IRREGULAR,
     MACRO,
     MAX_EXPANDED_LENGTH,
+    MAX_FILE_BYTES,
     Definition,
     Expander,
     LanguageError,
@@ -69,8 +71,10 @@ from matchmaker.config.language import (
     UnknowableError,
     call_function,
     config_lines,
+    find_words,
     is_digits,
     is_dump,
+    is_named_as_config,
     is_root_file,
     logical_lines,
     split_at,
@@ -82,6 +86,7 @@ from matchmaker.config.language import (
     trim,
     unquote,
 )
+from matchmaker.config.numbers import atof, leading_number
 from matchmaker.config.policy import (
     ROOT_GROUP,
     GroupPolicy,
@@ -95,6 +100,7 @@ from matchmaker.config.unused import NameUses, unread_knobs
 from matchmaker.config.writer import config_text
 
 __all__ = [
+    "CONFIG_FOLDER",
     "DEFAULT_DIALECT",
     "DIALECTS",
     "DOLLAR",
@@ -103,8 +109,10 @@ __all__ = [
     "KNOBS",
     "MACRO",
     "MAX_EXPANDED_LENGTH",
+    "MAX_FILE_BYTES",
     "ROOT_GROUP",
     "SLOT_ATTRIBUTES",
+    "SUBMIT_ATTRS_KNOBS",
     "SUBSYSTEMS",
     "Ads",
     "CatalogueEntry",
@@ -133,9 +141,9 @@ __all__ = [
     "Trace",
     "TracedText",
     "UnknowableError",
+    "atof",
     "call_function",
     "catalogue_entry",
-    "closest_knob",
     "config_lines",
     "config_text",
     "current_user",
@@ -145,6 +153,7 @@ __all__ = [
     "error_offset",
     "family_of",
     "find_knob",
+    "find_words",
     "host_name",
     "ignored_knobs",
     "is_captured",
@@ -152,9 +161,11 @@ __all__ = [
     "is_dump",
     "is_knob",
     "is_modelled",
+    "is_named_as_config",
     "is_root_file",
     "knob_defaults",
     "knob_row",
+    "leading_number",
     "lists_defrag",
     "local_config",
     "logical_lines",
@@ -177,5 +188,6 @@ __all__ = [
     "uid_domain",
     "unquote",
     "unread_knobs",
+    "without_attribute_prefix",
     "without_slot_prefix",
 ]

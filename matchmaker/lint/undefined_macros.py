@@ -24,7 +24,7 @@ from matchmaker.config import (
     template_texts,
 )
 from matchmaker.lint.knob_usage import is_expression_knob
-from matchmaker.lint.near_misses import NameIndex, edits_allowed, likely_meant
+from matchmaker.lint.near_misses import NameIndex, differ_on_purpose, edits_allowed, likely_meant
 
 MAX_FORGOTTEN: Final = 2
 """A config that lacks more macros than this is taken to get them from elsewhere."""
@@ -161,9 +161,13 @@ class _Names:
             return UndefinedMacro(use, "")
         # A macro that nothing uses was defined for something, so it may be a little further off.
         meant = self._unused.likely_meant(key, edits_allowed(key, is_suspect=True), shortest=3)
+        meant = meant or (None if has_default else self._own.likely_meant(key, shortest=4))
+        if meant and differ_on_purpose(use.name, meant):  # as GPU_START does from CPU_START
+            meant = None
         if not has_default:
-            meant = meant or self._own.likely_meant(key, shortest=4) or self._built_in.likely_meant(key)
-            meant = meant or likely_meant(key, _SHORT_BUILT_INS, shortest=3)
+            meant = (
+                meant or self._built_in.likely_meant(key) or likely_meant(key, _SHORT_BUILT_INS, shortest=3)
+            )
         if meant and not self._would_refer_to_itself(meant, use, user):
             return UndefinedMacro(use, f"write `$({meant})`", self._table.definitions.get(meant.lower()))
         if not has_default and (value := _SECONDS_IN.get(key.removesuffix("s"))):

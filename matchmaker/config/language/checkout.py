@@ -17,6 +17,7 @@ CONFIG_FOLDER: Final = "config.d"
 _STARTS_AS_CONFIG: Final = re.compile(
     r"(?:\s*+#.*+)*+\s*+(?:[\w.]+\s*[@+]?=|@?(?:use|include)\b.*:|if\s|\{[{%#]|<%|%\{)", re.IGNORECASE
 )
+_SCRIPT_OR_QUEUE: Final = re.compile(r"\A#!|^[ \t]*queue\b", re.IGNORECASE | re.MULTILINE)
 
 
 def root_file_in(folder: str, files: FileCache) -> str | None:
@@ -29,11 +30,17 @@ def is_root_file(path: str) -> bool:
     return Path(path).name in _with_templates(ROOT_FILE)
 
 
+def is_named_as_config(name: str) -> bool:
+    return name.startswith(ROOT_FILE) or not {".conf", ".config"}.isdisjoint(Path(name).suffixes)
+
+
 def reads_as_config(path: str, files: FileCache) -> bool:
-    """Whether a file that stands beside `config.d` starts as a config does, and not as a map file or a README."""
+    """Whether a file that stands beside `config.d` is a config, and not a map file, a README or a submit file."""
+    if is_named_as_config(Path(path).name):
+        return True
     with suppress(InputError):  # it is binary
         text = files.text(path).removeprefix("\ufeff")
-        return not text.startswith("#!") and bool(_STARTS_AS_CONFIG.match(text))
+        return bool(_STARTS_AS_CONFIG.match(text)) and not _SCRIPT_OR_QUEUE.search(text)
     return False
 
 
