@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from matchmaker.config import Config, Policy
 from matchmaker.lint import lint_text
 
@@ -48,6 +50,12 @@ def test_lint_2000_lines_from_a_cold_start(benchmark, tmp_path):
     (tmp_path / "config").write_text(LARGE)
     command = [sys.executable, "-m", "matchmaker", "lint", tmp_path / "config"]
     assert benchmark(subprocess.run, command, capture_output=True).returncode == 1
+
+
+@pytest.mark.parametrize("lines", [2000, 8000])
+def test_lint_a_knob_that_appends_to_itself(benchmark, lines):
+    text = "".join(f'START = $(START) && TARGET.Lab =!= "lab{n}"\n' for n in range(lines))
+    assert not benchmark(lint_text, text).failed
 
 
 def test_read_a_small_config_into_a_policy(benchmark):

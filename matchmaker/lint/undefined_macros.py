@@ -20,11 +20,12 @@ from matchmaker.config import (
     is_knob,
     is_root_file,
     knob_defaults,
+    misspelt_knob,
     split_prefix,
     template_texts,
 )
 from matchmaker.lint.knob_usage import is_expression_knob
-from matchmaker.lint.near_misses import NameIndex, differ_on_purpose, edits_allowed, likely_meant
+from matchmaker.lint.near_misses import NameIndex, edits_allowed, likely_meant
 
 MAX_FORGOTTEN: Final = 2
 """A config that lacks more macros than this is taken to get them from elsewhere."""
@@ -35,13 +36,16 @@ _DETECTED: Final = (
     "FULL_HOSTNAME",
     "HOSTNAME",
     "IP_ADDRESS",
+    "USERNAME",
     "DETECTED_CPUS",
     "DETECTED_CORES",
     "DETECTED_MEMORY",
 )
 _SHORT_BUILT_INS: Final = ("HOUR", "LOG", "LOCK", "RUN", "BIN", "SBIN", "LIB", "SPOOL")
+_KIND_OF_THING: Final = re.compile(r"[cgt]pu|(?<![a-z])[a-z](?![a-z])")
+"""Matches what sets siblings apart on purpose: GPU_START from CPU_START, and LAB_A from LAB_B."""
 _EXPANDED_LATER: Final = re.compile(
-    r"(\w+\.)?(job_transform_|job_router_(route|transform)_|submit_template_)"
+    r"(\w+\.)?(job_transform_|job_router_(route|transform)_|submit_template_)(?!names$)"
 )
 """Matches the knobs that have macros of their own, which are expanded against a job."""
 _CONDITION: Final = re.compile(r"^[ \t]*(?:el)?if[ \t!]+(?:defined[ \t]+|\$\()(\w+)\)?[ \t\r]*$", re.I | re.M)
@@ -157,16 +161,19 @@ class _Names:
         key = use.name.lower()
         if not has_default and key in self._desktop_values:
             return UndefinedMacro(use, f"only old root files had this: add `use {_DESKTOP_VALUES}`")
-        if is_knob(key):
+        if is_knob(key) and not misspelt_knob(key):
             return UndefinedMacro(use, "")
         # A macro that nothing uses was defined for something, so it may be a little further off.
         meant = self._unused.likely_meant(key, edits_allowed(key, is_suspect=True), shortest=3)
         meant = meant or (None if has_default else self._own.likely_meant(key, shortest=4))
-        if meant and differ_on_purpose(use.name, meant):  # as GPU_START does from CPU_START
+        if meant and _KIND_OF_THING.sub("", key) == _KIND_OF_THING.sub("", meant.lower()):
             meant = None
         if not has_default:
             meant = (
-                meant or self._built_in.likely_meant(key) or likely_meant(key, _SHORT_BUILT_INS, shortest=3)
+                meant
+                or misspelt_knob(use.name)
+                or self._built_in.likely_meant(key)
+                or likely_meant(key, _SHORT_BUILT_INS, shortest=3)
             )
         if meant and not self._would_refer_to_itself(meant, use, user):
             return UndefinedMacro(use, f"write `$({meant})`", self._table.definitions.get(meant.lower()))

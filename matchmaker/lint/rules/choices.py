@@ -11,6 +11,7 @@ from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import settings, text_of
 from matchmaker.lint.findings import Finding, Severity
 from matchmaker.lint.knob_value import KnobValue
+from matchmaker.lint.messages import some_of
 from matchmaker.lint.near_misses import likely_meant
 from matchmaker.lint.rules.registry import rule
 
@@ -62,9 +63,9 @@ def unknown_choice(context: LintContext) -> Iterator[Finding]:
         if text_of(knob).lower() == "hard" != text_of(knob):
             message = f"the starter compares {knob.name} with case, so {knob.quote()} sets no hard limit"
             yield Finding(knob.place(), message, "write `hard`")
-    for knob, _ in settings(
-        context, lambda name: (name.endswith("_METHODS") and _lists_methods(name)) or None
-    ):
+    lists = [knob for knob, _ in settings(context, lambda name: _lists_methods(name) or None)]
+    yield from _left_without_gsi(lists)
+    for knob in lists:
         yield from _unknown_methods(knob)
 
 
@@ -74,20 +75,25 @@ def _family_or_name(name: str) -> str:
 
 
 def _lists_methods(name: str) -> bool:
-    return _family_or_name(name) == "SEC_<level>_AUTHENTICATION_METHODS"
+    return name.endswith("_METHODS") and _family_or_name(name) == "SEC_<level>_AUTHENTICATION_METHODS"
+
+
+def _left_without_gsi(lists: list[KnobValue]) -> Iterator[Finding]:
+    """Give one finding for all the lists in which GSI was the only method that works between machines."""
+    known = (knob for knob in lists if knob.text.known)
+    if knobs := [
+        knob for knob in known if {item[0].upper() for item in _known_items(knob)} - {"FS"} == {"GSI"}
+    ]:
+        yield Finding(
+            knobs[0].place(),
+            f"GSI is gone, so no method works between machines in {some_of([each.name for each in knobs])}",
+            "authenticate with SSL, IDTOKENS or SCITOKENS",
+            related=tuple(knob.place(label="here too") for knob in knobs[1:]),
+        )
 
 
 def _unknown_methods(knob: KnobValue) -> Iterator[Finding]:
-    items = _known_items(knob)
-    methods = {item[0].upper() for item in items}
-    if knob.text.known and "GSI" in methods and methods <= {"GSI", "FS"}:
-        gsi = next(item for item in items if item[0].upper() == "GSI")
-        left = "only FS, which does not work between machines" if "FS" in methods else "no method"
-        message = f"GSI authentication is gone, so {knob.name} allows {left}"
-        yield Finding(
-            knob.place_between(*gsi.span()), message, "authenticate with SSL, IDTOKENS or SCITOKENS"
-        )
-    for item in items:
+    for item in _known_items(knob):
         if item[0].upper() not in _METHODS and (meant := likely_meant(item[0], _METHODS, max_edits=2)):
             place = knob.place_between(*item.span())
             yield Finding(

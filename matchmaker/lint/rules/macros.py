@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from matchmaker.config import Definition, MacroTable, MacroUse, is_knob
+from matchmaker.config import Definition, MacroTable, MacroUse, NameUses, is_knob
 from matchmaker.lint.analysis import ResolvedReference, is_custom
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Severity
@@ -24,6 +24,7 @@ from matchmaker.lint.source_map import (
 )
 from matchmaker.lint.undefined_macros import UndefinedMacro, appended_to_nothing, undefined_macros
 
+_SECONDS_IN: Final = {"MINUTE": 60, "HOUR": 3600, "DAY": 86400, "WEEK": 7 * 86400}
 _BARE_DOLLAR: Final = re.compile(rf"{STRING_LITERAL}|(?<![\w$])\$(\w+)\b(?!\()")
 _FOR_A_SHELL: Final = re.compile(r"(?i)ARGS|ARGUMENTS|ENV|_ROUTE|TRANSFORM")
 """Matches the knobs in which `$NAME` may be a variable of the environment."""
@@ -195,3 +196,30 @@ def _is_surely_no_attribute(context: LintContext, knob: KnobValue, reference: Re
         context.knows_all_slot_attrs if knob.my_ad == "slot" else context.has_complete_config(knob.daemon)
     )
     return all_known and not context.adds_attribute(reference.name) and is_custom(reference.variable)
+
+
+@rule(
+    "CA045",
+    bad="Hour = 60\nCLAIM_WORKLIFE = 2 * $(HOUR)",
+    good="Hour = 60 * 60\nCLAIM_WORKLIFE = 2 * $(HOUR)",
+)
+def unit_of_time_redefined(context: LintContext) -> Iterator[Finding]:
+    """MINUTE, HOUR, DAY or WEEK is not that many seconds.
+
+    Names ignore case, so `Hour = 60` also changes every `$(HOUR)` in other files and in HTCondor's templates.
+    A policy that goes by ClockMin may count in minutes, and is left alone.
+    """
+    for name, seconds in _SECONDS_IN.items():
+        knob = context.knob(name)
+        if not (context.tables and knob.is_authored and knob.known_tree):
+            continue
+        constant, uses = context.ranges.constant_of(knob.formula()), NameUses(knob.config.table)
+        if (
+            constant
+            and constant.type == "integer"
+            and constant.low != seconds
+            and name in uses
+            and "ClockMin" not in uses
+        ):
+            message = f"{name} is {constant.low:,}, but HTCondor counts time in seconds, of which that has {seconds:,}"
+            yield Finding(knob.place(), message, f"write `{name} = {seconds}`", explains="line")
