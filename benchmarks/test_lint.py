@@ -1,10 +1,10 @@
 """Linting a large config, and reading a small one as every negotiation does."""
 
-import subprocess
 import sys
 
 import pytest
 
+from benchmarks.measure import median_runs
 from matchmaker.config import Config, Policy
 from matchmaker.lint import lint_text
 
@@ -38,6 +38,13 @@ JOB_TRANSFORM_lab{n} @=end
 
 """
 LARGE = POLICY + "".join(LAB.format(n=n) for n in range(1, 101))
+LINT_SCRIPT = (
+    "import sys; from matchmaker.cli import main; main(['lint', sys.argv[1]], standalone_mode=False)"
+)
+
+
+def appending(lines):
+    return "".join(f'START = $(START) && TARGET.Lab =!= "lab{n}"\n' for n in range(lines))
 
 
 def test_lint_2000_lines(benchmark):
@@ -46,16 +53,21 @@ def test_lint_2000_lines(benchmark):
     assert {"CA001", "CA031"} <= {finding.rule for finding in report.findings}
 
 
-def test_lint_2000_lines_from_a_cold_start(benchmark, tmp_path):
-    (tmp_path / "config").write_text(LARGE)
-    command = [sys.executable, "-m", "matchmaker", "lint", tmp_path / "config"]
-    assert benchmark(subprocess.run, command, capture_output=True).returncode == 1
+@pytest.mark.parametrize(
+    ("work", "text", "floor"),
+    [("2,000 lines", LARGE, 0.7), ("2,000 appending lines", appending(2000), 1)],
+    ids=["policy", "appending"],
+)
+def test_lint_from_a_cold_start(benchmark, record, before, tmp_path, work, text, floor):
+    (tmp_path / "config").write_text(text)
+    command = (sys.executable, "-c", LINT_SCRIPT, tmp_path / "config")
+    theirs, ours = median_runs(benchmark, command, [before, {}])
+    record(f"Lint {work}, against before", theirs.seconds, ours.seconds, floor=floor)
 
 
 @pytest.mark.parametrize("lines", [2000, 8000])
 def test_lint_a_knob_that_appends_to_itself(benchmark, lines):
-    text = "".join(f'START = $(START) && TARGET.Lab =!= "lab{n}"\n' for n in range(lines))
-    assert not benchmark(lint_text, text).failed
+    assert not benchmark(lint_text, appending(lines)).failed
 
 
 def test_read_a_small_config_into_a_policy(benchmark):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
 
-from classad._support import stack_headroom
+from classad._support import gc_infrequent, stack_headroom
 from matchmaker.config import Config
 from matchmaker.lint.context import LintContext, UndeterminedKnob
 from matchmaker.lint.findings import Finding
@@ -41,6 +41,7 @@ class Report:
         return any(finding.severity != "note" for finding in self.findings)
 
 
+@gc_infrequent()
 def lint_paths(paths: Sequence[StrPath], options: Options = DEFAULT_OPTIONS) -> Report:
     """Lint root files, folders or dumps: one config, in order, or several machines if several name daemons.
 
@@ -57,6 +58,7 @@ def lint_paths(paths: Sequence[StrPath], options: Options = DEFAULT_OPTIONS) -> 
     return replace(report, findings=findings)
 
 
+@gc_infrequent()
 def lint_text(text: str, file: str = "<config>", options: Options = DEFAULT_OPTIONS) -> Report:
     """Lint a config's or a submit file's text. No file and no environment variable is read, whatever it says."""
     if is_submit_file(text):
@@ -64,6 +66,7 @@ def lint_text(text: str, file: str = "<config>", options: Options = DEFAULT_OPTI
     return _lint([with_macros_from_elsewhere(empty_config(options).with_text(text, file))], options)
 
 
+@gc_infrequent()
 def lint_config(config: Config, options: Options = DEFAULT_OPTIONS) -> Report:
     """Lint a config that has been read already. Its own version applies, and not `options.version`."""
     return _lint([with_macros_from_elsewhere(reread_for_linting(config, options))], options)

@@ -29,6 +29,8 @@ from matchmaker.lint.near_misses import NameIndex, edits_allowed, likely_meant
 
 MAX_FORGOTTEN: Final = 2
 """A config that lacks more macros than this is taken to get them from elsewhere."""
+MAX_DIAGNOSED: Final = 500
+"""Only among so many undefined macros are slips looked for."""
 
 _SECONDS_IN: Final = {"second": "1", "day": "(24 * $(HOUR))", "week": "(7 * 24 * $(HOUR))"}
 _DESKTOP_VALUES: Final = "FEATURE:UWCS_Desktop_Policy_Values"
@@ -78,7 +80,12 @@ def undefined_macros(table: MacroTable) -> dict[str, UndefinedMacro]:
     found: dict[str, UndefinedMacro] = {}
     for definition, use, has_default in uses:
         if use.name.lower() not in found and _is_read(definition.name, mentions):
-            macro = names.diagnose(use, definition, has_default=has_default)
+            is_diagnosed = len(found) < MAX_DIAGNOSED
+            macro = (
+                names.diagnose(use, definition, has_default=has_default)
+                if is_diagnosed
+                else UndefinedMacro(use, "")
+            )
             if macro.advice or not has_default:
                 found[use.name.lower()] = macro
     return found
