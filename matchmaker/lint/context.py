@@ -267,10 +267,11 @@ class LintContext(DaemonConfigs):
     def ordinary_job_lacks(self, variable: str, *, scoped: bool) -> bool:
         """Return whether a variable is a job attribute that an ordinary job does not have.
 
-        Unless it was `scoped` to the job's ad, the slot must be known not to have it either.
+        Unless it is HTCondor's, or was `scoped` to the job's ad, the slot must be known not to have it either.
         """
         ad, _, name = variable.partition(".")
-        if ad != "job" or name in self.possibly_added_attrs or not (scoped or self.knows_all_slot_attrs):
+        if ad != "job" or name in self.possibly_added_attrs:
             return False
-        attribute = standard_attribute(variable)
-        return attribute.optional if attribute else is_custom(variable)
+        if attribute := standard_attribute(variable):
+            return attribute.optional
+        return (scoped or self.knows_all_slot_attrs) and is_custom(variable)

@@ -36,6 +36,8 @@ class KnobUsage(NamedTuple):
     """Each is `slot`, `job`, `other` for an ad that is not modelled, or empty for no ad at all."""
     if_unparsed: str = ""
     """What comes of an expression that does not parse, such as `the negotiator exits`."""
+    ignores_the_rest: bool = False
+    """Whether the daemon takes the first whole expression, and ignores any text after it."""
     takes_size: bool = False
     """Whether a size with a unit, such as `2G`, may stand in place of the expression."""
 
@@ -54,12 +56,19 @@ def _usage_of_row(row: Knob) -> KnobUsage:
     if row.ads is None:
         return KnobUsage(row.daemon, "switch" if row.linted and row.type == "boolean" else "text")
     my_ad, target_ad = (ad if ad in ("slot", "job") else "other" for ad in row.ads)
-    if row.ads == Ads(
-        "job"
-    ):  # a constraint on slots has no TARGET either, but may be rewritten to do without
+    # A constraint on slots has no TARGET either, but may be rewritten to do without.
+    if row.ads == Ads("job"):
         target_ad = ""
     value_type = _EXPRESSION_TYPES.get(row.type, row.type)
-    return KnobUsage(row.daemon, value_type, my_ad, target_ad, row.if_unparsed, row.takes_size)
+    return KnobUsage(
+        row.daemon,
+        value_type,
+        my_ad,
+        target_ad,
+        row.if_unparsed,
+        takes_size=row.takes_size,
+        ignores_the_rest=row.daemon == "STARTER" and row.type == "string",
+    )
 
 
 def _checking_order(item: tuple[str, KnobUsage]) -> tuple[int, bool]:

@@ -23,7 +23,7 @@ def refused_lines(refusals: Sequence[Remark], files: Mapping[str, str]) -> Itera
         starts = [line.origin.line for line in logical_lines(text, file)]
         refused = {origin.line for origin, _ in in_file}
         lines = source_lines(text)
-        alone = sum(not _is_fragment(refusal, lines) for refusal in in_file)
+        alone = sum(not is_fragment(refusal, lines) for refusal in in_file)
         if text.startswith("#!") or alone >= max(_FEWEST_REFUSALS_OF_NO_CONFIG, len(starts) / 2):
             yield Finding(
                 Place(*in_file[0].origin),
@@ -36,11 +36,11 @@ def refused_lines(refusals: Sequence[Remark], files: Mapping[str, str]) -> Itera
             continue
         start_before = dict(zip(starts[1:], starts, strict=False))
         for refusal in in_file:
-            if start_before.get(refusal.origin.line) not in refused or not _is_fragment(refusal, lines):
+            if start_before.get(refusal.origin.line) not in refused or not is_fragment(refusal, lines):
                 yield _refused_line(refusal, lines)
 
 
-def _is_fragment(refusal: Remark, lines: list[str]) -> bool:
+def is_fragment(refusal: Remark, lines: list[str]) -> bool:
     """Return whether a refused line reads as the rest of the line just above it."""
     number = refusal.origin.line
     if not 1 < number <= len(lines) or not (above := lines[number - 2].strip()) or above.startswith("#"):
@@ -50,7 +50,7 @@ def _is_fragment(refusal: Remark, lines: list[str]) -> bool:
 
 def _refused_line(refusal: Remark, lines: list[str]) -> Finding:
     origin, cause = refusal
-    if not _is_fragment(refusal, lines):
+    if not is_fragment(refusal, lines):
         return Finding(Place(*origin), f"{cause}; no daemon will start", severity="error")
     return Finding(
         Place(origin.file, origin.line - 1, len(lines[origin.line - 2].rstrip()), width=1),

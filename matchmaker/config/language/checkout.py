@@ -53,9 +53,12 @@ def find_in_checkout(path: str, named_in: str, files: FileCache) -> str | None:
     naming_file, name = Path(named_in), Path(path).name
     if installed and not _is_other_file(Path(installed).parent / naming_file.name, naming_file, files):
         return installed
-    candidates = (
-        (naming_file.parent / each for each in _with_templates(name)) if name and HOLE not in name else ()
-    )
+    if not name or HOLE in name:
+        return installed
+    folders = [naming_file.parent]
+    if Path(path).parent.name == CONFIG_FOLDER:
+        folders.append(naming_file.parent / CONFIG_FOLDER)
+    candidates = (folder / each for folder in folders for each in _with_templates(name))
     return next((str(each) for each in candidates if files.find(str(each.absolute()), "")), installed)
 
 

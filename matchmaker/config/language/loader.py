@@ -113,7 +113,8 @@ class ConfigLoader:
             self._read_file(found, context)
 
     def _was_read(self, path: str) -> bool:
-        return any(Path(path) in (Path(file), Path(file).parent) for file in self._table.files)
+        files = (Path(file).absolute() for file in self._table.files)
+        return any(Path(path).absolute() in (file, file.parent) for file in files)
 
     def _note_missing(self, name: str, origin: Origin, *, required: bool) -> None:
         if required:

@@ -67,7 +67,7 @@ STANDARD_SLOT_ATTRS: Final = _by_name(
     _declare("string", "Name=slot1@node Machine=node Arch=X86_64 OpSysAndVer=AlmaLinux9 OpSysName=AlmaLinux"),
     _declare("string", "RemoteUser=ana@pool RemoteOwner=ana@pool JobState=Running", claimed_only=True),
     _declare("string", "ClientMachine JobId RemoteGroup RemoteNegotiatingGroup", claimed_only=True),
-    _declare("string", "RemoteScheddName", claimed_only=True),
+    _declare("string", "RemoteScheddName ResourceConflict", claimed_only=True),
     _declare("integer", "SlotID=1 DSlotId Mips=20000 KFlops=1500000 TotalSlots=1 OpSysMajorVer=9"),
     _declare("integer", "NumDynamicSlots"),
     _declare("integer", "ClockMin=600", high=1439, unit="minutes"),

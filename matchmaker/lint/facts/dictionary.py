@@ -135,6 +135,8 @@ def job_attribute_meant(spelling: str) -> str | None:
     name = spelling.lower()
     if is_htcondors(name) or name in STANDARD_JOB_ATTRS:
         return None
-    meant = _misremembered_names().get(name) or likely_meant(name, STANDARD_JOB_ATTRS, shortest=8)
+    meant = _misremembered_names().get(name)
+    if not meant or meant.endswith(("Date", "Id")):  # only HTCondor sets those
+        meant = likely_meant(name, STANDARD_JOB_ATTRS, shortest=8)
     attribute = STANDARD_JOB_ATTRS.get(meant.lower()) if meant else None
     return attribute.name if attribute and not differ_on_purpose(name, attribute.name) else None

@@ -71,6 +71,7 @@ def _swallowed_assignments(definition: Definition) -> Iterator[Finding]:
                 Place(*run.origin, width=len(name)),
                 f"a backslash makes this line part of {definition.name}, so {name} is not set",
                 "remove the backslash from the end of the line above",
+                explains="line",
             )
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
-from matchmaker.config import Definition
+from matchmaker.config import Definition, split_words
 from matchmaker.lint.analysis import TRUE_LITERAL, is_unsatisfiable
 from matchmaker.lint.context import LintContext, UndeterminedKnob
 from matchmaker.lint.findings import Finding, Place
-from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS
+from matchmaker.lint.knob_usage import NEGOTIATOR_RANK_KNOBS, KnobUsage
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.messages import some_of
 from matchmaker.lint.near_misses import likely_meant
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_TOTAL_FRACTION: Final = 1.005
 """Dynamic quotas may add up to this, which allows for rounding."""
 
+_TEXT: Final = KnobUsage("NEGOTIATOR", "text")
 _MATCHMAKING_KNOBS: Final = ("START", "RANK", "PREEMPTION_REQUIREMENTS", *NEGOTIATOR_RANK_KNOBS)
 _ALWAYS_SIGNIFICANT: Final = ("user", "requirements", "rank", "requestcpus", "requestmemory", "requestdisk")
 _NEARLY_UNIQUE: Final = """qdate clusterid procid globaljobid enteredcurrentstatus jobstartdate
@@ -96,9 +97,21 @@ def quota_without_group(context: LintContext) -> Iterator[Finding]:
 
 def _knobs_of_unlisted_groups(context: LintContext, groups: dict[str, str]) -> dict[str, list[Definition]]:
     """Return the author's knobs for each group that GROUP_NAMES lacks, by its name in upper case."""
+    table = context.config_of("NEGOTIATOR").table
+    lists = (
+        key for key in table.definitions if key.endswith("group_names")
+    )  # those of other negotiators too
+    listed = {
+        *groups,
+        *(
+            name.upper()
+            for key in lists
+            for name in split_words(context.value_of(key, _TEXT, table.definitions[key]).source)
+        ),
+    }
     knobs: dict[str, list[Definition]] = {}
     for name, group in context.group_knobs.items():
-        if group not in groups and (definition := context.knob(name).definition) and definition.by_author:
+        if group not in listed and (definition := context.knob(name).definition) and definition.by_author:
             knobs.setdefault(group, []).append(definition)
     return knobs
 

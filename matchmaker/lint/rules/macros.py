@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from matchmaker.config import Definition, MacroTable, MacroUse, NameUses, is_knob
+from matchmaker.config import Definition, MacroTable, MacroUse, NameUses, is_knob, split_prefix
 from matchmaker.lint.analysis import ResolvedReference, is_custom
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Finding, Severity
@@ -24,7 +24,7 @@ from matchmaker.lint.source_map import (
 )
 from matchmaker.lint.undefined_macros import UndefinedMacro, appended_to_nothing, undefined_macros
 
-_SECONDS_IN: Final = {"MINUTE": 60, "HOUR": 3600, "DAY": 86400, "WEEK": 7 * 86400}
+_SECONDS_IN: Final = {"MINUTE": 60, "HOUR": 3600}
 _BARE_DOLLAR: Final = re.compile(rf"{STRING_LITERAL}|(?<![\w$])\$(\w+)\b(?!\()")
 _FOR_A_SHELL: Final = re.compile(r"(?i)ARGS|ARGUMENTS|ENV|_ROUTE|TRANSFORM")
 """Matches the knobs in which `$NAME` may be a variable of the environment."""
@@ -60,9 +60,11 @@ def undefined_macro(context: LintContext) -> Iterator[Finding]:
         if others:
             yield _macros_from_elsewhere(others, table)
         for use, operator in appended_to_nothing(table):
-            if is_expression_knob(use.name) and not table.options.fragment:
-                is_sure = table.is_complete and use.name.lower() not in table.options.from_elsewhere
+            is_sure = table.is_complete and use.name.lower() not in table.options.from_elsewhere
+            if is_expression_knob(split_prefix(use.name)[1]) and not table.options.fragment:
                 yield _nothing_to_join(use, operator, "error" if is_sure else "warning")
+            elif use.name.lower() in table.options.from_elsewhere and not table.options.fragment:
+                yield _nothing_to_join(use, operator, "note")
 
 
 def _nothing_to_join(use: MacroUse, operator: str, severity: Severity) -> Finding:
@@ -204,7 +206,7 @@ def _is_surely_no_attribute(context: LintContext, knob: KnobValue, reference: Re
     good="Hour = 60 * 60\nCLAIM_WORKLIFE = 2 * $(HOUR)",
 )
 def unit_of_time_redefined(context: LintContext) -> Iterator[Finding]:
-    """MINUTE, HOUR, DAY or WEEK is not that many seconds.
+    """MINUTE or HOUR is set to something that is not that many seconds.
 
     Names ignore case, so `Hour = 60` also changes every `$(HOUR)` in other files and in HTCondor's templates.
     A policy that goes by ClockMin may count in minutes, and is left alone.

@@ -182,7 +182,10 @@ def setting_in_another_unit(context: LintContext) -> Iterator[Finding]:
         if number is not None and is_wrong(number) and (row := find_knob(split_prefix(knob.name)[1])):
             amount = spell_duration(number) if row.unit == "seconds" else _spell_size(number, row.unit)
             yield Finding(
-                knob.place(), f"{knob.name} is in {row.unit}, so this is {amount}", f"give it in {row.unit}"
+                knob.place(),
+                f"{knob.name} is in {row.unit}, so this is {amount}",
+                f"give it in {row.unit}",
+                explains="line",
             )
 
 

@@ -24,6 +24,9 @@ def misspelt_attribute(context: LintContext) -> Iterator[Finding]:
     No ad has it, so it is undefined, and nothing says so. A name that the config publishes, that a transform
     sets, or that an ad given with `--slots` or `--jobs` has, is never reported.
     """
+    fatal = {
+        reference.name for knob, reference in context.each_reference() if knob.name in FATAL_IF_UNDEFINED
+    }
     for knob, reference in context.each_reference():
         if (miss := context.shared(Vocabulary).near_miss(reference)) and miss.source in _WHOSE_NAME:
             spelling = context.spellings[reference.name]
@@ -31,7 +34,7 @@ def misspelt_attribute(context: LintContext) -> Iterator[Finding]:
                 knob.place(reference.node),
                 f"{spelling} looks misspelt, and is then undefined: {_WHOSE_NAME[miss.source].format(miss.meant)}",
                 "give both one spelling" if miss.source == "policy" else f"write `{miss.meant}`",
-                explains="line" if knob.name in FATAL_IF_UNDEFINED else "",
+                explains="line" if reference.name in fatal else "",
             )
 
 

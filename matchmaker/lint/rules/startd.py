@@ -9,6 +9,7 @@ from classad.model import Expr
 from matchmaker.config import Definition
 from matchmaker.lint.analysis import (
     RUN_TIME,
+    UNDEFINED_LITERAL,
     all_of,
     attribute_name,
     evaluate_in,
@@ -260,6 +261,7 @@ def _endless_evictions(context: LintContext) -> Iterator[Finding]:
     if not (knob := context.knob("PREEMPT")).is_authored:
         return
     evicted = all_of(_on_busy_slot(context, "PREEMPT"), fails(_on_busy_slot(context, "WANT_HOLD")))
+    evicted = substitute(evicted, {"slot.resourceconflict": UNDEFINED_LITERAL})  # a later job brings that
     preempt_is_read = fails(_on_busy_slot(context, "WANT_SUSPEND"))
     no_retirement = parse_formula("owed <= 0", owed=retirement_formula(context, "job"))
     accepted = while_idle(context.effective_formula("START"))

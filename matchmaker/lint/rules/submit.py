@@ -14,6 +14,7 @@ from matchmaker.lint.analysis import is_custom
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import job_attribute_meant
 from matchmaker.lint.findings import Finding, Place
+from matchmaker.lint.refused_lines import is_fragment
 from matchmaker.lint.rules.registry import Check, rule
 from matchmaker.lint.source_map import place_of_definition, place_of_macro_use, source_lines
 from matchmaker.lint.submit import SubmitContext, is_attribute, plain_name
@@ -58,6 +59,11 @@ def refused_by_submit(context: SubmitContext) -> Iterator[Finding]:
         origin, cause = refusal
         if cause in failures:  # see `syntax_error`
             continue
+        lines = source_lines(context.sources.get(origin.file, ""))
+        if is_fragment(refusal, lines) and any(
+            each and each[:2] == (origin.file, origin.line - 1) for each in explained
+        ):
+            explained.add(origin)  # the line above has lost its backslash
         if origin not in explained and not _is_written_amiss(context, refusal):
             explained.add(origin)
             yield Finding(Place(*origin), f"{cause}; condor_submit refuses the file", severity="error")

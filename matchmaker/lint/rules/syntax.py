@@ -27,7 +27,7 @@ from matchmaker.lint.knob_value import KnobValue, parses
 from matchmaker.lint.near_misses import likely_meant, suggest_name
 from matchmaker.lint.refused_lines import refused_lines
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.source_map import edits_replacing, place_of_definition
+from matchmaker.lint.source_map import edits_replacing, place_of_definition, source_lines
 
 MAX_WORD_DEPTH: Final = 8
 """The depth of the tree that an unquoted word such as `rack-4.example.org` can plausibly parse to."""
@@ -35,8 +35,11 @@ MAX_WORD_DEPTH: Final = 8
 _STRING_OR_WRONG_OPERATOR: Final = re.compile(
     rf"{STRING_LITERAL}|(?<![=!<>?])=(?![=?!<>])|\b(?:and|or)\b", re.IGNORECASE
 )
-_EQUALS_UNDEFINED: Final = re.compile(r"(?<![=!?])=\s*undefined\b|\bundefined\s*=(?![=!?])", re.IGNORECASE)
+_EQUALS_UNDEFINED: Final = re.compile(
+    r"(?<![=!?])=[\s(]*undefined\b|\bundefined[\s)]*=(?![=!?])", re.IGNORECASE
+)
 _PARTNER: Final = dict(zip('([{)]}"', ')]}([{"', strict=True))
+_OPERATOR_ENDINGS: Final = frozenset("+-*/%<>&|?:.([")
 _RIGHT_OPERATOR: Final = {"=": "==", "and": "&&", "or": "||"}
 _NUMBER_WITH_UNIT: Final = re.compile(r"\d[KMGT]i?B?\b", re.IGNORECASE)
 
@@ -64,6 +67,10 @@ def _syntax_fault(knob: KnobValue) -> _SyntaxFault | None:
     if wrong := _wrong_operators(knob.source):
         edits = [edits_replacing(knob.text, *each.span(), _corrected(each)) for each in wrong]
         advice = f"write `{_corrected(wrong[0])}` for `{wrong[0][0]}`"
+        if any(_starts_as_assignment(knob, each) for each in wrong):
+            return _SyntaxFault(
+                place, cause, f"{advice}; or, if this line stands alone, remove the backslash above"
+            )
         if _EQUALS_UNDEFINED.search(knob.source):
             return _SyntaxFault(place, cause, "write `=?= undefined`")
         return _SyntaxFault(place, cause, advice, tuple(edit for (edit,) in edits) if all(edits) else ())
@@ -85,6 +92,14 @@ def _wrong_operators(source: str) -> list[re.Match[str]]:
         if wrong and not may_be_assignment and parses(_STRING_OR_WRONG_OPERATOR.sub(_corrected, source))
         else []
     )
+
+
+def _starts_as_assignment(knob: KnobValue, operator: re.Match[str]) -> bool:
+    """Return whether an `=` follows the first word of a continued line, which a stray backslash may have joined."""
+    origin = knob.text.trace(operator.start()).origin
+    if operator[0] != "=" or not origin or not (text := knob.config.table.files.get(origin.file)):
+        return False
+    return bool(re.fullmatch(r"\s*[+\w.]+\s*", source_lines(text)[origin.line - 1][: origin.column - 1]))
 
 
 def _corrected(token: re.Match[str]) -> str:
@@ -111,9 +126,25 @@ def syntax_error(context: LintContext) -> Iterator[Finding]:
         # The startd's view of the config was checked above; another daemon's may fail where that does not.
         if knob.expansion_error and knob.daemon != "STARTD" and not startd_failures:
             yield _expansion_failure(knob.expansion_error, fallback=knob.place())
-        if not knob.is_published_macro and (fault := _syntax_fault(knob)):
+        if knob.is_published_macro or not (fault := _syntax_fault(knob)):
+            continue
+        if rest := _ignored_rest(knob):
+            message = (
+                f"the expression of {knob.spelling} ends too soon ({fault.cause}), and the rest is ignored"
+            )
+            yield Finding(fault.place, message, fault.advice, "warning" if rest.strip(") \t") else "note")
+        else:
             message = f"{knob.spelling} does not parse ({fault.cause}), so {knob.usage.if_unparsed}"
             yield Finding(fault.place, message, fault.advice, severity="error", edits=fault.edits)
+
+
+def _ignored_rest(knob: KnobValue) -> str:
+    """Return the text that follows a whole expression, if the knob's daemon passes over it."""
+    if not knob.usage.ignores_the_rest or not knob.parse_error:
+        return ""
+    offset = error_offset(knob.parse_error, knob.source)
+    is_unfinished = knob.source[offset:].strip() in _OPERATOR_ENDINGS
+    return knob.source[offset:] if not is_unfinished and parses(knob.source[:offset]) else ""
 
 
 def _macros_that_cannot_expand(table: MacroTable) -> Iterator[Finding]:

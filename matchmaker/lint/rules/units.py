@@ -104,6 +104,8 @@ def _different_units(context: LintContext, operation: Operation) -> Finding | No
     knob, unit_of = operation.knob, context.shared(Quantities).unit_of
     if operation.op not in COMPARISON_OPS and knob.value_type == "number":
         return None  # the terms of a rank are weighted on purpose
+    if any(name.endswith("cpu") for side in (operation.left, operation.right) for name in variables(side)):
+        return None  # CPU time is compared with any share of the run time
     left, right = operation.left, operation.right
     limit = context.shared(Quantities).constant_number(right)
     if type(left) is Binary and left.op == "/" and limit and not unit_of(left):
@@ -168,7 +170,7 @@ def _wrong_limit(context: LintContext, operation: Operation) -> Finding | None:
 def _implausible_amount(comparison: Operation, unit: str, limit: float) -> str | None:
     """Spell a limit in a unit that shows it to be absurd; None if it is not."""
     names = variables(comparison.left)
-    if limit <= 1 or not any(map(standard_attribute, names)):
+    if limit <= 1 or not any(map(standard_attribute, names)) or _shows_its_unit(comparison, unit):
         return None
     if unit in ("KiB", "MiB"):
         kib = limit if unit == "KiB" else limit * _MIB
@@ -178,6 +180,7 @@ def _implausible_amount(comparison: Operation, unit: str, limit: float) -> str |
             kib <= _smallest_plausible(comparison, " ".join(names))
             and not _is_difference(comparison.left)
             and not _looks_for_tiny_jobs(comparison)
+            and not _is_a_floor(comparison)
         )
         return f"{kib / _MIB:.3g} MiB" if is_small else None
     if unit == "minutes" and names == ["slot.clockmin"]:
@@ -185,6 +188,21 @@ def _implausible_amount(comparison: Operation, unit: str, limit: float) -> str |
     if unit == SECONDS.name and (8e7 <= limit < 1e9 or _lacks_a_factor(comparison, limit)):
         return spell_duration(limit)
     return None
+
+
+def _shows_its_unit(comparison: Operation, unit: str) -> bool:
+    """Return whether the numbers around a limit show that its author knew the unit."""
+    if unit == "minutes":  # another bound is past the 24th minute
+        return any(type(node) is Literal and node.value in range(25, 1441) for node in comparison.knob.nodes)
+    return unit == SECONDS.name and Literal(365) in walk(comparison.right_node)
+
+
+def _is_a_floor(comparison: Operation) -> bool:
+    """Return whether a small size only keeps tiny jobs or slots out of a rank, or out of the real limit beside it."""
+    knob, name = comparison.knob, variables(comparison.left)[0]
+    is_read_twice = sum(each.variable == name for each in knob.references()) > 1
+    has_real_limit = is_read_twice and "job.requestmemory" in variables(knob.formula())
+    return comparison.op.startswith(">") and (knob.name.upper().endswith("RANK") or has_real_limit)
 
 
 def _is_difference(formula: Expr) -> bool:
@@ -276,7 +294,7 @@ def _knobs_in_another_unit(context: LintContext) -> Iterator[Finding]:
         with suppress(UndeterminedKnob):
             if knob.is_authored and (size := context.number(name)) and not low <= size <= high:
                 yield Finding(
-                    knob.place(), f"{name} is in MiB, so this is {size / 1024:.3g} GiB", "give it in MiB"
+                    knob.place(), f"{name} is in MiB, so this is {size / 1024:,.4g} GiB", "give it in MiB"
                 )
 
 

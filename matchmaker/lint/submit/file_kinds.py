@@ -23,7 +23,9 @@ _STATEMENT: Final = re.compile(
         | (?P<other>(?!(?:if|elif|else|endif|include|use)\b)[^\s\#]) )""",
     _FLAGS,
 )
-_BOTH_KNOB_AND_COMMAND: Final = ("log", "rank")
+_ALSO_IN_SUBMIT_FILES: Final = ("log", "rank", "memory", "disk", "num_cpus")
+"""The knobs whose names are also commands, or common macros of submit files."""
+_MOST_KNOBS_BY_CHANCE: Final = 2
 _SIGN_OF_SCRIPT: Final = re.compile(r"\A#!(?!.*condor)|^#(?:SBATCH|PBS|BSUB|\$)[ \t]+-", re.MULTILINE)
 _HERE_DOCUMENT: Final = re.compile(r"""<<-?[ \t]*['"]?[A-Za-z_]""")
 
@@ -39,7 +41,7 @@ def is_submit_file(text: str, *, needs_queue: bool = False) -> bool:
     count, is_script = _count_statements(text), bool(_SIGN_OF_SCRIPT.search(text))
     if count["queue"]:
         writes_one = is_script and _HERE_DOCUMENT.search(text)
-        return not writes_one and bool(count["command"] or not count["knob"])
+        return not writes_one and bool(count["command"] or count["knob"] <= _MOST_KNOBS_BY_CHANCE)
     is_foreign = (is_script and count["other"]) or count["command in a ClassAd"] > count["command"]
     return not needs_queue and not is_foreign and count["command"] > count["knob"]
 
@@ -65,7 +67,7 @@ def _count_statements(text: str) -> Counter[str]:
 def _kind_of(statement: re.Match[str]) -> str:
     if not (name := statement["name"]):
         return "queue" if statement["queue"] else "knob" if statement["template"] else "other"
-    if is_knob(name) and name.lower() not in _BOTH_KNOB_AND_COMMAND:
+    if is_knob(name) and name.lower() not in _ALSO_IN_SUBMIT_FILES:
         return "knob"
     if not statement["command"]:
         return "macro"

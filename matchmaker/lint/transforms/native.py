@@ -192,7 +192,7 @@ class _Reader(StatementReader):
     def _add_value(self, keyword: str, name: TracedText, value: TracedText) -> None:
         usage = self._transform.stored_usage(f"{self._kind.reader} skips the statement")
         if keyword.startswith("EVAL"):
-            usage = usage._replace(target_ad="")
+            usage = usage._replace(target_ad="", ignores_the_rest=True)
         self._transform.add_expression(f"{keyword} {name.string}", value, usage)
 
     def _read_move(self, keyword: str, name: TracedText, value: TracedText | None) -> None:

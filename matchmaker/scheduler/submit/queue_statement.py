@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import math
 import re
 from collections import Counter
 from pathlib import Path
@@ -129,7 +130,7 @@ def _count(text: str, origin: Origin) -> int:
         count = evaluate(parse(text)) if text and HOLE not in text else 1
     except ParseError:
         count = -1
-    if not (type(count) is int or (type(count) is float and count.is_integer())) or count < 0:
+    if not (type(count) is int or (type(count) is float and math.isfinite(count))) or count < 0:
         raise InputError(f"expected a number of jobs after queue, not `{text[:80]}`", *origin)
     return int(count)
 

@@ -54,6 +54,7 @@ TRANSFORMS = [
     ("EVALSET Probe $(LIMIT) + 1", None, "", "8 2"),
     ("x = 4 ;; if defined MY.Owner ;; SET Probe $(x) ;; endif", None, "", "4 2"),
     ("SET Probe (1", "CA028", "skips the statement", "undefined 2"),
+    ("EVALSET Probe 5 6", "CA028", "the rest is ignored", "5 2"),
     ("EVALSET Probe (1", "CA028", "skips the statement", "undefined 2"),
     ("EVALSET Probe TARGET.Owner", "CA014", "always undefined", "undefined 2"),
     ("REQUIREMENTS (true", "CA028", "ignores the whole transform", SKIPPED),

@@ -221,7 +221,9 @@ def test_a_knob_that_appends_to_itself_takes_linear_memory():
     [
         "SYSTEM_PERIODIC_REMOVE = isDefined(KillMe)\n",
         'START = stringListNotMember(Owner, "mallory")\n',
-        "START = TARGET.Lab = undefined\n",
+        "START = TARGET.Lab = (undefined)\n",
+        "START = KeyboardIdle > 900 && \\\nSUSPEND = False\n",
+        'executable = a\nrequirements = Machine != "a" && \\\nrequest_memory = 2048\nqueue\n',
         "A = 1 \\\u00a0\nSTART = TARGET.RequestCpus < 4\n",
     ],
 )

@@ -91,6 +91,7 @@ def test_what_is_unknown_names_the_rules_that_it_costs(lint):
         {"config.d/10": BROKEN, "README.md": "Read me\n"},
         {"config.d/10": "START = True\n", "local": BROKEN, "mapfile": "SSL (.*) a=b\n"},
         {"condor_config.j2": "LOCAL_CONFIG_DIR = {{ etc }}/config.d\n", "config.d/10.j2": BROKEN},
+        {"condor_config": "LOCAL_CONFIG_FILE = /no-such-root/config.d/local\n", "config.d/local": BROKEN},
         {"condor_config": PACKAGED_ROOT, "condor_config.local.erb": BROKEN},
     ],
 )
@@ -254,3 +255,27 @@ def test_a_hole_does_not_hide_an_open_quote(lint):
 def test_config_says_which_file_it_read_in_place_of_another(run):
     files = {"git/condor_config": "include ifexist : /no-such-root/site\n", "git/site": "START = False\n"}
     assert "git/site is read in place of /no-such-root/site" in run("config git START", files).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "START = KeyboardIdle > 900 && \\\nSUSPEND = False\n",
+        "MAXJOBRETIREMENTTIME = 24 * 3\n",
+        "LIMIT = TotalJobRunTme > 3600\nPREEMPT = $(LIMIT)\nWANT_VACATE = $(LIMIT)\n",
+        "STARTD.START = $(STARTD.START) && Cpus > 0\n",
+        'executable = a\nrank = (Machine == "a") ||\n  (Machine == "b") ||\n  (Machine == "c")\nqueue\n',
+    ],
+)
+def test_one_cause_gives_one_finding(lint, text):
+    assert len(faults(lint("a", {"a": text}))) == 1
+
+
+def test_a_folder_that_is_named_by_its_full_path_is_read(lint):
+    files = {"site/condor_config": "LOCAL_CONFIG_DIR = $(CONFIG_ROOT)/config.d\n", "site/config.d/10": ""}
+    assert lint("site", files) == []
+
+
+def test_a_submit_file_may_have_macros_with_the_names_of_knobs(lint):
+    files = {"a": "memory = 4GB\ninclude : b\nqueue\n", "b": "executable = a\nrequest_memory = $(memory)\n"}
+    assert faults(lint("a", files)) == []
