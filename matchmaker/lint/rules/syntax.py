@@ -39,7 +39,7 @@ _EQUALS_UNDEFINED: Final = re.compile(
     r"(?<![=!?])=[\s(]*undefined\b|\bundefined[\s)]*=(?![=!?])", re.IGNORECASE
 )
 _PARTNER: Final = dict(zip('([{)]}"', ')]}([{"', strict=True))
-_OPERATOR_ENDINGS: Final = frozenset("+-*/%<>&|?:.([")
+_CONTINUES_AN_EXPRESSION: Final = "+-*/%<>&|?.(["
 _RIGHT_OPERATOR: Final = {"=": "==", "and": "&&", "or": "||"}
 _NUMBER_WITH_UNIT: Final = re.compile(r"\d[KMGT]i?B?\b", re.IGNORECASE)
 
@@ -143,7 +143,7 @@ def _ignored_rest(knob: KnobValue) -> str:
     if not knob.usage.ignores_the_rest or not knob.parse_error:
         return ""
     offset = error_offset(knob.parse_error, knob.source)
-    is_unfinished = knob.source[offset:].strip() in _OPERATOR_ENDINGS
+    is_unfinished = knob.source[offset] in _CONTINUES_AN_EXPRESSION
     return knob.source[offset:] if not is_unfinished and parses(knob.source[:offset]) else ""
 
 
