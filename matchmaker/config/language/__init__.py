@@ -9,7 +9,7 @@ Text becomes logical lines (`lines`), and a `StatementReader` carries them out (
 from matchmaker.config.language.checkout import CONFIG_FOLDER, is_named_as_config, is_root_file
 from matchmaker.config.language.errors import LanguageError, UnknowableError
 from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, substitute
-from matchmaker.config.language.file_cache import MAX_FILE_BYTES, FileCache
+from matchmaker.config.language.file_cache import MAX_FILE_BYTES, FileCache, decode_config
 from matchmaker.config.language.functions import MacroLookup, call_function
 from matchmaker.config.language.lines import LogicalLine, config_lines, is_dump, logical_lines
 from matchmaker.config.language.loader import ConfigLoader
@@ -47,6 +47,7 @@ __all__ = [
     "UnknowableError",
     "call_function",
     "config_lines",
+    "decode_config",
     "find_words",
     "is_digits",
     "is_dump",

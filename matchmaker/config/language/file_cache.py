@@ -49,7 +49,7 @@ class FileCache:
     def text(self, path: str) -> str:
         if path not in self._texts:
             with Path(path).open("rb") as file:
-                self._texts[path] = _decode(file.read(MAX_FILE_BYTES + 1), path)
+                self._texts[path] = decode_config(file.read(MAX_FILE_BYTES + 1), path)
         return self._texts[path]
 
     def listing(self, path: str) -> list[str] | None:
@@ -73,7 +73,7 @@ def _is_readable(path: str) -> bool:
     return os.access(path, os.R_OK) and (Path(path).is_file() or Path(path).is_dir() or path == os.devnull)
 
 
-def _decode(data: bytes, file: str) -> str:
+def decode_config(data: bytes, file: str) -> str:
     """Return a file's text, or refuse a file that HTCondor would misread."""
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"a config file may have at most {MAX_FILE_BYTES:,} bytes", file)

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
+from classad import InputError
 from matchmaker.config import (
     CONFIG_FOLDER,
     MAX_FILE_BYTES,
     Config,
+    decode_config,
     is_named_as_config,
     is_root_file,
     knob_defaults,
@@ -109,10 +111,10 @@ def _text_of(path: str, options: Options) -> str | None:
     """Return the text of a plain file. A pipe is left alone, as it could not be read again."""
     if path in options.drafts:
         return options.drafts[path]
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, InputError):
         if Path(path).is_file() and Path(path).stat().st_size <= MAX_FILE_BYTES:
             data = Path(path).read_bytes()
-            return None if b"\0" in data else data.decode("utf-8", "surrogateescape")
+            return decode_config(data, path)
     return None
 
 

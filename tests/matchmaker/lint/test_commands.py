@@ -230,3 +230,7 @@ def test_a_knob_that_appends_to_itself_takes_linear_memory():
 def test_fix_leaves_what_has_two_readings(run, text):
     assert run("lint a --fix", {"a": text}).exit_code == 1
     assert Path("a").read_text() == text
+
+
+def test_a_submit_file_with_bare_carriage_returns_is_refused_for_them(run):
+    assert "bare CR" in run("lint job.sub", {"job.sub": "universe = vanilla\rexecutable = a\rqueue\r"}).stderr
