@@ -150,8 +150,7 @@ class LintContext(DaemonConfigs):
 
     def _expression_names(self) -> Iterator[str]:
         yield from EXPRESSION_KNOBS
-        written = dict.fromkeys(name for daemon in self.configs for name in self.explicit_names(daemon))
-        shared = (name for name in written if name not in self._own_knobs.values())
+        shared = (name for name in self.all_explicit_names if name not in self._own_knobs.values())
         names = filter(None, map(expression_knob_named, shared))
         yield from (name for name in names if not is_plain_text(name, self.knob(name).source))
         for family in TAGGED_KNOBS:

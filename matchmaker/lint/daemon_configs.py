@@ -73,7 +73,7 @@ class DaemonConfigs:
     def string_list(self, name: str, daemon: str) -> list[str]:
         """Return the items of a knob that holds a list, as a daemon reads it in any branch of unknown outcome."""
         knob = self.knob(name, KnobUsage(daemon, "text"))
-        if not knob.branch_count and not (knob.definition and knob.definition.uncertainty):
+        if not knob.branch_count and not knob.is_uncertain:
             return split_words(knob.text.string)
         items = (item for value in self.branch_values(knob) for item in split_words(value.text.string))
         return list(dict.fromkeys(items))
@@ -83,6 +83,11 @@ class DaemonConfigs:
         if daemon not in self._explicit_names:
             self._explicit_names[daemon] = self.config_of(daemon).explicit_names()
         return self._explicit_names[daemon]
+
+    @cached_property
+    def all_explicit_names(self) -> list[str]:
+        """The name of every macro that some daemon's config sets, in upper case."""
+        return list(dict.fromkeys(name for daemon in self.configs for name in self.explicit_names(daemon)))
 
     @cached_property
     def group_knobs(self) -> dict[str, str]:

@@ -90,6 +90,11 @@ def touches_hole(text: str, start: int, end: int) -> bool:
     return text.find(HOLE, max(0, start - 1), end + 1) >= 0
 
 
+def parses(source: str) -> bool:
+    """Return whether a daemon could parse some text as an expression."""
+    return isinstance(_parse(source), Expr)
+
+
 def _parse(source: str) -> Expr | ParseError:
     try:
         return parse(source, old=True)

@@ -9,7 +9,7 @@ from typing import Final
 
 from classad import InputError, ParseError
 from classad.model import Call, Expr, Record, Ref
-from classad.syntax import parse, walk
+from classad.syntax import walk
 from matchmaker.config import Config, Definition, MacroUse, TracedText, error_offset
 from matchmaker.lint.analysis import UNDEFINED_LITERAL, NameResolver, ResolvedReference, SymbolTable
 from matchmaker.lint.findings import Place
@@ -18,6 +18,7 @@ from matchmaker.lint.holes import (
     BranchExpander,
     bracket_fault,
     parse_around_holes,
+    parses,
     touches_hole,
     unmatched_bracket,
 )
@@ -27,15 +28,6 @@ from matchmaker.lint.source_map import DEFAULTS_PLACE, place_of_definition, plac
 MAX_TREE_DEPTH: Final = 150
 """An expression that is nested deeper is parsed, and not analysed."""
 MAX_QUOTE_LENGTH: Final = 90
-
-
-def parses(source: str) -> bool:
-    """Return whether a daemon could parse some text as an expression."""
-    try:
-        parse(source, old=True)
-    except ParseError:
-        return False
-    return True
 
 
 class KnobValue:
@@ -100,6 +92,16 @@ class KnobValue:
         """Whether a line of the config sets it, itself or through `use`, so that it is not the default."""
         return self.definition is not None and self.definition.origin is not None
 
+    @property
+    def is_given_a_value(self) -> bool:
+        """Whether a line of the config sets it, and not to nothing."""
+        return self.is_explicit and not self.is_empty
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether it was set under a condition whose outcome is unknown."""
+        return bool(self.definition and self.definition.uncertainty)
+
     @cached_property
     def is_authored(self) -> bool:
         """Whether the config's author wrote some of it. A number passed to a template does not count."""
@@ -153,12 +155,8 @@ class KnobValue:
 
     @property
     def parse_error(self) -> ParseError | None:
+        """Why it does not parse; None too if unknown text can be to blame."""
         return self._parsed if isinstance(self._parsed, ParseError) else None
-
-    @property
-    def has_syntax_error(self) -> bool:
-        """Whether it does not parse, and no unknown text can be to blame."""
-        return self.parse_error is not None
 
     @property
     def stray_dollar(self) -> re.Match[str] | None:
@@ -230,7 +228,7 @@ class KnobValue:
         for use, start, end in reversed(pastes):
             is_around = start <= offset < end and use.name.upper() != self.spelling.upper()
             if is_around and parses(self.source[start:end]) and (place := place_of_macro_use(use)):
-                return place._replace(label=""), cause
+                return place, cause
         return self.place_between(offset, offset + 1), cause
 
     def excerpt(self, node: Expr | None = None) -> str:

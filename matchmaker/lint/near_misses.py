@@ -22,9 +22,6 @@ class NameIndex:
         self._names = list(names)
         self._letters = [_letters(name) for name in self._names]
 
-    def __len__(self) -> int:
-        return len(self._names)
-
     def likely_meant(self, name: str, max_edits: int = 1, shortest: int = 5) -> str | None:
         """Return the known name of which this one is a slip of the keyboard, as the index spells it.
 

@@ -21,12 +21,12 @@ def place_of_definition(definition: Definition, label: str = "") -> Place:
     return Place(*definition.line, label=label) if definition.line else DEFAULTS_PLACE._replace(label=label)
 
 
-def place_of_macro_use(use: MacroUse) -> Place | None:
+def place_of_macro_use(use: MacroUse, label: str = "") -> Place | None:
     """Return where a `$(NAME)` stands, or None if it is in one of HTCondor's defaults or templates."""
     trace = use.trace
     if not trace.origin or trace.leaf.from_defaults:
         return None
-    return Place(*trace.origin, min(use.end - use.start, trace.length), f"through $({use.name})")
+    return Place(*trace.origin, min(use.end - use.start, trace.length), label)
 
 
 def place_of_span(text: TracedText, start: int, end: int) -> Place | None:
@@ -38,7 +38,8 @@ def place_of_span(text: TracedText, start: int, end: int) -> Place | None:
     depth = 0  # the number of nested macro uses that hold both ends
     while depth < min(len(first.uses), len(last.uses)) and first.uses[depth] is last.uses[depth]:
         depth += 1
-    via = tuple(filter(None, map(place_of_macro_use, first.uses[:depth])))
+    through = (place_of_macro_use(use, f"through $({use.name})") for use in first.uses[:depth])
+    via = tuple(filter(None, through))
     head, tail = _place_at_depth(first, depth), _place_at_depth(last, depth)
     if head is None:
         return via[-1]._replace(label="", via=via[:-1]) if via else None

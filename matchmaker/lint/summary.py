@@ -197,7 +197,7 @@ class _Summary:
         """Yield a path for each expression on which the startd shuts itself down, if it is set."""
         for name in _SHUTDOWN_KNOBS:
             knob = self._context.knob(name, KnobUsage("STARTD", "boolean"))
-            if knob.is_explicit and not knob.is_empty:
+            if knob.is_given_a_value:
                 state = "unknown"
                 if knob.is_determined and knob.tree:
                     state = "off" if is_unsatisfiable(knob.formula()) else "on"

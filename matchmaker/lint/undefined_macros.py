@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from matchmaker.config import (
-    MACRO,
     Definition,
     MacroTable,
     MacroUse,
     NameUses,
+    find_macros,
     is_dump,
     is_knob,
     is_root_file,
@@ -135,7 +135,7 @@ def _uses_in(definition: Definition) -> Iterator[tuple[MacroUse, bool]]:
     text = definition.written
     if "$" not in text.string or _EXPANDED_LATER.match(definition.name.lower()):
         return
-    for found in MACRO.finditer(text.string, 0, text.string.rfind(")") + 1):
+    for found in find_macros(text.string):
         name = found["body"].partition(",")[0] if found["function"] in ("INT", "REAL") else found["name"]
         if name and name.isidentifier() and name.upper() != "DOLLAR":
             yield MacroUse(name, text, *found.span()), found["default"] is not None

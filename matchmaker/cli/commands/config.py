@@ -119,9 +119,9 @@ def _print(report: _KnobReport, *, verbose: bool) -> None:
     if report.value is None:
         click.echo(f"Not defined: {name}", err=True)
         return
-    rows = [printable(row.replace("\t", " ")) for row in (report.value or "").split("\n")]
+    rows = [printable(row.replace("\t", " ")) for row in report.value.split("\n")]
     click.echo("\n".join([f"{name} @=end", *rows, "@end"]) if len(rows) > 1 else f"{name} = {rows[0]}")
-    if not report.known and "<unknown>" not in (report.value or ""):
+    if not report.known and "<unknown>" not in report.value:
         click.secho("  # unknown: a part that was not read, or a condition, may change it", dim=True)
     if not verbose:
         return

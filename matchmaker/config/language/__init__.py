@@ -8,7 +8,7 @@ Text becomes logical lines (`lines`), and a `StatementReader` carries them out (
 
 from matchmaker.config.language.checkout import CONFIG_FOLDER, is_named_as_config, is_root_file
 from matchmaker.config.language.errors import LanguageError, UnknowableError
-from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, substitute
+from matchmaker.config.language.expander import MACRO, MAX_EXPANDED_LENGTH, Expander, find_macros, substitute
 from matchmaker.config.language.file_cache import MAX_FILE_BYTES, FileCache, decode_config
 from matchmaker.config.language.functions import MacroLookup, call_function
 from matchmaker.config.language.lines import LogicalLine, config_lines, is_dump, logical_lines
@@ -48,6 +48,7 @@ __all__ = [
     "call_function",
     "config_lines",
     "decode_config",
+    "find_macros",
     "find_words",
     "is_digits",
     "is_dump",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final
 
 from classad import InputError
@@ -28,6 +28,11 @@ MACRO: Final = re.compile(
 """Matches `$(name:default)`, `$function(body)` or `$ENV(variable:fallback)`."""
 
 
+def find_macros(text: str) -> Iterator[re.Match[str]]:
+    """Yield each match of `MACRO`. Stopping at the last `)` keeps this linear in text with many unclosed calls."""
+    return MACRO.finditer(text, 0, text.rfind(")") + 1)
+
+
 def substitute(
     text: TracedText,
     value_of: Callable[[re.Match[str], MacroUse], TracedText | None],
@@ -35,8 +40,7 @@ def substitute(
 ) -> TracedText:
     """Replace each macro once. One whose value is None stays; if all do, return `text` itself."""
     pieces, at, length = [], 0, len(text.string)
-    # Stopping at the last `)` keeps the search linear in text with many unclosed calls.
-    for found in MACRO.finditer(text.string, 0, text.string.rfind(")") + 1):
+    for found in find_macros(text.string):
         name = f"${found['function'] or 'ENV'}" if found["name"] is None else found["name"]
         use = MacroUse(name, text, *found.span())
         if (value := value_of(found, use)) is not None:

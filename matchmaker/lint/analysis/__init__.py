@@ -47,7 +47,7 @@ from matchmaker.lint.analysis.formulas import (
     while_busy,
     while_idle,
 )
-from matchmaker.lint.analysis.names import NAMES_BY_AD, is_custom, is_htcondors, only_ad_with
+from matchmaker.lint.analysis.names import NAMES_BY_AD, is_custom, is_custom_name, is_htcondors, only_ad_with
 from matchmaker.lint.analysis.ranges import (
     ONLY_ERROR,
     ONLY_FALSE,
@@ -107,6 +107,7 @@ __all__ = [
     "holds",
     "interval_of",
     "is_custom",
+    "is_custom_name",
     "is_htcondors",
     "is_unsatisfiable",
     "is_volatile_call",

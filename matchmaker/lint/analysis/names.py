@@ -53,3 +53,8 @@ def is_custom(variable: str) -> bool:
     if not name or name in NAMES_BY_AD["slot"] or name in NAMES_BY_AD["job"]:
         return False
     return not (_SLOT_FAMILIES if ad in SLOT_ADS else _JOB_FAMILIES).fullmatch(name)
+
+
+def is_custom_name(name: str) -> bool:
+    """Return whether HTCondor sets an attribute of this lower-case name in neither a job nor a slot."""
+    return is_custom(f"job.{name}") and is_custom(f"slot.{name}")

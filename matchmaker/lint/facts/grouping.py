@@ -7,19 +7,12 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Final
 
-from classad.model import (
-    Binary,
-    Conditional,
-    Expr,
-    Logical,
-    Span,
-)
+from classad.model import Binary, Conditional, Expr, Logical, Span
 from matchmaker.config import MacroUse
-from matchmaker.lint.analysis import (
-    ARITHMETIC_OPS,
-)
+from matchmaker.lint.analysis import ARITHMETIC_OPS
 from matchmaker.lint.findings import Finding
-from matchmaker.lint.knob_value import KnobValue, parses
+from matchmaker.lint.holes import parses
+from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.source_map import place_of_macro_use, place_of_span
 
 _HARMLESS_REGROUPINGS: Final = (("+", "+"), ("+", "-"), ("*", "*"), ("*", "/"), ("-", "*"), ("-", "/"))
@@ -46,7 +39,7 @@ def torn_macros(knob: KnobValue, tree: Expr) -> Iterator[Finding]:
         if definition and (definition.file, definition.line) != (place.file, place.line):
             related.append(definition._replace(label="pasted from here", via=()))
         yield Finding(
-            place._replace(label=""),
+            place,
             f"$({use.name}) is pasted without parentheses, so {knob.name} groups as {show_grouping(knob, operator)}",
             f"write `($({use.name}))`, or put the parentheses in its definition",
             related=tuple(related),

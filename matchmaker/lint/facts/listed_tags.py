@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Final, NamedTuple
 
@@ -77,12 +76,12 @@ class _Knobs:
         }
 
 
-def tag_lists(context: LintContext) -> Iterator[TagLists]:
-    """Yield the lists of each family, but for those that an earlier context has checked."""
+def tag_lists(context: LintContext) -> list[TagLists]:
+    """Return the lists of each family, but for those that an earlier context has checked."""
     knobs = {daemon: _Knobs(context, daemon) for daemon in context.configs if not context.repeats(daemon)}
-    return (
+    return [
         TagLists(context, family, knobs[family.daemon]) for family in LIST_FAMILIES if family.daemon in knobs
-    )
+    ]
 
 
 def tags_in(text: str) -> list[str]:
@@ -114,8 +113,7 @@ class TagLists:
     @property
     def knows_all_tags(self) -> bool:
         def is_sure(knob: KnobValue) -> bool:
-            is_conditional = bool(knob.definition and knob.definition.uncertainty)
-            return HOLE not in knob.text.string and not knob.undefined_macros and not is_conditional
+            return HOLE not in knob.text.string and not knob.undefined_macros and not knob.is_uncertain
 
         return self.is_complete and all(map(is_sure, self.lists))
 

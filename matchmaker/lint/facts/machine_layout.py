@@ -36,7 +36,7 @@ class MachineLayout:
     def integer(self, name: str) -> int | None:
         """Return the number or the boolean that the config gives a knob, or None unless it surely gives one."""
         knob = self._context.knob(name, _TEXT)
-        if not knob.is_explicit or _is_uncertain(knob) or not knob.known_tree:
+        if not knob.is_explicit or knob.is_uncertain or not knob.known_tree:
             return None
         value = evaluate(knob.known_tree)
         with suppress(OverflowError, ValueError):
@@ -44,8 +44,7 @@ class MachineLayout:
         return None
 
     def _is_set(self, name: str) -> bool:
-        knob = self._context.knob(name, _TEXT)
-        return knob.is_explicit and not knob.is_empty
+        return self._context.knob(name, _TEXT).is_given_a_value
 
     # The slots
 
@@ -84,7 +83,7 @@ class MachineLayout:
         knob = self.type_knob(group.type_id)
         may_be_set_elsewhere = not knob.is_explicit and not self._context.has_complete_config("STARTD")
         is_flawed = any(flaw.outcome != "ignored" for flaw in group.shares.flaws) or knob.undefined_macros
-        return not (may_be_set_elsewhere or is_flawed or _is_uncertain(knob))
+        return not (may_be_set_elsewhere or is_flawed or knob.is_uncertain)
 
     # The machine
 
@@ -109,7 +108,7 @@ class MachineLayout:
     def _custom_total(self, name: str) -> int | None:
         """Return a custom resource's count, or the number of its devices' ids."""
         knob, count = self._context.knob(name, _TEXT), self.integer(name)
-        is_list_of_ids = re.fullmatch(r"[A-Za-z/][\w\-/.:, ]*", knob.text.string) and not _is_uncertain(knob)
+        is_list_of_ids = re.fullmatch(r"[A-Za-z/][\w\-/.:, ]*", knob.text.string) and not knob.is_uncertain
         return len(self._context.string_list(name, "STARTD")) if count is None and is_list_of_ids else count
 
     @property
@@ -136,7 +135,3 @@ class MachineLayout:
             if self.exits_on_failure
             else "the startd leaves slots out, or marks them broken"
         )
-
-
-def _is_uncertain(knob: KnobValue) -> bool:
-    return bool(knob.definition and knob.definition.uncertainty)

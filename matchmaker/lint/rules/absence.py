@@ -21,6 +21,7 @@ from classad.model import (
 from classad.syntax import unparse
 from matchmaker.lint.analysis import (
     ARITHMETIC_OPS,
+    ORDERING_OPS,
     TRUE_LITERAL,
     UNDEFINED_LITERAL,
     ResolvedReference,
@@ -111,7 +112,7 @@ def _suspects(formula: Expr, *, false_matters: bool) -> Iterator[_Suspect]:
             yield from _suspects(test, false_matters=True)
             for branch in (then, otherwise):
                 yield from _suspects(branch, false_matters=false_matters and type(branch) is not Ref)
-        case Binary(op, left, right) if op in ARITHMETIC_OPS or op in ("<", "<=", ">", ">="):
+        case Binary(op, left, right) if op in ARITHMETIC_OPS or op in ORDERING_OPS:
             for operand in (left, right):
                 yield from _suspects(operand, false_matters=type(operand) is not Ref)
 

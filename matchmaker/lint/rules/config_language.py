@@ -13,9 +13,7 @@ from matchmaker.lint.findings import Finding, Place
 from matchmaker.lint.knob_usage import POLICY_KNOBS
 from matchmaker.lint.messages import some_of
 from matchmaker.lint.rules.registry import rule
-from matchmaker.lint.source_map import (
-    place_of_definition,
-)
+from matchmaker.lint.source_map import place_of_definition
 
 _BACKUP_FILE: Final = re.compile(r".*\.d/[^/]+\.(bak|old|orig|save|swp|backup|disabled)", re.IGNORECASE)
 _CONSTANT: Final = re.compile(r"true|false|[-\d.]*")

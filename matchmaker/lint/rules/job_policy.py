@@ -11,6 +11,7 @@ from classad.syntax import walk
 from matchmaker.lint.analysis import (
     NOW,
     ONLY_TRUE,
+    ORDERING_OPS,
     TRUE_LITERAL,
     RangeAnalysis,
     ValueSet,
@@ -131,7 +132,7 @@ def _sizeless(job: dict[str, Any]) -> dict[str, Any]:
 
 def _without_exemptions(clause: Expr) -> Expr:
     """Take each `Exempt =!= True` for true, if it qualifies a limit and so is not the point of the clause."""
-    if not any(type(node) is Binary and node.op in ("<", "<=", ">", ">=") for node in walk(clause)):
+    if not any(type(node) is Binary and node.op in ORDERING_OPS for node in walk(clause)):
         return clause
 
     def as_true(node: Expr) -> Expr | None:

@@ -26,6 +26,7 @@ from matchmaker.lint.undefined_macros import UndefinedMacro, appended_to_nothing
 
 _SECONDS_IN: Final = {"MINUTE": 60, "HOUR": 3600}
 _BARE_DOLLAR: Final = re.compile(rf"{STRING_LITERAL}|(?<![\w$])\$(\w+)\b(?!\()")
+_BRACED_NAME: Final = re.compile(r"\$\{(\w+)\}")
 _FOR_A_SHELL: Final = re.compile(r"(?i)ARGS|ARGUMENTS|ENV|_ROUTE|TRANSFORM")
 """Matches the knobs in which `$NAME` may be a variable of the environment."""
 
@@ -59,18 +60,21 @@ def undefined_macro(context: LintContext) -> Iterator[Finding]:
         yield from (_forgotten_macros(each, broken) for each in by_remedy.values())
         if others:
             yield _macros_from_elsewhere(others, table)
+        if table.options.fragment:
+            continue
         for use, operator in appended_to_nothing(table):
-            is_sure = table.is_complete and use.name.lower() not in table.options.from_elsewhere
-            if is_expression_knob(split_prefix(use.name)[1]) and not table.options.fragment:
+            is_from_elsewhere = use.name.lower() in table.options.from_elsewhere
+            if is_expression_knob(split_prefix(use.name)[1]):
+                is_sure = table.is_complete and not is_from_elsewhere
                 yield _nothing_to_join(use, operator, "error" if is_sure else "warning")
-            elif use.name.lower() in table.options.from_elsewhere and not table.options.fragment:
+            elif is_from_elsewhere:
                 yield _nothing_to_join(use, operator, "note")
 
 
 def _nothing_to_join(use: MacroUse, operator: str, severity: Severity) -> Finding:
     unless = "" if severity == "error" else "unless another file sets it first, "
     return Finding(
-        (place_of_macro_use(use) or DEFAULTS_PLACE)._replace(label=""),
+        place_of_macro_use(use) or DEFAULTS_PLACE,
         f"{use.name} has no earlier value to join with `{operator}`, so {unless}this does not parse",
         f"write `$({use.name}:False)`" if operator == "||" else f"set {use.name} before this line",
         severity,
@@ -83,9 +87,7 @@ def _forgotten_macros(macros: list[UndefinedMacro], broken: dict[str, KnobValue]
     (use, advice, meant), names = macros[0], [macro.use.name for macro in macros]
     knob = next(filter(None, (broken.get(name.lower()) for name in names)), None)
     places = [place for macro in macros if (place := place_of_macro_use(macro.use))]
-    place, *related = (
-        each._replace(label="") for each in places or [knob.place() if knob else DEFAULTS_PLACE]
-    )
+    place, *related = places or [knob.place() if knob else DEFAULTS_PLACE]
     if meant and meant.by_author:
         related.append(place_of_definition(meant, "this is defined"))
     message = "is not defined, so it expands" if len(names) == 1 else "are not defined, so they expand"
@@ -103,7 +105,7 @@ def _macros_from_elsewhere(uses: list[MacroUse], table: MacroTable) -> Finding:
     names, one = [use.name for use in uses], len(uses) == 1
     is_unknown = names[0].lower() in table.options.from_elsewhere
     return Finding(
-        (place_of_macro_use(uses[0]) or DEFAULTS_PLACE)._replace(label=""),
+        place_of_macro_use(uses[0]) or DEFAULTS_PLACE,
         f"{some_of(names)} {'is' if one else 'are'} not defined here, and taken to be "
         + ("set elsewhere" if is_unknown else "empty"),
         f"lint the file that sets {'it' if one else 'them'} too, or declare `# matchmaker: external {names[0]}`",
@@ -149,18 +151,12 @@ def macro_or_attribute(context: LintContext) -> Iterator[Finding]:
 
 
 def _stray_dollar(knob: KnobValue, stray: re.Match[str]) -> Finding:
-    text, name = stray[0], stray[1]
-    place = knob.place_between(*stray.span())
+    braced = _BRACED_NAME.match(knob.source, stray.start())
+    found = braced or stray
+    text, name, place = found[0], found[1], knob.place_between(*found.span())
     message = f"`{text}` is no macro and stays as it is, so {knob.name} does not parse"
-    if braced := re.match(r"\$\{(\w+)\}", knob.source[stray.start() :]):
-        span, name = (stray.start(), stray.start() + braced.end()), braced[1]
-        message = f"`{braced[0]}` is no macro and stays as it is, so {knob.name} does not parse"
-        edits = edits_replacing(knob.text, *span, f"$({name})")
-        return Finding(
-            knob.place_between(*span), message, f"write `$({name})`", severity="error", edits=edits
-        )
-    if name and not text.endswith("(") and knob.config.table.find(name):
-        edits = edits_replacing(knob.text, *stray.span(), f"$({name})")
+    if braced or (name and not text.endswith("(") and knob.config.table.find(name)):
+        edits = edits_replacing(knob.text, *found.span(), f"$({name})")
         return Finding(place, message, f"write `$({name})`", severity="error", edits=edits)
     advice = "`$(...)` holds a name, and its default only words and numbers: put anything else in a macro"
     if re.match(r"\$\([\w.]*[^\w.:)]", knob.source[stray.start() :]):
@@ -215,13 +211,10 @@ def unit_of_time_redefined(context: LintContext) -> Iterator[Finding]:
         knob = context.knob(name)
         if not (context.tables and knob.is_authored and knob.known_tree):
             continue
-        constant, uses = context.ranges.constant_of(knob.formula()), NameUses(knob.config.table)
-        if (
-            constant
-            and constant.type == "integer"
-            and constant.low != seconds
-            and name in uses
-            and "ClockMin" not in uses
-        ):
+        constant = context.ranges.constant_of(knob.formula())
+        if not constant or constant.type != "integer" or constant.low == seconds:
+            continue
+        uses = NameUses(knob.config.table)
+        if name in uses and "ClockMin" not in uses:
             message = f"{name} is {constant.low:,}, but HTCondor counts time in seconds, of which that has {seconds:,}"
             yield Finding(knob.place(), message, f"write `{name} = {seconds}`", explains="line")

@@ -26,7 +26,7 @@ def listed_but_undefined(context: LintContext) -> Iterator[Finding]:
     The daemon skips it, and at most logs that. STARTD_ATTRS and SUBMIT_ATTRS often name what only some machines
     define, so a name there is reported only if a macro that nothing uses is spelt nearly the same.
     """
-    for lists in tag_lists(context):
+    for lists in context.shared(tag_lists):
         for missing in lists.missing:
             listed = missing.listed
             problem = f"{listed.knob.name} has {listed.tag}, but {missing.name} is not set"
@@ -69,7 +69,7 @@ def defined_but_unlisted(context: LintContext) -> Iterator[Finding]:
     That is a usual way to switch one off, and then only a note. It is a warning if a later line replaces the whole
     list where it could have added to it, or if a name is misspelt.
     """
-    for lists in tag_lists(context):
+    for lists in context.shared(tag_lists):
         explained: set[str] = set()
         for finding, dropped in _replaced_lists(lists):
             explained.update(map(str.upper, dropped))

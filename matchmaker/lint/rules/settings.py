@@ -144,7 +144,7 @@ def empty_policy(context: LintContext) -> Iterator[Finding]:
     required = _ALWAYS_REQUIRED
     if dialect_named(context.configs["STARTD"].release).requires_start:
         required = required | dict.fromkeys(_IF_EMPTY_SINCE_25_0, "the startd")
-    written = {name for daemon in context.configs for name in context.explicit_names(daemon)}
+    written = set(context.all_explicit_names)
     for knob in map(context.knob, sorted(written.intersection((*_IF_EMPTY_SINCE_25_0, *required)))):
         if not (knob.is_authored and knob.is_empty and knob.is_determined) or knob.undefined_macros:
             continue

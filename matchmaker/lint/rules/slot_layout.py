@@ -53,7 +53,7 @@ def _shortage(context: LintContext, layout: MachineLayout, groups: list[SlotGrou
         knob
         for group in reversed(groups)
         for knob in (layout.type_knob(group.type_id), context.knob(group.count_knob))
-        if knob.is_explicit and not knob.is_empty
+        if knob.is_given_a_value
     ]
     blamed = next((knob for knob in knobs if knob.is_authored), knobs[0])
     has = "" if total is None else f" of {total}"
@@ -102,7 +102,7 @@ def malformed_slot_type(context: LintContext) -> Iterator[Finding]:
         yield from [each for each in findings if each.severity == "error"][:1] or findings
         yield from _arithmetic_on_detected_amount(knob)
     for knob in map(context.knob, ("SLOT_TYPE_0", "NUM_SLOTS_TYPE_0")):
-        if knob.is_explicit and not knob.is_empty:
+        if knob.is_given_a_value:
             effect = "exits" if layout.exits_on_failure else "ignores it"
             message = f"{knob.name} may not be set, so the startd {effect}"
             yield Finding(knob.place(), message, "number the slot types from 1", severity="error")

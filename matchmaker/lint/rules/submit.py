@@ -10,7 +10,7 @@ from typing import Final
 
 from classad.model import Ref
 from matchmaker.config import Definition, Origin, Remark
-from matchmaker.lint.analysis import is_custom
+from matchmaker.lint.analysis import is_custom_name
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import job_attribute_meant
 from matchmaker.lint.findings import Finding, Place
@@ -49,7 +49,7 @@ def refused_by_submit(context: SubmitContext) -> Iterator[Finding]:
     """
     explained = _places_of_misspelt_commands(context)
     explained |= {
-        each.definition.origin for each in context.expressions if each.definition and each.has_syntax_error
+        each.definition.origin for each in context.expressions if each.definition and each.parse_error
     }
     explained |= {
         each.definition.origin for each in context.commands if each.definition and context.lacks_quotes(each)
@@ -139,7 +139,7 @@ def misspelt_submit_macro(context: SubmitContext) -> Iterator[Finding]:
     places: dict[tuple[str, str], list[Place]] = defaultdict(list)
     for use, meant in context.names.misspelt_macros():
         if place := place_of_macro_use(use):
-            places[use.name, meant].append(place._replace(label=""))
+            places[use.name, meant].append(place)
     for (name, meant), (first, *others) in places.items():
         message = f"this file does not define {name}, so it expands to nothing"
         related = tuple(place._replace(label="and here") for place in others)
@@ -155,12 +155,7 @@ def _macros_as_attributes(context: SubmitContext) -> Iterator[tuple[Place, str]]
     unused = context.names.unused_macros
     for value, node in context.each_node():
         key = node.name.lower() if type(node) is Ref else ""
-        if (
-            key in unused
-            and key not in context.job_attrs
-            and is_custom(f"job.{key}")
-            and is_custom(f"slot.{key}")
-        ):
+        if key in unused and key not in context.job_attrs and is_custom_name(key):
             yield value.place(node), unused[key].name
 
 

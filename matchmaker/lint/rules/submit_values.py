@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Final, NamedTuple
 
 from classad.model import UNDEFINED, Binary, Expr, Literal, Ref, as_finite_number
-from matchmaker.lint.analysis import find_model, parse_formula, substitute, variables
+from matchmaker.lint.analysis import ORDERING_OPS, find_model, parse_formula, substitute, variables
 from matchmaker.lint.findings import Finding
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.rules.registry import rule
@@ -161,7 +161,7 @@ def tested_and_not_requested(context: SubmitContext) -> Iterator[Finding]:
 def _lower_bounds(context: SubmitContext, value: KnobValue) -> Iterator[tuple[Expr, str, float]]:
     """Yield each test such as `Memory >= 8000`, with the resource and the least that passes."""
     for node in value.nodes:
-        if type(node) is not Binary or node.op not in (">", ">=", "<", "<=") or not value.is_checkable(node):
+        if type(node) is not Binary or node.op not in ORDERING_OPS or not value.is_checkable(node):
             continue
         larger, smaller = (node.left, node.right) if ">" in node.op else (node.right, node.left)
         resource, constant = value.formula(larger), context.ranges.constant_of(value.formula(smaller))

@@ -15,15 +15,15 @@ from matchmaker.lint.analysis import (
     EQUALITY_OPS,
     IDENTITY_OPS,
     builtin_called,
-    is_custom,
+    is_custom_name,
     standard_attribute,
     variables,
 )
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.findings import Edit, Finding, Place, Severity
-from matchmaker.lint.holes import STRING_LITERAL, unmatched_bracket
+from matchmaker.lint.holes import STRING_LITERAL, parses, unmatched_bracket
 from matchmaker.lint.knob_usage import EXPRESSION_KNOBS
-from matchmaker.lint.knob_value import KnobValue, parses
+from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.near_misses import likely_meant, suggest_name
 from matchmaker.lint.refused_lines import refused_lines
 from matchmaker.lint.rules.registry import rule
@@ -292,6 +292,5 @@ def _no_ad_has(context: LintContext, name: str) -> bool:
         or name in ("my", "target", "currenttime")
         or name.upper() in EXPRESSION_KNOBS
         or name in (context.samples.slots or ())
-        or not is_custom(f"job.{name}")
-        or not is_custom(f"slot.{name}")
+        or not is_custom_name(name)
     )

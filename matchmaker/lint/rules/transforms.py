@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Final
 
 from classad import InputError
-from matchmaker.config import MACRO, Config, dialect_named
+from matchmaker.config import Config, dialect_named, find_macros
 from matchmaker.lint.analysis import STANDARD_JOB_ATTRS
 from matchmaker.lint.context import LintContext
 from matchmaker.lint.facts import job_attribute_meant
@@ -71,7 +71,7 @@ def _macros_meant_as_statements(transform: Transform, used: set[str]) -> Iterato
 def _misspelt_macros(config: Config, transform: Transform, macros: dict[str, str]) -> Iterator[Finding]:
     """Report each macro with no default that nothing defines, if it is a slip for one that something does."""
     text = transform.definition.value
-    for found in MACRO.finditer(text.string):
+    for found in find_macros(text.string):
         name = found["name"]
         if not name or found["default"] is not None or name.lower() in macros:
             continue

@@ -87,7 +87,7 @@ def _word_for_number(context: LintContext, variable: str, word: str) -> _Mismatc
     if not attribute or not (number := NAMED_NUMBERS.get(attribute.name, {}).get(word)):
         return None
     if context.adds_attribute(word) or context.knob(word).is_explicit:
-        return None  # for a macro that lacks its `$( )`, see `config_language`
+        return None  # for a macro that lacks its `$( )`, see `macro_or_attribute`
     effect = (
         f"takes {context.spellings[word]} for an attribute, which is undefined: {attribute.name} is a number"
     )

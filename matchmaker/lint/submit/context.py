@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
 from matchmaker.config import Config, Definition, MacroTable, without_attribute_prefix
-from matchmaker.lint.analysis import is_custom
+from matchmaker.lint.analysis import is_custom_name
 from matchmaker.lint.context import LintContext, Samples
 from matchmaker.lint.findings import Finding
+from matchmaker.lint.holes import parses
 from matchmaker.lint.knob_usage import DAEMONS, KnobUsage
-from matchmaker.lint.knob_value import KnobValue, parses
+from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.options import Options
 from matchmaker.lint.submit.names import SubmitNames
 
@@ -95,7 +96,7 @@ class SubmitContext(LintContext):
         is_refused = (
             self.inspection.macros.errors
             or any(text.startswith("\ufeff") for text in self.sources.values())
-            or any(each.has_syntax_error for each in self._parsed_values)
+            or any(each.parse_error for each in self._parsed_values)
         )
         return (
             replace(finding, severity="warning")
@@ -146,9 +147,9 @@ class SubmitContext(LintContext):
             return False
         if not _BARE_TEXT.fullmatch(text):
             is_text = _OPTIONS_OR_PATTERN.fullmatch(text) and not self._names_an_attribute(text)
-            return bool(is_text) and value.has_syntax_error
+            return bool(is_text and value.parse_error)
         if value.parse_error:
-            return value.has_syntax_error or text.startswith("/")
+            return True
         return self.names.is_no_attribute(
             value, self.job_attrs | self.possibly_added_attrs, self.samples.slots or ()
         )
@@ -156,11 +157,7 @@ class SubmitContext(LintContext):
     def _names_an_attribute(self, text: str) -> bool:
         """Return whether a text has a scope, or an attribute's name with a capital, as `Owner=ana` has."""
         names = map(str.lower, re.findall(r"\b[A-Z]\w*", text))
-        return any(
-            name in ("my", "target", *self._own_attrs)
-            or not (is_custom(f"job.{name}") and is_custom(f"slot.{name}"))
-            for name in names
-        )
+        return any(name in ("my", "target", *self._own_attrs) or not is_custom_name(name) for name in names)
 
     def _distinct_values(self, tables: list[MacroTable]) -> list[KnobValue]:
         values: dict[tuple[Definition, str], KnobValue] = {}

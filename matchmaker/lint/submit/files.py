@@ -96,7 +96,7 @@ def _sort_folder(folder: str, options: Options, found: SortedPaths) -> None:
         found.configs.append(folder)
         return
     named_by_jobs = {word for text in jobs.values() for word in re.findall(r"[\w.-]+", text)}
-    excluded = knob_defaults(Config(options.version).version)["local_config_dir_exclude_regexp"]
+    excluded = knob_defaults(options.version)["local_config_dir_exclude_regexp"]
     for path, text in texts.items():
         if str(path) in jobs:
             continue

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Final
 
 from classad.model import Ref
-from matchmaker.config import HOLE, MACRO, Definition, MacroUse
-from matchmaker.lint.analysis import STANDARD_JOB_ATTRS, STANDARD_SLOT_ATTRS, is_custom
+from matchmaker.config import HOLE, Definition, MacroUse, find_macros
+from matchmaker.lint.analysis import STANDARD_JOB_ATTRS, STANDARD_SLOT_ATTRS, is_custom_name
 from matchmaker.lint.knob_value import KnobValue
 from matchmaker.lint.macro_uses import builds_macro_names, used_macros
 from matchmaker.lint.near_misses import differ_on_purpose, edits_allowed, likely_meant, suggest_name
@@ -53,7 +53,7 @@ class SubmitNames:
             (each, MacroUse(found["name"], each.written, *found.span()), found["default"] is not None)
             for last in self._definitions.values()
             for each in last.history()
-            for found in MACRO.finditer(each.written.string, 0, each.written.string.rfind(")") + 1)
+            for found in find_macros(each.written.string)
             if found["name"] and HOLE not in found["name"]
         ]
 
@@ -129,6 +129,5 @@ class SubmitNames:
             return False  # the rules for misspelt attributes have better advice
         others = names - {value.name.lower().removeprefix("+")}
         return bool(names) and all(
-            is_custom(f"job.{name}") and is_custom(f"slot.{name}") and not any(name in ad for ad in ads)
-            for name in others
+            is_custom_name(name) and not any(name in ad for ad in ads) for name in others
         )

@@ -10,8 +10,8 @@ from classad import ParseError
 from classad.model import Record
 from classad.syntax import parse
 from matchmaker.config import TracedText, error_offset
+from matchmaker.lint.holes import parses
 from matchmaker.lint.knob_usage import KnobUsage
-from matchmaker.lint.knob_value import parses
 from matchmaker.lint.transforms.model import Transform
 
 _TOKEN: Final = re.compile(r'"(?:\\.|[^"\\])*+"|/\*.*?(?:\*/|\Z)|//[^\n]*|[\[\]]', re.DOTALL)
