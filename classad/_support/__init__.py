@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from classad._support.durations import format_duration
 from classad._support.extras import install_command
+from classad._support.forks import KERNEL_LOCK, STATE_LOCK, cached_property
 from classad._support.gc_pause import gc_infrequent, gc_paused
 from classad._support.lazy import lazy_exports
 from classad._support.limits import (
@@ -22,14 +23,16 @@ from classad._support.stack import stack_headroom, with_stack_headroom
 
 if TYPE_CHECKING:
     from classad._support.atomic import replacing
-    from classad._support.cache import cache_folder, lasting_cache_folder
+    from classad._support.cache import cache_folder, lasting_cache_folder, read_cached, write_cached
 else:  # these load shutil and tempfile, which a script with one ad does not need
     __getattr__ = lazy_exports(
-        __name__, {"atomic": "replacing", "cache": "cache_folder lasting_cache_folder"}
+        __name__,
+        {"atomic": "replacing", "cache": "cache_folder lasting_cache_folder read_cached write_cached"},
     )
 
 __all__ = [
     "CHARACTERS_PER_STEP",
+    "KERNEL_LOCK",
     "MAX_BUILT_STRING",
     "MAX_DEPTH",
     "MAX_EVALUATION_DEPTH",
@@ -37,7 +40,9 @@ __all__ = [
     "MAX_REFERENCE_DEPTH",
     "MAX_REGEXP_STEPS",
     "MAX_STEPS",
+    "STATE_LOCK",
     "cache_folder",
+    "cached_property",
     "counted",
     "did_you_mean",
     "format_duration",
@@ -47,7 +52,9 @@ __all__ = [
     "lasting_cache_folder",
     "lazy_exports",
     "nearest_name",
+    "read_cached",
     "replacing",
     "stack_headroom",
     "with_stack_headroom",
+    "write_cached",
 ]

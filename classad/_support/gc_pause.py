@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+
+from classad._support.forks import restoring
 
 _YOUNG_COLLECTIONS = 100  # before their survivors, nearly all of which live on, are walked again
 
@@ -16,15 +18,15 @@ def gc_paused(*, then_freeze: bool = False) -> Iterator[None]:
     Afterwards it searches all the new objects at once. `then_freeze` keeps it from them, and from all older ones,
     for good. That is for a command whose objects last until its process ends.
     """
-    if enabled := gc.isenabled():  # only the thread that turned it off turns it on again
-        gc.disable()
-    try:
-        yield
-    finally:
-        if then_freeze:
-            gc.freeze()
+    enabled = gc.isenabled()  # only the thread that turned it off turns it on again
+    with restoring(gc.enable) if enabled else nullcontext():
         if enabled:
-            gc.enable()
+            gc.disable()
+        try:
+            yield
+        finally:
+            if then_freeze:
+                gc.freeze()
 
 
 @contextmanager
@@ -34,12 +36,12 @@ def gc_infrequent(new_objects: int = 50_000, *, until_exit: bool = False) -> Ite
     Afterwards it catches up, unless the block lasts `until_exit`: freeing a simulation takes a second or two.
     """
     usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], new_objects), max(usual[1], _YOUNG_COLLECTIONS), usual[2])
-    try:
-        yield
-    finally:
-        if until_exit:
-            gc.freeze()  # these two put all that there is in the oldest generation, without looking at it
-            gc.unfreeze()
-        if usual[0] < new_objects:  # otherwise another thread's block will put it back
-            gc.set_threshold(*usual)
+    is_first = usual[0] < new_objects  # otherwise another thread's block will put it back
+    with restoring(lambda: gc.set_threshold(*usual)) if is_first else nullcontext():
+        gc.set_threshold(max(usual[0], new_objects), max(usual[1], _YOUNG_COLLECTIONS), usual[2])
+        try:
+            yield
+        finally:
+            if until_exit:
+                gc.freeze()  # these two put all that there is in the oldest generation, without looking at it
+                gc.unfreeze()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Callable
+from threading import get_ident
 from typing import Any, Final, TypeVar
 
+from classad._support.forks import STATE_LOCK, in_forked_child
 from classad._support.limits import MAX_EVALUATION_DEPTH
 
 Result = TypeVar("Result")
@@ -18,25 +19,32 @@ class _Headroom:
     """Raises the recursion limit while any thread is inside, and puts it back when the last one leaves."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
+        self._users: list[int] = []  # a thread, for each time that it has entered
         self._usual_limit = 0
 
     def __enter__(self) -> None:
-        with self._lock:
+        with STATE_LOCK:
             if not self._users:
                 self._usual_limit = sys.getrecursionlimit()
                 sys.setrecursionlimit(self._usual_limit + _EXTRA_FRAMES)
-            self._users += 1
+            self._users.append(get_ident())
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._users -= 1
+        self._leave(get_ident())
+
+    def _leave(self, thread: int) -> None:
+        with STATE_LOCK:
+            self._users.remove(thread)
             if not self._users:
                 sys.setrecursionlimit(self._usual_limit)
 
+    def forget_other_threads(self) -> None:
+        for thread in [thread for thread in self._users if thread != get_ident()]:
+            self._leave(thread)
+
 
 _HEADROOM: Final = _Headroom()
+in_forked_child(_HEADROOM.forget_other_threads)
 
 
 def stack_headroom() -> _Headroom:

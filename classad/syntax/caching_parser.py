@@ -11,10 +11,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from classad import thresholds
-from classad._support import MAX_DEPTH, MAX_LENGTH
+from classad._support import MAX_DEPTH, MAX_LENGTH, cached_property
 from classad.errors import ParseError
 from classad.model import Conditional, Expr, ListExpr, Literal, Logical, Paren, Record, Scalar, walk
 from classad.syntax.literals import CONSTANTS, is_plain_name, read_number, read_string

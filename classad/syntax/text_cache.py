@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
+
+from classad._support import STATE_LOCK
 
 T = TypeVar("T")
 
@@ -19,14 +20,13 @@ class TextCache(Generic[T]):
         self._entries: dict[Hashable, T] = {}
         self._oldest_first: deque[tuple[Hashable, int]] = deque()
         self._room = max_characters
-        self._lock = threading.Lock()
         # The dictionary's own method, since this is called for every line of a file.
         self.get: Callable[[Hashable], T | None] = self._entries.get
 
     def put(self, key: Hashable, value: T, text: str | bytes) -> T:
         """Keep the value that was made from `text`, dropping the oldest entries if need be, and return it."""
         size = len(text) + _ENTRY_OVERHEAD
-        with self._lock:
+        with STATE_LOCK:
             if key not in self._entries:
                 self._entries[key] = value
                 self._oldest_first.append((key, size))

@@ -6,7 +6,6 @@ count passes the cost of compiling, so fusion never costs much more than it save
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -14,6 +13,7 @@ from typing import Literal, TypeAlias
 from cachetools import LRUCache
 
 from classad import thresholds
+from classad._support import KERNEL_LOCK, STATE_LOCK
 from classad.columnar.execute.operations import flattened
 from classad.columnar.kernels import FusedStep, KernelShape, is_on_disk, load_fused_kernel
 from classad.columnar.plan import KernelNode, Node, Plan
@@ -33,7 +33,6 @@ class _ShapeAccount:
 
 
 _accounts: LRUCache[KernelShape, _ShapeAccount] = LRUCache(maxsize=1024)
-_lock = threading.Lock()
 
 
 def run_fused(
@@ -104,15 +103,16 @@ def _fusable_region(
 
 def _charge(shape: KernelShape, row_count: int, always: bool) -> _ShapeAccount:
     """Add one run to a shape's account, and get its kernel if the account now pays for that."""
-    with _lock:
+    with STATE_LOCK:
         account = _accounts.get(shape) or _accounts.setdefault(shape, _ShapeAccount())
         account.seconds_forgone += thresholds.FUSION_SECONDS_SAVED_PER_ROW_STEP * row_count * len(shape.steps)
-        if account.seconds_to_get is None and account.seconds_forgone > thresholds.FUSION_SECONDS_TO_LOAD:
-            account.seconds_to_get = _seconds_to_get(shape)
-        pays = account.seconds_to_get is not None and account.seconds_forgone > account.seconds_to_get
-        if account.kernel is None and (always or pays):
-            account.kernel = load_fused_kernel(shape)
-        return account
+    if account.seconds_to_get is None and account.seconds_forgone > thresholds.FUSION_SECONDS_TO_LOAD:
+        account.seconds_to_get = _seconds_to_get(shape)
+    pays = account.seconds_to_get is not None and account.seconds_forgone > account.seconds_to_get
+    if account.kernel is None and (always or pays):
+        with KERNEL_LOCK:
+            account.kernel = account.kernel or load_fused_kernel(shape)
+    return account
 
 
 def _seconds_to_get(shape: KernelShape) -> float:

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
-from classad.columnar.kernels.jit import Function, kernel, machine_code_folder
+from classad.columnar.kernels.jit import Function, kernel
 
 _SCALARS: Final = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
@@ -33,7 +33,7 @@ def annotated_kernel(*, sources: Path) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         hints = get_type_hints(function, include_extras=True)
         signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-        return kernel(signature, folder=machine_code_folder() / digest.hexdigest()[:16], _nrt=False)(function)
+        return kernel(signature, made_from=digest.hexdigest(), _nrt=False)(function)
 
     return decorate
 

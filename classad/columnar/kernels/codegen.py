@@ -7,15 +7,14 @@ nothing from an ad is ever run as code, and plans that differ only in those shar
 from __future__ import annotations
 
 import hashlib
-import importlib.util
 import sys
 from collections.abc import Callable
-from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
-from classad._support import replacing
+from classad._support import read_cached
 from classad.columnar.kernels import rowwise
-from classad.columnar.kernels.jit import kernel, machine_code_folder
+from classad.columnar.kernels.jit import cached_name, kernel
 from classad.columnar.kernels.opcodes import UNDECIDED, Opcode
 
 
@@ -34,8 +33,8 @@ class KernelShape(NamedTuple):
 
 
 def is_on_disk(shape: KernelShape) -> bool:
-    """Return whether the kernel was generated before, so that loading it will most likely need no compiling."""
-    return _source_path(shape).exists()
+    """Return whether the kernel was compiled before, so that it has only to be loaded."""
+    return read_cached(cached_name(f"{_module_name(shape)}.fused", _signature(shape))) is not None
 
 
 def load_fused_kernel(shape: KernelShape) -> Callable[..., int]:
@@ -44,21 +43,19 @@ def load_fused_kernel(shape: KernelShape) -> Callable[..., int]:
     It takes the tags and bits of each input and then of the result, and returns nonzero if any step was
     undecided in any row.
     """
-    path, source = _source_path(shape), _source(shape).encode()
-    # Numba's cache goes by the file's time, so it is written again only if it is damaged.
-    if not path.exists() or path.read_bytes() != source:
-        with replacing(path) as file:
-            file.write(source)
-    spec = importlib.util.spec_from_file_location(f"classad_{path.stem}", path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    name = _module_name(shape)
+    module = sys.modules[name] = ModuleType(name)  # Numba looks for it there when it loads the code
+    exec(compile(_source(shape), f"<{name}>", "exec"), vars(module))
     fused: Callable[..., int] = module.fused
     return fused
 
 
-def _source_path(shape: KernelShape) -> Path:
-    return machine_code_folder() / f"fused_{hashlib.sha256(_source(shape).encode()).hexdigest()[:24]}.py"
+def _module_name(shape: KernelShape) -> str:
+    return f"classad_fused_{hashlib.sha256(_source(shape).encode()).hexdigest()[:24]}"
+
+
+def _signature(shape: KernelShape) -> str:
+    return f"i8({', '.join(['u1[::1], i8[::1]'] * (len(shape.varying) + 1))})"
 
 
 def _variables(operand: int) -> str:
@@ -80,11 +77,10 @@ def _source(shape: KernelShape) -> str:
         arguments = ", ".join(map(_variables, operands))
         in_loop.append(f"{_variables(number)} = rowwise.{function}({opcode.code}, {arguments})")
     undecided = " | ".join(f"(t{number} == {UNDECIDED})" for number in range(len(shape.steps)))
-    types = ", ".join(["u1[::1], i8[::1]"] * (len(parameters) + 1))
     lines = [
         f"import {rowwise.__name__} as rowwise",
         f"from {kernel.__module__} import {kernel.__name__} as kernel",
-        f'@kernel("i8({types})", quietly=True)',
+        f'@kernel("{_signature(shape)}", quietly=True)',
         f"def fused({', '.join(parameters)}, tags, bits):",
         "    undecided = 0",
         *(f"    {line}" for line in before_loop),

@@ -1,4 +1,8 @@
-"""The decorators that compile with Numba, and the folder in which the machine code is cached."""
+"""The decorators that compile with Numba, and the cache of their machine code.
+
+Numba's own cache trusts what it reads, fails when it cannot write, and may write beside the package. Ours has one
+checked file for each kernel, and so no index that processes could race for.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +11,20 @@ import hashlib
 import logging
 import pickle
 import sys
-import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.registry import cpu_target
 
-from classad._support import cache_folder
+from classad._support import KERNEL_LOCK, lasting_cache_folder, read_cached, write_cached
 from classad.columnar import tags
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _log = logging.getLogger("classad")
-_settings_lock = threading.Lock()
 
 
 def kernel_sources() -> list[Path]:
@@ -28,72 +32,77 @@ def kernel_sources() -> list[Path]:
     return [*sorted(Path(__file__).parent.glob("*.py")), Path(tags.__file__)]
 
 
-@functools.cache
-def machine_code_folder() -> Path:
-    """Return a folder named for all the sources, as Numba misses a change to a callee in another file."""
-    digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
-    for source in kernel_sources():
-        digest.update(source.read_bytes())
-    folder = cache_folder() / f"kernels-{digest.hexdigest()[:16]}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
-
-
 def kernel(
-    *signatures: Hashable, quietly: bool = False, folder: Path | None = None, **options: object
+    signature: Hashable, *, quietly: bool = False, made_from: str = "", **options: object
 ) -> Callable[[Function], Function]:
-    """Compile a function for these signatures at once, or load what an earlier run compiled.
+    """Compile a function at once, or load what an earlier run compiled. The kernel releases the GIL.
 
-    The kernel releases the GIL. Unless `quietly`, the first compilation on a machine is logged.
+    `made_from` must change with any of its code that is not in `kernel_sources`. Unless `quietly`, the first
+    compilation in a process is logged.
     """
 
     def decorate(function: Function) -> Function:
-        with _settings_lock:
-            # Numba reads this setting as it makes a dispatcher; an embedder's own stays as it was.
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or machine_code_folder())
-            try:
-                dispatcher = numba.njit(
-                    cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-                )(function)
-            finally:
-                numba.config.CACHE_DIR = theirs
-        for signature in signatures:
-            if not _load_cached(dispatcher, signature):
-                cached = Path(dispatcher.stats.cache_path).glob(f"*.{function.__name__}-*.nbi")
-                if not quietly and not any(cached):
+        with KERNEL_LOCK:
+            jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+            dispatcher = jit(function)
+            name = cached_name(f"{function.__module__}.{function.__qualname__}", signature, made_from)
+            if (code := read_cached(name)) is None or not _load(dispatcher, code):
+                if not quietly:
                     _log_first_compilation()
                 dispatcher.compile(signature)
-        dispatcher.disable_compile()
+                _save(dispatcher, name)
+            dispatcher.disable_compile()
         return cast(Function, dispatcher)
 
     return decorate
 
 
-def _load_cached(dispatcher: Any, signature: Hashable) -> bool:
-    """Load cached machine code, and return whether there was any.
+def cached_name(function: str, signature: Hashable, made_from: str = "") -> str:
+    """Return the name in the cache of a function's machine code for this processor."""
+    with KERNEL_LOCK:
+        processor = cpu_target.target_context.codegen().magic_tuple()
+    digest = hashlib.sha256(f"{signature} {made_from} {processor}".encode())
+    return f"{_subfolder()}/{function}-{digest.hexdigest()[:16]}"
 
-    `dispatcher.compile` would load it too, but first sets up the whole compiler, which takes 0.6 s and 45 MB.
-    This reaches into Numba. Under a version that is built otherwise it returns False, and only time is lost.
-    """
+
+@functools.cache
+def _subfolder() -> str:
+    """Return a name made from all the sources, since a kernel holds the code of what it calls in other files."""
+    digest = hashlib.sha256(f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode())
+    for source in kernel_sources():
+        digest.update(source.read_bytes())
+    return f"kernels-{digest.hexdigest()[:16]}"
+
+
+def _save(dispatcher: Any, name: str) -> None:
+    """Keep a kernel's machine code. This and `_load` reach into Numba; if it is built otherwise, only time is lost."""
+    with suppress(AttributeError, ImportError, TypeError):
+        from numba.core.compiler_lock import global_compiler_lock
+        from numba.core.serialize import dumps
+
+        (compiled,) = dispatcher.overloads.values()
+        with global_compiler_lock:
+            if not compiled.library.has_dynamic_globals:  # addresses that only this process has
+                write_cached(name, dumps(compiled._reduce()))
+
+
+def _load(dispatcher: Any, code: bytes) -> bool:
+    """Load machine code, and return whether that worked. It skips the compiler's set-up, of 0.6 s and 45 MB."""
     try:
+        from numba.core.compiler import CompileResult
         from numba.core.compiler_lock import global_compiler_lock
         from numba.core.runtime import rtsys
 
+        parts, context = pickle.loads(code), dispatcher.targetctx
         with global_compiler_lock:
-            rtsys.initialize(dispatcher.targetctx)
-            compiled = dispatcher._cache._load_overload(signature, dispatcher.targetctx)
-            if compiled is not None:
-                # A kernel that is compiled later finds this one's code in the target context.
-                dispatcher.targetctx.insert_user_function(
-                    compiled.entry_point, compiled.fndesc, [compiled.library]
-                )
-                dispatcher.add_overload(compiled)
-    except (AttributeError, ImportError, OSError, TypeError):
+            rtsys.initialize(context)
+            compiled = CompileResult._rebuild(context, *parts)
+            # A kernel that is compiled later finds this one's code in the target context.
+            context.insert_user_function(compiled.entry_point, compiled.fndesc, [compiled.library])
+            dispatcher.add_overload(compiled)
+    except (AttributeError, ImportError, TypeError):
         return False
-    except (EOFError, pickle.UnpicklingError):  # a file was cut short or blanked, as by a power cut
-        dispatcher._cache.flush()
-        return False
-    return compiled is not None
+    return True
 
 
 def inline(function: Function) -> Function:
@@ -109,4 +118,9 @@ def allocating(function: Function) -> Function:
 
 @functools.cache
 def _log_first_compilation() -> None:
-    _log.info("Compiling to machine code. This happens once; it is kept in %s", cache_folder())
+    if (folder := lasting_cache_folder()) is None:
+        _log.info(
+            "Compiling to machine code. To keep it, set CLASSAD_CACHE_DIR to a folder that is yours alone"
+        )
+    else:
+        _log.info("Compiling to machine code. This happens once; it is kept in %s", folder)

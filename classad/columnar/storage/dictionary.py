@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import bisect
-import threading
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from classad._support import STATE_LOCK
 from classad.ads import checked_string
 from classad.columnar import tags
 from classad.columnar.storage.keys import Key
@@ -34,7 +34,6 @@ class Dictionary:
         self._has_duplicates: bool | None = None
         self._sorted_strings: Codes = np.empty(0, np.int32)
         self._trees: dict[int, Expr | None] = {0: None}
-        self._lock = threading.Lock()
 
     @classmethod
     def empty(cls) -> Dictionary:
@@ -81,7 +80,7 @@ class Dictionary:
     def codes_for(self, keys: Iterable[Key]) -> Codes:
         """Return the code of each key, adding those that are new."""
         wanted = list(keys)
-        with self._lock:
+        with STATE_LOCK:
             index = self._codes_by_key()
             if new := [key for key in dict.fromkeys(wanted) if key not in index]:
                 kinds, bits = encode_keys(new, self.objects)  # first, as it may refuse a string
@@ -94,14 +93,14 @@ class Dictionary:
 
     def codes_of(self, other: Dictionary) -> Codes | None:
         """Return this dictionary's code for each of the other's codes, or None if it lacks one of their values."""
-        with self._lock:
+        with STATE_LOCK:
             codes = list(map(self._codes_by_key().get, other.keys()))
         return None if None in codes else np.array(codes, np.int32)
 
     def has_duplicates(self) -> bool:
         """Return whether two codes hold one value. Growing never changes the answer."""
         if self._has_duplicates is None:
-            with self._lock:
+            with STATE_LOCK:
                 plain = self.bits[self.tags < tags.STRING].tolist()
                 distinct = 1 + len(set(self.objects)) + len(set(plain)) == len(self)
                 self._has_duplicates = not distinct and len(self._codes_by_key()) < len(self)
@@ -109,7 +108,7 @@ class Dictionary:
 
     def sorted_strings(self) -> Codes:
         """Return the codes of the strings, in the strings' order. Those added since the last call are merged in."""
-        with self._lock:
+        with STATE_LOCK:
             known, objects, bits = self._sorted_strings, self.objects, self.bits
             new = (self.tags == tags.STRING).nonzero()[0][len(known) :]
             if len(new):
