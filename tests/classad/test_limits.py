@@ -111,14 +111,15 @@ def test_a_pattern_that_backtracks_without_end_is_an_error(evaluate):
 
 
 def test_an_ads_text_never_reaches_generated_source():
-    from classad._support import cache_folder
-
     name, text = "x) or marker_name(", '"""; marker_text() #'
     table = AdTable.from_columns({name: list(range(50)), "n": list(range(50)), "s": [text, "b"] * 25})
     tree = parse(f"'{name}' * 2 + n + (s == {classad.quote(text)} ? 1 : 0)")
     values = CompiledEvaluator(table, fusion="always").against().values(tree).datums
     assert values == [3 * n + (n % 2 == 0) for n in range(50)]
-    sources = [path.read_text() for path in cache_folder().rglob("*.py")]
+    from classad.columnar.execute.fusion import _accounts
+    from classad.columnar.kernels.codegen import _source
+
+    sources = [_source(shape) for shape in _accounts]
     assert sources
     assert not any("marker_" in source for source in sources)
 
