@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from classad import thresholds
+from classad._support import cached_property
 from classad.columnar import tags
 from classad.columnar.plan.shapes import ColumnVariant, is_constant, shape_of, variants_by_shape
 from classad.columnar.storage import Column, ColumnTable

@@ -10,7 +10,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate
 from typing import Final, NamedTuple, Protocol, TypeAlias, cast
 
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad import thresholds
+from classad._support import cached_property
 from classad.ads import checked_string
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.dictionary import Dictionary

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
 from classad import thresholds
+from classad._support import cached_property
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.grouping import Indices, run_bounds
 from classad.columnar.storage.keys import KeyTuple
