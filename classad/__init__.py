@@ -16,6 +16,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from classad import columnar as columnar  # now, or threads that unpickle its classes may deadlock
 from classad._support import lazy_exports
 from classad.ads import ClassAd, ExprTree, register
 from classad.errors import ClassAdException, InputError, ParseError

@@ -21,6 +21,7 @@ from classad.columnar.storage.keys import (
     Key,
     KeyedAd,
     KeyTuple,
+    Missing,
     key_of,
     key_of_tree,
     tree_of_key,
@@ -76,3 +77,6 @@ __all__ = [
     "value_of_key",
     "word_count",
 ]
+
+# A pickle may name these first. Importing their modules before this package can deadlock with another thread.
+Missing.__module__ = Vector.__module__ = __name__
