@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 from classad import columnar as columnar  # now, or threads that unpickle its classes may deadlock
 from classad._support import lazy_exports
 from classad.ads import ClassAd, ExprTree, register
-from classad.errors import ClassAdException, InputError, ParseError
+from classad.errors import ClassAdException, ConversionError, InputError, ParseError
 from classad.model import Environment, Value
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ __all__ = [
     "ClassAd",
     "ClassAdException",
     "CompiledExpression",
+    "ConversionError",
     "Environment",
     "ExprTree",
     "InputError",

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any, TypeAlias
 
 from classad.ads import ClassAd
-from classad.errors import ParseError
+from classad.errors import ConversionError, ParseError
 from classad.formats import HEAD_BYTES, Format, detect_format, read_ads, read_lines
 from classad.model import Literal, encode, why_unencodable
 from classad.syntax import check_encodable, parse, unparse
@@ -81,7 +81,7 @@ def parseNext(input: str | IO[Any], parser: ParserType = Parser.Auto) -> ClassAd
         input.seek(start)
         # The file may stand just after an ad, before the punctuation of a list of them.
         format = detect_format(head.lstrip(b", \t\r\n]}"), _file_name(input))
-    if format is Format.LONG and (parser is Parser.Old or head.strip(b" \t\r\n]}")):
+    if format is Format.LONG and (parser == Parser.Old or head.strip(b" \t\r\n]}")):
         lines = iter(lambda: input.readline() or None, None)
         return next(
             (ClassAd.from_trees(bindings) for _, bindings in read_lines(lines, _file_name(input))), None
@@ -114,9 +114,13 @@ def _read_bracketed_ad(file: IO[Any], format: Format) -> ClassAd | None:
     raise ParseError("the file is truncated: this ad is never closed", _file_name(file))
 
 
-def quote(input: str) -> str:
-    """Return a string as a literal in new syntax."""
-    return unparse(Literal(input))
+def quote(input: str | None) -> str:
+    """Return a string as a literal in new syntax. As in `classad2`, None is the empty string."""
+    if not isinstance(input, str | None):
+        raise TypeError(f"input must be str or None, not {type(input).__name__}")
+    if input and "\0" in input:
+        raise ConversionError("a string cannot hold a NUL character")
+    return unparse(Literal(input or ""))
 
 
 def unquote(input: str) -> str:

@@ -25,6 +25,10 @@ class ParseError(InputError):
     """Text that is not ClassAd syntax, or that is past a limit of size or nesting."""
 
 
+class ConversionError(ClassAdException, TypeError, ValueError):
+    """A Python value that the language has no counterpart of, or the reverse."""
+
+
 class EvaluationError(ClassAdException):
     """An evaluation was abandoned, as HTCondor abandons `random(0)`. Matching reads this as `error`."""
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from classad._support.durations import format_duration
-from classad._support.extras import install_command
+from classad._support.extras import import_extra, install_command, is_instance_from
 from classad._support.forks import KERNEL_LOCK, STATE_LOCK, cached_property
 from classad._support.gc_pause import gc_infrequent, gc_paused
 from classad._support.lazy import lazy_exports
@@ -19,6 +19,7 @@ from classad._support.limits import (
 )
 from classad._support.plurals import counted
 from classad._support.spelling import did_you_mean, nearest_name
+from classad._support.spreadsheets import inert
 from classad._support.stack import stack_headroom, with_stack_headroom
 
 if TYPE_CHECKING:
@@ -48,7 +49,10 @@ __all__ = [
     "format_duration",
     "gc_infrequent",
     "gc_paused",
+    "import_extra",
+    "inert",
     "install_command",
+    "is_instance_from",
     "lasting_cache_folder",
     "lazy_exports",
     "nearest_name",

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self
 
-from classad.ads import conversion, exprtree
+from classad._support import import_extra, is_instance_from
+from classad.ads import conversion, exprtree, from_classad2
 from classad.errors import ParseError
 from classad.interpreter import evaluate, flatten, references, sorted_spellings
-from classad.model import DEFAULT_ENVIRONMENT, Environment, Expr, Record, is_true
+from classad.model import DEFAULT_ENVIRONMENT, Attributes, Environment, Expr, Record, is_true
 from classad.syntax import name_order, parse, sorted_bindings, spell_name, unparse, unparse_pretty
 
 
@@ -20,11 +21,13 @@ class ClassAd(MutableMapping[str, Any]):
     """
 
     def __init__(self, input: str | Mapping[str, Any] | None = None) -> None:
-        """Make an empty ad, one parsed from new syntax (`[a = 1]`), or one with a mapping's items."""
+        """Make an empty ad, one parsed from new syntax (`[a = 1]`), or a copy of a mapping or of `classad2`'s ad."""
         self.trees: dict[str, Expr] = {}  # by lower-case name; for reading only
         self._names: dict[str, str] = {}
         if isinstance(input, ClassAd):
             self.trees, self._names = dict(input.trees), dict(input._names)
+        elif from_classad2.is_their_ad(input):
+            self._bind(from_classad2.TheirAttributes(input).spelled_trees())
         elif isinstance(input, Mapping):
             self.update(input)
         elif isinstance(input, str):
@@ -63,7 +66,7 @@ class ClassAd(MutableMapping[str, Any]):
         return conversion.from_tree(self._tree(key))
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._bind([(conversion.checked_name(key), conversion.to_tree(value))])
+        self._bind([(conversion.checked_name(key), conversion.to_tree(value, key))])
 
     def __delitem__(self, key: str) -> None:
         self._tree(key)  # raises KeyError with the name as it was given
@@ -82,7 +85,14 @@ class ClassAd(MutableMapping[str, Any]):
         self.trees.clear()
         self._names.clear()
 
-    def __eq__(self, other: object) -> bool:
+    def update(self, other: Any = (), /, **items: Any) -> None:
+        if isinstance(other, ClassAd) or from_classad2.is_their_ad(other):
+            other = ClassAd(other).spelled_trees()  # their Python values would lose a time's zone
+        super().update(other, **items)
+
+    def __eq__(self, other: Any) -> bool:
+        if from_classad2.is_their_ad(other):
+            other = ClassAd(other)
         if not isinstance(other, ClassAd):
             return NotImplemented
         ours, theirs = self.trees, other.trees
@@ -126,18 +136,16 @@ class ClassAd(MutableMapping[str, Any]):
 
     def matches(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
         """Return whether this ad meets the `Requirements` of `ad`."""
-        if not isinstance(ad, ClassAd):
-            raise TypeError("ad must be a ClassAd")
-        trees = ad.trees
-        requirements = trees.get("requirements")
-        if requirements is None:
-            return False
-        value = evaluate(requirements, trees, self.trees, environment)
-        return value is True or (value is not False and is_true(value))  # a boolean is spared the call
+        return _accepts(attributes_of_argument(ad, "ad"), self.trees, environment)
 
     def symmetricMatch(self, ad: ClassAd, *, environment: Environment = DEFAULT_ENVIRONMENT) -> bool:
         """Return whether each ad meets the other's `Requirements`."""
-        return self.matches(ad, environment=environment) and ad.matches(self, environment=environment)
+        other = attributes_of_argument(ad, "ad")
+        return _accepts(other, self.trees, environment) and _accepts(self.trees, other, environment)
+
+    def to_classad2(self) -> Any:
+        """Return a copy as a `classad2.ClassAd`, which is what `htcondor2` takes."""
+        return import_extra("classad2", extra="htcondor").ClassAd(unparse(self._record(), exact=True))
 
     def printOld(self) -> str:
         """Return the ad in -long form."""
@@ -157,10 +165,27 @@ class ClassAd(MutableMapping[str, Any]):
     formatJson = printJson
 
 
+def _accepts(my: Attributes, target: Attributes, environment: Environment) -> bool:
+    requirements = my.get("requirements")
+    if requirements is None:
+        return False
+    value = evaluate(requirements, my, target, environment)
+    return value is True or (value is not False and is_true(value))  # a boolean is spared the call
+
+
+def attributes_of_argument(ad: object, role: str) -> Attributes:
+    """Return the attributes of an argument that `classad2` requires to be a `ClassAd`."""
+    if isinstance(ad, ClassAd):
+        return ad.trees
+    if from_classad2.is_their_ad(ad):
+        return from_classad2.TheirAttributes(ad)
+    raise TypeError(f"{role} must be a ClassAd")
+
+
 def _tree_of_argument(expr: object) -> Expr:
-    if not isinstance(expr, exprtree.ExprTree):
+    if not isinstance(expr, exprtree.ExprTree) and not is_instance_from("classad2", "ExprTree", expr):
         raise TypeError("expr must be an ExprTree")
-    return expr.tree
+    return conversion.to_tree(expr)
 
 
 def _key(name: object) -> str:

@@ -1,15 +1,19 @@
-"""Converting between Python's values and the language's, by the rules of `classad2`."""
+"""Converting between Python's values and the language's, by the rules of `classad2` where it has any."""
 
 from __future__ import annotations
 
+import enum
 import numbers
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, TypeAlias
 
-from classad.ads import ad, exprtree
-from classad.errors import ClassAdException
+from classad._support import is_instance_from, stack_headroom
+from classad.ads import ad, exprtree, from_classad2
+from classad.errors import ConversionError
 from classad.model import (
+    MAX_INTEGER,
+    MIN_INTEGER,
     UNDEFINED,
     AbsTime,
     AdValue,
@@ -21,50 +25,67 @@ from classad.model import (
     Record,
     RelTime,
     Scalar,
+    Unconvertible,
     Value,
     fold,
     tree_of,
     why_unencodable,
 )
-from classad.syntax import MAX_DEPTH, TOO_DEEP
+from classad.syntax import MAX_DEPTH, TOO_DEEP, excerpt
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LITERAL_TYPES = frozenset({bool, float, Value, AbsTime, RelTime})
 
-
-class ConversionError(ClassAdException, TypeError, ValueError):
-    """A value that has no counterpart on the other side."""
+_Path: TypeAlias = tuple[str | int, ...]  # the keys and indexes that lead to a value
 
 
-def to_tree(value: object) -> Expr:
-    """Convert a Python value to a tree. A `str` is a string, a mapping an ad, and any other iterable a list."""
-    if (leaf := _leaf_tree(value)) is not None:
-        return leaf
+class _TooDeep(Exception):
+    """It ends the whole conversion. Going on to the next item of a list that holds itself would never end."""
 
-    def parts(part: tuple[Any, int]) -> list[tuple[Any, int]]:
-        container, depth = part
-        if depth > MAX_DEPTH:  # also ends a list that holds itself
-            raise ConversionError(TOO_DEEP)
-        if isinstance(container, Expr):
-            return []
-        items = container.values() if isinstance(container, Mapping) else container
-        return [(_leaf_tree(item) or item, depth + 1) for item in items]
 
-    def join(part: tuple[Any, int], trees: list[Expr]) -> Expr:
-        if isinstance(part[0], Mapping):
-            return Record.of(zip(map(checked_name, part[0]), trees, strict=True))
-        return part[0] if isinstance(part[0], Expr) else ListExpr(tuple(trees))
+def to_tree(value: object, name: str = "", *, defer: bool = False) -> Expr:
+    """Convert a Python value to a tree. A `str` is a string, a mapping an ad, and any other iterable a list.
 
-    return fold((value, 1), parts, join)
+    A part that cannot be converted raises `ConversionError`, with `name` and the keys below it. With `defer`, that
+    part becomes an `Unconvertible`, which raises only if it is read.
+    """
+    kind = type(value)
+    if kind in _LITERAL_TYPES or (kind is str and value.isascii()):  # type: ignore[attr-defined]
+        return Literal(value)  # type: ignore[arg-type]
+    try:
+        return _convert(value, (name,), defer)
+    except _TooDeep:
+        return _refuse(TOO_DEEP, (name,), defer)
+
+
+def _convert(value: Any, path: _Path, defer: bool) -> Expr:
+    try:
+        if (leaf := _leaf_tree(value)) is not None:
+            return leaf
+        keys = list(map(checked_name, value)) if isinstance(value, Mapping) else None
+    except ConversionError as error:
+        return _refuse(str(error), path, defer)
+    if len(path) >= MAX_DEPTH:
+        raise _TooDeep
+    with stack_headroom():
+        if keys is None:
+            return ListExpr(tuple([_convert(item, (*path, at), defer) for at, item in enumerate(value)]))
+        return Record.of([(key, _convert(value[key], (*path, key), defer)) for key in keys])
+
+
+def _refuse(cause: str, path: _Path, defer: bool) -> Expr:
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+    node = Unconvertible(f"{excerpt(place, length=100)}: {cause}" if place else cause)
+    return node if defer else node.refuse()
 
 
 def checked_name(name: object) -> str:
-    """Return `name` if an attribute can have it, and raise otherwise."""
+    """Return `name` if an attribute can have it, and raise `ConversionError` otherwise."""
     if not isinstance(name, str):
-        raise TypeError("ClassAd keys are strings")
+        raise ConversionError(f"ClassAd keys are strings, not {type(name).__name__}")
     if not name:
         raise ConversionError("an attribute's name cannot be empty")
-    return name if name.isascii() else checked_string(name)
+    return name if type(name) is str and name.isascii() else checked_string(str.__str__(name))
 
 
 def checked_string(text: str) -> str:
@@ -76,41 +97,60 @@ def checked_string(text: str) -> str:
 
 def _leaf_tree(value: Any) -> Expr | None:
     """Return the tree of a value, or None if it is a container whose items are still to be converted."""
-    if type(value) is str:
-        return Literal(value if value.isascii() else checked_string(value))
-    if type(value) in _LITERAL_TYPES:
+    kind = type(value)
+    if kind in _LITERAL_TYPES:
         return Literal(value)
+    if kind is str or kind is int or value is None:
+        return Literal(_to_scalar(value))
+    if kind is dict or kind is list:
+        return None
     if isinstance(value, Expr):
         return value
     if isinstance(value, exprtree.ExprTree):
         return value.tree
     if isinstance(value, ad.ClassAd):
         return Record.of(value.spelled_trees())
-    if getattr(value, "ndim", None) == 0:  # one of NumPy's scalars
-        value = value.item()
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+    if (theirs := from_classad2.tree_of_theirs(value)) is not None:
+        return theirs
+    if isinstance(value, enum.Enum):
+        return to_tree(value.value)
+    if getattr(value, "ndim", None) == 0:
+        return to_tree(_numpy_item(value))
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray):
         return None
     return Literal(_to_scalar(value))
 
 
-def _to_scalar(value: object) -> Scalar:
+def _numpy_item(scalar: Any) -> Any:
+    """NumPy gives a bare integer for a time in nanoseconds, and its own type again for a long double."""
+    wider = {"M": "datetime64[us]", "m": "timedelta64[us]", "f": "float64", "c": "complex128"}
+    return scalar.astype(wider.get(scalar.dtype.kind, scalar.dtype)).item()
+
+
+def _to_scalar(value: Any) -> Scalar:
     match value:
         case None:
             return UNDEFINED
-        case bool():
-            return value
         case int():
-            if not -(2**63) <= value < 2**63:
+            if not MIN_INTEGER <= value <= MAX_INTEGER:
                 raise ConversionError("an integer must fit in 64 bits")
             return int(value)
-        case numbers.Real():
-            return float(value)
         case str():
             return checked_string(str.__str__(value))
-        case bytes():
+        case bytes() | bytearray():
             return value.decode(errors="surrogateescape")
-        case datetime():
-            return AbsTime((value.astimezone(UTC) - _EPOCH) // timedelta(seconds=1), 0)
+        case timedelta():
+            return RelTime(value.total_seconds())
+    if any(is_instance_from("pandas.api.typing", name, value) for name in ("NAType", "NaTType")):
+        return UNDEFINED
+    try:
+        if isinstance(value, numbers.Real) or is_instance_from("decimal", "Decimal", value):
+            return float(value)
+        if isinstance(value, date):
+            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+            return AbsTime((moment.astimezone(UTC) - _EPOCH) // timedelta(seconds=1), 0)
+    except (OverflowError, ValueError) as error:
+        raise ConversionError(f"cannot convert this {type(value).__name__}: {error}") from None
     raise ConversionError(f"cannot convert a {type(value).__name__} to a ClassAd value")
 
 
@@ -132,6 +172,8 @@ def from_tree(tree: Expr) -> Any:
         return to_python(tree.value)
     if isinstance(tree, Record):
         return ad.ClassAd.from_trees(zip(tree.names, tree.values, strict=True))
+    if isinstance(tree, Unconvertible):
+        tree.refuse()
     if not isinstance(tree, ListExpr):
         return exprtree.ExprTree(tree)
     root: Expr = tree

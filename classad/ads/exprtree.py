@@ -5,18 +5,20 @@ from __future__ import annotations
 from operator import itemgetter
 from typing import Any
 
-from classad.ads import ad, conversion
+from classad._support import import_extra, is_instance_from
+from classad.ads import ad, conversion, from_classad2
 from classad.interpreter import evaluate_or_raise
 from classad.model import (
     DEFAULT_ENVIRONMENT,
-    UNDEFINED,
     Datum,
     Environment,
     Expr,
     Literal,
     Record,
+    Value,
     fold,
     tree_of,
+    without_parens,
 )
 from classad.syntax import parse, unparse, unparse_pretty
 
@@ -26,13 +28,12 @@ class ExprTree:
 
     __slots__ = ("_tree",)
 
-    def __init__(self, expr: str | ExprTree | Expr | None = None) -> None:
+    def __init__(self, expr: str | ExprTree | Expr | Value | None = None) -> None:
         """Parse `expr`, which is in new syntax. None stands for `undefined`."""
-        if isinstance(expr, ExprTree):
-            expr = expr.tree
-        elif expr is None:
-            expr = Literal(UNDEFINED)
-        self._tree: Expr = expr if isinstance(expr, Expr) else parse(str(expr))
+        if isinstance(expr, Expr | ExprTree | Value | None):
+            self._tree: Expr = conversion.to_tree(expr)
+        else:
+            self._tree = from_classad2.tree_of_theirs(expr) or parse(str(expr))
 
     @property
     def tree(self) -> Expr:
@@ -60,10 +61,22 @@ class ExprTree:
         return ExprTree(tree_of(self._evaluate(scope, target, environment)))
 
     def _evaluate(self, scope: object, target: object, environment: Environment) -> Datum:
-        return evaluate_or_raise(self._tree, _trees(scope, "scope"), _trees(target, "target"), environment)
+        my = None if scope is None else ad.attributes_of_argument(scope, "scope")
+        other = None if target is None else ad.attributes_of_argument(target, "target")
+        return evaluate_or_raise(self._tree, my, other, environment)
+
+    def to_classad2(self) -> Any:
+        """Return a copy as a `classad2.ExprTree`, which is what `htcondor2` takes."""
+        return import_extra("classad2", extra="htcondor").ExprTree(unparse(self._tree, exact=True))
+
+    def __bool__(self) -> bool:
+        """A literal, such as `simplify` returns, is as true as its value. Any other expression is simply there."""
+        literal = without_parens(self._tree)
+        return bool(literal.value) if isinstance(literal, Literal) else True
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ExprTree) and same_as(self._tree, other._tree)
+        is_expression = isinstance(other, ExprTree) or is_instance_from("classad2", "ExprTree", other)
+        return is_expression and same_as(self._tree, conversion.to_tree(other))
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -75,14 +88,6 @@ class ExprTree:
 
     def __str__(self) -> str:
         return unparse_pretty(self._tree)
-
-
-def _trees(scope: object, role: str) -> dict[str, Expr] | None:
-    if scope is None:
-        return None
-    if not isinstance(scope, ad.ClassAd):
-        raise TypeError(f"{role} must be a ClassAd")
-    return scope.trees
 
 
 def same_as(left: Expr, right: Expr) -> bool:

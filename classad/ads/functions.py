@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from classad.ads.conversion import to_python, to_tree
-from classad.builtins import ANY_ARITY, Builtin, EvaluatedList, add_function
+from classad.builtins import ANY_ARITY, Builtin, EvaluatedList, add_function, arity_of
 from classad.model import ERROR, Datum, constant_value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,8 +26,17 @@ def register(function: Function, name: str | None = None, *, pure: bool = True) 
         except Exception:  # a policy must get an answer, whatever the embedder's code does
             return ERROR
 
-    add_function(Builtin(name or function.__name__, body, ANY_ARITY, reads_items=True, volatile=not pure))
+    add_function(
+        Builtin(name or function.__name__, body, _arity(function), reads_items=True, volatile=not pure)
+    )
     return function
+
+
+def _arity(function: Callable[..., Any]) -> range:
+    try:
+        return arity_of(inspect.signature(function, follow_wrapped=False).parameters.values())
+    except ValueError:  # as for `max`, which has no one signature
+        return ANY_ARITY
 
 
 def _python_argument(value: Any) -> Any:

@@ -25,6 +25,9 @@ from classad.builtins.registry import (
     EvaluatedList,
     Strict,
     add_function,
+    arity_of,
+    call_fault,
+    embedders_functions,
     lookup,
 )
 from classad.builtins.string_lists import string_list_members
@@ -40,7 +43,10 @@ __all__ = [
     "Strict",
     "StringKernel",
     "add_function",
+    "arity_of",
+    "call_fault",
     "compile_regexp",
+    "embedders_functions",
     "lookup",
     "regexp",
     "replace_matches",

@@ -17,7 +17,6 @@ from classad.model import (
     EvalScope,
     Expr,
     ListValue,
-    Literal,
     Ref,
     ResolvedAttribute,
     Scope,
@@ -40,6 +39,8 @@ class Evaluator(Protocol):
     def choose(self, test: Expr, then: Expr, otherwise: Expr, where: EvalScope) -> Datum: ...
     def item(self, values: ListValue, item: Expr, where: EvalScope) -> Datum: ...
     def resolve(self, tree: Ref | Select, where: EvalScope) -> ResolvedAttribute | Scope | None: ...
+    def dereference(self, tree: Ref | Select, where: EvalScope) -> Expr | None: ...
+    def current(self, where: EvalScope) -> EvalScope: ...
     def unresolved_names(self, attribute: ResolvedAttribute) -> list[str]: ...
     def spend(self, steps: int) -> None: ...
 
@@ -72,7 +73,7 @@ def evaluate_text(evaluator: Evaluator, where: EvalScope, text: Expr) -> Datum:
         tree = parse_shared(source)
     except ParseError:
         return ERROR
-    return evaluator.enter(tree, EvalScope.inside(where.scope))
+    return evaluator.enter(tree, EvalScope.inside(evaluator.current(where).scope))
 
 
 @builtin("unparse", lazy=True, examples={"[a = b + 1; c = unparse(a)].c": '"b + 1"'})
@@ -106,26 +107,12 @@ def unresolved(evaluator: Evaluator, where: EvalScope, name: Expr, pattern: Expr
     return any(match not in (None, ERROR) and match[0] for match in matches)  # an empty match does not count
 
 
-def _names_an_attribute(evaluator: Evaluator, where: EvalScope, tree: Expr) -> bool:
-    """Return whether the tree is a name, or a name selected from an ad, whether or not that exists."""
-    return isinstance(tree, Ref) or (
-        isinstance(tree, Select) and type(evaluator.value(tree.base, where)) is AdValue
-    )
-
-
 def _evaluate_in_each(
     evaluator: Evaluator, where: EvalScope, expression: Expr, ads: Expr
 ) -> list[Datum] | Datum:
     """Return the expression's value in each ad of a list, or `undefined` or `error` if there is no list."""
-    found = evaluator.resolve(expression, where) if isinstance(expression, Ref | Select) else None
-    if isinstance(found, ResolvedAttribute):
-        expression = found.tree
-    elif isinstance(found, Scope):
-        expression = found.record()
-    elif _names_an_attribute(evaluator, where, expression):
-        if isinstance(ads, Ref | Select):
-            return UNDEFINED
-        expression = Literal(UNDEFINED)
+    if isinstance(expression, Ref | Select):
+        expression = evaluator.dereference(expression, where) or expression
     contexts = evaluator.value(ads, where)
     if not isinstance(contexts, ListValue):
         return UNDEFINED if contexts is UNDEFINED else ERROR
@@ -133,8 +120,9 @@ def _evaluate_in_each(
     for item in contexts.items:
         context = evaluator.item(contexts, item, where)
         if isinstance(context, AdValue):
-            inside = EvalScope(context.scope.with_outer_alternate(), where.lexical_scope)
-            results.append(evaluator.evaluate_isolated(expression, inside))
+            with context.scope.lent_alternate():
+                inside = EvalScope(context.scope, where.lexical_scope)
+                results.append(evaluator.evaluate_isolated(expression, inside))
         else:
             results.append(UNDEFINED if context is UNDEFINED else ERROR)
     return results
@@ -142,7 +130,7 @@ def _evaluate_in_each(
 
 @builtin("evalInEachContext", lazy=True, examples={"evalInEachContext(a * 2, {[a = 1], [a = 2]})": "{ 2,4 }"})
 def eval_in_each_context(evaluator: Evaluator, where: EvalScope, expression: Expr, ads: Expr) -> Datum:
-    """The expression's value inside each ad of a list. A name stands for the expression that it holds."""
+    """The expression's value inside each ad of a list. A name that this ad has stands for its expression."""
     results = _evaluate_in_each(evaluator, where, expression, ads)
     return computed_list(results) if isinstance(results, list) else results
 

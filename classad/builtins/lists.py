@@ -60,7 +60,7 @@ def identical_member(value: Any, list: Any) -> Datum:
 
 def _defined_numbers(values: list[Datum]) -> list[Datum] | None:
     """Return the items that are not `undefined`, or None if one of those is not a number."""
-    defined = [value for value in values if value is not UNDEFINED]
+    defined: list[Datum] = [value for value in values if value is not UNDEFINED]
     return defined if all(type(value) in NUMBERS for value in defined) else None
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import enum
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, TypeAlias, TypedDict, TypeVar, Unpack
 
-from classad._support import MAX_BUILT_STRING
+from classad._support import MAX_BUILT_STRING, did_you_mean
 from classad.builtins.traits import Intrinsic, RowKernel, StringKernel
 from classad.errors import ClassAdException
-from classad.model import ERROR, UNDEFINED, Datum, Environment, Expr, ListValue, constant_value
+from classad.model import ERROR, UNDEFINED, Call, Datum, Environment, Expr, ListValue, constant_value
+from classad.syntax import excerpt
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 
@@ -20,6 +21,9 @@ Coercion: TypeAlias = Callable[[Any], Any]
 
 ItemEvaluator: TypeAlias = Callable[[ListValue, Expr], Datum]
 """Evaluates one item of a list that was passed to a function."""
+
+ArgumentOrder: TypeAlias = Callable[[Callable[[Expr], Datum], Sequence[Expr]], list[Datum]]
+"""Evaluates a call's arguments with the function that it is given, and returns those that the body needs."""
 
 ANY_ARITY: Final = range(2**31)
 
@@ -72,6 +76,9 @@ class Builtin:
     volatile: bool = False
     """Two calls with the same arguments in the same environment may give different results."""
 
+    order: ArgumentOrder | None = None
+    """For a function that does not evaluate each argument in turn. That shows if one moves the current ad."""
+
     intrinsic: Intrinsic | None = None
     row_kernel: RowKernel | None = None
     string_kernel: StringKernel | None = None
@@ -88,6 +95,14 @@ class Builtin:
     def parameters(self) -> list[inspect.Parameter]:
         """The parameters of the body that stand for the call's arguments."""
         return _call_parameters(self.body, lazy=self.lazy, reads_environment=self.reads_environment)
+
+    def arity_fault(self, count: int) -> str | None:
+        """Say what is wrong with a call that has this many arguments, if anything is."""
+        if count in self.arity:
+            return None
+        fewest, most = self.arity[0], self.arity[-1]
+        more = "" if fewest == most else " or more" if most == ANY_ARITY[-1] else f" to {most}"
+        return f"{self.name} takes {fewest}{more} argument{'s' if more or most != 1 else ''} and gets {count}"
 
     def apply(
         self,
@@ -127,6 +142,7 @@ class Traits(TypedDict, total=False):
     reads_items: bool
     reads_any_attribute: bool
     volatile: bool
+    order: ArgumentOrder | None
     intrinsic: Intrinsic | None
     row_kernel: RowKernel | None
     string_kernel: StringKernel | None
@@ -147,7 +163,7 @@ def builtin(name: str, *coercions: Coercion, **traits: Unpack[Traits]) -> Callab
             body, lazy=traits.get("lazy", False), reads_environment=traits.get("reads_environment", False)
         )
         assert name.lower() not in BUILTINS, f"{name} is declared twice"
-        BUILTINS[name.lower()] = Builtin(name, body, _arity(parameters), coercions, **traits)
+        BUILTINS[name.lower()] = Builtin(name, body, arity_of(parameters), coercions, **traits)
         return body
 
     return declare
@@ -162,7 +178,7 @@ def _call_parameters(
     return parameters[1:] if reads_environment else parameters
 
 
-def _arity(parameters: list[inspect.Parameter]) -> range:
+def arity_of(parameters: Collection[inspect.Parameter]) -> range:
     named = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     required = sum(p.default is p.empty for p in named)
     variadic = any(p.kind is p.VAR_POSITIONAL for p in parameters)
@@ -183,3 +199,16 @@ def lookup(name: str, environment: Environment) -> Builtin | None:
     if name in environment.functions and name not in BUILTINS:
         return Builtin(name, environment.functions[name], ANY_ARITY)
     return BUILTINS.get(name) or _REGISTERED.get(name)
+
+
+def embedders_functions(environment: Environment) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the names of the environment's functions, and of those that are registered so far."""
+    return frozenset(environment.functions), frozenset(_REGISTERED)
+
+
+def call_fault(call: Call, environment: Environment) -> str | None:
+    """Say why a call is an error whatever its arguments are, if it is."""
+    if (function := lookup(call.name, environment)) is not None:
+        return function.arity_fault(len(call.args))
+    known = [*(each.name for each in (BUILTINS | _REGISTERED).values()), *environment.functions]
+    return f"there is no function {excerpt(call.name)}{did_you_mean(call.name, known)}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from classad._support import MAX_BUILT_STRING
@@ -13,6 +13,7 @@ from classad.model import (
     ERROR,
     UNDEFINED,
     Datum,
+    Expr,
     Value,
     comparison_key,
     computed_list,
@@ -40,8 +41,26 @@ def _join_as_strings(separator: str, values: Iterable[Datum]) -> Datum:
     return concatenate(parts[1:])
 
 
+def _up_to_no_value(evaluate: Callable[[Expr], Datum], arguments: Sequence[Expr]) -> list[Datum]:
+    values = []
+    for argument in arguments:
+        values.append(evaluate(argument))
+        if isinstance(values[-1], Value):
+            break
+    return values
+
+
+def _list_first(evaluate: Callable[[Expr], Datum], arguments: Sequence[Expr]) -> list[Datum]:
+    if len(arguments) != 2:
+        return list(map(evaluate, arguments))
+    last = evaluate(arguments[1])
+    return [evaluate(arguments[0]), last]
+
+
 @builtin(
-    "strcat", examples={'strcat("slot", 1, "@", true)': '"slot1@true"', "strcat(undefined)": "undefined"}
+    "strcat",
+    order=_up_to_no_value,
+    examples={'strcat("slot", 1, "@", true)': '"slot1@true"', "strcat(undefined)": "undefined"},
 )
 def strcat(*values: Datum) -> Datum:
     """The values as strings, end to end."""
@@ -50,6 +69,7 @@ def strcat(*values: Datum) -> Datum:
 
 @builtin(
     "join",
+    order=_list_first,
     reads_items=True,
     examples={
         'join(", ", "a", undefined, 2)': '"a, 2"',

@@ -3,7 +3,7 @@
 Users start with `compile`, `AdTable` and `match`. The negotiator works through `TableEvaluator`, of which
 there are two: `ReferenceEvaluator` interprets row by row, and `CompiledEvaluator` has `plan` turn an
 expression into operations on columns, which `execute` runs with the Numba code in `kernels`. Below them,
-`storage` holds the ads and `io` reads them.
+`storage` holds the ads, `io` reads them, and `frames` converts them to and from data frames.
 
 All but `compile` are imported on first use, so that work on single ads loads neither NumPy nor Numba.
 """
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from classad.columnar.batch import Answers, BatchEvaluator, BatchPairing, BatchTooLarge, Condition
     from classad.columnar.compiled_evaluator import CompiledEvaluator
     from classad.columnar.engines import ENGINES, Engine, evaluator_factory
+    from classad.columnar.frames import write_frame
     from classad.columnar.kernels import Array, annotated_kernel, inline, trailing_zeros, unchecked, view
     from classad.columnar.matching import REQUIREMENTS, match, matching_rows
     from classad.columnar.plan_listing import plan_steps
@@ -57,6 +58,7 @@ else:
             "batch": "Answers BatchEvaluator BatchPairing BatchTooLarge Condition",
             "compiled_evaluator": "CompiledEvaluator",
             "engines": "ENGINES Engine evaluator_factory",
+            "frames": "write_frame",
             "kernels": "Array view annotated_kernel unchecked inline trailing_zeros",
             "matching": "REQUIREMENTS match matching_rows",
             "plan_listing": "plan_steps",
@@ -126,4 +128,5 @@ __all__ = [
     "unchecked",
     "view",
     "word_count",
+    "write_frame",
 ]

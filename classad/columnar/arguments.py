@@ -1,12 +1,12 @@
-"""What the public functions accept as an ad or as an expression. This imports no NumPy."""
+"""What the public functions accept as an ad, a table or an expression. This imports no NumPy."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
-from classad.ads import ClassAd, ExprTree
-from classad.model import Attributes, Expr
+from classad.ads import ExprTree
+from classad.model import Expr
 
 
 class Parsed(Protocol):
@@ -14,6 +14,12 @@ class Parsed(Protocol):
 
     @property
     def tree(self) -> Expr: ...
+
+
+class Table(Protocol):
+    """An `AdTable`, or a frame of pandas, Polars, DuckDB or Arrow: anything that speaks Arrow's stream protocol."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
 Ad: TypeAlias = Mapping[str, Any]
@@ -24,12 +30,3 @@ def tree_of_source(source: Source) -> Expr:
     """Return an expression's tree. Text is in new syntax, and raises `ParseError` if it is not an expression."""
     unwrapped: Any = getattr(source, "tree", source)
     return ExprTree(unwrapped).tree
-
-
-def attributes_of(ad: Ad | None) -> Attributes | None:
-    """Return an ad in the form that the evaluators read."""
-    if type(ad) is ClassAd:
-        return ad.trees
-    if ad is not None and not isinstance(ad, Mapping):
-        raise TypeError(f"expected a ClassAd, a mapping or an AdTable, not a {type(ad).__name__}")
-    return None if ad is None else ClassAd(ad).trees

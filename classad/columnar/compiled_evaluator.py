@@ -10,7 +10,7 @@ import numpy as np
 import numpy.ma  # Numba needs this at a kernel's first call
 import pcre2  # noqa: F401  (both are loaded with the machine code, and not in the middle of a cycle)
 
-from classad import thresholds
+from classad import builtins, thresholds
 from classad._support import with_stack_headroom
 from classad.columnar.execute import Fusion, PlanExecutor, RowRanker
 from classad.columnar.inputs import ALL_ATTRIBUTES, CLOCK, ENVIRONMENT, ROW_COUNT, Side
@@ -38,6 +38,15 @@ Result = TypeVar("Result")
 _Patches: TypeAlias = list[tuple[Indices, Datum]]
 
 
+def _provisions_of(environment: Environment) -> Hashable:
+    """Return which functions and maps exist. A plan that found one missing has no note of having looked."""
+    return (
+        builtins.embedders_functions(environment),
+        frozenset(environment.user_maps),
+        environment.allow_user_home,
+    )
+
+
 class CompiledEvaluator:
     """A `TableEvaluator` for one thread at a time. `fusion` says when a shape of plan gets a kernel of its own."""
 
@@ -53,6 +62,7 @@ class CompiledEvaluator:
 
     def _start_afresh(self) -> None:
         """Drop every plan and every result."""
+        self._provisions = _provisions_of(self.environment)
         self._devices = DeviceCatalog(self.table)
         self.planner = Planner(self._schema, self._devices, self.environment, NodeTable())
         self.conjuncts = ConjunctPlanner(self.planner)
@@ -84,7 +94,7 @@ class CompiledEvaluator:
         if ROW_COUNT in changed:
             self._ranker = RowRanker(len(table))
         if environment is not None:
-            plans_hold &= environment.functions.keys() == self.environment.functions.keys()
+            plans_hold &= _provisions_of(environment) == self._provisions
             now = environment.time()
             changed |= {ENVIRONMENT} if now == self._now else {ENVIRONMENT, CLOCK}
             self.environment = self.planner.environment = environment

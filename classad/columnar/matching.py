@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from classad import thresholds
 from classad._support import gc_paused
-from classad.columnar.arguments import Ad
+from classad.columnar.arguments import Ad, Table
 from classad.columnar.engines import Engine
 from classad.columnar.inputs import ALL_ATTRIBUTES, Side
 from classad.columnar.protocol import Pairing
 from classad.columnar.row_interpreter import for_each_distinct_input
 from classad.columnar.storage import Column, Key, RowSet, TableRow
-from classad.columnar.table import AdTable
+from classad.columnar.table import AdTable, as_table
 from classad.model import DEFAULT_ENVIRONMENT, Environment, Ref, Select
 
 REQUIREMENTS: Final = Select(Ref("MY"), "Requirements")
@@ -48,13 +48,13 @@ class _PrefetchingRows:
         return TableRow(self._table, row, keys)
 
 
-def _as_table(ads: AdTable | Ad | Iterable[Ad]) -> AdTable:
-    return ads if isinstance(ads, AdTable) else AdTable([ads] if isinstance(ads, Mapping) else ads)
+def _as_table(ads: Table | Ad | Iterable[Ad]) -> AdTable:
+    return as_table([ads] if isinstance(ads, Mapping) else ads)
 
 
 def match(
-    jobs: AdTable | Ad | Iterable[Ad],
-    slots: AdTable | Ad | Iterable[Ad],
+    jobs: Table | Ad | Iterable[Ad],
+    slots: Table | Ad | Iterable[Ad],
     *,
     environment: Environment = DEFAULT_ENVIRONMENT,
     engine: Engine = "auto",

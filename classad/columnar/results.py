@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Final
 
 from classad.ads import to_python
-from classad.model import AbsTime, AdValue, Datum, ListValue, RelTime, is_true
+from classad.model import AbsTime, AdValue, Datum, ListValue, RelTime, Value, is_true
 from classad.syntax import show
 
 if TYPE_CHECKING:
@@ -138,7 +138,8 @@ class Values:
     def to_numpy(self, dtype: DTypeLike | None = None) -> np.ma.MaskedArray[Any, Any]:
         """Return an array that is masked where the value is `undefined` or `error`.
 
-        Without `dtype` it is the first of bool, int64, float64 and object that holds all the values.
+        Without `dtype` it is the first of bool, int64, float64 and object that holds all the values. What lies
+        under the mask, and what `filled` puts there, is false: `False`, 0, an empty string or `Value.Undefined`.
         """
         import numpy as np
 
@@ -146,10 +147,16 @@ class Values:
 
         tags, bits = self._tags_and_bits()
         widest, missing = int(tags.max(initial=BOOLEAN)), tags <= ERROR
+        bits = bits * ~missing
         if widest <= INTEGER:
             data: NDArray[Any] = bits.astype(np.int64 if widest == INTEGER else np.bool_)
         elif widest == REAL:
             data = np.where(tags == REAL, bits.view(np.float64), bits)
         else:
             data = np.fromiter(self.tolist(), object, len(tags))
-        return np.ma.MaskedArray(data if dtype is None else data.astype(dtype), missing)
+        if dtype is not None:
+            present = data[~missing].astype(dtype)
+            data = np.zeros(len(data), present.dtype)
+            data[~missing] = present
+        fill: Any = Value.Undefined if data.dtype == object else np.zeros((), data.dtype)
+        return np.ma.MaskedArray(data, missing, fill_value=fill)

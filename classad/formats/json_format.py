@@ -10,20 +10,26 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from classad.ads import ConversionError, checked_name, to_tree
-from classad.errors import ParseError
+from classad.ads import checked_name, to_tree
+from classad.errors import ConversionError, ParseError
 from classad.formats.bindings import Bindings
 from classad.formats.bracketed import read_bracketed
 from classad.model import Record
 from classad.syntax import (
     TOO_DEEP,
     excerpt,
+    line_and_column,
     parse_shared,
     read_number,
 )
 
 # A decoder drops the backslash that marks an expression, so NULs, which no string may hold, stand in for it.
 _MARK = re.compile(r'(?<!\\)"\\/(?=Expr\()')
+_BARE_MARK = re.compile(r'(?<!\\)"/Expr\((?:[^"\\]|\\.)*+(?<=\)/)"')
+_MARKS_LOST = (
+    "this looks like an expression whose backslashes were dropped, as jq and Python's json do, but it could be a "
+    r"""string. Put them back with `sed 's|"/Expr(|"\\/Expr(|g'`, or begin a string with `\u002f` for its `/`"""
+)
 _OPENING, _CLOSING = "\0\0Expr(", ")/"
 
 
@@ -51,6 +57,9 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_make_record, parse_int=read_numbe
 
 def read_json_ad(text: str) -> Bindings:
     """Read one object. Raises `ParseError`, with its place in `text`."""
+    # Whatever wrote one mark with its backslash has kept them all.
+    if '"/Expr(' in text and not _MARK.search(text) and (bare := _BARE_MARK.search(text)):
+        raise ParseError(_MARKS_LOST, None, *line_and_column(text, bare.start()))
     try:
         record = _DECODER.decode(_MARK.sub('"\0\0', text))
     except json.JSONDecodeError as error:

@@ -11,6 +11,7 @@ from typing import IO
 
 from classad.errors import InputError, ParseError
 from classad.formats.bindings import Binding, Bindings
+from classad.formats.files import NO_ADS
 from classad.model import Expr, Literal, decode
 from classad.syntax import (
     MAX_LENGTH,
@@ -31,6 +32,7 @@ class Line(enum.Enum):
 
     SEPARATOR = enum.auto()  # ends the ad above it, if there is one
     COMMENT = enum.auto()
+    OPEN_COMMENT = enum.auto()  # a `/*` that a later line closes
 
 
 SEPARATORS = ("***", "--")  # condor_history's line under an ad, and condor_q's banner
@@ -41,6 +43,8 @@ _SPACE = " \t\r\n\f\v"
 _NAME = re.compile(
     r"""[ \t]*+([^\x00-\x20="'<>!?&|()\[\]{},;]++|'(?:[^'\\\x00]|\\'?+)++')[ \t]*+(=(?!=|[?!]=))?"""
 )
+_STRING = re.compile(r'"(?:[^"\\]++|\\"?+)*+"')
+_BARE_RETURNS = "the lines end in bare carriage returns; save the file with LF or CRLF line ends"
 _LINE_CACHE: TextCache[Binding | Line] = TextCache(max_characters=8_000_000)
 
 
@@ -55,16 +59,20 @@ def read_line(line: bytes | str, file: str | None = None, number: int = 1) -> Bi
 
 
 def _read_line(line: bytes | str) -> Binding | Line:
-    if len(line) > MAX_LENGTH:
-        raise ParseError(f"the line is longer than {MAX_LENGTH:,} bytes")
     if isinstance(line, str):
         check_encodable(line)
     text = (line if isinstance(line, str) else decode(line)).removeprefix("\ufeff").rstrip(_SPACE)
     content = text.lstrip(_SPACE)
-    if not content or content.startswith(SEPARATORS):
+    if "\r" in content and (content.startswith((*SEPARATORS, *COMMENTS)) or "\r" in _STRING.sub("", content)):
+        raise ParseError(_BARE_RETURNS, None, 1, text.index("\r") + 1)
+    if len(line) > MAX_LENGTH:
+        raise ParseError(f"the line is longer than {MAX_LENGTH:,} bytes")
+    if not content or content.startswith(SEPARATORS) or content == NO_ADS:
         return Line.SEPARATOR
     if content.startswith(COMMENTS):
         return Line.COMMENT
+    if content.startswith("/*") and content.find("*/", 2) in (-1, len(content) - 2):
+        return Line.COMMENT if "*/" in content[2:] else Line.OPEN_COMMENT
     match = _NAME.match(text)
     if not match or not match[2]:
         column = len(text) - len(content) + 1
@@ -98,8 +106,8 @@ def read_long(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Bindin
 
 def read_lines(lines: Iterable[bytes | str], file: str | None) -> Iterator[tuple[int, Bindings]]:
     """Yield each ad after the number of its first line, having taken no line past the one that ends it."""
-    first, bindings = 0, []
-    for number, line in enumerate(lines, 1):
+    first, bindings, numbered = 0, [], enumerate(lines, 1)
+    for number, line in numbered:
         read = read_line(line, file, number)
         if not isinstance(read, Line):
             first = first or number
@@ -107,8 +115,22 @@ def read_lines(lines: Iterable[bytes | str], file: str | None) -> Iterator[tuple
         elif bindings and read is Line.SEPARATOR:
             yield first, bindings
             first, bindings = 0, []
+        elif read is Line.OPEN_COMMENT:
+            _skip_comment(numbered, file, number)
     if bindings:
         yield first, bindings
+
+
+def _skip_comment(numbered: Iterator[tuple[int, bytes | str]], file: str | None, first: int) -> None:
+    for number, line in numbered:
+        _, closer, rest = (line if isinstance(line, str) else decode(line)).partition("*/")
+        if rest.strip(_SPACE):
+            raise ParseError(
+                f"expected the line to end after `*/`, but found {excerpt(rest.strip(_SPACE))}", file, number
+            )
+        if closer:
+            return
+    raise ParseError("this comment is never closed", file, first)
 
 
 def long_text(bindings: Iterable[Binding], exact: bool = False) -> str:

@@ -6,20 +6,21 @@ import gzip
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol, cast
 
 from classad._support import replacing
 from classad.ads import ClassAd
+from classad.errors import InputError
 from classad.formats.bindings import Binding
-from classad.formats.files import FilePath, Format
+from classad.formats.files import FilePath, Format, FrameFormat
 from classad.formats.long_format import long_text
 from classad.formats.new_format import new_text
 from classad.formats.xml_format import FOOTER, HEADER, xml_text
 from classad.model import encode
-from classad.syntax import json_text
+from classad.syntax import excerpt, json_text
 
 
 class AdPrinter(Protocol):
@@ -52,7 +53,16 @@ WRITERS = {
     Format.JSONL: FormatWriter(partial(json_text, one_line=True)),
     Format.XML: FormatWriter(xml_text, start=HEADER, after_each="\n\n", end=FOOTER),
 }
-_SUFFIXES = {".json": Format.JSON, ".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".xml": Format.XML}
+_FORMATS: dict[str, Format | FrameFormat] = {format.value: format for format in (*Format, *FrameFormat)}
+_SUFFIXES: dict[str, Format | FrameFormat] = {
+    **dict.fromkeys(("", ".ad", ".ads", ".classad", ".classads", ".long", ".txt"), Format.LONG),
+    ".json": Format.JSON,
+    ".jsonl": Format.JSONL,
+    ".ndjson": Format.JSONL,
+    ".xml": Format.XML,
+    ".parquet": FrameFormat.PARQUET,
+    ".csv": FrameFormat.CSV,
+}
 
 
 def write_ads(
@@ -64,25 +74,39 @@ def write_ads(
         stream.write(encode(text))
 
 
-def format_of_name(path: FilePath) -> Format:
-    """Return the format for a file's suffix, before any `.gz`: `.json`, `.jsonl`, `.ndjson`, `.xml`, or -long."""
-    return _SUFFIXES.get(Path(os.fspath(path).lower().removesuffix(".gz")).suffix, Format.LONG)
+def format_for(path: FilePath, format: str | None = None) -> Format | FrameFormat:
+    """Return the format of that name, or else the one for the path's suffix, before any `.gz`."""
+    if format is not None:
+        if format not in _FORMATS:
+            raise InputError(f"there is no format {excerpt(format)}; choose from {', '.join(_FORMATS)}")
+        return _FORMATS[format]
+    suffix = Path(os.fspath(path).lower().removesuffix(".gz")).suffix
+    if suffix not in _SUFFIXES:
+        known = ", ".join(filter(None, _SUFFIXES))
+        raise InputError(
+            f"{excerpt(suffix)} is the suffix of no format; name a format, or use {known}", os.fspath(path)
+        )
+    return _SUFFIXES[suffix]
 
 
-def write_file(ads: Iterable[ClassAd], path: FilePath, format: Format | str | None = None) -> None:
-    """Write a file, gzipped if its name ends in `.gz`, or standard output for `-`.
+@contextmanager
+def open_output(path: FilePath) -> Iterator[IO[bytes]]:
+    """Open a file, gzipped if its name ends in `.gz`, or standard output for `-`.
 
     A file that is already there is replaced only once the new one is whole.
     """
-    format = format or format_of_name(path)
-    if os.fspath(path) == "-":
-        write_ads(ads, sys.stdout.buffer, format)
-        return
-    packed = os.fspath(path).lower().endswith(".gz")
-    with (
-        replacing(Path(path)) as file,
-        gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
-        if packed
-        else nullcontext(file) as stream,
-    ):
-        write_ads(ads, stream, format)
+    with ExitStack() as stack:
+        stream = sys.stdout.buffer if os.fspath(path) == "-" else stack.enter_context(replacing(Path(path)))
+        if os.fspath(path).lower().endswith(".gz"):
+            packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
+            stream = cast(IO[bytes], stack.enter_context(packed))
+        yield stream
+
+
+def write_file(ads: Iterable[ClassAd], path: FilePath, format: Format | str | None = None) -> None:
+    """Write ads where `open_output` says, in the format that `format_for` gives."""
+    chosen = format_for(path, format)
+    if isinstance(chosen, FrameFormat):
+        raise InputError(f"only `AdTable.write` writes {chosen}", os.fspath(path))
+    with open_output(path) as stream:
+        write_ads(ads, stream, chosen)

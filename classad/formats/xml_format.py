@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import io
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -47,8 +48,11 @@ from classad.syntax import (
 
 HEADER = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
 FOOTER = "</classads>\n"
+XML_OPENER = b'<!DOCTYPE classads SYSTEM "classads.dtd"><classads>'
+"""What must be put before the middle of a file, for that to be read as it would be after `HEADER`."""
 
 _FILLER = re.compile(FILLER, re.DOTALL)
+_HEADER = re.compile(FILLER + r"\r?\n".join(map(re.escape, HEADER.splitlines())), re.DOTALL)
 
 
 def _read_string(text: str) -> str:
@@ -157,6 +161,20 @@ def read_xml(stream: IO[bytes], file: str | None) -> Iterator[tuple[int, Binding
         if not chunk:
             return
         chunk = stream.read(thresholds.PARSE_CHUNK_BYTES)
+
+
+def read_xml_ad(text: bytes) -> Bindings:
+    """Read one `<c>` element."""
+    ads = [bindings for _, bindings in read_xml(io.BytesIO(XML_OPENER + text + FOOTER.encode()), None)]
+    if len(ads) != 1:
+        raise ParseError("expected one ad")
+    return ads[0]
+
+
+def usual_xml_header(start: bytes) -> bytes:
+    """Return the start of a file up to the end of `HEADER`, or nothing if it has another."""
+    header = _HEADER.match(decode(start[:HEAD_BYTES]))
+    return encode(header[0]) if header else b""
 
 
 def _leaf_text(tree: Expr, exact: bool) -> str:

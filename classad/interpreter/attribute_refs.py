@@ -28,6 +28,7 @@ from classad.model import (
     Scope,
     Select,
     side_named,
+    walk,
 )
 from classad.syntax import unparse
 
@@ -167,6 +168,14 @@ def _general_attr_refs(tree: Expr) -> AttrRefs:
     in_target = [path for path in paths if path[0] in _TARGET_NAMES and len(path) > 1]
     own = frozenset(path[0] for path in paths if path not in in_target)
     return AttrRefs(own, frozenset(path[1] for path in in_target))
+
+
+def spelled_refs(tree: Expr) -> list[str]:
+    """Return the names of `attr_refs`, in either ad, sorted and as they are first spelled."""
+    own, target = attr_refs(tree)
+    written = [node.name for node in walk(tree) if isinstance(node, Ref | Select)]
+    spellings = {name.lower(): name for name in reversed(written)}
+    return [spellings[name] for name in sorted((own | target) & spellings.keys())]
 
 
 def has_computed_refs(tree: Expr) -> bool:

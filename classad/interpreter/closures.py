@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final, TypeAlias
 
 from classad import thresholds
-from classad.builtins import BUILTINS, Builtin, Intrinsic, RowKernel
+from classad.builtins import BUILTINS, Builtin, Intrinsic, RowKernel, StringKernel
 from classad.errors import EvaluationError
 from classad.interpreter import evaluator
 from classad.model import (
@@ -88,6 +89,17 @@ class Unsupported(Exception):
     """The evaluation has met something that only the reference evaluator handles."""
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Argument(Expr):
+    """Stands for one of the values that `call_with_arguments` is given."""
+
+    index: int
+
+    @property
+    def label(self) -> object:
+        return self.index
+
+
 Closure: TypeAlias = Callable[[Attributes, Attributes, ClosureState], Any]
 """Evaluates one node, given `MY`, `TARGET` and the evaluation's state."""
 
@@ -123,6 +135,17 @@ def evaluate_or_raise(
     return evaluator.evaluate_or_raise(tree, my, target, environment)
 
 
+def call_with_arguments(tree: Expr, arguments: Any, environment: Environment) -> Datum:
+    """Evaluate a tree that has an `Argument` in place of every name. This may raise `Unsupported`."""
+    state = ClosureState()
+    state.environment = environment
+    try:
+        result: Datum = (tree.closure or _closure_of(tree))(arguments, NO_TARGET, state)
+    except (EvaluationError, RecursionError):
+        raise Unsupported from None
+    return result
+
+
 def _closure_of(tree: Expr) -> Closure:
     """Return a node's closure, which is compiled on first use and kept on the node."""
     closure: Closure | None = tree.closure
@@ -150,6 +173,8 @@ def _compile(tree: Expr) -> Closure:
             return _bare_name(name.lower())
         case Select(base, name) if (side := side_named(base)) and name.lower() not in RESERVED_NAMES:
             return (_in_target if side == "target" else _in_my)(name.lower())
+        case Argument():
+            return _argument(tree.index)
         case Logical(op, operands):
             return _logical(op, [_closure_of(operand) for operand in operands])
         case Binary():
@@ -168,6 +193,13 @@ def _compile(tree: Expr) -> Closure:
 
 def _constant(value: Datum) -> Closure:
     return lambda my, target, state: value
+
+
+def _argument(index: int) -> Closure:
+    def argument(arguments: Any, target: Attributes, state: ClosureState) -> Any:
+        return arguments[index]
+
+    return argument
 
 
 def follow(tree: Expr | None, owner: Attributes, other: Attributes, state: ClosureState) -> Any:
@@ -354,7 +386,28 @@ def _call(tree: Call) -> Closure:
         return lambda my, target, state: operand(my, target, state) is UNDEFINED
     if function.lazy or function.volatile:
         return _unsupported
+    if function.string_kernel is StringKernel.MEMBER and type(tree.args[1]) is not ListExpr:
+        return _member(function, *arguments)
     return _call_once_per_input(function, tree.args)
+
+
+def _member(function: Builtin, wanted: Closure, among: Closure) -> Closure:
+    """Compile a search of a list that is not written in the call, and so cannot be remembered."""
+
+    def member(my: Attributes, target: Attributes, state: ClosureState) -> Any:
+        value, values = wanted(my, target, state), among(my, target, state)
+        if type(value) is str and value.isascii() and type(values) is ListValue:
+            folded = value.lower()
+            for item in values.items:
+                if type(item) is not Literal or type(text := item.value) is not str or not text.isascii():
+                    break
+                if text.lower() == folded:
+                    return True
+            else:
+                return False
+        return function.apply([state.plain(value), state.plain(values)], DEFAULT_ENVIRONMENT)
+
+    return member
 
 
 def _call_once_per_input(function: Builtin, arguments: Sequence[Expr]) -> Closure:

@@ -17,6 +17,7 @@ from classad.interpreter.attribute_refs import external_names
 from classad.model import (
     DEFAULT_ENVIRONMENT,
     ERROR,
+    SCOPE_NAMES,
     UNDEFINED,
     AdValue,
     Attributes,
@@ -39,6 +40,7 @@ from classad.model import (
     Select,
     Subscript,
     Unary,
+    Unconvertible,
     Value,
     binary,
     detached_scope,
@@ -85,6 +87,32 @@ def list_values(values: ListValue, environment: Environment = DEFAULT_ENVIRONMEN
         return [evaluation.evaluate_isolated(item, EvalScope.inside(values.scope)) for item in values.items]
 
 
+def evaluated_tree(value: Datum, environment: Environment, max_depth: int) -> Expr:
+    """Return a value as a constant, with all that its lists and ads hold evaluated too.
+
+    A list or an ad becomes `error` inside itself, or below `max_depth`.
+    """
+    if not isinstance(value, ListValue | AdValue):
+        return Literal(value)
+    evaluation = Evaluation(environment)
+
+    def constant(value: Datum, around: tuple[object, ...]) -> Expr:
+        if not isinstance(value, ListValue | AdValue):
+            return Literal(value)
+        identity = value.scope if isinstance(value, AdValue) else value
+        if identity in around or len(around) >= max_depth:
+            return Literal(ERROR)
+        tree, inside = tree_of(value), EvalScope.inside(value.scope)
+        parts = [evaluation.evaluate_isolated(part, inside) for part in tree.children]
+        return tree.with_children(tuple([constant(part, (*around, identity)) for part in parts]))
+
+    with stack_headroom():
+        try:
+            return constant(value, ())
+        except LimitError:
+            return Literal(ERROR)
+
+
 @dataclass(slots=True)
 class _Budget:
     """What an evaluation shares with the isolated ones inside it: the work left, and what has been met."""
@@ -102,6 +130,9 @@ class Evaluation:
 
     An attribute is open while its own expression is being evaluated, so meeting an open attribute means a
     cycle. The value of a finished attribute is kept, unless chance or a cycle had a part in it.
+
+    HTCondor has one current ad, which every look-up of a name moves, and which it then puts back. After
+    `dereference` it does not, so the rest of the attribute's expression is evaluated in `_moved_to`.
     """
 
     environment: Environment
@@ -109,6 +140,7 @@ class Evaluation:
     _max_open: int = MAX_REFERENCE_DEPTH
     _open: set[tuple[Scope, str]] = field(default_factory=set)
     _memo: dict[tuple[Scope, str], Datum] = field(default_factory=dict)
+    _moved_to: Scope | None = None
 
     def enter(self, tree: Expr, where: EvalScope) -> Datum:
         """Evaluate a whole tree, such as an attribute's, and count its depth against the limit."""
@@ -130,12 +162,15 @@ class Evaluation:
             self._check_reference_depth()
             still_open = set(self._open) if sees_cycles else set()
             max_open = self._max_open - len(self._open) + len(still_open) - 1
-            return Evaluation(self.environment, self._budget, max_open, still_open).enter(tree, where)
+            return self._apart(max_open, still_open).enter(tree, where)
         except LimitError:
             raise
         except EvaluationError:
             self._budget.unrepeatable += 1
             return ERROR
+
+    def _apart(self, max_open: int, still_open: set[tuple[Scope, str]]) -> Evaluation:
+        return Evaluation(self.environment, self._budget, max_open, still_open)
 
     def _check_reference_depth(self) -> None:
         if len(self._open) >= self._max_open:
@@ -143,8 +178,11 @@ class Evaluation:
 
     @property
     def repeatable(self) -> bool:
-        """Whether nothing so far was random, or depended on where in a cycle the evaluation began."""
-        return not self._budget.unrepeatable
+        """Whether the value would be the same, and harmless to the rest, as a part of any larger expression.
+
+        It is not if it was random, depended on where in a cycle the evaluation began, or moved the current ad.
+        """
+        return not self._budget.unrepeatable and self._moved_to is None
 
     @property
     def called_volatile(self) -> bool:
@@ -159,9 +197,13 @@ class Evaluation:
 
     def value(self, tree: Expr, where: EvalScope) -> Datum:
         """Evaluate a node of the tree that was last entered."""
-        result = self._compute(tree, where)
+        result = self._compute(tree, where if self._moved_to is None else self.current(where))
         self.spend(_steps_for(result))
         return result
+
+    def current(self, where: EvalScope) -> EvalScope:
+        """Return where names are looked for by now, in an expression whose evaluation began in `where`."""
+        return where if self._moved_to is None else EvalScope(self._moved_to, where.lexical_scope)
 
     def _compute(self, tree: Expr, where: EvalScope) -> Datum:
         match tree:
@@ -177,7 +219,10 @@ class Evaluation:
             case Binary():
                 return binary(tree.op, self.value(tree.left, where), self.value(tree.right, where))
             case Select():
-                return self._select(self.value(tree.base, where), tree.name.lower(), where)
+                moved_to = self._moved_to
+                selected = self._select(self.value(tree.base, where), tree.name.lower(), where)
+                self._moved_to = moved_to
+                return selected
             case Logical():
                 return self._logical(tree, where)
             case Call():
@@ -194,6 +239,8 @@ class Evaluation:
                 return AdValue(
                     detached_scope(tree) if where.lexical_scope is None else where.lexical_scope.nested(tree)
                 )
+            case Unconvertible():
+                tree.refuse()
         raise TypeError(f"{tree!r} is not an expression")
 
     def choose(self, test: Expr, then: Expr, otherwise: Expr, where: EvalScope) -> Datum:
@@ -221,6 +268,28 @@ class Evaluation:
             raise EvaluationError(f".{tree.name} is outside any ad")
         return None
 
+    def dereference(self, tree: Ref | Select, where: EvalScope) -> Expr | None:
+        """Return the expression that a name stands for, and move to the ad in which the search for it ended."""
+        name, start = tree.name.lower(), where.scope
+        if isinstance(tree, Select):
+            base = self.value(tree.base, where)
+            if not isinstance(base, AdValue):
+                return tree_of(self._select(base, name, where)) if isinstance(base, ListValue) else None
+            start, found = base.scope, base.scope.find(name)
+        elif start is None:
+            return None
+        else:
+            start, found = start.root if tree.absolute else start, self.resolve(tree, where)
+        if isinstance(found, ResolvedAttribute):
+            self._move_to(found.scope, where)
+            return found.tree
+        self._move_to(start if name in SCOPE_NAMES else start.root, where)
+        return None if found is None else found.record()
+
+    def _move_to(self, scope: Scope, where: EvalScope) -> None:
+        if scope is not self.current(where).scope:
+            self._moved_to = scope
+
     def unresolved_names(self, attribute: ResolvedAttribute) -> list[str]:
         """Return the names that an attribute needs from outside its ad, for `unresolved()`."""
         return external_names(attribute.tree, attribute.scope.attributes, attribute.scope.alternate)
@@ -239,10 +308,11 @@ class Evaluation:
         if key in self._open:
             self._budget.unrepeatable += 1
             return UNDEFINED
-        unrepeatable = self._budget.unrepeatable
+        unrepeatable, moved_to, self._moved_to = self._budget.unrepeatable, self._moved_to, None
         self._open.add(key)
         result = self.enter(binding.tree, EvalScope.inside(binding.scope))
         self._open.remove(key)
+        self._moved_to = moved_to
         if unrepeatable == self._budget.unrepeatable:  # it will have this value wherever it is read
             self._memo[key] = result
         return result
@@ -252,7 +322,7 @@ class Evaluation:
         if isinstance(base, AdValue):
             return self._follow(base.scope.find(name))
         if isinstance(base, ListValue):
-            of_item = EvalScope(where.scope, base.scope)
+            of_item = EvalScope(self.current(where).scope, base.scope)
             selected = [
                 self.evaluate_isolated(Select(item, name), of_item, sees_cycles=True) for item in base.items
             ]
@@ -288,7 +358,10 @@ class Evaluation:
         if function.lazy:
             result: Datum = function.body(self, where, *tree.args)
             return result
-        values = [self.value(argument, where) for argument in tree.args]
+        if function.order is None:
+            values = [self.value(argument, where) for argument in tree.args]
+        else:
+            values = function.order(lambda argument: self.value(argument, where), tree.args)
         return function.apply(values, self.environment, lambda values, item: self.item(values, item, where))
 
 

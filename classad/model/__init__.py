@@ -32,6 +32,7 @@ from classad.model.operators import (
 from classad.model.scope import (
     CURRENT_TIME,
     RESERVED_NAMES,
+    SCOPE_NAMES,
     EvalScope,
     ResolvedAttribute,
     Scope,
@@ -65,6 +66,7 @@ from classad.model.tree import (
     Span,
     Subscript,
     Unary,
+    Unconvertible,
     walk,
 )
 from classad.model.values import (
@@ -91,6 +93,7 @@ __all__ = [
     "MIN_INTEGER",
     "NUMBERS",
     "RESERVED_NAMES",
+    "SCOPE_NAMES",
     "UNDEFINED",
     "AbsTime",
     "AdValue",
@@ -117,6 +120,7 @@ __all__ = [
     "Span",
     "Subscript",
     "Unary",
+    "Unconvertible",
     "Value",
     "and_operands",
     "as_finite_number",

@@ -21,7 +21,6 @@ from classad.model.values import (
     Value,
 )
 
-# Checked with `type(x) in`, because to `isinstance` undefined and error are integers.
 NUMBERS: Final = frozenset({bool, int, float})
 
 COMPARISONS: Final[dict[str, Callable[[Any, Any], bool]]] = {

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple
 
@@ -67,12 +68,16 @@ class Scope:
             self._nested[id(record)] = record, Scope(_RecordAttributes(record), self)
         return self._nested[id(record)][1]
 
-    def with_outer_alternate(self) -> Scope:
-        """Return this scope with the `alternate` of the nearest ad around it that has one."""
-        outer: Scope | None = self
-        while outer is not None and outer.alternate is None:
-            outer = outer.parent
-        return Scope(self.attributes, self.parent, outer and outer.alternate)
+    @contextmanager
+    def lent_alternate(self) -> Iterator[None]:
+        """Let an ad that is written directly in one side of a match find bare names in the other, for a while."""
+        own = self.alternate
+        if self.parent in self.root.named_ads.values() and self.parent and self.parent.alternate:
+            self.alternate = self.parent.alternate
+        try:
+            yield
+        finally:
+            self.alternate = own
 
     def record(self) -> Record:
         """Return the whole ad as a tree, unevaluated."""
@@ -136,12 +141,12 @@ _MATCH: Final[dict[str, Expr]] = {
     "rightrankvalue": Select(Ref("RIGHT"), "rank"),
 }
 
+SCOPE_NAMES: Final = frozenset({"my", "self", "parent", "root", "toplevel"})
+"""The names for ads that every ad knows, without asking those around it."""
+
 RESERVED_NAMES: Final = frozenset(
     {
-        "self",
-        "parent",
-        "root",
-        "toplevel",
+        *SCOPE_NAMES,
         "currenttime",
         "left",
         "right",

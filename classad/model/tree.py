@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
+from classad.errors import ConversionError
 from classad.model.values import RelTime, Scalar
 
 
@@ -73,21 +74,28 @@ class Expr:
 
 
 # Nodes are frozen. Their slots' own setters are much faster than `object.__setattr__`.
+_set_span = Expr.__dict__["span"].__set__
+_set_closure = Expr.__dict__["closure"].__set__
 _set_depth = Expr.__dict__["depth"].__set__
 _set_hash = Expr.__dict__["_hash"].__set__
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, init=False)
 class Literal(Expr):
     """A constant: a number, a string, a boolean, a time, `undefined` or `error`."""
 
     value: Scalar
     plain: bool = field(init=False, repr=False)  # false for a relative time: see `literal_value`
 
-    def __post_init__(self) -> None:
-        _set_plain(self, type(self.value) is not RelTime)
+    def __init__(self, value: Scalar, *, span: Span | None = None) -> None:
+        # Written out, as these are made by the million.
+        kind = type(value)
+        _set_value(self, value)
+        _set_plain(self, kind is not RelTime)
+        _set_span(self, span)
+        _set_closure(self, None)
         _set_depth(self, 1)
-        _set_hash(self, hash(self.label))
+        _set_hash(self, hash((kind, value) if kind is not float else self.label))
 
     @property
     def label(self) -> object:
@@ -95,6 +103,7 @@ class Literal(Expr):
         return type(self.value), self.value.hex() if type(self.value) is float else self.value
 
 
+_set_value = Literal.__dict__["value"].__set__
 _set_plain = Literal.__dict__["plain"].__set__
 
 
@@ -292,6 +301,20 @@ class Record(Expr):
 
     def with_children(self, children: tuple[Expr, ...]) -> Expr:
         return Record(self.names, children, span=self.span)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Unconvertible(Expr):
+    """Stands for a Python value that the language cannot hold. It does no harm until it is evaluated or printed."""
+
+    cause: str
+
+    @property
+    def label(self) -> object:
+        return self.cause
+
+    def refuse(self) -> NoReturn:
+        raise ConversionError(self.cause)
 
 
 def walk(tree: Expr) -> Iterator[Expr]:

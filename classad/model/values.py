@@ -5,18 +5,36 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Final, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Final, Protocol, TypeAlias, runtime_checkable
+
+from classad._support import import_extra, is_instance_from
 
 if TYPE_CHECKING:
     from classad.model.scope import Scope
     from classad.model.tree import Expr
 
 
-class Value(enum.IntEnum):
-    """The two special values. They are integers as in `classad2`, so test them with `is`."""
+class Value(enum.Enum):
+    """The two special values. Both are false, and each equals only itself and its twin in `classad2`.
+
+    There they are the integers 1 and 2, so that both are true, and `error` even equals `True`.
+    """
 
     Error = 1
     Undefined = 2
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __eq__(self, other: Any) -> bool:
+        return self is other or (is_instance_from("classad2", "Value", other) and other.name == self.name)
+
+    def __hash__(self) -> int:
+        return self._value_  # the twin's
+
+    def to_classad2(self) -> Any:
+        """Return this value's twin in HTCondor's own library."""
+        return import_extra("classad2", extra="htcondor").Value[self.name]
 
 
 ERROR: Final = Value.Error

@@ -14,7 +14,7 @@ from classad._support import MAX_DEPTH, MAX_LENGTH, lazy_exports
 from classad.errors import ParseError
 from classad.model import walk
 from classad.syntax.caching_parser import parse_record, parse_shared
-from classad.syntax.diagnostics import TOO_DEEP, TOO_LONG, excerpt, relocated
+from classad.syntax.diagnostics import TOO_DEEP, TOO_LONG, excerpt, line_and_column, relocated
 from classad.syntax.line_breaking import break_lines, unparse_spaced
 from classad.syntax.literals import (
     check_encodable,
@@ -55,6 +55,7 @@ __all__ = [
     "check_encodable",
     "excerpt",
     "json_text",
+    "line_and_column",
     "local_offset",
     "name_order",
     "parse",

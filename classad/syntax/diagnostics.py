@@ -13,8 +13,6 @@ TOO_LONG = f"the expression is longer than {MAX_LENGTH:,} characters"
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
-_EXCERPT_LENGTH = 30
-
 T = TypeVar("T")
 
 
@@ -35,7 +33,11 @@ def call_at_offset(offset: int, read: Callable[..., T], *arguments: object) -> T
 
 def parse_error_at(text: str, offset: int, cause: str) -> ParseError:
     """Make a `ParseError` with the line and the column of an offset in `text`."""
-    return ParseError(cause, None, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
+    return ParseError(cause, None, *line_and_column(text, offset))
+
+
+def line_and_column(text: str, offset: int) -> tuple[int, int]:
+    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
 
 
 def relocated(error: ParseError, file: str | None, line: int, column: int = 1) -> ParseError:
@@ -45,10 +47,10 @@ def relocated(error: ParseError, file: str | None, line: int, column: int = 1) -
     return ParseError(error.cause, file, line + lines_down, start + (error.column or 1) - 1)
 
 
-def excerpt(text: str) -> str:
+def excerpt(text: str, length: int = 30) -> str:
     """Quote the start of some text for a message, with unprintable characters escaped."""
-    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:_EXCERPT_LENGTH])
-    return f"`{shown}...`" if len(text) > _EXCERPT_LENGTH else f"`{shown}`"
+    shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:length])
+    return f"`{shown}...`" if len(text) > length else f"`{shown}`"
 
 
 def diagnose(

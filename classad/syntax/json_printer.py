@@ -51,6 +51,8 @@ def _leaf_text(tree: Expr, exact: bool) -> str:
         return "null"
     if type(value) is float and math.isfinite(value):
         return spell_real(value, old=True, exact=exact)
+    if exact and type(value) is str and value.startswith("/Expr("):
+        return r'"\u002f' + _encode(value)[2:]  # or it could be an expression that has lost its backslashes
     if type(value) in (str, int, bool):
         return _encode(value)
     return rf'"\/Expr({_encode(unparse(tree, exact=exact))[1:-1]})\/"'

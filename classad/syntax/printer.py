@@ -21,6 +21,7 @@ from classad.model import (
     Select,
     Subscript,
     Unary,
+    Unconvertible,
     Value,
     tree_of,
 )
@@ -159,6 +160,8 @@ class Printer:
                 return ["{ ", *separated(items, ","), " }"]
             case Record():
                 return ["[ ", *self.bindings(node, "; "), " ]"]
+            case Unconvertible():
+                node.refuse()
         raise TypeError(f"cannot print a {type(node).__name__} node")
 
     def bindings(self, record: Record, separator: str) -> Pieces:

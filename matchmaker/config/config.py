@@ -11,7 +11,7 @@ from typing import Any, Final, NamedTuple, Self, TypeAlias
 
 from classad import InputError, ParseError
 from classad.interpreter import evaluate
-from classad.model import NUMBERS, Expr
+from classad.model import Expr
 from classad.syntax import parse, parse_shared
 from matchmaker.config.dialects import DEFAULT_DIALECT, dialect_named, knob_defaults
 from matchmaker.config.knobs import find_knob
@@ -303,7 +303,7 @@ class Config:
     def _evaluate(self, name: str, text: str, kind: str) -> float:
         """Evaluate a knob whose value, `text`, is an expression that must give a number."""
         value = evaluate(self.expression(name) or parse_shared(text, old=True))
-        if type(value) not in NUMBERS or not isinstance(value, int | float):
+        if not isinstance(value, int | float):
             raise self.error(name, f"must be {kind}, not `{text}`")
         return float(value)
 

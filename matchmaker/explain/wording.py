@@ -24,7 +24,7 @@ def all_of(count: int, noun: str) -> str:
 
 
 def is_number(value: object) -> TypeGuard[float]:
-    """Return whether a value is an integer or a real. To Python, `true` and `undefined` are integers too."""
+    """Return whether a value is an integer or a real. To Python, `true` is an integer too."""
     return type(value) in (int, float)
 
 

@@ -33,7 +33,7 @@ def running_job_rows(snapshot: Snapshot) -> dict[int, int]:
     for job_attr, slot_attr in (("RemoteHost", "Name"), ("GlobalJobId", "GlobalJobId")):
         job_keys = compile(job_attr).evaluate(jobs.take(running)).datums
         slot_keys = compile(slot_attr).evaluate(snapshot.slots).datums
-        job_of_key = {
+        job_of_key: dict[object, int] = {
             key: row for key, row in zip(job_keys, running.tolist(), strict=True) if isinstance(key, str)
         }
         job_of_slot |= {slot: job_of_key[key] for slot, key in enumerate(slot_keys) if key in job_of_key}

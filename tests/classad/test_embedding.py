@@ -59,7 +59,7 @@ print(*(name.rpartition(".")[2] for name in sys.modules if "kernels." in name))"
     count, *modules = python(script)
     assert (count, set(modules)) == (
         "2",
-        {"opcodes", "jit", "instructions", "text", "literals", "long_splitting", "interning"},
+        {"opcodes", "jit", "instructions", "text", "literals", "xml_literals", "long_splitting", "interning"},
     )
 
 

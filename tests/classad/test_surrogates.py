@@ -5,8 +5,7 @@ import io
 import pytest
 
 import classad
-from classad import ClassAd, ExprTree, ParseError
-from classad.ads import ConversionError
+from classad import ClassAd, ConversionError, ExprTree, ParseError
 from classad.formats import read_line
 from classad.syntax import parse, parse_shared
 

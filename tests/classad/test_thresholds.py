@@ -25,6 +25,10 @@ NOT_THRESHOLDS = {
     "2 ** 63",  # the range of an integer
     "MAX_LENGTH",  # a limit of the language
     "MAX_SORT_KEYS",  # the number of a kernel's parameters
+    "MAX_DEPTH",  # these are what Arrow's types hold
+    "_MAX_DURATION_SECONDS",
+    "_MAX_EXACT_REAL",
+    "_MAX_STRING_BYTES",
     "MAX_INTEGER",
     "MIN_INTEGER",
 }

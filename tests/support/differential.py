@@ -14,16 +14,30 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import classad
+from classad._support import MAX_REFERENCE_DEPTH, stack_headroom
 from classad.columnar import BatchEvaluator, CompiledEvaluator, Condition, Side, to_mask
-from classad.interpreter import evaluate, reference_evaluate
-from classad.model import ERROR, UNDEFINED, Literal, RelTime, as_number, is_true, rewritten
+from classad.errors import EvaluationError
+from classad.interpreter import Evaluation, evaluate, reference_evaluate
+from classad.model import (
+    DEFAULT_ENVIRONMENT,
+    ERROR,
+    UNDEFINED,
+    EvalScope,
+    ListExpr,
+    Literal,
+    RelTime,
+    as_number,
+    is_true,
+    rewritten,
+    scope_of,
+)
 from classad.syntax import parse, unparse
 from tests.support.generator import Generator
 from tests.support.oracle import classad2, spelled, their_value
 from tests.support.thresholds import low_thresholds
 
 ROWS, OTHERS, EXPRESSIONS = 40, 2, 25
-CASES_PER_ROUND = ROWS * OTHERS * EXPRESSIONS
+CASES_PER_ROUND = ROWS * (OTHERS + 1) * EXPRESSIONS
 # The shape of a real policy, which the generator seldom hits on by itself. Each B is a condition.
 OTHER_LITERALS = [
     0,
@@ -48,23 +62,57 @@ def my_and_target(side, row, other):
     return (row, other) if side is Side.ROWS else (other, row)
 
 
+class Crash(Exception):
+    """HTCondor could not survive this case."""
+
+
+class CrashWatch(Evaluation):
+    """Raises `Crash` where HTCondor would overflow its stack, or use a list that it has freed."""
+
+    def _call(self, tree, where):
+        value = super()._call(tree, where)
+        if tree.name == "evalInEachContext" and any(type(i) is ListExpr for i in getattr(value, "items", ())):
+            raise Crash
+        return value
+
+    def _apart(self, max_open, still_open):
+        if max_open < MAX_REFERENCE_DEPTH - 60:  # a generated case that ends is far shallower
+            raise Crash
+        return CrashWatch(self.environment, self._budget, max_open, still_open)
+
+
+def crashes_htcondor(tree, my, target):
+    try:
+        with stack_headroom(), contextlib.suppress(EvaluationError):
+            CrashWatch(DEFAULT_ENVIRONMENT).enter(tree, EvalScope.inside(scope_of(my, target)))
+    except Crash:
+        return True
+    return False
+
+
 def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSIONS, form=None):
     """Run one round, and yield a report of each disagreement. `tally` counts the results by type.
 
-    A round is a table, and some expressions against each of a few other ads, all on one evaluator. With a `form`,
-    each expression has that shape.
+    A round is a table, and some expressions against a few other ads and against none, all on one evaluator. With a
+    `form`, each expression has that shape.
     """
-    generator = Generator(seed)
+    generator = Generator(seed, endless=True)
     texts, others = generator.ads(ROWS), generator.ads(OTHERS)
     ads = [classad.ClassAd(text) for text in texts]
     their_ads = oracle and [oracle.ClassAd(text) for text in texts]
     compiled = CompiledEvaluator(classad.AdTable(ads), fusion=fusion)
-    for source in [
-        generator.fill_holes(form, 1) if form else generator.expression() for _ in range(expressions)
-    ]:
-        tree, side = parse(source), generator.random.choice(list(Side))
-        for other_text in others:
-            other = classad.ClassAd(other_text).trees
+
+    def safe_cases():
+        while True:
+            source = generator.fill_holes(form, 1) if form else generator.expression()
+            tree, side = parse(source), generator.random.choice(list(Side))
+            sides = [*((side, text, classad.ClassAd(text).trees) for text in others), (Side.ROWS, None, None)]
+            pairs = (my_and_target(side, ad.trees, other) for side, _, other in sides for ad in ads)
+            if not any(crashes_htcondor(tree, *pair) for pair in pairs):
+                yield source, tree, sides
+
+    for source, tree, sides in itertools.islice(safe_cases(), expressions):
+        for side, other_text, other in sides:
             pairs = [my_and_target(side, ad.trees, other) for ad in ads]
             values = [reference_evaluate(tree, *pair) for pair in pairs]
             pairing = compiled.against(other)
@@ -83,7 +131,7 @@ def disagreements(seed, tally, oracle=None, fusion="never", expressions=EXPRESSI
                 ),
             }
             if oracle:
-                theirs, their_other = oracle.ExprTree(source), oracle.ClassAd(other_text)
+                theirs, their_other = oracle.ExprTree(source), other_text and oracle.ClassAd(other_text)
                 answers["classad2"] = (
                     expected,
                     [their_value(oracle, theirs, *my_and_target(side, a, their_other)) for a in their_ads],

@@ -19,16 +19,24 @@ LITERALS = {
     ],
     "boolean": ["true", "false"],
     "list": ["{}", "{1, 2, 3}", '{"a", "B"}', "{2.5, undefined, 1}", '{"ab", 7}'],
-    "ad": ["[Cpus = 2; Cap = 7.5]", "[Cap = 9; Cpus = 1]", "[Cap = Memory]", "[]"],
+    "ad": [
+        "[Cpus = 2; Cap = 7.5]",
+        "[Cap = 9; Cpus = 1]",
+        "[Cap = Memory]",
+        "[]",
+        "[Cap = 6; Load = Gpu2.Cap; Gpus = {[Cap = Disk], [Cpus = parent.Cap]}]",
+        "[Gpu = [Cap = Load + 1]; Wants = Cpus > 2]",
+    ],
     "ads": ["{}", "{Gpu}", "{Gpu, Gpu2}", "{[Cap = 8; Cpus = 4], [Cap = 3; Cpus = 0]}"],
 }
-# N, S, B, L, A and D stand for the types above, in order, and X for any.
+# N, S, B, L, A and D stand for the types above, in order, X for any, and R for one of `REFERENCES`.
 FORMS = {
     "number": """N + N; N - N; N * N; N / N; N % N; -N; +N; ~N; N & N; N | N; N ^ N; N << N; N >> N; N >>> N;
         B * N; int(X); real(X); floor(N); ceiling(N); round(N); size(S); size(L); sum(L); avg(L); min(L); max(L);
         pow(N, 2); quantize(N, L); quantize(N, N); strcmp(S, S); stricmp(S, S); versioncmp(S, S); L[0]; L[N];
         stringListSize(S); stringListSum(S); (A).Cap; A["Cpus"]; D[0].Cap; countMatches(Cap > N, D);
         countMatches(MY.Wants, TARGET.Gpus); countMatches(Cap > 5, Gpus); sum(evalInEachContext(Cap + N, D));
+        countMatches(R, D); countMatches(R, D) + N; countMatches(B, D); max(evalInEachContext(R, D)); (A).Gpu.Cap;
         getHours(relTime(N % 999999)); TARGET["Cpus"]; MY[strcat("Mem", "ory")]; eval("Cpus + 1")""",
     "string": """strcat(S, X); string(X); toUpper(S); toLower(S); substr(S, N); substr(S, N, N); join(S, L);
         split(S)[0]; splitUserName(S)[1]; regexps("(a)", S, "<\\\\1>"); replace(S, S, S); interval(N % 999999)""",
@@ -37,28 +45,33 @@ FORMS = {
         isString(X); isInteger(X); isReal(X); isBoolean(X); isList(X); isClassAd(X); bool(X); member(X, L);
         identicalMember(X, L); stringListMember(S, S); stringListIMember(S, S, ","); stringListsIntersect(S, S);
         stringListSubsetMatch(S, S); regexp(S, S); regexp("^a|B$", S, "i"); regexpMember(S, L); versionGE(S, S);
+        countMatches(R, D) > 0 || B;
         anyCompare("<", L, N); allCompare("isnt", L, X); absTime(N % 999, 0) < absTime(N % 999, 0)""",
-    "list": "{N, N}; {S, X}; split(S); split(S, S); (D).Cap",
-    "ad": "[Cap = N]; D[0]",
-    "ads": "{A}; {A, A}",
+    "list": "{N, N}; {S, X}; split(S); split(S, S); (D).Cap; evalInEachContext(R, D); evalInEachContext(X, D)",
+    "ad": "[Cap = N]; D[0]; [Gpu = A]; (A).Gpu",
+    "ads": "{A}; {A, A}; (A).Gpus; {MY, TARGET}",
 }
 FORMS = {kind: [form.strip() for form in text.split(";")] for kind, text in FORMS.items()}
 HOLES = dict(zip("NSBLAD", NAMES, strict=True))
-HOLE = re.compile(r"\b[NSBLADX]\b(?!\$)")
+HOLE = re.compile(r"\b[NSBLADXR]\b(?!\$)")
 # The types to draw from where any will do, each as often as it should come up.
 COMMON = ["number"] * 4 + ["boolean"] * 4 + ["string"] * 3 + ["list"]
-# HTCondor sees no cycle that passes through one of these, and overflows its stack. So the only attribute
-# that may hold them is `Rank`, which no other attribute names.
+# HTCondor sees no cycle that passes through one of these, and overflows its stack. We run to our limits.
 BLIND_TO_CYCLES = re.compile(r'countMatches|evalInEachContext|\["|MY\[')
-# Every ad has `Wants`: HTCondor loses its place if the name given to countMatches is not in the ad at hand.
+# The each-context functions look a name up before they evaluate it. It may be in either ad, a nested one, or none.
+REFERENCES = """Wants Wants Cap Cap Cpus Idle Nobody MY.Wants MY.Wants TARGET.Wants MY.Cap TARGET.Cap Gpu Gpu.Cap
+    Gpu.Wants Gpus.Cap Cpus.Cap Nobody.Cap .Cpus""".split()
 WANTS = ["Cap > 5", "Cap >= Load && Cpus > 1", "true", "undefined"]
 
 
 class Generator:
-    """A seeded source of expressions and ads, as text. A `kind` is one of the types in `NAMES`."""
+    """A seeded source of expressions and ads, as text. A `kind` is one of the types in `NAMES`.
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    Unless `endless`, the only attribute that is `BLIND_TO_CYCLES` is `Rank`, which no other attribute names.
+    """
+
+    def __init__(self, seed, endless=False):
+        self.random, self.endless = random.Random(seed), endless
         self.in_attribute = False
 
     def expression(self, kind=None, depth=3):
@@ -76,7 +89,14 @@ class Generator:
 
     def fill_holes(self, form, depth):
         """Replace each capital letter of a form by an expression of the type that it stands for."""
-        return HOLE.sub(lambda hole: self.expression(HOLES.get(hole[0]), depth), form)
+        return HOLE.sub(
+            lambda hole: (
+                self.random.choice(REFERENCES)
+                if hole[0] == "R"
+                else self.expression(HOLES.get(hole[0]), depth)
+            ),
+            form,
+        )
 
     def leaf(self, kind):
         """Return a name or a literal."""
@@ -94,8 +114,8 @@ class Generator:
         return self.random.choice(LITERALS[kind])
 
     def attribute_expression(self, kind):
-        """Return a small expression that an attribute can hold without crashing HTCondor in a cycle."""
-        while BLIND_TO_CYCLES.search(source := self.expression(kind, 1)):
+        """Return a small expression for an attribute."""
+        while BLIND_TO_CYCLES.search(source := self.expression(kind, 1)) and not self.endless:
             pass
         return source
 
@@ -123,7 +143,8 @@ class Generator:
 
         def ad():
             present = [(k, name) for k in NAMES for name in NAMES[k] if self.random.random() < 0.85]
-            always = f"Wants = {self.random.choice(WANTS)}; Rank = {self.random.choice(ranks)}"
+            wants = f"Wants = {self.random.choice(WANTS)}; " if self.random.random() < 0.8 else ""
+            always = f"{wants}Rank = {self.random.choice(ranks)}"
             return (
                 "[" + "; ".join([*(f"{name} = {value(kind, name)}" for kind, name in present), always]) + "]"
             )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import itertools
 
 import click
 
 from classad.cli.terminal import escaping
-from classad.formats import Format, read_file, write_ads, write_file
+from classad.columnar import AdTable, write_frame
+from classad.formats import Format, FrameFormat, format_for, open_output, write_ads
 
 
 @click.command("convert")
@@ -17,17 +18,20 @@ from classad.formats import Format, read_file, write_ads, write_file
     "--to",
     "--format",
     "format",
-    type=click.Choice([format.value for format in Format]),
+    type=click.Choice([format.value for format in (*Format, *FrameFormat)]),
     help="The format to write.",
 )
-def command(source: str, destination: str, format: str | None) -> None:
+@click.option("--no-evaluate", is_flag=True, help="In Parquet or CSV, keep expressions as ClassAd text.")
+def command(source: str, destination: str, format: str | None, no_evaluate: bool) -> None:
     """Write a file of ads in another format.
 
-    Without --to, the destination's suffix decides: .json, .jsonl, .xml, and otherwise -long. A name that
-    ends in .gz is gzipped. Either file may be - for standard input or output.
+    Without --to, the destination's suffix decides: .json, .jsonl, .xml, .parquet, .csv, or for -long .ads, .txt or
+    none. A name that ends in .gz is gzipped. Either file may be - for standard input or output.
     """
-    if destination == "-" or Path(destination).is_char_device():
-        with click.open_file(destination, "wb") as output:
-            write_ads(read_file(source), escaping(output), format or Format.LONG)
-    else:
-        write_file(read_file(source), destination, format)
+    chosen = format_for(destination, format)
+    with open_output(destination) as output:
+        stream = escaping(output)
+        if isinstance(chosen, FrameFormat):
+            write_frame(AdTable.read(source).to_arrow(evaluate=not no_evaluate), stream, chosen)
+        else:
+            write_ads(itertools.chain.from_iterable(AdTable.read_batches(source)), stream, chosen)

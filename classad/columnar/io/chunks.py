@@ -14,7 +14,7 @@ from classad.columnar import kernels
 from classad.columnar.io.syntaxes import SYNTAXES
 from classad.columnar.kernels import PADDING, AdRows, Bytes, Spans
 from classad.errors import ParseError
-from classad.formats import READERS, Bindings, Format
+from classad.formats import READERS, Bindings, Format, usual_xml_header
 from classad.model import decode
 from classad.syntax import MAX_LENGTH, relocated
 
@@ -68,7 +68,15 @@ class ChunkReader:
         self._stream, self._file, self.may_stall = stream, file, may_stall
         self._ahead = start  # what has been read beyond `place`
         # Loaded here, as an interrupt would have to wait for a helper thread that was compiling it.
-        self._kernel: Any = kernels.split_long if format is Format.LONG else kernels.split_bracketed
+        if format is not Format.XML:
+            self._kernel: Any = kernels.split_long if format is Format.LONG else kernels.split_bracketed
+        else:
+            self._kernel = kernels.split_xml
+            header = usual_xml_header(start)
+            self.is_finished, self._ahead = not header, start[len(header) :]
+            self.place = Place(
+                len(header), 1 + header.count(b"\n"), 1 + _width_of_last_line(header), bool(header)
+            )
 
     def read(self, buffer: Buffer) -> Chunk | None:
         """Return the next chunk, or None if the rest is for the plain reader."""
@@ -93,15 +101,15 @@ class ChunkReader:
 
     def _split(self, buffer: Buffer, end: int, end_in_file: int) -> Chunk:
         """Split the ads that the buffer holds whole, and move `place` past them."""
-        place, text, is_in_list = self.place, buffer.text, False
-        if self.syntax.format is Format.LONG:
+        place, text, is_in_list = self.place, buffer.text, self.place.is_in_list
+        if self.syntax.format in (Format.LONG, Format.XML):
             count, size, lines = self._kernel(text, end, buffer.spans, buffer.ads)
         else:
             count, size, lines, is_in_list = self._kernel(
                 text, end, buffer.spans, buffer.ads, self.syntax.number, place.is_in_list
             )
         lines, size = lines - max(size - end_in_file, 0), min(size, end_in_file)
-        column = (1 if lines else place.column) + _width_of_last_line(text[:size])
+        column = (1 if lines else place.column) + _width_of_last_line(text.data[:size])
         self.place = Place(place.offset + size, place.line + lines, column, is_in_list)
         spans = buffer.spans[: buffer.ads[count - 1, 0] if count else 0]
         return Chunk(place, text, size, spans, buffer.ads[:count])
@@ -129,10 +137,10 @@ class ChunkReader:
             raise relocated(error, self._file, place.line, place.column - len(opener)) from None
 
 
-def _width_of_last_line(text: Bytes) -> int:
+def _width_of_last_line(text: bytes | memoryview) -> int:
     if not len(text) or text[-1] == ord("\n"):
         return 0
-    return len(decode(text.tobytes().rpartition(b"\n")[2]))
+    return len(decode(bytes(text).rpartition(b"\n")[2]))
 
 
 class _Joined(io.RawIOBase):

@@ -1,4 +1,4 @@
-"""The fast reader for large files of `-long`, JSON or new syntax.
+"""The fast reader for large files of ads, in any format.
 
 The work has two halves of about equal cost, each on a core of its own. A helper thread reads chunks, splits them
 and numbers their names. The caller's thread follows it, and numbers their values. A pipe gets no helper, as an

@@ -10,7 +10,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from classad.columnar import kernels
-from classad.formats import Binding, Format, Line, read_json_ad, read_line, read_new_ad
+from classad.formats import (
+    XML_OPENER,
+    Binding,
+    Format,
+    Line,
+    read_json_ad,
+    read_line,
+    read_new_ad,
+    read_xml_ad,
+)
 from classad.model import Expr, decode
 from classad.syntax import TextCache
 
@@ -45,10 +54,30 @@ def _read_bracketed(text: bytes) -> Binding:
     return _BRACKETED_CACHE.get(text) or _BRACKETED_CACHE.put(text, read(decode(text))[0], text)
 
 
+class _XmlSyntax(Syntax):
+    def value(self, text: bytes) -> Expr:
+        """Give back its element to an integer or a boolean that the kernel has cut down."""
+        if not text.startswith(b"<"):
+            text = (b'<b v="%s"/>' if text.isalpha() else b"<i>%s</i>") % text
+        return super().value(text)
+
+
+def _read_xml(text: bytes) -> Binding:
+    return _BRACKETED_CACHE.get(text) or _BRACKETED_CACHE.put(text, read_xml_ad(text)[0], text)
+
+
 _JSON = Syntax(kernels.JSON_SYNTAX, Format.JSON, _read_bracketed, b"{%s:0}", b'{"x":%s}', b"[")
 SYNTAXES = {
     Format.LONG: Syntax(kernels.OLD_SYNTAX, Format.LONG, _read_long, b"%s= 0", b"x = %s"),
     Format.NEW: Syntax(kernels.NEW_SYNTAX, Format.NEW, _read_bracketed, b"[%s = 0]", b"[x = %s]", b"{"),
     Format.JSON: _JSON,
     Format.JSONL: _JSON,
+    Format.XML: _XmlSyntax(
+        kernels.XML_SYNTAX,
+        Format.XML,
+        _read_xml,
+        b'<c><a n="%s"><un/></a></c>',
+        b'<c><a n="x">%s</a></c>',
+        XML_OPENER,
+    ),
 }

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
         NEW_SYNTAX,
         OLD_SYNTAX,
         PADDING,
+        XML_SYNTAX,
         AdRows,
         Bytes,
         Spans,
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
         pack_truth,
         to_numbers,
     )
+    from classad.columnar.kernels.xml_splitting import split_xml
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -71,7 +73,8 @@ else:
             "interning": "TextArrays encode_column gather_texts intern_names intern_values rehash",
             "literals": "NEEDS_PARSER",
             "long_splitting": "split_long",
-            "text": "JSON_SYNTAX NEW_SYNTAX OLD_SYNTAX PADDING AdRows Bytes Spans",
+            "xml_splitting": "split_xml",
+            "text": "JSON_SYNTAX NEW_SYNTAX OLD_SYNTAX PADDING XML_SYNTAX AdRows Bytes Spans",
             "vectors": """MAX_SORT_KEYS apply_binary apply_ternary apply_unary best_rows expand_codes
                 pack_comparison pack_truth to_numbers""",
         },
@@ -92,6 +95,7 @@ __all__ = [
     "TRUTH_OPCODE",
     "UNARY_OPCODES",
     "UNDECIDED",
+    "XML_SYNTAX",
     "AdRows",
     "Array",
     "Bytes",
@@ -122,6 +126,7 @@ __all__ = [
     "run_programs",
     "split_bracketed",
     "split_long",
+    "split_xml",
     "to_numbers",
     "trailing_zeros",
     "unchecked",

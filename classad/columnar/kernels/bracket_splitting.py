@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from classad.columnar.kernels.jit import inline, kernel
-from classad.columnar.kernels.literals import ad_punctuation, list_brackets
+from classad.columnar.kernels.literals import ad_punctuation, list_brackets, word_of
 from classad.columnar.kernels.text import (
     APOSTROPHE,
     BACKSLASH,
@@ -17,6 +15,7 @@ from classad.columnar.kernels.text import (
     OPEN_BRACE,
     OPEN_BRACKET,
     QUOTE,
+    RETURN,
     SLASH,
     STAR,
     AdRows,
@@ -24,15 +23,21 @@ from classad.columnar.kernels.text import (
     Spans,
     begins_banner,
     begins_comment,
+    count_lines,
     end_of_line,
     find_either,
     is_space,
+    low_bytes,
     skip_byte_order_mark,
+    word_at,
     write_span,
 )
 
 _OPEN_PARENTHESIS, _CLOSE_PARENTHESIS = b"()"
 _NOT_IN_JSON = tuple(b"/'\f\v")
+_BARE_MARK = word_of(
+    '"/Expr('
+)  # whether this begins an expression, the plain reader tells by the rest of the ad
 
 # The functions that skip something return a place beyond `end` if it is unfinished or malformed.
 
@@ -67,7 +72,7 @@ def _member(text: Bytes, at: int, end: int, syntax: int) -> tuple[int, int, int,
     brackets = parentheses = name = name_end = start = stop = 0
     while at < end:
         byte = text[at]
-        if syntax == JSON_SYNTAX and byte in _NOT_IN_JSON:
+        if syntax == JSON_SYNTAX and (byte in _NOT_IN_JSON or low_bytes(word_at(text, at), 7) == _BARE_MARK):
             break
         if is_space(byte):
             at += 1
@@ -104,14 +109,6 @@ def _split_ad(text: Bytes, at: int, end: int, syntax: int, spans: Spans, first: 
             return at + 1 if is_valid and text[at] == closer else end + 1, row
 
 
-@inline
-def _count_lines(text: Bytes, start: int, end: int) -> int:
-    count = 0
-    for at in range(start, end):
-        count += text[np.uint64(at)] == NEWLINE
-    return count
-
-
 @kernel("Tuple((i8, i8, i8, b1))(u1[::1], i8, i4[:, ::1], i4[:, ::1], i8, b1)")
 def split_bracketed(
     text: Bytes, end: int, spans: Spans, ads: AdRows, syntax: int, is_in_list: bool
@@ -132,13 +129,11 @@ def split_bracketed(
             at, is_in_list = at + 1, not is_in_list
         elif byte == COMMA or is_space(byte):
             at += 1
-        elif (
-            begins_banner(text, done)
-            or begins_comment(text, done)
-            or (byte == SLASH and text[at + 1] == STAR)
-        ):
+        elif begins_banner(text, done) or begins_comment(text, done):
+            at = find_either(text, at, end, NEWLINE, RETURN) + 1
+        elif byte == SLASH and text[at + 1] == STAR:
             at = _skip_comment(text, at, end)
         if not done < at <= end:
             break
-        lines, done = lines + _count_lines(text, done, at), at
+        lines, done = lines + count_lines(text, done, at), at
     return ad_count, done, lines, is_in_list

@@ -15,6 +15,7 @@ from classad.columnar.kernels.jit import inline, kernel
 from classad.columnar.kernels.literals import bits_of, kind_of_value, small_integer
 from classad.columnar.kernels.text import (
     NEWLINE,
+    XML_SYNTAX,
     AdRows,
     Bytes,
     Spans,
@@ -24,6 +25,7 @@ from classad.columnar.kernels.text import (
     is_digit,
     same_text,
 )
+from classad.columnar.kernels.xml_literals import kind_of_xml
 from classad.columnar.tags import INTEGER, REAL, STRING, Bits, Codes, Tags
 
 TextArrays: TypeAlias = tuple[Bytes, Bits, Bits, Bits]
@@ -132,7 +134,11 @@ def intern_values(
             else:
                 number = _intern(values, text, start, end, hashed)
             if number == known:
-                kinds[number] = kind_of_value(arena, offsets[number], offsets[number + 1] - 1, syntax)
+                start, end = offsets[number], offsets[number + 1] - 1
+                is_xml = syntax == XML_SYNTAX
+                kinds[number] = (
+                    kind_of_xml(arena, start, end) if is_xml else kind_of_value(arena, start, end, syntax)
+                )
             kind_of_name[names[row]] = max(kind_of_name[names[row]], kinds[number])
             cell = ~number
         cells[row] = cell

@@ -38,20 +38,20 @@ from classad.columnar.tags import BOOLEAN, INTEGER, REAL, STRING, TREE, UNDEFINE
 NEEDS_PARSER: Final = 9
 
 
-def _word_of(text: str) -> int:
+def word_of(text: str) -> int:
     return int.from_bytes(text[:8].encode(), "little")
 
 
 _PLUS, _MINUS, _DOT, _ZERO, _D, _E, _T = b"+-.0det"
 _TRUE, _FALSE, _NULL, _UNDEFINE, _JSON_MARK = map(
-    _word_of, ("true", "false", "null", "undefined", r'"\/Expr(')
+    word_of, ("true", "false", "null", "undefined", r'"\/Expr(')
 )
-_RESERVED_WORDS = tuple(map(_word_of, "true false undefined error is isnt parent".split()))  # their starts
+_RESERVED_WORDS = tuple(map(word_of, "true false undefined error is isnt parent".split()))  # their starts
 _PLAIN_ESCAPES = tuple(b'"\\/bfnrt')  # in both JSON and new syntax
 _LOWER_CASE, _ZEROS, _ABOVE_NINE = (int.from_bytes(bytes([byte] * 8), "little") for byte in (32, _ZERO, 118))
 _HIGH_BITS = 0x8080808080808080 - 2**64
 _MAX_SMALL_INTEGER = 2**31 - 1
-_MAX_NESTING = 32
+MAX_NESTING = 32
 
 
 @inline
@@ -99,7 +99,7 @@ def bits_of(text: Bytes, start: int, end: int, kind: int) -> int:
 
 
 @inline
-def _skip_spaces(text: Bytes, at: int) -> int:
+def skip_spaces(text: Bytes, at: int) -> int:
     while text[at] in (SPACE, TAB, NEWLINE, RETURN):
         at += 1
     return at
@@ -113,7 +113,7 @@ def _skip_digits(text: Bytes, at: int) -> int:
 
 
 @inline
-def _number(text: Bytes, start: int) -> tuple[int, int]:
+def scan_number(text: Bytes, start: int) -> tuple[int, int]:
     first = start + 1 if text[start] == _MINUS else start
     at = _skip_digits(text, first)
     if not 0 < at - first <= 18 or (text[first] == _ZERO and at - first > 1):
@@ -161,7 +161,7 @@ def _literal(text: Bytes, at: int, syntax: int) -> tuple[int, int]:
         return UNDEFINED, at + 4
     if syntax != JSON_SYNTAX and word == _UNDEFINE and text[at + 8] == _D:
         return UNDEFINED, at + 9
-    return _number(text, at)
+    return scan_number(text, at)
 
 
 @inline
@@ -175,8 +175,8 @@ def _skip_name(text: Bytes, start: int, syntax: int) -> int:
         return 0
     if not is_quoted and low_bytes(word_at(text, first) | _LOWER_CASE, at - first) in _RESERVED_WORDS:
         return 0
-    at = _skip_spaces(text, at + is_quoted)
-    return _skip_spaces(text, at + 1) if text[at] == ad_punctuation(syntax)[2] else 0
+    at = skip_spaces(text, at + is_quoted)
+    return skip_spaces(text, at + 1) if text[at] == ad_punctuation(syntax)[2] else 0
 
 
 @inline
@@ -186,9 +186,9 @@ def kind_of_value(text: Bytes, at: int, end: int, syntax: int) -> int:
     list_opener, list_closer = list_brackets(syntax)
     depth = are_ads = 0  # a bit for each open bracket, with the innermost lowest
     while at or not depth:
-        if text[at] in (ad_opener, list_opener) and depth < _MAX_NESTING:
+        if text[at] in (ad_opener, list_opener) and depth < MAX_NESTING:
             depth, are_ads = depth + 1, are_ads << 1 | (text[at] == ad_opener)
-            kind, at = TREE, _skip_spaces(text, at + 1)
+            kind, at = TREE, skip_spaces(text, at + 1)
             is_value_due = text[at] != (ad_closer if are_ads & 1 else list_closer)
         else:
             kind, at = _literal(text, at, syntax)
@@ -196,11 +196,11 @@ def kind_of_value(text: Bytes, at: int, end: int, syntax: int) -> int:
         while not is_value_due:
             if kind == NEEDS_PARSER or not depth:
                 return kind if at == end else NEEDS_PARSER
-            at = _skip_spaces(text, at)
+            at = skip_spaces(text, at)
             if text[at] == (ad_closer if are_ads & 1 else list_closer):
                 kind, at, depth, are_ads = TREE, at + 1, depth - 1, are_ads >> 1
             elif text[at] == (ad_separator if are_ads & 1 else COMMA):
-                at, is_value_due = _skip_spaces(text, at + 1), True
+                at, is_value_due = skip_spaces(text, at + 1), True
             else:
                 return NEEDS_PARSER
         if are_ads & 1:

@@ -8,13 +8,15 @@ from classad.columnar.kernels.text import (
     BACKSLASH,
     EQUALS,
     NEWLINE,
+    RETURN,
+    SLASH,
     SPACE,
+    STAR,
     AdRows,
     Bytes,
     Spans,
     begins_banner,
     begins_comment,
-    end_of_line,
     find_either,
     is_letter,
     is_space,
@@ -53,15 +55,16 @@ def _split_line(text: Bytes, start: int, at: int, end: int, spans: Spans, row: i
 
 @kernel("UniTuple(i8, 3)(u1[::1], i8, i4[:, ::1], i4[:, ::1])")
 def split_long(text: Bytes, end: int, spans: Spans, ads: AdRows) -> tuple[int, int, int]:
-    """Split the ads of `text[:end]`, up to one that is unfinished or that has a line of no known form.
+    """Split the ads of `text[:end]`, up to one that is unfinished or that has a line of a rarer form.
 
     Returns the number of ads, and the bytes and the lines that they take up.
     """
     ad_count = span_count = lines = at = bytes_done = lines_done = 0
     is_in_ad = False
     while at < end:
-        start, stop = at, end_of_line(text, at, end)
-        if stop == end:
+        start, stop = at, find_either(text, at, end, NEWLINE, RETURN)
+        stop += text[stop] == RETURN
+        if stop >= end or text[stop] != NEWLINE:
             break
         at, lines = stop + 1, lines + 1
         content = start
@@ -73,6 +76,8 @@ def split_long(text: Bytes, end: int, spans: Spans, ads: AdRows) -> tuple[int, i
                 continue
             if begins_comment(text, content):
                 continue
+            if text[content] == SLASH and text[content + 1] == STAR:
+                break
             if text[content] == APOSTROPHE:
                 content = _skip_quoted_name(text, content, stop)
         if not _split_line(text, start, content, stop, spans, span_count):

@@ -29,6 +29,7 @@ PADDING: Final = 2 * BLOCK  # bytes that must follow a text, since it is read a 
 OLD_SYNTAX: Final = 0
 NEW_SYNTAX: Final = 1
 JSON_SYNTAX: Final = 2
+XML_SYNTAX: Final = 3
 
 TAB, NEWLINE, RETURN, SPACE, QUOTE, APOSTROPHE, BACKSLASH = b"\t\n\r \"'\\"
 COMMA, SEMICOLON, COLON, EQUALS, SLASH, STAR = b",;:=/*"
@@ -138,3 +139,11 @@ def begins_comment(text: Bytes, at: int) -> bool:
 @inline
 def write_span(spans: Spans, row: int, name: int, name_end: int, value: int, value_end: int) -> None:
     spans[row, 0], spans[row, 1], spans[row, 2], spans[row, 3] = name, name_end, value, value_end
+
+
+@inline
+def count_lines(text: Bytes, start: int, end: int) -> int:
+    count = 0
+    for at in range(start, end):
+        count += text[np.uint64(at)] == NEWLINE
+    return count

@@ -17,7 +17,6 @@ from classad.columnar.inputs import ROW_COUNT
 from classad.columnar.row_interpreter import RecordingAd, for_each_distinct_input
 from classad.columnar.storage import ColumnTable, Indices
 from classad.model import (
-    DEFAULT_ENVIRONMENT,
     RESERVED_NAMES,
     Attributes,
     Call,
@@ -162,7 +161,7 @@ def _attributes_tested(test: Expr) -> set[str] | None:
                 return None
             names.add(node.name.lower())
         elif isinstance(node, Call):
-            function = builtins.lookup(node.name, DEFAULT_ENVIRONMENT)
+            function = builtins.BUILTINS.get(node.name.lower())
             if function is None or not function.deterministic or function.reads_any_attribute:
                 return None
         elif isinstance(node, Record):  # a name that it lacks is sought in the ads around it

@@ -83,6 +83,7 @@ from classad.model import (
     Select,
     Subscript,
     Unary,
+    Unconvertible,
     Value,
     binary,
     int32,
@@ -180,6 +181,9 @@ class Planner:
 
     def _container(self, tree: Expr, side: Side) -> Plan:
         return ListValue(tree.children) if is_constant_list(tree) else SCOPED
+
+    def _unconvertible(self, tree: Unconvertible, side: Side) -> Plan:
+        raise Unplannable(tree.cause)  # the interpreter raises, if a row does come to read it
 
     # References.
 
@@ -452,7 +456,9 @@ class Planner:
         """Plan `countMatches` over a table of devices, if its list is a column and all rows have one test."""
         test, listed = call.args
         if isinstance(test, Ref | Select):
-            body = self._read_other(test.name.lower()) if self._sole_owner(test, side) is _OTHER else None
+            # Finding the test in the opposite ad would move the rest of the expression there.
+            is_own = side is _OTHER and self._sole_owner(test, side) is _OTHER
+            body = self._read_other(test.name.lower()) if is_own else None
         else:
             body = None if has_lifted_parts(test) else test
         if (
@@ -508,6 +514,7 @@ _PLANNERS: Final[dict[type[Expr], Callable[[Planner, Any, Side], Plan]]] = {
     Parameter: Planner._parameter,
     ListExpr: Planner._container,
     Record: Planner._container,
+    Unconvertible: Planner._unconvertible,
     Ref: Planner._reference,
     LiteralRef: Planner._literal_reference,
     Select: Planner._select,

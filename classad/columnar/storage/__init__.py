@@ -38,6 +38,7 @@ from classad.columnar.storage.row_sets import (
     to_words,
     word_count,
 )
+from classad.columnar.storage.stores import FrameStore, JoinedStore, Store
 from classad.columnar.storage.vector import Vector
 
 __all__ = [
@@ -47,8 +48,10 @@ __all__ = [
     "ColumnTable",
     "ColumnValues",
     "Dictionary",
+    "FrameStore",
     "Indices",
     "InternTable",
+    "JoinedStore",
     "Key",
     "KeyTuple",
     "KeyedAd",
@@ -56,6 +59,7 @@ __all__ = [
     "Offsets",
     "RowKeys",
     "RowSet",
+    "Store",
     "TableRow",
     "Vector",
     "Words",

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from classad import thresholds
 from classad._support import cached_property
-from classad.ads import checked_string
+from classad.ads import checked_name
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.dictionary import Dictionary
 from classad.columnar.storage.keys import MISSING, Key, key_of, tree_of_key
@@ -146,7 +146,10 @@ class _DecodedCells:
 
 
 def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> AdStore:
-    """Return a store of ads that are each given as pairs of a name and a value or a tree."""
+    """Return a store of ads that are each given as pairs of a name and a value or a tree.
+
+    A value that cannot be converted raises only once it is read.
+    """
     keys: dict[Key, int] = {None: 0}
     layouts: dict[tuple[str, ...], int] = {}
     cells, starts, layout_of, with_expressions = array("i"), array("q"), array("q"), set()
@@ -156,23 +159,20 @@ def store_of(ads: Iterable[Iterable[tuple[str, object]]]) -> AdStore:
         for name, value in ad:
             if value is not MISSING:
                 names.append(name)
-                cells.append(keys.setdefault(key := key_of(value), len(keys)))
+                cells.append(keys.setdefault(key := key_of(value, name, defer=True), len(keys)))
                 if isinstance(key, Expr):
-                    with_expressions.add(name.lower())
+                    with_expressions.add(name)
         layout_of.append(layouts.setdefault(tuple(names), len(layouts)))
-    for key in keys:
-        if type(key) is str and not key.isascii():
-            checked_string(key)
     cells.append(0)
     spellings: dict[str, int] = {}
     numbers = [spellings.setdefault(name, len(spellings)) for layout in layouts for name in layout]
     offsets = np.array([0, *accumulate(map(len, layouts))], np.int64)
     return AdStore(
-        Layouts(list(spellings), np.array(numbers, np.int32), offsets),
+        Layouts(list(map(checked_name, spellings)), np.array(numbers, np.int32), offsets),
         np.array(layout_of, np.int64),
         _DecodedCells(list(keys), np.array(cells, np.int32)),
         np.array(starts, np.int64),
-        with_expressions,
+        {name.lower() for name in with_expressions},
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -36,21 +37,26 @@ class Column:
         return cls(np.zeros(count, np.int32), Dictionary.empty())
 
     @classmethod
-    def of(cls, values: Column | Sequence[object] | NDArray[Any]) -> Column:
-        """Make a column of a list of values, trees and `MISSING`, or of an array, whose masked rows are absent."""
+    def of(
+        cls, values: Column | Sequence[object] | NDArray[Any], name: str = "", *, defer: bool = False
+    ) -> Column:
+        """Make a column of a list of values, trees and `MISSING`, or of an array, whose masked rows are absent.
+
+        The other arguments are for `to_tree`.
+        """
         if isinstance(values, Column):
             return values
         # `np.ma` is imported on first use, which takes as long as a small pool's cycle.
         if type(values) not in (list, np.ndarray) and isinstance(values, np.ma.MaskedArray):
-            column = cls.of(values.data)
+            column = cls.of(values.data, name, defer=defer)
             return cls(np.where(np.ma.getmaskarray(values), np.int32(0), column.codes), column.dictionary)
         if isinstance(values, np.ndarray):
             if values.ndim != 1:
                 raise ValueError(f"a column has one dimension, not {values.ndim}")
             if values.dtype.kind in "bif" or (values.dtype.kind == "u" and values.max(initial=0) < 2**63):
                 return cls._of_numbers(values)
-            values = values.astype("datetime64[s]").tolist() if values.dtype.kind == "M" else values.tolist()
-        return cls.of_keys(map(key_of, values))
+            values = list(values) if values.dtype.kind in "mM" else values.tolist()  # a time keeps its unit
+        return cls.of_keys([key_of(value, name, defer=defer) for value in values])
 
     @classmethod
     def of_keys(cls, keys: Iterable[Key]) -> Column:
@@ -227,10 +233,12 @@ class Column:
         new = column.dictionary.codes_for(map(other.dictionary.key, codes.tolist()))
         return column._with_codes(rows, new[code_of_row])
 
-    def changed(self, rows: Sequence[int], values: Sequence[object]) -> Column:
+    def changed(self, rows: Sequence[int], values: Sequence[object], name: str = "") -> Column:
         """Return a column that has `values` in `rows`, and this one's values elsewhere."""
         column = self.trimmed()
-        return column._with_codes(np.array(rows, np.intp), column.dictionary.codes_for(map(key_of, values)))
+        return column._with_codes(
+            np.array(rows, np.intp), column.dictionary.codes_for([key_of(value, name) for value in values])
+        )
 
     def _with_codes(self, rows: NDArray[np.intp], new: Codes) -> Column:
         if same_bytes(self.codes[rows], new):
@@ -239,11 +247,13 @@ class Column:
         codes[rows] = new
         return Column(codes, self.dictionary)
 
-    def joined(self, other: Column) -> Column:
-        """Return this column's rows followed by the other's."""
-        column, other = self.trimmed(), other.trimmed()
-        recoded = column.dictionary.codes_for(other.dictionary.keys())
-        return Column(np.concatenate([column.codes, recoded[other.codes]]), column.dictionary)
+    def joined(self, *others: Column) -> Column:
+        """Return this column's rows followed by those of the others."""
+        column, rest = self.trimmed(), [other.trimmed() for other in others]
+        keys = [other.dictionary.keys() for other in rest]  # first, as one of these may be the one that grows
+        recoded, starts = column.dictionary.codes_for(chain(*keys)), accumulate(map(len, keys), initial=0)
+        codes = [recoded[start:].take(other.codes) for start, other in zip(starts, rest, strict=False)]
+        return Column(np.concatenate([column.codes, *codes]), column.dictionary)
 
     def trimmed(self) -> Column:
         """Return the column without the values that no row holds, if those are most of the dictionary."""

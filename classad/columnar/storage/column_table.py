@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from classad.ads import ClassAd
-from classad.columnar.storage.ad_store import AdStore, empty_store, store_of
+from classad.ads import ClassAd, items_of
+from classad.columnar.storage.ad_store import empty_store, store_of
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.grouping import Indices, group_rows
 from classad.columnar.storage.keys import Key, tree_of_key
 from classad.columnar.storage.row_sets import RowSet, all_rows, to_row_set
+from classad.columnar.storage.stores import Store
 from classad.model import Expr
 
 ColumnValues: TypeAlias = Column | Sequence[object] | NDArray[Any]
@@ -38,12 +39,10 @@ class ColumnTable:
     """
 
     def __init__(self, ads: Iterable[Mapping[str, Any]] = ()) -> None:
-        self._initialize(
-            store_of(ad.spelled_trees() if isinstance(ad, ClassAd) else ad.items() for ad in ads)
-        )
+        self._initialize(store_of(map(items_of, ads)))
 
     def _initialize(
-        self, store: AdStore, file: str | None = None, lines: NDArray[np.int64] | None = None
+        self, store: Store, file: str | None = None, lines: NDArray[np.int64] | None = None
     ) -> None:
         self._store = store
         self._count = len(store)
@@ -65,7 +64,7 @@ class ColumnTable:
 
     @classmethod
     def from_store(
-        cls, store: AdStore, file: str | None = None, lines: NDArray[np.int64] | None = None
+        cls, store: Store, file: str | None = None, lines: NDArray[np.int64] | None = None
     ) -> Self:
         """Make a table of all a store's ads. `lines` has the line of `file` on which each begins."""
         table = cls.__new__(cls)
@@ -203,6 +202,8 @@ class ColumnTable:
         return self.take(kept)
 
     def _indices(self, rows: RowSelection) -> NDArray[np.intp]:
+        if type(rows) not in (list, slice, np.ndarray) and isinstance(rows, np.ma.MaskedArray):
+            rows = rows.filled(False) if rows.dtype == np.bool_ else rows.compressed()
         return np.arange(len(self))[list(rows) if isinstance(rows, Sequence) else rows]
 
     def select(self, names: Iterable[str]) -> Self:
@@ -218,7 +219,9 @@ class ColumnTable:
         table = self._copy()
         if new := {name.lower(): name for name in columns if name not in self}:
             table._names = self._names | new
-        table._changed = self._changed | {name.lower(): Column.of(values) for name, values in columns.items()}
+        table._changed = self._changed | {
+            name.lower(): Column.of(values, name) for name, values in columns.items()
+        }
         for name, values in columns.items():
             if len(values) != len(self):
                 raise ValueError(f"{name} has {len(values)} values for {len(self)} rows")
@@ -229,15 +232,18 @@ class ColumnTable:
         by_name: dict[str, dict[int, object]] = defaultdict(dict)
         spellings: dict[str, str] = {}
         for row, values in changes.items():
-            for name, value in values.spelled_trees() if isinstance(values, ClassAd) else values.items():
+            for name, value in items_of(values):
                 by_name[spellings.setdefault(name.lower(), name)][row] = value
         return self.with_columns(
-            {name: self.column(name).changed(list(new), list(new.values())) for name, new in by_name.items()}
+            {
+                name: self.column(name).changed(list(new), list(new.values()), name)
+                for name, new in by_name.items()
+            }
         )
 
     def append(self, ads: ColumnTable | Iterable[Mapping[str, Any]]) -> Self:
         """Return the table with more rows at the end."""
-        more = ads if isinstance(ads, ColumnTable) else ColumnTable(ads)
+        more = ads if isinstance(ads, ColumnTable) else type(self)(ads)
         if not len(more):
             return self
         names = (self._names | more._names | self._names).values()

@@ -29,14 +29,16 @@ MISSING: Final = Missing.MISSING
 """Stands for no attribute at all, which is not the same as one whose value is `undefined`."""
 
 
-def key_of(value: Any) -> Key:
-    """Return the key of a Python value, a tree or `MISSING`."""
+def key_of(value: Any, name: str = "", *, defer: bool = False) -> Key:
+    """Return the key of a Python value, a tree or `MISSING`. The other arguments are for `to_tree`."""
     kind = type(value)
-    if kind is str or (kind is int and MIN_INTEGER <= value <= MAX_INTEGER):
+    if (kind is str and value.isascii()) or (kind is int and MIN_INTEGER <= value <= MAX_INTEGER):
         return value  # type: ignore[no-any-return]
     if kind is float or kind is bool:
         return tags.encode(value)
-    return None if value is MISSING else key_of_tree(value if isinstance(value, Expr) else to_tree(value))
+    if value is MISSING:
+        return None
+    return key_of_tree(value if isinstance(value, Expr) else to_tree(value, name, defer=defer))
 
 
 def key_of_tree(tree: Expr | None) -> Key:

@@ -10,7 +10,7 @@ from typing import Final, TypeAlias
 from classad import ParseError
 from classad.builtins import BUILTINS
 from classad.interpreter import evaluate
-from classad.model import Call, Datum, ListValue, Literal
+from classad.model import Call, Datum, ListValue, Literal, Value
 from classad.syntax import parse, unparse, walk
 from matchmaker.config.dialects import Dialect
 from matchmaker.config.language.errors import LanguageError, UnknowableError
@@ -107,7 +107,7 @@ def _as_text(value: Datum | None) -> str:
         return "{ " + ",".join(unparse(item) for item in value.items) + " }"
     if value is None or type(value) is str:
         return value or ""
-    if isinstance(value, int | float):
+    if isinstance(value, int | float | Value):
         return unparse(Literal(value))
     raise UnknowableError("$EVAL gives a nested ad or a time")
 

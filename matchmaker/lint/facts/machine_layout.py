@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Final
 
 from classad.interpreter import evaluate
-from classad.model import NUMBERS
 from matchmaker.config import dialect_named
 from matchmaker.lint.context import RESOURCE_KNOB, LintContext
 from matchmaker.lint.instances import known_slot_counts
@@ -40,7 +39,7 @@ class MachineLayout:
             return None
         value = evaluate(knob.known_tree)
         with suppress(OverflowError, ValueError):
-            return int(value) if type(value) in NUMBERS and isinstance(value, int | float) else None
+            return int(value) if isinstance(value, int | float) else None
         return None
 
     def _is_set(self, name: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Final, TypeVar
 
 from classad.interpreter import evaluate
-from classad.model import NUMBERS, Call, Expr, Ref
+from classad.model import Call, Expr, Ref
 from classad.syntax import walk
 from matchmaker.config import CatalogueEntry, leading_number, split_prefix, trim
 from matchmaker.lint.analysis import builtin_called
@@ -57,7 +57,7 @@ def number_in(knob: KnobValue) -> float | None:
     if (text := text_of(knob)) and leading_number(text) == text:
         return float(text)
     value = evaluate(knob.tree) if knob.tree and _is_repeatable(knob.tree) else None
-    return float(value) if type(value) in NUMBERS and isinstance(value, int | float) else None
+    return float(value) if isinstance(value, int | float) else None
 
 
 def refusal_of(knob: KnobValue, entry: CatalogueEntry) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from classad import InputError
@@ -185,12 +185,9 @@ def unknown_function(context: LintContext) -> Iterator[Finding]:
             builtin = builtin_called(node)
             if builtin is None and not loads_plugins:
                 yield _no_such_function(knob, node.name, name_span)
-            elif builtin and len(node.args) not in builtin.arity:
+            elif builtin and (fault := builtin.arity_fault(len(node.args))):
                 yield Finding(
-                    knob.place_between(*name_span),
-                    f"{builtin.name} takes {_spell_arity(builtin.arity)} arguments and gets {len(node.args)}, "
-                    "so the call is an error",
-                    severity="error",
+                    knob.place_between(*name_span), f"{fault}, so the call is an error", severity="error"
                 )
 
 
@@ -212,13 +209,6 @@ def _no_such_function(knob: KnobValue, name: str, span: Span) -> Finding:
         severity="error" if is_certain else "warning",
         edits=edits_replacing(knob.text, *span, slips[0]) if is_certain and len(slips) == 1 else (),
     )
-
-
-def _spell_arity(arity: Sequence[int]) -> str:
-    fewest, most = arity[0], arity[-1]
-    if fewest == most:
-        return str(fewest)
-    return f"at least {fewest}" if most > 99 else f"{fewest} to {most}"
 
 
 @rule(

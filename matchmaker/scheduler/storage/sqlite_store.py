@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple
 
 from cachetools import LRUCache
 
-from classad.ads import ConversionError
+from classad import ConversionError
 from matchmaker.scheduler.model import Ad, Event, Job, JobId
 from matchmaker.scheduler.storage.changes import Changes, encode
 from matchmaker.scheduler.storage.database import LOCK_TIMEOUT_SECONDS, Database

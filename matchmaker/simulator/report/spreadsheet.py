@@ -6,16 +6,13 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+from classad._support import inert
 from classad.cli import printable
 from matchmaker.simulator.study import POOL, Comparison
 
 
 def _inert(cell: object) -> object:
-    """Put `'` before a text that a spreadsheet would compute: one that begins with `=+-@`, even after blanks."""
-    if not isinstance(cell, str):
-        return cell
-    text = printable(cell)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return inert(printable(cell)) if isinstance(cell, str) else cell
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:

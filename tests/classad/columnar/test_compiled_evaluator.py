@@ -9,7 +9,7 @@ import pytest
 
 from classad import MISSING, AdTable, ClassAd, Environment, ExprTree, thresholds
 from classad._support import gc_paused
-from classad.columnar import CompiledEvaluator, evaluator_factory
+from classad.columnar import CompiledEvaluator, Side, evaluator_factory
 from classad.columnar.execute import executor, operations
 from classad.syntax import parse
 from tests.support.evaluators import assert_agrees
@@ -80,16 +80,16 @@ def test_devices_are_counted_again_under_the_same_plans():
     def slots(*capabilities):
         return AdTable({"Gpus": [{"Cap": cap} for cap in caps]} for caps in capabilities)
 
-    tree, job = parse("countMatches(TARGET.Wants, MY.Gpus)"), ClassAd({"Wants": ExprTree("Cap >= 8")}).trees
+    tree, job = parse("countMatches(MY.Wants, TARGET.Gpus)"), ClassAd({"Wants": ExprTree("Cap >= 8")}).trees
     compiled = CompiledEvaluator(slots([7, 8], [9, 9]))
     planner = compiled.planner
-    assert compiled.against(job).values(tree).datums == [1, 2]
+    assert compiled.against(job).values(tree, Side.OTHER).datums == [1, 2]
     for capabilities, counts in [(([8, 8], [7]), [2, 0]), (([], [9], [7, 8, 9]), [0, 1, 2])]:
         compiled.update(slots(*capabilities))
-        assert compiled.against(job).values(tree).datums == counts
+        assert compiled.against(job).values(tree, Side.OTHER).datums == counts
     assert compiled.planner is planner and not compiled.fallback_counts
     compiled.update(AdTable([{"Gpus": [{"Cap": 8}, {"Other": 1}], "Cap": 9}]))
-    assert_agrees(compiled, tree, job)
+    assert compiled.against(job).values(tree, Side.OTHER).datums == [2]
 
 
 def test_a_function_is_not_called_again_for_values_that_it_has_seen(monkeypatch):

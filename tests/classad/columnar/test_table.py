@@ -44,8 +44,11 @@ def test_columns_of_unequal_length_are_refused():
 
 
 def test_half_a_surrogate_pair_is_refused_and_harms_no_table(table):
-    for make in (AdTable, lambda ads: table.with_changes(dict(enumerate(ads)))):
-        with pytest.raises(classad.ClassAdException):
+    for make in (
+        lambda ads: AdTable(ads).filter("Name"),
+        lambda ads: table.with_changes(dict(enumerate(ads))),
+    ):
+        with pytest.raises(classad.ConversionError, match=r"^`Name`: U\+D800"):
             make([{"Name": "new"}, {"Name": "\ud800"}])
     assert table.with_changes({0: {"Name": "new"}}).column("Name").strings() == ["new", "b", "c"]
 
@@ -114,29 +117,6 @@ def test_match_is_htcondors_symmetric_match(oracle, engine):
 def test_match_has_a_row_for_each_job_and_a_column_for_each_slot(engine, shape):
     matches = classad.match(*([{"Requirements": True}] * count for count in shape), engine=engine)
     assert matches.shape == shape and matches.dtype == bool and matches.all()
-
-
-@pytest.mark.parametrize("library", ["arrow", "pandas"])
-def test_there_and_back(library):
-    pytest.importorskip("pyarrow")
-    ads = [*ADS, *map(ClassAd, Generator(3).ads(20)), ClassAd({"Bytes": b"\xff"})]
-    there = getattr(AdTable(ads), f"to_{library}")()
-    assert list(getattr(AdTable, f"from_{library}")(there)) == ads
-
-
-def test_plain_columns_keep_their_types_in_arrow(table):
-    pytest.importorskip("pyarrow")
-    assert table.select(["Name", "Load", "Idle"]).to_arrow().to_pydict() == {
-        "Name": ["a", "b", "c"],
-        "Load": [0.5, None, None],
-        "Idle": [None, True, None],
-    }
-
-
-def test_what_pandas_counts_as_missing_is_absent():
-    pandas = pytest.importorskip("pandas")
-    frame = pandas.DataFrame({"r": [1.5, np.nan], "s": [None, "x"], "c": pandas.Categorical(["u", None])})
-    assert [dict(ad) for ad in AdTable.from_pandas(frame)] == [{"r": 1.5, "c": "u"}, {"s": "x"}]
 
 
 def test_a_file_of_more_ads_than_sixteen_bits_can_count(tmp_path):

@@ -15,12 +15,7 @@ from tests.support.oracle import spelled
 
 MY, TARGET = ClassAd(record.MY), ClassAd(record.TARGET)
 FILES = sorted(record.HERE.glob("*.txt"))
-LOSES_ITS_PLACE = "after this call HTCondor looks for the expression's other names in the wrong ad"
-KNOWN_GAPS = {
-    "formatTime([q = 1])": "HTCondor reads an ad as the fields of a time",
-    "countMatches(MY.nope,gs) + a": LOSES_ITS_PLACE,
-    "countMatches(TARGET.r,gs) + a": LOSES_ITS_PLACE,
-}
+KNOWN_GAPS = {"formatTime([q = 1])": "HTCondor reads an ad as the fields of a time"}
 
 
 @functools.cache

@@ -52,7 +52,8 @@ def test_the_analysis_is_sound(count):
             value = evaluate_in(tree, {name: rng.choice(values) for name, values in VALUES.items()})
             value_type = interval_of(value).type
             assert any(
-                i.type == value_type and (i.low is None or i.low <= value <= i.high) for i in intervals
+                i.type == value_type and (i.low is None or i.low is value or i.low <= value <= i.high)
+                for i in intervals
             ), text
             assert not (never and is_true(value)), text
     assert refuted > count / 10

@@ -14,7 +14,7 @@ from tests.support.fuzzing import check_scanner
 from tests.support.generator import Generator
 from tests.support.thresholds import low_thresholds
 
-FORMATS = ["long", "new", "json", "jsonl"]
+FORMATS = ["long", "new", "json", "jsonl", "xml"]
 each_format = pytest.mark.parametrize("format", FORMATS)
 
 
