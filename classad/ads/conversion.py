@@ -114,6 +114,10 @@ def _leaf_tree(value: Any) -> Expr | None:
         return theirs
     if isinstance(value, enum.Enum):
         return to_tree(value.value)
+    if is_instance_from("pyarrow", "MonthDayNano", value):  # an interval of SQL, which would pass for a list
+        if value.months:
+            raise ConversionError("an interval of months has no length in seconds")
+        return Literal(RelTime(86400 * value.days + value.nanoseconds / 1e9))
     if getattr(value, "ndim", None) == 0:
         return to_tree(_numpy_item(value))
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray):
@@ -151,7 +155,7 @@ def _to_scalar(value: Any) -> Scalar:
             return AbsTime((moment.astimezone(UTC) - _EPOCH) // timedelta(seconds=1), 0)
     except (OverflowError, ValueError) as error:
         raise ConversionError(f"cannot convert this {type(value).__name__}: {error}") from None
-    raise ConversionError(f"cannot convert a {type(value).__name__} to a ClassAd value")
+    raise ConversionError(f"cannot convert the type {type(value).__name__} to a ClassAd value")
 
 
 def to_python(datum: Datum) -> Any:

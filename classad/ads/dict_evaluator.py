@@ -23,10 +23,9 @@ from classad.model import (
     ListValue,
     Literal,
     Ref,
-    Select,
     constant_value,
+    dotted_names,
     is_constant_list,
-    side_named,
     substituted,
     walk,
 )
@@ -43,15 +42,10 @@ class _Path(NamedTuple):
 
 
 def _path_of(tree: Expr) -> _Path | None:
-    names: list[str] = []
-    while type(tree) is Select:
-        names.insert(0, tree.name.lower())
-        tree = tree.base
-    if type(tree) is not Ref or tree.absolute:
-        return None
-    if (side := side_named(tree)) is None:
-        names.insert(0, tree.name.lower())
-    return _Path(side, names[0], tuple(names[1:])) if names and RESERVED_NAMES.isdisjoint(names) else None
+    names = dotted_names(tree)
+    side = names[0] if names and names[0] in ("my", "target") else None
+    names = names[1:] if side else names
+    return _Path(side, names[0], names[1:]) if names and RESERVED_NAMES.isdisjoint(names) else None
 
 
 class DictEvaluator:
@@ -67,7 +61,9 @@ class DictEvaluator:
             return path and Argument(places.setdefault(path, len(places)))
 
         function = substituted(tree, argument)
-        self._tree = None if any(type(node) is Ref for node in walk(function)) else function
+        has_other_names = any(type(node) is Ref for node in walk(function))
+        has_absolute_names = any(type(node) is Ref and node.absolute for node in walk(tree))
+        self._tree = None if has_other_names or has_absolute_names else function
         self._paths = list(places)
 
     def evaluate(self, my: dict[str, Any], target: Any, environment: Environment) -> Datum:

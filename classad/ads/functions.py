@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from classad.ads.conversion import to_python, to_tree
-from classad.builtins import ANY_ARITY, Builtin, EvaluatedList, add_function, arity_of
-from classad.model import ERROR, Datum, constant_value
+from classad.builtins import ANY_ARITY, Builtin, EvaluatedList, add_function, arity_of, guarded
+from classad.model import Datum, constant_value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,11 +20,9 @@ def register(function: Function, name: str | None = None, *, pure: bool = True) 
     A `pure` function is called once for each distinct input of a table; any other once for each row.
     """
 
+    @guarded
     def body(*values: Any) -> Datum:
-        try:
-            return constant_value(to_tree(function(*map(_python_argument, values))))
-        except Exception:  # a policy must get an answer, whatever the embedder's code does
-            return ERROR
+        return constant_value(to_tree(function(*map(_python_argument, values))))
 
     add_function(
         Builtin(name or function.__name__, body, _arity(function), reads_items=True, volatile=not pure)

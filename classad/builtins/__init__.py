@@ -28,6 +28,7 @@ from classad.builtins.registry import (
     arity_of,
     call_fault,
     embedders_functions,
+    guarded,
     lookup,
 )
 from classad.builtins.string_lists import string_list_members
@@ -47,6 +48,7 @@ __all__ = [
     "call_fault",
     "compile_regexp",
     "embedders_functions",
+    "guarded",
     "lookup",
     "regexp",
     "replace_matches",

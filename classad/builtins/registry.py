@@ -185,6 +185,18 @@ def arity_of(parameters: Collection[inspect.Parameter]) -> range:
     return range(required, ANY_ARITY.stop if variadic else len(named) + 1)
 
 
+def guarded(function: Callable[..., Datum]) -> Callable[..., Datum]:
+    """Make an exception in an embedder's function `error`. A table may call it on values that no row needs."""
+
+    def call(*values: Any) -> Datum:
+        try:
+            return function(*values)
+        except Exception:
+            return ERROR
+
+    return call
+
+
 def add_function(function: Builtin) -> None:
     """Add an embedder's function for the whole process. Its name must be free."""
     key = function.name.lower()
@@ -197,7 +209,7 @@ def lookup(name: str, environment: Environment) -> Builtin | None:
     """Find a function by its name in any case: a built-in, else the environment's, else a registered one."""
     name = name.lower()
     if name in environment.functions and name not in BUILTINS:
-        return Builtin(name, environment.functions[name], ANY_ARITY)
+        return Builtin(name, guarded(environment.functions[name]), ANY_ARITY)
     return BUILTINS.get(name) or _REGISTERED.get(name)
 
 

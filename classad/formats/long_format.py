@@ -123,14 +123,13 @@ def read_lines(lines: Iterable[bytes | str], file: str | None) -> Iterator[tuple
 
 def _skip_comment(numbered: Iterator[tuple[int, bytes | str]], file: str | None, first: int) -> None:
     for number, line in numbered:
-        _, closer, rest = (line if isinstance(line, str) else decode(line)).partition("*/")
-        if rest.strip(_SPACE):
-            raise ParseError(
-                f"expected the line to end after `*/`, but found {excerpt(rest.strip(_SPACE))}", file, number
-            )
+        before, closer, rest = (line if isinstance(line, str) else decode(line)).partition("*/")
+        if rest := rest.strip(_SPACE):
+            cause = f"expected the line to end after `*/`, but found {excerpt(rest)}"
+            raise ParseError(cause, file, number, len(before + closer) + 1)
         if closer:
             return
-    raise ParseError("this comment is never closed", file, first)
+    raise ParseError("this comment is never closed", file, first, 1)
 
 
 def long_text(bindings: Iterable[Binding], exact: bool = False) -> str:

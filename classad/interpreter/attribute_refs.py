@@ -27,6 +27,7 @@ from classad.model import (
     ResolvedAttribute,
     Scope,
     Select,
+    dotted_names,
     side_named,
     walk,
 )
@@ -40,11 +41,13 @@ _MATCH_NAMES: Final = RESERVED_NAMES - {"currenttime"}
 class References:
     """The names that an expression finds in its ad (`internal`), and those that it does not (`external`).
 
-    Each maps lower-case names to their first spellings. `TARGET.x` is one external name.
+    Each maps lower-case names to their first spellings. `TARGET.x` is one external name, which `paths` has as
+    `("target", "x")`.
     """
 
     internal: dict[str, str] = field(default_factory=dict)
     external: dict[str, str] = field(default_factory=dict)
+    paths: set[tuple[str, ...]] = field(default_factory=set)
 
 
 def references(tree: Expr, ad: Attributes) -> References:
@@ -65,13 +68,15 @@ def references(tree: Expr, ad: Attributes) -> References:
             start = scope
         if start is None:
             assert isinstance(node, Select)
-            if _is_dotted(node):
+            if path := dotted_names(node):
+                found.paths.add(path)
                 found.external.setdefault(unparse(node).lower(), unparse(node))
             else:
                 pending.append((node.base, scope))
             continue
         binding = start.find(node.name.lower())
         if binding is None:
+            found.paths.add((node.name.lower(),))
             found.external.setdefault(node.name.lower(), node.name)
         elif isinstance(binding, ResolvedAttribute) and binding.tree is not CURRENT_TIME:
             if binding.scope is top:
@@ -80,13 +85,6 @@ def references(tree: Expr, ad: Attributes) -> References:
                 seen.add((binding.scope, binding.name))
                 pending.append((binding.tree, binding.scope))
     return found
-
-
-def _is_dotted(tree: Expr) -> bool:
-    """Return whether the tree is only names and dots, such as `a.b.c`."""
-    while isinstance(tree, Select):
-        tree = tree.base
-    return isinstance(tree, Ref)
 
 
 def _ad_named(tree: Expr, scope: Scope, found: References) -> Scope | None:
@@ -164,7 +162,7 @@ def _simple_attr_refs(tree: Expr) -> AttrRefs | None:
 
 
 def _general_attr_refs(tree: Expr) -> AttrRefs:
-    paths = [name.split(".") for name in references(tree, {}).external]
+    paths = references(tree, {}).paths
     in_target = [path for path in paths if path[0] in _TARGET_NAMES and len(path) > 1]
     own = frozenset(path[0] for path in paths if path not in in_target)
     return AttrRefs(own, frozenset(path[1] for path in in_target))

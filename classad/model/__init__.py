@@ -43,6 +43,7 @@ from classad.model.text import comparison_key, concatenate, decode, encode, lowe
 from classad.model.traversal import (
     and_operands,
     conjuncts,
+    dotted_names,
     fold,
     names_in,
     own_attribute,
@@ -134,6 +135,7 @@ __all__ = [
     "decode",
     "detached_scope",
     "divide",
+    "dotted_names",
     "encode",
     "fold",
     "int32",

@@ -89,6 +89,15 @@ def names_in(tree: Expr) -> frozenset[str]:
     return frozenset(node.name.lower() for node in walk(tree) if isinstance(node, Ref | Select))
 
 
+def dotted_names(tree: Expr) -> tuple[str, ...]:
+    """Return the lower-case names of a tree that is only names and dots, such as `a.b.c`. Any other has none."""
+    names = []
+    while type(tree) is Select:
+        names.append(tree.name.lower())
+        tree = tree.base
+    return (tree.name.lower(), *reversed(names)) if type(tree) is Ref else ()
+
+
 def side_named(tree: Expr) -> str | None:
     """Return `"my"` or `"target"` if the tree is just that name, in any case."""
     name = tree.name.lower() if type(tree) is Ref and not tree.absolute else None

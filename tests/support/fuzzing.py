@@ -34,6 +34,10 @@ SEEDS = {
         b"\nC = 2147483647\nD = 2147483648\nE = 123456789\n'=\\'' = 0\n",
         b'-- s\n[\n{"a": 1, "B": "\\/Expr(a + 1)\\/", "c": {"d": [null, -1.5e+03, {}], "e": "\\/\\n"}}\n,\n'
         b'{ }, {"\\u00e9" : "\xc3\xa9", "a":true,"A":"x\\"}"}\n]\n',
+        b'<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n<c>\n<a n="a"><i>-12</i></a>'
+        b'<a n="b"><s>x &lt;\\n</s></a>\r\n<a n="c">'
+        b'<c> <a n="d"><l><r>1.5E+00</r><b v="t"/><un/><s>y</s></l></a></c></a>'
+        b'<a n="e"><e>a + 1</e></a><a n="f"><b v="f"/></a></c>\n<c></c><c><a n="g"><s></s></a></c></classads>\n',
         b'{"a": 0, "b": [[1], "\\u0041"]}\n# c\n{"a": -0, "b": false} /* d */ {"a": 1e5}\n',
         b'{\n[ a = 1; \'b ;\' = f(x; "]"); /* c */ c = [ d = "\\\\"; e = {true} ];; ], // d\n'
         b'[], [;a = "\\101" "b" // ]\n; b = a =?= 1.0 ]\n}',

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from classad.columnar.frames.arrays import MAX_DEPTH
 from classad.columnar.results import Values
-from classad.columnar.storage import ColumnTable, RowSet, all_rows, to_mask
+from classad.columnar.storage import ColumnTable, RowSet, all_rows, group_rows, to_mask
 from classad.interpreter import AttrRefs, AttrRefsCache, evaluated_tree, has_computed_refs
 from classad.model import Environment, Expr, ListExpr, Literal, Record, Ref, walk
 
@@ -43,7 +43,8 @@ def constants_of(table: ColumnTable, name: str, evaluate: Evaluate, environment:
         values, places = evaluate(Ref(name), rows).distinct()
         of_row[rows] = len(distinct) + places
         distinct += [evaluated_tree(value, environment, MAX_DEPTH) for value in values]
-    return Constants(distinct, of_row)
+    in_row_order, firsts = group_rows([of_row], len(of_row))  # so that the first row's spellings win
+    return Constants([distinct[place] for place in of_row.take(firsts).tolist()], in_row_order)
 
 
 def rows_needing_another_ad(table: ColumnTable, names: Iterable[str]) -> dict[str, NDArray[np.bool_]]:

@@ -19,7 +19,12 @@ def store_of_frame(frame: Any) -> FrameStore:
     """Return the rows of anything that speaks Arrow's stream protocol. It must not change afterwards."""
     if is_instance_from("pandas", "DataFrame", frame):
         return _store_of_pandas(frame)  # its stream would convert every column
-    table = pyarrow().RecordBatchReader.from_stream(frame).read_all()
+    pa = pyarrow()
+    try:
+        reader = pa.RecordBatchReader.from_stream(frame)
+    except pa.ArrowInvalid as error:
+        raise TypeError(f"expected a data frame, not a {type(frame).__name__}") from error
+    table = reader.read_all()
     places = {name: place for place, name in enumerate(table.column_names)}
     return store_of_arrays(table.schema, table.num_rows, lambda name: table.column(places[name]))
 
@@ -45,17 +50,24 @@ def _store_of_pandas(frame: Any) -> FrameStore:
     sources, dtypes = set(frame.attrs.get(SOURCE, ())), list(frame.dtypes)
 
     def load(name: str) -> Column:
-        series, pa = frame.iloc[:, places[name]], pyarrow()
-        if series.dtype != object:
-            try:
-                return _from_array(pa.array(series, from_pandas=True), name, is_source=name in sources)
-            except (pa.ArrowException, TypeError):  # such as categories of several types
-                pass
+        series = frame.iloc[:, places[name]]
+        if (array := _array_of_series(series)) is not None:
+            return _from_array(array, name, is_source=name in sources)
         values = [None if gap else value for value, gap in zip(series, series.isna(), strict=True)]
         return _from_values(values, name, is_source=name in sources)
 
     objects = [name for name, place in places.items() if dtypes[place].kind == "O"]
     return FrameStore(len(frame), places, load, [*sources, *objects])
+
+
+def _array_of_series(series: Any) -> Any | None:
+    """Return None for Python's objects, for categories of several types, and for periods, which would be numbers."""
+    pa = pyarrow()
+    try:
+        array = None if series.dtype == object else pa.array(series, from_pandas=True)
+    except (pa.ArrowException, TypeError):
+        return None
+    return None if array is None or isinstance(array.type, pa.BaseExtensionType) else array
 
 
 def _from_array(array: Any, name: str, *, is_source: bool) -> Column:
