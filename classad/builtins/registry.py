@@ -6,12 +6,12 @@ import enum
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import Any, Final, TypeAlias, TypedDict, TypeVar, Unpack, cast
 
-from classad._support import MAX_BUILT_STRING, did_you_mean
+from classad._support import MAX_BUILT_STRING, did_you_mean, is_instance_from
 from classad.builtins.traits import Intrinsic, RowKernel, StringKernel
 from classad.errors import ClassAdException
-from classad.model import ERROR, UNDEFINED, Call, Datum, Environment, Expr, ListValue, constant_value
+from classad.model import ERROR, UNDEFINED, Call, Datum, Environment, Expr, ListValue, Value, constant_value
 from classad.syntax import excerpt
 
 Body = TypeVar("Body", bound=Callable[..., Any])
@@ -190,9 +190,10 @@ def guarded(function: Callable[..., Datum]) -> Callable[..., Datum]:
 
     def call(*values: Any) -> Datum:
         try:
-            return function(*values)
+            result: Any = function(*values)
         except Exception:
             return ERROR
+        return Value[result.name] if is_instance_from("classad2", "Value", result) else cast(Datum, result)
 
     return call
 

@@ -14,6 +14,7 @@ from classad.model import (
     UNDEFINED,
     Datum,
     Expr,
+    ListValue,
     Value,
     comparison_key,
     computed_list,
@@ -51,10 +52,9 @@ def _up_to_no_value(evaluate: Callable[[Expr], Datum], arguments: Sequence[Expr]
 
 
 def _list_first(evaluate: Callable[[Expr], Datum], arguments: Sequence[Expr]) -> list[Datum]:
-    if len(arguments) != 2:
-        return list(map(evaluate, arguments))
-    last = evaluate(arguments[1])
-    return [evaluate(arguments[0]), last]
+    if len(arguments) in (1, 2) and type(last := evaluate(arguments[-1])) is ListValue:
+        return [*map(evaluate, arguments[:-1]), last]
+    return list(map(evaluate, arguments))  # HTCondor does evaluate the last one again
 
 
 @builtin(

@@ -72,6 +72,8 @@ def test_their_expressions_and_values(oracle):
     values = {"u": oracle.Value.Undefined, "e": [oracle.Value.Error], "x": theirs, "Cpus": 3}
     test = classad.compile("isUndefined(u) && isError(e[0]) && x == 7")
     assert test.test(values) and test.test(ClassAd(values)) and test.evaluate([values]).true.all()
+    giving_theirs = classad.Environment(functions={"f": lambda: oracle.Value.Error})
+    assert ExprTree("f()").eval(environment=giving_theirs) is Value.Error
     assert ExprTree(oracle.Value.Error).eval() is Value.Error
     assert classad.parseNext("a = 1", oracle.Parser.Old) == ClassAd({"a": 1})
 
