@@ -101,16 +101,12 @@ def our_query(path):
     ("format", "floor"), [("long", 10), ("json", 10), ("jsonl", 10), ("new", 1), ("xml", 1)]
 )
 def test_reading_and_filtering_against_classad2(benchmark, record, history, format, floor):
+    """Each side runs its rounds in a row. Taking turns would time a virtual machine's host handing back memory."""
     their_format = format if format in THEIR_READERS else "long"
-    oracle, peer_times, expected = classad2(), [], []
-
-    def setup():
-        path = history(100_000, their_format)
-        peer_times.append(time_call(lambda: expected.append(their_query(oracle, path, their_format))))
-        return (history(100_000, format),), {}
-
-    found = benchmark.pedantic(our_query, setup=setup, rounds=3, warmup_rounds=1)
-    assert found and found == expected[0]
+    theirs = functools.partial(their_query, classad2(), history(100_000, their_format), their_format)
+    expected, peer_times = theirs(), [time_call(theirs) for _ in range(3)]
+    found = benchmark.pedantic(our_query, (history(100_000, format),), rounds=7, warmup_rounds=1)
+    assert found and found == expected
     note = "" if format == their_format else "classad2 reads -long"
     record(
         f"Read and filter a history, {format}", median(peer_times), benchmark.stats.stats.median, floor, note

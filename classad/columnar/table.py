@@ -167,9 +167,11 @@ class AdTable(ColumnTable):
         try:
             evaluator = idle.pop()
         except IndexError:
-            evaluator = factory(self, environment)
+            evaluator = factory(
+                self._copy(), environment
+            )  # a circle would keep this table until a full collection
         else:
-            evaluator.update(self, environment)
+            evaluator.update(evaluator.table, environment)
         yield evaluator
         idle.append(evaluator)
 

@@ -42,6 +42,7 @@ from classad.model import (
     Unary,
     binary,
     constant_value,
+    encode,
     int64,
     is_constant_list,
     literal_value,
@@ -388,7 +389,29 @@ def _call(tree: Call) -> Closure:
         return _unsupported
     if function.string_kernel is StringKernel.MEMBER and type(tree.args[1]) is not ListExpr:
         return _member(function, *arguments)
+    if function.string_kernel is StringKernel.REGEXP:
+        strings = [each.value for each in tree.args[::2] if type(each) is Literal and type(each.value) is str]
+        if len(strings) == len(arguments) - 1:
+            return _search(function, arguments[1], *strings)
     return _call_once_per_input(function, tree.args)
+
+
+def _search(function: Builtin, subject: Closure, pattern: str, options: str = "") -> Closure:
+    """Compile a search for a pattern that is written in the call, whose subject is often new."""
+    pattern_bytes, option_bytes = encode(pattern), encode(options)
+
+    def search(my: Attributes, target: Attributes, state: ClosureState) -> Any:
+        text = subject(my, target, state)
+        if type(text) is str:
+            return _remembered_search(function.body, pattern_bytes, text, option_bytes)
+        return function.apply([pattern, state.plain(text), options], DEFAULT_ENVIRONMENT)
+
+    return search
+
+
+@lru_cache(maxsize=4096)
+def _remembered_search(body: Callable[..., Datum], pattern: bytes, text: str, options: bytes) -> Datum:
+    return body(pattern, encode(text), options)
 
 
 def _member(function: Builtin, wanted: Closure, among: Closure) -> Closure:

@@ -10,7 +10,7 @@ import numpy as np
 from classad import thresholds
 from classad.columnar import tags
 from classad.columnar.io.syntaxes import Syntax
-from classad.columnar.kernels import NEEDS_PARSER, Bytes, encode_column, gather_texts
+from classad.columnar.kernels import NEEDS_PARSER, PADDING, Bytes, encode_column, gather_texts
 from classad.columnar.storage import (
     Column,
     Dictionary,
@@ -54,7 +54,7 @@ class ScannedCells:
         present, objects = kinds.tobytes(), list[str]()
 
         def texts(kind: int) -> tuple[Offsets, list[str]]:
-            places, lines = (kinds == kind).nonzero()[0], np.empty(text_bytes, np.uint8)
+            places, lines = (kinds == kind).nonzero()[0], np.empty(text_bytes + PADDING, np.uint8)
             size = gather_texts(cells.take(places), self.arena, self.offsets, kind, lines)
             return places, decode(lines[: size - 1].tobytes()).split("\n")
 

@@ -29,8 +29,8 @@ from classad.columnar.tags import Codes, Tags
 
 _CHUNKS_AHEAD: Final = 3
 _FOLLOWERS: Final = 1 << 13  # a power of two; names beyond it share their guesses
-_RECENT_NUMBERS: Final = 1 << 12  # a power of two
-_BYTES_PER_CELL: Final = 16  # less than real files have, so that the cells' array need not grow
+_RECENT_VALUES: Final = 1 << 12  # a power of two
+_BYTES_PER_CELL: Final = 16  # less than real files have
 
 
 class _NamedChunk(NamedTuple):
@@ -74,10 +74,13 @@ class _Values:
     """The distinct values of the chunks so far, and the cell of each of their attributes."""
 
     def __init__(self, syntax: Syntax, expected_bytes: int) -> None:
-        self._syntax, self._values = syntax, TextTable()
-        self._cells: Codes = np.empty(expected_bytes // _BYTES_PER_CELL, np.int32)
+        # Room is made at once for as much as a real file may need, since growing would touch it all twice.
+        cells = expected_bytes // _BYTES_PER_CELL
+        self._syntax, self._values = syntax, TextTable(cells // 4, expected_bytes // 2)
+        self._cells: Codes = np.empty(cells, np.int32)
         self._kinds: Tags = np.empty(0, np.uint8)
-        self._recent = np.zeros(_RECENT_NUMBERS, np.int32)
+        self._recent = np.zeros(_RECENT_VALUES, np.int64)
+        self._novelty = np.empty(0, np.uint8)
         self._parsed: dict[int, Key] = {}
         self._parsed_bytes = 0
         self.cell_count = 0
@@ -89,8 +92,9 @@ class _Values:
         self._cells = with_room(self._cells, self.cell_count, count)
         self._kinds = with_room(self._kinds, known, count)
         self.kind_of_name = with_room(self.kind_of_name, named.known_names, count)
+        self._novelty = with_room(self._novelty, named.known_names, count)
         table = self._values.arrays(count, chunk.size)
-        outputs = self._kinds, self.kind_of_name, self._cells[self.cell_count :]
+        outputs = self._novelty, self._kinds, self.kind_of_name, self._cells[self.cell_count :]
         intern_values(
             chunk.text, chunk.spans, named.names, self._syntax.number, table, self._recent, *outputs
         )
@@ -106,7 +110,7 @@ class _Values:
 
     def cells(self) -> ScannedCells:
         values, count = self._values, len(self._values)
-        texts = values.arena[: values.size], values.offsets[: count + 1], self._kinds[:count]
+        texts = values.arena[: values.size + PADDING], values.offsets[: count + 1], self._kinds[:count]
         return ScannedCells(self._cells[: self.cell_count], *texts, self._parsed, self._syntax)
 
 

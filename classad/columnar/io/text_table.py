@@ -23,9 +23,9 @@ def with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
 class TextTable:
     """Holds one copy of each distinct text, under a number. `TextArrays` describes the arrays."""
 
-    def __init__(self) -> None:
-        self.arena: Bytes = np.empty(0, np.uint8)
-        self.offsets: Bits = np.zeros(1, np.int64)
+    def __init__(self, expected_texts: int = 0, expected_bytes: int = 0) -> None:
+        self.arena: Bytes = np.empty(expected_bytes, np.uint8)
+        self.offsets: Bits = np.zeros(1 + expected_texts, np.int64)
         self._slots: Bits = np.zeros(1, np.int64)
         self._counts = np.zeros(2, np.int64)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from classad.columnar.kernels.instructions import equal_bytes, shift_in_zeros, trailing_zeros
 from classad.columnar.kernels.jit import inline, kernel
-from classad.columnar.kernels.literals import ad_punctuation, list_brackets, word_of
+from classad.columnar.kernels.literals import ad_punctuation, list_brackets, skip_spaces, word_of
 from classad.columnar.kernels.text import (
     APOSTROPHE,
     BACKSLASH,
+    BLOCK,
     CLOSE_BRACE,
     CLOSE_BRACKET,
     COMMA,
@@ -29,7 +31,9 @@ from classad.columnar.kernels.text import (
     is_space,
     low_bytes,
     skip_byte_order_mark,
+    skip_word,
     word_at,
+    word_bytes,
     write_span,
 )
 
@@ -63,6 +67,41 @@ def _skip_comment(text: Bytes, at: int, end: int) -> int:
 
 
 @inline
+def _skip_token(text: Bytes, at: int, end: int, block: int, marks: int, words: int) -> int:
+    """Skip a string, a name or a number, if one begins here.
+
+    Most end within the `block` at which their attribute began. It has a bit in `marks` for each quote and backslash,
+    and in `words` for each byte of a word.
+    """
+    is_near = at - block < BLOCK - 1
+    if text[at] != QUOTE:
+        ends = shift_in_zeros(~words, at - block) if is_near else 0
+        return at + trailing_zeros(ends) if ends else skip_word(text, at, True)
+    if low_bytes(word_at(text, at), 7) == _BARE_MARK:
+        return at
+    ends = shift_in_zeros(marks, at + 1 - block) if is_near else 0
+    stop = at + 1 + trailing_zeros(ends)
+    return stop + 1 if ends and stop < end and text[stop] == QUOTE else min(_skip_quoted(text, at, end), end)
+
+
+@inline
+def _plain_member(text: Bytes, at: int, end: int, syntax: int) -> tuple[int, int, int, int, int]:
+    """Return what `_member` does, and far sooner if the name and the value are one token each."""
+    _, closer, assigner, separator = ad_punctuation(syntax)
+    words, marks = word_bytes(text, at, True), equal_bytes(text, at, QUOTE) | equal_bytes(text, at, BACKSLASH)
+    name = skip_spaces(text, at)
+    name_end = _skip_token(text, name, end, at, marks, words)
+    sign = skip_spaces(text, name_end)
+    if name < name_end and text[sign] == assigner:
+        value = skip_spaces(text, sign + 1)
+        value_end = _skip_token(text, value, end, at, marks, words)
+        after = skip_spaces(text, value_end)
+        if value < value_end and text[after] in (separator, closer):
+            return after, name, name_end, value, value_end
+    return _member(text, at, end, syntax)
+
+
+@inline
 def _member(text: Bytes, at: int, end: int, syntax: int) -> tuple[int, int, int, int, int]:
     """Read on to the next separator, or the bracket that closes the ad.
 
@@ -88,7 +127,11 @@ def _member(text: Bytes, at: int, end: int, syntax: int) -> tuple[int, int, int,
             brackets += (byte in (OPEN_BRACE, OPEN_BRACKET)) - (byte in (CLOSE_BRACE, CLOSE_BRACKET))
             parentheses += (byte == _OPEN_PARENTHESIS) - (byte == _CLOSE_PARENTHESIS)  # as in `f(a; b)`
             start = start or at
-            at = stop = _skip_quoted(text, at, end) if byte in (QUOTE, APOSTROPHE) else at + 1
+            at = stop = (
+                _skip_quoted(text, at, end)
+                if byte in (QUOTE, APOSTROPHE)
+                else max(skip_word(text, at, True), at + 1)
+            )
     return end + 1, 0, 0, 0, 0
 
 
@@ -98,7 +141,7 @@ def _split_ad(text: Bytes, at: int, end: int, syntax: int, spans: Spans, first: 
     _, closer, _, separator = ad_punctuation(syntax)
     row, blanks = first, 0
     while True:
-        at, name, name_end, value, value_end = _member(text, at + 1, end, syntax)
+        at, name, name_end, value, value_end = _plain_member(text, at + 1, end, syntax)
         if at > end or bool(name) != bool(value):
             return end + 1, row
         write_span(spans, row, name, name_end, value, value_end)
@@ -118,6 +161,7 @@ def split_bracketed(
     Returns the number of ads, the bytes and the lines that they take up, and whether a list of ads is then open.
     """
     opener, list_opener, list_closer = ad_punctuation(syntax)[0], *list_brackets(syntax)
+    text[end] = 0  # ends any run of spaces or letters
     ad_count = span_count = lines = done = 0
     while done < end:
         byte, at = text[done], skip_byte_order_mark(text, done)

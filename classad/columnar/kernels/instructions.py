@@ -26,6 +26,10 @@ def _trailing_zeros(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0))
 
 
+def _count_ones(_: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
 def _select(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
     signature = types.int64(types.boolean, types.int64, types.int64)
     return signature, lambda _, builder, __, args: builder.select(*args)
@@ -64,6 +68,17 @@ def _equal_bytes(_: Any, array: Any, offset: Any, byte: Any) -> Any:
     return types.int64(array, types.int64, types.uint8), generate
 
 
+def _bytes_between(_: Any, array: Any, offset: Any, low: Any, high: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        block = builder.sub(
+            _load(context, builder, array, args[0], args[1], _BLOCK), _repeated(builder, args[2])
+        )
+        width = _repeated(builder, builder.sub(args[3], args[2]))
+        return builder.bitcast(builder.icmp_unsigned("<=", block, width), _WORD)
+
+    return types.int64(array, types.int64, types.uint8, types.uint8), generate
+
+
 def _different_bytes(_: Any, one: Any, offset: Any, other: Any, other_offset: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         left = _load(context, builder, one, args[0], args[1], _BLOCK)
@@ -71,6 +86,15 @@ def _different_bytes(_: Any, one: Any, offset: Any, other: Any, other_offset: An
         return builder.bitcast(builder.icmp_unsigned("!=", left, right), _WORD)
 
     return types.int64(one, types.int64, other, types.int64), generate
+
+
+def _copy_block(_: Any, source: Any, offset: Any, target: Any, target_offset: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        place = builder.gep(context.make_array(target)(context, builder, args[2]).data, [args[3]])
+        block = _load(context, builder, source, args[0], args[1], _BLOCK)
+        builder.store(block, builder.bitcast(place, _BLOCK.as_pointer()), align=1)
+
+    return types.void(source, types.int64, target, types.int64), generate
 
 
 def _compared_reals(relation: str) -> Callable[[Any, int, float], int]:
@@ -96,11 +120,14 @@ def _folded_product(_: Any, left: Any, right: Any) -> Any:
 as_real: Callable[[int], float] = intrinsic(_as_real)
 as_bits: Callable[[float], int] = intrinsic(_as_bits)
 trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
+count_ones: Callable[[int], int] = intrinsic(_count_ones)
 select: Callable[[bool, int, int], int] = intrinsic(_select)  # `then if test else otherwise`, with no branch
 load_word: Callable[[Any, int], int] = intrinsic(_load_word)  # eight bytes from any offset, unchecked
-# These two look at 64 bytes, also unchecked, and give a bit for each.
+# These three look at 64 bytes, also unchecked, and give a bit for each.
 equal_bytes: Callable[[Any, int, int], int] = intrinsic(_equal_bytes)
+bytes_between: Callable[[Any, int, int, int], int] = intrinsic(_bytes_between)
 different_bytes: Callable[[Any, int, Any, int], int] = intrinsic(_different_bytes)
+copy_block: Callable[[Any, int, Any, int], None] = intrinsic(_copy_block)  # 64 bytes, unchecked
 # These compare 64 reals with a bound in the same way.
 reals_below, reals_at, reals_above = _compared_reals("<"), _compared_reals("=="), _compared_reals(">")
 folded_product: Callable[[int, int], int] = intrinsic(_folded_product)  # the halves of 128 bits, XORed

@@ -12,7 +12,7 @@ import numpy as np
 
 from classad.columnar.kernels.instructions import select
 from classad.columnar.kernels.jit import inline, kernel
-from classad.columnar.kernels.literals import bits_of, kind_of_value, small_integer
+from classad.columnar.kernels.literals import NEEDS_PARSER, bits_of, kind_of_value, small_integer
 from classad.columnar.kernels.text import (
     NEWLINE,
     XML_SYNTAX,
@@ -22,7 +22,6 @@ from classad.columnar.kernels.text import (
     copy_text,
     hash_of_integer,
     hash_of_text,
-    is_digit,
     same_text,
 )
 from classad.columnar.kernels.xml_literals import kind_of_xml
@@ -36,7 +35,8 @@ Text n starts at `arena[offsets[n]]`, and has a NUL after it. `slots` is an open
 _TEXTS: Final = "Tuple((u1[::1], i8[::1], i8[::1], i8[::1]))"
 _LOW_HALF: Final = 0xFFFFFFFF
 _ABSENT: Final = -(2**31)  # no value has this cell
-_MIN_LONG_NUMBER, _MAX_LONG_NUMBER = 14, 24  # in bytes
+_SAMPLED_HASHES: Final = 2**31 // 32
+_NOVEL: Final = 32  # which takes about a thousand distinct values
 
 
 @inline
@@ -103,43 +103,50 @@ def intern_names(
         layout_numbers[ad] = _intern(layouts, bytes_of_numbers, start, end, hashed)
 
 
-@kernel(f"void(u1[::1], i4[:, ::1], i4[::1], i8, {_TEXTS}, i4[::1], u1[::1], u1[::1], i4[::1])")
+@kernel(f"void(u1[::1], i4[:, ::1], i4[::1], i8, {_TEXTS}, i8[::1], u1[::1], u1[::1], u1[::1], i4[::1])")
 def intern_values(
     text: Bytes,
     spans: Spans,
     names: Codes,
     syntax: int,
     values: TextArrays,
-    recent: Codes,
+    recent: Bits,
+    novelty: Bytes,
     kinds: Tags,
     kind_of_name: Tags,
     cells: Codes,
 ) -> None:
     """Write the cell of each span, the kind of each new value, and the highest kind that each name has had.
 
-    Most distinct values are measurements, with many digits, that never come again. They would swell the hash
-    table beyond the processor's cache. So long numbers are looked up only in `recent`, which forgets.
+    Many attributes are measurements or ids, whose values never come again. They would swell the hash table beyond
+    the processor's cache. So while a name's `novelty` is high, most of its values are looked up only in `recent`,
+    which forgets. A sample, chosen by hash, still goes to the table, and shows when they begin to repeat.
     """
     arena, offsets, _, counts = values
     for row in range(len(spans)):
-        start, end = spans[row, 2], spans[row, 3]
+        start, end, name = spans[row, 2], spans[row, 3], names[row]
         cell = small_integer(text, start, end)
         if cell < 0:
             hashed, known = hash_of_text(text, start, end), counts[0]
-            if is_digit(text[start]) and _MIN_LONG_NUMBER <= end - start <= _MAX_LONG_NUMBER:
+            is_sample = hashed < _SAMPLED_HASHES
+            if novelty[name] >= _NOVEL and not is_sample and kind_of_name[name] != NEEDS_PARSER:
                 place = hashed & (len(recent) - 1)
-                if not _is_text(values, recent[place], text, start, end):
-                    recent[place] = _append(values, text, start, end)
-                number = int(recent[place])
+                number = int(recent[place] & _LOW_HALF)
+                if recent[place] >> 32 != hashed or not _is_text(values, number, text, start, end):
+                    number = _append(values, text, start, end)
+                    recent[place] = hashed << 32 | number
             else:
                 number = _intern(values, text, start, end, hashed)
+                if is_sample:
+                    step = 1 if number == known else -1
+                    novelty[name] = min(max(novelty[name] + step, 0), 2 * _NOVEL)
             if number == known:
                 start, end = offsets[number], offsets[number + 1] - 1
                 is_xml = syntax == XML_SYNTAX
                 kinds[number] = (
                     kind_of_xml(arena, start, end) if is_xml else kind_of_value(arena, start, end, syntax)
                 )
-            kind_of_name[names[row]] = max(kind_of_name[names[row]], kinds[number])
+            kind_of_name[name] = max(kind_of_name[name], kinds[number])
             cell = ~number
         cells[row] = cell
 

@@ -30,6 +30,9 @@ from classad.columnar.kernels.text import (
     is_digit,
     is_letter,
     low_bytes,
+    skip_digits,
+    skip_plain_characters,
+    skip_word,
     word_at,
 )
 from classad.columnar.tags import BOOLEAN, INTEGER, REAL, STRING, TREE, UNDEFINED
@@ -106,25 +109,18 @@ def skip_spaces(text: Bytes, at: int) -> int:
 
 
 @inline
-def _skip_digits(text: Bytes, at: int) -> int:
-    while is_digit(text[at]):
-        at += 1
-    return at
-
-
-@inline
 def scan_number(text: Bytes, start: int) -> tuple[int, int]:
     first = start + 1 if text[start] == _MINUS else start
-    at = _skip_digits(text, first)
+    at = skip_digits(text, first)
     if not 0 < at - first <= 18 or (text[first] == _ZERO and at - first > 1):
         return NEEDS_PARSER, at
     if text[at] != _DOT:
         return INTEGER, at
-    end = _skip_digits(text, at + 1)
+    end = skip_digits(text, at + 1)
     if end == at + 1:
         return NEEDS_PARSER, end
     if (text[end] | 32) == _E and text[end + 1] in (_PLUS, _MINUS):
-        at, end = end + 2, _skip_digits(text, end + 2)
+        at, end = end + 2, skip_digits(text, end + 2)
         if not 0 < end - at <= 2:
             return NEEDS_PARSER, end
     return REAL, end
@@ -133,7 +129,7 @@ def scan_number(text: Bytes, start: int) -> tuple[int, int]:
 @inline
 def _string(text: Bytes, start: int, syntax: int) -> tuple[int, int]:
     """Scan a string. It is a STRING if its value is just the text between its quotes."""
-    at, kind = start + 1, STRING
+    at, kind = skip_plain_characters(text, start + 1), STRING
     if syntax == JSON_SYNTAX and word_at(text, start) == _JSON_MARK:
         return NEEDS_PARSER, at
     while text[at] != QUOTE:
@@ -143,7 +139,7 @@ def _string(text: Bytes, start: int, syntax: int) -> tuple[int, int]:
             if text[at + 1] not in _PLAIN_ESCAPES:
                 return NEEDS_PARSER, at
             at, kind = at + 1, TREE
-        at += 1
+        at = skip_plain_characters(text, at + 1)
     return kind, at + 1
 
 
@@ -168,10 +164,9 @@ def _literal(text: Bytes, at: int, syntax: int) -> tuple[int, int]:
 def _skip_name(text: Bytes, start: int, syntax: int) -> int:
     """Skip the name of a nested ad's attribute, if it is a plain one, and the sign after it. Or else return 0."""
     is_quoted = syntax == JSON_SYNTAX
-    at = first = start + is_quoted
-    while is_letter(text[at]) or (at > first and is_digit(text[at])):
-        at += 1
-    if at == first or (is_quoted and not text[start] == text[at] == QUOTE):
+    first = start + is_quoted
+    at = skip_word(text, first, False)
+    if not is_letter(text[first]) or (is_quoted and not text[start] == text[at] == QUOTE):
         return 0
     if not is_quoted and low_bytes(word_at(text, first) | _LOWER_CASE, at - first) in _RESERVED_WORDS:
         return 0

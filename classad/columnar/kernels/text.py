@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.columnar.kernels.instructions import (
+    bytes_between,
+    copy_block,
+    count_ones,
     different_bytes,
     equal_bytes,
     folded_product,
@@ -35,7 +38,7 @@ TAB, NEWLINE, RETURN, SPACE, QUOTE, APOSTROPHE, BACKSLASH = b"\t\n\r \"'\\"
 COMMA, SEMICOLON, COLON, EQUALS, SLASH, STAR = b",;:=/*"
 OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET = b"{}[]"
 
-_HASH, _MINUS, _ZERO, _NINE, _A, _Z, _UNDERSCORE = b"#-09az_"
+_HASH, _MINUS, _DOT, _ZERO, _NINE, _A, _Z, _UNDERSCORE = b"#-.09az_"
 _BYTE_ORDER_MARK = int.from_bytes("\ufeff".encode(), "little")
 _MIXER, _OTHER_MIXER = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15
 
@@ -98,9 +101,10 @@ def hash_of_text(text: Bytes, at: int, end: int) -> int:
 
 @inline
 def copy_text(source: Bytes, start: int, end: int, target: Bytes, at: int) -> int:
-    """Copy a piece of `source` to `target[at:]`, and return where it ends there."""
-    for i in range(end - start):
-        target[np.uint64(at + i)] = source[np.uint64(start + i)]
+    """Copy a piece of `source` to `target[at:]`, and return where it ends there. Up to a block more is overwritten."""
+    for done in range(0, end - start, BLOCK):
+        source[start + done + BLOCK - 1], target[at + done + BLOCK - 1]
+        copy_block(source, start + done, target, at + done)
     return at + end - start
 
 
@@ -142,8 +146,47 @@ def write_span(spans: Spans, row: int, name: int, name_end: int, value: int, val
 
 
 @inline
-def count_lines(text: Bytes, start: int, end: int) -> int:
+def count_lines(text: Bytes, at: int, end: int) -> int:
     count = 0
-    for at in range(start, end):
-        count += text[np.uint64(at)] == NEWLINE
+    while at < end:
+        text[at + BLOCK - 1]
+        count += count_ones(equal_bytes(text, at, NEWLINE) << max(at + BLOCK - end, 0))
+        at += BLOCK
     return count
+
+
+@inline
+def word_bytes(text: Bytes, at: int, dots: bool) -> int:
+    """Return a bit for each letter, digit, underscore and, if they are wanted, dot of a block."""
+    text[at + BLOCK - 1]
+    letters = bytes_between(text, at, _A, _Z) | bytes_between(text, at, _A - 32, _Z - 32)
+    others = bytes_between(text, at, _ZERO, _NINE) | equal_bytes(text, at, _UNDERSCORE)
+    return letters | others | (equal_bytes(text, at, _DOT) if dots else 0)
+
+
+@inline
+def skip_word(text: Bytes, at: int, dots: bool) -> int:
+    """Skip up to a block of `word_bytes`."""
+    return at + trailing_zeros(~word_bytes(text, at, dots))
+
+
+@inline
+def skip_digits(text: Bytes, at: int) -> int:
+    """Skip up to a block of digits."""
+    text[at + BLOCK - 1]
+    return at + trailing_zeros(~bytes_between(text, at, _ZERO, _NINE))
+
+
+@inline
+def skip_plain_characters(text: Bytes, at: int) -> int:
+    """Return where the next quote, backslash or control code is. There must be one."""
+    while True:
+        text[at + BLOCK - 1]
+        found = (
+            equal_bytes(text, at, QUOTE)
+            | equal_bytes(text, at, BACKSLASH)
+            | bytes_between(text, at, 0, SPACE - 1)
+        )
+        if found:
+            return at + trailing_zeros(found)
+        at += BLOCK

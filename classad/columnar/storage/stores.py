@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from functools import partial
 from itertools import accumulate
 from typing import Any, Protocol
 
@@ -88,17 +89,18 @@ class JoinedStore(FrameStore):
         for part in parts:
             names |= {name: spelling for name, spelling in part.names.items() if name not in names}
         with_expressions = (name for part in parts for name in part.names_with_expressions)
-        super().__init__(self._starts[-1], names.values(), self._join, with_expressions)
+        super().__init__(self._starts[-1], names.values(), partial(_joined_column, parts), with_expressions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return JoinedStore, (self._parts,)
 
-    def _join(self, spelling: str) -> Column:
-        name = spelling.lower()
-        return Column.absent(0).joined(
-            *(part.column(name) if name in part.names else Column.absent(len(part)) for part in self._parts)
-        )
-
     def row(self, row: int) -> Iterator[tuple[str, Expr]]:
         index = bisect_right(self._starts, row) - 1
         return self._parts[index].row(row - self._starts[index])
+
+
+def _joined_column(parts: Sequence[Store], spelling: str) -> Column:
+    name = spelling.lower()
+    return Column.absent(0).joined(
+        *(part.column(name) if name in part.names else Column.absent(len(part)) for part in parts)
+    )

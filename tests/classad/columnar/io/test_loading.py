@@ -5,11 +5,13 @@ import gzip
 import io
 import json
 import pickle
+import weakref
 
 import pytest
 
 import classad
 from classad import AdTable, ClassAd, ExprTree, ParseError
+from classad._support import gc_paused
 from tests.support.fuzzing import check_scanner
 from tests.support.thresholds import low_thresholds
 
@@ -125,3 +127,13 @@ def test_a_string_that_looks_like_an_expression_stays_a_string(oracle, tmp_path)
     assert list(AdTable.read(path)) == [ad] == [oracle.parseOne(path.read_text(), oracle.Parser.JSON)]
     ad["Big"] = ExprTree("Cpus > 4")
     assert read(ad.to_classad2().printJson()) == [ad]
+
+
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+def test_a_table_that_was_queried_is_freed_without_the_collector(engine):
+    with gc_paused():
+        table = AdTable.read(io.StringIO("Cpus = 8\nBig = Cpus > 2\n\n" * 9), io.StringIO("Cpus = 1"))
+        assert len(table.filter("Big", engine=engine)) == 9
+        store = weakref.ref(table._store)
+        del table
+        assert store() is None
