@@ -26,10 +26,18 @@ def compiled(tree, my, target=None):
 EVALUATORS = [reference, closure, compiled]
 
 
+class SpelledAd(dict):
+    """An ad's trees, which keep the spelling of their names if the whole ad is the value, as a table's row does."""
+
+    def __init__(self, ad):
+        super().__init__(ad.trees)
+        self.spelled_trees = ad.spelled_trees
+
+
 def assert_agrees(evaluator, tree, other=None, environment=DEFAULT_ENVIRONMENT):
     """Assert that a table evaluator gives the reference evaluator's value and truth for every row."""
     table = evaluator.table
-    expected = [reference_evaluate(tree, ad.trees, other, environment) for ad in table]
+    expected = [reference_evaluate(tree, SpelledAd(ad), other, environment) for ad in table]
     pairing = evaluator.against(other)
     assert list(map(spelled, pairing.values(tree, Side.ROWS).datums)) == list(map(spelled, expected))
     assert to_mask(pairing.true_rows(tree), len(table)).tolist() == list(map(is_true, expected))
