@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from classad._support.durations import format_duration
 from classad._support.extras import import_extra, install_command, is_instance_from
-from classad._support.forks import KERNEL_LOCK, STATE_LOCK, cached_property
+from classad._support.forks import DICTIONARY_LOCK, KERNEL_LOCK, STATE_LOCK, cached_property
 from classad._support.gc_pause import gc_infrequent, gc_paused
 from classad._support.lazy import lazy_exports
 from classad._support.limits import (
@@ -33,6 +33,7 @@ else:  # these load shutil and tempfile, which a script with one ad does not nee
 
 __all__ = [
     "CHARACTERS_PER_STEP",
+    "DICTIONARY_LOCK",
     "KERNEL_LOCK",
     "MAX_BUILT_STRING",
     "MAX_DEPTH",

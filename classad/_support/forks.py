@@ -22,6 +22,9 @@ T = TypeVar("T")
 KERNEL_LOCK: Final = threading.RLock()
 """Held while a kernel is compiled or loaded."""
 
+DICTIONARY_LOCK: Final = threading.RLock()
+"""Held while a column's dictionary is indexed or grows, which for a large one is too long to stop all else."""
+
 STATE_LOCK: Final = threading.RLock()
 """Held for a brief change to anything that threads share. Under it, import nothing and take no other lock."""
 
@@ -78,6 +81,7 @@ def _before_fork() -> None:
     while True:
         with ExitStack() as held:
             held.enter_context(KERNEL_LOCK)
+            held.enter_context(DICTIONARY_LOCK)
             # Logging may import under its lock, so that must be taken before imports are stopped.
             held.enter_context(logging._lock)  # type: ignore[attr-defined]
             held.enter_context(STATE_LOCK)
@@ -85,6 +89,9 @@ def _before_fork() -> None:
             held.callback(_imp.release_lock)
             importers = {each for each, top in sys._current_frames().items() if _is_importing_for_us(top)}
             if not importers or threading.get_ident() in importers:  # the others may be waiting for this one
+                # LLVM's objects take its lock as they are freed, which can be in any thread and under any of these.
+                if llvm := getattr(sys.modules.get("llvmlite.binding.ffi"), "lib", None):
+                    held.enter_context(llvm._lock)
                 _this_thread.held = held.pop_all()
                 return
         time.sleep(0.005)

@@ -51,7 +51,7 @@ class _MappingAttributes:
 
     def __init__(self, mapping: Mapping[str, Any]) -> None:
         self._mapping, self._keys = mapping, keys_by_lower_case(tuple(mapping))
-        self._trees: dict[str, Expr] = {}  # a nested ad must stay one object, and an iterator runs only once
+        self._trees: dict[str, Expr] = {}  # a nested ad must stay one object
 
     def get(self, name: str, /) -> Expr | None:
         if (key := self._keys.get(name)) is None:

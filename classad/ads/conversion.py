@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, TypeAlias
 
@@ -55,27 +55,42 @@ def to_tree(value: object, name: str = "", *, defer: bool = False) -> Expr:
     try:
         return _convert(value, (name,), defer)
     except _TooDeep:
-        return _refuse(TOO_DEEP, (name,), defer)
+        return _refuse(value, TOO_DEEP, (name,), defer)
 
 
 def _convert(value: Any, path: _Path, defer: bool) -> Expr:
     try:
         if (leaf := _leaf_tree(value)) is not None:
             return leaf
-        keys = list(map(checked_name, value)) if isinstance(value, Mapping) else None
     except ConversionError as error:
-        return _refuse(str(error), path, defer)
+        return _refuse(value, str(error), path, defer)
     if len(path) >= MAX_DEPTH:
         raise _TooDeep
+    if defer and not isinstance(value, Collection):  # such as an open file, which looking would use up
+        return _refuse(
+            value, f"the type {type(value).__name__} is no collection; make a list of it", path, defer
+        )
     with stack_headroom():
-        if keys is None:
-            return ListExpr(tuple([_convert(item, (*path, at), defer) for at, item in enumerate(value)]))
-        return Record.of([(key, _convert(value[key], (*path, key), defer)) for key in keys])
+        if isinstance(value, Mapping):
+            return Record.of([_binding(key, item, path, defer) for key, item in value.items()])
+        return ListExpr(tuple([_convert(item, (*path, at), defer) for at, item in enumerate(value)]))
 
 
-def _refuse(cause: str, path: _Path, defer: bool) -> Expr:
+def _binding(key: object, value: object, path: _Path, defer: bool) -> tuple[str, Expr]:
+    try:
+        name = checked_name(key)
+    except ConversionError as error:
+        return ascii(key), _refuse(value, str(error), path, defer)
+    return name, _convert(value, (*path, name), defer)
+
+
+def _refuse(value: object, cause: str, path: _Path, defer: bool) -> Expr:
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-    node = Unconvertible(f"{excerpt(place, length=100)}: {cause}" if place else cause)
+    try:
+        identity = hash(value)
+    except TypeError:
+        identity = id(value)
+    node = Unconvertible(f"{excerpt(place, length=100)}: {cause}" if place else cause, identity)
     return node if defer else node.refuse()
 
 
@@ -127,6 +142,8 @@ def _leaf_tree(value: Any) -> Expr | None:
 
 def _numpy_item(scalar: Any) -> Any:
     """NumPy gives a bare integer for a time in nanoseconds, and its own type again for a long double."""
+    if getattr(scalar, "mask", False):
+        return None
     wider = {"M": "datetime64[us]", "m": "timedelta64[us]", "f": "float64", "c": "complex128"}
     return scalar.astype(wider.get(scalar.dtype.kind, scalar.dtype)).item()
 
@@ -151,7 +168,8 @@ def _to_scalar(value: Any) -> Scalar:
         if isinstance(value, numbers.Real) or is_instance_from("decimal", "Decimal", value):
             return float(value)
         if isinstance(value, date):
-            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+            # This makes a plain one of pandas' Timestamp too, which cannot be in local time.
+            moment = datetime.combine(value, value.timetz() if isinstance(value, datetime) else time())
             return AbsTime((moment.astimezone(UTC) - _EPOCH) // timedelta(seconds=1), 0)
     except (OverflowError, ValueError) as error:
         raise ConversionError(f"cannot convert this {type(value).__name__}: {error}") from None

@@ -6,7 +6,6 @@ a tree. That holds while the values are constants. For anything else there is `a
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any, Final, NamedTuple
 
 from classad.ads.attributes import keys_by_lower_case
@@ -20,6 +19,7 @@ from classad.model import (
     Datum,
     Environment,
     Expr,
+    ListExpr,
     ListValue,
     Literal,
     Ref,
@@ -48,6 +48,11 @@ def _path_of(tree: Expr) -> _Path | None:
     return _Path(side, names[0], names[1:]) if names and RESERVED_NAMES.isdisjoint(names) else None
 
 
+def _needs_its_names(node: Expr) -> bool:
+    """A list keeps its items as they are written, and a function may print them."""
+    return node.absolute if type(node) is Ref else type(node) is ListExpr and not is_constant_list(node)
+
+
 class DictEvaluator:
     """One expression, as a function of the values that it names."""
 
@@ -61,9 +66,8 @@ class DictEvaluator:
             return path and Argument(places.setdefault(path, len(places)))
 
         function = substituted(tree, argument)
-        has_other_names = any(type(node) is Ref for node in walk(function))
-        has_absolute_names = any(type(node) is Ref and node.absolute for node in walk(tree))
-        self._tree = None if has_other_names or has_absolute_names else function
+        is_complete = not any(type(node) is Ref for node in walk(function))
+        self._tree = function if is_complete and not any(map(_needs_its_names, walk(tree))) else None
         self._paths = list(places)
 
     def evaluate(self, my: dict[str, Any], target: Any, environment: Environment) -> Datum:
@@ -99,9 +103,8 @@ class DictEvaluator:
 def _constant(value: object) -> Datum:
     if type(value) is list and {str}.issuperset(map(type, value)) and "".join(value).isascii():
         return ListValue(tuple(map(Literal, value)))  # roles, groups and tags are spared the general case
-    # An iterator must not be used up here, as it may be needed again.
-    if type(value) in (list, tuple, set, frozenset, str) or not isinstance(value, Iterable):
-        tree = to_tree(value, defer=True)
-        if type(tree) is Literal or is_constant_list(tree):
-            return constant_value(tree)
+    if type(value) is not dict and (
+        type(tree := to_tree(value, defer=True)) is Literal or is_constant_list(tree)
+    ):
+        return constant_value(tree)
     raise Unsupported

@@ -128,7 +128,12 @@ def _evaluate_in_each(
     return results
 
 
-@builtin("evalInEachContext", lazy=True, examples={"evalInEachContext(a * 2, {[a = 1], [a = 2]})": "{ 2,4 }"})
+@builtin(
+    "evalInEachContext",
+    lazy=True,
+    reads_listed_ads=True,
+    examples={"evalInEachContext(a * 2, {[a = 1], [a = 2]})": "{ 2,4 }"},
+)
 def eval_in_each_context(evaluator: Evaluator, where: EvalScope, expression: Expr, ads: Expr) -> Datum:
     """The expression's value inside each ad of a list. A name that this ad has stands for its expression."""
     results = _evaluate_in_each(evaluator, where, expression, ads)
@@ -138,6 +143,7 @@ def eval_in_each_context(evaluator: Evaluator, where: EvalScope, expression: Exp
 @builtin(
     "countMatches",
     lazy=True,
+    reads_listed_ads=True,
     intrinsic=Intrinsic.COUNT_MATCHES,
     examples={"countMatches(a > 1, {[a = 1], [a = 2]})": "1"},
 )

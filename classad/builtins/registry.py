@@ -73,6 +73,9 @@ class Builtin:
     reads_any_attribute: bool = False
     """A call may read attributes whose names are written nowhere in it."""
 
+    reads_listed_ads: bool = False
+    """The names in the first argument are looked for in the ads that the second lists."""
+
     volatile: bool = False
     """Two calls with the same arguments in the same environment may give different results."""
 
@@ -141,6 +144,7 @@ class Traits(TypedDict, total=False):
     reads_environment: bool
     reads_items: bool
     reads_any_attribute: bool
+    reads_listed_ads: bool
     volatile: bool
     order: ArgumentOrder | None
     intrinsic: Intrinsic | None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeAlias
 
 from classad.ads import ExprTree
@@ -30,3 +30,8 @@ def tree_of_source(source: Source) -> Expr:
     """Return an expression's tree. Text is in new syntax, and raises `ParseError` if it is not an expression."""
     unwrapped: Any = getattr(source, "tree", source)
     return ExprTree(unwrapped).tree
+
+
+def name_list(names: str | Iterable[str]) -> list[str]:
+    """Return the names of attributes, of which one may be given alone."""
+    return [names] if isinstance(names, str) else list(names)

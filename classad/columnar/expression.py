@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from classad.ads import DictEvaluator, ExprTree, attributes_of, to_python
-from classad.columnar.arguments import Ad, Source, Table, tree_of_source
+from classad.columnar.arguments import Ad, Source, Table, name_list, tree_of_source
 from classad.columnar.results import Values
 from classad.interpreter import (
     Unsupported,
@@ -62,7 +62,9 @@ class CompiledExpression:
 
         That is an unknown function, a wrong number of arguments, or an attribute that is not among `names`.
         """
-        check_expression(self._text or unparse(self.tree), names, environment)
+        check_expression(
+            self._text or unparse(self.tree), None if names is None else name_list(names), environment
+        )
         return self
 
     def test(

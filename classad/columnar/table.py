@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Final, Self, TypeAlias
 
 from classad.ads import attributes_of
-from classad.columnar.arguments import Ad, Source, Table, tree_of_source
+from classad.columnar.arguments import Ad, Source, Table, name_list, tree_of_source
 from classad.columnar.engines import Engine, evaluator_factory
 from classad.columnar.inputs import Side
 from classad.columnar.protocol import TableEvaluator
@@ -58,8 +58,8 @@ class AdTable(ColumnTable):
     ) -> Self:
         """Read paths or open files of ads, in any format or Parquet, plain or gzipped; `-` is standard input.
 
-        `columns` keeps only these attributes, and those that they refer to. `progress` is called with the bytes
-        of the present file that have been read and, if it is known, their total.
+        `columns` keeps only these attributes, and in each ad those that they refer to. `progress` is called
+        with the bytes of the present file that have been read and, if it is known, their total.
         """
         from classad.columnar.io import load_files
 
@@ -94,7 +94,9 @@ class AdTable(ColumnTable):
 
         chosen = format_for(path, format)
         if not isinstance(chosen, FrameFormat):
-            write_file(self, path, chosen, **options)
+            if options:
+                raise TypeError(f"only Parquet and CSV take {', '.join(options)}; see `select`")
+            write_file(self, path, chosen)
             return
         arrow = self.to_arrow(**options)
         with open_output(path) as stream:
@@ -125,7 +127,7 @@ class AdTable(ColumnTable):
         """
         from classad.columnar.frames import source_frame, value_frame
 
-        wanted = self.names if columns is None else [columns] if isinstance(columns, str) else columns
+        wanted = self.names if columns is None else name_list(columns)
         names = list({name.lower(): name for name in wanted}.values())
         if not evaluate:
             return source_frame(self, names)
@@ -167,9 +169,8 @@ class AdTable(ColumnTable):
         try:
             evaluator = idle.pop()
         except IndexError:
-            evaluator = factory(
-                self._copy(), environment
-            )  # a circle would keep this table until a full collection
+            # It gets a copy, since a circle would keep all this table's memory until a full collection.
+            evaluator = factory(self._copy(), environment)
         else:
             evaluator.update(evaluator.table, environment)
         yield evaluator

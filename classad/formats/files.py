@@ -82,7 +82,12 @@ class _Bytes(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if count := self._unread.readinto(buffer):
             return count
-        if isinstance(piece := self._file.read(len(buffer)), str):
+        try:
+            piece = self._file.read(len(buffer))
+        except UnicodeDecodeError as error:
+            cause = f"the file is not {error.encoding} text; open it in binary mode"
+            raise InputError(cause, display_name(self._file)) from None
+        if isinstance(piece, str):
             check_encodable(piece)
             piece = encode(piece)
         self._unread = io.BytesIO(piece)
@@ -139,4 +144,14 @@ def detect_format(head: bytes, file: str | None = None) -> Format:
     text = head[:HEAD_BYTES].decode(errors="replace")
     if re.fullmatch(FILLER, text, re.DOTALL):
         return Format.LONG
-    return next((format for opening, format in _OPENINGS if opening.match(text)), Format.LONG)
+    format = next((format for opening, format in _OPENINGS if opening.match(text)), Format.LONG)
+    if (
+        format is Format.LONG
+        and file
+        and file.lower().endswith(".csv")
+        and b"=" not in head.partition(b"\n")[0]
+    ):
+        raise InputError(
+            "CSV is only written; read it with pandas or Polars, and make an AdTable of that", file
+        )
+    return format

@@ -4,7 +4,14 @@ Start with `tree` (expressions) and `values` (what they evaluate to). `operators
 gives, `scope` where a name is found, and `environment` what an evaluation may read outside the ads.
 """
 
-from classad.model.constants import computed_list, constant_value, is_constant_list, literal_value, tree_of
+from classad.model.constants import (
+    computed_list,
+    constant_value,
+    holds_only_literals,
+    is_constant_list,
+    literal_value,
+    tree_of,
+)
 from classad.model.environment import DEFAULT_ENVIRONMENT, Environment
 from classad.model.numeric import (
     divide,
@@ -138,6 +145,7 @@ __all__ = [
     "dotted_names",
     "encode",
     "fold",
+    "holds_only_literals",
     "int32",
     "int64",
     "is_constant_list",

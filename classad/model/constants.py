@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from classad.model.numeric import truncate
 from classad.model.scope import detached_scope
-from classad.model.tree import Expr, ListExpr, Literal, Record
+from classad.model.tree import Expr, ListExpr, Literal, Record, walk
 from classad.model.values import AdValue, Datum, ListValue, RelTime, Scalar
 
 
@@ -28,6 +28,11 @@ def tree_of(value: Datum) -> Expr:
 def is_constant_list(tree: Expr) -> bool:
     """Return whether the tree is a list of literals, whose value is the same in any ad."""
     return type(tree) is ListExpr and tree.depth <= 2 and all(type(item) is Literal for item in tree.items)
+
+
+def holds_only_literals(tree: Expr) -> bool:
+    """Return whether the tree is a literal, or lists and ads that have nothing else in them."""
+    return type(tree) is Literal or {Literal, ListExpr, Record}.issuperset(map(type, walk(tree)))
 
 
 def computed_list(values: Iterable[Datum]) -> ListValue:

@@ -308,10 +308,11 @@ class Unconvertible(Expr):
     """Stands for a Python value that the language cannot hold. It does no harm until it is evaluated or printed."""
 
     cause: str
+    identity: int  # the value's hash, so that ads which differ in it are not equal
 
     @property
     def label(self) -> object:
-        return self.cause
+        return self.cause, self.identity
 
     def refuse(self) -> NoReturn:
         raise ConversionError(self.cause)

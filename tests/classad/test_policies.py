@@ -109,7 +109,9 @@ def test_a_check_gives_the_first_mistake_with_its_place(source, message):
 
 def test_a_sound_expression_passes_its_check():
     classad.register(max, "largest")
-    sound = classad.compile("largest(a, MY.a, a.b) > own(CurrentTime) && [c = 1; d = c].d")
+    sound = classad.compile(
+        "largest(a, MY.a, a.b) > own(CurrentTime) && [c = 1; d = c].d && countMatches(Cap > 5, a)"
+    )
     assert sound.check(["a"], environment=Environment(functions={"own": abs})) is sound
 
 

@@ -35,12 +35,11 @@ def literal_array(column: Column, *, exact: bool) -> Any | None:
 
     Return None for any other column. Unless `exact`, `undefined` is null, and integers may become reals.
     """
-    pa, dictionary = pyarrow(), column.dictionary
-    kinds, bits = dictionary.tags.take(column.codes), dictionary.bits.take(column.codes)
+    pa, (kinds, bits) = pyarrow(), column.tags_and_bits()
     is_null = (kinds == tags.ABSENT) | ((kinds == tags.UNDEFINED) & (not exact))
     present = set(np.bincount(kinds[~is_null]).nonzero()[0].tolist())
-    if not present:
-        return pa.nulls(len(column))
+    if not present:  # the column keeps the type that it had before its rows were chosen, if it had one
+        present = column.known_tags() - {tags.ABSENT, tags.UNDEFINED}
     if present in ({tags.BOOLEAN}, {tags.INTEGER}):
         return pa.array(bits.astype(np.bool_) if present == {tags.BOOLEAN} else bits, mask=is_null)
     if present == {tags.REAL} or (present == {tags.INTEGER, tags.REAL} and not exact):
@@ -51,7 +50,7 @@ def literal_array(column: Column, *, exact: bool) -> Any | None:
         texts, places = column.indexed_strings()
         if _is_unicode("".join(texts)):
             return taken(pa.array(texts, pa.large_string()), places)
-    return None
+    return pa.nulls(len(column)) if is_null.all() else None
 
 
 def taken(array: Any, places: NDArray[Any]) -> Any:

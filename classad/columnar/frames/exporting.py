@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from typing import Any, Final, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classad._support import gc_paused, import_extra
-from classad.columnar.frames.arrays import constant_array, literal_array, taken
-from classad.columnar.frames.evaluating import Evaluate, constants_of, rows_needing_another_ad
+from classad.columnar.frames.arrays import Fitted, constant_array, literal_array, taken
+from classad.columnar.frames.evaluating import Constants, Evaluate, constants_of
 from classad.columnar.frames.marks import EXPRESSIONS, SOURCE, pyarrow, source_columns
+from classad.columnar.references import rows_needing_another_ad
 from classad.columnar.storage import Column, ColumnTable
 from classad.errors import ConversionError
-from classad.model import Environment
+from classad.model import Environment, Literal
 from classad.syntax import excerpt, unparse
 
 _SUFFIX: Final = "_expr"
@@ -33,24 +35,31 @@ def value_frame(
     with gc_paused():
         needy = rows_needing_another_ad(table, names)
         for name in names:
-            column = table.column(name)
-            if (array := literal_array(column, exact=False)) is not None:
+            if (array := literal_array(table.column(name), exact=False)) is not None:
                 columns.append((name, array, None))
                 continue
-            distinct, of_row = constants_of(table, name, evaluate, environment)
-            weights = np.bincount(of_row, minlength=len(distinct)).tolist()
-            values, misfits = constant_array(distinct, weights)
-            untold = misfits.take(of_row) | needy.get(name.lower(), False)
+            constants = constants_of(table, name, evaluate, environment)
+            array, untold = _value_array(constants, needy.get(name.lower(), np.zeros(len(table), np.bool_)))
             if not untold.any():
-                columns.append((name, taken(values, of_row), None))
+                columns.append((name, array, None))
                 continue
             companion = name + _SUFFIX
             while companion.lower() in names_in_use:
                 companion += "_"
             names_in_use.add(companion.lower())
-            columns.append((name, taken(values, of_row), {EXPRESSIONS: companion}))
-            columns.append((companion, _source_array(column.only_where(untold)), None))
+            columns.append((name, array, {EXPRESSIONS: companion}))
+            columns.append((companion, _source_array(table.column(name).only_where(untold)), None))
     return _table_of(columns)
+
+
+def _value_array(constants: Constants, is_needy: NDArray[np.bool_]) -> Fitted:
+    """Return each row's value, and the rows in which that does not tell the whole."""
+    distinct, of_row = constants
+    values, misfits = constant_array(distinct, np.bincount(of_row, minlength=len(distinct)).tolist())
+    # Alone, `TARGET.Owner =!= "bob"` is true. A frame that lost the text would let bob in.
+    is_verdict = np.array([type(tree) is Literal and type(tree.value) is bool for tree in distinct], np.bool_)
+    places = np.where(is_needy & is_verdict.take(of_row), -1, of_row)
+    return Fitted(taken(values, places), misfits.take(of_row) | is_needy)
 
 
 def source_frame(table: ColumnTable, names: Sequence[str]) -> Any:
@@ -66,8 +75,7 @@ def source_frame(table: ColumnTable, names: Sequence[str]) -> Any:
 
 def _source_array(column: Column) -> Any:
     pa = pyarrow()
-    codes, of_row = np.unique(column.codes, return_inverse=True)
-    trees = map(column.dictionary.tree, codes.tolist())
+    trees, of_row = column.distinct_trees()
     return taken(pa.array([tree and unparse(tree, exact=True) for tree in trees], pa.large_string()), of_row)
 
 

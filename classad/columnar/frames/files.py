@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from classad._support import import_extra, inert
 from classad.columnar.frames.importing import store_of_arrays, store_of_frame
-from classad.columnar.frames.marks import pyarrow
+from classad.columnar.frames.marks import pyarrow, with_pandas_attrs
 from classad.columnar.storage import FrameStore
 from classad.errors import InputError
 from classad.formats import FrameFormat
@@ -45,11 +45,15 @@ def read_parquet(stream: IO[bytes], file: str, *, on_demand: bool) -> Iterator[F
 def write_frame(arrow: Any, stream: IO[bytes], format: FrameFormat) -> None:
     """Write an Arrow table. In CSV, lists and structs are JSON, and a spreadsheet takes no text for a formula."""
     if format is FrameFormat.PARQUET:
-        import_extra("pyarrow.parquet", extra="arrow").write_table(arrow, stream)
+        import_extra("pyarrow.parquet", extra="arrow").write_table(with_pandas_attrs(arrow), stream)
         return
     cells = pyarrow().Table.from_arrays(
         list(map(_cells, arrow.columns)), list(map(inert, arrow.column_names))
     )
+    if cells.num_columns == 1 and cells[0].null_count:  # a null would be a blank line, which readers skip
+        cells = cells.set_column(
+            0, cells.column_names[0], cells[0].cast(pyarrow().large_string()).fill_null("")
+        )
     import_extra("pyarrow.csv", extra="arrow").write_csv(cells, stream)
 
 

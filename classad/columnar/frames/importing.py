@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ def store_of_frame(frame: Any) -> FrameStore:
     """Return the rows of anything that speaks Arrow's stream protocol. It must not change afterwards."""
     if is_instance_from("pandas", "DataFrame", frame):
         return _store_of_pandas(frame)  # its stream would convert every column
+    if is_instance_from("polars", "DataFrame", frame):
+        return _store_of_polars(frame.clone())  # its stream has types that are not Arrow's
     pa = pyarrow()
     try:
         reader = pa.RecordBatchReader.from_stream(frame)
@@ -60,6 +63,19 @@ def _store_of_pandas(frame: Any) -> FrameStore:
     return FrameStore(len(frame), places, load, [*sources, *objects])
 
 
+def _store_of_polars(frame: Any) -> FrameStore:
+    def load(name: str) -> Column:
+        series, pa = frame[name], pyarrow()
+        with suppress(pa.ArrowInvalid):  # as for integers of 128 bits
+            if not series.dtype.is_object():
+                return _from_array(pa.chunked_array(series), name, is_source=False)
+        return _from_values(series.to_list(), name, is_source=False)
+
+    return FrameStore(
+        len(frame), frame.columns, load, [name for name, kind in frame.schema.items() if kind.is_object()]
+    )
+
+
 def _array_of_series(series: Any) -> Any | None:
     """Return None for Python's objects, for categories of several types, and for periods, which would be numbers."""
     pa = pyarrow()
@@ -67,7 +83,8 @@ def _array_of_series(series: Any) -> Any | None:
         array = None if series.dtype == object else pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError):
         return None
-    return None if array is None or isinstance(array.type, pa.BaseExtensionType) else array
+    kind = None if array is None else getattr(array.type, "value_type", array.type)
+    return None if kind is None or isinstance(kind, pa.BaseExtensionType) else array
 
 
 def _from_array(array: Any, name: str, *, is_source: bool) -> Column:
@@ -77,6 +94,10 @@ def _from_array(array: Any, name: str, *, is_source: bool) -> Column:
         filled = array.fill_null(pa.scalar(0).cast(kind, safe=False))
         numbers = np.ma.MaskedArray(np.asarray(filled), np.asarray(array.is_null()))
         return Column.of(numbers, name, defer=True)
+    if types.is_decimal(kind) and kind.scale == 0:  # DuckDB's sum of integers
+        return _from_values(
+            [None if each is None else int(each) for each in array.to_pylist()], name, is_source=False
+        )
     if types.is_dictionary(kind) or types.is_string_view(kind):
         is_text = types.is_string_view(getattr(kind, "value_type", kind))
         return _from_array(_decoded(array, is_text), name, is_source=is_source)

@@ -28,8 +28,16 @@ def source_columns(schema: Any) -> set[str]:
     }
 
 
+def with_pandas_attrs(arrow: Any) -> Any:
+    """Return the table with what makes `pandas.read_parquet` keep the `SOURCE` mark."""
+    sources = sorted(source_columns(arrow.schema))
+    return (
+        arrow.replace_schema_metadata({"PANDAS_ATTRS": json.dumps({SOURCE: sources})}) if sources else arrow
+    )
+
+
 def expression_columns(schema: Any) -> dict[str, str]:
     """Return, by the name of a column of values, the name of the column that has its expressions."""
     names = set(schema.names)
     marks = {field.name: (field.metadata or {}).get(EXPRESSIONS.encode(), b"").decode() for field in schema}
-    return {name: mark for name, mark in marks.items() if mark in names}
+    return {name: mark for name, mark in marks.items() if mark and mark in names}

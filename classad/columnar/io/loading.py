@@ -13,8 +13,9 @@ import numpy as np
 
 from classad import thresholds
 from classad._support import gc_paused
+from classad.columnar.arguments import name_list
 from classad.columnar.frames import read_parquet
-from classad.columnar.io.projection import projected
+from classad.columnar.references import projected
 from classad.columnar.storage import Offsets, Store, store_of
 from classad.formats import (
     READERS,
@@ -52,7 +53,7 @@ def load_files(
     progress: Progress | None = None,
 ) -> Iterator[LoadedAds]:
     """Yield the ads of each path or open file, and of each list of those."""
-    names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    names = None if columns is None else name_list(columns)
     for each in sources:
         is_one = isinstance(each, str | os.PathLike) or hasattr(each, "read")
         for source in cast("Iterable[AdSource]", [each] if is_one else each):

@@ -21,7 +21,7 @@ def with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
 
 
 class TextTable:
-    """Holds one copy of each distinct text, under a number. `TextArrays` describes the arrays."""
+    """Holds texts, each under a number. `TextArrays` describes the arrays."""
 
     def __init__(self, expected_texts: int = 0, expected_bytes: int = 0) -> None:
         self.arena: Bytes = np.empty(expected_bytes, np.uint8)

@@ -39,9 +39,8 @@ from classad.columnar.kernels.text import (
 
 _OPEN_PARENTHESIS, _CLOSE_PARENTHESIS = b"()"
 _NOT_IN_JSON = tuple(b"/'\f\v")
-_BARE_MARK = word_of(
-    '"/Expr('
-)  # whether this begins an expression, the plain reader tells by the rest of the ad
+# Whether this begins an expression, the plain reader tells by the rest of the ad.
+_BARE_MARK = word_of('"/Expr(')
 
 # The functions that skip something return a place beyond `end` if it is unfinished or malformed.
 

@@ -1,7 +1,7 @@
 """The kernels that turn the names and values of a file into numbers, and those numbers into columns.
 
 A *cell* is the value of one attribute of one ad, in 32 bits. A small integer is its own cell. Any other value
-is `~n`, where n numbers its text among the file's distinct ones.
+is `~n`, where n numbers its text. A text that comes again has, as a rule, the same number.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from classad.columnar.kernels.xml_literals import kind_of_xml
 from classad.columnar.tags import INTEGER, REAL, STRING, Bits, Codes, Tags
 
 TextArrays: TypeAlias = tuple[Bytes, Bits, Bits, Bits]
-"""A table of distinct texts: `arena`, `offsets`, `slots`, and the counts of texts and of slots in use.
+"""A table of texts: `arena`, `offsets`, `slots`, and the counts of texts and of slots in use.
 
 Text n starts at `arena[offsets[n]]`, and has a NUL after it. `slots` is an open hash table of hash << 32 | n + 1.
 """

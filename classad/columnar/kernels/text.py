@@ -1,4 +1,7 @@
-"""Searching, comparing and hashing bytes, many at a time. The kernels that read files are built of these."""
+"""Searching, comparing and hashing bytes, many at a time. The kernels that read files are built of these.
+
+A subscript that stands alone, before an unchecked load, costs nothing but lets NUMBA_BOUNDSCHECK see that load.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +48,7 @@ _MIXER, _OTHER_MIXER = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15
 
 @inline
 def word_at(text: Bytes, at: int) -> int:
-    text[at + 7]  # costs nothing, but lets NUMBA_BOUNDSCHECK see the load
+    text[at + 7]
     return load_word(text, at)
 
 

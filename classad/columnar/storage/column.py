@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad import thresholds
+from classad._support import is_instance_from
 from classad.columnar import tags
 from classad.columnar.storage.dictionary import Dictionary, same_bytes
-from classad.columnar.storage.keys import Key, key_of
+from classad.columnar.storage.keys import MISSING, Key, key_of
 from classad.columnar.storage.row_sets import RowSet, to_mask, to_row_set
-from classad.columnar.tags import Codes
+from classad.columnar.tags import Bits, Codes, Tags
 from classad.model import Expr
 
 
@@ -46,6 +47,9 @@ class Column:
         """
         if isinstance(values, Column):
             return values
+        if is_instance_from("pandas", "Series", values):
+            series: Any = values
+            values = [MISSING if gap else value for value, gap in zip(series, series.isna(), strict=True)]
         # `np.ma` is imported on first use, which takes as long as a small pool's cycle.
         if type(values) not in (list, np.ndarray) and isinstance(values, np.ma.MaskedArray):
             column = cls.of(values.data, name, defer=defer)
@@ -114,6 +118,19 @@ class Column:
         codes = self.codes.tolist()
         trees = {code: self.dictionary.tree(code) for code in set(codes)}
         return list(map(trees.__getitem__, codes))
+
+    def distinct_trees(self) -> tuple[list[Expr | None], NDArray[np.intp]]:
+        """Return the unevaluated values that some row has, with None for absence, and each row's index among them."""
+        codes, of_row = np.unique(self.codes, return_inverse=True)
+        return list(map(self.dictionary.tree, codes.tolist())), of_row
+
+    def tags_and_bits(self) -> tuple[Tags, Bits]:
+        """Return each row's tag, and bits that mean something only for a boolean or a number."""
+        return self.dictionary.tags.take(self.codes), self.dictionary.bits.take(self.codes)
+
+    def known_tags(self) -> set[int]:
+        """Return the tags of its values, and of those in the columns that it was taken from."""
+        return set(self.dictionary.tags.tobytes())
 
     def present(self) -> NDArray[np.bool_]:
         """Return which rows have the attribute."""

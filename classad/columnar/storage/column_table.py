@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classad.ads import ClassAd, items_of
+from classad.columnar.arguments import name_list
 from classad.columnar.storage.ad_store import empty_store, store_of
 from classad.columnar.storage.column import Column
 from classad.columnar.storage.grouping import Indices, group_rows
@@ -74,7 +75,7 @@ class ColumnTable:
     @classmethod
     def from_columns(cls, columns: Mapping[str, ColumnValues]) -> Self:
         """Make a table of lists or NumPy arrays of one length. A masked row or `MISSING` lacks the attribute."""
-        count = len(next(iter(columns.values()), ()))
+        count = next((len(columns[name]) for name in columns), 0)
         return cls.from_store(empty_store(count)).with_columns(columns)
 
     def __len__(self) -> int:
@@ -208,7 +209,7 @@ class ColumnTable:
 
     def select(self, names: Iterable[str]) -> Self:
         """Return the table with only these attributes."""
-        wanted = [name.lower() for name in ([names] if isinstance(names, str) else names)]
+        wanted = [name.lower() for name in name_list(names)]
         table = self._copy()
         table._names = {name: self._names[name] for name in wanted if name in self._names}
         table._changed = {name: self._changed[name] for name in wanted if name in self._changed}

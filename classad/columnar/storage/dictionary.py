@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classad._support import STATE_LOCK
+from classad._support import DICTIONARY_LOCK
 from classad.ads import checked_string
 from classad.columnar import tags
 from classad.columnar.storage.keys import Key
@@ -21,7 +21,7 @@ class Dictionary:
     """The tag and bits of each code's value. Code 0 stands for an absent attribute.
 
     A dictionary only grows, so every version of a column can share it, in any thread. Two codes may hold
-    one value, if a file spelled it in two ways.
+    one value, if a file spelled it in two ways, or the scanner took it for new.
     """
 
     def __init__(self, kinds: Tags, bits: Bits, objects: list[Any]) -> None:
@@ -80,7 +80,7 @@ class Dictionary:
     def codes_for(self, keys: Iterable[Key]) -> Codes:
         """Return the code of each key, adding those that are new."""
         wanted = list(keys)
-        with STATE_LOCK:
+        with DICTIONARY_LOCK:
             index = self._codes_by_key()
             if new := [key for key in dict.fromkeys(wanted) if key not in index]:
                 kinds, bits = encode_keys(new, self.objects)  # first, as it may refuse a string
@@ -93,14 +93,14 @@ class Dictionary:
 
     def codes_of(self, other: Dictionary) -> Codes | None:
         """Return this dictionary's code for each of the other's codes, or None if it lacks one of their values."""
-        with STATE_LOCK:
+        with DICTIONARY_LOCK:
             codes = list(map(self._codes_by_key().get, other.keys()))
         return None if None in codes else np.array(codes, np.int32)
 
     def has_duplicates(self) -> bool:
         """Return whether two codes hold one value. Growing never changes the answer."""
         if self._has_duplicates is None:
-            with STATE_LOCK:
+            with DICTIONARY_LOCK:
                 plain = self.bits[self.tags < tags.STRING].tolist()
                 distinct = 1 + len(set(self.objects)) + len(set(plain)) == len(self)
                 self._has_duplicates = not distinct and len(self._codes_by_key()) < len(self)
@@ -108,7 +108,7 @@ class Dictionary:
 
     def sorted_strings(self) -> Codes:
         """Return the codes of the strings, in the strings' order. Those added since the last call are merged in."""
-        with STATE_LOCK:
+        with DICTIONARY_LOCK:
             known, objects, bits = self._sorted_strings, self.objects, self.bits
             new = (self.tags == tags.STRING).nonzero()[0][len(known) :]
             if len(new):

@@ -22,7 +22,7 @@ KeyTuple: TypeAlias = tuple[Key, ...]
 class Missing(enum.Enum):
     """The type of `MISSING`."""
 
-    MISSING = "MISSING"
+    MISSING = None  # so that where an attribute cannot be left out, it converts to `undefined`
 
 
 MISSING: Final = Missing.MISSING

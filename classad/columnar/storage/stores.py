@@ -41,13 +41,13 @@ class Store(Protocol):
 
 
 class FrameStore:
-    """Columns that `load` makes on first use, given a name as it is spelled."""
+    """Columns that `load` makes on first use, given their names as spelled. One with no name, an index, is left out."""
 
     def __init__(
         self, count: int, names: Iterable[str], load: Callable[[str], Column], with_expressions: Iterable[str]
     ) -> None:
         self._count, self._load = count, load
-        self.names = {name.lower(): name for name in names}
+        self.names = {name.lower(): name for name in names if name}
         self.names_with_expressions = {name.lower() for name in with_expressions}
         self._columns: dict[str, Column] = {}
 

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import classad
@@ -123,6 +124,8 @@ def test_an_ad_takes_nothing_that_it_cannot_hold():
         (Level.HIGH, "x =?= 2"),
         (Access.READ | Access.WRITE, "x =?= 3"),
         ((Colour.RED, "é"), 'member("RED", x) && member("é", x) && !member("É", x)'),
+        (pd.Timestamp("2020-01-02 03:00:00.000000001"), 'x == absTime("2020-01-02T03:00:00Z")'),
+        ([np.ma.masked, pd.NA, pd.NaT, classad.MISSING], 'allCompare("is", x, undefined)'),
         (bytearray(b"ab"), 'x =?= "ab"'),
     ],
 )
@@ -130,8 +133,29 @@ def test_pythons_types(evaluate, value, test):
     assert evaluate(classad.compile(test), {"x": value}) is True
 
 
-def test_an_iterator_is_used_only_once():
-    assert classad.compile("size(x) + x[1] + [y = 1].y").value({"x": iter([5, 6])}) == 9
+@each_way
+def test_an_iterator_is_never_used_up(evaluate):
+    ad = {"x": [items := iter([5, 6]), 7], "n": {"a": 1, 3: 4}}
+    assert evaluate(classad.compile("x[1] + n.a"), ad) == 8
+    with pytest.raises(ConversionError, match=r"`x\[0\]`: .* make a list"):
+        evaluate(classad.compile("size(x[0])"), ad)
+    assert list(items) == [5, 6]
+
+
+def test_values_that_cannot_be_converted_still_differ():
+    table = AdTable({"id": uuid.UUID(int=n)} for n in (1, 2, 1))
+    assert table[0] == table[2] != table[1]
+
+
+def test_a_written_list_prints_its_names(oracle):
+    source, ad = 'join(",", a, {b})', {"a": 1, "b": 2}
+    assert classad.compile(source).value(ad) == oracle.ExprTree(source).eval(oracle.ClassAd(ad))
+
+
+def test_a_usual_policy_makes_no_tree_of_its_dict(monkeypatch):
+    monkeypatch.setattr("classad.columnar.expression.attributes_of", None)
+    policy = classad.compile('user.role == "admin" && member(TARGET.team, teams) && (absent ?: 1) < price')
+    assert policy.test({"user": RECORD, "teams": ("a",), "price": Decimal(2)}, {"Team": "A"})
 
 
 def test_of_two_spellings_the_later_wins_as_in_classad2(oracle):

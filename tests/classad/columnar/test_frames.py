@@ -73,7 +73,7 @@ def test_each_value_is_htcondors_or_its_source_is_beside_it(oracle, seed):
     ("attributes", "value", "source"),
     [
         ("x = TARGET.Cpus > 1", None, "TARGET.Cpus > 1"),
-        ('x = Owner =!= "bob"', True, 'Owner isnt "bob"'),
+        ('x = Owner =!= "bob"', None, 'Owner isnt "bob"'),
         ("x = y; y = z ?: 1; z = y + TARGET.a", 1, "y"),
         ('x = eval("TARGET.a")', None, 'eval("TARGET.a")'),
         ("x = {1, TARGET.a}", [1, None], "{ 1,TARGET.a }"),
@@ -92,6 +92,25 @@ def test_nothing_is_lost_in_silence(attributes, value, source, tmp_path):
     assert table.to_arrow(["x"]).to_pylist() == [{"x": value, "x_expr": source}]
     table.write(tmp_path / "ads.parquet")
     assert AdTable.read(tmp_path / "ads.parquet")[0].lookup("x") == table[0].lookup("x")
+
+
+def test_a_policy_that_went_through_a_frame_lets_no_more_in():
+    slots, job = (
+        AdTable([ClassAd('[Requirements = TARGET.Owner =!= "bob"]')]),
+        {"Owner": "bob", "Requirements": True},
+    )
+    assert not any(
+        classad.match(job, frame).any() for frame in (slots.to_pandas(), pl.DataFrame(slots), pa.table(slots))
+    )
+
+
+def test_columns_keep_their_types_where_no_row_is_left():
+    table = AdTable([{"Site": "A", "Cpus": 4, "Load": 0.5, "Idle": True}, {}])
+    assert (
+        table.filter("false").to_arrow().schema
+        == table.drop([0]).to_arrow().schema
+        == table.to_arrow().schema
+    )
 
 
 def test_a_column_has_the_type_of_most_rows():
@@ -132,6 +151,9 @@ def through_parquet(write):
         lambda table, _: AdTable.from_pandas(table.to_pandas(evaluate=False)),
         lambda table, _: pickle.loads(pickle.dumps(AdTable(table.to_arrow(evaluate=False)))),
         through_parquet(lambda table, path: table.write(path, evaluate=False)),
+        lambda table, folder: (
+            table.write(folder / "p", "parquet", evaluate=False) or AdTable(pd.read_parquet(folder / "p"))
+        ),
         through_parquet(lambda table, path: table.to_pandas(evaluate=False).to_parquet(path)),
     ],
 )
@@ -158,7 +180,8 @@ FRAME = {"role": ["admin", None, "staff"], "age": [30, 40, None], "teams": [["op
     [
         lambda: pd.DataFrame(FRAME | {"id": [uuid.uuid4()] * 3}),
         lambda: pd.DataFrame(FRAME).astype({"role": "category", "age": "Int64"}),
-        lambda: pl.DataFrame(FRAME),
+        lambda: pl.DataFrame(FRAME | {"": [0, 1, 2]}).with_columns(wide=pl.lit(1, pl.Int128)),
+        lambda: pa.table(FRAME | {"": [0, 1, 2]}),
         lambda: pl.DataFrame(FRAME).cast({"role": pl.Categorical, "age": pl.UInt8}),
         lambda: pa.concat_tables([pa.table(FRAME)[:1], pa.table(FRAME)[1:]]).to_reader(),
         lambda: duckdb.from_arrow(pa.table(FRAME)).project("*, time '12:00' as unread"),
@@ -188,7 +211,18 @@ def test_a_column_that_cannot_be_converted_is_named(column):
         classad.compile("odd").evaluate(pd.DataFrame({"odd": column}))
 
 
+def test_intervals_of_pandas_and_objects_of_polars_are_no_numbers():
+    frames = [
+        pd.DataFrame({"odd": pd.cut([1, 2], 2)}),
+        pl.DataFrame({"odd": pl.Series([object()], dtype=pl.Object)}),
+    ]
+    for frame in frames:
+        with pytest.raises(ConversionError, match=r"^`odd`: "):
+            classad.compile("odd").evaluate(frame)
+
+
 def test_the_types_of_sql():
+    assert classad.compile("n % 4").evaluate(duckdb.sql("select sum(i) n from range(4) t(i)")).tolist() == [2]
     row = "select 1.5::decimal(4, 2) d, interval 2 hour i, map {'k': 1} m, date '2020-01-02' t, {'a': [1]} s"
     wanted = {
         "d": Decimal("1.5"),
@@ -202,6 +236,7 @@ def test_the_types_of_sql():
 
 def test_what_pandas_counts_as_missing_is_absent():
     frame = pd.DataFrame({"r": [1.5, np.nan], "s": [None, "x"], "c": pd.Categorical(["u", None])})
+    assert list(AdTable.from_columns(frame)) == list(AdTable(frame))
     assert [dict(ad) for ad in AdTable.from_pandas(frame)] == [{"r": 1.5, "c": "u"}, {"s": "x"}]
 
 
@@ -233,6 +268,13 @@ def test_no_text_in_a_csv_file_is_a_formula(tmp_path):
     assert header == ["'=name", "n", "l", "e", "e_expr"] and '"a;=1"' in path.read_text()
     assert [row[0] for row in rows] == [*(f"'{text}" for text in texts[:6]), *texts[6:]]
     assert rows[0][1:] == ["-1", '["=1"]', "", "' -x"]
+
+
+def test_a_csv_file_of_one_column_has_all_its_rows_and_is_not_read(tmp_path):
+    AdTable([{"a": 1}, {}]).write(path := tmp_path / "ads.csv")
+    assert pd.read_csv(path).a.isna().tolist() == [False, True]
+    with pytest.raises(InputError, match="CSV is only written"):
+        AdTable.read(path)
 
 
 @pytest.mark.parametrize("name", ["ads.xlsx", "ads.jsn.gz", "ads.feather"])

@@ -68,6 +68,18 @@ def test_columns_bring_what_they_refer_to(tmp_path):
     assert table.names == ["Big", "Half", "Cpus"] and len(table.filter("Big")) == 2
 
 
+def test_an_ad_that_computes_a_name_is_kept_whole():
+    table = AdTable.read(io.StringIO('a = MY["b"] + 1\nb = 1\n\na = 3\nb = 0\n'), columns=["a"])
+    assert classad.compile("a").evaluate(table).tolist() == [2, 3] and table[1] == ClassAd({"a": 3})
+
+
+def test_what_columns_bring_depends_on_the_ad_and_not_on_its_file():
+    texts = ["Mem = Cpus * 2\nCpus = 1\n\n", "Mem = 5\nCpus = 3\n\n"]
+    for files in (texts, ["".join(texts)]):
+        table = AdTable.read(map(io.StringIO, files), columns="Mem")
+        assert list(table) == [ClassAd("[Mem = Cpus * 2; Cpus = 1]"), ClassAd("[Mem = 5]")]
+
+
 @pytest.mark.parametrize(
     "text",
     [

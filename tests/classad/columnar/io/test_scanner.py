@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from classad import AdTable, ClassAd, ParseError
+from classad import AdTable, ClassAd, ParseError, thresholds
 from classad.columnar.io import syntaxes
 from classad.syntax import MAX_LENGTH
 from tests.support.fuzzing import check_scanner
@@ -57,6 +57,17 @@ def test_nested_ads_of_literals_are_parsed_only_if_they_are_read(tmp_path, forma
         assert table.column("Id").integers().tolist() == list(range(20))
     assert table.names_with_expressions() == set()
     assert list(table) == list(map(ClassAd, ads))
+
+
+def test_values_that_stop_being_new_are_kept_once_again(tmp_path):
+    values = [f"name{n % 5000}" for n in range(60_000)]
+    (path := tmp_path / "ads").write_text("".join(f'A = "{value}"\n\n' for value in values))
+    with mock.patch.object(thresholds, "MIN_SCANNED_BYTES", 1):
+        table = AdTable.read(path)
+    column = table.column("A")
+    assert column.strings() == values and len(set(values)) + 1 < column.max_distinct < 3 * len(set(values))
+    assert len(table.group_by(["A"])[1]) == len(set(values))
+    assert len(table.filter('A == "NAME4999"', engine="compiled")) == 12
 
 
 def test_equal_columns_of_two_files_are_encoded_alike(tmp_path):

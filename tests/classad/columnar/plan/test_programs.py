@@ -16,7 +16,7 @@ from tests.support.thresholds import low_thresholds
 
 POLICY = parse("Policy")
 SCALARS = ["number", "string", "boolean"]
-BEYOND_SCALARS = re.compile(r"[\[{]|\bGpu|Rank|eval", re.IGNORECASE)
+BEYOND_SCALARS = re.compile(r"[\[{]|\bGpu|Rank|eval|countMatches", re.IGNORECASE)
 
 
 def slots_with(*policies, each="[]"):
