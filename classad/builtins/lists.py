@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from classad.builtins.coercions import items, string
-from classad.builtins.registry import Strict, builtin
+from classad.builtins.registry import EvaluatedList, Strict, builtin
 from classad.builtins.traits import StringKernel
 from classad.model import (
     COMPARISONS,
@@ -133,7 +133,9 @@ def _compare_each(operator: Datum, values: Any, other: Any, *, every: bool) -> D
     if not isinstance(values, list):
         return UNDEFINED if values is UNDEFINED else ERROR
     for value in values:
-        result = binary(_OPERATORS[str(operator)], value, ListValue(()) if isinstance(other, list) else other)
+        result = binary(
+            _OPERATORS[str(operator)], value, other.unevaluated if isinstance(other, EvaluatedList) else other
+        )
         if type(result) is not bool:
             return ERROR if result is ERROR else False
         if result != every:

@@ -13,6 +13,10 @@ from classad.builtins.traits import StringKernel
 from classad.model import ERROR, UNDEFINED, Datum, Value, decode, encode
 
 _GROUP = re.compile(rb"\\([0-9])")
+# A brace that HTCondor's PCRE2 takes for text. From 10.43 on, `{,3}` and `{ 1,3 }` are counts. Escapes are passed over.
+_LOOSE_COUNT = re.compile(
+    rb"(\\Q.*?(?:\\E|\Z)|\\[xopPgk]\{|\\c?.)|\{(?=[ \t\d,]++\})(?!\d+(?:,\d*)?\})", re.DOTALL
+)
 _PYTHON_ESCAPES = 0x2  # PCRE2_ALT_BSUX
 _MAX_OUTPUT_BYTES = 4 * MAX_BUILT_STRING  # a character takes up to four
 
@@ -24,6 +28,7 @@ def compile_regexp(pattern: bytes, options: bytes = b"", jit: bool = False) -> A
 
     letters = {b"i": pcre2.IGNORECASE, b"m": pcre2.MULTILINE, b"s": pcre2.DOTALL, b"x": pcre2.VERBOSE}
     flags = sum(flag for letter, flag in letters.items() if letter in options)
+    pattern = _LOOSE_COUNT.sub(lambda found: found[1] or rb"\{", pattern)
     try:
         # `pcre2.compile` has no way to turn off its Python-like escapes.
         code = pcre2._cy.compile(b"(*LIMIT_MATCH=%d)" % MAX_REGEXP_STEPS + pattern, flags, _PYTHON_ESCAPES)

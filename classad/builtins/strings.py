@@ -54,7 +54,8 @@ def _up_to_no_value(evaluate: Callable[[Expr], Datum], arguments: Sequence[Expr]
 def _list_first(evaluate: Callable[[Expr], Datum], arguments: Sequence[Expr]) -> list[Datum]:
     if len(arguments) in (1, 2) and type(last := evaluate(arguments[-1])) is ListValue:
         return [*map(evaluate, arguments[:-1]), last]
-    return list(map(evaluate, arguments))  # HTCondor does evaluate the last one again
+    # HTCondor evaluates the last one again, and by then a list is only a value to print.
+    return [as_string(value) if type(value) is ListValue else value for value in map(evaluate, arguments)]
 
 
 @builtin(

@@ -22,6 +22,7 @@ from classad.model import (
     DEFAULT_ENVIRONMENT,
     ERROR,
     UNDEFINED,
+    AdValue,
     EvalScope,
     ListExpr,
     Literal,
@@ -67,13 +68,24 @@ class Crash(Exception):
 
 
 class CrashWatch(Evaluation):
-    """Raises `Crash` where HTCondor would overflow its stack, or use a list that it has freed."""
+    """Raises `Crash` where HTCondor would overflow its stack, or use a list or an ad that it has freed."""
 
     def _call(self, tree, where):
         value = super()._call(tree, where)
         if tree.name == "evalInEachContext" and any(type(i) is ListExpr for i in getattr(value, "items", ())):
             raise Crash
         return value
+
+    def subscript(self, base, index):
+        value = super().subscript(base, index)
+        if getattr(base, "computed", False) and isinstance(value, AdValue):
+            raise Crash
+        return value
+
+    def _select(self, base, name, where):
+        if getattr(base, "computed", False) and base.items:
+            raise Crash
+        return super()._select(base, name, where)
 
     def _apart(self, max_open, still_open):
         if max_open < MAX_REFERENCE_DEPTH - 60:  # a generated case that ends is far shallower
