@@ -133,19 +133,20 @@ def _leaf_tree(value: Any) -> Expr | None:
         if value.months:
             raise ConversionError("an interval of months has no length in seconds")
         return Literal(RelTime(86400 * value.days + value.nanoseconds / 1e9))
-    if getattr(value, "ndim", None) == 0:
-        return to_tree(_numpy_item(value))
+    if getattr(value, "ndim", None) == 0:  # a scalar of NumPy, or of a library like it
+        return to_tree(_item_of(value))
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray):
         return None
     return Literal(_to_scalar(value))
 
 
-def _numpy_item(scalar: Any) -> Any:
+def _item_of(scalar: Any) -> Any:
     """NumPy gives a bare integer for a time in nanoseconds, and its own type again for a long double."""
     if getattr(scalar, "mask", False):
         return None
     wider = {"M": "datetime64[us]", "m": "timedelta64[us]", "f": "float64", "c": "complex128"}
-    return scalar.astype(wider.get(scalar.dtype.kind, scalar.dtype)).item()
+    kind = getattr(scalar.dtype, "kind", None)
+    return (scalar.astype(wider[kind]) if kind in wider else scalar).item()
 
 
 def _to_scalar(value: Any) -> Scalar:
