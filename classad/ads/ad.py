@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self
 
-from classad._support import import_extra, is_instance_from
+from classad._support import import_extra
 from classad.ads import conversion, exprtree, from_classad2
 from classad.errors import ParseError
 from classad.interpreter import evaluate, flatten, references, sorted_spellings
@@ -183,7 +183,7 @@ def attributes_of_argument(ad: object, role: str) -> Attributes:
 
 
 def _tree_of_argument(expr: object) -> Expr:
-    if not isinstance(expr, exprtree.ExprTree) and not is_instance_from("classad2", "ExprTree", expr):
+    if not exprtree.is_expression(expr):
         raise TypeError("expr must be an ExprTree")
     return conversion.to_tree(expr)
 

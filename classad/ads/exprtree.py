@@ -75,8 +75,7 @@ class ExprTree:
         return bool(literal.value) if isinstance(literal, Literal) else True
 
     def __eq__(self, other: object) -> bool:
-        is_expression = isinstance(other, ExprTree) or is_instance_from("classad2", "ExprTree", other)
-        return is_expression and same_as(self._tree, conversion.to_tree(other))
+        return is_expression(other) and same_as(self._tree, conversion.to_tree(other))
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -106,3 +105,8 @@ def _canonical(node: Expr, children: list[Expr]) -> Expr:
     if isinstance(node, Literal) and type(node.value) is float:
         return Literal(node.value + 0.0)  # -0.0 becomes 0.0
     return node.with_children(tuple(children))
+
+
+def is_expression(value: object) -> bool:
+    """Return whether a value is an `ExprTree`, ours or that of `classad2`."""
+    return isinstance(value, ExprTree) or is_instance_from("classad2", "ExprTree", value)

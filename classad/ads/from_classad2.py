@@ -13,7 +13,7 @@ from typing import Any
 from classad._support import is_instance_from
 from classad.ads import conversion
 from classad.model import Expr, ListExpr, Literal, Record, Value
-from classad.syntax import parse, parse_record, parse_shared, spell_name, unparse
+from classad.syntax import parse_record, parse_shared, spell_name, unparse
 
 
 def is_their_ad(value: object) -> bool:
@@ -30,18 +30,17 @@ def tree_of_theirs(value: Any) -> Expr | None:
 
 
 def record_of_theirs(ad: Any) -> Record:
-    text = text_of_theirs(ad)
-    record = parse_record(text) or parse(text)
-    assert isinstance(record, Record)
-    return record
+    return parse_record(text_of_theirs(ad))
 
 
 def text_of_theirs(ad: Any) -> str:
     """Return an ad in new syntax, on one line. An attribute that lost a digit is given again, as the last one wins."""
     text = repr(ad)
-    for name in _names_losing_digits(ad):
-        text = f"{text.removesuffix(' ]')}; {spell_name(name)} = {unparse(conversion.to_tree(ad[name]), exact=True)} ]"
-    return text
+    again = "".join(
+        f"; {spell_name(name)} = {unparse(conversion.to_tree(ad[name]), exact=True)}"
+        for name in _names_losing_digits(ad)
+    )
+    return f"{text.removesuffix(' ]')}{again} ]" if again else text
 
 
 def _expression_tree(expression: Any) -> Expr:

@@ -28,9 +28,10 @@ def _refs_of(column: Column, cache: AttrRefsCache) -> _Refs:
     own, target, computed = defaultdict[str, list[int]](list), [], []
     for code, tree in column.expressions():
         if not holds_only_literals(tree):
-            for name in cache[tree].own:
+            refs = cache[tree]
+            for name in refs.own:
                 own[name].append(code)
-            if cache[tree].target:
+            if refs.target:
                 target.append(code)
             if has_computed_refs(tree):
                 computed.append(code)

@@ -7,14 +7,12 @@ from typing import IO
 
 from classad.formats.bindings import Binding, Bindings
 from classad.formats.bracketed import read_bracketed
-from classad.model import Record
-from classad.syntax import parse, parse_record, spell_name, unparse
+from classad.syntax import parse_record, spell_name, unparse
 
 
 def read_new_ad(text: str) -> Bindings:
     """Read one ad in its brackets. Raises `ParseError`, with its place in `text`."""
-    record = parse_record(text) or parse(text)
-    assert isinstance(record, Record)
+    record = parse_record(text)
     return list(zip(record.names, record.values, strict=True))
 
 

@@ -192,8 +192,15 @@ def _node_template(node: Expr, holes: dict[tuple[int, int], int]) -> Template | 
 _PARSERS = {old: _CachingParser(old) for old in (False, True)}
 
 
-def parse_record(text: str) -> Record | None:
-    """Parse `[a = 1; b = 2]` with `parse_shared` for each value. Return None if it is less plain, or wrong."""
+def parse_record(text: str) -> Record:
+    """Parse one ad in its brackets, such as `[a = 1; b = 2]`."""
+    record = _parse_plain_record(text) or parse(text)
+    assert isinstance(record, Record)
+    return record
+
+
+def _parse_plain_record(text: str) -> Record | None:
+    """Use `parse_shared` for each value. Return None if the ad is too unusual for that, or wrong."""
     bindings, at = [], 1
     while match := _ATTRIBUTE.match(text, at):
         try:

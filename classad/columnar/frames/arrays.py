@@ -54,14 +54,16 @@ def literal_array(column: Column, *, exact: bool) -> Any | None:
 
 
 def taken(array: Any, places: NDArray[Any]) -> Any:
-    """Return an array's items at `places`, with a null for -1. Strings get the usual type, if they fit in it."""
+    """Return an array's items at `places`, with a null for -1."""
     pa = pyarrow()
-    items = array.take(pa.array(places, pa.int64(), mask=places < 0))
-    return (
-        items.cast(pa.string())
-        if items.type == pa.large_string() and items.nbytes <= _MAX_STRING_BYTES
-        else items
-    )
+    return _narrowed(array.take(pa.array(places, pa.int64(), mask=places < 0)))
+
+
+def _narrowed(array: Any) -> Any:
+    """Give strings Arrow's usual type, if they fit in it."""
+    pa = pyarrow()
+    fits = array.type == pa.large_string() and array.nbytes <= _MAX_STRING_BYTES
+    return array.cast(pa.string()) if fits else array
 
 
 def constant_array(trees: Sequence[Expr | None], weights: Sequence[int], depth: int = 0) -> Fitted:
@@ -151,7 +153,3 @@ def _struct_array(records: list[Record | None], weights: Sequence[int], depth: i
         arrays.append(taken(inner.array, places))
         misfits[owners[inner.misfits]] = True
     return Fitted(pa.StructArray.from_arrays(arrays, list(fields), mask=pa.array(~is_present)), misfits)
-
-
-def _narrowed(array: Any) -> Any:
-    return taken(array, np.arange(len(array)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, Any
 
@@ -64,9 +64,9 @@ def _cells(array: Any) -> Any:
             [None if span is None else span.total_seconds() for span in array.to_pylist()], pa.float64()
         )
     if pa.types.is_nested(array.type):
-        as_text = partial(json.dumps, ensure_ascii=False, default=str)
+        as_text: Callable[[Any], str] = partial(json.dumps, ensure_ascii=False, default=str)
     elif pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-        as_text = partial(inert)
+        as_text = inert
     else:
         return array
     return pa.array(

@@ -99,8 +99,7 @@ def _from_array(array: Any, name: str, *, is_source: bool) -> Column:
             [None if each is None else int(each) for each in array.to_pylist()], name, is_source=False
         )
     if types.is_dictionary(kind) or types.is_string_view(kind):
-        is_text = types.is_string_view(getattr(kind, "value_type", kind))
-        return _from_array(_decoded(array, is_text), name, is_source=is_source)
+        return _from_array(_decoded(array), name, is_source=is_source)
     if types.is_string(kind) or types.is_large_string(kind) or types.is_temporal(kind):
         encoded = pa.chunked_array(
             array if isinstance(array, pa.ChunkedArray) else [array]
@@ -111,12 +110,12 @@ def _from_array(array: Any, name: str, *, is_source: bool) -> Column:
     return _from_values(_python_values(array, name), name, is_source=is_source)
 
 
-def _decoded(array: Any, is_text: bool) -> Any:
+def _decoded(array: Any) -> Any:
     """Return an array in a type that Arrow can compute on. Polars has its strings as views."""
     pa = pyarrow()
     if not pa.types.is_dictionary(array.type):
         return array.cast(pa.large_string())
-    plain = pa.large_string() if is_text else array.type.value_type
+    plain = pa.large_string() if pa.types.is_string_view(array.type.value_type) else array.type.value_type
     return array.cast(pa.dictionary(pa.int64(), plain)).cast(plain)
 
 

@@ -1,4 +1,4 @@
-"""The metadata by which a frame's columns of ClassAd text are known again. Users have stored both marks."""
+"""The metadata by which a frame's columns of ClassAd text are known again. Stored files hold these names."""
 
 from __future__ import annotations
 
