@@ -3,6 +3,7 @@
 Everything here reads ads and returns an answer; nothing changes an ad. Start with `carving.py`.
 """
 
+from matchmaker.machine.advertising import first_ads
 from matchmaker.machine.allocation import (
     PARTITIONABLE_ONLY,
     Allocation,
@@ -53,7 +54,7 @@ from matchmaker.machine.emptying import parent_resources, whole_resources
 from matchmaker.machine.hypothetical import HypotheticalMachine, HypotheticalPslot
 from matchmaker.machine.measurements import MEASURED_IN_A_JOB, MEASURED_IN_A_SLOT
 from matchmaker.machine.occupancy import CLAIM_ATTRIBUTES, JOB_ATTRIBUTES, PREEMPTING_ATTRIBUTES, UNCLAIMED
-from matchmaker.machine.overlay import Changes, Overlay, as_tree
+from matchmaker.machine.overlay import Changes, Overlay, Settled, as_tree, merged
 from matchmaker.machine.requirements import resource_limits, usual_requirements
 from matchmaker.machine.resources import (
     STANDARD_RESOURCES,
@@ -105,6 +106,7 @@ __all__ = [
     "Overlay",
     "Refusal",
     "RunningJob",
+    "Settled",
     "Share",
     "SlotConfig",
     "SlotGroup",
@@ -130,12 +132,14 @@ __all__ = [
     "draining_estimates",
     "dynamic_slot_names",
     "evaluate_amount",
+    "first_ads",
     "fits",
     "free_devices",
     "is_beyond_limits",
     "is_child_list",
     "job_run_time",
     "listed_resources",
+    "merged",
     "name_attributes",
     "named_device",
     "origin_attributes",

@@ -11,6 +11,8 @@ from classad.model import Attributes, Expr, Literal, Scalar, Scope
 
 Changes: TypeAlias = dict[str, bool | int | float | str | Expr | None]
 """New values for an ad's attributes, by their names as HTCondor spells them. None removes one."""
+Settled: TypeAlias = dict[str, bool | int | float | str | Expr]
+"""A whole ad, in which no name comes twice in another case."""
 
 _shared_literal: Final = lru_cache(maxsize=16_384, typed=True)(Literal)
 
@@ -22,6 +24,16 @@ def as_tree(value: Scalar | Expr) -> Expr:
     if type(value) is float and value == 0 and math.copysign(1, value) < 0:  # the cache takes it for 0.0
         return Literal(value)
     return _shared_literal(value)
+
+
+def merged(*layers: Mapping[str, bool | int | float | str | Expr | None]) -> Settled:
+    """Return the ad that these changes make, one after another. A plain literal becomes its value."""
+    latest = {name.lower(): (name, value) for layer in layers for name, value in layer.items()}
+    return {
+        name: value.value if type(value) is Literal and isinstance(value.value, int | float | str) else value
+        for name, value in latest.values()
+        if value is not None
+    }
 
 
 class Overlay:

@@ -7,8 +7,7 @@ Start with `startd.py`, and then `job_control.py`. `polling.py` says when a slot
 from matchmaker.scheduler.startd.adoption import Placement, adopt_claim, backdate_activation
 from matchmaker.scheduler.startd.drain_attributes import advertised_vacate_time, draining_costs
 from matchmaker.scheduler.startd.draining import Drainer
-from matchmaker.scheduler.startd.inventory import measure_disk
-from matchmaker.scheduler.startd.local_slots import slot_ads
+from matchmaker.scheduler.startd.local_slots import measure_disk, slot_ads
 from matchmaker.scheduler.startd.polling import SlotPolls
 from matchmaker.scheduler.startd.startd import Startd
 

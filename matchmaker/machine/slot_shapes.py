@@ -1,4 +1,4 @@
-"""Divides this machine into the slots that a config describes."""
+"""Divides a machine into the slots that a config describes."""
 
 from __future__ import annotations
 
@@ -6,16 +6,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from matchmaker.config import Config, dialect_named
-from matchmaker.machine import (
-    STANDARD_RESOURCES,
-    SlotGroup,
-    SlotType,
-    fits,
-    parse_slot_type,
-    share_out,
-    slot_counts,
-)
-from matchmaker.scheduler.startd.inventory import Inventory
+from matchmaker.machine.inventory import Inventory
+from matchmaker.machine.resources import STANDARD_RESOURCES
+from matchmaker.machine.slot_layout import SlotGroup, fits, share_out, slot_counts
+from matchmaker.machine.slot_types import SlotType, parse_slot_type
 
 MAX_SLOTS = 10_000
 

@@ -1,19 +1,16 @@
-"""What this machine has, before it is divided into slots."""
+"""What a machine has, before it is divided into slots."""
 
 from __future__ import annotations
 
 import re
-import shutil
-from pathlib import Path
 from typing import NamedTuple
 
 from classad import InputError
 from classad.formats import read_lines
 from classad.model import Expr, Literal, Record
 from matchmaker.config import Config, dialect_named
-from matchmaker.machine import device_attribute, device_ids, own_id
+from matchmaker.machine.devices import device_attribute, device_ids, own_id
 
-_LEAST_DISK_BYTES = 1 << 30
 _RESERVED_NAMES = ("CPU", "CPUS", "DISK", "SWAP", "MEM", "MEMORY", "RAM")
 
 
@@ -25,14 +22,8 @@ class Inventory(NamedTuple):
     attributes: dict[str, Expr]
 
 
-def measure_disk(folder: Path) -> int:
-    """Return the KiB that slots may share in a folder. A full disk still has some, so that jobs match and then wait."""
-    usage = shutil.disk_usage(folder)
-    return max(usage.free, min(usage.total or _LEAST_DISK_BYTES, _LEAST_DISK_BYTES)) >> 10
-
-
 def read_inventory(config: Config, disk_kib: int) -> Inventory:
-    """Return what this machine has. `disk_kib` counts unless the config gives the size."""
+    """Return what a startd's config says that its machine has. `disk_kib` counts unless the config gives the size."""
     # HTCondor's default for NUM_CPUS is made of facts that only its own daemons detect.
     configured_cpus = config.integer("NUM_CPUS") if config.explicit("NUM_CPUS") else 0
     totals = {
