@@ -29,6 +29,7 @@ from matchmaker.scheduler.model import (
     VirtualClock,
     WallClock,
     as_entry,
+    dedicated_scheduler_name,
 )
 from matchmaker.scheduler.pool import Outcome, Pool, Submission
 from matchmaker.scheduler.schedd import HOME_SCHEDD, JobQueue, MemberSchedd
@@ -98,6 +99,7 @@ __all__ = [
     "WallClock",
     "as_entry",
     "daemon_log",
+    "dedicated_scheduler_name",
     "defrag_request",
     "local_config",
     "why_in_pool",

@@ -218,6 +218,10 @@ class Scheduler:
         """In the first transaction, once its jobs are adopted, have a machine go on with a drain that it is in."""
         self._router.carry_on_drain(self._machine(machine), Drain(request))
 
+    def set_absent(self, machines: Iterable[str]) -> None:
+        """In a transaction, have just these startds be shut down. Their jobs are killed, and are idle again."""
+        self._router.set_absent(set(map(self._machine, machines)))
+
     # The store
 
     def _merge_stored_job(self, stored: Job) -> Job:

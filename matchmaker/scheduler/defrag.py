@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from random import Random
 from typing import NamedTuple, Self
 
@@ -81,13 +81,15 @@ def defrag_request(config: Config) -> DrainRequest:
 class Defrag:
     """Looks at the partitionable slots now and every `DEFRAG_INTERVAL`, and says which machines to drain.
 
-    It counts and cancels only its own drains. `slots` is a live view of the pool, and `seed` breaks ties of rank.
+    It counts and cancels only its own drains. `slots` and the `absent` machines are live views of the pool, and
+    `seed` breaks ties of rank.
     """
 
     def __init__(
         self,
         config: Config,
         slots: Mapping[str, Slot],
+        absent: Set[Machine],
         evaluator: PolicyEvaluator,
         timers: Timers[DaemonEvent],
         seed: int | None,
@@ -97,6 +99,7 @@ class Defrag:
         self._timers = timers
         self._random = Random(seed)
         self._slots = slots
+        self._absent = absent
         self._pslots = [slot for slot in slots.values() if slot.partitionable]
         self._request = defrag_request(config)
         self._rate = DrainingRate.of(
@@ -147,7 +150,7 @@ class Defrag:
         evaluator = self._evaluator
         candidates = [
             slot
-            for slot in self._pslots
+            for slot in self._present(self._pslots)
             if slot.machine not in whole and evaluator.holds(self._is_candidate, slot)
         ]
         self._random.shuffle(candidates)
@@ -156,4 +159,9 @@ class Defrag:
 
     def _machines_where(self, condition: Expr, slots: Iterable[Slot]) -> dict[Machine, None]:
         """Return, as an ordered set, the machines of those slots for which the condition holds."""
-        return dict.fromkeys(slot.machine for slot in slots if self._evaluator.holds(condition, slot))
+        return dict.fromkeys(
+            slot.machine for slot in self._present(slots) if self._evaluator.holds(condition, slot)
+        )
+
+    def _present(self, slots: Iterable[Slot]) -> Iterator[Slot]:
+        return (slot for slot in slots if slot.machine not in self._absent)

@@ -75,7 +75,11 @@ class Parts:
         self.slots: Mapping[str, Slot] = self.startd.slots
         self.polls = SlotPolls(self.startd.policy, evaluator, timers)
         self.drainer = Drainer(self.startd, startds, evaluator, timers)
-        self.defrag = Defrag(config, self.slots, evaluator, timers, seed) if runs_defrag(config) else None
+        self.defrag = (
+            Defrag(config, self.slots, self.startd.absent, evaluator, timers, seed)
+            if runs_defrag(config)
+            else None
+        )
 
         self.jobs: dict[JobId, Job] = {}
         self.queue = queue = JobQueue(

@@ -111,7 +111,8 @@ class Router:
             and (self.cycle_listeners or parts.matchmaking.could_match(parts.slots.values()))
         ):
             self.collect_changed_slots()
-            result = parts.matchmaking.negotiate(parts.slot_table.table(), parts.job_table.table())
+            slots = parts.slot_table.table(without=parts.startd.absent)
+            result = parts.matchmaking.negotiate(slots, parts.job_table.table())
             result.claim_from(self)
             if len(parts.job_table.idle) < idle_before:
                 self.reschedule()  # a schedd asks for only so many slots in one cycle
@@ -282,6 +283,18 @@ class Router:
                     parts.periodic_policy.apply()
                 case _:
                     assert_never(event)
+
+    def set_absent(self, machines: set[Machine]) -> None:
+        """Have just these machines be shut down. A drain does not outlast its startd."""
+        parts = self._parts
+        for machine in parts.startd.machines.values():
+            if machine in machines and machine not in parts.startd.absent:
+                self.route(parts.startd.shut_down(machine))
+                self.route([CancelDrain(machine)])
+            elif machine not in machines and machine in parts.startd.absent:
+                parts.startd.start_up(machine)
+        parts.dedicated.pool_changed()
+        self.reschedule()
 
     def carry_on_drain(self, machine: Machine, drain: Drain) -> None:
         self.route(self._parts.drainer.carry_on(machine, drain))

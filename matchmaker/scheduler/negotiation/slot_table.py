@@ -13,7 +13,7 @@ import numpy as np
 from classad.columnar import MISSING, AdTable
 from classad.model import ListExpr
 from matchmaker.negotiator import Autoclusterer
-from matchmaker.scheduler.model import Derived, Entry, Slot, SlotLayer
+from matchmaker.scheduler.model import Derived, Entry, Machine, Slot, SlotLayer
 from matchmaker.scheduler.negotiation.device_lists import DEVICE_LIST_PREFIX, InlinedDevices, inlined_list
 
 # These change with every job, and the negotiator does not look at them unless an expression does.
@@ -77,8 +77,8 @@ class SlotTable:
             else:  # it came and went without ever having a row
                 self._stale.pop(slot, None)
 
-    def table(self) -> AdTable:
-        """Bring the stale rows up to date, and return the table."""
+    def table(self, without: Set[Machine] = frozenset()) -> AdTable:
+        """Bring the stale rows up to date, and return the table, less the slots of some machines."""
         now_read = self._include_attributes_now_read()
         stale, self._stale = self._stale, {}
         live = [slot for slot in stale if self._slots.get(slot.name) is slot]
@@ -99,6 +99,10 @@ class SlotTable:
                 for name, by_row in changes.items()
             }
             self._table = self._table.with_columns(columns)
+        if without:
+            return self._table.drop(
+                self._row_numbers(slot for each in without for slot in each.slots.values())
+            )
         return self._table
 
     def _row_numbers(self, slots: Iterable[Slot]) -> list[int]:

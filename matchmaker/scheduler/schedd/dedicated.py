@@ -46,14 +46,20 @@ class DedicatedScheduler:
         self._carver = Carver(startds, evaluator.environment)
         self._fifo = pool_policy.config.boolean("DEDICATED_SCHEDULER_USE_FIFO")
         self.idle: dict[JobId, Job] = {}
+        self._fits_empty_pool: set[JobId] = set()  # it takes a pass over all the slots to find out
 
     def list_job(self, job: Job, *, idle: bool) -> None:
         """Add a parallel job to those that want slots, or take it out."""
+        self._fits_empty_pool.discard(job.id)
         if idle:
             self.idle[job.id] = job
             self.reschedule()
         else:
             self.idle.pop(job.id, None)
+
+    def pool_changed(self) -> None:
+        """Take note that machines have come or gone."""
+        self._fits_empty_pool.clear()
 
     def reschedule(self) -> None:
         """Ask for a pass over the idle jobs now, without waiting for a negotiation cycle."""
@@ -137,11 +143,15 @@ class DedicatedScheduler:
 
     def _could_ever_fit(self, job: Job, nodes: int, slots: Collection[Slot]) -> bool:
         """Return whether the job would have enough slots if the pool were empty."""
+        if job.id in self._fits_empty_pool:
+            return True
         fitting = sum(
             self._nodes_that_fit(slot, slot.as_if_empty(self._environment), job, nodes)
             for slot in _dedicated(slots)
             if slot.pslot is None
         )
+        if fitting >= nodes:
+            self._fits_empty_pool.add(job.id)
         return fitting >= nodes
 
     def _nodes_that_fit(self, slot: Slot, offer: HypotheticalPslot, job: Job, wanted: int) -> int:

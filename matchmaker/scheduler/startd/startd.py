@@ -33,6 +33,7 @@ from matchmaker.scheduler.model import (
     ClaimReleased,
     DaemonEvent,
     Job,
+    Machine,
     PolicyEvaluator,
     Slot,
     SlotFreed,
@@ -72,6 +73,8 @@ class Startd:
         self._changed: dict[Slot, None] = {}
         self.slots = unclaimed_slots(ads, startds, evaluator, DrainingCosts(evaluator).attributes)
         self.machines = {slot.machine.name: slot.machine for slot in self.slots.values()}
+        self.absent: set[Machine] = set()
+        """The machines that are shut down."""
         recall_drains(ads, self.slots.values(), int(self._clock.now))
 
     def pop_changed_slots(self) -> dict[Slot, None]:
@@ -83,6 +86,21 @@ class Startd:
         """Mark a slot as broken, or as sound again if the reason is empty."""
         slot.set_fault(reason)
         self._changed[slot] = None
+
+    def shut_down(self, machine: Machine) -> list[DaemonEvent]:
+        """Kill a machine's jobs and refuse all claims on it, as `condor_off -fast` does."""
+        self.absent.add(machine)
+        reason = VacateReason(VacateCode.SHUTDOWN, "The machine was shut down")
+        slots = list(machine.slots.values())
+        for slot in slots:
+            self.set_fault(slot.root, reason.text)
+        return [event for slot in slots for event in self.vacate(slot, reason, fast=True)]
+
+    def start_up(self, machine: Machine) -> None:
+        """Have a machine that was shut down take jobs again."""
+        self.absent.discard(machine)
+        for slot in machine.slots.values():
+            self.set_fault(slot, "")
 
     # Claiming
 
