@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from classad._support.durations import format_duration
+from classad._support.durations import MAX_DURATION, format_duration, parse_duration
 from classad._support.extras import import_extra, install_command, is_instance_from
 from classad._support.forks import DICTIONARY_LOCK, KERNEL_LOCK, STATE_LOCK, cached_property
 from classad._support.gc_pause import gc_infrequent, gc_paused
@@ -37,6 +37,7 @@ __all__ = [
     "KERNEL_LOCK",
     "MAX_BUILT_STRING",
     "MAX_DEPTH",
+    "MAX_DURATION",
     "MAX_EVALUATION_DEPTH",
     "MAX_LENGTH",
     "MAX_REFERENCE_DEPTH",
@@ -57,6 +58,7 @@ __all__ = [
     "lasting_cache_folder",
     "lazy_exports",
     "nearest_name",
+    "parse_duration",
     "read_cached",
     "replacing",
     "stack_headroom",

@@ -11,8 +11,17 @@ from classad.cli import progress
 from matchmaker.cli.options import option_group
 from matchmaker.cli.version_option import version_option
 from matchmaker.cli.warnings_report import print_note, print_warnings
-from matchmaker.config import Component
-from matchmaker.snapshot import Omissions, Snapshot, Variant, omissions, omissions_of_change, read_variants
+from matchmaker.config import Component, Period
+from matchmaker.snapshot import (
+    MachineChanges,
+    Omissions,
+    Snapshot,
+    Variant,
+    omissions,
+    omissions_of_change,
+    read_machines,
+    read_variants,
+)
 
 snapshot_options = option_group(
     click.option("--slots", metavar="FILE", help="In place of the snapshot's slots.ads."),
@@ -34,11 +43,39 @@ set_option = click.option(
     help="As if the config ended with this line.",
 )
 
+machine_options = option_group(
+    click.option(
+        "--machines",
+        "machine_files",
+        multiple=True,
+        metavar="FILE.toml",
+        help="Add the machines that this describes. SNAPSHOT is then optional.",
+    ),
+    click.option(
+        "--remove-machines",
+        "removals",
+        multiple=True,
+        metavar="EXPR",
+        help="Take away each machine with a slot that meets this. Its jobs go back to the queue.",
+    ),
+)
+
+
+def machine_changes(
+    files: Sequence[str], removals: Sequence[str], period: Period | None = None
+) -> MachineChanges:
+    """Return all that `machine_options` ask for. The `removals` last for `period`, or else for ever."""
+    if "" in files:
+        raise click.BadParameter("it is empty", param_hint="--machines")
+    without = (MachineChanges.without(constraint, period or Period()) for constraint in removals)
+    return sum([*map(read_machines, files), *without], MachineChanges())
+
 
 def read_snapshot(folder: str | None, *, warn: bool = True, **parts: Any) -> Snapshot:
     """Read the snapshot that the options name, with a progress bar, and print its warnings."""
-    if folder is None and not (parts.get("slots") and parts.get("jobs")):
-        raise click.UsageError("name a snapshot folder, or give both --slots and --jobs")
+    if folder is None and not (parts.get("may_be_empty") or (parts.get("slots") and parts.get("jobs"))):
+        other = ", or describe a pool with --machines" if "may_be_empty" in parts else ""
+        raise click.UsageError(f"name a snapshot folder, or give both --slots and --jobs{other}")
     with progress("Reading") as report:
         snapshot = Snapshot.read(folder, progress=report, **parts)
     if warn:
@@ -48,14 +85,15 @@ def read_snapshot(folder: str | None, *, warn: bool = True, **parts: Any) -> Sna
 
 def variants_to_try(
     snapshot: Snapshot,
-    files: Sequence[str | None],
+    alternatives: Sequence[str | MachineChanges | None],
     settings: Sequence[str],
     sweeps: Sequence[str] = (),
     *,
     user: Component,
+    machines: MachineChanges,
 ) -> list[Variant]:
     """Return the variants of `read_variants`, after printing its warnings."""
-    variants, warnings = read_variants(snapshot, files, settings, sweeps, user)
+    variants, warnings = read_variants(snapshot, alternatives, settings, sweeps, user, machines)
     print_warnings(warnings)
     return variants
 

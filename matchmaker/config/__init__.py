@@ -97,6 +97,7 @@ from matchmaker.config.policy import (
     lists_defrag,
     startd_job_attrs,
 )
+from matchmaker.config.toml_tables import Period, TomlTable
 from matchmaker.config.unmodelled import differing_knobs, ignored_knobs, is_modelled, knob_row
 from matchmaker.config.unused import NameUses, unread_knobs
 from matchmaker.config.writer import config_text
@@ -132,6 +133,7 @@ __all__ = [
     "MacroUse",
     "NameUses",
     "Origin",
+    "Period",
     "Platform",
     "Policy",
     "ReadOptions",
@@ -140,6 +142,7 @@ __all__ = [
     "ScheddPolicy",
     "Statement",
     "StatementReader",
+    "TomlTable",
     "Trace",
     "TracedText",
     "UnknowableError",

@@ -4,7 +4,7 @@ Start with `snapshot`. `live_capture` makes one from a running HTCondor pool. Fo
 config files, `--set` and `--sweep` into checked configs, and `policy_change` applies one to a snapshot.
 Every command that tries another policy goes through those two. `left_out` says what an answer does not cover.
 `reopened` and `emptied` give the slots as they would be with no drain, and with no job; `drain_changes` begins or
-cancels a drain.
+cancels a drain, and `machines` adds machines and takes them away.
 """
 
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from matchmaker.snapshot.ad_checks import error_at_ad
 from matchmaker.snapshot.clock import clock_error
 from matchmaker.snapshot.daemon_configs import knobs_for_every_schedd
 from matchmaker.snapshot.drain_changes import with_drain, without_drains
-from matchmaker.snapshot.empty_pool import EmptiedPool, emptied
+from matchmaker.snapshot.empty_pool import EmptiedPool, emptied, without_jobs
 from matchmaker.snapshot.left_out import (
     Omissions,
     abridged,
@@ -22,11 +22,13 @@ from matchmaker.snapshot.left_out import (
     omissions_of_change,
     omissions_of_own_pool,
 )
+from matchmaker.snapshot.machines import Fleet, MachineChanges, MachineGroup, Timetable, read_machines
 from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
 from matchmaker.snapshot.reopened_slots import Drain, reopened
 from matchmaker.snapshot.running_jobs import IS_ON_A_SLOT, running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
-from matchmaker.snapshot.variants import Variant, read_variants, swept
+from matchmaker.snapshot.sweeps import Range, parse_sweeps
+from matchmaker.snapshot.variants import Variant, check_variants, read_variants, swept
 
 if TYPE_CHECKING:
     from matchmaker.snapshot.condor_tools import DEFAULT_TIMEOUT, CaptureError
@@ -51,13 +53,19 @@ __all__ = [
     "CaptureError",
     "Drain",
     "EmptiedPool",
+    "Fleet",
+    "MachineChanges",
+    "MachineGroup",
     "Omissions",
+    "Range",
     "Snapshot",
+    "Timetable",
     "Variant",
     "WhatIf",
     "abridged",
     "capture",
     "changed_knobs",
+    "check_variants",
     "clock_error",
     "emptied",
     "error_at_ad",
@@ -65,6 +73,8 @@ __all__ = [
     "omissions",
     "omissions_of_change",
     "omissions_of_own_pool",
+    "parse_sweeps",
+    "read_machines",
     "read_variants",
     "reopened",
     "running_job_rows",
@@ -72,4 +82,5 @@ __all__ = [
     "what_if",
     "with_drain",
     "without_drains",
+    "without_jobs",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -88,6 +88,16 @@ def emptied(snapshot: Snapshot) -> EmptiedPool:
     kept = _without_children(kept, np.array([returned[name] for name in startds]))
     kept = _without_load(_without_claims(kept, startd_job_attrs(snapshot.config)))
     return EmptiedPool(kept, rows, startds, is_inferred, drains, guessed)
+
+
+def without_jobs(snapshot: Snapshot) -> Snapshot:
+    """Return the snapshot with an empty queue, and with its machines empty. The users' priorities stay."""
+    pool = emptied(snapshot)
+    names = pool.slots.column("Name").strings()
+    parents = {
+        row: {"Name": parent_slot_name(names[row] or "")} for row in np.flatnonzero(pool.is_inferred).tolist()
+    }
+    return replace(snapshot, slots=pool.slots.with_changes(parents), jobs=AdTable())
 
 
 def _as_parents(slots: AdTable, is_inferred: NDArray[np.bool_]) -> AdTable:

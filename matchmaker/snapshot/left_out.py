@@ -82,6 +82,8 @@ def omissions(snapshot: Snapshot, user: Component = "negotiator", before: Config
         _overruled_by_the_ads(snapshot, before or snapshot.config, user),
         "The config sets {}, but no slot advertises that value, and the slots' ads count. Use --set to apply it.",
     )
+    if _is_only_described(snapshot):
+        return found  # nothing was captured, so nothing can be lacking
     if not _is_whole_config_of_the_pool(before or snapshot.config, slots):
         _add_lacking_knobs(found, snapshot, user)
     if not len(snapshot.priorities) and not len(snapshot.negotiator) and _has_rivals(snapshot, user):
@@ -193,6 +195,13 @@ def _policies(config: Config) -> Iterator[tuple[str, Expr]]:
                     yield name, tree
 
 
+def _is_only_described(snapshot: Snapshot) -> bool:
+    names = (
+        snapshot.slots.column("Name").strings() if snapshot.added_startds and not len(snapshot.jobs) else []
+    )
+    return bool(names) and all(startd_name(name or "") in snapshot.added_startds for name in names)
+
+
 def _is_whole_config_of_the_pool(config: Config, slots: AdTable) -> bool:
     """Return whether a config was dumped on the pool's only machine, as that of `matchmaker run` is."""
     host = config.explicit("FULL_HOSTNAME") if config.origin("DETECTED_CORES") else None
@@ -212,7 +221,7 @@ def _add_lacking_knobs(found: Omissions, snapshot: Snapshot, user: Component) ->
         and ("PartitionableSlot" in slots or not knob.name.startswith(_FOR_PARTITIONABLE_SLOTS))
     ]
     # A capture that has either of these parts asked the other daemons for all their knobs.
-    if not snapshot.startd_configs and not len(snapshot.submitters):
+    if snapshot.added_startds.issuperset(snapshot.startd_configs) and not len(snapshot.submitters):
         # Any config is taken to be all of the negotiator's, and an older capture kept what one cycle reads.
         has_config = any(
             text.strip() for file, text in config.table.files.items() if not file.startswith("--")

@@ -50,7 +50,8 @@ class Snapshot:
     A captured pool also has the ads of its `schedds`, `negotiator` and `submitters`, and each schedd's and each
     startd's own knobs and version in `schedd_configs` and `startd_configs`, by the daemon's name. A daemon that has
     none is under `config`. Startds of one kind share one `Config`, and the `unasked_startds` are only taken to
-    have it. `warnings` say what the snapshot lacks, such as a daemon that did not answer.
+    have it. The `added_startds` exist only in a what-if. `warnings` say what the snapshot lacks, such as a
+    daemon that did not answer.
     """
 
     slots: AdTable
@@ -66,6 +67,7 @@ class Snapshot:
     warnings: tuple[str, ...] = ()
     submitters: AdTable = field(default_factory=AdTable)
     unasked_startds: frozenset[str] = frozenset()
+    added_startds: frozenset[str] = frozenset()
 
     def __init__(
         self,
@@ -82,6 +84,7 @@ class Snapshot:
         warnings: Iterable[str] = (),
         submitters: AdSource = (),
         unasked_startds: Iterable[str] = (),
+        added_startds: Iterable[str] = (),
     ) -> None:
         """Each table may be given as mappings, and `config` as text."""
         assign = partial(object.__setattr__, self)
@@ -92,6 +95,7 @@ class Snapshot:
         assign("schedd_configs", schedd_configs or {})
         assign("startd_configs", startd_configs or {})
         assign("unasked_startds", frozenset(unasked_startds))
+        assign("added_startds", frozenset(added_startds))
         assign("warnings", tuple(warnings))
         assign("load_seconds", load_seconds)
 
@@ -130,15 +134,26 @@ class Snapshot:
         htcondor: str | None = None,
         now: int | None = None,
         progress: FileProgress | None = None,
+        may_be_empty: bool = False,
     ) -> Self:
-        """Read a snapshot folder. The other paths name or replace its parts, and `htcondor` the dialect."""
+        """Read a snapshot folder. The other paths name or replace its parts, and `htcondor` the dialect.
+
+        A pool to which machines will be added `may_be_empty`: it needs no slots and no jobs.
+        """
         started = time.perf_counter()
         if folder is not None and not Path(folder).is_dir():
             raise InputError("expected a folder that holds slots.ads and jobs.ads", os.fspath(folder))
         home = Folder(None if folder is None else Path(folder))
         given = {"slots": slots, "jobs": jobs, "priorities": priorities}
         paths = {name: given.get(name) or home.find(f"{name}.ads") for name in TABLES}
-        if missing := next((name for name in _REQUIRED_TABLES if paths[name] is None), None):
+        config_path = config or home.find(CONFIG_FILE)
+        # A folder with no part at all is the wrong one.
+        required = (
+            ()
+            if may_be_empty and (folder is None or config_path or any(paths.values()))
+            else _REQUIRED_TABLES
+        )
+        if missing := next((name for name in required if paths[name] is None), None):
             meant = home.near_miss(f"{missing}.ads")
             hint = f"; rename {meant.name} if that is it" if meant else ""
             place = None if folder is None else os.fspath(folder)
@@ -150,7 +165,6 @@ class Snapshot:
         for name, table in tables.items():
             check_kind(table, name)
         version = htcondor or _captured_release(tables["negotiator"]) or DEFAULT_DIALECT
-        config_path = config or home.find(CONFIG_FILE)
         pool_config = Config.read(config_path, version) if config_path else Config(version)
         schedd_configs = read_schedd_configs(home, tables["schedds"], pool_config, own_versions=not htcondor)
         startd_configs, unasked = read_startd_configs(home, version, own_versions=not htcondor)

@@ -19,6 +19,8 @@ from matchmaker.cli.cycle_report import (
 from matchmaker.cli.options import format_option
 from matchmaker.cli.snapshot_options import (
     apply_variant,
+    machine_changes,
+    machine_options,
     read_snapshot,
     set_option,
     snapshot_options,
@@ -35,6 +37,7 @@ _AS_IT_IS: Final = "\0"  # what --diff is without a file; no path holds this cha
 @click.command("negotiate")
 @click.argument("snapshot", required=False)
 @snapshot_options
+@machine_options
 @set_option
 @click.option(
     "--diff",
@@ -42,7 +45,7 @@ _AS_IT_IS: Final = "\0"  # what --diff is without a file; no path holds this cha
     is_flag=False,
     flag_value=_AS_IT_IS,
     metavar="[OTHER.conf]",
-    help="Show who gains and loses with this config in place of the pool's; without one, by --set.",
+    help="Show who gains and loses with this config in place of the pool's; without one, by the other options.",
 )
 @click.option("--matches", "all_matches", is_flag=True, help="List every match.")
 @click.option(
@@ -52,6 +55,8 @@ _AS_IT_IS: Final = "\0"  # what --diff is without a file; no path holds this cha
 @gc_paused(then_freeze=True)
 def command(
     snapshot: str | None,
+    machine_files: tuple[str, ...],
+    removals: tuple[str, ...],
     settings: tuple[str, ...],
     other: str | None,
     all_matches: bool,
@@ -65,13 +70,14 @@ def command(
     A startd knob in --set or --diff, such as RANK, replaces that attribute on the slots.
     $(RANK) in its value is each slot's own.
     """
-    if other == _AS_IT_IS and not settings:
-        raise click.UsageError("--diff needs a config, or --set")
-    pool = read_snapshot(snapshot, **parts)
+    machines = machine_changes(machine_files, removals)
+    if other == _AS_IT_IS and not (settings or machines):
+        raise click.UsageError("--diff needs a config, or --set, --machines or --remove-machines")
+    pool = read_snapshot(snapshot, may_be_empty=bool(machines.added), **parts)
     files = [None] if other in (None, _AS_IT_IS) else [None, other]
-    variants = variants_to_try(pool, files, settings, user="negotiator")
+    variants = variants_to_try(pool, files, settings, user="negotiator", machines=machines)
     if other == _AS_IT_IS:
-        variants.insert(0, Variant.as_it_is(pool))
+        variants.insert(0, Variant.as_it_is(pool, machines))
     changed, omitted = apply_variant(variants[0], pool)
     result = negotiate(changed, engine=engine)
     print_warnings(result.warnings, _MAX_WARNINGS)

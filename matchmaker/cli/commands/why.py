@@ -18,6 +18,8 @@ from matchmaker.cli.pool_options import AnyPool, open_pool, pool_options
 from matchmaker.cli.queue_why_report import print_queue_explanation
 from matchmaker.cli.snapshot_options import (
     apply_variant,
+    machine_changes,
+    machine_options,
     read_snapshot,
     set_option,
     snapshot_options,
@@ -44,6 +46,7 @@ _Answer: TypeAlias = Explanation | QueueExplanation
     "--log", "logs", multiple=True, metavar="FILE", help="Explain past evictions from HTCondor's own logs."
 )
 @snapshot_options
+@machine_options
 @set_option
 @pool_options
 @format_option
@@ -53,6 +56,8 @@ def command(
     slot: str | None,
     owner: str | None,
     logs: tuple[str, ...],
+    machine_files: tuple[str, ...],
+    removals: tuple[str, ...],
     settings: tuple[str, ...],
     format: str,
     **parts: Any,
@@ -67,10 +72,11 @@ def command(
     """
     pool_arguments = {name: parts.pop(name) for name in ("pool", "url", "token_file")}
     names_live_pool = pool_arguments["pool"] or pool_arguments["url"]
+    machines = machine_changes(machine_files, removals)
     if logs:
-        if names_live_pool or settings or owner:
+        if names_live_pool or settings or owner or machines:
             raise click.UsageError(
-                "--log goes with a SNAPSHOT or --config, not with a live pool, --set or --owner"
+                "--log goes with a SNAPSHOT or --config, not with a live pool, --set, --owner or other machines"
             )
         from matchmaker.cli.log_report import why_from_logs  # its patterns take a while to compile
 
@@ -91,12 +97,12 @@ def command(
     if owner is not None and question.submit_file is None:
         raise click.UsageError("--owner goes with a SUBMIT_FILE; to see an owner's jobs, just name the OWNER")
     omitted, warnings = Omissions(), list[str]()
-    if snapshot is not None or names_parts:
-        pool = read_snapshot(snapshot, **parts)
-        (variant,) = variants_to_try(pool, [None], settings, user="negotiator")
+    if snapshot is not None or names_parts or (machines.added and not names_live_pool):
+        pool = read_snapshot(snapshot, may_be_empty=bool(machines.added), **parts)
+        (variant,) = variants_to_try(pool, [None], settings, user="negotiator", machines=machines)
         pool, omitted = apply_variant(variant, pool)
         answer, warnings = question.ask_snapshot(pool), list(pool.warnings)
-    elif settings or any(parts.values()):
+    elif settings or machines or any(parts.values()):
         raise click.UsageError(
             "a live pool's parts cannot be replaced; take a `matchmaker snapshot` of it first"
         )
