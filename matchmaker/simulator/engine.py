@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import Final
 
-import numpy as np
-
 from classad import InputError
 from classad._support import gc_infrequent, gc_paused
-from classad.ads import ClassAd
 from matchmaker.config import ROOT_GROUP, Policy
 from matchmaker.logs import cause_of
 from matchmaker.negotiator import CycleAccountant, initial_priority_factor
@@ -31,19 +28,22 @@ from matchmaker.scheduler import (
     VacateCode,
     VirtualClock,
 )
+from matchmaker.simulator.arrivals import Arrivals
 from matchmaker.simulator.executor import VirtualExecutor
 from matchmaker.simulator.initial_state import InitialState
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.schedds import member_schedds
 from matchmaker.simulator.screening import JobScreen
-from matchmaker.simulator.workloads import MAX_HOURS, Workload, describe_checkpoints
-from matchmaker.snapshot import Snapshot, Variant, omissions
+from matchmaker.simulator.sizes import request_of, whole_sizes
+from matchmaker.simulator.spreading import Spreader, open_to_parallel_jobs
+from matchmaker.simulator.workloads import MAX_HOURS, Recorded, Workload, describe_checkpoints
+from matchmaker.snapshot import Snapshot, Timetable, Variant, omissions
 
 MAX_LIVE_JOBS: Final = 2_000_000
 GC_THRESHOLD: Final = 500_000
 """The new objects between two runs of Python's collector. Nearly all that a simulation drops is freed without it."""
-_MAX_SHARED_ADS: Final = 4096  # more than a workload has streams; in a trace each job may have its own
+_HOST: Final = "simulator"
 _PROGRESS_REPORTS: Final = 500
 # No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
 _ON_REQUEST_INTERVAL: Final = 86_400
@@ -52,7 +52,7 @@ _HANDED_ON: Final = "rank_for_another_job"
 _EVICTION_CAUSES: Final = {
     code: str(cause_of(code))
     for code in (VacateCode.RANK, VacateCode.PRIORITY, VacateCode.PREEMPT, VacateCode.DRAIN)
-}
+} | {VacateCode.SHUTDOWN: "outage"}
 
 
 def simulate(
@@ -64,20 +64,38 @@ def simulate(
     seed: int = 0,
     progress: Callable[[float, float], None] | None = None,
 ) -> Outcome:
-    """Run the pool forward from the snapshot, under the variant's policy if there is one.
+    """Run the pool forward from the snapshot, under the variant's policy and with its machines if there is one.
 
     `progress` is called from time to time with the simulated seconds so far and their total.
     """
     workload = workload or Workload()
     hours = workload.hours if hours is None else hours
-    own_config = snapshot.config
-    snapshot, notes = variant.applied_to(snapshot) if variant else (snapshot, [])
+    variant = variant or Variant.as_it_is(snapshot, workload.machines)
+    fleet = variant.over_time(snapshot)
     with gc_infrequent(GC_THRESHOLD):
-        outcome = Simulation(snapshot, workload, hours, seed).run(progress)
-    omitted = omissions(snapshot, "simulator", own_config)
-    assumptions = list(dict.fromkeys([*outcome.assumptions, *notes, *omitted.notes]))
+        outcome = Simulation(fleet.snapshot, workload, hours, seed, fleet.timetable).run(progress)
+    omitted = omissions(fleet.snapshot, "simulator", snapshot.config)
+    outcome = replace(
+        outcome,
+        assumptions=list(dict.fromkeys([*outcome.assumptions, *fleet.notes, *omitted.notes])),
+        not_modelled=omitted.not_modelled,
+        lacking=omitted.lacking,
+        is_unchanged=variant.is_as_it_is(snapshot),
+    )
+    return outcome if variant.machines.memory_is_known else _with_unknown_memory(outcome)
+
+
+def _with_unknown_memory(outcome: Outcome) -> Outcome:
+    note = (
+        "The machines are those of the trace's header. It gives no memory, so they have enough for any job."
+    )
+    in_use = {name: series for name, series in outcome.timeline.in_use.items() if name != "memory"}
     return replace(
-        outcome, assumptions=assumptions, not_modelled=omitted.not_modelled, lacking=omitted.lacking
+        outcome,
+        memory_gib=None,
+        stranded_core_hours=None,
+        timeline=replace(outcome.timeline, in_use=in_use),
+        assumptions=[note, *outcome.assumptions],
     )
 
 
@@ -85,12 +103,18 @@ class Simulation:
     """One run of a pool. To see each job's events, add to `scheduler.listeners` before calling `run`."""
 
     @gc_paused()
-    def __init__(self, snapshot: Snapshot, workload: Workload, hours: float, seed: int) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        workload: Workload,
+        hours: float,
+        seed: int,
+        timetable: Timetable | None = None,
+    ) -> None:
         if not 1 / 3600 <= hours <= MAX_HOURS:
             raise InputError(f"a simulation lasts from a second to {MAX_HOURS:,} hours, not {hours:g} hours")
-        cores = float(np.nan_to_num(snapshot.slots.column("Cpus").finite_numbers(), nan=1).sum())
-        if cores <= 0:
-            raise InputError("the snapshot has no slot with a core")
+        self._timetable = timetable or Timetable()
+        self._machine_changes = deque(self._timetable.changes)
         self._snapshot = snapshot
         self._workload = workload
         self._hours = float(hours)
@@ -99,14 +123,14 @@ class Simulation:
         self._initial_job_count = sum(len(cluster.jobs) for cluster in self._initial.clusters)
         self._policy = Policy(snapshot.config)
         self._clock = VirtualClock(snapshot.now)
-        self._metrics = MetricsRecorder(cores, hours * 3600, self._policy)
+        self._metrics = MetricsRecorder(hours * 3600, self._policy)
         self._live_jobs: dict[JobId, SimulatedJob] = {}
         self._executor = VirtualExecutor(self._clock, self._metrics, self._live_jobs)
         schedds = member_schedds(snapshot)
         self._cycles_on_request = snapshot.config.number("NEGOTIATOR_INTERVAL") >= _ON_REQUEST_INTERVAL
         self.scheduler = Scheduler(
             snapshot.config,
-            self._initial.slots,
+            open_to_parallel_jobs(self._initial.slots, _HOST) if workload.may_spread else self._initial.slots,
             clock=self._clock,
             store=MemoryStore(),
             executor=self._executor,
@@ -114,7 +138,7 @@ class Simulation:
             engine="compiled",  # thousands of cycles repay loading it, however small the pool
             cycle_delay=_ON_REQUEST_DELAY if self._cycles_on_request else None,
             # Jobs and users would otherwise be named after the machine that happens to run the simulation.
-            host="simulator",
+            host=_HOST,
             domain=self._initial.domain,
             startd_configs=snapshot.startd_configs,
             schedds=schedds,
@@ -122,37 +146,38 @@ class Simulation:
         self.scheduler.listeners.append(self._record_event)
         self._earlier_drains = self._drain_totals(snapshot.now)
         self._snapshot_accounts = _accounts_in(snapshot, self._policy)
-        self._arrivals = workload.arrivals(seed)
-        self._next_arrival = next(self._arrivals, None)
-        self._arrival_count = 0
-        # Keyed by an arrival's ad's id. Each value holds that ad too, so that its id is not reused.
-        self._shared_ads: dict[int, tuple[Ad, str | None, ClassAd]] = {}
-        slots = self.scheduler.slots.values() if self._next_arrival else ()
-        self._screen = JobScreen(slots, snapshot, self._policy, schedds[0], self._initial.domain)
-        self._set_aside = Counter[str]()
-        self._skipped = Counter(workload.skipped)
+        sizes = whole_sizes(self.scheduler.slots.values())
+        never_there = self._timetable.always_away(hours * 3600)
+        slots = {slot: size for slot, size in sizes.items() if slot.machine.name not in never_there}
+        self._metrics.add_slots(sizes)
+        if not any(size.cores > 0 for size in slots.values()):
+            raise InputError("the pool has no slot with a core")
+        screened = slots if next(workload.arrivals(seed), None) else ()  # with no arrivals, spare the copies
+        screen = JobScreen(screened, snapshot, self._policy, schedds[0], self._initial.domain)
+        self._arrivals = Arrivals(workload, seed, screen, Spreader(slots) if workload.may_spread else None)
 
     def run(self, progress: Callable[[float, float], None] | None = None) -> Outcome:
-        """Jump to each arrival, job end and scheduler timer in turn, until the time is up."""
+        """Jump to each arrival, change of machines, job end and scheduler timer in turn, until the time is up."""
         scheduler, metrics, start = self.scheduler, self._metrics, self._snapshot.now
         next_report = 0.0
         with gc_paused(), scheduler.transaction() as queue:
             self._submit_initial_jobs(queue)
             for machine, request in self._initial.drains.items():
                 scheduler.adopt_drain(machine, request)
-            self._submit_arrivals(queue)
+            self._follow_the_plan(queue)
         while True:
-            arrival = start + self._next_arrival.time if self._next_arrival else math.inf
-            next_event = min(arrival, self._executor.next_result_time(), scheduler.next_wakeup())
+            changes = self._machine_changes
+            planned = start + min(self._arrivals.next_time, changes[0] if changes else math.inf)
+            next_event = min(planned, self._executor.next_result_time(), scheduler.next_wakeup())
             now = max(self._clock.now, next_event)
             elapsed = now - start
             if elapsed > metrics.seconds:
                 return self._finish()
             self._clock.now = now
             metrics.advance(elapsed)
-            if arrival <= now:
+            if planned <= now:
                 with scheduler.transaction() as queue:
-                    self._submit_arrivals(queue)
+                    self._follow_the_plan(queue)
             scheduler.step()
             if progress and elapsed >= next_report:
                 progress(elapsed, metrics.seconds)
@@ -171,34 +196,24 @@ class Simulation:
                 if placement:
                     self.scheduler.adopt(job, placement)
 
-    def _submit_arrivals(self, queue: JobQueue) -> None:
-        """Queue each of the workload's jobs whose time has come, unless no machine could ever run it.
+    def _follow_the_plan(self, queue: JobQueue) -> None:
+        """Have those machines come and go, and those jobs arrive, whose time has come."""
+        elapsed = self._clock.now - self._snapshot.now
+        while self._machine_changes and self._machine_changes[0] <= elapsed:
+            absent = self._timetable.away_at(self._machine_changes.popleft())
+            self.scheduler.set_absent(absent)
+            self._metrics.set_absent(absent)
+        for arrival, ad in self._arrivals.due(elapsed, queue):
+            (job,) = queue.submit(queue.new_cluster_id(), Ad(None, ad), [Ad()])
+            # A wait that outlasts the run counts only until then, in the record as in the simulation.
+            recorded = arrival.recorded
+            if recorded and recorded.wait > (time_left := int(self._metrics.seconds - elapsed)):
+                recorded = recorded._replace(wait=time_left)
+            self._track(job, arrival.run_time, arrival.checkpoint, recorded)
 
-        A schedd offers only a few of a submitter's jobs in a turn, so such jobs would hide all that came after them.
-        """
-        while (arrival := self._next_arrival) and self._snapshot.now + arrival.time <= self._clock.now:
-            ad, obstacle = self._shared_ad(arrival.ad, queue)
-            if obstacle:
-                self._set_aside[obstacle] += 1
-            else:
-                (job,) = queue.submit(queue.new_cluster_id(), Ad(None, ad), [Ad()])
-                self._track(job, arrival.run_time, arrival.checkpoint)
-            self._next_arrival = next(self._arrivals, None)
-            self._arrival_count += 1
-
-    def _shared_ad(self, given: ClassAd, queue: JobQueue) -> tuple[Ad, str | None]:
-        """Return the ad that lies under all the arrivals with this one, and why no machine could run them, if so."""
-        if id(given) not in self._shared_ads:
-            if len(self._shared_ads) >= _MAX_SHARED_ADS:
-                self._shared_ads.clear()
-            ad = Ad.from_trees(given.spelled_trees())
-            obstacle = self._screen.obstacle(ad)
-            if "User" not in ad:
-                ad.set(User=queue.user_of(ad))
-            self._shared_ads[id(given)] = ad, obstacle, given
-        return self._shared_ads[id(given)][:2]
-
-    def _track(self, job: Job, run_time: int, checkpoint_interval: int) -> None:
+    def _track(
+        self, job: Job, run_time: int, checkpoint_interval: int, recorded: Recorded | None = None
+    ) -> None:
         """Begin to record a job that was just submitted."""
         if len(self._live_jobs) >= MAX_LIVE_JOBS:
             raise InputError(
@@ -207,8 +222,10 @@ class Simulation:
         submitter = self.scheduler.submitter_of(job)
         user = self._metrics.users.get(submitter) or self._add_user(submitter, job)
         user.figures.submitted_jobs += 1
-        requested_cores = job.number("RequestCpus", 1) * job.integer("MaxHosts", 1)
-        self._live_jobs[job.id] = SimulatedJob(user, max(1, requested_cores), run_time, checkpoint_interval)
+        nodes = max(1, job.integer("MaxHosts", 1))
+        self._live_jobs[job.id] = SimulatedJob(
+            user, request_of(job), nodes, run_time, checkpoint_interval, recorded
+        )
 
     def _add_user(self, name: str, first_job: Job) -> SimulatedUser:
         """Register a submitter at their first job, so that a pool's many dormant accounts cost nothing."""
@@ -236,29 +253,37 @@ class Simulation:
             self._metrics.record_departure(simulated, completed=job.status is Status.COMPLETED)
             return
         # A job that is evicted and restarts at once is idle until the executor starts it.
-        self._metrics.set_idle(simulated, idle=job.status is Status.IDLE and simulated.cores is None)
+        self._metrics.set_idle(simulated, idle=job.status is Status.IDLE and simulated.held is None)
 
     def _finish(self) -> Outcome:
         metrics = self._metrics
         metrics.advance(metrics.seconds)
         for job in self._live_jobs.values():
             metrics.record_unfinished(job)
-        self._skipped["arrives after the run ends"] += max(0, self._workload.records - self._arrival_count)
+        capacity = metrics.mean_capacity
         users = [metrics.users[name] for name in sorted(metrics.users)]
         drains, unclaimed_time = self._drain_totals(self._snapshot.now + metrics.seconds)
         earlier_drains, earlier_unclaimed_time = self._earlier_drains
         return Outcome(
             seed=self._seed,
             hours=self._hours,
-            cores=metrics.cores,
+            machines=metrics.mean_machines,
+            cores=capacity.cores,
+            memory_gib=capacity.memory,
+            gpus=capacity.gpus,
+            stranded_core_hours=metrics.stranded_core_hours,
+            cycle_seconds=_ON_REQUEST_DELAY
+            if self._cycles_on_request
+            else self._snapshot.config.number("NEGOTIATOR_INTERVAL"),
+            snapshot_jobs=self._initial_job_count,
             htcondor=self._snapshot.dialect,
             idle_core_hours=metrics.idle_core_hours,
             users={user.name: user.figures for user in users},
             group_of={user.name: user.group for user in users},
             timeline=metrics.timeline(),
             assumptions=self._assumptions(),
-            skipped=dict(self._set_aside + self._skipped),
-            set_aside_jobs=self._set_aside.total(),
+            skipped=self._arrivals.skipped(),
+            set_aside_jobs=self._arrivals.set_aside.total(),
             drains=drains - earlier_drains,
             draining_idle_core_hours=(unclaimed_time - earlier_unclaimed_time) / 3600,
         )
@@ -271,7 +296,7 @@ class Simulation:
 
     def _assumptions(self) -> list[str]:
         workload = self._workload
-        assumptions = list(workload.assumptions)
+        assumptions = [*workload.assumptions, *self._arrivals.notes()]
         if self._initial_job_count:
             assumptions.append(
                 f"The snapshot's {self._initial_job_count:,} jobs have {describe_checkpoints(workload.checkpoint)}, "
@@ -289,11 +314,16 @@ class Simulation:
                 "slot to an earlier job of the same user that ranks no higher than the victim. HTCondor does so too, "
                 "whatever PREEMPTION_REQUIREMENTS says. A higher JobPrio on the jobs that RANK prefers prevents it."
             )
+        if any(user.figures.preemptions["outage"] for user in self._metrics.users.values()):
+            assumptions.append(
+                "A machine that goes kills its jobs, and they are idle again at once, as after `condor_off -fast`. "
+                "After a crash, a real schedd would first wait for their JobLeaseDuration."
+            )
         return [
             *assumptions,
             *self._initial.notes,
-            "Jobs start and stop at once, and run equally fast on every slot. No machine comes or goes, and what "
-            "one measures, such as its load, stays as in the snapshot.",
+            "Jobs start and stop at once, and run equally fast on every slot. What a machine measures, such as "
+            "its load, does not change.",
         ]
 
 

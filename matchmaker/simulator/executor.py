@@ -3,8 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import cast
 
-from matchmaker.scheduler import Clock, Ending, Exit, JobId, MemoryUsage, Signal, Task, TaskResult, Timers
+from matchmaker.scheduler import (
+    Clock,
+    Ending,
+    Exit,
+    JobId,
+    MemoryUsage,
+    Signal,
+    Slot,
+    Task,
+    TaskResult,
+    Timers,
+)
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob
 
 _SUCCESS = Exit(0)
@@ -36,7 +48,7 @@ class VirtualExecutor:
         tasks = self._tasks_of_job.setdefault(job, [])
         tasks.append(task)
         if len(tasks) == task.nodes:
-            self._metrics.record_start(job, sum(each.cpus for each in tasks), task.elapsed)
+            self._metrics.record_start(job, [cast("Slot", each.slot) for each in tasks], task.elapsed)
             self._schedule_completion(job)
 
     adopt = start

@@ -1,4 +1,4 @@
-"""Records where every core-second of a simulation goes.
+"""Records where every core-second of a simulation goes, and how much of its memory and GPUs is used.
 
 There is a record for each live job and each user, and none for the past, so memory does not grow with time.
 """
@@ -7,12 +7,19 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Final
 
 from matchmaker.config import Policy
+from matchmaker.scheduler import Slot
 from matchmaker.simulator.fair_share import cores_due
-from matchmaker.simulator.outcome import Figures, Timeline
+from matchmaker.simulator.figures import Figures, Resources
+from matchmaker.simulator.outcome import Timeline
+from matchmaker.simulator.sizes import resources_of
+from matchmaker.simulator.stranding import StrandedCores
+from matchmaker.simulator.waits import size_class
+from matchmaker.simulator.workloads import Recorded
 
 _TIMELINE_STEPS: Final = 240
 _MAX_SAMPLE_SECONDS: Final = 300
@@ -42,6 +49,21 @@ class Integrator:
         return area
 
 
+@dataclass(slots=True)
+class Gauge(Integrator):
+    """A level of the whole pool. `series` has its mean in each step of the timeline, and `total` all its area."""
+
+    series: list[float] = field(default_factory=_empty_series)
+    total: float = 0.0
+
+    def sample(self, end: float, step: int, step_seconds: float) -> float:
+        """Account for the area up to `end`, and return it."""
+        area = self.take_area(end)
+        self.series[step] += area / step_seconds
+        self.total += area
+        return area
+
+
 @dataclass(slots=True, eq=False)
 class SimulatedUser:
     """A submitter and their totals so far. `usage` is their mean cores in each step of the timeline."""
@@ -60,16 +82,20 @@ class SimulatedJob:
     """What the simulator knows of a job beyond its ad: the work that it needs and has done, in seconds."""
 
     user: SimulatedUser
-    requested_cores: float
+    request: Resources  # of each node
+    nodes: int
     run_time: int
     checkpoint_interval: int  # 0 if it takes no checkpoints
+    recorded: Recorded | None = None
     checkpointed: float = 0.0  # the work that earlier runs saved
     evictions: int = 0
     waited: float | None = None  # None if it was never idle
     idle_since: float | None = None
+    last_badput: float = 0.0  # in core-hours
 
     # The current run.
-    cores: float | None = None  # None if the job is not on a slot
+    held: Resources | None = None  # None if the job is not on a slot
+    parts: Sequence[tuple[Slot, Resources]] = ()  # what it holds of each static or partitionable slot
     worked: float = 0.0  # up to `working_since`
     worked_before_snapshot: float = 0.0  # a part of `worked`
     working_since: float | None = None  # None while it is suspended
@@ -80,21 +106,24 @@ class SimulatedJob:
 
 
 class MetricsRecorder:
-    """Adds up the figures of a run that lasts `seconds`, on a pool of `cores`.
+    """Adds up the figures of a run that lasts `seconds`.
 
     Times count from the snapshot. Call `advance` before recording anything at a later time.
     """
 
-    def __init__(self, cores: float, seconds: float, policy: Policy) -> None:
-        self.cores = cores
+    def __init__(self, seconds: float, policy: Policy) -> None:
         self.seconds = seconds
         self.users: dict[str, SimulatedUser] = {}
-        self.idle_core_hours = 0.0
+        self._slots_of_startd: dict[str, list[tuple[Slot, Resources]]] = {}
+        self._absent: Set[str] = frozenset()
         self._policy = policy
         self._now = 0.0
-        self._idle_cores = Integrator(cores)
-        self._idle_jobs = Integrator()
-        self._queue_lengths = _empty_series()
+        self._machines = Gauge()
+        self._capacity = [Gauge() for _ in Resources._fields]
+        self._in_use = [Gauge() for _ in Resources._fields]
+        self._idle_jobs = Gauge()
+        self._stranding = StrandedCores()
+        self._stranded = Gauge()
         self._evictions: dict[str, list[float]] = defaultdict(_empty_series)
         self._last_eviction: dict[str, tuple[str, str]] = {}  # by slot: who lost it, and to whom
         self._active_users: dict[str, SimulatedUser] = {}  # those with a job during the current sample
@@ -105,6 +134,8 @@ class MetricsRecorder:
 
     def advance(self, now: float) -> None:
         """Move the clock forward, and take every sample that ends on the way."""
+        if now > self._now:  # what held only for an instant does not count
+            self._stranded.add(self._stranding.cores() - self._stranded.level, self._now)
         while (
             self._samples_taken < self._sample_count
             and (end := self.seconds * ((self._samples_taken + 1) / self._sample_count)) <= now
@@ -117,23 +148,44 @@ class MetricsRecorder:
         step = self._samples_taken // self._samples_per_step
         step_seconds = self.seconds / _TIMELINE_STEPS
         sample_seconds = self.seconds / self._sample_count
+        cores, *_ = [gauge.sample(end, step, step_seconds) / sample_seconds for gauge in self._capacity]
+        for gauge in (*self._in_use, self._machines, self._idle_jobs, self._stranded):
+            gauge.sample(end, step, step_seconds)
         demand = {}
         for name, user in self._active_users.items():
             used = user.cores_in_use.take_area(end)
             user.usage[step] += used / step_seconds
             demand[name] = (used + user.cores_waited_for.take_area(end)) / sample_seconds
-        if demand:
+        if demand and cores:
             factors = {name: user.priority_factor for name, user in self._active_users.items()}
-            for name, due in cores_due(demand, factors, self.cores, self._policy).items():
+            for name, due in cores_due(demand, factors, cores, self._policy).items():
                 self.users[name].figures.due_core_hours += due * sample_seconds / 3600
         self._active_users = {
             name: user
             for name, user in self._active_users.items()
             if user.cores_in_use.level or user.cores_waited_for.level
         }
-        self._queue_lengths[step] += self._idle_jobs.take_area(end) / step_seconds
-        self.idle_core_hours += self._idle_cores.take_area(end) / 3600
         self._samples_taken += 1
+
+    def add_slots(self, sizes: Mapping[Slot, Resources]) -> None:
+        """Begin with these static and partitionable slots, all empty."""
+        for slot, size in sizes.items():
+            self._slots_of_startd.setdefault(slot.machine.name, []).append((slot, size))
+        for startd in self._slots_of_startd:
+            self._count_machine(startd, 1)
+
+    def set_absent(self, startds: Set[str]) -> None:
+        """Have just these machines be out of the pool."""
+        for startd in sorted(startds ^ self._absent):
+            self._count_machine(startd, -1 if startd in startds else 1)
+        self._absent = startds
+
+    def _count_machine(self, startd: str, sign: int) -> None:
+        self._machines.add(sign, self._now)
+        for slot, size in self._slots_of_startd[startd]:
+            self._stranding.change_free(slot, size, sign)
+            for gauge, amount in zip(self._capacity, size, strict=True):
+                gauge.add(sign * amount, self._now)
 
     def set_idle(self, job: SimulatedJob, *, idle: bool) -> None:
         """Start or stop the clock of a job's wait."""
@@ -143,24 +195,33 @@ class MetricsRecorder:
         job.waited = (job.waited or 0) + (0 if job.idle_since is None else now - job.idle_since)
         job.idle_since = now if idle else None
         self._active_users[user.name] = user
-        self._idle_jobs.add(1 if idle else -1, now)
-        user.cores_waited_for.add(job.requested_cores if idle else -job.requested_cores, now)
+        sign = 1 if idle else -1
+        self._idle_jobs.add(sign, now)
+        self._stranding.change_waiting(job.request, sign)
+        user.cores_waited_for.add(sign * job.request.cores * job.nodes, now)
 
     def set_working(self, job: SimulatedJob, *, working: bool) -> None:
         """Start or stop the clock of a job's work. A suspended job does none, and its cores count as idle."""
-        if job.cores is None or working == (job.working_since is not None):
+        if (held := job.held) is None or working == (job.working_since is not None):
             return
-        now, user = self._now, job.user
+        now, user, sign = self._now, job.user, 1 if working else -1
         if job.working_since is not None:
-            job.worked += now - job.working_since
+            job.worked += (seconds := now - job.working_since)
+            user.figures.memory_gib_hours += held.memory * seconds / 3600
+            user.figures.gpu_hours += held.gpus * seconds / 3600
         job.working_since = now if working else None
         self._active_users[user.name] = user
-        user.cores_in_use.add(job.cores if working else -job.cores, now)
-        self._idle_cores.add(-job.cores if working else job.cores, now)
+        user.cores_in_use.add(sign * held.cores, now)
+        for gauge, amount in zip(self._in_use, held, strict=True):
+            if amount:
+                gauge.add(sign * amount, now)
 
-    def record_start(self, job: SimulatedJob, cores: float, worked_before_snapshot: float) -> None:
+    def record_start(self, job: SimulatedJob, slots: Sequence[Slot], worked_before_snapshot: float) -> None:
         self.set_idle(job, idle=False)
-        job.cores = cores
+        job.parts = [(slot.root, resources_of(slot)) for slot in slots]
+        for root, part in job.parts:
+            self._stranding.change_free(root, part, -1)
+        job.held = job.parts[0][1] if len(slots) == 1 else Resources.total(part for _, part in job.parts)
         job.worked = job.worked_before_snapshot = worked_before_snapshot
         self.set_working(job, working=True)
 
@@ -174,12 +235,15 @@ class MetricsRecorder:
         else:
             kept = 0
         figures = job.user.figures
-        core_hours_per_second = (job.cores or 0) / 3600
+        core_hours_per_second = (job.held.cores if job.held else 0) / 3600
         figures.goodput_core_hours += max(0, kept - job.worked_before_snapshot) * core_hours_per_second
-        figures.badput_core_hours += (job.worked - kept) * core_hours_per_second
+        job.last_badput = (job.worked - kept) * core_hours_per_second
+        figures.badput_core_hours += job.last_badput
         figures.earlier_badput_core_hours += max(0, job.worked_before_snapshot - kept) * core_hours_per_second
         job.checkpointed = 0 if finished else job.checkpointed + kept
-        job.cores = None
+        for root, part in job.parts:
+            self._stranding.change_free(root, part, 1)
+        job.held, job.parts = None, ()
         job.worked = job.worked_before_snapshot = 0
 
     def record_eviction(self, job: SimulatedJob, cause: str, slot: str, winner: str | None) -> None:
@@ -187,6 +251,8 @@ class MetricsRecorder:
         figures, loser = job.user.figures, job.user.name
         job.evictions += 1
         figures.preemptions[cause] += 1
+        if cause == "drain":
+            figures.draining_badput_core_hours += job.last_badput
         if job.evictions == 2:
             figures.repeatedly_evicted_jobs += 1
         self._evictions[cause][min(_TIMELINE_STEPS - 1, self._samples_taken // self._samples_per_step)] += 1
@@ -209,10 +275,10 @@ class MetricsRecorder:
         An idle job counts with its wait so far, since a policy that starves it would otherwise look good.
         """
         figures = job.user.figures
-        if job.cores is not None:
+        if job.held is not None:
             self.set_working(job, working=False)
             figures.running_jobs += 1
-            figures.running_core_hours += (job.worked - job.worked_before_snapshot) * job.cores / 3600
+            figures.running_core_hours += (job.worked - job.worked_before_snapshot) * job.held.cores / 3600
         elif job.idle_since is not None:
             figures.waiting_jobs += 1
         else:
@@ -221,9 +287,52 @@ class MetricsRecorder:
 
     def _record_wait(self, job: SimulatedJob) -> None:
         self.set_idle(job, idle=False)
-        if job.waited is not None:
-            job.user.figures.waits.add(job.waited)
+        if job.waited is None:
+            return
+        figures = job.user.figures
+        figures.waits.add(job.waited)
+        figures.sizes[size_class(job.request.cores * job.nodes, job.request.gpus * job.nodes)].add(job.waited)
+        if job.recorded is not None:
+            figures.recorded.add(*job.recorded)
+            figures.replayed.add(job.waited, job.evictions)
+
+    # The totals, once the run has ended
+
+    @property
+    def mean_capacity(self) -> Resources:
+        return Resources(*map(self._mean, self._capacity))
+
+    @property
+    def mean_machines(self) -> float:
+        return self._mean(self._machines)
+
+    def _mean(self, gauge: Gauge) -> float:
+        return float(
+            f"{gauge.total / self.seconds:.12g}"
+        )  # so that a level which never changed comes out exact
+
+    @property
+    def idle_core_hours(self) -> float:
+        return max(0.0, self.mean_capacity.cores * self.seconds - self._in_use[0].total) / 3600
+
+    @property
+    def stranded_core_hours(self) -> float:
+        return self._stranded.total / 3600
 
     def timeline(self) -> Timeline:
-        usage = {name: self.users[name].usage for name in sorted(self.users)}
-        return Timeline(self.seconds / _TIMELINE_STEPS, usage, self._queue_lengths, dict(self._evictions))
+        in_use = {
+            name: [
+                used / whole if whole else 0.0
+                for used, whole in zip(gauge.series, capacity.series, strict=True)
+            ]
+            for name, gauge, capacity in zip(Resources._fields, self._in_use, self._capacity, strict=True)
+            if capacity.total
+        }
+        return Timeline(
+            step_seconds=self.seconds / _TIMELINE_STEPS,
+            cores={name: self.users[name].usage for name in sorted(self.users)},
+            queue=self._idle_jobs.series,
+            evictions=dict(self._evictions),
+            capacity=self._capacity[0].series,
+            in_use=in_use,
+        )

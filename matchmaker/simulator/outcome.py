@@ -2,123 +2,40 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Final, Self
 
+from matchmaker.simulator.figures import Figures, Resources
+
 SCHEMA: Final = 1
-_CAUSES_ALWAYS_LISTED: Final = ("rank", "priority", "policy", "drain")
-_BUCKETS_PER_DECADE: Final = 120
-_UNDER_A_SECOND: Final = -1
-
-
-@dataclass(slots=True)
-class WaitHistogram:
-    """Jobs' waits in seconds, in logarithmic buckets, so that the size does not grow with the count.
-
-    The mean is exact, and percentiles are within 1%.
-    """
-
-    buckets: Counter[int] = field(default_factory=Counter)
-    total: float = 0.0
-    longest: float = 0.0
-
-    def add(self, seconds: float) -> None:
-        bucket = round(math.log10(seconds) * _BUCKETS_PER_DECADE) if seconds >= 1 else _UNDER_A_SECOND
-        self.buckets[bucket] += 1
-        self.total += seconds
-        self.longest = max(self.longest, seconds)
-
-    def __add__(self, other: WaitHistogram) -> WaitHistogram:
-        return WaitHistogram(
-            self.buckets + other.buckets, self.total + other.total, max(self.longest, other.longest)
-        )
-
-    @property
-    def mean(self) -> float | None:
-        return self.total / self.buckets.total() if self.buckets else None
-
-    def cumulative(self) -> Iterator[tuple[float, float]]:
-        """Yield the waits in rising order, each with the share of jobs that waited no longer."""
-        seen, count = 0, self.buckets.total()
-        for bucket in sorted(self.buckets):
-            seen += self.buckets[bucket]
-            wait = 0 if bucket == _UNDER_A_SECOND else round(10 ** (bucket / _BUCKETS_PER_DECADE), 1)
-            yield self.longest if seen == count else wait, seen / count
-
-    def percentile(self, percent: float) -> float | None:
-        return next((wait for wait, share in self.cumulative() if share >= percent / 100), None)
-
-
-@dataclass(slots=True)
-class Figures:
-    """The totals of a user, a group or the whole pool. docs/simulator.md defines each."""
-
-    submitted_jobs: int = 0
-    completed_jobs: int = 0
-    running_jobs: int = 0
-    waiting_jobs: int = 0
-    held_or_removed_jobs: int = 0
-    goodput_core_hours: float = 0.0
-    badput_core_hours: float = 0.0
-    earlier_badput_core_hours: float = 0.0
-    running_core_hours: float = 0.0
-    due_core_hours: float = 0.0
-    preemptions: Counter[str] = field(default_factory=Counter)
-    repeatedly_evicted_jobs: int = 0
-    slots_taken_back: int = 0
-    waits: WaitHistogram = field(default_factory=WaitHistogram)
-
-    @classmethod
-    def total(cls, parts: Iterable[Figures]) -> Self:
-        whole = cls()
-        for part in parts:
-            for each in fields(cls):
-                setattr(whole, each.name, getattr(whole, each.name) + getattr(part, each.name))
-        return whole
-
-    @property
-    def used_core_hours(self) -> float:
-        """All the work since the snapshot, whether it was kept or lost."""
-        lost_since_snapshot = self.badput_core_hours - self.earlier_badput_core_hours
-        return self.goodput_core_hours + lost_since_snapshot + self.running_core_hours
-
-    def as_dict(self, capacity: float) -> dict[str, Any]:
-        """Return the figures by their JSON names. `capacity` is the pool's, in core-hours."""
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "waits"} | {
-            "preemptions": dict.fromkeys(_CAUSES_ALWAYS_LISTED, 0) | dict(sorted(self.preemptions.items())),
-            "evictions": self.preemptions.total(),
-            "share_received": self.used_core_hours / capacity,
-            "share_due": self.due_core_hours / capacity,
-            "wait_mean_seconds": self.waits.mean,
-            **{f"wait_p{percent}_seconds": self.waits.percentile(percent) for percent in (50, 90, 99)},
-            "wait_max_seconds": self.waits.percentile(100),
-        }
 
 
 @dataclass(slots=True)
 class Timeline:
     """The course of a run, in a fixed number of equal steps.
 
-    For each step, `cores` has each user's mean cores, `queue` the mean number of idle jobs, and `evictions`
-    the count by cause.
+    For each step, `cores` has each user's mean cores, `queue` the mean number of idle jobs, `evictions`
+    the count by cause, `capacity` the pool's mean cores, and `in_use` the mean share of each resource that it has.
     """
 
     step_seconds: float
     cores: dict[str, list[float]]
     queue: list[float]
     evictions: dict[str, list[float]]
+    capacity: list[float]
+    in_use: dict[str, list[float]]
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """The result of one run.
 
+    `machines`, `cores`, `memory_gib` and `gpus` are the pool's, as means over the run. Memory may be unknown.
     `group_of` gives each user's group. `skipped` counts, by reason, the workload's records that were not used.
     Among those are the `set_aside_jobs`, which no machine could ever run. The knobs that could change the figures,
     and had no say, are `not_modelled`, or `lacking` from the snapshot; `assumptions` says more of each.
+
+    A back-test of a history is fair only if the pool `is_unchanged`, and began with no `snapshot_jobs`.
     """
 
     seed: int
@@ -136,6 +53,18 @@ class Outcome:
     draining_idle_core_hours: float = 0.0
     not_modelled: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
+    machines: float = 0.0
+    memory_gib: float | None = None
+    gpus: float = 0.0
+    stranded_core_hours: float | None = None
+    cycle_seconds: float = 0.0
+    snapshot_jobs: int = 0
+    is_unchanged: bool = True
+
+    @classmethod
+    def blank(cls) -> Self:
+        """Return a run in which nothing happened. It shows which figures there are."""
+        return cls(0, 1, 1, "", 1, {}, {}, Timeline(1, {}, [], {}, [], {}), [], {})
 
     @property
     def capacity_core_hours(self) -> float:
@@ -154,19 +83,39 @@ class Outcome:
 
     def as_dict(self) -> dict[str, Any]:
         """Return what `simulate --format json` prints."""
-        capacity = self.capacity_core_hours
+        capacity = Resources(
+            *(amount * self.hours for amount in (self.cores, self.memory_gib or 0, self.gpus))
+        )
+        pool, groups = self.pool, self.groups
+        figures = pool.as_dict(capacity)
+        back_test = {
+            side: getattr(pool, side).as_dict()
+            | {"users": _fates(self.users, side), "groups": _fates(groups, side)}
+            for side in ("recorded", "replayed")
+            if pool.recorded.waits.buckets
+        }
         return {
             "schema": SCHEMA,
             **{name: getattr(self, name) for name in ("seed", "hours", "cores", "htcondor")},
-            "capacity_core_hours": capacity,
+            "capacity_core_hours": capacity.cores,
             "idle_core_hours": self.idle_core_hours,
-            "utilisation": abs(round(1 - self.idle_core_hours / capacity, 12)),  # an empty pool gives just 0
+            "utilisation": abs(
+                round(1 - self.idle_core_hours / capacity.cores, 12)
+            ),  # an empty pool gives just 0
             "set_aside_jobs": self.set_aside_jobs,
             "drains": self.drains,
             "draining_idle_core_hours": self.draining_idle_core_hours,
-            **self.pool.as_dict(capacity),
-            "users": {name: figures.as_dict(capacity) for name, figures in self.users.items()},
-            "groups": {name: figures.as_dict(capacity) for name, figures in self.groups.items()},
+            **figures,
+            **{
+                name: getattr(self, name)
+                for name in ("machines", "memory_gib", "gpus", "stranded_core_hours")
+            },
+            "memory_utilisation": figures["share_of_memory"],
+            "gpu_utilisation": figures["share_of_gpus"],
+            "draining_lost_core_hours": self.draining_idle_core_hours + pool.draining_badput_core_hours,
+            "users": {name: each.as_dict(capacity) for name, each in self.users.items()},
+            "groups": {name: each.as_dict(capacity) for name, each in groups.items()},
+            **back_test,
             "assumptions": self.assumptions,
             "not_modelled": self.not_modelled,
             "lacking": self.lacking,
@@ -175,11 +124,7 @@ class Outcome:
 
     def to_saved(self) -> dict[str, Any]:
         """Return the whole outcome in a form that JSON can hold, for `from_saved` to read back."""
-        users = {
-            name: {each.name: getattr(figures, each.name) for each in fields(figures)}
-            | {"waits": [list(figures.waits.buckets.items()), figures.waits.total, figures.waits.longest]}
-            for name, figures in self.users.items()
-        }
+        users = {name: figures.to_saved() for name, figures in self.users.items()}
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
         return plain | {"schema": SCHEMA, "users": users, "timeline": asdict(self.timeline)}
 
@@ -188,12 +133,12 @@ class Outcome:
         parts = dict(saved)
         if parts.pop("schema") != SCHEMA:
             raise ValueError("the result is of another version")
-        users = {}
-        for name, figures in parts["users"].items():
-            buckets, total, longest = figures["waits"]
-            waits = WaitHistogram(Counter(dict(buckets)), total, longest)
-            users[name] = Figures(
-                **figures | {"waits": waits, "preemptions": Counter(figures["preemptions"])}
-            )
+        users = {name: Figures.from_saved(figures) for name, figures in parts["users"].items()}
         parts.update(users=users, timeline=Timeline(**parts["timeline"]))
         return cls(**parts)
+
+
+def _fates(parts: dict[str, Figures], side: str) -> dict[str, Any]:
+    return {
+        name: getattr(each, side).as_dict() for name, each in parts.items() if each.recorded.waits.buckets
+    }

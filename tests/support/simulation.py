@@ -1,5 +1,7 @@
 """Small pools and workloads for the simulator's tests."""
 
+import io
+
 from classad import ExprTree
 from matchmaker import Snapshot
 from matchmaker.simulator.workloads.synthetic import read_synthetic
@@ -33,4 +35,4 @@ def pool(slots, config="", jobs=(), priorities=()):
 def workload(*streams, snapshot=""):
     """Return a synthetic workload. Each stream is the keys of a `[[jobs]]` table, with `; ` between them."""
     tables = [f"[snapshot]; {snapshot}", *(f"[[jobs]]; {stream}" for stream in streams)]
-    return read_synthetic("\n".join(tables).replace("; ", "\n"), "jobs.toml")
+    return read_synthetic(io.StringIO("\n".join(tables).replace("; ", "\n")), "jobs.toml")

@@ -13,22 +13,10 @@ from statistics import NormalDist
 from typing import Final, Self
 
 from classad import InputError
-from classad._support import format_duration
+from classad._support import MAX_DURATION, format_duration, parse_duration
 
-MAX_RUN_TIME: Final = 10 * 366 * 86400
-_UNITS: Final = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _NUMBER: Final = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
 _FORMS: Final = "90m, exponential(MEAN), lognormal(MEDIAN, SIGMA) or uniform(LEAST, MOST)"
-
-
-def parse_duration(text: str) -> float:
-    """Return the seconds in a duration such as `45`, `90s`, `10m`, `1.5h` or `2d`."""
-    found = re.fullmatch(rf"({_NUMBER}) *([a-z]*)", text.strip().lower())
-    if not found or found[2] not in _UNITS:
-        raise InputError(f"expected a duration such as 90s, 10m, 1.5h or 2d, not {text[:40]!r}")
-    if not 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= MAX_RUN_TIME:
-        raise InputError(f"a duration is more than zero and at most ten years, not {text[:40]!r}")
-    return seconds
 
 
 class Distribution(ABC):
@@ -53,7 +41,7 @@ class Distribution(ABC):
             seconds = self.inverse_survival(quantile * still_running)
         else:
             seconds = elapsed + self.inverse_survival(quantile)
-        return max(int(elapsed) + 1, round(min(seconds, elapsed + MAX_RUN_TIME)))
+        return max(int(elapsed) + 1, round(min(seconds, elapsed + MAX_DURATION)))
 
 
 @dataclass(frozen=True)
@@ -136,14 +124,20 @@ def parse_distribution(text: str) -> Distribution:
     """Parse a fixed time such as `90m`, or a distribution such as `exponential(2h)`."""
     call = re.fullmatch(r"([a-z-]+) *\((.*)\)", text.strip().lower())
     if not call and not text.strip()[:1].isalpha():
-        return Uniform(parse_duration(text), parse_duration(text))
+        return Uniform(_run_time(text), _run_time(text))
     match (call[1], *map(str.strip, call[2].split(","))) if call else ():
         case ("exponential", mean):
-            return Exponential(parse_duration(mean))
+            return Exponential(_run_time(mean))
         case ("lognormal" | "log-normal", median, sigma):
             if not re.fullmatch(_NUMBER, sigma) or not 0 < float(sigma) <= 10:
                 raise InputError(f"sigma is more than 0 and at most 10, not {sigma[:40]!r}")
-            return LogNormal(parse_duration(median), float(sigma))
+            return LogNormal(_run_time(median), float(sigma))
         case ("uniform", one, other):
-            return Uniform(*sorted((parse_duration(one), parse_duration(other))))
+            return Uniform(*sorted((_run_time(one), _run_time(other))))
     raise InputError(f"expected a run time such as {_FORMS}, not {text[:40]!r}")
+
+
+def _run_time(text: str) -> float:
+    if not (seconds := parse_duration(text)):
+        raise InputError(f"a run time is more than zero, not {text[:40]!r}")
+    return seconds

@@ -19,10 +19,9 @@ from matchmaker.simulator.workloads.swf import read_swf
 from matchmaker.simulator.workloads.synthetic import read_synthetic
 from matchmaker.simulator.workloads.workload import Workload
 
-_MAX_TOML_LENGTH: Final = 1 << 20
 _LOOKS_LIKE_SWF: Final = re.compile(r"\s*(;|[0-9]+[ \t]+-?[0-9])")
 _LOOKS_LIKE_TOML: Final = re.compile(
-    r"^[ \t]*(\[\[ *jobs *\]\]|\[ *snapshot *\])[ \t]*(#.*)?\r?$", re.MULTILINE
+    r"^[ \t]*(\[\[ *jobs *\]\]|\[ *snapshot *\])[ \t]*(#.*)?\r?$", re.MULTILINE | re.IGNORECASE
 )
 
 
@@ -51,9 +50,7 @@ def _read_file(path: FilePath, name: str) -> Workload:
         head = stream.peek().decode("utf-8-sig", "replace")
         text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
         if suffix == ".toml" or _LOOKS_LIKE_TOML.search(head):
-            if len(content := text.read(_MAX_TOML_LENGTH + 1)) > _MAX_TOML_LENGTH:
-                raise InputError("a TOML workload is at most 1 MiB", name)
-            workload = read_synthetic(content, name)
+            workload = read_synthetic(text, name)
         elif suffix == ".swf" or _LOOKS_LIKE_SWF.match(head):
             workload = read_swf(text, name)
         else:

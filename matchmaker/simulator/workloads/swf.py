@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from classad import InputError
+from classad._support import MAX_DURATION
 from classad.ads import ClassAd
-from matchmaker.simulator.workloads.distributions import MAX_RUN_TIME, ObservedRunTimes
+from matchmaker.simulator.workloads.distributions import ObservedRunTimes
+from matchmaker.simulator.workloads.swf_header import SwfHeader
 from matchmaker.simulator.workloads.workload import (
     Arrival,
     Workload,
@@ -22,6 +26,7 @@ from matchmaker.simulator.workloads.workload import (
 
 _PARTIAL_RUN_STATUSES: Final = (2, 3, 4)
 _CANCELLED_STATUS: Final = 5
+_MAX_SHARED_ADS: Final = 1024
 
 
 class _Fields(NamedTuple):
@@ -79,16 +84,22 @@ class SwfWorkload(Workload):
     jobs: list[SwfJob]
 
     def arrivals(self, seed: int) -> Iterator[Arrival]:
-        first = self.jobs[0].time
-        return (Arrival(job.time - first, job.ad(), job.run_time) for job in self.jobs)
+        first, ad_of = self.jobs[0].time, lru_cache(_MAX_SHARED_ADS)(SwfJob.ad)
+        # Like jobs share one ad, which is then screened and autoclustered once.
+        return (
+            Arrival(job.time - first, ad_of(job._replace(time=0, run_time=0)), job.run_time)
+            for job in self.jobs
+        )
 
 
 def _parse_line(line: str, file: str, number: int) -> _Fields:
-    words = list(re.finditer(r"\S+", line))
+    """Read the standard fields. Some traces add columns of their own, which are passed over."""
+    expected = len(_Fields._fields)
+    words = list(itertools.islice(re.finditer(r"\S+", line), expected))
     for word in words:
         if not re.fullmatch(r"[-+]?[0-9]{1,12}(\.[0-9]*)?([eE][-+]?0*[0-6])?", word[0]):
             raise InputError(f"expected a number, not {word[0][:40]!r}", file, number, word.start() + 1)
-    if len(words) != (expected := len(_Fields._fields)):
+    if len(words) < expected:
         raise InputError(f"an SWF record has {expected} fields, and this has {len(words)}", file, number, 1)
     return _Fields._make(float(word[0]) for word in words)
 
@@ -100,7 +111,7 @@ def _reason_to_skip(fields: _Fields) -> str | None:
         return "cancelled before it ran"
     if fields.submit_time < 0:
         return "no submit time"
-    if not 0 <= fields.run_time <= MAX_RUN_TIME:
+    if not 0 <= fields.run_time <= MAX_DURATION:
         return "no run time"
     if max(fields.requested_cpus, fields.allocated_cpus) < 1:
         return "no processor count"
@@ -123,10 +134,11 @@ def _job_from(fields: _Fields) -> SwfJob:
 
 def read_swf(lines: Iterable[str], file: str) -> SwfWorkload:
     jobs = []
-    skipped = Counter[str]()
+    header, skipped = SwfHeader(), Counter[str]()
     for number, line in enumerate(lines, 1):
-        record = line.partition(";")[0]
+        record, _, comment = line.partition(";")
         if not record.strip():
+            header.read(comment, number)
             continue
         fields = _parse_line(record, file, number)
         if reason := _reason_to_skip(fields):
@@ -143,8 +155,11 @@ def read_swf(lines: Iterable[str], file: str) -> SwfWorkload:
         run_time=ObservedRunTimes.of(run_times),
         hours=hours_of_trace([job.time - jobs[0].time for job in jobs], run_times),
         skipped=dict(skipped),
+        began=header.start_time and header.start_time + jobs[0].time,
+        machines=header.machines(file, most_memory=max(job.memory for job in jobs)),
+        may_spread=True,
         assumptions=(
-            f"The {len(jobs):,} jobs of {file} arrive as they did, the first as the run begins. Each wants all "
-            "its processors in one slot, takes no checkpoints, and waits for no other job.",
+            f"The {len(jobs):,} jobs of {file} arrive as they did, the first as the run begins. Each takes no "
+            "checkpoints, and waits for no other job.",
         ),
     )

@@ -12,6 +12,7 @@ from classad._support import format_duration
 from classad.ads import ClassAd
 from classad.syntax import parse
 from matchmaker.simulator.workloads.distributions import DEFAULT_RUN_TIME, Distribution
+from matchmaker.snapshot import MachineChanges
 
 MAX_HOURS: Final = 100_000
 TAKES_NO_SLOT: Final = "member(JobUniverse, {7, 9, 12})"
@@ -27,6 +28,13 @@ _JOB_DEFAULTS: Final = {
 }
 
 
+class Recorded(NamedTuple):
+    """What a history says became of a job: the seconds that it spent idle, and how often it was evicted."""
+
+    wait: int
+    evictions: int
+
+
 class Arrival(NamedTuple):
     """A job that is submitted `time` seconds after the snapshot, and needs `run_time` seconds of work.
 
@@ -37,6 +45,7 @@ class Arrival(NamedTuple):
     ad: ClassAd
     run_time: int
     checkpoint: int = 0
+    recorded: Recorded | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +54,8 @@ class Workload:
 
     `run_time` and `checkpoint` apply to the snapshot's jobs. `hours` is the default length of a run.
     `records` counts a trace's usable records, and `skipped` the others, by reason. `digest` is a hash of the
-    file that the workload was read from.
+    file that the workload was read from. A trace may tell the time at which it `began`, and the `machines` that it
+    ran on. If its jobs `may_spread`, one that is too wide for any machine runs on several.
     """
 
     run_time: Distribution = DEFAULT_RUN_TIME
@@ -56,6 +66,9 @@ class Workload:
     skipped: Mapping[str, int] = field(default_factory=dict)
     records: int = 0
     digest: str = ""
+    began: int | None = None
+    machines: MachineChanges = field(default_factory=MachineChanges)
+    may_spread: bool = False
 
     def arrivals(self, seed: int) -> Iterator[Arrival]:
         """Yield the jobs in order of time, perhaps without end."""

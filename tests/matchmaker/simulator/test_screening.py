@@ -105,7 +105,7 @@ def test_a_job_that_is_too_large_once_it_is_rounded_is_set_aside():
         ([machine()], requiring("TARGET.Memory == 1024")),
         ([machine(**TWO_GPUS)], gpus(1, 7)),
         ([machine(1, Memory=1), machine(2, start="false"), machine(3)], ""),
-        ([slot(1, Requirements=True)], "cpus = 2; " + requiring("true")),
+        ([slot(1, Requirements=True)], "cpus = 2; " + requiring("TARGET.Cpus > 0")),
         (
             [machine(Cpus=0), slot(1, Name="slot1_1@node", DynamicSlot=True, Cpus=8, **busy("bo", 60))],
             "cpus = 8",

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from matchmaker.simulator.outcome import WaitHistogram
+from matchmaker.simulator.waits import WaitHistogram
 
 
 def test_percentiles_are_within_one_percent_in_bounded_space():
