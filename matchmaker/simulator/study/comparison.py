@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from matchmaker.config import differing_knobs, is_modelled
-from matchmaker.simulator.outcome import SCHEMA, Figures, Outcome
+from matchmaker.simulator.figures import Figures, Resources
+from matchmaker.simulator.outcome import SCHEMA, Outcome
+from matchmaker.simulator.study.decision import Decision
+from matchmaker.simulator.study.goal import Goal
 from matchmaker.simulator.study.intervals import Estimate, difference, estimate
-from matchmaker.snapshot import Variant
+from matchmaker.simulator.waits import size_order
+from matchmaker.snapshot import Range, Variant
+
+_Numbers: TypeAlias = dict[str, float | None]
+_SIDES_OF_A_BACK_TEST: Final = ("recorded", "replayed")
 
 
 class Scope(NamedTuple):
-    """Whose figures are meant. `kind` is `pool`, `users` or `groups`, and `name` is the user's or group's."""
+    """Whose figures are meant. `kind` is `pool`, `users` or `groups`, and `name` is the user's or group's.
+
+    With a `size`, such as `3-4 cores`, they are the waits of just those of its jobs.
+    """
 
     kind: str = "pool"
     name: str = ""
+    size: str = ""
 
 
 POOL: Final = Scope()
@@ -45,14 +57,57 @@ class Cell(NamedTuple):
         return (self.value._asdict() if self.value else {"mean": None, "margin": None}) | {"change": change}
 
 
-def _numeric_figures(figures: dict[str, Any]) -> dict[str, float | None]:
+class Search(NamedTuple):
+    """What led to a comparison's variants: the points that were `tried` under other seeds, and how they did."""
+
+    ranges: Sequence[Range]
+    tried: Sequence[Variant]
+    found: Decision
+    seeds: Sequence[int]
+    runs: int
+
+    def as_dict(self) -> dict[str, Any]:
+        best = self.found.best
+        return {
+            "runs": self.runs,
+            "seeds": self.seeds,
+            "best": None if best is None else self.tried[best].name,
+            "points": [
+                {"name": each.name, "values": each.point, **self.found.score_as_dict(index)}
+                for index, each in enumerate(self.tried)
+            ],
+        }
+
+
+def _numeric_figures(figures: dict[str, Any]) -> _Numbers:
     """Pick the measured numbers out of a run's JSON form, with `preemptions_CAUSE` for each cause."""
     numbers = {
-        name: value for name, value in figures.items() if value is None or isinstance(value, int | float)
+        name: value
+        for name, value in figures.items()
+        if (value is None or isinstance(value, int | float)) and name not in ("schema", "seed", "hours")
     }
-    causes = {f"preemptions_{cause}": count for cause, count in figures["preemptions"].items()}
-    constants = ("schema", "seed", "hours", "cores")
-    return {name: value for name, value in numbers.items() if name not in constants} | causes
+    return numbers | {
+        f"preemptions_{cause}": count for cause, count in figures.get("preemptions", {}).items()
+    }
+
+
+def _by_scope(whole: dict[str, Any]) -> dict[Scope, _Numbers]:
+    """Flatten a run's JSON form. The figures of a back-test begin with `recorded_` and `replayed_`."""
+    numbers: dict[Scope, _Numbers] = {}
+    for scope, figures in _parts(whole):
+        numbers[scope] = _numeric_figures(figures)
+        numbers |= {scope._replace(size=size): waits for size, waits in figures["sizes"].items()}
+    for side in filter(whole.__contains__, _SIDES_OF_A_BACK_TEST):
+        for scope, figures in _parts(whole[side]):
+            numbers[scope] |= {f"{side}_{name}": value for name, value in _numeric_figures(figures).items()}
+    return numbers
+
+
+def _parts(whole: dict[str, Any]) -> Iterator[tuple[Scope, dict[str, Any]]]:
+    yield POOL, whole
+    yield from (
+        (Scope(kind, name), each) for kind in ("users", "groups") for name, each in whole[kind].items()
+    )
 
 
 def _dominates(costs: tuple[float, ...], others: tuple[float, ...]) -> bool:
@@ -69,51 +124,78 @@ class Comparison:
     variants: Sequence[Variant]
     outcomes: Sequence[Sequence[Outcome]]
     reused: int = 0
+    goal: Goal | None = None
+    search: Search | None = None
 
     @property
     def seeds(self) -> list[int]:
         return [outcome.seed for outcome in self.outcomes[0]]
 
-    @cached_property
-    def _samples(self) -> list[list[dict[Scope, dict[str, float | None]]]]:
-        """Each run's figures, as `_samples[variant][seed][scope][figure]`."""
-
-        def by_scope(whole: dict[str, Any]) -> dict[Scope, dict[str, float | None]]:
-            parts = {
-                Scope(kind, name): _numeric_figures(whole[kind][name])
-                for kind in ("users", "groups")
-                for name in whole[kind]
-            }
-            return {POOL: _numeric_figures(whole)} | parts
-
-        return [[by_scope(outcome.as_dict()) for outcome in runs] for runs in self.outcomes]
-
-    def scopes(self, kind: str) -> list[Scope]:
-        """Return the `users` or the `groups` that appear in any run."""
-        return sorted(
-            {scope for runs in self._samples for run in runs for scope in run if scope.kind == kind}
+    @property
+    def seeds_agree(self) -> bool:
+        """Whether there are several seeds and all gave the same runs, as they do on a trace."""
+        return len(self.seeds) > 1 and all(
+            run.users == runs[0].users for runs in self.outcomes for run in runs
         )
+
+    @cached_property
+    def decision(self) -> Decision | None:
+        """How each variant does under the goal, if there is one."""
+        if self.goal is None:
+            return None
+        return Decision(self.goal, list(map(self.goal.score, self.variants, self.outcomes)))
+
+    @property
+    def best(self) -> Variant | None:
+        """The variant that best meets the goal, or None if none meets its bound."""
+        return (
+            None if self.decision is None or self.decision.best is None else self.variants[self.decision.best]
+        )
+
+    @cached_property
+    def _samples(self) -> list[list[dict[Scope, _Numbers]]]:
+        """Each run's figures, as `_samples[variant][seed][scope][figure]`."""
+        return [[_by_scope(outcome.as_dict()) for outcome in runs] for runs in self.outcomes]
+
+    @cached_property
+    def _scopes(self) -> list[Scope]:
+        scopes = {scope for runs in self._samples for run in runs for scope in run}
+        return sorted(scopes, key=lambda scope: (*scope[:2], size_order(scope.size) if scope.size else ()))
+
+    def scopes(self, kind: str, *, by_size: bool = False) -> list[Scope]:
+        """Return the `users` or the `groups` that appear in any run, or the `pool`; or each size of their jobs."""
+        return [scope for scope in self._scopes if scope.kind == kind and bool(scope.size) == by_size]
 
     def figure_names(self, scope: Scope = POOL) -> list[str]:
         """Return the JSON names of a scope's figures. Some, such as `utilisation`, are only the pool's."""
+        if scope.size:
+            return ["jobs", *Figures().waits.as_dict()]
         names = dict.fromkeys(name for runs in self._samples for run in runs for name in run[POOL])
-        shared = _numeric_figures(Figures().as_dict(1))
-        return [name for name in names if scope == POOL or name in shared or name.startswith("preemptions_")]
+        shared = _numeric_figures(Figures().as_dict(Resources(1)))
+        prefixes = ("preemptions_", *_SIDES_OF_A_BACK_TEST)
+        return [name for name in names if scope == POOL or name in shared or name.startswith(prefixes)]
+
+    @cached_property
+    def _cells(self) -> dict[tuple[str, Scope], list[Cell]]:
+        return {}
 
     def cells(self, figure: str, scope: Scope = POOL) -> list[Cell]:
         """Return a figure's value and change under each variant."""
-        absent = (
-            None if figure.startswith("wait_") else 0
-        )  # a user with no jobs used nothing, but has no wait
-        samples = [[run.get(scope, {}).get(figure, absent) for run in runs] for runs in self._samples]
-        return [
-            Cell(estimate(own), difference(samples[0], own) if index else None)
-            for index, own in enumerate(samples)
-        ]
+        if (figure, scope) not in self._cells:
+            absent = (
+                None if figure.endswith("_seconds") else 0
+            )  # a user with no jobs used nothing, but has no wait
+            samples = [[run.get(scope, {}).get(figure, absent) for run in runs] for runs in self._samples]
+            self._cells[figure, scope] = [
+                Cell(estimate(own), difference(samples[0], own) if index else None)
+                for index, own in enumerate(samples)
+            ]
+        return self._cells[figure, scope]
 
     def rows(self) -> Iterator[tuple[Scope, str, list[Cell]]]:
-        """Yield every figure of the pool, of each user and of each group, with its cells."""
-        for scopes in ([POOL], self.scopes("users"), self.scopes("groups")):
+        """Yield every figure of the pool, of each user and of each group, and then by size, with its cells."""
+        for by_size, kind in itertools.product((False, True), ("pool", "users", "groups")):
+            scopes = self.scopes(kind, by_size=by_size)
             names = self.figure_names(scopes[0]) if scopes else []
             yield from ((scope, name, self.cells(name, scope)) for scope in scopes for name in names)
 
@@ -155,11 +237,31 @@ class Comparison:
         ]
         for scope, figure, cells in self.rows():
             for config, cell in zip(configs, cells, strict=True):
-                home = config["pool"] if scope == POOL else config[scope.kind].setdefault(scope.name, {})
+                home = (
+                    config["pool"] if scope.kind == "pool" else config[scope.kind].setdefault(scope.name, {})
+                )
+                if scope.size:
+                    home = home.setdefault("sizes", {}).setdefault(scope.size, {})
                 home[figure] = cell.as_dict()
         for index, (config, runs) in enumerate(zip(configs, self.outcomes, strict=True)):
             config["unknown_effects"] = self.unknown_effects(index)
+            config |= self.decision.score_as_dict(index) if self.decision else {}
             config["runs"] = [outcome.as_dict() for outcome in runs]
         first = self.outcomes[0][0]
         heading = {"schema": SCHEMA, "hours": first.hours, "seeds": self.seeds, "configs": configs}
-        return heading | {"assumptions": self.assumptions, "skipped": first.skipped}
+        return (
+            heading | self._decision_as_dict() | {"assumptions": self.assumptions, "skipped": first.skipped}
+        )
+
+    def _decision_as_dict(self) -> dict[str, Any]:
+        if (decision := self.decision) is None:
+            return {"best": None}
+        runner_up, lead = decision.runner_up, decision.lead
+        return {
+            "best": self.best and self.best.name,
+            "minimize": decision.goal.minimize,
+            "subject_to": decision.goal.subject_to or None,
+            "runner_up": None if runner_up is None else self.variants[runner_up].name,
+            "lead": lead and lead._asdict() | {"beyond_noise": lead.verdict == "higher"},
+            "search": self.search and self.search.as_dict(),
+        }

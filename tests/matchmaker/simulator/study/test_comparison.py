@@ -6,14 +6,13 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
 from classad import ExprTree, InputError
 from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept
 from matchmaker.simulator.report import verdict
-from matchmaker.simulator.study.runners import in_this_process
 from tests.support.shared import ROOT
 from tests.support.simulation import pool, slot, workload
 from tests.support.waiting import eventually
@@ -61,11 +60,11 @@ def test_an_interrupted_comparison_goes_on_from_its_finished_runs(tmp_path, monk
     monkeypatch.setattr("matchmaker.simulator.study.driver.cache_folder", lambda: tmp_path)
 
     def interrupted(study, runs):
-        yield from in_this_process(study, runs[:3])
+        yield from ((run, study.simulate(run)) for run in runs[:3])
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        compare_retirement_times(None, seeds=2, hours=1, runner=interrupted)
+        compare_retirement_times(None, seeds=2, hours=1, runner=lambda: nullcontext(interrupted))
     next((tmp_path / "runs").iterdir()).write_text('{"schema": 1, "us')
     resumed = compare_retirement_times(None, seeds=2, hours=1)
     assert resumed.reused == 2 and not any((tmp_path / "runs").iterdir())
