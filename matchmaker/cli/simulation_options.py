@@ -3,22 +3,45 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import click
 
 from classad import InputError
+from classad._support import parse_duration
 from classad.cli import BadInput
 from matchmaker.cli.options import not_empty, option_group
-from matchmaker.cli.snapshot_options import read_snapshot, set_option, snapshot_options, variants_to_try
+from matchmaker.cli.snapshot_options import machine_options, read_snapshot, set_option, snapshot_options
 from matchmaker.cli.warnings_report import print_note
+from matchmaker.config import Period
 from matchmaker.simulator import MAX_HOURS, Workload, parse_distribution, read_workload
-from matchmaker.snapshot import Snapshot, Variant
+from matchmaker.snapshot import MachineChanges, Snapshot, without_jobs
+
+_A_MONDAY: Final = 1_767_571_200  # 5 January 2026, at midnight in UTC
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    try:
+        return None if text is None else math.ceil(parse_duration(text))
+    except InputError as error:
+        raise click.BadParameter(error.cause) from None
+
 
 simulation_options = option_group(
     snapshot_options,
+    machine_options,
+    click.option(
+        "--remove-at", metavar="TIME", callback=_seconds, help="When those go, such as 6h. [default: at once]"
+    ),
+    click.option(
+        "--restore-at", metavar="TIME", callback=_seconds, help="When they come back. [default: never]"
+    ),
+    click.option(
+        "--empty", is_flag=True, help="Begin with none of the snapshot's jobs, as a back-test should."
+    ),
     set_option,
     click.option(
         "--workload",
@@ -52,29 +75,49 @@ simulation_options = option_group(
 
 
 class SimulationInputs(NamedTuple):
-    """The pool, the policies to try on it, and the jobs that arrive."""
+    """The pool, the machines that are added to it or taken from it, and the jobs that arrive."""
 
     snapshot: Snapshot
-    variants: list[Variant]
+    machines: MachineChanges
     workload: Workload
+
+
+def outage(removals: Sequence[str], remove_at: int | None, restore_at: int | None) -> Period:
+    """Return the time for which `--remove-machines` holds."""
+    if not removals and (remove_at, restore_at) != (None, None):
+        raise click.UsageError("--remove-at and --restore-at go with --remove-machines")
+    period = Period(remove_at or 0, math.inf if restore_at is None else restore_at)
+    if period.stop <= period.start:
+        raise click.UsageError("--restore-at must come after --remove-at")
+    return period
 
 
 def read_inputs(
     folder: str | None,
-    configs: Sequence[str | None],
+    machines: MachineChanges,
     *,
-    settings: Sequence[str],
     workload: str | None,
     run_time: str | None,
-    sweeps: Sequence[str] = (),
+    empty: bool,
+    others_add_machines: bool = False,
     **parts: Any,
 ) -> SimulationInputs:
-    """Read all that the options name. Among `configs`, None stands for the snapshot's own."""
-    snapshot = read_snapshot(folder, **parts)
-    if parts.get("now") is None and "MyCurrentTime" not in snapshot.slots:
+    """Read all that the options name. With no pool given, the machines are those of the trace's header."""
+    jobs = _read_workload(workload, run_time)
+    has_slots = folder is not None or parts["slots"]
+    if not (has_slots or machines.added or others_add_machines):
+        machines = jobs.machines + machines
+        if jobs.may_spread and not machines.added:
+            raise BadInput(
+                f"{workload}: its header has no MaxProcs or MaxNodes; name a snapshot, or give --machines"
+            )
+    snapshot = read_snapshot(folder, may_be_empty=bool(machines.added) or others_add_machines, **parts)
+    if parts["now"] is None and not len(snapshot.slots) and not len(snapshot.jobs):
+        # The wall clock would give each run another result, under a policy that reads the time.
+        snapshot = dataclasses.replace(snapshot, now=jobs.began or _A_MONDAY)
+    elif parts["now"] is None and "MyCurrentTime" not in snapshot.slots:
         print_note(f"the slots have no MyCurrentTime; to repeat this run, give --now {snapshot.now}")
-    variants = variants_to_try(snapshot, configs, settings, sweeps, user="simulator")
-    return SimulationInputs(snapshot, variants, _read_workload(workload, run_time))
+    return SimulationInputs(without_jobs(snapshot) if empty else snapshot, machines, jobs)
 
 
 def _read_workload(path: str | None, run_time: str | None) -> Workload:

@@ -12,11 +12,13 @@ from typing import Final
 import click
 
 from classad._support import install_command, replacing
-from classad.cli import BadInput, print_paragraph, print_titled_table
+from classad.cli import BadInput, print_list, print_paragraph, print_titled_table
 from matchmaker.cli.cycle_report import print_assumptions
 from matchmaker.simulator import Comparison
 from matchmaker.simulator.report import (
+    BackTest,
     assumptions_and_skips,
+    decision_sentences,
     figure_tables,
     headline,
     trade_off_table,
@@ -29,9 +31,15 @@ _MAX_VARIANTS_IN_FULL: Final = 4
 
 
 def print_summary(comparison: Comparison) -> None:
-    """Print the verdict on each variant, the tables, and what was assumed."""
+    """Print the decision, the verdict on each variant, a back-test, the tables, and what was assumed."""
     count = len(comparison.variants)
     print_paragraph(headline(comparison))
+    for index, sentence in enumerate(decision_sentences(comparison)):
+        if index:
+            print_paragraph(sentence, "  - ")
+        else:
+            click.echo()
+            print_paragraph(sentence, bold=True)
     for variant in range(count):
         click.echo()
         if count > 1:
@@ -41,6 +49,9 @@ def print_summary(comparison: Comparison) -> None:
             print_paragraph(sentence, "  - " if count > 1 else "")
     if count > 1:
         print_titled_table(*trade_off_table(comparison))
+    if back_test := BackTest.of(comparison):
+        print_list("Back-test", list(back_test.sentences()))
+        print_titled_table(*back_test.table(_MAX_TABLE_ROWS))
     if count > _MAX_VARIANTS_IN_FULL:
         click.echo("\nFor every figure of each config, add --report FILE.html or --format csv.")
     else:

@@ -1,4 +1,4 @@
-"""`matchmaker compare` simulates several policies and sets their figures side by side."""
+"""`matchmaker compare` simulates several policies or pools, sets their figures side by side, and names the best."""
 
 from __future__ import annotations
 
@@ -9,26 +9,56 @@ from typing import Any
 
 import click
 
-from classad.cli import counted, progress
+from classad.cli import counted, print_list, progress
+from matchmaker.cli.comparison_inputs import read_comparison
 from matchmaker.cli.cycle_report import print_assumptions
 from matchmaker.cli.options import not_empty
-from matchmaker.cli.simulation_options import read_inputs, simulation_options
+from matchmaker.cli.simulation_options import simulation_options
 from matchmaker.cli.simulation_report import (
     check_report_path,
     print_summary,
     report_written_afterwards,
 )
-from matchmaker.simulator import RunError, compare, dask_cluster, local_processes
-from matchmaker.simulator.report import assumptions_and_skips, comparison_as_csv
-from matchmaker.snapshot import Variant
+from matchmaker.cli.warnings_report import print_note
+from matchmaker.simulator import (
+    DEFAULT_POINTS,
+    Goal,
+    RunError,
+    compare,
+    dask_cluster,
+    local_processes,
+    search,
+)
+from matchmaker.simulator.report import assumptions_and_skips, comparison_as_csv, decision_sentences
+from matchmaker.snapshot import Range, parse_sweeps
 
 
 @click.command("compare")
-@click.argument("snapshot", required=False)
-@click.argument("configs", nargs=-1, metavar="[A.conf B.conf ...]")
+@click.argument("words", nargs=-1, metavar="[SNAPSHOT] [A.conf B.conf MACHINES.toml ...]")
 @simulation_options
 @click.option(
-    "--sweep", "sweeps", multiple=True, metavar="'KNOB=A,B,C'", help="Try each value. Several make a grid."
+    "--sweep",
+    "sweeps",
+    multiple=True,
+    metavar="'KNOB=A,B,C'",
+    help="Try each value; several make a grid. KNOB may be a count of machines, as gpu.count. "
+    "With --minimize, a range KNOB=LOW..HIGH[:STEP] is searched.",
+)
+@click.option(
+    "--minimize", metavar="EXPR", help="Name the config with the least of this, such as badput_core_hours."
+)
+@click.option(
+    "--subject-to",
+    "bounds",
+    multiple=True,
+    metavar="EXPR",
+    help="Among those that meet this, such as 'wait_p90_seconds < 600'.",
+)
+@click.option(
+    "--budget",
+    type=click.IntRange(1),
+    metavar="RUNS",
+    help=f"The most that a search may make. [default: {DEFAULT_POINTS} for each seed]",
 )
 @click.option(
     "--seeds", type=click.IntRange(1, 1000), default=5, show_default=True, help="How many, from --seed up."
@@ -49,10 +79,11 @@ from matchmaker.snapshot import Variant
     help="Keep finished runs here, to add seeds or configs later. [default: in the cache, until all are made]",
 )
 def command(
-    snapshot: str | None,
-    configs: tuple[str, ...],
-    config: str | None,
+    words: tuple[str, ...],
     sweeps: tuple[str, ...],
+    minimize: str | None,
+    bounds: tuple[str, ...],
+    budget: int | None,
     hours: float | None,
     seed: int,
     seeds: int,
@@ -63,39 +94,37 @@ def command(
     format: str,
     **options: Any,
 ) -> None:
-    """Simulate several configs on the same jobs and seeds, and say which differences are noise.
+    """Simulate several configs or pools on the same jobs and seeds, and say which differences are noise.
 
     Each config takes the place of the snapshot's, as with `simulate --config`, and the first is the baseline.
-    One config, one swept value or --set alone is compared with the snapshot as it is. After an interruption, the
-    same command goes on from the runs that had finished.
+    A .toml file adds or removes machines, and is compared with the pool as it is. So is one config, one swept
+    value, or --set, --machines or --remove-machines alone. After an interruption, the same command goes on from
+    the runs that had finished.
     """
-    paths: list[str | None] = list(configs)
-    if snapshot and options["slots"] and options["jobs"] and Path(snapshot).is_file():
-        # The snapshot is given in parts, so the first argument is a config too.
-        paths, snapshot = [snapshot, *paths], None
-    if config is not None:
-        paths.insert(0, config)
-    only_settings = not paths and not sweeps
-    if only_settings and not options["settings"]:
-        raise click.UsageError("name the configs to compare, or give --set or --sweep")
-    if len(paths) < (1 if sweeps else 2):
-        paths.insert(0, None)  # the snapshot's own config is the baseline
+    if bounds and minimize is None:
+        raise click.UsageError("--subject-to goes with --minimize")
+    goal = None if minimize is None else Goal(minimize, bounds)
+    axes = zip(sweeps, parse_sweeps(list(sweeps)), strict=True)
+    ranges = [sweep for sweep, axis in axes if goal and isinstance(axis, Range)]
+    if budget is not None and not ranges:
+        raise click.UsageError("--budget goes with --minimize and a range, such as --sweep 'KNOB=0..7200'")
     check_report_path(report)
-    pool, variants, workload = read_inputs(snapshot, paths, sweeps=sweeps, **options)
-    if only_settings:
-        variants.insert(0, Variant.as_it_is(pool))
+    listed = [sweep for sweep in sweeps if sweep not in ranges]
+    pool, variants, workload = read_comparison(words, listed, is_search=bool(ranges), **options)
+    waiting = partial(print_note, f"waiting: the Dask scheduler at {dask} has no worker")
     try:
         with progress("Simulating") as bar:
-            comparison = compare(
-                pool,
-                variants,
-                workload,
-                hours=hours,
-                seeds=range(seed, seed + seeds),
-                runner=dask_cluster(dask) if dask else local_processes(processes),
-                keep=keep,
-                progress=partial(bar, "runs"),
-            )
+            how: dict[str, Any] = {
+                "hours": hours,
+                "seeds": range(seed, seed + seeds),
+                "runner": dask_cluster(dask, waiting) if dask else local_processes(processes),
+                "keep": keep,
+                "progress": partial(bar, "runs"),
+            }
+            if goal and ranges:
+                comparison = search(pool, variants, ranges, goal, workload, budget=budget, **how)
+            else:
+                comparison = compare(pool, variants, workload, goal=goal, **how)
     except (KeyboardInterrupt, RunError):
         click.echo("Any finished runs are kept, and the same command goes on from them.", err=True)
         raise
@@ -106,6 +135,7 @@ def command(
             click.echo(json.dumps(comparison.as_dict()))
         elif format == "csv":
             click.echo(comparison_as_csv(comparison), nl=False)
+            print_list("Decision", decision_sentences(comparison) if goal else [], err=True)
             print_assumptions(assumptions_and_skips(comparison), err=True)
         else:
             print_summary(comparison)

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from typing import Final
 
-from matchmaker.simulator.study import Cell, Comparison, Estimate
+from classad.model import Expr, Ref, Select, Unary, without_parens
+from matchmaker.simulator.study import Cell, Comparison, Estimate, Scope
 
 FIGURE_LABELS: Final = {
     "utilisation": "utilisation",
+    "memory_utilisation": "memory utilisation",
+    "gpu_utilisation": "GPU utilisation",
+    "stranded_core_hours": "stranded for want of memory",
+    "draining_lost_core_hours": "lost to draining",
     "completed_jobs": "jobs completed",
     "goodput_core_hours": "goodput",
     "badput_core_hours": "badput",
@@ -33,18 +38,51 @@ def variant_title(comparison: Comparison, variant: int) -> str:
     return f"{variant_letter(variant)}: {comparison.variants[variant].name}"
 
 
+def scope_title(scope: Scope) -> str:
+    """Name a scope in a table's row or a sentence: `ann`, `group physics`, `ann, 2 cores`."""
+    name = f"group {scope.name}" if scope.kind == "groups" else scope.name
+    return ", ".join(filter(None, (name, scope.size))) or "everyone"
+
+
+def figure_in(tree: Expr) -> str:
+    """Return the figure whose unit an expression has, or nothing if it is more than one figure or its negative."""
+    match without_parens(tree):
+        case Ref(name=name) | Select(name=name):
+            return name.lower()
+        case Unary("-", operand):
+            return figure_in(operand)
+    return ""
+
+
+def unit_of(figure: str, size: float) -> tuple[float, str]:
+    """Return the unit for amounts of about this size, and how many of the figure's own units make one."""
+    if figure.endswith("_seconds"):
+        if size >= 5400:
+            return 3600, " h"
+        return (60, " min") if size >= 90 else (1, " s")
+    return (0.01, "%") if figure.startswith("share_") or figure.endswith("utilisation") else (1, "")
+
+
 def format_amount(figure: str, value: Estimate | None, *, is_change: bool = False) -> str:
     """Write a figure's value for a table's cell, such as `+12.5 ± 3 min`. Core-hours get no unit."""
     if value is None:
         return "-"
-    scale, unit = 1.0, ""
-    if figure.endswith("_seconds"):
-        scale, unit = _time_unit(max(abs(value.mean), value.margin or 0))
-    elif figure.startswith(("share_", "utilisation")):
-        scale, unit = 0.01, " points" if is_change else "%"
+    scale, unit = unit_of(figure, max(abs(value.mean), value.margin or 0))
+    if is_change and unit == "%":
+        unit = " points"
     sign = "+" if is_change and value.mean > 0 else ""
     margin = f" ± {_format_number(value.margin / scale)}" if value.margin else ""
     return f"{sign}{_format_number(value.mean / scale)}{margin}{unit}"
+
+
+def format_mean(figure: str, cell: Cell) -> str:
+    return format_amount(figure, Estimate(cell.mean, None))
+
+
+def format_in_words(figure: str, value: Estimate | None, *, is_change: bool = False) -> str:
+    """Write an amount for a sentence, where core-hours need their unit and a difference no sign."""
+    amount = format_amount(figure, value, is_change=is_change).removeprefix("+")
+    return f"{amount} core-hours" if figure.endswith("_core_hours") else amount
 
 
 def format_change(figure: str, cell: Cell) -> str:
@@ -55,12 +93,6 @@ def format_change(figure: str, cell: Cell) -> str:
         return "same"
     amount = format_amount(figure, cell.change, is_change=True)
     return f"{amount} ~" if cell.change.verdict == "noise" else amount
-
-
-def _time_unit(seconds: float) -> tuple[float, str]:
-    if seconds >= 5400:
-        return 3600, " h"
-    return (60, " min") if seconds >= 90 else (1, " s")
 
 
 def _format_number(value: float) -> str:

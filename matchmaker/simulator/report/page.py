@@ -3,35 +3,57 @@
 from __future__ import annotations
 
 from importlib import resources
-from typing import Final
+from typing import Final, NamedTuple
 
 import jinja2
 
 from classad.cli import printable
-from matchmaker.lint import lint_config
-from matchmaker.simulator.report.charts import COLOURS, ReportCharts
-from matchmaker.simulator.report.labels import variant_title
+from matchmaker.lint import Finding, lint_config
+from matchmaker.simulator.report.back_test import BackTest
+from matchmaker.simulator.report.charts import ReportCharts
+from matchmaker.simulator.report.drawing import variant_colours
+from matchmaker.simulator.report.labels import variant_letter, variant_title
+from matchmaker.simulator.report.ranking import trade_off_table
 from matchmaker.simulator.report.summary import assumptions_and_skips, headline, verdict
-from matchmaker.simulator.report.tables import figure_tables, trade_off_table
+from matchmaker.simulator.report.tables import figure_tables
+from matchmaker.simulator.report.trade_off_chart import trade_off_panel
+from matchmaker.simulator.report.winner import decision_sentences
 from matchmaker.simulator.study import Comparison
+from matchmaker.snapshot import abridged
 
 _MAX_TABLE_ROWS: Final = 200
+_VARIANTS_BESIDE_THE_BASELINE: Final = 7  # as many columns as fit in 1,280 pixels
+
+
+class _SharedFinding(NamedTuple):
+    """A finding, all the places at which it was made, and the configs that have it if not all do."""
+
+    finding: Finding
+    places: str
+    configs: str
 
 
 def report_html(comparison: Comparison) -> str:
-    """Return the page: verdicts, charts, the linter's findings on each config, tables and assumptions."""
-    several = len(comparison.variants) > 1
+    """Return the page: the decision, each variant's verdict, charts, the linter's findings, tables and assumptions."""
+    count, colours = len(comparison.variants), variant_colours(comparison)
+    several = count > 1
     configs = [
         {
             "name": variant_title(comparison, index) if several else variant.name,
-            "colour": COLOURS[index] if index < len(COLOURS) else None,
-            "verdict": verdict(comparison, index),
-            "findings": lint_config(variant.config).findings,
+            "colour": colours.get(index),
+            "verdict": verdict(comparison, index, _MAX_TABLE_ROWS),
         }
         for index, variant in enumerate(comparison.variants)
     ]
-    tables = [trade_off_table(comparison)] if several else []
-    tables += figure_tables(comparison, range(1, len(comparison.variants)), _MAX_TABLE_ROWS)
+    step = _VARIANTS_BESIDE_THE_BASELINE
+    tables = [
+        table
+        for first in range(1, max(2, count), step)
+        for table in figure_tables(
+            comparison, range(first, min(count, first + step)), _MAX_TABLE_ROWS, stacked=True
+        )
+    ]
+    back_test = BackTest.of(comparison)
     environment = jinja2.Environment(
         autoescape=True, finalize=_with_visible_text, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -39,12 +61,32 @@ def report_html(comparison: Comparison) -> str:
     page = template.render(
         title="Policies compared" if several else "A simulated pool",
         headline=headline(comparison),
+        decision=decision_sentences(comparison),
+        trade_off=several and trade_off_panel(comparison),
+        ranking=several and trade_off_table(comparison),
+        back_test=back_test and (list(back_test.sentences()), back_test.table(_MAX_TABLE_ROWS)),
         configs=configs,
+        findings=_findings(comparison),
         panels=ReportCharts(comparison).panels(),
         tables=tables,
         assumptions=assumptions_and_skips(comparison),
     )
     return page.lstrip()
+
+
+def _findings(comparison: Comparison) -> list[_SharedFinding]:
+    """Lint each config, and merge the findings that say the same."""
+    found: dict[tuple[str, str], list[tuple[int, Finding]]] = {}
+    for index, variant in enumerate(comparison.variants):
+        for finding in lint_config(variant.config).findings:
+            found.setdefault((finding.rule, finding.message), []).append((index, finding))
+    shared = []
+    for alike in found.values():
+        places = dict.fromkeys(f"{finding.place.file}:{finding.place.line}" for _, finding in alike)
+        letters = list(dict.fromkeys(variant_letter(index) for index, _ in alike))
+        configs = "" if len(letters) == len(comparison.variants) else abridged(letters)
+        shared.append(_SharedFinding(alike[0][1], abridged(list(places)), configs))
+    return shared
 
 
 def _with_visible_text(value: object) -> object:

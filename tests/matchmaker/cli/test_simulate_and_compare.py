@@ -193,12 +193,13 @@ class Page(HTMLParser):
 
 def assert_whole_report(page):
     sections = [
+        "Decision",
+        "Badput against",
         "Verdict",
         "Usage by user",
         "Queue length",
         "Evictions\n",
         "Waits",
-        "Badput against",
         "linter",
         "CA001",
     ]
@@ -235,7 +236,7 @@ def test_a_browser_draws_the_report(folder):
     import matplotlib.image
 
     run(*REPORT)
-    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --window-size=1100,1400".split()
+    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --window-size=1280,2400".split()
     browser = [
         "chromium",
         *flags,

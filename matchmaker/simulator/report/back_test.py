@@ -1,0 +1,89 @@
+"""Sets what a history records beside what its replay gives, to show how far the other figures can be trusted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final, Self
+
+from classad._support import counted, format_duration
+from matchmaker.simulator.report.labels import format_mean, scope_title, variant_letter
+from matchmaker.simulator.report.tables import ReportTable
+from matchmaker.simulator.study import POOL, Cell, Comparison, Scope
+
+_CLOSE: Final = 0.15
+_WAIT: Final = "wait_mean_seconds"
+
+
+class BackTest:
+    """The replay of a history under one variant."""
+
+    def __init__(self, comparison: Comparison, variant: int) -> None:
+        self._comparison, self._variant = comparison, variant
+        self._run = comparison.outcomes[variant][0]
+        self._users = self._replayed("users")
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> Self | None:
+        """Return that of the unchanged pool, or else of the baseline. None if no job's wait is on record."""
+        variant = next((index for index, runs in enumerate(comparison.outcomes) if runs[0].is_unchanged), 0)
+        return cls(comparison, variant) if comparison.cells("recorded_jobs")[variant].mean else None
+
+    def sentences(self) -> Iterator[str]:
+        run, (recorded, replayed) = self._run, self._texts(_WAIT, POOL)
+        under = f" under {variant_letter(self._variant)}" if len(self._comparison.variants) > 1 else ""
+        yield f"The history records a mean wait of {recorded}, and its replay{under} gives {replayed}."
+        margin = f"{_CLOSE:.0%} or one cycle ({format_duration(int(run.cycle_seconds))})"
+        if far := [user for user in self._users if self._gap(user) > 1]:
+            worst = max(far, key=self._gap)
+            recorded, replayed = self._texts(_WAIT, worst)
+            yield (
+                f"For {len(far):,} of {counted(len(self._users), 'user')}, the two are more than {margin} apart. "
+                f"The furthest is {worst.name}, with {recorded} on record and {replayed} in the replay. "
+                "Trust the other figures no further."
+            )
+        else:
+            yield f"Each user's mean wait is within {margin} of the record."
+        if not run.is_unchanged:
+            yield "The config or the machines are not the snapshot's, so a gap may be the effect of that change."
+        if run.snapshot_jobs:
+            yield (
+                f"The history's jobs compete here with the snapshot's own {run.snapshot_jobs:,}, "
+                "which they may never have met. --empty leaves those out."
+            )
+
+    def table(self, max_rows: int) -> ReportTable:
+        groups = self._replayed("groups")
+        shown = [POOL, *self._users[:max_rows], *(groups[:max_rows] if len(groups) > 1 else ())]
+        rows = [
+            [
+                scope_title(scope),
+                self._texts("jobs", scope)[0],
+                *self._texts(_WAIT, scope),
+                *self._texts("evictions", scope),
+            ]
+            for scope in shown
+        ]
+        key = "Each figure on record is followed by that of the replay."
+        if len(self._users) > max_rows:
+            key += f" These are the {max_rows} users with the most jobs, of {len(self._users):,}."
+        headings = ["user", "jobs>", "mean wait>", "replayed>", "evictions>", "replayed>"]
+        return ReportTable("The history beside its replay", headings, rows, key)
+
+    def _replayed(self, kind: str) -> list[Scope]:
+        """Return the users or the groups that have jobs on record, those with the most first."""
+        jobs = {scope: self._cells("jobs", scope)[0].mean for scope in self._comparison.scopes(kind)}
+        return sorted(filter(jobs.__getitem__, jobs), key=jobs.__getitem__, reverse=True)
+
+    def _cells(self, figure: str, scope: Scope) -> list[Cell]:
+        return [
+            self._comparison.cells(f"{side}_{figure}", scope)[self._variant]
+            for side in ("recorded", "replayed")
+        ]
+
+    def _texts(self, figure: str, scope: Scope) -> list[str]:
+        return [format_mean(figure, cell) for cell in self._cells(figure, scope)]
+
+    def _gap(self, scope: Scope) -> float:
+        """Return how far the mean waits are apart, where 1 is as far as still counts as close."""
+        recorded, replayed = (cell.mean for cell in self._cells(_WAIT, scope))
+        return abs(replayed - recorded) / max(_CLOSE * recorded, self._run.cycle_seconds, 1)

@@ -1,0 +1,110 @@
+"""Plots each variant as a point: what it costs against what it gains."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from classad.syntax import unparse
+from matchmaker.simulator.report.changes import most_delayed_user
+from matchmaker.simulator.report.drawing import BLACK, GREY, Axes, Panel, new_axes, render, variant_colours
+from matchmaker.simulator.report.labels import figure_in, unit_of, variant_letter
+from matchmaker.simulator.study import POOL, Comparison, Decision, Estimate, Scope
+
+_HEIGHT: Final = 3.3
+_BARS: Final = "Bars are 95% intervals over seeds."
+_MAX_LETTERS_AT_A_POINT: Final = 8
+
+
+class _Axis(NamedTuple):
+    """A figure's value under each variant. `figure` decides the unit."""
+
+    label: str
+    figure: str
+    values: Sequence[Estimate | None]
+
+    @property
+    def unit(self) -> tuple[float, str]:
+        return unit_of(self.figure, max((abs(value.mean) for value in self.values if value), default=0))
+
+    @property
+    def title(self) -> str:
+        unit = "core-hours" if self.figure.endswith("_core_hours") else self.unit[1].strip()
+        return f"{self.label}, {unit}" if unit else self.label
+
+
+def trade_off_panel(comparison: Comparison) -> Panel:
+    """Plot the goal's objective against its bound, or without a goal, badput against waiting."""
+    if decision := comparison.decision:
+        return _of_goal(comparison, decision)
+    user = most_delayed_user(comparison, range(1, len(comparison.variants)))
+    badput = _Axis(
+        "the pool's badput",
+        "badput_core_hours",
+        [cell.value for cell in comparison.cells("badput_core_hours")],
+    )
+    titles = {POOL: "Everyone"} | ({user: f"{user.name}, whose wait grows most"} if user else {})
+    charts = [
+        render(title, _scatter(comparison, badput, _mean_wait(comparison, scope)))
+        for scope, title in titles.items()
+    ]
+    return Panel("Badput against waiting", f"Nearer the origin is better. {_BARS}", charts, [])
+
+
+def _mean_wait(comparison: Comparison, scope: Scope = POOL) -> _Axis:
+    return _Axis(
+        "mean wait",
+        "wait_mean_seconds",
+        [cell.value for cell in comparison.cells("wait_mean_seconds", scope)],
+    )
+
+
+def _of_goal(comparison: Comparison, decision: Decision) -> Panel:
+    goal, limit = decision.goal, decision.goal.limit
+    y = _Axis("minimized", figure_in(goal.objective), [score.objective for score in decision.scores])
+    x = (
+        _Axis("bounded", figure_in(limit.figure), [score.limited for score in decision.scores])
+        if limit
+        else _mean_wait(comparison)
+    )
+    axes = _scatter(comparison, x, y)
+    x_scale, y_scale = x.unit[0], y.unit[0]
+    caption = f"Lower is better. {_BARS}"
+    if limit:
+        axes.axvline(limit.number / x_scale, color=BLACK, linestyle="--", linewidth=1)
+        caption += " The dashed line is the bound."
+    if limit and comparison.search:
+        tried = [(each.limited, each.objective) for each in comparison.search.found.scores]
+        points = [(across.mean / x_scale, up.mean / y_scale) for across, up in tried if across and up]
+        axes.scatter([each[0] for each in points], [each[1] for each in points], s=10, color=GREY)
+        caption += " Small dots are the points that the search tried."
+    if decision.best is not None and (across := x.values[decision.best]) and (up := y.values[decision.best]):
+        axes.scatter(across.mean / x_scale, up.mean / y_scale, s=170, facecolor="none", edgecolor=BLACK)
+        caption += " The best has a ring."
+    title = f"{goal.minimize} against {unparse(limit.figure) if limit else 'the mean wait'}"
+    return Panel("The trade-off", caption, [render(title, axes)], [])
+
+
+def _scatter(comparison: Comparison, x: _Axis, y: _Axis) -> Axes:
+    axes = new_axes(x.title, y.title, wide=False, height=_HEIGHT)
+    x_scale, y_scale = x.unit[0], y.unit[0]
+    colours = variant_colours(comparison)
+    letters: dict[tuple[float, float], list[str]] = defaultdict(list)
+    for variant, (across, up) in enumerate(zip(x.values, y.values, strict=True)):
+        if across and up:
+            point = across.mean / x_scale, up.mean / y_scale
+            bars = {
+                "xerr": across.margin and across.margin / x_scale,
+                "yerr": up.margin and up.margin / y_scale,
+            }
+            axes.errorbar(*point, **bars, fmt="o", color=colours.get(variant, GREY), capsize=2)
+            letters[point].append(variant_letter(variant))
+    for point, names in letters.items():
+        label = ", ".join(names[:_MAX_LETTERS_AT_A_POINT]) + (
+            ", …" if len(names) > _MAX_LETTERS_AT_A_POINT else ""
+        )
+        axes.annotate(label, point, xytext=(7, 6), textcoords="offset points")
+    axes.update_datalim([(0, 0)])
+    axes.margins(0.08)
+    return axes
