@@ -2,8 +2,9 @@
 
 `winner`, `summary` and `changes` have the sentences, `ranking` and `tables` the tables, and `back_test` some of each,
 for the terminal and the page alike; `labels` has the names and units that all use. `spreadsheet` writes CSV. `page`
-makes the HTML report, with the pictures of `charts`, `trade_off_chart` and `drawing`; only those need the `report`
-extra. Everything takes a `Comparison`: for one run, `Comparison([variant], [[outcome]])`.
+makes the HTML report, with the linter's `findings` and the pictures of `charts`, `trade_off_chart` and `drawing`;
+only it needs the `report` extra. Everything takes a `Comparison`: for one run,
+`Comparison([variant], [[outcome]])`.
 """
 
 from __future__ import annotations

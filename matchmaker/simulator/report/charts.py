@@ -27,6 +27,11 @@ from matchmaker.simulator.waits import WaitHistogram
 _Layer: TypeAlias = tuple[str, Any]  # a colour, and a value for each step
 
 _RESOURCES: Final = {"cores": "cores", "memory": "memory", "gpus": "GPUs"}
+_LINE_WIDTHS: Final = {
+    "cores": 3,
+    "memory": 1.3,
+    "gpus": 1.3,
+}  # with static slots, memory would hide the cores
 _STEPS_PER_EVICTION_BAR: Final = 5
 _WAIT_TICKS: Final = {
     1: "1 s",
@@ -120,13 +125,8 @@ class ReportCharts:
         for title, run in zip(self._titles, self._first_runs, strict=True):
             axes = new_axes("hours", "% held by jobs", wide=self._single)
             for name, shares in run.timeline.in_use.items():
-                axes.stairs(
-                    np.multiply(shares, 100),
-                    self._step_edges,
-                    baseline=None,
-                    color=colours[name],
-                    linewidth=1.5,
-                )
+                style = {"color": colours[name], "linewidth": _LINE_WIDTHS[name]}
+                axes.stairs(np.multiply(shares, 100), self._step_edges, baseline=None, **style)
             axes.set(xlim=(0, self._step_edges[-1]), ylim=(0, 103))
             charts.append(render(title, axes))
         present = {name for run in self._first_runs for name in run.timeline.in_use}

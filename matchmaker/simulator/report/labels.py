@@ -11,8 +11,7 @@ FIGURE_LABELS: Final = {
     "utilisation": "utilisation",
     "memory_utilisation": "memory utilisation",
     "gpu_utilisation": "GPU utilisation",
-    "stranded_core_hours": "stranded for want of memory",
-    "draining_lost_core_hours": "lost to draining",
+    "draining_lost_core_hours": "drain loss",
     "completed_jobs": "jobs completed",
     "goodput_core_hours": "goodput",
     "badput_core_hours": "badput",
@@ -23,6 +22,7 @@ FIGURE_LABELS: Final = {
     "wait_p50_seconds": "median wait",
     "wait_p90_seconds": "90th percentile wait",
     "wait_p99_seconds": "99th percentile wait",
+    "wait_max_seconds": "longest wait",
     "waiting_jobs": "jobs waiting at the end",
 }
 
@@ -54,6 +54,15 @@ def figure_in(tree: Expr) -> str:
     return ""
 
 
+def short_name(tree: Expr, otherwise: str) -> str:
+    """Name a goal's expression for a heading or an axis, by its figure if it is just one."""
+    return (
+        otherwise
+        if isinstance(without_parens(tree), Unary)
+        else FIGURE_LABELS.get(figure_in(tree), otherwise)
+    )
+
+
 def unit_of(figure: str, size: float) -> tuple[float, str]:
     """Return the unit for amounts of about this size, and how many of the figure's own units make one."""
     if figure.endswith("_seconds"):
@@ -72,6 +81,7 @@ def format_amount(figure: str, value: Estimate | None, *, is_change: bool = Fals
         unit = " points"
     sign = "+" if is_change and value.mean > 0 else ""
     margin = f" ± {_format_number(value.margin / scale)}" if value.margin else ""
+    margin = margin.removesuffix(" ± 0.00")
     return f"{sign}{_format_number(value.mean / scale)}{margin}{unit}"
 
 

@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 from importlib import resources
-from typing import Final, NamedTuple
+from typing import Final
 
 import jinja2
 
 from classad.cli import printable
-from matchmaker.lint import Finding, lint_config
 from matchmaker.simulator.report.back_test import BackTest
 from matchmaker.simulator.report.charts import ReportCharts
 from matchmaker.simulator.report.drawing import variant_colours
-from matchmaker.simulator.report.labels import variant_letter, variant_title
+from matchmaker.simulator.report.findings import shared_findings
+from matchmaker.simulator.report.labels import variant_title
 from matchmaker.simulator.report.ranking import trade_off_table
 from matchmaker.simulator.report.summary import assumptions_and_skips, headline, verdict
 from matchmaker.simulator.report.tables import figure_tables
 from matchmaker.simulator.report.trade_off_chart import trade_off_panel
 from matchmaker.simulator.report.winner import decision_sentences
 from matchmaker.simulator.study import Comparison
-from matchmaker.snapshot import abridged
 
 _MAX_TABLE_ROWS: Final = 200
 _VARIANTS_BESIDE_THE_BASELINE: Final = 7  # as many columns as fit in 1,280 pixels
-
-
-class _SharedFinding(NamedTuple):
-    """A finding, all the places at which it was made, and the configs that have it if not all do."""
-
-    finding: Finding
-    places: str
-    configs: str
 
 
 def report_html(comparison: Comparison) -> str:
@@ -66,27 +57,12 @@ def report_html(comparison: Comparison) -> str:
         ranking=several and trade_off_table(comparison),
         back_test=back_test and (list(back_test.sentences()), back_test.table(_MAX_TABLE_ROWS)),
         configs=configs,
-        findings=_findings(comparison),
+        findings=shared_findings(comparison),
         panels=ReportCharts(comparison).panels(),
         tables=tables,
         assumptions=assumptions_and_skips(comparison),
     )
     return page.lstrip()
-
-
-def _findings(comparison: Comparison) -> list[_SharedFinding]:
-    """Lint each config, and merge the findings that say the same."""
-    found: dict[tuple[str, str], list[tuple[int, Finding]]] = {}
-    for index, variant in enumerate(comparison.variants):
-        for finding in lint_config(variant.config).findings:
-            found.setdefault((finding.rule, finding.message), []).append((index, finding))
-    shared = []
-    for alike in found.values():
-        places = dict.fromkeys(f"{finding.place.file}:{finding.place.line}" for _, finding in alike)
-        letters = list(dict.fromkeys(variant_letter(index) for index, _ in alike))
-        configs = "" if len(letters) == len(comparison.variants) else abridged(letters)
-        shared.append(_SharedFinding(alike[0][1], abridged(list(places)), configs))
-    return shared
 
 
 def _with_visible_text(value: object) -> object:

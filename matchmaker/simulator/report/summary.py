@@ -84,9 +84,14 @@ def _describe_resources(comparison: Comparison, cells: dict[str, Cell]) -> Itera
     ]:
         yield f"Jobs hold {' and '.join(used)}."
     capacity = comparison.outcomes[0][0].capacity_core_hours
-    for name in ("stranded_core_hours", "draining_lost_core_hours"):
-        if (share := cells[name].mean / capacity) >= _WORTH_A_MENTION:
-            yield f"{format_mean(name, cells[name])} core-hours ({share:.1%} of the pool) are {FIGURE_LABELS[name]}."
+    losses = {
+        "stranded_core_hours": "stranded for want of memory",
+        "draining_lost_core_hours": "lost to draining",
+    }
+    for name, what in losses.items():
+        cell = comparison.cells(name)[0]
+        if (share := cell.mean / capacity) >= _WORTH_A_MENTION:
+            yield f"{format_mean(name, cell)} core-hours ({share:.1%} of the pool) are {what}."
 
 
 def _no_badput(comparison: Comparison) -> str:

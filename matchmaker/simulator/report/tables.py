@@ -52,7 +52,7 @@ _SIZES_OF_THE_POOL: Final = {
     "gpus": "GPUs",
 }
 _LEFT_OUT_IF_ZERO: Final = frozenset(
-    """memory_utilisation gpu_utilisation stranded_core_hours draining_lost_core_hours draining_badput_core_hours
+    """memory_utilisation gpu_utilisation draining_lost_core_hours draining_badput_core_hours
     share_of_memory share_of_gpus""".split()
 )
 
@@ -63,6 +63,7 @@ _POOL_KEY: Final = (
     "Goodput is work that was completed or checkpointed. Badput is work that evictions threw away. "
     "A slot is taken back when an evicted user evicts the one who took it."
 )
+_STRANDED_KEY: Final = "Stranded cores would do for a waiting job, but for want of memory."
 _STACKED_KEY: Final = "Under each value is its change from A."
 _NOISE_KEY: Final = "A change with ~ may be noise: its 95% interval includes zero."
 
@@ -124,7 +125,7 @@ class _Layout:
                 "earlier_badput_core_hours": "  from before the snapshot",
                 "running_core_hours": "unfinished, core-hours",
                 "idle_core_hours": "idle, core-hours",
-                "stranded_core_hours": "  stranded for want of memory",
+                "stranded_core_hours": "  stranded",
             },
             "evictions": {
                 name: f"  by {name.removeprefix('preemptions_').replace('_', ' ')}"
@@ -139,7 +140,7 @@ class _Layout:
             if any(cell.mean_change for cell in comparison.cells(figure))
         ]
         for figure, label in FIGURE_LABELS.items():
-            if self._is_shown(figure) and not any(figure in each for each in details.values()):
+            if self._is_shown(figure):
                 rows.append(_Row(f"{label}, core-hours" if figure.endswith("_core_hours") else label, figure))
             rows += [
                 _Row(text, name)
@@ -147,6 +148,8 @@ class _Layout:
                 if self._is_ever_nonzero(name)
             ]
         keys = [_POOL_KEY]
+        if self._is_ever_nonzero("stranded_core_hours"):
+            keys.append(_STRANDED_KEY)
         if self.others and self.stacked:
             keys.append(_STACKED_KEY)
         if self.others and len(comparison.seeds) > 1:
@@ -163,7 +166,7 @@ class _Layout:
             f"{noun} (the {self.max_rows} largest of {len(scopes):,})" if len(scopes) > len(shown) else noun
         )
         if self.others:
-            for figure in filter(self._is_shown, _SIDE_BY_SIDE_TITLES):
+            for figure in filter(self._is_ever_nonzero, _SIDE_BY_SIDE_TITLES):
                 rows = [_Row(scope.name, figure, scope) for scope in shown]
                 yield self._side_by_side(f"{_SIDE_BY_SIDE_TITLES[figure]}, by {subject}", noun, rows)
         else:

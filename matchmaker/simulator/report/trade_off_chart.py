@@ -8,8 +8,17 @@ from typing import Final, NamedTuple
 
 from classad.syntax import unparse
 from matchmaker.simulator.report.changes import most_delayed_user
-from matchmaker.simulator.report.drawing import BLACK, GREY, Axes, Panel, new_axes, render, variant_colours
-from matchmaker.simulator.report.labels import figure_in, unit_of, variant_letter
+from matchmaker.simulator.report.drawing import (
+    BLACK,
+    GREY,
+    Axes,
+    Chart,
+    Panel,
+    new_axes,
+    render,
+    variant_colours,
+)
+from matchmaker.simulator.report.labels import figure_in, short_name, unit_of, variant_letter
 from matchmaker.simulator.study import POOL, Comparison, Decision, Estimate, Scope
 
 _HEIGHT: Final = 3.3
@@ -45,11 +54,11 @@ def trade_off_panel(comparison: Comparison) -> Panel:
         [cell.value for cell in comparison.cells("badput_core_hours")],
     )
     titles = {POOL: "Everyone"} | ({user: f"{user.name}, whose wait grows most"} if user else {})
-    charts = [
-        render(title, _scatter(comparison, badput, _mean_wait(comparison, scope)))
-        for scope, title in titles.items()
-    ]
-    return Panel("Badput against waiting", f"Nearer the origin is better. {_BARS}", charts, [])
+    charts = []
+    for scope, title in titles.items():
+        wait = _mean_wait(comparison, scope)
+        charts.append(_finished(title, _scatter(comparison, badput, wait), badput, wait))
+    return Panel("Badput against waiting", f"In the plot, nearer the origin is better. {_BARS}", charts, [])
 
 
 def _mean_wait(comparison: Comparison, scope: Scope = POOL) -> _Axis:
@@ -62,15 +71,23 @@ def _mean_wait(comparison: Comparison, scope: Scope = POOL) -> _Axis:
 
 def _of_goal(comparison: Comparison, decision: Decision) -> Panel:
     goal, limit = decision.goal, decision.goal.limit
-    y = _Axis("minimized", figure_in(goal.objective), [score.objective for score in decision.scores])
+    y = _Axis(
+        short_name(goal.objective, "minimized"),
+        figure_in(goal.objective),
+        [score.objective for score in decision.scores],
+    )
     x = (
-        _Axis("bounded", figure_in(limit.figure), [score.limited for score in decision.scores])
+        _Axis(
+            short_name(limit.figure, "bounded"),
+            figure_in(limit.figure),
+            [score.limited for score in decision.scores],
+        )
         if limit
         else _mean_wait(comparison)
     )
     axes = _scatter(comparison, x, y)
     x_scale, y_scale = x.unit[0], y.unit[0]
-    caption = f"Lower is better. {_BARS}"
+    caption = f"In the plot, lower is better. {_BARS}"
     if limit:
         axes.axvline(limit.number / x_scale, color=BLACK, linestyle="--", linewidth=1)
         caption += " The dashed line is the bound."
@@ -83,7 +100,7 @@ def _of_goal(comparison: Comparison, decision: Decision) -> Panel:
         axes.scatter(across.mean / x_scale, up.mean / y_scale, s=170, facecolor="none", edgecolor=BLACK)
         caption += " The best has a ring."
     title = f"{goal.minimize} against {unparse(limit.figure) if limit else 'the mean wait'}"
-    return Panel("The trade-off", caption, [render(title, axes)], [])
+    return Panel("The trade-off", caption, [_finished(title, axes, x, y)], [])
 
 
 def _scatter(comparison: Comparison, x: _Axis, y: _Axis) -> Axes:
@@ -98,13 +115,23 @@ def _scatter(comparison: Comparison, x: _Axis, y: _Axis) -> Axes:
                 "xerr": across.margin and across.margin / x_scale,
                 "yerr": up.margin and up.margin / y_scale,
             }
-            axes.errorbar(*point, **bars, fmt="o", color=colours.get(variant, GREY), capsize=2)
+            axes.errorbar(*point, **bars, fmt="o", color=colours.get(variant, GREY), elinewidth=0.8)
             letters[point].append(variant_letter(variant))
     for point, names in letters.items():
         label = ", ".join(names[:_MAX_LETTERS_AT_A_POINT]) + (
             ", …" if len(names) > _MAX_LETTERS_AT_A_POINT else ""
         )
         axes.annotate(label, point, xytext=(7, 6), textcoords="offset points")
-    axes.update_datalim([(0, 0)])
     axes.margins(0.08)
     return axes
+
+
+def _finished(title: str, axes: Axes, x: _Axis, y: _Axis) -> Chart:
+    """Begin an axis at zero if no mean is below it, though an interval may reach further."""
+    for axis, limits, set_limits in (
+        (x, axes.get_xlim(), axes.set_xlim),
+        (y, axes.get_ylim(), axes.set_ylim),
+    ):
+        if all(value.mean >= 0 for value in axis.values if value):
+            set_limits(-0.04 * limits[1], limits[1])
+    return render(title, axes)

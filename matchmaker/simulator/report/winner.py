@@ -29,7 +29,7 @@ def decision_sentences(comparison: Comparison) -> list[str]:
             "To allow that, put a bound on set_aside_jobs."
         )
     if comparison.search:
-        sentences += _how_it_was_found(comparison, comparison.search)
+        sentences += _how_it_was_found(comparison, decision, comparison.search)
     return sentences
 
 
@@ -42,7 +42,7 @@ def _without_a_goal(comparison: Comparison) -> Iterator[str]:
     thrifty = min(variants, key=lambda each: (badputs[each].mean, waits[each].mean))
     quick = min(variants, key=lambda each: (waits[each].mean, badputs[each].mean))
     if thrifty == quick:
-        yield f"No config has less badput or a shorter mean wait than {variant_title(comparison, quick)}."
+        yield f"By the means, none beats {variant_title(comparison, quick)} on badput or on waiting."
     else:
         yield (
             f"No config wins on both counts: {variant_letter(thrifty)} has the least badput, "
@@ -66,6 +66,13 @@ def _winner(comparison: Comparison, decision: Decision, best: int) -> Iterator[s
         yield _lead(comparison, decision, variant_letter(decision.runner_up))
     if score.seeds_within < seeds:
         yield f"It meets the bound on the mean, but under only {score.seeds_within} of the {seeds} seeds by themselves."
+    elif (
+        goal.limit
+        and (limited := score.limited)
+        and abs(limited.mean - goal.limit.number) < (limited.margin or 0)
+    ):
+        amount = format_in_words(figure_in(goal.limit.figure), limited)
+        yield f"It meets the bound under every seed, but at {amount} it is within noise of the limit."
     if comparison.seeds_agree:
         yield "Every seed gave the same runs, so this holds for these jobs; they cannot show how others would vary."
     if unknown := abridged(comparison.unknown_effects(best)):
@@ -100,7 +107,7 @@ def _no_winner(comparison: Comparison, decision: Decision) -> Iterator[str]:
         yield f"The nearest is {names[nearest]}, whose {unparse(goal.limit.figure)} is {amount}."
 
 
-def _how_it_was_found(comparison: Comparison, search: Search) -> Iterator[str]:
+def _how_it_was_found(comparison: Comparison, decision: Decision, search: Search) -> Iterator[str]:
     yield (
         f"A search of {' and '.join(map(str, search.ranges))} tried {counted(len(search.tried), 'point')} under "
         f"{_seeds(search.seeds)}. The figures here are from fresh ones, {_seeds(comparison.seeds)}. "
@@ -109,7 +116,7 @@ def _how_it_was_found(comparison: Comparison, search: Search) -> Iterator[str]:
     if search.found.best is None:
         return
     favourite = search.tried[search.found.best]
-    if comparison.best is not favourite:
+    if not decision.is_best_or_level(comparison.variants.index(favourite)):
         yield f"The fresh seeds do not confirm the best point of the search, {favourite.name}."
     elif not comparison.seeds_agree:
         yield "The fresh seeds confirm the best point of the search."

@@ -43,6 +43,11 @@ class Decision:
     def best(self) -> int | None:
         return self.ranking[0] if self.ranking else None
 
+    def is_best_or_level(self, variant: int) -> bool:
+        return (
+            variant in self.ranking and self.scores[variant].samples == self.scores[self.ranking[0]].samples
+        )
+
     @property
     def runner_up(self) -> int | None:
         return self.ranking[1] if len(self.ranking) > 1 else None
