@@ -63,7 +63,10 @@ def share_out(groups: Sequence[SlotGroup], resource: str, total: int) -> list[in
     `auto` is an equal part of what is left. Of a custom resource, the first slots also get what is over.
     """
     requests = [each for group in groups for each in [_request(group.shares, resource, total)] * group.slots]
-    part, over = divmod(math.ceil(_left_over(groups, resource, total)), max(1, requests.count(None)))
+    left, sharers = _left_over(groups, resource, total), max(1, requests.count(None))
+    if resource == "Disk":  # a startd keeps it as a fraction of the machine's, and rounds up
+        return [math.ceil(left / sharers if request is None else request) for request in requests]
+    part, over = divmod(math.ceil(left), sharers)
     autos = repeat(part) if resource in SHARED_RESOURCES else chain(repeat(part + 1, over), repeat(part))
     return [next(autos) if request is None else int(request) for request in requests]
 

@@ -218,6 +218,10 @@ class Scheduler:
         """In the first transaction, once its jobs are adopted, have a machine go on with a drain that it is in."""
         self._router.carry_on_drain(self._machine(machine), Drain(request))
 
+    def request_cycle(self, least_gap: float) -> None:
+        """Ask for a cycle as `condor_reschedule` does. It comes no sooner than `least_gap` seconds after the last."""
+        self._parts.cycle_timer.request(least_gap)
+
     def set_absent(self, machines: Iterable[str]) -> None:
         """In a transaction, have just these startds be shut down. Their jobs are killed, and are idle again."""
         self._router.set_absent(set(map(self._machine, machines)))

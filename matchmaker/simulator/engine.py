@@ -33,6 +33,7 @@ from matchmaker.simulator.executor import VirtualExecutor
 from matchmaker.simulator.initial_state import InitialState
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
+from matchmaker.simulator.pace import CyclePace
 from matchmaker.simulator.schedds import member_schedds
 from matchmaker.simulator.screening import JobScreen
 from matchmaker.simulator.sizes import request_of, whole_sizes
@@ -45,9 +46,6 @@ GC_THRESHOLD: Final = 500_000
 """The new objects between two runs of Python's collector. Nearly all that a simulation drops is freed without it."""
 _HOST: Final = "simulator"
 _PROGRESS_REPORTS: Final = 500
-# No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
-_ON_REQUEST_INTERVAL: Final = 86_400
-_ON_REQUEST_DELAY: Final = 60
 _HANDED_ON: Final = "rank_for_another_job"
 _EVICTION_CAUSES: Final = {
     code: str(cause_of(code))
@@ -127,16 +125,17 @@ class Simulation:
         self._live_jobs: dict[JobId, SimulatedJob] = {}
         self._executor = VirtualExecutor(self._clock, self._metrics, self._live_jobs)
         schedds = member_schedds(snapshot)
-        self._cycles_on_request = snapshot.config.number("NEGOTIATOR_INTERVAL") >= _ON_REQUEST_INTERVAL
+        self._pace = CyclePace.of(snapshot.config)
+        self._schedd_asks_for_cycles = schedds[0].config.boolean("SCHEDD_SEND_RESCHEDULE")
         self.scheduler = Scheduler(
-            snapshot.config,
+            self._pace.for_scheduler(snapshot.config),
             open_to_parallel_jobs(self._initial.slots, _HOST) if workload.may_spread else self._initial.slots,
             clock=self._clock,
             store=MemoryStore(),
             executor=self._executor,
             seed=seed,
             engine="compiled",  # thousands of cycles repay loading it, however small the pool
-            cycle_delay=_ON_REQUEST_DELAY if self._cycles_on_request else None,
+            cycle_delay=self._pace.delay_after_a_change,
             # Jobs and users would otherwise be named after the machine that happens to run the simulation.
             host=_HOST,
             domain=self._initial.domain,
@@ -210,6 +209,8 @@ class Simulation:
             if recorded and recorded.wait > (time_left := int(self._metrics.seconds - elapsed)):
                 recorded = recorded._replace(wait=time_left)
             self._track(job, arrival.run_time, arrival.checkpoint, recorded)
+            if self._workload.asks_for_cycles and self._schedd_asks_for_cycles:
+                self.scheduler.request_cycle(self._pace.least_gap)
 
     def _track(
         self, job: Job, run_time: int, checkpoint_interval: int, recorded: Recorded | None = None
@@ -272,9 +273,7 @@ class Simulation:
             memory_gib=capacity.memory,
             gpus=capacity.gpus,
             stranded_core_hours=metrics.stranded_core_hours,
-            cycle_seconds=_ON_REQUEST_DELAY
-            if self._cycles_on_request
-            else self._snapshot.config.number("NEGOTIATOR_INTERVAL"),
+            cycle_seconds=self._pace.seconds,
             snapshot_jobs=self._initial_job_count,
             htcondor=self._snapshot.dialect,
             idle_core_hours=metrics.idle_core_hours,
@@ -303,11 +302,7 @@ class Simulation:
                 f"and run times drawn by the seed: {workload.run_time}. "
                 "A running job is given one that it has not yet reached."
             )
-        if self._cycles_on_request:
-            assumptions.append(
-                "NEGOTIATOR_INTERVAL is a day or more, so this pool's cycles are started on request, and we do not "
-                "know when. Here one follows each arrival and each slot that is freed, at most once a minute."
-            )
+        assumptions += self._pace.notes()
         if any(user.figures.preemptions[_HANDED_ON] for user in self._metrics.users.values()):
             assumptions.append(
                 "An eviction by rank for another job is one where a job won the slot by RANK, and its schedd gave the "

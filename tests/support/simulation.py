@@ -1,10 +1,13 @@
 """Small pools and workloads for the simulator's tests."""
 
 import io
+import tempfile
+from pathlib import Path
 
 from classad import ExprTree
 from matchmaker import Snapshot
 from matchmaker.simulator.workloads.synthetic import read_synthetic
+from matchmaker.snapshot import Variant, read_machines
 
 NOW = 1783286400
 FITS = ExprTree("TARGET.RequestCpus <= MY.Cpus && TARGET.RequestMemory <= MY.Memory")
@@ -23,7 +26,7 @@ def busy(user, seconds):
 
 def job(cluster, owner, **more):
     usual = {"ClusterId": cluster, "ProcId": 0, "Owner": owner, "JobStatus": 1, "Requirements": True}
-    return usual | {"RequestCpus": 1, "RequestMemory": 128} | more
+    return usual | {"RequestCpus": 1, "RequestMemory": 128, "RequestDisk": 1} | more
 
 
 def pool(slots, config="", jobs=(), priorities=()):
@@ -36,3 +39,19 @@ def workload(*streams, snapshot=""):
     """Return a synthetic workload. Each stream is the keys of a `[[jobs]]` table, with `; ` between them."""
     tables = [f"[snapshot]; {snapshot}", *(f"[[jobs]]; {stream}" for stream in streams)]
     return read_synthetic(io.StringIO("\n".join(tables).replace("; ", "\n")), "jobs.toml")
+
+
+def machines(*groups, outages=()):
+    """Return what a machines file says. Each group is the keys of a table, with `; ` between them."""
+    tables = [*(f"[[machines]]; {each}" for each in groups), *(f"[[outages]]; {each}" for each in outages)]
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "machines.toml")).write_text("\n".join(tables).replace("; ", "\n"))
+        return read_machines(path)
+
+
+def with_machines(snapshot, changes):
+    return Variant("other machines", snapshot.config, machines=changes)
+
+
+def no_slots(config=""):
+    return Snapshot((), (), (), "UID_DOMAIN = x\n" + config, now=NOW)

@@ -199,7 +199,10 @@ _NEGOTIATOR: Final = (
     _negotiator("NEGOTIATOR_INTERVAL", "integer", minimum=_MIN_INTERVAL, unit="seconds",
                 honoured_by=_OVER_TIME, often_set=True),
     _negotiator("NEGOTIATOR_CYCLE_DELAY", "integer", default="20", our_default="0.25", unit="seconds",
-                honoured_by=_REAL_JOBS, would_change=("simulator",)),
+                honoured_by=_OVER_TIME),
+    _negotiator("NEGOTIATOR_MIN_INTERVAL", "integer", unit="seconds", honoured_by=("simulator",),
+                would_change=("scheduler",)),
+    _schedd("SCHEDD_SEND_RESCHEDULE", "boolean", honoured_by=("simulator",)),
 
     # These would change the outcome, and need what no snapshot holds.
     _negotiator("CLASSAD_USER_LIBS", "list", honoured_by=(),
@@ -326,7 +329,6 @@ _NOT_MODELLED: Final = (
     _missed_in_cycle("NEGOTIATOR_MAX_TIME_PER_PIESPIN", "integer", "NEGOTIATOR", unit="seconds"),
     _missed_in_cycle("NEGOTIATOR_MAX_TIME_PER_SCHEDD", "integer", "NEGOTIATOR", unit="seconds"),
     _missed_in_cycle("NEGOTIATOR_MAX_TIME_PER_SUBMITTER", "integer", "NEGOTIATOR", unit="seconds"),
-    _missed("NEGOTIATOR_MIN_INTERVAL", "integer", "NEGOTIATOR", unit="seconds"),
     _missed("JOB_START_COUNT", "integer", "SCHEDD"),
     _missed("JOB_START_DELAY", "integer", "SCHEDD", unit="seconds"),
     _missed("JOB_STOP_COUNT", "integer", "SCHEDD"),

@@ -39,6 +39,18 @@ class CycleTimer:
             else:
                 self.schedule_regular_cycle()
 
+    def request(self, least_gap: float) -> None:
+        """Bring the next cycle forward as a real negotiator does, whose interval then counts from that one."""
+        now = self._clock.now
+        if self._last_cycle < now == self._origin:
+            self._run_by(now)
+            return
+        regular = min(self._timers.when(self), next_tick(now, self._interval, self._origin))
+        # A real negotiator also ran the regular cycles that were left out here for want of jobs.
+        if (when := max(now, max(self._last_cycle, regular - self._interval) + least_gap)) < regular:
+            self._origin = when
+            self._run_by(when)
+
     def schedule_regular_cycle(self) -> None:
         """Have a cycle run at the end of the present interval, unless one is due sooner."""
         self._run_by(next_tick(self._clock.now, self._interval, self._origin))

@@ -230,24 +230,66 @@ def test_the_report_is_one_page_in_which_names_stay_text(folder):
     assert_whole_report(Page((folder / "a.html").read_text()))
 
 
+def test_a_finding_that_a_sweep_repeats_stands_once(folder):
+    run(
+        "compare",
+        "pool",
+        "rank.conf",
+        "--sweep",
+        "MAXJOBRETIREMENTTIME=0,20000,30000",
+        *ONE_SHORT_RUN,
+        "--report",
+        "a.html",
+    )
+    assert (folder / "a.html").read_text().count("CA001") == 1
+
+
+def in_chromium(folder, *options):
+    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --window-size=1280,2400".split()
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder / 'profile'}"]
+    return subprocess.check_output(
+        ["chromium", *flags, *options, (folder / "a.html").as_uri()], text=True, timeout=120
+    )
+
+
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Debian's chromium")
+
+
 @pytest.mark.long
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Debian's chromium")
+@needs_chromium
+@pytest.mark.parametrize("configs", [2, 8, 12])
+def test_no_config_is_scrolled_out_of_sight(folder, configs):
+    sweep = f"MAXJOBRETIREMENTTIME=1000..{configs}000:1000"
+    run(
+        "compare",
+        "pool",
+        "--sweep",
+        sweep,
+        "--hours",
+        4,
+        "--seeds",
+        2,
+        "--processes",
+        1,
+        "--report",
+        "a.html",
+    )
+    measure = """<script>document.title = "too wide: " + [...document.querySelectorAll("html, .scroll")]
+        .filter(each => each.scrollWidth > each.clientWidth).length</script>"""
+    page = re.sub(r"<meta http-equiv.*", "", (folder / "a.html").read_text())  # its policy forbids any script
+    (folder / "a.html").write_text(page + measure)
+    assert "<title>too wide: 0</title>" in in_chromium(folder, "--dump-dom")
+    assert all(f'<th class="n">{letter}</th>' in page for letter in "ABCDEFGHIJKL"[:configs])
+
+
+@pytest.mark.long
+@needs_chromium
 def test_a_browser_draws_the_report(folder):
     import matplotlib.image
 
     run(*REPORT)
-    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --window-size=1280,2400".split()
-    browser = [
-        "chromium",
-        *flags,
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--user-data-dir={folder / 'profile'}",
-    ]
-    address = (folder / "a.html").as_uri()
-    assert_whole_report(
-        Page(subprocess.check_output([*browser, "--dump-dom", address], text=True, timeout=120))
-    )
-    subprocess.run([*browser, f"--screenshot={folder / 'a.png'}", address], check=True, timeout=120)
+    assert_whole_report(Page(in_chromium(folder, "--dump-dom")))
+    in_chromium(folder, f"--screenshot={folder / 'a.png'}")
     pixels = (matplotlib.image.imread(folder / "a.png")[..., :3] * 255).round()
     assert (pixels == (0x00, 0x72, 0xB2)).all(axis=-1).sum() > 5000, "the first user's usage is not drawn"
 

@@ -21,7 +21,9 @@ def erlang_c_wait(servers, arrival_rate, mean_service):
 def test_the_mean_wait_is_that_of_an_m_m_c_queue():
     # Cycles come a hundred to a run time, and so add about 3 s to a mean wait of about 300 s.
     snapshot = pool(
-        3, "NEGOTIATOR_INTERVAL = 10\nCLAIM_WORKLIFE = -1\nNEGOTIATOR_CONSIDER_PREEMPTION = False"
+        3,
+        "NEGOTIATOR_INTERVAL = 10\nNEGOTIATOR_CYCLE_DELAY = 0\n"
+        "CLAIM_WORKLIFE = -1\nNEGOTIATOR_CONSIDER_PREEMPTION = False",
     )
     jobs = workload('user = "a"; per_hour = 6.48; run_time = "exponential(1000)"')
     waits = [simulate(snapshot, workload=jobs, hours=130, seed=seed).pool.waits.mean for seed in range(10)]

@@ -112,12 +112,7 @@ def test_a_simulation_follows_each_machines_and_the_schedds_policy(folder):
     assert completed == {"ann": 0, "bo": 1, "cy": 0, "eve": 0}
     figures = run.as_dict()
     assert figures["preemptions"]["policy"] >= 2
-    # The last two are the fixture's. No default may be taken for a setting.
-    assert sorted(figures["not_modelled"]) == [
-        "APPEND_RANK",
-        "NEGOTIATOR_CYCLE_DELAY",
-        "NEGOTIATOR_MIN_INTERVAL",
-    ]
+    assert figures["not_modelled"] == ["APPEND_RANK"]  # no default may be taken for a setting
     assert figures["lacking"] == []
 
 

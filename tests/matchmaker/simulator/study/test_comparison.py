@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 import pytest
 
 from classad import ExprTree, InputError
-from matchmaker.simulator import Scope, Variant, compare, dask_cluster, local_processes, swept
+from matchmaker.simulator import Goal, Scope, Variant, compare, dask_cluster, local_processes, search, swept
 from matchmaker.simulator.report import verdict
 from tests.support.shared import ROOT
 from tests.support.simulation import pool, slot, workload
@@ -99,20 +99,21 @@ def test_local_processes_agree_with_one_even_if_a_worker_is_killed(tmp_path):
 
 @contextmanager
 def dask_processes(folder):
+    """Start a scheduler, and yield its address and a function that starts a worker."""
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     common, started = [*loopback, "--scheduler-file", folder / "dask.json"], []
 
     def start(*words):
         started.append(subprocess.Popen([sys.executable, "-m", "dask", *words, *common], cwd=ROOT))
+        return started[-1]
 
     try:
         start("scheduler", "--port", "0")
         eventually(
             lambda: (folder / "dask.json").exists() and (folder / "dask.json").read_text().endswith("}"), 120
         )
-        for _ in range(2):
-            start("worker", "--no-nanny", "--nthreads", "2", "--local-directory", folder)
-        yield json.loads((folder / "dask.json").read_text())["address"], started[1:]
+        address = json.loads((folder / "dask.json").read_text())["address"]
+        yield address, lambda: start("worker", "--no-nanny", "--nthreads", "2", "--local-directory", folder)
     finally:
         for process in started:
             process.kill()
@@ -122,7 +123,8 @@ def dask_processes(folder):
 @pytest.mark.long
 def test_dask_agrees_with_one_process_even_if_a_worker_is_lost(tmp_path):
     distributed = pytest.importorskip("distributed")
-    with dask_processes(tmp_path) as (address, workers), distributed.Client(address) as watcher:
+    with dask_processes(tmp_path) as (address, start_worker), distributed.Client(address) as watcher:
+        workers = [start_worker(), start_worker()]
         watcher.wait_for_workers(2, timeout=120)
         lost = []
 
@@ -136,3 +138,19 @@ def test_dask_agrees_with_one_process_even_if_a_worker_is_lost(tmp_path):
         )
         assert lost and len(watcher.nthreads()) == 1
     assert result.outcomes == compare_retirement_times(tmp_path / "b", seeds=8, hours=4).outcomes
+
+
+@pytest.mark.long
+def test_a_search_on_dask_says_that_it_waits_for_a_worker_and_then_goes_on(tmp_path):
+    pytest.importorskip("distributed")
+
+    def found(**options):
+        ranges, goal = ["MAXJOBRETIREMENTTIME=0..20000"], Goal("badput_core_hours")
+        return search(
+            POOL, [Variant.as_it_is(POOL)], ranges, goal, JOBS, hours=2, seeds=[0], budget=8, **options
+        )
+
+    workers = []
+    with dask_processes(tmp_path) as (address, start_worker):
+        result = found(runner=dask_cluster(address, on_waiting=lambda: workers.append(start_worker())))
+    assert len(workers) == 1 and result.as_dict() == found().as_dict()

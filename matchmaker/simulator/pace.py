@@ -1,0 +1,59 @@
+"""When the negotiator of a simulated pool runs its cycles."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final, NamedTuple, Self
+
+from classad._support import format_duration
+from matchmaker.config import Config
+
+# No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
+_ON_REQUEST_INTERVAL: Final = 86_400
+_ON_REQUEST_DELAY: Final = 60
+_CYCLE_DELAY: Final = 20  # HTCondor's default, which our own scheduler does not share
+
+
+class CyclePace(NamedTuple):
+    """`interval` is NEGOTIATOR_INTERVAL. No cycle follows another by less than `least_gap`, whoever asks for it."""
+
+    interval: float
+    least_gap: float
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        delay = (
+            config.number("NEGOTIATOR_CYCLE_DELAY")
+            if config.explicit("NEGOTIATOR_CYCLE_DELAY")
+            else _CYCLE_DELAY
+        )
+        return cls(config.number("NEGOTIATOR_INTERVAL"), max(delay, config.number("NEGOTIATOR_MIN_INTERVAL")))
+
+    @property
+    def delay_after_a_change(self) -> float | None:
+        """The `Scheduler`'s `cycle_delay`. Only a pool that has no regular cycles needs one."""
+        return _ON_REQUEST_DELAY if self.interval >= _ON_REQUEST_INTERVAL else None
+
+    @property
+    def seconds(self) -> float:
+        """The time from one cycle to the next while jobs wait."""
+        return self.delay_after_a_change or max(self.interval, self.least_gap)
+
+    @property
+    def is_held_back(self) -> bool:
+        return self.interval < min(self.least_gap, _ON_REQUEST_INTERVAL)
+
+    def for_scheduler(self, config: Config) -> Config:
+        return config.with_values({"NEGOTIATOR_INTERVAL": self.least_gap}) if self.is_held_back else config
+
+    def notes(self) -> Iterator[str]:
+        if self.delay_after_a_change:
+            yield (
+                "NEGOTIATOR_INTERVAL is a day or more, so this pool's cycles are started on request, and we do not "
+                "know when. Here one follows each arrival and each slot that is freed, at most once a minute."
+            )
+        elif self.is_held_back:
+            yield (
+                f"Cycles are {format_duration(int(self.least_gap))} apart: NEGOTIATOR_CYCLE_DELAY or "
+                "NEGOTIATOR_MIN_INTERVAL is longer than NEGOTIATOR_INTERVAL."
+            )
