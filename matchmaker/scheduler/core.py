@@ -218,6 +218,16 @@ class Scheduler:
         """In the first transaction, once its jobs are adopted, have a machine go on with a drain that it is in."""
         self._router.carry_on_drain(self._machine(machine), Drain(request))
 
+    def delay_slot_updates(self, seconds: float, next_request: float) -> None:
+        """Have the negotiator hear of the changes that follow only after so long, as it does through a collector.
+
+        That takes a copy of the slots, which is spared unless a cycle is near. One may be requested at `next_request`.
+        """
+        parts, now = self._parts, self.clock.now
+        if min(parts.cycle_timer.next_cycle, next_request) < now + seconds:
+            self._router.collect_changed_slots()
+            parts.slot_table.keep(now, now + seconds, without=parts.startd.absent)
+
     def request_cycle(self, least_gap: float) -> None:
         """Ask for a cycle as `condor_reschedule` does. It comes no sooner than `least_gap` seconds after the last."""
         self._parts.cycle_timer.request(least_gap)

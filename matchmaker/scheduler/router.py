@@ -111,7 +111,7 @@ class Router:
             and (self.cycle_listeners or parts.matchmaking.could_match(parts.slots.values()))
         ):
             self.collect_changed_slots()
-            slots = parts.slot_table.table(without=parts.startd.absent)
+            slots = parts.slot_table.for_cycle(parts.evaluator.clock.now, without=parts.startd.absent)
             result = parts.matchmaking.negotiate(slots, parts.job_table.table())
             result.claim_from(self)
             if len(parts.job_table.idle) < idle_before:

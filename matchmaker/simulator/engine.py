@@ -33,7 +33,7 @@ from matchmaker.simulator.executor import VirtualExecutor
 from matchmaker.simulator.initial_state import InitialState
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
-from matchmaker.simulator.pace import CyclePace
+from matchmaker.simulator.pace import UPDATE_DELAY, CyclePace
 from matchmaker.simulator.schedds import member_schedds
 from matchmaker.simulator.screening import JobScreen
 from matchmaker.simulator.sizes import request_of, whole_sizes
@@ -174,6 +174,8 @@ class Simulation:
                 return self._finish()
             self._clock.now = now
             metrics.advance(elapsed)
+            if self._workload.has_real_timing:
+                scheduler.delay_slot_updates(UPDATE_DELAY, next_request=planned)
             if planned <= now:
                 with scheduler.transaction() as queue:
                     self._follow_the_plan(queue)
@@ -209,7 +211,7 @@ class Simulation:
             if recorded and recorded.wait > (time_left := int(self._metrics.seconds - elapsed)):
                 recorded = recorded._replace(wait=time_left)
             self._track(job, arrival.run_time, arrival.checkpoint, recorded)
-            if self._workload.asks_for_cycles and self._schedd_asks_for_cycles:
+            if self._workload.has_real_timing and self._schedd_asks_for_cycles:
                 self.scheduler.request_cycle(self._pace.least_gap)
 
     def _track(

@@ -8,6 +8,9 @@ from typing import Final, NamedTuple, Self
 from classad._support import format_duration
 from matchmaker.config import Config
 
+UPDATE_DELAY: Final = 2
+"""A startd sends a change on a timer of a second, so a real cycle misses those of its own second and the one before."""
+
 # No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
 _ON_REQUEST_INTERVAL: Final = 86_400
 _ON_REQUEST_DELAY: Final = 60

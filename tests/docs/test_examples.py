@@ -13,7 +13,16 @@ from tests.support.htcondor import htcondor_bin
 from tests.support.manual import PAGES, Command, Terminal, blocks_of, commands_in, page_text
 from tests.support.shared import ROOT
 
-SLOW_PAGES = {"http-api.md", "negotiator.md", "performance.md", "scheduler.md", "simulator.md", "study.md"}
+SLOW_PAGES = {
+    "http-api.md",
+    "negotiator.md",
+    "performance.md",
+    "scheduler.md",
+    "simulator.md",
+    "study.md",
+    "planning.md",
+    "whole-machines.md",
+}
 NOT_RUN = {
     "make ": "it would run this test again; tests/test_packaging.py runs `make demo` in a fresh clone",
     "pip install ": "it would change the environment; tests/test_packaging.py installs the package",
@@ -82,6 +91,8 @@ def test_the_examples_of(page, terminal):
                 exec(compile(block.text, page, "exec"), names)
             case "pycon":
                 run_session(block.text, names, page)
+            case "toml" if block.text.startswith("# machines.toml"):
+                (terminal.folder / "machines.toml").write_text(block.text)  # the page's commands read it
             case "toml":
                 (terminal.folder / "jobs.toml").write_text(block.text)
                 assert next(read_workload("jobs.toml").arrivals(0))

@@ -25,6 +25,10 @@ class CycleTimer:
         self._origin = clock.now
         self._last_cycle = -math.inf
 
+    @property
+    def next_cycle(self) -> float:
+        return self._timers.when(self)
+
     def cycle_started(self) -> None:
         self._last_cycle = self._clock.now
 

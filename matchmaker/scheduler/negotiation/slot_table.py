@@ -6,7 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -35,6 +35,14 @@ class _Row:
 
     serial: int
     written: dict[str, tuple[str, Entry | None]]
+
+
+class _Kept(NamedTuple):
+    """The table as it was, which a cycle sees in place of the present one `until` the updates have arrived."""
+
+    until: float
+    table: AdTable
+    without: Set[Machine]
 
 
 class SlotTable:
@@ -68,6 +76,7 @@ class SlotTable:
         self._not_derived = derived - self._derived
         self._ageing: dict[Slot, set[str]] = {}  # the derived attributes that change with the clock
         self._stale = dict.fromkeys(self._rows if self._derived else ())
+        self._kept: list[_Kept] = []
 
     def mark_stale(self, slots: Iterable[Slot]) -> None:
         """Take note of slots that were changed, made or deleted."""
@@ -76,6 +85,20 @@ class SlotTable:
                 self._stale[slot] = None
             else:  # it came and went without ever having a row
                 self._stale.pop(slot, None)
+
+    def keep(self, now: float, until: float, without: Set[Machine]) -> None:
+        """Hide the changes from now on from a cycle that runs before `until`."""
+        table = self.table(without)
+        self._kept = [
+            *(each for each in self._kept if each.until > now),
+            _Kept(until, table, frozenset(without)),
+        ]
+
+    def for_cycle(self, now: float, without: Set[Machine]) -> AdTable:
+        """Return the table that a cycle sees. The next one sees at least what this one does to the slots."""
+        table = self.table(without)
+        kept, self._kept = self._kept, []
+        return next((each.table for each in kept if each.until > now and each.without == without), table)
 
     def table(self, without: Set[Machine] = frozenset()) -> AdTable:
         """Bring the stale rows up to date, and return the table, less the slots of some machines."""
@@ -117,6 +140,7 @@ class SlotTable:
             self._not_derived -= now_read
             self._left_out -= now_read
             self._stale |= dict.fromkeys(self._slots.values())
+            self._kept = []  # they lack those
         return now_read
 
     def _add_and_delete_rows(self, new: list[Slot], deleted: list[Slot]) -> None:

@@ -115,7 +115,7 @@ def read_history(path: FilePath, file: str) -> HistoryWorkload:
     return HistoryWorkload(
         recorded=_recorded(jobs),
         began=submitted[order[0]],
-        asks_for_cycles=True,
+        has_real_timing=True,
         jobs=jobs.select(name for name in jobs.names if not _LEFT_BY_PAST_RUNS.fullmatch(name)),
         records=len(jobs),
         times=times,

@@ -55,8 +55,10 @@ class Workload:
     `run_time` and `checkpoint` apply to the snapshot's jobs. `hours` is the default length of a run.
     `records` counts a trace's usable records, and `skipped` the others, by reason. `digest` is a hash of the
     file that the workload was read from. A trace may tell the time at which it `began`, and the `machines` that it
-    ran on. If its jobs `may_spread`, one that is too wide for any machine runs on several. If it `asks_for_cycles`,
-    each arrival does, as `condor_submit` would. That makes up to three times as many, so only a history pays for it.
+    ran on. If its jobs `may_spread`, one that is too wide for any machine runs on several.
+
+    If it `has_real_timing`, each arrival asks for a cycle as `condor_submit` does, and a cycle sees the slots as they
+    were a moment ago. That makes up to three times as many cycles, so only a history pays for it.
     """
 
     run_time: Distribution = DEFAULT_RUN_TIME
@@ -70,7 +72,7 @@ class Workload:
     began: int | None = None
     machines: MachineChanges = field(default_factory=MachineChanges)
     may_spread: bool = False
-    asks_for_cycles: bool = False
+    has_real_timing: bool = False
 
     def arrivals(self, seed: int) -> Iterator[Arrival]:
         """Yield the jobs in order of time, perhaps without end."""

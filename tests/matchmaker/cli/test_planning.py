@@ -125,7 +125,7 @@ def test_recorded_waits_stand_beside_simulated_ones():
     pool(1).write("one")
     result = as_json("simulate", "one", "--workload", "history.ads", "--hours", 4)
     assert (
-        result["recorded"]["wait_mean_seconds"] == 3600 == pytest.approx(result["wait_mean_seconds"], abs=60)
+        result["recorded"]["wait_mean_seconds"] == 3600 == pytest.approx(result["wait_mean_seconds"], abs=200)
     )
     assert "The history beside its replay" in run(
         "simulate", "one", "--workload", "history.ads", "--hours", 4

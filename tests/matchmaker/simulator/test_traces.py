@@ -97,3 +97,12 @@ def test_a_submission_asks_for_a_cycle_and_cycles_keep_their_distance(tmp_path, 
     ]
     result, _ = back_test(tmp_path, pool(4, config), *history)
     assert [each["wait_mean_seconds"] for each in result["users"].values()] == waits
+
+
+@pytest.mark.parametrize(("run_time", "wait"), [(58, 60), (59, 120), (60, 120)])
+def test_a_cycle_misses_a_slot_that_came_free_a_moment_ago(tmp_path, run_time, wait):
+    history = finished(1, "ann", 0, CommittedTime=run_time), finished(2, "bo", 0)
+    result, _ = back_test(
+        tmp_path, pool(1, priorities=[{"Name": "bo@x", "PriorityFactor": 9e9, "Priority": 9e9}]), *history
+    )
+    assert result["users"]["bo@x"]["wait_mean_seconds"] == wait

@@ -21,12 +21,13 @@ HISTORY = $(LOG)/history
 """
 STARTDS = {"a": "NUM_CPUS = 16\nMEMORY = 32768", "b": "NUM_CPUS = 8\nMEMORY = 8192"}
 # Each user's priority factor, and their submissions: the second, the count, the cores and the memory.
-# A history has only whole seconds, so it could not tell which of two users came first within one.
+# Claims are reused, so who gets a core keeps it for long, and no history tells the fraction of a second that can
+# decide that. So no two users submit at once, and the widest jobs come while there is room for them.
 USERS = {
-    "ann": (1000, [(0, 10, 1, 512), (8, 60, 1, 512), (60, 30, 1, 512)]),
-    "bo": (1500, [(3, 4, 2, 1024), (12, 26, 2, 1024), (45, 10, 1, 3072)]),
-    "cy": (500, [(16, 10, 4, 4096), (70, 6, 4, 2048)]),
-    "dee": (2500, [(30, 50, 1, 1024)]),
+    "ann": (500, [(12, 70, 1, 512), (50, 30, 1, 512)]),
+    "bo": (1500, [(0, 4, 2, 1024), (5, 30, 2, 1024)]),
+    "cy": (1000, [(3, 18, 4, 2048)]),
+    "dee": (2500, [(30, 40, 1, 1024), (60, 14, 1, 768)]),
 }
 JOBS = sum(count for _, submissions in USERS.values() for _, count, _, _ in submissions)
 
