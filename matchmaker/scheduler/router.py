@@ -123,7 +123,8 @@ class Router:
 
     def _schedule_parallel_jobs(self, *, may_claim: bool) -> None:
         parts = self._parts
-        if not self.is_shutting_down:
+        if parts.dedicated.idle and not self.is_shutting_down:
+            self.collect_changed_slots()
             slots, must_release = parts.slots.values(), parts.startd.must_release
             self.route(parts.dedicated.schedule(slots, must_release, may_claim=may_claim))
 
@@ -313,5 +314,6 @@ class Router:
         if changed := parts.startd.pop_changed_slots():
             parts.slot_table.mark_stale(changed)
             parts.polls.wake(changed)
+            parts.dedicated.slots_changed()
             if self._is_durable:
                 self.unsaved_slots.update(slot.name for slot in changed)

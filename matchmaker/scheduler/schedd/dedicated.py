@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate
 
 from matchmaker.config import Policy
 from matchmaker.machine import Carver, HypotheticalPslot, StartdConfigs, slot_accepts, symmetric_match
@@ -47,10 +48,14 @@ class DedicatedScheduler:
         self._fifo = pool_policy.config.boolean("DEDICATED_SCHEDULER_USE_FIFO")
         self.idle: dict[JobId, Job] = {}
         self._fits_empty_pool: set[JobId] = set()  # it takes a pass over all the slots to find out
+        self._lacks_cores = (
+            False  # the first job in line does, so no pass can start any until something changes
+        )
 
     def list_job(self, job: Job, *, idle: bool) -> None:
         """Add a parallel job to those that want slots, or take it out."""
         self._fits_empty_pool.discard(job.id)
+        self._lacks_cores = False
         if idle:
             self.idle[job.id] = job
             self.reschedule()
@@ -60,6 +65,10 @@ class DedicatedScheduler:
     def pool_changed(self) -> None:
         """Take note that machines have come or gone."""
         self._fits_empty_pool.clear()
+        self.slots_changed()
+
+    def slots_changed(self) -> None:
+        self._lacks_cores = False
 
     def reschedule(self) -> None:
         """Ask for a pass over the idle jobs now, without waiting for a negotiation cycle."""
@@ -74,9 +83,20 @@ class DedicatedScheduler:
         Each event must be acted on before the next is asked for, since a job can have only what those before it
         left. `slots` is a live view of the pool, and `must_release` tells which idle claims can run no more jobs.
         """
+        if self._lacks_cores:
+            return
         reserved: set[Claim] = set()
-        for job in sorted(self.idle.values(), key=lambda job: (-job.integer("JobPrio"), job.id)):
+        for place, job in enumerate(
+            sorted(self.idle.values(), key=lambda job: (-job.integer("JobPrio"), job.id))
+        ):
             nodes = max(1, job.integer("MaxHosts", 1))
+            if (
+                self._fifo
+                and not self._has_cores(job, nodes, slots)
+                and self._could_ever_fit(job, nodes, slots)
+            ):
+                self._lacks_cores = place == 0
+                return
             claims = self._usable_claims(job, reserved, must_release)[:nodes]
             if len(claims) < nodes and may_claim:
                 for slot in self._slots_to_claim(job, nodes - len(claims), slots):
@@ -91,6 +111,26 @@ class DedicatedScheduler:
                 reserved.update(claims)
             elif self._fifo and self._could_ever_fit(job, nodes, slots):
                 return  # it blocks the jobs behind it
+
+    def _has_cores(self, job: Job, nodes: int, slots: Collection[Slot]) -> bool:
+        """Return False if a count shows that the job cannot start. That spares matching it with every slot."""
+        cores = job.entry("requestcpus")
+        if not isinstance(cores, int) or cores < 1:
+            return True
+        room = sum(
+            claim.slot is None or claim.slot.task is None or claim.slot.claim is not claim
+            for claim in self._claims.dedicated
+        )
+        for slot in slots:
+            if slot.claim is not None:  # it may be preempted, unless its rank is the same for every job
+                room += not slot.claim.dedicated and not isinstance(slot.entry("rank"), int | float)
+            elif slot.partitionable and "ConsumptionPolicy" in slot:
+                return True
+            else:  # each node needs its request to be free, though a startd may then grant it less
+                room += max(0, slot.integer("Cpus") - cores + 1) if slot.partitionable else 1
+            if room >= nodes:
+                return True
+        return False
 
     def _usable_claims(
         self, job: Job, reserved: set[Claim], must_release: Callable[[Claim], bool]
@@ -120,13 +160,14 @@ class DedicatedScheduler:
         ranked = sorted(
             _dedicated(slots), key=lambda slot: -(self._evaluator.number(job_rank, job, slot) or 0)
         )
-        chosen = []
+        chosen: list[Slot] = []
         for slot in ranked:
-            if slot.claim is None:
+            if slot.claim is None and len(chosen) < nodes:
                 chosen += [slot] * self._nodes_that_fit(
                     slot, HypotheticalPslot(slot, self._environment), job, nodes
                 )
-        chosen += [slot for slot in ranked if self._can_preempt_by_rank(slot, job)]
+        if len(chosen) < nodes:
+            chosen += [slot for slot in ranked if self._can_preempt_by_rank(slot, job)]
         return chosen[:nodes] if len(chosen) >= nodes else []
 
     def _can_preempt_by_rank(self, slot: Slot, job: Job) -> bool:
@@ -145,14 +186,14 @@ class DedicatedScheduler:
         """Return whether the job would have enough slots if the pool were empty."""
         if job.id in self._fits_empty_pool:
             return True
-        fitting = sum(
+        counts = (
             self._nodes_that_fit(slot, slot.as_if_empty(self._environment), job, nodes)
             for slot in _dedicated(slots)
             if slot.pslot is None
         )
-        if fitting >= nodes:
+        if fits := any(total >= nodes for total in accumulate(counts)):
             self._fits_empty_pool.add(job.id)
-        return fitting >= nodes
+        return fits
 
     def _nodes_that_fit(self, slot: Slot, offer: HypotheticalPslot, job: Job, wanted: int) -> int:
         """Return how many of the wanted nodes fit on a slot. `offer` is a scratch ad of it, which is used up."""
