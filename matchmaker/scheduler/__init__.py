@@ -32,7 +32,7 @@ from matchmaker.scheduler.model import (
     dedicated_scheduler_name,
 )
 from matchmaker.scheduler.pool import Outcome, Pool, Submission
-from matchmaker.scheduler.schedd import HOME_SCHEDD, JobQueue, MemberSchedd
+from matchmaker.scheduler.schedd import HOME_SCHEDD, JobQueue, MemberSchedd, take_user_data
 from matchmaker.scheduler.storage import POOL_VARIABLE, MemoryStore
 
 if TYPE_CHECKING:
@@ -102,6 +102,7 @@ __all__ = [
     "dedicated_scheduler_name",
     "defrag_request",
     "local_config",
+    "take_user_data",
     "why_in_pool",
     "why_queue_in_pool",
 ]

@@ -93,6 +93,11 @@ def _circumstances(pool: Pool, job: Job) -> Iterator[str]:
         return
     if not pool.folder.has_daemon():
         yield _NO_DAEMON
+    if job.text("Managed") == "External" and job.status in (Status.HELD, Status.REMOVED):
+        yield f"{job.text('GridResource')} has yet to confirm that the job is gone."
+    elif status := job.text("GridJobStatus"):
+        reason = f" ({job.text('GridJobReason')})" if "GridJobReason" in job else ""
+        yield f"It is {status.lower()} there as {job.text('GridJobId').rpartition(' ')[2]}{reason}."
     if error := job.text("GridError"):
         yield f"{job.text('GridResource')}: {error} ({job.integer('GridErrorCount')} so far)"
     for slot in pool.slots():

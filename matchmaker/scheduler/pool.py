@@ -32,7 +32,7 @@ from matchmaker.scheduler.model import (
     as_entry,
     slot_sort_key,
 )
-from matchmaker.scheduler.schedd import JobQueue
+from matchmaker.scheduler.schedd import JobQueue, take_user_data
 from matchmaker.scheduler.selection import Selection
 from matchmaker.scheduler.storage import (
     LOCK_TIMEOUT_SECONDS,
@@ -186,13 +186,15 @@ class Pool:
         cluster, is_reserved = self.store.last_id("cluster") + 1, False
         while True:
             with gc_paused():
-                changes = self._encode_cluster(cluster, *build(cluster))
+                changes, user_data = self._encode_cluster(cluster, *build(cluster))
             with self.transaction() as queue:
                 if earlier := self._earlier_submission(key, digest):
                     return earlier
                 reserved = cluster if is_reserved else queue.new_cluster_id()
                 if reserved == cluster:
                     self.store.write(changes)
+                    for proc, text in user_data.items():
+                        self.store.put(RecordKind.USER_DATA, str(JobId(cluster, proc)), text)
                     if key is not None:
                         record = {"cluster": cluster, "jobs": len(changes.jobs), "digest": digest}
                         self.store.put(RecordKind.SUBMISSION, key, record)
@@ -200,10 +202,13 @@ class Pool:
             cluster, is_reserved = reserved, True
             del changes  # or a large cluster would be in memory twice
 
-    def _encode_cluster(self, cluster: int, shared: Ad, procs: Iterable[Ad]) -> Changes:
-        queue = self._new_queue()
-        jobs = queue.submit(cluster, shared, procs)
-        return Changes.of(queue.new_clusters, jobs, queue.events)
+    def _encode_cluster(
+        self, cluster: int, shared: Ad, procs: Iterable[Ad]
+    ) -> tuple[Changes, dict[int, str]]:
+        queue, ads = self._new_queue(), list(procs)
+        user_data = take_user_data(shared, ads)
+        jobs = queue.submit(cluster, shared, ads)
+        return Changes.of(queue.new_clusters, jobs, queue.events), user_data
 
     def _earlier_submission(self, key: str | None, digest: str) -> Submission | None:
         if key is None or not (earlier := self.store.record(RecordKind.SUBMISSION, key)):

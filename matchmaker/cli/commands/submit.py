@@ -69,7 +69,7 @@ def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: 
     from classad import InputError
     from classad.cli import Listing
     from classad.columnar import AdTable
-    from matchmaker.scheduler import Pool
+    from matchmaker.scheduler import Pool, take_user_data
     from matchmaker.scheduler.submit import SubmitFile, Submitter
 
     config = None
@@ -77,6 +77,7 @@ def _dry_run(text: str, file: str, macros: dict[str, str], output: Any, folder: 
         config = pool.config
     source = SubmitFile(text, file, macros)
     cluster_ad, jobs = source.build(1, Submitter.local(config))
+    take_user_data(cluster_ad, jobs)
     for proc, ad in enumerate(jobs):
         ad.parent = cluster_ad
         ad.set(ClusterId=1, ProcId=proc)

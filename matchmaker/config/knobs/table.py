@@ -286,6 +286,8 @@ _SCHEDD: Final = (
     _our_own("GRID_CALL_TIMEOUT", "real", default="60", unit="seconds"),
     _our_own("SGE_PARALLEL_ENVIRONMENT", "string", default="smp"),
     _our_own("SGE_MEMORY_RESOURCE", "string", default="mem_free"),
+    _our_own("SLURM_RESULT_DIR", "string", default="~/.matchmaker/slurm"),
+    _our_own("EC2_LISTING_DELAY", "real", default="30", unit="seconds"),
 )
 
 _DEFRAG: Final = (

@@ -1,13 +1,15 @@
-"""The grid universe: jobs that stay in this queue but run on another batch system.
+"""The grid universe: jobs that stay in this queue but run on a batch system or in a cloud.
 
-`backend` says what such a system must offer, `sge` offers it for Grid Engine, and `registry` lists the back
-ends. Start reading at `lifecycle`, the table of what to do next for a job. `manager` polls a back end and
-carries that table out, and `job_state` records each step in the job's ad.
+`backend` says what such a system must offer. `sge`, `slurm` and `ec2` offer it, and `registry` lists them. Start
+reading at `lifecycle`, the table of what to do next for a job. `manager` polls a back end and carries that table out,
+`job_state` records each step in the job's ad, and `strays` cleans up after crashes.
 """
 
 from matchmaker.scheduler.grid.backend import (
     Backend,
+    Denied,
     Full,
+    KeepsResults,
     Outcome,
     Rejected,
     RemoteState,
@@ -22,8 +24,10 @@ from matchmaker.scheduler.grid.service import managing
 __all__ = [
     "BACKENDS",
     "Backend",
+    "Denied",
     "Full",
     "GridManager",
+    "KeepsResults",
     "Outcome",
     "Rejected",
     "RemoteState",

@@ -1,11 +1,11 @@
-"""The interface to a remote batch system. To support another one, implement `Backend`."""
+"""The interface to a remote batch system or cloud. To support another one, implement `Backend`."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar, runtime_checkable
 
 from classad import ClassAdException
 from matchmaker.scheduler.execution import CommandLine
@@ -18,6 +18,10 @@ class RemoteError(ClassAdException):
 
 class Rejected(RemoteError):
     """The remote system answered, and refused."""
+
+
+class Denied(Rejected):
+    """The remote system does not accept the job's credentials, or they cannot be read."""
 
 
 class Full(RemoteError):
@@ -37,6 +41,9 @@ class RemoteState(enum.Enum):
     SUSPENDED = "SUSPENDED"
     FAILED = "FAILED"  # the remote system keeps the job, and will not try it again
     ENDING = "ENDING"  # it is on its way out of the remote queue
+    STOPPED = "STOPPED"  # it has run, and the remote system keeps it until it is cancelled
+    ENDED = "ENDED"  # nothing is left but its record. Only a job that starts unlaunched must be listed so
+    UNLISTED = "UNLISTED"  # it may be so new that the remote system does not list it yet. It has no id
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,9 @@ class Request:
 class Sighting:
     """A job as a survey of the remote system lists it.
 
-    `errors` counts its failed attempts to start, and `error` is the reason for the latest.
+    `errors` counts its failed attempts to start, and `error` is the reason for the latest. `reason` is the remote
+    system's word on why it is in this state, and the `attributes` go into the job's ad. One that `is_billed` for as
+    long as it exists is cancelled if no job owns it.
     """
 
     id: str
@@ -65,6 +74,9 @@ class Sighting:
     host: str = ""
     error: str = ""
     errors: int = 0
+    reason: str = ""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    is_billed: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,8 +93,11 @@ class Outcome:
     reason: str = ""
 
 
-class Backend(Protocol):
-    """A remote batch system that grid jobs can run on.
+_Request_contra = TypeVar("_Request_contra", contravariant=True)
+
+
+class Backend(Protocol[_Request_contra]):
+    """A remote system that grid jobs can run on. A batch system is given a `Request`.
 
     Any method may raise `Unreachable`, and any call may be repeated after a crash.
     """
@@ -93,8 +108,11 @@ class Backend(Protocol):
         Only the jobs with one of these `names` need their `error` and `errors` filled in.
         """
 
-    def create(self, name: str, request: Request) -> str:
-        """Create a job that stays `HELD` until it is launched, and return its id."""
+    def create(self, name: str, request: _Request_contra) -> str:
+        """Create a job that stays `HELD` until it is launched, and return its id.
+
+        Where jobs cannot be held, a second call with the same name must create nothing.
+        """
 
     def launch(self, remote_id: str) -> None:
         """Let a created job run."""
@@ -103,4 +121,12 @@ class Backend(Protocol):
         """Ask for a job to be deleted. It is no error if there is none."""
 
     def outcome(self, name: str, remote_id: str) -> Outcome | None:
-        """Return how a job that `survey` no longer lists ended, or None if there is no record of it yet."""
+        """Return how a job ended that `survey` left out or gave as `ENDED`, or None if there is no record yet."""
+
+
+@runtime_checkable
+class KeepsResults(Protocol):
+    """A back end that keeps a record of its own for each job."""
+
+    def discard(self, name: str) -> None:
+        """Delete a job's record, now that the queue has no more need of it."""

@@ -1,4 +1,4 @@
-"""Turning a job ad into the `Request` that a back end is given."""
+"""Turning a job ad into the `Request` that a batch system is given."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class CannotStart(ClassAdException):
         self.code = code
 
 
-def request_for(job: Job) -> Request:
+def batch_request(job: Job) -> Request:
     """Return the request for a job, or raise `CannotStart`.
 
     The remote hosts share this machine's files, so they are checked here, where the error can name the file.
@@ -35,6 +35,9 @@ def request_for(job: Job) -> Request:
     _check_can_open("input", command.stdin, os.O_RDONLY, HoldCode.UnableToOpenInput)
     for path in command.stdout, command.stderr:
         _check_can_open("output", path, os.O_WRONLY | os.O_CREAT, HoldCode.UnableToOpenOutput)
+    for name in "BatchQueue", "BatchProject":
+        if not job.text(name).isprintable():
+            raise CannotStart(f"{name} holds a control character: {job.text(name)!r}", HoldCode.Unspecified)
     return Request(
         command,
         cpus=max(1, math.ceil(job.number("RequestCpus", 1))),

@@ -44,6 +44,11 @@ def is_wanted(job: Job) -> bool:
     return job.status in (Status.RUNNING, Status.SUSPENDED)
 
 
+def is_managed(job: Job) -> bool:
+    """Return whether the job should exist on the remote system, or may still."""
+    return is_wanted(job) or stage(job) is not GridStage.LOCAL
+
+
 def is_in_sync(job: Job, remote: Sighting) -> bool:
     """Return whether the ad already shows the remote job's state and error, so that `sync` can be skipped."""
     return (
@@ -51,6 +56,8 @@ def is_in_sync(job: Job, remote: Sighting) -> bool:
         and job.text("GridJobStatus") == remote.state.value
         and job.text("GridError").endswith(remote.error)
         and job.integer("GridErrorCount") == remote.errors
+        and job.text("GridJobReason") == remote.reason
+        and all(job.text(name) == value for name, value in remote.attributes.items())
     )
 
 
@@ -104,7 +111,11 @@ def sync(queue: JobQueue, job: Job, remote: Sighting) -> None:
     """Start, evict, suspend or resume a wanted job, so that its status mirrors the remote job's state."""
     if not is_wanted(job):
         return
-    job.set(GridStage=GridStage.LIVE.value, GridJobStatus=remote.state.value)
+    job.set(GridStage=GridStage.LIVE.value, GridJobStatus=remote.state.value, **remote.attributes)
+    if remote.reason:
+        job.set(GridJobReason=remote.reason)
+    else:
+        job.delete("GridJobReason")
     set_error(queue, job, remote.error, remote.errors)
     status = _LOCAL_STATUS.get(remote.state, job.status)
     if status is Status.IDLE and job.run is not None:
@@ -151,4 +162,6 @@ def _hold(queue: JobQueue, job: Job, reason: str, code: HoldCode = HoldCode.Unsp
 
 def _clear_grid_attributes(job: Job) -> None:
     job.move_to_last("GridJobId")
-    job.delete("GridStage", "GridJobName", "GridJobStatus", "Managed", "GridError", "GridErrorCount")
+    job.delete(
+        "GridStage", "GridJobName", "GridJobStatus", "GridJobReason", "Managed", "GridError", "GridErrorCount"
+    )

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 
-from matchmaker.scheduler.grid.backend import RemoteState, Sighting
+from matchmaker.scheduler.grid.backend import Sighting
 
 
 class GridStage(enum.Enum):
@@ -19,7 +19,7 @@ class GridStage(enum.Enum):
     """
 
     LOCAL = ""  # nothing exists remotely
-    CREATING = "Creating"  # the name is stored; a held job of that name may exist
+    CREATING = "Creating"  # the name is stored; a job of that name may exist
     LAUNCHING = "Launching"  # the id is stored; the job may have been released
     LIVE = "Live"
     CANCELLING = "Cancelling"
@@ -34,44 +34,47 @@ class GridAction(enum.Enum):
     LAUNCH = enum.auto()  # release the remote job
     FOLLOW = enum.auto()  # copy its state to the local job
     FAIL = enum.auto()  # hold the local job, and cancel the remote one
+    REAP = enum.auto()  # cancel a remote job that has run, so that it can be collected
     COLLECT = enum.auto()  # ask how the remote job ended
     CANCEL = enum.auto()
     FORGET = enum.auto()  # nothing is left remotely, so clear the grid attributes
 
 
 class Observed(enum.Enum):
-    """What a survey shows of a job, in the four cases that the table tells apart."""
+    """What a survey shows of a job, in the cases that the table tells apart. Most are a `RemoteState`."""
 
     ABSENT = enum.auto()
+    UNLISTED = enum.auto()
     HELD = enum.auto()
     ACTIVE = enum.auto()
     FAILED = enum.auto()
+    STOPPED = enum.auto()
+    ENDED = enum.auto()
 
     @staticmethod
     def of(remote: Sighting | None) -> Observed:
         if remote is None:
             return Observed.ABSENT
-        special = {RemoteState.HELD: Observed.HELD, RemoteState.FAILED: Observed.FAILED}
-        return special.get(remote.state, Observed.ACTIVE)
+        return Observed.__members__.get(remote.state.name, Observed.ACTIVE)
 
 
-WAIT, CREATE, ADOPT, LAUNCH, FOLLOW, FAIL, COLLECT, CANCEL, FORGET = GridAction
+WAIT, CREATE, ADOPT, LAUNCH, FOLLOW, FAIL, REAP, COLLECT, CANCEL, FORGET = GridAction
 
 # fmt: off
 _WANTED = {
-    #                      absent   held    active  failed
-    GridStage.LOCAL:      (CREATE,  CREATE, CREATE, CREATE),
-    GridStage.CREATING:   (CREATE,  ADOPT,  ADOPT,  ADOPT),
-    GridStage.LAUNCHING:  (COLLECT, LAUNCH, FOLLOW, FAIL),
-    GridStage.LIVE:       (COLLECT, FOLLOW, FOLLOW, FAIL),
-    GridStage.CANCELLING: (FORGET,  CANCEL, CANCEL, CANCEL),
+    #                      absent   unlisted held    active  failed  stopped ended
+    GridStage.LOCAL:      (CREATE,  CREATE,  CREATE, CREATE, CREATE, CREATE, CREATE),
+    GridStage.CREATING:   (CREATE,  CREATE,  ADOPT,  ADOPT,  ADOPT,  ADOPT,  ADOPT),
+    GridStage.LAUNCHING:  (COLLECT, WAIT,    LAUNCH, FOLLOW, FAIL,   REAP,   COLLECT),
+    GridStage.LIVE:       (COLLECT, WAIT,    FOLLOW, FOLLOW, FAIL,   REAP,   COLLECT),
+    GridStage.CANCELLING: (FORGET,  WAIT,    CANCEL, CANCEL, CANCEL, CANCEL, FORGET),
 }
 _UNWANTED = {
-    GridStage.LOCAL:      (WAIT,    WAIT,   WAIT,   WAIT),
-    GridStage.CREATING:   (FORGET,  CANCEL, CANCEL, CANCEL),
-    GridStage.LAUNCHING:  (FORGET,  CANCEL, CANCEL, CANCEL),
-    GridStage.LIVE:       (FORGET,  CANCEL, CANCEL, CANCEL),
-    GridStage.CANCELLING: (FORGET,  CANCEL, CANCEL, CANCEL),
+    GridStage.LOCAL:      (WAIT,    WAIT,    WAIT,   WAIT,   WAIT,   WAIT,   WAIT),
+    GridStage.CREATING:   (FORGET,  WAIT,    CANCEL, CANCEL, CANCEL, CANCEL, FORGET),
+    GridStage.LAUNCHING:  (FORGET,  WAIT,    CANCEL, CANCEL, CANCEL, CANCEL, FORGET),
+    GridStage.LIVE:       (FORGET,  WAIT,    CANCEL, CANCEL, CANCEL, CANCEL, FORGET),
+    GridStage.CANCELLING: (FORGET,  WAIT,    CANCEL, CANCEL, CANCEL, CANCEL, FORGET),
 }
 # fmt: on
 

@@ -2,60 +2,69 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
-import os
-import secrets
-import socket
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec
+from itertools import chain
+from typing import Any, Concatenate, ParamSpec
 
 from matchmaker.scheduler.grid import job_state
-from matchmaker.scheduler.grid.backend import Backend, Full, Rejected, RemoteError, RemoteState, Sighting
-from matchmaker.scheduler.grid.job_request import CannotStart, request_for
+from matchmaker.scheduler.grid.backend import (
+    Backend,
+    Denied,
+    Full,
+    KeepsResults,
+    Rejected,
+    RemoteError,
+    RemoteState,
+    Sighting,
+)
+from matchmaker.scheduler.grid.job_request import CannotStart
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
-from matchmaker.scheduler.model import Clock, Job, JobId, resource_named
+from matchmaker.scheduler.grid.registry import request_for, resource_of
+from matchmaker.scheduler.grid.strays import StrayWatch
+from matchmaker.scheduler.model import Clock, Job, JobId
 from matchmaker.scheduler.pool import Pool
 from matchmaker.scheduler.schedd import JobQueue
-from matchmaker.scheduler.storage import RecordKind
 
 P = ParamSpec("P")
 
 MAX_BACKOFF_SECONDS = 300
 _MAX_CREATIONS_PER_SURVEY = 50
-_STRAY_WATCH_SECONDS = 300  # surveys go on this long after the last grid job, to find stray jobs
 _CANCEL_CHECK_SECONDS = 2  # how soon after cancelling a job the next survey comes
+_NOT_CREATED = "The remote job could not be created"
 _log = logging.getLogger(__name__)
 
 
 class GridManager:
-    """Drives the jobs whose `GridResource` is `resource` through the table in `lifecycle`.
+    """Drives the jobs of one `resource`, as `resource_of` names it, through the table in `lifecycle`.
 
     Call `step` often: it surveys the remote system only when that is due. No remote call is made inside a
     transaction, and each transaction reads its job afresh, as a user may have held or removed it meanwhile.
     `clock` times the waits between calls, in place of the pool's.
     """
 
-    def __init__(self, pool: Pool, resource: str, backend: Backend, clock: Clock | None = None) -> None:
+    def __init__(self, pool: Pool, resource: str, backend: Backend[Any], clock: Clock | None = None) -> None:
         self._clock = clock or pool.clock
         self.pool = pool
         self.resource = resource
         self.backend = backend
         self._poll_interval = pool.config.number("GRID_POLL_INTERVAL")
         self._accounting_timeout = pool.config.number("GRID_ACCOUNTING_TIMEOUT")
-        # Remote names start with this, which tells this pool's jobs from the user's others.
-        pool_address = os.fsencode(f"{socket.gethostname()}:{pool.folder.path.resolve()}")
-        self._name_prefix = f"mm-{hashlib.sha256(pool_address).hexdigest()[:8]}-"
+        self._strays = StrayWatch(pool, resource, backend, self._clock)
 
+        self._has_jobs = True
         self._queue_serial = -1  # at the last step; it changes when the queue does
         self._missing_since: dict[JobId, float] = {}  # jobs that are neither listed nor accounted for
         self._failures = 0  # surveys that failed in a row
         self._last_error = ""
         self._next_survey = 0.0
         self._full_until = 0.0  # no job is created before this time
-        was_used = pool.store.record(RecordKind.GRID, resource)
-        self._survey_until = self._clock.now + _STRAY_WATCH_SECONDS if was_used else 0.0
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the last step found no job to manage, and no stray is to be expected."""
+        return not (self._has_jobs or self._strays.is_on)
 
     def step(self) -> None:
         """Survey the remote system and advance each job, if the poll is due or a job cannot wait for it."""
@@ -63,23 +72,17 @@ class GridManager:
         if serial == self._queue_serial and now < self._next_survey:
             return
         self._queue_serial = serial
-        jobs = [job for job in self.pool.store.grid_jobs() if self._manages(job)]
-        if jobs:
-            if not self._survey_until:  # tell later daemons to watch this resource for strays
-                with self.pool.transaction():
-                    self.pool.store.put(RecordKind.GRID, self.resource, True)
-            self._survey_until = now + _STRAY_WATCH_SECONDS
+        managed = filter(job_state.is_managed, self.pool.store.grid_jobs())
+        jobs = [job for job in managed if resource_of(job) == self.resource]
+        if jobs or self._has_jobs:
+            self._strays.prolong()
+        self._has_jobs = bool(jobs)
         if now >= self._next_survey or (not self._failures and any(map(self._is_urgent, jobs))):
             self._next_survey = now + self._poll_interval
-            if now < self._survey_until:
+            if not self.is_done:
                 self._survey_or_back_off(jobs)
         if self._failures:
             self._report_resource_down(jobs)
-
-    def _manages(self, job: Job) -> bool:
-        """Return whether the job is for this resource, and either should exist there or may still."""
-        is_active = job_state.is_wanted(job) or job_state.stage(job) is not GridStage.LOCAL
-        return is_active and resource_named(job.text("GridResource")) == self.resource
 
     def _is_urgent(self, job: Job) -> bool:
         """Return whether the job waits to be created or cancelled, which is done ahead of the next poll."""
@@ -99,12 +102,17 @@ class GridManager:
             self._last_error = str(error)
             self._next_survey = self._clock.now + delay
             self._missing_since.clear()
-            _log.warning("%s: %s; trying again in %g s", self.resource, error, delay)
+            if jobs or self._failures == 1:
+                _log.warning("%s: %s; trying again in %g s", self.resource, error, delay)
+            if isinstance(error, Denied):  # no wait would mend that, and nothing of a new job exists remotely
+                for job in jobs:
+                    if job_state.stage(job) is GridStage.LOCAL:
+                        self._update(job, job_state.forget, hold_reason=f"{_NOT_CREATED}: {error}")
 
     def _report_resource_down(self, jobs: list[Job]) -> None:
         """Put the last survey's error in each job's ad. Only the ads that it changes are written."""
         with self.pool.transaction() as queue:
-            for job in (self.pool.job(job.id) for job in jobs):
+            for job in filter(job_state.is_managed, (self.pool.job(job.id) for job in jobs)):
                 before = job.to_json()
                 job_state.mark_resource_down(queue, job, self._last_error, self._failures)
                 if job.to_json() != before and not job.gone:
@@ -113,7 +121,7 @@ class GridManager:
     def _survey(self, jobs: list[Job]) -> None:
         """List the remote jobs, pair each local job with its own and advance it, and cancel the strays."""
         unpaired: dict[str, list[Sighting]] = defaultdict(list)
-        for remote in self.backend.survey({job.text("GridJobName") for job in jobs}):
+        for remote in self.backend.survey({job.text("GridJobName") for job in jobs} - {""}):
             unpaired[remote.name].append(remote)
         submitted = [job for job in jobs if job_state.stage(job) is not GridStage.LOCAL]
         new = [job for job in jobs if job_state.stage(job) is GridStage.LOCAL]
@@ -125,21 +133,7 @@ class GridManager:
                 self._advance(job, counterpart)
             except Rejected as error:
                 self._count_error(job, str(error))
-        for name, strays in unpaired.items():
-            if name.startswith(self._name_prefix):
-                for stray in strays:
-                    self._cancel_stray(stray)
-
-    def _cancel_stray(self, stray: Sighting) -> None:
-        """Cancel a held remote job that no local job owns.
-
-        A call to create a job can outlive its daemon and succeed late. Nobody launches that job, so it has not run.
-        """
-        if stray.state is RemoteState.HELD:
-            try:
-                self.backend.cancel(stray.id)
-            except Rejected as error:
-                _log.warning("%s: cannot delete the stray job %s: %s", self.resource, stray.id, error)
+        self._strays.sweep(chain.from_iterable(unpaired.values()))
 
     def _advance(self, job: Job, remote: Sighting | None) -> None:
         """Carry out the table's action for one job. `remote` is None if the survey did not list it."""
@@ -158,20 +152,23 @@ class GridManager:
             case GridAction.FAIL if remote:
                 self._update(job, job_state.mark_failed, remote)
                 self.backend.cancel(remote.id)
+            case GridAction.REAP if remote:
+                self.backend.cancel(remote.id)
             case GridAction.CANCEL if remote:
-                self._cancel(job, remote.id)
+                self._cancel(job, remote)
             case GridAction.COLLECT:
                 self._collect(job)
             case GridAction.FORGET:
                 self._update(job, job_state.forget)
+                self._discard(job)
 
     def _create(self, job: Job) -> None:
         """Store a unique name, create the remote job under it, store its id, and launch it."""
         if self._clock.now < self._full_until:
             return
-        name = job.text("GridJobName") or f"{self._name_prefix}{job.id}-{secrets.token_hex(4)}"
+        name = job.text("GridJobName") or self._strays.new_name(job)
         try:
-            request = request_for(job)
+            request = request_for(job, self.pool.store)
             job = self._update(job, job_state.mark_creating, name)
             if not job_state.is_wanted(job):
                 return
@@ -179,7 +176,7 @@ class GridManager:
         except CannotStart as error:
             self._update(job, job_state.forget, hold_reason=str(error), code=error.code)
         except Rejected as error:
-            self._update(job, job_state.forget, hold_reason=f"The remote job could not be created: {error}")
+            self._update(job, job_state.forget, hold_reason=f"{_NOT_CREATED}: {error}")
         except Full as error:
             self._full_until = self._clock.now + self._poll_interval
             self._count_error(job, str(error))
@@ -194,15 +191,15 @@ class GridManager:
                 job, job_state.sync, Sighting(remote_id, job.text("GridJobName"), RemoteState.QUEUED)
             )
 
-    def _cancel(self, job: Job, remote_id: str) -> None:
+    def _cancel(self, job: Job, remote: Sighting) -> None:
         """Ask for the remote job to be deleted. Having to ask again counts as an error."""
-        is_retry = job_state.stage(job) is GridStage.CANCELLING
-        if not is_retry:
-            self._update(job, job_state.mark_cancelling, remote_id)
+        if job_state.stage(job) is not GridStage.CANCELLING:
+            self._update(job, job_state.mark_cancelling, remote.id)
             self._next_survey = min(self._next_survey, self._clock.now + _CANCEL_CHECK_SECONDS)
-        self.backend.cancel(remote_id)
-        if is_retry:
-            self._count_error(job, f"job {remote_id} is still there")
+            self.backend.cancel(remote.id)
+        elif remote.state is not RemoteState.ENDING:
+            self.backend.cancel(remote.id)
+            self._count_error(job, f"job {remote.id} is still there")
 
     def _collect(self, job: Job) -> None:
         """Finish a job that is no longer listed. If no record of it appears in time, hold it."""
@@ -217,6 +214,11 @@ class GridManager:
             reason = f"The remote job {remote_id} vanished and left no record"
             self._update(job, job_state.forget, hold_reason=reason)
         self._missing_since.pop(job.id, None)
+        self._discard(job)
+
+    def _discard(self, job: Job) -> None:
+        if isinstance(self.backend, KeepsResults):
+            self.backend.discard(job.text("GridJobName"))
 
     def _count_error(self, job: Job, error: str) -> None:
         self._update(job, job_state.set_error, error, job.integer("GridErrorCount") + 1)
@@ -243,7 +245,7 @@ class GridManager:
 def _pop_counterpart(job: Job, namesakes: list[Sighting]) -> Sighting | None:
     """Of the remote jobs with this job's name, take out the one with its id, or the first if no id is stored."""
     for remote in namesakes:
-        if job_state.remote_id(job) in ("", remote.id):
+        if job_state.remote_id(job) in ("", remote.id) or remote.state is RemoteState.UNLISTED:
             namesakes.remove(remote)
             return remote
     return None

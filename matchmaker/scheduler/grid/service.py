@@ -1,47 +1,93 @@
-"""The thread in which the daemon runs its grid managers."""
+"""The threads in which the daemon runs its grid managers. Each has its own, so a remote that hangs delays no other."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Final
 
+from matchmaker.scheduler.grid import job_state
 from matchmaker.scheduler.grid.manager import GridManager
-from matchmaker.scheduler.grid.registry import BACKENDS
+from matchmaker.scheduler.grid.registry import backend_for, resource_of
 from matchmaker.scheduler.model import SteadyClock, StorageError
 from matchmaker.scheduler.pool import Pool
+from matchmaker.scheduler.storage import RecordKind
 
-_STEP_SECONDS = 0.25
-_RETRY_SECONDS = 5
+_STEP_SECONDS: Final = 0.25
+_RETRY_SECONDS: Final = 5
+_STOP_SECONDS: Final = 5
+_MAX_MANAGERS: Final = 100
 _log = logging.getLogger(__name__)
 
 
 @contextmanager
 def managing(folder: Path) -> Iterator[None]:
-    """Run a manager for each back end until the block ends. Only the pool's one daemon may do so."""
-    pool, stopping = Pool(folder), threading.Event()
-    managers = [
-        GridManager(pool, resource, make(pool.config), SteadyClock()) for resource, make in BACKENDS.items()
-    ]
-    thread = threading.Thread(target=_step_until, args=(stopping, pool, managers), name="grid", daemon=True)
-    thread.start()
+    """Run a manager for each resource that is in use, until the block ends. Only the pool's one daemon may do so."""
+    managers = _Managers(Pool(folder))
     try:
         yield
     finally:
-        stopping.set()
-        thread.join(timeout=5)  # a call that hangs is abandoned: the next daemon takes it up as after a crash
+        managers.stop()
 
 
-def _step_until(stopping: threading.Event, pool: Pool, managers: list[GridManager]) -> None:
-    """Step the managers in turn until told to stop, and then close the pool."""
-    with pool:
-        while not stopping.wait(_STEP_SECONDS):
-            for manager in managers:
-                try:
+class _Managers:
+    def __init__(self, pool: Pool) -> None:
+        self._pool, self._stopping = pool, threading.Event()
+        self._threads: dict[str, threading.Thread] = {}
+        self._serial: int | None = None
+        self._main = _started(self._supervise)
+
+    def stop(self) -> None:
+        """A call that hangs is abandoned: the next daemon takes it up as after a crash."""
+        self._stopping.set()
+        deadline = time.monotonic() + _STOP_SECONDS
+        self._main.join(_STOP_SECONDS)
+        for thread in list(self._threads.values()):
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _supervise(self) -> None:
+        with self._pool:
+            while not self._stopping.wait(_STEP_SECONDS):
+                with self._surviving("grid"):
+                    self._start_missing()
+
+    def _start_missing(self) -> None:
+        store = self._pool.store
+        alive = {resource: thread for resource, thread in self._threads.items() if thread.is_alive()}
+        if (serial := store.serial()) == self._serial and len(alive) == len(self._threads):
+            return
+        in_use = [
+            *map(resource_of, filter(job_state.is_managed, store.grid_jobs())),
+            *store.records(RecordKind.GRID),
+        ]
+        for resource in in_use:
+            if resource and resource not in alive and len(alive) < _MAX_MANAGERS:
+                alive[resource] = _started(self._manage, resource)
+        self._threads, self._serial = alive, serial
+
+    def _manage(self, resource: str) -> None:
+        with self._surviving(resource), Pool(self._pool.folder.path) as pool:
+            manager = GridManager(pool, resource, backend_for(resource, pool.config), SteadyClock())
+            while not (manager.is_done or self._stopping.is_set()):
+                with self._surviving(resource):
                     manager.step()
-                except Exception as error:  # if this thread died, its jobs would wait for ever
-                    is_unexpected = not isinstance(error, StorageError)
-                    _log.error("%s: %s", manager.resource, error, exc_info=is_unexpected)
-                    stopping.wait(_RETRY_SECONDS)
+                self._stopping.wait(_STEP_SECONDS)
+
+    @contextmanager
+    def _surviving(self, who: str) -> Iterator[None]:
+        """Log any failure, and pause. If a thread died of it, its jobs would wait for ever."""
+        try:
+            yield
+        except Exception as error:
+            _log.error("%s: %s", who, error, exc_info=not isinstance(error, StorageError))
+            self._stopping.wait(_RETRY_SECONDS)
+
+
+def _started(target: Callable[..., None], *args: str) -> threading.Thread:
+    thread = threading.Thread(target=target, args=args, name="grid", daemon=True)
+    thread.start()
+    return thread

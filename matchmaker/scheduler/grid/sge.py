@@ -6,12 +6,11 @@ import math
 import os
 import pwd
 import re
-import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from matchmaker.config import Config
-from matchmaker.scheduler.grid import sge_launcher, sge_output
+from matchmaker.scheduler.grid import sge_output
 from matchmaker.scheduler.grid.backend import (
     Full,
     Outcome,
@@ -21,6 +20,8 @@ from matchmaker.scheduler.grid.backend import (
     Sighting,
     Unreachable,
 )
+from matchmaker.scheduler.grid.commands import CommandFailed, one_line, run_command
+from matchmaker.scheduler.grid.launcher import START_JOB, encode_command
 
 # What the commands print when they cannot reach the qmaster, and when qacct has no record.
 _NO_ANSWER = re.compile(
@@ -29,8 +30,11 @@ _NO_ANSWER = re.compile(
 _NO_RECORD = re.compile("job name .* not found|no jobs running since startup")
 _TOO_MANY_JOBS = 25  # qsub's exit status at max_jobs or max_u_jobs
 _MAX_IDS_PER_CALL = 200
-_MAX_MESSAGE_LENGTH = 1000
 _PLAIN_PATH = re.compile(r"[\w./+=@ -]+", re.ASCII)
+
+# RESTARTED is 1 when Grid Engine starts a job again because it exited with 99. Here that is an exit code like any
+# other, so the second start does nothing.
+_SCRIPT = '#!/bin/sh\n[ "${RESTARTED:-0}" = 1 ] && exit 0' + START_JOB
 
 _QSUB_OPTIONS = (
     "-terse",  # print only the id
@@ -62,9 +66,6 @@ class GridEngine:
         user = pwd.getpwuid(os.getuid()).pw_name
         # Each choice is spelled out, or a site's sge_qstat file could hide jobs.
         jobs = sge_output.parse_jobs(self._run("qstat", "-xml", "-u", user, "-s", "prs"))
-        for job in jobs:
-            if job.name in names and job.state is RemoteState.ENDING and not job.host:
-                self.cancel(job.id)  # it waits to be started again, which the launcher would refuse
         not_started = (RemoteState.QUEUED, RemoteState.FAILED)
         waiting = [job.id for job in jobs if job.name in names and job.state in not_started]
         reasons: dict[str, list[str]] = {}
@@ -79,28 +80,22 @@ class GridEngine:
             return job
         if job.state is RemoteState.FAILED and sge_output.EXITED_WITH_100 in reasons[-1]:
             # Grid Engine parks a job that exits with 100. It has run, and its record has the code.
-            self.cancel(job.id)
-            return replace(job, state=RemoteState.ENDING)
+            return replace(job, state=RemoteState.STOPPED)
         return replace(job, error=reasons[-1], errors=len(reasons))
 
     def create(self, name: str, request: Request) -> str:
         options = [*_QSUB_OPTIONS, "-N", name, *self._resource_options(request)]
-        arguments = sge_launcher.encode_command(request.command)
-        answer = self._run("qsub", *options, "--", *arguments, script=sge_launcher.SCRIPT)
+        arguments = encode_command(request.command)
+        answer = self._run("qsub", *options, "--", *arguments, script=_SCRIPT)
         ids: list[str] = re.findall(r"^\d+$", answer, re.MULTILINE)
         if not ids:
-            raise Unreachable(f"qsub gave no job id: {_one_line(answer)}")
+            raise Unreachable(f"qsub gave no job id: {one_line(answer)}")
         return ids[-1]
 
     def _resource_options(self, request: Request) -> list[str]:
         """Return the options of `qsub` for the job's queue, project, resources and working directory."""
         options = []
-        for flag, command, value in (
-            ("-q", "batch_queue", request.queue),
-            ("-A", "batch_project", request.project),
-        ):
-            if not value.isprintable():
-                raise Rejected(f"{command} holds a control character: {value!r}")
+        for flag, value in ("-q", request.queue), ("-A", request.project):
             if value:
                 options += [flag, value]
         if request.cpus > 1:
@@ -134,33 +129,9 @@ class GridEngine:
             raise
 
     def _run(self, *argv: str, script: str = "") -> str:
-        """Run a command with `script` as its input, and return its output or raise a `RemoteError`."""
         try:
-            process = subprocess.run(
-                argv,
-                input=script,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=self.timeout,
-                cwd="/",  # where no .sge_request lies
-                env={**os.environ, "LC_ALL": "C", "TZ": "UTC"},
-            )
-        except subprocess.TimeoutExpired:
-            raise Unreachable(f"{argv[0]} gave no answer in {self.timeout:g} s") from None
-        except OSError as error:
-            raise Unreachable(f"{argv[0]} cannot be run: {error.strerror}") from None
-        if process.returncode == 0:
-            return process.stdout
-        message = (
-            _one_line(process.stderr + process.stdout) or f"{argv[0]} ended with status {process.returncode}"
-        )
-        if process.returncode < 0 or _NO_ANSWER.search(message):
-            raise Unreachable(message)
-        raise Full(message) if process.returncode == _TOO_MANY_JOBS else Rejected(message)
-
-
-def _one_line(output: str) -> str:
-    """Join a command's output into a message of bounded length."""
-    lines = (line.strip() for line in output.splitlines())
-    return "; ".join(line for line in lines if line not in ("", "Exiting."))[:_MAX_MESSAGE_LENGTH]
+            return run_command(argv, script, os.environ, self.timeout, _NO_ANSWER)
+        except CommandFailed as error:
+            if error.status == _TOO_MANY_JOBS:
+                raise Full(str(error)) from None
+            raise

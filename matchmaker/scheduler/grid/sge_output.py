@@ -44,9 +44,12 @@ def parse_jobs(text: str) -> list[Sighting]:
     for job in _parse_xml(text, "job_info").iter("job_list"):
         letters, remote_id = set(job.findtext("state", "")), job.findtext("JB_job_number", "")
         state = next((state for marks, state in _STATES if letters & set(marks)), RemoteState.QUEUED)
-        jobs[remote_id] = Sighting(
-            remote_id, job.findtext("JB_name", ""), state, job.findtext("queue_name", "")
-        )
+        host = job.findtext("queue_name", "")
+        if (
+            state is RemoteState.ENDING and not host
+        ):  # it waits to be started again, which the script would refuse
+            state = RemoteState.STOPPED
+        jobs[remote_id] = Sighting(remote_id, job.findtext("JB_name", ""), state, host)
     return list(jobs.values())
 
 

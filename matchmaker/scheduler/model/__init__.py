@@ -50,7 +50,7 @@ from matchmaker.scheduler.model.events import (
     TaskSuspended,
 )
 from matchmaker.scheduler.model.file_names import URL, parse_remaps
-from matchmaker.scheduler.model.grid_resource import GRID_RESOURCES, resource_named
+from matchmaker.scheduler.model.grid_resource import EC2, GRID_RESOURCES, MAX_USER_DATA_BYTES, resource_named
 from matchmaker.scheduler.model.job import (
     ACTIVE_STATUSES,
     ENVIRONMENT_ATTRIBUTES,
@@ -106,10 +106,12 @@ __all__ = [
     "CLOCK_ATTRIBUTES",
     "CLOCK_TOLERANCE_SECONDS",
     "DRAINED_STATES",
+    "EC2",
     "ENVIRONMENT_ATTRIBUTES",
     "FINAL_STATUSES",
     "GRID",
     "GRID_RESOURCES",
+    "MAX_USER_DATA_BYTES",
     "NODE_PLACEHOLDER",
     "PARALLEL",
     "PREEMPTING_STATES",

@@ -27,8 +27,8 @@ TRANSFORM_LINE_END = "\x1e"
 RESERVED_ATTRIBUTES = frozenset(
     """clusterid procid globaljobid owner user qdate jobstatus lastjobstatus jobstatusonrelease jobuniverse
     managed vacaterequested vacatereasoncode remotehosts
-    gridresource gridjobid gridjobname gridjobstatus gridstage griderror
-    griderrorcount gridresourceunavailabletime""".split()
+    gridresource gridjobid gridjobname gridjobstatus gridjobreason gridstage griderror
+    griderrorcount gridresourceunavailabletime ec2accesskeyid ec2secretaccesskey ec2userdata""".split()
 )
 """The attributes that only the queue may set, in lower case. A submit file and `set_attribute` may not."""
 

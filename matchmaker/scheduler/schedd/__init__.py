@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from classad._support import lazy_exports
 from matchmaker.scheduler.schedd.members import HOME_SCHEDD, MemberSchedd, MemberSchedds
 from matchmaker.scheduler.schedd.queue import JobQueue
+from matchmaker.scheduler.schedd.user_data import take_user_data
 
 if TYPE_CHECKING:
     from matchmaker.scheduler.schedd.claims import ClaimTable
@@ -42,4 +43,5 @@ __all__ = [
     "Schedd",
     "Shadow",
     "Shadows",
+    "take_user_data",
 ]

@@ -16,6 +16,7 @@ from matchmaker.scheduler.storage.changes import Changes, encode
 from matchmaker.scheduler.storage.database import LOCK_TIMEOUT_SECONDS, Database
 from matchmaker.scheduler.storage.failures import note_damage
 from matchmaker.scheduler.storage.log_writer import LogWriter
+from matchmaker.scheduler.storage.store import RecordKind
 
 MAX_ID: Final = 2**62  # above every cluster, proc and row id
 _PAGE_SIZE: Final = 2000
@@ -143,6 +144,11 @@ class SqliteStore:
             "INSERT OR IGNORE INTO history VALUES (NULL, ?2, ?3, ?1, ?4, ?5)",
             ((serial, *row) for row in changes.history),
         )
+        if changes.history and self._rows(
+            "SELECT 1 FROM records WHERE kind = ? LIMIT 1", RecordKind.USER_DATA
+        ):
+            for cluster, proc, *_ in changes.history:
+                self.put(RecordKind.USER_DATA, f"{cluster}.{proc}", None)
         execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)", changes.events)
         if changes.clusters:  # the reserve is for dealing with the jobs that are here already
             self._database.refill_reserve()

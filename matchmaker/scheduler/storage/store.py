@@ -32,7 +32,9 @@ class RecordKind:
     SUBMISSION: Final = "submission"
     """By the key that came with it, what a submission added."""
     GRID: Final = "grid"
-    """By `GridResource`, a mark that a job has used it."""
+    """By grid resource, a mark that it may have jobs of this pool's."""
+    USER_DATA: Final = "user-data"
+    """By job, while it is in the queue, its `ec2_user_data`. That may hold secrets, so it is in no ad."""
 
 
 class QueueStore(Protocol):

@@ -77,6 +77,12 @@ def universe_attrs(commands: Commands) -> JobAttrs:
     return attrs
 
 
+def runs_in_a_cloud(commands: Commands) -> bool:
+    """Whether the job is a virtual machine, whose `executable` is only a name."""
+    kind = (commands.text("grid_resource") or "").lower().split()[:1] if commands.has("grid_resource") else []
+    return kind in (["ec2"], ["gce"], ["azure"]) and universe_name(commands) in ("grid", str(GRID))
+
+
 def _initial_directory(commands: Commands) -> str:
     """Return the absolute path. As in HTCondor, it ends in a slash if the command does."""
     name = commands.text(commands.spelling(*INITIAL_DIRECTORY))
@@ -108,7 +114,7 @@ def _executable(commands: Commands) -> tuple[str, bool]:
             return "", False  # the image has its own
         refusal = InputError("there is no `executable` for this queue statement", *commands.origin)
         raise MissingCommand.of("executable", refusal)
-    if wish[0] in "fF":
+    if wish[0] in "fF" or runs_in_a_cloud(commands):
         return name, False
     if wish.lower() in ("no", "0"):
         commands.warn("transfer_executable", f"= {wish} counts as true, as in HTCondor; write false")

@@ -10,12 +10,14 @@ from classad import InputError
 from matchmaker.scheduler.model import Ad, Entry, Status, same_entry
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs, Rule
 from matchmaker.scheduler.submit.container_commands import container_attrs
+from matchmaker.scheduler.submit.ec2_commands import ec2_rules
 from matchmaker.scheduler.submit.execution_commands import (
     argument_attrs,
     directory_attrs,
     environment_attrs,
     event_log_attrs,
     executable_attrs,
+    runs_in_a_cloud,
     signal_attrs,
     universe_attrs,
 )
@@ -84,6 +86,8 @@ def _rules(commands: Commands) -> Iterator[Rule]:
     yield from (accounting_attrs, concurrency_limit_attrs)
     if is_trial:  # all that these read is otherwise refused
         yield from (container_attrs, plugin_attrs, deferral_attrs, cuda_attrs)
+    elif runs_in_a_cloud(commands):
+        yield from ec2_rules()
     yield partial(site_attrs, forced=True)
     for key in commands.definitions:
         if key.startswith("my.") and key.removeprefix("my.").isidentifier():

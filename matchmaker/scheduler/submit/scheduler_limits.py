@@ -10,9 +10,9 @@ from functools import partial
 from typing import Final
 
 from classad import InputError
-from matchmaker.scheduler.model import GRID, GRID_RESOURCES, PARALLEL, URL, VANILLA, Ad, resource_named
+from matchmaker.scheduler.model import EC2, GRID, GRID_RESOURCES, PARALLEL, URL, VANILLA, Ad, resource_named
 from matchmaker.scheduler.submit.commands import Commands
-from matchmaker.scheduler.submit.execution_commands import universe_name, universe_of
+from matchmaker.scheduler.submit.execution_commands import runs_in_a_cloud, universe_name, universe_of
 from matchmaker.scheduler.submit.transfer_commands import listed_files, output_remaps, transfer_mode
 from matchmaker.scheduler.submit.unsupported import NO_MAIL, NO_URLS, no_effect, refusal
 
@@ -20,6 +20,8 @@ _UNIVERSES: Final = ("vanilla", "parallel", "grid")
 _NEED_A_SANDBOX: Final = """transfer_output_remaps preserve_relative_paths transfer_checkpoint_files
     max_transfer_input_mb max_transfer_output_mb""".split()
 _NEED_THE_GRID: Final = ("grid_resource", "batch_queue", "batch_project", "batch_runtime")
+_NEED_A_PROCESS: Final = """arguments environment getenv input output error request_cpus request_memory request_gpus
+    batch_queue batch_project batch_runtime""".split()
 _NEED_A_SLOT: Final = """rank checkpoint_exit_code retry_request_memory retry_request_memory_max
     retry_request_memory_increase erase_output_and_error_on_restart job_lease_duration
     job_max_vacate_time max_job_retirement_time keep_claim_idle kill_sig kill_sig_timeout""".split()
@@ -50,9 +52,8 @@ def _check_universe(commands: Commands) -> None:
         raise commands.error("universe", f"= {name} is not supported; there are {', '.join(_UNIVERSES)}")
     resource = commands.text("grid_resource") if universe == GRID else None
     if resource and resource_named(resource) is None:
-        raise commands.error(
-            "grid_resource", "must be " + " or ".join(f"`{name}`" for name in GRID_RESOURCES)
-        )
+        forms = (f"`{name} https://HOST`" if name == EC2 else f"`{name}`" for name in GRID_RESOURCES)
+        raise commands.error("grid_resource", f"must be {' or '.join(forms)}")
 
 
 def _check_machine_count(commands: Commands) -> None:
@@ -109,6 +110,13 @@ def _check_other_commands(commands: Commands) -> None:
     is_grid = universe_of(commands) == GRID
     for command in filter(commands.has, _NEED_A_SLOT if is_grid else _NEED_THE_GRID):
         commands.warn(command, f"does nothing {'in' if is_grid else 'outside'} the grid universe")
+    if runs_in_a_cloud(commands):
+        for command in filter(commands.has, _NEED_A_PROCESS):
+            commands.warn(command, "does nothing for an EC2 job, which is a whole instance")
+    else:
+        for command in (name for name in commands.names() if name.startswith("ec2_")):
+            commands.macros.used.add(command)
+            commands.warn(command, "does nothing without grid_resource = ec2")
     if reason := _why_in_place(commands):
         for command in filter(commands.has, _NEED_A_SANDBOX):
             commands.warn(command, f"does nothing: {reason}")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from matchmaker.scheduler.model import GRID_RESOURCES, RESERVED_ATTRIBUTES
+from matchmaker.scheduler.model import RESERVED_ATTRIBUTES
 from matchmaker.scheduler.submit.synonyms import SYNONYMS
 
 NO_URLS: Final = "files are only copied within this machine"
@@ -34,8 +34,11 @@ _UNSUPPORTED: Final = {
         cron_day_of_week cron_window cron_prep_time next_job_start_delay""",
     "every job is queued at once; concurrency_limits caps how many run": """
         max_materialize max_idle materialize_max_idle""",
-    f"the only grid resource is `{'` or `'.join(GRID_RESOURCES)}`": "ec2_* gce_* azure_* arc_* cloud_label_* boinc_*",
-    "text from a submit file never becomes an option of qsub": "batch_extra_submit_args",
+    "the only cloud is EC2": "gce_* azure_* arc_* cloud_label_* boinc_*",
+    "an EC2 job makes one on-demand instance, and nothing beside it": """
+        ec2_keypair_file ec2_key_pair_file ec2_elastic_ip ec2_ebs_volumes ec2_block_device_mapping ec2_spot_price
+        ec2_parameter_*""",
+    "text from a submit file never becomes an option of qsub or sbatch": "batch_extra_submit_args",
     "the job event log has one format and fixed contents": """
         log_xml dagman_log job_ad_information_attrs ulog_execute_attrs submit_event_notes
         submit_event_user_notes""",
@@ -101,7 +104,7 @@ def unhonoured_commands() -> set[str]:
 def is_htcondor_command(name: str) -> bool:
     """Whether a lower-case name that our scheduler does not honour is a command to condor_submit."""
     is_listed = is_unsupported(name) or name in _WHY_NO_EFFECT or name in _DOUBT_OF
-    return is_listed or name.endswith("_container_port") or "_oauth_" in name
+    return is_listed or name.startswith("ec2_") or name.endswith("_container_port") or "_oauth_" in name
 
 
 def doubt(name: str, value: str) -> str | None:

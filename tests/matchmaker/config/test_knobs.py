@@ -213,7 +213,8 @@ def run_scheduler(folder):
             daemon.run(until_empty=True)
     with Pool(folder) as pool:
         for resource, make_backend in BACKENDS.items():
-            GridManager(pool, resource, make_backend(config))
+            account = ["http://127.0.0.1:1", "id", "secret"] if resource == "ec2" else []
+            GridManager(pool, resource, make_backend(config, *account))
 
 
 def run_simulator(folder):

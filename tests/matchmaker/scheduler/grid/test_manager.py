@@ -18,7 +18,7 @@ from matchmaker.scheduler.grid import (
     RemoteState,
     Sighting,
     Unreachable,
-    sge_launcher,
+    launcher,
     sge_output,
 )
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
@@ -96,7 +96,7 @@ def test_the_table_is_whole_and_never_runs_an_unwanted_job():
         GridAction.FORGET,
     }
     forgotten = {observed for (_, _, observed), action in TRANSITIONS.items() if action is GridAction.FORGET}
-    assert forgotten == {Observed.ABSENT}
+    assert forgotten == {Observed.ABSENT, Observed.ENDED}
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -206,6 +206,4 @@ def test_a_broken_listing_is_not_an_empty_queue(text):
 
 def test_a_command_line_past_the_limit_is_refused():
     with pytest.raises(Rejected, match="limited"):
-        sge_launcher.encode_command(
-            CommandLine(["/bin/true", "x" * sge_launcher.MAX_BYTES], {}, "/", "a", "b", "c")
-        )
+        launcher.encode_command(CommandLine(["/bin/true", "x" * launcher.MAX_BYTES], {}, "/", "a", "b", "c"))

@@ -1,7 +1,7 @@
-"""The one script that every Grid Engine job runs, and the arguments that tell it what to start.
+"""The shell code that starts every batch job, and the words that tell it what to start.
 
-Grid Engine stores arguments a line each, splits `-v` at commas, and expands variables in `-o`. So paths,
-variables and arguments all travel as escaped words, which the script decodes and never evaluates.
+A batch system splits, expands or takes for directives much of what it is given. So paths, variables and arguments
+all travel as escaped words, which the script decodes and never evaluates.
 """
 
 from __future__ import annotations
@@ -16,10 +16,8 @@ MAX_WORDS = 2000
 MAX_BYTES = 64 * 1024
 _MAX_PIECE_BYTES = 1000
 
-# A word that begins with + is continued by the next. RESTARTED is 1 when Grid Engine starts a job again
-# because it exited with 99: here that is an exit code like any other, so the second start does nothing.
-SCRIPT = r"""#!/bin/sh
-[ "${RESTARTED:-0}" = 1 ] && exit 0
+# A word that begins with + is continued by the next.
+START_JOB = r"""
 left=$# joined=
 while [ "$left" -gt 0 ]; do
   piece=$(printf '%b.' "${1#?}")
@@ -37,7 +35,7 @@ exec /usr/bin/env -- "$@"
 
 
 def encode_command(command: CommandLine) -> list[str]:
-    """Return the arguments that make `SCRIPT` run the command: its folder, streams, variables and argv."""
+    """Return the arguments that make `START_JOB` run the command: its folder, streams, variables and argv."""
     variables = [f"{name}={value}" for name, value in command.env.items()]
     # env would take a program whose path holds = for one more variable.
     program = ["/usr/bin/nice", "-n", "0", *command.argv] if "=" in command.argv[0] else command.argv
