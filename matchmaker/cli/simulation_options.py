@@ -75,11 +75,12 @@ simulation_options = option_group(
 
 
 class SimulationInputs(NamedTuple):
-    """The pool, the machines that are added to it or taken from it, and the jobs that arrive."""
+    """The pool, the machines that are added to it or taken from it, the jobs that arrive, and a config to try."""
 
     snapshot: Snapshot
     machines: MachineChanges
     workload: Workload
+    config: str | None
 
 
 def outage(removals: Sequence[str], remove_at: int | None, restore_at: int | None) -> Period:
@@ -99,25 +100,29 @@ def read_inputs(
     workload: str | None,
     run_time: str | None,
     empty: bool,
-    others_add_machines: bool = False,
+    config: str | None,
+    may_be_empty: bool = False,
     **parts: Any,
 ) -> SimulationInputs:
-    """Read all that the options name. With no pool given, the machines are those of the trace's header."""
+    """Read all that the options name.
+
+    With no snapshot, `config` is the pool's own, and with no added machines either, those are the trace's.
+    """
     jobs = _read_workload(workload, run_time)
-    has_slots = folder is not None or parts["slots"]
-    if not (has_slots or machines.added or others_add_machines):
-        machines = jobs.machines + machines
-        if jobs.may_spread and not machines.added:
+    if folder is None and not parts["slots"]:
+        parts["config"], config = config, None
+        machines = machines if machines.added else jobs.machines + machines
+        if jobs.may_spread and not (machines.added or may_be_empty):
             raise BadInput(
                 f"{workload}: its header has no MaxProcs or MaxNodes; name a snapshot, or give --machines"
             )
-    snapshot = read_snapshot(folder, may_be_empty=bool(machines.added) or others_add_machines, **parts)
+    snapshot = read_snapshot(folder, may_be_empty=may_be_empty or bool(machines.added), **parts)
     if parts["now"] is None and not len(snapshot.slots) and not len(snapshot.jobs):
         # The wall clock would give each run another result, under a policy that reads the time.
         snapshot = dataclasses.replace(snapshot, now=jobs.began or _A_MONDAY)
     elif parts["now"] is None and "MyCurrentTime" not in snapshot.slots:
         print_note(f"the slots have no MyCurrentTime; to repeat this run, give --now {snapshot.now}")
-    return SimulationInputs(without_jobs(snapshot) if empty else snapshot, machines, jobs)
+    return SimulationInputs(without_jobs(snapshot) if empty else snapshot, machines, jobs, config)
 
 
 def _read_workload(path: str | None, run_time: str | None) -> Workload:

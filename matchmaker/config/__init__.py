@@ -97,6 +97,7 @@ from matchmaker.config.policy import (
     lists_defrag,
     startd_job_attrs,
 )
+from matchmaker.config.sizes import MAX_SIZE, lacks_unit, size_in
 from matchmaker.config.toml_tables import Period, TomlTable
 from matchmaker.config.unmodelled import differing_knobs, ignored_knobs, is_modelled, knob_row
 from matchmaker.config.unused import NameUses, unread_knobs
@@ -113,6 +114,7 @@ __all__ = [
     "MACRO",
     "MAX_EXPANDED_LENGTH",
     "MAX_FILE_BYTES",
+    "MAX_SIZE",
     "ROOT_GROUP",
     "SLOT_ATTRIBUTES",
     "SUBMIT_ATTRS_KNOBS",
@@ -172,6 +174,7 @@ __all__ = [
     "is_root_file",
     "knob_defaults",
     "knob_row",
+    "lacks_unit",
     "leading_number",
     "lists_defrag",
     "local_config",
@@ -181,6 +184,7 @@ __all__ = [
     "release_for",
     "release_number",
     "retirement_of",
+    "size_in",
     "split_at",
     "split_prefix",
     "split_words",

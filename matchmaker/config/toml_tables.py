@@ -13,6 +13,7 @@ from classad import InputError
 from classad._support import format_duration, nearest_name, parse_duration
 from classad.model import Expr, ListExpr, Literal
 from classad.syntax import parse
+from matchmaker.config.sizes import size_in
 
 T = TypeVar("T")
 _MAX_LENGTH: Final = 1 << 20
@@ -118,6 +119,15 @@ class TomlTable:
 
     def count(self, key: str, default: int, least: int, most: int) -> int:
         return int(self.number(key, default, least, most, whole=True))
+
+    def size(self, key: str, unit: str) -> int:
+        """Return a size in KiB or MiB, as the `unit` is `K` or `M`. The value may name a unit of its own."""
+        if not (size := size_in(unit, str(self.values[key]))):
+            raise self.error(
+                key,
+                f'must be a number of {unit}iB or a size such as "8GB", not {repr(self.values[key])[:40]}',
+            )
+        return size
 
     def text(self, key: str, pattern: str = r"(?s).*", what: str = "text in quotes") -> str:
         """Return a string that matches the pattern, or an empty one if the key is not given."""

@@ -13,6 +13,7 @@ from matchmaker.simulator.screening import JobScreen
 from matchmaker.simulator.spreading import Spreader
 from matchmaker.simulator.workloads import Arrival, Workload
 
+ARRIVES_TOO_LATE: Final = "arrives after the run ends"
 _MAX_SHARED_ADS: Final = 4096  # more than a workload has streams; in a trace each job may have its own
 
 
@@ -67,7 +68,7 @@ class Arrivals:
 
     def skipped(self) -> dict[str, int]:
         """Count by reason the workload's records that were not used."""
-        late = Counter({"arrives after the run ends": self._workload.records - self._count})
+        late = Counter({ARRIVES_TOO_LATE: self._workload.records - self._count})
         return dict(self.set_aside + Counter(self._workload.skipped) + late)
 
     def notes(self) -> list[str]:

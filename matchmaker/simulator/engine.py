@@ -206,11 +206,7 @@ class Simulation:
             self._metrics.set_absent(absent)
         for arrival, ad in self._arrivals.due(elapsed, queue):
             (job,) = queue.submit(queue.new_cluster_id(), Ad(None, ad), [Ad()])
-            # A wait that outlasts the run counts only until then, in the record as in the simulation.
-            recorded = arrival.recorded
-            if recorded and recorded.wait > (time_left := int(self._metrics.seconds - elapsed)):
-                recorded = recorded._replace(wait=time_left)
-            self._track(job, arrival.run_time, arrival.checkpoint, recorded)
+            self._track(job, arrival.run_time, arrival.checkpoint, arrival.recorded)
             if self._workload.has_real_timing and self._schedd_asks_for_cycles:
                 self.scheduler.request_cycle(self._pace.least_gap)
 

@@ -40,9 +40,11 @@ class Spreader:
             return job
         per_core = request.memory / request.cores
         widest = max((_cores_with_memory(size, per_core) for size, _ in self._dedicated), default=0)
-        for most in range(min(widest, int(request.cores) - 1), 0, -1):
-            nodes = math.ceil(request.cores / most)
-            cores = math.ceil(request.cores / nodes)
+        whole = math.ceil(request.cores)
+        # Nodes that do not divide the job evenly give it more cores than it had, so they are the last resort.
+        for most in sorted(range(min(widest, whole - 1), 0, -1), key=lambda size: whole % size > 0):
+            nodes = math.ceil(whole / most)
+            cores = math.ceil(whole / nodes)
             if self._room_for(cores, per_core) >= nodes:
                 memory = math.ceil(cores * per_core * MIB_PER_GIB)
                 sizes = {"MinHosts": nodes, "MaxHosts": nodes, "RequestCpus": cores, "RequestMemory": memory}

@@ -22,8 +22,16 @@ from matchmaker.snapshot.left_out import (
     omissions_of_change,
     omissions_of_own_pool,
 )
-from matchmaker.snapshot.machines import Fleet, MachineChanges, MachineGroup, Timetable, read_machines
-from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
+from matchmaker.snapshot.machines import (
+    SIZE_LIMITS,
+    Fleet,
+    MachineChanges,
+    MachineGroup,
+    Timetable,
+    is_size_of_machines,
+    read_machines,
+)
+from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if, with_users_of
 from matchmaker.snapshot.reopened_slots import Drain, reopened
 from matchmaker.snapshot.running_jobs import IS_ON_A_SLOT, running_job_rows
 from matchmaker.snapshot.snapshot import TABLES, Snapshot
@@ -48,6 +56,7 @@ __all__ = [
     "DEFAULT_TIMEOUT",
     "IS_ON_A_SLOT",
     "SAMPLE",
+    "SIZE_LIMITS",
     "SMALL_POOL",
     "TABLES",
     "CaptureError",
@@ -69,6 +78,7 @@ __all__ = [
     "clock_error",
     "emptied",
     "error_at_ad",
+    "is_size_of_machines",
     "knobs_for_every_schedd",
     "omissions",
     "omissions_of_change",
@@ -81,6 +91,7 @@ __all__ = [
     "swept",
     "what_if",
     "with_drain",
+    "with_users_of",
     "without_drains",
     "without_jobs",
 ]

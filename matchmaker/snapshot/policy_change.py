@@ -43,8 +43,7 @@ def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = 
     if replaced.keys() & DERIVED_FROM.values():
         slots, claim_notes = recompute_claimed_slots(dataclasses.replace(snapshot, slots=slots), replaced)
         notes += claim_notes
-    if not config.origin("UID_DOMAIN") and (domain := ScheddPolicy(snapshot.config).domain):
-        config = config.with_values({"UID_DOMAIN": domain})  # it says who the users are, and is no policy
+    config = with_users_of(snapshot.config, config)
     if dropped := _dropped_knobs(snapshot.config, config):
         notes.append(f"The config takes the place of the snapshot's own, which also set {abridged(dropped)}.")
     notes += omissions_of_change(snapshot.config, config, "simulator").notes
@@ -56,6 +55,12 @@ def what_if(snapshot: Snapshot, config: Config, changed: Iterable[str] | None = 
         startd_configs={name: change.of_daemon(own) for name, own in snapshot.startd_configs.items()},
     )
     return WhatIf(changed_snapshot, notes)
+
+
+def with_users_of(pool: Config, config: Config) -> Config:
+    """Give a config the pool's `UID_DOMAIN` if it has none. That says who the users are, and is no policy."""
+    domain = None if config.origin("UID_DOMAIN") else ScheddPolicy(pool).domain
+    return config.with_values({"UID_DOMAIN": domain}) if domain else config
 
 
 def changed_knobs(before: Config, after: Config) -> list[str]:

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple, Self
 
 from classad import InputError
-from matchmaker.config import Component, Config
+from matchmaker.config import SLOT_ATTRIBUTES, Component, Config
 from matchmaker.snapshot.knob_checks import check_names, check_values
-from matchmaker.snapshot.machines import Fleet, MachineChanges, is_size_of_machines, resized
-from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if
+from matchmaker.snapshot.left_out import abridged
+from matchmaker.snapshot.machines import Fleet, MachineChanges, groups_named, is_size_of_machines, resized
+from matchmaker.snapshot.policy_change import WhatIf, changed_knobs, what_if, with_users_of
 from matchmaker.snapshot.snapshot import Snapshot
 from matchmaker.snapshot.sweeps import SWEEP_OPTION, Range, Sweep, parse_sweeps
 
@@ -28,6 +29,7 @@ class Variant:
     """A named config to try on a snapshot, once its `machines` have been added and removed.
 
     The startd knobs among `changed` replace their attributes on the slots. `point` has the values that sweeps gave it.
+    Where the whole pool is only described, its machines are made under `pool_config`, if there is one.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Variant:
     changed: tuple[str, ...] = ()
     machines: MachineChanges = _SAME_MACHINES
     point: Mapping[str, str] = field(default_factory=dict, compare=False)
+    pool_config: Config | None = None
 
     @classmethod
     def of(cls, name: str, config: Config) -> Self:
@@ -72,16 +75,35 @@ class Variant:
         variant = self.with_lines(lines, SWEEP_OPTION) if lines else self
         return replace(variant, name=", ".join(names), machines=machines, point={**self.point, **point})
 
+    def has(self, knob: str) -> bool:
+        """Return whether a sweep applies to it. That of a group's size does only if it has the group."""
+        return not is_size_of_machines(knob) or bool(groups_named(self.machines, knob))
+
+    def has_machines(self, snapshot: Snapshot) -> bool:
+        return bool(len(snapshot.slots)) or any(group.count for group in self.machines.added)
+
     def applied_to(self, snapshot: Snapshot) -> WhatIf:
         """Return the pool that a cycle would see now."""
         return WhatIf(*self.over_time(snapshot).at_the_start())
 
     def over_time(self, snapshot: Snapshot) -> Fleet:
         """Return the pool with all the machines that it ever has. The new ones come under the changed knobs too."""
+        knobs: Sequence[str] = self.changed
+        if self.pool_config is not None:
+            snapshot, knobs = (
+                replace(snapshot, config=self.pool_config),
+                changed_knobs(self.pool_config, self.config),
+            )
         fleet = Fleet.of(snapshot, self.machines)
-        if self.config is snapshot.config and not self.changed:
+        if self.config is snapshot.config and not knobs:
             return fleet
-        changed, notes = what_if(fleet.snapshot, self.config, self.changed)
+        changed, notes = what_if(fleet.snapshot, self.config, knobs)
+        for group in self.machines.added:
+            own = {name.lower() for name, _ in group.attributes}
+            if lost := [knob for knob in knobs if SLOT_ATTRIBUTES.get(knob.upper(), "").lower() in own]:
+                notes.append(
+                    f"The changed {abridged(lost)} replaces that of the machines `{group.name}` too."
+                )
         return replace(fleet, snapshot=changed, notes=[*fleet.notes, *notes])
 
 
@@ -126,6 +148,12 @@ def check_variants(
     warnings = check_names(configs, [_SET, SWEEP_OPTION], files, _startd_attrs(snapshot)) if configs else []
     for variant in variants:
         warnings += check_values(variant.config, variant.changed, [_SET, SWEEP_OPTION], user)
+    for group in dict.fromkeys(
+        replace(group, count=1) for variant in variants for group in variant.machines.added if group.config
+    ):
+        warnings += check_names(
+            [group.with_own_config(snapshot.config)], [], [group.file], _startd_attrs(snapshot)
+        )
     return list(dict.fromkeys(warnings))
 
 
@@ -140,7 +168,12 @@ def _base_variant(
     if own == "":
         raise InputError("the name of a config is empty")
     if isinstance(own, str):
-        variant = replace(Variant.of(own, Config.read(own, snapshot.config.release)), machines=machines)
+        config = Config.read(own, snapshot.config.release)
+        if len(snapshot.slots):
+            variant = replace(Variant.of(own, config), machines=machines)
+        else:
+            config = with_users_of(snapshot.config, config)
+            variant = replace(Variant.of(own, config), machines=machines, pool_config=config)
     elif own is not None:
         variant = Variant(", ".join(own.names), snapshot.config, machines=machines + own)
     else:
@@ -157,18 +190,28 @@ def swept(variants: Sequence[Variant], sweeps: Sequence[str]) -> list[Variant]:
         axis.size if isinstance(axis, Range) else len(axis.values) for axis in axes
     )
     if count > MAX_VARIANTS:
-        hint = "; give a range a :STEP, or search it with --minimize" if Range in map(type, axes) else ""
+        hint = (
+            "; give a range a :STEP, or search it with --minimize"
+            if any(isinstance(axis, Range) for axis in axes)
+            else ""
+        )
         raise InputError(
             f"the grid has {count:,} points, and the limit is {MAX_VARIANTS:,}{hint}", SWEEP_OPTION
         )
     if not axes:
         return list(variants)
-    knobs = [axis.knob for axis in axes]
-    return [
-        variant.at(dict(zip(knobs, values, strict=True)), keep_name=len(variants) > 1)
-        for variant in variants
-        for values in itertools.product(*map(_values, axes))
-    ]
+    points = []
+    for variant in variants:
+        # A sweep that applies to none is a mistake, which `at` names.
+        own = [
+            axis
+            for axis in axes
+            if variant.has(axis.knob) or not any(each.has(axis.knob) for each in variants)
+        ]
+        for values in itertools.product(*map(_values, own)):
+            point = {axis.knob: value for axis, value in zip(own, values, strict=True)}
+            points.append(variant.at(point, keep_name=len(variants) > 1))
+    return points
 
 
 def _values(axis: Sweep | Range) -> list[str]:

@@ -29,7 +29,6 @@ from matchmaker.simulator.report import assumptions_and_skips, run_as_csv
 @gc_infrequent(GC_THRESHOLD, until_exit=True)
 def command(
     snapshot: str | None,
-    config: str | None,
     machine_files: tuple[str, ...],
     removals: tuple[str, ...],
     remove_at: int | None,
@@ -50,12 +49,7 @@ def command(
     """
     check_report_path(report)
     machines = machine_changes(machine_files, removals, outage(removals, remove_at, restore_at))
-    if snapshot is None and not options["slots"]:
-        options["config"], config = (
-            config,
-            None,
-        )  # it is the config of the described pool, and no change to it
-    pool, machines, workload = read_inputs(snapshot, machines, **options)
+    pool, machines, workload, config = read_inputs(snapshot, machines, **options)
     variants = variants_to_try(pool, [config], settings, user="simulator", machines=machines)
     with progress("Simulating") as bar:
         outcome = simulate(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
-from matchmaker.config import Config, Definition, MacroTable, without_attribute_prefix
+from matchmaker.config import Config, Definition, MacroTable, size_in, without_attribute_prefix
 from matchmaker.lint.analysis import is_custom_name
 from matchmaker.lint.context import LintContext, Samples
 from matchmaker.lint.findings import Finding
@@ -203,6 +203,4 @@ class SubmitContext(LintContext):
 
 def size_of(value: KnobValue, unit: str) -> int | None:
     """Return a size such as `4 GB`, or the first of a list of them, in `unit`s. None if the value is no size."""
-    from matchmaker.scheduler.submit import size_in
-
     return size_in(unit, value.source.partition(",")[0])

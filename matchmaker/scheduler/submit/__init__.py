@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from classad._support import lazy_exports
 from matchmaker.scheduler.submit.files import read_text
-from matchmaker.scheduler.submit.request_commands import size_in
 from matchmaker.scheduler.submit.requirements import resource_clauses
 from matchmaker.scheduler.submit.submit_file import SubmitFile
 from matchmaker.scheduler.submit.submitter import Submitter
@@ -46,7 +45,6 @@ __all__ = [
     "is_command",
     "read_text",
     "resource_clauses",
-    "size_in",
     "with_jobs",
     "with_submit_file",
 ]

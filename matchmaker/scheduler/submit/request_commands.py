@@ -5,22 +5,15 @@ Each `*_attrs` function reads a few commands that belong together, and returns t
 
 from __future__ import annotations
 
-import math
 import re
 from typing import Final, NamedTuple
 
 from classad.model import names_in
+from matchmaker.config import lacks_unit, size_in
 from matchmaker.scheduler.model import GRID, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs, operand
 from matchmaker.scheduler.submit.execution_commands import universe_of
 
-MAX_SIZE: Final = 2**62
-
-_UNITS: Final = {"B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
-_SIZE: Final = re.compile(
-    r"\s*(?P<number>\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})\s*+(?P<unit>[KMGT]i?B?|B)?\s*",
-    re.IGNORECASE | re.ASCII,
-)
 _CUDA_RUNTIME: Final = re.compile(r"(\d{1,9})(?:\.(\d{1,2}))?", re.ASCII)
 # condor_submit takes these for slips of the pen, and makes no request of them.
 _NO_REQUEST: Final = re.compile(r"request_(.?|_.*)")
@@ -33,7 +26,7 @@ _SLIPS: Final = {
 
 
 class Resource(NamedTuple):
-    """A resource that a job may request. `unit` is a key of `_UNITS` for a size, and empty for a count."""
+    """A resource that a job may request. `unit` is `K` or `M` for a size, and empty for a count."""
 
     name: str
     unit: str = ""
@@ -89,7 +82,7 @@ def request_attrs(resource: Resource, commands: Commands) -> JobAttrs:
     if text is None:
         return {}
     # Any further sizes are for retries.
-    if resource.unit and "," in text and _SIZE.fullmatch(first := text.partition(",")[0]):
+    if resource.unit and "," in text and size_in(resource.unit, first := text.partition(",")[0]) is not None:
         text = first
     return {f"Request{resource.name}": _amount(commands, command, text, resource.unit)}
 
@@ -128,18 +121,10 @@ def _runtime_number(text: str) -> str:
     return str(int(version[1]) * 1000 + int(version[2] or 0) * 10)
 
 
-def size_in(unit: str, text: str) -> int | None:
-    """Return a size such as `1.5GB` in `unit`s, rounded up, or None if the text is no size."""
-    if (size := _SIZE.fullmatch(text)) is None:
-        return None
-    scale = _UNITS[(size["unit"] or unit)[0].upper()]
-    return min(MAX_SIZE, math.ceil(float(size["number"]) * scale / _UNITS[unit]))
-
-
 def check_unit(commands: Commands, command: str, size: str, unit: str) -> None:
     """Warn of a size that has no unit, or refuse it, if the config asks for that."""
     policy = commands.submitter.knob("SUBMIT_REQUEST_MISSING_UNITS")
-    if policy and commands.has(command) and (found := _SIZE.fullmatch(size)) and not found["unit"]:
+    if policy and commands.has(command) and lacks_unit(size):
         cause = f"has a size with no unit, which means {unit}iB; write K, M, G or T after it"
         if policy.lower() == "error":
             raise commands.error(command, cause)

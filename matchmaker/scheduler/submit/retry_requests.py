@@ -10,10 +10,10 @@ from typing import Final, NamedTuple
 
 from classad.model import ListExpr, as_finite_number, names_in
 from classad.syntax import unparse
-from matchmaker.config import trim
+from matchmaker.config import size_in, trim
 from matchmaker.scheduler.model import TRANSFORM_LINE_END, Ad, Entry, as_tree
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
-from matchmaker.scheduler.submit.request_commands import check_unit, request_text, size_in
+from matchmaker.scheduler.submit.request_commands import check_unit, request_text
 
 _NOT_MODELLED: Final = "changes the request after a run: we do not know whether the later ones would match"
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Final, NamedTuple
 
-from matchmaker.config import split_at, split_words, unquote
+from matchmaker.config import size_in, split_at, split_words, unquote
 from matchmaker.scheduler.model import GRID, URL, parse_remaps
 from matchmaker.scheduler.submit.commands import Commands, JobAttrs
 from matchmaker.scheduler.submit.container_commands import input_images
@@ -22,7 +22,6 @@ from matchmaker.scheduler.submit.execution_commands import (
     skips_file_checks,
     universe_of,
 )
-from matchmaker.scheduler.submit.request_commands import size_in
 
 _MODES: Final = {
     **dict.fromkeys(("YES", "TRUE", "ALWAYS"), "YES"),

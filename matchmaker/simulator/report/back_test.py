@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Final, Self
 
 from classad._support import counted, format_duration
+from matchmaker.simulator.arrivals import ARRIVES_TOO_LATE
 from matchmaker.simulator.report.labels import format_mean, scope_title, variant_letter
 from matchmaker.simulator.report.tables import ReportTable
 from matchmaker.simulator.study import POOL, Cell, Comparison, Scope
@@ -31,7 +32,11 @@ class BackTest:
     def sentences(self) -> Iterator[str]:
         run, (recorded, replayed) = self._run, self._texts(_WAIT, POOL)
         under = f" under {variant_letter(self._variant)}" if len(self._comparison.variants) > 1 else ""
-        yield f"The history records a mean wait of {recorded}, and its replay{under} gives {replayed}."
+        left_out = run.set_aside_jobs + run.skipped.get(ARRIVES_TOO_LATE, 0)
+        whose = f" for {self._texts('jobs', POOL)[0]} of its jobs" if left_out else ""
+        yield f"The history records a mean wait of {recorded}{whose}, and its replay{under} gives {replayed}."
+        if flaws := list(self._flaws()):
+            yield from (f"This is no fair test: {flaw}." for flaw in flaws)
         margin = f"{_CLOSE:.0%} or one cycle ({format_duration(int(run.cycle_seconds))})"
         if far := [user for user in self._users if self._gap(user) > 1]:
             worst = max(far, key=self._gap)
@@ -41,7 +46,7 @@ class BackTest:
                 f"The furthest is {worst.name}, with {recorded} on record and {replayed} in the replay. "
                 "Trust the other figures no further."
             )
-        else:
+        elif not flaws:
             yield f"Each user's mean wait is within {margin} of the record."
         if not run.is_unchanged:
             yield "The config or the machines are not the snapshot's, so a gap may be the effect of that change."
@@ -50,6 +55,16 @@ class BackTest:
                 f"The history's jobs compete here with the snapshot's own {run.snapshot_jobs:,}, "
                 "which they may never have met. --empty leaves those out."
             )
+
+    def _flaws(self) -> Iterator[str]:
+        """Yield what of the history the replay lacks, so that its agreeing with the record would prove nothing."""
+        run = self._run
+        if run.set_aside_jobs:
+            yield f"no machine here could run {run.set_aside_jobs:,} of the jobs, though the real pool did"
+        if late := run.skipped.get(ARRIVES_TOO_LATE):
+            yield f"the run ends before {late:,} of the jobs arrive; give more --hours"
+        if waiting := run.pool.waiting_jobs:
+            yield f"the run ends with {counted(waiting, 'job')} still waiting; give more --hours"
 
     def table(self, max_rows: int) -> ReportTable:
         groups = self._replayed("groups")

@@ -82,6 +82,11 @@ def _changes_of_the_pool(comparison: Comparison, variant: int) -> Iterator[str]:
         )
         if is_told and (clause := _change(subject, figure, comparison.cells(figure), variant)):
             yield f"{clause}."
+    verdicts |= {
+        figure: "same"
+        for figure in _MAIN_FIGURES
+        if verdicts[figure] == "unknown" and not comparison.cells(figure)[variant].mean_change
+    }
     for kind, lead in (("noise", "No change beyond noise"), ("same", "Unchanged")):
         if labels := [FIGURE_LABELS[figure] for figure in _MAIN_FIGURES if verdicts[figure] == kind]:
             yield f"{lead}: {', '.join(labels)}."

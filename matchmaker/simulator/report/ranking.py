@@ -45,7 +45,7 @@ def _standing(decision: Decision, variant: int) -> str:
 def _badput_against_waiting(comparison: Comparison) -> ReportTable:
     variants = range(len(comparison.variants))
     columns = {"badput, core-hours>": ("badput_core_hours", POOL), "mean wait>": ("wait_mean_seconds", POOL)}
-    key = "A config has a * if no other beats it on both badput and mean wait."
+    key = "A config has a * if it drops no jobs, and no other beats it on both badput and mean wait."
     if user := most_delayed_user(comparison, variants[1:]):
         columns["most delayed user>"] = "wait_mean_seconds", user
         key += f" The last column is the mean wait of {user.name}, which grows most against A."

@@ -30,6 +30,8 @@ def headline(comparison: Comparison) -> str:
     jobs = _span(outcome.set_aside_jobs for runs in comparison.outcomes for outcome in runs)
     if jobs == "0":
         return text
+    if jobs.startswith("0 to "):
+        return f"{text} Some runs set aside jobs that no machine could ever run: up to {jobs.removeprefix('0 to ')}."
     return f"{text} No machine could ever run the {jobs} {'job' if jobs == '1' else 'jobs'} set aside."
 
 

@@ -34,18 +34,26 @@ def decision_sentences(comparison: Comparison) -> list[str]:
 
 
 def _without_a_goal(comparison: Comparison) -> Iterator[str]:
-    variants = range(len(comparison.variants))
+    variants = comparison.running_most_jobs()
+    if dropping := [
+        variant_letter(each) for each in sorted(set(range(len(comparison.variants))) - set(variants))
+    ]:
+        yield f"Under {abridged(dropping)}, jobs can never run that do under {variant_letter(variants[0])}."
+        yield "The waits and the badput leave those jobs out, and so look better than they are."
+        if len(variants) == 1:
+            return
+    among = "of the others " if dropping else ""
     badputs, waits = comparison.cells("badput_core_hours"), comparison.cells("wait_mean_seconds")
-    if len({(badput.mean, wait.mean) for badput, wait in zip(badputs, waits, strict=True)}) == 1:
-        yield "No winner: every config gives the same badput and the same mean wait."
+    if len({(badputs[each].mean, waits[each].mean) for each in variants}) == 1:
+        yield f"No winner: all {among}give the same badput and the same mean wait."
         return
     thrifty = min(variants, key=lambda each: (badputs[each].mean, waits[each].mean))
     quick = min(variants, key=lambda each: (waits[each].mean, badputs[each].mean))
     if thrifty == quick:
-        yield f"By the means, none beats {variant_title(comparison, quick)} on badput or on waiting."
+        yield f"By the means, none {among}beats {variant_title(comparison, quick)} on badput or on waiting."
     else:
         yield (
-            f"No config wins on both counts: {variant_letter(thrifty)} has the least badput, "
+            f"None {among}wins on both counts: {variant_letter(thrifty)} has the least badput, "
             f"and {variant_letter(quick)} the shortest mean wait."
         )
     yield "To name a winner by your own measure, and test its lead against noise, give --minimize and --subject-to."
@@ -65,14 +73,14 @@ def _winner(comparison: Comparison, decision: Decision, best: int) -> Iterator[s
     if decision.runner_up is not None:
         yield _lead(comparison, decision, variant_letter(decision.runner_up))
     if score.seeds_within < seeds:
-        yield f"It meets the bound on the mean, but under only {score.seeds_within} of the {seeds} seeds by themselves."
+        yield f"It meets the bound on the mean, but misses it under {seeds - score.seeds_within} of the {seeds} seeds."
     elif (
         goal.limit
         and (limited := score.limited)
         and abs(limited.mean - goal.limit.number) < (limited.margin or 0)
     ):
         amount = format_in_words(figure_in(goal.limit.figure), limited)
-        yield f"It meets the bound under every seed, but at {amount} it is within noise of the limit."
+        yield f"No seed misses the bound, but at {amount} it is within noise of the limit."
     if comparison.seeds_agree:
         yield "Every seed gave the same runs, so this holds for these jobs; they cannot show how others would vary."
     if unknown := abridged(comparison.unknown_effects(best)):

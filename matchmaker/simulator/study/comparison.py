@@ -199,11 +199,20 @@ class Comparison:
             names = self.figure_names(scopes[0]) if scopes else []
             yield from ((scope, name, self.cells(name, scope)) for scope in scopes for name in names)
 
+    def running_most_jobs(self) -> list[int]:
+        """Return the variants that set aside the fewest jobs. The figures of the others look better than they are."""
+        counts = [cell.mean for cell in self.cells("set_aside_jobs")]
+        fewest = min(counts)
+        return [variant for variant, count in enumerate(counts) if count == fewest]
+
     def unbeaten(self) -> list[bool]:
-        """Say of each variant whether it is on the Pareto front of mean badput and mean wait."""
+        """Say of each variant whether it is on the Pareto front of mean badput and mean wait, and drops no jobs."""
         badputs, waits = self.cells("badput_core_hours"), self.cells("wait_mean_seconds")
-        costs = [(badput.mean, wait.mean) for badput, wait in zip(badputs, waits, strict=True)]
-        return [not any(_dominates(other, cost) for other in costs) for cost in costs]
+        costs = {each: (badputs[each].mean, waits[each].mean) for each in self.running_most_jobs()}
+        return [
+            each in costs and not any(_dominates(other, costs[each]) for other in costs.values())
+            for each in range(len(self.variants))
+        ]
 
     @cached_property
     def assumptions(self) -> list[str]:

@@ -48,7 +48,7 @@ def compare(
     """
     check_configs(snapshot, variants)
     if goal:
-        goal.check_names(variants[-1:])
+        goal.check_names(variants)
     with Runs(snapshot, workload, hours, runner, keep, progress, expected=len(variants) * len(seeds)) as runs:
         comparison = Comparison(variants, runs.make(variants, seeds), runs.reused, goal)
         if decision := comparison.decision:  # while the runs are still saved, for a goal that is mended
@@ -60,6 +60,8 @@ def check_configs(snapshot: Snapshot, variants: Sequence[Variant]) -> None:
     """Raise any mistake now. One in the last config should not wait for the runs of the others."""
     for variant in variants:
         Policy(variant.over_time(snapshot).snapshot.config)
+        if not variant.has_machines(snapshot):
+            raise InputError(f"{variant.name} leaves the pool with no machine")
 
 
 class Runs:
@@ -105,7 +107,14 @@ class Runs:
         if not 0 < len(variants) * len(seeds) <= MAX_RUNS or len(set(seeds)) < len(seeds):
             raise InputError(f"a comparison has from 1 to {MAX_RUNS:,} runs, and no seed twice")
         policies = [
-            digest(config_digest(each.config), each.changed, each.machines, each.point) for each in variants
+            digest(
+                config_digest(each.config),
+                each.changed,
+                each.machines,
+                each.point,
+                each.pool_config and config_digest(each.pool_config),
+            )
+            for each in variants
         ]
         keys = {
             RunSpec(index, seed): digest(self._inputs, policy, seed)

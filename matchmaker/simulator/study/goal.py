@@ -26,10 +26,10 @@ from classad.model import (
     without_parens,
 )
 from classad.syntax import parse, unparse
-from matchmaker.simulator.figures import EVICTION_CAUSES
+from matchmaker.simulator.figures import EVICTION_CAUSES, Figures, Resources
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.study.intervals import Estimate, estimate
-from matchmaker.snapshot import Variant, abridged
+from matchmaker.snapshot import SIZE_LIMITS, Variant, abridged
 
 _MINIMIZE: Final = "--minimize"
 _SUBJECT_TO: Final = "--subject-to"
@@ -47,7 +47,7 @@ class Limit(NamedTuple):
 class Score(NamedTuple):
     """How a variant does. `samples` has the objective under each seed, or None where it is no number.
 
-    The bound is tested on the means over the seeds, and `seeds_within` counts those that meet it by themselves.
+    The bound is tested on the means over the seeds, and `seeds_within` counts those that do not miss it by themselves.
     `limited` is the figure of the goal's first `Limit`.
     """
 
@@ -76,6 +76,12 @@ class Goal:
             _parsed(condition, _SUBJECT_TO)
         self._bound = parse(self.subject_to or "true")
         self._names = names_in(self.objective) | names_in(self._bound)
+        selections = (node for _, tree in self._trees() for node in walk(tree) if isinstance(node, Select))
+        self._counted = {
+            each.base.name.lower()
+            for each in selections
+            if each.name.lower() == "count" and isinstance(each.base, Ref)
+        }
         self.limit = next(_limits(self._bound), None)
         self.has_one_clause = len(list(conjuncts(self._bound))) == 1
 
@@ -90,14 +96,19 @@ class Goal:
     def check_names(self, variants: Iterable[Variant]) -> None:
         """Refuse a name that no run will have, before any is made."""
         blank = Outcome.blank()
+        of_a_user = [*_with_every_cause(Figures().as_dict(Resources(1))), "jobs"]
+        scoped = {"users": of_a_user, "groups": of_a_user, "sizes": ["jobs", *Figures().waits.as_dict()]}
+        known = [*_ONLY_OF_A_HISTORY, *EVICTION_CAUSES, *SIZE_LIMITS, "jobs"]
         for variant in variants:
-            known = [*_named_figures(blank, variant), *_ONLY_OF_A_HISTORY, *EVICTION_CAUSES, "jobs"]
-            known += [part for knob in variant.point for part in knob.split(".")]
-            for option, tree in self._trees():
-                for name in _figure_names(tree):
-                    if name.lower() not in map(str.lower, known):
-                        hint = did_you_mean(name, known, 0.6) or "; `simulate --format json` shows them all"
-                        raise InputError(f"there is no figure {name}{hint}", option)
+            known += _named_figures(blank, variant)
+        for option, tree in self._trees():
+            for name, listed in _figure_names(tree):
+                choices = scoped[listed] if listed else known
+                if name.lower() not in map(str.lower, choices):
+                    hint = did_you_mean(name, choices, 0.6) or "; `simulate --format json` shows them all"
+                    raise InputError(
+                        f"there is no figure {name}{f' of {listed}' if listed else ''}{hint}", option
+                    )
 
     def score(self, variant: Variant, runs: Sequence[Outcome]) -> Score:
         figures = [self._read_figures(run, variant) for run in runs]
@@ -107,15 +118,16 @@ class Goal:
         return Score(
             samples=[_number(self.objective, ad) for ad in ads],
             bound=bound if isinstance(bound, bool) else None,
-            seeds_within=sum(_value(self._bound, ad) is True for ad in ads),
+            seeds_within=sum(_value(self._bound, ad) is not False for ad in ads),
             limited=limit and estimate([_number(limit.figure, ad) for ad in ads]),
             set_aside_jobs=statistics.fmean(run.set_aside_jobs for run in runs),
         )
 
     def _read_figures(self, run: Outcome, variant: Variant) -> dict[str, Any]:
-        return {
-            name: value for name, value in _named_figures(run, variant).items() if name.lower() in self._names
-        }
+        figures = _named_figures(run, variant)
+        read = {name: value for name, value in figures.items() if name.lower() in self._names}
+        none_bought = {name: {"count": 0} for name in self._counted if name not in map(str.lower, figures)}
+        return {name: _shielded(value, read) for name, value in read.items()} | none_bought
 
     def check_scores(self, scores: Sequence[Score], runs: Sequence[Outcome]) -> None:
         """Refuse a goal that no variant gives a value, as when it misspells a user."""
@@ -153,27 +165,44 @@ def _limits(bound: Expr) -> Iterator[Limit]:
                     yield Limit(without_parens(figure), number)
 
 
+def _with_every_cause(figures: dict[str, Any]) -> dict[str, Any]:
+    causes = dict.fromkeys(EVICTION_CAUSES, 0) | figures["preemptions"]
+    return (
+        figures | {"preemptions": causes} | {f"preemptions_{cause}": count for cause, count in causes.items()}
+    )
+
+
+def _shielded(value: Any, outer: Mapping[str, Any]) -> Any:
+    """Make each outer name undefined in a nested ad that lacks it. A ClassAd would else give the pool's figure."""
+    if not isinstance(value, dict):
+        return value
+    return dict.fromkeys(outer) | {name: _shielded(inner, outer) for name, inner in value.items()}
+
+
 def _named_figures(run: Outcome, variant: Variant) -> dict[str, Any]:
-    """Return all that a goal can read: the run's JSON, with every cause of eviction, and the swept numbers."""
-    figures = run.as_dict()
-    for scope in (figures, *figures["users"].values(), *figures["groups"].values()):
-        scope["preemptions"] = dict.fromkeys(EVICTION_CAUSES, 0) | scope["preemptions"]
-        scope |= {f"preemptions_{cause}": count for cause, count in scope["preemptions"].items()}
+    """Return all that a goal can read: the run's JSON, the sizes of the added machines, and the swept numbers."""
+    figures = _with_every_cause(run.as_dict())
+    for kind in "users", "groups":
+        figures[kind] = {name: _with_every_cause(each) for name, each in figures[kind].items()}
+    for group in variant.machines.added:
+        figures.setdefault(group.name.partition(".")[0], {key: getattr(group, key) for key in SIZE_LIMITS})
     for knob, text in variant.point.items():
         with suppress(ValueError):
-            outer, dot, inner = knob.partition(".")
-            number = float(text)
-            figures.setdefault(outer, {} if dot else number)
-            if dot and isinstance(figures[outer], dict):
-                figures[outer][inner] = number
+            if "." not in knob:
+                figures.setdefault(knob, float(text))
     return figures
 
 
-def _figure_names(tree: Expr) -> Iterator[str]:
-    """Yield the names in an expression, but for those of users, groups and sizes."""
+def _figure_names(tree: Expr) -> Iterator[tuple[str, str | None]]:
+    """Yield the names in an expression, but for those of users, groups and sizes. Say of which kind each is asked."""
     for node in walk(tree):
-        if isinstance(node, Ref) or (isinstance(node, Select) and not _list_named(node.base)):
-            yield node.name
+        if isinstance(node, Ref):
+            yield node.name, None
+        elif isinstance(node, Select) and not _list_named(node.base):
+            yield (
+                node.name,
+                _list_named(node.base.base) if isinstance(node.base, Select | Subscript) else None,
+            )
 
 
 def _list_named(tree: Expr) -> str | None:

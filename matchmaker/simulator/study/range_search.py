@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +17,13 @@ from matchmaker.simulator.study.goal import Goal, Score
 from matchmaker.simulator.study.optimiser import Optimiser, Point
 from matchmaker.simulator.study.runners import Runner, in_this_process
 from matchmaker.simulator.workloads import Workload
-from matchmaker.snapshot import Range, Snapshot, Variant, check_variants, parse_sweeps
+from matchmaker.snapshot import Range, Snapshot, Variant, check_variants, is_size_of_machines, parse_sweeps
 
 DEFAULT_POINTS: Final = 40
 _MAX_FINALISTS: Final = 3
 _POINTS_PER_FINALIST: Final = 6
 _LEAST_POINTS: Final = 3
+_NO_POOL: Final = Score([], bound=None, seeds_within=0, limited=None, set_aside_jobs=math.inf)
 
 
 def search(
@@ -41,7 +43,8 @@ def search(
     """Search each variant over `ranges`, such as `KNOB=0..7200`, in at most `budget` runs in all.
 
     A point that was picked for doing well under some seeds owes part of that to luck. So the result compares the
-    best points with the first variant under seeds that the search never saw. The other arguments are `compare`'s.
+    best points with a baseline under seeds that the search never saw. That is the first variant, or the pool as it is
+    if one variant's machines are resized. The other arguments are `compare`'s.
     """
     axes = _ranges(ranges)
     budget = min(MAX_RUNS, DEFAULT_POINTS * len(seeds) * len(variants)) if budget is None else budget
@@ -52,19 +55,28 @@ def search(
         )
         raise InputError(cause, "--budget")
     finalists = max(1, min(_MAX_FINALISTS, affordable // (_POINTS_PER_FINALIST * len(variants))))
-    space = _Space(variants, axes)
+    resizes = any(is_size_of_machines(axis.knob) for axis in axes)
+    baseline = (
+        Variant.as_it_is(snapshot, variants[0].machines) if resizes and len(variants) == 1 else variants[0]
+    )
+    # A range that applies to none is a mistake, which the first of its points names.
+    space = _Space([each for each in variants if all(each.has(axis.knob) for axis in axes)] or variants, axes)
     ends = space.ends()
     check_variants(snapshot, ends)
-    check_configs(snapshot, [variants[0], *ends])
+    check_configs(snapshot, [each for each in (baseline, *ends) if each.has_machines(snapshot)])
     goal.check_names(ends)
     with Runs(snapshot, workload, hours, runner, keep, progress, expected=affordable * len(seeds)) as runs:
         scores: list[Score] = []
         while batch := space.propose(Decision(goal, scores), most=affordable - finalists - 1 - len(scores)):
-            outcomes = runs.make(batch, seeds)
-            scores += itertools.starmap(goal.score, zip(batch, outcomes, strict=True))
-            goal.check_scores(scores, [run for own in outcomes for run in own])
+            possible = [each for each in batch if each.has_machines(snapshot)]
+            outcomes = runs.make(possible, seeds) if possible else []
+            scored = map(goal.score, possible, outcomes)
+            scores += [next(scored) if each.has_machines(snapshot) else _NO_POOL for each in batch]
+            if possible:
+                goal.check_scores(scores, [run for own in outcomes for run in own])
         found = Decision(goal, scores)
-        chosen = [variants[0], *(space.tried[index] for index in _finalists(found, finalists))]
+        first = baseline if baseline.has_machines(snapshot) else ends[-1]
+        chosen = [first, *(space.tried[index] for index in _finalists(found, finalists))]
         fresh_seeds = range(max(seeds) + 1, max(seeds) + 1 + len(seeds))
         confirmed = Comparison(chosen, runs.make(chosen, fresh_seeds), runs.reused, goal)
         return replace(confirmed, search=Search(axes, space.tried, found, list(seeds), runs.count))

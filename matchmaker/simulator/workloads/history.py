@@ -112,8 +112,10 @@ def read_history(path: FilePath, file: str) -> HistoryWorkload:
         assumptions.append(f"{removed:,} of them were removed while they ran; here they finish in that time.")
     if held := int(compile(_WAS_HELD).evaluate(jobs).true.sum()):
         assumptions.append(f"{held:,} of them were held for a time, which their recorded waits include.")
+    recorded = _recorded(jobs)
+    starts = [time + (fate.wait if fate else 0) for time, fate in zip(times, recorded, strict=True)]
     return HistoryWorkload(
-        recorded=_recorded(jobs),
+        recorded=recorded,
         began=submitted[order[0]],
         has_real_timing=True,
         jobs=jobs.select(name for name in jobs.names if not _LEFT_BY_PAST_RUNS.fullmatch(name)),
@@ -121,7 +123,7 @@ def read_history(path: FilePath, file: str) -> HistoryWorkload:
         times=times,
         run_times=run_times,
         run_time=ObservedRunTimes.of(run_times),
-        hours=hours_of_trace(times, run_times),
+        hours=hours_of_trace(starts, run_times),
         assumptions=tuple(assumptions),
         skipped=dict(+skipped),
     )

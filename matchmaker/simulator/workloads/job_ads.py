@@ -11,7 +11,7 @@ from classad.model import Expr, names_in
 from classad.syntax import parse, unparse
 from matchmaker.config import TomlTable
 from matchmaker.scheduler import Ad
-from matchmaker.scheduler.submit import SubmitFile, Submitter, resource_clauses, size_in
+from matchmaker.scheduler.submit import SubmitFile, Submitter, resource_clauses
 from matchmaker.simulator.workloads.workload import with_job_defaults
 
 _MAX_COUNT: Final = 1_000_000
@@ -39,7 +39,7 @@ def job_ad(table: TomlTable) -> ClassAd:
     ad["RequestCpus"] = table.count(_request_key(table, "cpus"), default=1, least=1, most=_MAX_COUNT)
     for name, unit in (("Memory", "M"), ("Disk", "K")):
         if (key := _request_key(table, name.lower())) in table:
-            ad[f"Request{name}"] = _size(table, key, unit)
+            ad[f"Request{name}"] = table.size(key, unit)
     ad.update(_gpu_attributes(table))
     ad.update(own := table.ad())
     requirements = next((tree for name, tree in own.items() if name.lower() == "requirements"), None)
@@ -57,14 +57,6 @@ def _request_key(table: TomlTable, resource: str) -> str:
     return key if key in table else resource
 
 
-def _size(table: TomlTable, key: str, unit: str) -> int:
-    if not (size := size_in(unit, str(table.values[key]))):
-        raise table.error(
-            key, f'must be a number of {unit}iB or a size such as "8GB", not {repr(table.values[key])[:40]}'
-        )
-    return size
-
-
 def _gpu_attributes(table: TomlTable) -> dict[str, Expr]:
     """Have the reader of submit files turn the GPU commands into attributes, once their values are checked."""
     given = [key for key in _GPU_COMMANDS if key in table]
@@ -78,7 +70,7 @@ def _gpu_attributes(table: TomlTable) -> dict[str, Expr]:
         *(f"{key} = {_gpu_value(table, key)}" for key in given),
     ]
     try:
-        ad, _ = SubmitFile("\n".join([*lines, "queue"])).build(1, Submitter("user", "/"))
+        ad, _ = SubmitFile("\n".join([*lines, "queue"])).build(1, Submitter("user", "/", is_trial=True))
     except InputError as error:
         raise table.refusal(error.cause) from None
     return {name: tree for name, tree in ad.spelled_trees() if "gpus" in name.lower()}
@@ -88,7 +80,7 @@ def _gpu_value(table: TomlTable, key: str) -> str:
     if key == "require_gpus":
         return unparse(table.expression(key), old=True, exact=True).replace("$", "$(DOLLAR)")
     if key == "gpus_minimum_memory":
-        return str(_size(table, key, "M"))
+        return str(table.size(key, "M"))
     if not re.fullmatch(_VERSION, text := str(table.values[key])):
         raise table.error(key, f"must be a version such as 8.0, not {text[:40]!r}")
     return text

@@ -91,9 +91,9 @@ def describe_checkpoints(interval: int) -> str:
     return f"a checkpoint every {format_duration(interval)}" if interval else "no checkpoints"
 
 
-def hours_of_trace(times: list[int], run_times: list[int]) -> int:
-    """Return the hours, in whole days, that a trace needs for every job to finish if it hardly waits."""
-    end = max(time + run_time for time, run_time in zip(times, run_times, strict=True))
+def hours_of_trace(starts: list[int], run_times: list[int]) -> int:
+    """Return the hours, in whole days, that a trace needs for every job to finish if they start at these times."""
+    end = max(time + run_time for time, run_time in zip(starts, run_times, strict=True))
     return min(MAX_HOURS, 24 * math.ceil((end + 3600) / 86400))
 
 

@@ -8,7 +8,7 @@ from typing import Final
 from classad import InputError
 from classad.model import Expr
 from classad.syntax import parse, unparse
-from matchmaker.config import Period
+from matchmaker.config import Config, Period
 
 _OPTION: Final = "--remove-machines"
 _ALWAYS: Final = Period()
@@ -36,6 +36,9 @@ class MachineGroup:
     file: str = "<machines>"
     line: int | None = None
     config_line: int = 1
+
+    def with_own_config(self, config: Config) -> Config:
+        return config.with_text("\n" * (self.config_line - 1) + self.config, self.file)
 
     def error(self, cause: str) -> InputError:
         return InputError(cause, self.file, self.line, self.line and 1)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from typing import Final, NamedTuple
 
+from classad import InputError
 from classad.columnar import AdTable
 from classad.model import Environment, ListExpr, Literal, Record
 from classad.syntax import unparse
@@ -49,12 +50,20 @@ class Prototype(NamedTuple):
 def described(group: MachineGroup, snapshot: Snapshot, host: str) -> Prototype:
     """Return a machine that reads the pool's config and then its own. Its platform is the pool's commonest."""
     platform = _platform(snapshot)
-    config = snapshot.config.with_values(_hardware(group, host), group.file)
-    config = config.with_text("\n" * (group.config_line - 1) + group.config, group.file)
-    config = with_policy(config, group)
+    config = group.with_own_config(snapshot.config.with_values(_hardware(group, host), group.file))
+    # The devices come last, or `use FEATURE : GPUs` would ask for them to be discovered.
+    devices = {"MACHINE_RESOURCE_INVENTORY_GPUs": ""} | (
+        {"MACHINE_RESOURCE_GPUs": _gpu_report(group)} if group.gpus else {}
+    )
+    config = with_policy(config.with_values(devices, group.file), group)
     startd = config.for_subsystem("STARTD")
     unset = {name: tree for name, tree in platform.items() if not _is_configured(name, startd)}
-    ads = first_ads(config, 0, unset | _at_rest(group, startd, snapshot.now))
+    try:
+        ads = first_ads(config, 0, unset | _at_rest(group, startd, snapshot.now))
+    except InputError as error:
+        if error.line:
+            raise
+        raise group.error(error.cause) from None
     return Prototype(
         [merged(ad, _as_published(ad, startd), dict(group.attributes)) for ad in ads], host, config
     )
@@ -80,8 +89,7 @@ def _hardware(group: MachineGroup, host: str) -> dict[str, object]:
         **dict.fromkeys(("MEMORY", "DETECTED_MEMORY"), group.memory),
         "RESERVED_MEMORY": 0,
         "DISK": group.disk or group.cpus * _DISK_PER_CORE,
-        "MACHINE_RESOURCE_INVENTORY_GPUs": "",
-        "MACHINE_RESOURCE_GPUs": _gpu_report(group) if group.gpus else 0,
+        "MACHINE_RESOURCE_GPUs": 0,
     }
 
 

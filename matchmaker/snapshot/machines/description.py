@@ -6,6 +6,7 @@ import io
 from typing import Final
 
 from classad import InputError
+from classad._support import nearest_name
 from classad.formats import FilePath, detect_format, display_name, open_ads
 from classad.model import Expr, Literal
 from matchmaker.config import SLOT_ATTRIBUTES, TomlTable
@@ -20,6 +21,7 @@ SIZE_LIMITS: Final = {
 }
 """The least and the most of each of a group's numbers."""
 
+_UNITS: Final = {"memory": "M", "disk": "K"}
 _MAX_GPUS: Final = 1024
 _MACHINE_KEYS: Final = (
     "name count cpus memory disk gpus like attributes expressions config start stop".split()
@@ -54,7 +56,11 @@ def _group(table: TomlTable) -> MachineGroup:
             raise table.refusal(f"these machines have no `{key}`{other}")
     if "like" in table and "config" in table:
         raise table.error("config", "does not go with `like`; change a copy's policy in `expressions`")
-    sizes = {key: table.count(key, 0, *limits) for key, limits in SIZE_LIMITS.items() if key in table}
+    sizes = {
+        key: table.size(key, _UNITS[key]) if key in _UNITS else table.count(key, 0, *limits)
+        for key, limits in SIZE_LIMITS.items()
+        if key in table
+    }
     config_line = table.line_of("config")
     return MachineGroup(
         name=table.text("name", _HOST_NAME, "the stem of a host name, in quotes"),
@@ -84,6 +90,8 @@ def _gpus(table: TomlTable) -> tuple[tuple[tuple[str, Expr], ...], ...]:
     devices = []
     for kind in table.tables("gpus") if isinstance(given, list) else [table.table("gpus")]:
         count_key = next((key for key in kind.values if key.lower() == "count"), "count")
+        if slip := nearest_name("count", set(kind.values) - {count_key}, cutoff=0.75):
+            raise kind.error(slip, "is no property of a GPU; did you mean `count`?")
         properties = tuple(each for each in kind.literals().items() if each[0] != count_key)
         devices += [properties] * kind.count(count_key, 1, 0, _MAX_GPUS)
         if len(devices) > _MAX_GPUS:

@@ -76,7 +76,7 @@ class Fleet:
             if not (startds := startds_where(snapshot, removal.constraint)) and not may_match_none:
                 raise _matches_none(removal, snapshot.slots)
             notes.append(
-                f"Without {counted(len(startds), 'machine')} with {unparse(removal.constraint)}, {removal.period}: "
+                f"Without {counted(len(startds), 'machine')} where {unparse(removal.constraint)}, {removal.period}: "
                 f"{abridged(startds, _MAX_NAMES_SHOWN) or 'none'}."
             )
             for startd in startds:

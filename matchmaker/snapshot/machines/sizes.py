@@ -7,7 +7,7 @@ from typing import Any
 
 from classad import InputError
 from matchmaker.config import SUBSYSTEMS
-from matchmaker.snapshot.machines.changes import MachineChanges
+from matchmaker.snapshot.machines.changes import MachineChanges, MachineGroup
 from matchmaker.snapshot.machines.description import SIZE_LIMITS
 from matchmaker.snapshot.sweeps import SWEEP_OPTION
 
@@ -18,12 +18,17 @@ def is_size_of_machines(name: str) -> bool:
     return bool(group) and key.lower() in SIZE_LIMITS and group.upper() not in SUBSYSTEMS
 
 
-def resized(machines: MachineChanges, name: str, value: str) -> MachineChanges:
-    """Return the changes with this value for the group and the key that `name` joins."""
-    stem, _, key = name.lower().rpartition(".")
-    named = [
+def groups_named(machines: MachineChanges, name: str) -> list[MachineGroup]:
+    """Return the groups of which a name such as `gpu.count` is a size."""
+    stem = name.lower().rpartition(".")[0]
+    return [
         each for each in machines.added if stem in (each.name.lower(), each.name.lower().partition(".")[0])
     ]
+
+
+def resized(machines: MachineChanges, name: str, value: str) -> MachineChanges:
+    """Return the changes with this value for the group and the key that `name` joins."""
+    key, named = name.lower().rpartition(".")[2], groups_named(machines, name)
     if len(named) != 1:
         known = ", ".join(each.name for each in machines.added) or "none; give --machines"
         cause = f"{name} must name just one [[machines]] table, and these are the tables: {known}"

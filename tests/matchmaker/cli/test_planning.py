@@ -87,6 +87,10 @@ def test_a_rack_is_away_for_a_time():
         (["racks", "gpu.toml", "pool.toml"], {"as it is": 2, "gpu.toml": 6, "pool.toml": 10}),
         (["racks", "--machines", "gpu.toml"], {"as it is": 2, "gpu.toml": 6}),
         (["racks", "--remove-machines", 'Rack == "r1"'], {"as it is": 2, 'without Rack == "r1"': 1}),
+        (
+            ["racks", "gpu.toml", "--sweep", "gpu.count=1,2"],
+            {"as it is": 2, "gpu.toml, gpu.count=1": 6, "gpu.toml, gpu.count=2": 10},
+        ),
         (["gpu.toml", "pool.toml"], {"gpu.toml": 4, "pool.toml": 8}),
         (["--machines", "pool.toml", "--sweep", "node.count=1,3"], {"node.count=1": 4, "node.count=3": 12}),
     ],
@@ -153,6 +157,8 @@ def test_a_trace_needs_no_pool_if_its_header_has_one(folder):
     record = "1 0 -1 600 6 -1 -1 6 -1 -1 1 1 1 -1 1 -1 -1 -1\n"
     (folder / "a.swf").write_text("; MaxNodes: 2\n; MaxProcs: 8\n" + record)
     assert as_json("simulate", "--workload", "a.swf", "--hours", 1)["goodput_core_hours"] == 1
+    more = as_json("compare", "gpu.toml", "--workload", "a.swf", *QUICK)["configs"]
+    assert [each["pool"]["cores"]["mean"] for each in more] == [8, 12]
     (folder / "a.swf").write_text(record)
     assert "its header has no MaxProcs" in run("simulate", "--workload", "a.swf", status=2)
 
@@ -169,3 +175,26 @@ def test_a_trace_needs_no_pool_if_its_header_has_one(folder):
 )
 def test_options_that_do_not_fit_are_refused(words, cause):
     assert cause in run(*words, status=2)
+
+
+def test_a_described_pool_reads_a_config_alike_however_it_is_given(folder):
+    (folder / "own.conf").write_text("UID_DOMAIN = site\nSTART = true\nNUM_SLOTS = 2\n")
+    (folder / "kept.toml").write_text(
+        FILES["pool.toml"] + FILES["gpu.toml"] + 'expressions = { Start = "false" }\n'
+    )
+    common = ["--machines", "kept.toml", "--workload", "jobs.toml"]
+    alone = as_json("simulate", "--config", "own.conf", *common, "--hours", 2.5)
+    assert alone["completed_jobs"] == 8  # two waves on two machines of two slots
+    _, tried = as_json("compare", "own.conf", *common, *QUICK)["configs"]
+    baseline, bought = as_json("compare", "--config", "own.conf", "gpu.toml", *common, *QUICK)["configs"]
+    assert tried["runs"][0]["users"] == baseline["runs"][0]["users"] == alone["users"]
+    assert (
+        list(tried["users"]) == list(bought["users"]) == ["ann@site"]
+        and bought["pool"]["completed_jobs"]["mean"] == 12
+    )
+
+
+def test_a_misspelt_knob_in_a_machines_config_gets_a_warning(folder):
+    (folder / "a.toml").write_text(FILES["pool.toml"] + 'config = "STRAT = false"\n')
+    result = CliRunner().invoke(main, ["simulate", "--machines", "a.toml", "--hours", "0.1"])
+    assert result.exit_code == 0 and "a.toml:6" in result.stderr and "STRAT" in result.stderr

@@ -84,3 +84,10 @@ def test_the_running_count_of_stranded_cores_agrees_with_its_definition():
         assert counter.cores() == expected
         seen.add(expected)
     assert len(seen) > 10
+
+
+def test_a_job_may_ask_for_a_gpus_runtime():
+    job = 'user = "a"; backlog = 1; run_time = "1m"; gpus = 1; gpus_minimum_runtime = "12.1"'
+    for version, completed in (12000, 0), (12010, 1):
+        devices = f"gpus = [{{ MaxSupportedVersion = {version} }}]"
+        assert run(machines(f"{NODE}; {devices}"), job, hours=0.1)["completed_jobs"] == completed

@@ -221,7 +221,7 @@ def test_a_variant_that_sets_more_jobs_aside_says_so_first():
     snapshot, jobs = pool([machine()]), workload('user = "ann"; backlog = 3; run_time = "1m"')
     variants = swept([Variant("now", snapshot.config)], ["START=True,False"])
     comparison = Comparison(variants, [[simulate(snapshot, each, jobs, hours=0.1)] for each in variants])
-    assert "0 to 3 jobs set aside" in headline(comparison)
+    assert "could ever run: up to 3" in headline(comparison)
     assert verdict(comparison, 1)[0].startswith("Jobs set aside rise from 0 to 3.")
 
 

@@ -106,3 +106,19 @@ def test_a_cycle_misses_a_slot_that_came_free_a_moment_ago(tmp_path, run_time, w
         tmp_path, pool(1, priorities=[{"Name": "bo@x", "PriorityFactor": 9e9, "Priority": 9e9}]), *history
     )
     assert result["users"]["bo@x"]["wait_mean_seconds"] == wait
+
+
+def test_a_replay_that_lacks_jobs_or_cuts_their_waits_gives_no_verdict(tmp_path):
+    result, told = back_test(tmp_path, pool(1), *(finished(n, "ann", 3600 * n) for n in range(30)))
+    assert result["recorded"]["wait_mean_seconds"] == 14.5 * 3600
+    assert "still waiting" in told and "Each user" not in told
+    assert read_workload(tmp_path / "history.ads").hours == 48
+    _, told = back_test(tmp_path, pool(1), finished(1, "ann", 0), finished(2, "bo", 7200, RequestCpus=9))
+    assert "for 1 of its jobs" in told and "could run 1 of the jobs" in told and "Each user" not in told
+
+
+def test_a_wide_job_gets_just_its_cores_though_the_machines_do_not_divide_it(tmp_path):
+    assert (
+        replay(tmp_path, "; MaxNodes: 4\n; MaxProcs: 32", (0, 3600, 25), hours=2).pool.goodput_core_hours
+        == 25
+    )

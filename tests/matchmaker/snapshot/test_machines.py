@@ -112,6 +112,7 @@ def test_a_sweep_sets_a_groups_count():
         ('start = "soon"', "`start` is wrong"),
         ('stop = "0s"', "must come after `start`"),
         ('gpus = "two"', "`gpus` must be a whole number"),
+        ("gpus = [{ cuont = 4 }]", "did you mean `count`"),
         ("gpus = [4]", "a list such as"),
         ('expressions = { Start = "1 +" }', "no ClassAd expression"),
         ('attributes = { Start = "Owner == 1" }', "would be a string"),
@@ -130,6 +131,7 @@ def test_a_mistake_has_its_line_and_cause(line, cause):
     ("keys", "cause"),
     [
         ('name = "a"; cpus = 1', "have no `memory`"),
+        (NODE + '; config = "RESERVED_MEMORY = 20000"', "Memory"),
         ('name = "a"; like = "nod"', "not in the pool; did you mean node"),
         ('name = "a"; like = "node"; cpus = 9', "divided into 2 slots"),
     ],
@@ -146,3 +148,9 @@ def test_a_file_from_windows_reads_like_a_clean_one(tmp_path):
     clean = read_machines(path)
     path.write_bytes(text.replace("cpus", "CPUs").replace("\n", "\r\n").encode("utf-8-sig"))
     assert read_machines(path) == clean
+
+
+def test_a_machine_may_be_described_as_an_admin_would_configure_it():
+    added = machines('name = "a"; cpus = 2; memory = "16GB"; gpus = 2; config = "use FEATURE : GPUs"')
+    (ad,) = changed(no_slots(), added).snapshot.slots
+    assert (ad["Memory"], ad["GPUs"]) == (16384, 2)

@@ -86,6 +86,8 @@ def test_a_variant_does_not_win_by_setting_jobs_aside():
         'user = "a"; backlog = 3; run_time = "1h"; cpus = 2', 'user = "b"; backlog = 1; run_time = "1m"'
     )
     result, text = decide("node.cpus=1,2", Goal("wait_mean_seconds"), jobs)
+    assert decide("node.cpus=1,2", None, jobs)[1].startswith("Under A, jobs can never run that do under B.")
+    assert [each["unbeaten"] for each in result["configs"]] == [False, True]
     assert result["best"] == "node.cpus=2" and "setting aside jobs that another config runs: A" in text
     assert (
         decide("node.cpus=1,2", Goal("wait_mean_seconds", "set_aside_jobs < 9"), jobs)[0]["best"]
@@ -101,6 +103,9 @@ def test_a_variant_does_not_win_by_setting_jobs_aside():
             "true",
             "--minimize: there is no figure badput_core_hour; did you mean badput_core_hours",
         ),
+        ('users["a@x"].utilisation', "true", "there is no figure utilisation of users"),
+        ('sizes["1 core"].completed_jobs', "true", "there is no figure completed_jobs of sizes"),
+        ("preemptions.cores", "true", "is not a number"),
         ("cores +", "true", "--minimize:1:"),
         ("cores > 1", "true", "is not a number"),
         ("cores", "cores", "is not true or false"),
@@ -120,3 +125,30 @@ def test_changes_that_cancel_in_the_totals_are_told():
     told = " ".join(verdict(compare(snapshot, variants, jobs, hours=3, seeds=[0, 1]), 1))
     assert "Unchanged: badput, evictions, mean wait" in told
     assert "For a@x, the mean wait rises from 0 s" in told and "For b@x, the mean wait falls" in told
+
+
+def test_a_search_for_machines_may_find_that_none_are_needed():
+    snapshot = pool(30, "NEGOTIATOR_INTERVAL = 600")
+    goal = Goal("node.count", THREE_WAVES.subject_to)
+    result = search(
+        snapshot,
+        [with_machines(snapshot, NODES.machines)],
+        ["node.count=1..3"],
+        goal,
+        BACKLOG,
+        hours=3.2,
+        seeds=[0],
+    )
+    assert result.best.name == "as it is"
+
+
+def test_a_search_passes_over_the_point_that_has_no_machine():
+    result = search(EMPTY, [NODES], ["node.count=0..3"], Goal("cores"), hours=0.1, seeds=[0])
+    assert result.decision.scores[result.decision.best].objective.mean == 1
+
+
+def test_a_seed_in_which_a_user_has_no_job_does_not_miss_their_bound():
+    rare = workload('user = "a"; per_hour = 0.2; run_time = "1m"')
+    result, _ = decide("node.count=1,2", Goal("cores", 'users["a@x"].wait_max_seconds < 601'), rare, seeds=6)
+    first = result["configs"][0]
+    assert first["seeds_within_bound"] == 6 > sum("a@x" in run["users"] for run in first["runs"])
