@@ -27,7 +27,10 @@ RUNAWAY = {
 class ServedPool:
     """A daemon in its own process, with a local `pool` on the same folder for looking behind the API."""
 
-    def __init__(self, home, config, environment):
+    def __init__(self, home, config, environment, first=""):
+        self._main = (
+            ["-c", f"{first}\nfrom matchmaker.cli import main; main()"] if first else ["-m", "matchmaker"]
+        )
         self.home, self.folder, self.log = home, home / "pool", home / "daemon.log"
         self._environment = os.environ | environment
         (home / "config").write_text(config)
@@ -37,7 +40,7 @@ class ServedPool:
     def start(self, open_files=None):
         """Start the daemon, if need be under a soft and a hard limit on `open_files`."""
         limit = open_files and partial(resource.setrlimit, resource.RLIMIT_NOFILE, open_files)
-        argv = [sys.executable, "-m", "matchmaker", "run", "--pool", self.folder, "--config", "config"]
+        argv = [sys.executable, *self._main, "run", "--pool", self.folder, "--config", "config"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*argv, "--listen", "0"],
@@ -94,9 +97,9 @@ class ServedPool:
 
 
 @contextmanager
-def served(home, config="", *, open_files=None, **environment):
-    """Run a `ServedPool` until the block ends, and then check that it logged no traceback."""
-    daemon = ServedPool(home, config, environment)
+def served(home, config="", *, open_files=None, first="", **environment):
+    """Run a `ServedPool` until the block ends, and check that it logged no traceback. `first` is code that it runs."""
+    daemon = ServedPool(home, config, environment, first)
     try:
         daemon.start(open_files)
         yield daemon

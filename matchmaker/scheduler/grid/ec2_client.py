@@ -104,6 +104,11 @@ def _read_key(path: str) -> str:
     return key
 
 
+def region_of(url: str) -> str:
+    region = _REGION.search(urlsplit(url).hostname or "")
+    return region[1] if region else _DEFAULT_REGION
+
+
 def _new_client(url: str, timeout: float, key_id: str, secret: str) -> Any:
     """Make a client that heeds no profile, proxy or `AWS_*` variable, but for `AWS_CA_BUNDLE`."""
     try:
@@ -120,13 +125,7 @@ def _new_client(url: str, timeout: float, key_id: str, secret: str) -> Any:
         if name != "ca_bundle"
     }
     defaults |= dict.fromkeys(("config_file", "credentials_file"), (None, None, os.devnull, None))
-    region = _REGION.search(urlsplit(url).hostname or "")
-    session = boto3.Session(
-        key_id,
-        secret,
-        region_name=region[1] if region else _DEFAULT_REGION,
-        botocore_session=Session(defaults),
-    )
+    session = boto3.Session(key_id, secret, region_name=region_of(url), botocore_session=Session(defaults))
     config = Config(
         connect_timeout=timeout, read_timeout=timeout, proxies={}, retries={"total_max_attempts": 1}
     )
