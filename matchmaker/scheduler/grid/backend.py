@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar, runtime_checkable
 
@@ -102,10 +102,10 @@ class Backend(Protocol[_Request_contra]):
     Any method may raise `Unreachable`, and any call may be repeated after a crash.
     """
 
-    def survey(self, names: Collection[str]) -> list[Sighting]:
+    def survey(self, names: Mapping[str, str]) -> list[Sighting]:
         """List every unfinished job of this user, or raise: a job that is left out counts as ended.
 
-        Only the jobs with one of these `names` need their `error` and `errors` filled in.
+        `names` has the queue's own jobs, each with its id if that is known. Only they need `error` and `errors`.
         """
 
     def create(self, name: str, request: _Request_contra) -> str:

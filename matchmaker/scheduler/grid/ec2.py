@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, Final, Self, TypeAlias
 
 from matchmaker.config import Config
-from matchmaker.scheduler.grid.backend import Full, Outcome, Rejected, RemoteState, Sighting, Unreachable
+from matchmaker.scheduler.grid.backend import Full, Outcome, RemoteState, Sighting, Unreachable
 from matchmaker.scheduler.grid.ec2_client import Ec2Client, Ec2Refusal
 from matchmaker.scheduler.grid.ec2_request import Instance
 from matchmaker.scheduler.model import Clock, Exit, SteadyClock
@@ -18,6 +18,7 @@ _Description: TypeAlias = dict[str, Any]
 
 NAME_TAG: Final = "matchmaker:job"
 _PAGE_SIZE: Final = 1000
+_MAX_FILTER_VALUES: Final = 200
 _STATES: Final = {
     "pending": RemoteState.QUEUED,
     "running": RemoteState.RUNNING,
@@ -47,10 +48,19 @@ class Ec2:
         client = Ec2Client(url, key_id_file, secret_file, config.number("GRID_CALL_TIMEOUT"))
         return cls(client, config.number("EC2_LISTING_DELAY"), SteadyClock())
 
-    def survey(self, names: Collection[str]) -> list[Sighting]:
+    def survey(self, names: Mapping[str, str]) -> list[Sighting]:
         began = self._clock.now
-        self._listed = {each["InstanceId"]: each for each in self._describe("tag-key", NAME_TAG)}
-        seen = list(map(_sighting, self._listed.values()))
+        listed = {each["InstanceId"]: each for each in self._describe("tag-key", [NAME_TAG])}
+        # Somebody may have taken an instance's tag, or changed it.
+        name_of = {remote_id: name for name, remote_id in names.items() if remote_id}
+        missing = sorted(name_of.keys() - listed.keys())
+        for first in range(0, len(missing), _MAX_FILTER_VALUES):
+            ids = missing[first : first + _MAX_FILTER_VALUES]
+            listed |= {each["InstanceId"]: each for each in self._describe("instance-id", ids)}
+        self._listed = listed
+        seen = [
+            _sighting(each, name_of.get(remote_id) or _tag_of(each)) for remote_id, each in listed.items()
+        ]
         seen_names = {each.name for each in seen}
         self._due = {
             name: -math.inf if name in seen_names else self._due.get(name, self._inherited_due)
@@ -60,9 +70,9 @@ class Ec2:
             Sighting("", name, RemoteState.UNLISTED) for name, due in self._due.items() if began < due
         ]
 
-    def _describe(self, key: str, value: str) -> Iterator[_Description]:
+    def _describe(self, key: str, values: list[str]) -> Iterator[_Description]:
         """Yield the instances that pass a filter. A page may be empty though others follow it."""
-        query: dict[str, Any] = {"Filters": [{"Name": key, "Values": [value]}], "MaxResults": _PAGE_SIZE}
+        query: dict[str, Any] = {"Filters": [{"Name": key, "Values": values}], "MaxResults": _PAGE_SIZE}
         while True:
             page = self._client.call("describe_instances", **query)
             if "Reservations" not in page:
@@ -90,9 +100,8 @@ class Ec2:
             self._expect(name)
             raise
         except Ec2Refusal as error:
-            if (
-                error.code == "IdempotentParameterMismatch"
-            ):  # the job was edited after a call that did succeed
+            # The job was edited after a call that did succeed.
+            if error.code == "IdempotentParameterMismatch":
                 self._expect(name)
                 raise Full(f"its instance exists, and is not listed yet ({error.code})") from None
             raise
@@ -115,13 +124,8 @@ class Ec2:
                 raise
 
     def outcome(self, name: str, remote_id: str) -> Outcome | None:
-        instance = self._listed.get(remote_id) or next(self._describe("instance-id", remote_id), None)
-        if instance is None:
+        if (instance := self._listed.get(remote_id)) is None:
             return None
-        if instance["State"]["Name"] != "terminated":
-            # Somebody has taken its tag. It would run on unseen, so it must not count as gone.
-            self._client.call("create_tags", Resources=[remote_id], Tags=[{"Key": NAME_TAG, "Value": name}])
-            raise Rejected(f"the instance {remote_id} had lost its tag {NAME_TAG}")
         fault, launched = _fault_of(instance), instance.get("LaunchTime")
         return Outcome(
             None if fault else Exit(0),
@@ -132,7 +136,11 @@ class Ec2:
         )
 
 
-def _sighting(instance: _Description) -> Sighting:
+def _tag_of(instance: _Description) -> str:
+    return next((tag.get("Value", "") for tag in instance.get("Tags", ()) if tag["Key"] == NAME_TAG), "")
+
+
+def _sighting(instance: _Description, name: str) -> Sighting:
     remote_id, state_name = instance["InstanceId"], instance["State"]["Name"]
     state, fault = _STATES.get(state_name, RemoteState.QUEUED), _fault_of(instance)
     has_failed = state is RemoteState.STOPPED and fault
@@ -142,12 +150,12 @@ def _sighting(instance: _Description) -> Sighting:
     }
     return Sighting(
         remote_id,
-        next((tag.get("Value", "") for tag in instance.get("Tags", ()) if tag["Key"] == NAME_TAG), ""),
+        name,
         RemoteState.FAILED if has_failed else state,
         _host_of(instance),
         error=fault if has_failed else "",
-        reason=f"{state_name}: {fault}" if fault and state is RemoteState.ENDING else state_name,
-        attributes={name: value for name, value in attributes.items() if value},
+        reason="" if state is RemoteState.RUNNING else ": ".join(filter(None, (state_name, fault))),
+        attributes={key: value for key, value in attributes.items() if value},
         is_billed=True,
     )
 

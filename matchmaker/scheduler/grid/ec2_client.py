@@ -83,7 +83,7 @@ class Ec2Client:
             and error.response["ResponseMetadata"].get("HTTPStatusCode", 500) < 500
         )
         # A number for a code comes from something that stands before EC2, such as a gateway.
-        if isinstance(error, ParamValidationError) or (
+        if isinstance(error, ParamValidationError | UnicodeEncodeError) or (
             is_refusal and code[:1].isalpha() and code != "RequestExpired"
         ):
             return Ec2Refusal(message, code)

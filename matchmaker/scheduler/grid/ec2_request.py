@@ -49,9 +49,8 @@ def instance_for(job: Job, store: SqliteStore) -> Instance:
         key: {inner: text} for name, (key, inner) in _NESTED_PARAMETERS.items() if (text := job.text(name))
     }
     names = split_words(job.text("EC2TagNames"))
-    if "EC2TagName" in job and "name" not in map(
-        str.lower, names
-    ):  # condor_submit makes it from the executable
+    # condor_submit makes this tag from the executable, and does not list it.
+    if "EC2TagName" in job and "name" not in map(str.lower, names):
         names.append("Name")
     return Instance(parameters, {name: job.text(f"EC2Tag{name}") for name in names}, _user_data(job, store))
 

@@ -76,6 +76,7 @@ def mark_created(queue: JobQueue, job: Job, remote_id: str) -> None:
 
 def mark_cancelling(queue: JobQueue, job: Job, remote_id: str) -> None:
     job.set(GridStage=GridStage.CANCELLING.value, GridJobId=f"{job.text('GridResource')} {remote_id}")
+    job.delete("GridError", "GridErrorCount")
 
 
 def mark_failed(queue: JobQueue, job: Job, remote: Sighting) -> None:
@@ -161,7 +162,7 @@ def _hold(queue: JobQueue, job: Job, reason: str, code: HoldCode = HoldCode.Unsp
 
 
 def _clear_grid_attributes(job: Job) -> None:
-    job.move_to_last("GridJobId")
+    job.move_to_last("GridJobId", "EC2RemoteVirtualMachineName")  # the name may go to somebody else
     job.delete(
         "GridStage", "GridJobName", "GridJobStatus", "GridJobReason", "Managed", "GridError", "GridErrorCount"
     )

@@ -17,7 +17,7 @@ MAX_BYTES = 64 * 1024
 _MAX_PIECE_BYTES = 1000
 
 # A word that begins with + is continued by the next.
-START_JOB = r"""
+PREPARE_JOB = r"""
 left=$# joined=
 while [ "$left" -gt 0 ]; do
   piece=$(printf '%b.' "${1#?}")
@@ -30,12 +30,12 @@ cd "$1" || exit 126
 exec <"$2" >"$3"
 if [ "$3" = "$4" ]; then exec 2>&1; else exec 2>"$4"; fi
 shift 4
-exec /usr/bin/env -- "$@"
 """
+START_JOB = 'exec /usr/bin/env -- "$@"'
 
 
 def encode_command(command: CommandLine) -> list[str]:
-    """Return the arguments that make `START_JOB` run the command: its folder, streams, variables and argv."""
+    """Return the arguments with which the script runs a command: its folder, streams, variables and argv."""
     variables = [f"{name}={value}" for name, value in command.env.items()]
     # env would take a program whose path holds = for one more variable.
     program = ["/usr/bin/nice", "-n", "0", *command.argv] if "=" in command.argv[0] else command.argv

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 
-from matchmaker.scheduler.grid.backend import Sighting
+from matchmaker.scheduler.grid.backend import RemoteState, Sighting
 
 
 class GridStage(enum.Enum):
@@ -41,7 +41,7 @@ class GridAction(enum.Enum):
 
 
 class Observed(enum.Enum):
-    """What a survey shows of a job, in the cases that the table tells apart. Most are a `RemoteState`."""
+    """What a survey shows of a job, in the cases that the table tells apart."""
 
     ABSENT = enum.auto()
     UNLISTED = enum.auto()
@@ -53,10 +53,16 @@ class Observed(enum.Enum):
 
     @staticmethod
     def of(remote: Sighting | None) -> Observed:
-        if remote is None:
-            return Observed.ABSENT
-        return Observed.__members__.get(remote.state.name, Observed.ACTIVE)
+        return Observed.ABSENT if remote is None else _OBSERVED.get(remote.state, Observed.ACTIVE)
 
+
+_OBSERVED = {
+    RemoteState.UNLISTED: Observed.UNLISTED,
+    RemoteState.HELD: Observed.HELD,
+    RemoteState.FAILED: Observed.FAILED,
+    RemoteState.STOPPED: Observed.STOPPED,
+    RemoteState.ENDED: Observed.ENDED,
+}
 
 WAIT, CREATE, ADOPT, LAUNCH, FOLLOW, FAIL, REAP, COLLECT, CANCEL, FORGET = GridAction
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import chain
@@ -18,6 +19,7 @@ from matchmaker.scheduler.grid.backend import (
     RemoteError,
     RemoteState,
     Sighting,
+    Unreachable,
 )
 from matchmaker.scheduler.grid.job_request import CannotStart
 from matchmaker.scheduler.grid.lifecycle import TRANSITIONS, GridAction, GridStage, Observed
@@ -56,6 +58,9 @@ class GridManager:
         self._has_jobs = True
         self._queue_serial = -1  # at the last step; it changes when the queue does
         self._missing_since: dict[JobId, float] = {}  # jobs that are neither listed nor accounted for
+        self._unanswered: dict[
+            JobId, float
+        ] = {}  # when creating each last failed so; it goes behind the others
         self._failures = 0  # surveys that failed in a row
         self._last_error = ""
         self._next_survey = 0.0
@@ -72,10 +77,8 @@ class GridManager:
         if serial == self._queue_serial and now < self._next_survey:
             return
         self._queue_serial = serial
-        managed = filter(job_state.is_managed, self.pool.store.grid_jobs())
-        jobs = [job for job in managed if resource_of(job) == self.resource]
-        if jobs or self._has_jobs:
-            self._strays.prolong()
+        jobs = self._managed_jobs()
+        self._strays.note_jobs(any_left=bool(jobs))
         self._has_jobs = bool(jobs)
         if now >= self._next_survey or (not self._failures and any(map(self._is_urgent, jobs))):
             self._next_survey = now + self._poll_interval
@@ -83,6 +86,16 @@ class GridManager:
                 self._survey_or_back_off(jobs)
         if self._failures:
             self._report_resource_down(jobs)
+
+    def sweep_once_more(self) -> None:
+        """Look for strays before the daemon ends, as it may do as soon as the queue is empty."""
+        if self._strays.is_on and not self._managed_jobs():
+            self._strays.note_jobs(any_left=False)
+            self._survey_or_back_off([])
+
+    def _managed_jobs(self) -> list[Job]:
+        managed = filter(job_state.is_managed, self.pool.store.grid_jobs())
+        return [job for job in managed if resource_of(job) == self.resource]
 
     def _is_urgent(self, job: Job) -> bool:
         """Return whether the job waits to be created or cancelled, which is done ahead of the next poll."""
@@ -119,25 +132,42 @@ class GridManager:
                     queue.mark_changed(job)
 
     def _survey(self, jobs: list[Job]) -> None:
-        """List the remote jobs, pair each local job with its own and advance it, and cancel the strays."""
+        """List the remote jobs, pair each local job with its own and advance it, and cancel the strays.
+
+        New jobs come last, so that no trouble with them keeps a removed job running.
+        """
+        names = {name: job_state.remote_id(job) for job in jobs if (name := job.text("GridJobName"))}
         unpaired: dict[str, list[Sighting]] = defaultdict(list)
-        for remote in self.backend.survey({job.text("GridJobName") for job in jobs} - {""}):
+        for remote in self.backend.survey(names):
             unpaired[remote.name].append(remote)
-        submitted = [job for job in jobs if job_state.stage(job) is not GridStage.LOCAL]
-        new = [job for job in jobs if job_state.stage(job) is GridStage.LOCAL]
-        for job in submitted + new[:_MAX_CREATIONS_PER_SURVEY]:
-            counterpart = _pop_counterpart(job, unpaired[job.text("GridJobName")])
+        to_create = []
+        for job in jobs:
+            counterpart = (
+                _pop_counterpart(job, unpaired[job.text("GridJobName")]) if "GridJobName" in job else None
+            )
             if "GridResourceUnavailableTime" in job:
                 job = self._update(job, job_state.mark_resource_up)
-            try:
-                self._advance(job, counterpart)
-            except Rejected as error:
-                self._count_error(job, str(error))
+            action = TRANSITIONS[job_state.stage(job), job_state.is_wanted(job), Observed.of(counterpart)]
+            if action is GridAction.CREATE:
+                to_create.append(job)
+            else:
+                self._advance(job, action, counterpart)
         self._strays.sweep(chain.from_iterable(unpaired.values()))
+        self._unanswered = {
+            job.id: self._unanswered[job.id] for job in to_create if job.id in self._unanswered
+        }
+        to_create.sort(key=lambda job: self._unanswered.get(job.id, -math.inf))
+        for job in to_create[:_MAX_CREATIONS_PER_SURVEY]:
+            self._advance(job, GridAction.CREATE, None)
 
-    def _advance(self, job: Job, remote: Sighting | None) -> None:
-        """Carry out the table's action for one job. `remote` is None if the survey did not list it."""
-        action = TRANSITIONS[job_state.stage(job), job_state.is_wanted(job), Observed.of(remote)]
+    def _advance(self, job: Job, action: GridAction, remote: Sighting | None) -> None:
+        try:
+            self._carry_out(job, action, remote)
+        except Rejected as error:
+            self._count_error(job, str(error))
+
+    def _carry_out(self, job: Job, action: GridAction, remote: Sighting | None) -> None:
+        """Take the table's action for one job. `remote` is None if the survey did not list it."""
         if action is not GridAction.COLLECT:
             self._missing_since.pop(job.id, None)
         match action:
@@ -177,7 +207,9 @@ class GridManager:
             self._update(job, job_state.forget, hold_reason=str(error), code=error.code)
         except Rejected as error:
             self._update(job, job_state.forget, hold_reason=f"{_NOT_CREATED}: {error}")
-        except Full as error:
+        except (Full, Unreachable) as error:  # if the remote is down, the next survey finds that out
+            if isinstance(error, Unreachable):
+                self._unanswered[job.id] = self._clock.now
             self._full_until = self._clock.now + self._poll_interval
             self._count_error(job, str(error))
         else:

@@ -13,14 +13,14 @@ from typing import Final
 from matchmaker.scheduler.grid import job_state
 from matchmaker.scheduler.grid.manager import GridManager
 from matchmaker.scheduler.grid.registry import backend_for, resource_of
-from matchmaker.scheduler.model import SteadyClock, StorageError
+from matchmaker.scheduler.model import GRID_RESOURCES, SteadyClock, StorageError
 from matchmaker.scheduler.pool import Pool
 from matchmaker.scheduler.storage import RecordKind
 
 _STEP_SECONDS: Final = 0.25
 _RETRY_SECONDS: Final = 5
 _STOP_SECONDS: Final = 5
-_MAX_MANAGERS: Final = 100
+_MAX_ACCOUNTS: Final = 100
 _log = logging.getLogger(__name__)
 
 
@@ -51,22 +51,26 @@ class _Managers:
 
     def _supervise(self) -> None:
         with self._pool:
-            while not self._stopping.wait(_STEP_SECONDS):
+            while True:
                 with self._surviving("grid"):
                     self._start_missing()
+                if self._stopping.wait(_STEP_SECONDS):
+                    return
 
     def _start_missing(self) -> None:
         store = self._pool.store
         alive = {resource: thread for resource, thread in self._threads.items() if thread.is_alive()}
         if (serial := store.serial()) == self._serial and len(alive) == len(self._threads):
             return
-        in_use = [
-            *map(resource_of, filter(job_state.is_managed, store.grid_jobs())),
-            *store.records(RecordKind.GRID),
-        ]
-        for resource in in_use:
-            if resource and resource not in alive and len(alive) < _MAX_MANAGERS:
-                alive[resource] = _started(self._manage, resource)
+        with_jobs = dict.fromkeys(map(resource_of, filter(job_state.is_managed, store.grid_jobs())))
+        only_watched = [resource for resource in store.records(RecordKind.GRID) if resource not in with_jobs]
+        # Each kind has a limit of its own, so that accounts which are long gone keep no job waiting.
+        for resources in with_jobs, only_watched:
+            room = _MAX_ACCOUNTS - sum(resource in alive for resource in resources)
+            for resource in resources:
+                if resource and resource not in alive and (room > 0 or resource in GRID_RESOURCES):
+                    alive[resource] = _started(self._manage, resource)
+                    room -= 1
         self._threads, self._serial = alive, serial
 
     def _manage(self, resource: str) -> None:
@@ -76,6 +80,7 @@ class _Managers:
                 with self._surviving(resource):
                     manager.step()
                 self._stopping.wait(_STEP_SECONDS)
+            manager.sweep_once_more()
 
     @contextmanager
     def _surviving(self, who: str) -> Iterator[None]:

@@ -6,7 +6,7 @@ import math
 import os
 import pwd
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from matchmaker.config import Config
@@ -21,7 +21,7 @@ from matchmaker.scheduler.grid.backend import (
     Unreachable,
 )
 from matchmaker.scheduler.grid.commands import CommandFailed, one_line, run_command
-from matchmaker.scheduler.grid.launcher import START_JOB, encode_command
+from matchmaker.scheduler.grid.launcher import PREPARE_JOB, START_JOB, encode_command
 
 # What the commands print when they cannot reach the qmaster, and when qacct has no record.
 _NO_ANSWER = re.compile(
@@ -34,7 +34,7 @@ _PLAIN_PATH = re.compile(r"[\w./+=@ -]+", re.ASCII)
 
 # RESTARTED is 1 when Grid Engine starts a job again because it exited with 99. Here that is an exit code like any
 # other, so the second start does nothing.
-_SCRIPT = '#!/bin/sh\n[ "${RESTARTED:-0}" = 1 ] && exit 0' + START_JOB
+_SCRIPT = '#!/bin/sh\n[ "${RESTARTED:-0}" = 1 ] && exit 0' + PREPARE_JOB + START_JOB + "\n"
 
 _QSUB_OPTIONS = (
     "-terse",  # print only the id
@@ -62,7 +62,7 @@ class GridEngine:
             timeout=config.number("GRID_CALL_TIMEOUT"),
         )
 
-    def survey(self, names: Collection[str]) -> list[Sighting]:
+    def survey(self, names: Mapping[str, str]) -> list[Sighting]:
         user = pwd.getpwuid(os.getuid()).pw_name
         # Each choice is spelled out, or a site's sge_qstat file could hide jobs.
         jobs = sge_output.parse_jobs(self._run("qstat", "-xml", "-u", user, "-s", "prs"))

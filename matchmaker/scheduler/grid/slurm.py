@@ -7,7 +7,7 @@ import os
 import pwd
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Final, Self
@@ -27,16 +27,20 @@ from matchmaker.scheduler.grid.backend import (
 from matchmaker.scheduler.grid.commands import one_line, run_command
 from matchmaker.scheduler.grid.slurm_output import Ending
 
+_NO_ECHO: Final = r"^(?!.*invalid partition specified).*"  # that message repeats the user's text
 _NO_ANSWER: Final = re.compile(
-    r"Unable to contact slurm|Socket timed out|Zero Bytes were transmitted|Connection (refused|reset)|in standby mode"
+    rf"{_NO_ECHO}(Unable to contact slurm|Socket timed out|Zero Bytes were transmitted|Connection (refused|reset)"
     r"|Communication (connection|shutdown) failure|Message (send|receive) failure|Unexpected message received"
-    r"|Protocol authentication error|Munge|Invalid authentication credential|configuration (source|file)"
+    r"|in standby mode|Protocol authentication error|Munge|Invalid authentication credential"
+    r"|configuration (source|file))"
 )
 _NOT_NOW: Final = re.compile(
-    r"MaxSubmitJob|GrpSubmitJobs|temporarily un(able|available)|submissions disabled"
+    rf"{_NO_ECHO}(MaxSubmitJob|GrpSubmitJobs|temporarily un(able|available)|submissions disabled)"
 )
 # Other such variables act as options: they could hide jobs from a survey, or make an array of one.
-_OPTION_VARIABLE: Final = re.compile(r"(SQUEUE|SCANCEL|SCONTROL|SACCT)_|SBATCH_(?!(ACCOUNT|PARTITION|QOS)$)")
+_OPTION_VARIABLE: Final = re.compile(
+    r"(SQUEUE|SCANCEL|SCONTROL|SACCT)_|SLURM_(HINT|CLUSTERS)$|SBATCH_(?!(ACCOUNT|PARTITION|QOS)$)"
+)
 _MAX_IDS_PER_CALL: Final = 1000
 
 _SBATCH_OPTIONS: Final = (
@@ -61,9 +65,7 @@ class Slurm:
     def __init__(self, results: Path, timeout: float) -> None:
         self._results, self._timeout = results, timeout
         self._endings: dict[tuple[str, str], Ending] = {}  # by name and id, as of the last survey
-        self._to_look_up: set[str] = set()  # the ids that the next survey asks `sacct` about, all at once
-        self._looked_up: set[str] = set()
-        self._accounting_error = ""
+        self._accounting_error = ""  # of the last survey
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
@@ -72,17 +74,20 @@ class Slurm:
             config.number("GRID_CALL_TIMEOUT"),
         )
 
-    def survey(self, names: Collection[str]) -> list[Sighting]:
+    def survey(self, names: Mapping[str, str]) -> list[Sighting]:
         listing = self._run(
             "squeue", f"--user={os.getuid()}", "--all", "--states=all", slurm_output.QUEUE_FORMAT
         )
         jobs, endings = slurm_output.parse_queue(listing)
-        self._endings = self._accounted() | endings
+        listed = endings.keys() | {(job.name, job.id) for job in jobs}
+        forgotten = [
+            remote_id for name, remote_id in names.items() if remote_id and (name, remote_id) not in listed
+        ]
+        self._endings = self._accounted(forgotten) | endings
         return jobs
 
-    def _accounted(self) -> dict[tuple[str, str], Ending]:
-        ids, self._to_look_up = sorted(self._to_look_up), set()
-        self._looked_up, self._accounting_error = set(ids), ""
+    def _accounted(self, ids: list[str]) -> dict[tuple[str, str], Ending]:
+        self._accounting_error = ""
         endings: dict[tuple[str, str], Ending] = {}
         try:
             for first in range(0, len(ids) if shutil.which("sacct") else 0, _MAX_IDS_PER_CALL):
@@ -140,11 +145,6 @@ class Slurm:
         ending, own = self._endings.get((name, remote_id)), slurm_script.read_result(self._results / name)
         if ending is not None:
             return ending.outcome(own)
-        if own is not None and own.exit is not None:
-            return own
-        self._to_look_up.add(remote_id)
-        if remote_id not in self._looked_up:
-            return None
         if own is None and self._accounting_error:  # this is no sign that the job has vanished
             raise Rejected(self._accounting_error)
         return own

@@ -11,9 +11,9 @@ from matchmaker.scheduler.grid.backend import Outcome, RemoteState, Sighting, Un
 from matchmaker.scheduler.grid.commands import one_line
 from matchmaker.scheduler.model import Exit
 
-# The name and the reason come last, since they may hold anything.
+# A job is known by its output file, since a site's plugin or the job itself may change its name.
 QUEUE_FORMAT: Final = (
-    "--Format=JobID:|,State:|,PriorityLong:|,exit_code:|,StartTime:|,EndTime:|,NodeList:|,Name:|,Reason:"
+    "--Format=JobID:|,State:|,PriorityLong:|,exit_code:|,StartTime:|,EndTime:|,NodeList:|,StdOut:|,Reason:"
 )
 ACCOUNT_OPTIONS: Final = (
     "--allocations",
@@ -83,7 +83,8 @@ def parse_queue(text: str) -> tuple[list[Sighting], dict[tuple[str, str], Ending
     if not re.search(r"^JOBID\|", text, re.MULTILINE):
         raise Unreachable(f"squeue's answer is no list of jobs: {one_line(text)}")
     jobs, endings = [], {}
-    for remote_id, state, priority, status, start, end, host, name, reason in _QUEUE_LINE.findall(text):
+    for remote_id, state, priority, status, start, end, host, output, reason in _QUEUE_LINE.findall(text):
+        name = output.rpartition("/")[2]
         reason = "" if reason.strip() == "None" else reason.strip()
         if state in _FINAL_STATES:
             # For a job that never ran, `status` is an error number of Slurm's own.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from classad import InputError
-from matchmaker.scheduler.model import GRID, Ad
+from matchmaker.scheduler.model import Ad
 
 _KEY: Final = "ec2userdata"
 _MAX_TOTAL_LENGTH: Final = 64 << 20
@@ -14,8 +14,6 @@ _MAX_TOTAL_LENGTH: Final = 64 << 20
 
 def take_user_data(shared: Ad, procs: Sequence[Ad]) -> dict[int, str]:
     """Take `EC2UserData` out of a new cluster's ads, and return it by `ProcId`."""
-    if shared.integer("JobUniverse") != GRID:
-        return {}
     common = shared.own.pop(_KEY, ("", None))
     entries = (ad.own.pop(_KEY, common)[1] for ad in procs)
     texts = {proc: entry for proc, entry in enumerate(entries) if isinstance(entry, str)}

@@ -14,7 +14,7 @@ class RecordKind:
     """The kinds of record in a store. The values are part of the queue's format."""
 
     POOL: Final = "pool"
-    """Under the key `config`, the knobs that the last daemon ran under."""
+    """Under the key `config`, the knobs that the last daemon ran under. Under `id`, what marks its grid jobs."""
     FIXED_SLOT_AD: Final = "machine"
     """By name, the attributes that each slot of the config started with."""
     SLOT: Final = "slot"
@@ -32,7 +32,7 @@ class RecordKind:
     SUBMISSION: Final = "submission"
     """By the key that came with it, what a submission added."""
     GRID: Final = "grid"
-    """By grid resource, a mark that it may have jobs of this pool's."""
+    """By grid resource, a mark that it may have jobs of this pool's: true, or the time at which the last one left."""
     USER_DATA: Final = "user-data"
     """By job, while it is in the queue, its `ec2_user_data`. That may hold secrets, so it is in no ad."""
 

@@ -3,6 +3,7 @@
 import base64
 import re
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from botocore.stub import ANY, Stubber
 
 from classad import ClassAd, InputError
 from matchmaker.scheduler import Pool, Refused, Status
-from matchmaker.scheduler.grid import GridManager, ec2_client
+from matchmaker.scheduler.grid import GridManager, Rejected, ec2_client
 from matchmaker.scheduler.grid.ec2 import NAME_TAG, Ec2
 from matchmaker.scheduler.grid.registry import resource_of
 from matchmaker.scheduler.storage import RecordKind
@@ -18,7 +19,6 @@ from tests.support.grid_jobs import daemon_beside, has_status, is_gone, remote_i
 from tests.support.htcondor import htcondor_bin
 from tests.support.remotes import imitated_ec2
 from tests.support.remotes.ec2 import KEY_ID, NO_METADATA, SECRET, write_keys
-from tests.support.waiting import eventually
 
 URL = "http://127.0.0.1:1/"  # nothing listens there, and a stub answers first
 JOB = f"""universe = grid
@@ -85,6 +85,7 @@ NOTHING = "describe_instances", {"Reservations": []}
 CREATED = "run_instances", {"Instances": [{"InstanceId": "i-1"}]}
 LOST_ANSWER = "run_instances", ("InternalError", "try again", 500)
 TERMINATED = "terminate_instances", {}, {"InstanceIds": ["i-1"]}
+NOT_BY_ID = *NOTHING, {"Filters": [{"Name": "instance-id", "Values": ["i-1"]}], "MaxResults": 1000}
 THROTTLED = "RequestLimitExceeded", "Request limit exceeded.", 503
 
 
@@ -138,7 +139,7 @@ def test_a_removal_waits_for_an_instance_that_is_not_listed_yet(ec2, creation, r
     ec2.pool.remove("1.0")
     if restarts:
         ec2.restart()
-    assert not ec2.step(NOTHING).gone
+    assert not ec2.step(NOTHING, *[NOT_BY_ID] * (creation is CREATED)).gone
     assert not ec2.step(ec2.listing("pending"), TERMINATED).gone
     assert "GridError" not in ec2.step(ec2.listing("shutting-down"))
     assert ec2.step(ec2.listing("terminated")).gone
@@ -333,6 +334,45 @@ def test_no_instance_is_lost_with_its_tag_nor_ended_by_another_accounts_manager(
         ids = [daemon.submit(f"{cloud.job()}ec2_access_key_id = {file}\nqueue") for file in ("id", "copy")]
         there = [remote_id(daemon.wait_for(job_id, has_status(Status.RUNNING))) for job_id in ids]
         cloud.call("delete_tags", Resources=there[:1], Tags=[{"Key": NAME_TAG}])
-        eventually(lambda: NAME_TAG in str(cloud.instances()[there[0]]["Tags"]))
-        assert daemon.wait_for(ids[0], lambda job: "GridError" not in job).status is Status.RUNNING
-        assert cloud.alive() == set(there)
+        daemon.wait_for(
+            daemon.submit(cloud.job() + "queue"), has_status(Status.RUNNING)
+        )  # several surveys later
+        assert daemon.pool.job(ids[0]).status is Status.RUNNING and cloud.alive() > set(there)
+        daemon.pool.remove(ids[0])
+        daemon.wait_for(ids[0], is_gone)
+        assert cloud.alive() & set(there) == {there[1]}
+
+
+@pytest.mark.long
+def test_a_daemon_that_ends_at_once_still_terminates_what_was_left_behind(tmp_path):
+    with imitated_ec2(tmp_path) as cloud, daemon_beside(cloud, tmp_path) as daemon:
+        daemon.wait_for(job_id := daemon.submit(cloud.job() + "queue"), has_status(Status.RUNNING))
+        daemon.stop()
+        daemon.command("rm", job_id), daemon.command("rm", "-forcex", job_id)
+        assert len(cloud.alive()) == 1
+        subprocess.run(
+            [sys.executable, "-m", "matchmaker", "run", "--pool", daemon.folder, "--until-empty"], check=True
+        )
+        assert cloud.alive() == set()
+
+
+def test_a_job_that_gets_no_answer_delays_no_other(ec2):
+    ec2.step(NOTHING, LOST_ANSWER)
+    ec2.pool.submit(JOB + "queue")
+    ec2.step(NOTHING, CREATED, LOST_ANSWER)
+    running = ec2.listing("running", name=ec2.pool.job("2.0")["GridJobName"])
+    ec2.pool.remove("2.0")
+    ec2.step(running, TERMINATED, LOST_ANSWER)
+
+
+def test_text_that_cannot_be_sent_is_refused_and_not_taken_for_an_outage(pool, tmp_path):
+    with pytest.raises(Rejected, match="can't encode"):
+        ec2_client.Ec2Client(URL, *write_keys(tmp_path), timeout=1).call(
+            "run_instances", ImageId="\udce9", MinCount=1, MaxCount=1
+        )
+
+
+def test_user_data_is_in_no_ad_of_a_cluster_of_several_universes(pool):
+    pool.submit(f"executable = /bin/true\nqueue\n{JOB}ec2_user_data = hunter2\nqueue")
+    assert "hunter2" not in str([job.to_classad() for job in pool.jobs()])
+    assert pool.store.records(RecordKind.USER_DATA) == {"1.1": "hunter2"}

@@ -141,6 +141,36 @@ def test_a_result_is_known_after_slurm_has_forgotten_the_job(tmp_path, accountin
 
 
 @pytest.mark.long
+def test_odd_jobs_keep_their_identity_and_their_results(tmp_path):
+    with running(tmp_path) as (cluster, daemon):
+        renamed = daemon.submit(
+            cluster.script_job(
+                "/usr/bin/scontrol update JobId=$SLURM_JOB_ID JobName=other; touch done; exec sleep 600"
+            )
+            + "queue"
+        )
+        eventually((tmp_path / "done").exists)
+        refused = daemon.submit(cluster.job() + "batch_queue = Munge\nqueue")
+        tidy = daemon.submit(cluster.script_job("trap '' TERM; kill 0; exit 0") + "queue")
+        assert "invalid partition" in daemon.wait_for(refused, is_held)["HoldReason"]
+        assert daemon.wait_for(tidy, is_gone)["ExitCode"] == 0
+        assert "JobName=other" in cluster.run(
+            "scontrol", "show", "job", remote_id(daemon.wait_for(renamed, is_running))
+        )
+        daemon.pool.remove(renamed)
+        daemon.wait_for(renamed, is_gone)
+        assert cluster.alive() == set()
+
+        cluster.keep_queued()
+        (brief := tmp_path / "brief").mkdir()
+        daemon.wait_for(homeless := daemon.submit(f"{cluster.job()}initialdir = {brief}\nqueue"), is_live)
+        brief.rmdir()
+        cluster.run("scontrol", "update", "PartitionName=main", "State=UP")
+        reason = daemon.wait_for(homeless, is_held)["HoldReason"]
+        assert "could not start on cluster" in reason and str(brief) in reason
+
+
+@pytest.mark.long
 def test_500_jobs_end_with_their_own_codes_and_cost_two_commands_each(tmp_path):
     with running(tmp_path, config="GRID_POLL_INTERVAL = 2\n") as (cluster, daemon):
         for command in cluster.COMMANDS:
