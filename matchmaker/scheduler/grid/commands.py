@@ -13,6 +13,8 @@ _MAX_MESSAGE_LENGTH: Final = 1000
 
 
 class CommandFailed(Rejected):
+    """A command has refused, with this exit `status`."""
+
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status

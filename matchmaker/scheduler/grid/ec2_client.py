@@ -34,6 +34,8 @@ _MAX_KEY_LENGTH: Final = 256
 
 
 class Ec2Refusal(Rejected):
+    """A request was refused, with one of EC2's error codes, or none if it could not be sent."""
+
     def __init__(self, message: str, code: str) -> None:
         super().__init__(message)
         self.code = code

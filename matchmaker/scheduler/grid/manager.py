@@ -58,9 +58,8 @@ class GridManager:
         self._has_jobs = True
         self._queue_serial = -1  # at the last step; it changes when the queue does
         self._missing_since: dict[JobId, float] = {}  # jobs that are neither listed nor accounted for
-        self._unanswered: dict[
-            JobId, float
-        ] = {}  # when creating each last failed so; it goes behind the others
+        # When the call to create a job last got no answer. Such a job goes behind the others.
+        self._unanswered: dict[JobId, float] = {}
         self._failures = 0  # surveys that failed in a row
         self._last_error = ""
         self._next_survey = 0.0

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
+from classad import InputError
 from matchmaker.scheduler.grid import job_state
 from matchmaker.scheduler.grid.manager import GridManager
 from matchmaker.scheduler.grid.registry import backend_for, resource_of
@@ -88,7 +89,7 @@ class _Managers:
         try:
             yield
         except Exception as error:
-            _log.error("%s: %s", who, error, exc_info=not isinstance(error, StorageError))
+            _log.error("%s: %s", who, error, exc_info=not isinstance(error, StorageError | InputError))
             self._stopping.wait(_RETRY_SECONDS)
 
 
