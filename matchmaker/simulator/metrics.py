@@ -307,9 +307,8 @@ class MetricsRecorder:
         return self._mean(self._machines)
 
     def _mean(self, gauge: Gauge) -> float:
-        return float(
-            f"{gauge.total / self.seconds:.12g}"
-        )  # so that a level which never changed comes out exact
+        # Rounded, so that a level which never changed comes out exact.
+        return float(f"{gauge.total / self.seconds:.12g}")
 
     @property
     def idle_core_hours(self) -> float:

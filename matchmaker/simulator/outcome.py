@@ -99,9 +99,8 @@ class Outcome:
             **{name: getattr(self, name) for name in ("seed", "hours", "cores", "htcondor")},
             "capacity_core_hours": capacity.cores,
             "idle_core_hours": self.idle_core_hours,
-            "utilisation": abs(
-                round(1 - self.idle_core_hours / capacity.cores, 12)
-            ),  # an empty pool gives just 0
+            # An empty pool gives just 0.
+            "utilisation": abs(round(1 - self.idle_core_hours / capacity.cores, 12)),
             "set_aside_jobs": self.set_aside_jobs,
             "drains": self.drains,
             "draining_idle_core_hours": self.draining_idle_core_hours,

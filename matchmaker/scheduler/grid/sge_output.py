@@ -45,9 +45,8 @@ def parse_jobs(text: str) -> list[Sighting]:
         letters, remote_id = set(job.findtext("state", "")), job.findtext("JB_job_number", "")
         state = next((state for marks, state in _STATES if letters & set(marks)), RemoteState.QUEUED)
         host = job.findtext("queue_name", "")
-        if (
-            state is RemoteState.ENDING and not host
-        ):  # it waits to be started again, which the script would refuse
+        # It waits to be started again, which the script would refuse.
+        if state is RemoteState.ENDING and not host:
             state = RemoteState.STOPPED
         jobs[remote_id] = Sighting(remote_id, job.findtext("JB_name", ""), state, host)
     return list(jobs.values())

@@ -182,9 +182,8 @@ class Comparison:
     def cells(self, figure: str, scope: Scope = POOL) -> list[Cell]:
         """Return a figure's value and change under each variant."""
         if (figure, scope) not in self._cells:
-            absent = (
-                None if figure.endswith("_seconds") else 0
-            )  # a user with no jobs used nothing, but has no wait
+            # A user with no jobs used nothing, but has no wait.
+            absent = None if figure.endswith("_seconds") else 0
             samples = [[run.get(scope, {}).get(figure, absent) for run in runs] for runs in self._samples]
             self._cells[figure, scope] = [
                 Cell(estimate(own), difference(samples[0], own) if index else None)

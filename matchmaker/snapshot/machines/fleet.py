@@ -129,9 +129,8 @@ def _host_names(stem: str) -> Iterator[str]:
 def _slots_on(hosts: list[str], prototype: Prototype) -> AdTable:
     first = AdTable(prototype.slots)
     slots = first.take(np.tile(np.arange(len(first)), len(hosts)))
-    prefixes = [
-        name[: name.find("@") + 1] for name in map(str, first.column("Name").strings())
-    ]  # as `slot1@`
+    # Each is like `slot1@`.
+    prefixes = [name[: name.find("@") + 1] for name in map(str, first.column("Name").strings())]
     host_of_row = [host for host in hosts for _ in prefixes]
     columns = {"Name": [prefix + host for host in hosts for prefix in prefixes], "Machine": host_of_row}
     if set(first.column("FileSystemDomain").strings()) == {prototype.host}:  # it shares no files

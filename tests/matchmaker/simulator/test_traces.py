@@ -81,10 +81,8 @@ def test_a_replay_that_is_no_fair_test_says_why(tmp_path):
 @pytest.mark.parametrize(
     ("config", "waits"),
     [
-        (
-            "",
-            [0, 15, 0, 15],
-        ),  # the third moves the regular cycles, and the fourth comes 5 s after one of those
+        # The third moves the regular cycles, and the fourth comes 5 s after one of those.
+        ("", [0, 15, 0, 15]),
         ("NEGOTIATOR_CYCLE_DELAY = 0", [0, 0, 0, 0]),
         ("SCHEDD_SEND_RESCHEDULE = False", [0, 55, 10, 5]),
         ("SCHEDD_SEND_RESCHEDULE = False\nNEGOTIATOR_INTERVAL = 1", [0, 15, 10, 5]),

@@ -83,9 +83,8 @@ def real(tmp_path_factory):
     with WholePool(REAL) as pool:
         for factor, (user, text) in enumerate(JOBS.items(), 1):
             pool.submit(text, user=user)
-            pool.set_priority_factor(
-                user, 1000 * factor
-            )  # HTCondor leaves a tie between submitters to hash order
+            # HTCondor leaves a tie between submitters to hash order.
+            pool.set_priority_factor(user, 1000 * factor)
         captured = pool.capture(tmp_path_factory.mktemp("real") / "pool")
         pool.cycle()
         parents = {job: slot.partition("@") for job, slot in pool.running().items()}

@@ -76,9 +76,8 @@ class ImitatedEc2:
 
 @contextmanager
 def imitated_ec2(home):
-    with mock.patch.dict(
-        os.environ, NO_METADATA | {"MOTO_ENABLE_AMI_VALIDATION": "true"}
-    ):  # read as moto is imported
+    # moto reads its setting as it is imported.
+    with mock.patch.dict(os.environ, NO_METADATA | {"MOTO_ENABLE_AMI_VALIDATION": "true"}):
         cloud = ImitatedEc2(home)
         try:
             yield cloud

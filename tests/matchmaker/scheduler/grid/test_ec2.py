@@ -334,9 +334,8 @@ def test_no_instance_is_lost_with_its_tag_nor_ended_by_another_accounts_manager(
         ids = [daemon.submit(f"{cloud.job()}ec2_access_key_id = {file}\nqueue") for file in ("id", "copy")]
         there = [remote_id(daemon.wait_for(job_id, has_status(Status.RUNNING))) for job_id in ids]
         cloud.call("delete_tags", Resources=there[:1], Tags=[{"Key": NAME_TAG}])
-        daemon.wait_for(
-            daemon.submit(cloud.job() + "queue"), has_status(Status.RUNNING)
-        )  # several surveys later
+        # This takes several surveys.
+        daemon.wait_for(daemon.submit(cloud.job() + "queue"), has_status(Status.RUNNING))
         assert daemon.pool.job(ids[0]).status is Status.RUNNING and cloud.alive() > set(there)
         daemon.pool.remove(ids[0])
         daemon.wait_for(ids[0], is_gone)
