@@ -97,7 +97,7 @@ from matchmaker.config.policy import (
     lists_defrag,
     startd_job_attrs,
 )
-from matchmaker.config.sizes import MAX_SIZE, lacks_unit, size_in
+from matchmaker.config.sizes import lacks_unit, size_in
 from matchmaker.config.toml_tables import Period, TomlTable
 from matchmaker.config.unmodelled import differing_knobs, ignored_knobs, is_modelled, knob_row
 from matchmaker.config.unused import NameUses, unread_knobs
@@ -114,7 +114,6 @@ __all__ = [
     "MACRO",
     "MAX_EXPANDED_LENGTH",
     "MAX_FILE_BYTES",
-    "MAX_SIZE",
     "ROOT_GROUP",
     "SLOT_ATTRIBUTES",
     "SUBMIT_ATTRS_KNOBS",

@@ -6,7 +6,7 @@ import math
 import re
 from typing import Final
 
-MAX_SIZE: Final = 2**62
+_MAX_SIZE: Final = 2**62
 _UNITS: Final = {"B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 _SIZE: Final = re.compile(
     r"\s*(?P<number>\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})\s*+(?P<unit>[KMGT]i?B?|B)?\s*",
@@ -19,7 +19,7 @@ def size_in(unit: str, text: str) -> int | None:
     if (size := _SIZE.fullmatch(text)) is None:
         return None
     scale = _UNITS[(size["unit"] or unit)[0].upper()]
-    return min(MAX_SIZE, math.ceil(float(size["number"]) * scale / _UNITS[unit]))
+    return min(_MAX_SIZE, math.ceil(float(size["number"]) * scale / _UNITS[unit]))
 
 
 def lacks_unit(text: str) -> bool:

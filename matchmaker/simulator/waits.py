@@ -79,10 +79,7 @@ class WaitsBySize(dict[str, WaitHistogram]):
         return WaitsBySize({size: self.get(size, none) + other.get(size, none) for size in {**self, **other}})
 
     def as_dict(self) -> dict[str, dict[str, float | None]]:
-        return {
-            size: {"jobs": self[size].buckets.total(), **self[size].as_dict()}
-            for size in sorted(self, key=size_order)
-        }
+        return {size: _figures_of_a_size(self[size]) for size in sorted(self, key=size_order)}
 
     def to_saved(self) -> dict[str, Any]:
         return {size: waits.to_saved() for size, waits in self.items()}
@@ -90,6 +87,13 @@ class WaitsBySize(dict[str, WaitHistogram]):
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> Self:
         return cls({size: WaitHistogram.from_saved(waits) for size, waits in saved.items()})
+
+
+def _figures_of_a_size(waits: WaitHistogram) -> dict[str, float | None]:
+    return {"jobs": waits.buckets.total(), **waits.as_dict()}
+
+
+SIZE_FIGURES: Final = tuple(_figures_of_a_size(WaitHistogram()))
 
 
 @lru_cache(maxsize=1024)

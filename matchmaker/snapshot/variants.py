@@ -56,11 +56,11 @@ class Variant:
             self.config is own.config and self.machines == own.machines and not (self.changed or self.point)
         )
 
-    def with_lines(self, lines: Sequence[str], source: str, name: str | None = None) -> Variant:
+    def with_lines(self, lines: Sequence[str], source: str) -> Variant:
         """Return this variant as if its config ended with these lines. Errors give `source` as their file."""
         config = self.config.with_text("\n".join(lines), source)
         changed = dict.fromkeys([*self.changed, *changed_knobs(self.config, config)])
-        return replace(self, name=name or self.name, config=config, changed=tuple(changed))
+        return replace(self, config=config, changed=tuple(changed))
 
     def at(self, point: Mapping[str, str], *, keep_name: bool = False) -> Variant:
         """Return this variant with a value for each swept knob, or for a size of its machines such as `gpu.count`."""

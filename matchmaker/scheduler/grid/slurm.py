@@ -88,9 +88,11 @@ class Slurm:
 
     def _accounted(self, ids: list[str]) -> dict[tuple[str, str], Ending]:
         self._accounting_error = ""
+        if not ids or not shutil.which("sacct"):
+            return {}
         endings: dict[tuple[str, str], Ending] = {}
         try:
-            for first in range(0, len(ids) if shutil.which("sacct") else 0, _MAX_IDS_PER_CALL):
+            for first in range(0, len(ids), _MAX_IDS_PER_CALL):
                 jobs = ",".join(ids[first : first + _MAX_IDS_PER_CALL])
                 endings |= slurm_output.parse_accounts(
                     self._run("sacct", f"--jobs={jobs}", *slurm_output.ACCOUNT_OPTIONS)

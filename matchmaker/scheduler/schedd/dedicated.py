@@ -48,9 +48,8 @@ class DedicatedScheduler:
         self._fifo = pool_policy.config.boolean("DEDICATED_SCHEDULER_USE_FIFO")
         self.idle: dict[JobId, Job] = {}
         self._fits_empty_pool: set[JobId] = set()  # it takes a pass over all the slots to find out
-        self._lacks_cores = (
-            False  # the first job in line does, so no pass can start any until something changes
-        )
+        # While the first job in line lacks cores, no pass can start any until something changes.
+        self._lacks_cores = False
 
     def list_job(self, job: Job, *, idle: bool) -> None:
         """Add a parallel job to those that want slots, or take it out."""

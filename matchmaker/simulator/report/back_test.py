@@ -35,8 +35,8 @@ class BackTest:
         left_out = run.set_aside_jobs + run.skipped.get(ARRIVES_TOO_LATE, 0)
         whose = f" for {self._texts('jobs', POOL)[0]} of its jobs" if left_out else ""
         yield f"The history records a mean wait of {recorded}{whose}, and its replay{under} gives {replayed}."
-        if flaws := list(self._flaws()):
-            yield from (f"This is no fair test: {flaw}." for flaw in flaws)
+        flaws = list(self._flaws())
+        yield from (f"This is no fair test: {flaw}." for flaw in flaws)
         margin = f"{_CLOSE:.0%} or one cycle ({format_duration(int(run.cycle_seconds))})"
         if far := [user for user in self._users if self._gap(user) > 1]:
             worst = max(far, key=self._gap)

@@ -27,11 +27,8 @@ from matchmaker.simulator.waits import WaitHistogram
 _Layer: TypeAlias = tuple[str, Any]  # a colour, and a value for each step
 
 _RESOURCES: Final = {"cores": "cores", "memory": "memory", "gpus": "GPUs"}
-_LINE_WIDTHS: Final = {
-    "cores": 3,
-    "memory": 1.3,
-    "gpus": 1.3,
-}  # with static slots, memory would hide the cores
+# With static slots, memory would hide the cores.
+_LINE_WIDTHS: Final = {"cores": 3, "memory": 1.3, "gpus": 1.3}
 _STEPS_PER_EVICTION_BAR: Final = 5
 _WAIT_TICKS: Final = {
     1: "1 s",

@@ -15,7 +15,7 @@ from matchmaker.simulator.outcome import SCHEMA, Outcome
 from matchmaker.simulator.study.decision import Decision
 from matchmaker.simulator.study.goal import Goal
 from matchmaker.simulator.study.intervals import Estimate, difference, estimate
-from matchmaker.simulator.waits import size_order
+from matchmaker.simulator.waits import SIZE_FIGURES, size_order
 from matchmaker.snapshot import Range, Variant
 
 _Numbers: TypeAlias = dict[str, float | None]
@@ -169,7 +169,7 @@ class Comparison:
     def figure_names(self, scope: Scope = POOL) -> list[str]:
         """Return the JSON names of a scope's figures. Some, such as `utilisation`, are only the pool's."""
         if scope.size:
-            return ["jobs", *Figures().waits.as_dict()]
+            return list(SIZE_FIGURES)
         names = dict.fromkeys(name for runs in self._samples for run in runs for name in run[POOL])
         shared = _numeric_figures(Figures().as_dict(Resources(1)))
         prefixes = ("preemptions_", *_SIDES_OF_A_BACK_TEST)

@@ -29,6 +29,7 @@ from classad.syntax import parse, unparse
 from matchmaker.simulator.figures import EVICTION_CAUSES, Figures, Resources
 from matchmaker.simulator.outcome import Outcome
 from matchmaker.simulator.study.intervals import Estimate, estimate
+from matchmaker.simulator.waits import SIZE_FIGURES
 from matchmaker.snapshot import SIZE_LIMITS, Variant, abridged
 
 _MINIMIZE: Final = "--minimize"
@@ -97,7 +98,7 @@ class Goal:
         """Refuse a name that no run will have, before any is made."""
         blank = Outcome.blank()
         of_a_user = [*_with_every_cause(Figures().as_dict(Resources(1))), "jobs"]
-        scoped = {"users": of_a_user, "groups": of_a_user, "sizes": ["jobs", *Figures().waits.as_dict()]}
+        scoped = {"users": of_a_user, "groups": of_a_user, "sizes": list(SIZE_FIGURES)}
         known = [*_ONLY_OF_A_HISTORY, *EVICTION_CAUSES, *SIZE_LIMITS, "jobs"]
         for variant in variants:
             known += _named_figures(blank, variant)
