@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Final
 
 from matchmaker.config import split_words
@@ -29,6 +29,7 @@ _TEXTS: Final = {
     "ec2_user_data": "EC2UserData",
 }
 _REQUIRED: Final = (*_KEY_FILES, "ec2_ami_id")
+_PATH_AND_NO_KEY: Final = re.compile(r"/(?![A-Za-z0-9+/]{39}$)")  # a secret key is 40 characters of Base64
 _TAG: Final = "ec2_tag_"
 _TAG_NAMES: Final = "ec2_tag_names"
 
@@ -59,8 +60,14 @@ def _file_attrs(command: str, attribute: str, commands: Commands) -> JobAttrs:
         return {}
     if name.upper() == "FROM INSTANCE":
         raise commands.error(command, "= FROM INSTANCE is not supported: keys are read only from files")
+    # No file is looked for then, so only its form keeps a secret out of the ad.
+    if commands.submitter.is_isolated and not _PATH_AND_NO_KEY.match(name):
+        raise commands.error(
+            command,
+            "must be an absolute path that does not look like a key, in a submission from another machine",
+        )
     path = os.path.normpath(job_path(commands, name))
-    if not (os.access(path, os.R_OK) and Path(path).is_file()):
+    if not commands.files.is_readable_file(path):
         raise commands.error(command, "must name a file that can be read")
     return {attribute: path}
 

@@ -41,6 +41,13 @@ class JobFiles:
     def can_read(self, path: str) -> bool:
         return self._is_unseen(path) or self._access(path.replace(NODE_PLACEHOLDER, "0"), os.R_OK)
 
+    def is_readable_file(self, path: str) -> bool:
+        """For a file that is read without a match, so that `$$(...)` means nothing in its name."""
+        if self._is_blind:
+            return True
+        status = self._status(path)
+        return status is not None and stat.S_ISREG(status.st_mode) and self._access(path, os.R_OK)
+
     def can_write(self, path: str) -> bool:
         if self._is_unseen(path):
             return True

@@ -15,6 +15,7 @@ from matchmaker.scheduler.grid import GridManager, Rejected, ec2_client
 from matchmaker.scheduler.grid.ec2 import NAME_TAG, Ec2
 from matchmaker.scheduler.grid.registry import resource_of
 from matchmaker.scheduler.storage import RecordKind
+from matchmaker.scheduler.submit import Submitter
 from tests.support.grid_jobs import daemon_beside, has_status, is_gone, remote_id
 from tests.support.htcondor import htcondor_bin
 from tests.support.remotes import imitated_ec2
@@ -254,6 +255,7 @@ def test_a_client_heeds_only_its_url_and_its_keys(monkeypatch):
         ("grid_resource = ec2 https://me:secret@host/", "`ec2 https://HOST`"),
         ("ec2_ami_id =", "needs ec2_ami_id"),
         (f"ec2_secret_access_key = {SECRET}", "must name a file"),
+        ("ec2_user_data_file = .", "must name a file"),
         ("ec2_access_key_id = FROM INSTANCE", "only from files"),
         ("ec2_spot_price = 0.1", "not supported"),
         (f"ec2_user_data = {'x' * 17000}", "16,384 bytes"),
@@ -265,6 +267,24 @@ def test_a_submit_file_that_cannot_work_is_refused(pool, line, cause):
     with pytest.raises(InputError, match=cause) as error:
         pool.submit(f"{JOB}{line}\nqueue")
     assert SECRET not in str(error.value)
+
+
+def submit_from_afar(pool, folder, secret):
+    files = f"ec2_access_key_id = {folder}/id\nec2_secret_access_key = {secret}\n"
+    return pool.submit(f"{JOB}{files}queue", submitter=Submitter.isolated(folder))
+
+
+def test_an_isolated_submitter_does_not_learn_which_files_exist(pool, tmp_path):
+    for name in ("secret", "missing"):
+        submit_from_afar(pool, tmp_path, tmp_path / name)
+    assert [job["EC2SecretAccessKey"] for job in pool.jobs()] == [f"{tmp_path}/secret", f"{tmp_path}/missing"]
+
+
+@pytest.mark.parametrize("secret", [SECRET, "/" + "aB3+/" * 7 + "aB3c"])
+def test_an_isolated_submitters_key_is_not_taken_for_a_file(pool, tmp_path, secret):
+    with pytest.raises(InputError, match="must be an absolute path") as error:
+        submit_from_afar(pool, tmp_path, secret)
+    assert secret not in str(error.value)
 
 
 MORE = """ec2_instance_type = t3.small
