@@ -2,6 +2,7 @@
 
 import random
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -20,25 +21,29 @@ SCHEDD_SEND_RESCHEDULE = True
 HISTORY = $(LOG)/history
 """
 STARTDS = {"a": "NUM_CPUS = 16\nMEMORY = 32768", "b": "NUM_CPUS = 8\nMEMORY = 8192"}
-# Each user's priority factor, and their submissions: the second, the count, the cores and the memory.
-# Claims are reused, so who gets a core keeps it for long, and no history tells the fraction of a second that can
-# decide that. So no two users submit at once, and the widest jobs come while there is room for them.
-USERS = {
-    "ann": (500, [(12, 70, 1, 512), (50, 30, 1, 512)]),
-    "bo": (1500, [(0, 4, 2, 1024), (5, 30, 2, 1024)]),
-    "cy": (1000, [(3, 18, 4, 2048)]),
-    "dee": (2500, [(30, 40, 1, 1024), (60, 14, 1, 768)]),
-}
-JOBS = sum(count for _, submissions in USERS.values() for _, count, _, _ in submissions)
+# Claims are reused, so who gets a machine keeps it for long. No history tells who that is if it hangs on a fraction of
+# a second, as when a user's limit is close to the free cores (see `test_close_call.py`). So the factors are far apart,
+# the widest jobs come first, and no claim ends until every user has a queue. Ann comes last, and goes before dee.
+FACTORS = {"ann": 100, "bo": 5000, "cy": 3000, "dee": 20000}
+SHORT, LONGER = (6, 14), (38, 42)
+# The second, the user, the number of jobs, their cores and memory, and the range of their run times.
+SUBMISSIONS = [
+    (0, "cy", 4, 4, 2048, LONGER),
+    (7, "bo", 56, 2, 1024, SHORT),
+    (15, "cy", 16, 4, 2048, SHORT),
+    (19, "dee", 36, 1, 1024, SHORT),
+    (24, "ann", 56, 1, 512, SHORT),
+    (44, "ann", 24, 1, 512, SHORT),
+    (60, "dee", 14, 1, 768, SHORT),
+]
+JOBS = sum(count for _, _, count, *_ in SUBMISSIONS)
 
 
 def run_the_jobs(pool):
     draw, start = random.Random(0), time.monotonic()
-    for second, count, cpus, memory, user in sorted(
-        (*each, user) for user, (_, own) in USERS.items() for each in own
-    ):
+    for second, user, count, cpus, memory, run_times in SUBMISSIONS:
         time.sleep(max(0, start + second - time.monotonic()))
-        seconds = " ".join(str(draw.randint(6, 14)) for _ in range(count))
+        seconds = " ".join(str(draw.randint(*run_times)) for _ in range(count))
         requests = f"request_cpus = {cpus}\nrequest_memory = {memory}"
         pool.submit(f"{requests}\narguments = $(Item)\nqueue in ({seconds})", user=user)
     for share in range(1, 5):  # in steps, each of which has the fixture's patience
@@ -51,19 +56,26 @@ def ended(pool):
     return pool.daemons["schedd"].read("history").count("\n*** ")
 
 
+def mean_waits(figures):
+    return {user: each["wait_mean_seconds"] for user, each in figures["users"].items()}
+
+
 def test_the_replay_of_a_history_gives_each_user_the_recorded_wait(tmp_path):
     with WholePool(STARTDS, CONFIG) as pool:
-        for user, (factor, _) in USERS.items():
+        for user, factor in FACTORS.items():
             pool.set_priority_factor(user, factor)
         empty = pool.capture(tmp_path / "pool")
         run_the_jobs(pool)
         (tmp_path / "history.ads").write_text(pool.run("condor_history", "-long"))
-    result = simulate(empty, workload=read_workload(tmp_path / "history.ads"), hours=0.25).as_dict()
+    history = read_workload(tmp_path / "history.ads")
+    result = simulate(empty, workload=history, hours=0.25).as_dict()
     assert result["completed_jobs"] == result["recorded"]["jobs"] == JOBS >= 200
-    recorded, replayed = (
-        {user: figures["wait_mean_seconds"] for user, figures in result[side]["users"].items()}
-        for side in ("recorded", "replayed")
-    )
+    recorded, replayed = mean_waits(result["recorded"]), mean_waits(result["replayed"])
     print(recorded, replayed)
-    assert replayed == pytest.approx(recorded, rel=0.15, abs=CYCLE)
-    assert len(recorded) == len(USERS) and max(recorded.values()) > 6 * CYCLE, "the jobs must queue"
+    close_to_the_record = pytest.approx(recorded, rel=0.15, abs=CYCLE)
+    assert replayed == close_to_the_record
+    assert len(recorded) == len(FACTORS) and max(recorded.values()) > 6 * CYCLE, "the jobs must queue"
+    as_equals = simulate(
+        empty, workload=replace(history, priority_factors=dict.fromkeys(FACTORS, 1000)), hours=0.25
+    )
+    assert mean_waits(as_equals.as_dict()["replayed"]) != close_to_the_record, "priorities must matter"
