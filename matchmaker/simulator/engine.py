@@ -33,7 +33,7 @@ from matchmaker.simulator.executor import VirtualExecutor
 from matchmaker.simulator.initial_state import InitialState
 from matchmaker.simulator.metrics import MetricsRecorder, SimulatedJob, SimulatedUser
 from matchmaker.simulator.outcome import Outcome
-from matchmaker.simulator.pace import UPDATE_DELAY, CyclePace
+from matchmaker.simulator.pace import CyclePace, update_delay
 from matchmaker.simulator.schedds import member_schedds
 from matchmaker.simulator.screening import JobScreen
 from matchmaker.simulator.sizes import request_of, whole_sizes
@@ -175,7 +175,7 @@ class Simulation:
             self._clock.now = now
             metrics.advance(elapsed)
             if self._workload.has_real_timing:
-                scheduler.delay_slot_updates(UPDATE_DELAY, next_request=planned)
+                scheduler.delay_slot_updates(update_delay(self._seed, int(elapsed)), next_request=planned)
             if planned <= now:
                 with scheduler.transaction() as queue:
                     self._follow_the_plan(queue)

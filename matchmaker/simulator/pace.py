@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from random import Random
 from typing import Final, NamedTuple, Self
 
 from classad._support import format_duration
 from matchmaker.config import Config
 
-UPDATE_DELAY: Final = 2
-"""A startd sends a change on a timer of a second, so a real cycle misses those of its own second and the one before."""
+_LONGEST_UPDATE_DELAY: Final = 2
 
 # No pool waits a day for a cycle: with such an interval, its schedds or its admin ask for them.
 _ON_REQUEST_INTERVAL: Final = 86_400
 _ON_REQUEST_DELAY: Final = 60
 _CYCLE_DELAY: Final = 20  # HTCondor's default, which our own scheduler does not share
+
+
+def update_delay(seed: int, second: int) -> int:
+    """Return for how many whole seconds a cycle misses the changes that slots make in this one.
+
+    A startd sends its changes a second after the first of them. So a cycle mostly misses those of its own second, and
+    often those of the one before. Which it sees can decide who gets a machine, and no history tells. Seed 0 misses
+    both, and other seeds draw the delay. They draw it by the time, which gives every config the same luck.
+    """
+    return Random(f"{seed} {second}").randint(0, _LONGEST_UPDATE_DELAY) if seed else _LONGEST_UPDATE_DELAY
 
 
 class CyclePace(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Final, Self
 
 from classad._support import counted, format_duration
 from matchmaker.simulator.arrivals import ARRIVES_TOO_LATE
-from matchmaker.simulator.report.labels import format_mean, scope_title, variant_letter
+from matchmaker.simulator.report.labels import format_amount, format_mean, scope_title, variant_letter
 from matchmaker.simulator.report.tables import ReportTable
-from matchmaker.simulator.study import POOL, Cell, Comparison, Scope
+from matchmaker.simulator.study import POOL, Cell, Comparison, Estimate, Scope
 
 _CLOSE: Final = 0.15
 _WAIT: Final = "wait_mean_seconds"
@@ -48,6 +48,13 @@ class BackTest:
             )
         elif not flaws:
             yield f"Each user's mean wait is within {margin} of the record."
+        if uncertain := [user for user in self._users if self._spread(user) > 1]:
+            worst = max(uncertain, key=self._spread)
+            least, most = (format_amount(_WAIT, Estimate(wait, None)) for wait in self._extremes(worst))
+            yield (
+                f"Chance alone moves the mean wait of {counted(len(uncertain), 'user')} by more than {margin}. "
+                f"The seeds give {worst.name} from {least} to {most}."
+            )
         if not run.is_unchanged:
             yield "The config or the machines are not the snapshot's, so a gap may be the effect of that change."
         if run.snapshot_jobs:
@@ -98,7 +105,21 @@ class BackTest:
     def _texts(self, figure: str, scope: Scope) -> list[str]:
         return [format_mean(figure, cell) for cell in self._cells(figure, scope)]
 
-    def _gap(self, scope: Scope) -> float:
-        """Return how far the mean waits are apart, where 1 is as far as still counts as close."""
-        recorded, replayed = (cell.mean for cell in self._cells(_WAIT, scope))
-        return abs(replayed - recorded) / max(_CLOSE * recorded, self._run.cycle_seconds, 1)
+    def _extremes(self, user: Scope) -> tuple[float, float]:
+        """Return the least and the greatest mean wait that the seeds' replays give a user."""
+        waits = self._comparison.samples(f"replayed_{_WAIT}", user)[self._variant]
+        known = [wait for wait in waits if wait is not None]
+        return min(known), max(known)
+
+    def _gap(self, user: Scope) -> float:
+        """Return how far the replay is from the record, where 1 is as far as still counts as close."""
+        recorded, replayed = (cell.mean for cell in self._cells(_WAIT, user))
+        return abs(replayed - recorded) / self._margin(user)
+
+    def _spread(self, user: Scope) -> float:
+        """Return how far the seeds' replays are from each other, by the same measure."""
+        least, most = self._extremes(user)
+        return (most - least) / self._margin(user)
+
+    def _margin(self, user: Scope) -> float:
+        return max(_CLOSE * self._cells(_WAIT, user)[0].mean, self._run.cycle_seconds, 1)

@@ -83,6 +83,8 @@ def _winner(comparison: Comparison, decision: Decision, best: int) -> Iterator[s
         yield f"No seed misses the bound, but at {amount} it is within noise of the limit."
     if comparison.seeds_agree:
         yield "Every seed gave the same runs, so this holds for these jobs; they cannot show how others would vary."
+    elif comparison.cells("recorded_jobs")[best].mean:
+        yield "Every seed replays the same history, so this holds for its jobs; they cannot show how others would vary."
     if unknown := abridged(comparison.unknown_effects(best)):
         yield f"It differs from A in {unknown}, whose effect the runs cannot fully show."
 

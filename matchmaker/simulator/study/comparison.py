@@ -133,7 +133,7 @@ class Comparison:
 
     @property
     def seeds_agree(self) -> bool:
-        """Whether there are several seeds and all gave the same runs, as they do on a trace."""
+        """Whether there are several seeds and all gave the same runs, as they do on an SWF trace."""
         return len(self.seeds) > 1 and all(
             run.users == runs[0].users for runs in self.outcomes for run in runs
         )
@@ -175,6 +175,12 @@ class Comparison:
         prefixes = ("preemptions_", *_SIDES_OF_A_BACK_TEST)
         return [name for name in names if scope == POOL or name in shared or name.startswith(prefixes)]
 
+    def samples(self, figure: str, scope: Scope = POOL) -> list[list[float | None]]:
+        """Return a figure's value in each run, by variant and seed."""
+        # A user with no jobs used nothing, but has no wait.
+        absent = None if figure.endswith("_seconds") else 0
+        return [[run.get(scope, {}).get(figure, absent) for run in runs] for runs in self._samples]
+
     @cached_property
     def _cells(self) -> dict[tuple[str, Scope], list[Cell]]:
         return {}
@@ -182,9 +188,7 @@ class Comparison:
     def cells(self, figure: str, scope: Scope = POOL) -> list[Cell]:
         """Return a figure's value and change under each variant."""
         if (figure, scope) not in self._cells:
-            # A user with no jobs used nothing, but has no wait.
-            absent = None if figure.endswith("_seconds") else 0
-            samples = [[run.get(scope, {}).get(figure, absent) for run in runs] for runs in self._samples]
+            samples = self.samples(figure, scope)
             self._cells[figure, scope] = [
                 Cell(estimate(own), difference(samples[0], own) if index else None)
                 for index, own in enumerate(samples)
