@@ -29,7 +29,8 @@ _TEXTS: Final = {
     "ec2_user_data": "EC2UserData",
 }
 _REQUIRED: Final = (*_KEY_FILES, "ec2_ami_id")
-_PATH_AND_NO_KEY: Final = re.compile(r"/(?![A-Za-z0-9+/]{39}$)")  # a secret key is 40 characters of Base64
+# A long word of Base64 with a capital or a digit. If it begins like a path, only at the 40 characters of AWS's secrets.
+_A_KEY: Final = re.compile(r"(?=\S*[A-Z0-9])((?!/)[A-Za-z0-9+/=]{16,}|/[A-Za-z0-9+/]{39})(?!\S)")
 _TAG: Final = "ec2_tag_"
 _TAG_NAMES: Final = "ec2_tag_names"
 
@@ -60,12 +61,9 @@ def _file_attrs(command: str, attribute: str, commands: Commands) -> JobAttrs:
         return {}
     if name.upper() == "FROM INSTANCE":
         raise commands.error(command, "= FROM INSTANCE is not supported: keys are read only from files")
-    # No file is looked for then, so only its form keeps a secret out of the ad.
-    if commands.submitter.is_isolated and not _PATH_AND_NO_KEY.match(name):
-        raise commands.error(
-            command,
-            "must be an absolute path that does not look like a key, in a submission from another machine",
-        )
+    # An isolated submitter's files are not looked for, so a key in place of a name is known only by its form.
+    if command in _KEY_FILES and commands.submitter.is_isolated and _A_KEY.match(name):
+        raise commands.error(command, "must name a file, and looks like a key. If it is a path, put ./ in it")
     path = os.path.normpath(job_path(commands, name))
     if not commands.files.is_readable_file(path):
         raise commands.error(command, "must name a file that can be read")

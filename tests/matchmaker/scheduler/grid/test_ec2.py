@@ -269,22 +269,23 @@ def test_a_submit_file_that_cannot_work_is_refused(pool, line, cause):
     assert SECRET not in str(error.value)
 
 
-def submit_from_afar(pool, folder, secret):
-    files = f"ec2_access_key_id = {folder}/id\nec2_secret_access_key = {secret}\n"
-    return pool.submit(f"{JOB}{files}queue", submitter=Submitter.isolated(folder))
+def submit_isolated(pool, folder, secret):
+    pool.submit(f"{JOB}ec2_secret_access_key = {secret}\nqueue", submitter=Submitter.isolated(folder))
 
 
-def test_an_isolated_submitter_does_not_learn_which_files_exist(pool, tmp_path):
-    for name in ("secret", "missing"):
-        submit_from_afar(pool, tmp_path, tmp_path / name)
-    assert [job["EC2SecretAccessKey"] for job in pool.jobs()] == [f"{tmp_path}/secret", f"{tmp_path}/missing"]
+@pytest.mark.parametrize(
+    "name", ["secret", "missing", "/home/alice/projects/optics/keys/awskeys", "./" + "AB12" * 5]
+)
+def test_an_isolated_submitters_files_are_not_looked_for(pool, tmp_path, name):
+    submit_isolated(pool, tmp_path, name)
+    assert [job["EC2SecretAccessKey"] for job in pool.jobs()] == [str(tmp_path / name)]
 
 
-@pytest.mark.parametrize("secret", [SECRET, "/" + "aB3+/" * 7 + "aB3c"])
-def test_an_isolated_submitters_key_is_not_taken_for_a_file(pool, tmp_path, secret):
-    with pytest.raises(InputError, match="must be an absolute path") as error:
-        submit_from_afar(pool, tmp_path, secret)
-    assert secret not in str(error.value)
+@pytest.mark.parametrize("key", [SECRET, KEY_ID, "/aB3+" * 8 + " # mine", "ab12" * 8])
+def test_an_isolated_submitters_key_is_not_taken_for_a_file(pool, tmp_path, key):
+    with pytest.raises(InputError, match="looks like a key") as error:
+        submit_isolated(pool, tmp_path, key)
+    assert key not in str(error.value)
 
 
 MORE = """ec2_instance_type = t3.small
