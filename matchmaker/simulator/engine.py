@@ -273,6 +273,7 @@ class Simulation:
             stranded_core_hours=metrics.stranded_core_hours,
             cycle_seconds=self._pace.seconds,
             snapshot_jobs=self._initial_job_count,
+            replays_a_history=self._workload.has_real_timing,
             htcondor=self._snapshot.dialect,
             idle_core_hours=metrics.idle_core_hours,
             users={user.name: user.figures for user in users},

@@ -35,7 +35,8 @@ class Outcome:
     Among those are the `set_aside_jobs`, which no machine could ever run. The knobs that could change the figures,
     and had no say, are `not_modelled`, or `lacking` from the snapshot; `assumptions` says more of each.
 
-    A back-test of a history is fair only if the pool `is_unchanged`, and began with no `snapshot_jobs`.
+    If the run `replays_a_history`, its back-test is fair only if the pool `is_unchanged`, and began with no
+    `snapshot_jobs`.
     """
 
     seed: int
@@ -60,6 +61,7 @@ class Outcome:
     cycle_seconds: float = 0.0
     snapshot_jobs: int = 0
     is_unchanged: bool = True
+    replays_a_history: bool = False
 
     @classmethod
     def blank(cls) -> Self:

@@ -22,7 +22,7 @@ def update_delay(seed: int, second: int) -> int:
 
     A startd sends its changes a second after the first of them. So a cycle mostly misses those of its own second, and
     often those of the one before. Which it sees can decide who gets a machine, and no history tells. Seed 0 misses
-    both, and other seeds draw the delay. They draw it by the time, which gives every config the same luck.
+    both, and other seeds draw the delay. It depends only on the seed and the second, so configs share it.
     """
     return Random(f"{seed} {second}").randint(0, _LONGEST_UPDATE_DELAY) if seed else _LONGEST_UPDATE_DELAY
 

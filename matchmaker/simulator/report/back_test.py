@@ -20,7 +20,8 @@ class BackTest:
 
     def __init__(self, comparison: Comparison, variant: int) -> None:
         self._comparison, self._variant = comparison, variant
-        self._run = comparison.outcomes[variant][0]
+        self._runs = comparison.outcomes[variant]
+        self._run = self._runs[0]
         self._users = self._replayed("users")
 
     @classmethod
@@ -37,8 +38,20 @@ class BackTest:
         yield f"The history records a mean wait of {recorded}{whose}, and its replay{under} gives {replayed}."
         flaws = list(self._flaws())
         yield from (f"This is no fair test: {flaw}." for flaw in flaws)
-        margin = f"{_CLOSE:.0%} or one cycle ({format_duration(int(run.cycle_seconds))})"
-        if far := [user for user in self._users if self._gap(user) > 1]:
+        yield from self._verdict(is_fair=not flaws)
+        if not run.is_unchanged:
+            yield "The config or the machines are not the snapshot's, so a gap may be the effect of that change."
+        if run.snapshot_jobs:
+            yield (
+                f"The history's jobs compete here with the snapshot's own {run.snapshot_jobs:,}, "
+                "which they may never have met. --empty leaves those out."
+            )
+
+    def _verdict(self, *, is_fair: bool) -> Iterator[str]:
+        """Say whose replayed waits are far from the record, and whose differ as much from one seed to another."""
+        margin = f"{_CLOSE:.0%} or one cycle ({format_duration(int(self._run.cycle_seconds))})"
+        far = [user for user in self._users if self._gap(user) > 1]
+        if far:
             worst = max(far, key=self._gap)
             recorded, replayed = self._texts(_WAIT, worst)
             yield (
@@ -46,21 +59,21 @@ class BackTest:
                 f"The furthest is {worst.name}, with {recorded} on record and {replayed} in the replay. "
                 "Trust the other figures no further."
             )
-        elif not flaws:
+            if len(self._runs) == 1:
+                yield "Some of that may be chance, which `compare` shows by replaying under several seeds."
+        elif is_fair:
             yield f"Each user's mean wait is within {margin} of the record."
         if uncertain := [user for user in self._users if self._spread(user) > 1]:
             worst = max(uncertain, key=self._spread)
-            least, most = (format_amount(_WAIT, Estimate(wait, None)) for wait in self._extremes(worst))
+            waits = [format_amount(_WAIT, Estimate(wait, None)) for wait in sorted(self._waits(worst))]
             yield (
                 f"Chance alone moves the mean wait of {counted(len(uncertain), 'user')} by more than {margin}. "
-                f"The seeds give {worst.name} from {least} to {most}."
+                f"The seeds give {worst.name} from {waits[0]} to {waits[-1]}."
             )
-        if not run.is_unchanged:
-            yield "The config or the machines are not the snapshot's, so a gap may be the effect of that change."
-        if run.snapshot_jobs:
+        if far and (close := self._seeds_close_to_the_record()):
             yield (
-                f"The history's jobs compete here with the snapshot's own {run.snapshot_jobs:,}, "
-                "which they may never have met. --empty leaves those out."
+                f"Under {close} of the {len(self._runs)} seeds, each user's wait is close to the record. "
+                "So the real pool may have taken one of several courses, and the replay's figures are their mean."
             )
 
     def _flaws(self) -> Iterator[str]:
@@ -70,7 +83,7 @@ class BackTest:
             yield f"no machine here could run {run.set_aside_jobs:,} of the jobs, though the real pool did"
         if late := run.skipped.get(ARRIVES_TOO_LATE):
             yield f"the run ends before {late:,} of the jobs arrive; give more --hours"
-        if waiting := run.pool.waiting_jobs:
+        if waiting := max(each.pool.waiting_jobs for each in self._runs):
             yield f"the run ends with {counted(waiting, 'job')} still waiting; give more --hours"
 
     def table(self, max_rows: int) -> ReportTable:
@@ -105,21 +118,23 @@ class BackTest:
     def _texts(self, figure: str, scope: Scope) -> list[str]:
         return [format_mean(figure, cell) for cell in self._cells(figure, scope)]
 
-    def _extremes(self, user: Scope) -> tuple[float, float]:
-        """Return the least and the greatest mean wait that the seeds' replays give a user."""
-        waits = self._comparison.samples(f"replayed_{_WAIT}", user)[self._variant]
-        known = [wait for wait in waits if wait is not None]
-        return min(known), max(known)
+    def _waits(self, user: Scope) -> list[float]:
+        """Return a user's replayed mean wait under each seed."""
+        return [wait or 0 for wait in self._comparison.samples(f"replayed_{_WAIT}", user)[self._variant]]
 
-    def _gap(self, user: Scope) -> float:
-        """Return how far the replay is from the record, where 1 is as far as still counts as close."""
+    def _seeds_close_to_the_record(self) -> int:
+        by_user = [[self._gap(user, wait) <= 1 for wait in self._waits(user)] for user in self._users]
+        return sum(map(all, zip(*by_user, strict=True)))
+
+    def _gap(self, user: Scope, wait: float | None = None) -> float:
+        """Return how far a wait, or else the seeds' mean, is from the record. Up to 1 counts as close."""
         recorded, replayed = (cell.mean for cell in self._cells(_WAIT, user))
-        return abs(replayed - recorded) / self._margin(user)
+        return abs((replayed if wait is None else wait) - recorded) / self._margin(user)
 
     def _spread(self, user: Scope) -> float:
         """Return how far the seeds' replays are from each other, by the same measure."""
-        least, most = self._extremes(user)
-        return (most - least) / self._margin(user)
+        waits = self._waits(user)
+        return (max(waits) - min(waits)) / self._margin(user)
 
     def _margin(self, user: Scope) -> float:
         return max(_CLOSE * self._cells(_WAIT, user)[0].mean, self._run.cycle_seconds, 1)

@@ -83,7 +83,7 @@ def _winner(comparison: Comparison, decision: Decision, best: int) -> Iterator[s
         yield f"No seed misses the bound, but at {amount} it is within noise of the limit."
     if comparison.seeds_agree:
         yield "Every seed gave the same runs, so this holds for these jobs; they cannot show how others would vary."
-    elif comparison.cells("recorded_jobs")[best].mean:
+    elif comparison.replays_a_history:
         yield "Every seed replays the same history, so this holds for its jobs; they cannot show how others would vary."
     if unknown := abridged(comparison.unknown_effects(best)):
         yield f"It differs from A in {unknown}, whose effect the runs cannot fully show."
@@ -128,7 +128,7 @@ def _how_it_was_found(comparison: Comparison, decision: Decision, search: Search
     favourite = search.tried[search.found.best]
     if not decision.is_best_or_level(comparison.variants.index(favourite)):
         yield f"The fresh seeds do not confirm the best point of the search, {favourite.name}."
-    elif not comparison.seeds_agree:
+    elif not (comparison.seeds_agree or comparison.replays_a_history):
         yield "The fresh seeds confirm the best point of the search."
     for axis in search.ranges:
         tried = sorted({each.point[axis.knob] for each in search.tried}, key=Decimal)

@@ -138,6 +138,11 @@ class Comparison:
             run.users == runs[0].users for runs in self.outcomes for run in runs
         )
 
+    @property
+    def replays_a_history(self) -> bool:
+        """Whether the seeds vary only the timing of the jobs that arrive, and not the jobs."""
+        return self.outcomes[0][0].replays_a_history
+
     @cached_property
     def decision(self) -> Decision | None:
         """How each variant does under the goal, if there is one."""

@@ -56,6 +56,10 @@ def test_the_back_test_says_whose_waits_are_left_to_chance(replays):
     assert "Chance alone moves the mean wait of 2 users" in told
     extremes = re.search(r"The seeds give dee@x from (\S+) s to (\S+) s", told).groups()
     assert [*map(float, extremes)] == pytest.approx([34, 79], abs=2)  # as in the real runs
+    assert "of the 12 seeds, each user's wait is close to the record" in told
+    first = Comparison(replays.variants, [replays.outcomes[0][:1]])
+    told = " ".join(BackTest.of(first).sentences())
+    assert "may be chance" in told and "Chance alone" not in told and "close to the record" not in told
 
 
 def test_the_decision_holds_only_for_the_historys_jobs(replays):
