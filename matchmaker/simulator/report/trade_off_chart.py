@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
@@ -24,6 +23,7 @@ from matchmaker.simulator.study import POOL, Comparison, Decision, Estimate, Sco
 _HEIGHT: Final = 3.3
 _BARS: Final = "Bars are 95% intervals over seeds."
 _MAX_LETTERS_AT_A_POINT: Final = 8
+_LETTER_SIZE: Final = 0.04  # as a fraction of an axis
 
 
 class _Axis(NamedTuple):
@@ -107,7 +107,6 @@ def _scatter(comparison: Comparison, x: _Axis, y: _Axis) -> Axes:
     axes = new_axes(x.title, y.title, wide=False, height=_HEIGHT)
     x_scale, y_scale = x.unit[0], y.unit[0]
     colours = variant_colours(comparison)
-    letters: dict[tuple[float, float], list[str]] = defaultdict(list)
     for variant, (across, up) in enumerate(zip(x.values, y.values, strict=True)):
         if across and up:
             point = across.mean / x_scale, up.mean / y_scale
@@ -116,12 +115,6 @@ def _scatter(comparison: Comparison, x: _Axis, y: _Axis) -> Axes:
                 "yerr": up.margin and up.margin / y_scale,
             }
             axes.errorbar(*point, **bars, fmt="o", color=colours.get(variant, GREY), elinewidth=0.8)
-            letters[point].append(variant_letter(variant))
-    for point, names in letters.items():
-        label = ", ".join(names[:_MAX_LETTERS_AT_A_POINT]) + (
-            ", …" if len(names) > _MAX_LETTERS_AT_A_POINT else ""
-        )
-        axes.annotate(label, point, xytext=(7, 6), textcoords="offset points")
     axes.margins(0.08)
     return axes
 
@@ -133,5 +126,25 @@ def _finished(title: str, axes: Axes, x: _Axis, y: _Axis) -> Chart:
         (y, axes.get_ylim(), axes.set_ylim),
     ):
         if all(value.mean >= 0 for value in axis.values if value):
-            set_limits(-0.04 * limits[1], limits[1])
+            highest = max((value.mean for value in axis.values if value), default=0) / axis.unit[0]
+            end = max(limits[1], highest * (1 + 2 * _LETTER_SIZE))
+            set_limits(-0.04 * end, end)
+    _add_letters(axes, x, y)
     return render(title, axes)
+
+
+def _add_letters(axes: Axes, x: _Axis, y: _Axis) -> None:
+    """Name the points. Those whose letters would overlap share a label."""
+    width, height = ((end - start) * _LETTER_SIZE for start, end in (axes.get_xlim(), axes.get_ylim()))
+    x_scale, y_scale = x.unit[0], y.unit[0]
+    letters: dict[tuple[float, float], list[str]] = {}
+    for variant, (across, up) in enumerate(zip(x.values, y.values, strict=True)):
+        if across and up:
+            at_x, at_y = point = across.mean / x_scale, up.mean / y_scale
+            near = (each for each in letters if abs(each[0] - at_x) < width and abs(each[1] - at_y) < height)
+            letters.setdefault(next(near, point), []).append(variant_letter(variant))
+    for point, names in letters.items():
+        label = ", ".join(names[:_MAX_LETTERS_AT_A_POINT]) + (
+            ", …" if len(names) > _MAX_LETTERS_AT_A_POINT else ""
+        )
+        axes.annotate(label, point, xytext=(7, 6), textcoords="offset points")
