@@ -55,3 +55,8 @@ def with_machines(snapshot, changes):
 
 def no_slots(config=""):
     return Snapshot((), (), (), "UID_DOMAIN = x\n" + config, now=NOW)
+
+
+def mean_waits(outcome, side):
+    """Return each user's mean wait in a back-test, on the side `recorded` or `replayed`."""
+    return {user: each["wait_mean_seconds"] for user, each in outcome.as_dict()[side]["users"].items()}

@@ -37,7 +37,7 @@ class CycleTimer:
         now = self._clock.now
         if self._cycle_delay is not None:
             self._run_by(max(now, self._last_cycle + self._cycle_delay))
-        elif self._timers.when(self) == math.inf:
+        elif self.next_cycle == math.inf:
             if self._last_cycle < now == self._origin:  # the very first cycle does not wait
                 self._run_by(now)
             else:
@@ -49,7 +49,7 @@ class CycleTimer:
         if self._last_cycle < now == self._origin:
             self._run_by(now)
             return
-        regular = min(self._timers.when(self), next_tick(now, self._interval, self._origin))
+        regular = min(self.next_cycle, next_tick(now, self._interval, self._origin))
         # A real negotiator also ran the regular cycles that were left out here for want of jobs.
         if (when := max(now, max(self._last_cycle, regular - self._interval) + least_gap)) < regular:
             self._origin = when
@@ -60,5 +60,5 @@ class CycleTimer:
         self._run_by(next_tick(self._clock.now, self._interval, self._origin))
 
     def _run_by(self, when: float) -> None:
-        if when < self._timers.when(self):
+        if when < self.next_cycle:
             self._timers.set(self, when, CycleDue())

@@ -65,10 +65,11 @@ class BackTest:
             yield f"Each user's mean wait is within {margin} of the record."
         if uncertain := [user for user in self._users if self._spread(user) > 1]:
             worst = max(uncertain, key=self._spread)
-            waits = [format_amount(_WAIT, Estimate(wait, None)) for wait in sorted(self._waits(worst))]
+            waits = self._waits(worst)
+            least, most = (format_amount(_WAIT, Estimate(wait, None)) for wait in (min(waits), max(waits)))
             yield (
                 f"Chance alone moves the mean wait of {counted(len(uncertain), 'user')} by more than {margin}. "
-                f"The seeds give {worst.name} from {waits[0]} to {waits[-1]}."
+                f"The seeds give {worst.name} from {least} to {most}."
             )
         if far and (close := self._seeds_close_to_the_record()):
             yield (

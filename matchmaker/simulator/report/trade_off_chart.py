@@ -38,6 +38,11 @@ class _Axis(NamedTuple):
         return unit_of(self.figure, max((abs(value.mean) for value in self.values if value), default=0))
 
     @property
+    def margins(self) -> list[float | None]:
+        scale = self.unit[0]
+        return [value.margin and value.margin / scale if value else None for value in self.values]
+
+    @property
     def title(self) -> str:
         unit = "core-hours" if self.figure.endswith("_core_hours") else self.unit[1].strip()
         return f"{self.label}, {unit}" if unit else self.label
@@ -96,25 +101,29 @@ def _of_goal(comparison: Comparison, decision: Decision) -> Panel:
         points = [(across.mean / x_scale, up.mean / y_scale) for across, up in tried if across and up]
         axes.scatter([each[0] for each in points], [each[1] for each in points], s=10, color=GREY)
         caption += " Small dots are the points that the search tried."
-    if decision.best is not None and (across := x.values[decision.best]) and (up := y.values[decision.best]):
-        axes.scatter(across.mean / x_scale, up.mean / y_scale, s=170, facecolor="none", edgecolor=BLACK)
+    if decision.best is not None and (best := _points(x, y).get(decision.best)):
+        axes.scatter(*best, s=170, facecolor="none", edgecolor=BLACK)
         caption += " The best has a ring."
     title = f"{goal.minimize} against {unparse(limit.figure) if limit else 'the mean wait'}"
     return Panel("The trade-off", caption, [_finished(title, axes, x, y)], [])
 
 
+def _points(x: _Axis, y: _Axis) -> dict[int, tuple[float, float]]:
+    """Return where each variant that has both figures is drawn, in the axes' units."""
+    x_scale, y_scale = x.unit[0], y.unit[0]
+    return {
+        variant: (across.mean / x_scale, up.mean / y_scale)
+        for variant, (across, up) in enumerate(zip(x.values, y.values, strict=True))
+        if across and up
+    }
+
+
 def _scatter(comparison: Comparison, x: _Axis, y: _Axis) -> Axes:
     axes = new_axes(x.title, y.title, wide=False, height=_HEIGHT)
-    x_scale, y_scale = x.unit[0], y.unit[0]
-    colours = variant_colours(comparison)
-    for variant, (across, up) in enumerate(zip(x.values, y.values, strict=True)):
-        if across and up:
-            point = across.mean / x_scale, up.mean / y_scale
-            bars = {
-                "xerr": across.margin and across.margin / x_scale,
-                "yerr": up.margin and up.margin / y_scale,
-            }
-            axes.errorbar(*point, **bars, fmt="o", color=colours.get(variant, GREY), elinewidth=0.8)
+    colours, x_margins, y_margins = variant_colours(comparison), x.margins, y.margins
+    for variant, point in _points(x, y).items():
+        bars = {"xerr": x_margins[variant], "yerr": y_margins[variant]}
+        axes.errorbar(*point, **bars, fmt="o", color=colours.get(variant, GREY), elinewidth=0.8)
     axes.margins(0.08)
     return axes
 
@@ -136,13 +145,10 @@ def _finished(title: str, axes: Axes, x: _Axis, y: _Axis) -> Chart:
 def _add_letters(axes: Axes, x: _Axis, y: _Axis) -> None:
     """Name the points. Those whose letters would overlap share a label."""
     width, height = ((end - start) * _LETTER_SIZE for start, end in (axes.get_xlim(), axes.get_ylim()))
-    x_scale, y_scale = x.unit[0], y.unit[0]
     letters: dict[tuple[float, float], list[str]] = {}
-    for variant, (across, up) in enumerate(zip(x.values, y.values, strict=True)):
-        if across and up:
-            at_x, at_y = point = across.mean / x_scale, up.mean / y_scale
-            near = (each for each in letters if abs(each[0] - at_x) < width and abs(each[1] - at_y) < height)
-            letters.setdefault(next(near, point), []).append(variant_letter(variant))
+    for variant, (across, up) in _points(x, y).items():
+        near = (each for each in letters if abs(each[0] - across) < width and abs(each[1] - up) < height)
+        letters.setdefault(next(near, (across, up)), []).append(variant_letter(variant))
     for point, names in letters.items():
         label = ", ".join(names[:_MAX_LETTERS_AT_A_POINT]) + (
             ", …" if len(names) > _MAX_LETTERS_AT_A_POINT else ""

@@ -15,7 +15,7 @@ import pytest
 from classad import AdTable
 from matchmaker.simulator import Comparison, Goal, read_workload, simulate
 from matchmaker.simulator.report import BackTest, decision_sentences
-from tests.support.simulation import NOW, job, machines, no_slots, with_machines
+from tests.support.simulation import NOW, job, machines, mean_waits, no_slots, with_machines
 
 CONFIG = "NEGOTIATOR_INTERVAL = 5\nNEGOTIATOR_CYCLE_DELAY = 2\nNEGOTIATOR_MIN_INTERVAL = 0"
 MACHINES = (
@@ -43,9 +43,6 @@ def replays(tmp_path_factory):
 
 
 def test_some_seed_takes_the_course_that_the_real_pool_took(replays):
-    def mean_waits(run, side):
-        return {user: each["wait_mean_seconds"] for user, each in run.as_dict()[side]["users"].items()}
-
     (runs,) = replays.outcomes
     recorded = pytest.approx(mean_waits(runs[0], "recorded"), abs=2)
     assert {mean_waits(run, "replayed") == recorded for run in runs} == {True, False}

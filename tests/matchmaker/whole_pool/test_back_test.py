@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from matchmaker.simulator import read_workload, simulate
+from tests.support.simulation import mean_waits
 from tests.support.whole_pool import WholePool
 
 pytestmark = pytest.mark.long
@@ -59,10 +60,6 @@ def ended(pool):
     return pool.daemons["schedd"].read("history").count("\n*** ")
 
 
-def mean_waits(figures):
-    return {user: each["wait_mean_seconds"] for user, each in figures["users"].items()}
-
-
 def test_the_replay_of_a_history_gives_each_user_the_recorded_wait(tmp_path):
     with WholePool(STARTDS, CONFIG) as pool:
         for user, factor in FACTORS.items():
@@ -71,13 +68,14 @@ def test_the_replay_of_a_history_gives_each_user_the_recorded_wait(tmp_path):
         run_the_jobs(pool)
         (tmp_path / "history.ads").write_text(pool.run("condor_history", "-long"))
     history = read_workload(tmp_path / "history.ads")
-    result = simulate(empty, workload=history, hours=0.25).as_dict()
+    replay = simulate(empty, workload=history, hours=0.25)
+    result = replay.as_dict()
     assert result["completed_jobs"] == result["recorded"]["jobs"] == JOBS >= 200
-    recorded, replayed = mean_waits(result["recorded"]), mean_waits(result["replayed"])
+    recorded, replayed = mean_waits(replay, "recorded"), mean_waits(replay, "replayed")
     print(recorded, replayed)
     close_to_the_record = pytest.approx(recorded, rel=0.15, abs=CYCLE)
     assert replayed == close_to_the_record
     assert len(recorded) == len(FACTORS) and max(recorded.values()) > 6 * CYCLE, "the jobs must queue"
     swapped = replace(history, priority_factors={"ann": FACTORS["dee"], "dee": FACTORS["ann"]})
-    otherwise = mean_waits(simulate(empty, workload=swapped, hours=0.25).as_dict()["replayed"])
+    otherwise = mean_waits(simulate(empty, workload=swapped, hours=0.25), "replayed")
     assert otherwise != close_to_the_record, "priorities must matter"
